@@ -1,0 +1,213 @@
+/*
+ * libsigpipe: write frames to sigpiped, and read its results, without copying them.
+ *
+ * A producer is open, acquire, commit, close. A consumer is open, next, release, close.
+ *
+ * Calls return 0 or more, or a negative errno value; sigpipe_*_error() then gives a message for
+ * people. The library never prints, exits, raises SIGPIPE or installs a signal handler.
+ *
+ * One thread at a time may use a producer or a consumer; different ones are independent. Each
+ * belongs to the process that opened it: a forked child may only close its copy.
+ *
+ * `timeout_ms` is how long a call may wait: 0 not at all, SIGPIPE_FOREVER without limit. A call
+ * that waits may return:
+ *   -ETIMEDOUT     nothing came in time; call again
+ *   -EINTR         a signal handler ran; call again
+ *   -ECONNABORTED  the daemon dropped this client, for the reason in the message; final
+ *   -ECONNRESET    the daemon went away and reconnect_timeout_ms passed; final
+ * and, where a restarted daemon refuses the client, what open would have returned; final too.
+ */
+#ifndef SIGPIPE_H
+#define SIGPIPE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SIGPIPE_API __attribute__((visibility("default")))
+
+#define SIGPIPE_FOREVER (-1)
+#define SIGPIPE_NO_RECONNECT (-1)
+
+struct sigpipe_producer;
+struct sigpipe_consumer;
+
+struct sigpipe_error {
+    char message[768];
+};
+
+enum sigpipe_layout {
+    SIGPIPE_INTERLEAVED = 0,
+    SIGPIPE_PLANAR = 1, /* a line holds its channels in turn */
+};
+
+/* What a stream's frames look like. A pipeline's are planar, and their samples are bins. */
+struct sigpipe_stream_info {
+    char format[16];  /* such as "u16", "mono12p", "f32" or "cf32" */
+    uint32_t samples; /* a line, for each channel */
+    uint32_t lines;   /* a frame, at most */
+    uint32_t channels;
+    uint32_t layout;      /* enum sigpipe_layout */
+    uint64_t line_bits;   /* from the start of one line to the start of the next */
+    uint64_t frame_bytes; /* of a frame with all its lines */
+    uint32_t slots;       /* the most frames that can be held at once */
+};
+
+/* How either role connects. Zero everything first: zero is each field's default. */
+struct sigpipe_connection {
+    const char *runtime_dir; /* NULL: $SIGPIPE_RUNTIME_DIR, else /run/sigpiped */
+    const char *name;        /* shown in status and matched by wait_for; NULL: the program's */
+    /* How long to keep trying once the daemon has gone. 0: always; or SIGPIPE_NO_RECONNECT. */
+    int32_t reconnect_timeout_ms;
+    uint32_t spin_us; /* how long a wait polls before it sleeps: lower latency, for a busy core */
+    uint64_t reserved[4];
+};
+
+/* ---- Producers ---- */
+
+/* What the producer is going to write. A field that differs from the input's is refused by name. */
+struct sigpipe_producer_options {
+    const char *format;   /* required */
+    uint32_t samples;     /* required */
+    uint32_t lines;       /* the most in a frame, no more than the input's; 0: the input's */
+    uint32_t channels;    /* 0: one */
+    uint32_t layout;      /* enum sigpipe_layout */
+    uint64_t line_stride; /* bytes; 0: lines are not padded */
+    struct sigpipe_connection connection;
+};
+
+/* A slot to fill. It is the producer's from acquire until commit or cancel. */
+struct sigpipe_slot {
+    void *data;   /* aligned to 256 bytes; to a page where a frame is 64 KiB or more */
+    size_t bytes; /* of a frame with all its lines */
+    /* Set by acquire, and yours to change before commit: */
+    uint32_t lines;        /* all of them; fewer make a short frame */
+    uint64_t timestamp_ns; /* 0: commit takes CLOCK_REALTIME */
+    uint64_t tag;          /* 0; travels with the frame and its results */
+    uint64_t opaque[4];
+};
+
+/*
+ * Attaches to `input` as its one producer. `error` may be NULL. Fails with -ECONNREFUSED (no
+ * daemon), -ENOENT (no such input), -EACCES, -EBUSY (it has a producer), -EINVAL (the geometry
+ * differs) or -EPROTO (the daemon speaks another version).
+ */
+SIGPIPE_API int sigpipe_producer_open(struct sigpipe_producer **producer, const char *input,
+                                      const struct sigpipe_producer_options *options,
+                                      struct sigpipe_error *error);
+
+/* Waits for a free slot. Several may be held at once; -EDEADLK when all are. */
+SIGPIPE_API int sigpipe_producer_acquire(struct sigpipe_producer *producer,
+                                         struct sigpipe_slot *slot, int timeout_ms);
+
+/*
+ * Makes a held slot the next frame. Frames are numbered from 0 in the order of their commits.
+ * Never waits. While the daemon is away the frame is kept, and a later call sends it.
+ */
+SIGPIPE_API int sigpipe_producer_commit(struct sigpipe_producer *producer,
+                                        const struct sigpipe_slot *slot);
+
+/* Gives a held slot back unused. */
+SIGPIPE_API int sigpipe_producer_cancel(struct sigpipe_producer *producer,
+                                        const struct sigpipe_slot *slot);
+
+/* Spends the sequence numbers of `frames` frames that were dropped, so that consumers see a gap. */
+SIGPIPE_API int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames);
+
+/*
+ * Ends the stream as finished, and waits until the daemon has taken every frame. After the first
+ * call only finish and close are allowed.
+ */
+SIGPIPE_API int sigpipe_producer_finish(struct sigpipe_producer *producer, int timeout_ms);
+
+/*
+ * Finishes, waiting up to 10 s for a daemon that is away, and frees the producer with the slots it
+ * holds. Returns what finish did. Accepts NULL.
+ */
+SIGPIPE_API int sigpipe_producer_close(struct sigpipe_producer *producer);
+
+/* Frees the producer without finishing: consumers see an aborted end, as after a crash. */
+SIGPIPE_API void sigpipe_producer_abort(struct sigpipe_producer *producer);
+
+/* Polls readable when acquire may succeed; call it until it times out. Valid until close. */
+SIGPIPE_API int sigpipe_producer_fd(const struct sigpipe_producer *producer);
+SIGPIPE_API const struct sigpipe_stream_info *
+sigpipe_producer_info(const struct sigpipe_producer *producer);
+SIGPIPE_API const char *sigpipe_producer_error(const struct sigpipe_producer *producer);
+
+/* ---- Consumers ---- */
+
+enum sigpipe_mode {
+    SIGPIPE_LOSSLESS = 0, /* gets every frame, and holds the stream back when slow */
+    SIGPIPE_LATEST = 1,   /* gets the newest frame, one at a time, and slows nobody */
+};
+
+struct sigpipe_consumer_options {
+    uint32_t mode; /* enum sigpipe_mode */
+    struct sigpipe_connection connection;
+};
+
+/* What sigpipe_consumer_next() found. */
+enum sigpipe_event {
+    SIGPIPE_FRAME = 0,
+    SIGPIPE_FINISHED = 1, /* the producer closed; another may follow, from sequence 0 */
+    SIGPIPE_ABORTED = 2,  /* the producer died, aborted or was dropped */
+};
+
+/* A frame. `data` and `info` stay valid and unchanged until it is released. */
+struct sigpipe_frame {
+    const void *data; /* read-only */
+    size_t bytes;
+    const struct sigpipe_stream_info *info;
+    uint32_t lines;
+    uint32_t generation; /* of the recipe; 0 on an input */
+    /* Those of the producer's frame; where lines span frames, of the one that completed this. */
+    uint64_t sequence;
+    uint64_t timestamp_ns;
+    uint64_t tag;
+    uint64_t missed;   /* the producer's frames lost to this consumer just before this one */
+    uint64_t averaged; /* lines in each run; less than `average` where a run was cut short */
+    uint64_t opaque[4];
+};
+
+/*
+ * Attaches to an input or a pipeline. `options` and `error` may be NULL. Fails as
+ * sigpipe_producer_open() does; -EBUSY means a limit on consumers, or a wait_for name in use.
+ */
+SIGPIPE_API int sigpipe_consumer_open(struct sigpipe_consumer **consumer, const char *stream,
+                                      const struct sigpipe_consumer_options *options,
+                                      struct sigpipe_error *error);
+
+/*
+ * Waits for the next frame or end mark, and returns its enum sigpipe_event. An end mark sets only
+ * `missed` and is not released. A lossless consumer may hold several frames, a latest one only one;
+ * -EDEADLK when it holds all it can.
+ */
+SIGPIPE_API int sigpipe_consumer_next(struct sigpipe_consumer *consumer,
+                                      struct sigpipe_frame *frame, int timeout_ms);
+
+/*
+ * Hands a frame back, in any order. -ECONNABORTED: the consumer was dropped while it held the
+ * frame (hold_timeout), so what it read may have been overwritten.
+ */
+SIGPIPE_API int sigpipe_consumer_release(struct sigpipe_consumer *consumer,
+                                         const struct sigpipe_frame *frame);
+
+/* Frees the consumer. Frames not released are kept for a wait_for successor. Accepts NULL. */
+SIGPIPE_API void sigpipe_consumer_close(struct sigpipe_consumer *consumer);
+
+/* Polls readable when next may succeed; call it until it times out. Valid until close. */
+SIGPIPE_API int sigpipe_consumer_fd(const struct sigpipe_consumer *consumer);
+/* Valid until the next call of next: a restarted daemon may bring another shape. */
+SIGPIPE_API const struct sigpipe_stream_info *
+sigpipe_consumer_info(const struct sigpipe_consumer *consumer);
+SIGPIPE_API const char *sigpipe_consumer_error(const struct sigpipe_consumer *consumer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,3 @@
+subdir('lib')
+subdir('examples')
+subdir('ctl')

@@ -1,0 +1,61 @@
+/* Finds the runtime directory and sigpipe's own programs. */
+#include "common/base/locate.h"
+
+#include "common/base/numbers.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    const char *folders[2]; /* in the build tree; installed */
+} programs[] = {
+    [PROGRAM_DAEMON] = {"sigpiped", {"../daemon", "."}},
+    [PROGRAM_ENGINE_CPU] = {"sigpipe-engine-cpu", {"../daemon/engine/cpu", "../libexec/sigpipe"}},
+    [PROGRAM_ENGINE_CUDA] = {"sigpipe-engine-cuda", {"../cuda", "../libexec/sigpipe"}},
+};
+
+const char *locate_runtime_dir(const char *chosen)
+{
+    const char *inherited = getenv("SIGPIPE_RUNTIME_DIR");
+
+    if (chosen)
+        return chosen;
+    return inherited && *inherited ? inherited : "/run/sigpiped";
+}
+
+int locate_socket(const char *runtime_dir, const char *name, struct sockaddr_un *address,
+                  struct error *error)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(address->sun_path, sizeof address->sun_path, "%s/%s", runtime_dir, name);
+
+    if (length >= (int)sizeof address->sun_path)
+        return error_set(error, -ENAMETOOLONG,
+                         "the path %s/%s is too long for a socket, which takes %zu bytes; choose a "
+                         "shorter runtime directory",
+                         runtime_dir, name, sizeof address->sun_path - 1);
+    return 0;
+}
+
+int locate_program(enum program program, char path[PATH_MAX], struct error *error)
+{
+    char self[PATH_MAX] = "";
+
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        return error_from_errno(error, "cannot read /proc/self/exe");
+    const char *home = dirname(self);
+
+    for (size_t i = 0; i < COUNT_OF(programs[program].folders); i++) {
+        int length = snprintf(path, PATH_MAX, "%s/%s/%s", home, programs[program].folders[i],
+                              programs[program].name);
+        if (length < PATH_MAX && access(path, X_OK) == 0)
+            return 0;
+    }
+    return error_set(error, -ENOENT, "%s is neither built nor installed beside %s",
+                     programs[program].name, home);
+}

@@ -1,0 +1,26 @@
+/* Finds the runtime directory and sigpipe's own programs. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <limits.h>
+#include <sys/un.h>
+
+#define FRAMES_SOCKET "frames.sock"
+#define CONTROL_SOCKET "control.sock"
+
+enum program {
+    PROGRAM_DAEMON,
+    PROGRAM_ENGINE_CPU,
+    PROGRAM_ENGINE_CUDA,
+};
+
+/* `chosen` unless NULL, else $SIGPIPE_RUNTIME_DIR, else /run/sigpiped. */
+const char *locate_runtime_dir(const char *chosen);
+
+/* The address of a socket in `runtime_dir`. A path that does not fit is refused, never cut. */
+int locate_socket(const char *runtime_dir, const char *name, struct sockaddr_un *address,
+                  struct error *error);
+
+/* Looks relative to the running program, as installed and as in the build tree. */
+int locate_program(enum program program, char path[PATH_MAX], struct error *error);

@@ -1,0 +1,1 @@
+dsp_dep = declare_dependency(dependencies: [settings_dep])

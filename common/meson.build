@@ -1,0 +1,4 @@
+subdir('base')
+subdir('ipc')
+subdir('settings')
+subdir('dsp')

@@ -1,0 +1,59 @@
+/* Sample formats, and where the samples of a frame lie. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/numbers.h"
+
+#include <stdbool.h>
+
+enum sample_type {
+    SAMPLE_U8,
+    SAMPLE_S8,
+    SAMPLE_U16,
+    SAMPLE_S16,
+    SAMPLE_S24,
+    SAMPLE_S32,
+    SAMPLE_U32,
+    SAMPLE_F32,
+    SAMPLE_F64,
+    /* Packed, least significant bit first. Only these may start a line inside a byte. */
+    SAMPLE_MONO10P,
+    SAMPLE_MONO12P,
+    SAMPLE_MONO14P,
+    /* Packed in groups of whole bytes. */
+    SAMPLE_MONO10PACKED,
+    SAMPLE_MONO12PACKED,
+    SAMPLE_RAW10,
+    SAMPLE_RAW12,
+    SAMPLE_RAW14,
+    SAMPLE_MSB12,
+};
+
+struct format {
+    enum sample_type type;
+    bool is_complex; /* I, then Q, each of `type` */
+    bool big_endian;
+};
+
+struct geometry {
+    struct format format;
+    uint32_t samples; /* a line, for each channel */
+    uint32_t lines;   /* a frame, at most */
+    uint32_t channels;
+    bool planar;        /* a line holds its channels in turn */
+    uint64_t line_bits; /* from the start of one line to the start of the next */
+};
+
+#define FORMAT_NAME_BYTES 16
+
+/* Takes any name or alias, in any letter case. */
+int format_parse(const char *name, struct format *format, struct error *error);
+
+/* The one canonical name, such as "cs16be". */
+const char *format_name(struct format format);
+
+/* The bytes that a frame of `lines` lines takes. */
+SHARED_INLINE uint64_t geometry_bytes(const struct geometry *geometry, uint64_t lines)
+{
+    return divide_up(lines * geometry->line_bits, 8);
+}

@@ -1,0 +1,32 @@
+/* Reads the daemon's config files into checked settings and compiled recipes. */
+#pragma once
+
+#include "common/dsp/recipe.h"
+#include "common/settings/settings.h"
+
+#define DEFAULT_CONFIG "/etc/sigpiped/sigpiped.conf"
+
+/* An input where `recipe` is NULL, else a pipeline. */
+struct config_stream {
+    char name[NAME_BYTES];
+    char *origin; /* "file:line" of its section */
+    struct geometry geometry;
+    const struct stream_settings *settings; /* points into `input` or `pipeline` */
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    uint32_t source; /* the index of a pipeline's input */
+    struct recipe *recipe;
+};
+
+struct config {
+    struct daemon_settings daemon;
+    struct config_stream streams[LIMIT_STREAMS]; /* inputs first, then pipelines */
+    uint32_t stream_count;
+};
+
+/* Reads `path`, then conf.d/NAME.conf beside it in order of name. Errors begin "file:line: ". */
+int config_load(const char *path, struct config **config, struct error *error);
+void config_free(struct config *config);
+
+/* A stream's description, as the control method `get` returns it: see common/dsp/describe.h. */
+json_t *config_describe(const struct config *config, uint32_t stream);

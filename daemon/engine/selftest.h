@@ -1,0 +1,23 @@
+/* The known-answer test of one recipe: a back end's results against the float64 reference. */
+#pragma once
+
+#include "common/dsp/backend.h"
+
+struct selftest;
+
+enum selftest_depth {
+    SELFTEST_QUICK, /* a few lines through the same kernels and plans: for every few seconds */
+    SELFTEST_FULL,  /* at the configured frame size, up to a cap on memory: before serving */
+};
+
+/* Makes the known input and its answer. Belongs to the engine's main thread. */
+int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,
+                  struct error *error);
+void selftest_close(struct selftest *test);
+
+/*
+ * Returns 0, -EBADMSG with where and by how much a result is wrong, or backend_run()'s failure.
+ * One thread at a time, that of `worker`, runs a given test.
+ */
+int selftest_run(struct selftest *test, struct backend_plan *plan, uint32_t worker,
+                 enum selftest_depth depth, struct error *error);

@@ -1,0 +1,2 @@
+subdir('dispatch')
+subdir('engine')

@@ -1,0 +1,28 @@
+project('sigpipe', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.53',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  '-DSIGPIPE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
+  language: 'c')
+
+# Headers are named from the root, so an include shows which folder it crosses into.
+root_include = include_directories('.')
+
+m_dep = cc.find_library('m')
+rt_dep = cc.find_library('rt')
+threads_dep = dependency('threads')
+jansson_dep = dependency('jansson')
+
+subdir('common')
+subdir('client')
+subdir('daemon')
+subdir('cuda')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,6 @@
+/* What every unit test program defines. */
+#pragma once
+
+#include <check.h>
+
+Suite *test_suite(void);
