@@ -1,38 +1,13 @@
 /* A pipeline's settings, compiled to plain tables. */
 #pragma once
 
+#include "common/settings/choices.h"
 #include "common/settings/format.h"
 
 #include <stddef.h>
 
 #define AVERAGE_ALL (UINT64_C(1) << 62) /* a run that no signal fills */
 #define FIXED_PATTERN_RUNS 9
-
-enum background {
-    BACKGROUND_NONE,
-    BACKGROUND_LINE_MEAN,
-    BACKGROUND_FRAME_MEAN,
-    BACKGROUND_HIGHPASS,
-    BACKGROUND_TABLE,
-};
-
-enum fixed_pattern {
-    FIXED_PATTERN_NONE,
-    FIXED_PATTERN_MIN_VARIANCE,
-    FIXED_PATTERN_TABLE,
-};
-
-enum average_mode {
-    AVERAGE_MEAN,
-    AVERAGE_MAX,
-};
-
-enum scale {
-    SCALE_MAGNITUDE,
-    SCALE_POWER,
-    SCALE_DB,
-    SCALE_COMPLEX,
-};
 
 /* One selected channel: x = (code - offset) * scale, for I and Q alike. */
 struct recipe_channel {

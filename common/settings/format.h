@@ -5,6 +5,7 @@
 #include "common/base/numbers.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum sample_type {
     SAMPLE_U8,
@@ -29,6 +30,7 @@ enum sample_type {
     SAMPLE_MSB12,
 };
 
+/* Complex: u8, s8, u16, s16, u32, s32, f32 and f64. Big-endian: unpacked types over a byte. */
 struct format {
     enum sample_type type;
     bool is_complex; /* I, then Q, each of `type` */
@@ -49,8 +51,31 @@ struct geometry {
 /* Takes any name or alias, in any letter case. */
 int format_parse(const char *name, struct format *format, struct error *error);
 
+/* The same. Some aliases say how many low bits count (S24_LE: 24); the others give `*bits` 0. */
+int format_parse_bits(const char *name, struct format *format, uint32_t *bits, struct error *error);
+
 /* The one canonical name, such as "cs16be". */
 const char *format_name(struct format format);
+
+/* The name that format_parse_bits() reads as this format and these bits. */
+const char *format_name_bits(struct format format, uint32_t bits);
+
+/* Lists the aliases: the name of number `index`, or NULL past the last. */
+const char *format_alias(size_t index);
+
+/* The bits of one real value: of I alone in a complex format. */
+uint32_t format_value_bits(struct format format);
+
+/* The bits of one sample of one channel, I and Q together. */
+uint32_t format_sample_bits(struct format format);
+
+/* The samples that share a run of whole bytes, of which a line must hold a whole number. */
+uint32_t format_group_samples(struct format format);
+
+bool format_is_float(struct format format);
+bool format_is_signed(struct format format); /* floats too */
+bool format_is_packed(struct format format);
+bool format_equal(struct format a, struct format b);
 
 /* The bytes that a frame of `lines` lines takes. */
 SHARED_INLINE uint64_t geometry_bytes(const struct geometry *geometry, uint64_t lines)
