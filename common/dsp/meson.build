@@ -1,1 +1,2 @@
-dsp_dep = declare_dependency(dependencies: [settings_dep])
+dsp_lib = static_library('dsp', 'fold.c', dependencies: [settings_dep])
+dsp_dep = declare_dependency(link_with: dsp_lib, dependencies: [settings_dep])
