@@ -10,6 +10,10 @@ add_project_arguments(
   '-DSIGPIPE_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
   language: 'c')
+# The fences of common/ipc/ring.h order memory between processes, which TSan does not follow anyway.
+if get_option('b_sanitize') == 'thread' and cc.get_id() == 'gcc'
+  add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
+endif
 
 # Headers are named from the root, so an include shows which folder it crosses into.
 root_include = include_directories('.')

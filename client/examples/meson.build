@@ -1,0 +1,3 @@
+foreach example : ['producer', 'consumer']
+  executable(example, example + '.c', dependencies: [libsigpipe_dep, m_dep])
+endforeach

@@ -81,7 +81,7 @@ struct sigpipe_producer_options {
 
 /* A slot to fill. It is the producer's from acquire until commit or cancel. */
 struct sigpipe_slot {
-    void *data;   /* aligned to 256 bytes; to a page where a frame is 64 KiB or more */
+    void *data;   /* aligned to 256 bytes; to 4096 where a frame is 64 KiB or more */
     size_t bytes; /* of a frame with all its lines */
     /* Set by acquire, and yours to change before commit: */
     uint32_t lines;        /* all of them; fewer make a short frame */
@@ -170,6 +170,7 @@ struct sigpipe_frame {
     uint64_t tag;
     uint64_t missed;   /* the producer's frames lost to this consumer just before this one */
     uint64_t averaged; /* lines in each run; less than `average` where a run was cut short */
+    uint32_t resumed;  /* 1 on the first frame from a restarted daemon: no window or run spans it */
     uint64_t opaque[4];
 };
 

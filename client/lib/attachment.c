@@ -1,0 +1,72 @@
+/* What one daemon gave a client: its rings and the stream's slots, mapped while any is held. */
+#include "client/lib/attachment.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static int map_memory(struct attachment *attachment, struct message_fds *fds, bool writable,
+                      struct error *error)
+{
+    /* The kernel delivers fewer descriptors than were sent when the process may open no more. */
+    if (fds->count != WELCOME_FDS) {
+        message_fds_close(fds);
+        return error_set(error, -EMFILE, "too many open files to receive the stream's memory");
+    }
+    int rc = shm_map(&attachment->link_memory, fds->items[WELCOME_FD_LINK], true, error);
+
+    if (rc < 0) {
+        close(fds->items[WELCOME_FD_SLOTS]);
+        return rc;
+    }
+    return shm_map(&attachment->slot_memory, fds->items[WELCOME_FD_SLOTS], writable, error);
+}
+
+static void fill_info(struct attachment *attachment)
+{
+    const struct wire_welcome *welcome = &attachment->welcome;
+    struct sigpipe_stream_info *info = &attachment->info;
+
+    *info = (struct sigpipe_stream_info){
+        .samples = welcome->samples,
+        .lines = welcome->lines,
+        .channels = welcome->channels,
+        .layout = welcome->planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED,
+        .line_bits = welcome->line_bits,
+        .slots = welcome->slots,
+    };
+    memcpy(info->format, welcome->format, sizeof info->format - 1);
+    info->frame_bytes = attachment_frame_bytes(attachment, info->lines);
+}
+
+int attachment_open(struct attachment **attachment, const struct wire_welcome *welcome,
+                    struct message_fds *fds, bool writable, struct error *error)
+{
+    struct attachment *made = calloc(1, sizeof *made);
+
+    if (made)
+        made->receipts = calloc(welcome->slot_count, sizeof *made->receipts);
+    if (!made || !made->receipts) {
+        free(made);
+        message_fds_close(fds);
+        return error_set(error, -ENOMEM, "out of memory");
+    }
+    int rc = map_memory(made, fds, writable, error);
+
+    if (rc < 0) {
+        attachment_close(made);
+        return rc;
+    }
+    made->welcome = *welcome;
+    made->link = link_view(made->link_memory.data, welcome->ring_length);
+    fill_info(made);
+    *attachment = made;
+    return 0;
+}
+
+void attachment_close(struct attachment *attachment)
+{
+    shm_release(&attachment->link_memory);
+    shm_release(&attachment->slot_memory);
+    free(attachment->receipts);
+    free(attachment);
+}

@@ -1,0 +1,400 @@
+/* What producers and consumers share: attaching, waiting, and finding a restarted daemon. */
+#include "client/lib/connection.h"
+
+#include "common/base/clock.h"
+#include "common/base/locate.h"
+#include "common/ipc/doorbell.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define OPEN_TIMEOUT_S 60 /* a daemon that is starting answers once its plans are made */
+#define RETRY_NS (20 * NS_PER_MS)
+
+enum {
+    RECEIPT_SERIAL,
+    RECEIPT_SLOT,
+    RECEIPT_NUMBER,
+};
+
+static int watch(struct connection *connection, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+
+    if (fd < 0 || epoll_ctl(connection->poller, EPOLL_CTL_ADD, fd, &event) < 0)
+        return error_from_errno(&connection->error, "cannot make a descriptor to wait on");
+    return 0;
+}
+
+/* Makes the poller readable at `when_ns`, and not before; 0 for never. */
+static void set_timer(struct connection *connection, uint64_t when_ns)
+{
+    struct itimerspec when = {
+        .it_value = {.tv_sec = (time_t)(when_ns / NS_PER_S), .tv_nsec = (long)(when_ns % NS_PER_S)},
+    };
+
+    timerfd_settime(connection->timer, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void hang_up(struct connection *connection)
+{
+    if (connection->socket < 0)
+        return;
+    /* A forked child's copy would keep it in the poller. */
+    epoll_ctl(connection->poller, EPOLL_CTL_DEL, connection->socket, NULL);
+    close(connection->socket);
+    connection->socket = -1;
+}
+
+static int send_hello(struct connection *connection)
+{
+    const char *path = connection->address.sun_path;
+
+    connection->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int rc = watch(connection, connection->socket);
+
+    if (rc < 0)
+        return rc;
+    if (connect(connection->socket, (struct sockaddr *)&connection->address,
+                sizeof connection->address) < 0) {
+        if (errno != ENOENT && errno != ECONNREFUSED && errno != EAGAIN)
+            return error_from_errno(&connection->error, "cannot connect to %s", path);
+        return error_set(&connection->error, -ECONNREFUSED,
+                         "no daemon answers at %s; start sigpiped, or name its runtime directory",
+                         path);
+    }
+    /* Where this fails the daemon has hung up, perhaps with a reason, which is read next. */
+    message_send(connection->socket, &connection->hello, sizeof connection->hello, NULL);
+    return 0;
+}
+
+static int judge_welcome(struct wire_welcome *welcome, size_t length, struct error *error)
+{
+    if (length < offsetof(struct wire_welcome, format) || welcome->magic != WIRE_MAGIC)
+        return error_set(error, -EPROTO, "what answered is not sigpiped");
+    welcome->refusal.text[sizeof welcome->refusal.text - 1] = '\0';
+    if (welcome->status < 0)
+        return error_set(error, welcome->status, "%s", welcome->refusal.text);
+    if (welcome->version != WIRE_VERSION || length != sizeof *welcome)
+        return error_set(error, -EPROTO,
+                         "the daemon speaks protocol %u and this library %d; install matching "
+                         "versions",
+                         welcome->version, WIRE_VERSION);
+    return 0;
+}
+
+static void forget_unused(struct connection *connection)
+{
+    for (struct attachment **at = &connection->newest->older; *at;) {
+        struct attachment *old = *at;
+
+        if (old->kept) {
+            at = &old->older;
+        } else {
+            *at = old->older;
+            attachment_close(old);
+        }
+    }
+}
+
+/* -EAGAIN until the daemon has answered. */
+static int receive_welcome(struct connection *connection)
+{
+    struct wire_welcome welcome = {0};
+    struct message_fds fds;
+    struct attachment *attachment;
+    ssize_t length = message_receive(connection->socket, &welcome, sizeof welcome, &fds);
+
+    if (length == -EAGAIN)
+        return -EAGAIN;
+    if (length < 0)
+        return error_set(&connection->error, -ECONNREFUSED, "the daemon at %s hung up",
+                         connection->address.sun_path);
+    int rc = judge_welcome(&welcome, (size_t)length, &connection->error);
+
+    if (rc < 0) {
+        message_fds_close(&fds);
+        return rc == -ESHUTDOWN ? -ECONNREFUSED : rc;
+    }
+    rc = attachment_open(&attachment, &welcome, &fds, connection->hello.role == ROLE_PRODUCER,
+                         &connection->error);
+    if (rc < 0)
+        return rc;
+    attachment->older = connection->newest;
+    attachment->serial = connection->newest ? connection->newest->serial + 1 : 1;
+    connection->newest = attachment;
+    connection->state = CONNECTION_ATTACHED;
+    forget_unused(connection);
+    return 0;
+}
+
+static int await_welcome(struct connection *connection)
+{
+    uint64_t deadline_ns = clock_now_ns() + OPEN_TIMEOUT_S * NS_PER_S;
+    struct pollfd answer = {.fd = connection->socket, .events = POLLIN};
+    int rc;
+
+    while ((rc = receive_welcome(connection)) == -EAGAIN) {
+        uint64_t now_ns = clock_now_ns();
+
+        if (now_ns >= deadline_ns)
+            return error_set(&connection->error, -ETIMEDOUT,
+                             "the daemon at %s did not answer in %d s",
+                             connection->address.sun_path, OPEN_TIMEOUT_S);
+        if (poll(&answer, 1, (int)divide_up(deadline_ns - now_ns, NS_PER_MS)) < 0)
+            return error_from_errno(&connection->error, "waiting for the daemon");
+    }
+    return rc;
+}
+
+static int fill_hello(struct connection *connection, const char *stream, const char *name)
+{
+    struct wire_hello *hello = &connection->hello;
+
+    if (!stream || strlen(stream) >= NAME_BYTES || (name && strlen(name) >= NAME_BYTES))
+        return error_set(&connection->error, -EINVAL,
+                         "a stream's or client's name takes 1 to %d bytes", NAME_BYTES - 1);
+    hello->magic = WIRE_MAGIC;
+    hello->version = WIRE_VERSION;
+    snprintf(hello->stream, sizeof hello->stream, "%s", stream);
+    snprintf(hello->name, sizeof hello->name, "%s", name ? name : program_invocation_short_name);
+    return 0;
+}
+
+int connection_open(struct connection *connection, const char *stream,
+                    const struct sigpipe_connection *options)
+{
+    connection->owner = getpid();
+    connection->spin_ns = options->spin_us * NS_PER_US;
+    connection->reconnect_timeout_ms = options->reconnect_timeout_ms;
+    connection->socket = -1;
+    connection->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    connection->poller = epoll_create1(EPOLL_CLOEXEC);
+    int rc = watch(connection, connection->poller < 0 ? -1 : connection->timer);
+
+    if (rc == 0)
+        rc = fill_hello(connection, stream, options->name);
+    if (rc == 0)
+        rc = locate_socket(locate_runtime_dir(options->runtime_dir), FRAMES_SOCKET,
+                           &connection->address, &connection->error);
+    if (rc == 0)
+        rc = send_hello(connection);
+    return rc < 0 ? rc : await_welcome(connection);
+}
+
+void connection_close(struct connection *connection)
+{
+    /* Unlike close, this reaches the daemon even when a forked child has the socket too. */
+    if (connection->socket >= 0 && connection->owner == getpid())
+        shutdown(connection->socket, SHUT_RDWR);
+    int fds[] = {connection->socket, connection->timer, connection->poller};
+
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    while (connection->newest) {
+        struct attachment *attachment = connection->newest;
+
+        connection->newest = attachment->older;
+        attachment_close(attachment);
+    }
+}
+
+int connection_report(const struct connection *connection, int code, struct sigpipe_error *error)
+{
+    if (error)
+        snprintf(error->message, sizeof error->message, "%s",
+                 connection ? connection->error.text : "out of memory");
+    return code;
+}
+
+/* The poller stays readable from here on, so that a loop around it learns of the failure. */
+static int fail(struct connection *connection, int code)
+{
+    hang_up(connection);
+    set_timer(connection, 1);
+    connection->failure = code;
+    return code;
+}
+
+static void end(struct connection *connection)
+{
+    hang_up(connection);
+    connection->state = CONNECTION_ENDED;
+    connection->away_since_ns = connection->next_try_ns = clock_now_ns();
+    set_timer(connection, connection->next_try_ns);
+}
+
+int connection_check(struct connection *connection)
+{
+    const struct link_memory *memory = connection->newest->link.memory;
+    uint64_t state = word_load(&memory->state);
+
+    if (connection->failure || state == LINK_OPEN)
+        return connection->failure;
+    if (state == LINK_CLOSED) {
+        if (connection->state == CONNECTION_ATTACHED)
+            end(connection);
+        return 0;
+    }
+    error_format(&connection->error, "the daemon dropped this client: %.*s", LINK_REASON_BYTES,
+                 memory->reason);
+    return fail(connection, -ECONNABORTED);
+}
+
+void connection_probe(struct connection *connection)
+{
+    struct pollfd hang_ups = {.fd = connection->socket, .events = POLLRDHUP};
+
+    if (connection->state == CONNECTION_ATTACHED && poll(&hang_ups, 1, 0) > 0)
+        end(connection);
+}
+
+static uint64_t give_up_ns(const struct connection *connection)
+{
+    if (connection->reconnect_timeout_ms == 0)
+        return UINT64_MAX;
+    if (connection->reconnect_timeout_ms < 0)
+        return connection->away_since_ns;
+    return connection->away_since_ns + (uint64_t)connection->reconnect_timeout_ms * NS_PER_MS;
+}
+
+/* -EAGAIN while it is too soon to try, or to have an answer. */
+static int try_attaching(struct connection *connection, uint64_t now_ns)
+{
+    if (connection->state == CONNECTION_AWAY) {
+        if (now_ns < connection->next_try_ns)
+            return -EAGAIN;
+        int rc = send_hello(connection);
+
+        if (rc < 0)
+            return rc;
+        connection->state = CONNECTION_GREETING;
+        set_timer(connection, connection->reconnect_timeout_ms ? give_up_ns(connection) : 0);
+    }
+    return receive_welcome(connection);
+}
+
+int connection_restore(struct connection *connection)
+{
+    uint64_t now_ns = clock_now_ns();
+    /* A caller that was busy elsewhere past the time limit still gets one real attempt. */
+    bool had_its_chance = connection->state == CONNECTION_GREETING;
+    int rc =
+        connection->reconnect_timeout_ms < 0 ? -ECONNREFUSED : try_attaching(connection, now_ns);
+
+    if (rc == 0) {
+        set_timer(connection, 0);
+        return 1;
+    }
+    if (rc != -EAGAIN && rc != -ECONNREFUSED)
+        return fail(connection, rc);
+    if (now_ns >= give_up_ns(connection)) {
+        if (rc == -ECONNREFUSED || had_its_chance) {
+            error_format(&connection->error, "the daemon at %s has gone",
+                         connection->address.sun_path);
+            return fail(connection, -ECONNRESET);
+        }
+        if (connection->state == CONNECTION_GREETING) {
+            connection->away_since_ns = now_ns;
+            set_timer(connection, give_up_ns(connection));
+        }
+    }
+    if (rc == -ECONNREFUSED) {
+        hang_up(connection);
+        connection->state = CONNECTION_AWAY;
+        connection->next_try_ns = now_ns + RETRY_NS;
+        set_timer(connection, connection->next_try_ns);
+    }
+    return 0;
+}
+
+/* Old doorbells are read only here, so the poller stays readable for as long as there is work. */
+static void raise_flag(struct connection *connection)
+{
+    if (doorbell_drain(connection->socket) < 0) {
+        end(connection);
+        return;
+    }
+    sleeper_set(&connection->newest->link.memory->client_asleep, true);
+    sleeper_fence();
+}
+
+int connection_wait(struct connection *connection, struct wait *wait)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (!wait->began_ns)
+        wait->began_ns = now_ns;
+    uint64_t waited_ns = now_ns - wait->began_ns;
+    uint64_t allowed_ns = wait->timeout_ms < 0 ? UINT64_MAX : wait->timeout_ms * NS_PER_MS;
+    bool attached = connection->state == CONNECTION_ATTACHED;
+
+    if (attached && !wait->flag_raised) {
+        if (waited_ns < min_u64(connection->spin_ns, allowed_ns)) {
+            spin_pause();
+        } else {
+            raise_flag(connection);
+            wait->flag_raised = true;
+        }
+        return 0;
+    }
+    if (waited_ns >= allowed_ns)
+        return error_set(&connection->error, -ETIMEDOUT, "timed out%s",
+                         attached ? "" : "; the daemon is away");
+
+    struct pollfd work = {.fd = attached ? connection->socket : connection->poller,
+                          .events = POLLIN};
+    int sleep_ms = wait->timeout_ms < 0 ? -1 : (int)divide_up(allowed_ns - waited_ns, NS_PER_MS);
+
+    wait->flag_raised = false;
+    return poll(&work, 1, sleep_ms) < 0 ? error_from_errno(&connection->error, "waiting") : 0;
+}
+
+void connection_send(struct connection *connection, const struct descriptor *descriptor)
+{
+    struct link *link = &connection->newest->link;
+
+    ring_put(&link->returned, descriptor);
+    ring_publish(&link->returned);
+    doorbell_ring(&link->memory->daemon_asleep, connection->socket);
+}
+
+void connection_lend(struct connection *connection, uint32_t slot, uint64_t opaque[4])
+{
+    struct attachment *attachment = connection->newest;
+
+    attachment->kept++;
+    attachment->receipts[slot] = ++connection->receipts;
+    opaque[RECEIPT_SERIAL] = attachment->serial;
+    opaque[RECEIPT_SLOT] = slot;
+    opaque[RECEIPT_NUMBER] = connection->receipts;
+}
+
+struct attachment *connection_find(struct connection *connection, const uint64_t opaque[4],
+                                   uint32_t *slot)
+{
+    struct attachment *attachment = connection->newest;
+
+    while (attachment && attachment->serial != opaque[RECEIPT_SERIAL])
+        attachment = attachment->older;
+    if (!attachment || opaque[RECEIPT_SLOT] >= attachment->welcome.slot_count ||
+        !opaque[RECEIPT_NUMBER] ||
+        attachment->receipts[opaque[RECEIPT_SLOT]] != opaque[RECEIPT_NUMBER]) {
+        error_format(&connection->error, "this slot is not held: it was handed back already, or "
+                                         "never came from this client");
+        return NULL;
+    }
+    *slot = (uint32_t)opaque[RECEIPT_SLOT];
+    return attachment;
+}
+
+void connection_let_go(struct connection *connection, struct attachment *attachment)
+{
+    if (--attachment->kept == 0 && attachment != connection->newest)
+        forget_unused(connection);
+}

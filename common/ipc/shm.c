@@ -1,0 +1,105 @@
+/* Shared memory that has no name and travels as a descriptor. */
+#include "common/ipc/shm.h"
+
+#include "common/base/clock.h"
+#include "common/base/numbers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int close_failed(int fd, int cause)
+{
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+/* Reserved pages turn a full /dev/shm into an error here, and not a SIGBUS later. */
+static int reserve(int fd, size_t bytes)
+{
+    int cause;
+
+    do
+        cause = posix_fallocate(fd, 0, (off_t)bytes);
+    while (cause == EINTR);
+    return cause ? close_failed(fd, cause) : fd;
+}
+
+static int create_posix(size_t bytes)
+{
+    char name[64];
+
+    snprintf(name, sizeof name, "/sigpipe-%d-%" PRIu64, getpid(), clock_now_ns());
+    int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+
+    if (fd < 0)
+        return -1;
+    shm_unlink(name);
+    return reserve(fd, bytes);
+}
+
+/* At a memfd's default mode, anyone who holds it read-only could open it again for writing. */
+static int create_sealed(size_t bytes)
+{
+    int fd = memfd_create("sigpipe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (fd < 0 || reserve(fd, bytes) < 0)
+        return -1;
+    if (fchmod(fd, 0400) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+        return close_failed(fd, errno);
+    return fd;
+}
+
+int shm_create(struct shm *shm, enum shm_writer writer, size_t bytes, struct error *error)
+{
+    bytes = round_up(bytes, (uint64_t)sysconf(_SC_PAGESIZE));
+    int fd = writer == SHM_SIGPIPE ? create_posix(bytes) : -1;
+
+    /* A container's /dev/shm is often too small. A memfd has no such bound. */
+    if (fd < 0)
+        fd = create_sealed(bytes);
+    if (fd < 0)
+        return error_from_errno(error, "cannot get %zu bytes of shared memory", bytes);
+    return shm_map(shm, fd, true, error);
+}
+
+int shm_map(struct shm *shm, int fd, bool writable, struct error *error)
+{
+    struct stat file = {0};
+    void *data = MAP_FAILED;
+
+    if (fstat(fd, &file) == 0)
+        data = mmap(NULL, file.st_size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED) {
+        close_failed(fd, errno);
+        return error_from_errno(error, "cannot map %jd bytes of shared memory",
+                                (intmax_t)file.st_size);
+    }
+    *shm = (struct shm){.data = data, .bytes = file.st_size, .fd = fd};
+    return 0;
+}
+
+int shm_read_only_fd(const struct shm *shm, struct error *error)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", shm->fd);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? error_from_errno(error, "cannot open %s", path) : fd;
+}
+
+void shm_release(struct shm *shm)
+{
+    if (!shm->data)
+        return;
+    munmap(shm->data, shm->bytes);
+    close(shm->fd);
+    *shm = (struct shm){0};
+}

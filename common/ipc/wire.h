@@ -1,0 +1,70 @@
+/* The two messages of frames.sock: a client's hello and the daemon's welcome. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/limits.h"
+#include "common/ipc/link.h"
+
+#define WIRE_MAGIC UINT32_C(0x70676973) /* "sigp" */
+#define WIRE_VERSION 1                  /* of these messages, and of link.h */
+#define WIRE_FORMAT_BYTES 16
+
+enum wire_role {
+    ROLE_PRODUCER,
+    ROLE_LOSSLESS,
+    ROLE_LATEST,
+};
+
+struct wire_hello {
+    /* These two stay where they are in every version. */
+    uint32_t magic;
+    uint32_t version;
+
+    uint32_t role;
+    char stream[NAME_BYTES];
+    char name[NAME_BYTES];
+
+    /* A producer's geometry, */
+    char format[WIRE_FORMAT_BYTES];
+    uint32_t samples;
+    uint32_t lines;
+    uint32_t channels;
+    uint32_t planar;
+    /* and, where it comes back after a restart, its session and next sequence number. */
+    uint32_t session;
+    uint64_t sequence;
+    uint64_t line_stride;
+};
+
+/* The descriptors that come with a welcome whose status is 0. */
+enum {
+    WELCOME_FD_LINK,
+    WELCOME_FD_SLOTS,
+    WELCOME_FDS,
+};
+
+/* After it, the socket carries doorbells alone. */
+struct wire_welcome {
+    /* These four stay where they are in every version, so that any client can read a refusal. */
+    uint32_t magic;
+    uint32_t version;
+    int32_t status; /* 0, or a negative errno value; -ESHUTDOWN: try the daemon's successor */
+    struct error refusal;
+
+    char format[WIRE_FORMAT_BYTES];
+    uint32_t samples;
+    uint32_t lines;
+    uint32_t channels;
+    uint32_t planar;
+    uint32_t slots; /* that a client can hold at once */
+    uint64_t line_bits;
+    uint64_t slot_bytes; /* from one slot to the next */
+    uint32_t slot_count; /* in the memory: those reserved for latest consumers too */
+    uint32_t ring_length;
+
+    /* Where this client starts: the open session, or 0, and its next sequence number. */
+    uint64_t sequence;
+    uint32_t session;
+    uint32_t unused;
+    struct descriptor last_end; /* the newest end mark that this consumer will not be offered */
+};
