@@ -76,6 +76,7 @@ class Frame(c.Structure, Memory):
         ("info", c.POINTER(Info)),
         *fields(c.c_uint32, "lines generation"),
         *fields(c.c_uint64, "sequence timestamp_ns tag missed averaged"),
+        ("resumed", c.c_uint32),
         ("opaque", c.c_uint64 * 4),
     )
 

@@ -1,0 +1,224 @@
+"""Draws inputs, signals and pipelines at random, among those that mean something."""
+
+import math
+
+import numpy as np
+
+from . import steps
+from .chain import Gap, expect
+from .formats import FORMATS, line_bytes
+
+POWERS_OF_TWO = [256, 512, 1024, 2048, 4096, 8192]  # these have kernels of their own on a GPU
+AWKWARD = [35, 97, 255, 257, 1000, 1023, 1025, 1536, 1664, 2047, 3840, 4099]
+WINDOWS = ["rect", "hann", "hamming", "blackman", "blackmanharris", "flattop"]
+MOST_VALUES = 150_000  # that one case sends or transforms, roughly; keeps the model quick
+PATTERN_LINES = 2 * steps.PATTERN_RUNS
+
+
+class Draw:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def pick(self, choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def between(self, low, high):
+        return int(self.rng.integers(low, high + 1))
+
+    def number(self, low, high):
+        return round(float(self.rng.uniform(low, high)), 4)
+
+    def noise(self, shape, complex):
+        real = self.rng.normal(size=shape)
+        return real + 1j * self.rng.normal(size=shape) if complex else real
+
+    def size(self):
+        if self.chance(0.55):
+            return self.pick(POWERS_OF_TWO)
+        return self.pick(AWKWARD) if self.chance(0.35) else self.between(3, 200)
+
+    def input(self):
+        format = self.pick(list(FORMATS.values()))
+        channels, samples = self.pick([1, 1, 1, 1, 2, 3, 4]), self.size()
+        samples += -samples % format.group
+        lines = self.pick([1, 2, 3, 7, PATTERN_LINES, 20, 31, 64])
+        input = {
+            "format": format.name,
+            "samples": samples,
+            "lines": min(lines, max(MOST_VALUES // (samples * channels), 1)),
+            "channels": channels,
+            "layout": self.pick(["interleaved", "planar"]),
+            "sample_rate": self.pick([0.5, 48_000, 2.4e6]),
+            "slots": self.pick([2, 3, 8, 32]),
+        }
+        if self.chance(0.3):
+            input["line_stride"] = line_bytes(input) + self.pick([0, 1, 3, 16, 64])
+        return {**input, **self.decoding(format, channels)}
+
+    def decoding(self, format, channels):
+        def one_or_each(low, high):
+            values = [self.number(low, high) for _ in range(channels)]
+            return values if self.chance(0.5) else values[0]
+
+        settings = {}
+        if format.kind != "f" and self.chance(0.25):
+            settings["shift"] = self.between(0, format.bits // 2)
+        if format.kind != "f" and self.chance(0.25):
+            settings["bits"] = self.between(4, format.bits - settings.get("shift", 0))
+        if self.chance(0.3):
+            settings["offset"] = one_or_each(-100, 200)
+        if self.chance(0.4):
+            settings["full_scale"] = self.pick(["auto", "auto", 2048, 0.125, 3.3])
+        if self.chance(0.3):
+            settings["gain"] = one_or_each(0.2, 5) if self.chance(0.8) else -2
+        return settings
+
+    def frame(self, input, lines):
+        """Either any codes at all, or a tone of its own on each line over a little noise."""
+        format = FORMATS[input["format"]]
+        shape = (lines, input["channels"], input["samples"])
+        low, high = (-300, 300) if format.kind == "f" else format.limits
+        if self.chance(0.4):
+            unit = self.rng.uniform(-1, 1, shape) + 1j * self.rng.uniform(-1, 1, shape)
+        else:
+            turns = self.rng.uniform(-0.5, 0.5, (*shape[:2], 1)) * np.arange(1, shape[2] + 1)
+            unit = 0.7 * np.exp(2j * np.pi * turns) + 0.03 * self.noise(shape, True)
+
+        def codes(part):
+            values = np.clip(low + (part + 1) / 2 * (high - low), low, high)
+            return values if format.kind == "f" else np.rint(values)
+
+        return codes(unit.real) + 1j * codes(unit.imag) if format.complex else codes(unit.real)
+
+    def frames(self, input):
+        """Whole frames, short ones and gaps. The first is whole."""
+        most = MOST_VALUES // (input["lines"] * input["channels"] * input["samples"])
+        frames = [self.frame(input, input["lines"])]
+        for _ in range(self.between(1, min(max(most, 2), self.pick([4, 8, 40])))):
+            if self.chance(0.08):
+                frames.append(Gap(self.pick([1, 1, 2, 1000])))
+            else:
+                short = self.chance(0.35)
+                lines = self.between(1, input["lines"]) if short else input["lines"]
+                frames.append(self.frame(input, lines))
+        return frames
+
+    def selection(self, input, frames):
+        settings = {}
+        if input["channels"] > 1 and self.chance(0.5):
+            order = self.rng.permutation(input["channels"]).tolist()
+            settings["channel"] = order[: self.between(1, len(order))]
+        if self.chance(0.3):
+            total = input["samples"] * sum(len(f) for f in frames if not isinstance(f, Gap))
+            length = settings["length"] = min(self.size(), max(total // 2, 3))
+            hop = self.pick([length, length // 2, self.between(1, 2 * length)])
+            least = math.ceil(total * input["channels"] * length / (4 * MOST_VALUES))
+            if (hop := max(hop, least)) != length or self.chance(0.5):
+                settings["hop"] = hop
+        return settings
+
+    def resampling(self, length):
+        last = length - 1
+        t = np.linspace(0, 1, length)
+        warp = t + self.number(-0.25, 0.25) * t * (1 - t)
+        direction = self.pick([1, -1])
+        form = self.pick(["poly", "table", "k", "wavelength"])
+        if form == "poly":
+            bend = self.number(-0.2, 0.2) * last
+            return f"poly:{self.number(-0.4, 0.4)},{last + bend},{-bend}"
+        if form == "table":
+            size = self.pick([length, self.size(), self.between(3, 2 * length)])
+            even = np.linspace(-0.4, last + 0.4, size)
+            return (even + self.rng.uniform(-0.1, 0.1, size))[::direction]
+        return form, (7.5e6 + 8e5 * warp if form == "k" else 800 + 100 * warp)[::direction]
+
+    def window(self, size):
+        return self.pick(
+            [
+                *WINDOWS,
+                f"kaiser:{self.number(0, 14)}",
+                f"tukey:{self.number(0, 1)}",
+                f"gaussian:{self.number(0.15, 0.6) * size}",
+                self.rng.uniform(0.1, 1.5, size),
+            ]
+        )
+
+    def shaping(self, length):
+        """From resample to transform. Gives the settings and M."""
+        settings, size = {}, length
+        if self.chance(0.35):
+            choice = settings["resample"] = self.resampling(length)
+            size = len(choice) if isinstance(choice, np.ndarray) else length
+            if self.chance(0.8):
+                settings["interpolation"] = self.pick(list(steps.KERNELS))
+        if self.chance(0.8):
+            settings["window"] = self.window(size)
+        if self.chance(0.25):
+            polynomial = "poly:" + ",".join(str(self.number(-300, 300)) for _ in range(4))
+            settings["dispersion"] = self.pick([polynomial, self.rng.uniform(-50, 50, size)])
+        if self.chance(0.3):
+            power = max(1 << (size - 1).bit_length(), self.pick(POWERS_OF_TWO[:3]))
+            settings["fft_size"] = self.pick([power, power, 2 * size, size + self.between(0, 50)])
+        return settings, size
+
+    def subtractions(self, input, pipeline, level, length, size):
+        """`level` is that of the signal: a table that dwarfs it has no part in the tolerance."""
+        is_complex = FORMATS[input["format"]].complex
+        continuous = (length, pipeline.get("hop", length)) != (input["samples"],) * 2
+        lines = 0 if continuous else input["lines"]
+        settings = {}
+        if self.chance(0.5):
+            table = 0.5 * level * self.noise(length, is_complex)
+            choices = ["line-mean", f"highpass:{self.between(1, length - 1)}", table]
+            settings["background"] = self.pick(choices + ["frame-mean"] * 2 * (lines >= 2))
+        if lines >= PATTERN_LINES and self.chance(0.3):
+            settings["fixed_pattern"] = "min-variance"
+        elif self.chance(0.15):
+            table = self.noise(pipeline.get("fft_size", size), True)
+            settings["fixed_pattern"] = 0.2 * level * math.sqrt(size) * table
+        return settings
+
+    def presentation(self, input, fft_size):
+        """From bins to scale."""
+        settings = {}
+        if self.chance(0.5):
+            settings["spectrum"] = self.pick(["auto", "half", "full", "centered"])
+        if self.chance(0.35):
+            count = len(steps.kept_bins(input, settings, fft_size))
+            first = self.pick([0, self.between(0, count - 1)])
+            settings["bins"] = f"{first}:{self.between(first + 1, count)}"
+        if self.chance(0.45):
+            settings["normalize"] = self.pick(["none", "amplitude", "rms", "density"])
+        if self.chance(0.75):
+            settings["scale"] = self.pick(["magnitude", "power", "db", "db", "complex"])
+        if settings.get("scale") == "db" and self.chance(0.4):
+            settings["db_reference"] = self.pick([2e-5, 0.775, 1000])
+        if settings.get("scale") != "complex" and self.chance(0.35):
+            settings["average"] = self.pick([2, 3, input["lines"] + 1, self.between(2, 90), "all"])
+            if self.chance(0.5):
+                settings["average_mode"] = self.pick(["mean", "max"])
+        return settings
+
+    def encoding(self, input, pipeline, frames):
+        """A range that clips some results at each end."""
+        results, _ = expect(input, pipeline, frames[:3])
+        if not results:
+            return {}
+        low, high = np.quantile(results[0].bounds.value, [0.1, 0.98]).tolist()
+        high = max(high, low + 0.1 * abs(low), low + 1e-12)
+        return {"output": self.pick(["u8", "u16"]), "range": f"{low:.6g}:{high:.6g}"}
+
+    def pipeline(self, input, frames):
+        pipeline = {"slots": self.pick([2, 3, 8]), **self.selection(input, frames)}
+        length = pipeline.get("length", input["samples"])
+        shaping, size = self.shaping(length)
+        pipeline.update(shaping)
+        level = np.abs(steps.decode(input, frames[0])).mean(axis=(0, 2)).min()
+        pipeline.update(self.subtractions(input, pipeline, level, length, size))
+        pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
+        if pipeline.get("scale") != "complex" and self.chance(0.3):
+            pipeline.update(self.encoding(input, pipeline, frames))
+        return pipeline

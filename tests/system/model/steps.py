@@ -1,0 +1,184 @@
+"""The steps that work on lines, as arrays of (lines, channels, samples or bins)."""
+
+import numpy as np
+import scipy.fft
+import scipy.signal
+
+from .formats import FORMATS
+
+LANCZOS_A = 8
+PATTERN_RUNS = 9
+
+
+def is_word(value, word):
+    return isinstance(value, str) and value == word
+
+
+def polynomial(text, size):
+    coefficients = [float(number) for number in text.partition(":")[2].split(",")]
+    return np.polynomial.polynomial.polyval(np.linspace(0, 1, size), coefficients)
+
+
+def decode(input, frame):
+    format = FORMATS[input["format"]]
+    shift = input.get("shift", 0)
+    bits = input.get("bits", format.bits - shift)
+    full_scale = input.get("full_scale", 1)
+    offset = 127.5 if format.name == "cu8" else 0
+    if is_word(full_scale, "auto"):
+        full_scale = 1 if format.kind == "f" else 2 ** (bits - 1)
+        if format.kind == "u" and format.name != "cu8":
+            offset = full_scale
+    offset = np.reshape(input.get("offset", offset), (-1, 1))
+    gain = np.reshape(input.get("gain", 1), (-1, 1))
+
+    def part(raw):
+        if format.kind == "f":
+            value = raw.astype(f"f{format.bits // 8}")
+        else:
+            value = (raw.astype(np.int64) >> shift) % (1 << bits)
+            if format.kind == "i":
+                value -= (value >> (bits - 1)) << bits
+        return (value.astype(np.float64) - offset) / full_scale * gain
+
+    return part(frame.real) + 1j * part(frame.imag) if format.complex else part(frame)
+
+
+def background(pipeline, x):
+    """What the step subtracts."""
+    choice = pipeline.get("background", "none")
+    if isinstance(choice, np.ndarray):
+        return choice
+    if choice == "none":
+        return 0
+    if choice == "line-mean":
+        return x.mean(axis=-1, keepdims=True)
+    if choice == "frame-mean":
+        return x.mean(axis=0)
+    width, at = int(choice.partition("highpass:")[2]), np.arange(x.shape[-1])
+    first, end = np.maximum(at - width, 0), np.minimum(at + width + 1, len(at))
+    sums = np.pad(np.cumsum(x, axis=-1), ((0, 0), (0, 0), (1, 0)))
+    return (sums[..., end] - sums[..., first]) / (end - first)
+
+
+def positions(choice, length):
+    if isinstance(choice, np.ndarray):
+        return choice
+    if isinstance(choice, str):
+        return polynomial(choice, length)
+    kind, table = choice
+    k = table if kind == "k" else 1 / table
+    progress = (k - k[0]) / (k[-1] - k[0])
+    return np.interp(np.linspace(0, 1, length), progress, np.arange(length))
+
+
+def triangle(d):
+    return 1 - d
+
+
+def catmull_rom(d):
+    return np.where(d < 1, 1.5 * d**3 - 2.5 * d**2 + 1, -0.5 * d**3 + 2.5 * d**2 - 4 * d + 2)
+
+
+def lanczos(d):
+    return np.sinc(d) * np.sinc(d / LANCZOS_A)
+
+
+# Each kernel, as a function of distance, and how many samples it reaches on either side.
+KERNELS = {"linear": (triangle, 1), "cubic": (catmull_rom, 2), "lanczos": (lanczos, LANCZOS_A)}
+
+
+def resample(pipeline, x):
+    choice = pipeline.get("resample", "none")
+    if is_word(choice, "none"):
+        return x
+    r = positions(choice, x.shape[-1])
+    kernel, reach = KERNELS[pipeline.get("interpolation", "cubic")]
+    neighbours = np.floor(r).astype(int) + np.arange(1 - reach, reach + 1)[:, None]
+    weights = kernel(np.abs(neighbours - r))
+    weights /= weights.sum(axis=0)
+    return sum(w * x.take(at, axis=-1, mode="clip") for w, at in zip(weights, neighbours))
+
+
+def window(pipeline, size):
+    choice = pipeline.get("window", "hann")
+    if isinstance(choice, np.ndarray):
+        return choice
+    name, _, parameter = choice.replace("rect", "boxcar").partition(":")
+    return scipy.signal.get_window((name, float(parameter)) if parameter else name, size)
+
+
+def transform(pipeline, x):
+    """From resample to transform. Gives all bins in `fft`'s order, and the window."""
+    y = resample(pipeline, x)
+    size = y.shape[-1]
+    w = window(pipeline, size)
+    y = y * w
+    phase = pipeline.get("dispersion", "none")
+    if not is_word(phase, "none"):
+        y = y * np.exp(-1j * (polynomial(phase, size) if isinstance(phase, str) else phase))
+    return scipy.fft.fft(y, pipeline.get("fft_size", size)), w
+
+
+def quietest_means(spectra, error):
+    """
+    For min-variance: in each bin, the means of the runs that may vary least, the best first.
+
+    Moving each value by `error` moves a run's deviation by at most as much. So a back end within
+    the tolerance may find any run quietest that is within twice that of the true one.
+    """
+    count = len(spectra) // PATTERN_RUNS
+    runs = spectra[: count * PATTERN_RUNS].reshape(PATTERN_RUNS, count, *spectra.shape[1:])
+    order = runs.std(axis=1).argsort(axis=0, kind="stable")
+    deviations = np.take_along_axis(runs.std(axis=1), order, axis=0)
+    means = np.take_along_axis(runs.mean(axis=1), order, axis=0)
+    return np.where(deviations <= deviations[0] + 2 * error, means, means[0])
+
+
+def spectrum(input, pipeline):
+    choice = pipeline.get("spectrum", "auto")
+    automatic = "centered" if FORMATS[input["format"]].complex else "half"
+    return automatic if choice == "auto" else choice
+
+
+def kept_bins(input, pipeline, size):
+    """Indices into `fft`'s order."""
+    every = np.arange(size)
+    orders = {"half": every[: size // 2 + 1], "full": every, "centered": np.fft.fftshift(every)}
+    first, end = pipeline.get("bins", f"0:{size}").split(":")
+    return orders[spectrum(input, pipeline)][int(first) : int(end)]
+
+
+def normalisation(input, pipeline, w, size):
+    """What each bin's magnitude is multiplied by, in `fft`'s order."""
+    s = np.ones(size)
+    if spectrum(input, pipeline) == "half" and not FORMATS[input["format"]].complex:
+        s[1 : (size + 1) // 2] = 2
+    choice = pipeline.get("normalize", "none")
+    if choice == "amplitude":
+        return s / abs(w.sum())
+    if choice == "rms":
+        return np.sqrt(s) / abs(w.sum())
+    if choice == "density":
+        return np.sqrt(s / (input["sample_rate"] * (w**2).sum()))
+    return np.ones(size)
+
+
+def scale_of(pipeline):
+    default = "power" if pipeline.get("normalize") == "density" else "magnitude"
+    return pipeline.get("scale", default)
+
+
+def scale(pipeline, power):
+    if scale_of(pipeline) == "db":
+        return 10 * np.log10(np.maximum(power / pipeline.get("db_reference", 1) ** 2, 1e-30))
+    return power if scale_of(pipeline) == "power" else np.sqrt(power)
+
+
+def encode(pipeline, values):
+    output = pipeline.get("output", "f32")
+    if output == "f32":
+        return values
+    low, high = map(float, pipeline["range"].split(":"))
+    top = {"u8": 255, "u16": 65535}[output]
+    return np.nan_to_num(np.clip(np.rint((values - low) / (high - low) * top), 0, top))

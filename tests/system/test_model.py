@@ -1,0 +1,67 @@
+"""The model against known answers, and its bounds against errors just inside and outside them."""
+
+import numpy as np
+import pytest
+
+from model import steps
+from model.chain import TOLERANCE, expect
+from model.formats import pack
+
+PIXELS_10 = [0x2A5, 0x13E, 0x3C3, 0x058]
+PIXELS_12 = [0xABC, 0x123]
+PIXELS_14 = [0x2ABC, 0x1D23, 0x3456, 0x0789]
+
+
+@pytest.mark.parametrize(
+    ("format", "pixels", "packed"),
+    [
+        ("mono10p", PIXELS_10, "A5 FA 34 3C 16"),
+        ("mono12p", PIXELS_12, "BC 3A 12"),
+        ("mono14p", PIXELS_14, "BC EA 48 67 45 27 1E"),
+        ("mono10packed", PIXELS_10, "A9 21 4F F0 03 16"),
+        ("mono12packed", PIXELS_12, "AB 3C 12"),
+        ("raw10", PIXELS_10, "A9 4F F0 16 39"),
+        ("raw12", PIXELS_12, "AB 12 3C"),
+        ("raw14", PIXELS_14, "AA 74 D1 1E FC 68 25"),
+        ("msb12", PIXELS_12, "AB C1 23"),
+        ("s24", [-2, 0x010203], "FE FF FF 03 02 01"),
+        ("s24be", [-2, 0x010203], "FF FF FE 01 02 03"),
+        ("cs16be", [1 - 2j], "00 01 FF FE"),
+    ],
+)
+def test_packers_give_the_published_bytes(format, pixels, packed):
+    assert pack({"format": format}, np.array([[pixels]])).tobytes() == bytes.fromhex(packed)
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "curve", "error"),
+    [
+        ("linear", lambda r: 3 * r + 1, 1e-12),
+        ("cubic", lambda r: r * r - r, 1e-11),
+        ("lanczos", lambda r: np.sin(1.5 * r), 2e-3),
+    ],
+)
+def test_each_interpolation_follows_the_curves_it_is_made_for(interpolation, curve, error):
+    r = np.linspace(10, 50, 137)
+    got = steps.resample({"resample": r, "interpolation": interpolation}, curve(np.arange(64.0)))
+    assert np.abs(got - curve(r)).max() < error
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "result"),
+    [
+        ({}, lambda m: m),
+        ({"scale": "complex"}, lambda m: m),
+        ({"scale": "power"}, lambda m: m**2),
+        ({"scale": "db"}, lambda m: 20 * np.log10(m)),
+        ({"normalize": "amplitude"}, lambda m: m / 64 * np.r_[1, [2] * 31, 1]),
+    ],
+)
+def test_the_bounds_are_the_tolerance_on_magnitudes_and_no_more(pipeline, result):
+    impulse = np.zeros((1, 1, 64))
+    impulse[..., 0] = 5
+    input = {"format": "f64", "samples": 64}
+    (frame,), _ = expect(input, {"window": "rect", **pipeline}, [impulse])
+    for share, allowed in [(0.9, True), (-0.9, True), (1.1, False), (-1.1, False)]:
+        magnitudes = np.full((1, 1, 33), 5 * (1 + share * TOLERANCE))
+        assert (frame.bounds.allows(result(magnitudes)) == allowed).all()
