@@ -26,7 +26,12 @@ struct config {
 
 /* Reads `path`, then conf.d/NAME.conf beside it in order of name. Errors begin "file:line: ". */
 int config_load(const char *path, struct config **config, struct error *error);
+
+/* The same, where `file` holds the text of `path`. */
+int config_read(FILE *file, const char *path, struct config **config, struct error *error);
+
+/* Accepts NULL. */
 void config_free(struct config *config);
 
 /* A stream's description, as the control method `get` returns it: see common/dsp/describe.h. */
-json_t *config_describe(const struct config *config, uint32_t stream);
+json_t *config_describe(const struct config *config, uint32_t index);

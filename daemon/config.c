@@ -1,0 +1,154 @@
+/* Checks the config's sections against each other, and compiles their recipes. */
+#include "daemon/config.h"
+
+#include "common/dsp/describe.h"
+#include "common/settings/spelling.h"
+#include "daemon/config_draft.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int find_source(const struct config *config, const struct draft *draft,
+                       struct config_stream *stream, struct error *error)
+{
+    const char *name = stream->pipeline.input;
+    struct spelling spelling = {.typed = name};
+
+    if (!*name)
+        return error_set(error, -EINVAL, "'input' is missing: give the name of an [input NAME]");
+    /* The inputs come first, and `stream` itself ends them at the latest. */
+    for (uint32_t i = 0; config->streams[i].input.base.section == SECTION_INPUT; i++) {
+        stream->source = i;
+        if (strcmp(config->streams[i].name, name) == 0)
+            return 0;
+        spelling_offer(&spelling, config->streams[i].name);
+    }
+    for (uint32_t i = 0; i < draft->stream_count; i++)
+        if (strcmp(draft->streams[i].name, name) == 0)
+            return error_set(error, -EINVAL,
+                             "'%s' is a pipeline, and only an input can feed a pipeline", name);
+    if (!spelling.nearest)
+        return error_set(error, -EINVAL, "there is no input '%s'; add [input %s]", name, name);
+    return error_set(error, -EINVAL, "there is no input '%s'; the nearest is '%s'", name,
+                     spelling.nearest);
+}
+
+static int adopt_input(struct config_stream *stream, const struct draft_section *section,
+                       const char **key, struct error *error)
+{
+    stream->input = section->input;
+    stream->settings = &stream->input.stream;
+    return input_geometry(&stream->input, &stream->geometry, key, error);
+}
+
+static int adopt_pipeline(const struct config *config, const struct draft *draft,
+                          struct config_stream *stream, const struct draft_section *section,
+                          const char **key, struct error *error)
+{
+    int result;
+
+    stream->pipeline = section->pipeline;
+    stream->settings = &stream->pipeline.stream;
+    *key = "input";
+    result = find_source(config, draft, stream, error);
+    if (result == 0)
+        result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline,
+                                &stream->recipe, key, error);
+    if (result == 0)
+        stream->geometry = stream->recipe->output;
+    return result;
+}
+
+/* The stream takes over the section's memory, even if its settings turn out wrong. */
+static int adopt_stream(struct config *config, const struct draft *draft,
+                        struct draft_section *section, struct error *error)
+{
+    struct config_stream *stream = &config->streams[config->stream_count++];
+    enum section kind = section->base.section;
+    const char *key;
+    int result = kind == SECTION_INPUT
+                     ? adopt_input(stream, section, &key, error)
+                     : adopt_pipeline(config, draft, stream, section, &key, error);
+
+    if (result < 0)
+        error_prefix(error, "%s: [%s %s]", draft_origin(section, key), section_name(kind),
+                     section->name);
+    memcpy(stream->name, section->name, sizeof stream->name);
+    stream->origin = section->origin;
+    section->origin = NULL;
+    section->base.given = 0;
+    return result;
+}
+
+static int adopt(struct config *config, struct draft *draft, struct error *error)
+{
+    int result = 0;
+
+    config->daemon = draft->daemon.daemon;
+    draft->daemon.base.given = 0;
+    for (enum section kind = SECTION_INPUT; kind <= SECTION_PIPELINE; kind++)
+        for (uint32_t i = 0; result == 0 && i < draft->stream_count; i++)
+            if (draft->streams[i].base.section == kind)
+                result = adopt_stream(config, draft, &draft->streams[i], error);
+    return result;
+}
+
+int config_read(FILE *file, const char *path, struct config **config, struct error *error)
+{
+    struct draft *draft = draft_new();
+    int result;
+
+    *config = calloc(1, sizeof **config);
+    result = draft && *config ? draft_read(draft, file, path, error)
+                              : error_set(error, -ENOMEM, "out of memory");
+    if (result == 0)
+        result = draft_read_drop_ins(draft, path, error);
+    if (result == 0)
+        result = adopt(*config, draft, error);
+    draft_free(draft);
+    if (result < 0) {
+        config_free(*config);
+        *config = NULL;
+    }
+    return result;
+}
+
+int config_load(const char *path, struct config **config, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    int result;
+
+    *config = NULL;
+    if (!file)
+        return error_from_errno(error, "%s: cannot open the config file", path);
+    result = config_read(file, path, config, error);
+    fclose(file);
+    return result;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        struct config_stream *stream = &config->streams[i];
+
+        settings_free(&stream->input.base);
+        settings_free(&stream->pipeline.base);
+        free(stream->recipe);
+        free(stream->origin);
+    }
+    settings_free(&config->daemon.base);
+    free(config);
+}
+
+json_t *config_describe(const struct config *config, uint32_t index)
+{
+    const struct config_stream *stream = &config->streams[index];
+
+    if (!stream->recipe)
+        return describe_input(stream->name, &stream->input, &stream->geometry);
+    return describe_pipeline(stream->name, &config->streams[stream->source].input,
+                             &stream->pipeline, stream->recipe);
+}

@@ -1,0 +1,45 @@
+/* The sections of the config files as they are read, before they are checked against each other. */
+#pragma once
+
+#include "common/settings/keys.h"
+
+struct place {
+    char *origin;  /* "file:line"; NULL: nowhere */
+    uint32_t file; /* counted from 1, in the order of reading */
+};
+
+struct draft_section {
+    char name[NAME_BYTES];
+    union {
+        struct settings base;
+        struct daemon_settings daemon;
+        struct input_settings input;
+        struct pipeline_settings pipeline;
+    };
+    char *origin;       /* of its first title */
+    struct place title; /* its latest */
+    struct place keys[MOST_KEYS];
+};
+
+struct draft {
+    struct draft_section daemon;
+    struct draft_section streams[LIMIT_STREAMS];
+    uint32_t stream_count;
+    /* Of the file being read: */
+    uint32_t file;
+    const char *directory;
+    struct draft_section *open;
+};
+
+/* NULL without memory. */
+struct draft *draft_new(void);
+void draft_free(struct draft *draft);
+
+/* Adds a file's sections, and lets its keys override those of earlier files. */
+int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error);
+
+/* The same for each conf.d/NAME.conf beside `path`, in order of name. */
+int draft_read_drop_ins(struct draft *draft, const char *path, struct error *error);
+
+/* Where `key` was last set, or else where its section began. */
+const char *draft_origin(const struct draft_section *section, const char *key);
