@@ -13,7 +13,11 @@ enum selftest_depth {
 /* Makes the known input and its answer. Belongs to the engine's main thread. */
 int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,
                   struct error *error);
+/* Accepts NULL. */
 void selftest_close(struct selftest *test);
+
+/* Frees the memory of SELFTEST_FULL, which cannot run afterwards. Belongs to the main thread. */
+void selftest_trim(struct selftest *test);
 
 /*
  * Returns 0, -EBADMSG with where and by how much a result is wrong, or backend_run()'s failure.

@@ -1,0 +1,25 @@
+fftw_dep = dependency('fftw3f')
+
+# Without contraction, a value is rounded alike in a loop's vectors, in its tail and in each variant.
+# The other two flags change no result: they let square roots and comparisons vectorise.
+loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+variants = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  variants += {
+    'avx2': ['-mavx2'],
+    'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
+  }
+endif
+
+loop_libs = []
+foreach name, flags : variants
+  loop_libs += static_library('loops-' + name,
+    'loops_bins.c', 'loops_decode.c', 'loops_part.c', 'loops_signal.c',
+    c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [dsp_dep, fftw_dep])
+endforeach
+
+cpu_backend_deps = [dsp_dep, fftw_dep, threads_dep]
+cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'measure.c', 'plan.c', 'variant.c',
+  files('../../../common/base/machine.c'),
+  link_with: loop_libs, dependencies: cpu_backend_deps)
+cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)

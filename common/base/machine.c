@@ -1,0 +1,103 @@
+/* How much of the machine this process may use. */
+#include "common/base/machine.h"
+
+#include <limits.h>
+#include <math.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define LIMIT_TEXT_BYTES 64
+
+/* Number `field` of a file, from 0. Infinite where the file is absent or says "max" or -1. */
+static double read_limit(const char *folder, const char *name, int field)
+{
+    char path[PATH_MAX];
+    char text[LIMIT_TEXT_BYTES] = "";
+    char *next = text;
+    double value = 0;
+
+    if (snprintf(path, sizeof(path), "%s/%s", folder, name) >= (int)sizeof(path))
+        return INFINITY;
+
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return INFINITY;
+    if (fgets(text, sizeof(text), file))
+        for (int i = 0; i <= field; i++)
+            value = strtod(next, &next);
+    fclose(file);
+    return value > 0 ? value : INFINITY;
+}
+
+/* Both kinds of cgroup are in use: JetPack 5 has version 1. A folder has the files of one. */
+static double cores_in(const char *folder)
+{
+    double quota =
+        fmin(read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.cfs_quota_us", 0));
+    double period =
+        fmin(read_limit(folder, "cpu.max", 1), read_limit(folder, "cpu.cfs_period_us", 0));
+
+    return isfinite(quota) && isfinite(period) ? quota / period : INFINITY;
+}
+
+static double memory_in(const char *folder)
+{
+    return fmin(read_limit(folder, "memory.max", 0),
+                read_limit(folder, "memory.limit_in_bytes", 0));
+}
+
+/* The tightest limit of this process's cgroups and their ancestors. */
+static double cgroup_limit(double (*limit_in)(const char *folder))
+{
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    char line[PATH_MAX];
+    double least = INFINITY;
+
+    if (!file)
+        return least;
+    while (fgets(line, sizeof(line), file)) {
+        char *path = line;
+        char folder[sizeof(CGROUP_ROOT) + 2 * sizeof(line)];
+
+        strsep(&path, ":");
+
+        const char *controllers = strsep(&path, ":");
+
+        if (!path)
+            continue;
+        path[strcspn(path, "\n")] = '\0';
+        for (bool more = true; more;) {
+            char *slash = strrchr(path, '/');
+
+            snprintf(folder, sizeof(folder), CGROUP_ROOT "/%s%s", controllers, path);
+            least = fmin(least, limit_in(folder));
+            more = slash;
+            if (more)
+                *slash = '\0';
+        }
+    }
+    fclose(file);
+    return least;
+}
+
+uint32_t machine_cores(void)
+{
+    cpu_set_t set;
+    long cores = sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set)
+                                                              : sysconf(_SC_NPROCESSORS_ONLN);
+
+    return (uint32_t)fmax(1, fmin((double)cores, ceil(cgroup_limit(cores_in))));
+}
+
+uint64_t machine_memory(void)
+{
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+
+    return (uint64_t)fmin(installed, cgroup_limit(memory_in));
+}

@@ -1,0 +1,65 @@
+/* The CPU back end: FFTW between vectorised loops, a line at a time. */
+#include "common/base/limits.h"
+#include "common/base/machine.h"
+#include "daemon/engine/cpu/plan.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Some tens of microseconds of work, which is what waking another worker costs. */
+#define PART_BYTES (128 * KIB)
+/* The rings may take half of the memory, and a new plan is made while the old one serves. */
+#define PLAN_MEMORY_SHARE 8
+
+int backend_open(const struct backend_options *options, struct backend **backend,
+                 struct backend_info *info, struct error *error)
+{
+    struct backend *made = calloc(1, sizeof(*made));
+    uint32_t cores = machine_cores();
+
+    if (!made)
+        return error_set(error, -ENOMEM, "too little memory to start the CPU engine");
+    made->variant = variant_usable(0);
+    made->workers = (uint32_t)min_u64(options->workers ? options->workers : cores, LIMIT_WORKERS);
+    made->plan_memory = machine_memory() / PLAN_MEMORY_SHARE;
+
+    snprintf(info->device, sizeof(info->device), "%u core%s, %s", cores, cores == 1 ? "" : "s",
+             made->variant->name);
+    info->workers = made->workers;
+    info->part_bytes = PART_BYTES;
+    *backend = made;
+    return 0;
+}
+
+void backend_close(struct backend *backend)
+{
+    free(backend);
+}
+
+int backend_share(struct backend *backend, void *data, size_t bytes, struct backend_memory **memory,
+                  struct error *error)
+{
+    (void)backend, (void)data, (void)bytes, (void)error;
+    *memory = NULL;
+    return 0;
+}
+
+void backend_unshare(struct backend *backend, struct backend_memory *memory)
+{
+    (void)backend, (void)memory;
+}
+
+int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                struct error *error)
+{
+    struct workspace *space = &plan->spaces[worker % plan->space_count];
+
+    (void)error;
+    if (plan->spaces_shared)
+        pthread_mutex_lock(&space->lock);
+    plan->variant->run(plan, space, part);
+    if (plan->spaces_shared)
+        pthread_mutex_unlock(&space->lock);
+    return 0;
+}

@@ -1,0 +1,216 @@
+/* The steps after the transform: bins, fixed pattern, normalising, averaging, scale and encoding.
+ */
+#include "daemon/engine/cpu/loops.h"
+
+static void split_span(const float *transformed, struct bin_span span, struct planes bins)
+{
+    for (size_t i = 0; i < span.count; i += LANES) {
+        const float *from = transformed + 2 * (span.from + i);
+        floats re = floats_pick(from, indices_from(0, 2));
+        floats im = floats_pick(from, indices_from(1, 2));
+
+        floats_store(bins.re + span.bin + i, re);
+        floats_store(bins.im + span.bin + i, im);
+    }
+}
+
+/*
+ * Z is the transform of the even samples plus i times the odd ones. With a = Z[k] and
+ * b = conj(Z[points - k]), the signal's own is X[k] = (a + b) / 2 - i (a - b) twiddle[k].
+ */
+static void untangle_span(const struct backend_plan *plan, const float *transformed,
+                          struct bin_span span, struct planes bins)
+{
+    const float *rising = transformed + 2 * (size_t)span.from;
+    const float *falling = transformed + 2 * ((ptrdiff_t)plan->points - span.from - (LANES - 1));
+    struct planes twiddles = plan->twiddles;
+
+    for (size_t i = 0; i < span.count; i += LANES) {
+        floats a_re = floats_pick(rising + 2 * i, indices_from(0, 2));
+        floats a_im = floats_pick(rising + 2 * i, indices_from(1, 2));
+        floats b_re = floats_pick(falling - 2 * i, indices_from(2 * LANES - 2, -2));
+        floats minus_b_im = floats_pick(falling - 2 * i, indices_from(2 * LANES - 1, -2));
+        floats odd_re = a_im + minus_b_im;
+        floats odd_im = b_re - a_re;
+        floats w_re = floats_load(twiddles.re + span.bin + i);
+        floats w_im = floats_load(twiddles.im + span.bin + i);
+
+        floats_store(bins.re + span.bin + i,
+                     (a_re + b_re) * 0.5F + (odd_re * w_re - odd_im * w_im));
+        floats_store(bins.im + span.bin + i,
+                     (a_im - minus_b_im) * 0.5F + (odd_re * w_im + odd_im * w_re));
+    }
+}
+
+/* A span's last vector runs over into the next span, which is written later, or the margin. */
+void keep_bins(const struct backend_plan *plan, const struct workspace *space)
+{
+    float *transformed = space->transformed;
+
+    if (plan->halved)
+        memcpy(transformed + 2 * (size_t)plan->points, transformed, sizeof(fftwf_complex));
+    for (uint32_t i = 0; i < plan->span_count; i++) {
+        if (plan->halved)
+            untangle_span(plan, transformed, plan->spans[i], space->bins);
+        else
+            split_span(transformed, plan->spans[i], space->bins);
+    }
+}
+
+void add_moments(const struct backend_plan *plan, const struct workspace *space)
+{
+    struct moments sums = space->moments;
+    struct planes bins = space->bins;
+    size_t count = plan->recipe->output.samples;
+
+    for (size_t i = 0; i < count; i++) {
+        sums.re[i] += bins.re[i];
+        sums.im[i] += bins.im[i];
+        sums.power[i] += step_power_wide(bins.re[i], bins.im[i]);
+    }
+}
+
+void choose_pattern(const struct backend_plan *plan, const struct workspace *space, uint32_t lines,
+                    bool first)
+{
+    struct moments sums = space->moments;
+
+    for (size_t i = 0; i < plan->recipe->output.samples; i++) {
+        double re = sums.re[i] / lines;
+        double im = sums.im[i] / lines;
+        double variance = sums.power[i] / lines - (re * re + im * im);
+
+        if (first || variance < sums.least_variance[i] || isnan(variance)) {
+            sums.least_variance[i] = variance;
+            space->pattern.re[i] = (float)re;
+            space->pattern.im[i] = (float)im;
+        }
+        sums.re[i] = sums.im[i] = sums.power[i] = 0;
+    }
+}
+
+void correct_bins(const struct backend_plan *plan, const struct workspace *space)
+{
+    const struct recipe *recipe = plan->recipe;
+    struct planes bins = space->bins;
+    size_t count = recipe->output.samples;
+
+    if (recipe->fixed_pattern != FIXED_PATTERN_NONE) {
+        struct planes pattern =
+            recipe->fixed_pattern == FIXED_PATTERN_TABLE ? plan->pattern : space->pattern;
+
+        for (size_t i = 0; i < count; i += LANES) {
+            floats_store(bins.re + i, floats_load(bins.re + i) - floats_load(pattern.re + i));
+            floats_store(bins.im + i, floats_load(bins.im + i) - floats_load(pattern.im + i));
+        }
+    }
+    for (uint32_t i = 0; i < plan->edge_count; i++) {
+        bins.re[plan->edges[i]] *= recipe->edge_gain / recipe->bin_gain;
+        bins.im[plan->edges[i]] *= recipe->edge_gain / recipe->bin_gain;
+    }
+}
+
+SHARED_INLINE void scale_as(enum scale scale, const struct backend_plan *plan, struct planes bins,
+                            float *to)
+{
+    struct step_encoder encoder = plan->encoder;
+    size_t count = plan->recipe->output.samples;
+    float gain = plan->recipe->bin_gain;
+
+#pragma GCC ivdep
+    for (size_t i = 0; i < count; i++) {
+        float re = bins.re[i] * gain;
+        float im = bins.im[i] * gain;
+
+        if (scale == SCALE_COMPLEX) {
+            to[2 * i] = re;
+            to[2 * i + 1] = im;
+        } else {
+            to[i] = step_scale(scale, &encoder, re, im);
+        }
+    }
+}
+
+/* Where floats are to go: `to` itself, unless they have yet to be encoded. */
+static float *values_for(const struct backend_plan *plan, const struct workspace *space, void *to)
+{
+    return plan->recipe->output.format.type == SAMPLE_F32 ? to : space->bins.re;
+}
+
+static void encode(const struct backend_plan *plan, const float *values, void *to)
+{
+    struct step_encoder encoder = plan->encoder;
+    enum sample_type type = plan->recipe->output.format.type;
+    size_t count = plan->recipe->output.samples;
+
+    if (type == SAMPLE_U8)
+        for (size_t i = 0; i < count; i++)
+            ((uint8_t *)to)[i] = (uint8_t)step_encode(&encoder, values[i]);
+    else if (type == SAMPLE_U16)
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)to)[i] = (uint16_t)step_encode(&encoder, values[i]);
+}
+
+void write_bins(const struct backend_plan *plan, const struct workspace *space, void *to)
+{
+    float *values = values_for(plan, space, to);
+
+    switch (plan->recipe->scale) {
+    case SCALE_MAGNITUDE:
+        scale_as(SCALE_MAGNITUDE, plan, space->bins, values);
+        break;
+    case SCALE_POWER:
+        scale_as(SCALE_POWER, plan, space->bins, values);
+        break;
+    case SCALE_DB:
+        scale_as(SCALE_DB, plan, space->bins, values);
+        break;
+    case SCALE_COMPLEX:
+        scale_as(SCALE_COMPLEX, plan, space->bins, values);
+        break;
+    }
+    encode(plan, values, to);
+}
+
+SHARED_INLINE void add_powers_as(enum average_mode mode, const struct recipe *recipe,
+                                 struct planes bins, double *sums)
+{
+    size_t count = recipe->output.samples;
+    float gain = recipe->bin_gain;
+
+    for (size_t i = 0; i < count; i++)
+        sums[i] =
+            step_accumulate(mode, sums[i], step_power_wide(bins.re[i] * gain, bins.im[i] * gain));
+}
+
+void add_powers(const struct backend_plan *plan, const struct workspace *space, double *sums)
+{
+    if (plan->recipe->average_mode == AVERAGE_MEAN)
+        add_powers_as(AVERAGE_MEAN, plan->recipe, space->bins, sums);
+    else
+        add_powers_as(AVERAGE_MAX, plan->recipe, space->bins, sums);
+}
+
+SHARED_INLINE void finish_as(enum scale scale, const struct backend_plan *plan, const double *sums,
+                             float *to)
+{
+    struct step_encoder encoder = plan->encoder;
+    size_t count = plan->recipe->output.samples;
+    double weight = step_run_weight(plan->recipe->average_mode, plan->recipe->average);
+
+    for (size_t i = 0; i < count; i++)
+        to[i] = step_finish(scale, &encoder, sums[i], weight);
+}
+
+void write_run(const struct backend_plan *plan, const struct workspace *space, void *to)
+{
+    float *values = values_for(plan, space, to);
+
+    if (plan->recipe->scale == SCALE_MAGNITUDE)
+        finish_as(SCALE_MAGNITUDE, plan, space->run_sums, values);
+    else if (plan->recipe->scale == SCALE_POWER)
+        finish_as(SCALE_POWER, plan, space->run_sums, values);
+    else
+        finish_as(SCALE_DB, plan, space->run_sums, values);
+    encode(plan, values, to);
+}

@@ -1,0 +1,212 @@
+/* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
+#include "daemon/engine/cpu/loops.h"
+
+/* A place in a list of pieces. It moves only forward, and past a piece's end only when settled. */
+struct cursor {
+    const struct piece *piece;
+    uint64_t line;
+    uint64_t sample;
+};
+
+/* One channel's way through a part. */
+struct walk {
+    const struct backend_plan *plan;
+    const struct workspace *space;
+    const struct part *part;
+    uint32_t channel; /* of the output */
+    struct cursor input;
+    struct cursor output;
+    uint64_t run_lines; /* those that the open run has had, in this part or before */
+    bool in_head;
+};
+
+static void settle(struct cursor *cursor)
+{
+    while (cursor->line >= cursor->piece->lines) {
+        cursor->line -= cursor->piece->lines;
+        cursor->piece++;
+    }
+}
+
+static void skip_samples(struct cursor *cursor, uint64_t count, uint32_t line_samples)
+{
+    if (count == line_samples) {
+        cursor->line++;
+        return;
+    }
+    cursor->sample += count;
+    cursor->line += cursor->sample / line_samples;
+    cursor->sample %= line_samples;
+}
+
+/* Decodes the line at `input` into `samples`, and moves on to the next. */
+static void read_line(const struct walk *walk, struct cursor *input)
+{
+    const struct backend_plan *plan = walk->plan;
+    const struct recipe *recipe = plan->recipe;
+    float *to = walk->space->samples;
+
+    settle(input);
+
+    struct cursor from = *input;
+
+    for (uint32_t left = recipe->length; left > 0; from.line++, from.sample = 0) {
+        settle(&from);
+
+        struct excerpt excerpt = {
+            .data = from.piece->data,
+            .line_bit = from.line * recipe->input.line_bits,
+            .first = (uint32_t)from.sample,
+            .count = (uint32_t)min_u64(left, recipe->input.samples - from.sample),
+        };
+
+        decode_samples(plan, walk->space, &plan->decoders[walk->channel], &excerpt, to);
+        to += (size_t)excerpt.count * plan->components;
+        left -= excerpt.count;
+    }
+    skip_samples(input, recipe->hop, recipe->input.samples);
+}
+
+/* Takes the line at `input` as far as `bins`, and moves on to the next. */
+static void transform_line(const struct walk *walk, struct cursor *input)
+{
+    const struct backend_plan *plan = walk->plan;
+    const struct workspace *space = walk->space;
+
+    read_line(walk, input);
+    subtract_background(plan, space);
+    shape_signal(plan, space);
+    fftwf_execute_dft(plan->transform, (fftwf_complex *)space->signal,
+                      (fftwf_complex *)space->transformed);
+    keep_bins(plan, space);
+}
+
+static void find_frame_mean(const struct walk *walk)
+{
+    const struct workspace *space = walk->space;
+    size_t count = (size_t)walk->plan->recipe->length * walk->plan->components;
+    struct cursor input = walk->input;
+    uint32_t lines = input.piece->lines;
+
+    memset(space->sample_sums, 0, count * sizeof(double));
+    for (uint32_t line = 0; line < lines; line++) {
+        read_line(walk, &input);
+        add_samples(walk->plan, space);
+    }
+    for (size_t i = 0; i < count; i++)
+        space->frame_mean[i] = (float)(space->sample_sums[i] / lines);
+}
+
+/* Costs a second transform of each line, and so no memory that grows with the frame. */
+static void find_fixed_pattern(const struct walk *walk)
+{
+    struct cursor input = walk->input;
+    uint32_t lines = input.piece->lines / FIXED_PATTERN_RUNS;
+
+    for (uint32_t run = 0; run < FIXED_PATTERN_RUNS; run++) {
+        for (uint32_t line = 0; line < lines; line++) {
+            transform_line(walk, &input);
+            add_moments(walk->plan, walk->space);
+        }
+        choose_pattern(walk->plan, walk->space, lines, run == 0);
+    }
+}
+
+static void study_frame(const struct walk *walk)
+{
+    if (walk->plan->recipe->background == BACKGROUND_FRAME_MEAN)
+        find_frame_mean(walk);
+    if (walk->plan->recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE)
+        find_fixed_pattern(walk);
+}
+
+/* Where this channel goes in the next line of the output. */
+static void *take_output(struct walk *walk)
+{
+    const struct geometry *geometry = &walk->plan->recipe->output;
+    size_t channel_bytes = (size_t)geometry->samples * format_sample_bits(geometry->format) / 8;
+
+    settle(&walk->output);
+    return (char *)walk->output.piece->data +
+           (walk->output.line++ * geometry->channels + walk->channel) * channel_bytes;
+}
+
+/* Hands on `run_sums`, to `sums` where the run is not whole, and empties them. */
+static void close_run(struct walk *walk, const struct piece *sums)
+{
+    size_t bytes = walk->plan->recipe->output.samples * sizeof(double);
+
+    if (sums)
+        memcpy((char *)sums->data + walk->channel * bytes, walk->space->run_sums, bytes);
+    else
+        write_run(walk->plan, walk->space, take_output(walk));
+    memset(walk->space->run_sums, 0, bytes);
+    walk->run_lines = 0;
+    walk->in_head = false;
+}
+
+/* `lines` ends with a run, or with the part. */
+static void walk_lines(struct walk *walk, uint64_t lines)
+{
+    const struct backend_plan *plan = walk->plan;
+    const struct recipe *recipe = plan->recipe;
+
+    for (uint64_t line = 0; line < lines; line++) {
+        settle(&walk->input);
+        if (walk->input.line == 0)
+            study_frame(walk);
+        transform_line(walk, &walk->input);
+        correct_bins(plan, walk->space);
+        if (recipe->average == 1) {
+            write_bins(plan, walk->space, take_output(walk));
+            continue;
+        }
+        add_powers(plan, walk->space, walk->space->run_sums);
+        if (++walk->run_lines == recipe->average)
+            close_run(walk, walk->in_head ? &walk->part->head : NULL);
+    }
+    if (walk->run_lines > 0)
+        close_run(walk, walk->in_head ? &walk->part->head : &walk->part->tail);
+}
+
+/* A tile ends with a run, so that the sums of one channel at a time are enough. */
+static uint64_t tile_lines(const struct walk *walk, uint64_t left)
+{
+    const struct recipe *recipe = walk->plan->recipe;
+
+    if (recipe_needs_whole_frames(recipe))
+        return left;
+    return min_u64(left, round_up(walk->run_lines + walk->plan->tile_lines, recipe->average) -
+                             walk->run_lines);
+}
+
+static void run_part(const struct backend_plan *plan, const struct workspace *space,
+                     const struct part *part)
+{
+    const struct recipe *recipe = plan->recipe;
+    uint64_t position = part->phase + part->first_line;
+    struct walk walk = {
+        .plan = plan,
+        .space = space,
+        .part = part,
+        .input = {.piece = part->inputs},
+        .output = {.piece = part->outputs, .line = divide_up(position, recipe->average)},
+        .run_lines = position % recipe->average,
+        .in_head = position % recipe->average != 0,
+    };
+
+    skip_samples(&walk.input, part->start + part->first_line * recipe->hop, recipe->input.samples);
+    for (uint64_t left = part->lines; left > 0;) {
+        const struct walk tile = walk;
+        uint64_t lines = tile_lines(&tile, left);
+
+        for (uint32_t channel = 0; channel < recipe->output.channels; channel++) {
+            walk = tile;
+            walk.channel = channel;
+            walk_lines(&walk, lines);
+        }
+        left -= lines;
+    }
+}
+
+const struct variant OF_VARIANT(variant) = {INSTRUCTION_SET, LANES, run_part};

@@ -1,0 +1,23 @@
+/* The builds of the loops, one for each instruction set. All of them give the same bits. */
+#pragma once
+
+#include "common/dsp/part.h"
+
+#define VARIANT_MAX_LANES 16
+
+struct backend_plan;
+struct workspace;
+
+struct variant {
+    const char *name;
+    uint32_t lanes; /* floats in a vector */
+    void (*run)(const struct backend_plan *plan, const struct workspace *space,
+                const struct part *part);
+};
+
+extern const struct variant variant_baseline;
+extern const struct variant variant_avx2;
+extern const struct variant variant_avx512;
+
+/* Those that this processor can run, fastest first, then NULL. */
+const struct variant *variant_usable(size_t rank);

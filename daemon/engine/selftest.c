@@ -1,0 +1,329 @@
+/* The known-answer test of one recipe: a back end's results against the float64 reference. */
+#include "daemon/engine/selftest.h"
+
+#include "common/dsp/fold.h"
+#include "common/dsp/reference_bounds.h"
+#include "daemon/engine/selftest_signal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MAX_FRAMES 64 /* of a job's inputs, or its outputs */
+#define SPARE_RUNS 2  /* those that a job's head and tail belong to */
+#define HEAD_LINES 2
+#define FULL_BYTES (256 * MIB)
+#define FEW_LINES_BYTES MIB /* caps the lines that no configured frame asks for */
+
+/* Past this size, the reference works out a few bins only. */
+#define WHOLE_SPECTRUM_POINTS (256 * KIB)
+#define FEW_BINS 32
+
+/* Every byte: a NaN in a float, and in an integer a value that clamping never gives. */
+#define POISON_FLOAT 0xff
+#define POISON_INTEGER 0xa5
+
+static const struct effort {
+    uint64_t period; /* distinct lines, at most */
+    uint64_t points; /* that the reference may transform, unless two lines are more */
+} efforts[] = {
+    [SELFTEST_QUICK] = {4, 64 * KIB},
+    /* A prime, so that no line is mistaken for one a power of two away. */
+    [SELFTEST_FULL] = {7, 512 * KIB},
+};
+
+/* Lines, cut into pieces. */
+struct frames {
+    struct piece pieces[MAX_FRAMES + SPARE_RUNS];
+    uint32_t count;
+};
+
+/* One job in its own memory, run as two parts that take different routes. */
+struct trial {
+    void *data;
+    size_t bytes;
+    size_t input_bytes; /* the results follow */
+    struct backend_memory *memory;
+    bool shared;
+    struct frames inputs;
+    struct frames outputs;
+    struct piece head;
+    struct piece tail;
+    struct part parts[2];
+    struct bounds *bounds[2];
+};
+
+struct selftest {
+    struct backend *backend;
+    const struct recipe *recipe;
+    struct trial *trials[COUNT_OF(efforts)];
+};
+
+static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth)
+{
+    const struct geometry *input = &recipe->input;
+    uint64_t input_bytes = divide_up(input->line_bits, input->samples) * recipe->hop / 8;
+    uint64_t line_bytes = input_bytes + geometry_bytes(&recipe->output, 1) / recipe->average + 1;
+    uint64_t work_bytes = sizeof(float) * recipe->fft_size * recipe->output.channels;
+    uint64_t frame = divide_up((uint64_t)input->lines * input->samples, recipe->hop);
+    uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_bytes, work_bytes), 1);
+    uint64_t lines = min_u64(efforts[depth].period, few);
+
+    if (depth == SELFTEST_FULL) {
+        uint64_t whole_run = 1 + HEAD_LINES + recipe->average + 1;
+
+        lines = max_u64(lines, min_u64(frame, FULL_BYTES / line_bytes));
+        if (whole_run <= few)
+            lines = max_u64(lines, whole_run);
+    }
+    if (recipe_needs_whole_frames(recipe))
+        return clamp_u64(lines, recipe->min_lines, input->lines);
+    return min_u64(lines, MAX_FRAMES * frame);
+}
+
+static struct reference_job shape_job(const struct recipe *recipe, enum selftest_depth depth)
+{
+    const struct effort *effort = &efforts[depth];
+    uint64_t transforms = max_u64(effort->points / recipe->fft_size, 2);
+    struct reference_job job = {
+        .start = recipe->continuous ? recipe->input.samples / 3 : 0,
+        .lines = job_lines(recipe, depth),
+        .bins = recipe->output.samples,
+    };
+
+    job.period = min_u64(min_u64(effort->period, transforms), job.lines);
+    job.channels = (uint32_t)min_u64(max_u64(transforms / job.period, 2), recipe->output.channels);
+    if (recipe->fft_size > WHOLE_SPECTRUM_POINTS)
+        job.bins = (uint32_t)min_u64(job.bins, FEW_BINS);
+    return job;
+}
+
+/* The quick test crosses a border between frames too, unless `whole`. */
+static void cut_frames(struct frames *frames, uint64_t lines, uint64_t frame_lines, bool whole)
+{
+    uint64_t each = min_u64(frame_lines, whole ? lines : divide_up(lines, 2));
+
+    /* Only a continuous signal's line can span this many frames, and the daemon joins those too. */
+    each = max_u64(each, divide_up(lines, COUNT_OF(frames->pieces)));
+    for (; lines > 0; lines -= min_u64(each, lines))
+        frames->pieces[frames->count++].lines = (uint32_t)min_u64(each, lines);
+}
+
+static void place_piece(struct trial *trial, struct piece *piece, uint64_t bytes)
+{
+    if (trial->data)
+        piece->data = (char *)trial->data + trial->bytes;
+    piece->memory = trial->memory;
+    trial->bytes += round_up(bytes + PIECE_SLACK, PIECE_ALIGNMENT);
+}
+
+static void place_frames(struct trial *trial, struct frames *frames,
+                         const struct geometry *geometry)
+{
+    for (struct piece *piece = frames->pieces; piece < frames->pieces + frames->count; piece++)
+        place_piece(trial, piece, geometry_bytes(geometry, piece->lines));
+}
+
+/* Before there is memory, this only counts its bytes. */
+static void place_pieces(struct trial *trial, const struct recipe *recipe)
+{
+    trial->bytes = 0;
+    place_frames(trial, &trial->inputs, &recipe->input);
+    trial->input_bytes = trial->bytes;
+    place_frames(trial, &trial->outputs, &recipe->output);
+    if (recipe->average > 1) {
+        trial->head.lines = trial->tail.lines = 1;
+        place_piece(trial, &trial->head, fold_bytes(recipe));
+        place_piece(trial, &trial->tail, fold_bytes(recipe));
+    }
+    trial->bytes = round_up(trial->bytes, (uint64_t)sysconf(_SC_PAGESIZE));
+}
+
+static int out_of_memory(struct error *error)
+{
+    return error_set(error, -ENOMEM,
+                     "too little memory for the self-test; free some, or lower lines or fft_size");
+}
+
+static int map_trial(const struct selftest *test, struct trial *trial, struct error *error)
+{
+    place_pieces(trial, test->recipe);
+
+    void *data = mmap(NULL, trial->bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+    if (data == MAP_FAILED)
+        return out_of_memory(error);
+    trial->data = data;
+
+    int result = backend_share(test->backend, data, trial->bytes, &trial->memory, error);
+
+    trial->shared = result == 0;
+    place_pieces(trial, test->recipe);
+    return result;
+}
+
+/* The whole job, as under load; then alone, from its second line, and finishing an open run. */
+static void make_parts(struct trial *trial, const struct recipe *recipe,
+                       const struct reference_job *job)
+{
+    struct part *other = &trial->parts[1];
+
+    trial->parts[0] = (struct part){
+        .inputs = trial->inputs.pieces,
+        .input_count = trial->inputs.count,
+        .outputs = trial->outputs.pieces,
+        .output_count = trial->outputs.count,
+        .start = job->start,
+        .lines = job->lines,
+        .head = trial->head,
+        .tail = trial->tail,
+    };
+    *other = trial->parts[0];
+    other->alone = true;
+    other->first_line = job->lines > 1 && !recipe_needs_whole_frames(recipe);
+    other->lines -= other->first_line;
+    if (recipe->average == AVERAGE_ALL)
+        other->phase = 1;
+    else
+        other->phase = recipe->average - min_u64(recipe->average, other->first_line + HEAD_LINES);
+}
+
+static int find_answers(struct trial *trial, const struct recipe *recipe,
+                        const struct reference_job *job)
+{
+    struct reference reference;
+    int result = reference_compute(recipe, job, &reference);
+
+    for (size_t i = 0; result == 0 && i < COUNT_OF(trial->parts); i++) {
+        trial->bounds[i] = bounds_of(&reference, &trial->parts[i]);
+        if (!trial->bounds[i])
+            result = -ENOMEM;
+    }
+    reference_free(&reference);
+    return result;
+}
+
+static int open_trial(struct selftest *test, enum selftest_depth depth, struct error *error)
+{
+    const struct recipe *recipe = test->recipe;
+    struct trial *trial = calloc(1, sizeof(*trial));
+    struct reference_job job = shape_job(recipe, depth);
+    uint64_t samples = job.start + (job.lines - 1) * recipe->hop + recipe->length;
+    uint64_t runs = job.lines / recipe->average + (recipe->average > 1 ? SPARE_RUNS : 0);
+    bool whole = depth == SELFTEST_FULL || recipe_needs_whole_frames(recipe);
+
+    if (!trial)
+        return out_of_memory(error);
+    test->trials[depth] = trial;
+    cut_frames(&trial->inputs, divide_up(samples, recipe->input.samples), recipe->input.lines,
+               whole);
+    cut_frames(&trial->outputs, runs, recipe->output.lines, whole);
+
+    int result = map_trial(test, trial, error);
+
+    if (result < 0)
+        return result;
+    job.inputs = trial->inputs.pieces;
+    selftest_write_signal(recipe, &job, trial->inputs.count);
+    make_parts(trial, recipe, &job);
+    return find_answers(trial, recipe, &job) < 0 ? out_of_memory(error) : 0;
+}
+
+static void close_trial(struct selftest *test, enum selftest_depth depth)
+{
+    struct trial *trial = test->trials[depth];
+
+    if (!trial)
+        return;
+    for (size_t i = 0; i < COUNT_OF(trial->bounds); i++)
+        bounds_free(trial->bounds[i]);
+    if (trial->shared)
+        backend_unshare(test->backend, trial->memory);
+    if (trial->data)
+        munmap(trial->data, trial->bytes);
+    free(trial);
+    test->trials[depth] = NULL;
+}
+
+int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,
+                  struct error *error)
+{
+    struct selftest *made = calloc(1, sizeof(*made));
+
+    if (!made)
+        return out_of_memory(error);
+    made->backend = backend;
+    made->recipe = recipe;
+
+    int result = open_trial(made, SELFTEST_QUICK, error);
+
+    if (result == 0)
+        result = open_trial(made, SELFTEST_FULL, error);
+    if (result < 0) {
+        selftest_close(made);
+        return result;
+    }
+    *test = made;
+    return 0;
+}
+
+void selftest_trim(struct selftest *test)
+{
+    close_trial(test, SELFTEST_FULL);
+}
+
+void selftest_close(struct selftest *test)
+{
+    if (!test)
+        return;
+    close_trial(test, SELFTEST_FULL);
+    close_trial(test, SELFTEST_QUICK);
+    free(test);
+}
+
+/* So that a result left from the last run, or never written, cannot pass. */
+static void poison(const struct trial *trial, const struct recipe *recipe)
+{
+    bool floats = recipe->output.format.type == SAMPLE_F32;
+
+    memset((char *)trial->data + trial->input_bytes, floats ? POISON_FLOAT : POISON_INTEGER,
+           trial->bytes - trial->input_bytes);
+    if (recipe->average > 1) {
+        memset(trial->head.data, POISON_FLOAT, fold_bytes(recipe));
+        memset(trial->tail.data, POISON_FLOAT, fold_bytes(recipe));
+    }
+}
+
+static int run_trial(const struct selftest *test, enum selftest_depth depth,
+                     struct backend_plan *plan, uint32_t worker, struct error *error)
+{
+    const struct trial *trial = test->trials[depth];
+
+    for (size_t i = 0; i < COUNT_OF(trial->parts); i++) {
+        poison(trial, test->recipe);
+
+        int result = backend_run(plan, worker, &trial->parts[i], error);
+
+        if (result < 0)
+            return result;
+        if (bounds_check(trial->bounds[i], &trial->parts[i], error) < 0) {
+            error_prefix(error, "a known input of %s, with fft_size = %u, gave a wrong result",
+                         format_name(test->recipe->input.format), test->recipe->fft_size);
+            return -EBADMSG;
+        }
+    }
+    return 0;
+}
+
+int selftest_run(struct selftest *test, struct backend_plan *plan, uint32_t worker,
+                 enum selftest_depth depth, struct error *error)
+{
+    int result = run_trial(test, SELFTEST_QUICK, plan, worker, error);
+
+    if (result == 0 && depth == SELFTEST_FULL)
+        result = run_trial(test, SELFTEST_FULL, plan, worker, error);
+    return result;
+}

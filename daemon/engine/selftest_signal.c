@@ -1,0 +1,195 @@
+/* The self-test's known input: noise, in stretches of three loudnesses, written in any format. */
+#include "daemon/engine/selftest_signal.h"
+
+#include "common/dsp/reference_codes.h"
+
+#include <math.h>
+#include <string.h>
+
+#define QUIET_CODES 4.0
+#define QUIET_FLOAT 1e-3
+#define FLOAT_EXTREME 1e30
+#define WHOLE_BYTE_LINES 4 /* so many lines of any format end on a byte's border */
+
+/*
+ * A line's tolerance follows its loudness. So noise over all codes shows faults in the high bits
+ * and the sign, noise of a few codes about the offset those in the low bits, and noise sized to
+ * land inside `range` those that clamping would hide.
+ */
+enum loudness {
+    LOUD,
+    QUIET,
+    IN_RANGE,
+    LOUDNESSES,
+};
+
+struct level {
+    double centre;
+    double amplitude;
+};
+
+/* One channel of one piece, being written. */
+struct writer {
+    const struct recipe *recipe;
+    const struct reference_job *job;
+    struct geometry geometry;
+    struct level levels[LOUDNESSES];
+    void *data;
+    uint32_t channel;
+};
+
+/* The finaliser of SplitMix64. */
+static uint64_t scramble(uint64_t value)
+{
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Roughly the amplitude of x at which noise comes out in the middle of `range`. */
+static double amplitude_in_range(const struct recipe *recipe)
+{
+    double middle = (recipe->range_low + recipe->range_high) / 2;
+    double magnitude = fabs(middle);
+
+    if (recipe->scale == SCALE_POWER)
+        magnitude = sqrt(magnitude);
+    else if (recipe->scale == SCALE_DB)
+        magnitude = recipe->db_reference * pow(10, middle / 20);
+    return 3 * magnitude / (recipe->bin_gain * sqrt(recipe->resampled));
+}
+
+static struct level level_of(const struct recipe *recipe, const struct recipe_channel *channel,
+                             enum loudness loudness)
+{
+    bool aimed = loudness == IN_RANGE && recipe->output.format.type != SAMPLE_F32;
+    double amplitude = (aimed ? amplitude_in_range(recipe) : 1) / fabs(channel->scale);
+    double low;
+    double high;
+
+    if (format_is_float(recipe->input.format)) {
+        amplitude = fmin(fmax(amplitude, 1 / FLOAT_EXTREME), FLOAT_EXTREME);
+        return (struct level){channel->offset, amplitude * (loudness == QUIET ? QUIET_FLOAT : 1)};
+    }
+    reference_code_range(recipe, &low, &high);
+    if (!aimed)
+        amplitude = loudness == LOUD    ? INFINITY
+                    : loudness == QUIET ? QUIET_CODES
+                                        : sqrt(high - low);
+    amplitude = fmin(fmax(amplitude, 1), (high - low) / 2);
+    return (struct level){fmin(fmax(channel->offset, low + amplitude), high - amplitude),
+                          amplitude};
+}
+
+/* The samples after which the signal repeats, or else ends. */
+static uint64_t signal_period(const struct recipe *recipe, const struct reference_job *job)
+{
+    return job->period < job->lines ? job->period * recipe->hop
+                                    : job->start + (job->lines - 1) * recipe->hop + recipe->length;
+}
+
+static void write_sample(const struct writer *writer, struct code_place place, uint64_t position,
+                         struct level level)
+{
+    for (; place.component <= writer->geometry.format.is_complex; place.component++) {
+        uint64_t noise =
+            scramble(scramble(position + 1) + 2 * (uint64_t)place.channel + place.component);
+        double value = level.centre + level.amplitude * (double)(int64_t)noise / (double)INT64_MAX;
+
+        reference_put_code(&writer->geometry, writer->data, place,
+                           reference_code_near(writer->recipe, value, noise));
+    }
+}
+
+/* Writes `count` samples from the piece's start, which is sample `first` of the signal. */
+static void write_samples(const struct writer *writer, uint64_t first, uint64_t count)
+{
+    const struct recipe *recipe = writer->recipe;
+    uint64_t period = signal_period(recipe, writer->job);
+    /* Counted from the job's first line, so that each line starts a stretch of one loudness. */
+    uint64_t position = (first + period - writer->job->start % period) % period;
+
+    for (uint64_t done = 0; done < count;) {
+        uint64_t into_hop = position % recipe->hop;
+        uint64_t stretch =
+            min_u64(min_u64(recipe->hop - into_hop, period - position), count - done);
+        uint64_t used = min_u64(stretch, recipe->length - min_u64(into_hop, recipe->length));
+        struct level level = writer->levels[position / recipe->hop % LOUDNESSES];
+        struct code_place place = {.line = done / writer->geometry.samples,
+                                   .sample = (uint32_t)(done % writer->geometry.samples),
+                                   .channel = writer->channel};
+
+        for (uint64_t i = 0; i < used; i++) {
+            write_sample(writer, place, position + i, level);
+            if (++place.sample == writer->geometry.samples) {
+                place.sample = 0;
+                place.line++;
+            }
+        }
+        done += stretch;
+        position = (position + stretch) % period;
+    }
+}
+
+/* Where nothing marks the ends of lines, lines of one sample repeat much sooner. */
+static struct geometry shortest_lines(struct geometry input)
+{
+    uint64_t sample_bits = (uint64_t)format_sample_bits(input.format) * input.channels;
+
+    if (!format_is_packed(input.format) && (input.channels == 1 || !input.planar) &&
+        input.line_bits == sample_bits * input.samples) {
+        input.samples = 1;
+        input.line_bits = sample_bits;
+    }
+    return input;
+}
+
+/* Writes the lines up to where they repeat, and copies the rest. */
+static void write_piece(const struct recipe *recipe, const struct reference_job *job,
+                        const struct piece *piece, uint64_t first)
+{
+    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
+    struct writer writer = {recipe, job, shortest_lines(recipe->input), .data = piece->data};
+    uint64_t period = signal_period(recipe, job);
+    uint64_t lines = (uint64_t)piece->lines * recipe->input.samples / writer.geometry.samples;
+    uint64_t distinct = period / common_divisor(period, writer.geometry.samples) *
+                        (writer.geometry.line_bits % 8 ? WHOLE_BYTE_LINES : 1);
+    uint64_t bytes = geometry_bytes(&writer.geometry, lines);
+    uint64_t written = geometry_bytes(&writer.geometry, min_u64(distinct, lines));
+
+    memset(piece->data, 0xff, written);
+    for (uint32_t i = 0; i < job->channels; i++) {
+        const struct recipe_channel *channel =
+            &channels[reference_spread(i, job->channels, recipe->output.channels)];
+
+        writer.channel = channel->index;
+        for (int loudness = 0; loudness < LOUDNESSES; loudness++)
+            writer.levels[loudness] = level_of(recipe, channel, loudness);
+        write_samples(&writer, first, min_u64(distinct, lines) * writer.geometry.samples);
+    }
+    for (; written < bytes; written *= 2)
+        memcpy((char *)piece->data + written, piece->data, min_u64(written, bytes - written));
+    memset((char *)piece->data + bytes, 0xff, PIECE_SLACK);
+}
+
+void selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
+                           uint32_t count)
+{
+    uint64_t first = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        write_piece(recipe, job, &job->inputs[i], first);
+        first += (uint64_t)job->inputs[i].lines * recipe->input.samples;
+    }
+}

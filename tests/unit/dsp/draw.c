@@ -1,0 +1,325 @@
+/* Draws recipes and signals at random, from a seed. */
+#include "tests/unit/dsp/draw.h"
+
+#include "common/dsp/reference_codes.h"
+
+#include <check.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define PICK(dice, array) ((array)[roll_between(dice, 0, COUNT_OF(array) - 1)])
+#define FRAME_SAMPLES 24000 /* of all channels, unless two lines are more */
+
+uint64_t roll(struct dice *dice)
+{
+    uint64_t value = dice->state += UINT64_C(0x9e3779b97f4a7c15);
+
+    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return value ^ value >> 32;
+}
+
+uint32_t roll_between(struct dice *dice, uint64_t low, uint64_t high)
+{
+    return (uint32_t)(low + roll(dice) % (high - low + 1));
+}
+
+bool one_in(struct dice *dice, uint32_t count)
+{
+    return roll(dice) % count == 0;
+}
+
+double roll_real(struct dice *dice, double low, double high)
+{
+    return low + (high - low) * (double)(roll(dice) >> 11) / (double)(UINT64_C(1) << 53);
+}
+
+static uint32_t draw_length(struct dice *dice)
+{
+    static const uint32_t awkward[] = {1, 2, 35, 1023, 1025, 1000, 3840, 4094, 4099};
+
+    switch (roll_between(dice, 0, 7)) {
+    case 0:
+        return PICK(dice, awkward);
+    case 1:
+    case 2:
+        return 256U << roll_between(dice, 0, 2);
+    case 3:
+        return 1U << roll_between(dice, 3, 13);
+    case 4:
+        return roll_between(dice, 1, 600);
+    default:
+        return roll_between(dice, 1, 70);
+    }
+}
+
+static void draw_geometry(struct dice *dice, struct draft *draft)
+{
+    static const char *const formats[] = {
+        "u8",     "s8",      "u16",     "s16",     "s24",          "s32",          "u32",   "f32",
+        "f64",    "cu8",     "cs8",     "cu16",    "cs16",         "cu32",         "cs32",  "cf32",
+        "cf64",   "u16be",   "s16be",   "s24be",   "s32be",        "u32be",        "f32be", "f64be",
+        "cs16be", "cs32be",  "cf32be",  "cf64be",  "mono10packed", "mono12packed", "raw10", "raw12",
+        "raw14",  "mono10p", "mono12p", "mono14p", "msb12",        "mono12p",      "u16",
+    };
+
+    draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
+
+    struct format format = draft->input.format;
+    uint32_t channels = one_in(dice, 3) ? roll_between(dice, 2, 5) : 1;
+    uint32_t samples = draw_length(dice);
+
+    while (samples * channels % format_group_samples(format))
+        samples++;
+    draft_set(draft, "samples=%u channels=%u layout=%s lines=%u", samples, channels,
+              one_in(dice, 2) ? "planar" : "interleaved",
+              roll_between(dice, 1, clamp_u64(FRAME_SAMPLES / (samples * channels), 2, 45)));
+    if (one_in(dice, 3)) {
+        uint32_t bits = format_sample_bits(format);
+        uint64_t bytes = divide_up(
+            (uint64_t)samples * channels * (format.type == SAMPLE_MONO10PACKED ? 12 : bits), 8);
+
+        draft_set(draft, "line_stride=%u", roll_between(dice, bytes, bytes + 19));
+    }
+}
+
+static void draw_decoding(struct dice *dice, struct draft *draft)
+{
+    uint32_t width = format_value_bits(draft->input.format);
+    bool is_float = format_is_float(draft->input.format);
+
+    if (!is_float && one_in(dice, 3)) {
+        uint32_t shift = roll_between(dice, 0, width / 2);
+
+        draft_set(draft, "shift=%u", shift);
+        if (one_in(dice, 2))
+            draft_set(draft, "bits=%u", roll_between(dice, 1, width - shift));
+    }
+    if (one_in(dice, 3))
+        draft_set(draft, "offset=%.17g",
+                  ldexp(roll_real(dice, -0.2, 1), is_float ? 10 : (int)input_bits(&draft->input)));
+    if (one_in(dice, 4))
+        draft_set(draft, "full_scale=%s", one_in(dice, 2) ? "auto" : "2.5");
+    if (one_in(dice, 8))
+        draft_set(draft, "gain=%g", pow(10, roll_real(dice, -24, 18)));
+    else if (draft->input.channels == 2)
+        draft_set(draft, "gain=%g,%g", roll_real(dice, -4, -1), roll_real(dice, 1, 4));
+}
+
+/* Returns N. */
+static uint32_t draw_selection(struct dice *dice, struct draft *draft)
+{
+    uint32_t channels = draft->input.channels;
+    uint32_t first = roll_between(dice, 0, channels - 1);
+    uint64_t frame = (uint64_t)draft->input.samples * draft->input.lines;
+
+    if (channels > 1 && one_in(dice, 3))
+        draft_set(draft, "channel=%u,%u", first, (first + channels - 1) % channels);
+    else if (one_in(dice, 4))
+        draft_set(draft, "channel=%u", first);
+    if (!one_in(dice, 4))
+        return draft->input.samples;
+
+    uint32_t length = (uint32_t)min_u64(draw_length(dice), 4 * frame);
+
+    draft_set(draft, "length=%u hop=%u", length,
+              roll_between(dice, max_u64(length / 4, divide_up(frame, 200)),
+                           max_u64(2 * (uint64_t)length, divide_up(frame, 200))));
+    return length;
+}
+
+/* Entry j is from + j * step, plus noise. */
+static void draw_table(struct dice *dice, struct draft *draft, const char *key, const char *form,
+                       struct table table, const double shape[3])
+{
+    table.values = calloc(table_doubles(&table), sizeof(double));
+    ck_assert_ptr_nonnull(table.values);
+    for (size_t j = 0; j < table_doubles(&table); j++)
+        table.values[j] = shape[0] + (double)j * shape[1] + roll_real(dice, 0, shape[2]);
+    draft_set_table(draft, key, form, &table);
+    free(table.values);
+}
+
+/* About a third of the size of x, so that no table drowns the signal that the tolerance rests on.
+ */
+static double table_size(const struct draft *draft)
+{
+    double gain = draft->input.gain.count ? fabs(draft->input.gain.values[0]) : 1;
+
+    return gain / (draft->input.full_scale ? draft->input.full_scale : 0x1p31) / 3;
+}
+
+static void draw_background(struct dice *dice, struct draft *draft, uint32_t length)
+{
+    struct table table = {.count = length, .is_complex = draft->input.format.is_complex};
+
+    switch (roll_between(dice, 0, 7)) {
+    case 0:
+        return draft_set(draft, "background=line-mean");
+    case 1:
+        return draft_set(draft, "background=frame-mean");
+    case 2:
+        return draft_set(draft, "background=highpass:%u", roll_between(dice, 1, length + 2));
+    case 3:
+        return draw_table(dice, draft, "background", "table", table,
+                          (double[]){0, 0, table_size(draft)});
+    default:
+        break;
+    }
+}
+
+/* Returns M. */
+static uint32_t draw_resampling(struct dice *dice, struct draft *draft, uint32_t length)
+{
+    static const char *const interpolations[] = {"linear", "cubic", "lanczos"};
+    uint32_t count = draw_length(dice);
+
+    if (!one_in(dice, 3))
+        return length;
+    draft_set(draft, "interpolation=%s", PICK(dice, interpolations));
+    switch (roll_between(dice, 0, 2)) {
+    case 0:
+        draft_set(draft, "resample=poly:%g,%g,%g", roll_real(dice, -0.5, 0.5), (length - 1) * 0.8,
+                  (length - 1) * roll_real(dice, -0.2, 0.2));
+        return length;
+    case 1:
+        draw_table(dice, draft, "resample", "wavelength", (struct table){.count = length},
+                   (double[]){800, 100.0 / length, 10.0 / length});
+        return length;
+    default: {
+        double spread = one_in(dice, 2) ? length - 1 : 0;
+
+        draw_table(dice, draft, "resample", "table", (struct table){.count = count},
+                   (double[]){0, (length - 1 - spread) / count, spread});
+        return count;
+    }
+    }
+}
+
+/* Returns fft_size. */
+static uint32_t draw_transform(struct dice *dice, struct draft *draft, uint32_t length)
+{
+    static const char *const windows[] = {"rect",    "hann",     "hamming",   "blackman",
+                                          "flattop", "kaiser:7", "tukey:0.3", "gaussian:9"};
+    uint32_t size = length;
+
+    if (one_in(dice, 8))
+        draw_table(dice, draft, "window", "table", (struct table){.count = length},
+                   (double[]){-0.2, 0, 1.2});
+    else
+        draft_set(draft, "window=%s", PICK(dice, windows));
+    if (one_in(dice, 4))
+        draft_set(draft, "dispersion=poly:0.3,%g,%g", roll_real(dice, -9, 9),
+                  roll_real(dice, -40, 40));
+    if (one_in(dice, 4)) {
+        size =
+            one_in(dice, 2) ? length + roll_between(dice, 1, length) : 2U << (uint32_t)log2(length);
+        draft_set(draft, "fft_size=%u", size);
+    }
+    return size;
+}
+
+static void draw_bins(struct dice *dice, struct draft *draft, uint32_t size)
+{
+    bool half = !draft->input.format.is_complex && !one_in(dice, 3);
+    uint32_t count = half ? size / 2 + 1 : size;
+
+    draft_set(draft, "spectrum=%s", half ? "half" : one_in(dice, 2) ? "full" : "centered");
+    if (one_in(dice, 3)) {
+        uint32_t first = roll_between(dice, 0, count - 1);
+
+        draft_set(draft, "bins=%u:%u", first, roll_between(dice, first + 1, count));
+    }
+    if (one_in(dice, 8))
+        draw_table(dice, draft, "fixed_pattern", "table",
+                   (struct table){.count = count, .is_complex = true},
+                   (double[]){0, 0, table_size(draft)});
+    else if (one_in(dice, 4))
+        draft_set(draft, "fixed_pattern=min-variance");
+}
+
+static void draw_levels(struct dice *dice, struct draft *draft)
+{
+    static const char *const normalizations[] = {"none", "none", "amplitude", "rms", "density"};
+    static const char *const scales[] = {"magnitude", "magnitude", "power", "db", "db", "complex"};
+
+    draft_set(draft, "normalize=%s scale=%s", PICK(dice, normalizations), PICK(dice, scales));
+    if (one_in(dice, 12))
+        draft_set(draft, "average=all");
+    else if (one_in(dice, 4))
+        draft_set(draft, "average=%u", roll_between(dice, 2, one_in(dice, 3) ? 60 : 6));
+    if (one_in(dice, 3))
+        draft_set(draft, "average_mode=max");
+    if (one_in(dice, 3))
+        draft_set(draft, "db_reference=%g", pow(10, roll_real(dice, -6, 6)));
+    if (!one_in(dice, 4))
+        return;
+    draft_set(draft, "output=%s", one_in(dice, 2) ? "u8" : "u16");
+    if (draft->pipeline.scale == SCALE_DB)
+        draft_set(draft, "range=%g:%g", roll_real(dice, -120, 20), roll_real(dice, 30, 200));
+    else
+        draft_set(draft, "range=0:%g", pow(10, roll_real(dice, 0, 7)));
+}
+
+struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
+{
+    /* Some settings cannot go together, and recipe_compile() is the judge of that. */
+    for (;;) {
+        struct recipe *recipe;
+        struct error error;
+        const char *key;
+
+        draft_init(draft);
+        draw_geometry(dice, draft);
+        draw_decoding(dice, draft);
+
+        uint32_t length = draw_selection(dice, draft);
+
+        draw_background(dice, draft, length);
+        draw_bins(dice, draft, draw_transform(dice, draft, draw_resampling(dice, draft, length)));
+        draw_levels(dice, draft);
+        if (recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0)
+            return recipe;
+        draft_free(draft);
+    }
+}
+
+static void draw_line(struct dice *dice, const struct recipe *recipe, void *data, uint64_t line,
+                      double centre, double amplitude)
+{
+    const struct geometry *input = &recipe->input;
+
+    for (struct code_place place = {.line = line}; place.channel < input->channels; place.channel++) {
+        double frequency = roll_real(dice, -M_PI, M_PI);
+
+        for (place.sample = 0; place.sample < input->samples; place.sample++)
+            for (place.component = 0; place.component <= input->format.is_complex;
+                 place.component++) {
+                double tone = cos(frequency * place.sample - M_PI_2 * place.component);
+                double value = centre + amplitude * (0.4 * tone + roll_real(dice, -0.7, 0.7));
+
+                reference_put_code(input, data, place,
+                                   reference_code_near(recipe, value, roll(dice)));
+            }
+    }
+}
+
+void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
+                 uint32_t count)
+{
+    const struct recipe_channel *channel = recipe_at(recipe, recipe->channels);
+    double centre = channel->offset;
+    double amplitude = roll_real(dice, 3, 30);
+
+    if (!format_is_float(recipe->input.format) && !one_in(dice, 4)) {
+        double low;
+        double high;
+
+        reference_code_range(recipe, &low, &high);
+        centre = (low + high) / 2;
+        amplitude = (high - low) / 2;
+    }
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++)
+        for (uint64_t line = 0; line < piece->lines; line++)
+            draw_line(dice, recipe, piece->data, line, centre, amplitude);
+}

@@ -1,0 +1,336 @@
+/*
+ * Any back end against the float64 reference, over random recipes, signals and cuts.
+ * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
+ */
+#include "common/dsp/fold.h"
+#include "common/dsp/reference_bounds.h"
+#include "common/dsp/reference_codes.h"
+#include "daemon/engine/selftest.h"
+#include "tests/unit/dsp/draw.h"
+#include "tests/unit/dsp/known.h"
+#include "tests/unit/suite.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_CASES 300
+#define ARENA_BYTES (96 * MIB)
+#define MAX_PIECES 16
+#define MAX_JOB_BINS (200 * KIB)
+
+struct pieces {
+    struct piece items[MAX_PIECES];
+    uint32_t count;
+    uint64_t lines;
+};
+
+struct trial {
+    uint64_t seed;
+    struct dice dice;
+    struct draft draft;
+    struct recipe *recipe;
+    struct backend_plan *plan;
+    struct arena *arena;
+    struct pieces inputs;
+    struct part job;
+    struct reference reference;
+};
+
+#define require(trial, condition, why)                                                             \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("seed %" PRIu64 ":%s: %s", (trial)->seed, (trial)->draft.text, why);      \
+    } while (0)
+
+static uint64_t from_environment(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static void add_piece(struct trial *trial, struct pieces *pieces, const struct geometry *geometry,
+                      uint64_t lines)
+{
+    pieces->items[pieces->count++] =
+        arena_take(trial->arena, geometry_bytes(geometry, lines), lines);
+    pieces->lines += lines;
+}
+
+static struct pieces cut_lines(struct trial *trial, const struct geometry *geometry, uint64_t lines)
+{
+    struct pieces pieces = {0};
+
+    while (pieces.lines < lines) {
+        uint64_t left = lines - pieces.lines;
+        uint64_t most = min_u64(left, geometry->lines);
+        uint64_t least = divide_up(left, MAX_PIECES - pieces.count);
+
+        add_piece(trial, &pieces, geometry,
+                  roll_between(&trial->dice, least, max_u64(most, least)));
+    }
+    return pieces;
+}
+
+static void draw_job(struct trial *trial)
+{
+    const struct recipe *recipe = trial->recipe;
+    const struct geometry *input = &recipe->input;
+    struct dice *dice = &trial->dice;
+    uint64_t start = recipe->continuous ? roll_between(dice, 0, input->samples - 1) : 0;
+    uint32_t frames = roll_between(dice, 1, 3);
+
+    while (trial->inputs.count < frames ||
+           trial->inputs.lines * input->samples < start + recipe->length) {
+        bool whole = trial->inputs.count >= frames || one_in(dice, 2);
+
+        add_piece(trial, &trial->inputs, input,
+                  whole ? input->lines : roll_between(dice, recipe->min_lines, input->lines));
+    }
+    draw_signal(dice, recipe, trial->inputs.items, trial->inputs.count);
+    trial->job = (struct part){
+        .inputs = trial->inputs.items,
+        .input_count = trial->inputs.count,
+        .start = start,
+        .phase = roll_between(dice, 0, min_u64(recipe->average - 1, 100)),
+        .lines = (trial->inputs.lines * input->samples - start - recipe->length) / recipe->hop + 1,
+    };
+    if (!recipe_needs_whole_frames(recipe))
+        trial->job.lines =
+            min_u64(trial->job.lines,
+                    divide_up(MAX_JOB_BINS, (uint64_t)recipe->fft_size * recipe->output.channels));
+}
+
+/* With resampling a back end may or may not touch the sample, so those recipes get none. */
+static void plant_nan(struct trial *trial)
+{
+    const struct geometry *input = &trial->recipe->input;
+    struct code_place place = {
+        .line = roll_between(&trial->dice, 0, trial->inputs.items->lines - 1),
+        .sample = roll_between(&trial->dice, 0, input->samples - 1),
+        .channel = roll_between(&trial->dice, 0, input->channels - 1),
+    };
+
+    if (format_is_float(input->format) && !trial->recipe->taps && one_in(&trial->dice, 3))
+        reference_put_code(input, trial->inputs.items->data, place,
+                           reference_code_near(trial->recipe, NAN, 0));
+}
+
+static struct reference compute(const struct trial *trial, const struct recipe *recipe,
+                                double loudness)
+{
+    struct reference_job job = {
+        .inputs = trial->job.inputs,
+        .start = trial->job.start,
+        .lines = trial->job.lines,
+        .period = trial->job.lines,
+        .channels = recipe->output.channels,
+        .bins = recipe->output.samples,
+        .loudness = loudness,
+    };
+    struct reference reference;
+
+    ck_assert_int_eq(reference_compute(recipe, &job, &reference), 0);
+    return reference;
+}
+
+/* What the promised tolerance is a share of: before background, fixed pattern and bins. */
+static double largest_magnitude(const struct trial *trial)
+{
+    struct recipe *bare = malloc(trial->recipe->bytes);
+    double largest = 0;
+
+    ck_assert_ptr_nonnull(bare);
+    memcpy(bare, trial->recipe, trial->recipe->bytes);
+    bare->background = BACKGROUND_NONE;
+    bare->fixed_pattern = FIXED_PATTERN_NONE;
+    bare->output.samples = bare->fft_size;
+    bare->bin_gain = bare->edge_gain = 1;
+
+    struct reference reference = compute(trial, bare, 0);
+
+    for (size_t i = 0; i < reference.period * reference.channels * reference.bins; i++) {
+        double complex value = reference.values[i];
+
+        largest = fmax(largest, creal(value) * creal(value) + cimag(value) * cimag(value));
+    }
+    reference_free(&reference);
+    free(bare);
+    return sqrt(largest);
+}
+
+static const char *line_in(const struct pieces *pieces, const struct geometry *geometry,
+                           uint64_t line)
+{
+    const struct piece *piece = pieces->items;
+
+    for (; line >= piece->lines; piece++)
+        line -= piece->lines;
+    return (const char *)piece->data + geometry_bytes(geometry, line);
+}
+
+static bool untouched(const void *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++)
+        if (((const uint8_t *)data)[i] != FILLER)
+            return false;
+    return true;
+}
+
+static void check_nothing_else_was_written(const struct trial *trial, const struct pieces *outputs,
+                                           struct runs runs)
+{
+    const struct geometry *output = &trial->recipe->output;
+
+    for (uint64_t line = 0; line < outputs->lines; line++)
+        if (line < runs.first || line >= runs.first + runs.whole)
+            require(trial, untouched(line_in(outputs, output, line), geometry_bytes(output, 1)),
+                    "a line outside the part was written");
+    for (const struct piece *piece = outputs->items; piece < outputs->items + outputs->count;
+         piece++)
+        require(trial,
+                untouched((char *)piece->data + geometry_bytes(output, piece->lines), PIECE_SLACK),
+                "bytes past an output's last line were written");
+}
+
+/* Runs some lines of the job into outputs of their own, and holds them against the reference. */
+static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lines)
+{
+    const struct recipe *recipe = trial->recipe;
+    struct pieces outputs = cut_lines(
+        trial, &recipe->output, divide_up(trial->job.phase + trial->job.lines, recipe->average));
+    struct part part = trial->job;
+    struct error error;
+
+    part.outputs = outputs.items;
+    part.output_count = outputs.count;
+    part.first_line = first;
+    part.lines = lines;
+    part.alone = one_in(&trial->dice, 2);
+    if (recipe->average > 1) {
+        part.head = arena_take(trial->arena, fold_bytes(recipe), 1);
+        part.tail = arena_take(trial->arena, fold_bytes(recipe), 1);
+    }
+
+    struct bounds *bounds = bounds_of(&trial->reference, &part);
+    uint32_t worker = roll_between(&trial->dice, 0, TEST_WORKERS - 1);
+
+    ck_assert_ptr_nonnull(bounds);
+    require(trial, backend_run(trial->plan, worker, &part, &error) == 0, error.text);
+    require(trial, bounds_check(bounds, &part, &error) == 0, error.text);
+    check_nothing_else_was_written(trial, &outputs,
+                                   runs_of(recipe->average, part.phase + first, lines));
+    bounds_free(bounds);
+    return outputs;
+}
+
+/* The same signal in other pieces, which moves the samples to other alignments. */
+static void cut_inputs_anew(struct trial *trial)
+{
+    const struct geometry *input = &trial->recipe->input;
+    struct pieces old = trial->inputs;
+    uint64_t line = 0;
+
+    if (recipe_needs_whole_frames(trial->recipe) || input->line_bits % 8)
+        return;
+    trial->inputs = cut_lines(trial, input, old.lines);
+    for (; line < old.lines; line++)
+        memcpy((char *)line_in(&trial->inputs, input, line), line_in(&old, input, line),
+               geometry_bytes(input, 1));
+    trial->job.input_count = trial->inputs.count;
+}
+
+static void check_cuts(struct trial *trial, const struct pieces *whole)
+{
+    const struct recipe *recipe = trial->recipe;
+    const struct geometry *output = &recipe->output;
+    uint64_t total = trial->job.lines;
+
+    cut_inputs_anew(trial);
+    for (uint64_t first = 0, lines; first < total; first += lines) {
+        lines = recipe_needs_whole_frames(recipe)
+                    ? total
+                    : min_u64(roll_between(&trial->dice, 1, total), total - first);
+
+        struct pieces cut = run_lines(trial, first, lines);
+        struct runs runs = runs_of(recipe->average, trial->job.phase + first, lines);
+
+        for (uint64_t line = runs.first; line < runs.first + runs.whole; line++)
+            require(trial,
+                    memcmp(line_in(whole, output, line), line_in(&cut, output, line),
+                           geometry_bytes(output, 1)) == 0,
+                    "a line's bits depend on how the job was cut");
+    }
+}
+
+static void check_self_test(const struct trial *trial)
+{
+    struct selftest *test;
+    struct error error;
+
+    require(trial, selftest_open(trial->arena->backend, trial->recipe, &test, &error) == 0,
+            error.text);
+    require(trial, selftest_run(test, trial->plan, 0, SELFTEST_FULL, &error) == 0, error.text);
+    selftest_trim(test);
+    require(trial, selftest_run(test, trial->plan, 1, SELFTEST_QUICK, &error) == 0, error.text);
+    selftest_close(test);
+}
+
+static void run_trial(struct arena *arena, uint64_t seed)
+{
+    struct trial trial = {.seed = seed, .dice = {seed}, .arena = arena};
+    struct error error;
+
+    arena->used = 0;
+    trial.recipe = draw_recipe(&trial.dice, &trial.draft);
+    require(&trial, backend_plan(arena->backend, trial.recipe, &trial.plan, &error) == 0,
+            error.text);
+    draw_job(&trial);
+
+    double loudness = largest_magnitude(&trial);
+
+    plant_nan(&trial);
+    trial.reference = compute(&trial, trial.recipe, loudness);
+
+    struct pieces whole = run_lines(&trial, 0, trial.job.lines);
+
+    check_cuts(&trial, &whole);
+    check_self_test(&trial);
+    reference_free(&trial.reference);
+    backend_plan_free(trial.plan);
+    draft_free(&trial.draft);
+    free(trial.recipe);
+}
+
+static const enum transfer_mode transfers[] = {TRANSFER_AUTO, TRANSFER_COPY, TRANSFER_MAPPED};
+
+START_TEST(random_jobs_match_the_reference_however_they_are_cut)
+{
+    uint64_t cases = from_environment("SIGPIPE_TEST_CASES", DEFAULT_CASES);
+    uint64_t first = from_environment("SIGPIPE_TEST_SEED", 1);
+    struct backend *backend = backend_for_test(transfers[_i]);
+    struct arena arena;
+
+    arena_open(&arena, backend, ARENA_BYTES);
+    for (uint64_t seed = first; seed < first + cases; seed++)
+        if (seed % COUNT_OF(transfers) == (uint64_t)_i)
+            run_trial(&arena, seed);
+    arena_close(&arena);
+    backend_close(backend);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("back end");
+    TCase *random = tcase_create("random");
+
+    tcase_set_timeout(random, 0);
+    tcase_add_loop_test(random, random_jobs_match_the_reference_however_they_are_cut, 0,
+                        COUNT_OF(transfers));
+    suite_add_tcase(suite, known_answers());
+    suite_add_tcase(suite, random);
+    return suite;
+}
