@@ -1,1 +1,2 @@
+subdir('double')
 subdir('unit')

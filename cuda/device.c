@@ -1,0 +1,183 @@
+/* Opens the GPU, registers host memory with it, and waits for it. */
+#include "cuda/device.h"
+
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Two keep both directions of the link busy; the others cover kernels and wake-ups. */
+#define DEFAULT_WORKERS 4
+/* A smaller part is done sooner than a second worker wakes up to share it. */
+#define PART_BYTES (8 * MIB)
+/* Longer than a few frames queued on the link, and 6% of a core at 100 frames a second. */
+#define ADAPTIVE_SPIN_NS (600 * NS_PER_US)
+
+#ifdef __SANITIZE_ADDRESS__
+/* The driver maps memory where AddressSanitizer keeps a gap. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "protect_shadow_gap=0";
+}
+#endif
+
+int device_enter(const struct backend *backend, struct error *error)
+{
+    return check_cuda(cudaSetDevice((int)backend->options.device), "use the GPU", error);
+}
+
+int device_allocate(void **memory, uint64_t bytes, struct error *error)
+{
+    char doing[64];
+
+    snprintf(doing, sizeof(doing), "allocate %.1f MiB", (double)bytes / MIB);
+    return check_cuda(cudaMalloc(memory, bytes), doing, error);
+}
+
+static int find_gpu(struct backend *backend, struct error *error)
+{
+    int count = 0;
+    int result = check_driver(&count, error);
+
+    if (result < 0)
+        return result;
+    if (backend->options.device >= (uint32_t)count)
+        return error_set(error, -EIO,
+                         "there is no GPU %u: the NVIDIA driver sees %d, counted from 0; correct "
+                         "`devices`",
+                         backend->options.device, count);
+    result = check_cuda(cudaGetDeviceProperties(&backend->gpu, (int)backend->options.device),
+                        "query the GPU", error);
+    if (result == 0)
+        result = device_enter(backend, error);
+    return result < 0 ? result : check_kernel(kernel_address(KERNEL_AVERAGE), &backend->gpu, error);
+}
+
+static int open_worker(struct worker *worker, struct error *error)
+{
+    cudaError_t code = cudaStreamCreateWithFlags(&worker->stream, cudaStreamNonBlocking);
+
+    if (code == cudaSuccess)
+        code =
+            cudaEventCreateWithFlags(&worker->done, cudaEventBlockingSync | cudaEventDisableTiming);
+    if (code == cudaSuccess)
+        code = cudaHostAlloc((void **)&worker->host_tables, sizeof(*worker->host_tables),
+                             cudaHostAllocDefault);
+    if (code == cudaSuccess)
+        code = cudaMalloc((void **)&worker->tables, sizeof(*worker->tables));
+    return check_cuda(code, "set up a worker on the GPU", error);
+}
+
+/* Releasing fails only once the GPU has faulted, and then the process's exit does the job. */
+static void close_worker(struct worker *worker)
+{
+    if (worker->tables)
+        (void)cudaFree(worker->tables);
+    if (worker->host_tables)
+        (void)cudaFreeHost(worker->host_tables);
+    if (worker->done)
+        (void)cudaEventDestroy(worker->done);
+    if (worker->stream)
+        (void)cudaStreamDestroy(worker->stream);
+}
+
+int backend_open(const struct backend_options *options, struct backend **backend,
+                 struct backend_info *info, struct error *error)
+{
+    struct backend *opened = calloc(1, sizeof(*opened));
+
+    if (!opened)
+        return error_from_errno(error, "cannot start the CUDA back end");
+    opened->options = *options;
+    opened->options.workers =
+        options->workers ? (uint32_t)min_u64(options->workers, LIMIT_WORKERS) : DEFAULT_WORKERS;
+
+    int result = find_gpu(opened, error);
+
+    for (uint32_t index = 0; result == 0 && index < opened->options.workers; index++)
+        result = open_worker(&opened->workers[index], error);
+    if (result < 0) {
+        backend_close(opened);
+        return result;
+    }
+    snprintf(info->device, sizeof(info->device), "%.*s", (int)sizeof(info->device) - 1,
+             opened->gpu.name);
+    info->workers = opened->options.workers;
+    info->part_bytes = PART_BYTES;
+    *backend = opened;
+    return 0;
+}
+
+void backend_close(struct backend *backend)
+{
+    if (!backend)
+        return;
+    for (uint32_t index = 0; index < backend->options.workers; index++)
+        close_worker(&backend->workers[index]);
+    free(backend);
+}
+
+/* Whether the driver merely declines to register this memory, and plain copies still work. */
+static bool is_refusal(cudaError_t code)
+{
+    return code == cudaErrorInvalidValue || code == cudaErrorMemoryAllocation ||
+           code == cudaErrorOperatingSystem || code == cudaErrorNotSupported ||
+           code == cudaErrorNotPermitted;
+}
+
+int backend_share(struct backend *backend, void *data, size_t bytes, struct backend_memory **memory,
+                  struct error *error)
+{
+    void *device = NULL;
+    cudaError_t code = cudaHostRegister(data, bytes, cudaHostRegisterMapped);
+
+    *memory = NULL;
+    if (is_refusal(code)) {
+        /* Else the thread's next cuFFT call would take the code for a failure of its own. */
+        (void)cudaGetLastError();
+        return 0;
+    }
+    if (code != cudaSuccess)
+        return check_cuda(code, "register shared memory with the GPU", error);
+
+    struct backend_memory *shared = malloc(sizeof(*shared));
+
+    if (!shared) {
+        (void)cudaHostUnregister(data);
+        return error_set(error, -ENOMEM, "cannot register shared memory: out of memory");
+    }
+    code = cudaHostGetDevicePointer(&device, data, 0);
+    *shared = (struct backend_memory){.host = data, .device = device};
+    if (code == cudaSuccess)
+        *memory = shared;
+    else
+        backend_unshare(backend, shared);
+    return check_cuda(code, "map shared memory into the GPU", error);
+}
+
+void backend_unshare(struct backend *backend, struct backend_memory *memory)
+{
+    (void)backend;
+    if (memory)
+        (void)cudaHostUnregister(memory->host);
+    free(memory);
+}
+
+int device_wait(const struct backend *backend, const struct worker *worker, struct error *error)
+{
+    enum wait_mode mode = backend->options.wait;
+    uint64_t start = clock_now_ns();
+    cudaError_t code = cudaErrorNotReady;
+
+    while (code == cudaErrorNotReady && mode != WAIT_BLOCK &&
+           (mode == WAIT_SPIN || clock_now_ns() - start < ADAPTIVE_SPIN_NS))
+        code = cudaStreamQuery(worker->stream);
+    if (code == cudaErrorNotReady) {
+        code = cudaEventRecord(worker->done, worker->stream);
+        if (code == cudaSuccess)
+            code = cudaEventSynchronize(worker->done);
+    }
+    return check_cuda(code, "finish a job on the GPU", error);
+}

@@ -1,0 +1,41 @@
+/* The GPU of one engine, and what each worker owns on it. */
+#pragma once
+
+#include "common/base/limits.h"
+#include "common/dsp/backend.h"
+#include "cuda/faults.h"
+#include "cuda/kernels/kernels.h"
+
+/* A part's stretches, where there is more than one. */
+struct stretch_tables {
+    struct stretch input[PART_MAX_PIECES];
+    struct stretch output[PART_MAX_PIECES];
+};
+
+struct worker {
+    cudaStream_t stream;
+    cudaEvent_t done;                   /* waiting for it puts the thread to sleep */
+    struct stretch_tables *host_tables; /* pinned */
+    struct stretch_tables *tables;
+};
+
+struct backend {
+    struct backend_options options;
+    struct cudaDeviceProp gpu;
+    struct buffers *buffers; /* a list of all that plans hold */
+    struct worker workers[LIMIT_WORKERS];
+};
+
+/* Registered host memory. */
+struct backend_memory {
+    char *host;
+    char *device;
+};
+
+/* CUDA keeps the current device for each thread, so each thread has to choose it. */
+int device_enter(const struct backend *backend, struct error *error);
+
+int device_allocate(void **memory, uint64_t bytes, struct error *error);
+
+/* Returns once the worker's stream is empty. */
+int device_wait(const struct backend *backend, const struct worker *worker, struct error *error);

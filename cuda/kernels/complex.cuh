@@ -1,0 +1,91 @@
+/* Complex arithmetic on float2, and what else the kernels ask of the hardware. */
+#pragma once
+
+#include "cuda/kernels/kernels.h"
+
+#define DEVICE_INLINE static __device__ __forceinline__
+#define WARP_THREADS 32
+
+#ifdef __CUDACC__
+DEVICE_INLINE char *block_shared_memory()
+{
+    extern __shared__ uint4 vectors[];
+
+    return (char *)vectors;
+}
+
+/* To 2 units in the last place. Subnormal values count as 0. */
+DEVICE_INLINE float quick_sqrt(float value)
+{
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+/* Keeps what depends on `value` inside its loop: hoisted, it would take every register. */
+DEVICE_INLINE uint32_t unhoistable(uint32_t value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+#endif
+
+DEVICE_INLINE float2 operator+(float2 a, float2 b)
+{
+    return make_float2(a.x + b.x, a.y + b.y);
+}
+
+DEVICE_INLINE float2 operator-(float2 a, float2 b)
+{
+    return make_float2(a.x - b.x, a.y - b.y);
+}
+
+DEVICE_INLINE float2 operator*(float2 a, float2 b)
+{
+    return make_float2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+}
+
+DEVICE_INLINE float2 operator*(float2 a, float b)
+{
+    return make_float2(a.x * b, a.y * b);
+}
+
+DEVICE_INLINE float2 conjugate(float2 a)
+{
+    return make_float2(a.x, -a.y);
+}
+
+DEVICE_INLINE float2 times_minus_i(float2 a)
+{
+    return make_float2(a.y, -a.x);
+}
+
+/* a + b and a - b, in place. */
+DEVICE_INLINE void butterfly(float2 &a, float2 &b)
+{
+    float2 difference = a - b;
+
+    a = a + b;
+    b = difference;
+}
+
+/* a + w b and a - w b, in place, as six fused operations. */
+DEVICE_INLINE void butterfly(float2 &a, float2 &b, float2 w)
+{
+    float2 sum =
+        make_float2(fmaf(w.x, b.x, fmaf(-w.y, b.y, a.x)), fmaf(w.x, b.y, fmaf(w.y, b.x, a.y)));
+
+    b = make_float2(fmaf(2, a.x, -sum.x), fmaf(2, a.y, -sum.y));
+    a = sum;
+}
+
+/*
+ * Turns points k and points - k of the transform of paired, halved samples into the same bins of
+ * the real transform. `twiddle` is exp(-2 pi i k / fft_size).
+ */
+DEVICE_INLINE void unpair(float2 &low, float2 &high, float2 twiddle)
+{
+    high = conjugate(high);
+    butterfly(low, high);
+    butterfly(low, high, times_minus_i(twiddle));
+    high = conjugate(high);
+}

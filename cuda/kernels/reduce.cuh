@@ -1,0 +1,119 @@
+/* The kernels that mix lines: a frame's mean, its fixed pattern, and averages. All in float64. */
+#pragma once
+
+#include "cuda/kernels/lines.cuh"
+
+/* What one thread has of one column. */
+struct cell {
+    uint32_t run;
+    uint32_t column;
+    uint32_t columns;
+};
+
+/*
+ * Joins COUNT values of each line of each run of the tile, in an order that the launch alone fixes.
+ * `add(cell, line, sums)` joins one line, and `finish(cell, sums)` gets a run that has ended.
+ */
+template <uint32_t COUNT, typename Add, typename Finish>
+DEVICE_INLINE void reduce_columns(const launch &tile, uint32_t columns, average_mode mode, Add add,
+                                  Finish finish)
+{
+    const reduction &work = tile.reduction;
+    double *shared = (double *)block_shared_memory() + threadIdx.x * COUNT;
+    uint32_t width = BLOCK_THREADS / work.lanes;
+    uint32_t lane = threadIdx.x / width;
+    uint32_t index = blockIdx.x * width + threadIdx.x % width;
+    uint32_t lines = tile.lines / work.runs;
+    cell mine = {index / columns, index % columns, columns};
+    double sums[COUNT] = {};
+
+    if (mine.run < work.runs) {
+#pragma unroll 4
+        for (uint32_t line = lane; line < lines; line += work.lanes)
+            add(mine, mine.run * lines + line, sums);
+    }
+    for (uint32_t k = 0; k < COUNT; k++)
+        shared[k] = sums[k];
+    __syncthreads();
+    if (mine.run >= work.runs || lane != 0)
+        return;
+    for (uint32_t k = 0; k < COUNT; k++) {
+        size_t kept = (size_t)k * columns + mine.column;
+
+        for (uint32_t other = 1; other < work.lanes; other++)
+            sums[k] = step_accumulate(mode, sums[k], shared[other * width * COUNT + k]);
+        if (work.resumes)
+            sums[k] = step_accumulate(mode, work.sums[kept], sums[k]);
+        if (!work.finishes)
+            work.sums[kept] = sums[k];
+    }
+    if (work.finishes)
+        finish(mine, sums);
+}
+
+DEVICE_INLINE float2 spectrum_at(const launch &tile, const cell &at, uint32_t line)
+{
+    return ((const float2 *)tile.spectra)[(size_t)line * at.columns + at.column];
+}
+
+static __global__ void frame_mean(const launch tile)
+{
+    uint32_t width = tile.background_pitch;
+
+    reduce_columns<1>(
+        tile, tile.channels * width, AVERAGE_MEAN,
+        [&](const cell &at, uint32_t line, double *sum) {
+            *sum += decode_scattered(tile, tile.decoders[tile.first_channel + at.column / width],
+                                     line, at.column % width);
+        },
+        [&](const cell &at, const double *sum) {
+            tile.background[at.column] = (float)(*sum / (double)tile.reduction.run_lines);
+        });
+}
+
+/* The sums are of re, im and power. The least variance so far is kept after them. */
+static __global__ void pattern(const launch tile)
+{
+    const reduction &work = tile.reduction;
+
+    reduce_columns<PATTERN_SUMS>(
+        tile, tile.channels * tile.recipe.output.samples, AVERAGE_MEAN,
+        [&](const cell &at, uint32_t line, double *sums) {
+            float2 bin = spectrum_at(tile, at, line);
+
+            sums[0] += bin.x;
+            sums[1] += bin.y;
+            sums[2] += step_power_wide(bin.x, bin.y);
+        },
+        [&](const cell &at, const double *sums) {
+            double *least = work.sums + (size_t)PATTERN_SUMS * at.columns + at.column;
+            double re = sums[0] / (double)work.run_lines;
+            double im = sums[1] / (double)work.run_lines;
+            double variance = sums[2] / (double)work.run_lines - (re * re + im * im);
+
+            if (work.is_first || variance < *least || variance != variance) {
+                *least = variance;
+                ((float2 *)tile.pattern)[at.column] = make_float2((float)re, (float)im);
+            }
+        });
+}
+
+static __global__ void average(const launch tile)
+{
+    const recipe &chain = tile.recipe;
+    uint32_t bins = chain.output.samples;
+
+    reduce_columns<1>(
+        tile, tile.channels * bins, chain.average_mode,
+        [&](const cell &at, uint32_t line, double *sum) {
+            float2 bin = spectrum_at(tile, at, line);
+
+            *sum = step_accumulate(chain.average_mode, *sum, step_power_wide(bin.x, bin.y));
+        },
+        [&](const cell &at, const double *sum) {
+            double weight = step_run_weight(chain.average_mode, chain.average);
+
+            store_value(tile, output_of(tile, at.run, at.column / bins), at.column % bins,
+                        step_finish(chain.scale, &tile.encoder, *sum, weight));
+        });
+}

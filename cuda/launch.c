@@ -1,0 +1,121 @@
+/* Queues the kernels for a tile: the fused one, or those around cuFFT, and the reductions. */
+#include "cuda/launch.h"
+
+#define MAX_GRID_HEIGHT 65535
+#define MAX_LANES 32
+#define LINES_PER_LANE 8
+
+static int queue_kernel(struct task *task, const void *kernel, struct launch *tile, dim3 grid,
+                        uint32_t threads, size_t shared_bytes)
+{
+    void *arguments[] = {tile};
+    dim3 block = {threads, 1, 1};
+
+    return check_cuda(
+        cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, task->worker->stream),
+        "launch a kernel", task->error);
+}
+
+static int queue_threads(struct task *task, enum kernel kernel, struct launch *tile,
+                         uint64_t threads)
+{
+    dim3 grid = {(uint32_t)divide_up(threads, BLOCK_THREADS), 1, 1};
+    size_t sums = kernel == KERNEL_PATTERN ? PATTERN_SUMS : 1;
+
+    return queue_kernel(task, kernel_address(kernel), tile, grid, BLOCK_THREADS,
+                        BLOCK_THREADS * sums * sizeof(double));
+}
+
+static int queue_fused(struct task *task, struct launch *tile)
+{
+    const struct backend_plan *plan = task->plan;
+    uint32_t limit = task->route.lines_in_flight;
+    /* Equal shares, so that no block is left to do a last line alone. */
+    uint64_t lines = limit ? divide_up(tile->lines, divide_up(tile->lines, limit)) : tile->lines;
+    dim3 grid = {(uint32_t)divide_up(lines, plan->fused_teams), 1, 1};
+
+    if (!tile->fused.keeps_bytes)
+        grid.y = (uint32_t)min_u64(tile->channels, MAX_GRID_HEIGHT);
+    return queue_kernel(task, plan->fused, tile, grid, plan->fused_threads,
+                        (size_t)plan->fused_teams * tile->fused.line_bytes);
+}
+
+/* The rest of the last batch is whatever the buffer held, and nothing reads what becomes of it. */
+static int queue_cufft(struct task *task, const struct launch *tile, uint64_t rows)
+{
+    const struct backend_plan *plan = task->plan;
+    cufftResult code = CUFFT_SUCCESS;
+
+    for (uint64_t row = 0; code == CUFFT_SUCCESS && row < rows; row += plan->batch) {
+        cufftComplex *batch = (cufftComplex *)tile->transforms + row * tile->transform_pitch;
+
+        code = cufftExecC2C(plan->cufft[task->worker_index], batch, batch, CUFFT_FORWARD);
+    }
+    return check_cufft(code, "run a transform", task->error);
+}
+
+static int queue_general(struct task *task, struct launch *tile)
+{
+    const struct recipe *recipe = &tile->recipe;
+    uint64_t rows = (uint64_t)tile->lines * tile->channels;
+    int result = 0;
+
+    if (tile->samples)
+        result = queue_threads(task, KERNEL_DECODE, tile,
+                               rows * recipe->length * launch_components(tile));
+    if (result == 0 && recipe->background == BACKGROUND_LINE_MEAN)
+        result = queue_threads(task, KERNEL_LINE_SUMS, tile, rows * BLOCK_THREADS);
+    if (result == 0 && recipe->background == BACKGROUND_HIGHPASS)
+        result = queue_threads(task, KERNEL_RUNNING_SUMS, tile, rows * BLOCK_THREADS);
+    if (result == 0)
+        result = queue_threads(task, KERNEL_PREPARE, tile, rows * tile->points);
+    if (result == 0 && tile->points > 1)
+        result = queue_cufft(task, tile, rows);
+    if (result == 0)
+        result = queue_threads(task, KERNEL_FINISH, tile, rows * recipe->output.samples);
+    return result;
+}
+
+static int queue_chain(struct task *task, struct launch *tile)
+{
+    return task->plan->fused ? queue_fused(task, tile) : queue_general(task, tile);
+}
+
+int launch_results(struct task *task)
+{
+    return queue_chain(task, &task->tile);
+}
+
+int launch_spectra(struct task *task, bool normalised)
+{
+    struct launch tile = task->tile;
+    uint64_t channel_bits = (uint64_t)tile.recipe.output.samples * sizeof(cufftComplex) * 8;
+    uint64_t origin = (uint64_t)(uintptr_t)tile.spectra * 8 - tile.first_channel * channel_bits;
+
+    /* To the kernels this is a recipe with complex results, whose output is that buffer. */
+    tile.recipe.scale = SCALE_COMPLEX;
+    tile.recipe.output.line_bits = tile.channels * channel_bits;
+    tile.value_bytes = sizeof(cufftComplex);
+    tile.output = (struct stretches){.only = {.origin = origin}, .count = 1};
+    tile.first_output = 0;
+    if (!normalised) {
+        tile.pattern = NULL;
+        tile.recipe.bin_gain = tile.recipe.edge_gain = 1;
+    }
+    return queue_chain(task, &tile);
+}
+
+int launch_reduction(struct task *task, enum kernel kernel, struct reduction reduction)
+{
+    struct launch *tile = &task->tile;
+    uint64_t width =
+        kernel == KERNEL_FRAME_MEAN ? tile->background_pitch : tile->recipe.output.samples;
+    uint32_t lines = tile->lines / reduction.runs;
+
+    reduction.lanes = 1;
+    while (reduction.lanes < MAX_LANES && 2 * reduction.lanes * LINES_PER_LANE <= lines)
+        reduction.lanes *= 2;
+    tile->reduction = reduction;
+    return queue_threads(task, kernel, tile,
+                         width * tile->channels * reduction.runs * reduction.lanes);
+}

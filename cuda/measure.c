@@ -1,0 +1,59 @@
+/* Picks a bare test by name, and times its rounds. */
+#include "cuda/measure.h"
+
+#include "common/base/clock.h"
+
+#include <errno.h>
+
+#define ROUNDS 3
+#define ROUND_NS (50 * NS_PER_MS)
+#define FINITE_BYTE_MASK 0x3f /* no float's exponent is then all ones */
+
+void measure_fill(void *data, uint64_t bytes)
+{
+    uint32_t state = 1;
+
+    for (uint64_t index = 0; index < bytes; index++) {
+        state = state * 1664525 + 1013904223;
+        ((uint8_t *)data)[index] = state >> 24 & FINITE_BYTE_MASK;
+    }
+}
+
+int measure_best(int (*round)(void *context, uint64_t steps, struct error *error), void *context,
+                 double *seconds, struct error *error)
+{
+    uint64_t steps = 1;
+
+    *seconds = INFINITY;
+    for (int counted = 0; counted < ROUNDS;) {
+        uint64_t start = clock_now_ns();
+        int result = round(context, steps, error);
+        uint64_t elapsed = clock_now_ns() - start;
+
+        if (result < 0)
+            return result;
+        if (elapsed < ROUND_NS) {
+            steps *= 2;
+            continue;
+        }
+        *seconds = fmin(*seconds, (double)elapsed / NS_PER_S / (double)steps);
+        counted++;
+    }
+    return 0;
+}
+
+int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
+                    double *seconds, struct error *error)
+{
+    if (!strcmp(name, "copy-both"))
+        return measure_link(backend, LINK_BOTH, recipe, seconds, error);
+    if (!strcmp(name, "copy-bulk"))
+        return measure_link(backend, LINK_BULK, recipe, seconds, error);
+    if (!strcmp(name, "copy-one"))
+        return measure_link(backend, LINK_ONE, recipe, seconds, error);
+    if (!strcmp(name, "copy-device"))
+        return measure_resident(backend, false, recipe, seconds, error);
+    if (!strcmp(name, "resident"))
+        return measure_resident(backend, true, recipe, seconds, error);
+    return error_set(error, -ENOTSUP, "the CUDA engine has no test `%s`", name);
+}

@@ -1,0 +1,141 @@
+/* The link's limits: bare copies between the GPU and shared memory like that of the rings. */
+#include "cuda/measure.h"
+
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define ROTATION_BYTES (128 * MIB) /* each way: more than the host's cache holds */
+#define BULK_BYTES (16 * MIB)
+#define SINGLE_COPIES 501
+
+/* One direction. */
+struct lane {
+    enum cudaMemcpyKind way;
+    uint64_t copy_bytes;
+    uint64_t slot_bytes;
+    uint64_t slots;
+    char *host;
+    struct backend_memory *memory;
+    void *device;
+    cudaStream_t stream;
+};
+
+static int open_lane(struct backend *backend, struct lane *lane, struct error *error)
+{
+    lane->slot_bytes = round_up(lane->copy_bytes, PIECE_ALIGNMENT);
+    lane->slots = divide_up(ROTATION_BYTES, lane->slot_bytes);
+
+    uint64_t bytes = lane->slots * lane->slot_bytes;
+    void *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (host == MAP_FAILED)
+        return error_from_errno(error, "cannot map memory for a measurement");
+    lane->host = host;
+    measure_fill(host, bytes);
+
+    int result = backend_share(backend, host, bytes, &lane->memory, error);
+
+    if (result == 0)
+        result = device_allocate(&lane->device, lane->copy_bytes, error);
+    if (result < 0)
+        return result;
+    return check_cuda(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking),
+                      "create a stream", error);
+}
+
+static void close_lane(struct backend *backend, struct lane *lane)
+{
+    if (lane->stream)
+        (void)cudaStreamDestroy(lane->stream);
+    if (lane->device)
+        (void)cudaFree(lane->device);
+    backend_unshare(backend, lane->memory);
+    if (lane->host)
+        munmap(lane->host, lane->slots * lane->slot_bytes);
+}
+
+static cudaError_t queue_copy(const struct lane *lane, uint64_t step)
+{
+    char *slot = lane->host + step % lane->slots * lane->slot_bytes;
+
+    if (lane->way == cudaMemcpyHostToDevice)
+        return cudaMemcpyAsync(lane->device, slot, lane->copy_bytes, lane->way, lane->stream);
+    return cudaMemcpyAsync(slot, lane->device, lane->copy_bytes, lane->way, lane->stream);
+}
+
+/* By spinning, whatever the device's own way is: a wake-up is no part of a limit. */
+static cudaError_t drain(const struct lane *lane)
+{
+    cudaError_t code = cudaErrorNotReady;
+
+    while (code == cudaErrorNotReady)
+        code = cudaStreamQuery(lane->stream);
+    return code;
+}
+
+static int copy_both_ways(void *context, uint64_t steps, struct error *error)
+{
+    const struct lane *lanes = context;
+    cudaError_t code = cudaSuccess;
+
+    for (uint64_t step = 0; code == cudaSuccess && step < 2 * steps; step++)
+        code = queue_copy(&lanes[step % 2], step / 2);
+    for (int lane = 0; code == cudaSuccess && lane < 2; lane++)
+        code = drain(&lanes[lane]);
+    return check_cuda(code, "measure the link", error);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static int copy_singly(const struct lane *lane, double *seconds, struct error *error)
+{
+    uint64_t times[SINGLE_COPIES];
+
+    for (uint64_t step = 0; step < SINGLE_COPIES; step++) {
+        uint64_t start = clock_now_ns();
+        cudaError_t code = queue_copy(lane, step);
+
+        if (code == cudaSuccess)
+            code = drain(lane);
+        if (code != cudaSuccess)
+            return check_cuda(code, "measure the link", error);
+        times[step] = clock_now_ns() - start;
+    }
+    qsort(times, SINGLE_COPIES, sizeof(times[0]), compare_times);
+
+    uint64_t median = times[SINGLE_COPIES / 2];
+
+    *seconds = (double)median / NS_PER_S;
+    return 0;
+}
+
+int measure_link(struct backend *backend, enum link_test test, const struct recipe *recipe,
+                 double *seconds, struct error *error)
+{
+    uint64_t in = frame_bytes(&recipe->input);
+    uint64_t out = frame_bytes(&recipe->output);
+    uint64_t frames = test == LINK_BULK ? divide_up(BULK_BYTES, max_u64(in, out)) : 1;
+    struct lane lanes[2] = {
+        {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in},
+        {.way = cudaMemcpyDeviceToHost, .copy_bytes = frames * out},
+    };
+    int result = open_lane(backend, &lanes[0], error);
+
+    if (result == 0 && test != LINK_ONE)
+        result = open_lane(backend, &lanes[1], error);
+    if (result == 0)
+        result = test == LINK_ONE ? copy_singly(&lanes[0], seconds, error)
+                                  : measure_best(copy_both_ways, lanes, seconds, error);
+    if (result == 0)
+        *seconds /= (double)frames;
+    close_lane(backend, &lanes[0]);
+    close_lane(backend, &lanes[1]);
+    return result;
+}

@@ -1,0 +1,140 @@
+/* Makes and frees plans. */
+#include "cuda/plan.h"
+
+#include <stdlib.h>
+
+static uint32_t group_codes(enum sample_type type)
+{
+    if (type == SAMPLE_RAW10 || type == SAMPLE_RAW14)
+        return 4;
+    return type >= SAMPLE_MONO10PACKED ? 2 : 1;
+}
+
+static void describe_recipe(const struct recipe *recipe, struct launch *launch)
+{
+    const struct geometry *input = &recipe->input;
+    enum sample_type type = input->format.type;
+
+    launch->recipe = *recipe;
+    launch->encoder = step_encoder_of(recipe);
+    /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
+    launch->paired = !recipe->complex_transform && recipe->fft_size % 2 == 0 &&
+                     recipe->first_bin + recipe->output.samples <= recipe->fft_size / 2 + 1;
+    launch->points = launch->paired ? recipe->fft_size / 2 : recipe->fft_size;
+    launch->code_bits = step_type_bits(type == SAMPLE_MONO10PACKED ? SAMPLE_MONO12PACKED : type);
+    launch->group_codes = group_codes(type);
+    launch->value_bytes =
+        step_type_bits(recipe->output.format.type) / 8 * (recipe->output.format.is_complex ? 2 : 1);
+    launch->recipe.input.planar = input->planar && input->channels > 1;
+
+    uint64_t codes = (uint64_t)input->samples * input->channels * launch_components(launch);
+
+    launch->dense = !launch->recipe.input.planar && codes * launch->code_bits == input->line_bits &&
+                    codes % launch->group_codes == 0;
+}
+
+static int load_kernels(const struct backend_plan *plan, struct error *error)
+{
+    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
+    int result = 0;
+
+    for (int kernel = 0; result == 0 && kernel < KERNEL_COUNT; kernel++)
+        result = check_kernel(kernel_address(kernel), gpu, error);
+    if (result < 0 || !plan->fused)
+        return result;
+    result = check_kernel(plan->fused, gpu, error);
+    if (result < 0)
+        return result;
+    /* The GPU's limit rather than this plan's need, since other plans launch the same kernel. */
+    return check_cuda(cudaFuncSetAttribute(plan->fused, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                           (int)gpu->sharedMemPerBlockOptin),
+                      "give a kernel its shared memory", error);
+}
+
+/* Complex to complex whatever the input: a real transform may mix two lines, and so their NaNs. */
+static int make_cufft_plans(struct backend_plan *plan, uint64_t *work_bytes, struct error *error)
+{
+    cufftResult code = CUFFT_SUCCESS;
+
+    while (code == CUFFT_SUCCESS && plan->cufft_count < plan->backend->options.workers) {
+        cufftHandle *handle = &plan->cufft[plan->cufft_count];
+        size_t bytes = 0;
+
+        code = cufftCreate(handle);
+        if (code != CUFFT_SUCCESS)
+            break;
+        plan->cufft_count++;
+        code = cufftSetAutoAllocation(*handle, 0);
+        if (code == CUFFT_SUCCESS)
+            code = cufftMakePlan1d(*handle, (int)plan->launch.points, CUFFT_C2C, (int)plan->batch,
+                                   &bytes);
+        *work_bytes = max_u64(*work_bytes, bytes);
+    }
+    return check_cufft(code, "plan a transform", error);
+}
+
+static int bind_cufft_plans(const struct backend_plan *plan, struct error *error)
+{
+    cufftResult code = CUFFT_SUCCESS;
+
+    for (uint32_t worker = 0; code == CUFFT_SUCCESS && worker < plan->cufft_count; worker++) {
+        void *work = plan_buffer(plan, BUFFER_CUFFT_WORK, worker);
+
+        code = cufftSetStream(plan->cufft[worker], plan->backend->workers[worker].stream);
+        if (code == CUFFT_SUCCESS && work)
+            code = cufftSetWorkArea(plan->cufft[worker], work);
+    }
+    return check_cufft(code, "plan a transform", error);
+}
+
+static int fill_plan(struct backend_plan *plan, struct error *error)
+{
+    uint64_t bytes[BUFFER_COUNT] = {0};
+
+    describe_recipe(plan->recipe, &plan->launch);
+    plan_choose_fused(plan);
+    plan_choose_tile(plan, bytes);
+
+    int result = load_kernels(plan, error);
+
+    if (result == 0)
+        result = plan_upload_tables(plan, error);
+    if (result == 0 && !plan->fused && plan->launch.points > 1)
+        result = make_cufft_plans(plan, &bytes[BUFFER_CUFFT_WORK], error);
+    for (int kind = 0; result == 0 && kind < BUFFER_COUNT; kind++)
+        if (bytes[kind] > 0)
+            result = buffers_hold(plan->backend, kind, bytes[kind], &plan->buffers[kind], error);
+    return result < 0 ? result : bind_cufft_plans(plan, error);
+}
+
+int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
+                 struct error *error)
+{
+    struct backend_plan *made = calloc(1, sizeof(*made));
+
+    if (!made)
+        return error_from_errno(error, "cannot plan a recipe");
+    made->backend = backend;
+    made->recipe = recipe;
+
+    int result = fill_plan(made, error);
+
+    if (result < 0)
+        backend_plan_free(made);
+    else
+        *plan = made;
+    return result;
+}
+
+void backend_plan_free(struct backend_plan *plan)
+{
+    if (!plan)
+        return;
+    for (uint32_t worker = 0; worker < plan->cufft_count; worker++)
+        (void)cufftDestroy(plan->cufft[worker]);
+    for (int kind = 0; kind < BUFFER_COUNT; kind++)
+        buffers_release(plan->backend, plan->buffers[kind]);
+    if (plan->tables)
+        (void)cudaFree(plan->tables);
+    free(plan);
+}

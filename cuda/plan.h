@@ -1,0 +1,47 @@
+/* All that the workers need on the GPU to run one recipe. */
+#pragma once
+
+#include "cuda/buffers.h"
+
+struct backend_plan {
+    struct backend *backend;
+    const struct recipe *recipe;
+    struct launch launch; /* what every tile has in common */
+    void *tables;         /* the block that it points into */
+
+    /* The most that a tile holds. With fewer than all channels, it has one line. */
+    uint32_t tile_lines;
+    uint32_t tile_channels;
+    bool stages_input; /* false where one line's input is too large to copy */
+    struct buffers *buffers[BUFFER_COUNT];
+
+    const void *fused; /* the kernel, or NULL on the general path */
+    uint32_t fused_threads;
+    uint32_t fused_teams; /* the lines that a block works on at once */
+    bool reads_once;      /* the fused kernel fetches no byte of the input twice */
+
+    /* cuFFT always gets this many rows: its choice of kernel, and so its bits, follow the count. */
+    uint32_t batch;
+    uint32_t cufft_count;
+    cufftHandle cufft[LIMIT_WORKERS];
+};
+
+/* Whether the transform's bins go to a reduction before they go to the output. */
+static inline bool plan_keeps_spectra(const struct backend_plan *plan)
+{
+    return plan->recipe->average > 1 || plan->recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE;
+}
+
+static inline void *plan_buffer(const struct backend_plan *plan, enum buffer kind, uint32_t worker)
+{
+    return plan->buffers[kind] ? plan->buffers[kind]->of_worker[worker] : NULL;
+}
+
+/* Sets `fused` and its layout, if the recipe has such a size and fits the GPU's shared memory. */
+void plan_choose_fused(struct backend_plan *plan);
+
+/* Sets the shape of a tile, and says how large each buffer has to be, but for cuFFT's own. */
+void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT]);
+
+/* Copies the recipe's tables to the GPU, in the form that the kernels want. */
+int plan_upload_tables(struct backend_plan *plan, struct error *error);

@@ -1,0 +1,128 @@
+/* Decides whether a recipe takes the fused path, and lays out that kernel's shared memory. */
+#include "cuda/plan.h"
+
+#define POINT_BYTES (2 * sizeof(float))
+#define SHORT_BITS 16
+/* A high-pass over a longer chunk for each thread would gather too much rounding. */
+#define HIGHPASS_MAX_CHUNK 256
+
+static bool has_fused_size(const struct recipe *recipe)
+{
+    uint32_t size = recipe->fft_size;
+
+    return size >= FUSED_MIN_SIZE && size <= FUSED_MAX_SIZE && (size & (size - 1)) == 0;
+}
+
+/*
+ * A code, left where it is in its word, goes into the mantissa of a float whose exponent makes its
+ * lowest bit worth 1. One subtraction then takes off that float and the offset, if it is exact.
+ */
+static bool make_short_decoder(const struct recipe *recipe, struct short_decoder *shorts)
+{
+    struct step_decoder decoder = step_decoder_of(recipe, 0);
+    uint32_t bits = 32 - decoder.right;
+    uint32_t sign = step_type_is_signed(recipe->input.format.type) ? 1U << (bits - 1) : 0;
+    float base = (float)(1U << (F32_MANTISSA_BITS - recipe->shift));
+    double bias = (double)base + sign + decoder.offset;
+
+    shorts->mask = ((1U << bits) - 1) << recipe->shift;
+    shorts->flip = step_bits_of_float(base) | sign << recipe->shift;
+    shorts->bias = (float)bias;
+    shorts->scale = decoder.narrow_scale;
+    return (double)shorts->bias == bias && (double)decoder.offset_high == decoder.offset &&
+           bias - base - sign == decoder.offset;
+}
+
+/* INTAKE_STAGED where the codes of a line are not simply the points of its transform. */
+static enum intake direct_intake(struct launch *launch, const struct recipe *recipe)
+{
+    struct format format = recipe->input.format;
+
+    if (recipe->input.channels > 1 || format.big_endian || recipe->taps ||
+        recipe->background != BACKGROUND_NONE || recipe->length != recipe->fft_size ||
+        !(launch->paired || format.is_complex))
+        return INTAKE_STAGED;
+    if (format.type == SAMPLE_F32)
+        return INTAKE_FLOATS;
+    if (launch->code_bits == SHORT_BITS && make_short_decoder(recipe, &launch->fused.shorts))
+        return INTAKE_SHORTS;
+    return INTAKE_STAGED;
+}
+
+/* Whether every line starts on a multiple of `codes`. A rare one that does not is just slower. */
+static bool lines_are_aligned(const struct launch *launch, uint32_t codes)
+{
+    const struct recipe *recipe = &launch->recipe;
+
+    return recipe->input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
+           (uint64_t)recipe->hop * launch_components(launch) % codes == 0;
+}
+
+static uint64_t staged_bytes(const struct launch *launch)
+{
+    const struct recipe *recipe = &launch->recipe;
+    uint64_t channels = recipe->input.planar ? 1 : recipe->input.channels;
+    uint64_t codes = recipe->length * channels * launch_components(launch);
+
+    /* A group and a vector may stick out at either end. */
+    codes += UINT64_C(2) * launch->group_codes;
+    return round_up(divide_up(codes * launch->code_bits, 8), VECTOR_BYTES) +
+           UINT64_C(2) * VECTOR_BYTES;
+}
+
+/* Returns the bytes for one line. */
+static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
+{
+    struct launch *launch = &plan->launch;
+    struct fused_layout *layout = &launch->fused;
+    const struct recipe *recipe = plan->recipe;
+    bool is_highpass = recipe->background == BACKGROUND_HIGHPASS;
+    uint64_t team = launch->points / FUSED_THREAD_POINTS;
+    uint64_t value_bytes = plan_keeps_spectra(plan) ? POINT_BYTES : launch->value_bytes;
+    uint64_t decoded = round_up(max_u64(recipe->length, recipe->fft_size) *
+                                    launch_components(launch) * sizeof(float),
+                                VECTOR_BYTES);
+    uint64_t first = max_u64((launch->points + team) * POINT_BYTES, decoded);
+    uint64_t second = recipe->taps || is_highpass ? decoded : 0;
+    uint64_t staged = intake == INTAKE_STAGED ? staged_bytes(launch) : 0;
+    bool needs_sums = is_highpass || recipe->background == BACKGROUND_LINE_MEAN;
+
+    first = round_up(max_u64(first, recipe->output.samples * value_bytes + CACHE_LINE_BYTES),
+                     VECTOR_BYTES);
+    layout->intake = intake;
+    layout->keeps_bytes = staged && !launch->recipe.input.planar && recipe->output.channels > 1;
+
+    uint64_t bytes_at = layout->keeps_bytes ? first + second : first;
+    uint64_t sums_at = max_u64(first + second, bytes_at + staged);
+    uint64_t total = sums_at + (needs_sums ? team * sizeof(float) : 0);
+
+    layout->second_at = (uint32_t)first;
+    layout->bytes_at = (uint32_t)bytes_at;
+    layout->sums_at = (uint32_t)sums_at;
+    layout->line_bytes = (uint32_t)total;
+    return total;
+}
+
+void plan_choose_fused(struct backend_plan *plan)
+{
+    struct launch *launch = &plan->launch;
+    const struct recipe *recipe = plan->recipe;
+    uint32_t team = launch->points / FUSED_THREAD_POINTS;
+
+    if (!has_fused_size(recipe) ||
+        (recipe->background == BACKGROUND_HIGHPASS && recipe->length / team > HIGHPASS_MAX_CHUNK))
+        return;
+    plan->fused_threads = (uint32_t)max_u64(team, FUSED_MIN_THREADS);
+    plan->fused_teams = plan->fused_threads / team;
+
+    uint64_t room = plan->backend->gpu.sharedMemPerBlockOptin / plan->fused_teams;
+    enum intake intake =
+        lines_are_aligned(launch, 2) ? direct_intake(launch, recipe) : INTAKE_STAGED;
+
+    if (lay_out(plan, intake) > room && lay_out(plan, INTAKE_SCATTERED) > room)
+        return;
+    plan->fused = fused_kernel_address(launch->points, launch->paired);
+    plan->reads_once = launch->fused.intake != INTAKE_SCATTERED &&
+                       !recipe_needs_whole_frames(recipe) &&
+                       (!recipe->continuous || (launch->dense && recipe->hop >= recipe->length));
+}

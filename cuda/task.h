@@ -1,0 +1,32 @@
+/* One part on its way through a worker's stream. */
+#pragma once
+
+#include "cuda/plan.h"
+
+/* How a part's bytes travel. The choice never changes a result. */
+struct route {
+    bool maps_input;          /* kernels read the host's memory; else it is copied first */
+    bool maps_output;         /* kernels write the host's memory; else it is copied back */
+    uint32_t lines_in_flight; /* the most that the fused kernel works on at once; 0: all */
+};
+
+struct task {
+    const struct backend_plan *plan;
+    const struct part *part;
+    const struct worker *worker;
+    uint32_t worker_index;
+    struct route route;
+    struct launch tile; /* the one at hand */
+    struct error *error;
+
+    /* The job's lines that tile.input covers. */
+    uint64_t present_first;
+    uint64_t present_end;
+    /* A queued copy has yet to read that half of the worker's host_tables. */
+    bool input_table_busy;
+    bool output_table_busy;
+};
+
+/* Queues all of a part's work on the worker's stream, and does not wait for it. */
+int task_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
+               struct route route, struct error *error);

@@ -1,0 +1,361 @@
+/* Brings a tile's input within reach of the kernels, and its output back to the host. */
+#include "cuda/transfer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* Under this, starting a copy costs more than the copy engine gains over a kernel's own reads. */
+#define SMALL_COPY_BYTES (256 * KIB)
+/*
+ * Enough reads in flight to fill the link. With many more, every line would arrive at the end, and
+ * the results could not leave while the rest of the input comes in.
+ */
+#define LINK_BYTES_IN_FLIGHT (384 * KIB)
+#define MAX_PITCH INT32_MAX
+
+/* From a bit of one line to a bit of another, among joined pieces. */
+struct extent {
+    const struct piece *pieces;
+    uint32_t piece_count;
+    uint64_t line_bits;
+    uint64_t first_line;
+    uint64_t first_bit;
+    uint64_t last_line;
+    uint64_t end_bit;
+};
+
+/* The share of an extent that lies together in the host's memory. */
+struct span {
+    char *data;
+    uint64_t bytes;
+    const struct backend_memory *memory;
+    struct stretch stretch;
+};
+
+struct spans {
+    uint32_t count;
+    struct span each[PART_MAX_PIECES];
+};
+
+static uint64_t bit_address(const void *data)
+{
+    return (uint64_t)(uintptr_t)data * 8;
+}
+
+static void append_span(struct spans *spans, struct span span)
+{
+    struct span *last = spans->count ? &spans->each[spans->count - 1] : NULL;
+
+    /* One copy may not cross from one registration into the next. */
+    if (last && last->stretch.origin == span.stretch.origin && last->memory == span.memory) {
+        last->bytes += span.bytes;
+        last->stretch.end = span.stretch.end;
+    } else {
+        spans->each[spans->count++] = span;
+    }
+}
+
+static void find_spans(const struct extent *extent, struct spans *spans)
+{
+    uint64_t line_bits = extent->line_bits;
+    uint64_t end = 0;
+
+    spans->count = 0;
+    for (uint32_t index = 0; index < extent->piece_count && end <= extent->last_line; index++) {
+        const struct piece *piece = &extent->pieces[index];
+        uint64_t first = end;
+
+        end += piece->lines;
+        if (end <= extent->first_line || piece->lines == 0)
+            continue;
+
+        uint64_t from = extent->first_line >= first
+                            ? (extent->first_line - first) * line_bits + extent->first_bit
+                            : 0;
+        uint64_t to = extent->last_line < end
+                          ? (extent->last_line - first) * line_bits + extent->end_bit
+                          : piece->lines * line_bits;
+
+        append_span(spans, (struct span){
+                               .data = (char *)piece->data + from / 8,
+                               .bytes = divide_up(to, 8) - from / 8,
+                               .memory = piece->memory,
+                               .stretch = {bit_address(piece->data) - first * line_bits, end},
+                           });
+    }
+}
+
+static struct extent input_extent(const struct launch *launch, const struct part *part,
+                                  uint64_t first_line, uint64_t lines)
+{
+    const struct recipe *recipe = &launch->recipe;
+    const struct geometry *input = &recipe->input;
+    uint64_t first = part->start + first_line * recipe->hop;
+    uint64_t last = first + (lines - 1) * recipe->hop + recipe->length - 1;
+    uint64_t codes = (uint64_t)input->channels * launch_components(launch);
+    uint64_t first_code = input->planar ? 0 : first % input->samples * codes;
+    uint64_t end_code = (input->planar ? input->samples : last % input->samples + 1) * codes;
+
+    return (struct extent){
+        .pieces = part->inputs,
+        .piece_count = part->input_count,
+        .line_bits = input->line_bits,
+        .first_line = first / input->samples,
+        .first_bit = (first_code - first_code % launch->group_codes) * launch->code_bits,
+        .last_line = last / input->samples,
+        .end_bit = round_up(end_code, launch->group_codes) * launch->code_bits,
+    };
+}
+
+static struct extent output_extent(const struct task *task, uint64_t first_output, uint64_t lines)
+{
+    const struct launch *tile = &task->tile;
+    uint64_t channel_bits = (uint64_t)tile->recipe.output.samples * tile->value_bytes * 8;
+
+    return (struct extent){
+        .pieces = task->part->outputs,
+        .piece_count = task->part->output_count,
+        .line_bits = tile->recipe.output.line_bits,
+        .first_line = first_output,
+        .first_bit = tile->first_channel * channel_bits,
+        .last_line = first_output + lines - 1,
+        .end_bit = (tile->first_channel + tile->channels) * channel_bits,
+    };
+}
+
+/* How many spans from `first` on are as long and as far apart, and so make one copy. */
+static uint32_t count_alike(const struct spans *spans, uint32_t first, uint64_t *pitch)
+{
+    const struct span *span = &spans->each[first];
+    uint32_t count = 1;
+
+    if (!span->memory || first + 1 == spans->count)
+        return 1;
+    *pitch = (uintptr_t)span[1].data - (uintptr_t)span->data;
+    if (*pitch < span->bytes || *pitch > MAX_PITCH)
+        return 1;
+    while (first + count < spans->count && span[count].bytes == span->bytes &&
+           span[count].memory == span->memory &&
+           (uintptr_t)span[count].data - (uintptr_t)span[count - 1].data == *pitch)
+        count++;
+    return count;
+}
+
+/* In a buffer, spans follow each other with no gap, and the first is aligned as on the host. */
+static char *start_in_buffer(const struct task *task, enum buffer kind, const struct spans *spans)
+{
+    return (char *)plan_buffer(task->plan, kind, task->worker_index) +
+           (uintptr_t)spans->each[0].data % PIECE_ALIGNMENT;
+}
+
+static int copy_spans(struct task *task, const struct spans *spans, enum buffer kind)
+{
+    bool is_input = kind == BUFFER_INPUT;
+    enum cudaMemcpyKind way = is_input ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+    char *device = start_in_buffer(task, kind, spans);
+    cudaError_t code = cudaSuccess;
+
+    for (uint32_t index = 0; code == cudaSuccess && index < spans->count;) {
+        const struct span *span = &spans->each[index];
+        uint64_t pitch = 0;
+        uint32_t count = count_alike(spans, index, &pitch);
+        void *to = is_input ? device : span->data;
+        const void *from = is_input ? span->data : device;
+
+        if (count == 1)
+            code = cudaMemcpyAsync(to, from, span->bytes, way, task->worker->stream);
+        else
+            code = cudaMemcpy2DAsync(to, is_input ? span->bytes : pitch, from,
+                                     is_input ? pitch : span->bytes, span->bytes, count, way,
+                                     task->worker->stream);
+        device += count * span->bytes;
+        index += count;
+    }
+    return check_cuda(code, is_input ? "copy frames to the GPU" : "copy results from the GPU",
+                      task->error);
+}
+
+/* Where the kernels find the spans: in `buffer`, or in the host's memory if that is NULL. */
+static uint32_t place_spans(const struct spans *spans, const char *buffer, struct stretch *placed)
+{
+    uint32_t count = 0;
+
+    for (uint32_t index = 0; index < spans->count; index++) {
+        const struct span *span = &spans->each[index];
+        struct stretch stretch = span->stretch;
+
+        if (buffer) {
+            stretch.origin += bit_address(buffer) - bit_address(span->data);
+            buffer += span->bytes;
+        } else {
+            stretch.origin += bit_address(span->memory->device) - bit_address(span->memory->host);
+        }
+        if (count > 0 && placed[count - 1].origin == stretch.origin)
+            count--;
+        placed[count++] = stretch;
+    }
+    return count;
+}
+
+static int show_to_kernels(struct task *task, const struct spans *spans, enum buffer kind)
+{
+    const struct worker *worker = task->worker;
+    bool is_input = kind == BUFFER_INPUT;
+    bool is_mapped = is_input ? task->route.maps_input : task->route.maps_output;
+    bool *busy = is_input ? &task->input_table_busy : &task->output_table_busy;
+    struct stretches *shown = is_input ? &task->tile.input : &task->tile.output;
+    struct stretch *host = is_input ? worker->host_tables->input : worker->host_tables->output;
+    struct stretch *device = is_input ? worker->tables->input : worker->tables->output;
+    struct stretch placed[PART_MAX_PIECES];
+
+    placed[0] = (struct stretch){0};
+    shown->count =
+        place_spans(spans, is_mapped ? NULL : start_in_buffer(task, kind, spans), placed);
+    shown->only = placed[0];
+    shown->table = device;
+    if (shown->count == 1)
+        return 0;
+    if (*busy) {
+        int result = device_wait(task->plan->backend, worker, task->error);
+
+        if (result < 0)
+            return result;
+        task->input_table_busy = task->output_table_busy = false;
+    }
+    *busy = true;
+    memcpy(host, placed, shown->count * sizeof(*host));
+    return check_cuda(cudaMemcpyAsync(device, host, shown->count * sizeof(*host),
+                                      cudaMemcpyHostToDevice, worker->stream),
+                      "copy a job to the GPU", task->error);
+}
+
+int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
+{
+    if (first_line >= task->present_first && first_line + lines <= task->present_end)
+        return 0;
+    if (task->route.maps_input) {
+        first_line = task->part->first_line;
+        lines = task->part->lines;
+    } else if (!task->plan->stages_input) {
+        return error_set(task->error, -ENOMEM,
+                         "a line of %" PRIu64 " MiB is too long to copy to the GPU, and the driver "
+                         "refuses to map it; lower `samples` or `channels`, or set `engine = cpu`",
+                         geometry_bytes(&task->plan->recipe->input, 1) / MIB);
+    }
+
+    struct extent extent = input_extent(&task->plan->launch, task->part, first_line, lines);
+    struct spans spans;
+
+    find_spans(&extent, &spans);
+    task->present_first = first_line;
+    task->present_end = first_line + lines;
+
+    int result = show_to_kernels(task, &spans, BUFFER_INPUT);
+
+    return result < 0 || task->route.maps_input ? result : copy_spans(task, &spans, BUFFER_INPUT);
+}
+
+int transfer_aim(struct task *task, uint64_t first_output, uint64_t lines)
+{
+    struct extent extent = output_extent(task, first_output, lines);
+    struct spans spans;
+
+    find_spans(&extent, &spans);
+    task->tile.first_output = first_output;
+    return show_to_kernels(task, &spans, BUFFER_OUTPUT);
+}
+
+int transfer_out(struct task *task, uint64_t first_output, uint64_t lines)
+{
+    if (task->route.maps_output)
+        return 0;
+
+    struct extent extent = output_extent(task, first_output, lines);
+    struct spans spans;
+
+    find_spans(&extent, &spans);
+    return copy_spans(task, &spans, BUFFER_OUTPUT);
+}
+
+int transfer_sums(struct task *task, const struct piece *piece)
+{
+    const struct launch *tile = &task->tile;
+    size_t bins = tile->recipe.output.samples;
+
+    return check_cuda(cudaMemcpyAsync((double *)piece->data + tile->first_channel * bins,
+                                      plan_buffer(task->plan, BUFFER_RUN_SUMS, task->worker_index),
+                                      tile->channels * bins * sizeof(double),
+                                      cudaMemcpyDeviceToHost, task->worker->stream),
+                      "copy an average from the GPU", task->error);
+}
+
+static bool are_registered(const struct piece *pieces, uint32_t count)
+{
+    for (uint32_t index = 0; index < count; index++)
+        if (!pieces[index].memory)
+            return false;
+    return true;
+}
+
+static bool copies_are_small(const struct extent *extent)
+{
+    struct spans spans;
+    uint64_t bytes = 0;
+    uint64_t copies = 0;
+    uint64_t pitch;
+
+    find_spans(extent, &spans);
+    for (uint32_t index = 0; index < spans.count; index++)
+        bytes += spans.each[index].bytes;
+    for (uint32_t index = 0; index < spans.count; index += count_alike(&spans, index, &pitch))
+        copies++;
+    return bytes < copies * SMALL_COPY_BYTES;
+}
+
+/* The copy engines give the best rate; a kernel that works on the host's memory, the least wait. */
+static struct route choose_for_link(const struct backend_plan *plan, const struct part *part)
+{
+    const struct recipe *recipe = plan->recipe;
+    struct runs runs = runs_of(recipe->average, part->phase + part->first_line, part->lines);
+    struct extent input = input_extent(&plan->launch, part, part->first_line, part->lines);
+    struct extent output = {
+        .pieces = part->outputs,
+        .piece_count = part->output_count,
+        .line_bits = recipe->output.line_bits,
+        .first_line = runs.first,
+        .last_line = runs.first + runs.whole - 1,
+        .end_bit = recipe->output.line_bits,
+    };
+
+    if (part->alone && plan->reads_once)
+        return (struct route){.maps_input = true, .maps_output = true};
+    return (struct route){
+        .maps_input = copies_are_small(&input),
+        .maps_output = runs.whole > 0 && copies_are_small(&output),
+    };
+}
+
+struct route transfer_choose_route(const struct backend_plan *plan, const struct part *part)
+{
+    const struct backend *backend = plan->backend;
+    enum transfer_mode mode = backend->options.transfer;
+    bool maps = mode != TRANSFER_COPY;
+    struct route route = {.maps_input = maps, .maps_output = maps};
+
+    if (mode == TRANSFER_AUTO && !backend->gpu.integrated)
+        route = choose_for_link(plan, part);
+    route.maps_input = (route.maps_input || !plan->stages_input) &&
+                       are_registered(part->inputs, part->input_count);
+    route.maps_output = route.maps_output && are_registered(part->outputs, part->output_count);
+    if (route.maps_input && route.maps_output && !backend->gpu.integrated) {
+        const struct launch *launch = &plan->launch;
+        uint64_t line_bytes =
+            divide_up(
+                (uint64_t)plan->recipe->length * launch->code_bits * launch_components(launch), 8) *
+            plan->recipe->output.channels;
+
+        route.lines_in_flight = (uint32_t)max_u64(LINK_BYTES_IN_FLIGHT / line_bytes,
+                                                  (uint64_t)backend->gpu.multiProcessorCount / 4);
+    }
+    return route;
+}

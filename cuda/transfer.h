@@ -1,0 +1,21 @@
+/* Brings a tile's input within reach of the kernels, and its output back to the host. */
+#pragma once
+
+#include "cuda/task.h"
+
+/* What the input buffer needs beyond its lines: alignment, and bytes and groups that are cut. */
+#define TRANSFER_SPARE_BYTES (2 * PIECE_ALIGNMENT + 2 * PART_MAX_PIECES)
+
+struct route transfer_choose_route(const struct backend_plan *plan, const struct part *part);
+
+/* Sets tile.input for those lines of the job. Unless mapped, they must fit a tile. */
+int transfer_in(struct task *task, uint64_t first_line, uint64_t lines);
+
+/* Sets tile.output for those lines of the outputs, and the tile's channels. */
+int transfer_aim(struct task *task, uint64_t first_output, uint64_t lines);
+
+/* Queues the copies that bring the same lines to the host, if any are needed. */
+int transfer_out(struct task *task, uint64_t first_output, uint64_t lines);
+
+/* Queues a copy of the open run's sums, for the tile's channels, to a part's head or tail. */
+int transfer_sums(struct task *task, const struct piece *piece);

@@ -1,0 +1,61 @@
+/* Compiles the real kernels for the CPU, by giving CUDA's words a meaning there. */
+#include "tests/double/threads.h"
+
+#include <algorithm>
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+#define threadIdx threads_current.thread
+#define blockIdx threads_current.block
+#define gridDim threads_current.grid
+
+#define __syncthreads() threads_barrier()
+#define __syncwarp(lanes) threads_barrier()
+#define __shfl_xor_sync(lanes, value, apart) threads_swap(value, apart)
+#define __ldg(address) (*(address))
+#define __ldcs(address) (*(address))
+#define __stcs(address, value) (*(address) = (value))
+
+using std::max;
+using std::min;
+
+/* Aligned as on the GPU, and this file is built to trap where an address is not. */
+struct alignas(8) float2 {
+    float x, y;
+};
+
+struct alignas(16) uint4 {
+    uint32_t x, y, z, w;
+};
+
+static inline float2 make_float2(float x, float y)
+{
+    return {x, y};
+}
+
+static inline void sincospif(float turns, float *sine, float *cosine)
+{
+    *sine = (float)sin(M_PI * turns);
+    *cosine = (float)cos(M_PI * turns);
+}
+
+static inline char *block_shared_memory()
+{
+    return threads_current.shared;
+}
+
+static inline float quick_sqrt(float value)
+{
+    return isnormal(value) || !isfinite(value) ? sqrtf(value) : 0;
+}
+
+static inline uint32_t unhoistable(uint32_t value)
+{
+    return value;
+}
+
+#include "cuda/kernels/fused.cu"   // NOLINT(bugprone-suspicious-include)
+#include "cuda/kernels/general.cu" // NOLINT(bugprone-suspicious-include)

@@ -1,0 +1,19 @@
+# The double takes CUDA's types from the toolkit's headers.
+if not has_cuda
+  subdir_done()
+endif
+add_languages('cpp')
+
+# Fibers change stacks behind the sanitizers' backs. Guard pages and traps check the kernels instead.
+unsanitized = ['-fno-sanitize=all', '-fcf-protection=none']
+double_kernels_lib = static_library('double-kernels', 'kernels.cpp', 'threads.c',
+  c_args: unsanitized,
+  cpp_args: unsanitized + ['-O1', '-g1', '-fsanitize=alignment', '-fsanitize-undefined-trap-on-error',
+    '-fno-exceptions', '-fno-strict-aliasing', '-Wno-unknown-pragmas'],
+  include_directories: root_include)
+
+double_lib = static_library('double', 'cufft.c', 'faults.c', 'memory.c', 'runtime.c',
+  link_with: double_kernels_lib, dependencies: [cuda_headers_dep, base_dep, fftw_dep])
+double_backend_dep = declare_dependency(
+  link_with: [cuda_host_lib, double_lib, double_kernels_lib],
+  dependencies: [cuda_host_dep, fftw_dep])

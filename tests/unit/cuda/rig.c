@@ -1,0 +1,236 @@
+/* A job of random frames for the CUDA back end's tests, with its answer from the reference. */
+#include "tests/unit/cuda/rig.h"
+
+#include "common/dsp/fold.h"
+#include "common/dsp/reference_bounds.h"
+#include "common/settings/settings.h"
+#include "cuda/measure.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define POISON 0xcd
+#define CHECKED_VALUES (UINT64_C(1) << 22) /* at most: the reference keeps 24 bytes for each */
+
+static uint32_t next_random(uint32_t *state)
+{
+    *state ^= *state << 13;
+    *state ^= *state >> 17;
+    *state ^= *state << 5;
+    return *state;
+}
+
+static int set_key(struct settings *settings, const char *key, const char *value,
+                   struct error *error)
+{
+    if (value[0] != '@')
+        return settings_set(settings, key, value, NULL, error);
+
+    struct table table = {.count = strtoul(value + 1, NULL, 10)};
+    uint32_t state = 7;
+
+    table.values = malloc(table.count * sizeof(double));
+    for (size_t index = 0; index < table.count; index++)
+        table.values[index] = next_random(&state) % 1000 / 4.0;
+
+    int result = settings_set_table(settings, key, "table", &table, error);
+
+    free(table.values);
+    return result;
+}
+
+struct recipe *rig_compile(const char *settings)
+{
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    struct recipe *recipe;
+    struct error error;
+    const char *blamed;
+    char *words = strdup(settings);
+    char *rest = words;
+
+    input_settings_init(&input);
+    pipeline_settings_init(&pipeline);
+    for (char *value = strsep(&rest, " "); value; value = strsep(&rest, " ")) {
+        const char *key = strsep(&value, "=");
+        int result = set_key(&input.base, key, value, &error);
+
+        if (result == -ENOENT)
+            result = set_key(&pipeline.base, key, value, &error);
+        ck_assert_succeeds(result, error);
+    }
+    ck_assert_succeeds(recipe_compile(&input, &pipeline, &recipe, &blamed, &error), error);
+    settings_free(&input.base);
+    settings_free(&pipeline.base);
+    free(words);
+    return recipe;
+}
+
+static void map_slots(struct slots *slots, uint32_t count, uint32_t lines, uint64_t bytes,
+                      enum placement placement)
+{
+    uint64_t gap = placement == PLACEMENT_ADJACENT ? 0 : PIECE_ALIGNMENT;
+    uint64_t pitch = round_up(bytes, PIECE_ALIGNMENT) + gap;
+
+    slots->count = count;
+    slots->bytes = count * pitch + PIECE_SLACK;
+    slots->data =
+        mmap(NULL, slots->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(slots->data, MAP_FAILED);
+    for (uint32_t index = 0; index < count; index++) {
+        uint32_t from_both_ends = index % 2 ? index / 2 : count - 1 - index / 2;
+        uint32_t slot = placement == PLACEMENT_SCATTERED ? from_both_ends : index;
+
+        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, NULL};
+    }
+}
+
+static void fill_inputs(struct rig *rig)
+{
+    enum sample_type type = rig->recipe->input.format.type;
+    uint32_t state = 1;
+
+    if (type == SAMPLE_F32 || type == SAMPLE_F64) {
+        measure_fill(rig->inputs.data, rig->inputs.bytes);
+        return;
+    }
+    for (size_t index = 0; index < rig->inputs.bytes / sizeof(state); index++)
+        ((uint32_t *)rig->inputs.data)[index] = next_random(&state);
+}
+
+void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum placement placement)
+{
+    struct recipe *recipe = rig_compile(settings);
+    uint64_t samples = (uint64_t)frames * recipe->input.lines * recipe->input.samples;
+    uint64_t lines = (samples - recipe->length) / recipe->hop + 1;
+
+    *rig = (struct rig){.settings = settings, .recipe = recipe};
+    map_slots(&rig->inputs, frames, recipe->input.lines, frame_bytes(&recipe->input), placement);
+    map_slots(&rig->outputs, frames, recipe->output.lines, frame_bytes(&recipe->output), placement);
+    map_slots(&rig->sums, 2, 1, recipe->average > 1 ? fold_bytes(recipe) : 1, PLACEMENT_PITCHED);
+    fill_inputs(rig);
+    rig->part = (struct part){
+        .inputs = rig->inputs.pieces,
+        .input_count = frames,
+        .outputs = rig->outputs.pieces,
+        .output_count = frames,
+        .phase = recipe->average > 1,
+        .lines = lines,
+        .head = rig->sums.pieces[0],
+        .tail = rig->sums.pieces[1],
+    };
+}
+
+void rig_close(struct rig *rig)
+{
+    munmap(rig->inputs.data, rig->inputs.bytes);
+    munmap(rig->outputs.data, rig->outputs.bytes);
+    munmap(rig->sums.data, rig->sums.bytes);
+    free(rig->recipe);
+}
+
+static void note_memory(struct rig *rig)
+{
+    for (uint32_t index = 0; index < rig->inputs.count; index++) {
+        rig->inputs.pieces[index].memory = rig->inputs.memory;
+        rig->outputs.pieces[index].memory = rig->outputs.memory;
+    }
+    rig->part.head.memory = rig->part.tail.memory = rig->sums.memory;
+}
+
+int rig_share(struct rig *rig, struct backend *backend, struct error *error)
+{
+    struct slots *all[] = {&rig->inputs, &rig->outputs, &rig->sums};
+    int result = 0;
+
+    for (size_t index = 0; result == 0 && index < COUNT_OF(all); index++)
+        result =
+            backend_share(backend, all[index]->data, all[index]->bytes, &all[index]->memory, error);
+    note_memory(rig);
+    return result;
+}
+
+void rig_unshare(struct rig *rig, struct backend *backend)
+{
+    struct slots *all[] = {&rig->inputs, &rig->outputs, &rig->sums};
+
+    for (size_t index = 0; index < COUNT_OF(all); index++) {
+        backend_unshare(backend, all[index]->memory);
+        all[index]->memory = NULL;
+    }
+    note_memory(rig);
+}
+
+void rig_poison(struct rig *rig)
+{
+    memset(rig->outputs.data, POISON, rig->outputs.bytes);
+    memset(rig->sums.data, POISON, rig->sums.bytes);
+}
+
+static void check_gaps(const struct rig *rig)
+{
+    uint64_t bytes = frame_bytes(&rig->recipe->output);
+
+    for (uint32_t index = 0; index < rig->outputs.count; index++) {
+        const uint8_t *slot = rig->outputs.pieces[index].data;
+
+        for (uint64_t at = bytes; at % PIECE_ALIGNMENT && at < bytes + PIECE_SLACK; at++)
+            if (slot[at] != POISON)
+                ck_abort_msg("%s: a byte past output %u was written", rig->settings, index);
+    }
+}
+
+void rig_check(const struct rig *rig)
+{
+    const struct geometry *output = &rig->recipe->output;
+    struct reference_job job = {
+        .inputs = rig->part.inputs,
+        .start = rig->part.start,
+        .lines = rig->part.lines,
+        .period = rig->part.lines,
+        .channels = output->channels,
+        .bins = (uint32_t)clamp_u64(CHECKED_VALUES / rig->part.lines / output->channels, 1,
+                                    output->samples),
+    };
+    struct reference reference;
+    struct error error;
+
+    ck_assert_int_eq(reference_compute(rig->recipe, &job, &reference), 0);
+
+    struct bounds *bounds = bounds_of(&reference, &rig->part);
+
+    ck_assert_ptr_nonnull(bounds);
+    ck_assert_msg(bounds_check(bounds, &rig->part, &error) == 0, "%s: %s", rig->settings,
+                  error.text);
+    bounds_free(bounds);
+    reference_free(&reference);
+    check_gaps(rig);
+}
+
+struct backend *rig_backend(struct backend_options options)
+{
+    struct backend *backend;
+    struct backend_info info;
+    struct error error;
+
+    ck_assert_succeeds(backend_open(&options, &backend, &info, &error), error);
+    return backend;
+}
+
+struct backend_plan *rig_plan(const struct rig *rig, struct backend *backend)
+{
+    struct backend_plan *plan;
+    struct error error;
+
+    ck_assert_succeeds(backend_plan(backend, rig->recipe, &plan, &error), error);
+    return plan;
+}
+
+void rig_run(struct rig *rig, struct backend_plan *plan)
+{
+    struct error error;
+
+    rig_poison(rig);
+    ck_assert_succeeds(backend_run(plan, 0, &rig->part, &error), error);
+}

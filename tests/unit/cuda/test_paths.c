@@ -1,0 +1,188 @@
+/* The fused path against cuFFT, and every route against the others. Runs on a GPU or the double. */
+#include "tests/unit/cuda/rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Both paths are float32, and each is far closer to the truth than the contract asks. */
+#define PATHS_AGREE 2e-6
+
+static const char *const line_recipes[] = {
+    "format=u16",
+    "format=s16 shift=2 bits=12 offset=3 gain=0.3 scale=complex normalize=amplitude",
+    "format=u16 offset=0.1 spectrum=centered scale=power",
+    "format=cs16 bins=3:200 normalize=rms",
+    "format=f32 gain=1e-18 full_scale=1e7",
+    "format=cf32 gain=1e18 full_scale=1e-5 spectrum=full",
+    "format=mono12p background=line-mean bins=5:100",
+    "format=cu8 background=line-mean channels=3 channel=2,0",
+    "format=raw14 channels=2 layout=planar background=highpass:7 scale=complex",
+    "format=cs32be background=highpass:300 resample=poly:0,200,40 interpolation=lanczos",
+    "format=s24 dispersion=poly:0,0,9,4 resample=poly:3,250 fixed_pattern=@129 bins=0:129",
+    "format=cf64 channels=40 channel=39",
+    "format=u8 length=199 hop=150 background=@199",
+    "format=mono10p channels=2 layout=planar length=256 hop=255 average=3",
+};
+
+static float *run_path(struct rig *rig, struct backend *backend, bool fused)
+{
+    size_t shared_bytes = backend->gpu.sharedMemPerBlockOptin;
+    float *results = malloc(rig->outputs.bytes);
+
+    backend->gpu.sharedMemPerBlockOptin = fused ? shared_bytes : 0;
+
+    struct backend_plan *plan = rig_plan(rig, backend);
+
+    backend->gpu.sharedMemPerBlockOptin = shared_bytes;
+    /* The longest lines need more shared memory than some GPUs have. */
+    if (rig->recipe->fft_size < FUSED_MAX_SIZE / 2)
+        ck_assert_int_eq(plan->fused != NULL, fused);
+    rig_run(rig, plan);
+    rig_check(rig);
+    backend_plan_free(plan);
+    return memcpy(results, rig->outputs.data, rig->outputs.bytes);
+}
+
+static void compare_paths(struct backend *backend, const char *settings)
+{
+    static struct rig rig;
+    struct error error;
+
+    rig_open(&rig, settings, 1, PLACEMENT_ADJACENT);
+    ck_assert_succeeds(rig_share(&rig, backend, &error), error);
+
+    float *fused = run_path(&rig, backend, true);
+    float *general = run_path(&rig, backend, false);
+    struct runs runs = runs_of(rig.recipe->average, rig.part.phase, rig.part.lines);
+    size_t line = rig.recipe->output.line_bits / 8 / sizeof(float);
+    double largest = 0;
+    double apart = 0;
+
+    for (size_t index = runs.first * line; index < (runs.first + runs.whole) * line; index++) {
+        largest = fmax(largest, fabs((double)general[index]));
+        apart = fmax(apart, fabs((double)fused[index] - general[index]));
+    }
+    ck_assert_msg(apart < PATHS_AGREE * largest, "%s: %g apart, of %g", settings, apart, largest);
+    free(fused);
+    free(general);
+    rig_unshare(&rig, backend);
+    rig_close(&rig);
+}
+
+START_TEST(the_fused_kernel_agrees_with_cufft_at_every_size)
+{
+    struct backend *backend = rig_backend((struct backend_options){.workers = 1});
+    uint32_t size = FUSED_MIN_SIZE << _i;
+
+    for (size_t index = 0; index < COUNT_OF(line_recipes); index++) {
+        char settings[256];
+        uint32_t samples = strstr(line_recipes[index], "length=") ? 400 : size;
+
+        snprintf(settings, sizeof(settings), "samples=%u fft_size=%u lines=%u %s", samples, size,
+                 size == FUSED_MIN_SIZE ? 11 : 5, line_recipes[index]);
+        compare_paths(backend, settings);
+    }
+    backend_close(backend);
+}
+END_TEST
+
+static const struct job {
+    const char *settings;
+    uint32_t frames;
+} jobs[] = {
+    {"format=u16 samples=256 lines=1 bins=0:128", 512},
+    {"format=u16 samples=256 lines=3 scale=db output=u8 range=40:140", 9},
+    {"format=mono12p samples=255 lines=3 fft_size=256 output=u16 range=0:1e5", 9},
+    {"format=mono14p samples=33 lines=1 length=512 hop=101", 70},
+    {"format=s16 samples=101 lines=3 length=256 hop=64", 7},
+    {"format=raw10 samples=44 lines=5 length=35 hop=11 average=7", 6},
+    {"format=cs8 samples=30 lines=4 channels=2 line_stride=137 length=256 hop=300", 9},
+    {"format=u16 samples=256 lines=19 background=frame-mean fixed_pattern=min-variance", 3},
+    {"format=cu8 samples=21 lines=40 channels=2 background=frame-mean fixed_pattern=min-variance "
+     "average=70 average_mode=max",
+     4},
+    {"format=f32 samples=1 lines=5", 3},
+};
+
+/* Runs the job by one route. The first route's results, checked, become `expected`. */
+static void run_route(struct rig *rig, enum transfer_mode transfer, bool shares, char **expected)
+{
+    struct backend *backend = rig_backend((struct backend_options){0, 1, WAIT_SPIN, transfer});
+    struct backend_plan *plan = rig_plan(rig, backend);
+    struct error error;
+
+    if (shares)
+        ck_assert_succeeds(rig_share(rig, backend, &error), error);
+    rig_run(rig, plan);
+    if (!*expected) {
+        rig_check(rig);
+        *expected = malloc(rig->outputs.bytes + rig->sums.bytes);
+        memcpy(*expected, rig->outputs.data, rig->outputs.bytes);
+        memcpy(*expected + rig->outputs.bytes, rig->sums.data, rig->sums.bytes);
+    }
+    ck_assert_msg(!memcmp(*expected, rig->outputs.data, rig->outputs.bytes) &&
+                      !memcmp(*expected + rig->outputs.bytes, rig->sums.data, rig->sums.bytes),
+                  "%s: transfer %d gives other bits", rig->settings, transfer);
+    rig_unshare(rig, backend);
+    backend_plan_free(plan);
+    backend_close(backend);
+}
+
+static void compare_routes(struct job job, enum placement placement, bool every_route)
+{
+    static struct rig rig;
+    char *expected = NULL;
+
+    rig_open(&rig, job.settings, job.frames, placement);
+    run_route(&rig, TRANSFER_COPY, true, &expected);
+    run_route(&rig, TRANSFER_MAPPED, true, &expected);
+    if (every_route) {
+        run_route(&rig, TRANSFER_AUTO, true, &expected);
+        run_route(&rig, TRANSFER_MAPPED, false, &expected);
+    }
+    free(expected);
+    rig_close(&rig);
+}
+
+START_TEST(every_route_gives_the_same_bits_wherever_the_frames_lie)
+{
+    compare_routes(jobs[_i], PLACEMENT_ADJACENT, true);
+    compare_routes(jobs[_i], PLACEMENT_PITCHED, true);
+    compare_routes(jobs[_i], PLACEMENT_SCATTERED, true);
+}
+END_TEST
+
+/* Wide padding and long hops fill several tiles with little to compute. */
+static const struct job tiled_jobs[] = {
+    {"format=u16 samples=256 lines=7 line_stride=1000000", 4},
+    {"format=u8 samples=30 lines=20 line_stride=1000001 background=frame-mean "
+     "fixed_pattern=min-variance average=11",
+     2},
+    {"format=mono12p samples=3000001 lines=1 length=256 hop=777777 average=2", 5},
+    {"format=cs16 samples=500 lines=9 channels=2 layout=planar line_stride=900000 length=700 "
+     "hop=333 average=all",
+     3},
+    {"format=u8 samples=2 lines=65537", 1},
+    {"format=u8 samples=16 lines=3 channels=140 fft_size=8192 spectrum=full scale=complex", 1},
+};
+
+START_TEST(a_job_of_several_tiles_is_right)
+{
+    compare_routes(tiled_jobs[_i], PLACEMENT_SCATTERED, false);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("cuda paths");
+    TCase *tests = tcase_create("paths");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_loop_test(tests, the_fused_kernel_agrees_with_cufft_at_every_size, 0,
+                        __builtin_ctz(FUSED_MAX_SIZE / FUSED_MIN_SIZE) + 1);
+    tcase_add_loop_test(tests, every_route_gives_the_same_bits_wherever_the_frames_lie, 0,
+                        COUNT_OF(jobs));
+    tcase_add_loop_test(tests, a_job_of_several_tiles_is_right, 0, COUNT_OF(tiled_jobs));
+    suite_add_tcase(suite, tests);
+    return suite;
+}
