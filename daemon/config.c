@@ -152,3 +152,18 @@ json_t *config_describe(const struct config *config, uint32_t index)
     return describe_pipeline(stream->name, &config->streams[stream->source].input,
                              &stream->pipeline, stream->recipe);
 }
+
+int config_find_stream(const struct config *config, const char *name, struct error *error)
+{
+    struct spelling spelling = {.typed = name};
+
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        if (strcmp(config->streams[i].name, name) == 0)
+            return (int)i;
+        spelling_offer(&spelling, config->streams[i].name);
+    }
+    if (!spelling.nearest)
+        return error_set(error, -ENOENT, "there is no stream \"%s\", nor any other", name);
+    return error_set(error, -ENOENT, "there is no stream \"%s\"; the nearest is \"%s\"", name,
+                     spelling.nearest);
+}

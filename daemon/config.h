@@ -35,3 +35,6 @@ void config_free(struct config *config);
 
 /* A stream's description, as the control method `get` returns it: see common/dsp/describe.h. */
 json_t *config_describe(const struct config *config, uint32_t index);
+
+/* The index of the stream of that name, or -ENOENT. */
+int config_find_stream(const struct config *config, const char *name, struct error *error);

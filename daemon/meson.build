@@ -4,3 +4,13 @@ config_dep = declare_dependency(link_with: config_lib, dependencies: [dsp_dep])
 
 subdir('dispatch')
 subdir('engine')
+
+# All but main(), so that tests and fuzzers can link it.
+daemon_deps = [config_dep, dispatch_dep, dependency('libuv')]
+daemon_lib = static_library('daemon',
+  'access.c', 'attach.c', 'child.c', 'control.c', 'daemon.c', 'health.c', 'hello.c', 'listener.c',
+  'log.c', 'orders.c', 'rings.c', 'rpc.c', 'snapshot.c', 'status.c', 'supervisor.c',
+  dependencies: daemon_deps)
+daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
+
+sigpiped = executable('sigpiped', 'main.c', dependencies: daemon_dep, install: true)

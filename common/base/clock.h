@@ -21,3 +21,8 @@ static inline uint64_t clock_now_ns(void)
 {
     return clock_read_ns(CLOCK_MONOTONIC);
 }
+
+static inline uint64_t clock_seconds_to_ns(double seconds)
+{
+    return (uint64_t)(seconds * NS_PER_S);
+}

@@ -13,6 +13,13 @@ void text_make_printable(char *text)
             *text = '?';
 }
 
+void text_make_ascii(char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || (unsigned char)*text > '~')
+            *text = '?';
+}
+
 /* Works on a copy, because the arguments may point into the message being replaced. */
 __attribute__((format(printf, 3, 0))) static void compose(struct error *error, const char *tail,
                                                           const char *format, va_list arguments)
@@ -20,7 +27,7 @@ __attribute__((format(printf, 3, 0))) static void compose(struct error *error, c
     struct error result;
 
     vsnprintf(result.text, sizeof result.text, format, arguments);
-    if (tail) {
+    if (*tail) {
         size_t used = strlen(result.text);
         size_t room = sizeof result.text - used;
         snprintf(result.text + used, room, ": %.*s", (int)room, tail);
@@ -34,7 +41,7 @@ void error_format(struct error *error, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    compose(error, NULL, format, arguments);
+    compose(error, "", format, arguments);
     va_end(arguments);
 }
 

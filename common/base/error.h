@@ -30,3 +30,6 @@ void error_prefix(struct error *error, const char *format, ...)
 
 /* Replaces the control characters of `text` by '?', in place. */
 void text_make_printable(char *text);
+
+/* The same for every byte that is not printable ASCII: for text that JSON must be able to carry. */
+void text_make_ascii(char *text);

@@ -1,5 +1,8 @@
 selftest_lib = static_library('selftest', 'selftest.c', 'selftest_signal.c', dependencies: dsp_dep)
 selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: dsp_dep)
 
-engine_dep = declare_dependency(dependencies: [dsp_dep, ipc_dep, threads_dep])
+# An engine program is this and one back end.
+engine_dep = declare_dependency(sources: files('main.c', 'serve.c', 'workers.c'),
+  dependencies: [selftest_dep, ipc_dep, threads_dep])
+engine_install_dir = 'libexec/sigpipe'
 subdir('cpu')

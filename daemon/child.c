@@ -1,0 +1,384 @@
+/* One engine process, from its start until it is reaped. The daemon never waits for it. */
+#include "daemon/child.h"
+
+#include "common/base/clock.h"
+#include "common/ipc/message.h"
+#include "daemon/orders.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define EXIT_NO_LIBRARY 127 /* the dynamic loader's */
+
+enum child_state {
+    CHILD_STARTING,
+    CHILD_SERVING,
+    CHILD_OUT, /* killed or dismissed, and not yet reaped */
+};
+
+struct child {
+    struct daemon *daemon;
+    struct child_options options;
+    enum child_state state;
+    struct backend_info info;
+    struct engine engine; /* the dispatcher's while it serves */
+    enum engine_end end;  /* a copy of that one's, as last seen */
+    bool vanished;        /* it went down by itself without a word, so its death tells why */
+
+    struct shm board;
+    int messages;
+    int doorbell;
+    uv_process_t process;
+    uv_poll_t poll;
+    uv_timer_t deadline;
+    int open_handles;
+};
+
+static void destroy(struct child *child)
+{
+    close(child->messages);
+    close(child->doorbell);
+    shm_release(&child->board);
+    free(child);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct child *child = handle->data;
+
+    if (--child->open_handles == 0)
+        destroy(child);
+}
+
+static void release(struct child *child)
+{
+    uv_close((uv_handle_t *)&child->process, on_handle_closed);
+    uv_close((uv_handle_t *)&child->poll, on_handle_closed);
+    uv_close((uv_handle_t *)&child->deadline, on_handle_closed);
+}
+
+/* ---- Messages to the dispatcher ---- */
+
+static void enter_service(struct dispatch *dispatch, void *argument)
+{
+    struct child *child = argument;
+
+    /* Unwatched, its receipts would still be found, only late. */
+    dispatcher_watch_engine(child->daemon->dispatcher, child->doorbell);
+    dispatch_add_engine(dispatch, &child->engine);
+}
+
+static void read_end(struct dispatch *dispatch, void *argument)
+{
+    struct child *child = argument;
+
+    (void)dispatch;
+    child->end = child->engine.end;
+}
+
+static void leave_service(struct dispatch *dispatch, void *argument)
+{
+    struct child *child = argument;
+
+    dispatcher_forget(child->daemon->dispatcher, child->doorbell);
+    dispatch_end_engine(dispatch, &child->engine, ENGINE_EXITED);
+    child->end = child->engine.end;
+}
+
+static void begin_retiring(struct dispatch *dispatch, void *child)
+{
+    (void)dispatch;
+    ((struct child *)child)->engine.retiring = true;
+}
+
+struct obituary {
+    uint32_t engine;
+    bool blameless;
+};
+
+static void tell_death(struct dispatch *dispatch, void *argument)
+{
+    const struct obituary *obituary = argument;
+
+    dispatch_engine_reaped(dispatch, obituary->engine, obituary->blameless);
+}
+
+/* ---- Going down ---- */
+
+static void step_out(struct child *child)
+{
+    if (child->state == CHILD_SERVING)
+        dispatcher_call(child->daemon->dispatcher, leave_service, child);
+    child->state = CHILD_OUT;
+    uv_poll_stop(&child->poll);
+    uv_timer_stop(&child->deadline);
+}
+
+static void kill_process(struct child *child)
+{
+    if (uv_is_active((uv_handle_t *)&child->process))
+        uv_process_kill(&child->process, SIGKILL);
+}
+
+static void fail_to_start(struct child *child, int code, const struct error *why)
+{
+    struct downfall downfall = {.code = code, .why = *why};
+
+    step_out(child);
+    kill_process(child);
+    child->options.events->down(child->options.owner, &downfall);
+}
+
+static void end_service(struct child *child)
+{
+    const struct board *board = child->board.data;
+    struct downfall downfall = {.code = -EIO, .had_served = true};
+
+    step_out(child);
+    kill_process(child);
+    downfall.did_work = child->engine.jobs_done > 0;
+    if (child->end == ENGINE_FAILED) {
+        downfall.code = word_load(&board->failed) == EBADMSG ? -EBADMSG : -EIO;
+        error_format(&downfall.why, "%.*s", ERROR_TEXT_BYTES - 1, board->failure.text);
+    } else if (child->end == ENGINE_HUNG) {
+        error_format(&downfall.why, "it hung: a job passed its deadline (job_timeout)");
+    } else if (child->end == ENGINE_RETIRED) {
+        downfall.code = 0;
+    } else {
+        child->vanished = true;
+        error_format(&downfall.why, "it died");
+    }
+    child->options.events->down(child->options.owner, &downfall);
+}
+
+/* ---- Starting ---- */
+
+static void on_slow_start(uv_timer_t *timer)
+{
+    struct error why;
+
+    error_format(&why, "it hung while starting; if the GPU is stuck, a reboot may be needed");
+    fail_to_start(timer->data, -ETIMEDOUT, &why);
+}
+
+static void allow_one_step(struct child *child)
+{
+    uint64_t allowed_ns = child->options.step_ns + orders_extra_ns(child->daemon);
+
+    uv_timer_start(&child->deadline, on_slow_start, allowed_ns / NS_PER_MS, 0);
+}
+
+static void begin_serving(struct child *child)
+{
+    uv_timer_stop(&child->deadline);
+    child->engine.id = child->options.id;
+    child->engine.board = child->board.data;
+    child->engine.worker_count = (uint32_t)clamp_u64(child->info.workers, 1, LIMIT_WORKERS);
+    child->engine.part_bytes = child->info.part_bytes;
+    child->state = CHILD_SERVING;
+    dispatcher_call(child->daemon->dispatcher, enter_service, child);
+    child->options.events->ready(child->options.owner, child);
+}
+
+/* False once there is no report to read. */
+static bool read_report(struct child *child)
+{
+    struct report report = {0};
+
+    if (message_receive(child->messages, &report, sizeof report, NULL) <= 0)
+        return false;
+    report.error.text[sizeof report.error.text - 1] = '\0';
+    report.info.device[sizeof report.info.device - 1] = '\0';
+    text_make_ascii(report.info.device);
+    child->info = report.info;
+    if (report.status < 0)
+        fail_to_start(child, report.status, &report.error);
+    else if (report.kind == ORDER_SERVE)
+        begin_serving(child);
+    else
+        allow_one_step(child);
+    return true;
+}
+
+/* A hang-up comes well before the death of a process with a GPU, so its successor starts now. */
+static void on_message(uv_poll_t *poll, int status, int events)
+{
+    struct child *child = poll->data;
+
+    while (child->state == CHILD_STARTING && read_report(child))
+        continue;
+    if (status == 0 && !(events & UV_DISCONNECT))
+        return;
+    if (child->state == CHILD_SERVING)
+        end_service(child);
+    uv_poll_stop(poll);
+}
+
+static void describe_death(struct error *why, int64_t status, int signal)
+{
+    if (signal)
+        error_format(why, "it was ended by signal %d (%s)", signal, strsignal(signal));
+    else if (status == EXIT_NO_LIBRARY)
+        error_format(why, "a library that it needs is missing; see the message before this one");
+    else
+        error_format(why, "it exited with status %d", (int)status);
+}
+
+static void on_exit_of(uv_process_t *process, int64_t status, int signal)
+{
+    struct child *child = process->data;
+    bool from_outside = signal == SIGKILL || signal == SIGTERM;
+    struct error why;
+
+    describe_death(&why, status, signal);
+    while (child->state == CHILD_STARTING && read_report(child))
+        continue;
+    if (child->state == CHILD_STARTING)
+        fail_to_start(child,
+                      from_outside                ? -EINTR
+                      : status == EXIT_NO_LIBRARY ? -ELIBACC
+                                                  : -EIO,
+                      &why);
+    else if (child->state == CHILD_SERVING)
+        end_service(child);
+    struct obituary obituary = {child->options.id, child->vanished && from_outside};
+
+    dispatcher_call(child->daemon->dispatcher, tell_death, &obituary);
+    release(child);
+    child->options.events->reaped(child->options.owner, child->vanished ? why.text : NULL);
+}
+
+static int create_board(struct child *child, struct error *error)
+{
+    int rc = shm_create(&child->board, SHM_SIGPIPE, sizeof(struct board), error);
+    struct board *board = child->board.data;
+
+    for (size_t i = 0; rc == 0 && i < LIMIT_WORKERS; i++)
+        sem_init(&board->desks[i].tickets_waiting, true, 0);
+    return rc;
+}
+
+/* In a session of its own, so that Ctrl-C reaches the daemon alone, which then finishes its jobs.
+ */
+static int spawn(struct child *child, char *path, int messages, int doorbell)
+{
+    char *arguments[] = {path, NULL};
+    uv_stdio_container_t fds[ENGINE_FDS] = {
+        [STDOUT_FILENO] = {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
+        [STDERR_FILENO] = {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
+        [ENGINE_FD_MESSAGES] = {.flags = UV_INHERIT_FD, .data.fd = messages},
+        [ENGINE_FD_DOORBELL] = {.flags = UV_INHERIT_FD, .data.fd = doorbell},
+        [ENGINE_FD_BOARD] = {.flags = UV_INHERIT_FD, .data.fd = child->board.fd},
+    };
+    uv_process_options_t options = {
+        .exit_cb = on_exit_of,
+        .file = path,
+        .args = arguments,
+        .flags = UV_PROCESS_DETACHED,
+        .stdio_count = ENGINE_FDS,
+        .stdio = fds,
+    };
+    uv_loop_t *loop = &child->daemon->loop;
+
+    uv_poll_init(loop, &child->poll, child->messages);
+    uv_timer_init(loop, &child->deadline);
+    child->process.data = child->poll.data = child->deadline.data = child;
+    child->open_handles = 3;
+    return uv_spawn(loop, &child->process, &options);
+}
+
+static int make_pair(int *ours, int *theirs)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -errno;
+    *ours = pair[0];
+    *theirs = pair[1];
+    return fcntl(*ours, F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+/* Each engine gets a fresh board and fresh sockets, so that nothing a stuck one holds matters. */
+static int launch(struct child *child, char *path, struct error *error)
+{
+    int messages = -1;
+    int doorbell = -1;
+    int rc = make_pair(&child->messages, &messages);
+
+    if (rc == 0)
+        rc = make_pair(&child->doorbell, &doorbell);
+    if (rc == 0)
+        rc = orders_send(child->daemon, child->options.device, child->messages);
+    if (rc == 0)
+        rc = spawn(child, path, messages, doorbell);
+    close(messages);
+    close(doorbell);
+    return rc < 0 ? error_set(error, rc, "cannot start %s: %s", path, strerror(-rc)) : 0;
+}
+
+int child_start(struct child **child, struct daemon *daemon, const struct child_options *options,
+                struct error *error)
+{
+    char path[PATH_MAX];
+    int rc = locate_program(options->program, path, error);
+    struct child *made = rc < 0 ? NULL : calloc(1, sizeof *made);
+
+    if (!made)
+        return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory");
+    made->daemon = daemon;
+    made->options = *options;
+    made->messages = made->doorbell = -1;
+    rc = create_board(made, error);
+    if (rc == 0)
+        rc = launch(made, path, error);
+    if (rc < 0) {
+        if (made->open_handles)
+            release(made);
+        else
+            destroy(made);
+        return rc;
+    }
+    uv_poll_start(&made->poll, UV_READABLE | UV_DISCONNECT, on_message);
+    allow_one_step(made);
+    *child = made;
+    return 0;
+}
+
+/* ---- The owner's requests ---- */
+
+void child_collect(struct child *child)
+{
+    if (child->state != CHILD_SERVING)
+        return;
+    dispatcher_call(child->daemon->dispatcher, read_end, child);
+    if (child->end != ENGINE_SERVING)
+        end_service(child);
+}
+
+void child_retire(struct child *child)
+{
+    dispatcher_call(child->daemon->dispatcher, begin_retiring, child);
+}
+
+static void on_slow_exit(uv_timer_t *timer)
+{
+    kill_process(timer->data);
+}
+
+void child_dismiss(struct child *child, uint64_t patience_ns)
+{
+    step_out(child);
+    shutdown(child->messages, SHUT_RDWR);
+    uv_timer_start(&child->deadline, on_slow_exit, patience_ns / NS_PER_MS, 0);
+}
+
+int child_pid(const struct child *child)
+{
+    return child->process.pid;
+}
+
+const struct backend_info *child_info(const struct child *child)
+{
+    return &child->info;
+}

@@ -1,0 +1,78 @@
+/*
+ * The dispatcher's rules: plain functions over plain state. They read and write shared memory, and
+ * make no system call, so a simulation can drive them as the thread does.
+ */
+#pragma once
+
+#include "daemon/dispatch/state.h"
+
+/* The longest that the caller may let pass between passes. A longer pause is nobody's hang. */
+#define DISPATCH_MAX_SLEEP_NS UINT64_C(250000000)
+
+struct stream_setup {
+    const char *name;
+    struct geometry geometry;
+    struct pool_shape shape;
+    void *data;
+    uint32_t max_latest;
+    uint64_t hold_timeout_ns;
+    const char (*wait_for)[NAME_BYTES];
+    size_t wait_for_count;
+
+    /* A pipeline's. The recipe and the memory outlive the dispatcher. */
+    const struct recipe *recipe;
+    uint32_t input;
+    struct pool_shape carry_shape;
+    void *carry_data;
+    struct pool_shape sums_shape;
+    void *sums_data;
+};
+
+/* The working memory that a recipe needs, with as many jobs in flight as `budget` bytes allow. */
+struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget);
+struct pool_shape dispatch_sums_shape(const struct recipe *recipe, uint64_t budget);
+
+struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_interval_ns,
+                                 uint64_t now_ns);
+void dispatch_destroy(struct dispatch *dispatch);
+
+/* Streams are numbered in the order they are added. A pipeline comes after its input. */
+int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *setup);
+
+/*
+ * Does all that can be done now. True if it did anything. Afterwards the caller wakes each client
+ * that has `wake` set, posts each worker's `unposted` tickets, and passes on `owner_news`.
+ */
+bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
+
+/* Raises or lowers the dispatcher's flag in every link and board. */
+void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);
+
+/* A producer continues `session` from `sequence`. Fills in where the client starts. */
+int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t stream,
+                    uint32_t session, uint64_t sequence, struct wire_welcome *welcome);
+
+/* The client has hung up or, where `fault` is not NULL, is dropped for that reason. */
+void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault);
+
+void dispatch_add_engine(struct dispatch *dispatch, struct engine *engine);
+
+/* Takes no more of its results, quarantines what it may still write, and redoes its jobs. */
+void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum engine_end end);
+
+/* The engine's process is dead. `blameless`: it was killed from outside, so no job is at fault. */
+void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool blameless);
+
+/* Takes the producers' last commits, and no more. Passes then finish those frames. */
+void dispatch_stop(struct dispatch *dispatch);
+
+/* Lets every client go, with all that was offered to it. Nothing is published afterwards. */
+void dispatch_close(struct dispatch *dispatch);
+
+/* The frames of a stream that ending now would lose: unprocessed, or kept for an absent consumer.
+ */
+uint64_t dispatch_unfinished(const struct stream *stream);
+
+/* A bit for each seat that holds the stream back: none has fewer frames than anyone else. */
+uint32_t dispatch_holding_seats(const struct stream *stream);
+bool dispatch_pipeline_holds(const struct pipeline *pipeline);

@@ -1,0 +1,94 @@
+/* A latest consumer's mailbox. It never keeps more than two slots: one taken, and one waiting. */
+#include "daemon/dispatch/rules.h"
+
+static bool has_frame(const struct seat *seat)
+{
+    return seat->letter.frame.kind == DESCRIPTOR_FRAME;
+}
+
+bool latest_release(struct stream *stream, struct seat *seat, uint32_t slot)
+{
+    if (slot == seat->taken_slot) {
+        seat->taken_slot = NO_SLOT;
+    } else if (seat->posted && has_frame(seat) && slot == seat->letter.frame.slot) {
+        /* Taken and released, both since the dispatcher last looked in the mailbox. */
+        seat->letter.frame.kind = DESCRIPTOR_NONE;
+        seat->received++;
+    } else {
+        return false;
+    }
+    stream_release_latest(stream, slot);
+    return true;
+}
+
+/* Takes the letter back, or learns that the consumer has it. */
+static void withdraw(struct dispatch *dispatch, struct seat *seat)
+{
+    struct client *client = seat->client;
+
+    if (!mailbox_withdraw(&client->link.memory->mailbox)) {
+        /* It released its last frame before it took this one, so that release can be seen now. */
+        consumer_receive(dispatch, client);
+        if (has_frame(seat)) {
+            if (seat->taken_slot != NO_SLOT) {
+                client_fault(client, "it took a second frame from its mailbox");
+                stream_release_latest(client->stream, seat->taken_slot);
+            }
+            seat->taken_slot = seat->letter.frame.slot;
+            seat->received++;
+        }
+        seat->letter = (struct letter){0};
+        seat->cell ^= 1;
+    }
+    seat->posted = false;
+}
+
+/* What a descriptor that the consumer will never see adds to the next one's `missed`. */
+static uint64_t pass_over(struct seat *seat, struct descriptor *descriptor)
+{
+    if (descriptor->kind == DESCRIPTOR_NONE)
+        return 0;
+    if (descriptor->kind == DESCRIPTOR_FRAME) {
+        stream_release_latest(seat->client->stream, descriptor->slot);
+        seat->missed++;
+    }
+    descriptor->kind = DESCRIPTOR_NONE;
+    return descriptor->covers + descriptor->missed;
+}
+
+void latest_offer(struct dispatch *dispatch, struct seat *seat, const struct descriptor *descriptor)
+{
+    struct letter *letter = &seat->letter;
+
+    if (seat->posted)
+        withdraw(dispatch, seat);
+    uint64_t missed = pass_over(seat, &letter->end);
+
+    if (descriptor->kind == DESCRIPTOR_FRAME) {
+        missed += pass_over(seat, &letter->frame);
+        seat->client->stream->slots[descriptor->slot].latest++;
+        letter->frame = *descriptor;
+        letter->frame.missed += missed;
+    } else {
+        letter->end = *descriptor;
+        letter->end.missed += missed;
+    }
+}
+
+void latest_post(struct client *client)
+{
+    struct seat *seat = client->seat;
+
+    if (seat->posted || (!has_frame(seat) && seat->letter.end.kind == DESCRIPTOR_NONE))
+        return;
+    mailbox_post(&client->link.memory->mailbox, seat->cell, &seat->letter);
+    seat->posted = client->wake = true;
+}
+
+void latest_detach(struct stream *stream, struct seat *seat)
+{
+    if (seat->taken_slot != NO_SLOT)
+        stream_release_latest(stream, seat->taken_slot);
+    if (has_frame(seat))
+        stream_release_latest(stream, seat->letter.frame.slot);
+}

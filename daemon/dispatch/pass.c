@@ -1,0 +1,101 @@
+/* One pass of the dispatcher over all that it owns, and its orderly stop. */
+#include "daemon/dispatch/rules.h"
+
+#include "common/base/clock.h"
+
+#define TICK_NS (20 * NS_PER_MS)
+
+/* The daemon itself was stopped, or the machine suspended. Others may have been too. */
+static void excuse_pause(struct dispatch *dispatch, uint64_t now_ns)
+{
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        for (uint32_t worker = 0; worker < dispatch->engines[i]->worker_count; worker++)
+            dispatch->engines[i]->workers[worker].since_ns = now_ns;
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
+        dispatch->streams[i]->held_since_ns = 0;
+}
+
+static void tick(struct dispatch *dispatch)
+{
+    dispatch->next_tick_ns = dispatch->now_ns + TICK_NS;
+    for (uint32_t i = dispatch->engine_count; i-- > 0;)
+        engine_watch(dispatch, dispatch->engines[i]);
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        holds_watch(dispatch, dispatch->streams[i]);
+        meter_tick(&dispatch->streams[i]->meter, dispatch->now_ns);
+    }
+}
+
+bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns)
+{
+    if (now_ns - dispatch->now_ns > 4 * DISPATCH_MAX_SLEEP_NS)
+        excuse_pause(dispatch, now_ns);
+    dispatch->now_ns = now_ns;
+    dispatch->progress = false;
+    if (dispatch->closed)
+        return false;
+
+    clients_receive(dispatch);
+    /* Backwards, since an engine that ends gives its place to the last. */
+    for (uint32_t i = dispatch->engine_count; i-- > 0;)
+        engine_receive(dispatch, dispatch->engines[i]);
+    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
+        pipeline_retire(dispatch, dispatch->pipelines[i]);
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        schedule_self_test(dispatch, dispatch->engines[i]);
+    schedule_jobs(dispatch);
+    if (now_ns >= dispatch->next_tick_ns)
+        tick(dispatch);
+    clients_send(dispatch);
+    return dispatch->progress;
+}
+
+void dispatch_set_asleep(struct dispatch *dispatch, bool asleep)
+{
+    for (uint32_t i = 0; i < dispatch->client_count; i++)
+        sleeper_set(&dispatch->clients[i]->link.memory->daemon_asleep, asleep);
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        sleeper_set(&dispatch->engines[i]->board->daemon_asleep, asleep);
+    if (asleep)
+        sleeper_fence();
+}
+
+void dispatch_stop(struct dispatch *dispatch)
+{
+    dispatch->stopping = true;
+    for (uint32_t i = dispatch->client_count; i-- > 0;) {
+        struct client *client = dispatch->clients[i];
+
+        if (client->role != ROLE_PRODUCER)
+            continue;
+        producer_receive(dispatch, client);
+        if (client->gone || client->fault[0]) {
+            dispatch_detach(dispatch, client, NULL);
+        } else {
+            client_remove(dispatch, client, LINK_CLOSED);
+            producer_detach(dispatch, client, DESCRIPTOR_NONE);
+        }
+    }
+}
+
+/* No slot is freed, since consumers go on reading what they were offered. */
+void dispatch_close(struct dispatch *dispatch)
+{
+    dispatch_stop(dispatch);
+    clients_send(dispatch);
+    while (dispatch->client_count)
+        client_remove(dispatch, dispatch->clients[0], LINK_CLOSED);
+    dispatch->closed = true;
+}
+
+uint64_t dispatch_unfinished(const struct stream *stream)
+{
+    const struct pipeline *pipeline = stream->pipeline;
+    uint64_t kept = 0;
+
+    FOR_EACH_BIT (seat, stream->lossless_seats)
+        if (!stream->seats[seat].client)
+            kept = max_u64(kept, stream->seats[seat].held);
+    /* An end mark that waits, and an open run, count as one each. */
+    return kept + (pipeline ? pipeline->queued - pipeline->retired + (pipeline->run_lines > 0) : 0);
+}

@@ -1,0 +1,58 @@
+/* Which slots of a block of memory are free, busy, or quarantined for a killed engine. */
+#pragma once
+
+#include "daemon/engine/protocol.h"
+
+struct pool_shape {
+    uint64_t slot_bytes; /* 0: there is no such pool */
+    uint32_t count;
+    uint32_t limit; /* the most that may be busy; the rest is a reserve for latest consumers */
+};
+
+struct pool {
+    struct pool_shape shape;
+    char *data;
+    uint64_t *free;     /* a bit for each slot */
+    uint32_t *suspects; /* for each slot, the engine that may still write it, or 0 */
+    uint32_t cursor;
+    uint32_t busy; /* quarantined slots too */
+    uint32_t quarantined;
+    uint32_t in_jobs;
+};
+
+int pool_init(struct pool *pool, struct pool_shape shape, void *data);
+void pool_destroy(struct pool *pool);
+
+static inline void *pool_slot(const struct pool *pool, uint32_t slot)
+{
+    return pool->data + slot * pool->shape.slot_bytes;
+}
+
+static inline uint32_t pool_available(const struct pool *pool)
+{
+    return pool->shape.limit - pool->busy;
+}
+
+/* Makes a slot busy, or gives NO_SLOT. Slots come in rising order, so copies can span several. */
+uint32_t pool_take(struct pool *pool);
+
+/* Giving a slot back has two steps, between which only latest consumers have it. */
+void pool_unbusy(struct pool *pool);
+void pool_free(struct pool *pool, uint32_t slot);
+
+/* Jobs get half of the slots at most, so that if their engine will not die they can be redone. */
+uint32_t pool_job_share(const struct pool *pool);
+
+static inline bool pool_has_job_slot(const struct pool *pool)
+{
+    return pool_available(pool) && pool->in_jobs < pool_job_share(pool);
+}
+
+uint32_t pool_take_for_job(struct pool *pool);
+
+/* A job's slot that nothing can write any more, and that is not going to be published. */
+void pool_return_from_job(struct pool *pool, uint32_t slot);
+
+/* A job's slot stays busy until pool_pardon() says that `engine` is dead. */
+void pool_quarantine(struct pool *pool, uint32_t slot, uint32_t engine);
+void pool_pardon(struct pool *pool, uint32_t engine);

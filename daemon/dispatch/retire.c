@@ -1,0 +1,208 @@
+/* Publishes a pipeline's results in order, joining the runs that span jobs. */
+#include "daemon/dispatch/rules.h"
+
+#define FAILURES_THAT_DISABLE 3
+
+static const struct slot *input_of(const struct pipeline *pipeline, const struct job_frame *frame)
+{
+    return &pipeline->input->slots[frame->input_slot];
+}
+
+/* Publishes `pending`, which accounts for every input frame since the descriptor before it. */
+static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline, uint32_t slot,
+                            uint32_t lines, uint64_t averaged)
+{
+    struct descriptor *pending = &pipeline->pending;
+
+    pending->slot = slot;
+    pending->lines = lines;
+    pending->averaged = averaged;
+    pending->generation = pipeline->generation;
+    stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
+    pending->covers = pending->missed = 0;
+}
+
+/* Takes the oldest entry off the queue, and makes `pending` its descriptor. */
+static void dequeue(struct pipeline *pipeline)
+{
+    const struct job_frame *frame = pipeline_frame(pipeline, pipeline->retired++);
+    const struct slot *input = input_of(pipeline, frame);
+    struct descriptor before = pipeline->pending;
+
+    pipeline->pending = input->descriptor;
+    pipeline->pending.covers = before.covers;
+    pipeline->pending.missed += before.missed;
+    pipeline->pending_committed_ns = input->committed_ns;
+    pipeline->frames_queued -= input->descriptor.kind == DESCRIPTOR_FRAME;
+    stream_release_pipeline(pipeline->input, frame->input_slot);
+}
+
+/* Publishes a run that was cut short, as a frame of its own. False while there is no slot. */
+static bool flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (!pipeline->run_lines)
+        return true;
+    struct pool *outputs = &pipeline->output->pool;
+    uint32_t slot = pool_take(outputs);
+
+    if (slot == NO_SLOT)
+        return false;
+    fold_finish(pipeline->recipe, pipeline->run, pipeline->run_lines, pool_slot(outputs, slot));
+    publish_pending(dispatch, pipeline, slot, 1, pipeline->run_lines);
+    pipeline->run_lines = 0;
+    return true;
+}
+
+/* The open run holds sums from an engine that failed its self-test. */
+void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (!pipeline->run_lines)
+        return;
+    pipeline->run_lines = 0;
+    pipeline->output->delivered -= pipeline->pending.covers;
+    stream_count_loss(dispatch, pipeline->output, LOSS_FAILED, pipeline->pending.covers);
+    pipeline->pending.missed += pipeline->pending.covers;
+    pipeline->pending.covers = 0;
+}
+
+static void add_to_run(struct pipeline *pipeline, const void *sums, uint64_t lines)
+{
+    if (!lines)
+        return;
+    if (pipeline->run_lines)
+        fold_add(pipeline->recipe, pipeline->run, sums);
+    else
+        memcpy(pipeline->run, sums, fold_bytes(pipeline->recipe));
+    pipeline->run_lines += lines;
+}
+
+/* Line `line` of the job's outputs, joined. */
+static void *output_line(const struct pipeline *pipeline, const struct job *job, uint64_t line)
+{
+    uint64_t place = job->first;
+
+    while (line >= pipeline_frame(pipeline, place)->output_lines)
+        line -= pipeline_frame(pipeline, place++)->output_lines;
+    return (char *)pool_slot(&pipeline->output->pool,
+                             pipeline_frame(pipeline, place)->output_slot) +
+           geometry_bytes(&pipeline->recipe->output, line);
+}
+
+/*
+ * Fills in the output lines whose runs span parts. Returns the count of the job's first run, which
+ * is short only where its beginning was lost.
+ */
+static uint64_t fold_parts(struct pipeline *pipeline, const struct job *job)
+{
+    const struct recipe *recipe = pipeline->recipe;
+    const char *sums = pool_slot(&pipeline->sums, job->sums_slot);
+    uint64_t first_count = recipe->average;
+
+    for (uint32_t part = 0; part < job->parts; part++, sums += 2 * sums_stride(recipe)) {
+        uint64_t first_line, lines;
+
+        job_part_lines(job, part, &first_line, &lines);
+        uint64_t position = job->phase + first_line;
+        struct runs runs = runs_of(recipe->average, position, lines);
+
+        add_to_run(pipeline, sums, runs.head_lines);
+        if (runs.head_lines && position + runs.head_lines == runs.first * recipe->average) {
+            fold_finish(recipe, pipeline->run, pipeline->run_lines,
+                        output_line(pipeline, job, runs.first - 1));
+            first_count = min_u64(first_count, pipeline->run_lines);
+            pipeline->run_lines = 0;
+        }
+        add_to_run(pipeline, sums + sums_stride(recipe), runs.tail_lines);
+    }
+    pool_return_from_job(&pipeline->sums, job->sums_slot);
+    return first_count;
+}
+
+static void note_origin(struct pipeline *pipeline, const struct job *job)
+{
+    const struct descriptor *first =
+        &input_of(pipeline, pipeline_frame(pipeline, job->first))->descriptor;
+
+    doubt_extend(&job->engine->records[pipeline->output->index].since_test,
+                 (struct doubt){job->frames, first->sequence, first->timestamp_ns});
+    pipeline->failures_in_a_row = 0;
+}
+
+static void retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
+{
+    uint64_t averaged = job->sums_slot == NO_SLOT ? 1 : fold_parts(pipeline, job);
+
+    if (job->engine)
+        note_origin(pipeline, job);
+    for (uint32_t i = 0; i < job->frames; i++) {
+        const struct job_frame *frame = pipeline_frame(pipeline, job->first + i);
+
+        dequeue(pipeline);
+        pipeline->pending.covers++;
+        pipeline->output->delivered++;
+        if (!frame->output_lines)
+            continue;
+        pipeline->output->pool.in_jobs--;
+        publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
+        averaged = pipeline->recipe->average;
+    }
+}
+
+static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
+{
+    for (uint32_t i = 0; i < job->frames; i++)
+        dequeue(pipeline);
+    pipeline->pending.missed += job->frames;
+    stream_count_loss(dispatch, pipeline->output, job->cause, job->frames);
+    if (job->cause == LOSS_FAILED && ++pipeline->failures_in_a_row == FAILURES_THAT_DISABLE)
+        pipeline->disabled = dispatch->owner_news = true;
+}
+
+static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    const struct job *job = pipeline_job(pipeline, pipeline->first_job);
+
+    if (job->state == JOB_DONE)
+        retire_done(dispatch, pipeline, job);
+    else if (job->state == JOB_LOST && flush_run(dispatch, pipeline))
+        retire_lost(dispatch, pipeline, job);
+    else
+        return false;
+    pipeline->first_job++;
+    return true;
+}
+
+/* With no job left before a gap or an end mark: ends the open run, and passes the mark on. */
+static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (!flush_run(dispatch, pipeline))
+        return false;
+    if (pipeline_frame(pipeline, pipeline->planned)->input_lines == 0) {
+        uint32_t mark = stream_take_mark(pipeline->output);
+
+        if (mark == NO_SLOT)
+            return false;
+        pipeline->planned++;
+        dequeue(pipeline);
+        publish_pending(dispatch, pipeline, mark, 0, 0);
+    }
+    pipeline->cursor = (struct cursor){.carry_slot = pipeline->cursor.carry_slot};
+    return true;
+}
+
+static bool retire_next(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (pipeline->first_job != pipeline->next_job)
+        return retire_job(dispatch, pipeline);
+    if (pipeline_at_border(pipeline))
+        return cross_border(dispatch, pipeline);
+    return pipeline_plan_loss(pipeline);
+}
+
+void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    while (retire_next(dispatch, pipeline))
+        dispatch->progress = true;
+    if (dispatch->stopping && pipeline->retired == pipeline->queued)
+        flush_run(dispatch, pipeline);
+}

@@ -1,0 +1,130 @@
+/* Sizes, makes and frees the dispatcher's state. */
+#include "daemon/dispatch/rules.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SUMS_SLOT_BYTES MIB /* what a job's parts may take together, where that is more than one   \
+                             */
+
+struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget)
+{
+    if (!recipe->continuous)
+        return (struct pool_shape){0};
+    /* Less than a window is ever left over, and it may start anywhere in a line. */
+    uint64_t lines = divide_up(recipe->length, recipe->input.samples) + 1;
+    uint64_t bytes = round_up(geometry_bytes(&recipe->input, lines), PIECE_ALIGNMENT);
+    /* One for each job, and the one that is being filled. */
+    uint32_t count = (uint32_t)clamp_u64(budget / bytes, 2, PIPELINE_MAX_JOBS + 1);
+
+    return (struct pool_shape){.slot_bytes = bytes, .count = count, .limit = count};
+}
+
+struct pool_shape dispatch_sums_shape(const struct recipe *recipe, uint64_t budget)
+{
+    if (!recipe_averages(recipe))
+        return (struct pool_shape){0};
+    uint64_t part_bytes = 2 * sums_stride(recipe);
+    uint64_t parts =
+        clamp_u64(min_u64(SUMS_SLOT_BYTES, budget / 32) / part_bytes, 1, LIMIT_WORKERS);
+    uint32_t count = (uint32_t)clamp_u64(budget / (parts * part_bytes), 2, PIPELINE_MAX_JOBS);
+
+    return (struct pool_shape){.slot_bytes = parts * part_bytes, .count = count, .limit = count};
+}
+
+struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_interval_ns,
+                                 uint64_t now_ns)
+{
+    struct dispatch *dispatch = calloc(1, sizeof *dispatch);
+
+    if (dispatch) {
+        dispatch->job_timeout_ns = job_timeout_ns;
+        dispatch->self_test_interval_ns = self_test_interval_ns;
+        dispatch->now_ns = now_ns;
+    }
+    return dispatch;
+}
+
+static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
+                        const struct stream_setup *setup)
+{
+    const struct recipe *recipe = setup->recipe;
+    struct pipeline *pipeline = stream->pipeline = calloc(1, sizeof *pipeline);
+
+    if (!pipeline)
+        return -ENOMEM;
+    pipeline->input = dispatch->streams[setup->input];
+    pipeline->output = stream;
+    pipeline->recipe = recipe;
+    pipeline->generation = 1;
+    pipeline->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
+    pipeline->max_parts = LIMIT_WORKERS;
+    pipeline->queue_length = stream_ring_length(pipeline->input->pool.shape.count);
+    pipeline->queue = calloc(pipeline->queue_length, sizeof *pipeline->queue);
+    if (!pipeline->queue ||
+        pool_init(&pipeline->carry, setup->carry_shape, setup->carry_data) < 0 ||
+        pool_init(&pipeline->sums, setup->sums_shape, setup->sums_data) < 0)
+        return -ENOMEM;
+    if (recipe_averages(recipe)) {
+        pipeline->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
+        pipeline->run = malloc(fold_bytes(recipe));
+        if (!pipeline->run)
+            return -ENOMEM;
+    }
+    struct intake *intake = pipeline->input->intake;
+
+    intake->pipelines[intake->pipeline_count++] = pipeline;
+    dispatch->pipelines[dispatch->pipeline_count++] = pipeline;
+    return 0;
+}
+
+int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *setup)
+{
+    struct stream *stream = calloc(1, sizeof *stream);
+
+    if (!stream)
+        return -ENOMEM;
+    stream->index = dispatch->stream_count;
+    dispatch->streams[dispatch->stream_count++] = stream;
+    snprintf(stream->name, sizeof stream->name, "%s", setup->name);
+    stream->geometry = setup->geometry;
+    stream->max_latest = setup->max_latest;
+    stream->hold_timeout_ns = setup->hold_timeout_ns;
+    stream->meter.since_ns = dispatch->now_ns;
+    for (size_t i = 0; i < setup->wait_for_count; i++) {
+        memcpy(stream->seats[i].awaited, setup->wait_for[i], NAME_BYTES);
+        stream->lossless_seats |= UINT32_C(1) << i;
+    }
+    stream->slots = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->slots);
+    stream->scratch = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->scratch);
+    if (!stream->slots || !stream->scratch ||
+        pool_init(&stream->pool, setup->shape, setup->data) < 0)
+        return -ENOMEM;
+    if (setup->recipe)
+        return add_pipeline(dispatch, stream, setup);
+    stream->intake = calloc(1, sizeof *stream->intake);
+    return stream->intake ? 0 : -ENOMEM;
+}
+
+static void destroy_stream(struct stream *stream)
+{
+    if (stream->pipeline) {
+        pool_destroy(&stream->pipeline->carry);
+        pool_destroy(&stream->pipeline->sums);
+        free(stream->pipeline->queue);
+        free(stream->pipeline->run);
+        free(stream->pipeline);
+    }
+    pool_destroy(&stream->pool);
+    free(stream->intake);
+    free(stream->slots);
+    free(stream->scratch);
+    free(stream);
+}
+
+void dispatch_destroy(struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; dispatch && i < dispatch->stream_count; i++)
+        destroy_stream(dispatch->streams[i]);
+    free(dispatch);
+}

@@ -1,0 +1,305 @@
+/* All that the dispatcher knows. It belongs to the dispatcher's thread. */
+#pragma once
+
+#include "common/ipc/wire.h"
+#include "daemon/dispatch/meter.h"
+#include "daemon/dispatch/pool.h"
+
+#define STREAM_MARKS 64 /* end marks that can wait in a stream */
+#define PIPELINE_MAX_JOBS 64
+#define MAX_ENGINES (LIMIT_DEVICES + 1) /* the GPUs, and the CPU that stands in for them */
+#define MAX_CLIENTS (LIMIT_STREAMS * (LIMIT_CONSUMERS + 1))
+
+enum loss {
+    LOSS_SKIPPED,   /* by the producer */
+    LOSS_FAILED,    /* its job killed engines, or was part of an average in doubt */
+    LOSS_TOO_SHORT, /* fewer lines than the recipe needs */
+    LOSS_DISABLED,
+    LOSS_CAUSES,
+};
+
+/* ---- Clients ---- */
+
+struct identity {
+    char name[NAME_BYTES];
+    int32_t pid;
+    uint32_t uid;
+};
+
+/* Its owner fills in the first group, and keeps it alive until it is `gone`. */
+struct client {
+    struct identity identity;
+    enum wire_role role;
+    struct link link;
+
+    struct stream *stream;
+    struct seat *seat; /* a consumer's */
+    bool wake;         /* it has news, and may be asleep */
+    bool leaving;      /* it closed on purpose */
+    bool gone;
+    char fault[LINK_REASON_BYTES]; /* why it is, or is about to be, dropped */
+};
+
+/* A consumer's place in a stream. That of a wait_for name stays while nobody is attached. */
+struct seat {
+    struct client *client;
+    char awaited[NAME_BYTES]; /* the wait_for name, or empty */
+    uint32_t held;            /* frames that it has not released */
+    uint64_t received;
+    uint64_t missed;
+
+    /* wait_for */
+    uint64_t unreported;   /* frames that hold_timeout cost it, for the next descriptor to tell */
+    uint32_t left_session; /* the session in which its consumer closed on purpose */
+    uint32_t last_session; /* that of the last frame it released */
+
+    /* latest */
+    struct letter letter;
+    bool posted; /* the letter is in the mailbox, unless the consumer has taken it */
+    unsigned cell;
+    uint32_t taken_slot;
+};
+
+/* ---- Streams ---- */
+
+/* What is known of a frame slot, or of an end mark, while it is in use. */
+struct slot {
+    struct descriptor descriptor;
+    uint64_t order; /* of publishing */
+    uint64_t committed_ns;
+    uint32_t seats; /* a bit for each lossless seat that has not released it */
+    uint8_t pipelines;
+    uint8_t latest;
+    bool with_producer;
+};
+
+_Static_assert(LIMIT_CONSUMERS <= 32, "a seat is a bit of a uint32_t");
+
+struct stream {
+    char name[NAME_BYTES];
+    uint32_t index;
+    struct geometry geometry;
+    uint32_t max_latest;
+    uint64_t hold_timeout_ns;
+
+    struct pool pool;
+    struct slot *slots; /* the pool's, then STREAM_MARKS more */
+    uint32_t *scratch;  /* as many numbers, for sorting */
+    uint64_t marks_busy;
+    uint64_t order;
+
+    struct seat seats[LIMIT_CONSUMERS];
+    uint32_t lossless_seats; /* a bit for each seat that gets every frame */
+    uint32_t latest_seats;
+    uint32_t evicted_seats; /* wait_for names that hold_timeout gave up on */
+
+    /* How far publishing has come. */
+    uint32_t session;
+    uint64_t sequence;
+    struct descriptor last_end;
+
+    struct intake *intake;     /* an input's */
+    struct pipeline *pipeline; /* a pipeline's */
+
+    /* In the producers' frames: produced = delivered + lost + those in a pipeline's queue. */
+    uint64_t produced;
+    uint64_t delivered;
+    uint64_t lost[LOSS_CAUSES];
+    uint64_t frames;
+    uint64_t dropped_clients;
+    uint64_t dropped_frames;
+    uint64_t last_loss_ns;
+    uint64_t held_since_ns; /* 0 while its writer has, or can get, a slot */
+    struct meter meter;
+};
+
+/* The writing side of an input. */
+struct intake {
+    struct client *producer;
+    uint32_t offered;  /* slots that the producer has */
+    uint32_t mark;     /* kept for its end, before it gets any slot */
+    uint64_t sequence; /* the next that it can spend */
+    uint64_t last_frame_ns;
+    struct pipeline *pipelines[LIMIT_STREAMS];
+    uint32_t pipeline_count;
+};
+
+/* ---- Pipelines ---- */
+
+enum job_state {
+    JOB_RUNNING,
+    JOB_DONE,
+    JOB_TO_REDO, /* its engine went down; it has no output slots */
+    JOB_LOST,    /* for `cause`; it has none either */
+};
+
+struct job {
+    enum job_state state;
+    enum loss cause;
+    uint64_t first; /* its first frame's place in the queue */
+    uint32_t frames;
+    uint32_t outputs; /* how many of them complete a line */
+
+    uint64_t start;
+    uint64_t phase;
+    uint64_t lines;
+    uint32_t carry_slot;
+    uint32_t carry_lines;
+    uint32_t sums_slot;
+
+    struct engine *engine; /* NULL where it has no line to compute */
+    uint32_t parts;
+    uint32_t parts_sent;
+    uint32_t parts_done;
+
+    uint32_t strikes;   /* engines that went down with this job alone in them */
+    uint32_t struck_by; /* the last of them */
+};
+
+/* A stretch of published frames. */
+struct doubt {
+    uint64_t frames;
+    uint64_t from_sequence;
+    uint64_t from_timestamp_ns;
+};
+
+/* Where the next job takes up the signal. */
+struct cursor {
+    uint64_t start; /* of the next line, in samples from the first carried line */
+    uint64_t phase;
+    uint32_t carry_slot;
+    uint32_t carry_lines;
+};
+
+struct pipeline {
+    struct stream *input;
+    struct stream *output;
+    const struct recipe *recipe;
+    uint32_t generation;
+
+    /* The input's frames and end marks, by slot: retired < in jobs < planned <= waiting < queued.
+     */
+    struct job_frame *queue;
+    uint64_t queue_length; /* a power of two */
+    uint64_t retired;
+    uint64_t planned;
+    uint64_t queued;
+    uint32_t frames_queued;
+
+    struct job jobs[PIPELINE_MAX_JOBS];
+    uint64_t first_job;
+    uint64_t next_job;
+    uint32_t max_jobs;
+    uint32_t jobs_to_redo;
+    struct job *sending; /* a job with parts that no worker has yet */
+
+    struct cursor cursor;
+    struct pool carry; /* raw lines that the next window begins in; used in rotation */
+    struct pool sums;
+    uint32_t max_parts; /* that a sums slot has room for */
+
+    /* The open run, and the input frames since the last descriptor. */
+    double *run;
+    uint64_t run_lines;
+    struct descriptor pending;
+    uint64_t pending_committed_ns;
+
+    uint32_t failures_in_a_row;
+    bool disabled;
+    struct doubt doubt;
+};
+
+/* ---- Engines ---- */
+
+struct assignment {
+    struct pipeline *pipeline;
+    struct job *job; /* NULL for a self-test */
+    uint64_t allowed_ns;
+};
+
+struct worker {
+    struct ring tickets;
+    struct ring receipts;
+    struct assignment assignments[WORKER_DEPTH];
+    uint64_t since_ns; /* when it could begin its oldest ticket */
+    uint32_t unposted; /* tickets that its semaphore does not count yet */
+};
+
+enum engine_end {
+    ENGINE_SERVING,
+    ENGINE_FAILED, /* it said so, on its board */
+    ENGINE_HUNG,
+    ENGINE_EXITED,
+    ENGINE_RETIRED, /* asked to, and idle */
+};
+
+/* What one engine has done for one pipeline. */
+struct record {
+    struct doubt before_test; /* published since the last pass, before the running test began */
+    struct doubt since_test;
+    uint64_t test_ns; /* the quickest self-test so far */
+};
+
+/* Its owner fills in the first group, and keeps it alive until `end` is set. */
+struct engine {
+    uint32_t id; /* never 0, never used again */
+    struct board *board;
+    uint32_t worker_count;
+    uint32_t part_bytes;
+
+    enum engine_end end;
+    bool retiring;
+    struct worker workers[LIMIT_WORKERS];
+    uint32_t tickets; /* not yet answered */
+    uint32_t jobs;    /* running */
+    bool redoing;     /* its one job is being redone, so it takes no other */
+    uint64_t jobs_done;
+    uint64_t self_tests;
+    uint64_t next_test_ns; /* UINT64_MAX while one runs */
+    uint64_t tests_begun;
+    struct record records[LIMIT_STREAMS];
+};
+
+/* ---- The whole ---- */
+
+struct dispatch {
+    uint64_t job_timeout_ns;
+    uint64_t self_test_interval_ns;
+    uint64_t now_ns;
+    uint64_t next_tick_ns;
+    bool stopping;
+    bool closed;
+    bool progress;   /* this pass did something, so another may find more to do */
+    bool owner_news; /* a client is gone, an engine has ended or a pipeline was disabled */
+
+    struct stream *streams[LIMIT_STREAMS];
+    uint32_t stream_count;
+    struct pipeline *pipelines[LIMIT_STREAMS];
+    uint32_t pipeline_count;
+    uint32_t next_pipeline; /* they take turns */
+    struct client *clients[MAX_CLIENTS];
+    uint32_t client_count;
+    struct engine *engines[MAX_ENGINES];
+    uint32_t engine_count;
+};
+
+static inline bool stream_is_mark(const struct stream *stream, uint32_t slot)
+{
+    return slot >= stream->pool.shape.count;
+}
+
+/* The length of a client's rings: an entry for each slot and mark, and for its goodbye. */
+static inline uint32_t stream_ring_length(uint32_t slot_count)
+{
+    return UINT32_C(1) << (32 - __builtin_clz(slot_count + STREAM_MARKS));
+}
+
+static inline struct job_frame *pipeline_frame(const struct pipeline *pipeline, uint64_t place)
+{
+    return &pipeline->queue[place & (pipeline->queue_length - 1)];
+}
+
+static inline struct job *pipeline_job(struct pipeline *pipeline, uint64_t number)
+{
+    return &pipeline->jobs[number % PIPELINE_MAX_JOBS];
+}

@@ -1,0 +1,280 @@
+/* The thread that drives the dispatcher's rules: it sleeps, wakes others, and takes messages. */
+#include "daemon/dispatch/thread.h"
+
+#include "common/base/clock.h"
+#include "common/ipc/doorbell.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define EVENTS_AT_ONCE 64
+#define BUSY_POLL_NS (2 * NS_PER_MS) /* between looks at the sockets, while there is no sleep */
+#define DOORBELLS_SAVED 1024         /* more than a socket can hold */
+
+/*
+ * `wait = adaptive` polls this long after a frame moved, which outlasts a GPU's work on a large
+ * one, but only where that takes no core from anybody: with cores to spare, and no CPU engine.
+ */
+#define ADAPTIVE_SPIN_NS (250 * NS_PER_US)
+#define ADAPTIVE_MIN_CPUS 6
+
+/* An event's data: a struct wired_client *, or a descriptor with this bit, which no pointer has. */
+#define PLAIN_FD UINT64_C(1)
+
+struct message {
+    void (*run)(struct dispatch *dispatch, void *argument);
+    void *argument;
+};
+
+struct dispatcher {
+    struct dispatch *dispatch;
+    struct dispatcher_options options;
+    pthread_t thread;
+    bool has_spare_cpus;
+    int poller;
+    int message_bell;
+    _Atomic(const struct message *) message;
+    sem_t answered;
+    uint64_t sleeps;
+    uint64_t next_poll_ns;
+    bool quit;
+};
+
+static void hear_client(struct dispatcher *dispatcher, struct wired_client *wired)
+{
+    int doorbells = doorbell_drain(wired->socket);
+    uint64_t earned = dispatcher->sleeps - wired->sleeps_seen;
+
+    wired->sleeps_seen = dispatcher->sleeps;
+    wired->doorbells_due += (int64_t)earned;
+    if (wired->doorbells_due > DOORBELLS_SAVED)
+        wired->doorbells_due = DOORBELLS_SAVED;
+    if (doorbells >= 0 && (wired->doorbells_due -= doorbells) >= 0)
+        return;
+    dispatch_detach(dispatcher->dispatch, &wired->client,
+                    doorbells < 0 ? NULL : "it flooded its socket");
+    dispatcher_forget(dispatcher, wired->socket);
+}
+
+static void hear_fd(struct dispatcher *dispatcher, int fd)
+{
+    eventfd_t count;
+
+    if (fd == dispatcher->message_bell)
+        eventfd_read(fd, &count);
+    else if (doorbell_drain(fd) < 0) /* the control loop sees an engine's death for itself */
+        dispatcher_forget(dispatcher, fd);
+}
+
+static void poll_sockets(struct dispatcher *dispatcher, int timeout_ms)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(dispatcher->poller, events, EVENTS_AT_ONCE, timeout_ms);
+
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.u64 & PLAIN_FD)
+            hear_fd(dispatcher, (int)(events[i].data.u64 >> 1));
+        else
+            hear_client(dispatcher, events[i].data.ptr);
+    }
+    dispatcher->next_poll_ns = dispatcher->dispatch->now_ns + BUSY_POLL_NS;
+}
+
+static void wake_others(struct dispatcher *dispatcher)
+{
+    struct dispatch *dispatch = dispatcher->dispatch;
+
+    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
+        struct engine *engine = dispatch->engines[i];
+
+        for (uint32_t w = 0; w < engine->worker_count; w++)
+            for (; engine->workers[w].unposted; engine->workers[w].unposted--)
+                sem_post(&engine->board->desks[w].tickets_waiting);
+    }
+    for (uint32_t i = 0; i < dispatch->client_count; i++) {
+        struct wired_client *wired = (struct wired_client *)dispatch->clients[i];
+
+        if (wired->client.wake)
+            doorbell_ring(&wired->client.link.memory->client_asleep, wired->socket);
+        wired->client.wake = false;
+    }
+    if (dispatch->owner_news)
+        dispatcher->options.notify(dispatcher->options.context);
+    dispatch->owner_news = false;
+}
+
+static bool pass(struct dispatcher *dispatcher)
+{
+    bool progress = dispatch_pass(dispatcher->dispatch, clock_now_ns());
+
+    wake_others(dispatcher);
+    return progress;
+}
+
+/* A message sees every hang-up and commit that came before it, and its effects are sent at once. */
+static void answer_message(struct dispatcher *dispatcher, const struct message *message)
+{
+    poll_sockets(dispatcher, 0);
+    pass(dispatcher);
+    message->run(dispatcher->dispatch, message->argument);
+    pass(dispatcher);
+    atomic_store(&dispatcher->message, NULL);
+    sem_post(&dispatcher->answered);
+}
+
+static uint64_t spin_ns(const struct dispatcher *dispatcher)
+{
+    const struct dispatch *dispatch = dispatcher->dispatch;
+
+    if (dispatcher->options.wait != WAIT_ADAPTIVE)
+        return dispatcher->options.wait == WAIT_SPIN ? UINT64_MAX : 0;
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        if (dispatch->engines[i]->part_bytes) /* its workers want every core */
+            return 0;
+    return dispatcher->has_spare_cpus ? ADAPTIVE_SPIN_NS : 0;
+}
+
+static int sleep_ms(const struct dispatch *dispatch)
+{
+    uint64_t until_ns = dispatch->now_ns + DISPATCH_MAX_SLEEP_NS;
+
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        if (dispatch->engines[i]->next_test_ns > dispatch->now_ns)
+            until_ns = min_u64(until_ns, dispatch->engines[i]->next_test_ns);
+    return (int)divide_up(until_ns - dispatch->now_ns, NS_PER_MS);
+}
+
+static void sleep_until_rung(struct dispatcher *dispatcher)
+{
+    dispatcher->sleeps++;
+    dispatch_set_asleep(dispatcher->dispatch, true);
+    if (!pass(dispatcher) && !atomic_load(&dispatcher->message))
+        poll_sockets(dispatcher, sleep_ms(dispatcher->dispatch));
+    dispatch_set_asleep(dispatcher->dispatch, false);
+}
+
+static void *run(void *argument)
+{
+    struct dispatcher *dispatcher = argument;
+    const struct dispatch *dispatch = dispatcher->dispatch;
+    uint64_t busy_ns = 0;
+
+    while (!dispatcher->quit) {
+        const struct message *message = atomic_load(&dispatcher->message);
+
+        if (message)
+            answer_message(dispatcher, message);
+        else if (pass(dispatcher))
+            busy_ns = dispatch->now_ns;
+        else if (dispatch->now_ns - busy_ns < spin_ns(dispatcher))
+            spin_pause();
+        else
+            sleep_until_rung(dispatcher);
+        if (dispatch->now_ns >= dispatcher->next_poll_ns)
+            poll_sockets(dispatcher, 0);
+    }
+    return NULL;
+}
+
+static int watch(struct dispatcher *dispatcher, int fd, epoll_data_t data)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data = data};
+
+    return epoll_ctl(dispatcher->poller, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+}
+
+int dispatcher_watch_client(struct dispatcher *dispatcher, struct wired_client *client)
+{
+    client->sleeps_seen = dispatcher->sleeps;
+    return watch(dispatcher, client->socket, (epoll_data_t){.ptr = client});
+}
+
+int dispatcher_watch_engine(struct dispatcher *dispatcher, int doorbell)
+{
+    return watch(dispatcher, doorbell, (epoll_data_t){.u64 = (uint64_t)doorbell << 1 | PLAIN_FD});
+}
+
+void dispatcher_forget(struct dispatcher *dispatcher, int socket)
+{
+    epoll_ctl(dispatcher->poller, EPOLL_CTL_DEL, socket, NULL);
+}
+
+static int create_thread(struct dispatcher *dispatcher)
+{
+    pthread_attr_t attributes;
+    cpu_set_t cpus;
+
+    dispatcher->has_spare_cpus =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) >= ADAPTIVE_MIN_CPUS;
+    pthread_attr_init(&attributes);
+    if (dispatcher->options.cpu >= 0) {
+        CPU_ZERO(&cpus);
+        CPU_SET(dispatcher->options.cpu, &cpus);
+        pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
+    }
+    errno = pthread_create(&dispatcher->thread, &attributes, run, dispatcher);
+    pthread_attr_destroy(&attributes);
+    return -errno;
+}
+
+static void destroy(struct dispatcher *dispatcher)
+{
+    close(dispatcher->poller);
+    close(dispatcher->message_bell);
+    sem_destroy(&dispatcher->answered);
+    free(dispatcher);
+}
+
+int dispatcher_start(struct dispatcher **dispatcher, struct dispatch *dispatch,
+                     const struct dispatcher_options *options, struct error *error)
+{
+    struct dispatcher *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    made->dispatch = dispatch;
+    made->options = *options;
+    made->poller = epoll_create1(EPOLL_CLOEXEC);
+    made->message_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sem_init(&made->answered, 0, 0);
+    if (made->poller < 0 || made->message_bell < 0 ||
+        dispatcher_watch_engine(made, made->message_bell) < 0 || create_thread(made) < 0) {
+        int rc = error_from_errno(error, "cannot start the dispatcher");
+
+        destroy(made);
+        return rc;
+    }
+    pthread_setname_np(made->thread, "dispatcher");
+    *dispatcher = made;
+    return 0;
+}
+
+void dispatcher_call(struct dispatcher *dispatcher,
+                     void (*message)(struct dispatch *dispatch, void *argument), void *argument)
+{
+    struct message posted = {message, argument};
+
+    atomic_store(&dispatcher->message, &posted);
+    eventfd_write(dispatcher->message_bell, 1);
+    while (sem_wait(&dispatcher->answered) < 0)
+        continue; /* a signal for the control loop */
+}
+
+static void quit(struct dispatch *dispatch, void *dispatcher)
+{
+    (void)dispatch;
+    ((struct dispatcher *)dispatcher)->quit = true;
+}
+
+void dispatcher_stop(struct dispatcher *dispatcher)
+{
+    if (!dispatcher)
+        return;
+    dispatcher_call(dispatcher, quit, dispatcher);
+    pthread_join(dispatcher->thread, NULL);
+    destroy(dispatcher);
+}

@@ -1,0 +1,51 @@
+/* An engine program: serves the daemon that started it, or takes one measurement for the bench. */
+#include "common/dsp/backend.h"
+#include "common/ipc/shm.h"
+#include "daemon/engine/serve.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Prints the seconds for a frame in each named test, a line each. Standard input is the recipe. */
+static int measure(const char *device, char **names, struct error *error)
+{
+    struct backend_options options = {.device = (uint32_t)strtoul(device, NULL, 10)};
+    struct backend_info info;
+    struct backend *backend = NULL;
+    struct shm recipe = {0};
+    int rc = shm_map(&recipe, STDIN_FILENO, false, error);
+
+    if (rc == 0)
+        rc = backend_open(&options, &backend, &info, error);
+    for (; rc == 0 && *names; names++) {
+        double seconds;
+
+        rc = backend_measure(backend, *names, recipe.data, &seconds, error);
+        if (rc == 0)
+            printf("%.9g\n", seconds);
+    }
+    backend_close(backend);
+    shm_release(&recipe);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+
+    if (argc == 1)
+        return engine_serve();
+    if (argc < 4 || strcmp(argv[1], "--measure") != 0) {
+        fprintf(stderr, "%s: only sigpiped and sigpiped-ctl start this program\n",
+                program_invocation_short_name);
+        return EXIT_USAGE;
+    }
+    if (measure(argv[2], argv + 3, &error) < 0) {
+        fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.text);
+        return EXIT_FAILED;
+    }
+    return 0;
+}

@@ -1,0 +1,118 @@
+/* What the daemon and an engine share: messages on a socket, and a board of rings. */
+#pragma once
+
+#include "common/base/limits.h"
+#include "common/dsp/backend.h"
+#include "common/dsp/fold.h"
+#include "common/ipc/ring.h"
+
+#include <semaphore.h>
+
+#define ENGINE_PROTOCOL 1
+
+/* The descriptors that an engine starts with. */
+enum {
+    ENGINE_FD_MESSAGES = 3,
+    ENGINE_FD_DOORBELL,
+    ENGINE_FD_BOARD,
+    ENGINE_FDS,
+};
+
+/* ---- The board ---- */
+
+#define WORKER_DEPTH 2 /* one ticket to work on, and one so that the worker need not wait */
+#define JOB_MAX_FRAMES (PART_MAX_PIECES - 1)
+#define NO_SLOT UINT32_MAX
+
+enum ticket_kind {
+    TICKET_PART,
+    TICKET_SELF_TEST,
+};
+
+/* Tells a worker to compute one part of a job. See struct part for the fields that they share. */
+struct ticket {
+    uint64_t start;
+    uint64_t phase;
+    uint64_t first_line;
+    uint64_t lines;
+    uint32_t kind;
+    uint32_t stream;
+    uint32_t frames; /* listed in the worker's desk */
+    uint32_t carry_slot;
+    uint32_t carry_lines; /* come before the frames */
+    uint32_t sums_slot;
+    uint32_t part; /* which head and tail of the sums slot */
+    uint32_t alone;
+};
+
+/* A worker's answer to a ticket. Failures are not answered: see `failed` below. */
+struct receipt {
+    uint64_t duration_ns;
+    unsigned char unused[RING_ENTRY_BYTES - sizeof(uint64_t)];
+};
+
+_Static_assert(sizeof(struct ticket) == RING_ENTRY_BYTES, "a ticket fills a ring entry");
+
+struct job_frame {
+    uint32_t input_slot;
+    uint32_t input_lines;
+    uint32_t output_slot; /* NO_SLOT where the frame completes no line */
+    uint32_t output_lines;
+};
+
+#define DESK_RING_BYTES (sizeof(struct ring_memory) + (size_t)WORKER_DEPTH * RING_ENTRY_BYTES)
+
+/* One worker's share of the board. */
+struct desk {
+    alignas(FALSE_SHARING_BYTES) sem_t tickets_waiting;
+    alignas(FALSE_SHARING_BYTES) unsigned char tickets[DESK_RING_BYTES];
+    unsigned char receipts[DESK_RING_BYTES];
+    struct job_frame frames[WORKER_DEPTH][JOB_MAX_FRAMES]; /* by the ticket's place in its ring */
+};
+
+struct board {
+    struct word daemon_asleep;
+    struct word failed; /* a positive errno value, once; EBADMSG for a failed self-test */
+    struct error failure;
+    struct desk desks[LIMIT_WORKERS];
+};
+
+/* ---- Messages ---- */
+
+enum order_kind {
+    ORDER_OPEN,
+    ORDER_INPUT,    /* with its slots */
+    ORDER_PIPELINE, /* with its slots, its recipe, then its carry and its sums where it has them */
+    ORDER_SERVE,
+};
+
+/* From the daemon. Each is answered by a report. */
+struct order {
+    uint32_t protocol;
+    uint32_t kind;
+    struct backend_options options;
+
+    uint32_t stream;
+    uint32_t input;
+    char name[NAME_BYTES];
+    uint64_t slot_bytes;
+    uint64_t carry_slot_bytes; /* 0: none */
+    uint64_t sums_slot_bytes;  /* 0: none */
+
+    /* The processors for the workers, if any, in turn. */
+    uint32_t cpu_count;
+    uint16_t cpus[LIMIT_WORKERS];
+};
+
+struct report {
+    uint32_t kind; /* of the order */
+    int32_t status;
+    struct error error;
+    struct backend_info info;
+};
+
+/* A sums slot holds a head and a tail for each part, in turn, this far apart. */
+static inline uint64_t sums_stride(const struct recipe *recipe)
+{
+    return round_up(fold_bytes(recipe), PIECE_ALIGNMENT);
+}

@@ -1,0 +1,187 @@
+/* An engine's main thread: carries out the daemon's orders until the daemon hangs up. */
+#include "daemon/engine/serve.h"
+
+#include "common/base/clock.h"
+#include "common/ipc/message.h"
+#include "daemon/engine/workers.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#define ADAPTIVE_SPIN_NS (50 * NS_PER_US) /* covers the dispatcher's turn between two tickets */
+
+struct engine {
+    struct shm board;
+    struct order opening;
+    struct backend *backend;
+    struct backend_info info;
+    struct workers pool;
+};
+
+static int confine(const struct order *order, struct error *error)
+{
+    cpu_set_t cpus;
+
+    CPU_ZERO(&cpus);
+    for (uint32_t i = 0; i < order->cpu_count; i++)
+        CPU_SET(order->cpus[i], &cpus);
+    if (order->cpu_count && sched_setaffinity(0, sizeof cpus, &cpus) < 0)
+        return error_from_errno(error, "cannot run on the processors that `cpus` names");
+    return 0;
+}
+
+static int open_backend(struct engine *engine, const struct order *order, struct error *error)
+{
+    int rc = confine(order, error);
+
+    engine->opening = *order;
+    if (rc == 0)
+        rc = shm_map(&engine->board, ENGINE_FD_BOARD, true, error);
+    if (rc == 0)
+        rc = backend_open(&order->options, &engine->backend, &engine->info, error);
+    if (rc < 0)
+        return rc;
+    engine->pool.board = engine->board.data;
+    /* Workers that compute on the CPU would take the cores that clients need, by polling. */
+    if (order->options.wait == WAIT_SPIN)
+        engine->pool.spin_ns = UINT64_MAX;
+    else if (order->options.wait == WAIT_ADAPTIVE && !engine->info.part_bytes)
+        engine->pool.spin_ns = ADAPTIVE_SPIN_NS;
+    return 0;
+}
+
+static int map_next(struct shm *shm, struct message_fds *fds, bool writable, struct error *error)
+{
+    if (!fds->count)
+        return error_set(error, -EMFILE, "too many open files to receive the rings");
+    int fd = fds->items[0];
+
+    memmove(fds->items, fds->items + 1, --fds->count * sizeof fd);
+    return shm_map(shm, fd, writable, error);
+}
+
+/* Writable even where it is only read: some GPUs cannot register read-only memory. */
+static int share_slots(struct engine *engine, struct slots *slots, uint64_t slot_bytes,
+                       struct message_fds *fds, struct error *error)
+{
+    if (!slot_bytes)
+        return 0;
+    int rc = map_next(&slots->shm, fds, true, error);
+
+    slots->slot_bytes = slot_bytes;
+    if (rc < 0)
+        return rc;
+    return backend_share(engine->backend, slots->shm.data, slots->shm.bytes, &slots->memory, error);
+}
+
+/* Every worker takes a turn, which tests and warms the plans that are its own. */
+static int prove_pipeline(struct engine *engine, struct engine_stream *pipeline,
+                          struct error *error)
+{
+    int rc = selftest_open(engine->backend, pipeline->recipe.data, &pipeline->test, error);
+
+    for (uint32_t worker = 0; rc == 0 && worker < engine->info.workers; worker++)
+        rc = selftest_run(pipeline->test, pipeline->plan, worker,
+                          worker ? SELFTEST_QUICK : SELFTEST_FULL, error);
+    if (rc == 0)
+        selftest_trim(pipeline->test);
+    return rc;
+}
+
+static int add_pipeline(struct engine *engine, struct engine_stream *pipeline,
+                        const struct order *order, struct message_fds *fds, struct error *error)
+{
+    int rc = map_next(&pipeline->recipe, fds, false, error);
+
+    pipeline->input = &engine->pool.streams[order->input];
+    if (rc == 0)
+        rc = share_slots(engine, &pipeline->carry, order->carry_slot_bytes, fds, error);
+    if (rc == 0)
+        rc = share_slots(engine, &pipeline->sums, order->sums_slot_bytes, fds, error);
+    if (rc == 0)
+        rc = backend_plan(engine->backend, pipeline->recipe.data, &pipeline->plan, error);
+    return rc < 0 ? rc : prove_pipeline(engine, pipeline, error);
+}
+
+static int add_stream(struct engine *engine, const struct order *order, struct message_fds *fds,
+                      struct error *error)
+{
+    struct engine_stream *stream = &engine->pool.streams[order->stream];
+    bool is_pipeline = order->kind == ORDER_PIPELINE;
+    int rc = share_slots(engine, &stream->frames, order->slot_bytes, fds, error);
+
+    memcpy(stream->name, order->name, sizeof stream->name);
+    if (rc == 0 && is_pipeline)
+        rc = add_pipeline(engine, stream, order, fds, error);
+    if (rc < 0)
+        error_prefix(error, "%s %s", is_pipeline ? "pipeline" : "input", stream->name);
+    return rc;
+}
+
+static int carry_out(struct engine *engine, const struct order *order, struct message_fds *fds,
+                     struct error *error)
+{
+    if (order->protocol != ENGINE_PROTOCOL)
+        return error_set(error, -EPROTO,
+                         "this engine is from another release than the daemon; restart the daemon");
+    if (order->kind == ORDER_OPEN)
+        return open_backend(engine, order, error);
+    if (order->kind == ORDER_SERVE)
+        return workers_start(&engine->pool, engine->info.workers, engine->opening.cpus,
+                             engine->opening.cpu_count, error);
+    return add_stream(engine, order, fds, error);
+}
+
+static void release_slots(struct engine *engine, struct slots *slots)
+{
+    if (slots->memory)
+        backend_unshare(engine->backend, slots->memory);
+    shm_release(&slots->shm);
+}
+
+static void close_engine(struct engine *engine)
+{
+    workers_stop(&engine->pool);
+    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
+        struct engine_stream *stream = &engine->pool.streams[i];
+
+        selftest_close(stream->test);
+        if (stream->plan)
+            backend_plan_free(stream->plan);
+        release_slots(engine, &stream->frames);
+        release_slots(engine, &stream->carry);
+        release_slots(engine, &stream->sums);
+        shm_release(&stream->recipe);
+    }
+    backend_close(engine->backend);
+    shm_release(&engine->board);
+}
+
+int engine_serve(void)
+{
+    static struct engine engine = {.pool.failing = ATOMIC_FLAG_INIT};
+    struct report report = {0};
+    struct message_fds fds;
+    struct order order;
+    ssize_t length = 0;
+
+    /* A daemon that died before this call shows as a hang-up, at the first report. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (report.status == 0 &&
+           (length = message_receive(ENGINE_FD_MESSAGES, &order, sizeof order, &fds)) > 0) {
+        report.kind = order.kind;
+        report.status = carry_out(&engine, &order, &fds, &report.error);
+        report.info = engine.info;
+        message_fds_close(&fds);
+        if (message_send(ENGINE_FD_MESSAGES, &report, sizeof report, NULL) < 0)
+            break;
+    }
+    close_engine(&engine);
+    if (length == -EBADF || length == -ENOTSOCK) {
+        fprintf(stderr, "%s: only sigpiped starts this program\n", program_invocation_short_name);
+        return EXIT_USAGE;
+    }
+    return report.status < 0 ? EXIT_FAILED : 0;
+}

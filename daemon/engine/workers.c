@@ -1,0 +1,164 @@
+/* An engine's worker threads: each sleeps on its semaphore, takes a ticket, and answers it. */
+#include "daemon/engine/workers.h"
+
+#include "common/base/clock.h"
+#include "common/ipc/doorbell.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t lines)
+{
+    return (struct piece){
+        .data = (char *)slots->shm.data + slot * slots->slot_bytes,
+        .lines = lines,
+        .memory = slots->memory,
+    };
+}
+
+static int run_part(struct worker_thread *worker, const struct ticket *ticket,
+                    const struct job_frame *frames, struct error *error)
+{
+    const struct engine_stream *pipeline = &worker->pool->streams[ticket->stream];
+    struct part part = {
+        .inputs = worker->inputs,
+        .outputs = worker->outputs,
+        .start = ticket->start,
+        .phase = ticket->phase,
+        .first_line = ticket->first_line,
+        .lines = ticket->lines,
+        .alone = ticket->alone,
+    };
+
+    if (ticket->carry_lines)
+        worker->inputs[part.input_count++] =
+            piece_of(&pipeline->carry, ticket->carry_slot, ticket->carry_lines);
+    for (const struct job_frame *frame = frames; frame < frames + ticket->frames; frame++) {
+        worker->inputs[part.input_count++] =
+            piece_of(&pipeline->input->frames, frame->input_slot, frame->input_lines);
+        if (frame->output_lines)
+            worker->outputs[part.output_count++] =
+                piece_of(&pipeline->frames, frame->output_slot, frame->output_lines);
+    }
+    if (ticket->sums_slot != NO_SLOT) {
+        uint64_t stride = sums_stride(pipeline->recipe.data);
+
+        part.head = part.tail = piece_of(&pipeline->sums, ticket->sums_slot, 1);
+        part.head.data = (char *)part.head.data + 2 * stride * ticket->part;
+        part.tail.data = (char *)part.head.data + stride;
+    }
+    return backend_run(pipeline->plan, worker->index, &part, error);
+}
+
+/* The first failure is told, and ends the process: nothing that it computes is trusted any more. */
+static void fail(struct workers *pool, int code, const struct error *error)
+{
+    if (atomic_flag_test_and_set(&pool->failing))
+        pthread_exit(NULL);
+    pool->board->failure = *error;
+    word_store(&pool->board->failed, (uint64_t)-code);
+    doorbell_ring(&pool->board->daemon_asleep, ENGINE_FD_DOORBELL);
+    _exit(EXIT_FAILED);
+}
+
+static void serve_ticket(struct worker_thread *worker, const struct ticket *ticket,
+                         const struct job_frame *frames)
+{
+    struct workers *pool = worker->pool;
+    struct engine_stream *pipeline = &pool->streams[ticket->stream];
+    struct error error;
+
+    /* Slots pass between workers by way of the daemon. This shows that order to a race detector. */
+    atomic_load(&pool->handovers);
+    int rc = ticket->kind == TICKET_PART ? run_part(worker, ticket, frames, &error)
+                                         : selftest_run(pipeline->test, pipeline->plan,
+                                                        worker->index, SELFTEST_QUICK, &error);
+
+    if (rc < 0) {
+        error_prefix(&error, "pipeline %s", pipeline->name);
+        fail(pool, rc, &error);
+    }
+}
+
+static void await_ticket(const struct workers *pool, sem_t *waiting)
+{
+    for (uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < pool->spin_ns;) {
+        if (sem_trywait(waiting) == 0)
+            return;
+        spin_pause();
+    }
+    while (sem_wait(waiting) < 0)
+        continue;
+}
+
+static void *work(void *argument)
+{
+    struct worker_thread *worker = argument;
+    struct workers *pool = worker->pool;
+    struct desk *desk = &pool->board->desks[worker->index];
+    struct ring tickets = ring_view(desk->tickets, WORKER_DEPTH);
+    struct ring receipts = ring_view(desk->receipts, WORKER_DEPTH);
+    struct ticket ticket;
+
+    for (;;) {
+        const struct job_frame *frames = desk->frames[tickets.cursor % WORKER_DEPTH];
+
+        await_ticket(pool, &desk->tickets_waiting);
+        if (atomic_load(&pool->quit) || !ring_next(&tickets, &ticket))
+            return NULL;
+        uint64_t began_ns = clock_now_ns();
+
+        serve_ticket(worker, &ticket, frames);
+        struct receipt receipt = {.duration_ns = clock_now_ns() - began_ns};
+
+        atomic_fetch_add(&pool->handovers, 1);
+        ring_put(&receipts, &receipt);
+        ring_publish(&receipts);
+        doorbell_ring(&pool->board->daemon_asleep, ENGINE_FD_DOORBELL);
+    }
+}
+
+static int start_worker(struct worker_thread *worker, const uint16_t *cpu)
+{
+    pthread_attr_t attributes;
+    cpu_set_t only;
+
+    pthread_attr_init(&attributes);
+    if (cpu) {
+        CPU_ZERO(&only);
+        CPU_SET(*cpu, &only);
+        pthread_attr_setaffinity_np(&attributes, sizeof only, &only);
+    }
+    errno = pthread_create(&worker->thread, &attributes, work, worker);
+    pthread_attr_destroy(&attributes);
+    return -errno;
+}
+
+int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, uint32_t cpu_count,
+                  struct error *error)
+{
+    pool->threads = calloc(count, sizeof *pool->threads);
+    if (!pool->threads)
+        return error_set(error, -ENOMEM, "out of memory");
+    for (; pool->started < count; pool->started++) {
+        struct worker_thread *worker = &pool->threads[pool->started];
+
+        worker->pool = pool;
+        worker->index = pool->started;
+        if (start_worker(worker, cpu_count ? &cpus[worker->index % cpu_count] : NULL) < 0)
+            return error_from_errno(error, "cannot start worker %u", worker->index);
+        pthread_setname_np(worker->thread, "worker");
+    }
+    return 0;
+}
+
+void workers_stop(struct workers *pool)
+{
+    atomic_store(&pool->quit, true);
+    for (uint32_t i = 0; i < pool->started; i++)
+        sem_post(&pool->board->desks[i].tickets_waiting);
+    for (uint32_t i = 0; i < pool->started; i++)
+        pthread_join(pool->threads[i].thread, NULL);
+    free(pool->threads);
+}

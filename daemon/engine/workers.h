@@ -1,0 +1,54 @@
+/* An engine's worker threads, and the streams that they work on. */
+#pragma once
+
+#include "common/ipc/shm.h"
+#include "daemon/engine/protocol.h"
+#include "daemon/engine/selftest.h"
+
+#include <pthread.h>
+
+/* The daemon's memory, mapped here and known to the back end. */
+struct slots {
+    struct shm shm;
+    struct backend_memory *memory;
+    uint64_t slot_bytes;
+};
+
+struct engine_stream {
+    char name[NAME_BYTES];
+    struct slots frames;
+
+    /* A pipeline's. */
+    const struct engine_stream *input;
+    struct shm recipe;
+    struct slots carry;
+    struct slots sums;
+    struct backend_plan *plan;
+    struct selftest *test;
+};
+
+struct worker_thread {
+    struct workers *pool;
+    uint32_t index;
+    pthread_t thread;
+    struct piece inputs[PART_MAX_PIECES];
+    struct piece outputs[PART_MAX_PIECES];
+};
+
+struct workers {
+    struct board *board;
+    struct engine_stream streams[LIMIT_STREAMS];
+    uint64_t spin_ns; /* how long a worker polls for a ticket before it sleeps */
+    struct worker_thread *threads;
+    uint32_t started;
+    atomic_bool quit;
+    atomic_flag failing;
+    atomic_uint handovers;
+};
+
+/* Worker i runs on cpus[i % cpu_count], or anywhere if there are none. */
+int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, uint32_t cpu_count,
+                  struct error *error);
+
+/* Waits for the tickets in hand. Accepts a pool that never started. */
+void workers_stop(struct workers *pool);

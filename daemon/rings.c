@@ -1,0 +1,167 @@
+/* The shared memory of every stream: how much there is to be, and making it. */
+#include "daemon/rings.h"
+
+#include "common/base/clock.h"
+#include "common/base/machine.h"
+
+#include <unistd.h>
+
+#define STREAM_BUDGET (64 * MIB) /* 16 reference frames: half keep a GPU's link full */
+#define MIN_DEFAULT_SLOTS 4
+#define MAX_DEFAULT_SLOTS 4096
+#define PAGE_ALIGNED_FROM (64 * KIB) /* large frames get what DMA and direct I/O ask for */
+#define PAGE_ALIGNMENT 4096
+
+static struct pool_shape frames_shape(const struct config_stream *stream, uint64_t budget)
+{
+    uint64_t bytes = geometry_bytes(&stream->geometry, stream->geometry.lines);
+    struct pool_shape shape = {
+        .slot_bytes = round_up(bytes, bytes < PAGE_ALIGNED_FROM ? PIECE_ALIGNMENT : PAGE_ALIGNMENT),
+        .limit = stream->settings->slots,
+    };
+
+    if (!shape.limit)
+        shape.limit =
+            (uint32_t)clamp_u64(budget / shape.slot_bytes, MIN_DEFAULT_SLOTS, MAX_DEFAULT_SLOTS);
+    shape.count = shape.limit + 2 * stream->settings->max_latest;
+    return shape;
+}
+
+static uint64_t block_bytes(const struct block *block)
+{
+    return block->shape.slot_bytes * block->shape.count;
+}
+
+static uint64_t stream_bytes(const struct stream_rings *rings)
+{
+    return block_bytes(&rings->frames) + block_bytes(&rings->carry) + block_bytes(&rings->sums);
+}
+
+static int refuse(const struct rings *rings, const struct config *config, struct error *error)
+{
+    uint32_t largest = 0;
+
+    for (uint32_t i = 1; i < config->stream_count; i++)
+        if (stream_bytes(&rings->streams[i]) > stream_bytes(&rings->streams[largest]))
+            largest = i;
+    const struct config_stream *stream = &config->streams[largest];
+    const struct pool_shape *shape = &rings->streams[largest].frames.shape;
+
+    return error_set(
+        error, -ENOMEM,
+        "%s: the rings need %.1f MiB, past the memory_limit of %.1f MiB%s. The largest "
+        "is %s, with %u slots (and %u for max_latest) of %.1f MiB; lower `slots`, "
+        "`max_latest` or `lines`, or raise `memory_limit`",
+        stream->origin, (double)rings->bytes / MIB, (double)rings->limit / MIB,
+        config->daemon.memory_limit ? "" : " (half of the memory here)", stream->name, shape->limit,
+        shape->count - shape->limit, (double)shape->slot_bytes / MIB);
+}
+
+static void plan_streams(struct rings *rings, const struct config *config, uint64_t budget)
+{
+    rings->bytes = 0;
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        const struct config_stream *stream = &config->streams[i];
+        struct stream_rings *planned = &rings->streams[i];
+
+        planned->read_only_fd = -1;
+        planned->frames.shape = frames_shape(stream, budget);
+        if (stream->recipe) {
+            planned->carry.shape = dispatch_carry_shape(stream->recipe, budget / 4);
+            planned->sums.shape = dispatch_sums_shape(stream->recipe, budget / 4);
+        }
+        rings->bytes += stream_bytes(planned);
+    }
+}
+
+int rings_plan(struct rings *rings, const struct config *config, struct error *error)
+{
+    rings->limit = config->daemon.memory_limit ? config->daemon.memory_limit : machine_memory() / 2;
+    /* What was left to its default shrinks to fit. */
+    for (uint64_t budget = STREAM_BUDGET; budget; budget /= 2) {
+        plan_streams(rings, config, budget);
+        if (rings->bytes <= rings->limit)
+            return 0;
+    }
+    return refuse(rings, config, error);
+}
+
+static int create_block(struct block *block, enum shm_writer writer, struct error *error)
+{
+    if (!block->shape.count)
+        return 0;
+    return shm_create(&block->shm, writer, block_bytes(block) + PIECE_SLACK, error);
+}
+
+static int create_stream(struct stream_rings *rings, const struct recipe *recipe,
+                         struct error *error)
+{
+    int rc = create_block(&rings->frames, recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
+
+    if (rc == 0)
+        rc = rings->read_only_fd = shm_read_only_fd(&rings->frames.shm, error);
+    if (rc < 0 || !recipe)
+        return rc < 0 ? rc : 0;
+    rc = create_block(&rings->carry, SHM_SIGPIPE, error);
+    if (rc == 0)
+        rc = create_block(&rings->sums, SHM_SIGPIPE, error);
+    if (rc == 0)
+        rc = shm_create(&rings->recipe, SHM_SIGPIPE, recipe->bytes, error);
+    if (rc == 0)
+        memcpy(rings->recipe.data, recipe, recipe->bytes);
+    return rc;
+}
+
+static struct stream_setup setup_of(const struct config_stream *stream,
+                                    const struct stream_rings *rings)
+{
+    return (struct stream_setup){
+        .name = stream->name,
+        .geometry = stream->geometry,
+        .shape = rings->frames.shape,
+        .data = rings->frames.shm.data,
+        .max_latest = stream->settings->max_latest,
+        .hold_timeout_ns = clock_seconds_to_ns(stream->settings->hold_timeout),
+        .wait_for = (const char(*)[NAME_BYTES])stream->settings->wait_for.items,
+        .wait_for_count = stream->settings->wait_for.count,
+        .recipe = stream->recipe,
+        .input = stream->source,
+        .carry_shape = rings->carry.shape,
+        .carry_data = rings->carry.shm.data,
+        .sums_shape = rings->sums.shape,
+        .sums_data = rings->sums.shm.data,
+    };
+}
+
+int rings_create(struct rings *rings, const struct config *config, struct dispatch *dispatch,
+                 struct error *error)
+{
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        const struct config_stream *stream = &config->streams[i];
+        int rc = create_stream(&rings->streams[i], stream->recipe, error);
+
+        if (rc < 0) {
+            error_prefix(error, "stream %s", stream->name);
+            return rc;
+        }
+        struct stream_setup setup = setup_of(stream, &rings->streams[i]);
+
+        if (dispatch_add_stream(dispatch, &setup) < 0)
+            return error_set(error, -ENOMEM, "stream %s: out of memory", stream->name);
+    }
+    return 0;
+}
+
+void rings_release(struct rings *rings)
+{
+    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
+        struct stream_rings *stream = &rings->streams[i];
+
+        if (stream->frames.shm.data && stream->read_only_fd >= 0)
+            close(stream->read_only_fd);
+        shm_release(&stream->frames.shm);
+        shm_release(&stream->carry.shm);
+        shm_release(&stream->sums.shm);
+        shm_release(&stream->recipe);
+    }
+}

@@ -1,0 +1,37 @@
+/* Keeps an engine running for each GPU, or on the CPU, as `engine` asks. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+struct supervisor_events {
+    /* Exactly one of these two, once the first engines have started or failed to. */
+    void (*ready)(struct daemon *daemon);
+    void (*failed)(struct daemon *daemon, const struct error *why);
+    /* After supervisor_stop(): every engine is reaped, or waiting for it was given up. */
+    void (*stopped)(struct daemon *daemon);
+};
+
+struct engine_status {
+    const char *kind;
+    const char *state;
+    const char *last_fault; /* or NULL */
+    struct backend_info info;
+    bool serving;
+    bool given_up; /* the CPU stands in for it */
+    uint32_t id;
+    int pid;
+    uint32_t restarts;
+    uint32_t unreaped;
+};
+
+/* Engines start on the loop's first turn. Free `daemon->supervisor` once the loop has ended. */
+int supervisor_open(struct daemon *daemon, const struct supervisor_events *events,
+                    struct error *error);
+
+/* Acts on what the dispatcher has found. */
+void supervisor_collect(struct supervisor *supervisor);
+
+/* Those that serve come first. */
+size_t supervisor_list(const struct supervisor *supervisor, struct engine_status list[MAX_ENGINES]);
+
+void supervisor_stop(struct supervisor *supervisor);
