@@ -64,12 +64,14 @@ static int take_section(struct parser *parser)
     return result;
 }
 
-static int take_key(struct parser *parser, const char *key)
+static int take_key(struct parser *parser, struct text name)
 {
     struct text text = parser->line;
+    char key[TEXT_QUOTED_BYTES + 1]; /* longer than any that is valid */
     char *value;
     int result;
 
+    snprintf(key, sizeof key, "%.*s", TEXT_QUOTED(name));
     text_take(&text, "=:");
     text = text_trim(text);
     if (text_skip(&text, "\"")) {
@@ -94,7 +96,7 @@ static int on_key(void *context, const char *section, const char *key, const cha
     (void)section;
     (void)cut_value;
     parser->awaits_key = false;
-    parser->result = take_key(parser, key);
+    parser->result = take_key(parser, text_trim(text_of(key)));
     return parser->result == 0;
 }
 

@@ -156,7 +156,7 @@ static int set_gains(const struct compilation *c, struct window_sums sums)
                       "normalize divides by the window's sum, and this window sums to zero; "
                       "change one of them");
     /* Back ends may square a gain in float32. */
-    if (divisor < doubling / sqrt(FLT_MAX) || divisor > 1 / sqrt(FLT_MIN))
+    if (divisor < doubling / sqrtf(FLT_MAX) || divisor > 1 / sqrtf(FLT_MIN))
         return refuse(c, "normalize",
                       "normalize would divide by %g, which float32 cannot follow; scale the "
                       "window so that its peak is near 1",

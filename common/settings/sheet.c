@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define ANY_SEPARATOR ";,|\t \""
+#define FULL_WIDTH_FORMS "\xef\xbc" /* then one byte: signs, digits, and from there letters */
+#define FULL_WIDTH_NINE 0x99
 #define SHORTEST_TITLE_WORD 4 /* longer than units such as "nm" and "rad" */
 
 static bool has_word(struct text row)
@@ -17,6 +19,16 @@ static bool has_word(struct text row)
     for (const char *at = row.start; at < row.end && letters < SHORTEST_TITLE_WORD; at++)
         letters = isalpha((unsigned char)*at) ? letters + 1 : 0;
     return letters == SHORTEST_TITLE_WORD;
+}
+
+static bool starts_like_a_number(struct text word)
+{
+    text_skip(&word, UNICODE_MINUS);
+    while (!text_is_empty(word) && strchr("+-.([$'=<>~", *word.start))
+        word.start++;
+    if (text_skip(&word, FULL_WIDTH_FORMS))
+        return !text_is_empty(word) && (unsigned char)*word.start <= FULL_WIDTH_NINE;
+    return !text_is_empty(word) && isdigit((unsigned char)*word.start);
 }
 
 /*
@@ -33,17 +45,37 @@ static bool is_heading(struct text row)
     if (text_is(row, ",0") || text_is(row, ";0") || text_is(row, "\t0"))
         return true;
     do
-        first = text_take(&rest, ANY_SEPARATOR);
+        first = text_trim(text_take(&rest, ANY_SEPARATOR));
     while (text_is_empty(first) && !text_is_empty(rest));
-    if (cell_is_placeholder(first))
+    if (text_is(first, "-")) /* in a row of units, an index has none */
+        return text_find(row, ";,|\t") && !text_find(row, "0123456789");
+    if (text_is_empty(first) || cell_is_placeholder(first))
         return has_word(rest);
     if (cell_to_number(first, &number))
         return has_word(rest) && !text_find(row, ";,|\t");
-    while (!text_is_empty(first) && strchr("+-.([$'=<>~", *first.start))
-        first.start++;
-    if (text_is_empty(first) || !isdigit((unsigned char)*first.start))
-        return true;
-    return has_word(row);
+    return !starts_like_a_number(first) || has_word(row);
+}
+
+/* Right above a single column, "about 0.5" is more likely a value than "Channel 1" is. */
+static bool ends_in_a_fraction(struct text heading)
+{
+    const char *space = memrchr(heading.start, ' ', text_length(heading));
+    struct text last = {space ? space + 1 : heading.end, heading.end};
+    struct cell_number number;
+
+    return text_find(last, ".,") && cell_to_number(last, &number);
+}
+
+static int accept_header(struct sheet *sheet, size_t line, struct error *error)
+{
+    if (text_is_empty(sheet->header))
+        sheet->header = sheet->data.comment;
+    else if (ends_in_a_fraction(sheet->header) && !text_find(text_trim(sheet->data.row), ";|\t "))
+        return error_set(error, -EINVAL,
+                         "line %zu: '%.*s' could be a title or the first value; start it with "
+                         "'#', or leave only the number",
+                         line, TEXT_QUOTED(sheet->header));
+    return 0;
 }
 
 static int skip_headings(struct text text, struct sheet *sheet, struct error *error)
@@ -52,12 +84,14 @@ static int skip_headings(struct text text, struct sheet *sheet, struct error *er
 
     sheet->header = (struct text){text.start, text.start};
     *rows = (struct rows){.rest = text, .comment = sheet->header};
-    while (rows_next(rows)) {
-        if (!is_heading(rows->row)) {
-            if (text_is_empty(sheet->header))
-                sheet->header = rows->comment;
-            return 0;
-        }
+    for (size_t header_line = 0; rows_next(rows); header_line = rows->line) {
+        struct rows next = *rows;
+
+        /* Under a title "" is an empty row, and right above numbers a missing one. */
+        if (text_is(rows->row, "\"\"") && rows_next(&next) && is_heading(next.row))
+            continue;
+        if (!is_heading(rows->row))
+            return accept_header(sheet, header_line, error);
         sheet->header = rows->row;
     }
     if (text_is_empty(sheet->header))
@@ -91,7 +125,7 @@ static void survey_row(struct text row, struct marks *marks)
         if (quoted)
             continue;
         marks->semicolon |= *at == ';';
-        marks->tab |= *at == '\t' && at[-1] != ',';
+        marks->tab |= *at == '\t' && inside && at[-1] != ',';
         marks->bar |= *at == '|';
         if (*at == ' ' && !strchr(", \t", at[-1]))
             marks->space |= *text_trim((struct text){at, row.end}).start != ',';

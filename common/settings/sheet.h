@@ -4,8 +4,12 @@
 #include "common/base/error.h"
 #include "common/settings/text.h"
 
+#include <stdint.h>
+
 #define SEPARATOR_NONE '\n' /* which no row holds */
 #define SEPARATOR_SPACES ' '
+#define NO_COLUMN SIZE_MAX
+#define UNICODE_MINUS "\xe2\x88\x92"
 
 /* A cursor over the rows that hold anything. */
 struct rows {
@@ -23,6 +27,17 @@ struct sheet {
     char separator;
 };
 
+/* Columns count from 0. */
+struct columns {
+    size_t indent;   /* empty ones on the left */
+    size_t width;    /* those, and the rest */
+    bool is_one_row; /* every cell is a value */
+    bool is_named;   /* by the header, so that other columns may hold anything, or nothing */
+    size_t index;
+    size_t value; /* or its real part */
+    size_t imag;
+};
+
 struct cell_number {
     double real;
     double imag;
@@ -31,6 +46,8 @@ struct cell_number {
 
 /* Skips titles, and settles what a comma means, or says why it cannot. */
 int sheet_open(struct text text, struct sheet *sheet, struct error *error);
+
+int sheet_find_columns(const struct sheet *sheet, struct columns *columns, struct error *error);
 
 bool rows_next(struct rows *rows);
 

@@ -7,8 +7,6 @@
 #include <string.h>
 
 #define LONGEST_CELL 128
-#define UNICODE_MINUS "\xe2\x88\x92"
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 bool cell_is_placeholder(struct text cell)
 {
@@ -44,8 +42,12 @@ static const char *find_comment(struct text line)
 
 static struct text without_empty_end(struct text row)
 {
+    /* That is how a CSV writer tells a missing value in a single column from an empty row. */
+    if (text_is(row, "\"\""))
+        return row;
     for (;;) {
-        if (!text_is_empty(row) && strchr(";,|\t \f\v", row.end[-1]))
+        row.end = text_is_empty(text_trim(row)) ? row.start : text_trim(row).end;
+        if (!text_is_empty(row) && strchr(";,|", row.end[-1]))
             row.end--;
         else if (text_length(row) >= 2 && memcmp(row.end - 2, "\"\"", 2) == 0)
             row.end -= 2;
@@ -103,7 +105,7 @@ size_t cells_count(struct text row, char separator, size_t *indent)
     return count;
 }
 
-/* Spells the cell's signs, spaces and decimal mark as C does. */
+/* Spells the cell's minus signs and decimal mark as C does. */
 static struct text respell(struct text cell, char buffer[LONGEST_CELL])
 {
     char *at = buffer;
@@ -111,14 +113,12 @@ static struct text respell(struct text cell, char buffer[LONGEST_CELL])
     while (!text_is_empty(cell)) {
         if (text_skip(&cell, UNICODE_MINUS))
             *at++ = '-';
-        else if (text_skip(&cell, NO_BREAK_SPACE))
-            *at++ = ' ';
         else if (text_skip(&cell, ","))
             *at++ = '.';
         else
             *at++ = *cell.start++;
     }
-    return text_trim((struct text){buffer, at});
+    return (struct text){buffer, at};
 }
 
 /* "1+2", "1e-3-2e-3" or "2", which came before a 'j'. Older NumPy writes "1+-2". */

@@ -20,68 +20,13 @@ struct mark_use {
 struct reader {
     struct sheet sheet;
     struct rows rows;
-    size_t columns;
-    size_t indent;  /* empty columns on the left */
-    bool has_index; /* in the first column */
-    bool has_imag;  /* in the last column */
+    struct columns columns;
     double first_index;
     struct mark_use point;
     struct mark_use comma;
     bool has_hundreds; /* a value of three digits and no mark */
     struct table *table;
 };
-
-/* Whether the header's last two names are those of a real and an imaginary part. */
-static bool names_parts(const struct sheet *sheet)
-{
-    struct text rest = sheet->header;
-    struct text real = text_of("");
-    struct text imag = real;
-
-    while (!text_is_empty(rest)) {
-        real = imag;
-        imag = cell_take(&rest, sheet->separator);
-    }
-    return (text_is(real, "re") || text_is(real, "real")) &&
-           (text_is(imag, "im") || text_is(imag, "imag") || text_is(imag, "imaginary"));
-}
-
-/* A lone row is the whole table, unless it is "0;value" under a header of two names. */
-static bool is_one_row(const struct reader *reader)
-{
-    const struct sheet *sheet = &reader->sheet;
-    struct text row = sheet->data.row;
-    size_t indent;
-
-    if (sheet->row_count > 1 || reader->has_imag)
-        return false;
-    return reader->columns != 2 || sheet->separator == SEPARATOR_SPACES ||
-           cells_count(sheet->header, sheet->separator, &indent) + indent != 2 ||
-           !text_is(cell_take(&row, sheet->separator), "0");
-}
-
-static int find_shape(struct reader *reader, struct error *error)
-{
-    const struct sheet *sheet = &reader->sheet;
-    size_t value_columns;
-
-    reader->columns = cells_count(sheet->data.row, sheet->separator, &reader->indent);
-    reader->has_imag = reader->columns > 1 && names_parts(sheet);
-    value_columns = reader->has_imag ? 2 : 1;
-    if (is_one_row(reader)) {
-        if (reader->columns > LIMIT_TABLE_ENTRIES)
-            return error_set(error, -EFBIG, "%zu entries are over the limit of %u", reader->columns,
-                             LIMIT_TABLE_ENTRIES);
-        return 0;
-    }
-    reader->has_index = reader->columns == value_columns + 1;
-    if (reader->columns > value_columns + 1)
-        return error_set(error, -EINVAL,
-                         "'%.*s' has %zu columns, in one of %zu rows; keep one column, one row, "
-                         "or an index and a value",
-                         TEXT_QUOTED(sheet->data.row), reader->columns, sheet->row_count);
-    return 0;
-}
 
 static bool could_group_thousands(struct text cell, const char *mark)
 {
@@ -133,95 +78,111 @@ static int check_marks(const struct reader *reader, struct error *error)
     return 0;
 }
 
-static int take_number(const struct reader *reader, struct text *rest, struct text *cell,
-                       struct cell_number *number, struct error *error)
+static int read_number(const struct reader *reader, struct text cell, struct cell_number *number,
+                       struct error *error)
 {
-    *cell = cell_take(rest, reader->sheet.separator);
-    if (text_is_empty(*cell))
+    if (text_is_empty(cell))
         return error_set(error, -EINVAL, "a cell of '%.*s' is empty; put a number there",
                          TEXT_QUOTED(reader->rows.row));
-    if (!cell_to_number(*cell, number) || !isfinite(number->real) || !isfinite(number->imag))
+    if (!cell_to_number(cell, number) || !isfinite(number->real) || !isfinite(number->imag))
         return error_set(error, -EINVAL,
                          "'%.*s' is not a finite number; write one with no unit and no mark for "
                          "thousands, or start the line with '#' if it is a remark",
-                         TEXT_QUOTED(*cell));
-    if (number->is_complex && reader->has_imag)
+                         TEXT_QUOTED(cell));
+    if (number->is_complex && reader->columns.imag != NO_COLUMN)
         return error_set(error, -EINVAL, "'%.*s' is complex, in a column for one part of a number",
-                         TEXT_QUOTED(*cell));
+                         TEXT_QUOTED(cell));
     return 0;
 }
 
-static int take_index(struct reader *reader, struct text *rest, struct error *error)
+static int read_index(struct reader *reader, struct text cell, size_t entry, struct error *error)
 {
     struct cell_number index;
-    struct text cell;
     double expected;
 
-    if (take_number(reader, rest, &cell, &index, error) < 0)
+    if (read_number(reader, cell, &index, error) < 0)
         return -EINVAL;
-    if (reader->table->count == 0 && index.real == 1)
+    if (entry == 0 && index.real == 1)
         reader->first_index = 1;
-    expected = reader->first_index + (double)reader->table->count;
+    expected = reader->first_index + (double)entry;
     if (index.real != expected || index.imag != 0)
         return error_set(error, -EINVAL,
-                         "the first column has '%.*s' where an index would be %.0f; number the "
-                         "rows in order from 0 or 1, or keep only the column of values",
+                         "there is '%.*s' where an index would be %.0f; number the rows in order "
+                         "from 0 or 1, or keep only the column of values",
                          TEXT_QUOTED(cell), expected);
     return 0;
 }
 
 /* Entries are kept as pairs until it is known whether any is complex. */
-static int take_entry(struct reader *reader, struct text *rest, struct error *error)
+static int read_value(struct reader *reader, struct text cell, bool is_imag, struct error *error)
 {
-    double *entry = &reader->table->values[2 * reader->table->count++];
+    struct table *table = reader->table;
     struct cell_number number;
-    struct text cell;
 
-    if (take_number(reader, rest, &cell, &number, error) < 0)
+    if (read_number(reader, cell, &number, error) < 0)
         return -EINVAL;
     note_mark(reader, cell);
-    entry[0] = number.real;
-    entry[1] = number.imag;
-    reader->table->is_complex |= number.is_complex || reader->has_imag;
-    if (!reader->has_imag)
-        return 0;
-    if (take_number(reader, rest, &cell, &number, error) < 0)
-        return -EINVAL;
-    note_mark(reader, cell);
-    entry[1] = number.real;
+    table->is_complex |= number.is_complex || is_imag;
+    if (is_imag) {
+        table->values[2 * table->count - 1] = number.real;
+    } else {
+        table->values[2 * table->count] = number.real;
+        table->values[2 * table->count++ + 1] = number.imag;
+    }
     return 0;
+}
+
+static int check_width(const struct reader *reader, struct error *error)
+{
+    const struct columns *columns = &reader->columns;
+    size_t indent;
+    size_t count = cells_count(reader->rows.row, reader->sheet.separator, &indent);
+
+    if (columns->is_named && indent + count > columns->width)
+        return error_set(error, -EINVAL,
+                         "'%.*s' has more columns than its header; write decimals with a point, "
+                         "or name each column",
+                         TEXT_QUOTED(reader->rows.row));
+    if (columns->is_named || columns->is_one_row || count == 0 ||
+        (indent == columns->indent && indent + count == columns->width))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "'%.*s' fills other columns than '%.*s' in line %zu; fill in what one of them "
+                     "lacks, or start the line with '#' if it is a remark",
+                     TEXT_QUOTED(reader->rows.row), TEXT_QUOTED(reader->sheet.data.row),
+                     reader->sheet.data.line);
 }
 
 static int read_row(struct reader *reader, struct error *error)
 {
+    const struct columns *columns = &reader->columns;
     struct text rest = reader->rows.row;
-    size_t indent;
-    int result = 0;
+    size_t entry = reader->table->count;
+    int result = check_width(reader, error);
 
-    if (cells_count(rest, reader->sheet.separator, &indent) != reader->columns ||
-        indent != reader->indent)
-        return error_set(error, -EINVAL,
-                         "'%.*s' does not have the %zu column%s of line %zu; complete it, or "
-                         "start the line with '#' if it is a remark",
-                         TEXT_QUOTED(rest), reader->columns, reader->columns == 1 ? "" : "s",
-                         reader->sheet.data.line);
-    while (indent-- > 0)
-        cell_take(&rest, reader->sheet.separator);
-    if (reader->has_index)
-        result = take_index(reader, &rest, error);
-    while (result == 0 && !text_is_empty(rest))
-        result = take_entry(reader, &rest, error);
+    for (size_t column = 0; result == 0 && column < columns->width; column++) {
+        struct text cell = cell_take(&rest, reader->sheet.separator);
+
+        if (column == columns->index)
+            result = read_index(reader, cell, entry, error);
+        else if (columns->is_one_row || column == columns->value || column == columns->imag)
+            result = read_value(reader, cell, column == columns->imag, error);
+    }
     return result;
 }
 
 static int read_rows(struct reader *reader, struct error *error)
 {
-    int result = find_shape(reader, error);
+    int result = sheet_find_columns(&reader->sheet, &reader->columns, error);
+    size_t entries;
 
     if (result < 0)
         return result;
-    reader->table->values =
-        calloc(max_u64(reader->sheet.row_count, reader->columns), 2 * sizeof(double));
+    entries = reader->columns.is_one_row ? reader->columns.width : reader->sheet.row_count;
+    if (entries > LIMIT_TABLE_ENTRIES)
+        return error_set(error, -EFBIG, "%zu entries are over the limit of %u", entries,
+                         LIMIT_TABLE_ENTRIES);
+    reader->table->values = calloc(entries, 2 * sizeof(double));
     if (!reader->table->values)
         return error_set(error, -ENOMEM, "out of memory");
     do

@@ -7,19 +7,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_NUMBER 400 /* the largest double, written with %f */
+#define NO_BREAK_SPACE "\xc2\xa0" /* which comes along with text from a web page */
+#define LONGEST_NUMBER 400        /* the largest double, written with %f */
 
 struct text text_of(const char *string)
 {
     return (struct text){string, string + strlen(string)};
 }
 
+/* The length of the white space character that `at` is in, if it lies within `text`; else 0. */
+static size_t space_at(struct text text, const char *at)
+{
+    struct text pair = {*at == NO_BREAK_SPACE[1] && at > text.start ? at - 1 : at, text.end};
+
+    if (isspace((unsigned char)*at))
+        return 1;
+    return text_skip(&pair, NO_BREAK_SPACE) ? strlen(NO_BREAK_SPACE) : 0;
+}
+
 struct text text_trim(struct text text)
 {
-    while (text.start < text.end && isspace((unsigned char)*text.start))
-        text.start++;
-    while (text.start < text.end && isspace((unsigned char)text.end[-1]))
-        text.end--;
+    while (!text_is_empty(text) && space_at(text, text.start))
+        text.start += space_at(text, text.start);
+    while (!text_is_empty(text) && space_at(text, text.end - 1))
+        text.end -= space_at(text, text.end - 1);
     return text;
 }
 

@@ -104,15 +104,15 @@ static int parse_span(const struct key *key, struct text text, struct span *span
 }
 
 /* A word too long for `word` is cut, and then still too long to be any format or name. */
-static const char *word_of(struct text text, char word[2 * NAME_BYTES])
+static const char *word_of(struct text text, char word[NAME_BYTES + 1])
 {
-    snprintf(word, 2 * NAME_BYTES, "%.*s", (int)min_u64(text_length(text), NAME_BYTES), text.start);
+    snprintf(word, NAME_BYTES + 1, "%.*s", (int)min_u64(text_length(text), NAME_BYTES), text.start);
     return word;
 }
 
 static int parse_name(struct text text, char name[NAME_BYTES], struct error *error)
 {
-    char word[2 * NAME_BYTES];
+    char word[NAME_BYTES + 1];
     int result = name_check(word_of(text, word), error);
 
     if (result == 0)
@@ -123,7 +123,7 @@ static int parse_name(struct text text, char name[NAME_BYTES], struct error *err
 static int parse_by_type(const struct key *key, struct text text, const char *directory,
                          union value *value, struct error *error)
 {
-    char word[2 * NAME_BYTES];
+    char word[NAME_BYTES + 1];
 
     switch (key->type) {
     case VALUE_COUNT:
