@@ -1,3 +1,6 @@
 subdir('lib')
 subdir('examples')
 subdir('ctl')
+
+# Declared here, so that it is built as client/sigpiped-ctl.
+ctl_program = executable('sigpiped-ctl', ctl_main, dependencies: ctl_dep, install: true)

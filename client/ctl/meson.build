@@ -1,0 +1,18 @@
+# All but main() is a library, for the unit tests and the fuzzers.
+ctl_dependencies = [
+  dsp_dep, libsigpipe_dep, threads_dep, dependency('sndfile'), dependency('libpng')]
+
+ctl_lib = static_library('ctl',
+  'feed.c', 'health.c', 'process.c', 'process_plan.c', 'process_run.c', 'record.c', 'status.c',
+  'status_table.c',
+  'flow/drain.c', 'flow/feeder.c',
+  'read/convert.c', 'read/cutter.c', 'read/facts.c', 'read/fortran.c', 'read/frame_list.c',
+  'read/infile.c', 'read/json_scan.c', 'read/npy.c', 'read/pack.c', 'read/recording.c',
+  'read/riff.c', 'read/scene.c', 'read/sigmf.c', 'read/source.c', 'read/synthetic.c', 'read/wav.c',
+  'support/args.c', 'support/control.c', 'support/private_daemon.c', 'support/progress.c',
+  'support/say.c', 'support/stop.c',
+  'write/array.c', 'write/array_shape.c', 'write/levels.c', 'write/notes.c', 'write/outfile.c',
+  'write/picture.c', 'write/sink.c', 'write/trimmer.c',
+  dependencies: ctl_dependencies)
+ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: ctl_dependencies)
+ctl_main = files('main.c')

@@ -1,0 +1,134 @@
+/* The command `feed`: a source into an input of a running daemon. */
+#include "client/ctl/commands.h"
+#include "client/ctl/flow/feeder.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct feed {
+    struct feeder feeder;
+    struct input_settings input;
+    struct destination destination;
+    struct sigpipe_connection connection;
+    json_t *description;
+};
+
+static int learn_input(struct feed *feed, struct error *error)
+{
+    const char *name = feed->destination.name;
+    int result = control_describe(feed->connection.runtime_dir, name, &feed->description, error);
+
+    if (result < 0)
+        return result;
+    if (strcmp(member_text(feed->description, "kind"), "input") != 0)
+        return error_set(error, -EINVAL, "%s is a pipeline; feed its input, %s", name,
+                         member_text(json_object_get(feed->description, "input"), "name"));
+    return settings_from_json(&feed->input.base, json_object_get(feed->description, "settings"),
+                              error);
+}
+
+/* Codes travel as they are, so levels follow the input's settings and not the file's. */
+static void note_other_decoding(const struct feed *feed)
+{
+    const json_t *settings = json_object_get(feed->description, "settings");
+    json_t *decode = source_facts(feed->feeder.source)->decode;
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (decode, key, value) {
+        char own[NAME_BYTES] = "";
+
+        if (json_equal(value, json_object_get(settings, key)))
+            continue;
+        json_dumpb(value, own, sizeof own - 1, JSON_ENCODE_ANY);
+        say("%s: the file has %s = %s and input %s does not; the input's settings decide the "
+            "levels",
+            source_name(feed->feeder.source), key, own, feed->destination.name);
+    }
+}
+
+static int open_source(struct feed *feed, const char *path, struct error *error)
+{
+    struct feeder *feeder = &feed->feeder;
+    struct extent extent;
+    int result = source_open(path, &feed->input, &feeder->source, error);
+
+    if (result < 0)
+        return result;
+    if (feeder->loop && !source_facts(feeder->source)->can_rewind)
+        return error_set(error, -EINVAL, "--loop needs a file, and %s is a pipe",
+                         source_name(feeder->source));
+    return source_fit(feeder->source, &feed->destination, &extent, error);
+}
+
+static int run(struct feed *feed, const char *path, struct error *error)
+{
+    struct geometry geometry;
+    const char *key = NULL;
+    int result = learn_input(feed, error);
+
+    if (result == 0)
+        result = input_geometry(&feed->input, &geometry, &key, error);
+    if (result == 0)
+        result = open_source(feed, path, error);
+    if (result == 0)
+        result = feeder_attach(&feed->feeder, feed->destination.name, &geometry, &feed->connection,
+                               error);
+    if (result < 0)
+        return stop_requested() ? 0 : result;
+    note_other_decoding(feed);
+    result = feeder_run(&feed->feeder, error);
+    if (feed->feeder.reached_end)
+        source_report_left_out(feed->feeder.source);
+    return result;
+}
+
+int command_feed(char **words, struct error *error)
+{
+    struct feed feed = {.connection.name = "feed", .destination.input = &feed.input};
+    double reconnect_s = DEFAULT_RECONNECT_S;
+    const struct usage usage = {
+        .command = "feed",
+        .operands = "INPUT SOURCE",
+        .about = "Produces frames for the daemon's input INPUT, until SOURCE ends or Ctrl-C.\n"
+                 "SOURCE is a .npy, WAV or SigMF file, a recording, raw samples in the input's "
+                 "format,\n- for standard input, or the word synthetic.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .options =
+            {
+                {"rate", "FPS", "frames a second (as fast as they are taken)",
+                 .number = &feed.feeder.rate},
+                {"loop", NULL, "start again at the end of the file", .on = &feed.feeder.loop},
+                {"frames", "N", "stop after N frames", .count = &feed.feeder.limit},
+                {"name", "NAME", "what status calls this producer (feed)",
+                 .text = &feed.connection.name},
+                {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
+                 .on = &feed.destination.padded_frames},
+                {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
+                 .number = &reconnect_s},
+            },
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0)
+        return result;
+    feed.destination.name = args.operands[0];
+    feed.connection.runtime_dir = args.runtime_dir;
+    feed.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
+    input_settings_init(&feed.input);
+    result = name_check(feed.connection.name, error) < 0 ? args_blame_key("name", error)
+                                                         : stop_install(error);
+    if (result == 0)
+        result = run(&feed, args.operands[1], error);
+    source_close(feed.feeder.source);
+    json_decref(feed.description);
+    settings_free(&feed.input.base);
+    return result;
+}

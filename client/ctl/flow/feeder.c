@@ -1,0 +1,160 @@
+/* The loop of `feed`, and the producing half of `process`. */
+#include "client/ctl/flow/feeder.h"
+
+#include "client/ctl/support/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+
+/* After a longer delay the schedule starts anew, or a burst would follow it. */
+#define CATCH_UP_NS NS_PER_S
+#define LONGEST_PACE_NS 0x1p62
+
+int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
+                  const struct sigpipe_connection *connection, struct error *error)
+{
+    uint64_t sample_bits =
+        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
+    struct sigpipe_producer_options options = {
+        .format = format_name(geometry->format),
+        .samples = geometry->samples,
+        .lines = geometry->lines,
+        .channels = geometry->channels,
+        .layout = geometry->planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED,
+        .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
+        .connection = *connection,
+    };
+    struct sigpipe_error refusal;
+    int result = sigpipe_producer_open(&feeder->producer, input, &options, &refusal);
+
+    return result < 0 ? error_set(error, result, "%s", refusal.message) : 0;
+}
+
+static int checked(const struct feeder *feeder, int result, struct error *error)
+{
+    if (result < 0)
+        return error_set(error, -EIO, "%s", sigpipe_producer_error(feeder->producer));
+    return 0;
+}
+
+static bool is_wait(int result)
+{
+    return result == -ETIMEDOUT || result == -EINTR;
+}
+
+/* Each frame is due at a multiple of the period from the first, so lateness does not add up. */
+static void pace(struct feeder *feeder)
+{
+    double offset_ns = (double)feeder->paced * NS_PER_S / feeder->rate;
+    uint64_t due = feeder->first_due_ns +
+                   (uint64_t)(offset_ns < LONGEST_PACE_NS ? offset_ns : LONGEST_PACE_NS);
+    uint64_t now = clock_now_ns();
+
+    if (!feeder->paced++ || now > due + CATCH_UP_NS) {
+        feeder->first_due_ns = now;
+        feeder->paced = 1;
+    } else if (now < due) {
+        stop_sleep_until(due);
+    }
+}
+
+static int skip(struct feeder *feeder, uint64_t frames, struct error *error)
+{
+    feeder->skipped += frames;
+    return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
+}
+
+static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_note *note,
+                  uint64_t shift_ns, struct error *error)
+{
+    int result = skip(feeder, note->missed, error);
+
+    if (result < 0)
+        return result;
+    slot->lines = (uint32_t)note->lines;
+    slot->tag = note->tag;
+    slot->timestamp_ns = note->timestamp_ns ? note->timestamp_ns + shift_ns : 0;
+    if (!feeder->frames++)
+        feeder->first_timestamp_ns = slot->timestamp_ns;
+    feeder->last_timestamp_ns = slot->timestamp_ns;
+    atomic_fetch_add_explicit(&feeder->lines, note->lines, memory_order_relaxed);
+    if (feeder->rate > 0)
+        pace(feeder);
+    return checked(feeder, sigpipe_producer_commit(feeder->producer, slot), error);
+}
+
+static bool wants_more(const struct feeder *feeder)
+{
+    return !stop_requested() && (!feeder->limit || feeder->frames < feeder->limit);
+}
+
+/* `shift_ns` is added to a recording's timestamps. */
+static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *error)
+{
+    while (wants_more(feeder) && !source_is_drained(feeder->source)) {
+        struct sigpipe_slot slot;
+        struct frame_note note;
+        int result = sigpipe_producer_acquire(feeder->producer, &slot, STOP_POLL_MS);
+
+        if (is_wait(result))
+            continue;
+        if (result < 0)
+            return checked(feeder, result, error);
+        result = source_read(feeder->source, slot.data, &note, error);
+        if (result > 0)
+            result = commit(feeder, &slot, &note, shift_ns, error);
+        else if (result == 0)
+            result = checked(feeder, sigpipe_producer_cancel(feeder->producer, &slot), error);
+        if (result < 0)
+            return result;
+    }
+    if (!source_is_drained(feeder->source))
+        return 0;
+    feeder->reached_end = true;
+    return skip(feeder, source_missed_at_end(feeder->source), error);
+}
+
+/* So that a looped recording's time runs on, a mean frame period after its last frame. */
+static uint64_t next_shift_ns(const struct feeder *feeder)
+{
+    uint64_t span = feeder->last_timestamp_ns - feeder->first_timestamp_ns;
+
+    if (feeder->last_timestamp_ns < feeder->first_timestamp_ns)
+        return 0;
+    return span + span / max_u64(feeder->frames - 1, 1);
+}
+
+static int finish(struct feeder *feeder, struct error *error)
+{
+    enum {
+        TRIES_AFTER_STOP = 20
+    };
+    int result;
+
+    for (int tries = 0; is_wait(result = sigpipe_producer_finish(feeder->producer, STOP_POLL_MS));)
+        if (stop_requested() && ++tries == TRIES_AFTER_STOP)
+            return error_set(error, -EINTR, "interrupted before the daemon had taken every frame");
+    return checked(feeder, result, error);
+}
+
+int feeder_run(struct feeder *feeder, struct error *error)
+{
+    int result = feed_once(feeder, 0, error);
+
+    while (result == 0 && feeder->loop && wants_more(feeder)) {
+        result = source_rewind(feeder->source, error);
+        if (result == 0)
+            result = feed_once(feeder, next_shift_ns(feeder), error);
+    }
+    if (result == 0)
+        result = finish(feeder, error);
+    if (result < 0)
+        sigpipe_producer_abort(feeder->producer);
+    else
+        sigpipe_producer_close(feeder->producer);
+    feeder->producer = NULL;
+    if (result == 0 && feeder->reached_end && !feeder->frames && !stop_requested())
+        return error_set(error, -ENODATA, "%s: it ended before one whole line",
+                         source_name(feeder->source));
+    return result;
+}

@@ -1,0 +1,98 @@
+/* sigpiped-ctl: finds the command, runs it, and turns its result into an exit status. */
+#include "client/ctl/commands.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/say.h"
+#include "common/settings/spelling.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    int (*run)(char **words, struct error *error);
+    const char *help;
+} commands[] = {
+    {"status", command_status, "show the daemon's engines, streams and clients"},
+    {"health", command_health, "exit 0 if all is well, else name each problem"},
+    {"feed", command_feed, "produce frames from a file, a pipe or a synthetic scene"},
+    {"record", command_record, "save streams to files"},
+    {"process", command_process, "put a file through the chain; needs no running daemon"},
+};
+
+static void print_help(FILE *file)
+{
+    fputs("usage: " PROGRAM_NAME " [--runtime-dir DIR] COMMAND [ARGUMENT]...\n\n", file);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(file, "  %-10s%s\n", commands[i].name, commands[i].help);
+    fputs("\n" PROGRAM_NAME " COMMAND --help describes each; --version prints the version.\n"
+          "Exit status: 0 done, 1 failed, 2 wrong usage or settings.\n",
+          file);
+}
+
+static char **find_command(char **words)
+{
+    while (*words && **words == '-')
+        words += strcmp(*words, "--runtime-dir") == 0 && words[1] ? 2 : 1;
+    return words;
+}
+
+static int run_without_command(char **words, struct error *error)
+{
+    for (; *words; words++) {
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
+            print_help(stdout);
+            return 0;
+        }
+        if (strcmp(*words, "--version") == 0) {
+            args_print_version();
+            return 0;
+        }
+    }
+    print_help(stderr);
+    return error_set(error, -EINVAL, "name a command");
+}
+
+static int run(char **words, struct error *error)
+{
+    char **place = find_command(words);
+    struct spelling spelling = {.typed = *place};
+
+    if (!*place)
+        return run_without_command(words, error);
+    memmove(words + 1, words, (size_t)(place - words) * sizeof *words);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(spelling.typed, commands[i].name) == 0)
+            return commands[i].run(words + 1, error);
+        spelling_offer(&spelling, commands[i].name);
+    }
+    if (spelling_close(&spelling))
+        return error_set(error, -EINVAL, "there is no command '%s'; did you mean %s?",
+                         spelling.typed, spelling.nearest);
+    return error_set(error, -EINVAL, "there is no command '%s'; see " PROGRAM_NAME " --help",
+                     spelling.typed);
+}
+
+/* Or the first file opened would take a closed one's number, and messages would land in it. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+    struct error error = {""};
+
+    reserve_standard_descriptors();
+    int result = run(argc ? argv + 1 : argv, &error);
+
+    if (fflush(stdout) != 0 && result >= 0)
+        result = error_from_errno(&error, "cannot write standard output");
+    if (result >= 0)
+        return 0;
+    say("%s", error.text);
+    return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,129 @@
+/* The command `process`: a file through the chain, with no running daemon. */
+#include "client/ctl/commands.h"
+#include "client/ctl/process_run.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/stop.h"
+#include "common/dsp/describe.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct process {
+    struct plan plan;
+    struct source *source;
+    struct sink *sink;
+    const char *orientation;
+    bool force;
+    bool quiet;
+};
+
+static int refuse_overwriting_input(const struct process *process, struct error *error)
+{
+    struct stat status;
+
+    for (size_t i = 0; sink_path(process->sink, i); i++)
+        if (stat(sink_path(process->sink, i), &status) == 0 &&
+            source_reads(process->source, &status))
+            return error_set(error, -EINVAL,
+                             "%s is the input, which is never overwritten; name another result",
+                             sink_path(process->sink, i));
+    return 0;
+}
+
+/* Frequency rises upward in a spectrogram, and depth downward in a scan, which has no rate. */
+static bool bins_upward(const struct process *process)
+{
+    if (process->orientation)
+        return strcmp(process->orientation, "up") == 0;
+    return process->plan.input.sample_rate > 0 && !process->plan.recipe->taps;
+}
+
+static int begin_result(struct process *process, const char *path, struct error *error)
+{
+    const struct plan *plan = &process->plan;
+    const struct sink_options options = {.force = process->force,
+                                         .keep_frames = plan->keep_frames,
+                                         .one_frame = plan->one_frame,
+                                         .bins_upward = bins_upward(process)};
+    int result = sink_plan(path, &options, &process->sink, error);
+
+    if (result == 0)
+        result = refuse_overwriting_input(process, error);
+    if (result == 0)
+        result = sink_refuse_existing(process->sink, error);
+    if (result < 0)
+        return result;
+    const struct sink_content content = {
+        describe_pipeline(PLAN_PIPELINE, &plan->input, &plan->pipeline, plan->recipe),
+        plan->recipe->output, plan->recipe->average, plan->result_lines};
+
+    result = sink_begin(process->sink, &content, error);
+    json_decref(content.description);
+    return result;
+}
+
+static int run(struct process *process, const struct args *args, struct error *error)
+{
+    const char *orientation = process->orientation;
+
+    if (orientation && strcmp(orientation, "up") != 0 && strcmp(orientation, "down") != 0)
+        return error_set(error, -EINVAL, "--orientation takes up or down, not '%s'", orientation);
+    int result = stop_install(error);
+
+    if (result == 0)
+        result = source_open(args->operands[0], &process->plan.input, &process->source, error);
+    if (result == 0)
+        result = plan_complete(&process->plan, process->source, error);
+    if (result == 0)
+        result = begin_result(process, args->operands[1], error);
+    if (result == 0)
+        result = process_run(&process->plan, process->source, process->sink, process->quiet, error);
+    return result;
+}
+
+int command_process(char **words, struct error *error)
+{
+    struct process process = {0};
+    struct plan *plan = &process.plan;
+    struct settings *const sections[] = {&plan->daemon.base, &plan->input.base,
+                                         &plan->pipeline.base};
+    const struct usage usage = {
+        .command = "process",
+        .operands = "IN OUT",
+        .about =
+            "Puts IN through the chain, in a private daemon. Each setting is a flag.\n"
+            "IN is a .npy, WAV or SigMF file, a recording, raw samples (give --format), - for "
+            "standard\ninput, or the word synthetic. A signal is cut into lines of --samples "
+            "(1024) and frames of\n--lines (1000). OUT is a .npy, a .png, or else raw bytes; - is "
+            "standard output.\nOUT.json describes it.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .options =
+            {
+                {"force", NULL, "replace a result that exists", .on = &process.force},
+                {"keep-frames", NULL, "give a .npy a leading axis of frames",
+                 .on = &plan->keep_frames},
+                {"frames", "N", "stop after N frames of IN", .count = &plan->frames},
+                {"orientation", "up|down", "how bins run in a PNG (up if they are in Hz)",
+                 .text = &process.orientation},
+                {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
+                 .on = &plan->padded_frames},
+                {"quiet", NULL, "no progress bar, and do not say what was written",
+                 .on = &process.quiet},
+            },
+        .settings = sections,
+        .settings_count = COUNT_OF(sections),
+        .key_groups = KEYS_FRAME | KEYS_DECODE | KEYS_CHAIN | KEYS_DAEMON,
+    };
+    struct args args;
+
+    plan_init(plan);
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result == 0)
+        result = run(&process, &args, error);
+    sink_close(process.sink);
+    source_close(process.source);
+    plan_free(plan);
+    return result;
+}

@@ -1,0 +1,275 @@
+/* Completes the settings of `process`, and sizes its frames and rings. */
+#include "client/ctl/process_plan.h"
+
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/say.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_SAMPLES 1024
+#define DEFAULT_LINES 1000
+#define SYNTHETIC_FORMAT "u16"
+
+/* Where nothing depends on a frame's size, these bound it. */
+#define SIGNAL_FRAME_BYTES (64 * MIB)
+#define ARRAY_PART_BYTES (2 * MIB)
+
+/* Enough slots for reading, working and writing to overlap, and no more. */
+#define RING_BYTES (8 * MIB)
+#define LEAST_SLOTS 2
+#define USUAL_SLOTS 4
+#define MOST_SLOTS 256
+#define HUGE_FRAME_BYTES (128 * MIB)
+
+void plan_init(struct plan *plan)
+{
+    *plan = (struct plan){0};
+    daemon_settings_init(&plan->daemon);
+    input_settings_init(&plan->input);
+    pipeline_settings_init(&plan->pipeline);
+}
+
+void plan_free(struct plan *plan)
+{
+    settings_free(&plan->daemon.base);
+    settings_free(&plan->input.base);
+    settings_free(&plan->pipeline.base);
+    free(plan->recipe);
+}
+
+static int set_number(struct settings *settings, const char *key, double value, struct error *error)
+{
+    char text[sizeof "-1.2345678901234567e+308"];
+
+    snprintf(text, sizeof text, "%.17g", value);
+    return settings_set(settings, key, text, NULL, error);
+}
+
+/* These two yield to a flag, and the second to a value of 0, which says nothing. */
+static int suggest(struct settings *settings, const char *key, const char *text,
+                   struct error *error)
+{
+    return settings_given(settings, key) ? 0 : settings_set(settings, key, text, NULL, error);
+}
+
+static int suggest_number(struct settings *settings, const char *key, double value,
+                          struct error *error)
+{
+    return settings_given(settings, key) || value == 0 ? 0
+                                                       : set_number(settings, key, value, error);
+}
+
+static int adopt_decoding(struct settings *input, json_t *decode, struct error *error)
+{
+    json_t *unset = json_object();
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (decode, key, value)
+        if (!settings_given(input, key))
+            json_object_set(unset, key, value);
+    int result = settings_from_json(input, unset, error);
+
+    json_decref(unset);
+    return result;
+}
+
+static int adopt_facts(struct settings *input, const struct facts *facts, struct error *error)
+{
+    const struct {
+        const char *key;
+        double value;
+    } numbers[] = {
+        {"samples", facts->samples ? facts->samples : DEFAULT_SAMPLES},
+        {"lines", facts->frame_lines},
+        {"channels", facts->channels},
+        {"line_stride", (double)facts->line_stride},
+        {"sample_rate", facts->sample_rate},
+        {"center_frequency", facts->center_frequency},
+    };
+    int result = suggest(input, "format",
+                         facts->has_format ? format_name(facts->format) : SYNTHETIC_FORMAT, error);
+
+    if (result == 0 && facts->planar)
+        result = suggest(input, "layout", "planar", error);
+    for (size_t i = 0; i < COUNT_OF(numbers) && result == 0; i++)
+        result = suggest_number(input, numbers[i].key, numbers[i].value, error);
+    return result < 0 ? result : adopt_decoding(input, facts->decode, error);
+}
+
+static int check_flags(const struct plan *plan, const struct source *source, struct error *error)
+{
+    const struct facts *facts = source_facts(source);
+
+    if (settings_given(&plan->pipeline.base, "input") ||
+        settings_given(&plan->pipeline.base, "wait_for"))
+        return error_set(error, -EINVAL,
+                         "--input and --wait-for have a meaning only in a running daemon");
+    if (!facts->has_format && !facts->is_synthetic && !settings_given(&plan->input.base, "format"))
+        return error_set(error, -EINVAL,
+                         "%s: raw samples do not say what they are; give --format, such as u16, "
+                         "cs16 or mono12p, and --samples",
+                         source_name(source));
+    return 0;
+}
+
+static int fit(struct plan *plan, struct source *source, struct extent *extent, struct error *error)
+{
+    struct destination destination = {&plan->input, .padded_frames = plan->padded_frames};
+    struct geometry geometry;
+    const char *key = NULL;
+
+    if (input_geometry(&plan->input, &geometry, &key, error) < 0)
+        return args_blame_key(key, error);
+    return source_fit(source, &destination, extent, error);
+}
+
+static bool mixes_lines(const struct pipeline_settings *pipeline)
+{
+    return pipeline->background.kind == BACKGROUND_FRAME_MEAN ||
+           pipeline->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
+}
+
+/* The most bytes that one line of the input takes, coming in or going out. */
+static uint64_t line_cost(const struct plan *plan)
+{
+    const struct pipeline_settings *pipeline = &plan->pipeline;
+    const struct input_settings *input = &plan->input;
+    uint64_t length = pipeline->length ? pipeline->length : input->samples;
+    uint64_t hop = pipeline->hop ? pipeline->hop : length;
+    double bins =
+        (double)max_u64(max_u64(pipeline->fft_size, length), pipeline->resample.numbers.count);
+    double out = bins * sizeof(float) * input->channels * input->samples / (double)hop;
+    uint64_t in = divide_up(
+        (uint64_t)input->samples * input->channels * format_sample_bits(input->format), 8);
+
+    return max_u64(max_u64(in, input->line_stride), out < (double)GIB ? (uint64_t)out : GIB);
+}
+
+static uint64_t choose_lines(struct plan *plan, const struct facts *facts, uint64_t total)
+{
+    if (facts->framing == FRAMING_LINES) {
+        plan->one_frame = true;
+        plan->frames = 0;
+        if (mixes_lines(&plan->pipeline))
+            return total;
+        return max_u64(ARRAY_PART_BYTES / line_cost(plan), 1);
+    }
+    if (mixes_lines(&plan->pipeline) || plan->keep_frames || plan->frames)
+        return DEFAULT_LINES;
+    return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(plan), 1, DEFAULT_LINES);
+}
+
+/* A frame is never made longer than the whole source. */
+static int size_frames(struct plan *plan, struct source *source, struct extent *extent,
+                       struct error *error)
+{
+    const struct facts *facts = source_facts(source);
+    struct settings *input = &plan->input.base;
+    uint64_t lines = settings_given(input, "lines") ? plan->input.lines : 0;
+
+    if (facts->frame_lines)
+        return fit(plan, source, extent, error);
+    int result = set_number(input, "lines", 1, error);
+
+    if (result == 0)
+        result = fit(plan, source, extent, error);
+    if (result < 0)
+        return result;
+    uint64_t total = source_most_lines(source);
+
+    lines = min_u64(lines ? lines : choose_lines(plan, facts, total), total);
+    if (set_number(input, "lines", (double)lines, error) < 0)
+        return args_blame_key("lines", error);
+    return fit(plan, source, extent, error);
+}
+
+static uint64_t count_result_lines(const struct recipe *recipe, uint64_t input_lines)
+{
+    uint64_t samples = input_lines * recipe->input.samples;
+    uint64_t lines = samples < recipe->length ? 0 : (samples - recipe->length) / recipe->hop + 1;
+
+    return divide_up(lines, recipe->average);
+}
+
+static int check_extent(struct plan *plan, const struct source *source, struct extent extent,
+                        struct error *error)
+{
+    const struct recipe *recipe = plan->recipe;
+
+    if (plan->frames && plan->frames < extent.frames) {
+        /* Only a recording has short frames before its last. */
+        bool is_cut = source_facts(source)->framing != FRAMING_FRAMES ||
+                      extent.shortest_frame == recipe->input.lines;
+
+        extent.shortest_frame = recipe->input.lines;
+        extent.lines =
+            is_cut && plan->frames < UINT32_MAX ? plan->frames * recipe->input.lines : SIZE_UNKNOWN;
+    }
+    if (extent.lines == SIZE_UNKNOWN)
+        return 0;
+    if (extent.shortest_frame < recipe->min_lines)
+        return error_set(error, -EINVAL,
+                         "%s: a frame would have only %" PRIu64 " line%s, and these settings need "
+                         "%" PRIu32 "; choose --lines to divide the %" PRIu64 " lines otherwise, "
+                         "or stop before that frame with --frames",
+                         source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
+                         recipe->min_lines, extent.lines);
+    plan->input_lines = extent.lines;
+    plan->result_lines = count_result_lines(recipe, extent.lines);
+    if (!plan->result_lines)
+        return error_set(error, -EINVAL,
+                         "%s: its whole lines hold %" PRIu64 " samples, fewer than --length",
+                         source_name(source), extent.lines * recipe->input.samples);
+    return 0;
+}
+
+static int size_rings(struct plan *plan, uint64_t frames, struct error *error)
+{
+    const struct recipe *recipe = plan->recipe;
+    struct settings *streams[] = {&plan->input.base, &plan->pipeline.base};
+    uint64_t bytes = max_u64(geometry_bytes(&recipe->input, recipe->input.lines),
+                             geometry_bytes(&recipe->output, recipe->output.lines));
+    uint64_t slots = clamp_u64(RING_BYTES / bytes, USUAL_SLOTS, MOST_SLOTS);
+    int result = 0;
+
+    if (bytes > HUGE_FRAME_BYTES || frames <= LEAST_SLOTS)
+        slots = LEAST_SLOTS;
+    for (size_t i = 0; i < COUNT_OF(streams) && result == 0; i++) {
+        result = suggest_number(streams[i], "slots", (double)slots, error);
+        if (result == 0)
+            result = suggest(streams[i], "max_latest", "0", error);
+    }
+    /* A pipe may pause for as long as it likes. */
+    return result < 0 ? result : suggest(&plan->input.base, "stall_timeout", "0", error);
+}
+
+int plan_complete(struct plan *plan, struct source *source, struct error *error)
+{
+    const struct facts *facts = source_facts(source);
+    struct extent extent = {0};
+    const char *key = NULL;
+    int result = check_flags(plan, source, error);
+
+    if (result < 0)
+        return result;
+    if (facts->is_synthetic && !plan->frames)
+        plan->frames = 1;
+    if (adopt_facts(&plan->input.base, facts, error) < 0) {
+        error_prefix(error, "%s", source_name(source));
+        return -EBADMSG;
+    }
+    result = size_frames(plan, source, &extent, error);
+    if (result == 0)
+        result = settings_set(&plan->pipeline.base, "input", PLAN_INPUT, NULL, error);
+    if (result < 0)
+        return result;
+    if (recipe_compile(&plan->input, &plan->pipeline, &plan->recipe, &key, error) < 0)
+        return args_blame_key(key, error);
+    plan->keep_frames |= facts->is_stack && plan->recipe->average == 1 && !plan->recipe->continuous;
+    result = check_extent(plan, source, extent, error);
+    return result < 0 ? result : size_rings(plan, extent.frames, error);
+}

@@ -1,0 +1,29 @@
+/* Works out, from a source and the flags of `process`, the settings of its private daemon. */
+#pragma once
+
+#include "client/ctl/read/source.h"
+#include "common/dsp/recipe.h"
+
+#define PLAN_INPUT "input"
+#define PLAN_PIPELINE "result"
+
+struct plan {
+    /* From the flags; plan_complete() adds what the source says, and what is left to choose. */
+    struct daemon_settings daemon;
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    uint64_t frames; /* at most; 0: all */
+    bool keep_frames;
+    bool padded_frames;
+
+    struct recipe *recipe;
+    uint64_t input_lines;  /* 0: unknown */
+    uint64_t result_lines; /* at least; 0: unknown */
+    bool one_frame;        /* the frames are only parts of a 2-D array */
+};
+
+void plan_init(struct plan *plan);
+void plan_free(struct plan *plan);
+
+/* Refuses all that can be known to fail, with -EINVAL for what the flags can mend. */
+int plan_complete(struct plan *plan, struct source *source, struct error *error);

@@ -1,0 +1,206 @@
+/* Runs `process`: a thread feeds, while the main one writes results and watches the daemon. */
+#include "client/ctl/process_run.h"
+
+#include "client/ctl/flow/drain.h"
+#include "client/ctl/flow/feeder.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/private_daemon.h"
+#include "client/ctl/support/progress.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WATCH_NS (250 * NS_PER_MS)
+#define FUTILE_RESTARTS 5 /* of the engines, with no frame done in between */
+
+struct run {
+    const struct plan *plan;
+    struct private_daemon *daemon;
+    struct feeder feeder;
+    int feeder_result;
+    struct error feeder_error;
+    struct drain drain;
+    uint64_t delivered; /* when it last grew, the engines had been restarted so often: */
+    uint64_t restarts;
+    char engine[NAME_BYTES];
+};
+
+static int check_losses(const struct run *run, const json_t *stream, const char *fault,
+                        struct error *error)
+{
+    const json_t *lost = json_object_get(stream, "lost");
+
+    if (json_is_object(json_object_get(stream, "doubt")))
+        return error_set(error, -EIO, "the engine failed a self-test, so its results are in doubt");
+    if (member_count(lost, "too_short"))
+        return error_set(error, -EIO,
+                         "a frame was lost, with fewer than the %" PRIu32 " lines that these "
+                         "settings need; choose other --lines, or stop before it with --frames",
+                         run->plan->recipe->min_lines);
+    if (member_count(lost, "failed") || member_count(lost, "disabled") ||
+        json_is_true(json_object_get(stream, "disabled")))
+        return error_set(error, -EIO, "frames were lost because the engine failed on them: %s",
+                         fault);
+    return 0;
+}
+
+static int check_status(struct run *run, const json_t *status, struct error *error)
+{
+    const json_t *engines = json_object_get(status, "engines");
+    const json_t *streams = json_object_get(status, "streams");
+    const json_t *pipeline = json_array_get(streams, json_array_size(streams) - 1);
+    const char *fault = "it gave no reason";
+    const json_t *engine;
+    uint64_t restarts = 0;
+    size_t i;
+
+    json_array_foreach (engines, i, engine) {
+        restarts += member_count(engine, "restarts");
+        if (*member_text(engine, "last_fault"))
+            fault = member_text(engine, "last_fault");
+        snprintf(run->engine, sizeof run->engine, ", on the %s engine",
+                 member_text(engine, "kind"));
+    }
+    if (member_count(pipeline, "delivered") > run->delivered) {
+        run->delivered = member_count(pipeline, "delivered");
+        run->restarts = restarts;
+    }
+    if (restarts >= run->restarts + FUTILE_RESTARTS * max_u64(json_array_size(engines), 1))
+        return error_set(error, -EIO, "the engine keeps failing: %s", fault);
+    return check_losses(run, pipeline, fault, error);
+}
+
+static int watch_daemon(struct run *run, struct error *error)
+{
+    json_t *status = NULL;
+    int result = private_daemon_status(run->daemon, &status, error);
+
+    if (result == 0)
+        result = check_status(run, status, error);
+    json_decref(status);
+    return result;
+}
+
+static void *feed(void *argument)
+{
+    struct run *run = argument;
+
+    run->feeder_result = feeder_run(&run->feeder, &run->feeder_error);
+    return NULL;
+}
+
+/* Returns the state in which the stream ended. */
+static int collect(struct run *run, bool quiet, struct error *error)
+{
+    uint64_t next_look = clock_now_ns() + WATCH_NS;
+    struct progress progress;
+    int state = DRAIN_BUSY;
+
+    progress_start(&progress, run->plan->input_lines);
+    while (state == DRAIN_BUSY || state == DRAIN_IDLE) {
+        state = drain_step(&run->drain, STOP_POLL_MS, error);
+        if (!quiet)
+            progress_show(&progress, atomic_load(&run->feeder.lines));
+        if (stop_requested()) {
+            state = error_set(error, -EINTR, "interrupted");
+        } else if ((state != DRAIN_BUSY && state != DRAIN_IDLE) || clock_now_ns() >= next_look) {
+            /* After a failure too: the daemon's fate explains more than a closed socket. */
+            int result = watch_daemon(run, error);
+
+            state = result < 0 ? result : state;
+            next_look = clock_now_ns() + WATCH_NS;
+        }
+    }
+    progress_erase(&progress);
+    return state;
+}
+
+static int pump(struct run *run, bool quiet, struct error *error)
+{
+    pthread_t thread;
+    int result = stop_start_thread(&thread, feed, run, error);
+
+    if (result < 0) {
+        sigpipe_producer_abort(run->feeder.producer);
+        return result;
+    }
+    int state = collect(run, quiet, error);
+
+    if (state < 0) {
+        stop_request();
+        /* First, so that the feeder does not wait for a daemon that is stuck. */
+        private_daemon_stop(run->daemon);
+        run->daemon = NULL;
+    }
+    pthread_join(thread, NULL);
+    if (state < 0)
+        return state;
+    if (run->feeder.reached_end)
+        source_report_left_out(run->feeder.source);
+    if (run->feeder_result < 0)
+        return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
+    if (state == DRAIN_ABORTED || run->drain.missed > run->feeder.skipped)
+        return error_set(error, -EIO, "frames were lost on their way through the daemon");
+    if (!sink_frames(run->drain.sink))
+        return error_set(error, -ENODATA, "%s: its whole lines hold fewer samples than --length",
+                         source_name(run->feeder.source));
+    return 0;
+}
+
+static int start(struct run *run, struct error *error)
+{
+    const struct plan *plan = run->plan;
+    const struct private_section sections[] = {
+        {NULL, &plan->daemon.base},
+        {PLAN_INPUT, &plan->input.base},
+        {PLAN_PIPELINE, &plan->pipeline.base},
+    };
+    struct sigpipe_consumer_options options = {
+        .connection = {.name = "process", .reconnect_timeout_ms = SIGPIPE_NO_RECONNECT}};
+    struct geometry geometry;
+    int result = private_daemon_start(&(struct private_config){sections, COUNT_OF(sections), NULL},
+                                      &run->daemon, error);
+
+    if (result < 0)
+        return result;
+    options.connection.runtime_dir = private_daemon_dir(run->daemon);
+    result = drain_attach(&run->drain, PLAN_PIPELINE, &options, &geometry, error);
+    if (result == 0)
+        result = feeder_attach(&run->feeder, PLAN_INPUT, &plan->recipe->input, &options.connection,
+                               error);
+    private_daemon_unlink(run->daemon);
+    return result;
+}
+
+int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,
+                struct error *error)
+{
+    struct run *run = calloc(1, sizeof *run);
+
+    if (!run)
+        return error_set(error, -ENOMEM, "out of memory");
+    run->plan = plan;
+    run->feeder.source = source;
+    run->feeder.limit = plan->frames;
+    run->drain.sink = sink;
+    int result = start(run, error);
+
+    if (result == 0)
+        result = pump(run, quiet, error);
+    sigpipe_consumer_close(run->drain.consumer);
+    private_daemon_stop(run->daemon);
+    if (result == 0)
+        result = sink_finish(sink, "finished", run->drain.missed_at_end, error);
+    if (result == 0 && run->feeder.skipped)
+        say("%s: the recording has gaps, of %" PRIu64 " frame%s in all, and so has the result",
+            source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
+    if (result == 0 && !quiet)
+        sink_report(sink, run->engine);
+    free(run);
+    return result;
+}

@@ -1,0 +1,9 @@
+/* Puts a source through a private daemon into a sink. */
+#pragma once
+
+#include "client/ctl/process_plan.h"
+#include "client/ctl/write/sink.h"
+
+/* The sink has begun, and is finished unless something failed or any frame was lost. */
+int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,
+                struct error *error);

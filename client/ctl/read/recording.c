@@ -1,0 +1,137 @@
+/* Reads what `record` and `process` wrote, by the sidecar that stands beside it. */
+#include "client/ctl/read/frame_list.h"
+#include "client/ctl/read/kinds.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/paths.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/write/array_shape.h"
+#include "common/settings/flags.h"
+
+#include <inttypes.h>
+
+#define STALE_REMEDY "; if the file has been replaced since, remove its JSON"
+
+static int skip_array_header(struct infile *file, const struct frame_summary *summary,
+                             struct error *error)
+{
+    struct npy_header found;
+    struct npy_header expected;
+    int result = npy_take_header(file, &found, error);
+
+    if (result < 0)
+        return result;
+    array_shape_of_line(&summary->geometry, &expected);
+    bool same = found.kind == expected.kind && found.item_bytes == expected.item_bytes &&
+                found.big_endian == expected.big_endian && !found.fortran_order &&
+                found.dimensions > expected.dimensions;
+
+    for (uint32_t i = 1; same && i <= expected.dimensions; i++)
+        same = found.shape[found.dimensions - i] == expected.shape[expected.dimensions - i];
+    if (!same)
+        return error_set(error, -EBADMSG,
+                         "the array's type or shape is not what its JSON describes" STALE_REMEDY);
+    return 0;
+}
+
+static int check_size(const struct opened *opened, const struct frame_summary *summary,
+                      struct error *error)
+{
+    uint64_t present = infile_left(opened->file);
+
+    if (present < summary->data_bytes || (present > summary->data_bytes && summary->complete))
+        return error_set(error, -EBADMSG,
+                         "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
+                         "%" PRIu64 STALE_REMEDY,
+                         present < summary->data_bytes ? "is truncated" : "has grown", present,
+                         summary->data_bytes);
+    if (present > summary->data_bytes)
+        say("%s: the recording was not closed; left out the last %" PRIu64 " bytes, which its "
+            "JSON does not list",
+            opened->name, present - summary->data_bytes);
+    return 0;
+}
+
+/* An input's settings also say how it was served, which is no part of the recording. */
+static void take_settings(struct facts *facts, json_t *settings)
+{
+    char key[NAME_BYTES];
+
+    facts->sample_rate = member_number(settings, "sample_rate");
+    facts->center_frequency = member_number(settings, "center_frequency");
+    facts->decode = json_object();
+    for (size_t i = 0; flag_name(KEYS_DECODE, i, key); i++) {
+        for (char *letter = key; (letter = strchr(letter, '-'));)
+            *letter = '_';
+        json_object_set(facts->decode, key, json_object_get(settings, key));
+    }
+}
+
+static void describe(struct facts *facts, const struct frame_summary *summary)
+{
+    const struct geometry *geometry = &summary->geometry;
+    uint64_t sample_bits =
+        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
+
+    *facts = (struct facts){
+        .framing = FRAMING_FRAMES,
+        .is_stack = summary->padded_frame_bytes,
+        .has_format = true,
+        .format = geometry->format,
+        .channels = geometry->channels,
+        .has_layout = true,
+        .planar = geometry->planar,
+        .samples = geometry->samples,
+        .frame_lines = (uint32_t)summary->longest_frame,
+        .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
+    };
+    if (strcmp(member_text(summary->head, "kind"), "input") == 0)
+        take_settings(facts, json_object_get(summary->head, "settings"));
+}
+
+static int open_frames(struct opened *opened, struct error *error)
+{
+    const struct frame_summary *summary = frame_list_summary(opened->frames);
+    const char *container = member_text(json_object_get(summary->head, "data"), "container");
+    int result = 0;
+
+    if (strcmp(container, "npy") == 0)
+        result = skip_array_header(opened->file, summary, error);
+    else if (strcmp(container, "raw") != 0)
+        result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
+                           container);
+    if (result == 0)
+        result = check_size(opened, summary, error);
+    if (result < 0)
+        return result;
+    describe(&opened->facts, summary);
+    opened->bytes = summary->data_bytes;
+    infile_mark_samples(opened->file, opened->bytes);
+    /* The result of a large 2-D array is one frame, and is cut up as that array was. */
+    if (summary->longest_frame > summary->geometry.lines) {
+        opened->facts.framing = FRAMING_LINES;
+        opened->facts.frame_lines = 0;
+        frame_list_close(opened->frames);
+        opened->frames = NULL;
+    }
+    return 1;
+}
+
+int recording_open(struct opened *opened, const char *path, struct error *error)
+{
+    char sidecar[PATH_MAX];
+    int result = path_join(sidecar, path, strlen(path), SIDECAR_SUFFIX, error);
+
+    if (result < 0)
+        return result;
+    if (stat(sidecar, &opened->companion) < 0 || !S_ISREG(opened->companion.st_mode))
+        return 0;
+    FILE *file = fopen(sidecar, "re");
+
+    result = file ? frame_list_open(file, &opened->frames, error)
+                  : error_from_errno(error, "cannot open");
+    if (result < 0)
+        error_prefix(error, "%s", sidecar);
+    if (result == 0)
+        say("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", sidecar);
+    return result > 0 ? open_frames(opened, error) : result;
+}

@@ -1,0 +1,77 @@
+/* The command `status`: once or every second, as a table or as JSON. */
+#include "client/ctl/commands.h"
+#include "client/ctl/status_table.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[J"
+
+struct view {
+    bool json;
+    bool watch;
+};
+
+static int show(const char *runtime_dir, struct view view, struct error *error)
+{
+    json_t *status = NULL;
+    int result = control_ask(runtime_dir, "status", NULL, &status, error);
+
+    if (view.watch && !view.json && isatty(STDOUT_FILENO) && result != -EINTR)
+        fputs(CLEAR_SCREEN, stdout);
+    if (result < 0)
+        return result;
+    if (view.json)
+        json_dumpf(status, stdout,
+                   JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12) | JSON_INDENT(view.watch ? 0 : 2));
+    else
+        status_print(status, stdout);
+    if (view.json || view.watch)
+        putchar('\n');
+    json_decref(status);
+    return 0;
+}
+
+/* Once a daemon has answered, its absence is shown and waited out: it may be restarting. */
+static int watch(const char *runtime_dir, struct view view, struct error *error)
+{
+    int result = stop_install(error);
+
+    if (result == 0)
+        result = show(runtime_dir, view, error);
+    if (result < 0)
+        return stop_requested() ? 0 : result;
+    while (!stop_requested()) {
+        if (fflush(stdout) != 0)
+            return errno == EPIPE ? 0 : error_from_errno(error, "cannot write standard output");
+        if (result < 0)
+            say("%s", error->text);
+        stop_sleep_until(clock_now_ns() + NS_PER_S);
+        result = show(runtime_dir, view, error);
+    }
+    return 0;
+}
+
+int command_status(char **words, struct error *error)
+{
+    struct view view = {0};
+    const struct usage usage = {
+        .command = "status",
+        .operands = "",
+        .about = "Shows the daemon's engines, streams and clients: rates, latency, losses by "
+                 "cause, and who\nholds a stream back.",
+        .options = {{"json", NULL, "print JSON; with --watch, one object a line", .on = &view.json},
+                    {"watch", NULL, "print it every second, until Ctrl-C", .on = &view.watch}},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0)
+        return result;
+    return view.watch ? watch(args.runtime_dir, view, error) : show(args.runtime_dir, view, error);
+}

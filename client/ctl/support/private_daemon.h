@@ -1,0 +1,37 @@
+/* A daemon of this program's own, in a temporary directory, that cannot outlive it. */
+#pragma once
+
+#include "common/settings/settings.h"
+
+struct private_daemon;
+
+struct private_section {
+    const char *name; /* NULL for the daemon's */
+    const struct settings *settings;
+};
+
+/* Its config is `sections`, then `text`. Either may be empty. */
+struct private_config {
+    const struct private_section *sections;
+    size_t count;
+    const char *text;
+};
+
+/*
+ * Starts the daemon and waits until it serves. Its warnings go to this program's standard error.
+ * It dies with the calling thread. -EINVAL: it refused the settings.
+ */
+int private_daemon_start(const struct private_config *config, struct private_daemon **daemon,
+                         struct error *error);
+
+/* The runtime directory, for clients to attach. */
+const char *private_daemon_dir(const struct private_daemon *daemon);
+
+/* Removes that directory once all clients are attached, so that not even SIGKILL leaves it. */
+void private_daemon_unlink(struct private_daemon *daemon);
+
+/* A new reference to its status. Fails where the daemon has died or does not answer. */
+int private_daemon_status(struct private_daemon *daemon, json_t **status, struct error *error);
+
+/* Stops the daemon, waits for it, and removes what is left. Accepts NULL. */
+void private_daemon_stop(struct private_daemon *daemon);

@@ -1,0 +1,14 @@
+/* Messages for people, on standard error. */
+#pragma once
+
+#include <stdint.h>
+
+#define PROGRAM_NAME "sigpiped-ctl"
+
+/* Prints one line. Control characters become '?', so that quoted user text stays text. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,33 @@
+/* One request to stop, made by a signal or by any thread, that every wait can see. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The longest that a call into libsigpipe waits before its caller looks for a stop. */
+#define STOP_POLL_MS 100
+
+/*
+ * From here on SIGINT, SIGTERM and SIGHUP request a stop, and a later one ends the program at once.
+ * A closed pipe and a limit on file size become errors of write().
+ */
+int stop_install(struct error *error);
+
+void stop_request(void);
+bool stop_requested(void);
+
+/* Waits for poll() `events`. Returns 0, -EINTR after a stop, or -ETIMEDOUT at `deadline_ns`. */
+int stop_wait(int fd, short events, uint64_t deadline_ns);
+
+#define NO_DEADLINE UINT64_MAX
+
+static inline void stop_sleep_until(uint64_t deadline_ns)
+{
+    stop_wait(-1, 0, deadline_ns);
+}
+
+/* Starts a thread that leaves signals to the main one, whose blocked write they must interrupt. */
+int stop_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
