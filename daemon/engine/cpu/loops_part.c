@@ -1,6 +1,9 @@
 /* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
 #include "daemon/engine/cpu/loops.h"
 
+/* Of one line. Over more, the processor's own prefetcher is up to speed. */
+#define PREFETCH_BYTES (16 * KIB)
+
 /* A place in a list of pieces. It moves only forward, and past a piece's end only when settled. */
 struct cursor {
     const struct piece *piece;
@@ -67,7 +70,51 @@ static void read_line(const struct walk *walk, struct cursor *input)
     skip_samples(input, recipe->hop, recipe->input.samples);
 }
 
-/* Takes the line at `input` as far as `bins`, and moves on to the next. */
+/* An address and not a pointer, since it may lie past a piece's end, which a prefetch forgives. */
+static void prefetch(uintptr_t address, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += CACHE_LINE)
+        __builtin_prefetch((const void *)(address + done));
+}
+
+/* Asks for those samples of the line at `input` that the line before it did not have. */
+static void prefetch_input(const struct walk *walk, const struct cursor *input)
+{
+    const struct recipe *recipe = walk->plan->recipe;
+    const struct geometry *geometry = &recipe->input;
+    uint32_t fresh = (uint32_t)min_u64(recipe->hop, recipe->length);
+    uint32_t channel = walk->plan->decoders[walk->channel].channel;
+    uint64_t code_bits = step_type_bits(geometry->format.type);
+    uint64_t first =
+        step_code_index(geometry, channel, (uint32_t)input->sample + recipe->length - fresh);
+
+    if (geometry->planar || walk->channel == 0)
+        prefetch((uintptr_t)input->piece->data +
+                     (input->line * geometry->line_bits + first * code_bits) / 8,
+                 min_u64(step_code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
+}
+
+/* Where this channel goes in line `line` of the output's piece, in bytes. */
+static size_t output_offset(const struct walk *walk, uint64_t line)
+{
+    return (line * walk->plan->recipe->output.channels + walk->channel) * walk->plan->channel_bytes;
+}
+
+/* Asks for half 0 or 1 of the place of the result after this one. */
+static void prefetch_output(const struct walk *walk, size_t half)
+{
+    size_t bytes = min_u64(walk->plan->channel_bytes, PREFETCH_BYTES) / 2;
+
+    if (walk->plan->recipe->average == 1)
+        prefetch((uintptr_t)walk->output.piece->data + output_offset(walk, walk->output.line + 1) +
+                     half * bytes,
+                 bytes);
+}
+
+/*
+ * Takes the line at `input` as far as `bins`, and moves on to the next. The transform touches only
+ * the cache, so memory fetches the next line meanwhile, in bursts that its queues can take.
+ */
 static void transform_line(const struct walk *walk, struct cursor *input)
 {
     const struct backend_plan *plan = walk->plan;
@@ -76,9 +123,12 @@ static void transform_line(const struct walk *walk, struct cursor *input)
     read_line(walk, input);
     subtract_background(plan, space);
     shape_signal(plan, space);
+    prefetch_input(walk, input);
     fftwf_execute_dft(plan->transform, (fftwf_complex *)space->signal,
                       (fftwf_complex *)space->transformed);
+    prefetch_output(walk, 0);
     keep_bins(plan, space);
+    prefetch_output(walk, 1);
 }
 
 static void find_frame_mean(const struct walk *walk)
@@ -120,15 +170,10 @@ static void study_frame(const struct walk *walk)
         find_fixed_pattern(walk);
 }
 
-/* Where this channel goes in the next line of the output. */
 static void *take_output(struct walk *walk)
 {
-    const struct geometry *geometry = &walk->plan->recipe->output;
-    size_t channel_bytes = (size_t)geometry->samples * format_sample_bits(geometry->format) / 8;
-
     settle(&walk->output);
-    return (char *)walk->output.piece->data +
-           (walk->output.line++ * geometry->channels + walk->channel) * channel_bytes;
+    return (char *)walk->output.piece->data + output_offset(walk, walk->output.line++);
 }
 
 /* Hands on `run_sums`, to `sums` where the run is not whole, and empties them. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CACHE_LINE 64
 #define TILE_BYTES (256 * KIB)
 /* FFTW allocates up to this many times its output while it runs a size with a large prime factor.
  */
@@ -195,6 +194,7 @@ static int fill_plan(struct backend_plan *plan, const struct backend *backend,
     plan->recipe = recipe;
     plan->variant = backend->variant;
     plan->components = recipe->input.format.is_complex ? 2 : 1;
+    plan->channel_bytes = geometry_bytes(&recipe->output, 1) / recipe->output.channels;
     plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, recipe->input.line_bits);
     plan->halved = !recipe->complex_transform && recipe->fft_size % 2 == 0;
     plan->points = plan->halved ? recipe->fft_size / 2 : recipe->fft_size;

@@ -10,6 +10,7 @@
 
 /* Floats before and after every array below that a vector may read, and spoil. */
 #define ARRAY_MARGIN 64
+#define CACHE_LINE 64
 #define MAX_BIN_SPANS 3
 #define SCATTERED INT32_MIN
 
@@ -63,8 +64,9 @@ struct bin_span {
 struct backend_plan {
     const struct recipe *recipe;
     const struct variant *variant;
-    uint32_t components; /* 2 for complex input, else 1 */
-    uint32_t tile_lines; /* input that stays in the cache while its channels take turns */
+    uint32_t components;  /* 2 for complex input, else 1 */
+    size_t channel_bytes; /* of one channel in a line of the output */
+    uint32_t tile_lines;  /* input that stays in the cache while its channels take turns */
 
     /*
      * A real signal of even size is transformed as `points` = fft_size / 2 complex values and then
