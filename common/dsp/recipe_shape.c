@@ -151,8 +151,8 @@ static int shape_bins(const struct compilation *c)
     if (spectrum == SPECTRUM_HALF && recipe->input.format.is_complex)
         return refuse(c, "spectrum",
                       "spectrum = half would drop the negative frequencies of the complex format "
-                      "%s; use full or centered, and 'bins' to keep a part",
-                      format_name(recipe->input.format));
+                      "%s; to keep only the others, write spectrum = full and bins = 0:%u",
+                      format_name(recipe->input.format), count);
     if (end > count || start >= end)
         return refuse(c, "bins",
                       "bins reaches index %u, and the %s spectrum of fft_size = %u has %u bins; "

@@ -169,19 +169,19 @@ struct pipeline_settings {
     uint32_t hop;              /* 0: the length */
     struct method background;
     struct method resample;
-    enum interpolation interpolation;
     struct method window;
     struct method dispersion;
+    enum interpolation interpolation;
     uint32_t fft_size; /* 0: as many as the window has */
     struct method fixed_pattern;
-    enum spectrum spectrum;
     struct span bins;
+    enum spectrum spectrum;
     enum normalize normalize;
     uint32_t average; /* 0: all */
     enum average_mode average_mode;
     uint32_t scale; /* enum scale, or SCALE_AUTO */
-    double db_reference;
     enum output output;
+    double db_reference;
     struct span range;
 };
 

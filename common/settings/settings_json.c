@@ -180,12 +180,14 @@ static int set_text(struct settings *settings, const struct key *key, const json
     size_t length;
     FILE *file = open_memstream(&text, &length);
     bool printed;
+    bool failed;
     int result;
 
     if (!file)
         return error_set(error, -ENOMEM, "out of memory");
     printed = print_json(key, json, file);
-    if (ferror(file) | fclose(file))
+    failed = ferror(file);
+    if (fclose(file) != 0 || failed)
         result = error_set(error, -ENOMEM, "out of memory");
     else if (printed)
         result = settings_set(settings, key->name, text, NULL, error);

@@ -137,6 +137,7 @@ char *value_to_text(const struct key *key, const union value *value)
     char *text = NULL;
     size_t length;
     FILE *file;
+    bool failed;
 
     if (value_is_blank(key, value))
         return strdup(key->blank);
@@ -144,7 +145,8 @@ char *value_to_text(const struct key *key, const union value *value)
     if (!file)
         return NULL;
     print_value(key, value, file);
-    if (ferror(file) | fclose(file)) {
+    failed = ferror(file);
+    if (fclose(file) != 0 || failed) {
         free(text);
         return NULL;
     }

@@ -8,11 +8,24 @@
 #include "common/settings/text_file.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define OPENING "<!-- generated: "
 #define CLOSING "<!-- end -->"
+
+/* Long limits that are a power of two, or one less, read better as such. */
+static const char *limit_to_text(double limit, char buffer[NUMBER_TEXT_BYTES])
+{
+    int power = limit > UINT16_MAX + 1 ? ilogb(limit + 1) : 0;
+    double short_by = ldexp(1, power) - limit;
+
+    if (power == 0 || (short_by != 0 && short_by != 1))
+        return number_to_text(limit, buffer);
+    snprintf(buffer, NUMBER_TEXT_BYTES, "2^%d%s", power, short_by == 0 ? "" : "-1");
+    return buffer;
+}
 
 static void print_limits(const struct key *key, FILE *page)
 {
@@ -20,9 +33,9 @@ static void print_limits(const struct key *key, FILE *page)
     char high[NUMBER_TEXT_BYTES];
 
     if (key->high > key->low)
-        fprintf(page, "%s to %s", number_to_text(key->low, low), number_to_text(key->high, high));
+        fprintf(page, "%s to %s", number_to_text(key->low, low), limit_to_text(key->high, high));
     if (key->most_items)
-        fprintf(page, "%s%zu entries", key->high > key->low ? "; " : "", key->most_items);
+        fprintf(page, "%sup to %zu entries", key->high > key->low ? "; " : "", key->most_items);
 }
 
 static void print_keys(enum key_group group, FILE *page)
@@ -122,8 +135,9 @@ static bool refresh(struct text rest, FILE *page)
 static int save(const char *path, const char *text, struct error *error)
 {
     FILE *file = fopen(path, "we");
+    bool written = file && fputs(text, file) != EOF;
 
-    if (!file || (fputs(text, file) == EOF) | (fclose(file) != 0))
+    if (!file || fclose(file) != 0 || !written)
         return error_from_errno(error, "cannot write it");
     return 0;
 }

@@ -35,8 +35,7 @@ START_TEST(every_ordinary_form_gives_the_same_values)
         "-0.5\r1200.25\r3\r",
         "\xef\xbb\xbf-.5\n+1.20025E+03\n3.\n",
         "\n  -0.5  \n\n1200.25,\n;;\n3;\n\n",
-        "\xe2\x88\x92"
-        "0.5\xc2\xa0\n1200.25\n3\n",
+        "\xe2\x88\x92.5\xc2\xa0\n1200.25\n3\n",
         "-0,5\n1200,25\n3\n",
         "\"-0,5\"\n\"1200,25\"\n\"3\"\n",
         "-0.5,1200.25,3",
