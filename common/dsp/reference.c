@@ -180,7 +180,9 @@ static uint32_t kept_bin(const struct chain *chain, uint32_t which)
 
 static uint32_t transform_index(const struct chain *chain, uint32_t which)
 {
-    return (chain->recipe->first_bin + kept_bin(chain, which)) % chain->recipe->fft_size;
+    uint32_t index = chain->recipe->first_bin + kept_bin(chain, which);
+
+    return index >= chain->recipe->fft_size ? index - chain->recipe->fft_size : index;
 }
 
 /* Horner's rule, for all bins in one pass. */

@@ -15,7 +15,8 @@
 #define SPARE_RUNS 2  /* those that a job's head and tail belong to */
 #define HEAD_LINES 2
 #define FULL_BYTES (256 * MIB)
-#define FEW_LINES_BYTES MIB /* caps the lines that no configured frame asks for */
+#define FEW_LINES_BYTES MIB  /* caps the lines that no configured frame asks for */
+#define LEAST_LINE_BYTES 128 /* a shorter line takes about as long, and counts as so many */
 
 /* Past this size, the reference works out a few bins only. */
 #define WHOLE_SPECTRUM_POINTS (256 * KIB)
@@ -65,16 +66,17 @@ static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth
 {
     const struct geometry *input = &recipe->input;
     uint64_t input_bytes = divide_up(input->line_bits, input->samples) * recipe->hop / 8;
-    uint64_t line_bytes = input_bytes + geometry_bytes(&recipe->output, 1) / recipe->average + 1;
+    uint64_t line_bytes = input_bytes + geometry_bytes(&recipe->output, 1) / recipe->average;
+    uint64_t line_cost = max_u64(line_bytes, LEAST_LINE_BYTES);
     uint64_t work_bytes = sizeof(float) * recipe->fft_size * recipe->output.channels;
     uint64_t frame = divide_up((uint64_t)input->lines * input->samples, recipe->hop);
-    uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_bytes, work_bytes), 1);
+    uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_cost, work_bytes), 1);
     uint64_t lines = min_u64(efforts[depth].period, few);
 
     if (depth == SELFTEST_FULL) {
         uint64_t whole_run = 1 + HEAD_LINES + recipe->average + 1;
 
-        lines = max_u64(lines, min_u64(frame, FULL_BYTES / line_bytes));
+        lines = max_u64(lines, min_u64(frame, FULL_BYTES / line_cost));
         if (whole_run <= few)
             lines = max_u64(lines, whole_run);
     }
@@ -94,7 +96,8 @@ static struct reference_job shape_job(const struct recipe *recipe, enum selftest
     };
 
     job.period = min_u64(min_u64(effort->period, transforms), job.lines);
-    job.channels = (uint32_t)min_u64(max_u64(transforms / job.period, 2), recipe->output.channels);
+    job.channels =
+        (uint32_t)min_u64(max_u64(transforms / effort->period, 2), recipe->output.channels);
     if (recipe->fft_size > WHOLE_SPECTRUM_POINTS)
         job.bins = (uint32_t)min_u64(job.bins, FEW_BINS);
     return job;

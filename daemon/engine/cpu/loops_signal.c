@@ -1,7 +1,7 @@
 /* The steps between decoding and the transform: background, resampling, window and dispersion. */
 #include "daemon/engine/cpu/loops.h"
 
-/* Sums kept side by side. The same in every variant, since their order decides the rounding. */
+/* Sums kept side by side, so that no addition waits for the one before. */
 #define PARTIAL_SUMS 32
 
 void add_samples(const struct backend_plan *plan, const struct workspace *space)
@@ -130,8 +130,12 @@ SHARED_INLINE void resample_with(int32_t taps, const struct backend_plan *plan, 
             floats sum = {0};
 
 #pragma GCC unroll 16
-            for (int32_t t = 0; t < taps; t++)
-                sum += floats_load(weights + t * count + start) * floats_pick(x + base + t, which);
+            for (int32_t t = 0; t < taps; t++) {
+                int32_t later = t % TAPS_PER_LOAD(LANES);
+
+                sum += floats_load(weights + t * count + start) *
+                       floats_pick(x + base + t - later, which + later);
+            }
             floats_store(y + start, sum);
             continue;
         }

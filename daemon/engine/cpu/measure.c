@@ -60,9 +60,9 @@ static bool run_all(struct runner *runners, uint32_t count, double *best)
     return started == count;
 }
 
-static bool try_plan(struct runner *runners, uint32_t count, double *best)
+static bool try_plan(const struct recipe *recipe, struct runner *runners, uint32_t count,
+                     double *best)
 {
-    const struct recipe *recipe = runners->recipe;
     int size = (int)recipe->fft_size;
     fftwf_plan plan =
         recipe->complex_transform
@@ -70,7 +70,7 @@ static bool try_plan(struct runner *runners, uint32_t count, double *best)
             : fftwf_plan_dft_r2c_1d(size, (float *)runners->in, runners->out, FFTW_MEASURE);
     bool done = true;
 
-    /* Or the next trial would repeat this one, and timings would steer backend_plan(). */
+    /* Or the next trial would only repeat this one. */
     fftwf_forget_wisdom();
     if (!plan)
         return false;
@@ -98,7 +98,7 @@ static double best_rate(const struct backend *backend, const struct recipe *reci
         done = done && runners[i].in && runners[i].out;
     }
     for (int trial = 0; done && trial < PLAN_TRIALS; trial++)
-        done = try_plan(runners, backend->workers, &rate);
+        done = try_plan(recipe, runners, backend->workers, &rate);
     for (uint32_t i = 0; i < backend->workers; i++) {
         fftwf_free(runners[i].in);
         fftwf_free(runners[i].out);

@@ -1,6 +1,6 @@
 fftw_dep = dependency('fftw3f')
 
-# Without contraction, a value is rounded alike in a loop's vectors, in its tail and in each variant.
+# Without contraction, a value is rounded alike in a loop's vectors and in its tail.
 # The other two flags change no result: they let square roots and comparisons vectorise.
 loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 variants = {'baseline': []}

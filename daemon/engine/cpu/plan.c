@@ -59,6 +59,19 @@ static uint64_t lay_out_tables(struct backend_plan *plan)
     return dealer.bytes;
 }
 
+/* The two share their memory, which helps a line fit the first cache, unless zeros must last. */
+static void deal_signal_and_bins(struct dealer *dealer, const struct backend_plan *plan,
+                                 struct workspace *space)
+{
+    struct dealer for_bins = *dealer;
+
+    space->signal = deal(dealer, true, plan->points, sizeof(fftwf_complex));
+    if (plan->recipe->resampled < plan->recipe->fft_size)
+        for_bins = *dealer;
+    space->bins = deal_planes(&for_bins, true, plan->recipe->output.samples);
+    dealer->bytes = max_u64(dealer->bytes, for_bins.bytes);
+}
+
 static uint64_t lay_out_workspace(const struct backend_plan *plan, struct workspace *space)
 {
     const struct recipe *recipe = plan->recipe;
@@ -74,7 +87,7 @@ static uint64_t lay_out_workspace(const struct backend_plan *plan, struct worksp
     space->codes = deal(&dealer, packed || input->channels > 1, values,
                         divide_up(format_value_bits(input->format), 8));
     space->cells = deal(&dealer, packed, values / 4, sizeof(uint64_t));
-    space->signal = deal(&dealer, true, plan->points, sizeof(fftwf_complex));
+    deal_signal_and_bins(&dealer, plan, space);
     space->samples = in_place ? space->signal : deal(&dealer, true, values, sizeof(float));
     space->sample_sums = deal(&dealer, frame_mean || recipe->background == BACKGROUND_HIGHPASS,
                               values, sizeof(double));
@@ -82,7 +95,6 @@ static uint64_t lay_out_workspace(const struct backend_plan *plan, struct worksp
     space->split = deal_planes(&dealer, recipe->taps && input->format.is_complex, recipe->length);
     space->resampled = deal_planes(&dealer, recipe->taps, recipe->resampled);
     space->transformed = deal(&dealer, true, plan->points, sizeof(fftwf_complex));
-    space->bins = deal_planes(&dealer, true, bins);
     space->pattern = deal_planes(&dealer, min_variance, bins);
     space->moments.re = deal(&dealer, min_variance, bins, sizeof(double));
     space->moments.im = deal(&dealer, min_variance, bins, sizeof(double));
@@ -146,7 +158,9 @@ static void find_tap_bases(struct backend_plan *plan)
             high = first[j] > high ? first[j] : high;
         }
         plan->tap_bases[start / lanes] =
-            count == lanes && (uint32_t)(high - low) < 2 * lanes ? low : SCATTERED;
+            count == lanes && (uint32_t)(high - low) + TAPS_PER_LOAD(lanes) <= 2 * lanes
+                ? low
+                : SCATTERED;
     }
 }
 
@@ -202,7 +216,8 @@ static int fill_plan(struct backend_plan *plan, const struct backend *backend,
     if (make_tables(plan) < 0 || make_workspaces(plan, backend) < 0)
         return -ENOMEM;
 
-    /* A plan chosen by timing would round differently from one engine to its successor. */
+    /* A plan chosen by timing, or by earlier plans, would round differently in the next engine. */
+    fftwf_forget_wisdom();
     plan->transform = fftwf_plan_dft_1d((int)plan->points, (fftwf_complex *)plan->spaces->signal,
                                         (fftwf_complex *)plan->spaces->transformed, FFTW_FORWARD,
                                         FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);

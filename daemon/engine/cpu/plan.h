@@ -13,6 +13,8 @@
 #define CACHE_LINE 64
 #define MAX_BIN_SPANS 3
 #define SCATTERED INT32_MIN
+/* So many taps of a vector of resampled values are picked from one load of the samples. */
+#define TAPS_PER_LOAD(lanes) ((lanes) / 4)
 
 struct backend {
     const struct variant *variant;
@@ -70,7 +72,7 @@ struct backend_plan {
 
     /*
      * A real signal of even size is transformed as `points` = fft_size / 2 complex values and then
-     * untangled, which takes about 0.7 of the time of FFTW's own real transform.
+     * untangled, which is faster than FFTW's own real transform.
      */
     bool halved;
     uint32_t points;

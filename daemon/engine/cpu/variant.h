@@ -1,4 +1,4 @@
-/* The builds of the loops, one for each instruction set. All of them give the same bits. */
+/* The builds of the loops, one for each instruction set. */
 #pragma once
 
 #include "common/dsp/part.h"

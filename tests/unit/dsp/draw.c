@@ -289,7 +289,8 @@ static void draw_line(struct dice *dice, const struct recipe *recipe, void *data
 {
     const struct geometry *input = &recipe->input;
 
-    for (struct code_place place = {.line = line}; place.channel < input->channels; place.channel++) {
+    for (struct code_place place = {.line = line}; place.channel < input->channels;
+         place.channel++) {
         double frequency = roll_real(dice, -M_PI, M_PI);
 
         for (place.sample = 0; place.sample < input->samples; place.sample++)

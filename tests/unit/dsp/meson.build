@@ -1,5 +1,11 @@
 # Written against backend.h alone: link with unit_dep, selftest_dep and any back end.
 backend_test_sources = files('draw.c', 'fixture.c', 'known.c', 'test_backend.c')
 
-test('cpu-backend', executable('test_cpu_backend', backend_test_sources,
-  dependencies: [unit_dep, selftest_dep, cpu_backend_dep]), timeout: 300)
+dsp_test_deps = [unit_dep, selftest_dep, cpu_backend_dep]
+test('cpu-backend', executable('test_cpu_backend', backend_test_sources, 'variants.c',
+  link_args: '-Wl,--wrap=backend_plan', dependencies: dsp_test_deps), timeout: 300)
+test('cpu', executable('test_cpu', 'draw.c', 'fixture.c', 'test_cpu.c', dependencies: dsp_test_deps),
+  timeout: 300)
+test('fold', executable('test_fold', 'fixture.c', 'test_fold.c', dependencies: dsp_test_deps))
+test('selftest', executable('test_selftest', 'fixture.c', 'test_selftest.c',
+  link_args: '-Wl,--wrap=backend_run', dependencies: dsp_test_deps), timeout: 300)
