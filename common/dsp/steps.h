@@ -149,7 +149,7 @@ SHARED_INLINE float step_magnitude(float re, float im)
 /* Written so that a NaN passes. */
 SHARED_INLINE float step_floor_db(float db, bool silent)
 {
-    return (db < STEP_DB_FLOOR) | silent ? STEP_DB_FLOOR : db;
+    return ((db < STEP_DB_FLOOR) | silent) ? STEP_DB_FLOOR : db;
 }
 
 SHARED_INLINE float step_db(const struct step_encoder *encoder, float re, float im)
@@ -181,7 +181,7 @@ SHARED_INLINE double step_accumulate(enum average_mode mode, double sum, double 
 {
     if (mode == AVERAGE_MEAN)
         return sum + more;
-    return (more > sum) | (more != more) ? more : sum;
+    return ((more > sum) | (more != more)) ? more : sum;
 }
 
 /* What step_finish() takes for a run of `count` lines. */
