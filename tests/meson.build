@@ -1,2 +1,3 @@
 subdir('double')
 subdir('unit')
+subdir('fuzz')

@@ -1,0 +1,93 @@
+/* Fuzzes control requests. An input is a byte that picks the peer, then one line. */
+#include "tests/fuzz/support.h"
+
+#include "common/base/clock.h"
+#include "daemon/rpc.h"
+#include "daemon/supervisor.h"
+
+/* Its loop never runs, so it opens no socket and starts no engine. */
+static struct daemon served;
+static struct dispatch *dispatch;
+
+void __wrap_dispatcher_call(struct dispatcher *dispatcher,
+                            void (*message)(struct dispatch *, void *), void *argument);
+
+/* Without the thread, so that an input does the same each time. */
+void __wrap_dispatcher_call(struct dispatcher *dispatcher,
+                            void (*message)(struct dispatch *, void *), void *argument)
+{
+    (void)dispatcher;
+    message(dispatch, argument);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    static const struct supervisor_events no_events;
+    struct error error;
+
+    (void)argc, (void)argv;
+    json_object_seed(1);
+    served.config = sample_config();
+    dispatch = dispatch_create(NS_PER_S, NS_PER_S, NS_PER_S);
+    REQUIRE(dispatch && uv_loop_init(&served.loop) == 0);
+    REQUIRE(access_create(&served.access, served.config, &error) == 0);
+    REQUIRE(rings_plan(&served.rings, served.config, &error) == 0);
+    REQUIRE(rings_create(&served.rings, served.config, dispatch, &error) == 0);
+    REQUIRE(supervisor_open(&served, &no_events, &error) == 0);
+    return 0;
+}
+
+static void require_response(const json_t *response, const struct peer *peer)
+{
+    const json_t *result = json_object_get(response, "result");
+    const json_t *failure = json_object_get(response, "error");
+    const char *version = json_string_value(json_object_get(response, "jsonrpc"));
+
+    REQUIRE(version && strcmp(version, "2.0") == 0 && json_object_get(response, "id"));
+    REQUIRE(!result != !failure);
+    if (result) {
+        REQUIRE(!peer_is_stranger(peer));
+        return;
+    }
+    json_int_t code = json_integer_value(json_object_get(failure, "code"));
+
+    REQUIRE(code < 0 && code != RPC_INTERNAL_ERROR);
+    REQUIRE(json_string_length(json_object_get(failure, "message")));
+}
+
+/* JSON-RPC leaves only notifications, which have no id, without an answer. */
+static void require_notifications(struct bytes line)
+{
+    json_t *request = json_loadb((const char *)line.data, line.size, 0, NULL);
+    const json_t *each;
+    size_t i;
+
+    REQUIRE(request && !json_object_get(request, "id"));
+    json_array_foreach (request, i, each)
+        REQUIRE(json_is_object(each) && !json_object_get(each, "id"));
+    json_decref(request);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct bytes line = {data, size};
+    const struct peer *peer = sample_peer(bytes_take_one(&line));
+    json_t *answer = rpc_answer(&served, peer, (const char *)line.data, line.size);
+    const json_t *each;
+    size_t i;
+
+    if (!answer) {
+        require_notifications(line);
+        return 0;
+    }
+    char *text = json_dumps(answer, JSON_COMPACT);
+
+    REQUIRE(text && !strchr(text, '\n'));
+    if (!json_is_array(answer))
+        require_response(answer, peer);
+    json_array_foreach (answer, i, each)
+        require_response(each, peer);
+    free(text);
+    json_decref(answer);
+    return 0;
+}
