@@ -68,8 +68,9 @@ def settings() -> Iterator[bytes]:
             for name, keys in sections.items()
         )
         yield "".join(lines).encode() + b"\0" + b"1\n2\n3\n4\n"
-    chains.append({"window": {"table": [1, 2, 3, 4]}, "resample": {"k": [1, 2, 4, 8]}})
-    chains.append({"fixed_pattern": {"table": [[1, 2], [3, 4], [5, 6]]}, "channel": [0, 1]})
+    real = {"form": "table", "values": [1, 2, 4, 8]}
+    chains.append({"window": real, "resample": {**real, "form": "k"}, "channel": [0, 1]})
+    chains.append({"fixed_pattern": {**real, "imag": [0, 1, 2, 3]}, "spectrum": "full"})
     for chain in chains:
         yield json.dumps({"daemon": daemon, "input": source, "pipeline": chain}).encode()
 
