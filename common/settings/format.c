@@ -6,6 +6,9 @@
 #include <errno.h>
 #include <strings.h>
 
+/* The 10-bit GigE Vision packing spends 12 bits on a sample. */
+#define MONO10PACKED_STORED_BITS 12
+
 struct type_facts {
     uint8_t bits;
     uint8_t group_samples;
@@ -151,6 +154,8 @@ uint32_t format_value_bits(struct format format)
 
 uint32_t format_sample_bits(struct format format)
 {
+    if (format.type == SAMPLE_MONO10PACKED)
+        return MONO10PACKED_STORED_BITS;
     return format_value_bits(format) * (format.is_complex ? 2 : 1);
 }
 

@@ -66,7 +66,7 @@ const char *format_alias(size_t index);
 /* The bits of one real value: of I alone in a complex format. */
 uint32_t format_value_bits(struct format format);
 
-/* The bits of one sample of one channel, I and Q together. */
+/* The bits that one sample of one channel takes in a line, I and Q together. */
 uint32_t format_sample_bits(struct format format);
 
 /* The samples that share a run of whole bytes, of which a line must hold a whole number. */

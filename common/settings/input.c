@@ -4,9 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* The 10-bit GigE Vision packing spends 12 bits on a sample. */
-#define MONO10PACKED_STORED_BITS 12
-
 uint32_t input_bits(const struct input_settings *input)
 {
     if (input->bits)
@@ -69,9 +66,6 @@ static int measure_line(const struct input_settings *input, uint64_t *line_bits,
 {
     uint64_t samples = (uint64_t)input->samples * input->channels;
     uint32_t group = format_group_samples(input->format);
-    uint32_t stored_bits = input->format.type == SAMPLE_MONO10PACKED
-                               ? MONO10PACKED_STORED_BITS
-                               : format_sample_bits(input->format);
 
     *key = "samples";
     if (samples % group != 0)
@@ -79,7 +73,7 @@ static int measure_line(const struct input_settings *input, uint64_t *line_bits,
                          "%s packs %u samples together, so a line must hold a multiple of %u, and "
                          "this one holds %" PRIu64,
                          format_name(input->format), group, group, samples);
-    *line_bits = samples * stored_bits;
+    *line_bits = samples * format_sample_bits(input->format);
     if (!input->line_stride)
         return 0;
     *key = "line_stride";
