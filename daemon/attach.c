@@ -36,7 +36,8 @@ struct guest {
     struct guest *next;
     struct attach *attach;
     struct shm link_memory;
-    uint32_t stream;
+    struct peer peer;
+    char stream[NAME_BYTES];
     bool collected;
     /* A forked child keeps the socket open, so the process is watched too; -1 if it cannot be. */
     int pidfd;
@@ -45,6 +46,7 @@ struct guest {
 
 struct admission {
     struct guest *guest;
+    uint32_t stream;
     const struct wire_hello *hello;
     struct wire_welcome *welcome;
 };
@@ -59,6 +61,7 @@ static void free_data(uv_handle_t *handle)
 static void free_guest(struct guest *guest)
 {
     shm_release(&guest->link_memory);
+    peer_forget(&guest->peer);
     if (guest->pidfd < 0) {
         free(guest);
         return;
@@ -106,14 +109,32 @@ void attach_collect(struct attach *attach)
         }
         if (client->fault[0])
             log_client("dropped %s (process %d) from %s: %s", client->identity.name,
-                       client->identity.pid, attach->daemon->config->streams[guest->stream].name,
-                       client->fault);
+                       client->identity.pid, guest->stream, client->fault);
         *at = guest->next;
         /* An engine being started has a copy of the socket for a moment. */
         shutdown(guest->wired.socket, SHUT_RDWR);
         close(guest->wired.socket);
         free_guest(guest);
     }
+}
+
+static void drop_unwelcome(struct dispatch *dispatch, void *argument)
+{
+    const struct attach *attach = argument;
+
+    for (struct guest *guest = attach->guests; guest; guest = guest->next) {
+        struct client *client = &guest->wired.client;
+
+        if (!client->gone &&
+            !access_allows(attach->daemon->live.access, &guest->peer, client->stream->index,
+                           client->role == ROLE_PRODUCER ? RIGHT_PRODUCE : RIGHT_CONSUME))
+            dispatch_detach(dispatch, client, "its user may no longer use this stream");
+    }
+}
+
+void attach_check_rights(struct attach *attach)
+{
+    dispatcher_call(attach->daemon->dispatcher, drop_unwelcome, attach);
 }
 
 /* ---- Admission ---- */
@@ -134,7 +155,7 @@ static void admit(struct dispatch *dispatch, void *argument)
     const struct admission *admission = argument;
     struct guest *guest = admission->guest;
     const struct daemon *daemon = guest->attach->daemon;
-    const struct stream_rings *rings = &daemon->rings.streams[guest->stream];
+    const struct stream_rings *rings = &daemon->live.rings.streams[admission->stream];
     struct wire_welcome *welcome = admission->welcome;
     struct client *client = &guest->wired.client;
     struct message_fds fds = {.count = WELCOME_FDS};
@@ -144,7 +165,7 @@ static void admit(struct dispatch *dispatch, void *argument)
         error_format(&welcome->refusal, "the daemon cannot watch another socket");
     else
         welcome->status =
-            dispatch_attach(dispatch, client, guest->stream, admission->hello->session,
+            dispatch_attach(dispatch, client, admission->stream, admission->hello->session,
                             admission->hello->sequence, welcome);
     if (welcome->status < 0) {
         dispatcher_forget(daemon->dispatcher, guest->wired.socket);
@@ -173,7 +194,7 @@ static void describe_stream(struct wire_welcome *welcome, const struct geometry 
 }
 
 static struct guest *create_guest(const struct stranger *stranger, const struct wire_hello *hello,
-                                  uint32_t stream, struct wire_welcome *welcome)
+                                  struct wire_welcome *welcome)
 {
     const struct peer *peer = &stranger->caller.peer;
     struct guest *guest = calloc(1, sizeof *guest);
@@ -189,7 +210,7 @@ static struct guest *create_guest(const struct stranger *stranger, const struct 
         return NULL;
     }
     guest->attach = stranger->attach;
-    guest->stream = stream;
+    memcpy(guest->stream, hello->stream, NAME_BYTES);
     guest->wired.socket = stranger->socket;
     guest->wired.client = (struct client){
         .identity = {.pid = peer->pid, .uid = peer->uid},
@@ -213,9 +234,9 @@ static void receive_guest(struct stranger *stranger, struct wire_hello *hello, u
     struct attach *attach = stranger->attach;
     const struct daemon *daemon = attach->daemon;
 
-    describe_stream(welcome, &daemon->config->streams[stream].geometry,
-                    &daemon->rings.streams[stream].frames.shape);
-    struct admission admission = {create_guest(stranger, hello, stream, welcome), hello, welcome};
+    describe_stream(welcome, &daemon->live.config->streams[stream].geometry,
+                    &daemon->live.rings.streams[stream].frames.shape);
+    struct admission admission = {create_guest(stranger, hello, welcome), stream, hello, welcome};
 
     if (!admission.guest)
         return;
@@ -228,6 +249,8 @@ static void receive_guest(struct stranger *stranger, struct wire_hello *hello, u
     }
     admission.guest->next = attach->guests;
     attach->guests = admission.guest;
+    admission.guest->peer = stranger->caller.peer;
+    stranger->caller.peer.groups = NULL;
     stranger->socket = -1;
 }
 
@@ -264,8 +287,8 @@ static void on_hello(uv_poll_t *poll, int status, int events)
     if (length == -EAGAIN && status == 0)
         return;
     if (length > 0) {
-        int stream = hello_check(&hello, (size_t)length, daemon->config, daemon->access, peer,
-                                 &welcome.refusal);
+        int stream = hello_check(&hello, (size_t)length, daemon->live.config, daemon->live.access,
+                                 peer, &welcome.refusal);
 
         if (stream < 0)
             welcome.status = stream;
@@ -283,7 +306,7 @@ static void arrive(struct listener *listener, int socket, struct peer *peer)
     struct wire_welcome denial = {.magic = WIRE_MAGIC, .version = WIRE_VERSION, .status = -EACCES};
     struct stranger *stranger = NULL;
 
-    if (access_may_connect(attach->daemon->access, peer)) {
+    if (access_may_connect(attach->daemon->live.access, peer)) {
         stranger = calloc(1, sizeof *stranger);
     } else {
         error_format(&denial.refusal, ACCESS_DENIED, peer->uid);

@@ -24,7 +24,10 @@ struct child {
     struct backend_info info;
     struct engine engine; /* the dispatcher's while it serves */
     enum engine_end end;  /* a copy of that one's, as last seen */
-    bool vanished;        /* it went down by itself without a word, so its death tells why */
+    struct briefing briefing;
+    struct order order; /* the last one sent */
+    bool awaits_report;
+    bool vanished; /* it went down by itself without a word, so its death tells why */
 
     struct shm board;
     int messages;
@@ -82,7 +85,7 @@ static void leave_service(struct dispatch *dispatch, void *argument)
     struct child *child = argument;
 
     dispatcher_forget(child->daemon->dispatcher, child->doorbell);
-    dispatch_end_engine(dispatch, &child->engine, ENGINE_EXITED);
+    dispatch_end_engine(dispatch, &child->engine, child->end);
     child->end = child->engine.end;
 }
 
@@ -130,10 +133,13 @@ static void fail_to_start(struct child *child, int code, const struct error *why
     child->options.events->down(child->options.owner, &downfall);
 }
 
-static void end_service(struct child *child)
+/* `end` holds unless the dispatcher has found another. */
+static void end_service(struct child *child, enum engine_end end)
 {
     const struct board *board = child->board.data;
     struct downfall downfall = {.code = -EIO, .had_served = true};
+
+    child->end = end;
 
     step_out(child);
     kill_process(child);
@@ -152,26 +158,22 @@ static void end_service(struct child *child)
     child->options.events->down(child->options.owner, &downfall);
 }
 
-/* ---- Starting ---- */
+/* ---- Starting, and orders ---- */
 
-static void on_slow_start(uv_timer_t *timer)
+static void on_slow_order(uv_timer_t *timer)
 {
+    struct child *child = timer->data;
     struct error why;
 
     error_format(&why, "it hung while starting; if the GPU is stuck, a reboot may be needed");
-    fail_to_start(timer->data, -ETIMEDOUT, &why);
-}
-
-static void allow_one_step(struct child *child)
-{
-    uint64_t allowed_ns = child->options.step_ns + orders_extra_ns(child->daemon);
-
-    uv_timer_start(&child->deadline, on_slow_start, allowed_ns / NS_PER_MS, 0);
+    if (child->state == CHILD_SERVING)
+        end_service(child, ENGINE_HUNG);
+    else
+        fail_to_start(child, -ETIMEDOUT, &why);
 }
 
 static void begin_serving(struct child *child)
 {
-    uv_timer_stop(&child->deadline);
     child->engine.id = child->options.id;
     child->engine.board = child->board.data;
     child->engine.worker_count = (uint32_t)clamp_u64(child->info.workers, 1, LIMIT_WORKERS);
@@ -179,6 +181,31 @@ static void begin_serving(struct child *child)
     child->state = CHILD_SERVING;
     dispatcher_call(child->daemon->dispatcher, enter_service, child);
     child->options.events->ready(child->options.owner, child);
+}
+
+/* It begins to serve only when it lacks nothing, so a job never names a plan that it has not. */
+void child_brief(struct child *child)
+{
+    struct message_fds fds;
+
+    if (child->state == CHILD_OUT || child->awaits_report)
+        return;
+    if (!orders_next(child->daemon, child->options.device, &child->briefing, &child->order, &fds)) {
+        if (child->state == CHILD_STARTING)
+            begin_serving(child);
+        return;
+    }
+    uint64_t allowed_ns = child->options.step_ns + orders_extra_ns(child->daemon);
+
+    /* Where this fails the engine has died, or else the deadline ends it. */
+    message_send(child->messages, &child->order, sizeof child->order, &fds);
+    child->awaits_report = true;
+    uv_timer_start(&child->deadline, on_slow_order, allowed_ns / NS_PER_MS, 0);
+}
+
+bool child_is_briefed(const struct child *child)
+{
+    return !child->awaits_report;
 }
 
 /* False once there is no report to read. */
@@ -192,12 +219,16 @@ static bool read_report(struct child *child)
     report.info.device[sizeof report.info.device - 1] = '\0';
     text_make_ascii(report.info.device);
     child->info = report.info;
-    if (report.status < 0)
+    child->awaits_report = false;
+    uv_timer_stop(&child->deadline);
+    if (report.status == 0) {
+        child_brief(child);
+    } else if (child->state == CHILD_STARTING) {
         fail_to_start(child, report.status, &report.error);
-    else if (report.kind == ORDER_SERVE)
-        begin_serving(child);
-    else
-        allow_one_step(child);
+    } else {
+        orders_take_back(&child->briefing, &child->order);
+        child->options.events->declined(child->options.owner, &report.error);
+    }
     return true;
 }
 
@@ -206,12 +237,12 @@ static void on_message(uv_poll_t *poll, int status, int events)
 {
     struct child *child = poll->data;
 
-    while (child->state == CHILD_STARTING && read_report(child))
+    while (child->state != CHILD_OUT && read_report(child))
         continue;
     if (status == 0 && !(events & UV_DISCONNECT))
         return;
     if (child->state == CHILD_SERVING)
-        end_service(child);
+        end_service(child, ENGINE_EXITED);
     uv_poll_stop(poll);
 }
 
@@ -241,7 +272,7 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
                                                   : -EIO,
                       &why);
     else if (child->state == CHILD_SERVING)
-        end_service(child);
+        end_service(child, ENGINE_EXITED);
     struct obituary obituary = {child->options.id, child->vanished && from_outside};
 
     dispatcher_call(child->daemon->dispatcher, tell_death, &obituary);
@@ -308,8 +339,7 @@ static int launch(struct child *child, char *path, struct error *error)
 
     if (rc == 0)
         rc = make_pair(&child->doorbell, &doorbell);
-    if (rc == 0)
-        rc = orders_send(child->daemon, child->options.device, child->messages);
+
     if (rc == 0)
         rc = spawn(child, path, messages, doorbell);
     close(messages);
@@ -340,7 +370,7 @@ int child_start(struct child **child, struct daemon *daemon, const struct child_
         return rc;
     }
     uv_poll_start(&made->poll, UV_READABLE | UV_DISCONNECT, on_message);
-    allow_one_step(made);
+    child_brief(made);
     *child = made;
     return 0;
 }
@@ -353,7 +383,7 @@ void child_collect(struct child *child)
         return;
     dispatcher_call(child->daemon->dispatcher, read_end, child);
     if (child->end != ENGINE_SERVING)
-        end_service(child);
+        end_service(child, ENGINE_EXITED);
 }
 
 void child_retire(struct child *child)
@@ -368,6 +398,7 @@ static void on_slow_exit(uv_timer_t *timer)
 
 void child_dismiss(struct child *child, uint64_t patience_ns)
 {
+    child->end = ENGINE_EXITED;
     step_out(child);
     shutdown(child->messages, SHUT_RDWR);
     uv_timer_start(&child->deadline, on_slow_exit, patience_ns / NS_PER_MS, 0);

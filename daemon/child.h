@@ -16,6 +16,8 @@ struct child;
 
 struct child_events {
     void (*ready)(void *owner, struct child *child);
+    /* It serves, and had no memory for a change. It is told nothing more until child_brief(). */
+    void (*declined)(void *owner, const struct error *why);
     /* Once, unless it was dismissed. The child is killed, and is not the owner's any more. */
     void (*down)(void *owner, const struct downfall *downfall);
     /* `why`: what its death told of the cause, or NULL. */
@@ -36,6 +38,10 @@ int child_start(struct child **child, struct daemon *daemon, const struct child_
 
 /* Acts on what the dispatcher has found: a failure, a hang, or the end of its retirement. */
 void child_collect(struct child *child);
+
+/* The settings that it should have are others now. */
+void child_brief(struct child *child);
+bool child_is_briefed(const struct child *child);
 
 /* It takes no new job, and once its last is published goes down with code 0. */
 void child_retire(struct child *child);

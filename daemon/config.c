@@ -75,6 +75,7 @@ static int adopt_stream(struct config *config, const struct draft *draft,
         error_prefix(error, "%s: [%s %s]", draft_origin(section, key), section_name(kind),
                      section->name);
     memcpy(stream->name, section->name, sizeof stream->name);
+    stream->generation = 1;
     stream->origin = section->origin;
     section->origin = NULL;
     section->base.given = 0;
@@ -94,23 +95,31 @@ static int adopt(struct config *config, struct draft *draft, struct error *error
     return result;
 }
 
-int config_read(FILE *file, const char *path, struct config **config, struct error *error)
+int config_from_draft(struct draft *draft, struct config **config, struct error *error)
 {
-    struct draft *draft = draft_new();
-    int result;
-
     *config = calloc(1, sizeof **config);
-    result = draft && *config ? draft_read(draft, file, path, error)
-                              : error_set(error, -ENOMEM, "out of memory");
-    if (result == 0)
-        result = draft_read_drop_ins(draft, path, error);
-    if (result == 0)
-        result = adopt(*config, draft, error);
-    draft_free(draft);
+    int result =
+        *config ? adopt(*config, draft, error) : error_set(error, -ENOMEM, "out of memory");
+
     if (result < 0) {
         config_free(*config);
         *config = NULL;
     }
+    return result;
+}
+
+int config_read(FILE *file, const char *path, struct config **config, struct error *error)
+{
+    struct draft *draft = draft_new();
+    int result =
+        draft ? draft_read(draft, file, path, error) : error_set(error, -ENOMEM, "out of memory");
+
+    *config = NULL;
+    if (result == 0)
+        result = draft_read_drop_ins(draft, path, error);
+    if (result == 0)
+        result = config_from_draft(draft, config, error);
+    draft_free(draft);
     return result;
 }
 
@@ -147,10 +156,23 @@ json_t *config_describe(const struct config *config, uint32_t index)
 {
     const struct config_stream *stream = &config->streams[index];
 
-    if (!stream->recipe)
-        return describe_input(stream->name, &stream->input, &stream->geometry);
-    return describe_pipeline(stream->name, &config->streams[stream->source].input,
-                             &stream->pipeline, stream->recipe);
+    json_t *description =
+        stream->recipe ? describe_pipeline(stream->name, &config->streams[stream->source].input,
+                                           &stream->pipeline, stream->recipe)
+                       : describe_input(stream->name, &stream->input, &stream->geometry);
+
+    json_object_set_new(description, "generation", json_integer(stream->generation));
+    return description;
+}
+
+const struct config_stream *config_counterpart(const struct config *config,
+                                               const struct config_stream *stream)
+{
+    for (uint32_t i = 0; config && i < config->stream_count; i++)
+        if (strcmp(config->streams[i].name, stream->name) == 0 &&
+            !config->streams[i].recipe == !stream->recipe)
+            return &config->streams[i];
+    return NULL;
 }
 
 int config_find_stream(const struct config *config, const char *name, struct error *error)

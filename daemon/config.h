@@ -16,6 +16,7 @@ struct config_stream {
     struct pipeline_settings pipeline;
     uint32_t source; /* the index of a pipeline's input */
     struct recipe *recipe;
+    uint32_t generation; /* from 1; a live change that alters the results adds one */
 };
 
 struct config {
@@ -38,3 +39,7 @@ json_t *config_describe(const struct config *config, uint32_t index);
 
 /* The index of the stream of that name, or -ENOENT. */
 int config_find_stream(const struct config *config, const char *name, struct error *error);
+
+/* The stream of the same name and kind in `config`, which may be NULL; or NULL. */
+const struct config_stream *config_counterpart(const struct config *config,
+                                               const struct config_stream *stream);

@@ -75,8 +75,8 @@ static int parse_kind(struct text word, enum section *kind, struct error *error)
         spelling.nearest);
 }
 
-static int add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
-                      struct error *error)
+int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
+                     struct error *error)
 {
     struct draft_section *section;
 
@@ -111,7 +111,7 @@ static int open_stream(struct draft *draft, enum section kind, const char *name,
                          "'%s' already names the %s at %s; each stream needs a name of its own",
                          name, section_name(draft->open->base.section), draft->open->origin);
     }
-    return add_stream(draft, kind, name, origin, error);
+    return draft_add_stream(draft, kind, name, origin, error);
 }
 
 static int on_section(void *context, const char *title, const char *origin, struct error *error)

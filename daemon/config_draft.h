@@ -43,3 +43,12 @@ int draft_read_drop_ins(struct draft *draft, const char *path, struct error *err
 
 /* Where `key` was last set, or else where its section began. */
 const char *draft_origin(const struct draft_section *section, const char *key);
+
+/* Adds a section with every key at its default, and makes it the open one. */
+int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
+                     struct error *error);
+
+struct config;
+
+/* Checks the sections against each other and compiles them. The draft is still to be freed. */
+int config_from_draft(struct draft *draft, struct config **config, struct error *error);

@@ -25,6 +25,7 @@ struct conversation {
     struct control *control;
     uv_pipe_t pipe;
     uv_write_t write;
+    struct rpc_promise promise;
     char *answer; /* being written, or NULL */
     char *bytes;
     size_t length;
@@ -50,6 +51,7 @@ static void hang_up(struct caller *caller)
     struct conversation *conversation = (struct conversation *)caller;
 
     listener_leave(&conversation->control->listener, caller);
+    rpc_abandon(&conversation->promise);
     if (!uv_is_closing((uv_handle_t *)&conversation->pipe))
         uv_close((uv_handle_t *)&conversation->pipe, on_closed);
 }
@@ -170,9 +172,13 @@ static void serve(struct conversation *conversation)
 {
     for (size_t length; (length = next_line(conversation));) {
         json_t *answer = rpc_answer(conversation->control->daemon, &conversation->caller.peer,
-                                    conversation->bytes, length);
+                                    conversation->bytes, length, &conversation->promise);
 
         consume(conversation, length);
+        if (conversation->promise.change) {
+            uv_read_stop((uv_stream_t *)&conversation->pipe);
+            return;
+        }
         if (answer) {
             send_answer(conversation, answer);
             return;
@@ -182,6 +188,17 @@ static void serve(struct conversation *conversation)
         hang_up(&conversation->caller);
     else
         uv_read_start((uv_stream_t *)&conversation->pipe, on_allocate, on_read);
+}
+
+static void on_promise_kept(struct rpc_promise *promise, json_t *answer)
+{
+    struct conversation *conversation =
+        (struct conversation *)((char *)promise - offsetof(struct conversation, promise));
+
+    if (answer)
+        send_answer(conversation, answer);
+    else
+        serve(conversation);
 }
 
 static void arrive(struct listener *listener, int socket, struct peer *peer)
@@ -196,6 +213,7 @@ static void arrive(struct listener *listener, int socket, struct peer *peer)
     }
     conversation->caller.peer = *peer;
     conversation->control = control;
+    conversation->promise.deliver = on_promise_kept;
     listener_enter(listener, &conversation->caller);
     uv_pipe_init(&control->daemon->loop, &conversation->pipe, false);
     conversation->pipe.data = conversation;

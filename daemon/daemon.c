@@ -3,8 +3,10 @@
 
 #include "common/base/clock.h"
 #include "daemon/attach.h"
+#include "daemon/changes.h"
 #include "daemon/control.h"
 #include "daemon/log.h"
+#include "daemon/service.h"
 #include "daemon/supervisor.h"
 
 #include <fcntl.h>
@@ -34,6 +36,7 @@ struct life {
     bool closing;
     uv_async_t news;
     uv_signal_t signals[COUNT_OF(stop_signals)];
+    uv_signal_t hang_up;
     uv_timer_t drain;
     struct backlog backlog;
     uint64_t progress_ns;
@@ -56,6 +59,8 @@ static void close_down(struct life *life)
         return;
     life->closing = true;
     uv_timer_stop(&life->drain);
+    life->daemon->stopping = true;
+    changes_stop(life->daemon->changes);
     attach_close(life->daemon->attach);
     control_close(life->daemon->control);
     supervisor_stop(life->daemon->supervisor);
@@ -79,20 +84,21 @@ static void count_backlog(struct dispatch *dispatch, void *argument)
 
 static void give_up_draining(struct life *life)
 {
-    const struct config *config = life->daemon->config;
+    const struct config *config = life->daemon->live.config;
 
     for (uint32_t i = 0; i < config->stream_count; i++)
         if (life->backlog.unfinished[i])
-            log_warning("stopping without %" PRIu64 " frames of %s, which its consumers did not "
-                        "take in time (stop_timeout)",
-                        life->backlog.unfinished[i], config->streams[i].name);
+            log_error("stream",
+                      "stopping without %" PRIu64 " frames of %s, which its consumers did not "
+                      "take in time (stop_timeout)",
+                      life->backlog.unfinished[i], config->streams[i].name);
     close_down(life);
 }
 
 static void on_drain(uv_timer_t *timer)
 {
     struct life *life = timer->loop->data;
-    uint64_t patience_ns = clock_seconds_to_ns(life->daemon->config->daemon.stop_timeout);
+    uint64_t patience_ns = clock_seconds_to_ns(life->daemon->live.config->daemon.stop_timeout);
     uint64_t before = life->backlog.total;
 
     dispatcher_call(life->daemon->dispatcher, count_backlog, &life->backlog);
@@ -122,11 +128,14 @@ static void on_stop_signal(uv_signal_t *signal, int number)
         return;
     }
     life->daemon->stopping = true;
+    service_stopping();
+    changes_stop(life->daemon->changes);
     life->progress_ns = clock_now_ns();
     dispatcher_call(life->daemon->dispatcher, stop_intake, &life->backlog);
-    log_info("stopping%s", life->backlog.total ? " once the frames in hand are delivered; a second "
-                                                 "signal stops at once"
-                                               : "");
+    log_info("daemon", "stopping%s",
+             life->backlog.total ? " once the frames in hand are delivered; a second "
+                                   "signal stops at once"
+                                 : "");
     uv_timer_start(&life->drain, on_drain, 0, DRAIN_POLL_MS);
 }
 
@@ -137,8 +146,10 @@ static void on_engines_ready(struct daemon *daemon)
     life_of(daemon)->ready = true;
     attach_start(daemon->attach);
     control_start(daemon->control);
-    log_info("ready in %s, with %u streams in %.1f MiB", daemon->runtime_dir,
-             daemon->config->stream_count, (double)daemon->rings.bytes / MIB);
+    changes_start(daemon->changes);
+    service_ready(daemon->service);
+    log_info("daemon", "ready in %s, with %u streams in %.1f MiB", daemon->runtime_dir,
+             daemon->live.config->stream_count, (double)daemon->live.rings.bytes / MIB);
 }
 
 static void on_engines_failed(struct daemon *daemon, const struct error *why)
@@ -150,9 +161,24 @@ static void on_engines_failed(struct daemon *daemon, const struct error *why)
     close_down(life);
 }
 
+static void on_setback(struct daemon *daemon, const struct error *why)
+{
+    changes_setback(daemon->changes, why);
+}
+
+static void on_hang_up(uv_signal_t *signal, int number)
+{
+    const struct life *life = signal->loop->data;
+
+    (void)number;
+    changes_submit(life->daemon->changes, CHANGE_RELOAD, NULL, NULL, NULL);
+}
+
 static void list_disabled(struct dispatch *dispatch, void *argument)
 {
     uint64_t *disabled = argument;
+
+    *disabled = 0;
 
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
         *disabled |= (uint64_t)dispatch->pipelines[i]->disabled
@@ -167,10 +193,11 @@ static void on_news(uv_async_t *news)
     supervisor_collect(daemon->supervisor);
     attach_collect(daemon->attach);
     dispatcher_call(daemon->dispatcher, list_disabled, &life->disabled);
-    for (uint32_t i = 0; i < daemon->config->stream_count; i++)
+    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
         if ((life->disabled & ~life->told) >> i & 1)
-            log_warning("pipeline %s is disabled: three jobs in a row each killed two engines",
-                        daemon->config->streams[i].name);
+            log_error("stream",
+                      "pipeline %s is disabled: three jobs in a row each killed two engines",
+                      daemon->live.config->streams[i].name);
     life->told = life->disabled;
 }
 
@@ -203,7 +230,7 @@ static int take_runtime_dir(struct life *life, struct error *error)
 static int start_dispatcher(struct life *life, struct error *error)
 {
     struct daemon *daemon = life->daemon;
-    const struct daemon_settings *settings = &daemon->config->daemon;
+    const struct daemon_settings *settings = &daemon->live.config->daemon;
     struct dispatcher_options options = {
         .wait = settings->wait,
         .cpu = settings->cpus.count ? (int)settings->cpus.items[0] : -1,
@@ -216,14 +243,14 @@ static int start_dispatcher(struct life *life, struct error *error)
                         clock_seconds_to_ns(settings->self_test_interval), clock_now_ns());
     if (!life->dispatch)
         return error_set(error, -ENOMEM, "out of memory");
-    int rc = rings_create(&daemon->rings, daemon->config, life->dispatch, error);
+    int rc = rings_create(&daemon->live.rings, daemon->live.config, NULL, life->dispatch, error);
 
     return rc < 0 ? rc : dispatcher_start(&daemon->dispatcher, life->dispatch, &options, error);
 }
 
 static int start(struct life *life, struct error *error)
 {
-    static const struct supervisor_events events = {on_engines_ready, on_engines_failed,
+    static const struct supervisor_events events = {on_engines_ready, on_engines_failed, on_setback,
                                                     on_engines_stopped};
     struct daemon *daemon = life->daemon;
 
@@ -233,7 +260,14 @@ static int start(struct life *life, struct error *error)
         uv_signal_init(&daemon->loop, &life->signals[i]);
         uv_signal_start(&life->signals[i], on_stop_signal, stop_signals[i]);
     }
-    int rc = take_runtime_dir(life, error);
+    uv_signal_init(&daemon->loop, &life->hang_up);
+    uv_signal_start(&life->hang_up, on_hang_up, SIGHUP);
+    int rc = changes_open(daemon, error);
+
+    if (rc == 0)
+        rc = service_open(daemon, error);
+    if (rc == 0)
+        rc = take_runtime_dir(life, error);
 
     /* Whoever waits for control.sock to appear then finds frames.sock too. */
     if (rc == 0)
@@ -260,6 +294,7 @@ static void clean_up(struct life *life)
     sigset_t blocked;
 
     sigemptyset(&blocked);
+    sigaddset(&blocked, SIGHUP);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         sigaddset(&blocked, stop_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
@@ -272,9 +307,11 @@ static void clean_up(struct life *life)
     uv_loop_close(&daemon->loop);
     free(daemon->attach);
     free(daemon->control);
+    free(daemon->changes);
+    free(daemon->service);
     free(daemon->supervisor);
     dispatch_destroy(life->dispatch);
-    rings_release(&daemon->rings);
+    rings_release(&daemon->live.rings, NULL);
     if (life->made_runtime_dir)
         rmdir(daemon->runtime_dir);
     if (life->lock >= 0)

@@ -7,17 +7,26 @@
 
 #include <uv.h>
 
-struct daemon {
-    /* Made before daemon_run(), and unchanged by it. */
+/* One generation of settings, and what is made from them. */
+struct setup {
     struct config *config;
     struct access *access;
     struct rings rings;
-    const char *runtime_dir;
+};
 
+struct daemon {
+    /* Filled in before daemon_run(). */
+    const char *config_path;
+    const char *runtime_dir;
+    struct setup live;
+
+    const struct setup *prepared; /* a change that is under way, or NULL */
     uv_loop_t loop;
     struct dispatcher *dispatcher;
     struct attach *attach;
     struct control *control;
+    struct changes *changes;
+    struct service *service;
     struct supervisor *supervisor;
     uint64_t started_ns;
     bool stopping;

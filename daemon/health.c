@@ -41,7 +41,7 @@ static void check_holders(json_t *problems, const struct daemon *daemon,
                           const struct snapshot *snapshot, uint32_t index)
 {
     const struct stream_snapshot *stream = &snapshot->streams[index];
-    json_t *holders = snapshot_held_by(snapshot, daemon->config, index);
+    json_t *holders = snapshot_held_by(snapshot, daemon->live.config, index);
     struct error names = {"an engine that will not die"};
     const json_t *holder;
     size_t i;
@@ -51,7 +51,7 @@ static void check_holders(json_t *problems, const struct daemon *daemon,
                      json_string_value(holder));
     json_decref(holders);
     add(problems, "held", "%s has been held back for %.0f s by %s",
-        daemon->config->streams[index].name, stream->held_s, names.text);
+        daemon->live.config->streams[index].name, stream->held_s, names.text);
 }
 
 static void check_losses(json_t *problems, const char *name, const struct stream_snapshot *stream)
@@ -72,7 +72,7 @@ static void check_losses(json_t *problems, const char *name, const struct stream
 static void check_stream(json_t *problems, const struct daemon *daemon,
                          const struct snapshot *snapshot, uint32_t index)
 {
-    const struct config_stream *config = &daemon->config->streams[index];
+    const struct config_stream *config = &daemon->live.config->streams[index];
     const struct stream_snapshot *stream = &snapshot->streams[index];
     double stall_s = config->recipe ? 0 : config->input.stall_timeout;
 
@@ -86,12 +86,12 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
     if (stream->disabled)
         add(problems, "disabled",
             "pipeline %s is disabled, because its jobs kept killing engines; see the daemon's log, "
-            "then restart it",
+            "then change the pipeline, or reload",
             config->name);
     if (stream->doubt.frames)
         add(problems, "doubt",
             "an engine failed its self-test: the results of %s are in doubt from frame %" PRIu64
-            " on, for %" PRIu64 " frames; a restart clears this",
+            " on, for %" PRIu64 " frames; a reload clears this",
             config->name, stream->doubt.from_sequence, stream->doubt.frames);
 }
 
@@ -102,7 +102,7 @@ json_t *health_report(const struct daemon *daemon, const struct snapshot *snapsh
     if (daemon->stopping)
         add(problems, "stopping", "the daemon is stopping");
     check_engines(problems, daemon);
-    for (uint32_t i = 0; i < daemon->config->stream_count; i++)
+    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
         check_stream(problems, daemon, snapshot, i);
     return json_pack("{sb so}", "healthy", json_array_size(problems) == 0, "problems", problems);
 }

@@ -3,6 +3,7 @@
 
 #include "common/base/locate.h"
 #include "daemon/log.h"
+#include "daemon/service.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -69,8 +70,11 @@ int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtim
 
     if (rc < 0)
         return rc;
-    listener->socket = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener->socket < 0 || bind_socket(listener) < 0) {
+    listener->socket = service_inherited_socket(listener->address.sun_path, type);
+    listener->inherited = listener->socket >= 0;
+    if (!listener->inherited)
+        listener->socket = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener->socket < 0 || (!listener->inherited && bind_socket(listener) < 0)) {
         rc = error_from_errno(error, "cannot listen at %s", listener->address.sun_path);
         close(listener->socket);
         return rc;
@@ -92,7 +96,8 @@ void listener_close(struct listener *listener)
     if (!listener->is_open)
         return;
     listener->is_open = false;
-    unlink(listener->address.sun_path);
+    if (!listener->inherited)
+        unlink(listener->address.sun_path);
     uv_close((uv_handle_t *)&listener->poll, NULL);
     uv_close((uv_handle_t *)&listener->pause, NULL);
     close(listener->socket);

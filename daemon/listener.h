@@ -24,6 +24,7 @@ struct listener {
     uv_poll_t poll;
     uv_timer_t pause;
     bool is_open;
+    bool inherited;                               /* from systemd, whose socket it stays */
     struct caller *callers[LISTENER_MAX_CALLERS]; /* oldest first */
     size_t caller_count;
 };

@@ -20,6 +20,7 @@ static const char usage[] =
     "  --quiet            print only warnings and errors\n"
     "  --help, --version\n"
     "\n"
+    "SIGHUP reads the config again.\n"
     "SIGTERM or Ctrl-C delivers the frames in hand, then stops. A second one stops at once.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage or settings.\n";
 
@@ -65,13 +66,14 @@ static int read_flags(int argc, char **argv, struct flags *flags)
             puts("sigpiped " SIGPIPE_VERSION);
             return 0;
         default:
-            log_warning("--help lists the flags");
+            log_warning("config", "--help lists the flags");
             return EXIT_USAGE;
         }
     }
     if (optind == argc)
         return CARRY_ON;
-    log_warning("unexpected argument \"%s\"; a config is given as --config FILE", argv[optind]);
+    log_warning("config", "unexpected argument \"%s\"; a config is given as --config FILE",
+                argv[optind]);
     return EXIT_USAGE;
 }
 
@@ -93,14 +95,14 @@ static int check_cpus(const struct index_list *cpus, struct error *error)
 static int load(struct daemon *daemon, const char *path, struct error *error)
 {
     struct sockaddr_un address;
-    int rc = config_load(path, &daemon->config, error);
+    int rc = config_load(path, &daemon->live.config, error);
 
     if (rc == 0)
-        rc = rings_plan(&daemon->rings, daemon->config, error);
+        rc = rings_plan(&daemon->live.rings, daemon->live.config, error);
     if (rc == 0)
-        rc = access_create(&daemon->access, daemon->config, error);
+        rc = access_create(&daemon->live.access, daemon->live.config, error);
     if (rc == 0)
-        rc = check_cpus(&daemon->config->daemon.cpus, error);
+        rc = check_cpus(&daemon->live.config->daemon.cpus, error);
     return rc < 0 ? rc : locate_socket(daemon->runtime_dir, CONTROL_SOCKET, &address, error);
 }
 
@@ -114,7 +116,6 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &files);
     }
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
 }
 
 int main(int argc, char **argv)
@@ -126,18 +127,19 @@ int main(int argc, char **argv)
 
     if (status != CARRY_ON)
         return status;
+    daemon.config_path = flags.config;
     daemon.runtime_dir = locate_runtime_dir(flags.runtime_dir);
     status = load(&daemon, flags.config, &error) < 0 ? EXIT_USAGE : 0;
     if (status == 0 && flags.check) {
-        log_info("%s is valid: %u streams in %.1f MiB", flags.config, daemon.config->stream_count,
-                 (double)daemon.rings.bytes / MIB);
+        log_info("config", "%s is valid: %u streams in %.1f MiB", flags.config,
+                 daemon.live.config->stream_count, (double)daemon.live.rings.bytes / MIB);
     } else if (status == 0) {
         prepare_process();
         status = daemon_run(&daemon, &error) < 0 ? EXIT_FAILED : 0;
     }
     if (status)
-        log_warning("%s", error.text);
-    access_destroy(daemon.access);
-    config_free(daemon.config);
+        log_error(status == EXIT_USAGE ? "config" : "daemon", "%s", error.text);
+    access_destroy(daemon.live.access);
+    config_free(daemon.live.config);
     return status;
 }

@@ -1,4 +1,4 @@
-config_lib = static_library('config', 'config.c', 'config_draft.c', 'config_syntax.c',
+config_lib = static_library('config', 'config.c', 'config_draft.c', 'config_edit.c', 'config_syntax.c',
   dependencies: [dsp_dep, dependency('inih')])
 config_dep = declare_dependency(link_with: config_lib, dependencies: [dsp_dep])
 
@@ -6,9 +6,9 @@ subdir('dispatch')
 subdir('engine')
 
 # All but main(), so that tests and fuzzers can link it.
-daemon_deps = [config_dep, dispatch_dep, dependency('libuv')]
+daemon_deps = [config_dep, dispatch_dep, dependency('libuv'), dependency('libsystemd')]
 daemon_lib = static_library('daemon',
-  'access.c', 'attach.c', 'child.c', 'control.c', 'daemon.c', 'health.c', 'hello.c', 'listener.c',
+  'access.c', 'attach.c', 'changes.c', 'child.c', 'service.c', 'control.c', 'daemon.c', 'health.c', 'hello.c', 'listener.c',
   'log.c', 'orders.c', 'rings.c', 'rpc.c', 'snapshot.c', 'status.c', 'supervisor.c',
   dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)

@@ -57,6 +57,39 @@ static int refuse(const struct rings *rings, const struct config *config, struct
         shape->count - shape->limit, (double)shape->slot_bytes / MIB);
 }
 
+static bool same_frames(const struct config_stream *a, const struct config_stream *b)
+{
+    return format_equal(a->geometry.format, b->geometry.format) &&
+           a->geometry.samples == b->geometry.samples && a->geometry.lines == b->geometry.lines &&
+           a->geometry.channels == b->geometry.channels &&
+           a->geometry.planar == b->geometry.planar &&
+           a->geometry.line_bits == b->geometry.line_bits &&
+           a->settings->slots == b->settings->slots &&
+           a->settings->max_latest == b->settings->max_latest;
+}
+
+void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
+                   const struct config *live_config)
+{
+    rings->last_id = live->last_id;
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        const struct config_stream *stream = &config->streams[i];
+        const struct config_stream *before = config_counterpart(live_config, stream);
+
+        if (!before || !same_frames(stream, before))
+            continue;
+        const struct stream_rings *had = &live->streams[before - live_config->streams];
+
+        if (stream->recipe && stream->generation == before->generation &&
+            rings->streams[stream->source].frames_id)
+            rings->streams[i] = *had;
+        else
+            rings->streams[i] = (struct stream_rings){.frames_id = had->frames_id,
+                                                      .frames = had->frames,
+                                                      .read_only_fd = had->read_only_fd};
+    }
+}
+
 static void plan_streams(struct rings *rings, const struct config *config, uint64_t budget)
 {
     rings->bytes = 0;
@@ -64,9 +97,9 @@ static void plan_streams(struct rings *rings, const struct config *config, uint6
         const struct config_stream *stream = &config->streams[i];
         struct stream_rings *planned = &rings->streams[i];
 
-        planned->read_only_fd = -1;
-        planned->frames.shape = frames_shape(stream, budget);
-        if (stream->recipe) {
+        if (!planned->frames_id)
+            planned->frames.shape = frames_shape(stream, budget);
+        if (stream->recipe && !planned->plan_id) {
             planned->carry.shape = dispatch_carry_shape(stream->recipe, budget / 4);
             planned->sums.shape = dispatch_sums_shape(stream->recipe, budget / 4);
         }
@@ -93,16 +126,18 @@ static int create_block(struct block *block, enum shm_writer writer, struct erro
     return shm_create(&block->shm, writer, block_bytes(block) + PIECE_SLACK, error);
 }
 
-static int create_stream(struct stream_rings *rings, const struct recipe *recipe,
-                         struct error *error)
+static int create_frames(struct stream_rings *rings, enum shm_writer writer, struct error *error)
 {
-    int rc = create_block(&rings->frames, recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
+    int rc = create_block(&rings->frames, writer, error);
 
-    if (rc == 0)
-        rc = rings->read_only_fd = shm_read_only_fd(&rings->frames.shm, error);
-    if (rc < 0 || !recipe)
-        return rc < 0 ? rc : 0;
-    rc = create_block(&rings->carry, SHM_SIGPIPE, error);
+    rings->read_only_fd = rc < 0 ? rc : shm_read_only_fd(&rings->frames.shm, error);
+    return rings->read_only_fd < 0 ? rings->read_only_fd : 0;
+}
+
+static int create_plan(struct stream_rings *rings, const struct recipe *recipe, struct error *error)
+{
+    int rc = create_block(&rings->carry, SHM_SIGPIPE, error);
+
     if (rc == 0)
         rc = create_block(&rings->sums, SHM_SIGPIPE, error);
     if (rc == 0)
@@ -110,6 +145,49 @@ static int create_stream(struct stream_rings *rings, const struct recipe *recipe
     if (rc == 0)
         memcpy(rings->recipe.data, recipe, recipe->bytes);
     return rc;
+}
+
+bool rings_have(const struct rings *rings, uint32_t id)
+{
+    for (size_t i = 0; rings && id && i < LIMIT_STREAMS; i++)
+        if (rings->streams[i].frames_id == id || rings->streams[i].plan_id == id)
+            return true;
+    return false;
+}
+
+static bool place_is_taken(const struct rings *rings, bool for_plan, uint32_t place)
+{
+    for (size_t i = 0; rings && i < LIMIT_STREAMS; i++) {
+        uint32_t id = for_plan ? rings->streams[i].plan_id : rings->streams[i].frames_id;
+
+        if (id && place_of(id) == place)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t new_id(struct rings *rings, const struct rings *live, bool for_plan)
+{
+    do
+        rings->last_id++;
+    while (!rings->last_id || place_is_taken(rings, for_plan, place_of(rings->last_id)) ||
+           place_is_taken(live, for_plan, place_of(rings->last_id)));
+    return rings->last_id;
+}
+
+static int create_stream(struct rings *rings, struct stream_rings *stream,
+                         const struct recipe *recipe, const struct rings *live, struct error *error)
+{
+    int rc = 0;
+
+    if (!stream->frames_id) {
+        stream->frames_id = new_id(rings, live, false);
+        rc = create_frames(stream, recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
+    }
+    if (rc < 0 || !recipe || stream->plan_id)
+        return rc;
+    stream->plan_id = new_id(rings, live, true);
+    return create_plan(stream, recipe, error);
 }
 
 static struct stream_setup setup_of(const struct config_stream *stream,
@@ -124,7 +202,9 @@ static struct stream_setup setup_of(const struct config_stream *stream,
         .hold_timeout_ns = clock_seconds_to_ns(stream->settings->hold_timeout),
         .wait_for = (const char(*)[NAME_BYTES])stream->settings->wait_for.items,
         .wait_for_count = stream->settings->wait_for.count,
-        .recipe = stream->recipe,
+        .recipe = rings->recipe.data,
+        .plan = rings->plan_id,
+        .generation = stream->generation,
         .input = stream->source,
         .carry_shape = rings->carry.shape,
         .carry_data = rings->carry.shm.data,
@@ -133,12 +213,12 @@ static struct stream_setup setup_of(const struct config_stream *stream,
     };
 }
 
-int rings_create(struct rings *rings, const struct config *config, struct dispatch *dispatch,
-                 struct error *error)
+int rings_create(struct rings *rings, const struct config *config, const struct rings *live,
+                 struct dispatch *dispatch, struct error *error)
 {
     for (uint32_t i = 0; i < config->stream_count; i++) {
         const struct config_stream *stream = &config->streams[i];
-        int rc = create_stream(&rings->streams[i], stream->recipe, error);
+        int rc = create_stream(rings, &rings->streams[i], stream->recipe, live, error);
 
         if (rc < 0) {
             error_prefix(error, "stream %s", stream->name);
@@ -152,16 +232,21 @@ int rings_create(struct rings *rings, const struct config *config, struct dispat
     return 0;
 }
 
-void rings_release(struct rings *rings)
+void rings_release(struct rings *rings, const struct rings *kept)
 {
     for (size_t i = 0; i < LIMIT_STREAMS; i++) {
         struct stream_rings *stream = &rings->streams[i];
 
-        if (stream->frames.shm.data && stream->read_only_fd >= 0)
-            close(stream->read_only_fd);
-        shm_release(&stream->frames.shm);
-        shm_release(&stream->carry.shm);
-        shm_release(&stream->sums.shm);
-        shm_release(&stream->recipe);
+        if (stream->frames_id && !rings_have(kept, stream->frames_id)) {
+            if (stream->read_only_fd >= 0)
+                close(stream->read_only_fd);
+            shm_release(&stream->frames.shm);
+        }
+        if (!rings_have(kept, stream->plan_id)) {
+            shm_release(&stream->carry.shm);
+            shm_release(&stream->sums.shm);
+            shm_release(&stream->recipe);
+        }
+        *stream = (struct stream_rings){0};
     }
 }

@@ -10,11 +10,14 @@ struct block {
     struct shm shm;
 };
 
+/* Two generations of settings share what has the same id. 0: not made yet. */
 struct stream_rings {
+    uint32_t frames_id;
     struct block frames;
     int read_only_fd; /* of the frames, for consumers */
 
     /* A pipeline's, for its engines. */
+    uint32_t plan_id;
     struct block carry;
     struct block sums;
     struct shm recipe;
@@ -24,12 +27,21 @@ struct rings {
     struct stream_rings streams[LIMIT_STREAMS];
     uint64_t bytes;
     uint64_t limit;
+    uint32_t last_id;
 };
 
-/* Works out every size and holds the total against memory_limit. It allocates nothing. */
+/* Takes over, from the settings in force, whatever `config` leaves as it is. */
+void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
+                   const struct config *live_config);
+
+/* Works out every other size and holds the total against memory_limit. It allocates nothing. */
 int rings_plan(struct rings *rings, const struct config *config, struct error *error);
 
-/* Makes what was planned, and adds each stream to `dispatch`. */
-int rings_create(struct rings *rings, const struct config *config, struct dispatch *dispatch,
-                 struct error *error);
-void rings_release(struct rings *rings);
+/* Makes what was planned, and adds each stream to `dispatch`. `live` may be NULL. */
+int rings_create(struct rings *rings, const struct config *config, const struct rings *live,
+                 struct dispatch *dispatch, struct error *error);
+
+bool rings_have(const struct rings *rings, uint32_t id);
+
+/* Releases all that `kept`, which may be NULL, does not have too. */
+void rings_release(struct rings *rings, const struct rings *kept);

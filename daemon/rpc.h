@@ -11,11 +11,23 @@ enum rpc_code {
     RPC_INTERNAL_ERROR = -32603,
     RPC_DENIED = -32000,
     RPC_NO_SUCH_STREAM = -32001,
+    RPC_BAD_SETTINGS = -32002,
+    RPC_NOT_APPLIED = -32003,
 };
 
-/* A new reference; NULL where the line needs no answer. */
+/* An answer that comes later, because it takes a change of settings. Its owner sets `deliver`. */
+struct rpc_promise {
+    void (*deliver)(struct rpc_promise *promise, json_t *answer); /* NULL for a notification */
+    struct change *change; /* NULL while nothing is promised */
+    json_t *id;
+};
+
+/* A new reference; NULL where the line needs no answer, or `promise` was made instead. */
 json_t *rpc_answer(const struct daemon *daemon, const struct peer *peer, const char *line,
-                   size_t length);
+                   size_t length, struct rpc_promise *promise);
+
+/* Nobody is left to answer. The change still goes ahead. */
+void rpc_abandon(struct rpc_promise *promise);
 
 /* The answer to a request whose id is not known. */
 json_t *rpc_refusal(enum rpc_code code, const char *message);

@@ -48,6 +48,7 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
     copy->dropped_clients = stream->dropped_clients;
     copy->dropped_frames = stream->dropped_frames;
     copy->reading = stream->meter.reading;
+    copy->histogram = stream->meter.histogram;
     copy->held_s = seconds_since(dispatch, stream->held_since_ns, stream->held_since_ns);
     copy->since_loss_s = seconds_since(dispatch, stream->last_loss_ns, stream->last_loss_ns);
     copy->silent_s = intake ? seconds_since(dispatch, intake->offered, intake->last_frame_ns) : -1;

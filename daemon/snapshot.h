@@ -24,6 +24,7 @@ struct stream_snapshot {
     uint64_t dropped_clients;
     uint64_t dropped_frames;
     struct meter_reading reading;
+    struct histogram histogram;
 
     /* In seconds before the snapshot; negative where it does not apply. */
     double held_s;

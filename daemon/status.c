@@ -60,6 +60,20 @@ static json_t *describe_latency(const struct meter_reading *reading)
                      (double)reading->max_ns / NS_PER_US);
 }
 
+static json_t *describe_histogram(const struct histogram *histogram)
+{
+    json_t *bounds = json_array();
+    json_t *counts = json_array();
+
+    for (unsigned i = 0; i <= HISTOGRAM_BOUNDS; i++) {
+        if (i < HISTOGRAM_BOUNDS)
+            json_array_append_new(bounds, count(UINT64_C(1) << (HISTOGRAM_FIRST_BIT + i)));
+        json_array_append_new(counts, count(histogram->counts[i]));
+    }
+    return json_pack("{so so so}", "bounds_ns", bounds, "counts", counts, "sum_ns",
+                     count(histogram->sum_ns));
+}
+
 static json_t *describe_doubt(const struct doubt *doubt)
 {
     if (!doubt->frames)
@@ -79,6 +93,7 @@ static void add_accounts(json_t *result, const struct stream_snapshot *stream)
     json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
     json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));
     json_object_set_new(result, "latency_us", describe_latency(&stream->reading));
+    json_object_set_new(result, "latency_histogram", describe_histogram(&stream->histogram));
     json_object_set_new(result, "produced", count(stream->produced));
     json_object_set_new(result, "delivered", count(stream->delivered));
     json_object_set_new(result, "in_flight", count(stream->in_flight));
@@ -91,7 +106,7 @@ static void add_accounts(json_t *result, const struct stream_snapshot *stream)
 static json_t *describe_stream(const struct daemon *daemon, const struct snapshot *snapshot,
                                uint32_t index)
 {
-    const struct config_stream *config = &daemon->config->streams[index];
+    const struct config_stream *config = &daemon->live.config->streams[index];
     const struct geometry *geometry = &config->geometry;
     const struct stream_snapshot *stream = &snapshot->streams[index];
     json_t *result = json_pack(
@@ -100,7 +115,7 @@ static json_t *describe_stream(const struct daemon *daemon, const struct snapsho
         config->recipe ? config->pipeline.input : NULL, "format", format_name(geometry->format),
         "samples", count(geometry->samples), "lines", count(geometry->lines), "channels",
         count(geometry->channels), "frame_bytes", count(geometry_bytes(geometry, geometry->lines)),
-        "slots", count(daemon->rings.streams[index].frames.shape.limit), "slots_busy",
+        "slots", count(daemon->live.rings.streams[index].frames.shape.limit), "slots_busy",
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
 
     add_accounts(result, stream);
@@ -108,8 +123,9 @@ static json_t *describe_stream(const struct daemon *daemon, const struct snapsho
                         stream->has_producer ? describe_identity(&stream->producer, true)
                                              : json_null());
     json_object_set_new(result, "consumers", describe_consumers(stream));
-    json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->config, index));
+    json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->live.config, index));
     json_object_set_new(result, "held_s", json_real(stream->held_s < 0 ? 0 : stream->held_s));
+    json_object_set_new(result, "generation", count(config->generation));
     json_object_set_new(result, "disabled", json_boolean(stream->disabled));
     json_object_set_new(result, "doubt", describe_doubt(&stream->doubt));
     return result;
@@ -124,11 +140,11 @@ json_t *status_report(const struct daemon *daemon, const struct snapshot *snapsh
 
     for (size_t i = 0; i < engine_count; i++)
         json_array_append_new(engines, describe_engine(&statuses[i], snapshot));
-    for (uint32_t i = 0; i < daemon->config->stream_count; i++)
+    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
         json_array_append_new(streams, describe_stream(daemon, snapshot, i));
     return json_pack("{ss si sf ss so so so so}", "version", SIGPIPE_VERSION, "pid", getpid(),
                      "uptime_s", (double)(clock_now_ns() - daemon->started_ns) / NS_PER_S, "state",
                      daemon->stopping ? "stopping" : "ready", "memory_bytes",
-                     count(daemon->rings.bytes), "memory_limit", count(daemon->rings.limit),
-                     "engines", engines, "streams", streams);
+                     count(daemon->live.rings.bytes), "memory_limit",
+                     count(daemon->live.rings.limit), "engines", engines, "streams", streams);
 }

@@ -67,7 +67,7 @@ static struct post *cpu_post(struct supervisor *supervisor)
 
 static const struct daemon_settings *settings_of(const struct post *post)
 {
-    return &post->supervisor->daemon->config->daemon;
+    return &post->supervisor->daemon->live.config->daemon;
 }
 
 static void announce_when_settled(struct supervisor *supervisor)
@@ -105,7 +105,7 @@ static void relieve_cpu(struct post *cpu)
 {
     if (!cpu->wanted)
         return;
-    log_warning("the GPU works again, and takes over from the CPU");
+    log_warning("engine", "the GPU works again, and takes over from the CPU");
     cpu->wanted = false;
     uv_timer_stop(&cpu->restart);
     if (cpu->serving) {
@@ -122,8 +122,8 @@ static void on_ready(void *owner, struct child *child)
 
     post->serving = post->tried = post->ever_served = true;
     post->info = *child_info(child);
-    log_info("the %s engine serves: process %d, %s, %u workers", kind_of(post), child_pid(child),
-             post->info.device, post->info.workers);
+    log_info("engine", "the %s engine serves: process %d, %s, %u workers", kind_of(post),
+             child_pid(child), post->info.device, post->info.workers);
     if (is_gpu(post))
         relieve_cpu(cpu_post(post->supervisor));
     announce_when_settled(post->supervisor);
@@ -164,9 +164,16 @@ static void note_fault(struct post *post, const struct downfall *downfall)
     text_make_ascii(fault.text);
     /* A GPU that is tried again and again says the same each time. */
     if (downfall->had_served || strcmp(fault.text, post->last_fault.text) != 0)
-        log_warning("the %s engine %s: %s", kind_of(post),
+        log_warning("engine", "the %s engine %s: %s", kind_of(post),
                     downfall->had_served ? "is being replaced" : "cannot start", fault.text);
     post->last_fault = fault;
+}
+
+static void on_declined(void *owner, const struct error *why)
+{
+    const struct post *post = owner;
+
+    post->supervisor->events->setback(post->supervisor->daemon, why);
 }
 
 static void on_down(void *owner, const struct downfall *downfall)
@@ -181,6 +188,8 @@ static void on_down(void *owner, const struct downfall *downfall)
     post->child = NULL;
     post->serving = false;
     post->tried |= is_unfit;
+    if (downfall->had_served && downfall->code)
+        supervisor->events->setback(supervisor->daemon, &downfall->why);
     if (!post->wanted)
         return;
     if (is_unfit && !has_stand_in && !supervisor->announced) {
@@ -192,7 +201,7 @@ static void on_down(void *owner, const struct downfall *downfall)
     }
     if (has_stand_in && means_no_gpu(post, downfall->code)) {
         post->wanted = false;
-        log_info("using the CPU: %s", downfall->why.text);
+        log_info("engine", "using the CPU: %s", downfall->why.text);
     } else {
         if (downfall->code)
             note_fault(post, downfall);
@@ -227,14 +236,14 @@ static void on_reaped(void *owner, const char *why)
     post->processes--;
     if (why) {
         error_format(&post->last_fault, "%s", why);
-        log_warning("the last %s engine is dead: %s", kind_of(post), why);
+        log_warning("engine", "the last %s engine is dead: %s", kind_of(post), why);
     }
     finish_if_all_reaped(post->supervisor);
 }
 
 static void start(uv_timer_t *timer)
 {
-    static const struct child_events events = {on_ready, on_down, on_reaped};
+    static const struct child_events events = {on_ready, on_declined, on_down, on_reaped};
     struct post *post = timer->data;
     uint64_t job_ns = clock_seconds_to_ns(settings_of(post)->job_timeout);
     struct child_options options = {
@@ -259,7 +268,7 @@ static void start(uv_timer_t *timer)
 int supervisor_open(struct daemon *daemon, const struct supervisor_events *events,
                     struct error *error)
 {
-    const struct daemon_settings *settings = &daemon->config->daemon;
+    const struct daemon_settings *settings = &daemon->live.config->daemon;
     struct supervisor *supervisor = daemon->supervisor = calloc(1, sizeof *supervisor);
 
     if (!supervisor)
@@ -290,6 +299,27 @@ void supervisor_collect(struct supervisor *supervisor)
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
         if (supervisor->posts[i].child)
             child_collect(supervisor->posts[i].child);
+}
+
+void supervisor_brief(struct supervisor *supervisor)
+{
+    for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
+        if (supervisor->posts[i].child)
+            child_brief(supervisor->posts[i].child);
+}
+
+int supervisor_count_briefed(const struct supervisor *supervisor)
+{
+    int count = 0;
+
+    for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
+        const struct post *post = &supervisor->posts[i];
+
+        if (post->serving && !child_is_briefed(post->child))
+            return -EAGAIN;
+        count += post->serving;
+    }
+    return count;
 }
 
 static struct engine_status status_of(const struct post *post, const struct post *cpu)
@@ -324,7 +354,7 @@ size_t supervisor_list(const struct supervisor *supervisor, struct engine_status
 
 void supervisor_stop(struct supervisor *supervisor)
 {
-    uint64_t job_ns = clock_seconds_to_ns(supervisor->daemon->config->daemon.job_timeout);
+    uint64_t job_ns = clock_seconds_to_ns(supervisor->daemon->live.config->daemon.job_timeout);
 
     supervisor->stopping = true;
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {

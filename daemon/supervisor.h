@@ -7,6 +7,8 @@ struct supervisor_events {
     /* Exactly one of these two, once the first engines have started or failed to. */
     void (*ready)(struct daemon *daemon);
     void (*failed)(struct daemon *daemon, const struct error *why);
+    /* An engine went down, or had no memory for the change that is being prepared. */
+    void (*setback)(struct daemon *daemon, const struct error *why);
     /* After supervisor_stop(): every engine is reaped, or waiting for it was given up. */
     void (*stopped)(struct daemon *daemon);
 };
@@ -30,6 +32,12 @@ int supervisor_open(struct daemon *daemon, const struct supervisor_events *event
 
 /* Acts on what the dispatcher has found. */
 void supervisor_collect(struct supervisor *supervisor);
+
+/* Gives every engine the settings in force and `daemon->prepared`, and takes away all others. */
+void supervisor_brief(struct supervisor *supervisor);
+
+/* The number of engines that serve, once they all have that; else -EAGAIN. */
+int supervisor_count_briefed(const struct supervisor *supervisor);
 
 /* Those that serve come first. */
 size_t supervisor_list(const struct supervisor *supervisor, struct engine_status list[MAX_ENGINES]);

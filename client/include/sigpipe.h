@@ -170,7 +170,7 @@ struct sigpipe_frame {
     uint64_t tag;
     uint64_t missed;   /* the producer's frames lost to this consumer just before this one */
     uint64_t averaged; /* lines in each run; less than `average` where a run was cut short */
-    uint32_t resumed;  /* 1 on the first frame from a restarted daemon: no window or run spans it */
+    uint32_t resumed;  /* 1 on the first frame after a restart, or in a new shape: see `info` */
     uint64_t opaque[4];
 };
 
@@ -202,7 +202,7 @@ SIGPIPE_API void sigpipe_consumer_close(struct sigpipe_consumer *consumer);
 
 /* Polls readable when next may succeed; call it until it times out. Valid until close. */
 SIGPIPE_API int sigpipe_consumer_fd(const struct sigpipe_consumer *consumer);
-/* Valid until the next call of next: a restarted daemon may bring another shape. */
+/* Valid until the next call of next: a live change or a restart may bring another shape. */
 SIGPIPE_API const struct sigpipe_stream_info *
 sigpipe_consumer_info(const struct sigpipe_consumer *consumer);
 SIGPIPE_API const char *sigpipe_consumer_error(const struct sigpipe_consumer *consumer);

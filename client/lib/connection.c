@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define OPEN_TIMEOUT_S 60 /* a daemon that is starting answers once its plans are made */
+#define FOLLOW_MS 10000
 #define RETRY_NS (20 * NS_PER_MS)
 
 enum {
@@ -40,14 +41,17 @@ static void set_timer(struct connection *connection, uint64_t when_ns)
     timerfd_settime(connection->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static void hang_up(struct connection *connection)
+/* Unlike close alone, this reaches the daemon even when a forked child has the socket too. */
+static void cut(const struct connection *connection, int *socket)
 {
-    if (connection->socket < 0)
+    if (*socket < 0)
         return;
-    /* A forked child's copy would keep it in the poller. */
-    epoll_ctl(connection->poller, EPOLL_CTL_DEL, connection->socket, NULL);
-    close(connection->socket);
-    connection->socket = -1;
+    if (connection->owner == getpid()) {
+        epoll_ctl(connection->poller, EPOLL_CTL_DEL, *socket, NULL);
+        shutdown(*socket, SHUT_RDWR);
+    }
+    close(*socket);
+    *socket = -1;
 }
 
 static int send_hello(struct connection *connection)
@@ -128,6 +132,9 @@ static int receive_welcome(struct connection *connection)
     attachment->serial = connection->newest ? connection->newest->serial + 1 : 1;
     connection->newest = attachment;
     connection->state = CONNECTION_ATTACHED;
+    if (connection->hello.role != ROLE_PRODUCER)
+        connection->hello.session = welcome.token;
+    cut(connection, &connection->tether);
     forget_unused(connection);
     return 0;
 }
@@ -171,7 +178,7 @@ int connection_open(struct connection *connection, const char *stream,
     connection->owner = getpid();
     connection->spin_ns = options->spin_us * NS_PER_US;
     connection->reconnect_timeout_ms = options->reconnect_timeout_ms;
-    connection->socket = -1;
+    connection->socket = connection->tether = -1;
     connection->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     connection->poller = epoll_create1(EPOLL_CLOEXEC);
     int rc = watch(connection, connection->poller < 0 ? -1 : connection->timer);
@@ -188,14 +195,12 @@ int connection_open(struct connection *connection, const char *stream,
 
 void connection_close(struct connection *connection)
 {
-    /* Unlike close, this reaches the daemon even when a forked child has the socket too. */
-    if (connection->socket >= 0 && connection->owner == getpid())
-        shutdown(connection->socket, SHUT_RDWR);
-    int fds[] = {connection->socket, connection->timer, connection->poller};
-
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
+    cut(connection, &connection->socket);
+    cut(connection, &connection->tether);
+    if (connection->timer >= 0)
+        close(connection->timer);
+    if (connection->poller >= 0)
+        close(connection->poller);
     while (connection->newest) {
         struct attachment *attachment = connection->newest;
 
@@ -215,7 +220,8 @@ int connection_report(const struct connection *connection, int code, struct sigp
 /* The poller stays readable from here on, so that a loop around it learns of the failure. */
 static int fail(struct connection *connection, int code)
 {
-    hang_up(connection);
+    cut(connection, &connection->socket);
+    cut(connection, &connection->tether);
     set_timer(connection, 1);
     connection->failure = code;
     return code;
@@ -223,7 +229,12 @@ static int fail(struct connection *connection, int code)
 
 static void end(struct connection *connection)
 {
-    hang_up(connection);
+    if (word_load(&connection->newest->link.memory->state) == LINK_MOVED) {
+        epoll_ctl(connection->poller, EPOLL_CTL_DEL, connection->socket, NULL);
+        connection->tether = connection->socket;
+        connection->socket = -1;
+    }
+    cut(connection, &connection->socket);
     connection->state = CONNECTION_ENDED;
     connection->away_since_ns = connection->next_try_ns = clock_now_ns();
     set_timer(connection, connection->next_try_ns);
@@ -236,7 +247,7 @@ int connection_check(struct connection *connection)
 
     if (connection->failure || state == LINK_OPEN)
         return connection->failure;
-    if (state == LINK_CLOSED) {
+    if (state != LINK_DROPPED) {
         if (connection->state == CONNECTION_ATTACHED)
             end(connection);
         return 0;
@@ -254,13 +265,21 @@ void connection_probe(struct connection *connection)
         end(connection);
 }
 
+/* Following a stream that moved is no reconnection, so even a client that wants none tries. */
+static int32_t patience_ms(const struct connection *connection)
+{
+    int32_t chosen_ms = connection->reconnect_timeout_ms;
+
+    return connection->tether >= 0 && chosen_ms && chosen_ms < FOLLOW_MS ? FOLLOW_MS : chosen_ms;
+}
+
 static uint64_t give_up_ns(const struct connection *connection)
 {
-    if (connection->reconnect_timeout_ms == 0)
+    if (patience_ms(connection) == 0)
         return UINT64_MAX;
-    if (connection->reconnect_timeout_ms < 0)
+    if (patience_ms(connection) < 0)
         return connection->away_since_ns;
-    return connection->away_since_ns + (uint64_t)connection->reconnect_timeout_ms * NS_PER_MS;
+    return connection->away_since_ns + (uint64_t)patience_ms(connection) * NS_PER_MS;
 }
 
 /* -EAGAIN while it is too soon to try, or to have an answer. */
@@ -284,8 +303,7 @@ int connection_restore(struct connection *connection)
     uint64_t now_ns = clock_now_ns();
     /* A caller that was busy elsewhere past the time limit still gets one real attempt. */
     bool had_its_chance = connection->state == CONNECTION_GREETING;
-    int rc =
-        connection->reconnect_timeout_ms < 0 ? -ECONNREFUSED : try_attaching(connection, now_ns);
+    int rc = patience_ms(connection) < 0 ? -ECONNREFUSED : try_attaching(connection, now_ns);
 
     if (rc == 0) {
         set_timer(connection, 0);
@@ -305,7 +323,7 @@ int connection_restore(struct connection *connection)
         }
     }
     if (rc == -ECONNREFUSED) {
-        hang_up(connection);
+        cut(connection, &connection->socket);
         connection->state = CONNECTION_AWAY;
         connection->next_try_ns = now_ns + RETRY_NS;
         set_timer(connection, connection->next_try_ns);

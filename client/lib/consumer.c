@@ -213,6 +213,7 @@ int sigpipe_consumer_open(struct sigpipe_consumer **consumer, const char *stream
     }
     made->session = made->connection.newest->welcome.session;
     made->sequence = made->connection.newest->welcome.sequence;
+    made->ended_session = made->connection.newest->welcome.last_end.session;
     *consumer = made;
     return 0;
 }

@@ -21,12 +21,11 @@ struct backend_info {
 };
 
 /*
- * Every call but backend_run() belongs to the engine's main thread. After any failure the engine
- * exits. Failures name their cause and remedy, and return:
- *   -ENODEV   no driver is installed at all, so that `engine = auto` is right to take the CPU
- *   -ENOEXEC  no kernel was built for this GPU
- *   -ENOMEM   too little memory
- *   -EIO      anything else
+ * Every call but backend_run() belongs to the engine's main thread, and may come while workers run
+ * other plans. The engine exits after any failure but a lack of memory for a new plan. Failures
+ * name their cause and remedy, and return: -ENODEV   no driver is installed at all, so that `engine
+ * = auto` is right to take the CPU -ENOEXEC  no kernel was built for this GPU -ENOMEM   too little
+ * memory -EIO      anything else
  */
 int backend_open(const struct backend_options *options, struct backend **backend,
                  struct backend_info *info, struct error *error);

@@ -141,7 +141,8 @@ static struct window_sums fill_window(const struct compilation *c)
 static int set_gains(const struct compilation *c, struct window_sums sums)
 {
     enum normalize normalize = c->pipeline->normalize;
-    bool one_sided = recipe_spectrum(c->input, c->pipeline) == SPECTRUM_HALF;
+    bool one_sided =
+        recipe_spectrum(c->input, c->pipeline) == SPECTRUM_HALF && !c->input->format.is_complex;
     double divisor = fabs(sums.plain);
     double doubling = normalize == NORMALIZE_AMPLITUDE ? 2 : M_SQRT2;
 

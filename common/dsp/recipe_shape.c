@@ -148,11 +148,6 @@ static int shape_bins(const struct compilation *c)
     uint32_t end = bins.high == 0 || isinf(bins.high) ? count : (uint32_t)bins.high;
     uint32_t lowest = spectrum == SPECTRUM_CENTERED ? recipe->fft_size - recipe->fft_size / 2 : 0;
 
-    if (spectrum == SPECTRUM_HALF && recipe->input.format.is_complex)
-        return refuse(c, "spectrum",
-                      "spectrum = half would drop the negative frequencies of the complex format "
-                      "%s; to keep only the others, write spectrum = full and bins = 0:%u",
-                      format_name(recipe->input.format), count);
     if (end > count || start >= end)
         return refuse(c, "bins",
                       "bins reaches index %u, and the %s spectrum of fft_size = %u has %u bins; "

@@ -55,6 +55,7 @@ _Static_assert(sizeof(struct letter) == LETTER_BYTES, "a letter fills a mailbox 
 enum link_state {
     LINK_OPEN,
     LINK_CLOSED,  /* the daemon takes nothing more; what it offered stays good */
+    LINK_MOVED,   /* the same, but the stream goes on in new memory: attach again at once */
     LINK_DROPPED, /* for `reason`; the client's slots have gone to others */
 };
 

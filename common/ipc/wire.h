@@ -30,7 +30,8 @@ struct wire_hello {
     uint32_t lines;
     uint32_t channels;
     uint32_t planar;
-    /* and, where it comes back after a restart, its session and next sequence number. */
+    /* and, where it comes back after a restart, its session and next sequence number. A consumer
+     * that comes back gives its `token` as the session. */
     uint32_t session;
     uint64_t sequence;
     uint64_t line_stride;
@@ -65,6 +66,6 @@ struct wire_welcome {
     /* Where this client starts: the open session, or 0, and its next sequence number. */
     uint64_t sequence;
     uint32_t session;
-    uint32_t unused;
+    uint32_t token;             /* claims this consumer's seat when the stream has moved */
     struct descriptor last_end; /* the newest end mark that this consumer will not be offered */
 };

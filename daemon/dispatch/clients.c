@@ -22,7 +22,7 @@ int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t s
     client->stream = dispatch->streams[stream];
     int rc = client->role == ROLE_PRODUCER
                  ? producer_attach(dispatch, client, session, sequence, welcome)
-                 : consumer_attach(client, welcome);
+                 : consumer_attach(dispatch, client, session, welcome);
 
     if (rc < 0)
         return rc;

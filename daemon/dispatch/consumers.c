@@ -30,7 +30,7 @@ static uint32_t list_kept(struct stream *stream, uint32_t seat)
 
 void seat_offer(struct seat *seat, const struct descriptor *descriptor)
 {
-    if (!seat->client)
+    if (seat_is_absent(seat))
         return;
     struct descriptor offer = *descriptor;
 
@@ -102,10 +102,29 @@ static int choose_seat(struct client *client, struct error *refusal)
     return vacant;
 }
 
-int consumer_attach(struct client *client, struct wire_welcome *welcome)
+/* The seat that this same consumer had before the stream moved, or -1. */
+static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
+{
+    FOR_EACH_BIT (index, client->stream->lossless_seats) {
+        struct client *former = client->stream->seats[index].client;
+
+        if (former && former->moving && former->token == client->token &&
+            former->identity.uid == client->identity.uid && client->role == ROLE_LOSSLESS) {
+            client_remove(dispatch, former, LINK_MOVED);
+            return (int)index;
+        }
+    }
+    return -1;
+}
+
+int consumer_attach(struct dispatch *dispatch, struct client *client, uint32_t token,
+                    struct wire_welcome *welcome)
 {
     struct stream *stream = client->stream;
-    int index = choose_seat(client, &welcome->refusal);
+
+    welcome->token = client->token = token;
+    int reclaimed = reclaim_seat(dispatch, client);
+    int index = reclaimed >= 0 ? reclaimed : choose_seat(client, &welcome->refusal);
 
     if (index < 0)
         return index;
@@ -113,7 +132,7 @@ int consumer_attach(struct client *client, struct wire_welcome *welcome)
 
     welcome->session = stream->session;
     welcome->sequence = stream->sequence;
-    if (seat->awaited[0]) {
+    if (seat->awaited[0] || reclaimed >= 0) {
         seat->client = client;
         stream->evicted_seats &= ~(UINT32_C(1) << index);
         offer_kept(client, welcome);
@@ -146,6 +165,8 @@ void consumer_receive(struct dispatch *dispatch, struct client *client)
 {
     struct descriptor returned;
 
+    if (client->moving) /* its releases are of memory that the stream has left */
+        return;
     if (ring_refresh(&client->link.returned) < 0)
         client_fault(client, "it overwrote its ring");
     while (!client->fault[0] && ring_take(&client->link.returned, &returned)) {
@@ -158,7 +179,7 @@ void consumer_receive(struct dispatch *dispatch, struct client *client)
 }
 
 /* Releases all that a lossless seat has, and gives it no more. Returns the frames accounted for. */
-static uint64_t vacate(struct stream *stream, uint32_t index)
+uint64_t seat_vacate(struct stream *stream, uint32_t index)
 {
     uint32_t count = list_kept(stream, index);
     uint64_t frames = 0;
@@ -186,7 +207,7 @@ void consumer_detach(struct client *client)
         seat->left_session = client->leaving ? seat->last_session : 0;
     } else {
         stream->dropped_frames += client->fault[0] ? seat->held : 0;
-        vacate(stream, seat_index(client));
+        seat_vacate(stream, seat_index(client));
     }
 }
 
@@ -201,7 +222,7 @@ void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index
         return;
     stream->dropped_frames += seat->held;
     stream->last_loss_ns = dispatch->now_ns;
-    seat->unreported += vacate(stream, index);
+    seat->unreported += seat_vacate(stream, index);
     stream->evicted_seats |= UINT32_C(1) << index;
     dispatch->progress = true;
 }

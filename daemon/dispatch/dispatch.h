@@ -21,6 +21,8 @@ struct stream_setup {
 
     /* A pipeline's. The recipe and the memory outlive the dispatcher. */
     const struct recipe *recipe;
+    uint32_t plan;
+    uint32_t generation;
     uint32_t input;
     struct pool_shape carry_shape;
     void *carry_data;
@@ -62,6 +64,19 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum 
 
 /* The engine's process is dead. `blameless`: it was killed from outside, so no job is at fault. */
 void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool blameless);
+
+/*
+ * A change makes the streams those of `next`, which has had nothing but streams added. Streams are
+ * matched by name, and keep their frames or their recipe where `data` or `plan` is the same.
+ *
+ * Beginning pauses the pipelines that change. Committing then does all of it, and leaves in `next`
+ * what is to be destroyed; or does nothing and says why: -EAGAIN while passes may still help, else
+ * -EBUSY. With `forgive`, pipelines that were disabled or in doubt get a fresh start.
+ */
+void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *next);
+int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
+                           struct error *why);
+void dispatch_cancel_change(struct dispatch *dispatch);
 
 /* Takes the producers' last commits, and no more. Passes then finish those frames. */
 void dispatch_stop(struct dispatch *dispatch);

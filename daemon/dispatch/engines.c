@@ -29,13 +29,14 @@ void dispatch_add_engine(struct dispatch *dispatch, struct engine *engine)
 static void pass_self_test(struct dispatch *dispatch, struct engine *engine,
                            const struct pipeline *pipeline, uint64_t duration_ns)
 {
-    struct record *record = &engine->records[pipeline->output->index];
+    struct record *record = &engine->records[pipeline->number];
 
     /* The quickest, so that one test held up by something else does not put off the next. */
     if (!record->test_ns || duration_ns < record->test_ns)
         record->test_ns = duration_ns;
     record->before_test = (struct doubt){0};
     engine->self_tests++;
+    engine->tested = NULL;
     engine->next_test_ns =
         dispatch->now_ns + max_u64(test_spacing(dispatch), record->test_ns * SELF_TEST_SHARE);
 }
@@ -108,7 +109,7 @@ void engine_watch(struct dispatch *dispatch, struct engine *engine)
 
 static void cast_doubt(struct dispatch *dispatch, struct engine *engine, struct pipeline *pipeline)
 {
-    struct record *record = &engine->records[pipeline->output->index];
+    struct record *record = &engine->records[pipeline->number];
 
     doubt_extend(&record->before_test, record->since_test);
     if (!record->before_test.frames)
@@ -143,8 +144,7 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum 
     if (engine->end != ENGINE_SERVING)
         return;
     uint64_t failure = word_load(&engine->board->failed);
-    bool testing = engine->next_test_ns == UINT64_MAX;
-    bool strike = engine->jobs == 1 && !testing;
+    bool strike = engine->jobs == 1 && !engine->tested;
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {

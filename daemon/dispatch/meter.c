@@ -27,6 +27,10 @@ static uint64_t middle_of(unsigned bucket)
 
 void meter_add(struct meter *meter, uint64_t bytes, uint64_t latency_ns)
 {
+    unsigned doublings = 63 - __builtin_clzll(latency_ns >> (HISTOGRAM_FIRST_BIT - 1) | 1);
+
+    meter->histogram.counts[min_u64(doublings, HISTOGRAM_BOUNDS)]++;
+    meter->histogram.sum_ns += latency_ns;
     meter->frames++;
     meter->bytes += bytes;
     meter->max_ns = max_u64(meter->max_ns, latency_ns);

@@ -7,6 +7,16 @@
 #define METER_STEPS 8 /* buckets in each doubling of latency */
 #define METER_BUCKETS (64 * METER_STEPS)
 
+/* Since the start, for metrics: counts[i] is of latencies under 2^(FIRST + i) ns and no lower
+ * bound. */
+#define HISTOGRAM_FIRST_BIT 13
+#define HISTOGRAM_BOUNDS 21
+
+struct histogram {
+    uint64_t counts[HISTOGRAM_BOUNDS + 1];
+    uint64_t sum_ns;
+};
+
 struct meter_reading {
     double frames_per_s;
     double bytes_per_s;
@@ -18,6 +28,7 @@ struct meter_reading {
 
 struct meter {
     struct meter_reading reading;
+    struct histogram histogram;
     uint64_t since_ns;
     uint64_t frames;
     uint64_t bytes;

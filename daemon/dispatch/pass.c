@@ -94,7 +94,7 @@ uint64_t dispatch_unfinished(const struct stream *stream)
     uint64_t kept = 0;
 
     FOR_EACH_BIT (seat, stream->lossless_seats)
-        if (!stream->seats[seat].client)
+        if (seat_is_absent(&stream->seats[seat]))
             kept = max_u64(kept, stream->seats[seat].held);
     /* An end mark that waits, and an open run, count as one each. */
     return kept + (pipeline ? pipeline->queued - pipeline->retired + (pipeline->run_lines > 0) : 0);

@@ -36,7 +36,7 @@ static bool is_mark(const struct job_frame *frame)
  */
 bool pipeline_at_border(const struct pipeline *pipeline)
 {
-    if (pipeline->planned == pipeline->queued)
+    if (!pipeline_has(pipeline, pipeline->planned))
         return false;
     const struct job_frame *next = pipeline_frame(pipeline, pipeline->planned);
 
@@ -45,7 +45,7 @@ bool pipeline_at_border(const struct pipeline *pipeline)
 
 static bool can_plan(const struct pipeline *pipeline)
 {
-    return pipeline->planned != pipeline->queued && !pipeline_at_border(pipeline) &&
+    return pipeline_has(pipeline, pipeline->planned) && !pipeline_at_border(pipeline) &&
            pipeline->next_job - pipeline->first_job < pipeline->max_jobs;
 }
 
@@ -112,7 +112,7 @@ static void gather_frames(struct pipeline *pipeline, struct job *job)
     struct pool *outputs = &pipeline->output->pool;
     uint64_t input_lines = job->carry_lines;
 
-    while (job->first + job->frames != pipeline->queued && !is_full(recipe, job, input_lines)) {
+    while (pipeline_has(pipeline, job->first + job->frames) && !is_full(recipe, job, input_lines)) {
         struct job_frame *frame = pipeline_frame(pipeline, job->first + job->frames);
 
         if (is_mark(frame) || is_lost(pipeline, frame) ||

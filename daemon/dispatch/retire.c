@@ -38,7 +38,7 @@ static void dequeue(struct pipeline *pipeline)
 }
 
 /* Publishes a run that was cut short, as a frame of its own. False while there is no slot. */
-static bool flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
+bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     if (!pipeline->run_lines)
         return true;
@@ -123,7 +123,7 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
     const struct descriptor *first =
         &input_of(pipeline, pipeline_frame(pipeline, job->first))->descriptor;
 
-    doubt_extend(&job->engine->records[pipeline->output->index].since_test,
+    doubt_extend(&job->engine->records[pipeline->number].since_test,
                  (struct doubt){job->frames, first->sequence, first->timestamp_ns});
     pipeline->failures_in_a_row = 0;
 }
@@ -164,7 +164,7 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
 
     if (job->state == JOB_DONE)
         retire_done(dispatch, pipeline, job);
-    else if (job->state == JOB_LOST && flush_run(dispatch, pipeline))
+    else if (job->state == JOB_LOST && pipeline_flush_run(dispatch, pipeline))
         retire_lost(dispatch, pipeline, job);
     else
         return false;
@@ -175,7 +175,7 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
 /* With no job left before a gap or an end mark: ends the open run, and passes the mark on. */
 static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    if (!flush_run(dispatch, pipeline))
+    if (!pipeline_flush_run(dispatch, pipeline))
         return false;
     if (pipeline_frame(pipeline, pipeline->planned)->input_lines == 0) {
         uint32_t mark = stream_take_mark(pipeline->output);
@@ -188,6 +188,22 @@ static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
     }
     pipeline->cursor = (struct cursor){.carry_slot = pipeline->cursor.carry_slot};
     return true;
+}
+
+/* For a pipeline that leaves its input, with no job left and a mark free: its session ends here. */
+void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    pipeline->output->produced -= pipeline->frames_queued;
+    pipeline->frames_queued = 0;
+    while (pipeline->retired != pipeline->queued)
+        stream_release_pipeline(pipeline->input,
+                                pipeline_frame(pipeline, pipeline->retired++)->input_slot);
+    pipeline->planned = pipeline->queued;
+    if (pipeline->pending.kind != DESCRIPTOR_FRAME)
+        return;
+    pipeline->pending.kind = DESCRIPTOR_FINISHED;
+    pipeline->pending.sequence++;
+    publish_pending(dispatch, pipeline, stream_take_mark(pipeline->output), 0, 0);
 }
 
 static bool retire_next(struct dispatch *dispatch, struct pipeline *pipeline)
@@ -204,5 +220,5 @@ void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline)
     while (retire_next(dispatch, pipeline))
         dispatch->progress = true;
     if (dispatch->stopping && pipeline->retired == pipeline->queued)
-        flush_run(dispatch, pipeline);
+        pipeline_flush_run(dispatch, pipeline);
 }

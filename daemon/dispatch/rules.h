@@ -34,11 +34,19 @@ void producer_offer(struct dispatch *dispatch, struct client *client);
 void producer_detach(struct dispatch *dispatch, struct client *client, enum descriptor_kind end);
 
 /* consumers.c */
-int consumer_attach(struct client *client, struct wire_welcome *welcome);
+int consumer_attach(struct dispatch *dispatch, struct client *client, uint32_t token,
+                    struct wire_welcome *welcome);
 void consumer_receive(struct dispatch *dispatch, struct client *client);
 void consumer_detach(struct client *client);
 void seat_offer(struct seat *seat, const struct descriptor *descriptor);
 void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index);
+
+uint64_t seat_vacate(struct stream *stream, uint32_t index);
+
+/* seating.c */
+int seats_check(const struct stream *stream, const struct stream *next, struct error *why);
+void seats_await(struct stream *stream, const struct stream *next);
+void seats_move(struct dispatch *dispatch, struct stream *stream, struct stream *next);
 
 /* latest.c */
 void latest_offer(struct dispatch *dispatch, struct seat *seat,
@@ -65,6 +73,8 @@ void carry_forward(struct pipeline *pipeline, const struct job *job);
 
 /* retire.c */
 void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline);
+bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline);
+void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline);
 
 /* schedule.c */

@@ -56,7 +56,7 @@ static void send_part(struct dispatch *dispatch, struct pipeline *pipeline, stru
     struct job_frame *frames = desk->frames[worker->tickets.cursor % WORKER_DEPTH];
     struct ticket ticket = {
         .kind = TICKET_PART,
-        .stream = pipeline->output->index,
+        .plan = pipeline->plan,
         .start = job->start,
         .phase = job->phase,
         .frames = job->frames,
@@ -219,15 +219,16 @@ void schedule_self_test(struct dispatch *dispatch, struct engine *engine)
     struct pipeline *pipeline = dispatch->pipelines[engine->tests_begun % dispatch->pipeline_count];
     struct worker *worker =
         &engine->workers[engine->tests_begun / dispatch->pipeline_count % engine->worker_count];
-    struct record *record = &engine->records[pipeline->output->index];
-    struct ticket ticket = {.kind = TICKET_SELF_TEST, .stream = pipeline->output->index};
+    struct record *record = &engine->records[pipeline->number];
+    struct ticket ticket = {.kind = TICKET_SELF_TEST, .plan = pipeline->plan};
 
     if (worker_load(worker) == WORKER_DEPTH)
         return;
     engine->tests_begun++;
-    if (pipeline->disabled)
+    if (pipeline->disabled || pipeline->changing)
         return;
     engine->next_test_ns = UINT64_MAX;
+    engine->tested = pipeline;
     doubt_extend(&record->before_test, record->since_test);
     record->since_test = (struct doubt){0};
     assign(dispatch, engine, worker, &ticket,

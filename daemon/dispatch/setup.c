@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SUMS_SLOT_BYTES MIB /* what a job's parts may take together, where that is more than one   \
-                             */
+#define SUMS_SLOT_BYTES                                                                            \
+    MIB /* what a job's parts may take together, where that is more than one                       \
+         */
 
 struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget)
 {
@@ -56,7 +57,10 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
     pipeline->input = dispatch->streams[setup->input];
     pipeline->output = stream;
     pipeline->recipe = recipe;
-    pipeline->generation = 1;
+    pipeline->generation = setup->generation;
+    pipeline->plan = setup->plan;
+    pipeline->number = dispatch->pipeline_count;
+    pipeline->pause_at = UINT64_MAX;
     pipeline->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
     pipeline->max_parts = LIMIT_WORKERS;
     pipeline->queue_length = stream_ring_length(pipeline->input->pool.shape.count);

@@ -34,8 +34,11 @@ struct client {
 
     struct stream *stream;
     struct seat *seat; /* a consumer's */
-    bool wake;         /* it has news, and may be asleep */
-    bool leaving;      /* it closed on purpose */
+    uint32_t token;
+    bool
+        moving; /* the stream has new memory, and keeps frames until this consumer comes for them */
+    bool wake;  /* it has news, and may be asleep */
+    bool leaving; /* it closed on purpose */
     bool gone;
     char fault[LINK_REASON_BYTES]; /* why it is, or is about to be, dropped */
 };
@@ -176,6 +179,8 @@ struct pipeline {
     struct stream *output;
     const struct recipe *recipe;
     uint32_t generation;
+    uint32_t plan;   /* what engines know the recipe by */
+    uint32_t number; /* of its record in each engine */
 
     /* The input's frames and end marks, by slot: retired < in jobs < planned <= waiting < queued.
      */
@@ -185,6 +190,8 @@ struct pipeline {
     uint64_t planned;
     uint64_t queued;
     uint32_t frames_queued;
+    uint64_t pause_at; /* for a change: nothing from this place on is planned; else UINT64_MAX */
+    bool changing;
 
     struct job jobs[PIPELINE_MAX_JOBS];
     uint64_t first_job;
@@ -257,6 +264,7 @@ struct engine {
     uint64_t self_tests;
     uint64_t next_test_ns; /* UINT64_MAX while one runs */
     uint64_t tests_begun;
+    const struct pipeline *tested; /* by the self-test that runs, or NULL */
     struct record records[LIMIT_STREAMS];
 };
 
@@ -297,6 +305,18 @@ static inline uint32_t stream_ring_length(uint32_t slot_count)
 static inline struct job_frame *pipeline_frame(const struct pipeline *pipeline, uint64_t place)
 {
     return &pipeline->queue[place & (pipeline->queue_length - 1)];
+}
+
+/* Whether the queue has, at `place`, something that may be planned. */
+static inline bool pipeline_has(const struct pipeline *pipeline, uint64_t place)
+{
+    return place < min_u64(pipeline->queued, pipeline->pause_at);
+}
+
+/* Whether what a seat is offered has to be kept for a consumer that is not there to read it. */
+static inline bool seat_is_absent(const struct seat *seat)
+{
+    return !seat->client || seat->client->moving;
 }
 
 static inline struct job *pipeline_job(struct pipeline *pipeline, uint64_t number)

@@ -36,7 +36,7 @@ struct ticket {
     uint64_t first_line;
     uint64_t lines;
     uint32_t kind;
-    uint32_t stream;
+    uint32_t plan;
     uint32_t frames; /* listed in the worker's desk */
     uint32_t carry_slot;
     uint32_t carry_lines; /* come before the frames */
@@ -79,23 +79,39 @@ struct board {
 
 /* ---- Messages ---- */
 
+/*
+ * An engine knows each stream's frames, and each plan, by an id that is never 0 and never used
+ * again. No two that it has at once share a place, and a change may need every stream twice.
+ */
+#define ENGINE_PLACES (2 * LIMIT_STREAMS)
+
+static inline uint32_t place_of(uint32_t id)
+{
+    return id % ENGINE_PLACES;
+}
+
 enum order_kind {
     ORDER_OPEN,
-    ORDER_INPUT,    /* with its slots */
-    ORDER_PIPELINE, /* with its slots, its recipe, then its carry and its sums where it has them */
+    ORDER_ADD_FRAMES, /* with their memory */
+    ORDER_ADD_PLAN,   /* with its recipe, then its carry and its sums where it has them */
+    ORDER_DROP_FRAMES,
+    ORDER_DROP_PLAN,
     ORDER_SERVE,
 };
 
-/* From the daemon. Each is answered by a report. */
+/* From the daemon, one at a time. Each is answered by a report. */
 struct order {
     uint32_t protocol;
     uint32_t kind;
     struct backend_options options;
 
-    uint32_t stream;
-    uint32_t input;
-    char name[NAME_BYTES];
+    uint32_t id;
+    char name[NAME_BYTES]; /* of the stream */
     uint64_t slot_bytes;
+
+    /* A plan's. */
+    uint32_t input;
+    uint32_t output;
     uint64_t carry_slot_bytes; /* 0: none */
     uint64_t sums_slot_bytes;  /* 0: none */
 
@@ -104,6 +120,7 @@ struct order {
     uint16_t cpus[LIMIT_WORKERS];
 };
 
+/* After a failure the engine exits, unless it serves and only lacked memory for what was added. */
 struct report {
     uint32_t kind; /* of the order */
     int32_t status;

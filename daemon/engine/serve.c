@@ -18,6 +18,7 @@ struct engine {
     struct backend *backend;
     struct backend_info info;
     struct workers pool;
+    bool serves;
 };
 
 static int confine(const struct order *order, struct error *error)
@@ -76,47 +77,72 @@ static int share_slots(struct engine *engine, struct slots *slots, uint64_t slot
     return backend_share(engine->backend, slots->shm.data, slots->shm.bytes, &slots->memory, error);
 }
 
-/* Every worker takes a turn, which tests and warms the plans that are its own. */
-static int prove_pipeline(struct engine *engine, struct engine_stream *pipeline,
-                          struct error *error)
+static void release_slots(struct engine *engine, struct slots *slots)
 {
-    int rc = selftest_open(engine->backend, pipeline->recipe.data, &pipeline->test, error);
+    if (slots->memory)
+        backend_unshare(engine->backend, slots->memory);
+    shm_release(&slots->shm);
+    slots->memory = NULL;
+}
+
+static void drop_plan(struct engine *engine, struct plan *plan)
+{
+    selftest_close(plan->test);
+    if (plan->compiled)
+        backend_plan_free(plan->compiled);
+    release_slots(engine, &plan->carry);
+    release_slots(engine, &plan->sums);
+    shm_release(&plan->recipe);
+    *plan = (struct plan){0};
+}
+
+/* Every worker takes a turn, which tests and warms the plans that are its own. */
+static int prove_plan(struct engine *engine, struct plan *plan, struct error *error)
+{
+    int rc = selftest_open(engine->backend, plan->recipe.data, &plan->test, error);
 
     for (uint32_t worker = 0; rc == 0 && worker < engine->info.workers; worker++)
-        rc = selftest_run(pipeline->test, pipeline->plan, worker,
-                          worker ? SELFTEST_QUICK : SELFTEST_FULL, error);
+        rc = workers_test(&engine->pool, worker, plan, worker ? SELFTEST_QUICK : SELFTEST_FULL,
+                          error);
     if (rc == 0)
-        selftest_trim(pipeline->test);
+        selftest_trim(plan->test);
     return rc;
 }
 
-static int add_pipeline(struct engine *engine, struct engine_stream *pipeline,
-                        const struct order *order, struct message_fds *fds, struct error *error)
+static int add_plan(struct engine *engine, const struct order *order, struct message_fds *fds,
+                    struct error *error)
 {
-    int rc = map_next(&pipeline->recipe, fds, false, error);
+    struct plan *plan = &engine->pool.plans[place_of(order->id)];
+    int rc = map_next(&plan->recipe, fds, false, error);
 
-    pipeline->input = &engine->pool.streams[order->input];
+    memcpy(plan->name, order->name, sizeof plan->name);
+    plan->input = &engine->pool.frames[place_of(order->input)];
+    plan->output = &engine->pool.frames[place_of(order->output)];
     if (rc == 0)
-        rc = share_slots(engine, &pipeline->carry, order->carry_slot_bytes, fds, error);
+        rc = share_slots(engine, &plan->carry, order->carry_slot_bytes, fds, error);
     if (rc == 0)
-        rc = share_slots(engine, &pipeline->sums, order->sums_slot_bytes, fds, error);
+        rc = share_slots(engine, &plan->sums, order->sums_slot_bytes, fds, error);
     if (rc == 0)
-        rc = backend_plan(engine->backend, pipeline->recipe.data, &pipeline->plan, error);
-    return rc < 0 ? rc : prove_pipeline(engine, pipeline, error);
+        rc = backend_plan(engine->backend, plan->recipe.data, &plan->compiled, error);
+    if (rc == 0)
+        rc = prove_plan(engine, plan, error);
+    if (rc == -ENOMEM)
+        drop_plan(engine, plan);
+    if (rc < 0)
+        error_prefix(error, "pipeline %s", order->name);
+    return rc;
 }
 
-static int add_stream(struct engine *engine, const struct order *order, struct message_fds *fds,
+static int add_frames(struct engine *engine, const struct order *order, struct message_fds *fds,
                       struct error *error)
 {
-    struct engine_stream *stream = &engine->pool.streams[order->stream];
-    bool is_pipeline = order->kind == ORDER_PIPELINE;
-    int rc = share_slots(engine, &stream->frames, order->slot_bytes, fds, error);
+    struct slots *frames = &engine->pool.frames[place_of(order->id)];
+    int rc = share_slots(engine, frames, order->slot_bytes, fds, error);
 
-    memcpy(stream->name, order->name, sizeof stream->name);
-    if (rc == 0 && is_pipeline)
-        rc = add_pipeline(engine, stream, order, fds, error);
-    if (rc < 0)
-        error_prefix(error, "%s %s", is_pipeline ? "pipeline" : "input", stream->name);
+    if (rc < 0) {
+        release_slots(engine, frames);
+        error_prefix(error, "stream %s", order->name);
+    }
     return rc;
 }
 
@@ -126,35 +152,34 @@ static int carry_out(struct engine *engine, const struct order *order, struct me
     if (order->protocol != ENGINE_PROTOCOL)
         return error_set(error, -EPROTO,
                          "this engine is from another release than the daemon; restart the daemon");
-    if (order->kind == ORDER_OPEN)
+    /* The daemon drops only what no worker uses any more. This shows that to a race detector. */
+    atomic_load(&engine->pool.handovers);
+    switch (order->kind) {
+    case ORDER_OPEN:
         return open_backend(engine, order, error);
-    if (order->kind == ORDER_SERVE)
+    case ORDER_ADD_FRAMES:
+        return add_frames(engine, order, fds, error);
+    case ORDER_ADD_PLAN:
+        return add_plan(engine, order, fds, error);
+    case ORDER_DROP_FRAMES:
+        release_slots(engine, &engine->pool.frames[place_of(order->id)]);
+        return 0;
+    case ORDER_DROP_PLAN:
+        drop_plan(engine, &engine->pool.plans[place_of(order->id)]);
+        return 0;
+    default:
         return workers_start(&engine->pool, engine->info.workers, engine->opening.cpus,
                              engine->opening.cpu_count, error);
-    return add_stream(engine, order, fds, error);
-}
-
-static void release_slots(struct engine *engine, struct slots *slots)
-{
-    if (slots->memory)
-        backend_unshare(engine->backend, slots->memory);
-    shm_release(&slots->shm);
+    }
 }
 
 static void close_engine(struct engine *engine)
 {
     workers_stop(&engine->pool);
-    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
-        struct engine_stream *stream = &engine->pool.streams[i];
-
-        selftest_close(stream->test);
-        if (stream->plan)
-            backend_plan_free(stream->plan);
-        release_slots(engine, &stream->frames);
-        release_slots(engine, &stream->carry);
-        release_slots(engine, &stream->sums);
-        shm_release(&stream->recipe);
-    }
+    for (size_t i = 0; i < ENGINE_PLACES; i++)
+        drop_plan(engine, &engine->pool.plans[i]);
+    for (size_t i = 0; i < ENGINE_PLACES; i++)
+        release_slots(engine, &engine->pool.frames[i]);
     backend_close(engine->backend);
     shm_release(&engine->board);
 }
@@ -169,10 +194,13 @@ int engine_serve(void)
 
     /* A daemon that died before this call shows as a hang-up, at the first report. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    while (report.status == 0 &&
+    while ((report.status == 0 || engine.serves) &&
            (length = message_receive(ENGINE_FD_MESSAGES, &order, sizeof order, &fds)) > 0) {
         report.kind = order.kind;
         report.status = carry_out(&engine, &order, &fds, &report.error);
+        if (engine.serves && report.status < 0 && report.status != -ENOMEM)
+            workers_fail(&engine.pool, report.status, &report.error);
+        engine.serves |= order.kind == ORDER_SERVE && report.status == 0;
         report.info = engine.info;
         message_fds_close(&fds);
         if (message_send(ENGINE_FD_MESSAGES, &report, sizeof report, NULL) < 0)
@@ -183,5 +211,5 @@ int engine_serve(void)
         fprintf(stderr, "%s: only sigpiped starts this program\n", program_invocation_short_name);
         return EXIT_USAGE;
     }
-    return report.status < 0 ? EXIT_FAILED : 0;
+    return engine.serves || report.status == 0 ? 0 : EXIT_FAILED;
 }

@@ -20,7 +20,7 @@ static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t 
 static int run_part(struct worker_thread *worker, const struct ticket *ticket,
                     const struct job_frame *frames, struct error *error)
 {
-    const struct engine_stream *pipeline = &worker->pool->streams[ticket->stream];
+    const struct plan *plan = &worker->pool->plans[place_of(ticket->plan)];
     struct part part = {
         .inputs = worker->inputs,
         .outputs = worker->outputs,
@@ -33,29 +33,28 @@ static int run_part(struct worker_thread *worker, const struct ticket *ticket,
 
     if (ticket->carry_lines)
         worker->inputs[part.input_count++] =
-            piece_of(&pipeline->carry, ticket->carry_slot, ticket->carry_lines);
+            piece_of(&plan->carry, ticket->carry_slot, ticket->carry_lines);
     for (const struct job_frame *frame = frames; frame < frames + ticket->frames; frame++) {
         worker->inputs[part.input_count++] =
-            piece_of(&pipeline->input->frames, frame->input_slot, frame->input_lines);
+            piece_of(plan->input, frame->input_slot, frame->input_lines);
         if (frame->output_lines)
             worker->outputs[part.output_count++] =
-                piece_of(&pipeline->frames, frame->output_slot, frame->output_lines);
+                piece_of(plan->output, frame->output_slot, frame->output_lines);
     }
     if (ticket->sums_slot != NO_SLOT) {
-        uint64_t stride = sums_stride(pipeline->recipe.data);
+        uint64_t stride = sums_stride(plan->recipe.data);
 
-        part.head = part.tail = piece_of(&pipeline->sums, ticket->sums_slot, 1);
+        part.head = part.tail = piece_of(&plan->sums, ticket->sums_slot, 1);
         part.head.data = (char *)part.head.data + 2 * stride * ticket->part;
         part.tail.data = (char *)part.head.data + stride;
     }
-    return backend_run(pipeline->plan, worker->index, &part, error);
+    return backend_run(plan->compiled, worker->index, &part, error);
 }
 
-/* The first failure is told, and ends the process: nothing that it computes is trusted any more. */
-static void fail(struct workers *pool, int code, const struct error *error)
+void workers_fail(struct workers *pool, int code, const struct error *error)
 {
     if (atomic_flag_test_and_set(&pool->failing))
-        pthread_exit(NULL);
+        pthread_exit(NULL); /* the first failure is the one to tell */
     pool->board->failure = *error;
     word_store(&pool->board->failed, (uint64_t)-code);
     doorbell_ring(&pool->board->daemon_asleep, ENGINE_FD_DOORBELL);
@@ -66,18 +65,18 @@ static void serve_ticket(struct worker_thread *worker, const struct ticket *tick
                          const struct job_frame *frames)
 {
     struct workers *pool = worker->pool;
-    struct engine_stream *pipeline = &pool->streams[ticket->stream];
+    const struct plan *plan = &pool->plans[place_of(ticket->plan)];
     struct error error;
 
     /* Slots pass between workers by way of the daemon. This shows that order to a race detector. */
     atomic_load(&pool->handovers);
-    int rc = ticket->kind == TICKET_PART ? run_part(worker, ticket, frames, &error)
-                                         : selftest_run(pipeline->test, pipeline->plan,
-                                                        worker->index, SELFTEST_QUICK, &error);
+    int rc = ticket->kind == TICKET_PART
+                 ? run_part(worker, ticket, frames, &error)
+                 : selftest_run(plan->test, plan->compiled, worker->index, SELFTEST_QUICK, &error);
 
     if (rc < 0) {
-        error_prefix(&error, "pipeline %s", pipeline->name);
-        fail(pool, rc, &error);
+        error_prefix(&error, "pipeline %s", plan->name);
+        workers_fail(pool, rc, &error);
     }
 }
 
@@ -109,7 +108,9 @@ static void *work(void *argument)
             return NULL;
         uint64_t began_ns = clock_now_ns();
 
+        pthread_mutex_lock(&worker->turn);
         serve_ticket(worker, &ticket, frames);
+        pthread_mutex_unlock(&worker->turn);
         struct receipt receipt = {.duration_ns = clock_now_ns() - began_ns};
 
         atomic_fetch_add(&pool->handovers, 1);
@@ -146,11 +147,24 @@ int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, ui
 
         worker->pool = pool;
         worker->index = pool->started;
+        pthread_mutex_init(&worker->turn, NULL);
         if (start_worker(worker, cpu_count ? &cpus[worker->index % cpu_count] : NULL) < 0)
             return error_from_errno(error, "cannot start worker %u", worker->index);
         pthread_setname_np(worker->thread, "worker");
     }
     return 0;
+}
+
+int workers_test(struct workers *pool, uint32_t index, const struct plan *plan,
+                 enum selftest_depth depth, struct error *error)
+{
+    if (pool->started)
+        pthread_mutex_lock(&pool->threads[index].turn);
+    int rc = selftest_run(plan->test, plan->compiled, index, depth, error);
+
+    if (pool->started)
+        pthread_mutex_unlock(&pool->threads[index].turn);
+    return rc;
 }
 
 void workers_stop(struct workers *pool)

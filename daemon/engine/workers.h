@@ -14,16 +14,14 @@ struct slots {
     uint64_t slot_bytes;
 };
 
-struct engine_stream {
-    char name[NAME_BYTES];
-    struct slots frames;
-
-    /* A pipeline's. */
-    const struct engine_stream *input;
+struct plan {
+    char name[NAME_BYTES]; /* of its pipeline */
+    const struct slots *input;
+    const struct slots *output;
     struct shm recipe;
     struct slots carry;
     struct slots sums;
-    struct backend_plan *plan;
+    struct backend_plan *compiled;
     struct selftest *test;
 };
 
@@ -31,13 +29,15 @@ struct worker_thread {
     struct workers *pool;
     uint32_t index;
     pthread_t thread;
+    pthread_mutex_t turn; /* contended only while the main thread tests a new plan in its place */
     struct piece inputs[PART_MAX_PIECES];
     struct piece outputs[PART_MAX_PIECES];
 };
 
 struct workers {
     struct board *board;
-    struct engine_stream streams[LIMIT_STREAMS];
+    struct slots frames[ENGINE_PLACES];
+    struct plan plans[ENGINE_PLACES];
     uint64_t spin_ns; /* how long a worker polls for a ticket before it sleeps */
     struct worker_thread *threads;
     uint32_t started;
@@ -49,6 +49,13 @@ struct workers {
 /* Worker i runs on cpus[i % cpu_count], or anywhere if there are none. */
 int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, uint32_t cpu_count,
                   struct error *error);
+
+/* Runs a plan's self-test on the calling thread, in the place of worker `index`, started or not. */
+int workers_test(struct workers *pool, uint32_t index, const struct plan *plan,
+                 enum selftest_depth depth, struct error *error);
+
+/* Tells the daemon on the board, and ends the process: nothing it computes is trusted any more. */
+void workers_fail(struct workers *pool, int code, const struct error *error);
 
 /* Waits for the tickets in hand. Accepts a pool that never started. */
 void workers_stop(struct workers *pool);

@@ -272,7 +272,7 @@ START_TEST(settings_that_cannot_work_together_are_refused_with_the_reason)
         {"fft_size=7", "fft_size", "less than the 8"},
         {"bins=0:6", "bins", "0:5"},
         {"bins=5:", "bins", "0:5"},
-        {"format=cu8 spectrum=half", "spectrum", "negative frequencies"},
+
         {"normalize=density", "normalize", "sample_rate"},
         {"normalize=rms samples=3 window=3.txt", "normalize", "sums to zero"},
         {"scale=complex average=2", "average", "no phase"},
