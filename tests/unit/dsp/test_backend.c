@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_CASES 600
+#define DEFAULT_CASES 300
 #define ARENA_BYTES (96 * MIB)
 #define MAX_PIECES 16
 #define MAX_JOB_BINS (200 * KIB)

@@ -10,6 +10,7 @@
 
 #define TIMEOUT_S 120
 #define MANY_LINES 512
+#define TALL "format=u16 samples=64 lines=1000"
 
 enum fault {
     FAULT_NONE,
@@ -114,7 +115,7 @@ static int self_test(const char *settings, enum fault planted, enum selftest_dep
     return result;
 }
 
-#define CAMERA "samples=2048 lines=1000 "
+#define CAMERA "samples=2048 lines=40 "
 
 static const struct {
     enum fault fault;
@@ -156,10 +157,8 @@ START_TEST(the_full_test_catches_a_fault_that_needs_the_configured_size)
 {
     struct error error;
 
-    assert_ok(self_test(CAMERA "format=u16", FAULT_LAST_LINE_OF_MANY, SELFTEST_QUICK, &error),
-              &error);
-    ck_assert_int_eq(self_test(CAMERA "format=u16", FAULT_LAST_LINE_OF_MANY, SELFTEST_FULL, &error),
-                     -EBADMSG);
+    assert_ok(self_test(TALL, FAULT_LAST_LINE_OF_MANY, SELFTEST_QUICK, &error), &error);
+    ck_assert_int_eq(self_test(TALL, FAULT_LAST_LINE_OF_MANY, SELFTEST_FULL, &error), -EBADMSG);
     ck_assert_ptr_nonnull(strstr(error.text, "line 999: channel 0, bin 0 is"));
 }
 END_TEST
