@@ -11,6 +11,7 @@ int command_health(char **words, struct error *error);
 int command_feed(char **words, struct error *error);
 int command_record(char **words, struct error *error);
 int command_process(char **words, struct error *error);
+int command_bench(char **words, struct error *error);
 
 #define DEFAULT_RECONNECT_S 30
 

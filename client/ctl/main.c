@@ -19,6 +19,7 @@ static const struct {
     {"feed", command_feed, "produce frames from a file, a pipe or a synthetic scene"},
     {"record", command_record, "save streams to files"},
     {"process", command_process, "put a file through the chain; needs no running daemon"},
+    {"bench", command_bench, "measure this machine against its own limits"},
 };
 
 static void print_help(FILE *file)

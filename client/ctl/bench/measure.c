@@ -1,0 +1,175 @@
+/* Turns trials and bare tests into a row's result. */
+#include "client/ctl/bench/measure.h"
+
+#include "client/ctl/bench/bare.h"
+
+#include <math.h>
+#include <string.h>
+
+#define US_PER_S 1e6
+#define BYTES_PER_MB 1e6
+
+int measure_trial(struct measurer *measurer, const struct trial *trial, struct outcome *outcome,
+                  struct error *error)
+{
+    size_t at = 0;
+
+    while (measurer->trials[at].trial && measurer->trials[at].trial != trial)
+        at++;
+    if (!measurer->trials[at].trial) {
+        int result = trial_run(trial, measurer->options, &measurer->trials[at].outcome, error);
+
+        if (result < 0)
+            return result;
+        measurer->trials[at].trial = trial;
+    }
+    *outcome = measurer->trials[at].outcome;
+    return 0;
+}
+
+static bool is_repeat(const struct index_list *devices, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (devices->items[i] == devices->items[index])
+            return true;
+    return false;
+}
+
+/* Each GPU has a link of its own, so where a test stands for a rate, theirs add up. */
+static int run_bare_test(const struct measurer *measurer, enum engine_choice engine,
+                         const char *test, const struct recipe *recipe, double *seconds,
+                         struct error *error)
+{
+    const struct index_list *devices = &measurer->options->daemon.devices;
+    bool adds_up = strcmp(test, "copy-both") == 0 || strcmp(test, "copy-bulk") == 0;
+    uint32_t first = devices->count ? devices->items[0] : 0;
+    int result = bare_measure(engine, first, test, recipe, seconds, error);
+
+    for (size_t i = 1; result == 0 && adds_up && i < devices->count; i++) {
+        double other = INFINITY;
+
+        if (!is_repeat(devices, i))
+            result = bare_measure(engine, devices->items[i], test, recipe, &other, error);
+        *seconds = 1 / (1 / *seconds + 1 / other);
+    }
+    return result;
+}
+
+static enum engine_choice engine_of(const struct measurer *measurer, const struct trial *trial)
+{
+    return trial->on_cpu ? ENGINE_CPU : measurer->options->daemon.engine;
+}
+
+/* For a frame of the trial's first lane. */
+static int bare_seconds(struct measurer *measurer, const struct trial *trial, const char *test,
+                        double *seconds, struct error *error)
+{
+    enum engine_choice engine = engine_of(measurer, trial);
+    enum work_kind kind = trial->lanes[0].work;
+    struct work work;
+    size_t at = 0;
+
+    if (engine == ENGINE_CPU)
+        test = "transforms";
+    for (; measurer->bare_tests[at].test; at++) {
+        *seconds = measurer->bare_tests[at].seconds;
+        if (measurer->bare_tests[at].work == kind && !strcmp(measurer->bare_tests[at].test, test))
+            return 0;
+    }
+    int result = work_make(kind, 0, &work, error);
+
+    if (result == 0)
+        result = run_bare_test(measurer, engine, test, work.recipe, seconds, error);
+    work_free(&work);
+    if (result == 0) {
+        measurer->bare_tests[at].test = test;
+        measurer->bare_tests[at].work = kind;
+        measurer->bare_tests[at].seconds = *seconds;
+    }
+    return result;
+}
+
+static double figure_of(const struct outcome *outcome, enum figure figure)
+{
+    switch (figure) {
+    case FIGURE_RATE:
+        return outcome->frames_per_s;
+    case FIGURE_PACED_RATE:
+        return outcome->paced_frames_per_s;
+    case FIGURE_P50:
+        return outcome->p50_us;
+    case FIGURE_P99:
+        return outcome->p99_us;
+    case FIGURE_CORES:
+        return outcome->cores;
+    case FIGURE_OWN_MEMORY:
+        return outcome->own_bytes / BYTES_PER_MB;
+    default:
+        return NAN;
+    }
+}
+
+static int take_limit(struct measurer *measurer, const struct row *row, double *limit,
+                      struct error *error)
+{
+    struct outcome other = {0};
+    double seconds = NAN;
+    int result = 0;
+
+    *limit = row->fixed;
+    if (row->against) {
+        result = measure_trial(measurer, row->against, &other, error);
+        *limit = figure_of(&other, row->figure);
+    } else if (row->bare_test) {
+        result = bare_seconds(measurer, row->trial, row->bare_test, &seconds, error);
+        *limit = figure_is_rate(row->figure) ? 1 / seconds : seconds * US_PER_S;
+    }
+    return result;
+}
+
+static int run_at_load(struct measurer *measurer, unsigned percent, struct result *result,
+                       struct error *error)
+{
+    struct trial trial = *result->row->trial;
+    double seconds;
+    int rc = bare_seconds(measurer, &trial, "copy-both", &seconds, error);
+
+    if (rc < 0)
+        return rc;
+    snprintf(result->name, sizeof result->name, "%s-%u", result->row->name, percent);
+    result->offered_per_s = trial.lanes[0].pace = percent / 100.0 / seconds;
+    return trial_run(&trial, measurer->options, &result->outcome, error);
+}
+
+static int take_figure(struct measurer *measurer, unsigned percent, struct result *result,
+                       struct error *error)
+{
+    const struct row *row = result->row;
+    int rc = percent ? run_at_load(measurer, percent, result, error)
+                     : measure_trial(measurer, row->trial, &result->outcome, error);
+
+    result->measured = figure_of(&result->outcome, row->figure);
+    if (rc == 0 && row->figure == FIGURE_RESIDENT) {
+        rc = bare_seconds(measurer, row->trial, "resident", &result->measured, error);
+        result->measured *= US_PER_S;
+    }
+    return rc;
+}
+
+int measure_row(struct measurer *measurer, const struct row *row, unsigned percent,
+                struct result *result, struct error *error)
+{
+    bool on_gpu = engine_of(measurer, row->trial) == ENGINE_CUDA;
+
+    *result = (struct result){.row = row, .target = on_gpu ? row->gpu_target : row->cpu_target};
+    snprintf(result->name, sizeof result->name, "%s", row->name);
+    for (uint32_t i = 0; i < row->trial->lane_count; i++)
+        result->offered_per_s = fmax(result->offered_per_s, row->trial->lanes[i].pace);
+    int rc = take_limit(measurer, row, &result->limit, error);
+
+    if (rc == 0)
+        rc = take_figure(measurer, percent, result, error);
+    if (rc < 0)
+        error_prefix(error, "%s", result->name);
+    return rc;
+}

@@ -1,0 +1,233 @@
+/* Draws the benchmark's lines, and bounds their results with the float64 reference. */
+#include "client/ctl/bench/pattern.h"
+
+#include "client/ctl/bench/work.h"
+#include "common/dsp/reference.h"
+#include "common/dsp/reference_codes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BURSTS 64
+#define BURST_FIRST (WORK_SAMPLES / 2)
+#define BURST_SAMPLES 32
+#define MARK_SPACING 128 /* lines */
+#define CHECK_BYTES 64
+
+/* In codes, which stay within 12 bits. */
+#define MIDDLE_LEVEL 2048
+#define TONE_LEVEL 400
+#define NOISE_LEVEL 8
+#define BURST_LEVEL 1500
+#define TONE_RADIANS 0.31 /* a sample */
+
+#define DB_ROUNDING 1e-4
+
+struct interval {
+    float low;
+    float high;
+};
+
+struct pattern {
+    const struct recipe *recipe;
+    size_t line_bytes;
+    size_t burst_offset;
+    size_t burst_bytes;
+    unsigned char *lines;      /* [BURSTS] */
+    struct interval *expected; /* [BURSTS][bins] */
+};
+
+/* SplitMix64's output function: near pairs give unrelated numbers. */
+static uint64_t scramble(uint64_t major, uint32_t minor)
+{
+    uint64_t bits = ((major << 16) + minor + 1) * UINT64_C(0x9e3779b97f4a7c15);
+
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+static uint64_t code_at(uint32_t burst, uint32_t sample)
+{
+    bool in_burst = sample >= BURST_FIRST && sample < BURST_FIRST + BURST_SAMPLES;
+    double noise = (double)scramble(in_burst ? burst : 0, sample) * 0x1p-63 - 1;
+
+    return (uint64_t)(MIDDLE_LEVEL + TONE_LEVEL * sin(TONE_RADIANS * sample) +
+                      noise * (in_burst ? BURST_LEVEL : NOISE_LEVEL));
+}
+
+/* What becomes of a magnitude that is a bound. `side` is -1 for a lower one and 1 for an upper. */
+static float bound(const struct recipe *recipe, double magnitude, int side)
+{
+    double value = fmax(magnitude, 0);
+
+    if (recipe->scale == SCALE_DB)
+        value = 20 * log10(value / recipe->db_reference) + side * DB_ROUNDING;
+    if (recipe->output.format.type == SAMPLE_F32)
+        return (float)value;
+    value = (value - recipe->range_low) / (recipe->range_high - recipe->range_low);
+    return (float)rint(fmin(fmax(value, 0), 1) * UINT8_MAX);
+}
+
+static int bound_results(struct pattern *pattern)
+{
+    const struct recipe *recipe = pattern->recipe;
+    struct reference reference = {0};
+    struct reference_job job = {
+        .inputs = &(struct piece){.data = pattern->lines, .lines = BURSTS},
+        .lines = BURSTS,
+        .period = BURSTS,
+        .channels = 1,
+        .bins = recipe->output.samples,
+    };
+    int result = reference_compute(recipe, &job, &reference);
+
+    for (size_t i = 0; result == 0 && i < (size_t)BURSTS * job.bins; i++) {
+        double magnitude = cabs(reference.values[i]);
+
+        pattern->expected[i].low = bound(recipe, magnitude - reference.slack[i], -1);
+        pattern->expected[i].high = bound(recipe, magnitude + reference.slack[i], 1);
+    }
+    reference_free(&reference);
+    return result;
+}
+
+static void draw_lines(struct pattern *pattern)
+{
+    for (uint32_t burst = 0; burst < BURSTS; burst++)
+        for (uint32_t sample = 0; sample < WORK_SAMPLES; sample++)
+            reference_put_code(&pattern->recipe->input, pattern->lines,
+                               (struct code_place){.line = burst, .sample = sample},
+                               code_at(burst, sample));
+}
+
+struct pattern *pattern_make(const struct recipe *recipe)
+{
+    struct pattern *pattern = malloc(sizeof *pattern);
+    size_t line_bytes = geometry_bytes(&recipe->input, 1);
+
+    if (!pattern)
+        return NULL;
+    *pattern = (struct pattern){
+        .recipe = recipe,
+        .line_bytes = line_bytes,
+        .burst_offset = line_bytes * BURST_FIRST / WORK_SAMPLES,
+        .burst_bytes = line_bytes * BURST_SAMPLES / WORK_SAMPLES,
+        .lines = calloc(BURSTS * line_bytes + PIECE_SLACK, 1),
+        .expected = calloc((size_t)BURSTS * recipe->output.samples, sizeof *pattern->expected),
+    };
+    if (pattern->lines && pattern->expected) {
+        draw_lines(pattern);
+        if (bound_results(pattern) == 0)
+            return pattern;
+    }
+    pattern_free(pattern);
+    return NULL;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    free(pattern->lines);
+    free(pattern->expected);
+    free(pattern);
+}
+
+/* The marked line after `line`; the count of lines after the last. */
+static uint32_t next_marked(const struct pattern *pattern, uint32_t line)
+{
+    uint32_t last = pattern->recipe->input.lines - 1;
+
+    return line == last ? last + 1 : (uint32_t)min_u64(line + MARK_SPACING, last);
+}
+
+static bool is_marked(const struct pattern *pattern, uint32_t line)
+{
+    return line % MARK_SPACING == 0 || line == pattern->recipe->input.lines - 1;
+}
+
+static size_t burst_of(const struct pattern *pattern, uint64_t sequence, uint32_t line)
+{
+    return scramble(is_marked(pattern, line) ? sequence : 0, line) % BURSTS;
+}
+
+void pattern_fill(const struct pattern *pattern, void *frame)
+{
+    size_t bytes = pattern->line_bytes;
+
+    for (uint32_t line = 0; line < pattern->recipe->input.lines; line++)
+        memcpy((char *)frame + line * bytes, pattern->lines + burst_of(pattern, 0, line) * bytes,
+               bytes);
+}
+
+bool pattern_is_filled(const struct pattern *pattern, const void *frame)
+{
+    uint32_t codes; /* none of which is ever 0 */
+
+    memcpy(&codes, (const char *)frame + pattern->burst_offset, sizeof codes);
+    return codes != 0;
+}
+
+void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
+{
+    size_t bytes = pattern->line_bytes;
+
+    for (uint32_t line = 0; line < pattern->recipe->input.lines; line = next_marked(pattern, line))
+        memcpy((char *)frame + line * bytes + pattern->burst_offset,
+               pattern->lines + burst_of(pattern, sequence, line) * bytes + pattern->burst_offset,
+               pattern->burst_bytes);
+}
+
+static int check_bins(const struct pattern *pattern, const void *result, uint64_t sequence,
+                      uint32_t line, uint32_t first, uint32_t count, struct error *error)
+{
+    const struct geometry *output = &pattern->recipe->output;
+    const struct interval *expected =
+        pattern->expected + burst_of(pattern, sequence, line) * output->samples;
+    const void *values = (const char *)result + geometry_bytes(output, line);
+    bool is_float = output->format.type == SAMPLE_F32;
+
+    for (uint32_t bin = first; bin < first + count; bin++) {
+        float value =
+            is_float ? ((const float *)values)[bin] : (float)((const uint8_t *)values)[bin];
+
+        if (!(value >= expected[bin].low && value <= expected[bin].high))
+            return error_set(error, -EBADMSG,
+                             "a wrong result: in frame %" PRIu64
+                             ", line %u, bin %u is %g, and should be from %g to %g",
+                             sequence, line, bin, value, expected[bin].low, expected[bin].high);
+    }
+    return 0;
+}
+
+int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
+                  struct error *error)
+{
+    const struct geometry *output = &pattern->recipe->output;
+    uint32_t count = output->format.type == SAMPLE_F32 ? CHECK_BYTES / sizeof(float) : CHECK_BYTES;
+    uint64_t choice = scramble(sequence, UINT16_MAX);
+    uint32_t first = (uint32_t)choice % (output->samples / count) * count;
+    uint32_t other = (uint32_t)(choice >> 32) % output->lines;
+    int rc = 0;
+
+    for (uint32_t line = 0; rc == 0 && line < output->lines; line = next_marked(pattern, line))
+        rc = check_bins(pattern, result, sequence, line, first, count, error);
+    if (rc < 0 || is_marked(pattern, other))
+        return rc;
+    return check_bins(pattern, result, sequence, other, first, count, error);
+}
+
+int pattern_check_whole(const struct pattern *pattern, const void *result, uint64_t sequence,
+                        struct error *error)
+{
+    const struct geometry *output = &pattern->recipe->output;
+    int rc = 0;
+
+    for (uint32_t line = 0; rc == 0 && line < output->lines; line++)
+        rc = check_bins(pattern, result, sequence, line, 0, output->samples, error);
+    return rc;
+}

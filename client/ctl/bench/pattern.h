@@ -1,0 +1,36 @@
+/*
+ * The samples that the benchmark's producer sends, and the results that its consumer must get.
+ *
+ * Every line is one signal with one of a few dozen bursts in its middle. In some lines of each
+ * frame, the first and last among them, the frame's number chooses the burst. A burst is short, so
+ * it is cheap to write, and it changes every bin, so a few bins tell which one it was.
+ */
+#pragma once
+
+#include "common/dsp/recipe.h"
+
+struct pattern;
+
+/* For the recipe of a struct work, which outlives the pattern. NULL without memory. */
+struct pattern *pattern_make(const struct recipe *recipe);
+void pattern_free(struct pattern *pattern);
+
+/* Writes all that the frames have in common. */
+void pattern_fill(const struct pattern *pattern, void *frame);
+
+/* Tells a frame that was filled from fresh, zeroed memory. It reads only what marking writes. */
+bool pattern_is_filled(const struct pattern *pattern, const void *frame);
+
+/* Makes a filled frame number `sequence`. */
+void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence);
+
+/*
+ * Checks a cache line of each marked line and of one other, in other places for each frame.
+ * -EBADMSG names the first wrong value.
+ */
+int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
+                  struct error *error);
+
+/* The same for every value. */
+int pattern_check_whole(const struct pattern *pattern, const void *result, uint64_t sequence,
+                        struct error *error);

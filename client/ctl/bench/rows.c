@@ -1,0 +1,86 @@
+/* The table of the benchmark's trials and rows. */
+#include "client/ctl/bench/rows.h"
+
+#include "client/ctl/bench/clients.h"
+
+#define IDLE_PACE 100
+#define LIGHT_PACE 1000
+#define SELF_TESTS_TIMES 5 /* at the default seconds, long enough for three self-tests */
+
+/* clang-format off */
+#define ONE_LANE(work, consumers, pace) .lanes = {{work, consumers, pace}}, .lane_count = 1
+#define BUSY {WORK_REFERENCE, 1, FLAT_OUT}
+
+const struct trial trial_empty = {.lane_count = 0};
+
+static const struct trial reference = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
+static const struct trial on_cpu = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .on_cpu = true};
+static const struct trial oct = {ONE_LANE(WORK_OCT, 1, FLAT_OUT)};
+static const struct trial packed = {ONE_LANE(WORK_PACKED, 1, FLAT_OUT)};
+static const struct trial small = {ONE_LANE(WORK_SMALL, 1, FLAT_OUT)};
+static const struct trial spinning = {
+    ONE_LANE(WORK_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
+static const struct trial woken = {ONE_LANE(WORK_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin"};
+static const struct trial seldom = {ONE_LANE(WORK_REFERENCE, 1, IDLE_PACE)};
+static const struct trial blocking = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .wait = "block"};
+static const struct trial eight_lanes = {
+    .lanes = {BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY}, .lane_count = 8};
+static const struct trial light_lane = {
+    .lanes = {BUSY, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2};
+static const struct trial eight_consumers = {ONE_LANE(WORK_REFERENCE, 8, FLAT_OUT)};
+static const struct trial two_engines = {
+    ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .two_engines = true};
+static const struct trial idle = {
+    ONE_LANE(WORK_REFERENCE, 0, FLAT_OUT), .seconds_times = SELF_TESTS_TIMES};
+
+#define ON_GPU (ROW_GPU_DEFAULT | ROW_GPU_ONLY)
+
+const struct row rows[] = {
+    {"reference", "1000 lines of 2048 u16 in, 1024 f32 magnitudes out",
+     &reference, FIGURE_RATE, ROW_GPU_DEFAULT | ROW_CPU_DEFAULT,
+     .bare_test = "copy-both", .gpu_target = 0.97, .cpu_target = 0.65},
+    {"oct", "the same with background, resampling, dispersion, fixed pattern and dB",
+     &oct, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-both", .gpu_target = 0.95},
+    {"packed", "mono12p in, dB as u8 out",
+     &packed, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-both", .gpu_target = 0.90},
+    {"small", "frames of one line",
+     &small, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-bulk", .gpu_target = 0.18},
+    {"latency", "one frame at a time, p50; wait = spin, and the consumer spins",
+     &spinning, FIGURE_P50, ON_GPU, .bare_test = "copy-one", .gpu_target = 1.5},
+    {"latency-p99", "the same, p99",
+     &spinning, FIGURE_P99, ON_GPU, .bare_test = "copy-one", .gpu_target = 2},
+    {"latency-idle", "100 frames a second, p50; the consumer sleeps",
+     &seldom, FIGURE_P50, ROW_GPU_DEFAULT, .bare_test = "copy-one", .gpu_target = 3},
+    {"resident", "the kernels alone, on frames in GPU memory",
+     &trial_empty, FIGURE_RESIDENT, ON_GPU, .bare_test = "copy-device", .gpu_target = 1.5},
+    {"reference-cpu", "reference on the CPU engine, beside a GPU",
+     &on_cpu, FIGURE_RATE, ON_GPU, .bare_test = "transforms", .cpu_target = 0.65},
+
+    {"latency-asleep", "latency with a consumer that sleeps",
+     &woken, FIGURE_P50, ROW_GPU_ONLY, .bare_test = "copy-one"},
+    {"latency-idle-cores", "the cores that daemon and engine use for latency-idle",
+     &seldom, FIGURE_CORES, 0, .fixed = 1, .gpu_target = 0.1},
+    {"block", "reference with wait = block",
+     &blocking, FIGURE_RATE, ROW_GPU_ONLY, .bare_test = "copy-both", .gpu_target = 0.90},
+    {"block-cores", "the cores that daemon and engine use for that",
+     &blocking, FIGURE_CORES, ROW_GPU_ONLY, .fixed = 1, .gpu_target = 1.5},
+    {"pipelines", "eight producers, pipelines and consumers of reference frames, in sum",
+     &eight_lanes, FIGURE_RATE, 0, .bare_test = "copy-both", .gpu_target = 0.90},
+    {"memory", "the daemon's own memory with those eight, beyond its rings",
+     &eight_lanes, FIGURE_OWN_MEMORY, 0, .fixed = 16, .gpu_target = 1, .cpu_target = 1},
+    {"light", "1000 frames of one line a second, beside a pipeline that runs flat out",
+     &light_lane, FIGURE_PACED_RATE, 0,
+     .fixed = LIGHT_PACE, .gpu_target = 0.99, .cpu_target = 0.99},
+    {"consumers", "reference with eight consumers, against one",
+     &eight_consumers, FIGURE_RATE, 0,
+     .against = &reference, .gpu_target = 0.97, .cpu_target = 0.97},
+    {"engines", "reference through two engines on one GPU",
+     &two_engines, FIGURE_RATE, ROW_GPU_ONLY, .bare_test = "copy-both"},
+    {"idle", "the cores that daemon and engine use with no frames",
+     &idle, FIGURE_CORES, 0, .fixed = 1, .gpu_target = 0.005, .cpu_target = 0.005},
+    {"sweep", "p50 with reference frames offered at shares of their limit",
+     &reference, FIGURE_P50, ROW_SWEEP, .bare_test = "copy-one"},
+};
+/* clang-format on */
+
+const size_t row_count = COUNT_OF(rows);

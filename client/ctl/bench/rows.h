@@ -1,0 +1,49 @@
+/* The benchmark's rows: for each, the trial, the figure taken from it, its limit and its target. */
+#pragma once
+
+#include "client/ctl/bench/trial.h"
+
+enum figure {
+    FIGURE_RATE,
+    FIGURE_PACED_RATE,
+    FIGURE_P50,
+    FIGURE_P99,
+    FIGURE_CORES,
+    FIGURE_OWN_MEMORY,
+    FIGURE_RESIDENT, /* the engine's bare test of that name, on the reference frame */
+};
+
+enum row_flag {
+    ROW_CPU_DEFAULT = 1 << 0, /* runs on that engine when no row is named */
+    ROW_GPU_DEFAULT = 1 << 1,
+    ROW_GPU_ONLY = 1 << 2,
+    ROW_SWEEP = 1 << 3, /* once for each of several loads, which sets the first lane's pace */
+};
+
+struct row {
+    const char *name;
+    const char *about;
+    const struct trial *trial; /* rows that share one share its run */
+    enum figure figure;
+    unsigned flags;
+
+    /* The limit is one of these. On the CPU engine every bare test is "transforms". */
+    const char *bare_test;
+    const struct trial *against; /* the same figure of another trial */
+    double fixed;
+
+    /* The ratio to reach, from below for a rate and else from above. 0: there is none. */
+    double gpu_target;
+    double cpu_target;
+};
+
+extern const struct row rows[];
+extern const size_t row_count;
+
+/* A daemon with no streams, which tells the engine. */
+extern const struct trial trial_empty;
+
+static inline bool figure_is_rate(enum figure figure)
+{
+    return figure == FIGURE_RATE || figure == FIGURE_PACED_RATE;
+}

@@ -1,0 +1,239 @@
+/* Sets up a trial's daemon and clients, warms them up, and counts over a stretch of time. */
+#include "client/ctl/bench/trial.h"
+
+#include "client/ctl/bench/cost.h"
+#include "client/ctl/bench/crew.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/private_daemon.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WARM_UP_SHARE 0.25 /* of the user's seconds, once every slot has been used */
+
+struct live_lane {
+    char input[NAME_BYTES];
+    char pipeline[NAME_BYTES];
+    struct work work;
+    struct pattern *pattern;
+    const struct tally *first; /* of its first consumer, or NULL */
+    uint64_t frames_before;
+};
+
+struct live {
+    const struct trial *trial;
+    const struct bench_options *options;
+    struct daemon_settings settings;
+    struct live_lane lanes[TRIAL_MOST_LANES];
+    struct private_daemon *daemon;
+    struct crew *crew;
+    json_t *status;
+};
+
+static int choose_settings(struct live *live, struct error *error)
+{
+    const struct trial *trial = live->trial;
+    const struct index_list *devices = &live->options->daemon.devices;
+    struct settings *settings = &live->settings.base;
+    uint32_t device = devices->count ? devices->items[0] : 0;
+    char twice[32];
+    int result = settings_merge(settings, &live->options->daemon.base, error);
+
+    snprintf(twice, sizeof twice, "%u,%u", device, device);
+    if (result == 0 && trial->wait)
+        result = settings_set(settings, "wait", trial->wait, NULL, error);
+    if (result == 0 && trial->on_cpu)
+        result = settings_set(settings, "engine", "cpu", NULL, error);
+    if (result == 0 && trial->two_engines)
+        result = settings_set(settings, "devices", twice, NULL, error);
+    return result;
+}
+
+static int prepare_lane(struct live *live, uint32_t index, struct error *error)
+{
+    struct live_lane *lane = &live->lanes[index];
+    int result =
+        work_make(live->trial->lanes[index].work, live->options->slots, &lane->work, error);
+
+    snprintf(lane->input, sizeof lane->input, "input-%u", index);
+    snprintf(lane->pipeline, sizeof lane->pipeline, "pipeline-%u", index);
+    if (result == 0)
+        result = settings_set(&lane->work.pipeline.base, "input", lane->input, NULL, error);
+    if (result < 0)
+        return result;
+    lane->pattern = pattern_make(lane->work.recipe);
+    return lane->pattern ? 0 : error_set(error, -ENOMEM, "out of memory");
+}
+
+static int start_daemon(struct live *live, struct error *error)
+{
+    struct private_section sections[1 + 2 * TRIAL_MOST_LANES] = {{NULL, &live->settings.base}};
+    struct private_config config = {.sections = sections, .count = 1};
+    int result = choose_settings(live, error);
+
+    for (uint32_t i = 0; result == 0 && i < live->trial->lane_count; i++) {
+        const struct live_lane *lane = &live->lanes[i];
+
+        result = prepare_lane(live, i, error);
+        sections[config.count++] = (struct private_section){lane->input, &lane->work.input.base};
+        sections[config.count++] =
+            (struct private_section){lane->pipeline, &lane->work.pipeline.base};
+    }
+    if (result == 0)
+        result = private_daemon_start(&config, &live->daemon, error);
+    return result < 0 ? result : private_daemon_status(live->daemon, &live->status, error);
+}
+
+static int start_clients(struct live *live, uint32_t index, struct error *error)
+{
+    const struct lane *shape = &live->trial->lanes[index];
+    struct live_lane *lane = &live->lanes[index];
+    struct crew *crew = live->crew;
+    uint32_t spin_us = (uint32_t)min_u64(live->options->spin_us, UINT32_MAX);
+    struct client_task task = {
+        .runtime_dir = private_daemon_dir(live->daemon),
+        .stream = lane->pipeline,
+        .recipe = lane->work.recipe,
+        .pattern = lane->pattern,
+        .spin_us = live->trial->consumers_spin ? UINT32_MAX : spin_us,
+        .pace = shape->pace,
+        .first = &crew->tallies[crew->count],
+    };
+    int result = 0;
+
+    if (!shape->consumers)
+        return 0;
+    lane->first = task.first;
+    for (uint32_t i = 0; result == 0 && i < shape->consumers; i++) {
+        task.latencies = i == 0 && shape->pace != FLAT_OUT ? &crew->latencies : NULL;
+        result = crew_add_consumer(crew, task, error);
+    }
+    task.stream = lane->input;
+    task.spin_us = spin_us;
+    return result < 0 ? result : crew_add_producer(crew, task, error);
+}
+
+static uint64_t frames_of(const struct live_lane *lane)
+{
+    return lane->first ? atomic_load(&lane->first->frames) : 0;
+}
+
+static int count_over(struct live *live, double seconds, struct outcome *outcome,
+                      struct error *error)
+{
+    const struct trial *trial = live->trial;
+    double cost_before, cost_after;
+    int result = cost_seconds(live->status, &cost_before, error);
+    uint64_t began_ns = clock_now_ns();
+
+    atomic_store(&live->crew->phase, PHASE_MEASURE);
+    for (uint32_t i = 0; i < trial->lane_count; i++)
+        live->lanes[i].frames_before = frames_of(&live->lanes[i]);
+    if (result == 0)
+        result = crew_watch(live->crew, seconds, error);
+    for (uint32_t i = 0; i < trial->lane_count; i++) {
+        double frames = (double)(frames_of(&live->lanes[i]) - live->lanes[i].frames_before);
+
+        outcome->frames_per_s += frames;
+        outcome->paced_frames_per_s += trial->lanes[i].pace == FLAT_OUT ? 0 : frames;
+    }
+    double elapsed = (double)(clock_now_ns() - began_ns) / NS_PER_S;
+
+    if (result == 0)
+        result = cost_seconds(live->status, &cost_after, error);
+    if (result < 0)
+        return result;
+    outcome->frames_per_s /= elapsed;
+    outcome->paced_frames_per_s /= elapsed;
+    outcome->cores = (cost_after - cost_before) / elapsed;
+    return cost_own_bytes(live->status, &outcome->own_bytes, error);
+}
+
+static int compare_floats(const void *left, const void *right)
+{
+    return (*(const float *)left > *(const float *)right) -
+           (*(const float *)left < *(const float *)right);
+}
+
+static void take_percentiles(struct latencies *latencies, struct outcome *outcome)
+{
+    uint64_t count = latencies->count;
+
+    qsort(latencies->microseconds, count, sizeof *latencies->microseconds, compare_floats);
+    outcome->p50_us = count ? latencies->microseconds[divide_up(count * 50, 100) - 1] : NAN;
+    outcome->p99_us = count ? latencies->microseconds[divide_up(count * 99, 100) - 1] : NAN;
+}
+
+/* An engine that was replaced on the way would make every figure a different one. */
+static int note_engines(struct live *live, struct outcome *outcome, struct error *error)
+{
+    const json_t *engine;
+    json_t *status = NULL;
+    size_t i;
+    int result = private_daemon_status(live->daemon, &status, error);
+
+    json_array_foreach (json_object_get(status, "engines"), i, engine) {
+        if (member_count(engine, "restarts") || !member_count(engine, "pid"))
+            result =
+                error_set(error, -EIO, "the %s engine failed: %s; --engine cpu does without it",
+                          member_text(engine, "kind"), member_text(engine, "last_fault"));
+        if (i > 0)
+            continue;
+        outcome->engine = strcmp(member_text(engine, "kind"), "cuda") ? ENGINE_CPU : ENGINE_CUDA;
+        outcome->workers = (uint32_t)member_count(engine, "workers");
+        snprintf(outcome->device, sizeof outcome->device, "%s", member_text(engine, "device"));
+    }
+    json_decref(status);
+    return result;
+}
+
+static int conduct(struct live *live, struct outcome *outcome, struct error *error)
+{
+    const struct trial *trial = live->trial;
+    double seconds = live->options->seconds;
+    int result = start_daemon(live, error);
+
+    if (result == 0)
+        result = note_engines(live, outcome, error);
+    if (result < 0 || !trial->lane_count)
+        return result;
+    result = crew_open(&live->crew, error);
+    for (uint32_t i = 0; result == 0 && i < trial->lane_count; i++)
+        result = start_clients(live, i, error);
+    private_daemon_unlink(live->daemon);
+    if (result == 0)
+        result = crew_watch(live->crew, seconds * WARM_UP_SHARE, error);
+    if (result == 0)
+        result = count_over(live, seconds * fmax(trial->seconds_times, 1), outcome, error);
+    if (result == 0)
+        result = crew_finish(live->crew, error);
+    if (result < 0)
+        return result;
+    for (uint32_t i = 0; i < trial->lane_count; i++)
+        outcome->frames += frames_of(&live->lanes[i]);
+    take_percentiles(&live->crew->latencies, outcome);
+    return note_engines(live, outcome, error);
+}
+
+int trial_run(const struct trial *trial, const struct bench_options *options,
+              struct outcome *outcome, struct error *error)
+{
+    struct live live = {.trial = trial, .options = options};
+
+    *outcome = (struct outcome){0};
+    daemon_settings_init(&live.settings);
+    int result = conduct(&live, outcome, error);
+
+    crew_close(live.crew);
+    private_daemon_stop(live.daemon);
+    json_decref(live.status);
+    for (uint32_t i = 0; i < trial->lane_count; i++) {
+        pattern_free(live.lanes[i].pattern);
+        work_free(&live.lanes[i].work);
+    }
+    settings_free(&live.settings.base);
+    return result;
+}

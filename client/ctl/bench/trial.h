@@ -1,0 +1,48 @@
+/* One trial: a private daemon under one load, from its start to its stop. */
+#pragma once
+
+#include "client/ctl/bench/work.h"
+
+#define TRIAL_MOST_LANES 8
+
+/* What the user chose, for all trials. */
+struct bench_options {
+    struct daemon_settings daemon;
+    double seconds;
+    uint64_t slots;   /* 0: the default */
+    uint64_t spin_us; /* of clients */
+};
+
+/* A lane is a producer, an input, a pipeline and its consumers. */
+struct lane {
+    enum work_kind work;
+    uint32_t consumers; /* 0: no clients at all */
+    double pace;        /* see struct client_task */
+};
+
+/* At most one lane is not FLAT_OUT, and it gives the latencies. */
+struct trial {
+    struct lane lanes[TRIAL_MOST_LANES];
+    uint32_t lane_count;
+    const char *wait;     /* NULL: as the user chose */
+    bool on_cpu;          /* whatever engine the user chose */
+    bool two_engines;     /* both on the first device */
+    bool consumers_spin;  /* and never sleep */
+    double seconds_times; /* its length, in the user's seconds; 0: once */
+};
+
+struct outcome {
+    uint64_t frames;           /* checked by the first consumer of each lane, warm-up included */
+    double frames_per_s;       /* in all lanes together */
+    double paced_frames_per_s; /* in the lane that is not FLAT_OUT */
+    double p50_us;
+    double p99_us;
+    double cores;     /* that daemon and engines used */
+    double own_bytes; /* the daemon's */
+    enum engine_choice engine;
+    char device[96];
+    uint32_t workers;
+};
+
+int trial_run(const struct trial *trial, const struct bench_options *options,
+              struct outcome *outcome, struct error *error);

@@ -1,0 +1,107 @@
+"""`sigpiped-ctl bench`: its rows, its JSON, and that it notices wrong results. Nothing is timed."""
+
+import contextlib
+import json
+import mmap
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.sandbox import TIMEOUT, read_log, wait_until
+
+BRIEF = ("--seconds", "0.05")
+SLOTS = 24  # 16, and 8 for latest consumers
+SMALL_FRAME_BYTES = 1024 * 4
+
+
+def report_of(ctl, engine, *words):
+    return json.loads(ctl("bench", "--json", "--engine", engine, *BRIEF, *words).stdout)
+
+
+def test_each_result_has_its_figure_its_limit_and_their_ratio(ctl, engine):
+    report = report_of(ctl, engine)
+    on_gpu = "oct packed small latency latency-p99 latency-idle resident reference-cpu"
+
+    names = [result["name"] for result in report["results"]]
+    assert names == ["reference", *(on_gpu.split() if engine == "cuda" else [])]
+    assert report["hardware"]["engine"] == engine
+    for result in report["results"]:
+        assert result["limit"] > 0
+        assert result["ratio"] == pytest.approx(result["measured"] / result["limit"], rel=1e-4)
+    reference = report["results"][0]
+    assert reference["frames_checked"] > SLOTS
+    assert reference["met"] == (reference["ratio"] >= reference["target"])
+
+
+@pytest.mark.sanitize
+def test_named_rows_run_in_their_order_and_take_the_daemons_keys(ctl):
+    report = report_of(ctl, "cpu", "small", "light", "--workers", "1", "--slots", "2")
+
+    assert [result["name"] for result in report["results"]] == ["small", "light"]
+    assert report["hardware"]["workers"] == 1
+    assert report["results"][1]["offered_per_s"] == 1000
+
+
+def test_the_table_has_a_line_for_each_row(ctl):
+    table = ctl("bench", "--engine", "cpu", *BRIEF, "oct", "packed", "idle").stdout
+
+    assert [line.split()[0] for line in table.splitlines()[-4:]] == ["row", "oct", "packed", "idle"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["refrence"], "did you mean reference?"),
+        (["resident", "--engine", "cpu"], "resident needs a GPU"),
+        (["small", "--all"], "not both"),
+        (["--slots", "1", "--engine", "cpu"], "slots"),
+    ],
+)
+def test_wrong_usage_is_refused_with_its_cause(ctl, words, message):
+    assert message in ctl("bench", *words, expect=2).stderr
+
+
+def process_named(sandbox, name):
+    for pid in sandbox.processes():
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text().strip() == name:
+                return pid
+    return None
+
+
+def start_endless_bench(sandbox):
+    bench = sandbox.start_ctl("bench", "small", "--engine", "cpu", "--seconds", "3600")
+    wait_until(lambda: process_named(sandbox, "producer"), "the producer to start")
+    return bench
+
+
+def test_a_right_result_of_another_frame_fails_the_run(sandbox):
+    bench = start_endless_bench(sandbox)
+    files = Path(f"/proc/{process_named(sandbox, 'consumer')}/fd").iterdir()
+    slots = max(files, key=lambda file: file.stat().st_size)
+
+    with slots.open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+
+        def shifted_until_it_ends():
+            memory.move(0, SMALL_FRAME_BYTES, len(memory) - 2 * SMALL_FRAME_BYTES)
+            return bench.poll() is not None
+
+        wait_until(shifted_until_it_ends, "the consumer to notice")
+    assert bench.returncode == 1
+    assert "small: the consumer failed: a wrong result: in frame" in read_log(bench)
+
+
+@pytest.mark.parametrize("victim", [None, "sigpiped", "producer", "consumer"])
+def test_a_run_that_is_cut_short_fails_and_leaves_nothing_behind(sandbox, victim):
+    bench = start_endless_bench(sandbox)
+
+    if victim:
+        os.kill(process_named(sandbox, victim), signal.SIGKILL)
+    else:
+        bench.send_signal(signal.SIGINT)
+
+    assert bench.wait(TIMEOUT) == 1
+    wait_until(lambda: not sandbox.processes(), "every process to end")
+    assert not list(sandbox.tmp_dir.iterdir())
