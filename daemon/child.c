@@ -178,6 +178,7 @@ static void begin_serving(struct child *child)
     child->engine.board = child->board.data;
     child->engine.worker_count = (uint32_t)clamp_u64(child->info.workers, 1, LIMIT_WORKERS);
     child->engine.part_bytes = child->info.part_bytes;
+    child->engine.needs_cores = child->info.needs_cores;
     child->state = CHILD_SERVING;
     dispatcher_call(child->daemon->dispatcher, enter_service, child);
     child->options.events->ready(child->options.owner, child);

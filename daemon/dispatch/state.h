@@ -253,6 +253,7 @@ struct engine {
     struct board *board;
     uint32_t worker_count;
     uint32_t part_bytes;
+    bool needs_cores;
 
     enum engine_end end;
     bool retiring;

@@ -133,7 +133,7 @@ static uint64_t spin_ns(const struct dispatcher *dispatcher)
     if (dispatcher->options.wait != WAIT_ADAPTIVE)
         return dispatcher->options.wait == WAIT_SPIN ? UINT64_MAX : 0;
     for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->part_bytes) /* its workers want every core */
+        if (dispatch->engines[i]->needs_cores)
             return 0;
     return dispatcher->has_spare_cpus ? ADAPTIVE_SPIN_NS : 0;
 }

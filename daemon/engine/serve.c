@@ -48,7 +48,7 @@ static int open_backend(struct engine *engine, const struct order *order, struct
     /* Workers that compute on the CPU would take the cores that clients need, by polling. */
     if (order->options.wait == WAIT_SPIN)
         engine->pool.spin_ns = UINT64_MAX;
-    else if (order->options.wait == WAIT_ADAPTIVE && !engine->info.part_bytes)
+    else if (order->options.wait == WAIT_ADAPTIVE && !engine->info.needs_cores)
         engine->pool.spin_ns = ADAPTIVE_SPIN_NS;
     return 0;
 }

@@ -28,6 +28,7 @@ int backend_open(const struct backend_options *options, struct backend **backend
              made->variant->name);
     info->workers = made->workers;
     info->part_bytes = PART_BYTES;
+    info->needs_cores = true;
     *backend = made;
     return 0;
 }
