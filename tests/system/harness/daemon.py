@@ -55,7 +55,9 @@ class Daemon(Sandbox):
         return self
 
     def _ready(self):
-        assert self.process.poll() is None, f"the daemon ended at its start:\n{self.stderr}"
+        if self.process.poll() is not None:
+            self.pid = None
+            raise AssertionError(f"the daemon ended at its start:\n{self.stderr}")
         try:
             status = self.status()
         except (FileNotFoundError, ConnectionError):

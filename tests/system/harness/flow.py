@@ -6,6 +6,7 @@ what arrives against the model. Starting an engine is slow, so one daemon takes 
 import errno
 import pickle
 import select
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +86,8 @@ def start_producer(daemon, inputs):
     }
     path = daemon.path / "plan.pickle"
     path.write_bytes(pickle.dumps(plan))
-    return daemon.start(sys.executable, "-m", "harness.replay", path, cwd=Path(__file__).parents[1])
+    command = (sys.executable, "-m", "harness.replay", path)
+    return daemon.start(*command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE)
 
 
 def take_ready(consumer, frames):
@@ -105,14 +107,19 @@ def exchange(daemon, inputs, streams):
     consumers = [daemon.consumer(name) for name in streams]
     producer = start_producer(daemon, inputs)
     frames, ends = {consumer: [] for consumer in consumers}, {}
-    ready = consumers
+    watched, ready = {*consumers, producer.stdout}, consumers
     while True:
-        ends.update({c: end for c in ready if (end := take_ready(c, frames[c]))})
-        if not (open_ones := [consumer for consumer in consumers if consumer not in ends]):
+        for source in ready:
+            if source is producer.stdout:  # it prints nothing, so this is its end
+                assert producer.wait(TIMEOUT) == 0, read_log(producer)
+                watched.remove(source)
+            elif end := take_ready(source, frames[source]):
+                ends[source] = end
+                watched.remove(source)
+        if not watched:
             break
-        ready, _, _ = select.select(open_ones, [], [], TIMEOUT)
-        assert ready, f"no more frames come:\n{read_log(producer)}\n{daemon.status()}"
-    assert producer.wait(TIMEOUT) == 0, read_log(producer)
+        ready, _, _ = select.select(watched, [], [], TIMEOUT)
+        assert ready, f"no more frames come: {daemon.status()}"
     return [(frames[consumer], ends[consumer]) for consumer in consumers]
 
 

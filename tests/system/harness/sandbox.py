@@ -60,15 +60,15 @@ class Sandbox:
 
     def start(self, *argv, env=None, **options):
         """
-        A Popen. Unless `stderr` says otherwise it goes to the file `process.log`, which `close`
-        searches for sanitizer reports.
+        A Popen. Unless `stdout` and `stderr` say otherwise both go to the file `process.log`,
+        which `close` searches for sanitizer reports.
         """
         log = self.path / f"stderr.{len(self._started)}"
-        with log.open("ab") as stderr:
+        with log.open("ab") as output:
             process = subprocess.Popen(
                 [str(word) for word in argv],
                 env={**self.env, **(env or {})},
-                **{"stdin": subprocess.DEVNULL, "stderr": stderr, **options},
+                **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options},
             )
         process.log = log
         self._started.append(process)

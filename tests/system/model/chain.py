@@ -86,7 +86,8 @@ def spectra(input, pipeline, x):
 
     pattern = pipeline.get("fixed_pattern", "none")
     if isinstance(pattern, np.ndarray):
-        patterns = [pattern[kept]]
+        # In the results' order: an entry for each kept bin, or for each before `bins`.
+        patterns = [pattern if len(pattern) == len(kept) else pattern[steps.bin_range(pipeline)]]
     else:
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
@@ -125,10 +126,9 @@ class Chain:
         return self.signal[:, starts[:, None] + np.arange(self.length)].transpose(1, 0, 2)
 
     def least_lines(self):
-        """Fewer leave a step across lines with nothing to compare."""
-        if steps.is_word(self.pipeline.get("fixed_pattern"), "min-variance"):
-            return 2 * steps.PATTERN_RUNS
-        return 2 if steps.is_word(self.pipeline.get("background"), "frame-mean") else 1
+        """A frame with fewer is lost, and counts as a gap."""
+        needs_runs = steps.is_word(self.pipeline.get("fixed_pattern"), "min-variance")
+        return steps.PATTERN_LINES if needs_runs else 1
 
     def publish(self, bounds, averaged):
         self.results.append(Expected(self.sequence - 1, self.missed, averaged, bounds))

@@ -12,7 +12,6 @@ POWERS_OF_TWO = [256, 512, 1024, 2048, 4096, 8192]  # these have kernels of thei
 AWKWARD = [35, 97, 255, 257, 1000, 1023, 1025, 1536, 1664, 2047, 3840, 4099]
 WINDOWS = ["rect", "hann", "hamming", "blackman", "blackmanharris", "flattop"]
 MOST_VALUES = 150_000  # that one case sends or transforms, roughly; keeps the model quick
-PATTERN_LINES = 2 * steps.PATTERN_RUNS
 
 
 class Draw:
@@ -44,7 +43,7 @@ class Draw:
         format = self.pick(list(FORMATS.values()))
         channels, samples = self.pick([1, 1, 1, 1, 2, 3, 4]), self.size()
         samples += -samples % format.group
-        lines = self.pick([1, 2, 3, 7, PATTERN_LINES, 20, 31, 64])
+        lines = self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64])
         input = {
             "format": format.name,
             "samples": samples,
@@ -174,10 +173,12 @@ class Draw:
             table = 0.5 * level * self.noise(length, is_complex)
             choices = ["line-mean", f"highpass:{self.between(1, length - 1)}", table]
             settings["background"] = self.pick(choices + ["frame-mean"] * 2 * (lines >= 2))
-        if lines >= PATTERN_LINES and self.chance(0.3):
+        if lines >= steps.PATTERN_LINES and self.chance(0.3):
             settings["fixed_pattern"] = "min-variance"
         elif self.chance(0.15):
-            table = self.noise(pipeline.get("fft_size", size), True)
+            covered = self.pick([pipeline, {"spectrum": pipeline.get("spectrum", "auto")}])
+            bins = steps.kept_bins(input, covered, pipeline.get("fft_size", size))
+            table = self.noise(len(bins), True)
             settings["fixed_pattern"] = 0.2 * level * math.sqrt(size) * table
         return settings
 
@@ -185,7 +186,8 @@ class Draw:
         """From bins to scale."""
         settings = {}
         if self.chance(0.5):
-            settings["spectrum"] = self.pick(["auto", "half", "full", "centered"])
+            half = ["half"] * (not FORMATS[input["format"]].complex)
+            settings["spectrum"] = self.pick(["auto", "full", "centered", *half])
         if self.chance(0.35):
             count = len(steps.kept_bins(input, settings, fft_size))
             first = self.pick([0, self.between(0, count - 1)])
@@ -217,8 +219,8 @@ class Draw:
         shaping, size = self.shaping(length)
         pipeline.update(shaping)
         level = np.abs(steps.decode(input, frames[0])).mean(axis=(0, 2)).min()
-        pipeline.update(self.subtractions(input, pipeline, level, length, size))
         pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
+        pipeline.update(self.subtractions(input, pipeline, level, length, size))
         if pipeline.get("scale") != "complex" and self.chance(0.3):
             pipeline.update(self.encoding(input, pipeline, frames))
         return pipeline

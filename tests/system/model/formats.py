@@ -90,7 +90,8 @@ def line_bytes(input):
     """The least `line_stride`."""
     format = FORMATS[input["format"]]
     values = input["samples"] * input.get("channels", 1) * (2 if format.complex else 1)
-    return (values * format.bits + 7) // 8
+    stored_bits = 12 if format.packer is pack_gige else format.bits
+    return (values * stored_bits + 7) // 8
 
 
 def pack(input, frame):

@@ -8,6 +8,7 @@ from .formats import FORMATS
 
 LANCZOS_A = 8
 PATTERN_RUNS = 9
+PATTERN_LINES = 2 * PATTERN_RUNS  # a run of one line has no variance
 
 
 def is_word(value, word):
@@ -141,12 +142,15 @@ def spectrum(input, pipeline):
     return automatic if choice == "auto" else choice
 
 
+def bin_range(pipeline):
+    return slice(*map(int, pipeline["bins"].split(":"))) if "bins" in pipeline else slice(None)
+
+
 def kept_bins(input, pipeline, size):
     """Indices into `fft`'s order."""
     every = np.arange(size)
     orders = {"half": every[: size // 2 + 1], "full": every, "centered": np.fft.fftshift(every)}
-    first, end = pipeline.get("bins", f"0:{size}").split(":")
-    return orders[spectrum(input, pipeline)][int(first) : int(end)]
+    return orders[spectrum(input, pipeline)][bin_range(pipeline)]
 
 
 def normalisation(input, pipeline, w, size):

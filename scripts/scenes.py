@@ -1,0 +1,107 @@
+"""What the instruments in config/ would record of simple scenes, from physics alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LIGHT_SPEED = 299_792_458.0
+
+OCT_LINES = 500
+OCT_WAVELENGTHS = np.linspace(800e-9, 880e-9, 2048)
+
+SDR_RATE = 2.4e6
+SDR_CARRIER = (300e3, 0.1)  # its offset in Hz and its amplitude, of full scale
+SDR_NOISE = 0.02  # the deviation of I and of Q, of full scale
+
+RADAR_RATE, RADAR_SLOPE, RADAR_WAVELENGTH = 10e6, 30e12, LIGHT_SPEED / 77e9
+RADAR_CHIRP_PERIOD, RADAR_BURST_PERIOD = 60e-6, 0.05
+RADAR_BEARING = np.radians(20)  # of every target; the antennas are half a wavelength apart
+# Range at the start in m, speed in m/s, amplitude of full scale.
+RADAR_TARGETS = {
+    "post": (8.0, 0.0, 0.2),
+    "wall": (30.0, 0.0, 0.1),
+    "walker": (12.0, 1.5, 0.01),
+    "cyclist": (45.0, -6.0, 0.02),
+}
+
+VIBRATION_RATE = 25_600
+VIBRATION_VOLTS = np.array([10.2e-3, 9.9e-3, 10.4e-3])  # per m/s^2, for x, y and z
+VIBRATION_ORDERS = {1: 2.0, 2: 0.6, 3: 0.25, 23: 1.0}  # turns of the shaft: RMS in m/s^2
+VIBRATION_NOISE = 0.2  # RMS in m/s^2
+
+
+def quantised(signal: Array, dtype: str) -> Array:
+    limits = np.iinfo(dtype)
+    return np.asarray(np.clip(np.rint(signal), limits.min, limits.max), dtype)
+
+
+def interleaved(signal: Array) -> Array:
+    return np.stack([signal.real, signal.imag], axis=-1)
+
+
+def oct_surface() -> Array:
+    """The depth of the sample's surface under each line, in m of air."""
+    across = np.linspace(-1, 1, OCT_LINES)
+    return np.asarray(0.5e-3 + 0.25e-3 * across**2 + 0.1e-3 * across + 2e-5 * np.sin(9 * across))
+
+
+def oct_b_scan() -> bytes:
+    """A glossy surface over layers of scatterers, with a vessel that scatters nothing."""
+    rng = np.random.default_rng(1)
+    k = 2 * np.pi / OCT_WAVELENGTHS
+    t = (k - k[0]) / (k[-1] - k[0])
+    below = np.arange(0, 1.1e-3, 2e-6)
+    across = np.linspace(-2e-3, 2e-3, OCT_LINES)[:, None]
+    layers = np.select([below < 3e-5, below < 2e-4, below < 3e-4], [0.0, 1.0, 0.25], 1.6)
+    outside_vessel = np.hypot((across - 5e-4) / 2, below - 5e-4) > 1e-4
+    echoes = rng.normal(size=(OCT_LINES, len(below), 2)) @ [1, 1j]
+    echoes *= 1.2e-3 * layers * outside_vessel * np.exp(-below / 3e-4)
+    echoes[:, 0] = 0.04
+    # k falls from pixel to pixel, so a fringe of rising phase has a minus sign.
+    field = echoes @ np.exp(-2j * np.outer(below, k)) * np.exp(-2j * np.outer(oct_surface(), k))
+    fringes = 2 * (field * np.exp(60j * t * (t - 1))).real
+    source = 2800 * np.exp(-(((OCT_WAVELENGTHS - 840e-9) / 45e-9) ** 2))
+    return quantised(rng.normal(source * (1 + fringes), 3), "<u2").tobytes()
+
+
+def sdr_band(lines: int) -> bytes:
+    """A carrier, an FM station and a transmitter that hops, over noise."""
+    rng = np.random.default_rng(2)
+    t = np.arange(lines * 1024) / SDR_RATE
+    offset, amplitude = SDR_CARRIER
+    programme = 75e3 * np.sin(2 * np.pi * 1.3 * t) * np.sin(2 * np.pi * 800 * t)
+    channels = rng.choice(np.arange(550e3, 1000e3, 50e3), size=int(t[-1] / 0.1) + 1)
+    signal = amplitude * np.exp(2j * np.pi * offset * t)
+    signal += 0.3 * np.exp(2j * np.pi * np.cumsum(programme - 600e3) / SDR_RATE)
+    signal += 0.03 * np.exp(2j * np.pi * channels[(t / 0.1).astype(int)] * t)
+    return quantised(rng.normal(interleaved(signal), SDR_NOISE) * 128 + 127.5, "u1").tobytes()
+
+
+def radar_bursts(bursts: int) -> bytes:
+    """RADAR_TARGETS, seen by four antennas in bursts of 64 chirps."""
+    rng = np.random.default_rng(3)
+    starts = np.arange(bursts)[:, None] * RADAR_BURST_PERIOD + np.arange(64) * RADAR_CHIRP_PERIOD
+    within = np.arange(256) / RADAR_RATE
+    beat = np.zeros((starts.size, 1, len(within)), complex)
+    for start, speed, amplitude in RADAR_TARGETS.values():
+        distance = (start + speed * starts).reshape(-1, 1, 1)
+        turns = 2 * distance * (RADAR_SLOPE * within / LIGHT_SPEED + 1 / RADAR_WAVELENGTH)
+        beat += amplitude * np.exp(2j * np.pi * turns)
+    antennas = np.exp(1j * np.pi * np.sin(RADAR_BEARING) * np.arange(4))[:, None]
+    return quantised(rng.normal(interleaved(beat * antennas), 0.002) * 32768, "<i2").tobytes()
+
+
+def vibration(seconds: int, first_hz: float, last_hz: float) -> bytes:
+    """A gearbox whose shaft goes from one speed to another. Every axis shakes alike."""
+    rng = np.random.default_rng(4)
+    speed = np.linspace(first_hz, last_hz, seconds * VIBRATION_RATE)
+    angle = 2 * np.pi * np.cumsum(speed) / VIBRATION_RATE
+    tones = sum(rms * np.sqrt(2) * np.sin(n * angle) for n, rms in VIBRATION_ORDERS.items())
+    acceleration = rng.normal(tones, VIBRATION_NOISE, (3, len(angle))).T
+    codes = quantised(acceleration * VIBRATION_VOLTS / 5 * 2**23, "<i4")
+    return np.ascontiguousarray(codes).view("u1").reshape(-1, 4)[:, :3].tobytes()

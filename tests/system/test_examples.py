@@ -1,0 +1,94 @@
+"""Each example in config/, as shipped, measures its scene's physical quantities."""
+
+import numpy as np
+import pytest
+
+import scenes
+from harness import ROOT, SIGPIPED, TIMEOUT, read_log, wait_until
+from harness.flow import assert_undisturbed
+
+EXAMPLES = ["oct", "sdr", "radar", "vibration"]
+
+
+@pytest.fixture
+def run_example(start_daemon, engine):
+    """Feeds a recording to an example, and gives what `record` saves of each pipeline."""
+
+    def run(example, input, recording, *pipelines):
+        daemon = start_daemon((ROOT / f"config/{example}.conf").read_text(), engine)
+        scene = daemon.path / "scene.raw"
+        scene.write_bytes(recording)
+        files = {name: daemon.path / f"{name}.npy" for name in pipelines}
+        recorder = daemon.start_ctl("record", *(word for pair in files.items() for word in pair))
+        wait_until(lambda: all(daemon.stream(name)["consumers"] for name in files), "the recorder")
+        daemon.ctl("feed", input, scene)
+        assert recorder.wait(TIMEOUT) == 0, read_log(recorder)
+        assert_undisturbed(daemon, engine)
+        return [np.load(file) for file in files.values()]
+
+    return run
+
+
+def decibels(amplitude):
+    return 20 * np.log10(amplitude)
+
+
+def test_the_examples_can_all_be_installed_together(sandbox):
+    (sandbox.path / "conf.d").mkdir()
+    for name in EXAMPLES:
+        (sandbox.path / f"conf.d/{name}.conf").symlink_to(ROOT / f"config/{name}.conf")
+    (sandbox.path / "sigpiped.conf").symlink_to(ROOT / "config/sigpiped.conf")
+    sandbox.run(SIGPIPED, "--check", "--config", sandbox.path / "sigpiped.conf")
+
+
+@pytest.mark.sanitize
+def test_oct_finds_a_sharp_surface_at_its_depth(run_example):
+    b_scan, preview = run_example("oct", "camera", scenes.oct_b_scan(), "bscan", "preview")
+    peaks = b_scan.argmax(axis=1)
+    assert peaks * 4.4e-6 == pytest.approx(scenes.oct_surface(), abs=3e-6)
+    # Under this source and window a mirror is 2.3 bins wide at half its height.
+    assert (b_scan > b_scan.max(axis=1, keepdims=True) / 2).sum(axis=1).max() <= 3
+    assert preview.dtype == np.uint8
+    assert np.abs(preview - np.clip((decibels(b_scan) - 42) / 50, 0, 1) * 255).max() < 1
+
+
+def test_the_spectrometer_reads_a_carrier_and_the_noise_in_dbfs(run_example):
+    waterfall, noise = run_example("sdr", "radio", scenes.sdr_band(1024), "waterfall", "noise")
+    hz = (np.arange(1024) - 512) * scenes.SDR_RATE / 1024
+    offset, amplitude = scenes.SDR_CARRIER
+    assert waterfall.shape == (32, 1024)
+    assert (hz[512 + waterfall[:, 512:].argmax(axis=1)] == offset).all()
+    assert waterfall[:, 512:].max(axis=1) == pytest.approx(decibels(amplitude), abs=0.1)
+    power = 2 * (scenes.SDR_NOISE**2 + 1 / (12 * 128**2))  # of I and Q, with their rounding
+    empty = noise[0, abs(hz) < 200e3]
+    assert empty.mean() == pytest.approx(10 * np.log10(power / scenes.SDR_RATE), abs=0.05)
+
+
+def test_the_radar_finds_ranges_speeds_and_bearings(run_example):
+    everything, moving, cube = run_example(
+        "radar", "chirps", scenes.radar_bursts(3), "range", "moving", "cube"
+    )
+    for start, speed, amplitude in scenes.RADAR_TARGETS.values():
+        at = round(start / 0.1952)
+        assert everything[0, at - 5 : at + 6].argmax() == 5
+        # Between two bins a Blackman window reads up to 1.1 dB low.
+        assert -1.2 < everything[0, at] - decibels(amplitude) < 0.1
+        suppression = everything[0, at] - moving[0, at]
+        assert abs(suppression) < 0.2 if speed else suppression > 40
+        echoes = cube[:64, :, at]
+        turn = np.angle(np.vdot(echoes[:-1], echoes[1:])) / (2 * np.pi)
+        measured = turn * scenes.RADAR_WAVELENGTH / (2 * scenes.RADAR_CHIRP_PERIOD)
+        assert measured == pytest.approx(speed, rel=0.01, abs=0.01)
+        bearing = np.arcsin(np.angle(np.vdot(echoes[:, :-1], echoes[:, 1:])) / np.pi)
+        assert bearing == pytest.approx(scenes.RADAR_BEARING, abs=0.01)
+
+
+def test_vibration_is_in_metres_per_second_squared_on_every_axis(run_example):
+    shaft = 49.3  # Hz, between two bins
+    recording = scenes.vibration(3, shaft, shaft)
+    levels, psd = run_example("vibration", "accelerometer", recording, "levels", "psd")
+    for order, rms in scenes.VIBRATION_ORDERS.items():
+        at = round(order * shaft / 3.125)
+        assert levels[:, :, at].mean(axis=0) == pytest.approx([rms] * 3, abs=0.007)
+    floor = scenes.VIBRATION_NOISE**2 / (scenes.VIBRATION_RATE / 2)
+    assert psd[0, :, 200:1000].mean(axis=1) == pytest.approx([floor] * 3, rel=0.02)

@@ -1,0 +1,39 @@
+"""Formats, geometries, cuts, gaps and settings drawn at random, against the model."""
+
+import math
+import os
+
+import pytest
+
+from harness.flow import Case, verify
+from model.draw import Draw
+
+INPUTS, PIPELINES = 21, 2  # of one daemon, and of each input: 63 streams
+CASES = int(os.environ.get("SIGPIPE_CASES", 500))
+FIRST_SEED = int(os.environ.get("SIGPIPE_SEED", 0))
+SEEDS = range(FIRST_SEED, FIRST_SEED + math.ceil(CASES / (INPUTS * PIPELINES)))
+TRANSFERS = ["auto", "copy", "mapped"]
+
+
+def draw_cases(seed):
+    for index in range(INPUTS):
+        draw = Draw([seed, index])
+        input = draw.input()
+        frames = draw.frames(input)
+        yield Case(input, frames, [draw.pipeline(input, frames) for _ in range(PIPELINES)])
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(seed, marks=[pytest.mark.sanitize] * (seed in SEEDS[: len(TRANSFERS)]))
+        for seed in SEEDS
+    ],
+)
+def test_any_settings_give_what_the_model_gives(engine, seed):
+    tuning = {
+        "transfer": TRANSFERS[seed % len(TRANSFERS)],
+        "workers": [None, 1, 2, 3][seed % 4],
+        "wait": ["adaptive", "block"][seed // 4 % 2],
+    }
+    verify(engine, list(draw_cases(seed)), **tuning)
