@@ -51,7 +51,8 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
     copy->histogram = stream->meter.histogram;
     copy->held_s = seconds_since(dispatch, stream->held_since_ns, stream->held_since_ns);
     copy->since_loss_s = seconds_since(dispatch, stream->last_loss_ns, stream->last_loss_ns);
-    copy->silent_s = intake ? seconds_since(dispatch, intake->offered, intake->last_frame_ns) : -1;
+    copy->silent_s =
+        intake ? seconds_since(dispatch, !intake_lacks_slot(intake), intake->last_frame_ns) : -1;
     copy_seats(copy, stream);
     if (intake && intake->producer) {
         copy->has_producer = true;

@@ -103,8 +103,11 @@ static bool take_slot(struct sigpipe_producer *producer, uint32_t *slot)
         *slot = producer->spare[--producer->spare_count];
         return true;
     }
-    if (!ring_next(&attachment->link.offered, &offer))
+    if (!ring_next(&attachment->link.offered, &offer)) {
+        /* Tells the daemon that the stream is held back, even while the user has other slots. */
+        ring_acknowledge(&attachment->link.offered);
         return false;
+    }
     *slot = offer.slot;
     return true;
 }

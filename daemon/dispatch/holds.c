@@ -10,13 +10,13 @@ static bool out_of_marks(const struct stream *stream)
     return stream->marks_busy == UINT64_MAX;
 }
 
-/* Whether the stream's writer has no slot, and can get none. */
+/* Whether the stream's writer lacks a slot, and can get none. */
 static bool is_held(const struct stream *stream)
 {
     if (out_of_marks(stream))
         return true;
     if (stream->intake)
-        return !pool_available(&stream->pool) && !stream->intake->offered;
+        return !pool_available(&stream->pool) && intake_lacks_slot(stream->intake);
     return !pool_available(&stream->pool) && !stream->pool.in_jobs;
 }
 

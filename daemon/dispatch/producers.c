@@ -37,8 +37,9 @@ void producer_offer(struct dispatch *dispatch, struct client *client)
         struct descriptor offer = {.kind = DESCRIPTOR_FRAME, .slot = pool_take(&stream->pool)};
 
         stream->slots[offer.slot].with_producer = true;
-        if (intake->offered++ == 0)
+        if (intake_lacks_slot(intake))
             intake->last_frame_ns = dispatch->now_ns; /* a wait for slots is no stall */
+        intake->offered++;
         ring_put(&client->link.offered, &offer);
     }
 }

@@ -297,6 +297,16 @@ static inline bool stream_is_mark(const struct stream *stream, uint32_t slot)
     return slot >= stream->pool.shape.count;
 }
 
+/* Whether the producer has no slot, or has asked for one more than it was offered. */
+static inline bool intake_lacks_slot(const struct intake *intake)
+{
+    if (!intake->offered)
+        return true;
+    const struct ring *offers = &intake->producer->link.offered;
+
+    return ring_acknowledged(offers) == offers->cursor;
+}
+
 /* The length of a client's rings: an entry for each slot and mark, and for its goodbye. */
 static inline uint32_t stream_ring_length(uint32_t slot_count)
 {
