@@ -82,16 +82,14 @@ static void count_backlog(struct dispatch *dispatch, void *argument)
         backlog->working |= dispatch->engines[i]->jobs > 0;
 }
 
-static void give_up_draining(struct life *life)
+static void give_up_draining(struct life *life, const char *why)
 {
     const struct config *config = life->daemon->live.config;
 
     for (uint32_t i = 0; i < config->stream_count; i++)
         if (life->backlog.unfinished[i])
-            log_error("stream",
-                      "stopping without %" PRIu64 " frames of %s, which its consumers did not "
-                      "take in time (stop_timeout)",
-                      life->backlog.unfinished[i], config->streams[i].name);
+            log_error("stream", "stopping without %" PRIu64 " frames of %s: %s",
+                      life->backlog.unfinished[i], config->streams[i].name, why);
     close_down(life);
 }
 
@@ -107,7 +105,7 @@ static void on_drain(uv_timer_t *timer)
     if (!life->backlog.total)
         close_down(life);
     else if (clock_now_ns() - life->progress_ns >= patience_ns)
-        give_up_draining(life);
+        give_up_draining(life, "no consumer or engine took them in time (stop_timeout)");
 }
 
 static void stop_intake(struct dispatch *dispatch, void *backlog)
@@ -124,7 +122,7 @@ static void on_stop_signal(uv_signal_t *signal, int number)
     if (life->closing)
         return;
     if (life->daemon->stopping || !life->ready) {
-        give_up_draining(life);
+        give_up_draining(life, "a second signal came");
         return;
     }
     life->daemon->stopping = true;
