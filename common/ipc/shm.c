@@ -81,6 +81,8 @@ int shm_map(struct shm *shm, int fd, bool writable, struct error *error)
         return error_from_errno(error, "cannot map %jd bytes of shared memory",
                                 (intmax_t)file.st_size);
     }
+    /* An engine's successor waits while its core is written, which gigabytes of frames prolong. */
+    madvise(data, file.st_size, MADV_DONTDUMP);
     *shm = (struct shm){.data = data, .bytes = file.st_size, .fd = fd};
     return 0;
 }
