@@ -12,8 +12,10 @@ enum {
 
 static void fill(uint16_t *samples, int bin)
 {
-    for (int i = 0; i < SAMPLES * LINES; i++)
-        samples[i] = (uint16_t)(2048 + 2000 * cos(2 * M_PI * bin * (i % SAMPLES) / SAMPLES));
+    for (int i = 0; i < SAMPLES; i++)
+        samples[i] = (uint16_t)(2048 + 2000 * cos(2 * M_PI * bin * i / SAMPLES));
+    for (int i = SAMPLES; i < SAMPLES * LINES; i++)
+        samples[i] = samples[i - SAMPLES];
 }
 
 int main(void)
