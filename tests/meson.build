@@ -1,3 +1,4 @@
 subdir('double')
 subdir('unit')
+subdir('chaos')
 subdir('fuzz')

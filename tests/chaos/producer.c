@@ -1,0 +1,106 @@
+/*
+ * chaos-producer NUMBER PAUSE_US: sends frames to "raw" until SIGTERM, and lists them on standard
+ * output as "frame SEQUENCE TIME_NS", then "finished COUNT". Numbers that it leaves out are skips.
+ */
+#include "common/base/clock.h"
+#include "tests/chaos/content.h"
+
+#include <sigpipe.h>
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    QUEUED = 3, /* slots held at once, as by a camera's driver */
+    FRAMES_PER_SKIP = 500,
+    WAIT_MS = 20,
+    RETRY_US = 5000,
+};
+
+static volatile sig_atomic_t told_to_finish;
+static int16_t patterns[PATTERNS][SAMPLES];
+
+static void on_term(int number)
+{
+    told_to_finish = number;
+}
+
+static struct sigpipe_producer *attach(void)
+{
+    struct sigpipe_producer_options options = {.format = "s16", .samples = SAMPLES, .lines = LINES};
+    struct sigpipe_producer *producer;
+    struct sigpipe_error error;
+    int rc;
+
+    while ((rc = sigpipe_producer_open(&producer, "raw", &options, &error)) == -ECONNREFUSED ||
+           rc == -EINTR)
+        usleep(RETRY_US);
+    if (rc < 0)
+        fprintf(stderr, "%s\n", error.message);
+    return producer;
+}
+
+static int send_frame(struct sigpipe_producer *producer, struct sigpipe_slot *slot, uint64_t number,
+                      uint64_t *sequence)
+{
+    uint64_t skipped = scramble(tag_of(number, *sequence)) % FRAMES_PER_SKIP == 0;
+    int rc = sigpipe_producer_skip(producer, skipped);
+    int16_t(*lines)[SAMPLES] = slot->data;
+
+    *sequence += skipped;
+    slot->tag = tag_of(number, *sequence);
+    for (unsigned line = 0; line < LINES; line++)
+        memcpy(lines[line], patterns[pattern_of(slot->tag, line)], sizeof lines[line]);
+    slot->timestamp_ns = clock_now_ns();
+    if (rc == 0)
+        rc = sigpipe_producer_commit(producer, slot);
+    if (rc == 0)
+        printf("frame %" PRIu64 " %" PRIu64 "\n", (*sequence)++, slot->timestamp_ns);
+    return rc;
+}
+
+static int produce(struct sigpipe_producer *producer, uint64_t number, useconds_t pause_us)
+{
+    struct sigpipe_slot slots[QUEUED];
+    uint64_t acquired = 0, sent = 0, sequence = 0;
+    int rc = 0;
+
+    while (!told_to_finish && (rc == 0 || rc == -ETIMEDOUT || rc == -EINTR)) {
+        if (acquired - sent < QUEUED) {
+            rc = sigpipe_producer_acquire(producer, &slots[acquired % QUEUED], WAIT_MS);
+            acquired += rc == 0;
+        } else {
+            rc = send_frame(producer, &slots[sent++ % QUEUED], number, &sequence);
+            usleep(pause_us);
+        }
+    }
+    while ((rc = sigpipe_producer_finish(producer, SIGPIPE_FOREVER)) == -EINTR)
+        continue;
+    if (rc == 0)
+        printf("finished %" PRIu64 "\n", sequence);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    signal(SIGTERM, on_term);
+    setlinebuf(stdout);
+    fill_patterns(patterns);
+    struct sigpipe_producer *producer = attach();
+
+    if (!producer)
+        return 1;
+    int rc = produce(producer, strtoull(argv[1], NULL, 10), (useconds_t)strtoul(argv[2], NULL, 10));
+
+    if (rc < 0)
+        fprintf(stderr, "%s\n", sigpipe_producer_error(producer));
+    sigpipe_producer_close(producer);
+    return rc < 0;
+}

@@ -1,0 +1,75 @@
+/* Makes the CPU engine one that certain frames bring down. A frame's first bytes name its trap. */
+#include "common/dsp/backend.h"
+#include "daemon/engine/protocol.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TRAP_BYTES = 8,
+    JUNK_BYTES = 64, /* no more than a line of results */
+    GHOST_PAUSE_US = 100,
+    GHOST_LIFE_S = 120,
+};
+
+int __real_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                       struct error *error);
+int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                       struct error *error);
+
+static bool has_trap(const struct part *part, const char *name)
+{
+    for (uint32_t i = 0; i < part->input_count; i++)
+        if (!memcmp(part->inputs[i].data, name, TRAP_BYTES))
+            return true;
+    return false;
+}
+
+static void write_junk(const struct part *part)
+{
+    for (uint32_t i = 0; i < part->output_count; i++)
+        memset(part->outputs[i].data, 0x55, JUNK_BYTES);
+    if (part->head.data) {
+        memset(part->head.data, 0x55, JUNK_BYTES);
+        memset(part->tail.data, 0x55, JUNK_BYTES);
+    }
+}
+
+/*
+ * Stands for a transfer that outlives the kill of its engine: a process that goes on writing the
+ * part's slots while the file $SIGPIPE_GHOST exists. Only the engine that creates the file has one.
+ */
+static bool start_ghost(const struct part *part)
+{
+    const char *path = getenv("SIGPIPE_GHOST");
+    int file = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+
+    if (file < 0)
+        return false;
+    if (fork() != 0)
+        return true;
+    close(ENGINE_FD_MESSAGES);
+    close(ENGINE_FD_DOORBELL);
+    alarm(GHOST_LIFE_S);
+    dprintf(file, "%d\n", getpid());
+    while (access(path, F_OK) == 0) {
+        write_junk(part);
+        usleep(GHOST_PAUSE_US);
+    }
+    _exit(0);
+}
+
+int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                       struct error *error)
+{
+    if (has_trap(part, "crash!!!")) {
+        write_junk(part);
+        abort();
+    }
+    if (has_trap(part, "hang!!!!") || (has_trap(part, "ghost!!!") && start_ghost(part)))
+        for (;;)
+            pause();
+    return __real_backend_run(plan, worker, part, error);
+}
