@@ -8,6 +8,11 @@
 /* Each returns 0 or more, -EINVAL for wrong usage or settings, or another negative errno value. */
 int command_status(char **words, struct error *error);
 int command_health(char **words, struct error *error);
+int command_get(char **words, struct error *error);
+int command_set(char **words, struct error *error);
+int command_add(char **words, struct error *error);
+int command_remove(char **words, struct error *error);
+int command_reload(char **words, struct error *error);
 int command_feed(char **words, struct error *error);
 int command_record(char **words, struct error *error);
 int command_process(char **words, struct error *error);

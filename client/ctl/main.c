@@ -16,6 +16,11 @@ static const struct {
 } commands[] = {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
+    {"get", command_get, "print a stream's settings"},
+    {"set", command_set, "change a stream's settings while it runs"},
+    {"add", command_add, "add an input or a pipeline"},
+    {"remove", command_remove, "remove streams"},
+    {"reload", command_reload, "put the config files in force again"},
     {"feed", command_feed, "produce frames from a file, a pipe or a synthetic scene"},
     {"record", command_record, "save streams to files"},
     {"process", command_process, "put a file through the chain; needs no running daemon"},

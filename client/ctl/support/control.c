@@ -14,11 +14,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define CHANGE_TIMEOUT_MS 600000 /* planning the largest transform; the daemon has deadlines too   \
+                                  */
 #define FIRST_BUFFER_BYTES (64 * KIB)
 
 enum {
     RPC_DENIED = -32000,
     RPC_NO_STREAM = -32001,
+    RPC_BAD_SETTINGS = -32002,
+    RPC_NOT_APPLIED = -32003,
 };
 
 struct control {
@@ -214,6 +218,10 @@ static int explain_refusal(const json_t *refusal, struct error *error)
         return error_set(error, -EACCES, "%s", message);
     case RPC_NO_STREAM:
         return error_set(error, -ENOENT, "%s", message);
+    case RPC_BAD_SETTINGS:
+        return error_set(error, -EINVAL, "%s", message);
+    case RPC_NOT_APPLIED:
+        return error_set(error, -EBUSY, "nothing was changed: %s", message);
     default:
         return error_set(error, -EPROTO, "the daemon gave no result: %s", message);
     }
@@ -259,4 +267,22 @@ int control_describe(const char *runtime_dir, const char *stream, json_t **descr
 
     json_decref(params);
     return result;
+}
+
+int control_change(const char *runtime_dir, const char *method, json_t *params, json_t **result,
+                   struct error *error)
+{
+    struct control *control = NULL;
+    json_t *answer = NULL;
+    int code = control_open(runtime_dir, &control, error);
+
+    if (code == 0)
+        code = control_call(control, method, params, CHANGE_TIMEOUT_MS, &answer, error);
+    control_close(control);
+    json_decref(params);
+    if (result)
+        *result = answer;
+    else
+        json_decref(answer);
+    return code;
 }

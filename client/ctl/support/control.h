@@ -30,3 +30,10 @@ int control_ask(const char *runtime_dir, const char *method, json_t *params, jso
 /* The description of a stream: see common/dsp/describe.h. */
 int control_describe(const char *runtime_dir, const char *stream, json_t **description,
                      struct error *error);
+
+/*
+ * Calls set, add, remove or reload, and waits until it is in force. It takes over `params`;
+ * `result` may be NULL. -EINVAL: the settings are wrong. -EBUSY: they could not be applied.
+ */
+int control_change(const char *runtime_dir, const char *method, json_t *params, json_t **result,
+                   struct error *error);

@@ -1,0 +1,27 @@
+/* A stream's settings, between the text that people write and the JSON that the daemon takes. */
+#pragma once
+
+#include "common/settings/settings.h"
+
+/* Room for the settings of either kind of stream. */
+union stream_section {
+    struct settings base;
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+};
+
+/* `kind` is "input", or anything else for a pipeline. Release it with settings_free(). */
+void section_init(union stream_section *section, const char *kind);
+
+/*
+ * Turns KEY=VALUE words into the `settings` of the control methods set and add. Tables are read
+ * here, and sent by value. An empty value is null, which stands for the default.
+ */
+int section_parse_words(const char *kind, const char *const *words, size_t count, json_t **settings,
+                        struct error *error);
+
+/*
+ * Prints a description from the control method `get` as a config section: with `all` every key,
+ * else those that are not at their default. A table, which has no file, becomes a comment.
+ */
+int section_print(const json_t *description, bool all, FILE *file, struct error *error);
