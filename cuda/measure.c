@@ -7,16 +7,19 @@
 
 #define ROUNDS 3
 #define ROUND_NS (50 * NS_PER_MS)
+#define PATTERN_BYTES 1000003 /* a prime, so that no two lines are alike */
 #define FINITE_BYTE_MASK 0x3f /* no float's exponent is then all ones */
 
 void measure_fill(void *data, uint64_t bytes)
 {
     uint32_t state = 1;
 
-    for (uint64_t index = 0; index < bytes; index++) {
+    for (uint64_t index = 0; index < min_u64(bytes, PATTERN_BYTES); index++) {
         state = state * 1664525 + 1013904223;
         ((uint8_t *)data)[index] = state >> 24 & FINITE_BYTE_MASK;
     }
+    for (uint64_t done = PATTERN_BYTES; done < bytes; done += PATTERN_BYTES)
+        memcpy((char *)data + done, data, min_u64(bytes - done, PATTERN_BYTES));
 }
 
 int measure_best(int (*round)(void *context, uint64_t steps, struct error *error), void *context,

@@ -21,7 +21,7 @@ static void describe_recipe(const struct recipe *recipe, struct launch *launch)
     launch->paired = !recipe->complex_transform && recipe->fft_size % 2 == 0 &&
                      recipe->first_bin + recipe->output.samples <= recipe->fft_size / 2 + 1;
     launch->points = launch->paired ? recipe->fft_size / 2 : recipe->fft_size;
-    launch->code_bits = step_type_bits(type == SAMPLE_MONO10PACKED ? SAMPLE_MONO12PACKED : type);
+    launch->code_bits = code_bits_of(type);
     launch->group_codes = group_codes(type);
     launch->value_bytes =
         step_type_bits(recipe->output.format.type) / 8 * (recipe->output.format.is_complex ? 2 : 1);

@@ -33,14 +33,12 @@ static bool make_short_decoder(const struct recipe *recipe, struct short_decoder
            bias - base - sign == decoder.offset;
 }
 
-/* INTAKE_STAGED where the codes of a line are not simply the points of its transform. */
+/* INTAKE_STAGED where neither of the direct ones fits. */
 static enum intake direct_intake(struct launch *launch, const struct recipe *recipe)
 {
     struct format format = recipe->input.format;
 
-    if (recipe->input.channels > 1 || format.big_endian || recipe->taps ||
-        recipe->background != BACKGROUND_NONE || recipe->length != recipe->fft_size ||
-        !(launch->paired || format.is_complex))
+    if (!launch->fused.is_plain || recipe->input.channels > 1 || format.big_endian)
         return INTAKE_STAGED;
     if (format.type == SAMPLE_F32)
         return INTAKE_FLOATS;
@@ -77,7 +75,7 @@ static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
     struct fused_layout *layout = &launch->fused;
     const struct recipe *recipe = plan->recipe;
     bool is_highpass = recipe->background == BACKGROUND_HIGHPASS;
-    uint64_t team = launch->points / FUSED_THREAD_POINTS;
+    uint64_t team = launch->points / FUSED_HELD(launch->points);
     uint64_t value_bytes = plan_keeps_spectra(plan) ? POINT_BYTES : launch->value_bytes;
     uint64_t decoded = round_up(max_u64(recipe->length, recipe->fft_size) *
                                     launch_components(launch) * sizeof(float),
@@ -87,7 +85,7 @@ static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
     uint64_t staged = intake == INTAKE_STAGED ? staged_bytes(launch) : 0;
     bool needs_sums = is_highpass || recipe->background == BACKGROUND_LINE_MEAN;
 
-    first = round_up(max_u64(first, recipe->output.samples * value_bytes + CACHE_LINE_BYTES),
+    first = round_up(max_u64(first, (launch->points + 1) * value_bytes + CACHE_LINE_BYTES),
                      VECTOR_BYTES);
     layout->intake = intake;
     layout->keeps_bytes = staged && !launch->recipe.input.planar && recipe->output.channels > 1;
@@ -107,11 +105,14 @@ void plan_choose_fused(struct backend_plan *plan)
 {
     struct launch *launch = &plan->launch;
     const struct recipe *recipe = plan->recipe;
-    uint32_t team = launch->points / FUSED_THREAD_POINTS;
+    uint32_t team = launch->points / FUSED_HELD(launch->points);
 
     if (!has_fused_size(recipe) ||
         (recipe->background == BACKGROUND_HIGHPASS && recipe->length / team > HIGHPASS_MAX_CHUNK))
         return;
+    launch->fused.is_plain = !recipe->taps && recipe->background != BACKGROUND_HIGHPASS &&
+                             recipe->length == recipe->fft_size &&
+                             (launch->paired || recipe->input.format.is_complex);
     plan->fused_threads = (uint32_t)max_u64(team, FUSED_MIN_THREADS);
     plan->fused_teams = plan->fused_threads / team;
 

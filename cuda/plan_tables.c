@@ -18,6 +18,34 @@ static uint64_t window_floats(const struct recipe *recipe, uint64_t length)
     return recipe->complex_window ? 2 * length : length;
 }
 
+static uint32_t team_size(const struct backend_plan *plan)
+{
+    return plan->launch.points / FUSED_HELD(plan->launch.points);
+}
+
+static void fill_twiddles(const struct backend_plan *plan, float *twiddles)
+{
+    uint32_t points = plan->launch.points;
+    uint32_t held = FUSED_HELD(points);
+
+    for (uint32_t rank = 0; rank < team_size(plan); rank++) {
+        double second = (double)(rank % held) / (double)min_u64((uint64_t)held * held, points);
+        double third = (double)rank / points;
+        const double turns[TWIDDLE_COUNT] = {
+            [TWIDDLE_SECOND_PASS] = second,  [TWIDDLE_SECOND_PASS_4] = 4 * second,
+            [TWIDDLE_THIRD_PASS] = third,    [TWIDDLE_THIRD_PASS_4] = 4 * third,
+            [TWIDDLE_UNPAIRING] = third / 2,
+        };
+
+        for (size_t kind = 0; kind < TWIDDLE_COUNT; kind++) {
+            float *twiddle = twiddles + 2 * (kind * team_size(plan) + rank);
+
+            twiddle[0] = (float)cos(2 * M_PI * turns[kind]);
+            twiddle[1] = (float)-sin(2 * M_PI * turns[kind]);
+        }
+    }
+}
+
 static struct block lay_out(const struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
@@ -28,7 +56,8 @@ static struct block lay_out(const struct backend_plan *plan)
                             TABLE_ALIGNMENT);
     block.twiddles = round_up(
         block.window + window_floats(recipe, recipe->fft_size) * sizeof(float), TABLE_ALIGNMENT);
-    block.bytes = block.twiddles + (plan->fused ? 2 * sizeof(float) * plan->launch.points : 0);
+    block.bytes =
+        block.twiddles + (plan->fused ? 2 * sizeof(float) * TWIDDLE_COUNT * team_size(plan) : 0);
     return block;
 }
 
@@ -38,18 +67,14 @@ static void fill(const struct backend_plan *plan, const struct block *block, cha
     const float *weights = recipe_at(recipe, recipe->window);
     struct step_decoder *decoders = (struct step_decoder *)(host + block->decoders);
     float *window = (float *)(host + block->window);
-    float *twiddles = (float *)(host + block->twiddles);
-    uint32_t points = plan->launch.points;
 
     memcpy(host, recipe, recipe->bytes);
     for (uint32_t channel = 0; channel < recipe->output.channels; channel++)
         decoders[channel] = step_decoder_of(recipe, channel);
     for (uint64_t index = 0; index < window_floats(recipe, recipe->resampled); index++)
         window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];
-    for (size_t index = 0; plan->fused && index < points; index++) {
-        twiddles[2 * index] = (float)cos(M_PI * (double)index / points);
-        twiddles[2 * index + 1] = (float)-sin(M_PI * (double)index / points);
-    }
+    if (plan->fused)
+        fill_twiddles(plan, (float *)(host + block->twiddles));
 }
 
 static void point_into(struct backend_plan *plan, const struct block *block)

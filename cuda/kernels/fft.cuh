@@ -3,10 +3,11 @@
 
 #include "cuda/kernels/complex.cuh"
 
-#define HELD FUSED_THREAD_POINTS
+#define TURN 64 /* the steps of a full turn, among the constant roots */
 
 /* The threads that work on one line. Teams never wait for each other. */
 template <uint32_t POINTS> struct team {
+    static constexpr uint32_t HELD = FUSED_HELD(POINTS);
     static constexpr uint32_t SIZE = POINTS / HELD;
     static constexpr uint32_t IN_WARP = SIZE < WARP_THREADS ? SIZE : WARP_THREADS;
     static constexpr uint32_t BLOCK = SIZE > FUSED_MIN_THREADS ? SIZE : FUSED_MIN_THREADS;
@@ -29,22 +30,23 @@ template <uint32_t POINTS> struct team {
     }
 };
 
-/* exp(-2 pi i n / 32), for a constant n under 16. */
-DEVICE_INLINE float2 root_of_32(uint32_t n)
+/* exp(-2 pi i n / TURN), for a constant n within the first quarter. */
+DEVICE_INLINE float2 root(uint32_t n)
 {
-    const float cosines[] = {1.0F,         0.980785280F, 0.923879533F, 0.831469612F, 0.707106781F,
-                             0.555570233F, 0.382683432F, 0.195090322F, 0.0F};
+    const float cosines[TURN / 4 + 1] = {
+        1.000000000F, 0.995184727F, 0.980785280F, 0.956940336F, 0.923879533F, 0.881921264F,
+        0.831469612F, 0.773010453F, 0.707106781F, 0.634393284F, 0.555570233F, 0.471396737F,
+        0.382683432F, 0.290284677F, 0.195090322F, 0.098017140F, 0.000000000F};
 
-    return n <= 8 ? make_float2(cosines[n], -cosines[8 - n])
-                  : make_float2(-cosines[16 - n], -cosines[n - 8]);
+    return make_float2(cosines[n], -cosines[TURN / 4 - n]);
 }
 
-/* w * root_of_32(n), free where that is a quarter turn. */
+/* w * exp(-2 pi i n / TURN), for a constant n within the first half. A quarter turn is free. */
 DEVICE_INLINE float2 turned(float2 w, uint32_t n)
 {
-    float2 within = n % 8 ? w * root_of_32(n % 8) : w;
+    float2 within = n % (TURN / 4) ? w * root(n % (TURN / 4)) : w;
 
-    return n < 8 ? within : times_minus_i(within);
+    return n < TURN / 4 ? within : times_minus_i(within);
 }
 
 DEVICE_INLINE float2 squared(float2 w)
@@ -65,12 +67,14 @@ template <uint32_t RADIX, uint32_t STEP, bool TWIDDLED> struct small_transform {
 #pragma unroll
         for (uint32_t k = 0; k < RADIX / 2; k++) {
             float2 &odd = out[k + RADIX / 2];
-            uint32_t turn = k * 32 / RADIX;
+            uint32_t turn = k * TURN / RADIX;
 
             if (TWIDDLED) {
                 butterfly(out[k], odd, turned(powers[0], turn));
-            } else if (turn % 8) {
-                butterfly(out[k], odd, root_of_32(turn));
+            } else if (turn % (TURN / 4)) {
+                float2 within = root(turn % (TURN / 4));
+
+                butterfly(out[k], odd, turn < TURN / 4 ? within : times_minus_i(within));
             } else {
                 odd = turned(odd, turn);
                 butterfly(out[k], odd);
@@ -88,39 +92,41 @@ template <uint32_t STEP, bool TWIDDLED> struct small_transform<1, STEP, TWIDDLED
 
 /* The twiddles of one thread, loaded early so that no pass waits for memory. */
 struct twiddles {
-    float2 second[2]; /* w and w^4 of each pass after the first */
-    float2 third[2];
-    float2 fourth[2];
-    float2 unpairing;
+    float2 each[TWIDDLE_COUNT];
 };
+
+template <uint32_t POINTS> DEVICE_INLINE twiddles load_twiddles(const launch &tile, uint32_t rank)
+{
+    twiddles loaded;
+
+#pragma unroll
+    for (uint32_t k = 0; k < TWIDDLE_COUNT; k++)
+        loaded.each[k] = __ldg((const float2 *)tile.twiddles + rank + k * team<POINTS>::SIZE);
+    return loaded;
+}
 
 /* DONE is the size of the transforms that the passes before have made. */
 template <uint32_t POINTS, uint32_t DONE> struct pass {
-    static constexpr uint32_t RADIX = POINTS / DONE < HELD ? POINTS / DONE : HELD;
+    static constexpr uint32_t HELD = team<POINTS>::HELD;
     static constexpr uint32_t TEAM = team<POINTS>::SIZE;
+    static constexpr uint32_t RADIX = POINTS / DONE < HELD ? POINTS / DONE : HELD;
 
-    DEVICE_INLINE void load(const float2 *table, uint32_t rank, float2 (&loaded)[2])
-    {
-        uint32_t index = rank % DONE * (2 * POINTS / (DONE * RADIX));
-
-        loaded[0] = __ldg(table + index);
-        loaded[1] = RADIX > 4 ? __ldg(table + 4 * index) : loaded[0];
-    }
-
-    /* Under radix 16 a thread does several transforms. Only the last pass can be such a one. */
-    DEVICE_INLINE void compute(float2 *held, const float2 (&loaded)[2])
+    /* In the last pass, whose radix may be smaller, a thread does several transforms. */
+    DEVICE_INLINE void compute(float2 *held, const float2 *twiddle_and_fourth)
     {
         constexpr uint32_t COUNT = HELD / RADIX;
 
 #pragma unroll
         for (uint32_t which = 0; which < COUNT; which++) {
-            float2 powers[5];
+            uint32_t turn = which * TURN / HELD;
+            float2 powers[6];
             float2 out[RADIX];
 
-            powers[0] = turned(loaded[0], 2 * which);
+            powers[0] = turned(twiddle_and_fourth[0], turn);
             powers[1] = squared(powers[0]);
-            powers[2] = turned(loaded[1], 8 * which % 16);
+            powers[2] = turned(twiddle_and_fourth[1], 4 * turn % (TURN / 2));
             powers[3] = squared(powers[2]);
+            powers[4] = squared(powers[3]);
             small_transform<RADIX, COUNT, (DONE > 1)>::run(held + which, powers, out);
 #pragma unroll
             for (uint32_t k = 0; k < RADIX; k++)
@@ -128,7 +134,8 @@ template <uint32_t POINTS, uint32_t DONE> struct pass {
         }
     }
 
-    /* Stockham's reordering. The first pass writes 16 apart, so it pads against bank conflicts. */
+    /* Stockham's reordering. The first pass writes HELD apart, so it pads against bank conflicts.
+     */
     DEVICE_INLINE void exchange(const team<POINTS> &crew, float2 *held)
     {
         constexpr uint32_t PAD = DONE == 1;
@@ -147,46 +154,31 @@ template <uint32_t POINTS, uint32_t DONE> struct pass {
     }
 };
 
-/* The passes after the second, where the size has them; else a repeat that is never run. */
-template <uint32_t POINTS> using third_pass = pass<POINTS, (POINTS > 256 ? 256 : 16)>;
-template <uint32_t POINTS> using fourth_pass = pass<POINTS, (POINTS > 4096 ? 4096 : 16)>;
-
-template <uint32_t POINTS> DEVICE_INLINE twiddles load_twiddles(const launch &tile, uint32_t rank)
-{
-    const float2 *table = (const float2 *)tile.twiddles;
-    twiddles loaded;
-
-    pass<POINTS, 16>::load(table, rank, loaded.second);
-    third_pass<POINTS>::load(table, rank, loaded.third);
-    fourth_pass<POINTS>::load(table, rank, loaded.fourth);
-    loaded.unpairing = __ldg(table + rank);
-    return loaded;
-}
-
 /* Before and after, held[k] is value rank + k * team::SIZE of the line. */
 template <uint32_t POINTS>
 DEVICE_INLINE void transform(const team<POINTS> &crew, const twiddles &loaded, float2 *held)
 {
-    pass<POINTS, 1>::compute(held, loaded.second);
+    constexpr uint32_t HELD = team<POINTS>::HELD;
+    constexpr bool HAS_THIRD = POINTS > HELD * HELD;
+
+    pass<POINTS, 1>::compute(held, loaded.each);
     pass<POINTS, 1>::exchange(crew, held);
-    pass<POINTS, 16>::compute(held, loaded.second);
-    if (POINTS > 256) {
-        pass<POINTS, 16>::exchange(crew, held);
-        third_pass<POINTS>::compute(held, loaded.third);
-    }
-    if (POINTS > 4096) {
-        third_pass<POINTS>::exchange(crew, held);
-        fourth_pass<POINTS>::compute(held, loaded.fourth);
+    pass<POINTS, HELD>::compute(held, loaded.each + TWIDDLE_SECOND_PASS);
+    if (HAS_THIRD) {
+        pass<POINTS, HELD>::exchange(crew, held);
+        pass<POINTS, HAS_THIRD ? HELD * HELD : 1>::compute(held, loaded.each + TWIDDLE_THIRD_PASS);
     }
 }
 
 /*
- * From the transform of paired samples to the real one. Afterwards, for k under 8, held[k] is bin
- * b = rank + k * team::SIZE and held[8 + k] is bin POINTS - b. Rank 0 has POINTS / 2 in held[16].
+ * From the transform of paired samples to the real one. Afterwards, for k under HELD / 2, held[k]
+ * is bin b = rank + k * team::SIZE and held[HELD / 2 + k] is bin POINTS - b. Rank 0 has bin
+ * POINTS / 2 in held[HELD].
  */
 template <uint32_t POINTS>
 DEVICE_INLINE void unpair_line(const team<POINTS> &crew, const twiddles &loaded, float2 *held)
 {
+    constexpr uint32_t HELD = team<POINTS>::HELD;
     constexpr uint32_t TEAM = team<POINTS>::SIZE;
     float2 *upper = (float2 *)crew.shared;
 
@@ -200,7 +192,8 @@ DEVICE_INLINE void unpair_line(const team<POINTS> &crew, const twiddles &loaded,
     crew.sync();
 #pragma unroll
     for (uint32_t k = 0; k < HELD / 2; k++) {
-        held[HELD / 2 + k] = (upper - crew.rank)[POINTS / 2 - k * TEAM];
-        unpair(held[k], held[HELD / 2 + k], turned(loaded.unpairing, k));
+        held[HELD / 2 + k] = (upper + (POINTS / 2 - crew.rank))[-(int32_t)(k * TEAM)];
+        unpair(held[k], held[HELD / 2 + k],
+               turned(loaded.each[TWIDDLE_UNPAIRING], k * TURN / (2 * HELD)));
     }
 }

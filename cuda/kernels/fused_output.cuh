@@ -10,51 +10,71 @@
 
 /* What the slots of one thread hold, as transform() or unpair_line() left them. */
 template <uint32_t POINTS, bool PAIRED> struct slots {
-    static constexpr uint32_t COUNT = HELD + PAIRED;
+    static constexpr uint32_t HELD = team<POINTS>::HELD;
     static constexpr uint32_t TEAM = team<POINTS>::SIZE;
+    static constexpr uint32_t COUNT = HELD + PAIRED;
 
     const recipe &chain;
     uint32_t rank;
 
-    /* Which of the kept bins, or a number past them all. */
-    __device__ __forceinline__ uint32_t bin(uint32_t slot) const
+    __device__ __forceinline__ bool has(uint32_t slot) const
     {
+        return slot < HELD || rank == 0;
+    }
+
+    /* Counted from the first kept bin. One that is not kept is negative, or past the last. */
+    __device__ __forceinline__ int32_t bin(uint32_t slot) const
+    {
+        int32_t first = (int32_t)chain.first_bin;
+
         if (!PAIRED)
-            return (rank - chain.first_bin + slot * TEAM) % POINTS;
+            return (int32_t)((rank - first + slot * TEAM) % POINTS);
         if (slot < HELD / 2)
-            return rank - chain.first_bin + slot * TEAM;
+            return (int32_t)rank - first + (int32_t)(slot * TEAM);
         if (slot < HELD)
-            return POINTS - (slot - HELD / 2) * TEAM - (rank + chain.first_bin);
-        return rank == 0 ? POINTS / 2 - chain.first_bin : UINT32_MAX;
+            return -(int32_t)rank - first + (int32_t)(POINTS - (slot - HELD / 2) * TEAM);
+        return (int32_t)(POINTS / 2) - first;
     }
 
-    __device__ __forceinline__ bool is_kept(uint32_t slot) const
-    {
-        return bin(slot) < chain.output.samples;
-    }
-
-    /* Rank 0 holds both edges, in slots 0 and 8. */
+    /* Rank 0 holds both edges. */
     __device__ __forceinline__ float gain(uint32_t slot) const
     {
         return rank == 0 && (slot == 0 || slot == HELD / 2) ? chain.edge_gain : chain.bin_gain;
     }
 
+    /* Every bin, kept or not: there is room for them all around `line`, and no test is cheaper. */
     template <typename Value, typename Make>
     __device__ __forceinline__ void store(char *line, Make make) const
     {
 #pragma unroll
-        for (uint32_t slot = 0; slot < COUNT; slot++) {
-            Value value = make(slot);
-
-            if (is_kept(slot))
-                ((Value *)line)[(int32_t)bin(slot)] = value;
-        }
+        for (uint32_t slot = 0; slot < COUNT; slot++)
+            if (has(slot))
+                ((Value *)line)[bin(slot)] = (Value)make(slot);
     }
 };
 
 template <typename Slots>
-DEVICE_INLINE void scale_bins(const launch &tile, const Slots &mine, const float2 *held,
-                              float *values)
+DEVICE_INLINE void correct_bins(const launch &tile, const Slots &mine, uint32_t channel,
+                                float2 *held)
+{
+    if (tile.pattern) {
+        const float2 *pattern =
+            (const float2 *)(tile.pattern + (size_t)channel * tile.pattern_pitch);
+
+#pragma unroll
+        for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
+            if ((uint32_t)mine.bin(slot) < tile.recipe.output.samples)
+                held[slot] = held[slot] - __ldg(pattern + mine.bin(slot));
+    }
+    if (tile.recipe.bin_gain != 1 || tile.recipe.edge_gain != 1) {
+#pragma unroll
+        for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
+            held[slot] = held[slot] * mine.gain(slot);
+    }
+}
+
+template <typename Slots>
+DEVICE_INLINE void scale_bins(const launch &tile, const float2 *held, float *values)
 {
     float largest = 0;
 
@@ -64,7 +84,7 @@ DEVICE_INLINE void scale_bins(const launch &tile, const Slots &mine, const float
             float power = step_power(held[slot].x, held[slot].y);
 
             largest = fmaxf(largest, power);
-            values[slot] = quick_sqrt(power) * mine.gain(slot);
+            values[slot] = quick_sqrt(power);
         }
         if (largest > PLAIN_POWER_LOW && largest < PLAIN_POWER_HIGH)
             return;
@@ -72,11 +92,8 @@ DEVICE_INLINE void scale_bins(const launch &tile, const Slots &mine, const float
 
     auto scale_as = [&](scale kind) {
 #pragma unroll
-        for (uint32_t slot = 0; slot < Slots::COUNT; slot++) {
-            float2 bin = held[slot] * mine.gain(slot);
-
-            values[slot] = step_scale(kind, &tile.encoder, bin.x, bin.y);
-        }
+        for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
+            values[slot] = step_scale(kind, &tile.encoder, held[slot].x, held[slot].y);
     };
 
     if (tile.recipe.scale == SCALE_MAGNITUDE)
@@ -95,11 +112,10 @@ DEVICE_INLINE void encode_bins(const launch &tile, const Slots &mine, const floa
     float values[Slots::COUNT];
 
     if (tile.recipe.scale == SCALE_COMPLEX) {
-        mine.template store<float2>(line,
-                                    [&](uint32_t slot) { return held[slot] * mine.gain(slot); });
+        mine.template store<float2>(line, [&](uint32_t slot) { return held[slot]; });
         return;
     }
-    scale_bins(tile, mine, held, values);
+    scale_bins<Slots>(tile, held, values);
 
     auto code = [&](uint32_t slot) { return step_encode(&tile.encoder, values[slot]); };
 
@@ -111,29 +127,41 @@ DEVICE_INLINE void encode_bins(const launch &tile, const Slots &mine, const floa
         mine.template store<uint8_t>(line, code);
 }
 
-/* Copies bytes `first` up to `end` of two blocks that are aligned alike, in whole vectors. */
+/* Copies between two places that are aligned alike, in whole vectors but for the ends. */
 template <uint32_t TEAM>
-DEVICE_INLINE void write_out(char *to, const char *from, uint32_t first, uint32_t end,
-                             uint32_t rank)
+DEVICE_INLINE void write_out(char *to, const char *from, uint32_t bytes, uint32_t rank)
 {
-    uint32_t whole_first = (first + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
-    uint32_t whole_end = max(end / VECTOR_BYTES * VECTOR_BYTES, whole_first);
+    constexpr int32_t STEP = TEAM * VECTOR_BYTES;
+    int32_t skew = (int32_t)((uintptr_t)to % CACHE_LINE_BYTES);
+    int32_t last = (int32_t)bytes - VECTOR_BYTES; /* where a whole vector can start */
+    int32_t at = (int32_t)rank * VECTOR_BYTES - skew;
+    auto copy = [&](int32_t offset) {
+        __stcs((uint4 *)(to + at + offset), *(const uint4 *)(from + at + offset));
+    };
+
+    if (at < 0)
+        at += STEP;
+#pragma unroll 1
+    for (; at + 3 * STEP <= last; at += 4 * STEP) {
+#pragma unroll
+        for (int32_t offset = 0; offset < 4 * STEP; offset += STEP)
+            copy(offset);
+    }
+#pragma unroll 1
+    for (; at <= last; at += STEP)
+        copy(0);
+    if ((skew | bytes) % VECTOR_BYTES == 0)
+        return;
+
+    uint32_t head = min((uint32_t)-skew % VECTOR_BYTES, bytes);
+    uint32_t tail = (bytes - head) % VECTOR_BYTES;
 
 #pragma unroll 1
-    for (uint32_t at = rank * VECTOR_BYTES; at < whole_end; at += 4 * TEAM * VECTOR_BYTES) {
-#pragma unroll
-        for (uint32_t k = 0; k < 4 * TEAM * VECTOR_BYTES; k += TEAM * VECTOR_BYTES)
-            if (at + k >= whole_first && at + k < whole_end)
-                __stcs((uint4 *)(to + at + k), *(const uint4 *)(from + at + k));
-    }
-    if ((first | end) % VECTOR_BYTES == 0)
-        return;
-#pragma unroll 1
     for (uint32_t edge = rank; edge < VECTOR_BYTES; edge += TEAM) {
-        if (first + edge < min(whole_first, end))
-            to[first + edge] = from[first + edge];
-        if (whole_end + edge < end)
-            to[whole_end + edge] = from[whole_end + edge];
+        if (edge < head)
+            to[edge] = from[edge];
+        if (edge < tail)
+            to[bytes - tail + edge] = from[bytes - tail + edge];
     }
 }
 
@@ -144,20 +172,13 @@ DEVICE_INLINE void store_line(const launch &tile, const team<POINTS> &crew, uint
 {
     const slots<POINTS, PAIRED> mine = {tile.recipe, crew.rank};
     char *output = output_of(tile, line, channel);
-    uint32_t skew = (uint32_t)((uintptr_t)output % CACHE_LINE_BYTES);
+    uint32_t before = PAIRED ? tile.recipe.first_bin * tile.value_bytes : 0;
+    char *kept = crew.shared + before + ((uint32_t)(uintptr_t)output - before) % CACHE_LINE_BYTES;
 
-    if (tile.pattern) {
-        const float2 *pattern =
-            (const float2 *)(tile.pattern + (size_t)channel * tile.pattern_pitch);
-
-#pragma unroll
-        for (uint32_t slot = 0; slot < slots<POINTS, PAIRED>::COUNT; slot++)
-            if (mine.is_kept(slot))
-                held[slot] = held[slot] - __ldg(pattern + mine.bin(slot));
-    }
+    correct_bins(tile, mine, channel, held);
     crew.sync();
-    encode_bins(tile, mine, held, crew.shared + skew);
+    encode_bins(tile, mine, held, kept);
     crew.sync();
-    write_out<team<POINTS>::SIZE>(output - skew, crew.shared, skew,
-                                  skew + tile.recipe.output.samples * tile.value_bytes, crew.rank);
+    write_out<team<POINTS>::SIZE>(output, kept, tile.recipe.output.samples * tile.value_bytes,
+                                  crew.rank);
 }

@@ -109,7 +109,7 @@ DEVICE_INLINE float conditioned_at(const launch &tile, const place &at, uint32_t
     if (index >= tile.recipe.resampled * launch_components(&tile))
         return 0;
     if (tile.recipe.taps)
-        return resample(tile, index,
+        return resample(tile, tile.recipe.taps, index,
                         [&](uint32_t tap) { return line[tap] - background_at(tile, at, tap); });
     return (tile.samples ? line[index] : decode_at(tile, at, index)) -
            background_at(tile, at, index);

@@ -14,8 +14,19 @@ extern "C" {
 
 #define FUSED_MIN_SIZE 256
 #define FUSED_MAX_SIZE 8192
-#define FUSED_THREAD_POINTS 16 /* the complex values that a thread holds */
-#define FUSED_MIN_THREADS 64   /* a block takes several short lines to reach this */
+#define FUSED_MIN_THREADS 64 /* a block takes several short lines to reach this */
+/* The points that a thread holds. More of them need fewer passes through shared memory. */
+#define FUSED_HELD(points) ((points) < 1024 ? 16U : 32U)
+
+/* The fused kernel's twiddles: of each, one complex float for each thread of a line. */
+enum twiddle {
+    TWIDDLE_SECOND_PASS,
+    TWIDDLE_SECOND_PASS_4, /* its fourth power */
+    TWIDDLE_THIRD_PASS,
+    TWIDDLE_THIRD_PASS_4,
+    TWIDDLE_UNPAIRING,
+    TWIDDLE_COUNT,
+};
 
 /*
  * Lines that follow each other in memory, up to line `end`. Line j starts at the bit address
@@ -52,6 +63,7 @@ struct short_decoder {
 struct fused_layout {
     enum intake intake;
     struct short_decoder shorts;
+    bool is_plain; /* the decoded samples are the points, and lose their background in registers */
     bool keeps_bytes; /* the staged bytes serve every channel of the line */
     /* The shared memory of one line. The first region, at 0, is also the transform's. */
     uint32_t second_at;
@@ -79,14 +91,14 @@ struct launch {
     const struct step_decoder *decoders;
     const int32_t *tap_first;
     const float *tap_weights;
-    const float *window;   /* fft_size long, and halved where `paired` */
-    const float *twiddles; /* fused: exp(-2 pi i j / (2 * points)), for j under `points` */
-    bool paired;           /* real samples are transformed in pairs, as half as many points */
-    bool dense;            /* a channel's samples are evenly spaced across the ends of lines */
-    uint32_t points;       /* of the complex transform */
-    uint32_t code_bits;    /* the room that a code takes in the input */
-    uint32_t group_codes;  /* codes that are packed together: 1, 2 or 4 */
-    uint32_t value_bytes;  /* of one value of the output */
+    const float *window; /* fft_size long, and halved where `paired` */
+    const float *twiddles;
+    bool paired;     /* real samples are transformed in pairs, as half as many points */
+    bool dense;      /* a channel's samples are evenly spaced across the ends of lines */
+    uint32_t points; /* of the complex transform */
+    uint32_t code_bits;
+    uint32_t group_codes; /* codes that are packed together: 1, 2 or 4 */
+    uint32_t value_bytes; /* of one value of the output */
     struct fused_layout fused;
 
     /* A table, or what was measured of this frame with a row for each channel, or NULL. */
@@ -128,6 +140,12 @@ enum kernel {
 
 const void *kernel_address(enum kernel kernel);
 const void *fused_kernel_address(uint32_t points, bool paired);
+
+/* The room that a code takes in the input. */
+SHARED_INLINE uint32_t code_bits_of(enum sample_type type)
+{
+    return step_type_bits(type == SAMPLE_MONO10PACKED ? SAMPLE_MONO12PACKED : type);
+}
 
 /* Floats in one sample of the input. */
 SHARED_INLINE uint32_t launch_components(const struct launch *launch)

@@ -91,7 +91,7 @@ DEVICE_INLINE void store_value(const launch &tile, char *line, uint32_t bin, flo
 
 /* Float `index` of a resampled line. `sample` gives a float of the line before. */
 template <typename Sample>
-DEVICE_INLINE float resample(const launch &tile, uint32_t index, Sample sample)
+DEVICE_INLINE float resample(const launch &tile, uint32_t taps, uint32_t index, Sample sample)
 {
     const recipe &chain = tile.recipe;
     uint32_t is_complex = chain.input.format.is_complex;
@@ -99,7 +99,8 @@ DEVICE_INLINE float resample(const launch &tile, uint32_t index, Sample sample)
     int32_t first = __ldg(tile.tap_first + j);
     float sum = 0;
 
-    for (uint32_t tap = 0; tap < chain.taps; tap++) {
+#pragma unroll
+    for (uint32_t tap = 0; tap < taps; tap++) {
         uint32_t at = (uint32_t)min(max(first + (int32_t)tap, 0), (int32_t)chain.length - 1);
 
         sum = fmaf(__ldg(tile.tap_weights + (tap * chain.resampled + j)),

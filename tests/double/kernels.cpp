@@ -27,6 +27,10 @@ struct alignas(8) float2 {
     float x, y;
 };
 
+struct alignas(16) float4 {
+    float x, y, z, w;
+};
+
 struct alignas(16) uint4 {
     uint32_t x, y, z, w;
 };
@@ -34,6 +38,16 @@ struct alignas(16) uint4 {
 static inline float2 make_float2(float x, float y)
 {
     return {x, y};
+}
+
+static inline float4 make_float4(float x, float y, float z, float w)
+{
+    return {x, y, z, w};
+}
+
+static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift)
+{
+    return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
 }
 
 static inline void sincospif(float turns, float *sine, float *cosine)

@@ -17,3 +17,5 @@ double_lib = static_library('double', 'cufft.c', 'faults.c', 'memory.c', 'runtim
 double_backend_dep = declare_dependency(
   link_with: [cuda_host_lib, double_lib, double_kernels_lib],
   dependencies: [cuda_host_dep, fftw_dep])
+
+executable('sigpipe-engine-cuda', dependencies: [engine_dep, double_backend_dep])
