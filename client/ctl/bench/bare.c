@@ -69,7 +69,7 @@ int bare_measure(enum engine_choice engine, uint32_t device, const char *name,
     int result = locate_program(engine == ENGINE_CUDA ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU,
                                 program, error);
 
-    if (result == 0)
+    if (result >= 0)
         result = shm_create(&copy, SHM_SIGPIPE, recipe->bytes, error);
     if (result < 0)
         return result;

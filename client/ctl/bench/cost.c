@@ -12,7 +12,7 @@
 static int add_seconds(const json_t *process, double *seconds, struct error *error)
 {
     pid_t pid = (pid_t)member_count(process, "pid");
-    clockid_t clock;
+    clockid_t clock = 0;
 
     errno = pid ? clock_getcpuclockid(pid, &clock) : ESRCH;
     if (errno)

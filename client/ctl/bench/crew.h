@@ -9,11 +9,11 @@
 
 /* It lies in memory that is shared with its members. */
 struct crew {
-    _Atomic(enum phase) phase;
+    struct tally tallies[CREW_MOST];
     size_t count;
     pid_t pids[CREW_MOST]; /* 0 once reaped */
     const char *roles[CREW_MOST];
-    struct tally tallies[CREW_MOST];
+    _Atomic(enum phase) phase;
     struct latencies latencies;
 };
 

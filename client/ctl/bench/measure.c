@@ -131,7 +131,7 @@ static int run_at_load(struct measurer *measurer, unsigned percent, struct resul
                        struct error *error)
 {
     struct trial trial = *result->row->trial;
-    double seconds;
+    double seconds = NAN;
     int rc = bare_seconds(measurer, &trial, "copy-both", &seconds, error);
 
     if (rc < 0)

@@ -125,7 +125,7 @@ static int count_over(struct live *live, double seconds, struct outcome *outcome
                       struct error *error)
 {
     const struct trial *trial = live->trial;
-    double cost_before, cost_after;
+    double cost_before = 0, cost_after = 0;
     int result = cost_seconds(live->status, &cost_before, error);
     uint64_t began_ns = clock_now_ns();
 
