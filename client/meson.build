@@ -1,6 +1,8 @@
 subdir('lib')
 subdir('examples')
 subdir('ctl')
+subdir('python')
 
 # Declared here, so that it is built as client/sigpiped-ctl.
 ctl_program = executable('sigpiped-ctl', ctl_main, dependencies: ctl_dep, install: true)
+subdir('tools')

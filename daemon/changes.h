@@ -13,13 +13,16 @@ enum change_kind {
 /* `code` is 0, -ENOENT (no such stream), -EINVAL (wrong settings) or -EBUSY (not applied). */
 typedef void change_done(void *context, int code, json_t *result, const struct error *error);
 
-/* Free `daemon->changes` once the loop has ended. Requests wait until changes_start(). */
+/* Requests wait until changes_start(). */
 int changes_open(struct daemon *daemon, struct error *error);
 void changes_start(struct changes *changes);
 
 /* `done`, which may be NULL, is called on a later turn of the loop. NULL without memory. */
 struct change *changes_submit(struct changes *changes, enum change_kind kind, json_t *params,
                               change_done *done, void *context);
+
+/* A new reference to the shape and axis that a pipeline had at a recent generation, or NULL. */
+json_t *changes_recall(const struct changes *changes, const char *name, json_int_t generation);
 
 /* `done` is not to be called. */
 void change_disown(struct change *change);
@@ -29,3 +32,6 @@ void changes_setback(struct changes *changes, const struct error *why);
 
 /* Gives up every request, now and later. */
 void changes_stop(struct changes *changes);
+
+/* Once the loop has ended. Accepts NULL. */
+void changes_free(struct changes *changes);

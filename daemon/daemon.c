@@ -305,7 +305,7 @@ static void clean_up(struct life *life)
     uv_loop_close(&daemon->loop);
     free(daemon->attach);
     free(daemon->control);
-    free(daemon->changes);
+    changes_free(daemon->changes);
     free(daemon->service);
     free(daemon->supervisor);
     dispatch_destroy(life->dispatch);

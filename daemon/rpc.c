@@ -58,6 +58,24 @@ static json_t *call_health(struct call *call)
     return watch(call, health_report);
 }
 
+static json_t *describe(struct call *call, uint32_t index)
+{
+    const struct config *config = call->daemon->live.config;
+    const struct config_stream *stream = &config->streams[index];
+    const json_t *wanted = json_object_get(call->params, "generation");
+
+    if (!wanted || json_integer_value(wanted) == stream->generation)
+        return config_describe(config, index);
+    json_t *former =
+        changes_recall(call->daemon->changes, stream->name, json_integer_value(wanted));
+
+    if (former)
+        return former;
+    return call_fail(call, RPC_INVALID_PARAMS,
+                     "%s is at generation %u, and the one asked for is not remembered",
+                     stream->name, stream->generation);
+}
+
 static json_t *call_get(struct call *call)
 {
     const struct access *access = call->daemon->live.access;
@@ -78,7 +96,7 @@ static json_t *call_get(struct call *call)
                          "permission denied: user %u is not among the `producers` or `consumers` "
                          "of %s",
                          call->peer->uid, name);
-    return config_describe(call->daemon->live.config, (uint32_t)stream);
+    return describe(call, (uint32_t)stream);
 }
 
 static void keep_promise(void *context, int code, json_t *result, const struct error *error)

@@ -18,7 +18,8 @@ static json_t *describe_engine(const struct engine_status *engine, const struct 
     for (size_t i = 0; i < MAX_ENGINES; i++)
         if (engine->id && snapshot->engines[i].id == engine->id)
             self_tests = snapshot->engines[i].self_tests;
-    return json_pack("{ss ss? si ss so si ss? si so}", "kind", engine->kind, "device",
+    return json_pack("{ss si ss? si ss so si ss? si so}", "kind", engine->kind, "number",
+                     (int)engine->number, "device",
                      engine->info.device[0] ? engine->info.device : NULL, "workers",
                      (int)engine->info.workers, "state", engine->state, "pid",
                      engine->pid ? json_integer(engine->pid) : json_null(), "restarts",

@@ -333,6 +333,7 @@ static struct engine_status status_of(const struct post *post, const struct post
         .info = post->info,
         .serving = post->serving,
         .given_up = is_gpu(post) && cpu->wanted,
+        .number = is_gpu(post) ? (uint32_t)(post - post->supervisor->posts) : 0,
         .id = post->serving ? post->id : 0,
         .pid = post->child ? child_pid(post->child) : 0,
         .restarts = post->starts ? post->starts - 1 : 0,

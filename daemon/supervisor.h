@@ -19,7 +19,8 @@ struct engine_status {
     const char *last_fault; /* or NULL */
     struct backend_info info;
     bool serving;
-    bool given_up; /* the CPU stands in for it */
+    bool given_up;   /* the CPU stands in for it */
+    uint32_t number; /* its place in `devices`; 0 for the CPU */
     uint32_t id;
     int pid;
     uint32_t restarts;

@@ -8,6 +8,7 @@
 /* Each returns 0 or more, -EINVAL for wrong usage or settings, or another negative errno value. */
 int command_status(char **words, struct error *error);
 int command_health(char **words, struct error *error);
+int command_metrics(char **words, struct error *error);
 int command_get(char **words, struct error *error);
 int command_set(char **words, struct error *error);
 int command_add(char **words, struct error *error);

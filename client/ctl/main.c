@@ -2,12 +2,11 @@
 #include "client/ctl/commands.h"
 #include "client/ctl/support/args.h"
 #include "client/ctl/support/say.h"
+#include "client/ctl/support/tool.h"
 #include "common/settings/spelling.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -16,6 +15,7 @@ static const struct {
 } commands[] = {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
+    {"metrics", command_metrics, "print or serve counters for Prometheus"},
     {"get", command_get, "print a stream's settings"},
     {"set", command_set, "change a stream's settings while it runs"},
     {"add", command_add, "add an input or a pipeline"},
@@ -80,25 +80,8 @@ static int run(char **words, struct error *error)
                      spelling.typed);
 }
 
-/* Or the first file opened would take a closed one's number, and messages would land in it. */
-static void reserve_standard_descriptors(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY);
-}
-
 int main(int argc, char **argv)
 {
-    struct error error = {""};
-
-    reserve_standard_descriptors();
-    int result = run(argc ? argv + 1 : argv, &error);
-
-    if (fflush(stdout) != 0 && result >= 0)
-        result = error_from_errno(&error, "cannot write standard output");
-    if (result >= 0)
-        return 0;
-    say("%s", error.text);
-    return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+    (void)argc;
+    return tool_main(run, argv);
 }

@@ -3,7 +3,7 @@ ctl_dependencies = [
   dsp_dep, ipc_dep, libsigpipe_dep, threads_dep, dependency('sndfile'), dependency('libpng')]
 
 ctl_lib = static_library('ctl',
-  'feed.c', 'health.c', 'live.c', 'process.c', 'process_plan.c', 'process_run.c', 'record.c', 'status.c',
+  'feed.c', 'health.c', 'live.c', 'metrics.c', 'process.c', 'process_plan.c', 'process_run.c', 'record.c', 'status.c',
   'status_table.c',
   'bench.c', 'bench/bare.c', 'bench/clients.c', 'bench/cost.c', 'bench/crew.c', 'bench/measure.c',
   'bench/pattern.c', 'bench/report.c', 'bench/rows.c', 'bench/trial.c', 'bench/work.c',
@@ -12,7 +12,7 @@ ctl_lib = static_library('ctl',
   'read/infile.c', 'read/json_scan.c', 'read/npy.c', 'read/pack.c', 'read/recording.c',
   'read/riff.c', 'read/scene.c', 'read/sigmf.c', 'read/source.c', 'read/synthetic.c', 'read/wav.c',
   'support/args.c', 'support/control.c', 'support/private_daemon.c', 'support/progress.c',
-  'support/say.c', 'support/section.c', 'support/stop.c',
+  'support/say.c', 'support/section.c', 'support/stop.c', 'support/tool.c',
   'write/array.c', 'write/array_shape.c', 'write/levels.c', 'write/notes.c', 'write/outfile.c',
   'write/picture.c', 'write/sink.c', 'write/trimmer.c',
   dependencies: ctl_dependencies)

@@ -17,6 +17,7 @@ static const struct {
     [PROGRAM_DAEMON] = {"sigpiped", {"../daemon", "."}},
     [PROGRAM_ENGINE_CPU] = {"sigpipe-engine-cpu", {"../daemon/engine/cpu", "../libexec/sigpipe"}},
     [PROGRAM_ENGINE_CUDA] = {"sigpipe-engine-cuda", {"../cuda", "../libexec/sigpipe"}},
+    [PROGRAM_METRICS] = {"sigpipe-metrics", {"tools", "../libexec/sigpipe"}},
 };
 
 const char *locate_runtime_dir(const char *chosen)

@@ -13,6 +13,7 @@ enum program {
     PROGRAM_DAEMON,
     PROGRAM_ENGINE_CPU,
     PROGRAM_ENGINE_CUDA,
+    PROGRAM_METRICS,
 };
 
 /* `chosen` unless NULL, else $SIGPIPE_RUNTIME_DIR, else /run/sigpiped. */

@@ -294,3 +294,13 @@ def test_hundreds_of_changes_leave_no_memory_or_descriptor(start_daemon):
     for size in range(300, 500):
         daemon.call("set", name="spectra", settings={"fft_size": size})
     wait_until(lambda: all(np.less_equal(descriptors(), before)), "the old rings to be released")
+
+
+def test_the_axis_of_a_replaced_recipe_can_still_be_had(start_daemon):
+    daemon = start_daemon(config())
+    daemon.ctl("set", "camera", "sample_rate=1024")
+    daemon.ctl("set", "spectra", "fft_size=512")
+    axes = [daemon.call("get", name="spectra", generation=g)["axis"] for g in (1, 2, 3)]
+    assert [(axis["unit"], axis["step"]) for axis in axes] == [("bin", 1), ("Hz", 4), ("Hz", 2)]
+    with pytest.raises(ControlError, match="not remembered"):
+        daemon.call("get", name="spectra", generation=4)

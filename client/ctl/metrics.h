@@ -1,0 +1,12 @@
+/* The command `metrics`, as far as sigpiped-ctl and the program that listens share it. */
+#pragma once
+
+#include "client/ctl/support/args.h"
+
+#define METRICS_PORT 9753
+
+/* `*listen` stays NULL without --listen. Returns as args_parse() does. */
+int metrics_parse(char **words, struct args *args, const char **listen, struct error *error);
+
+/* Asks the daemon, and prints Prometheus text. Where that fails it prints sigpipe_up 0. */
+int metrics_print(const char *runtime_dir, FILE *file, struct error *error);
