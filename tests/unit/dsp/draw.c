@@ -75,9 +75,7 @@ static void draw_geometry(struct dice *dice, struct draft *draft)
               one_in(dice, 2) ? "planar" : "interleaved",
               roll_between(dice, 1, clamp_u64(FRAME_SAMPLES / (samples * channels), 2, 45)));
     if (one_in(dice, 3)) {
-        uint32_t bits = format_sample_bits(format);
-        uint64_t bytes = divide_up(
-            (uint64_t)samples * channels * (format.type == SAMPLE_MONO10PACKED ? 12 : bits), 8);
+        uint64_t bytes = divide_up((uint64_t)samples * channels * format_sample_bits(format), 8);
 
         draft_set(draft, "line_stride=%u", roll_between(dice, bytes, bytes + 19));
     }
