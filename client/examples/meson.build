@@ -1,3 +1,3 @@
-foreach example : ['producer', 'consumer']
+foreach example : ['producer', 'consumer', 'digitiser', 'poll_loop']
   executable(example, example + '.c', dependencies: [libsigpipe_dep, m_dep])
 endforeach
