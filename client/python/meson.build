@@ -1,0 +1,13 @@
+# pip builds the package for users, with setup.py. This is the same module, for tests and linters.
+python_dep = dependency('python3', version: '>=3.8', required: false)
+if python_dep.found() and get_option('tests') and get_option('b_sanitize') == 'none'
+  python_exports = meson.current_source_dir() / 'native/exports.map'
+  shared_module('_native.abi3',
+    'native/client.c', 'native/lease.c', 'native/module.c', 'native/view.c',
+    name_prefix: '',
+    objects: libsigpipe.extract_all_objects(recursive: false),
+    include_directories: libsigpipe_include,
+    dependencies: [ipc_dep, threads_dep, python_dep.partial_dependency(compile_args: true)],
+    link_args: '-Wl,--version-script=' + python_exports,
+    link_depends: python_exports)
+endif

@@ -1,0 +1,206 @@
+"""Reads a stream's frames."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._axis import Axis
+from ._client import Client, close_native
+from ._control import Folder
+from ._errors import Aborted, Error, GapWarning, TooManyHeld
+from ._geometry import Geometry
+from ._kinds import Kind, Kinds
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(repr=False, eq=False)
+class Frame:
+    """Its slot goes back to the stream once nothing refers to `data` or to a part of it."""
+
+    data: NDArray[Any]  #: read-only
+    lines: int
+    generation: int  #: of the recipe; 0 on an input
+    sequence: int
+    timestamp_ns: int
+    tag: int
+    missed: int  #: the producer's frames that were lost to this consumer just before this one
+    averaged: int  #: lines in each run; fewer than `average` where a run was cut short
+    resumed: bool  #: the first after a restart of the daemon, or in a new shape
+    _kind: Kind
+
+    @property
+    def geometry(self) -> Geometry:
+        return self._kind.geometry
+
+    @property
+    def axis(self) -> Axis:
+        """Where the bins of this frame's generation lie."""
+        if self._kind.axis is None:
+            raise Error(errno.ENODATA, f"this frame has no axis: {self._kind.why_no_axis}")
+        return self._kind.axis
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.sequence}: {self.data.dtype} {self.data.shape}, {self.missed} missed>"
+
+
+@dataclass(frozen=True)
+class End:
+    """A producer has gone. Another may follow, from sequence 0."""
+
+    aborted: bool
+    missed: int
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The next frame is of a kind that the daemon has yet to describe."""
+
+    pool: int
+    generation: int
+    geometry: Geometry
+
+
+class Consumer(Client):
+    """
+    Attaches to an input or a pipeline. Iterating gives frames until the producer finishes.
+
+    A lossless consumer gets every frame and holds the stream back when slow; a `latest` one gets
+    the newest and slows nobody. `name` is shown in status and matched by wait_for. After the
+    daemon has gone it tries for `reconnect_timeout` seconds to find the next; None: always.
+
+    One thread or task at a time may receive. Any may use or drop frames, or close.
+    """
+
+    def __init__(
+        self,
+        stream: str,
+        *,
+        latest: bool = False,
+        name: str | None = None,
+        runtime_dir: Folder = None,
+        reconnect_timeout: float | None = None,
+    ) -> None:
+        super().__init__(name, runtime_dir, reconnect_timeout)
+        self.stream = stream
+        self._latest = latest
+        self._awaited = f"a frame of {stream}"
+        self._warned = False
+        self._kinds = Kinds(self._control.runtime_dir, stream)
+        self._adopt(_native.open_consumer(stream, *self._connection, latest))
+        try:
+            self._kind = self._kinds.current(self._read_geometry())
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def geometry(self) -> Geometry:
+        """That of the last frame; before the first, the stream's."""
+        return self._kind.geometry
+
+    def receive(self, timeout: float | None = None) -> Frame | End:
+        """Waits for the next frame or end mark."""
+        while isinstance(found := self._wait(self._take, timeout, self._awaited), Unknown):
+            self._learn(found)
+        return found
+
+    async def receive_async(self, timeout: float | None = None) -> Frame | End:
+        """As `receive`. Cancelling it loses nothing."""
+        while True:
+            found = await self._wait_async(self._take, timeout, self._awaited)
+            if not isinstance(found, Unknown):
+                return found
+            await asyncio.get_running_loop().run_in_executor(None, self._learn, found)
+
+    def close(self) -> None:
+        """Detaches. Frames that are still referred to stay valid, as copies."""
+        close_native(self._native)
+
+    def __iter__(self) -> Consumer:
+        return self
+
+    def __next__(self) -> Frame:
+        return self._frame_or(StopIteration, self.receive())
+
+    def __aiter__(self) -> Consumer:
+        return self
+
+    async def __anext__(self) -> Frame:
+        return self._frame_or(StopAsyncIteration, await self.receive_async())
+
+    def __enter__(self) -> Consumer:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        """After an exception, a wait_for successor gets the frames that were in hand."""
+        close_native(self._native, release=failure is None)
+
+    async def __aenter__(self) -> Consumer:
+        return self
+
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        self.__exit__(failure)
+
+    def _frame_or(self, stop: type[Exception], found: Frame | End) -> Frame:
+        if isinstance(found, Frame):
+            return found
+        if found.aborted:
+            raise Aborted(errno.EPIPE, f"the producer behind {self.stream} died or aborted")
+        raise stop
+
+    def _learn(self, unknown: Unknown) -> None:
+        self._kind = self._kinds.find(unknown.pool, unknown.generation, unknown.geometry)
+
+    def _make_room(self) -> None:
+        if self._latest:  # it has one slot, and a loop's variable still names the last frame
+            self._native.evict()
+        elif (kept := self._native.kept()) >= self._kind.geometry.slots:
+            raise TooManyHeld(
+                errno.EDEADLK,
+                f"{kept} frames of {self.stream} are still referred to, and the stream has only "
+                f"{self._kind.geometry.slots} slots; keep frame.data.copy() in their place, or "
+                "raise `slots`",
+            )
+
+    def _warn_of_gap(self, missed: int, before: str) -> None:
+        """Once only: where the warning is made an error, the next call gets the frame."""
+        if not self._latest and not self._warned:
+            self._warned = True
+            message = f"{self.stream}: missed {missed} of the producer's frames before {before}"
+            # Unlike warn, this remembers no message, of which a long run has many.
+            warnings.warn_explicit(message, GapWarning, "sigpipe", 0)
+
+    def _take(self) -> Frame | End | Unknown | None:
+        self._make_room()
+        if not (next := self._native.peek()):
+            return None
+        lease, aborted, pool, lines, generation, sequence, time, tag, missed, averaged, resumed = (
+            next
+        )
+        kind = self._kind
+        if lease and (pool != kind.pool or generation != kind.generation):
+            return Unknown(pool, generation, self._read_geometry())
+        if missed:
+            self._warn_of_gap(missed, f"frame {sequence}" if lease else "the end")
+        found: Frame | End
+        if lease:
+            data = kind.geometry._view(np.asarray(lease), lines)
+            found = Frame(
+                data, lines, generation, sequence, time, tag, missed, averaged, resumed, kind
+            )
+        else:
+            found = End(aborted, missed)
+        self._warned = False
+        self._native.advance()
+        if kind.revocable and not self._latest and not self._native.evict():
+            self._native.peek()  # dropped during the copy: this raises, with the reason
+        return found

@@ -1,0 +1,114 @@
+"""How a stream's frames look as arrays."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+# The formats whose values NumPy has a type for: not s24, and none that is packed.
+PLAIN_FORMAT = re.compile(r"(c?)([usf])(8|16|32|64)(be)?")
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """
+    A stream's frames. An array's axes are in the order of memory: (lines, samples), and with
+    several channels (lines, samples, channels) or, if planar, (lines, channels, samples).
+    Complex integers have a last axis of I and Q. Formats that NumPy lacks are bytes.
+    """
+
+    format: str
+    samples: int
+    lines: int  #: the most in a frame
+    channels: int
+    layout: str
+    line_bits: int
+    slots: int
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._line[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a frame with all its lines."""
+        if self.line_bits % 8:
+            return (self._bytes(self.lines),)
+        return (self.lines, *self._line[1])
+
+    @cached_property
+    def _line(self) -> tuple[np.dtype[Any], tuple[int, ...], tuple[int, ...]]:
+        """The type, the shape of a line, and a frame's strides."""
+        plain = PLAIN_FORMAT.fullmatch(self.format)
+        if not plain:
+            return np.dtype(np.uint8), (self.line_bits // 8,), (self.line_bits // 8, 1)
+        is_complex, kind, bits, big_endian = plain.groups()
+        shape, size = [self.samples], int(bits) // 8
+        if self.channels > 1:
+            shape.insert(0 if self.layout == "planar" else 1, self.channels)
+        if is_complex and kind == "f":
+            kind, size = "c", 2 * size
+        elif is_complex:
+            shape.append(2)
+        strides = [size]
+        for length in reversed(shape[1:]):
+            strides.insert(0, strides[0] * length)
+        dtype = np.dtype(f"{'>' if big_endian else '<'}{kind.replace('s', 'i')}{size}")
+        return dtype, tuple(shape), (self.line_bits // 8, *strides)
+
+    def _bytes(self, lines: int) -> int:
+        return (lines * self.line_bits + 7) // 8
+
+    def _view(self, raw: NDArray[np.uint8], lines: int) -> NDArray[Any]:
+        """The first lines of a frame's bytes."""
+        if self.line_bits % 8:
+            return raw[: self._bytes(lines)]
+        dtype, shape, strides = self._line
+        return np.ndarray((lines, *shape), dtype, raw, 0, strides)
+
+    def _count_lines(self, input: str, size: int) -> int:
+        lines = size * 8 // self.line_bits
+        if not 1 <= lines <= self.lines or size != self._bytes(lines):
+            raise ValueError(
+                f"input {input} takes 1 to {self.lines} whole lines of {self.line_bits / 8:.12g} "
+                f"bytes ({self.format}), not {size} bytes"
+            )
+        return lines
+
+    def _fit(self, input: str, frame: ArrayLike) -> tuple[NDArray[Any], int]:
+        """Gives a frame as an array that a slot's view can take, and its lines; or refuses it."""
+        array = np.asarray(frame)
+        if not is_lossless(array.dtype, self.dtype):
+            takes = self.dtype if PLAIN_FORMAT.fullmatch(self.format) else "its bytes, as uint8"
+            raise TypeError(
+                f"input {input} is {self.format} and takes {takes}, which cannot hold every "
+                f"{array.dtype}; convert the array yourself, or change the input's format"
+            )
+        if self.line_bits % 8 and array.ndim == 1:
+            return array, self._count_lines(input, array.size)
+        if self.line_bits % 8:
+            raise ValueError(
+                f"the lines of input {input} end inside a byte, so it takes one axis of bytes, "
+                f"not the shape {array.shape}"
+            )
+        line = self._line[1]
+        if array.shape == line:
+            return array, 1
+        if array.shape[1:] != line or not 1 <= len(array) <= self.lines:
+            raise ValueError(
+                f"input {input} takes the shape {self.shape}, or fewer lines, not {array.shape}"
+            )
+        return array, len(array)
+
+
+def is_lossless(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    # NumPy calls it safe to turn 64-bit integers into floats, which have 53 bits for them.
+    rounds = source.kind in "iu" and source.itemsize == 8
+    return source == target or (bool(np.can_cast(source, target, "safe")) and not rounds)

@@ -1,0 +1,239 @@
+"""Writes an input's frames."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import operator
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._client import Client, close_native
+from ._control import Folder
+from ._errors import Error, TooManyHeld
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from ._geometry import Geometry
+
+CLOSE_TIMEOUT_S = 10
+LAYOUTS = ("interleaved", "planar")
+
+
+class Slot:
+    """
+    Memory to fill, which is the producer's until `commit` or `cancel`. `with` commits it, or
+    cancels it after an exception, and so does dropping it.
+
+    An array over it that is still referred to by then becomes a private copy, which takes time:
+    write to `slot.data[...]`, and give it no name that outlasts the commit.
+    """
+
+    __slots__ = ("_data", "_lease", "_producer", "_raw", "lines", "tag", "timestamp_ns")
+
+    def __init__(self, producer: Producer, lease: _native.Lease) -> None:
+        self.lines = producer.geometry.lines  #: fewer make a short frame
+        self.timestamp_ns = 0  #: 0: the time of the commit
+        self.tag = 0  #: travels with the frame and its results
+        self._producer = producer
+        self._lease = lease
+        raw = np.asarray(lease)
+        self._raw: NDArray[np.uint8] | None = raw
+        self._data: NDArray[Any] | None = producer.geometry._view(raw, self.lines)
+
+    @property
+    def data(self) -> NDArray[Any]:
+        """Writable, in the geometry's shape. It holds whatever an earlier frame left."""
+        if self._data is None:
+            raise ValueError("this slot was committed or cancelled")
+        return self._data
+
+    @property
+    def raw(self) -> NDArray[np.uint8]:
+        """The same memory as one axis of bytes, with any padding."""
+        if self._raw is None:
+            raise ValueError("this slot was committed or cancelled")
+        return self._raw
+
+    def commit(self) -> None:
+        """Makes it the next frame. Never waits."""
+        most = self._producer.geometry.lines
+        if not 1 <= operator.index(self.lines) <= most:
+            raise ValueError(f"a frame has 1 to {most} lines, not {self.lines}")
+        for key in ("timestamp_ns", "tag"):
+            if not 0 <= operator.index(getattr(self, key)) < 1 << 64:
+                raise ValueError(f"{key} is between 0 and 2**64 - 1, not {getattr(self, key)}")
+        self._lease.commit(self._let_go(), self.lines, self.timestamp_ns, self.tag)
+
+    def cancel(self) -> None:
+        """Gives it back unused. Does nothing after a commit."""
+        self._lease.cancel(self._let_go())
+
+    def __enter__(self) -> Slot:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None and self._raw is not None:
+                self.commit()
+        finally:
+            self.cancel()
+
+    def _let_go(self) -> bool:
+        """Whether the caller may still have an array over the slot. Each has `raw` beneath it."""
+        if self._raw is None:
+            return True
+        self.data.flags.writeable = self._raw.flags.writeable = False
+        survivor = weakref.ref(self._raw)
+        self._data = self._raw = None
+        return survivor() is not None
+
+
+class Producer(Client):
+    """
+    Attaches to an input as its one producer. The geometry is the input's; any part of it that is
+    stated here must agree, except that `lines` may be fewer. The rest is as for a Consumer.
+
+    `with` closes it, or aborts after an exception. One that is dropped unclosed aborts too.
+    """
+
+    def __init__(
+        self,
+        input: str,
+        *,
+        format: str | None = None,
+        samples: int | None = None,
+        lines: int | None = None,
+        channels: int | None = None,
+        layout: str | None = None,
+        line_stride: int | None = None,
+        name: str | None = None,
+        runtime_dir: Folder = None,
+        reconnect_timeout: float | None = None,
+    ) -> None:
+        super().__init__(name, runtime_dir, reconnect_timeout)
+        if layout not in (None, *LAYOUTS):
+            raise ValueError(f"layout is {' or '.join(LAYOUTS)}, not {layout!r}")
+        self.input = input
+        self._awaited = f"a free slot of {input}; status names who holds it back"
+        theirs = self._control.get(input)
+        if line_stride is None:
+            stride = theirs["settings"].get("line_stride")
+            line_stride = stride if isinstance(stride, int) else 0
+        native = _native.open_producer(
+            input,
+            *self._connection,
+            theirs["format"] if format is None else format,
+            theirs["samples"] if samples is None else samples,
+            lines or 0,
+            theirs["channels"] if channels is None else channels,
+            (layout or theirs["layout"]) == "planar",
+            line_stride,
+        )
+        self._adopt(native)
+        geometry = self._read_geometry()
+        self.geometry: Geometry = dataclasses.replace(geometry, lines=lines or geometry.lines)
+
+    def send(
+        self,
+        frame: ArrayLike,
+        *,
+        tag: int = 0,
+        timestamp_ns: int = 0,
+        timeout: float | None = None,
+    ) -> None:
+        """
+        Copies a frame, or a single line, into a slot and commits it. An array must have the
+        geometry's shape, or fewer lines, and a type that converts without loss. `bytes` are
+        taken as they are.
+        """
+        checked = self._check(frame)
+        self._fill(self.acquire(timeout), *checked, tag, timestamp_ns)
+
+    async def send_async(
+        self,
+        frame: ArrayLike,
+        *,
+        tag: int = 0,
+        timestamp_ns: int = 0,
+        timeout: float | None = None,
+    ) -> None:
+        checked = self._check(frame)
+        self._fill(await self.acquire_async(timeout), *checked, tag, timestamp_ns)
+
+    def acquire(self, timeout: float | None = None) -> Slot:
+        """Waits for a free slot. Several may be held at once."""
+        return self._wait(self._take, timeout, self._awaited)
+
+    async def acquire_async(self, timeout: float | None = None) -> Slot:
+        return await self._wait_async(self._take, timeout, self._awaited)
+
+    def skip(self, frames: int = 1) -> None:
+        """Spends the sequence numbers of frames that were dropped, so that consumers see a gap."""
+        self._native.skip(frames)
+
+    def close(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
+        """Ends the stream as finished. Raises unless a daemon has taken every frame in time."""
+        try:
+            self._wait(self._native.finish, timeout, self._last_frames())
+        finally:
+            self.abort()
+
+    async def close_async(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
+        try:
+            await self._wait_async(self._native.finish, timeout, self._last_frames())
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        """Detaches without finishing: consumers see an aborted end, as after a crash."""
+        close_native(self._native)
+
+    def __enter__(self) -> Producer:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            self.close()
+        self.abort()
+
+    async def __aenter__(self) -> Producer:
+        return self
+
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            await self.close_async()
+        self.abort()
+
+    def _last_frames(self) -> str:
+        return f"a daemon to take the last frames of {self.input}, which may be lost"
+
+    def _take(self) -> Slot | None:
+        try:
+            lease = self._native.acquire()
+        except Error as error:
+            if error.errno == errno.EDEADLK:
+                raise TooManyHeld(*error.args) from None
+            raise
+        return Slot(self, lease) if lease else None
+
+    def _check(self, frame: ArrayLike) -> tuple[NDArray[Any], int, bool]:
+        """The frame as an array, its lines, and whether it is raw bytes."""
+        if isinstance(frame, (bytes, bytearray)):
+            lines = self.geometry._count_lines(self.input, len(frame))
+            return np.frombuffer(frame, np.uint8), lines, True
+        return (*self.geometry._fit(self.input, frame), False)
+
+    def _fill(
+        self, slot: Slot, array: NDArray[Any], lines: int, raw: bool, tag: int, timestamp_ns: int
+    ) -> None:
+        with slot:
+            slot.lines, slot.tag, slot.timestamp_ns = lines, tag, timestamp_ns
+            if raw:
+                slot.raw[: len(array)] = array
+            else:
+                self.geometry._view(slot.raw, lines)[...] = array

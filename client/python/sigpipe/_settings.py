@@ -1,0 +1,51 @@
+"""Turns Python's values into settings, in the JSON form that the daemon takes."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Mapping
+
+import numpy as np
+
+TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern")
+TABLE_FORMS = ("table", "k", "wavelength")
+PAIR_KEYS = ("bins", "range")
+
+
+def encode_table(key: str, form: str, table: Any) -> dict[str, Any]:
+    values = np.asarray(table)
+    if values.dtype.kind not in "iufc":
+        raise TypeError(f"{key}: a table holds numbers, not {values.dtype}")
+    if values.ndim == 0 or values.size == 0 or values.size != max(values.shape):
+        raise ValueError(f"{key}: a table is one row of numbers, not of shape {values.shape}")
+    values = values.ravel()
+    if not np.isfinite(values).all():
+        raise ValueError(f"{key}: entry {np.isfinite(values).argmin()} of the table is not finite")
+    encoded = {"form": form, "values": values.real.astype(np.float64).tolist()}
+    if values.dtype.kind == "c":
+        encoded["imag"] = values.imag.astype(np.float64).tolist()
+    return encoded
+
+
+def join(items: Any, between: str) -> str:
+    return between.join("" if item is None else str(item) for item in items)
+
+
+def encode(key: str, value: Any) -> str | dict[str, Any]:
+    """A table as an object, and all else as the text that a config file would hold."""
+    if isinstance(value, Mapping):  # as `get` gave it
+        return dict(value)
+    if isinstance(value, (str, os.PathLike)):
+        return value if isinstance(value, str) else os.path.abspath(value)
+    if isinstance(value, slice) and value.step in (None, 1):
+        return join([value.start, value.stop], ":")
+    if key in TABLE_KEYS and isinstance(value, tuple) and value and isinstance(value[0], str):
+        form, *rest = value
+        if form in TABLE_FORMS and len(rest) == 1:
+            return encode_table(key, form, rest[0])
+        return f"{form}:{join(np.ravel(rest).tolist(), ',')}" if rest else form
+    if key in TABLE_KEYS:
+        return encode_table(key, "table", value)
+    if isinstance(value, (list, tuple, range, np.ndarray)):
+        return join(np.ravel(value).tolist(), ":" if key in PAIR_KEYS else ",")
+    return str(value.item() if isinstance(value, np.generic) else value)

@@ -1,0 +1,81 @@
+"""sigpipe.process gives what NumPy and SciPy do, and says what it could not."""
+
+import tempfile
+
+import numpy as np
+import pytest
+import scipy.signal
+
+from harness import CTL
+from python_fixtures import sigpipe, spectrum
+
+__all__ = ["sigpipe"]  # a fixture
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def program(monkeypatch, sandbox):
+    for key, value in {**sandbox.env, "SIGPIPE_CTL": str(CTL)}.items():
+        monkeypatch.setenv(key, value)
+    monkeypatch.setattr(tempfile, "tempdir", str(sandbox.tmp_dir))
+    yield
+    assert not list(sandbox.tmp_dir.iterdir())
+
+
+def assert_close(result, expected):
+    assert result.shape == expected.shape
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
+
+
+def test_an_array_in_any_order_gives_its_spectra(sigpipe, engine):
+    frames = np.random.default_rng(1).integers(-999, 999, (100, 6, 3)).T[:, ::2]
+    assert_close(sigpipe.process(frames, engine=engine), spectrum(frames))
+
+
+def test_tables_may_be_arrays(sigpipe):
+    random = np.random.default_rng(2)
+    lines, (dark, window, phase) = random.normal(size=(4, 32)), random.random((3, 32))
+    pattern = random.normal(size=17) + 1j * random.normal(size=17)
+    result = sigpipe.process(
+        lines,
+        engine="cpu",
+        background=dark.tolist(),
+        resample=("k", np.arange(32)),
+        window=window,
+        dispersion=phase,
+        fixed_pattern=pattern,
+        scale="complex",
+        fft_size=None,
+    )
+    assert_close(
+        result, np.fft.fft((lines - dark) * window * np.exp(-1j * phase))[:, :17] - pattern
+    )
+
+
+def test_welch_comes_with_its_axis_and_left_over_samples_with_a_warning(sigpipe):
+    signal = np.random.default_rng(3).normal(size=4096 + 5)
+    hz, density = scipy.signal.welch(signal[:4096], 8000.0, ("kaiser", 6.5), nperseg=256)
+    settings = {"samples": 256, "hop": 128, "background": "line-mean", "window": ("kaiser", 6.5)}
+    settings.update(sample_rate=np.float32(8000), normalize="density", average="all", engine="cpu")
+    with pytest.warns(RuntimeWarning, match="^left out 5 samples"):
+        result, axis = sigpipe.process_with_axis(signal, **settings)
+    assert_close(result, density[None])
+    assert_close(np.asarray(axis), hz)
+
+
+def test_wrong_settings_and_a_missing_program_are_named(sigpipe, monkeypatch, sandbox):
+    lines = np.ones((2, 8))
+    for settings, words in [
+        ({"windw": "hann"}, "nearest is '--window'"),
+        ({"window": np.ones(7)}, "window.* 7"),
+        ({"window": np.ones((2, 4))}, "window: a table is one row"),
+        ({"window": [1, np.nan]}, "window: entry 1"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            sigpipe.process(lines, **settings)
+    with pytest.raises(TypeError, match="array of numbers"):
+        sigpipe.process(["a"])
+    monkeypatch.delenv("SIGPIPE_CTL")
+    monkeypatch.setenv("PATH", str(sandbox.path))
+    with pytest.raises(sigpipe.Error, match=r"not on PATH.*SIGPIPE_CTL"):
+        sigpipe.process(lines)
