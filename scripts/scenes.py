@@ -51,17 +51,17 @@ def oct_surface() -> Array:
 
 
 def oct_b_scan() -> bytes:
-    """A glossy surface over layers of scatterers, with a vessel that scatters nothing."""
+    """A bright surface over layers of scatterers, with a vessel that scatters nothing."""
     rng = np.random.default_rng(1)
     k = 2 * np.pi / OCT_WAVELENGTHS
     t = (k - k[0]) / (k[-1] - k[0])
-    below = np.arange(0, 1.1e-3, 2e-6)
+    below = np.arange(0, 1.7e-3, 2e-6)
     across = np.linspace(-2e-3, 2e-3, OCT_LINES)[:, None]
     layers = np.select([below < 3e-5, below < 2e-4, below < 3e-4], [0.0, 1.0, 0.25], 1.6)
     outside_vessel = np.hypot((across - 5e-4) / 2, below - 5e-4) > 1e-4
     echoes = rng.normal(size=(OCT_LINES, len(below), 2)) @ [1, 1j]
     echoes *= 1.2e-3 * layers * outside_vessel * np.exp(-below / 3e-4)
-    echoes[:, 0] = 0.04
+    echoes[:, 0] = 0.02 * np.exp(2j * np.pi * rng.random(OCT_LINES))  # rough to a wavelength
     # k falls from pixel to pixel, so a fringe of rising phase has a minus sign.
     field = echoes @ np.exp(-2j * np.outer(below, k)) * np.exp(-2j * np.outer(oct_surface(), k))
     fringes = 2 * (field * np.exp(60j * t * (t - 1))).real

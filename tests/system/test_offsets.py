@@ -24,7 +24,7 @@ def send_and_check(engine, input, slots, lines, transfer):
     tuning = {"memory_limit": RINGS, "job_timeout": TIMEOUT, "transfer": transfer}
     sent = np.random.default_rng(0).normal(size=(slots, lines, 1, SAMPLES)).astype("<f4")
     with Daemon(config, engine, **tuning) as daemon:
-        daemon.launch()
+        daemon.launch(timeout=5 * TIMEOUT)  # the kernel clears every page first
         consumers = [daemon.consumer(name) for name in PIPELINES]
         producer = daemon.producer("camera", **input)
         held = [producer.acquire() for _ in sent]

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from harness import SIGPIPED, section
+from harness import SIGPIPED, ControlError, section
 from harness.flow import Case, case_of, stream_section, verify
+from model.chain import assert_within, expect
 from model.draw import Draw
 from model.formats import FORMATS, line_bytes
 
 # With one sample a line, or at bin 0 of a constant line, the result is the decoded sample.
 AS_DECODED = {"window": "rect", "scale": "complex", "spectrum": "full", "bins": "0:1"}
 LENGTH = 64
+WRONG_SIZES = (0, LENGTH - 1, LENGTH + 1, 2 * LENGTH)
 TABLES = {
     "background": lambda size: np.ones(size),
     "window": lambda size: np.ones(size),
@@ -25,36 +27,53 @@ def noise(*shape):
     return np.random.default_rng(shape).normal(size=shape)
 
 
-def refusal(sandbox, engine, pipeline):
+def refusal(sandbox, pipeline):
     config = sandbox.path / "sigpiped.conf"
     config.write_text(
-        section("daemon", engine=engine)
-        + section("input camera", format="u16", samples=LENGTH, lines=4)
+        section("input camera", format="u16", samples=LENGTH, lines=4)
         + stream_section(sandbox.path, "pipeline", "depth", {"input": "camera", **pipeline})
     )
     return sandbox.run(SIGPIPED, "--config", config, expect=2).stderr
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_a_table_of_another_length_is_refused_at_the_start(sandbox, engine, table):
+def test_a_table_of_another_length_is_refused_at_the_start(sandbox, table):
     key, _, form = table.partition("=")
-    for size in (0, LENGTH - 1, LENGTH + 1, 2 * LENGTH):
+    for size in WRONG_SIZES:
         values = TABLES[table](size)
-        message = refusal(sandbox, engine, {key: (form, values) if form else values})
-        assert "sigpiped.conf:11" in message
+        message = refusal(sandbox, {key: (form, values) if form else values})
+        assert "sigpiped.conf:8" in message
         assert not size or (str(size) in message and str(LENGTH) in message)
 
 
-def test_an_empty_table_of_positions_is_refused(sandbox, engine):
-    assert "sigpiped.conf:11" in refusal(sandbox, engine, {"resample": np.zeros(0)})
+@pytest.mark.sanitize
+def test_a_table_of_another_length_is_refused_live_and_changes_nothing(start_daemon, engine):
+    input = {"format": "f32", "samples": LENGTH, "lines": 4}
+    config = section("input camera", **input) + section("pipeline depth", input="camera")
+    daemon = start_daemon(config, engine)
+    consumer, producer = daemon.consumer("depth"), daemon.producer("camera", **input)
+    for table, make in TABLES.items():
+        key, _, form = table.partition("=")
+        for size in WRONG_SIZES:
+            value = {"form": form or "table", "values": make(size).real.tolist()}
+            with pytest.raises(ControlError, match=key) as refused:
+                daemon.call("set", name="depth", settings={key: value})
+            assert not size or f"{size} entries" in str(refused.value)
+    frame = noise(4, 1, LENGTH)
+    producer.send(frame.astype("<f4"))
+    (expected,), _ = expect(input, {}, [frame])
+    assert_within(expected.bounds, consumer.receive().values)
+
+
+def test_an_empty_table_of_positions_is_refused(sandbox):
+    assert "sigpiped.conf:8" in refusal(sandbox, {"resample": np.zeros(0)})
 
 
 @pytest.mark.sanitize
 def test_positions_may_be_of_any_number_and_just_past_the_ends(engine):
     pipelines = [
-        {"resample": np.linspace(-0.056, n - 0.9, size), "interpolation": kind, "window": "rect"}
-        for n in (256,)
-        for size in (n - 1, n, n + 1, 2 * n)
+        {"resample": np.linspace(-0.056, 255.1, size), "interpolation": kind, "window": "rect"}
+        for size in (255, 256, 257, 512)
         for kind in ("linear", "cubic", "lanczos")
     ]
     verify(engine, [case_of(noise(3, 256), "f32", *pipelines)])

@@ -47,11 +47,11 @@ class Daemon(Sandbox):
         self.pid = None
         self._clients = []
 
-    def launch(self, wait=True):
+    def launch(self, wait=True, timeout=TIMEOUT):
         self.process = self.start(*WRAPPER, SIGPIPED, "--config", self.config_path)
         self.pid = self.process.pid
         if wait:
-            self.pid = wait_until(self._ready, "the daemon to be ready")["pid"]
+            self.pid = wait_until(self._ready, "the daemon to be ready", timeout)["pid"]
         return self
 
     def _ready(self):

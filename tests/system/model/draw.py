@@ -186,8 +186,7 @@ class Draw:
         """From bins to scale."""
         settings = {}
         if self.chance(0.5):
-            half = ["half"] * (not FORMATS[input["format"]].complex)
-            settings["spectrum"] = self.pick(["auto", "full", "centered", *half])
+            settings["spectrum"] = self.pick(["auto", "half", "full", "centered"])
         if self.chance(0.35):
             count = len(steps.kept_bins(input, settings, fft_size))
             first = self.pick([0, self.between(0, count - 1)])
