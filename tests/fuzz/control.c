@@ -2,6 +2,8 @@
 #include "tests/fuzz/support.h"
 
 #include "common/base/clock.h"
+#include "daemon/changes.h"
+#include "daemon/config_edit.h"
 #include "daemon/rpc.h"
 #include "daemon/supervisor.h"
 
@@ -9,8 +11,16 @@
 static struct daemon served;
 static struct dispatch *dispatch;
 
-void __wrap_dispatcher_call(struct dispatcher *dispatcher,
-                            void (*message)(struct dispatch *, void *), void *argument);
+/* The change that a request asked for. It is checked and planned, but never put in force. */
+static struct {
+    change_done *done;
+    int code;
+    struct error error;
+    json_t *answer;
+} change;
+
+__typeof__(dispatcher_call) __wrap_dispatcher_call;
+__typeof__(changes_submit) __wrap_changes_submit;
 
 /* Without the thread, so that an input does the same each time. */
 void __wrap_dispatcher_call(struct dispatcher *dispatcher,
@@ -20,6 +30,57 @@ void __wrap_dispatcher_call(struct dispatcher *dispatcher,
     message(dispatch, argument);
 }
 
+static int plan_change(enum change_kind kind, const json_t *params, struct error *error)
+{
+    static __typeof__(config_set) *const edits[] = {
+        [CHANGE_SET] = config_set, [CHANGE_ADD] = config_add, [CHANGE_REMOVE] = config_remove};
+    static struct rings rings;
+    struct config *config = NULL;
+
+    if (kind == CHANGE_RELOAD)
+        return 0;
+    int rc = edits[kind](served.live.config, params, &config, error);
+
+    if (rc == 0) {
+        REQUIRE(config_succeed(config, served.live.config, error) == 0);
+        rings = (struct rings){0};
+        rings_inherit(&rings, config, &served.live.rings, served.live.config);
+        rc = rings_plan(&rings, config, error);
+    }
+    config_free(config);
+    return rc;
+}
+
+struct change *__wrap_changes_submit(struct changes *changes, enum change_kind kind, json_t *params,
+                                     change_done *done, void *context)
+{
+    (void)changes, (void)context;
+    change.done = done;
+    change.error.text[0] = '\0';
+    change.code = plan_change(kind, params, &change.error);
+    if (change.code < 0)
+        require_message(&change.error);
+    return (struct change *)&change;
+}
+
+static void deliver(struct rpc_promise *promise, json_t *answer)
+{
+    (void)promise;
+    change.answer = answer;
+}
+
+static json_t *ask(const struct peer *peer, struct bytes line)
+{
+    struct rpc_promise promise = {.deliver = deliver};
+    json_t *answer = rpc_answer(&served, peer, (const char *)line.data, line.size, &promise);
+
+    if (!promise.change)
+        return answer;
+    REQUIRE(!answer && peer->uid == 0);
+    change.done(&promise, change.code, json_true(), &change.error);
+    return change.answer;
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     static const struct supervisor_events no_events;
@@ -27,12 +88,13 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
     (void)argc, (void)argv;
     json_object_seed(1);
-    served.config = sample_config();
+    served.live.config = sample_config();
     dispatch = dispatch_create(NS_PER_S, NS_PER_S, NS_PER_S);
     REQUIRE(dispatch && uv_loop_init(&served.loop) == 0);
-    REQUIRE(access_create(&served.access, served.config, &error) == 0);
-    REQUIRE(rings_plan(&served.rings, served.config, &error) == 0);
-    REQUIRE(rings_create(&served.rings, served.config, dispatch, &error) == 0);
+    REQUIRE(access_create(&served.live.access, served.live.config, &error) == 0);
+    REQUIRE(rings_plan(&served.live.rings, served.live.config, &error) == 0);
+    REQUIRE(rings_create(&served.live.rings, served.live.config, NULL, dispatch, &error) == 0);
+    REQUIRE(changes_open(&served, &error) == 0);
     REQUIRE(supervisor_open(&served, &no_events, &error) == 0);
     return 0;
 }
@@ -72,7 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes line = {data, size};
     const struct peer *peer = sample_peer(bytes_take_one(&line));
-    json_t *answer = rpc_answer(&served, peer, (const char *)line.data, line.size);
+    json_t *answer = ask(peer, line);
     const json_t *each;
     size_t i;
 

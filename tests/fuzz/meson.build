@@ -1,7 +1,7 @@
 # Every build compiles the targets, so that they keep up with the code. scripts/fuzz links them.
 fuzz_targets = {
   'attach': [],
-  'control': ['-Wl,--wrap=dispatcher_call'],
+  'control': ['-Wl,--wrap=dispatcher_call', '-Wl,--wrap=changes_submit'],
   'settings': ['-Wl,--wrap=table_load', '-Wl,--wrap=access'],
   'source': [],
   'table': [],

@@ -45,6 +45,17 @@ def control() -> Iterator[bytes]:
     for peer in PEERS:
         for request in [*requests, requests]:
             yield peer + json.dumps(request).encode() + b"\n"
+    window = {"form": "table", "values": list(range(16))}
+    changes: list[tuple[str, Any]] = [
+        ("set", {"name": "noise", "settings": {"window": window, "hop": None, "bins": [1, 4]}}),
+        ("set", {"name": "radio", "settings": {"samples": 32, "gain": [1, 2], "slots": "8"}}),
+        ("add", {"kind": "pipeline", "name": "more", "settings": {"input": "camera"}}),
+        ("remove", {"names": ["camera", "spectra"]}),
+        ("reload", {}),
+    ]
+    for method, params in changes:
+        change = {"jsonrpc": "2.0", "id": 2, "method": method, "params": params}
+        yield PEERS[0] + json.dumps(change).encode()
 
 
 def settings() -> Iterator[bytes]:
@@ -150,7 +161,7 @@ def source() -> Iterator[bytes]:
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS = {
     "attach": (attach, ["common/settings/format.c"]),
-    "control": (control, ["daemon/rpc*.c", "common/settings/keys.c"]),
+    "control": (control, ["daemon/rpc.c", "daemon/config_edit.c", "common/settings/keys.c"]),
     "settings": (settings, ["common/settings/*.c", "daemon/config*.c"]),
     "source": (
         source,
