@@ -9,7 +9,7 @@
 #include <sigpipe.h>
 
 #define PATIENCE_MS 30000
-#define TIMER_MARGIN_NS (200 * NS_PER_US) /* a paced producer wakes this early, and polls */
+#define TIMER_MARGIN_NS (400 * NS_PER_US) /* a paced producer wakes this early, and polls */
 #define WHOLE_FRAMES 32                   /* the first so many are checked value by value */
 
 struct producer {
@@ -28,18 +28,15 @@ static struct sigpipe_connection connection_of(const struct client_task *task)
     };
 }
 
-/* Returns the time, which is later where the timer was. */
-static uint64_t wait_until(uint64_t due_ns)
+static void wait_until(uint64_t due_ns)
 {
     uint64_t wake_ns = due_ns - TIMER_MARGIN_NS;
     struct timespec wake = {(time_t)(wake_ns / NS_PER_S), (long)(wake_ns % NS_PER_S)};
-    uint64_t now_ns = clock_now_ns();
 
-    if (now_ns < wake_ns)
+    if (clock_now_ns() < wake_ns)
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
-    while ((now_ns = clock_now_ns()) < due_ns)
+    while (clock_now_ns() < due_ns)
         continue;
-    return now_ns;
 }
 
 /* Until all that was sent has been checked. */
@@ -64,7 +61,10 @@ static uint64_t await_turn(struct producer *producer)
         return 0;
     }
     producer->due_ns += clock_seconds_to_ns(1 / task->pace);
-    return clock_now_ns() < producer->due_ns ? wait_until(producer->due_ns) : producer->due_ns;
+    if (clock_now_ns() >= producer->due_ns)
+        return producer->due_ns;
+    wait_until(producer->due_ns);
+    return 0;
 }
 
 static int send_frame(struct producer *producer)

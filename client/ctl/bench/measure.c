@@ -61,32 +61,38 @@ static enum engine_choice engine_of(const struct measurer *measurer, const struc
 }
 
 /* For a frame of the trial's first lane. */
-static int bare_seconds(struct measurer *measurer, const struct trial *trial, const char *test,
-                        double *seconds, struct error *error)
+static int bare_seconds(const struct measurer *measurer, const struct trial *trial,
+                        const char *test, double *seconds, struct error *error)
 {
     enum engine_choice engine = engine_of(measurer, trial);
-    enum work_kind kind = trial->lanes[0].work;
     struct work work;
-    size_t at = 0;
-
-    if (engine == ENGINE_CPU)
-        test = "transforms";
-    for (; measurer->bare_tests[at].test; at++) {
-        *seconds = measurer->bare_tests[at].seconds;
-        if (measurer->bare_tests[at].work == kind && !strcmp(measurer->bare_tests[at].test, test))
-            return 0;
-    }
-    int result = work_make(kind, 0, &work, error);
+    int result = work_make(trial->lanes[0].work, 0, &work, error);
 
     if (result == 0)
-        result = run_bare_test(measurer, engine, test, work.recipe, seconds, error);
+        result = run_bare_test(measurer, engine, engine == ENGINE_CPU ? "transforms" : test,
+                               work.recipe, seconds, error);
     work_free(&work);
-    if (result == 0) {
-        measurer->bare_tests[at].test = test;
-        measurer->bare_tests[at].work = kind;
-        measurer->bare_tests[at].seconds = *seconds;
-    }
     return result;
+}
+
+/* The same, but measured once for all the results of one trial. */
+static int kept_seconds(struct measurer *measurer, const struct trial *trial, const char *test,
+                        double *seconds, struct error *error)
+{
+    struct kept_test *kept = measurer->tests;
+
+    while (kept->trial && (kept->trial != trial || strcmp(kept->name, test) != 0))
+        kept++;
+    if (!kept->trial) {
+        int result = bare_seconds(measurer, trial, test, &kept->seconds, error);
+
+        if (result < 0)
+            return result;
+        kept->trial = trial;
+        kept->name = test;
+    }
+    *seconds = kept->seconds;
+    return 0;
 }
 
 static double figure_of(const struct outcome *outcome, enum figure figure)
@@ -121,7 +127,7 @@ static int take_limit(struct measurer *measurer, const struct row *row, double *
         result = measure_trial(measurer, row->against, &other, error);
         *limit = figure_of(&other, row->figure);
     } else if (row->bare_test) {
-        result = bare_seconds(measurer, row->trial, row->bare_test, &seconds, error);
+        result = kept_seconds(measurer, row->trial, row->bare_test, &seconds, error);
         *limit = figure_is_rate(row->figure) ? 1 / seconds : seconds * US_PER_S;
     }
     return result;
@@ -132,7 +138,7 @@ static int run_at_load(struct measurer *measurer, unsigned percent, struct resul
 {
     struct trial trial = *result->row->trial;
     double seconds = NAN;
-    int rc = bare_seconds(measurer, &trial, "copy-both", &seconds, error);
+    int rc = kept_seconds(measurer, result->row->trial, "copy-both", &seconds, error);
 
     if (rc < 0)
         return rc;
@@ -156,6 +162,20 @@ static int take_figure(struct measurer *measurer, unsigned percent, struct resul
     return rc;
 }
 
+/* A link's rate drifts, so its limit is the mean of one test before the trial and one after. */
+static int retake_limit(const struct measurer *measurer, struct result *result, struct error *error)
+{
+    const struct row *row = result->row;
+    double seconds = NAN;
+
+    if (!row->bare_test || !figure_is_rate(row->figure))
+        return 0;
+    int rc = bare_seconds(measurer, row->trial, row->bare_test, &seconds, error);
+
+    result->limit = (result->limit + 1 / seconds) / 2;
+    return rc;
+}
+
 int measure_row(struct measurer *measurer, const struct row *row, unsigned percent,
                 struct result *result, struct error *error)
 {
@@ -169,6 +189,8 @@ int measure_row(struct measurer *measurer, const struct row *row, unsigned perce
 
     if (rc == 0)
         rc = take_figure(measurer, percent, result, error);
+    if (rc == 0)
+        rc = retake_limit(measurer, result, error);
     if (rc < 0)
         error_prefix(error, "%s", result->name);
     return rc;

@@ -1,4 +1,4 @@
-/* Takes a row's figure and its limit. Within one run, no trial or bare test is made twice. */
+/* Takes a row's figure and its limit. Rows with the same trial share one run of it. */
 #pragma once
 
 #include "client/ctl/bench/report.h"
@@ -12,11 +12,11 @@ struct measurer {
         const struct trial *trial;
         struct outcome outcome;
     } trials[MOST_KEPT];
-    struct {
-        const char *test;
-        enum work_kind work;
+    struct kept_test {
+        const struct trial *trial;
+        const char *name;
         double seconds;
-    } bare_tests[MOST_KEPT];
+    } tests[MOST_KEPT];
 };
 
 int measure_trial(struct measurer *measurer, const struct trial *trial, struct outcome *outcome,

@@ -27,6 +27,9 @@ static const struct trial eight_lanes = {
     .lanes = {BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY}, .lane_count = 8};
 static const struct trial light_lane = {
     .lanes = {BUSY, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2};
+/* These two repeat the first, to run right beside what they are compared with. */
+static const struct trial swept = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
+static const struct trial one_consumer = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
 static const struct trial eight_consumers = {ONE_LANE(WORK_REFERENCE, 8, FLAT_OUT)};
 static const struct trial two_engines = {
     ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .two_engines = true};
@@ -73,13 +76,13 @@ const struct row rows[] = {
      .fixed = LIGHT_PACE, .gpu_target = 0.99, .cpu_target = 0.99},
     {"consumers", "reference with eight consumers, against one",
      &eight_consumers, FIGURE_RATE, 0,
-     .against = &reference, .gpu_target = 0.97, .cpu_target = 0.97},
+     .against = &one_consumer, .gpu_target = 0.97, .cpu_target = 0.97},
     {"engines", "reference through two engines on one GPU",
      &two_engines, FIGURE_RATE, ROW_GPU_ONLY, .bare_test = "copy-both"},
     {"idle", "the cores that daemon and engine use with no frames",
      &idle, FIGURE_CORES, 0, .fixed = 1, .gpu_target = 0.005, .cpu_target = 0.005},
     {"sweep", "p50 with reference frames offered at shares of their limit",
-     &reference, FIGURE_P50, ROW_SWEEP, .bare_test = "copy-one"},
+     &swept, FIGURE_P50, ROW_SWEEP, .bare_test = "copy-one"},
 };
 /* clang-format on */
 
