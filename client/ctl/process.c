@@ -72,6 +72,8 @@ static int run(struct process *process, const struct args *args, struct error *e
 
     if (result == 0)
         result = source_open(args->operands[0], &process->plan.input, &process->source, error);
+    if (stop_requested()) /* a header that Ctrl-C cut short is not the file's fault */
+        result = error_set(error, -EINTR, "interrupted");
     if (result == 0)
         result = plan_complete(&process->plan, process->source, error);
     if (result == 0)

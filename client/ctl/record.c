@@ -76,14 +76,37 @@ static int attach(struct track *track, struct error *error)
     return result < 0 ? result : sink_begin(track->drain.sink, content, error);
 }
 
+static void report_restart(struct track *track)
+{
+    static const char *const members[] = {"settings", "input"};
+    json_t *now = NULL;
+    bool same = control_describe(track->request->consumer.connection.runtime_dir, track->stream,
+                                 &now, &(struct error){""}) == 0;
+
+    for (size_t i = 0; i < COUNT_OF(members) && same; i++) {
+        const json_t *before = json_object_get(track->content.description, members[i]);
+
+        same = !before || json_equal(before, json_object_get(now, members[i]));
+    }
+    json_decref(now);
+    track->drain.resumed = false;
+    if (!same)
+        say("%s: the daemon restarted, and the frames from the one marked \"resumed\" may not have "
+            "the settings that the JSON states",
+            track->stream);
+}
+
 /* After Ctrl-C the frames that had already come are written too, but not all that follow them. */
 static int drain_until_end(struct track *track)
 {
     struct drain *drain = &track->drain;
     int state = DRAIN_BUSY;
 
-    while ((state == DRAIN_BUSY || state == DRAIN_IDLE) && !stop_requested())
+    while ((state == DRAIN_BUSY || state == DRAIN_IDLE) && !stop_requested()) {
         state = drain_step(drain, STOP_POLL_MS, &track->error);
+        if (drain->resumed && state >= 0)
+            report_restart(track);
+    }
     uint64_t enough = sink_frames(drain->sink) + (track->request->latest ? 0 : drain->shape.slots);
 
     if (state == DRAIN_IDLE)

@@ -64,6 +64,7 @@ static int take(struct drain *drain, struct sigpipe_frame *frame, int timeout_ms
         drain->missed_at_end = frame->missed;
         return event == SIGPIPE_FINISHED ? DRAIN_FINISHED : DRAIN_ABORTED;
     }
+    drain->resumed |= frame->resumed;
     const char *field = changed_field(&drain->shape, frame->info);
 
     if (field)

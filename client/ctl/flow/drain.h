@@ -21,6 +21,7 @@ struct drain {
     uint64_t missed;        /* in all */
     uint64_t missed_at_end; /* after the last frame */
     uint64_t first_gap;     /* the sequence number of the first frame after a gap */
+    bool resumed;           /* set at a frame from a restarted daemon; the caller may clear it */
     size_t batch_frames;
     struct sigpipe_frame frames[BATCH_FRAMES];
 };

@@ -154,7 +154,7 @@ int feeder_run(struct feeder *feeder, struct error *error)
         sigpipe_producer_close(feeder->producer);
     feeder->producer = NULL;
     if (result == 0 && feeder->reached_end && !feeder->frames && !stop_requested())
-        return error_set(error, -ENODATA, "%s: it ended before one whole line",
+        return error_set(error, -ENODATA, "%s: it is empty, or holds no whole line",
                          source_name(feeder->source));
     return result;
 }

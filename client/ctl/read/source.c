@@ -320,11 +320,15 @@ int source_rewind(struct source *source, struct error *error)
 void source_report_left_out(const struct source *source)
 {
     const struct geometry *geometry = &source->geometry;
-    uint64_t bits = source->cutter.left_out_bits;
-    uint64_t samples = bits / geometry->channels / format_sample_bits(geometry->format);
+    uint64_t sample_bits = (uint64_t)geometry->channels * format_sample_bits(geometry->format);
+    uint64_t samples = source->cutter.left_out_bits / sample_bits;
+    uint64_t bytes = source->cutter.left_out_bits / 8;
+    char in_bytes[sizeof " (18446744073709551615 bytes in all)"] = "";
 
-    if (bits >= 8)
-        say("%s: left out %" PRIu64 " sample%s%s (%" PRIu64 " byte%s) after the last whole line",
-            source->opened.name, samples, plural(samples),
-            geometry->channels > 1 ? " of each channel" : "", bits / 8, plural(bits / 8));
+    if (!bytes)
+        return;
+    if (source->cutter.left_out_bits % sample_bits >= 8)
+        snprintf(in_bytes, sizeof in_bytes, " (%" PRIu64 " byte%s in all)", bytes, plural(bytes));
+    say("%s: left out %" PRIu64 " sample%s%s after the last whole line%s", source->opened.name,
+        samples, plural(samples), geometry->channels > 1 ? " of each channel" : "", in_bytes);
 }

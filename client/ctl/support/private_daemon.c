@@ -14,11 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define DIRECTORY_TEMPLATE "/sigpipe-XXXXXX"
 #define CONFIG_NAME "/sigpiped.conf"
+#define LOG_NAME "/log"
 #define DIRECTORY_BYTES (sizeof((struct sockaddr_un){0}.sun_path) - sizeof CONTROL_SOCKET)
 
 #define LOOK_NS (2 * NS_PER_MS)
@@ -33,6 +35,7 @@ struct private_daemon {
     pid_t pid; /* 0 once reaped */
     int wait_status;
     struct control *control;
+    FILE *log; /* its standard error, read back; NULL until it is started */
 };
 
 static int make_directory(struct private_daemon *daemon, struct error *error)
@@ -71,7 +74,7 @@ static int write_config(const struct private_daemon *daemon, const struct privat
 }
 
 static _Noreturn void become_daemon(const struct private_daemon *daemon, const char *program,
-                                    pid_t parent)
+                                    int log, pid_t parent)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -79,10 +82,52 @@ static _Noreturn void become_daemon(const struct private_daemon *daemon, const c
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == parent && nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-        dup2(nothing, STDOUT_FILENO) >= 0)
+        dup2(nothing, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
         execl(program, program, "--quiet", "--config", daemon->config, "--runtime-dir",
               daemon->directory, (char *)NULL);
     _exit(EXIT_FAILED);
+}
+
+/* Returns the end to write. A file, and not a pipe, so that the daemon never waits for a reader. */
+static int open_log(struct private_daemon *daemon, struct error *error)
+{
+    char path[sizeof daemon->directory + sizeof LOG_NAME];
+
+    snprintf(path, sizeof path, "%s" LOG_NAME, daemon->directory);
+    int log = open(path, O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    daemon->log = log < 0 ? NULL : fopen(path, "re");
+    if (daemon->log)
+        return log;
+    int result = error_from_errno(error, "cannot create %s", path);
+
+    if (log >= 0)
+        close(log);
+    return result;
+}
+
+/* Passes on what the daemon has said, less the places in a config file that no user has seen. */
+static void relay_log(const struct private_daemon *daemon)
+{
+    char *line = NULL;
+    size_t size = 0;
+
+    if (!daemon->log)
+        return;
+    clearerr(daemon->log);
+    while (getline(&line, &size, daemon->log) > 0) {
+        char *place = strstr(line, daemon->config);
+
+        if (place) {
+            const char *rest = place + strlen(daemon->config);
+
+            rest += strspn(rest, ":0123456789");
+            rest += *rest == ' ';
+            memmove(place, rest, strlen(rest) + 1);
+        }
+        fputs(line, stderr);
+    }
+    free(line);
 }
 
 static int spawn(struct private_daemon *daemon, struct error *error)
@@ -91,20 +136,24 @@ static int spawn(struct private_daemon *daemon, struct error *error)
     pid_t parent = getpid();
     int result = locate_program(PROGRAM_DAEMON, program, error);
 
-    if (result < 0)
-        return result;
+    int log = result < 0 ? result : open_log(daemon, error);
+
+    if (log < 0)
+        return log;
     /* Under systemd these are meant for this program. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("WATCHDOG_USEC");
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
 
-    if (pid < 0)
-        return error_from_errno(error, "cannot start %s", program);
     if (pid == 0)
-        become_daemon(daemon, program, parent);
-    daemon->pid = pid;
-    return 0;
+        become_daemon(daemon, program, log, parent);
+    if (pid < 0)
+        result = error_from_errno(error, "cannot start %s", program);
+    else
+        daemon->pid = pid;
+    close(log);
+    return result;
 }
 
 static bool exits_within(struct private_daemon *daemon, uint64_t patience_ns)
@@ -136,6 +185,7 @@ static int ask_status(struct private_daemon *daemon, int timeout_ms, json_t **st
 {
     int result = control_call(daemon->control, "status", NULL, timeout_ms, status, error);
 
+    relay_log(daemon);
     if (result == -ECONNRESET && exits_within(daemon, EXIT_WAIT_NS))
         return explain_exit(daemon, error);
     return result;
@@ -260,6 +310,9 @@ void private_daemon_stop(struct private_daemon *daemon)
         kill(daemon->pid, steps[i].signal);
         exits_within(daemon, steps[i].patience_ns);
     }
+    relay_log(daemon);
+    if (daemon->log)
+        fclose(daemon->log);
     private_daemon_unlink(daemon);
     free(daemon);
 }

@@ -18,8 +18,8 @@ struct private_config {
 };
 
 /*
- * Starts the daemon and waits until it serves. Its warnings go to this program's standard error.
- * It dies with the calling thread. -EINVAL: it refused the settings.
+ * Starts the daemon and waits until it serves. It dies with the calling thread. -EINVAL: it refused
+ * the settings. Its warnings are passed on to standard error by this call, by status and by stop.
  */
 int private_daemon_start(const struct private_config *config, struct private_daemon **daemon,
                          struct error *error);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES (4 * MIB)
-#define COMPRESSION_LEVEL 2 /* speckle hardly shrinks, however long zlib tries */
+#define COMPRESSION_LEVEL 2 /* speckle hardly shrinks, with any effort or filter */
 
 struct picture {
     const struct outfile *file;
@@ -90,6 +90,20 @@ static float value_at(const struct picture *picture, const void *data, uint64_t 
     return ((const float *)data)[index];
 }
 
+/* The offset of unsigned samples fills the first bins, and must not set the white level. */
+static void survey_line(struct picture *picture)
+{
+    enum {
+        OFFSET_BINS = 2,
+        FEW_BINS = 8
+    };
+    uint64_t bins = picture->geometry.samples;
+    uint64_t first = bins > FEW_BINS ? OFFSET_BINS : 0;
+
+    for (uint64_t row = 0; row < picture->rows; row += bins)
+        levels_add(&picture->levels, picture->values + row + first, bins - first);
+}
+
 int picture_add(struct picture *picture, const void *data, uint64_t lines, struct error *error)
 {
     int result = picture_check(&picture->geometry, picture->columns + lines, error);
@@ -103,7 +117,7 @@ int picture_add(struct picture *picture, const void *data, uint64_t lines, struc
             picture->values[row] = value_at(picture, data, line * picture->rows + row);
             column[row * picture->block_columns] = picture->values[row];
         }
-        levels_add(&picture->levels, picture->values, picture->rows);
+        survey_line(picture);
         if (++picture->columns % picture->block_columns == 0)
             result = outfile_write(&picture->spool, &block, 1, error);
     }
@@ -176,6 +190,7 @@ static void write_rows(struct picture *picture, png_structp png, png_infop info,
 
     png_set_write_fn(png, picture, on_png_bytes, on_png_flush);
     png_set_compression_level(png, COMPRESSION_LEVEL);
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_NONE);
     png_set_IHDR(png, info, (png_uint_32)picture->columns, (png_uint_32)picture->rows,
                  deep ? 16 : 8, PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);

@@ -1,0 +1,387 @@
+"""The files that people have give the same result as the plain samples, or a clear refusal."""
+
+import json
+import struct
+import subprocess
+import warnings
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+from scipy.signal import find_peaks, get_window
+
+from harness import wait_until
+from harness.files import assert_close, noise, pipe_is_empty, sidecar, spectra, wav_bytes
+from model.formats import pack
+
+
+@pytest.fixture
+def process(ctl, tmp_path):
+    """Gives the result, with the run's messages in `process.said`."""
+
+    def run(source, *flags, expect=0, **options):
+        out = tmp_path / "out.npy"
+        flags = (*flags, "--engine", "cpu", "--force")
+        run.said = ctl("process", source, out, *flags, expect=expect, **options).stderr
+        if expect:
+            return run.said
+        run.sidecar = sidecar(out)
+        return np.load(out)
+
+    return run
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="in.npy", version=None):
+        path = tmp_path / name
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            with path.open("wb") as file:
+                np.lib.format.write_array(file, content, version)
+        return path
+
+    return write
+
+
+# ---- .npy ----
+
+ITEM_TYPES = "? u1 i1 <u2 >u2 <i2 <u4 >i4 <i8 >i8 <u8 <f2 >f2 <f4 >f4 <f8 >f8 <c8 >c8 <c16"
+
+
+@pytest.mark.parametrize("dtype", ITEM_TYPES.split())
+def test_an_array_of_any_ordinary_type_gives_its_values_spectra(process, save, dtype):
+    x = noise((5, 32), dtype)
+    assert_close(process(save(x)), spectra(x))
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_fortran_order_byte_order_and_version_change_nothing(process, save, version):
+    x = noise((3, 5, 32), "<f4")
+    plain = process(save(x))
+    assert_close(plain, spectra(x))
+    stored = np.asfortranarray(x.astype(">f4"))
+    assert np.array_equal(process(save(stored, version=version)), plain)
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags", "to_lines", "result"),
+    [
+        ((4100,), "", lambda x: x[:4096].reshape(4, 1024), (4, 513)),
+        ((100,), "--samples 10 --lines 5 --keep-frames", lambda x: x.reshape(2, 5, 10), (2, 5, 6)),
+        ((6, 16), "--keep-frames", lambda x: x[None], (1, 6, 9)),
+        ((6, 16), "--lines 3 --keep-frames", lambda x: x.reshape(2, 3, 16), (2, 3, 9)),
+        ((2, 3, 16), "", lambda x: x, (2, 3, 9)),
+        ((2, 3, 4, 16), "", lambda x: x.reshape(6, 4, 16), (6, 4, 9)),
+        ((64, 1), "--samples 16", lambda x: x.reshape(4, 16), (4, 9)),
+        ((96,), "--channels 2 --samples 16", lambda x: x.reshape(3, 16, 2).swapaxes(1, 2), None),
+        ((48, 2), "--channels 2 --samples 16", lambda x: x.reshape(3, 16, 2).swapaxes(1, 2), None),
+        ((2, 48), "--channels 2 --samples 16", lambda x: x.reshape(2, 3, 16).swapaxes(0, 1), None),
+        ((3, 32), "--channels 2", lambda x: x.reshape(3, 16, 2).swapaxes(1, 2), None),
+        ((3, 32), "--channels 2 --layout planar", lambda x: x.reshape(3, 2, 16), None),
+        ((3, 2, 16), "--channels 2", lambda x: x, None),
+        ((3, 16, 2), "--channels 2", lambda x: x.swapaxes(1, 2), None),
+        ((4, 3, 2, 16), "--channels 2", lambda x: x, (4, 3, 2, 9)),
+        (
+            (4, 3, 32),
+            "--channels 2 --layout planar",
+            lambda x: x.reshape(4, 3, 2, 16),
+            (4, 3, 2, 9),
+        ),
+        ((3, 16, 2), "--format cs16", lambda x: x[..., 0] + 1j * x[..., 1], (3, 16)),
+        ((3, 32), "--format cs16", lambda x: x[:, ::2] + 1j * x[:, 1::2], (3, 16)),
+        ((3, 20), "--samples 16 --line-stride 40", lambda x: x[:, :16], (3, 9)),
+    ],
+)
+def test_the_axes_of_an_array_are_frames_lines_channels_and_samples(
+    process, save, shape, flags, to_lines, result
+):
+    x = noise(shape, "<i2")
+    got = process(save(x), *flags.split())
+    assert got.shape == (result or (3, 2, 9))
+    assert_close(got, spectra(to_lines(x)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "field"),
+    [
+        ("--format u16", "format"),
+        ("--samples 8", "samples"),
+        ("--lines 2", "lines"),
+        ("--lines 9", "lines"),
+        ("--channels 5", "channels"),
+        ("--line-stride 128", "line_stride"),
+        ("--channels 3 --samples 16 --layout interleaved", "layout"),
+    ],
+)
+def test_a_flag_that_contradicts_an_array_is_refused_by_name(process, save, flags, field):
+    assert field in process(save(noise((2, 3, 16), "<f4")), *flags.split(), expect=2)
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.full((2, 4), 2**53 + 1), "int64"),
+        (np.array([["a", "b"]]), "text"),
+        (np.zeros(4, [("i", "<i2"), ("q", "<i2")]), "structured"),
+        (np.array(1.0), "one number"),
+        (np.zeros((0, 16)), "empty"),
+    ],
+)
+def test_an_array_without_exact_samples_is_refused_by_name(process, save, array, cause):
+    assert cause in process(save(array), expect=1)
+
+
+def test_an_array_comes_through_a_pipe_and_a_truncated_one_fails_either_way(process, save):
+    x = noise((5, 32), "<f4")
+    whole = save(x).read_bytes()
+    assert_close(process("-", input=whole), spectra(x))
+    assert "truncated" in process("-", input=whole[:-1], expect=1)
+    assert "truncated" in process(save(whole[:-1]), expect=1)
+    assert "Fortran" in process("-", input=save(np.asfortranarray(x)).read_bytes(), expect=1)
+
+
+@pytest.mark.parametrize("name", ["in.npy", "in.wav", "in.sigmf"])
+def test_a_file_that_is_not_what_its_name_says_is_not_read_as_raw(process, save, name):
+    assert name in process(save(bytes(4096), name), "--format", "u8", expect=1)
+
+
+# ---- raw ----
+
+
+def test_raw_samples_need_a_format(process, save):
+    assert "--format" in process(save(bytes(4096), "in.bin"), expect=2)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_one_frame_and_three_bytes_gives_that_frame_and_counts_the_rest(process, save, piped):
+    x = noise((4, 16), "<u2")
+    content = x.tobytes() + b"abc"
+    source, options = ("-", {"input": content}) if piped else (save(content, "in.bin"), {})
+    got = process(source, "--format", "u16", "--samples", 16, "--lines", 4, **options)
+    assert_close(got, spectra(x))
+    assert "left out 1 sample after the last whole line (3 bytes in all)" in process.said
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"abc", "no whole line")])
+def test_a_source_without_a_whole_line_fails(process, save, content, cause):
+    assert cause in process(save(content, "in.bin"), "--format", "u16", expect=1)
+    assert cause in process("-", "--format", "u16", input=content, expect=1)
+
+
+def test_a_pipe_that_trickles_is_not_taken_to_have_ended(sandbox, tmp_path):
+    x = noise((5, 8), "<u2")
+    content = b"RI" + x.tobytes()[2:]  # how a WAV file begins
+    flags = ("--format", "u16", "--samples", 8, "--lines", 2, "--engine", "cpu")
+    run = sandbox.start_ctl("process", "-", tmp_path / "o.npy", *flags, stdin=subprocess.PIPE)
+    for at in range(0, len(content), 3):
+        run.stdin.write(content[at : at + 3])
+        run.stdin.flush()
+        wait_until(lambda: pipe_is_empty(run.stdin))
+    run.stdin.close()
+    assert run.wait() == 0
+    assert_close(np.load(tmp_path / "o.npy"), spectra(np.frombuffer(content, "<u2").reshape(5, 8)))
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("format", ["mono10p", "mono12p", "mono14p"])
+def test_packed_frames_may_begin_inside_a_byte_or_be_padded_to_one(process, save, format):
+    x = noise((15, 1, 35), "<u2") >> 6
+    input = {"format": format}
+    flags = ("--format", format, "--samples", 35, "--lines", 3)
+    unbroken = pack(input, x).tobytes()
+    padded = b"".join(pack(input, x[at : at + 3]).tobytes() for at in range(0, 15, 3))
+    assert len(padded) > len(unbroken)
+    for got in (
+        process(save(unbroken, "in.bin"), *flags),
+        process("-", *flags, input=unbroken),
+        process(save(padded, "in.bin"), *flags),
+        process("-", *flags, "--padded-frames", input=padded),
+    ):
+        assert_close(got, spectra(x[:, 0]))
+    assert "left out" not in process.said
+
+
+# ---- WAV ----
+
+
+def full_scale(x):
+    if x.dtype.kind == "f":
+        return x
+    half = 2.0 ** (8 * x.itemsize - 1)
+    return (x - (half if x.dtype.kind == "u" else 0)) / half
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<i2", "<i4", "<f4", "<f8"])
+def test_a_wav_file_gives_its_format_channels_rate_and_full_scale(process, tmp_path, dtype):
+    x = noise((2048 + 7, 2), dtype)
+    wavfile.write(tmp_path / "in.wav", 8000, x)
+    got = process(tmp_path / "in.wav")
+    assert_close(got, spectra(full_scale(x)[:2048].reshape(2, 1024, 2).swapaxes(1, 2)))
+    assert "left out 7 samples of each channel" in process.said
+    assert (process.sidecar["axis"]["unit"], process.sidecar["axis"]["step"]) == ("Hz", 8000 / 1024)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("length", [0, 0xFFFFFFFF, 0x7FFFF000, 100_000])
+def test_a_wav_whose_length_was_never_filled_in_is_read_to_its_end(process, save, length):
+    x = noise((3, 1024), "<i2")
+    for riff_length in (None, length):
+        content = wav_bytes(x.tobytes(), length=length, riff_length=riff_length)
+        assert_close(process(save(content, "in.wav")), spectra(x / 32768))
+        assert_close(process("-", input=content), spectra(x / 32768))
+
+
+def test_the_chunks_around_a_wavs_samples_are_not_samples(process, save):
+    x = noise((3, 16), "<i2")
+    chunk = b"LIST" + struct.pack("<I", 101) + bytes(102)
+    content = wav_bytes(x.tobytes(), before=chunk, after=chunk)
+    assert_close(process(save(content, "in.wav"), "--samples", 16), spectra(x / 32768))
+    assert "left out" not in process.said
+    assert_close(process("-", "--samples", 16, input=content), spectra(x / 32768))
+    assert "empty" in process(save(wav_bytes(b"", after=chunk), "in.wav"), expect=1)
+
+
+def test_samples_past_a_wavs_stated_length_are_not_dropped_in_silence(process, save):
+    content = wav_bytes(bytes(4096), length=2048)
+    assert process(save(content, "in.wav")).shape == (1, 513)
+    assert "left out 2048 bytes" in process.said
+
+
+def test_a_stereo_wav_can_be_read_as_i_and_q(process, tmp_path):
+    x = noise((64, 2), "<i2")
+    wavfile.write(tmp_path / "in.wav", 8000, x)
+    got = process(tmp_path / "in.wav", "--format", "cs16", "--samples", 32, "--full-scale", 1)
+    assert_close(got, spectra((x[:, 0] + 1j * x[:, 1]).reshape(2, 32)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "field"),
+    [
+        ("--format f32", "format"),
+        ("--channels 2", "channels"),
+        ("--sample-rate 1e3", "sample_rate"),
+    ],
+)
+def test_a_flag_that_contradicts_a_wav_is_refused_by_name(process, save, flags, field):
+    assert field in process(save(wav_bytes(bytes(4096)), "in.wav"), *flags.split(), expect=2)
+
+
+def mu_law(codes):
+    """ITU-T G.711, scaled to 16 bits."""
+    codes = ~np.frombuffer(codes, "u1").astype(int)
+    size = (((codes & 15) * 8 + 132) << (codes >> 4 & 7)) - 132
+    return np.where(codes & 128, -size, size)
+
+
+def test_mu_law_is_expanded_in_a_file_and_in_a_pipe(process, save):
+    codes = bytes(range(256)) * 2
+    content = wav_bytes(codes, encoding=7, bits=8, length=0)
+    expected = spectra(mu_law(codes).reshape(8, 64) / 32768)
+    assert_close(process(save(content, "in.wav"), "--samples", 64), expected)
+    assert_close(process("-", "--samples", 64, input=content), expected)
+
+
+def test_adpcm_is_decoded(process, save):
+    # A block of IMA ADPCM is a first sample, a step index and 504 nibbles. At the smallest step
+    # the nibble 0 adds nothing, so each block holds its first sample.
+    levels = [1000, -2000, 3000]
+    blocks = b"".join(struct.pack("<hxx", level) + bytes(252) for level in levels)
+    content = wav_bytes(blocks, encoding=0x11, bits=4, block=256, extra=struct.pack("<HH", 2, 505))
+    got = process(save(content, "in.wav"), "--samples", 505)
+    assert_close(got, spectra(np.repeat(levels, 505).reshape(3, 505) / 32768))
+    assert "compressed" in process("-", input=content, expect=1)
+
+
+def test_every_wav_of_scipys_tests_decodes_as_scipy_has_it_or_is_refused_by_name(process, data):
+    paths = sorted((data / "wav-scipy").glob("*.wav"))
+    assert len(paths) > 15
+    for path in paths:
+        if depth := next((d for d in (36, 45, 53, 64) if f"5S-{d}bit" in path.name), None):
+            assert f"{depth}-bit" in process(path, "--samples", 4, expect=1)
+            continue
+        if "ulaw" in path.name:
+            content = path.read_bytes()
+            x = mu_law(content[content.index(b"data") + 8 :]) / 32768
+        else:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                x = full_scale(wavfile.read(str(path).replace("-rf64", ""))[1])
+        lines = np.moveaxis(x[: len(x) // 4 * 4].reshape(-1, 4, *x.shape[1:]), 1, -1)
+        assert_close(process(path, "--samples", 4), spectra(lines))
+
+
+def test_the_satellites_tone_is_at_bin_51(process, data):
+    got = process(data / "wav-satellites/tanusha3_pm.wav")
+    assert got[32:69].mean(axis=0).argmax() == 51
+
+
+# ---- SigMF ----
+
+
+@pytest.fixture
+def sigmf(save):
+    def write(content, captures=({},), data_name="in.sigmf-data", **keys):
+        def core(members):
+            return {f"core:{key}": value for key, value in members.items()}
+
+        save(content, data_name)
+        meta = {
+            "global": core({"datatype": "ci16_le", "version": "1.2.0", **keys}),
+            "captures": [core({"sample_start": 0, **capture}) for capture in captures],
+            "annotations": [{"core:sample_start": 2**64 - 1, "core:comment": 'a "}" \\'}],
+        }
+        return save(json.dumps(meta).encode(), "in.sigmf-meta")
+
+    return write
+
+
+@pytest.mark.parametrize("suffix", ["", ".sigmf-meta", ".sigmf-data"])
+def test_the_sigmf_logo_peaks_at_bins_20_and_23_by_any_of_its_names(process, data, suffix):
+    got = process(data / f"sigmf-logo/sigmf_logo{suffix}", "--average", "all")
+    assert got.shape == (1, 2, 513)
+    peaks, _ = find_peaks(got[0, 0])
+    assert sorted(peaks, key=lambda bin: -got[0, 0, bin])[:2] == [20, 23]
+
+
+@pytest.mark.sanitize
+def test_sigmf_gives_its_type_rate_frequency_and_margins(process, sigmf):
+    x = noise((2, 16, 2), ">i2")
+    captures = [{"frequency": 1e9, "header_bytes": 5}, {"sample_start": 16, "frequency": 1e9}]
+    content = b"head:" + x.tobytes() + bytes(64)
+    meta = sigmf(content, captures, datatype="ci16_be", sample_rate=16e3, trailing_bytes=64)
+    assert_close(process(meta, "--samples", 16), spectra((x[..., 0] + 1j * x[..., 1]) / 32768))
+    assert (process.sidecar["axis"]["first"], process.sidecar["axis"]["step"]) == (1e9 - 8e3, 1e3)
+
+
+def test_sigmf_may_name_a_data_file_of_another_kind(process, sigmf):
+    x = noise((2, 16), "<f4")
+    meta = sigmf(x.tobytes(), data_name="other.dat", dataset="other.dat", datatype="rf32_le")
+    assert_close(process(meta, "--samples", 16), spectra(x))
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"captures": [{"frequency": 1}, {"sample_start": 8, "frequency": 2}]}, "core:frequency"),
+        ({"captures": [{}, {"sample_start": 8, "header_bytes": 4}]}, "core:header_bytes"),
+        ({"captures": [{}, {"sample_start": 8, "global_index": 20}]}, "core:global_index"),
+        ({"datatype": "cf16_le"}, "core:datatype"),
+        ({"sample_rate": "48000"}, "core:sample_rate"),
+        ({"num_channels": 0}, "core:num_channels"),
+        ({"trailing_bytes": 10**6}, "core:trailing_bytes"),
+        ({"dataset": "../in.sigmf-data"}, "core:dataset"),
+        ({"data_name": "elsewhere"}, "in.sigmf-data"),
+    ],
+)
+def test_sigmf_that_is_not_one_signal_is_refused_by_name(process, sigmf, keys, cause):
+    assert cause in process(sigmf(bytes(8192), **keys), expect=1)
+
+
+def test_a_sigmf_sine_has_the_amplitude_that_it_was_made_with(process, sigmf):
+    tone = 0.25 * np.exp(2j * np.pi * 5 * np.arange(64) / 64)
+    codes = np.round(np.stack([tone.real, tone.imag], -1) * 32768).astype("<i2")
+    got = process(sigmf(codes.tobytes()), "--samples", 64)
+    assert got[0, 32 + 5] / get_window("hann", 64).sum() == pytest.approx(0.25, rel=1e-4)
