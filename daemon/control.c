@@ -16,6 +16,7 @@
 struct control {
     struct listener listener;
     struct daemon *daemon;
+    uv_idle_t turns; /* runs while a conversation waits for its turn */
     size_t buffered; /* by every conversation together */
 };
 
@@ -32,6 +33,7 @@ struct conversation {
     size_t capacity;
     size_t scanned; /* so many bytes hold no newline */
     bool at_end;    /* nothing more is read */
+    bool wants_turn;
 };
 
 static void serve(struct conversation *conversation);
@@ -168,23 +170,45 @@ static void consume(struct conversation *conversation, size_t length)
         resize(conversation, READ_BYTES);
 }
 
+/* Backwards, since a conversation that ends leaves the list. */
+static void give_turns(uv_idle_t *turns)
+{
+    struct listener *listener = turns->data;
+
+    uv_idle_stop(turns);
+    for (size_t i = listener->caller_count; i-- > 0;) {
+        struct conversation *conversation = (struct conversation *)listener->callers[i];
+
+        if (conversation->wants_turn)
+            serve(conversation);
+    }
+}
+
+/* One line for each turn of the loop, even with no answer to wait for: else a flood would own it.
+ */
+static void serve_line(struct conversation *conversation, size_t length)
+{
+    json_t *answer = rpc_answer(conversation->control->daemon, &conversation->caller.peer,
+                                conversation->bytes, length, &conversation->promise);
+
+    consume(conversation, length);
+    uv_read_stop((uv_stream_t *)&conversation->pipe);
+    if (answer) {
+        send_answer(conversation, answer);
+    } else if (!conversation->promise.change) {
+        conversation->wants_turn = true;
+        uv_idle_start(&conversation->control->turns, give_turns);
+    }
+}
+
 static void serve(struct conversation *conversation)
 {
-    for (size_t length; (length = next_line(conversation));) {
-        json_t *answer = rpc_answer(conversation->control->daemon, &conversation->caller.peer,
-                                    conversation->bytes, length, &conversation->promise);
+    size_t length = next_line(conversation);
 
-        consume(conversation, length);
-        if (conversation->promise.change) {
-            uv_read_stop((uv_stream_t *)&conversation->pipe);
-            return;
-        }
-        if (answer) {
-            send_answer(conversation, answer);
-            return;
-        }
-    }
-    if (conversation->at_end)
+    conversation->wants_turn = false;
+    if (length)
+        serve_line(conversation, length);
+    else if (conversation->at_end)
         hang_up(&conversation->caller);
     else
         uv_read_start((uv_stream_t *)&conversation->pipe, on_allocate, on_read);
@@ -228,6 +252,8 @@ int control_open(struct daemon *daemon, struct error *error)
     if (!control)
         return error_set(error, -ENOMEM, "out of memory");
     control->daemon = daemon;
+    uv_idle_init(&daemon->loop, &control->turns);
+    control->turns.data = &control->listener;
     control->listener.arrive = arrive;
     control->listener.evict = hang_up;
     return listener_open(&control->listener, &daemon->loop, daemon->runtime_dir, CONTROL_SOCKET,
