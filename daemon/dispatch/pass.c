@@ -88,6 +88,18 @@ void dispatch_close(struct dispatch *dispatch)
     dispatch->closed = true;
 }
 
+/* Whether a seat has yet to learn how some frames ended, unless it closed without waiting to. */
+static bool is_owed_an_end(const struct stream *stream, uint32_t seat)
+{
+    const struct slot *marks = &stream->slots[stream->pool.shape.count];
+
+    for (const struct slot *mark = marks; mark < marks + STREAM_MARKS; mark++)
+        if (mark->seats >> seat & 1 && mark->descriptor.sequence &&
+            mark->descriptor.session != stream->seats[seat].left_session)
+            return true;
+    return false;
+}
+
 uint64_t dispatch_unfinished(const struct stream *stream)
 {
     const struct pipeline *pipeline = stream->pipeline;
@@ -95,7 +107,7 @@ uint64_t dispatch_unfinished(const struct stream *stream)
 
     FOR_EACH_BIT (seat, stream->lossless_seats)
         if (seat_is_absent(&stream->seats[seat]))
-            kept = max_u64(kept, stream->seats[seat].held);
+            kept = max_u64(kept, max_u64(stream->seats[seat].held, is_owed_an_end(stream, seat)));
     /* An end mark that waits, and an open run, count as one each. */
     return kept + (pipeline ? pipeline->queued - pipeline->retired + (pipeline->run_lines > 0) : 0);
 }
