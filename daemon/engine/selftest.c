@@ -313,7 +313,9 @@ static int run_trial(const struct selftest *test, enum selftest_depth depth,
         if (result < 0)
             return result;
         if (bounds_check(trial->bounds[i], &trial->parts[i], error) < 0) {
-            error_prefix(error, "a known input of %s, with fft_size = %u, gave a wrong result",
+            error_prefix(error,
+                         "the self-test failed (check the hardware and its driver, or rebuild): a "
+                         "known input of %s, with fft_size = %u, gave a wrong result",
                          format_name(test->recipe->input.format), test->recipe->fft_size);
             return -EBADMSG;
         }
