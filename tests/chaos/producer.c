@@ -17,6 +17,7 @@
 
 enum {
     QUEUED = 3, /* slots held at once, as by a camera's driver */
+    BURST = 4,  /* frames between pauses, so that jobs take several */
     FRAMES_PER_SKIP = 500,
     WAIT_MS = 20,
     RETRY_US = 5000,
@@ -76,7 +77,8 @@ static int produce(struct sigpipe_producer *producer, uint64_t number, useconds_
             acquired += rc == 0;
         } else {
             rc = send_frame(producer, &slots[sent++ % QUEUED], number, &sequence);
-            usleep(pause_us);
+            if (sent % BURST == 0)
+                usleep(BURST * pause_us);
         }
     }
     while ((rc = sigpipe_producer_finish(producer, SIGPIPE_FOREVER)) == -EINTR)

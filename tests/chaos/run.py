@@ -1,0 +1,40 @@
+"""Runs real processes through random faults, or a long soak, and accounts for every frame."""
+
+import argparse
+import os
+import resource
+import sys
+from pathlib import Path
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", help="a build or staged folder (default: build)")
+    parser.add_argument("--engine", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--faults", type=int, default=1000, help="default: %(default)s")
+    parser.add_argument(
+        "--crashes", type=int, default=3, help="timed crashes of each kind (default: %(default)s)"
+    )
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="soak instead")
+    options = parser.parse_args()
+
+    # The harness reads its environment as it is imported.
+    if options.build:
+        os.environ["SIGPIPE_BUILD"] = options.build
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
+    from recovery import time_recoveries
+    from soak import soak
+    from storm import storm
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if options.soak:
+        soak(options.engine, 60 * options.soak, options.seed)
+        return
+    storm(options.engine, options.faults, options.seed)
+    if options.crashes:
+        time_recoveries(options.engine, options.crashes)
+
+
+if __name__ == "__main__":
+    main()
