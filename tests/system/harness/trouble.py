@@ -169,7 +169,25 @@ class RiggedDaemon(Daemon):
         (self.path / "tree/lib").symlink_to(BUILD / "lib")  # what a staged daemon needs
         for kind, engine in {"cpu": cpu, "cuda": cuda}.items():
             if engine:
-                (self.engines / f"sigpipe-engine-{kind}").symlink_to(engine)
+                self.install(kind, engine)
+
+    def install(self, kind, engine):
+        """The next engine of that kind is this program."""
+        (self.engines / "next").symlink_to(engine)
+        (self.engines / "next").replace(self.engines / f"sigpipe-engine-{kind}")
+
+    def hand_to(self, uid):
+        """Lets that user run the daemon, and others reach it, wherever the build lies."""
+        for link in [*self.engines.iterdir(), self.path / "tree/lib"]:
+            source = link.resolve()
+            link.unlink()
+            if source.exists():
+                (shutil.copytree if source.is_dir() else shutil.copy)(source, link)
+        for path in [self.path, *self.path.rglob("*")]:
+            os.chown(path, uid, uid, follow_symlinks=False)
+        self.path.chmod(0o755)
+        self.runtime_dir.chmod(0o755)
+        self.env["LD_LIBRARY_PATH"] = str(self.path / "tree/lib")
 
     def launch(self, wait=True):
         self.process = self.start(*self.under, *WRAPPER, self.program, "--config", self.config_path)
@@ -180,7 +198,9 @@ class RiggedDaemon(Daemon):
 
     def refusal(self, status):
         """What it says as it fails to start."""
-        return self.run(*self.under, self.program, "--config", self.config_path, expect=status).stderr
+        return self.run(
+            *self.under, self.program, "--config", self.config_path, expect=status
+        ).stderr
 
 
 def with_mount(*arguments):

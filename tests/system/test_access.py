@@ -1,0 +1,201 @@
+"""Who may connect, produce, consume and change things, tried as real other users."""
+
+import ctypes
+import errno
+import mmap
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import Consumer, ControlError, Producer, SigpipeError
+from harness.trouble import (
+    SAMPLES,
+    Forked,
+    RiggedDaemon,
+    adc,
+    expect,
+    open_producer,
+    pipeline,
+    send,
+    with_mount,
+)
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+
+SERVICE, ALICE, BOB, STRANGER = range(61001, 61005)
+SIGPIPE_GROUP, LAB = 62001, 62002
+DENIED = -32000
+PR_SET_DUMPABLE = 4
+
+CONFIG = (
+    adc()
+    + pipeline()
+    + adc("mic", producers=ALICE, consumers="@lab")
+    + pipeline("sound", input="mic", consumers=f"{BOB} @{LAB}")
+)
+EVERYTHING = {
+    *("produce adc", "consume adc", "consume out", "produce mic", "consume mic", "consume sound"),
+    *("status", "health", "get out", "get sound", "set", "add", "remove", "reload"),
+}
+WATCHING = {"status", "health", "get out", "get sound"}
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    """Runs as SERVICE, in a mount namespace where the groups `sigpipe` and `lab` exist."""
+    groups = tmp_path_factory.mktemp("etc") / "group"
+    groups.write_text(f"sigpipe:x:{SIGPIPE_GROUP}:\nlab:x:{LAB}:\n")
+    groups.chmod(0o644)
+    become = ["setpriv", f"--reuid={SERVICE}", f"--regid={SERVICE}", "--clear-groups"]
+    under = with_mount("--bind", groups, "/etc/group") + become
+    with RiggedDaemon(CONFIG, under=under) as rigged:
+        rigged.hand_to(SERVICE)
+        yield rigged.launch()
+
+
+def as_user(uid, groups, action):
+    """The result of `action` in a process of that user. The first group is its own."""
+
+    def steps():
+        os.setgroups(groups[1:])
+        os.setresgid(*groups[:1] * 3)
+        os.setresuid(uid, uid, uid)
+        yield action()
+
+    with Forked(steps()) as user:
+        return user.step()
+
+
+def allowed(daemon):
+    """All that this process may do. Each refusal must be one of permission."""
+    run = daemon.runtime_dir
+    deeds = {
+        "status": daemon.status,
+        "health": daemon.health,
+        "set": lambda: daemon.call("set", name="out", settings={"window": "hann"}),
+        "add": lambda: daemon.call("add", kind="pipeline", name="new", settings={"input": "adc"}),
+        "remove": lambda: daemon.call("remove", names=["new"]),
+        "reload": lambda: daemon.call("reload"),
+    }
+    for name in ("out", "sound"):
+        deeds[f"get {name}"] = lambda name=name: daemon.call("get", name=name)
+    for name in ("adc", "mic"):
+        deeds[f"produce {name}"] = lambda name=name: Producer(run, name, "s16", SAMPLES).close()
+    for name in ("adc", "out", "mic", "sound"):
+        deeds[f"consume {name}"] = lambda name=name: Consumer(run, name).close()
+
+    def succeeds(deed):
+        try:
+            deed()
+        except (ControlError, SigpipeError) as error:
+            assert "permission denied" in str(error), error
+            assert (
+                error.code == DENIED
+                if isinstance(error, ControlError)
+                else error.errno == errno.EACCES
+            )
+            return False
+        return True
+
+    return {name for name, deed in deeds.items() if succeeds(deed)}
+
+
+DEFAULT_STREAMS = {"produce adc", "consume adc", "consume out"}
+
+
+@pytest.mark.parametrize(
+    ("uid", "groups", "rights"),
+    [
+        pytest.param(0, [0], EVERYTHING, id="root"),
+        pytest.param(SERVICE, [SERVICE], EVERYTHING, id="the daemon's user"),
+        pytest.param(STRANGER, [STRANGER], set(), id="a stranger"),
+        pytest.param(STRANGER, [SERVICE, 0], set(), id="the daemon's and root's groups"),
+        pytest.param(
+            STRANGER, [SIGPIPE_GROUP], WATCHING | DEFAULT_STREAMS, id="sigpipe as its own"
+        ),
+        pytest.param(
+            STRANGER,
+            [STRANGER, *range(100, 400), SIGPIPE_GROUP],
+            WATCHING | DEFAULT_STREAMS,
+            id="sigpipe among many",
+        ),
+        pytest.param(ALICE, [ALICE], {"produce mic"}, id="a named producer"),
+        pytest.param(BOB, [BOB], {"consume sound", "get sound"}, id="a named consumer"),
+        pytest.param(STRANGER, [BOB], set(), id="a group with a named user's number"),
+        pytest.param(
+            STRANGER, [STRANGER, LAB], {"consume mic", "consume sound", "get sound"}, id="a group"
+        ),
+    ],
+)
+def test_each_user_may_do_just_what_was_granted(daemon, uid, groups, rights):
+    assert as_user(uid, groups, lambda: allowed(daemon)) == rights
+
+
+def ways_to_write(consumer):
+    """Tries to get at a held frame through its mapping and its descriptor; gives what worked."""
+    frame = consumer.next()
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, _, _, _, inode, *_ = line.split()
+        start, end = (int(address, 16) for address in span.split("-"))
+        if start <= frame.data < end:
+            break
+    [fd] = [
+        fd
+        for fd in range(256)
+        if os.path.exists(f"/dev/fd/{fd}") and os.fstat(fd).st_ino == int(inode)
+    ]
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def call(function, argument):
+        if function(ctypes.c_void_p(start), ctypes.c_size_t(end - start), argument):
+            raise OSError(ctypes.get_errno())
+
+    ways = {
+        "mprotect": lambda: call(libc.mprotect, mmap.PROT_READ | mmap.PROT_WRITE),
+        "madvise": lambda: call(libc.madvise, mmap.MADV_REMOVE),
+        "mmap": lambda: mmap.mmap(fd, 1),
+        "write": lambda: os.pwrite(fd, b"x", 0),
+        "truncate": lambda: os.ftruncate(fd, 0),
+        "chmod": lambda: os.fchmod(fd, 0o666),
+        "reopen": lambda: os.open(f"/proc/self/fd/{fd}", os.O_RDWR),
+    }
+    worked = []
+    for name, way in ways.items():
+        try:
+            way()
+            worked.append(name)
+        except OSError:
+            pass
+    return worked
+
+
+@pytest.mark.parametrize("stream", ["adc", "out"])
+def test_a_consumer_cannot_alter_frames(daemon, stream):
+    def meddler():
+        os.setgroups([])
+        os.setresgid(*[SIGPIPE_GROUP] * 3)
+        os.setresuid(*[STRANGER] * 3)
+        # As after an exec; else /proc/self would be closed to it, whatever the daemon did.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1)
+        consumer = Consumer(daemon.runtime_dir, stream)
+        yield
+        yield ways_to_write(consumer)
+
+    with Forked(meddler()) as user:
+        user.step()
+        with daemon.consumer(stream) as other, open_producer(daemon) as producer:
+            send(producer, [0])
+            assert user.step() == []
+            expect(other, [0])
+
+
+def test_only_owners_may_send_a_long_control_message(daemon):
+    def long_request():
+        try:
+            return daemon.call("health", padding="x" * 300_000)
+        except (ControlError, ConnectionError) as error:
+            return type(error).__name__
+
+    assert as_user(SERVICE, [SERVICE], long_request)["problems"] is not None
+    assert isinstance(as_user(STRANGER, [SIGPIPE_GROUP], long_request), str)
