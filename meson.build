@@ -23,10 +23,18 @@ rt_dep = cc.find_library('rt')
 threads_dep = dependency('threads')
 jansson_dep = dependency('jansson')
 
+# common/base/locate.c finds libexec from bin, so that an installed tree can be moved.
+assert(get_option('bindir') == 'bin', 'sigpipe installs its programs in PREFIX/bin; leave out --bindir')
+doc_dir = get_option('datadir') / 'doc/sigpipe'
+install_subdir('docs', install_dir: doc_dir)
+
 subdir('common')
 subdir('client')
 subdir('daemon')
 subdir('cuda')
+subdir('config')
+subdir('systemd')
+subdir('man')
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,12 +1,15 @@
 # All but main() is a library, for the unit tests and the fuzzers.
 ctl_dependencies = [
-  dsp_dep, ipc_dep, libsigpipe_dep, threads_dep, dependency('sndfile'), dependency('libpng')]
+  dsp_dep, ipc_dep, client_dep, threads_dep, dependency('sndfile'), dependency('libpng')]
 
 ctl_lib = static_library('ctl',
   'feed.c', 'health.c', 'live.c', 'metrics.c', 'process.c', 'process_plan.c', 'process_run.c', 'record.c', 'status.c',
   'status_table.c',
   'bench.c', 'bench/bare.c', 'bench/clients.c', 'bench/cost.c', 'bench/crew.c', 'bench/measure.c',
   'bench/pattern.c', 'bench/report.c', 'bench/rows.c', 'bench/trial.c', 'bench/work.c',
+  'calibrate.c', 'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c',
+  'calibrate/gather.c', 'calibrate/means.c', 'calibrate/mirrors.c', 'calibrate/resample.c',
+  'calibrate/scratch.c', 'calibrate/subject.c',
   'flow/drain.c', 'flow/feeder.c',
   'read/convert.c', 'read/cutter.c', 'read/facts.c', 'read/fortran.c', 'read/frame_list.c',
   'read/infile.c', 'read/json_scan.c', 'read/npy.c', 'read/pack.c', 'read/recording.c',

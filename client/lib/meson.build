@@ -10,5 +10,12 @@ libsigpipe = shared_library('sigpipe', 'attachment.c', 'connection.c', 'consumer
   version: meson.project_version(),
   install: true)
 install_headers('../include/sigpipe.h')
+import('pkgconfig').generate(name: 'sigpipe', description: 'Produce and consume the frames of sigpiped',
+  libraries: ['-L${libdir}', '-lsigpipe'])
 
 libsigpipe_dep = declare_dependency(link_with: libsigpipe, include_directories: libsigpipe_include)
+
+# sigpipe's own programs carry the library's code, so they run from any prefix with no search path.
+client_dep = declare_dependency(
+  link_with: static_library('client', objects: libsigpipe.extract_all_objects(recursive: false)),
+  include_directories: libsigpipe_include, dependencies: ipc_dep)
