@@ -1,0 +1,224 @@
+/* The command `calibrate`: measures a table, saves it, and puts it in force. */
+#include "client/ctl/calibrate/methods.h"
+#include "client/ctl/commands.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/write/outfile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_SAMPLES (UINT64_C(1) << 23) /* of all recordings together, which bounds the memory */
+#define DEFAULT_DEPTHS 2
+
+static const struct kind {
+    const char *name;
+    const char *key;
+    int (*measure)(struct calibration *calibration, struct error *error);
+    bool of_fringes;
+    uint64_t lines; /* that it takes from each recording, unless told */
+} kinds[] = {
+    {"background", "background", calibrate_background, false, 4096},
+    {"resample", "resample", calibrate_resample, true, 256},
+    {"dispersion", "dispersion", calibrate_dispersion, true, 512},
+    {"fixed-pattern", "fixed_pattern", calibrate_fixed_pattern, false, 4096},
+};
+
+struct request {
+    const struct kind *kind;
+    const char *const *files; /* or NULL, for live frames */
+    uint64_t recordings;
+    uint64_t lines;
+    struct outfile saved;
+};
+
+static int await_mirror(size_t depth, size_t depths, struct error *error)
+{
+    int typed;
+
+    say("depth %zu of %zu: %s, then press Enter", depth + 1, depths,
+        depth ? "move the mirror, best to the other side of zero delay" : "place the mirror");
+    while ((typed = getchar()) != '\n')
+        if (typed == EOF)
+            return error_set(error, -EIO,
+                             "standard input ended; press Enter at each depth, or use --from");
+    return 0;
+}
+
+static int gather_all(const struct request *request, struct calibration *calibration,
+                      struct error *error)
+{
+    const struct subject *subject = calibration->subject;
+    uint64_t most = max_u64(MOST_SAMPLES / subject->recipe->length / request->recordings, 1);
+    int result = 0;
+
+    if (request->lines > most)
+        return error_set(error, -EINVAL, "--lines is past the limit of %ju for lines this long",
+                         (uintmax_t)most);
+    for (size_t i = 0; result == 0 && i < request->recordings; i++) {
+        struct recording *recording = &calibration->recordings[calibration->count++];
+
+        if (!request->files && request->recordings > 1)
+            result = await_mirror(i, request->recordings, error);
+        if (result == 0)
+            result = gather(subject, request->files ? request->files[i] : NULL,
+                            request->lines ? request->lines : min_u64(request->kind->lines, most),
+                            recording, error);
+        if (result == 0)
+            result = recording_check(recording, !request->kind->of_fringes, error);
+    }
+    return result;
+}
+
+static int print_table(FILE *file, const char *path, const struct table *table, struct error *error)
+{
+    const char *suffix = strrchr(path, '.');
+
+    if (suffix && strcasecmp(suffix, ".npy") == 0)
+        return table_write(file, table, error);
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->is_complex)
+            fprintf(file, "(%.17g%+.17gj)\n", table->values[2 * i], table->values[2 * i + 1]);
+        else
+            fprintf(file, "%.17g\n", table->values[i]);
+    }
+    return 0;
+}
+
+static int save(struct outfile *saved, const struct table *table, struct error *error)
+{
+    char *bytes = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&bytes, &length);
+    int result = file ? print_table(file, saved->name, table, error) : 0;
+
+    if (!file || fclose(file) != 0)
+        result = error_set(error, -ENOMEM, "out of memory");
+    if (result == 0)
+        result = outfile_write(saved, &(struct iovec){bytes, length}, 1, error);
+    if (result == 0)
+        result = outfile_check(saved, error);
+    free(bytes);
+    return result < 0 ? result : outfile_publish(saved, error);
+}
+
+static int put_in_force(struct subject *subject, const char *key, const struct table *table,
+                        struct error *error)
+{
+    int result = settings_set_table(&subject->pipeline.base, key, "table", table, error);
+
+    if (result < 0)
+        return result;
+    json_t *settings = settings_to_json(&subject->pipeline.base);
+    json_t *params = json_pack("{ss s{sO}}", "name", subject->name, "settings", key,
+                               json_object_get(settings, key));
+
+    json_decref(settings);
+    return control_change(subject->runtime_dir, "set", params, NULL, error);
+}
+
+static int run(struct request *request, struct subject *subject, struct calibration *calibration,
+               struct error *error)
+{
+    int result = outfile_refuse_existing(&request->saved, error);
+
+    if (result == 0)
+        result = subject_learn(subject, error);
+    if (result == 0)
+        result = outfile_create(&request->saved, error);
+    if (result == 0)
+        result = gather_all(request, calibration, error);
+    if (result == 0)
+        result = request->kind->measure(calibration, error);
+    if (result == 0)
+        result = save(&request->saved, &calibration->table, error);
+    if (result < 0)
+        return result;
+    printf("%s = %s\n", request->kind->key, request->saved.path);
+    result = put_in_force(subject, request->kind->key, &calibration->table, error);
+    if (result < 0) {
+        error_prefix(error, "the table is saved, but not in force");
+        return result;
+    }
+    say("in force until a reload or restart; to keep it, put that line under [pipeline %s]",
+        subject->name);
+    return 0;
+}
+
+static int read_request(const struct args *args, bool from_files, struct request *request,
+                        struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(args->operands[1], kinds[i].name) == 0 ||
+            strcmp(args->operands[1], kinds[i].key) == 0)
+            request->kind = &kinds[i];
+    if (!request->kind)
+        return error_set(error, -EINVAL,
+                         "calibrate background, resample, dispersion or fixed-pattern, not '%s'",
+                         args->operands[1]);
+    if (from_files != (args->count > 2))
+        return error_set(error, -EINVAL, "files go after --from, one or more");
+    bool has_depths = request->kind->measure == calibrate_resample;
+
+    if (request->recordings && (from_files || !has_depths))
+        return error_set(error, -EINVAL, "--depths is for resample from live frames");
+    if (from_files) {
+        request->files = args->operands + 2;
+        request->recordings = args->count - 2;
+    } else if (!request->recordings) {
+        request->recordings = has_depths ? DEFAULT_DEPTHS : 1;
+    }
+    if (request->recordings > MAX_RECORDINGS)
+        return error_set(error, -EINVAL, "that is past the limit of %d recordings", MAX_RECORDINGS);
+    return 0;
+}
+
+int command_calibrate(char **words, struct error *error)
+{
+    struct request request = {0};
+    struct subject subject = {0};
+    struct calibration calibration = {.subject = &subject};
+    const char *path = NULL;
+    bool from_files = false;
+    bool force = false;
+    const struct usage usage = {
+        .command = "calibrate",
+        .operands = "PIPELINE background|resample|dispersion|fixed-pattern [--from FILE...]",
+        .about =
+            "Measures a table from live frames or from files, saves it, and puts it in force.\n"
+            "  background, fixed-pattern  with no sample in the beam\n"
+            "  resample                   a mirror at two or more depths\n"
+            "  dispersion                 a mirror, or an ordinary sample; after resample",
+        .min_operands = 2,
+        .max_operands = MAX_OPERANDS,
+        .options =
+            {
+                {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
+                {"from", NULL, "the files that follow, in place of live frames", .on = &from_files},
+                {"lines", "N", "the most lines to take from each recording",
+                 .count = &request.lines},
+                {"depths", "N", "live depths to ask for (2)", .count = &request.recordings},
+                {"sides", "SIDES", "of zero delay: same, or such as ++- (two depths: +-)",
+                 .text = &calibration.sides},
+                {"force", NULL, "overwrite TABLE", .on = &force},
+            },
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0 || (result = read_request(&args, from_files, &request, error)) < 0)
+        return result;
+    if (!path || strcmp(path, "-") == 0)
+        return error_set(error, -EINVAL, "give --save TABLE, a file for the result");
+    subject.runtime_dir = args.runtime_dir;
+    subject.name = args.operands[0];
+    result = outfile_plan(&request.saved, path, force, error);
+    if (result == 0)
+        result = run(&request, &subject, &calibration, error);
+    outfile_close(&request.saved);
+    subject_free(&subject);
+    scratch_free_all();
+    return result;
+}

@@ -1,0 +1,160 @@
+/* A recording as spectra, what stands out in them, and how wide a mirror's peak is. */
+#include "client/ctl/calibrate/fringe.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_USABLE_BIN 3   /* a window spreads zero delay this far */
+#define SKIRT_LOOKAHEAD 2    /* a skirt may pause this many bins before it falls on */
+#define NOISE_PEAK_RATIO 30  /* the power of one line's noise stays under this, over its median */
+#define ROUNDING_FLOOR 1e-13 /* of the power at zero delay: what float32 leaves of a constant */
+#define WIDTH_PADDING 16
+
+double echoes_power(const double complex *spectrum, size_t bin, size_t length)
+{
+    return power_of(spectrum[bin] / 2 -
+                    (spectrum[(bin + length - 1) % length] + spectrum[bin + 1]) / 4);
+}
+
+/* The source's own spectrum falls away from zero delay. Echoes begin where it stops falling. */
+static size_t end_of_skirt(const double *profile, size_t bins)
+{
+    size_t lowest = FIRST_USABLE_BIN;
+
+    for (size_t bin = lowest + 1; bin < bins / 4 && bin <= lowest + SKIRT_LOOKAHEAD; bin++)
+        if (profile[bin] < profile[lowest])
+            lowest = bin;
+    return lowest;
+}
+
+static const char *background_for(const struct subject *subject, const struct recording *recording,
+                                  bool of_mirror)
+{
+    bool needs_lines = subject->pipeline.background.kind == BACKGROUND_FRAME_MEAN;
+
+    return needs_lines && (of_mirror || recording->lines.count < 2) ? "background" : NULL;
+}
+
+int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
+                bool of_mirror, struct echoes *echoes, struct error *error)
+{
+    size_t length = resampled ? subject->recipe->resampled : subject->recipe->length;
+    char size[24];
+    const struct override overrides[] = {
+        {"window", "rect", NULL},
+        {"dispersion", "none", NULL},
+        {"fixed_pattern", "none", NULL},
+        {"spectrum", "full", NULL},
+        {"bins", "all", NULL},
+        {"fft_size", size, NULL},
+        {resampled ? "window" : "resample", resampled ? "rect" : "none", NULL},
+        {background_for(subject, recording, of_mirror), "none", NULL},
+        {0},
+    };
+
+    if (subject->input.format.is_complex || length < FRINGE_MIN_SAMPLES)
+        return error_set(error, -EINVAL, "this takes real fringes of %d samples or more",
+                         FRINGE_MIN_SAMPLES);
+    snprintf(size, sizeof size, "%zu", length);
+    *echoes = (struct echoes){recording, .profile = scratch(length / 2, sizeof(double))};
+    int result = subject_transform(subject, &recording->lines, overrides, &echoes->spectra, error);
+
+    for (size_t line = 0; result == 0 && line < echoes->spectra.count; line++)
+        for (size_t bin = 0; bin < length / 2; bin++)
+            echoes->profile[bin] += echoes_power(lines_at(&echoes->spectra, line), bin, length) /
+                                    (double)echoes->spectra.count;
+    echoes->first_bin = end_of_skirt(echoes->profile, length / 2);
+    return result;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+int echoes_check(const struct echoes *echoes, struct error *error)
+{
+    size_t count = echoes->spectra.length / 2 - echoes->first_bin;
+    double *sorted = scratch(count, sizeof *sorted);
+
+    memcpy(sorted, echoes->profile + echoes->first_bin, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, ascending);
+    /* Lines may repeat the same noise, so their number is given no credit. */
+    double floor = fmax(sorted[count / 2], ROUNDING_FLOOR * echoes->profile[0]);
+
+    if (sorted[count - 1] > NOISE_PEAK_RATIO * floor)
+        return 0;
+    return error_set(
+        error, -EDOM,
+        "%s has no usable fringe: nothing stands 15 dB over the noise; check that both "
+        "arms are open, and that the target is within range",
+        echoes->recording->name);
+}
+
+void echoes_analytic(const struct echoes *echoes, size_t line, size_t first_bin, size_t end_bin,
+                     double complex *samples)
+{
+    size_t length = echoes->spectra.length;
+    const double complex *spectrum = lines_at(&echoes->spectra, line);
+
+    for (size_t bin = 0; bin < length; bin++)
+        samples[bin] = bin >= first_bin && bin < end_bin ? conj(spectrum[bin]) : 0;
+    scratch_fft(samples, length);
+    for (size_t i = 0; i < length; i++)
+        samples[i] = conj(samples[i]) / (double)length;
+}
+
+/* How many points from `peak`, towards `step`, the magnitude last falls through `level`. */
+static double reach(const struct lines *bins, size_t peak, long step, size_t span, double level)
+{
+    double distance = 0;
+
+    for (size_t k = 1; k < span && peak + k * step < bins->length; k++) {
+        double inner = cabs(bins->values[peak + (k - 1) * step]);
+        double outer = cabs(bins->values[peak + k * step]);
+
+        if (inner >= level && outer < level)
+            distance = (double)k - (level - outer) / (inner - outer);
+    }
+    return distance;
+}
+
+int mirror_width(const struct subject *subject, const struct mirror *mirror,
+                 const struct table *resample, const struct table *dispersion, double *width,
+                 struct error *error)
+{
+    size_t length = resample ? resample->count : subject->recipe->resampled;
+    struct lines line = {lines_at(&mirror->recording->lines, mirror->line), 1,
+                         mirror->recording->lines.length};
+    struct override overrides[8] = {
+        {"fixed_pattern", "none", NULL}, {"spectrum", "half", NULL}, {"bins", "all", NULL}};
+    struct override *next = overrides + 3;
+    struct lines bins;
+    char size[24];
+
+    snprintf(size, sizeof size, "%zu", (size_t)min_u64(length * WIDTH_PADDING, LIMIT_FFT_SIZE));
+    *next++ = (struct override){"fft_size", size, NULL};
+    if (resample)
+        *next++ = (struct override){"resample", NULL, resample};
+    if (dispersion)
+        *next++ = (struct override){"dispersion", NULL, dispersion};
+    *next = (struct override){background_for(subject, mirror->recording, true), "none", NULL};
+    int result = subject_transform(subject, &line, overrides, &bins, error);
+
+    if (result < 0)
+        return result;
+    double points_a_bin = 2 * (double)(bins.length - 1) / (double)length;
+    size_t span = (size_t)(mirror->depth / 3 * points_a_bin);
+    size_t peak = (size_t)min_u64(2 * span, bins.length - 1);
+
+    for (size_t k = peak; k < min_u64(4 * span, bins.length); k++)
+        if (cabs(bins.values[k]) > cabs(bins.values[peak]))
+            peak = k;
+    double half = cabs(bins.values[peak]) / 2;
+
+    *width =
+        (reach(&bins, peak, -1, span, half) + reach(&bins, peak, 1, span, half)) / points_a_bin;
+    return 0;
+}

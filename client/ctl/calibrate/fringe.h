@@ -1,0 +1,49 @@
+/* Finds mirrors' fringes in a recording, with their phase at each sample. */
+#pragma once
+
+#include "client/ctl/calibrate/curve.h"
+#include "client/ctl/calibrate/gather.h"
+
+#define FRINGE_TERMS 8
+#define MAX_MIRRORS 16
+#define FRINGE_MIN_SAMPLES 64
+
+/* One depth. */
+struct mirror {
+    const struct recording *recording;
+    size_t line;   /* one that shows it */
+    double depth;  /* in bins of an unpadded transform */
+    double *phase; /* rising */
+    double *light; /* the fringe's amplitude */
+};
+
+/* A recording's lines after `background`, and perhaps `resample`, as spectra of positive depths. */
+struct echoes {
+    const struct recording *recording;
+    struct lines spectra; /* as long as a line, unwindowed */
+    double *profile;      /* their mean power under a window, for each bin up to the middle */
+    size_t first_bin;     /* past the source's own spectrum around zero delay */
+};
+
+/* `of_mirror` keeps a `frame-mean` background from taking the mirror away. */
+int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
+                bool of_mirror, struct echoes *echoes, struct error *error);
+
+/* A bin's power under a Hann window, which is three terms of the spectrum. */
+double echoes_power(const double complex *spectrum, size_t bin, size_t length);
+
+/* -EDOM where nothing stands out of the noise. */
+int echoes_check(const struct echoes *echoes, struct error *error);
+
+/* Line `line` without its negative depths, as complex samples. */
+void echoes_analytic(const struct echoes *echoes, size_t line, size_t first_bin, size_t end_bin,
+                     double complex *samples);
+
+/* Adds each depth at which a mirror stood. -EDOM, with the reason, where there is none. */
+int echoes_find_mirrors(const struct echoes *echoes, struct mirror *mirrors, size_t *count,
+                        struct error *error);
+
+/* The full width of a mirror's peak at half its magnitude, in bins, with the pipeline's window. */
+int mirror_width(const struct subject *subject, const struct mirror *mirror,
+                 const struct table *resample, const struct table *dispersion, double *width,
+                 struct error *error);

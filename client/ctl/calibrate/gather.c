@@ -1,0 +1,265 @@
+/* Collects the lines that a calibration works from, out of a file or the running input. */
+#include "client/ctl/calibrate/gather.h"
+
+#include "client/ctl/read/source.h"
+#include "common/base/clock.h"
+#include "common/dsp/part.h"
+#include "common/dsp/reference_codes.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sigpipe.h>
+#include <stdlib.h>
+
+#define FIRST_FRAME_MS 10000
+#define LIVE_NS (3 * NS_PER_S) /* a slow source gives fewer lines, rather than a long wait */
+
+#define AT_LIMIT_SHARE 0.001 /* of the samples, on a format's last code */
+#define PLATEAU_SHARE 0.005  /* on the recording's own extreme, where a sensor saturates earlier */
+#define SHOULDER_WIDTH 0.02  /* of the range: a wave that is not clipped lingers here as well */
+#define PLATEAU_OVER_SHOULDER 2
+
+struct collector {
+    struct recording *recording;
+    const struct recipe *format; /* reads codes */
+    const struct recipe_channel *channel;
+    size_t most_lines;
+};
+
+static double decode(const struct collector *collector, double value)
+{
+    return (value - collector->channel->offset) * collector->channel->scale;
+}
+
+static double read_value(const struct collector *collector, const void *data,
+                         struct code_place place)
+{
+    const struct recipe *format = collector->format;
+
+    return decode(collector,
+                  reference_code_value(format, reference_get_code(&format->input, data, place)));
+}
+
+static void begin(struct collector *collector)
+{
+    struct recording *recording = collector->recording;
+    size_t length = collector->format->input.samples;
+    double low = -INFINITY;
+    double high = INFINITY;
+
+    if (!format_is_float(collector->format->input.format)) {
+        reference_code_range(collector->format, &low, &high);
+        recording->step = fabs(collector->channel->scale);
+    }
+    recording->floor = decode(collector, low);
+    recording->ceiling = decode(collector, high);
+    recording->lines =
+        (struct lines){.values = scratch(collector->most_lines * length, sizeof(double complex)),
+                       .length = length};
+}
+
+static bool is_full(const struct collector *collector)
+{
+    return collector->recording->lines.count == collector->most_lines;
+}
+
+static void take_frame(struct collector *collector, const void *data, uint64_t count)
+{
+    struct lines *lines = &collector->recording->lines;
+
+    for (uint64_t line = 0; line < count && !is_full(collector); line++) {
+        double complex *values = lines_at(lines, lines->count++);
+
+        for (uint32_t sample = 0; sample < lines->length; sample++) {
+            struct code_place place = {line, sample, collector->channel->index, 0};
+
+            values[sample] = read_value(collector, data, place);
+            place.component = 1;
+            if (collector->format->input.format.is_complex)
+                values[sample] += I * read_value(collector, data, place);
+        }
+    }
+}
+
+static int listen_to(struct sigpipe_consumer *consumer, struct collector *collector,
+                     struct error *error)
+{
+    uint64_t until_ns = UINT64_MAX;
+    struct sigpipe_frame frame;
+
+    while (!is_full(collector) && clock_now_ns() < until_ns) {
+        bool has_some = collector->recording->lines.count;
+        int event = sigpipe_consumer_next(consumer, &frame,
+                                          has_some ? (int)(LIVE_NS / NS_PER_MS) : FIRST_FRAME_MS);
+
+        if (has_some && (event > SIGPIPE_FRAME || event == -ETIMEDOUT))
+            return 0;
+        if (event == -ETIMEDOUT)
+            return error_set(error, -ETIMEDOUT,
+                             "no frame came in %d s; start the producer, or give files with --from",
+                             FIRST_FRAME_MS / 1000);
+        if (event < 0)
+            return error_set(error, -EIO, "%s", sigpipe_consumer_error(consumer));
+        if (event != SIGPIPE_FRAME)
+            continue;
+        if (frame.resumed || frame.info->line_bits != collector->format->input.line_bits)
+            return error_set(error, -EIO, "the input changed meanwhile; try again");
+        take_frame(collector, frame.data, frame.lines);
+        sigpipe_consumer_release(consumer, &frame);
+        until_ns = min_u64(until_ns, clock_now_ns() + LIVE_NS);
+    }
+    return 0;
+}
+
+/* As a latest consumer, so that the instrument is never held back. */
+static int gather_live(const struct subject *subject, struct collector *collector,
+                       struct error *error)
+{
+    const struct sigpipe_consumer_options options = {
+        .mode = SIGPIPE_LATEST,
+        .connection = {subject->runtime_dir, "calibrate", SIGPIPE_NO_RECONNECT},
+    };
+    struct sigpipe_consumer *consumer;
+    struct sigpipe_error why;
+
+    if (sigpipe_consumer_open(&consumer, subject->pipeline.input, &options, &why) < 0)
+        return error_set(error, -EIO, "%s", why.message);
+    begin(collector);
+    int result = listen_to(consumer, collector, error);
+
+    sigpipe_consumer_close(consumer);
+    return result;
+}
+
+/* A file of another type, such as an average of frames, holds the values of the input's codes. */
+static int fit_input(const struct subject *subject, const struct facts *facts,
+                     struct input_settings *input, struct error *error)
+{
+    bool other_type = facts->has_format && facts->format.type != subject->input.format.type &&
+                      facts->format.is_complex == subject->input.format.is_complex;
+    json_t *settings = settings_to_json(&subject->input.base);
+
+    if (other_type) {
+        json_object_set_new(settings, "format", json_string(format_name(facts->format)));
+        json_object_del(settings, "shift");
+        json_object_del(settings, "bits");
+        json_object_del(settings, "line_stride");
+        json_object_del(settings, "full_scale");
+    }
+    if (facts->frame_lines > subject->input.lines)
+        json_object_set_new(settings, "lines", json_integer(facts->frame_lines));
+    int result = settings_from_json(&input->base, settings, error);
+
+    json_decref(settings);
+    return result;
+}
+
+static int read_frames(struct source *source, struct collector *collector, struct error *error)
+{
+    const struct geometry *geometry = &collector->format->input;
+    void *data = scratch(geometry_bytes(geometry, geometry->lines) + PIECE_SLACK, 1);
+    struct frame_note note;
+    int result = 0;
+
+    begin(collector);
+    while (!is_full(collector) && (result = source_read(source, data, &note, error)) > 0)
+        take_frame(collector, data, note.lines);
+    if (result == 0 && !collector->recording->lines.count)
+        return error_set(error, -EIO, "%s has no whole line", source_name(source));
+    return result < 0 ? result : 0;
+}
+
+static int gather_file(const struct subject *subject, const char *path, struct collector *collector,
+                       struct error *error)
+{
+    struct input_settings input;
+    struct pipeline_settings plain;
+    struct destination destination = {&input, subject->pipeline.input, false};
+    struct recipe *format = NULL;
+    struct source *source = NULL;
+    struct extent extent;
+    const char *key;
+    int result = source_open(path, &subject->input, &source, error);
+
+    input_settings_init(&input);
+    pipeline_settings_init(&plain);
+    if (result == 0)
+        result = fit_input(subject, source_facts(source), &input, error);
+    if (result == 0)
+        result = source_fit(source, &destination, &extent, error);
+    if (result == 0)
+        result = recipe_compile(&input, &plain, &format, &key, error);
+    collector->format = format;
+    if (result == 0)
+        result = read_frames(source, collector, error);
+    source_close(source);
+    settings_free(&input.base);
+    free(format);
+    return result;
+}
+
+int gather(const struct subject *subject, const char *path, size_t most_lines,
+           struct recording *recording, struct error *error)
+{
+    struct collector collector = {
+        .recording = recording,
+        .format = subject->recipe,
+        .channel = recipe_at(subject->recipe, subject->recipe->channels),
+        .most_lines = most_lines,
+    };
+
+    *recording = (struct recording){.name = path ? path : subject->pipeline.input};
+    return path ? gather_file(subject, path, &collector, error)
+                : gather_live(subject, &collector, error);
+}
+
+/* The share of the samples that sit on one extreme, if that is clipping; else 0. */
+static double clipped_share(const struct recording *recording, double extreme, double range)
+{
+    size_t count = recording->lines.count * recording->lines.length;
+    double shoulder_width = fmax(SHOULDER_WIDTH * range, 2 * recording->step);
+    double on = 0;
+    double near = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        double distance = fabs(creal(recording->lines.values[i]) - extreme);
+
+        on += distance == 0;
+        near += distance > 0 && distance <= shoulder_width;
+    }
+    double share = on / (double)count;
+
+    if (extreme == recording->floor || extreme == recording->ceiling)
+        return share > AT_LIMIT_SHARE ? share : 0;
+    /* More than twice a line, or it could be the one highest sample of lines that repeat. */
+    bool is_plateau = share > PLATEAU_SHARE && on > 2 * (double)recording->lines.count &&
+                      on > PLATEAU_OVER_SHOULDER * near;
+
+    return is_plateau && range > 4 * shoulder_width ? share : 0;
+}
+
+int recording_check(const struct recording *recording, bool may_be_dark, struct error *error)
+{
+    const struct lines *lines = &recording->lines;
+    double least = INFINITY;
+    double most = -INFINITY;
+
+    for (size_t i = 0; i < lines->count * lines->length; i++) {
+        if (!isfinite(power_of(lines->values[i])))
+            return error_set(error, -EDOM, "%s: line %zu holds NaN or infinity", recording->name,
+                             i / lines->length);
+        least = fmin(least, creal(lines->values[i]));
+        most = fmax(most, creal(lines->values[i]));
+    }
+    bool inverted = recording->floor > recording->ceiling; /* by a negative gain */
+    double share = clipped_share(recording, inverted ? least : most, most - least);
+
+    if (!may_be_dark)
+        share += clipped_share(recording, inverted ? most : least, most - least);
+    if (share > 0)
+        return error_set(error, -EDOM,
+                         "%s is clipped: %.1f%% of its samples sit on a limit; lower the exposure, "
+                         "the gain or the light, and record again",
+                         recording->name, 100 * fmin(share, 1));
+    return 0;
+}

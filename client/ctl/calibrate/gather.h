@@ -1,0 +1,20 @@
+/* Collects the lines that a calibration works from, out of a file or the running input. */
+#pragma once
+
+#include "client/ctl/calibrate/subject.h"
+
+struct recording {
+    const char *name;   /* for messages */
+    struct lines lines; /* decoded, of the pipeline's channel */
+    /* The values of the codes at which the format ends; infinite for floats. */
+    double floor;
+    double ceiling;
+    double step; /* between two codes; 0 for floats */
+};
+
+/* Takes at most `most_lines`. With `path` NULL they come from the input, from now on. */
+int gather(const struct subject *subject, const char *path, size_t most_lines,
+           struct recording *recording, struct error *error);
+
+/* Refuses NaN and clipping. A dark recording may rest on the lowest code. */
+int recording_check(const struct recording *recording, bool may_be_dark, struct error *error);

@@ -1,0 +1,21 @@
+/* The four calibrations. Each works out a table, and prints its figure before and after. */
+#pragma once
+
+#include "client/ctl/calibrate/gather.h"
+
+#define MAX_RECORDINGS 16
+
+struct calibration {
+    const struct subject *subject;
+    struct recording recordings[MAX_RECORDINGS];
+    size_t count;
+    const char *sides; /* --sides, or NULL */
+
+    struct table table; /* the result, in scratch memory */
+};
+
+/* Each returns -EDOM, with the reason, where the recordings will not do. */
+int calibrate_background(struct calibration *calibration, struct error *error);
+int calibrate_fixed_pattern(struct calibration *calibration, struct error *error);
+int calibrate_resample(struct calibration *calibration, struct error *error);
+int calibrate_dispersion(struct calibration *calibration, struct error *error);

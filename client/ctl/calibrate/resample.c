@@ -1,0 +1,223 @@
+/*
+ * The wavenumber of each sample, from mirrors. With its best straight line taken out, a fringe's
+ * phase is depth * chirp + side * dispersion, where side is 1 or -1. Two mirrors give both curves.
+ */
+#include "client/ctl/calibrate/fringe.h"
+#include "client/ctl/calibrate/methods.h"
+#include "client/ctl/support/say.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#define LEAST_SPREAD 8 /* bins between the mirrors, taking their sides into account */
+
+struct problem {
+    struct mirror mirrors[MAX_MIRRORS];
+    size_t count;
+    struct basis basis;
+    double depths[MAX_MIRRORS];              /* radians for one sample */
+    double bends[MAX_MIRRORS][FRINGE_TERMS]; /* each phase's share of the terms from 2 up */
+};
+
+struct solution {
+    unsigned sides; /* a bit for each mirror on the other side than the first */
+    double chirp[FRINGE_TERMS];
+    double dispersion[FRINGE_TERMS];
+    double misfit;
+};
+
+static double side_of(unsigned sides, size_t mirror)
+{
+    return sides >> mirror & 1 ? -1 : 1;
+}
+
+/* All phases are taken apart in one basis, since each mirror's own light tilts its straight line.
+ */
+static void pose(struct problem *problem, size_t length)
+{
+    double *light = scratch(length, sizeof *light);
+
+    for (size_t m = 0; m < problem->count; m++) {
+        double most = 0;
+
+        for (size_t i = 0; i < length; i++)
+            most = fmax(most, problem->mirrors[m].light[i]);
+        for (size_t i = 0; i < length; i++)
+            light[i] += problem->mirrors[m].light[i] / most;
+    }
+    problem->basis = basis_for(light, length, FRINGE_TERMS);
+    for (size_t m = 0; m < problem->count; m++) {
+        problem->depths[m] = basis_straighten(&problem->basis, problem->mirrors[m].phase);
+        for (size_t term = 2; term < FRINGE_TERMS; term++)
+            problem->bends[m][term] = basis_share(&problem->basis, term, problem->mirrors[m].phase);
+    }
+}
+
+/* A straight line through the mirrors' signed bends, against their signed depths. */
+static struct solution solve(const struct problem *problem, unsigned sides)
+{
+    struct solution solution = {.sides = sides};
+    double count = (double)problem->count;
+    double least = LEAST_SPREAD * 2 * M_PI / (double)problem->basis.length;
+    double middle = 0;
+    double spread = 0;
+
+    for (size_t m = 0; m < problem->count; m++)
+        middle += side_of(sides, m) * problem->depths[m] / count;
+    for (size_t m = 0; m < problem->count; m++)
+        spread += pow(side_of(sides, m) * problem->depths[m] - middle, 2);
+    if (spread < least * least / 2)
+        return (struct solution){.misfit = INFINITY};
+    for (size_t term = 2; term < FRINGE_TERMS; term++) {
+        double mean = 0;
+
+        for (size_t m = 0; m < problem->count; m++) {
+            double bend = side_of(sides, m) * problem->bends[m][term];
+
+            mean += bend / count;
+            solution.chirp[term] +=
+                bend * (side_of(sides, m) * problem->depths[m] - middle) / spread;
+        }
+        solution.dispersion[term] = mean - solution.chirp[term] * middle;
+        for (size_t m = 0; m < problem->count; m++)
+            solution.misfit +=
+                pow(problem->bends[m][term] - solution.chirp[term] * problem->depths[m] -
+                        side_of(sides, m) * solution.dispersion[term],
+                    2);
+    }
+    return solution;
+}
+
+static int parse_sides(const char *text, size_t count, unsigned *sides, struct error *error)
+{
+    if (strcmp(text, "same") == 0)
+        return 0;
+    if (strlen(text) != count || text[strspn(text, "+-")])
+        return error_set(error, -EINVAL,
+                         "--sides takes `same`, or a + or - for each of the %zu depths, such as +-",
+                         count);
+    for (size_t m = 0; m < count; m++)
+        *sides |= (unsigned)(text[m] != text[0]) << m;
+    return 0;
+}
+
+/* Any sides fit two mirrors exactly. From three on, only the true ones do. */
+static int choose_solution(const struct problem *problem, const char *told, struct solution *best,
+                           struct error *error)
+{
+    unsigned sides = told || problem->count > 2 ? 0 : 2;
+
+    if (told && parse_sides(told, problem->count, &sides, error) < 0)
+        return -EINVAL;
+    *best = solve(problem, sides);
+    for (sides = 2; !told && problem->count > 2 && sides < 1U << problem->count; sides += 2) {
+        struct solution other = solve(problem, sides);
+
+        if (other.misfit < best->misfit)
+            *best = other;
+    }
+    if (isinf(best->misfit))
+        return error_set(error, -EDOM, "the mirrors stand at nearly the same depth; move one");
+    if (!told && problem->count == 2)
+        say("taking the two mirrors to be on opposite sides of zero delay. If they are not, give "
+            "--sides same, or a third depth");
+    return 0;
+}
+
+static double *curve_of(const struct basis *basis, const double *shares, double factor)
+{
+    double *curve = scratch(basis->length, sizeof *curve);
+
+    for (size_t term = 2; term < FRINGE_TERMS; term++)
+        basis_add(basis, term, factor * shares[term], curve);
+    return curve;
+}
+
+static double interpolate(const double *curve, size_t length, double position)
+{
+    size_t below = min_u64((uint64_t)position, length - 2);
+
+    return curve[below] + (position - (double)below) * (curve[below + 1] - curve[below]);
+}
+
+/* Where the wavenumber takes `count` even steps, from the first sample to the last. */
+static int invert(const double *chirp, size_t length, struct table *positions, struct error *error)
+{
+    double span = (double)(length - 1) + chirp[length - 1] - chirp[0];
+    size_t below = 0;
+
+    for (size_t i = 1; i < length; i++)
+        if (!(1 + chirp[i] - chirp[i - 1] > 0))
+            return error_set(error, -EDOM,
+                             "the fringes give a wavenumber that turns back at sample %zu; use "
+                             "stronger fringes, further apart, or check --sides",
+                             i);
+    for (size_t j = 0; j < positions->count; j++) {
+        double wanted = chirp[0] + span * (double)j / (double)(positions->count - 1);
+
+        while (below + 2 < length && (double)(below + 1) + chirp[below + 1] <= wanted)
+            below++;
+        positions->values[j] = (double)below + (wanted - (double)below - chirp[below]) /
+                                                   (1 + chirp[below + 1] - chirp[below]);
+    }
+    return 0;
+}
+
+static int report(const struct calibration *calibration, const struct problem *problem,
+                  const struct solution *solution, size_t m, struct error *error)
+{
+    const struct table *positions = &calibration->table;
+    const struct mirror *mirror = &problem->mirrors[m];
+    const double *by_sample =
+        curve_of(&problem->basis, solution->dispersion, side_of(solution->sides, m));
+    struct table dispersion = {scratch(positions->count, sizeof(double)), positions->count, false};
+    double before, after, best;
+
+    for (size_t j = 0; j < positions->count; j++)
+        dispersion.values[j] = interpolate(by_sample, problem->basis.length, positions->values[j]);
+    int result = mirror_width(calibration->subject, mirror, NULL, NULL, &before, error);
+
+    if (result == 0)
+        result = mirror_width(calibration->subject, mirror, positions, NULL, &after, error);
+    if (result == 0)
+        result = mirror_width(calibration->subject, mirror, positions, &dispersion, &best, error);
+    if (result == 0)
+        printf("mirror at bin %+.1f: %.2f bins wide before, %.2f after (%.2f once dispersion is "
+               "calibrated)\n",
+               side_of(solution->sides, m) * mirror->depth, before, after, best);
+    return result;
+}
+
+int calibrate_resample(struct calibration *calibration, struct error *error)
+{
+    const struct recipe *recipe = calibration->subject->recipe;
+    struct problem *problem = scratch(1, sizeof *problem);
+    struct solution solution;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < calibration->count; i++) {
+        struct echoes echoes;
+
+        result = echoes_find(calibration->subject, &calibration->recordings[i], false, true,
+                             &echoes, error);
+        if (result == 0 && problem->count < MAX_MIRRORS)
+            result = echoes_find_mirrors(&echoes, problem->mirrors, &problem->count, error);
+    }
+    if (result < 0)
+        return result;
+    if (problem->count < 2)
+        return error_set(error, -EDOM,
+                         "there is a mirror at one depth only, where chirp and dispersion look "
+                         "alike; add a recording from the other side of zero delay");
+    pose(problem, recipe->length);
+    calibration->table =
+        (struct table){scratch(recipe->resampled, sizeof(double)), recipe->resampled, false};
+    result = choose_solution(problem, calibration->sides, &solution, error);
+    if (result == 0)
+        result = invert(curve_of(&problem->basis, solution.chirp, 1), recipe->length,
+                        &calibration->table, error);
+    for (size_t m = 0; result == 0 && m < problem->count; m++)
+        result = report(calibration, problem, &solution, m, error);
+    return result;
+}

@@ -1,0 +1,13 @@
+/* Working memory for one calibration, freed all at once. */
+#pragma once
+
+#include <complex.h>
+#include <stddef.h>
+
+/* Zeroed. Where there is no memory the program exits, which is before anything is saved or set. */
+void *scratch(size_t count, size_t size);
+
+/* The forward transform, in place. Its plan is kept for the next of that size. */
+void scratch_fft(double complex *values, size_t size);
+
+void scratch_free_all(void);

@@ -1,0 +1,151 @@
+/* The pipeline that is being calibrated, and its chain in float64 on lines in memory. */
+#include "client/ctl/calibrate/subject.h"
+
+#include "client/ctl/support/control.h"
+
+#include "common/dsp/reference.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int adopt(struct subject *subject, const json_t *description, struct error *error)
+{
+    const json_t *input = json_object_get(description, "input");
+    const char *key;
+
+    if (!input)
+        return error_set(error, -EINVAL, "%s is an input; name a pipeline", subject->name);
+    int result =
+        settings_from_json(&subject->input.base, json_object_get(input, "settings"), error);
+
+    if (result == 0)
+        result = settings_from_json(&subject->pipeline.base,
+                                    json_object_get(description, "settings"), error);
+    if (result == 0)
+        result = recipe_compile(&subject->input, &subject->pipeline, &subject->recipe, &key, error);
+    if (result < 0)
+        return result;
+    if (subject->recipe->continuous)
+        return error_set(
+            error, -EINVAL,
+            "%s cuts its own lines (`length` or `hop`), so no table fits their samples",
+            subject->name);
+    if (subject->recipe->output.channels > 1)
+        return error_set(error, -EINVAL,
+                         "%s has %u channels, which would share one table; give each a pipeline "
+                         "of its own, with `channel`",
+                         subject->name, subject->recipe->output.channels);
+    return 0;
+}
+
+int subject_learn(struct subject *subject, struct error *error)
+{
+    json_t *description = NULL;
+
+    input_settings_init(&subject->input);
+    pipeline_settings_init(&subject->pipeline);
+    int result = control_describe(subject->runtime_dir, subject->name, &description, error);
+
+    if (result == 0)
+        result = adopt(subject, description, error);
+    json_decref(description);
+    return result;
+}
+
+void subject_free(struct subject *subject)
+{
+    settings_free(&subject->input.base);
+    settings_free(&subject->pipeline.base);
+    free(subject->recipe);
+}
+
+static int apply(struct settings *settings, const struct override *overrides, struct error *error)
+{
+    int result = 0;
+
+    for (; result == 0 && overrides->key; overrides++)
+        result =
+            overrides->text
+                ? settings_set(settings, overrides->key, overrides->text, NULL, error)
+                : settings_set_table(settings, overrides->key, "table", overrides->table, error);
+    return result;
+}
+
+/* The lines become one frame of an input that needs no decoding. */
+static int compile(const struct subject *subject, const struct lines *decoded,
+                   const struct override *overrides, struct recipe **recipe, struct error *error)
+{
+    char samples[24];
+    char lines[24];
+    const struct override plain_input[] = {
+        {"format", subject->input.format.is_complex ? "cf64" : "f64", NULL},
+        {"samples", samples, NULL},
+        {"lines", lines, NULL},
+        {0},
+    };
+    static const struct override plain_output[] = {
+        {"channel", "all", NULL}, {"normalize", "none", NULL}, {"average", "1", NULL}, {0}};
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    const char *key;
+
+    snprintf(samples, sizeof samples, "%zu", decoded->length);
+    snprintf(lines, sizeof lines, "%zu", decoded->count);
+    input_settings_init(&input);
+    pipeline_settings_init(&pipeline);
+    int result = apply(&input.base, plain_input, error);
+
+    if (result == 0)
+        result = settings_merge(&pipeline.base, &subject->pipeline.base, error);
+    if (result == 0)
+        result = apply(&pipeline.base, plain_output, error);
+    if (result == 0)
+        result = apply(&pipeline.base, overrides, error);
+    if (result == 0)
+        result = recipe_compile(&input, &pipeline, recipe, &key, error);
+    settings_free(&input.base);
+    settings_free(&pipeline.base);
+    return result;
+}
+
+static void *frame_of(const struct lines *decoded, bool is_complex)
+{
+    size_t count = decoded->count * decoded->length;
+
+    if (is_complex)
+        return decoded->values;
+    double *reals = scratch(count, sizeof *reals);
+
+    for (size_t i = 0; i < count; i++)
+        reals[i] = creal(decoded->values[i]);
+    return reals;
+}
+
+int subject_transform(const struct subject *subject, const struct lines *decoded,
+                      const struct override *overrides, struct lines *bins, struct error *error)
+{
+    struct recipe *recipe = NULL;
+    struct reference reference;
+    int result = compile(subject, decoded, overrides, &recipe, error);
+
+    if (result < 0)
+        return result;
+    struct piece frame = {frame_of(decoded, subject->input.format.is_complex),
+                          (uint32_t)decoded->count, NULL};
+    struct reference_job job = {.inputs = &frame,
+                                .lines = decoded->count,
+                                .period = decoded->count,
+                                .channels = 1,
+                                .bins = recipe->output.samples};
+
+    *bins =
+        (struct lines){scratch(job.lines * job.bins, sizeof *bins->values), job.lines, job.bins};
+    if (reference_compute(recipe, &job, &reference) < 0)
+        result = error_set(error, -ENOMEM, "out of memory");
+    else
+        memcpy(bins->values, reference.values, job.lines * job.bins * sizeof *bins->values);
+    reference_free(&reference);
+    free(recipe);
+    return result;
+}

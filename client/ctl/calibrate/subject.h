@@ -1,0 +1,50 @@
+/* The pipeline that is being calibrated, and its chain in float64 on lines in memory. */
+#pragma once
+
+#include "client/ctl/calibrate/scratch.h"
+#include "common/dsp/recipe.h"
+#include "common/settings/settings.h"
+
+#include <complex.h>
+
+struct subject {
+    const char *runtime_dir;
+    const char *name;
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    struct recipe *recipe;
+};
+
+struct lines {
+    double complex *values; /* [count][length] */
+    size_t count;
+    size_t length;
+};
+
+/* A setting to try in place of the pipeline's: `text`, or else `table`. */
+struct override {
+    const char *key;
+    const char *text;
+    const struct table *table;
+};
+
+/* Asks the daemon. Call subject_free() whatever this returns. */
+int subject_learn(struct subject *subject, struct error *error);
+void subject_free(struct subject *subject);
+
+/*
+ * Puts decoded lines through the chain as far as the kept bins, unnormalised. `overrides` ends with
+ * a NULL key.
+ */
+int subject_transform(const struct subject *subject, const struct lines *decoded,
+                      const struct override *overrides, struct lines *bins, struct error *error);
+
+static inline double complex *lines_at(const struct lines *lines, size_t line)
+{
+    return lines->values + line * lines->length;
+}
+
+static inline double power_of(double complex value)
+{
+    return creal(value) * creal(value) + cimag(value) * cimag(value);
+}

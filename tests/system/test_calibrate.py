@@ -1,0 +1,237 @@
+"""`sigpiped-ctl calibrate`, judged by what the pipeline then makes of fringes."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import scipy.signal
+
+from harness import wait_until
+from harness.daemon import section
+from harness.sandbox import read_log
+
+N, PADDING = 1024, 16
+T = np.linspace(0, 1, N)
+# A grating spectrometer, whose pixels are even in wavelength, and some glass in one arm.
+K = 1 / (780 + 130 * T + 9 * T**2)
+K = (K - K[0]) / (K[-1] - K[0])
+GLASS = 38 * (K - 0.5) ** 2 - 21 * (K - 0.5) ** 3
+FLAT, GAUSSIAN = np.ones(N), np.exp(-(((T - 0.47) / 0.27) ** 2))
+
+
+def start(start_daemon, format="f32", lines=128, **pipeline):
+    return start_daemon(
+        section("input camera", format=format, samples=N, lines=lines)
+        + section("pipeline oct", input="camera", **{"fft_size": N * PADDING, **pipeline})
+    )
+
+
+def fringes(depth, source=FLAT, lines=8, noise=0.0, seed=0, k=K, glass=GLASS):
+    """A mirror at a signed depth in bins, with the phase wandering from line to line."""
+    rng = np.random.default_rng([seed, int(abs(depth))])
+    phase = 2 * np.pi * depth * k * (N - 1) / N + glass + rng.uniform(0, 7, (lines, 1))
+    return source * (2 + np.cos(phase)) + noise * rng.standard_normal((lines, N))
+
+
+def width(magnitudes):
+    """The full width at half its height of the strongest peak past zero delay, in bins of N."""
+    peak = 10 * PADDING + np.argmax(magnitudes[10 * PADDING :])
+    half = magnitudes[peak] / 2
+
+    def reach(side):
+        below = np.argmax(side < half)
+        return below - (half - side[below]) / (side[below - 1] - side[below])
+
+    return (reach(magnitudes[peak:]) + reach(magnitudes[peak::-1])) / PADDING
+
+
+def own_width(source):
+    """That of a perfect instrument with this source."""
+    even = np.interp(T, K, source) * scipy.signal.get_window("hann", N)
+    return width(np.abs(np.fft.rfft(even * np.cos(2 * np.pi * 200 * T), N * PADDING)))
+
+
+def through(daemon, lines, format="f32", dtype="f4"):
+    with daemon.consumer("oct") as consumer:
+        with daemon.producer("camera", format, N) as producer:
+            producer.send(np.atleast_2d(lines).astype(dtype), lines=len(np.atleast_2d(lines)))
+        return consumer.receive().values[:, 0]
+
+
+def calibrate(daemon, kind, *recordings, flags=(), table="table.npy", **options):
+    paths = [daemon.path / f"recording{i}.npy" for i in range(len(recordings))]
+    for path, recording in zip(paths, recordings):
+        np.save(path, recording)
+    save = ("--save", daemon.path / table, "--force")
+    return daemon.ctl("calibrate", "oct", kind, "--from", *paths, *save, *flags, **options)
+
+
+@pytest.mark.parametrize("darks_removed", [True, False])
+def test_the_two_real_mirrors_come_out_under_2_5_bins(start_daemon, data, darks_removed):
+    def load(name):
+        return np.load(data / "oct-pyoctcal" / f"{name}.npy").astype("f8")
+
+    clean = [
+        load(f"mirror{n}") + load("dark_not") - load("dark_ref") - load(f"dark_sample{n}")
+        for n in (1, 2)
+    ]
+    recorded = clean if darks_removed else [load("mirror1"), load("mirror2")]
+    daemon = start(start_daemon)
+    widths = [width(through(daemon, fringe)[0]) for fringe in clean]
+    assert widths == pytest.approx([7.31, 14.94], abs=1 / PADDING)  # published to the point
+
+    print(calibrate(daemon, "resample", *recorded).stdout)
+    curvatures = []
+    for mirror, fringe in zip(recorded, clean):
+        said = calibrate(daemon, "dispersion", mirror).stdout
+        measured = width(through(daemon, fringe)[0])
+        print(said, measured)
+        assert measured <= 2.5
+        assert float(re.search(r"([\d.]+) after", said)[1]) == pytest.approx(measured, abs=0.05)
+        curvatures.append(np.polyfit(T[256:768], np.load(daemon.path / "table.npy")[256:768], 2)[0])
+    assert curvatures[0] * curvatures[1] < 0
+
+
+@pytest.mark.parametrize("source", [FLAT, GAUSSIAN], ids=["flat", "gaussian"])
+@pytest.mark.parametrize(
+    ("depths", "flags"),
+    [
+        ((90, -210), ()),
+        ((-330, 60), ()),
+        ((80, 300), ("--sides", "same")),
+        ((70, 180, 310), ()),
+        ((-250, 100, -60, 340), ()),
+    ],
+)
+def test_known_chirp_and_dispersion_leave_the_windows_own_width(
+    start_daemon, source, depths, flags
+):
+    daemon = start(start_daemon, interpolation="lanczos")
+    calibrate(daemon, "resample", *(fringes(d, source, noise=0.2) for d in depths), flags=flags)
+    calibrate(daemon, "dispersion", fringes(150, source, noise=0.2))
+
+    clean = np.vstack([fringes(depth, source, lines=1) for depth in range(20, 420, 20)])
+    widths = [width(line) for line in through(daemon, clean)]
+    print(own_width(source), max(widths))
+    assert widths == pytest.approx([own_width(source)] * len(widths), rel=0.05)
+
+
+def test_one_file_may_hold_a_line_for_each_depth(start_daemon):
+    daemon = start(start_daemon)
+    sweep = np.vstack([fringes(depth, lines=1, noise=0.05) for depth in (50, 120, 200, 290)])
+    assert calibrate(daemon, "resample", sweep).stdout.count("mirror at") == 4
+    assert np.load(daemon.path / "table.npy") == pytest.approx(
+        np.interp(T, K, np.arange(N)), abs=0.3
+    )
+
+
+@pytest.mark.sanitize
+def test_an_ordinary_sample_gives_the_dispersion(start_daemon):
+    rng = np.random.default_rng(5)
+    glass = 38 * (T - 0.5) ** 2 - 21 * (T - 0.5) ** 3
+    depths = rng.uniform(60, 260, (64, 25, 1))
+    phases = 2 * np.pi * depths * T + glass + rng.uniform(0, 7, depths.shape)
+    tissue = (rng.exponential(1, depths.shape) * np.cos(phases)).sum(1)
+    daemon = start(start_daemon)
+    said = calibrate(daemon, "dispersion", GAUSSIAN * (40 + tissue) + rng.normal(0, 0.1, (64, N)))
+
+    assert "sharpness" in said.stdout
+    mirror = fringes(200, GAUSSIAN, lines=1, k=T, glass=glass)
+    ideal = fringes(200, GAUSSIAN, lines=1, k=T, glass=0) * scipy.signal.get_window("hann", N)
+    expected = width(np.abs(np.fft.rfft(ideal[0], N * PADDING)))
+    assert width(through(daemon, mirror)[0]) == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("table", ["table.npy", "table.csv"])
+def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_daemon, table):
+    rng = np.random.default_rng(1)
+    dark = np.round(900 * GAUSSIAN + 30 * np.cos(300 * T) + rng.normal(200, 3, (100, N)))
+    daemon = start_daemon(
+        section("input camera", format="u16", samples=N, lines=100, offset=100, gain=0.5)
+        + section("pipeline oct", input="camera", bins="2:300")
+    )
+    decoded = (dark - 100) * 0.5
+    rest = np.fft.rfft((decoded - decoded.mean(0)) * scipy.signal.get_window("hann", N))[:, 2:300]
+
+    for kind, key in (("background", "background"), ("fixed-pattern", "fixed_pattern")):
+        said = calibrate(daemon, kind, dark[:30].astype("u2"), dark[30:], table=table).stdout
+        before, after = map(float, re.findall(r"(-?[\d.]+) dB", said))
+        assert after == pytest.approx(10 * np.log10(np.mean(np.abs(rest) ** 2)), abs=0.06)
+        assert before > after + 20
+        in_force = through(daemon, dark, "u16", "u2")
+        assert np.abs(in_force - np.abs(rest)).max() < 1e-5 * decoded.sum(1).max()
+
+        # The line that it prints gives the same from the saved file.
+        daemon.ctl("set", "oct", said.splitlines()[-1].replace(" = ", "="))
+        assert np.array_equal(through(daemon, dark, "u16", "u2"), in_force)
+        daemon.ctl("set", "oct", f"{key}=")
+
+
+def test_live_frames_serve_as_well_as_files(start_daemon):
+    daemon = start(start_daemon, lines=8)
+    table = daemon.path / "k.npy"
+    command = daemon.start_ctl(
+        "calibrate", "oct", "resample", "--save", table, "--lines", "8", stdin=subprocess.PIPE
+    )
+    with daemon.producer("camera", "f32", N) as producer:
+        for number, depth in enumerate((90, -210), 1):
+            wait_until(lambda n=number: f"depth {n} of 2" in read_log(command), "the prompt")
+            command.stdin.write(b"\n")
+            command.stdin.flush()
+            wait_until(lambda: daemon.stream("camera")["consumers"], "calibrate to attach")
+            producer.send(fringes(depth, noise=0.05).astype("f4"))
+    command.stdin.close()
+    assert command.wait() == 0
+    assert np.load(table) == pytest.approx(np.interp(T, K, np.arange(N)), abs=0.3)
+    assert daemon.stream("oct")["generation"] == 2
+
+
+NOISE = np.random.default_rng(2).standard_normal((8, N))
+CODES = 2000 * fringes(100) - 1000
+
+
+@pytest.mark.parametrize("kind", ["resample", "dispersion"])
+@pytest.mark.parametrize(
+    ("recording", "reason"),
+    [
+        (NOISE, "no usable fringe"),
+        (NOISE[0], "no usable fringe"),
+        (np.zeros(N), "no usable fringe"),
+        (np.full((8, N), 7.0), "no usable fringe"),
+        (100 * GAUSSIAN + NOISE, "no usable fringe"),
+        (fringes(3, lines=1, glass=0), "no usable fringe"),
+        (np.minimum(CODES, 4095).astype("u2"), "clipped"),
+        (np.clip(40 * CODES - 60000, 0, 65535).astype("u2"), "clipped"),
+        (np.minimum(fringes(100, noise=0.02), 2.8), "clipped"),
+        (np.where(T == 0, np.nan, fringes(100)), "NaN"),
+    ],
+    ids=range(10),
+)
+def test_a_useless_recording_is_refused_and_changes_nothing(start_daemon, kind, recording, reason):
+    daemon = start(start_daemon, lines=8)
+    others = [fringes(-200)] if kind == "resample" else []
+    refusal = calibrate(daemon, kind, recording, *others, expect=1).stderr
+    assert reason in refusal and "recording0.npy" in refusal
+    assert daemon.stream("oct")["generation"] == 1
+    assert not (daemon.path / "table.npy").exists()
+
+
+@pytest.mark.parametrize("name", ["dark_not", "dark_ref", "dark_sample1", "dark_sample2"])
+def test_a_real_dark_reading_has_no_usable_fringe(start_daemon, data, name):
+    dark = np.load(data / "oct-pyoctcal" / f"{name}.npy")
+    assert "no usable fringe" in calibrate(start(start_daemon), "dispersion", dark, expect=1).stderr
+
+
+def test_one_depth_is_not_enough_and_no_table_is_overwritten(start_daemon):
+    daemon = start(start_daemon)
+    assert "one depth" in calibrate(daemon, "resample", fringes(100), expect=1).stderr
+    twice = (fringes(100), fringes(100, seed=1))
+    refusal = calibrate(daemon, "resample", *twice, flags=("--sides", "same"), expect=1)
+    assert "same depth" in refusal.stderr
+
+    kept = daemon.path / "kept.npy"
+    kept.write_text("mine")
+    refusal = daemon.ctl("calibrate", "oct", "background", "--save", kept, expect=None)
+    assert refusal.returncode and "--force" in refusal.stderr and kept.read_text() == "mine"
