@@ -7,11 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Two keep both directions of the link busy; the others cover kernels and wake-ups. */
-#define DEFAULT_WORKERS 4
+/* Two keep both directions of the link busy; the others cover kernels, and sleeping while they run.
+ */
+#define DEFAULT_WORKERS 6
 /* A smaller part is done sooner than a second worker wakes up to share it. */
 #define PART_BYTES (8 * MIB)
-/* Longer than a few frames queued on the link, and 6% of a core at 100 frames a second. */
+/* Past this a wake-up adds little to the wait. It is 6% of a core at 100 frames a second. */
 #define ADAPTIVE_SPIN_NS (600 * NS_PER_US)
 
 #ifdef __SANITIZE_ADDRESS__
@@ -165,13 +166,15 @@ void backend_unshare(struct backend *backend, struct backend_memory *memory)
     free(memory);
 }
 
-int device_wait(const struct backend *backend, const struct worker *worker, struct error *error)
+int device_wait(const struct backend *backend, const struct worker *worker, bool is_urgent,
+                struct error *error)
 {
     enum wait_mode mode = backend->options.wait;
+    bool spins = mode == WAIT_SPIN || (mode == WAIT_ADAPTIVE && is_urgent);
     uint64_t start = clock_now_ns();
     cudaError_t code = cudaErrorNotReady;
 
-    while (code == cudaErrorNotReady && mode != WAIT_BLOCK &&
+    while (code == cudaErrorNotReady && spins &&
            (mode == WAIT_SPIN || clock_now_ns() - start < ADAPTIVE_SPIN_NS))
         code = cudaStreamQuery(worker->stream);
     if (code == cudaErrorNotReady) {

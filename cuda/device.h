@@ -37,5 +37,6 @@ int device_enter(const struct backend *backend, struct error *error);
 
 int device_allocate(void **memory, uint64_t bytes, struct error *error);
 
-/* Returns once the worker's stream is empty. */
-int device_wait(const struct backend *backend, const struct worker *worker, struct error *error);
+/* Returns once the worker's stream is empty. WAIT_ADAPTIVE spins only for what is urgent. */
+int device_wait(const struct backend *backend, const struct worker *worker, bool is_urgent,
+                struct error *error);

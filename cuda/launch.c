@@ -62,17 +62,19 @@ static int queue_general(struct task *task, struct launch *tile)
 
     if (tile->samples)
         result = queue_threads(task, KERNEL_DECODE, tile,
-                               rows * recipe->length * launch_components(tile));
+                               rows * threads_for_row(recipe->length * launch_components(tile)));
     if (result == 0 && recipe->background == BACKGROUND_LINE_MEAN)
         result = queue_threads(task, KERNEL_LINE_SUMS, tile, rows * BLOCK_THREADS);
     if (result == 0 && recipe->background == BACKGROUND_HIGHPASS)
         result = queue_threads(task, KERNEL_RUNNING_SUMS, tile, rows * BLOCK_THREADS);
     if (result == 0)
-        result = queue_threads(task, KERNEL_PREPARE, tile, rows * tile->points);
+        result = queue_threads(task, tile->samples ? KERNEL_PREPARE_SAMPLES : KERNEL_PREPARE_INPUT,
+                               tile, rows * threads_for_row(tile->points));
     if (result == 0 && tile->points > 1)
         result = queue_cufft(task, tile, rows);
     if (result == 0)
-        result = queue_threads(task, KERNEL_FINISH, tile, rows * recipe->output.samples);
+        result = queue_threads(task, KERNEL_FINISH, tile,
+                               rows * threads_for_row(recipe->output.samples));
     return result;
 }
 

@@ -4,9 +4,10 @@
 #include "common/base/clock.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-#define ROUNDS 3
-#define ROUND_NS (50 * NS_PER_MS)
+#define ROUNDS 5
+#define ROUND_NS (30 * NS_PER_MS)
 #define PATTERN_BYTES 1000003 /* a prime, so that no two lines are alike */
 #define FINITE_BYTE_MASK 0x3f /* no float's exponent is then all ones */
 
@@ -22,12 +23,23 @@ void measure_fill(void *data, uint64_t bytes)
         memcpy((char *)data + done, data, min_u64(bytes - done, PATTERN_BYTES));
 }
 
-int measure_best(int (*round)(void *context, uint64_t steps, struct error *error), void *context,
-                 double *seconds, struct error *error)
+static int compare_doubles(const void *a, const void *b)
 {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double measure_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), compare_doubles);
+    return values[count / 2];
+}
+
+int measure_rounds(int (*round)(void *context, uint64_t steps, struct error *error), void *context,
+                   double *seconds, struct error *error)
+{
+    double times[ROUNDS];
     uint64_t steps = 1;
 
-    *seconds = INFINITY;
     for (int counted = 0; counted < ROUNDS;) {
         uint64_t start = clock_now_ns();
         int result = round(context, steps, error);
@@ -35,13 +47,12 @@ int measure_best(int (*round)(void *context, uint64_t steps, struct error *error
 
         if (result < 0)
             return result;
-        if (elapsed < ROUND_NS) {
+        if (elapsed < ROUND_NS)
             steps *= 2;
-            continue;
-        }
-        *seconds = fmin(*seconds, (double)elapsed / NS_PER_S / (double)steps);
-        counted++;
+        else
+            times[counted++] = (double)elapsed / NS_PER_S / (double)steps;
     }
+    *seconds = measure_median(times, ROUNDS);
     return 0;
 }
 

@@ -19,12 +19,12 @@ int measure_resident(struct backend *backend, bool kernels, const struct recipe 
 /* Bytes that vary like data, and are finite numbers in every format. */
 void measure_fill(void *data, uint64_t bytes);
 
-/*
- * A limit is the best that the machine can do, so this gives the least seconds for each step over
- * several rounds. `round` does `steps` of them and waits.
- */
-int measure_best(int (*round)(void *context, uint64_t steps, struct error *error), void *context,
-                 double *seconds, struct error *error);
+/* Sorts them. */
+double measure_median(double *values, size_t count);
+
+/* The seconds for one step, as the median of several rounds. `round` does `steps` and waits. */
+int measure_rounds(int (*round)(void *context, uint64_t steps, struct error *error), void *context,
+                   double *seconds, struct error *error);
 
 static inline uint64_t frame_bytes(const struct geometry *geometry)
 {

@@ -4,12 +4,12 @@
 #include "common/base/clock.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #define ROTATION_BYTES (128 * MIB) /* each way: more than the host's cache holds */
 #define BULK_BYTES (16 * MIB)
 #define SINGLE_COPIES 501
+#define MAX_STREAMS 2 /* each way: on some machines one leaves gaps between its copies */
 
 /* One direction. */
 struct lane {
@@ -19,8 +19,9 @@ struct lane {
     uint64_t slots;
     char *host;
     struct backend_memory *memory;
-    void *device;
-    cudaStream_t stream;
+    char *device; /* a slot for each stream */
+    cudaStream_t streams[MAX_STREAMS];
+    uint32_t streams_used;
 };
 
 static int open_lane(struct backend *backend, struct lane *lane, struct error *error)
@@ -39,17 +40,18 @@ static int open_lane(struct backend *backend, struct lane *lane, struct error *e
     int result = backend_share(backend, host, bytes, &lane->memory, error);
 
     if (result == 0)
-        result = device_allocate(&lane->device, lane->copy_bytes, error);
-    if (result < 0)
-        return result;
-    return check_cuda(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking),
-                      "create a stream", error);
+        result = device_allocate((void **)&lane->device, MAX_STREAMS * lane->slot_bytes, error);
+    for (int index = 0; result == 0 && index < MAX_STREAMS; index++)
+        result = check_cuda(cudaStreamCreateWithFlags(&lane->streams[index], cudaStreamNonBlocking),
+                            "create a stream", error);
+    lane->streams_used = 1;
+    return result;
 }
 
 static void close_lane(struct backend *backend, struct lane *lane)
 {
-    if (lane->stream)
-        (void)cudaStreamDestroy(lane->stream);
+    for (int index = 0; index < MAX_STREAMS && lane->streams[index]; index++)
+        (void)cudaStreamDestroy(lane->streams[index]);
     if (lane->device)
         (void)cudaFree(lane->device);
     backend_unshare(backend, lane->memory);
@@ -60,19 +62,23 @@ static void close_lane(struct backend *backend, struct lane *lane)
 static cudaError_t queue_copy(const struct lane *lane, uint64_t step)
 {
     char *slot = lane->host + step % lane->slots * lane->slot_bytes;
+    char *device = lane->device + step % lane->streams_used * lane->slot_bytes;
+    cudaStream_t stream = lane->streams[step % lane->streams_used];
 
     if (lane->way == cudaMemcpyHostToDevice)
-        return cudaMemcpyAsync(lane->device, slot, lane->copy_bytes, lane->way, lane->stream);
-    return cudaMemcpyAsync(slot, lane->device, lane->copy_bytes, lane->way, lane->stream);
+        return cudaMemcpyAsync(device, slot, lane->copy_bytes, lane->way, stream);
+    return cudaMemcpyAsync(slot, device, lane->copy_bytes, lane->way, stream);
 }
 
 /* By spinning, whatever the device's own way is: a wake-up is no part of a limit. */
 static cudaError_t drain(const struct lane *lane)
 {
-    cudaError_t code = cudaErrorNotReady;
+    cudaError_t code = cudaSuccess;
 
-    while (code == cudaErrorNotReady)
-        code = cudaStreamQuery(lane->stream);
+    for (uint32_t index = 0; code == cudaSuccess && index < lane->streams_used; index++)
+        do
+            code = cudaStreamQuery(lane->streams[index]);
+        while (code == cudaErrorNotReady);
     return code;
 }
 
@@ -88,15 +94,26 @@ static int copy_both_ways(void *context, uint64_t steps, struct error *error)
     return check_cuda(code, "measure the link", error);
 }
 
-static int compare_times(const void *a, const void *b)
+static int copy_at_best(struct lane *lanes, double *seconds, struct error *error)
 {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
+    *seconds = INFINITY;
+    for (uint32_t streams = 1; streams <= MAX_STREAMS; streams++) {
+        double measured;
+
+        lanes[0].streams_used = lanes[1].streams_used = streams;
+
+        int result = measure_rounds(copy_both_ways, lanes, &measured, error);
+
+        if (result < 0)
+            return result;
+        *seconds = fmin(*seconds, measured);
+    }
+    return 0;
 }
 
 static int copy_singly(const struct lane *lane, double *seconds, struct error *error)
 {
-    uint64_t times[SINGLE_COPIES];
+    double times[SINGLE_COPIES];
 
     for (uint64_t step = 0; step < SINGLE_COPIES; step++) {
         uint64_t start = clock_now_ns();
@@ -106,13 +123,9 @@ static int copy_singly(const struct lane *lane, double *seconds, struct error *e
             code = drain(lane);
         if (code != cudaSuccess)
             return check_cuda(code, "measure the link", error);
-        times[step] = clock_now_ns() - start;
+        times[step] = (double)(clock_now_ns() - start) / NS_PER_S;
     }
-    qsort(times, SINGLE_COPIES, sizeof(times[0]), compare_times);
-
-    uint64_t median = times[SINGLE_COPIES / 2];
-
-    *seconds = (double)median / NS_PER_S;
+    *seconds = measure_median(times, SINGLE_COPIES);
     return 0;
 }
 
@@ -132,7 +145,7 @@ int measure_link(struct backend *backend, enum link_test test, const struct reci
         result = open_lane(backend, &lanes[1], error);
     if (result == 0)
         result = test == LINK_ONE ? copy_singly(&lanes[0], seconds, error)
-                                  : measure_best(copy_both_ways, lanes, seconds, error);
+                                  : copy_at_best(lanes, seconds, error);
     if (result == 0)
         *seconds /= (double)frames;
     close_lane(backend, &lanes[0]);

@@ -40,7 +40,7 @@ static int run_jobs(void *context, uint64_t steps, struct error *error)
                                                 half, cudaMemcpyDeviceToDevice, worker->stream),
                                 "copy within the GPU", error);
     }
-    return result < 0 ? result : device_wait(test->backend, worker, error);
+    return result < 0 ? result : device_wait(test->backend, worker, true, error);
 }
 
 static int upload_frames(const struct resident *test, uint64_t bytes, struct error *error)
@@ -112,7 +112,7 @@ int measure_resident(struct backend *backend, bool kernels, const struct recipe 
     if (result == 0 && kernels)
         result = backend_plan(backend, recipe, &test.plan, error);
     if (result == 0)
-        result = measure_best(run_jobs, &test, seconds, error);
+        result = measure_rounds(run_jobs, &test, seconds, error);
     if (result == 0)
         *seconds /= (double)frames;
     backend_plan_free(test.plan);

@@ -1,15 +1,19 @@
-/* Copies a recipe's tables to the GPU, with those that only the kernels need. */
+/* Copies a recipe's tables to the GPU, in the form that the kernels want. */
 #include "cuda/plan.h"
 
 #include <stdlib.h>
 
 #define TABLE_ALIGNMENT 256
 
-/* Where each table lies in the block, after the recipe itself. */
+/* Where each table lies in the block. */
 struct block {
     uint64_t decoders;
+    uint64_t background;
+    uint64_t tap_first;
+    uint64_t tap_weights;
     uint64_t window;
     uint64_t twiddles;
+    uint64_t pattern;
     uint64_t bytes;
 };
 
@@ -23,7 +27,20 @@ static uint32_t team_size(const struct backend_plan *plan)
     return plan->launch.points / FUSED_HELD(plan->launch.points);
 }
 
-static void fill_twiddles(const struct backend_plan *plan, float *twiddles)
+static size_t twiddle_count(const struct backend_plan *plan)
+{
+    if (plan->fused)
+        return (size_t)TWIDDLE_COUNT * team_size(plan);
+    return plan->launch.paired ? plan->recipe->first_bin + plan->recipe->output.samples : 0;
+}
+
+static void set_twiddle(float *twiddles, size_t index, double turns)
+{
+    twiddles[2 * index] = (float)cos(2 * M_PI * turns);
+    twiddles[2 * index + 1] = (float)-sin(2 * M_PI * turns);
+}
+
+static void fill_fused_twiddles(const struct backend_plan *plan, float *twiddles)
 {
     uint32_t points = plan->launch.points;
     uint32_t held = FUSED_HELD(points);
@@ -37,28 +54,63 @@ static void fill_twiddles(const struct backend_plan *plan, float *twiddles)
             [TWIDDLE_UNPAIRING] = third / 2,
         };
 
-        for (size_t kind = 0; kind < TWIDDLE_COUNT; kind++) {
-            float *twiddle = twiddles + 2 * (kind * team_size(plan) + rank);
-
-            twiddle[0] = (float)cos(2 * M_PI * turns[kind]);
-            twiddle[1] = (float)-sin(2 * M_PI * turns[kind]);
-        }
+        for (size_t kind = 0; kind < TWIDDLE_COUNT; kind++)
+            set_twiddle(twiddles, kind * team_size(plan) + rank, turns[kind]);
     }
+}
+
+static uint64_t background_bytes(const struct backend_plan *plan)
+{
+    bool has_table = plan->recipe->background == BACKGROUND_TABLE;
+
+    return has_table ? sizeof(float) * plan->recipe->length * launch_components(&plan->launch) : 0;
+}
+
+static uint64_t pattern_bytes(const struct recipe *recipe)
+{
+    bool has_table = recipe->fixed_pattern == FIXED_PATTERN_TABLE;
+
+    return has_table ? 2 * sizeof(float) * recipe->output.samples : 0;
+}
+
+static uint64_t tap_first_bytes(const struct recipe *recipe)
+{
+    return recipe->taps ? sizeof(int32_t) * recipe->resampled : 0;
+}
+
+static uint64_t append(struct block *block, uint64_t bytes)
+{
+    uint64_t start = block->bytes;
+
+    block->bytes = round_up(start + bytes, TABLE_ALIGNMENT);
+    return start;
 }
 
 static struct block lay_out(const struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
-    struct block block;
+    struct block block = {0};
 
-    block.decoders = round_up(recipe->bytes, TABLE_ALIGNMENT);
-    block.window = round_up(block.decoders + recipe->output.channels * sizeof(struct step_decoder),
-                            TABLE_ALIGNMENT);
-    block.twiddles = round_up(
-        block.window + window_floats(recipe, recipe->fft_size) * sizeof(float), TABLE_ALIGNMENT);
-    block.bytes =
-        block.twiddles + (plan->fused ? 2 * sizeof(float) * TWIDDLE_COUNT * team_size(plan) : 0);
+    block.decoders = append(&block, recipe->output.channels * sizeof(struct step_decoder));
+    block.background = append(&block, background_bytes(plan));
+    block.tap_first = append(&block, tap_first_bytes(recipe));
+    block.tap_weights =
+        append(&block, round_up(recipe->taps, TAPS_TOGETHER) * recipe->resampled * sizeof(float));
+    block.twiddles = append(&block, 2 * sizeof(float) * twiddle_count(plan));
+    block.pattern = append(&block, pattern_bytes(recipe));
+    block.window = append(&block, window_floats(recipe, recipe->fft_size) * sizeof(float));
     return block;
+}
+
+static void fill_taps(const struct recipe *recipe, float *grouped)
+{
+    const float *weights = recipe_at(recipe, recipe->tap_weights);
+    size_t count = recipe->resampled;
+
+    for (size_t tap = 0; tap < recipe->taps; tap++)
+        for (size_t j = 0; j < count; j++)
+            grouped[(tap / TAPS_TOGETHER * count + j) * TAPS_TOGETHER + tap % TAPS_TOGETHER] =
+                weights[tap * count + j];
 }
 
 static void fill(const struct backend_plan *plan, const struct block *block, char *host)
@@ -67,31 +119,38 @@ static void fill(const struct backend_plan *plan, const struct block *block, cha
     const float *weights = recipe_at(recipe, recipe->window);
     struct step_decoder *decoders = (struct step_decoder *)(host + block->decoders);
     float *window = (float *)(host + block->window);
+    float *twiddles = (float *)(host + block->twiddles);
 
-    memcpy(host, recipe, recipe->bytes);
     for (uint32_t channel = 0; channel < recipe->output.channels; channel++)
         decoders[channel] = step_decoder_of(recipe, channel);
+    memcpy(host + block->background, recipe_at(recipe, recipe->background_table),
+           background_bytes(plan));
+    memcpy(host + block->tap_first, recipe_at(recipe, recipe->tap_first), tap_first_bytes(recipe));
+    memcpy(host + block->pattern, recipe_at(recipe, recipe->fixed_pattern_table),
+           pattern_bytes(recipe));
+    fill_taps(recipe, (float *)(host + block->tap_weights));
     for (uint64_t index = 0; index < window_floats(recipe, recipe->resampled); index++)
         window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];
     if (plan->fused)
-        fill_twiddles(plan, (float *)(host + block->twiddles));
+        fill_fused_twiddles(plan, twiddles);
+    for (size_t index = 0; !plan->fused && index < twiddle_count(plan); index++)
+        set_twiddle(twiddles, index, (double)index / recipe->fft_size);
 }
 
 static void point_into(struct backend_plan *plan, const struct block *block)
 {
-    const struct recipe *recipe = plan->recipe;
     struct launch *launch = &plan->launch;
     char *tables = plan->tables;
 
     launch->decoders = (const struct step_decoder *)(tables + block->decoders);
     launch->window = (const float *)(tables + block->window);
     launch->twiddles = (const float *)(tables + block->twiddles);
-    launch->tap_first = (const int32_t *)(tables + recipe->tap_first);
-    launch->tap_weights = (const float *)(tables + recipe->tap_weights);
-    if (recipe->background == BACKGROUND_TABLE)
-        launch->background = (float *)(tables + recipe->background_table);
-    if (recipe->fixed_pattern == FIXED_PATTERN_TABLE)
-        launch->pattern = (float *)(tables + recipe->fixed_pattern_table);
+    launch->tap_first = (const int32_t *)(tables + block->tap_first);
+    launch->tap_weights = (const float *)(tables + block->tap_weights);
+    if (background_bytes(plan))
+        launch->background = (float *)(tables + block->background);
+    if (pattern_bytes(plan->recipe))
+        launch->pattern = (float *)(tables + block->pattern);
 }
 
 int plan_upload_tables(struct backend_plan *plan, struct error *error)

@@ -6,7 +6,7 @@
 #define TILE_COPY_BYTES (8 * MIB)        /* of the input, and of the output */
 #define TILE_WORK_BYTES (32 * MIB)       /* of all the buffers between them */
 #define LINE_COPY_LIMIT (384 * MIB)      /* holds the longest transform of the widest format */
-#define BATCH_POINTS (UINT64_C(1) << 19) /* fills a GPU, yet wastes little on a job of one line */
+#define BATCH_POINTS (UINT64_C(1) << 20) /* fills a GPU, yet wastes little on a job of one line */
 #define POINT_BYTES (2 * sizeof(float))
 
 /* The most that transfer_in() may copy for that many lines, wherever they start. */

@@ -2,6 +2,7 @@
 #include "cuda/launch.h"
 #include "cuda/transfer.h"
 
+#define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
 #define MAX_LAUNCH_LINES (UINT32_C(1) << 30)
 
 static void *buffer_of(const struct task *task, enum buffer kind)
@@ -184,6 +185,15 @@ int task_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
     return result;
 }
 
+/* Otherwise the other workers keep the GPU busy while this one sleeps and wakes. */
+static bool is_urgent(const struct backend_plan *plan, const struct part *part)
+{
+    const struct geometry *input = &plan->recipe->input;
+    uint64_t input_lines = divide_up(part->lines * plan->recipe->hop, input->samples);
+
+    return part->alone || geometry_bytes(input, input_lines) < SLEEP_WORTHY_BYTES;
+}
+
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error)
 {
@@ -192,5 +202,7 @@ int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *p
 
     if (result == 0)
         result = task_queue(plan, worker, part, transfer_choose_route(plan, part), error);
-    return result < 0 ? result : device_wait(backend, &backend->workers[worker], error);
+    return result < 0
+               ? result
+               : device_wait(backend, &backend->workers[worker], is_urgent(plan, part), error);
 }

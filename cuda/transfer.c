@@ -10,7 +10,8 @@
  * Enough reads in flight to fill the link. With many more, every line would arrive at the end, and
  * the results could not leave while the rest of the input comes in.
  */
-#define LINK_BYTES_IN_FLIGHT (384 * KIB)
+#define LINK_BYTES_IN_FLIGHT (512 * KIB)
+#define LEAST_LINES_IN_FLIGHT 32
 #define MAX_PITCH INT32_MAX
 
 /* From a bit of one line to a bit of another, among joined pieces. */
@@ -216,7 +217,7 @@ static int show_to_kernels(struct task *task, const struct spans *spans, enum bu
     if (shown->count == 1)
         return 0;
     if (*busy) {
-        int result = device_wait(task->plan->backend, worker, task->error);
+        int result = device_wait(task->plan->backend, worker, task->part->alone, task->error);
 
         if (result < 0)
             return result;
@@ -335,6 +336,17 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
     };
 }
 
+static uint32_t lines_to_fill_link(const struct backend_plan *plan)
+{
+    const struct launch *launch = &plan->launch;
+    uint64_t codes =
+        (uint64_t)plan->recipe->length * launch_components(launch) * plan->recipe->output.channels;
+    /* A line that goes through shared memory spends about half its time on other work. */
+    uint64_t bytes = LINK_BYTES_IN_FLIGHT * (launch->fused.intake == INTAKE_STAGED ? 2 : 1);
+
+    return (uint32_t)max_u64(bytes * 8 / (codes * launch->code_bits), LEAST_LINES_IN_FLIGHT);
+}
+
 struct route transfer_choose_route(const struct backend_plan *plan, const struct part *part)
 {
     const struct backend *backend = plan->backend;
@@ -347,15 +359,7 @@ struct route transfer_choose_route(const struct backend_plan *plan, const struct
     route.maps_input = (route.maps_input || !plan->stages_input) &&
                        are_registered(part->inputs, part->input_count);
     route.maps_output = route.maps_output && are_registered(part->outputs, part->output_count);
-    if (route.maps_input && route.maps_output && !backend->gpu.integrated) {
-        const struct launch *launch = &plan->launch;
-        uint64_t line_bytes =
-            divide_up(
-                (uint64_t)plan->recipe->length * launch->code_bits * launch_components(launch), 8) *
-            plan->recipe->output.channels;
-
-        route.lines_in_flight = (uint32_t)max_u64(LINK_BYTES_IN_FLIGHT / line_bytes,
-                                                  (uint64_t)backend->gpu.multiProcessorCount / 4);
-    }
+    if (route.maps_input && route.maps_output && !backend->gpu.integrated)
+        route.lines_in_flight = lines_to_fill_link(plan);
     return route;
 }

@@ -21,8 +21,11 @@ DEVICE_INLINE float quick_sqrt(float value)
     return value;
 }
 
-/* Keeps what depends on `value` inside its loop: hoisted, it would take every register. */
-DEVICE_INLINE uint32_t unhoistable(uint32_t value)
+/*
+ * Hides what the compiler knows of a value. It would otherwise hoist all that depends on it out of
+ * its loop, into more registers than there are, and turn constant offsets into bit operations.
+ */
+DEVICE_INLINE uint32_t opaque(uint32_t value)
 {
     asm volatile("" : "+r"(value));
     return value;
@@ -47,6 +50,16 @@ DEVICE_INLINE float2 operator*(float2 a, float2 b)
 DEVICE_INLINE float2 operator*(float2 a, float b)
 {
     return make_float2(a.x * b, a.y * b);
+}
+
+DEVICE_INLINE float multiply_add(float a, float weight, float sum)
+{
+    return fmaf(a, weight, sum);
+}
+
+DEVICE_INLINE float2 multiply_add(float2 a, float weight, float2 sum)
+{
+    return make_float2(fmaf(a.x, weight, sum.x), fmaf(a.y, weight, sum.y));
 }
 
 DEVICE_INLINE float2 conjugate(float2 a)
@@ -86,6 +99,9 @@ DEVICE_INLINE void unpair(float2 &low, float2 &high, float2 twiddle)
 {
     high = conjugate(high);
     butterfly(low, high);
+
+    float2 even = low;
+
     butterfly(low, high, times_minus_i(twiddle));
-    high = conjugate(high);
+    high.y = fmaf(-2, even.y, low.y); /* the conjugate, at no further cost */
 }

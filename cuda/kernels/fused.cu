@@ -45,8 +45,7 @@ static __global__ void __launch_bounds__(team<POINTS>::BLOCK,
 
     for (uint32_t line = blockIdx.x * TEAMS + which; line < tile.lines; line += gridDim.x * TEAMS)
         for (uint32_t channel = blockIdx.y; channel < tile.channels; channel += gridDim.y)
-            run_line<POINTS, PAIRED>(tile, {unhoistable(threadIdx.x) % TEAM, shared}, line,
-                                     channel);
+            run_line<POINTS, PAIRED>(tile, {opaque(threadIdx.x % TEAM), shared}, line, channel);
 }
 
 template <uint32_t SIZE> static const void *address_for(bool paired)

@@ -4,6 +4,8 @@
 #include "cuda/kernels/fft.cuh"
 #include "cuda/kernels/lines.cuh"
 
+#define TABLE_BATCH 16 /* the loads from a table that a thread has on their way together */
+
 DEVICE_INLINE const float *background_of(const launch &tile, uint32_t channel)
 {
     return tile.background + (size_t)channel * tile.background_pitch;
@@ -84,12 +86,20 @@ DEVICE_INLINE void subtract_mean(const launch &tile, const team<POINTS> &crew, f
 }
 
 template <uint32_t TEAM>
-DEVICE_INLINE void subtract_table(const float *__restrict__ table, uint32_t count, uint32_t rank,
-                                  float *__restrict__ line)
+DEVICE_INLINE void subtract_table(const float *table, uint32_t count, uint32_t rank, float *line)
 {
-#pragma unroll 8
-    for (uint32_t index = rank; index < count; index += TEAM)
-        line[index] -= __ldg(table + index);
+#pragma unroll 1
+    for (uint32_t first = rank; first < count; first += TABLE_BATCH * TEAM) {
+        float values[TABLE_BATCH];
+
+#pragma unroll
+        for (uint32_t k = 0; k < TABLE_BATCH; k++)
+            values[k] = first + k * TEAM < count ? __ldg(table + first + k * TEAM) : 0;
+#pragma unroll
+        for (uint32_t k = 0; k < TABLE_BATCH; k++)
+            if (first + k * TEAM < count)
+                (line + first)[k * TEAM] -= values[k];
+    }
 }
 
 DEVICE_INLINE float sum_between(const float *values, uint32_t step, uint32_t low, uint32_t high)
@@ -143,26 +153,65 @@ DEVICE_INLINE void highpass(const launch &tile, const team<POINTS> &crew, const 
     }
 }
 
-/* BATCH values at a time, so that their tables are on their way together. */
-template <uint32_t TEAM, uint32_t TAPS, uint32_t BATCH>
-DEVICE_INLINE void resample_line(const launch &tile, uint32_t rank, const float *line,
-                                 float *result)
+/* Value is float, or float2 for a complex line. Taps past an end of the line are rare. */
+template <uint32_t TAPS, typename Value>
+DEVICE_INLINE Value apply_taps(const recipe &chain, const Value *line, int32_t first,
+                               const float *weights)
 {
-    uint32_t count = tile.recipe.resampled * launch_components(&tile);
+    Value sum = {};
+
+    if (first >= 0 && first + TAPS <= chain.length) {
+#pragma unroll
+        for (int32_t tap = 0; tap < (int32_t)TAPS; tap++)
+            sum = multiply_add(line[first + tap], weights[tap], sum);
+    } else {
+#pragma unroll
+        for (int32_t tap = 0; tap < (int32_t)TAPS; tap++)
+            sum = multiply_add(line[clamp_to_line(chain, first + tap)], weights[tap], sum);
+    }
+    return sum;
+}
+
+template <uint32_t TEAM, uint32_t TAPS, typename Value>
+DEVICE_INLINE void resample_with(const launch &tile, uint32_t rank, const Value *line,
+                                 Value *result)
+{
+    constexpr uint32_t VECTORS = (TAPS + TAPS_TOGETHER - 1) / TAPS_TOGETHER;
+    constexpr uint32_t BATCH = 4 / VECTORS;
+    uint32_t count = tile.recipe.resampled;
 
 #pragma unroll 1
     for (uint32_t first = rank; first < count; first += BATCH * TEAM) {
-        float values[BATCH];
+        float weights[BATCH][TAPS_TOGETHER * VECTORS];
+        int32_t starts[BATCH];
 
 #pragma unroll
-        for (uint32_t k = 0; k < BATCH; k++)
-            values[k] = resample(tile, TAPS, min(first + k * TEAM, count - 1),
-                                 [=](uint32_t at) { return line[at]; });
+        for (uint32_t k = 0; k < BATCH; k++) {
+            uint32_t j = min(first + k * TEAM, count - 1);
+
+            starts[k] = __ldg(tile.tap_first + j);
+#pragma unroll
+            for (uint32_t vector = 0; vector < VECTORS; vector++)
+                load_taps(tile, j, vector, weights[k] + TAPS_TOGETHER * vector);
+        }
 #pragma unroll
         for (uint32_t k = 0; k < BATCH; k++)
             if (first + k * TEAM < count)
-                result[first + k * TEAM] = values[k];
+                (result + first)[k * TEAM] =
+                    apply_taps<TAPS>(tile.recipe, line, starts[k], weights[k]);
     }
+}
+
+template <uint32_t TEAM, typename Value>
+DEVICE_INLINE void resample_line(const launch &tile, uint32_t rank, const Value *line,
+                                 Value *result)
+{
+    if (tile.recipe.taps == 2)
+        resample_with<TEAM, 2>(tile, rank, line, result);
+    else if (tile.recipe.taps == 4)
+        resample_with<TEAM, 4>(tile, rank, line, result);
+    else
+        resample_with<TEAM, 16>(tile, rank, line, result);
 }
 
 /* Background, resampling and zeros, for a line in the first region that is not plain. */
@@ -189,12 +238,10 @@ DEVICE_INLINE const float *condition(const launch &tile, const team<POINTS> &cre
     }
     if (chain.taps) {
         crew.sync();
-        if (chain.taps == 2)
-            resample_line<TEAM, 2, 8>(tile, crew.rank, line, other);
-        else if (chain.taps == 4)
-            resample_line<TEAM, 4, 8>(tile, crew.rank, line, other);
+        if (chain.input.format.is_complex)
+            resample_line<TEAM>(tile, crew.rank, (const float2 *)line, (float2 *)other);
         else
-            resample_line<TEAM, 16, 2>(tile, crew.rank, line, other);
+            resample_line<TEAM>(tile, crew.rank, line, other);
         line = other;
     }
 #pragma unroll 1

@@ -5,27 +5,9 @@
 #include "cuda/kernels/lines.cuh"
 
 #define LOADS_IN_FLIGHT 8
-#define QUAD 4 /* neighbouring codes that a thread decodes at once: whole groups in every format   \
-                */
-
-/* Where a line of the tile starts in the input. */
-struct source {
-    uint64_t line_bit; /* of the input's line that holds its first sample */
-    uint32_t sample;
-    bool together; /* its samples are evenly spaced in memory */
-};
-
-DEVICE_INLINE source source_of(const launch &tile, uint32_t line)
-{
-    const recipe &chain = tile.recipe;
-    position first = position_of(tile, line, 0);
-    stretch around = stretch_of(tile.input, first.line);
-    uint64_t lines = tile.dense ? around.end - first.line : 1;
-
-    return {around.origin + first.line * chain.input.line_bits, first.sample,
-            !chain.continuous ||
-                (uint64_t)first.sample + chain.length <= lines * chain.input.samples};
-}
+#define QUAD                                                                                       \
+    4 /* neighbouring codes that a thread decodes at once: whole groups in every format            \
+       */
 
 template <uint32_t TEAM>
 DEVICE_INLINE void copy_vectors(uint4 *to, const uint4 *from, uint32_t count, uint32_t rank)
@@ -37,7 +19,7 @@ DEVICE_INLINE void copy_vectors(uint4 *to, const uint4 *from, uint32_t count, ui
 #pragma unroll
         for (uint32_t k = 0; k < LOADS_IN_FLIGHT; k++)
             if (first + k * TEAM < count)
-                loaded[k] = __ldcs(from + first + k * TEAM);
+                loaded[k] = __ldg(from + first + k * TEAM);
 #pragma unroll
         for (uint32_t k = 0; k < LOADS_IN_FLIGHT; k++)
             if (first + k * TEAM < count)
@@ -70,7 +52,7 @@ DEVICE_INLINE void load_pairs(const team<POINTS> &crew, uint64_t bit, float2 *he
     for (uint32_t k = 0; k < team<POINTS>::HELD; k++)
         held[k] =
             decode(TEAM < WARP_THREADS ? (staged + crew.rank)[k * TEAM]
-                                       : __ldcs((const Pair *)(bit / 8) + crew.rank + k * TEAM));
+                                       : __ldg((const Pair *)(bit / 8) + crew.rank + k * TEAM));
 }
 
 DEVICE_INLINE float decode_short(const short_decoder &decoder, uint32_t code)
@@ -164,13 +146,12 @@ DEVICE_INLINE float4 decode_quad(const step_decoder &decoder, const void *bytes,
 }
 
 template <sample_type TYPE, uint32_t TEAM>
-DEVICE_INLINE void decode_as(const launch &tile, const step_decoder &decoder, const staged &from,
-                             uint32_t rank, float *line)
+DEVICE_INLINE void decode_staged(const launch &tile, const step_decoder &decoder,
+                                 const staged &from, uint32_t rank, float *line)
 {
-    const format &kind = tile.recipe.input.format;
-    uint32_t is_complex = kind.is_complex;
+    uint32_t is_complex = tile.recipe.input.format.is_complex;
     uint32_t count = tile.recipe.length << is_complex;
-    bool big_endian = TYPE >= SAMPLE_U16 && TYPE <= SAMPLE_F64 && kind.big_endian;
+    bool big_endian = is_big_endian<TYPE>(tile);
     bool adjoin = from.stride == 1U << is_complex && from.first_code == 0 && !big_endian;
     uint32_t quads = adjoin ? count / QUAD : 0;
 
@@ -187,37 +168,6 @@ DEVICE_INLINE void decode_as(const launch &tile, const step_decoder &decoder, co
         line[index] = step_sample(TYPE, big_endian, &decoder, from.bytes, from.bit, code);
 }
 
-template <uint32_t TEAM>
-DEVICE_INLINE void decode_staged(const launch &tile, const step_decoder &decoder,
-                                 const staged &from, uint32_t rank, float *line)
-{
-#define DECODE_CASE(type)                                                                          \
-    case type:                                                                                     \
-        return decode_as<type, TEAM>(tile, decoder, from, rank, line)
-
-    switch (tile.recipe.input.format.type) {
-        DECODE_CASE(SAMPLE_U8);
-        DECODE_CASE(SAMPLE_S8);
-        DECODE_CASE(SAMPLE_U16);
-        DECODE_CASE(SAMPLE_S16);
-        DECODE_CASE(SAMPLE_S24);
-        DECODE_CASE(SAMPLE_S32);
-        DECODE_CASE(SAMPLE_U32);
-        DECODE_CASE(SAMPLE_F32);
-        DECODE_CASE(SAMPLE_F64);
-        DECODE_CASE(SAMPLE_MONO10P);
-        DECODE_CASE(SAMPLE_MONO12P);
-        DECODE_CASE(SAMPLE_MONO14P);
-        DECODE_CASE(SAMPLE_MONO10PACKED);
-        DECODE_CASE(SAMPLE_MONO12PACKED);
-        DECODE_CASE(SAMPLE_RAW10);
-        DECODE_CASE(SAMPLE_RAW12);
-        DECODE_CASE(SAMPLE_RAW14);
-        DECODE_CASE(SAMPLE_MSB12);
-    }
-#undef DECODE_CASE
-}
-
 /* Into the first region. `is_staged` says that another channel of this line has been here. */
 template <uint32_t POINTS>
 DEVICE_INLINE void decode_line(const launch &tile, const team<POINTS> &crew, const source &from,
@@ -232,7 +182,9 @@ DEVICE_INLINE void decode_line(const launch &tile, const team<POINTS> &crew, con
         staged codes =
             stage(tile, crew, from, decoder.channel, is_staged && tile.fused.keeps_bytes);
 
-        decode_staged<TEAM>(tile, decoder, codes, crew.rank, decoded);
+        with_sample_type(tile, [&](auto type) {
+            decode_staged<decltype(type)::VALUE, TEAM>(tile, decoder, codes, crew.rank, decoded);
+        });
     } else {
         uint32_t count = tile.recipe.length * launch_components(&tile);
 

@@ -1,20 +1,34 @@
-/* The kernels on either side of cuFFT, for any recipe. A thread makes one value, as a rule. */
+/* The kernels on either side of cuFFT, for any recipe. */
 #include "cuda/kernels/reduce.cuh"
 
-/* A value of a buffer whose rows are `width` long. */
-struct place {
+/*
+ * A thread's share of a buffer whose rows are `width` long: values first, first + step, ... of one
+ * row, THREAD_VALUES at most. They bear the cost of finding the row together.
+ */
+struct share {
     uint32_t row;
-    uint32_t index;
     uint32_t line;
     uint32_t channel;
+    uint32_t first;
+    uint32_t step;
+    uint32_t width;
+
+    template <typename Body> __device__ __forceinline__ void each(Body body) const
+    {
+#pragma unroll
+        for (uint32_t k = 0; k < THREAD_VALUES; k++)
+            if (first + k * step < width)
+                body(k, first + k * step);
+    }
 };
 
-DEVICE_INLINE place place_of_thread(const launch &tile, uint32_t width)
+DEVICE_INLINE share share_of_thread(const launch &tile, uint32_t width)
 {
     uint32_t thread = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    uint32_t row = thread / width;
+    uint32_t step = threads_for_row(width);
+    uint32_t row = thread / step;
 
-    return {row, thread % width, row / tile.channels, row % tile.channels};
+    return {row, row / tile.channels, row % tile.channels, thread % step, step, width};
 }
 
 DEVICE_INLINE uint32_t line_floats(const launch &tile)
@@ -22,17 +36,53 @@ DEVICE_INLINE uint32_t line_floats(const launch &tile)
     return tile.recipe.length * launch_components(&tile);
 }
 
-DEVICE_INLINE float decode_at(const launch &tile, const place &at, uint32_t index)
+/* For each index of the share, floats count * index to count * index + count - 1 of the line. */
+DEVICE_INLINE void decode_share(const launch &tile, const share &mine, uint32_t count,
+                                float (&values)[THREAD_VALUES][2])
 {
-    return decode_scattered(tile, tile.decoders[tile.first_channel + at.channel], at.line, index);
+    const geometry &input = tile.recipe.input;
+    const step_decoder decoder = tile.decoders[tile.first_channel + mine.channel];
+    const source from = source_of(tile, mine.line);
+    uint64_t first_code = step_code_index(&input, decoder.channel, from.sample);
+    uint32_t is_complex = input.format.is_complex;
+    uint32_t stride = (input.planar ? 1 : input.channels) << is_complex;
+
+    /* Past the line's end its last float stands in, so that no load waits for a branch. */
+    auto fill = [&](auto decode) {
+#pragma unroll
+        for (uint32_t k = 0; k < THREAD_VALUES; k++) {
+            uint32_t index = (mine.first + k * mine.step) * count;
+
+            values[k][0] = decode(min(index, line_floats(tile) - 1));
+            values[k][1] = decode(min(index + count - 1, line_floats(tile) - 1));
+        }
+    };
+
+    if (!from.together)
+        return fill(
+            [&](uint32_t index) { return decode_scattered(tile, decoder, mine.line, index); });
+    with_sample_type(tile, [&](auto type) {
+        constexpr sample_type TYPE = decltype(type)::VALUE;
+
+        fill([&](uint32_t index) {
+            return step_sample(TYPE, is_big_endian<TYPE>(tile), &decoder,
+                               vector_around(from.line_bit), bit_in_vector(from.line_bit),
+                               first_code + (uint64_t)(index >> is_complex) * stride +
+                                   (index & is_complex));
+        });
+    });
 }
 
 static __global__ void decode(const launch tile)
 {
-    place at = place_of_thread(tile, line_floats(tile));
+    const share mine = share_of_thread(tile, line_floats(tile));
+    float *line = tile.samples + (size_t)mine.row * line_floats(tile);
+    float values[THREAD_VALUES][2];
 
-    if (at.line < tile.lines)
-        tile.samples[(size_t)at.row * line_floats(tile) + at.index] = decode_at(tile, at, at.index);
+    if (mine.line >= tile.lines)
+        return;
+    decode_share(tile, mine, 1, values);
+    mine.each([&](uint32_t k, uint32_t index) { line[index] = values[k][0]; });
 }
 
 /* A block for each row. A thread meets only I or only Q, and joins those of its parity. */
@@ -82,7 +132,7 @@ static __global__ void running_sums(const launch tile)
     }
 }
 
-DEVICE_INLINE float background_at(const launch &tile, const place &at, uint32_t index)
+DEVICE_INLINE float background_at(const launch &tile, const share &at, uint32_t index)
 {
     const recipe &chain = tile.recipe;
     uint32_t step = launch_components(&tile);
@@ -101,41 +151,79 @@ DEVICE_INLINE float background_at(const launch &tile, const place &at, uint32_t 
     return (float)(sums[(around.high - 1) * step] - before) / (float)(around.high - around.low);
 }
 
-/* Float `index` of a line after resampling, with zeros past its end. */
-DEVICE_INLINE float conditioned_at(const launch &tile, const place &at, uint32_t index)
+/* Float `index` of a line of `samples`, after background and resampling. */
+DEVICE_INLINE float conditioned_at(const launch &tile, const share &at, uint32_t index)
 {
+    const recipe &chain = tile.recipe;
     const float *line = tile.samples + (size_t)at.row * line_floats(tile);
+    uint32_t is_complex = chain.input.format.is_complex;
+    uint32_t j = index >> is_complex;
+    float sum = 0;
 
-    if (index >= tile.recipe.resampled * launch_components(&tile))
-        return 0;
-    if (tile.recipe.taps)
-        return resample(tile, tile.recipe.taps, index,
-                        [&](uint32_t tap) { return line[tap] - background_at(tile, at, tap); });
-    return (tile.samples ? line[index] : decode_at(tile, at, index)) -
-           background_at(tile, at, index);
+    if (!chain.taps)
+        return line[index] - background_at(tile, at, index);
+#pragma unroll 1
+    for (uint32_t tap = 0; tap < chain.taps; tap++) {
+        uint32_t sample = clamp_to_line(chain, tile.tap_first[j] + (int32_t)tap);
+        uint32_t from = (sample << is_complex) + (index & is_complex);
+        uint32_t vector = tap / TAPS_TOGETHER * chain.resampled + j;
+
+        sum = fmaf(line[from] - background_at(tile, at, from),
+                   tile.tap_weights[vector * TAPS_TOGETHER + tap % TAPS_TOGETHER], sum);
+    }
+    return sum;
 }
 
-static __global__ void prepare(const launch tile)
+DEVICE_INLINE float2 windowed(const launch &tile, uint32_t index, float2 point)
 {
-    place at = place_of_thread(tile, tile.points);
-    bool has_two = tile.paired || tile.recipe.input.format.is_complex;
+    if (!tile.paired && !tile.recipe.complex_window)
+        return point * __ldg(tile.window + index);
 
-    if (at.line >= tile.lines)
+    float2 weight = __ldg((const float2 *)tile.window + index);
+
+    return tile.paired ? make_float2(point.x * weight.x, point.y * weight.y) : point * weight;
+}
+
+/* Writes the transform's input. `value(k, which, index)` is float `index` of the line. */
+template <typename Value>
+DEVICE_INLINE void write_points(const launch &tile, const share &mine, Value value)
+{
+    float2 *points = (float2 *)tile.transforms + (size_t)mine.row * tile.transform_pitch;
+    uint32_t end = tile.recipe.resampled * launch_components(&tile);
+    uint32_t count = launch_point_floats(&tile);
+
+    mine.each([&](uint32_t k, uint32_t index) {
+        uint32_t at = index * count;
+        float2 point = make_float2(at < end ? value(k, 0, at) : 0,
+                                   count > 1 && at + 1 < end ? value(k, 1, at + 1) : 0);
+
+        points[index] = windowed(tile, index, point);
+    });
+}
+
+/* From the input, for a recipe that needs each sample once. */
+static __global__ void prepare_input(const launch tile)
+{
+    const share mine = share_of_thread(tile, tile.points);
+    const float *background = tile.background + (size_t)mine.channel * tile.background_pitch;
+    float values[THREAD_VALUES][2];
+
+    if (mine.line >= tile.lines)
         return;
+    decode_share(tile, mine, launch_point_floats(&tile), values);
+    write_points(tile, mine, [&](uint32_t k, uint32_t which, uint32_t index) {
+        return values[k][which] - (tile.background ? __ldg(background + index) : 0);
+    });
+}
 
-    float2 point = make_float2(conditioned_at(tile, at, has_two ? 2 * at.index : at.index),
-                               has_two ? conditioned_at(tile, at, 2 * at.index + 1) : 0);
+static __global__ void prepare_samples(const launch tile)
+{
+    const share mine = share_of_thread(tile, tile.points);
 
-    if (tile.paired) {
-        float2 weights = ((const float2 *)tile.window)[at.index];
-
-        point = make_float2(point.x * weights.x, point.y * weights.y);
-    } else if (tile.recipe.complex_window) {
-        point = point * ((const float2 *)tile.window)[at.index];
-    } else {
-        point = point * tile.window[at.index];
-    }
-    ((float2 *)tile.transforms)[(size_t)at.row * tile.transform_pitch + at.index] = point;
+    if (mine.line < tile.lines)
+        write_points(tile, mine, [&](uint32_t, uint32_t, uint32_t index) {
+            return conditioned_at(tile, mine, index);
+        });
 }
 
 DEVICE_INLINE float2 bin_at(const launch &tile, uint32_t row, uint32_t index)
@@ -143,43 +231,45 @@ DEVICE_INLINE float2 bin_at(const launch &tile, uint32_t row, uint32_t index)
     const float2 *points = (const float2 *)tile.transforms + (size_t)row * tile.transform_pitch;
 
     if (!tile.paired)
-        return points[index];
+        return __ldg(points + index);
 
-    float2 bin = points[index == tile.points ? 0 : index];
-    float2 mirror = points[index == 0 ? 0 : tile.points - index];
-    float2 twiddle;
+    float2 bin = __ldg(points + (index == tile.points ? 0 : index));
+    float2 mirror = __ldg(points + (index == 0 ? 0 : tile.points - index));
 
-    sincospif(-(float)index / (float)tile.points, &twiddle.y, &twiddle.x);
-    unpair(bin, mirror, twiddle);
+    unpair(bin, mirror, __ldg((const float2 *)tile.twiddles + index));
     return bin;
 }
 
 static __global__ void finish(const launch tile)
 {
     const recipe &chain = tile.recipe;
-    place at = place_of_thread(tile, chain.output.samples);
+    const share mine = share_of_thread(tile, chain.output.samples);
+    const float *pattern = tile.pattern + (size_t)mine.channel * tile.pattern_pitch;
 
-    if (at.line >= tile.lines)
+    if (mine.line >= tile.lines)
         return;
 
-    uint32_t index = step_bin_index(&chain, at.index);
-    char *output = output_of(tile, at.line, at.channel);
-    float2 bin = bin_at(tile, at.row, index);
+    char *output = output_of(tile, mine.line, mine.channel);
 
-    if (tile.pattern)
-        bin = bin -
-              ((const float2 *)(tile.pattern + (size_t)at.channel * tile.pattern_pitch))[at.index];
-    bin = bin * step_bin_gain(&chain, index);
-    if (chain.scale == SCALE_COMPLEX)
-        ((float2 *)output)[at.index] = bin;
-    else
-        store_value(tile, output, at.index, step_scale(chain.scale, &tile.encoder, bin.x, bin.y));
+    mine.each([&](uint32_t, uint32_t kept) {
+        uint32_t index = step_bin_index(&chain, kept);
+        float2 bin = bin_at(tile, mine.row, index);
+
+        if (tile.pattern)
+            bin = bin - __ldg((const float2 *)pattern + kept);
+        bin = bin * step_bin_gain(&chain, index);
+        if (chain.scale == SCALE_COMPLEX)
+            ((float2 *)output)[kept] = bin;
+        else
+            store_value(tile, output, kept, step_scale(chain.scale, &tile.encoder, bin.x, bin.y));
+    });
 }
 
 const void *kernel_address(enum kernel kernel)
 {
     void (*const in_order[KERNEL_COUNT])(launch) = {
-        decode, line_sums, running_sums, prepare, finish, frame_mean, pattern, average,
+        decode, line_sums,  running_sums, prepare_input, prepare_samples,
+        finish, frame_mean, pattern,      average,
     };
 
     return (const void *)in_order[kernel];

@@ -8,9 +8,11 @@ extern "C" {
 #endif
 
 #define BLOCK_THREADS 256 /* of every kernel but the fused one */
+#define THREAD_VALUES 4   /* that a thread of the general path makes */
 #define VECTOR_BYTES 16   /* the widest load or store */
 #define CACHE_LINE_BYTES 128
-#define PATTERN_SUMS 3 /* the doubles that a thread of KERNEL_PATTERN sums; other kernels, one */
+#define TAPS_TOGETHER 4 /* the resampling weights in one vector */
+#define PATTERN_SUMS 3  /* the doubles that a thread of KERNEL_PATTERN sums; other kernels, one */
 
 #define FUSED_MIN_SIZE 256
 #define FUSED_MAX_SIZE 8192
@@ -90,12 +92,12 @@ struct launch {
     struct step_encoder encoder;
     const struct step_decoder *decoders;
     const int32_t *tap_first;
-    const float *tap_weights;
-    const float *window; /* fft_size long, and halved where `paired` */
-    const float *twiddles;
-    bool paired;     /* real samples are transformed in pairs, as half as many points */
-    bool dense;      /* a channel's samples are evenly spaced across the ends of lines */
-    uint32_t points; /* of the complex transform */
+    const float *tap_weights; /* [taps / 4, rounded up][M][4] */
+    const float *window;      /* fft_size long, and halved where `paired` */
+    const float *twiddles; /* fused: see enum twiddle; else exp(-2 pi i k / fft_size), if paired */
+    bool paired;           /* real samples are transformed in pairs, as half as many points */
+    bool dense;            /* a channel's samples are evenly spaced across the ends of lines */
+    uint32_t points;       /* of the complex transform */
     uint32_t code_bits;
     uint32_t group_codes; /* codes that are packed together: 1, 2 or 4 */
     uint32_t value_bytes; /* of one value of the output */
@@ -130,7 +132,8 @@ enum kernel {
     KERNEL_DECODE,
     KERNEL_LINE_SUMS,
     KERNEL_RUNNING_SUMS,
-    KERNEL_PREPARE,
+    KERNEL_PREPARE_INPUT,
+    KERNEL_PREPARE_SAMPLES,
     KERNEL_FINISH,
     KERNEL_FRAME_MEAN,
     KERNEL_PATTERN,
@@ -151,6 +154,17 @@ SHARED_INLINE uint32_t code_bits_of(enum sample_type type)
 SHARED_INLINE uint32_t launch_components(const struct launch *launch)
 {
     return launch->recipe.input.format.is_complex ? 2 : 1;
+}
+
+/* Floats of the line in one point of the transform. */
+SHARED_INLINE uint32_t launch_point_floats(const struct launch *launch)
+{
+    return launch->paired ? 2 : launch_components(launch);
+}
+
+SHARED_INLINE uint32_t threads_for_row(uint32_t width)
+{
+    return (width + THREAD_VALUES - 1) / THREAD_VALUES;
 }
 
 #ifdef __cplusplus

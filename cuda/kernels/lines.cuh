@@ -41,6 +41,64 @@ DEVICE_INLINE position position_of(const launch &tile, uint32_t line, uint32_t i
     return {sample / chain.input.samples, (uint32_t)(sample % chain.input.samples)};
 }
 
+/* Where a line of the tile starts in the input. */
+struct source {
+    uint64_t line_bit; /* of the input's line that holds its first sample */
+    uint32_t sample;
+    bool together; /* its samples are evenly spaced in memory */
+};
+
+DEVICE_INLINE source source_of(const launch &tile, uint32_t line)
+{
+    const recipe &chain = tile.recipe;
+    position first = position_of(tile, line, 0);
+    stretch around = stretch_of(tile.input, first.line);
+    uint64_t lines = tile.dense ? around.end - first.line : 1;
+
+    return {around.origin + first.line * chain.input.line_bits, first.sample,
+            !chain.continuous ||
+                (uint64_t)first.sample + chain.length <= lines * chain.input.samples};
+}
+
+template <sample_type TYPE> struct constant_type {
+    static constexpr sample_type VALUE = TYPE;
+};
+
+/* Calls `body` with the input's type as a constant, so that its loops have no branch on it. */
+template <typename Body> DEVICE_INLINE void with_sample_type(const launch &tile, Body body)
+{
+#define TYPE_CASE(type)                                                                            \
+    case type:                                                                                     \
+        return body(constant_type<type>())
+
+    switch (tile.recipe.input.format.type) {
+        TYPE_CASE(SAMPLE_U8);
+        TYPE_CASE(SAMPLE_S8);
+        TYPE_CASE(SAMPLE_U16);
+        TYPE_CASE(SAMPLE_S16);
+        TYPE_CASE(SAMPLE_S24);
+        TYPE_CASE(SAMPLE_S32);
+        TYPE_CASE(SAMPLE_U32);
+        TYPE_CASE(SAMPLE_F32);
+        TYPE_CASE(SAMPLE_F64);
+        TYPE_CASE(SAMPLE_MONO10P);
+        TYPE_CASE(SAMPLE_MONO12P);
+        TYPE_CASE(SAMPLE_MONO14P);
+        TYPE_CASE(SAMPLE_MONO10PACKED);
+        TYPE_CASE(SAMPLE_MONO12PACKED);
+        TYPE_CASE(SAMPLE_RAW10);
+        TYPE_CASE(SAMPLE_RAW12);
+        TYPE_CASE(SAMPLE_RAW14);
+        TYPE_CASE(SAMPLE_MSB12);
+    }
+#undef TYPE_CASE
+}
+
+template <sample_type TYPE> DEVICE_INLINE bool is_big_endian(const launch &tile)
+{
+    return TYPE >= SAMPLE_U16 && TYPE <= SAMPLE_F64 && tile.recipe.input.format.big_endian;
+}
+
 /* The start of the vector that holds a bit. */
 DEVICE_INLINE const uint4 *vector_around(uint64_t bit)
 {
@@ -89,24 +147,20 @@ DEVICE_INLINE void store_value(const launch &tile, char *line, uint32_t bin, flo
         ((uint8_t *)line)[bin] = (uint8_t)step_encode(&tile.encoder, value);
 }
 
-/* Float `index` of a resampled line. `sample` gives a float of the line before. */
-template <typename Sample>
-DEVICE_INLINE float resample(const launch &tile, uint32_t taps, uint32_t index, Sample sample)
+DEVICE_INLINE uint32_t clamp_to_line(const recipe &chain, int32_t sample)
 {
-    const recipe &chain = tile.recipe;
-    uint32_t is_complex = chain.input.format.is_complex;
-    uint32_t j = index >> is_complex;
-    int32_t first = __ldg(tile.tap_first + j);
-    float sum = 0;
+    return (uint32_t)min(max(sample, 0), (int32_t)chain.length - 1);
+}
 
-#pragma unroll
-    for (uint32_t tap = 0; tap < taps; tap++) {
-        uint32_t at = (uint32_t)min(max(first + (int32_t)tap, 0), (int32_t)chain.length - 1);
+/* The weights of taps 4 * vector to 4 * vector + 3, for resampled value j. */
+DEVICE_INLINE void load_taps(const launch &tile, uint32_t j, uint32_t vector, float *weights)
+{
+    float4 loaded = __ldg((const float4 *)tile.tap_weights + (vector * tile.recipe.resampled + j));
 
-        sum = fmaf(__ldg(tile.tap_weights + (tap * chain.resampled + j)),
-                   sample((at << is_complex) + (index & is_complex)), sum);
-    }
-    return sum;
+    weights[0] = loaded.x;
+    weights[1] = loaded.y;
+    weights[2] = loaded.z;
+    weights[3] = loaded.w;
 }
 
 /* The samples, from `low` up to `high`, whose mean the high-pass takes from one of them. */

@@ -16,7 +16,6 @@
 #define __syncwarp(lanes) threads_barrier()
 #define __shfl_xor_sync(lanes, value, apart) threads_swap(value, apart)
 #define __ldg(address) (*(address))
-#define __ldcs(address) (*(address))
 #define __stcs(address, value) (*(address) = (value))
 
 using std::max;
@@ -50,12 +49,6 @@ static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shi
     return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
 }
 
-static inline void sincospif(float turns, float *sine, float *cosine)
-{
-    *sine = (float)sin(M_PI * turns);
-    *cosine = (float)cos(M_PI * turns);
-}
-
 static inline char *block_shared_memory()
 {
     return threads_current.shared;
@@ -66,7 +59,7 @@ static inline float quick_sqrt(float value)
     return isnormal(value) || !isfinite(value) ? sqrtf(value) : 0;
 }
 
-static inline uint32_t unhoistable(uint32_t value)
+static inline uint32_t opaque(uint32_t value)
 {
     return value;
 }

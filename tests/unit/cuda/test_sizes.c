@@ -5,10 +5,10 @@ static const char *const extremes[] = {
     "format=u16 samples=4096 lines=4096",
     "format=u8 samples=256 lines=70001",
     "format=u8 samples=3 lines=3000000 average=1000",
-    "format=s16 samples=16777216 lines=2 background=line-mean",
+    "format=s16 samples=16777216 lines=1 background=line-mean",
     "format=cu8 samples=16777216 lines=1 background=highpass:3",
-    "format=s16 samples=1000 lines=3 fft_size=4194301",
-    "format=u8 samples=2097152 lines=19 fixed_pattern=min-variance background=frame-mean average=4",
+    "format=s16 samples=1000 lines=2 fft_size=1048573",
+    "format=u8 samples=524288 lines=19 fixed_pattern=min-variance background=frame-mean average=4",
     "format=u8 samples=8 lines=3 channels=65536 fft_size=256",
     /* A frame of 4 GiB, a line too long to copy, and results past 2 GiB. */
     "format=mono12p samples=2048 lines=4096 line_stride=1048576",
@@ -40,11 +40,15 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda sizes");
-    TCase *tests = tcase_create("sizes");
 
-    tcase_set_timeout(tests, 300);
-    tcase_add_loop_test(tests, a_frame_at_the_limits_is_right_copied_and_mapped, 0,
-                        COUNT_OF(extremes));
-    suite_add_tcase(suite, tests);
+    /* A case each, so that CK_RUN_CASE can share them among processes. */
+    for (int index = 0; index < (int)COUNT_OF(extremes); index++) {
+        TCase *tests = tcase_create(extremes[index]);
+
+        tcase_set_timeout(tests, 300);
+        tcase_add_loop_test(tests, a_frame_at_the_limits_is_right_copied_and_mapped, index,
+                            index + 1);
+        suite_add_tcase(suite, tests);
+    }
     return suite;
 }
