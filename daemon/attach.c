@@ -108,8 +108,8 @@ void attach_collect(struct attach *attach)
             continue;
         }
         if (client->fault[0])
-            log_client("dropped %s (process %d) from %s: %s", client->identity.name,
-                       client->identity.pid, guest->stream, client->fault);
+            log_client(client->identity.pid, guest->stream, "dropped %s (process %d) from %s: %s",
+                       client->identity.name, client->identity.pid, guest->stream, client->fault);
         *at = guest->next;
         /* An engine being started has a copy of the socket for a moment. */
         shutdown(guest->wired.socket, SHUT_RDWR);
@@ -271,7 +271,7 @@ static void refuse(int socket, const struct peer *peer, const struct wire_welcom
 {
     message_send(socket, welcome, sizeof *welcome, NULL);
     if (welcome->status != -ESHUTDOWN)
-        log_client("refused process %d: %s", peer->pid, welcome->refusal.text);
+        log_client(peer->pid, NULL, "refused process %d: %s", peer->pid, welcome->refusal.text);
 }
 
 static void on_hello(uv_poll_t *poll, int status, int events)

@@ -172,15 +172,16 @@ static void log_differences(const struct config *before, const struct config *af
 {
     for (uint32_t i = 0; i < before->stream_count; i++)
         if (!config_counterpart(after, &before->streams[i]))
-            log_info("config", "%s is removed", before->streams[i].name);
+            log_stream(LOG_INFO, before->streams[i].name, "%s is removed", before->streams[i].name);
     for (uint32_t i = 0; i < after->stream_count; i++) {
         const struct config_stream *stream = &after->streams[i];
         const struct config_stream *was = config_counterpart(before, stream);
 
         if (!was)
-            log_info("config", "%s is added", stream->name);
+            log_stream(LOG_INFO, stream->name, "%s is added", stream->name);
         else if (was->generation != stream->generation)
-            log_info("config", "%s is at generation %u", stream->name, stream->generation);
+            log_stream(LOG_INFO, stream->name, "%s is at generation %u", stream->name,
+                       stream->generation);
     }
 }
 

@@ -86,7 +86,8 @@ static void send_answer(struct conversation *conversation, json_t *answer)
 
 static void refuse_and_end(struct conversation *conversation, const struct error *why)
 {
-    log_client("refused process %d: %s", conversation->caller.peer.pid, why->text);
+    log_client(conversation->caller.peer.pid, NULL, "refused process %d: %s",
+               conversation->caller.peer.pid, why->text);
     conversation->at_end = true;
     conversation->length = conversation->scanned = 0;
     send_answer(conversation, rpc_refusal(RPC_INVALID_REQUEST, why->text));

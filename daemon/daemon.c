@@ -88,8 +88,9 @@ static void give_up_draining(struct life *life, const char *why)
 
     for (uint32_t i = 0; i < config->stream_count; i++)
         if (life->backlog.unfinished[i])
-            log_error("stream", "stopping without %" PRIu64 " frames of %s: %s",
-                      life->backlog.unfinished[i], config->streams[i].name, why);
+            log_stream(LOG_ERR, config->streams[i].name,
+                       "stopping without %" PRIu64 " frames of %s: %s", life->backlog.unfinished[i],
+                       config->streams[i].name, why);
     close_down(life);
 }
 
@@ -193,9 +194,9 @@ static void on_news(uv_async_t *news)
     dispatcher_call(daemon->dispatcher, list_disabled, &life->disabled);
     for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
         if ((life->disabled & ~life->told) >> i & 1)
-            log_error("stream",
-                      "pipeline %s is disabled: three jobs in a row each killed two engines",
-                      daemon->live.config->streams[i].name);
+            log_stream(LOG_ERR, daemon->live.config->streams[i].name,
+                       "pipeline %s is disabled: three jobs in a row each killed two engines",
+                       daemon->live.config->streams[i].name);
     life->told = life->disabled;
 }
 

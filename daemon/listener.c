@@ -20,7 +20,7 @@ static void resume(uv_timer_t *timer)
 /* The caller stays in the queue, so without a pause the loop would spin on it. */
 static void pause_accepting(struct listener *listener)
 {
-    log_client("cannot accept a client: %s", strerror(errno));
+    log_warning("client", "cannot accept a client: %s", strerror(errno));
     uv_poll_stop(&listener->poll);
     uv_timer_start(&listener->pause, resume, PAUSE_MS, 0);
 }

@@ -1,15 +1,40 @@
 /* The daemon's messages, to standard error or the journal. Only the control loop's thread logs. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/base/error.h"
 
-/* Leaves out log_info. */
+#include <stdbool.h>
+#include <syslog.h>
+
+/* A journal entry's fields. Each topic has its own limit on the rate. */
+struct log_fields {
+    int priority;       /* LOG_ERR, LOG_WARNING or LOG_INFO */
+    const char *topic;  /* daemon, config, engine, stream, client or health */
+    const char *stream; /* these two may be NULL */
+    const char *cause;  /* of a problem with health */
+    int client_pid;     /* or 0 */
+};
+
+/* Leaves out LOG_INFO. */
 void log_set_quiet(bool quiet);
 
-/* `topic` is the journal's field SIGPIPE_TOPIC: daemon, config, engine, stream or client. */
-void log_info(const char *topic, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void log_warning(const char *topic, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void log_error(const char *topic, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void log_write(const struct log_fields *fields, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
-/* A warning that a client can cause at will, so only a few a second are written. */
-void log_client(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define log_info(name, ...) log_write(&(struct log_fields){LOG_INFO, .topic = (name)}, __VA_ARGS__)
+#define log_warning(name, ...)                                                                     \
+    log_write(&(struct log_fields){LOG_WARNING, .topic = (name)}, __VA_ARGS__)
+
+/* About one stream. */
+#define log_stream(priority, name, ...)                                                            \
+    log_write(&(struct log_fields){(priority), "stream", .stream = (name)}, __VA_ARGS__)
+
+/* A warning that a client can cause at will. `name` is its stream's, or NULL. */
+#define log_client(pid, name, ...)                                                                 \
+    log_write(&(struct log_fields){LOG_WARNING, "client", (name), .client_pid = (pid)}, __VA_ARGS__)
+
+/* Why the daemon ends. It is never left out, and the journal always files it under the unit. */
+void log_last_words(const struct error *why);
+
+/* Says how many messages were left out in periods that are over. Call it now and then. */
+void log_report_left_out(void);

@@ -2,6 +2,7 @@
 #include "common/base/locate.h"
 #include "daemon/daemon.h"
 #include "daemon/log.h"
+#include "daemon/service.h"
 
 #include <getopt.h>
 #include <sched.h>
@@ -138,7 +139,7 @@ int main(int argc, char **argv)
         status = daemon_run(&daemon, &error) < 0 ? EXIT_FAILED : 0;
     }
     if (status)
-        log_error(status == EXIT_USAGE ? "config" : "daemon", "%s", error.text);
+        service_failed(&error);
     access_destroy(daemon.live.access);
     config_free(daemon.live.config);
     return status;

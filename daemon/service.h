@@ -13,3 +13,6 @@ int service_inherited_socket(const char *path, int type);
 void service_ready(struct service *service);
 void service_reloading(struct service *service, bool begins);
 void service_stopping(void);
+
+/* Logs why the daemon ends, and leaves that as the status line. */
+void service_failed(const struct error *why);
