@@ -106,10 +106,8 @@ static void end_period(struct budget *budget)
     budget->asked = 0;
 }
 
-void log_report_left_out(void)
+void log_report_left_out(uint64_t now_ns)
 {
-    uint64_t now_ns = clock_now_ns();
-
     for (size_t i = 0; i < COUNT_OF(budgets); i++)
         if (now_ns >= budgets[i].period_end_ns)
             end_period(&budgets[i]);
@@ -121,7 +119,7 @@ static bool is_within_budget(const char *topic)
 
     while (budget < &budgets[COUNT_OF(budgets) - 1] && strcmp(budget->topic, topic) != 0)
         budget++;
-    log_report_left_out();
+    log_report_left_out(clock_now_ns());
     if (budget->asked == 0)
         budget->period_end_ns = clock_now_ns() + PERIOD_NS;
     return ++budget->asked <= budget->allowed;

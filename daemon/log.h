@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <syslog.h>
 
 /* A journal entry's fields. Each topic has its own limit on the rate. */
@@ -36,5 +37,5 @@ void log_write(const struct log_fields *fields, const char *format, ...)
 /* Why the daemon ends. It is never left out, and the journal always files it under the unit. */
 void log_last_words(const struct error *why);
 
-/* Says how many messages were left out in periods that are over. Call it now and then. */
-void log_report_left_out(void);
+/* Says how many messages were left out in the periods that are over at `now_ns`. */
+void log_report_left_out(uint64_t now_ns);

@@ -138,6 +138,7 @@ int main(int argc, char **argv)
         prepare_process();
         status = daemon_run(&daemon, &error) < 0 ? EXIT_FAILED : 0;
     }
+    log_report_left_out(UINT64_MAX);
     if (status)
         service_failed(&error);
     access_destroy(daemon.live.access);

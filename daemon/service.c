@@ -1,6 +1,7 @@
 /* What systemd is told and what it hands over. Without systemd all of this does nothing. */
 #include "daemon/service.h"
 
+#include "common/base/clock.h"
 #include "daemon/log.h"
 #include "daemon/status.h"
 #include "daemon/supervisor.h"
@@ -97,7 +98,7 @@ static void report(uv_timer_t *timer)
     struct snapshot *snapshot = service->is_supervised ? snapshot_take(service->daemon) : NULL;
     struct error line;
 
-    log_report_left_out();
+    log_report_left_out(clock_now_ns());
     if (!snapshot)
         return;
     json_t *health = health_report(service->daemon, snapshot);
