@@ -34,8 +34,12 @@ void seat_offer(struct seat *seat, const struct descriptor *descriptor)
         return;
     struct descriptor offer = *descriptor;
 
-    offer.missed += seat->unreported;
-    seat->unreported = 0;
+    if (seat->unreported) {
+        offer.missed += seat->unreported;
+        seat->unconfirmed = seat->unreported;
+        seat->confirming_slot = offer.slot;
+        seat->unreported = 0;
+    }
     seat->received += offer.kind == DESCRIPTOR_FRAME;
     ring_put(&seat->client->link.offered, &offer);
 }
@@ -59,7 +63,8 @@ static void offer_kept(struct client *client, struct wire_welcome *welcome)
         }
         if (is_first) {
             welcome->session = kept->session;
-            welcome->sequence = descriptor_next(kept) - kept->covers - kept->missed;
+            welcome->sequence =
+                descriptor_next(kept) - min_u64(kept->covers + kept->missed, descriptor_next(kept));
         }
         is_first = false;
         seat_offer(client->seat, kept);
@@ -111,6 +116,7 @@ static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
         if (former && former->moving && former->token == client->token &&
             former->identity.uid == client->identity.uid && client->role == ROLE_LOSSLESS) {
             client_remove(dispatch, former, LINK_MOVED);
+            former->seat->unconfirmed = 0;
             return (int)index;
         }
     }
@@ -156,6 +162,8 @@ static bool release(struct client *client, uint32_t slot)
     if (slot >= stream->pool.shape.count + STREAM_MARKS ||
         !(stream->slots[slot].seats >> seat_index(client) & 1))
         return false;
+    if (slot == client->seat->confirming_slot)
+        client->seat->unconfirmed = 0;
     client->seat->last_session = stream->slots[slot].descriptor.session;
     stream_release_seat(stream, slot, seat_index(client));
     return true;
@@ -178,8 +186,8 @@ void consumer_receive(struct dispatch *dispatch, struct client *client)
     }
 }
 
-/* Releases all that a lossless seat has, and gives it no more. Returns the frames accounted for. */
-uint64_t seat_vacate(struct stream *stream, uint32_t index)
+/* The producers' frames that are accounted for by all that a lossless seat has not released. */
+uint64_t seat_owed(struct stream *stream, uint32_t index)
 {
     uint32_t count = list_kept(stream, index);
     uint64_t frames = 0;
@@ -188,10 +196,18 @@ uint64_t seat_vacate(struct stream *stream, uint32_t index)
         const struct descriptor *kept = &stream->slots[stream->scratch[i]].descriptor;
 
         frames += kept->covers + kept->missed;
-        stream_release_seat(stream, stream->scratch[i], index);
     }
-    stream->lossless_seats &= ~(UINT32_C(1) << index);
     return frames;
+}
+
+/* Releases all that a lossless seat has, and gives it no more. */
+void seat_vacate(struct stream *stream, uint32_t index)
+{
+    uint32_t count = list_kept(stream, index);
+
+    for (uint32_t i = 0; i < count; i++)
+        stream_release_seat(stream, stream->scratch[i], index);
+    stream->lossless_seats &= ~(UINT32_C(1) << index);
 }
 
 void consumer_detach(struct client *client)
@@ -205,6 +221,8 @@ void consumer_detach(struct client *client)
         stream->latest_seats &= ~(UINT32_C(1) << seat_index(client));
     } else if (seat->awaited[0]) {
         seat->left_session = client->leaving ? seat->last_session : 0;
+        seat->unreported += seat->unconfirmed;
+        seat->unconfirmed = 0;
     } else {
         stream->dropped_frames += client->fault[0] ? seat->held : 0;
         seat_vacate(stream, seat_index(client));
@@ -222,7 +240,8 @@ void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index
         return;
     stream->dropped_frames += seat->held;
     stream->last_loss_ns = dispatch->now_ns;
-    seat->unreported += seat_vacate(stream, index);
+    seat->unreported += seat_owed(stream, index);
+    seat_vacate(stream, index);
     stream->evicted_seats |= UINT32_C(1) << index;
     dispatch->progress = true;
 }

@@ -5,10 +5,12 @@
 
 void doubt_extend(struct doubt *doubt, struct doubt more)
 {
-    if (doubt->frames)
-        doubt->frames += more.frames;
-    else
+    uint64_t frames = doubt->frames + more.frames;
+
+    /* The second of two engines to fail may have been the first to go wrong. */
+    if (!doubt->frames || (more.frames && more.from_place < doubt->from_place))
         *doubt = more;
+    doubt->frames = frames;
 }
 
 static uint64_t test_spacing(const struct dispatch *dispatch)

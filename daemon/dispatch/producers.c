@@ -78,6 +78,15 @@ static bool check_commit(struct client *client, const struct descriptor *commit)
     return !client->fault[0];
 }
 
+/* What a descriptor at `sequence` reports as missed. */
+static uint64_t take_missed(struct stream *stream, uint64_t sequence)
+{
+    uint64_t missed = sequence - stream->sequence + stream->intake->untold;
+
+    stream->intake->untold = 0;
+    return missed;
+}
+
 static void publish_commit(struct dispatch *dispatch, struct stream *stream,
                            const struct descriptor *commit)
 {
@@ -90,7 +99,7 @@ static void publish_commit(struct dispatch *dispatch, struct stream *stream,
         .timestamp_ns = commit->timestamp_ns,
         .tag = commit->tag,
         .covers = 1,
-        .missed = commit->sequence - stream->sequence,
+        .missed = take_missed(stream, commit->sequence),
         .averaged = 1,
     };
 
@@ -147,6 +156,7 @@ void producer_detach(struct dispatch *dispatch, struct client *client, enum desc
     }
     intake->producer = NULL;
     if (intake->mark == NO_SLOT) {
+        intake->untold += intake->sequence - stream->sequence;
         stream->session = 0; /* it never had a slot, so no reader knows of it */
         stream->sequence = 0;
     } else if (end != DESCRIPTOR_NONE) {
@@ -155,7 +165,7 @@ void producer_detach(struct dispatch *dispatch, struct client *client, enum desc
             .slot = intake->mark,
             .session = stream->session,
             .sequence = intake->sequence,
-            .missed = intake->sequence - stream->sequence,
+            .missed = take_missed(stream, intake->sequence),
         };
 
         stream_publish(dispatch, stream, &mark, 0);

@@ -17,12 +17,12 @@ uint32_t stream_take_mark(struct stream *stream)
 /* Ends the time that a slot counts against `slots`. Latest consumers may keep it longer. */
 void stream_discard(struct stream *stream, uint32_t slot)
 {
+    stream->held_since_ns = 0;
     if (stream_is_mark(stream, slot)) {
         stream->marks_busy &= ~(UINT64_C(1) << (slot - stream->pool.shape.count));
         return;
     }
     pool_unbusy(&stream->pool);
-    stream->held_since_ns = 0;
     if (!stream->slots[slot].latest)
         pool_free(&stream->pool, slot);
 }
@@ -77,6 +77,7 @@ static void advance(struct dispatch *dispatch, struct stream *stream, const stru
     stream->session = descriptor->session;
     stream->sequence = descriptor_next(descriptor);
     stream->frames++;
+    stream->held_since_ns = 0; /* whoever has this frame is not to blame for an earlier hold */
     meter_add(&stream->meter, geometry_bytes(&stream->geometry, descriptor->lines),
               dispatch->now_ns - min_u64(slot->committed_ns, dispatch->now_ns));
 }

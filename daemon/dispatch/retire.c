@@ -124,7 +124,7 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
         &input_of(pipeline, pipeline_frame(pipeline, job->first))->descriptor;
 
     doubt_extend(&job->engine->records[pipeline->number].since_test,
-                 (struct doubt){job->frames, first->sequence, first->timestamp_ns});
+                 (struct doubt){job->frames, first->sequence, first->timestamp_ns, job->first});
     pipeline->failures_in_a_row = 0;
 }
 

@@ -41,7 +41,8 @@ void consumer_detach(struct client *client);
 void seat_offer(struct seat *seat, const struct descriptor *descriptor);
 void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index);
 
-uint64_t seat_vacate(struct stream *stream, uint32_t index);
+uint64_t seat_owed(struct stream *stream, uint32_t index);
+void seat_vacate(struct stream *stream, uint32_t index);
 
 /* seating.c */
 int seats_check(const struct stream *stream, const struct stream *next, struct error *why);

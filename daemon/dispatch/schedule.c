@@ -209,14 +209,29 @@ void schedule_jobs(struct dispatch *dispatch)
     }
 }
 
+/* Moves the engine's round of tests on to a pipeline that is running. NULL where none is. */
+static struct pipeline *next_to_test(const struct dispatch *dispatch, struct engine *engine)
+{
+    for (uint32_t tried = 0; tried < dispatch->pipeline_count; tried++, engine->tests_begun++) {
+        struct pipeline *pipeline =
+            dispatch->pipelines[engine->tests_begun % dispatch->pipeline_count];
+
+        if (!pipeline->disabled && !pipeline->changing)
+            return pipeline;
+    }
+    return NULL;
+}
+
 /* Comes before jobs in a pass, so that no load can keep a test from its turn. */
 void schedule_self_test(struct dispatch *dispatch, struct engine *engine)
 {
-    if (dispatch->now_ns < engine->next_test_ns || !dispatch->pipeline_count || engine->redoing ||
-        engine->retiring)
+    if (dispatch->now_ns < engine->next_test_ns || engine->redoing || engine->retiring)
+        return;
+    struct pipeline *pipeline = next_to_test(dispatch, engine);
+
+    if (!pipeline)
         return;
     /* Every pipeline meets every worker in time, since each worker has plans of its own. */
-    struct pipeline *pipeline = dispatch->pipelines[engine->tests_begun % dispatch->pipeline_count];
     struct worker *worker =
         &engine->workers[engine->tests_begun / dispatch->pipeline_count % engine->worker_count];
     struct record *record = &engine->records[pipeline->number];
@@ -225,8 +240,6 @@ void schedule_self_test(struct dispatch *dispatch, struct engine *engine)
     if (worker_load(worker) == WORKER_DEPTH)
         return;
     engine->tests_begun++;
-    if (pipeline->disabled || pipeline->changing)
-        return;
     engine->next_test_ns = UINT64_MAX;
     engine->tested = pipeline;
     doubt_extend(&record->before_test, record->since_test);

@@ -124,6 +124,10 @@ void seats_move(struct dispatch *dispatch, struct stream *stream, struct stream 
 
         absent |= (uint32_t)seat_is_absent(seat) << i;
         seat->held = 0;
+        if (!seat_is_absent(seat) && client->role == ROLE_LOSSLESS) {
+            seat->unconfirmed += seat_owed(stream, i);
+            seat->confirming_slot = NO_SLOT;
+        }
         if (client && next && client->role == ROLE_LOSSLESS) {
             word_store(&client->link.memory->state, LINK_MOVED);
             client->moving = client->wake = true;

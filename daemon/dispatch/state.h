@@ -52,9 +52,11 @@ struct seat {
     uint64_t missed;
 
     /* wait_for */
-    uint64_t unreported;   /* frames that hold_timeout cost it, for the next descriptor to tell */
-    uint32_t left_session; /* the session in which its consumer closed on purpose */
-    uint32_t last_session; /* that of the last frame it released */
+    uint64_t unreported;  /* frames that hold_timeout cost it, for the next descriptor to tell */
+    uint64_t unconfirmed; /* frames that its consumer was told of or left, and may die without */
+    uint32_t confirming_slot; /* whose release shows that it was told; NO_SLOT after a move */
+    uint32_t left_session;    /* the session in which its consumer closed on purpose */
+    uint32_t last_session;    /* that of the last frame it released */
 
     /* latest */
     struct letter letter;
@@ -122,6 +124,7 @@ struct intake {
     uint32_t offered;  /* slots that the producer has */
     uint32_t mark;     /* kept for its end, before it gets any slot */
     uint64_t sequence; /* the next that it can spend */
+    uint64_t untold;   /* skipped in sessions that had no mark, for the next descriptor to tell */
     uint64_t last_frame_ns;
     struct pipeline *pipelines[LIMIT_STREAMS];
     uint32_t pipeline_count;
@@ -164,6 +167,7 @@ struct doubt {
     uint64_t frames;
     uint64_t from_sequence;
     uint64_t from_timestamp_ns;
+    uint64_t from_place; /* in the pipeline's queue */
 };
 
 /* Where the next job takes up the signal. */
