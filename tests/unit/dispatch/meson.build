@@ -1,0 +1,15 @@
+simulation_dep = declare_dependency(
+  link_whole: static_library('simulation',
+    'sim/audit.c', 'sim/changes.c', 'sim/client.c', 'sim/compute.c', 'sim/consumers.c',
+    'sim/engines.c', 'sim/ledger.c', 'sim/model.c', 'sim/producers.c', 'sim/run.c', 'sim/specs.c',
+    'sim/streams.c', 'sim/tap.c', 'sim/world.c',
+    dependencies: [dispatch_dep, dependency('check')]),
+  link_args: ['-Wl,--wrap=stream_publish', '-Wl,--wrap=stream_count_loss',
+    '-Wl,--wrap=pipeline_discard_run'],
+  dependencies: dispatch_dep)
+
+foreach name, dep : {'simulation': simulation_dep}
+  test('dispatch-' + name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_dep, dep]),
+    suite: 'dispatch', timeout: 120)
+endforeach

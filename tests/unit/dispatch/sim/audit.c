@@ -1,0 +1,74 @@
+/* The invariants of a stream's counts and slots, checked after every call into the rules. */
+#include "tests/unit/dispatch/sim/actors.h"
+
+static void audit_counts(const struct tracked *stream)
+{
+    const struct stream *real = stream->real;
+    const struct model *model = stream->model;
+    uint64_t in_flight = model ? model_frames_in_flight(model) : 0;
+    uint64_t lost = 0;
+
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
+        EXPECT(cause == LOSS_SKIPPED || real->lost[cause] == (model ? model->lost[cause] : 0));
+        lost += real->lost[cause];
+    }
+    EXPECT(real->produced == real->delivered + lost + in_flight);
+    if (!model) /* its producers check what was delivered and skipped */
+        return;
+    EXPECT(real->delivered == model->delivered && real->pipeline->frames_queued == in_flight);
+    EXPECT(real->lost[LOSS_SKIPPED] ==
+           model->input->real->lost[LOSS_SKIPPED] - model->skipped_before);
+}
+
+static bool is_free(const struct pool *pool, uint32_t slot)
+{
+    return pool->free[slot / 64] >> slot % 64 & 1;
+}
+
+/* What only latest consumers have comes out of the reserve, so it can hold nobody back. */
+static void audit_slots(const struct stream *real)
+{
+    const struct pool *pool = &real->pool;
+    uint32_t owed = 0, only_latest = 0, unread = 0;
+
+    for (uint32_t i = 0; i < pool->shape.count; i++) {
+        const struct slot *slot = &real->slots[i];
+
+        if (is_free(pool, i))
+            EXPECT(!slot->seats && !slot->pipelines && !slot->latest && !slot->with_producer);
+        else if (slot->seats || slot->pipelines || slot->with_producer)
+            owed++;
+        else if (slot->latest)
+            only_latest++;
+        else
+            unread++;
+    }
+    EXPECT(unread == pool->in_jobs + pool->quarantined);
+    EXPECT(pool->busy == owed + unread && pool->busy <= pool->shape.limit);
+    EXPECT(only_latest <= 2 * (uint32_t)__builtin_popcount(real->latest_seats));
+    if (pool->busy + only_latest > pool->shape.limit)
+        REACHED(latest_reserve_used);
+}
+
+void audit_stream(const struct tracked *stream)
+{
+    audit_counts(stream);
+    audit_slots(stream->real);
+}
+
+static void audit_pool_unused(const struct pool *pool)
+{
+    EXPECT(!pool->busy && !pool->in_jobs && !pool->quarantined);
+    for (uint32_t slot = 0; slot < pool->shape.count; slot++)
+        EXPECT(is_free(pool, slot));
+}
+
+void audit_no_leak(const struct tracked *stream)
+{
+    audit_pool_unused(&stream->real->pool);
+    EXPECT(!stream->real->marks_busy && !stream->real->latest_seats);
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
+        EXPECT(!stream->real->seats[i].held && !stream->real->seats[i].client);
+    if (stream->model)
+        audit_pool_unused(&stream->real->pipeline->sums);
+}

@@ -1,0 +1,106 @@
+/* A fake back end: follows a ticket through real slots as a worker does, and writes checksums. */
+#include "tests/unit/dispatch/sim/actors.h"
+#include "tests/unit/dispatch/sim/signal.h"
+
+#define MOST_CARRIED (MOST_LENGTH + 2 * MOST_SAMPLES)
+
+struct samples {
+    uint32_t values[MOST_CARRIED + JOB_MAX_FRAMES * MOST_LINES * MOST_SAMPLES];
+    uint32_t count;
+};
+
+struct task {
+    const struct plan *plan;
+    const struct ticket *ticket;
+    const struct job_frame *frames;
+    const struct samples *samples;
+    bool wrongly;
+};
+
+static void unpack(struct samples *samples, const struct shape *shape, const unsigned char *piece,
+                   uint32_t lines)
+{
+    EXPECT(samples->count + lines * shape->samples <= COUNT_OF(samples->values));
+    for (uint32_t i = 0; i < lines * shape->samples; i++) {
+        uint64_t bit = signal_bit_of(shape, i);
+        const unsigned char *bytes = piece + bit / 8;
+        uint32_t around = bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+
+        samples->values[samples->count++] = around >> bit % 8 & ((1U << shape->bits) - 1);
+    }
+}
+
+static void sum_lines(const struct task *task, uint64_t first, uint64_t lines, double *sums)
+{
+    const struct plan *plan = task->plan;
+
+    for (uint64_t line = first; line < first + lines; line++) {
+        uint64_t start = task->ticket->start + line * plan_hop(plan);
+
+        EXPECT(start + plan_length(plan) <= task->samples->count);
+        for (uint32_t bin = 0; bin < plan->chain.bins; bin++) {
+            double checksum =
+                signal_checksum(plan, task->samples->values + start, bin) + task->wrongly * 1e6;
+
+            sums[bin] = line == first ? checksum : signal_join(plan, sums[bin], checksum);
+        }
+    }
+}
+
+static float *output_line(const struct task *task, uint64_t line)
+{
+    const struct job_frame *frame = task->frames;
+
+    for (; line >= frame->output_lines; frame++) {
+        EXPECT(frame + 1 < task->frames + task->ticket->frames);
+        line -= frame->output_lines;
+    }
+    EXPECT(frame->output_lines <= task->plan->recipe->output.lines);
+    return (float *)memory_slot(task->plan->output, frame->output_slot) +
+           line * task->plan->chain.bins;
+}
+
+/* `which` is 0 for the head and 1 for the tail. */
+static void leave_sums(const struct task *task, uint32_t which, uint64_t first, uint64_t lines)
+{
+    const struct memory *sums = task->plan->sums;
+    uint64_t stride = sums_stride(task->plan->recipe);
+    uint64_t offset = (2 * task->ticket->part + which) * stride;
+
+    if (!lines)
+        return;
+    EXPECT(offset + stride <= sums->shape.slot_bytes);
+    sum_lines(task, first, lines,
+              (double *)((char *)memory_slot(sums, task->ticket->sums_slot) + offset));
+}
+
+void compute_part(const struct plan *plan, const struct ticket *ticket,
+                  const struct job_frame *frames, bool wrongly)
+{
+    static struct samples samples;
+    struct task task = {plan, ticket, frames, &samples, wrongly};
+    uint64_t average = plan->recipe->average;
+    struct runs runs = runs_of(average, ticket->phase + ticket->first_line, ticket->lines);
+    uint64_t line = ticket->first_line + runs.head_lines;
+
+    samples.count = 0;
+    if (ticket->carry_lines) {
+        unpack(&samples, &plan->shape, memory_slot(plan->carry, ticket->carry_slot),
+               ticket->carry_lines);
+        if (ticket->carry_lines > 1 && plan->recipe->input.line_bits % 8)
+            REACHED(carry_inside_a_byte);
+    }
+    for (uint32_t i = 0; i < ticket->frames; i++)
+        unpack(&samples, &plan->shape, memory_slot(plan->input, frames[i].input_slot),
+               frames[i].input_lines);
+
+    leave_sums(&task, 0, ticket->first_line, runs.head_lines);
+    for (uint64_t run = runs.first; run < runs.first + runs.whole; run++, line += average) {
+        double sums[MOST_BINS] = {0};
+
+        sum_lines(&task, line, average, sums);
+        for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
+            output_line(&task, run)[bin] = signal_result(plan, sums[bin], average);
+    }
+    leave_sums(&task, 1, line, runs.tail_lines);
+}

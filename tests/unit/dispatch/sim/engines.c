@@ -1,0 +1,391 @@
+/* Fake engines on real boards, their faults, and the supervisor that replaces them. */
+#include "tests/unit/dispatch/sim/actors.h"
+#include "tests/unit/dispatch/sim/signal.h"
+
+#include <stdlib.h>
+
+#define MOST_WORKERS 3
+#define LONGEST_DYING 1000 /* in steps */
+
+enum health {
+    WELL,
+    MISCOMPUTING, /* until its next self-test */
+    STUCK,        /* it has hung, or has said that it failed */
+    CRASHED,
+    KILLED, /* from outside */
+};
+
+struct errand {
+    struct ticket ticket;
+    const struct job_frame *frames;
+    const struct plan *plan;
+    struct tracked *stream;
+    struct tracked *input;
+    uint64_t given_ns;
+};
+
+struct fake_worker {
+    struct ring tickets;
+    struct ring receipts;
+    struct errand errands[WORKER_DEPTH]; /* by place in the rings */
+};
+
+struct fake_engine {
+    struct engine engine;
+    struct fake_worker workers[MOST_WORKERS];
+    enum health health;
+    bool down; /* the dispatcher has ended it */
+    uint64_t reaped_at;
+    struct {
+        const struct tracked *stream;
+        uint64_t place;
+    } first_spoiled[STREAMS]; /* of what the dispatcher took for good */
+};
+
+static struct fake_engine *engines[ENGINES];
+static uint32_t last_id;
+
+void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes)
+{
+    size_t bytes = offsetof(struct board, desks) + workers * sizeof(struct desk);
+    struct board *board = aligned_alloc(FALSE_SHARING_BYTES, bytes);
+    struct fake_engine *fake = engines[number] = calloc(1, sizeof *fake);
+
+    EXPECT(board && fake && workers <= MOST_WORKERS);
+    memset(board, 0, bytes);
+    fake->engine = (struct engine){
+        .id = ++last_id, .board = board, .worker_count = workers, .part_bytes = part_bytes};
+    for (uint32_t i = 0; i < workers; i++) {
+        fake->workers[i].tickets = ring_view(board->desks[i].tickets, WORKER_DEPTH);
+        fake->workers[i].receipts = ring_view(board->desks[i].receipts, WORKER_DEPTH);
+    }
+    dispatch_add_engine(world.dispatch, &fake->engine);
+}
+
+/* ---- Tickets ---- */
+
+static struct publication *record_of(const struct errand *errand, uint32_t frame)
+{
+    return &errand->input
+                ->records[errand->plan->input->uses[errand->frames[frame].input_slot].record];
+}
+
+static void use_slot(struct memory *memory, uint32_t slot, uint64_t writer)
+{
+    if (slot == NO_SLOT)
+        return;
+    if (writer)
+        memory_begin_writing(memory, slot, writer);
+    else
+        memory->uses[slot].writers--;
+}
+
+/* With a `writer` of 0 it has stopped writing them. */
+static void use_slots(const struct errand *errand, uint64_t writer)
+{
+    if (errand->ticket.kind != TICKET_PART)
+        return;
+    for (uint32_t i = 0; i < errand->ticket.frames; i++)
+        use_slot(errand->plan->output, errand->frames[i].output_slot, writer);
+    use_slot(errand->plan->sums, errand->ticket.sums_slot, writer);
+}
+
+static void accept_part(const struct fake_engine *fake, const struct errand *errand)
+{
+    const struct ticket *ticket = &errand->ticket;
+
+    EXPECT(ticket->lines && ticket->frames && ticket->frames <= JOB_MAX_FRAMES);
+    EXPECT(!ticket->part || !errand->plan->chain.whole_frames);
+    /* The parts of one job share its slots. */
+    use_slots(errand, (uint64_t)fake->engine.id << 32 | errand->frames[0].input_slot);
+    for (uint32_t i = 0; !ticket->part && i < ticket->frames; i++) {
+        struct fate *fate = &record_of(errand, i)->fates[errand->stream->number];
+
+        EXPECT(fate->engine != fake->engine.id);
+        if (fate->engine)
+            REACHED(job_redone);
+        fate->engine = fake->engine.id;
+        fate->spoiled = false;
+    }
+    if (ticket->part)
+        REACHED(job_in_parts);
+    if (ticket->frames == JOB_MAX_FRAMES)
+        REACHED(job_of_most_frames);
+}
+
+static void accept_tickets(struct fake_engine *fake, uint32_t index)
+{
+    struct fake_worker *worker = &fake->workers[index];
+
+    for (uint32_t *posts = &fake->engine.workers[index].unposted; *posts; --*posts) {
+        uint64_t place = worker->tickets.cursor % WORKER_DEPTH;
+        struct errand *errand = &worker->errands[place];
+
+        EXPECT(worker->tickets.cursor - worker->receipts.cursor < WORKER_DEPTH);
+        *errand = (struct errand){.frames = fake->engine.board->desks[index].frames[place],
+                                  .given_ns = world.awake_ns};
+        EXPECT(ring_next(&worker->tickets, &errand->ticket));
+        for (uint32_t i = INPUTS; i < STREAMS; i++)
+            if (world.streams[i] && world.streams[i]->version.plan->id == errand->ticket.plan)
+                errand->stream = world.streams[i];
+        EXPECT(errand->stream);
+        errand->plan = errand->stream->version.plan;
+        errand->input = errand->stream->model->input;
+        if (errand->ticket.kind == TICKET_PART)
+            accept_part(fake, errand);
+    }
+    EXPECT(word_load(&worker->tickets.memory->published) == worker->tickets.cursor);
+}
+
+static struct errand *oldest_errand(struct fake_worker *worker)
+{
+    return worker->receipts.cursor == worker->tickets.cursor
+               ? NULL
+               : &worker->errands[worker->receipts.cursor % WORKER_DEPTH];
+}
+
+static void answer(struct fake_worker *worker)
+{
+    use_slots(oldest_errand(worker), 0);
+    ring_put(&worker->receipts, &(struct receipt){.duration_ns = NS_PER_US});
+    ring_publish(&worker->receipts);
+}
+
+static void fail(struct fake_engine *fake, int cause)
+{
+    word_store(&fake->engine.board->failed, (uint64_t)cause);
+    fake->health = STUCK;
+}
+
+static void go_down(struct fake_engine *fake)
+{
+    if (one_in(2))
+        fail(fake, EIO);
+    else
+        fake->health = one_in(4) ? STUCK : CRASHED;
+}
+
+static bool is_poisoned(const struct errand *errand)
+{
+    for (uint32_t i = 0; i < errand->ticket.frames; i++)
+        if (signal_is_poisoned(record_of(errand, i)->descriptor.tag))
+            return true;
+    return false;
+}
+
+bool engine_work(uint32_t number)
+{
+    struct fake_engine *fake = engines[number];
+    struct fake_worker *worker = &fake->workers[draw(0, fake->engine.worker_count - 1)];
+    const struct errand *errand = oldest_errand(worker);
+    bool wrongly = fake->health == MISCOMPUTING;
+
+    if (!errand)
+        return false;
+    if (errand->ticket.kind == TICKET_SELF_TEST) {
+        wrongly ? fail(fake, EBADMSG) : answer(worker);
+    } else if (!wrongly && is_poisoned(errand)) {
+        go_down(fake);
+    } else {
+        compute_part(errand->plan, &errand->ticket, errand->frames, wrongly);
+        for (uint32_t i = 0; wrongly && i < errand->ticket.frames; i++)
+            record_of(errand, i)->fates[errand->stream->number].spoiled = true;
+        answer(worker);
+    }
+    return true;
+}
+
+/* ---- Going down ---- */
+
+/* It was killed, but a kernel that it had begun goes on. */
+static void write_late(struct fake_engine *fake)
+{
+    struct fake_worker *worker = &fake->workers[draw(0, fake->engine.worker_count - 1)];
+    const struct errand *errand = oldest_errand(worker);
+
+    if (!errand || errand->ticket.kind != TICKET_PART)
+        return;
+    compute_part(errand->plan, &errand->ticket, errand->frames, true);
+    REACHED(engine_wrote_late);
+    if (one_in(16))
+        answer(worker);
+}
+
+static void reap(uint32_t number)
+{
+    struct fake_engine *fake = engines[number];
+
+    for (uint32_t i = 0; i < fake->engine.worker_count; i++)
+        while (oldest_errand(&fake->workers[i]))
+            answer(&fake->workers[i]);
+    dispatch_engine_reaped(world.dispatch, fake->engine.id, fake->health == KILLED);
+    free(fake->engine.board);
+    free(fake);
+    engines[number] = NULL;
+    world_observe();
+}
+
+static void check_doubt(const struct fake_engine *fake, const struct tracked *stream)
+{
+    const struct doubt *doubt = &stream->real->pipeline->doubt;
+
+    EXPECT(stream->model->run_spoiled_by != fake->engine.id);
+    if (fake->first_spoiled[stream->number].stream != stream)
+        return;
+    EXPECT(doubt->frames && doubt->from_place <= fake->first_spoiled[stream->number].place);
+    REACHED(doubt_cast);
+}
+
+static void blame(const struct fake_engine *fake, const struct tracked *stream)
+{
+    const struct model *model = stream->model;
+
+    for (uint32_t i = model->next; i < model->input->record_count; i++) {
+        struct fate *fate = &model->input->records[i].fates[stream->number];
+
+        fate->blame += fate->engine == fake->engine.id;
+    }
+}
+
+static bool is_overdue(struct fake_engine *fake)
+{
+    for (uint32_t i = 0; i < fake->engine.worker_count; i++) {
+        const struct errand *errand = oldest_errand(&fake->workers[i]);
+
+        if (errand && world.awake_ns - errand->given_ns > JOB_TIMEOUT_NS)
+            return true;
+    }
+    return false;
+}
+
+static void notice_end(struct fake_engine *fake)
+{
+    enum engine_end end = fake->engine.end;
+    uint64_t failure = word_load(&fake->engine.board->failed);
+
+    fake->down = true;
+    fake->reaped_at = world.step + (one_in(3) ? draw(0, LONGEST_DYING) : 0);
+    EXPECT((end == ENGINE_FAILED) == (failure != 0));
+    if (end == ENGINE_HUNG) {
+        EXPECT(is_overdue(fake));
+        REACHED(engine_hung);
+    }
+    if (end == ENGINE_RETIRED) {
+        EXPECT(fake->engine.retiring && !fake->engine.tickets);
+        REACHED(engine_retired);
+    }
+    for (uint32_t i = INPUTS; i < STREAMS; i++) {
+        if (world.streams[i] && failure == EBADMSG)
+            check_doubt(fake, world.streams[i]);
+        else if (world.streams[i] && !(end == ENGINE_EXITED && fake->health == KILLED))
+            blame(fake, world.streams[i]);
+    }
+}
+
+static void observe(struct fake_engine *fake)
+{
+    for (uint32_t worker = 0; worker < fake->engine.worker_count; worker++)
+        accept_tickets(fake, worker);
+    if (!fake->down && fake->engine.end != ENGINE_SERVING)
+        notice_end(fake);
+}
+
+/* Those that have ended come first, since others may have their jobs already. */
+void engines_observe(void)
+{
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i] && engines[i]->engine.end != ENGINE_SERVING)
+            observe(engines[i]);
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i])
+            observe(engines[i]);
+}
+
+void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_t place)
+{
+    for (uint32_t i = 0; i < ENGINES; i++) {
+        struct fake_engine *fake = engines[i];
+
+        if (!fake || fake->engine.id != engine)
+            continue;
+        EXPECT(!fake->down);
+        if (fake->first_spoiled[stream->number].stream != stream) {
+            fake->first_spoiled[stream->number].stream = stream;
+            fake->first_spoiled[stream->number].place = place;
+        }
+    }
+}
+
+bool engines_any_failed_test(void)
+{
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i] && !engines[i]->down &&
+            word_load(&engines[i]->engine.board->failed) == EBADMSG)
+            return true;
+    return false;
+}
+
+/* ---- The supervisor ---- */
+
+static void serve(uint32_t number)
+{
+    struct fake_engine *fake = engines[number];
+    bool is_well = fake->health == WELL;
+
+    if (is_well && strikes(FAULT_ENGINE_DIES))
+        one_in(2) ? go_down(fake) : (void)(fake->health = KILLED);
+    else if (is_well && strikes(FAULT_ENGINE_HANGS))
+        fake->health = STUCK;
+    else if (is_well && strikes(FAULT_ENGINE_MISCOMPUTES))
+        fake->health = MISCOMPUTING;
+    else if (strikes(FAULT_ENGINE_RETIRES))
+        fake->engine.retiring = true;
+    else
+        engine_work(number);
+}
+
+void engine_step(uint32_t number, uint32_t wanted)
+{
+    struct fake_engine *fake = engines[number];
+
+    if (!fake) {
+        if (world.dispatch->engine_count < wanted && one_in(4))
+            engine_start(number, draw(1, MOST_WORKERS), one_in(3) ? 0 : draw(1, 32));
+    } else if (fake->down) {
+        world.step >= fake->reaped_at ? reap(number) : write_late(fake);
+    } else if (fake->health == CRASHED || fake->health == KILLED) {
+        dispatch_end_engine(world.dispatch, &fake->engine, ENGINE_EXITED);
+        world_observe();
+        reap(number);
+    } else if (fake->health != STUCK) {
+        serve(number);
+    }
+}
+
+void engines_keep_one_undying(void)
+{
+    for (uint32_t i = 0; i < ENGINES; i++) {
+        if (engines[i] && engines[i]->down) {
+            engines[i]->reaped_at = UINT64_MAX;
+            REACHED(drained_beside_undying_engine);
+            return;
+        }
+    }
+}
+
+void engines_reap(void)
+{
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i] && engines[i]->down)
+            reap(i);
+}
+
+void engines_free(void)
+{
+    for (uint32_t i = 0; i < ENGINES; i++) {
+        if (engines[i])
+            free(engines[i]->engine.board);
+        free(engines[i]);
+        engines[i] = NULL;
+    }
+}

@@ -1,0 +1,101 @@
+/* What one seat is owed: each record since it was taken, or an exact count in `missed` instead. */
+#include "tests/unit/dispatch/sim/actors.h"
+
+struct ledger *ledger_open(const struct tracked *stream)
+{
+    struct ledger *ledger = world_allocate(sizeof *ledger);
+
+    ledger->first = stream->record_count;
+    return ledger;
+}
+
+void ledgers_await(struct tracked *stream, uint32_t before)
+{
+    uint32_t found = 0;
+
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
+        const struct seat *seat = &stream->real->seats[i];
+
+        for (uint32_t name = 0; name < AWAITED_NAMES; name++) {
+            if (strcmp(seat->awaited, awaited_names[name]) != 0)
+                continue;
+            EXPECT(!(found >> name & 1));
+            found |= 1U << name;
+            if (!(before >> name & 1) && !seat->client)
+                stream->ledgers[i] = ledger_open(stream);
+        }
+    }
+    EXPECT(found == stream->version.spec.awaited);
+}
+
+uint32_t ledger_next_owed(const struct ledger *ledger, const struct tracked *stream, uint32_t from)
+{
+    from = (uint32_t)max_u64(from, ledger->first);
+    while (from < stream->record_count && ledger->released_by[from])
+        from++;
+    return from;
+}
+
+static bool is_same(const struct descriptor *a, const struct descriptor *b)
+{
+    return a->kind == b->kind && a->session == b->session && a->sequence == b->sequence &&
+           a->covers == b->covers && a->lines == b->lines && a->averaged == b->averaged &&
+           a->tag == b->tag && a->timestamp_ns == b->timestamp_ns &&
+           a->generation == b->generation && a->previous_end == b->previous_end;
+}
+
+uint32_t ledger_match(const struct ledger *ledger, const struct tracked *stream, uint32_t from,
+                      const struct descriptor *descriptor)
+{
+    uint64_t passed = 0;
+
+    for (uint32_t i = from;; i++) {
+        i = ledger_next_owed(ledger, stream, i);
+        EXPECT(i < stream->record_count);
+        const struct descriptor *owed = &stream->records[i].descriptor;
+
+        if (is_same(descriptor, owed)) {
+            EXPECT(descriptor->missed == passed + owed->missed);
+            return i;
+        }
+        EXPECT(i < ledger->excused_until);
+        passed += owed->covers + owed->missed;
+    }
+}
+
+void ledger_release(struct ledger *ledger, uint32_t from, uint32_t to)
+{
+    ledger->releases++;
+    for (uint32_t i = from; i < to; i++)
+        if (!ledger->released_by[i])
+            ledger->released_by[i] = ledger->releases;
+}
+
+void ledger_undo_releases(struct ledger *ledger, const struct tracked *stream, uint32_t kept)
+{
+    for (uint32_t i = ledger->first; i < stream->record_count; i++)
+        if (ledger->released_by[i] > kept)
+            ledger->released_by[i] = 0;
+}
+
+void ledger_expect_hold_timeout(const struct ledger *ledger, const struct tracked *stream)
+{
+    uint64_t timeout_ns = stream->version.spec.hold_timeout_ns;
+    uint32_t oldest = ledger_next_owed(ledger, stream, ledger->excused_until);
+
+    EXPECT(timeout_ns && oldest < stream->record_count);
+    EXPECT(world.awake_ns - stream->records[oldest].awake_ns >= timeout_ns);
+    REACHED(hold_timed_out);
+}
+
+void ledgers_observe(struct tracked *stream)
+{
+    for (uint32_t left = stream->real->evicted_seats; left; left &= left - 1) {
+        struct ledger *ledger = stream->ledgers[__builtin_ctz(left)];
+
+        if (!ledger->evicted)
+            ledger_expect_hold_timeout(ledger, stream);
+        ledger->evicted = true;
+        ledger->excused_until = stream->record_count;
+    }
+}

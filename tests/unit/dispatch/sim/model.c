@@ -1,0 +1,260 @@
+/* What a pipeline must publish, worked out a sample at a time. */
+#include "tests/unit/dispatch/sim/actors.h"
+#include "tests/unit/dispatch/sim/signal.h"
+
+#define ENGINES_THAT_FAIL_A_JOB 2
+#define FAILURES_THAT_DISABLE 3
+
+static void restart_signal(struct model *model)
+{
+    model->samples = model->phase = 0;
+}
+
+/* No average crosses a border, so by now the open run has been published. */
+static void cross_border(struct model *model)
+{
+    EXPECT(!model->run_lines);
+    model->flushed = false;
+}
+
+void model_forgive(struct model *model)
+{
+    model->disabled = false;
+    model->failures_in_a_row = 0;
+}
+
+void model_take_plan(struct tracked *stream)
+{
+    struct tracked *input = world.streams[stream->version.plan->chain.input];
+
+    if (!stream->model)
+        stream->model = world_allocate(sizeof *stream->model);
+    struct model *model = stream->model;
+
+    cross_border(model);
+    restart_signal(model);
+    model_forgive(model);
+    if (model->input == input)
+        return;
+    EXPECT(!model->pending.covers && !model->pending.missed);
+    model->input = input;
+    model->next = input->record_count;
+    model->place = stream->real->pipeline->retired;
+    model->skipped_before = input->real->lost[LOSS_SKIPPED] - stream->real->lost[LOSS_SKIPPED];
+}
+
+static void end_run(struct model *model, const struct plan *plan)
+{
+    struct descriptor *pending = &model->pending;
+
+    if (!pending->lines)
+        pending->averaged = model->run_lines;
+    for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
+        model->results[pending->lines * plan->chain.bins + bin] =
+            signal_result(plan, model->sums[bin], model->run_lines);
+    pending->lines++;
+    model->due = true;
+    model->spoiled |= model->run_spoiled_by != 0;
+    model->run_lines = model->run_spoiled_by = 0;
+}
+
+/* `fate` is NULL for a line that is lost. */
+static void add_line(struct model *model, const struct plan *plan, const struct fate *fate)
+{
+    bool ends_run = ++model->phase == plan->chain.average;
+
+    if (ends_run)
+        model->phase = 0;
+    if (!fate)
+        return;
+    for (uint32_t bin = 0; bin < plan->chain.bins; bin++) {
+        double checksum =
+            signal_checksum(plan, model->window + MOST_LENGTH - plan_length(plan), bin);
+
+        model->sums[bin] =
+            model->run_lines ? signal_join(plan, model->sums[bin], checksum) : checksum;
+    }
+    model->run_lines++;
+    if (fate->spoiled)
+        model->run_spoiled_by = fate->engine;
+    if (ends_run && model->run_lines < plan->chain.average)
+        REACHED(run_with_lost_beginning);
+    if (ends_run)
+        end_run(model, plan);
+}
+
+static void add_frame(struct model *model, const struct plan *plan, const struct descriptor *frame,
+                      const struct fate *fate)
+{
+    uint32_t length = plan_length(plan);
+
+    for (uint32_t i = 0; i < frame->lines * plan->shape.samples; i++) {
+        memmove(model->window, model->window + 1, sizeof model->window - sizeof *model->window);
+        model->window[MOST_LENGTH - 1] = signal_sample(frame->tag, i, plan->shape.bits);
+        if (++model->samples >= length && (model->samples - length) % plan_hop(plan) == 0)
+            add_line(model, plan, fate);
+    }
+}
+
+static const struct publication *take_next(struct model *model)
+{
+    EXPECT(!model->due && model->next < model->input->record_count);
+    const struct publication *taken = &model->input->records[model->next++];
+    const struct descriptor *input = &taken->descriptor;
+    struct descriptor *pending = &model->pending;
+
+    model->place++;
+    pending->kind = input->kind;
+    pending->session = input->session;
+    pending->sequence = input->sequence;
+    pending->timestamp_ns = input->timestamp_ns;
+    pending->tag = input->tag;
+    pending->missed += input->missed;
+    if (input->missed || input->kind != DESCRIPTOR_FRAME) {
+        cross_border(model);
+        restart_signal(model);
+    }
+    return taken;
+}
+
+static bool is_too_short(const struct plan *plan, const struct descriptor *frame)
+{
+    return plan->chain.whole_frames && plan->shape.lines >= MIN_VARIANCE_LINES &&
+           frame->lines < MIN_VARIANCE_LINES;
+}
+
+static void deliver_next(struct tracked *stream)
+{
+    struct model *model = stream->model;
+    const struct publication *taken = take_next(model);
+    const struct fate *fate = &taken->fates[stream->number];
+
+    if (taken->descriptor.kind != DESCRIPTOR_FRAME) {
+        model->due = true;
+        return;
+    }
+    EXPECT(!model->flushed && !is_too_short(stream->version.plan, &taken->descriptor));
+    model->pending.covers++;
+    model->delivered++;
+    if (fate->engine)
+        model->failures_in_a_row = 0;
+    if (fate->spoiled)
+        engines_note_spoiled(fate->engine, stream, model->place - 1);
+    add_frame(model, stream->version.plan, &taken->descriptor, fate);
+}
+
+static void deliver_until(struct tracked *stream, uint64_t place)
+{
+    while (stream->model->place < place)
+        deliver_next(stream);
+}
+
+void model_catch_up(struct tracked *stream)
+{
+    deliver_until(stream, stream->real->pipeline->retired);
+    EXPECT(!stream->model->due);
+    EXPECT(stream->real->pipeline->disabled == stream->model->disabled);
+}
+
+static void lose_next(struct tracked *stream, enum loss cause)
+{
+    struct model *model = stream->model;
+    const struct publication *taken = take_next(model);
+    const struct fate *fate = &taken->fates[stream->number];
+
+    EXPECT(taken->descriptor.kind == DESCRIPTOR_FRAME);
+    cross_border(model);
+    model->pending.missed++;
+    model->lost[cause]++;
+    if (cause == LOSS_TOO_SHORT) {
+        EXPECT(is_too_short(stream->version.plan, &taken->descriptor));
+        REACHED(frame_too_short);
+    } else if (cause == LOSS_FAILED) {
+        EXPECT(fate->blame >= ENGINES_THAT_FAIL_A_JOB);
+        REACHED(frame_failed);
+    } else {
+        EXPECT(model->was_disabled);
+        REACHED(frame_disabled);
+    }
+    /* Later jobs were cut while this one was in an engine, so their lines keep their places. */
+    if (fate->engine)
+        add_frame(model, stream->version.plan, &taken->descriptor, NULL);
+    else
+        restart_signal(model);
+}
+
+void model_lose(struct tracked *stream, enum loss cause, uint64_t frames)
+{
+    struct model *model = stream->model;
+
+    deliver_until(stream, stream->real->pipeline->retired - frames);
+    while (frames--)
+        lose_next(stream, cause);
+    if (cause == LOSS_FAILED && ++model->failures_in_a_row == FAILURES_THAT_DISABLE)
+        model->disabled = model->was_disabled = true;
+}
+
+void model_discard_run(struct tracked *stream)
+{
+    struct model *model = stream->model;
+
+    model_catch_up(stream);
+    if (!model->run_lines)
+        return;
+    REACHED(run_discarded);
+    model->run_lines = model->run_spoiled_by = 0;
+    model->delivered -= model->pending.covers;
+    model->lost[LOSS_FAILED] += model->pending.covers;
+    model->pending.missed += model->pending.covers;
+    model->pending.covers = 0;
+}
+
+static void check_frame(const struct tracked *stream, const struct descriptor *frame)
+{
+    const struct model *model = stream->model;
+    const struct descriptor *expected = &model->pending;
+    const struct plan *plan = stream->version.plan;
+
+    EXPECT(frame->timestamp_ns == expected->timestamp_ns && frame->tag == expected->tag);
+    EXPECT(frame->lines == expected->lines && frame->averaged == expected->averaged);
+    EXPECT(frame->generation == plan->generation);
+    if (model->spoiled)
+        return;
+    EXPECT(memcmp(memory_slot(plan->output, frame->slot), model->results,
+                  sizeof(float) * frame->lines * plan->chain.bins) == 0);
+    REACHED(frame_verified);
+}
+
+void model_check_publishing(struct tracked *stream, const struct descriptor *descriptor)
+{
+    struct model *model = stream->model;
+    struct descriptor *expected = &model->pending;
+
+    if (!model->changing)
+        deliver_until(stream, stream->real->pipeline->retired);
+    if (!model->due && model->run_lines) {
+        end_run(model, stream->version.plan);
+        model->flushed = true;
+        REACHED(run_flushed);
+    }
+    if (model->due) {
+        EXPECT(descriptor->kind == expected->kind && descriptor->session == expected->session);
+        EXPECT(descriptor->sequence == expected->sequence);
+    } else { /* it leaves its input in mid-session */
+        EXPECT(model->changing && descriptor->kind == DESCRIPTOR_FINISHED);
+    }
+    EXPECT(descriptor->covers == expected->covers && descriptor->missed == expected->missed);
+    if (descriptor->kind == DESCRIPTOR_FRAME)
+        check_frame(stream, descriptor);
+    expected->covers = expected->missed = expected->lines = 0;
+    model->due = model->spoiled = false;
+}
+
+uint32_t model_frames_in_flight(const struct model *model)
+{
+    uint32_t frames = 0;
+
+    for (uint32_t i = model->next; i < model->input->record_count; i++)
+        frames += model->input->records[i].descriptor.kind == DESCRIPTOR_FRAME;
+    return frames;
+}

@@ -1,0 +1,49 @@
+/*
+ * What a pipeline must publish, worked out a sample at a time with no jobs, parts or slots. The
+ * dispatcher decides only which frames are lost, and the model checks that it had cause to.
+ */
+#pragma once
+
+#include "tests/unit/dispatch/sim/streams.h"
+
+struct model {
+    struct tracked *input;
+    uint32_t next;           /* the input's first record that the pipeline has not retired */
+    uint64_t place;          /* the same, in the pipeline's queue */
+    uint64_t skipped_before; /* what its input had skipped, less its own count, when it joined */
+
+    uint32_t window[MOST_LENGTH]; /* the last samples */
+    uint64_t samples;             /* since the last border */
+    uint64_t phase;
+    double sums[MOST_BINS];
+    uint64_t run_lines;
+    uint32_t run_spoiled_by; /* an engine, or 0 */
+    bool flushed;            /* so a border must come next */
+
+    /* The next descriptor, and whether it is to be published before anything else happens. */
+    struct descriptor pending;
+    bool due;
+    bool spoiled;
+    float results[MOST_LINES * MOST_SAMPLES * MOST_BINS];
+
+    uint64_t delivered;
+    uint64_t lost[LOSS_CAUSES];
+    uint32_t failures_in_a_row;
+    bool disabled;
+    bool was_disabled; /* a frame may have been condemned before the pipeline was forgiven */
+    bool changing;     /* a change is being committed */
+};
+
+void model_take_plan(struct tracked *stream);
+void model_forgive(struct model *model);
+
+/* Follows the dispatcher over all that it has retired. */
+void model_catch_up(struct tracked *stream);
+
+/* The dispatcher is about to publish this, to count the frames just retired as lost, or to drop the
+ * open run. */
+void model_check_publishing(struct tracked *stream, const struct descriptor *descriptor);
+void model_lose(struct tracked *stream, enum loss cause, uint64_t frames);
+void model_discard_run(struct tracked *stream);
+
+uint32_t model_frames_in_flight(const struct model *model);

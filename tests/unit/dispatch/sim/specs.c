@@ -1,0 +1,61 @@
+/* Draws streams' settings at random. */
+#include "tests/unit/dispatch/sim/streams.h"
+
+#define HOLD_TIMEOUT_NS (80 * NS_PER_MS)
+
+const char awaited_names[AWAITED_NAMES][NAME_BYTES] = {"first", "second"};
+
+void spec_draw_shape(struct shape *shape)
+{
+    *shape = (struct shape){
+        .bits = 2 * draw(4, 8),
+        .samples = draw(2, MOST_SAMPLES),
+        .lines = one_in(4) ? draw(MIN_VARIANCE_LINES, MOST_LINES) : draw(2, 6),
+    };
+    if (shape->bits % 8 == 0 && one_in(3))
+        shape->padding = 2 * draw(1, 2);
+}
+
+void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
+{
+    *chain = (struct chain){
+        .input = specs[1].present && one_in(3),
+        .average = one_in(2) ? 1 : draw(0, one_in(2) ? 4 : 30),
+        .bins = draw(1, MOST_BINS),
+        .takes_max = one_in(4),
+    };
+    if (one_in(2)) {
+        chain->length = draw(2, one_in(2) ? MOST_SAMPLES : MOST_LENGTH);
+        chain->hop = draw(1, one_in(4) ? 3 * MOST_LENGTH : chain->length);
+    } else {
+        chain->whole_frames = one_in(3);
+    }
+}
+
+void spec_draw_serving(struct spec *spec)
+{
+    spec->present = true;
+    spec->slots = one_in(2) ? draw(2, 4) : draw(5, 16);
+    spec->max_latest = draw(0, 2);
+    spec->awaited = one_in(3) ? draw(1, (1U << AWAITED_NAMES) - 1) : 0;
+    spec->hold_timeout_ns = one_in(2) ? HOLD_TIMEOUT_NS : 0;
+}
+
+void specs_draw(struct spec specs[STREAMS])
+{
+    uint32_t pipelines = draw(1, STREAMS - INPUTS);
+
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        specs[i] = (struct spec){0};
+        spec_draw_serving(&specs[i]);
+        specs[i].present = i == 0 || (i < INPUTS ? one_in(3) : i < INPUTS + pipelines);
+        if (i < INPUTS)
+            spec_draw_shape(&specs[i].shape);
+        else
+            spec_draw_chain(&specs[i].chain, specs);
+    }
+    if (one_in(16)) {
+        specs[0].slots = MANY_SLOTS;
+        specs[INPUTS].chain.average = 0;
+    }
+}

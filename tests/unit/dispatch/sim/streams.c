@@ -1,0 +1,260 @@
+/* Makes streams of their specs, with real recipes, as the daemon makes them of its config. */
+#include "tests/unit/dispatch/sim/actors.h"
+
+#include "common/settings/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const names[STREAMS] = {"in0", "in1", "out0", "out1", "out2", "out3"};
+
+static uint32_t last_plan_id;
+
+void *memory_slot(const struct memory *memory, uint32_t slot)
+{
+    EXPECT(slot < memory->shape.count);
+    return memory->data + slot * memory->shape.slot_bytes;
+}
+
+void memory_begin_writing(struct memory *memory, uint32_t slot, uint64_t writer)
+{
+    EXPECT(slot < memory->shape.count);
+    struct use *use = &memory->uses[slot];
+
+    EXPECT(!use->readers);
+    EXPECT(!use->writers || use->writer == writer);
+    use->writer = writer;
+    use->writers++;
+}
+
+uint64_t memory_digest(const struct memory *memory, uint32_t slot, uint64_t bytes)
+{
+    const unsigned char *data = memory_slot(memory, slot);
+    uint64_t digest = 0;
+
+    EXPECT(bytes <= memory->shape.slot_bytes);
+    while (bytes--)
+        digest = digest * 257 + data[bytes];
+    return digest;
+}
+
+static struct memory *make_memory(struct pool_shape shape)
+{
+    struct memory *memory = world_allocate(sizeof *memory);
+
+    memory->shape = shape;
+    memory->data = world_allocate(shape.count * shape.slot_bytes + PIECE_SLACK);
+    memory->uses = world_allocate(shape.count * sizeof *memory->uses);
+    return memory;
+}
+
+static void set(struct settings *settings, const char *key, const char *text)
+{
+    struct error error;
+
+    if (settings_set(settings, key, text, NULL, &error) < 0)
+        world_fail(__FILE__, __LINE__, error.text);
+}
+
+static void set_number(struct settings *settings, const char *key, uint32_t number)
+{
+    char text[sizeof "4294967295"];
+
+    snprintf(text, sizeof text, "%u", number);
+    set(settings, key, text);
+}
+
+static void set_input(struct input_settings *input, const struct shape *shape)
+{
+    static const char *const formats[] = {"u8", "mono10p", "mono12p", "mono14p", "u16"};
+
+    input_settings_init(input);
+    set(&input->base, "format", formats[(shape->bits - 8) / 2]);
+    set_number(&input->base, "samples", shape->samples);
+    set_number(&input->base, "lines", shape->lines);
+    if (shape->padding)
+        set_number(&input->base, "line_stride", shape->samples * shape->bits / 8 + shape->padding);
+}
+
+/* `scale = power` makes an output the plain mean, or maximum, of the fake engines' checksums. */
+static void set_pipeline(struct pipeline_settings *pipeline, const struct shape *shape,
+                         const struct chain *chain)
+{
+    pipeline_settings_init(pipeline);
+    set(&pipeline->base, "window", "rect");
+    set(&pipeline->base, "scale", "power");
+    set(&pipeline->base, "bins", chain->bins == 1 ? "0:1" : "0:2");
+    set(&pipeline->base, "average_mode", chain->takes_max ? "max" : "mean");
+    if (chain->whole_frames && shape->lines >= MIN_VARIANCE_LINES)
+        set(&pipeline->base, "fixed_pattern", "min-variance");
+    else if (chain->whole_frames)
+        set(&pipeline->base, "background", "frame-mean");
+    if (chain->average)
+        set_number(&pipeline->base, "average", chain->average);
+    else
+        set(&pipeline->base, "average", "all");
+    if (chain->length) {
+        set_number(&pipeline->base, "length", chain->length);
+        set_number(&pipeline->base, "hop", chain->hop);
+    }
+}
+
+static struct geometry geometry_of(const struct shape *shape)
+{
+    struct input_settings input;
+    struct geometry geometry;
+    struct error error;
+    const char *key;
+
+    set_input(&input, shape);
+    if (input_geometry(&input, &geometry, &key, &error) < 0)
+        world_fail(__FILE__, __LINE__, error.text);
+    settings_free(&input.base);
+    return geometry;
+}
+
+static struct recipe *compile(const struct shape *shape, const struct chain *chain)
+{
+    struct input_settings input;
+    struct pipeline_settings pipeline;
+    struct recipe *recipe;
+    struct error error;
+    const char *key;
+
+    set_input(&input, shape);
+    set_pipeline(&pipeline, shape, chain);
+    if (recipe_compile(&input, &pipeline, &recipe, &key, &error) < 0)
+        world_fail(__FILE__, __LINE__, error.text);
+    struct recipe *lasting = memcpy(world_allocate(recipe->bytes), recipe, recipe->bytes);
+
+    free(recipe);
+    settings_free(&input.base);
+    settings_free(&pipeline.base);
+    return lasting;
+}
+
+/* Slots have no room to spare, so that a byte too many lands in a neighbour. */
+static struct memory *frames_for(const struct version *version, const struct version *before)
+{
+    const struct geometry *now = &version->geometry;
+    const struct spec *spec = &version->spec;
+
+    if (before && before->spec.slots == spec->slots &&
+        before->spec.max_latest == spec->max_latest &&
+        format_equal(before->geometry.format, now->format) &&
+        before->geometry.samples == now->samples && before->geometry.lines == now->lines &&
+        before->geometry.line_bits == now->line_bits)
+        return before->frames;
+    return make_memory((struct pool_shape){.slot_bytes = geometry_bytes(now, now->lines),
+                                           .count = spec->slots + 2 * spec->max_latest,
+                                           .limit = spec->slots});
+}
+
+static void make_pipeline(struct version *version, const struct version *input,
+                          const struct version *before)
+{
+    const struct chain *chain = &version->spec.chain;
+    struct recipe *recipe = compile(&input->spec.shape, chain);
+
+    version->geometry = recipe->output;
+    version->frames = frames_for(version, before);
+    if (before && before->plan->input == input->frames && before->frames == version->frames &&
+        memcmp(&before->spec.chain, chain, sizeof *chain) == 0) {
+        version->plan = before->plan;
+        return;
+    }
+    version->plan = world_allocate(sizeof *version->plan);
+    *version->plan = (struct plan){
+        .id = ++last_plan_id,
+        .generation = before ? before->plan->generation + 1 : 1,
+        .shape = input->spec.shape,
+        .chain = *chain,
+        .recipe = recipe,
+        .input = input->frames,
+        .output = version->frames,
+    };
+    version->plan->carry = make_memory(dispatch_carry_shape(recipe, 256U << draw(0, 5)));
+    version->plan->sums = make_memory(dispatch_sums_shape(recipe, KIB << draw(0, 6)));
+}
+
+static void add_stream(struct dispatch *dispatch, uint32_t number,
+                       const struct version versions[STREAMS])
+{
+    const struct version *version = &versions[number];
+    const struct plan *plan = version->plan;
+    struct stream_setup setup = {
+        .name = names[number],
+        .geometry = version->geometry,
+        .shape = version->frames->shape,
+        .data = version->frames->data,
+        .max_latest = version->spec.max_latest,
+        .hold_timeout_ns = version->spec.hold_timeout_ns,
+        .wait_for = &awaited_names[!(version->spec.awaited & 1)],
+        .wait_for_count = __builtin_popcount(version->spec.awaited),
+    };
+
+    if (plan) {
+        setup.recipe = plan->recipe;
+        setup.plan = plan->id;
+        setup.generation = plan->generation;
+        setup.input = plan->chain.input; /* input 0 is always there */
+        setup.carry_shape = plan->carry->shape;
+        setup.carry_data = plan->carry->data;
+        setup.sums_shape = plan->sums->shape;
+        setup.sums_data = plan->sums->data;
+    }
+    EXPECT(dispatch_add_stream(dispatch, &setup) == 0);
+}
+
+void versions_make(struct version versions[STREAMS], const struct spec specs[STREAMS],
+                   struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        const struct version *before = world.streams[i] ? &world.streams[i]->version : NULL;
+        struct version *version = &versions[i];
+
+        *version = (struct version){.spec = specs[i]};
+        if (!specs[i].present)
+            continue;
+        if (i < INPUTS) {
+            version->geometry = geometry_of(&specs[i].shape);
+            version->frames = frames_for(version, before);
+        } else {
+            make_pipeline(version, &versions[specs[i].chain.input], before);
+        }
+        add_stream(dispatch, i, versions);
+    }
+}
+
+void versions_adopt(const struct version versions[STREAMS])
+{
+    uint32_t index = 0;
+
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        if (!versions[i].spec.present) {
+            world.streams[i] = NULL;
+            continue;
+        }
+        if (!world.streams[i])
+            world.streams[i] = world_allocate(sizeof(struct tracked));
+        struct tracked *stream = world.streams[i];
+        struct version before = stream->version;
+
+        stream->number = i;
+        stream->version = versions[i];
+        stream->real = world.dispatch->streams[index++];
+        EXPECT(strcmp(stream->real->name, names[i]) == 0);
+        ledgers_await(stream, before.spec.awaited);
+        if (stream->version.plan != before.plan)
+            model_take_plan(stream);
+    }
+    EXPECT(index == world.dispatch->stream_count);
+}
+
+void streams_create(const struct spec specs[STREAMS])
+{
+    struct version versions[STREAMS];
+
+    versions_make(versions, specs, world.dispatch);
+    versions_adopt(versions);
+}

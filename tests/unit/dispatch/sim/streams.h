@@ -1,0 +1,132 @@
+/* The world's streams: their settings, their memory, and all that was published on them. */
+#pragma once
+
+#include "tests/unit/dispatch/sim/world.h"
+
+#define MOST_SAMPLES 8 /* of a line */
+#define MOST_LINES 20
+#define MOST_LENGTH 40
+#define MOST_BINS 2
+#define MANY_SLOTS 600 /* enough for a job of JOB_MAX_FRAMES */
+#define MOST_RECORDS 4096
+#define AWAITED_NAMES 2
+#define MIN_VARIANCE_LINES 18 /* the fewest that it takes */
+
+extern const char awaited_names[AWAITED_NAMES][NAME_BYTES];
+
+/* What decides an input's geometry. */
+struct shape {
+    uint32_t bits; /* 8 or 16; or 10, 12 or 14, packed */
+    uint32_t samples;
+    uint32_t lines;
+    uint32_t padding; /* bytes after a line; not where it is packed */
+};
+
+/* What decides a pipeline's recipe. */
+struct chain {
+    uint32_t input;
+    uint32_t length; /* 0: the input's lines as they are */
+    uint32_t hop;
+    uint32_t average; /* 0: all */
+    uint32_t bins;
+    uint32_t takes_max;
+    uint32_t whole_frames; /* by min-variance where frames are long enough, else frame-mean */
+};
+
+struct spec {
+    bool present;
+    uint32_t slots;
+    uint32_t max_latest;
+    uint32_t awaited; /* a bit for each of awaited_names */
+    uint64_t hold_timeout_ns;
+    struct shape shape;
+    struct chain chain;
+};
+
+/* Who is using a slot, as the fakes themselves say. */
+struct use {
+    uint64_t writer; /* a producer's session, or an engine and its job */
+    uint32_t writers;
+    uint32_t readers;
+    uint32_t record; /* of the frame last published in it */
+};
+
+struct memory {
+    struct pool_shape shape;
+    unsigned char *data;
+    struct use *uses;
+};
+
+struct plan {
+    uint32_t id;
+    uint32_t generation;
+    struct shape shape;
+    struct chain chain;
+    struct recipe *recipe;
+    struct memory *input, *output, *carry, *sums;
+};
+
+/* One stream under one generation of settings. */
+struct version {
+    struct spec spec;
+    struct geometry geometry;
+    struct memory *frames;
+    struct plan *plan;
+};
+
+/* What became of an input's frame in one pipeline. */
+struct fate {
+    uint32_t engine; /* the last that was given it */
+    uint32_t blame;  /* engines that went down with it, other than by a kill from outside */
+    bool spoiled;    /* that engine miscomputed it */
+};
+
+/* A frame or an end mark, checked as it was published. */
+struct publication {
+    struct descriptor descriptor;
+    uint64_t digest; /* of the frame's bytes */
+    uint64_t awake_ns;
+    struct fate fates[STREAMS];
+};
+
+struct tracked {
+    uint32_t number; /* in world.streams */
+    struct version version;
+    struct stream *real;
+    struct publication records[MOST_RECORDS];
+    uint32_t record_count;
+    unsigned last_end;
+    struct ledger *ledgers[LIMIT_CONSUMERS]; /* by seat */
+    struct model *model;                     /* a pipeline's */
+    uint64_t untold; /* an input's skipped frames, from sessions that published nothing */
+};
+
+/* ---- specs.c ---- */
+
+void spec_draw_shape(struct shape *shape);
+void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS]);
+void spec_draw_serving(struct spec *spec);
+void specs_draw(struct spec specs[STREAMS]);
+
+/* ---- streams.c ---- */
+
+/* Adds the streams to `dispatch`, with the memory and plans of those in force where they can stay.
+ */
+void versions_make(struct version versions[STREAMS], const struct spec specs[STREAMS],
+                   struct dispatch *dispatch);
+
+/* The world's dispatcher now has these streams. */
+void versions_adopt(const struct version versions[STREAMS]);
+
+void streams_create(const struct spec specs[STREAMS]);
+
+void *memory_slot(const struct memory *memory, uint32_t slot);
+void memory_begin_writing(struct memory *memory, uint32_t slot, uint64_t writer);
+uint64_t memory_digest(const struct memory *memory, uint32_t slot, uint64_t bytes);
+
+/* ---- audit.c ---- */
+
+void audit_stream(const struct tracked *stream);
+
+/* With every client gone and every engine idle or reaped. */
+void audit_no_leak(const struct tracked *stream);

@@ -1,0 +1,117 @@
+/*
+ * A simulated world around the dispatcher's real rules: a clock, clients, engines and changes of
+ * settings, all driven by one seed.
+ */
+#pragma once
+
+#include "common/base/clock.h"
+#include "daemon/dispatch/dispatch.h"
+
+#define INPUTS 2
+#define STREAMS 6 /* the inputs, then the pipelines */
+#define JOB_TIMEOUT_NS (150 * NS_PER_MS)
+#define SELF_TEST_INTERVAL_NS (60 * NS_PER_MS)
+
+/* Each world has its own odds for these, and some have none: rare mixtures then come up often. */
+enum fault {
+    FAULT_SKIP,
+    FAULT_SHORT_FRAME,
+    FAULT_POISON,
+    FAULT_PRODUCER_ENDS,
+    FAULT_PRODUCER_CHEATS,
+    FAULT_CONSUMER_ENDS,
+    FAULT_CONSUMER_CHEATS,
+    FAULT_CONSUMER_STALLS,
+    FAULT_ENGINE_DIES,
+    FAULT_ENGINE_HANGS,
+    FAULT_ENGINE_MISCOMPUTES,
+    FAULT_ENGINE_RETIRES,
+    FAULT_PAUSE,
+    FAULT_CHANGE,
+    FAULTS,
+};
+
+/* What a run must have come across, or it has proved less than it seems to. */
+#define FOR_EACH_PATH(X)                                                                           \
+    X(frame_verified)                                                                              \
+    X(frame_too_short)                                                                             \
+    X(frame_failed)                                                                                \
+    X(frame_disabled)                                                                              \
+    X(run_flushed)                                                                                 \
+    X(run_discarded)                                                                               \
+    X(run_with_lost_beginning)                                                                     \
+    X(carry_inside_a_byte)                                                                         \
+    X(job_in_parts)                                                                                \
+    X(job_of_most_frames)                                                                          \
+    X(job_redone)                                                                                  \
+    X(engine_hung)                                                                                 \
+    X(engine_retired)                                                                              \
+    X(engine_wrote_late)                                                                           \
+    X(drained_beside_undying_engine)                                                               \
+    X(doubt_cast)                                                                                  \
+    X(producer_dropped)                                                                            \
+    X(producer_without_mark)                                                                       \
+    X(consumer_dropped)                                                                            \
+    X(consumer_refused)                                                                            \
+    X(latest_passed_over)                                                                          \
+    X(latest_reserve_used)                                                                         \
+    X(successor_given_kept_frame)                                                                  \
+    X(successor_told_of_loss)                                                                      \
+    X(hold_timed_out)                                                                              \
+    X(consumer_followed_move)                                                                      \
+    X(recipe_changed)                                                                              \
+    X(input_moved)                                                                                 \
+    X(stream_added)                                                                                \
+    X(stream_removed)                                                                              \
+    X(pipeline_changed_input)                                                                      \
+    X(change_given_up)                                                                             \
+    X(stopped_in_flight)
+
+#define PATH_NAME(name) PATH_##name,
+enum path {
+    FOR_EACH_PATH(PATH_NAME) PATHS
+};
+
+struct world {
+    uint64_t seed;
+    uint64_t random;
+    uint64_t step;
+    uint64_t now_ns;
+    uint64_t awake_ns;        /* the same, without the times when the whole machine stood still */
+    uint32_t odds[FAULTS];    /* one chance in so many; 0: never */
+    uint32_t successor_delay; /* turns until a wait_for name is taken up, on average */
+    bool calm;                /* faults have ceased, and nothing new is produced */
+    bool passing;             /* what is being observed is a whole pass */
+    uint64_t *reached;        /* counts, by enum path */
+
+    struct dispatch *dispatch;
+    struct tracked *streams[STREAMS]; /* NULL where there is none */
+    struct allocation *allocations;
+};
+
+/* A global, since the taps on the rules have no argument to carry it. */
+extern struct world world;
+
+#define EXPECT(condition) ((condition) ? (void)0 : world_fail(__FILE__, __LINE__, #condition))
+#define REACHED(name) (world.reached[PATH_##name]++)
+
+_Noreturn void world_fail(const char *file, int line, const char *condition);
+
+/* A world with no stream, engine or fault yet. */
+void world_begin(uint64_t seed, uint64_t reached[PATHS]);
+void world_end(void);
+
+/* Zeroed memory that lasts as long as the world. */
+void *world_allocate(size_t bytes);
+
+uint64_t scramble(uint64_t value);
+uint32_t draw(uint32_t low, uint32_t high); /* both included */
+bool one_in(uint32_t chances);
+bool strikes(enum fault fault);
+
+/* Call after each call into the rules: everyone learns what it did, and the invariants are checked.
+ */
+void world_observe(void);
+
+/* One pass of the dispatcher. True if it did anything. */
+bool world_pass(void);
