@@ -8,7 +8,8 @@ simulation_dep = declare_dependency(
     '-Wl,--wrap=pipeline_discard_run'],
   dependencies: dispatch_dep)
 
-foreach name, dep : {'simulation': simulation_dep}
+foreach name, dep : {'fairness': simulation_dep, 'meter': dispatch_dep, 'pool': dispatch_dep,
+    'simulation': simulation_dep}
   test('dispatch-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_dep, dep]),
     suite: 'dispatch', timeout: 120)
