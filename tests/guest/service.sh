@@ -51,7 +51,7 @@ installing() {
     install -d -m 1777 $WORK
     cd $WORK
     equal "$(systemctl is-active sigpiped{,.socket,-control.socket} | xargs)" "active active active"
-    equal "$(systemctl is-enabled sigpiped{,.socket,-control.socket} | xargs)" "enabled enabled enabled"
+    equal "$(systemctl is-enabled sigpiped)" enabled
     equal "$(ps -o user= -p "$(daemon_pid)")" sigpipe
     equal "$(id -Gn sigpipe | xargs -n 1 | sort | xargs)" "render sigpipe video"
     equal "$(ls /sys/class/net)" lo
@@ -145,7 +145,7 @@ noise() {
 }
 
 mid_stream() {
-    local recorder feeder pid config
+    local recorder feeder pid config opened
 
     next_release
     as member sigpiped-ctl record spectra live.f32 --name recorder --reconnect-timeout $PATIENCE &
@@ -167,13 +167,15 @@ mid_stream() {
     shown "restarted in mid-stream"
 
     pid=$(daemon_pid) config=$(grep -r '' /etc/sigpiped | sort)
+    opened=$(property sigpiped.socket InvocationID)
     dpkg -i next/*.deb >/dev/null </dev/null
+    equal "$(property sigpiped.socket InvocationID)" "$opened"
     wait_until delivers spectra
     [[ $(daemon_pid) != "$pid" ]]
     equal "$(readlink "/proc/$(daemon_pid)/exe")" /usr/bin/sigpiped # and not "(deleted)"
     contains "$(dpkg-query -W sigpipe)" +next
     equal "$(grep -r '' /etc/sigpiped | sort)" "$config"
-    shown "upgraded in mid-stream, and the config is kept"
+    shown "upgraded in mid-stream, with the sockets open and the config kept"
 
     touch enough
     wait $feeder
