@@ -97,6 +97,9 @@ int backend_open(const struct backend_options *options, struct backend **backend
 
     int result = find_gpu(opened, error);
 
+    if (result == 0)
+        result = describe_software(&opened->gpu, info->details, sizeof(info->details), error);
+
     for (uint32_t index = 0; result == 0 && index < opened->options.workers; index++)
         result = open_worker(&opened->workers[index], error);
     if (result < 0) {
@@ -105,6 +108,7 @@ int backend_open(const struct backend_options *options, struct backend **backend
     }
     snprintf(info->device, sizeof(info->device), "%.*s", (int)sizeof(info->device) - 1,
              opened->gpu.name);
+
     info->workers = opened->options.workers;
     info->part_bytes = PART_BYTES;
     *backend = opened;

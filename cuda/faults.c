@@ -1,8 +1,10 @@
 /* Turns the return codes of CUDA and cuFFT into the back end's errors, with cause and remedy. */
 #include "cuda/faults.h"
 
+#include "common/base/numbers.h"
+
 #include <errno.h>
-#include <stddef.h>
+#include <stdio.h>
 
 /* CUDA writes version 12.6 as 12060. */
 #define MAJOR_OF(version) ((version) / 1000)
@@ -114,4 +116,18 @@ int check_kernel(const void *kernel, const struct cudaDeviceProp *gpu, struct er
     default:
         return check_cuda(code, "load a kernel", error);
     }
+}
+
+int describe_software(const struct cudaDeviceProp *gpu, char *text, size_t size,
+                      struct error *error)
+{
+    int driver = 0;
+    int result = check_cuda(cudaDriverGetVersion(&driver), "start CUDA", error);
+
+    snprintf(text, size,
+             "sm_%d%d with %.1f GiB; the driver has CUDA %d.%d, the runtime is %d.%d, and kernels "
+             "were built for sm_%s",
+             gpu->major, gpu->minor, (double)gpu->totalGlobalMem / GIB, MAJOR_OF(driver),
+             MINOR_OF(driver), MAJOR_OF(CUDART_VERSION), MINOR_OF(CUDART_VERSION), GPU_TARGETS);
+    return result;
 }

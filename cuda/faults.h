@@ -15,3 +15,7 @@ int check_driver(int *devices, struct error *error);
 
 /* Loads a kernel, so that its first launch does not have to. */
 int check_kernel(const void *kernel, const struct cudaDeviceProp *gpu, struct error *error);
+
+/* The versions of the driver and the runtime, the GPU's architecture, and those compiled for. */
+int describe_software(const struct cudaDeviceProp *gpu, char *text, size_t size,
+                      struct error *error);

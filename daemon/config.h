@@ -4,8 +4,6 @@
 #include "common/dsp/recipe.h"
 #include "common/settings/settings.h"
 
-#define DEFAULT_CONFIG "/etc/sigpiped/sigpiped.conf"
-
 /* An input where `recipe` is NULL, else a pipeline. */
 struct config_stream {
     char name[NAME_BYTES];

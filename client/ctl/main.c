@@ -16,6 +16,7 @@ static const struct {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
     {"calibrate", command_calibrate, "measure a table, and put it in force"},
+    {"doctor", command_doctor, "check this machine, with or without a daemon"},
     {"metrics", command_metrics, "print or serve counters for Prometheus"},
     {"get", command_get, "print a stream's settings"},
     {"set", command_set, "change a stream's settings while it runs"},

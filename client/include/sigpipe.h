@@ -110,6 +110,12 @@ SIGPIPE_API int sigpipe_producer_acquire(struct sigpipe_producer *producer,
 SIGPIPE_API int sigpipe_producer_commit(struct sigpipe_producer *producer,
                                         const struct sigpipe_slot *slot);
 
+/*
+ * Waits until no committed frame is kept back for a daemon that was away; at once, as a rule. For a
+ * producer that may make no further call for a long time, such as a triggered one.
+ */
+SIGPIPE_API int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms);
+
 /* Gives a held slot back unused. */
 SIGPIPE_API int sigpipe_producer_cancel(struct sigpipe_producer *producer,
                                         const struct sigpipe_slot *slot);

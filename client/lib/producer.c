@@ -340,6 +340,23 @@ int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames)
     return 0;
 }
 
+static int try_flush(struct sigpipe_producer *producer)
+{
+    int rc = catch_up(producer);
+
+    return rc == 0 && producer->backlog ? -EAGAIN : rc;
+}
+
+int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms)
+{
+    struct wait wait = {.timeout_ms = timeout_ms};
+    int rc = check_usable(producer);
+
+    while (rc == 0 && (rc = try_flush(producer)) == -EAGAIN)
+        rc = connection_wait(&producer->connection, &wait);
+    return rc;
+}
+
 static int try_finish(struct sigpipe_producer *producer)
 {
     int rc = catch_up(producer);

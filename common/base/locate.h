@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <sys/un.h>
 
+#define DEFAULT_CONFIG "/etc/sigpiped/sigpiped.conf"
 #define FRAMES_SOCKET "frames.sock"
 #define CONTROL_SOCKET "control.sock"
 

@@ -16,6 +16,7 @@ struct backend_options {
 
 struct backend_info {
     char device[96];     /* for people, such as "NVIDIA Orin" or "16 cores, AVX2" */
+    char details[160];   /* for `doctor`: versions, and what was compiled; may be empty */
     uint32_t workers;    /* 1 to LIMIT_WORKERS */
     uint32_t part_bytes; /* the least input worth a part of its own; 0: never cut a job */
     bool needs_cores;    /* it computes on the CPU, so polling would take time from its workers */

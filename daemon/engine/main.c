@@ -1,4 +1,4 @@
-/* An engine program: serves the daemon that started it, or takes one measurement for the bench. */
+/* An engine program: serves the daemon that started it, or answers `bench` or `doctor` once. */
 #include "common/dsp/backend.h"
 #include "common/ipc/shm.h"
 #include "daemon/engine/serve.h"
@@ -32,18 +32,33 @@ static int measure(const char *device, char **names, struct error *error)
     return rc;
 }
 
+static int describe(const char *device, struct error *error)
+{
+    struct backend_options options = {.device = (uint32_t)strtoul(device, NULL, 10)};
+    struct backend_info info = {0};
+    struct backend *backend = NULL;
+    int rc = backend_open(&options, &backend, &info, error);
+
+    if (rc == 0)
+        printf("%s, %s\n", info.device, info.details);
+    backend_close(backend);
+    return rc;
+}
+
 int main(int argc, char **argv)
 {
     struct error error;
 
     if (argc == 1)
         return engine_serve();
-    if (argc < 4 || strcmp(argv[1], "--measure") != 0) {
+    bool describes = argc == 3 && strcmp(argv[1], "--describe") == 0;
+
+    if (!describes && (argc < 4 || strcmp(argv[1], "--measure") != 0)) {
         fprintf(stderr, "%s: only sigpiped and sigpiped-ctl start this program\n",
                 program_invocation_short_name);
         return EXIT_USAGE;
     }
-    if (measure(argv[2], argv + 3, &error) < 0) {
+    if ((describes ? describe(argv[2], &error) : measure(argv[2], argv + 3, &error)) < 0) {
         fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.text);
         return EXIT_FAILED;
     }

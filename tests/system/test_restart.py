@@ -301,3 +301,14 @@ def test_loops_around_the_descriptors_survive_restarts_without_a_leak(start_daem
                 assert (frame.sequence, frame.missed) == (number, 0)
                 assert_right(frame)
     assert holdings(os.getpid()) <= before
+
+
+def test_flush_sends_the_frame_of_a_producer_that_then_falls_idle(start_daemon):
+    daemon = start_daemon(adc(wait_for="raw"))
+    producer = open_producer(daemon)
+    slot = producer.acquire()
+    slot.memory[:] = 7
+    daemon.restart()
+    producer.commit(slot)
+    producer.flush()
+    assert set(daemon.consumer("adc", name="raw").receive().values) == {7}

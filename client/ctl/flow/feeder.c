@@ -80,7 +80,16 @@ static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct
     atomic_fetch_add_explicit(&feeder->lines, note->lines, memory_order_relaxed);
     if (feeder->rate > 0)
         pace(feeder);
-    return checked(feeder, sigpipe_producer_commit(feeder->producer, slot), error);
+    result = sigpipe_producer_commit(feeder->producer, slot);
+
+    /* After a restart of the daemon: a pipe may be silent for long, and this frame must not wait.
+     */
+    if (result == 0) {
+        do
+            result = sigpipe_producer_flush(feeder->producer, STOP_POLL_MS);
+        while (is_wait(result) && !stop_requested());
+    }
+    return checked(feeder, is_wait(result) ? 0 : result, error);
 }
 
 static bool wants_more(const struct feeder *feeder)

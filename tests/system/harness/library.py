@@ -187,6 +187,9 @@ class Producer(Client):
             slot.lines = lines
         self.commit(slot)
 
+    def flush(self, timeout_ms=PATIENCE_MS):
+        self._call("flush", timeout_ms)
+
     def finish(self, timeout_ms=PATIENCE_MS):
         self._call("finish", timeout_ms)
 

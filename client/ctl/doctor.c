@@ -1,0 +1,76 @@
+/* The command `doctor`: checks this machine, whether or not the daemon runs. */
+#include "client/ctl/commands.h"
+#include "client/ctl/doctor/checks.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "common/base/locate.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+void doctor_report(struct doctor *doctor, enum verdict verdict, const char *subject,
+                   const char *format, ...)
+{
+    static const char *const words[] = {
+        [VERDICT_OK] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAIL] = "FAIL"};
+    char text[2 * ERROR_TEXT_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    printf("%-5s %-10s %s\n", words[verdict], subject, text);
+    fflush(stdout);
+    doctor->failures += verdict == VERDICT_FAIL;
+}
+
+static void examine(struct doctor *doctor)
+{
+    check_driver(doctor);
+    check_device_nodes(doctor);
+    check_cuda(doctor);
+    check_link_width(doctor);
+    if (doctor->gpu_works) {
+        check_link_speed(doctor);
+        check_self_test(doctor, ENGINE_CUDA);
+    }
+    check_self_test(doctor, ENGINE_CPU);
+    check_memory(doctor);
+    check_config(doctor);
+    check_daemon(doctor);
+}
+
+int command_doctor(char **words, struct error *error)
+{
+    struct doctor doctor = {0};
+    const char *device = "0";
+    char *end;
+    const struct usage usage = {
+        .command = "doctor",
+        .operands = "",
+        .about = "Checks the driver, the GPU, memory, the engines' arithmetic, the config and the "
+                 "daemon,\nand says what to do about each fault. Exits 1 if any check fails.",
+        .options = {{"config", "FILE", "the config to check (" DEFAULT_CONFIG ")",
+                     .text = &doctor.config},
+                    {"device", "N", "the GPU to check (0)", .text = &device}},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0 || (result = stop_install(error)) < 0)
+        return result;
+    unsigned long number = strtoul(device, &end, 10);
+
+    if (end == device || *end || number > UINT8_MAX)
+        return error_set(error, -EINVAL, "--device takes a GPU's number, from 0");
+    doctor.device = (uint32_t)number;
+    doctor.runtime_dir = args.runtime_dir;
+    examine(&doctor);
+    if (doctor.failures)
+        return error_set(error, -EIO, "%u check%s failed", doctor.failures,
+                         plural(doctor.failures));
+    return 0;
+}
