@@ -203,6 +203,14 @@ SIGPIPE_API int sigpipe_consumer_next(struct sigpipe_consumer *consumer,
 SIGPIPE_API int sigpipe_consumer_release(struct sigpipe_consumer *consumer,
                                          const struct sigpipe_frame *frame);
 
+/*
+ * How far the consumer has come: the sequence number after its last frame, or at first the one that
+ * it starts from. `*session` tells one producer from the next on every stream of an input; it is 0,
+ * as is the result, between producers.
+ */
+SIGPIPE_API uint64_t sigpipe_consumer_position(const struct sigpipe_consumer *consumer,
+                                               uint32_t *session);
+
 /* Frees the consumer. Frames not released are kept for a wait_for successor. Accepts NULL. */
 SIGPIPE_API void sigpipe_consumer_close(struct sigpipe_consumer *consumer);
 

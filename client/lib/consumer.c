@@ -266,6 +266,12 @@ void sigpipe_consumer_close(struct sigpipe_consumer *consumer)
     free(consumer);
 }
 
+uint64_t sigpipe_consumer_position(const struct sigpipe_consumer *consumer, uint32_t *session)
+{
+    *session = consumer->session;
+    return consumer->sequence;
+}
+
 int sigpipe_consumer_fd(const struct sigpipe_consumer *consumer)
 {
     return consumer->connection.poller;

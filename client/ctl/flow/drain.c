@@ -8,26 +8,32 @@
 #define BATCH_BYTES (2 * MIB)
 #define SLOTS_PER_BATCH_FRAME 2 /* the producer needs the other half meanwhile */
 
-int drain_attach(struct drain *drain, const char *stream,
-                 const struct sigpipe_consumer_options *options, struct geometry *geometry,
-                 struct error *error)
+static int adopt_shape(struct drain *drain, const struct sigpipe_stream_info *shape,
+                       struct geometry *geometry, struct error *error)
 {
-    const struct sigpipe_stream_info *shape = &drain->shape;
-    struct sigpipe_error refusal;
-    int result = sigpipe_consumer_open(&drain->consumer, stream, options, &refusal);
-
-    if (result < 0)
-        return error_set(error, result, "%s", refusal.message);
-    drain->shape = *sigpipe_consumer_info(drain->consumer);
+    drain->shape = *shape;
     drain->batch_frames =
         clamp_u64(min_u64(BATCH_BYTES / shape->frame_bytes, shape->slots / SLOTS_PER_BATCH_FRAME),
-                  1, options->mode == SIGPIPE_LATEST ? 1 : BATCH_FRAMES);
+                  1, drain->is_latest ? 1 : BATCH_FRAMES);
     *geometry = (struct geometry){.samples = shape->samples,
                                   .lines = shape->lines,
                                   .channels = shape->channels,
                                   .planar = shape->layout == SIGPIPE_PLANAR,
                                   .line_bits = shape->line_bits};
     return format_parse(shape->format, &geometry->format, error);
+}
+
+int drain_attach(struct drain *drain, const char *stream,
+                 const struct sigpipe_consumer_options *options, struct geometry *geometry,
+                 struct error *error)
+{
+    struct sigpipe_error refusal;
+    int result = sigpipe_consumer_open(&drain->consumer, stream, options, &refusal);
+
+    if (result < 0)
+        return error_set(error, result, "%s", refusal.message);
+    drain->is_latest = options->mode == SIGPIPE_LATEST;
+    return adopt_shape(drain, sigpipe_consumer_info(drain->consumer), geometry, error);
 }
 
 /* The field in which a frame differs from those before it, or NULL. */
@@ -47,31 +53,100 @@ static const char *changed_field(const struct sigpipe_stream_info *was,
     return was->line_bits != is->line_bits ? "line_stride" : NULL;
 }
 
-/* Takes one frame or end mark, and returns DRAIN_BUSY for a frame. */
-static int take(struct drain *drain, struct sigpipe_frame *frame, int timeout_ms,
-                struct error *error)
+bool drain_next_differs(const struct drain *drain)
 {
+    return drain->next.resumed || drain->next.generation != drain->generation;
+}
+
+int drain_begin_file(struct drain *drain, struct geometry *geometry, struct error *error)
+{
+    drain->file_bytes = 0;
+    drain->generation = drain->next.generation;
+    drain->described = true;
+    return adopt_shape(drain, drain->next.info, geometry, error);
+}
+
+/* Times are the frames' own, so that streams of one input are split at the same frame. */
+static bool needs_new_file(const struct drain *drain)
+{
+    const struct sigpipe_frame *frame = &drain->next;
+    const struct split *split = &drain->split;
+
+    if (!split->bytes && !split->ns)
+        return false;
+    if (drain_next_differs(drain) && !drain->described)
+        return true;
+    return drain->file_bytes &&
+           (split->bytes ? drain->file_bytes + frame->bytes > split->bytes
+                         : frame->timestamp_ns - drain->file_began_ns >= split->ns);
+}
+
+/* Passes over a frame that comes before the start. What was missed up to the start is no gap. */
+static bool is_early(struct drain *drain, struct sigpipe_frame *frame)
+{
+    struct start *start = &drain->start;
+    uint32_t session;
+
+    if (!start->sequence && !start->has_tag)
+        return false;
+    sigpipe_consumer_position(drain->consumer, &session);
+    uint64_t first = session == start->session ? start->sequence : 0;
+
+    if (frame->sequence < first || (start->has_tag && frame->tag != start->tag)) {
+        sigpipe_consumer_release(drain->consumer, frame);
+        return true;
+    }
+    frame->missed = start->has_tag ? 0 : min_u64(frame->missed, frame->sequence - first);
+    *start = (struct start){0};
+    return false;
+}
+
+/* Takes an end mark, or else a frame: DRAIN_BUSY. One to be written becomes `next`. */
+static int receive(struct drain *drain, int timeout_ms, struct error *error)
+{
+    struct sigpipe_frame *frame = &drain->next;
     int event = sigpipe_consumer_next(drain->consumer, frame, timeout_ms);
 
     if (event == -ETIMEDOUT || event == -EINTR || event == -EDEADLK)
         return DRAIN_IDLE;
     if (event < 0)
         return error_set(error, -EIO, "%s", sigpipe_consumer_error(drain->consumer));
-    if (frame->missed && !drain->missed)
-        drain->first_gap = event == SIGPIPE_FRAME ? frame->sequence : 0;
+    drain->taken += event == SIGPIPE_FRAME;
+    if (event == SIGPIPE_FRAME && is_early(drain, frame))
+        return DRAIN_BUSY;
+    if (frame->missed && drain->missed == drain->missed_at_end && event == SIGPIPE_FRAME)
+        drain->first_gap = frame->sequence;
     drain->missed += frame->missed;
     if (event != SIGPIPE_FRAME) {
-        drain->missed_at_end = frame->missed;
+        drain->missed_at_end += frame->missed;
         return event == SIGPIPE_FINISHED ? DRAIN_FINISHED : DRAIN_ABORTED;
     }
+    frame->missed += drain->missed_at_end; /* by the producer before this one */
+    drain->missed_at_end = 0;
     drain->resumed |= frame->resumed;
+    drain->has_next = true;
+    return DRAIN_BUSY;
+}
+
+/* Moves `next` into the batch, if it belongs in this file. */
+static int admit(struct drain *drain, size_t *count, struct error *error)
+{
+    const struct sigpipe_frame *frame = &drain->next;
+
+    if (needs_new_file(drain))
+        return DRAIN_FULL;
     const char *field = changed_field(&drain->shape, frame->info);
 
     if (field)
         return error_set(error, -EIO,
                          "the stream changed its shape (%s) at frame %" PRIu64
-                         "; record the rest to another file",
+                         "; record the rest to another file, or use --split",
                          field, frame->sequence);
+    if (!drain->file_bytes)
+        drain->file_began_ns = frame->timestamp_ns;
+    drain->file_bytes += frame->bytes;
+    drain->frames[(*count)++] = *frame;
+    drain->has_next = drain->described = false;
     return DRAIN_BUSY;
 }
 
@@ -117,14 +192,18 @@ static int store(struct drain *drain, size_t count, struct error *error)
 
 int drain_step(struct drain *drain, int timeout_ms, struct error *error)
 {
-    uint64_t wanted = drain->limit ? drain->limit - sink_frames(drain->sink) : UINT64_MAX;
+    uint64_t wanted = drain->limit ? drain->limit - drain->written : UINT64_MAX;
     int state = DRAIN_BUSY;
     size_t count = 0;
 
-    while (count < min_u64(wanted, drain->batch_frames) &&
-           (state = take(drain, &drain->frames[count], count ? 0 : timeout_ms, error)) ==
-               DRAIN_BUSY)
-        count++;
+    for (size_t tries = 0; state == DRAIN_BUSY && count < wanted && tries < drain->batch_frames;
+         tries++) {
+        if (!drain->has_next)
+            state = receive(drain, tries ? 0 : timeout_ms, error);
+        if (drain->has_next)
+            state = admit(drain, &count, error);
+    }
+    drain->written += count;
     int result = count ? store(drain, count, error) : 0;
 
     if (result < 0)

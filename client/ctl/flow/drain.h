@@ -1,6 +1,7 @@
 /* Moves frames from a consumer into a sink, and releases each only once it is written. */
 #pragma once
 
+#include "client/ctl/flow/series.h"
 #include "client/ctl/write/sink.h"
 
 enum drain_state {
@@ -9,19 +10,42 @@ enum drain_state {
     DRAIN_FINISHED,
     DRAIN_ABORTED,
     DRAIN_LIMIT, /* it has written as many frames as were asked for */
+    DRAIN_FULL,  /* `next` belongs in another file: see drain_begin_file() */
 };
 
-/* Give `sink` and `limit`, and zero the rest. */
+/* Frames before it are passed over. It is cleared once one has come. */
+struct start {
+    uint32_t session;
+    uint64_t sequence; /* in that session */
+    bool has_tag;
+    uint64_t tag;
+};
+
+/* Give the first four, and zero the rest. */
 struct drain {
     struct sink *sink;
     uint64_t limit; /* of frames; 0: none */
+    struct start start;
+    struct split split;
 
     struct sigpipe_consumer *consumer;
+    bool is_latest;
     struct sigpipe_stream_info shape;
     uint64_t missed;        /* in all */
     uint64_t missed_at_end; /* after the last frame */
     uint64_t first_gap;     /* the sequence number of the first frame after a gap */
     bool resumed;           /* set at a frame from a restarted daemon; the caller may clear it */
+    uint64_t taken;         /* frames, those passed over too */
+    uint64_t written;
+
+    /* Of the file being written. */
+    uint64_t file_bytes;
+    uint64_t file_began_ns;
+    uint32_t generation;
+    bool described; /* it was begun for `next` */
+
+    bool has_next;
+    struct sigpipe_frame next;
     size_t batch_frames;
     struct sigpipe_frame frames[BATCH_FRAMES];
 };
@@ -33,3 +57,9 @@ int drain_attach(struct drain *drain, const char *stream,
 
 /* Waits for one frame, and writes all that are ready by then. Returns an enum drain_state. */
 int drain_step(struct drain *drain, int timeout_ms, struct error *error);
+
+/* After DRAIN_FULL: whether `next` may have other settings than the frames before it. */
+bool drain_next_differs(const struct drain *drain);
+
+/* After DRAIN_FULL: gives the shape of the new file, whose sink the caller then puts in place. */
+int drain_begin_file(struct drain *drain, struct geometry *geometry, struct error *error);

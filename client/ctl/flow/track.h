@@ -1,0 +1,47 @@
+/* One stream of `record`, from its first file to its last. */
+#pragma once
+
+#include "client/ctl/flow/drain.h"
+
+#include <pthread.h>
+
+/* What the flags ask of every stream. */
+struct recording_plan {
+    struct sink_options sink;
+    struct sigpipe_consumer_options consumer;
+    struct split split;
+    uint64_t frames;
+    bool has_start_tag;
+    uint64_t start_tag;
+    bool follow;
+    bool latest;
+    bool quiet;
+};
+
+/* Give `plan` and `stream`, and zero the rest. */
+struct track {
+    const struct recording_plan *plan;
+    const char *stream;
+    struct series series;
+    struct sink_content content;
+    struct drain drain;
+    uint64_t aborted; /* producers that did not finish */
+    pthread_t thread;
+    bool running;
+    int result;
+    struct error error;
+};
+
+/* Works out its first file, and touches none. */
+int track_plan(struct track *track, const char *path, struct error *error);
+
+/* Attaches, and makes the first file under no name. */
+int track_attach(struct track *track, struct error *error);
+
+/* Has the tracks that come from one input start at the same frame of it. */
+void tracks_align(struct track *tracks, size_t count);
+
+/* The body of its thread, which leaves `result` and `error`. */
+void *track_record(void *track);
+
+void track_close(struct track *track);

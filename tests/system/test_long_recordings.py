@@ -1,0 +1,183 @@
+"""`record` with --follow, --split and --start-tag, and several streams from one frame on."""
+
+import json
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+from harness import wait_until
+from harness.daemon import section
+
+SAMPLES, LINES = 64, 2
+FRAME_BYTES = 4 * SAMPLES * LINES
+
+
+def config(**both):
+    return section("input adc", format="f32", samples=SAMPLES, lines=LINES, **both) + section(
+        "pipeline out", input="adc", window="rect", **both
+    )
+
+
+def send(producer, numbers, **notes):
+    """Frame n is the constant n + 1, so its result has 64 (n + 1) at DC."""
+    for n in numbers:
+        producer.send(np.full((LINES, SAMPLES), n + 1, "f4"), **{k: f(n) for k, f in notes.items()})
+
+
+def session(daemon, numbers, **notes):
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        send(producer, numbers, **notes)
+
+
+def numbers_in(path):
+    scale = 1 if path.name.startswith("adc") else SAMPLES
+    return [round(value / scale) - 1 for value in np.load(path)[::LINES, 0].tolist()]
+
+
+def series(daemon, stream):
+    return sorted(daemon.path.glob(f"{stream}-*.npy"))
+
+
+def sidecar(path):
+    return json.loads(path.with_name(path.name + ".json").read_text())
+
+
+def start_record(daemon, *flags, streams=("adc", "out")):
+    pairs = [word for stream in streams for word in (stream, daemon.path / f"{stream}.npy")]
+    before = set(daemon.path.glob(f"{streams[-1]}*.npy"))
+    recorder = daemon.start_ctl("record", *pairs, *flags)
+    wait_until(lambda: set(daemon.path.glob(f"{streams[-1]}*.npy")) - before, "record's files")
+    return recorder
+
+
+def interrupt(daemon, recorder):
+    def settled():
+        streams = daemon.status()["streams"]
+        return not any(s["in_flight"] or any(c["held"] for c in s["consumers"]) for s in streams)
+
+    wait_until(settled, "every frame to be written")
+    recorder.send_signal(signal.SIGINT)
+    return recorder.wait()
+
+
+@pytest.mark.sanitize
+def test_follow_outlasts_producers_and_a_restart(start_daemon):
+    daemon = start_daemon(config(wait_for="record"))
+    recorder = start_record(daemon, "--follow")
+    session(daemon, range(3))
+    session(daemon, range(3, 5))
+    daemon.restart()
+    session(daemon, range(5, 9))
+    assert interrupt(daemon, recorder) == 0
+    assert numbers_in(daemon.path / "adc.npy") == numbers_in(daemon.path / "out.npy") == [*range(9)]
+    assert [f["sequence"] for f in sidecar(daemon.path / "out.npy")["frames"]][2:6] == [2, 0, 1, 0]
+
+
+def test_follow_goes_on_after_an_abort_and_then_fails(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, "--follow", streams=["out"])
+    producer = daemon.producer("adc", "f32", SAMPLES)
+    send(producer, [0])
+    producer.skip(2)
+    producer.abort()
+    session(daemon, [1])
+    assert interrupt(daemon, recorder) == 1
+    assert numbers_in(daemon.path / "out.npy") == [0, 1]
+    assert [f.get("missed", 0) for f in sidecar(daemon.path / "out.npy")["frames"]] == [0, 2]
+
+
+@pytest.mark.sanitize
+def test_split_by_size_loses_no_frame_and_overwrites_nothing(start_daemon):
+    daemon = start_daemon(config(slots=8))
+    for first in (0, 100):
+        recorder = start_record(daemon, "--split", f"{7 * FRAME_BYTES + 5}B", streams=["adc"])
+        session(daemon, range(first, first + 100))
+        assert recorder.wait() == 0
+    files = series(daemon, "adc")
+    assert [len(numbers_in(path)) for path in files] == ([7] * 14 + [2]) * 2
+    assert [n for path in files for n in numbers_in(path)] == list(range(200))
+    assert [sidecar(path)["end"]["reason"] for path in files[13:15]] == ["split", "finished"]
+
+
+def test_split_by_time_cuts_all_streams_at_the_same_frame(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, "--split", "1min", "--frames", "10")
+    session(daemon, range(12), timestamp_ns=lambda n: (1000 + 20 * n) * 10**9)
+    assert recorder.wait() == 0
+    for stream in ("adc", "out"):
+        cut = [numbers_in(path) for path in series(daemon, stream)]
+        assert cut == [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9]]
+
+
+def test_with_split_each_file_has_the_settings_of_its_frames(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, "--split", "1h", streams=["out"])
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        for n, change in enumerate(["fft_size=128", "bins=0:5", None]):
+            send(producer, [n])
+            wait_until(lambda n=n: len(series(daemon, "out")) > n, "the next file")
+            if change:
+                daemon.ctl("set", "out", change)
+    assert recorder.wait() == 0
+    files = series(daemon, "out")
+    assert [np.load(path).shape[1] for path in files] == [33, 65, 5]
+    assert [sidecar(path)["axis"]["count"] for path in files] == [33, 65, 5]
+    assert [numbers_in(path) for path in files] == [[0], [1], [2]]
+
+
+def test_streams_that_join_a_running_input_start_on_the_same_frame(start_daemon):
+    daemon = start_daemon(config(slots=8))
+    producer, done = daemon.producer("adc", "f32", SAMPLES), threading.Event()
+    thread = threading.Thread(target=send, args=(producer, iter_until(done)))
+    thread.start()
+    try:
+        for order in (("adc", "out"), ("out", "adc")) * 3:
+            pairs = [word for stream in order for word in (stream, daemon.path / f"{stream}.npy")]
+            daemon.ctl("record", *pairs, "--frames", "5", "--force")
+            assert numbers_in(daemon.path / "adc.npy") == numbers_in(daemon.path / "out.npy")
+    finally:
+        done.set()
+        thread.join()
+
+
+def iter_until(done):
+    n = 0
+    while not done.is_set():
+        yield n % 4096
+        n += 1
+
+
+def test_start_tag_waits_for_the_start_of_a_volume(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, "--start-tag", "0", "--frames", "7")
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        producer.skip(2)
+        send(producer, range(2, 20), tag=lambda n: n % 5)
+    assert recorder.wait() == 0
+    for stream in ("adc", "out"):
+        assert numbers_in(daemon.path / f"{stream}.npy") == list(range(5, 12))
+
+
+def test_a_tag_that_never_comes_is_a_failure(start_daemon):
+    daemon = start_daemon(config(wait_for="record"))
+    session(daemon, range(3))
+    refusal = daemon.ctl("record", "out", daemon.path / "out.npy", "--start-tag", "9", expect=1)
+    assert "no frame had the tag 9" in refusal.stderr
+    daemon.ctl("record", "adc", daemon.path / "adc.npy")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("x.npy", "--split", "10"),
+        ("x.npy", "--split", "10m"),
+        ("x.npy", "--split", "0s"),
+        ("-", "--split", "1G"),
+        ("x.npy", "--start-tag", "-1"),
+        ("x.npy", "--start-tag", "1", "--latest"),
+    ],
+)
+def test_flags_that_mean_nothing_are_refused(ctl, flags):
+    assert flags[1] in ctl("record", "out", *flags, expect=2).stderr
