@@ -15,6 +15,8 @@
 #define OPEN_TIMEOUT_S 60 /* a daemon that is starting answers once its plans are made */
 #define FOLLOW_MS 10000
 #define RETRY_NS (20 * NS_PER_MS)
+/* A doorbell that brings nothing says that a frame is about to come. This outlasts its jitter. */
+#define ROUSED_SPIN_NS (300 * NS_PER_US)
 
 enum {
     RECEIPT_SERIAL,
@@ -352,8 +354,11 @@ int connection_wait(struct connection *connection, struct wait *wait)
     uint64_t allowed_ns = wait->timeout_ms < 0 ? UINT64_MAX : wait->timeout_ms * NS_PER_MS;
     bool attached = connection->state == CONNECTION_ATTACHED;
 
+    if (wait->slept)
+        wait->roused_ns = waited_ns + ROUSED_SPIN_NS;
+    wait->slept = false;
     if (attached && !wait->flag_raised) {
-        if (waited_ns < min_u64(connection->spin_ns, allowed_ns)) {
+        if (waited_ns < min_u64(max_u64(connection->spin_ns, wait->roused_ns), allowed_ns)) {
             spin_pause();
         } else {
             raise_flag(connection);
@@ -370,6 +375,7 @@ int connection_wait(struct connection *connection, struct wait *wait)
     int sleep_ms = wait->timeout_ms < 0 ? -1 : (int)divide_up(allowed_ns - waited_ns, NS_PER_MS);
 
     wait->flag_raised = false;
+    wait->slept = true;
     return poll(&work, 1, sleep_ms) < 0 ? error_from_errno(&connection->error, "waiting") : 0;
 }
 

@@ -35,7 +35,9 @@ struct connection {
 struct wait {
     int timeout_ms;
     uint64_t began_ns;
+    uint64_t roused_ns; /* it polls until it has waited this long */
     bool flag_raised;
+    bool slept;
 };
 
 /* The role fills in its part of `hello` first. Call connection_close() whatever this returns. */

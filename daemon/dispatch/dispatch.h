@@ -8,6 +8,7 @@
 
 /* The longest that the caller may let pass between passes. A longer pause is nobody's hang. */
 #define DISPATCH_MAX_SLEEP_NS UINT64_C(250000000)
+#define DISPATCH_MAX_WAKING_NS UINT64_C(200000)
 
 struct stream_setup {
     const char *name;
@@ -46,6 +47,13 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
  * that has `wake` set, posts each worker's `unposted` tickets, and passes on `owner_news`.
  */
 bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
+
+/*
+ * After a pass: rouses the workers and consumers of each frame that a steady stream is about to
+ * bring, given that a thread takes `waking_ns` to wake, at most DISPATCH_MAX_WAKING_NS. The caller
+ * wakes them as after a pass. Returns from when it should be polling itself, or UINT64_MAX.
+ */
+uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns);
 
 /* Raises or lowers the dispatcher's flag in every link and board. */
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);

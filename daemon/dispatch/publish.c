@@ -67,6 +67,7 @@ void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum lo
 static void advance(struct dispatch *dispatch, struct stream *stream, const struct slot *slot)
 {
     const struct descriptor *descriptor = &slot->descriptor;
+    uint64_t committed_ns = min_u64(slot->committed_ns, dispatch->now_ns);
 
     if (descriptor->kind != DESCRIPTOR_FRAME) {
         stream->last_end = *descriptor;
@@ -79,7 +80,8 @@ static void advance(struct dispatch *dispatch, struct stream *stream, const stru
     stream->frames++;
     stream->held_since_ns = 0; /* whoever has this frame is not to blame for an earlier hold */
     meter_add(&stream->meter, geometry_bytes(&stream->geometry, descriptor->lines),
-              dispatch->now_ns - min_u64(slot->committed_ns, dispatch->now_ns));
+              dispatch->now_ns - committed_ns);
+    rhythm_add(&stream->rhythm, stream->intake ? committed_ns : dispatch->now_ns);
 }
 
 void stream_publish(struct dispatch *dispatch, struct stream *stream,

@@ -4,6 +4,7 @@
 #include "common/ipc/wire.h"
 #include "daemon/dispatch/meter.h"
 #include "daemon/dispatch/pool.h"
+#include "daemon/dispatch/rhythm.h"
 
 #define STREAM_MARKS 64 /* end marks that can wait in a stream */
 #define PIPELINE_MAX_JOBS 64
@@ -116,6 +117,7 @@ struct stream {
     uint64_t last_loss_ns;
     uint64_t held_since_ns; /* 0 while its writer has, or can get, a slot */
     struct meter meter;
+    struct rhythm rhythm;
 };
 
 /* The writing side of an input. */
@@ -233,7 +235,7 @@ struct worker {
     struct ring receipts;
     struct assignment assignments[WORKER_DEPTH];
     uint64_t since_ns; /* when it could begin its oldest ticket */
-    uint32_t unposted; /* tickets that its semaphore does not count yet */
+    uint32_t unposted; /* posts due to its semaphore: one for each ticket, or one to rouse it */
 };
 
 enum engine_end {

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define EVENTS_AT_ONCE 64
@@ -21,6 +22,9 @@
  */
 #define ADAPTIVE_SPIN_NS (250 * NS_PER_US)
 #define ADAPTIVE_MIN_CPUS 6
+/* It polls only this long where the next frame is known to be far off. */
+#define BRIEF_SPIN_NS (30 * NS_PER_US)
+#define WAKING_WEIGHT 8 /* `waking_ns` is a running mean of about so many alarms */
 
 /* An event's data: a struct wired_client *, or a descriptor with this bit, which no pointer has. */
 #define PLAIN_FD UINT64_C(1)
@@ -37,6 +41,9 @@ struct dispatcher {
     bool has_spare_cpus;
     int poller;
     int message_bell;
+    int alarm;
+    uint64_t alarm_ns;  /* when it is set for */
+    uint64_t waking_ns; /* how late it wakes this thread, which stands for any other */
     _Atomic(const struct message *) message;
     sem_t answered;
     uint64_t sleeps;
@@ -60,12 +67,25 @@ static void hear_client(struct dispatcher *dispatcher, struct wired_client *wire
     dispatcher_forget(dispatcher, wired->socket);
 }
 
+static void hear_alarm(struct dispatcher *dispatcher)
+{
+    uint64_t late_ns = min_u64(clock_now_ns() - dispatcher->alarm_ns, DISPATCH_MAX_WAKING_NS);
+    eventfd_t count;
+
+    eventfd_read(dispatcher->alarm, &count);
+    if (dispatcher->dispatch->now_ns > dispatcher->alarm_ns)
+        return; /* this thread was up already */
+    dispatcher->waking_ns = (dispatcher->waking_ns * (WAKING_WEIGHT - 1) + late_ns) / WAKING_WEIGHT;
+}
+
 static void hear_fd(struct dispatcher *dispatcher, int fd)
 {
     eventfd_t count;
 
     if (fd == dispatcher->message_bell)
         eventfd_read(fd, &count);
+    else if (fd == dispatcher->alarm)
+        hear_alarm(dispatcher);
     else if (doorbell_drain(fd) < 0) /* the control loop sees an engine's death for itself */
         dispatcher_forget(dispatcher, fd);
 }
@@ -126,16 +146,53 @@ static void answer_message(struct dispatcher *dispatcher, const struct message *
     sem_post(&dispatcher->answered);
 }
 
-static uint64_t spin_ns(const struct dispatcher *dispatcher)
+static bool may_poll(const struct dispatcher *dispatcher)
 {
     const struct dispatch *dispatch = dispatcher->dispatch;
 
-    if (dispatcher->options.wait != WAIT_ADAPTIVE)
-        return dispatcher->options.wait == WAIT_SPIN ? UINT64_MAX : 0;
     for (uint32_t i = 0; i < dispatch->engine_count; i++)
         if (dispatch->engines[i]->needs_cores)
-            return 0;
-    return dispatcher->has_spare_cpus ? ADAPTIVE_SPIN_NS : 0;
+            return false;
+    return dispatcher->has_spare_cpus;
+}
+
+static bool awaits_receipt(const struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        if (dispatch->engines[i]->tickets)
+            return true;
+    return false;
+}
+
+static void set_alarm(struct dispatcher *dispatcher, uint64_t when_ns)
+{
+    struct itimerspec when = {
+        .it_value = {.tv_sec = (time_t)(when_ns / NS_PER_S), .tv_nsec = (long)(when_ns % NS_PER_S)},
+    };
+
+    if (when_ns != dispatcher->alarm_ns)
+        timerfd_settime(dispatcher->alarm, TFD_TIMER_ABSTIME, &when, NULL);
+    dispatcher->alarm_ns = when_ns;
+}
+
+/*
+ * After a pass that did nothing. A core that has been idle for milliseconds can take as long to
+ * wake as a GPU takes over a frame, so `adaptive` sets an alarm to be up before a steady stream's.
+ */
+static bool keeps_polling(struct dispatcher *dispatcher, uint64_t busy_ns)
+{
+    struct dispatch *dispatch = dispatcher->dispatch;
+
+    if (dispatcher->options.wait != WAIT_ADAPTIVE || !may_poll(dispatcher))
+        return dispatcher->options.wait == WAIT_SPIN;
+    uint64_t watch_ns = dispatch_foresee(dispatch, dispatcher->waking_ns);
+    bool is_foreseen = watch_ns != UINT64_MAX;
+    uint64_t spin_ns = is_foreseen && !awaits_receipt(dispatch) ? BRIEF_SPIN_NS : ADAPTIVE_SPIN_NS;
+
+    if (dispatch->now_ns >= watch_ns || dispatch->now_ns - busy_ns < spin_ns)
+        return true;
+    set_alarm(dispatcher, is_foreseen ? watch_ns : 0);
+    return false;
 }
 
 static int sleep_ms(const struct dispatch *dispatch)
@@ -170,7 +227,7 @@ static void *run(void *argument)
             answer_message(dispatcher, message);
         else if (pass(dispatcher))
             busy_ns = dispatch->now_ns;
-        else if (dispatch->now_ns - busy_ns < spin_ns(dispatcher))
+        else if (keeps_polling(dispatcher, busy_ns))
             spin_pause();
         else
             sleep_until_rung(dispatcher);
@@ -225,6 +282,7 @@ static void destroy(struct dispatcher *dispatcher)
 {
     close(dispatcher->poller);
     close(dispatcher->message_bell);
+    close(dispatcher->alarm);
     sem_destroy(&dispatcher->answered);
     free(dispatcher);
 }
@@ -240,8 +298,10 @@ int dispatcher_start(struct dispatcher **dispatcher, struct dispatch *dispatch,
     made->options = *options;
     made->poller = epoll_create1(EPOLL_CLOEXEC);
     made->message_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    made->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     sem_init(&made->answered, 0, 0);
-    if (made->poller < 0 || made->message_bell < 0 ||
+    if (made->poller < 0 || made->message_bell < 0 || made->alarm < 0 ||
+        dispatcher_watch_engine(made, made->alarm) < 0 ||
         dispatcher_watch_engine(made, made->message_bell) < 0 || create_thread(made) < 0) {
         int rc = error_from_errno(error, "cannot start the dispatcher");
 

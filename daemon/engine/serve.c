@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#define ADAPTIVE_SPIN_NS (50 * NS_PER_US) /* covers the dispatcher's turn between two tickets */
+#define ADAPTIVE_SPIN_NS (25 * NS_PER_US) /* covers the dispatcher's turn between two tickets */
 
 struct engine {
     struct shm board;

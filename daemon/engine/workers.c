@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* A post with no ticket says that one is about to come. This outlasts a frame's jitter. */
+#define ROUSED_SPIN_NS (400 * NS_PER_US)
+
 static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t lines)
 {
     return (struct piece){
@@ -80,15 +83,28 @@ static void serve_ticket(struct worker_thread *worker, const struct ticket *tick
     }
 }
 
-static void await_ticket(const struct workers *pool, sem_t *waiting)
+static void await_post(sem_t *waiting, uint64_t spin_ns)
 {
-    for (uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < pool->spin_ns;) {
+    for (uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < spin_ns;) {
         if (sem_trywait(waiting) == 0)
             return;
         spin_pause();
     }
     while (sem_wait(waiting) < 0)
         continue;
+}
+
+/* False once the engine quits. */
+static bool await_ticket(const struct workers *pool, sem_t *waiting, struct ring *tickets,
+                         struct ticket *ticket)
+{
+    for (uint64_t spin_ns = pool->spin_ns;; spin_ns = max_u64(spin_ns, ROUSED_SPIN_NS)) {
+        await_post(waiting, spin_ns);
+        if (atomic_load(&pool->quit))
+            return false;
+        if (ring_next(tickets, ticket))
+            return true;
+    }
 }
 
 static void *work(void *argument)
@@ -103,8 +119,7 @@ static void *work(void *argument)
     for (;;) {
         const struct job_frame *frames = desk->frames[tickets.cursor % WORKER_DEPTH];
 
-        await_ticket(pool, &desk->tickets_waiting);
-        if (atomic_load(&pool->quit) || !ring_next(&tickets, &ticket))
+        if (!await_ticket(pool, &desk->tickets_waiting, &tickets, &ticket))
             return NULL;
         uint64_t began_ns = clock_now_ns();
 

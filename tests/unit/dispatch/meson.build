@@ -9,7 +9,7 @@ simulation_dep = declare_dependency(
   dependencies: dispatch_dep)
 
 foreach name, dep : {'fairness': simulation_dep, 'meter': dispatch_dep, 'pool': dispatch_dep,
-    'simulation': simulation_dep}
+    'rhythm': dispatch_dep, 'simulation': simulation_dep}
   test('dispatch-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_dep, dep]),
     suite: 'dispatch', timeout: 120)

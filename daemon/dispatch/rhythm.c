@@ -1,0 +1,70 @@
+/* Foresees steady streams' frames, and wakes those who take them ahead of time. */
+#include "daemon/dispatch/rules.h"
+
+/* One late frame spoils two intervals, which must not end the trust. */
+#define TRUSTED 2
+#define MOST_TRUST (TRUSTED + 2)
+#define PERIOD_WEIGHT 8 /* the period is a running mean of about so many intervals */
+#define EARLY_NS (RHYTHM_JITTER_NS / 4) /* by which those who are roused should be awake */
+
+void rhythm_add(struct rhythm *rhythm, uint64_t frame_ns)
+{
+    uint64_t interval_ns = frame_ns - min_u64(rhythm->last_ns, frame_ns);
+    uint64_t period_ns = rhythm->period_ns;
+
+    rhythm->last_ns = frame_ns;
+    rhythm->roused = false;
+    if (max_u64(interval_ns, period_ns) - min_u64(interval_ns, period_ns) <= RHYTHM_JITTER_NS) {
+        rhythm->period_ns = period_ns - period_ns / PERIOD_WEIGHT + interval_ns / PERIOD_WEIGHT;
+        rhythm->trust += rhythm->trust < MOST_TRUST;
+    } else if (rhythm->trust) {
+        rhythm->trust--;
+    } else {
+        rhythm->period_ns = interval_ns;
+    }
+}
+
+uint64_t rhythm_due_ns(const struct rhythm *rhythm)
+{
+    if (rhythm->trust < TRUSTED || rhythm->period_ns < RHYTHM_MIN_PERIOD_NS)
+        return 0;
+    return rhythm->last_ns + rhythm->period_ns;
+}
+
+/* The workers are those that the scheduler takes first while all are idle. */
+static void rouse(struct dispatch *dispatch, struct stream *stream)
+{
+    uint32_t jobs = stream->intake ? stream->intake->pipeline_count : 0;
+
+    stream->rhythm.roused = true;
+    FOR_EACH_BIT (seat, stream->lossless_seats)
+        if (stream->seats[seat].client)
+            stream->seats[seat].client->wake = true;
+    for (uint32_t job = 0; dispatch->engine_count && job < jobs; job++) {
+        struct engine *engine = dispatch->engines[job % dispatch->engine_count];
+        struct worker *worker =
+            &engine->workers[job / dispatch->engine_count % engine->worker_count];
+
+        if (!worker_load(worker))
+            worker->unposted = 1;
+    }
+}
+
+uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns)
+{
+    uint64_t watch_ns = UINT64_MAX;
+
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        struct stream *stream = dispatch->streams[i];
+        uint64_t due_ns = rhythm_due_ns(&stream->rhythm);
+
+        if (!due_ns || dispatch->now_ns > due_ns + RHYTHM_JITTER_NS)
+            continue;
+        uint64_t rouse_ns = due_ns - EARLY_NS - waking_ns;
+
+        if (dispatch->now_ns >= rouse_ns && !stream->rhythm.roused)
+            rouse(dispatch, stream);
+        watch_ns = min_u64(watch_ns, rouse_ns - waking_ns);
+    }
+    return watch_ns;
+}
