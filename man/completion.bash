@@ -104,8 +104,8 @@ _sigpipe() {
     elif [[ $typed == --*=* ]]; then
         _sigpipe_offer_value "$(_sigpipe_syntax "$help" "${typed%%=*}")" "${typed#*=}"
     elif [[ $typed == -* || $program != *-ctl ]]; then
-        _sigpipe_offer "$typed" < <(grep -oE '(^  |\[)--[a-z-]+' <<<"$help" | tr -d ' ['
-            printf '%s\n' --help --version)
+        _sigpipe_offer "$typed" < <(grep -oE '(^  |\[)--[a-z-]+' <<<"$help [--help [--version" |
+            tr -d ' [' | sort -u)
     elif [[ ! $command ]]; then
         _sigpipe_offer "$typed" < <(sed -nE 's/^  ([a-z][a-z-]*) .*/\1/p' <<<"$help")
     else

@@ -33,7 +33,7 @@ static void print_help(FILE *file)
 {
     fputs("usage: " PROGRAM_NAME " [--runtime-dir DIR] COMMAND [ARGUMENT]...\n\n", file);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(file, "  %-10s%s\n", commands[i].name, commands[i].help);
+        fprintf(file, "  %-10s  %s\n", commands[i].name, commands[i].help);
     fputs("\n" PROGRAM_NAME " COMMAND --help describes each; --version prints the version.\n"
           "Exit status: 0 done, 1 failed, 2 wrong usage or settings.\n",
           file);
