@@ -97,12 +97,16 @@ def table() -> Iterator[bytes]:
     yield npy(np.ones((3, 1)))
 
 
+def riff(fields: bytes, samples: bytes) -> bytes:
+    chunks = [(b"fmt ", fields), (b"LIST", b"INFO"), (b"data", samples)]
+    body = b"".join(name + struct.pack("<I", len(data)) + data for name, data in chunks)
+    return b"RIFF" + struct.pack("<I", 4 + len(body)) + b"WAVE" + body
+
+
 def wav(tag: int, channels: int, bits: int, more: bytes = b"") -> bytes:
     block = channels * bits // 8
     fields = struct.pack("<HHIIHH", tag, channels, 8000, 8000 * block, block, bits) + more
-    chunks = [(b"fmt ", fields), (b"LIST", b"INFO"), (b"data", bytes(range(12 * block)))]
-    body = b"".join(name + struct.pack("<I", len(data)) + data for name, data in chunks)
-    return b"RIFF" + struct.pack("<I", 4 + len(body)) + b"WAVE" + body
+    return riff(fields, bytes(range(12 * block)))
 
 
 def recording(container: str, padded: bool) -> dict[str, Any]:
@@ -147,6 +151,8 @@ def source() -> Iterator[bytes]:
     yield seed(WAV, FIVE_SAMPLES | CS16, wav(1, 2, 16))
     for tag, bits in ((1, 8), (1, 24), (3, 32), (7, 8)):
         yield seed(WAV, FIVE_SAMPLES, wav(tag, 1, bits))
+    adpcm = struct.pack("<HHIIHHHH", 0x11, 1, 8000, 7111, 8, 4, 2, 9)
+    yield seed(WAV, FIVE_SAMPLES, riff(adpcm, bytes(24)))
     meta = {
         "global": {"core:datatype": "ci16_le", "core:sample_rate": 1e6, "core:trailing_bytes": 2},
         "captures": [

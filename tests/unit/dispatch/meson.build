@@ -8,9 +8,16 @@ simulation_dep = declare_dependency(
     '-Wl,--wrap=pipeline_discard_run'],
   dependencies: dispatch_dep)
 
-foreach name, dep : {'fairness': simulation_dep, 'meter': dispatch_dep, 'pool': dispatch_dep,
-    'rhythm': dispatch_dep, 'simulation': simulation_dep}
+dispatch_tests = {
+  'blame': simulation_dep, 'fairness': simulation_dep,
+  'meter': dispatch_dep, 'pool': dispatch_dep, 'rhythm': dispatch_dep,
+}
+if get_option('b_sanitize') != 'thread' # it has one thread, so TSan would only slow it
+  dispatch_tests += {'simulation': simulation_dep}
+endif
+
+foreach name, dep : dispatch_tests
   test('dispatch-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_dep, dep]),
-    suite: 'dispatch', timeout: 120)
+    suite: 'dispatch', timeout: 300)
 endforeach

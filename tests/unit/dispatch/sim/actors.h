@@ -6,8 +6,9 @@
 
 #include "tests/unit/dispatch/sim/model.h"
 
-#define SUCCESSORS (STREAMS * AWAITED_NAMES) /* consumers that stand by for a wait_for name each   \
-                                              */
+#define SUCCESSORS                                                                                 \
+    (STREAMS * AWAITED_NAMES) /* consumers that stand by for a wait_for name each                  \
+                               */
 #define CONSUMERS (SUCCESSORS + 6)
 #define ENGINES 6 /* with those that are not reaped yet */
 
@@ -39,6 +40,7 @@ void client_wake(struct fake_client *fake);
 /* ---- producers.c ---- */
 
 bool producer_open(uint32_t input);
+void producer_acquire(uint32_t input);
 bool producer_commit(uint32_t input); /* false without a slot */
 void producer_step(uint32_t input);
 void producer_check_publishing(struct tracked *stream, const struct descriptor *descriptor);
@@ -96,7 +98,7 @@ void compute_part(const struct plan *plan, const struct ticket *ticket,
 
 void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes);
 bool engine_work(uint32_t number); /* answers one ticket; false if a worker was found with none */
-void engine_step(uint32_t number, uint32_t wanted);
+void engines_step(uint32_t wanted);
 void engines_observe(void);
 void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_t place);
 bool engines_any_failed_test(void);

@@ -344,12 +344,16 @@ static void serve(uint32_t number)
         engine_work(number);
 }
 
-void engine_step(uint32_t number, uint32_t wanted)
+void engines_step(uint32_t wanted)
 {
+    uint32_t number = draw(0, ENGINES - 1);
+
+    while (!engines[number] && world.dispatch->engine_count == wanted)
+        number = draw(0, ENGINES - 1);
     struct fake_engine *fake = engines[number];
 
     if (!fake) {
-        if (world.dispatch->engine_count < wanted && one_in(4))
+        if (one_in(4))
             engine_start(number, draw(1, MOST_WORKERS), one_in(3) ? 0 : draw(1, 32));
     } else if (fake->down) {
         world.step >= fake->reaped_at ? reap(number) : write_late(fake);

@@ -8,18 +8,18 @@
 
 struct producer {
     struct fake_client fake;
-    uint32_t session;
     uint64_t sequence;
+    uint32_t session;
     uint32_t held[MOST_HELD];
     uint32_t held_count;
     bool finished;
+    bool ended; /* its mark is published */
 
     struct descriptor commits[MANY_SLOTS]; /* a ring of those that are not published yet */
     uint64_t committed;
     uint64_t published;
     uint64_t skipped;
     uint64_t told; /* the sequence number after the last that a descriptor accounted for */
-    bool ended;    /* its mark is published */
 
     /* The stream's counts when it attached. */
     uint64_t skipped_before;
@@ -49,8 +49,9 @@ bool producer_open(uint32_t input)
     return true;
 }
 
-static void acquire(struct producer *producer)
+void producer_acquire(uint32_t input)
 {
+    struct producer *producer = &producers[input];
     struct memory *frames = producer->fake.version.frames;
     struct descriptor offer;
 
@@ -92,7 +93,7 @@ bool producer_commit(uint32_t input)
     struct producer *producer = &producers[input];
     const struct shape *shape = &producer->fake.version.spec.shape;
 
-    acquire(producer);
+    producer_acquire(input);
     if (!producer->held_count || sent >= MOST_SENT)
         return false;
     struct descriptor *commit = &producer->commits[producer->committed++ % MANY_SLOTS];
@@ -152,10 +153,14 @@ static void send_bad_commit(struct producer *producer)
     client_send(&producer->fake, &bad);
 }
 
-static void cheat(struct producer *producer)
+static void cheat(uint32_t input)
 {
+    struct producer *producer = &producers[input];
     struct fake_client *fake = &producer->fake;
 
+    if (one_in(2))
+        producer_commit(input);
+    producer_acquire(input);
     fake->cheats = fake->doomed = true;
     if (producer->held_count && !one_in(4))
         send_bad_commit(producer);
@@ -183,7 +188,7 @@ static void produce(uint32_t input)
     uint32_t burst = one_in(8) ? draw(1, 2 * producer->fake.version.spec.slots) : 1;
 
     if (one_in(4))
-        acquire(producer);
+        producer_acquire(input);
     while (burst-- && !producer->fake.asleep)
         producer->fake.asleep = !producer_commit(input) && !producer->held_count;
 }
@@ -203,7 +208,7 @@ void producer_step(uint32_t input)
     } else if (world.calm || strikes(FAULT_PRODUCER_ENDS)) {
         end(producer);
     } else if (strikes(FAULT_PRODUCER_CHEATS)) {
-        cheat(producer);
+        cheat(input);
     } else if (strikes(FAULT_SKIP)) {
         skip(producer);
     } else {

@@ -42,7 +42,7 @@ static const uint32_t frequent[FAULTS] = {
 
 static struct cast draw_cast(void)
 {
-    struct cast cast = {.shares = {6, 3, 8, 10, 1}, .engines = draw(1, 3)};
+    struct cast cast = {.shares = {6, 3, 10, 6, 1}, .engines = draw(1, 3)};
 
     for (enum actor actor = 0; actor < ACTORS; actor++) {
         if (actor != ACTOR_CONTROL)
@@ -51,6 +51,9 @@ static struct cast draw_cast(void)
     }
     for (enum fault fault = 0; fault < FAULTS; fault++)
         world.odds[fault] = one_in(2) ? 0 : frequent[fault] << 2 * draw(0, 2);
+    /* End marks run out only where sessions are short and hold few frames. */
+    if (one_in(8))
+        world.odds[FAULT_PRODUCER_ENDS] = world.odds[FAULT_SKIP] = 2;
     world.successor_delay = 1U << draw(0, 8);
     return cast;
 }
@@ -83,7 +86,7 @@ static void step(const struct cast *cast)
     else if (actor == ACTOR_CONSUMER)
         consumer_step(draw_consumer());
     else if (actor == ACTOR_ENGINE)
-        engine_step(draw(0, ENGINES - 1), cast->engines);
+        engines_step(cast->engines);
     else
         change_step();
 }
