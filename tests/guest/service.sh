@@ -248,7 +248,7 @@ templates() {
     local units=(sigpipe-{feed@adc,record@spectra,metrics@9753}.service) pids
 
     printf 'SOURCE=synthetic\nFLAGS=--rate 20 --reconnect-timeout %s\n' $PATIENCE >/etc/sigpiped/feed/adc.env
-    echo "FLAGS=--split 100K --reconnect-timeout $PATIENCE" >/etc/sigpiped/record/spectra.env
+    printf 'SPLIT=100K\nFLAGS=--reconnect-timeout %s\n' $PATIENCE >/etc/sigpiped/record/spectra.env
     systemctl enable --quiet --now "${units[@]}"
     wait_until has_recorded 3
     wait_until scrapes "sigpipe_up 1"
