@@ -2,6 +2,7 @@
 #include "cuda/launch.h"
 
 #define MAX_GRID_HEIGHT 65535
+#define LOOKAHEAD_CACHE_SHARE 16
 #define MAX_LANES 32
 #define LINES_PER_LANE 8
 
@@ -26,6 +27,23 @@ static int queue_threads(struct task *task, enum kernel kernel, struct launch *t
                         BLOCK_THREADS * sums * sizeof(double));
 }
 
+/* The few warps that fit a multiprocessor hide the wait for its cache, but not for its memory. */
+static struct lookahead choose_lookahead(const struct task *task, const struct launch *tile)
+{
+    const struct geometry *input = &tile->recipe.input;
+    uint64_t cache_bits = (uint64_t)task->plan->backend->gpu.l2CacheSize * 8;
+    uint64_t lines = cache_bits / LOOKAHEAD_CACHE_SHARE / input->line_bits;
+
+    if (!task->route.caches_input || tile->recipe.continuous || tile->input.count > 1 ||
+        input->channels > 1 || lines == 0 || lines >= tile->lines)
+        return (struct lookahead){0};
+    return (struct lookahead){
+        .lines = tile->lines - (uint32_t)lines,
+        .distance = (uint32_t)(lines * input->line_bits / 8),
+        .bytes = input->samples * launch_components(tile) * tile->code_bits / 8,
+    };
+}
+
 static int queue_fused(struct task *task, struct launch *tile)
 {
     const struct backend_plan *plan = task->plan;
@@ -34,6 +52,7 @@ static int queue_fused(struct task *task, struct launch *tile)
     uint64_t lines = limit ? divide_up(tile->lines, divide_up(tile->lines, limit)) : tile->lines;
     dim3 grid = {(uint32_t)divide_up(lines, plan->fused_teams), 1, 1};
 
+    tile->lookahead = choose_lookahead(task, tile);
     if (!tile->fused.keeps_bytes)
         grid.y = (uint32_t)min_u64(tile->channels, MAX_GRID_HEIGHT);
     return queue_kernel(task, plan->fused, tile, grid, plan->fused_threads,

@@ -27,7 +27,7 @@ static int run_jobs(void *context, uint64_t steps, struct error *error)
 {
     const struct resident *test = context;
     const struct worker *worker = &test->backend->workers[0];
-    const struct route in_place = {.maps_input = true, .maps_output = true};
+    const struct route in_place = {.maps_input = true, .maps_output = true, .caches_input = true};
     uint64_t half = test->moved / 2;
     char *device = test->memory.device;
     int result = 0;

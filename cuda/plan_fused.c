@@ -3,6 +3,7 @@
 
 #define POINT_BYTES (2 * sizeof(float))
 #define SHORT_BITS 16
+#define BOUND_MARGIN 32 /* more than I and Q, a background, resampling and a pattern can add */
 /* A high-pass over a longer chunk for each thread would gather too much rounding. */
 #define HIGHPASS_MAX_CHUNK 256
 
@@ -54,6 +55,31 @@ static bool lines_are_aligned(const struct launch *launch, uint32_t codes)
 
     return recipe->input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
            (uint64_t)recipe->hop * launch_components(launch) % codes == 0;
+}
+
+/* For integer codes and no table that could be of any size. */
+static bool is_bounded(const struct recipe *recipe)
+{
+    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
+    const float *window = recipe_at(recipe, recipe->window);
+    double gain_low = fminf(recipe->bin_gain, recipe->edge_gain);
+    double gain_high = fmaxf(recipe->bin_gain, recipe->edge_gain);
+    double sum = 0;
+
+    if (recipe->bits == 0 || recipe->background == BACKGROUND_TABLE ||
+        recipe->fixed_pattern == FIXED_PATTERN_TABLE)
+        return false;
+    for (uint32_t index = 0; index < recipe->resampled * (recipe->complex_window ? 2 : 1); index++)
+        sum += fabsf(window[index]);
+    for (uint32_t channel = 0; channel < recipe->output.channels; channel++) {
+        double one_code = fabs(channels[channel].scale) * sum;
+        double codes = ldexp(1, (int)recipe->bits) + fabs(channels[channel].offset);
+
+        if (one_code * gain_low / recipe->resampled < PLAIN_MAGNITUDE_LOW * BOUND_MARGIN ||
+            one_code * gain_high * codes > PLAIN_MAGNITUDE_HIGH / BOUND_MARGIN)
+            return false;
+    }
+    return true;
 }
 
 static uint64_t staged_bytes(const struct launch *launch)
@@ -122,6 +148,7 @@ void plan_choose_fused(struct backend_plan *plan)
 
     if (lay_out(plan, intake) > room && lay_out(plan, INTAKE_SCATTERED) > room)
         return;
+    launch->fused.is_bounded = is_bounded(recipe);
     plan->fused = fused_kernel_address(launch->points, launch->paired);
     plan->reads_once = launch->fused.intake != INTAKE_SCATTERED &&
                        !recipe_needs_whole_frames(recipe) &&

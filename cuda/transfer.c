@@ -358,6 +358,7 @@ struct route transfer_choose_route(const struct backend_plan *plan, const struct
         route = choose_for_link(plan, part);
     route.maps_input = (route.maps_input || !plan->stages_input) &&
                        are_registered(part->inputs, part->input_count);
+    route.caches_input = !route.maps_input;
     route.maps_output = route.maps_output && are_registered(part->outputs, part->output_count);
     if (route.maps_input && route.maps_output && !backend->gpu.integrated)
         route.lines_in_flight = lines_to_fill_link(plan);

@@ -14,6 +14,11 @@ DEVICE_INLINE char *block_shared_memory()
     return (char *)vectors;
 }
 
+DEVICE_INLINE void prefetch(uint64_t address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /* To 2 units in the last place. Subnormal values count as 0. */
 DEVICE_INLINE float quick_sqrt(float value)
 {

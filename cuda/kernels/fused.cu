@@ -13,6 +13,7 @@ DEVICE_INLINE void run_line(const launch &tile, const team<POINTS> &crew, uint32
     const source from = source_of(tile, line);
     float2 held[team<POINTS>::HELD + 1];
 
+    look_ahead(tile, from, line, crew.rank);
     if (!load_directly(tile, crew, from, held)) {
         decode_line(tile, crew, from, line, channel, channel != blockIdx.y);
         load_points<POINTS, PAIRED>(tile, crew.rank,

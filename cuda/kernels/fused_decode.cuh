@@ -27,6 +27,15 @@ DEVICE_INLINE void copy_vectors(uint4 *to, const uint4 *from, uint32_t count, ui
     }
 }
 
+/* One cache line for each thread, which is all of a line of 16-bit codes. */
+DEVICE_INLINE void look_ahead(const launch &tile, const source &from, uint32_t line, uint32_t rank)
+{
+    const lookahead &ahead = tile.lookahead;
+
+    if (line < ahead.lines && rank * CACHE_LINE_BYTES < ahead.bytes)
+        prefetch(from.line_bit / 8 + (ahead.distance + rank * CACHE_LINE_BYTES));
+}
+
 DEVICE_INLINE uint32_t vectors_for(uint64_t bit, uint32_t bits)
 {
     return (bit_in_vector(bit) + bits + 8 * VECTOR_BYTES - 1) / (8 * VECTOR_BYTES);

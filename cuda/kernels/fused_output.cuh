@@ -4,10 +4,6 @@
 #include "cuda/kernels/fft.cuh"
 #include "cuda/kernels/lines.cuh"
 
-/* While a thread's largest power is between these, no square that matters leaves float32. */
-#define PLAIN_POWER_LOW 1e-18F
-#define PLAIN_POWER_HIGH 1e36F
-
 /* What the slots of one thread hold, as transform() or unpair_line() left them. */
 template <uint32_t POINTS, bool PAIRED> struct slots {
     static constexpr uint32_t HELD = team<POINTS>::HELD;
@@ -76,17 +72,18 @@ DEVICE_INLINE void correct_bins(const launch &tile, const Slots &mine, uint32_t 
 template <typename Slots>
 DEVICE_INLINE void scale_bins(const launch &tile, const float2 *held, float *values)
 {
-    float largest = 0;
-
     if (tile.recipe.scale == SCALE_MAGNITUDE) {
-#pragma unroll
-        for (uint32_t slot = 0; slot < Slots::COUNT; slot++) {
-            float power = step_power(held[slot].x, held[slot].y);
+        float largest = 0;
 
-            largest = fmaxf(largest, power);
-            values[slot] = quick_sqrt(power);
-        }
-        if (largest > PLAIN_POWER_LOW && largest < PLAIN_POWER_HIGH)
+#pragma unroll
+        for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
+            values[slot] = quick_sqrt(step_power(held[slot].x, held[slot].y));
+        if (tile.fused.is_bounded)
+            return;
+#pragma unroll
+        for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
+            largest = fmaxf(largest, values[slot]);
+        if (largest > PLAIN_MAGNITUDE_LOW && largest < PLAIN_MAGNITUDE_HIGH)
             return;
     }
 

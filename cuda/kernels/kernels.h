@@ -14,6 +14,10 @@ extern "C" {
 #define TAPS_TOGETHER 4 /* the resampling weights in one vector */
 #define PATTERN_SUMS 3  /* the doubles that a thread of KERNEL_PATTERN sums; other kernels, one */
 
+/* While the largest magnitude is between these, no square that matters leaves float32. */
+#define PLAIN_MAGNITUDE_LOW 1e-9F
+#define PLAIN_MAGNITUDE_HIGH 1e18F
+
 #define FUSED_MIN_SIZE 256
 #define FUSED_MAX_SIZE 8192
 #define FUSED_MIN_THREADS 64 /* a block takes several short lines to reach this */
@@ -66,12 +70,20 @@ struct fused_layout {
     enum intake intake;
     struct short_decoder shorts;
     bool is_plain; /* the decoded samples are the points, and lose their background in registers */
+    bool is_bounded;  /* no input can make a power that leaves float32 */
     bool keeps_bytes; /* the staged bytes serve every channel of the line */
     /* The shared memory of one line. The first region, at 0, is also the transform's. */
     uint32_t second_at;
     uint32_t bytes_at;
     uint32_t sums_at;
     uint32_t line_bytes;
+};
+
+/* With each of the first `lines` lines, the fused kernel calls a later one into the cache. */
+struct lookahead {
+    uint32_t lines;
+    uint32_t distance; /* in bytes */
+    uint32_t bytes;
 };
 
 /* One launch of a kernel that reduces lines, a column at a time. */
@@ -124,6 +136,7 @@ struct launch {
     uint32_t lines;
     uint32_t first_channel; /* of the output */
     uint32_t channels;
+    struct lookahead lookahead;
     struct reduction reduction;
 };
 

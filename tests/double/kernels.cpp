@@ -54,6 +54,12 @@ static inline char *block_shared_memory()
     return threads_current.shared;
 }
 
+/* A read, so that an address out of bounds shows. */
+static inline void prefetch(uint64_t address)
+{
+    (void)*(const volatile char *)address;
+}
+
 static inline float quick_sqrt(float value)
 {
     return isnormal(value) || !isfinite(value) ? sqrtf(value) : 0;

@@ -14,6 +14,8 @@ static const char *const line_recipes[] = {
     "format=s16 background=line-mean gain=0.7",
     "format=cf32 background=line-mean",
     "format=u16 background=frame-mean bins=77:79",
+    "format=u8 gain=1e-18 full_scale=1e7",
+    "format=u32 gain=1e18",
     "format=cs16 bins=3:200 normalize=rms",
     "format=f32 gain=1e-18 full_scale=1e7",
     "format=cf32 gain=1e18 full_scale=1e-5 spectrum=full",
@@ -117,6 +119,8 @@ static void run_route(struct rig *rig, enum transfer_mode transfer, bool shares,
 
     if (shares)
         ck_assert_succeeds(rig_share(rig, backend, &error), error);
+    /* On any GPU, this takes the route that an integrated one would. */
+    backend->gpu.integrated = transfer == TRANSFER_AUTO && rig->part.alone;
     rig_run(rig, plan);
     if (!*expected) {
         rig_check(rig);
@@ -143,6 +147,8 @@ static void compare_routes(struct job job, enum placement placement, bool every_
     if (every_route) {
         run_route(&rig, TRANSFER_AUTO, true, &expected);
         run_route(&rig, TRANSFER_MAPPED, false, &expected);
+        rig.part.alone = true;
+        run_route(&rig, TRANSFER_AUTO, true, &expected);
     }
     free(expected);
     rig_close(&rig);

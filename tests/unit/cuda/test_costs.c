@@ -1,0 +1,201 @@
+/* What the CUDA back end asks of the GPU: its copies, launches, waits and memory, as counts. */
+#include "tests/double/double.h"
+#include "tests/unit/cuda/rig.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define ONE_LINE "format=u16 samples=256 lines=1 bins=0:128"
+/* Padding makes a frame large at no cost in arithmetic. */
+#define LARGE "format=u16 samples=256 lines=4 line_stride=1000000 bins=0:128"
+
+static const struct cost {
+    const char *settings;
+    uint32_t frames;
+    enum placement placement;
+    enum transfer_mode transfer;
+    enum wait_mode wait;
+    bool alone;
+    bool integrated;
+    uint64_t copies;
+    uint64_t sleeps;
+} costs[] = {
+    /* One copy each way, however many frames lie evenly. */
+    {ONE_LINE, 512, PLACEMENT_ADJACENT, TRANSFER_COPY, WAIT_SPIN, .copies = 2},
+    {ONE_LINE, 512, PLACEMENT_PITCHED, TRANSFER_COPY, WAIT_BLOCK, .copies = 2, .sleeps = 1},
+    /* Scattered small frames are mapped, and only the two lists of them are copied. */
+    {ONE_LINE, 512, PLACEMENT_SCATTERED, TRANSFER_AUTO, WAIT_SPIN, .copies = 2},
+    /* Under load a large input is copied, and the worker sleeps. Its small output is mapped. */
+    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_ADAPTIVE, .copies = 1, .sleeps = 1},
+    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_SPIN, .alone = true},
+    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_SPIN, .integrated = true},
+    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_MAPPED, WAIT_SPIN, .copies = 0},
+};
+
+START_TEST(a_fused_job_takes_one_launch_and_the_fewest_copies)
+{
+    static struct rig rig;
+    const struct cost *cost = &costs[_i];
+    struct error error;
+
+    double_config.integrated = cost->integrated;
+
+    struct backend *backend =
+        rig_backend((struct backend_options){0, 1, cost->wait, cost->transfer});
+
+    rig_open(&rig, cost->settings, cost->frames, cost->placement);
+    rig.part.alone = cost->alone;
+    ck_assert_succeeds(rig_share(&rig, backend, &error), error);
+
+    struct backend_plan *plan = rig_plan(&rig, backend);
+    struct double_counts before = double_counts;
+
+    rig_run(&rig, plan);
+    rig_check(&rig);
+    ck_assert_uint_eq(double_counts.kernels, 1);
+    ck_assert_uint_eq(double_counts.copies - before.copies, cost->copies);
+    ck_assert_uint_eq(double_counts.sleeps, cost->sleeps);
+    ck_assert_uint_eq(double_counts.creations, before.creations);
+    ck_assert_uint_eq(double_counts.cufft_plans, 0);
+    backend_plan_free(plan);
+    rig_unshare(&rig, backend);
+    backend_close(backend);
+    rig_close(&rig);
+}
+END_TEST
+
+START_TEST(many_pipelines_share_their_workers_buffers)
+{
+    struct backend *backend = rig_backend((struct backend_options){.workers = 2});
+    struct recipe *recipe = rig_compile("format=u16 samples=2000 lines=1000");
+    struct backend_plan *plans[LIMIT_STREAMS];
+    struct error error;
+    uint64_t for_one = 0;
+
+    for (size_t index = 0; index < COUNT_OF(plans); index++) {
+        ck_assert_succeeds(backend_plan(backend, recipe, &plans[index], &error), error);
+        for_one = for_one ? for_one : double_counts.memory_bytes;
+    }
+    ck_assert_uint_lt(double_counts.memory_bytes, for_one + for_one / 10);
+    for (size_t index = 0; index < COUNT_OF(plans); index++)
+        backend_plan_free(plans[index]);
+    backend_close(backend);
+    free(recipe);
+}
+END_TEST
+
+static const char *const largest_frames[] = {
+    "format=u16 samples=2048 lines=1048576 bins=0:1024",
+    "format=u16 samples=2000 lines=1000000 bins=0:1000 background=highpass:9 "
+    "fixed_pattern=min-variance",
+    "format=u8 samples=65536 lines=1 channels=65536 bins=0:16384 average=all",
+    "format=u8 samples=2147483648 lines=2 length=1024 hop=4096",
+};
+
+START_TEST(a_frame_of_four_gibibytes_needs_only_a_tile_of_gpu_memory)
+{
+    struct backend *backend = rig_backend((struct backend_options){.workers = 1});
+    struct recipe *recipe = rig_compile(largest_frames[_i]);
+    struct backend_plan *plan;
+    struct error error;
+
+    ck_assert_succeeds(backend_plan(backend, recipe, &plan, &error), error);
+    ck_assert_uint_lt(double_counts.memory_bytes, 100 * MIB);
+    backend_plan_free(plan);
+    backend_close(backend);
+    free(recipe);
+}
+END_TEST
+
+struct runner {
+    struct rig rig;
+    struct backend_plan *plan;
+    uint32_t worker;
+    int result;
+    struct error error;
+};
+
+static void *run_often(void *argument)
+{
+    struct runner *runner = argument;
+
+    for (int round = 0; runner->result == 0 && round < 20; round++)
+        runner->result =
+            backend_run(runner->plan, runner->worker, &runner->rig.part, &runner->error);
+    return NULL;
+}
+
+START_TEST(workers_run_while_larger_plans_come_and_go)
+{
+    static struct runner runners[2];
+    struct backend *backend =
+        rig_backend((struct backend_options){0, 2, WAIT_BLOCK, TRANSFER_COPY});
+    struct recipe *larger = rig_compile("format=cf32 samples=3000 lines=100 background=line-mean");
+    pthread_t threads[COUNT_OF(runners)];
+    struct error error;
+
+    for (uint32_t worker = 0; worker < COUNT_OF(runners); worker++) {
+        struct runner *runner = &runners[worker];
+
+        rig_open(&runner->rig, "format=u8 samples=10 lines=2", 2, PLACEMENT_ADJACENT);
+        rig_poison(&runner->rig);
+        runner->plan = worker ? runners[0].plan : rig_plan(&runner->rig, backend);
+        runner->worker = worker;
+        ck_assert_int_eq(pthread_create(&threads[worker], NULL, run_often, runner), 0);
+    }
+    for (int round = 0; round < 5; round++) {
+        struct backend_plan *plan;
+
+        ck_assert_succeeds(backend_plan(backend, larger, &plan, &error), error);
+        backend_plan_free(plan);
+    }
+    for (uint32_t worker = 0; worker < COUNT_OF(runners); worker++) {
+        pthread_join(threads[worker], NULL);
+        ck_assert_succeeds(runners[worker].result, runners[worker].error);
+        rig_check(&runners[worker].rig);
+    }
+    backend_plan_free(runners[0].plan);
+    backend_close(backend);
+    for (uint32_t worker = 0; worker < COUNT_OF(runners); worker++)
+        rig_close(&runners[worker].rig);
+    free(larger);
+}
+END_TEST
+
+static const char *const bare_tests[] = {"copy-both", "copy-bulk", "copy-one", "copy-device",
+                                         "resident"};
+
+START_TEST(each_bare_test_gives_a_time_and_releases_its_memory)
+{
+    struct backend *backend = rig_backend((struct backend_options){.workers = 1});
+    struct recipe *recipe = rig_compile("format=u16 samples=256 lines=1 line_stride=300000");
+    struct error error;
+    double seconds = 0;
+
+    ck_assert_succeeds(backend_measure(backend, bare_tests[_i], recipe, &seconds, &error), error);
+    ck_assert(seconds > 0 && isfinite(seconds));
+    ck_assert_int_eq(backend_measure(backend, "transforms", recipe, &seconds, &error), -ENOTSUP);
+    backend_close(backend);
+    free(recipe);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("cuda costs");
+    TCase *tests = tcase_create("costs");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_checked_fixture(tests, double_reset, double_reset);
+    tcase_add_loop_test(tests, a_fused_job_takes_one_launch_and_the_fewest_copies, 0,
+                        COUNT_OF(costs));
+    tcase_add_test(tests, many_pipelines_share_their_workers_buffers);
+    tcase_add_loop_test(tests, a_frame_of_four_gibibytes_needs_only_a_tile_of_gpu_memory, 0,
+                        COUNT_OF(largest_frames));
+    tcase_add_test(tests, workers_run_while_larger_plans_come_and_go);
+    tcase_add_loop_test(tests, each_bare_test_gives_a_time_and_releases_its_memory, 0,
+                        COUNT_OF(bare_tests));
+    suite_add_tcase(suite, tests);
+    return suite;
+}
