@@ -3,6 +3,19 @@
 
 #include <inttypes.h>
 
+/* So that a consumer that comes before a resumed session's first result knows where it starts. */
+static void resume_pipelines(const struct stream *stream)
+{
+    for (uint32_t i = 0; i < stream->intake->pipeline_count; i++) {
+        const struct pipeline *pipeline = stream->intake->pipelines[i];
+
+        if (pipeline->retired != pipeline->queued)
+            continue;
+        pipeline->output->session = stream->session;
+        pipeline->output->sequence = stream->sequence;
+    }
+}
+
 int producer_attach(struct dispatch *dispatch, struct client *client, uint32_t session,
                     uint64_t sequence, struct wire_welcome *welcome)
 {
@@ -20,6 +33,8 @@ int producer_attach(struct dispatch *dispatch, struct client *client, uint32_t s
     intake->last_frame_ns = dispatch->now_ns;
     welcome->session = stream->session = session;
     welcome->sequence = stream->sequence = intake->sequence = sequence;
+    if (sequence && intake->mark != NO_SLOT)
+        resume_pipelines(stream);
     producer_offer(dispatch, client);
     client->wake = ring_publish(&client->link.offered);
     return 0;
