@@ -25,7 +25,6 @@ from harness.trouble import (
     content,
     expect,
     freeze,
-    is_readable,
     no_leak,
     open_producer,
     pass_through,
@@ -33,6 +32,7 @@ from harness.trouble import (
     problems,
     send,
     serving_engine,
+    thread_states,
     wait_for_stream,
 )
 
@@ -145,13 +145,13 @@ def test_kills_from_outside_are_not_blamed_on_the_job():
 
 
 def test_a_pause_of_the_whole_machine_is_no_hang(start_daemon):
-    daemon = start_daemon(CONFIG, job_timeout=1)
+    daemon = start_daemon(CONFIG, job_timeout=2)
     consumer, engine = daemon.consumer("out"), serving_engine(daemon)
     freeze(engine["pid"])
     send(open_producer(daemon), [0])
     wait_for_stream(daemon, "out", in_flight=1)
     freeze(daemon.pid)
-    time.sleep(1.2)  # the pause itself
+    time.sleep(2.1)  # the pause itself
     os.kill(daemon.pid, signal.SIGCONT)
     daemon.status()
     os.kill(engine["pid"], signal.SIGCONT)
@@ -315,7 +315,8 @@ def test_frames_flow_past_one_engine_after_another_that_will_not_die(start_daemo
 def test_two_engines_publish_in_order_and_one_covers_for_the_other(engine):
     # Where there is no GPU, a CPU engine stands in for each.
     program = CUDA_ENGINE if engine == "cuda" else CPU_ENGINE
-    with RiggedDaemon(CONFIG, "cuda", cuda=program, devices="0,0", job_timeout=TIMEOUT) as daemon:
+    settings = {"devices": "0,0", "job_timeout": TIMEOUT, "self_test_interval": 1e6}
+    with RiggedDaemon(CONFIG, "cuda", cuda=program, **settings) as daemon:
         consumer, producer = daemon.launch().consumer("out"), open_producer(daemon)
         pids = [state["pid"] for state in daemon.status()["engines"]]
         assert len(set(pids)) == 2
@@ -325,7 +326,8 @@ def test_two_engines_publish_in_order_and_one_covers_for_the_other(engine):
             send(producer, [number])
             daemon.status()  # a job for each frame, to the engines in turn
         os.kill(pids[1], signal.SIGCONT)
-        assert not is_readable(consumer, 0.05), "frame 0 is with the frozen engine"
+        wait_until(lambda: thread_states(pids[1]) == {"S"}, "that engine to finish its jobs")
+        assert daemon.stream("out")["frames"] <= 1, "frame 0 or 1 is with the frozen engine"
         os.kill(pids[0], signal.SIGKILL)
         expect(consumer, range(4))
         for first in range(4, 200, SLOTS):

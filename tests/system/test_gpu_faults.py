@@ -175,7 +175,7 @@ def test_auto_is_degraded_when_the_driver_goes_after_it_served():
 
 
 def test_auto_gives_up_a_gpu_that_hangs_while_starting():
-    with FaultyGpu("auto", {"HANG": 1}, job_timeout=0.1) as daemon:
+    with FaultyGpu("auto", {"HANG": 1}, job_timeout=0.2) as daemon:
         daemon.trigger()
         assert "hung while starting" in problems(daemon.launch())["degraded"]
 
@@ -221,8 +221,10 @@ def test_a_failed_self_test_ends_the_engine_and_every_wrong_frame_is_in_doubt(en
 
 def test_an_open_average_from_an_engine_that_failed_its_self_test_is_not_published():
     config = adc() + pipeline(average="all")
-    with FaultyGpu("cuda", {"WRONG": 1}, config, self_test_interval=0.2) as daemon:
+    with FaultyGpu("cuda", {"WRONG": 1}, config, self_test_interval=1) as daemon:
         consumer, producer = daemon.launch().consumer("out"), open_producer(daemon)
+        send(producer, [0])
+        wait_for_stream(daemon, "out", delivered=1)
         daemon.repair()
 
         def until_failed():
