@@ -29,16 +29,17 @@ CONFIG = (
 WARM_UP_S = 0.1
 
 
-def take_for(consumer, seconds: float) -> float:
-    began = time.perf_counter()
+def take_for(consumer, seconds: float) -> tuple[float, float]:
+    """Frames a second, and this thread's seconds on a core for each."""
+    began, spent = time.perf_counter(), time.thread_time()
     for frames, frame in enumerate(consumer, 1):
         frame.data[0, 0]
         if (elapsed := time.perf_counter() - began) >= seconds:
-            return frames / elapsed
+            return frames / elapsed, (time.thread_time() - spent) / frames
     raise SystemExit("the stream ended")
 
 
-def python_rate(daemon: Daemon, stream: str, seconds: float) -> float:
+def python_rate(daemon: Daemon, stream: str, seconds: float) -> tuple[float, float]:
     with import_package().Consumer(stream, runtime_dir=daemon.runtime_dir) as consumer:
         take_for(consumer, WARM_UP_S)
         return take_for(consumer, seconds)
@@ -52,14 +53,14 @@ def compare(daemon: Daemon, input: str, stream: str, rounds: int, seconds: float
     producer = daemon.start(PEER, "produce", input)
     c_rate(daemon, stream, 2 * WARM_UP_S)  # while the producer fills its slots
     rates = [
-        (c_rate(daemon, stream, seconds), python_rate(daemon, stream, seconds))
+        (c_rate(daemon, stream, seconds), *python_rate(daemon, stream, seconds))
         for _ in range(rounds)
     ]
     producer.kill()
-    c, python = map(statistics.median, zip(*rates))
-    ratios = sorted(python / c for c, python in rates)
+    c, python, cost = map(statistics.median, zip(*rates))
+    ratios = sorted(python / c for c, python, _ in rates)
     print(
-        f"  C {c:,.0f} frames/s, Python {python:,.0f} ({1e6 / python:.1f} us a frame): "
+        f"  C {c:,.0f} frames/s, Python {python:,.0f} ({cost * 1e6:.1f} us of CPU each): "
         f"ratio {statistics.median(ratios):.3f}, from {ratios[0]:.3f} to {ratios[-1]:.3f}"
     )
 

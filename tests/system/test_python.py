@@ -160,6 +160,22 @@ def test_waits_time_out_and_a_departed_daemon_is_reported(sigpipe, daemon):
         next(consumer)
 
 
+def test_a_frame_sent_while_the_daemon_is_away_arrives_with_no_further_call(sigpipe, daemon):
+    producer = sigpipe.Producer("bare")
+    producer.acquire().commit()
+    wait_until(lambda: daemon.stream("bare")["frames"] == 1)
+    daemon.stop()
+    producer.send(ramp(0), timeout=0)
+    with pytest.raises(sigpipe.Timeout, match="a daemon to serve bare"):
+        asyncio.run(producer.flush_async(0.01))
+    sender = threading.Thread(target=producer.send, args=[ramp(1)], daemon=True)
+    sender.start()
+    daemon.launch()
+    sender.join(TIMEOUT)
+    wait_until(lambda: daemon.stream("bare")["frames"] == 2)
+    producer.close()
+
+
 def test_a_wait_lets_other_threads_run_and_close_it(sigpipe, daemon):
     consumer, endings = sigpipe.Consumer("bare"), []
 
@@ -251,21 +267,26 @@ def test_one_event_loop_produces_and_consumes_and_cancelling_loses_nothing(sigpi
     asyncio.run(asyncio.wait_for(main(), TIMEOUT))
 
 
-def test_the_axis_follows_each_frames_generation(sigpipe, daemon):
-    control, consumer = sigpipe.Control(), sigpipe.Consumer("spectra")
-    producer = sigpipe.Producer("adc")
+@pytest.mark.parametrize("reads", ["at once", "after all changes"])
+def test_the_axis_follows_each_frames_generation(sigpipe, daemon, reads):
+    control = sigpipe.Control()
+    control.add("pipeline", "zoom", input="adc", bins="0:8")
+    consumer, producer = sigpipe.Consumer("zoom"), sigpipe.Producer("adc")
     hz = np.fft.rfftfreq(SAMPLES, 1 / 1000)
     steps = [
-        ({}, hz),
+        ({"bins": slice(None, 8)}, hz[:8]),
         ({"bins": slice(2, 10)}, hz[2:10]),
         ({"bins": (4, 12)}, hz[4:12]),
         ({"bins": None, "fft_size": 999, "spectrum": "full"}, np.fft.fftfreq(999, 1 / 1000)),
     ]
     frames = []
     for generation, (settings, _) in enumerate(steps, 1):
-        assert control.set("spectra", **settings) == generation
+        assert control.set("zoom", **settings) == generation
         producer.send(ramp(generation))
-        frames.append(consumer.receive(TIMEOUT))
+        if reads == "at once":
+            frames.append(consumer.receive(TIMEOUT))
+        wait_until(lambda sent=generation: daemon.stream("zoom")["frames"] == sent)
+    frames = frames or [consumer.receive(TIMEOUT) for _ in steps]
     for generation, (frame, (_, axis)) in enumerate(zip(frames, steps), 1):
         assert (frame.generation, frame.data.shape) == (generation, (LINES, len(axis)))
         np.testing.assert_allclose(frame.axis.values, axis)

@@ -22,7 +22,7 @@ def is_shared(array):
     for line in Path("/proc/self/maps").read_text().splitlines():
         span, rights = line.split()[:2]
         start, end = (int(address, 16) for address in span.split("-"))
-        if start <= array.ctypes.data < end:
+        if start <= array.__array_interface__["data"][0] < end:
             return rights.endswith("s")
     raise AssertionError("the array dangles")
 
@@ -104,10 +104,18 @@ def test_arrays_outlive_their_daemon_and_new_frames_are_new(
     slot.commit()
     producer.send(ramp(2))
     assert_array_equal([next(consumer).data, next(consumer).data], [ramp(1), ramp(2)])
-    for _ in range(3):  # a later daemon's memory comes to lie where an earlier one's did
-        rewrite_every_slot(producer, consumer)
-        restart()
+    rewrite_every_slot(producer, consumer)
     assert_array_equal(kept, ramp(0))
+
+
+def test_a_new_pool_at_an_old_ones_address_shows_its_own_frames(sigpipe, daemon):
+    control = sigpipe.Control()
+    control.set("spectra", window="rect", slots=1024)
+    with sigpipe.Consumer("spectra") as consumer, sigpipe.Producer("adc") as producer:
+        for i in range(8):  # each pool is mapped before the last goes, so addresses alternate
+            control.set("spectra", bins=(0, 32 - i % 2))
+            producer.send(ramp(1000 * i))
+            assert next(consumer).data[0, 0] == pytest.approx(ramp(1000 * i)[0].sum())
 
 
 def test_keeping_every_frame_is_an_error_that_loses_nothing(sigpipe, consumer, producer):

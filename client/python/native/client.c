@@ -262,6 +262,18 @@ static PyObject *client_skip(PyObject *self, PyObject *count)
     return rc < 0 ? raise_error(rc, sigpipe_producer_error(client->producer)) : Py_BuildValue("");
 }
 
+static PyObject *client_flush(PyObject *self, PyObject *unused)
+{
+    struct client *client = (struct client *)self;
+
+    (void)unused;
+    if (!client_check(client))
+        return NULL;
+    int rc = sigpipe_producer_flush(client->producer, 0);
+
+    return rc < 0 ? not_yet(client, rc) : PyBool_FromLong(true);
+}
+
 static PyObject *client_finish(PyObject *self, PyObject *unused)
 {
     struct client *client = (struct client *)self;
@@ -305,6 +317,7 @@ static PyMethodDef methods[] = {
     /* A producer's: */
     {"acquire", client_acquire, METH_NOARGS, NULL},
     {"skip", client_skip, METH_O, NULL},
+    {"flush", client_flush, METH_NOARGS, NULL},
     {"finish", client_finish, METH_NOARGS, NULL},
     {0},
 };

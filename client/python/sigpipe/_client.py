@@ -11,12 +11,14 @@ import select
 import sys
 import time
 import weakref
-from typing import Callable, TypeVar
+from typing import TYPE_CHECKING, Callable, TypeVar
 
-from . import _native
 from ._control import Control, Folder
 from ._errors import Timeout, TooManyHeld
 from ._geometry import Geometry
+
+if TYPE_CHECKING:
+    from ._native import Client as Native
 
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ NO_RECONNECT = -1
 INT32_MAX = 2**31 - 1
 
 # Not a WeakSet, which one thread cannot go through while another adds to it.
-clients: set[_native.Client] = set()
+clients: set[Native] = set()
 
 
 def evict_all() -> None:
@@ -39,7 +41,7 @@ def evict_all() -> None:
         client.evict()
 
 
-def close_native(client: _native.Client, release: bool = True) -> None:
+def close_native(client: Native, release: bool = True) -> None:
     if release:
         client.evict()
     client.close()
@@ -114,7 +116,9 @@ async def sleep_until_readable(descriptor: int, seconds: float) -> None:
 
 
 class Client:
-    _native: _native.Client
+    """The base of Producer and Consumer."""
+
+    _native: Native
 
     def __init__(
         self, name: str | None, runtime_dir: Folder, reconnect_timeout: float | None
@@ -126,7 +130,7 @@ class Client:
             reconnect_ms(reconnect_timeout),
         )
 
-    def _adopt(self, native: _native.Client) -> None:
+    def _adopt(self, native: Native) -> None:
         self._native = native
         clients.add(native)
         weakref.finalize(self, close_native, native)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import errno
 import operator
+import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from . import _native
 from ._client import Client, close_native
 from ._control import Folder
-from ._errors import Error, TooManyHeld
+from ._errors import Error, Timeout, TooManyHeld
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 
 CLOSE_TIMEOUT_S = 10
 LAYOUTS = ("interleaved", "planar")
+
+
+def time_left(timeout: float | None, began: float) -> float | None:
+    return None if timeout is None else max(began + timeout - time.monotonic(), 0)
 
 
 class Slot:
@@ -150,9 +156,15 @@ class Producer(Client):
         Copies a frame, or a single line, into a slot and commits it. An array must have the
         geometry's shape, or fewer lines, and a type that converts without loss. `bytes` are
         taken as they are.
+
+        It then flushes, for what is left of `timeout`. Timeout always means that the frame was
+        not committed, so sending it again never doubles it.
         """
-        checked = self._check(frame)
+        checked, began = self._check(frame), time.monotonic()
         self._fill(self.acquire(timeout), *checked, tag, timestamp_ns)
+        if not self._native.flush():
+            with contextlib.suppress(Timeout):
+                self.flush(time_left(timeout, began))
 
     async def send_async(
         self,
@@ -162,8 +174,11 @@ class Producer(Client):
         timestamp_ns: int = 0,
         timeout: float | None = None,
     ) -> None:
-        checked = self._check(frame)
+        checked, began = self._check(frame), time.monotonic()
         self._fill(await self.acquire_async(timeout), *checked, tag, timestamp_ns)
+        if not self._native.flush():
+            with contextlib.suppress(Timeout):
+                await self.flush_async(time_left(timeout, began))
 
     def acquire(self, timeout: float | None = None) -> Slot:
         """Waits for a free slot. Several may be held at once."""
@@ -171,6 +186,13 @@ class Producer(Client):
 
     async def acquire_async(self, timeout: float | None = None) -> Slot:
         return await self._wait_async(self._take, timeout, self._awaited)
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until no committed frame is kept back for a daemon that was away."""
+        self._wait(self._native.flush, timeout, f"a daemon to serve {self.input}")
+
+    async def flush_async(self, timeout: float | None = None) -> None:
+        await self._wait_async(self._native.flush, timeout, f"a daemon to serve {self.input}")
 
     def skip(self, frames: int = 1) -> None:
         """Spends the sequence numbers of frames that were dropped, so that consumers see a gap."""
