@@ -34,7 +34,13 @@ int device_allocate(void **memory, uint64_t bytes, struct error *error)
     char doing[64];
 
     snprintf(doing, sizeof(doing), "allocate %.1f MiB", (double)bytes / MIB);
-    return check_cuda(cudaMalloc(memory, bytes), doing, error);
+
+    cudaError_t code = cudaMalloc(memory, bytes);
+
+    /* The engine carries on without this plan, and cuFFT must not find the code later. */
+    if (code == cudaErrorMemoryAllocation)
+        (void)cudaGetLastError();
+    return check_cuda(code, doing, error);
 }
 
 static int find_gpu(struct backend *backend, struct error *error)

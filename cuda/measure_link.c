@@ -27,7 +27,7 @@ struct lane {
 static int open_lane(struct backend *backend, struct lane *lane, struct error *error)
 {
     lane->slot_bytes = round_up(lane->copy_bytes, PIECE_ALIGNMENT);
-    lane->slots = divide_up(ROTATION_BYTES, lane->slot_bytes);
+    lane->slots = max_u64(ROTATION_BYTES / lane->slot_bytes, 1);
 
     uint64_t bytes = lane->slots * lane->slot_bytes;
     void *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -44,7 +44,6 @@ static int open_lane(struct backend *backend, struct lane *lane, struct error *e
     for (int index = 0; result == 0 && index < MAX_STREAMS; index++)
         result = check_cuda(cudaStreamCreateWithFlags(&lane->streams[index], cudaStreamNonBlocking),
                             "create a stream", error);
-    lane->streams_used = 1;
     return result;
 }
 
@@ -136,8 +135,8 @@ int measure_link(struct backend *backend, enum link_test test, const struct reci
     uint64_t out = frame_bytes(&recipe->output);
     uint64_t frames = test == LINK_BULK ? divide_up(BULK_BYTES, max_u64(in, out)) : 1;
     struct lane lanes[2] = {
-        {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in},
-        {.way = cudaMemcpyDeviceToHost, .copy_bytes = frames * out},
+        {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in, .streams_used = 1},
+        {.way = cudaMemcpyDeviceToHost, .copy_bytes = frames * out, .streams_used = 1},
     };
     int result = open_lane(backend, &lanes[0], error);
 

@@ -46,14 +46,14 @@ static int run_jobs(void *context, uint64_t steps, struct error *error)
 static int upload_frames(const struct resident *test, uint64_t bytes, struct error *error)
 {
     cudaStream_t stream = test->backend->workers[0].stream;
-    void *host = malloc(bytes);
+    void *host = malloc(bytes + PIECE_SLACK);
 
     if (!host)
         return error_from_errno(error, "cannot make frames for a measurement");
-    measure_fill(host, bytes);
+    measure_fill(host, bytes + PIECE_SLACK);
 
-    cudaError_t code =
-        cudaMemcpyAsync(test->memory.device, host, bytes, cudaMemcpyHostToDevice, stream);
+    cudaError_t code = cudaMemcpyAsync(test->memory.device, host, bytes + PIECE_SLACK,
+                                       cudaMemcpyHostToDevice, stream);
 
     if (code == cudaSuccess)
         code = cudaStreamSynchronize(stream);

@@ -26,7 +26,7 @@ static bool make_short_decoder(const struct recipe *recipe, struct short_decoder
     float base = (float)(1U << (F32_MANTISSA_BITS - recipe->shift));
     double bias = (double)base + sign + decoder.offset;
 
-    shorts->mask = ((1U << bits) - 1) << recipe->shift;
+    shorts->mask = UINT32_MAX >> decoder.right << recipe->shift;
     shorts->flip = step_bits_of_float(base) | sign << recipe->shift;
     shorts->bias = (float)bias;
     shorts->scale = decoder.narrow_scale;

@@ -62,6 +62,7 @@ static void find_spans(const struct extent *extent, struct spans *spans)
     uint64_t end = 0;
 
     spans->count = 0;
+    spans->each[0].data = NULL;
     for (uint32_t index = 0; index < extent->piece_count && end <= extent->last_line; index++) {
         const struct piece *piece = &extent->pieces[index];
         uint64_t first = end;
