@@ -201,9 +201,10 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
 static void arrive(struct consumer *consumer)
 {
     struct tracked *stream = world.streams[draw(0, STREAMS - 1)];
+    enum wire_role role = one_in(2) ? ROLE_LATEST : ROLE_LOSSLESS;
 
     if (!world.calm && stream && one_in(8))
-        attach(consumer, stream, one_in(2) ? ROLE_LATEST : ROLE_LOSSLESS,
+        attach(consumer, stream, role,
                one_in(4) ? awaited_names[draw(0, AWAITED_NAMES - 1)] : ANY_NAME);
 }
 
@@ -215,6 +216,12 @@ static bool is_wanted(uint32_t number)
         stream ? awaiting_seat(stream, awaited_names[number % AWAITED_NAMES]) : NULL;
 
     return seat && !seat->client;
+}
+
+/* It shared its name when that came to be awaited, and the one who got the seat has left. */
+static bool is_in_wrong_seat(uint32_t number)
+{
+    return world.calm && number < SUCCESSORS && is_wanted(number);
 }
 
 static void succeed(uint32_t number)
@@ -318,7 +325,7 @@ void consumer_step(uint32_t number)
         client_hang_up(fake);
     else if (fake->cheats && !fake->doomed && !world.calm && !one_in(16))
         meddle(consumer);
-    else if (fake->cheats || strikes(FAULT_CONSUMER_ENDS))
+    else if (fake->cheats || strikes(FAULT_CONSUMER_ENDS) || is_in_wrong_seat(number))
         end(consumer);
     else if (world.step < consumer->stalled_until)
         return;

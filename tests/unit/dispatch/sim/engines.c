@@ -353,8 +353,10 @@ void engines_step(uint32_t wanted)
     struct fake_engine *fake = engines[number];
 
     if (!fake) {
+        uint32_t workers = draw(1, MOST_WORKERS);
+
         if (one_in(4))
-            engine_start(number, draw(1, MOST_WORKERS), one_in(3) ? 0 : draw(1, 32));
+            engine_start(number, workers, one_in(3) ? 0 : draw(1, 32));
     } else if (fake->down) {
         world.step >= fake->reaped_at ? reap(number) : write_late(fake);
     } else if (fake->health == CRASHED || fake->health == KILLED) {

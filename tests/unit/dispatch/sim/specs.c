@@ -7,23 +7,21 @@ const char awaited_names[AWAITED_NAMES][NAME_BYTES] = {"first", "second"};
 
 void spec_draw_shape(struct shape *shape)
 {
-    *shape = (struct shape){
-        .bits = 2 * draw(4, 8),
-        .samples = draw(2, MOST_SAMPLES),
-        .lines = one_in(4) ? draw(MIN_VARIANCE_LINES, MOST_LINES) : draw(2, 6),
-    };
+    *shape = (struct shape){0};
+    shape->bits = 2 * draw(4, 8);
+    shape->samples = draw(2, MOST_SAMPLES);
+    shape->lines = one_in(4) ? draw(MIN_VARIANCE_LINES, MOST_LINES) : draw(2, 6);
     if (shape->bits % 8 == 0 && one_in(3))
         shape->padding = 2 * draw(1, 2);
 }
 
 void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
 {
-    *chain = (struct chain){
-        .input = specs[1].present && one_in(3),
-        .average = one_in(2) ? 1 : draw(0, one_in(2) ? 4 : 30),
-        .bins = draw(1, MOST_BINS),
-        .takes_max = one_in(4),
-    };
+    *chain = (struct chain){0};
+    chain->input = specs[1].present && one_in(3);
+    chain->average = one_in(2) ? 1 : draw(0, one_in(2) ? 4 : 30);
+    chain->bins = draw(1, MOST_BINS);
+    chain->takes_max = one_in(4);
     if (one_in(2)) {
         chain->length = draw(2, one_in(2) ? MOST_SAMPLES : MOST_LENGTH);
         chain->hop = draw(1, one_in(4) ? 3 * MOST_LENGTH : chain->length);

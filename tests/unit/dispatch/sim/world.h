@@ -105,6 +105,8 @@ void world_end(void);
 void *world_allocate(size_t bytes);
 
 uint64_t scramble(uint64_t value);
+
+/* Draw once in a call's arguments or an initializer: compilers differ on their order. */
 uint32_t draw(uint32_t low, uint32_t high); /* both included */
 bool one_in(uint32_t chances);
 bool strikes(enum fault fault);
