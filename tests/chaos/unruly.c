@@ -150,11 +150,12 @@ int main(int argc, char **argv)
         return 2;
     struct sigpipe_producer_options geometry = {.format = "s16", .samples = SAMPLES};
     struct sigpipe_consumer_options mode = {.mode = !strcmp(argv[1], "latest")};
-    int rc = strcmp(argv[1], "producer")
-                 ? sigpipe_consumer_open(&consumer, argv[2], &mode, &error)
-                 : sigpipe_producer_open(&producer, argv[2], &geometry, &error);
 
-    if (rc < 0) {
+    if (strcmp(argv[1], "producer") == 0)
+        sigpipe_producer_open(&producer, argv[2], &geometry, &error);
+    else
+        sigpipe_consumer_open(&consumer, argv[2], &mode, &error);
+    if (!producer && !consumer) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }

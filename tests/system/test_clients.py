@@ -292,7 +292,8 @@ def test_a_control_client_that_never_reads_is_no_longer_read(daemon):
 
 
 @pytest.mark.parametrize("kind", ["status", "notification"])
-def test_a_flood_of_requests_keeps_no_one_waiting(daemon, kind):
+def test_a_flood_of_requests_keeps_no_one_waiting(start_daemon, kind):
+    daemon = start_daemon(CONFIG)
     request = STATUS if kind == "status" else STATUS.replace(b'"id": 1, ', b"")
 
     def flooder():

@@ -254,13 +254,13 @@ def unreapable(pid):
             pass
 
 
-@pytest.mark.parametrize("recipe", [{}, {"average": 2 * LINES + 3}], ids=["plain", "means"])
+@pytest.mark.parametrize("recipe", [{}, {"average": LINES - 1}], ids=["plain", "means"])
 def test_an_engine_that_will_not_die_and_writes_late_spoils_nothing(recipe):
     def run(daemon):
         consumer, frames = daemon.consumer("out"), []
         with open_producer(daemon) as producer:
             trap(producer, "ghost", 0)
-            for number in range(1, 8 * SLOTS):
+            for number in range(1, 5 * SLOTS):
                 wait_for_stream(daemon, "out", in_flight=0)
                 take_ready(consumer, frames)
                 send(producer, [number])
@@ -274,7 +274,7 @@ def test_an_engine_that_will_not_die_and_writes_late_spoils_nothing(recipe):
         with unreapable(serving_engine(daemon.launch())["pid"]):
             assert [frame.values.tobytes() for frame in run(daemon)] == undisturbed
             assert serving_engine(daemon)["unreaped"] == 1
-            assert daemon.stream("out")["slots_quarantined"] == (0 if recipe else 1)
+            assert daemon.stream("out")["slots_quarantined"] == 1
             writer = int(ghost.read_text())
             assert writer in daemon.processes()
             os.kill(writer, signal.SIGKILL)

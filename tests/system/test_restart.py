@@ -83,6 +83,19 @@ def test_an_orderly_restart_loses_nothing_not_even_the_frame_being_filled(start_
         assert consumer.next().event == FINISHED
 
 
+@pytest.mark.parametrize("crash", [False, True], ids=["stop", "crash"])
+def test_flush_sends_the_frame_of_a_producer_that_then_falls_idle(start_daemon, crash):
+    daemon = start_daemon(CONFIG)
+    consumers, producer = recorders(daemon), open_producer(daemon)
+    pass_through(producer, consumers, [0])
+    daemon.kill() if crash else daemon.stop()
+    daemon.launch()
+    send(producer, [1])
+    producer.flush()
+    for consumer in consumers:
+        expect(consumer, [1])
+
+
 def test_a_commit_that_a_crashed_daemon_never_took_is_sent_again(start_daemon):
     daemon = start_daemon(CONFIG)
     consumers, producer = recorders(daemon), open_producer(daemon)
@@ -301,14 +314,3 @@ def test_loops_around_the_descriptors_survive_restarts_without_a_leak(start_daem
                 assert (frame.sequence, frame.missed) == (number, 0)
                 assert_right(frame)
     assert holdings(os.getpid()) <= before
-
-
-def test_flush_sends_the_frame_of_a_producer_that_then_falls_idle(start_daemon):
-    daemon = start_daemon(adc(wait_for="raw"))
-    producer = open_producer(daemon)
-    slot = producer.acquire()
-    slot.memory[:] = 7
-    daemon.restart()
-    producer.commit(slot)
-    producer.flush()
-    assert set(daemon.consumer("adc", name="raw").receive().values) == {7}
