@@ -314,3 +314,14 @@ def test_loops_around_the_descriptors_survive_restarts_without_a_leak(start_daem
                 assert (frame.sequence, frame.missed) == (number, 0)
                 assert_right(frame)
     assert holdings(os.getpid()) <= before
+
+
+def test_flush_sends_a_frame_that_was_being_filled_at_the_restart(start_daemon):
+    daemon = start_daemon(adc(wait_for="raw"))
+    producer = open_producer(daemon)
+    slot = producer.acquire()
+    slot.memory[:] = 7
+    daemon.restart()
+    producer.commit(slot)
+    producer.flush()
+    assert set(daemon.consumer("adc", name="raw").receive().values) == {7}
