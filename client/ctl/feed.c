@@ -2,8 +2,6 @@
 #include "client/ctl/commands.h"
 #include "client/ctl/flow/feeder.h"
 #include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
 #include "client/ctl/support/stop.h"
 
@@ -17,20 +15,6 @@ struct feed {
     struct sigpipe_connection connection;
     json_t *description;
 };
-
-static int learn_input(struct feed *feed, struct error *error)
-{
-    const char *name = feed->destination.name;
-    int result = control_describe(feed->connection.runtime_dir, name, &feed->description, error);
-
-    if (result < 0)
-        return result;
-    if (strcmp(member_text(feed->description, "kind"), "input") != 0)
-        return error_set(error, -EINVAL, "%s is a pipeline; feed its input, %s", name,
-                         member_text(json_object_get(feed->description, "input"), "name"));
-    return settings_from_json(&feed->input.base, json_object_get(feed->description, "settings"),
-                              error);
-}
 
 /* Codes travel as they are, so levels follow the input's settings and not the file's. */
 static void note_other_decoding(const struct feed *feed)
@@ -70,7 +54,8 @@ static int run(struct feed *feed, const char *path, struct error *error)
 {
     struct geometry geometry;
     const char *key = NULL;
-    int result = learn_input(feed, error);
+    int result = feeder_learn_input(feed->connection.runtime_dir, feed->destination.name,
+                                    &feed->input, &feed->description, error);
 
     if (result == 0)
         result = input_geometry(&feed->input, &geometry, &key, error);
@@ -97,7 +82,9 @@ int command_feed(char **words, struct error *error)
         .operands = "INPUT SOURCE",
         .about = "Produces frames for the daemon's input INPUT, until SOURCE ends or Ctrl-C.\n"
                  "SOURCE is a .npy, WAV or SigMF file, a recording, raw samples in the input's "
-                 "format,\n- for standard input, or the word synthetic.",
+                 "format,\n- for standard input, or the word synthetic. It may also be a camera, "
+                 "aravis:NAME or\nv4l2:DEVICE, or ZeroMQ at tcp://HOST:PORT or ipc://PATH: give it "
+                 "with --help for their flags.",
         .min_operands = 2,
         .max_operands = 2,
         .options =

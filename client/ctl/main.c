@@ -1,5 +1,6 @@
 /* sigpiped-ctl: finds the command, runs it, and turns its result into an exit status. */
 #include "client/ctl/commands.h"
+#include "client/ctl/routes.h"
 #include "client/ctl/support/args.h"
 #include "client/ctl/support/say.h"
 #include "client/ctl/support/tool.h"
@@ -16,6 +17,7 @@ static const struct {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
     {"calibrate", command_calibrate, "measure a table, and put it in force"},
+    {"keygen", NULL, "make keys for feed and record across a network"}, /* see routes.c */
     {"doctor", command_doctor, "check this machine, with or without a daemon"},
     {"metrics", command_metrics, "print or serve counters for Prometheus"},
     {"get", command_get, "print a stream's settings"},
@@ -25,6 +27,8 @@ static const struct {
     {"reload", command_reload, "put the config files in force again"},
     {"feed", command_feed, "produce frames from a file, a pipe or a synthetic scene"},
     {"record", command_record, "save streams to files"},
+    {"snapshot", command_snapshot, "save a stream's next frame as a picture"},
+    {"view", command_view, "show and tune the streams in a browser"},
     {"process", command_process, "put a file through the chain; needs no running daemon"},
     {"bench", command_bench, "measure this machine against its own limits"},
 };
@@ -70,8 +74,11 @@ static int run(char **words, struct error *error)
     if (!*place)
         return run_without_command(words, error);
     memmove(words + 1, words, (size_t)(place - words) * sizeof *words);
+    words[0] = (char *)spelling.typed;
+    if (routes_follow(words, error) < 0)
+        return -ENOENT;
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(spelling.typed, commands[i].name) == 0)
+        if (commands[i].run && strcmp(spelling.typed, commands[i].name) == 0)
             return commands[i].run(words + 1, error);
         spelling_offer(&spelling, commands[i].name);
     }

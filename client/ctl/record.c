@@ -115,9 +115,11 @@ int command_record(char **words, struct error *error)
     const struct usage usage = {
         .command = "record",
         .operands = "STREAM FILE [STREAM FILE]...",
-        .about = "Saves each input or pipeline to its file, until its producer ends or Ctrl-C.\n"
-                 "FILE is a .npy, or else raw bytes; - is standard output. FILE.json describes "
-                 "it.\nExits 1 after a gap or an aborted producer, unless --latest is given.",
+        .about =
+            "Saves each input or pipeline to its file, until its producer ends or Ctrl-C.\n"
+            "FILE is a .npy, or else raw bytes; - is standard output. FILE.json describes "
+            "it.\nExits 1 after a gap or an aborted producer, unless --latest is given.\nFILE may "
+            "also be ZeroMQ at tcp://HOST:PORT or ipc://PATH: give it with --help for its flags.",
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
         .options =

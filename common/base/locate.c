@@ -18,6 +18,10 @@ static const struct {
     [PROGRAM_ENGINE_CPU] = {"sigpipe-engine-cpu", {"../daemon/engine/cpu", "../libexec/sigpipe"}},
     [PROGRAM_ENGINE_CUDA] = {"sigpipe-engine-cuda", {"../cuda", "../libexec/sigpipe"}},
     [PROGRAM_METRICS] = {"sigpipe-metrics", {"tools", "../libexec/sigpipe"}},
+    [PROGRAM_ARAVIS] = {"sigpipe-aravis", {"tools", "../libexec/sigpipe"}},
+    [PROGRAM_V4L2] = {"sigpipe-v4l2", {"tools", "../libexec/sigpipe"}},
+    [PROGRAM_ZMQ] = {"sigpipe-zmq", {"tools", "../libexec/sigpipe"}},
+    [PROGRAM_VIEW] = {"sigpipe-view", {"tools", "../libexec/sigpipe"}},
 };
 
 const char *locate_runtime_dir(const char *chosen)

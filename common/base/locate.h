@@ -15,6 +15,10 @@ enum program {
     PROGRAM_ENGINE_CPU,
     PROGRAM_ENGINE_CUDA,
     PROGRAM_METRICS,
+    PROGRAM_ARAVIS,
+    PROGRAM_V4L2,
+    PROGRAM_ZMQ,
+    PROGRAM_VIEW,
 };
 
 /* `chosen` unless NULL, else $SIGPIPE_RUNTIME_DIR, else /run/sigpiped. */

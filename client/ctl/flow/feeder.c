@@ -1,14 +1,30 @@
 /* The loop of `feed`, and the producing half of `process`. */
 #include "client/ctl/flow/feeder.h"
 
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
 #include "client/ctl/support/stop.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* After a longer delay the schedule starts anew, or a burst would follow it. */
 #define CATCH_UP_NS NS_PER_S
 #define LONGEST_PACE_NS 0x1p62
+
+int feeder_learn_input(const char *runtime_dir, const char *name, struct input_settings *input,
+                       json_t **description, struct error *error)
+{
+    int result = control_describe(runtime_dir, name, description, error);
+
+    if (result < 0)
+        return result;
+    if (strcmp(member_text(*description, "kind"), "input") != 0)
+        return error_set(error, -EINVAL, "%s is a pipeline; feed its input, %s", name,
+                         member_text(json_object_get(*description, "input"), "name"));
+    return settings_from_json(&input->base, json_object_get(*description, "settings"), error);
+}
 
 int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
                   const struct sigpipe_connection *connection, struct error *error)

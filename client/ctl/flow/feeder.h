@@ -25,6 +25,10 @@ struct feeder {
     uint64_t last_timestamp_ns;
 };
 
+/* Asks the daemon for an input's settings. `*description` is the caller's to release. */
+int feeder_learn_input(const char *runtime_dir, const char *name, struct input_settings *input,
+                       json_t **description, struct error *error);
+
 int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
                   const struct sigpipe_connection *connection, struct error *error);
 

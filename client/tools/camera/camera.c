@@ -1,0 +1,225 @@
+/* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
+#include "client/tools/camera/camera.h"
+
+#include "client/ctl/commands.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define RETRY_NS (200 * NS_PER_MS)
+#define SHORT_OF_SLOTS_MS 2 /* how soon to look for a free slot again */
+
+struct session {
+    const struct camera_driver *driver;
+    struct camera_request request;
+    struct inlet inlet;
+    const char *source;
+    uint64_t limit;
+    uint64_t patience_ns;
+
+    void *camera;
+    uint32_t queued; /* a bit for each buffer that the camera has */
+    struct sigpipe_slot slots[CAMERA_MAX_BUFFERS];
+    uint64_t first_frame_ns;
+    uint64_t last_frame_ns;
+};
+
+static int open_camera(struct session *session, struct error *error)
+{
+    return session->driver->open(&session->request, &session->camera, error);
+}
+
+static void close_camera(struct session *session)
+{
+    session->driver->close(session->camera);
+    session->camera = NULL;
+    for (uint32_t i = 0; i < CAMERA_MAX_BUFFERS; i++)
+        if (session->queued >> i & 1)
+            sigpipe_producer_cancel(session->inlet.producer, &session->slots[i]);
+    session->queued = 0;
+}
+
+/* While the stream is held back the camera runs out of buffers, and drops frames: a gap. */
+static int queue_slots(struct session *session, struct error *error)
+{
+    /* The other half of the slots is for the frames that are being processed. */
+    uint64_t buffers =
+        clamp_u64(sigpipe_producer_info(session->inlet.producer)->slots / 2, 2, CAMERA_MAX_BUFFERS);
+
+    for (uint32_t i = 0; i < buffers; i++) {
+        if (session->queued >> i & 1)
+            continue;
+        int result = inlet_acquire(&session->inlet, &session->slots[i],
+                                   session->queued ? 0 : STOP_POLL_MS, error);
+
+        if (result < 0)
+            return result;
+        session->queued |= UINT32_C(1) << i;
+        result = session->driver->queue(session->camera, i, session->slots[i].data, error);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int take_capture(struct session *session, const struct capture *capture, struct error *error)
+{
+    struct sigpipe_slot *slot = &session->slots[capture->buffer];
+    int result = inlet_skip(&session->inlet, capture->dropped + !capture->is_whole, error);
+
+    session->queued &= ~(UINT32_C(1) << capture->buffer);
+    session->last_frame_ns = clock_now_ns();
+    if (!session->first_frame_ns)
+        session->first_frame_ns = session->last_frame_ns;
+    if (result < 0 || !capture->is_whole) {
+        sigpipe_producer_cancel(session->inlet.producer, slot);
+        return result;
+    }
+    slot->lines = capture->lines;
+    slot->timestamp_ns = capture->timestamp_ns;
+    slot->tag = capture->counter;
+    return inlet_commit(&session->inlet, slot, error);
+}
+
+static int step(struct session *session, struct error *error)
+{
+    struct capture capture;
+    int result = queue_slots(session, error);
+    bool is_short = result == -EAGAIN;
+
+    if ((result < 0 && !is_short) || !session->queued)
+        return is_short ? 0 : result;
+    /* A frame kept over a restart of the daemon must not wait for a trigger that comes late. */
+    sigpipe_producer_flush(session->inlet.producer, 0);
+    result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
+                                   &capture, error);
+    if (result < 0)
+        return result == -EAGAIN ? 0 : result;
+    return take_capture(session, &capture, error);
+}
+
+/* Its counter starts anew, so the gap is what its rate so far would have filled the time with. */
+static uint64_t estimate_gap(const struct session *session)
+{
+    uint64_t counted = session->inlet.frames + session->inlet.lost;
+    uint64_t span_ns = session->last_frame_ns - session->first_frame_ns;
+
+    if (counted < 2 || !span_ns)
+        return 1;
+    double period_ns = (double)span_ns / (double)(counted - 1);
+
+    return max_u64((uint64_t)((double)(clock_now_ns() - session->last_frame_ns) / period_ns), 1);
+}
+
+static int reconnect(struct session *session, struct error *error)
+{
+    uint64_t until_ns = clock_now_ns() + session->patience_ns;
+    int result = -ENODEV;
+
+    say("%s has gone: %s; trying again", session->source, error->text);
+    /* A camera that is booting may answer wrongly for a while, so every failure is retried. */
+    while (result < 0 && !stop_requested()) {
+        close_camera(session);
+        if (clock_now_ns() >= until_ns) {
+            error_prefix(error, "it did not come back in %g s",
+                         (double)session->patience_ns / NS_PER_S);
+            return -EIO;
+        }
+        stop_sleep_until(clock_now_ns() + RETRY_NS);
+        result = open_camera(session, error);
+    }
+    if (result < 0)
+        return error_set(error, -EIO, "it was still away");
+    uint64_t gap = estimate_gap(session);
+
+    say("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
+    session->last_frame_ns = clock_now_ns();
+    return inlet_skip(&session->inlet, gap, error);
+}
+
+/* The camera is checked before the session begins, so that a refusal ends nobody's recording. */
+static int run(struct session *session, struct error *error)
+{
+    int result = open_camera(session, error);
+
+    if (result == 0)
+        result = inlet_open(&session->inlet, error);
+    bool has_run = result == 0;
+
+    while (result == 0 && !stop_requested() &&
+           (!session->limit || session->inlet.frames < session->limit)) {
+        result = step(session, error);
+        if (result == -ENODEV)
+            result = reconnect(session, error);
+    }
+    close_camera(session);
+    if (has_run)
+        inlet_report(&session->inlet, session->source);
+    if (result < 0)
+        error_prefix(error, "%s", session->source);
+    return result;
+}
+
+static int read_operands(struct session *session, const struct args *args, struct error *error)
+{
+    const char *scheme = session->driver->scheme;
+
+    session->inlet.name = args->operands[0];
+    session->source = args->operands[1];
+    if (strncmp(session->source, scheme, strlen(scheme)) != 0)
+        return error_set(error, -EINVAL, "the input's name comes first, and then %sDEVICE", scheme);
+    session->request.device = session->source + strlen(scheme);
+    session->request.inlet = &session->inlet;
+    session->request.features = args->operands + 2;
+    session->request.feature_count = args->count - 2;
+    for (size_t i = 2; i < args->count; i++)
+        if (!strchr(args->operands[i] + 1, '='))
+            return error_set(error, -EINVAL, "'%s' is not FEATURE=VALUE", args->operands[i]);
+    return 0;
+}
+
+int camera_feed(const struct camera_driver *driver, char **words, struct error *error)
+{
+    struct session session = {.driver = driver, .inlet.connection.name = "feed"};
+    struct camera_request *request = &session.request;
+    double reconnect_s = DEFAULT_RECONNECT_S;
+    struct usage usage = {
+        .command = "feed",
+        .operands = "INPUT CAMERA [FEATURE=VALUE]...",
+        .about = driver->about,
+        .min_operands = 2,
+        .max_operands = MAX_OPERANDS,
+        .options =
+            {
+                {"frames", "N", "stop after N frames", .count = &session.limit},
+                {"name", "NAME", "what status calls this producer (feed)",
+                 .text = &session.inlet.connection.name},
+                {"reconnect-timeout", "S", "seconds to wait for a camera or daemon that went (30)",
+                 .number = &reconnect_s},
+                {"rate", "FPS", "the camera's frame rate", .number = &request->rate},
+                {driver->has_genicam_flags ? "exposure" : NULL, "US", "in microseconds",
+                 .number = &request->exposure_us},
+                {"region", "WxH[+X+Y]", "the part of the sensor to read", .text = &request->region},
+                {"trigger", "SOURCE", "such as Line1; or off", .text = &request->trigger},
+            },
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0 || (result = read_operands(&session, &args, error)) < 0)
+        return result;
+    session.inlet.connection.runtime_dir = args.runtime_dir;
+    session.inlet.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
+    session.patience_ns = (uint64_t)session.inlet.connection.reconnect_timeout_ms * NS_PER_MS;
+    result = stop_install(error);
+    if (result == 0)
+        result = inlet_learn(&session.inlet, error);
+    if (result == 0 && session.inlet.geometry.channels != 1)
+        result = error_set(error, -EINVAL, "input %s has %u channels, and a camera gives one",
+                           session.inlet.name, session.inlet.geometry.channels);
+    return result < 0 ? result : inlet_close(&session.inlet, run(&session, error), error);
+}

@@ -1,0 +1,45 @@
+/* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
+#pragma once
+
+#include "client/tools/inlet/inlet.h"
+
+#define CAMERA_MAX_BUFFERS 16
+
+struct camera_request {
+    const char *device; /* after the colon */
+    const struct inlet *inlet;
+    const char *const *features; /* NAME=VALUE, to set in this order */
+    size_t feature_count;
+    /* From the flags that only GenICam has; NULL or 0 where they were not given. */
+    const char *region;
+    const char *trigger;
+    double exposure_us;
+    double rate;
+};
+
+struct capture {
+    uint32_t buffer;
+    bool is_whole;
+    uint32_t lines;
+    uint64_t dropped; /* frames that the camera took since the one before, and that never came */
+    uint64_t timestamp_ns;
+    uint64_t counter; /* the camera's own */
+};
+
+/* -ENODEV from any call: the camera is not there, which is worth trying again once it has been. */
+struct camera_driver {
+    const char *scheme;
+    const char *about;
+    bool has_genicam_flags;
+    /* Sets the camera up, and checks it against the input. */
+    int (*open)(const struct camera_request *request, void **camera, struct error *error);
+    /* Gives it memory for a frame, under a number below the maximum. The first wait starts it. */
+    int (*queue)(void *camera, uint32_t buffer, void *data, struct error *error);
+    /* -EAGAIN where no buffer came back in time. */
+    int (*wait)(void *camera, int timeout_ms, struct capture *capture, struct error *error);
+    /* After it, the camera writes no buffer. Accepts NULL. */
+    void (*close)(void *camera);
+};
+
+/* The command `feed INPUT SCHEME:DEVICE`. */
+int camera_feed(const struct camera_driver *driver, char **words, struct error *error);

@@ -1,0 +1,85 @@
+/* The daemon's input, as a live source fills it. */
+#include "client/tools/inlet/inlet.h"
+
+#include "client/ctl/flow/feeder.h"
+#include "client/ctl/support/say.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+int inlet_learn(struct inlet *inlet, struct error *error)
+{
+    struct input_settings input;
+    json_t *description = NULL;
+    const char *key;
+
+    input_settings_init(&input);
+    int result = name_check(inlet->connection.name, error) < 0
+                     ? args_blame_key("name", error)
+                     : feeder_learn_input(inlet->connection.runtime_dir, inlet->name, &input,
+                                          &description, error);
+
+    if (result == 0)
+        result = input_geometry(&input, &inlet->geometry, &key, error);
+    if (result == 0)
+        inlet->bits = input_bits(&input);
+    json_decref(description);
+    settings_free(&input.base);
+    return result;
+}
+
+int inlet_open(struct inlet *inlet, struct error *error)
+{
+    struct feeder feeder = {0};
+    int result = feeder_attach(&feeder, inlet->name, &inlet->geometry, &inlet->connection, error);
+
+    inlet->producer = feeder.producer;
+    return result;
+}
+
+static int checked(const struct inlet *inlet, int result, struct error *error)
+{
+    return result < 0 ? error_set(error, -EIO, "%s", sigpipe_producer_error(inlet->producer)) : 0;
+}
+
+int inlet_acquire(struct inlet *inlet, struct sigpipe_slot *slot, int timeout_ms,
+                  struct error *error)
+{
+    int result = sigpipe_producer_acquire(inlet->producer, slot, timeout_ms);
+
+    if (result == -ETIMEDOUT || result == -EINTR || result == -EDEADLK)
+        return -EAGAIN;
+    return checked(inlet, result, error);
+}
+
+int inlet_commit(struct inlet *inlet, const struct sigpipe_slot *slot, struct error *error)
+{
+    inlet->frames++;
+    return checked(inlet, sigpipe_producer_commit(inlet->producer, slot), error);
+}
+
+int inlet_skip(struct inlet *inlet, uint64_t frames, struct error *error)
+{
+    inlet->lost += frames;
+    return frames ? checked(inlet, sigpipe_producer_skip(inlet->producer, frames), error) : 0;
+}
+
+int inlet_close(struct inlet *inlet, int result, struct error *error)
+{
+    struct sigpipe_producer *producer = inlet->producer;
+
+    inlet->producer = NULL;
+    if (result < 0) {
+        sigpipe_producer_abort(producer);
+        return result;
+    }
+    if (sigpipe_producer_close(producer) < 0)
+        return error_set(error, -EIO, "the daemon did not take the last frames of %s", inlet->name);
+    return 0;
+}
+
+void inlet_report(const struct inlet *inlet, const char *source)
+{
+    say("%s: %" PRIu64 " frame%s fed, %" PRIu64 " lost", source, inlet->frames,
+        plural(inlet->frames), inlet->lost);
+}

@@ -1,0 +1,288 @@
+/* `sigpiped-ctl feed INPUT tcp://...`: bare samples, or frames with their metadata, from ZeroMQ. */
+#include "client/ctl/commands.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "client/tools/inlet/inlet.h"
+#include "client/tools/zmq/header.h"
+#include "client/tools/zmq/peer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <zmq.h>
+
+#define DONE 1
+
+struct receiver {
+    struct peer peer;
+    struct inlet inlet;
+    uint64_t limit;
+    uint64_t departures; /* that were acted on */
+    zmq_msg_t parts[2];
+
+    /* With metadata. */
+    uint64_t session;
+    uint64_t position;
+
+    /* Bare. */
+    bool is_bare;
+    struct sigpipe_slot slot;
+    size_t filled; /* bytes of `slot`, which is held while this is not 0 */
+};
+
+static bool has_enough(const struct receiver *receiver)
+{
+    return stop_requested() || (receiver->limit && receiver->inlet.frames >= receiver->limit);
+}
+
+/* While it waits, ZeroMQ's queues fill: PUSH is then held back, and PUB drops. */
+static int await_slot(struct receiver *receiver, struct error *error)
+{
+    int result = receiver->inlet.producer ? 0 : inlet_open(&receiver->inlet, error);
+
+    if (result < 0)
+        return result;
+    do
+        result = inlet_acquire(&receiver->inlet, &receiver->slot, STOP_POLL_MS, error);
+    while (result == -EAGAIN && !stop_requested());
+    return result == -EAGAIN ? DONE : result;
+}
+
+static int take_samples(struct receiver *receiver, const char *data, size_t bytes,
+                        struct error *error)
+{
+    const struct geometry *geometry = &receiver->inlet.geometry;
+    struct sigpipe_slot *slot = &receiver->slot;
+    int result = 0;
+
+    if (geometry->line_bits * geometry->lines % 8)
+        return error_set(error, -EINVAL, "bare samples need frames of whole bytes; change `lines`");
+    receiver->is_bare = true;
+    while (result == 0 && bytes && !has_enough(receiver)) {
+        if (!receiver->filled && (result = await_slot(receiver, error)) != 0)
+            break;
+        size_t step = min_u64(bytes, slot->bytes - receiver->filled);
+
+        memcpy((char *)slot->data + receiver->filled, data, step);
+        data += step;
+        bytes -= step;
+        receiver->filled = (receiver->filled + step) % slot->bytes;
+        if (!receiver->filled)
+            result = inlet_commit(&receiver->inlet, slot, error);
+    }
+    return result;
+}
+
+/* Whole lines become a short frame. */
+static int end_session(struct receiver *receiver, int result, struct error *error)
+{
+    const struct geometry *geometry = &receiver->inlet.geometry;
+    uint32_t lines = (uint32_t)(8 * receiver->filled / geometry->line_bits);
+    size_t over = receiver->filled - geometry_bytes(geometry, lines);
+
+    if (over)
+        say("%s: %zu byte%s after the last whole line left out", receiver->peer.url, over,
+            plural(over));
+    receiver->slot.lines = lines;
+    if (lines && result >= 0)
+        result = inlet_commit(&receiver->inlet, &receiver->slot, error);
+    receiver->filled = 0;
+    receiver->session = 0;
+    return inlet_close(&receiver->inlet, result, error);
+}
+
+static int check_frame(const struct inlet *inlet, struct header *header, size_t bytes,
+                       struct error *error)
+{
+    const struct geometry *input = &inlet->geometry;
+    struct format format;
+    const char *field = NULL;
+
+    header->format[sizeof header->format - 1] = '\0';
+    if (format_parse(header->format, &format, error) < 0 || !format_equal(format, input->format))
+        field = "format";
+    else if (header->samples != input->samples)
+        field = "samples";
+    else if (header->lines < 1 || header->lines > input->lines)
+        field = "lines";
+    else if (header->channels != input->channels)
+        field = "channels";
+    else if (input->channels > 1 && header->planar != input->planar)
+        field = "layout";
+    else if (header->line_bits != input->line_bits)
+        field = "line_stride";
+    if (field)
+        return error_set(error, -EINVAL,
+                         "%s differs: the peer sends %s, %u samples, %u lines and %u channels, and "
+                         "input %s has %s, %u, %u and %u",
+                         field, header->format, header->samples, header->lines, header->channels,
+                         inlet->name, format_name(input->format), input->samples, input->lines,
+                         input->channels);
+    if (bytes != geometry_bytes(input, header->lines))
+        return error_set(error, -EPROTO, "a frame of %u lines came as %zu bytes", header->lines,
+                         bytes);
+    return 0;
+}
+
+/* Counts what the sender lost, and what was lost on the way. */
+static int follow_position(struct receiver *receiver, const struct header *header,
+                           struct error *error)
+{
+    if (receiver->session && header->session != receiver->session) {
+        say("%s: the peer began again without ending its frames", receiver->peer.url);
+        end_session(receiver, -EIO, error);
+    }
+    if (!receiver->session) {
+        receiver->session = header->session;
+        receiver->position = header->position - min_u64(header->missed, header->position);
+        if (receiver->position)
+            say("%s: joining at the peer's frame %" PRIu64, receiver->peer.url, receiver->position);
+    }
+    if (header->position < receiver->position)
+        return error_set(error, -EPROTO, "the peer's frames came out of order");
+    uint64_t lost = header->position - receiver->position;
+    int result = receiver->inlet.producer ? 0 : inlet_open(&receiver->inlet, error);
+
+    receiver->position = header->position + 1;
+    return result < 0 ? result : inlet_skip(&receiver->inlet, lost, error);
+}
+
+static int take_end(struct receiver *receiver, const struct header *header, struct error *error)
+{
+    bool finished = header->kind == HEADER_FINISHED;
+
+    error_format(error, "the peer's producer aborted");
+    int result = end_session(receiver, finished ? 0 : -EIO, error);
+
+    if (!receiver->peer.follow)
+        return result < 0 ? result : DONE;
+    if (result < 0)
+        say("%s: %s", receiver->peer.url, error->text);
+    return 0;
+}
+
+static int take_frame(struct receiver *receiver, size_t bytes, struct error *error)
+{
+    struct header header;
+    int result = 0;
+
+    memcpy(&header, zmq_msg_data(&receiver->parts[0]), sizeof header);
+    if (header.version != HEADER_VERSION || header.kind > HEADER_ABORTED || !header.session)
+        return error_set(error, -EPROTO, "the peer's metadata is of version %u, and this reads %d",
+                         header.version, HEADER_VERSION);
+    if (header.kind == HEADER_FRAME)
+        result = check_frame(&receiver->inlet, &header, bytes, error);
+    if (result < 0 || (result = follow_position(receiver, &header, error)) < 0)
+        return result;
+    if (header.kind != HEADER_FRAME)
+        return take_end(receiver, &header, error);
+    if ((result = await_slot(receiver, error)) != 0)
+        return result;
+    memcpy(receiver->slot.data, zmq_msg_data(&receiver->parts[1]), bytes);
+    receiver->slot.lines = header.lines;
+    receiver->slot.timestamp_ns = header.timestamp_ns;
+    receiver->slot.tag = header.tag;
+    return inlet_commit(&receiver->inlet, &receiver->slot, error);
+}
+
+/* One part is samples. Two are metadata and a frame, or a GNU Radio key and samples. */
+static int take_message(struct receiver *receiver, struct error *error)
+{
+    zmq_msg_t *first = &receiver->parts[0];
+    zmq_msg_t *last = first;
+
+    if (zmq_msg_recv(first, receiver->peer.socket, ZMQ_DONTWAIT) < 0)
+        return 0;
+    if (zmq_msg_more(first) &&
+        (zmq_msg_recv(++last, receiver->peer.socket, 0) < 0 || zmq_msg_more(last)))
+        return error_set(error, -EPROTO, "a message has more than two parts");
+    bool has_metadata = last != first && zmq_msg_size(first) == sizeof(struct header) &&
+                        memcmp(zmq_msg_data(first), HEADER_MAGIC, sizeof HEADER_MAGIC) == 0;
+
+    if (has_metadata ? receiver->is_bare : receiver->session != 0)
+        return error_set(error, -EPROTO, "some messages have metadata and some have none");
+    return has_metadata ? take_frame(receiver, zmq_msg_size(last), error)
+                        : take_samples(receiver, zmq_msg_data(last), zmq_msg_size(last), error);
+}
+
+/* Bare samples have no end mark and no count, so they end with their connection. */
+static int take_departure(struct receiver *receiver, struct error *error)
+{
+    receiver->departures = receiver->peer.departures;
+    if (!receiver->is_bare) {
+        if (receiver->session)
+            say("%s: the peer has gone; waiting for it", receiver->peer.url);
+        return 0;
+    }
+    say("%s: the peer has gone, which ends its samples", receiver->peer.url);
+    receiver->is_bare = false;
+    return receiver->peer.follow ? end_session(receiver, 0, error) : DONE;
+}
+
+static int run(struct receiver *receiver, struct error *error)
+{
+    struct peer *peer = &receiver->peer;
+    int result = 0;
+
+    while (result == 0 && !has_enough(receiver)) {
+        bool has_gone = receiver->departures != peer->departures;
+
+        /* What a peer sent is used up before its going is acted on. */
+        result = peer_wait(peer, ZMQ_POLLIN, has_gone ? 0 : STOP_POLL_MS, error);
+        if (result > 0) {
+            result = take_message(receiver, error);
+            if (result < 0)
+                error_prefix(error, "%s", peer->url);
+        } else if (result == 0 && has_gone) {
+            result = take_departure(receiver, error);
+        } else if (result == 0 && receiver->inlet.producer) {
+            sigpipe_producer_flush(receiver->inlet.producer, 0);
+        }
+    }
+    result = end_session(receiver, result, error);
+    inlet_report(&receiver->inlet, peer->url);
+    return result;
+}
+
+int socket_feed(char **words, struct error *error)
+{
+    struct receiver receiver = {.inlet.connection.name = "feed"};
+    struct peer *peer = &receiver.peer;
+    struct inlet *inlet = &receiver.inlet;
+    const struct usage usage = {
+        .command = "feed",
+        .operands = "INPUT tcp://HOST:PORT|ipc://PATH",
+        .about = "Feeds INPUT from ZeroMQ: frames with metadata, as record sends them, or bare "
+                 "samples,\nas GNU Radio does. Any address but loopback takes keys.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .options = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
+                    {"name", "NAME", "what status calls this producer (feed)",
+                     .text = &inlet->connection.name},
+                    PEER_OPTIONS(receiver.peer)},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0)
+        return result;
+    inlet->name = args.operands[0];
+    peer->url = args.operands[1];
+    if ((result = peer_check(peer, false, error)) < 0 || (result = stop_install(error)) < 0)
+        return result;
+    inlet->connection.runtime_dir = args.runtime_dir;
+    if (peer->patience_s > 0)
+        inlet->connection.reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);
+    result = inlet_learn(inlet, error);
+    if (result == 0)
+        result = peer_open(peer, peer->pubsub ? ZMQ_SUB : ZMQ_PULL,
+                           geometry_bytes(&inlet->geometry, inlet->geometry.lines), error);
+    for (size_t i = 0; i < COUNT_OF(receiver.parts); i++)
+        zmq_msg_init(&receiver.parts[i]);
+    if (result == 0)
+        result = run(&receiver, error);
+    for (size_t i = 0; i < COUNT_OF(receiver.parts); i++)
+        zmq_msg_close(&receiver.parts[i]);
+    peer_close(peer, 0);
+    return result;
+}

@@ -1,0 +1,90 @@
+/* CURVE keys, in files of one line of Z85 each, and the command `keygen`. */
+#include "client/tools/zmq/keys.h"
+
+#include "client/ctl/support/paths.h"
+#include "client/ctl/support/say.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include <zmq.h>
+
+#define KEY_BYTES 32
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+int keys_load(const char *path, char (*keys)[KEY_TEXT_BYTES], size_t most, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    char line[256];
+    int count = 0;
+
+    if (!file)
+        return error_from_errno(error, "%s: cannot read the key", path);
+    for (unsigned number = 1; count >= 0 && fgets(line, sizeof line, file); number++) {
+        char *word = line + strspn(line, " \t" BYTE_ORDER_MARK);
+        size_t length = strcspn(word, " \t\r\n");
+        uint8_t key[KEY_BYTES];
+
+        /* Z85 has a # too, so only a word that is no key can begin a comment. */
+        if (!length || (*word == '#' && length != KEY_TEXT_BYTES - 1))
+            continue;
+        word[length] = '\0';
+        if (length != KEY_TEXT_BYTES - 1 || !zmq_z85_decode(key, word))
+            count = error_set(error, -EINVAL, "%s:%u: this is not a key from keygen", path, number);
+        else if ((size_t)count == most)
+            count =
+                error_set(error, -EINVAL, "%s: it may hold %zu key%s", path, most, plural(most));
+        else
+            memcpy(keys[count++], word, KEY_TEXT_BYTES);
+    }
+    fclose(file);
+    return count ? count : error_set(error, -EINVAL, "%s holds no key", path);
+}
+
+static int save(const char *path, const char *key, mode_t mode, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+    if (fd < 0)
+        return error_from_errno(error, "cannot make %s", path);
+    bool written = dprintf(fd, "%s\n", key) == KEY_TEXT_BYTES;
+
+    if (close(fd) == 0 && written)
+        return 0;
+    int result = error_from_errno(error, "cannot write %s", path);
+
+    unlink(path);
+    return result;
+}
+
+int socket_keygen(char **words, struct error *error)
+{
+    const struct usage usage = {
+        .command = "keygen",
+        .operands = "NAME",
+        .about =
+            "Makes a pair of keys for feed and record across a network: NAME.key stays on this\n"
+            "machine, for --key, and NAME.pub goes to the other, for --peer-key.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    char public[KEY_TEXT_BYTES], secret[KEY_TEXT_BYTES];
+    char public_path[PATH_MAX], secret_path[PATH_MAX];
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0)
+        return result;
+    const char *name = args.operands[0];
+
+    if (path_join(secret_path, name, strlen(name), ".key", error) < 0 ||
+        path_join(public_path, name, strlen(name), ".pub", error) < 0)
+        return -EINVAL;
+    if (zmq_curve_keypair(public, secret) < 0)
+        return error_set(error, -ENOTSUP, "this libzmq was built without CURVE");
+    result = save(secret_path, secret, 0600, error);
+    if (result == 0 && (result = save(public_path, public, 0644, error)) < 0)
+        unlink(secret_path);
+    return result;
+}

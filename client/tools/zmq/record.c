@@ -1,0 +1,255 @@
+/* `sigpiped-ctl record STREAM tcp://...`: a stream's frames to ZeroMQ, with metadata or bare. */
+#include "client/ctl/commands.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "client/tools/zmq/header.h"
+#include "client/tools/zmq/peer.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sigpipe.h>
+#include <string.h>
+#include <zmq.h>
+
+#define DONE 1
+#define LINGER_MS 30000
+
+struct sender {
+    struct peer peer;
+    struct sigpipe_consumer_options options;
+    struct sigpipe_consumer *consumer;
+    const char *stream;
+    uint64_t limit;
+    bool bare;
+    bool latest;
+
+    struct header header; /* `position` and `missed` run on from message to message */
+    bool is_open;         /* the peer has had frames, and no end */
+    uint64_t sent;
+    uint64_t lost;
+    uint64_t departures; /* that were told */
+    bool has_subscriber;
+    bool cut_off; /* a PULL peer went in mid-stream */
+    bool aborted;
+};
+
+static void begin_session(struct sender *sender)
+{
+    uint64_t session = max_u64(clock_read_ns(CLOCK_REALTIME), sender->header.session + 1);
+
+    sender->header = (struct header){HEADER_MAGIC, HEADER_VERSION, .session = session};
+}
+
+static void count_lost(struct sender *sender, uint64_t frames)
+{
+    sender->header.position += frames;
+    sender->header.missed += frames;
+    sender->lost += frames;
+}
+
+static int watch_peer(struct sender *sender, short events, int timeout_ms, struct error *error)
+{
+    int result = peer_wait(&sender->peer, events, timeout_ms, error);
+    char subscription;
+
+    if (sender->departures != sender->peer.departures && sender->is_open)
+        say("%s: a peer has gone after %" PRIu64 " frames were sent; those on their way to it are "
+            "lost",
+            sender->peer.url, sender->sent);
+    sender->cut_off |=
+        sender->departures != sender->peer.departures && sender->is_open && !sender->peer.pubsub;
+    sender->departures = sender->peer.departures;
+    while (sender->peer.pubsub && zmq_recv(sender->peer.socket, &subscription, 1, ZMQ_DONTWAIT) > 0)
+        sender->has_subscriber = subscription;
+    return result;
+}
+
+/* Returns 1 once it is queued, or 0 where it was given up: at once, unless `waits`. */
+static int send_message(struct sender *sender, zmq_msg_t *samples, bool waits, struct error *error)
+{
+    void *socket = sender->peer.socket;
+
+    for (int timeout_ms = 0;; timeout_ms = sender->peer.pubsub ? 1 : STOP_POLL_MS) {
+        /* PUB always polls as writable, so it is tried again after a moment instead. */
+        int result = watch_peer(sender, sender->peer.pubsub ? 0 : ZMQ_POLLOUT, timeout_ms, error);
+
+        if (result < 0)
+            return result;
+        if ((!sender->peer.pubsub || sender->has_subscriber) &&
+            (sender->bare || zmq_send(socket, &sender->header, sizeof sender->header,
+                                      ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0) &&
+            zmq_msg_send(samples, socket, ZMQ_DONTWAIT) >= 0)
+            return 1;
+        if (!waits || stop_requested())
+            return 0;
+    }
+}
+
+static void describe(struct header *header, const struct sigpipe_frame *frame)
+{
+    header->kind = HEADER_FRAME;
+    header->planar = frame->info->layout == SIGPIPE_PLANAR;
+    memcpy(header->format, frame->info->format, sizeof header->format);
+    header->samples = frame->info->samples;
+    header->lines = frame->lines;
+    header->channels = frame->info->channels;
+    header->line_bits = frame->info->line_bits;
+    header->timestamp_ns = frame->timestamp_ns;
+    header->tag = frame->tag;
+}
+
+/* The frame is copied and released first, since only its release shows that the copy is whole. */
+static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, struct error *error)
+{
+    zmq_msg_t samples;
+
+    if (zmq_msg_init_size(&samples, frame->bytes) < 0)
+        return error_set(error, -ENOMEM, "out of memory");
+    memcpy(zmq_msg_data(&samples), frame->data, frame->bytes);
+    describe(&sender->header, frame);
+    int result = sigpipe_consumer_release(sender->consumer, frame) < 0
+                     ? error_set(error, -EIO, "%s", sigpipe_consumer_error(sender->consumer))
+                     : send_message(sender, &samples, !sender->peer.pubsub, error);
+
+    zmq_msg_close(&samples);
+    if (result <= 0) {
+        count_lost(sender, 1);
+        return result;
+    }
+    sender->is_open = true;
+    sender->header.position++;
+    sender->header.missed = 0;
+    return ++sender->sent == sender->limit ? DONE : 0;
+}
+
+static int send_end(struct sender *sender, enum header_kind kind, struct error *error)
+{
+    zmq_msg_t nothing;
+    int result = 0;
+
+    sender->header.kind = kind;
+    sender->header.lines = 0;
+    zmq_msg_init(&nothing);
+    /* A peer that took all it wanted may have left, and is owed nothing. */
+    watch_peer(sender, 0, 0, error);
+    sender->is_open = false;
+    if (!sender->bare && !peer_has_left(&sender->peer))
+        result = send_message(sender, &nothing, true, error);
+    zmq_msg_close(&nothing);
+    begin_session(sender);
+    return result < 0 ? result : 0;
+}
+
+static int step(struct sender *sender, struct error *error)
+{
+    struct sigpipe_frame frame;
+    int event = sigpipe_consumer_next(sender->consumer, &frame, STOP_POLL_MS);
+
+    if (event == -ETIMEDOUT || event == -EINTR) {
+        watch_peer(sender, 0, 0, error); /* with nothing to send, nobody need be there */
+        return 0;
+    }
+    if (event < 0)
+        return error_set(error, -EIO, "%s", sigpipe_consumer_error(sender->consumer));
+    count_lost(sender, frame.missed);
+    if (event == SIGPIPE_FRAME)
+        return send_frame(sender, &frame, error);
+    sender->aborted |= event == SIGPIPE_ABORTED;
+    int result =
+        send_end(sender, event == SIGPIPE_ABORTED ? HEADER_ABORTED : HEADER_FINISHED, error);
+
+    return result < 0 || sender->peer.follow ? result : DONE;
+}
+
+/* PUB keeps nothing for a subscriber to come, so the stream is joined once there is one. */
+static int attach(struct sender *sender, struct error *error)
+{
+    struct sigpipe_error refusal;
+    int result = 0;
+
+    while (sender->peer.pubsub && !sender->has_subscriber && result >= 0 && !stop_requested())
+        result = watch_peer(sender, ZMQ_POLLIN, STOP_POLL_MS, error);
+    if (result < 0)
+        return result;
+    if (sigpipe_consumer_open(&sender->consumer, sender->stream, &sender->options, &refusal) < 0)
+        return error_set(error, -EIO, "%s", refusal.message);
+    return 0;
+}
+
+static int judge(const struct sender *sender, bool all_left, struct error *error)
+{
+    if (!all_left)
+        return error_set(error, -EIO, "%s: the peer did not take the last frames",
+                         sender->peer.url);
+    if (sender->latest)
+        return 0;
+    if (sender->lost || sender->cut_off)
+        return error_set(error, -EIO, "%s: there is a gap: frames were lost", sender->stream);
+    return sender->aborted ? error_set(error, -EIO, "%s: its producer aborted", sender->stream) : 0;
+}
+
+static int run(struct sender *sender, struct error *error)
+{
+    json_t *description = NULL;
+    int result = control_describe(sender->options.connection.runtime_dir, sender->stream,
+                                  &description, error);
+
+    if (result == 0)
+        result = peer_open(&sender->peer, sender->peer.pubsub ? ZMQ_XPUB : ZMQ_PUSH,
+                           max_u64(member_count(description, "frame_bytes"), 1), error);
+    json_decref(description);
+    if (result == 0)
+        result = attach(sender, error);
+    begin_session(sender);
+    while (result == 0 && !stop_requested())
+        result = step(sender, error);
+    if (sender->consumer)
+        say("%s: %" PRIu64 " frame%s sent, %" PRIu64 " lost", sender->peer.url, sender->sent,
+            plural(sender->sent), sender->lost);
+    sigpipe_consumer_close(sender->consumer);
+    if (sender->is_open)
+        send_end(sender, result < 0 ? HEADER_ABORTED : HEADER_FINISHED, &(struct error){""});
+    bool all_left = peer_close(&sender->peer, peer_has_left(&sender->peer) ? 0 : LINGER_MS);
+
+    return result < 0 ? result : judge(sender, all_left, error);
+}
+
+int socket_record(char **words, struct error *error)
+{
+    struct sender sender = {.options.connection.name = "record"};
+    struct sigpipe_connection *connection = &sender.options.connection;
+    const struct usage usage = {
+        .command = "record",
+        .operands = "STREAM tcp://HOST:PORT|ipc://PATH",
+        .about = "Sends a stream to ZeroMQ, for feed on another machine or, with --bare, for GNU "
+                 "Radio.\nAny address but loopback takes keys.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .options = {{"bare", NULL, "samples alone, with no metadata", .on = &sender.bare},
+                    {"frames", "N", "stop after N frames", .count = &sender.limit},
+                    {"latest", NULL, "take only the newest frames, and slow nobody down",
+                     .on = &sender.latest},
+                    {"name", "NAME", "what status and wait_for call this consumer (record)",
+                     .text = &connection->name},
+                    PEER_OPTIONS(sender.peer)},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result != 0)
+        return result;
+    sender.stream = args.operands[0];
+    sender.peer.url = args.operands[1];
+    if (name_check(connection->name, error) < 0)
+        return args_blame_key("name", error);
+    if ((result = peer_check(&sender.peer, true, error)) < 0 || (result = stop_install(error)) < 0)
+        return result;
+    sender.options.mode = sender.latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
+    connection->runtime_dir = args.runtime_dir;
+    if (sender.peer.patience_s > 0)
+        connection->reconnect_timeout_ms = reconnect_timeout_ms(sender.peer.patience_s);
+    return run(&sender, error);
+}

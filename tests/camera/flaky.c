@@ -1,0 +1,85 @@
+/*
+ * `feed` with a camera that is there only while the file flaky:PATH exists. Every byte of a frame
+ * is the low byte of its number. Of every ten, number 3 is dropped and number 7 comes broken.
+ */
+#include "client/ctl/support/stop.h"
+#include "client/ctl/support/tool.h"
+#include "client/tools/camera/camera.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PERIOD_NS NS_PER_MS
+
+struct camera {
+    const struct camera_request *request;
+    struct {
+        uint32_t buffer;
+        void *data;
+    } queue[CAMERA_MAX_BUFFERS];
+    uint64_t queued;
+    uint64_t filled;
+    uint64_t number;
+};
+
+static int check_there(const struct camera *camera, struct error *error)
+{
+    return access(camera->request->device, F_OK) == 0 ? 0 : error_set(error, -ENODEV, "unplugged");
+}
+
+static int open_camera(const struct camera_request *request, void **opened, struct error *error)
+{
+    struct camera *camera = *opened = calloc(1, sizeof *camera);
+
+    if (!camera)
+        return error_set(error, -ENOMEM, "out of memory");
+    camera->request = request;
+    return check_there(camera, error);
+}
+
+static int queue(void *opened, uint32_t buffer, void *data, struct error *error)
+{
+    struct camera *camera = opened;
+
+    camera->queue[camera->queued % CAMERA_MAX_BUFFERS].buffer = buffer;
+    camera->queue[camera->queued++ % CAMERA_MAX_BUFFERS].data = data;
+    return check_there(camera, error);
+}
+
+static int await_frame(void *opened, int timeout_ms, struct capture *capture, struct error *error)
+{
+    struct camera *camera = opened;
+    const struct geometry *geometry = &camera->request->inlet->geometry;
+    size_t place = camera->filled++ % CAMERA_MAX_BUFFERS;
+    bool drops = camera->number % 10 == 3;
+
+    (void)timeout_ms;
+    stop_sleep_until(clock_now_ns() + PERIOD_NS);
+    camera->number += drops;
+    memset(camera->queue[place].data, (int)camera->number,
+           geometry_bytes(geometry, geometry->lines));
+    *capture = (struct capture){.buffer = camera->queue[place].buffer,
+                                .is_whole = camera->number % 10 != 7,
+                                .lines = geometry->lines,
+                                .dropped = drops,
+                                .counter = camera->number};
+    camera->number++;
+    return check_there(camera, error);
+}
+
+static int feed(char **words, struct error *error)
+{
+    static const struct camera_driver driver = {"flaky:", "",          false, open_camera,
+                                                queue,    await_frame, free};
+
+    return camera_feed(&driver, words, error);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return tool_main(feed, argv);
+}

@@ -1,0 +1,1 @@
+executable('flaky-camera', 'flaky.c', dependencies: inlet_dep)

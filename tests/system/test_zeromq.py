@@ -1,0 +1,231 @@
+"""`feed` and `record` over ZeroMQ, on loopback: between two daemons, and with GNU Radio."""
+
+import importlib.util
+import re
+import signal
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harness import wait_until
+from harness.build import BUILD
+from harness.daemon import section
+from harness.library import ABORTED, FINISHED
+from harness.sandbox import read_log
+
+pytestmark = pytest.mark.skipif(
+    not (BUILD / "client/tools/sigpipe-zmq").exists(), reason="built without libzmq"
+)
+ANY_PORT = "tcp://127.0.0.1:*"
+SAMPLES, LINES = 64, 4
+HEADER = struct.Struct("<8s3B16s3I6Q")  # as docs/instruments.md gives it
+
+
+def adc(**settings):
+    return section("input adc", **{"format": "s16", "samples": SAMPLES, "lines": LINES, **settings})
+
+
+def content(number, lines=LINES):
+    return (np.arange(lines * SAMPLES) + 7 * number).astype("i2")
+
+
+def address_of(process):
+    return wait_until(lambda: re.search(r"listening at (\S+)", read_log(process)), "the address")[1]
+
+
+def start_sender(daemon, *flags, stream="adc", url=ANY_PORT):
+    sender = daemon.start_ctl("record", stream, url, *flags)
+    return sender, address_of(sender)
+
+
+def await_consumer(daemon, stream="adc"):
+    wait_until(lambda: daemon.stream(stream)["consumers"], "record to attach")
+
+
+@pytest.fixture
+def boxes(start_daemon):
+    return start_daemon(adc()), start_daemon(adc())
+
+
+@pytest.fixture
+def zmq_socket():
+    zmq = pytest.importorskip("zmq")
+    context = zmq.Context()
+    yield lambda kind: context.socket(getattr(zmq, kind))
+    context.destroy(0)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("flags", [(), ("--pubsub",)])
+@pytest.mark.parametrize("ending", [FINISHED, ABORTED])
+def test_frames_gaps_and_ends_cross_between_two_daemons(boxes, flags, ending):
+    near, far = boxes
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near, *flags)
+    receiver = far.start_ctl("feed", "adc", address, *flags)
+    await_consumer(near)
+    producer = near.producer("adc", "s16", SAMPLES)
+    for number, skipped, lines in ((2, 2, 4), (3, 0, 1), (9, 5, 4)):
+        producer.skip(skipped)
+        producer.send(content(number, lines), lines=lines, tag=2**63 + number, timestamp_ns=number)
+    producer.skip(3)
+    producer.close() if ending == FINISHED else producer.abort()
+
+    frames, end = consumer.drain()
+    assert [(f.sequence, f.missed, f.lines) for f in frames] == [(2, 2, 4), (3, 0, 1), (9, 5, 4)]
+    for frame in frames:
+        assert frame.values.tobytes() == content(frame.sequence, frame.lines).tobytes()
+        assert (frame.tag - 2**63, frame.timestamp_ns) == (frame.sequence,) * 2
+    assert (end.event, end.missed) == (ending, 3)
+    assert (sender.wait(), receiver.wait()) == (1, int(ending == ABORTED))
+
+
+@pytest.mark.parametrize("flags", [(), ("--pubsub",)])
+def test_a_slow_receiver_holds_push_back_and_costs_pub_counted_frames(start_daemon, flags):
+    big = adc(samples=2**18, slots=2)
+    near, far = start_daemon(big), start_daemon(big)
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near, *flags)
+    receiver = far.start_ctl("feed", "adc", address, *flags)
+    await_consumer(near)
+    feed = near.start_ctl("feed", "adc", "synthetic", "--frames", "120")
+    if flags:
+        assert feed.wait() == 0
+    else:
+        wait_until(lambda: near.stream("adc")["held_s"] > 0.1, "the sender to be held")
+    missed = count = 0
+    while not (frame := consumer.next()).event:
+        missed, count = missed + frame.missed, count + 1
+        consumer.release(frame)
+
+    assert count + missed + frame.missed == 120 and (count < 120) == bool(flags)
+    assert (feed.wait(), sender.wait(), receiver.wait()) == (0, len(flags), 0)
+    assert f"{count} frames sent, {120 - count} lost" in read_log(sender)
+
+
+def test_follow_carries_one_producer_after_another(boxes):
+    near, far = boxes
+    consumer = far.consumer("adc")
+    receiver = far.start_ctl("feed", "adc", f"ipc://{far.path}/link", "--bind", "--follow")
+    sender = near.start_ctl("record", "adc", address_of(receiver), "--connect", "--follow")
+    await_consumer(near)
+    for number in range(3):
+        with near.producer("adc", "s16", SAMPLES) as producer:
+            producer.send(content(number))
+        (frame,), end = consumer.drain()
+        assert (frame.values.tobytes(), end.event) == (content(number).tobytes(), FINISHED)
+    for process in (sender, receiver):
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    (far.path / "link").unlink(missing_ok=True)
+
+
+def test_a_dead_peer_is_named_and_aborts_the_stream(boxes):
+    near, far = boxes
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near)
+    receiver = far.start_ctl("feed", "adc", address, "--reconnect-timeout", "2")
+    await_consumer(near)
+    near.producer("adc", "s16", SAMPLES).send(content(0))
+    consumer.receive()
+    sender.kill()
+    assert consumer.receive().event == ABORTED and receiver.wait() == 1
+    assert f"{address}: no peer came back" in read_log(receiver)
+
+
+def test_another_format_is_refused_by_name(start_daemon):
+    near, far = start_daemon(adc(wait_for="record")), start_daemon(adc(format="u16"))
+    with near.producer("adc", "s16", SAMPLES) as producer:
+        producer.send(content(0))
+    sender, address = start_sender(near)
+    assert re.search("format differs.*s16.*u16", far.ctl("feed", "adc", address, expect=2).stderr)
+    sender.wait()
+
+
+def test_the_metadata_is_as_documented(start_daemon, zmq_socket):
+    daemon = start_daemon(adc(wait_for="record"))
+    with daemon.producer("adc", "s16", SAMPLES) as producer:
+        producer.send(content(0), tag=5, timestamp_ns=6)
+    sender, address = start_sender(daemon)
+    pull = zmq_socket("PULL")
+    pull.connect(address)
+    (header, samples), (end, _) = pull.recv_multipart(), pull.recv_multipart()
+    magic, *middle, _session, position, missed, time, tag = HEADER.unpack(header)
+    assert (magic, samples) == (b"sigpipe\0", content(0).tobytes())
+    assert middle == [1, 0, 0, b"s16".ljust(16, b"\0"), SAMPLES, LINES, 1, 16 * SAMPLES]
+    assert (position, missed, time, tag, HEADER.unpack(end)[2]) == (0, 0, 6, 5, 1)
+    assert sender.wait() == 0
+
+
+@pytest.mark.sanitize
+def test_bare_messages_of_any_size_become_frames(start_daemon, zmq_socket):
+    daemon = start_daemon(adc())
+    consumer, push = daemon.consumer("adc"), zmq_socket("PUSH")
+    port = push.bind_to_random_port("tcp://127.0.0.1")
+    receiver = daemon.start_ctl("feed", "adc", f"tcp://localhost:{port}")
+    sent = content(0, 10).tobytes() + b"odd"
+    for start, end in ((0, 1), (1, 1), (1, 900), (900, 1100), (1100, None)):
+        push.send(sent[start:end])
+    push.close(linger=-1)
+
+    frames, end = consumer.drain()
+    assert [frame.lines for frame in frames] == [4, 4, 2] and end.event == FINISHED
+    assert b"".join(frame.values.tobytes() for frame in frames) == sent[:-3]
+    assert receiver.wait() == 0 and "3 bytes after the last whole line" in read_log(receiver)
+
+
+def test_only_a_listed_key_comes_in(boxes):
+    near, far = boxes
+    for name in ("near", "far", "other"):
+        near.ctl("keygen", near.path / name)
+    assert (near.path / "near.key").stat().st_mode & 0o077 == 0
+    assert "exists" in near.ctl("keygen", near.path / "near", expect=1).stderr
+
+    def keys(own, peer):
+        return "--key", near.path / f"{own}.key", "--peer-key", near.path / f"{peer}.pub"
+
+    sender, address = start_sender(near, *keys("near", "far"))
+    await_consumer(near)
+    with near.producer("adc", "s16", SAMPLES) as producer:
+        producer.send(content(0))
+    consumer = far.consumer("adc")
+    for wrong in (keys("other", "near"), keys("far", "other"), ()):
+        refusal = far.ctl("feed", "adc", address, *wrong, "--reconnect-timeout", "0.4", expect=1)
+        assert "keys" in refusal.stderr and far.stream("adc")["frames"] == 0
+    far.ctl("feed", "adc", address, *keys("far", "near"))
+    assert consumer.drain()[0][0].values.tobytes() == content(0).tobytes()
+    assert sender.wait() == 0
+
+
+@pytest.mark.parametrize("url", ["tcp://*:*", "tcp://0.0.0.0:*", "tcp://[::]:*"])
+def test_an_address_beyond_loopback_takes_keys(ctl, url):
+    # With no daemon there, nothing would be opened even if this were let through.
+    assert "--key" in ctl("record", "adc", url, expect=2).stderr
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("gnuradio"), reason="GNU Radio is not installed")
+@pytest.mark.parametrize("pattern", ["push", "pub"])
+def test_gnu_radio_feeds_us_and_its_fft_agrees_with_what_comes_back(start_daemon, pattern):
+    size, lines = 256, 64
+    daemon = start_daemon(
+        section("input radio", format="cf32", samples=size, lines=8)
+        + section("pipeline spectra", input="radio", window="blackmanharris")
+    )
+    flags = ["--pubsub"] if pattern == "pub" else []
+    sender, back = start_sender(daemon, "--bare", *flags, stream="spectra")
+    flowgraph = Path(__file__).with_name("gnuradio_peer.py")
+    radio = daemon.start(sys.executable, flowgraph, pattern, back, size, lines, daemon.path)
+    address = address_of(radio)
+    await_consumer(daemon, "spectra")
+    daemon.ctl("feed", "radio", address, "--frames", lines // 8, *flags)
+    assert (sender.wait(), radio.wait()) == (0, 0), read_log(radio)
+
+    ours, theirs = (np.load(daemon.path / f"{name}.npy") for name in ("ours", "theirs"))
+    assert ours.shape == (lines, size)
+    # The signal repeats, and a subscriber joins it at the start of any line.
+    errors = np.abs(ours[:, None] - theirs[None]).max(2)
+    assert errors.min(1).max() <= 1e-5 * theirs.max()
+    assert (np.diff(errors.argmin(1)) % len(theirs) == 1).all()
