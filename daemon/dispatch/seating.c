@@ -60,12 +60,17 @@ int seats_check(const struct stream *stream, const struct stream *next, struct e
         const struct seat *seat = &stream->seats[i];
         bool still_owed = seat->client || !next || awaits(next, seat->awaited);
 
-        if (seat_is_absent(seat) && still_owed && (seat->held || run_to_flush))
+        if (!seat_is_absent(seat) || !still_owed || !(seat->held || run_to_flush))
+            continue;
+        if (seat->client)
             return error_set(why, -EAGAIN,
-                             "%s keeps frames for %s, which has not come for them; start it, or "
-                             "take it out of wait_for",
-                             stream->name,
-                             seat->client ? seat->client->identity.name : seat->awaited);
+                             "%s has not yet read %s up to its last change of shape; try again "
+                             "once it has caught up",
+                             seat->client->identity.name, stream->name);
+        return error_set(why, -EAGAIN,
+                         "%s keeps frames for %s, which has not come for them; start it, or take "
+                         "it out of wait_for",
+                         stream->name, seat->awaited);
     }
     return next ? check_room(stream, next, why) : 0;
 }
