@@ -1,0 +1,151 @@
+/* The command `snapshot`: saves a stream's next frame, as a rule as a picture. */
+#include "client/ctl/commands.h"
+#include "client/ctl/flow/glimpse.h"
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/members.h"
+#include "client/ctl/support/paths.h"
+#include "client/ctl/support/stop.h"
+#include "client/ctl/write/picture.h"
+#include "client/ctl/write/sink.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_TIMEOUT_S 10
+
+struct snapshot {
+    struct sink_options options;
+    double timeout_s;
+    const char *path;
+    struct glimpse glimpse;
+    struct sink *sink;
+    float *decoded;
+};
+
+static int await_frame(struct snapshot *snapshot, struct error *error)
+{
+    uint64_t began = clock_now_ns();
+
+    while (!stop_requested()) {
+        int result = glimpse_take(&snapshot->glimpse, STOP_POLL_MS, error);
+
+        if (result != -ETIMEDOUT)
+            return result;
+        if ((double)(clock_now_ns() - began) / NS_PER_S >= snapshot->timeout_s)
+            return error_set(error, result,
+                             "%s had no frame in %g s; start its producer, or give a longer "
+                             "--timeout",
+                             snapshot->glimpse.stream, snapshot->timeout_s);
+    }
+    return error_set(error, -EINTR, "interrupted");
+}
+
+/* Makes floats of what a picture cannot take as it is. I and Q become two channels. */
+static int decode(struct snapshot *snapshot, struct geometry *geometry, struct sigpipe_frame *frame,
+                  struct error *error)
+{
+    const struct values *values = &snapshot->glimpse.values;
+    uint32_t parts = values_parts(values);
+
+    geometry->format = (struct format){.type = SAMPLE_F32};
+    geometry->channels *= parts;
+    geometry->planar = true;
+    geometry->line_bits = (uint64_t)geometry->samples * geometry->channels * 8 * sizeof(float);
+    int result = picture_check(geometry, frame->lines, error);
+
+    if (result < 0)
+        return result;
+    frame->bytes = geometry_bytes(geometry, frame->lines);
+    float *out = snapshot->decoded = malloc(frame->bytes);
+
+    if (!out)
+        return error_set(error, -ENOMEM, "out of memory");
+    for (uint32_t line = 0; line < frame->lines; line++)
+        for (uint32_t row = 0; row < geometry->channels; row++, out += geometry->samples)
+            values_read(values, frame->data,
+                        (struct stretch){line, row / parts, row % parts, 0, geometry->samples},
+                        out);
+    frame->data = snapshot->decoded;
+    return 0;
+}
+
+static int save(struct snapshot *snapshot, struct error *error)
+{
+    const struct glimpse *glimpse = &snapshot->glimpse;
+    const struct values *values = &glimpse->values;
+    const json_t *axis = json_object_get(glimpse->description, "axis");
+    struct sigpipe_frame frame = glimpse->frame;
+    struct sink_content content = {glimpse->description, values->geometry, frame.averaged,
+                                   frame.lines};
+
+    frame.missed = 0; /* the frames before it were not asked for */
+    /* As `process` has it: frequency rises upward, and depth downward. */
+    snapshot->options.bins_upward = strcmp(member_text(axis, "unit"), "Hz") == 0;
+    sink_close(snapshot->sink);
+    snapshot->sink = NULL;
+    int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
+
+    if (result == 0 && path_ends_with(snapshot->path, ".png") &&
+        (values->decoding || values->geometry.format.is_complex))
+        result = decode(snapshot, &content.geometry, &frame, error);
+    if (result == 0)
+        result = sink_begin(snapshot->sink, &content, error);
+    if (result == 0)
+        result = sink_write(snapshot->sink, &frame, 1, error);
+    if (result == 0)
+        result = sink_finish(snapshot->sink, "finished", 0, error);
+    if (result == 0)
+        sink_report(snapshot->sink, "");
+    return result;
+}
+
+static int run(struct snapshot *snapshot, const struct args *args, struct error *error)
+{
+    if (name_check(args->operands[0], error) < 0)
+        return -EINVAL;
+    snprintf(snapshot->glimpse.stream, sizeof snapshot->glimpse.stream, "%s", args->operands[0]);
+    snapshot->glimpse.runtime_dir = args->runtime_dir;
+    snapshot->path = args->operands[1];
+    /* A file that is in the way is refused before the wait. */
+    int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
+
+    if (result == 0)
+        result = sink_refuse_existing(snapshot->sink, error);
+    if (result == 0)
+        result = stop_install(error);
+    if (result == 0)
+        result = await_frame(snapshot, error);
+    glimpse_detach(&snapshot->glimpse);
+    return result < 0 ? result : save(snapshot, error);
+}
+
+int command_snapshot(char **words, struct error *error)
+{
+    struct snapshot snapshot = {.timeout_s = DEFAULT_TIMEOUT_S, .glimpse.name = "snapshot"};
+    const struct usage usage = {
+        .command = "snapshot",
+        .operands = "STREAM FILE",
+        .about = "Saves the stream's next frame, and holds nobody back. FILE.png is a picture with "
+                 "a column for\neach line; FILE.npy has the frame's own numbers.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .options = {{.name = "force",
+                     .help = "replace a file that exists",
+                     .on = &snapshot.options.force},
+                    {.name = "timeout",
+                     .value = "S",
+                     .help = "seconds to wait for a frame (10)",
+                     .number = &snapshot.timeout_s}},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    if (result == 0)
+        result = run(&snapshot, &args, error);
+    sink_close(snapshot.sink);
+    glimpse_free(&snapshot.glimpse);
+    free(snapshot.decoded);
+    return result;
+}

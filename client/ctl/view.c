@@ -1,0 +1,8 @@
+/* The command `view`, which is all in a program of its own. */
+#include "client/ctl/commands.h"
+#include "client/ctl/support/tool.h"
+
+int command_view(char **words, struct error *error)
+{
+    return tool_exec(PROGRAM_VIEW, words, error);
+}

@@ -1,0 +1,101 @@
+/* `sigpiped-ctl view`: serves the live page until it is stopped. */
+#include "client/ctl/support/args.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "client/ctl/support/tool.h"
+#include "client/tools/view/routes.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#define DEFAULT_PORT "9754"
+#define NICENESS 5 /* where cores are short, the pipeline comes first */
+
+/* A wrong name is told at once. A daemon that is away may yet come, so the page tells of that. */
+static int check_stream(const char *runtime_dir, const char *stream, struct error *error)
+{
+    json_t *description = NULL;
+    int result = control_describe(runtime_dir, stream, &description, error);
+
+    json_decref(description);
+    return result == -ECONNREFUSED ? 0 : result;
+}
+
+static void print_address(const struct guard *guard, const struct listening *listening,
+                          const char *stream)
+{
+    const char *authority = listening->authority;
+    bool on_any = strncmp(authority, "0.0.0.0:", strlen("0.0.0.0:")) == 0 ||
+                  strncmp(authority, "[::]:", strlen("[::]:")) == 0;
+
+    if (!listening->is_loopback)
+        say("this is plain HTTP: whoever can read the network gets the token, and with it your "
+            "right to change settings");
+    printf("http://%s%s/%s/%s%s\n", on_any ? guard->machine : "",
+           on_any ? strrchr(authority, ':') : authority, guard->token, stream ? "#" : "",
+           stream ? stream : "");
+    fflush(stdout);
+}
+
+static int serve(const struct args *args, const char *address, struct error *error)
+{
+    const char *stream = args->count ? args->operands[0] : NULL;
+    struct viewer viewer = {
+        .runtime_dir = args->runtime_dir,
+        .taps = {.runtime_dir = args->runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
+    };
+    struct listening listening;
+    int result = stop_install(error);
+
+    if (result == 0 && stream)
+        result = check_stream(args->runtime_dir, stream, error);
+    if (result == 0)
+        result = listen_open(address, &listening, error);
+    if (result == -EADDRINUSE)
+        error_format(error, "%s is in use; name another port with --listen, or 0 for any", address);
+    if (result == 0)
+        result = guard_init(&viewer.guard, address, &listening, error);
+    if (result < 0)
+        return result;
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+    json_object_seed(0); /* before there are threads to race for it */
+    struct MHD_Daemon *server = routes_serve(&viewer, listening.socket);
+
+    if (!server)
+        return error_set(error, -EIO, "cannot serve HTTP at %s", listening.authority);
+    print_address(&viewer.guard, &listening, stream);
+    while (stop_wait(-1, 0, clock_now_ns() + NS_PER_S) != -EINTR)
+        taps_sweep(&viewer.taps);
+    MHD_stop_daemon(server);
+    taps_free(&viewer.taps);
+    return 0;
+}
+
+static int view(char **words, struct error *error)
+{
+    const char *address = DEFAULT_PORT;
+    const struct usage usage = {
+        .command = "view",
+        .operands = "[STREAM]",
+        .about = "Serves a page that shows the daemon's streams and changes their settings, and "
+                 "prints its\naddress. Whoever has the address can do what you can with `set`.",
+        .max_operands = 1,
+        .options = {{.name = "listen",
+                     .value = "[HOST:]PORT",
+                     .help = "on loopback unless a host is given (" DEFAULT_PORT ")",
+                     .text = &address}},
+    };
+    struct args args;
+    int result = args_parse(&usage, words, &args, error);
+
+    return result != 0 ? result : serve(&args, address, error);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return tool_main(view, argv);
+}

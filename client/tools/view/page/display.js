@@ -1,0 +1,143 @@
+// The chosen stream's image and plot, and the controls that say how they are shown.
+import { $, offer } from "./dom.js";
+import { Focus } from "./focus.js";
+import { History } from "./history.js";
+import { drawFrame, drawWaterfall, isScan } from "./image.js";
+import { Levels } from "./levels.js";
+import { Pane } from "./pane.js";
+import { drawPlot, plotRange } from "./plot.js";
+import { showClipping, showReadout } from "./readout.js";
+import { Watch } from "./watch.js";
+
+const INTERVAL_MS = 31; // a little over 30 pictures a second
+const FEW_LINES = 16; // a frame of fewer makes a poor image, so its stream opens as a waterfall
+
+export class Display {
+  picture = null;
+  frames = 0; // shown so far
+  #waterfall = null; // null: as suits the stream
+  #history = new History();
+  #levels = new Levels();
+  #range = new Levels(); // of the plot
+  #refresh = () => this.watch.refresh();
+
+  watch = new Watch(INTERVAL_MS, () => this.#query(), (picture, isNew) => this.#show(picture, isNew));
+  focus = new Focus(this.#refresh);
+  image = new Pane($("picture"), this.#refresh);
+  plot = new Pane($("plot"), this.#refresh);
+
+  constructor(onPicture) {
+    this.onPicture = onPicture;
+    this.focus.attach(this.image, () => this.#meaning(), () => this.#draw());
+    this.focus.attach(this.plot, () => ({ x: "bins" }), () => this.#draw());
+    const on = (id, type, action) =>
+      $(id).addEventListener(type, () => {
+        action();
+        this.#refresh();
+      });
+    on("show-frame", "click", () => this.#choose(false));
+    on("show-waterfall", "click", () => this.#choose(true));
+    on("hold", "change", () => this.#history.releaseHold());
+    on("channel", "input", () => this.#history.clear());
+    on("db", "change", () => this.#startLevels());
+    on("auto", "change", () => this.#levels.forget());
+    for (const id of ["black", "white"]) on(id, "input", () => ($("auto").checked = false));
+  }
+
+  follow(stream) {
+    if (stream === this.watch.stream) return;
+    this.watch.follow(stream);
+    this.picture = this.#waterfall = null;
+    $("channel").value = 0;
+    this.#history.clear();
+    this.#startLevels();
+    this.focus.reset();
+    this.image.forget();
+    this.plot.forget();
+    showReadout(null);
+  }
+
+  #startLevels() {
+    $("auto").checked = true;
+    this.#levels.forget();
+    this.#range.forget();
+  }
+
+  #choose(waterfall) {
+    this.#waterfall = waterfall;
+    this.#levels.forget();
+    $("show-frame").setAttribute("aria-pressed", !waterfall);
+    $("show-waterfall").setAttribute("aria-pressed", waterfall);
+  }
+
+  #meaning() {
+    if (this.#waterfall) return { x: "bins" };
+    return isScan(this.picture) ? { x: "lines", y: "bins" } : { x: "bins", y: "lines" };
+  }
+
+  // Undefined with automatic levels, and while the two numbers make no range.
+  #manualLevels() {
+    const levels = [$("black").valueAsNumber, $("white").valueAsNumber];
+    const wrong = !$("auto").checked && !(levels[0] < levels[1]);
+    $("white").setAttribute("aria-invalid", wrong);
+    return $("auto").checked || wrong ? undefined : levels;
+  }
+
+  #query() {
+    const [black, white] = this.#manualLevels() ?? this.#levels.range ?? [];
+    const pixels = { lines: 1 };
+    for (const [axis, name] of Object.entries(this.#meaning())) pixels[name] = this.image.pixels[axis];
+    return {
+      ...this.focus.query(),
+      line_pixels: pixels.lines,
+      bin_pixels: pixels.bins,
+      plot_pixels: this.plot.pixels.x,
+      channel: $("channel").value,
+      db: +$("db").checked,
+      black,
+      white,
+    };
+  }
+
+  #show(picture, isNew) {
+    const before = this.picture;
+    this.picture = picture;
+    this.focus.adopt(picture);
+    if (this.#waterfall === null) this.#choose(picture.lines.total < FEW_LINES);
+    // It was asked for before its shape was known.
+    if (!before || isScan(before) !== isScan(picture) || before.quantity !== picture.quantity) {
+      this.#startLevels();
+      return this.#refresh();
+    }
+    this.frames += isNew;
+    this.#history.add(picture, isNew);
+    const jumped = this.#levels.follow(picture.suggested);
+    if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested)) this.#refresh();
+    this.#range.follow(plotRange(picture, this.#held()));
+    this.#draw();
+    this.#showControls(picture);
+    showReadout(picture);
+    if (!picture.axis) showClipping(picture.clipping);
+    this.onPicture(picture);
+  }
+
+  #showControls(picture) {
+    $("db-label").hidden = !picture.linear;
+    $("channel-label").hidden = picture.channels === 1;
+    $("channel").max = picture.channels - 1;
+    if (!$("auto").checked) return;
+    const digits = (level) => 3 + Math.max(Math.ceil(Math.log10(Math.abs(level) / (picture.levels[1] - picture.levels[0]))), 0);
+    ["black", "white"].forEach((id, end) => offer($(id), Number(picture.levels[end].toPrecision(digits(picture.levels[end])))));
+  }
+
+  #held() {
+    return $("hold").checked ? this.#history.held(this.picture.plot) : undefined;
+  }
+
+  #draw() {
+    if (!this.#range.range) return;
+    if (this.#waterfall) drawWaterfall(this.image, this.picture, this.#history);
+    else drawFrame(this.image, this.picture);
+    drawPlot(this.plot, this.picture, this.#manualLevels() ?? this.#range.range, this.#held());
+  }
+}

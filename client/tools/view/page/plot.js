@@ -1,0 +1,81 @@
+// Draws one line of a frame, over the extremes of all its lines.
+import { binAxis, clamp, levelAxis } from "./axes.js";
+import { THEME } from "./colours.js";
+
+const FLOOR_QUANTILE = 0.03; // nulls in dB go arbitrarily deep
+const DEEPEST_DB = 160;
+const HEADROOM = 0.15; // more than the slack of levels.js, so that no peak is cut off
+const DASHES = [4, 4];
+
+const finite = (values) => values.filter(Number.isFinite);
+
+// The levels that hold all of a picture's traces.
+export function plotRange(picture, held) {
+  const isInput = !picture.axis;
+  const lows = finite(isInput ? picture.low : picture.lineHigh).sort();
+  const high = Math.max(...finite(held ?? picture.high));
+  let low = lows[isInput ? 0 : Math.floor(FLOOR_QUANTILE * lows.length)];
+  if (!Number.isFinite(high - low)) return [0, 1];
+  if (picture.quantity.startsWith("dB")) low = Math.max(low, high - DEEPEST_DB);
+  const room = HEADROOM * (high - low || Math.abs(high) || 1);
+  return [low - room, high + room];
+}
+
+function placer(pane, { first, end, each }) {
+  const { top, height } = pane.area;
+  return {
+    x: (cell) => pane.toX((first + cell * each + Math.min(first + (cell + 1) * each, end) - 1) / 2),
+    y: (value) => clamp(pane.toY(value), top - height, top + 2 * height),
+  };
+}
+
+// With `lows`, it passes through both extremes of each cell. It breaks where a cell has no number.
+function stroke(pane, cut, colour, highs, lows) {
+  const { context } = pane;
+  const { x, y } = placer(pane, cut);
+  let drawing = false;
+  context.beginPath();
+  highs.forEach((high, cell) => {
+    if (high > -Infinity) {
+      context[drawing ? "lineTo" : "moveTo"](x(cell), y(high));
+      if (lows && lows[cell] < high) context.lineTo(x(cell), y(lows[cell]));
+    }
+    drawing = high > -Infinity;
+  });
+  Object.assign(context, { strokeStyle: colour, lineJoin: "bevel" });
+  context.stroke();
+}
+
+// A bar for each cell, on whole pixels: a jagged outline takes a browser far longer to fill.
+function band(pane, cut, highs, lows) {
+  const { context, area } = pane;
+  const { y } = placer(pane, cut);
+  const edge = (cell) => Math.round((area.left + (cell * area.width) / cut.cells) * devicePixelRatio) / devicePixelRatio;
+  context.fillStyle = THEME.spread;
+  highs.forEach((high, cell) => {
+    const [top, bottom] = [Math.round(y(high)), Math.round(y(lows?.[cell] ?? -Infinity))];
+    if (high > -Infinity) context.fillRect(edge(cell), top, edge(cell + 1) - edge(cell), bottom - top + 1);
+  });
+}
+
+function markPeak(pane, { index, value }) {
+  pane.context.beginPath();
+  pane.context.arc(pane.toX(index), pane.toY(value), 4, 0, 2 * Math.PI);
+  pane.context.strokeStyle = THEME.text;
+  pane.context.stroke();
+}
+
+export function drawPlot(pane, picture, [low, high], held) {
+  const { plot } = picture;
+  const isInput = !picture.axis;
+  pane.draw(binAxis(picture), levelAxis([high, low], picture.quantity), () => {
+    for (const { at } of pane.yTicks()) pane.rule("y", at, THEME.rule);
+    if (picture.lines.end - picture.lines.first > 1) band(pane, plot, picture.high, isInput ? picture.low : null);
+    for (const rail of picture.clipping?.rails ?? []) pane.rule("y", rail, THEME.bad, DASHES);
+    if (held) stroke(pane, plot, isInput ? THEME.text : THEME.second, held);
+    if (picture.parts > 1) stroke(pane, plot, THEME.second, picture.qHigh, picture.qLow);
+    stroke(pane, plot, THEME.line, picture.lineHigh, isInput ? picture.lineLow : null);
+    if (picture.cursor) pane.rule("x", picture.cursor.index, THEME.quiet, DASHES);
+    if (picture.peak) markPeak(pane, picture.peak);
+  });
+}

@@ -1,0 +1,100 @@
+// The settings panel: a row for each key that the server lists.
+import { $, make, offer, sleep, write } from "./dom.js";
+import { getConfig, getSettings, set } from "./server.js";
+import { Sliders } from "./sliders.js";
+
+const BETWEEN_CHANGES_MS = 40; // lets frames of each recipe through while a slider moves
+
+function makeRow(section, key, change) {
+  const id = `${section.kind}-${key.name}`;
+  const options = key.choices.map((choice) => make("option", { value: choice }, choice));
+  const title = `${key.help}.\nTakes ${key.syntax}`;
+  const field = key.only_choices
+    ? make("select", { id }, ...options)
+    : make("input", { id, spellcheck: false, autocapitalize: "off", autocomplete: "off" });
+  const row = make("div", { className: "row", title }, make("label", { htmlFor: id }, key.name), field);
+  if (!key.only_choices && options.length) {
+    row.append(make("datalist", { id: `${id}-choices` }, ...options));
+    field.setAttribute("list", `${id}-choices`);
+  }
+  // A choice such as "kaiser:" still waits for its number.
+  field.addEventListener("change", () => {
+    if (!key.choices.includes(field.value) || !field.value.endsWith(":")) change(section.name, key.name, field.value.trim() || null, field);
+  });
+  return row;
+}
+
+function makeGroups(section, change) {
+  // The largest group first: a pipeline's chain.
+  const size = (title) => section.keys.filter((key) => key.group === title).length;
+  const titles = [...new Set(section.keys.map((key) => key.group))].sort((a, b) => size(b) - size(a));
+  return titles.map((title, index) => {
+    const rows = section.keys.filter((key) => key.group === title).map((key) => makeRow(section, key, change));
+    const summary = make("summary", {}, `${title} `, make("span", { className: "note" }, section.name));
+    return make("details", { open: section.kind === "pipeline" && index === 0 }, summary, ...rows);
+  });
+}
+
+export class Settings {
+  #stream = null;
+  #layout = null;
+  #waiting = new Map(); // the newest change to each key
+  #sending = false;
+  #changes = 0;
+  #sliders = new Sliders((key, text) => this.#change(this.#stream, key, text));
+
+  constructor() {
+    $("show-config").addEventListener("click", async () => {
+      $("config-text").value = await getConfig(this.#stream).catch((error) => `# ${error.message}`);
+      $("config").showModal();
+      $("config-text").select();
+    });
+    $("close-config").addEventListener("click", () => $("config").close());
+  }
+
+  // Also picks up what others have changed. The picture tells of a daemon that is away.
+  async load(stream = this.#stream) {
+    const changes = this.#changes;
+    this.#stream = stream;
+    const sections = await getSettings(stream).catch(() => null);
+    if (!sections || stream !== this.#stream || this.#sending || changes !== this.#changes) return;
+    const layout = String(sections.map((section) => section.name));
+    const isNew = layout !== this.#layout;
+    if (isNew) {
+      const groups = [...sections].reverse().flatMap((section) => makeGroups(section, (...change) => this.#change(...change)));
+      $("settings").replaceChildren(...groups);
+      $("refusal").hidden = true;
+      this.#layout = layout;
+    }
+    for (const section of sections)
+      for (const key of section.keys) {
+        const field = $(`${section.kind}-${key.name}`);
+        field.placeholder = key.table_entries ? `a table of ${key.table_entries}` : (key.default ?? "");
+        // A default stands as the placeholder, so that what was chosen stands out.
+        offer(field, key.only_choices || key.value !== key.default ? (key.value ?? "") : "");
+        if (document.activeElement !== field) field.removeAttribute("aria-invalid");
+      }
+    this.#sliders.show(sections, isNew);
+  }
+
+  async #change(name, key, value, field) {
+    this.#changes++;
+    this.#waiting.set(`${name} ${key}`, { name, key, value, field });
+    if (this.#sending) return;
+    this.#sending = true;
+    for (const [id, change] of this.#waiting) {
+      this.#waiting.delete(id);
+      await this.#send(change);
+      await sleep(BETWEEN_CHANGES_MS);
+    }
+    this.#sending = false;
+    this.load();
+  }
+
+  async #send({ name, key, value, field }) {
+    const refusal = await set(name, { [key]: value }).then(() => "", (error) => error.message);
+    write($("refusal"), refusal);
+    $("refusal").hidden = !refusal;
+    field?.setAttribute("aria-invalid", Boolean(refusal));
+  }
+}

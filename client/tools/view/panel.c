@@ -1,0 +1,150 @@
+/* Answers what stands beside the picture: the daemon's state, and the settings. */
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
+#include "client/tools/view/request.h"
+#include "common/settings/value.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Takes over `answer`. */
+static int write_json(json_t *answer, FILE *body, struct error *error)
+{
+    int failed = json_dumpf(answer, body, JSON_COMPACT);
+
+    json_decref(answer);
+    return failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+int answer_state(const struct request *request, FILE *body, struct error *error)
+{
+    json_t *status = NULL;
+    json_t *health = NULL;
+    int result = control_ask(request->viewer->runtime_dir, "status", NULL, &status, error);
+
+    if (result == 0)
+        result = control_ask(request->viewer->runtime_dir, "health", NULL, &health, error);
+    if (result == 0)
+        result = write_json(json_pack("{sO sO}", "status", status, "health", health), body, error);
+    json_decref(status);
+    json_decref(health);
+    return result;
+}
+
+/* Gives the descriptions of the stream's input, if it has one, and then of the stream. */
+static int describe_chain(const struct request *request, json_t *chain, struct error *error)
+{
+    const char *name = request_text(request, "stream");
+    int result = 0;
+
+    do {
+        json_t *description = NULL;
+
+        result = control_describe(request->viewer->runtime_dir, name, &description, error);
+        name = member_text(json_object_get(description, "input"), "name");
+        if (result == 0 && json_array_insert_new(chain, 0, description) < 0)
+            result = error_set(error, -ENOMEM, "out of memory");
+    } while (result == 0 && *name);
+    return result;
+}
+
+static json_t *syntax_of(const struct key *key)
+{
+    char syntax[ERROR_TEXT_BYTES] = "";
+    FILE *file = fmemopen(syntax, sizeof syntax - 1, "w");
+
+    if (!file)
+        return NULL;
+    key_print_syntax(key, ", ", file);
+    fclose(file);
+    return json_string(syntax);
+}
+
+/* Tables are left out: the page names no file, since the daemon opens none for a client. */
+static json_t *choices_of(const struct key *key)
+{
+    json_t *names = json_array();
+
+    for (const struct choice *choice = key->choices; choice && choice->name; choice++)
+        if (!choice_takes_table(choice))
+            json_array_append_new(
+                names,
+                json_sprintf("%s%s", choice->name, choice->argument == ARGUMENT_NONE ? "" : ":"));
+    return names;
+}
+
+static json_t *describe_key(const struct key *key, const struct settings *settings)
+{
+    union value value = value_get(key, settings);
+    bool is_table = value_is_table(key, &value);
+    char *text = is_table ? NULL : value_to_text(key, &value);
+    json_t *row = json_pack(
+        "{ss ss ss so so sb ss? ss? sI}", "name", key->name, "group", key_group_title(key->group),
+        "help", key->help, "syntax", syntax_of(key), "choices", choices_of(key), "only_choices",
+        key->type == VALUE_CHOICE, "default", key->preset, "value", text, "table_entries",
+        (json_int_t)(is_table ? value.method.numbers.count : 0));
+
+    free(text);
+    return row;
+}
+
+static int add_section(json_t *sections, const json_t *description, struct error *error)
+{
+    union stream_section section;
+    json_t *rows = json_array();
+
+    section_init(&section, member_text(description, "kind"));
+    int result = settings_from_json(&section.base, json_object_get(description, "settings"), error);
+
+    for (const struct key *key = keys; result == 0 && key < keys + key_count; key++)
+        if (key_is_in(key, section.base.section))
+            json_array_append_new(rows, describe_key(key, &section.base));
+    json_array_append_new(sections,
+                          json_pack("{ss ss so}", "name", member_text(description, "name"), "kind",
+                                    member_text(description, "kind"), "keys", rows));
+    settings_free(&section.base);
+    return result;
+}
+
+int answer_settings(const struct request *request, FILE *body, struct error *error)
+{
+    json_t *chain = json_array();
+    json_t *sections = json_array();
+    int result = describe_chain(request, chain, error);
+
+    for (size_t i = 0; result == 0 && i < json_array_size(chain); i++)
+        result = add_section(sections, json_array_get(chain, i), error);
+    if (result == 0)
+        result = write_json(json_incref(sections), body, error);
+    json_decref(sections);
+    json_decref(chain);
+    return result;
+}
+
+int answer_config(const struct request *request, FILE *body, struct error *error)
+{
+    json_t *chain = json_array();
+    int result = describe_chain(request, chain, error);
+
+    for (size_t i = 0; result == 0 && i < json_array_size(chain); i++) {
+        fputs(i ? "\n" : "", body);
+        result = section_print(json_array_get(chain, i), false, body, error);
+    }
+    json_decref(chain);
+    return result;
+}
+
+/* The daemon checks the settings, and this process's right to change them. */
+int answer_set(const struct request *request, FILE *body, struct error *error)
+{
+    json_t *params = json_loadb(request->body, request->body_bytes, JSON_REJECT_DUPLICATES, NULL);
+    json_t *answer = NULL;
+
+    if (!json_is_object(params)) {
+        json_decref(params);
+        return error_set(error, -EINVAL, "set takes a JSON object with `name` and `settings`");
+    }
+    int result = control_change(request->viewer->runtime_dir, "set", params, &answer, error);
+
+    return result < 0 ? result : write_json(answer, body, error);
+}

@@ -1,0 +1,21 @@
+/* Measures the highest peak in part of a line, on the bins themselves and not the screen's cells.
+ */
+#pragma once
+
+#include "client/ctl/flow/glimpse.h"
+
+struct peak {
+    double index; /* between bins, by a parabola through three of them in dB */
+    float value;  /* of the highest bin */
+    /* In bins. NaN where the line ends, or rises past the peak, before it has fallen that far. */
+    double half_power_width;
+    double half_magnitude_width;
+};
+
+/* For a pipeline's results. False where `within` holds no number. */
+bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak);
+
+/* Leaves out the bins over which the line falls from its start: the signal's offset. */
+struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line);
+
+float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t index);

@@ -1,0 +1,14 @@
+/* Turns a reduction's values into decibels, and into the 256 shades of the colour map. */
+#pragma once
+
+#include "client/ctl/write/levels.h"
+#include "client/tools/view/reduce.h"
+
+/* In place, from magnitudes or powers. */
+void shade_decibels(enum scale scale, float *values, size_t count);
+
+/* The levels that suit this picture. */
+struct contrast shade_suggest(const struct reduction *reduction, const struct region *region,
+                              bool is_input, bool in_db);
+
+void shade_image(const float *values, size_t count, struct contrast levels, uint8_t *shades);

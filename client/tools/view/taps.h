@@ -1,0 +1,33 @@
+/* The frames that open pages look at: one glimpse for each page and stream. Any thread may call. */
+#pragma once
+
+#include "client/ctl/flow/glimpse.h"
+
+#include <pthread.h>
+
+#define MOST_TAPS 16
+
+struct tap {
+    struct glimpse glimpse;
+    uint32_t page; /* a number that the page drew */
+    bool borrowed;
+    uint64_t used_ns; /* 0: vacant */
+};
+
+/* Give `runtime_dir` and `lock`, and zero the rest. */
+struct taps {
+    const char *runtime_dir;
+    pthread_mutex_t lock;
+    struct tap all[MOST_TAPS];
+};
+
+/* The tap is the caller's alone until taps_return(). */
+int taps_borrow(struct taps *taps, uint32_t page, const char *stream, struct tap **tap,
+                struct error *error);
+void taps_return(struct taps *taps, struct tap *tap);
+
+/* Detaches the taps of pages that have stopped asking, and much later frees their frames. */
+void taps_sweep(struct taps *taps);
+
+/* Once no other thread is left. */
+void taps_free(struct taps *taps);

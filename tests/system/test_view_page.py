@@ -1,0 +1,170 @@
+"""The view's page, in headless Chromium against a real daemon."""
+
+import contextlib
+import io
+import re
+
+import numpy as np
+import pytest
+
+from harness import section, wait_until
+from harness.browser import CHROMIUM, Browser
+from harness.view import View
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+Image = pytest.importorskip("PIL.Image")
+
+SAMPLES, LINES, RATE = 4096, 16, 48000
+TONE_HZ = 9000
+CONFIG = section(
+    "input adc", format="s16", samples=SAMPLES, lines=LINES, sample_rate=RATE
+) + section("pipeline spectra", input="adc", normalize="amplitude", scale="db")
+TIME = np.arange(SAMPLES) / RATE
+TONE = np.cos(2 * np.pi * TONE_HZ * TIME)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon(CONFIG)
+
+
+@pytest.fixture
+def view(daemon):
+    with contextlib.closing(View(daemon)) as view:
+        yield view
+
+
+@pytest.fixture
+def page(chromium, view):
+    chromium.open(view.url, 1100, 700)
+    yield chromium
+    chromium.leave()
+    complaints, chromium.complaints = chromium.complaints, []
+    assert not complaints
+
+
+def feed(daemon, line, *flags):
+    noise = np.random.default_rng(1).normal(0, 20, (LINES, SAMPLES))
+    path = daemon.path / "frame.raw"
+    np.clip(line + noise, -32768, 32767).round().astype("<i2").tofile(path)
+    return daemon.start_ctl("feed", "adc", path, "--loop", "--rate", 15, *flags)
+
+
+def stop(feeder):
+    feeder.terminate()
+    feeder.wait()
+
+
+def brightest(page, rows):
+    """Where on the screen the picture's top `rows` are brightest, as a share of its width."""
+    area = page.evaluate("display.image.area")
+    left, top = np.add(page.place("picture", 0, 0), (area["left"], area["top"]))
+    screen = Image.open(io.BytesIO(page.screenshot())).convert("L")
+    columns = np.mean(screen.crop((left, top + 1, left + area["width"], top + 1 + rows)), 0)
+    return (np.flatnonzero(columns == columns.max()).mean() + 0.5) / area["width"]
+
+
+def across(page, id, share):
+    """The point at `share` of the width of a canvas's drawing area."""
+    area = page.evaluate("display.image.area")
+    left, middle = page.place(id, 0)
+    return left + area["left"] + share * area["width"], middle
+
+
+def peak_db(page):
+    return float(re.search(r", (\S+) dB;", page.text("peak"))[1])
+
+
+def test_the_tone_is_at_its_frequency_in_every_picture_and_in_the_saved_one(daemon, page):
+    page.wait_for_text("notice", "No producer")
+    feed(daemon, 10000 * TONE)
+    page.wait_for_text("peak", "peak 9.000 kHz, 80.0 dB")
+    page.wait("document.getElementById('notice').hidden")
+    assert brightest(page, 100) * RATE / 2 == pytest.approx(TONE_HZ, abs=60)  # about two pixels
+    labels = page.evaluate(
+        "display.image.x.ticks(12).map(({at, text}) => [display.image.toX(at), text])"
+    )
+    assert page.evaluate("display.image.x.title") == "frequency (kHz)"
+    for x, text in labels:
+        assert x == pytest.approx(across(page, "picture", float(text) / 24)[0], abs=1)
+
+    page.point(across(page, "plot", 0.75))
+    page.wait("/^cursor (17\\.9|18\\.0)\\d kHz/.test(document.getElementById('cursor').value)")
+
+    # A paused frame is kept whole, so a zoom shows each of its bins.
+    page.click("pause")
+    page.drag(across(page, "plot", 0.35), across(page, "plot", 0.45))
+    page.wait("display.picture.bins.each === 1")
+    sequence = page.evaluate("display.picture.sequence")
+    assert 8400 + brightest(page, 100) * 2400 == pytest.approx(TONE_HZ, abs=30)
+    wait_until(lambda: daemon.stream("spectra")["frames"] > sequence + 2, "more frames")
+    page.click("whole")
+    page.wait("display.picture.bins.each > 1")
+    assert page.evaluate("display.picture.sequence") == sequence
+
+    page.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(daemon.path))
+    page.click("save")
+    saved = daemon.path / f"spectra-{sequence}.png"
+    wait_until(lambda: saved.exists() and saved.stat().st_size, "the download")
+    row = np.array(Image.open(saved).convert("L"))[100, : -page.evaluate("display.image.area.left")]
+    assert row[60:].argmax() + 60 == pytest.approx(across(page, "picture", 9 / 24)[0], abs=2)
+
+    page.click("pause")
+    page.click("show-waterfall")
+    page.wait("display.image.y.title === 'seconds ago'")
+    page.wait(f"display.frames > {page.evaluate('display.frames') + 4}")
+    assert brightest(page, 6) * RATE / 2 == pytest.approx(TONE_HZ, abs=60)
+
+
+def test_a_slider_takes_the_dispersion_out_of_the_result(daemon, page):
+    u = np.linspace(-1, 1, SAMPLES)
+    feed(daemon, 10000 * np.cos(2 * np.pi * TONE_HZ * TIME + 30 * u**2))
+    page.wait_for_text("peak", "dB;")
+    assert peak_db(page) < 77
+
+    page.wait("document.getElementById('dispersion-square').max === '60'")
+    page.click("dispersion-sliders")
+    page.drag(page.place("dispersion-square"), page.place("dispersion-square", 0.72))
+    wait_until(lambda: peak_db(page) > 79, "a sharper peak")
+    radians = page.evaluate("document.getElementById('dispersion-square').valueAsNumber")
+    assert radians == pytest.approx(30, abs=2)
+    page.click("show-config")
+    page.wait("document.getElementById('config').open")
+    text = page.evaluate("document.getElementById('config-text').value")
+    poly = [float(c) for c in re.search("dispersion = poly:(.*)", text)[1].split(",")]
+    assert np.polyval(poly[::-1], (u + 1) / 2) == pytest.approx(radians * (u**2 - 1))
+
+
+def test_the_page_follows_a_new_shape_and_a_restart_and_keeps_names_as_text(daemon, page):
+    name = "<img src=x id=planted>"
+    feeder = feed(daemon, 10000 * TONE, "--name", name)
+    page.wait_for_text("clipping", "no clipping")
+    page.wait_for_text("figures", name)
+
+    page.type("pipeline-window", name)
+    page.wait_for_text("refusal", name)
+    assert page.evaluate("document.getElementById('planted')") is None
+    page.type("pipeline-bins", "700:900")
+    page.wait("display.picture?.bins.total === 200")
+    page.wait_for_text("peak", "peak 9.000 kHz")
+
+    stop(feeder)
+    daemon.stop()
+    page.wait_for_text("notice", "no daemon")
+    daemon.launch()
+    feed(daemon, 40000 * TONE)
+    page.wait(f"display.picture.bins.total === {SAMPLES // 2 + 1}")
+    page.wait_for_text("clipping", "Clipping")
+    page.wait("document.getElementById('notice').hidden")
+
+
+def test_without_the_token_there_is_no_page(chromium, view):
+    chromium.call("Page.navigate", url=f"http://{view.address.netloc}/")
+    chromium.wait("document.body?.textContent.includes('the token is missing')")
+    assert chromium.evaluate("document.querySelector('canvas')") is None
