@@ -21,7 +21,7 @@
 #define STRIP_SCENE_LINES 512
 #define FRAMES_PER_TURN 256 /* larger ones show all of it, and it drifts past in so many */
 
-#define SIGNAL_LEVEL 1.3 /* puts the loudest fringes near full scale */
+#define SIGNAL_LEVEL 0.9 /* puts the loudest fringes near full scale, and clips none */
 #define CHANNEL_DELAY 37 /* samples from one channel to the next */
 #define SEED UINT64_C(0x9e3779b97f4a7c15)
 
