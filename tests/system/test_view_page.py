@@ -49,11 +49,11 @@ def page(chromium, view):
     assert not complaints
 
 
-def feed(daemon, line, *flags):
+def feed(daemon, line):
     noise = np.random.default_rng(1).normal(0, 20, (LINES, SAMPLES))
     path = daemon.path / "frame.raw"
     np.clip(line + noise, -32768, 32767).round().astype("<i2").tofile(path)
-    return daemon.start_ctl("feed", "adc", path, "--loop", "--rate", 15, *flags)
+    return daemon.start_ctl("feed", "adc", path, "--loop", "--rate", 15)
 
 
 def stop(feeder):
@@ -143,9 +143,11 @@ def test_a_slider_takes_the_dispersion_out_of_the_result(daemon, page):
 
 def test_the_page_follows_a_new_shape_and_a_restart_and_keeps_names_as_text(daemon, page):
     name = "<img src=x id=planted>"
-    feeder = feed(daemon, 10000 * TONE, "--name", name)
+    with daemon.producer("adc", "s16", SAMPLES, name=name):
+        page.wait_for_text("figures", name)
+        assert page.evaluate("document.getElementById('planted')") is None
+    feeder = feed(daemon, 10000 * TONE)
     page.wait_for_text("clipping", "no clipping")
-    page.wait_for_text("figures", name)
 
     page.type("pipeline-window", name)
     page.wait_for_text("refusal", name)

@@ -42,13 +42,14 @@ function follow() {
   const first = streams.find((stream) => stream.kind === "pipeline") ?? streams[0];
   const name = location.hash.slice(1) || display.watch.stream || first?.name;
   if (!name) return;
-  if (name !== display.watch.stream) pause(false);
+  const isOther = name !== display.watch.stream;
+  if (isOther) pause(false);
   const stream = streams.find((candidate) => candidate.name === name);
   document.title = `${name} – sigpipe`;
   listStreams(streams, name);
   display.follow(name);
-  if (stream || !raw.watch.stream) raw.follow(stream?.input ?? null);
-  return settings.load(name);
+  if (stream || isOther) raw.follow(stream?.input ?? null);
+  settings.follow(name, `${state.status?.pid} ${stream?.generation}`);
 }
 
 async function poll() {
@@ -56,7 +57,7 @@ async function poll() {
   for (; ; await sleep(POLL_MS)) {
     if (document.hidden) continue;
     state = await getState().catch((error) => ({ failure: error.message }));
-    await follow();
+    follow();
     const { stream, failure } = display.watch;
     const [now, frames] = [performance.now(), display.frames];
     const [then, framesThen] = counts[0] ?? [0, 0];

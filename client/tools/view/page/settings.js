@@ -3,6 +3,7 @@ import { $, make, offer, sleep, write } from "./dom.js";
 import { getConfig, getSettings, set } from "./server.js";
 import { Sliders } from "./sliders.js";
 
+const REREAD_MS = 5000;
 const BETWEEN_CHANGES_MS = 40; // lets frames of each recipe through while a slider moves
 
 function makeRow(section, key, change) {
@@ -37,6 +38,7 @@ function makeGroups(section, change) {
 
 export class Settings {
   #stream = null;
+  #known = null;
   #layout = null;
   #waiting = new Map(); // the newest change to each key
   #sending = false;
@@ -52,10 +54,16 @@ export class Settings {
     $("close-config").addEventListener("click", () => $("config").close());
   }
 
-  // Also picks up what others have changed. The picture tells of a daemon that is away.
-  async load(stream = this.#stream) {
+  // Picks up what others change, at once if it shows in `version`. Tables make asking costly.
+  follow(stream, version) {
+    const known = `${stream} ${version} ${Math.floor(performance.now() / REREAD_MS)}`;
+    if (known !== this.#known) this.#load(stream);
+    [this.#stream, this.#known] = [stream, known];
+  }
+
+  // It is for the picture to tell of a daemon that is away.
+  async #load(stream) {
     const changes = this.#changes;
-    this.#stream = stream;
     const sections = await getSettings(stream).catch(() => null);
     if (!sections || stream !== this.#stream || this.#sending || changes !== this.#changes) return;
     const layout = String(sections.map((section) => section.name));
@@ -88,7 +96,7 @@ export class Settings {
       await sleep(BETWEEN_CHANGES_MS);
     }
     this.#sending = false;
-    this.load();
+    this.#load(this.#stream);
   }
 
   async #send({ name, key, value, field }) {

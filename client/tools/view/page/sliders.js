@@ -10,6 +10,7 @@ const TERMS = [
 ];
 const DISPERSION_RADIANS = 60;
 const RESAMPLE_SHARE = 1 / 12; // of the line
+const ROOM = 1.5; // for a value near or past those
 const STEP = 0.05;
 const DIGITS = 10;
 
@@ -54,8 +55,9 @@ class Group {
     this.#poly = key.value?.startsWith("poly:") ? key.value.slice("poly:".length).split(",").map(Number) : neutral;
     for (const { term, slider, number, element } of this.rows) {
       const value = Number(coefficientInU(this.#poly, term.power).toFixed(2));
-      // The ends are whole, so that the steps fall on 0.
-      const end = Math.ceil(Math.abs(value) > Math.ceil(reach) ? 2 * Math.abs(value) : reach);
+      // The ends are whole, so that the steps fall on 0, and stay put while the slider is in use.
+      const stays = document.activeElement === slider && Math.abs(value) <= slider.max;
+      const end = stays ? slider.max : Math.ceil(Math.max(reach, ROOM * Math.abs(value)));
       element.hidden = Boolean(key.table_entries);
       Object.assign(slider, { min: -end, max: end, value });
       offer(number, value);
