@@ -198,6 +198,8 @@ int engine_serve(void)
            (length = message_receive(ENGINE_FD_MESSAGES, &order, sizeof order, &fds)) > 0) {
         report.kind = order.kind;
         report.status = carry_out(&engine, &order, &fds, &report.error);
+        /* Workers get what was added only by way of the daemon: for the race detector again. */
+        atomic_fetch_add(&engine.pool.handovers, 1);
         if (engine.serves && report.status < 0 && report.status != -ENOMEM)
             workers_fail(&engine.pool, report.status, &report.error);
         engine.serves |= order.kind == ORDER_SERVE && report.status == 0;
