@@ -17,6 +17,7 @@ import scenes
 
 ROOT = Path(__file__).resolve().parents[1]
 CTL = Path(os.environ.get("SIGPIPE_BUILD", ROOT / "build")) / "client/sigpiped-ctl"
+GREY_STEP = 17  # sixteen shades keep the files small
 
 
 def process(example: str, pipeline: str, recording: bytes) -> scenes.Array:
@@ -51,7 +52,8 @@ def draw(
     figure.colorbar(image, label=shades[0])
     path = ROOT / f"docs/images/recipe-{example}.png"
     figure.savefig(path)
-    Image.open(path).convert("L").quantize(16).save(path, optimize=True)
+    greys = Image.open(path).convert("L").point(lambda grey: round(grey / GREY_STEP) * GREY_STEP)
+    greys.save(path, optimize=True)
 
 
 def main() -> None:
@@ -67,7 +69,7 @@ def main() -> None:
         {"waterfall": process("sdr", "waterfall", scenes.sdr_band(4096))},
         across=("frequency (MHz)", 98.8, 101.2),
         down=("time (s)", 0, 4096 * 1024 / scenes.SDR_RATE),
-        shades=("dBFS", -65, -20),
+        shades=("dBFS", -57, -20),
     )
     bursts = scenes.radar_bursts(120)
     draw(
@@ -75,7 +77,7 @@ def main() -> None:
         {name: process("radar", name, bursts) for name in ("range", "moving")},
         across=("range (m)", 0, 50),
         down=("time (s)", 0, 120 * scenes.RADAR_BURST_PERIOD),
-        shades=("dBFS", -78, -25),
+        shades=("dBFS", -68, -25),
     )
     levels = process("vibration", "levels", scenes.vibration(20, 10, 80))
     draw(
@@ -83,7 +85,7 @@ def main() -> None:
         {"levels, x axis": 20 * np.log10(levels[:, 0])},
         across=("frequency (Hz)", 0, 2000),
         down=("time (s)", 0, 20),
-        shades=("dB of 1 m/s² RMS", -50, 6),
+        shades=("dB of 1 m/s² RMS", -36, 6),
     )
 
 
