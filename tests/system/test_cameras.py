@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 
-from harness import wait_until
+from harness import page, wait_until
 from harness.build import BUILD
 from harness.daemon import section
 from harness.library import ABORTED, FINISHED
@@ -18,8 +18,8 @@ needs_aravis = pytest.mark.skipif(
 )
 
 
-def camera(format="u8", samples=512, lines=512, **more):
-    return section("input camera", format=format, samples=samples, lines=lines, **more)
+def camera(name="camera", format="u8", samples=512, lines=512, **more):
+    return section(f"input {name}", format=format, samples=samples, lines=lines, **more)
 
 
 @needs_aravis
@@ -81,9 +81,8 @@ def test_frames_that_a_held_stream_costs_the_camera_are_a_gap(start_daemon):
 
 
 @needs_aravis
-@pytest.mark.parametrize(
-    ("settings", "words", "cause"),
-    [
+def test_a_camera_that_does_not_fit_is_refused_by_name(start_daemon):
+    cases = [
         ({"format": "mono12p"}, (), "format differs.*Mono8.*mono12p"),
         ({"samples": 500}, (), "samples differs.*512x512"),
         ({"lines": 100}, (), "lines differs"),
@@ -94,15 +93,21 @@ def test_frames_that_a_held_stream_costs_the_camera_are_a_gap(start_daemon):
         ({}, ("PixelFormat=Mono99",), "Mono99"),
         ({}, ("--region", "512x"), "--region"),
         ({}, ("Gain",), "FEATURE=VALUE"),
-    ],
-)
-def test_a_camera_that_does_not_fit_is_refused_by_name(start_daemon, settings, words, cause):
-    daemon = start_daemon(camera(**settings))
+    ]
+    daemon = start_daemon("".join(camera(f"c{i}", **case[0]) for i, case in enumerate(cases)))
+    for i, (_, words, cause) in enumerate(cases):
+        consumer = daemon.consumer(f"c{i}")
+        assert re.search(cause, daemon.ctl("feed", f"c{i}", "aravis:fake", *words, expect=2).stderr)
+        with pytest.raises(OSError, match="timed out"):
+            consumer.next(0)  # not even an end mark, which would stop a recorder
+
+
+@needs_aravis
+def test_the_documented_command_runs(start_daemon):
+    daemon = start_daemon(page.CONFIG)
     consumer = daemon.consumer("camera")
-    assert re.search(cause, daemon.ctl("feed", "camera", "aravis:fake", *words, expect=2).stderr)
-    assert daemon.stream("camera")["frames"] == 0
-    with pytest.raises(OSError, match="timed out"):
-        consumer.next(0)  # not even an end mark, which would stop a recorder
+    page.run(daemon, page.command("aravis:"))
+    assert [frame.values.size for frame in consumer.drain()[0]] == [640 * 480] * 3
 
 
 def test_what_is_no_v4l2_device_is_refused_by_name(start_daemon):

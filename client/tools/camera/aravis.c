@@ -25,6 +25,7 @@ struct camera {
     int height;
     uint64_t last_id;
     bool has_id;
+    uint64_t broken; /* frames since `last_id`, which were counted as they came */
     uint64_t heard_ns;
     /* The fake camera numbers only the frames that it had a buffer for, and counts the rest. */
     uint64_t underruns;
@@ -148,14 +149,19 @@ static int check_fit(struct camera *camera, const struct inlet *inlet, struct er
                          "lines; give --region, or change the input",
                          (uint32_t)camera->width != input->samples ? "samples" : "lines",
                          camera->width, camera->height, inlet->name, input->samples, input->lines);
-    /* Some cameras round their payload up, which a slot with spare lines has room for. */
-    if (camera->payload < geometry_bytes(input, camera->height) ||
-        camera->payload > geometry_bytes(input, input->lines))
+    /*
+     * Some cameras round their payload up, which a slot with spare lines has room for. The same
+     * few bytes more for each line are padding, though, and would skew the picture.
+     */
+    uint64_t bytes = geometry_bytes(input, camera->height);
+
+    if (camera->payload < bytes || camera->payload > geometry_bytes(input, input->lines) ||
+        (camera->payload > bytes && camera->height > 1 &&
+         (camera->payload - bytes) % camera->height == 0))
         return error_set(error, -EINVAL,
                          "the camera's frames take %zu bytes, and %d lines of input %s take %ju; "
                          "check `line_stride`, turn chunk data off, or raise `lines`",
-                         camera->payload, camera->height, inlet->name,
-                         (uintmax_t)geometry_bytes(input, camera->height));
+                         camera->payload, camera->height, inlet->name, (uintmax_t)bytes);
     return 0;
 }
 
@@ -213,10 +219,12 @@ static uint64_t count_dropped(struct camera *camera, uint64_t id)
         step = camera->last_id <= SHORT_ID_PERIOD && camera->last_id - id > SHORT_ID_PERIOD / 2
                    ? id + SHORT_ID_PERIOD - camera->last_id
                    : 1;
-    step = camera->has_id ? max_u64(step, 1) : 1;
+    uint64_t dropped = camera->has_id && step > camera->broken ? step - camera->broken - 1 : 0;
+
+    camera->broken = 0;
     camera->has_id = true;
     camera->last_id = id;
-    return step - 1;
+    return dropped;
 }
 
 static struct capture capture_of(struct camera *camera, ArvBuffer *buffer)
@@ -235,7 +243,7 @@ static struct capture capture_of(struct camera *camera, ArvBuffer *buffer)
         capture.timestamp_ns = arv_buffer_get_timestamp(buffer);
         capture.dropped += count_dropped(camera, capture.counter);
     } else {
-        camera->last_id++; /* a broken frame's own id may not have come */
+        camera->broken++; /* a broken frame's own id may not have come */
     }
     return capture;
 }

@@ -19,10 +19,12 @@ struct session {
     struct inlet inlet;
     const char *source;
     uint64_t limit;
-    uint64_t patience_ns;
+    double patience_s;
 
     void *camera;
-    uint32_t queued; /* a bit for each buffer that the camera has */
+    uint32_t most_buffers;
+    uint64_t gone_ns; /* 0 while it is there */
+    uint32_t queued;  /* a bit for each buffer that the camera has */
     struct sigpipe_slot slots[CAMERA_MAX_BUFFERS];
     uint64_t first_frame_ns;
     uint64_t last_frame_ns;
@@ -30,6 +32,7 @@ struct session {
 
 static int open_camera(struct session *session, struct error *error)
 {
+    session->most_buffers = CAMERA_MAX_BUFFERS;
     return session->driver->open(&session->request, &session->camera, error);
 }
 
@@ -50,7 +53,7 @@ static int queue_slots(struct session *session, struct error *error)
     uint64_t buffers =
         clamp_u64(sigpipe_producer_info(session->inlet.producer)->slots / 2, 2, CAMERA_MAX_BUFFERS);
 
-    for (uint32_t i = 0; i < buffers; i++) {
+    for (uint32_t i = 0; i < buffers && i < session->most_buffers; i++) {
         if (session->queued >> i & 1)
             continue;
         int result = inlet_acquire(&session->inlet, &session->slots[i],
@@ -58,8 +61,13 @@ static int queue_slots(struct session *session, struct error *error)
 
         if (result < 0)
             return result;
-        session->queued |= UINT32_C(1) << i;
         result = session->driver->queue(session->camera, i, session->slots[i].data, error);
+        if (result == -ENOBUFS && i) {
+            session->most_buffers = i;
+            sigpipe_producer_cancel(session->inlet.producer, &session->slots[i]);
+            break;
+        }
+        session->queued |= UINT32_C(1) << i;
         if (result < 0)
             return result;
     }
@@ -85,23 +93,6 @@ static int take_capture(struct session *session, const struct capture *capture, 
     return inlet_commit(&session->inlet, slot, error);
 }
 
-static int step(struct session *session, struct error *error)
-{
-    struct capture capture;
-    int result = queue_slots(session, error);
-    bool is_short = result == -EAGAIN;
-
-    if ((result < 0 && !is_short) || !session->queued)
-        return is_short ? 0 : result;
-    /* A frame kept over a restart of the daemon must not wait for a trigger that comes late. */
-    sigpipe_producer_flush(session->inlet.producer, 0);
-    result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
-                                   &capture, error);
-    if (result < 0)
-        return result == -EAGAIN ? 0 : result;
-    return take_capture(session, &capture, error);
-}
-
 /* Its counter starts anew, so the gap is what its rate so far would have filled the time with. */
 static uint64_t estimate_gap(const struct session *session)
 {
@@ -115,30 +106,55 @@ static uint64_t estimate_gap(const struct session *session)
     return max_u64((uint64_t)((double)(clock_now_ns() - session->last_frame_ns) / period_ns), 1);
 }
 
+static int welcome_back(struct session *session, struct error *error)
+{
+    uint64_t gap = estimate_gap(session);
+
+    say("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
+    session->gone_ns = 0;
+    session->last_frame_ns = clock_now_ns();
+    return inlet_skip(&session->inlet, gap, error);
+}
+
+static int step(struct session *session, struct error *error)
+{
+    struct capture capture;
+    int result = queue_slots(session, error);
+    bool is_short = result == -EAGAIN;
+
+    if ((result < 0 && !is_short) || !session->queued)
+        return is_short ? 0 : result;
+    /* A frame kept over a restart of the daemon must not wait for a trigger that comes late. */
+    sigpipe_producer_flush(session->inlet.producer, 0);
+    result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
+                                   &capture, error);
+    if (result < 0 && result != -EAGAIN)
+        return result;
+    if (session->gone_ns && welcome_back(session, error) < 0)
+        return -EIO;
+    return result < 0 ? 0 : take_capture(session, &capture, error);
+}
+
+/* One that opens and then will not start is still away, so only a wait that works ends this. */
 static int reconnect(struct session *session, struct error *error)
 {
-    uint64_t until_ns = clock_now_ns() + session->patience_ns;
     int result = -ENODEV;
 
-    say("%s has gone: %s; trying again", session->source, error->text);
+    if (!session->gone_ns) {
+        session->gone_ns = clock_now_ns();
+        say("%s has gone: %s; trying again", session->source, error->text);
+    }
     /* A camera that is booting may answer wrongly for a while, so every failure is retried. */
     while (result < 0 && !stop_requested()) {
         close_camera(session);
-        if (clock_now_ns() >= until_ns) {
-            error_prefix(error, "it did not come back in %g s",
-                         (double)session->patience_ns / NS_PER_S);
+        if ((double)(clock_now_ns() - session->gone_ns) >= session->patience_s * NS_PER_S) {
+            error_prefix(error, "it did not come back in %g s", session->patience_s);
             return -EIO;
         }
         stop_sleep_until(clock_now_ns() + RETRY_NS);
         result = open_camera(session, error);
     }
-    if (result < 0)
-        return error_set(error, -EIO, "it was still away");
-    uint64_t gap = estimate_gap(session);
-
-    say("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
-    session->last_frame_ns = clock_now_ns();
-    return inlet_skip(&session->inlet, gap, error);
+    return 0;
 }
 
 /* The camera is checked before the session begins, so that a refusal ends nobody's recording. */
@@ -157,6 +173,8 @@ static int run(struct session *session, struct error *error)
             result = reconnect(session, error);
     }
     close_camera(session);
+    if (result == 0 && session->gone_ns)
+        result = error_set(error, -EIO, "it was still away");
     if (has_run)
         inlet_report(&session->inlet, session->source);
     if (result < 0)
@@ -214,7 +232,7 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
         return result;
     session.inlet.connection.runtime_dir = args.runtime_dir;
     session.inlet.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
-    session.patience_ns = (uint64_t)session.inlet.connection.reconnect_timeout_ms * NS_PER_MS;
+    session.patience_s = reconnect_s;
     result = stop_install(error);
     if (result == 0)
         result = inlet_learn(&session.inlet, error);

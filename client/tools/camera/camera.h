@@ -33,7 +33,7 @@ struct camera_driver {
     bool has_genicam_flags;
     /* Sets the camera up, and checks it against the input. */
     int (*open)(const struct camera_request *request, void **camera, struct error *error);
-    /* Gives it memory for a frame, under a number below the maximum. The first wait starts it. */
+    /* Gives it memory for a frame. -ENOBUFS: it has no such number. The first wait starts it. */
     int (*queue)(void *camera, uint32_t buffer, void *data, struct error *error);
     /* -EAGAIN where no buffer came back in time. */
     int (*wait)(void *camera, int timeout_ms, struct capture *capture, struct error *error);

@@ -18,6 +18,7 @@ struct camera {
     const struct geometry *input;
     struct v4l2_pix_format pixels;
     enum v4l2_memory memory;
+    uint32_t buffers; /* that the driver granted */
 
     bool has_queued;
     bool started;
@@ -48,14 +49,15 @@ static int request_buffers(struct camera *camera, enum v4l2_memory memory)
     int result = v4l2_call(camera->fd, VIDIOC_REQBUFS, &request);
 
     camera->memory = memory;
-    return result == 0 && request.count < CAMERA_MAX_BUFFERS ? -(errno = ENOMEM) : result;
+    camera->buffers = (uint32_t)min_u64(request.count, CAMERA_MAX_BUFFERS);
+    return result == 0 && !request.count ? -(errno = ENOMEM) : result;
 }
 
 static int use_driver_buffers(struct camera *camera, struct error *error)
 {
     if (request_buffers(camera, V4L2_MEMORY_MMAP) < 0)
         return failed("cannot get its buffers", error);
-    for (uint32_t i = 0; i < CAMERA_MAX_BUFFERS; i++) {
+    for (uint32_t i = 0; i < camera->buffers; i++) {
         struct v4l2_buffer buffer = buffer_of(camera, i);
         void *data = MAP_FAILED;
 
@@ -77,8 +79,7 @@ static int choose_memory(struct camera *camera, struct error *error)
             camera->pixels.bytesperline, camera->pixels.bytesperline);
     else if (camera->pixels.sizeimage > geometry_bytes(camera->input, camera->input->lines))
         say("the driver wants %u bytes for a frame, so frames are copied; more `lines` on the "
-            "input "
-            "avoid that",
+            "input avoid that",
             camera->pixels.sizeimage);
     else if (request_buffers(camera, V4L2_MEMORY_USERPTR) == 0)
         return 0;
@@ -119,6 +120,8 @@ static int queue(void *opened, uint32_t index, void *data, struct error *error)
 {
     struct camera *camera = opened;
 
+    if (index >= camera->buffers)
+        return -ENOBUFS;
     camera->slots[index] = data;
     int result = give(camera, index);
 

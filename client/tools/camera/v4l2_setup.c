@@ -39,8 +39,8 @@ int v4l2_call(int fd, unsigned long request, void *argument)
     return result < 0 ? -errno : 0;
 }
 
-/* 0 where a format does not suit the input. Its own depth is best, then grey, then the deepest. */
-static unsigned merit(uint32_t code, const struct inlet *inlet)
+/* The depth of a format that has the input's type; else 0. */
+static uint32_t depth_of(uint32_t code, const struct inlet *inlet, bool *is_grey)
 {
     const struct format *format = &inlet->geometry.format;
     uint32_t letters = code & ~BIG_ENDIAN_FLAG;
@@ -50,9 +50,25 @@ static unsigned merit(uint32_t code, const struct inlet *inlet)
     for (const struct packing *packing = packings; packing < packings + COUNT_OF(packings);
          packing++)
         for (size_t i = 0; i < CODES_A_PACKING && packing->type == format->type; i++)
-            if (memcmp(packing->codes + i * CODE_BYTES, &letters, CODE_BYTES) == 0)
-                return (packing->bits == inlet->bits) << 6 | (i == 0) << 5 | packing->bits;
+            if (memcmp(packing->codes + i * CODE_BYTES, &letters, CODE_BYTES) == 0) {
+                *is_grey = i == 0;
+                return packing->bits;
+            }
     return 0;
+}
+
+/*
+ * 0 where a format does not suit the input. Its own depth is best, then one whose top bits it does
+ * not cut off, then grey, then the deepest.
+ */
+static unsigned merit(uint32_t code, const struct inlet *inlet)
+{
+    bool is_grey = false;
+    uint32_t depth = depth_of(code, inlet, &is_grey);
+
+    return depth
+               ? (depth == inlet->depth) << 7 | (depth <= inlet->depth) << 6 | is_grey << 5 | depth
+               : 0;
 }
 
 static int choose_format(int fd, const struct inlet *inlet, uint32_t *chosen, struct error *error)
@@ -104,6 +120,15 @@ static int set_format(int fd, const struct inlet *inlet, struct v4l2_pix_format 
                          "the device gives is %ux%u",
                          pixels->width != input->samples ? "samples" : "lines", inlet->name,
                          input->samples, input->lines, pixels->width, pixels->height);
+    if (8 * (uint64_t)pixels->bytesperline <
+        (uint64_t)input->samples * format_sample_bits(input->format))
+        return error_set(error, -EINVAL, "the driver's lines of %u bytes cannot hold %u samples",
+                         pixels->bytesperline, input->samples);
+    uint32_t depth = depth_of(wanted, inlet, &(bool){false});
+
+    if (depth != inlet->depth)
+        say("the device gives %.4s, of %u bits, and input %s reads the lowest %u",
+            (const char *)&wanted, depth, inlet->name, inlet->depth);
     return 0;
 }
 
@@ -127,7 +152,7 @@ static int set_control(int fd, const char *word, struct error *error)
     const char *equals = strchr(word + 1, '=');
     struct v4l2_query_ext_ctrl query = {0};
     char *end;
-    long long value = strtoll(equals + 1, &end, 0);
+    long long value = strtoll(equals + 1, &end, strchr(equals, 'x') ? 16 : 10);
 
     do {
         query.id |= V4L2_CTRL_FLAG_NEXT_CTRL;
@@ -137,9 +162,13 @@ static int set_control(int fd, const char *word, struct error *error)
                              (int)(equals - word), word);
     } while (!is_named(query.name, word, (size_t)(equals - word)));
     /* A driver would take the nearest value that it has, and say nothing. */
-    if (end == equals + 1 || *end || value < query.minimum || value > query.maximum)
+    if (query.type != V4L2_CTRL_TYPE_BUTTON &&
+        (end == equals + 1 || *end || value < query.minimum || value > query.maximum))
         return error_set(error, -EINVAL, "%s: give a whole number from %lld to %lld", word,
                          (long long)query.minimum, (long long)query.maximum);
+    if (query.step > 1 && ((uint64_t)value - (uint64_t)query.minimum) % query.step)
+        return error_set(error, -EINVAL, "%s: it goes from %lld in steps of %llu", word,
+                         (long long)query.minimum, (unsigned long long)query.step);
     struct v4l2_ext_control control = {.id = query.id};
     struct v4l2_ext_controls controls = {.count = 1, .controls = &control};
 
@@ -176,7 +205,8 @@ int v4l2_set_up(int fd, const struct camera_request *request, struct v4l2_pix_fo
     int result = 0;
 
     if (v4l2_call(fd, VIDIOC_QUERYCAP, &device) < 0)
-        return error_set(error, -EINVAL, "it is not a V4L2 device");
+        return errno == ENODEV ? error_from_errno(error, "cannot open it")
+                               : error_set(error, -EINVAL, "it is not a V4L2 device");
     if ((device.device_caps & needed) != needed)
         return error_set(error, -EINVAL,
                          "%.32s does not stream frames of a single plane; `v4l2-ctl "

@@ -22,7 +22,7 @@ int inlet_learn(struct inlet *inlet, struct error *error)
     if (result == 0)
         result = input_geometry(&input, &inlet->geometry, &key, error);
     if (result == 0)
-        inlet->bits = input_bits(&input);
+        inlet->depth = input.shift + input_bits(&input);
     json_decref(description);
     settings_free(&input.base);
     return result;

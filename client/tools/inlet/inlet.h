@@ -10,7 +10,7 @@ struct inlet {
     const char *name;
     struct sigpipe_connection connection;
     struct geometry geometry;
-    uint32_t bits; /* that the input takes of each value */
+    uint32_t depth; /* the input reads no bit of a value above this many */
     struct sigpipe_producer *producer;
     uint64_t frames;
     uint64_t lost;
