@@ -2,15 +2,17 @@
 
 import importlib.util
 import re
+import shutil
 import signal
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import wait_until
+from harness import page, wait_until
 from harness.build import BUILD
 from harness.daemon import section
 from harness.library import ABORTED, FINISHED
@@ -21,7 +23,7 @@ pytestmark = pytest.mark.skipif(
 )
 ANY_PORT = "tcp://127.0.0.1:*"
 SAMPLES, LINES = 64, 4
-HEADER = struct.Struct("<8s3B16s3I6Q")  # as docs/instruments.md gives it
+HEADER = struct.Struct(re.search("`(<.*)`", page.PAGE)[1])
 
 
 def adc(**settings):
@@ -91,7 +93,7 @@ def test_a_slow_receiver_holds_push_back_and_costs_pub_counted_frames(start_daem
     sender, address = start_sender(near, *flags)
     receiver = far.start_ctl("feed", "adc", address, *flags)
     await_consumer(near)
-    feed = near.start_ctl("feed", "adc", "synthetic", "--frames", "120")
+    feed = near.start_ctl("feed", "adc", "/dev/zero", "--frames", "120")
     if flags:
         assert feed.wait() == 0
     else:
@@ -120,14 +122,104 @@ def test_follow_carries_one_producer_after_another(boxes):
     for process in (sender, receiver):
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
-    (far.path / "link").unlink(missing_ok=True)
+
+
+def test_a_listener_deletes_no_file(start_daemon):
+    daemon = start_daemon(adc())
+    refusal = daemon.ctl("record", "adc", f"ipc://{daemon.config_path}", expect=1)
+    assert "not a socket" in refusal.stderr and daemon.config_path.is_file()
+
+
+def overfill(start_daemon, *flags):
+    """Sends more than feed will take while nobody reads, but no more than the queues hold."""
+    near, far = start_daemon(adc(slots=64)), start_daemon(adc(slots=2))
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near, *flags, url=f"ipc://{near.path}/link")
+    receiver = far.start_ctl("feed", "adc", address)
+    await_consumer(near)
+    near.ctl("feed", "adc", "synthetic", "--frames", 1100)
+    wait_until(lambda: "1100 frames sent" in read_log(sender), "all to be queued")
+    return consumer, sender, receiver
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("flags", [(), ("--bare",)])
+def test_a_sender_stays_until_a_slow_peer_has_the_last_frames(start_daemon, flags):
+    consumer, sender, receiver = overfill(start_daemon, *flags)
+    with pytest.raises(subprocess.TimeoutExpired):
+        sender.wait(0.1)
+    frames, end = consumer.drain()
+    assert (len(frames), end.event, sender.wait(), receiver.wait()) == (1100, FINISHED, 0, 0)
+
+
+def test_samples_that_zeromq_drops_with_a_departed_peer_abort_the_stream(start_daemon):
+    consumer, sender, receiver = overfill(start_daemon, "--bare")
+    consumer.receive()
+    sender.kill()
+    sender.wait()
+    Path(address_of(sender)[len("ipc://") :]).unlink()
+    frames, end = consumer.drain()
+    if len(frames) < 1099:  # else it woke too late to see the hang-up before the samples
+        assert (end.event, receiver.wait()) == (ABORTED, 1) and "dropped" in read_log(receiver)
+
+
+def test_a_peer_that_dies_with_frames_still_queued_for_it_is_named(start_daemon):
+    big = adc(samples=2**16, slots=2)
+    near, far = start_daemon(big), start_daemon(big)
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near)
+    receiver = far.start_ctl("feed", "adc", address)
+    await_consumer(near)
+    with near.producer("adc", "s16", 2**16) as producer:
+        producer.send(b"")
+        consumer.receive()
+        receiver.send_signal(signal.SIGSTOP)
+        for _ in range(100):
+            producer.send(b"")
+    wait_until(lambda: "101 frames sent" in read_log(sender), "all to be queued")
+    receiver.kill()
+    assert sender.wait() == 1 and "did not take the last frames" in read_log(sender)
+
+
+def test_a_caller_with_the_wrong_pattern_disturbs_nobody(boxes, zmq_socket):
+    near, far = boxes
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near)
+    receiver = far.start_ctl("feed", "adc", address)
+    await_consumer(near)
+    with near.producer("adc", "s16", SAMPLES) as producer:
+        producer.send(content(0))
+        consumer.receive()
+        mistaken = zmq_socket("SUB")
+        mistaken.connect(address)
+        wait_until(lambda: re.search("handshake failed|has gone", read_log(sender)), "its going")
+    assert (consumer.receive().event, sender.wait(), receiver.wait()) == (FINISHED, 0, 0)
+
+
+def test_bare_samples_from_two_peers_or_among_tags_are_refused(start_daemon, zmq_socket):
+    daemon = start_daemon(adc())
+    for peers, message, cause in (
+        (2, content(0).tobytes(), "a second peer"),
+        (1, struct.pack("<HBQQ", 0x5FF0, 1, 0, 0) + content(0).tobytes(), "Pass Tags"),
+    ):
+        receiver = daemon.start_ctl("feed", "adc", ANY_PORT, "--bind")
+        pushes = [zmq_socket("PUSH") for _ in range(peers)]
+        for push in pushes:
+            push.connect(address_of(receiver))
+        wait_until(
+            lambda: pushes[0].send(message) or receiver.poll(),  # noqa: B023
+            "feed to refuse",
+        )
+        assert cause in read_log(receiver)
+        for push in pushes:
+            push.close(0)
 
 
 def test_a_dead_peer_is_named_and_aborts_the_stream(boxes):
     near, far = boxes
     consumer = far.consumer("adc")
     sender, address = start_sender(near)
-    receiver = far.start_ctl("feed", "adc", address, "--reconnect-timeout", "2")
+    receiver = far.start_ctl("feed", "adc", address, "--reconnect-timeout", "0.7")
     await_consumer(near)
     near.producer("adc", "s16", SAMPLES).send(content(0))
     consumer.receive()
@@ -179,23 +271,30 @@ def test_bare_messages_of_any_size_become_frames(start_daemon, zmq_socket):
 
 def test_only_a_listed_key_comes_in(boxes):
     near, far = boxes
-    for name in ("near", "far", "other"):
-        near.ctl("keygen", near.path / name)
-    assert (near.path / "near.key").stat().st_mode & 0o077 == 0
-    assert "exists" in near.ctl("keygen", near.path / "near", expect=1).stderr
+    for name in ("capture", "gpu"):
+        page.run(near, page.command(f"keygen {name}"))
+    near.ctl("keygen", near.path / "other")
+    for name in ("gpu.key", "capture.pub"):
+        shutil.copy(near.path / name, far.path)
+    assert (near.path / "gpu.key").stat().st_mode & 0o077 == 0
+    assert "exists" in near.ctl("keygen", near.path / "gpu", expect=1).stderr
 
     def keys(own, peer):
         return "--key", near.path / f"{own}.key", "--peer-key", near.path / f"{peer}.pub"
 
-    sender, address = start_sender(near, *keys("near", "far"))
+    sender = page.start(near, page.command("--key capture", address=ANY_PORT))
+    address = address_of(sender)
     await_consumer(near)
     with near.producer("adc", "s16", SAMPLES) as producer:
         producer.send(content(0))
     consumer = far.consumer("adc")
-    for wrong in (keys("other", "near"), keys("far", "other"), ()):
-        refusal = far.ctl("feed", "adc", address, *wrong, "--reconnect-timeout", "0.4", expect=1)
-        assert "keys" in refusal.stderr and far.stream("adc")["frames"] == 0
-    far.ctl("feed", "adc", address, *keys("far", "near"))
+    refused = [
+        far.start_ctl("feed", "adc", address, *wrong, "--reconnect-timeout", "0.4")
+        for wrong in (keys("other", "capture"), keys("gpu", "other"), ())
+    ]
+    assert all(feed.wait() == 1 and "keys" in read_log(feed) for feed in refused)
+    assert far.stream("adc")["frames"] == 0
+    page.run(far, page.command("--key gpu", address=address))
     assert consumer.drain()[0][0].values.tobytes() == content(0).tobytes()
     assert sender.wait() == 0
 
@@ -206,21 +305,21 @@ def test_an_address_beyond_loopback_takes_keys(ctl, url):
     assert "--key" in ctl("record", "adc", url, expect=2).stderr
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("gnuradio"), reason="GNU Radio is not installed")
+@pytest.mark.skipif(
+    not importlib.util.find_spec("gnuradio"), reason="`scripts/test tools` installs GNU Radio"
+)
 @pytest.mark.parametrize("pattern", ["push", "pub"])
 def test_gnu_radio_feeds_us_and_its_fft_agrees_with_what_comes_back(start_daemon, pattern):
     size, lines = 256, 64
-    daemon = start_daemon(
-        section("input radio", format="cf32", samples=size, lines=8)
-        + section("pipeline spectra", input="radio", window="blackmanharris")
-    )
-    flags = ["--pubsub"] if pattern == "pub" else []
-    sender, back = start_sender(daemon, "--bare", *flags, stream="spectra")
+    daemon = start_daemon(page.CONFIG)
+    flags = " --pubsub" if pattern == "pub" else ""
+    sender = page.start(daemon, page.command("--bare", address=f"'{ANY_PORT}'") + flags)
+    back = address_of(sender)
     flowgraph = Path(__file__).with_name("gnuradio_peer.py")
     radio = daemon.start(sys.executable, flowgraph, pattern, back, size, lines, daemon.path)
     address = address_of(radio)
     await_consumer(daemon, "spectra")
-    daemon.ctl("feed", "radio", address, "--frames", lines // 8, *flags)
+    page.run(daemon, page.command("feed radio", address=address) + flags)
     assert (sender.wait(), radio.wait()) == (0, 0), read_log(radio)
 
     ours, theirs = (np.load(daemon.path / f"{name}.npy") for name in ("ours", "theirs"))

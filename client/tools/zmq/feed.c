@@ -12,6 +12,9 @@
 #include <zmq.h>
 
 #define DONE 1
+/* With "Pass Tags", GNU Radio's messages begin with this, a 64-bit offset and a 64-bit count. */
+#define TAGS_MAGIC "\xf0\x5f\x01"
+#define TAGS_COUNT_AT 11
 
 struct receiver {
     struct peer peer;
@@ -48,6 +51,16 @@ static int await_slot(struct receiver *receiver, struct error *error)
     return result == -EAGAIN ? DONE : result;
 }
 
+static bool has_tags(const char *data, size_t bytes)
+{
+    uint64_t count;
+
+    if (bytes < TAGS_COUNT_AT + sizeof count || memcmp(data, TAGS_MAGIC, strlen(TAGS_MAGIC)) != 0)
+        return false;
+    memcpy(&count, data + TAGS_COUNT_AT, sizeof count);
+    return count < bytes;
+}
+
 static int take_samples(struct receiver *receiver, const char *data, size_t bytes,
                         struct error *error)
 {
@@ -57,6 +70,12 @@ static int take_samples(struct receiver *receiver, const char *data, size_t byte
 
     if (geometry->line_bits * geometry->lines % 8)
         return error_set(error, -EINVAL, "bare samples need frames of whole bytes; change `lines`");
+    if (!receiver->is_bare && has_tags(data, bytes))
+        return error_set(error, -EINVAL,
+                         "the peer sends tags among its samples; turn off Pass Tags");
+    if (receiver->peer.connections > 1)
+        return error_set(error, -EIO,
+                         "a second peer came, whose samples would mix with the first's");
     receiver->is_bare = true;
     while (result == 0 && bytes && !has_enough(receiver)) {
         if (!receiver->filled && (result = await_slot(receiver, error)) != 0)
@@ -214,6 +233,12 @@ static int take_departure(struct receiver *receiver, struct error *error)
             say("%s: the peer has gone; waiting for it", receiver->peer.url);
         return 0;
     }
+    /* ZeroMQ stops reading an ipc socket that is hung up while its own queue is full. */
+    if (receiver->peer.unread_bytes)
+        return error_set(error, -EIO,
+                         "%s: the peer has gone, and ZeroMQ dropped its last %" PRIu64
+                         " bytes; use tcp://127.0.0.1:PORT, which keeps them",
+                         receiver->peer.url, receiver->peer.unread_bytes);
     say("%s: the peer has gone, which ends its samples", receiver->peer.url);
     receiver->is_bare = false;
     return receiver->peer.follow ? end_session(receiver, 0, error) : DONE;
@@ -225,7 +250,7 @@ static int run(struct receiver *receiver, struct error *error)
     int result = 0;
 
     while (result == 0 && !has_enough(receiver)) {
-        bool has_gone = receiver->departures != peer->departures;
+        bool has_gone = receiver->departures != peer->departures && peer_has_settled(peer);
 
         /* What a peer sent is used up before its going is acted on. */
         result = peer_wait(peer, ZMQ_POLLIN, has_gone ? 0 : STOP_POLL_MS, error);
@@ -283,6 +308,6 @@ int socket_feed(char **words, struct error *error)
         result = run(&receiver, error);
     for (size_t i = 0; i < COUNT_OF(receiver.parts); i++)
         zmq_msg_close(&receiver.parts[i]);
-    peer_close(peer, 0);
+    peer_close(peer);
     return result;
 }

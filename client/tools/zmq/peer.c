@@ -8,24 +8,27 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/sockios.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #define TCP "tcp://"
+#define IPC "ipc://"
 #define MONITOR_ADDRESS "inproc://monitor"
 #define GATEKEEPER_ADDRESS "inproc://zeromq.zap.01"
 #define QUEUE_BYTES (64 * MIB)
 #define MOST_QUEUED 1000
-#define KEEPALIVE_S 2 /* ZeroMQ's own heartbeats would take a peer that holds back for a dead one  \
-                       */
+/* TCP's: ZeroMQ's own heartbeats would take a peer that holds back for a dead one. */
+#define KEEPALIVE_S 2
 #define KEEPALIVE_PROBES 3
 #define ZAP_PARTS 7
 #define KEY_BYTES 32
-
-#define HANDSHAKE_FAILURES                                                                         \
-    (ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |                  \
-     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+#define SETTLE_NS (100 * NS_PER_MS)
 
 /* Names are not looked up: only what cannot lead off this machine counts. */
 static bool is_local(const char *url)
@@ -117,7 +120,14 @@ static int attach(struct peer *peer, struct error *error)
     static const char localhost[] = TCP "localhost:";
     char address[PATH_MAX];
     size_t length = sizeof address;
+    const char *file =
+        peer->bind && strncmp(peer->url, IPC, strlen(IPC)) == 0 ? peer->url + strlen(IPC) : NULL;
+    struct stat status;
 
+    /* ZeroMQ would delete it. */
+    if (file && lstat(file, &status) == 0 && !S_ISSOCK(status.st_mode))
+        return error_set(error, -EEXIST, "%s exists and is not a socket; choose another path",
+                         file);
     /* ZeroMQ binds to no name, and this one must not depend on a resolver. */
     if (strncmp(peer->url, localhost, strlen(localhost)) == 0)
         snprintf(address, sizeof address, TCP "127.0.0.1:%s", peer->url + strlen(localhost));
@@ -126,6 +136,7 @@ static int attach(struct peer *peer, struct error *error)
     if ((peer->bind ? zmq_bind : zmq_connect)(peer->socket, address) < 0)
         return error_set(error, errno == EINVAL ? -EINVAL : -EIO, "cannot %s %s: %s",
                          peer->bind ? "listen at" : "connect to", peer->url, zmq_strerror(errno));
+    peer->socket_file = file;
     if (peer->bind && zmq_getsockopt(peer->socket, ZMQ_LAST_ENDPOINT, address, &length) == 0)
         say("listening at %s", address);
     return 0;
@@ -133,7 +144,8 @@ static int attach(struct peer *peer, struct error *error)
 
 int peer_open(struct peer *peer, int type, uint64_t frame_bytes, struct error *error)
 {
-    const int events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | HANDSHAKE_FAILURES;
+    const int events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED |
+                       ZMQ_EVENT_DISCONNECTED;
 
     peer->context = zmq_ctx_new();
     peer->socket = zmq_socket(peer->context, type);
@@ -177,32 +189,78 @@ static void answer_gate(const struct peer *peer)
     zmq_send(peer->gatekeeper, "", 0, 0);
 }
 
-/* A failed handshake is followed by a disconnection, which is then no peer's departure. */
+/*
+ * No event says whose handshake succeeded, and not every failure has one. So a peer has gone only
+ * when fewer links are left than there were peers, and a stranger's going is never taken for that.
+ */
+static void lose_link(struct peer *peer, int fd)
+{
+    int unread = 0;
+
+    for (struct link *link = peer->fds; link < peer->fds + peer->fd_count; link++)
+        if (link->fd == fd) {
+            ioctl(link->copy, SIOCINQ, &unread);
+            close(link->copy);
+            *link = peer->fds[--peer->fd_count];
+        }
+    if (--peer->links < peer->connections) {
+        peer->unread_bytes += (uint64_t)unread;
+        peer->departures++;
+        peer->connections--;
+        peer->alone_since_ns = clock_now_ns();
+    } else if (!peer->told_of_refusal) {
+        say("%s: a handshake failed; check both sides' keys, and that both or neither have "
+            "--pubsub",
+            peer->url);
+        peer->told_of_refusal = true;
+    }
+}
+
 static bool hear_monitor(struct peer *peer)
 {
-    uint16_t event = 0;
+    struct {
+        uint16_t kind;
+        int32_t fd;
+    } __attribute__((packed)) event = {0};
     char address[1];
 
     if (zmq_recv(peer->monitor, &event, sizeof event, ZMQ_DONTWAIT) < 0)
         return false;
     zmq_recv(peer->monitor, address, sizeof address, 0);
-    if (event & HANDSHAKE_FAILURES) {
-        peer->strangers++;
-        if (!peer->told_of_refusal)
-            say("%s: a handshake failed; check both sides' keys, and that both or neither have "
-                "--pubsub",
-                peer->url);
-        peer->told_of_refusal = true;
-    } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+    if (event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
         peer->connections++;
-    } else if (peer->strangers) {
-        peer->strangers--;
-    } else if (peer->connections) {
-        peer->departures++;
-        peer->connections--;
-        peer->alone_since_ns = clock_now_ns();
+    } else if (event.kind == ZMQ_EVENT_DISCONNECTED) {
+        lose_link(peer, event.fd);
+    } else {
+        peer->links++;
+        if (peer->fd_count < MAX_LINKS)
+            peer->fds[peer->fd_count++] =
+                (struct link){event.fd, fcntl(event.fd, F_DUPFD_CLOEXEC, 0)};
     }
     return true;
+}
+
+void peer_listen(struct peer *peer, int timeout_ms)
+{
+    zmq_poll(&(zmq_pollitem_t){peer->monitor, .events = ZMQ_POLLIN}, 1, timeout_ms);
+    while (hear_monitor(peer))
+        continue;
+}
+
+bool peer_has_settled(const struct peer *peer)
+{
+    return clock_now_ns() - peer->alone_since_ns >= SETTLE_NS;
+}
+
+bool peer_has_backlog(const struct peer *peer)
+{
+    for (size_t i = 0; i < peer->fd_count; i++) {
+        int bytes = 0;
+
+        if (ioctl(peer->fds[i].copy, SIOCOUTQ, &bytes) == 0 && bytes > 0)
+            return true;
+    }
+    return false;
 }
 
 int peer_wait(struct peer *peer, short events, int timeout_ms, struct error *error)
@@ -219,7 +277,7 @@ int peer_wait(struct peer *peer, short events, int timeout_ms, struct error *err
         answer_gate(peer);
     if (items[0].revents)
         return 1;
-    if (peer->connections || items[1].revents || peer->patience_s == 0 ||
+    if (peer->connections || peer->patience_s == 0 ||
         (double)(clock_now_ns() - peer->alone_since_ns) < peer->patience_s * NS_PER_S)
         return 0;
     return error_set(error, -EIO, "%s: no peer %s in %g s%s", peer->url,
@@ -230,22 +288,23 @@ int peer_wait(struct peer *peer, short events, int timeout_ms, struct error *err
                            "the same pattern and keys");
 }
 
-bool peer_close(struct peer *peer, int linger_ms)
+void peer_close(struct peer *peer)
 {
     void *sockets[] = {peer->gatekeeper, peer->monitor, peer->socket};
-    uint64_t began_ns = clock_now_ns();
+    const int no_linger = 0;
 
     if (peer->socket)
         zmq_socket_monitor(peer->socket, NULL, 0);
     for (size_t i = 0; i < COUNT_OF(sockets); i++) {
-        int linger = sockets[i] == peer->socket ? linger_ms : 0;
-
         if (!sockets[i])
             continue;
-        zmq_setsockopt(sockets[i], ZMQ_LINGER, &linger, sizeof linger);
+        zmq_setsockopt(sockets[i], ZMQ_LINGER, &no_linger, sizeof no_linger);
         zmq_close(sockets[i]);
     }
-    bool ended = !peer->context || zmq_ctx_term(peer->context) == 0;
-
-    return ended && (!linger_ms || clock_now_ns() - began_ns < (uint64_t)linger_ms * NS_PER_MS);
+    if (peer->context)
+        zmq_ctx_term(peer->context);
+    for (size_t i = 0; i < peer->fd_count; i++)
+        close(peer->fds[i].copy);
+    if (peer->socket_file)
+        unlink(peer->socket_file);
 }

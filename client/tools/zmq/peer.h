@@ -5,6 +5,7 @@
 
 #define KEY_TEXT_BYTES 41 /* Z85, with its NUL */
 #define MAX_PEER_KEYS 64
+#define MAX_LINKS 256 /* whose descriptors are remembered */
 
 /* Fill in the first group, and zero the rest. */
 struct peer {
@@ -23,9 +24,16 @@ struct peer {
     void *gatekeeper; /* answers ZeroMQ's question whether a key may come in */
     char keys[MAX_PEER_KEYS][KEY_TEXT_BYTES];
     size_t key_count;
-    int connections;
-    int strangers; /* whose handshake failed, and who have yet to go */
+    int links;       /* open connections, strangers' too */
+    int connections; /* of those, the ones whose handshake succeeded */
+    struct link {
+        int fd;   /* ZeroMQ's */
+        int copy; /* which still shows the kernel's queues once that is closed */
+    } fds[MAX_LINKS];
+    size_t fd_count;
+    const char *socket_file; /* to remove at the end */
     uint64_t departures;
+    uint64_t unread_bytes; /* that departed peers had sent, and ZeroMQ never took */
     uint64_t alone_since_ns;
     bool told_of_refusal;
 };
@@ -63,8 +71,16 @@ static inline bool peer_has_left(const struct peer *peer)
     return peer->departures && !peer->connections;
 }
 
-/* Gives what is still queued up to `linger_ms` to leave. False if that was not enough. */
-bool peer_close(struct peer *peer, int linger_ms);
+/* ZeroMQ tells of a departure before it has handed over, or let go of, the last messages. */
+bool peer_has_settled(const struct peer *peer);
+
+/* As peer_wait, but leaves the socket alone, which so keeps what a departed peer never got. */
+void peer_listen(struct peer *peer, int timeout_ms);
+
+/* Whether the kernel has bytes that a peer is yet to take. */
+bool peer_has_backlog(const struct peer *peer);
+
+void peer_close(struct peer *peer);
 
 int socket_feed(char **words, struct error *error);
 int socket_record(char **words, struct error *error);

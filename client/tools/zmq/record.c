@@ -11,11 +11,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sigpipe.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
 
 #define DONE 1
-#define LINGER_MS 30000
+#define DRAIN_POLL_MS 10
+#define AFTER_STOP_NS (5 * NS_PER_S) /* for what is queued, once told to stop */
 
 struct sender {
     struct peer peer;
@@ -30,7 +33,9 @@ struct sender {
     bool is_open;         /* the peer has had frames, and no end */
     uint64_t sent;
     uint64_t lost;
-    uint64_t departures; /* that were told */
+    uint64_t departures;       /* that were told */
+    atomic_uint queued_frames; /* that ZeroMQ has yet to hand to the kernel */
+    atomic_uint queued_ends;
     bool has_subscriber;
     bool cut_off; /* a PULL peer went in mid-stream */
     bool aborted;
@@ -88,6 +93,27 @@ static int send_message(struct sender *sender, zmq_msg_t *samples, bool waits, s
     }
 }
 
+static void on_unqueued(void *data, void *count)
+{
+    free(data);
+    atomic_fetch_sub((atomic_uint *)count, 1);
+}
+
+/* A copy of `data`, which is in `*count` until ZeroMQ lets go of it. */
+static int make_message(zmq_msg_t *message, const void *data, size_t bytes, atomic_uint *count,
+                        struct error *error)
+{
+    void *copy = malloc(bytes + 1);
+
+    if (!copy || zmq_msg_init_data(message, copy, bytes, on_unqueued, count) < 0) {
+        free(copy);
+        return error_set(error, -ENOMEM, "out of memory");
+    }
+    memcpy(copy, data, bytes);
+    atomic_fetch_add(count, 1);
+    return 0;
+}
+
 static void describe(struct header *header, const struct sigpipe_frame *frame)
 {
     header->kind = HEADER_FRAME;
@@ -106,9 +132,8 @@ static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, 
 {
     zmq_msg_t samples;
 
-    if (zmq_msg_init_size(&samples, frame->bytes) < 0)
-        return error_set(error, -ENOMEM, "out of memory");
-    memcpy(zmq_msg_data(&samples), frame->data, frame->bytes);
+    if (make_message(&samples, frame->data, frame->bytes, &sender->queued_frames, error) < 0)
+        return -ENOMEM;
     describe(&sender->header, frame);
     int result = sigpipe_consumer_release(sender->consumer, frame) < 0
                      ? error_set(error, -EIO, "%s", sigpipe_consumer_error(sender->consumer))
@@ -132,7 +157,8 @@ static int send_end(struct sender *sender, enum header_kind kind, struct error *
 
     sender->header.kind = kind;
     sender->header.lines = 0;
-    zmq_msg_init(&nothing);
+    if (make_message(&nothing, "", 0, &sender->queued_ends, error) < 0)
+        return -ENOMEM;
     /* A peer that took all it wanted may have left, and is owed nothing. */
     watch_peer(sender, 0, 0, error);
     sender->is_open = false;
@@ -179,6 +205,34 @@ static int attach(struct sender *sender, struct error *error)
     return 0;
 }
 
+/*
+ * Waits for as long as a slow peer needs; false if frames stayed behind. ZeroMQ's own lingering
+ * does not tell that, and ends while the kernel still has bytes, which an ipc peer then loses.
+ */
+static bool drain(struct sender *sender)
+{
+    struct peer *peer = &sender->peer;
+    uint64_t unstopped_ns = clock_now_ns();
+
+    /* Twice in a row, since a small message passes through a buffer between those two. */
+    for (int quiet = 0; quiet < 2; peer_listen(peer, DRAIN_POLL_MS)) {
+        bool is_busy = sender->queued_frames || sender->queued_ends || peer_has_backlog(peer);
+
+        quiet = is_busy ? 0 : quiet + 1;
+        if (!stop_requested())
+            unstopped_ns = clock_now_ns();
+        if (clock_now_ns() - unstopped_ns > AFTER_STOP_NS)
+            return false;
+        if (!peer_has_settled(peer))
+            continue;
+        if (peer_has_left(peer))
+            return !sender->queued_frames;
+        if (sender->departures != peer->departures) /* others are left: drop the one's queue */
+            peer_wait(peer, 0, 0, &(struct error){""});
+    }
+    return true;
+}
+
 static int judge(const struct sender *sender, bool all_left, struct error *error)
 {
     if (!all_left)
@@ -186,8 +240,10 @@ static int judge(const struct sender *sender, bool all_left, struct error *error
                          sender->peer.url);
     if (sender->latest)
         return 0;
-    if (sender->lost || sender->cut_off)
+    if (sender->lost)
         return error_set(error, -EIO, "%s: there is a gap: frames were lost", sender->stream);
+    if (sender->cut_off)
+        return error_set(error, -EIO, "%s: a peer left before the end", sender->peer.url);
     return sender->aborted ? error_set(error, -EIO, "%s: its producer aborted", sender->stream) : 0;
 }
 
@@ -212,8 +268,9 @@ static int run(struct sender *sender, struct error *error)
     sigpipe_consumer_close(sender->consumer);
     if (sender->is_open)
         send_end(sender, result < 0 ? HEADER_ABORTED : HEADER_FINISHED, &(struct error){""});
-    bool all_left = peer_close(&sender->peer, peer_has_left(&sender->peer) ? 0 : LINGER_MS);
+    bool all_left = !sender->consumer || drain(sender);
 
+    peer_close(&sender->peer);
     return result < 0 ? result : judge(sender, all_left, error);
 }
 
