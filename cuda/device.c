@@ -6,14 +6,21 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-/* Two keep both directions of the link busy; the others cover kernels, and sleeping while they run.
+/* Two keep both directions of the link busy, and two cover kernels and naps. More lower the rate.
  */
-#define DEFAULT_WORKERS 6
+#define DEFAULT_WORKERS 4
 /* A smaller part is done sooner than a second worker wakes up to share it. */
 #define PART_BYTES (8 * MIB)
 /* Past this a wake-up adds little to the wait. It is 6% of a core at 100 frames a second. */
 #define ADAPTIVE_SPIN_NS (600 * NS_PER_US)
+/*
+ * Under load, short naps between looks keep the link several percent fuller than sleeping on an
+ * event does. A job that outlasts the naps is too long for that to matter.
+ */
+#define NAP_US 20
+#define NAPS_NS (3 * NS_PER_MS)
 
 #ifdef __SANITIZE_ADDRESS__
 /* The driver maps memory where AddressSanitizer keeps a gap. */
@@ -187,6 +194,10 @@ int device_wait(const struct backend *backend, const struct worker *worker, bool
     while (code == cudaErrorNotReady && spins &&
            (mode == WAIT_SPIN || clock_now_ns() - start < ADAPTIVE_SPIN_NS))
         code = cudaStreamQuery(worker->stream);
+    while (code == cudaErrorNotReady && !is_urgent && clock_now_ns() - start < NAPS_NS) {
+        usleep(NAP_US);
+        code = cudaStreamQuery(worker->stream);
+    }
     if (code == cudaErrorNotReady) {
         code = cudaEventRecord(worker->done, worker->stream);
         if (code == cudaSuccess)

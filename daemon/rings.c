@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#define STREAM_BUDGET (64 * MIB) /* 16 reference frames: half keep a GPU's link full */
+#define STREAM_BUDGET (128 * MIB) /* 32 reference frames: half keep a GPU's link full */
 #define MIN_DEFAULT_SLOTS 4
 #define MAX_DEFAULT_SLOTS 4096
 #define PAGE_ALIGNED_FROM (64 * KIB) /* large frames get what DMA and direct I/O ask for */

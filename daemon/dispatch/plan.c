@@ -2,8 +2,8 @@
 #include "daemon/dispatch/rules.h"
 
 /* A job takes no further frame past either. Both are well past what hides a launch's cost. */
-#define JOB_INPUT_BYTES (2 * MIB)
-#define JOB_SAMPLES (UINT64_C(1) << 20)
+#define JOB_INPUT_BYTES (4 * MIB)
+#define JOB_SAMPLES (UINT64_C(1) << 21)
 
 void pipeline_enqueue(struct pipeline *pipeline, const struct descriptor *descriptor)
 {

@@ -12,7 +12,7 @@ import pytest
 from harness.sandbox import TIMEOUT, read_log, wait_until
 
 BRIEF = ("--seconds", "0.05")
-SLOTS = 24  # 16, and 8 for latest consumers
+SLOTS = 40  # 32, and 8 for latest consumers
 SMALL_FRAME_BYTES = 1024 * 4
 
 

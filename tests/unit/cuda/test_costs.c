@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define ONE_LINE "format=u16 samples=256 lines=1 bins=0:128"
 /* Padding makes a frame large at no cost in arithmetic. */
@@ -18,20 +20,31 @@ static const struct cost {
     enum wait_mode wait;
     bool alone;
     bool integrated;
+    bool naps;
     uint64_t copies;
-    uint64_t sleeps;
+    uint64_t sleeps; /* on an event */
 } costs[] = {
     /* One copy each way, however many frames lie evenly. */
     {ONE_LINE, 512, PLACEMENT_ADJACENT, TRANSFER_COPY, WAIT_SPIN, .copies = 2},
     {ONE_LINE, 512, PLACEMENT_PITCHED, TRANSFER_COPY, WAIT_BLOCK, .copies = 2, .sleeps = 1},
     /* Scattered small frames are mapped, and only the two lists of them are copied. */
     {ONE_LINE, 512, PLACEMENT_SCATTERED, TRANSFER_AUTO, WAIT_SPIN, .copies = 2},
-    /* Under load a large input is copied, and the worker sleeps. Its small output is mapped. */
-    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_ADAPTIVE, .copies = 1, .sleeps = 1},
+    /* Under load a large input is copied, and the worker naps. Its small output is mapped. */
+    {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_ADAPTIVE, .naps = true, .copies = 1},
     {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_SPIN, .alone = true},
     {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_AUTO, WAIT_SPIN, .integrated = true},
     {LARGE, 1, PLACEMENT_ADJACENT, TRANSFER_MAPPED, WAIT_SPIN, .copies = 0},
 };
+
+static atomic_bool has_napped;
+
+/* Takes the C library's place. */
+int usleep(useconds_t microseconds)
+{
+    (void)microseconds;
+    has_napped = true;
+    return 0;
+}
 
 START_TEST(a_fused_job_takes_one_launch_and_the_fewest_copies)
 {
@@ -51,11 +64,13 @@ START_TEST(a_fused_job_takes_one_launch_and_the_fewest_copies)
     struct backend_plan *plan = rig_plan(&rig, backend);
     struct double_counts before = double_counts;
 
+    has_napped = false;
     rig_run(&rig, plan);
     rig_check(&rig);
     ck_assert_uint_eq(double_counts.kernels, 1);
     ck_assert_uint_eq(double_counts.copies - before.copies, cost->copies);
     ck_assert_uint_eq(double_counts.sleeps, cost->sleeps);
+    ck_assert(has_napped == cost->naps);
     ck_assert_uint_eq(double_counts.creations, before.creations);
     ck_assert_uint_eq(double_counts.cufft_plans, 0);
     backend_plan_free(plan);
