@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 LINES = 1000
 SAMPLES = 2048
 BINS = 1024
-SLOTS = 16  # in rotation, as many as sigpiped gives this frame
+SLOTS = 16  # in rotation, and as many in flight as sigpiped allows of this frame
 TOLERANCE = 1e-5  # of a frame's largest magnitude
 
 Array = NDArray[Any]
@@ -83,5 +83,5 @@ def measure(
 
 
 def report(name: str, figures: dict[str, float]) -> None:
-    rounded = {key: round(value, 1) for key, value in figures.items()}
+    rounded = {key: round(value, 2) for key, value in figures.items()}
     print(json.dumps({"name": name, **rounded}), flush=True)

@@ -41,17 +41,18 @@ def check(frames: peer.Array, path: Path) -> None:
     peer.check(frames, np.fromfile(saved, np.float32).reshape(frames.shape)[..., : peer.BINS])
 
 
-def rate(path: Path, seconds: float) -> float:
+def measure(path: Path, seconds: float) -> dict[str, float]:
     graph, sink = gr.top_block(), blocks.null_sink(gr.sizeof_float * peer.SAMPLES)
     connect(graph, open_source(path, repeat=True), sink)
     graph.start()
     time.sleep(seconds * WARM_UP_SHARE)
-    before, began = sink.nitems_read(0), time.perf_counter()
+    before, began, used = sink.nitems_read(0), time.perf_counter(), time.process_time()
     time.sleep(seconds)
     lines, elapsed = sink.nitems_read(0) - before, time.perf_counter() - began
+    cores = (time.process_time() - used) / elapsed
     graph.stop()
     graph.wait()
-    return float(lines / peer.LINES / elapsed)
+    return {"frames_per_s": lines / peer.LINES / elapsed, "cores": cores}
 
 
 def main() -> None:
@@ -62,7 +63,7 @@ def main() -> None:
         path = Path(folder, "frames")  # read from the page cache
         frames.tofile(path)
         check(frames, path)
-        peer.report(f"GNU Radio {gr.version()}", {"frames_per_s": rate(path, seconds)})
+        peer.report(f"GNU Radio {gr.version()}", measure(path, seconds))
 
 
 if __name__ == "__main__":
