@@ -129,6 +129,14 @@ def test_the_read_out_gives_a_peak_s_place_level_and_widths(start_daemon, start_
     assert peak["half_magnitude_width"] / 8 == pytest.approx(2, abs=0.01)
 
 
+def test_a_peak_beside_a_null_is_measured_from_its_own_height(start_daemon, start_view):
+    daemon = start_daemon(CONFIG)
+    frame = np.tile(tone(100) + tone(101, 0.6), (LINES, 1)).astype("f4")
+    peak = shown(start_view(daemon), daemon.producer("camera", "f32", SAMPLES), frame)["peak"]
+    # Straight lines through 0, 1, 0.6 and 0 cross one half at 99.5 and at 101 + 1/6.
+    assert peak["half_magnitude_width"] == pytest.approx(5 / 3, abs=1e-3)
+
+
 @pytest.mark.sanitize
 def test_raw_lines_keep_both_extremes_and_count_clipping(start_daemon, start_view):
     shape = {"samples": 60, "channels": 2}

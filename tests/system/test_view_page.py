@@ -166,6 +166,32 @@ def test_the_page_follows_a_new_shape_and_a_restart_and_keeps_names_as_text(daem
     page.wait("document.getElementById('notice').hidden")
 
 
+def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, page):
+    def plotted_db():
+        """The top of what is drawn in colour at the tone, by the plot's own axis."""
+        return page.evaluate("""{
+            const {context, area, y} = display.plot;
+            const x = Math.round(area.left + area.width * 9 / 24);
+            const {data} = context.getImageData(x - 2, area.top, 5, area.height);
+            const row = Math.floor(data.findIndex((part, i) => i % 4 < 3 && part > 140) / 20);
+            y.from + (row / area.height) * (y.to - y.from);
+        }""")
+
+    page.click("hold")
+    with daemon.producer("adc", "s16", SAMPLES) as producer:
+        for amplitude, level in ((10000, "80.0 dB"), (100, "40.0 dB")):
+            wait_until(lambda: daemon.stream("spectra")["consumers"], "the page to attach")
+            producer.send(np.tile(amplitude * TONE, (LINES, 1)).round().astype("<i2"))
+            page.wait_for_text("peak", level)
+    page.type("black", "20")
+    page.type("white", "100")
+    page.wait("String(display.picture.levels) === '20,100'")
+    assert page.evaluate("display.picture.shades.reduce((a, b) => Math.max(a, b))") == 64
+    assert plotted_db() == pytest.approx(80, abs=4)
+    page.click("hold")
+    wait_until(lambda: plotted_db() == pytest.approx(40, abs=4), "the hold to go")
+
+
 def test_without_the_token_there_is_no_page(chromium, view):
     chromium.call("Page.navigate", url=f"http://{view.address.netloc}/")
     chromium.wait("document.body?.textContent.includes('the token is missing')")

@@ -58,7 +58,7 @@ static int serve(const struct args *args, const char *address, struct error *err
         error_format(error, "%s is in use; name another port with --listen, or 0 for any", address);
     if (result == 0)
         result = guard_init(&viewer.guard, address, &listening, error);
-    if (result < 0)
+    if (result != 0)
         return result;
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
     json_object_seed(0); /* before there are threads to race for it */

@@ -84,10 +84,9 @@ bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak
     double offset = (left - right) / (2 * (left + right));
 
     peak->index = (double)top;
-    if (left <= 0 && right <= 0 && isfinite(offset)) {
+    if (left <= 0 && right <= 0 && isfinite(offset))
         peak->index += offset;
-        height *= exp((right - left) * offset / 4);
-    }
+    /* From the bin's own height: beside a null, the parabola's is far too great. */
     peak->half_power_width = width(glimpse, within, top, height * M_SQRT1_2);
     peak->half_magnitude_width = width(glimpse, within, top, height / 2);
     return true;

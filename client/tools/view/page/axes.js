@@ -22,10 +22,15 @@ export function withUnit(value, unit) {
   return `${fixed(value / scale, value / scale / 100 || 1)} ${prefix}${unit}`;
 }
 
+export function brief(value, digits) {
+  const rounded = Number(value.toPrecision(digits));
+  return rounded && (Math.abs(rounded) < 1e-2 || Math.abs(rounded) >= 1e6) ? rounded.toExponential() : String(rounded);
+}
+
 export function levelText(value, quantity) {
   if (value === null) return "not a number";
   if (quantity.startsWith("dB")) return `${fixed(value, 0.1)} ${quantity}`;
-  return String(Number(value.toPrecision(5))).replace("-", "−");
+  return brief(value, 5).replaceAll("-", "−");
 }
 
 // Multiples of 1, 2 or 5 times a power of ten; about `count` of them, or fewer.

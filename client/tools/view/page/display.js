@@ -1,4 +1,5 @@
 // The chosen stream's image and plot, and the controls that say how they are shown.
+import { brief } from "./axes.js";
 import { $, offer } from "./dom.js";
 import { Focus } from "./focus.js";
 import { History } from "./history.js";
@@ -18,7 +19,7 @@ export class Display {
   #waterfall = null; // null: as suits the stream
   #history = new History();
   #levels = new Levels();
-  #range = new Levels(); // of the plot
+  #range = new Levels({ encloses: true }); // of the plot
   #refresh = () => this.watch.refresh();
 
   watch = new Watch(INTERVAL_MS, () => this.#query(), (picture, isNew) => this.#show(picture, isNew));
@@ -127,7 +128,7 @@ export class Display {
     $("channel").max = picture.channels - 1;
     if (!$("auto").checked) return;
     const digits = (level) => 3 + Math.max(Math.ceil(Math.log10(Math.abs(level) / (picture.levels[1] - picture.levels[0]))), 0);
-    ["black", "white"].forEach((id, end) => offer($(id), Number(picture.levels[end].toPrecision(digits(picture.levels[end])))));
+    ["black", "white"].forEach((id, end) => offer($(id), brief(picture.levels[end], digits(picture.levels[end]))));
   }
 
   #held() {

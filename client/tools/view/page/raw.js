@@ -12,7 +12,7 @@ const INTERVAL_MS = 200;
 export class Raw {
   channel = 0;
   #picture = null;
-  #range = new Levels();
+  #range = new Levels({ encloses: true });
   #refresh = () => this.watch.refresh();
 
   watch = new Watch(
