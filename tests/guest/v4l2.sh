@@ -195,9 +195,9 @@ vanishing() {
 contiguous() {
     load_vivid allocators=1
     capture sixteen 3 $STILL test_pattern=2
-    contains "$(<said)" "cannot write into slots"
+    contains "$(<said)" "writes only its own buffers"
     same_as_read sixteen 2
-    shown "a driver that needs contiguous memory is copied from"
+    shown "a driver that writes only its own buffers is copied from"
 }
 
 install_packages

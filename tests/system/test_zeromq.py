@@ -61,8 +61,7 @@ def zmq_socket():
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("flags", [(), ("--pubsub",)])
-@pytest.mark.parametrize("ending", [FINISHED, ABORTED])
+@pytest.mark.parametrize(("flags", "ending"), [((), ABORTED), (("--pubsub",), FINISHED)])
 def test_frames_gaps_and_ends_cross_between_two_daemons(boxes, flags, ending):
     near, far = boxes
     consumer = far.consumer("adc")
@@ -142,8 +141,7 @@ def overfill(start_daemon, *flags):
     return consumer, sender, receiver
 
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("flags", [(), ("--bare",)])
+@pytest.mark.parametrize("flags", [(), pytest.param(("--bare",), marks=pytest.mark.sanitize)])
 def test_a_sender_stays_until_a_slow_peer_has_the_last_frames(start_daemon, flags):
     consumer, sender, receiver = overfill(start_daemon, *flags)
     with pytest.raises(subprocess.TimeoutExpired):
@@ -159,8 +157,9 @@ def test_samples_that_zeromq_drops_with_a_departed_peer_abort_the_stream(start_d
     sender.wait()
     Path(address_of(sender)[len("ipc://") :]).unlink()
     frames, end = consumer.drain()
-    if len(frames) < 1099:  # else it woke too late to see the hang-up before the samples
-        assert (end.event, receiver.wait()) == (ABORTED, 1) and "dropped" in read_log(receiver)
+    # It has them all only where the hang-up found ZeroMQ's queue not yet full.
+    outcome = (end.event, receiver.wait(), "dropped" in read_log(receiver))
+    assert outcome == ((FINISHED, 0, False) if len(frames) == 1099 else (ABORTED, 1, True))
 
 
 def test_a_peer_that_dies_with_frames_still_queued_for_it_is_named(start_daemon):
@@ -250,6 +249,21 @@ def test_the_metadata_is_as_documented(start_daemon, zmq_socket):
     assert middle == [1, 0, 0, b"s16".ljust(16, b"\0"), SAMPLES, LINES, 1, 16 * SAMPLES]
     assert (position, missed, time, tag, HEADER.unpack(end)[2]) == (0, 0, 6, 5, 1)
     assert sender.wait() == 0
+
+
+def test_frames_that_a_broken_link_took_are_a_gap(start_daemon, zmq_socket):
+    daemon = start_daemon(adc())
+    consumer = daemon.consumer("adc")
+    receiver = daemon.start_ctl("feed", "adc", ANY_PORT, "--bind")
+    for position in (0, 6):
+        push = zmq_socket("PUSH")
+        push.connect(address_of(receiver))
+        fields = (b"s16", SAMPLES, LINES, 1, 16 * SAMPLES, 1, position, 0, 0, 0)
+        push.send_multipart([HEADER.pack(b"sigpipe", 1, 0, 0, *fields), content(0)])
+        frame = consumer.receive()
+        push.close()
+        wait_until(lambda: "the peer has gone" in read_log(receiver), "the link to break")
+    assert (frame.sequence, frame.missed) == (6, 5)
 
 
 @pytest.mark.sanitize

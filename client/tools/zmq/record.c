@@ -95,8 +95,8 @@ static int send_message(struct sender *sender, zmq_msg_t *samples, bool waits, s
 
 static void on_unqueued(void *data, void *count)
 {
-    free(data);
     atomic_fetch_sub((atomic_uint *)count, 1);
+    free(data);
 }
 
 /* A copy of `data`, which is in `*count` until ZeroMQ lets go of it. */
