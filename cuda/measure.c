@@ -65,9 +65,9 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
         return measure_link(backend, LINK_BULK, recipe, seconds, error);
     if (!strcmp(name, "copy-one"))
         return measure_link(backend, LINK_ONE, recipe, seconds, error);
-    if (!strcmp(name, "copy-device"))
-        return measure_resident(backend, false, recipe, seconds, error);
-    if (!strcmp(name, "resident"))
-        return measure_resident(backend, true, recipe, seconds, error);
+    if (!strcmp(name, "copy-device") || !strcmp(name, "copy-device-bulk"))
+        return measure_resident(backend, false, strstr(name, "bulk"), recipe, seconds, error);
+    if (!strcmp(name, "resident") || !strcmp(name, "resident-bulk"))
+        return measure_resident(backend, true, strstr(name, "bulk"), recipe, seconds, error);
     return error_set(error, -ENOTSUP, "the CUDA engine has no test `%s`", name);
 }

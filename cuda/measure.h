@@ -12,9 +12,9 @@ enum link_test {
 int measure_link(struct backend *backend, enum link_test test, const struct recipe *recipe,
                  double *seconds, struct error *error);
 
-/* The recipe's kernels, or else a copy of as many bytes. */
-int measure_resident(struct backend *backend, bool kernels, const struct recipe *recipe,
-                     double *seconds, struct error *error);
+/* The recipe's kernels, or else a copy of as many bytes: a frame a launch, or all in one. */
+int measure_resident(struct backend *backend, bool kernels, bool in_bulk,
+                     const struct recipe *recipe, double *seconds, struct error *error);
 
 /* Bytes that vary like data, and are finite numbers in every format. */
 void measure_fill(void *data, uint64_t bytes);

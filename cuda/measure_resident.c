@@ -7,40 +7,49 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A job, or a copy, is this many times the GPU's cache: none of it is still there when it recurs,
- * and the cost of starting it vanishes beside that of its bytes. */
-#define JOB_CACHES 8
-#define JOB_LEAST_BYTES (16 * MIB)
+/* All frames together are this many times the GPU's cache, so none is still there when it recurs.
+ */
+#define ROTATION_CACHES 8
+#define ROTATION_LEAST_BYTES (16 * MIB)
 
 struct resident {
     struct backend *backend;
     struct backend_plan *plan; /* NULL for the bare copy */
-    uint64_t frames;
-    uint64_t moved; /* bytes read and bytes written */
+    uint64_t frames;           /* of one job */
+    uint64_t jobs;
+    uint64_t moved; /* by one job: bytes read and bytes written */
     struct backend_memory memory;
     struct piece *inputs;
-    struct piece output;
+    struct piece *outputs; /* one for each job */
     struct part part;
 };
+
+static int queue_job(const struct resident *test, uint64_t job, struct error *error)
+{
+    const struct route in_place = {.maps_input = true, .maps_output = true, .caches_input = true};
+    uint64_t half = test->moved / 2;
+    uint64_t stride = round_up(half, PIECE_ALIGNMENT);
+    char *source = test->memory.device + 2 * job * stride;
+    struct part part = test->part;
+
+    part.inputs = test->inputs + job * test->frames;
+    part.outputs = test->outputs + job;
+    if (test->plan)
+        return task_queue(test->plan, 0, &part, in_place, error);
+    return check_cuda(cudaMemcpyAsync(source + stride, source, half, cudaMemcpyDeviceToDevice,
+                                      test->backend->workers[0].stream),
+                      "copy within the GPU", error);
+}
 
 static int run_jobs(void *context, uint64_t steps, struct error *error)
 {
     const struct resident *test = context;
-    const struct worker *worker = &test->backend->workers[0];
-    const struct route in_place = {.maps_input = true, .maps_output = true, .caches_input = true};
-    uint64_t half = test->moved / 2;
-    char *device = test->memory.device;
     int result = 0;
 
-    for (uint64_t step = 0; result == 0 && step < steps; step++) {
-        if (test->plan)
-            result = task_queue(test->plan, 0, &test->part, in_place, error);
-        else
-            result = check_cuda(cudaMemcpyAsync(device + round_up(half, PIECE_ALIGNMENT), device,
-                                                half, cudaMemcpyDeviceToDevice, worker->stream),
-                                "copy within the GPU", error);
-    }
-    return result < 0 ? result : device_wait(test->backend, worker, true, error);
+    for (uint64_t step = 0; result == 0 && step < steps * test->jobs; step++)
+        result = queue_job(test, step % test->jobs, error);
+    return result < 0 ? result
+                      : device_wait(test->backend, &test->backend->workers[0], true, error);
 }
 
 static int upload_frames(const struct resident *test, uint64_t bytes, struct error *error)
@@ -62,7 +71,7 @@ static int upload_frames(const struct resident *test, uint64_t bytes, struct err
 }
 
 /* One block holds the frames, then their results. The kernels take it for mapped memory. */
-static int make_job(struct resident *test, const struct recipe *recipe, struct error *error)
+static int make_jobs(struct resident *test, const struct recipe *recipe, struct error *error)
 {
     uint64_t slot = round_up(frame_bytes(&recipe->input), PIECE_ALIGNMENT);
     uint64_t samples = test->frames * recipe->input.lines * recipe->input.samples;
@@ -72,42 +81,49 @@ static int make_job(struct resident *test, const struct recipe *recipe, struct e
 
     uint64_t lines = (samples - recipe->length) / recipe->hop + 1;
     uint64_t output_bytes = geometry_bytes(&recipe->output, lines / recipe->average);
-    uint64_t bytes = test->frames * slot + output_bytes + PIECE_ALIGNMENT;
-    int result = device_allocate((void **)&test->memory.device, bytes, error);
+    uint64_t inputs_bytes = test->jobs * test->frames * slot;
+    uint64_t output_slot = round_up(output_bytes, PIECE_ALIGNMENT) + 2 * (uint64_t)PIECE_ALIGNMENT;
+    int result = device_allocate((void **)&test->memory.device,
+                                 inputs_bytes + test->jobs * output_slot, error);
 
     if (result < 0)
         return result;
     test->memory.host = test->memory.device;
     test->moved = test->frames * frame_bytes(&recipe->input) + output_bytes;
-    for (uint64_t frame = 0; frame < test->frames; frame++)
+    for (uint64_t frame = 0; frame < test->jobs * test->frames; frame++)
         test->inputs[frame] =
             (struct piece){test->memory.device + frame * slot, recipe->input.lines, &test->memory};
-    test->output = (struct piece){test->memory.device + test->frames * slot,
-                                  (uint32_t)(lines / recipe->average), &test->memory};
-    test->part.inputs = test->inputs;
+    for (uint64_t job = 0; job < test->jobs; job++)
+        test->outputs[job] = (struct piece){test->memory.device + inputs_bytes + job * output_slot,
+                                            (uint32_t)(lines / recipe->average), &test->memory};
     test->part.input_count = (uint32_t)test->frames;
-    test->part.outputs = &test->output;
     test->part.output_count = 1;
     test->part.lines = lines;
-    return upload_frames(test, test->frames * slot, error);
+    return upload_frames(test, inputs_bytes, error);
 }
 
-int measure_resident(struct backend *backend, bool kernels, const struct recipe *recipe,
-                     double *seconds, struct error *error)
+int measure_resident(struct backend *backend, bool kernels, bool in_bulk,
+                     const struct recipe *recipe, double *seconds, struct error *error)
 {
-    uint64_t job_bytes = max_u64((uint64_t)backend->gpu.l2CacheSize * JOB_CACHES, JOB_LEAST_BYTES);
+    uint64_t all_bytes =
+        max_u64((uint64_t)backend->gpu.l2CacheSize * ROTATION_CACHES, ROTATION_LEAST_BYTES);
     uint64_t frames =
-        divide_up(job_bytes, frame_bytes(&recipe->input) + frame_bytes(&recipe->output));
+        divide_up(all_bytes, frame_bytes(&recipe->input) + frame_bytes(&recipe->output));
     struct piece inputs[PART_MAX_PIECES];
-    struct resident test = {.backend = backend, .frames = frames, .inputs = inputs};
+    struct piece outputs[PART_MAX_PIECES];
+    struct resident test = {.backend = backend,
+                            .frames = in_bulk ? frames : 1,
+                            .jobs = in_bulk ? 1 : frames,
+                            .inputs = inputs,
+                            .outputs = outputs};
 
     if (frames > PART_MAX_PIECES)
-        return error_set(error, -ENOTSUP, "a job of frames this small would fit the GPU's cache");
+        return error_set(error, -ENOTSUP, "frames this small would fit the GPU's cache");
     test.part.tail.data = malloc(fold_bytes(recipe));
     if (!test.part.tail.data)
         return error_from_errno(error, "cannot start a measurement");
 
-    int result = make_job(&test, recipe, error);
+    int result = make_jobs(&test, recipe, error);
 
     if (result == 0 && kernels)
         result = backend_plan(backend, recipe, &test.plan, error);

@@ -13,6 +13,7 @@ import pytest
 
 from harness import FINISHED, TIMEOUT, Daemon, wait_until
 from harness.build import CUDA_ENGINE
+from harness.daemon import WRAPPER
 from harness.flow import take_ready
 from harness.trouble import (
     CPU_ENGINE,
@@ -84,6 +85,7 @@ def run_rounds(daemon, disturb=contextlib.nullcontext):
 
 
 @pytest.mark.sanitize
+@pytest.mark.skipif(bool(WRAPPER), reason="under a wrapper a hang is given minutes")
 def test_results_after_crashes_and_a_hang_have_the_bits_of_an_undisturbed_run(start_daemon, engine):
     daemon = start_daemon(MANY, engine, job_timeout=1)
     # A sanitizer would report the others.

@@ -156,7 +156,7 @@ static int take_figure(struct measurer *measurer, unsigned percent, struct resul
 
     result->measured = figure_of(&result->outcome, row->figure);
     if (rc == 0 && row->figure == FIGURE_RESIDENT) {
-        rc = bare_seconds(measurer, row->trial, "resident", &result->measured, error);
+        rc = bare_seconds(measurer, row->trial, row->name, &result->measured, error);
         result->measured *= US_PER_S;
     }
     return rc;

@@ -17,7 +17,8 @@ EXTENSION = BUILD / "client/python/_native.abi3.so"
 def package_path():
     """A folder for PYTHONPATH."""
     assert EXTENSION.exists(), f"{EXTENSION} is not built; it needs python3-dev"
-    folder = Path(tempfile.mkdtemp(prefix="sp-python-"))
+    # Not in $TMPDIR, which may be that of the one test that asks first.
+    folder = Path(tempfile.mkdtemp(prefix="sp-python-", dir="/tmp"))
     atexit.register(shutil.rmtree, folder)
     (folder / "sigpipe").mkdir()
     for file in [*(ROOT / "client/python/sigpipe").glob("*.py"), EXTENSION]:

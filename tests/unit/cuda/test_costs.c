@@ -178,8 +178,8 @@ START_TEST(workers_run_while_larger_plans_come_and_go)
 }
 END_TEST
 
-static const char *const bare_tests[] = {"copy-both", "copy-bulk", "copy-one", "copy-device",
-                                         "resident"};
+static const char *const bare_tests[] = {"copy-both",   "copy-bulk", "copy-one",
+                                         "copy-device", "resident",  "resident-bulk"};
 
 START_TEST(each_bare_test_gives_a_time_and_releases_its_memory)
 {
