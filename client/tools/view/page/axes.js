@@ -13,7 +13,10 @@ function prefixFor(size) {
 // With as many decimals as it takes to tell values `resolution` apart.
 function fixed(value, resolution) {
   const decimals = clamp(Math.ceil(-Math.log10(resolution) - 1e-9), 0, 12);
-  return value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+  return value
+    .toFixed(decimals)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−");
 }
 
 // To three digits.
@@ -24,7 +27,9 @@ export function withUnit(value, unit) {
 
 export function brief(value, digits) {
   const rounded = Number(value.toPrecision(digits));
-  return rounded && (Math.abs(rounded) < 1e-2 || Math.abs(rounded) >= 1e6) ? rounded.toExponential() : String(rounded);
+  return rounded && (Math.abs(rounded) < 1e-2 || Math.abs(rounded) >= 1e6)
+    ? rounded.toExponential()
+    : String(rounded);
 }
 
 export function levelText(value, quantity) {
@@ -47,9 +52,14 @@ export function levelAxis([from, to], title) {
   const size = Math.max(Math.abs(from), Math.abs(to));
   const [scale, prefix] = size >= 1e4 || size < 1e-2 ? prefixFor(size) : [1, ""];
   const text = (value, step) =>
-    size / scale >= 1e4 || size / scale < 1e-2 ? value.toPrecision(2) : fixed(value / scale, step / scale) + (value ? prefix : "");
+    size / scale >= 1e4 || size / scale < 1e-2
+      ? value.toPrecision(2)
+      : fixed(value / scale, step / scale) + (value ? prefix : "");
   const ticks = (count) =>
-    roundValues(Math.min(from, to), Math.max(from, to), count, 0).map(({ value, step }) => ({ at: value, text: text(value, step) }));
+    roundValues(Math.min(from, to), Math.max(from, to), count, 0).map(({ value, step }) => ({
+      at: value,
+      text: text(value, step),
+    }));
   return { from, to, title, ticks };
 }
 
@@ -62,12 +72,19 @@ function indexAxis({ first, end }, scale, name, unit) {
     { from: jump, to, origin: scale.wrap?.first - scale.wrap?.index * scale.step },
   ].filter((piece) => piece.to > piece.from);
   const valueIn = (piece, at) => piece.origin + at * scale.step;
-  const size = Math.max(...pieces.flatMap((piece) => [piece.from, piece.to].map((at) => Math.abs(valueIn(piece, at)))));
+  const size = Math.max(
+    ...pieces.flatMap((piece) => [piece.from, piece.to].map((at) => Math.abs(valueIn(piece, at)))),
+  );
   const [factor, prefix] = unit ? prefixFor(size / 10) : [1, ""]; // 1090 MHz, not 1.09 GHz
 
   function ticksIn(piece, count) {
     const share = (piece.to - piece.from) / (to - from);
-    return roundValues(valueIn(piece, piece.from), valueIn(piece, piece.to), count * share, unit ? 0 : 1).map(({ value, step }) => ({
+    return roundValues(
+      valueIn(piece, piece.from),
+      valueIn(piece, piece.to),
+      count * share,
+      unit ? 0 : 1,
+    ).map(({ value, step }) => ({
       at: (value - piece.origin) / scale.step,
       text: fixed(value / factor, step / factor),
     }));
@@ -84,7 +101,8 @@ function indexAxis({ first, end }, scale, name, unit) {
       const number = fixed(value / factor, (resolution * scale.step) / factor);
       return unit ? `${number} ${prefix}${unit}` : `${name} ${number}`;
     },
-    width: (indices) => (unit ? withUnit(indices * scale.step, unit) : `${fixed(indices, 0.01)} ${name}s`),
+    width: (indices) =>
+      unit ? withUnit(indices * scale.step, unit) : `${fixed(indices, 0.01)} ${name}s`,
   };
 }
 
@@ -94,6 +112,11 @@ export const lineAxis = (picture) => indexAxis(picture.lines, COUNTED, "line");
 
 // Of a pipeline's bins, or of an input's samples.
 export function binAxis({ bins, axis, sample_rate: rate }) {
-  if (axis) return axis.unit === "Hz" ? indexAxis(bins, axis, "frequency", "Hz") : indexAxis(bins, axis, "bin");
-  return rate ? indexAxis(bins, { first: 0, step: 1 / rate }, "time", "s") : indexAxis(bins, COUNTED, "sample");
+  if (axis)
+    return axis.unit === "Hz"
+      ? indexAxis(bins, axis, "frequency", "Hz")
+      : indexAxis(bins, axis, "bin");
+  return rate
+    ? indexAxis(bins, { first: 0, step: 1 / rate }, "time", "s")
+    : indexAxis(bins, COUNTED, "sample");
 }

@@ -19,7 +19,8 @@ function linearRgb(lightness, chroma, hue) {
   ];
 }
 
-const srgb = (linear) => (linear < 0.0031308 ? 12.92 * linear : 1.055 * linear ** (1 / 2.4) - 0.055);
+const srgb = (linear) =>
+  linear < 0.0031308 ? 12.92 * linear : 1.055 * linear ** (1 / 2.4) - 0.055;
 
 function colour(share) {
   const along = ([from, to]) => from + share * (to - from);
@@ -27,7 +28,8 @@ function colour(share) {
   let chroma = CHROMA_AT_ENDS + CHROMA_SWELL * Math.sin(Math.PI * share);
   for (; ; chroma *= INTO_GAMUT) {
     const rgb = linearRgb(along(LIGHTNESS), chroma, hue);
-    if (rgb.every((part) => part >= 0 && part <= 1)) return [...rgb.map((part) => 255 * srgb(part)), 255];
+    if (rgb.every((part) => part >= 0 && part <= 1))
+      return [...rgb.map((part) => 255 * srgb(part)), 255];
   }
 }
 
@@ -35,10 +37,14 @@ export const TOP_SHADE = 255;
 
 // A pixel of an ImageData for each shade.
 export const PIXELS = new Uint32Array(
-  new Uint8ClampedArray(Array.from({ length: TOP_SHADE + 1 }, (_, shade) => colour(shade / TOP_SHADE)).flat()).buffer,
+  new Uint8ClampedArray(
+    Array.from({ length: TOP_SHADE + 1 }, (_, shade) => colour(shade / TOP_SHADE)).flat(),
+  ).buffer,
 );
 
 const style = getComputedStyle(document.documentElement);
 const NAMES = ["page", "rule", "text", "quiet", "line", "second", "spread", "bad"];
 
-export const THEME = Object.fromEntries(NAMES.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+export const THEME = Object.fromEntries(
+  NAMES.map((name) => [name, style.getPropertyValue(`--${name}`)]),
+);

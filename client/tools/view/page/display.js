@@ -22,15 +22,27 @@ export class Display {
   #range = new Levels({ encloses: true }); // of the plot
   #refresh = () => this.watch.refresh();
 
-  watch = new Watch(INTERVAL_MS, () => this.#query(), (picture, isNew) => this.#show(picture, isNew));
+  watch = new Watch(
+    INTERVAL_MS,
+    () => this.#query(),
+    (picture, isNew) => this.#show(picture, isNew),
+  );
   focus = new Focus(this.#refresh);
   image = new Pane($("picture"), this.#refresh);
   plot = new Pane($("plot"), this.#refresh);
 
   constructor(onPicture) {
     this.onPicture = onPicture;
-    this.focus.attach(this.image, () => this.#meaning(), () => this.#draw());
-    this.focus.attach(this.plot, () => ({ x: "bins" }), () => this.#draw());
+    this.focus.attach(
+      this.image,
+      () => this.#meaning(),
+      () => this.#draw(),
+    );
+    this.focus.attach(
+      this.plot,
+      () => ({ x: "bins" }),
+      () => this.#draw(),
+    );
     const on = (id, type, action) =>
       $(id).addEventListener(type, () => {
         action();
@@ -87,7 +99,8 @@ export class Display {
   #query() {
     const [black, white] = this.#manualLevels() ?? this.#levels.range ?? [];
     const pixels = { lines: 1 };
-    for (const [axis, name] of Object.entries(this.#meaning())) pixels[name] = this.image.pixels[axis];
+    for (const [axis, name] of Object.entries(this.#meaning()))
+      pixels[name] = this.image.pixels[axis];
     return {
       ...this.focus.query(),
       line_pixels: pixels.lines,
@@ -113,7 +126,8 @@ export class Display {
     this.frames += isNew;
     this.#history.add(picture, isNew);
     const jumped = this.#levels.follow(picture.suggested);
-    if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested)) this.#refresh();
+    if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested))
+      this.#refresh();
     this.#range.follow(plotRange(picture, this.#held()));
     this.#draw();
     this.#showControls(picture);
@@ -127,8 +141,12 @@ export class Display {
     $("channel-label").hidden = picture.channels === 1;
     $("channel").max = picture.channels - 1;
     if (!$("auto").checked) return;
-    const digits = (level) => 3 + Math.max(Math.ceil(Math.log10(Math.abs(level) / (picture.levels[1] - picture.levels[0]))), 0);
-    ["black", "white"].forEach((id, end) => offer($(id), brief(picture.levels[end], digits(picture.levels[end]))));
+    const digits = (level) =>
+      3 +
+      Math.max(Math.ceil(Math.log10(Math.abs(level) / (picture.levels[1] - picture.levels[0]))), 0);
+    ["black", "white"].forEach((id, end) =>
+      offer($(id), brief(picture.levels[end], digits(picture.levels[end]))),
+    );
   }
 
   #held() {

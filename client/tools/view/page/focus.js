@@ -53,7 +53,9 @@ export class Focus {
       for (const [axis, name] of Object.entries(place ? meaning() : {})) {
         this.#pointer[name] = Math.round(place[axis]);
         if (name === "bins")
-          this.#pointer.reach = Math.ceil((REACH_PIXELS * (pane[axis].to - pane[axis].from)) / pane.pixels[axis]);
+          this.#pointer.reach = Math.ceil(
+            (REACH_PIXELS * (pane[axis].to - pane[axis].from)) / pane.pixels[axis],
+          );
       }
       this.changed();
     };
@@ -63,7 +65,8 @@ export class Focus {
     };
     const zoom = (ranges, outward) => {
       if (!ranges) return this.reset();
-      for (const [axis, name] of Object.entries(meaning())) if (ranges[axis]) this.#zoomTo(name, ranges[axis], outward);
+      for (const [axis, name] of Object.entries(meaning()))
+        if (ranges[axis]) this.#zoomTo(name, ranges[axis], outward);
       this.changed();
     };
     listen(pane, { point, pick, zoom, redraw });

@@ -7,7 +7,8 @@ const WHEEL_LINE_PIXELS = 30;
 // `actions` has point(place or null), pick(place), zoom(ranges or null) and redraw(). A place has
 // `x` and `y`, and so have ranges; a drag along one axis leaves the other out.
 export function listen(pane, actions) {
-  const on = (type, handler) => pane.canvas.addEventListener(type, (event) => pane.x && handler(event), { passive: false });
+  const on = (type, handler) =>
+    pane.canvas.addEventListener(type, (event) => pane.x && handler(event), { passive: false });
   let press = null;
 
   function dragged(event) {
@@ -34,7 +35,9 @@ export function listen(pane, actions) {
     press = { place: pane.locate(event), clientX: event.clientX, clientY: event.clientY };
     pane.canvas.setPointerCapture(event.pointerId);
   });
-  on("pointermove", (event) => (press ? select(dragged(event)) : actions.point(pane.locate(event))));
+  on("pointermove", (event) =>
+    press ? select(dragged(event)) : actions.point(pane.locate(event)),
+  );
   on("pointerup", (event) => {
     if (!press) return;
     const ranges = dragged(event);
@@ -47,9 +50,12 @@ export function listen(pane, actions) {
   on("pointerleave", (event) => event.pointerType === "touch" || actions.point(null));
   on("dblclick", () => actions.zoom(null));
   on("wheel", (event) => {
-    const factor = Math.exp(event.deltaY * (event.deltaMode ? WHEEL_LINE_PIXELS : 1) * ZOOM_PER_WHEEL_PIXEL);
+    const factor = Math.exp(
+      event.deltaY * (event.deltaMode ? WHEEL_LINE_PIXELS : 1) * ZOOM_PER_WHEEL_PIXEL,
+    );
     const here = pane.locate(event);
-    const about = (axis) => [pane[axis].from, pane[axis].to].map((end) => here[axis] + (end - here[axis]) * factor);
+    const about = (axis) =>
+      [pane[axis].from, pane[axis].to].map((end) => here[axis] + (end - here[axis]) * factor);
     event.preventDefault();
     actions.zoom({ x: about("x"), y: about("y") }, factor > 1);
   });

@@ -9,7 +9,11 @@ function recut(values, from, to) {
     const first = Math.max(to.first + cell * to.each, from.first);
     const end = Math.min(to.first + (cell + 1) * to.each, to.end, from.end);
     let highest = -Infinity;
-    for (let i = Math.floor((first - from.first) / from.each); first < end && from.first + i * from.each < end; i++)
+    for (
+      let i = Math.floor((first - from.first) / from.each);
+      first < end && from.first + i * from.each < end;
+      i++
+    )
       highest = Math.max(highest, values[i]);
     return highest;
   });
@@ -58,7 +62,10 @@ export class History {
     this.rows.unshift(new Kept(high.slice(), plot, picture.time_s));
     this.rows.splice(MOST_ROWS);
     const before = this.#held?.as(plot);
-    this.#held = new Kept(high.map((value, i) => Math.max(value, before?.[i] ?? value)), plot);
+    this.#held = new Kept(
+      high.map((value, i) => Math.max(value, before?.[i] ?? value)),
+      plot,
+    );
   }
 
   held(cut) {

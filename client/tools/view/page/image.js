@@ -44,8 +44,10 @@ function markLine(pane, picture) {
   const { context, area } = pane;
   context.fillStyle = THEME.second;
   for (const end of [0, 1]) {
-    if (isScan(picture)) context.fillRect(pane.toX(picture.line) - 1, area.top + end * (area.height - MARK), 2, MARK);
-    else context.fillRect(area.left + end * (area.width - MARK), pane.toY(picture.line) - 1, MARK, 2);
+    if (isScan(picture))
+      context.fillRect(pane.toX(picture.line) - 1, area.top + end * (area.height - MARK), 2, MARK);
+    else
+      context.fillRect(area.left + end * (area.width - MARK), pane.toY(picture.line) - 1, MARK, 2);
   }
 }
 
@@ -56,7 +58,8 @@ export function drawFrame(pane, picture) {
   const pixels = scan ? raster.pixels(lines, bins) : raster.pixels(bins, lines);
   const [perLine, perBin] = scan ? [1, lines] : [bins, 1];
   for (let line = 0, from = 0; line < lines; line++)
-    for (let bin = 0, to = line * perLine; bin < bins; bin++, to += perBin) pixels[to] = PIXELS[shades[from++]];
+    for (let bin = 0, to = line * perLine; bin < bins; bin++, to += perBin)
+      pixels[to] = PIXELS[shades[from++]];
 
   const axes = [binAxis(picture), lineAxis(picture)];
   pane.draw(...(scan ? axes.reverse() : axes), (context) => {
@@ -97,6 +100,8 @@ export function drawWaterfall(pane, picture, history) {
       if (values[cell] > -Infinity) pixels[number * cells + cell] = PIXELS[shades[cell]];
     }
   });
-  pane.draw(binAxis(picture), ageAxis(rows, capacity), (context) => raster.paint(context, pane.area));
+  pane.draw(binAxis(picture), ageAxis(rows, capacity), (context) =>
+    raster.paint(context, pane.area),
+  );
   drawBar(pane, picture.levels);
 }

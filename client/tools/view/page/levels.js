@@ -20,15 +20,22 @@ export class Levels {
   // Whether it jumped, so that the picture at hand has the wrong levels.
   follow(suggested) {
     const range = this.range ?? [NaN, NaN];
-    const off = Math.max(...range.map((level, end) => Math.abs(level - suggested[end]))) / (range[1] - range[0]);
+    const off =
+      Math.max(...range.map((level, end) => Math.abs(level - suggested[end]))) /
+      (range[1] - range[0]);
     if (!(off < JUMP)) {
       this.range = suggested;
       return true;
     }
     this.#moving = off > (this.#moving ? SLACK / 4 : SLACK);
-    if (this.#moving) this.range = range.map((level, end) => level + PACE * (suggested[end] - level));
+    if (this.#moving)
+      this.range = range.map((level, end) => level + PACE * (suggested[end] - level));
     const give = SLACK * (range[1] - range[0]);
-    if (this.encloses) this.range = [Math.min(this.range[0], suggested[0] + give), Math.max(this.range[1], suggested[1] - give)];
+    if (this.encloses)
+      this.range = [
+        Math.min(this.range[0], suggested[0] + give),
+        Math.max(this.range[1], suggested[1] - give),
+      ];
     return false;
   }
 }

@@ -31,10 +31,18 @@ export class Pane {
     this.canvas.height = Math.round(height * devicePixelRatio);
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.context.font = "12px system-ui, sans-serif";
-    this.area = { left, top, width: Math.max(width - left - right, 1), height: Math.max(height - top - bottom, 1) };
+    this.area = {
+      left,
+      top,
+      width: Math.max(width - left - right, 1),
+      height: Math.max(height - top - bottom, 1),
+    };
     // Cells that each get a pixel at least, even where the browser is zoomed out.
     const density = Math.min(devicePixelRatio, 1);
-    this.pixels = { x: Math.floor(this.area.width * density), y: Math.floor(this.area.height * density) };
+    this.pixels = {
+      x: Math.floor(this.area.width * density),
+      y: Math.floor(this.area.height * density),
+    };
   }
 
   clear() {
@@ -58,7 +66,8 @@ export class Pane {
   // Where a pointer is, on both axes.
   locate(event) {
     const box = this.canvas.getBoundingClientRect();
-    const along = (axis, pixels, size) => axis.from + clamp(pixels / size, 0, 1 - 1e-9) * (axis.to - axis.from);
+    const along = (axis, pixels, size) =>
+      axis.from + clamp(pixels / size, 0, 1 - 1e-9) * (axis.to - axis.from);
     return {
       x: along(this.x, event.clientX - box.left - this.area.left, this.area.width),
       y: along(this.y, event.clientY - box.top - this.area.top, this.area.height),
@@ -107,7 +116,11 @@ export class Pane {
   // Ticks from `edge` to the left (-1) or to the right (1).
   drawY(axis, edge, side) {
     const { context } = this;
-    Object.assign(context, { fillStyle: THEME.quiet, textAlign: side < 0 ? "right" : "left", textBaseline: "middle" });
+    Object.assign(context, {
+      fillStyle: THEME.quiet,
+      textAlign: side < 0 ? "right" : "left",
+      textBaseline: "middle",
+    });
     for (const { at, text } of this.yTicks(axis)) {
       context.fillRect(edge, Math.floor(this.toY(at, axis)), side * TICK, 1);
       context.fillText(text, edge + side * (TICK + 2), this.toY(at, axis));
@@ -128,7 +141,12 @@ export class Pane {
     if (!this.selection) return;
     const [a, b] = this.selection;
     this.context.strokeStyle = THEME.text;
-    this.context.strokeRect(this.toX(a.x), this.toY(a.y), this.toX(b.x) - this.toX(a.x), this.toY(b.y) - this.toY(a.y));
+    this.context.strokeRect(
+      this.toX(a.x),
+      this.toY(a.y),
+      this.toX(b.x) - this.toX(a.x),
+      this.toY(b.y) - this.toY(a.y),
+    );
   }
 
   // A line across the area, at `at` on axis "x" or "y".
@@ -137,7 +155,9 @@ export class Pane {
     const place = Math.floor(axis === "x" ? this.toX(at) : this.toY(at)) + 0.5;
     context.beginPath();
     context.moveTo(...(axis === "x" ? [place, area.top] : [area.left, place]));
-    context.lineTo(...(axis === "x" ? [place, area.top + area.height] : [area.left + area.width, place]));
+    context.lineTo(
+      ...(axis === "x" ? [place, area.top + area.height] : [area.left + area.width, place]),
+    );
     context.strokeStyle = colour;
     context.setLineDash(dashes);
     context.stroke();

@@ -50,11 +50,13 @@ function stroke(pane, cut, colour, highs, lows) {
 function band(pane, cut, highs, lows) {
   const { context, area } = pane;
   const { y } = placer(pane, cut);
-  const edge = (cell) => Math.round((area.left + (cell * area.width) / cut.cells) * devicePixelRatio) / devicePixelRatio;
+  const edge = (cell) =>
+    Math.round((area.left + (cell * area.width) / cut.cells) * devicePixelRatio) / devicePixelRatio;
   context.fillStyle = THEME.spread;
   highs.forEach((high, cell) => {
     const [top, bottom] = [Math.round(y(high)), Math.round(y(lows?.[cell] ?? -Infinity))];
-    if (high > -Infinity) context.fillRect(edge(cell), top, edge(cell + 1) - edge(cell), bottom - top + 1);
+    if (high > -Infinity)
+      context.fillRect(edge(cell), top, edge(cell + 1) - edge(cell), bottom - top + 1);
   });
 }
 
@@ -70,7 +72,8 @@ export function drawPlot(pane, picture, [low, high], held) {
   const isInput = !picture.axis;
   pane.draw(binAxis(picture), levelAxis([high, low], picture.quantity), () => {
     for (const { at } of pane.yTicks()) pane.rule("y", at, THEME.rule);
-    if (picture.lines.end - picture.lines.first > 1) band(pane, plot, picture.high, isInput ? picture.low : null);
+    if (picture.lines.end - picture.lines.first > 1)
+      band(pane, plot, picture.high, isInput ? picture.low : null);
     for (const rail of picture.clipping?.rails ?? []) pane.rule("y", rail, THEME.bad, DASHES);
     if (held) stroke(pane, plot, isInput ? THEME.text : THEME.second, held);
     if (picture.parts > 1) stroke(pane, plot, THEME.second, picture.qHigh, picture.qLow);

@@ -24,7 +24,11 @@ export class Raw {
   pane = new Pane($("raw"), this.#refresh);
 
   constructor() {
-    this.focus.attach(this.pane, () => ({ x: "bins" }), () => this.#draw());
+    this.focus.attach(
+      this.pane,
+      () => ({ x: "bins" }),
+      () => this.#draw(),
+    );
   }
 
   // `input` is null where the stream on show is an input itself.
@@ -45,7 +49,12 @@ export class Raw {
     this.focus.adopt(picture);
     this.#range.follow(plotRange(picture));
     this.#draw();
-    write($("raw-name"), [`input ${this.watch.stream}`, lineName(picture), cursorText(picture)].filter(Boolean).join(", "));
+    write(
+      $("raw-name"),
+      [`input ${this.watch.stream}`, lineName(picture), cursorText(picture)]
+        .filter(Boolean)
+        .join(", "),
+    );
     showClipping(picture.clipping);
   }
 

@@ -17,7 +17,9 @@ function peakText({ peak, quantity }, axis) {
 
 export function cursorText(picture) {
   const { cursor, quantity } = picture;
-  return cursor ? `cursor ${binAxis(picture).place(cursor.index, 1)}, ${levelText(cursor.value, quantity)}` : "";
+  return cursor
+    ? `cursor ${binAxis(picture).place(cursor.index, 1)}, ${levelText(cursor.value, quantity)}`
+    : "";
 }
 
 export const lineName = (picture) => `line ${picture.line}${picture.parts > 1 ? ", I and Q" : ""}`;
@@ -36,6 +38,9 @@ export function showClipping(clipping) {
   ].flatMap(([count, end]) => (count ? `${share(count)} at the ${end}` : []));
   if (ends.length) warnedAt = performance.now();
   else if (clipping && performance.now() - warnedAt < WARNING_MS) return;
-  write($("clipping"), ends.length ? `Clipping: ${ends.join(", ")}` : clipping ? "no clipping" : "");
+  write(
+    $("clipping"),
+    ends.length ? `Clipping: ${ends.join(", ")}` : clipping ? "no clipping" : "",
+  );
   $("clipping").className = ends.length ? "bad" : "good";
 }

@@ -15,7 +15,11 @@ export function savePng(stream, picture, canvases) {
 
   context.fillStyle = THEME.page;
   context.fillRect(0, 0, sheet.width, top);
-  Object.assign(context, { fillStyle: THEME.text, textBaseline: "middle", font: `${13 * devicePixelRatio}px system-ui, sans-serif` });
+  Object.assign(context, {
+    fillStyle: THEME.text,
+    textBaseline: "middle",
+    font: `${13 * devicePixelRatio}px system-ui, sans-serif`,
+  });
   context.fillText(title, INDENT, top / 2, sheet.width - 2 * INDENT);
   let y = top;
   for (const canvas of canvases) {

@@ -13,14 +13,20 @@ function makeRow(section, key, change) {
   const field = key.only_choices
     ? make("select", { id }, ...options)
     : make("input", { id, spellcheck: false, autocapitalize: "off", autocomplete: "off" });
-  const row = make("div", { className: "row", title }, make("label", { htmlFor: id }, key.name), field);
+  const row = make(
+    "div",
+    { className: "row", title },
+    make("label", { htmlFor: id }, key.name),
+    field,
+  );
   if (!key.only_choices && options.length) {
     row.append(make("datalist", { id: `${id}-choices` }, ...options));
     field.setAttribute("list", `${id}-choices`);
   }
   // A choice such as "kaiser:" still waits for its number.
   field.addEventListener("change", () => {
-    if (!key.choices.includes(field.value) || !field.value.endsWith(":")) change(section.name, key.name, field.value.trim() || null, field);
+    if (!key.choices.includes(field.value) || !field.value.endsWith(":"))
+      change(section.name, key.name, field.value.trim() || null, field);
   });
   return row;
 }
@@ -28,10 +34,19 @@ function makeRow(section, key, change) {
 function makeGroups(section, change) {
   // The largest group first: a pipeline's chain.
   const size = (title) => section.keys.filter((key) => key.group === title).length;
-  const titles = [...new Set(section.keys.map((key) => key.group))].sort((a, b) => size(b) - size(a));
+  const titles = [...new Set(section.keys.map((key) => key.group))].sort(
+    (a, b) => size(b) - size(a),
+  );
   return titles.map((title, index) => {
-    const rows = section.keys.filter((key) => key.group === title).map((key) => makeRow(section, key, change));
-    const summary = make("summary", {}, `${title} `, make("span", { className: "note" }, section.name));
+    const rows = section.keys
+      .filter((key) => key.group === title)
+      .map((key) => makeRow(section, key, change));
+    const summary = make(
+      "summary",
+      {},
+      `${title} `,
+      make("span", { className: "note" }, section.name),
+    );
     return make("details", { open: section.kind === "pipeline" && index === 0 }, summary, ...rows);
   });
 }
@@ -69,7 +84,9 @@ export class Settings {
     const layout = String(sections.map((section) => section.name));
     const isNew = layout !== this.#layout;
     if (isNew) {
-      const groups = [...sections].reverse().flatMap((section) => makeGroups(section, (...change) => this.#change(...change)));
+      const groups = [...sections]
+        .reverse()
+        .flatMap((section) => makeGroups(section, (...change) => this.#change(...change)));
       $("settings").replaceChildren(...groups);
       $("refusal").hidden = true;
       this.#layout = layout;
@@ -77,7 +94,9 @@ export class Settings {
     for (const section of sections)
       for (const key of section.keys) {
         const field = $(`${section.kind}-${key.name}`);
-        field.placeholder = key.table_entries ? `a table of ${key.table_entries}` : (key.default ?? "");
+        field.placeholder = key.table_entries
+          ? `a table of ${key.table_entries}`
+          : (key.default ?? "");
         // A default stands as the placeholder, so that what was chosen stands out.
         offer(field, key.only_choices || key.value !== key.default ? (key.value ?? "") : "");
         if (document.activeElement !== field) field.removeAttribute("aria-invalid");
@@ -100,7 +119,10 @@ export class Settings {
   }
 
   async #send({ name, key, value, field }) {
-    const refusal = await set(name, { [key]: value }).then(() => "", (error) => error.message);
+    const refusal = await set(name, { [key]: value }).then(
+      () => "",
+      (error) => error.message,
+    );
     write($("refusal"), refusal);
     $("refusal").hidden = !refusal;
     field?.setAttribute("aria-invalid", Boolean(refusal));

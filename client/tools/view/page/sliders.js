@@ -15,12 +15,15 @@ const STEP = 0.05;
 const DIGITS = 10;
 
 const choose = (n, k) => (k ? (choose(n - 1, k - 1) * n) / k : 1);
-const coefficientInU = (poly, power) => poly.reduce((sum, c, k) => sum + (c * choose(k, power)) / 2 ** k, 0);
+const coefficientInU = (poly, power) =>
+  poly.reduce((sum, c, k) => sum + (c * choose(k, power)) / 2 ** k, 0);
 
 function withTerm(poly, { power, curve }, value) {
   const more = value - coefficientInU(poly, power);
   const length = Math.max(poly.length, curve.length);
-  return Array.from({ length }, (_, k) => Number(((poly[k] ?? 0) + more * (curve[k] ?? 0)).toFixed(DIGITS)));
+  return Array.from({ length }, (_, k) =>
+    Number(((poly[k] ?? 0) + more * (curve[k] ?? 0)).toFixed(DIGITS)),
+  );
 }
 
 class Group {
@@ -28,7 +31,9 @@ class Group {
 
   constructor(key, title, change) {
     this.note = make("p", { className: "note" });
-    this.rows = TERMS.map((term) => this.#makeRow(`${key}-${term.name}`, term, (text) => change(key, text)));
+    this.rows = TERMS.map((term) =>
+      this.#makeRow(`${key}-${term.name}`, term, (text) => change(key, text)),
+    );
     const summary = make("summary", { id: `${key}-sliders` }, title);
     this.element = make("details", {}, summary, this.note, ...this.rows.map((row) => row.element));
   }
@@ -44,7 +49,13 @@ class Group {
     };
     slider.addEventListener("input", apply(slider, number));
     number.addEventListener("change", apply(number, slider));
-    const element = make("div", { className: "row slider" }, make("label", { htmlFor: id }, term.name), slider, number);
+    const element = make(
+      "div",
+      { className: "row slider" },
+      make("label", { htmlFor: id }, term.name),
+      slider,
+      number,
+    );
     return { term, slider, number, element };
   }
 
@@ -52,7 +63,9 @@ class Group {
   show(key, neutral, reach) {
     this.note.hidden = !key.table_entries;
     this.note.textContent = `A table is in force. For sliders, set ${key.name} to none below.`;
-    this.#poly = key.value?.startsWith("poly:") ? key.value.slice("poly:".length).split(",").map(Number) : neutral;
+    this.#poly = key.value?.startsWith("poly:")
+      ? key.value.slice("poly:".length).split(",").map(Number)
+      : neutral;
     for (const { term, slider, number, element } of this.rows) {
       const value = Number(coefficientInU(this.#poly, term.power).toFixed(2));
       // The ends are whole, so that the steps fall on 0, and stay put while the slider is in use.
@@ -80,7 +93,9 @@ export class Sliders {
     const key = (section, name) => section.keys.find((row) => row.name === name);
     const length = Number(key(pipeline, "length").value) || Number(key(input, "samples").value);
     const inUse = ["dispersion", "resample"].some((name) => key(pipeline, name).value !== "none");
-    if (isNew) this.dispersion.element.open = this.resample.element.open = inUse || !Number(key(input, "sample_rate").value);
+    if (isNew)
+      this.dispersion.element.open = this.resample.element.open =
+        inUse || !Number(key(input, "sample_rate").value);
     this.dispersion.show(key(pipeline, "dispersion"), [0], DISPERSION_RADIANS);
     this.resample.show(key(pipeline, "resample"), [0, length - 1], length * RESAMPLE_SHARE);
   }

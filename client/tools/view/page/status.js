@@ -4,11 +4,14 @@ import { $, make, write } from "./dom.js";
 
 const findStream = (state, name) => state.status?.streams.find((stream) => stream.name === name);
 const producerOf = (state, stream) => findStream(state, stream.input ?? stream.name)?.producer;
-const rate = (perSecond) => perSecond.toLocaleString("en", { maximumFractionDigits: perSecond < 100 ? 1 : 0 });
+const rate = (perSecond) =>
+  perSecond.toLocaleString("en", { maximumFractionDigits: perSecond < 100 ? 1 : 0 });
 
 function lossText(lost) {
   const causes = Object.entries(lost).filter(([, frames]) => frames);
-  return causes.map(([cause, frames]) => `${frames} ${cause.replace("_", " ")}`).join(", ") || "none";
+  return (
+    causes.map(([cause, frames]) => `${frames} ${cause.replace("_", " ")}`).join(", ") || "none"
+  );
 }
 
 function figures(state, stream, shownPerSecond) {
@@ -28,11 +31,15 @@ function figures(state, stream, shownPerSecond) {
 // `state` has `status` and `health`, or else `failure`.
 export function showStatus(state, name, shownPerSecond) {
   const stream = findStream(state, name);
-  const problems = state.failure ? [state.failure] : state.health.problems.map((problem) => problem.message);
+  const problems = state.failure
+    ? [state.failure]
+    : state.health.problems.map((problem) => problem.message);
   const rows = Object.entries(stream ? figures(state, stream, shownPerSecond) : {});
   write($("health"), problems.join("\n") || "Healthy");
   $("health").className = problems.length ? "bad" : "good";
-  $("figures").replaceChildren(...rows.flatMap(([term, text]) => [make("dt", {}, term), make("dd", {}, text)]));
+  $("figures").replaceChildren(
+    ...rows.flatMap(([term, text]) => [make("dt", {}, term), make("dd", {}, text)]),
+  );
 }
 
 // "" while frames come.
