@@ -6,6 +6,7 @@ import scipy.io.wavfile
 import scipy.signal
 
 from harness.flow import case_of, verify
+from model.chain import assert_within, expect
 from model.formats import pack
 
 
@@ -133,3 +134,25 @@ def test_the_photron_recording_unpacks_to_its_published_pixels(engine, data):
     assert np.array_equal(np.concatenate([pack(case.input, f) for f in case.frames]), packed)
     unpacked = np.rint(verify(engine, [case])[0].lines()).astype(np.int64)
     assert (unpacked.min(), unpacked.max(), unpacked.sum()) == (84, 4095, 7_728_115_494)
+
+
+@pytest.mark.parametrize(
+    ("samples", "names"),
+    [
+        (32, ["44100Hz-2ch-32bit-float-le", "44100Hz-2ch-32bit-float-be"]),
+        (32, ["44100Hz-le-1ch-4bytes", "44100Hz-be-1ch-4bytes", "44100Hz-le-1ch-4bytes-rf64"]),
+        (5, ["8000Hz-le-3ch-5S-24bit", "8000Hz-be-3ch-5S-24bit", "8000Hz-le-3ch-5S-24bit-rf64"]),
+    ],
+)
+def test_wavs_that_differ_in_byte_order_or_container_agree(engine, data, sandbox, samples, names):
+    paths = [data / f"wav-scipy/test-{name}.wav" for name in names]
+    _, audio = scipy.io.wavfile.read(paths[0])  # it puts 24 bits at the top of 32
+    signal = audio.reshape(len(audio), -1) / (1 if audio.dtype.kind == "f" else 2**31)
+    lines = lines_of(signal.ravel(), samples * signal.shape[1]).reshape(
+        -1, samples, signal.shape[1]
+    )
+    (expected,), _ = expect({"format": "f64", "samples": samples}, {}, [lines.swapaxes(1, 2)])
+    for path in paths:
+        result = sandbox.path / f"{path.stem}.npy"
+        sandbox.ctl("process", path, result, "--samples", samples, "--engine", engine)
+        assert_within(expected.bounds, np.load(result).reshape(len(lines), signal.shape[1], -1))
