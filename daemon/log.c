@@ -19,7 +19,7 @@
 #include <systemd/sd-journal.h>
 
 #define PERIOD_NS (10 * NS_PER_S)
-#define LINE_BYTES (2 * ERROR_TEXT_BYTES)
+#define LINE_BYTES ((size_t)2 * ERROR_TEXT_BYTES)
 #define MAX_FIELDS 7
 
 /* A flood on one topic hides nothing on another. */

@@ -83,7 +83,7 @@ struct board {
  * An engine knows each stream's frames, and each plan, by an id that is never 0 and never used
  * again. No two that it has at once share a place, and a change may need every stream twice.
  */
-#define ENGINE_PLACES (2 * LIMIT_STREAMS)
+#define ENGINE_PLACES ((size_t)2 * LIMIT_STREAMS)
 
 static inline uint32_t place_of(uint32_t id)
 {

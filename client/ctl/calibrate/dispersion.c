@@ -167,7 +167,7 @@ static int from_mirrors(struct calibration *calibration, const struct mirror *mi
 int calibrate_dispersion(struct calibration *calibration, struct error *error)
 {
     size_t length = calibration->subject->recipe->resampled;
-    struct mirror mirrors[MAX_MIRRORS];
+    struct mirror *mirrors = scratch(MAX_MIRRORS, sizeof *mirrors);
     size_t count = 0;
 
     calibration->table = (struct table){scratch(length, sizeof(double)), length, false};

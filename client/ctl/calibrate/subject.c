@@ -129,7 +129,7 @@ int subject_transform(const struct subject *subject, const struct lines *decoded
     struct reference reference;
     int result = compile(subject, decoded, overrides, &recipe, error);
 
-    if (result < 0)
+    if (result != 0)
         return result;
     struct piece frame = {frame_of(decoded, subject->input.format.is_complex),
                           (uint32_t)decoded->count, NULL};

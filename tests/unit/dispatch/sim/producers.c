@@ -9,11 +9,6 @@
 struct producer {
     struct fake_client fake;
     uint64_t sequence;
-    uint32_t session;
-    uint32_t held[MOST_HELD];
-    uint32_t held_count;
-    bool finished;
-    bool ended; /* its mark is published */
 
     struct descriptor commits[MANY_SLOTS]; /* a ring of those that are not published yet */
     uint64_t committed;
@@ -24,6 +19,12 @@ struct producer {
     /* The stream's counts when it attached. */
     uint64_t skipped_before;
     uint64_t delivered_before;
+
+    uint32_t session;
+    uint32_t held[MOST_HELD];
+    uint32_t held_count;
+    bool finished;
+    bool ended; /* its mark is published */
 };
 
 static struct producer producers[INPUTS];
