@@ -1,4 +1,4 @@
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('gpu'))
 has_cuda = nvcc.found()
 if not has_cuda
   subdir_done()
