@@ -11,7 +11,7 @@ import numpy as np
 import scipy.signal
 from gnuradio import blocks, fft, gr, zeromq
 
-pattern, back, size, lines, folder = sys.argv[1:3] + [*map(int, sys.argv[3:5]), sys.argv[5]]
+pattern, back, size, lines, folder = [*sys.argv[1:3], *map(int, sys.argv[3:5]), sys.argv[5]]
 noise = np.random.default_rng(0).standard_normal(2 * 16 * size).astype("f4").view("c8")
 
 own = gr.top_block()
