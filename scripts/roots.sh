@@ -10,6 +10,7 @@ in_root() {
     unshare --mount sh -ec '
         mount -t proc proc "$1/proc"
         mount --rbind /dev "$1/dev"
+        mount --rbind /sys "$1/sys"
         LC_ALL=C.UTF-8 DEBIAN_FRONTEND=noninteractive exec chroot "$@"' sh "$@"
 }
 

@@ -108,6 +108,9 @@ access() {
     contains "$(refused as member sigpiped-ctl set spectra scale=db)" "permission denied"
     shown "a member of the group streams frames, gets the right spectra, and may change nothing"
 
+    as member sigpiped-ctl doctor >report || fail "$(<report)"
+    shown "doctor finds no fault"
+
     contains "$(refused as outsider sigpiped-ctl feed adc ones.raw)" "not in the sigpipe group"
     contains "$(refused as outsider sigpiped-ctl record spectra -)" "not in the sigpipe group"
     contains "$(refused as outsider sigpiped-ctl status)" "not in the sigpipe group"
@@ -285,9 +288,12 @@ purging() {
     equal "$(systemctl list-units --no-legend --state=active,activating,failed 'sigpipe*')" ""
     equal "$(find /etc/systemd /lib/systemd /usr/{bin,libexec} /run /var/cache /dev/shm -name '*sigpipe*' \
         ! -path '/run/systemd/*')" ""
+    journalctl --sync
+    equal "$(journalctl -o cat _PID=1 | grep -oE '^Stopped sigpipe(d|-feed|-record)[.@]' | tail -n 3 | xargs)" \
+        "Stopped sigpipe-feed@ Stopped sigpiped. Stopped sigpipe-record@"
     [[ ! -e /etc/sigpiped/sigpiped.conf && -e /etc/sigpiped/conf.d/adc.conf ]]
     has_recorded 3
-    shown "purging leaves nothing running, and keeps the recordings and the drop-ins"
+    shown "purging stops the units in order, leaves nothing running, and keeps the recordings and the drop-ins"
 }
 
 installing

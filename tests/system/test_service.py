@@ -1,10 +1,13 @@
 """What the daemon tells systemd and takes from it, with the test in systemd's place."""
 
 import contextlib
+import ctypes
 import fcntl
 import os
+import select
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,9 @@ CONFIG = section("input adc", format="f32", samples=8, lines=1, stall_timeout=0.
     "pipeline out", input="adc", window="rect"
 )
 FIRST_LISTEN_FD = 3
+WATCHDOG_S = 0.2
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+WAIT_FOR_THREADS = 0x40000000
 
 
 class Managed(Daemon):
@@ -30,7 +36,9 @@ class Managed(Daemon):
         ]
         for listener in self.listeners:
             listener.listen()
-        self.env.update(NOTIFY_SOCKET=str(self.path / "notify"), WATCHDOG_USEC="200000")
+        self.env.update(
+            NOTIFY_SOCKET=str(self.path / "notify"), WATCHDOG_USEC=f"{WATCHDOG_S * 1e6:.0f}"
+        )
 
     @staticmethod
     def _bind(path, kind):
@@ -90,6 +98,31 @@ def test_it_reports_each_stage_of_its_life(managed):
     os.kill(managed.pid, signal.SIGTERM)
     managed.hear("STOPPING=1")
     assert managed.process.wait(TIMEOUT) == 0
+
+
+def test_a_stuck_dispatcher_starves_the_watchdog(managed):
+    managed.launch().hear("WATCHDOG=1")
+    threads = Path(f"/proc/{managed.pid}/task").iterdir()
+    (thread,) = (
+        int(each.name) for each in threads if (each / "comm").read_text() == "dispatcher\n"
+    )
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(PTRACE_SEIZE, thread, None, None):
+        pytest.skip("ptrace is not allowed here")
+    ptrace(PTRACE_INTERRUPT, thread, None, None)
+    os.waitpid(thread, WAIT_FOR_THREADS)
+
+    def falls_silent():
+        if select.select([managed.notify], [], [], 2 * WATCHDOG_S)[0]:
+            managed.notify.recv(4096)
+            return False
+        return True
+
+    try:
+        wait_until(falls_silent, "the watchdog to go unfed")
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
+    managed.hear("WATCHDOG=1")
 
 
 def test_a_reload_that_fails_ends_too(managed):
