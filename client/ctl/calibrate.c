@@ -136,7 +136,10 @@ static int run(struct request *request, struct subject *subject, struct calibrat
         result = save(&request->saved, &calibration->table, error);
     if (result < 0)
         return result;
-    printf("%s = %s\n", request->kind->key, request->saved.path);
+    /* In a config, these would start a comment. */
+    const char *quote = strpbrk(request->saved.path, "#;") ? "\"" : "";
+
+    printf("%s = %s%s%s\n", request->kind->key, quote, request->saved.path, quote);
     result = put_in_force(subject, request->kind->key, &calibration->table, error);
     if (result < 0) {
         error_prefix(error, "the table is saved, but not in force");

@@ -169,6 +169,22 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         daemon.ctl("set", "oct", f"{key}=")
 
 
+def test_a_fixed_pattern_stays_right_when_other_bins_are_kept(start_daemon):
+    daemon = start(start_daemon, fft_size=N, bins="0:200")
+    dark = GAUSSIAN * (2 + np.cos(300 * T))
+    calibrate(daemon, "fixed-pattern", dark[None])
+    daemon.ctl("set", "oct", "bins=30:230")
+    assert through(daemon, dark).max() < 1e-5 * dark.sum()
+
+
+def test_the_printed_line_serves_in_a_config_whatever_the_table_is_called(start_daemon):
+    daemon = start(start_daemon, fft_size=N)
+    said = calibrate(daemon, "background", GAUSSIAN[None], table="dark #2.npy").stdout
+    daemon.config_path.write_text(f"{daemon.config_path.read_text()}{said.splitlines()[-1]}\n")
+    daemon.ctl("reload")
+    assert through(daemon, GAUSSIAN).max() < 1e-5 * GAUSSIAN.sum()
+
+
 def test_live_frames_serve_as_well_as_files(start_daemon):
     daemon = start(start_daemon, lines=8)
     table = daemon.path / "k.npy"

@@ -89,27 +89,32 @@ int calibrate_background(struct calibration *calibration, struct error *error)
     return report(calibration, "background", lines, error);
 }
 
+/*
+ * The table covers the whole spectrum: one of the kept bins alone would fit any other `bins` of the
+ * same count. The chain is linear up to there, so the mean spectrum is that of the mean line.
+ */
 int calibrate_fixed_pattern(struct calibration *calibration, struct error *error)
 {
-    static const struct override no_pattern[] = {{"fixed_pattern", "none", NULL}, {0}};
+    static const struct override no_pattern[] = {
+        {"fixed_pattern", "none", NULL}, {"bins", "all", NULL}, {0}};
     const struct subject *subject = calibration->subject;
-    size_t length = subject->recipe->output.samples;
-    double complex *sums = scratch(length, sizeof *sums);
+    size_t length = subject->recipe->length;
+    struct lines mean = {scratch(length, sizeof *mean.values), 1, length};
+    struct lines bins;
     size_t lines = 0;
 
     if (subject->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
         return error_set(error, -EINVAL,
                          "%s has background = frame-mean, which leaves no fixed pattern to measure",
                          subject->name);
-    for (size_t i = 0; i < calibration->count; i++) {
-        struct lines bins;
-        int result =
-            subject_transform(subject, &calibration->recordings[i].lines, no_pattern, &bins, error);
+    for (size_t i = 0; i < calibration->count; i++)
+        add_up(&calibration->recordings[i].lines, mean.values, &lines);
+    for (size_t i = 0; i < length; i++)
+        mean.values[i] /= (double)lines;
+    int result = subject_transform(subject, &mean, no_pattern, &bins, error);
 
-        if (result < 0)
-            return result;
-        add_up(&bins, sums, &lines);
-    }
-    calibration->table = mean_table(sums, length, lines, true);
+    if (result != 0)
+        return result;
+    calibration->table = mean_table(bins.values, bins.length, 1, true);
     return report(calibration, "fixed_pattern", lines, error);
 }
