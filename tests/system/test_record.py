@@ -11,6 +11,7 @@ import pytest
 
 from harness import FINISHED, TIMEOUT, read_log, section, wait_until
 from harness.files import assert_close, noise, pipe_is_empty, sidecar, spectra
+from harness.trouble import freeze
 from model.formats import pack
 
 X = noise((12, 16), "<u2")
@@ -272,7 +273,7 @@ def test_frames_held_when_the_recorder_was_dropped_are_taken_back(start_daemon):
     producer = daemon.producer("camera", **CAMERA)
     producer.send(X[:4])
     wait_until(lambda: listed(path) and not daemon.stream("camera")["slots_busy"])
-    run.send_signal(signal.SIGSTOP)
+    freeze(run.pid)
     for _ in range(12):
         producer.send(X[4:8])
     run.send_signal(signal.SIGCONT)
@@ -300,7 +301,7 @@ def test_a_restart_of_the_daemon_costs_no_frame(start_daemon):
         producer.send(X[:4])
         daemon.restart()
         producer.send(X[4:8])
-    assert "restarted" not in ended(run, 0)
+    assert "settings" not in ended(run, 0)
     assert np.array_equal(np.load(daemon.path / "a.npy"), X[:8])
     assert [f.get("resumed") for f in sidecar(daemon.path / "a.npy")["frames"]] == [None, True]
 
@@ -323,6 +324,21 @@ def test_a_restart_with_other_settings_is_told(start_daemon, setting, status, me
         producer.send(X[4:8])
     assert message in ended(run, status)
     assert np.load(daemon.path / "a.npy").shape == (lines, 9)
+
+
+def test_a_live_change_that_keeps_the_shape_is_told(start_daemon):
+    daemon = start_daemon(
+        section("input camera", **CAMERA, slots=4)
+        + section("pipeline spectra", input="camera", slots=4, wait_for="record")
+    )
+    run = record(daemon, "spectra", "a.npy")
+    with daemon.producer("camera", **CAMERA) as producer:
+        producer.send(X[:4])
+        wait_until(lambda: daemon.stream("spectra")["frames"] == 1, "the first result")
+        daemon.ctl("set", "spectra", "scale=db")
+        producer.send(X[4:8])
+    assert ended(run, 0).count("frames from 1 on may not have the settings") == 1
+    assert [f.get("generation") for f in sidecar(daemon.path / "a.npy")["frames"]] == [None, 2]
 
 
 def test_a_daemon_that_stays_away_is_given_up(daemon):

@@ -123,7 +123,6 @@ static int receive(struct drain *drain, int timeout_ms, struct error *error)
     }
     frame->missed += drain->missed_at_end; /* by the producer before this one */
     drain->missed_at_end = 0;
-    drain->resumed |= frame->resumed;
     drain->has_next = true;
     return DRAIN_BUSY;
 }
@@ -142,6 +141,11 @@ static int admit(struct drain *drain, size_t *count, struct error *error)
                          "the stream changed its shape (%s) at frame %" PRIu64
                          "; record the rest to another file, or use --split",
                          field, frame->sequence);
+    if (drain_next_differs(drain) && !drain->changed) {
+        drain->changed = true;
+        drain->changed_at = frame->sequence;
+    }
+    drain->generation = frame->generation;
     if (!drain->file_bytes)
         drain->file_began_ns = frame->timestamp_ns;
     drain->file_bytes += frame->bytes;

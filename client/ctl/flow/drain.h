@@ -34,7 +34,8 @@ struct drain {
     uint64_t missed;        /* in all */
     uint64_t missed_at_end; /* after the last frame */
     uint64_t first_gap;     /* the sequence number of the first frame after a gap */
-    bool resumed;           /* set at a frame from a restarted daemon; the caller may clear it */
+    bool changed;           /* set at a frame that may have new settings; the caller clears it */
+    uint64_t changed_at;    /* the sequence number of that frame */
     uint64_t taken;         /* frames, those passed over too */
     uint64_t written;
 

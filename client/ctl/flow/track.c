@@ -159,7 +159,7 @@ static int next_file(struct track *track)
     return result < 0 ? result : DRAIN_BUSY;
 }
 
-static void report_restart(struct track *track)
+static void report_change(struct track *track)
 {
     static const char *const members[] = {"settings", "input"};
     json_t *now = NULL;
@@ -172,11 +172,11 @@ static void report_restart(struct track *track)
         same = !before || json_equal(before, json_object_get(now, members[i]));
     }
     json_decref(now);
-    track->drain.resumed = false;
+    track->drain.changed = false;
     if (!same)
-        say("%s: the daemon restarted, and the frames from the one marked \"resumed\" may not have "
-            "the settings that the JSON states",
-            track->stream);
+        say("%s: frames from %" PRIu64 " on may not have the settings that the JSON states; "
+            "--split begins a new file at each change",
+            track->stream, track->drain.changed_at);
 }
 
 static int step(struct track *track, int timeout_ms)
@@ -184,8 +184,8 @@ static int step(struct track *track, int timeout_ms)
     struct drain *drain = &track->drain;
     int state = drain_step(drain, timeout_ms, &track->error);
 
-    if (drain->resumed && state >= 0 && !is_split(track->plan))
-        report_restart(track);
+    if (drain->changed && state >= 0 && !is_split(track->plan))
+        report_change(track);
     if (state == DRAIN_FULL)
         return next_file(track);
     if (!track->plan->follow || (state != DRAIN_FINISHED && state != DRAIN_ABORTED))
