@@ -51,7 +51,10 @@ static int gather_all(const struct request *request, struct calibration *calibra
                       struct error *error)
 {
     const struct subject *subject = calibration->subject;
-    uint64_t most = max_u64(MOST_SAMPLES / subject->recipe->length / request->recordings, 1);
+    /* A mean keeps each line's padded spectrum; fringes are transformed at their own length. */
+    uint64_t line_cost =
+        max_u64(subject->recipe->length, request->kind->of_fringes ? 0 : subject->recipe->fft_size);
+    uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings, 1);
     int result = 0;
 
     if (request->lines > most)

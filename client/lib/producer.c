@@ -350,8 +350,12 @@ static int try_flush(struct sigpipe_producer *producer)
 int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms)
 {
     struct wait wait = {.timeout_ms = timeout_ms};
+    const struct ring *commits = &producer->connection.newest->link.returned;
     int rc = check_usable(producer);
 
+    /* A commit that is not taken yet may lie in the ring of a daemon that has just died. */
+    if (rc == 0 && ring_acknowledged(commits) != commits->cursor)
+        connection_probe(&producer->connection);
     while (rc == 0 && (rc = try_flush(producer)) == -EAGAIN)
         rc = connection_wait(&producer->connection, &wait);
     return rc;

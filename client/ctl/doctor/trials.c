@@ -37,7 +37,8 @@ void check_cuda(struct doctor *doctor)
     if (result == 0)
         doctor_report(doctor, VERDICT_OK, "cuda", "%s", said.text);
     else if (is_absent && !doctor->has_driver)
-        doctor_report(doctor, VERDICT_NOTE, "cuda", "the CPU engine will be used: %s", said.text);
+        doctor_report(doctor, VERDICT_NOTE, "cuda",
+                      "`engine = auto` takes the CPU, and `cuda` cannot start: %s", said.text);
     else if (result == -ENOENT)
         doctor_report(doctor, VERDICT_FAIL, "cuda",
                       "%s, so the GPU is not used; install sigpipe's CUDA package, or build with "
