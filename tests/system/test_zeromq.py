@@ -17,6 +17,7 @@ from harness.build import BUILD
 from harness.daemon import section
 from harness.library import ABORTED, FINISHED
 from harness.sandbox import read_log
+from harness.trouble import freeze
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "client/tools/sigpipe-zmq").exists(), reason="built without libzmq"
@@ -172,7 +173,7 @@ def test_a_peer_that_dies_with_frames_still_queued_for_it_is_named(start_daemon)
     with near.producer("adc", "s16", 2**16) as producer:
         producer.send(b"")
         consumer.receive()
-        receiver.send_signal(signal.SIGSTOP)
+        freeze(receiver.pid)
         for _ in range(100):
             producer.send(b"")
     wait_until(lambda: "101 frames sent" in read_log(sender), "all to be queued")

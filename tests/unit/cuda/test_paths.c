@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Both paths are float32, and each is far closer to the truth than the contract asks. */
+/* Both paths are float32, and each is far closer to the truth than the 1e-5 that is promised. */
 #define PATHS_AGREE 2e-6
 
 static const char *const line_recipes[] = {
