@@ -17,3 +17,8 @@ foreach name, sources : on_both + {'sizes': 'test_sizes.c'}
   test('gpu-' + name, executable('test_gpu_' + name, sources, 'needs_gpu.c',
     link_with: rig_lib, dependencies: on_gpu, build_rpath: cuda_rpath), timeout: 1200)
 endforeach
+
+test('gpu-integrated', executable('test_gpu_integrated',
+  backend_test_sources, 'integrated.c', 'needs_gpu.c',
+  link_args: '-Wl,--wrap=cudaGetDeviceProperties,--wrap=cudaGetDeviceProperties_v2',
+  link_with: rig_lib, dependencies: on_gpu, build_rpath: cuda_rpath), timeout: 1200)
