@@ -52,8 +52,10 @@ static int gather_all(const struct request *request, struct calibration *calibra
 {
     const struct subject *subject = calibration->subject;
     /* A mean keeps each line's padded spectrum; fringes are transformed at their own length. */
-    uint64_t line_cost =
-        max_u64(subject->recipe->length, request->kind->of_fringes ? 0 : subject->recipe->fft_size);
+    uint64_t line_cost = subject->recipe->length;
+
+    if (!request->kind->of_fringes && subject->recipe->fft_size > line_cost)
+        line_cost = subject->recipe->fft_size;
     uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings, 1);
     int result = 0;
 

@@ -108,7 +108,9 @@ static void require_sound_rings(const struct rings *rings, const struct config *
         const struct stream_rings *stream = &rings->streams[i];
         unsigned __int128 frame_bits = (unsigned __int128)geometry->lines * geometry->line_bits;
 
-        REQUIRE(frame_bits && frame_bits <= (unsigned __int128)8 * LIMIT_FRAME_BYTES);
+        const uint64_t most_bytes = LIMIT_FRAME_BYTES;
+
+        REQUIRE(frame_bits && (frame_bits + 7) / 8 <= most_bytes);
         REQUIRE(frame_bits <= (unsigned __int128)8 * stream->frames.shape.slot_bytes);
         REQUIRE(stream->frames.shape.limit >= 2);
         REQUIRE(config->streams[i].settings->wait_for.count <= LIMIT_CONSUMERS);
