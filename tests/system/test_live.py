@@ -60,10 +60,15 @@ def test_a_stream_of_changes_loses_and_mixes_no_frame(start_daemon, engine):
     def consume(name):
         received[name], _ = consumers[name].drain()
 
+    def let_frames_pass():
+        enough = len(sent) + 20  # more than the slots hold
+        wait_until(lambda: len(sent) > enough, "more frames")
+
     threads = [threading.Thread(target=consume, args=(name,)) for name in consumers]
     for thread in (*threads, threading.Thread(target=produce)):
         thread.start()
     try:
+        let_frames_pass()
         for window, size in [
             ("hamming", 256),
             ("blackman", 512),
@@ -74,8 +79,7 @@ def test_a_stream_of_changes_loses_and_mixes_no_frame(start_daemon, engine):
                 "set", name="spectra", settings={"window": window, "fft_size": size}
             )
             recipes[answer["generations"]["spectra"]] = {"window": window, "size": size}
-            enough = len(sent) + 20
-            wait_until(lambda enough=enough: len(sent) > enough, "more frames")
+            let_frames_pass()
     finally:
         done.set()
         for thread in threads:
