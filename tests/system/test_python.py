@@ -1,7 +1,9 @@
 """The Python package's producer and consumer: what goes in comes out, and failures are told."""
 
 import asyncio
+import contextlib
 import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -231,6 +233,40 @@ def test_every_wait_answers_ctrl_c(daemon):
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
     assert python.wait(TIMEOUT) == 0, read_log(python)
+
+
+@contextlib.contextmanager
+def interrupted_at(step):
+    """Ctrl-C at the step-th place in the package where Python runs signal handlers."""
+    steps = itertools.count()
+
+    def watch(frame, event, _):
+        inside = frame.f_globals["__name__"].startswith("sigpipe.")
+        if inside and event in ("call", "c_return") and next(steps) == step:
+            raise KeyboardInterrupt
+
+    sys.setprofile(watch)
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            yield
+    finally:
+        sys.setprofile(None)
+
+
+@pytest.mark.parametrize("method", ["receive", "__next__"])
+def test_ctrl_c_at_any_step_of_receiving_loses_no_frame(sigpipe, daemon, method):
+    interrupted = []
+    with sigpipe.Consumer("bare") as consumer, sigpipe.Producer("bare") as producer:
+        for step in range(100):
+            producer.send(ramp(step), tag=step)
+            frame = None
+            with interrupted_at(step):
+                frame = getattr(consumer, method)()
+            if frame is None:
+                interrupted.append(step)
+                frame = consumer.receive(TIMEOUT)
+            assert frame.tag == step and np.array_equal(frame.data, ramp(step))
+    assert len(interrupted) > 10
 
 
 def test_one_event_loop_produces_and_consumes_and_cancelling_loses_nothing(sigpipe, daemon):

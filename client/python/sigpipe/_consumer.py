@@ -94,6 +94,8 @@ class Consumer(Client):
         self._latest = latest
         self._awaited = f"a frame of {stream}"
         self._warned = False
+        # Kept until the caller has it. Signal handlers run at calls, so none follows its clearing.
+        self._ready: Frame | End | None = None
         self._kinds = Kinds(self._control.runtime_dir, stream)
         self._adopt(_native.open_consumer(stream, *self._connection, latest))
         try:
@@ -109,40 +111,39 @@ class Consumer(Client):
 
     def receive(self, timeout: float | None = None) -> Frame | End:
         """Waits for the next frame or end mark."""
-        while isinstance(found := self._wait(self._take, timeout, self._awaited), Unknown):
-            self._learn(found)
+        found = self._fetch(timeout)
+        self._ready = None
         return found
 
     async def receive_async(self, timeout: float | None = None) -> Frame | End:
         """As `receive`. Cancelling it loses nothing."""
-        while True:
-            found = await self._wait_async(self._take, timeout, self._awaited)
-            if not isinstance(found, Unknown):
-                return found
-            await asyncio.get_running_loop().run_in_executor(None, self._learn, found)
+        found = await self._fetch_async(timeout)
+        self._ready = None
+        return found
 
     def close(self) -> None:
         """Detaches. Frames that are still referred to stay valid, as copies."""
-        close_native(self._native)
+        self.__exit__(None)
 
     def __iter__(self) -> Consumer:
         return self
 
     def __next__(self) -> Frame:
-        return self._frame_or(StopIteration, self.receive())
+        return self._frame_or(StopIteration, self._fetch(None))
 
     def __aiter__(self) -> Consumer:
         return self
 
     async def __anext__(self) -> Frame:
-        return self._frame_or(StopAsyncIteration, await self.receive_async())
+        return self._frame_or(StopAsyncIteration, await self._fetch_async(None))
 
     def __enter__(self) -> Consumer:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         """After an exception, a wait_for successor gets the frames that were in hand."""
-        close_native(self._native, release=failure is None)
+        close_native(self._native, release=failure is None and self._ready is None)
+        self._ready = None
 
     async def __aenter__(self) -> Consumer:
         return self
@@ -150,12 +151,27 @@ class Consumer(Client):
     async def __aexit__(self, failure: object, *_: object) -> None:
         self.__exit__(failure)
 
+    def _fetch(self, timeout: float | None) -> Frame | End:
+        while isinstance(found := self._wait(self._take, timeout, self._awaited), Unknown):
+            self._learn(found)
+        return found
+
+    async def _fetch_async(self, timeout: float | None) -> Frame | End:
+        while True:
+            found = await self._wait_async(self._take, timeout, self._awaited)
+            if not isinstance(found, Unknown):
+                return found
+            await asyncio.get_running_loop().run_in_executor(None, self._learn, found)
+
     def _frame_or(self, stop: type[Exception], found: Frame | End) -> Frame:
         if isinstance(found, Frame):
+            self._ready = None
             return found
+        ending = stop()
         if found.aborted:
-            raise Aborted(errno.EPIPE, f"the producer behind {self.stream} died or aborted")
-        raise stop
+            ending = Aborted(errno.EPIPE, f"the producer behind {self.stream} died or aborted")
+        self._ready = None
+        raise ending
 
     def _learn(self, unknown: Unknown) -> None:
         self._kind = self._kinds.find(unknown.pool, unknown.generation, unknown.geometry)
@@ -180,6 +196,18 @@ class Consumer(Client):
             warnings.warn_explicit(message, GapWarning, "sigpipe", 0)
 
     def _take(self) -> Frame | End | Unknown | None:
+        if (found := self._ready) is None:
+            if (seen := self._look()) is None or isinstance(seen, Unknown):
+                return seen
+            found = self._ready = seen
+        self._warned = False
+        self._native.advance()
+        if self._kind.revocable and not self._latest and not self._native.evict():
+            self._native.peek()  # dropped during the copy: this raises, with the reason
+        return found
+
+    def _look(self) -> Frame | End | Unknown | None:
+        """The same until the native client advances."""
         self._make_room()
         if not (next := self._native.peek()):
             return None
@@ -191,16 +219,7 @@ class Consumer(Client):
             return Unknown(pool, generation, self._read_geometry())
         if missed:
             self._warn_of_gap(missed, f"frame {sequence}" if lease else "the end")
-        found: Frame | End
-        if lease:
-            data = kind.geometry._view(np.asarray(lease), lines)
-            found = Frame(
-                data, lines, generation, sequence, time, tag, missed, averaged, resumed, kind
-            )
-        else:
-            found = End(aborted, missed)
-        self._warned = False
-        self._native.advance()
-        if kind.revocable and not self._latest and not self._native.evict():
-            self._native.peek()  # dropped during the copy: this raises, with the reason
-        return found
+        if not lease:
+            return End(aborted, missed)
+        data = kind.geometry._view(np.asarray(lease), lines)
+        return Frame(data, lines, generation, sequence, time, tag, missed, averaged, resumed, kind)
