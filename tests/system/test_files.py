@@ -66,6 +66,18 @@ def test_fortran_order_byte_order_and_version_change_nothing(process, save, vers
     assert np.array_equal(process(save(stored, version=version)), plain)
 
 
+def test_a_large_stack_in_fortran_order_goes_through_a_copy_that_vanishes(
+    process, save, sandbox, tmp_path
+):
+    x = np.random.default_rng(0).integers(0, 256, (1024, 1000, 90), "u1").T
+    plain = process(save(np.ascontiguousarray(x)), "--bins", "0:8")
+    sandbox.env["TMPDIR"] = str(room := tmp_path / ("room" * 30))  # too long for the sockets
+    assert f"87.9 MiB in {room}" in process(save(x), "--bins", "0:8", expect=1)
+    room.mkdir()
+    assert np.array_equal(process(save(x), "--bins", "0:8"), plain)
+    assert not list(room.iterdir())
+
+
 @pytest.mark.parametrize(
     ("shape", "flags", "to_lines", "result"),
     [

@@ -82,7 +82,8 @@ END_TEST
 /* Each stored item holds its own index in C order, so the right result counts upward. */
 START_TEST(fortran_order_is_undone_with_tiles_of_any_size)
 {
-    static const uint64_t shapes[][4] = {{7, 5}, {1, 9}, {3, 4, 5}, {2, 3, 1, 4}, {2100, 3, 2}};
+    static const uint64_t shapes[][4] = {{7, 5},       {1, 9},      {3, 4, 5},    {2, 3, 1, 4},
+                                         {2100, 3, 2}, {23, 19, 7}, {6, 9, 5, 8}, {9, 2100}};
     static const size_t tiles[] = {2, 6, 14, 50, 1000, MIB};
     const uint64_t *shape = shapes[_i % COUNT_OF(shapes)];
     struct npy_header header = {.item_bytes = sizeof(uint16_t), .items = 1};
@@ -240,7 +241,7 @@ Suite *test_suite(void)
 
     tcase_set_timeout(all, 60);
     tcase_add_loop_test(all, frames_that_begin_inside_a_byte_keep_every_bit, 0, 60);
-    tcase_add_loop_test(all, fortran_order_is_undone_with_tiles_of_any_size, 0, 30);
+    tcase_add_loop_test(all, fortran_order_is_undone_with_tiles_of_any_size, 0, 48);
     tcase_add_test(all, float16_widens_exactly);
     tcase_add_test(all, an_int64_is_taken_only_where_float64_holds_it);
     tcase_add_test(all, a_wav_cut_anywhere_gives_the_samples_that_are_left_or_an_error);
