@@ -132,8 +132,9 @@ int main(int argc, char **argv)
     daemon.runtime_dir = locate_runtime_dir(flags.runtime_dir);
     status = load(&daemon, flags.config, &error) < 0 ? EXIT_USAGE : 0;
     if (status == 0 && flags.check) {
-        log_info("config", "%s is valid: %u streams in %.1f MiB", flags.config,
-                 daemon.live.config->stream_count, (double)daemon.live.rings.bytes / MIB);
+        log_info("config", "%s is valid: %u streams in %.1f MiB%s", flags.config,
+                 daemon.live.config->stream_count, (double)daemon.live.rings.bytes / MIB,
+                 daemon.live.config->daemon.engine == ENGINE_CUDA ? CHECK_NEEDS_GPU : "");
     } else if (status == 0) {
         prepare_process();
         status = daemon_run(&daemon, &error) < 0 ? EXIT_FAILED : 0;

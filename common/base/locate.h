@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #define DEFAULT_CONFIG "/etc/sigpiped/sigpiped.conf"
+#define CHECK_NEEDS_GPU ", and it needs a GPU" /* what `sigpiped --check` adds, for doctor */
 #define FRAMES_SOCKET "frames.sock"
 #define CONTROL_SOCKET "control.sock"
 

@@ -50,6 +50,17 @@ def test_doctor_names_a_bad_config_and_an_unwell_daemon(start_daemon):
     assert found["daemon"][0][0] == "FAIL" and "1 skipped" in found["daemon"][0][1]
 
 
+@pytest.mark.parametrize(("engine", "verdict"), [("auto", "ok"), ("cuda", "FAIL")])
+def test_doctor_holds_the_config_against_the_gpu(engine, verdict):
+    with RiggedDaemon("") as tree:  # with no CUDA engine beside it
+        ctl = shutil.copy(BUILD / "client/sigpiped-ctl", tree.program.parent)
+        tree.env["LD_LIBRARY_PATH"] = str(BUILD / "client/lib")
+        config = tree.path / "checked.conf"
+        config.write_text(section("daemon", engine=engine))
+        found = verdicts(tree.run(ctl, "doctor", "--config", config, expect=None))
+    assert found["config"][0][0] == verdict
+
+
 @pytest.mark.parametrize(
     ("fault", "subject", "remedy"),
     [

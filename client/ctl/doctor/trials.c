@@ -114,6 +114,11 @@ void check_config(struct doctor *doctor)
     else if (capture(PROGRAM_DAEMON, (const char *[]){"--check", "--config", path, NULL}, -1,
                      TIMEOUT_S, &said) < 0)
         doctor_report(doctor, VERDICT_FAIL, "config", "%s", said.text);
+    else if (!doctor->gpu_works && strstr(said.text, CHECK_NEEDS_GPU))
+        doctor_report(doctor, VERDICT_FAIL, "config",
+                      "%s has `engine = cuda`, and no GPU works here, so the daemon cannot start; "
+                      "mend that, or set `engine = auto`",
+                      path);
     else
         doctor_report(doctor, VERDICT_OK, "config", "%s is valid, and fits the memory", path);
 }

@@ -58,7 +58,9 @@ static int await(pid_t pid, int output, int messages, unsigned timeout_s, struct
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     lseek(messages, 0, SEEK_SET);
-    read_text(status == 0 ? output : messages, said);
+    read_text(output, said);
+    if (status != 0 || !*said->text)
+        read_text(messages, said);
     if (WIFSIGNALED(status))
         error_format(said, "it was ended by %s. %s", strsignal(WTERMSIG(status)), said->text);
     return status == 0 ? 0 : -EIO;

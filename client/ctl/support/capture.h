@@ -7,8 +7,9 @@
 
 /*
  * `words` are its arguments, and end with NULL. `input` is its standard input, or -1. `said` gets
- * its standard output where it succeeds, and otherwise why not: -ENOENT where there is no such
- * program, -ETIMEDOUT, or -EIO and its own message. Newlines become spaces.
+ * its standard output, or for want of any its messages, where it succeeds, and otherwise why not:
+ * -ENOENT where there is no such program, -ETIMEDOUT, or -EIO and its own message. Newlines become
+ * spaces.
  */
 int capture(enum program program, const char *const *words, int input, unsigned timeout_s,
             struct error *said);
