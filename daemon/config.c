@@ -4,6 +4,7 @@
 #include "common/dsp/describe.h"
 #include "common/settings/spelling.h"
 #include "daemon/config_draft.h"
+#include "daemon/rings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -52,12 +53,21 @@ static int adopt_pipeline(const struct config *config, const struct draft *draft
     stream->settings = &stream->pipeline.stream;
     *key = "input";
     result = find_source(config, draft, stream, error);
-    if (result == 0)
-        result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline,
-                                &stream->recipe, key, error);
-    if (result == 0)
-        stream->geometry = stream->recipe->output;
+    if (result < 0)
+        return result;
+    stream->recipe = malloc(sizeof *stream->recipe);
+    if (!stream->recipe)
+        return error_set(error, -ENOMEM, "out of memory");
+    result = recipe_outline(&config->streams[stream->source].input, &stream->pipeline,
+                            stream->recipe, key, error);
+    stream->geometry = stream->recipe->output;
     return result;
+}
+
+static void blame(const struct draft_section *section, const char *key, struct error *error)
+{
+    error_prefix(error, "%s: [%s %s]", draft_origin(section, key),
+                 section_name(section->base.section), section->name);
 }
 
 /* The stream takes over the section's memory, even if its settings turn out wrong. */
@@ -65,20 +75,33 @@ static int adopt_stream(struct config *config, const struct draft *draft,
                         struct draft_section *section, struct error *error)
 {
     struct config_stream *stream = &config->streams[config->stream_count++];
-    enum section kind = section->base.section;
     const char *key;
-    int result = kind == SECTION_INPUT
+    int result = section->base.section == SECTION_INPUT
                      ? adopt_input(stream, section, &key, error)
                      : adopt_pipeline(config, draft, stream, section, &key, error);
 
     if (result < 0)
-        error_prefix(error, "%s: [%s %s]", draft_origin(section, key), section_name(kind),
-                     section->name);
+        blame(section, key, error);
     memcpy(stream->name, section->name, sizeof stream->name);
     stream->generation = 1;
-    stream->origin = section->origin;
-    section->origin = NULL;
+    stream->origin = strdup(section->origin);
     section->base.given = 0;
+    return stream->origin ? result : error_set(error, -ENOMEM, "out of memory");
+}
+
+/* Replaces the outline of a pipeline's recipe by the whole. */
+static int compile(struct config *config, const struct draft_section *section, struct error *error)
+{
+    struct config_stream *stream =
+        &config->streams[config_find_stream(config, section->name, error)];
+    const char *key;
+
+    free(stream->recipe);
+    int result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline,
+                                &stream->recipe, &key, error);
+
+    if (result < 0)
+        blame(section, key, error);
     return result;
 }
 
@@ -92,6 +115,12 @@ static int adopt(struct config *config, struct draft *draft, struct error *error
         for (uint32_t i = 0; result == 0 && i < draft->stream_count; i++)
             if (draft->streams[i].base.section == kind)
                 result = adopt_stream(config, draft, &draft->streams[i], error);
+    /* One recipe's tables can take a gigabyte, so none is computed until all are known to fit. */
+    if (result == 0 && rings_plan(&(struct rings){0}, config, error) < 0)
+        result = -EINVAL;
+    for (uint32_t i = 0; result == 0 && i < draft->stream_count; i++)
+        if (draft->streams[i].base.section == SECTION_PIPELINE)
+            result = compile(config, &draft->streams[i], error);
     return result;
 }
 
@@ -184,8 +213,12 @@ int config_find_stream(const struct config *config, const char *name, struct err
             return (int)i;
         spelling_offer(&spelling, config->streams[i].name);
     }
-    if (!spelling.nearest)
-        return error_set(error, -ENOENT, "there is no stream \"%s\", nor any other", name);
-    return error_set(error, -ENOENT, "there is no stream \"%s\"; the nearest is \"%s\"", name,
-                     spelling.nearest);
+    if (spelling_close(&spelling))
+        return error_set(error, -ENOENT, "there is no stream \"%s\"; the nearest is \"%s\"", name,
+                         spelling.nearest);
+    error_format(error, "there is no stream \"%s\"%s", name,
+                 config->stream_count ? "; the daemon has" : ", nor any other");
+    for (uint32_t i = 0; i < config->stream_count; i++)
+        error_format(error, "%s%s \"%s\"", error->text, i ? "," : "", config->streams[i].name);
+    return -ENOENT;
 }

@@ -1,12 +1,13 @@
-config_lib = static_library('config', 'config.c', 'config_draft.c', 'config_edit.c', 'config_syntax.c',
-  dependencies: [dsp_dep, dependency('inih')])
-config_dep = declare_dependency(link_with: config_lib, dependencies: [dsp_dep])
-
 subdir('dispatch')
 subdir('engine')
 
+config_lib = static_library('config',
+  'config.c', 'config_draft.c', 'config_edit.c', 'config_syntax.c', 'rings_plan.c',
+  dependencies: [dispatch_dep, dependency('inih')])
+config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
+
 # All but main(), so that tests and fuzzers can link it.
-daemon_deps = [config_dep, dispatch_dep, dependency('libuv'), dependency('libsystemd')]
+daemon_deps = [config_dep, dependency('libuv'), dependency('libsystemd')]
 daemon_lib = static_library('daemon',
   'access.c', 'attach.c', 'changes.c', 'child.c', 'service.c', 'control.c', 'daemon.c', 'health.c', 'hello.c', 'listener.c',
   'log.c', 'orders.c', 'rings.c', 'rpc.c', 'snapshot.c', 'status.c', 'supervisor.c',

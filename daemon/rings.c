@@ -1,61 +1,9 @@
-/* The shared memory of every stream: how much there is to be, and making it. */
+/* Makes the shared memory of every stream, and passes it from one generation to the next. */
 #include "daemon/rings.h"
 
 #include "common/base/clock.h"
-#include "common/base/machine.h"
 
 #include <unistd.h>
-
-#define STREAM_BUDGET (128 * MIB) /* 32 reference frames: half keep a GPU's link full */
-#define MIN_DEFAULT_SLOTS 4
-#define MAX_DEFAULT_SLOTS 4096
-#define PAGE_ALIGNED_FROM (64 * KIB) /* large frames get what DMA and direct I/O ask for */
-#define PAGE_ALIGNMENT 4096
-
-static struct pool_shape frames_shape(const struct config_stream *stream, uint64_t budget)
-{
-    uint64_t bytes = geometry_bytes(&stream->geometry, stream->geometry.lines);
-    struct pool_shape shape = {
-        .slot_bytes = round_up(bytes, bytes < PAGE_ALIGNED_FROM ? PIECE_ALIGNMENT : PAGE_ALIGNMENT),
-        .limit = stream->settings->slots,
-    };
-
-    if (!shape.limit)
-        shape.limit =
-            (uint32_t)clamp_u64(budget / shape.slot_bytes, MIN_DEFAULT_SLOTS, MAX_DEFAULT_SLOTS);
-    shape.count = shape.limit + 2 * stream->settings->max_latest;
-    return shape;
-}
-
-static uint64_t block_bytes(const struct block *block)
-{
-    return block->shape.slot_bytes * block->shape.count;
-}
-
-static uint64_t stream_bytes(const struct stream_rings *rings)
-{
-    return block_bytes(&rings->frames) + block_bytes(&rings->carry) + block_bytes(&rings->sums);
-}
-
-static int refuse(const struct rings *rings, const struct config *config, struct error *error)
-{
-    uint32_t largest = 0;
-
-    for (uint32_t i = 1; i < config->stream_count; i++)
-        if (stream_bytes(&rings->streams[i]) > stream_bytes(&rings->streams[largest]))
-            largest = i;
-    const struct config_stream *stream = &config->streams[largest];
-    const struct pool_shape *shape = &rings->streams[largest].frames.shape;
-
-    return error_set(
-        error, -ENOMEM,
-        "%s: the rings need %.1f MiB, past the memory_limit of %.1f MiB%s. The largest "
-        "is %s, with %u slots (and %u for max_latest) of %.1f MiB; lower `slots`, "
-        "`max_latest` or `lines`, or raise `memory_limit`",
-        stream->origin, (double)rings->bytes / MIB, (double)rings->limit / MIB,
-        config->daemon.memory_limit ? "" : " (half of the memory here)", stream->name, shape->limit,
-        shape->count - shape->limit, (double)shape->slot_bytes / MIB);
-}
 
 static bool same_frames(const struct config_stream *a, const struct config_stream *b)
 {
@@ -88,35 +36,6 @@ void rings_inherit(struct rings *rings, const struct config *config, const struc
                                                       .frames = had->frames,
                                                       .read_only_fd = had->read_only_fd};
     }
-}
-
-static void plan_streams(struct rings *rings, const struct config *config, uint64_t budget)
-{
-    rings->bytes = 0;
-    for (uint32_t i = 0; i < config->stream_count; i++) {
-        const struct config_stream *stream = &config->streams[i];
-        struct stream_rings *planned = &rings->streams[i];
-
-        if (!planned->frames_id)
-            planned->frames.shape = frames_shape(stream, budget);
-        if (stream->recipe && !planned->plan_id) {
-            planned->carry.shape = dispatch_carry_shape(stream->recipe, budget / 4);
-            planned->sums.shape = dispatch_sums_shape(stream->recipe, budget / 4);
-        }
-        rings->bytes += stream_bytes(planned);
-    }
-}
-
-int rings_plan(struct rings *rings, const struct config *config, struct error *error)
-{
-    rings->limit = config->daemon.memory_limit ? config->daemon.memory_limit : machine_memory() / 2;
-    /* What was left to its default shrinks to fit. */
-    for (uint64_t budget = STREAM_BUDGET; budget; budget /= 2) {
-        plan_streams(rings, config, budget);
-        if (rings->bytes <= rings->limit)
-            return 0;
-    }
-    return refuse(rings, config, error);
 }
 
 static int create_block(struct block *block, enum shm_writer writer, struct error *error)

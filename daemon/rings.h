@@ -10,6 +10,11 @@ struct block {
     struct shm shm;
 };
 
+static inline uint64_t block_bytes(const struct block *block)
+{
+    return block->shape.slot_bytes * block->shape.count;
+}
+
 /* Two generations of settings share what has the same id. 0: not made yet. */
 struct stream_rings {
     uint32_t frames_id;
@@ -34,7 +39,10 @@ struct rings {
 void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
                    const struct config *live_config);
 
-/* Works out every other size and holds the total against memory_limit. It allocates nothing. */
+/*
+ * Works out every other size and holds the total, with the recipes, against memory_limit. It
+ * allocates nothing, and reads no recipe's tables.
+ */
 int rings_plan(struct rings *rings, const struct config *config, struct error *error);
 
 /* Makes what was planned, and adds each stream to `dispatch`. `live` may be NULL. */

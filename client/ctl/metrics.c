@@ -127,7 +127,7 @@ static void print_daemon(FILE *file, const json_t *status)
     print_count(file, "info", LABELS("version", member_text(status, "version")), 1);
     print_head(file, "uptime_seconds", "gauge", "Time since the daemon started.");
     print_real(file, "uptime_seconds", NO_LABELS, member_number(status, "uptime_s"));
-    print_head(file, "memory_bytes", "gauge", "The size of all rings.");
+    print_head(file, "memory_bytes", "gauge", "The size of all rings and tables.");
     print_count(file, "memory_bytes", NO_LABELS, member_count(status, "memory_bytes"));
     print_head(file, "memory_limit_bytes", "gauge", "The most that all rings may take.");
     print_count(file, "memory_limit_bytes", NO_LABELS, member_count(status, "memory_limit"));

@@ -183,19 +183,27 @@ static int fill_tables(const struct compilation *c)
     return set_gains(c, fill_window(c));
 }
 
+int recipe_outline(const struct input_settings *input, const struct pipeline_settings *pipeline,
+                   struct recipe *header, const char **key, struct error *error)
+{
+    memset(header, 0, sizeof *header);
+    int result = recipe_shape(&(struct compilation){input, pipeline, header, key, error});
+
+    if (result == 0)
+        lay_out(header);
+    return result;
+}
+
 int recipe_compile(const struct input_settings *input, const struct pipeline_settings *pipeline,
                    struct recipe **recipe, const char **key, struct error *error)
 {
     struct recipe header;
-    struct compilation compilation = {input, pipeline, &header, key, error};
-    int result;
+    struct compilation compilation = {input, pipeline, NULL, key, error};
+    int result = recipe_outline(input, pipeline, &header, key, error);
 
     *recipe = NULL;
-    memset(&header, 0, sizeof header);
-    result = recipe_shape(&compilation);
     if (result < 0)
         return result;
-    lay_out(&header);
     compilation.recipe = aligned_alloc(TABLE_ALIGNMENT, header.bytes);
     if (!compilation.recipe) {
         *key = "length";

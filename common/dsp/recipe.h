@@ -92,6 +92,10 @@ struct pipeline_settings;
 int recipe_compile(const struct input_settings *input, const struct pipeline_settings *pipeline,
                    struct recipe **recipe, const char **key, struct error *error);
 
+/* The checks and the header alone, at no cost: all sizes are set, but no gain and no table. */
+int recipe_outline(const struct input_settings *input, const struct pipeline_settings *pipeline,
+                   struct recipe *header, const char **key, struct error *error);
+
 SHARED_INLINE const void *recipe_at(const struct recipe *recipe, recipe_table table)
 {
     return (const char *)recipe + table;

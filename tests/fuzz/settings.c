@@ -115,6 +115,7 @@ static void require_sound_rings(const struct rings *rings, const struct config *
         REQUIRE(stream->frames.shape.limit >= 2);
         REQUIRE(config->streams[i].settings->wait_for.count <= LIMIT_CONSUMERS);
         total += bytes_of(&stream->frames) + bytes_of(&stream->carry) + bytes_of(&stream->sums);
+        total += config->streams[i].recipe ? config->streams[i].recipe->bytes : 0;
     }
     REQUIRE(total <= rings->limit);
 }
@@ -135,10 +136,8 @@ static void check_config(const struct config *config)
                                stream->recipe);
     }
     rings = (struct rings){0};
-    if (rings_plan(&rings, config, &error) < 0)
-        require_message(&error);
-    else
-        require_sound_rings(&rings, config);
+    REQUIRE(rings_plan(&rings, config, &error) == 0);
+    require_sound_rings(&rings, config);
 }
 
 static void read_config(struct bytes text)

@@ -105,6 +105,8 @@ def test_open_names_what_is_missing_or_taken(start_daemon):
     daemon = start_daemon(CONFIG)
     with fails_with(errno.ENOENT, "oot.*out"):
         daemon.consumer("oot")
+    with fails_with(errno.ENOENT, 'daemon has "adc", "out"'):
+        daemon.consumer("waterfall")
     with fails_with(errno.ENOENT, "pipeline.*adc"):
         open_producer(daemon, "out")
     with fails_with(errno.EINVAL, "63"):

@@ -48,6 +48,12 @@ PAST_A_LIMIT = {
         section("daemon", memory_limit="16M") + adc(lines=1) + pipeline(fft_size=2**24),
         "memory_limit",
     ),
+    "memory for tables": (
+        section("daemon", memory_limit="1G")
+        + adc(format="u8", samples=2**24, lines=1, slots=2, max_latest=0)
+        + pipeline(resample="poly:0,9", interpolation="lanczos", bins="0:1"),
+        "memory_limit.*out, with 1152.0 MiB for its tables",  # 18 words for each sample
+    ),
 }
 
 
