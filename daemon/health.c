@@ -65,6 +65,10 @@ static void check_losses(json_t *problems, const char *name, const struct stream
     if (stream->dropped_clients || stream->dropped_frames)
         error_format(&counts, "%s, %" PRIu64 " with %" PRIu64 " dropped clients", counts.text,
                      stream->dropped_frames, stream->dropped_clients);
+    for (uint32_t i = 0; i < stream->seat_count; i++)
+        if (stream->seats[i].given_up)
+            error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
+                         counts.text, stream->seats[i].identity.name);
     add(problems, "loss", "%s had a loss %.0f s ago; frames lost in all:%s", name,
         stream->since_loss_s, counts.text + 1);
 }

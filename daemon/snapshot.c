@@ -28,6 +28,7 @@ static void copy_seats(struct stream_snapshot *copy, const struct stream *stream
         taken->attached = seat->client != NULL;
         taken->latest = stream->latest_seats >> i & 1;
         taken->holds_back = holding >> i & 1;
+        taken->given_up = stream->evicted_seats >> i & 1;
         taken->held = taken->latest ? seat->taken_slot != NO_SLOT : seat->held;
         taken->received = seat->received;
         taken->missed = seat->missed + seat->unreported;

@@ -8,6 +8,7 @@ struct seat_snapshot {
     bool attached;
     bool latest;
     bool holds_back;
+    bool given_up; /* a wait_for name, for hold_timeout */
     uint32_t held;
     uint64_t received;
     uint64_t missed;

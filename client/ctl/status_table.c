@@ -144,8 +144,10 @@ static void print_troubles(const json_t *stream, FILE *file)
     json_object_foreach (lost, cause, frames)
         if (json_integer_value(frames))
             put_line(file, "  ! lost, %s: %" PRIu64, cause, member_count(lost, cause));
-    if (member_count(dropped, "clients"))
-        put_line(file, "  ! clients dropped: %" PRIu64 "; frames that they held: %" PRIu64,
+    if (member_count(dropped, "clients") || member_count(dropped, "frames"))
+        put_line(file,
+                 "  ! clients dropped: %" PRIu64
+                 "; frames lost to them or to absent names: %" PRIu64,
                  member_count(dropped, "clients"), member_count(dropped, "frames"));
     if (member_count(stream, "slots_quarantined"))
         put_line(file, "  ! slots waiting for a killed engine to die: %" PRIu64,

@@ -104,8 +104,13 @@ void stream_publish(struct dispatch *dispatch, struct stream *stream,
         stream->seats[seat].held += descriptor->kind == DESCRIPTOR_FRAME;
         seat_offer(&stream->seats[seat], &slot->descriptor);
     }
-    FOR_EACH_BIT (seat, stream->evicted_seats)
+    FOR_EACH_BIT (seat, stream->evicted_seats) {
         stream->seats[seat].unreported += descriptor->covers + descriptor->missed;
+        if (descriptor->kind == DESCRIPTOR_FRAME) {
+            stream->dropped_frames++;
+            stream->last_loss_ns = dispatch->now_ns;
+        }
+    }
     FOR_EACH_BIT (seat, stream->latest_seats)
         latest_offer(dispatch, &stream->seats[seat], &slot->descriptor);
     for (uint32_t i = 0; i < pipelines; i++)
