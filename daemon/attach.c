@@ -236,6 +236,7 @@ static void receive_guest(struct stranger *stranger, struct wire_hello *hello, u
 
     describe_stream(welcome, &daemon->live.config->streams[stream].geometry,
                     &daemon->live.rings.streams[stream].frames.shape);
+    welcome->instance = daemon_instance(daemon);
     struct admission admission = {create_guest(stranger, hello, welcome), stream, hello, welcome};
 
     if (!admission.guest)

@@ -7,13 +7,13 @@
 #include "common/base/clock.h"
 #include "daemon/attach.h"
 #include "daemon/config_edit.h"
+#include "daemon/history.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
 #include "daemon/supervisor.h"
 
 #include <stdlib.h>
 
-#define FORMER_GENERATIONS 256
 #define STEP_MS 1
 #define PAUSE_PATIENCE_NS                                                                          \
     (3 * NS_PER_S) /* for consumers to let the changing pipelines come to rest */
@@ -37,7 +37,6 @@ struct changes {
     struct change *queue; /* the first is under way, unless `stage` is STAGE_WAITING */
     uv_timer_t step;
     bool started;
-    json_t *former; /* descriptions of replaced recipes, oldest first */
 
     enum stage stage;
     struct setup setup;
@@ -185,41 +184,6 @@ static void log_differences(const struct config *before, const struct config *af
     }
 }
 
-/* Frames of a replaced recipe may still wait for a consumer, which needs to know their axis. */
-static void remember(struct changes *changes, const struct config *before,
-                     const struct config *after)
-{
-    for (uint32_t i = 0; i < before->stream_count; i++) {
-        const struct config_stream *now = config_counterpart(after, &before->streams[i]);
-
-        if (now && now->generation == before->streams[i].generation)
-            continue;
-        json_t *description = config_describe(before, i);
-
-        /* Their tables may be large. */
-        json_object_del(description, "settings");
-        json_object_del(json_object_get(description, "input"), "settings");
-        if (!changes->former)
-            changes->former = json_array();
-        json_array_append_new(changes->former, description);
-        if (json_array_size(changes->former) > FORMER_GENERATIONS)
-            json_array_remove(changes->former, 0);
-    }
-}
-
-json_t *changes_recall(const struct changes *changes, const char *name, json_int_t generation)
-{
-    for (size_t i = changes ? json_array_size(changes->former) : 0; i-- > 0;) {
-        json_t *description = json_array_get(changes->former, i);
-        const char *its_name = json_string_value(json_object_get(description, "name"));
-
-        if (its_name && strcmp(its_name, name) == 0 &&
-            json_integer_value(json_object_get(description, "generation")) == generation)
-            return json_incref(description);
-    }
-    return NULL;
-}
-
 static void put_in_force(struct changes *changes)
 {
     struct daemon *daemon = changes->daemon;
@@ -228,7 +192,7 @@ static void put_in_force(struct changes *changes)
     daemon->live = changes->setup;
     changes->setup = former;
     log_differences(former.config, daemon->live.config);
-    remember(changes, former.config, daemon->live.config);
+    history_add(&daemon->history, former.config, daemon->live.config);
     if (changes->queue->kind == CHANGE_RELOAD)
         log_info("config", "reloaded %s", daemon->config_path);
     attach_check_rights(daemon->attach);
@@ -345,6 +309,6 @@ void changes_stop(struct changes *changes)
 void changes_free(struct changes *changes)
 {
     if (changes)
-        json_decref(changes->former);
+        json_decref(changes->daemon->history);
     free(changes);
 }

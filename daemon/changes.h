@@ -21,9 +21,6 @@ void changes_start(struct changes *changes);
 struct change *changes_submit(struct changes *changes, enum change_kind kind, json_t *params,
                               change_done *done, void *context);
 
-/* A new reference to the shape and axis that a pipeline had at a recent generation, or NULL. */
-json_t *changes_recall(const struct changes *changes, const char *name, json_int_t generation);
-
 /* `done` is not to be called. */
 void change_disown(struct change *change);
 

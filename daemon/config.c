@@ -83,7 +83,7 @@ static int adopt_stream(struct config *config, const struct draft *draft,
     if (result < 0)
         blame(section, key, error);
     memcpy(stream->name, section->name, sizeof stream->name);
-    stream->generation = 1;
+    stream->generation = stream->recipe != NULL;
     stream->origin = strdup(section->origin);
     section->base.given = 0;
     return stream->origin ? result : error_set(error, -ENOMEM, "out of memory");

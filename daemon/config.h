@@ -14,7 +14,7 @@ struct config_stream {
     struct pipeline_settings pipeline;
     uint32_t source; /* the index of a pipeline's input */
     struct recipe *recipe;
-    uint32_t generation; /* from 1; a live change that alters the results adds one */
+    uint32_t generation; /* from 1, or 0 for an input; one more for each change of its meaning */
 };
 
 struct config {

@@ -192,14 +192,33 @@ static bool results_differ(const struct config *next, const struct config_stream
            input->center_frequency != input_before->center_frequency;
 }
 
+/* Whether the same bytes would stand for other samples. */
+static bool samples_differ(const struct input_settings *input, const struct input_settings *before)
+{
+    json_t *now = settings_to_json(&input->base);
+    json_t *then = settings_to_json(&before->base);
+    bool differ = false;
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (now, key, value)
+        differ |=
+            key_find(key)->group != KEYS_STREAM && !json_equal(value, json_object_get(then, key));
+    json_decref(now);
+    json_decref(then);
+    return differ;
+}
+
 int config_succeed(struct config *next, const struct config *config, struct error *error)
 {
     for (uint32_t i = 0; i < next->stream_count; i++) {
         struct config_stream *stream = &next->streams[i];
         const struct config_stream *before = config_counterpart(config, stream);
 
-        if (before && stream->recipe)
-            stream->generation = before->generation + results_differ(next, stream, config, before);
+        if (before)
+            stream->generation = before->generation +
+                                 (stream->recipe ? results_differ(next, stream, config, before)
+                                                 : samples_differ(&stream->input, &before->input));
     }
     return check_daemon(next, config, error);
 }

@@ -21,6 +21,7 @@ struct daemon {
     struct setup live;
 
     const struct setup *prepared; /* a change that is under way, or NULL */
+    json_t *history;              /* see history.h */
     uv_loop_t loop;
     struct dispatcher *dispatcher;
     struct attach *attach;
@@ -31,6 +32,12 @@ struct daemon {
     uint64_t started_ns;
     bool stopping;
 };
+
+/* Tells one run of the daemon from the next, in which generations count from the start again. */
+static inline uint32_t daemon_instance(const struct daemon *daemon)
+{
+    return (uint32_t)daemon->started_ns;
+}
 
 /* Serves until a signal says to stop. */
 int daemon_run(struct daemon *daemon, struct error *error);

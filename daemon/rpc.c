@@ -2,6 +2,7 @@
 #include "daemon/rpc.h"
 
 #include "daemon/changes.h"
+#include "daemon/history.h"
 #include "daemon/status.h"
 
 #include <stdlib.h>
@@ -63,11 +64,14 @@ static json_t *describe(struct call *call, uint32_t index)
     const struct config *config = call->daemon->live.config;
     const struct config_stream *stream = &config->streams[index];
     const json_t *wanted = json_object_get(call->params, "generation");
+    const json_t *instance = json_object_get(call->params, "instance");
 
+    if (instance && json_integer_value(instance) != daemon_instance(call->daemon))
+        return call_fail(call, RPC_INVALID_PARAMS, "the daemon that made it has gone");
     if (!wanted || json_integer_value(wanted) == stream->generation)
         return config_describe(config, index);
     json_t *former =
-        changes_recall(call->daemon->changes, stream->name, json_integer_value(wanted));
+        history_recall(call->daemon->history, stream->name, json_integer_value(wanted));
 
     if (former)
         return former;

@@ -54,6 +54,7 @@ struct sigpipe_stream_info {
     uint64_t line_bits;   /* from the start of one line to the start of the next */
     uint64_t frame_bytes; /* of a frame with all its lines */
     uint32_t slots;       /* the most frames that can be held at once */
+    uint32_t instance;    /* tells one run of the daemon from the next */
 };
 
 /* How either role connects. Zero everything first: zero is each field's default. */
@@ -169,7 +170,7 @@ struct sigpipe_frame {
     size_t bytes;
     const struct sigpipe_stream_info *info;
     uint32_t lines;
-    uint32_t generation; /* of the recipe; 0 on an input */
+    uint32_t generation; /* of the settings: from 1 on a pipeline, and from 0 on an input */
     /* Those of the producer's frame; where lines span frames, of the one that completed this. */
     uint64_t sequence;
     uint64_t timestamp_ns;
@@ -202,6 +203,11 @@ SIGPIPE_API int sigpipe_consumer_next(struct sigpipe_consumer *consumer,
  */
 SIGPIPE_API int sigpipe_consumer_release(struct sigpipe_consumer *consumer,
                                          const struct sigpipe_frame *frame);
+
+/* What a release would return, with the frame still held: for a copy that is yet to be passed on.
+ */
+SIGPIPE_API int sigpipe_consumer_verify(struct sigpipe_consumer *consumer,
+                                        const struct sigpipe_frame *frame);
 
 /*
  * How far the consumer has come: the sequence number after its last frame, or at first the one that

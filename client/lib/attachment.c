@@ -33,6 +33,7 @@ static void fill_info(struct attachment *attachment)
         .layout = welcome->planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED,
         .line_bits = welcome->line_bits,
         .slots = welcome->slots,
+        .instance = welcome->instance,
     };
     memcpy(info->format, welcome->format, sizeof info->format - 1);
     info->frame_bytes = attachment_frame_bytes(attachment, info->lines);

@@ -229,6 +229,24 @@ int sigpipe_consumer_next(struct sigpipe_consumer *consumer, struct sigpipe_fram
     return rc;
 }
 
+/* The user's reads come before this look: a link not dropped by now kept the frame whole. */
+static bool was_dropped(const struct attachment *attachment)
+{
+    word_order_reads();
+    return word_load(&attachment->link.memory->state) == LINK_DROPPED;
+}
+
+int sigpipe_consumer_verify(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
+{
+    uint32_t slot;
+    const struct attachment *attachment =
+        connection_find(&consumer->connection, frame->opaque, &slot);
+
+    if (!attachment)
+        return -EINVAL;
+    return was_dropped(attachment) ? connection_check(&consumer->connection) : 0;
+}
+
 int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
 {
     struct connection *connection = &consumer->connection;
@@ -237,9 +255,7 @@ int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sig
 
     if (!attachment)
         return -EINVAL;
-    /* The user's reads come before this look: a link not dropped by now kept the frame whole. */
-    word_order_reads();
-    bool dropped = word_load(&attachment->link.memory->state) == LINK_DROPPED;
+    bool dropped = was_dropped(attachment);
 
     attachment->receipts[slot] = 0;
     if (attachment == connection->newest) {

@@ -3,18 +3,16 @@
 
 #include "common/dsp/recipe_shape.h"
 
-#define FIRST_GENERATION 1
-
 static json_t *describe_stream(const char *name, const struct settings *settings,
                                const struct geometry *geometry)
 {
     return json_pack(
         "{ss ss si ss sI sI sI ss sI sI so}", "name", name, "kind", section_name(settings->section),
-        "generation", FIRST_GENERATION, "format", format_name(geometry->format), "samples",
-        (json_int_t)geometry->samples, "lines", (json_int_t)geometry->lines, "channels",
-        (json_int_t)geometry->channels, "layout", geometry->planar ? "planar" : "interleaved",
-        "line_bits", (json_int_t)geometry->line_bits, "frame_bytes",
-        (json_int_t)geometry_bytes(geometry, geometry->lines), "settings",
+        "generation", settings->section == SECTION_PIPELINE, "format",
+        format_name(geometry->format), "samples", (json_int_t)geometry->samples, "lines",
+        (json_int_t)geometry->lines, "channels", (json_int_t)geometry->channels, "layout",
+        geometry->planar ? "planar" : "interleaved", "line_bits", (json_int_t)geometry->line_bits,
+        "frame_bytes", (json_int_t)geometry_bytes(geometry, geometry->lines), "settings",
         settings_to_json(settings));
 }
 

@@ -8,7 +8,7 @@
 /*
  * Every description has:
  *   name, kind       kind is "input" or "pipeline"
- *   generation       of the recipe, from 1
+ *   generation       of the recipe, from 1; of an input's settings, from 0
  *   format           of this stream's frames, by its canonical name
  *   samples, lines, channels, layout, line_bits, frame_bytes
  *                    their shape: a pipeline's `samples` are its bins, and `lines` is the most

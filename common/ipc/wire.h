@@ -57,7 +57,8 @@ struct wire_welcome {
     uint32_t lines;
     uint32_t channels;
     uint32_t planar;
-    uint32_t slots; /* that a client can hold at once */
+    uint32_t slots;    /* that a client can hold at once */
+    uint32_t instance; /* of the daemon */
     uint64_t line_bits;
     uint64_t slot_bytes; /* from one slot to the next */
     uint32_t slot_count; /* in the memory: those reserved for latest consumers too */

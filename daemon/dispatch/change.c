@@ -118,7 +118,6 @@ static void take_recipe(struct dispatch *dispatch, struct pipeline *pipeline,
     SWAP(pipeline->run, successor->run);
     pipeline->recipe = successor->recipe;
     pipeline->plan = successor->plan;
-    pipeline->generation = successor->generation;
     pipeline->max_jobs = successor->max_jobs;
     pipeline->max_parts = successor->max_parts;
     pipeline->cursor = (struct cursor){0};
@@ -155,6 +154,7 @@ static void update_stream(struct dispatch *dispatch, struct stream *stream,
     }
     if (!successor)
         return;
+    stream->generation = successor->generation;
     stream->hold_timeout_ns = successor->hold_timeout_ns;
     if (stream->pipeline && stream->pipeline->changing)
         take_recipe(dispatch, stream->pipeline, successor->pipeline);

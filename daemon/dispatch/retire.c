@@ -17,7 +17,7 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
     pending->slot = slot;
     pending->lines = lines;
     pending->averaged = averaged;
-    pending->generation = pipeline->generation;
+    pending->generation = pipeline->output->generation;
     stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
     pending->covers = pending->missed = 0;
 }

@@ -57,7 +57,6 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
     pipeline->input = dispatch->streams[setup->input];
     pipeline->output = stream;
     pipeline->recipe = recipe;
-    pipeline->generation = setup->generation;
     pipeline->plan = setup->plan;
     pipeline->number = dispatch->pipeline_count;
     pipeline->pause_at = UINT64_MAX;
@@ -92,6 +91,7 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     dispatch->streams[dispatch->stream_count++] = stream;
     snprintf(stream->name, sizeof stream->name, "%s", setup->name);
     stream->geometry = setup->geometry;
+    stream->generation = setup->generation;
     stream->max_latest = setup->max_latest;
     stream->hold_timeout_ns = setup->hold_timeout_ns;
     stream->meter.since_ns = dispatch->now_ns;

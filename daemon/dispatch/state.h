@@ -85,6 +85,7 @@ struct stream {
     char name[NAME_BYTES];
     uint32_t index;
     struct geometry geometry;
+    uint32_t generation;
     uint32_t max_latest;
     uint64_t hold_timeout_ns;
 
@@ -184,7 +185,6 @@ struct pipeline {
     struct stream *input;
     struct stream *output;
     const struct recipe *recipe;
-    uint32_t generation;
     uint32_t plan;   /* what engines know the recipe by */
     uint32_t number; /* of its record in each engine */
 

@@ -308,3 +308,27 @@ def test_the_axis_of_a_replaced_recipe_can_still_be_had(start_daemon):
     assert [(axis["unit"], axis["step"]) for axis in axes] == [("bin", 1), ("Hz", 4), ("Hz", 2)]
     with pytest.raises(ControlError, match="not remembered"):
         daemon.call("get", name="spectra", generation=4)
+
+
+def test_an_inputs_generation_counts_changes_to_what_its_bytes_mean(start_daemon):
+    daemon = start_daemon(config())
+    changes = ["stall_timeout=9", "gain=2", "gain=2", "sample_rate=1000", "hold_timeout=60"]
+    consumer, producer = daemon.consumer("camera"), open_camera(daemon)
+    seen = []
+    for change in changes:
+        daemon.ctl("set", "camera", change)
+        producer.send(noise(0))
+        seen.append(consumer.receive().generation)
+    assert seen == [0, 1, 1, 2, 2]
+    assert daemon.call("get", name="camera", generation=0)["settings"]["gain"] == 1
+
+
+def test_the_settings_of_replaced_recipes_are_kept_within_a_bound(start_daemon):
+    size = 2**16  # as text, such a table takes 1.2 MiB
+    daemon = start_daemon(config())
+    for seed in range(6):
+        window = {"form": "table", "values": np.random.default_rng(seed).random(size).tolist()}
+        daemon.call("set", name="spectra", settings={"length": size, "window": window})
+    kept = [daemon.call("get", name="spectra", generation=g) for g in range(2, 8)]
+    assert ["settings" in description for description in kept] == [False] * 2 + [True] * 4
+    assert all(description["axis"]["count"] == size // 2 + 1 for description in kept)

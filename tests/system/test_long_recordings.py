@@ -7,8 +7,9 @@ import threading
 import numpy as np
 import pytest
 
-from harness import wait_until
+from harness import read_log, wait_until
 from harness.daemon import section
+from harness.trouble import freeze, wait_for_stream
 
 SAMPLES, LINES = 64, 2
 FRAME_BYTES = 4 * SAMPLES * LINES
@@ -125,6 +126,97 @@ def test_with_split_each_file_has_the_settings_of_its_frames(start_daemon):
     assert [np.load(path).shape[1] for path in files] == [33, 65, 5]
     assert [sidecar(path)["axis"]["count"] for path in files] == [33, 65, 5]
     assert [numbers_in(path) for path in files] == [[0], [1], [2]]
+
+
+def test_split_by_time_keeps_its_periods_through_late_frames_and_changes(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, "--split", "1min")
+    stamp = {"timestamp_ns": lambda n: (1000 + 25 * n) * 10**9}
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        send(producer, [0], **stamp)
+        wait_for_stream(daemon, "out", frames=1)
+        daemon.ctl("set", "out", "bins=0:5")
+        send(producer, range(1, 10), **stamp)
+    assert recorder.wait() == 0
+    later = [[3, 4], [5, 6, 7], [8, 9]]
+    assert [numbers_in(path) for path in series(daemon, "adc")] == [[0, 1, 2], *later]
+    assert [numbers_in(path) for path in series(daemon, "out")] == [[0], [1, 2], *later]
+
+
+def send_with_gains(daemon, gains):
+    """A frame under each gain of the input. Gives the producer."""
+    producer = daemon.producer("adc", "f32", SAMPLES)
+    for n, gain in enumerate(gains):
+        daemon.ctl("set", "adc", f"gain={gain}")
+        send(producer, [n])
+        wait_for_stream(daemon, "out", frames=n + 1)
+    return producer
+
+
+def gains_of(daemon, stream):
+    heads = [sidecar(path) for path in series(daemon, stream)]
+    return [head.get("input", head).get("settings", {}).get("gain") for head in heads]
+
+
+def test_a_late_recorder_gives_each_file_its_own_settings_and_leaves_none_empty(start_daemon):
+    daemon = start_daemon(config(wait_for="record"))
+    send_with_gains(daemon, [2, 3, 4]).close()
+    assert start_record(daemon, "--split", "1G").wait() == 0
+    for stream in ("adc", "out"):
+        assert gains_of(daemon, stream) == [2, 3, 4]
+        assert [len(np.load(path)) for path in series(daemon, stream)] == [LINES] * 3
+
+
+def test_one_file_has_the_settings_of_its_first_frame_and_tells_of_others(start_daemon):
+    daemon = start_daemon(config(wait_for="record"))
+    send_with_gains(daemon, [2, 3]).close()
+    said = daemon.ctl("record", "adc", daemon.path / "adc.npy").stderr
+    head = sidecar(daemon.path / "adc.npy")
+    assert head["settings"]["gain"] == 2 and "frames from 1 on may not have" in said
+    assert [frame.get("generation") for frame in head["frames"]] == [None, 2]
+    daemon.ctl("record", "out", daemon.path / "out.npy")
+
+
+@pytest.mark.parametrize("successor", ["away", "at that generation"])
+def test_frames_whose_daemon_has_gone_are_written_and_get_no_others_settings(
+    start_daemon, successor
+):
+    daemon = start_daemon(config(wait_for="record"))
+    recorder = start_record(daemon, "--follow", "--split", "1G")
+    freeze(recorder.pid)
+    send_with_gains(daemon, [1, 3]).close()
+    daemon.stop()
+    if successor != "away":
+        daemon.launch().ctl("set", "adc", "gain=5")
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: read_log(recorder).count("can no longer tell the settings") == 2)
+    if successor == "away":
+        daemon.launch()
+    assert interrupt(daemon, recorder) == 0
+    for stream in ("adc", "out"):
+        assert gains_of(daemon, stream) == [1, None]
+    assert [numbers_in(path) for path in series(daemon, "adc")] == [[0], [1]]
+    assert np.load(series(daemon, "out")[1])[0, 0] == 3 * 2 * SAMPLES
+
+
+def test_a_stream_that_has_its_frames_does_not_hold_a_slower_one_back(start_daemon):
+    daemon = start_daemon(config(wait_for="record", slots=4))
+    daemon.ctl("set", "out", f"average={10 * LINES}")
+    recorder = start_record(daemon, "--frames", "3")
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        send(producer, range(30))
+        assert recorder.wait() == 0
+    assert numbers_in(daemon.path / "adc.npy") == [0, 1, 2]
+    assert [f["sequence"] for f in sidecar(daemon.path / "out.npy")["frames"]] == [9, 19, 29]
+    assert "adc: passed over" in read_log(recorder)
+
+
+@pytest.mark.parametrize("setting", [f"average={LINES + 1}", f"length={4 * SAMPLES}"])
+def test_start_tag_is_refused_where_some_frames_give_no_result(start_daemon, setting):
+    daemon = start_daemon(config())
+    daemon.ctl("set", "out", setting)
+    refusal = daemon.ctl("record", "out", daemon.path / "out.npy", "--start-tag", "1", expect=2)
+    assert "not every tag" in refusal.stderr
 
 
 def test_streams_that_join_a_running_input_start_on_the_same_frame(start_daemon):

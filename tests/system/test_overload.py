@@ -138,7 +138,7 @@ def test_latest_consumers_slow_nobody_and_their_frames_stay_whole(start_daemon, 
     with fails_with(errno.EDEADLK):
         viewers[0].next()
     for number, (viewer, frame) in enumerate(zip(viewers, held)):
-        frame.values = frame.result() if frame.generation else frame.memory
+        frame.values = frame.result() if frame.is_result else frame.memory
         assert frame.tag == number
         assert_right(frame)
         viewer.release(frame)
@@ -238,7 +238,8 @@ def test_hold_timeout_gives_up_on_a_name_and_tells_it_the_gap_later(start_daemon
     daemon = start_daemon(adc() + pipeline(wait_for="recorder", hold_timeout=0.05))
     producer = open_producer(daemon)
     send(producer, range(5 * SLOTS))
-    wait_for_stream(daemon, "out", frames=5 * SLOTS)
+    wait_for_stream(daemon, "out", frames=5 * SLOTS, dropped={"clients": 0, "frames": 5 * SLOTS})
+    assert "none is kept for recorder" in problems(daemon)["loss"]
     recorder = daemon.consumer("out", name="recorder")
     send(producer, [5 * SLOTS])
     expect(recorder, [5 * SLOTS], missed=5 * SLOTS)

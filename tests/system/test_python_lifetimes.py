@@ -262,6 +262,33 @@ def test_a_successor_gets_the_frame_in_hand_only_after_an_exception(sigpipe, pro
     assert [first.sequence, second.sequence, again.sequence] == [0, 1, 1]
 
 
+def fork(_):
+    if not (child := os.fork()):
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def wait_long(sigpipe):
+    with sigpipe.Consumer("spectra") as idle, pytest.raises(sigpipe.Timeout):
+        idle.receive(1.2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize(("hold_timeout", "work"), [(60, id), ("off", fork), ("off", wait_long)])
+def test_a_frame_in_hand_that_was_copied_still_goes_to_a_successor(
+    sigpipe, producer, hold_timeout, work
+):
+    sigpipe.Control().set("bare", wait_for="recorder", hold_timeout=hold_timeout)
+    producer.send(ramp(0))
+    producer.close()
+    with pytest.raises(KeyError), sigpipe.Consumer("bare", name="recorder") as consumer:
+        frame = next(consumer)
+        work(sigpipe)
+        raise KeyError
+    (again,) = sigpipe.Consumer("bare", name="recorder")
+    assert_array_equal([frame.data, again.data], [ramp(0)] * 2)
+
+
 def test_closed_clients_leave_no_mapping_or_descriptor(sigpipe, daemon):
     def resources():
         gc.collect()

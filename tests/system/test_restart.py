@@ -77,7 +77,7 @@ def test_an_orderly_restart_loses_nothing_not_even_the_frame_being_filled(start_
     for consumer, first in zip(consumers, held):
         frames = expect(consumer, range(1, 6))
         assert [(f.sequence, f.resumed) for f in frames] == [(n, n == 3) for n in range(1, 6)]
-        first.values = first.result() if first.generation else first.memory
+        first.values = first.result() if first.is_result else first.memory
         assert_right(first)
         consumer.release(first)
         assert consumer.next().event == FINISHED

@@ -17,7 +17,7 @@ from harness.build import BUILD
 from harness.daemon import section
 from harness.library import ABORTED, FINISHED
 from harness.sandbox import read_log
-from harness.trouble import freeze
+from harness.trouble import freeze, thread_states
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "client/tools/sigpipe-zmq").exists(), reason="built without libzmq"
@@ -124,6 +124,15 @@ def test_follow_carries_one_producer_after_another(boxes):
         assert process.wait() == 0
 
 
+def test_a_frame_that_found_no_peer_is_kept_for_the_next_recorder(start_daemon):
+    daemon = start_daemon(adc(wait_for="record"))
+    daemon.ctl("feed", "adc", "synthetic", "--frames", 2)
+    url = f"ipc://{daemon.path}/nobody"
+    daemon.ctl("record", "adc", url, "--connect", "--reconnect-timeout", 0.2, expect=1)
+    frames, _ = daemon.consumer("adc", name="record").drain()
+    assert [(frame.sequence, frame.missed) for frame in frames] == [(0, 0), (1, 0)]
+
+
 def test_a_listener_deletes_no_file(start_daemon):
     daemon = start_daemon(adc())
     refusal = daemon.ctl("record", "adc", f"ipc://{daemon.config_path}", expect=1)
@@ -154,6 +163,9 @@ def test_a_sender_stays_until_a_slow_peer_has_the_last_frames(start_daemon, flag
 def test_samples_that_zeromq_drops_with_a_departed_peer_abort_the_stream(start_daemon):
     consumer, sender, receiver = overfill(start_daemon, "--bare")
     consumer.receive()
+    # What the sender has not passed on dies with it, and bare samples cannot tell of that.
+    ends = (sender, receiver, sender)
+    wait_until(lambda: all(thread_states(end.pid) == {"S"} for end in ends), "the link to rest")
     sender.kill()
     sender.wait()
     Path(address_of(sender)[len("ipc://") :]).unlink()

@@ -66,19 +66,36 @@ int drain_begin_file(struct drain *drain, struct geometry *geometry, struct erro
     return adopt_shape(drain, drain->next.info, geometry, error);
 }
 
-/* Times are the frames' own, so that streams of one input are split at the same frame. */
+/* True too for a time before the period, where a clock was set back. */
+static bool is_past_period(const struct drain *drain)
+{
+    return drain->next.timestamp_ns - drain->period_began_ns >= drain->split.ns;
+}
+
+/*
+ * Times are the frames' own, and periods follow each other with no regard to files, so that streams
+ * of one input stay in step.
+ */
+static void follow_period(struct drain *drain)
+{
+    uint64_t time_ns = drain->next.timestamp_ns;
+
+    if (!drain->period_began_ns || time_ns < drain->period_began_ns)
+        drain->period_began_ns = time_ns;
+    else if (drain->split.ns)
+        drain->period_began_ns = time_ns - (time_ns - drain->period_began_ns) % drain->split.ns;
+}
+
 static bool needs_new_file(const struct drain *drain)
 {
-    const struct sigpipe_frame *frame = &drain->next;
     const struct split *split = &drain->split;
+    bool differs = drain_next_differs(drain) && !drain->described;
 
-    if (!split->bytes && !split->ns)
-        return false;
-    if (drain_next_differs(drain) && !drain->described)
-        return true;
-    return drain->file_bytes &&
-           (split->bytes ? drain->file_bytes + frame->bytes > split->bytes
-                         : frame->timestamp_ns - drain->file_began_ns >= split->ns);
+    if (!drain->file_bytes)
+        return differs && drain->renews;
+    if (split->bytes)
+        return differs || drain->file_bytes + drain->next.bytes > split->bytes;
+    return split->ns && (differs || is_past_period(drain));
 }
 
 /* Passes over a frame that comes before the start. What was missed up to the start is no gap. */
@@ -143,11 +160,12 @@ static int admit(struct drain *drain, size_t *count, struct error *error)
                          field, frame->sequence);
     if (drain_next_differs(drain) && !drain->changed) {
         drain->changed = true;
-        drain->changed_at = frame->sequence;
+        drain->changed_shape = *frame->info;
+        drain->first_changed = *frame;
+        drain->first_changed.info = &drain->changed_shape;
     }
     drain->generation = frame->generation;
-    if (!drain->file_bytes)
-        drain->file_began_ns = frame->timestamp_ns;
+    follow_period(drain);
     drain->file_bytes += frame->bytes;
     drain->frames[(*count)++] = *frame;
     drain->has_next = drain->described = false;

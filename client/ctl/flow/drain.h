@@ -21,12 +21,13 @@ struct start {
     uint64_t tag;
 };
 
-/* Give the first four, and zero the rest. */
+/* Give the first five, and zero the rest. */
 struct drain {
     struct sink *sink;
     uint64_t limit; /* of frames; 0: none */
     struct start start;
     struct split split;
+    bool renews; /* a file with no frame yet is begun again for one of other settings */
 
     struct sigpipe_consumer *consumer;
     bool is_latest;
@@ -35,13 +36,14 @@ struct drain {
     uint64_t missed_at_end; /* after the last frame */
     uint64_t first_gap;     /* the sequence number of the first frame after a gap */
     bool changed;           /* set at a frame that may have new settings; the caller clears it */
-    uint64_t changed_at;    /* the sequence number of that frame */
-    uint64_t taken;         /* frames, those passed over too */
+    struct sigpipe_frame first_changed; /* that frame, without its data */
+    struct sigpipe_stream_info changed_shape;
+    uint64_t taken; /* frames, those passed over too */
     uint64_t written;
 
     /* Of the file being written. */
     uint64_t file_bytes;
-    uint64_t file_began_ns;
+    uint64_t period_began_ns; /* for a split by time; 0 before the first frame */
     uint32_t generation;
     bool described; /* it was begun for `next` */
 

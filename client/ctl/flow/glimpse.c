@@ -10,9 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An input's frames carry no generation that would tell of a change to its decoding. */
-#define INPUT_TRUST_NS NS_PER_S
-
 static int attach(struct glimpse *glimpse, struct error *error)
 {
     const struct sigpipe_consumer_options options = {
@@ -22,7 +19,7 @@ static int attach(struct glimpse *glimpse, struct error *error)
     struct sigpipe_error refusal;
     int result = sigpipe_consumer_open(&glimpse->consumer, glimpse->stream, &options, &refusal);
 
-    glimpse->trusted_until_ns = 0;
+    glimpse->is_described = false;
     if (result == 0)
         return 0;
     glimpse->consumer = NULL;
@@ -32,9 +29,8 @@ static int attach(struct glimpse *glimpse, struct error *error)
 static bool describes(const json_t *description, const struct sigpipe_frame *frame)
 {
     const struct sigpipe_stream_info *shape = frame->info;
-    bool is_pipeline = json_object_get(description, "input");
 
-    return frame->generation == (is_pipeline ? member_count(description, "generation") : 0) &&
+    return frame->generation == member_count(description, "generation") &&
            strcmp(shape->format, member_text(description, "format")) == 0 &&
            shape->samples == member_count(description, "samples") &&
            shape->channels == member_count(description, "channels") &&
@@ -62,7 +58,7 @@ static int learn(struct glimpse *glimpse, const struct sigpipe_frame *frame, str
     struct values values = {0};
     int result = control_describe(glimpse->runtime_dir, glimpse->stream, &description, error);
 
-    glimpse->trusted_until_ns = 0;
+    glimpse->is_described = false;
     if (result == 0)
         result = describes(description, frame) ? values_init(&values, description, error) : -ESTALE;
     if (result < 0) {
@@ -74,7 +70,7 @@ static int learn(struct glimpse *glimpse, const struct sigpipe_frame *frame, str
     json_decref(glimpse->description);
     glimpse->values = values;
     glimpse->description = description;
-    glimpse->trusted_until_ns = values.decoding ? clock_now_ns() + INPUT_TRUST_NS : UINT64_MAX;
+    glimpse->is_described = true;
     return 0;
 }
 
@@ -82,8 +78,8 @@ static int keep(struct glimpse *glimpse, const struct sigpipe_frame *frame, stru
 {
     int result = frame->lines ? make_room(glimpse, frame->bytes, error) : -ESTALE;
 
-    if (result == 0 && (frame->resumed || clock_now_ns() >= glimpse->trusted_until_ns ||
-                        !describes(glimpse->description, frame)))
+    if (result == 0 &&
+        (frame->resumed || !glimpse->is_described || !describes(glimpse->description, frame)))
         result = learn(glimpse, frame, error);
     if (result < 0)
         return result;

@@ -20,7 +20,7 @@ struct glimpse {
     struct sigpipe_stream_info shape;
     void *copy;
     size_t capacity;
-    uint64_t trusted_until_ns; /* the description, for further frames */
+    bool is_described; /* by the daemon that it is attached to */
 };
 
 /*

@@ -1,6 +1,7 @@
 /* One stream of `record`, from its first file to its last. */
 #include "client/ctl/flow/track.h"
 
+#include "client/ctl/flow/label.h"
 #include "client/ctl/support/control.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
@@ -24,30 +25,19 @@ int track_plan(struct track *track, const char *path, struct error *error)
     track->drain.start.has_tag = plan->has_start_tag;
     track->drain.start.tag = plan->start_tag;
     track->series.pattern = path;
+    track->path = is_split(plan) ? track->series.path : path;
     if (is_split(plan) && series_next(&track->series, error) < 0)
         return -EINVAL;
-    return sink_plan(is_split(plan) ? track->series.path : path, &plan->sink, &track->drain.sink,
-                     error);
+    return sink_plan(track->path, &plan->sink, &track->drain.sink, error);
 }
 
-/* The lines in a whole run of the stream: 0 on an input, and no run is whole with `all`. */
-static uint64_t whole_run(const json_t *description)
-{
-    const json_t *settings = json_object_get(description, "settings");
-
-    return *member_text(settings, "average") ? UINT64_MAX : member_count(settings, "average");
-}
-
-/* A result has the tag of the frame that completed it, so a long run would hide the one awaited. */
+/* A result has the tag of the frame that completed it, so a long one would hide the one awaited. */
 static int check_start_tag(const struct track *track, struct error *error)
 {
-    const json_t *input = json_object_get(track->content.description, "input");
-
-    if (track->plan->has_start_tag && input &&
-        track->content.average > member_count(json_object_get(input, "settings"), "lines"))
+    if (track->plan->has_start_tag && label_frames_a_result(track->content.description) > 1)
         return error_set(error, -EINVAL,
-                         "%s averages over several frames, so not every tag shows in it; leave out "
-                         "--start-tag",
+                         "%s takes more than a frame for each result (average, hop), so not every "
+                         "tag shows in it; leave out --start-tag",
                          track->stream);
     return 0;
 }
@@ -61,19 +51,18 @@ int track_attach(struct track *track, struct error *error)
 
     if (result == 0)
         result = drain_attach(&track->drain, track->stream, options, &content->geometry, error);
-    content->average = whole_run(content->description);
-    if (json_object_get(content->description, "input")) /* an input's frames have generation 0 */
-        track->drain.generation = (uint32_t)member_count(content->description, "generation");
+    content->average = label_whole_run(content->description);
+    track->drain.generation = (uint32_t)member_count(content->description, "generation");
+    track->drain.renews = sink_is_file(track->drain.sink);
     if (result == 0)
         result = check_start_tag(track, error);
     return result < 0 ? result : sink_begin(track->drain.sink, content, error);
 }
 
-static const char *input_of(const struct track *track)
+static bool share_input(const struct track *a, const struct track *b)
 {
-    const json_t *input = json_object_get(track->content.description, "input");
-
-    return input ? member_text(input, "name") : track->stream;
+    return a != b &&
+           strcmp(label_input(a->content.description), label_input(b->content.description)) == 0;
 }
 
 static bool is_waited_for(const struct track *track)
@@ -89,6 +78,18 @@ static bool is_waited_for(const struct track *track)
     return false;
 }
 
+/* Whether the frames that are kept for `track` once it has enough would keep `other` from its own.
+ */
+static bool would_starve(const struct track *track, const struct track *other)
+{
+    double frames = (double)track->plan->frames;
+
+    return frames > 0 && share_input(track, other) && is_waited_for(track) &&
+           frames * label_frames_a_result(other->content.description) >
+               (frames + track->drain.shape.slots) *
+                   label_frames_a_result(track->content.description);
+}
+
 /* Each starts where the furthest one stood on attaching. Frames kept for wait_for are all taken. */
 void tracks_align(struct track *tracks, size_t count)
 {
@@ -99,55 +100,64 @@ void tracks_align(struct track *tracks, size_t count)
             uint32_t session;
             uint64_t sequence = sigpipe_consumer_position(other->drain.consumer, &session);
 
-            if (other != track && !is_waited_for(track) && sequence > start->sequence &&
-                strcmp(input_of(track), input_of(other)) == 0) {
+            if (share_input(track, other) && !is_waited_for(track) && sequence > start->sequence) {
                 start->session = session;
                 start->sequence = sequence;
             }
+            if (would_starve(track, other) &&
+                (!track->outlasted_by ||
+                 label_frames_a_result(other->content.description) >
+                     label_frames_a_result(track->outlasted_by->content.description)))
+                track->outlasted_by = other;
         }
     }
 }
 
-/* A replaced generation is described without its settings, which is better than with another's. */
-static int describe_again(struct track *track, const struct sigpipe_frame *frame,
-                          struct error *error)
+static json_t *label(const struct track *track, const struct sigpipe_frame *frame)
 {
-    json_t *params = json_pack("{ss}", "name", track->stream);
-    json_t *description = NULL;
-
-    if (frame->generation)
-        json_object_set_new(params, "generation", json_integer(frame->generation));
-    int result = control_ask(track->plan->consumer.connection.runtime_dir, "get", params,
-                             &description, error);
-
-    json_decref(params);
-    if (result < 0)
-        return result;
-    json_decref(track->content.description);
-    track->content.description = description;
-    track->content.average = whole_run(description);
-    return 0;
+    return label_of_frame(track->plan->consumer.connection.runtime_dir, track->content.description,
+                          frame);
 }
 
-/* The frame that did not belong in the last file is held meanwhile, so none is lost. */
+/* No settings are better than another's, and both are better than a lost frame. */
+static void describe_again(struct track *track)
+{
+    json_t *description = label(track, &track->drain.next);
+
+    if (!json_object_get(description, "settings"))
+        say("%s: the daemon can no longer tell the settings of frame %" PRIu64 ", so %s goes "
+            "without",
+            track->stream, track->drain.next.sequence, track->path);
+    json_decref(track->content.description);
+    track->content.description = description;
+    track->content.average = label_whole_run(description);
+}
+
+/*
+ * The frame that did not belong in the last file is held meanwhile, so none is lost. A file that is
+ * still empty is replaced.
+ */
 static int next_file(struct track *track)
 {
     struct drain *drain = &track->drain;
     struct error *error = &track->error;
-    int result = sink_finish(drain->sink, "split", 0, error);
+    struct sink_options options = track->plan->sink;
+    bool is_empty = !sink_frames(drain->sink);
+    int result = is_empty ? 0 : sink_finish(drain->sink, "split", 0, error);
 
-    if (!track->plan->quiet)
+    if (!is_empty && !track->plan->quiet)
         sink_report(drain->sink, "");
     sink_close(drain->sink);
     drain->sink = NULL;
+    options.force |= is_empty;
+    if (result == 0 && !is_empty)
+        result = series_next(&track->series, error);
     if (result == 0 && drain_next_differs(drain))
-        result = describe_again(track, &drain->next, error);
+        describe_again(track);
     if (result == 0)
         result = drain_begin_file(drain, &track->content.geometry, error);
     if (result == 0)
-        result = series_next(&track->series, error);
-    if (result == 0)
-        result = sink_plan(track->series.path, &track->plan->sink, &drain->sink, error);
+        result = sink_plan(track->path, &options, &drain->sink, error);
     if (result == 0)
         result = sink_begin(drain->sink, &track->content, error);
     if (result == 0)
@@ -162,9 +172,8 @@ static int next_file(struct track *track)
 static void report_change(struct track *track)
 {
     static const char *const members[] = {"settings", "input"};
-    json_t *now = NULL;
-    bool same = control_describe(track->plan->consumer.connection.runtime_dir, track->stream, &now,
-                                 &(struct error){""}) == 0;
+    json_t *now = label(track, &track->drain.first_changed);
+    bool same = true;
 
     for (size_t i = 0; i < COUNT_OF(members) && same; i++) {
         const json_t *before = json_object_get(track->content.description, members[i]);
@@ -176,7 +185,7 @@ static void report_change(struct track *track)
     if (!same)
         say("%s: frames from %" PRIu64 " on may not have the settings that the JSON states; "
             "--split begins a new file at each change",
-            track->stream, track->drain.changed_at);
+            track->stream, track->drain.first_changed.sequence);
 }
 
 static int step(struct track *track, int timeout_ms)
@@ -210,6 +219,27 @@ static int drain_until_end(struct track *track)
     while (state == DRAIN_BUSY && (drain->taken < enough || drain->has_next))
         state = step(track, 0);
     return state;
+}
+
+/* What is kept for a wait_for name holds the whole input back, so it has to be taken meanwhile. */
+static void pass_over_the_rest(struct track *track)
+{
+    struct sigpipe_consumer *consumer = track->drain.consumer;
+    uint64_t frames = 0;
+
+    while (!atomic_load(&track->outlasted_by->ended) && !stop_requested()) {
+        struct sigpipe_frame frame;
+        int event = sigpipe_consumer_next(consumer, &frame, STOP_POLL_MS);
+
+        if (event == SIGPIPE_FRAME && sigpipe_consumer_release(consumer, &frame) == 0)
+            frames++;
+        else if (event < 0 && event != -ETIMEDOUT && event != -EINTR)
+            break;
+    }
+    if (frames)
+        say("%s: passed over %" PRIu64 " more frame%s, since keeping them for wait_for would have "
+            "held %s back",
+            track->stream, frames, plural(frames), track->outlasted_by->stream);
 }
 
 static int judge(struct track *track, int state)
@@ -247,6 +277,9 @@ void *track_record(void *argument)
     int state = drain_until_end(track);
     struct error ignored;
 
+    atomic_store(&track->ended, true);
+    if (state == DRAIN_LIMIT && track->outlasted_by)
+        pass_over_the_rest(track);
     /* At once, or it would hold its stream back while the other tracks go on. */
     sigpipe_consumer_close(drain->consumer);
     drain->consumer = NULL;

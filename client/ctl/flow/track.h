@@ -4,6 +4,7 @@
 #include "client/ctl/flow/drain.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* What the flags ask of every stream. */
 struct recording_plan {
@@ -22,10 +23,13 @@ struct recording_plan {
 struct track {
     const struct recording_plan *plan;
     const char *stream;
+    const char *path; /* of the file being written */
     struct series series;
     struct sink_content content;
     struct drain drain;
-    uint64_t aborted; /* producers that did not finish */
+    uint64_t aborted;                 /* producers that did not finish */
+    const struct track *outlasted_by; /* one that needs more of the input than can be kept */
+    atomic_bool ended;
     pthread_t thread;
     bool running;
     int result;
@@ -38,7 +42,7 @@ int track_plan(struct track *track, const char *path, struct error *error);
 /* Attaches, and makes the first file under no name. */
 int track_attach(struct track *track, struct error *error);
 
-/* Has the tracks that come from one input start at the same frame of it. */
+/* Has the tracks that come from one input start at the same frame of it, and all end. */
 void tracks_align(struct track *tracks, size_t count);
 
 /* The body of its thread, which leaves `result` and `error`. */

@@ -201,9 +201,18 @@ static PyObject *client_advance(PyObject *self, PyObject *unused)
     if (client->next_lease) {
         client->next_lease->counted = true;
         client->kept++;
+        client->last_taken = client->next_lease;
     }
     drop_next(client);
     return Py_BuildValue("");
+}
+
+static PyObject *client_instance(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    if (!client_check((struct client *)self))
+        return NULL;
+    return PyLong_FromUnsignedLong(current_info((struct client *)self)->instance);
 }
 
 static PyObject *client_kept(PyObject *self, PyObject *unused)
@@ -212,21 +221,26 @@ static PyObject *client_kept(PyObject *self, PyObject *unused)
     return PyLong_FromSsize_t(((struct client *)self)->kept);
 }
 
-/* Gives each frame that the user keeps a copy, and releases it. False: a copy may be torn. */
-static PyObject *client_evict(PyObject *self, PyObject *unused)
+/*
+ * Gives each frame that the user keeps a copy, and releases it. With `spare`, the last one taken is
+ * not released, so that it can still go to a successor. False: a copy may be torn.
+ */
+static PyObject *client_evict(PyObject *self, PyObject *spare)
 {
     struct client *client = (struct client *)self;
+    const struct lease *spared = spare == Py_True ? client->last_taken : NULL;
 
-    (void)unused;
     for (struct lease *lease = client->held, *later; lease; lease = later) {
         later = lease->later;
         if (!lease->counted)
             continue;
-        int rc = view_make_private(&lease->view, false);
+        int rc = lease->view.slot ? view_make_private(&lease->view, false) : 0;
 
         if (rc < 0)
             return raise_no_mapping(rc);
-        client->torn |= lease_hand_back(lease) < 0;
+        rc = lease == spared ? sigpipe_consumer_verify(client->consumer, &lease->frame)
+                             : lease_hand_back(lease);
+        client->torn |= rc < 0;
     }
     return PyBool_FromLong(!client->torn);
 }
@@ -312,8 +326,9 @@ static PyMethodDef methods[] = {
     /* A consumer's: */
     {"peek", client_peek, METH_NOARGS, NULL},
     {"advance", client_advance, METH_NOARGS, NULL},
+    {"instance", client_instance, METH_NOARGS, NULL},
     {"kept", client_kept, METH_NOARGS, NULL},
-    {"evict", client_evict, METH_NOARGS, NULL},
+    {"evict", client_evict, METH_O, NULL},
     /* A producer's: */
     {"acquire", client_acquire, METH_NOARGS, NULL},
     {"skip", client_skip, METH_O, NULL},

@@ -54,6 +54,8 @@ struct lease *lease_of_slot(struct client *client, const struct sigpipe_slot *sl
 
 void lease_unlink(struct lease *lease)
 {
+    if (lease->client->last_taken == lease)
+        lease->client->last_taken = NULL;
     *lease->link = lease->later;
     if (lease->later)
         lease->later->link = lease->link;

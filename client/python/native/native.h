@@ -21,10 +21,11 @@ struct client {
     struct sigpipe_consumer *consumer;
     struct sigpipe_producer *producer;
     struct view_cache *views;
-    unsigned forks;     /* as counted when it was opened */
-    struct lease *held; /* the leases that have their slot */
-    Py_ssize_t kept;    /* the frames that the user has been given and still refers to */
-    bool torn;          /* the daemon took a slot back before its frame was copied */
+    unsigned forks;                 /* as counted when it was opened */
+    struct lease *held;             /* the leases that have their slot */
+    const struct lease *last_taken; /* by the user, while it is among those */
+    Py_ssize_t kept; /* the frames that the user has been given and still refers to */
+    bool torn;       /* the daemon took a slot back before its frame was copied */
 
     /* What a consumer took from the library stays here until Python has made a frame of it. */
     enum sigpipe_event event;

@@ -36,14 +36,14 @@ clients: set[Native] = set()
 
 
 def evict_all() -> None:
-    """Moves each frame that this process keeps into a copy, and so frees its slot."""
+    """Moves each frame that this process keeps into a copy, and frees all but the ones in hand."""
     for client in clients.copy():
-        client.evict()
+        client.evict(True)
 
 
 def close_native(client: Native, release: bool = True) -> None:
     if release:
-        client.evict()
+        client.evict(False)
     client.close()
     clients.discard(client)
 

@@ -16,7 +16,7 @@ from ._client import Client, close_native
 from ._control import Folder
 from ._errors import Aborted, Error, GapWarning, TooManyHeld
 from ._geometry import Geometry
-from ._kinds import Kind, Kinds
+from ._kinds import Kind, Kinds, Unknown
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,7 +28,7 @@ class Frame:
 
     data: NDArray[Any]  #: read-only
     lines: int
-    generation: int  #: of the recipe; 0 on an input
+    generation: int  #: of the settings: from 1 on a pipeline, and from 0 on an input
     sequence: int
     timestamp_ns: int
     tag: int
@@ -58,15 +58,6 @@ class End:
 
     aborted: bool
     missed: int
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """The next frame is of a kind that the daemon has yet to describe."""
-
-    pool: int
-    generation: int
-    geometry: Geometry
 
 
 class Consumer(Client):
@@ -99,7 +90,7 @@ class Consumer(Client):
         self._kinds = Kinds(self._control.runtime_dir, stream)
         self._adopt(_native.open_consumer(stream, *self._connection, latest))
         try:
-            self._kind = self._kinds.current(self._read_geometry())
+            self._kind = self._kinds.current(self._native.instance(), self._read_geometry())
         except BaseException:
             self.close()
             raise
@@ -174,11 +165,11 @@ class Consumer(Client):
         raise ending
 
     def _learn(self, unknown: Unknown) -> None:
-        self._kind = self._kinds.find(unknown.pool, unknown.generation, unknown.geometry)
+        self._kind = self._kinds.find(unknown)
 
     def _make_room(self) -> None:
         if self._latest:  # it has one slot, and a loop's variable still names the last frame
-            self._native.evict()
+            self._native.evict(False)
         elif (kept := self._native.kept()) >= self._kind.geometry.slots:
             raise TooManyHeld(
                 errno.EDEADLK,
@@ -202,7 +193,7 @@ class Consumer(Client):
             found = self._ready = seen
         self._warned = False
         self._native.advance()
-        if self._kind.revocable and not self._latest and not self._native.evict():
+        if self._kind.revocable and not self._latest and not self._native.evict(True):
             self._native.peek()  # dropped during the copy: this raises, with the reason
         return found
 
@@ -216,7 +207,7 @@ class Consumer(Client):
         )
         kind = self._kind
         if lease and (pool != kind.pool or generation != kind.generation):
-            return Unknown(pool, generation, self._read_geometry())
+            return Unknown(pool, self._native.instance(), generation, self._read_geometry())
         if missed:
             self._warn_of_gap(missed, f"frame {sequence}" if lease else "the end")
         if not lease:

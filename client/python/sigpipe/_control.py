@@ -8,7 +8,6 @@ import errno
 import json
 import os
 import socket
-import struct
 from typing import Any, Dict, Union
 
 from ._errors import Error, Timeout
@@ -18,7 +17,6 @@ Json = Dict[str, Any]
 Folder = Union[str, "os.PathLike[str]", None]
 
 DEFAULT_RUNTIME_DIR = "/run/sigpiped"
-PEER_CREDENTIALS = struct.Struct("iII")
 ERRNOS = {
     -32000: errno.EACCES,
     -32001: errno.ENOENT,
@@ -70,21 +68,20 @@ class Control:
 
     def call(self, method: str, /, **params: Any) -> Json:
         """Any method, with its parameters by name."""
-        return self._exchange(method, params)[0]
+        return self._exchange(method, params)
 
     async def call_async(self, method: str, /, **params: Any) -> Json:
         """As `call`. Cancelling it does not take a change back."""
         loop = asyncio.get_running_loop()
-        return (await loop.run_in_executor(None, self._exchange, method, params))[0]
+        return await loop.run_in_executor(None, self._exchange, method, params)
 
-    def _exchange(self, method: str, params: Json) -> tuple[Json, int]:
-        """The result, and the pid of the daemon that gave it."""
+    def _exchange(self, method: str, params: Json) -> Json:
         if "settings" in params:
             params = {**params, "settings": encode_all(params["settings"])}
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         path = os.path.join(self.runtime_dir, "control.sock")
         try:
-            line, pid = self._ask(path, json.dumps(request).encode() + b"\n")
+            line = self._ask(path, json.dumps(request).encode() + b"\n")
         except socket.timeout:
             message = f"the daemon at {path} did not answer in {self.timeout:g} s"
             raise Timeout(errno.ETIMEDOUT, message) from None
@@ -99,15 +96,15 @@ class Control:
         answer = json.loads(line)
         if "error" in answer:
             raise Error(ERRNOS.get(answer["error"]["code"], errno.EIO), answer["error"]["message"])
-        return answer["result"], pid
+        result: Json = answer["result"]
+        return result
 
-    def _ask(self, path: str, request: bytes) -> tuple[bytes, int]:
+    def _ask(self, path: str, request: bytes) -> bytes:
         with socket.socket(socket.AF_UNIX) as daemon:
             daemon.settimeout(self.timeout)
             daemon.connect(path)
-            peer = daemon.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER_CREDENTIALS.size)
             # A daemon that stops reading has said why.
             with contextlib.suppress(ConnectionError):
                 daemon.sendall(request, socket.MSG_NOSIGNAL)
             with daemon.makefile("rb") as answers:
-                return answers.readline(), PEER_CREDENTIALS.unpack(peer)[0]
+                return answers.readline()

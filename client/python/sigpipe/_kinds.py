@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 from dataclasses import dataclass
 
 from ._axis import Axis, read_axis
@@ -26,50 +25,54 @@ class Kind:
     revocable: bool  #: the stream has a hold_timeout, so the daemon may take a slot back
 
 
+@dataclass(frozen=True)
+class Unknown:
+    """The next frame is of a kind that the daemon has yet to describe."""
+
+    pool: int
+    instance: int
+    generation: int
+    geometry: Geometry
+
+
 class Kinds:
     """
-    Generations count from 1 again in a restarted daemon, while a consumer may still be reading
-    its predecessor's frames. So for one pool, only one daemon's word is taken.
+    Generations count from the start again in a restarted daemon, while a consumer may still be
+    reading its predecessor's frames. So only the word of the instance that made a frame is taken.
     """
 
     def __init__(self, runtime_dir: str, stream: str) -> None:
         self._control = Control(runtime_dir=runtime_dir, timeout=ANSWER_TIMEOUT_S)
         self._stream = stream
-        self._pool = FIRST_POOL
-        self._daemon: int | None = None
         self._revocable = False
 
-    def current(self, geometry: Geometry) -> Kind:
+    def current(self, instance: int, geometry: Geometry) -> Kind:
         """Just after attaching."""
-        description = self._describe({})
-        generation = description["generation"] if "axis" in description else 0
-        return self._make(generation, geometry, description)
+        description = self._describe(instance=instance)
+        frames = Unknown(FIRST_POOL, instance, description["generation"], geometry)
+        return self._make(frames, description)
 
-    def find(self, pool: int, generation: int, geometry: Geometry) -> Kind:
-        if pool != self._pool:
-            self._pool, self._daemon = pool, None
+    def find(self, frames: Unknown) -> Kind:
         try:
-            description = self._describe({"generation": generation} if generation else {})
+            description = self._describe(instance=frames.instance, generation=frames.generation)
         except Error as error:
-            return self._unknown(generation, geometry, str(error.strerror))
-        return self._make(generation, geometry, description)
+            return self._kind(frames, None, str(error.strerror))
+        return self._make(frames, description)
 
-    def _describe(self, params: Json) -> Json:
-        description, daemon = self._control._exchange("get", {"name": self._stream, **params})
-        if self._daemon not in (None, daemon):
-            raise Error(errno.ESTALE, "the daemon that made it has gone")
-        self._daemon = daemon
+    def _describe(self, **which: int) -> Json:
+        description = self._control.call("get", name=self._stream, **which)
         if "settings" in description:
-            self._revocable = description["settings"]["hold_timeout"] not in ("off", 0)
+            self._revocable |= description["settings"]["hold_timeout"] not in ("off", 0)
         return description
 
-    def _make(self, generation: int, geometry: Geometry, description: Json) -> Kind:
-        if not generation:
-            return self._unknown(generation, geometry, "an input holds samples, and no bins")
-        if (description["generation"], description["samples"]) != (generation, geometry.samples):
-            return self._unknown(generation, geometry, "the settings have changed since")
-        axis = read_axis(description["axis"])
-        return Kind(self._pool, generation, geometry, axis, "", self._revocable)
+    def _make(self, frames: Unknown, description: Json) -> Kind:
+        if "axis" not in description:
+            return self._kind(frames, None, "an input holds samples, and no bins")
+        if description["samples"] != frames.geometry.samples:
+            return self._kind(frames, None, "the settings have changed since")
+        return self._kind(frames, read_axis(description["axis"]), "")
 
-    def _unknown(self, generation: int, geometry: Geometry, why: str) -> Kind:
-        return Kind(self._pool, generation, geometry, None, why, self._revocable)
+    def _kind(self, frames: Unknown, axis: Axis | None, why_no_axis: str) -> Kind:
+        return Kind(
+            frames.pool, frames.generation, frames.geometry, axis, why_no_axis, self._revocable
+        )

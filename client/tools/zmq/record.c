@@ -127,7 +127,7 @@ static void describe(struct header *header, const struct sigpipe_frame *frame)
     header->tag = frame->tag;
 }
 
-/* The frame is copied and released first, since only its release shows that the copy is whole. */
+/* A frame that PUSH could not send is not released, and so is kept for a wait_for successor. */
 static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, struct error *error)
 {
     zmq_msg_t samples;
@@ -135,14 +135,18 @@ static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, 
     if (make_message(&samples, frame->data, frame->bytes, &sender->queued_frames, error) < 0)
         return -ENOMEM;
     describe(&sender->header, frame);
-    int result = sigpipe_consumer_release(sender->consumer, frame) < 0
+    int result = sigpipe_consumer_verify(sender->consumer, frame) < 0
                      ? error_set(error, -EIO, "%s", sigpipe_consumer_error(sender->consumer))
                      : send_message(sender, &samples, !sender->peer.pubsub, error);
 
     zmq_msg_close(&samples);
-    if (result <= 0) {
-        count_lost(sender, 1);
+    if (result < 0 || (result == 0 && !sender->peer.pubsub))
         return result;
+    /* Where the consumer was dropped since, its next call says so. */
+    sigpipe_consumer_release(sender->consumer, frame);
+    if (result == 0) {
+        count_lost(sender, 1);
+        return 0;
     }
     sender->is_open = true;
     sender->header.position++;

@@ -24,7 +24,7 @@ class Info(c.Structure):
         ("format", c.c_char * 16),
         *fields(c.c_uint32, "samples lines channels layout"),
         *fields(c.c_uint64, "line_bits frame_bytes"),
-        ("slots", c.c_uint32),
+        *fields(c.c_uint32, "slots instance"),
     )
 
 
@@ -79,6 +79,11 @@ class Frame(c.Structure, Memory):
         ("resumed", c.c_uint32),
         ("opaque", c.c_uint64 * 4),
     )
+
+    @property
+    def is_result(self):
+        """Wrong only for a planar input that was changed live."""
+        return self.generation > 0 and self.info.contents.layout == 1
 
     def result(self):
         """A copy of a pipeline's frame, as (lines, channels, bins)."""
@@ -222,7 +227,7 @@ class Consumer(Client):
         """
         frame = self.next(timeout_ms)
         if frame.event == FRAME:
-            frame.values = frame.result() if frame.generation else frame.memory.copy()
+            frame.values = frame.result() if frame.is_result else frame.memory.copy()
             self.release(frame)
         return frame
 

@@ -68,7 +68,7 @@ START_TEST(an_input_is_described_by_its_frames)
     description = describe_input("camera", &input, &recipe->input);
     ck_assert_int_eq(json_object_del(description, "settings"), 0);
     assert_json(description,
-                "{'name': 'camera', 'kind': 'input', 'generation': 1, 'format': 'mono12p', "
+                "{'name': 'camera', 'kind': 'input', 'generation': 0, 'format': 'mono12p', "
                 "'samples': 3, 'lines': 3, 'channels': 1, 'layout': 'interleaved', "
                 "'line_bits': 36, 'frame_bytes': 14}");
 }

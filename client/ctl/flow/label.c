@@ -1,0 +1,67 @@
+/* The description that a recording's frames get, whatever has become of their daemon. */
+#include "client/ctl/flow/label.h"
+
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
+
+#include <math.h>
+
+static json_t *describe_shape(const json_t *earlier, const struct sigpipe_frame *frame)
+{
+    const struct sigpipe_stream_info *shape = frame->info;
+    json_t *description =
+        json_pack("{ss ss sI ss sI sI sI ss sI sI}", "name", member_text(earlier, "name"), "kind",
+                  member_text(earlier, "kind"), "generation", (json_int_t)frame->generation,
+                  "format", shape->format, "samples", (json_int_t)shape->samples, "lines",
+                  (json_int_t)shape->lines, "channels", (json_int_t)shape->channels, "layout",
+                  shape->layout == SIGPIPE_PLANAR ? "planar" : "interleaved", "line_bits",
+                  (json_int_t)shape->line_bits, "frame_bytes", (json_int_t)shape->frame_bytes);
+
+    if (json_object_get(earlier, "input"))
+        json_object_set_new(description, "input", json_pack("{ss}", "name", label_input(earlier)));
+    return description;
+}
+
+json_t *label_of_frame(const char *runtime_dir, const json_t *earlier,
+                       const struct sigpipe_frame *frame)
+{
+    json_t *params =
+        json_pack("{ss sI sI}", "name", member_text(earlier, "name"), "generation",
+                  (json_int_t)frame->generation, "instance", (json_int_t)frame->info->instance);
+    json_t *description = NULL;
+    int result = control_ask(runtime_dir, "get", params, &description, &(struct error){""});
+
+    json_decref(params);
+    return result < 0 ? describe_shape(earlier, frame) : description;
+}
+
+uint64_t label_whole_run(const json_t *description)
+{
+    uint64_t lines = member_count(json_object_get(description, "settings"), "average");
+
+    if (!json_object_get(description, "input"))
+        return 0;
+    return lines ? lines : UINT64_MAX; /* `all`, or not known */
+}
+
+double label_frames_a_result(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    const json_t *input = json_object_get(json_object_get(description, "input"), "settings");
+
+    if (!input)
+        return 1;
+    double samples = member_number(input, "samples");
+    double length = member_count(chain, "length") ? member_number(chain, "length") : samples;
+    double hop = member_count(chain, "hop") ? member_number(chain, "hop") : length;
+
+    return fmax(
+        (double)label_whole_run(description) * hop / samples / member_number(input, "lines"), 1);
+}
+
+const char *label_input(const json_t *description)
+{
+    const json_t *input = json_object_get(description, "input");
+
+    return member_text(input ? input : description, "name");
+}
