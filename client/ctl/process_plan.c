@@ -62,16 +62,22 @@ static int suggest_number(struct settings *settings, const char *key, double val
                                                        : set_number(settings, key, value, error);
 }
 
-static int adopt_decoding(struct settings *input, json_t *decode, struct error *error)
+static int adopt_decoding(struct input_settings *input, const struct facts *facts,
+                          struct error *error)
 {
     json_t *unset = json_object();
     const char *key;
     json_t *value;
 
-    json_object_foreach (decode, key, value)
-        if (!settings_given(input, key))
+    json_object_foreach (facts->decode, key, value)
+        if (!settings_given(&input->base, key))
             json_object_set(unset, key, value);
-    int result = settings_from_json(input, unset, error);
+    /* A --format such as Mono12 overrides the file's bits, as --bits does. */
+    if (input->format_bits)
+        json_object_del(unset, "bits");
+    else if (facts->format_bits && !settings_given(&input->base, "bits"))
+        json_object_set_new(unset, "bits", json_integer(facts->format_bits));
+    int result = settings_from_json(&input->base, unset, error);
 
     json_decref(unset);
     return result;
@@ -97,7 +103,7 @@ static int adopt_facts(struct settings *input, const struct facts *facts, struct
         result = suggest(input, "layout", "planar", error);
     for (size_t i = 0; i < COUNT_OF(numbers) && result == 0; i++)
         result = suggest_number(input, numbers[i].key, numbers[i].value, error);
-    return result < 0 ? result : adopt_decoding(input, facts->decode, error);
+    return result;
 }
 
 static int check_flags(const struct plan *plan, const struct source *source, struct error *error)
@@ -258,7 +264,8 @@ int plan_complete(struct plan *plan, struct source *source, struct error *error)
         return result;
     if (facts->is_synthetic && !plan->frames)
         plan->frames = 1;
-    if (adopt_facts(&plan->input.base, facts, error) < 0) {
+    if (adopt_facts(&plan->input.base, facts, error) < 0 ||
+        adopt_decoding(&plan->input, facts, error) < 0) {
         error_prefix(error, "%s", source_name(source));
         return -EBADMSG;
     }

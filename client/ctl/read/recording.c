@@ -51,11 +51,32 @@ static int check_size(const struct opened *opened, const struct frame_summary *s
     return 0;
 }
 
-/* An input's settings also say how it was served, which is no part of the recording. */
-static void take_settings(struct facts *facts, json_t *settings)
+/* Only the settings have the format by the name that says how many of its bits count. */
+static uint32_t implied_bits(const json_t *settings)
 {
+    struct format format;
+    struct error ignored;
+    uint32_t bits;
+
+    if (member_count(settings, "bits") ||
+        format_parse_bits(member_text(settings, "format"), &format, &bits, &ignored) < 0)
+        return 0;
+    return bits;
+}
+
+/* An input's settings also say how it was served, which is no part of the recording. */
+static void take_settings(struct opened *opened, json_t *settings)
+{
+    struct facts *facts = &opened->facts;
     char key[NAME_BYTES];
 
+    if (!json_is_object(settings)) {
+        say("%s: its JSON has no settings, so its decoding and rates are not known; to process "
+            "it, give them as flags",
+            opened->name);
+        return;
+    }
+    facts->format_bits = implied_bits(settings);
     facts->sample_rate = member_number(settings, "sample_rate");
     facts->center_frequency = member_number(settings, "center_frequency");
     facts->decode = json_object();
@@ -84,8 +105,6 @@ static void describe(struct facts *facts, const struct frame_summary *summary)
         .frame_lines = (uint32_t)summary->longest_frame,
         .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
     };
-    if (strcmp(member_text(summary->head, "kind"), "input") == 0)
-        take_settings(facts, json_object_get(summary->head, "settings"));
 }
 
 static int open_frames(struct opened *opened, struct error *error)
@@ -104,6 +123,8 @@ static int open_frames(struct opened *opened, struct error *error)
     if (result < 0)
         return result;
     describe(&opened->facts, summary);
+    if (strcmp(member_text(summary->head, "kind"), "input") == 0)
+        take_settings(opened, json_object_get(summary->head, "settings"));
     opened->bytes = summary->data_bytes;
     infile_mark_samples(opened->file, opened->bytes);
     /* The result of a large 2-D array is one frame, and is cut up as that array was. */
