@@ -169,6 +169,55 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         daemon.ctl("set", "oct", f"{key}=")
 
 
+DARK_CODES = np.round(900 * GAUSSIAN + np.random.default_rng(3).normal(200, 3, (16, N)))
+
+
+def start_with_input(start_daemon, **input):
+    return start_daemon(
+        section("input camera", samples=N, lines=16, **input)
+        + section("pipeline oct", input="camera")
+    )
+
+
+@pytest.mark.parametrize(
+    ("input", "stored", "decoded"),
+    [
+        ({"format": "u16", "shift": 4, "offset": 9}, DARK_CODES.astype("u2") << 4, DARK_CODES - 9),
+        (
+            {"format": "s16", "shift": 4, "bits": 12, "full_scale": "auto"},
+            -DARK_CODES.astype("i2") << 4,
+            -DARK_CODES / 2048,
+        ),
+        (
+            {"format": "Mono12", "full_scale": "auto"},
+            DARK_CODES.astype("u2"),
+            DARK_CODES / 2048 - 1,
+        ),
+    ],
+)
+def test_a_mean_of_frames_gives_the_table_that_they_give(start_daemon, input, stored, decoded):
+    daemon = start_with_input(start_daemon, **input)
+    for recording in (stored, stored.mean(0)):
+        calibrate(daemon, "background", recording)
+        assert np.load(daemon.path / "table.npy") == pytest.approx(decoded.mean(0))
+
+
+@pytest.mark.parametrize(
+    ("input", "high_bits"),
+    [
+        ({"format": "u16", "bits": 12}, 0),
+        ({"format": "S24_LE"}, 0),
+        ({"format": "Mono12"}, 4096),
+        ({"format": "Mono12", "gain": -1}, 4096),
+    ],
+)
+def test_a_mean_that_may_hold_dropped_high_bits_is_refused(start_daemon, input, high_bits):
+    daemon = start_with_input(start_daemon, **input)
+    refusal = calibrate(daemon, "background", DARK_CODES.mean(0) + high_bits, expect=2)
+    assert "give the frames themselves" in refusal.stderr
+    assert daemon.stream("oct")["generation"] == 1
+
+
 def test_a_fixed_pattern_stays_right_when_other_bins_are_kept(start_daemon):
     daemon = start(start_daemon, fft_size=N, bins="0:200")
     dark = GAUSSIAN * (2 + np.cos(300 * T))

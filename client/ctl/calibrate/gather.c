@@ -2,6 +2,7 @@
 #include "client/ctl/calibrate/gather.h"
 
 #include "client/ctl/read/source.h"
+#include "client/ctl/support/say.h"
 #include "common/base/clock.h"
 #include "common/dsp/part.h"
 #include "common/dsp/reference_codes.h"
@@ -22,13 +23,13 @@
 struct collector {
     struct recording *recording;
     const struct recipe *format; /* reads codes */
-    const struct recipe_channel *channel;
+    struct recipe_channel channel;
     size_t most_lines;
 };
 
 static double decode(const struct collector *collector, double value)
 {
-    return (value - collector->channel->offset) * collector->channel->scale;
+    return (value - collector->channel.offset) * collector->channel.scale;
 }
 
 static double read_value(const struct collector *collector, const void *data,
@@ -49,7 +50,7 @@ static void begin(struct collector *collector)
 
     if (!format_is_float(collector->format->input.format)) {
         reference_code_range(collector->format, &low, &high);
-        recording->step = fabs(collector->channel->scale);
+        recording->step = fabs(collector->channel.scale);
     }
     recording->floor = decode(collector, low);
     recording->ceiling = decode(collector, high);
@@ -71,7 +72,7 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
         double complex *values = lines_at(lines, lines->count++);
 
         for (uint32_t sample = 0; sample < lines->length; sample++) {
-            struct code_place place = {line, sample, collector->channel->index, 0};
+            struct code_place place = {line, sample, collector->channel.index, 0};
 
             values[sample] = read_value(collector, data, place);
             place.component = 1;
@@ -131,15 +132,67 @@ static int gather_live(const struct subject *subject, struct collector *collecto
     return result;
 }
 
-/* A file of another type, such as an average of frames, holds the values of the input's codes. */
+/* Such a file, a mean of frames perhaps, holds the values of the input's codes as they are stored.
+ */
+static bool is_of_other_type(const struct subject *subject, const struct facts *facts)
+{
+    return facts->has_format && facts->format.type != subject->input.format.type &&
+           facts->format.is_complex == subject->input.format.is_complex;
+}
+
+static bool drops_high_bits(const struct input_settings *input)
+{
+    return input->shift + input_bits(input) < format_value_bits(input->format);
+}
+
+static int refuse_high_bits(const struct subject *subject, const char *name, struct error *error)
+{
+    return error_set(error, -EINVAL,
+                     "%s is not %s, so the bits above the %u that input %s keeps cannot be taken "
+                     "off its values; give the frames themselves, as they were recorded",
+                     name, format_name(subject->input.format), input_bits(&subject->input),
+                     subject->pipeline.input);
+}
+
+/*
+ * A shift is a division, which a mean survives. Dropping high bits is not, so they must be zero: as
+ * an unsigned format such as Mono12 promises, and check_high_bits() confirms.
+ */
+static int decode_as_values(const struct subject *subject, const char *name,
+                            struct recipe_channel *channel, struct error *error)
+{
+    const struct input_settings *input = &subject->input;
+
+    if (drops_high_bits(input) && (input->bits || format_is_signed(input->format)))
+        return refuse_high_bits(subject, name, error);
+    if (input->shift)
+        say("%s is not %s, so shift = %u divides its values by %.0f; unless the dropped bits were "
+            "zero, that reads up to one code too high",
+            name, format_name(input->format), input->shift, ldexp(1, (int)input->shift));
+    channel->offset = ldexp(channel->offset, (int)input->shift);
+    channel->scale = ldexp(channel->scale, -(int)input->shift);
+    return 0;
+}
+
+static int check_high_bits(const struct subject *subject, const struct collector *collector,
+                           struct error *error)
+{
+    const struct input_settings *input = &subject->input;
+    const struct lines *lines = &collector->recording->lines;
+    double limit = decode(collector, ldexp(1, (int)(input->shift + input_bits(input))));
+
+    for (size_t i = 0; drops_high_bits(input) && i < lines->count * lines->length; i++)
+        if ((creal(lines->values[i]) - limit) * collector->channel.scale > 0)
+            return refuse_high_bits(subject, collector->recording->name, error);
+    return 0;
+}
+
 static int fit_input(const struct subject *subject, const struct facts *facts,
                      struct input_settings *input, struct error *error)
 {
-    bool other_type = facts->has_format && facts->format.type != subject->input.format.type &&
-                      facts->format.is_complex == subject->input.format.is_complex;
     json_t *settings = settings_to_json(&subject->input.base);
 
-    if (other_type) {
+    if (is_of_other_type(subject, facts)) {
         json_object_set_new(settings, "format", json_string(format_name(facts->format)));
         json_object_del(settings, "shift");
         json_object_del(settings, "bits");
@@ -180,6 +233,7 @@ static int gather_file(const struct subject *subject, const char *path, struct c
     struct extent extent;
     const char *key;
     int result = source_open(path, &subject->input, &source, error);
+    bool other_type = result == 0 && is_of_other_type(subject, source_facts(source));
 
     input_settings_init(&input);
     pipeline_settings_init(&plain);
@@ -190,8 +244,12 @@ static int gather_file(const struct subject *subject, const char *path, struct c
     if (result == 0)
         result = recipe_compile(&input, &plain, &format, &key, error);
     collector->format = format;
+    if (result == 0 && other_type)
+        result = decode_as_values(subject, path, &collector->channel, error);
     if (result == 0)
         result = read_frames(source, collector, error);
+    if (result == 0 && other_type)
+        result = check_high_bits(subject, collector, error);
     source_close(source);
     settings_free(&input.base);
     free(format);
@@ -201,10 +259,11 @@ static int gather_file(const struct subject *subject, const char *path, struct c
 int gather(const struct subject *subject, const char *path, size_t most_lines,
            struct recording *recording, struct error *error)
 {
+    const struct recipe_channel *channel = recipe_at(subject->recipe, subject->recipe->channels);
     struct collector collector = {
         .recording = recording,
         .format = subject->recipe,
-        .channel = recipe_at(subject->recipe, subject->recipe->channels),
+        .channel = *channel,
         .most_lines = most_lines,
     };
 
