@@ -28,12 +28,18 @@ struct reader {
     struct table *table;
 };
 
+static struct text without_sign(struct text number)
+{
+    if (!text_skip(&number, "-") && !text_skip(&number, UNICODE_MINUS))
+        text_skip(&number, "+");
+    return number;
+}
+
 static bool could_group_thousands(struct text cell, const char *mark)
 {
-    struct text before = {cell.start, mark};
+    struct text before = without_sign((struct text){cell.start, mark});
     struct text after = {mark + 1, cell.end};
 
-    text_skip(&before, "-");
     return text_is_digits(before) && *before.start != '0' && text_length(before) <= GROUP_DIGITS &&
            text_is_digits(after) && text_length(after) == GROUP_DIGITS;
 }
@@ -44,6 +50,7 @@ static void note_mark(struct reader *reader, struct text cell)
     struct mark_use *use;
 
     if (!mark) {
+        cell = without_sign(cell);
         reader->has_hundreds |= text_length(cell) == GROUP_DIGITS && text_is_digits(cell);
         return;
     }
@@ -56,13 +63,14 @@ static void note_mark(struct reader *reader, struct text cell)
 }
 
 /*
- * Semicolons come from places that write 1,234 for a fraction and 1.234 for over a thousand. There
- * a point is in doubt beside values such as 998; everywhere else, a comma is.
+ * A mark that could always be setting thousands apart is in doubt beside values such as 998. A
+ * comma is even without them, except between semicolons, which come from places that write decimals
+ * so.
  */
 static int check_marks(const struct reader *reader, struct error *error)
 {
-    bool semicolons = reader->sheet.separator == ';';
-    const struct mark_use *doubtful = semicolons ? &reader->point : &reader->comma;
+    const struct mark_use *use = reader->comma.line ? &reader->comma : &reader->point;
+    bool is_usual = use == &reader->point || reader->sheet.separator == ';';
 
     if (reader->point.line && reader->comma.line)
         return error_set(error, -EINVAL,
@@ -70,11 +78,11 @@ static int check_marks(const struct reader *reader, struct error *error)
                          "none for thousands",
                          reader->comma.line, TEXT_QUOTED(reader->comma.cell), reader->point.line,
                          TEXT_QUOTED(reader->point.cell));
-    if (doubtful->line && !doubtful->surely_decimal && (!semicolons || reader->has_hundreds))
+    if (use->line && !use->surely_decimal && (!is_usual || reader->has_hundreds))
         return error_set(error, -EINVAL,
                          "line %zu: the mark in '%.*s' could set apart decimals or thousands; "
                          "write no mark for thousands, or a fourth decimal",
-                         doubtful->line, TEXT_QUOTED(doubtful->cell));
+                         use->line, TEXT_QUOTED(use->cell));
     return 0;
 }
 

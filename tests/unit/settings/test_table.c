@@ -76,6 +76,15 @@ START_TEST(a_comma_between_digits_is_settled_by_the_rest_of_the_file)
 }
 END_TEST
 
+START_TEST(three_decimals_are_not_taken_for_thousands)
+{
+    assert_reads_as("1.000\n999.125\n", (double[]){1, 999.125}, 2, false);
+    assert_reads_as("0\n1\n1.125\n", (double[]){0, 1, 1.125}, 3, false);
+    assert_reads_as("0.125\n1.125\n100\n", (double[]){0.125, 1.125, 100}, 3, false);
+    assert_reads_as("0;900\n1;900,125\n2;900,25\n", (double[]){900, 900.125, 900.25}, 3, false);
+}
+END_TEST
+
 START_TEST(complex_values_are_read_as_numpy_and_matlab_write_them)
 {
     static const double values[] = {1.5, -0.002, 0, 2, -3, 0};
@@ -102,6 +111,10 @@ START_TEST(a_doubtful_file_is_refused_with_the_line_and_the_value)
         {"x,y\n10,5\n20,7\n", "line 2: '10,5' could be two numbers"},
         {"998\n1,002\n", "line 2: the mark in '1,002'"},
         {"0;998\n1;1.002\n", "line 2: the mark in '1.002'"},
+        {"999\n1.000\n1.100\n", "line 2: the mark in '1.000'"},
+        {"-999\n-1.000\n", "line 2: the mark in '-1.000'"},
+        {"0\t999\n1\t1.000\n", "line 2: the mark in '1.000'"},
+        {"0;900\n1;1,100\n", "line 2: the mark in '1,100'"},
         {"0;1,5\n1;2.5\n", "line 1 has '1,5' and line 2 has '2.5'"},
         {"0;1\n1;1.234,5\n", "line 2: '1.234,5' is not a finite"},
         {"nan\n1\n2\n", "line 1: 'nan'"},
@@ -186,6 +199,7 @@ Suite *test_suite(void)
 
     tcase_add_test(tests, every_ordinary_form_gives_the_same_values);
     tcase_add_test(tests, a_comma_between_digits_is_settled_by_the_rest_of_the_file);
+    tcase_add_test(tests, three_decimals_are_not_taken_for_thousands);
     tcase_add_test(tests, complex_values_are_read_as_numpy_and_matlab_write_them);
     tcase_add_test(tests, a_doubtful_file_is_refused_with_the_line_and_the_value);
     tcase_add_test(tests, what_is_not_a_table_is_refused_before_it_is_read);
