@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define ANY_SEPARATOR ";,|\t \""
 #define FULL_WIDTH_FORMS "\xef\xbc" /* then one byte: signs, digits, and from there letters */
 #define FULL_WIDTH_NINE 0x99
 #define SHORTEST_TITLE_WORD 4 /* longer than units such as "nm" and "rad" */
@@ -16,8 +15,15 @@ static bool has_word(struct text row)
 {
     size_t letters = 0;
 
-    for (const char *at = row.start; at < row.end && letters < SHORTEST_TITLE_WORD; at++)
-        letters = isalpha((unsigned char)*at) ? letters + 1 : 0;
+    while (!text_is_empty(row) && letters < SHORTEST_TITLE_WORD) {
+        struct text word = text_take(&row, ANY_SEPARATOR);
+
+        letters = 0;
+        if (cell_is_error(word))
+            continue;
+        for (const char *at = word.start; at < word.end && letters < SHORTEST_TITLE_WORD; at++)
+            letters = isalpha((unsigned char)*at) ? letters + 1 : 0;
+    }
     return letters == SHORTEST_TITLE_WORD;
 }
 
@@ -44,6 +50,10 @@ static bool is_heading(struct text row)
     /* pandas names an unnamed column 0, beside an unnamed index. */
     if (text_is(row, ",0") || text_is(row, ";0") || text_is(row, "\t0"))
         return true;
+    /* Before spaces part it: the French write "Err :502". */
+    if (cell_is_error(text_trim(text_take(&rest, ";,|\t"))))
+        return has_word(rest);
+    rest = row;
     do
         first = text_trim(text_take(&rest, ANY_SEPARATOR));
     while (text_is_empty(first) && !text_is_empty(rest));

@@ -8,6 +8,7 @@
 
 #define SEPARATOR_NONE '\n' /* which no row holds */
 #define SEPARATOR_SPACES ' '
+#define ANY_SEPARATOR ";,|\t \""
 #define NO_COLUMN SIZE_MAX
 #define UNICODE_MINUS "\xe2\x88\x92"
 
@@ -60,5 +61,8 @@ size_t cells_count(struct text row, char separator, size_t *indent);
 /* A real or complex number, with a point or a comma as its decimal mark. */
 bool cell_to_number(struct text cell, struct cell_number *number);
 
-/* Whether it is one of the words that programs write for a missing or failed value. */
+/* Whether it has the shape of what a spreadsheet, in any language, shows for a failed value. */
+bool cell_is_error(struct text cell);
+
+/* Whether it is that, or one of the words that programs write for a missing or failed value. */
 bool cell_is_placeholder(struct text cell);

@@ -92,6 +92,11 @@ static int read_number(const struct reader *reader, struct text cell, struct cel
     if (text_is_empty(cell))
         return error_set(error, -EINVAL, "a cell of '%.*s' is empty; put a number there",
                          TEXT_QUOTED(reader->rows.row));
+    if (cell_is_error(cell))
+        return error_set(error, -EINVAL,
+                         "'%.*s' looks like a spreadsheet's error; put a number there, or '# ' "
+                         "before it if it is a remark",
+                         TEXT_QUOTED(cell));
     if (!cell_to_number(cell, number) || !isfinite(number->real) || !isfinite(number->imag))
         return error_set(error, -EINVAL,
                          "'%.*s' is not a finite number; write one with no unit and no mark for "

@@ -54,6 +54,9 @@ START_TEST(every_ordinary_form_gives_the_same_values)
         "# n counts\n0.0e+00 -5.0e-01\n1.0e+00 1.20025e+03\n2.0e+00 3.0e+00\n",
         "0\t-0,5\n1\t1200,25\n2\t3\n",
         "% saved by Octave\n-0.5 # the first\n// and then\n1200.25\n3\n",
+        "########\n# Dark\n########\n-0.5\n#\n##\n### more ###\n1200.25\n3\n",
+        "#dark\n#SIZE 3\n#N=3\n#TODO check\n#COUNTS,VOLTS\n#7.5\n-0.5 #OK\n1200.25\n3\n",
+        "#波长\n#длина\nLines:1024\n-0.5\n1200.25\n3\n",
         "1310 nm system\nChannel 1\n-0.5\n1200.25\n3\n",
         "Dark\n\"\"\nL\xe4nge\n-0.5\n1200.25\n3\n",
     };
@@ -150,6 +153,32 @@ START_TEST(a_doubtful_file_is_refused_with_the_line_and_the_value)
 }
 END_TEST
 
+START_TEST(a_spreadsheets_error_in_any_language_is_refused_wherever_it_stands)
+{
+    static const char *const cells[] = {
+        "#N/A",   "#VALUE!", "#NAME?",    "#NV", "#WERT!",   "#N/D",    "#¡VALOR!",   "#¿NOMBRE?",
+        "#ЗНАЧ!", "#Н/Д",    "#HIÁNYZIK", "###", "########", "Err:502", "Fehler:502", "Err :502",
+    };
+    static const char *const places[][2] = {
+        {"", "\n1\n2\n"},       {"counts\r\n", "\r\n1\r\n"}, {"1\n", "\n2\n"},
+        {"1\n2\n", ""},         {"1\n\"", "\"\n"},           {"0;", "\n1;2\n"},
+        {"", ";#WERT!\n1;2\n"}, {"1.5\t", "\t2.5\n"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cells); i++) {
+        for (size_t k = 0; k < COUNT_OF(places); k++) {
+            char text[64];
+
+            snprintf(text, sizeof text, "%s%s%s", places[k][0], cells[i], places[k][1]);
+            ck_assert_msg(read_text(text) < 0, "%s", text);
+            assert_mentions(error.text, "line ");
+        }
+    }
+    ck_assert_int_lt(read_text("1\n####\n####\n2\n"), 0);
+    assert_mentions(error.text, "line 2: '####' looks like a spreadsheet's error");
+}
+END_TEST
+
 START_TEST(what_is_not_a_table_is_refused_before_it_is_read)
 {
     write_file("recording.raw", "");
@@ -202,6 +231,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, three_decimals_are_not_taken_for_thousands);
     tcase_add_test(tests, complex_values_are_read_as_numpy_and_matlab_write_them);
     tcase_add_test(tests, a_doubtful_file_is_refused_with_the_line_and_the_value);
+    tcase_add_test(tests, a_spreadsheets_error_in_any_language_is_refused_wherever_it_stands);
     tcase_add_test(tests, what_is_not_a_table_is_refused_before_it_is_read);
     tcase_add_test(tests, any_text_gives_finite_values_or_a_message);
     return suite;
