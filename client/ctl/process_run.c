@@ -177,6 +177,15 @@ static int start(struct run *run, struct error *error)
     return result;
 }
 
+static void report_emptied_frames(const struct plan *plan, const struct source *source)
+{
+    uint64_t frames = source_one_line_frames(source);
+
+    if (frames && plan->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
+        say("%s: %" PRIu64 " frame%s had a single line, of which frame-mean leaves only zeros",
+            source_name(source), frames, plural(frames));
+}
+
 int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
@@ -199,6 +208,8 @@ int process_run(const struct plan *plan, struct source *source, struct sink *sin
     if (result == 0 && run->feeder.skipped)
         say("%s: the recording has gaps, of %" PRIu64 " frame%s in all, and so has the result",
             source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
+    if (result == 0)
+        report_emptied_frames(plan, source);
     if (result == 0 && !quiet)
         sink_report(sink, run->engine);
     free(run);

@@ -101,6 +101,14 @@ def test_welch_comes_with_its_frequencies(process, tmp_path):
     assert np.allclose(axis["first"] + axis["step"] * np.arange(axis["count"]), frequencies)
 
 
+def test_frame_mean_says_that_it_leaves_zeros_of_a_frame_of_one_line(process, tmp_path):
+    x = noise((7, 16), "<f4")
+    assert "zeros" not in process(x, "a.npy", "--lines 5 --background frame-mean").stderr
+    said = process(x, "b.npy", "--lines 3 --background frame-mean").stderr
+    assert "1 frame had a single line" in said
+    assert np.load(tmp_path / "b.npy").any(axis=1).tolist() == [True] * 6 + [False]
+
+
 def test_a_large_2d_array_is_one_frame(process, tmp_path):
     x = noise((3000, 512), "<f4") + np.linspace(0, 9, 3000, dtype="f4")[:, None]
     process(x, "mixed.npy", "--background frame-mean")

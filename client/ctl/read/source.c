@@ -17,6 +17,7 @@ struct source {
     struct geometry geometry;
     struct cutter cutter;
     bool padding_inferred;
+    uint64_t one_line_frames;
     struct synthetic_style style;
     struct synthetic *synthetic; /* drawn at the first read */
 };
@@ -289,6 +290,7 @@ int source_read(struct source *source, void *data, struct frame_note *note, stru
         result = read_recorded(source, data, note, error);
     else
         result = read_cut(source, data, note, error);
+    source->one_line_frames += result > 0 && note->lines == 1;
     if (result > 0 && facts->has_format &&
         facts->format.big_endian != source->geometry.format.big_endian)
         swap_byte_order(&source->geometry, data, note->lines);
@@ -305,6 +307,11 @@ bool source_is_drained(const struct source *source)
 uint64_t source_missed_at_end(const struct source *source)
 {
     return source->opened.frames ? frame_list_summary(source->opened.frames)->missed_at_end : 0;
+}
+
+uint64_t source_one_line_frames(const struct source *source)
+{
+    return source->one_line_frames;
 }
 
 int source_rewind(struct source *source, struct error *error)

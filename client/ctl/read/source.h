@@ -86,6 +86,9 @@ bool source_is_drained(const struct source *source);
 /* The frames that a recording missed after its last one. */
 uint64_t source_missed_at_end(const struct source *source);
 
+/* How many of the frames read so far had a single line. */
+uint64_t source_one_line_frames(const struct source *source);
+
 int source_rewind(struct source *source, struct error *error);
 
 /* Says how many samples after the last whole line were left out, if any were. */
