@@ -99,6 +99,7 @@ def test_the_two_real_mirrors_come_out_under_2_5_bins(start_daemon, data, darks_
     [
         ((90, -210), ()),
         ((-330, 60), ()),
+        ((150, -150), ()),
         ((80, 300), ("--sides", "same")),
         ((70, 180, 310), ()),
         ((-250, 100, -60, 340), ()),
@@ -287,6 +288,21 @@ def test_a_useless_recording_is_refused_and_changes_nothing(start_daemon, kind, 
 def test_a_real_dark_reading_has_no_usable_fringe(start_daemon, data, name):
     dark = np.load(data / "oct-pyoctcal" / f"{name}.npy")
     assert "no usable fringe" in calibrate(start(start_daemon), "dispersion", dark, expect=1).stderr
+
+
+@pytest.mark.parametrize("depths", [(100, 100), (100, 102), (-200, 100, 100)])
+def test_a_mirror_that_was_not_moved_is_refused(start_daemon, depths):
+    daemon = start(start_daemon)
+    recordings = [fringes(d, GAUSSIAN, noise=0.2, seed=i) for i, d in enumerate(depths)]
+    assert "same fringe" in calibrate(daemon, "resample", *recordings, expect=1).stderr
+    assert daemon.stream("oct")["generation"] == 1
+
+
+@pytest.mark.parametrize("name", ["mirror1", "mirror2"])
+def test_one_real_mirror_twice_is_refused(start_daemon, data, name):
+    mirror = np.load(data / "oct-pyoctcal" / f"{name}.npy")
+    refusal = calibrate(start(start_daemon), "resample", mirror, mirror, expect=1)
+    assert "same fringe" in refusal.stderr
 
 
 def test_one_depth_is_not_enough_and_no_table_is_overwritten(start_daemon):

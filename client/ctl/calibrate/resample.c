@@ -10,7 +10,10 @@
 #include <math.h>
 #include <string.h>
 
-#define LEAST_SPREAD 8 /* bins between the mirrors, taking their sides into account */
+#define LEAST_SPREAD 8        /* bins between the mirrors, taking their sides into account */
+#define SAME_BEND_RADIANS 0.1 /* RMS: what noise may put between two fringes of one mirror */
+#define SAME_BEND_SHARE 0.1   /* of their bend: what a drift within LEAST_SPREAD may */
+#define DEPTHS_THAT_SHOW_SIDES 3
 
 struct problem {
     struct mirror mirrors[MAX_MIRRORS];
@@ -52,6 +55,49 @@ static void pose(struct problem *problem, size_t length)
         for (size_t term = 2; term < FRINGE_TERMS; term++)
             problem->bends[m][term] = basis_share(&problem->basis, term, problem->mirrors[m].phase);
     }
+}
+
+/* At one depth on opposite sides, dispersion would bend the two phases apart. */
+static bool is_same_fringe(const struct problem *problem, size_t a, size_t b)
+{
+    double apart = 0;
+    double bend = 0;
+
+    for (size_t term = 2; term < FRINGE_TERMS; term++) {
+        apart = hypot(apart, problem->bends[a][term] - problem->bends[b][term]);
+        bend = hypot(bend, problem->bends[a][term]);
+    }
+    return fabs(problem->mirrors[a].depth - problem->mirrors[b].depth) < LEAST_SPREAD &&
+           apart < fmax(SAME_BEND_RADIANS, SAME_BEND_SHARE * bend);
+}
+
+/* A fringe that comes twice does no harm among enough others to show its side. */
+static int refuse_repeats(const struct problem *problem, struct error *error)
+{
+    size_t distinct = 0;
+    size_t first = 0;
+    size_t again = 0;
+
+    for (size_t m = 0; m < problem->count; m++) {
+        size_t earlier = 0;
+
+        while (earlier < m && !is_same_fringe(problem, earlier, m))
+            earlier++;
+        if (earlier == m) {
+            distinct++;
+        } else {
+            first = earlier;
+            again = m;
+        }
+    }
+    if (distinct == problem->count || distinct >= DEPTHS_THAT_SHOW_SIDES)
+        return 0;
+    return error_set(error, -EDOM,
+                     "mirror %zu (%s) has the same depth and the same fringe as mirror %zu (%s), "
+                     "at bin %.0f; move the mirror, best to another depth on the other side of "
+                     "zero delay, and record again",
+                     again + 1, problem->mirrors[again].recording->name, first + 1,
+                     problem->mirrors[first].recording->name, problem->mirrors[again].depth);
 }
 
 /* A straight line through the mirrors' signed bends, against their signed depths. */
@@ -213,7 +259,9 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
     pose(problem, recipe->length);
     calibration->table =
         (struct table){scratch(recipe->resampled, sizeof(double)), recipe->resampled, false};
-    result = choose_solution(problem, calibration->sides, &solution, error);
+    result = refuse_repeats(problem, error);
+    if (result == 0)
+        result = choose_solution(problem, calibration->sides, &solution, error);
     if (result == 0)
         result = invert(curve_of(&problem->basis, solution.chirp, 1), recipe->length,
                         &calibration->table, error);
