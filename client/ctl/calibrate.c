@@ -204,7 +204,7 @@ int command_calibrate(char **words, struct error *error)
         .options =
             {
                 {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
-                {"from", NULL, "the files that follow, in place of live frames", .on = &from_files},
+                {"from", "FILE...", "files, in place of live frames", .on = &from_files},
                 {"lines", "N", "the most lines to take from each recording",
                  .count = &request.lines},
                 {"depths", "N", "live depths to ask for (2)", .count = &request.recordings},

@@ -235,6 +235,15 @@ def test_the_printed_line_serves_in_a_config_whatever_the_table_is_called(start_
     assert through(daemon, GAUSSIAN).max() < 1e-5 * GAUSSIAN.sum()
 
 
+def test_the_first_file_may_follow_an_equals_sign(start_daemon):
+    daemon = start(start_daemon)
+    a, b, table = (daemon.path / name for name in ("a.npy", "b.npy", "table.npy"))
+    np.save(a, GAUSSIAN)
+    np.save(b, 3 * GAUSSIAN)
+    daemon.ctl("calibrate", "oct", "background", f"--from={a}", b, f"--save={table}")
+    assert np.load(table) == pytest.approx(2 * GAUSSIAN)
+
+
 def test_live_frames_serve_as_well_as_files(start_daemon):
     daemon = start(start_daemon, lines=8)
     table = daemon.path / "k.npy"

@@ -96,7 +96,20 @@ static const char *take_value(struct parser *parser, const char *attached)
     return *parser->rest++;
 }
 
-static int parse_flag(struct parser *parser, const char *flag, struct error *error)
+static int add_operand(const struct usage *usage, const char *word, struct args *args,
+                       struct error *error)
+{
+    if (args->count == usage->max_operands)
+        return error_set(error, -EINVAL, "'%s' is one word too many; usage: " PROGRAM_NAME " %s %s",
+                         word, usage->command, usage->operands);
+    if (!*word)
+        return error_set(error, -EINVAL, "an empty word is neither a name nor a file");
+    args->operands[args->count++] = word;
+    return 0;
+}
+
+static int parse_flag(struct parser *parser, const char *flag, struct args *args,
+                      struct error *error)
 {
     size_t length = strcspn(flag, "=");
     const char *attached = flag[length] ? flag + length + 1 : NULL;
@@ -111,6 +124,8 @@ static int parse_flag(struct parser *parser, const char *flag, struct error *err
                                        : refuse_unknown(parser, name, error);
     if (option->on) {
         *option->on = true;
+        if (attached && option->value)
+            return add_operand(parser->usage, attached, args, error);
         return attached ? error_set(error, -EINVAL, "--%s takes no value", name) : 0;
     }
     const char *text = take_value(parser, attached);
@@ -118,18 +133,6 @@ static int parse_flag(struct parser *parser, const char *flag, struct error *err
     if (!text || !*text)
         return error_set(error, -EINVAL, "--%s needs a value: --%s %s", name, name, option->value);
     return set_option(option, text, error);
-}
-
-static int add_operand(const struct usage *usage, const char *word, struct args *args,
-                       struct error *error)
-{
-    if (args->count == usage->max_operands)
-        return error_set(error, -EINVAL, "'%s' is one word too many; usage: " PROGRAM_NAME " %s %s",
-                         word, usage->command, usage->operands);
-    if (!*word)
-        return error_set(error, -EINVAL, "an empty word is neither a name nor a file");
-    args->operands[args->count++] = word;
-    return 0;
 }
 
 static bool answer(const struct parser *parser)
@@ -171,7 +174,7 @@ int args_parse(const struct usage *usage, char **words, struct args *args, struc
         else if (strcmp(word, "--") == 0)
             flags_ended = true;
         else if (word[1] == '-')
-            result = parse_flag(&parser, word + 2, error);
+            result = parse_flag(&parser, word + 2, args, error);
         else
             result = error_set(error, -EINVAL,
                                "flags begin with two dashes; for a file named %s, "

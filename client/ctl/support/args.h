@@ -12,7 +12,7 @@ struct option {
     const char *name;  /* without its "--" */
     const char *value; /* what help calls its value; NULL for a switch */
     const char *help;
-    bool *on;
+    bool *on; /* with a `value`, it stands before operands, of which the first may follow a "=" */
     const char **text;
     uint64_t *count; /* 1 or more */
     double *number;  /* finite and above 0 */
