@@ -68,7 +68,7 @@ static int gather_all(const struct request *request, struct calibration *calibra
         if (!request->files && request->recordings > 1)
             result = await_mirror(i, request->recordings, error);
         if (result == 0)
-            result = gather(subject, request->files ? request->files[i] : NULL,
+            result = gather(subject, request->files ? request->files[i] : NULL, request->saved.name,
                             request->lines ? request->lines : min_u64(request->kind->lines, most),
                             recording, error);
         if (result == 0)
@@ -127,7 +127,8 @@ static int put_in_force(struct subject *subject, const char *key, const struct t
 static int run(struct request *request, struct subject *subject, struct calibration *calibration,
                struct error *error)
 {
-    int result = outfile_refuse_existing(&request->saved, error);
+    /* Files are opened first, or --force would be offered for one of them. */
+    int result = request->files ? 0 : outfile_refuse_existing(&request->saved, error);
 
     if (result == 0)
         result = subject_learn(subject, error);
@@ -135,6 +136,8 @@ static int run(struct request *request, struct subject *subject, struct calibrat
         result = outfile_create(&request->saved, error);
     if (result == 0)
         result = gather_all(request, calibration, error);
+    if (result == 0)
+        result = outfile_refuse_existing(&request->saved, error);
     if (result == 0)
         result = request->kind->measure(calibration, error);
     if (result == 0)

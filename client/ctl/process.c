@@ -21,12 +21,23 @@ static int refuse_overwriting_input(const struct process *process, struct error 
 {
     struct stat status;
 
-    for (size_t i = 0; sink_path(process->sink, i); i++)
-        if (stat(sink_path(process->sink, i), &status) == 0 &&
-            source_reads(process->source, &status))
+    for (size_t i = 0; sink_path(process->sink, i); i++) {
+        const char *path = sink_path(process->sink, i);
+
+        if (stat(path, &status) < 0)
+            continue;
+        const char *key = settings_key_of_file(&process->plan.pipeline.base, &status);
+
+        if (source_reads(process->source, &status))
             return error_set(error, -EINVAL,
                              "%s is the input, which is never overwritten; name another result",
-                             sink_path(process->sink, i));
+                             path);
+        if (key)
+            return error_set(
+                error, -EINVAL,
+                "%s is the table of %s, which is never overwritten; name another result", path,
+                key);
+    }
     return 0;
 }
 

@@ -118,6 +118,19 @@ bool settings_given(const struct settings *settings, const char *name)
     return key && (settings->given & key_bit(key));
 }
 
+const char *settings_key_of_file(const struct settings *settings, const struct stat *file)
+{
+    for (const struct key *key = keys; key < keys + key_count; key++) {
+        if (key->type != VALUE_METHOD || !(settings->given & key_bit(key)))
+            continue;
+        struct method method = value_get(key, settings).method;
+
+        if (method.inode && method.inode == file->st_ino && method.device == file->st_dev)
+            return key->name;
+    }
+    return NULL;
+}
+
 static int merge_key(struct settings *to, const struct key *key, const union value *value,
                      struct error *error)
 {

@@ -8,6 +8,7 @@
 #include "common/settings/tuning.h"
 
 #include <jansson.h>
+#include <sys/stat.h>
 
 #define LIMIT_CHANNELS 65536
 
@@ -53,6 +54,8 @@ struct span {
 struct method {
     uint32_t kind; /* of the step's own enum */
     struct table numbers;
+    dev_t device; /* these two name that file; 0 where none was read */
+    ino_t inode;
 };
 
 enum layout {
@@ -206,6 +209,9 @@ int settings_set_table(struct settings *settings, const char *key, const char *f
 
 /* Whether the key was set at all, even to its default. */
 bool settings_given(const struct settings *settings, const char *key);
+
+/* The key whose table settings_set() read from this file, or NULL. */
+const char *settings_key_of_file(const struct settings *settings, const struct stat *file);
 
 /* Sets in `to` every key that was given in `from`, of the same section. Onto defaults: a copy. */
 int settings_merge(struct settings *to, const struct settings *from, struct error *error);

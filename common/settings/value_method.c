@@ -81,9 +81,10 @@ static int join_path(const char *directory, struct text name, char path[PATH_MAX
 }
 
 static int load_table(const struct choice *choice, struct text name, const char *directory,
-                      struct table *table, struct error *error)
+                      struct method *method, struct error *error)
 {
     char path[PATH_MAX];
+    struct stat status;
     int result;
 
     if (!directory)
@@ -92,15 +93,19 @@ static int load_table(const struct choice *choice, struct text name, const char 
                          TEXT_QUOTED(name));
     result = join_path(directory, name, path, error);
     if (result == 0)
-        result = table_load(path, table, error);
+        result = table_load(path, &method->numbers, error);
     if (result == 0)
-        result = value_check_table(choice, table, error);
+        result = value_check_table(choice, &method->numbers, error);
+    if (result == 0 && stat(path, &status) == 0) {
+        method->device = status.st_dev;
+        method->inode = status.st_ino;
+    }
     /* To callers, -ENOENT means an unknown key. */
     return result == -ENOENT ? -EINVAL : result;
 }
 
 static int parse_argument(const struct choice *choice, struct text text, const char *directory,
-                          struct table *numbers, struct error *error)
+                          struct method *method, struct error *error)
 {
     double number;
 
@@ -112,12 +117,13 @@ static int parse_argument(const struct choice *choice, struct text text, const c
         return error_set(error, -EINVAL, "'%s' needs more: write %s:%s", choice->name, choice->name,
                          choice->placeholder);
     if (choice_takes_table(choice))
-        return load_table(choice, text, directory, numbers, error);
+        return load_table(choice, text, directory, method, error);
     if (choice->argument != ARGUMENT_REALS &&
         value_parse_number(text, choice->argument == ARGUMENT_COUNT, choice->low, choice->high,
                            &number, error) < 0)
         return -EINVAL;
-    return value_parse_reals(text, choice->low, choice->high, MOST_COEFFICIENTS, numbers, error);
+    return value_parse_reals(text, choice->low, choice->high, MOST_COEFFICIENTS, &method->numbers,
+                             error);
 }
 
 /* Tells "dark.npy", which may be missing, from "hanning" and "kasier:8.6", which are slips. */
@@ -145,5 +151,5 @@ int value_parse_method(const struct key *key, struct text text, const char *dire
         argument = text;
     }
     method->kind = (uint32_t)(choice - key->choices);
-    return parse_argument(choice, text_trim(argument), directory, &method->numbers, error);
+    return parse_argument(choice, text_trim(argument), directory, method, error);
 }

@@ -325,3 +325,14 @@ def test_one_depth_is_not_enough_and_no_table_is_overwritten(start_daemon):
     kept.write_text("mine")
     refusal = daemon.ctl("calibrate", "oct", "background", "--save", kept, expect=None)
     assert refusal.returncode and "--force" in refusal.stderr and kept.read_text() == "mine"
+
+
+@pytest.mark.parametrize("flags", [(), ("--force",)])
+def test_a_recording_is_not_overwritten_by_its_table(start_daemon, flags):
+    daemon = start(start_daemon)
+    dark, link = daemon.path / "dark.npy", daemon.path / "link.npy"
+    np.save(dark, NOISE)
+    link.symlink_to(dark)
+    words = ("calibrate", "oct", "background", "--from", dark, "--save", link, *flags)
+    assert "is an input" in daemon.ctl(*words, expect=2).stderr
+    assert np.array_equal(np.load(dark), NOISE)

@@ -256,6 +256,14 @@ def test_the_input_is_not_overwritten_even_with_force(process, tmp_path, out):
     assert (tmp_path / out).read_bytes() == before
 
 
+@pytest.mark.parametrize("flag", ["--resample k.npy", "--resample k:./k.npy", "--window k.npy"])
+def test_a_table_is_not_overwritten_even_with_force(process, tmp_path, flag):
+    np.save(tmp_path / "k.npy", np.arange(16.0))
+    refusal = process(noise((3, 16), "<f4"), "k.npy", f"{flag} --force", expect=2)
+    assert "is the table of" in refusal.stderr
+    assert np.array_equal(np.load(tmp_path / "k.npy"), np.arange(16))
+
+
 @pytest.mark.parametrize("out", ["o.npy", "o.png"])
 def test_a_full_disk_keeps_the_old_result(sandbox, tmp_path, out):
     (tmp_path / out).write_text("old")

@@ -222,8 +222,20 @@ static int read_frames(struct source *source, struct collector *collector, struc
     return result < 0 ? result : 0;
 }
 
-static int gather_file(const struct subject *subject, const char *path, struct collector *collector,
-                       struct error *error)
+static int refuse_overwriting(const struct source *source, const char *table_path,
+                              struct error *error)
+{
+    struct stat status;
+
+    if (stat(table_path, &status) == 0 && source_reads(source, &status))
+        return error_set(error, -EINVAL,
+                         "%s is an input, which is never overwritten; name another table",
+                         table_path);
+    return 0;
+}
+
+static int gather_file(const struct subject *subject, const char *path, const char *table_path,
+                       struct collector *collector, struct error *error)
 {
     struct input_settings input;
     struct pipeline_settings plain;
@@ -237,6 +249,8 @@ static int gather_file(const struct subject *subject, const char *path, struct c
 
     input_settings_init(&input);
     pipeline_settings_init(&plain);
+    if (result == 0)
+        result = refuse_overwriting(source, table_path, error);
     if (result == 0)
         result = fit_input(subject, source_facts(source), &input, error);
     if (result == 0)
@@ -256,8 +270,8 @@ static int gather_file(const struct subject *subject, const char *path, struct c
     return result;
 }
 
-int gather(const struct subject *subject, const char *path, size_t most_lines,
-           struct recording *recording, struct error *error)
+int gather(const struct subject *subject, const char *path, const char *table_path,
+           size_t most_lines, struct recording *recording, struct error *error)
 {
     const struct recipe_channel *channel = recipe_at(subject->recipe, subject->recipe->channels);
     struct collector collector = {
@@ -268,7 +282,7 @@ int gather(const struct subject *subject, const char *path, size_t most_lines,
     };
 
     *recording = (struct recording){.name = path ? path : subject->pipeline.input};
-    return path ? gather_file(subject, path, &collector, error)
+    return path ? gather_file(subject, path, table_path, &collector, error)
                 : gather_live(subject, &collector, error);
 }
 

@@ -12,9 +12,12 @@ struct recording {
     double step; /* between two codes; 0 for floats */
 };
 
-/* Takes at most `most_lines`. With `path` NULL they come from the input, from now on. */
-int gather(const struct subject *subject, const char *path, size_t most_lines,
-           struct recording *recording, struct error *error);
+/*
+ * Takes at most `most_lines`. With `path` NULL they come from the input, from now on. -EINVAL where
+ * the table, at `table_path`, would replace a file that they come from.
+ */
+int gather(const struct subject *subject, const char *path, const char *table_path,
+           size_t most_lines, struct recording *recording, struct error *error);
 
 /* Refuses NaN and clipping. A dark recording may rest on the lowest code. */
 int recording_check(const struct recording *recording, bool may_be_dark, struct error *error);
