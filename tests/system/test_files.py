@@ -322,6 +322,17 @@ def test_a_flag_that_contradicts_a_wav_is_refused_by_name(process, save, flags, 
     assert field in process(save(wav_bytes(bytes(4096)), "in.wav"), *flags.split(), expect=2)
 
 
+def test_a_big_endian_extensible_wav_is_read_as_sox_writes_it(process, save):
+    x = noise((2, 16), "<i4") >> 8
+    samples = x.astype(">i4").view("u1").reshape(-1, 4)[:, 1:].tobytes()
+    format = struct.pack(">HHIIHHHHIH", 0xFFFE, 1, 8000, 24000, 3, 24, 22, 24, 4, 1)
+    format += bytes.fromhex("000000001000800000aa00389b71")
+    body = b"WAVEfmt " + struct.pack(">I", len(format)) + format
+    body += b"data" + struct.pack(">I", len(samples)) + samples
+    path = save(b"RIFX" + struct.pack(">I", len(body)) + body, "in.wav")
+    assert_close(process(path, "--samples", 16), spectra(x / 2**23))
+
+
 def mu_law(codes):
     """ITU-T G.711, scaled to 16 bits."""
     codes = ~np.frombuffer(codes, "u1").astype(int)

@@ -28,6 +28,23 @@ static uint64_t get_number(const struct riff *riff, const unsigned char *bytes, 
     return value;
 }
 
+/* In an extensible RIFX file sox turns only the encoding's two bytes, and not the GUID's fields. */
+static void mend_guid(struct riff *riff)
+{
+    enum {
+        AT_GUID = 24,
+        CODE_BYTES = 2
+    };
+    static const unsigned char little_endian_rest[] = {0, 0, 0, 0, 0x10, 0};
+    unsigned char *guid = riff->format + AT_GUID;
+
+    if (memcmp(guid + CODE_BYTES, little_endian_rest, sizeof little_endian_rest) != 0)
+        return;
+    const unsigned char fields[] = {0, 0, guid[0], guid[1], 0, 0, 0, 0x10};
+
+    memcpy(guid, fields, sizeof fields);
+}
+
 static int read_format(struct infile *file, struct riff *riff, uint64_t size, struct error *error)
 {
     enum {
@@ -47,6 +64,8 @@ static int read_format(struct infile *file, struct riff *riff, uint64_t size, st
     riff->channels = (uint32_t)get_number(riff, riff->format + AT_CHANNELS, 2);
     riff->block_bytes = (uint32_t)get_number(riff, riff->format + AT_BLOCK_BYTES, 2);
     riff->sample_bits = (uint32_t)get_number(riff, riff->format + AT_SAMPLE_BITS, 2);
+    if (riff->big_endian && riff->encoding == ENCODING_EXTENSIBLE)
+        mend_guid(riff);
     return result;
 }
 

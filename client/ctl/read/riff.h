@@ -6,6 +6,14 @@
 #define RIFF_FORMAT_BYTES 256
 #define RIFF_HEADER_BYTES (RIFF_FORMAT_BYTES + 32)
 
+enum encoding {
+    ENCODING_PCM = 1,
+    ENCODING_FLOAT = 3,
+    ENCODING_A_LAW = 6,
+    ENCODING_MU_LAW = 7,
+    ENCODING_EXTENSIBLE = 0xfffe,
+};
+
 struct riff {
     bool big_endian;
     unsigned char format[RIFF_FORMAT_BYTES]; /* the "fmt " chunk */

@@ -15,14 +15,6 @@
 
 #define LIMIT_COMPRESSED_BYTES (UINT32_MAX - RIFF_HEADER_BYTES)
 
-enum encoding {
-    ENCODING_PCM = 1,
-    ENCODING_FLOAT = 3,
-    ENCODING_A_LAW = 6,
-    ENCODING_MU_LAW = 7,
-    ENCODING_EXTENSIBLE = 0xfffe,
-};
-
 /* What libsndfile sees: a header, then the file's samples, or else the bytes 0 to 255 repeated. */
 struct decoder {
     struct reader reader;
