@@ -120,6 +120,7 @@ def test_the_axes_of_an_array_are_frames_lines_channels_and_samples(
     ("flags", "field"),
     [
         ("--format u16", "format"),
+        ("--format f32be", "format"),
         ("--samples 8", "samples"),
         ("--lines 2", "lines"),
         ("--lines 9", "lines"),
@@ -130,6 +131,12 @@ def test_the_axes_of_an_array_are_frames_lines_channels_and_samples(
 )
 def test_a_flag_that_contradicts_an_array_is_refused_by_name(process, save, flags, field):
     assert field in process(save(noise((2, 3, 16), "<f4")), *flags.split(), expect=2)
+
+
+@pytest.mark.parametrize("format", ["s16", "s16be"])
+def test_a_big_endian_array_takes_its_type_by_either_name(process, save, format):
+    x = noise((3, 16), ">i2")
+    assert_close(process(save(x), "--format", format), spectra(x))
 
 
 @pytest.mark.parametrize(
@@ -314,6 +321,7 @@ def test_a_stereo_wav_can_be_read_as_i_and_q(process, tmp_path):
     ("flags", "field"),
     [
         ("--format f32", "format"),
+        ("--format s16be", "format"),
         ("--channels 2", "channels"),
         ("--sample-rate 1e3", "sample_rate"),
     ],

@@ -97,8 +97,14 @@ int facts_check(const struct facts *facts, const struct destination *destination
 
     if (!facts->has_format)
         return 0;
-    /* Byte order is how a value is stored and not what it is, so it is made to fit. */
-    if (facts->format.type != geometry->format.type ||
+    /*
+     * Byte order is how a value is stored and not what it is, so it is made to fit an input. A flag
+     * describes the file: a plain name may be meant as the type alone, but one with "be" cannot.
+     */
+    bool wrong_order =
+        !destination->name && geometry->format.big_endian && !facts->format.big_endian;
+
+    if (wrong_order || facts->format.type != geometry->format.type ||
         facts->format.is_complex != geometry->format.is_complex)
         return refuse(destination, "format", format_name(facts->format),
                       format_name(geometry->format), error);
