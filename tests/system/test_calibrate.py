@@ -99,6 +99,7 @@ def test_the_two_real_mirrors_come_out_under_2_5_bins(start_daemon, data, darks_
     [
         ((90, -210), ()),
         ((-330, 60), ()),
+        ((150, -150), ()),
         ((80, 300), ("--sides", "same")),
         ((70, 180, 310), ()),
         ((-250, 100, -60, 340), ()),
@@ -169,6 +170,55 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         daemon.ctl("set", "oct", f"{key}=")
 
 
+DARK_CODES = np.round(900 * GAUSSIAN + np.random.default_rng(3).normal(200, 3, (16, N)))
+
+
+def start_with_input(start_daemon, **input):
+    return start_daemon(
+        section("input camera", samples=N, lines=16, **input)
+        + section("pipeline oct", input="camera")
+    )
+
+
+@pytest.mark.parametrize(
+    ("input", "stored", "decoded"),
+    [
+        ({"format": "u16", "shift": 4, "offset": 9}, DARK_CODES.astype("u2") << 4, DARK_CODES - 9),
+        (
+            {"format": "s16", "shift": 4, "bits": 12, "full_scale": "auto"},
+            -DARK_CODES.astype("i2") << 4,
+            -DARK_CODES / 2048,
+        ),
+        (
+            {"format": "Mono12", "full_scale": "auto"},
+            DARK_CODES.astype("u2"),
+            DARK_CODES / 2048 - 1,
+        ),
+    ],
+)
+def test_a_mean_of_frames_gives_the_table_that_they_give(start_daemon, input, stored, decoded):
+    daemon = start_with_input(start_daemon, **input)
+    for recording in (stored, stored.mean(0)):
+        calibrate(daemon, "background", recording)
+        assert np.load(daemon.path / "table.npy") == pytest.approx(decoded.mean(0))
+
+
+@pytest.mark.parametrize(
+    ("input", "high_bits"),
+    [
+        ({"format": "u16", "bits": 12}, 0),
+        ({"format": "S24_LE"}, 0),
+        ({"format": "Mono12"}, 4096),
+        ({"format": "Mono12", "gain": -1}, 4096),
+    ],
+)
+def test_a_mean_that_may_hold_dropped_high_bits_is_refused(start_daemon, input, high_bits):
+    daemon = start_with_input(start_daemon, **input)
+    refusal = calibrate(daemon, "background", DARK_CODES.mean(0) + high_bits, expect=2)
+    assert "give the frames themselves" in refusal.stderr
+    assert daemon.stream("oct")["generation"] == 1
+
+
 def test_a_fixed_pattern_stays_right_when_other_bins_are_kept(start_daemon):
     daemon = start(start_daemon, fft_size=N, bins="0:200")
     dark = GAUSSIAN * (2 + np.cos(300 * T))
@@ -183,6 +233,15 @@ def test_the_printed_line_serves_in_a_config_whatever_the_table_is_called(start_
     daemon.config_path.write_text(f"{daemon.config_path.read_text()}{said.splitlines()[-1]}\n")
     daemon.ctl("reload")
     assert through(daemon, GAUSSIAN).max() < 1e-5 * GAUSSIAN.sum()
+
+
+def test_the_first_file_may_follow_an_equals_sign(start_daemon):
+    daemon = start(start_daemon)
+    a, b, table = (daemon.path / name for name in ("a.npy", "b.npy", "table.npy"))
+    np.save(a, GAUSSIAN)
+    np.save(b, 3 * GAUSSIAN)
+    daemon.ctl("calibrate", "oct", "background", f"--from={a}", b, f"--save={table}")
+    assert np.load(table) == pytest.approx(2 * GAUSSIAN)
 
 
 def test_live_frames_serve_as_well_as_files(start_daemon):
@@ -240,6 +299,21 @@ def test_a_real_dark_reading_has_no_usable_fringe(start_daemon, data, name):
     assert "no usable fringe" in calibrate(start(start_daemon), "dispersion", dark, expect=1).stderr
 
 
+@pytest.mark.parametrize("depths", [(100, 100), (100, 102), (-200, 100, 100)])
+def test_a_mirror_that_was_not_moved_is_refused(start_daemon, depths):
+    daemon = start(start_daemon)
+    recordings = [fringes(d, GAUSSIAN, noise=0.2, seed=i) for i, d in enumerate(depths)]
+    assert "same fringe" in calibrate(daemon, "resample", *recordings, expect=1).stderr
+    assert daemon.stream("oct")["generation"] == 1
+
+
+@pytest.mark.parametrize("name", ["mirror1", "mirror2"])
+def test_one_real_mirror_twice_is_refused(start_daemon, data, name):
+    mirror = np.load(data / "oct-pyoctcal" / f"{name}.npy")
+    refusal = calibrate(start(start_daemon), "resample", mirror, mirror, expect=1)
+    assert "same fringe" in refusal.stderr
+
+
 def test_one_depth_is_not_enough_and_no_table_is_overwritten(start_daemon):
     daemon = start(start_daemon)
     assert "one depth" in calibrate(daemon, "resample", fringes(100), expect=1).stderr
@@ -251,3 +325,14 @@ def test_one_depth_is_not_enough_and_no_table_is_overwritten(start_daemon):
     kept.write_text("mine")
     refusal = daemon.ctl("calibrate", "oct", "background", "--save", kept, expect=None)
     assert refusal.returncode and "--force" in refusal.stderr and kept.read_text() == "mine"
+
+
+@pytest.mark.parametrize("flags", [(), ("--force",)])
+def test_a_recording_is_not_overwritten_by_its_table(start_daemon, flags):
+    daemon = start(start_daemon)
+    dark, link = daemon.path / "dark.npy", daemon.path / "link.npy"
+    np.save(dark, NOISE)
+    link.symlink_to(dark)
+    words = ("calibrate", "oct", "background", "--from", dark, "--save", link, *flags)
+    assert "is an input" in daemon.ctl(*words, expect=2).stderr
+    assert np.array_equal(np.load(dark), NOISE)

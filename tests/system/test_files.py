@@ -10,7 +10,7 @@ import pytest
 from scipy.io import wavfile
 from scipy.signal import find_peaks, get_window
 
-from harness import wait_until
+from harness import TIMEOUT, section, wait_until
 from harness.files import assert_close, noise, pipe_is_empty, sidecar, spectra, wav_bytes
 from model.formats import pack
 
@@ -120,6 +120,7 @@ def test_the_axes_of_an_array_are_frames_lines_channels_and_samples(
     ("flags", "field"),
     [
         ("--format u16", "format"),
+        ("--format f32be", "format"),
         ("--samples 8", "samples"),
         ("--lines 2", "lines"),
         ("--lines 9", "lines"),
@@ -130,6 +131,12 @@ def test_the_axes_of_an_array_are_frames_lines_channels_and_samples(
 )
 def test_a_flag_that_contradicts_an_array_is_refused_by_name(process, save, flags, field):
     assert field in process(save(noise((2, 3, 16), "<f4")), *flags.split(), expect=2)
+
+
+@pytest.mark.parametrize("format", ["s16", "s16be"])
+def test_a_big_endian_array_takes_its_type_by_either_name(process, save, format):
+    x = noise((3, 16), ">i2")
+    assert_close(process(save(x), "--format", format), spectra(x))
 
 
 @pytest.mark.parametrize(
@@ -216,6 +223,47 @@ def test_packed_frames_may_begin_inside_a_byte_or_be_padded_to_one(process, save
     assert "left out" not in process.said
 
 
+# ---- recordings ----
+
+
+def record(start_daemon, name, codes, **input):
+    shape = {"samples": codes.shape[1], "lines": len(codes)}
+    daemon = start_daemon(section("input adc", **shape, **input))
+    np.save(daemon.path / "codes.npy", codes)
+    run = daemon.start_ctl("record", "adc", daemon.path / name)
+    wait_until(lambda: daemon.stream("adc")["consumers"], "the recorder to attach")
+    daemon.ctl("feed", "adc", daemon.path / "codes.npy")
+    assert run.wait(TIMEOUT) == 0
+    return daemon.path / name
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.raw"])
+def test_a_recording_keeps_the_bits_that_its_formats_name_implies(process, start_daemon, name):
+    codes = np.random.default_rng(0).integers(-(2**31), 2**31, (4, 16), "<i4")
+    path = record(start_daemon, name, codes, format="S24_LE", full_scale="auto")
+    cases = [("", 24), ("--format s32", 24), ("--format S20_LE", 20), ("--bits all", 32)]
+    for flags, bits in cases:
+        values = codes << (32 - bits) >> (32 - bits)
+        assert_close(process(path, *flags.split()), spectra(values / 2 ** (bits - 1)))
+
+
+def test_a_recordings_bits_go_before_its_formats_name_and_after_a_flag(process, start_daemon):
+    codes = np.random.default_rng(0).integers(0, 2**16, (4, 16), "<u2")
+    path = record(start_daemon, "a.npy", codes, format="Mono12", bits=10)
+    assert_close(process(path), spectra(codes % 2**10))
+    assert_close(process(path, "--format", "Mono14"), spectra(codes % 2**14))
+
+
+def test_a_recording_without_settings_replays_and_says_what_is_not_known(process, start_daemon):
+    codes = noise((4, 16), "<u2")
+    path = record(start_daemon, "a.npy", codes, format="u16", gain=2)
+    notes = sidecar(path)
+    del notes["settings"]
+    path.with_name("a.npy.json").write_text(json.dumps(notes))
+    assert_close(process(path, "--gain", 3), spectra(3.0 * codes))
+    assert "decoding and rates are not known" in process.said
+
+
 # ---- WAV ----
 
 
@@ -273,12 +321,24 @@ def test_a_stereo_wav_can_be_read_as_i_and_q(process, tmp_path):
     ("flags", "field"),
     [
         ("--format f32", "format"),
+        ("--format s16be", "format"),
         ("--channels 2", "channels"),
         ("--sample-rate 1e3", "sample_rate"),
     ],
 )
 def test_a_flag_that_contradicts_a_wav_is_refused_by_name(process, save, flags, field):
     assert field in process(save(wav_bytes(bytes(4096)), "in.wav"), *flags.split(), expect=2)
+
+
+def test_a_big_endian_extensible_wav_is_read_as_sox_writes_it(process, save):
+    x = noise((2, 16), "<i4") >> 8
+    samples = x.astype(">i4").view("u1").reshape(-1, 4)[:, 1:].tobytes()
+    format = struct.pack(">HHIIHHHHIH", 0xFFFE, 1, 8000, 24000, 3, 24, 22, 24, 4, 1)
+    format += bytes.fromhex("000000001000800000aa00389b71")
+    body = b"WAVEfmt " + struct.pack(">I", len(format)) + format
+    body += b"data" + struct.pack(">I", len(samples)) + samples
+    path = save(b"RIFX" + struct.pack(">I", len(body)) + body, "in.wav")
+    assert_close(process(path, "--samples", 16), spectra(x / 2**23))
 
 
 def mu_law(codes):
