@@ -16,24 +16,31 @@ struct feed {
     json_t *description;
 };
 
+static void note_difference(const struct feed *feed, const char *key, const char *value)
+{
+    say("%s: the file has %s = %s and input %s does not; the input's settings decide the levels",
+        source_name(feed->feeder.source), key, value, feed->destination.name);
+}
+
 /* Codes travel as they are, so levels follow the input's settings and not the file's. */
 static void note_other_decoding(const struct feed *feed)
 {
     const json_t *settings = json_object_get(feed->description, "settings");
-    json_t *decode = source_facts(feed->feeder.source)->decode;
+    const struct facts *facts = source_facts(feed->feeder.source);
+    char own[NAME_BYTES];
     const char *key;
     json_t *value;
 
-    json_object_foreach (decode, key, value) {
-        char own[NAME_BYTES] = "";
-
+    json_object_foreach (facts->decode, key, value) {
         if (json_equal(value, json_object_get(settings, key)))
             continue;
+        memset(own, 0, sizeof own);
         json_dumpb(value, own, sizeof own - 1, JSON_ENCODE_ANY);
-        say("%s: the file has %s = %s and input %s does not; the input's settings decide the "
-            "levels",
-            source_name(feed->feeder.source), key, own, feed->destination.name);
+        note_difference(feed, key, own);
     }
+    snprintf(own, sizeof own, "%u", facts->format_bits);
+    if (facts->format_bits && facts->format_bits != input_bits(&feed->input))
+        note_difference(feed, "bits", own);
 }
 
 static int open_source(struct feed *feed, const char *path, struct error *error)

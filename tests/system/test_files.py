@@ -247,6 +247,12 @@ def test_a_recording_keeps_the_bits_that_its_formats_name_implies(process, start
         assert_close(process(path, *flags.split()), spectra(values / 2 ** (bits - 1)))
 
 
+def test_feeding_such_a_recording_to_an_input_with_other_bits_is_told(start_daemon):
+    path = record(start_daemon, "a.npy", noise((4, 16), "<i4"), format="S24_LE")
+    daemon = start_daemon(section("input adc", format="s32", samples=16, lines=4))
+    assert "the file has bits = 24" in daemon.ctl("feed", "adc", path).stderr
+
+
 def test_a_recordings_bits_go_before_its_formats_name_and_after_a_flag(process, start_daemon):
     codes = np.random.default_rng(0).integers(0, 2**16, (4, 16), "<u2")
     path = record(start_daemon, "a.npy", codes, format="Mono12", bits=10)

@@ -174,6 +174,8 @@ def test_one_file_has_the_settings_of_its_first_frame_and_tells_of_others(start_
     head = sidecar(daemon.path / "adc.npy")
     assert head["settings"]["gain"] == 2 and "frames from 1 on may not have" in said
     assert [frame.get("generation") for frame in head["frames"]] == [None, 2]
+    replay = daemon.ctl("process", daemon.path / "adc.npy", daemon.path / "again.npy")
+    assert "wrong decoding or rates for 1 of its frames" in replay.stderr
     daemon.ctl("record", "out", daemon.path / "out.npy")
 
 

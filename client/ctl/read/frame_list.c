@@ -30,6 +30,8 @@ static uint64_t *note_field(struct frame_note *note, const char *key)
         return &note->tag;
     if (strcmp(key, "lines") == 0)
         return &note->lines;
+    if (strcmp(key, "generation") == 0)
+        return &note->generation;
     return strcmp(key, "missed") == 0 ? &note->missed : NULL;
 }
 
@@ -134,8 +136,10 @@ static int summarise(struct frame_list *list, struct error *error)
     summary->complete = json_is_object(end);
     summary->missed_at_end = member_count(end, "missed");
     result = enter_frames(list, error);
-    while (result == 0 && (result = take_note(list, &note, error)) > 0)
+    while (result == 0 && (result = take_note(list, &note, error)) > 0) {
+        summary->frames_of_other_settings += note.generation != 0;
         result = count_frame(summary, note.lines, error);
+    }
     return result;
 }
 

@@ -12,6 +12,7 @@ struct frame_summary {
     uint64_t padded_frame_bytes; /* what each takes, where short ones are padded; else 0 */
     bool complete;               /* its writer lived to close it */
     uint64_t missed_at_end;
+    uint64_t frames_of_other_settings;
 };
 
 struct frame_list;

@@ -125,6 +125,10 @@ static int open_frames(struct opened *opened, struct error *error)
     describe(&opened->facts, summary);
     if (strcmp(member_text(summary->head, "kind"), "input") == 0)
         take_settings(opened, json_object_get(summary->head, "settings"));
+    if (opened->facts.decode && summary->frames_of_other_settings)
+        say("%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
+            "%" PRIu64 " of its frames: those with a \"generation\"",
+            opened->name, summary->frames_of_other_settings);
     opened->bytes = summary->data_bytes;
     infile_mark_samples(opened->file, opened->bytes);
     /* The result of a large 2-D array is one frame, and is cut up as that array was. */
