@@ -133,6 +133,21 @@ def test_a_frame_that_found_no_peer_is_kept_for_the_next_recorder(start_daemon):
     assert [(frame.sequence, frame.missed) for frame in frames] == [(0, 0), (1, 0)]
 
 
+@pytest.mark.parametrize("flags", [(), ("--bare",)])
+def test_feed_waits_for_a_daemon_that_is_away_at_the_first_message(start_daemon, flags):
+    near, far = start_daemon(adc()), start_daemon(adc(wait_for="late"))
+    sender, address = start_sender(near, *flags)
+    receiver = far.start_ctl("feed", "adc", address)
+    await_consumer(near)
+    threads = Path(f"/proc/{receiver.pid}/task")
+    wait_until(lambda: len(list(threads.iterdir())) > 1, "feed to know its input, and start ZeroMQ")
+    far.stop()
+    near.ctl("feed", "adc", "synthetic", "--frames", 3)
+    assert sender.wait() == 0
+    frames, _ = far.launch().consumer("adc", name="late").drain()
+    assert (len(frames), receiver.wait()) == (3, 0)
+
+
 def test_a_listener_deletes_no_file(start_daemon):
     daemon = start_daemon(adc())
     refusal = daemon.ctl("record", "adc", f"ipc://{daemon.config_path}", expect=1)

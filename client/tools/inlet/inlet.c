@@ -3,9 +3,13 @@
 
 #include "client/ctl/flow/feeder.h"
 #include "client/ctl/support/say.h"
+#include "client/ctl/support/stop.h"
+#include "common/base/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
+
+#define RETRY_NS (20 * NS_PER_MS)
 
 int inlet_learn(struct inlet *inlet, struct error *error)
 {
@@ -30,9 +34,15 @@ int inlet_learn(struct inlet *inlet, struct error *error)
 
 int inlet_open(struct inlet *inlet, struct error *error)
 {
+    int32_t patience_ms = inlet->connection.reconnect_timeout_ms;
+    uint64_t give_up_ns = patience_ms ? clock_now_ns() + patience_ms * NS_PER_MS : NO_DEADLINE;
     struct feeder feeder = {0};
-    int result = feeder_attach(&feeder, inlet->name, &inlet->geometry, &inlet->connection, error);
+    int result;
 
+    while ((result = feeder_attach(&feeder, inlet->name, &inlet->geometry, &inlet->connection,
+                                   error)) == -ECONNREFUSED &&
+           clock_now_ns() < give_up_ns && !stop_requested())
+        stop_sleep_until(clock_now_ns() + RETRY_NS);
     inlet->producer = feeder.producer;
     return result;
 }

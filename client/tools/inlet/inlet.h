@@ -19,7 +19,7 @@ struct inlet {
 /* Asks the daemon for the input's geometry. */
 int inlet_learn(struct inlet *inlet, struct error *error);
 
-/* Begins a session. */
+/* Begins a session. The daemon may have gone since, so it waits as long as a reconnection would. */
 int inlet_open(struct inlet *inlet, struct error *error);
 
 /* -EAGAIN where no slot came in time, or all are held. */
