@@ -116,6 +116,7 @@ static int prepare(struct changes *changes)
         return rc == -ENOMEM ? -EBUSY : rc;
     if (config_succeed(setup->config, live->config, error) < 0)
         return -EINVAL;
+    history_continue(changes->daemon->history, live->config, setup->config);
     rings_inherit(&setup->rings, setup->config, &live->rings, live->config);
     if (rings_plan(&setup->rings, setup->config, error) < 0 ||
         access_create(&setup->access, setup->config, error) < 0)

@@ -49,16 +49,41 @@ void history_add(json_t **history, const struct config *before, const struct con
     forget_oldest(*history);
 }
 
-json_t *history_recall(const json_t *history, const char *name, json_int_t generation)
+static json_int_t generation_of(const json_t *entry)
+{
+    return json_integer_value(json_object_get(entry, "generation"));
+}
+
+/* The newest entry of that name, with a generation up to `most`; or NULL. */
+static json_t *find(const json_t *history, const char *name, json_int_t most)
 {
     for (size_t i = json_array_size(history); i-- > 0;) {
         json_t *entry = json_array_get(history, i);
         const char *its_name = json_string_value(json_object_get(entry, "name"));
-        const char *whole = json_string_value(json_object_get(entry, WHOLE));
 
-        if (its_name && strcmp(its_name, name) == 0 &&
-            json_integer_value(json_object_get(entry, "generation")) == generation)
-            return whole ? json_loads(whole, 0, NULL) : json_incref(entry);
+        if (its_name && strcmp(its_name, name) == 0 && generation_of(entry) <= most)
+            return entry;
     }
     return NULL;
+}
+
+void history_continue(const json_t *history, const struct config *before, struct config *after)
+{
+    for (uint32_t i = 0; i < after->stream_count; i++) {
+        struct config_stream *stream = &after->streams[i];
+        const json_t *last = find(history, stream->name, UINT32_MAX);
+
+        if (last && !config_counterpart(before, stream))
+            stream->generation = (uint32_t)generation_of(last) + 1;
+    }
+}
+
+json_t *history_recall(const json_t *history, const char *name, json_int_t generation)
+{
+    json_t *entry = find(history, name, generation);
+    const char *whole = json_string_value(json_object_get(entry, WHOLE));
+
+    if (!entry || generation_of(entry) != generation)
+        return NULL;
+    return whole ? json_loads(whole, 0, NULL) : json_incref(entry);
 }

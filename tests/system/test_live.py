@@ -332,3 +332,12 @@ def test_the_settings_of_replaced_recipes_are_kept_within_a_bound(start_daemon):
     kept = [daemon.call("get", name="spectra", generation=g) for g in range(2, 8)]
     assert ["settings" in description for description in kept] == [False] * 2 + [True] * 4
     assert all(description["axis"]["count"] == size // 2 + 1 for description in kept)
+
+
+def test_a_stream_that_is_added_again_does_not_reuse_generations(start_daemon):
+    daemon = start_daemon(config())
+    daemon.ctl("set", "spectra", "window=rect")
+    daemon.ctl("remove", "spectra")
+    daemon.ctl("add", "spectra", "input=camera", "window=flattop")
+    described = [daemon.call("get", name="spectra", generation=g) for g in (1, 2, 3)]
+    assert [each["settings"]["window"] for each in described] == ["hann", "rect", "flattop"]
