@@ -152,6 +152,18 @@ def test_two_consumers_that_keep_all_slots_between_them_do_not_hang(sigpipe, con
     assert_array_equal([frame.data for frame in kept], [ramp(i) for i in range(SLOTS)])
 
 
+def test_a_waiting_consumers_last_frame_does_not_starve_queued_buffers(sigpipe, producer):
+    sigpipe.Control().set("bare", wait_for="recorder")
+    with sigpipe.Consumer("bare", name="recorder") as consumer:
+        queued = [producer.acquire(TIMEOUT) for _ in range(SLOTS)]
+        queued[0].commit()
+        last = next(consumer)
+        thread = threading.Thread(target=lambda: producer.acquire(TIMEOUT).commit())
+        thread.start()
+        assert (last.sequence, consumer.receive(TIMEOUT).sequence) == (0, 1)
+        thread.join()
+
+
 def test_a_latest_consumer_gets_the_newest_and_may_keep_them_all(sigpipe, daemon, producer):
     consumer, kept = sigpipe.Consumer("bare", latest=True), []
     for i in range(0, 6 * SLOTS, 2):

@@ -31,21 +31,25 @@ NAME_BYTES = 63
 NO_RECONNECT = -1
 INT32_MAX = 2**31 - 1
 
-# Not a WeakSet, which one thread cannot go through while another adds to it.
-clients: set[Native] = set()
+# Each with whether a wait_for successor could get its last frame. Not a WeakKeyDictionary, which
+# one thread cannot go through while another adds to it.
+clients: dict[Native, bool] = {}
 
 
-def evict_all() -> None:
-    """Moves each frame that this process keeps into a copy, and frees all but the ones in hand."""
-    for client in clients.copy():
-        client.evict(True)
+def evict_all(waiting: Native | None = None) -> None:
+    """
+    Moves each frame that this process keeps into a copy, and frees its slot: but for one that may
+    yet go to a successor. A consumer that is `waiting` for its next is done with its last.
+    """
+    for client, awaited in clients.copy().items():
+        client.evict(awaited and client is not waiting)
 
 
 def close_native(client: Native, release: bool = True) -> None:
     if release:
         client.evict(False)
     client.close()
-    clients.discard(client)
+    clients.pop(client, None)
 
 
 # Nobody would hold the slots under a child's arrays.
@@ -69,10 +73,11 @@ def reconnect_ms(seconds: float | None) -> int:
 class Wait:
     """The rules of one wait, apart from how it sleeps."""
 
-    def __init__(self, timeout: float | None, what: str) -> None:
+    def __init__(self, client: Native, timeout: float | None, what: str) -> None:
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"timeout is 0 or more seconds, or None, not {timeout}")
         self.timeout = math.inf if timeout is None else timeout
+        self.client = client
         self.what = what
         self.began = time.monotonic()
         self.collected = False
@@ -91,7 +96,7 @@ class Wait:
             raise Timeout(errno.ETIMEDOUT, f"waited {self.timeout:g} s for {self.what}")
         # Others may hold the rest of the slots, and then no client holds all and none can tell.
         if waited >= STARVED_S:
-            evict_all()
+            evict_all(self.client)
         return min(self.timeout - waited, LOOK_S)
 
 
@@ -132,7 +137,7 @@ class Client:
 
     def _adopt(self, native: Native) -> None:
         self._native = native
-        clients.add(native)
+        clients[native] = False
         weakref.finalize(self, close_native, native)
 
     def fileno(self) -> int:
@@ -143,7 +148,7 @@ class Client:
         return Geometry(*self._native.info())
 
     def _wait(self, attempt: Callable[[], T | None], timeout: float | None, what: str) -> T:
-        wait = Wait(timeout, what)
+        wait = Wait(self._native, timeout, what)
         while True:
             try:
                 if (result := attempt()) is not None:
@@ -158,7 +163,7 @@ class Client:
     async def _wait_async(
         self, attempt: Callable[[], T | None], timeout: float | None, what: str
     ) -> T:
-        wait = Wait(timeout, what)
+        wait = Wait(self._native, timeout, what)
         await asyncio.sleep(0)  # or a fast stream would keep every other task from running
         while True:
             try:

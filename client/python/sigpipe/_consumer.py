@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _native
 from ._axis import Axis
-from ._client import Client, close_native
+from ._client import Client, clients, close_native
 from ._control import Folder
 from ._errors import Aborted, Error, GapWarning, TooManyHeld
 from ._geometry import Geometry
@@ -87,10 +87,10 @@ class Consumer(Client):
         self._warned = False
         # Kept until the caller has it. Signal handlers run at calls, so none follows its clearing.
         self._ready: Frame | End | None = None
-        self._kinds = Kinds(self._control.runtime_dir, stream)
+        self._kinds = Kinds(self._control.runtime_dir, stream, self._connection[1])
         self._adopt(_native.open_consumer(stream, *self._connection, latest))
         try:
-            self._kind = self._kinds.current(self._native.instance(), self._read_geometry())
+            self._follow(self._kinds.current(self._native.instance(), self._read_geometry()))
         except BaseException:
             self.close()
             raise
@@ -165,12 +165,18 @@ class Consumer(Client):
         raise ending
 
     def _learn(self, unknown: Unknown) -> None:
-        self._kind = self._kinds.find(unknown)
+        self._follow(self._kinds.find(unknown))
+
+    def _follow(self, kind: Kind) -> None:
+        self._kind = kind
+        if self._native in clients:
+            clients[self._native] = kind.awaited
 
     def _make_room(self) -> None:
-        if self._latest:  # it has one slot, and a loop's variable still names the last frame
+        # A loop's variable still names the last frame, whose slot is wanted now.
+        if self._latest or self._kind.revocable:
             self._native.evict(False)
-        elif (kept := self._native.kept()) >= self._kind.geometry.slots:
+        if not self._latest and (kept := self._native.kept()) >= self._kind.geometry.slots:
             raise TooManyHeld(
                 errno.EDEADLK,
                 f"{kept} frames of {self.stream} are still referred to, and the stream has only "
@@ -193,7 +199,8 @@ class Consumer(Client):
             found = self._ready = seen
         self._warned = False
         self._native.advance()
-        if self._kind.revocable and not self._latest and not self._native.evict(True):
+        kind = self._kind
+        if kind.revocable and not self._latest and not self._native.evict(kind.awaited):
             self._native.peek()  # dropped during the copy: this raises, with the reason
         return found
 

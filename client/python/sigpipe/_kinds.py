@@ -23,6 +23,7 @@ class Kind:
     axis: Axis | None
     why_no_axis: str
     revocable: bool  #: the stream has a hold_timeout, so the daemon may take a slot back
+    awaited: bool  #: wait_for names this consumer
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,11 @@ class Kinds:
     reading its predecessor's frames. So only the word of the instance that made a frame is taken.
     """
 
-    def __init__(self, runtime_dir: str, stream: str) -> None:
+    def __init__(self, runtime_dir: str, stream: str, name: str) -> None:
         self._control = Control(runtime_dir=runtime_dir, timeout=ANSWER_TIMEOUT_S)
         self._stream = stream
-        self._revocable = False
+        self._name = name
+        self._revocable = self._awaited = False
 
     def current(self, instance: int, geometry: Geometry) -> Kind:
         """Just after attaching."""
@@ -63,6 +65,8 @@ class Kinds:
         description = self._control.call("get", name=self._stream, **which)
         if "settings" in description:
             self._revocable |= description["settings"]["hold_timeout"] not in ("off", 0)
+            names = description["settings"]["wait_for"]
+            self._awaited |= names != "none" and self._name in names
         return description
 
     def _make(self, frames: Unknown, description: Json) -> Kind:
@@ -74,5 +78,11 @@ class Kinds:
 
     def _kind(self, frames: Unknown, axis: Axis | None, why_no_axis: str) -> Kind:
         return Kind(
-            frames.pool, frames.generation, frames.geometry, axis, why_no_axis, self._revocable
+            frames.pool,
+            frames.generation,
+            frames.geometry,
+            axis,
+            why_no_axis,
+            self._revocable,
+            self._awaited,
         )
