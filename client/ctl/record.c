@@ -80,6 +80,8 @@ static int record(const struct recording_plan *request, const struct args *args,
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < count; i++) {
         tracks[i].plan = request;
+        tracks[i].all = tracks;
+        tracks[i].count = count;
         tracks[i].stream = args->operands[2 * i];
     }
     int result = run(tracks, count, args, error);

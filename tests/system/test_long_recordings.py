@@ -201,16 +201,51 @@ def test_frames_whose_daemon_has_gone_are_written_and_get_no_others_settings(
     assert np.load(series(daemon, "out")[1])[0, 0] == 3 * 2 * SAMPLES
 
 
-def test_a_stream_that_has_its_frames_does_not_hold_a_slower_one_back(start_daemon):
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("settings", "sequences"),
+    [
+        ([f"average={10 * LINES}"], [9, 19, 29]),
+        ([f"length={20 * LINES * SAMPLES}", f"hop={LINES * SAMPLES}"], [19, 20, 21]),
+    ],
+)
+def test_a_stream_that_has_its_frames_does_not_hold_a_slower_one_back(
+    start_daemon, settings, sequences
+):
     daemon = start_daemon(config(wait_for="record", slots=4))
-    daemon.ctl("set", "out", f"average={10 * LINES}")
     recorder = start_record(daemon, "--frames", "3")
+    daemon.ctl("set", "out", *settings)
     with daemon.producer("adc", "f32", SAMPLES) as producer:
-        send(producer, range(30))
+        send(producer, range(sequences[-1] + 1))
         assert recorder.wait() == 0
     assert numbers_in(daemon.path / "adc.npy") == [0, 1, 2]
-    assert [f["sequence"] for f in sidecar(daemon.path / "out.npy")["frames"]] == [9, 19, 29]
+    assert [f["sequence"] for f in sidecar(daemon.path / "out.npy")["frames"]] == sequences
     assert "adc: passed over" in read_log(recorder)
+
+
+def test_frames_that_the_input_can_keep_meanwhile_are_not_passed_over(start_daemon):
+    daemon = start_daemon(config(slots=16))
+    daemon.ctl("set", "out", "slots=4", "wait_for=record")
+    daemon.ctl("add", "slow", "input=adc", f"average={6 * LINES}")
+    recorder = start_record(daemon, "--frames", "2", streams=("out", "slow"))
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        send(producer, range(8))
+        wait_until(lambda: daemon.stream("out")["held_s"] > 0.1, "out to be full for a while")
+        send(producer, range(8, 12))
+    assert recorder.wait() == 0
+    daemon.ctl("record", "out", daemon.path / "out-rest.npy")
+    assert numbers_in(daemon.path / "out-rest.npy") == list(range(2, 12))
+
+
+def test_a_file_that_took_an_empty_recordings_name_is_left_alone(start_daemon):
+    daemon = start_daemon(config())
+    recorder = start_record(daemon, streams=["out"])
+    moved = (daemon.path / "out.npy").rename(daemon.path / "out-moved.npy")
+    (daemon.path / "out.npy").write_text("mine")
+    daemon.ctl("set", "out", "db_reference=2")
+    session(daemon, [0])
+    assert recorder.wait() == 0
+    assert ((daemon.path / "out.npy").read_text(), numbers_in(moved)) == ("mine", [0])
 
 
 @pytest.mark.parametrize("setting", [f"average={LINES + 1}", f"length={4 * SAMPLES}"])

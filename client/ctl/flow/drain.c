@@ -92,7 +92,8 @@ static bool needs_new_file(const struct drain *drain)
     bool differs = drain_next_differs(drain) && !drain->described;
 
     if (!drain->file_bytes)
-        return differs && drain->renews;
+        return differs &&
+               (split->bytes || split->ns || (drain->renews && sink_is_in_place(drain->sink)));
     if (split->bytes)
         return differs || drain->file_bytes + drain->next.bytes > split->bytes;
     return split->ns && (differs || is_past_period(drain));

@@ -38,8 +38,8 @@ struct drain {
     bool changed;           /* set at a frame that may have new settings; the caller clears it */
     struct sigpipe_frame first_changed; /* that frame, without its data */
     struct sigpipe_stream_info changed_shape;
-    uint64_t taken; /* frames, those passed over too */
-    uint64_t written;
+    uint64_t taken;           /* frames, those passed over too */
+    _Atomic uint64_t written; /* other threads may look */
 
     /* Of the file being written. */
     uint64_t file_bytes;

@@ -2,6 +2,7 @@
 #include "client/ctl/flow/track.h"
 
 #include "client/ctl/flow/label.h"
+#include "client/ctl/flow/unblock.h"
 #include "client/ctl/support/control.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
@@ -51,18 +52,13 @@ int track_attach(struct track *track, struct error *error)
 
     if (result == 0)
         result = drain_attach(&track->drain, track->stream, options, &content->geometry, error);
+    snprintf(track->input, sizeof track->input, "%s", label_input(content->description));
     content->average = label_whole_run(content->description);
     track->drain.generation = (uint32_t)member_count(content->description, "generation");
-    track->drain.renews = sink_is_file(track->drain.sink);
+    track->drain.renews = true;
     if (result == 0)
         result = check_start_tag(track, error);
     return result < 0 ? result : sink_begin(track->drain.sink, content, error);
-}
-
-static bool share_input(const struct track *a, const struct track *b)
-{
-    return a != b &&
-           strcmp(label_input(a->content.description), label_input(b->content.description)) == 0;
 }
 
 static bool is_waited_for(const struct track *track)
@@ -78,18 +74,6 @@ static bool is_waited_for(const struct track *track)
     return false;
 }
 
-/* Whether the frames that are kept for `track` once it has enough would keep `other` from its own.
- */
-static bool would_starve(const struct track *track, const struct track *other)
-{
-    double frames = (double)track->plan->frames;
-
-    return frames > 0 && share_input(track, other) && is_waited_for(track) &&
-           frames * label_frames_a_result(other->content.description) >
-               (frames + track->drain.shape.slots) *
-                   label_frames_a_result(track->content.description);
-}
-
 /* Each starts where the furthest one stood on attaching. Frames kept for wait_for are all taken. */
 void tracks_align(struct track *tracks, size_t count)
 {
@@ -100,15 +84,11 @@ void tracks_align(struct track *tracks, size_t count)
             uint32_t session;
             uint64_t sequence = sigpipe_consumer_position(other->drain.consumer, &session);
 
-            if (share_input(track, other) && !is_waited_for(track) && sequence > start->sequence) {
+            if (other != track && !is_waited_for(track) && sequence > start->sequence &&
+                strcmp(track->input, other->input) == 0) {
                 start->session = session;
                 start->sequence = sequence;
             }
-            if (would_starve(track, other) &&
-                (!track->outlasted_by ||
-                 label_frames_a_result(other->content.description) >
-                     label_frames_a_result(track->outlasted_by->content.description)))
-                track->outlasted_by = other;
         }
     }
 }
@@ -135,22 +115,22 @@ static void describe_again(struct track *track)
 
 /*
  * The frame that did not belong in the last file is held meanwhile, so none is lost. A file that is
- * still empty is replaced.
+ * still empty, and still under its name, is replaced.
  */
 static int next_file(struct track *track)
 {
     struct drain *drain = &track->drain;
     struct error *error = &track->error;
     struct sink_options options = track->plan->sink;
-    bool is_empty = !sink_frames(drain->sink);
-    int result = is_empty ? 0 : sink_finish(drain->sink, "split", 0, error);
+    bool replaces = !sink_frames(drain->sink) && sink_is_in_place(drain->sink);
+    int result = replaces ? 0 : sink_finish(drain->sink, "split", 0, error);
 
-    if (!is_empty && !track->plan->quiet)
+    if (!replaces && !track->plan->quiet)
         sink_report(drain->sink, "");
     sink_close(drain->sink);
     drain->sink = NULL;
-    options.force |= is_empty;
-    if (result == 0 && !is_empty)
+    options.force |= replaces;
+    if (result == 0 && !replaces)
         result = series_next(&track->series, error);
     if (result == 0 && drain_next_differs(drain))
         describe_again(track);
@@ -221,27 +201,6 @@ static int drain_until_end(struct track *track)
     return state;
 }
 
-/* What is kept for a wait_for name holds the whole input back, so it has to be taken meanwhile. */
-static void pass_over_the_rest(struct track *track)
-{
-    struct sigpipe_consumer *consumer = track->drain.consumer;
-    uint64_t frames = 0;
-
-    while (!atomic_load(&track->outlasted_by->ended) && !stop_requested()) {
-        struct sigpipe_frame frame;
-        int event = sigpipe_consumer_next(consumer, &frame, STOP_POLL_MS);
-
-        if (event == SIGPIPE_FRAME && sigpipe_consumer_release(consumer, &frame) == 0)
-            frames++;
-        else if (event < 0 && event != -ETIMEDOUT && event != -EINTR)
-            break;
-    }
-    if (frames)
-        say("%s: passed over %" PRIu64 " more frame%s, since keeping them for wait_for would have "
-            "held %s back",
-            track->stream, frames, plural(frames), track->outlasted_by->stream);
-}
-
 static int judge(struct track *track, int state)
 {
     const struct drain *drain = &track->drain;
@@ -277,9 +236,7 @@ void *track_record(void *argument)
     int state = drain_until_end(track);
     struct error ignored;
 
-    atomic_store(&track->ended, true);
-    if (state == DRAIN_LIMIT && track->outlasted_by)
-        pass_over_the_rest(track);
+    track->ended = true;
     /* At once, or it would hold its stream back while the other tracks go on. */
     sigpipe_consumer_close(drain->consumer);
     drain->consumer = NULL;
@@ -293,6 +250,8 @@ void *track_record(void *argument)
     track->result = sink_finish(drain->sink, reasons[state], drain->missed_at_end, &track->error);
     if (track->result == 0)
         track->result = judge(track, state);
+    if (state == DRAIN_LIMIT)
+        unblock_others(track);
     return NULL;
 }
 

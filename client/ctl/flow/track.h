@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/flow/drain.h"
+#include "common/base/limits.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,16 +20,19 @@ struct recording_plan {
     bool quiet;
 };
 
-/* Give `plan` and `stream`, and zero the rest. */
+/* Give the first four, and zero the rest. */
 struct track {
     const struct recording_plan *plan;
     const char *stream;
-    const char *path; /* of the file being written */
+    const struct track *all; /* of the recording */
+    size_t count;
+
+    char input[NAME_BYTES]; /* that the stream is, or comes from */
+    const char *path;       /* of the file being written */
     struct series series;
     struct sink_content content;
     struct drain drain;
-    uint64_t aborted;                 /* producers that did not finish */
-    const struct track *outlasted_by; /* one that needs more of the input than can be kept */
+    uint64_t aborted; /* producers that did not finish */
     atomic_bool ended;
     pthread_t thread;
     bool running;
@@ -42,7 +46,7 @@ int track_plan(struct track *track, const char *path, struct error *error);
 /* Attaches, and makes the first file under no name. */
 int track_attach(struct track *track, struct error *error);
 
-/* Has the tracks that come from one input start at the same frame of it, and all end. */
+/* Has the tracks that come from one input start at the same frame of it. */
 void tracks_align(struct track *tracks, size_t count);
 
 /* The body of its thread, which leaves `result` and `error`. */

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum container {
     CONTAINER_RAW,
@@ -78,6 +79,20 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
 bool sink_is_file(const struct sink *sink)
 {
     return !sink->file.is_stream;
+}
+
+static bool is_in_place(const struct outfile *file)
+{
+    struct stat own;
+    struct stat named;
+
+    return fstat(file->fd, &own) == 0 && stat(file->name, &named) == 0 &&
+           own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+}
+
+bool sink_is_in_place(const struct sink *sink)
+{
+    return sink_is_file(sink) && is_in_place(&sink->file) && is_in_place(&sink->sidecar);
 }
 
 const char *sink_path(const struct sink *sink, size_t index)

@@ -49,6 +49,9 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
 /* Whether frames can be taken back, which a pipe does not allow. */
 bool sink_is_file(const struct sink *sink);
 
+/* Whether it is a file, and it and its sidecar are still what their names lead to. */
+bool sink_is_in_place(const struct sink *sink);
+
 /* Takes the last frames of the last write back out of a live file. */
 int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                    struct error *error);
