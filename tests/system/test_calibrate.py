@@ -127,21 +127,66 @@ def test_one_file_may_hold_a_line_for_each_depth(start_daemon):
     )
 
 
-@pytest.mark.sanitize
-def test_an_ordinary_sample_gives_the_dispersion(start_daemon):
+# Echoes of the reference arm alone, which no glass has spread.
+RIPPLE = sum(10 * np.cos(2 * np.pi * depth * T) for depth in (30, 95, 170, 240))
+
+
+@pytest.mark.parametrize(
+    ("places", "ripple", "background"),
+    [
+        pytest.param(64, 0, "none", marks=pytest.mark.sanitize),
+        (64, RIPPLE, "none"),
+        (1, 0, "none"),
+        (1, 0, "frame-mean"),
+        (1, RIPPLE, "table"),
+    ],
+    ids=["scanned", "scanned-ripple", "still", "still-frame-mean", "still-ripple"],
+)
+def test_an_ordinary_sample_gives_the_dispersion(start_daemon, places, ripple, background):
     rng = np.random.default_rng(5)
     glass = 38 * (T - 0.5) ** 2 - 21 * (T - 0.5) ** 3
-    depths = rng.uniform(60, 260, (64, 25, 1))
+    depths = rng.uniform(60, 260, (places, 25, 1))
     phases = 2 * np.pi * depths * T + glass + rng.uniform(0, 7, depths.shape)
     tissue = (rng.exponential(1, depths.shape) * np.cos(phases)).sum(1)
+    reference = GAUSSIAN * (40 + ripple)
+    lines = (reference + GAUSSIAN * tissue) * rng.normal(1, 0.01, (64, 1))
     daemon = start(start_daemon)
-    said = calibrate(daemon, "dispersion", GAUSSIAN * (40 + tissue) + rng.normal(0, 0.1, (64, N)))
+    if background == "table":
+        calibrate(daemon, "background", reference)
+    else:
+        daemon.ctl("set", "oct", f"background={background}")
+    said = calibrate(daemon, "dispersion", lines + rng.normal(0, 0.1, (64, N)))
 
     assert "sharpness" in said.stdout
+    daemon.ctl("set", "oct", "background=")
     mirror = fringes(200, GAUSSIAN, lines=1, k=T, glass=glass)
     ideal = fringes(200, GAUSSIAN, lines=1, k=T, glass=0) * scipy.signal.get_window("hann", N)
     expected = width(np.abs(np.fft.rfft(ideal[0], N * PADDING)))
     assert width(through(daemon, mirror)[0]) == pytest.approx(expected, rel=0.05)
+
+
+def test_a_real_sample_gives_one_dispersion_whatever_the_background(start_daemon, data):
+    def load(name):
+        return np.load(data / "oct-pyoctcal" / f"{name}.npy").astype("f8")
+
+    daemon = start(start_daemon)
+    calibrate(daemon, "resample", load("mirror1"), load("mirror2"))
+    mirror = load("mirror2") + load("dark_not") - load("dark_ref") - load("dark_sample2")
+    for frame in (48, 49, 50, 51):
+        calibrate(daemon, "dispersion", load(f"bscan_0{frame}"))
+        assert width(through(daemon, mirror)[0]) <= 2.35
+    table = np.load(daemon.path / "table.npy")
+
+    still = np.tile(load("bscan_050")[50], (16, 1))
+    for background in ("none", "line-mean", "frame-mean", "highpass:16"):
+        daemon.ctl("set", "oct", f"background={background}")
+        calibrate(daemon, "dispersion", load("bscan_051"))
+        assert np.array_equal(np.load(daemon.path / "table.npy"), table)
+        assert "background first" in calibrate(daemon, "dispersion", still, expect=1).stderr
+    calibrate(daemon, "background", load("dark_ref"))
+    calibrate(daemon, "dispersion", still)
+    daemon.ctl("set", "oct", "background=")
+    assert width(through(daemon, mirror)[0]) <= 2.35
 
 
 @pytest.mark.sanitize

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#define SAMPLE_TERMS 5  /* speckle cannot tell more than the fourth order */
-#define SAMPLE_LINES 48 /* spread over the recording */
+#define SAMPLE_TERMS 5   /* speckle cannot tell more than the fourth order */
+#define SAMPLE_LINES 256 /* spread over the recording; fewer are fitted to their own speckle */
 #define SAMPLE_LEAST_LINES 4
 #define MOST_RADIANS 48 /* root mean square, of the second order */
 #define COARSE_STEP 0.5
@@ -126,10 +126,10 @@ static int from_sample(struct calibration *calibration, struct error *error)
 
     for (size_t i = 0; i < calibration->count; i++) {
         struct echoes echoes;
-        int result = echoes_find(calibration->subject, &calibration->recordings[i], true, false,
-                                 &echoes, error);
+        int result =
+            echoes_find_sample(calibration->subject, &calibration->recordings[i], &echoes, error);
 
-        if (result < 0 || (result = echoes_check(&echoes, error)) < 0)
+        if (result < 0)
             return result;
         add_lines(&sample, &echoes, SAMPLE_LINES / calibration->count, light);
     }
@@ -173,8 +173,8 @@ int calibrate_dispersion(struct calibration *calibration, struct error *error)
     calibration->table = (struct table){scratch(length, sizeof(double)), length, false};
     for (size_t i = 0; i < calibration->count && count < MAX_MIRRORS; i++) {
         struct echoes echoes;
-        int result = echoes_find(calibration->subject, &calibration->recordings[i], true, true,
-                                 &echoes, error);
+        int result =
+            echoes_find(calibration->subject, &calibration->recordings[i], true, &echoes, error);
 
         if (result < 0)
             return result;

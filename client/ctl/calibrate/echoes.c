@@ -2,6 +2,7 @@
 #include "client/ctl/calibrate/fringe.h"
 
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #define SKIRT_LOOKAHEAD 2    /* a skirt may pause this many bins before it falls on */
 #define NOISE_PEAK_RATIO 30  /* the power of one line's noise stays under this, over its median */
 #define ROUNDING_FLOOR 1e-13 /* of the power at zero delay: what float32 leaves of a constant */
+#define GAP_BINS (SKIRT_LOOKAHEAD + 1)
+#define CLEAR_RATIO 10 /* of a sample's strongest echo over the gap, in power */
 #define WIDTH_PADDING 16
 
 double echoes_power(const double complex *spectrum, size_t bin, size_t length)
@@ -29,16 +32,28 @@ static size_t end_of_skirt(const double *profile, size_t bins)
     return lowest;
 }
 
-static const char *background_for(const struct subject *subject, const struct recording *recording,
-                                  bool of_mirror)
+static void find_profile(struct echoes *echoes)
 {
-    bool needs_lines = subject->pipeline.background.kind == BACKGROUND_FRAME_MEAN;
+    const struct lines *spectra = &echoes->spectra;
 
-    return needs_lines && (of_mirror || recording->lines.count < 2) ? "background" : NULL;
+    for (size_t bin = 0; bin < spectra->length / 2; bin++)
+        echoes->profile[bin] = 0;
+    for (size_t line = 0; line < spectra->count; line++)
+        for (size_t bin = 0; bin < spectra->length / 2; bin++)
+            echoes->profile[bin] += echoes_power(lines_at(spectra, line), bin, spectra->length) /
+                                    (double)spectra->count;
+    echoes->first_bin = end_of_skirt(echoes->profile, spectra->length / 2);
 }
 
-int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
-                bool of_mirror, struct echoes *echoes, struct error *error)
+/* A `frame-mean` background would take a still mirror away. */
+static bool background_spares_mirrors(const struct subject *subject)
+{
+    return subject->pipeline.background.kind != BACKGROUND_FRAME_MEAN;
+}
+
+static int transform(const struct subject *subject, const struct recording *recording,
+                     bool resampled, bool with_background, struct echoes *echoes,
+                     struct error *error)
 {
     size_t length = resampled ? subject->recipe->resampled : subject->recipe->length;
     char size[24];
@@ -50,7 +65,7 @@ int echoes_find(const struct subject *subject, const struct recording *recording
         {"bins", "all", NULL},
         {"fft_size", size, NULL},
         {resampled ? "window" : "resample", resampled ? "rect" : "none", NULL},
-        {background_for(subject, recording, of_mirror), "none", NULL},
+        {with_background ? NULL : "background", "none", NULL},
         {0},
     };
 
@@ -61,12 +76,18 @@ int echoes_find(const struct subject *subject, const struct recording *recording
     *echoes = (struct echoes){recording, .profile = scratch(length / 2, sizeof(double))};
     int result = subject_transform(subject, &recording->lines, overrides, &echoes->spectra, error);
 
-    for (size_t line = 0; result == 0 && line < echoes->spectra.count; line++)
-        for (size_t bin = 0; bin < length / 2; bin++)
-            echoes->profile[bin] += echoes_power(lines_at(&echoes->spectra, line), bin, length) /
-                                    (double)echoes->spectra.count;
-    echoes->first_bin = end_of_skirt(echoes->profile, length / 2);
-    return result;
+    if (result < 0)
+        return result;
+    find_profile(echoes);
+    echoes->rounding = ROUNDING_FLOOR * echoes->profile[0];
+    return 0;
+}
+
+int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
+                struct echoes *echoes, struct error *error)
+{
+    return transform(subject, recording, resampled, background_spares_mirrors(subject), echoes,
+                     error);
 }
 
 static int ascending(const void *a, const void *b)
@@ -82,7 +103,7 @@ int echoes_check(const struct echoes *echoes, struct error *error)
     memcpy(sorted, echoes->profile + echoes->first_bin, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, ascending);
     /* Lines may repeat the same noise, so their number is given no credit. */
-    double floor = fmax(sorted[count / 2], ROUNDING_FLOOR * echoes->profile[0]);
+    double floor = fmax(sorted[count / 2], echoes->rounding);
 
     if (sorted[count - 1] > NOISE_PEAK_RATIO * floor)
         return 0;
@@ -91,6 +112,68 @@ int echoes_check(const struct echoes *echoes, struct error *error)
         "%s has no usable fringe: nothing stands 15 dB over the noise; check that both "
         "arms are open, and that the target is within range",
         echoes->recording->name);
+}
+
+/* Each line loses its own multiple of the mean line, since a source's brightness wavers. */
+static void remove_shared(struct echoes *echoes)
+{
+    const struct lines *spectra = &echoes->spectra;
+    double complex *mean = scratch(spectra->length, sizeof *mean);
+    double power = DBL_MIN;
+
+    for (size_t line = 0; line < spectra->count; line++)
+        for (size_t bin = 0; bin < spectra->length; bin++)
+            mean[bin] += lines_at(spectra, line)[bin] / (double)spectra->count;
+    for (size_t bin = 0; bin < spectra->length; bin++)
+        power += power_of(mean[bin]);
+    for (size_t line = 0; line < spectra->count; line++) {
+        double complex *spectrum = lines_at(spectra, line);
+        double share = 0;
+
+        for (size_t bin = 0; bin < spectra->length; bin++)
+            share += creal(spectrum[bin] * conj(mean[bin])) / power;
+        for (size_t bin = 0; bin < spectra->length; bin++)
+            spectrum[bin] -= share * mean[bin];
+    }
+    find_profile(echoes);
+}
+
+/* Whether a gap follows the skirt. Else the echoes are the source's own ripple, or noise. */
+static bool stands_clear(const struct echoes *echoes)
+{
+    double gap = 0;
+    double peak = 0;
+
+    for (size_t bin = echoes->first_bin; bin < echoes->spectra.length / 2; bin++) {
+        if (bin < echoes->first_bin + GAP_BINS)
+            gap += echoes->profile[bin] / GAP_BINS;
+        peak = fmax(peak, echoes->profile[bin]);
+    }
+    return peak > CLEAR_RATIO * gap;
+}
+
+int echoes_find_sample(const struct subject *subject, const struct recording *recording,
+                       struct echoes *echoes, struct error *error)
+{
+    bool knows_reference = subject->pipeline.background.kind == BACKGROUND_TABLE;
+    int result = transform(subject, recording, true, false, echoes, error);
+
+    if (result < 0)
+        return result;
+    remove_shared(echoes);
+    if (echoes_check(echoes, error) == 0 && stands_clear(echoes))
+        return 0;
+    /* The sample stood still, so only a table can tell it from the reference arm's light. */
+    result = transform(subject, recording, true, knows_reference, echoes, error);
+    if (result < 0 || (result = echoes_check(echoes, error)) < 0)
+        return result;
+    if (knows_reference || stands_clear(echoes))
+        return 0;
+    return error_set(error, -EDOM,
+                     "%s has no usable fringe: its echoes cannot be told from the source's own "
+                     "spectrum; scan across the sample, move it further out, or calibrate "
+                     "background first",
+                     recording->name);
 }
 
 void echoes_analytic(const struct echoes *echoes, size_t line, size_t first_bin, size_t end_bin,
@@ -140,7 +223,8 @@ int mirror_width(const struct subject *subject, const struct mirror *mirror,
         *next++ = (struct override){"resample", NULL, resample};
     if (dispersion)
         *next++ = (struct override){"dispersion", NULL, dispersion};
-    *next = (struct override){background_for(subject, mirror->recording, true), "none", NULL};
+    if (!background_spares_mirrors(subject))
+        *next = (struct override){"background", "none", NULL};
     int result = subject_transform(subject, &line, overrides, &bins, error);
 
     if (result < 0)

@@ -23,11 +23,19 @@ struct echoes {
     struct lines spectra; /* as long as a line, unwindowed */
     double *profile;      /* their mean power under a window, for each bin up to the middle */
     size_t first_bin;     /* past the source's own spectrum around zero delay */
+    double rounding;      /* a power that float32 alone could leave */
 };
 
-/* `of_mirror` keeps a `frame-mean` background from taking the mirror away. */
+/* For mirrors. */
 int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
-                bool of_mirror, struct echoes *echoes, struct error *error);
+                struct echoes *echoes, struct error *error);
+
+/*
+ * For an ordinary sample, resampled: what differs between its lines, whatever the `background`, and
+ * only where nothing does, what they share. -EDOM, with the reason, where neither will do.
+ */
+int echoes_find_sample(const struct subject *subject, const struct recording *recording,
+                       struct echoes *echoes, struct error *error);
 
 /* A bin's power under a Hann window, which is three terms of the spectrum. */
 double echoes_power(const double complex *spectrum, size_t bin, size_t length);

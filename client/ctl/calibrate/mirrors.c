@@ -149,7 +149,7 @@ static int fit_mirror(const struct echoes *all, const struct cluster *cluster,
                       struct mirror *mirror, struct error *error)
 {
     size_t length = all->spectra.length;
-    struct echoes echoes = {all->recording, {cluster->sum, 1, length}, NULL, all->first_bin};
+    struct echoes echoes = {all->recording, {cluster->sum, 1, length}, .first_bin = all->first_bin};
     double complex *samples = scratch(length, sizeof *samples);
     double *straight = scratch(length, sizeof *straight);
     size_t first, end;

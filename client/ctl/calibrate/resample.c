@@ -245,8 +245,8 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
     for (size_t i = 0; result == 0 && i < calibration->count; i++) {
         struct echoes echoes;
 
-        result = echoes_find(calibration->subject, &calibration->recordings[i], false, true,
-                             &echoes, error);
+        result =
+            echoes_find(calibration->subject, &calibration->recordings[i], false, &echoes, error);
         if (result == 0 && problem->count < MAX_MIRRORS)
             result = echoes_find_mirrors(&echoes, problem->mirrors, &problem->count, error);
     }
