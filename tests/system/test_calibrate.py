@@ -215,6 +215,41 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         daemon.ctl("set", "oct", f"{key}=")
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("background", {"normalize": "amplitude", "db_reference": 0.1}),
+        ("background", {"background": "frame-mean"}),
+        ("background", {"fixed_pattern": "min-variance"}),
+        ("background", {"average": 10, "average_mode": "max"}),
+        ("fixed-pattern", {"normalize": "density", "average": 5}),
+        ("fixed-pattern", {"fixed_pattern": "min-variance"}),
+    ],
+)
+def test_the_levels_before_and_after_are_the_streams_own(start_daemon, kind, settings):
+    rng = np.random.default_rng(4)
+    frames = GAUSSIAN * rng.uniform(50, 60, (3, 1, 1)) + rng.normal(0, 1, (3, 20, N))
+    daemon = start_daemon(
+        section("input camera", format="f32", samples=N, lines=20, sample_rate=48000)
+        + section("pipeline oct", input="camera", scale="db", **settings)
+    )
+
+    def level():
+        return 10 * np.log10(np.mean([10 ** (through(daemon, frame) / 10) for frame in frames]))
+
+    before = level()
+    said = calibrate(daemon, kind, frames).stdout
+    figures = [float(figure) for figure in re.findall(r"(-?[\d.]+) dB", said)]
+    assert figures == pytest.approx([before, level()], abs=0.06)
+
+
+@pytest.mark.parametrize("step", [{"background": "frame-mean"}, {"fixed_pattern": "min-variance"}])
+def test_one_line_gives_a_background_where_the_pipeline_needs_more(start_daemon, step):
+    daemon = start(start_daemon, **step)
+    assert "nan" not in calibrate(daemon, "background", GAUSSIAN).stdout.splitlines()[0]
+    assert np.load(daemon.path / "table.npy") == pytest.approx(GAUSSIAN)
+
+
 DARK_CODES = np.round(900 * GAUSSIAN + np.random.default_rng(3).normal(200, 3, (16, N)))
 
 

@@ -54,6 +54,7 @@ static void begin(struct collector *collector)
     }
     recording->floor = decode(collector, low);
     recording->ceiling = decode(collector, high);
+    recording->frame_lines = scratch(collector->most_lines, sizeof *recording->frame_lines);
     recording->lines =
         (struct lines){.values = scratch(collector->most_lines * length, sizeof(double complex)),
                        .length = length};
@@ -66,9 +67,13 @@ static bool is_full(const struct collector *collector)
 
 static void take_frame(struct collector *collector, const void *data, uint64_t count)
 {
-    struct lines *lines = &collector->recording->lines;
+    struct recording *recording = collector->recording;
+    struct lines *lines = &recording->lines;
 
-    for (uint64_t line = 0; line < count && !is_full(collector); line++) {
+    count = min_u64(count, collector->most_lines - lines->count);
+    if (count)
+        recording->frame_lines[recording->frames++] = count;
+    for (uint64_t line = 0; line < count; line++) {
         double complex *values = lines_at(lines, lines->count++);
 
         for (uint32_t sample = 0; sample < lines->length; sample++) {

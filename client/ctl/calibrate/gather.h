@@ -4,8 +4,10 @@
 #include "client/ctl/calibrate/subject.h"
 
 struct recording {
-    const char *name;   /* for messages */
-    struct lines lines; /* decoded, of the pipeline's channel */
+    const char *name;    /* for messages */
+    struct lines lines;  /* decoded, of the pipeline's channel */
+    size_t *frame_lines; /* how many of them came from each frame */
+    size_t frames;
     /* The values of the codes at which the format ends; infinite for floats. */
     double floor;
     double ceiling;

@@ -1,6 +1,8 @@
 /* The calibrations that are a mean of lines: the background, and the fixed pattern. */
 #include "client/ctl/calibrate/methods.h"
 
+#include "common/settings/keys.h"
+
 #include <errno.h>
 #include <math.h>
 
@@ -25,55 +27,109 @@ static struct table mean_table(const double complex *sums, size_t length, size_t
     return table;
 }
 
-/* The mean power of the kept bins, in dB. */
-static int measure_level(const struct calibration *calibration, const struct override *overrides,
-                         double *level, struct error *error)
+/* The powers of the result's values. A mean over lines leaves their mean as it is. */
+struct level {
+    double sum;
+    size_t count;
+    uint64_t run;    /* lines that give one by their maximum */
+    uint64_t joined; /* of those, so far */
+    double *highest;
+    size_t bins;
+};
+
+static void end_run(struct level *level)
 {
-    double power = 0;
-    size_t count = 0;
-
-    for (size_t i = 0; i < calibration->count; i++) {
-        struct lines bins;
-        int result = subject_transform(calibration->subject, &calibration->recordings[i].lines,
-                                       overrides, &bins, error);
-
-        if (result < 0)
-            return result;
-        for (size_t k = 0; k < bins.count * bins.length; k++)
-            power += power_of(bins.values[k]);
-        count += bins.count * bins.length;
+    for (size_t bin = 0; level->joined && bin < level->bins; bin++) {
+        level->sum += level->highest[bin];
+        level->highest[bin] = 0;
+        level->count++;
     }
-    *level = 10 * log10(fmax(power / (double)count, 1e-30));
+    level->joined = 0;
+}
+
+static void add_bins(struct level *level, const struct lines *bins)
+{
+    for (size_t line = 0; line < bins->count; line++) {
+        for (size_t bin = 0; bin < level->bins; bin++)
+            level->highest[bin] = fmax(level->highest[bin], power_of(lines_at(bins, line)[bin]));
+        if (++level->joined == level->run)
+            end_run(level);
+    }
+}
+
+static int add_recording(struct level *level, const struct subject *subject,
+                         const struct recording *recording, const struct override *overrides,
+                         struct error *error)
+{
+    bool by_frame = recipe_needs_whole_frames(subject->recipe);
+    struct lines frame = recording->lines;
+
+    for (size_t i = 0; i < (by_frame ? recording->frames : 1); i++) {
+        struct lines bins;
+
+        if (by_frame)
+            frame.count = recording->frame_lines[i];
+        if (frame.count >= subject->recipe->min_lines) {
+            int result = subject_transform(subject, &frame, overrides, &bins, error);
+
+            if (result < 0)
+                return result;
+            add_bins(level, &bins);
+        }
+        frame.values = lines_at(&frame, frame.count);
+    }
+    end_run(level);
     return 0;
 }
 
-/* A step across a frame's lines depends on the frame, so the figures leave it out. */
-static size_t without_frame_steps(const struct subject *subject, struct override *overrides)
+/*
+ * The mean power of the pipeline's result in dB, with the new table as `key` unless that is NULL.
+ * NaN where no frame has the lines for a result.
+ */
+static int measure_level(const struct calibration *calibration, const char *key, double *decibels,
+                         struct error *error)
 {
-    size_t count = 0;
+    const struct subject *subject = calibration->subject;
+    const struct recipe *recipe = subject->recipe;
+    const struct override overrides[] = {
+        {"normalize", key_find("normalize")->choices[subject->pipeline.normalize].name, NULL},
+        {key, NULL, &calibration->table},
+        {0},
+    };
+    struct level level = {
+        .run = recipe->average_mode == AVERAGE_MAX ? recipe->average : 1,
+        .highest = scratch(recipe->output.samples, sizeof *level.highest),
+        .bins = recipe->output.samples,
+    };
+    double reference = recipe->scale == SCALE_DB ? recipe->db_reference : 1;
+    int result = 0;
 
-    if (subject->pipeline.fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE)
-        overrides[count++] = (struct override){"fixed_pattern", "none", NULL};
-    if (subject->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
-        overrides[count++] = (struct override){"background", "none", NULL};
-    return count;
+    for (size_t i = 0; result == 0 && i < calibration->count; i++)
+        result = add_recording(&level, subject, &calibration->recordings[i], overrides, error);
+    *decibels = NAN;
+    if (level.count)
+        *decibels =
+            10 * log10(fmax(level.sum / (double)level.count / reference / reference, 1e-30));
+    return result;
 }
 
 static int report(const struct calibration *calibration, const char *key, size_t lines,
                   struct error *error)
 {
-    struct override overrides[4] = {0};
-    size_t count = without_frame_steps(calibration->subject, overrides);
     double before, after;
-    int result = measure_level(calibration, overrides, &before, error);
+    int result = measure_level(calibration, NULL, &before, error);
 
-    overrides[count] = (struct override){key, NULL, &calibration->table};
     if (result == 0)
-        result = measure_level(calibration, overrides, &after, error);
-    if (result == 0)
-        printf("mean level of %zu line%s: %.1f dB before, %.1f dB after\n", lines,
-               lines == 1 ? "" : "s", before, after);
-    return result;
+        result = measure_level(calibration, key, &after, error);
+    if (result != 0)
+        return result;
+    printf("mean level of %zu line%s: ", lines, lines == 1 ? "" : "s");
+    if (isnan(before))
+        printf("not known, since min-variance needs %u in a frame\n",
+               calibration->subject->recipe->min_lines);
+    else
+        printf("%.1f dB before, %.1f dB after\n", before, after);
+    return 0;
 }
 
 int calibrate_background(struct calibration *calibration, struct error *error)

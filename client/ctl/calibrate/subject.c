@@ -89,10 +89,13 @@ static int compile(const struct subject *subject, const struct lines *decoded,
     struct input_settings input;
     struct pipeline_settings pipeline;
     const char *key;
+    /* A step across lines is refused for an input whose frames are all too short. */
+    uint64_t least_lines = max_u64(subject->recipe->min_lines, 2);
 
     snprintf(samples, sizeof samples, "%zu", decoded->length);
-    snprintf(lines, sizeof lines, "%zu", decoded->count);
+    snprintf(lines, sizeof lines, "%ju", (uintmax_t)max_u64(decoded->count, least_lines));
     input_settings_init(&input);
+    input.sample_rate = subject->input.sample_rate;
     pipeline_settings_init(&pipeline);
     int result = apply(&input.base, plain_input, error);
 

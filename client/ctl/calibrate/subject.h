@@ -33,8 +33,8 @@ int subject_learn(struct subject *subject, struct error *error);
 void subject_free(struct subject *subject);
 
 /*
- * Puts decoded lines through the chain as far as the kept bins, unnormalised. `overrides` ends with
- * a NULL key.
+ * Puts decoded lines through the chain as one frame, as far as the kept bins. They are
+ * unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
  */
 int subject_transform(const struct subject *subject, const struct lines *decoded,
                       const struct override *overrides, struct lines *bins, struct error *error);
