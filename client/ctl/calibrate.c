@@ -141,6 +141,8 @@ static int run(struct request *request, struct subject *subject, struct calibrat
     if (result == 0)
         result = request->kind->measure(calibration, error);
     if (result == 0)
+        result = subject_confirm(subject, error);
+    if (result == 0)
         result = save(&request->saved, &calibration->table, error);
     if (result < 0)
         return result;

@@ -343,6 +343,46 @@ def test_live_frames_serve_as_well_as_files(start_daemon):
     assert daemon.stream("oct")["generation"] == 2
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [("camera", "gain=10")],
+        [("camera", "gain=10"), ("camera", "gain=")],
+        [("oct", "window=rect")],
+    ],
+    ids=["input", "input-and-back", "pipeline"],
+)
+def test_a_change_during_a_calibration_is_refused(start_daemon, changes):
+    def has_taken_a_frame():
+        (consumer,) = daemon.stream("camera")["consumers"]
+        return consumer["received"] and not consumer["held"]
+
+    daemon = start(start_daemon, lines=8)
+    table, dark = daemon.path / "table.npy", fringes(100).astype("f4")
+    command = daemon.start_ctl("calibrate", "oct", "fixed-pattern", "--save", table, "--lines", 16)
+    with daemon.producer("camera", "f32", N) as producer:
+        wait_until(lambda: daemon.stream("camera")["consumers"], "calibrate to attach")
+        producer.send(dark)
+        wait_until(has_taken_a_frame, "the first frame")
+        for change in changes:
+            daemon.ctl("set", *change)
+        producer.send(dark)
+        assert command.wait() == 1
+    assert "changed meanwhile" in read_log(command)
+    assert not table.exists()
+    assert daemon.call("get", name="oct")["settings"]["fixed_pattern"] == "none"
+
+
+def test_a_change_at_a_prompt_is_refused_before_a_frame_is_awaited(start_daemon):
+    daemon = start(start_daemon)
+    words = ("calibrate", "oct", "resample", "--save", daemon.path / "k.npy")
+    command = daemon.start_ctl(*words, stdin=subprocess.PIPE)
+    wait_until(lambda: "depth 1 of 2" in read_log(command), "the prompt")
+    daemon.ctl("set", "camera", "offset=3")
+    command.communicate(b"\n")
+    assert command.returncode == 1 and "changed meanwhile" in read_log(command)
+
+
 NOISE = np.random.default_rng(2).standard_normal((8, N))
 CODES = 2000 * fringes(100) - 1000
 

@@ -2,6 +2,8 @@
 #include "client/ctl/calibrate/gather.h"
 
 #include "client/ctl/read/source.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
 #include "common/base/clock.h"
 #include "common/dsp/part.h"
@@ -87,8 +89,21 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
     }
 }
 
-static int listen_to(struct sigpipe_consumer *consumer, struct collector *collector,
-                     struct error *error)
+/* The generation of the input's frames that were made under the subject's settings. */
+static int learn_generation(const struct subject *subject, uint64_t *generation,
+                            struct error *error)
+{
+    json_t *description = NULL;
+    int result =
+        control_describe(subject->runtime_dir, subject->pipeline.input, &description, error);
+
+    *generation = member_count(description, "generation");
+    json_decref(description);
+    return result < 0 ? result : subject_confirm(subject, error);
+}
+
+static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
+                     struct collector *collector, struct error *error)
 {
     uint64_t until_ns = UINT64_MAX;
     struct sigpipe_frame frame;
@@ -108,7 +123,12 @@ static int listen_to(struct sigpipe_consumer *consumer, struct collector *collec
             return error_set(error, -EIO, "%s", sigpipe_consumer_error(consumer));
         if (event != SIGPIPE_FRAME)
             continue;
-        if (frame.resumed || frame.info->line_bits != collector->format->input.line_bits)
+        if (frame.generation < generation) {
+            sigpipe_consumer_release(consumer, &frame);
+            continue;
+        }
+        if (frame.resumed || frame.generation != generation ||
+            frame.info->line_bits != collector->format->input.line_bits)
             return error_set(error, -EIO, "the input changed meanwhile; try again");
         take_frame(collector, frame.data, frame.lines);
         sigpipe_consumer_release(consumer, &frame);
@@ -127,12 +147,15 @@ static int gather_live(const struct subject *subject, struct collector *collecto
     };
     struct sigpipe_consumer *consumer;
     struct sigpipe_error why;
+    uint64_t generation;
 
     if (sigpipe_consumer_open(&consumer, subject->pipeline.input, &options, &why) < 0)
         return error_set(error, -EIO, "%s", why.message);
     begin(collector);
-    int result = listen_to(consumer, collector, error);
+    int result = learn_generation(subject, &generation, error);
 
+    if (result == 0)
+        result = listen_to(consumer, generation, collector, error);
     sigpipe_consumer_close(consumer);
     return result;
 }

@@ -60,6 +60,26 @@ void subject_free(struct subject *subject)
     free(subject->recipe);
 }
 
+static bool is_same(const struct subject *a, const struct subject *b)
+{
+    return strcmp(a->pipeline.input, b->pipeline.input) == 0 &&
+           a->recipe->bytes == b->recipe->bytes &&
+           memcmp((const void *)a->recipe, (const void *)b->recipe, a->recipe->bytes) == 0;
+}
+
+/* By recipes and not generations, which a restart takes back to 1. */
+int subject_confirm(const struct subject *subject, struct error *error)
+{
+    struct subject now = {.runtime_dir = subject->runtime_dir, .name = subject->name};
+    int result = subject_learn(&now, error);
+
+    if (result == -EINVAL || (result == 0 && !is_same(subject, &now)))
+        result =
+            error_set(error, -EIO, "%s or its input changed meanwhile; try again", subject->name);
+    subject_free(&now);
+    return result;
+}
+
 static int apply(struct settings *settings, const struct override *overrides, struct error *error)
 {
     int result = 0;

@@ -32,6 +32,9 @@ struct override {
 int subject_learn(struct subject *subject, struct error *error);
 void subject_free(struct subject *subject);
 
+/* Asks again. -EIO where the pipeline or its input no longer does what was learnt. */
+int subject_confirm(const struct subject *subject, struct error *error);
+
 /*
  * Puts decoded lines through the chain as one frame, as far as the kept bins. They are
  * unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
