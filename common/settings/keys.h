@@ -34,6 +34,7 @@ enum argument {
 
 /* The choice that a bare path stands for. */
 #define CHOICE_TABLE "table"
+#define UNNAMED_TABLE "<FILE>" /* printed for a table's path, and refused where it is read */
 
 /* Its place in its list is its value. A list ends with a NULL name. */
 struct choice {

@@ -87,6 +87,9 @@ static int load_table(const struct choice *choice, struct text name, const char 
     struct stat status;
     int result;
 
+    if (text_is(name, UNNAMED_TABLE))
+        return error_set(error, -EINVAL, "put the path of the table's file in place of %s",
+                         UNNAMED_TABLE);
     if (!directory)
         return error_set(error, -EINVAL,
                          "no file is opened here, so give the values of '%.*s' instead",

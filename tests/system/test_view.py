@@ -7,7 +7,7 @@ import socket
 import numpy as np
 import pytest
 
-from harness import read_log, section, wait_until
+from harness import SIGPIPED, read_log, section, wait_until
 from harness.view import View
 
 SAMPLES, LINES = 2048, 50
@@ -200,6 +200,27 @@ def test_the_config_text_gives_a_daemon_with_the_same_settings(start_daemon, sta
         settings = daemon.call("get", name=name)["settings"]
         assert again.call("get", name=name)["settings"] == settings
         assert [key["name"] for key in panel["keys"]] == list(settings)
+
+
+@pytest.mark.sanitize
+def test_config_text_with_a_table_is_refused_until_its_file_is_named(start_daemon, start_view):
+    daemon = start_daemon(CONFIG)
+    view = start_view(daemon)
+    table, config = daemon.path / "table.npy", daemon.path / "pasted.conf"
+    np.save(table, np.geomspace(800, 900, SAMPLES))
+    daemon.ctl("set", "spectra", f"resample=wavelength:{table}")
+    table.write_bytes(view.get("table", stream="spectra", key="resample"))
+    settings = daemon.call("get", name="spectra")["settings"]
+
+    page_text = view.get("config", stream="spectra").decode()
+    for text in (page_text, CAMERA + daemon.ctl("get", "spectra").stdout):
+        config.write_text(text)
+        refusal = daemon.run(SIGPIPED, "--check", "--config", config, expect=2)
+        assert "resample: put the path of the table's file in place of <FILE>" in refusal.stderr
+        again = start_daemon(text.replace("<FILE>", str(table)))
+        assert again.call("get", name="spectra")["settings"] == settings
+    for key in ("window", "format", "nothing", ""):
+        assert view.request(f"table?stream=spectra&key={key}").status == 400
 
 
 @pytest.mark.sanitize

@@ -192,6 +192,19 @@ def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, pag
     wait_until(lambda: plotted_db() == pytest.approx(40, abs=4), "the hold to go")
 
 
+def test_the_config_text_offers_the_tables_in_force(daemon, page):
+    window, saved = np.bartlett(SAMPLES), daemon.path / "spectra.window.npy"
+    daemon.call("set", name="spectra", settings={"window": {"form": "table", "values": [*window]}})
+    page.wait("document.getElementById('pipeline-window') !== null")
+    page.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(daemon.path))
+    page.evaluate("document.getElementById('show-config').click()")
+    page.wait("document.getElementById('config').open")
+    assert page.text("table-links") == saved.name
+    page.evaluate("document.querySelector('#table-links a').click()")
+    wait_until(lambda: saved.exists() and saved.stat().st_size, "the download")
+    assert np.array_equal(np.load(saved), window)
+
+
 def test_without_the_token_there_is_no_page(chromium, view):
     chromium.call("Page.navigate", url=f"http://{view.address.netloc}/")
     chromium.wait("document.body?.textContent.includes('the token is missing')")

@@ -65,7 +65,8 @@ static void print_key(const struct key *key, const struct settings *settings, FI
     union value value = value_get(key, settings);
 
     if (value_is_table(key, &value)) {
-        fprintf(file, "# %s is a table of %zu entries; name its file here\n", key->name,
+        fprintf(file, "%s = %s:%s  # %s is a table of %zu entries\n", key->name,
+                key->choices[value.method.kind].name, UNNAMED_TABLE, key->name,
                 value.method.numbers.count);
         return;
     }

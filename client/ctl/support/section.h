@@ -22,6 +22,7 @@ int section_parse_words(const char *kind, const char *const *words, size_t count
 
 /*
  * Prints a description from the control method `get` as a config section: with `all` every key,
- * else those that are not at their default. A table, which has no file, becomes a comment.
+ * else those that are not at their default. A table has no file, so its line is one that
+ * no config accepts until a file is named in it.
  */
 int section_print(const json_t *description, bool all, FILE *file, struct error *error);

@@ -134,6 +134,39 @@ int answer_config(const struct request *request, FILE *body, struct error *error
     return result;
 }
 
+static int write_table(const struct settings *settings, const char *name, FILE *body,
+                       struct error *error)
+{
+    const struct key *key;
+
+    if (key_lookup(settings->section, name, &key, error) < 0)
+        return -EINVAL;
+    union value value = value_get(key, settings);
+
+    if (!value_is_table(key, &value))
+        return error_set(error, -EINVAL, "%s is not a table", key->name);
+    return table_write(body, &value.method.numbers, error);
+}
+
+/* The table in force as a .npy file, for the config text to name. */
+int answer_table(const struct request *request, FILE *body, struct error *error)
+{
+    union stream_section section;
+    json_t *description = NULL;
+    int result = control_describe(request->viewer->runtime_dir, request_text(request, "stream"),
+                                  &description, error);
+
+    if (result < 0)
+        return result;
+    section_init(&section, member_text(description, "kind"));
+    result = settings_from_json(&section.base, json_object_get(description, "settings"), error);
+    if (result == 0)
+        result = write_table(&section.base, request_text(request, "key"), body, error);
+    settings_free(&section.base);
+    json_decref(description);
+    return result;
+}
+
 /* The daemon checks the settings, and this process's right to change them. */
 int answer_set(const struct request *request, FILE *body, struct error *error)
 {

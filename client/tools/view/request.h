@@ -31,4 +31,5 @@ int answer_picture(const struct request *request, FILE *body, struct error *erro
 int answer_state(const struct request *request, FILE *body, struct error *error);
 int answer_settings(const struct request *request, FILE *body, struct error *error);
 int answer_config(const struct request *request, FILE *body, struct error *error);
+int answer_table(const struct request *request, FILE *body, struct error *error);
 int answer_set(const struct request *request, FILE *body, struct error *error);

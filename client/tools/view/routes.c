@@ -23,6 +23,7 @@ static const struct route {
     {"GET", "state", JSON, answer_state},
     {"GET", "settings", JSON, answer_settings},
     {"GET", "config", TEXT, answer_config},
+    {"GET", "table", "application/octet-stream", answer_table},
     {"POST", "set", JSON, answer_set},
 };
 

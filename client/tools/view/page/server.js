@@ -15,6 +15,7 @@ async function ask(name, query = {}, options = {}) {
 export const getState = async () => (await ask("state")).json();
 export const getSettings = async (stream) => (await ask("settings", { stream })).json();
 export const getConfig = async (stream) => (await ask("config", { stream })).text();
+export const tableAddress = (stream, key) => `table?${new URLSearchParams({ stream, key })}`;
 
 export async function set(name, settings) {
   await (await ask("set", {}, { method: "POST", body: JSON.stringify({ name, settings }) })).json();

@@ -1,6 +1,6 @@
 // The settings panel: a row for each key that the server lists.
 import { $, make, offer, sleep, write } from "./dom.js";
-import { getConfig, getSettings, set } from "./server.js";
+import { getConfig, getSettings, set, tableAddress } from "./server.js";
 import { Sliders } from "./sliders.js";
 
 const REREAD_MS = 5000;
@@ -51,6 +51,19 @@ function makeGroups(section, change) {
   });
 }
 
+function offerTables(sections) {
+  const links = sections.flatMap(({ name, keys }) =>
+    keys
+      .filter((key) => key.table_entries)
+      .map((key) => {
+        const download = `${name}.${key.name}.npy`;
+        return make("a", { href: tableAddress(name, key.name), download }, download);
+      }),
+  );
+  $("table-links").replaceChildren(...links);
+  $("tables").hidden = !links.length;
+}
+
 export class Settings {
   #stream = null;
   #known = null;
@@ -63,6 +76,7 @@ export class Settings {
   constructor() {
     $("show-config").addEventListener("click", async () => {
       $("config-text").value = await getConfig(this.#stream).catch((error) => `# ${error.message}`);
+      offerTables(await getSettings(this.#stream).catch(() => []));
       $("config").showModal();
       $("config-text").select();
     });
