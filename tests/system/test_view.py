@@ -129,6 +129,21 @@ def test_the_read_out_gives_a_peak_s_place_level_and_widths(start_daemon, start_
     assert peak["half_magnitude_width"] / 8 == pytest.approx(2, abs=0.01)
 
 
+@pytest.mark.parametrize("rates", [{}, {"sample_rate": 1e6, "center_frequency": 1e8}])
+def test_the_read_out_passes_over_dc_at_both_ends_of_a_full_spectrum(
+    start_daemon, start_view, rates
+):
+    daemon = start_daemon(
+        section("input iq", format="cf32", samples=SAMPLES, lines=1, **rates)
+        + section("pipeline spectra", input="iq", spectrum="full")
+    )
+    view, producer = start_view(daemon), daemon.producer("iq", "cf32", SAMPLES)
+    turns = 2j * np.pi * np.arange(SAMPLES)[None] / SAMPLES
+    for offset, bin in ((100, 100), (100, SAMPLES - 100), (0, SAMPLES - 1)):
+        peak = shown(view, producer, (offset + np.exp(bin * turns)).astype("c8"))["peak"]
+        assert peak["index"] == pytest.approx(bin, abs=0.01)
+
+
 def test_a_peak_beside_a_null_is_measured_from_its_own_height(start_daemon, start_view):
     daemon = start_daemon(CONFIG)
     frame = np.tile(tone(100) + tone(101, 0.6), (LINES, 1)).astype("f4")

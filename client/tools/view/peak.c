@@ -16,16 +16,51 @@ float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t
     return value;
 }
 
+/* All zeros for an input, which has no bins. */
+static struct recipe outline_of(const struct glimpse *glimpse)
+{
+    const json_t *described = json_object_get(glimpse->description, "input");
+    struct input_settings input;
+    struct recipe outline;
+    struct error ignored;
+    const char *key;
+
+    input_settings_init(&input);
+    if (!described ||
+        settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) < 0 ||
+        recipe_outline(&input, &glimpse->values.settings.pipeline, &outline, &key, &ignored) < 0)
+        outline = (struct recipe){0};
+    settings_free(&input.base);
+    return outline;
+}
+
+/* How many bins from `from` on, towards `direction`, the line does not rise. At most `most`. */
+static uint32_t fall(const struct glimpse *glimpse, struct stretch line, uint32_t from,
+                     int direction, uint32_t most)
+{
+    uint32_t steps = 0;
+
+    for (; steps < most; steps++, from += direction)
+        if (!(peak_value_at(glimpse, line, from + direction) <= peak_value_at(glimpse, line, from)))
+            break;
+    return steps;
+}
+
 struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line)
 {
-    uint32_t end = line.count;
+    struct recipe outline = outline_of(glimpse);
+    uint32_t last = line.first + line.count - 1;
 
-    if (line.first)
+    if (!outline.fft_size || outline.first_bin)
         return line;
-    while (line.first < end / 2 &&
-           peak_value_at(glimpse, line, line.first + 1) < peak_value_at(glimpse, line, line.first))
-        line.first++;
-    line.count = end - line.first;
+    if (!line.first) {
+        line.first = fall(glimpse, line, 0, 1, line.count / 2);
+        line.count -= line.first;
+    }
+    /* The last bin of a full spectrum is the neighbour of its first. */
+    if (last == outline.fft_size - 1 &&
+        peak_value_at(glimpse, line, last) <= peak_value_at(glimpse, line, 0))
+        line.count -= fall(glimpse, line, last, -1, line.count / 2);
     return line;
 }
 

@@ -15,7 +15,7 @@ struct peak {
 /* For a pipeline's results. False where `within` holds no number. */
 bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak);
 
-/* Leaves out the bins over which the line falls from its start: the signal's offset. */
+/* Where the line starts at DC, leaves out the bins over which it falls from there, at both ends. */
 struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line);
 
 float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t index);

@@ -2,7 +2,6 @@
  * Answers a request for a picture: the length of a JSON header as a uint32, that header padded to
  * four bytes, the traces as floats, and the image as shades. Nothing where there is nothing new.
  */
-#include "client/ctl/support/members.h"
 #include "client/tools/view/peak.h"
 #include "client/tools/view/request.h"
 #include "client/tools/view/shade.h"
@@ -106,7 +105,7 @@ static void add_readout(const struct picture *picture, json_t *header)
             header, "cursor",
             json_pack("{sI so}", "index", (json_int_t)cursor, "value",
                       shown_value(picture, peak_value_at(glimpse, within, cursor))));
-    } else if (!member_number(json_object_get(glimpse->description, "axis"), "first")) {
+    } else {
         within = peak_skip_offset(glimpse, within);
     }
     if (!glimpse->values.decoding && peak_find(glimpse, within, &peak))
