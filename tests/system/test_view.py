@@ -144,6 +144,21 @@ def test_the_read_out_passes_over_dc_at_both_ends_of_a_full_spectrum(
         assert peak["index"] == pytest.approx(bin, abs=0.01)
 
 
+@pytest.mark.parametrize("output", ["u8", "u16"])
+def test_a_clamped_peak_is_placed_at_its_middle_and_marked(start_daemon, start_view, output):
+    settings = {"normalize": "amplitude", "scale": "db", "output": output, "range": "-60:0"}
+    daemon = start_daemon(
+        CAMERA + section("pipeline spectra", input="camera", fft_size=8 * SAMPLES, **settings)
+    )
+    view, producer = start_view(daemon), daemon.producer("camera", "f32", SAMPLES)
+    for amplitude in (10, 0.9):
+        frame = np.tile(tone(100, amplitude), (LINES, 1)).astype("f4")
+        peak = shown(view, producer, frame)["peak"]
+        assert peak["index"] == pytest.approx(800, abs=0.01)
+        assert peak["clamped"] == (amplitude > 1) == (peak["half_power_width"] is None)
+        assert view.picture("spectra", paused=1, cursor=803, reach=3)["peak"] == peak
+
+
 def test_a_peak_beside_a_null_is_measured_from_its_own_height(start_daemon, start_view):
     daemon = start_daemon(CONFIG)
     frame = np.tile(tone(100) + tone(101, 0.6), (LINES, 1)).astype("f4")

@@ -192,6 +192,12 @@ def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, pag
     wait_until(lambda: plotted_db() == pytest.approx(40, abs=4), "the hold to go")
 
 
+def test_the_read_out_says_that_a_peak_is_clamped(daemon, page):
+    daemon.ctl("set", "spectra", "output=u8", "range=0:60")
+    feed(daemon, 10000 * TONE)
+    page.wait_for_text("peak", "peak 9.000 kHz, 60.0 dB or more; clamped")
+
+
 def test_the_config_text_offers_the_tables_in_force(daemon, page):
     window, saved = np.bartlett(SAMPLES), daemon.path / "spectra.window.npy"
     daemon.call("set", name="spectra", settings={"window": {"form": "table", "values": [*window]}})

@@ -98,6 +98,26 @@ static double width(const struct glimpse *glimpse, struct stretch line, int64_t 
     return reach(glimpse, line, top, -1, level) + reach(glimpse, line, top, 1, level);
 }
 
+/* The last bin from `top`, towards `direction`, that is just as high. */
+static int64_t end_of_top(const struct glimpse *glimpse, struct stretch line, int64_t top,
+                          int direction)
+{
+    double height = magnitude_at(glimpse, line, top);
+
+    while (magnitude_at(glimpse, line, top + direction) == height)
+        top += direction;
+    return top;
+}
+
+static bool is_clamped(const struct values *values, float value)
+{
+    const struct span *range = &values->settings.pipeline.range;
+    double last_code = values->geometry.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
+
+    return !format_is_float(values->geometry.format) &&
+           (value - range->low) / (range->high - range->low) * last_code > last_code - 0.5;
+}
+
 bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak)
 {
     int64_t top = -1;
@@ -117,9 +137,16 @@ bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak
     double left = log(magnitude_at(glimpse, within, top - 1) / height);
     double right = log(magnitude_at(glimpse, within, top + 1) / height);
     double offset = (left - right) / (2 * (left + right));
+    int64_t first = end_of_top(glimpse, within, top, -1);
+    int64_t last = end_of_top(glimpse, within, top, 1);
 
-    peak->index = (double)top;
-    if (left <= 0 && right <= 0 && isfinite(offset))
+    peak->index = (double)(first + last) / 2;
+    peak->clamped = is_clamped(&glimpse->values, peak->value);
+    if (peak->clamped) {
+        peak->half_power_width = peak->half_magnitude_width = NAN;
+        return true;
+    }
+    if (first == last && left <= 0 && right <= 0 && isfinite(offset))
         peak->index += offset;
     /* From the bin's own height: beside a null, the parabola's is far too great. */
     peak->half_power_width = width(glimpse, within, top, height * M_SQRT1_2);

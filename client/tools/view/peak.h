@@ -5,9 +5,13 @@
 #include "client/ctl/flow/glimpse.h"
 
 struct peak {
-    double index; /* between bins, by a parabola through three of them in dB */
+    double index; /* by a parabola through three bins in dB, or the middle of a flat top */
     float value;  /* of the highest bin */
-    /* In bins. NaN where the line ends, or rises past the peak, before it has fallen that far. */
+    bool clamped; /* at the top of an integer result's `range`, so its height is not known */
+    /*
+     * In bins. NaN where the top is clamped, and where the line ends, or rises past the peak,
+     * before it has fallen that far.
+     */
     double half_power_width;
     double half_magnitude_width;
 };

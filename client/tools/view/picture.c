@@ -110,9 +110,10 @@ static void add_readout(const struct picture *picture, json_t *header)
     }
     if (!glimpse->values.decoding && peak_find(glimpse, within, &peak))
         json_object_set_new(header, "peak",
-                            json_pack("{sf so so so}", "index", peak.index, "value",
-                                      shown_value(picture, peak.value), "half_power_width",
-                                      real_or_null(peak.half_power_width), "half_magnitude_width",
+                            json_pack("{sf sb so so so}", "index", peak.index, "clamped",
+                                      peak.clamped, "value", shown_value(picture, peak.value),
+                                      "half_power_width", real_or_null(peak.half_power_width),
+                                      "half_magnitude_width",
                                       real_or_null(peak.half_magnitude_width)));
 }
 

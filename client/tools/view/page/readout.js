@@ -12,6 +12,7 @@ function peakText({ peak, quantity }, axis) {
     [peak.half_magnitude_width, "−6 dB"],
   ].flatMap(([width, fall]) => (width === null ? [] : `${axis.width(width)} at ${fall}`));
   const text = `peak ${axis.place(peak.index, 0.1)}, ${levelText(peak.value, quantity)}`;
+  if (peak.clamped) return `${text} or more; clamped at the top of the range`;
   return widths.length ? `${text}; ${widths.join(", ")}` : text;
 }
 
