@@ -166,17 +166,29 @@ def test_the_page_follows_a_new_shape_and_a_restart_and_keeps_names_as_text(daem
     page.wait("document.getElementById('notice').hidden")
 
 
-def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, page):
-    def plotted_db():
-        """The top of what is drawn in colour at the tone, by the plot's own axis."""
-        return page.evaluate("""{
-            const {context, area, y} = display.plot;
-            const x = Math.round(area.left + area.width * 9 / 24);
-            const {data} = context.getImageData(x - 2, area.top, 5, area.height);
-            const row = Math.floor(data.findIndex((part, i) => i % 4 < 3 && part > 140) / 20);
-            y.from + (row / area.height) * (y.to - y.from);
-        }""")
+def plotted_db(page):
+    """The top of what is drawn in colour at the tone, by the plot's own axis."""
+    return page.evaluate("""{
+        const {context, area, y} = display.plot;
+        const x = Math.round(area.left + area.width * 9 / 24);
+        const {data} = context.getImageData(x - 2, area.top, 5, area.height);
+        const row = Math.floor(data.findIndex((part, i) => i % 4 < 3 && part > 140) / 20);
+        y.from + (row / area.height) * (y.to - y.from);
+    }""")
 
+
+def test_peak_hold_ends_with_a_restart(daemon, page):
+    page.click("hold")
+    feeder = feed(daemon, 10000 * TONE)
+    page.wait_for_text("peak", "80.0 dB")
+    stop(feeder)
+    daemon.restart()
+    feed(daemon, 1000 * TONE)
+    page.wait_for_text("peak", "60.0 dB")
+    assert plotted_db(page) < 70
+
+
+def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, page):
     page.click("hold")
     with daemon.producer("adc", "s16", SAMPLES) as producer:
         for amplitude, level in ((10000, "80.0 dB"), (100, "40.0 dB")):
@@ -187,9 +199,9 @@ def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, pag
     page.type("white", "100")
     page.wait("String(display.picture.levels) === '20,100'")
     assert page.evaluate("display.picture.shades.reduce((a, b) => Math.max(a, b))") == 64
-    assert plotted_db() == pytest.approx(80, abs=4)
+    assert plotted_db(page) == pytest.approx(80, abs=4)
     page.click("hold")
-    wait_until(lambda: plotted_db() == pytest.approx(40, abs=4), "the hold to go")
+    wait_until(lambda: plotted_db(page) == pytest.approx(40, abs=4), "the hold to go")
 
 
 def test_the_read_out_says_that_a_peak_is_clamped(daemon, page):

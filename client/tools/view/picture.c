@@ -157,8 +157,9 @@ static json_t *header_of(const struct picture *picture)
     const struct geometry *geometry = &glimpse->values.geometry;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
-        "{sI sf sI sf so so so sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
-        "sequence", (double)glimpse->frame.sequence, "generation",
+        "{sI sf sI sI sf so so so sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
+        "sequence", (double)glimpse->frame.sequence, "instance",
+        (json_int_t)glimpse->frame.info->instance, "generation",
         (json_int_t)glimpse->frame.generation, "time_s",
         (double)glimpse->frame.timestamp_ns / NS_PER_S, "lines",
         cells_json(region->lines, glimpse->frame.lines), "bins",

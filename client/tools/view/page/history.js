@@ -40,7 +40,7 @@ export class History {
   rows = []; // the newest first
   #held = null;
   #meaning = null;
-  #generation = null;
+  #recipe = null;
 
   clear() {
     this.rows = [];
@@ -54,9 +54,10 @@ export class History {
   add(picture, isNew) {
     const { high, plot } = picture;
     const meaning = JSON.stringify([plot.total, picture.axis, picture.quantity]);
+    const recipe = `${picture.instance} ${picture.generation}`; // each daemon counts from the start
     if (meaning !== this.#meaning) this.clear();
-    if (picture.generation !== this.#generation) this.releaseHold();
-    [this.#meaning, this.#generation] = [meaning, picture.generation];
+    if (recipe !== this.#recipe) this.releaseHold();
+    [this.#meaning, this.#recipe] = [meaning, recipe];
 
     if (!isNew) this.rows.shift();
     this.rows.unshift(new Kept(high.slice(), plot, picture.time_s));
