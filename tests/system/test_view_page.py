@@ -204,6 +204,19 @@ def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, pag
     wait_until(lambda: plotted_db(page) == pytest.approx(40, abs=4), "the hold to go")
 
 
+def test_nan_leaves_the_plot_its_axis(daemon, page):
+    daemon.ctl("set", "adc", "format=f32")
+    frame = (10000 * TONE + np.random.default_rng(1).normal(0, 20, (LINES, SAMPLES))).astype("f4")
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        for sequence, lines in enumerate((LINES // 2, slice(None))):
+            frame[lines, 0] = np.nan
+            wait_until(lambda: daemon.stream("spectra")["consumers"], "the page to attach")
+            producer.send(frame)
+            page.wait(f"display.picture?.sequence === {sequence} && display.plot.y")
+            page.wait("display.plot.y.from > 80 && display.plot.y.to < 10")
+            assert page.text("peak") == ""
+
+
 def test_the_read_out_says_that_a_peak_is_clamped(daemon, page):
     daemon.ctl("set", "spectra", "output=u8", "range=0:60")
     feed(daemon, 10000 * TONE)

@@ -128,7 +128,7 @@ export class Display {
     const jumped = this.#levels.follow(picture.suggested);
     if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested))
       this.#refresh();
-    this.#range.follow(plotRange(picture, this.#held()));
+    this.#range.follow(plotRange(picture, this.#range.range, this.#held()));
     this.#draw();
     this.#showControls(picture);
     showReadout(picture);

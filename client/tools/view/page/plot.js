@@ -9,13 +9,15 @@ const DASHES = [4, 4];
 
 const finite = (values) => values.filter(Number.isFinite);
 
-// The levels that hold all of a picture's traces.
-export function plotRange(picture, held) {
+// The levels that hold all of a picture's traces. Where they have no number, those from `before`.
+export function plotRange(picture, before, held) {
   const isInput = !picture.axis;
-  const lows = finite(isInput ? picture.low : picture.lineHigh).sort();
-  const high = Math.max(...finite(held ?? picture.high));
+  const highs = finite(held ?? picture.high);
+  const line = finite(isInput ? picture.low : picture.lineHigh);
+  const lows = (line.length ? line : highs).sort();
+  const high = Math.max(...highs);
   let low = lows[isInput ? 0 : Math.floor(FLOOR_QUANTILE * lows.length)];
-  if (!Number.isFinite(high - low)) return [0, 1];
+  if (!Number.isFinite(high - low)) return before ?? [0, 1];
   if (picture.quantity.startsWith("dB")) low = Math.max(low, high - DEEPEST_DB);
   const room = HEADROOM * (high - low || Math.abs(high) || 1);
   return [low - room, high + room];

@@ -47,7 +47,7 @@ export class Raw {
   #show(picture) {
     this.#picture = picture;
     this.focus.adopt(picture);
-    this.#range.follow(plotRange(picture));
+    this.#range.follow(plotRange(picture, this.#range.range));
     this.#draw();
     write(
       $("raw-name"),
