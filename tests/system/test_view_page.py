@@ -217,6 +217,23 @@ def test_nan_leaves_the_plot_its_axis(daemon, page):
             assert page.text("peak") == ""
 
 
+def test_the_channel_field_names_the_channel_on_show(daemon, page):
+    def wait_for_channel(channel, level):
+        page.wait(f"document.getElementById('channel').value === '{channel}'")
+        page.wait_for_text("peak", level)
+
+    daemon.ctl("set", "adc", "channels=2")
+    frame = np.tile(np.outer(TONE, (10000, 100)), (LINES, 1, 1)).round().astype("<i2")
+    frame.tofile(daemon.path / "frame.raw")
+    daemon.start_ctl("feed", "adc", daemon.path / "frame.raw", "--loop", "--rate", 15)
+    wait_for_channel(0, "80.0 dB")
+    for typed, channel, level in (("7", 1, "40.0 dB"), ("-1", 0, "80.0 dB"), ("1.5", 1, "40.0 dB")):
+        page.type("channel", typed)
+        wait_for_channel(channel, level)
+    daemon.ctl("set", "spectra", "channel=0")
+    wait_for_channel(0, "80.0 dB")
+
+
 def test_the_read_out_says_that_a_peak_is_clamped(daemon, page):
     daemon.ctl("set", "spectra", "output=u8", "range=0:60")
     feed(daemon, 10000 * TONE)

@@ -157,17 +157,18 @@ static json_t *header_of(const struct picture *picture)
     const struct geometry *geometry = &glimpse->values.geometry;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
-        "{sI sf sI sI sf so so so sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
+        "{sI sf sI sI sf so so so sI sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
         "sequence", (double)glimpse->frame.sequence, "instance",
         (json_int_t)glimpse->frame.info->instance, "generation",
         (json_int_t)glimpse->frame.generation, "time_s",
         (double)glimpse->frame.timestamp_ns / NS_PER_S, "lines",
         cells_json(region->lines, glimpse->frame.lines), "bins",
         cells_json(region->bins, geometry->samples), "plot",
-        cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channels",
-        (json_int_t)geometry->channels, "parts", (json_int_t)values_parts(&glimpse->values),
-        "quantity", quantity(picture), "levels", picture->levels.black, picture->levels.white,
-        "suggested", picture->suggested.black, picture->suggested.white);
+        cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channel",
+        (json_int_t)region->channel, "channels", (json_int_t)geometry->channels, "parts",
+        (json_int_t)values_parts(&glimpse->values), "quantity", quantity(picture), "levels",
+        picture->levels.black, picture->levels.white, "suggested", picture->suggested.black,
+        picture->suggested.white);
 
     add_readout(picture, header);
     (glimpse->values.decoding ? add_input : add_pipeline)(picture, header);

@@ -1,5 +1,5 @@
 // The chosen stream's image and plot, and the controls that say how they are shown.
-import { brief } from "./axes.js";
+import { brief, clamp } from "./axes.js";
 import { $, offer } from "./dom.js";
 import { Focus } from "./focus.js";
 import { History } from "./history.js";
@@ -12,6 +12,16 @@ import { Watch } from "./watch.js";
 
 const INTERVAL_MS = 31; // a little over 30 pictures a second
 const FEW_LINES = 16; // a frame of fewer makes a poor image, so its stream opens as a waterfall
+
+// A number that is no channel gives way at once. Any other may be newer than the picture.
+function showChannel({ channel, channels }) {
+  const field = $("channel");
+  const nearest = clamp(Math.trunc(field.valueAsNumber), 0, channels - 1);
+  $("channel-label").hidden = channels === 1;
+  field.max = channels - 1;
+  if (field.value === "") offer(field, channel);
+  else if (field.valueAsNumber !== nearest) field.value = nearest;
+}
 
 export class Display {
   picture = null;
@@ -51,7 +61,7 @@ export class Display {
     on("show-frame", "click", () => this.#choose(false));
     on("show-waterfall", "click", () => this.#choose(true));
     on("hold", "change", () => this.#history.releaseHold());
-    on("channel", "input", () => this.#history.clear());
+    for (const type of ["input", "change"]) $("channel").addEventListener(type, this.#refresh);
     on("db", "change", () => this.#startLevels());
     on("auto", "change", () => this.#levels.forget());
     for (const id of ["black", "white"]) on(id, "input", () => ($("auto").checked = false));
@@ -138,8 +148,7 @@ export class Display {
 
   #showControls(picture) {
     $("db-label").hidden = !picture.linear;
-    $("channel-label").hidden = picture.channels === 1;
-    $("channel").max = picture.channels - 1;
+    showChannel(picture);
     if (!$("auto").checked) return;
     const digits = (level) =>
       3 +

@@ -53,7 +53,7 @@ export class History {
 
   add(picture, isNew) {
     const { high, plot } = picture;
-    const meaning = JSON.stringify([plot.total, picture.axis, picture.quantity]);
+    const meaning = JSON.stringify([plot.total, picture.axis, picture.quantity, picture.channel]);
     const recipe = `${picture.instance} ${picture.generation}`; // each daemon counts from the start
     if (meaning !== this.#meaning) this.clear();
     if (recipe !== this.#recipe) this.releaseHold();

@@ -13,6 +13,7 @@ const RATE_POLLS = 4; // the rate of pictures is taken over this many
 const raw = new Raw();
 const settings = new Settings();
 export const display = new Display((picture) => {
+  if (raw.channel !== picture.input_channel) raw.watch.refresh();
   raw.channel = picture.input_channel;
   showZoom();
 });
