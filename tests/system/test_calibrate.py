@@ -127,21 +127,66 @@ def test_one_file_may_hold_a_line_for_each_depth(start_daemon):
     )
 
 
-@pytest.mark.sanitize
-def test_an_ordinary_sample_gives_the_dispersion(start_daemon):
+# Echoes of the reference arm alone, which no glass has spread.
+RIPPLE = sum(10 * np.cos(2 * np.pi * depth * T) for depth in (30, 95, 170, 240))
+
+
+@pytest.mark.parametrize(
+    ("places", "ripple", "background"),
+    [
+        pytest.param(64, 0, "none", marks=pytest.mark.sanitize),
+        (64, RIPPLE, "none"),
+        (1, 0, "none"),
+        (1, 0, "frame-mean"),
+        (1, RIPPLE, "table"),
+    ],
+    ids=["scanned", "scanned-ripple", "still", "still-frame-mean", "still-ripple"],
+)
+def test_an_ordinary_sample_gives_the_dispersion(start_daemon, places, ripple, background):
     rng = np.random.default_rng(5)
     glass = 38 * (T - 0.5) ** 2 - 21 * (T - 0.5) ** 3
-    depths = rng.uniform(60, 260, (64, 25, 1))
+    depths = rng.uniform(60, 260, (places, 25, 1))
     phases = 2 * np.pi * depths * T + glass + rng.uniform(0, 7, depths.shape)
     tissue = (rng.exponential(1, depths.shape) * np.cos(phases)).sum(1)
+    reference = GAUSSIAN * (40 + ripple)
+    lines = (reference + GAUSSIAN * tissue) * rng.normal(1, 0.01, (64, 1))
     daemon = start(start_daemon)
-    said = calibrate(daemon, "dispersion", GAUSSIAN * (40 + tissue) + rng.normal(0, 0.1, (64, N)))
+    if background == "table":
+        calibrate(daemon, "background", reference)
+    else:
+        daemon.ctl("set", "oct", f"background={background}")
+    said = calibrate(daemon, "dispersion", lines + rng.normal(0, 0.1, (64, N)))
 
     assert "sharpness" in said.stdout
+    daemon.ctl("set", "oct", "background=")
     mirror = fringes(200, GAUSSIAN, lines=1, k=T, glass=glass)
     ideal = fringes(200, GAUSSIAN, lines=1, k=T, glass=0) * scipy.signal.get_window("hann", N)
     expected = width(np.abs(np.fft.rfft(ideal[0], N * PADDING)))
     assert width(through(daemon, mirror)[0]) == pytest.approx(expected, rel=0.05)
+
+
+def test_a_real_sample_gives_one_dispersion_whatever_the_background(start_daemon, data):
+    def load(name):
+        return np.load(data / "oct-pyoctcal" / f"{name}.npy").astype("f8")
+
+    daemon = start(start_daemon)
+    calibrate(daemon, "resample", load("mirror1"), load("mirror2"))
+    mirror = load("mirror2") + load("dark_not") - load("dark_ref") - load("dark_sample2")
+    for frame in (48, 49, 50, 51):
+        calibrate(daemon, "dispersion", load(f"bscan_0{frame}"))
+        assert width(through(daemon, mirror)[0]) <= 2.35
+    table = np.load(daemon.path / "table.npy")
+
+    still = np.tile(load("bscan_050")[50], (16, 1))
+    for background in ("none", "line-mean", "frame-mean", "highpass:16"):
+        daemon.ctl("set", "oct", f"background={background}")
+        calibrate(daemon, "dispersion", load("bscan_051"))
+        assert np.array_equal(np.load(daemon.path / "table.npy"), table)
+        assert "background first" in calibrate(daemon, "dispersion", still, expect=1).stderr
+    calibrate(daemon, "background", load("dark_ref"))
+    calibrate(daemon, "dispersion", still)
+    daemon.ctl("set", "oct", "background=")
+    assert width(through(daemon, mirror)[0]) <= 2.35
 
 
 @pytest.mark.sanitize
@@ -168,6 +213,41 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         daemon.ctl("set", "oct", said.splitlines()[-1].replace(" = ", "="))
         assert np.array_equal(through(daemon, dark, "u16", "u2"), in_force)
         daemon.ctl("set", "oct", f"{key}=")
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("background", {"normalize": "amplitude", "db_reference": 0.1}),
+        ("background", {"background": "frame-mean"}),
+        ("background", {"fixed_pattern": "min-variance"}),
+        ("background", {"average": 10, "average_mode": "max"}),
+        ("fixed-pattern", {"normalize": "density", "average": 5}),
+        ("fixed-pattern", {"fixed_pattern": "min-variance"}),
+    ],
+)
+def test_the_levels_before_and_after_are_the_streams_own(start_daemon, kind, settings):
+    rng = np.random.default_rng(4)
+    frames = GAUSSIAN * rng.uniform(50, 60, (3, 1, 1)) + rng.normal(0, 1, (3, 20, N))
+    daemon = start_daemon(
+        section("input camera", format="f32", samples=N, lines=20, sample_rate=48000)
+        + section("pipeline oct", input="camera", scale="db", **settings)
+    )
+
+    def level():
+        return 10 * np.log10(np.mean([10 ** (through(daemon, frame) / 10) for frame in frames]))
+
+    before = level()
+    said = calibrate(daemon, kind, frames).stdout
+    figures = [float(figure) for figure in re.findall(r"(-?[\d.]+) dB", said)]
+    assert figures == pytest.approx([before, level()], abs=0.06)
+
+
+@pytest.mark.parametrize("step", [{"background": "frame-mean"}, {"fixed_pattern": "min-variance"}])
+def test_one_line_gives_a_background_where_the_pipeline_needs_more(start_daemon, step):
+    daemon = start(start_daemon, **step)
+    assert "nan" not in calibrate(daemon, "background", GAUSSIAN).stdout.splitlines()[0]
+    assert np.load(daemon.path / "table.npy") == pytest.approx(GAUSSIAN)
 
 
 DARK_CODES = np.round(900 * GAUSSIAN + np.random.default_rng(3).normal(200, 3, (16, N)))
@@ -261,6 +341,46 @@ def test_live_frames_serve_as_well_as_files(start_daemon):
     assert command.wait() == 0
     assert np.load(table) == pytest.approx(np.interp(T, K, np.arange(N)), abs=0.3)
     assert daemon.stream("oct")["generation"] == 2
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [("camera", "gain=10")],
+        [("camera", "gain=10"), ("camera", "gain=")],
+        [("oct", "window=rect")],
+    ],
+    ids=["input", "input-and-back", "pipeline"],
+)
+def test_a_change_during_a_calibration_is_refused(start_daemon, changes):
+    def has_taken_a_frame():
+        (consumer,) = daemon.stream("camera")["consumers"]
+        return consumer["received"] and not consumer["held"]
+
+    daemon = start(start_daemon, lines=8)
+    table, dark = daemon.path / "table.npy", fringes(100).astype("f4")
+    command = daemon.start_ctl("calibrate", "oct", "fixed-pattern", "--save", table, "--lines", 16)
+    with daemon.producer("camera", "f32", N) as producer:
+        wait_until(lambda: daemon.stream("camera")["consumers"], "calibrate to attach")
+        producer.send(dark)
+        wait_until(has_taken_a_frame, "the first frame")
+        for change in changes:
+            daemon.ctl("set", *change)
+        producer.send(dark)
+        assert command.wait() == 1
+    assert "changed meanwhile" in read_log(command)
+    assert not table.exists()
+    assert daemon.call("get", name="oct")["settings"]["fixed_pattern"] == "none"
+
+
+def test_a_change_at_a_prompt_is_refused_before_a_frame_is_awaited(start_daemon):
+    daemon = start(start_daemon)
+    words = ("calibrate", "oct", "resample", "--save", daemon.path / "k.npy")
+    command = daemon.start_ctl(*words, stdin=subprocess.PIPE)
+    wait_until(lambda: "depth 1 of 2" in read_log(command), "the prompt")
+    daemon.ctl("set", "camera", "offset=3")
+    command.communicate(b"\n")
+    assert command.returncode == 1 and "changed meanwhile" in read_log(command)
 
 
 NOISE = np.random.default_rng(2).standard_normal((8, N))

@@ -7,7 +7,7 @@ import socket
 import numpy as np
 import pytest
 
-from harness import read_log, section, wait_until
+from harness import SIGPIPED, read_log, section, wait_until
 from harness.view import View
 
 SAMPLES, LINES = 2048, 50
@@ -129,6 +129,36 @@ def test_the_read_out_gives_a_peak_s_place_level_and_widths(start_daemon, start_
     assert peak["half_magnitude_width"] / 8 == pytest.approx(2, abs=0.01)
 
 
+@pytest.mark.parametrize("rates", [{}, {"sample_rate": 1e6, "center_frequency": 1e8}])
+def test_the_read_out_passes_over_dc_at_both_ends_of_a_full_spectrum(
+    start_daemon, start_view, rates
+):
+    daemon = start_daemon(
+        section("input iq", format="cf32", samples=SAMPLES, lines=1, **rates)
+        + section("pipeline spectra", input="iq", spectrum="full")
+    )
+    view, producer = start_view(daemon), daemon.producer("iq", "cf32", SAMPLES)
+    turns = 2j * np.pi * np.arange(SAMPLES)[None] / SAMPLES
+    for offset, bin in ((100, 100), (100, SAMPLES - 100), (0, SAMPLES - 1)):
+        peak = shown(view, producer, (offset + np.exp(bin * turns)).astype("c8"))["peak"]
+        assert peak["index"] == pytest.approx(bin, abs=0.01)
+
+
+@pytest.mark.parametrize("output", ["u8", "u16"])
+def test_a_clamped_peak_is_placed_at_its_middle_and_marked(start_daemon, start_view, output):
+    settings = {"normalize": "amplitude", "scale": "db", "output": output, "range": "-60:0"}
+    daemon = start_daemon(
+        CAMERA + section("pipeline spectra", input="camera", fft_size=8 * SAMPLES, **settings)
+    )
+    view, producer = start_view(daemon), daemon.producer("camera", "f32", SAMPLES)
+    for amplitude in (10, 0.9):
+        frame = np.tile(tone(100, amplitude), (LINES, 1)).astype("f4")
+        peak = shown(view, producer, frame)["peak"]
+        assert peak["index"] == pytest.approx(800, abs=0.01)
+        assert peak["clamped"] == (amplitude > 1) == (peak["half_power_width"] is None)
+        assert view.picture("spectra", paused=1, cursor=803, reach=3)["peak"] == peak
+
+
 def test_a_peak_beside_a_null_is_measured_from_its_own_height(start_daemon, start_view):
     daemon = start_daemon(CONFIG)
     frame = np.tile(tone(100) + tone(101, 0.6), (LINES, 1)).astype("f4")
@@ -200,6 +230,27 @@ def test_the_config_text_gives_a_daemon_with_the_same_settings(start_daemon, sta
         settings = daemon.call("get", name=name)["settings"]
         assert again.call("get", name=name)["settings"] == settings
         assert [key["name"] for key in panel["keys"]] == list(settings)
+
+
+@pytest.mark.sanitize
+def test_config_text_with_a_table_is_refused_until_its_file_is_named(start_daemon, start_view):
+    daemon = start_daemon(CONFIG)
+    view = start_view(daemon)
+    table, config = daemon.path / "table.npy", daemon.path / "pasted.conf"
+    np.save(table, np.geomspace(800, 900, SAMPLES))
+    daemon.ctl("set", "spectra", f"resample=wavelength:{table}")
+    table.write_bytes(view.get("table", stream="spectra", key="resample"))
+    settings = daemon.call("get", name="spectra")["settings"]
+
+    page_text = view.get("config", stream="spectra").decode()
+    for text in (page_text, CAMERA + daemon.ctl("get", "spectra").stdout):
+        config.write_text(text)
+        refusal = daemon.run(SIGPIPED, "--check", "--config", config, expect=2)
+        assert "resample: put the path of the table's file in place of <FILE>" in refusal.stderr
+        again = start_daemon(text.replace("<FILE>", str(table)))
+        assert again.call("get", name="spectra")["settings"] == settings
+    for key in ("window", "format", "nothing", ""):
+        assert view.request(f"table?stream=spectra&key={key}").status == 400
 
 
 @pytest.mark.sanitize

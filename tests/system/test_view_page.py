@@ -166,17 +166,29 @@ def test_the_page_follows_a_new_shape_and_a_restart_and_keeps_names_as_text(daem
     page.wait("document.getElementById('notice').hidden")
 
 
-def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, page):
-    def plotted_db():
-        """The top of what is drawn in colour at the tone, by the plot's own axis."""
-        return page.evaluate("""{
-            const {context, area, y} = display.plot;
-            const x = Math.round(area.left + area.width * 9 / 24);
-            const {data} = context.getImageData(x - 2, area.top, 5, area.height);
-            const row = Math.floor(data.findIndex((part, i) => i % 4 < 3 && part > 140) / 20);
-            y.from + (row / area.height) * (y.to - y.from);
-        }""")
+def plotted_db(page):
+    """The top of what is drawn in colour at the tone, by the plot's own axis."""
+    return page.evaluate("""{
+        const {context, area, y} = display.plot;
+        const x = Math.round(area.left + area.width * 9 / 24);
+        const {data} = context.getImageData(x - 2, area.top, 5, area.height);
+        const row = Math.floor(data.findIndex((part, i) => i % 4 < 3 && part > 140) / 20);
+        y.from + (row / area.height) * (y.to - y.from);
+    }""")
 
+
+def test_peak_hold_ends_with_a_restart(daemon, page):
+    page.click("hold")
+    feeder = feed(daemon, 10000 * TONE)
+    page.wait_for_text("peak", "80.0 dB")
+    stop(feeder)
+    daemon.restart()
+    feed(daemon, 1000 * TONE)
+    page.wait_for_text("peak", "60.0 dB")
+    assert plotted_db(page) < 70
+
+
+def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, page):
     page.click("hold")
     with daemon.producer("adc", "s16", SAMPLES) as producer:
         for amplitude, level in ((10000, "80.0 dB"), (100, "40.0 dB")):
@@ -187,9 +199,58 @@ def test_peak_hold_outlasts_a_burst_and_typed_levels_set_the_colours(daemon, pag
     page.type("white", "100")
     page.wait("String(display.picture.levels) === '20,100'")
     assert page.evaluate("display.picture.shades.reduce((a, b) => Math.max(a, b))") == 64
-    assert plotted_db() == pytest.approx(80, abs=4)
+    assert plotted_db(page) == pytest.approx(80, abs=4)
     page.click("hold")
-    wait_until(lambda: plotted_db() == pytest.approx(40, abs=4), "the hold to go")
+    wait_until(lambda: plotted_db(page) == pytest.approx(40, abs=4), "the hold to go")
+
+
+def test_nan_leaves_the_plot_its_axis(daemon, page):
+    daemon.ctl("set", "adc", "format=f32")
+    frame = (10000 * TONE + np.random.default_rng(1).normal(0, 20, (LINES, SAMPLES))).astype("f4")
+    with daemon.producer("adc", "f32", SAMPLES) as producer:
+        for sequence, lines in enumerate((LINES // 2, slice(None))):
+            frame[lines, 0] = np.nan
+            wait_until(lambda: daemon.stream("spectra")["consumers"], "the page to attach")
+            producer.send(frame)
+            page.wait(f"display.picture?.sequence === {sequence} && display.plot.y")
+            page.wait("display.plot.y.from > 80 && display.plot.y.to < 10")
+            assert page.text("peak") == ""
+
+
+def test_the_channel_field_names_the_channel_on_show(daemon, page):
+    def wait_for_channel(channel, level):
+        page.wait(f"document.getElementById('channel').value === '{channel}'")
+        page.wait_for_text("peak", level)
+
+    daemon.ctl("set", "adc", "channels=2")
+    frame = np.tile(np.outer(TONE, (10000, 100)), (LINES, 1, 1)).round().astype("<i2")
+    frame.tofile(daemon.path / "frame.raw")
+    daemon.start_ctl("feed", "adc", daemon.path / "frame.raw", "--loop", "--rate", 15)
+    wait_for_channel(0, "80.0 dB")
+    for typed, channel, level in (("7", 1, "40.0 dB"), ("-1", 0, "80.0 dB"), ("1.5", 1, "40.0 dB")):
+        page.type("channel", typed)
+        wait_for_channel(channel, level)
+    daemon.ctl("set", "spectra", "channel=0")
+    wait_for_channel(0, "80.0 dB")
+
+
+def test_the_read_out_says_that_a_peak_is_clamped(daemon, page):
+    daemon.ctl("set", "spectra", "output=u8", "range=0:60")
+    feed(daemon, 10000 * TONE)
+    page.wait_for_text("peak", "peak 9.000 kHz, 60.0 dB or more; clamped")
+
+
+def test_the_config_text_offers_the_tables_in_force(daemon, page):
+    window, saved = np.bartlett(SAMPLES), daemon.path / "spectra.window.npy"
+    daemon.call("set", name="spectra", settings={"window": {"form": "table", "values": [*window]}})
+    page.wait("document.getElementById('pipeline-window') !== null")
+    page.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(daemon.path))
+    page.evaluate("document.getElementById('show-config').click()")
+    page.wait("document.getElementById('config').open")
+    assert page.text("table-links") == saved.name
+    page.evaluate("document.querySelector('#table-links a').click()")
+    wait_until(lambda: saved.exists() and saved.stat().st_size, "the download")
+    assert np.array_equal(np.load(saved), window)
 
 
 def test_without_the_token_there_is_no_page(chromium, view):

@@ -2,6 +2,8 @@
 #include "client/ctl/calibrate/gather.h"
 
 #include "client/ctl/read/source.h"
+#include "client/ctl/support/control.h"
+#include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
 #include "common/base/clock.h"
 #include "common/dsp/part.h"
@@ -54,6 +56,7 @@ static void begin(struct collector *collector)
     }
     recording->floor = decode(collector, low);
     recording->ceiling = decode(collector, high);
+    recording->frame_lines = scratch(collector->most_lines, sizeof *recording->frame_lines);
     recording->lines =
         (struct lines){.values = scratch(collector->most_lines * length, sizeof(double complex)),
                        .length = length};
@@ -66,9 +69,13 @@ static bool is_full(const struct collector *collector)
 
 static void take_frame(struct collector *collector, const void *data, uint64_t count)
 {
-    struct lines *lines = &collector->recording->lines;
+    struct recording *recording = collector->recording;
+    struct lines *lines = &recording->lines;
 
-    for (uint64_t line = 0; line < count && !is_full(collector); line++) {
+    count = min_u64(count, collector->most_lines - lines->count);
+    if (count)
+        recording->frame_lines[recording->frames++] = count;
+    for (uint64_t line = 0; line < count; line++) {
         double complex *values = lines_at(lines, lines->count++);
 
         for (uint32_t sample = 0; sample < lines->length; sample++) {
@@ -82,8 +89,21 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
     }
 }
 
-static int listen_to(struct sigpipe_consumer *consumer, struct collector *collector,
-                     struct error *error)
+/* The generation of the input's frames that were made under the subject's settings. */
+static int learn_generation(const struct subject *subject, uint64_t *generation,
+                            struct error *error)
+{
+    json_t *description = NULL;
+    int result =
+        control_describe(subject->runtime_dir, subject->pipeline.input, &description, error);
+
+    *generation = member_count(description, "generation");
+    json_decref(description);
+    return result < 0 ? result : subject_confirm(subject, error);
+}
+
+static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
+                     struct collector *collector, struct error *error)
 {
     uint64_t until_ns = UINT64_MAX;
     struct sigpipe_frame frame;
@@ -103,7 +123,12 @@ static int listen_to(struct sigpipe_consumer *consumer, struct collector *collec
             return error_set(error, -EIO, "%s", sigpipe_consumer_error(consumer));
         if (event != SIGPIPE_FRAME)
             continue;
-        if (frame.resumed || frame.info->line_bits != collector->format->input.line_bits)
+        if (frame.generation < generation) {
+            sigpipe_consumer_release(consumer, &frame);
+            continue;
+        }
+        if (frame.resumed || frame.generation != generation ||
+            frame.info->line_bits != collector->format->input.line_bits)
             return error_set(error, -EIO, "the input changed meanwhile; try again");
         take_frame(collector, frame.data, frame.lines);
         sigpipe_consumer_release(consumer, &frame);
@@ -122,12 +147,15 @@ static int gather_live(const struct subject *subject, struct collector *collecto
     };
     struct sigpipe_consumer *consumer;
     struct sigpipe_error why;
+    uint64_t generation;
 
     if (sigpipe_consumer_open(&consumer, subject->pipeline.input, &options, &why) < 0)
         return error_set(error, -EIO, "%s", why.message);
     begin(collector);
-    int result = listen_to(consumer, collector, error);
+    int result = learn_generation(subject, &generation, error);
 
+    if (result == 0)
+        result = listen_to(consumer, generation, collector, error);
     sigpipe_consumer_close(consumer);
     return result;
 }

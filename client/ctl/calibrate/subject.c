@@ -60,6 +60,26 @@ void subject_free(struct subject *subject)
     free(subject->recipe);
 }
 
+static bool is_same(const struct subject *a, const struct subject *b)
+{
+    return strcmp(a->pipeline.input, b->pipeline.input) == 0 &&
+           a->recipe->bytes == b->recipe->bytes &&
+           memcmp((const void *)a->recipe, (const void *)b->recipe, a->recipe->bytes) == 0;
+}
+
+/* By recipes and not generations, which a restart takes back to 1. */
+int subject_confirm(const struct subject *subject, struct error *error)
+{
+    struct subject now = {.runtime_dir = subject->runtime_dir, .name = subject->name};
+    int result = subject_learn(&now, error);
+
+    if (result == -EINVAL || (result == 0 && !is_same(subject, &now)))
+        result =
+            error_set(error, -EIO, "%s or its input changed meanwhile; try again", subject->name);
+    subject_free(&now);
+    return result;
+}
+
 static int apply(struct settings *settings, const struct override *overrides, struct error *error)
 {
     int result = 0;
@@ -89,10 +109,13 @@ static int compile(const struct subject *subject, const struct lines *decoded,
     struct input_settings input;
     struct pipeline_settings pipeline;
     const char *key;
+    /* A step across lines is refused for an input whose frames are all too short. */
+    uint64_t least_lines = max_u64(subject->recipe->min_lines, 2);
 
     snprintf(samples, sizeof samples, "%zu", decoded->length);
-    snprintf(lines, sizeof lines, "%zu", decoded->count);
+    snprintf(lines, sizeof lines, "%ju", (uintmax_t)max_u64(decoded->count, least_lines));
     input_settings_init(&input);
+    input.sample_rate = subject->input.sample_rate;
     pipeline_settings_init(&pipeline);
     int result = apply(&input.base, plain_input, error);
 

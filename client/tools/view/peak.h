@@ -5,9 +5,13 @@
 #include "client/ctl/flow/glimpse.h"
 
 struct peak {
-    double index; /* between bins, by a parabola through three of them in dB */
+    double index; /* by a parabola through three bins in dB, or the middle of a flat top */
     float value;  /* of the highest bin */
-    /* In bins. NaN where the line ends, or rises past the peak, before it has fallen that far. */
+    bool clamped; /* at the top of an integer result's `range`, so its height is not known */
+    /*
+     * In bins. NaN where the top is clamped, and where the line ends, or rises past the peak,
+     * before it has fallen that far.
+     */
     double half_power_width;
     double half_magnitude_width;
 };
@@ -15,7 +19,7 @@ struct peak {
 /* For a pipeline's results. False where `within` holds no number. */
 bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak);
 
-/* Leaves out the bins over which the line falls from its start: the signal's offset. */
+/* Where the line starts at DC, leaves out the bins over which it falls from there, at both ends. */
 struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line);
 
 float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t index);

@@ -2,7 +2,6 @@
  * Answers a request for a picture: the length of a JSON header as a uint32, that header padded to
  * four bytes, the traces as floats, and the image as shades. Nothing where there is nothing new.
  */
-#include "client/ctl/support/members.h"
 #include "client/tools/view/peak.h"
 #include "client/tools/view/request.h"
 #include "client/tools/view/shade.h"
@@ -106,14 +105,15 @@ static void add_readout(const struct picture *picture, json_t *header)
             header, "cursor",
             json_pack("{sI so}", "index", (json_int_t)cursor, "value",
                       shown_value(picture, peak_value_at(glimpse, within, cursor))));
-    } else if (!member_number(json_object_get(glimpse->description, "axis"), "first")) {
+    } else {
         within = peak_skip_offset(glimpse, within);
     }
     if (!glimpse->values.decoding && peak_find(glimpse, within, &peak))
         json_object_set_new(header, "peak",
-                            json_pack("{sf so so so}", "index", peak.index, "value",
-                                      shown_value(picture, peak.value), "half_power_width",
-                                      real_or_null(peak.half_power_width), "half_magnitude_width",
+                            json_pack("{sf sb so so so}", "index", peak.index, "clamped",
+                                      peak.clamped, "value", shown_value(picture, peak.value),
+                                      "half_power_width", real_or_null(peak.half_power_width),
+                                      "half_magnitude_width",
                                       real_or_null(peak.half_magnitude_width)));
 }
 
@@ -157,16 +157,18 @@ static json_t *header_of(const struct picture *picture)
     const struct geometry *geometry = &glimpse->values.geometry;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
-        "{sI sf sI sf so so so sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
-        "sequence", (double)glimpse->frame.sequence, "generation",
+        "{sI sf sI sI sf so so so sI sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
+        "sequence", (double)glimpse->frame.sequence, "instance",
+        (json_int_t)glimpse->frame.info->instance, "generation",
         (json_int_t)glimpse->frame.generation, "time_s",
         (double)glimpse->frame.timestamp_ns / NS_PER_S, "lines",
         cells_json(region->lines, glimpse->frame.lines), "bins",
         cells_json(region->bins, geometry->samples), "plot",
-        cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channels",
-        (json_int_t)geometry->channels, "parts", (json_int_t)values_parts(&glimpse->values),
-        "quantity", quantity(picture), "levels", picture->levels.black, picture->levels.white,
-        "suggested", picture->suggested.black, picture->suggested.white);
+        cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channel",
+        (json_int_t)region->channel, "channels", (json_int_t)geometry->channels, "parts",
+        (json_int_t)values_parts(&glimpse->values), "quantity", quantity(picture), "levels",
+        picture->levels.black, picture->levels.white, "suggested", picture->suggested.black,
+        picture->suggested.white);
 
     add_readout(picture, header);
     (glimpse->values.decoding ? add_input : add_pipeline)(picture, header);
