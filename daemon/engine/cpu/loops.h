@@ -53,3 +53,14 @@ void write_bins(const struct backend_plan *plan, const struct workspace *space, 
 void add_powers(const struct backend_plan *plan, const struct workspace *space, double *sums);
 /* Writes a whole run from `run_sums`. */
 void write_run(const struct backend_plan *plan, const struct workspace *space, void *to);
+
+#define LEAST_STREAMED_BYTES                                                                       \
+    KIB /* under it, a line's two ragged ends cost what streaming saves                            \
+         */
+
+/* Results are written once and never read here, so long lines of floats go past the caches. */
+static inline bool streams_results(const struct backend_plan *plan)
+{
+    return CAN_STREAM && plan->recipe->output.format.type == SAMPLE_F32 &&
+           !plan->recipe->output.format.is_complex && plan->channel_bytes >= LEAST_STREAMED_BYTES;
+}

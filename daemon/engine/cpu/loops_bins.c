@@ -111,10 +111,9 @@ void correct_bins(const struct backend_plan *plan, const struct workspace *space
 }
 
 SHARED_INLINE void scale_as(enum scale scale, const struct backend_plan *plan, struct planes bins,
-                            float *to)
+                            size_t count, float *to)
 {
     struct step_encoder encoder = plan->encoder;
-    size_t count = plan->recipe->output.samples;
     float gain = plan->recipe->bin_gain;
 
 #pragma GCC ivdep
@@ -129,6 +128,36 @@ SHARED_INLINE void scale_as(enum scale scale, const struct backend_plan *plan, s
             to[i] = step_scale(scale, &encoder, re, im);
         }
     }
+}
+
+/* A cache line at a time, so that the stores drain while the next is computed. */
+SHARED_INLINE void stream_as(enum scale scale, const struct backend_plan *plan, struct planes bins,
+                             float *to)
+{
+    enum {
+        LINE = CACHE_LINE / sizeof(float)
+    };
+    size_t count = plan->recipe->output.samples;
+    size_t at = (CACHE_LINE - (uintptr_t)to % CACHE_LINE) % CACHE_LINE / sizeof(float);
+
+    scale_as(scale, plan, bins, at, to);
+    for (; at + LINE <= count; at += LINE) {
+        float line[LINE];
+
+        scale_as(scale, plan, (struct planes){bins.re + at, bins.im + at}, LINE, line);
+        for (size_t i = 0; i < LINE; i += LANES)
+            floats_stream(to + at + i, floats_load(line + i));
+    }
+    scale_as(scale, plan, (struct planes){bins.re + at, bins.im + at}, count - at, to + at);
+}
+
+SHARED_INLINE void write_as(enum scale scale, const struct backend_plan *plan, struct planes bins,
+                            float *to)
+{
+    if (scale != SCALE_COMPLEX && streams_results(plan))
+        stream_as(scale, plan, bins, to);
+    else
+        scale_as(scale, plan, bins, plan->recipe->output.samples, to);
 }
 
 /* Where floats are to go: `to` itself, unless they have yet to be encoded. */
@@ -157,16 +186,16 @@ void write_bins(const struct backend_plan *plan, const struct workspace *space, 
 
     switch (plan->recipe->scale) {
     case SCALE_MAGNITUDE:
-        scale_as(SCALE_MAGNITUDE, plan, space->bins, values);
+        write_as(SCALE_MAGNITUDE, plan, space->bins, values);
         break;
     case SCALE_POWER:
-        scale_as(SCALE_POWER, plan, space->bins, values);
+        write_as(SCALE_POWER, plan, space->bins, values);
         break;
     case SCALE_DB:
-        scale_as(SCALE_DB, plan, space->bins, values);
+        write_as(SCALE_DB, plan, space->bins, values);
         break;
     case SCALE_COMPLEX:
-        scale_as(SCALE_COMPLEX, plan, space->bins, values);
+        write_as(SCALE_COMPLEX, plan, space->bins, values);
         break;
     }
     encode(plan, values, to);

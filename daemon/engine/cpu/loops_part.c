@@ -105,7 +105,7 @@ static void prefetch_output(const struct walk *walk, size_t half)
 {
     size_t bytes = min_u64(walk->plan->channel_bytes, PREFETCH_BYTES) / 2;
 
-    if (walk->plan->recipe->average == 1)
+    if (walk->plan->recipe->average == 1 && !streams_results(walk->plan))
         prefetch((uintptr_t)walk->output.piece->data + output_offset(walk, walk->output.line + 1) +
                      half * bytes,
                  bytes);
@@ -252,6 +252,7 @@ static void run_part(const struct backend_plan *plan, const struct workspace *sp
         }
         left -= lines;
     }
+    streams_finish();
 }
 
 const struct variant OF_VARIANT(variant) = {INSTRUCTION_SET, LANES, run_part};

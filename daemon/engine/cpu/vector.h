@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 #if defined(__AVX512F__)
 #define LANES 16
 #define INSTRUCTION_SET "AVX-512"
@@ -41,6 +45,35 @@ SHARED_INLINE floats floats_load(const float *from)
 SHARED_INLINE void floats_store(float *to, floats values)
 {
     memcpy(to, &values, sizeof(values));
+}
+
+/* Whether floats_stream() goes past the caches, and so need not read what it overwrites. */
+#ifdef __SSE2__
+#define CAN_STREAM true
+#else
+#define CAN_STREAM false
+#endif
+
+/* `to` is aligned like the vector. Other threads may see it only after streams_finish(). */
+SHARED_INLINE void floats_stream(float *to, floats values)
+{
+#if defined(__AVX512F__)
+    _mm512_stream_ps(to, values);
+#elif defined(__AVX2__)
+    _mm256_stream_ps(to, values);
+#elif defined(__SSE2__)
+    _mm_stream_ps(to, values);
+#else
+    floats_store(to, values);
+#endif
+}
+
+/* A release does not order streamed stores, so this comes before it. */
+SHARED_INLINE void streams_finish(void)
+{
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
 }
 
 SHARED_INLINE indices indices_load(const int32_t *from)
