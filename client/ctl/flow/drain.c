@@ -92,8 +92,7 @@ static bool needs_new_file(const struct drain *drain)
     bool differs = drain_next_differs(drain) && !drain->described;
 
     if (!drain->file_bytes)
-        return differs &&
-               (split->bytes || split->ns || (drain->renews && sink_is_in_place(drain->sink)));
+        return differs && (split_is_set(split) || (drain->renews && sink_is_in_place(drain->sink)));
     if (split->bytes)
         return differs || drain->file_bytes + drain->next.bytes > split->bytes;
     return split->ns && (differs || is_past_period(drain));

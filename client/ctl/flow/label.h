@@ -1,7 +1,8 @@
 /* The description that a recording's frames get, whatever has become of their daemon. */
 #pragma once
 
-#include "client/ctl/write/sink.h"
+#include <jansson.h>
+#include <sigpipe.h>
 
 /*
  * A new reference to the description of the generation that made `frame`. Where its daemon cannot

@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* One of the two is set. */
@@ -11,6 +12,11 @@ struct split {
     uint64_t bytes;
     uint64_t ns;
 };
+
+static inline bool split_is_set(const struct split *split)
+{
+    return split->bytes || split->ns;
+}
 
 /* Takes a size, such as 500M or 2GiB, or a time, such as 30s, 10min, 1h or 1d. */
 int split_parse(const char *text, struct split *split, struct error *error);

@@ -12,11 +12,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_split(const struct recording_plan *plan)
-{
-    return plan->split.bytes || plan->split.ns;
-}
-
 int track_plan(struct track *track, const char *path, struct error *error)
 {
     const struct recording_plan *plan = track->plan;
@@ -26,8 +21,8 @@ int track_plan(struct track *track, const char *path, struct error *error)
     track->drain.start.has_tag = plan->has_start_tag;
     track->drain.start.tag = plan->start_tag;
     track->series.pattern = path;
-    track->path = is_split(plan) ? track->series.path : path;
-    if (is_split(plan) && series_next(&track->series, error) < 0)
+    track->path = split_is_set(&plan->split) ? track->series.path : path;
+    if (split_is_set(&plan->split) && series_next(&track->series, error) < 0)
         return -EINVAL;
     return sink_plan(track->path, &plan->sink, &track->drain.sink, error);
 }
@@ -173,7 +168,7 @@ static int step(struct track *track, int timeout_ms)
     struct drain *drain = &track->drain;
     int state = drain_step(drain, timeout_ms, &track->error);
 
-    if (drain->changed && state >= 0 && !is_split(track->plan))
+    if (drain->changed && state >= 0 && !split_is_set(&track->plan->split))
         report_change(track);
     if (state == DRAIN_FULL)
         return next_file(track);

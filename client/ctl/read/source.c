@@ -134,17 +134,12 @@ const struct facts *source_facts(const struct source *source)
     return &source->opened.facts;
 }
 
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 bool source_reads(const struct source *source, const struct stat *file)
 {
     const struct opened *opened = &source->opened;
 
     return opened->file &&
-           (same_file(&opened->file->status, file) || same_file(&opened->companion, file));
+           (is_same_file(&opened->file->status, file) || is_same_file(&opened->companion, file));
 }
 
 static void fit_cutter(struct source *source, bool padded_frames)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* In any letter case. */
 static inline bool path_ends_with(const char *path, const char *suffix)
@@ -21,6 +22,11 @@ static inline bool path_ends_with(const char *path, const char *suffix)
 static inline bool path_is_dash(const char *path)
 {
     return strcmp(path, "-") == 0;
+}
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* The first `length` bytes of `stem`, then `suffix`. */

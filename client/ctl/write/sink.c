@@ -9,7 +9,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum container {
     CONTAINER_RAW,
@@ -87,7 +86,7 @@ static bool is_in_place(const struct outfile *file)
     struct stat named;
 
     return fstat(file->fd, &own) == 0 && stat(file->name, &named) == 0 &&
-           own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+           is_same_file(&own, &named);
 }
 
 bool sink_is_in_place(const struct sink *sink)

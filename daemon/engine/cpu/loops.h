@@ -54,9 +54,8 @@ void add_powers(const struct backend_plan *plan, const struct workspace *space, 
 /* Writes a whole run from `run_sums`. */
 void write_run(const struct backend_plan *plan, const struct workspace *space, void *to);
 
-#define LEAST_STREAMED_BYTES                                                                       \
-    KIB /* under it, a line's two ragged ends cost what streaming saves                            \
-         */
+/* A line's two ragged ends are stored as usual, so it must be many cache lines long. */
+#define LEAST_STREAMED_BYTES KIB
 
 /* Results are written once and never read here, so long lines of floats go past the caches. */
 static inline bool streams_results(const struct backend_plan *plan)
