@@ -95,6 +95,7 @@ static void close_worker(struct worker *worker)
         (void)cudaEventDestroy(worker->done);
     if (worker->stream)
         (void)cudaStreamDestroy(worker->stream);
+    pthread_mutex_destroy(&worker->turn);
 }
 
 int backend_open(const struct backend_options *options, struct backend **backend,
@@ -107,6 +108,8 @@ int backend_open(const struct backend_options *options, struct backend **backend
     opened->options = *options;
     opened->options.workers =
         options->workers ? (uint32_t)min_u64(options->workers, LIMIT_WORKERS) : DEFAULT_WORKERS;
+    for (uint32_t index = 0; index < opened->options.workers; index++)
+        pthread_mutex_init(&opened->workers[index].turn, NULL);
 
     int result = find_gpu(opened, error);
 

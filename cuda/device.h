@@ -6,6 +6,8 @@
 #include "cuda/faults.h"
 #include "cuda/kernels/kernels.h"
 
+#include <pthread.h>
+
 /* A part's stretches, where there is more than one. */
 struct stretch_tables {
     struct stretch input[PART_MAX_PIECES];
@@ -13,6 +15,7 @@ struct stretch_tables {
 };
 
 struct worker {
+    pthread_mutex_t turn; /* contended only while a new plan is tested in this worker's place */
     cudaStream_t stream;
     cudaEvent_t done;                   /* waiting for it puts the thread to sleep */
     struct stretch_tables *host_tables; /* pinned */

@@ -197,12 +197,14 @@ static bool is_urgent(const struct backend_plan *plan, const struct part *part)
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error)
 {
-    const struct backend *backend = plan->backend;
+    struct backend *backend = plan->backend;
     int result = device_enter(backend, error);
 
+    pthread_mutex_lock(&backend->workers[worker].turn);
     if (result == 0)
         result = task_queue(plan, worker, part, transfer_choose_route(plan, part), error);
-    return result < 0
-               ? result
-               : device_wait(backend, &backend->workers[worker], is_urgent(plan, part), error);
+    if (result == 0)
+        result = device_wait(backend, &backend->workers[worker], is_urgent(plan, part), error);
+    pthread_mutex_unlock(&backend->workers[worker].turn);
+    return result;
 }

@@ -20,6 +20,7 @@ struct backend_info {
     uint32_t workers;    /* 1 to LIMIT_WORKERS */
     uint32_t part_bytes; /* the least input worth a part of its own; 0: never cut a job */
     bool needs_cores;    /* it computes on the CPU, so polling would take time from its workers */
+    bool has_spare;      /* one more worker, number `workers`, keeps short jobs from waiting */
 };
 
 /*
@@ -45,9 +46,10 @@ int backend_plan(struct backend *backend, const struct recipe *recipe, struct ba
 void backend_plan_free(struct backend_plan *plan);
 
 /*
- * Computes one part, and returns once its results are in host memory. Only the thread of `worker`
- * passes that number. It allocates nothing, and a line's result has the same bits however the
- * signal was cut into jobs and parts, whichever way it travelled, and in every run of the engine.
+ * Computes one part, and returns once its results are in host memory. Calls for one `worker`
+ * take turns where they need the same memory, so any thread may stand in for it. It allocates
+ * nothing, and a line's result has the same bits however the signal was cut into jobs and parts,
+ * whichever way it travelled, and in every run of the engine.
  */
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error);

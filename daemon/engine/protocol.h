@@ -8,7 +8,7 @@
 
 #include <semaphore.h>
 
-#define ENGINE_PROTOCOL 1
+#define ENGINE_PROTOCOL 2
 
 /* The descriptors that an engine starts with. */
 enum {
@@ -20,9 +20,20 @@ enum {
 
 /* ---- The board ---- */
 
+#define ENGINE_WORKERS (LIMIT_WORKERS + 1) /* with the spare: see struct backend_info */
 #define WORKER_DEPTH 2 /* one ticket to work on, and one so that the worker need not wait */
 #define JOB_MAX_FRAMES (PART_MAX_PIECES - 1)
 #define NO_SLOT UINT32_MAX
+
+#define LONG_TICKET_SAMPLES (UINT64_C(1) << 22)
+
+/* The spare worker gets no long ticket, so it never meets a plan whose single line is long. */
+static inline bool ticket_is_long(const struct recipe *recipe, uint64_t lines)
+{
+    uint64_t line_samples = recipe->output.channels * max_u64(recipe->length, recipe->fft_size);
+
+    return lines >= divide_up(LONG_TICKET_SAMPLES, line_samples);
+}
 
 enum ticket_kind {
     TICKET_PART,
@@ -72,18 +83,19 @@ struct desk {
 
 struct board {
     struct word daemon_asleep;
-    struct word failed; /* a positive errno value, once; EBADMSG for a failed self-test */
+    struct word failed; /* a positive errno value, once; EBADMSG for a wrong result */
     struct error failure;
-    struct desk desks[LIMIT_WORKERS];
+    struct desk desks[ENGINE_WORKERS];
 };
 
 /* ---- Messages ---- */
 
 /*
  * An engine knows each stream's frames, and each plan, by an id that is never 0 and never used
- * again. No two that it has at once share a place, and a change may need every stream twice.
+ * again. No two that it has at once share a place. A change may need every stream twice, and
+ * old plans stay until their last frames are done.
  */
-#define ENGINE_PLACES ((size_t)2 * LIMIT_STREAMS)
+#define ENGINE_PLACES ((size_t)4 * LIMIT_STREAMS)
 
 static inline uint32_t place_of(uint32_t id)
 {
@@ -99,7 +111,10 @@ enum order_kind {
     ORDER_SERVE,
 };
 
-/* From the daemon, one at a time. Each is answered by a report. */
+/*
+ * From the daemon, one at a time. Each is answered by a report. ORDER_SERVE may come at any time
+ * after ORDER_OPEN, and tickets may name a plan as soon as it has been reported.
+ */
 struct order {
     uint32_t protocol;
     uint32_t kind;
@@ -120,7 +135,10 @@ struct order {
     uint16_t cpus[LIMIT_WORKERS];
 };
 
-/* After a failure the engine exits, unless it serves and only lacked memory for what was added. */
+/*
+ * After a failure the engine exits, unless it serves and only lacked memory for what was added.
+ * Once it serves, it tells any other failure on the board and sends no report.
+ */
 struct report {
     uint32_t kind; /* of the order */
     int32_t status;

@@ -21,7 +21,7 @@ void selftest_trim(struct selftest *test);
 
 /*
  * Returns 0, -EBADMSG with where and by how much a result is wrong, or backend_run()'s failure.
- * One thread at a time, that of `worker`, runs a given test.
+ * One thread at a time runs a given test.
  */
 int selftest_run(struct selftest *test, struct backend_plan *plan, uint32_t worker,
                  enum selftest_depth depth, struct error *error);

@@ -96,14 +96,17 @@ static void drop_plan(struct engine *engine, struct plan *plan)
     *plan = (struct plan){0};
 }
 
-/* Every worker takes a turn, which tests and warms the plans that are its own. */
+/* This thread stands in for every worker, which tests and warms what is that worker's own. */
 static int prove_plan(struct engine *engine, struct plan *plan, struct error *error)
 {
-    int rc = selftest_open(engine->backend, plan->recipe.data, &plan->test, error);
+    const struct recipe *recipe = plan->recipe.data;
+    uint32_t workers =
+        engine->info.workers + (engine->info.has_spare && !ticket_is_long(recipe, 1));
+    int rc = selftest_open(engine->backend, recipe, &plan->test, error);
 
-    for (uint32_t worker = 0; rc == 0 && worker < engine->info.workers; worker++)
-        rc = workers_test(&engine->pool, worker, plan, worker ? SELFTEST_QUICK : SELFTEST_FULL,
-                          error);
+    for (uint32_t worker = 0; rc == 0 && worker < workers; worker++)
+        rc = selftest_run(plan->test, plan->compiled, worker,
+                          worker ? SELFTEST_QUICK : SELFTEST_FULL, error);
     if (rc == 0)
         selftest_trim(plan->test);
     return rc;
@@ -168,7 +171,7 @@ static int carry_out(struct engine *engine, const struct order *order, struct me
         drop_plan(engine, &engine->pool.plans[place_of(order->id)]);
         return 0;
     default:
-        return workers_start(&engine->pool, engine->info.workers, engine->opening.cpus,
+        return workers_start(&engine->pool, &engine->info, engine->opening.cpus,
                              engine->opening.cpu_count, error);
     }
 }

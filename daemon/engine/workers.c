@@ -123,9 +123,7 @@ static void *work(void *argument)
             return NULL;
         uint64_t began_ns = clock_now_ns();
 
-        pthread_mutex_lock(&worker->turn);
         serve_ticket(worker, &ticket, frames);
-        pthread_mutex_unlock(&worker->turn);
         struct receipt receipt = {.duration_ns = clock_now_ns() - began_ns};
 
         atomic_fetch_add(&pool->handovers, 1);
@@ -151,35 +149,26 @@ static int start_worker(struct worker_thread *worker, const uint16_t *cpu)
     return -errno;
 }
 
-int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, uint32_t cpu_count,
-                  struct error *error)
+int workers_start(struct workers *pool, const struct backend_info *info, const uint16_t *cpus,
+                  uint32_t cpu_count, struct error *error)
 {
+    uint32_t count = info->workers + info->has_spare;
+
     pool->threads = calloc(count, sizeof *pool->threads);
     if (!pool->threads)
         return error_set(error, -ENOMEM, "out of memory");
     for (; pool->started < count; pool->started++) {
         struct worker_thread *worker = &pool->threads[pool->started];
+        bool is_spare = pool->started == info->workers;
 
         worker->pool = pool;
         worker->index = pool->started;
-        pthread_mutex_init(&worker->turn, NULL);
-        if (start_worker(worker, cpu_count ? &cpus[worker->index % cpu_count] : NULL) < 0)
+        if (start_worker(worker, cpu_count && !is_spare ? &cpus[worker->index % cpu_count] : NULL) <
+            0)
             return error_from_errno(error, "cannot start worker %u", worker->index);
-        pthread_setname_np(worker->thread, "worker");
+        pthread_setname_np(worker->thread, is_spare ? "spare" : "worker");
     }
     return 0;
-}
-
-int workers_test(struct workers *pool, uint32_t index, const struct plan *plan,
-                 enum selftest_depth depth, struct error *error)
-{
-    if (pool->started)
-        pthread_mutex_lock(&pool->threads[index].turn);
-    int rc = selftest_run(plan->test, plan->compiled, index, depth, error);
-
-    if (pool->started)
-        pthread_mutex_unlock(&pool->threads[index].turn);
-    return rc;
 }
 
 void workers_stop(struct workers *pool)

@@ -29,7 +29,6 @@ struct worker_thread {
     struct workers *pool;
     uint32_t index;
     pthread_t thread;
-    pthread_mutex_t turn; /* contended only while the main thread tests a new plan in its place */
     struct piece inputs[PART_MAX_PIECES];
     struct piece outputs[PART_MAX_PIECES];
 };
@@ -46,13 +45,9 @@ struct workers {
     atomic_uint handovers;
 };
 
-/* Worker i runs on cpus[i % cpu_count], or anywhere if there are none. */
-int workers_start(struct workers *pool, uint32_t count, const uint16_t *cpus, uint32_t cpu_count,
-                  struct error *error);
-
-/* Runs a plan's self-test on the calling thread, in the place of worker `index`, started or not. */
-int workers_test(struct workers *pool, uint32_t index, const struct plan *plan,
-                 enum selftest_depth depth, struct error *error);
+/* Worker i runs on cpus[i % cpu_count], or anywhere if there are none. The spare runs on any. */
+int workers_start(struct workers *pool, const struct backend_info *info, const uint16_t *cpus,
+                  uint32_t cpu_count, struct error *error);
 
 /* Tells the daemon on the board, and ends the process: nothing it computes is trusted any more. */
 void workers_fail(struct workers *pool, int code, const struct error *error);

@@ -1,5 +1,5 @@
 /* Makes the CPU engine one that certain frames bring down. A frame's first bytes name its trap. */
-#include "common/dsp/backend.h"
+#include "daemon/engine/cpu/plan.h"
 #include "daemon/engine/protocol.h"
 
 #include <fcntl.h>
@@ -37,6 +37,23 @@ static void write_junk(const struct part *part)
     }
 }
 
+/* Spoils every value that the part wrote, and nothing else. */
+static void spoil_results(const struct recipe *recipe, const struct part *part)
+{
+    struct runs runs = runs_of(recipe->average, part->phase + part->first_line, part->lines);
+    uint64_t line = 0;
+
+    for (uint32_t i = 0; i < part->output_count; i++)
+        for (uint32_t own = 0; own < part->outputs[i].lines; own++, line++)
+            if (line >= runs.first && line < runs.first + runs.whole)
+                memset((char *)part->outputs[i].data + geometry_bytes(&recipe->output, own), 0x55,
+                       geometry_bytes(&recipe->output, 1));
+    if (runs.head_lines)
+        memset(part->head.data, 0x55, fold_bytes(recipe));
+    if (runs.tail_lines)
+        memset(part->tail.data, 0x55, fold_bytes(recipe));
+}
+
 /*
  * Stands for a transfer that outlives the kill of its engine: a process that goes on writing the
  * part's slots while the file $SIGPIPE_GHOST exists. Only the engine that creates the file has one.
@@ -64,6 +81,10 @@ static bool start_ghost(const struct part *part)
 int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                        struct error *error)
 {
+    static atomic_bool gone_wrong; /* for the rest of this process's life, self-tests included */
+
+    if (has_trap(part, "wrong!!!"))
+        atomic_store(&gone_wrong, true);
     if (has_trap(part, "crash!!!")) {
         write_junk(part);
         abort();
@@ -71,5 +92,10 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
     if (has_trap(part, "hang!!!!") || (has_trap(part, "ghost!!!") && start_ghost(part)))
         for (;;)
             pause();
-    return __real_backend_run(plan, worker, part, error);
+
+    int rc = __real_backend_run(plan, worker, part, error);
+
+    if (atomic_load(&gone_wrong))
+        spoil_results(plan->recipe, part);
+    return rc;
 }

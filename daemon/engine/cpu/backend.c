@@ -29,6 +29,7 @@ int backend_open(const struct backend_options *options, struct backend **backend
     info->workers = made->workers;
     info->part_bytes = PART_BYTES;
     info->needs_cores = true;
+    info->has_spare = true;
     *backend = made;
     return 0;
 }
@@ -54,13 +55,12 @@ void backend_unshare(struct backend *backend, struct backend_memory *memory)
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error)
 {
-    struct workspace *space = &plan->spaces[worker % plan->space_count];
+    struct workspace *space =
+        &plan->spaces[worker == plan->spare ? plan->space_count - 1 : worker % plan->common_spaces];
 
     (void)error;
-    if (plan->spaces_shared)
-        pthread_mutex_lock(&space->lock);
+    pthread_mutex_lock(&space->lock);
     plan->variant->run(plan, space, part);
-    if (plan->spaces_shared)
-        pthread_mutex_unlock(&space->lock);
+    pthread_mutex_unlock(&space->lock);
     return 0;
 }

@@ -1,6 +1,8 @@
 /* Makes and frees the CPU back end's plans. */
 #include "daemon/engine/cpu/plan.h"
 
+#include "daemon/engine/protocol.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -179,14 +181,19 @@ static int make_tables(struct backend_plan *plan)
     return 0;
 }
 
-/* One for each worker, unless that takes too much memory: then the workers take turns. */
+/*
+ * One for each worker, unless that takes too much memory: then the workers take turns. The spare
+ * must not wait for them, so it has its own wherever it can be given a line.
+ */
 static int make_workspaces(struct backend_plan *plan, const struct backend *backend)
 {
     uint64_t bytes = lay_out_workspace(plan, &(struct workspace){0});
     uint64_t peak = bytes + (uint64_t)FFTW_APPETITE * plan->points * sizeof(fftwf_complex);
-    uint32_t count = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
+    uint32_t common = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
+    uint32_t count = common + !ticket_is_long(plan->recipe, 1);
 
-    plan->spaces_shared = count < backend->workers;
+    plan->common_spaces = common;
+    plan->spare = backend->workers;
     plan->spaces = calloc(count, sizeof(*plan->spaces));
     if (!plan->spaces)
         return -ENOMEM;

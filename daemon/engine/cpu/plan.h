@@ -39,7 +39,8 @@ struct moments {
 /* The memory for one line of one channel on its way through the chain. */
 struct workspace {
     void *block;
-    pthread_mutex_t lock; /* taken only where a plan has fewer workspaces than there are workers */
+    pthread_mutex_t
+        lock; /* contended only where a plan has fewer workspaces than there are workers */
 
     void *codes;             /* a channel's codes, unpacked and side by side */
     uint64_t *cells;         /* four packed codes in each */
@@ -91,5 +92,6 @@ struct backend_plan {
 
     struct workspace *spaces;
     uint32_t space_count;
-    bool spaces_shared;
+    uint32_t common_spaces; /* the first so many are for all workers but the spare */
+    uint32_t spare;         /* that worker's number. It uses the last workspace */
 };
