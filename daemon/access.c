@@ -151,6 +151,42 @@ bool access_allows(const struct access *access, const struct peer *peer, uint32_
     return access_is_owner(peer);
 }
 
+/* Those whom a grant names, or else the default group. */
+static const struct grantee *list_grantees(const struct access *access, uint32_t stream,
+                                           enum right right, size_t *count)
+{
+    const struct grant *grant = &access->grants[stream][right];
+
+    *count = grant->count ? grant->count : access->has_default_group;
+    return grant->count ? grant->grantees : &access->default_group;
+}
+
+static bool names(const struct access *access, uint32_t stream, enum right right,
+                  const struct grantee *grantee)
+{
+    size_t count;
+    const struct grantee *named = list_grantees(access, stream, right, &count);
+
+    while (count--)
+        if (named[count].is_group == grantee->is_group && named[count].id == grantee->id)
+            return true;
+    return false;
+}
+
+bool access_narrows(const struct access *access, uint32_t stream, const struct access *before,
+                    uint32_t was)
+{
+    for (enum right right = 0; right < RIGHTS; right++) {
+        size_t count;
+        const struct grantee *had = list_grantees(before, was, right, &count);
+
+        while (count--)
+            if (!names(access, stream, right, &had[count]))
+                return true;
+    }
+    return false;
+}
+
 bool access_may_connect(const struct access *access, const struct peer *peer)
 {
     for (uint32_t i = 0; i < access->stream_count; i++)

@@ -40,5 +40,9 @@ bool access_may_watch(const struct access *access, const struct peer *peer);
 bool access_allows(const struct access *access, const struct peer *peer, uint32_t stream,
                    enum right right);
 
+/* Whether anyone who had a right to stream `was` under `before` may lack it for `stream` now. */
+bool access_narrows(const struct access *access, uint32_t stream, const struct access *before,
+                    uint32_t was);
+
 /* Whether it has any right at all. */
 bool access_may_connect(const struct access *access, const struct peer *peer);

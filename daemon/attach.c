@@ -1,25 +1,21 @@
-/* frames.sock: greets clients, hands them to the dispatcher, and frees what they leave. */
+/* frames.sock: greets clients, and hands them to the dispatcher. */
 #include "daemon/attach.h"
 
 #include "common/base/locate.h"
 #include "common/ipc/message.h"
+#include "daemon/descriptors.h"
+#include "daemon/guests.h"
 #include "daemon/hello.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434 /* on every architecture; Ubuntu 20.04's headers may lack the name */
-#endif
 
 struct attach {
     struct listener listener; /* its callers have not sent their hello yet */
     struct daemon *daemon;
-    struct guest *guests;
 };
 
 /* A connection that has yet to say hello. */
@@ -30,24 +26,12 @@ struct stranger {
     uv_poll_t poll;
 };
 
-/* An attached client. */
-struct guest {
-    struct wired_client wired;
-    struct guest *next;
-    struct attach *attach;
-    struct shm link_memory;
-    struct peer peer;
-    char stream[NAME_BYTES];
-    bool collected;
-    /* A forked child keeps the socket open, so the process is watched too; -1 if it cannot be. */
-    int pidfd;
-    uv_poll_t death;
-};
-
 struct admission {
+    const struct daemon *daemon;
     struct guest *guest;
     uint32_t stream;
-    const struct wire_hello *hello;
+    struct arrival arrival;
+    int lease;
     struct wire_welcome *welcome;
 };
 
@@ -56,97 +40,16 @@ static void free_data(uv_handle_t *handle)
     free(handle->data);
 }
 
-/* ---- Guests ---- */
-
-static void free_guest(struct guest *guest)
-{
-    shm_release(&guest->link_memory);
-    peer_forget(&guest->peer);
-    if (guest->pidfd < 0) {
-        free(guest);
-        return;
-    }
-    uv_close((uv_handle_t *)&guest->death, free_data);
-    close(guest->pidfd);
-}
-
-static void detach_guest(struct dispatch *dispatch, void *guest)
-{
-    dispatch_detach(dispatch, &((struct guest *)guest)->wired.client, NULL);
-}
-
-static void on_death(uv_poll_t *poll, int status, int events)
-{
-    struct guest *guest = poll->data;
-
-    (void)status, (void)events;
-    uv_poll_stop(poll);
-    dispatcher_call(guest->attach->daemon->dispatcher, detach_guest, guest);
-}
-
-static void mark_gone(struct dispatch *dispatch, void *argument)
-{
-    struct attach *attach = argument;
-
-    (void)dispatch;
-    for (struct guest *guest = attach->guests; guest; guest = guest->next) {
-        guest->collected = guest->wired.client.gone;
-        if (guest->collected)
-            dispatcher_forget(attach->daemon->dispatcher, guest->wired.socket);
-    }
-}
-
-void attach_collect(struct attach *attach)
-{
-    dispatcher_call(attach->daemon->dispatcher, mark_gone, attach);
-    for (struct guest **at = &attach->guests; *at;) {
-        struct guest *guest = *at;
-        const struct client *client = &guest->wired.client;
-
-        if (!guest->collected) {
-            at = &guest->next;
-            continue;
-        }
-        if (client->fault[0])
-            log_client(client->identity.pid, guest->stream, "dropped %s (process %d) from %s: %s",
-                       client->identity.name, client->identity.pid, guest->stream, client->fault);
-        *at = guest->next;
-        /* An engine being started has a copy of the socket for a moment. */
-        shutdown(guest->wired.socket, SHUT_RDWR);
-        close(guest->wired.socket);
-        free_guest(guest);
-    }
-}
-
-static void drop_unwelcome(struct dispatch *dispatch, void *argument)
-{
-    const struct attach *attach = argument;
-
-    for (struct guest *guest = attach->guests; guest; guest = guest->next) {
-        struct client *client = &guest->wired.client;
-
-        if (!client->gone &&
-            !access_allows(attach->daemon->live.access, &guest->peer, client->stream->index,
-                           client->role == ROLE_PRODUCER ? RIGHT_PRODUCE : RIGHT_CONSUME))
-            dispatch_detach(dispatch, client, "its user may no longer use this stream");
-    }
-}
-
-void attach_check_rights(struct attach *attach)
-{
-    dispatcher_call(attach->daemon->dispatcher, drop_unwelcome, attach);
-}
-
 /* ---- Admission ---- */
 
-static uint32_t new_session(void)
+static uint32_t new_token(void)
 {
-    uint32_t session = 0;
+    uint32_t token = 0;
 
-    while (!session)
-        if (getrandom(&session, sizeof session, 0) < 0)
-            session = (uint32_t)uv_hrtime();
-    return session;
+    while (!token)
+        if (getrandom(&token, sizeof token, 0) < 0)
+            token = (uint32_t)uv_hrtime();
+    return token;
 }
 
 /* The welcome is sent from here, since the dispatcher's next pass may ring on the same socket. */
@@ -154,19 +57,18 @@ static void admit(struct dispatch *dispatch, void *argument)
 {
     const struct admission *admission = argument;
     struct guest *guest = admission->guest;
-    const struct daemon *daemon = guest->attach->daemon;
+    const struct daemon *daemon = admission->daemon;
     const struct stream_rings *rings = &daemon->live.rings.streams[admission->stream];
     struct wire_welcome *welcome = admission->welcome;
     struct client *client = &guest->wired.client;
-    struct message_fds fds = {.count = WELCOME_FDS};
+    struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (admission->lease < 0)};
 
     welcome->status = dispatcher_watch_client(daemon->dispatcher, &guest->wired);
     if (welcome->status < 0)
         error_format(&welcome->refusal, "the daemon cannot watch another socket");
     else
         welcome->status =
-            dispatch_attach(dispatch, client, admission->stream, admission->hello->session,
-                            admission->hello->sequence, welcome);
+            dispatch_attach(dispatch, client, admission->stream, &admission->arrival, welcome);
     if (welcome->status < 0) {
         dispatcher_forget(daemon->dispatcher, guest->wired.socket);
         return;
@@ -174,6 +76,7 @@ static void admit(struct dispatch *dispatch, void *argument)
     fds.items[WELCOME_FD_LINK] = guest->link_memory.fd;
     fds.items[WELCOME_FD_SLOTS] =
         client->role == ROLE_PRODUCER ? rings->frames.shm.fd : rings->read_only_fd;
+    fds.items[WELCOME_FD_LEASE] = admission->lease;
     if (message_send(guest->wired.socket, welcome, sizeof *welcome, &fds) < 0)
         dispatch_detach(dispatch, client, NULL);
 }
@@ -193,65 +96,44 @@ static void describe_stream(struct wire_welcome *welcome, const struct geometry 
     welcome->ring_length = stream_ring_length(shape->count);
 }
 
-static struct guest *create_guest(const struct stranger *stranger, const struct wire_hello *hello,
-                                  struct wire_welcome *welcome)
-{
-    const struct peer *peer = &stranger->caller.peer;
-    struct guest *guest = calloc(1, sizeof *guest);
-
-    if (!guest) {
-        welcome->status = error_set(&welcome->refusal, -ENOMEM, "the daemon is out of memory");
-        return NULL;
-    }
-    welcome->status = shm_create(&guest->link_memory, SHM_CLIENT, link_bytes(welcome->ring_length),
-                                 &welcome->refusal);
-    if (welcome->status < 0) {
-        free(guest);
-        return NULL;
-    }
-    guest->attach = stranger->attach;
-    memcpy(guest->stream, hello->stream, NAME_BYTES);
-    guest->wired.socket = stranger->socket;
-    guest->wired.client = (struct client){
-        .identity = {.pid = peer->pid, .uid = peer->uid},
-        .role = hello->role,
-        .link = link_view(guest->link_memory.data, welcome->ring_length),
-    };
-    memcpy(guest->wired.client.identity.name, hello->name, NAME_BYTES);
-    guest->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
-    if (guest->pidfd >= 0) {
-        uv_poll_init(&guest->attach->daemon->loop, &guest->death, guest->pidfd);
-        guest->death.data = guest;
-        uv_poll_start(&guest->death, UV_READABLE, on_death);
-    }
-    return guest;
-}
-
 /* Leaves the outcome in `welcome->status`. On success the socket is the guest's. */
-static void receive_guest(struct stranger *stranger, struct wire_hello *hello, uint32_t stream,
-                          struct wire_welcome *welcome)
+static void receive_guest(struct stranger *stranger, const struct wire_hello *hello,
+                          uint32_t stream, struct wire_welcome *welcome)
 {
-    struct attach *attach = stranger->attach;
-    const struct daemon *daemon = attach->daemon;
+    const struct daemon *daemon = stranger->attach->daemon;
+    struct admission admission = {
+        .daemon = daemon,
+        .stream = stream,
+        .arrival = {hello->token != 0, hello->token, new_token(), hello->position,
+                    hello->unreleased},
+        .welcome = welcome,
+    };
+    uint32_t token = hello->token ? hello->token : admission.arrival.fresh_token;
 
+    if (!descriptors_are_left(hello->token ? RESERVE_AFTER_RETURN : RESERVE_AFTER_CLIENT)) {
+        welcome->status = error_set(&welcome->refusal, -EBUSY, DESCRIPTORS_ADVICE);
+        return;
+    }
     describe_stream(welcome, &daemon->live.config->streams[stream].geometry,
                     &daemon->live.rings.streams[stream].frames.shape);
     welcome->instance = daemon_instance(daemon);
-    struct admission admission = {create_guest(stranger, hello, welcome), stream, hello, welcome};
-
-    if (!admission.guest)
-        return;
-    if (!hello->session)
-        hello->session = new_session();
-    dispatcher_call(daemon->dispatcher, admit, &admission);
-    if (welcome->status < 0) {
-        free_guest(admission.guest);
+    admission.guest = guest_create(daemon->guests, hello, &stranger->caller.peer, stranger->socket,
+                                   welcome->ring_length, &welcome->refusal);
+    if (!admission.guest) {
+        welcome->status = -ENOMEM;
         return;
     }
-    admission.guest->next = attach->guests;
-    attach->guests = admission.guest;
-    admission.guest->peer = stranger->caller.peer;
-    stranger->caller.peer.groups = NULL;
+    guests_review(daemon->guests); /* it may want the place of one who has just gone */
+    admission.lease =
+        hello->returns && hello->role != ROLE_LATEST ? guest_lease(admission.guest, token) : -1;
+    dispatcher_call(daemon->dispatcher, admit, &admission);
+    if (admission.lease >= 0)
+        close(admission.lease);
+    if (welcome->status < 0) {
+        guest_discard(admission.guest, token);
+        return;
+    }
+    guest_keep(admission.guest, token, &stranger->caller.peer);
     stranger->socket = -1;
 }
 
@@ -343,19 +225,8 @@ void attach_start(struct attach *attach)
     listener_start(&attach->listener);
 }
 
-static void close_links(struct dispatch *dispatch, void *unused)
-{
-    (void)unused;
-    dispatch_close(dispatch);
-}
-
 void attach_close(struct attach *attach)
 {
-    if (!attach)
-        return;
-    listener_close(&attach->listener);
-    if (!attach->guests)
-        return;
-    dispatcher_call(attach->daemon->dispatcher, close_links, NULL);
-    attach_collect(attach);
+    if (attach)
+        listener_close(&attach->listener);
 }

@@ -5,8 +5,9 @@
 #include "daemon/changes.h"
 
 #include "common/base/clock.h"
-#include "daemon/attach.h"
 #include "daemon/config_edit.h"
+#include "daemon/descriptors.h"
+#include "daemon/guests.h"
 #include "daemon/history.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
@@ -105,6 +106,45 @@ static int make_config(const struct daemon *daemon, const struct change *change,
     }
 }
 
+/* Memory cannot be taken back, so a stream that anyone loses a right to gets new memory. */
+static uint64_t list_narrowed(const struct setup *setup, const struct setup *live)
+{
+    uint64_t narrowed = 0;
+
+    for (uint32_t i = 0; i < setup->config->stream_count; i++) {
+        const struct config_stream *was =
+            config_counterpart(live->config, &setup->config->streams[i]);
+
+        if (was &&
+            access_narrows(setup->access, i, live->access, (uint32_t)(was - live->config->streams)))
+            narrowed |= UINT64_C(1) << i;
+    }
+    return narrowed;
+}
+
+static int make_rings(struct changes *changes, struct error *error)
+{
+    const struct setup *live = &changes->daemon->live;
+    struct setup *setup = &changes->setup;
+
+    rings_inherit(&setup->rings, setup->config, &live->rings, live->config,
+                  list_narrowed(setup, live));
+    if (rings_plan(&setup->rings, setup->config, error) < 0)
+        return -EINVAL;
+    if (setup->rings.bytes + rings_earlier_bytes(&live->rings) > setup->rings.limit)
+        return error_set(error, -EBUSY,
+                         "frames from before earlier changes still wait, and memory_limit has no "
+                         "room for more of their plans; status shows who holds them back");
+    changes->streams = dispatch_create(0, 0, clock_now_ns());
+    if (!changes->streams)
+        return error_set(error, -EBUSY, "out of memory");
+    if (rings_create(&setup->rings, setup->config, &live->rings, changes->streams, error) < 0)
+        return -EBUSY;
+    if (setup->rings.last_id != live->rings.last_id && !descriptors_are_left(RESERVE_AFTER_CALLER))
+        return error_set(error, -EBUSY, DESCRIPTORS_ADVICE);
+    return 0;
+}
+
 static int prepare(struct changes *changes)
 {
     const struct setup *live = &changes->daemon->live;
@@ -117,16 +157,8 @@ static int prepare(struct changes *changes)
     if (config_succeed(setup->config, live->config, error) < 0)
         return -EINVAL;
     history_continue(changes->daemon->history, live->config, setup->config);
-    rings_inherit(&setup->rings, setup->config, &live->rings, live->config);
-    if (rings_plan(&setup->rings, setup->config, error) < 0 ||
-        access_create(&setup->access, setup->config, error) < 0)
-        return -EINVAL;
-    changes->streams = dispatch_create(0, 0, clock_now_ns());
-    if (!changes->streams)
-        return error_set(error, -EBUSY, "out of memory");
-    return rings_create(&setup->rings, setup->config, &live->rings, changes->streams, error) < 0
-               ? -EBUSY
-               : 0;
+    return access_create(&setup->access, setup->config, error) < 0 ? -EINVAL
+                                                                   : make_rings(changes, error);
 }
 
 static bool has_new_plans(const struct changes *changes)
@@ -140,6 +172,15 @@ static bool has_new_plans(const struct changes *changes)
     return false;
 }
 
+static void keep_used_plans(const struct dispatch *dispatch, struct changes *changes)
+{
+    const struct stream_rings *live = changes->daemon->live.rings.streams;
+
+    for (const struct stream_rings *plan = live; plan < live + RINGS_ENTRIES; plan++)
+        if (plan->plan_id && dispatch_uses_plan(dispatch, plan->plan_id))
+            rings_keep_plan(&changes->setup.rings, plan);
+}
+
 static void try_switching(struct dispatch *dispatch, void *argument)
 {
     struct changes *changes = argument;
@@ -148,6 +189,10 @@ static void try_switching(struct dispatch *dispatch, void *argument)
         dispatch_begin_change(dispatch, changes->streams);
     changes->code = dispatch_commit_change(dispatch, changes->streams,
                                            changes->queue->kind == CHANGE_RELOAD, &changes->error);
+    if (changes->code == 0) {
+        keep_used_plans(dispatch, changes);
+        guests_drop_unwelcome(changes->daemon->guests, dispatch, changes->setup.access);
+    }
     changes->working = false;
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         struct pipeline *pipeline = dispatch->pipelines[i];
@@ -196,7 +241,6 @@ static void put_in_force(struct changes *changes)
     history_add(&daemon->history, former.config, daemon->live.config);
     if (changes->queue->kind == CHANGE_RELOAD)
         log_info("config", "reloaded %s", daemon->config_path);
-    attach_check_rights(daemon->attach);
     finish(changes, 0, list_generations(daemon->live.config));
 }
 
@@ -289,6 +333,34 @@ struct change *changes_submit(struct changes *changes, enum change_kind kind, js
 void change_disown(struct change *change)
 {
     change->done = NULL;
+}
+
+struct sweep {
+    const struct stream_rings *earlier;
+    uint64_t unused; /* a bit for each of those */
+};
+
+static void find_unused_plans(struct dispatch *dispatch, void *argument)
+{
+    struct sweep *sweep = argument;
+
+    dispatch_sweep(dispatch);
+    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+        if (sweep->earlier[i].plan_id && !dispatch_uses_plan(dispatch, sweep->earlier[i].plan_id))
+            sweep->unused |= UINT64_C(1) << i;
+}
+
+void changes_collect(struct changes *changes)
+{
+    struct stream_rings *earlier = changes->daemon->live.rings.streams + LIMIT_STREAMS;
+    struct sweep sweep = {.earlier = earlier};
+
+    dispatcher_call(changes->daemon->dispatcher, find_unused_plans, &sweep);
+    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+        if (sweep.unused >> i & 1)
+            rings_release_plan(&earlier[i]);
+    if (sweep.unused)
+        supervisor_brief(changes->daemon->supervisor);
 }
 
 void changes_setback(struct changes *changes, const struct error *why)

@@ -24,6 +24,9 @@ struct change *changes_submit(struct changes *changes, enum change_kind kind, js
 /* `done` is not to be called. */
 void change_disown(struct change *change);
 
+/* Frees the plans of earlier settings whose last frames are done. */
+void changes_collect(struct changes *changes);
+
 /* An engine failed, perhaps because of the change being prepared, which is then given up. */
 void changes_setback(struct changes *changes, const struct error *why);
 

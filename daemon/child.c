@@ -10,6 +10,9 @@
 #include <unistd.h>
 
 #define EXIT_NO_LIBRARY 127 /* the dynamic loader's */
+#define EARLY_START_MS 50   /* that the first plan to pass waits for the others */
+
+static const struct error hung = {"it hung: a job passed its deadline (job_timeout)"};
 
 enum child_state {
     CHILD_STARTING,
@@ -22,7 +25,8 @@ struct child {
     struct child_options options;
     enum child_state state;
     struct backend_info info;
-    struct engine engine; /* the dispatcher's while it serves */
+    struct engine engine; /* the dispatcher's while it is `at_work` */
+    bool at_work;         /* it serves, or is starting and computes with the plans that it has */
     enum engine_end end;  /* a copy of that one's, as last seen */
     struct briefing briefing;
     struct order order; /* the last one sent */
@@ -35,6 +39,7 @@ struct child {
     uv_process_t process;
     uv_poll_t poll;
     uv_timer_t deadline;
+    uv_timer_t early_start;
     int open_handles;
 };
 
@@ -59,17 +64,34 @@ static void release(struct child *child)
     uv_close((uv_handle_t *)&child->process, on_handle_closed);
     uv_close((uv_handle_t *)&child->poll, on_handle_closed);
     uv_close((uv_handle_t *)&child->deadline, on_handle_closed);
+    uv_close((uv_handle_t *)&child->early_start, on_handle_closed);
 }
 
 /* ---- Messages to the dispatcher ---- */
 
-static void enter_service(struct dispatch *dispatch, void *argument)
+/* Lets the dispatcher use the plans that have been reported, or all of them once it serves. */
+static void put_to_work(struct dispatch *dispatch, void *argument)
 {
     struct child *child = argument;
+    struct engine *engine = &child->engine;
 
+    engine->planning = child->state == CHILD_STARTING;
+    memcpy(engine->plans, child->briefing.plans, sizeof engine->plans);
+    if (child->awaits_report && child->order.kind == ORDER_ADD_PLAN)
+        engine->plans[place_of(child->order.id)] = 0;
+    if (child->at_work)
+        return;
+    child->at_work = true;
+    engine->id = child->options.id;
+    engine->board = child->board.data;
+    engine->has_spare = child->info.has_spare;
+    engine->worker_count =
+        (uint32_t)clamp_u64(child->info.workers, 1, LIMIT_WORKERS) + engine->has_spare;
+    engine->part_bytes = child->info.part_bytes;
+    engine->needs_cores = child->info.needs_cores;
     /* Unwatched, its receipts would still be found, only late. */
     dispatcher_watch_engine(child->daemon->dispatcher, child->doorbell);
-    dispatch_add_engine(dispatch, &child->engine);
+    dispatch_add_engine(dispatch, engine);
 }
 
 static void read_end(struct dispatch *dispatch, void *argument)
@@ -111,9 +133,11 @@ static void tell_death(struct dispatch *dispatch, void *argument)
 
 static void step_out(struct child *child)
 {
-    if (child->state == CHILD_SERVING)
+    if (child->at_work)
         dispatcher_call(child->daemon->dispatcher, leave_service, child);
+    child->at_work = false;
     child->state = CHILD_OUT;
+    uv_timer_stop(&child->early_start);
     uv_poll_stop(&child->poll);
     uv_timer_stop(&child->deadline);
 }
@@ -124,19 +148,33 @@ static void kill_process(struct child *child)
         uv_process_kill(&child->process, SIGKILL);
 }
 
+/* Once its workers run, an engine tells of a failure on its board. */
+static bool read_failure(const struct child *child, struct downfall *downfall)
+{
+    const struct board *board = child->board.data;
+    uint64_t code = word_load(&board->failed);
+
+    if (!code)
+        return false;
+    downfall->code = -(int)code;
+    error_format(&downfall->why, "%.*s", ERROR_TEXT_BYTES - 1, board->failure.text);
+    return true;
+}
+
 static void fail_to_start(struct child *child, int code, const struct error *why)
 {
     struct downfall downfall = {.code = code, .why = *why};
 
+    child->end = ENGINE_EXITED;
     step_out(child);
     kill_process(child);
+    read_failure(child, &downfall);
     child->options.events->down(child->options.owner, &downfall);
 }
 
 /* `end` holds unless the dispatcher has found another. */
 static void end_service(struct child *child, enum engine_end end)
 {
-    const struct board *board = child->board.data;
     struct downfall downfall = {.code = -EIO, .had_served = true};
 
     child->end = end;
@@ -144,11 +182,10 @@ static void end_service(struct child *child, enum engine_end end)
     step_out(child);
     kill_process(child);
     downfall.did_work = child->engine.jobs_done > 0;
-    if (child->end == ENGINE_FAILED) {
-        downfall.code = word_load(&board->failed) == EBADMSG ? -EBADMSG : -EIO;
-        error_format(&downfall.why, "%.*s", ERROR_TEXT_BYTES - 1, board->failure.text);
+    if (child->end == ENGINE_FAILED && read_failure(child, &downfall)) {
+        downfall.code = downfall.code == -EBADMSG ? -EBADMSG : -EIO;
     } else if (child->end == ENGINE_HUNG) {
-        error_format(&downfall.why, "it hung: a job passed its deadline (job_timeout)");
+        downfall.why = hung;
     } else if (child->end == ENGINE_RETIRED) {
         downfall.code = 0;
     } else {
@@ -174,17 +211,29 @@ static void on_slow_order(uv_timer_t *timer)
 
 static void begin_serving(struct child *child)
 {
-    child->engine.id = child->options.id;
-    child->engine.board = child->board.data;
-    child->engine.worker_count = (uint32_t)clamp_u64(child->info.workers, 1, LIMIT_WORKERS);
-    child->engine.part_bytes = child->info.part_bytes;
-    child->engine.needs_cores = child->info.needs_cores;
     child->state = CHILD_SERVING;
-    dispatcher_call(child->daemon->dispatcher, enter_service, child);
+    uv_timer_stop(&child->early_start);
+    dispatcher_call(child->daemon->dispatcher, put_to_work, child);
     child->options.events->ready(child->options.owner, child);
 }
 
-/* It begins to serve only when it lacks nothing, so a job never names a plan that it has not. */
+static void on_early_start(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+
+    dispatcher_call(child->daemon->dispatcher, put_to_work, child);
+}
+
+/* So that a light pipeline does not wait for the self-test of a heavy one. */
+static void use_new_plan(struct child *child)
+{
+    if (child->at_work)
+        on_early_start(&child->early_start);
+    else if (child->options.starts_early && !uv_is_active((uv_handle_t *)&child->early_start))
+        uv_timer_start(&child->early_start, on_early_start, EARLY_START_MS, 0);
+}
+
+/* It serves only when it lacks nothing, so a job never names a plan that it has not. */
 void child_brief(struct child *child)
 {
     struct message_fds fds;
@@ -223,6 +272,8 @@ static bool read_report(struct child *child)
     child->awaits_report = false;
     uv_timer_stop(&child->deadline);
     if (report.status == 0) {
+        if (child->state == CHILD_STARTING && child->order.kind == ORDER_ADD_PLAN)
+            use_new_plan(child);
         child_brief(child);
     } else if (child->state == CHILD_STARTING) {
         fail_to_start(child, report.status, &report.error);
@@ -266,7 +317,9 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
     describe_death(&why, status, signal);
     while (child->state == CHILD_STARTING && read_report(child))
         continue;
-    if (child->state == CHILD_STARTING)
+    bool was_starting = child->state == CHILD_STARTING;
+
+    if (was_starting)
         fail_to_start(child,
                       from_outside                ? -EINTR
                       : status == EXIT_NO_LIBRARY ? -ELIBACC
@@ -274,7 +327,8 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
                       &why);
     else if (child->state == CHILD_SERVING)
         end_service(child, ENGINE_EXITED);
-    struct obituary obituary = {child->options.id, child->vanished && from_outside};
+    struct obituary obituary = {child->options.id,
+                                (child->vanished || was_starting) && from_outside};
 
     dispatcher_call(child->daemon->dispatcher, tell_death, &obituary);
     release(child);
@@ -286,7 +340,7 @@ static int create_board(struct child *child, struct error *error)
     int rc = shm_create(&child->board, SHM_SIGPIPE, sizeof(struct board), error);
     struct board *board = child->board.data;
 
-    for (size_t i = 0; rc == 0 && i < LIMIT_WORKERS; i++)
+    for (size_t i = 0; rc == 0 && i < ENGINE_WORKERS; i++)
         sem_init(&board->desks[i].tickets_waiting, true, 0);
     return rc;
 }
@@ -315,8 +369,9 @@ static int spawn(struct child *child, char *path, int messages, int doorbell)
 
     uv_poll_init(loop, &child->poll, child->messages);
     uv_timer_init(loop, &child->deadline);
-    child->process.data = child->poll.data = child->deadline.data = child;
-    child->open_handles = 3;
+    uv_timer_init(loop, &child->early_start);
+    child->process.data = child->poll.data = child->deadline.data = child->early_start.data = child;
+    child->open_handles = 4;
     return uv_spawn(loop, &child->process, &options);
 }
 
@@ -380,11 +435,13 @@ int child_start(struct child **child, struct daemon *daemon, const struct child_
 
 void child_collect(struct child *child)
 {
-    if (child->state != CHILD_SERVING)
+    if (!child->at_work)
         return;
     dispatcher_call(child->daemon->dispatcher, read_end, child);
-    if (child->end != ENGINE_SERVING)
+    if (child->end != ENGINE_SERVING && child->state == CHILD_SERVING)
         end_service(child, ENGINE_EXITED);
+    else if (child->end != ENGINE_SERVING)
+        fail_to_start(child, -EINTR, &hung);
 }
 
 void child_retire(struct child *child)

@@ -28,7 +28,8 @@ struct child_options {
     enum program program;
     uint32_t device;
     uint32_t id;
-    uint64_t step_ns; /* the time allowed for each step of starting, before its size is counted */
+    uint64_t step_ns;  /* the time allowed for each step of starting, before its size is counted */
+    bool starts_early; /* it takes a pipeline's jobs as soon as that one's plan has passed */
     const struct child_events *events;
     void *owner;
 };

@@ -177,6 +177,13 @@ static int check_daemon(const struct config *next, const struct config *config, 
     return rc;
 }
 
+bool config_same_recipe(const struct config_stream *a, const struct config_stream *b)
+{
+    return a->recipe->bytes == b->recipe->bytes &&
+           /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
+           memcmp(a->recipe, b->recipe, a->recipe->bytes) == 0;
+}
+
 /* Whether results would differ, in their values or in what their bins stand for. */
 static bool results_differ(const struct config *next, const struct config_stream *stream,
                            const struct config *config, const struct config_stream *before)
@@ -184,29 +191,43 @@ static bool results_differ(const struct config *next, const struct config_stream
     const struct input_settings *input = &next->streams[stream->source].input;
     const struct input_settings *input_before = &config->streams[before->source].input;
 
-    return stream->recipe->bytes != before->recipe->bytes ||
-           /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
-           memcmp(stream->recipe, before->recipe, stream->recipe->bytes) != 0 ||
+    return !config_same_recipe(stream, before) ||
            strcmp(stream->pipeline.input, before->pipeline.input) != 0 ||
            input->sample_rate != input_before->sample_rate ||
            input->center_frequency != input_before->center_frequency;
 }
 
-/* Whether the same bytes would stand for other samples. */
-static bool samples_differ(const struct input_settings *input, const struct input_settings *before)
+/* FNV-1a */
+static int add_to_digest(const char *text, size_t length, void *argument)
 {
-    json_t *now = settings_to_json(&input->base);
-    json_t *then = settings_to_json(&before->base);
-    bool differ = false;
+    uint64_t *digest = argument;
+
+    for (size_t i = 0; i < length; i++)
+        *digest = (*digest ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+    return 0;
+}
+
+uint64_t config_meaning(const struct config_stream *input)
+{
+    json_t *settings = settings_to_json(&input->input.base);
+    uint64_t digest = UINT64_C(0xcbf29ce484222325);
     const char *key;
     json_t *value;
 
-    json_object_foreach (now, key, value)
-        differ |=
-            key_find(key)->group != KEYS_STREAM && !json_equal(value, json_object_get(then, key));
-    json_decref(now);
-    json_decref(then);
-    return differ;
+    json_object_foreach (settings, key, value)
+        if (key_find(key)->group != KEYS_STREAM && strcmp(key, "lines") != 0) {
+            add_to_digest(key, strlen(key), &digest);
+            json_dump_callback(value, add_to_digest, &digest, JSON_ENCODE_ANY);
+        }
+    json_decref(settings);
+    return digest;
+}
+
+/* Whether the same bytes would stand for other samples. */
+static bool samples_differ(const struct config_stream *input, const struct config_stream *before)
+{
+    return config_meaning(input) != config_meaning(before) ||
+           input->geometry.lines != before->geometry.lines;
 }
 
 int config_succeed(struct config *next, const struct config *config, struct error *error)
@@ -216,9 +237,9 @@ int config_succeed(struct config *next, const struct config *config, struct erro
         const struct config_stream *before = config_counterpart(config, stream);
 
         if (before)
-            stream->generation = before->generation +
-                                 (stream->recipe ? results_differ(next, stream, config, before)
-                                                 : samples_differ(&stream->input, &before->input));
+            stream->generation =
+                before->generation + (stream->recipe ? results_differ(next, stream, config, before)
+                                                     : samples_differ(stream, before));
     }
     return check_daemon(next, config, error);
 }

@@ -13,3 +13,8 @@ int config_remove(const struct config *config, const json_t *params, struct conf
 
 /* Carries generations over to `next`, and refuses it where it changes what only a restart can. */
 int config_succeed(struct config *next, const struct config *config, struct error *error);
+
+bool config_same_recipe(const struct config_stream *a, const struct config_stream *b);
+
+/* A digest of the settings that say what an input's samples stand for. */
+uint64_t config_meaning(const struct config_stream *input);

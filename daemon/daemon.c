@@ -5,6 +5,8 @@
 #include "daemon/attach.h"
 #include "daemon/changes.h"
 #include "daemon/control.h"
+#include "daemon/events.h"
+#include "daemon/guests.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
 #include "daemon/supervisor.h"
@@ -40,8 +42,6 @@ struct life {
     uv_timer_t drain;
     struct backlog backlog;
     uint64_t progress_ns;
-    uint64_t disabled; /* a bit for each pipeline that is; `told` for those in the log */
-    uint64_t told;
     int result;
     struct error *error;
 };
@@ -62,6 +62,7 @@ static void close_down(struct life *life)
     life->daemon->stopping = true;
     changes_stop(life->daemon->changes);
     attach_close(life->daemon->attach);
+    guests_close(life->daemon->guests);
     control_close(life->daemon->control);
     supervisor_stop(life->daemon->supervisor);
 }
@@ -77,7 +78,8 @@ static void count_backlog(struct dispatch *dispatch, void *argument)
 
     *backlog = (struct backlog){0};
     for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        backlog->total += backlog->unfinished[i] = dispatch_unfinished(dispatch->streams[i]);
+        backlog->total += backlog->unfinished[i] =
+            dispatch_unfinished(dispatch, dispatch->streams[i]);
     for (uint32_t i = 0; i < dispatch->engine_count; i++)
         backlog->working |= dispatch->engines[i]->jobs > 0;
 }
@@ -173,31 +175,15 @@ static void on_hang_up(uv_signal_t *signal, int number)
     changes_submit(life->daemon->changes, CHANGE_RELOAD, NULL, NULL, NULL);
 }
 
-static void list_disabled(struct dispatch *dispatch, void *argument)
-{
-    uint64_t *disabled = argument;
-
-    *disabled = 0;
-
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
-        *disabled |= (uint64_t)dispatch->pipelines[i]->disabled
-                     << dispatch->pipelines[i]->output->index;
-}
-
 static void on_news(uv_async_t *news)
 {
     struct life *life = news->loop->data;
     struct daemon *daemon = life->daemon;
 
+    events_log(daemon->dispatcher);
     supervisor_collect(daemon->supervisor);
-    attach_collect(daemon->attach);
-    dispatcher_call(daemon->dispatcher, list_disabled, &life->disabled);
-    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
-        if ((life->disabled & ~life->told) >> i & 1)
-            log_stream(LOG_ERR, daemon->live.config->streams[i].name,
-                       "pipeline %s is disabled: three jobs in a row each killed two engines",
-                       daemon->live.config->streams[i].name);
-    life->told = life->disabled;
+    guests_collect(daemon->guests);
+    changes_collect(daemon->changes);
 }
 
 static void notify(void *news)
@@ -244,6 +230,8 @@ static int start_dispatcher(struct life *life, struct error *error)
         return error_set(error, -ENOMEM, "out of memory");
     int rc = rings_create(&daemon->live.rings, daemon->live.config, NULL, life->dispatch, error);
 
+    if (rc == 0)
+        rc = guests_resume(daemon->guests, life->dispatch, life->lock, error);
     return rc < 0 ? rc : dispatcher_start(&daemon->dispatcher, life->dispatch, &options, error);
 }
 
@@ -263,6 +251,8 @@ static int start(struct life *life, struct error *error)
     uv_signal_start(&life->hang_up, on_hang_up, SIGHUP);
     int rc = changes_open(daemon, error);
 
+    if (rc == 0)
+        rc = guests_open(daemon, error);
     if (rc == 0)
         rc = service_open(daemon, error);
     if (rc == 0)
@@ -299,12 +289,14 @@ static void clean_up(struct life *life)
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 
     attach_close(daemon->attach);
+    guests_close(daemon->guests);
     control_close(daemon->control);
     dispatcher_stop(daemon->dispatcher);
     uv_walk(&daemon->loop, close_handle, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
     free(daemon->attach);
+    guests_free(daemon->guests);
     free(daemon->control);
     changes_free(daemon->changes);
     free(daemon->service);

@@ -25,6 +25,7 @@ struct daemon {
     uv_loop_t loop;
     struct dispatcher *dispatcher;
     struct attach *attach;
+    struct guests *guests;
     struct control *control;
     struct changes *changes;
     struct service *service;

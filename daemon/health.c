@@ -62,9 +62,12 @@ static void check_losses(json_t *problems, const char *name, const struct stream
         if (stream->lost[cause])
             error_format(&counts, "%s, %" PRIu64 " %s", counts.text, stream->lost[cause],
                          loss_name(cause));
-    if (stream->dropped_clients || stream->dropped_frames)
+    if (stream->dropped_clients)
         error_format(&counts, "%s, %" PRIu64 " with %" PRIu64 " dropped clients", counts.text,
                      stream->dropped_frames, stream->dropped_clients);
+    else if (stream->dropped_frames)
+        error_format(&counts, "%s, %" PRIu64 " to consumers that lagged or were away", counts.text,
+                     stream->dropped_frames);
     for (uint32_t i = 0; i < stream->seat_count; i++)
         if (stream->seats[i].given_up)
             error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
@@ -83,6 +86,9 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
     if (stall_s > 0 && stream->silent_s > stall_s)
         add(problems, "stall", "%s has stalled: its producer %s has sent no frame for %.1f s",
             config->name, stream->producer.name, stream->silent_s);
+    if (stream->is_abandoned)
+        add(problems, "aborted", "%s has no producer since %s (process %d) died or aborted",
+            config->name, stream->last_aborted.name, stream->last_aborted.pid);
     if (stream->held_s > HELD_TOO_LONG_S)
         check_holders(problems, daemon, snapshot, index);
     if (stream->since_loss_s >= 0 && stream->since_loss_s < RECENT_LOSS_S)
@@ -92,10 +98,10 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
             "pipeline %s is disabled, because its jobs kept killing engines; see the daemon's log, "
             "then change the pipeline, or reload",
             config->name);
-    if (stream->doubt.frames)
+    if (stream->doubt_is_new)
         add(problems, "doubt",
-            "an engine failed its self-test: the results of %s are in doubt from frame %" PRIu64
-            " on, for %" PRIu64 " frames; a reload clears this",
+            "an engine computed wrongly: the results of %s are in doubt from frame %" PRIu64
+            " on, for %" PRIu64 " frames; a reload acknowledges this",
             config->name, stream->doubt.from_sequence, stream->doubt.frames);
 }
 

@@ -66,7 +66,8 @@ static int check_envelope(struct wire_hello *hello, size_t length, struct error 
                          "the library speaks protocol %u and the daemon %d; install matching "
                          "versions",
                          hello->version, WIRE_VERSION);
-    if (length != sizeof *hello || hello->role > ROLE_LATEST || hello->sequence > SEQUENCE_LIMIT)
+    if (length != sizeof *hello || hello->role > ROLE_LATEST ||
+        (hello->role == ROLE_PRODUCER && hello->position.sequence > SEQUENCE_LIMIT))
         return error_set(refusal, -EPROTO, "the hello is malformed");
     hello->stream[sizeof hello->stream - 1] = '\0';
     hello->format[sizeof hello->format - 1] = '\0';

@@ -2,6 +2,7 @@
 #include "daemon/listener.h"
 
 #include "common/base/locate.h"
+#include "daemon/descriptors.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
 
@@ -131,7 +132,11 @@ static struct caller *greediest(const struct listener *listener)
 
 void listener_enter(struct listener *listener, struct caller *caller)
 {
-    if (listener->caller_count == LISTENER_MAX_CALLERS)
+    bool lacks_descriptors = listener->caller_count && !descriptors_are_left(RESERVE_AFTER_CALLER);
+
+    if (lacks_descriptors)
+        log_warning("client", "a connection makes way for a new one: %s", strerror(EMFILE));
+    if (lacks_descriptors || listener->caller_count == LISTENER_MAX_CALLERS)
         listener->evict(greediest(listener));
     listener->callers[listener->caller_count++] = caller;
 }

@@ -111,7 +111,7 @@ static void prepare_process(void)
 {
     struct rlimit files;
 
-    /* Each client takes three descriptors, and the usual soft limit is 1024. */
+    /* Each client takes two descriptors, and the usual soft limit is 1024. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);

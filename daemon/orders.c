@@ -55,32 +55,57 @@ static bool claim(uint32_t ids[ENGINE_PLACES], uint32_t id, enum order_kind kind
     return true;
 }
 
-/* Inputs come first among the streams, so a plan follows the frames that it names. */
+/* About what it takes to register a plan's frames, to make it and to test it. */
+static uint64_t plan_cost(const struct stream_rings *plan)
+{
+    const struct recipe *recipe = plan->recipe.data;
+
+    return geometry_bytes(&recipe->input, recipe->input.lines) +
+           (uint64_t)recipe->fft_size * recipe->output.channels * 64;
+}
+
+static bool add_frames(const struct rings *rings, uint32_t id, struct briefing *briefing,
+                       struct order *order, struct message_fds *fds)
+{
+    const struct stream_rings *stream = rings->streams;
+
+    if (!claim(briefing->frames, id, ORDER_ADD_FRAMES, order))
+        return false;
+    while (stream->frames_id != id)
+        stream++;
+    memcpy(order->name, stream->name, sizeof order->name);
+    order->slot_bytes = stream->frames.shape.slot_bytes;
+    enclose(fds, &stream->frames.shm);
+    return true;
+}
+
+/* The cheapest plan comes first, since it may serve at once. Its frames come before it. */
 static bool next_addition(const struct setup *setup, struct briefing *briefing, struct order *order,
                           struct message_fds *fds)
 {
-    for (uint32_t i = 0; setup && i < setup->config->stream_count; i++) {
-        const struct config_stream *stream = &setup->config->streams[i];
-        const struct stream_rings *rings = &setup->rings.streams[i];
+    const struct stream_rings *plan = NULL;
 
-        memcpy(order->name, stream->name, sizeof order->name);
-        if (claim(briefing->frames, rings->frames_id, ORDER_ADD_FRAMES, order)) {
-            order->slot_bytes = rings->frames.shape.slot_bytes;
-            enclose(fds, &rings->frames.shm);
-            return true;
-        }
-        if (claim(briefing->plans, rings->plan_id, ORDER_ADD_PLAN, order)) {
-            order->input = setup->rings.streams[stream->source].frames_id;
-            order->output = rings->frames_id;
-            order->carry_slot_bytes = rings->carry.shape.slot_bytes;
-            order->sums_slot_bytes = rings->sums.shape.slot_bytes;
-            enclose(fds, &rings->recipe);
-            enclose(fds, &rings->carry.shm);
-            enclose(fds, &rings->sums.shm);
-            return true;
-        }
+    for (size_t i = 0; setup && i < RINGS_ENTRIES; i++) {
+        const struct stream_rings *each = &setup->rings.streams[i];
+
+        if (each->plan_id && briefing->plans[place_of(each->plan_id)] != each->plan_id &&
+            (!plan || plan_cost(each) < plan_cost(plan)))
+            plan = each;
     }
-    return false;
+    if (!plan)
+        return false;
+    if (add_frames(&setup->rings, plan->input_id, briefing, order, fds) ||
+        add_frames(&setup->rings, plan->output_id, briefing, order, fds))
+        return true;
+    memcpy(order->name, plan->name, sizeof order->name);
+    order->input = plan->input_id;
+    order->output = plan->output_id;
+    order->carry_slot_bytes = plan->carry.shape.slot_bytes;
+    order->sums_slot_bytes = plan->sums.shape.slot_bytes;
+    enclose(fds, &plan->recipe);
+    enclose(fds, &plan->carry.shm);
+    enclose(fds, &plan->sums.shm);
+    return claim(briefing->plans, plan->plan_id, ORDER_ADD_PLAN, order);
 }
 
 bool orders_next(const struct daemon *daemon, uint32_t device, struct briefing *briefing,
@@ -90,13 +115,13 @@ bool orders_next(const struct daemon *daemon, uint32_t device, struct briefing *
     fds->count = 0;
     if (!briefing->opened)
         return briefing->opened = true;
-    if (next_drop(daemon, briefing->plans, ORDER_DROP_PLAN, order) ||
-        next_drop(daemon, briefing->frames, ORDER_DROP_FRAMES, order) ||
-        next_addition(&daemon->live, briefing, order, fds) ||
-        next_addition(daemon->prepared, briefing, order, fds))
-        return true;
     order->kind = ORDER_SERVE;
-    return !briefing->serves && (briefing->serves = true);
+    if (!briefing->serves)
+        return briefing->serves = true;
+    return next_drop(daemon, briefing->plans, ORDER_DROP_PLAN, order) ||
+           next_drop(daemon, briefing->frames, ORDER_DROP_FRAMES, order) ||
+           next_addition(&daemon->live, briefing, order, fds) ||
+           next_addition(daemon->prepared, briefing, order, fds);
 }
 
 void orders_take_back(struct briefing *briefing, const struct order *order)

@@ -2,22 +2,19 @@
 #include "daemon/rings.h"
 
 #include "common/base/clock.h"
+#include "daemon/config_edit.h"
 
 #include <unistd.h>
 
 static bool same_frames(const struct config_stream *a, const struct config_stream *b)
 {
-    return format_equal(a->geometry.format, b->geometry.format) &&
-           a->geometry.samples == b->geometry.samples && a->geometry.lines == b->geometry.lines &&
-           a->geometry.channels == b->geometry.channels &&
-           a->geometry.planar == b->geometry.planar &&
-           a->geometry.line_bits == b->geometry.line_bits &&
-           a->settings->slots == b->settings->slots &&
+    return geometry_equal(&a->geometry, &b->geometry) && a->settings->slots == b->settings->slots &&
            a->settings->max_latest == b->settings->max_latest;
 }
 
+/* Frames keep the shape that they had, which the default for `slots` may no longer give. */
 void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
-                   const struct config *live_config)
+                   const struct config *live_config, uint64_t renewed)
 {
     rings->last_id = live->last_id;
     for (uint32_t i = 0; i < config->stream_count; i++) {
@@ -28,8 +25,11 @@ void rings_inherit(struct rings *rings, const struct config *config, const struc
             continue;
         const struct stream_rings *had = &live->streams[before - live_config->streams];
 
-        if (stream->recipe && stream->generation == before->generation &&
-            rings->streams[stream->source].frames_id)
+        if (renewed >> i & 1)
+            rings->streams[i] =
+                (struct stream_rings){.frames.shape = had->frames.shape, .is_renewed = true};
+        else if (stream->recipe && config_same_recipe(stream, before) &&
+                 rings->streams[stream->source].frames_id == had->input_id)
             rings->streams[i] = *had;
         else
             rings->streams[i] = (struct stream_rings){.frames_id = had->frames_id,
@@ -68,7 +68,7 @@ static int create_plan(struct stream_rings *rings, const struct recipe *recipe, 
 
 bool rings_have(const struct rings *rings, uint32_t id)
 {
-    for (size_t i = 0; rings && id && i < LIMIT_STREAMS; i++)
+    for (size_t i = 0; rings && id && i < RINGS_ENTRIES; i++)
         if (rings->streams[i].frames_id == id || rings->streams[i].plan_id == id)
             return true;
     return false;
@@ -76,7 +76,7 @@ bool rings_have(const struct rings *rings, uint32_t id)
 
 static bool place_is_taken(const struct rings *rings, bool for_plan, uint32_t place)
 {
-    for (size_t i = 0; rings && i < LIMIT_STREAMS; i++) {
+    for (size_t i = 0; rings && i < RINGS_ENTRIES; i++) {
         uint32_t id = for_plan ? rings->streams[i].plan_id : rings->streams[i].frames_id;
 
         if (id && place_of(id) == place)
@@ -95,18 +95,22 @@ static uint32_t new_id(struct rings *rings, const struct rings *live, bool for_p
 }
 
 static int create_stream(struct rings *rings, struct stream_rings *stream,
-                         const struct recipe *recipe, const struct rings *live, struct error *error)
+                         const struct config_stream *config, const struct rings *live,
+                         struct error *error)
 {
     int rc = 0;
 
+    memcpy(stream->name, config->name, NAME_BYTES);
     if (!stream->frames_id) {
         stream->frames_id = new_id(rings, live, false);
-        rc = create_frames(stream, recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
+        rc = create_frames(stream, config->recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
     }
-    if (rc < 0 || !recipe || stream->plan_id)
+    if (rc < 0 || !config->recipe || stream->plan_id)
         return rc;
     stream->plan_id = new_id(rings, live, true);
-    return create_plan(stream, recipe, error);
+    stream->input_id = rings->streams[config->source].frames_id;
+    stream->output_id = stream->frames_id;
+    return create_plan(stream, config->recipe, error);
 }
 
 static struct stream_setup setup_of(const struct config_stream *stream,
@@ -124,6 +128,7 @@ static struct stream_setup setup_of(const struct config_stream *stream,
         .recipe = rings->recipe.data,
         .plan = rings->plan_id,
         .generation = stream->generation,
+        .meaning = stream->recipe ? 0 : config_meaning(stream),
         .input = stream->source,
         .carry_shape = rings->carry.shape,
         .carry_data = rings->carry.shm.data,
@@ -137,7 +142,7 @@ int rings_create(struct rings *rings, const struct config *config, const struct 
 {
     for (uint32_t i = 0; i < config->stream_count; i++) {
         const struct config_stream *stream = &config->streams[i];
-        int rc = create_stream(rings, &rings->streams[i], stream->recipe, live, error);
+        int rc = create_stream(rings, &rings->streams[i], stream, live, error);
 
         if (rc < 0) {
             error_prefix(error, "stream %s", stream->name);
@@ -151,9 +156,37 @@ int rings_create(struct rings *rings, const struct config *config, const struct 
     return 0;
 }
 
+uint64_t rings_earlier_bytes(const struct rings *rings)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = LIMIT_STREAMS; i < RINGS_ENTRIES; i++)
+        bytes += block_bytes(&rings->streams[i].carry) + block_bytes(&rings->streams[i].sums) +
+                 rings->streams[i].recipe.bytes;
+    return bytes;
+}
+
+void rings_keep_plan(struct rings *rings, const struct stream_rings *plan)
+{
+    for (size_t i = LIMIT_STREAMS; i < RINGS_ENTRIES && !rings_have(rings, plan->plan_id); i++) {
+        if (rings->streams[i].plan_id)
+            continue;
+        rings->streams[i] = *plan;
+        rings->streams[i].frames_id = 0;
+    }
+}
+
+void rings_release_plan(struct stream_rings *plan)
+{
+    shm_release(&plan->carry.shm);
+    shm_release(&plan->sums.shm);
+    shm_release(&plan->recipe);
+    *plan = (struct stream_rings){0};
+}
+
 void rings_release(struct rings *rings, const struct rings *kept)
 {
-    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
+    for (size_t i = 0; i < RINGS_ENTRIES; i++) {
         struct stream_rings *stream = &rings->streams[i];
 
         if (stream->frames_id && !rings_have(kept, stream->frames_id)) {
@@ -161,11 +194,8 @@ void rings_release(struct rings *rings, const struct rings *kept)
                 close(stream->read_only_fd);
             shm_release(&stream->frames.shm);
         }
-        if (!rings_have(kept, stream->plan_id)) {
-            shm_release(&stream->carry.shm);
-            shm_release(&stream->sums.shm);
-            shm_release(&stream->recipe);
-        }
+        if (!rings_have(kept, stream->plan_id))
+            rings_release_plan(stream);
         *stream = (struct stream_rings){0};
     }
 }

@@ -19,25 +19,35 @@ static inline uint64_t block_bytes(const struct block *block)
 struct stream_rings {
     uint32_t frames_id;
     struct block frames;
+    bool is_renewed;  /* new frames are to have the shape of the old */
     int read_only_fd; /* of the frames, for consumers */
 
     /* A pipeline's, for its engines. */
     uint32_t plan_id;
+    char name[NAME_BYTES];
+    uint32_t input_id; /* the frames that the plan reads and writes */
+    uint32_t output_id;
     struct block carry;
     struct block sums;
     struct shm recipe;
 };
 
+#define RINGS_ENTRIES (LIMIT_STREAMS + LIMIT_EDITIONS)
+
 struct rings {
-    struct stream_rings streams[LIMIT_STREAMS];
+    /* From LIMIT_STREAMS on: plans of earlier settings, which frames of that time still need. */
+    struct stream_rings streams[RINGS_ENTRIES];
     uint64_t bytes;
     uint64_t limit;
     uint32_t last_id;
 };
 
-/* Takes over, from the settings in force, whatever `config` leaves as it is. */
+/*
+ * Takes over, from the settings in force, whatever `config` leaves as it is. `renewed` has a bit
+ * for each stream that is to get new memory all the same.
+ */
 void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
-                   const struct config *live_config);
+                   const struct config *live_config, uint64_t renewed);
 
 /*
  * Works out every other size and holds the total, with the recipes, against memory_limit. It
@@ -50,6 +60,13 @@ int rings_create(struct rings *rings, const struct config *config, const struct 
                  struct dispatch *dispatch, struct error *error);
 
 bool rings_have(const struct rings *rings, uint32_t id);
+
+/* The bytes of the earlier plans. */
+uint64_t rings_earlier_bytes(const struct rings *rings);
+
+/* Adds a plan of other settings to the earlier ones, unless `rings` has it. */
+void rings_keep_plan(struct rings *rings, const struct stream_rings *plan);
+void rings_release_plan(struct stream_rings *plan);
 
 /* Releases all that `kept`, which may be NULL, does not have too. */
 void rings_release(struct rings *rings, const struct rings *kept);

@@ -68,7 +68,7 @@ static void plan_streams(struct rings *rings, const struct config *config, uint6
         const struct config_stream *stream = &config->streams[i];
         struct stream_rings *planned = &rings->streams[i];
 
-        if (!planned->frames_id)
+        if (!planned->frames_id && !planned->is_renewed)
             planned->frames.shape = frames_shape(stream, budget);
         if (stream->recipe && !planned->plan_id) {
             planned->carry.shape = dispatch_carry_shape(stream->recipe, budget / 4);

@@ -25,13 +25,13 @@ static void copy_seats(struct stream_snapshot *copy, const struct stream *stream
             taken->identity = seat->client->identity;
         else
             memcpy(taken->identity.name, seat->awaited, NAME_BYTES);
-        taken->attached = seat->client != NULL;
+        taken->attached = seat->client && !seat->client->expected;
         taken->latest = stream->latest_seats >> i & 1;
         taken->holds_back = holding >> i & 1;
         taken->given_up = stream->evicted_seats >> i & 1;
         taken->held = taken->latest ? seat->taken_slot != NO_SLOT : seat->held;
         taken->received = seat->received;
-        taken->missed = seat->missed + seat->unreported;
+        taken->missed = seat->missed + (seat->awaited[0] ? seat->unreported : 0);
     }
 }
 
@@ -55,7 +55,12 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
     copy->silent_s =
         intake ? seconds_since(dispatch, !intake_lacks_slot(intake), intake->last_frame_ns) : -1;
     copy_seats(copy, stream);
-    if (intake && intake->producer) {
+    if (intake) {
+        copy->aborted = intake->aborted;
+        copy->is_abandoned = intake->is_abandoned;
+        copy->last_aborted = intake->last_aborted;
+    }
+    if (intake && intake->producer && !intake->producer->expected) {
         copy->has_producer = true;
         copy->producer = intake->producer->identity;
     }
@@ -64,6 +69,7 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
         copy->holds_input = dispatch_pipeline_holds(stream->pipeline);
         copy->disabled = stream->pipeline->disabled;
         copy->doubt = stream->pipeline->doubt;
+        copy->doubt_is_new = stream->pipeline->doubt_is_new;
     }
 }
 

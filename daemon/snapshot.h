@@ -34,6 +34,9 @@ struct stream_snapshot {
 
     bool has_producer;
     struct identity producer;
+    uint64_t aborted;
+    bool is_abandoned;
+    struct identity last_aborted;
     struct seat_snapshot seats[LIMIT_CONSUMERS];
     uint32_t seat_count;
 
@@ -41,6 +44,7 @@ struct stream_snapshot {
     bool holds_input;
     bool disabled;
     struct doubt doubt;
+    bool doubt_is_new;
 };
 
 struct snapshot {

@@ -123,6 +123,7 @@ static json_t *describe_stream(const struct daemon *daemon, const struct snapsho
     json_object_set_new(result, "producer",
                         stream->has_producer ? describe_identity(&stream->producer, true)
                                              : json_null());
+    json_object_set_new(result, "aborted", count(stream->aborted));
     json_object_set_new(result, "consumers", describe_consumers(stream));
     json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->live.config, index));
     json_object_set_new(result, "held_s", json_real(stream->held_s < 0 ? 0 : stream->held_s));

@@ -70,16 +70,20 @@ static const struct daemon_settings *settings_of(const struct post *post)
     return &post->supervisor->daemon->live.config->daemon;
 }
 
+static bool any_serves(const struct supervisor *supervisor)
+{
+    for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
+        if (supervisor->posts[i].serving)
+            return true;
+    return false;
+}
+
 static void announce_when_settled(struct supervisor *supervisor)
 {
-    bool any_serves = false;
-
-    for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
+    for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
         if (supervisor->posts[i].wanted && !supervisor->posts[i].tried)
             return;
-        any_serves |= supervisor->posts[i].serving;
-    }
-    if (supervisor->announced || !any_serves)
+    if (supervisor->announced || !any_serves(supervisor))
         return;
     supervisor->announced = true;
     supervisor->events->ready(supervisor->daemon);
@@ -251,6 +255,7 @@ static void start(uv_timer_t *timer)
         .device = post->device,
         .id = post->id = ++post->supervisor->last_id,
         .step_ns = job_ns * START_STEP_JOB_TIMEOUTS * (1 + post->slow_starts),
+        .starts_early = post->supervisor->announced && !any_serves(post->supervisor),
         .events = &events,
         .owner = post,
     };

@@ -100,6 +100,13 @@ SIGPIPE_API int sigpipe_producer_open(struct sigpipe_producer **producer, const 
                                       const struct sigpipe_producer_options *options,
                                       struct sigpipe_error *error);
 
+/*
+ * Declares a source that goes on whether or not there is a slot, such as a camera. A lossless
+ * consumer that lags then loses frames itself, unless wait_for names it, and the others lose none.
+ * A skip after an acquire that timed out declares the same, at the price of that one gap.
+ */
+SIGPIPE_API void sigpipe_producer_cannot_wait(struct sigpipe_producer *producer);
+
 /* Waits for a free slot. Several may be held at once; -EDEADLK when all are. */
 SIGPIPE_API int sigpipe_producer_acquire(struct sigpipe_producer *producer,
                                          struct sigpipe_slot *slot, int timeout_ms);
@@ -112,8 +119,9 @@ SIGPIPE_API int sigpipe_producer_commit(struct sigpipe_producer *producer,
                                         const struct sigpipe_slot *slot);
 
 /*
- * Waits until no committed frame is kept back for a daemon that was away; at once, as a rule. For a
- * producer that may make no further call for a long time, such as a triggered one.
+ * Waits until no committed frame is kept back for a daemon that was away; at once, as a rule. A
+ * producer that may fall idle, such as a triggered one, calls it now and then, since frames are
+ * sent again after a crash only inside calls. After finish: until a daemon has taken every frame.
  */
 SIGPIPE_API int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms);
 
@@ -125,14 +133,15 @@ SIGPIPE_API int sigpipe_producer_cancel(struct sigpipe_producer *producer,
 SIGPIPE_API int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames);
 
 /*
- * Ends the stream as finished, and waits until the daemon has taken every frame. After the first
- * call only finish and close are allowed.
+ * Ends the stream as finished, and waits until a crash of the daemon could lose no frame: until the
+ * results have reached the lossless consumers. It does not wait for a wait_for name that is absent,
+ * or for a consumer in this process. Afterwards only finish, flush and close are allowed.
  */
 SIGPIPE_API int sigpipe_producer_finish(struct sigpipe_producer *producer, int timeout_ms);
 
 /*
- * Finishes, waiting up to 10 s for a daemon that is away, and frees the producer with the slots it
- * holds. Returns what finish did. Accepts NULL.
+ * Finishes, waiting up to 10 s, and frees the producer with the slots it holds. Returns 0 if a
+ * daemon has taken every frame by then, else what finish returned. Accepts NULL.
  */
 SIGPIPE_API int sigpipe_producer_close(struct sigpipe_producer *producer);
 
@@ -148,7 +157,7 @@ SIGPIPE_API const char *sigpipe_producer_error(const struct sigpipe_producer *pr
 /* ---- Consumers ---- */
 
 enum sigpipe_mode {
-    SIGPIPE_LOSSLESS = 0, /* gets every frame, and holds the stream back when slow */
+    SIGPIPE_LOSSLESS = 0, /* gets every frame; when slow, holds back a producer that can wait */
     SIGPIPE_LATEST = 1,   /* gets the newest frame, one at a time, and slows nobody */
 };
 
@@ -192,7 +201,8 @@ SIGPIPE_API int sigpipe_consumer_open(struct sigpipe_consumer **consumer, const 
 /*
  * Waits for the next frame or end mark, and returns its enum sigpipe_event. An end mark sets only
  * `missed` and is not released. A lossless consumer may hold several frames, a latest one only one;
- * -EDEADLK when it holds all it can.
+ * -EDEADLK when it holds all it can: `slots`, or three quarters of them where its producer cannot
+ * wait and others would suffer.
  */
 SIGPIPE_API int sigpipe_consumer_next(struct sigpipe_consumer *consumer,
                                       struct sigpipe_frame *frame, int timeout_ms);
@@ -216,6 +226,26 @@ SIGPIPE_API int sigpipe_consumer_verify(struct sigpipe_consumer *consumer,
  */
 SIGPIPE_API uint64_t sigpipe_consumer_position(const struct sigpipe_consumer *consumer,
                                                uint32_t *session);
+
+/* Frames whose engine was found, after they were delivered, to compute wrongly. */
+struct sigpipe_doubt {
+    uint32_t session; /* as sigpipe_consumer_position() gives it. 0: any frame so far */
+    uint64_t first;   /* sequence numbers, both included */
+    uint64_t last;
+};
+
+/*
+ * Gives the next stretch of frames in doubt and returns 1, or returns 0. Never waits. A doubt comes
+ * up to some seconds after its frames, and always before their end mark.
+ */
+SIGPIPE_API int sigpipe_consumer_doubt(struct sigpipe_consumer *consumer,
+                                       struct sigpipe_doubt *doubt);
+
+/*
+ * Waits until every frame so far is in doubt or vouched for by a self-test, for a consumer that
+ * stops before the end mark. -ENOTCONN: their daemon has gone, and cannot tell.
+ */
+SIGPIPE_API int sigpipe_consumer_await_check(struct sigpipe_consumer *consumer, int timeout_ms);
 
 /* Frees the consumer. Frames not released are kept for a wait_for successor. Accepts NULL. */
 SIGPIPE_API void sigpipe_consumer_close(struct sigpipe_consumer *consumer);

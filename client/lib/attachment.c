@@ -7,11 +7,6 @@
 static int map_memory(struct attachment *attachment, struct message_fds *fds, bool writable,
                       struct error *error)
 {
-    /* The kernel delivers fewer descriptors than were sent when the process may open no more. */
-    if (fds->count != WELCOME_FDS) {
-        message_fds_close(fds);
-        return error_set(error, -EMFILE, "too many open files to receive the stream's memory");
-    }
     int rc = shm_map(&attachment->link_memory, fds->items[WELCOME_FD_LINK], true, error);
 
     if (rc < 0) {
@@ -48,7 +43,8 @@ int attachment_open(struct attachment **attachment, const struct wire_welcome *w
         made->receipts = calloc(welcome->slot_count, sizeof *made->receipts);
     if (!made || !made->receipts) {
         free(made);
-        message_fds_close(fds);
+        close(fds->items[WELCOME_FD_LINK]);
+        close(fds->items[WELCOME_FD_SLOTS]);
         return error_set(error, -ENOMEM, "out of memory");
     }
     int rc = map_memory(made, fds, writable, error);

@@ -14,12 +14,14 @@ struct attachment {
     struct shm link_memory;
     struct shm slot_memory;
     struct link link;
-    uint64_t serial;    /* which of the client's attachments this is, from 1 */
-    uint32_t kept;      /* slots that the user holds, or that wait to be sent again */
+    uint64_t serial; /* which of the client's attachments this is, from 1 */
+    uint32_t kept;   /* slots that the user holds, or that wait to be sent again */
+    uint64_t doubts_read;
+    uint64_t checks_asked;
     uint64_t *receipts; /* for each slot: nonzero while the user holds it, and new each time */
 };
 
-/* Takes over `fds`, even when it fails. */
+/* Takes over the link's and the slots' descriptors, even when it fails. */
 int attachment_open(struct attachment **attachment, const struct wire_welcome *welcome,
                     struct message_fds *fds, bool writable, struct error *error);
 void attachment_close(struct attachment *attachment);

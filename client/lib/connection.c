@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -17,12 +18,6 @@
 #define RETRY_NS (20 * NS_PER_MS)
 /* A doorbell that brings nothing says that a frame is about to come. This outlasts its jitter. */
 #define ROUSED_SPIN_NS (300 * NS_PER_US)
-
-enum {
-    RECEIPT_SERIAL,
-    RECEIPT_SLOT,
-    RECEIPT_NUMBER,
-};
 
 static int watch(struct connection *connection, int fd)
 {
@@ -54,6 +49,14 @@ static void cut(const struct connection *connection, int *socket)
     }
     close(*socket);
     *socket = -1;
+}
+
+/* Unlocking says that this client will not come back, even while a forked child has the file. */
+static void give_up_lease(struct connection *connection)
+{
+    if (connection->lease.data && connection->owner == getpid())
+        flock(connection->lease.fd, LOCK_UN);
+    shm_release(&connection->lease);
 }
 
 static int send_hello(struct connection *connection)
@@ -107,6 +110,31 @@ static void forget_unused(struct connection *connection)
     }
 }
 
+static int take_memory(struct connection *connection, const struct wire_welcome *welcome,
+                       struct message_fds *fds, struct attachment **attachment)
+{
+    struct shm lease = {0};
+
+    /* The kernel delivers fewer descriptors than were sent when the process may open no more. */
+    if (fds->count != welcome->fd_count) {
+        message_fds_close(fds);
+        return error_set(&connection->error, -EMFILE,
+                         "too many open files to receive the stream's memory");
+    }
+    int rc = fds->count < WELCOME_FDS
+                 ? 0
+                 : shm_map(&lease, fds->items[--fds->count], true, &connection->error);
+
+    if (rc < 0) {
+        message_fds_close(fds);
+        return rc;
+    }
+    shm_release(&connection->lease);
+    connection->lease = lease;
+    return attachment_open(attachment, welcome, fds, connection->hello.role == ROLE_PRODUCER,
+                           &connection->error);
+}
+
 /* -EAGAIN until the daemon has answered. */
 static int receive_welcome(struct connection *connection)
 {
@@ -126,16 +154,14 @@ static int receive_welcome(struct connection *connection)
         message_fds_close(&fds);
         return rc == -ESHUTDOWN ? -ECONNREFUSED : rc;
     }
-    rc = attachment_open(&attachment, &welcome, &fds, connection->hello.role == ROLE_PRODUCER,
-                         &connection->error);
+    rc = take_memory(connection, &welcome, &fds, &attachment);
     if (rc < 0)
         return rc;
     attachment->older = connection->newest;
     attachment->serial = connection->newest ? connection->newest->serial + 1 : 1;
     connection->newest = attachment;
     connection->state = CONNECTION_ATTACHED;
-    if (connection->hello.role != ROLE_PRODUCER)
-        connection->hello.session = welcome.token;
+    connection->hello.token = welcome.token;
     cut(connection, &connection->tether);
     forget_unused(connection);
     return 0;
@@ -180,6 +206,7 @@ int connection_open(struct connection *connection, const char *stream,
     connection->owner = getpid();
     connection->spin_ns = options->spin_us * NS_PER_US;
     connection->reconnect_timeout_ms = options->reconnect_timeout_ms;
+    connection->hello.returns = options->reconnect_timeout_ms >= 0;
     connection->socket = connection->tether = -1;
     connection->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     connection->poller = epoll_create1(EPOLL_CLOEXEC);
@@ -199,6 +226,7 @@ void connection_close(struct connection *connection)
 {
     cut(connection, &connection->socket);
     cut(connection, &connection->tether);
+    give_up_lease(connection);
     if (connection->timer >= 0)
         close(connection->timer);
     if (connection->poller >= 0)
@@ -224,6 +252,7 @@ static int fail(struct connection *connection, int code)
 {
     cut(connection, &connection->socket);
     cut(connection, &connection->tether);
+    give_up_lease(connection);
     set_timer(connection, 1);
     connection->failure = code;
     return code;
@@ -379,13 +408,25 @@ int connection_wait(struct connection *connection, struct wait *wait)
     return poll(&work, 1, sleep_ms) < 0 ? error_from_errno(&connection->error, "waiting") : 0;
 }
 
+void connection_note_closed(struct connection *connection)
+{
+    if (connection->lease.data)
+        ((struct lease *)connection->lease.data)->closed = true;
+}
+
+void connection_ring(struct connection *connection)
+{
+    if (connection->state == CONNECTION_ATTACHED)
+        doorbell_ring(&connection->newest->link.memory->daemon_asleep, connection->socket);
+}
+
 void connection_send(struct connection *connection, const struct descriptor *descriptor)
 {
     struct link *link = &connection->newest->link;
 
     ring_put(&link->returned, descriptor);
     ring_publish(&link->returned);
-    doorbell_ring(&link->memory->daemon_asleep, connection->socket);
+    connection_ring(connection);
 }
 
 void connection_lend(struct connection *connection, uint32_t slot, uint64_t opaque[4])

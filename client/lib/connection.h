@@ -12,6 +12,14 @@ enum connection_state {
     CONNECTION_GREETING, /* the hello is sent */
 };
 
+/* What `opaque` holds, in a slot or a frame. */
+enum {
+    RECEIPT_SERIAL,
+    RECEIPT_SLOT,
+    RECEIPT_NUMBER,
+    RECEIPT_SESSION, /* a frame's */
+};
+
 struct connection {
     enum connection_state state;
     struct attachment *newest; /* never NULL once open; older ones hang from it */
@@ -20,7 +28,8 @@ struct connection {
     int socket;
     int tether; /* the socket from before the stream moved: while it is open, the seat is kept */
     int timer;
-    int poller; /* the socket and the timer, as one descriptor that outlasts daemons */
+    int poller;       /* the socket and the timer, as one descriptor that outlasts daemons */
+    struct shm lease; /* a struct lease; there is none where the client will not come back */
     pid_t owner;
     uint64_t spin_ns;
     int32_t reconnect_timeout_ms;
@@ -60,6 +69,19 @@ int connection_restore(struct connection *connection);
 
 /* Call when there is nothing to do, and look again if it returns 0. */
 int connection_wait(struct connection *connection, struct wait *wait);
+
+/* Leaves word of how far this client has come, in case both it and the daemon die. */
+static inline void connection_note(struct connection *connection, struct position reached)
+{
+    if (connection->lease.data)
+        bookmark_set(&((struct lease *)connection->lease.data)->reached, reached);
+}
+
+/* The same for its having ended on purpose. */
+void connection_note_closed(struct connection *connection);
+
+/* Has the daemon look at the link. */
+void connection_ring(struct connection *connection);
 
 /* Sends a descriptor to the daemon. */
 void connection_send(struct connection *connection, const struct descriptor *descriptor);

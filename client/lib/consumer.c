@@ -1,4 +1,4 @@
-/* A consumer: takes frames and end marks in order, and works out the gap that a restart left. */
+/* A consumer: takes frames and end marks in order, and tells a restarted daemon where it stands. */
 #include "client/lib/connection.h"
 
 #include <stdlib.h>
@@ -11,13 +11,17 @@ struct sigpipe_consumer {
     struct descriptor ahead[2];
     uint32_t ahead_count;
 
-    /* How far the user has come. */
-    uint32_t session; /* the open one, or 0 */
-    uint64_t sequence;
-    uint32_t ended_session;
+    struct position taken;    /* by the user */
+    struct position released; /* it stays behind a frame that is released out of turn */
+    uint64_t oldest_receipt;  /* of the frame that follows `released` */
+    uint32_t held;
     bool resumed; /* nothing has come yet from the daemon that was last attached to */
 
     struct descriptor owed_mark; /* released after the frames before it, for a successor's sake */
+
+    uint64_t checked_receipt;                 /* the newest frame when a check was last asked for */
+    struct sigpipe_doubt doubts[LINK_DOUBTS]; /* not yet handed to the user */
+    uint32_t doubt_count;
 };
 
 static bool is_latest(const struct sigpipe_consumer *consumer)
@@ -52,41 +56,39 @@ static void fetch(struct sigpipe_consumer *consumer)
     struct letter letter;
 
     if (!is_latest(consumer)) {
-        consumer->ahead_count = ring_next(&attachment->link.offered, &consumer->ahead[0]);
+        consumer->ahead_count = ring_claim(&attachment->link.offered, &consumer->ahead[0]);
     } else if (!attachment->kept && mailbox_take(&attachment->link.memory->mailbox, &letter)) {
         look_ahead(consumer, &letter.frame);
         look_ahead(consumer, &letter.end);
     }
 }
 
-/* The daemon counts what was missed, except across a restart, where only this side can. */
-static uint64_t count_missed(const struct sigpipe_consumer *consumer,
-                             const struct descriptor *descriptor)
+static bool is_in_session(const struct sigpipe_consumer *consumer)
 {
-    uint64_t reached = descriptor_next(descriptor) - descriptor->covers;
+    return consumer->taken.sequence != SEQUENCE_END;
+}
 
-    if (!consumer->resumed)
-        return descriptor->missed;
-    return reached - min_u64(consumer->sequence, reached);
+static void note_released(struct sigpipe_consumer *consumer, struct position position)
+{
+    consumer->released = position;
+    connection_note(&consumer->connection, position);
 }
 
 static int end_session(struct sigpipe_consumer *consumer, uint32_t session, unsigned kind)
 {
-    consumer->ended_session = session;
-    consumer->session = 0;
-    consumer->sequence = 0;
+    consumer->taken = (struct position){SEQUENCE_END, session};
+    if (!consumer->held)
+        note_released(consumer, consumer->taken);
     return kind == DESCRIPTOR_FINISHED ? SIGPIPE_FINISHED : SIGPIPE_ABORTED;
 }
 
 static int deliver_mark(struct sigpipe_consumer *consumer, const struct descriptor *mark)
 {
     const struct attachment *attachment = consumer->connection.newest;
-    /* One that came with the welcome has no slot, and what follows it may have a gap too. */
-    bool offered = mark->slot >= attachment->welcome.slot_count;
 
-    if (offered)
-        consumer->resumed = false;
-    if (offered && !is_latest(consumer)) {
+    /* One that came with the welcome is still the departed daemon's. */
+    consumer->resumed &= mark->slot == attachment->welcome.slot_count + STREAM_MARKS;
+    if (!is_latest(consumer)) {
         release_mark(consumer);
         consumer->owed_mark = *mark;
         if (!attachment->kept)
@@ -111,8 +113,13 @@ static int deliver_frame(struct sigpipe_consumer *consumer, const struct descrip
     frame->averaged = descriptor->averaged;
     frame->resumed = consumer->resumed;
     connection_lend(&consumer->connection, descriptor->slot, frame->opaque);
-    consumer->session = descriptor->session;
-    consumer->sequence = descriptor_next(descriptor);
+    frame->opaque[RECEIPT_SESSION] = descriptor->session;
+    if (!consumer->held++) {
+        consumer->oldest_receipt = frame->opaque[RECEIPT_NUMBER];
+        if (consumer->released.session != descriptor->session)
+            consumer->released = (struct position){0, descriptor->session};
+    }
+    consumer->taken = (struct position){descriptor_next(descriptor), descriptor->session};
     consumer->resumed = false;
     return SIGPIPE_FRAME;
 }
@@ -123,15 +130,52 @@ static int deliver(struct sigpipe_consumer *consumer, struct sigpipe_frame *fram
 
     *frame = (struct sigpipe_frame){0};
     /* The open session's end mark was passed over in the mailbox, or went with a daemon. */
-    if (consumer->session && descriptor.session != consumer->session)
-        return end_session(consumer, consumer->session,
+    if (is_in_session(consumer) && descriptor.session != consumer->taken.session)
+        return end_session(consumer, consumer->taken.session,
                            consumer->resumed ? DESCRIPTOR_ABORTED : descriptor.previous_end);
     consumer->ahead[0] = consumer->ahead[1];
     consumer->ahead_count--;
-    frame->missed = count_missed(consumer, &descriptor);
+    frame->missed = descriptor.missed;
     if (descriptor.kind == DESCRIPTOR_FRAME)
         return deliver_frame(consumer, &descriptor, frame);
     return deliver_mark(consumer, &descriptor);
+}
+
+/* Moves what a link has to tell into `doubts`. More than those hold become one for all frames. */
+static void collect_doubts(struct sigpipe_consumer *consumer, struct attachment *attachment)
+{
+    const struct link_memory *memory = attachment->link.memory;
+
+    while (attachment->doubts_read < word_load(&memory->doubt_count)) {
+        struct link_doubt doubt = memory->doubts[attachment->doubts_read % LINK_DOUBTS];
+
+        word_order_reads();
+        bool overwritten = word_load(&memory->doubt_count) - attachment->doubts_read >= LINK_DOUBTS;
+
+        attachment->doubts_read++;
+        if (overwritten || consumer->doubt_count == LINK_DOUBTS) {
+            doubt = (struct link_doubt){.last = UINT64_MAX};
+            consumer->doubt_count = 0;
+        }
+        consumer->doubts[consumer->doubt_count++] =
+            (struct sigpipe_doubt){doubt.session, doubt.first, doubt.last};
+    }
+}
+
+/* The daemon keeps frames in hand for a successor only where they are the last ones taken. */
+static uint64_t first_unreleased(const struct sigpipe_consumer *consumer)
+{
+    bool are_the_last =
+        consumer->held == consumer->connection.receipts - consumer->oldest_receipt + 1 &&
+        consumer->released.session == consumer->taken.session;
+
+    return consumer->held && are_the_last ? consumer->released.sequence : consumer->taken.sequence;
+}
+
+static void tell_settled(struct sigpipe_consumer *consumer, uint64_t sequence)
+{
+    word_store(&consumer->connection.newest->link.memory->settled, sequence);
+    connection_ring(&consumer->connection);
 }
 
 static int reconnect(struct sigpipe_consumer *consumer)
@@ -140,21 +184,37 @@ static int reconnect(struct sigpipe_consumer *consumer)
 
     if (connection->state == CONNECTION_ENDED)
         connection->state = CONNECTION_AWAY;
+    connection->hello.position = consumer->taken;
+    connection->hello.unreleased = first_unreleased(consumer);
+    /* The old link may be told of a doubt up to the welcome, and must be read after that. */
+    struct attachment *former = connection->newest;
+
+    former->kept++;
     int rc = connection_restore(connection);
 
+    collect_doubts(consumer, former);
+    connection_let_go(connection, former);
     if (rc <= 0)
         return rc;
-    struct descriptor end = connection->newest->welcome.last_end;
-
     consumer->resumed = true;
+    consumer->checked_receipt = 0;
     consumer->owed_mark.kind = DESCRIPTOR_NONE;
-    /* A session ended at the new daemon before this consumer found it: all the rest was missed. */
-    if (end.session != consumer->ended_session) {
-        end.slot = 0;
-        end.covers = 0;
-        look_ahead(consumer, &end);
-    }
+    tell_settled(consumer, first_unreleased(consumer));
+    look_ahead(consumer, &connection->newest->welcome.end);
     return 0;
+}
+
+/* Frames in hand cannot be taken back, so a producer that cannot wait needs some left to it. */
+static uint32_t most_held(const struct sigpipe_consumer *consumer)
+{
+    const struct attachment *attachment = consumer->connection.newest;
+    uint32_t slots = attachment->info.slots;
+
+    if (is_latest(consumer))
+        return 1;
+    return attachment->kept > slots / 2 && word_load(&attachment->link.memory->live)
+               ? slots - slots / 4
+               : slots;
 }
 
 /* -EAGAIN while there is nothing. What a departed daemon offered is used up first. */
@@ -165,17 +225,18 @@ static int try_next(struct sigpipe_consumer *consumer, struct sigpipe_frame *fra
 
     if (rc < 0)
         return rc;
-    if (!consumer->ahead_count)
+    uint32_t held = connection->newest->kept;
+    uint32_t most = most_held(consumer);
+
+    /* With every slot in hand, an end mark may still come. */
+    if (!consumer->ahead_count && (held < most || held == connection->newest->info.slots))
         fetch(consumer);
     if (consumer->ahead_count)
         return deliver(consumer, frame);
-
-    uint32_t can_hold = is_latest(consumer) ? 1 : connection->newest->info.slots;
-
-    if (connection->newest->kept >= can_hold)
+    if (held >= most)
         return error_set(&connection->error, -EDEADLK,
                          "this consumer holds %u frame%s, which is all it can; release one first",
-                         can_hold, can_hold == 1 ? "" : "s");
+                         held, held == 1 ? "" : "s");
     if (connection->state == CONNECTION_ATTACHED)
         return -EAGAIN;
     rc = reconnect(consumer);
@@ -211,9 +272,8 @@ int sigpipe_consumer_open(struct sigpipe_consumer **consumer, const char *stream
         sigpipe_consumer_close(made);
         return rc;
     }
-    made->session = made->connection.newest->welcome.session;
-    made->sequence = made->connection.newest->welcome.sequence;
-    made->ended_session = made->connection.newest->welcome.last_end.session;
+    made->taken = made->released = made->connection.newest->welcome.position;
+    look_ahead(made, &made->connection.newest->welcome.end);
     *consumer = made;
     return 0;
 }
@@ -247,6 +307,19 @@ int sigpipe_consumer_verify(struct sigpipe_consumer *consumer, const struct sigp
     return was_dropped(attachment) ? connection_check(&consumer->connection) : 0;
 }
 
+static void count_release(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
+{
+    if (!--consumer->held) {
+        note_released(consumer, consumer->taken);
+    } else if (frame->opaque[RECEIPT_NUMBER] == consumer->oldest_receipt) {
+        consumer->oldest_receipt++;
+        note_released(consumer, (struct position){frame->sequence + 1,
+                                                  (uint32_t)frame->opaque[RECEIPT_SESSION]});
+    }
+    if (consumer->connection.newest->older)
+        tell_settled(consumer, first_unreleased(consumer));
+}
+
 int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
 {
     struct connection *connection = &consumer->connection;
@@ -258,6 +331,7 @@ int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sig
     bool dropped = was_dropped(attachment);
 
     attachment->receipts[slot] = 0;
+    count_release(consumer, frame);
     if (attachment == connection->newest) {
         hand_back(consumer, slot);
         if (attachment->kept == 1)
@@ -265,6 +339,50 @@ int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sig
     }
     connection_let_go(connection, attachment);
     return dropped ? connection_check(connection) : 0;
+}
+
+int sigpipe_consumer_doubt(struct sigpipe_consumer *consumer, struct sigpipe_doubt *doubt)
+{
+    collect_doubts(consumer, consumer->connection.newest);
+    if (!consumer->doubt_count)
+        return 0;
+    *doubt = consumer->doubts[0];
+    memmove(consumer->doubts, consumer->doubts + 1, --consumer->doubt_count * sizeof *doubt);
+    return 1;
+}
+
+/* One request is under way at a time, which is all that the link's ring has room for. */
+static int try_check(struct sigpipe_consumer *consumer)
+{
+    struct connection *connection = &consumer->connection;
+    struct attachment *attachment = connection->newest;
+    int rc = connection_check(connection);
+    bool answered = word_load(&attachment->link.memory->checks) == attachment->checks_asked;
+
+    if (answered && consumer->checked_receipt == connection->receipts)
+        return 0;
+    if (rc < 0)
+        return rc;
+    if (connection->state != CONNECTION_ATTACHED)
+        return error_set(&connection->error, -ENOTCONN,
+                         "the daemon has gone, or the stream has moved, so the last frames cannot "
+                         "be checked");
+    if (answered) {
+        consumer->checked_receipt = connection->receipts;
+        attachment->checks_asked++;
+        connection_send(connection, &(struct descriptor){.kind = DESCRIPTOR_CHECK});
+    }
+    return -EAGAIN;
+}
+
+int sigpipe_consumer_await_check(struct sigpipe_consumer *consumer, int timeout_ms)
+{
+    struct wait wait = {.timeout_ms = timeout_ms};
+    int rc = 0;
+
+    while (rc == 0 && (rc = try_check(consumer)) == -EAGAIN)
+        rc = connection_wait(&consumer->connection, &wait);
+    return rc;
 }
 
 void sigpipe_consumer_close(struct sigpipe_consumer *consumer)
@@ -275,17 +393,19 @@ void sigpipe_consumer_close(struct sigpipe_consumer *consumer)
         return;
     struct connection *connection = &consumer->connection;
 
-    if (connection->newest && connection->state == CONNECTION_ATTACHED &&
-        connection->owner == getpid())
-        connection_send(connection, &goodbye);
+    if (connection->newest && connection->owner == getpid()) {
+        connection_note_closed(connection);
+        if (connection->state == CONNECTION_ATTACHED)
+            connection_send(connection, &goodbye);
+    }
     connection_close(connection);
     free(consumer);
 }
 
 uint64_t sigpipe_consumer_position(const struct sigpipe_consumer *consumer, uint32_t *session)
 {
-    *session = consumer->session;
-    return consumer->sequence;
+    *session = is_in_session(consumer) ? consumer->taken.session : 0;
+    return is_in_session(consumer) ? consumer->taken.sequence : 0;
 }
 
 int sigpipe_consumer_fd(const struct sigpipe_consumer *consumer)

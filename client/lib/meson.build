@@ -1,7 +1,8 @@
 libsigpipe_include = include_directories('../include')
 libsigpipe_map = meson.current_source_dir() / 'libsigpipe.map'
 
-libsigpipe = shared_library('sigpipe', 'attachment.c', 'connection.c', 'consumer.c', 'producer.c',
+libsigpipe = shared_library('sigpipe', 'attachment.c', 'connection.c', 'consumer.c',
+  'outbox.c', 'producer.c',
   include_directories: libsigpipe_include,
   dependencies: ipc_dep,
   gnu_symbol_visibility: 'hidden',

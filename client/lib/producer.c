@@ -1,5 +1,5 @@
-/* A producer: fills slots and commits them, and sends again what a departed daemon never took. */
-#include "client/lib/connection.h"
+/* A producer: fills slots and commits them, and takes up its session with a restarted daemon. */
+#include "client/lib/outbox.h"
 
 #include "common/base/clock.h"
 
@@ -10,13 +10,6 @@
 #define CLOSE_TIMEOUT_MS 10000
 #define PROBE_INTERVAL_NS (50 * NS_PER_MS)
 
-/* A frame or end mark that no daemon has taken. */
-struct unsent {
-    struct unsent *next;
-    struct attachment *attachment; /* where a frame's bytes lie */
-    struct descriptor descriptor;
-};
-
 struct sigpipe_producer {
     struct connection connection;
     struct sigpipe_stream_info info; /* a copy that outlasts attachments */
@@ -24,133 +17,110 @@ struct sigpipe_producer {
     uint32_t held;
     uint32_t *spare; /* cancelled slots of the newest attachment */
     uint32_t spare_count;
-    struct unsent *backlog; /* empty, unless the daemon has restarted */
-    struct unsent **backlog_end;
+    struct outbox outbox;
     uint64_t next_probe_ns;
+    bool cannot_wait;
+    bool found_no_slot; /* at its last acquire */
     bool finished;
 };
 
-static int out_of_memory(struct sigpipe_producer *producer)
+/* Makes a lack of memory final. */
+static int checked(struct sigpipe_producer *producer, int rc)
 {
-    producer->connection.failure = -ENOMEM;
-    return error_set(&producer->connection.error, -ENOMEM, "out of memory");
+    if (rc == 0)
+        return 0;
+    producer->connection.failure = rc;
+    return error_set(&producer->connection.error, rc, "out of memory");
 }
 
-static int insert_unsent(struct sigpipe_producer *producer, struct unsent **at,
-                         struct attachment *attachment, const struct descriptor *descriptor)
+static struct link *link_of(const struct sigpipe_producer *producer)
 {
-    struct unsent *unsent = malloc(sizeof *unsent);
-
-    if (!unsent)
-        return out_of_memory(producer);
-    *unsent = (struct unsent){.next = *at, .attachment = attachment, .descriptor = *descriptor};
-    attachment->kept++;
-    *at = unsent;
-    if (!unsent->next)
-        producer->backlog_end = &unsent->next;
-    return 0;
+    return &producer->connection.newest->link;
 }
 
-static void remove_unsent(struct sigpipe_producer *producer)
+static bool has_backlog(const struct sigpipe_producer *producer)
 {
-    struct unsent *unsent = producer->backlog;
-
-    producer->backlog = unsent->next;
-    if (!producer->backlog)
-        producer->backlog_end = &producer->backlog;
-    connection_let_go(&producer->connection, unsent->attachment);
-    free(unsent);
-}
-
-/* Commits that the departed daemon did not acknowledge go back to the front of the backlog. */
-static int recall_commits(struct sigpipe_producer *producer)
-{
-    struct attachment *attachment = producer->connection.newest;
-    struct ring *ring = &attachment->link.returned;
-    uint64_t taken = ring_acknowledged(ring);
-
-    producer->connection.state = CONNECTION_AWAY;
-    for (uint64_t position = ring->cursor; position > taken; position--) {
-        int rc =
-            insert_unsent(producer, &producer->backlog, attachment, ring_entry(ring, position - 1));
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
+    return outbox_oldest(&producer->outbox) != NULL;
 }
 
 static int adopt_attachment(struct sigpipe_producer *producer)
 {
     const struct wire_welcome *welcome = &producer->connection.newest->welcome;
 
-    /* A later daemon must continue this session, with room for the frames of this one. */
-    producer->connection.hello.session = welcome->session;
+    /* A later daemon must have room for the frames of this one. */
     if (!producer->connection.hello.lines)
         producer->connection.hello.lines = welcome->lines;
     producer->info = producer->connection.newest->info;
+    word_store(&link_of(producer)->memory->live, producer->cannot_wait);
     free(producer->spare);
     producer->spare_count = 0;
     producer->spare = calloc(welcome->slot_count, sizeof *producer->spare);
-    return producer->spare ? 0 : out_of_memory(producer);
+    return checked(producer, producer->spare
+                                 ? outbox_adopt(&producer->outbox, &producer->connection)
+                                 : -ENOMEM);
 }
 
 static bool take_slot(struct sigpipe_producer *producer, uint32_t *slot)
 {
-    struct attachment *attachment = producer->connection.newest;
+    struct ring *offers = &link_of(producer)->offered;
     struct descriptor offer;
 
     if (producer->spare_count) {
         *slot = producer->spare[--producer->spare_count];
         return true;
     }
-    if (!ring_next(&attachment->link.offered, &offer)) {
+    if (!ring_next(offers, &offer)) {
         /* Tells the daemon that the stream is held back, even while the user has other slots. */
-        ring_acknowledge(&attachment->link.offered);
+        ring_acknowledge(offers);
         return false;
     }
     *slot = offer.slot;
+    outbox_vacate(&producer->outbox, &producer->connection, *slot);
     return true;
 }
 
-/* Lets the daemon count skips before the next commit shows them. */
-static void tell_skips(struct sigpipe_producer *producer)
+/* Lets the daemon count skips before the next commit shows them, and frames that may never come. */
+static void tell_count(struct sigpipe_producer *producer)
 {
-    if (producer->connection.state == CONNECTION_ATTACHED && !producer->backlog)
-        word_store(&producer->connection.newest->link.memory->spent, producer->sequence);
+    struct link_memory *memory = link_of(producer)->memory;
+    bool is_current = producer->connection.state == CONNECTION_ATTACHED && !has_backlog(producer);
+
+    word_store(is_current ? &memory->spent : &memory->backlogged, producer->sequence);
 }
 
-/* The one place where a frame is copied: from a departed daemon's slot into its successor's. */
+static void spend(struct sigpipe_producer *producer, uint64_t frames)
+{
+    producer->sequence += frames;
+    connection_note(&producer->connection,
+                    (struct position){producer->sequence, producer->connection.hello.token});
+}
+
 static void send_backlog(struct sigpipe_producer *producer)
 {
-    struct attachment *newest = producer->connection.newest;
+    const struct descriptor *commit;
+    uint32_t slot = 0;
 
-    while (producer->backlog) {
-        const struct attachment *origin = producer->backlog->attachment;
-        struct descriptor descriptor = producer->backlog->descriptor;
-        uint32_t slot;
-
-        if (descriptor.kind == DESCRIPTOR_FRAME && origin != newest) {
-            if (!take_slot(producer, &slot))
-                return;
-            memcpy(attachment_slot(newest, slot), attachment_slot(origin, descriptor.slot),
-                   attachment_frame_bytes(origin, descriptor.lines));
-            descriptor.slot = slot;
-        }
-        connection_send(&producer->connection, &descriptor);
-        remove_unsent(producer);
-    }
-    tell_skips(producer);
+    while (producer->connection.state == CONNECTION_ATTACHED &&
+           (commit = outbox_oldest(&producer->outbox)) &&
+           (commit->kind != DESCRIPTOR_FRAME || take_slot(producer, &slot)))
+        outbox_send_oldest(&producer->outbox, &producer->connection, slot);
+    tell_count(producer);
 }
 
 static int reconnect(struct sigpipe_producer *producer)
 {
     struct connection *connection = &producer->connection;
+    const struct descriptor *oldest = outbox_oldest(&producer->outbox);
 
-    connection->hello.sequence =
-        producer->backlog ? producer->backlog->descriptor.sequence : producer->sequence;
+    connection->hello.position.sequence = oldest ? oldest->sequence : producer->sequence;
     int rc = connection_restore(connection);
 
     return rc > 0 ? adopt_attachment(producer) : rc;
+}
+
+static bool is_let_go(const struct sigpipe_producer *producer)
+{
+    return producer->finished && word_load(&link_of(producer)->memory->safe) == SEQUENCE_END;
 }
 
 /* Does, without waiting, whatever a restart of the daemon calls for. */
@@ -159,28 +129,24 @@ static int catch_up(struct sigpipe_producer *producer)
     struct connection *connection = &producer->connection;
     int rc = connection_check(connection);
 
-    if (rc == 0 && connection->state == CONNECTION_ENDED)
-        rc = recall_commits(producer);
-    if (rc < 0 || (producer->finished && !producer->backlog))
+    if (rc < 0 || is_let_go(producer))
         return rc;
-    if (connection->state != CONNECTION_ATTACHED)
+    if (connection->state == CONNECTION_ENDED) {
+        rc = checked(producer, outbox_recall(&producer->outbox, connection));
+        connection->state = CONNECTION_AWAY;
+    }
+    if (rc == 0 && connection->state != CONNECTION_ATTACHED)
         rc = reconnect(producer);
-    if (rc == 0 && connection->state == CONNECTION_ATTACHED && producer->backlog)
+    if (rc == 0 && has_backlog(producer))
         send_backlog(producer);
     return rc;
 }
 
 static int submit(struct sigpipe_producer *producer, struct attachment *attachment,
-                  const struct descriptor *descriptor)
+                  const struct descriptor *commit)
 {
-    struct connection *connection = &producer->connection;
-
-    if (connection->state == CONNECTION_ATTACHED && attachment == connection->newest &&
-        !producer->backlog) {
-        connection_send(connection, descriptor);
-        return 0;
-    }
-    return insert_unsent(producer, producer->backlog_end, attachment, descriptor);
+    return checked(producer,
+                   outbox_submit(&producer->outbox, &producer->connection, attachment, commit));
 }
 
 static int check_usable(struct sigpipe_producer *producer)
@@ -215,7 +181,6 @@ int sigpipe_producer_open(struct sigpipe_producer **producer, const char *input,
         return connection_report(NULL, -ENOMEM, error);
     if (!options)
         options = &unstated;
-    made->backlog_end = &made->backlog;
     state_geometry(&made->connection.hello, options);
     int rc = connection_open(&made->connection, input, &options->connection);
 
@@ -228,6 +193,13 @@ int sigpipe_producer_open(struct sigpipe_producer **producer, const char *input,
     }
     *producer = made;
     return 0;
+}
+
+void sigpipe_producer_cannot_wait(struct sigpipe_producer *producer)
+{
+    producer->cannot_wait = true;
+    word_store(&link_of(producer)->memory->live, true);
+    connection_ring(&producer->connection);
 }
 
 /* -EAGAIN while there is no slot. A departed daemon's spare slots serve until the next is found. */
@@ -245,7 +217,7 @@ static int try_acquire(struct sigpipe_producer *producer, struct sigpipe_slot *s
         return error_set(&connection->error, -EDEADLK,
                          "this producer holds all %u slots; commit or cancel one, or raise `slots`",
                          attachment->info.slots);
-    if (connection->state == CONNECTION_ATTACHED && producer->backlog)
+    if (connection->state == CONNECTION_ATTACHED && has_backlog(producer))
         return -EAGAIN;
     if (!take_slot(producer, &index))
         return -EAGAIN;
@@ -267,6 +239,7 @@ int sigpipe_producer_acquire(struct sigpipe_producer *producer, struct sigpipe_s
 
     while (rc == 0 && (rc = try_acquire(producer, slot)) == -EAGAIN)
         rc = connection_wait(&producer->connection, &wait);
+    producer->found_no_slot = rc == -ETIMEDOUT;
     return rc;
 }
 
@@ -297,12 +270,13 @@ int sigpipe_producer_commit(struct sigpipe_producer *producer, const struct sigp
         .kind = DESCRIPTOR_FRAME,
         .slot = index,
         .lines = slot->lines,
-        .sequence = producer->sequence++,
+        .sequence = producer->sequence,
         .timestamp_ns = slot->timestamp_ns ? slot->timestamp_ns : clock_read_ns(CLOCK_REALTIME),
         .tag = slot->tag,
         .committed_ns = clock_now_ns(),
     };
 
+    spend(producer, 1);
     rc = submit(producer, attachment, &commit);
     take_back(producer, attachment, index);
     /* A producer with slots to spare never waits, and would not notice that the daemon died. */
@@ -335,26 +309,34 @@ int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames)
     if (frames >= SEQUENCE_LIMIT - producer->sequence)
         return error_set(&producer->connection.error, -EINVAL,
                          "sequence numbers end at 2^62, and this skip would pass that");
-    producer->sequence += frames;
-    tell_skips(producer);
+    spend(producer, frames);
+    tell_count(producer);
+    if (frames && producer->found_no_slot && !producer->cannot_wait)
+        sigpipe_producer_cannot_wait(producer);
     return 0;
 }
 
 static int try_flush(struct sigpipe_producer *producer)
 {
     int rc = catch_up(producer);
+    const struct ring *commits = &link_of(producer)->returned;
 
-    return rc == 0 && producer->backlog ? -EAGAIN : rc;
+    if (rc < 0 || is_let_go(producer))
+        return rc;
+    return has_backlog(producer) ||
+                   (producer->finished && ring_acknowledged(commits) != commits->cursor)
+               ? -EAGAIN
+               : 0;
 }
 
 int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms)
 {
     struct wait wait = {.timeout_ms = timeout_ms};
-    const struct ring *commits = &producer->connection.newest->link.returned;
-    int rc = check_usable(producer);
+    int rc = producer->connection.failure;
 
-    /* A commit that is not taken yet may lie in the ring of a daemon that has just died. */
-    if (rc == 0 && ring_acknowledged(commits) != commits->cursor)
+    /* A frame that is not safe yet may have been lost with a daemon that has just died. */
+    if (rc == 0 &&
+        (producer->finished || word_load(&link_of(producer)->memory->safe) < producer->sequence))
         connection_probe(&producer->connection);
     while (rc == 0 && (rc = try_flush(producer)) == -EAGAIN)
         rc = connection_wait(&producer->connection, &wait);
@@ -364,11 +346,8 @@ int sigpipe_producer_flush(struct sigpipe_producer *producer, int timeout_ms)
 static int try_finish(struct sigpipe_producer *producer)
 {
     int rc = catch_up(producer);
-    const struct ring *ring = &producer->connection.newest->link.returned;
 
-    if (rc < 0)
-        return rc;
-    return producer->backlog || ring_acknowledged(ring) != ring->cursor ? -EAGAIN : 0;
+    return rc == 0 && !is_let_go(producer) ? -EAGAIN : rc;
 }
 
 int sigpipe_producer_finish(struct sigpipe_producer *producer, int timeout_ms)
@@ -381,6 +360,7 @@ int sigpipe_producer_finish(struct sigpipe_producer *producer, int timeout_ms)
         struct descriptor end = {.kind = DESCRIPTOR_FINISHED, .sequence = producer->sequence};
 
         producer->finished = true;
+        connection_note_closed(connection);
         rc = submit(producer, connection->newest, &end);
     }
     while (rc == 0 && (rc = try_finish(producer)) == -EAGAIN)
@@ -399,6 +379,8 @@ int sigpipe_producer_close(struct sigpipe_producer *producer)
 
             rc = sigpipe_producer_finish(producer, (int)(left_ns / NS_PER_MS));
         } while (rc == -EINTR);
+        if (rc == -ETIMEDOUT)
+            rc = sigpipe_producer_flush(producer, 0);
     }
     sigpipe_producer_abort(producer);
     return rc;
@@ -408,8 +390,7 @@ void sigpipe_producer_abort(struct sigpipe_producer *producer)
 {
     if (!producer)
         return;
-    while (producer->backlog)
-        remove_unsent(producer);
+    outbox_free(&producer->outbox, &producer->connection);
     connection_close(&producer->connection);
     free(producer->spare);
     free(producer);

@@ -1,16 +1,19 @@
 /* The memory that one client shares with the daemon, and the descriptors that travel in it. */
 #pragma once
 
-#include "common/ipc/ring.h"
+#include "common/base/numbers.h"
+#include "common/ipc/position.h"
 
 #define LINK_REASON_BYTES 256
-#define SEQUENCE_LIMIT (UINT64_C(1) << 62)
+#define LINK_DOUBTS 64
+#define STREAM_MARKS 64 /* end marks that can wait in a stream */
 
 enum descriptor_kind {
     DESCRIPTOR_NONE,
     DESCRIPTOR_FRAME,    /* also a bare slot, offered to a producer or released by a consumer */
     DESCRIPTOR_FINISHED, /* from a consumer: it is closing on purpose */
     DESCRIPTOR_ABORTED,
+    DESCRIPTOR_CHECK, /* from a consumer: it asks to have the frames so far vouched for */
 };
 
 /*
@@ -44,6 +47,28 @@ static inline uint64_t descriptor_next(const struct descriptor *descriptor)
     return descriptor->sequence + (descriptor->kind == DESCRIPTOR_FRAME);
 }
 
+/* Whether it covers anything that lies behind `position` in the same session. */
+static inline bool descriptor_precedes(const struct descriptor *descriptor,
+                                       struct position position)
+{
+    if (descriptor->session != position.session)
+        return false;
+    return descriptor->kind == DESCRIPTOR_FRAME
+               ? descriptor_next(descriptor) - descriptor->covers < position.sequence
+               : position.sequence == SEQUENCE_END;
+}
+
+/* Its `missed`, without the frames behind `position`. */
+static inline uint64_t descriptor_missed_since(const struct descriptor *descriptor,
+                                               struct position position)
+{
+    uint64_t reached = descriptor_next(descriptor) - descriptor->covers;
+
+    if (descriptor->session != position.session)
+        return descriptor->missed;
+    return min_u64(descriptor->missed, reached - min_u64(position.sequence, reached));
+}
+
 /* What a latest consumer finds in its mailbox: a frame, the end mark after it, or both. */
 struct letter {
     struct descriptor frame;
@@ -59,14 +84,36 @@ enum link_state {
     LINK_DROPPED, /* for `reason`; the client's slots have gone to others */
 };
 
+/* Frames of one session whose engine was found, afterwards, to compute wrongly. */
+struct link_doubt {
+    uint64_t first;
+    uint64_t last;
+    uint32_t session;
+};
+
 /* Two rings of the same length follow. The client can write all of it, so the daemon trusts none.
  */
 struct link_memory {
     struct word state;
     struct word client_asleep;
     struct word daemon_asleep;
-    struct word spent; /* a producer's next sequence number, stored when it skips */
+
+    /* From a producer. */
+    struct word spent;      /* its next sequence number, stored when it skips */
+    struct word backlogged; /* the same, stored while it has frames that it could not send yet */
+    /* From a producer: it cannot wait. To a consumer: so this one loses frames if it lags. */
+    struct word live;
+    /* To a producer: no frame before this need be sent again. SEQUENCE_END lets it finish. */
+    struct word safe;
+
+    /* From a consumer that came with frames in hand: it has released all before this one. */
+    struct word settled;
+    /* To a consumer. */
+    struct word checks; /* those of its requests that are answered */
+    struct word doubt_count;
+    struct link_doubt doubts[LINK_DOUBTS]; /* the newest, in rotation */
     struct mailbox mailbox;
+
     char reason[LINK_REASON_BYTES];
 };
 

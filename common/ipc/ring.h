@@ -122,6 +122,34 @@ static inline uint64_t ring_acknowledged(const struct ring *ring)
     return word_load(&ring->memory->acknowledged);
 }
 
+/*
+ * ring_next for a ring whose writer may recall entries. Each is the reader's only once it has moved
+ * `acknowledged` past it, so a copy that was overwritten meanwhile is never used.
+ */
+static inline bool ring_claim(struct ring *ring, void *entry)
+{
+    uint64_t at = ring_acknowledged(ring);
+
+    do {
+        if (at >= ring->shared)
+            ring->shared = word_load(&ring->memory->published);
+        if (at >= ring->shared)
+            return false;
+        memcpy(entry, ring_entry(ring, at), RING_ENTRY_BYTES);
+    } while (!atomic_compare_exchange_strong_explicit(&ring->memory->acknowledged.value, &at,
+                                                      at + 1, memory_order_acq_rel,
+                                                      memory_order_acquire));
+    ring->cursor = at + 1;
+    return true;
+}
+
+/* Takes back every entry that was not claimed, and gives the position of the first of them. */
+static inline uint64_t ring_recall(struct ring *ring)
+{
+    return atomic_exchange_explicit(&ring->memory->acknowledged.value, ring->cursor,
+                                    memory_order_acq_rel);
+}
+
 /* ---- A mailbox: holds the newest letter, which the writer may take back unread. ---- */
 
 #define LETTER_BYTES (2 * (size_t)RING_ENTRY_BYTES)

@@ -6,7 +6,7 @@
 #include "common/ipc/link.h"
 
 #define WIRE_MAGIC UINT32_C(0x70676973) /* "sigp" */
-#define WIRE_VERSION 1                  /* of these messages, and of link.h */
+#define WIRE_VERSION 2                  /* of these messages, and of link.h */
 #define WIRE_FORMAT_BYTES 16
 
 enum wire_role {
@@ -24,23 +24,29 @@ struct wire_hello {
     char stream[NAME_BYTES];
     char name[NAME_BYTES];
 
-    /* A producer's geometry, */
+    /* A producer's geometry. */
     char format[WIRE_FORMAT_BYTES];
     uint32_t samples;
     uint32_t lines;
     uint32_t channels;
     uint32_t planar;
-    /* and, where it comes back after a restart, its session and next sequence number. A consumer
-     * that comes back gives its `token` as the session. */
-    uint32_t session;
-    uint64_t sequence;
+    uint32_t token; /* of its last welcome, where it comes back; else 0 */
     uint64_t line_stride;
+
+    /*
+     * Where it comes back: a producer's first frame to be sent, or the end of what a consumer has
+     * taken. That one still holds the frames from `unreleased` on.
+     */
+    struct position position;
+    uint64_t unreleased;
+    uint32_t returns; /* it will look for this daemon's successor */
 };
 
 /* The descriptors that come with a welcome whose status is 0. */
 enum {
     WELCOME_FD_LINK,
     WELCOME_FD_SLOTS,
+    WELCOME_FD_LEASE, /* only for a client that returns */
     WELCOME_FDS,
 };
 
@@ -63,10 +69,9 @@ struct wire_welcome {
     uint64_t slot_bytes; /* from one slot to the next */
     uint32_t slot_count; /* in the memory: those reserved for latest consumers too */
     uint32_t ring_length;
+    uint32_t fd_count;
 
-    /* Where this client starts: the open session, or 0, and its next sequence number. */
-    uint64_t sequence;
-    uint32_t session;
-    uint32_t token;             /* claims this consumer's seat when the stream has moved */
-    struct descriptor last_end; /* the newest end mark that this consumer will not be offered */
+    uint32_t token;           /* claims this client's place again. A producer's is its session */
+    struct position position; /* where a new consumer starts */
+    struct descriptor end;    /* an end mark that passed while this consumer was away, if any */
 };

@@ -184,3 +184,9 @@ bool format_equal(struct format a, struct format b)
 {
     return a.type == b.type && a.is_complex == b.is_complex && a.big_endian == b.big_endian;
 }
+
+bool geometry_equal(const struct geometry *a, const struct geometry *b)
+{
+    return format_equal(a->format, b->format) && a->samples == b->samples && a->lines == b->lines &&
+           a->channels == b->channels && a->planar == b->planar && a->line_bits == b->line_bits;
+}

@@ -76,6 +76,7 @@ bool format_is_float(struct format format);
 bool format_is_signed(struct format format); /* floats too */
 bool format_is_packed(struct format format);
 bool format_equal(struct format a, struct format b);
+bool geometry_equal(const struct geometry *a, const struct geometry *b);
 
 /* The bytes that a frame of `lines` lines takes. */
 SHARED_INLINE uint64_t geometry_bytes(const struct geometry *geometry, uint64_t lines)

@@ -32,8 +32,9 @@ static void append(struct pipeline *pipeline, const void *piece, uint32_t lines,
     uint64_t line_bits = pipeline->recipe->input.line_bits;
     uint32_t left_behind = (uint32_t)min_u64(*passed, lines);
 
-    copy_bits(pool_slot(&pipeline->carry, cursor->carry_slot), cursor->carry_lines * line_bits,
-              piece, left_behind * line_bits, (lines - left_behind) * line_bits);
+    copy_bits(pool_slot(&pipeline->edition->carry, cursor->carry_slot),
+              cursor->carry_lines * line_bits, piece, left_behind * line_bits,
+              (lines - left_behind) * line_bits);
     cursor->carry_lines += lines - left_behind;
     cursor->start -= (uint64_t)left_behind * pipeline->recipe->input.samples;
     *passed -= left_behind;
@@ -49,9 +50,10 @@ void carry_forward(struct pipeline *pipeline, const struct job *job)
 
     /* A job with lines reads the old carry until it is retired. Else that just grows. */
     if (job->lines) {
-        cursor->carry_slot = (cursor->carry_slot + 1) % pipeline->carry.shape.count;
+        cursor->carry_slot = (cursor->carry_slot + 1) % pipeline->edition->carry.shape.count;
         cursor->carry_lines = 0;
-        append(pipeline, pool_slot(&pipeline->carry, job->carry_slot), job->carry_lines, &passed);
+        append(pipeline, pool_slot(&pipeline->edition->carry, job->carry_slot), job->carry_lines,
+               &passed);
     }
     for (uint32_t i = 0; i < job->frames; i++) {
         const struct job_frame *frame = pipeline_frame(pipeline, job->first + i);

@@ -1,13 +1,6 @@
 /* Changes the streams between two frames, all at once or not at all. */
 #include "daemon/dispatch/rules.h"
 
-#define SWAP(a, b)                                                                                 \
-    do {                                                                                           \
-        __typeof__(a) was_ = (a);                                                                  \
-        (a) = (b);                                                                                 \
-        (b) = was_;                                                                                \
-    } while (0)
-
 /* The stream of the same name and kind, or NULL. */
 static struct stream *counterpart(const struct dispatch *among, const struct stream *stream)
 {
@@ -33,41 +26,95 @@ static bool leaves_input(const struct pipeline *pipeline, const struct dispatch 
     return !successor || strcmp(successor->pipeline->input->name, pipeline->input->name) != 0;
 }
 
+/* Whether frames that wait in it cannot be had afterwards. */
+static bool loses_frames(const struct stream *stream, const struct dispatch *next)
+{
+    return moves(stream, next) && !stream_is_copied(stream, counterpart(next, stream));
+}
+
+/* Whether the same bytes will stand for other samples. */
+static bool changes_meaning(const struct stream *input, const struct dispatch *next)
+{
+    const struct stream *successor = counterpart(next, input);
+
+    return successor && successor->generation != input->generation;
+}
+
+static bool has_new_edition(const struct pipeline *pipeline, const struct dispatch *next)
+{
+    const struct stream *successor = counterpart(next, pipeline->output);
+    const struct edition *last = pipeline->edition;
+
+    while (last->next)
+        last = last->next;
+    return !successor || successor->pipeline->edition->plan != last->plan ||
+           successor->generation != last->generation;
+}
+
+/* Whether its frames so far can keep their plans, and the new one can wait behind them. */
+static bool can_defer(const struct pipeline *pipeline, const struct dispatch *next)
+{
+    return (pipeline->edition->next || changes_meaning(pipeline->input, next)) &&
+           !leaves_input(pipeline, next) && !moves(pipeline->input, next) &&
+           !moves(pipeline->output, next);
+}
+
+/* Frames that are about to lose their memory or their meaning must all be processed first. */
+static bool must_drain(const struct pipeline *pipeline, const struct dispatch *next)
+{
+    return loses_frames(pipeline->input, next) || changes_meaning(pipeline->input, next);
+}
+
 void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *next)
 {
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         struct pipeline *pipeline = dispatch->pipelines[i];
-        const struct stream *successor = counterpart(next, pipeline->output);
 
-        pipeline->changing = !successor || successor->pipeline->plan != pipeline->plan;
-        /* Frames in memory that is being given up must all be processed first. */
-        if (pipeline->changing && !moves(pipeline->input, next))
+        pipeline->changing = has_new_edition(pipeline, next) && !can_defer(pipeline, next);
+        if (pipeline->changing && must_drain(pipeline, next))
+            pipeline->input->intake->paused = true;
+        else if (pipeline->changing)
             pipeline->pause_at = pipeline->queued;
     }
 }
 
 void dispatch_cancel_change(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        dispatch->pipelines[i]->changing = false;
-        dispatch->pipelines[i]->pause_at = UINT64_MAX;
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        struct stream *stream = dispatch->streams[i];
+
+        if (stream->intake) {
+            stream->intake->paused = false;
+        } else {
+            stream->pipeline->changing = false;
+            stream->pipeline->pause_at = UINT64_MAX;
+        }
     }
 }
 
-/* Frames that a held pipeline has not begun get the new recipe, unless it cannot read them. */
-static bool is_at_rest(const struct dispatch *dispatch, const struct pipeline *pipeline,
+/* Whether results will differ, so that no window or run can go on. */
+static bool cuts_run(const struct pipeline *pipeline, const struct dispatch *next)
+{
+    const struct stream *successor = counterpart(next, pipeline->output);
+
+    return !successor || successor->generation != pipeline->output->generation;
+}
+
+/* Frames that a held pipeline has not begun get the new recipe, unless they must not. */
+static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipeline,
                        const struct dispatch *next)
 {
     bool leaves = leaves_input(pipeline, next);
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->tested == pipeline)
-            return false;
-    if ((leaves || moves(pipeline->input, next)) && pipeline_has(pipeline, pipeline->planned))
+    if (pipeline->edition->next || pipeline->first_job != pipeline->next_job ||
+        ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->planned)))
         return false;
-    return pipeline->first_job == pipeline->next_job &&
-           (!pipeline->run_lines || pool_available(&pipeline->output->pool)) &&
-           (!leaves || pipeline->output->marks_busy != UINT64_MAX);
+    if (leaves &&
+        (pipeline->output->marks_busy == UINT64_MAX || !pipeline_vouch(dispatch, pipeline)))
+        return false;
+    return !pipeline_is_tested(dispatch, pipeline) &&
+           (!pipeline->run_lines || !cuts_run(pipeline, next) ||
+            pool_available(&pipeline->output->pool));
 }
 
 static int check_stream(const struct dispatch *dispatch, const struct stream *stream,
@@ -75,7 +122,7 @@ static int check_stream(const struct dispatch *dispatch, const struct stream *st
 {
     const struct client *producer = stream->intake ? stream->intake->producer : NULL;
 
-    if (producer && moves(stream, next))
+    if (producer && loses_frames(stream, next))
         return error_set(why, -EBUSY,
                          "input %s has a producer, %s (process %d); stop it before changing the "
                          "input's geometry or slots, or removing it",
@@ -89,41 +136,41 @@ static int check_stream(const struct dispatch *dispatch, const struct stream *st
     return seats_check(stream, counterpart(next, stream), why);
 }
 
-static void take_memory(struct stream *stream, struct stream *successor)
+static int check_editions(const struct dispatch *dispatch, const struct dispatch *next,
+                          struct error *why)
 {
-    SWAP(stream->pool, successor->pool);
-    SWAP(stream->slots, successor->slots);
-    SWAP(stream->scratch, successor->scratch);
-    stream->geometry = successor->geometry;
-    stream->max_latest = successor->max_latest;
+    uint32_t waiting = 0;
+
+    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
+        const struct pipeline *pipeline = dispatch->pipelines[i];
+
+        waiting += !pipeline->changing && has_new_edition(pipeline, next);
+        for (const struct edition *each = pipeline->edition->next; each; each = each->next)
+            waiting++;
+    }
+    if (waiting <= LIMIT_EDITIONS)
+        return 0;
+    return error_set(why, -EAGAIN,
+                     "frames from before the last %d changes still wait; status shows who holds "
+                     "them back",
+                     LIMIT_EDITIONS);
 }
 
-static void forgive_pipeline(struct pipeline *pipeline)
+static void give_edition(struct dispatch *dispatch, struct pipeline *pipeline,
+                         const struct dispatch *next)
 {
-    if (pipeline->disabled) /* the frames lost meanwhile were a gap */
-        pipeline->cursor = (struct cursor){.carry_slot = pipeline->cursor.carry_slot};
-    pipeline->disabled = false;
-    pipeline->failures_in_a_row = 0;
-}
+    struct pipeline *successor = counterpart(next, pipeline->output)->pipeline;
 
-static void take_recipe(struct dispatch *dispatch, struct pipeline *pipeline,
-                        struct pipeline *successor)
-{
+    pipeline_add_edition(dispatch, pipeline, successor->edition,
+                         !changes_meaning(pipeline->input, next));
+    successor->edition = NULL;
+    if (!pipeline->changing)
+        return;
+    pipeline_take_edition(dispatch, pipeline);
     if (pipeline->retired == pipeline->queued) { /* else its input, and so its length, stays */
         SWAP(pipeline->queue, successor->queue);
         SWAP(pipeline->queue_length, successor->queue_length);
     }
-    SWAP(pipeline->carry, successor->carry);
-    SWAP(pipeline->sums, successor->sums);
-    SWAP(pipeline->run, successor->run);
-    pipeline->recipe = successor->recipe;
-    pipeline->plan = successor->plan;
-    pipeline->max_jobs = successor->max_jobs;
-    pipeline->max_parts = successor->max_parts;
-    pipeline->cursor = (struct cursor){0};
-    forgive_pipeline(pipeline);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        dispatch->engines[i]->records[pipeline->number].test_ns = 0;
 }
 
 /* The last things that the old settings publish. */
@@ -132,14 +179,37 @@ static void wind_up(struct dispatch *dispatch, const struct dispatch *next)
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         struct pipeline *pipeline = dispatch->pipelines[i];
 
-        if (pipeline->changing)
+        if (pipeline->changing && cuts_run(pipeline, next))
             pipeline_flush_run(dispatch, pipeline);
-        if (leaves_input(pipeline, next)) {
+        if (leaves_input(pipeline, next))
             pipeline_leave_input(dispatch, pipeline);
-            pipeline->input = NULL;
-        }
     }
     clients_send(dispatch);
+    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
+        struct pipeline *pipeline = dispatch->pipelines[i];
+
+        if (!counterpart(next, pipeline->output))
+            continue;
+        if (has_new_edition(pipeline, next))
+            give_edition(dispatch, pipeline, next);
+        if (leaves_input(pipeline, next))
+            pipeline->input = NULL;
+    }
+}
+
+/* Frames from before a restart that have yet to come were committed under the former meaning. */
+static void take_meaning(struct dispatch *dispatch, struct stream *input,
+                         const struct stream *successor)
+{
+    struct intake *intake = input->intake;
+
+    if (intake->producer && !intake->finished && successor->generation != input->generation)
+        session_lose_to(dispatch, input, session_last(input->entry)->frames);
+    if (successor->meaning != input->meaning)
+        input->entry->meaning_since = intake->sequence;
+    atomic_signal_fence(memory_order_seq_cst);
+    input->entry->meaning = input->meaning = successor->meaning;
+    input->generation = successor->generation;
 }
 
 static void update_stream(struct dispatch *dispatch, struct stream *stream,
@@ -147,30 +217,13 @@ static void update_stream(struct dispatch *dispatch, struct stream *stream,
 {
     if (successor)
         seats_await(stream, successor);
-    if (!successor || successor->pool.data != stream->pool.data) {
+    if (!successor || successor->pool.data != stream->pool.data)
         seats_move(dispatch, stream, successor);
-        if (successor)
-            take_memory(stream, successor);
-    }
     if (!successor)
         return;
-    stream->generation = successor->generation;
     stream->hold_timeout_ns = successor->hold_timeout_ns;
-    if (stream->pipeline && stream->pipeline->changing)
-        take_recipe(dispatch, stream->pipeline, successor->pipeline);
-}
-
-/* A pipeline that is new to an input starts at its next frame, perhaps in mid-session. */
-static void join_input(struct pipeline *pipeline, struct stream *input)
-{
-    pipeline->input = input;
-    pipeline->output->session = input->session;
-    pipeline->output->sequence = input->sequence;
-    pipeline->pending = (struct descriptor){
-        .kind = input->session ? DESCRIPTOR_FRAME : DESCRIPTOR_NONE,
-        .session = input->session,
-        .sequence = input->sequence - 1,
-    };
+    if (stream->intake)
+        take_meaning(dispatch, stream, successor);
 }
 
 static void number_pipeline(struct dispatch *dispatch, struct pipeline *pipeline, uint64_t *numbers)
@@ -185,6 +238,7 @@ static void number_pipeline(struct dispatch *dispatch, struct pipeline *pipeline
 static void relist(struct dispatch *dispatch, struct dispatch *next)
 {
     struct stream *streams[LIMIT_STREAMS];
+    struct stream *inputs[LIMIT_STREAMS] = {0}; /* for the pipelines that are new to them */
     uint64_t numbers = 0;
     uint32_t count = next->stream_count;
 
@@ -209,7 +263,7 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
         if (is_new)
             number_pipeline(dispatch, pipeline, &numbers);
         if (is_new || !pipeline->input)
-            join_input(pipeline, input);
+            inputs[i] = input;
         input->intake->pipelines[input->intake->pipeline_count++] = pipeline;
         dispatch->pipelines[dispatch->pipeline_count++] = pipeline;
     }
@@ -228,25 +282,31 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
         dispatch->streams[i] = streams[i];
         streams[i]->index = i;
     }
+    checkpoint_list_streams(dispatch);
+    for (uint32_t i = 0; i < count; i++)
+        if (inputs[i])
+            pipeline_join(streams[i]->pipeline, inputs[i]);
 }
 
 int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
                            struct error *why)
 {
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        int rc = check_stream(dispatch, dispatch->streams[i], next, why);
+    int rc = check_editions(dispatch, next, why);
 
-        if (rc < 0)
-            return rc;
-    }
+    for (uint32_t i = 0; rc == 0 && i < dispatch->stream_count; i++)
+        rc = check_stream(dispatch, dispatch->streams[i], next, why);
+    if (rc < 0)
+        return rc;
     wind_up(dispatch, next);
     for (uint32_t i = 0; i < dispatch->stream_count; i++)
         update_stream(dispatch, dispatch->streams[i], counterpart(next, dispatch->streams[i]));
     relist(dispatch, next);
     dispatch_cancel_change(dispatch);
+    for (uint32_t i = 0; forgive && i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
+        dispatch->streams[i]->intake->is_abandoned = false;
     for (uint32_t i = 0; forgive && i < dispatch->pipeline_count; i++) {
-        forgive_pipeline(dispatch->pipelines[i]);
-        dispatch->pipelines[i]->doubt = (struct doubt){0};
+        pipeline_forgive(dispatch->pipelines[i]);
+        dispatch->pipelines[i]->doubt_is_new = false;
     }
     return 0;
 }

@@ -1,39 +1,18 @@
 /* Seats consumers, checks what they release, and keeps frames for a wait_for successor. */
 #include "daemon/dispatch/rules.h"
 
-#include <stdlib.h>
-
 static uint32_t seat_index(const struct client *client)
 {
     return (uint32_t)(client->seat - client->stream->seats);
 }
 
-static int by_order(const void *left, const void *right, void *context)
-{
-    const struct slot *slots = context;
-    uint64_t a = slots[*(const uint32_t *)left].order;
-    uint64_t b = slots[*(const uint32_t *)right].order;
-
-    return (a > b) - (a < b);
-}
-
-/* Lists, in the stream's scratch, the frames and marks that a seat has not released. */
-static uint32_t list_kept(struct stream *stream, uint32_t seat)
-{
-    uint32_t count = 0;
-
-    for (uint32_t slot = 0; slot < stream->pool.shape.count + STREAM_MARKS; slot++)
-        if (stream->slots[slot].seats >> seat & 1)
-            stream->scratch[count++] = slot;
-    return count;
-}
-
 void seat_offer(struct seat *seat, const struct descriptor *descriptor)
 {
-    if (seat_is_absent(seat))
+    if (seat_is_absent(seat) || seat_has_seen(seat, descriptor))
         return;
     struct descriptor offer = *descriptor;
 
+    offer.missed = descriptor_missed_since(descriptor, seat->seen);
     if (seat->unreported) {
         offer.missed += seat->unreported;
         seat->unconfirmed = seat->unreported;
@@ -44,32 +23,70 @@ void seat_offer(struct seat *seat, const struct descriptor *descriptor)
     ring_put(&seat->client->link.offered, &offer);
 }
 
-/* Offers a wait_for consumer what was kept for its name, in order. */
-static void offer_kept(struct client *client, struct wire_welcome *welcome)
+/* Its predecessor had all the frames it wanted. A bare end would stop this one at once. */
+static bool is_bare_end(const struct seat *seat, const struct descriptor *descriptor)
+{
+    return descriptor->kind != DESCRIPTOR_FRAME && descriptor->session == seat->left_session &&
+           !descriptor_missed_since(descriptor, seat->seen);
+}
+
+/* It has been told of all that it lost in a restart, and has shown so. */
+static void check_caught_up(struct seat *seat)
+{
+    seat->behind &= seat->absent_end || seat->unreported || seat->unconfirmed;
+}
+
+/*
+ * A consumer that comes back is offered nothing that it has taken. What a wait_for name still has
+ * in hand is kept all the same, until it says that it has released that.
+ */
+static void come_back(struct client *client, const struct arrival *arrival)
 {
     struct stream *stream = client->stream;
-    uint32_t count = list_kept(stream, seat_index(client));
-    bool is_first = true;
+    struct seat *seat = client->seat;
+    struct position taken = arrival->position;
+    bool keeps = client->role == ROLE_LOSSLESS && seat->awaited[0] &&
+                 !stream_spans_frames(stream) &&
+                 taken.sequence - arrival->unreleased < stream->pool.shape.limit;
 
-    qsort_r(stream->scratch, count, sizeof *stream->scratch, by_order, stream->slots);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct descriptor *kept = &stream->slots[stream->scratch[i]].descriptor;
+    seat_advance(stream, seat_index(client),
+                 keeps ? (struct position){arrival->unreleased, taken.session} : taken);
+    if (seat->floor.session == taken.session && seat->seen.sequence < taken.sequence)
+        seat->seen = taken;
+    client->unsettled = seat->seen.sequence > seat->floor.sequence ? seat->seen.sequence : 0;
+}
 
-        /* Its predecessor had all the frames it wanted. A bare end would stop this one at once. */
-        if (i == 0 && kept->kind != DESCRIPTOR_FRAME && !kept->missed &&
-            kept->session == client->seat->left_session) {
-            stream_release_seat(stream, kept->slot, seat_index(client));
-            continue;
-        }
-        if (is_first) {
-            welcome->session = kept->session;
-            welcome->sequence =
-                descriptor_next(kept) - min_u64(kept->covers + kept->missed, descriptor_next(kept));
-        }
-        is_first = false;
-        seat_offer(client->seat, kept);
-    }
-    client->seat->left_session = 0;
+/* Says where the consumer starts, and offers it what was kept for its seat. */
+static void offer_kept(struct client *client, const struct arrival *arrival,
+                       struct wire_welcome *welcome)
+{
+    struct stream *stream = client->stream;
+    struct seat *seat = client->seat;
+    uint32_t index = seat_index(client);
+    struct position from = arrival->is_back ? arrival->position : seat->floor;
+
+    if (arrival->is_back)
+        come_back(client, arrival);
+    if (seat->behind)
+        welcome->end = seat_reckon(stream, seat, from);
+    if (welcome->end.kind && is_bare_end(seat, &welcome->end))
+        welcome->end.kind = DESCRIPTOR_NONE;
+    else if (!welcome->end.kind && seat->kept &&
+             is_bare_end(seat, &stream->slots[seat->oldest].descriptor))
+        stream_release_seat(stream, seat->oldest, index);
+    seat->absent_end = welcome->end.kind ? welcome->end.session : 0;
+    seat->left_session = 0;
+    welcome->position = seat_next(stream, seat);
+    if (welcome->end.kind)
+        welcome->position = (struct position){
+            welcome->end.sequence - min_u64(welcome->end.missed, welcome->end.sequence),
+            welcome->end.session};
+    else if (welcome->position.sequence != SEQUENCE_END)
+        welcome->position.sequence -= min_u64(seat->unreported, welcome->position.sequence);
+    FOR_EACH_KEPT(slot, stream, index)
+    seat_offer(seat, &stream->slots[slot].descriptor);
+    doubts_tell_kept(client, index);
+    check_caught_up(seat);
     client->wake = ring_publish(&client->link.offered);
 }
 
@@ -107,7 +124,7 @@ static int choose_seat(struct client *client, struct error *refusal)
     return vacant;
 }
 
-/* The seat that this same consumer had before the stream moved, or -1. */
+/* The seat that this same consumer had before the stream moved or the daemon restarted, or -1. */
 static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
 {
     FOR_EACH_BIT (index, client->stream->lossless_seats) {
@@ -123,12 +140,10 @@ static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
     return -1;
 }
 
-int consumer_attach(struct dispatch *dispatch, struct client *client, uint32_t token,
+int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
                     struct wire_welcome *welcome)
 {
     struct stream *stream = client->stream;
-
-    welcome->token = client->token = token;
     int reclaimed = reclaim_seat(dispatch, client);
     int index = reclaimed >= 0 ? reclaimed : choose_seat(client, &welcome->refusal);
 
@@ -136,37 +151,55 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, uint32_t t
         return index;
     struct seat *seat = client->seat = &stream->seats[index];
 
-    welcome->session = stream->session;
-    welcome->sequence = stream->sequence;
-    if (seat->awaited[0] || reclaimed >= 0) {
-        seat->client = client;
-        stream->evicted_seats &= ~(UINT32_C(1) << index);
-        offer_kept(client, welcome);
-    } else {
-        *seat = (struct seat){.client = client, .taken_slot = NO_SLOT};
-        welcome->last_end = stream->last_end;
-    }
+    if (!seat->awaited[0] && reclaimed < 0)
+        *seat = (struct seat){.taken_slot = NO_SLOT, .behind = arrival->is_back};
+    seat->client = client;
+    stream->evicted_seats &= ~(UINT32_C(1) << index);
     if (client->role == ROLE_LATEST)
         stream->latest_seats |= UINT32_C(1) << index;
     else
         stream->lossless_seats |= UINT32_C(1) << index;
+    offer_kept(client, arrival, welcome);
     return 0;
 }
 
 static bool release(struct client *client, uint32_t slot)
 {
     struct stream *stream = client->stream;
+    struct seat *seat = client->seat;
 
     if (client->role == ROLE_LATEST)
-        return latest_release(stream, client->seat, slot);
-    if (slot >= stream->pool.shape.count + STREAM_MARKS ||
-        !(stream->slots[slot].seats >> seat_index(client) & 1))
+        return latest_release(stream, seat, slot);
+    if (seat->absent_end && slot == stream_absent_mark(stream)) {
+        seat_advance(stream, seat_index(client), (struct position){SEQUENCE_END, seat->absent_end});
+        seat->absent_end = 0;
+    } else if (seat_keeps(stream, seat_index(client), slot)) {
+        if (slot == seat->confirming_slot)
+            seat->unconfirmed = 0;
+        seat->last_session = stream->slots[slot].descriptor.session;
+        stream_release_seat(stream, slot, seat_index(client));
+        seat->lagging &= seat->held > stream->pool.shape.limit / 8;
+    } else {
         return false;
-    if (slot == client->seat->confirming_slot)
-        client->seat->unconfirmed = 0;
-    client->seat->last_session = stream->slots[slot].descriptor.session;
-    stream_release_seat(stream, slot, seat_index(client));
+    }
+    check_caught_up(seat);
     return true;
+}
+
+/* It releases the frames that it had in hand when it came back. */
+static void settle(struct dispatch *dispatch, struct client *client)
+{
+    struct position settled = client->seat->seen;
+    uint64_t told = word_load(&client->link.memory->settled);
+
+    if (told <= client->seat->floor.sequence)
+        return;
+    if (told < client->unsettled)
+        settled.sequence = told;
+    else
+        client->unsettled = 0;
+    seat_advance(client->stream, seat_index(client), settled);
+    dispatch->progress = true;
 }
 
 void consumer_receive(struct dispatch *dispatch, struct client *client)
@@ -175,11 +208,15 @@ void consumer_receive(struct dispatch *dispatch, struct client *client)
 
     if (client->moving) /* its releases are of memory that the stream has left */
         return;
+    if (client->unsettled)
+        settle(dispatch, client);
     if (ring_refresh(&client->link.returned) < 0)
         client_fault(client, "it overwrote its ring");
     while (!client->fault[0] && ring_take(&client->link.returned, &returned)) {
         if (returned.kind == DESCRIPTOR_FINISHED && !client->leaving)
             client->leaving = true;
+        else if (returned.kind == DESCRIPTOR_CHECK && !client->awaits_check)
+            doubts_ask(dispatch, client);
         else if (returned.kind != DESCRIPTOR_FRAME || !release(client, returned.slot))
             client_fault(client, "it released slot %u, which it does not hold", returned.slot);
         dispatch->progress = true;
@@ -187,26 +224,29 @@ void consumer_receive(struct dispatch *dispatch, struct client *client)
 }
 
 /* The producers' frames that are accounted for by all that a lossless seat has not released. */
-uint64_t seat_owed(struct stream *stream, uint32_t index)
+uint64_t seat_owed(const struct stream *stream, uint32_t index)
 {
-    uint32_t count = list_kept(stream, index);
     uint64_t frames = 0;
 
-    for (uint32_t i = 0; i < count; i++) {
-        const struct descriptor *kept = &stream->slots[stream->scratch[i]].descriptor;
+    FOR_EACH_KEPT(slot, stream, index)
+    {
+        const struct descriptor *kept = &stream->slots[slot].descriptor;
 
-        frames += kept->covers + kept->missed;
+        frames += kept->covers + descriptor_missed_since(kept, stream->seats[index].floor);
     }
     return frames;
+}
+
+void seat_release_all(struct stream *stream, uint32_t index)
+{
+    while (stream->seats[index].kept)
+        stream_release_seat(stream, stream->seats[index].oldest, index);
 }
 
 /* Releases all that a lossless seat has, and gives it no more. */
 void seat_vacate(struct stream *stream, uint32_t index)
 {
-    uint32_t count = list_kept(stream, index);
-
-    for (uint32_t i = 0; i < count; i++)
-        stream_release_seat(stream, stream->scratch[i], index);
+    seat_release_all(stream, index);
     stream->lossless_seats &= ~(UINT32_C(1) << index);
 }
 
@@ -220,9 +260,14 @@ void consumer_detach(struct client *client)
         latest_detach(stream, seat);
         stream->latest_seats &= ~(UINT32_C(1) << seat_index(client));
     } else if (seat->awaited[0]) {
+        if (client->expected) {
+            seat_advance(stream, seat_index(client), client->reached);
+            seat->last_session = client->reached.session;
+        }
         seat->left_session = client->leaving ? seat->last_session : 0;
         seat->unreported += seat->unconfirmed;
         seat->unconfirmed = 0;
+        seat->seen = seat->floor;
     } else {
         stream->dropped_frames += client->fault[0] ? seat->held : 0;
         seat_vacate(stream, seat_index(client));
@@ -238,6 +283,7 @@ void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index
         dispatch_detach(dispatch, seat->client, NULL);
     if (!seat->awaited[0])
         return;
+    seat->need = seat_need(stream, seat);
     stream->dropped_frames += seat->held;
     stream->last_loss_ns = dispatch->now_ns;
     seat->unreported += seat_owed(stream, index);

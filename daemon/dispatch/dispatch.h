@@ -19,11 +19,12 @@ struct stream_setup {
     uint64_t hold_timeout_ns;
     const char (*wait_for)[NAME_BYTES];
     size_t wait_for_count;
+    uint32_t generation;
+    uint64_t meaning; /* an input's: see struct stream_entry */
 
-    /* A pipeline's. The recipe and the memory outlive the dispatcher. */
+    /* A pipeline's. The recipe and the memory last as long as dispatch_uses_plan() says. */
     const struct recipe *recipe;
     uint32_t plan;
-    uint32_t generation;
     uint32_t input;
     struct pool_shape carry_shape;
     void *carry_data;
@@ -42,6 +43,18 @@ void dispatch_destroy(struct dispatch *dispatch);
 /* Streams are numbered in the order they are added. A pipeline comes after its input. */
 int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *setup);
 
+/* Makes a client that stands for one of an earlier daemon's, with `reached` filled in; or NULL. */
+typedef struct client *expect_client(void *context, uint32_t stream, enum wire_role role,
+                                     const struct client_entry *entry);
+
+/*
+ * Comes after the streams are added and before the first pass. From here on the zeroed `checkpoint`
+ * is kept up to date. `former` is an earlier daemon's, or NULL; the places of its clients are kept
+ * until they come back, or are detached with `reached` and `leaving` as their leases have them.
+ */
+void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
+                     const struct checkpoint *former, expect_client *expect, void *context);
+
 /*
  * Does all that can be done now. True if it did anything. Afterwards the caller wakes each client
  * that has `wake` set, posts each worker's `unposted` tickets, and passes on `owner_news`.
@@ -58,9 +71,18 @@ uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns);
 /* Raises or lowers the dispatcher's flag in every link and board. */
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);
 
-/* A producer continues `session` from `sequence`. Fills in where the client starts. */
+/* What a client says of itself: see struct wire_hello. */
+struct arrival {
+    bool is_back;
+    uint32_t token;
+    uint32_t fresh_token; /* taken where it is new, or its own cannot go on */
+    struct position position;
+    uint64_t unreleased;
+};
+
+/* Fills in the client's token, and where it starts. */
 int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t stream,
-                    uint32_t session, uint64_t sequence, struct wire_welcome *welcome);
+                    const struct arrival *arrival, struct wire_welcome *welcome);
 
 /* The client has hung up or, where `fault` is not NULL, is dropped for that reason. */
 void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault);
@@ -79,22 +101,32 @@ void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool bla
  *
  * Beginning pauses the pipelines that change. Committing then does all of it, and leaves in `next`
  * what is to be destroyed; or does nothing and says why: -EAGAIN while passes may still help, else
- * -EBUSY. With `forgive`, pipelines that were disabled or in doubt get a fresh start.
+ * -EBUSY. With `forgive`, pipelines that were disabled get a fresh start, and doubts and aborted
+ * producers are old news.
+ * Frames that were committed before their input changed keep the plans of that time.
  */
 void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *next);
 int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
                            struct error *why);
 void dispatch_cancel_change(struct dispatch *dispatch);
 
+bool dispatch_uses_plan(const struct dispatch *dispatch, uint32_t plan);
+
+/* Frees the editions that are spent. */
+void dispatch_sweep(struct dispatch *dispatch);
+
 /* Takes the producers' last commits, and no more. Passes then finish those frames. */
 void dispatch_stop(struct dispatch *dispatch);
+
+/* Whether a successor would have a session to go on with, or a loss to tell of. */
+bool dispatch_leaves_work(const struct dispatch *dispatch);
 
 /* Lets every client go, with all that was offered to it. Nothing is published afterwards. */
 void dispatch_close(struct dispatch *dispatch);
 
 /* The frames of a stream that ending now would lose: unprocessed, or kept for an absent consumer.
  */
-uint64_t dispatch_unfinished(const struct stream *stream);
+uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct stream *stream);
 
 /* A bit for each seat that holds the stream back: none has fewer frames than anyone else. */
 uint32_t dispatch_holding_seats(const struct stream *stream);

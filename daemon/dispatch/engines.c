@@ -1,50 +1,24 @@
 /* Takes engines' receipts, watches their deadlines, and recovers the jobs of one that goes down. */
 #include "daemon/dispatch/rules.h"
 
-#define SELF_TEST_SHARE 400 /* tests take one part in this many of one worker's time, at most */
-
-void doubt_extend(struct doubt *doubt, struct doubt more)
-{
-    uint64_t frames = doubt->frames + more.frames;
-
-    /* The second of two engines to fail may have been the first to go wrong. */
-    if (!doubt->frames || (more.frames && more.from_place < doubt->from_place))
-        *doubt = more;
-    doubt->frames = frames;
-}
-
-static uint64_t test_spacing(const struct dispatch *dispatch)
-{
-    return dispatch->self_test_interval_ns / max_u64(dispatch->pipeline_count, 1);
-}
-
 void dispatch_add_engine(struct dispatch *dispatch, struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->worker_count; i++) {
         engine->workers[i].tickets = ring_view(engine->board->desks[i].tickets, WORKER_DEPTH);
         engine->workers[i].receipts = ring_view(engine->board->desks[i].receipts, WORKER_DEPTH);
     }
-    engine->next_test_ns = dispatch->now_ns + test_spacing(dispatch);
+    engine->next_test_ns = dispatch->now_ns + self_test_spacing(dispatch);
     dispatch->engines[dispatch->engine_count++] = engine;
 }
 
-static void pass_self_test(struct dispatch *dispatch, struct engine *engine,
-                           const struct pipeline *pipeline, uint64_t duration_ns)
+static void finish_part(struct engine *engine, const struct assignment *done, uint64_t duration_ns)
 {
-    struct record *record = &engine->records[pipeline->number];
+    struct record *record = &engine->records[done->pipeline->number];
+    struct job *job = done->job;
+    double line_ns = (double)duration_ns / (double)done->lines;
 
-    /* The quickest, so that one test held up by something else does not put off the next. */
-    if (!record->test_ns || duration_ns < record->test_ns)
-        record->test_ns = duration_ns;
-    record->before_test = (struct doubt){0};
-    engine->self_tests++;
-    engine->tested = NULL;
-    engine->next_test_ns =
-        dispatch->now_ns + max_u64(test_spacing(dispatch), record->test_ns * SELF_TEST_SHARE);
-}
-
-static void finish_part(struct engine *engine, struct job *job)
-{
+    if (!record->line_ns || line_ns < record->line_ns)
+        record->line_ns = line_ns;
     if (++job->parts_done < job->parts)
         return;
     job->state = JOB_DONE;
@@ -63,12 +37,13 @@ static void take_receipts(struct dispatch *dispatch, struct engine *engine, stru
         if (!ring_next(&worker->receipts, &receipt))
             return;
         engine->tickets--;
+        worker->long_tickets -= done.is_long;
         worker->since_ns = dispatch->now_ns;
         dispatch->progress = true;
         if (done.job)
-            finish_part(engine, done.job);
+            finish_part(engine, &done, receipt.duration_ns);
         else
-            pass_self_test(dispatch, engine, done.pipeline, receipt.duration_ns);
+            self_test_pass(dispatch, engine, receipt.duration_ns);
     }
 }
 
@@ -109,17 +84,6 @@ void engine_watch(struct dispatch *dispatch, struct engine *engine)
     }
 }
 
-static void cast_doubt(struct dispatch *dispatch, struct engine *engine, struct pipeline *pipeline)
-{
-    struct record *record = &engine->records[pipeline->number];
-
-    doubt_extend(&record->before_test, record->since_test);
-    if (!record->before_test.frames)
-        return;
-    doubt_extend(&pipeline->doubt, record->before_test);
-    pipeline_discard_run(dispatch, pipeline);
-}
-
 /* Jobs that it finished are redone too: they cannot have been published yet, and may be wrong. */
 static void recall_jobs(struct engine *engine, struct pipeline *pipeline, bool strike)
 {
@@ -128,7 +92,9 @@ static void recall_jobs(struct engine *engine, struct pipeline *pipeline, bool s
 
         if (job->engine != engine)
             continue;
-        if (strike && job->state == JOB_RUNNING) {
+        job->recalls++;
+        job->recalled_from = engine->id;
+        if (strike && job->state == JOB_RUNNING && job->parts_sent) {
             job->strikes++;
             job->struck_by = engine->id;
         }
@@ -146,12 +112,12 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum 
     if (engine->end != ENGINE_SERVING)
         return;
     uint64_t failure = word_load(&engine->board->failed);
-    bool strike = engine->jobs == 1 && !engine->tested;
+    bool strike = engine->jobs == 1 && !engine->tested && !engine->planning;
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         if (failure == EBADMSG)
-            cast_doubt(dispatch, engine, dispatch->pipelines[i]);
+            doubts_cast(dispatch, engine, dispatch->pipelines[i]);
         recall_jobs(engine, dispatch->pipelines[i], strike);
     }
     while (dispatch->engines[at] != engine)
@@ -167,12 +133,14 @@ void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool bla
         struct pipeline *pipeline = dispatch->pipelines[i];
 
         pool_pardon(&pipeline->output->pool, engine);
-        pool_pardon(&pipeline->sums, engine);
+        pool_pardon(&pipeline->edition->sums, engine);
         for (uint64_t number = pipeline->first_job; number != pipeline->next_job; number++) {
             struct job *job = pipeline_job(pipeline, number);
 
             if (blameless && job->struck_by == engine)
                 job->strikes--;
+            if (blameless && job->recalled_from == engine)
+                job->recalls--;
         }
     }
 }

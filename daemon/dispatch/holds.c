@@ -22,7 +22,7 @@ static bool is_held(const struct stream *stream)
 
 static uint32_t most_held(const struct stream *stream)
 {
-    uint32_t most = 1;
+    uint32_t most = stream->intake && stream->intake->pins ? stream->intake->pins : 1;
 
     FOR_EACH_BIT (seat, stream->lossless_seats)
         most = (uint32_t)max_u64(most, stream->seats[seat].held);

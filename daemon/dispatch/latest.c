@@ -62,16 +62,18 @@ void latest_offer(struct dispatch *dispatch, struct seat *seat, const struct des
 
     if (seat->posted)
         withdraw(dispatch, seat);
-    uint64_t missed = pass_over(seat, &letter->end);
+    uint64_t missed = descriptor_missed_since(descriptor, seat->seen) + seat->unreported +
+                      pass_over(seat, &letter->end);
 
+    seat->unreported = 0;
     if (descriptor->kind == DESCRIPTOR_FRAME) {
         missed += pass_over(seat, &letter->frame);
         seat->client->stream->slots[descriptor->slot].latest++;
         letter->frame = *descriptor;
-        letter->frame.missed += missed;
+        letter->frame.missed = missed;
     } else {
         letter->end = *descriptor;
-        letter->end.missed += missed;
+        letter->end.missed = missed;
     }
 }
 

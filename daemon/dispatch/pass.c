@@ -41,8 +41,10 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns)
         engine_receive(dispatch, dispatch->engines[i]);
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
         pipeline_retire(dispatch, dispatch->pipelines[i]);
+    for (uint32_t i = 0; i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
+        shed_laggards(dispatch, dispatch->streams[i]);
     for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        schedule_self_test(dispatch, dispatch->engines[i]);
+        self_test_schedule(dispatch, dispatch->engines[i]);
     schedule_jobs(dispatch);
     if (now_ns >= dispatch->next_tick_ns)
         tick(dispatch);
@@ -60,28 +62,21 @@ void dispatch_set_asleep(struct dispatch *dispatch, bool asleep)
         sleeper_fence();
 }
 
+/* Producers stay, to learn which of their frames are safe. Later commits go to the successor. */
 void dispatch_stop(struct dispatch *dispatch)
 {
+    for (uint32_t i = 0; i < dispatch->client_count; i++)
+        if (dispatch->clients[i]->role == ROLE_PRODUCER)
+            producer_receive(dispatch, dispatch->clients[i]);
     dispatch->stopping = true;
-    for (uint32_t i = dispatch->client_count; i-- > 0;) {
-        struct client *client = dispatch->clients[i];
-
-        if (client->role != ROLE_PRODUCER)
-            continue;
-        producer_receive(dispatch, client);
-        if (client->gone || client->fault[0]) {
-            dispatch_detach(dispatch, client, NULL);
-        } else {
-            client_remove(dispatch, client, LINK_CLOSED);
-            producer_detach(dispatch, client, DESCRIPTOR_NONE);
-        }
-    }
 }
 
-/* No slot is freed, since consumers go on reading what they were offered. */
+/* No slot is freed, since consumers go on reading, and the checkpoint keeps every client. */
 void dispatch_close(struct dispatch *dispatch)
 {
-    dispatch_stop(dispatch);
+    if (dispatch->closed)
+        return;
+    dispatch->stopping = true;
     clients_send(dispatch);
     while (dispatch->client_count)
         client_remove(dispatch, dispatch->clients[0], LINK_CLOSED);
@@ -100,14 +95,17 @@ static bool is_owed_an_end(const struct stream *stream, uint32_t seat)
     return false;
 }
 
-uint64_t dispatch_unfinished(const struct stream *stream)
+uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct stream *stream)
 {
-    const struct pipeline *pipeline = stream->pipeline;
+    struct pipeline *pipeline = stream->pipeline;
     uint64_t kept = 0;
 
     FOR_EACH_BIT (seat, stream->lossless_seats)
         if (seat_is_absent(&stream->seats[seat]))
             kept = max_u64(kept, max_u64(stream->seats[seat].held, is_owed_an_end(stream, seat)));
-    /* An end mark that waits, and an open run, count as one each. */
-    return kept + (pipeline ? pipeline->queued - pipeline->retired + (pipeline->run_lines > 0) : 0);
+    if (!pipeline)
+        return kept;
+    /* An end mark that waits counts as one, and so does an open run or a last self-test. */
+    return kept + pipeline->queued - pipeline->retired +
+           (pipeline->run_lines || !pipeline_vouch(dispatch, pipeline));
 }

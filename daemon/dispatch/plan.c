@@ -21,7 +21,7 @@ void pipeline_enqueue(struct pipeline *pipeline, const struct descriptor *descri
 /* Whether a gap before this frame ends the windows and runs that came before. */
 static bool follows_gap(const struct pipeline *pipeline, const struct job_frame *frame)
 {
-    return (pipeline->recipe->continuous || recipe_averages(pipeline->recipe)) &&
+    return recipe_spans_frames(pipeline->recipe) &&
            pipeline->input->slots[frame->input_slot].descriptor.missed;
 }
 
@@ -46,7 +46,7 @@ bool pipeline_at_border(const struct pipeline *pipeline)
 static bool can_plan(const struct pipeline *pipeline)
 {
     return pipeline_has(pipeline, pipeline->planned) && !pipeline_at_border(pipeline) &&
-           pipeline->next_job - pipeline->first_job < pipeline->max_jobs;
+           pipeline->next_job - pipeline->first_job < pipeline->edition->max_jobs;
 }
 
 static bool is_lost(const struct pipeline *pipeline, const struct job_frame *frame)
@@ -142,7 +142,7 @@ struct job *pipeline_plan(struct pipeline *pipeline)
     struct cursor *cursor = &pipeline->cursor;
 
     if (!can_plan(pipeline) || pipeline->jobs_to_redo ||
-        (recipe_averages(recipe) && !pool_has_job_slot(&pipeline->sums)))
+        (recipe_averages(recipe) && !pool_has_job_slot(&pipeline->edition->sums)))
         return NULL;
     if (follows_gap(pipeline, pipeline_frame(pipeline, pipeline->planned)))
         cursor->start = cursor->carry_lines = 0;
@@ -160,7 +160,7 @@ struct job *pipeline_plan(struct pipeline *pipeline)
         return NULL;
     job.state = job.lines ? JOB_RUNNING : JOB_DONE;
     if (job.lines && recipe_averages(recipe)) {
-        job.sums_slot = pool_take_for_job(&pipeline->sums);
+        job.sums_slot = pool_take_for_job(&pipeline->edition->sums);
         cursor->phase = (job.phase + job.lines) % recipe->average;
     }
     if (recipe->continuous)
@@ -178,14 +178,14 @@ void job_quarantine_slots(struct pipeline *pipeline, struct job *job)
         frame->output_slot = NO_SLOT;
     }
     if (job->sums_slot != NO_SLOT)
-        pool_quarantine(&pipeline->sums, job->sums_slot, job->engine->id);
+        pool_quarantine(&pipeline->edition->sums, job->sums_slot, job->engine->id);
     job->sums_slot = NO_SLOT;
 }
 
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job)
 {
     return pool_available(&pipeline->output->pool) >= job->outputs &&
-           (!recipe_averages(pipeline->recipe) || pool_available(&pipeline->sums));
+           (!recipe_averages(pipeline->recipe) || pool_available(&pipeline->edition->sums));
 }
 
 void job_take_slots_again(struct pipeline *pipeline, struct job *job)
@@ -197,7 +197,7 @@ void job_take_slots_again(struct pipeline *pipeline, struct job *job)
             frame->output_slot = pool_take_for_job(&pipeline->output->pool);
     }
     if (recipe_averages(pipeline->recipe))
-        job->sums_slot = pool_take_for_job(&pipeline->sums);
+        job->sums_slot = pool_take_for_job(&pipeline->edition->sums);
 }
 
 /* Parts differ by one line at most. */

@@ -3,38 +3,40 @@
 
 #include <inttypes.h>
 
-/* So that a consumer that comes before a resumed session's first result knows where it starts. */
-static void resume_pipelines(const struct stream *stream)
+static bool is_same_producer(const struct client *former, const struct client *client)
 {
-    for (uint32_t i = 0; i < stream->intake->pipeline_count; i++) {
-        const struct pipeline *pipeline = stream->intake->pipelines[i];
-
-        if (pipeline->retired != pipeline->queued)
-            continue;
-        pipeline->output->session = stream->session;
-        pipeline->output->sequence = stream->sequence;
-    }
+    return former->moving && former->token == client->token &&
+           former->identity.uid == client->identity.uid;
 }
 
-int producer_attach(struct dispatch *dispatch, struct client *client, uint32_t session,
-                    uint64_t sequence, struct wire_welcome *welcome)
+int producer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
+                    struct wire_welcome *welcome)
 {
     struct stream *stream = client->stream;
     struct intake *intake = stream->intake;
+    struct client *former = intake->producer;
+    uint64_t sequence = arrival->position.sequence;
 
     if (dispatch->stopping)
         return error_set(&welcome->refusal, -ESHUTDOWN, "the daemon is stopping");
-    if (intake->producer)
+    if (former && !is_same_producer(former, client))
         return error_set(&welcome->refusal, -EBUSY,
                          "input %s has a producer already: %s, process %d", stream->name,
-                         intake->producer->identity.name, intake->producer->identity.pid);
+                         former->identity.name, former->identity.pid);
+    if (former)
+        client_remove(dispatch, former, LINK_MOVED);
+    else
+        client->token = session_begin(stream, client->token, arrival->fresh_token, sequence);
+    if (former && !former->expected)
+        session_skip_to(dispatch, stream, sequence);
+    else
+        session_lose_to(dispatch, stream, sequence);
     intake->producer = client;
-    intake->mark = stream_take_mark(stream);
+    intake->least_sequence = sequence;
+    intake->safe = 0;
+    intake->is_abandoned = false;
     intake->last_frame_ns = dispatch->now_ns;
-    welcome->session = stream->session = session;
-    welcome->sequence = stream->sequence = intake->sequence = sequence;
-    if (sequence && intake->mark != NO_SLOT)
-        resume_pipelines(stream);
+    checkpoint_note_client(&stream->entry->producer, client);
     producer_offer(dispatch, client);
     client->wake = ring_publish(&client->link.offered);
     return 0;
@@ -46,6 +48,8 @@ void producer_offer(struct dispatch *dispatch, struct client *client)
     struct stream *stream = client->stream;
     struct intake *intake = stream->intake;
 
+    if (intake->finished || client->moving)
+        return;
     if (intake->mark == NO_SLOT)
         intake->mark = stream_take_mark(stream);
     while (intake->mark != NO_SLOT && pool_available(&stream->pool)) {
@@ -59,32 +63,31 @@ void producer_offer(struct dispatch *dispatch, struct client *client)
     }
 }
 
-static void skip_to(struct dispatch *dispatch, struct stream *stream, uint64_t sequence)
+static void take_back(struct stream *stream, uint32_t slot)
 {
-    struct intake *intake = stream->intake;
-    uint64_t skipped = sequence - intake->sequence;
+    stream->slots[slot].with_producer = false;
+    stream->intake->offered--;
+    stream_discard(stream, slot);
+}
 
-    intake->sequence = sequence;
-    if (!skipped)
-        return;
-    stream->produced += skipped;
-    stream_count_loss(dispatch, stream, LOSS_SKIPPED, skipped);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        intake->pipelines[i]->output->produced += skipped;
-        stream_count_loss(dispatch, intake->pipelines[i]->output, LOSS_SKIPPED, skipped);
-    }
+void producer_take_back_slots(struct stream *stream)
+{
+    for (uint32_t slot = 0; stream->intake->offered; slot++)
+        if (stream->slots[slot].with_producer)
+            take_back(stream, slot);
 }
 
 static bool check_commit(struct client *client, const struct descriptor *commit)
 {
     const struct stream *stream = client->stream;
+    const struct intake *intake = stream->intake;
     bool is_frame = commit->kind == DESCRIPTOR_FRAME;
 
     if (!is_frame && commit->kind != DESCRIPTOR_FINISHED)
         client_fault(client, "it sent a descriptor of no known kind");
-    else if (commit->sequence < stream->intake->sequence || commit->sequence > SEQUENCE_LIMIT)
+    else if (commit->sequence < intake->least_sequence || commit->sequence > SEQUENCE_LIMIT)
         client_fault(client, "its sequence number went from %" PRIu64 " to %" PRIu64,
-                     stream->intake->sequence, commit->sequence);
+                     intake->least_sequence, commit->sequence);
     else if (is_frame &&
              (stream_is_mark(stream, commit->slot) || !stream->slots[commit->slot].with_producer))
         client_fault(client, "it committed slot %u, which it does not hold", commit->slot);
@@ -93,97 +96,106 @@ static bool check_commit(struct client *client, const struct descriptor *commit)
     return !client->fault[0];
 }
 
-/* What a descriptor at `sequence` reports as missed. */
-static uint64_t take_missed(struct stream *stream, uint64_t sequence)
+static void take_commit(struct dispatch *dispatch, struct stream *stream,
+                        const struct descriptor *commit)
 {
-    uint64_t missed = sequence - stream->sequence + stream->intake->untold;
+    struct intake *intake = stream->intake;
 
-    stream->intake->untold = 0;
-    return missed;
-}
-
-static void publish_commit(struct dispatch *dispatch, struct stream *stream,
-                           const struct descriptor *commit)
-{
-    struct descriptor frame = {
-        .kind = DESCRIPTOR_FRAME,
-        .slot = commit->slot,
-        .lines = commit->lines,
-        .session = stream->session,
-        .generation = stream->generation,
-        .sequence = commit->sequence,
-        .timestamp_ns = commit->timestamp_ns,
-        .tag = commit->tag,
-        .covers = 1,
-        .missed = take_missed(stream, commit->sequence),
-        .averaged = 1,
-    };
-
-    stream->intake->sequence++;
-    stream->intake->offered--;
-    stream->intake->last_frame_ns = dispatch->now_ns;
-    stream->produced++;
-    stream->delivered++;
-    stream_publish(dispatch, stream, &frame, commit->committed_ns);
+    intake->least_sequence = commit->sequence + 1;
+    intake->last_frame_ns = dispatch->now_ns;
+    session_skip_to(dispatch, stream, commit->sequence);
+    if (commit->kind == DESCRIPTOR_FINISHED) {
+        intake->finished = true;
+        producer_take_back_slots(stream);
+        session_end(dispatch, stream, DESCRIPTOR_FINISHED);
+    } else if (commit->sequence < intake->sequence) { /* it is sent again, and nobody needs it */
+        take_back(stream, commit->slot);
+        dispatch->progress = true;
+    } else {
+        intake->offered--;
+        session_publish(dispatch, stream, commit);
+    }
 }
 
 void producer_receive(struct dispatch *dispatch, struct client *client)
 {
     struct stream *stream = client->stream;
+    struct intake *intake = stream->intake;
     struct ring *ring = &client->link.returned;
     uint64_t before = ring->cursor;
+
+    if (client->moving || intake->finished)
+        return;
     /* Read before the ring, so that every commit with a lower number is seen too. */
     uint64_t spent = word_load(&client->link.memory->spent);
     struct descriptor commit;
 
+    intake->cannot_wait = word_load(&client->link.memory->live);
     if (ring_refresh(ring) < 0)
         client_fault(client, "it overwrote its ring");
-    while (!client->fault[0] && ring_take(ring, &commit) && check_commit(client, &commit)) {
-        skip_to(dispatch, stream, commit.sequence);
-        if (commit.kind == DESCRIPTOR_FINISHED) {
-            ring_acknowledge(ring);
-            client_remove(dispatch, client, LINK_CLOSED);
-            producer_detach(dispatch, client, DESCRIPTOR_FINISHED);
-            return;
-        }
-        publish_commit(dispatch, stream, &commit);
-    }
-    /* No consumer can see these frames yet, so after a crash none is both seen and sent again. */
-    if (ring->cursor != before)
+    while (!client->fault[0] && !intake->finished && ring_take(ring, &commit) &&
+           check_commit(client, &commit))
+        take_commit(dispatch, stream, &commit);
+    if (ring->cursor != before) {
         ring_acknowledge(ring);
+        client->wake |= intake->finished;
+    }
     if (spent > SEQUENCE_LIMIT)
         client_fault(client, "it overwrote its count of frames");
-    if (!client->fault[0] && spent > stream->intake->sequence)
-        skip_to(dispatch, stream, spent);
+    if (!client->fault[0] && !intake->finished)
+        session_skip_to(dispatch, stream, spent);
 }
 
-/* With DESCRIPTOR_NONE the session stays open, to go on at the daemon's successor. */
-void producer_detach(struct dispatch *dispatch, struct client *client, enum descriptor_kind end)
+static void forget_producer(struct stream *stream)
+{
+    struct intake *intake = stream->intake;
+
+    intake->producer = NULL;
+    intake->finished = intake->cannot_wait = false;
+    checkpoint_note_client(&stream->entry->producer, NULL);
+}
+
+void producer_let_go(struct dispatch *dispatch, struct client *client)
+{
+    word_store(&client->link.memory->safe, SEQUENCE_END);
+    client_remove(dispatch, client, LINK_CLOSED);
+    forget_producer(client->stream);
+}
+
+/* How many frames it says that it had committed, those that never reached this daemon too. */
+static uint64_t count_told(struct client *client)
+{
+    struct ring *ring = &client->link.returned;
+    uint64_t told = word_load(&client->link.memory->backlogged);
+    struct descriptor commit;
+
+    if (client->expected)
+        return client->reached.sequence;
+    for (ring_refresh(ring); client->moving && ring_take(ring, &commit);)
+        told = max_u64(told, descriptor_next(&commit));
+    return client->fault[0] ? 0 : told;
+}
+
+void producer_detach(struct dispatch *dispatch, struct client *client)
 {
     struct stream *stream = client->stream;
     struct intake *intake = stream->intake;
 
-    for (uint32_t slot = 0; intake->offered; slot++) {
-        if (!stream->slots[slot].with_producer)
-            continue;
-        stream->slots[slot].with_producer = false;
-        stream_discard(stream, slot);
-        intake->offered--;
-    }
-    intake->producer = NULL;
-    if (intake->mark == NO_SLOT) {
-        intake->untold += intake->sequence - stream->sequence;
-        stream->session = 0; /* it never had a slot, so no reader knows of it */
-        stream->sequence = 0;
-    } else if (end != DESCRIPTOR_NONE) {
-        struct descriptor mark = {
-            .kind = end,
-            .slot = intake->mark,
-            .session = stream->session,
-            .sequence = intake->sequence,
-            .missed = take_missed(stream, intake->sequence),
-        };
+    producer_take_back_slots(stream);
+    if (!intake->finished) {
+        const struct session_entry *session = session_last(stream->entry);
+        uint64_t told = count_told(client);
 
-        stream_publish(dispatch, stream, &mark, 0);
+        client->leaving |= session->end == DESCRIPTOR_FINISHED;
+        session_lose_to(dispatch, stream,
+                        max_u64(session->frames, told > SEQUENCE_LIMIT ? 0 : told));
+        session_end(dispatch, stream, client->leaving ? DESCRIPTOR_FINISHED : DESCRIPTOR_ABORTED);
     }
+    if (!intake->finished && !client->leaving) {
+        intake->aborted++;
+        intake->is_abandoned = true;
+        intake->last_aborted = client->identity;
+        dispatch_tell(dispatch, EVENT_ABORTED, stream, client)->frames = intake->sequence;
+    }
+    forget_producer(stream);
 }

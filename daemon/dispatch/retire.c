@@ -31,7 +31,8 @@ static void dequeue(struct pipeline *pipeline)
 
     pipeline->pending = input->descriptor;
     pipeline->pending.covers = before.covers;
-    pipeline->pending.missed += before.missed;
+    pipeline->pending.missed =
+        before.missed + descriptor_missed_since(&input->descriptor, pipeline->output->floor);
     pipeline->pending_committed_ns = input->committed_ns;
     pipeline->frames_queued -= input->descriptor.kind == DESCRIPTOR_FRAME;
     stream_release_pipeline(pipeline->input, frame->input_slot);
@@ -47,7 +48,8 @@ bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
 
     if (slot == NO_SLOT)
         return false;
-    fold_finish(pipeline->recipe, pipeline->run, pipeline->run_lines, pool_slot(outputs, slot));
+    fold_finish(pipeline->recipe, pipeline->edition->run, pipeline->run_lines,
+                pool_slot(outputs, slot));
     publish_pending(dispatch, pipeline, slot, 1, pipeline->run_lines);
     pipeline->run_lines = 0;
     return true;
@@ -70,9 +72,9 @@ static void add_to_run(struct pipeline *pipeline, const void *sums, uint64_t lin
     if (!lines)
         return;
     if (pipeline->run_lines)
-        fold_add(pipeline->recipe, pipeline->run, sums);
+        fold_add(pipeline->recipe, pipeline->edition->run, sums);
     else
-        memcpy(pipeline->run, sums, fold_bytes(pipeline->recipe));
+        memcpy(pipeline->edition->run, sums, fold_bytes(pipeline->recipe));
     pipeline->run_lines += lines;
 }
 
@@ -95,7 +97,7 @@ static void *output_line(const struct pipeline *pipeline, const struct job *job,
 static uint64_t fold_parts(struct pipeline *pipeline, const struct job *job)
 {
     const struct recipe *recipe = pipeline->recipe;
-    const char *sums = pool_slot(&pipeline->sums, job->sums_slot);
+    const char *sums = pool_slot(&pipeline->edition->sums, job->sums_slot);
     uint64_t first_count = recipe->average;
 
     for (uint32_t part = 0; part < job->parts; part++, sums += 2 * sums_stride(recipe)) {
@@ -107,14 +109,14 @@ static uint64_t fold_parts(struct pipeline *pipeline, const struct job *job)
 
         add_to_run(pipeline, sums, runs.head_lines);
         if (runs.head_lines && position + runs.head_lines == runs.first * recipe->average) {
-            fold_finish(recipe, pipeline->run, pipeline->run_lines,
+            fold_finish(recipe, pipeline->edition->run, pipeline->run_lines,
                         output_line(pipeline, job, runs.first - 1));
             first_count = min_u64(first_count, pipeline->run_lines);
             pipeline->run_lines = 0;
         }
         add_to_run(pipeline, sums + sums_stride(recipe), runs.tail_lines);
     }
-    pool_return_from_job(&pipeline->sums, job->sums_slot);
+    pool_return_from_job(&pipeline->edition->sums, job->sums_slot);
     return first_count;
 }
 
@@ -154,8 +156,10 @@ static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, co
         dequeue(pipeline);
     pipeline->pending.missed += job->frames;
     stream_count_loss(dispatch, pipeline->output, job->cause, job->frames);
-    if (job->cause == LOSS_FAILED && ++pipeline->failures_in_a_row == FAILURES_THAT_DISABLE)
-        pipeline->disabled = dispatch->owner_news = true;
+    if (job->cause != LOSS_FAILED || ++pipeline->failures_in_a_row != FAILURES_THAT_DISABLE)
+        return;
+    pipeline->disabled = true;
+    dispatch_tell(dispatch, EVENT_DISABLED, pipeline->output, NULL);
 }
 
 static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
@@ -172,12 +176,17 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
     return true;
 }
 
-/* With no job left before a gap or an end mark: ends the open run, and passes the mark on. */
+/*
+ * With no job left before a gap or an end mark: ends the open run, and passes the mark on. That
+ * waits for a self-test, so that whoever has the mark knows of every frame in doubt.
+ */
 static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    if (!pipeline_flush_run(dispatch, pipeline))
+    bool is_end = pipeline_frame(pipeline, pipeline->planned)->input_lines == 0;
+
+    if ((is_end && !pipeline_vouch(dispatch, pipeline)) || !pipeline_flush_run(dispatch, pipeline))
         return false;
-    if (pipeline_frame(pipeline, pipeline->planned)->input_lines == 0) {
+    if (is_end) {
         uint32_t mark = stream_take_mark(pipeline->output);
 
         if (mark == NO_SLOT)
@@ -188,6 +197,30 @@ static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
     }
     pipeline->cursor = (struct cursor){.carry_slot = pipeline->cursor.carry_slot};
     return true;
+}
+
+/* For a pipeline with nothing in its queue. */
+void pipeline_start_at(struct pipeline *pipeline, struct position position)
+{
+    pipeline->output->position = position;
+    pipeline->pending = (struct descriptor){
+        .kind = position.sequence == SEQUENCE_END ? DESCRIPTOR_NONE : DESCRIPTOR_FRAME,
+        .session = position.session,
+        .sequence = position.sequence - 1,
+    };
+}
+
+/* A pipeline that is new to an input starts at its next frame, perhaps in mid-session. */
+void pipeline_join(struct pipeline *pipeline, struct stream *input)
+{
+    struct stream *output = pipeline->output;
+
+    pipeline->input = input;
+    pipeline_start_at(pipeline, input->position);
+    output->floor = (struct position){0};
+    output->entry->first_session =
+        input->entry->session_count - (input->position.sequence != SEQUENCE_END);
+    memcpy(output->entry->input, input->name, NAME_BYTES);
 }
 
 /* For a pipeline that leaves its input, with no job left and a mark free: its session ends here. */
@@ -206,10 +239,21 @@ void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline)
     publish_pending(dispatch, pipeline, stream_take_mark(pipeline->output), 0, 0);
 }
 
+/* With no job left before the frames of the next edition. */
+static bool cross_to_edition(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (pipeline_is_tested(dispatch, pipeline) || !pipeline_flush_run(dispatch, pipeline))
+        return false;
+    pipeline_take_edition(dispatch, pipeline);
+    return true;
+}
+
 static bool retire_next(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     if (pipeline->first_job != pipeline->next_job)
         return retire_job(dispatch, pipeline);
+    if (pipeline->edition->next && pipeline->edition->next->from == pipeline->planned)
+        return cross_to_edition(dispatch, pipeline);
     if (pipeline_at_border(pipeline))
         return cross_border(dispatch, pipeline);
     return pipeline_plan_loss(pipeline);
@@ -219,6 +263,7 @@ void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     while (retire_next(dispatch, pipeline))
         dispatch->progress = true;
-    if (dispatch->stopping && pipeline->retired == pipeline->queued)
+    if (dispatch->stopping && pipeline->retired == pipeline->queued &&
+        pipeline_vouch(dispatch, pipeline))
         pipeline_flush_run(dispatch, pipeline);
 }

@@ -43,7 +43,7 @@ static void rouse(struct dispatch *dispatch, struct stream *stream)
     for (uint32_t job = 0; dispatch->engine_count && job < jobs; job++) {
         struct engine *engine = dispatch->engines[job % dispatch->engine_count];
         struct worker *worker =
-            &engine->workers[job / dispatch->engine_count % engine->worker_count];
+            &engine->workers[job / dispatch->engine_count % engine_regulars(engine)];
 
         if (!worker_load(worker))
             worker->unposted = 1;

@@ -1,64 +1,30 @@
-/* Hands the parts of jobs, and self-tests, to workers. */
+/* Hands the parts of jobs to engines. */
 #include "daemon/dispatch/rules.h"
 
 #define STRIKES_THAT_FAIL 2
-#define SELF_TEST_LINES 64         /* for its deadline: more than a quick test computes */
-#define DEADLINE_NS_PER_SAMPLE 500 /* a prime length on one slow core is still quicker */
 
-static struct worker *least_loaded(struct engine *engine)
+/* False while no worker has room for the job's next part. */
+static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    struct worker *best = &engine->workers[0];
-
-    for (uint32_t i = 1; i < engine->worker_count && worker_load(best); i++)
-        if (worker_load(&engine->workers[i]) < worker_load(best))
-            best = &engine->workers[i];
-    return best;
-}
-
-static bool has_room(const struct engine *engine)
-{
-    return engine->tickets < engine->worker_count * WORKER_DEPTH;
-}
-
-/* The work in `lines` lines. */
-static double samples_in(const struct recipe *recipe, uint64_t lines)
-{
-    return (double)lines * recipe->output.channels *
-           (double)max_u64(recipe->length, recipe->fft_size);
-}
-
-static uint64_t time_allowed(const struct dispatch *dispatch, const struct recipe *recipe,
-                             uint64_t lines)
-{
-    double extra_ns = samples_in(recipe, lines) * DEADLINE_NS_PER_SAMPLE;
-
-    return dispatch->job_timeout_ns + (extra_ns < 1e18 ? (uint64_t)extra_ns : UINT64_C(1) << 60);
-}
-
-static void assign(struct dispatch *dispatch, struct engine *engine, struct worker *worker,
-                   const struct ticket *ticket, struct assignment assignment)
-{
-    if (!worker_load(worker))
-        worker->since_ns = dispatch->now_ns;
-    worker->assignments[worker->tickets.cursor % WORKER_DEPTH] = assignment;
-    ring_put(&worker->tickets, ticket);
-    ring_publish(&worker->tickets);
-    worker->unposted++;
-    engine->tickets++;
-    dispatch->progress = true;
-}
-
-static void send_part(struct dispatch *dispatch, struct pipeline *pipeline, struct job *job)
-{
+    struct job *job = pipeline->sending;
     struct engine *engine = job->engine;
-    struct worker *worker = least_loaded(engine);
+    uint64_t first_line, lines;
+
+    job_part_lines(job, job->parts_sent, &first_line, &lines);
+    bool is_long = part_is_long(engine, pipeline, lines);
+    struct worker *worker = worker_choose(engine, is_long);
+
+    if (!worker)
+        return false;
     struct desk *desk = &engine->board->desks[worker - engine->workers];
     struct job_frame *frames = desk->frames[worker->tickets.cursor % WORKER_DEPTH];
     struct ticket ticket = {
         .kind = TICKET_PART,
-        .plan = pipeline->plan,
+        .plan = pipeline->edition->plan,
         .start = job->start,
         .phase = job->phase,
+        .first_line = first_line,
+        .lines = lines,
         .frames = job->frames,
         .carry_slot = job->carry_slot,
         .carry_lines = job->carry_lines,
@@ -67,12 +33,13 @@ static void send_part(struct dispatch *dispatch, struct pipeline *pipeline, stru
         .alone = engine->jobs == 1 && pipeline->planned == pipeline->queued,
     };
 
-    job_part_lines(job, ticket.part, &ticket.first_line, &ticket.lines);
     for (uint32_t i = 0; i < job->frames; i++)
         frames[i] = *pipeline_frame(pipeline, job->first + i);
-    assign(
-        dispatch, engine, worker, &ticket,
-        (struct assignment){pipeline, job, time_allowed(dispatch, pipeline->recipe, ticket.lines)});
+    worker_assign(dispatch, engine, worker, &ticket,
+                  (struct assignment){pipeline, job, .is_long = is_long});
+    if (job->parts_sent == job->parts)
+        pipeline->sending = NULL;
+    return true;
 }
 
 /* Enough parts to wake every idle worker, and to keep all busy with the few frames in flight. */
@@ -83,17 +50,18 @@ static uint32_t count_parts(const struct engine *engine, const struct pipeline *
 
     if (!engine->part_bytes || recipe_needs_whole_frames(recipe))
         return 1;
-    uint32_t idle = engine->worker_count - (uint32_t)min_u64(engine->tickets, engine->worker_count);
+    uint32_t workers = engine_regulars(engine);
+    uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);
     uint64_t frames =
         min_u64(pool_job_share(&pipeline->input->pool), pool_job_share(&pipeline->output->pool));
-    uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->max_jobs);
-    uint64_t wanted = max_u64(idle, divide_up((uint64_t)engine->worker_count * WORKER_DEPTH, jobs));
+    uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->edition->max_jobs);
+    uint64_t wanted = max_u64(idle, divide_up((uint64_t)workers * WORKER_DEPTH, jobs));
     /* A sample of the reference frame is two bytes, and costs about as much as any other. */
     double worthwhile = samples_in(recipe, job->lines) * 2 / engine->part_bytes;
 
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
-    return (uint32_t)clamp_u64(wanted, 1, min_u64(pipeline->max_parts, job->lines));
+    return (uint32_t)clamp_u64(wanted, 1, min_u64(pipeline->edition->max_parts, job->lines));
 }
 
 static void start_job(struct dispatch *dispatch, struct engine *engine, struct pipeline *pipeline,
@@ -104,21 +72,24 @@ static void start_job(struct dispatch *dispatch, struct engine *engine, struct p
     job->parts = count_parts(engine, pipeline, job);
     job->parts_sent = job->parts_done = 0;
     engine->jobs++;
-    pipeline->sending = job->parts > 1 ? job : NULL;
-    send_part(dispatch, pipeline, job);
+    pipeline->sending = job;
+    send_part(dispatch, pipeline);
 }
 
 /* The engine with the fewest tickets for each worker, of those that can take a new job. */
-static struct engine *choose_engine(struct dispatch *dispatch)
+static struct engine *choose_engine(struct dispatch *dispatch, const struct pipeline *pipeline)
 {
+    uint64_t frame_lines = pipeline->recipe->continuous ? 1 : pipeline->recipe->input.lines;
     struct engine *best = NULL;
 
     for (uint32_t i = 0; i < dispatch->engine_count; i++) {
         struct engine *engine = dispatch->engines[i];
 
-        if (!has_room(engine) || engine->retiring || engine->redoing)
+        if (engine->retiring || engine->redoing || !engine_has_plan(engine, pipeline) ||
+            !worker_choose(engine, part_is_long(engine, pipeline, frame_lines)))
             continue;
-        if (!best || engine->tickets * best->worker_count < best->tickets * engine->worker_count)
+        if (!best ||
+            engine->tickets * engine_regulars(best) < best->tickets * engine_regulars(engine))
             best = engine;
     }
     return best;
@@ -127,34 +98,43 @@ static struct engine *choose_engine(struct dispatch *dispatch)
 /* Gives one pipeline its turn: a part at most. `may_start` allows a new job. */
 static bool take_turn(struct dispatch *dispatch, struct pipeline *pipeline, bool may_start)
 {
-    struct job *job = pipeline->sending;
-
-    if (job) {
-        if (!has_room(job->engine))
-            return false;
-        send_part(dispatch, pipeline, job);
-        if (job->parts_sent == job->parts)
-            pipeline->sending = NULL;
-        return true;
-    }
+    if (pipeline->sending)
+        return send_part(dispatch, pipeline);
     if (!may_start || pipeline->planned == pipeline->queued)
         return false;
-    struct engine *engine = choose_engine(dispatch);
+    struct engine *engine = choose_engine(dispatch, pipeline);
+    struct job *job = engine ? pipeline_plan(pipeline) : NULL;
 
-    job = engine ? pipeline_plan(pipeline) : NULL;
     if (job && job->lines)
         start_job(dispatch, engine, pipeline, job);
     dispatch->progress |= job != NULL;
     return job != NULL;
 }
 
-static struct engine *idle_engine(struct dispatch *dispatch)
+/* One that can have a job to itself, or else one that will once it is idle; or NULL. */
+static struct engine *engine_for_one(struct dispatch *dispatch, bool *is_idle)
 {
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (!dispatch->engines[i]->jobs && !dispatch->engines[i]->tickets &&
-            !dispatch->engines[i]->retiring)
-            return dispatch->engines[i];
-    return NULL;
+    struct engine *busy = NULL;
+
+    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
+        struct engine *engine = dispatch->engines[i];
+
+        if (engine->retiring || engine->planning)
+            continue;
+        *is_idle = !engine->jobs && !engine->tickets;
+        if (*is_idle)
+            return engine;
+        busy = engine;
+    }
+    return busy;
+}
+
+/* Where being alone would hold others up for long, a job's first redoing is done beside them. */
+static bool may_share(const struct engine *engine, const struct pipeline *pipeline,
+                      const struct job *job)
+{
+    return job->recalls < 2 && !pipeline->disabled &&
+           (!engine || ticket_is_long(pipeline->recipe, job->lines));
 }
 
 /*
@@ -163,16 +143,20 @@ static struct engine *idle_engine(struct dispatch *dispatch)
  */
 static bool redo_job(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    struct engine *engine = idle_engine(dispatch);
+    bool is_idle = false;
+    struct engine *engine = engine_for_one(dispatch, &is_idle);
     uint64_t number = pipeline->first_job;
 
     while (pipeline_job(pipeline, number)->state != JOB_TO_REDO)
         number++;
     struct job *job = pipeline_job(pipeline, number);
+    bool shares = may_share(engine, pipeline, job);
 
-    if (!job_can_take_slots_again(pipeline, job) || pipeline->sending)
+    if (shares)
+        engine = choose_engine(dispatch, pipeline);
+    if (!engine || !job_can_take_slots_again(pipeline, job) || pipeline->sending)
         return false;
-    if (!engine)
+    if (!shares && !is_idle)
         return true;
     pipeline->jobs_to_redo--;
     dispatch->progress = true;
@@ -183,7 +167,7 @@ static bool redo_job(struct dispatch *dispatch, struct pipeline *pipeline)
         return true;
     }
     job_take_slots_again(pipeline, job);
-    engine->redoing = true;
+    engine->redoing = !shares;
     start_job(dispatch, engine, pipeline, job);
     return false;
 }
@@ -207,44 +191,4 @@ void schedule_jobs(struct dispatch *dispatch)
         if (served)
             dispatch->next_pipeline = turn;
     }
-}
-
-/* Moves the engine's round of tests on to a pipeline that is running. NULL where none is. */
-static struct pipeline *next_to_test(const struct dispatch *dispatch, struct engine *engine)
-{
-    for (uint32_t tried = 0; tried < dispatch->pipeline_count; tried++, engine->tests_begun++) {
-        struct pipeline *pipeline =
-            dispatch->pipelines[engine->tests_begun % dispatch->pipeline_count];
-
-        if (!pipeline->disabled && !pipeline->changing)
-            return pipeline;
-    }
-    return NULL;
-}
-
-/* Comes before jobs in a pass, so that no load can keep a test from its turn. */
-void schedule_self_test(struct dispatch *dispatch, struct engine *engine)
-{
-    if (dispatch->now_ns < engine->next_test_ns || engine->redoing || engine->retiring)
-        return;
-    struct pipeline *pipeline = next_to_test(dispatch, engine);
-
-    if (!pipeline)
-        return;
-    /* Every pipeline meets every worker in time, since each worker has plans of its own. */
-    struct worker *worker =
-        &engine->workers[engine->tests_begun / dispatch->pipeline_count % engine->worker_count];
-    struct record *record = &engine->records[pipeline->number];
-    struct ticket ticket = {.kind = TICKET_SELF_TEST, .plan = pipeline->plan};
-
-    if (worker_load(worker) == WORKER_DEPTH)
-        return;
-    engine->tests_begun++;
-    engine->next_test_ns = UINT64_MAX;
-    engine->tested = pipeline;
-    doubt_extend(&record->before_test, record->since_test);
-    record->since_test = (struct doubt){0};
-    assign(dispatch, engine, worker, &ticket,
-           (struct assignment){pipeline, NULL,
-                               time_allowed(dispatch, pipeline->recipe, SELF_TEST_LINES)});
 }

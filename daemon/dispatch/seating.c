@@ -51,10 +51,11 @@ static int check_room(const struct stream *stream, const struct stream *next, st
 /* `next` is NULL where the stream is to be removed. */
 int seats_check(const struct stream *stream, const struct stream *next, struct error *why)
 {
-    if (next && next->pool.data == stream->pool.data)
-        return check_room(stream, next, why);
-    bool run_to_flush = stream->pipeline && stream->pipeline->run_lines;
+    bool run_to_flush = stream->pipeline && stream->pipeline->run_lines &&
+                        (!next || next->generation != stream->generation);
 
+    if (next && (next->pool.data == stream->pool.data || stream_is_copied(stream, next)))
+        return check_room(stream, next, why);
     /* Frames in the old memory can only be read by those who have it mapped. */
     FOR_EACH_BIT (i, stream->lossless_seats) {
         const struct seat *seat = &stream->seats[i];
@@ -96,53 +97,96 @@ void seats_await(struct stream *stream, const struct stream *next)
         if (!seat->client)
             *seat = (struct seat){0};
         memcpy(seat->awaited, next->seats[i].awaited, NAME_BYTES);
+        seat->need = seat_next(stream, seat);
         stream->lossless_seats |= UINT32_C(1) << index;
     }
 }
 
 /* End marks take no memory, so those kept for absent consumers can be kept on. */
-static void carry_marks(struct stream *stream, struct stream *next, uint32_t absent)
+static void take_memory(struct stream *stream, struct stream *next)
 {
-    for (uint32_t mark = 0; mark < STREAM_MARKS; mark++) {
-        struct slot kept = stream->slots[stream->pool.shape.count + mark];
+    const struct slot *former = stream->slots;
+    uint32_t first_mark = stream->pool.shape.count;
+    uint32_t slot = stream->oldest;
 
-        kept.seats &= absent;
-        kept.descriptor.slot = next->pool.shape.count + mark;
-        if (kept.seats)
-            next->slots[kept.descriptor.slot] = kept;
-        else
-            stream->marks_busy &= ~(UINT64_C(1) << mark);
+    SWAP(stream->pool, next->pool);
+    SWAP(stream->slots, next->slots);
+    stream->geometry = next->geometry;
+    stream->max_latest = next->max_latest;
+    stream->oldest = stream->newest = NO_SLOT;
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
+        stream->seats[i].kept = 0;
+    for (; slot != NO_SLOT; slot = former[slot].newer) {
+        uint32_t mark = slot - first_mark + stream->pool.shape.count;
+
+        stream->slots[mark] = former[slot];
+        stream->slots[mark].descriptor.slot = mark;
+        stream_enlist(stream, mark);
+    }
+}
+
+/* Every frame that still waits keeps its slot's number, in the new memory. */
+static void copy_memory(struct stream *stream, struct stream *next)
+{
+    for (uint32_t slot = stream->oldest; slot != NO_SLOT; slot = stream->slots[slot].newer)
+        if (!stream_is_mark(stream, slot))
+            memcpy(pool_slot(&next->pool, slot), pool_slot(&stream->pool, slot),
+                   geometry_bytes(&stream->geometry, stream->slots[slot].descriptor.lines));
+    SWAP(stream->pool.data, next->pool.data);
+}
+
+static void send_after(struct client *client)
+{
+    word_store(&client->link.memory->state, LINK_MOVED);
+    client->moving = client->wake = true;
+}
+
+/* It sends again what is not safe, from the old memory. */
+static void move_producer(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+
+    intake->pins_frames = false;
+    custody_unpin(dispatch, input);
+    if (intake->finished) {
+        producer_let_go(dispatch, intake->producer);
+    } else if (intake->producer) {
+        producer_take_back_slots(input);
+        send_after(intake->producer);
+    }
+}
+
+static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint32_t index,
+                          bool has_next)
+{
+    struct seat *seat = &stream->seats[index];
+    struct client *client = seat->client;
+
+    if (client->role == ROLE_LATEST || !has_next) {
+        client_remove(dispatch, client, LINK_MOVED);
+        consumer_detach(client);
+    } else if (!client->moving) {
+        seat->unconfirmed += seat_owed(stream, index);
+        seat->confirming_slot = NO_SLOT;
+        seat_release_all(stream, index);
+        send_after(client);
     }
 }
 
 /*
- * Consumers use up what they were offered, in memory that is never written again, and then attach
- * anew. A lossless one keeps its seat meanwhile. `next` is NULL where the stream is removed.
+ * Clients use up what they were offered, in memory that is never written again, and then attach
+ * anew. Their places are kept meanwhile, but for latest ones. `next` is NULL for a removal.
  */
 void seats_move(struct dispatch *dispatch, struct stream *stream, struct stream *next)
 {
-    uint32_t absent = 0;
-
-    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
-        struct seat *seat = &stream->seats[i];
-        struct client *client = seat->client;
-
-        absent |= (uint32_t)seat_is_absent(seat) << i;
-        seat->held = 0;
-        if (!seat_is_absent(seat) && client->role == ROLE_LOSSLESS) {
-            seat->unconfirmed += seat_owed(stream, i);
-            seat->confirming_slot = NO_SLOT;
-        }
-        if (client && next && client->role == ROLE_LOSSLESS) {
-            word_store(&client->link.memory->state, LINK_MOVED);
-            client->moving = client->wake = true;
-        } else if (client) {
-            client_remove(dispatch, client, LINK_MOVED);
-            seat->client = NULL;
-        }
-    }
-    stream->latest_seats = 0;
+    if (stream->intake)
+        move_producer(dispatch, stream);
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
+        if (stream->seats[i].client)
+            move_consumer(dispatch, stream, i, next != NULL);
     stream->held_since_ns = 0;
-    if (next)
-        carry_marks(stream, next, absent);
+    if (stream_is_copied(stream, next))
+        copy_memory(stream, next);
+    else if (next)
+        take_memory(stream, next);
 }

@@ -46,34 +46,41 @@ struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_int
     return dispatch;
 }
 
+static int fill_edition(struct edition *edition, const struct stream_setup *setup)
+{
+    const struct recipe *recipe = edition->recipe = setup->recipe;
+
+    edition->plan = setup->plan;
+    edition->generation = setup->generation;
+    edition->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
+    edition->max_parts = LIMIT_WORKERS;
+    if (pool_init(&edition->carry, setup->carry_shape, setup->carry_data) < 0 ||
+        pool_init(&edition->sums, setup->sums_shape, setup->sums_data) < 0)
+        return -ENOMEM;
+    if (!recipe_averages(recipe))
+        return 0;
+    edition->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
+    edition->run = malloc(fold_bytes(recipe));
+    return edition->run ? 0 : -ENOMEM;
+}
+
 static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
                         const struct stream_setup *setup)
 {
-    const struct recipe *recipe = setup->recipe;
     struct pipeline *pipeline = stream->pipeline = calloc(1, sizeof *pipeline);
 
     if (!pipeline)
         return -ENOMEM;
     pipeline->input = dispatch->streams[setup->input];
     pipeline->output = stream;
-    pipeline->recipe = recipe;
-    pipeline->plan = setup->plan;
+    pipeline->recipe = setup->recipe;
     pipeline->number = dispatch->pipeline_count;
     pipeline->pause_at = UINT64_MAX;
-    pipeline->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
-    pipeline->max_parts = LIMIT_WORKERS;
     pipeline->queue_length = stream_ring_length(pipeline->input->pool.shape.count);
     pipeline->queue = calloc(pipeline->queue_length, sizeof *pipeline->queue);
-    if (!pipeline->queue ||
-        pool_init(&pipeline->carry, setup->carry_shape, setup->carry_data) < 0 ||
-        pool_init(&pipeline->sums, setup->sums_shape, setup->sums_data) < 0)
+    pipeline->edition = calloc(1, sizeof *pipeline->edition);
+    if (!pipeline->queue || !pipeline->edition || fill_edition(pipeline->edition, setup) < 0)
         return -ENOMEM;
-    if (recipe_averages(recipe)) {
-        pipeline->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
-        pipeline->run = malloc(fold_bytes(recipe));
-        if (!pipeline->run)
-            return -ENOMEM;
-    }
     struct intake *intake = pipeline->input->intake;
 
     intake->pipelines[intake->pipeline_count++] = pipeline;
@@ -92,6 +99,9 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     snprintf(stream->name, sizeof stream->name, "%s", setup->name);
     stream->geometry = setup->geometry;
     stream->generation = setup->generation;
+    stream->meaning = setup->meaning;
+    stream->oldest = stream->newest = NO_SLOT;
+    stream->position.sequence = SEQUENCE_END;
     stream->max_latest = setup->max_latest;
     stream->hold_timeout_ns = setup->hold_timeout_ns;
     stream->meter.since_ns = dispatch->now_ns;
@@ -100,9 +110,7 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
         stream->lossless_seats |= UINT32_C(1) << i;
     }
     stream->slots = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->slots);
-    stream->scratch = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->scratch);
-    if (!stream->slots || !stream->scratch ||
-        pool_init(&stream->pool, setup->shape, setup->data) < 0)
+    if (!stream->slots || pool_init(&stream->pool, setup->shape, setup->data) < 0)
         return -ENOMEM;
     if (setup->recipe)
         return add_pipeline(dispatch, stream, setup);
@@ -110,25 +118,44 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     return stream->intake ? 0 : -ENOMEM;
 }
 
+static void destroy_editions(struct edition *edition)
+{
+    while (edition) {
+        struct edition *next = edition->next;
+
+        pool_destroy(&edition->carry);
+        pool_destroy(&edition->sums);
+        free(edition->run);
+        free(edition);
+        edition = next;
+    }
+}
+
+void dispatch_sweep(struct dispatch *dispatch)
+{
+    destroy_editions(dispatch->spent);
+    dispatch->spent = NULL;
+}
+
 static void destroy_stream(struct stream *stream)
 {
     if (stream->pipeline) {
-        pool_destroy(&stream->pipeline->carry);
-        pool_destroy(&stream->pipeline->sums);
+        destroy_editions(stream->pipeline->edition);
         free(stream->pipeline->queue);
-        free(stream->pipeline->run);
         free(stream->pipeline);
     }
     pool_destroy(&stream->pool);
     free(stream->intake);
     free(stream->slots);
-    free(stream->scratch);
     free(stream);
 }
 
 void dispatch_destroy(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; dispatch && i < dispatch->stream_count; i++)
+    if (!dispatch)
+        return;
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
         destroy_stream(dispatch->streams[i]);
+    dispatch_sweep(dispatch);
     free(dispatch);
 }

@@ -59,11 +59,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct config_stream *stream = &config->streams[index];
 
     REQUIRE(!peer_is_stranger(peer) && hello.role <= ROLE_LATEST);
-    REQUIRE(hello.sequence <= SEQUENCE_LIMIT);
     require_shown_safely(hello.name, sizeof hello.name);
     REQUIRE(strcmp(hello.stream, stream->name) == 0);
     if (hello.role == ROLE_PRODUCER) {
-        REQUIRE(!stream->recipe);
+        REQUIRE(!stream->recipe && hello.position.sequence <= SEQUENCE_LIMIT);
         require_same_geometry(&hello, &stream->geometry);
     }
     return 0;

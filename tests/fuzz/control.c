@@ -44,7 +44,7 @@ static int plan_change(enum change_kind kind, const json_t *params, struct error
     if (rc == 0) {
         REQUIRE(config_succeed(config, served.live.config, error) == 0);
         rings = (struct rings){0};
-        rings_inherit(&rings, config, &served.live.rings, served.live.config);
+        rings_inherit(&rings, config, &served.live.rings, served.live.config, 0);
         rc = rings_plan(&rings, config, error);
     }
     config_free(config);

@@ -26,13 +26,14 @@ def npy(array: Any) -> bytes:
 
 
 def attach() -> Iterator[bytes]:
-    layout = struct.Struct("<4sII64s64s16s5IQQ")
+    layout = struct.Struct("<4sII64s64s16s5IQQI4xQI4x")
     for peer in PEERS:
         for role in range(3):
             for stream in (b"camera", b"spectra"):
                 geometry = (b"mono12p", 33, 4, 1, 0)
-                yield peer + layout.pack(b"sigp", 1, role, stream, b"me", *geometry, 0, 0, 0)
-        yield peer + layout.pack(b"sigp", 1, 0, b"radio", b"me", b"ci16_le", 16, 0, 2, 1, 7, 9, 256)
+                yield peer + layout.pack(b"sigp", 2, role, stream, b"me", *geometry, *[0] * 6)
+        comes_back = (b"ci16_le", 16, 0, 2, 1, 7, 256, 9, 7, 9, 1)
+        yield peer + layout.pack(b"sigp", 2, 0, b"radio", b"me", *comes_back)
 
 
 def control() -> Iterator[bytes]:

@@ -92,6 +92,10 @@ class Frame(c.Structure, Memory):
         return values.reshape(self.lines, info.channels, info.samples).copy()
 
 
+class Doubt(c.Structure):
+    _fields_ = (("session", c.c_uint32), *fields(c.c_uint64, "first last"))
+
+
 class SigpipeError(OSError):
     """A call's negative result: `errno`, and the library's message in `strerror`."""
 
@@ -177,6 +181,9 @@ class Producer(Client):
     def cancel(self, slot):
         self._call("cancel", c.byref(slot))
 
+    def cannot_wait(self):
+        self._function("cannot_wait")(self.handle)
+
     def skip(self, frames=1):
         self._call("skip", c.c_uint64(frames))
 
@@ -230,6 +237,16 @@ class Consumer(Client):
             frame.values = frame.result() if frame.is_result else frame.memory.copy()
             self.release(frame)
         return frame
+
+    def doubts(self):
+        """The stretches of frames that have come into doubt since the last call."""
+        doubt, stretches = Doubt(), []
+        while self._call("doubt", c.byref(doubt)):
+            stretches.append(range(doubt.first, doubt.last + 1))
+        return stretches
+
+    def await_check(self, timeout_ms=PATIENCE_MS):
+        self._call("await_check", timeout_ms)
 
     def drain(self):
         """Receives up to an end mark, and returns (frames, end mark)."""

@@ -70,5 +70,5 @@ void audit_no_leak(const struct tracked *stream)
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
         EXPECT(!stream->real->seats[i].held && !stream->real->seats[i].client);
     if (stream->model)
-        audit_pool_unused(&stream->real->pipeline->sums);
+        audit_pool_unused(&stream->real->pipeline->edition->sums);
 }

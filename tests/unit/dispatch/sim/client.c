@@ -12,14 +12,15 @@ bool client_attach(struct fake_client *fake, struct tracked *stream, enum wire_r
     struct client *client = calloc(1, sizeof *client);
     struct wire_welcome welcome = {0};
 
+    struct arrival arrival = {.fresh_token = session, .position.sequence = sequence};
+
     EXPECT(memory && client);
     memset(memory, 0, link_bytes(length));
     snprintf(client->identity.name, sizeof client->identity.name, "%s", name);
     client->role = role;
     client->link = link_view(memory, length);
     *fake = (struct fake_client){client, client->link, stream, stream->version, .asleep = false};
-    if (dispatch_attach(world.dispatch, client, stream->real->index, session, sequence, &welcome) ==
-        0)
+    if (dispatch_attach(world.dispatch, client, stream->real->index, &arrival, &welcome) == 0)
         return true;
     EXPECT(welcome.refusal.text[0]);
     client_free(fake);

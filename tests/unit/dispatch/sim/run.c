@@ -134,7 +134,7 @@ static void drain(const struct cast *cast)
 static bool nothing_is_unfinished(void)
 {
     for (uint32_t i = 0; i < world.dispatch->stream_count; i++)
-        if (dispatch_unfinished(world.dispatch->streams[i]))
+        if (dispatch_unfinished(world.dispatch, world.dispatch->streams[i]))
             return false;
     return true;
 }

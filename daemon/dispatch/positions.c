@@ -1,0 +1,107 @@
+/*
+ * Where each seat stands. After a restart of the daemon a producer sends again what may have been
+ * lost, so a seat is spared what it has had, and is told exactly what will never come.
+ */
+#include "daemon/dispatch/rules.h"
+
+static struct position later_in_session(struct position position, struct position other)
+{
+    return other.session == position.session && other.sequence > position.sequence ? other
+                                                                                   : position;
+}
+
+/* A result that covers frames on both sides of `seen` is no use, and the later ones are missed. */
+bool seat_has_seen(struct seat *seat, const struct descriptor *descriptor)
+{
+    if (!descriptor_precedes(descriptor, seat->seen))
+        return false;
+    if (descriptor_next(descriptor) > seat->seen.sequence) {
+        seat->unreported += descriptor_next(descriptor) - seat->seen.sequence;
+        seat->seen.sequence = descriptor_next(descriptor);
+    }
+    return true;
+}
+
+struct position seat_next(const struct stream *stream, const struct seat *seat)
+{
+    struct position next = stream->position;
+
+    if (seat->kept) {
+        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+        uint64_t end = descriptor_next(oldest);
+
+        next =
+            (struct position){end - min_u64(oldest->covers + oldest->missed, end), oldest->session};
+    }
+    return later_in_session(next, seat->floor);
+}
+
+/* What is in the ring of an attached consumer outlasts the daemon, but not that consumer. */
+struct position seat_need(const struct stream *stream, const struct seat *seat)
+{
+    if (!seat->awaited[0] && !seat_is_absent(seat))
+        return later_in_session(stream->position, seat->floor);
+    if (seat->behind)
+        return seat->floor;
+    return seat->unreported || seat->unconfirmed ? seat->need : seat_next(stream, seat);
+}
+
+void seat_advance(struct stream *stream, uint32_t index, struct position to)
+{
+    struct stream_entry *input = stream_input(stream)->entry;
+    struct seat *seat = &stream->seats[index];
+    uint64_t rank = session_rank(input, to.session);
+
+    if (!to.session || rank < session_rank(input, seat->floor.session))
+        return;
+    seat->floor = later_in_session(to, seat->floor);
+    seat->seen = later_in_session(seat->floor, seat->seen);
+    while (seat->kept) {
+        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+
+        if (oldest->session == to.session ? !descriptor_precedes(oldest, seat->floor)
+                                          : session_rank(input, oldest->session) >= rank)
+            return;
+        seat_has_seen(seat, oldest);
+        stream_release_seat(stream, seat->oldest, index);
+    }
+}
+
+/* One end mark for all the sessions that ended between the two positions. */
+static struct descriptor sum_up_ends(const struct stream *stream, struct position from,
+                                     struct position to)
+{
+    struct stream_entry *input = stream_input(stream)->entry;
+    uint64_t rank = session_rank(input, from.session);
+    uint64_t first = rank ? rank - (from.sequence != SEQUENCE_END)
+                          : max_u64(stream->entry->first_session, sessions_begin(input));
+    uint64_t last = session_rank(input, to.session);
+    struct descriptor end = {.slot = stream_absent_mark(stream)};
+
+    for (uint64_t number = first; number + (to.sequence != SEQUENCE_END) < last; number++) {
+        const struct session_entry *session = session_at(input, number);
+
+        end.kind = session->end == DESCRIPTOR_FINISHED ? DESCRIPTOR_FINISHED : DESCRIPTOR_ABORTED;
+        end.session = session->id;
+        end.sequence = session->frames;
+        end.missed += session->frames;
+        if (session->id == from.session)
+            end.missed -= min_u64(from.sequence, session->frames);
+    }
+    return end;
+}
+
+struct descriptor seat_reckon(const struct stream *stream, struct seat *seat, struct position from)
+{
+    struct position next = later_in_session(seat_next(stream, seat), seat->seen);
+    struct descriptor end = sum_up_ends(stream, from, next);
+
+    seat->unconfirmed = 0;
+    if (next.sequence == SEQUENCE_END)
+        seat->unreported = 0;
+    else if (next.session == from.session)
+        seat->unreported = next.sequence - min_u64(from.sequence, next.sequence);
+    else
+        seat->unreported = next.sequence;
+    return end;
+}

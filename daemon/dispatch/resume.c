@@ -1,0 +1,192 @@
+/* Takes up where an earlier daemon left off: expects its clients back, and goes on with sessions.
+ */
+#include "daemon/dispatch/rules.h"
+
+struct resumption {
+    struct dispatch *dispatch;
+    const struct checkpoint *former;
+    expect_client *expect;
+    void *context;
+};
+
+/* The first frame of `session` that any lossless seat needs, or `frames`. */
+static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t frames)
+{
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat->floor.session == session)
+            frames = min_u64(frames, seat->floor.sequence);
+        else if (seat->behind)
+            frames = 0;
+    }
+    return frames;
+}
+
+void session_resume(struct stream *input, uint64_t frames)
+{
+    struct intake *intake = input->intake;
+    uint32_t session = intake->session;
+
+    input->floor = (struct position){first_needed(input, session, frames), session};
+    intake->sequence = input->floor.sequence;
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        struct pipeline *pipeline = intake->pipelines[i];
+        struct stream *output = pipeline->output;
+
+        output->floor = (struct position){first_needed(output, session, frames), session};
+        intake->sequence = min_u64(intake->sequence, output->floor.sequence);
+        if (pipeline->retired == pipeline->queued)
+            pipeline_start_at(pipeline, output->floor);
+    }
+    input->position = (struct position){intake->sequence, session};
+}
+
+static const struct stream_entry *find_entry(const struct checkpoint *former,
+                                             const struct stream *stream)
+{
+    const char *input = stream->pipeline ? stream->pipeline->input->name : "";
+
+    for (size_t i = 0; former && i < LIMIT_STREAMS; i++) {
+        const struct stream_entry *entry = &former->streams[i];
+
+        if (entry->in_use && strncmp(entry->name, stream->name, NAME_BYTES) == 0 &&
+            strncmp(entry->input, input, NAME_BYTES) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static struct client *expect(const struct resumption *resumption, struct stream *stream,
+                             enum wire_role role, const struct client_entry *entry)
+{
+    struct dispatch *dispatch = resumption->dispatch;
+    struct client *client = resumption->expect(resumption->context, stream->index, role, entry);
+
+    if (!client)
+        return NULL;
+    client->stream = stream;
+    client->token = entry->token;
+    client->moving = client->expected = true;
+    return dispatch->clients[dispatch->client_count++] = client;
+}
+
+/* The seat of that wait_for name, else a vacant one for a client; or -1. */
+static int seat_for(const struct stream *stream, const struct seat_entry *entry)
+{
+    const char *name = entry->awaited[0] ? entry->awaited : entry->client.identity.name;
+    int vacant = -1;
+
+    if (!entry->awaited[0] && !entry->client.token)
+        return -1;
+    for (int i = LIMIT_CONSUMERS - 1; i >= 0; i--) {
+        const struct seat *seat = &stream->seats[i];
+
+        if (seat->behind)
+            continue;
+        if (!seat->awaited[0])
+            vacant = i;
+        else if (strncmp(seat->awaited, name, NAME_BYTES) == 0)
+            return i;
+    }
+    return entry->client.token ? vacant : -1;
+}
+
+static void restore_seat(const struct resumption *resumption, struct stream *stream,
+                         const struct seat_entry *entry)
+{
+    int index = seat_for(stream, entry);
+
+    if (index < 0)
+        return;
+    struct seat *seat = &stream->seats[index];
+
+    if (entry->client.token)
+        seat->client = expect(resumption, stream, ROLE_LOSSLESS, &entry->client);
+    if (!seat->client && !seat->awaited[0])
+        return;
+    stream->lossless_seats |= UINT32_C(1) << index;
+    seat->floor = seat->seen = bookmark_get(&entry->need);
+    seat->left_session = entry->left_session;
+    seat->behind = true;
+    if (!seat->client)
+        return;
+    seat->client->seat = seat;
+    seat_advance(stream, (uint32_t)index, seat->client->reached);
+}
+
+static void restore_seats(const struct resumption *resumption, struct stream *stream)
+{
+    const struct stream_entry *entry = find_entry(resumption->former, stream);
+
+    if (!entry)
+        return;
+    stream->entry->first_session = entry->first_session;
+    /* Those that had a name come first, so that no other takes it. */
+    for (int named = true; named >= false; named--)
+        for (size_t i = 0; i < LIMIT_CONSUMERS; i++)
+            if ((entry->seats[i].awaited[0] != '\0') == named)
+                restore_seat(resumption, stream, &entry->seats[i]);
+}
+
+/* Frames that were committed under other settings cannot be processed as they were meant. */
+static void restore_session(const struct resumption *resumption, struct stream *input,
+                            const struct stream_entry *was)
+{
+    struct intake *intake = input->intake;
+    const struct session_entry *session = session_last(input->entry);
+
+    intake->producer = expect(resumption, input, ROLE_PRODUCER, &was->producer);
+    intake->session = session->id;
+    intake->mark = stream_take_mark(input);
+    checkpoint_note_client(&input->entry->producer, intake->producer);
+    session_resume(input, session->frames);
+    input->entry->meaning_since =
+        min_u64(was->meaning == input->meaning ? was->meaning_since : UINT64_MAX, session->frames);
+    session_lose_to(resumption->dispatch, input, input->entry->meaning_since);
+    if (!intake->producer)
+        session_end(resumption->dispatch, input, DESCRIPTOR_ABORTED);
+}
+
+static void restore_input(const struct resumption *resumption, struct stream *input)
+{
+    const struct stream_entry *was = find_entry(resumption->former, input);
+    struct stream_entry *entry = input->entry;
+    bool is_open = was && was->producer.token && was->session_count;
+
+    if (was) {
+        memcpy(entry->sessions, was->sessions, sizeof entry->sessions);
+        entry->session_count = was->session_count;
+    }
+    if (entry->session_count > is_open) {
+        const struct session_entry *ended = session_at(entry, entry->session_count - 1 - is_open);
+
+        input->position.session = ended->id;
+        input->last_end = ended->end;
+    }
+    restore_seats(resumption, input);
+    for (uint32_t i = 0; i < input->intake->pipeline_count; i++) {
+        struct pipeline *pipeline = input->intake->pipelines[i];
+
+        pipeline_join(pipeline, input);
+        pipeline->output->entry->first_session -= is_open;
+        pipeline->output->last_end = input->last_end;
+        restore_seats(resumption, pipeline->output);
+    }
+    if (is_open)
+        restore_session(resumption, input, was);
+}
+
+void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
+                     const struct checkpoint *former, expect_client *expect_one, void *context)
+{
+    struct resumption resumption = {dispatch, former, expect_one, context};
+
+    dispatch->checkpoint = checkpoint;
+    checkpoint->magic = CHECKPOINT_MAGIC;
+    checkpoint_list_streams(dispatch);
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
+        if (dispatch->streams[i]->intake)
+            restore_input(&resumption, dispatch->streams[i]);
+    custody_settle(dispatch);
+}

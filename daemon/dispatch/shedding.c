@@ -1,0 +1,166 @@
+/*
+ * Where a producer cannot wait, takes frames back from the consumer that lags before the producer
+ * runs out of slots, so that nobody else loses any. A wait_for name is never among those.
+ */
+#include "daemon/dispatch/rules.h"
+
+#include "common/base/clock.h"
+
+#define PATIENCE_NS                                                                                \
+    NS_PER_S /* that others wait on a pipeline for one who has not lagged before                   \
+              */
+
+static uint32_t count_readers(const struct stream *stream)
+{
+    return (uint32_t)__builtin_popcount(stream->lossless_seats | stream->latest_seats);
+}
+
+/* A lone consumer may as well use every slot: it is the one that loses frames either way. */
+static bool has_several_readers(const struct stream *input)
+{
+    uint32_t readers = count_readers(input);
+
+    for (uint32_t i = 0; i < input->intake->pipeline_count; i++)
+        readers += count_readers(input->intake->pipelines[i]->output);
+    return readers > 1;
+}
+
+static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t slot)
+{
+    struct seat *seat = &stream->seats[index];
+
+    if (!seat->missed)
+        dispatch_tell(dispatch, EVENT_LAGGING, stream, seat->client);
+    if (!stream_is_mark(stream, slot)) {
+        seat->missed++;
+        stream->dropped_frames++;
+    }
+    seat->lagging = true;
+    stream->last_loss_ns = dispatch->now_ns;
+    stream_release_seat(stream, slot, index);
+    dispatch->progress = true;
+}
+
+/*
+ * Recalls all that the consumer has not taken, and offers it again without the oldest frames. An
+ * end mark stays, unless marks have run out and another comes before it. What is read back from the
+ * ring is the client's to spoil, so it is checked, and goes to nobody else.
+ */
+static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t index,
+                     uint32_t keep)
+{
+    struct seat *seat = &stream->seats[index];
+    struct ring *ring = &seat->client->link.offered;
+    uint64_t end = ring->cursor;
+    uint64_t missed = 0;
+    bool drops_marks = false;
+
+    if (ring_acknowledged(ring) == end)
+        return;
+    uint64_t at = ring_recall(ring);
+
+    if (end - at > ring->length)
+        client_fault(seat->client, "it overwrote its ring");
+    for (; !seat->client->fault[0] && at != end; at++) {
+        struct descriptor offer;
+
+        memcpy(&offer, ring_entry(ring, at), sizeof offer);
+        atomic_signal_fence(memory_order_seq_cst);
+        bool is_mark = stream_is_mark(stream, offer.slot);
+
+        if (!seat_keeps(stream, index, offer.slot)) {
+            client_fault(seat->client, "it overwrote its ring");
+        } else if (is_mark ? drops_marks : seat->held > keep) {
+            missed += offer.covers + offer.missed;
+            seat->received -= !is_mark;
+            drop(dispatch, stream, index, offer.slot);
+        } else {
+            offer.missed += missed;
+            missed = 0;
+            drops_marks |= is_mark && stream->marks_busy == UINT64_MAX;
+            ring_put(ring, &offer);
+        }
+    }
+    seat->unreported += missed;
+}
+
+static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t keep)
+{
+    struct seat *seat = &stream->seats[index];
+
+    if (!seat_is_absent(seat)) {
+        cut_ring(dispatch, stream, index, keep);
+        return;
+    }
+    /* It is told when it comes back, from where it then stands. */
+    if (!seat->behind)
+        seat->floor = seat->seen = seat_next(stream, seat);
+    seat->behind = true;
+    while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX))
+        drop(dispatch, stream, index, seat->oldest);
+}
+
+/* To take frames from one consumer frees nothing where others, that cannot lose them, have them. */
+static uint32_t most_held_for_sure(const struct stream *stream)
+{
+    uint32_t most = 0;
+
+    FOR_EACH_BIT (index, stream->lossless_seats)
+        if (stream->seats[index].awaited[0])
+            most = (uint32_t)max_u64(most, stream->seats[index].held);
+    for (uint32_t i = 0; stream->intake && i < stream->intake->pipeline_count; i++)
+        most = (uint32_t)max_u64(most, stream->intake->pipelines[i]->frames_queued);
+    return most;
+}
+
+/* A laggard keeps half of the slots, or none where even that leaves the stream stuck. */
+static void shed_stream(struct dispatch *dispatch, struct stream *stream, bool is_urgent)
+{
+    uint32_t half = stream->pool.shape.limit / 2;
+    uint32_t for_sure = most_held_for_sure(stream);
+    uint32_t holding = dispatch_holding_seats(stream);
+    bool lacks_marks = holding && stream->marks_busy == UINT64_MAX;
+
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat->awaited[0] || !(is_urgent || seat->lagging))
+            continue;
+        if (lacks_marks && holding >> index & 1)
+            cut(dispatch, stream, index, 0);
+        else if (seat->held > max_u64(half, for_sure))
+            cut(dispatch, stream, index, (uint32_t)max_u64(half, for_sure));
+        else if (holding >> index & 1 && seat->held > for_sure)
+            cut(dispatch, stream, index, for_sure);
+    }
+}
+
+static bool has_waited_long(const struct dispatch *dispatch, const struct stream *stream)
+{
+    return stream->held_since_ns && dispatch->now_ns - stream->held_since_ns >= PATIENCE_NS;
+}
+
+void shed_laggards(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+    uint32_t slots = input->pool.shape.limit;
+
+    intake->sheds = intake->cannot_wait && has_several_readers(input);
+    if (!intake->sheds)
+        return;
+    bool is_short =
+        intake->offered + pool_available(&input->pool) <= slots / 4 || intake->mark == NO_SLOT;
+
+    if (is_short)
+        shed_stream(dispatch, input, true);
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        struct pipeline *pipeline = intake->pipelines[i];
+        struct stream *output = pipeline->output;
+        bool is_the_cause =
+            is_short && (pipeline->frames_queued > slots / 4 || intake->mark == NO_SLOT);
+
+        if (pipeline->planned != pipeline->queued &&
+            (!pool_available(&output->pool) || output->marks_busy == UINT64_MAX))
+            shed_stream(dispatch, output, is_the_cause || has_waited_long(dispatch, output));
+    }
+}

@@ -1,0 +1,52 @@
+/* The attached clients, and those that are expected back, as the control loop keeps them. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+struct guest {
+    struct wired_client wired; /* its socket is -1 while it is expected */
+    struct guest *next;
+    struct guests *guests;
+    struct shm link_memory;
+    struct peer peer;
+    char stream[NAME_BYTES];
+    bool collected;
+    /* A forked child keeps the socket open, so the process is watched too; -1 if it cannot be. */
+    int pidfd;
+    uv_poll_t death;
+};
+
+/* Free `daemon->guests` once the loop has ended. */
+int guests_open(struct daemon *daemon, struct error *error);
+
+/* Has the dispatcher, before its thread starts, take over from the daemon that ran here last. */
+int guests_resume(struct guests *guests, struct dispatch *dispatch, int runtime_dir,
+                  struct error *error);
+
+/* One that is not attached yet, with a link; or NULL. It does not own `socket` or `peer`. */
+struct guest *guest_create(struct guests *guests, const struct wire_hello *hello,
+                           const struct peer *peer, int socket, uint32_t ring_length,
+                           struct error *error);
+
+/* A descriptor of its lease under `token`, for the caller to close; or -1. */
+int guest_lease(const struct guest *guest, uint32_t token);
+
+/* After guest_lease() and an attempt to attach it. One that is kept takes its socket and `peer`. */
+void guest_keep(struct guest *guest, uint32_t leased_token, struct peer *peer);
+void guest_discard(struct guest *guest, uint32_t leased_token);
+
+/* Detaches those who are expected back and will not come. */
+void guests_review(struct guests *guests);
+
+/* Frees the clients that the dispatcher is done with. */
+void guests_collect(struct guests *guests);
+
+/* On the dispatcher's thread: drops the clients whom `access` does not allow. */
+void guests_drop_unwelcome(const struct guests *guests, struct dispatch *dispatch,
+                           const struct access *access);
+
+/* Lets every client go, to look for the next daemon. Accepts NULL. */
+void guests_close(struct guests *guests);
+
+/* Once the dispatcher's thread has ended. Accepts NULL. */
+void guests_free(struct guests *guests);
