@@ -229,7 +229,7 @@ SIGPIPE_API uint64_t sigpipe_consumer_position(const struct sigpipe_consumer *co
 
 /* Frames whose engine was found, after they were delivered, to compute wrongly. */
 struct sigpipe_doubt {
-    uint32_t session; /* as sigpipe_consumer_position() gives it. 0: any frame so far */
+    uint32_t session; /* as sigpipe_consumer_position() gives it. 0: every frame */
     uint64_t first;   /* sequence numbers, both included */
     uint64_t last;
 };
@@ -243,7 +243,7 @@ SIGPIPE_API int sigpipe_consumer_doubt(struct sigpipe_consumer *consumer,
 
 /*
  * Waits until every frame so far is in doubt or vouched for by a self-test, for a consumer that
- * stops before the end mark. -ENOTCONN: their daemon has gone, and cannot tell.
+ * stops before the end mark. -ENOTCONN: their daemon died first.
  */
 SIGPIPE_API int sigpipe_consumer_await_check(struct sigpipe_consumer *consumer, int timeout_ms);
 

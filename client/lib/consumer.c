@@ -357,16 +357,17 @@ static int try_check(struct sigpipe_consumer *consumer)
     struct connection *connection = &consumer->connection;
     struct attachment *attachment = connection->newest;
     int rc = connection_check(connection);
-    bool answered = word_load(&attachment->link.memory->checks) == attachment->checks_asked;
+    uint64_t checks = word_load(&attachment->link.memory->checks);
+    bool answered = checks == attachment->checks_asked;
 
-    if (answered && consumer->checked_receipt == connection->receipts)
+    if (checks == CHECKED_FOR_GOOD ||
+        (answered && consumer->checked_receipt == connection->receipts))
         return 0;
     if (rc < 0)
         return rc;
     if (connection->state != CONNECTION_ATTACHED)
         return error_set(&connection->error, -ENOTCONN,
-                         "the daemon has gone, or the stream has moved, so the last frames cannot "
-                         "be checked");
+                         "the daemon died before it could check the last frames");
     if (answered) {
         consumer->checked_receipt = connection->receipts;
         attachment->checks_asked++;

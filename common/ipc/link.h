@@ -6,7 +6,8 @@
 
 #define LINK_REASON_BYTES 256
 #define LINK_DOUBTS 64
-#define STREAM_MARKS 64 /* end marks that can wait in a stream */
+#define CHECKED_FOR_GOOD UINT64_MAX /* no frame on the link will ever need a check */
+#define STREAM_MARKS 64             /* end marks that can wait in a stream */
 
 enum descriptor_kind {
     DESCRIPTOR_NONE,
@@ -109,7 +110,7 @@ struct link_memory {
     /* From a consumer that came with frames in hand: it has released all before this one. */
     struct word settled;
     /* To a consumer. */
-    struct word checks; /* those of its requests that are answered */
+    struct word checks; /* those of its requests that are answered, or CHECKED_FOR_GOOD */
     struct word doubt_count;
     struct link_doubt doubts[LINK_DOUBTS]; /* the newest, in rotation */
     struct mailbox mailbox;

@@ -109,8 +109,8 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
     if (pipeline->edition->next || pipeline->first_job != pipeline->next_job ||
         ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->planned)))
         return false;
-    if (leaves &&
-        (pipeline->output->marks_busy == UINT64_MAX || !pipeline_vouch(dispatch, pipeline)))
+    if ((leaves && pipeline->output->marks_busy == UINT64_MAX) ||
+        ((leaves || moves(pipeline->output, next)) && !pipeline_vouch(dispatch, pipeline)))
         return false;
     return !pipeline_is_tested(dispatch, pipeline) &&
            (!pipeline->run_lines || !cuts_run(pipeline, next) ||

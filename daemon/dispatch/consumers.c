@@ -30,12 +30,6 @@ static bool is_bare_end(const struct seat *seat, const struct descriptor *descri
            !descriptor_missed_since(descriptor, seat->seen);
 }
 
-/* It has been told of all that it lost in a restart, and has shown so. */
-static void check_caught_up(struct seat *seat)
-{
-    seat->behind &= seat->absent_end || seat->unreported || seat->unconfirmed;
-}
-
 /*
  * A consumer that comes back is offered nothing that it has taken. What a wait_for name still has
  * in hand is kept all the same, until it says that it has released that.
@@ -65,16 +59,17 @@ static void offer_kept(struct client *client, const struct arrival *arrival,
     uint32_t index = seat_index(client);
     struct position from = arrival->is_back ? arrival->position : seat->floor;
 
-    if (arrival->is_back)
+    if (seat->behind && arrival->is_back)
         come_back(client, arrival);
     if (seat->behind)
-        welcome->end = seat_reckon(stream, seat, from);
-    if (welcome->end.kind && is_bare_end(seat, &welcome->end))
-        welcome->end.kind = DESCRIPTOR_NONE;
-    else if (!welcome->end.kind && seat->kept &&
+        seat_reckon(stream, seat, from);
+    if (seat->lost_end.kind && is_bare_end(seat, &seat->lost_end))
+        seat->lost_end.kind = DESCRIPTOR_NONE;
+    else if (!seat->lost_end.kind && seat->kept &&
              is_bare_end(seat, &stream->slots[seat->oldest].descriptor))
         stream_release_seat(stream, seat->oldest, index);
-    seat->absent_end = welcome->end.kind ? welcome->end.session : 0;
+    welcome->end = seat->lost_end;
+    welcome->end.slot = stream_absent_mark(stream);
     seat->left_session = 0;
     welcome->position = seat_next(stream, seat);
     if (welcome->end.kind)
@@ -86,7 +81,7 @@ static void offer_kept(struct client *client, const struct arrival *arrival,
     FOR_EACH_KEPT(slot, stream, index)
     seat_offer(seat, &stream->slots[slot].descriptor);
     doubts_tell_kept(client, index);
-    check_caught_up(seat);
+    seat->behind &= seat_has_news(seat);
     client->wake = ring_publish(&client->link.offered);
 }
 
@@ -152,13 +147,17 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
     struct seat *seat = client->seat = &stream->seats[index];
 
     if (!seat->awaited[0] && reclaimed < 0)
-        *seat = (struct seat){.taken_slot = NO_SLOT, .behind = arrival->is_back};
+        *seat = (struct seat){.taken_slot = NO_SLOT};
+    /* It comes from an earlier daemon, or is a latest consumer that follows a move. */
+    seat->behind |= arrival->is_back && reclaimed < 0;
     seat->client = client;
     stream->evicted_seats &= ~(UINT32_C(1) << index);
     if (client->role == ROLE_LATEST)
         stream->latest_seats |= UINT32_C(1) << index;
     else
         stream->lossless_seats |= UINT32_C(1) << index;
+    if (stream->intake)
+        doubts_close(dispatch, client);
     offer_kept(client, arrival, welcome);
     return 0;
 }
@@ -170,9 +169,11 @@ static bool release(struct client *client, uint32_t slot)
 
     if (client->role == ROLE_LATEST)
         return latest_release(stream, seat, slot);
-    if (seat->absent_end && slot == stream_absent_mark(stream)) {
-        seat_advance(stream, seat_index(client), (struct position){SEQUENCE_END, seat->absent_end});
-        seat->absent_end = 0;
+    if (seat->lost_end.kind && slot == stream_absent_mark(stream)) {
+        if (seat->behind)
+            seat_advance(stream, seat_index(client),
+                         (struct position){SEQUENCE_END, seat->lost_end.session});
+        seat->lost_end.kind = DESCRIPTOR_NONE;
     } else if (seat_keeps(stream, seat_index(client), slot)) {
         if (slot == seat->confirming_slot)
             seat->unconfirmed = 0;
@@ -182,7 +183,7 @@ static bool release(struct client *client, uint32_t slot)
     } else {
         return false;
     }
-    check_caught_up(seat);
+    seat->behind &= seat_has_news(seat);
     return true;
 }
 

@@ -37,9 +37,9 @@ void doubts_ask(struct dispatch *dispatch, struct client *client)
 {
     struct pipeline *pipeline = client->stream->pipeline;
 
-    client->awaits_check = true;
     if (!pipeline)
         return;
+    client->awaits_check = true;
     client->check_place = pipeline->retired;
     pipeline_vouch(dispatch, pipeline);
 }
@@ -48,11 +48,21 @@ void doubts_answer(const struct dispatch *dispatch, struct client *client)
 {
     const struct pipeline *pipeline = client->stream->pipeline;
 
-    if (pipeline && !is_vouched_until(dispatch, pipeline, client->check_place))
+    if (!is_vouched_until(dispatch, pipeline, client->check_place))
         return;
     word_store(&client->link.memory->checks, ++client->checks);
     client->awaits_check = false;
     client->wake = true;
+}
+
+void doubts_close(const struct dispatch *dispatch, struct client *client)
+{
+    const struct pipeline *pipeline = client->stream->pipeline;
+
+    if (pipeline && !is_vouched_until(dispatch, pipeline, UINT64_MAX))
+        return;
+    word_store(&client->link.memory->checks, CHECKED_FOR_GOOD);
+    client->awaits_check = false;
 }
 
 static void tell(struct client *client, struct link_doubt doubt)

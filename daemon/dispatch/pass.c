@@ -78,8 +78,10 @@ void dispatch_close(struct dispatch *dispatch)
         return;
     dispatch->stopping = true;
     clients_send(dispatch);
-    while (dispatch->client_count)
+    while (dispatch->client_count) {
+        doubts_close(dispatch, dispatch->clients[0]);
         client_remove(dispatch, dispatch->clients[0], LINK_CLOSED);
+    }
     dispatch->closed = true;
 }
 

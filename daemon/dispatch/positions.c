@@ -43,7 +43,7 @@ struct position seat_need(const struct stream *stream, const struct seat *seat)
         return later_in_session(stream->position, seat->floor);
     if (seat->behind)
         return seat->floor;
-    return seat->unreported || seat->unconfirmed ? seat->need : seat_next(stream, seat);
+    return seat_has_news(seat) ? seat->need : seat_next(stream, seat);
 }
 
 void seat_advance(struct stream *stream, uint32_t index, struct position to)
@@ -52,15 +52,19 @@ void seat_advance(struct stream *stream, uint32_t index, struct position to)
     struct seat *seat = &stream->seats[index];
     uint64_t rank = session_rank(input, to.session);
 
-    if (!to.session || rank < session_rank(input, seat->floor.session))
+    /* A pipeline that left this input ended the session early, and has come back to it. */
+    bool is_void = to.sequence == SEQUENCE_END && rank && !session_at(input, rank - 1)->end;
+
+    if (!to.session || is_void || rank < session_rank(input, seat->floor.session))
         return;
     seat->floor = later_in_session(to, seat->floor);
     seat->seen = later_in_session(seat->floor, seat->seen);
     while (seat->kept) {
         const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
 
-        if (oldest->session == to.session ? !descriptor_precedes(oldest, seat->floor)
-                                          : session_rank(input, oldest->session) >= rank)
+        uint64_t its_rank = session_rank(input, oldest->session);
+
+        if (!descriptor_precedes(oldest, seat->floor) && (!its_rank || its_rank >= rank))
             return;
         seat_has_seen(seat, oldest);
         stream_release_seat(stream, seat->oldest, index);
@@ -73,10 +77,10 @@ static struct descriptor sum_up_ends(const struct stream *stream, struct positio
 {
     struct stream_entry *input = stream_input(stream)->entry;
     uint64_t rank = session_rank(input, from.session);
-    uint64_t first = rank ? rank - (from.sequence != SEQUENCE_END)
-                          : max_u64(stream->entry->first_session, sessions_begin(input));
+    uint64_t first = max_u64(rank ? rank - (from.sequence != SEQUENCE_END) : sessions_begin(input),
+                             stream->entry->first_session);
     uint64_t last = session_rank(input, to.session);
-    struct descriptor end = {.slot = stream_absent_mark(stream)};
+    struct descriptor end = {0};
 
     for (uint64_t number = first; number + (to.sequence != SEQUENCE_END) < last; number++) {
         const struct session_entry *session = session_at(input, number);
@@ -91,11 +95,11 @@ static struct descriptor sum_up_ends(const struct stream *stream, struct positio
     return end;
 }
 
-struct descriptor seat_reckon(const struct stream *stream, struct seat *seat, struct position from)
+void seat_reckon(const struct stream *stream, struct seat *seat, struct position from)
 {
     struct position next = later_in_session(seat_next(stream, seat), seat->seen);
-    struct descriptor end = sum_up_ends(stream, from, next);
 
+    seat->lost_end = sum_up_ends(stream, from, next);
     seat->unconfirmed = 0;
     if (next.sequence == SEQUENCE_END)
         seat->unreported = 0;
@@ -103,5 +107,4 @@ struct descriptor seat_reckon(const struct stream *stream, struct seat *seat, st
         seat->unreported = next.sequence - min_u64(from.sequence, next.sequence);
     else
         seat->unreported = next.sequence;
-    return end;
 }

@@ -34,7 +34,7 @@ int producer_attach(struct dispatch *dispatch, struct client *client, const stru
     intake->producer = client;
     intake->least_sequence = sequence;
     intake->safe = 0;
-    intake->is_abandoned = false;
+    intake->is_abandoned = intake->cannot_wait = false;
     intake->last_frame_ns = dispatch->now_ns;
     checkpoint_note_client(&stream->entry->producer, client);
     producer_offer(dispatch, client);
@@ -151,7 +151,7 @@ static void forget_producer(struct stream *stream)
     struct intake *intake = stream->intake;
 
     intake->producer = NULL;
-    intake->finished = intake->cannot_wait = false;
+    intake->finished = false;
     checkpoint_note_client(&stream->entry->producer, NULL);
 }
 

@@ -218,6 +218,10 @@ void pipeline_join(struct pipeline *pipeline, struct stream *input)
     pipeline->input = input;
     pipeline_start_at(pipeline, input->position);
     output->floor = (struct position){0};
+    for (struct seat *seat = output->seats; seat < output->seats + LIMIT_CONSUMERS; seat++) {
+        seat->floor = seat->seen = output->floor;
+        seat->behind = false;
+    }
     output->entry->first_session =
         input->entry->session_count - (input->position.sequence != SEQUENCE_END);
     memcpy(output->entry->input, input->name, NAME_BYTES);

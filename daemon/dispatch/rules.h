@@ -93,8 +93,8 @@ struct position seat_next(const struct stream *stream, const struct seat *seat);
 struct position seat_need(const struct stream *stream, const struct seat *seat);
 /* Raises its floor, and releases what it keeps below that. */
 void seat_advance(struct stream *stream, uint32_t index, struct position to);
-/* Counts what lies between `from` and its next: in the end mark, if any, and in `unreported`. */
-struct descriptor seat_reckon(const struct stream *stream, struct seat *seat, struct position from);
+/* Counts what lies between `from` and its next: in `lost_end` and in `unreported`. */
+void seat_reckon(const struct stream *stream, struct seat *seat, struct position from);
 
 /* seating.c */
 int seats_check(const struct stream *stream, const struct stream *next, struct error *why);
@@ -164,6 +164,8 @@ void doubt_extend(struct doubt *doubt, struct doubt more);
 bool pipeline_vouch(const struct dispatch *dispatch, struct pipeline *pipeline);
 void doubts_ask(struct dispatch *dispatch, struct client *client);
 void doubts_answer(const struct dispatch *dispatch, struct client *client);
+/* For a link that gets no more results: says so, unless some are not vouched for. */
+void doubts_close(const struct dispatch *dispatch, struct client *client);
 void doubts_tell_kept(struct client *client, uint32_t index);
 void doubts_cast(struct dispatch *dispatch, struct engine *engine, struct pipeline *pipeline);
 
@@ -206,6 +208,12 @@ static inline bool recipe_spans_frames(const struct recipe *recipe)
 static inline bool stream_spans_frames(const struct stream *stream)
 {
     return stream->pipeline && recipe_spans_frames(stream->pipeline->recipe);
+}
+
+/* Whether it has lost frames, and has yet to show that it knows. */
+static inline bool seat_has_news(const struct seat *seat)
+{
+    return seat->lost_end.kind || seat->unreported || seat->unconfirmed;
 }
 
 /* Whether a seat has not released `slot`, which may be any number. */

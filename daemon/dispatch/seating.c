@@ -162,6 +162,7 @@ static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint
     struct seat *seat = &stream->seats[index];
     struct client *client = seat->client;
 
+    doubts_close(dispatch, client);
     if (client->role == ROLE_LATEST || !has_next) {
         client_remove(dispatch, client, LINK_MOVED);
         consumer_detach(client);

@@ -25,7 +25,7 @@ uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uin
     intake->sequence = sequence;
     intake->position_before = input->position;
     input->position = (struct position){sequence, id};
-    if (sequence && intake->mark != NO_SLOT)
+    if (sequence && intake->mark != NO_SLOT && !intake->untold)
         session_resume(input, sequence);
     return id;
 }

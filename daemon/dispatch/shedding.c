@@ -92,12 +92,19 @@ static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index
         cut_ring(dispatch, stream, index, keep);
         return;
     }
-    /* It is told when it comes back, from where it then stands. */
-    if (!seat->behind)
-        seat->floor = seat->seen = seat_next(stream, seat);
-    seat->behind = true;
-    while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX))
+    while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX)) {
+        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+
+        seat->unreported += oldest->covers + oldest->missed;
+        if (oldest->kind != DESCRIPTOR_FRAME) {
+            uint64_t missed = seat->unreported + (seat->lost_end.kind ? seat->lost_end.missed : 0);
+
+            seat->lost_end = *oldest;
+            seat->lost_end.missed = missed;
+            seat->unreported = 0;
+        }
         drop(dispatch, stream, index, seat->oldest);
+    }
 }
 
 /* To take frames from one consumer frees nothing where others, that cannot lose them, have them. */
@@ -149,7 +156,8 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
     if (!intake->sheds)
         return;
     bool is_short =
-        intake->offered + pool_available(&input->pool) <= slots / 4 || intake->mark == NO_SLOT;
+        intake->producer && !intake->finished &&
+        (intake->offered + pool_available(&input->pool) <= slots / 4 || intake->mark == NO_SLOT);
 
     if (is_short)
         shed_stream(dispatch, input, true);

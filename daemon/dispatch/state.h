@@ -64,8 +64,9 @@ struct seat {
     struct position floor; /* it has released all before this, under an earlier daemon */
     struct position seen;  /* and its consumer has taken all before this */
     bool behind;           /* frames since `floor` may be lost, and it does not know yet */
-    uint32_t absent_end;   /* the session of the end mark in its welcome, until that is released */
 
+    struct descriptor
+        lost_end;         /* one mark for the sessions that it lost the ends of, for its welcome */
     uint64_t unreported;  /* frames that it lost, for the next descriptor to tell */
     uint64_t unconfirmed; /* frames that its consumer was told of or left, and may die without */
     uint32_t confirming_slot; /* whose release shows that it was told; NO_SLOT after a move */
@@ -148,10 +149,10 @@ struct intake {
     uint64_t untold; /* skipped in sessions that had no mark, for the next descriptor to tell */
     struct position position_before; /* the stream's, when this session began */
     uint64_t last_frame_ns;
-    bool finished; /* its end mark is published, and it stays until its frames are safe */
-    bool paused;   /* for a change: its commits wait in the ring */
-    bool cannot_wait;
-    bool sheds; /* so those that lag lose frames */
+    bool finished;    /* its end mark is published, and it stays until its frames are safe */
+    bool paused;      /* for a change: its commits wait in the ring */
+    bool cannot_wait; /* it lasts until the next producer, for the sake of this one's last frames */
+    bool sheds;       /* so those that lag lose frames */
 
     uint64_t safe;    /* as the producer was told */
     bool pins_frames; /* the newest slots are kept from it until they are safe */

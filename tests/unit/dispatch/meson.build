@@ -5,7 +5,7 @@ simulation_dep = declare_dependency(
     'sim/streams.c', 'sim/tap.c', 'sim/world.c',
     dependencies: [dispatch_dep, dependency('check')]),
   link_args: ['-Wl,--wrap=stream_publish', '-Wl,--wrap=stream_count_loss',
-    '-Wl,--wrap=pipeline_discard_run'],
+    '-Wl,--wrap=pipeline_discard_run', '-Wl,--wrap=pipeline_take_edition'],
   dependencies: dispatch_dep)
 
 dispatch_tests = {

@@ -19,6 +19,7 @@ struct fake_client {
     struct link link;      /* its own view of the same memory */
     struct tracked *stream;
     struct version version; /* of the stream, when it attached */
+    struct wire_welcome welcome;
     bool asleep;
     bool dead;   /* and the dispatcher has not heard yet */
     bool cheats; /* it has broken the protocol, and is promised nothing more */
@@ -27,7 +28,7 @@ struct fake_client {
 
 /* False where it is refused. */
 bool client_attach(struct fake_client *fake, struct tracked *stream, enum wire_role role,
-                   const char *name, uint32_t session, uint64_t sequence);
+                   const char *name, const struct arrival *arrival);
 void client_free(struct fake_client *fake);
 void client_send(struct fake_client *fake, const struct descriptor *descriptor);
 void client_overwrite_count(struct fake_client *fake);
@@ -44,6 +45,7 @@ void producer_acquire(uint32_t input);
 bool producer_commit(uint32_t input); /* false without a slot */
 void producer_step(uint32_t input);
 void producer_check_publishing(struct tracked *stream, const struct descriptor *descriptor);
+bool producer_cannot_wait(uint32_t input);
 void producers_observe(void);
 bool producers_settled(void);
 void producers_free(void);
@@ -55,6 +57,8 @@ struct ledger {
     uint32_t excused_until; /* those before may reach it as a count in `missed` alone */
     uint32_t moved_at;      /* those before lie in memory that the stream has left */
     bool evicted;
+    uint64_t shed;             /* the seat's count, as last seen */
+    bool has_gaps_before_name; /* it lagged before wait_for named it; no successor is owed those */
     uint16_t releases;
     uint16_t released_by[MOST_RECORDS]; /* which release, from 1, settled each; or 0 */
 };
@@ -101,6 +105,7 @@ bool engine_work(uint32_t number); /* answers one ticket; false if a worker was 
 void engines_step(uint32_t wanted);
 void engines_observe(void);
 void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_t place);
+bool engines_have_spoiled(const struct tracked *stream); /* and none has been found out yet */
 bool engines_any_failed_test(void);
 
 /* Of those that are down now, one at most is then not reaped until engines_reap(). */

@@ -26,7 +26,9 @@ static void edit(struct spec specs[STREAMS])
     spec_draw_serving(&other);
     if (is_new || one_in(4))
         *spec = other;
-    if (is_new || one_in(2)) {
+    if (!is_new && one_in(3)) {
+        ++*(one_in(4) ? &spec->renewals : one_in(2) ? &specs[0].label : &specs[0].gain);
+    } else if (is_new || one_in(2)) {
         number < INPUTS ? spec_draw_shape(&spec->shape) : spec_draw_chain(&spec->chain, specs);
     } else if (one_in(3)) {
         remove_stream(specs, number);
@@ -55,6 +57,7 @@ static void begin(void)
 static void finish(void)
 {
     dispatch_destroy(change.next);
+    dispatch_sweep(world.dispatch);
     change.next = NULL;
     world_observe();
 }
@@ -78,7 +81,7 @@ static void count_kind(const struct tracked *stream, const struct version *next)
         world.reached[PATH_input_moved] += next->frames != stream->version.frames;
     else if (next->spec.chain.input != stream->version.spec.chain.input)
         REACHED(pipeline_changed_input);
-    else if (next->plan != stream->version.plan)
+    else if (next->plan->id != stream->version.plan->id)
         REACHED(recipe_changed);
 }
 
@@ -108,7 +111,7 @@ static int commit(bool forgive)
             continue;
         world.streams[i]->model->changing = false;
         if (rc == 0 && forgive)
-            model_forgive(world.streams[i]->model);
+            model_forgive(world.streams[i]);
     }
     return rc;
 }

@@ -5,24 +5,22 @@
 #include <stdlib.h>
 
 bool client_attach(struct fake_client *fake, struct tracked *stream, enum wire_role role,
-                   const char *name, uint32_t session, uint64_t sequence)
+                   const char *name, const struct arrival *arrival)
 {
     uint32_t length = stream_ring_length(stream->version.frames->shape.count);
     void *memory = aligned_alloc(FALSE_SHARING_BYTES, link_bytes(length));
     struct client *client = calloc(1, sizeof *client);
-    struct wire_welcome welcome = {0};
-
-    struct arrival arrival = {.fresh_token = session, .position.sequence = sequence};
 
     EXPECT(memory && client);
     memset(memory, 0, link_bytes(length));
     snprintf(client->identity.name, sizeof client->identity.name, "%s", name);
+    client->identity.pid = (int32_t)draw(0, 3); /* some share the producer's process */
     client->role = role;
     client->link = link_view(memory, length);
     *fake = (struct fake_client){client, client->link, stream, stream->version, .asleep = false};
-    if (dispatch_attach(world.dispatch, client, stream->real->index, &arrival, &welcome) == 0)
+    if (dispatch_attach(world.dispatch, client, stream->real->index, arrival, &fake->welcome) == 0)
         return true;
-    EXPECT(welcome.refusal.text[0]);
+    EXPECT(fake->welcome.refusal.text[0]);
     client_free(fake);
     return false;
 }
@@ -72,7 +70,8 @@ void client_wake(struct fake_client *fake)
     fake->client->wake = false;
     if (!fake->asleep || fake->cheats)
         return;
-    EXPECT(word_load(&offered->memory->published) == offered->cursor);
+    EXPECT(word_load(&offered->memory->published) <=
+           max_u64(offered->cursor, ring_acknowledged(offered)));
     EXPECT(!word_load(&fake->link.memory->mailbox.full));
     EXPECT(word_load(&fake->link.memory->state) == LINK_OPEN);
 }

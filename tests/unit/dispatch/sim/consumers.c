@@ -18,6 +18,8 @@ struct consumer {
     const char *name;
     enum wire_role role;
     uint32_t token;
+    struct position position; /* the end of what it has taken */
+    uint64_t checks;          /* asked for on this link */
     struct ledger *ledger;
     uint32_t first_release; /* the ledger's count when it attached */
     uint32_t attached_at;   /* the stream's count of records then */
@@ -64,8 +66,12 @@ static void hold(struct consumer *consumer, const struct descriptor *descriptor)
     };
 
     if (descriptor->missed != stream->records[holding.record].descriptor.missed)
-        is_latest(consumer) ? REACHED(latest_passed_over) : REACHED(successor_told_of_loss);
+        world
+            .reached[is_latest(consumer) ? PATH_latest_passed_over : PATH_successor_told_of_loss]++;
     consumer->next = holding.record + 1;
+    consumer->position =
+        (struct position){is_frame(consumer, &holding) ? descriptor_next(descriptor) : SEQUENCE_END,
+                          descriptor->session};
     if (is_frame(consumer, &holding)) {
         check_bytes(consumer, &holding);
         consumer->fake.version.frames->uses[holding.slot].readers++;
@@ -82,7 +88,7 @@ static bool take(struct consumer *consumer)
     struct letter letter = {0};
 
     if (is_latest(consumer) ? !mailbox_take(&link->memory->mailbox, &letter)
-                            : !ring_next(&link->offered, &letter.frame))
+                            : !ring_claim(&link->offered, &letter.frame))
         return false;
     hold(consumer, &letter.frame);
     hold(consumer, &letter.end);
@@ -165,6 +171,7 @@ static void sit_down(struct consumer *consumer, struct ledger *ledger)
     consumer->first_release = ledger->releases;
     consumer->attached_at = stream->record_count;
     consumer->moving = false;
+    consumer->checks = 0;
     world_observe();
 }
 
@@ -186,7 +193,8 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
     uint32_t left_session = seat ? seat->left_session : 0;
     bool refused = must_be_refused(consumer, stream);
 
-    EXPECT(client_attach(&consumer->fake, stream, role, name, consumer->token, 0) == !refused);
+    EXPECT(client_attach(&consumer->fake, stream, role, name,
+                         &(struct arrival){.fresh_token = consumer->token}) == !refused);
     if (refused) {
         REACHED(consumer_refused);
         return;
@@ -194,6 +202,7 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
     struct ledger *ledger =
         seat ? stream->ledgers[seat - stream->real->seats] : ledger_open(stream);
 
+    consumer->position = consumer->fake.welcome.position;
     pass_bare_end(ledger, stream, left_session);
     sit_down(consumer, ledger);
 }
@@ -231,6 +240,27 @@ static void succeed(uint32_t number)
                awaited_names[number % AWAITED_NAMES]);
 }
 
+/* Sessions that ended while it was away, and whose marks it lost by lagging, come as one. */
+static void take_absent_end(struct consumer *consumer)
+{
+    const struct descriptor *end = &consumer->fake.welcome.end;
+    const struct tracked *stream = consumer->fake.stream;
+    const struct descriptor *passed;
+    uint64_t frames = 0;
+
+    do {
+        consumer->next = ledger_next_owed(consumer->ledger, stream, consumer->next);
+        EXPECT(consumer->next < consumer->ledger->excused_until);
+        passed = &stream->records[consumer->next++].descriptor;
+        frames += passed->covers + passed->missed;
+    } while (passed->kind == DESCRIPTOR_FRAME || passed->session != end->session);
+    EXPECT(end->kind == passed->kind && end->missed == frames);
+    consumer->position = (struct position){SEQUENCE_END, end->session};
+    ledger_release(consumer->ledger, 0, consumer->next);
+    client_send(&consumer->fake, &(struct descriptor){.kind = DESCRIPTOR_FRAME, .slot = end->slot});
+    REACHED(laggard_shed_while_moving);
+}
+
 /* It has used up the old memory, and comes for what its seat has kept in the new. */
 static void follow(struct consumer *consumer)
 {
@@ -239,11 +269,14 @@ static void follow(struct consumer *consumer)
     EXPECT(ledger_next_owed(consumer->ledger, former.stream, consumer->ledger->excused_until) >=
            consumer->ledger->moved_at);
     EXPECT(client_attach(&consumer->fake, former.stream, ROLE_LOSSLESS, consumer->name,
-                         consumer->token, 0));
+                         &(struct arrival){true, consumer->token, 0, consumer->position,
+                                           consumer->position.sequence}));
     EXPECT(former.client->gone && consumer->fake.client->seat == former.client->seat);
     client_free(&former);
     REACHED(consumer_followed_move);
     sit_down(consumer, consumer->ledger);
+    if (consumer->fake.welcome.end.kind)
+        take_absent_end(consumer);
 }
 
 /* ---- Faults ---- */
@@ -295,6 +328,14 @@ static void stall(struct consumer *consumer)
     consumer->stalled_until = for_good ? UINT64_MAX : world.step + draw(1, LONGEST_STALL);
 }
 
+static void ask_for_check(struct consumer *consumer)
+{
+    if (consumer->moving || word_load(&consumer->fake.link.memory->checks) != consumer->checks)
+        return;
+    world.reached[PATH_check_answered] += consumer->checks++ > 0;
+    send_extra(consumer, DESCRIPTOR_CHECK, 0);
+}
+
 /* All that it was offered is used up. */
 static void run_dry(struct consumer *consumer)
 {
@@ -333,6 +374,8 @@ void consumer_step(uint32_t number)
         cheat(consumer);
     else if (strikes(FAULT_CONSUMER_STALLS))
         stall(consumer);
+    else if (!world.calm && one_in(64))
+        ask_for_check(consumer);
     else if (!fake->asleep && !consume(consumer))
         run_dry(consumer);
 }

@@ -125,11 +125,15 @@ static void accept_tickets(struct fake_engine *fake, uint32_t index)
         *errand = (struct errand){.frames = fake->engine.board->desks[index].frames[place],
                                   .given_ns = world.awake_ns};
         EXPECT(ring_next(&worker->tickets, &errand->ticket));
-        for (uint32_t i = INPUTS; i < STREAMS; i++)
-            if (world.streams[i] && world.streams[i]->version.plan->id == errand->ticket.plan)
-                errand->stream = world.streams[i];
-        EXPECT(errand->stream);
-        errand->plan = errand->stream->version.plan;
+        errand->plan = plan_find(errand->ticket.plan, 0);
+        errand->stream = world.streams[errand->plan->stream];
+        EXPECT(errand->stream && errand->stream->plan->id == errand->ticket.plan);
+        if (fake->engine.planning) {
+            EXPECT(fake->engine.plans[place_of(errand->ticket.plan)] == errand->ticket.plan);
+            REACHED(served_while_planning);
+        }
+        if (fake->engine.has_spare && index + 1 == fake->engine.worker_count)
+            world.reached[PATH_spare_worker_used] += errand->ticket.kind == TICKET_PART;
         errand->input = errand->stream->model->input;
         if (errand->ticket.kind == TICKET_PART)
             accept_part(fake, errand);
@@ -144,10 +148,16 @@ static struct errand *oldest_errand(struct fake_worker *worker)
                : &worker->errands[worker->receipts.cursor % WORKER_DEPTH];
 }
 
+/* Parts of a plan that takes the maximum claim to have been long, for the scheduler's sake. */
 static void answer(struct fake_worker *worker)
 {
-    use_slots(oldest_errand(worker), 0);
-    ring_put(&worker->receipts, &(struct receipt){.duration_ns = NS_PER_US});
+    const struct errand *errand = oldest_errand(worker);
+    bool was_long = errand->ticket.kind == TICKET_PART && errand->plan->chain.takes_max;
+
+    use_slots(errand, 0);
+    ring_put(
+        &worker->receipts,
+        &(struct receipt){.duration_ns = was_long ? errand->ticket.lines * NS_PER_S : NS_PER_US});
     ring_publish(&worker->receipts);
 }
 
@@ -234,6 +244,9 @@ static void check_doubt(const struct fake_engine *fake, const struct tracked *st
         return;
     EXPECT(doubt->frames && doubt->from_place <= fake->first_spoiled[stream->number].place);
     REACHED(doubt_cast);
+    for (const struct seat *seat = stream->real->seats;
+         seat < stream->real->seats + LIMIT_CONSUMERS; seat++)
+        EXPECT(!seat->client || seat->client->doubts);
 }
 
 static void blame(const struct fake_engine *fake, const struct tracked *stream)
@@ -316,6 +329,15 @@ void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_
     }
 }
 
+bool engines_have_spoiled(const struct tracked *stream)
+{
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i] && engines[i]->engine.end == ENGINE_SERVING &&
+            engines[i]->first_spoiled[stream->number].stream == stream)
+            return true;
+    return false;
+}
+
 bool engines_any_failed_test(void)
 {
     for (uint32_t i = 0; i < ENGINES; i++)
@@ -326,6 +348,16 @@ bool engines_any_failed_test(void)
 }
 
 /* ---- The supervisor ---- */
+
+/* It reports a plan, or its last. */
+static void go_on_planning(struct engine *engine)
+{
+    const struct tracked *stream = world.streams[draw(INPUTS, STREAMS - 1)];
+
+    if (stream)
+        engine->plans[place_of(stream->plan->id)] = stream->plan->id;
+    engine->planning = !one_in(8);
+}
 
 static void serve(uint32_t number)
 {
@@ -355,14 +387,19 @@ void engines_step(uint32_t wanted)
     if (!fake) {
         uint32_t workers = draw(1, MOST_WORKERS);
 
-        if (one_in(4))
-            engine_start(number, workers, one_in(3) ? 0 : draw(1, 32));
+        if (!one_in(4))
+            return;
+        engine_start(number, workers, one_in(3) ? 0 : draw(1, 32));
+        engines[number]->engine.has_spare = workers > 1 && one_in(2);
+        engines[number]->engine.planning = one_in(3);
     } else if (fake->down) {
         world.step >= fake->reaped_at ? reap(number) : write_late(fake);
     } else if (fake->health == CRASHED || fake->health == KILLED) {
         dispatch_end_engine(world.dispatch, &fake->engine, ENGINE_EXITED);
         world_observe();
         reap(number);
+    } else if (fake->engine.planning && one_in(4)) {
+        go_on_planning(&fake->engine);
     } else if (fake->health != STUCK) {
         serve(number);
     }

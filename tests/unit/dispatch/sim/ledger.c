@@ -55,7 +55,7 @@ uint32_t ledger_match(const struct ledger *ledger, const struct tracked *stream,
         const struct descriptor *owed = &stream->records[i].descriptor;
 
         if (is_same(descriptor, owed)) {
-            EXPECT(descriptor->missed == passed + owed->missed);
+            EXPECT(descriptor->missed == passed + owed->missed || ledger->has_gaps_before_name);
             return i;
         }
         EXPECT(i < ledger->excused_until);
@@ -81,15 +81,36 @@ void ledger_undo_releases(struct ledger *ledger, const struct tracked *stream, u
 void ledger_expect_hold_timeout(const struct ledger *ledger, const struct tracked *stream)
 {
     uint64_t timeout_ns = stream->version.spec.hold_timeout_ns;
-    uint32_t oldest = ledger_next_owed(ledger, stream, ledger->excused_until);
+    uint32_t oldest = ledger_next_owed(ledger, stream, ledger->shed ? 0 : ledger->excused_until);
 
     EXPECT(timeout_ns && oldest < stream->record_count);
     EXPECT(world.awake_ns - stream->records[oldest].awake_ns >= timeout_ns);
     REACHED(hold_timed_out);
 }
 
+/* Only a producer that cannot wait costs a consumer frames, and never a wait_for name. */
+static void observe_shedding(struct tracked *stream, uint32_t index)
+{
+    const struct seat *seat = &stream->real->seats[index];
+    struct ledger *ledger = stream->ledgers[index];
+    const struct tracked *input = stream->model ? stream->model->input : stream;
+    bool may_lose_marks = seat->lagging && !seat->awaited[0] && input->real->intake->sheds;
+
+    ledger->has_gaps_before_name |= seat->awaited[0] && seat->lagging;
+    if (!seat->client || (seat->missed == ledger->shed && !may_lose_marks))
+        return;
+    if (seat->missed != ledger->shed) {
+        EXPECT(!seat->awaited[0] && producer_cannot_wait(input->number));
+        REACHED(laggard_shed);
+    }
+    ledger->shed = seat->missed;
+    ledger->excused_until = stream->record_count;
+}
+
 void ledgers_observe(struct tracked *stream)
 {
+    for (uint32_t left = stream->real->lossless_seats; left; left &= left - 1)
+        observe_shedding(stream, __builtin_ctz(left));
     for (uint32_t left = stream->real->evicted_seats; left; left &= left - 1) {
         struct ledger *ledger = stream->ledgers[__builtin_ctz(left)];
 

@@ -17,23 +17,42 @@ static void cross_border(struct model *model)
     model->flushed = false;
 }
 
-void model_forgive(struct model *model)
+void model_forgive(struct tracked *stream)
 {
+    struct model *model = stream->model;
+
+    if (model->disabled)
+        model->forgiven_at = stream->real->pipeline->planned;
     model->disabled = false;
     model->failures_in_a_row = 0;
 }
 
-void model_take_plan(struct tracked *stream)
+void model_take_plan(struct tracked *stream, const struct plan *plan)
+{
+    struct model *model = stream->model;
+
+    if (!model->changing)
+        model_catch_up(stream);
+    if (plan->generation != stream->plan->generation) {
+        cross_border(model);
+        restart_signal(model);
+    } else if (plan->chain.length && model->samples) {
+        REACHED(window_outlasted_a_change);
+    }
+    model_forgive(stream);
+    stream->plan = plan;
+}
+
+void model_join(struct tracked *stream)
 {
     struct tracked *input = world.streams[stream->version.plan->chain.input];
 
-    if (!stream->model)
+    if (!stream->model) {
         stream->model = world_allocate(sizeof *stream->model);
+        stream->plan = stream->version.plan;
+    }
     struct model *model = stream->model;
 
-    cross_border(model);
-    restart_signal(model);
-    model_forgive(model);
     if (model->input == input)
         return;
     EXPECT(!model->pending.covers && !model->pending.missed);
@@ -103,7 +122,8 @@ static const struct publication *take_next(struct model *model)
     const struct descriptor *input = &taken->descriptor;
     struct descriptor *pending = &model->pending;
 
-    model->place++;
+    if (model->place++ == model->forgiven_at)
+        restart_signal(model);
     pending->kind = input->kind;
     pending->session = input->session;
     pending->sequence = input->sequence;
@@ -133,14 +153,17 @@ static void deliver_next(struct tracked *stream)
         model->due = true;
         return;
     }
-    EXPECT(!model->flushed && !is_too_short(stream->version.plan, &taken->descriptor));
+    EXPECT(!model->flushed && !is_too_short(stream->plan, &taken->descriptor));
+    EXPECT(taken->descriptor.generation == stream->plan->input_generation);
+    if (taken->descriptor.generation != model->input->version.generation)
+        REACHED(frame_kept_its_meaning);
     model->pending.covers++;
     model->delivered++;
     if (fate->engine)
         model->failures_in_a_row = 0;
     if (fate->spoiled)
         engines_note_spoiled(fate->engine, stream, model->place - 1);
-    add_frame(model, stream->version.plan, &taken->descriptor, fate);
+    add_frame(model, stream->plan, &taken->descriptor, fate);
 }
 
 static void deliver_until(struct tracked *stream, uint64_t place)
@@ -167,7 +190,7 @@ static void lose_next(struct tracked *stream, enum loss cause)
     model->pending.missed++;
     model->lost[cause]++;
     if (cause == LOSS_TOO_SHORT) {
-        EXPECT(is_too_short(stream->version.plan, &taken->descriptor));
+        EXPECT(is_too_short(stream->plan, &taken->descriptor));
         REACHED(frame_too_short);
     } else if (cause == LOSS_FAILED) {
         EXPECT(fate->blame >= ENGINES_THAT_FAIL_A_JOB);
@@ -178,7 +201,7 @@ static void lose_next(struct tracked *stream, enum loss cause)
     }
     /* Later jobs were cut while this one was in an engine, so their lines keep their places. */
     if (fate->engine)
-        add_frame(model, stream->version.plan, &taken->descriptor, NULL);
+        add_frame(model, stream->plan, &taken->descriptor, NULL);
     else
         restart_signal(model);
 }
@@ -213,7 +236,7 @@ static void check_frame(const struct tracked *stream, const struct descriptor *f
 {
     const struct model *model = stream->model;
     const struct descriptor *expected = &model->pending;
-    const struct plan *plan = stream->version.plan;
+    const struct plan *plan = stream->plan;
 
     EXPECT(frame->timestamp_ns == expected->timestamp_ns && frame->tag == expected->tag);
     EXPECT(frame->lines == expected->lines && frame->averaged == expected->averaged);
@@ -233,7 +256,7 @@ void model_check_publishing(struct tracked *stream, const struct descriptor *des
     if (!model->changing)
         deliver_until(stream, stream->real->pipeline->retired);
     if (!model->due && model->run_lines) {
-        end_run(model, stream->version.plan);
+        end_run(model, stream->plan);
         model->flushed = true;
         REACHED(run_flushed);
     }
@@ -246,6 +269,8 @@ void model_check_publishing(struct tracked *stream, const struct descriptor *des
     EXPECT(descriptor->covers == expected->covers && descriptor->missed == expected->missed);
     if (descriptor->kind == DESCRIPTOR_FRAME)
         check_frame(stream, descriptor);
+    else
+        EXPECT(!engines_have_spoiled(stream));
     expected->covers = expected->missed = expected->lines = 0;
     model->due = model->spoiled = false;
 }

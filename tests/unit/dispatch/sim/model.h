@@ -29,13 +29,16 @@ struct model {
     uint64_t delivered;
     uint64_t lost[LOSS_CAUSES];
     uint32_t failures_in_a_row;
+    uint64_t forgiven_at; /* the place at which a disabled pipeline began anew, or 0 */
     bool disabled;
     bool was_disabled; /* a frame may have been condemned before the pipeline was forgiven */
     bool changing;     /* a change is being committed */
 };
 
-void model_take_plan(struct tracked *stream);
-void model_forgive(struct model *model);
+/* Follows its version's input, from that one's next frame if it is new. */
+void model_join(struct tracked *stream);
+void model_take_plan(struct tracked *stream, const struct plan *plan);
+void model_forgive(struct tracked *stream);
 
 /* Follows the dispatcher over all that it has retired. */
 void model_catch_up(struct tracked *stream);

@@ -12,6 +12,7 @@ struct producer {
 
     struct descriptor commits[MANY_SLOTS]; /* a ring of those that are not published yet */
     uint64_t committed;
+    uint64_t resent; /* of those committed: fewer after a move, until it has sent them again */
     uint64_t published;
     uint64_t skipped;
     uint64_t told; /* the sequence number after the last that a descriptor accounted for */
@@ -23,6 +24,7 @@ struct producer {
     uint32_t session;
     uint32_t held[MOST_HELD];
     uint32_t held_count;
+    bool cannot_wait;
     bool finished;
     bool ended; /* its mark is published */
 };
@@ -44,8 +46,12 @@ bool producer_open(uint32_t input)
         .delivered_before = stream->real->delivered,
     };
     producer->told = producer->sequence;
-    EXPECT(client_attach(&producer->fake, stream, ROLE_PRODUCER, "producer", producer->session,
-                         producer->sequence));
+    struct arrival arrival = {.is_back = producer->sequence > 0,
+                              .token = producer->session,
+                              .fresh_token = producer->session,
+                              .position.sequence = producer->sequence};
+
+    EXPECT(client_attach(&producer->fake, stream, ROLE_PRODUCER, "producer", &arrival));
     world_observe();
     return true;
 }
@@ -89,6 +95,16 @@ static void fill(unsigned char *frame, const struct shape *shape, const struct d
     }
 }
 
+static void send_commit(struct producer *producer, struct descriptor *commit)
+{
+    const struct version *version = &producer->fake.version;
+
+    commit->slot = let_go(producer);
+    fill(memory_slot(version->frames, commit->slot), &version->spec.shape, commit);
+    client_send(&producer->fake, commit);
+    producer->resent++;
+}
+
 bool producer_commit(uint32_t input)
 {
     struct producer *producer = &producers[input];
@@ -100,13 +116,11 @@ bool producer_commit(uint32_t input)
     struct descriptor *commit = &producer->commits[producer->committed++ % MANY_SLOTS];
 
     *commit = (struct descriptor){.kind = DESCRIPTOR_FRAME, .committed_ns = world.now_ns};
-    commit->slot = let_go(producer);
     commit->sequence = producer->sequence++;
     commit->timestamp_ns = ++sent;
     commit->tag = 2 * sent + strikes(FAULT_POISON);
     commit->lines = strikes(FAULT_SHORT_FRAME) ? draw(1, shape->lines) : shape->lines;
-    fill(memory_slot(producer->fake.version.frames, commit->slot), shape, commit);
-    client_send(&producer->fake, commit);
+    send_commit(producer, commit);
     return true;
 }
 
@@ -173,16 +187,6 @@ static void cheat(uint32_t input)
         client_scribble(fake);
 }
 
-static void end(struct producer *producer)
-{
-    struct descriptor last = {.kind = DESCRIPTOR_FINISHED, .sequence = producer->sequence};
-
-    producer->finished = one_in(2);
-    producer->fake.dead = !producer->finished;
-    if (producer->finished)
-        client_send(&producer->fake, &last);
-}
-
 static void produce(uint32_t input)
 {
     struct producer *producer = &producers[input];
@@ -192,6 +196,62 @@ static void produce(uint32_t input)
         producer_acquire(input);
     while (burst-- && !producer->fake.asleep)
         producer->fake.asleep = !producer_commit(input) && !producer->held_count;
+}
+
+static void send_end(struct producer *producer)
+{
+    if (producer->finished && producer->resent == producer->committed)
+        client_send(&producer->fake, &(struct descriptor){.kind = DESCRIPTOR_FINISHED,
+                                                          .sequence = producer->sequence});
+}
+
+static void end(struct producer *producer)
+{
+    producer->finished = one_in(2);
+    producer->fake.dead = !producer->finished;
+    send_end(producer);
+}
+
+/* It comes for the new memory, and sends again what was not taken and perhaps a frame more. */
+static void follow(struct producer *producer)
+{
+    struct fake_client former = producer->fake;
+    bool repeats =
+        producer->published && producer->committed - producer->published < MANY_SLOTS && one_in(2);
+
+    while (producer->held_count)
+        let_go(producer);
+    producer->resent = producer->published - repeats;
+    struct arrival arrival = {.is_back = true, .token = producer->session};
+
+    arrival.position.sequence = producer->resent == producer->committed
+                                    ? producer->sequence
+                                    : producer->commits[producer->resent % MANY_SLOTS].sequence;
+    EXPECT(client_attach(&producer->fake, former.stream, ROLE_PRODUCER, "producer", &arrival));
+    EXPECT(former.client->gone && producer->fake.welcome.token == producer->session);
+    client_free(&former);
+    word_store(&producer->fake.link.memory->live, producer->cannot_wait);
+    send_end(producer);
+    REACHED(producer_followed_move);
+    world_observe();
+}
+
+static void resend(uint32_t input)
+{
+    struct producer *producer = &producers[input];
+
+    producer_acquire(input);
+    if (!producer->held_count)
+        return;
+    send_commit(producer, &producer->commits[producer->resent % MANY_SLOTS]);
+    if (producer->resent == producer->committed)
+        word_store(&producer->fake.link.memory->spent, producer->sequence);
+    send_end(producer);
+}
+
+bool producer_cannot_wait(uint32_t input)
+{
+    return producers[input].cannot_wait || producers[input].fake.cheats;
 }
 
 void producer_step(uint32_t input)
@@ -204,10 +264,18 @@ void producer_step(uint32_t input)
             producer_open(input);
     } else if (fake->dead) {
         client_hang_up(fake);
+    } else if (fake->client->moving && fake->cheats) {
+        fake->dead = true;
+    } else if (fake->client->moving && !world.dispatch->stopping) {
+        follow(producer);
+    } else if (producer->resent != producer->committed) {
+        resend(input);
     } else if (fake->cheats || producer->finished) {
         return;
     } else if (world.calm || strikes(FAULT_PRODUCER_ENDS)) {
         end(producer);
+    } else if (strikes(FAULT_PRODUCER_CANNOT_WAIT)) {
+        word_store(&fake->link.memory->live, producer->cannot_wait = true);
     } else if (strikes(FAULT_PRODUCER_CHEATS)) {
         cheat(input);
     } else if (strikes(FAULT_SKIP)) {
@@ -240,26 +308,57 @@ void producer_check_publishing(struct tracked *stream, const struct descriptor *
     EXPECT(descriptor->tag == commit->tag && descriptor->timestamp_ns == commit->timestamp_ns);
 }
 
+/* A frame that is called safe could not be had again, so every pipeline must be done with it. */
+static void check_safety(const struct producer *producer)
+{
+    const struct tracked *input = producer->fake.stream;
+    uint64_t safe = word_load(&producer->fake.link.memory->safe);
+
+    for (uint32_t i = INPUTS; safe != SEQUENCE_END && i < STREAMS; i++) {
+        const struct pipeline *pipeline =
+            world.streams[i] ? world.streams[i]->real->pipeline : NULL;
+
+        if (!pipeline || pipeline->input != input->real || pipeline->retired == pipeline->queued)
+            continue;
+        uint32_t slot = pipeline_frame(pipeline, pipeline->retired)->input_slot;
+        const struct descriptor *oldest = &input->real->slots[slot].descriptor;
+
+        EXPECT(safe <= (oldest->session == producer->session ? oldest->sequence : 0));
+    }
+    EXPECT(safe != SEQUENCE_END || producer->finished);
+}
+
 static void check_departure(struct producer *producer)
 {
     const struct fake_client *fake = &producer->fake;
     uint64_t skipped = fake->stream->real->lost[LOSS_SKIPPED] - producer->skipped_before;
 
     EXPECT(fake->cheats || fake->dead || producer->finished || world.dispatch->stopping);
-    EXPECT(!fake->client->fault[0] == !fake->cheats);
+    EXPECT(!fake->client->fault[0] == !fake->cheats || fake->client->moving ||
+           world.dispatch->closed);
     EXPECT(fake->stream->real->delivered - producer->delivered_before == producer->published);
     if (fake->cheats) {
         EXPECT(skipped <= producer->skipped);
         REACHED(producer_dropped);
-    } else {
+    } else if (!fake->client->moving && !world.dispatch->closed) {
         EXPECT(skipped == producer->skipped && producer->published == producer->committed);
         EXPECT(ring_acknowledged(&fake->link.returned) == fake->link.returned.cursor);
     }
-    if (producer->ended || world.dispatch->stopping)
+    if (producer->ended || world.dispatch->closed)
         return;
+    uint64_t untold = fake->stream->untold;
+
     EXPECT(!producer->committed && fake->stream->real->intake->mark == NO_SLOT);
-    fake->stream->untold += skipped;
+    fake->stream->untold = fake->stream->real->intake->untold;
+    EXPECT(fake->cheats || fake->stream->untold == untold + producer->skipped);
     REACHED(producer_without_mark);
+}
+
+static bool is_heard(const struct producer *producer)
+{
+    const struct client *client = producer->fake.client;
+
+    return !client->moving && !client->stream->intake->paused && !world.dispatch->stopping;
 }
 
 void producers_observe(void)
@@ -270,7 +369,9 @@ void producers_observe(void)
         if (!fake->client)
             continue;
         client_wake(fake);
-        EXPECT(!(fake->doomed && world.passing) || fake->client->gone);
+        EXPECT(!(fake->doomed && world.passing) || fake->client->gone || !is_heard(producer));
+        if (!fake->cheats)
+            check_safety(producer);
         if (!fake->client->gone)
             continue;
         check_departure(producer);

@@ -29,6 +29,7 @@ static const uint32_t frequent[FAULTS] = {
     [FAULT_POISON] = 8,
     [FAULT_PRODUCER_ENDS] = 3,
     [FAULT_PRODUCER_CHEATS] = 30,
+    [FAULT_PRODUCER_CANNOT_WAIT] = 20,
     [FAULT_CONSUMER_ENDS] = 15,
     [FAULT_CONSUMER_CHEATS] = 40,
     [FAULT_CONSUMER_STALLS] = 20,
@@ -54,6 +55,12 @@ static struct cast draw_cast(void)
     /* End marks run out only where sessions are short and hold few frames. */
     if (one_in(8))
         world.odds[FAULT_PRODUCER_ENDS] = world.odds[FAULT_SKIP] = 2;
+    /* A consumer loses an end mark only where it lags while its stream moves. */
+    if (one_in(8)) {
+        world.odds[FAULT_PRODUCER_CANNOT_WAIT] = world.odds[FAULT_CHANGE] = 2;
+        world.odds[FAULT_CONSUMER_STALLS] = world.odds[FAULT_PRODUCER_ENDS] = 8;
+        world.odds[FAULT_CONSUMER_ENDS] = world.odds[FAULT_CONSUMER_CHEATS] = 0;
+    }
     world.successor_delay = 1U << draw(0, 8);
     return cast;
 }

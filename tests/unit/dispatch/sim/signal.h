@@ -34,7 +34,7 @@ static inline uint32_t plan_hop(const struct plan *plan)
 /* Under 2^16, so that sums are exact in any order. It depends on each sample's place too. */
 static inline double signal_checksum(const struct plan *plan, const uint32_t *window, uint32_t bin)
 {
-    uint32_t checksum = plan->generation + bin;
+    uint32_t checksum = plan->salt + bin;
 
     for (uint32_t i = 0; i < plan_length(plan); i++)
         checksum = checksum * 31 + window[i];

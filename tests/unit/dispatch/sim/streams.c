@@ -139,42 +139,74 @@ static struct memory *frames_for(const struct version *version, const struct ver
     const struct geometry *now = &version->geometry;
     const struct spec *spec = &version->spec;
 
-    if (before && before->spec.slots == spec->slots &&
-        before->spec.max_latest == spec->max_latest &&
-        format_equal(before->geometry.format, now->format) &&
-        before->geometry.samples == now->samples && before->geometry.lines == now->lines &&
-        before->geometry.line_bits == now->line_bits)
+    if (before && before->spec.slots == spec->slots && before->spec.renewals == spec->renewals &&
+        before->spec.max_latest == spec->max_latest && geometry_equal(&before->geometry, now))
         return before->frames;
     return make_memory((struct pool_shape){.slot_bytes = geometry_bytes(now, now->lines),
                                            .count = spec->slots + 2 * spec->max_latest,
                                            .limit = spec->slots});
 }
 
-static void make_pipeline(struct version *version, const struct version *input,
+static void make_input(struct version *version, const struct version *before)
+{
+    const struct spec *spec = &version->spec;
+
+    version->geometry = geometry_of(&spec->shape);
+    version->frames = frames_for(version, before);
+    if (before)
+        version->generation =
+            before->generation + (spec->label != before->spec.label ||
+                                  spec->gain != before->spec.gain ||
+                                  !geometry_equal(&version->geometry, &before->geometry));
+}
+
+static void make_pipeline(struct version *version, uint32_t number, const struct version *input,
                           const struct version *before)
 {
     const struct chain *chain = &version->spec.chain;
     struct recipe *recipe = compile(&input->spec.shape, chain);
+    struct plan *had = before ? before->plan : NULL;
+    bool same_chain = had && memcmp(&had->chain, chain, sizeof *chain) == 0;
 
     version->geometry = recipe->output;
     version->frames = frames_for(version, before);
-    if (before && before->plan->input == input->frames && before->frames == version->frames &&
-        memcmp(&before->spec.chain, chain, sizeof *chain) == 0) {
-        version->plan = before->plan;
-        return;
+    version->generation =
+        had ? had->generation + (!same_chain || had->input_generation != input->generation) : 1;
+    struct plan *plan = version->plan = world_allocate(sizeof *plan);
+
+    if (same_chain && had->input == input->frames && had->output == version->frames &&
+        had->gain == input->spec.gain) {
+        *plan = *had;
+    } else {
+        last_plan_id++;
+        *plan = (struct plan){
+            .id = last_plan_id,
+            .stream = number,
+            .gain = input->spec.gain,
+            .salt = had && had->generation == version->generation ? had->salt : last_plan_id,
+            .shape = input->spec.shape,
+            .chain = *chain,
+            .recipe = recipe,
+            .input = input->frames,
+            .output = version->frames,
+        };
+        plan->carry = make_memory(dispatch_carry_shape(recipe, 256U << draw(0, 5)));
+        plan->sums = make_memory(dispatch_sums_shape(recipe, KIB << draw(0, 6)));
     }
-    version->plan = world_allocate(sizeof *version->plan);
-    *version->plan = (struct plan){
-        .id = ++last_plan_id,
-        .generation = before ? before->plan->generation + 1 : 1,
-        .shape = input->spec.shape,
-        .chain = *chain,
-        .recipe = recipe,
-        .input = input->frames,
-        .output = version->frames,
-    };
-    version->plan->carry = make_memory(dispatch_carry_shape(recipe, 256U << draw(0, 5)));
-    version->plan->sums = make_memory(dispatch_sums_shape(recipe, KIB << draw(0, 6)));
+    plan->generation = version->generation;
+    plan->input_generation = input->generation;
+    plan->older = world.plans;
+    world.plans = plan;
+}
+
+const struct plan *plan_find(uint32_t id, uint32_t generation)
+{
+    const struct plan *plan = world.plans;
+
+    while (plan && (plan->id != id || (generation && plan->generation != generation)))
+        plan = plan->older;
+    EXPECT(plan);
+    return plan;
 }
 
 static void add_stream(struct dispatch *dispatch, uint32_t number,
@@ -187,6 +219,7 @@ static void add_stream(struct dispatch *dispatch, uint32_t number,
         .geometry = version->geometry,
         .shape = version->frames->shape,
         .data = version->frames->data,
+        .generation = version->generation,
         .max_latest = version->spec.max_latest,
         .hold_timeout_ns = version->spec.hold_timeout_ns,
         .wait_for = &awaited_names[!(version->spec.awaited & 1)],
@@ -196,7 +229,6 @@ static void add_stream(struct dispatch *dispatch, uint32_t number,
     if (plan) {
         setup.recipe = plan->recipe;
         setup.plan = plan->id;
-        setup.generation = plan->generation;
         setup.input = plan->chain.input; /* input 0 is always there */
         setup.carry_shape = plan->carry->shape;
         setup.carry_data = plan->carry->data;
@@ -216,14 +248,22 @@ void versions_make(struct version versions[STREAMS], const struct spec specs[STR
         *version = (struct version){.spec = specs[i]};
         if (!specs[i].present)
             continue;
-        if (i < INPUTS) {
-            version->geometry = geometry_of(&specs[i].shape);
-            version->frames = frames_for(version, before);
-        } else {
-            make_pipeline(version, &versions[specs[i].chain.input], before);
-        }
+        if (i < INPUTS)
+            make_input(version, before);
+        else
+            make_pipeline(version, i, &versions[specs[i].chain.input], before);
         add_stream(dispatch, i, versions);
     }
+}
+
+static bool stream_was_copied(const struct version *before, const struct version *now)
+{
+    bool copied = before->frames != now->frames && before->spec.slots == now->spec.slots &&
+                  before->spec.max_latest == now->spec.max_latest &&
+                  geometry_equal(&before->geometry, &now->geometry);
+
+    world.reached[PATH_stream_renewed] += copied;
+    return copied;
 }
 
 void versions_adopt(const struct version versions[STREAMS])
@@ -245,8 +285,11 @@ void versions_adopt(const struct version versions[STREAMS])
         stream->real = world.dispatch->streams[index++];
         EXPECT(strcmp(stream->real->name, names[i]) == 0);
         ledgers_await(stream, before.spec.awaited);
-        if (stream->version.plan != before.plan)
-            model_take_plan(stream);
+        if (before.frames && stream_was_copied(&before, &stream->version))
+            for (uint32_t slot = 0; slot < before.frames->shape.count; slot++)
+                stream->version.frames->uses[slot].record = before.frames->uses[slot].record;
+        if (i >= INPUTS)
+            model_join(stream);
     }
     EXPECT(index == world.dispatch->stream_count);
 }
@@ -256,5 +299,6 @@ void streams_create(const struct spec specs[STREAMS])
     struct version versions[STREAMS];
 
     versions_make(versions, specs, world.dispatch);
+    dispatch_resume(world.dispatch, world_allocate(sizeof(struct checkpoint)), NULL, NULL, NULL);
     versions_adopt(versions);
 }

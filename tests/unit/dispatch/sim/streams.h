@@ -39,6 +39,9 @@ struct spec {
     uint32_t max_latest;
     uint32_t awaited; /* a bit for each of awaited_names */
     uint64_t hold_timeout_ns;
+    uint32_t label;    /* an input's, as its center_frequency: it changes no recipe */
+    uint32_t gain;     /* an input's, which does */
+    uint32_t renewals; /* times that somebody lost a right to it */
     struct shape shape;
     struct chain chain;
 };
@@ -60,6 +63,11 @@ struct memory {
 struct plan {
     uint32_t id;
     uint32_t generation;
+    uint32_t stream;
+    uint32_t input_generation;
+    uint32_t gain;
+    uint32_t salt; /* of its results: another for each recipe */
+    struct plan *older;
     struct shape shape;
     struct chain chain;
     struct recipe *recipe;
@@ -69,6 +77,7 @@ struct plan {
 /* One stream under one generation of settings. */
 struct version {
     struct spec spec;
+    uint32_t generation;
     struct geometry geometry;
     struct memory *frames;
     struct plan *plan;
@@ -92,6 +101,7 @@ struct publication {
 struct tracked {
     uint32_t number; /* in world.streams */
     struct version version;
+    const struct plan *plan; /* in force: older than the version's while earlier frames wait */
     struct stream *real;
     struct publication records[MOST_RECORDS];
     uint32_t record_count;
@@ -117,6 +127,9 @@ void versions_make(struct version versions[STREAMS], const struct spec specs[STR
 
 /* The world's dispatcher now has these streams. */
 void versions_adopt(const struct version versions[STREAMS]);
+
+/* The newest that was made with this id, and with this generation unless that is 0. */
+const struct plan *plan_find(uint32_t id, uint32_t generation);
 
 void streams_create(const struct spec specs[STREAMS]);
 

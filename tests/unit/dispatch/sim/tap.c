@@ -6,6 +6,7 @@
 __typeof__(stream_publish) __real_stream_publish, __wrap_stream_publish;
 __typeof__(stream_count_loss) __real_stream_count_loss, __wrap_stream_count_loss;
 __typeof__(pipeline_discard_run) __real_pipeline_discard_run, __wrap_pipeline_discard_run;
+__typeof__(pipeline_take_edition) __real_pipeline_take_edition, __wrap_pipeline_take_edition;
 
 static bool discarding;
 
@@ -65,4 +66,12 @@ void __wrap_pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pip
     discarding = true;
     __real_pipeline_discard_run(dispatch, pipeline);
     discarding = false;
+}
+
+void __wrap_pipeline_take_edition(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    const struct edition *next = pipeline->edition->next;
+
+    model_take_plan(tracked_of(pipeline->output), plan_find(next->plan, next->generation));
+    __real_pipeline_take_edition(dispatch, pipeline);
 }

@@ -19,6 +19,7 @@ enum fault {
     FAULT_POISON,
     FAULT_PRODUCER_ENDS,
     FAULT_PRODUCER_CHEATS,
+    FAULT_PRODUCER_CANNOT_WAIT,
     FAULT_CONSUMER_ENDS,
     FAULT_CONSUMER_CHEATS,
     FAULT_CONSUMER_STALLS,
@@ -65,6 +66,15 @@ enum fault {
     X(stream_removed)                                                                              \
     X(pipeline_changed_input)                                                                      \
     X(change_given_up)                                                                             \
+    X(laggard_shed)                                                                                \
+    X(laggard_shed_while_moving)                                                                   \
+    X(frame_kept_its_meaning)                                                                      \
+    X(window_outlasted_a_change)                                                                   \
+    X(stream_renewed)                                                                              \
+    X(producer_followed_move)                                                                      \
+    X(check_answered)                                                                              \
+    X(spare_worker_used)                                                                           \
+    X(served_while_planning)                                                                       \
     X(stopped_in_flight)
 
 #define PATH_NAME(name) PATH_##name,
@@ -86,6 +96,7 @@ struct world {
 
     struct dispatch *dispatch;
     struct tracked *streams[STREAMS]; /* NULL where there is none */
+    struct plan *plans;               /* all that were made, the newest first */
     struct allocation *allocations;
 };
 
