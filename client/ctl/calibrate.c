@@ -103,10 +103,8 @@ static int save(struct outfile *saved, const struct table *table, struct error *
         result = error_set(error, -ENOMEM, "out of memory");
     if (result == 0)
         result = outfile_write(saved, &(struct iovec){bytes, length}, 1, error);
-    if (result == 0)
-        result = outfile_check(saved, error);
     free(bytes);
-    return result < 0 ? result : outfile_publish(saved, error);
+    return result < 0 ? result : outfile_publish_synced(saved, error);
 }
 
 static int put_in_force(struct subject *subject, const char *key, const struct table *table,

@@ -1,6 +1,7 @@
 /* The command `feed`: a source into an input of a running daemon. */
 #include "client/ctl/commands.h"
 #include "client/ctl/flow/feeder.h"
+#include "client/ctl/flow/watch.h"
 #include "client/ctl/support/args.h"
 #include "client/ctl/support/say.h"
 #include "client/ctl/support/stop.h"
@@ -14,6 +15,7 @@ struct feed {
     struct destination destination;
     struct sigpipe_connection connection;
     json_t *description;
+    bool quiet;
 };
 
 static void note_difference(const struct feed *feed, const char *key, const char *value)
@@ -74,7 +76,13 @@ static int run(struct feed *feed, const char *path, struct error *error)
     if (result < 0)
         return stop_requested() ? 0 : result;
     note_other_decoding(feed);
+    struct watch *watch = feed->quiet
+                              ? NULL
+                              : watch_start(WATCH_FOR_PRODUCER, feed->connection.runtime_dir,
+                                            feed->destination.name, &feed->feeder.frames);
+
     result = feeder_run(&feed->feeder, error);
+    watch_stop(watch);
     if (feed->feeder.reached_end)
         source_report_left_out(feed->feeder.source);
     return result;
@@ -106,6 +114,7 @@ int command_feed(char **words, struct error *error)
                  .on = &feed.destination.padded_frames},
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
                  .number = &reconnect_s},
+                FEED_QUIET_OPTION(feed.quiet),
             },
     };
     struct args args;

@@ -12,7 +12,7 @@ ctl_lib = static_library('ctl',
   'calibrate/scratch.c', 'calibrate/subject.c',
   'doctor.c', 'doctor/machine.c', 'doctor/trials.c',
   'flow/drain.c', 'flow/feeder.c', 'flow/glimpse.c', 'flow/label.c', 'flow/series.c',
-  'flow/track.c', 'flow/unblock.c', 'flow/values.c',
+  'flow/track.c', 'flow/unblock.c', 'flow/values.c', 'flow/watch.c',
   'read/convert.c', 'read/cutter.c', 'read/facts.c', 'read/fortran.c', 'read/frame_list.c',
   'read/infile.c', 'read/json_scan.c', 'read/npy.c', 'read/pack.c', 'read/recording.c',
   'read/riff.c', 'read/scene.c', 'read/sigmf.c', 'read/source.c', 'read/synthetic.c',
@@ -20,7 +20,7 @@ ctl_lib = static_library('ctl',
   'support/args.c', 'support/capture.c', 'support/control.c', 'support/private_daemon.c', 'support/progress.c',
   'support/say.c', 'support/section.c', 'support/stop.c', 'support/tool.c',
   'write/array.c', 'write/array_shape.c', 'write/levels.c', 'write/notes.c', 'write/outfile.c',
-  'write/picture.c', 'write/sink.c', 'write/trimmer.c',
+  'write/picture.c', 'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
   dependencies: ctl_dependencies)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: ctl_dependencies)
 ctl_main = files('main.c')

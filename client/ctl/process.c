@@ -14,6 +14,7 @@ struct process {
     struct sink *sink;
     const char *orientation;
     bool force;
+    bool no_sync;
     bool quiet;
 };
 
@@ -53,6 +54,7 @@ static int begin_result(struct process *process, const char *path, struct error 
 {
     const struct plan *plan = &process->plan;
     const struct sink_options options = {.force = process->force,
+                                         .no_sync = process->no_sync,
                                          .keep_frames = plan->keep_frames,
                                          .one_frame = plan->one_frame,
                                          .bins_upward = bins_upward(process)};
@@ -114,6 +116,8 @@ int command_process(char **words, struct error *error)
         .options =
             {
                 {"force", NULL, "replace a result that exists", .on = &process.force},
+                {"no-sync", NULL, "do not wait until the result is on the disk",
+                 .on = &process.no_sync},
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
                  .on = &plan->keep_frames},
                 {"frames", "N", "stop after N frames of IN", .count = &plan->frames},

@@ -56,6 +56,8 @@ static int run(struct track *tracks, size_t count, const struct args *args, stru
     for (size_t i = 0; i < count && result == 0; i++)
         result = plan(tracks, i, args->operands[2 * i + 1], error);
     for (size_t i = 0; i < count && result == 0; i++)
+        result = track_prepare(&tracks[i], error);
+    for (size_t i = 0; i < count && result == 0; i++)
         result = track_attach(&tracks[i], error);
     if (result == 0)
         tracks_align(tracks, count);
@@ -141,7 +143,8 @@ int command_record(char **words, struct error *error)
                 {"force", NULL, "replace files that exist", .on = &request.sink.force},
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
                  .number = &reconnect_s},
-                {"quiet", NULL, "do not say what was written", .on = &request.quiet},
+                {"quiet", NULL, "do not say what was written, or what it waits for",
+                 .on = &request.quiet},
             },
     };
     struct args args;

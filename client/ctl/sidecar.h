@@ -1,6 +1,7 @@
 /* What the writer and the reader of FILE.json, the sidecar of FILE, have in common. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SIDECAR_SUFFIX ".json"
@@ -14,8 +15,9 @@ struct frame_note {
     uint64_t timestamp_ns;
     uint64_t tag;
     uint64_t lines;
-    uint64_t missed;     /* frames lost just before this one */
-    uint64_t averaged;   /* lines in each run, where that is less than `average`; else 0 */
-    uint64_t generation; /* of the recipe, where that is not the one described; else 0 */
+    uint64_t missed;   /* frames lost just before this one */
+    uint64_t averaged; /* lines in each run, where that is less than `average`; else 0 */
+    uint64_t generation;
     uint64_t resumed;    /* 1 on the first frame from a restarted daemon */
+    bool has_generation; /* its settings are not the ones described */
 };

@@ -58,8 +58,22 @@ static bool is_wait(int result)
     return result == -ETIMEDOUT || result == -EINTR;
 }
 
+int feeder_tend(struct sigpipe_producer *producer, struct error *error)
+{
+    int result = sigpipe_producer_flush(producer, 0);
+
+    if (result < 0 && !is_wait(result))
+        return error_set(error, -EIO, "%s", sigpipe_producer_error(producer));
+    return 0;
+}
+
+static int tend(void *producer, struct error *error)
+{
+    return feeder_tend(producer, error);
+}
+
 /* Each frame is due at a multiple of the period from the first, so lateness does not add up. */
-static void pace(struct feeder *feeder)
+static int pace(struct feeder *feeder, struct error *error)
 {
     double offset_ns = (double)feeder->paced * NS_PER_S / feeder->rate;
     uint64_t due = feeder->first_due_ns +
@@ -69,9 +83,17 @@ static void pace(struct feeder *feeder)
     if (!feeder->paced++ || now > due + CATCH_UP_NS) {
         feeder->first_due_ns = now;
         feeder->paced = 1;
-    } else if (now < due) {
-        stop_sleep_until(due);
+        return 0;
     }
+    int result = 0;
+
+    while (result == 0 && due > stop_next_poll_ns() && !stop_requested()) {
+        stop_sleep_until(stop_next_poll_ns());
+        result = feeder_tend(feeder->producer, error);
+    }
+    if (result == 0 && now < due)
+        stop_sleep_until(due);
+    return result;
 }
 
 static int skip(struct feeder *feeder, uint64_t frames, struct error *error)
@@ -94,12 +116,11 @@ static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct
         feeder->first_timestamp_ns = slot->timestamp_ns;
     feeder->last_timestamp_ns = slot->timestamp_ns;
     atomic_fetch_add_explicit(&feeder->lines, note->lines, memory_order_relaxed);
-    if (feeder->rate > 0)
-        pace(feeder);
+    if (feeder->rate > 0 && (result = pace(feeder, error)) < 0)
+        return result;
     result = sigpipe_producer_commit(feeder->producer, slot);
 
-    /* After a restart of the daemon: a pipe may be silent for long, and this frame must not wait.
-     */
+    /* After a restart of the daemon, frames that are kept back go before another is read. */
     if (result == 0) {
         do
             result = sigpipe_producer_flush(feeder->producer, STOP_POLL_MS);
@@ -164,6 +185,7 @@ static int finish(struct feeder *feeder, struct error *error)
 
 int feeder_run(struct feeder *feeder, struct error *error)
 {
+    source_set_chore(feeder->source, (struct chore){tend, feeder->producer});
     int result = feed_once(feeder, 0, error);
 
     while (result == 0 && feeder->loop && wants_more(feeder)) {

@@ -14,9 +14,9 @@ struct feeder {
     uint64_t limit; /* of frames; 0: none */
     bool loop;
 
-    uint64_t frames;
-    _Atomic uint64_t lines; /* another thread may watch it */
-    uint64_t skipped;       /* the gaps of a recording, replayed */
+    _Atomic uint64_t frames; /* other threads may watch these two */
+    _Atomic uint64_t lines;
+    uint64_t skipped; /* the gaps of a recording, replayed */
     bool reached_end;
 
     uint64_t first_due_ns;
@@ -31,6 +31,12 @@ int feeder_learn_input(const char *runtime_dir, const char *name, struct input_s
 
 int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
                   const struct sigpipe_connection *connection, struct error *error);
+
+/*
+ * libsigpipe finds a restarted daemon, and sends frames again, only inside its calls. So this is
+ * called every STOP_POLL_MS while a source is silent. It never waits.
+ */
+int feeder_tend(struct sigpipe_producer *producer, struct error *error);
 
 /*
  * Feeds until the source ends, the limit is reached or a stop is requested, and then finishes the

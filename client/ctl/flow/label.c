@@ -3,7 +3,9 @@
 
 #include "client/ctl/support/control.h"
 #include "client/ctl/support/members.h"
+#include "common/base/limits.h"
 
+#include <errno.h>
 #include <math.h>
 
 static json_t *describe_shape(const json_t *earlier, const struct sigpipe_frame *frame)
@@ -33,6 +35,31 @@ json_t *label_of_frame(const char *runtime_dir, const json_t *earlier,
 
     json_decref(params);
     return result < 0 ? describe_shape(earlier, frame) : description;
+}
+
+int label_geometry(const json_t *description, struct geometry *geometry, struct error *error)
+{
+    static const char *const sizes[] = {"samples", "lines", "channels", "line_bits"};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uint64_t limit = strcmp(sizes[i], "line_bits") == 0 ? 8 * LIMIT_FRAME_BYTES : UINT32_MAX;
+
+        if (member_count(description, sizes[i]) < 1 || member_count(description, sizes[i]) > limit)
+            return error_set(error, -EBADMSG, "\"%s\" is missing or out of range", sizes[i]);
+    }
+    *geometry = (struct geometry){
+        .samples = (uint32_t)member_count(description, "samples"),
+        .lines = (uint32_t)member_count(description, "lines"),
+        .channels = (uint32_t)member_count(description, "channels"),
+        .planar = strcmp(member_text(description, "layout"), "planar") == 0,
+        .line_bits = member_count(description, "line_bits"),
+    };
+    if (!geometry->planar && strcmp(member_text(description, "layout"), "interleaved") != 0)
+        return error_set(error, -EBADMSG, "\"layout\" must be interleaved or planar");
+    if (geometry->lines > 8 * LIMIT_FRAME_BYTES / geometry->line_bits)
+        return error_set(error, -EBADMSG, "its frames are over the limit of 4 GiB");
+    return format_parse(member_text(description, "format"), &geometry->format, error) < 0 ? -EBADMSG
+                                                                                          : 0;
 }
 
 uint64_t label_whole_run(const json_t *description)

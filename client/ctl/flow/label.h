@@ -1,6 +1,8 @@
 /* The description that a recording's frames get, whatever has become of their daemon. */
 #pragma once
 
+#include "common/settings/format.h"
+
 #include <jansson.h>
 #include <sigpipe.h>
 
@@ -11,6 +13,9 @@
  */
 json_t *label_of_frame(const char *runtime_dir, const json_t *earlier,
                        const struct sigpipe_frame *frame);
+
+/* The shape of the frames that it describes. -EBADMSG names a member that cannot be right. */
+int label_geometry(const json_t *description, struct geometry *geometry, struct error *error);
 
 /* The lines in a whole run of the stream: 0 on an input, and UINT64_MAX where none is whole. */
 uint64_t label_whole_run(const json_t *description);

@@ -12,6 +12,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Closed files that may wait for the disk, in all tracks. Each keeps two descriptors open. */
+#define MOST_WAITING_FILES (2 * (size_t)LIMIT_STREAMS)
+
 int track_plan(struct track *track, const char *path, struct error *error)
 {
     const struct recording_plan *plan = track->plan;
@@ -38,35 +41,62 @@ static int check_start_tag(const struct track *track, struct error *error)
     return 0;
 }
 
-int track_attach(struct track *track, struct error *error)
+static int begin_first_file(struct track *track, struct error *error)
 {
-    const struct sigpipe_consumer_options *options = &track->plan->consumer;
+    struct sink *sink = track->drain.sink;
+    int result = sink_begin(sink, &track->content, error);
+
+    track->is_begun = true;
+    return result == 0 && sink_replaces(sink) ? sink_sync(sink, error) : result;
+}
+
+int track_prepare(struct track *track, struct error *error)
+{
     struct sink_content *content = &track->content;
-    int result = control_describe(options->connection.runtime_dir, track->stream,
+    int result = control_describe(track->plan->consumer.connection.runtime_dir, track->stream,
                                   &content->description, error);
 
-    if (result == 0)
-        result = drain_attach(&track->drain, track->stream, options, &content->geometry, error);
     snprintf(track->input, sizeof track->input, "%s", label_input(content->description));
     content->average = label_whole_run(content->description);
     track->drain.generation = (uint32_t)member_count(content->description, "generation");
     track->drain.renews = true;
     if (result == 0)
         result = check_start_tag(track, error);
-    return result < 0 ? result : sink_begin(track->drain.sink, content, error);
+    if (result == 0)
+        result = label_geometry(content->description, &content->geometry, error);
+    if (result == 0)
+        result = syncer_start(MOST_WAITING_FILES / track->count, &track->syncer, error);
+    return result == 0 && sink_replaces(track->drain.sink) ? begin_first_file(track, error)
+                                                           : result;
+}
+
+static bool is_same_shape(const struct geometry *a, const struct geometry *b)
+{
+    return format_equal(a->format, b->format) && a->samples == b->samples && a->lines == b->lines &&
+           a->channels == b->channels && a->planar == b->planar && a->line_bits == b->line_bits;
+}
+
+int track_attach(struct track *track, struct error *error)
+{
+    struct drain *drain = &track->drain;
+    struct geometry *geometry = &track->content.geometry;
+    struct geometry described = *geometry;
+    int result = drain_attach(drain, track->stream, &track->plan->consumer, geometry, error);
+
+    if (result < 0 || (track->is_begun && is_same_shape(&described, geometry)))
+        return result;
+    if (track->is_begun) {
+        sink_close(drain->sink);
+        drain->sink = NULL;
+        result = sink_plan(track->path, &track->plan->sink, &drain->sink, error);
+    }
+    return result < 0 ? result : begin_first_file(track, error);
 }
 
 static bool is_waited_for(const struct track *track)
 {
-    const json_t *settings = json_object_get(track->content.description, "settings");
-    const json_t *name;
-    size_t i;
-
-    json_array_foreach (json_object_get(settings, "wait_for"), i, name)
-        if (json_is_string(name) &&
-            strcmp(json_string_value(name), track->plan->consumer.connection.name) == 0)
-            return true;
-    return false;
+    return member_named(json_object_get(track->content.description, "settings"), "wait_for",
+                        track->plan->consumer.connection.name);
 }
 
 /* Each starts where the furthest one stood on attaching. Frames kept for wait_for are all taken. */
@@ -118,15 +148,16 @@ static int next_file(struct track *track)
     struct error *error = &track->error;
     struct sink_options options = track->plan->sink;
     bool replaces = !sink_frames(drain->sink) && sink_is_in_place(drain->sink);
-    int result = replaces ? 0 : sink_finish(drain->sink, "split", 0, error);
 
     if (!replaces && !track->plan->quiet)
         sink_report(drain->sink, "");
-    sink_close(drain->sink);
+    if (!replaces)
+        syncer_finish(track->syncer, drain->sink, "split", 0);
+    syncer_close(track->syncer, drain->sink);
     drain->sink = NULL;
     options.force |= replaces;
-    if (result == 0 && !replaces)
-        result = series_next(&track->series, error);
+    int result = replaces ? 0 : series_next(&track->series, error);
+
     if (result == 0 && drain_next_differs(drain))
         describe_again(track);
     if (result == 0)
@@ -140,8 +171,10 @@ static int next_file(struct track *track)
     if (result < 0) {
         sink_close(drain->sink);
         drain->sink = NULL;
+        return result;
     }
-    return result < 0 ? result : DRAIN_BUSY;
+    syncer_follow(track->syncer, drain->sink);
+    return DRAIN_BUSY;
 }
 
 static void report_change(struct track *track)
@@ -166,8 +199,10 @@ static void report_change(struct track *track)
 static int step(struct track *track, int timeout_ms)
 {
     struct drain *drain = &track->drain;
-    int state = drain_step(drain, timeout_ms, &track->error);
+    int state = syncer_check(track->syncer, &track->error);
 
+    if (state == 0)
+        state = drain_step(drain, timeout_ms, &track->error);
     if (drain->changed && state >= 0 && !split_is_set(&track->plan->split))
         report_change(track);
     if (state == DRAIN_FULL)
@@ -220,6 +255,19 @@ static int judge(struct track *track, int state)
     return 0;
 }
 
+/* Tracks of one input wait for the same producer, so the first of them speaks for all. */
+static struct watch *watch_producer(const struct track *track)
+{
+    const struct track *first = track->all;
+
+    while (strcmp(first->input, track->input) != 0)
+        first++;
+    if (first != track || track->plan->quiet)
+        return NULL;
+    return watch_start(WATCH_FOR_CONSUMER, track->plan->consumer.connection.runtime_dir,
+                       track->input, &track->drain.written);
+}
+
 void *track_record(void *argument)
 {
     static const char *const reasons[] = {
@@ -228,31 +276,39 @@ void *track_record(void *argument)
     };
     struct track *track = argument;
     struct drain *drain = &track->drain;
+    struct watch *watch = watch_producer(track);
+    struct error sync_error;
+
+    syncer_follow(track->syncer, drain->sink);
     int state = drain_until_end(track);
-    struct error ignored;
 
     track->ended = true;
     /* At once, or it would hold its stream back while the other tracks go on. */
     sigpipe_consumer_close(drain->consumer);
     drain->consumer = NULL;
-    if (state < 0) {
+    if (state < 0)
         stop_request();
-        if (drain->sink)
-            sink_finish(drain->sink, "failed", 0, &ignored);
-        track->result = state;
-        return NULL;
-    }
-    track->result = sink_finish(drain->sink, reasons[state], drain->missed_at_end, &track->error);
-    if (track->result == 0)
-        track->result = judge(track, state);
+    if (drain->sink)
+        syncer_finish(track->syncer, drain->sink, state < 0 ? "failed" : reasons[state],
+                      state < 0 ? 0 : drain->missed_at_end);
+    watch_stop(watch);
+    track->result = state < 0 ? state : judge(track, state);
     if (state == DRAIN_LIMIT)
         unblock_others(track);
+    int synced = syncer_stop(track->syncer, &sync_error);
+
+    track->syncer = NULL;
+    if (synced < 0 && track->result < 0 && strcmp(track->error.text, sync_error.text) != 0)
+        say("%s: %s", track->stream, track->error.text);
+    if (synced < 0)
+        track->result = error_set(&track->error, synced, "%s", sync_error.text);
     return NULL;
 }
 
 void track_close(struct track *track)
 {
     sigpipe_consumer_close(track->drain.consumer);
+    syncer_stop(track->syncer, &(struct error){""});
     sink_close(track->drain.sink);
     json_decref(track->content.description);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "client/ctl/flow/drain.h"
+#include "client/ctl/flow/watch.h"
+#include "client/ctl/write/syncer.h"
 #include "common/base/limits.h"
 
 #include <pthread.h>
@@ -32,6 +34,8 @@ struct track {
     struct series series;
     struct sink_content content;
     struct drain drain;
+    bool is_begun; /* its first file was made before it attached */
+    struct syncer *syncer;
     uint64_t aborted; /* producers that did not finish */
     atomic_bool ended;
     pthread_t thread;
@@ -43,7 +47,10 @@ struct track {
 /* Works out its first file, and touches none. */
 int track_plan(struct track *track, const char *path, struct error *error);
 
-/* Attaches, and makes the first file under no name. */
+/* Learns the stream. A file that replaces another is made and synced now, while no frame waits. */
+int track_prepare(struct track *track, struct error *error);
+
+/* Attaches, and has the first file made, under no name. */
 int track_attach(struct track *track, struct error *error);
 
 /* Has the tracks that come from one input start at the same frame of it. */

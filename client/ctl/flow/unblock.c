@@ -13,33 +13,21 @@
 
 #define LOOK_NS (20 * NS_PER_MS)
 
-static const json_t *find_named(const json_t *object, const char *list, const char *name)
-{
-    const json_t *item;
-    size_t i;
-
-    json_array_foreach (json_object_get(object, list), i, item)
-        if (strcmp(json_is_string(item) ? json_string_value(item) : member_text(item, "name"),
-                   name) == 0)
-            return item;
-    return NULL;
-}
-
 static bool holds_input(const struct track *track, const json_t *status)
 {
     const char *name = track->plan->consumer.connection.name;
-    const json_t *stream = find_named(status, "streams", track->stream);
-    const json_t *input = find_named(status, "streams", track->input);
+    const json_t *stream = member_named(status, "streams", track->stream);
+    const json_t *input = member_named(status, "streams", track->input);
 
-    return json_is_false(json_object_get(find_named(stream, "consumers", name), "attached")) &&
-           find_named(stream, "held_by", name) &&
-           (stream == input || find_named(input, "held_by", track->stream));
+    return json_is_false(json_object_get(member_named(stream, "consumers", name), "attached")) &&
+           member_named(stream, "held_by", name) &&
+           (stream == input || member_named(input, "held_by", track->stream));
 }
 
 static bool has_nothing_coming(const struct track *track, const json_t *status)
 {
-    const json_t *stream = find_named(status, "streams", track->stream);
-    const json_t *seat = find_named(stream, "consumers", track->plan->consumer.connection.name);
+    const json_t *stream = member_named(status, "streams", track->stream);
+    const json_t *seat = member_named(stream, "consumers", track->plan->consumer.connection.name);
 
     return seat && !member_count(seat, "held") && !member_count(stream, "in_flight");
 }

@@ -1,6 +1,7 @@
 /* Parses sidecars, in constant memory. */
 #include "client/ctl/read/frame_list.h"
 
+#include "client/ctl/flow/label.h"
 #include "client/ctl/read/json_scan.h"
 #include "client/ctl/support/members.h"
 
@@ -48,6 +49,7 @@ static int take_note(struct frame_list *list, struct frame_note *note, struct er
     while (result == 0 && (result = scan_member(&members, key, error)) > 0) {
         uint64_t *field = note_field(note, key);
 
+        note->has_generation |= field == &note->generation;
         result = field ? scan_count(list->file, field, error) : scan_skip(list->file, error);
     }
     return result < 0 ? result : 1;
@@ -78,28 +80,9 @@ static int read_head(struct frame_list *list, struct error *error)
     return result;
 }
 
-static int read_geometry(const json_t *head, struct geometry *geometry, struct error *error)
+static uint64_t stored_bytes(const struct frame_summary *summary, uint64_t lines)
 {
-    static const char *const sizes[] = {"samples", "lines", "channels", "line_bits"};
-
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        uint64_t limit = strcmp(sizes[i], "line_bits") == 0 ? 8 * LIMIT_FRAME_BYTES : UINT32_MAX;
-
-        if (member_count(head, sizes[i]) < 1 || member_count(head, sizes[i]) > limit)
-            return error_set(error, -EBADMSG, "\"%s\" is missing or out of range", sizes[i]);
-    }
-    *geometry = (struct geometry){
-        .samples = (uint32_t)member_count(head, "samples"),
-        .lines = (uint32_t)member_count(head, "lines"),
-        .channels = (uint32_t)member_count(head, "channels"),
-        .planar = strcmp(member_text(head, "layout"), "planar") == 0,
-        .line_bits = member_count(head, "line_bits"),
-    };
-    if (!geometry->planar && strcmp(member_text(head, "layout"), "interleaved") != 0)
-        return error_set(error, -EBADMSG, "\"layout\" must be interleaved or planar");
-    if (geometry->lines > 8 * LIMIT_FRAME_BYTES / geometry->line_bits)
-        return error_set(error, -EBADMSG, "its frames are over the limit of 4 GiB");
-    return format_parse(member_text(head, "format"), &geometry->format, error) < 0 ? -EBADMSG : 0;
+    return max_u64(geometry_bytes(&summary->geometry, lines), summary->padded_frame_bytes);
 }
 
 static int count_frame(struct frame_summary *summary, uint64_t lines, struct error *error)
@@ -116,16 +99,63 @@ static int count_frame(struct frame_summary *summary, uint64_t lines, struct err
     extent->frames++;
     extent->lines += lines;
     summary->longest_frame = max_u64(summary->longest_frame, lines);
-    summary->data_bytes += max_u64(geometry_bytes(geometry, lines), summary->padded_frame_bytes);
+    summary->data_bytes += stored_bytes(summary, lines);
     return 0;
+}
+
+/*
+ * Pages reach the disk in any order. Entries that a power cut lost may thus have left blanks before
+ * later ones, and more blanks than the writer puts before an entry to keep it within a page.
+ */
+static int take_unsynced_note(struct frame_list *list, struct frame_note *note, struct error *error)
+{
+    off_t began = ftello(list->file);
+    off_t blanks = 0;
+    int letter;
+
+    while ((letter = getc_unlocked(list->file)) == ' ')
+        blanks++;
+    ungetc(letter, list->file);
+    int result = take_note(list, note, error);
+
+    if (result != -EBADMSG && (result <= 0 || blanks < ftello(list->file) - began - blanks))
+        return result;
+    list->summary.is_torn = true;
+    return 0;
+}
+
+/* Whether its writer stated how far it is on the disk, and did not live to close it. */
+static bool may_be_torn(const json_t *head)
+{
+    return json_is_integer(json_object_get(head, "synced")) && !json_object_get(head, "end");
+}
+
+int frame_list_shorten(struct frame_list *list, uint64_t data_bytes, struct error *error)
+{
+    struct frame_summary *summary = &list->summary;
+    bool is_lenient = may_be_torn(summary->head);
+    struct frame_note note = {0};
+    int result = enter_frames(list, error);
+
+    summary->extent = (struct extent){0};
+    summary->longest_frame = summary->data_bytes = summary->frames_of_other_settings = 0;
+    while (result == 0) {
+        result = is_lenient && summary->extent.frames >= summary->synced
+                     ? take_unsynced_note(list, &note, error)
+                     : take_note(list, &note, error);
+        if (result <= 0 || stored_bytes(summary, note.lines) > data_bytes - summary->data_bytes)
+            break;
+        summary->frames_of_other_settings += note.has_generation;
+        result = count_frame(summary, note.lines, error);
+    }
+    return result < 0 ? result : 0;
 }
 
 static int summarise(struct frame_list *list, struct error *error)
 {
     struct frame_summary *summary = &list->summary;
     const json_t *end = json_object_get(summary->head, "end");
-    struct frame_note note = {0};
-    int result = read_geometry(summary->head, &summary->geometry, error);
+    int result = label_geometry(summary->head, &summary->geometry, error);
 
     if (result < 0)
         return result;
@@ -135,12 +165,8 @@ static int summarise(struct frame_list *list, struct error *error)
         summary->padded_frame_bytes = geometry_bytes(&summary->geometry, summary->geometry.lines);
     summary->complete = json_is_object(end);
     summary->missed_at_end = member_count(end, "missed");
-    result = enter_frames(list, error);
-    while (result == 0 && (result = take_note(list, &note, error)) > 0) {
-        summary->frames_of_other_settings += note.generation != 0;
-        result = count_frame(summary, note.lines, error);
-    }
-    return result;
+    summary->synced = member_count(summary->head, "synced");
+    return frame_list_shorten(list, UINT64_MAX, error);
 }
 
 static int check_list(struct frame_list *list, struct error *error)
@@ -155,6 +181,8 @@ static int check_list(struct frame_list *list, struct error *error)
                          "this is version %" PRIu64 " of the format, and this release reads up to "
                          "version %d; use a newer sigpipe",
                          version, SIDECAR_VERSION);
+    if (result == -EBADMSG && list->frames_at && may_be_torn(list->summary.head))
+        result = 0;
     if (result == 0 && !version)
         result = error_set(error, -EBADMSG, "\"version\" must be a whole number from 1");
     if (result == 0)

@@ -29,12 +29,23 @@ int infile_read_at(const struct infile *file, void *data, size_t size, uint64_t 
 }
 
 /* A pause, however long, is not the end: only read() returning 0 is. */
-static int64_t read_pipe(int fd, unsigned char *data, size_t size, struct error *error)
+static int64_t read_pipe(const struct infile *file, unsigned char *data, size_t size,
+                         struct error *error)
 {
+    uint64_t due = file->chore.run ? stop_next_poll_ns() : NO_DEADLINE;
     size_t done = 0;
 
-    while (done < size && stop_wait(fd, POLLIN, NO_DEADLINE) == 0) {
-        ssize_t got = read(fd, data + done, size - done);
+    while (done < size && !stop_requested()) {
+        if (file->chore.run && clock_now_ns() >= due) {
+            int result = file->chore.run(file->chore.context, error);
+
+            if (result < 0)
+                return result;
+            due = stop_next_poll_ns();
+        }
+        if (stop_wait(file->fd, POLLIN, due) < 0)
+            continue;
+        ssize_t got = read(file->fd, data + done, size - done);
 
         if (got == 0)
             break;
@@ -54,7 +65,7 @@ static int64_t read_stream(struct infile *file, unsigned char *data, size_t size
     memcpy(data, file->ahead, held);
     file->ahead_bytes -= held;
     memmove(file->ahead, file->ahead + held, file->ahead_bytes);
-    int64_t got = read_pipe(file->fd, data + held, size - held, error);
+    int64_t got = read_pipe(file, data + held, size - held, error);
 
     return got < 0 ? got : got + (int64_t)held;
 }
@@ -140,7 +151,7 @@ static int peek(struct infile *file, size_t index)
 
     if (file->seekable)
         return infile_read_at(file, &byte, 1, file->position + index, &ignored) == 0 ? byte : EOF;
-    if (index == file->ahead_bytes && read_pipe(file->fd, file->ahead + index, 1, &ignored) == 1)
+    if (index == file->ahead_bytes && read_pipe(file, file->ahead + index, 1, &ignored) == 1)
         file->ahead_bytes++;
     return index < file->ahead_bytes ? file->ahead[index] : EOF;
 }

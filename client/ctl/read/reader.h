@@ -15,6 +15,12 @@ struct reader {
     void (*close)(struct reader *reader);
 };
 
+/* Work to do every STOP_POLL_MS while a read waits. Its failure ends the read. */
+struct chore {
+    int (*run)(void *context, struct error *error); /* may be NULL */
+    void *context;
+};
+
 static inline void reader_close(struct reader *reader)
 {
     if (reader)

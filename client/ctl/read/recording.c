@@ -33,21 +33,52 @@ static int skip_array_header(struct infile *file, const struct frame_summary *su
     return 0;
 }
 
+/* A power cut may have left the JSON of an open recording ahead of its frames, or behind them. */
+static int keep_whole_frames(const struct opened *opened, const struct frame_summary *summary,
+                             struct error *error)
+{
+    uint64_t listed = summary->extent.frames;
+    uint64_t present = infile_left(opened->file);
+    int result =
+        present < summary->data_bytes ? frame_list_shorten(opened->frames, present, error) : 0;
+    uint64_t whole = summary->extent.frames;
+
+    if (result < 0)
+        return result;
+    if (whole < listed && whole < summary->synced)
+        return error_set(error, -EBADMSG,
+                         "the file is truncated: it has %" PRIu64 " whole frames, and its JSON "
+                         "says that %" PRIu64 " were on the disk" STALE_REMEDY,
+                         whole, summary->synced);
+    if (whole < listed)
+        say("%s: the recording was not closed; left out %" PRIu64 " frame%s that its JSON lists "
+            "and the file lacks",
+            opened->name, listed - whole, plural(listed - whole));
+    else if (present > summary->data_bytes)
+        say("%s: the recording was not closed; left out the last %" PRIu64 " bytes, which its "
+            "JSON does not list",
+            opened->name, present - summary->data_bytes);
+    if (summary->is_torn)
+        say("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
+            plural(listed));
+    if (whole > summary->synced)
+        say("%s: the recording was not closed, and the last %" PRIu64 " of its frames were not "
+            "yet synced; if the power failed, they may be damaged",
+            opened->name, whole - summary->synced);
+    return 0;
+}
+
 static int check_size(const struct opened *opened, const struct frame_summary *summary,
                       struct error *error)
 {
     uint64_t present = infile_left(opened->file);
 
-    if (present < summary->data_bytes || (present > summary->data_bytes && summary->complete))
+    if (present != summary->data_bytes)
         return error_set(error, -EBADMSG,
                          "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
                          "%" PRIu64 STALE_REMEDY,
                          present < summary->data_bytes ? "is truncated" : "has grown", present,
                          summary->data_bytes);
-    if (present > summary->data_bytes)
-        say("%s: the recording was not closed; left out the last %" PRIu64 " bytes, which its "
-            "JSON does not list",
-            opened->name, present - summary->data_bytes);
     return 0;
 }
 
@@ -119,7 +150,8 @@ static int open_frames(struct opened *opened, struct error *error)
         result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
                            container);
     if (result == 0)
-        result = check_size(opened, summary, error);
+        result = summary->complete ? check_size(opened, summary, error)
+                                   : keep_whole_frames(opened, summary, error);
     if (result < 0)
         return result;
     describe(&opened->facts, summary);

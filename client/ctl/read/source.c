@@ -207,6 +207,12 @@ uint64_t source_most_lines(const struct source *source)
     return bytes == SIZE_UNKNOWN ? SIZE_UNKNOWN : 8 * bytes / source->geometry.line_bits;
 }
 
+void source_set_chore(struct source *source, struct chore chore)
+{
+    if (source->opened.file)
+        source->opened.file->chore = chore;
+}
+
 static struct reader *sample_reader(const struct opened *opened)
 {
     if (opened->converted)

@@ -77,6 +77,9 @@ int source_fit(struct source *source, const struct destination *destination, str
 /* After a fit: the lines it holds if frames have no padding between them, or SIZE_UNKNOWN. */
 uint64_t source_most_lines(const struct source *source);
 
+/* Has `chore` done while a read waits for a pipe. */
+void source_set_chore(struct source *source, struct chore chore);
+
 /* Fills `data` with the next frame, and returns 1. Returns 0 at the end. */
 int source_read(struct source *source, void *data, struct frame_note *note, struct error *error);
 

@@ -3,7 +3,7 @@
 
 #include "common/settings/flags.h"
 
-#define MAX_OPTIONS 12
+#define MAX_OPTIONS 14
 #define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS)
 #define ARGS_ANSWERED 1
 

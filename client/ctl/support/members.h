@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline const char *member_text(const json_t *object, const char *key)
 {
@@ -21,6 +22,19 @@ static inline uint64_t member_count(const json_t *object, const char *key)
     json_int_t value = json_integer_value(json_object_get(object, key));
 
     return value > 0 ? (uint64_t)value : 0;
+}
+
+/* The item of the list `key` that is this name, or has it as its "name"; or NULL. */
+static inline const json_t *member_named(const json_t *object, const char *key, const char *name)
+{
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach (json_object_get(object, key), i, item)
+        if (strcmp(json_is_string(item) ? json_string_value(item) : member_text(item, "name"),
+                   name) == 0)
+            return item;
+    return NULL;
 }
 
 /* The sum of an object's members, such as a stream's losses by cause. */

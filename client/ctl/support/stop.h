@@ -1,6 +1,7 @@
 /* One request to stop, made by a signal or by any thread, that every wait can see. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 
 #include <pthread.h>
@@ -23,6 +24,11 @@ bool stop_requested(void);
 int stop_wait(int fd, short events, uint64_t deadline_ns);
 
 #define NO_DEADLINE UINT64_MAX
+
+static inline uint64_t stop_next_poll_ns(void)
+{
+    return clock_now_ns() + STOP_POLL_MS * NS_PER_MS;
+}
 
 static inline void stop_sleep_until(uint64_t deadline_ns)
 {

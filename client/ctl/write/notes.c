@@ -14,6 +14,7 @@
 #define ENDING_BYTES (sizeof ENDING - 1)
 #define END_MEMBER_BYTES 256
 #define END_ROOM (2 * (uint64_t)END_MEMBER_BYTES) /* for it, and to keep it off a border */
+#define SYNCED_BYTES (sizeof "\"synced\": 18446744073709551615," - 1)
 #define MOST_GROWTH (4 * MIB)
 
 static int write_blanks(const struct notes *notes, uint64_t from, uint64_t to, struct error *error)
@@ -72,6 +73,48 @@ static int write_text(struct notes *notes, const char *text, struct error *error
     return result;
 }
 
+/* Adds `entry` to the `length` bytes of text, after blanks if it would cross a page. */
+static size_t place(struct notes *notes, size_t length, const char *entry, size_t size)
+{
+    size_t left_in_page = PAGE_BYTES - (notes->used + length) % PAGE_BYTES;
+
+    if (size > left_in_page) {
+        memset(notes->text + length, ' ', left_in_page);
+        length += left_in_page;
+    }
+    memcpy(notes->text + length, entry, size);
+    return length + size;
+}
+
+/* Leaves a line of blanks within one page, for a member that is written later and in one step. */
+static int reserve(struct notes *notes, size_t bytes, uint64_t *at, struct error *error)
+{
+    uint64_t from = notes->used;
+
+    *at = bytes > PAGE_BYTES - from % PAGE_BYTES ? round_up(from, PAGE_BYTES) : from;
+    notes->used = *at + bytes;
+    int result = write_blanks(notes, from, notes->used, error);
+
+    return result < 0 ? result : write_text(notes, "\n", error);
+}
+
+static int overwrite(const struct outfile *file, uint64_t at, size_t bytes, const char *member,
+                     struct error *error)
+{
+    char line[PAGE_BYTES];
+
+    snprintf(line, sizeof line, "%-*s", (int)bytes, member);
+    return outfile_write_at(file, line, bytes, at, error);
+}
+
+int notes_set_synced(const struct notes *notes, uint64_t frames, struct error *error)
+{
+    char member[SYNCED_BYTES + 1];
+
+    snprintf(member, sizeof member, "\"synced\": %" PRIu64 ",", frames);
+    return overwrite(notes->file, notes->synced_at, SYNCED_BYTES, member, error);
+}
+
 int notes_begin(struct notes *notes, json_t *head, struct error *error)
 {
     const char *key;
@@ -86,6 +129,10 @@ int notes_begin(struct notes *notes, json_t *head, struct error *error)
             result = write_text(notes, parts[i], error);
         free(text);
     }
+    if (result == 0 && notes->live)
+        result = reserve(notes, SYNCED_BYTES, &notes->synced_at, error);
+    if (result == 0 && notes->live)
+        result = notes_set_synced(notes, 0, error);
     if (result == 0)
         result = write_text(notes, "\"frames\": [", error);
     notes->list_at = notes->used;
@@ -117,24 +164,11 @@ static size_t format_note(char text[NOTE_BYTES], const struct frame_note *note, 
     at = put_member(at, ", \"missed\": ", note->missed);
     if (note->averaged)
         at = put_member(at, ", \"averaged\": ", note->averaged);
-    if (note->generation)
+    if (note->has_generation)
         at = put_member(at, ", \"generation\": ", note->generation);
     if (note->resumed)
         at = stpcpy(at, ", \"resumed\": true");
     return (size_t)(stpcpy(at, "}") - text);
-}
-
-/* Adds `entry` to the `length` bytes of text, after blanks if it would cross a page. */
-static size_t place(struct notes *notes, size_t length, const char *entry, size_t size)
-{
-    size_t left_in_page = PAGE_BYTES - (notes->used + length) % PAGE_BYTES;
-
-    if (size > left_in_page) {
-        memset(notes->text + length, ' ', left_in_page);
-        length += left_in_page;
-    }
-    memcpy(notes->text + length, entry, size);
-    return length + size;
 }
 
 /* From the last page to the first, so that what is left is always a list. */

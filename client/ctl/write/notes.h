@@ -8,9 +8,12 @@
 
 #define NOTE_BYTES 320 /* more than the longest entry */
 
-/* Give `file`, and zero the rest. */
+/* Give the first two, and zero the rest. */
 struct notes {
     const struct outfile *file;
+    bool live; /* it has room for the members that change while it is written */
+
+    uint64_t synced_at;
     uint64_t list_at;   /* just after the '[' of the frames */
     uint64_t used;      /* just after the last entry; blanks follow */
     uint64_t ending_at; /* where the blanks end and the document closes */
@@ -21,6 +24,9 @@ struct notes {
 
 /* `head` holds the members that come before the frames. */
 int notes_begin(struct notes *notes, json_t *head, struct error *error);
+
+/* States how many frames are on the disk. It may be called beside any other function here. */
+int notes_set_synced(const struct notes *notes, uint64_t frames, struct error *error);
 
 /* All of them, or after a failure none. */
 int notes_append(struct notes *notes, const struct frame_note *frames, size_t count,

@@ -77,10 +77,15 @@ static int choose_hidden_name(struct outfile *file, struct error *error)
     return path_join(file->hidden, file->path, directory_length(file->path), name, error);
 }
 
+static int find_directory(const struct outfile *file, char directory[PATH_MAX], struct error *error)
+{
+    return path_join(directory, file->path, directory_length(file->path), "", error);
+}
+
 static int create_unnamed(struct outfile *file, struct error *error)
 {
     char directory[PATH_MAX];
-    int result = path_join(directory, file->path, directory_length(file->path), "", error);
+    int result = find_directory(file, directory, error);
 
     if (result < 0)
         return result;
@@ -166,6 +171,35 @@ int outfile_check(const struct outfile *file, struct error *error)
     return 0;
 }
 
+void outfile_start_sync(const struct outfile *file)
+{
+    sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+int outfile_sync(const struct outfile *file, struct error *error)
+{
+    if (!file->is_stream && fsync(file->fd) < 0)
+        return error_from_errno(error, "cannot sync %s to the disk", file->name);
+    return 0;
+}
+
+int outfile_sync_name(const struct outfile *file, struct error *error)
+{
+    char directory[PATH_MAX];
+    int result = find_directory(file, directory, error);
+
+    if (result < 0 || file->is_stream)
+        return result;
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    /* A folder may be unreadable or have been moved, and some file systems sync no folders. */
+    if ((fd < 0 || fsync(fd) < 0) && errno != EACCES && errno != ENOENT && errno != EINVAL)
+        result = error_from_errno(error, "cannot sync the folder of %s to the disk", file->name);
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
 static int link_as(const struct outfile *file, const char *path)
 {
     char unnamed[SHORT_NAME_BYTES];
@@ -174,13 +208,16 @@ static int link_as(const struct outfile *file, const char *path)
     return linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
-int outfile_refuse_existing(const struct outfile *file, struct error *error)
+bool outfile_replaces(const struct outfile *file)
 {
     struct stat status;
 
-    if (!file->is_stream && !file->force && lstat(file->path, &status) == 0)
-        return refuse_existing(file, error);
-    return 0;
+    return !file->is_stream && lstat(file->path, &status) == 0;
+}
+
+int outfile_refuse_existing(const struct outfile *file, struct error *error)
+{
+    return !file->force && outfile_replaces(file) ? refuse_existing(file, error) : 0;
 }
 
 int outfile_publish(struct outfile *file, struct error *error)
@@ -204,6 +241,15 @@ int outfile_publish(struct outfile *file, struct error *error)
         return error_from_errno(error, "cannot create %s", file->name);
     *file->hidden = '\0';
     return 0;
+}
+
+int outfile_publish_synced(struct outfile *file, struct error *error)
+{
+    int result = outfile_sync(file, error);
+
+    if (result == 0)
+        result = outfile_publish(file, error);
+    return result < 0 ? result : outfile_sync_name(file, error);
 }
 
 void outfile_close(struct outfile *file)

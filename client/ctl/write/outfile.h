@@ -38,8 +38,23 @@ int outfile_truncate(const struct outfile *file, uint64_t size, struct error *er
 /* Reports what a network file system says only on closing. The file stays open. */
 int outfile_check(const struct outfile *file, struct error *error);
 
+/* Sends what was written on its way to the disk, so that a later sync has little to wait for. */
+void outfile_start_sync(const struct outfile *file);
+
+/* Waits until the bytes are on the disk. Another thread may write meanwhile. */
+int outfile_sync(const struct outfile *file, struct error *error);
+
+/* Waits until the name that publishing gave is on the disk. */
+int outfile_sync_name(const struct outfile *file, struct error *error);
+
+/* Whether publishing would replace a file. */
+bool outfile_replaces(const struct outfile *file);
+
 /* Gives the file its name. A file that it replaces was whole until this moment. */
 int outfile_publish(struct outfile *file, struct error *error);
+
+/* Syncs, publishes, and syncs the name: after a power cut there is the old file or the new one. */
+int outfile_publish_synced(struct outfile *file, struct error *error);
 
 /* A file that was not published vanishes. */
 void outfile_close(struct outfile *file);

@@ -8,7 +8,10 @@
 #include "client/ctl/write/picture.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+
+#define WRITE_BACK_BYTES (8 * MIB)
 
 enum container {
     CONTAINER_RAW,
@@ -21,6 +24,7 @@ struct sink {
     enum container container;
     struct outfile file;
     struct outfile sidecar; /* unused beside a pipe */
+    char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
     struct array array; /* a picture keeps only its geometry and size here */
     struct picture *picture;
@@ -29,12 +33,21 @@ struct sink {
     struct frame_note merged; /* the parts of one frame so far */
     struct frame_note batch[BATCH_FRAMES];
     struct notes notes;
+    uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
+
+    /* What the writer of a live sink tells the thread that syncs it. */
+    _Atomic uint64_t listed;
+    atomic_bool has_changed;
+    atomic_bool has_new_name;
+    bool sync_failed; /* the kernel tells of a failure once, and may have dropped the pages */
 };
 
 static int plan_files(struct sink *sink, const char *path, struct error *error)
 {
-    int result = outfile_plan(&sink->file, path, sink->options.force, error);
+    int result = path_join(sink->name, path, strlen(path), "", error);
 
+    if (result == 0)
+        result = outfile_plan(&sink->file, sink->name, sink->options.force, error);
     if (result < 0)
         return result;
     sink->file.interruptible = !sink->options.live;
@@ -65,7 +78,7 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
     made->options = *options;
-    made->sidecar.fd = -1;
+    made->file.fd = made->sidecar.fd = -1;
     int result = plan_files(made, path, error);
 
     if (result < 0)
@@ -130,6 +143,8 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
                      : outfile_create(&sink->sidecar, error);
 
     sink->notes.file = &sink->sidecar;
+    sink->notes.live = sink->options.live;
+    sink->has_changed = true;
     if (result == 0)
         result = notes_begin(&sink->notes, head, error);
     json_decref(head);
@@ -156,6 +171,56 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
     return result < 0 ? result : begin_sidecar(sink, content->description, error);
 }
 
+bool sink_replaces(const struct sink *sink)
+{
+    return sink_is_file(sink) &&
+           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar));
+}
+
+/* The frames go before the sidecar that lists them. */
+static int sync_contents(const struct sink *sink, struct error *error)
+{
+    int result = outfile_sync(&sink->file, error);
+
+    return result < 0 ? result : outfile_sync(&sink->sidecar, error);
+}
+
+/* A link may have led the two to different folders. */
+static int sync_names(struct sink *sink, struct error *error)
+{
+    if (!atomic_exchange(&sink->has_new_name, false))
+        return 0;
+    int result = outfile_sync_name(&sink->file, error);
+
+    return result < 0 ? result : outfile_sync_name(&sink->sidecar, error);
+}
+
+/* The sidecar claims frames, and its `end`, only once they and their entries are on the disk. */
+static int sync_live(struct sink *sink, const json_t *end, struct error *error)
+{
+    if (sink->sync_failed)
+        return error_set(error, -EIO, "%s may not be whole on the disk", sink->name);
+    bool has_changed = atomic_exchange(&sink->has_changed, false);
+    uint64_t frames = sink->listed;
+    int result = has_changed ? sync_contents(sink, error) : 0;
+
+    if (result == 0 && has_changed)
+        result = notes_set_synced(&sink->notes, frames, error);
+    if (result == 0 && end)
+        result = notes_finish(&sink->notes, end, error);
+    if (result == 0 && (end || (has_changed && frames)))
+        result = outfile_sync(&sink->sidecar, error);
+    if (result == 0)
+        result = sync_names(sink, error);
+    sink->sync_failed = result < 0;
+    return result;
+}
+
+int sink_sync(struct sink *sink, struct error *error)
+{
+    return sink_is_file(sink) ? sync_live(sink, NULL, error) : 0;
+}
+
 /* The sidecar goes first, so that whoever sees the file finds it. */
 int sink_publish(struct sink *sink, struct error *error)
 {
@@ -163,7 +228,10 @@ int sink_publish(struct sink *sink, struct error *error)
 
     if (result == 0 && sink_is_file(sink))
         result = outfile_publish(&sink->sidecar, error);
-    return result < 0 ? result : outfile_publish(&sink->file, error);
+    if (result == 0)
+        result = outfile_publish(&sink->file, error);
+    sink->has_new_name = result == 0;
+    return result;
 }
 
 static struct frame_note note_of(const struct sink *sink, const struct sigpipe_frame *frame)
@@ -175,8 +243,9 @@ static struct frame_note note_of(const struct sink *sink, const struct sigpipe_f
         .lines = frame->lines,
         .missed = frame->missed,
         .averaged = frame->averaged < sink->average ? frame->averaged : 0,
-        .generation = frame->generation != sink->generation ? frame->generation : 0,
+        .generation = frame->generation,
         .resumed = frame->resumed,
+        .has_generation = frame->generation != sink->generation,
     };
 }
 
@@ -227,6 +296,20 @@ static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames,
     return result < 0 ? result : write_notes(sink, frames, count, error);
 }
 
+/* A result is synced only at its end, which is quick if the disk has kept up until then. */
+static void note_change(struct sink *sink)
+{
+    const struct array_size *size = &sink->array.size;
+
+    sink->listed = size->frames;
+    sink->has_changed = true;
+    if (sink->options.live || sink->options.no_sync ||
+        size->bytes < sink->written_back + WRITE_BACK_BYTES)
+        return;
+    sink->written_back = size->bytes;
+    outfile_start_sync(&sink->file);
+}
+
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error)
 {
@@ -243,6 +326,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
         result = write_notes(sink, frames, count, error);
     if (result < 0)
         array_remove(&sink->array, frames, appended, &ignored);
+    note_change(sink);
     return result;
 }
 
@@ -251,7 +335,10 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
 {
     int result = notes_remove(&sink->notes, count, error);
 
-    return result < 0 ? result : array_remove(&sink->array, frames, count, error);
+    if (result == 0)
+        result = array_remove(&sink->array, frames, count, error);
+    note_change(sink);
+    return result;
 }
 
 static int finish_picture(struct sink *sink, json_t *end, struct error *error)
@@ -265,24 +352,37 @@ static int finish_picture(struct sink *sink, json_t *end, struct error *error)
     return result;
 }
 
-int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
+static int finish_result(struct sink *sink, json_t *end, struct error *error)
 {
-    if (!sink_is_file(sink))
-        return 0;
-    json_t *end =
-        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+    bool syncs = !sink->options.no_sync;
     int result = flush_merged(sink, error);
 
     if (result == 0 && sink->picture)
         result = finish_picture(sink, end, error);
     if (result == 0)
         result = notes_finish(&sink->notes, end, error);
-    json_decref(end);
     if (result == 0)
-        result = outfile_check(&sink->file, error);
-    if (result == 0)
+        result = syncs ? sync_contents(sink, error) : outfile_check(&sink->file, error);
+    if (result == 0 && !syncs)
         result = outfile_check(&sink->sidecar, error);
-    return result < 0 || sink->options.live ? result : sink_publish(sink, error);
+    if (result == 0)
+        result = sink_publish(sink, error);
+    return result == 0 && syncs ? sync_names(sink, error) : result;
+}
+
+int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
+{
+    if (!sink_is_file(sink))
+        return 0;
+    json_t *end =
+        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+
+    if (!end)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = sink->options.live ? sync_live(sink, end, error) : finish_result(sink, end, error);
+
+    json_decref(end);
+    return result;
 }
 
 uint64_t sink_frames(const struct sink *sink)

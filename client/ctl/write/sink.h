@@ -13,6 +13,7 @@ struct sink_options {
      * other appears only when finished, and may be a PNG.
      */
     bool live;
+    bool no_sync;     /* a result that need not survive a power cut */
     bool one_frame;   /* the frames that come are parts of one */
     bool bins_upward; /* in a PNG */
 };
@@ -27,7 +28,7 @@ struct sink_content {
 
 struct sink;
 
-/* Works out which files `path` stands for, and touches none. `path` must outlive the sink. */
+/* Works out which files `path` stands for, and touches none. */
 int sink_plan(const char *path, const struct sink_options *options, struct sink **sink,
               struct error *error);
 
@@ -38,6 +39,15 @@ const char *sink_path(const struct sink *sink, size_t index);
 int sink_refuse_existing(const struct sink *sink, struct error *error);
 
 int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error);
+
+/* Whether publishing would replace a file. Sync a live sink before it does. */
+bool sink_replaces(const struct sink *sink);
+
+/*
+ * Waits until the frames of a live sink so far are on the disk, and has its sidecar say so. One
+ * thread may call this while another writes. After one failure, it and sink_finish() always fail.
+ */
+int sink_sync(struct sink *sink, struct error *error);
 
 /* A live sink takes its name, and replaces what had it. Others do that when they finish. */
 int sink_publish(struct sink *sink, struct error *error);
@@ -56,7 +66,7 @@ bool sink_is_in_place(const struct sink *sink);
 int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                    struct error *error);
 
-/* `reason` is for the sidecar; `missed` counts frames lost after the last one written. */
+/* Waits for the disk. `reason` is for the sidecar; `missed` counts frames lost after the last. */
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error);
 
 /* Says how much was written, and where. */

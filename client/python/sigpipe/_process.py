@@ -79,7 +79,7 @@ def call(command: list[str]) -> tuple[int, str]:
 
 
 def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axis]:
-    command = [find_program(), "process", "--quiet"]
+    command = [find_program(), "process", "--quiet", "--no-sync"]
     samples = np.asarray(array)
     if samples.dtype.kind not in "biufc":
         raise TypeError(f"process takes an array of numbers, not of {samples.dtype}")

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define RETRY_NS (200 * NS_PER_MS)
+#define POLLS_A_RETRY 2
 #define SHORT_OF_SLOTS_MS 2 /* how soon to look for a free slot again */
 
 struct session {
@@ -124,8 +124,8 @@ static int step(struct session *session, struct error *error)
 
     if ((result < 0 && !is_short) || !session->queued)
         return is_short ? 0 : result;
-    /* A frame kept over a restart of the daemon must not wait for a trigger that comes late. */
-    sigpipe_producer_flush(session->inlet.producer, 0);
+    if (inlet_tend(&session->inlet, error) < 0)
+        return -EIO;
     result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
                                    &capture, error);
     if (result < 0 && result != -EAGAIN)
@@ -151,7 +151,11 @@ static int reconnect(struct session *session, struct error *error)
             error_prefix(error, "it did not come back in %g s", session->patience_s);
             return -EIO;
         }
-        stop_sleep_until(clock_now_ns() + RETRY_NS);
+        for (int poll = 0; poll < POLLS_A_RETRY; poll++) {
+            stop_sleep_until(stop_next_poll_ns());
+            if (inlet_tend(&session->inlet, error) < 0)
+                return -EIO;
+        }
         result = open_camera(session, error);
     }
     return 0;
@@ -218,6 +222,7 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
                  .text = &session.inlet.connection.name},
                 {"reconnect-timeout", "S", "seconds to wait for a camera or daemon that went (30)",
                  .number = &reconnect_s},
+                FEED_QUIET_OPTION(session.inlet.quiet),
                 {"rate", "FPS", "the camera's frame rate", .number = &request->rate},
                 {driver->has_genicam_flags ? "exposure" : NULL, "US", "in microseconds",
                  .number = &request->exposure_us},

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define RETRY_NS (20 * NS_PER_MS)
+#define TEND_NS (STOP_POLL_MS * NS_PER_MS / 2)
 
 int inlet_learn(struct inlet *inlet, struct error *error)
 {
@@ -44,6 +45,9 @@ int inlet_open(struct inlet *inlet, struct error *error)
            clock_now_ns() < give_up_ns && !stop_requested())
         stop_sleep_until(clock_now_ns() + RETRY_NS);
     inlet->producer = feeder.producer;
+    if (result == 0 && !inlet->watch && !inlet->quiet)
+        inlet->watch = watch_start(WATCH_FOR_PRODUCER, inlet->connection.runtime_dir, inlet->name,
+                                   &inlet->frames);
     return result;
 }
 
@@ -74,6 +78,14 @@ int inlet_skip(struct inlet *inlet, uint64_t frames, struct error *error)
     return frames ? checked(inlet, sigpipe_producer_skip(inlet->producer, frames), error) : 0;
 }
 
+int inlet_tend(struct inlet *inlet, struct error *error)
+{
+    if (!inlet->producer || clock_now_ns() < inlet->tend_at_ns)
+        return 0;
+    inlet->tend_at_ns = clock_now_ns() + TEND_NS;
+    return feeder_tend(inlet->producer, error);
+}
+
 int inlet_close(struct inlet *inlet, int result, struct error *error)
 {
     struct sigpipe_producer *producer = inlet->producer;
@@ -88,8 +100,10 @@ int inlet_close(struct inlet *inlet, int result, struct error *error)
     return 0;
 }
 
-void inlet_report(const struct inlet *inlet, const char *source)
+void inlet_report(struct inlet *inlet, const char *source)
 {
+    watch_stop(inlet->watch);
+    inlet->watch = NULL;
     say("%s: %" PRIu64 " frame%s fed, %" PRIu64 " lost", source, inlet->frames,
         plural(inlet->frames), inlet->lost);
 }

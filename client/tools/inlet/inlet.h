@@ -1,19 +1,24 @@
 /* The daemon's input, as a live source fills it. */
 #pragma once
 
+#include "client/ctl/flow/watch.h"
 #include "client/ctl/support/args.h"
 
 #include <sigpipe.h>
 
-/* Set `name` and `connection` first, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct inlet {
     const char *name;
     struct sigpipe_connection connection;
+    bool quiet;
+
     struct geometry geometry;
     uint32_t depth; /* the input reads no bit of a value above this many */
     struct sigpipe_producer *producer;
-    uint64_t frames;
+    struct watch *watch; /* from the first session until the report */
+    _Atomic uint64_t frames;
     uint64_t lost;
+    uint64_t tend_at_ns;
 };
 
 /* Asks the daemon for the input's geometry. */
@@ -28,8 +33,11 @@ int inlet_acquire(struct inlet *inlet, struct sigpipe_slot *slot, int timeout_ms
 int inlet_commit(struct inlet *inlet, const struct sigpipe_slot *slot, struct error *error);
 int inlet_skip(struct inlet *inlet, uint64_t frames, struct error *error);
 
+/* Call it at least every STOP_POLL_MS, with or without a session: see feeder_tend(). */
+int inlet_tend(struct inlet *inlet, struct error *error);
+
 /* Ends the session, if there is one: as aborted where `result` is a failure, which it returns. */
 int inlet_close(struct inlet *inlet, int result, struct error *error);
 
-/* Says how many frames came and how many were lost. */
-void inlet_report(const struct inlet *inlet, const char *source);
+/* Says how many frames came and how many were lost, once no more will. */
+void inlet_report(struct inlet *inlet, const char *source);

@@ -260,9 +260,9 @@ static int run(struct receiver *receiver, struct error *error)
                 error_prefix(error, "%s", peer->url);
         } else if (result == 0 && has_gone) {
             result = take_departure(receiver, error);
-        } else if (result == 0 && receiver->inlet.producer) {
-            sigpipe_producer_flush(receiver->inlet.producer, 0);
         }
+        if (result == 0)
+            result = inlet_tend(&receiver->inlet, error);
     }
     result = end_session(receiver, result, error);
     inlet_report(&receiver->inlet, peer->url);
@@ -284,6 +284,7 @@ int socket_feed(char **words, struct error *error)
         .options = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
                     {"name", "NAME", "what status calls this producer (feed)",
                      .text = &inlet->connection.name},
+                    FEED_QUIET_OPTION(inlet->quiet),
                     PEER_OPTIONS(receiver.peer)},
     };
     struct args args;

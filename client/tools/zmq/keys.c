@@ -3,6 +3,7 @@
 
 #include "client/ctl/support/paths.h"
 #include "client/ctl/support/say.h"
+#include "client/ctl/write/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,17 +45,23 @@ int keys_load(const char *path, char (*keys)[KEY_TEXT_BYTES], size_t most, struc
 
 static int save(const char *path, const char *key, mode_t mode, struct error *error)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    struct outfile file;
+    struct iovec line[] = {{(void *)key, strlen(key)}, {"\n", 1}};
+    int result = outfile_plan(&file, path, false, error);
 
-    if (fd < 0)
+    if (result < 0)
+        return result;
+    file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file.fd < 0)
         return error_from_errno(error, "cannot make %s", path);
-    bool written = dprintf(fd, "%s\n", key) == KEY_TEXT_BYTES;
-
-    if (close(fd) == 0 && written)
-        return 0;
-    int result = error_from_errno(error, "cannot write %s", path);
-
-    unlink(path);
+    result = outfile_write(&file, line, COUNT_OF(line), error);
+    if (result == 0)
+        result = outfile_sync(&file, error);
+    if (result == 0)
+        result = outfile_sync_name(&file, error);
+    outfile_close(&file);
+    if (result < 0)
+        unlink(path);
     return result;
 }
 

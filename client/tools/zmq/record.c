@@ -1,5 +1,7 @@
 /* `sigpiped-ctl record STREAM tcp://...`: a stream's frames to ZeroMQ, with metadata or bare. */
 #include "client/ctl/commands.h"
+#include "client/ctl/flow/label.h"
+#include "client/ctl/flow/watch.h"
 #include "client/ctl/support/control.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/say.h"
@@ -28,10 +30,11 @@ struct sender {
     uint64_t limit;
     bool bare;
     bool latest;
+    bool quiet;
 
     struct header header; /* `position` and `missed` run on from message to message */
     bool is_open;         /* the peer has had frames, and no end */
-    uint64_t sent;
+    _Atomic uint64_t sent;
     uint64_t lost;
     uint64_t departures;       /* that were told */
     atomic_uint queued_frames; /* that ZeroMQ has yet to hand to the kernel */
@@ -260,12 +263,19 @@ static int run(struct sender *sender, struct error *error)
     if (result == 0)
         result = peer_open(&sender->peer, sender->peer.pubsub ? ZMQ_XPUB : ZMQ_PUSH,
                            max_u64(member_count(description, "frame_bytes"), 1), error);
-    json_decref(description);
     if (result == 0)
         result = attach(sender, error);
+    struct watch *watch =
+        result < 0 || sender->quiet
+            ? NULL
+            : watch_start(WATCH_FOR_CONSUMER, sender->options.connection.runtime_dir,
+                          label_input(description), &sender->sent);
+
     begin_session(sender);
     while (result == 0 && !stop_requested())
         result = step(sender, error);
+    watch_stop(watch);
+    json_decref(description);
     if (sender->consumer)
         say("%s: %" PRIu64 " frame%s sent, %" PRIu64 " lost", sender->peer.url, sender->sent,
             plural(sender->sent), sender->lost);
@@ -295,6 +305,7 @@ int socket_record(char **words, struct error *error)
                      .on = &sender.latest},
                     {"name", "NAME", "what status and wait_for call this consumer (record)",
                      .text = &connection->name},
+                    {"quiet", NULL, "do not say when it waits for a producer", .on = &sender.quiet},
                     PEER_OPTIONS(sender.peer)},
     };
     struct args args;
