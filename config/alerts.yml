@@ -27,6 +27,19 @@ groups:
         annotations:
           summary: "{{ $labels.stream }} loses frames: {{ $labels.cause }}"
 
+      # A consumer that lagged behind a live source or was dropped, or a restart of the daemon.
+      - alert: SigpipeConsumerLosingFrames
+        expr: increase(sigpipe_dropped_frames_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A consumer of {{ $labels.stream }} loses frames"
+
+      - alert: SigpipeProducerDied
+        expr: increase(sigpipe_aborted_producers_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The producer of {{ $labels.stream }} died or aborted on {{ $labels.instance }}"
+
       # No engine, the CPU in place of the GPU, a silent producer, or a stream held back.
       - alert: SigpipeUnwell
         expr: sigpipe_problems{cause=~"engine|degraded|stall|held"} > 0

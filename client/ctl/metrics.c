@@ -28,7 +28,7 @@ static const struct metric stream_metrics[] = {
     {"in_flight_frames", "gauge", "Producers' frames not yet processed.", "in_flight", NULL},
     {"dropped_clients_total", "counter", "Clients dropped for a fault or hold_timeout.", "dropped",
      "clients"},
-    {"dropped_frames_total", "counter", "Frames lost to dropped consumers and given-up names.",
+    {"dropped_frames_total", "counter", "Frames lost to single consumers, or in a restart.",
      "dropped", "frames"},
     {"frame_bytes", "gauge", "The size of a frame with all its lines.", "frame_bytes", NULL},
     {"slots", "gauge", "Frame slots.", "slots", NULL},
@@ -40,6 +40,7 @@ static const struct metric stream_metrics[] = {
     {"disabled", "gauge", "Whether the pipeline is disabled.", "disabled", NULL},
     {"doubted_frames", "gauge", "Frames published by an engine that then failed its self-test.",
      "doubt", "frames"},
+    {"aborted_producers_total", "counter", "Producers that died or aborted.", "aborted", NULL},
     {"producers", "gauge", "Attached producers.", "producer", NULL},
 };
 
@@ -51,8 +52,8 @@ static const struct metric engine_metrics[] = {
 };
 
 /* Every cause has a series from the start, so that alerts need not handle its absence. */
-static const char *const causes[] = {"stopping", "engine", "degraded", "stall",
-                                     "held",     "loss",   "disabled", "doubt"};
+static const char *const causes[] = {"stopping", "engine",   "degraded", "stall",  "held",
+                                     "loss",     "disabled", "doubt",    "aborted"};
 
 static void print_head(FILE *file, const char *name, const char *type, const char *help)
 {
@@ -94,6 +95,8 @@ static void print_member(FILE *file, const struct metric *metric, const char *co
 {
     const json_t *value = json_object_get(object, metric->member);
 
+    if (json_is_false(json_object_get(value, "attached"))) /* a producer that is expected back */
+        value = NULL;
     if (metric->inner)
         value = json_object_get(value, metric->inner);
     if (json_is_real(value))

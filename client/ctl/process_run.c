@@ -104,6 +104,8 @@ static int collect(struct run *run, bool quiet, struct error *error)
     progress_start(&progress, run->plan->input_lines);
     while (state == DRAIN_BUSY || state == DRAIN_IDLE) {
         state = drain_step(&run->drain, STOP_POLL_MS, error);
+        if (doubts_refuse(&run->drain.doubts, error) < 0)
+            state = -EIO;
         if (!quiet)
             progress_show(&progress, atomic_load(&run->feeder.lines));
         if (stop_requested()) {
@@ -212,6 +214,7 @@ int process_run(const struct plan *plan, struct source *source, struct sink *sin
         report_emptied_frames(plan, source);
     if (result == 0 && !quiet)
         sink_report(sink, run->engine);
+    doubts_free(&run->drain.doubts);
     free(run);
     return result;
 }

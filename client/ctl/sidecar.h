@@ -2,12 +2,27 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define SIDECAR_SUFFIX ".json"
 
 /* It changes only when an older reader would misread the file. New members do not change it. */
 #define SIDECAR_VERSION 1
+
+#define DOUBT_SPANS 8 /* the most that a sidecar has room for */
+
+/* From the first to the last, both included. */
+struct frame_span {
+    uint64_t first;
+    uint64_t last;
+};
+
+/* The frames of a file that are in doubt, by their places in its list. */
+struct doubt_note {
+    struct frame_span spans[DOUBT_SPANS];
+    size_t count;
+};
 
 /* What is known of a frame beside its samples. */
 struct frame_note {

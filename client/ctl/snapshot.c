@@ -1,6 +1,8 @@
 /* The command `snapshot`: saves a stream's next frame, as a rule as a picture. */
 #include "client/ctl/commands.h"
+#include "client/ctl/flow/doubts.h"
 #include "client/ctl/flow/glimpse.h"
+#include "client/ctl/flow/label.h"
 #include "client/ctl/support/args.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/paths.h"
@@ -40,6 +42,22 @@ static int await_frame(struct snapshot *snapshot, struct error *error)
                              snapshot->glimpse.stream, snapshot->timeout_s);
     }
     return error_set(error, -EINTR, "interrupted");
+}
+
+static int check_frame(const struct glimpse *glimpse, struct error *error)
+{
+    struct doubts doubts = {0};
+    uint32_t session;
+
+    sigpipe_consumer_position(glimpse->consumer, &session);
+    int result = doubts_note(&doubts, session, glimpse->frame.sequence, error);
+
+    if (result == 0)
+        result = doubts_settle(&doubts, glimpse->consumer, error);
+    if (result == 0)
+        result = doubts_refuse(&doubts, error);
+    doubts_free(&doubts);
+    return result;
 }
 
 /* Makes floats of what a picture cannot take as it is. I and Q become two channels. */
@@ -117,6 +135,8 @@ static int run(struct snapshot *snapshot, const struct args *args, struct error 
         result = stop_install(error);
     if (result == 0)
         result = await_frame(snapshot, error);
+    if (result == 0 && label_is_pipeline(snapshot->glimpse.description))
+        result = check_frame(&snapshot->glimpse, error);
     glimpse_detach(&snapshot->glimpse);
     return result < 0 ? result : save(snapshot, error);
 }

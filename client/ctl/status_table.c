@@ -146,9 +146,11 @@ static void print_troubles(const json_t *stream, FILE *file)
             put_line(file, "  ! lost, %s: %" PRIu64, cause, member_count(lost, cause));
     if (member_count(dropped, "clients") || member_count(dropped, "frames"))
         put_line(file,
-                 "  ! clients dropped: %" PRIu64
-                 "; frames lost to them or to absent names: %" PRIu64,
+                 "  ! clients dropped: %" PRIu64 "; frames lost to single consumers: %" PRIu64,
                  member_count(dropped, "clients"), member_count(dropped, "frames"));
+    if (member_count(stream, "aborted"))
+        put_line(file, "  ! producers that died or aborted: %" PRIu64,
+                 member_count(stream, "aborted"));
     if (member_count(stream, "slots_quarantined"))
         put_line(file, "  ! slots waiting for a killed engine to die: %" PRIu64,
                  member_count(stream, "slots_quarantined"));

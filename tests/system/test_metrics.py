@@ -67,6 +67,19 @@ def test_metrics_count_frames_losses_and_latencies(busy_daemon):
     assert counts[1:] @ bounds[:-1] <= total <= counts @ bounds
 
 
+def test_a_producer_that_died_is_counted_and_shown(busy_daemon):
+    assert (
+        samples(busy_daemon.ctl("metrics").stdout)['aborted_producers_total{stream="camera"}'] == 0
+    )
+    feed = busy_daemon.start_ctl("feed", "camera", "synthetic", "--rate", 1)
+    wait_until(lambda: busy_daemon.stream("camera")["producer"], "feed to attach")
+    feed.kill()
+    wait_until(lambda: not busy_daemon.stream("camera")["producer"], "feed to be gone")
+    got = samples(busy_daemon.ctl("metrics").stdout)
+    assert got['aborted_producers_total{stream="camera"}'] == got['problems{cause="aborted"}'] == 1
+    assert "! producers that died or aborted: 1" in busy_daemon.ctl("status").stdout
+
+
 def test_every_metric_is_documented_and_every_alert_has_its_metric(busy_daemon):
     names = set(re.findall(r"# TYPE sigpipe_(\w+)", busy_daemon.ctl("metrics").stdout))
     assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text()))

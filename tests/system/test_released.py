@@ -1,4 +1,4 @@
-"""Everything that earlier releases wrote, or were configured with, still opens and means the same."""
+"""All that earlier releases wrote, or were configured with, still opens and means the same."""
 
 import os
 from pathlib import Path
@@ -77,7 +77,9 @@ def test_a_releases_recordings_give_its_results_again_and_no_file_is_left_out(re
         for config in release.glob("*.conf"):
             replay_through(config, source, live)
             used |= {config, *(p for p in release.iterdir() if p.name in config.read_text())}
-        used |= {Path(f"{path}{end}") for path in (source, *live, *offline) for end in ("", ".json")}
+        used |= {
+            Path(f"{path}{end}") for path in (source, *live, *offline) for end in ("", ".json")
+        }
     assert used == set(release.iterdir()), "this test does not know how to open some files"
 
 

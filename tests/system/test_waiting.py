@@ -1,5 +1,7 @@
 """`record` and `feed` say what they wait for, and a silent `feed` still follows a restart."""
 
+import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -7,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import BUILD, FINISHED, TIMEOUT, read_log, wait_until
+from harness import BUILD, CTL, FINISHED, TIMEOUT, read_log, wait_until
 from harness.files import pipe_is_empty
-from harness.trouble import adc, content, expect, freeze, open_producer, pipeline, send
+from harness.trouble import RiggedDaemon, adc, content, expect, freeze, open_producer, pipeline, send
 
 CAMERA = BUILD / "tests/camera/flaky-camera"
 HAS_ZMQ = (BUILD / "client/tools/sigpipe-zmq").exists()
@@ -21,7 +23,9 @@ def await_words(process, words):
 
 
 def wakeups(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().split("voluntary_ctxt_switches:")[1].split()[0])
+    return int(
+        Path(f"/proc/{pid}/status").read_text().split("voluntary_ctxt_switches:")[1].split()[0]
+    )
 
 
 def test_record_says_once_that_it_waits_for_a_producer(start_daemon):
@@ -72,6 +76,20 @@ def test_feed_says_when_nothing_consumes_and_who_holds_it_back(start_daemon):
     for run in (*silent, unused, camera, held, awaiting):
         run.kill()
     daemon.ctl("set", "kept", "wait_for=")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_a_user_who_may_not_call_status_feeds_and_records_all_the_same():
+    uid = 61002
+    with RiggedDaemon(adc(producers=uid, consumers=uid, wait_for="record")) as daemon:
+        program = shutil.copy(CTL, daemon.program.parent)
+        daemon.hand_to(uid)
+        user = {"user": uid, "group": uid, "extra_groups": [], "cwd": daemon.path}
+        assert "denied" in daemon.launch().run(program, "status", expect=1, **user).stderr
+        run = daemon.start(program, "record", "adc", "a.npy", **user)
+        feed = daemon.run(program, "feed", "adc", "synthetic", "--frames=2", "--rate=1", **user)
+        assert (run.wait(TIMEOUT), feed.stderr) == (0, "")
+        assert read_log(run) == "sigpiped-ctl: a.npy: wrote 8 lines in 2 frames\n"
 
 
 @pytest.mark.parametrize("source", ["pipe", "slow rate"])

@@ -370,3 +370,31 @@ def test_gnu_radio_feeds_us_and_its_fft_agrees_with_what_comes_back(start_daemon
     errors = np.abs(ours[:, None] - theirs[None]).max(2)
     assert errors.min(1).max() <= 1e-5 * theirs.max()
     assert (np.diff(errors.argmin(1)) % len(theirs) == 1).all()
+
+
+def test_a_subscriber_cannot_wait_so_a_consumer_that_lags_loses_alone(boxes):
+    near, far = boxes
+    far.ctl("set", "adc", "slots=8", "wait_for=main")
+    main, lagging = far.consumer("adc", name="main"), far.consumer("adc")
+    _, address = start_sender(near, "--pubsub")
+    receiver = far.start_ctl("feed", "adc", address, "--pubsub")
+    await_consumer(near)
+    with near.producer("adc", "s16", SAMPLES) as producer:
+        for number in range(100):
+            producer.send(content(number), tag=number)
+            assert main.receive().tag == number
+    assert receiver.wait() == 0
+    frames, end = lagging.drain()
+    assert len(frames) < 100 == len(frames) + sum(frame.missed for frame in [*frames, end])
+
+
+def test_a_frame_is_sent_again_after_a_crash_though_the_peer_is_silent(start_daemon, zmq_socket):
+    daemon, push = start_daemon(adc(wait_for="reader")), zmq_socket("PUSH")
+    port = push.bind_to_random_port("tcp://127.0.0.1")
+    receiver = daemon.start_ctl("feed", "adc", f"tcp://127.0.0.1:{port}")
+    push.send(content(1).tobytes())
+    wait_until(lambda: daemon.stream("adc")["frames"], "the frame")
+    daemon.kill()
+    frame = daemon.launch().consumer("adc", name="reader").receive()
+    assert (frame.missed, frame.values.tobytes()) == (0, content(1).tobytes())
+    receiver.kill()

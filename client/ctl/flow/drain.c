@@ -1,20 +1,26 @@
 /* The loop of `record`, and the consuming half of `process`. */
 #include "client/ctl/flow/drain.h"
 
+#include "client/ctl/support/control.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define BATCH_BYTES (2 * MIB)
 #define SLOTS_PER_BATCH_FRAME 2 /* the producer needs the other half meanwhile */
+/* A pipe may stall, and the daemon cannot take frames in hand back for a source that cannot wait.
+ */
+#define SLOTS_PER_PIPED_FRAME 16
 
 static int adopt_shape(struct drain *drain, const struct sigpipe_stream_info *shape,
                        struct geometry *geometry, struct error *error)
 {
+    uint32_t share = sink_is_file(drain->sink) ? SLOTS_PER_BATCH_FRAME : SLOTS_PER_PIPED_FRAME;
+
     drain->shape = *shape;
-    drain->batch_frames =
-        clamp_u64(min_u64(BATCH_BYTES / shape->frame_bytes, shape->slots / SLOTS_PER_BATCH_FRAME),
-                  1, drain->is_latest ? 1 : BATCH_FRAMES);
+    drain->batch_frames = clamp_u64(min_u64(BATCH_BYTES / shape->frame_bytes, shape->slots / share),
+                                    1, drain->is_latest ? 1 : BATCH_FRAMES);
     *geometry = (struct geometry){.samples = shape->samples,
                                   .lines = shape->lines,
                                   .channels = shape->channels,
@@ -102,12 +108,10 @@ static bool needs_new_file(const struct drain *drain)
 static bool is_early(struct drain *drain, struct sigpipe_frame *frame)
 {
     struct start *start = &drain->start;
-    uint32_t session;
 
     if (!start->sequence && !start->has_tag)
         return false;
-    sigpipe_consumer_position(drain->consumer, &session);
-    uint64_t first = session == start->session ? start->sequence : 0;
+    uint64_t first = drain->session == start->session ? start->sequence : 0;
 
     if (frame->sequence < first || (start->has_tag && frame->tag != start->tag)) {
         sigpipe_consumer_release(drain->consumer, frame);
@@ -129,6 +133,8 @@ static int receive(struct drain *drain, int timeout_ms, struct error *error)
     if (event < 0)
         return error_set(error, -EIO, "%s", sigpipe_consumer_error(drain->consumer));
     drain->taken += event == SIGPIPE_FRAME;
+    if (event == SIGPIPE_FRAME)
+        sigpipe_consumer_position(drain->consumer, &drain->session);
     if (event == SIGPIPE_FRAME && is_early(drain, frame))
         return DRAIN_BUSY;
     if (frame->missed && drain->missed == drain->missed_at_end && event == SIGPIPE_FRAME)
@@ -177,15 +183,15 @@ static int release(struct drain *drain, const struct sigpipe_frame *frames, size
                    struct error *error)
 {
     size_t kept = 0;
+    int result = 0;
 
-    while (kept < count && sigpipe_consumer_release(drain->consumer, &frames[kept]) >= 0)
-        kept++;
-    if (kept == count)
-        return 0;
-    int result = sink_is_file(drain->sink)
-                     ? sink_take_back(drain->sink, frames + kept, count - kept, error)
-                     : 0;
-
+    while (result == 0 && kept < count &&
+           sigpipe_consumer_release(drain->consumer, &frames[kept]) >= 0)
+        result = doubts_note(&drain->doubts, drain->session, frames[kept++].sequence, error);
+    if (result < 0 || kept == count)
+        return result;
+    if (sink_is_file(drain->sink))
+        result = sink_take_back(drain->sink, frames + kept, count - kept, error);
     if (result < 0)
         return result;
     return error_set(error, -ECONNABORTED, "%s; frames from %" PRIu64 " on %s",
@@ -228,9 +234,24 @@ int drain_step(struct drain *drain, int timeout_ms, struct error *error)
     drain->written += count;
     int result = count ? store(drain, count, error) : 0;
 
+    if (result == 0)
+        result = doubts_collect(&drain->doubts, drain->consumer, error);
     if (result < 0)
         return result;
     if (count == wanted)
         return DRAIN_LIMIT;
     return state == DRAIN_IDLE && count ? DRAIN_BUSY : state;
+}
+
+int drain_check_daemon(const char *runtime_dir, struct error *error)
+{
+    struct control *control = NULL;
+    int result = control_open(runtime_dir, &control, error);
+
+    control_close(control);
+    if (result == -ECONNREFUSED)
+        return error_set(
+            error, -EIO,
+            "interrupted while the daemon was away, so frames may be missing at the end");
+    return 0;
 }

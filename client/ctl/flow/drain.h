@@ -1,6 +1,7 @@
 /* Moves frames from a consumer into a sink, and releases each only once it is written. */
 #pragma once
 
+#include "client/ctl/flow/doubts.h"
 #include "client/ctl/flow/series.h"
 #include "client/ctl/write/sink.h"
 
@@ -40,6 +41,8 @@ struct drain {
     struct sigpipe_stream_info changed_shape;
     uint64_t taken;           /* frames, those passed over too */
     _Atomic uint64_t written; /* other threads may look */
+    uint32_t session;         /* of the last frame, and so of all in hand */
+    struct doubts doubts;     /* about the frames that were written; the caller frees it */
 
     /* Of the file being written. */
     uint64_t file_bytes;
@@ -61,8 +64,11 @@ int drain_attach(struct drain *drain, const char *stream,
 /* Waits for one frame, and writes all that are ready by then. Returns an enum drain_state. */
 int drain_step(struct drain *drain, int timeout_ms, struct error *error);
 
+/* For a lossless consumer that is interrupted: fails if no daemon runs, to tell what it missed. */
+int drain_check_daemon(const char *runtime_dir, struct error *error);
+
 /* After DRAIN_FULL: whether `next` may have other settings than the frames before it. */
 bool drain_next_differs(const struct drain *drain);
 
-/* After DRAIN_FULL: gives the shape of the new file, whose sink the caller then puts in place. */
+/* After DRAIN_FULL: gives the shape of the new file, whose sink the caller has planned. */
 int drain_begin_file(struct drain *drain, struct geometry *geometry, struct error *error);

@@ -11,6 +11,7 @@
 
 /* After a longer delay the schedule starts anew, or a burst would follow it. */
 #define CATCH_UP_NS NS_PER_S
+#define FINISH_AFTER_STOP_NS (2 * NS_PER_S)
 #define LONGEST_PACE_NS 0x1p62
 
 int feeder_learn_input(const char *runtime_dir, const char *name, struct input_settings *input,
@@ -53,16 +54,11 @@ static int checked(const struct feeder *feeder, int result, struct error *error)
     return 0;
 }
 
-static bool is_wait(int result)
-{
-    return result == -ETIMEDOUT || result == -EINTR;
-}
-
 int feeder_tend(struct sigpipe_producer *producer, struct error *error)
 {
     int result = sigpipe_producer_flush(producer, 0);
 
-    if (result < 0 && !is_wait(result))
+    if (result < 0 && !stop_is_wait(result))
         return error_set(error, -EIO, "%s", sigpipe_producer_error(producer));
     return 0;
 }
@@ -124,9 +120,9 @@ static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct
     if (result == 0) {
         do
             result = sigpipe_producer_flush(feeder->producer, STOP_POLL_MS);
-        while (is_wait(result) && !stop_requested());
+        while (stop_is_wait(result) && !stop_requested());
     }
-    return checked(feeder, is_wait(result) ? 0 : result, error);
+    return checked(feeder, stop_is_wait(result) ? 0 : result, error);
 }
 
 static bool wants_more(const struct feeder *feeder)
@@ -142,7 +138,7 @@ static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *err
         struct frame_note note;
         int result = sigpipe_producer_acquire(feeder->producer, &slot, STOP_POLL_MS);
 
-        if (is_wait(result))
+        if (stop_is_wait(result))
             continue;
         if (result < 0)
             return checked(feeder, result, error);
@@ -170,17 +166,29 @@ static uint64_t next_shift_ns(const struct feeder *feeder)
     return span + span / max_u64(feeder->frames - 1, 1);
 }
 
-static int finish(struct feeder *feeder, struct error *error)
+static int finish(struct sigpipe_producer *producer, struct error *error)
 {
-    enum {
-        TRIES_AFTER_STOP = 20
-    };
+    struct patience patience = {.in_all_ns = NO_DEADLINE, .after_stop_ns = FINISH_AFTER_STOP_NS};
     int result;
 
-    for (int tries = 0; is_wait(result = sigpipe_producer_finish(feeder->producer, STOP_POLL_MS));)
-        if (stop_requested() && ++tries == TRIES_AFTER_STOP)
-            return error_set(error, -EINTR, "interrupted before the daemon had taken every frame");
-    return checked(feeder, result, error);
+    do
+        result = sigpipe_producer_finish(producer, STOP_POLL_MS);
+    while (stop_is_wait(result) && stop_has_patience(&patience));
+    /* Consumers may be slow for any time. A daemon that has the frames will pass them on. */
+    if (stop_is_wait(result))
+        result = sigpipe_producer_flush(producer, 0);
+    if (stop_is_wait(result))
+        return error_set(error, -EINTR, "interrupted before the daemon had taken every frame");
+    return result < 0 ? error_set(error, -EIO, "%s", sigpipe_producer_error(producer)) : 0;
+}
+
+int feeder_end(struct sigpipe_producer *producer, int result, struct error *error)
+{
+    if (result >= 0 && producer)
+        result = finish(producer, error);
+    /* After a finish this only frees it, and closing would wait once more. */
+    sigpipe_producer_abort(producer);
+    return result < 0 ? result : 0;
 }
 
 int feeder_run(struct feeder *feeder, struct error *error)
@@ -193,12 +201,7 @@ int feeder_run(struct feeder *feeder, struct error *error)
         if (result == 0)
             result = feed_once(feeder, next_shift_ns(feeder), error);
     }
-    if (result == 0)
-        result = finish(feeder, error);
-    if (result < 0)
-        sigpipe_producer_abort(feeder->producer);
-    else
-        sigpipe_producer_close(feeder->producer);
+    result = feeder_end(feeder->producer, result, error);
     feeder->producer = NULL;
     if (result == 0 && feeder->reached_end && !feeder->frames && !stop_requested())
         return error_set(error, -ENODATA, "%s: it is empty, or holds no whole line",

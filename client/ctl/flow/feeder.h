@@ -39,6 +39,13 @@ int feeder_attach(struct feeder *feeder, const char *input, const struct geometr
 int feeder_tend(struct sigpipe_producer *producer, struct error *error);
 
 /*
+ * Frees a producer, which may be NULL. Where `result` is a failure it aborts the stream, and
+ * returns that. Else it waits until consumers have all results; after a stop, until the daemon has
+ * the frames.
+ */
+int feeder_end(struct sigpipe_producer *producer, int result, struct error *error);
+
+/*
  * Feeds until the source ends, the limit is reached or a stop is requested, and then finishes the
  * stream. After a failure it aborts the stream. Either way the producer is gone afterwards.
  */

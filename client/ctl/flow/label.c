@@ -19,7 +19,7 @@ static json_t *describe_shape(const json_t *earlier, const struct sigpipe_frame 
                   shape->layout == SIGPIPE_PLANAR ? "planar" : "interleaved", "line_bits",
                   (json_int_t)shape->line_bits, "frame_bytes", (json_int_t)shape->frame_bytes);
 
-    if (json_object_get(earlier, "input"))
+    if (label_is_pipeline(earlier))
         json_object_set_new(description, "input", json_pack("{ss}", "name", label_input(earlier)));
     return description;
 }
@@ -66,7 +66,7 @@ uint64_t label_whole_run(const json_t *description)
 {
     uint64_t lines = member_count(json_object_get(description, "settings"), "average");
 
-    if (!json_object_get(description, "input"))
+    if (!label_is_pipeline(description))
         return 0;
     return lines ? lines : UINT64_MAX; /* `all`, or not known */
 }
@@ -84,6 +84,11 @@ double label_frames_a_result(const json_t *description)
 
     return fmax(
         (double)label_whole_run(description) * hop / samples / member_number(input, "lines"), 1);
+}
+
+bool label_is_pipeline(const json_t *description)
+{
+    return json_object_get(description, "input");
 }
 
 const char *label_input(const json_t *description)

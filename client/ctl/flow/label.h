@@ -23,5 +23,7 @@ uint64_t label_whole_run(const json_t *description);
 /* How many whole frames of the input go by for each frame of the stream: 1 or more. */
 double label_frames_a_result(const json_t *description);
 
+bool label_is_pipeline(const json_t *description);
+
 /* The name of the stream's input, or of the stream if it is one. */
 const char *label_input(const json_t *description);

@@ -148,6 +148,7 @@ static int next_file(struct track *track)
     struct error *error = &track->error;
     struct sink_options options = track->plan->sink;
     bool replaces = !sink_frames(drain->sink) && sink_is_in_place(drain->sink);
+    int result = marks_remember(&track->marks, drain->sink, error);
 
     if (!replaces && !track->plan->quiet)
         sink_report(drain->sink, "");
@@ -156,14 +157,14 @@ static int next_file(struct track *track)
     syncer_close(track->syncer, drain->sink);
     drain->sink = NULL;
     options.force |= replaces;
-    int result = replaces ? 0 : series_next(&track->series, error);
-
+    if (result == 0 && !replaces)
+        result = series_next(&track->series, error);
     if (result == 0 && drain_next_differs(drain))
         describe_again(track);
     if (result == 0)
-        result = drain_begin_file(drain, &track->content.geometry, error);
-    if (result == 0)
         result = sink_plan(track->path, &options, &drain->sink, error);
+    if (result == 0)
+        result = drain_begin_file(drain, &track->content.geometry, error);
     if (result == 0)
         result = sink_begin(drain->sink, &track->content, error);
     if (result == 0)
@@ -196,6 +197,23 @@ static void report_change(struct track *track)
             track->stream, track->drain.first_changed.sequence);
 }
 
+static int mark_doubts(struct track *track, struct error *error)
+{
+    struct doubts *doubts = &track->drain.doubts;
+
+    if (!doubts->has_news)
+        return 0;
+    if (doubts->span_count > track->told_spans)
+        say("%s: its engine failed a self-test, so frames are in doubt%s", track->stream,
+            track->drain.sink && !sink_is_file(track->drain.sink)
+                ? ""
+                : "; the JSON lists them under \"doubt\"");
+    track->told_spans = doubts->span_count;
+    doubts->has_news = false;
+    return marks_write(&track->marks, track->drain.sink, track->syncer, doubts->spans,
+                       doubts->span_count, doubts->news_from, error);
+}
+
 static int step(struct track *track, int timeout_ms)
 {
     struct drain *drain = &track->drain;
@@ -203,6 +221,8 @@ static int step(struct track *track, int timeout_ms)
 
     if (state == 0)
         state = drain_step(drain, timeout_ms, &track->error);
+    if (state >= 0 && mark_doubts(track, &track->error) < 0)
+        return -EIO;
     if (drain->changed && state >= 0 && !split_is_set(&track->plan->split))
         report_change(track);
     if (state == DRAIN_FULL)
@@ -255,6 +275,35 @@ static int judge(struct track *track, int state)
     return 0;
 }
 
+/* Every failure of a track is told: the last by its caller. */
+static void fail(struct track *track, int result, const struct error *error)
+{
+    if (result >= 0)
+        return;
+    if (track->result < 0 && strcmp(track->error.text, error->text) != 0)
+        say("%s: %s", track->stream, track->error.text);
+    track->result = result;
+    track->error = *error;
+}
+
+static void check_last_frames(struct track *track, int state)
+{
+    struct drain *drain = &track->drain;
+    struct error error;
+
+    if ((state == DRAIN_BUSY || state == DRAIN_IDLE) && !track->plan->latest)
+        fail(track, drain_check_daemon(track->plan->consumer.connection.runtime_dir, &error),
+             &error);
+    if (label_is_pipeline(track->content.description)) {
+        int result = doubts_settle(&drain->doubts, drain->consumer, &error);
+
+        if (state >= 0)
+            fail(track, result, &error);
+    }
+    fail(track, mark_doubts(track, &error), &error);
+    fail(track, doubts_refuse(&drain->doubts, &error), &error);
+}
+
 /* Tracks of one input wait for the same producer, so the first of them speaks for all. */
 static struct watch *watch_producer(const struct track *track)
 {
@@ -277,31 +326,27 @@ void *track_record(void *argument)
     struct track *track = argument;
     struct drain *drain = &track->drain;
     struct watch *watch = watch_producer(track);
-    struct error sync_error;
+    struct error error;
 
     syncer_follow(track->syncer, drain->sink);
     int state = drain_until_end(track);
 
     track->ended = true;
+    if (state < 0)
+        stop_request();
+    track->result = state < 0 ? state : judge(track, state);
+    check_last_frames(track, state);
     /* At once, or it would hold its stream back while the other tracks go on. */
     sigpipe_consumer_close(drain->consumer);
     drain->consumer = NULL;
-    if (state < 0)
-        stop_request();
     if (drain->sink)
         syncer_finish(track->syncer, drain->sink, state < 0 ? "failed" : reasons[state],
                       state < 0 ? 0 : drain->missed_at_end);
     watch_stop(watch);
-    track->result = state < 0 ? state : judge(track, state);
     if (state == DRAIN_LIMIT)
         unblock_others(track);
-    int synced = syncer_stop(track->syncer, &sync_error);
-
+    fail(track, syncer_stop(track->syncer, &error), &error);
     track->syncer = NULL;
-    if (synced < 0 && track->result < 0 && strcmp(track->error.text, sync_error.text) != 0)
-        say("%s: %s", track->stream, track->error.text);
-    if (synced < 0)
-        track->result = error_set(&track->error, synced, "%s", sync_error.text);
     return NULL;
 }
 
@@ -311,4 +356,6 @@ void track_close(struct track *track)
     syncer_stop(track->syncer, &(struct error){""});
     sink_close(track->drain.sink);
     json_decref(track->content.description);
+    doubts_free(&track->drain.doubts);
+    marks_free(&track->marks);
 }

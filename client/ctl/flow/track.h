@@ -3,7 +3,7 @@
 
 #include "client/ctl/flow/drain.h"
 #include "client/ctl/flow/watch.h"
-#include "client/ctl/write/syncer.h"
+#include "client/ctl/write/marks.h"
 #include "common/base/limits.h"
 
 #include <pthread.h>
@@ -36,7 +36,9 @@ struct track {
     struct drain drain;
     bool is_begun; /* its first file was made before it attached */
     struct syncer *syncer;
-    uint64_t aborted; /* producers that did not finish */
+    struct marks marks;
+    size_t told_spans; /* of frames in doubt */
+    uint64_t aborted;  /* producers that did not finish */
     atomic_bool ended;
     pthread_t thread;
     bool running;

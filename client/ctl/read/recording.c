@@ -144,7 +144,12 @@ static int open_frames(struct opened *opened, struct error *error)
     const char *container = member_text(json_object_get(summary->head, "data"), "container");
     int result = 0;
 
-    if (strcmp(container, "npy") == 0)
+    if (json_array_size(json_object_get(summary->head, "doubt")))
+        result = error_set(
+            error, -EBADMSG,
+            "it holds frames that are in doubt, since their engine failed a self-test; "
+            "its JSON lists them under \"doubt\". To use them all the same, remove that member");
+    else if (strcmp(container, "npy") == 0)
         result = skip_array_header(opened->file, summary, error);
     else if (strcmp(container, "raw") != 0)
         result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",

@@ -81,6 +81,18 @@ int stop_wait(int fd, short events, uint64_t deadline_ns)
     return -EINTR;
 }
 
+bool stop_has_patience(struct patience *patience)
+{
+    uint64_t now = clock_now_ns();
+
+    if (!patience->began_ns)
+        patience->began_ns = now;
+    if (!patience->stopped_ns && stop_requested())
+        patience->stopped_ns = now;
+    return now - patience->began_ns < patience->in_all_ns &&
+           (!patience->stopped_ns || now - patience->stopped_ns < patience->after_stop_ns);
+}
+
 int stop_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)
 {
     sigset_t stops;

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,6 +35,23 @@ static inline void stop_sleep_until(uint64_t deadline_ns)
 {
     stop_wait(-1, 0, deadline_ns);
 }
+
+/* Whether a call into libsigpipe has only stopped waiting, and may be made again. */
+static inline bool stop_is_wait(int result)
+{
+    return result == -ETIMEDOUT || result == -EINTR;
+}
+
+/* How long a wait may last. Give the first two, and zero the rest. */
+struct patience {
+    uint64_t in_all_ns; /* or NO_DEADLINE */
+    uint64_t after_stop_ns;
+    uint64_t began_ns;
+    uint64_t stopped_ns;
+};
+
+/* Call it between the tries of a wait, which are counted from the first call. */
+bool stop_has_patience(struct patience *patience);
 
 /* Starts a thread that leaves signals to the main one, whose blocked write they must interrupt. */
 int stop_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);

@@ -15,6 +15,9 @@
 #define END_MEMBER_BYTES 256
 #define END_ROOM (2 * (uint64_t)END_MEMBER_BYTES) /* for it, and to keep it off a border */
 #define SYNCED_BYTES (sizeof "\"synced\": 18446744073709551615," - 1)
+#define SPAN_BYTES                                                                                 \
+    (sizeof "{\"first\": 18446744073709551615, \"last\": 18446744073709551615}, " - 1)
+#define DOUBT_BYTES (sizeof "\"doubt\": []," + DOUBT_SPANS * SPAN_BYTES)
 #define MOST_GROWTH (4 * MIB)
 
 static int write_blanks(const struct notes *notes, uint64_t from, uint64_t to, struct error *error)
@@ -115,6 +118,19 @@ int notes_set_synced(const struct notes *notes, uint64_t frames, struct error *e
     return overwrite(notes->file, notes->synced_at, SYNCED_BYTES, member, error);
 }
 
+int notes_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_note *note,
+                    struct error *error)
+{
+    char member[DOUBT_BYTES];
+    char *at = stpcpy(member, "\"doubt\": [");
+
+    for (size_t i = 0; i < note->count; i++)
+        at += snprintf(at, SPAN_BYTES + 1, "%s{\"first\": %" PRIu64 ", \"last\": %" PRIu64 "}",
+                       i ? ", " : "", note->spans[i].first, note->spans[i].last);
+    stpcpy(at, "],");
+    return overwrite(file, doubt_at, DOUBT_BYTES, member, error);
+}
+
 int notes_begin(struct notes *notes, json_t *head, struct error *error)
 {
     const char *key;
@@ -133,6 +149,8 @@ int notes_begin(struct notes *notes, json_t *head, struct error *error)
         result = reserve(notes, SYNCED_BYTES, &notes->synced_at, error);
     if (result == 0 && notes->live)
         result = notes_set_synced(notes, 0, error);
+    if (result == 0 && notes->may_be_doubted)
+        result = reserve(notes, DOUBT_BYTES, &notes->doubt_at, error);
     if (result == 0)
         result = write_text(notes, "\"frames\": [", error);
     notes->list_at = notes->used;

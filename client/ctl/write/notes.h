@@ -8,12 +8,14 @@
 
 #define NOTE_BYTES 320 /* more than the longest entry */
 
-/* Give the first two, and zero the rest. */
+/* Give the first three, and zero the rest. */
 struct notes {
     const struct outfile *file;
-    bool live; /* it has room for the members that change while it is written */
+    bool live;           /* it has room for "synced" */
+    bool may_be_doubted; /* and for "doubt" */
 
     uint64_t synced_at;
+    uint64_t doubt_at;  /* 0: there is no room for it */
     uint64_t list_at;   /* just after the '[' of the frames */
     uint64_t used;      /* just after the last entry; blanks follow */
     uint64_t ending_at; /* where the blanks end and the document closes */
@@ -27,6 +29,10 @@ int notes_begin(struct notes *notes, json_t *head, struct error *error);
 
 /* States how many frames are on the disk. It may be called beside any other function here. */
 int notes_set_synced(const struct notes *notes, uint64_t frames, struct error *error);
+
+/* States the frames in doubt, in a sidecar that may have been closed since it gave `doubt_at`. */
+int notes_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_note *note,
+                    struct error *error);
 
 /* All of them, or after a failure none. */
 int notes_append(struct notes *notes, const struct frame_note *frames, size_t count,

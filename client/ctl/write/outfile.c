@@ -118,6 +118,19 @@ int outfile_create(struct outfile *file, struct error *error)
     return result;
 }
 
+int outfile_reopen(struct outfile *file, const char *path, const struct stat *was,
+                   struct error *error)
+{
+    struct stat is;
+
+    *file = (struct outfile){.name = file->path};
+    snprintf(file->path, sizeof file->path, "%s", path);
+    file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->fd < 0 || fstat(file->fd, &is) < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    return is_same_file(was, &is) ? 0 : error_set(error, -ESTALE, "%s has been replaced", path);
+}
+
 int outfile_write(const struct outfile *file, struct iovec *parts, size_t count,
                   struct error *error)
 {

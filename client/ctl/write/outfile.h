@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 struct outfile {
@@ -25,6 +26,10 @@ int outfile_plan(struct outfile *file, const char *path, bool force, struct erro
 int outfile_refuse_existing(const struct outfile *file, struct error *error);
 
 int outfile_create(struct outfile *file, struct error *error);
+
+/* Opens a published file to write in it again, unless another has taken its absolute `path`. */
+int outfile_reopen(struct outfile *file, const char *path, const struct stat *was,
+                   struct error *error);
 
 /* Appends all the parts, and uses them up. */
 int outfile_write(const struct outfile *file, struct iovec *parts, size_t count,

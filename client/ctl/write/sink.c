@@ -1,10 +1,10 @@
 /* Keeps a file and its sidecar in step. The sidecar never lists a frame that the file lacks. */
 #include "client/ctl/write/sink.h"
 
+#include "client/ctl/flow/label.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/paths.h"
 #include "client/ctl/support/say.h"
-#include "client/ctl/write/notes.h"
 #include "client/ctl/write/picture.h"
 
 #include <inttypes.h>
@@ -144,6 +144,7 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
 
     sink->notes.file = &sink->sidecar;
     sink->notes.live = sink->options.live;
+    sink->notes.may_be_doubted = sink->options.live && label_is_pipeline(description);
     sink->has_changed = true;
     if (result == 0)
         result = notes_begin(&sink->notes, head, error);
@@ -339,6 +340,21 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
         result = array_remove(&sink->array, frames, count, error);
     note_change(sink);
     return result;
+}
+
+int sink_set_doubt(struct sink *sink, const struct doubt_note *note, struct error *error)
+{
+    if (!sink->notes.doubt_at)
+        return 0;
+    int result = notes_set_doubt(&sink->sidecar, sink->notes.doubt_at, note, error);
+
+    note_change(sink);
+    return result;
+}
+
+const struct notes *sink_notes(const struct sink *sink)
+{
+    return &sink->notes;
 }
 
 static int finish_picture(struct sink *sink, json_t *end, struct error *error)

@@ -16,10 +16,12 @@ struct task {
         TASK_SYNC,
         TASK_FINISH,
         TASK_CLOSE,
+        TASK_FILE,
     } kind;
     struct sink *sink;
     const char *reason;
     uint64_t missed;
+    struct outfile *file;
 };
 
 struct syncer {
@@ -52,6 +54,11 @@ static void perform(struct syncer *syncer, const struct task *task)
         break;
     case TASK_CLOSE:
         sink_close(task->sink);
+        break;
+    case TASK_FILE:
+        result = task->file->fd < 0 ? 0 : outfile_sync(task->file, &error);
+        outfile_close(task->file);
+        free(task->file);
         break;
     }
     if (result < 0 && !syncer->failure) {
@@ -143,12 +150,17 @@ static void add(struct syncer *syncer, struct task task)
 
 void syncer_finish(struct syncer *syncer, struct sink *sink, const char *reason, uint64_t missed)
 {
-    add(syncer, (struct task){TASK_FINISH, sink, reason, missed});
+    add(syncer, (struct task){TASK_FINISH, sink, reason, missed, NULL});
 }
 
 void syncer_close(struct syncer *syncer, struct sink *sink)
 {
     add(syncer, (struct task){.kind = TASK_CLOSE, .sink = sink});
+}
+
+void syncer_take_file(struct syncer *syncer, struct outfile *file)
+{
+    add(syncer, (struct task){.kind = TASK_FILE, .file = file});
 }
 
 int syncer_check(struct syncer *syncer, struct error *error)

@@ -17,6 +17,9 @@ void syncer_finish(struct syncer *syncer, struct sink *sink, const char *reason,
 /* Takes the sink over, and closes it after what was asked before. */
 void syncer_close(struct syncer *syncer, struct sink *sink);
 
+/* Takes over a file that was allocated by itself, and may have failed to open. It is synced. */
+void syncer_take_file(struct syncer *syncer, struct outfile *file);
+
 /* The first failure so far, or 0. */
 int syncer_check(struct syncer *syncer, struct error *error);
 

@@ -90,16 +90,21 @@ PyObject *open_producer(PyObject *module, PyObject *args)
     struct sigpipe_connection *connection = &options.connection;
     const char *input;
     int planar;
+    int live;
 
     (void)module;
-    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "sO&O&O&pO&", &input, to_path,
+    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "sO&O&O&pO&p", &input, to_path,
                           &connection->runtime_dir, &connection->name,
                           &connection->reconnect_timeout_ms, &options.format, to_u32,
                           &options.samples, to_u32, &options.lines, to_u32, &options.channels,
-                          &planar, to_u64, &options.line_stride))
+                          &planar, to_u64, &options.line_stride, &live))
         return NULL;
     options.layout = planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED;
-    return client_open(input, &options, NULL);
+    PyObject *client = client_open(input, &options, NULL);
+
+    if (client && live)
+        sigpipe_producer_cannot_wait(((struct client *)client)->producer);
+    return client;
 }
 
 bool client_check(const struct client *client)
@@ -121,6 +126,11 @@ static PyObject *not_yet(const struct client *client, int code)
         return Py_BuildValue("");
     return raise_error(code, client->consumer ? sigpipe_consumer_error(client->consumer)
                                               : sigpipe_producer_error(client->producer));
+}
+
+static PyObject *done_or_not_yet(const struct client *client, int code)
+{
+    return code < 0 ? not_yet(client, code) : PyBool_FromLong(true);
 }
 
 static PyObject *client_fileno(PyObject *self, PyObject *unused)
@@ -169,19 +179,20 @@ static PyObject *client_peek(PyObject *self, PyObject *unused)
             return not_yet(client, event);
         client->event = event;
         client->has_next = true;
+        sigpipe_consumer_position(client->consumer, &client->next_session);
     }
     if (client->event == SIGPIPE_FRAME && !client->next_lease &&
         !(client->next_lease = lease_of_frame(client, next)))
         return NULL;
     struct lease *lease = client->next_lease;
 
-    return Py_BuildValue("ONKIIKKKKKN", lease ? &lease->base : Py_None,
+    return Py_BuildValue("ONKIIKKKKKNI", lease ? &lease->base : Py_None,
                          PyBool_FromLong(client->event == SIGPIPE_ABORTED),
                          (unsigned long long)(lease ? lease->view.pool : 0), next->lines,
                          next->generation, (unsigned long long)next->sequence,
                          (unsigned long long)next->timestamp_ns, (unsigned long long)next->tag,
                          (unsigned long long)next->missed, (unsigned long long)next->averaged,
-                         PyBool_FromLong(next->resumed));
+                         PyBool_FromLong(next->resumed), client->next_session);
 }
 
 static void drop_next(struct client *client)
@@ -213,6 +224,30 @@ static PyObject *client_instance(PyObject *self, PyObject *unused)
     if (!client_check((struct client *)self))
         return NULL;
     return PyLong_FromUnsignedLong(current_info((struct client *)self)->instance);
+}
+
+static PyObject *client_doubt(PyObject *self, PyObject *unused)
+{
+    struct client *client = (struct client *)self;
+    struct sigpipe_doubt doubt;
+
+    (void)unused;
+    if (!client_check(client))
+        return NULL;
+    if (sigpipe_consumer_doubt(client->consumer, &doubt) <= 0)
+        return Py_BuildValue("");
+    return Py_BuildValue("IKK", doubt.session, (unsigned long long)doubt.first,
+                         (unsigned long long)doubt.last);
+}
+
+static PyObject *client_check_frames(PyObject *self, PyObject *unused)
+{
+    struct client *client = (struct client *)self;
+
+    (void)unused;
+    if (!client_check(client))
+        return NULL;
+    return done_or_not_yet(client, sigpipe_consumer_await_check(client->consumer, 0));
 }
 
 static PyObject *client_kept(PyObject *self, PyObject *unused)
@@ -283,9 +318,7 @@ static PyObject *client_flush(PyObject *self, PyObject *unused)
     (void)unused;
     if (!client_check(client))
         return NULL;
-    int rc = sigpipe_producer_flush(client->producer, 0);
-
-    return rc < 0 ? not_yet(client, rc) : PyBool_FromLong(true);
+    return done_or_not_yet(client, sigpipe_producer_flush(client->producer, 0));
 }
 
 static PyObject *client_finish(PyObject *self, PyObject *unused)
@@ -295,9 +328,7 @@ static PyObject *client_finish(PyObject *self, PyObject *unused)
     (void)unused;
     if (!client->producer || client->forks != fork_count)
         return PyBool_FromLong(true);
-    int rc = sigpipe_producer_finish(client->producer, 0);
-
-    return rc < 0 ? not_yet(client, rc) : PyBool_FromLong(true);
+    return done_or_not_yet(client, sigpipe_producer_finish(client->producer, 0));
 }
 
 /* Releases no frame. Without memory for the copies the client stays open, and its arrays whole. */
@@ -327,6 +358,8 @@ static PyMethodDef methods[] = {
     {"peek", client_peek, METH_NOARGS, NULL},
     {"advance", client_advance, METH_NOARGS, NULL},
     {"instance", client_instance, METH_NOARGS, NULL},
+    {"doubt", client_doubt, METH_NOARGS, NULL},
+    {"check_frames", client_check_frames, METH_NOARGS, NULL},
     {"kept", client_kept, METH_NOARGS, NULL},
     {"evict", client_evict, METH_O, NULL},
     /* A producer's: */

@@ -30,6 +30,7 @@ struct client {
     /* What a consumer took from the library stays here until Python has made a frame of it. */
     enum sigpipe_event event;
     struct sigpipe_frame next;
+    uint32_t next_session;
     bool has_next;
     struct lease *next_lease;
 };

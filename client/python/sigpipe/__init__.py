@@ -1,7 +1,7 @@
 """Writes frames to sigpiped and reads its results as NumPy arrays, without copying them."""
 
 from ._axis import Axis
-from ._consumer import Consumer, End, Frame
+from ._consumer import Consumer, Doubt, End, Frame
 from ._control import Control
 from ._errors import Aborted, Error, GapWarning, Timeout, TooManyHeld
 from ._geometry import Geometry
@@ -14,6 +14,7 @@ __all__ = [
     "Axis",
     "Consumer",
     "Control",
+    "Doubt",
     "End",
     "Error",
     "Frame",

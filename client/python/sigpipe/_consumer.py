@@ -35,6 +35,7 @@ class Frame:
     missed: int  #: the producer's frames that were lost to this consumer just before this one
     averaged: int  #: lines in each run; fewer than `average` where a run was cut short
     resumed: bool  #: the first after a restart of the daemon, or in a new shape
+    session: int  #: tells one producer from the next
     _kind: Kind
 
     @property
@@ -58,6 +59,20 @@ class End:
 
     aborted: bool
     missed: int
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Frames whose engine was afterwards found to compute wrongly."""
+
+    session: int  #: 0: any frame so far
+    first: int  #: the sequence numbers, both included
+    last: int
+
+    def covers(self, frame: Frame) -> bool:
+        return not self.session or (
+            frame.session == self.session and self.first <= frame.sequence <= self.last
+        )
 
 
 class Consumer(Client):
@@ -111,6 +126,20 @@ class Consumer(Client):
         found = await self._fetch_async(timeout)
         self._ready = None
         return found
+
+    def doubts(self) -> list[Doubt]:
+        """
+        Those that are new since the last call. A doubt comes up to several seconds after its
+        frames, and always before their producer's end mark.
+        """
+        return [Doubt(*found) for found in iter(self._native.doubt, None)]
+
+    def await_check(self, timeout: float | None = None) -> None:
+        """Waits until each frame so far has been vouched for by a self-test, or is in `doubts`."""
+        self._wait(self._native.check_frames, timeout, f"a self-test for {self.stream}")
+
+    async def await_check_async(self, timeout: float | None = None) -> None:
+        await self._wait_async(self._native.check_frames, timeout, f"a self-test for {self.stream}")
 
     def close(self) -> None:
         """Detaches. Frames that are still referred to stay valid, as copies."""
@@ -209,9 +238,7 @@ class Consumer(Client):
         self._make_room()
         if not (next := self._native.peek()):
             return None
-        lease, aborted, pool, lines, generation, sequence, time, tag, missed, averaged, resumed = (
-            next
-        )
+        lease, aborted, pool, lines, generation, sequence, time, tag, missed = next[:9]
         kind = self._kind
         if lease and (pool != kind.pool or generation != kind.generation):
             return Unknown(pool, self._native.instance(), generation, self._read_geometry())
@@ -220,4 +247,4 @@ class Consumer(Client):
         if not lease:
             return End(aborted, missed)
         data = kind.geometry._view(np.asarray(lease), lines)
-        return Frame(data, lines, generation, sequence, time, tag, missed, averaged, resumed, kind)
+        return Frame(data, lines, generation, sequence, time, tag, missed, *next[9:], kind)

@@ -18,6 +18,8 @@ from ._control import Folder
 from ._errors import Error, Timeout, TooManyHeld
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import ArrayLike, NDArray
 
     from ._geometry import Geometry
@@ -104,6 +106,9 @@ class Producer(Client):
     Attaches to an input as its one producer. The geometry is the input's; any part of it that is
     stated here must agree, except that `lines` may be fewer. The rest is as for a Consumer.
 
+    `live` declares a source that cannot wait. A lossless consumer that lags then loses frames
+    itself, unless wait_for names it, and does not hold the producer back.
+
     `with` closes it, or aborts after an exception. One that is dropped unclosed aborts too.
     """
 
@@ -117,6 +122,7 @@ class Producer(Client):
         channels: int | None = None,
         layout: str | None = None,
         line_stride: int | None = None,
+        live: bool = False,
         name: str | None = None,
         runtime_dir: Folder = None,
         reconnect_timeout: float | None = None,
@@ -139,6 +145,7 @@ class Producer(Client):
             theirs["channels"] if channels is None else channels,
             (layout or theirs["layout"]) == "planar",
             line_stride,
+            live,
         )
         self._adopt(native)
         geometry = self._read_geometry()
@@ -199,17 +206,16 @@ class Producer(Client):
         self._native.skip(frames)
 
     def close(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
-        """Ends the stream as finished. Raises unless a daemon has taken every frame in time."""
-        try:
+        """
+        Ends the stream as finished, and waits until lossless consumers have all results. After
+        `timeout` it is enough that a daemon has taken every frame; otherwise it raises.
+        """
+        with self._closing():
             self._wait(self._native.finish, timeout, self._last_frames())
-        finally:
-            self.abort()
 
     async def close_async(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
-        try:
+        with self._closing():
             await self._wait_async(self._native.finish, timeout, self._last_frames())
-        finally:
-            self.abort()
 
     def abort(self) -> None:
         """Detaches without finishing: consumers see an aborted end, as after a crash."""
@@ -230,6 +236,16 @@ class Producer(Client):
         if failure is None:
             await self.close_async()
         self.abort()
+
+    @contextlib.contextmanager
+    def _closing(self) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
+            if not self._native.flush():
+                raise
+        finally:
+            self.abort()
 
     def _last_frames(self) -> str:
         return f"a daemon to take the last frames of {self.input}, which may be lost"

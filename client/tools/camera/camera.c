@@ -206,7 +206,8 @@ static int read_operands(struct session *session, const struct args *args, struc
 
 int camera_feed(const struct camera_driver *driver, char **words, struct error *error)
 {
-    struct session session = {.driver = driver, .inlet.connection.name = "feed"};
+    struct session session = {.driver = driver,
+                              .inlet = {.connection.name = "feed", .cannot_wait = true}};
     struct camera_request *request = &session.request;
     double reconnect_s = DEFAULT_RECONNECT_S;
     struct usage usage = {

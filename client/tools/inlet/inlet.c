@@ -45,6 +45,8 @@ int inlet_open(struct inlet *inlet, struct error *error)
            clock_now_ns() < give_up_ns && !stop_requested())
         stop_sleep_until(clock_now_ns() + RETRY_NS);
     inlet->producer = feeder.producer;
+    if (result == 0 && inlet->cannot_wait)
+        sigpipe_producer_cannot_wait(inlet->producer);
     if (result == 0 && !inlet->watch && !inlet->quiet)
         inlet->watch = watch_start(WATCH_FOR_PRODUCER, inlet->connection.runtime_dir, inlet->name,
                                    &inlet->frames);
@@ -91,13 +93,7 @@ int inlet_close(struct inlet *inlet, int result, struct error *error)
     struct sigpipe_producer *producer = inlet->producer;
 
     inlet->producer = NULL;
-    if (result < 0) {
-        sigpipe_producer_abort(producer);
-        return result;
-    }
-    if (sigpipe_producer_close(producer) < 0)
-        return error_set(error, -EIO, "the daemon did not take the last frames of %s", inlet->name);
-    return 0;
+    return feeder_end(producer, result, error);
 }
 
 void inlet_report(struct inlet *inlet, const char *source)

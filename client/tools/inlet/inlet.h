@@ -6,11 +6,12 @@
 
 #include <sigpipe.h>
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct inlet {
     const char *name;
     struct sigpipe_connection connection;
     bool quiet;
+    bool cannot_wait; /* its source drops frames when it is held back */
 
     struct geometry geometry;
     uint32_t depth; /* the input reads no bit of a value above this many */

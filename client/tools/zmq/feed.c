@@ -296,6 +296,7 @@ int socket_feed(char **words, struct error *error)
     peer->url = args.operands[1];
     if ((result = peer_check(peer, false, error)) < 0 || (result = stop_install(error)) < 0)
         return result;
+    inlet->cannot_wait = peer->pubsub;
     inlet->connection.runtime_dir = args.runtime_dir;
     if (peer->patience_s > 0)
         inlet->connection.reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);

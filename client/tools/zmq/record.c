@@ -1,5 +1,6 @@
 /* `sigpiped-ctl record STREAM tcp://...`: a stream's frames to ZeroMQ, with metadata or bare. */
 #include "client/ctl/commands.h"
+#include "client/ctl/flow/drain.h"
 #include "client/ctl/flow/label.h"
 #include "client/ctl/flow/watch.h"
 #include "client/ctl/support/control.h"
@@ -42,6 +43,9 @@ struct sender {
     bool has_subscriber;
     bool cut_off; /* a PULL peer went in mid-stream */
     bool aborted;
+    struct doubts doubts; /* about the frames that were sent */
+    bool is_pipeline;
+    bool told_of_doubt;
 };
 
 static void begin_session(struct sender *sender)
@@ -134,6 +138,7 @@ static void describe(struct header *header, const struct sigpipe_frame *frame)
 static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, struct error *error)
 {
     zmq_msg_t samples;
+    uint32_t session;
 
     if (make_message(&samples, frame->data, frame->bytes, &sender->queued_frames, error) < 0)
         return -ENOMEM;
@@ -154,6 +159,9 @@ static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, 
     sender->is_open = true;
     sender->header.position++;
     sender->header.missed = 0;
+    sigpipe_consumer_position(sender->consumer, &session);
+    if (doubts_note(&sender->doubts, session, frame->sequence, error) < 0)
+        return -ENOMEM;
     return ++sender->sent == sender->limit ? DONE : 0;
 }
 
@@ -181,6 +189,12 @@ static int step(struct sender *sender, struct error *error)
     struct sigpipe_frame frame;
     int event = sigpipe_consumer_next(sender->consumer, &frame, STOP_POLL_MS);
 
+    if (doubts_collect(&sender->doubts, sender->consumer, error) < 0)
+        return -ENOMEM;
+    if (sender->doubts.span_count && !sender->told_of_doubt)
+        say("%s: its engine failed a self-test, so frames that were sent are in doubt",
+            sender->stream);
+    sender->told_of_doubt = sender->doubts.span_count;
     if (event == -ETIMEDOUT || event == -EINTR) {
         watch_peer(sender, 0, 0, error); /* with nothing to send, nobody need be there */
         return 0;
@@ -191,8 +205,11 @@ static int step(struct sender *sender, struct error *error)
     if (event == SIGPIPE_FRAME)
         return send_frame(sender, &frame, error);
     sender->aborted |= event == SIGPIPE_ABORTED;
-    int result =
-        send_end(sender, event == SIGPIPE_ABORTED ? HEADER_ABORTED : HEADER_FINISHED, error);
+    /* The peer cannot be told of a doubt, and must not take its frames for a sound whole. */
+    bool is_sound = event == SIGPIPE_FINISHED && !sender->doubts.has_news;
+
+    sender->doubts.has_news = false;
+    int result = send_end(sender, is_sound ? HEADER_FINISHED : HEADER_ABORTED, error);
 
     return result < 0 || sender->peer.follow ? result : DONE;
 }
@@ -254,6 +271,20 @@ static int judge(const struct sender *sender, bool all_left, struct error *error
     return sender->aborted ? error_set(error, -EIO, "%s: its producer aborted", sender->stream) : 0;
 }
 
+/* A failure here also ends the peer's stream as aborted, if it has had no end yet. */
+static int check_last_frames(struct sender *sender, bool interrupted, struct error *error)
+{
+    int result = sender->is_pipeline ? doubts_settle(&sender->doubts, sender->consumer, error) : 0;
+
+    if (doubts_refuse(&sender->doubts, error) < 0)
+        result = -EIO;
+    if (result == 0 && interrupted && !sender->latest)
+        result = drain_check_daemon(sender->options.connection.runtime_dir, error);
+    if (result < 0)
+        error_prefix(error, "%s", sender->stream);
+    return result;
+}
+
 static int run(struct sender *sender, struct error *error)
 {
     json_t *description = NULL;
@@ -271,9 +302,12 @@ static int run(struct sender *sender, struct error *error)
             : watch_start(WATCH_FOR_CONSUMER, sender->options.connection.runtime_dir,
                           label_input(description), &sender->sent);
 
+    sender->is_pipeline = label_is_pipeline(description);
     begin_session(sender);
     while (result == 0 && !stop_requested())
         result = step(sender, error);
+    if (result >= 0)
+        result = check_last_frames(sender, result != DONE, error);
     watch_stop(watch);
     json_decref(description);
     if (sender->consumer)
@@ -285,6 +319,7 @@ static int run(struct sender *sender, struct error *error)
     bool all_left = !sender->consumer || drain(sender);
 
     peer_close(&sender->peer);
+    doubts_free(&sender->doubts);
     return result < 0 ? result : judge(sender, all_left, error);
 }
 

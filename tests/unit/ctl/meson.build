@@ -1,7 +1,7 @@
 ctl_support = static_library('ctl-support', 'support.c',
   dependencies: [ctl_dep, dependency('check')])
 
-foreach name : ['readers', 'sidecar']
+foreach name : ['doubts', 'marks', 'readers', 'sidecar']
   test('ctl-' + name,
     executable('test_' + name, 'test_' + name + '.c',
       link_with: ctl_support, dependencies: [unit_dep, ctl_dep]),
