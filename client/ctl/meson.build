@@ -19,8 +19,8 @@ ctl_lib = static_library('ctl',
   'read/transpose.c', 'read/wav.c',
   'support/args.c', 'support/capture.c', 'support/control.c', 'support/private_daemon.c', 'support/progress.c',
   'support/say.c', 'support/section.c', 'support/stop.c', 'support/tool.c',
-  'write/array.c', 'write/array_shape.c', 'write/levels.c', 'write/marks.c', 'write/notes.c',
-  'write/outfile.c', 'write/picture.c', 'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
+  'write/array.c', 'write/array_shape.c', 'write/checkpoint.c', 'write/levels.c',
+  'write/marks.c', 'write/notes.c', 'write/outfile.c', 'write/picture.c', 'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
   dependencies: ctl_dependencies)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: ctl_dependencies)
 ctl_main = files('main.c')

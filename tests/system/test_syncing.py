@@ -30,8 +30,8 @@ def traced(box, *inject):
     return ["strace", "-Dfqy", "-s64", "-o", box.path / "trace", "-e", calls, *faults]
 
 
-def steps(box, *names):
-    """What was done to these files and their folder, in order."""
+def steps(box, *names, counts=False):
+    """What was done to these files and their folder. A .npy counts its frames after each write."""
     known = {str(box.path): "folder"}
     for name in names:
         known[str(box.path / name)] = name
@@ -42,6 +42,8 @@ def steps(box, *names):
             found.append(f"sync {known[path]}")
         elif call == "pwrite64" and path in known and r"\"end\"" in rest:
             found.append(f"end {known[path]}")
+        elif call == "pwrite64" and path in known and "NUMPY" in rest and counts:
+            found.append(f"count {known[path]}")
         elif call.startswith(("link", "rename")) and "EEXIST" not in rest:
             found += [f"name {name}" for name in names if f'"{box.path / name}"' in rest]
     return found
@@ -132,14 +134,12 @@ def test_each_file_of_a_recording_is_on_the_disk_before_its_json_ends(start_daem
         send(producer, range(5))
     assert run.wait(TIMEOUT) == 0
     for name in (f"a-00000{number}.npy" for number in (1, 2, 3)):
-        found = steps(daemon, name, f"{name}.json")
+        found = steps(daemon, name, f"{name}.json", counts=True)
         assert_in_order(found, f"name {name}", "sync folder")
-        assert [step for step in found if not step.startswith(("sync folder", "name"))][-4:] == [
-            f"sync {name}",
-            f"sync {name}.json",
-            f"end {name}.json",
-            f"sync {name}.json",
-        ]
+        last_write = max(at for at, step in enumerate(found) if step == f"count {name}")
+        notes = f"{name}.json"
+        wanted = (f"sync {name}", f"sync {notes}", f"end {notes}", f"sync {notes}")
+        assert_in_order(found[last_write:], *wanted)
 
 
 def test_an_open_recording_is_synced_and_says_how_far(start_daemon):

@@ -190,6 +190,7 @@ def test_a_camera_that_is_held_back_ends_after_ctrl_c(start_daemon):
 def test_a_live_python_producer_is_not_held_back(start_daemon):
     daemon, sigpipe = start_daemon(adc()), import_package()
     lagging = daemon.consumer("adc")
+    daemon.consumer("adc", latest=True)  # a lone consumer may use every slot
     with sigpipe.Producer("adc", live=True, runtime_dir=daemon.runtime_dir) as producer:
         for number in range(100):
             producer.send(content(number), timeout=TIMEOUT)

@@ -5,10 +5,10 @@
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/paths.h"
 #include "client/ctl/support/say.h"
+#include "client/ctl/write/checkpoint.h"
 #include "client/ctl/write/picture.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define WRITE_BACK_BYTES (8 * MIB)
@@ -34,12 +34,7 @@ struct sink {
     struct frame_note batch[BATCH_FRAMES];
     struct notes notes;
     uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
-
-    /* What the writer of a live sink tells the thread that syncs it. */
-    _Atomic uint64_t listed;
-    atomic_bool has_changed;
-    atomic_bool has_new_name;
-    bool sync_failed; /* the kernel tells of a failure once, and may have dropped the pages */
+    struct checkpoint checkpoint;
 };
 
 static int plan_files(struct sink *sink, const char *path, struct error *error)
@@ -78,6 +73,8 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
     made->options = *options;
+    made->checkpoint.file = &made->file;
+    made->checkpoint.notes = &made->notes;
     made->file.fd = made->sidecar.fd = -1;
     int result = plan_files(made, path, error);
 
@@ -145,7 +142,7 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
     sink->notes.file = &sink->sidecar;
     sink->notes.live = sink->options.live;
     sink->notes.may_be_doubted = sink->options.live && label_is_pipeline(description);
-    sink->has_changed = true;
+    sink->checkpoint.has_changed = true;
     if (result == 0)
         result = notes_begin(&sink->notes, head, error);
     json_decref(head);
@@ -178,48 +175,9 @@ bool sink_replaces(const struct sink *sink)
            (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar));
 }
 
-/* The frames go before the sidecar that lists them. */
-static int sync_contents(const struct sink *sink, struct error *error)
-{
-    int result = outfile_sync(&sink->file, error);
-
-    return result < 0 ? result : outfile_sync(&sink->sidecar, error);
-}
-
-/* A link may have led the two to different folders. */
-static int sync_names(struct sink *sink, struct error *error)
-{
-    if (!atomic_exchange(&sink->has_new_name, false))
-        return 0;
-    int result = outfile_sync_name(&sink->file, error);
-
-    return result < 0 ? result : outfile_sync_name(&sink->sidecar, error);
-}
-
-/* The sidecar claims frames, and its `end`, only once they and their entries are on the disk. */
-static int sync_live(struct sink *sink, const json_t *end, struct error *error)
-{
-    if (sink->sync_failed)
-        return error_set(error, -EIO, "%s may not be whole on the disk", sink->name);
-    bool has_changed = atomic_exchange(&sink->has_changed, false);
-    uint64_t frames = sink->listed;
-    int result = has_changed ? sync_contents(sink, error) : 0;
-
-    if (result == 0 && has_changed)
-        result = notes_set_synced(&sink->notes, frames, error);
-    if (result == 0 && end)
-        result = notes_finish(&sink->notes, end, error);
-    if (result == 0 && (end || (has_changed && frames)))
-        result = outfile_sync(&sink->sidecar, error);
-    if (result == 0)
-        result = sync_names(sink, error);
-    sink->sync_failed = result < 0;
-    return result;
-}
-
 int sink_sync(struct sink *sink, struct error *error)
 {
-    return sink_is_file(sink) ? sync_live(sink, NULL, error) : 0;
+    return sink_is_file(sink) ? checkpoint_take(&sink->checkpoint, NULL, error) : 0;
 }
 
 /* The sidecar goes first, so that whoever sees the file finds it. */
@@ -231,7 +189,7 @@ int sink_publish(struct sink *sink, struct error *error)
         result = outfile_publish(&sink->sidecar, error);
     if (result == 0)
         result = outfile_publish(&sink->file, error);
-    sink->has_new_name = result == 0;
+    sink->checkpoint.has_new_name = result == 0;
     return result;
 }
 
@@ -302,8 +260,8 @@ static void note_change(struct sink *sink)
 {
     const struct array_size *size = &sink->array.size;
 
-    sink->listed = size->frames;
-    sink->has_changed = true;
+    sink->checkpoint.frames = size->frames;
+    sink->checkpoint.has_changed = true;
     if (sink->options.live || sink->options.no_sync ||
         size->bytes < sink->written_back + WRITE_BACK_BYTES)
         return;
@@ -378,12 +336,13 @@ static int finish_result(struct sink *sink, json_t *end, struct error *error)
     if (result == 0)
         result = notes_finish(&sink->notes, end, error);
     if (result == 0)
-        result = syncs ? sync_contents(sink, error) : outfile_check(&sink->file, error);
+        result = syncs ? checkpoint_contents(&sink->checkpoint, error)
+                       : outfile_check(&sink->file, error);
     if (result == 0 && !syncs)
         result = outfile_check(&sink->sidecar, error);
     if (result == 0)
         result = sink_publish(sink, error);
-    return result == 0 && syncs ? sync_names(sink, error) : result;
+    return result == 0 && syncs ? checkpoint_names(&sink->checkpoint, error) : result;
 }
 
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
@@ -395,7 +354,8 @@ int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct e
 
     if (!end)
         return error_set(error, -ENOMEM, "out of memory");
-    int result = sink->options.live ? sync_live(sink, end, error) : finish_result(sink, end, error);
+    int result = sink->options.live ? checkpoint_take(&sink->checkpoint, end, error)
+                                    : finish_result(sink, end, error);
 
     json_decref(end);
     return result;

@@ -107,7 +107,7 @@ class Producer(Client):
     stated here must agree, except that `lines` may be fewer. The rest is as for a Consumer.
 
     `live` declares a source that cannot wait. A lossless consumer that lags then loses frames
-    itself, unless wait_for names it, and does not hold the producer back.
+    itself, unless wait_for names it, and the others lose none.
 
     `with` closes it, or aborts after an exception. One that is dropped unclosed aborts too.
     """
