@@ -11,7 +11,16 @@ import pytest
 
 from harness import BUILD, CTL, FINISHED, TIMEOUT, read_log, wait_until
 from harness.files import pipe_is_empty
-from harness.trouble import RiggedDaemon, adc, content, expect, freeze, open_producer, pipeline, send
+from harness.trouble import (
+    RiggedDaemon,
+    adc,
+    content,
+    expect,
+    freeze,
+    open_producer,
+    pipeline,
+    send,
+)
 
 CAMERA = BUILD / "tests/camera/flaky-camera"
 HAS_ZMQ = (BUILD / "client/tools/sigpipe-zmq").exists()
