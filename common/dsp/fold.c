@@ -3,23 +3,23 @@
 
 #include "common/dsp/steps.h"
 
-void fold_add(const struct recipe *recipe, double *sums, const double *more)
+void fold_add_range(const struct recipe *recipe, double *sums, const double *more, uint64_t first,
+                    uint64_t values)
 {
-    uint64_t values = fold_bytes(recipe) / sizeof(double);
     enum average_mode mode = recipe->average_mode;
 
-    for (uint64_t i = 0; i < values; i++)
+    for (uint64_t i = first; i < first + values; i++)
         sums[i] = step_accumulate(mode, sums[i], more[i]);
 }
 
-void fold_finish(const struct recipe *recipe, const double *sums, uint64_t count, void *line)
+void fold_finish_range(const struct recipe *recipe, const double *sums, uint64_t count, void *line,
+                       uint64_t first, uint64_t values)
 {
-    uint64_t values = fold_bytes(recipe) / sizeof(double);
     struct step_encoder encoder = step_encoder_of(recipe);
     double weight = step_run_weight(recipe->average_mode, count);
     enum sample_type type = recipe->output.format.type;
 
-    for (uint64_t i = 0; i < values; i++) {
+    for (uint64_t i = first; i < first + values; i++) {
         float value = step_finish(recipe->scale, &encoder, sums[i], weight);
 
         if (type == SAMPLE_U8)
@@ -29,4 +29,14 @@ void fold_finish(const struct recipe *recipe, const double *sums, uint64_t count
         else
             ((float *)line)[i] = value;
     }
+}
+
+void fold_add(const struct recipe *recipe, double *sums, const double *more)
+{
+    fold_add_range(recipe, sums, more, 0, fold_values(recipe));
+}
+
+void fold_finish(const struct recipe *recipe, const double *sums, uint64_t count, void *line)
+{
+    fold_finish_range(recipe, sums, count, line, 0, fold_values(recipe));
 }

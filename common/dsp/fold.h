@@ -3,10 +3,16 @@
 
 #include "common/dsp/recipe.h"
 
+/* The values in an output line. */
+static inline uint64_t fold_values(const struct recipe *recipe)
+{
+    return (uint64_t)recipe->output.channels * recipe->output.samples;
+}
+
 /* The size of a part's `head` or `tail`, and of `sums` below. */
 static inline uint64_t fold_bytes(const struct recipe *recipe)
 {
-    return (uint64_t)recipe->output.channels * recipe->output.samples * sizeof(double);
+    return fold_values(recipe) * sizeof(double);
 }
 
 /* Adds `more` to `sums`, or keeps the larger of each. A NaN in either stays. */
@@ -14,3 +20,9 @@ void fold_add(const struct recipe *recipe, double *sums, const double *more);
 
 /* Scales and encodes the sums of a run of `count` lines as one output line. */
 void fold_finish(const struct recipe *recipe, const double *sums, uint64_t count, void *line);
+
+/* The same for `values` values from number `first` on. The pointers are still to whole lines. */
+void fold_add_range(const struct recipe *recipe, double *sums, const double *more, uint64_t first,
+                    uint64_t values);
+void fold_finish_range(const struct recipe *recipe, const double *sums, uint64_t count, void *line,
+                       uint64_t first, uint64_t values);

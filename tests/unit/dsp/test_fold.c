@@ -49,6 +49,20 @@ START_TEST(a_folded_line_is_encoded)
 }
 END_TEST
 
+START_TEST(a_range_leaves_the_other_values_alone)
+{
+    struct recipe *recipe = recipe_from(THREE_BINS);
+    double sums[] = {1, 10, 3};
+    float line[] = {-1, -1, -1};
+
+    fold_add_range(recipe, sums, (double[]){5, 26, 5}, 1, 1);
+    ck_assert_mem_eq(sums, ((double[]){1, 36, 3}), sizeof(sums));
+    fold_finish_range(recipe, sums, 4, line, 1, 1);
+    ck_assert_mem_eq(line, ((float[]){-1, 3, -1}), sizeof(line));
+    free(recipe);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("fold");
@@ -57,6 +71,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_run_cut_short_is_divided_by_its_own_count);
     tcase_add_test(tests, a_maximum_is_not_divided_and_keeps_a_nan_from_either_side);
     tcase_add_test(tests, a_folded_line_is_encoded);
+    tcase_add_test(tests, a_range_leaves_the_other_values_alone);
     suite_add_tcase(suite, tests);
     return suite;
 }
