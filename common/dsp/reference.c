@@ -279,11 +279,14 @@ static struct run_statistics study_run(const struct chain *chain, uint32_t bin, 
     return (struct run_statistics){mean, sqrt(variance / (double)lines)};
 }
 
-/* Rounding may pick any run that varies nearly as little as the least, so `*slack` covers them. */
+/*
+ * NaN where no run's deviation is finite. Rounding may pick any run that varies nearly as little as
+ * the least, so `*slack` covers them.
+ */
 static double complex least_varying_mean(const struct chain *chain, uint32_t bin, double *slack)
 {
     struct run_statistics runs[FIXED_PATTERN_RUNS];
-    size_t best = 0;
+    struct run_statistics best = {__builtin_complex((double)NAN, (double)NAN), INFINITY};
     double noise = 0;
     double doubt = 0;
 
@@ -291,14 +294,14 @@ static double complex least_varying_mean(const struct chain *chain, uint32_t bin
         noise = fmax(noise, chain->reference->slack[row_start(chain, row) + bin]);
     for (size_t run = 0; run < FIXED_PATTERN_RUNS; run++) {
         runs[run] = study_run(chain, bin, run);
-        if (runs[run].deviation < runs[best].deviation || isnan(runs[run].deviation))
-            best = run;
+        if (runs[run].deviation < best.deviation)
+            best = runs[run];
     }
     for (size_t run = 0; run < FIXED_PATTERN_RUNS; run++)
-        if (runs[run].deviation <= runs[best].deviation + 2 * noise)
-            doubt = fmax(doubt, cabs(runs[run].mean - runs[best].mean));
+        if (runs[run].deviation <= best.deviation + 2 * noise)
+            doubt = fmax(doubt, cabs(runs[run].mean - best.mean));
     *slack = noise + doubt;
-    return runs[best].mean;
+    return best.mean;
 }
 
 static void correct_bin(const struct chain *chain, uint32_t bin)

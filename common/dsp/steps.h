@@ -176,6 +176,30 @@ SHARED_INLINE double step_power_wide(float re, float im)
     return (double)re * (double)re + (double)im * (double)im;
 }
 
+/*
+ * For min-variance: takes a run of `lines` lines, by its sums in one bin, as the pattern if it
+ * varies less than `*least`, the least variance of the runs before it. A run with a NaN or an
+ * infinity is never taken, and the pattern is NaN until one is.
+ */
+SHARED_INLINE void step_choose_run(double sum_re, double sum_im, double sum_power, double lines,
+                                   bool is_first, double *least, float *pattern_re,
+                                   float *pattern_im)
+{
+    double re = sum_re / lines;
+    double im = sum_im / lines;
+    double variance = sum_power / lines - (re * re + im * im);
+
+    if (is_first) {
+        *least = (double)INFINITY;
+        *pattern_re = *pattern_im = NAN;
+    }
+    if (variance < *least) {
+        *least = variance;
+        *pattern_re = (float)re;
+        *pattern_im = (float)im;
+    }
+}
+
 /* Joins a power, or another sum, to a run's sum, which starts at 0. A NaN in either stays. */
 SHARED_INLINE double step_accumulate(enum average_mode mode, double sum, double more)
 {

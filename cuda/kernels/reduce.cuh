@@ -87,14 +87,10 @@ static __global__ void pattern(const launch tile)
         },
         [&](const cell &at, const double *sums) {
             double *least = work.sums + (size_t)PATTERN_SUMS * at.columns + at.column;
-            double re = sums[0] / (double)work.run_lines;
-            double im = sums[1] / (double)work.run_lines;
-            double variance = sums[2] / (double)work.run_lines - (re * re + im * im);
+            float *chosen = tile.pattern + 2 * (size_t)at.column;
 
-            if (work.is_first || variance < *least || variance != variance) {
-                *least = variance;
-                ((float2 *)tile.pattern)[at.column] = make_float2((float)re, (float)im);
-            }
+            step_choose_run(sums[0], sums[1], sums[2], (double)work.run_lines, work.is_first, least,
+                            &chosen[0], &chosen[1]);
         });
 }
 

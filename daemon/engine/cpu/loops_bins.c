@@ -76,15 +76,8 @@ void choose_pattern(const struct backend_plan *plan, const struct workspace *spa
     struct moments sums = space->moments;
 
     for (size_t i = 0; i < plan->recipe->output.samples; i++) {
-        double re = sums.re[i] / lines;
-        double im = sums.im[i] / lines;
-        double variance = sums.power[i] / lines - (re * re + im * im);
-
-        if (first || variance < sums.least_variance[i] || isnan(variance)) {
-            sums.least_variance[i] = variance;
-            space->pattern.re[i] = (float)re;
-            space->pattern.im[i] = (float)im;
-        }
+        step_choose_run(sums.re[i], sums.im[i], sums.power[i], lines, first,
+                        &sums.least_variance[i], &space->pattern.re[i], &space->pattern.im[i]);
         sums.re[i] = sums.im[i] = sums.power[i] = 0;
     }
 }

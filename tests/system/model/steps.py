@@ -127,9 +127,11 @@ def quietest_means(spectra, error):
 
     Moving each value by `error` moves a run's deviation by at most as much. So a back end within
     the tolerance may find any run quietest that is within twice that of the true one.
+    A run with a NaN or an infinity is no candidate, and where all are such the mean is NaN.
     """
     count = len(spectra) // PATTERN_RUNS
     runs = spectra[: count * PATTERN_RUNS].reshape(PATTERN_RUNS, count, *spectra.shape[1:])
+    runs = np.where(np.isfinite(runs), runs, np.nan)  # NaN sorts last
     order = runs.std(axis=1).argsort(axis=0, kind="stable")
     deviations = np.take_along_axis(runs.std(axis=1), order, axis=0)
     means = np.take_along_axis(runs.mean(axis=1), order, axis=0)
