@@ -151,10 +151,15 @@ static bool is_refusal(cudaError_t code)
 int backend_share(struct backend *backend, void *data, size_t bytes, struct backend_memory **memory,
                   struct error *error)
 {
+    int result = device_enter(backend, error);
+
+    *memory = NULL;
+    if (result < 0)
+        return result;
+
     void *device = NULL;
     cudaError_t code = cudaHostRegister(data, bytes, cudaHostRegisterMapped);
 
-    *memory = NULL;
     if (is_refusal(code)) {
         /* Else the thread's next cuFFT call would take the code for a failure of its own. */
         (void)cudaGetLastError();

@@ -24,11 +24,13 @@ struct backend_info {
 };
 
 /*
- * Every call but backend_run() belongs to the engine's main thread, and may come while workers run
- * other plans. The engine exits after any failure but a lack of memory for a new plan. Failures
- * name their cause and remedy, and return: -ENODEV   no driver is installed at all, so that `engine
- * = auto` is right to take the CPU -ENOEXEC  no kernel was built for this GPU -ENOMEM   too little
- * memory -EIO      anything else
+ * Any thread may share memory and run a part. The other calls belong to the engine's main thread,
+ * and may come while workers run other plans. The engine exits after any failure but a lack of
+ * memory. Failures name their cause and remedy, and return:
+ *   -ENODEV   no driver is installed at all, so that `engine = auto` is right to take the CPU
+ *   -ENOEXEC  no kernel was built for this GPU
+ *   -ENOMEM   too little memory
+ *   -EIO      anything else
  */
 int backend_open(const struct backend_options *options, struct backend **backend,
                  struct backend_info *info, struct error *error);

@@ -20,6 +20,12 @@ struct piece {
     const struct backend_memory *memory; /* what backend_share() gave for the memory around it */
 };
 
+/* What a piece of so many bytes takes, where the next one follows it. */
+SHARED_INLINE uint64_t piece_room(uint64_t bytes)
+{
+    return round_up(bytes + PIECE_SLACK, PIECE_ALIGNMENT);
+}
+
 /*
  * The inputs, joined, are one signal, and the job's line j is its `length` samples from
  * start + j * hop. Unless the recipe is continuous, `start` is 0 and each input is one frame.

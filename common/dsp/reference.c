@@ -14,6 +14,8 @@
 #define DIRECT_BINS 32
 /* How much a transform's inner values may outgrow its results, for each of its points. */
 #define TRANSFORM_HEADROOM 16
+/* A high-pass may add up many samples in float32, and equal ones are all rounded one way. */
+#define HIGHPASS_MARGIN 4
 
 /* The work on one channel of one frame; without steps across lines, of the whole job. */
 struct chain {
@@ -78,6 +80,8 @@ static double decode_line(const struct chain *chain, uint64_t line)
         chain->x[j] = __builtin_complex(parts[0], parts[1]);
         if (size_of(chain->x[j]) > amplitude)
             amplitude = size_of(chain->x[j]);
+        if (chain->job->any_input && isnan(size_of(chain->x[j])))
+            amplitude = INFINITY;
         if (++place.sample == input->samples) {
             place.sample = 0;
             place.line++;
@@ -175,7 +179,8 @@ static double complex resampled_value(const struct chain *chain, size_t j)
 
 static uint32_t kept_bin(const struct chain *chain, uint32_t which)
 {
-    return reference_spread(which, chain->job->bins, chain->recipe->output.samples);
+    return reference_pick(chain->job->first_bin, which, chain->job->bins,
+                          chain->recipe->output.samples);
 }
 
 static uint32_t transform_index(const struct chain *chain, uint32_t which)
@@ -224,14 +229,18 @@ static double line_slack(const struct chain *chain, double amplitude)
     double scale = fabs(chain->channel->scale);
     double loudness = amplitude * chain->window_sum;
     double size = chain->recipe->fft_size;
+    double largest_code = (scale > 0 ? amplitude / scale : FLT_MAX) + fabs(chain->channel->offset);
+    bool may_drift = chain->job->any_input && chain->recipe->background == BACKGROUND_HIGHPASS;
 
     if (chain->job->loudness > 0)
         return REFERENCE_TOLERANCE * chain->job->loudness;
     if (fmax(amplitude, loudness) * size * TRANSFORM_HEADROOM > FLT_MAX || scale > FLT_MAX ||
         (scale > 0 && scale < FLT_MIN) || fabs(chain->channel->offset) > FLT_MAX / 2)
         return INFINITY;
+    if (chain->job->any_input && largest_code > FLT_MAX / 2)
+        return INFINITY;
     /* Under FLT_MIN, float32 runs out of digits, and a processor may flush to zero. */
-    return REFERENCE_TOLERANCE * loudness +
+    return REFERENCE_TOLERANCE * loudness * (may_drift ? HIGHPASS_MARGIN : 1) +
            TRANSFORM_HEADROOM * size * FLT_MIN * (1 + scale) * (1 + chain->window_sum);
 }
 
@@ -334,8 +343,8 @@ static void run_frame(struct chain *chain)
     const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
 
     for (chain->checked = 0; chain->checked < chain->job->channels; chain->checked++) {
-        chain->channel = &channels[reference_spread(chain->checked, chain->job->channels,
-                                                    recipe->output.channels)];
+        chain->channel = &channels[reference_pick(chain->job->first_channel, chain->checked,
+                                                  chain->job->channels, recipe->output.channels)];
         chain->frame_amplitude = 0;
         if (recipe->background == BACKGROUND_FRAME_MEAN)
             find_frame_mean(chain);
@@ -379,6 +388,8 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
         .period = job->period,
         .channels = job->channels,
         .bins = job->bins,
+        .first_channel = job->first_channel,
+        .first_bin = job->first_bin,
         .values = calloc(count, sizeof(double complex)),
         .slack = calloc(count, sizeof(double)),
     };

@@ -23,6 +23,8 @@ struct bounds {
     const struct recipe *recipe;
     uint32_t channels;
     uint32_t bins;
+    uint32_t first_channel;
+    uint32_t first_bin;
     uint32_t components;
     struct runs runs;
     uint64_t period;           /* of the whole runs */
@@ -154,6 +156,8 @@ struct bounds *bounds_of(const struct reference *reference, const struct part *p
         .recipe = recipe,
         .channels = reference->channels,
         .bins = reference->bins,
+        .first_channel = reference->first_channel,
+        .first_bin = reference->first_bin,
         .components = components,
         .runs = runs,
         .period = period,
@@ -204,10 +208,11 @@ static int check_line(const struct bounds *bounds, enum sample_type type, const 
     uint32_t components = bounds->components;
 
     for (uint32_t i = 0; i < bounds->channels; i++) {
-        uint32_t channel = reference_spread(i, bounds->channels, output->channels);
+        uint32_t channel =
+            reference_pick(bounds->first_channel, i, bounds->channels, output->channels);
 
         for (uint32_t j = 0; j < bounds->bins; j++) {
-            uint32_t bin = reference_spread(j, bounds->bins, output->samples);
+            uint32_t bin = reference_pick(bounds->first_bin, j, bounds->bins, output->samples);
             size_t index = ((size_t)channel * output->samples + bin) * components;
 
             for (size_t end = index + components; index < end; index++, expected++)

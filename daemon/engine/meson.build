@@ -1,8 +1,9 @@
-selftest_lib = static_library('selftest', 'selftest.c', 'selftest_signal.c', dependencies: dsp_dep)
+selftest_lib = static_library('selftest',
+  'live_check.c', 'live_sample.c', 'selftest.c', 'selftest_signal.c', dependencies: dsp_dep)
 selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: dsp_dep)
 
 # An engine program is this and one back end.
-engine_dep = declare_dependency(sources: files('main.c', 'serve.c', 'workers.c'),
+engine_dep = declare_dependency(sources: files('checker.c', 'main.c', 'serve.c', 'workers.c'),
   dependencies: [selftest_dep, ipc_dep, threads_dep])
 engine_install_dir = 'libexec/sigpipe'
 subdir('cpu')

@@ -85,6 +85,7 @@ struct board {
     struct word daemon_asleep;
     struct word failed; /* a positive errno value, once; EBADMSG for a wrong result */
     struct error failure;
+    struct word live_checks; /* real results that were found right */
     struct desk desks[ENGINE_WORKERS];
 };
 

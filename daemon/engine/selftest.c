@@ -15,6 +15,8 @@
 #define SPARE_RUNS 2  /* those that a job's head and tail belong to */
 #define HEAD_LINES 2
 #define FULL_BYTES (256 * MIB)
+/* Keeps a run of the full test short where windows overlap heavily and few bins are kept. */
+#define FULL_POINTS (128 * MIB)
 #define FEW_LINES_BYTES MIB  /* caps the lines that no configured frame asks for */
 #define LEAST_LINE_BYTES 128 /* a shorter line takes about as long, and counts as so many */
 
@@ -68,6 +70,7 @@ static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth
     uint64_t input_bytes = divide_up(input->line_bits, input->samples) * recipe->hop / 8;
     uint64_t line_bytes = input_bytes + geometry_bytes(&recipe->output, 1) / recipe->average;
     uint64_t line_cost = max_u64(line_bytes, LEAST_LINE_BYTES);
+    uint64_t points = recipe->output.channels * max_u64(recipe->length, recipe->fft_size);
     uint64_t work_bytes = sizeof(float) * recipe->fft_size * recipe->output.channels;
     uint64_t frame = divide_up((uint64_t)input->lines * input->samples, recipe->hop);
     uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_cost, work_bytes), 1);
@@ -75,8 +78,9 @@ static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth
 
     if (depth == SELFTEST_FULL) {
         uint64_t whole_run = 1 + HEAD_LINES + recipe->average + 1;
+        uint64_t most = min_u64(FULL_BYTES / line_cost, FULL_POINTS / points);
 
-        lines = max_u64(lines, min_u64(frame, FULL_BYTES / line_cost));
+        lines = max_u64(lines, min_u64(frame, most));
         if (whole_run <= few)
             lines = max_u64(lines, whole_run);
     }
@@ -119,7 +123,7 @@ static void place_piece(struct trial *trial, struct piece *piece, uint64_t bytes
     if (trial->data)
         piece->data = (char *)trial->data + trial->bytes;
     piece->memory = trial->memory;
-    trial->bytes += round_up(bytes + PIECE_SLACK, PIECE_ALIGNMENT);
+    trial->bytes += piece_room(bytes);
 }
 
 static void place_frames(struct trial *trial, struct frames *frames,

@@ -2,6 +2,7 @@
 #include "daemon/engine/serve.h"
 
 #include "common/base/clock.h"
+#include "common/base/machine.h"
 #include "common/ipc/message.h"
 #include "daemon/engine/workers.h"
 
@@ -33,6 +34,16 @@ static int confine(const struct order *order, struct error *error)
     return 0;
 }
 
+static void take_verdict(void *owner, int verdict, const struct error *error)
+{
+    struct workers *pool = owner;
+
+    if (verdict < 0)
+        workers_fail(pool, verdict, error);
+    if (verdict == LIVE_RIGHT)
+        word_store(&pool->board->live_checks, word_load(&pool->board->live_checks) + 1);
+}
+
 static int open_backend(struct engine *engine, const struct order *order, struct error *error)
 {
     int rc = confine(order, error);
@@ -50,7 +61,13 @@ static int open_backend(struct engine *engine, const struct order *order, struct
         engine->pool.spin_ns = UINT64_MAX;
     else if (order->options.wait == WAIT_ADAPTIVE && !engine->info.needs_cores)
         engine->pool.spin_ns = ADAPTIVE_SPIN_NS;
-    return 0;
+    engine->pool.checker = (struct checker){
+        .backend = engine->backend,
+        .cores = (uint32_t)min_u64(engine->info.workers, machine_cores()),
+        .tell = take_verdict,
+        .owner = &engine->pool,
+    };
+    return checker_start(&engine->pool.checker, error);
 }
 
 static int map_next(struct shm *shm, struct message_fds *fds, bool writable, struct error *error)
@@ -87,6 +104,7 @@ static void release_slots(struct engine *engine, struct slots *slots)
 
 static void drop_plan(struct engine *engine, struct plan *plan)
 {
+    checker_unwatch(&engine->pool.checker, &plan->watch);
     selftest_close(plan->test);
     if (plan->compiled)
         backend_plan_free(plan->compiled);
@@ -129,6 +147,9 @@ static int add_plan(struct engine *engine, const struct order *order, struct mes
         rc = backend_plan(engine->backend, plan->recipe.data, &plan->compiled, error);
     if (rc == 0)
         rc = prove_plan(engine, plan, error);
+    if (rc == 0)
+        rc = checker_watch(&engine->pool.checker, &plan->watch, plan->name, plan->compiled,
+                           plan->recipe.data, error);
     if (rc == -ENOMEM)
         drop_plan(engine, plan);
     if (rc < 0)
@@ -183,6 +204,7 @@ static void close_engine(struct engine *engine)
         drop_plan(engine, &engine->pool.plans[i]);
     for (size_t i = 0; i < ENGINE_PLACES; i++)
         release_slots(engine, &engine->pool.frames[i]);
+    checker_stop(&engine->pool.checker);
     backend_close(engine->backend);
     shm_release(&engine->board);
 }

@@ -23,7 +23,7 @@ static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t 
 static int run_part(struct worker_thread *worker, const struct ticket *ticket,
                     const struct job_frame *frames, struct error *error)
 {
-    const struct plan *plan = &worker->pool->plans[place_of(ticket->plan)];
+    struct plan *plan = &worker->pool->plans[place_of(ticket->plan)];
     struct part part = {
         .inputs = worker->inputs,
         .outputs = worker->outputs,
@@ -51,7 +51,12 @@ static int run_part(struct worker_thread *worker, const struct ticket *ticket,
         part.head.data = (char *)part.head.data + 2 * stride * ticket->part;
         part.tail.data = (char *)part.head.data + stride;
     }
-    return backend_run(plan->compiled, worker->index, &part, error);
+
+    int rc = backend_run(plan->compiled, worker->index, &part, error);
+
+    if (rc == 0 && checker_sample(&worker->pool->checker, &plan->watch, worker->index, &part))
+        worker->sampled = &plan->watch;
+    return rc;
 }
 
 void workers_fail(struct workers *pool, int code, const struct error *error)
@@ -130,6 +135,9 @@ static void *work(void *argument)
         ring_put(&receipts, &receipt);
         ring_publish(&receipts);
         doorbell_ring(&pool->board->daemon_asleep, ENGINE_FD_DOORBELL);
+        if (worker->sampled)
+            checker_submit(&pool->checker, worker->sampled);
+        worker->sampled = NULL;
     }
 }
 

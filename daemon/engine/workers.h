@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/ipc/shm.h"
+#include "daemon/engine/checker.h"
 #include "daemon/engine/protocol.h"
 #include "daemon/engine/selftest.h"
 
@@ -23,6 +24,7 @@ struct plan {
     struct slots sums;
     struct backend_plan *compiled;
     struct selftest *test;
+    struct watch watch;
 };
 
 struct worker_thread {
@@ -31,12 +33,14 @@ struct worker_thread {
     pthread_t thread;
     struct piece inputs[PART_MAX_PIECES];
     struct piece outputs[PART_MAX_PIECES];
+    struct watch *sampled; /* by the ticket in hand, or NULL */
 };
 
 struct workers {
     struct board *board;
     struct slots frames[ENGINE_PLACES];
     struct plan plans[ENGINE_PLACES];
+    struct checker checker;
     uint64_t spin_ns; /* how long a worker polls for a ticket before it sleeps */
     struct worker_thread *threads;
     uint32_t started;

@@ -12,6 +12,8 @@ enum {
     JUNK_BYTES = 64, /* no more than a line of results */
     GHOST_PAUSE_US = 100,
     GHOST_LIFE_S = 120,
+    HOLD_PAUSE_US = 1000,
+    HOLD_PAUSES = 120000,
 };
 
 int __real_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
@@ -78,11 +80,29 @@ static bool start_ghost(const struct part *part)
     _exit(0);
 }
 
+/*
+ * Stands for a new plan's self-test that takes long: while the file $SIGPIPE_HOLD exists, the main
+ * thread waits in its next run. It writes a line to the file as it begins to.
+ */
+static void hold_new_plan(void)
+{
+    const char *path = gettid() == getpid() ? getenv("SIGPIPE_HOLD") : NULL;
+    int file = path ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+
+    if (file < 0)
+        return;
+    dprintf(file, "held\n");
+    close(file);
+    for (int i = 0; i < HOLD_PAUSES && access(path, F_OK) == 0; i++)
+        usleep(HOLD_PAUSE_US);
+}
+
 int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                        struct error *error)
 {
     static atomic_bool gone_wrong; /* for the rest of this process's life, self-tests included */
 
+    hold_new_plan();
     if (has_trap(part, "wrong!!!"))
         atomic_store(&gone_wrong, true);
     if (has_trap(part, "crash!!!")) {

@@ -189,7 +189,7 @@ def is_wrong(frame):
 
 
 @pytest.mark.parametrize("engine_setting", ["auto", "cuda"])
-def test_a_failed_self_test_ends_the_engine_and_every_wrong_frame_is_in_doubt(engine_setting):
+def test_wrong_results_end_the_engine_and_every_wrong_frame_is_in_doubt(engine_setting):
     with FaultyGpu(engine_setting, {"WRONG": 1}, self_test_interval=0.2) as daemon:
         consumer, producer = daemon.launch().consumer("out"), open_producer(daemon)
         frames = []
@@ -204,7 +204,7 @@ def test_a_failed_self_test_ends_the_engine_and_every_wrong_frame_is_in_doubt(en
         wait_until(lambda: one_more() and serving_engine(daemon)["self_tests"] >= tests + 2)
         daemon.repair()
         daemon.trigger()
-        wait_until(lambda: one_more() and "self-test" in daemon.stderr)
+        wait_until(lambda: one_more() and re.search("self-test|live result", daemon.stderr))
         for _ in range(SLOTS):
             one_more()
 
@@ -217,6 +217,39 @@ def test_a_failed_self_test_ends_the_engine_and_every_wrong_frame_is_in_doubt(en
         assert end <= len(frames) - SLOTS
         assert doubt["from_timestamp_ns"] == frames[first].timestamp_ns
         assert f"from frame {first} on" in problems(daemon)["doubt"]
+
+
+def test_a_self_test_finds_wrong_results_where_no_frame_flows():
+    with FaultyGpu("cuda", {"WRONG": 1}, self_test_interval=0.05) as daemon:
+        daemon.launch().repair()
+        daemon.trigger()
+        assert "the self-test failed" in serving_engine(daemon, restarts=1)["last_fault"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"scale": "db"},
+        {"average": 3},
+        {"average": "all"},
+        {"background": "frame-mean"},
+        {"fixed_pattern": "min-variance"},
+        {"length": 256, "hop": 100},
+    ],
+    ids=str,
+)
+def test_a_live_check_finds_wrong_results_between_self_tests(settings):
+    with FaultyGpu("cuda", {"WRONG": 1}, adc(lines=20) + pipeline(**settings)) as daemon:
+        producer = open_producer(daemon.launch())
+        frame = np.vstack([content(number) for number in range(20 // LINES)])
+        producer.send(frame)
+        wait_for_stream(daemon, "out", delivered=1)
+        daemon.repair()
+        daemon.trigger()
+        wait_until(lambda: producer.send(frame) or serving_engine(daemon)["restarts"])
+        assert "pipeline out: a live result was wrong" in serving_engine(daemon)["last_fault"]
+        assert daemon.stream("out")["doubt"]["frames"] > 0
 
 
 def test_an_open_average_from_an_engine_that_failed_its_self_test_is_not_published():

@@ -19,3 +19,6 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft);
 /* Noise and tones of some size, for every channel, over junk in the padding. */
 void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
                  uint32_t count);
+
+/* Silence, full scale, constants, spikes, NaN, infinities, denormals or random bits. */
+void draw_extreme_signal(struct dice *dice, const struct recipe *recipe, const struct piece *piece);

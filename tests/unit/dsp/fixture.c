@@ -95,7 +95,7 @@ struct piece arena_take(struct arena *arena, uint64_t bytes, uint64_t lines)
 {
     struct piece piece = {arena->data + arena->used, (uint32_t)lines, arena->memory};
 
-    bytes = round_up(bytes + PIECE_SLACK, PIECE_ALIGNMENT);
+    bytes = piece_room(bytes);
     arena->used += bytes;
     ck_assert_uint_le(arena->used, arena->bytes);
     memset(piece.data, FILLER, bytes);

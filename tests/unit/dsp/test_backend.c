@@ -5,6 +5,7 @@
 #include "common/dsp/fold.h"
 #include "common/dsp/reference_bounds.h"
 #include "common/dsp/reference_codes.h"
+#include "daemon/engine/live_check.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/dsp/known.h"
@@ -18,6 +19,8 @@
 #define DEFAULT_CASES 300
 #define ARENA_BYTES (96 * MIB)
 #define MAX_PIECES 16
+#define LIVE_CHECKS 2 /* of each part */
+#define EXTREME_SIGNALS 2
 #define MAX_JOB_BINS (200 * KIB)
 
 struct pieces {
@@ -35,7 +38,8 @@ struct trial {
     struct arena *arena;
     struct pieces inputs;
     struct part job;
-    struct reference reference;
+    struct reference reference; /* no values: the signal is extreme */
+    struct live_sample *sample;
 };
 
 #define require(trial, condition, why)                                                             \
@@ -195,6 +199,29 @@ static void check_nothing_else_was_written(const struct trial *trial, const stru
                 "bytes past an output's last line were written");
 }
 
+static void check_live(const struct trial *trial, const struct part *part, uint32_t worker)
+{
+    for (int i = 0; i < LIVE_CHECKS; i++) {
+        struct error error;
+
+        if (live_sample_take(trial->sample, part))
+            require(trial,
+                    live_check(trial->sample, trial->arena->backend, trial->plan, worker, &error) ==
+                        LIVE_RIGHT,
+                    error.text);
+    }
+}
+
+static void check_bounds(const struct trial *trial, const struct part *part)
+{
+    struct bounds *bounds = bounds_of(&trial->reference, part);
+    struct error error;
+
+    ck_assert_ptr_nonnull(bounds);
+    require(trial, bounds_check(bounds, part, &error) == 0, error.text);
+    bounds_free(bounds);
+}
+
 /* Runs some lines of the job into outputs of their own, and holds them against the reference. */
 static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lines)
 {
@@ -214,15 +241,14 @@ static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lin
         part.tail = arena_take(trial->arena, fold_bytes(recipe), 1);
     }
 
-    struct bounds *bounds = bounds_of(&trial->reference, &part);
     uint32_t worker = roll_between(&trial->dice, 0, TEST_WORKERS - 1);
 
-    ck_assert_ptr_nonnull(bounds);
     require(trial, backend_run(trial->plan, worker, &part, &error) == 0, error.text);
-    require(trial, bounds_check(bounds, &part, &error) == 0, error.text);
+    if (trial->reference.values)
+        check_bounds(trial, &part);
+    check_live(trial, &part, worker);
     check_nothing_else_was_written(trial, &outputs,
                                    runs_of(recipe->average, part.phase + first, lines));
-    bounds_free(bounds);
     return outputs;
 }
 
@@ -278,6 +304,17 @@ static void check_self_test(const struct trial *trial)
     selftest_close(test);
 }
 
+/* The promised tolerance does not cover these, but a live check must let them pass. */
+static void check_extremes(struct trial *trial)
+{
+    trial->reference = (struct reference){0};
+    for (int i = 0; i < EXTREME_SIGNALS; i++) {
+        for (uint32_t frame = 0; frame < trial->inputs.count; frame++)
+            draw_extreme_signal(&trial->dice, trial->recipe, &trial->inputs.items[frame]);
+        run_lines(trial, 0, trial->job.lines);
+    }
+}
+
 static void run_trial(struct arena *arena, uint64_t seed)
 {
     struct trial trial = {.seed = seed, .dice = {seed}, .arena = arena};
@@ -287,6 +324,8 @@ static void run_trial(struct arena *arena, uint64_t seed)
     trial.recipe = draw_recipe(&trial.dice, &trial.draft);
     require(&trial, backend_plan(arena->backend, trial.recipe, &trial.plan, &error) == 0,
             error.text);
+    trial.sample = live_sample_new(trial.recipe, seed);
+    ck_assert_ptr_nonnull(trial.sample);
     draw_job(&trial);
 
     double loudness = largest_magnitude(&trial);
@@ -299,6 +338,8 @@ static void run_trial(struct arena *arena, uint64_t seed)
     check_cuts(&trial, &whole);
     check_self_test(&trial);
     reference_free(&trial.reference);
+    check_extremes(&trial);
+    free(trial.sample);
     backend_plan_free(trial.plan);
     draft_free(&trial.draft);
     free(trial.recipe);

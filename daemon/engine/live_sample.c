@@ -1,0 +1,241 @@
+/* Picks one result of a real part, and copies it with the samples that it was made from. */
+#include "daemon/engine/live_sample.h"
+
+#include "common/dsp/fold.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The most input that is copied for a result of several lines, and for one of a single line. */
+#define SEVERAL_LINES_BYTES (16 * MIB)
+#define ONE_LINE_BYTES (256 * MIB)
+#define SMALL_JOB_BYTES MIB /* a job of small frames may join so many */
+
+/* Bound the reference's time and memory for a result of several lines. */
+#define MOST_SAMPLES (16 * MIB)
+#define MOST_LINES (64 * KIB)
+
+#define GROUP_SAMPLES 4 /* every packed format starts anew after so many */
+#define EDGE_BYTES 2    /* a segment's ends may lie inside bytes */
+
+/* Up to so many points the reference's whole transform costs little more than a few bins. */
+#define WHOLE_SPECTRUM_POINTS (8 * KIB)
+#define CONVOLUTION_COST 8 /* of a size that is no power of two, against one that is */
+
+static uint64_t draw_below(struct live_sample *sample, uint64_t limit)
+{
+    sample->dice = sample->dice * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (sample->dice >> 24) % limit;
+}
+
+/* From one sample of a line to the next, all channels included. */
+static uint64_t sample_bits(const struct geometry *input)
+{
+    return (uint64_t)format_sample_bits(input->format) * input->channels;
+}
+
+/* Whether a stretch of a line's samples is a stretch of its bits. */
+static bool lines_can_be_cut(const struct geometry *input)
+{
+    return !input->planar || input->channels == 1;
+}
+
+/* The most bytes that the input of `lines` lines takes to copy, wherever they start. */
+static uint64_t input_bytes(const struct recipe *recipe, uint64_t lines)
+{
+    const struct geometry *input = &recipe->input;
+    uint64_t samples = (lines - 1) * recipe->hop + recipe->length;
+    uint64_t touched = divide_up(samples, input->samples) + recipe->continuous;
+    uint64_t bytes = geometry_bytes(input, touched);
+
+    if (lines_can_be_cut(input)) {
+        uint64_t padding = input->line_bits - input->samples * sample_bits(input);
+
+        bytes = min_u64(
+            bytes, ((samples + 2 * GROUP_SAMPLES) * sample_bits(input) + touched * padding) / 8);
+    }
+    return bytes + EDGE_BYTES * min_u64(touched, PART_MAX_PIECES);
+}
+
+/* The lines that a result is made from: of a long run, as many as a part is likely to have. */
+static uint64_t source_lines(const struct recipe *recipe)
+{
+    const struct geometry *input = &recipe->input;
+    uint64_t frame_samples = (uint64_t)input->lines * input->samples;
+    uint64_t frames = divide_up(SMALL_JOB_BYTES, geometry_bytes(input, input->lines));
+    uint64_t job_lines = divide_up(frames * frame_samples, recipe->hop);
+
+    if (!recipe_needs_whole_frames(recipe))
+        return min_u64(recipe->average, job_lines);
+    return recipe->average > 1 ? job_lines : input->lines;
+}
+
+static uint64_t input_capacity(const struct recipe *recipe)
+{
+    uint64_t one_line = input_bytes(recipe, 1);
+
+    return max_u64(min_u64(input_bytes(recipe, source_lines(recipe)), SEVERAL_LINES_BYTES),
+                   one_line <= ONE_LINE_BYTES ? one_line : 0);
+}
+
+struct live_sample *live_sample_new(const struct recipe *recipe, uint64_t seed)
+{
+    uint64_t capacity = input_capacity(recipe);
+    uint64_t result_bytes = min_u64(recipe->output.samples, WHOLE_SPECTRUM_POINTS) * sizeof(double);
+    struct live_sample *sample = malloc(sizeof(*sample) + capacity + result_bytes);
+
+    if (!sample)
+        return NULL;
+    *sample = (struct live_sample){.recipe = recipe, .dice = seed, .input_capacity = capacity};
+    /* Takes the page faults now, and not during a frame. A compiler would defer a fill of zeros. */
+    memset(sample->bytes, 0xff, capacity + result_bytes);
+    return sample;
+}
+
+/* The run that `line` belongs to, as far as it lies in the part. */
+static struct line_range run_around(const struct recipe *recipe, const struct part *part,
+                                    uint64_t line)
+{
+    uint64_t before = (part->phase + line) % recipe->average;
+    uint64_t first = line - min_u64(before, line - part->first_line);
+    uint64_t end = min_u64(line + (recipe->average - before), part->first_line + part->lines);
+
+    return (struct line_range){first, end - first};
+}
+
+static struct line_range frames_around(const struct part *part, struct line_range lines)
+{
+    const struct piece *frame = part->inputs;
+    struct line_range frames = {0};
+
+    for (; frames.first + frame->lines <= lines.first; frame++)
+        frames.first += frame->lines;
+    for (; frames.first + frames.count < lines.first + lines.count; frame++)
+        frames.count += frame->lines;
+    return frames;
+}
+
+/* False where the result that `line` goes into has too much input. */
+static bool choose_result(struct live_sample *sample, const struct part *part, uint64_t line)
+{
+    const struct recipe *recipe = sample->recipe;
+
+    sample->source = sample->result = run_around(recipe, part, line);
+    if (recipe_needs_whole_frames(recipe))
+        sample->source = frames_around(part, sample->result);
+
+    uint64_t most = MOST_SAMPLES / max_u64(recipe->length, recipe->resampled);
+
+    return sample->source.count <= clamp_u64(most, 1, MOST_LINES) &&
+           input_bytes(recipe, sample->source.count) <= sample->input_capacity;
+}
+
+static void choose_values(struct live_sample *sample)
+{
+    const struct recipe *recipe = sample->recipe;
+    bool is_power_of_two = (recipe->fft_size & (recipe->fft_size - 1)) == 0;
+    uint64_t points =
+        sample->source.count * recipe->fft_size * (is_power_of_two ? 1 : CONVOLUTION_COST);
+    uint32_t bins = recipe->output.samples;
+
+    sample->channel = (uint32_t)draw_below(sample, recipe->output.channels);
+    sample->bins = points <= WHOLE_SPECTRUM_POINTS || bins < LIVE_FEW_BINS ? bins : LIVE_FEW_BINS;
+    sample->first_bin = (uint32_t)draw_below(sample, bins);
+}
+
+static void add_segment(struct live_sample *sample, const struct piece *piece, uint64_t offset,
+                        uint64_t bytes)
+{
+    sample->segments[sample->segment_count++] = (struct live_segment){piece, offset, bytes};
+}
+
+/* Where sample `index` of a piece starts, in bits, moved to the group's start or end. */
+static uint64_t bit_near(const struct geometry *input, uint64_t index, bool is_end)
+{
+    uint64_t in_line = index % input->samples;
+    uint64_t bit = in_line && is_end ? input->line_bits : 0;
+
+    if (lines_can_be_cut(input)) {
+        uint64_t groups = is_end ? divide_up(in_line, GROUP_SAMPLES) : in_line / GROUP_SAMPLES;
+
+        bit = min_u64(groups * GROUP_SAMPLES * sample_bits(input), input->line_bits);
+    }
+    return index / input->samples * input->line_bits + bit;
+}
+
+static void list_input(struct live_sample *sample)
+{
+    const struct recipe *recipe = sample->recipe;
+    const struct geometry *input = &recipe->input;
+    uint64_t first = sample->part.start + sample->source.first * recipe->hop;
+    uint64_t end = first + (sample->source.count - 1) * recipe->hop + recipe->length;
+
+    for (const struct piece *piece = sample->inputs; end > 0; piece++) {
+        uint64_t samples = min_u64((uint64_t)piece->lines * input->samples, end);
+
+        if (first < samples) {
+            uint64_t offset = bit_near(input, first, false) / 8;
+
+            add_segment(sample, piece, offset,
+                        divide_up(bit_near(input, samples, true), 8) - offset);
+        }
+        first -= min_u64(first, samples);
+        end -= samples;
+    }
+}
+
+static void list_result(struct live_sample *sample)
+{
+    const struct recipe *recipe = sample->recipe;
+    const struct geometry *output = &recipe->output;
+    const struct part *part = &sample->part;
+    struct runs runs =
+        runs_of(recipe->average, part->phase + sample->result.first, sample->result.count);
+    const struct piece *piece = runs.head_lines ? &part->head : &part->tail;
+    uint64_t value_bytes = sizeof(double);
+    uint64_t offset = 0;
+
+    if (runs.whole) {
+        for (piece = sample->outputs; runs.first >= piece->lines; piece++)
+            runs.first -= piece->lines;
+        value_bytes = geometry_bytes(output, 1) / fold_values(recipe);
+        offset = geometry_bytes(output, runs.first);
+    }
+    offset += value_bytes * output->samples * sample->channel;
+    if (sample->bins == output->samples) {
+        add_segment(sample, piece, offset, value_bytes * output->samples);
+        return;
+    }
+    for (uint32_t i = 0; i < sample->bins; i++) {
+        uint32_t bin = reference_pick(sample->first_bin, i, sample->bins, output->samples);
+
+        add_segment(sample, piece, offset + value_bytes * bin, value_bytes);
+    }
+}
+
+bool live_sample_take(struct live_sample *sample, const struct part *part)
+{
+    /* The ends of a part are often short shares of a run, where a whole run is too long. */
+    if (!choose_result(sample, part, part->first_line + draw_below(sample, part->lines)) &&
+        !choose_result(sample, part, part->first_line) &&
+        !choose_result(sample, part, part->first_line + part->lines - 1))
+        return false;
+    choose_values(sample);
+    sample->part = *part;
+    sample->part.inputs = sample->inputs;
+    sample->part.outputs = sample->outputs;
+    memcpy(sample->inputs, part->inputs, part->input_count * sizeof(struct piece));
+    memcpy(sample->outputs, part->outputs, part->output_count * sizeof(struct piece));
+    sample->segment_count = 0;
+    list_input(sample);
+    list_result(sample);
+
+    unsigned char *to = sample->bytes;
+
+    for (uint32_t i = 0; i < sample->segment_count; i++) {
+        const struct live_segment *segment = &sample->segments[i];
+
+        to = mempcpy(to, (const char *)segment->piece->data + segment->offset, segment->bytes);
+    }
+    return true;
+}

@@ -1,0 +1,169 @@
+/* Live checks find a planted fault wherever it lies, and blame none on a producer's late writes. */
+#include "common/dsp/fold.h"
+#include "daemon/engine/live_check.h"
+#include "tests/unit/dsp/draw.h"
+#include "tests/unit/suite.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TIMEOUT_S 120
+#define ARENA_BYTES (16 * MIB)
+#define FRAMES 2
+#define MOST_CHECKS 4000
+
+/* Where a result comes out 1% too large. */
+enum place {
+    NOWHERE,
+    IN_LINES,
+    IN_LAST_LINE,
+    IN_LAST_VALUE, /* of every line: the last bin of the last channel */
+    IN_HEAD,
+    IN_TAIL,
+};
+
+struct scene {
+    struct backend *backend;
+    struct recipe *recipe;
+    struct backend_plan *plan;
+    struct arena arena;
+    struct dice dice;
+    struct piece inputs[FRAMES];
+    struct piece output;
+    struct part part;
+    struct live_sample *sample;
+    struct error error;
+};
+
+static struct scene scene;
+static enum place fault;
+
+/* The linker sends every call of backend_run() to the wrapper. */
+__typeof__(backend_run) __real_backend_run, __wrap_backend_run;
+
+int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                       struct error *error)
+{
+    struct runs runs = runs_of(scene.recipe->average, part->phase + part->first_line, part->lines);
+    uint64_t values = fold_values(scene.recipe);
+    float *lines = (float *)part->outputs->data + runs.first * values;
+    double *sums = fault == IN_HEAD ? part->head.data : part->tail.data;
+    int result = __real_backend_run(plan, worker, part, error);
+
+    for (uint64_t i = 0; i < runs.whole * values; i++)
+        if (fault == IN_LINES || (fault == IN_LAST_LINE && i / values == runs.whole - 1) ||
+            (fault == IN_LAST_VALUE && i % values == values - 1))
+            lines[i] *= 1.01F;
+    for (uint64_t i = 0; i < values && (fault == IN_HEAD || fault == IN_TAIL); i++)
+        sums[i] *= 1.01 * 1.01;
+    return result;
+}
+
+/* Two whole frames, as a job that begins one line into a run. */
+static void run_scene(const char *settings, enum place planted)
+{
+    scene =
+        (struct scene){.backend = backend_for_test(TRANSFER_AUTO), .recipe = recipe_from(settings)};
+
+    const struct recipe *recipe = scene.recipe;
+    const struct geometry *input = &recipe->input;
+    uint64_t lines =
+        ((uint64_t)FRAMES * input->lines * input->samples - recipe->length) / recipe->hop + 1;
+
+    arena_open(&scene.arena, scene.backend, ARENA_BYTES);
+    for (size_t i = 0; i < FRAMES; i++)
+        scene.inputs[i] =
+            arena_take(&scene.arena, geometry_bytes(input, input->lines), input->lines);
+    draw_signal(&scene.dice, recipe, scene.inputs, FRAMES);
+    scene.output = arena_take(&scene.arena, geometry_bytes(&recipe->output, lines), lines);
+    scene.part = (struct part){
+        scene.inputs, FRAMES, &scene.output, 1, .phase = recipe->average > 1, .lines = lines};
+    scene.part.head = arena_take(&scene.arena, fold_bytes(recipe), 1);
+    scene.part.tail = arena_take(&scene.arena, fold_bytes(recipe), 1);
+    scene.sample = live_sample_new(recipe, 1);
+    fault = planted;
+    assert_ok(backend_plan(scene.backend, recipe, &scene.plan, &scene.error), &scene.error);
+    assert_ok(backend_run(scene.plan, 0, &scene.part, &scene.error), &scene.error);
+}
+
+static void close_scene(void)
+{
+    free(scene.sample);
+    backend_plan_free(scene.plan);
+    arena_close(&scene.arena);
+    backend_close(scene.backend);
+    free(scene.recipe);
+}
+
+/* The first verdict that is not LIVE_RIGHT, if any. */
+static int check_until_news(void)
+{
+    int verdict = LIVE_RIGHT;
+
+    for (int i = 0; i < MOST_CHECKS && verdict == LIVE_RIGHT; i++) {
+        ck_assert(live_sample_take(scene.sample, &scene.part));
+        verdict = live_check(scene.sample, scene.backend, scene.plan, 0, &scene.error);
+    }
+    return verdict;
+}
+
+#define CAMERA "samples=256 lines=40 "
+
+static const struct {
+    enum place fault;
+    const char *settings;
+} faulty[] = {
+    {IN_LINES, CAMERA "format=s16"},
+    {IN_LINES, CAMERA "format=s16 scale=db"},
+    {IN_LINES, CAMERA "format=cf32 average=7 average_mode=max"},
+    {IN_LINES, CAMERA "format=s16 background=frame-mean"},
+    {IN_LINES, CAMERA "format=s16 fixed_pattern=min-variance average=30"},
+    {IN_LINES, "format=cs8 samples=300007 lines=1"},
+    {IN_LAST_LINE, "format=mono10p samples=333 lines=40"},
+    {IN_LAST_LINE, CAMERA "format=raw14 length=1000 hop=333"},
+    {IN_LAST_LINE, CAMERA "format=s16 fixed_pattern=min-variance"},
+    {IN_LAST_VALUE, CAMERA "format=s16 channels=5 layout=planar"},
+    {IN_LAST_VALUE, CAMERA "format=s16 channels=2 length=2000 hop=2000"},
+    {IN_HEAD, CAMERA "format=s16 average=7"},
+    {IN_HEAD, CAMERA "format=s16 average=all"},
+    {IN_TAIL, CAMERA "format=s16 average=7 background=frame-mean"},
+};
+
+START_TEST(a_planted_fault_is_found)
+{
+    run_scene(faulty[_i].settings, faulty[_i].fault);
+    ck_assert_int_eq(check_until_news(), -EBADMSG);
+    ck_assert_ptr_nonnull(strstr(scene.error.text, "a live result was wrong"));
+    ck_assert_ptr_nonnull(strstr(scene.error.text, "should be from"));
+}
+END_TEST
+
+START_TEST(input_that_changed_after_the_run_is_no_fault)
+{
+    run_scene(faulty[_i].settings, NOWHERE);
+    draw_signal(&scene.dice, scene.recipe, scene.inputs, FRAMES);
+    ck_assert_int_eq(check_until_news(), LIVE_UNDECIDED);
+}
+END_TEST
+
+START_TEST(a_run_of_too_much_work_is_left_alone)
+{
+    run_scene("format=s8 samples=8192 lines=1 length=4096 hop=1 bins=0:1 average=all", NOWHERE);
+    ck_assert(!live_sample_take(scene.sample, &scene.part));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("live check");
+    TCase *tests = tcase_create("live check");
+
+    tcase_set_timeout(tests, TIMEOUT_S);
+    tcase_add_checked_fixture(tests, NULL, close_scene);
+    tcase_add_loop_test(tests, a_planted_fault_is_found, 0, COUNT_OF(faulty));
+    tcase_add_loop_test(tests, input_that_changed_after_the_run_is_no_fault, 0, COUNT_OF(faulty));
+    tcase_add_test(tests, a_run_of_too_much_work_is_left_alone);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
