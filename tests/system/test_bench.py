@@ -44,6 +44,15 @@ def test_named_rows_run_in_their_order_and_take_the_daemons_keys(ctl):
     assert report["results"][1]["offered_per_s"] == 1000
 
 
+@pytest.mark.parametrize(("row", "limit_ms"), [("neighbour", 20), ("recovery", 1000)])
+def test_a_light_pipeline_is_timed_beside_the_longest_transform(ctl, row, limit_ms):
+    (result,) = report_of(ctl, "cpu", row, "--slots", "2")["results"]
+
+    assert (result["unit"], result["limit"], result["target"]) == ("ms", limit_ms, 1)
+    assert result["measured"] * 1000 >= result["p99_us"] * (1 - 1e-5) > 0
+    assert result["met"] == (result["measured"] <= limit_ms)
+
+
 def test_the_table_has_a_line_for_each_row(ctl):
     table = ctl("bench", "--engine", "cpu", *BRIEF, "oct", "packed", "idle").stdout
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define US_PER_S 1e6
+#define US_PER_MS 1e3
 #define BYTES_PER_MB 1e6
 
 int measure_trial(struct measurer *measurer, const struct trial *trial, struct outcome *outcome,
@@ -106,6 +107,8 @@ static double figure_of(const struct outcome *outcome, enum figure figure)
         return outcome->p50_us;
     case FIGURE_P99:
         return outcome->p99_us;
+    case FIGURE_WORST:
+        return outcome->worst_us / US_PER_MS;
     case FIGURE_CORES:
         return outcome->cores;
     case FIGURE_OWN_MEMORY:

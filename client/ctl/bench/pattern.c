@@ -33,6 +33,7 @@ struct interval {
 
 struct pattern {
     const struct recipe *recipe;
+    bool is_impulse; /* then there are no `lines`, and nothing is `expected` */
     size_t line_bytes;
     size_t burst_offset;
     size_t burst_bytes;
@@ -111,6 +112,10 @@ struct pattern *pattern_make(const struct recipe *recipe)
 
     if (!pattern)
         return NULL;
+    if (recipe->input.samples != WORK_SAMPLES) {
+        *pattern = (struct pattern){recipe, .is_impulse = true, .burst_offset = line_bytes / 2};
+        return pattern;
+    }
     *pattern = (struct pattern){
         .recipe = recipe,
         .line_bytes = line_bytes,
@@ -155,10 +160,17 @@ static size_t burst_of(const struct pattern *pattern, uint64_t sequence, uint32_
     return scramble(is_marked(pattern, line) ? sequence : 0, line) % BURSTS;
 }
 
+static uint16_t impulse_of(uint64_t sequence)
+{
+    return (uint16_t)(BURST_LEVEL + sequence % BURSTS);
+}
+
 void pattern_fill(const struct pattern *pattern, void *frame)
 {
     size_t bytes = pattern->line_bytes;
 
+    if (pattern->is_impulse)
+        return;
     for (uint32_t line = 0; line < pattern->recipe->input.lines; line++)
         memcpy((char *)frame + line * bytes, pattern->lines + burst_of(pattern, 0, line) * bytes,
                bytes);
@@ -176,6 +188,10 @@ void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
 {
     size_t bytes = pattern->line_bytes;
 
+    if (pattern->is_impulse) {
+        ((uint16_t *)frame)[pattern->burst_offset / sizeof(uint16_t)] = impulse_of(sequence);
+        return;
+    }
     for (uint32_t line = 0; line < pattern->recipe->input.lines; line = next_marked(pattern, line))
         memcpy((char *)frame + line * bytes + pattern->burst_offset,
                pattern->lines + burst_of(pattern, sequence, line) * bytes + pattern->burst_offset,
@@ -186,20 +202,23 @@ static int check_bins(const struct pattern *pattern, const void *result, uint64_
                       uint32_t line, uint32_t first, uint32_t count, struct error *error)
 {
     const struct geometry *output = &pattern->recipe->output;
-    const struct interval *expected =
-        pattern->expected + burst_of(pattern, sequence, line) * output->samples;
+    size_t row = burst_of(pattern, sequence, line) * output->samples;
+    double height = impulse_of(sequence);
+    struct interval flat = {(float)(height * (1 - REFERENCE_TOLERANCE)),
+                            (float)(height * (1 + REFERENCE_TOLERANCE))};
     const void *values = (const char *)result + geometry_bytes(output, line);
     bool is_float = output->format.type == SAMPLE_F32;
 
     for (uint32_t bin = first; bin < first + count; bin++) {
         float value =
             is_float ? ((const float *)values)[bin] : (float)((const uint8_t *)values)[bin];
+        struct interval expected = pattern->is_impulse ? flat : pattern->expected[row + bin];
 
-        if (!(value >= expected[bin].low && value <= expected[bin].high))
+        if (!(value >= expected.low && value <= expected.high))
             return error_set(error, -EBADMSG,
                              "a wrong result: in frame %" PRIu64
                              ", line %u, bin %u is %g, and should be from %g to %g",
-                             sequence, line, bin, value, expected[bin].low, expected[bin].high);
+                             sequence, line, bin, value, expected.low, expected.high);
     }
     return 0;
 }

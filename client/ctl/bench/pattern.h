@@ -4,6 +4,9 @@
  * Every line is one signal with one of a few dozen bursts in its middle. In some lines of each
  * frame, the first and last among them, the frame's number chooses the burst. A burst is short, so
  * it is cheap to write, and it changes every bin, so a few bins tell which one it was.
+ *
+ * The longest line is silent but for one sample in its middle, where the window is 1. So every bin
+ * has the height of that sample, which the frame's number chooses.
  */
 #pragma once
 

@@ -10,9 +10,10 @@
 #define PROCESSOR_BYTES 128
 
 static const char *const units[] = {
-    [FIGURE_RATE] = "frames/s", [FIGURE_PACED_RATE] = "frames/s", [FIGURE_P50] = "us",
-    [FIGURE_P99] = "us",        [FIGURE_CORES] = "cores",         [FIGURE_OWN_MEMORY] = "MB",
-    [FIGURE_RESIDENT] = "us",
+    [FIGURE_RATE] = "frames/s", [FIGURE_PACED_RATE] = "frames/s",
+    [FIGURE_P50] = "us",        [FIGURE_P99] = "us",
+    [FIGURE_CORES] = "cores",   [FIGURE_OWN_MEMORY] = "MB",
+    [FIGURE_RESIDENT] = "us",   [FIGURE_WORST] = "ms",
 };
 
 /* Its family, where the kernel names no model. */

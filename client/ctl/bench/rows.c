@@ -27,6 +27,15 @@ static const struct trial eight_lanes = {
     .lanes = {BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY}, .lane_count = 8};
 static const struct trial light_lane = {
     .lanes = {BUSY, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2};
+static const struct trial beside_longest = {
+    .lanes = {{WORK_SMALL, 1, IDLE_PACE}, {WORK_LONGEST, 1, FLAT_OUT}}, .lane_count = 2,
+    .on_cpu = true, .seconds_times = SELF_TESTS_TIMES};
+/* The long pipeline comes first in the config, so that no order favours the light one. */
+#define KILLED \
+    .lanes = {{WORK_LONGEST, 0, FLAT_OUT}, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2, \
+    .kills_engine = true
+static const struct trial killed = {KILLED};
+static const struct trial killed_on_cpu = {KILLED, .on_cpu = true};
 /* These two repeat the first, to run right beside what they are compared with. */
 static const struct trial swept = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
 static const struct trial one_consumer = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
@@ -76,6 +85,12 @@ const struct row rows[] = {
     {"light", "1000 frames of one line a second, beside a pipeline that runs flat out",
      &light_lane, FIGURE_PACED_RATE, 0,
      .fixed = LIGHT_PACE, .gpu_target = 0.99, .cpu_target = 0.99},
+    {"neighbour", "the worst latency of one-line frames beside 2^24-point ones, on the CPU engine",
+     &beside_longest, FIGURE_WORST, 0, .fixed = 20, .cpu_target = 1},
+    {"recovery", "from an engine's kill to a one-line frame, with a 2^24-point pipeline configured",
+     &killed, FIGURE_WORST, 0, .fixed = 1000, .gpu_target = 1, .cpu_target = 1},
+    {"recovery-cpu", "recovery on the CPU engine, beside a GPU",
+     &killed_on_cpu, FIGURE_WORST, ROW_GPU_ONLY, .fixed = 1000, .cpu_target = 1},
     {"consumers", "reference with eight consumers, against one",
      &eight_consumers, FIGURE_RATE, 0,
      .against = &one_consumer, .gpu_target = 0.97, .cpu_target = 0.97},

@@ -8,6 +8,7 @@ enum figure {
     FIGURE_PACED_RATE,
     FIGURE_P50,
     FIGURE_P99,
+    FIGURE_WORST,
     FIGURE_CORES,
     FIGURE_OWN_MEMORY,
     FIGURE_RESIDENT, /* the engine's bare test of that name, on the reference frame */

@@ -9,10 +9,13 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define WARM_UP_SHARE 0.25 /* of the user's seconds, once every slot has been used */
+#define WARM_UP_SHARE 0.25   /* of the user's seconds, once every slot has been used */
+#define RECOVERED_FRAMES 100 /* more than were on their way to the consumer at the kill */
+#define RECOVERY_LOOK_S 0.01
 
 struct live_lane {
     char input[NAME_BYTES];
@@ -31,6 +34,7 @@ struct live {
     struct private_daemon *daemon;
     struct crew *crew;
     json_t *status;
+    uint64_t kills;
 };
 
 static int choose_settings(struct live *live, struct error *error)
@@ -152,6 +156,29 @@ static int count_over(struct live *live, double seconds, struct outcome *outcome
     return cost_own_bytes(live->status, &outcome->own_bytes, error);
 }
 
+/* Returns once the last lane flows again. The longest wait of one of its frames is the pause. */
+static int kill_engines(struct live *live, struct error *error)
+{
+    const struct live_lane *lane = &live->lanes[live->trial->lane_count - 1];
+    const json_t *engine;
+    size_t i;
+    int result = 0;
+
+    atomic_store(&live->crew->phase, PHASE_MEASURE);
+    json_array_foreach (json_object_get(live->status, "engines"), i, engine) {
+        pid_t pid = (pid_t)member_count(engine, "pid");
+
+        if (pid <= 0 || kill(pid, SIGKILL) < 0)
+            return error_set(error, -ESRCH, "the engine was gone before it was to be killed");
+    }
+    live->kills++;
+    for (uint64_t end = frames_of(lane) + RECOVERED_FRAMES; result == 0 && frames_of(lane) < end;)
+        result = crew_watch(live->crew, RECOVERY_LOOK_S, error);
+    json_decref(live->status);
+    live->status = NULL;
+    return result < 0 ? result : private_daemon_status(live->daemon, &live->status, error);
+}
+
 static int compare_floats(const void *left, const void *right)
 {
     return (*(const float *)left > *(const float *)right) -
@@ -165,6 +192,7 @@ static void take_percentiles(struct latencies *latencies, struct outcome *outcom
     qsort(latencies->microseconds, count, sizeof *latencies->microseconds, compare_floats);
     outcome->p50_us = count ? latencies->microseconds[divide_up(count * 50, 100) - 1] : NAN;
     outcome->p99_us = count ? latencies->microseconds[divide_up(count * 99, 100) - 1] : NAN;
+    outcome->worst_us = count ? latencies->microseconds[count - 1] : NAN;
 }
 
 /* An engine that was replaced on the way would make every figure a different one. */
@@ -176,7 +204,7 @@ static int note_engines(struct live *live, struct outcome *outcome, struct error
     int result = private_daemon_status(live->daemon, &status, error);
 
     json_array_foreach (json_object_get(status, "engines"), i, engine) {
-        if (member_count(engine, "restarts") || !member_count(engine, "pid"))
+        if (member_count(engine, "restarts") > live->kills || !member_count(engine, "pid"))
             result =
                 error_set(error, -EIO, "the %s engine failed: %s; --engine cpu does without it",
                           member_text(engine, "kind"), member_text(engine, "last_fault"));
@@ -206,6 +234,8 @@ static int conduct(struct live *live, struct outcome *outcome, struct error *err
     private_daemon_unlink(live->daemon);
     if (result == 0)
         result = crew_watch(live->crew, seconds * WARM_UP_SHARE, error);
+    if (result == 0 && trial->kills_engine)
+        result = kill_engines(live, error);
     if (result == 0)
         result = count_over(live, seconds * fmax(trial->seconds_times, 1), outcome, error);
     if (result == 0)

@@ -28,6 +28,7 @@ struct trial {
     bool on_cpu;          /* whatever engine the user chose */
     bool two_engines;     /* both on the first device */
     bool consumers_spin;  /* and never sleep */
+    bool kills_engine;    /* as the counting begins */
     double seconds_times; /* its length, in the user's seconds; 0: once */
 };
 
@@ -37,6 +38,7 @@ struct outcome {
     double paced_frames_per_s; /* in the lane that is not FLAT_OUT */
     double p50_us;
     double p99_us;
+    double worst_us;
     double cores;     /* that daemon and engines used */
     double own_bytes; /* the daemon's */
     enum engine_choice engine;

@@ -1,6 +1,8 @@
 /* The settings and tables of each kind of work. */
 #include "client/ctl/bench/work.h"
 
+#include "common/base/limits.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -21,6 +23,7 @@ static const struct {
                    {"scale", "db"}}},
     [WORK_PACKED] = {"mono12p", "1000", {{"scale", "db"}, {"output", "u8"}, {"range", "20:130"}}},
     [WORK_SMALL] = {"u16", "1", {{NULL}}},
+    [WORK_LONGEST] = {"u16", "1", {{"bins", "all"}, {"max_latest", "0"}}},
 };
 
 static int set_number(struct settings *settings, const char *key, uint64_t number,
@@ -63,7 +66,10 @@ static int set_keys(enum work_kind kind, struct work *work, struct error *error)
     if (result == 0)
         result = settings_set(input, "lines", kinds[kind].lines, NULL, error);
     if (result == 0)
-        result = set_number(input, "samples", WORK_SAMPLES, error);
+        result = set_number(input, "samples", kind == WORK_LONGEST ? LIMIT_FFT_SIZE : WORK_SAMPLES,
+                            error);
+    if (result == 0 && kind == WORK_LONGEST)
+        result = set_number(input, "max_latest", 0, error);
     if (result == 0)
         result = settings_set(pipeline, "bins", "0:1024", NULL, error);
     for (size_t i = 0; result == 0 && i < MOST_KEYS && kinds[kind].keys[i][0]; i++)

@@ -11,6 +11,7 @@ enum work_kind {
     WORK_OCT,
     WORK_PACKED,
     WORK_SMALL,
+    WORK_LONGEST, /* one line of the longest transform that there is */
     WORK_KINDS,
 };
 
