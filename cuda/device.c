@@ -148,6 +148,15 @@ static bool is_refusal(cudaError_t code)
            code == cudaErrorNotPermitted;
 }
 
+/* The driver holds up every worker while it registers memory, so the page faults come before. */
+static void touch_pages(const volatile char *data, size_t bytes)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+
+    for (size_t at = 0; at < bytes; at += page_bytes)
+        (void)data[at];
+}
+
 int backend_share(struct backend *backend, void *data, size_t bytes, struct backend_memory **memory,
                   struct error *error)
 {
@@ -156,6 +165,7 @@ int backend_share(struct backend *backend, void *data, size_t bytes, struct back
     *memory = NULL;
     if (result < 0)
         return result;
+    touch_pages(data, bytes);
 
     void *device = NULL;
     cudaError_t code = cudaHostRegister(data, bytes, cudaHostRegisterMapped);

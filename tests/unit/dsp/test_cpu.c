@@ -56,7 +56,7 @@ START_TEST(workers_run_at_once_whether_or_not_they_share_a_workspace)
 {
     struct backend *backend = backend_for_test(TRANSFER_AUTO);
     struct recipe *recipe = recipe_from("format=mono12p samples=1000 lines=100 average=7");
-    struct worker workers[TEST_WORKERS] = {0};
+    struct worker workers[TEST_WORKERS + 1] = {0}; /* with the spare */
     struct backend_plan *plan;
     struct error error;
     bool short_of_memory = _i;
@@ -64,17 +64,32 @@ START_TEST(workers_run_at_once_whether_or_not_they_share_a_workspace)
     if (short_of_memory)
         backend->plan_memory = 1;
     assert_ok(backend_plan(backend, recipe, &plan, &error), &error);
-    ck_assert_uint_eq(plan->space_count, short_of_memory ? 1 : TEST_WORKERS);
-    for (uint32_t i = 0; i < TEST_WORKERS; i++) {
+    ck_assert_uint_eq(plan->space_count, (short_of_memory ? 1 : TEST_WORKERS) + 1);
+    for (uint32_t i = 0; i < COUNT_OF(workers); i++) {
         workers[i] = (struct worker){.number = i, .plan = plan};
         assert_ok(selftest_open(backend, recipe, &workers[i].test, &error), &error);
         ck_assert_int_eq(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
     }
-    for (uint32_t i = 0; i < TEST_WORKERS; i++) {
+    for (uint32_t i = 0; i < COUNT_OF(workers); i++) {
         pthread_join(workers[i].thread, NULL);
         assert_ok(workers[i].result, &workers[i].error);
         selftest_close(workers[i].test);
     }
+    backend_plan_free(plan);
+    free(recipe);
+    backend_close(backend);
+}
+END_TEST
+
+START_TEST(a_plan_that_never_reaches_the_spare_has_no_workspace_for_it)
+{
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct recipe *recipe = recipe_from("format=u8 samples=4096 channels=1024 lines=1");
+    struct backend_plan *plan;
+    struct error error;
+
+    assert_ok(backend_plan(backend, recipe, &plan, &error), &error);
+    ck_assert_uint_eq(plan->space_count, TEST_WORKERS);
     backend_plan_free(plan);
     free(recipe);
     backend_close(backend);
@@ -89,6 +104,7 @@ Suite *test_suite(void)
     tcase_set_timeout(tests, TIMEOUT_S);
     tcase_add_test(tests, measuring_leaves_later_plans_as_they_were);
     tcase_add_loop_test(tests, workers_run_at_once_whether_or_not_they_share_a_workspace, 0, 2);
+    tcase_add_test(tests, a_plan_that_never_reaches_the_spare_has_no_workspace_for_it);
     suite_add_tcase(suite, tests);
     return suite;
 }
