@@ -15,8 +15,8 @@
 #define MOST_SAMPLES (16 * MIB)
 #define MOST_LINES (64 * KIB)
 
-#define GROUP_SAMPLES 4 /* every packed format starts anew after so many */
-#define EDGE_BYTES 2    /* a segment's ends may lie inside bytes */
+#define GROUP_SAMPLES UINT64_C(4) /* every packed format starts anew after so many */
+#define EDGE_BYTES 2              /* a segment's ends may lie inside bytes */
 
 /* Up to so many points the reference's whole transform costs little more than a few bins. */
 #define WHOLE_SPECTRUM_POINTS (8 * KIB)

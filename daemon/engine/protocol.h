@@ -32,7 +32,7 @@ static inline bool ticket_is_long(const struct recipe *recipe, uint64_t lines)
 {
     uint64_t line_samples = recipe->output.channels * max_u64(recipe->length, recipe->fft_size);
 
-    return lines >= divide_up(LONG_TICKET_SAMPLES, line_samples);
+    return min_u64(lines, LONG_TICKET_SAMPLES) * line_samples >= LONG_TICKET_SAMPLES;
 }
 
 enum ticket_kind {
