@@ -1,14 +1,17 @@
 /* Keeps a file and its sidecar in step. The sidecar never lists a frame that the file lacks. */
 #include "client/ctl/write/sink.h"
 
+#include "client/ctl/flow/label.h"
 #include "client/ctl/support/members.h"
 #include "client/ctl/support/paths.h"
 #include "client/ctl/support/say.h"
-#include "client/ctl/write/notes.h"
+#include "client/ctl/write/checkpoint.h"
 #include "client/ctl/write/picture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#define WRITE_BACK_BYTES (8 * MIB)
 
 enum container {
     CONTAINER_RAW,
@@ -21,6 +24,7 @@ struct sink {
     enum container container;
     struct outfile file;
     struct outfile sidecar; /* unused beside a pipe */
+    char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
     struct array array; /* a picture keeps only its geometry and size here */
     struct picture *picture;
@@ -29,12 +33,16 @@ struct sink {
     struct frame_note merged; /* the parts of one frame so far */
     struct frame_note batch[BATCH_FRAMES];
     struct notes notes;
+    uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
+    struct checkpoint checkpoint;
 };
 
 static int plan_files(struct sink *sink, const char *path, struct error *error)
 {
-    int result = outfile_plan(&sink->file, path, sink->options.force, error);
+    int result = path_join(sink->name, path, strlen(path), "", error);
 
+    if (result == 0)
+        result = outfile_plan(&sink->file, sink->name, sink->options.force, error);
     if (result < 0)
         return result;
     sink->file.interruptible = !sink->options.live;
@@ -65,7 +73,9 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
     made->options = *options;
-    made->sidecar.fd = -1;
+    made->checkpoint.file = &made->file;
+    made->checkpoint.notes = &made->notes;
+    made->file.fd = made->sidecar.fd = -1;
     int result = plan_files(made, path, error);
 
     if (result < 0)
@@ -130,6 +140,9 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
                      : outfile_create(&sink->sidecar, error);
 
     sink->notes.file = &sink->sidecar;
+    sink->notes.live = sink->options.live;
+    sink->notes.may_be_doubted = sink->options.live && label_is_pipeline(description);
+    sink->checkpoint.has_changed = true;
     if (result == 0)
         result = notes_begin(&sink->notes, head, error);
     json_decref(head);
@@ -156,6 +169,17 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
     return result < 0 ? result : begin_sidecar(sink, content->description, error);
 }
 
+bool sink_replaces(const struct sink *sink)
+{
+    return sink_is_file(sink) &&
+           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar));
+}
+
+int sink_sync(struct sink *sink, struct error *error)
+{
+    return sink_is_file(sink) ? checkpoint_take(&sink->checkpoint, NULL, error) : 0;
+}
+
 /* The sidecar goes first, so that whoever sees the file finds it. */
 int sink_publish(struct sink *sink, struct error *error)
 {
@@ -163,7 +187,10 @@ int sink_publish(struct sink *sink, struct error *error)
 
     if (result == 0 && sink_is_file(sink))
         result = outfile_publish(&sink->sidecar, error);
-    return result < 0 ? result : outfile_publish(&sink->file, error);
+    if (result == 0)
+        result = outfile_publish(&sink->file, error);
+    sink->checkpoint.has_new_name = result == 0;
+    return result;
 }
 
 static struct frame_note note_of(const struct sink *sink, const struct sigpipe_frame *frame)
@@ -175,8 +202,9 @@ static struct frame_note note_of(const struct sink *sink, const struct sigpipe_f
         .lines = frame->lines,
         .missed = frame->missed,
         .averaged = frame->averaged < sink->average ? frame->averaged : 0,
-        .generation = frame->generation != sink->generation ? frame->generation : 0,
+        .generation = frame->generation,
         .resumed = frame->resumed,
+        .has_generation = frame->generation != sink->generation,
     };
 }
 
@@ -227,6 +255,20 @@ static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames,
     return result < 0 ? result : write_notes(sink, frames, count, error);
 }
 
+/* A result is synced only at its end, which is quick if the disk has kept up until then. */
+static void note_change(struct sink *sink)
+{
+    const struct array_size *size = &sink->array.size;
+
+    sink->checkpoint.frames = size->frames;
+    sink->checkpoint.has_changed = true;
+    if (sink->options.live || sink->options.no_sync ||
+        size->bytes < sink->written_back + WRITE_BACK_BYTES)
+        return;
+    sink->written_back = size->bytes;
+    outfile_start_sync(&sink->file);
+}
+
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error)
 {
@@ -243,6 +285,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
         result = write_notes(sink, frames, count, error);
     if (result < 0)
         array_remove(&sink->array, frames, appended, &ignored);
+    note_change(sink);
     return result;
 }
 
@@ -251,7 +294,25 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
 {
     int result = notes_remove(&sink->notes, count, error);
 
-    return result < 0 ? result : array_remove(&sink->array, frames, count, error);
+    if (result == 0)
+        result = array_remove(&sink->array, frames, count, error);
+    note_change(sink);
+    return result;
+}
+
+int sink_set_doubt(struct sink *sink, const struct doubt_note *note, struct error *error)
+{
+    if (!sink->notes.doubt_at)
+        return 0;
+    int result = notes_set_doubt(&sink->sidecar, sink->notes.doubt_at, note, error);
+
+    note_change(sink);
+    return result;
+}
+
+const struct notes *sink_notes(const struct sink *sink)
+{
+    return &sink->notes;
 }
 
 static int finish_picture(struct sink *sink, json_t *end, struct error *error)
@@ -265,24 +326,39 @@ static int finish_picture(struct sink *sink, json_t *end, struct error *error)
     return result;
 }
 
-int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
+static int finish_result(struct sink *sink, json_t *end, struct error *error)
 {
-    if (!sink_is_file(sink))
-        return 0;
-    json_t *end =
-        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+    bool syncs = !sink->options.no_sync;
     int result = flush_merged(sink, error);
 
     if (result == 0 && sink->picture)
         result = finish_picture(sink, end, error);
     if (result == 0)
         result = notes_finish(&sink->notes, end, error);
-    json_decref(end);
     if (result == 0)
-        result = outfile_check(&sink->file, error);
-    if (result == 0)
+        result = syncs ? checkpoint_contents(&sink->checkpoint, error)
+                       : outfile_check(&sink->file, error);
+    if (result == 0 && !syncs)
         result = outfile_check(&sink->sidecar, error);
-    return result < 0 || sink->options.live ? result : sink_publish(sink, error);
+    if (result == 0)
+        result = sink_publish(sink, error);
+    return result == 0 && syncs ? checkpoint_names(&sink->checkpoint, error) : result;
+}
+
+int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
+{
+    if (!sink_is_file(sink))
+        return 0;
+    json_t *end =
+        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+
+    if (!end)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = sink->options.live ? checkpoint_take(&sink->checkpoint, end, error)
+                                    : finish_result(sink, end, error);
+
+    json_decref(end);
+    return result;
 }
 
 uint64_t sink_frames(const struct sink *sink)
