@@ -31,7 +31,6 @@ struct admission {
     struct guest *guest;
     uint32_t stream;
     struct arrival arrival;
-    int lease;
     struct wire_welcome *welcome;
 };
 
@@ -61,7 +60,7 @@ static void admit(struct dispatch *dispatch, void *argument)
     const struct stream_rings *rings = &daemon->live.rings.streams[admission->stream];
     struct wire_welcome *welcome = admission->welcome;
     struct client *client = &guest->wired.client;
-    struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (admission->lease < 0)};
+    struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (guest->wired.lease < 0)};
 
     welcome->status = dispatcher_watch_client(daemon->dispatcher, &guest->wired);
     if (welcome->status < 0)
@@ -76,9 +75,13 @@ static void admit(struct dispatch *dispatch, void *argument)
     fds.items[WELCOME_FD_LINK] = guest->link_memory.fd;
     fds.items[WELCOME_FD_SLOTS] =
         client->role == ROLE_PRODUCER ? rings->frames.shm.fd : rings->read_only_fd;
-    fds.items[WELCOME_FD_LEASE] = admission->lease;
+    fds.items[WELCOME_FD_LEASE] = guest->wired.lease;
     if (message_send(guest->wired.socket, welcome, sizeof *welcome, &fds) < 0)
         dispatch_detach(dispatch, client, NULL);
+    if (client->role != ROLE_PRODUCER && guest->wired.lease >= 0) {
+        close(guest->wired.lease);
+        guest->wired.lease = -1;
+    }
 }
 
 static void describe_stream(struct wire_welcome *welcome, const struct geometry *geometry,
@@ -124,11 +127,8 @@ static void receive_guest(struct stranger *stranger, const struct wire_hello *he
         return;
     }
     guests_review(daemon->guests); /* it may want the place of one who has just gone */
-    admission.lease =
-        hello->returns && hello->role != ROLE_LATEST ? guest_lease(admission.guest, token) : -1;
+    guest_lease(admission.guest, token, hello->returns);
     dispatcher_call(daemon->dispatcher, admit, &admission);
-    if (admission.lease >= 0)
-        close(admission.lease);
     if (welcome->status < 0) {
         guest_discard(admission.guest, token);
         return;

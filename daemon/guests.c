@@ -39,6 +39,8 @@ static void free_guest(struct guest *guest)
         shm_release(&guest->link_memory);
     else
         free(client_of(guest)->link.memory);
+    if (guest->wired.lease >= 0)
+        close(guest->wired.lease);
     peer_forget(&guest->peer);
     if (guest->pidfd < 0) {
         free(guest);
@@ -50,7 +52,7 @@ static void free_guest(struct guest *guest)
 
 static void detach_guest(struct dispatch *dispatch, void *guest)
 {
-    dispatch_detach(dispatch, client_of(guest), NULL);
+    dispatcher_detach(dispatch, &((struct guest *)guest)->wired, NULL);
 }
 
 static void on_death(uv_poll_t *poll, int status, int events)
@@ -70,7 +72,7 @@ static struct guest *allocate(struct guests *guests, const char *stream, enum wi
     if (!guest)
         return NULL;
     guest->guests = guests;
-    guest->wired.socket = guest->pidfd = -1;
+    guest->wired.socket = guest->wired.lease = guest->pidfd = -1;
     guest->wired.client = (struct client){.identity = *identity, .role = role};
     memcpy(guest->stream, stream, NAME_BYTES);
     return guest;
@@ -105,9 +107,14 @@ struct guest *guest_create(struct guests *guests, const struct wire_hello *hello
 
 /* ---- Leases ---- */
 
-int guest_lease(const struct guest *guest, uint32_t token)
+/* Every producer has one, for its count of frames. Only one that is locked is waited for. */
+void guest_lease(struct guest *guest, uint32_t token, bool returns)
 {
-    return lease_grant(&guest->guests->handover, guest->wired.client.identity.uid, token);
+    const struct client *client = client_of(guest);
+
+    if (client->role == ROLE_PRODUCER || (client->role == ROLE_LOSSLESS && returns))
+        guest->wired.lease =
+            lease_grant(&guest->guests->handover, client->identity.uid, token, returns);
 }
 
 /* A client that comes back has the lease of the guest that stood for it. */

@@ -28,8 +28,8 @@ struct guest *guest_create(struct guests *guests, const struct wire_hello *hello
                            const struct peer *peer, int socket, uint32_t ring_length,
                            struct error *error);
 
-/* A descriptor of its lease under `token`, for the caller to close; or -1. */
-int guest_lease(const struct guest *guest, uint32_t token);
+/* Opens its lease under `token`, where it needs one and that can be made. */
+void guest_lease(struct guest *guest, uint32_t token, bool returns);
 
 /* After guest_lease() and an attempt to attach it. One that is kept takes its socket and `peer`. */
 void guest_keep(struct guest *guest, uint32_t leased_token, struct peer *peer);

@@ -122,12 +122,12 @@ void handover_close(struct handover *handover, bool something_to_do)
     *handover = (struct handover){0};
 }
 
-int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token)
+int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, bool locked)
 {
     char name[LEASE_NAME_BYTES];
     int fd = create_file(handover->folder, lease_name(name, uid, token), 0, sizeof(struct lease));
 
-    if (fd >= 0)
+    if (fd >= 0 && locked)
         flock(fd, LOCK_SH | LOCK_NB);
     return fd;
 }

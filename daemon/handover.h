@@ -25,8 +25,8 @@ int handover_take_over(struct handover *handover, struct error *error);
 /* Removes it all, unless a successor has `something_to_do`. */
 void handover_close(struct handover *handover, bool something_to_do);
 
-/* A locked descriptor of the client's lease, to be passed to it; or -1. */
-int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token);
+/* A descriptor of the client's lease, to be passed to it; or -1. */
+int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, bool locked);
 
 /* Whether its client still holds it. `*lease` is zeroed where there is none. */
 bool lease_read(const struct handover *handover, uint32_t uid, uint32_t token, struct lease *lease);

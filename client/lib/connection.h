@@ -29,7 +29,7 @@ struct connection {
     int tether; /* the socket from before the stream moved: while it is open, the seat is kept */
     int timer;
     int poller;       /* the socket and the timer, as one descriptor that outlasts daemons */
-    struct shm lease; /* a struct lease; there is none where the client will not come back */
+    struct shm lease; /* a struct lease, where it has one */
     pid_t owner;
     uint64_t spin_ns;
     int32_t reconnect_timeout_ms;

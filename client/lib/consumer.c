@@ -18,6 +18,7 @@ struct sigpipe_consumer {
     bool resumed; /* nothing has come yet from the daemon that was last attached to */
 
     struct descriptor owed_mark; /* released after the frames before it, for a successor's sake */
+    uint64_t receipt_before_mark;
 
     uint64_t checked_receipt;                 /* the newest frame when a check was last asked for */
     struct sigpipe_doubt doubts[LINK_DOUBTS]; /* not yet handed to the user */
@@ -91,7 +92,8 @@ static int deliver_mark(struct sigpipe_consumer *consumer, const struct descript
     if (!is_latest(consumer)) {
         release_mark(consumer);
         consumer->owed_mark = *mark;
-        if (!attachment->kept)
+        consumer->receipt_before_mark = consumer->connection.receipts;
+        if (!consumer->held)
             release_mark(consumer);
     }
     return end_session(consumer, mark->session, mark->kind);
@@ -172,9 +174,15 @@ static uint64_t first_unreleased(const struct sigpipe_consumer *consumer)
     return consumer->held && are_the_last ? consumer->released.sequence : consumer->taken.sequence;
 }
 
-static void tell_settled(struct sigpipe_consumer *consumer, uint64_t sequence)
+/* How far the frames that were in hand at the hello have been released since. */
+static void tell_settled(struct sigpipe_consumer *consumer)
 {
-    word_store(&consumer->connection.newest->link.memory->settled, sequence);
+    struct connection *connection = &consumer->connection;
+    bool has_some = connection->newest->older &&
+                    consumer->released.session == connection->hello.position.session;
+
+    word_store(&connection->newest->link.memory->settled,
+               has_some ? consumer->released.sequence : SEQUENCE_END);
     connection_ring(&consumer->connection);
 }
 
@@ -199,7 +207,7 @@ static int reconnect(struct sigpipe_consumer *consumer)
     consumer->resumed = true;
     consumer->checked_receipt = 0;
     consumer->owed_mark.kind = DESCRIPTOR_NONE;
-    tell_settled(consumer, first_unreleased(consumer));
+    tell_settled(consumer);
     look_ahead(consumer, &connection->newest->welcome.end);
     return 0;
 }
@@ -316,8 +324,6 @@ static void count_release(struct sigpipe_consumer *consumer, const struct sigpip
         note_released(consumer, (struct position){frame->sequence + 1,
                                                   (uint32_t)frame->opaque[RECEIPT_SESSION]});
     }
-    if (consumer->connection.newest->older)
-        tell_settled(consumer, first_unreleased(consumer));
 }
 
 int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
@@ -329,15 +335,17 @@ int sigpipe_consumer_release(struct sigpipe_consumer *consumer, const struct sig
     if (!attachment)
         return -EINVAL;
     bool dropped = was_dropped(attachment);
+    bool is_former = attachment != connection->newest;
 
     attachment->receipts[slot] = 0;
     count_release(consumer, frame);
-    if (attachment == connection->newest) {
+    if (!is_former)
         hand_back(consumer, slot);
-        if (attachment->kept == 1)
-            release_mark(consumer);
-    }
+    if (!consumer->held || consumer->oldest_receipt > consumer->receipt_before_mark)
+        release_mark(consumer);
     connection_let_go(connection, attachment);
+    if (is_former)
+        tell_settled(consumer);
     return dropped ? connection_check(connection) : 0;
 }
 

@@ -79,13 +79,11 @@ static bool take_slot(struct sigpipe_producer *producer, uint32_t *slot)
     return true;
 }
 
-/* Lets the daemon count skips before the next commit shows them, and frames that may never come. */
-static void tell_count(struct sigpipe_producer *producer)
+/* Lets the daemon count skips before the next commit shows them. */
+static void tell_skips(struct sigpipe_producer *producer)
 {
-    struct link_memory *memory = link_of(producer)->memory;
-    bool is_current = producer->connection.state == CONNECTION_ATTACHED && !has_backlog(producer);
-
-    word_store(is_current ? &memory->spent : &memory->backlogged, producer->sequence);
+    if (producer->connection.state == CONNECTION_ATTACHED && !has_backlog(producer))
+        word_store(&link_of(producer)->memory->spent, producer->sequence);
 }
 
 static void spend(struct sigpipe_producer *producer, uint64_t frames)
@@ -104,7 +102,7 @@ static void send_backlog(struct sigpipe_producer *producer)
            (commit = outbox_oldest(&producer->outbox)) &&
            (commit->kind != DESCRIPTOR_FRAME || take_slot(producer, &slot)))
         outbox_send_oldest(&producer->outbox, &producer->connection, slot);
-    tell_count(producer);
+    tell_skips(producer);
 }
 
 static int reconnect(struct sigpipe_producer *producer)
@@ -310,7 +308,7 @@ int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames)
         return error_set(&producer->connection.error, -EINVAL,
                          "sequence numbers end at 2^62, and this skip would pass that");
     spend(producer, frames);
-    tell_count(producer);
+    tell_skips(producer);
     if (frames && producer->found_no_slot && !producer->cannot_wait)
         sigpipe_producer_cannot_wait(producer);
     return 0;

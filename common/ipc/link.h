@@ -100,8 +100,7 @@ struct link_memory {
     struct word daemon_asleep;
 
     /* From a producer. */
-    struct word spent;      /* its next sequence number, stored when it skips */
-    struct word backlogged; /* the same, stored while it has frames that it could not send yet */
+    struct word spent; /* its next sequence number, stored when it skips */
     /* From a producer: it cannot wait. To a consumer: so this one loses frames if it lags. */
     struct word live;
     /* To a producer: no frame before this need be sent again. SEQUENCE_END lets it finish. */

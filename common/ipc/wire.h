@@ -46,7 +46,7 @@ struct wire_hello {
 enum {
     WELCOME_FD_LINK,
     WELCOME_FD_SLOTS,
-    WELCOME_FD_LEASE, /* only for a client that returns */
+    WELCOME_FD_LEASE, /* not for every client */
     WELCOME_FDS,
 };
 

@@ -39,15 +39,17 @@ static void come_back(struct client *client, const struct arrival *arrival)
     struct stream *stream = client->stream;
     struct seat *seat = client->seat;
     struct position taken = arrival->position;
-    bool keeps = client->role == ROLE_LOSSLESS && seat->awaited[0] &&
-                 !stream_spans_frames(stream) &&
-                 taken.sequence - arrival->unreleased < stream->pool.shape.limit;
+    struct position released = {min_u64(arrival->unreleased, taken.sequence), taken.session};
 
-    seat_advance(stream, seat_index(client),
-                 keeps ? (struct position){arrival->unreleased, taken.session} : taken);
+    seat_advance(stream, seat_index(client), seat->awaited[0] ? released : taken);
     if (seat->floor.session == taken.session && seat->seen.sequence < taken.sequence)
         seat->seen = taken;
     client->unsettled = seat->seen.sequence > seat->floor.sequence ? seat->seen.sequence : 0;
+}
+
+static void check_caught_up(struct client *client)
+{
+    client->seat->behind &= client->unsettled || seat_has_news(client->seat);
 }
 
 /* Says where the consumer starts, and offers it what was kept for its seat. */
@@ -81,7 +83,7 @@ static void offer_kept(struct client *client, const struct arrival *arrival,
     FOR_EACH_KEPT(slot, stream, index)
     seat_offer(seat, &stream->slots[slot].descriptor);
     doubts_tell_kept(client, index);
-    seat->behind &= seat_has_news(seat);
+    check_caught_up(client);
     client->wake = ring_publish(&client->link.offered);
 }
 
@@ -135,6 +137,18 @@ static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
     return -1;
 }
 
+/* A newcomer has no part in frames from before a restart, whether they come again or are lost. */
+static void open_seat(const struct stream *stream, struct seat *seat, const struct arrival *arrival)
+{
+    struct position restarted = stream_input(stream)->intake->restarted;
+
+    *seat = (struct seat){.taken_slot = NO_SLOT};
+    if (!arrival->is_back && !stream_spans_frames(stream) &&
+        stream->position.session == restarted.session &&
+        stream->position.sequence < restarted.sequence)
+        seat->floor = seat->seen = restarted;
+}
+
 int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
                     struct wire_welcome *welcome)
 {
@@ -147,9 +161,12 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
     struct seat *seat = client->seat = &stream->seats[index];
 
     if (!seat->awaited[0] && reclaimed < 0)
-        *seat = (struct seat){.taken_slot = NO_SLOT};
-    /* It comes from an earlier daemon, or is a latest consumer that follows a move. */
-    seat->behind |= arrival->is_back && reclaimed < 0;
+        open_seat(stream, seat, arrival);
+    /* It has lost its seat, or has frames of the former memory in hand. */
+    if (arrival->is_back)
+        seat->behind |= reclaimed < 0 ||
+                        (seat->awaited[0] && arrival->unreleased < arrival->position.sequence &&
+                         arrival->position.session == seat_next(stream, seat).session);
     seat->client = client;
     stream->evicted_seats &= ~(UINT32_C(1) << index);
     if (client->role == ROLE_LATEST)
@@ -162,6 +179,16 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
     return 0;
 }
 
+static void settle_to(struct client *client, uint64_t sequence)
+{
+    seat_advance(
+        client->stream, seat_index(client),
+        (struct position){min_u64(sequence, client->unsettled), client->seat->seen.session});
+    if (sequence >= client->unsettled)
+        client->unsettled = 0;
+    check_caught_up(client);
+}
+
 static bool release(struct client *client, uint32_t slot)
 {
     struct stream *stream = client->stream;
@@ -169,6 +196,8 @@ static bool release(struct client *client, uint32_t slot)
 
     if (client->role == ROLE_LATEST)
         return latest_release(stream, seat, slot);
+    if (client->unsettled) /* it has gone on to what came after those frames */
+        settle_to(client, SEQUENCE_END);
     if (seat->lost_end.kind && slot == stream_absent_mark(stream)) {
         if (seat->behind)
             seat_advance(stream, seat_index(client),
@@ -183,24 +212,29 @@ static bool release(struct client *client, uint32_t slot)
     } else {
         return false;
     }
-    seat->behind &= seat_has_news(seat);
+    check_caught_up(client);
     return true;
 }
 
-/* It releases the frames that it had in hand when it came back. */
+/*
+ * It releases the frames that it had in hand when it came back. They are never kept in every slot
+ * meanwhile: a successor gets a count in place of the oldest.
+ */
 static void settle(struct dispatch *dispatch, struct client *client)
 {
-    struct position settled = client->seat->seen;
+    struct stream *stream = client->stream;
+    struct seat *seat = client->seat;
     uint64_t told = word_load(&client->link.memory->settled);
 
-    if (told <= client->seat->floor.sequence)
-        return;
-    if (told < client->unsettled)
-        settled.sequence = told;
-    else
-        client->unsettled = 0;
-    seat_advance(client->stream, seat_index(client), settled);
-    dispatch->progress = true;
+    if (seat->held == stream->pool.shape.limit &&
+        descriptor_precedes(&stream->slots[stream->newest].descriptor, seat->seen)) {
+        stream_release_seat(stream, seat->oldest, seat_index(client));
+        dispatch->progress = true;
+    }
+    if (told > seat->floor.sequence || told >= client->unsettled) {
+        settle_to(client, told);
+        dispatch->progress = true;
+    }
 }
 
 void consumer_receive(struct dispatch *dispatch, struct client *client)

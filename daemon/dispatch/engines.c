@@ -112,10 +112,11 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum 
     if (engine->end != ENGINE_SERVING)
         return;
     uint64_t failure = word_load(&engine->board->failed);
-    bool strike = engine->jobs == 1 && !engine->tested && !engine->planning;
+    bool strike = engine->jobs == 1 && !engine->tested && !engine->planning && failure != EBADMSG;
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
+        pipeline_finish_folding(dispatch, dispatch->pipelines[i]);
         if (failure == EBADMSG)
             doubts_cast(dispatch, engine, dispatch->pipelines[i]);
         recall_jobs(engine, dispatch->pipelines[i], strike);

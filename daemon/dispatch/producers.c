@@ -162,20 +162,6 @@ void producer_let_go(struct dispatch *dispatch, struct client *client)
     forget_producer(client->stream);
 }
 
-/* How many frames it says that it had committed, those that never reached this daemon too. */
-static uint64_t count_told(struct client *client)
-{
-    struct ring *ring = &client->link.returned;
-    uint64_t told = word_load(&client->link.memory->backlogged);
-    struct descriptor commit;
-
-    if (client->expected)
-        return client->reached.sequence;
-    for (ring_refresh(ring); client->moving && ring_take(ring, &commit);)
-        told = max_u64(told, descriptor_next(&commit));
-    return client->fault[0] ? 0 : told;
-}
-
 void producer_detach(struct dispatch *dispatch, struct client *client)
 {
     struct stream *stream = client->stream;
@@ -184,7 +170,7 @@ void producer_detach(struct dispatch *dispatch, struct client *client)
     producer_take_back_slots(stream);
     if (!intake->finished) {
         const struct session_entry *session = session_last(stream->entry);
-        uint64_t told = count_told(client);
+        uint64_t told = client->fault[0] ? 0 : client->reached.sequence;
 
         client->leaving |= session->end == DESCRIPTOR_FINISHED;
         session_lose_to(dispatch, stream,

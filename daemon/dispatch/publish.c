@@ -124,10 +124,8 @@ static uint32_t seats_lacking(struct stream *stream, uint32_t seats,
     FOR_EACH_BIT (index, seats) {
         struct seat *seat = &stream->seats[index];
 
-        if (descriptor_precedes(descriptor, seat->floor) && seat_has_seen(seat, descriptor)) {
-            seat->floor.sequence = max_u64(seat->floor.sequence, descriptor_next(descriptor));
+        if (descriptor_precedes(descriptor, seat->floor) && seat_has_seen(seat, descriptor))
             seats &= ~(UINT32_C(1) << index);
-        }
     }
     return seats;
 }

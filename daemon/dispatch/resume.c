@@ -28,6 +28,7 @@ void session_resume(struct stream *input, uint64_t frames)
     struct intake *intake = input->intake;
     uint32_t session = intake->session;
 
+    intake->restarted = (struct position){frames, session};
     input->floor = (struct position){first_needed(input, session, frames), session};
     intake->sequence = input->floor.sequence;
     for (uint32_t i = 0; i < intake->pipeline_count; i++) {

@@ -2,6 +2,9 @@
 #include "daemon/dispatch/rules.h"
 
 #define FAILURES_THAT_DISABLE 3
+#define FOLD_VALUES                                                                                \
+    (UINT64_C(1) << 16) /* in one pass, so that other pipelines do not wait long                   \
+                         */
 
 static const struct slot *input_of(const struct pipeline *pipeline, const struct job_frame *frame)
 {
@@ -67,17 +70,6 @@ void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline)
     pipeline->pending.covers = 0;
 }
 
-static void add_to_run(struct pipeline *pipeline, const void *sums, uint64_t lines)
-{
-    if (!lines)
-        return;
-    if (pipeline->run_lines)
-        fold_add(pipeline->recipe, pipeline->edition->run, sums);
-    else
-        memcpy(pipeline->edition->run, sums, fold_bytes(pipeline->recipe));
-    pipeline->run_lines += lines;
-}
-
 /* Line `line` of the job's outputs, joined. */
 static void *output_line(const struct pipeline *pipeline, const struct job *job, uint64_t line)
 {
@@ -90,15 +82,35 @@ static void *output_line(const struct pipeline *pipeline, const struct job *job,
            geometry_bytes(&pipeline->recipe->output, line);
 }
 
-/*
- * Fills in the output lines whose runs span parts. Returns the count of the job's first run, which
- * is short only where its beginning was lost.
- */
-static uint64_t fold_parts(struct pipeline *pipeline, const struct job *job)
+/* A stretch of a line's values, on its way through a job's sums. */
+struct folding {
+    uint64_t first;
+    uint64_t values;
+    uint64_t run_lines;
+    uint64_t first_count; /* of the job's first run, which is short only where its start was lost */
+};
+
+static void add_to_run(const struct pipeline *pipeline, struct folding *folding, const void *sums,
+                       uint64_t lines)
+{
+    double *run = pipeline->edition->run;
+
+    if (lines && folding->run_lines)
+        fold_add_range(pipeline->recipe, run, sums, folding->first, folding->values);
+    else if (lines)
+        memcpy(run + folding->first, (const double *)sums + folding->first,
+               folding->values * sizeof *run);
+    folding->run_lines += lines;
+}
+
+/* Fills in the next stretch of the output lines whose runs span parts. */
+static struct folding fold_stretch(struct pipeline *pipeline, const struct job *job)
 {
     const struct recipe *recipe = pipeline->recipe;
     const char *sums = pool_slot(&pipeline->edition->sums, job->sums_slot);
-    uint64_t first_count = recipe->average;
+    struct folding folding = {pipeline->folded,
+                              min_u64(fold_values(recipe) - pipeline->folded, FOLD_VALUES),
+                              pipeline->run_lines, recipe->average};
 
     for (uint32_t part = 0; part < job->parts; part++, sums += 2 * sums_stride(recipe)) {
         uint64_t first_line, lines;
@@ -107,17 +119,18 @@ static uint64_t fold_parts(struct pipeline *pipeline, const struct job *job)
         uint64_t position = job->phase + first_line;
         struct runs runs = runs_of(recipe->average, position, lines);
 
-        add_to_run(pipeline, sums, runs.head_lines);
+        add_to_run(pipeline, &folding, sums, runs.head_lines);
         if (runs.head_lines && position + runs.head_lines == runs.first * recipe->average) {
-            fold_finish(recipe, pipeline->edition->run, pipeline->run_lines,
-                        output_line(pipeline, job, runs.first - 1));
-            first_count = min_u64(first_count, pipeline->run_lines);
-            pipeline->run_lines = 0;
+            fold_finish_range(recipe, pipeline->edition->run, folding.run_lines,
+                              output_line(pipeline, job, runs.first - 1), folding.first,
+                              folding.values);
+            folding.first_count = min_u64(folding.first_count, folding.run_lines);
+            folding.run_lines = 0;
         }
-        add_to_run(pipeline, sums + sums_stride(recipe), runs.tail_lines);
+        add_to_run(pipeline, &folding, sums + sums_stride(recipe), runs.tail_lines);
     }
-    pool_return_from_job(&pipeline->edition->sums, job->sums_slot);
-    return first_count;
+    pipeline->folded = (folding.first + folding.values) % fold_values(recipe);
+    return folding;
 }
 
 static void note_origin(struct pipeline *pipeline, const struct job *job)
@@ -130,10 +143,21 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
     pipeline->failures_in_a_row = 0;
 }
 
-static void retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
+/* False while the job's sums are being folded, which takes a pass for each stretch. */
+static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
-    uint64_t averaged = job->sums_slot == NO_SLOT ? 1 : fold_parts(pipeline, job);
+    uint64_t averaged = 1;
 
+    if (job->sums_slot != NO_SLOT) {
+        struct folding folding = fold_stretch(pipeline, job);
+
+        dispatch->progress = true;
+        if (pipeline->folded)
+            return false;
+        pipeline->run_lines = folding.run_lines;
+        averaged = folding.first_count;
+        pool_return_from_job(&pipeline->edition->sums, job->sums_slot);
+    }
     if (job->engine)
         note_origin(pipeline, job);
     for (uint32_t i = 0; i < job->frames; i++) {
@@ -148,6 +172,7 @@ static void retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
         publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
         averaged = pipeline->recipe->average;
     }
+    return true;
 }
 
 static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
@@ -166,14 +191,18 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     const struct job *job = pipeline_job(pipeline, pipeline->first_job);
 
-    if (job->state == JOB_DONE)
-        retire_done(dispatch, pipeline, job);
-    else if (job->state == JOB_LOST && pipeline_flush_run(dispatch, pipeline))
+    if (job->state == JOB_LOST && pipeline_flush_run(dispatch, pipeline))
         retire_lost(dispatch, pipeline, job);
-    else
+    else if (job->state != JOB_DONE || !retire_done(dispatch, pipeline, job))
         return false;
     pipeline->first_job++;
     return true;
+}
+
+void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    while (pipeline->folded)
+        retire_job(dispatch, pipeline);
 }
 
 /*

@@ -129,6 +129,8 @@ void carry_forward(struct pipeline *pipeline, const struct job *job);
 
 /* retire.c */
 void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline);
+/* A job that is partly in the open run cannot be redone. */
+void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline);
 bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_start_at(struct pipeline *pipeline, struct position position);
 void pipeline_join(struct pipeline *pipeline, struct stream *input);

@@ -27,7 +27,7 @@ struct client {
     struct identity identity;
     enum wire_role role;
     struct link link;
-    struct position reached; /* by its lease, where it is `expected` */
+    struct position reached; /* by its lease, when it is expected or detached */
 
     struct stream *stream;
     struct seat *seat; /* a consumer's */
@@ -147,6 +147,7 @@ struct intake {
     uint64_t sequence;       /* the next that is new to the stream */
     uint64_t least_sequence; /* the next that the producer can send: less, where it sends again */
     uint64_t untold; /* skipped in sessions that had no mark, for the next descriptor to tell */
+    struct position restarted;       /* the end of the frames that an earlier daemon had */
     struct position position_before; /* the stream's, when this session began */
     uint64_t last_frame_ns;
     bool finished;    /* its end mark is published, and it stays until its frames are safe */
@@ -260,6 +261,7 @@ struct pipeline {
 
     /* The open run, and the input frames since the last descriptor. */
     uint64_t run_lines;
+    uint64_t folded; /* values of the oldest job's sums that are in it already */
     struct descriptor pending;
     uint64_t pending_committed_ns;
 

@@ -51,6 +51,15 @@ struct dispatcher {
     bool quit;
 };
 
+void dispatcher_detach(struct dispatch *dispatch, struct wired_client *wired, const char *fault)
+{
+    struct lease lease;
+
+    if (wired->lease >= 0 && pread(wired->lease, &lease, sizeof lease, 0) == sizeof lease)
+        wired->client.reached = bookmark_get(&lease.reached);
+    dispatch_detach(dispatch, &wired->client, fault);
+}
+
 static void hear_client(struct dispatcher *dispatcher, struct wired_client *wired)
 {
     int doorbells = doorbell_drain(wired->socket);
@@ -62,8 +71,7 @@ static void hear_client(struct dispatcher *dispatcher, struct wired_client *wire
         wired->doorbells_due = DOORBELLS_SAVED;
     if (doorbells >= 0 && (wired->doorbells_due -= doorbells) >= 0)
         return;
-    dispatch_detach(dispatcher->dispatch, &wired->client,
-                    doorbells < 0 ? NULL : "it flooded its socket");
+    dispatcher_detach(dispatcher->dispatch, wired, doorbells < 0 ? NULL : "it flooded its socket");
     dispatcher_forget(dispatcher, wired->socket);
 }
 

@@ -17,6 +17,7 @@ struct dispatcher_options {
 struct wired_client {
     struct client client;
     int socket;
+    int lease;             /* a producer's, or -1 */
     int64_t doorbells_due; /* it may ring once for each time the dispatcher's flag was raised */
     uint64_t sleeps_seen;
 };
@@ -34,6 +35,9 @@ void dispatcher_stop(struct dispatcher *dispatcher);
  */
 void dispatcher_call(struct dispatcher *dispatcher,
                      void (*message)(struct dispatch *dispatch, void *argument), void *argument);
+
+/* For messages: dispatch_detach(), with the count of frames that a producer's lease has. */
+void dispatcher_detach(struct dispatch *dispatch, struct wired_client *wired, const char *fault);
 
 /* For messages: which sockets wake the dispatcher. Forget one before it is closed. */
 int dispatcher_watch_client(struct dispatcher *dispatcher, struct wired_client *client);

@@ -1,15 +1,15 @@
 """Holds what the consumers listed against what the producers did. Values are checked on arrival."""
 
 import bisect
-from collections import Counter, namedtuple
+from collections import Counter, defaultdict, namedtuple
 
 from scene import SLOTS
 
 FRAME, FINISHED, ABORTED = range(3)
 HELD = 3  # by a chaos consumer, at most
-# The input's slots, an output's at two frames each, an open run, and what the producer commits to
-# a dead daemon's slots before the driver has noted the time.
+# The input's slots, an output's at two frames each, an open run, and a dead daemon's slots.
 IN_FLIGHT = SLOTS + 2 * SLOTS + 2 + SLOTS
+FOLLOWING_NS = 10**9  # within which a consumer is back or has followed a move, however it was stopped
 
 Entry = namedtuple("Entry", "event producer sequence covers missed resumed committed_ns")
 
@@ -23,72 +23,113 @@ class Truth:
     """What the producers did. A frame is known by (producer, sequence)."""
 
     def __init__(self, scene):
-        self.frames = {}  # the time of each, in the order of their commits
-        self.counts = {}  # of those that finished
+        self.scene = scene
+        self.order, self.times, self.safes = [], [], []  # of each frame, as it was committed
+        self.counts = {}  # of the producers that finished
         self.ends = []  # the sequence number after the last that each one listed
+        self.orphans = set()  # frames that were not safe yet when their producer went
         for producer, ledger in enumerate(scene.producer.ledgers):
             self.ends.append(0)
-            for word, number, *time_ns in lines_of(ledger):
+            for word, number, *more in lines_of(ledger):
                 if word == "frame":
-                    self.frames[producer, int(number)] = int(*time_ns)
+                    self.order.append((producer, int(number)))
+                    self.safes.append((producer, int(more[0])))
+                    self.times.append(int(more[1]))
                     self.ends[-1] = int(number) + 1
                 else:
                     self.counts[producer] = int(number)
-        order, times = list(self.frames), list(self.frames.values())
-        self.in_crashes = set()
-        for crash_ns in scene.crashes_ns:
-            end = bisect.bisect(times, crash_ns)
-            self.in_crashes.update(order[max(end - IN_FLIGHT, 0) : end])
+            if self.ends[-1]:
+                self.orphans.update(self.order[bisect.bisect_left(self.order, self.safes[-1]) :])
+        self.frames = set(self.order)
 
     def could_be(self, producer, sequence):
         """A killed producer may not have listed its last commit, which may follow a skip."""
         was_cut_short = producer not in self.counts and 0 <= sequence - self.ends[producer] <= 1
         return (producer, sequence) in self.frames or was_cut_short
 
+    def in_flight(self, began_ns, ended_ns):
+        began = bisect.bisect(self.times, began_ns)
+        return self.order[max(began - IN_FLIGHT, 0) : bisect.bisect(self.times, ended_ns) + SLOTS]
+
+    def excuses(self, role):
+        """The frames that a role may have been told it missed, by cause."""
+        stream, name, _ = role.arguments
+        causes = defaultdict(set)
+        at_restarts = set()
+        for restart in self.scene.restarts:
+            frames = self.in_flight(restart.down_ns, restart.down_ns)
+            at_restarts.update(frames)
+            if restart.gain_changed:
+                causes["other settings"].update(frames)
+            if restart.left_nothing and name != "keeper":
+                frames = self.in_flight(restart.down_ns, restart.down_ns + FOLLOWING_NS)
+                causes["a stop between producers"].update(frames)
+        if stream == "means":
+            causes["an open average"] = at_restarts
+        kills = [time_ns for killed, time_ns in self.scene.kills if killed is role]
+        for moved, began_ns, ended_ns in self.scene.moves:
+            dies = any(began_ns < time_ns < ended_ns + FOLLOWING_NS for time_ns in kills)
+            if moved == stream and name == "keeper" and dies:
+                causes["a move"].update(self.in_flight(began_ns, ended_ns))
+        return {"a producer that went too": self.orphans & at_restarts, **causes}
+
 
 def check_gaps(entries, truth, mode):
-    """One process was told of each frame once, in order, or that it missed it."""
+    """One process was told of each frame once, in order, or that it missed it. Gives those."""
     producer = position = None
-    unexplained = 0
+    missed = set()
     for index, entry in enumerate(entries):
         where = f"{entry} follows {entries[max(index - 3, 0) : index]}"
         if entry.event != FRAME:
-            # A viewer may pass over whole producers, whose frames then count as missed too.
-            if entry.event == FINISHED and producer is not None and mode == "lossless":
-                assert position + entry.missed == truth.counts.get(producer), where
+            if producer is not None and mode == "lossless":
+                end = truth.counts.get(producer, truth.ends[producer])
+                # One mark can stand for several sessions, and an unlisted commit may be among them.
+                if entry.missed or not entries[index + 1 :] or entries[index + 1].event == FRAME:
+                    assert position + entry.missed >= end, f"the end is short: {where}"
+                missed.update((producer, n) for n in range(position, end))
             producer, position = None, 0
             continue
         first = entry.sequence + 1 - entry.covers
         assert producer in (None, entry.producer), f"an end mark is missing: {where}"
         assert truth.could_be(entry.producer, entry.sequence), f"never sent: {where}"
-        if producer is not None:
+        if producer is not None or (position == 0 and mode == "lossless"):
             assert first == position + entry.missed, f"the gap is wrong: {where}"
-            if mode == "lossless" and not entry.resumed:
-                unexplained += sum((producer, n) in truth.frames for n in range(position, first))
+            missed.update((entry.producer, n) for n in range(position, first))
         producer, position = entry.producer, entry.sequence + 1
-    return unexplained
+    return missed & truth.frames if mode == "lossless" else set()
 
 
-def check_succession(lives, truth):
-    """The processes of a wait_for name got every frame. Gives what became of the frames."""
-    tally, seen, order = Counter(), set(), []
+def check_succession(lives, truth, tally):
+    """The processes of a wait_for name got each frame once, or its count. Gives those not got."""
+    seen, order, told = set(), [], 0
     for entries in lives:
-        unreleased = set(order[-HELD:])
+        unreleased = {(last.producer, last.sequence - last.covers + 1) for last in order[-HELD:]}
         for entry in entries:
+            told += entry.missed
             if entry.event != FRAME:
                 continue
-            frame = (entry.producer, entry.sequence)
-            if frame in unreleased:
-                unreleased.remove(frame)
+            frames = {(entry.producer, entry.sequence - back) for back in range(entry.covers)}
+            if unreleased and min(unreleased) <= min(frames) and frames & seen:
                 tally["handed to a successor"] += 1
-                continue
-            assert not order or frame > order[-1], f"{frame} is repeated, or out of order"
-            order.append(frame)
-            seen.update((entry.producer, entry.sequence - back) for back in range(entry.covers))
-    missing = truth.frames.keys() - seen
-    tally["received"] = len(truth.frames) - len(missing)
-    tally["lost in a crash of the daemon"] = len(missing & truth.in_crashes)
-    return tally, sorted(missing - truth.in_crashes)
+                unreleased = {(entry.producer, entry.sequence + 1)}
+            else:
+                assert not frames & seen, f"{entry} is repeated"
+                assert not order or min(frames) > order[-1][1:3], f"{entry} is out of order"
+                unreleased = None
+                order.append(entry)
+            seen |= frames
+    missing = truth.frames - seen
+    skipped = sum(truth.ends) - len(truth.frames)
+    assert told >= len(missing) + skipped, f"told of {told}, not {len(missing)} and {skipped} skips"
+    return missing
+
+
+def explain(missing, excuses, failed, tally):
+    for cause, frames in excuses.items():
+        tally[f"lost to {cause}"] = len(missing & frames)
+        missing = missing - frames
+    assert len(missing) <= failed, f"lost for no cause: {sorted(missing)[:20]}"
+    tally["failed"] = len(missing)
 
 
 def audit(scene):
@@ -98,17 +139,15 @@ def audit(scene):
     for role in scene.consumers:
         stream, name, mode = role.arguments
         lives = [[Entry(*map(int, line)) for line in lines_of(ledger)] for ledger in role.ledgers]
-        failed = scene.failed[stream]
         tally = Counter(received=sum(entry.covers for life in lives for entry in life))
         try:
-            gaps = sum(check_gaps(entries, truth, mode) for entries in lives)
-            assert gaps <= failed, f"{gaps} frames were missed for no cause"
+            missing = set().union(*(check_gaps(entries, truth, mode) for entries in lives))
             if name == "keeper":
-                tally, missing = check_succession(lives, truth)
-                assert len(missing) <= failed, f"unaccounted for: {missing[:20]}"
-                tally["failed"] = len(missing)
+                missing = check_succession(lives, truth, tally)
+            failed = sum(count for key, count in scene.failed.items() if key[0] == stream)
+            explain(missing, truth.excuses(role), failed, tally)
         except AssertionError as error:
             raise AssertionError(f"{name} of {stream}: {error}") from None
-        counts = ", ".join(f"{count} {what}" for what, count in sorted(tally.items()))
+        counts = ", ".join(f"{count} {what}" for what, count in tally.items() if count)
         report.append(f"{name} of {stream}, in {len(lives)} processes: {counts}")
     return report

@@ -26,6 +26,7 @@ enum {
 
 static int16_t patterns[PATTERNS][SAMPLES];
 static double powers[PATTERNS][BINS];
+static bool is_raw;
 
 /* The DFT by its definition. */
 static void fill_powers(void)
@@ -48,7 +49,8 @@ static void fill_powers(void)
 }
 
 /* Whether `got` averages `count` lines, from line `first` of the frame with that tag onwards. */
-static bool is_spectrum_of(const float *got, uint64_t tag, unsigned first, unsigned count)
+static bool is_spectrum_of(const float *got, uint64_t tag, unsigned first, unsigned count,
+                           double gain)
 {
     double sums[BINS] = {0}, largest = 0;
 
@@ -59,7 +61,7 @@ static bool is_spectrum_of(const float *got, uint64_t tag, unsigned first, unsig
             sums[bin] += power[bin];
     }
     for (unsigned bin = 0; bin < BINS; bin++) {
-        sums[bin] = sqrt(sums[bin] / count);
+        sums[bin] = gain * sqrt(sums[bin] / count);
         largest = sums[bin] > largest ? sums[bin] : largest;
     }
     for (unsigned bin = 0; bin < BINS; bin++)
@@ -76,12 +78,14 @@ static uint64_t frames_covered(const struct sigpipe_frame *frame)
 static bool is_right_line(const struct sigpipe_frame *frame, size_t line)
 {
     unsigned averaged = (unsigned)frame->averaged;
+    /* The driver switches the input's gain between these two, and nothing else alters results. */
+    double gain = frame->generation % 2 ? 1 : 2;
 
-    if (!frame->generation)
+    if (is_raw)
         return !memcmp((const int16_t *)frame->data + line * SAMPLES,
                        patterns[pattern_of(frame->tag, line)], sizeof patterns[0]);
     return is_spectrum_of((const float *)frame->data + line * BINS,
-                          frame->tag + 1 - frames_covered(frame), line * averaged, averaged);
+                          frame->tag + 1 - frames_covered(frame), line * averaged, averaged, gain);
 }
 
 static bool check(const struct sigpipe_frame *frame, const char *when)
@@ -145,6 +149,7 @@ int main(int argc, char **argv)
     struct sigpipe_error error;
     int rc;
 
+    is_raw = !strcmp(argv[1], "raw");
     setlinebuf(stdout);
     fill_patterns(patterns);
     fill_powers();

@@ -1,11 +1,11 @@
 /*
  * chaos-producer NUMBER PAUSE_US: sends frames to "raw" until SIGTERM, and lists them on standard
- * output as "frame SEQUENCE TIME_NS", then "finished COUNT". Numbers that it leaves out are skips.
+ * output as "frame SEQUENCE SAFE TIME_NS", then "finished COUNT". Numbers that it leaves out are
+ * skips. SAFE is the first frame that no daemon has yet called safe.
  */
+#include "client/lib/connection.h"
 #include "common/base/clock.h"
 #include "tests/chaos/content.h"
-
-#include <sigpipe.h>
 
 #include <errno.h>
 #include <inttypes.h>
@@ -46,6 +46,15 @@ static struct sigpipe_producer *attach(void)
     return producer;
 }
 
+/* A connection is the first member of a producer. */
+static uint64_t first_unsafe(const struct sigpipe_producer *producer)
+{
+    static uint64_t safe;
+    const struct connection *connection = (const struct connection *)producer;
+
+    return safe = max_u64(safe, word_load(&connection->newest->link.memory->safe));
+}
+
 static int send_frame(struct sigpipe_producer *producer, struct sigpipe_slot *slot, uint64_t number,
                       uint64_t *sequence)
 {
@@ -61,7 +70,8 @@ static int send_frame(struct sigpipe_producer *producer, struct sigpipe_slot *sl
     if (rc == 0)
         rc = sigpipe_producer_commit(producer, slot);
     if (rc == 0)
-        printf("frame %" PRIu64 " %" PRIu64 "\n", (*sequence)++, slot->timestamp_ns);
+        printf("frame %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", (*sequence)++, first_unsafe(producer),
+               slot->timestamp_ns);
     return rc;
 }
 

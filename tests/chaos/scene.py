@@ -9,9 +9,10 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import BUILD, TIMEOUT, Daemon, read_log, section, wait_until
+from harness import BUILD, TIMEOUT, ControlError, Daemon, read_log, section, wait_until
 
 SLOTS = 16
+REFUSALS = (-32001, -32002, -32003)  # of a stream that is gone or there already, or not now
 CONFIG = (
     section("input raw", format="s16", samples=128, lines=32, slots=SLOTS, wait_for="keeper")
     + section("pipeline spectra", input="raw", window="rect", slots=SLOTS, wait_for="keeper")
@@ -42,6 +43,13 @@ class Role:
     ledgers: list = field(default_factory=list)
 
 
+@dataclass
+class Restart:
+    down_ns: int
+    gain_changed: bool  # so frames in flight had settings that the next daemon has not
+    left_nothing: bool  # it stopped between producers, so the next one expects nobody
+
+
 class Scene:
     def __init__(self, daemon, pause_us):
         self.daemon = daemon
@@ -54,8 +62,13 @@ class Scene:
             Role(("spectra", "visitor", "lossless")),
             Role(("spectra", "viewer", "latest")),
         ]
-        self.crashes_ns = []
-        self.failed = {"raw": 0, "spectra": 0, "means": 0}
+        self.restarts = []
+        self.moves = []  # (stream, began_ns, ended_ns)
+        self.kills = []  # (role, time_ns)
+        self._gain_changed = False  # under this daemon
+        self._changer = None
+        self._errors = []
+        self.failed = {}  # by stream and daemon
         self._timers = []
         for role in self.roles:
             self.start(role)
@@ -86,12 +99,13 @@ class Scene:
 
     def await_flow(self, consumers):
         """Waits until each has a frame that is committed from now on."""
+        self.revive_daemon()
         now_ns = time.monotonic_ns()
 
         def flows():
             for role in self.consumers:
                 self.check_alive(role)
-            assert not self.producer.process.poll(), read_log(self.producer.process)
+            self.revive_producer()
             return all(last_number(role.ledgers[-1]) > now_ns for role in consumers)
 
         try:
@@ -100,16 +114,26 @@ class Scene:
             raise AssertionError(f"{error}\n{self.daemon.status()}") from None
 
     def replace(self, role):
-        self.check_alive(role)
+        assert not role.process.poll(), f"{role.process.args} ended: {read_log(role.process)}"
         role.process.kill()
         role.process.wait(TIMEOUT)
+        self.kills.append((role, time.monotonic_ns()))
         self.start(role)
 
+    def ask_producer_to_finish(self):
+        """It takes SIGTERM for that only once it runs, which a frame shows."""
+        if last_number(self.producer.ledgers[-1]):
+            self.producer.process.terminate()
+
     def finish_producer(self):
-        # It takes SIGTERM for "finish" only once it runs, which a frame shows.
         wait_until(lambda: last_number(self.producer.ledgers[-1]), "the producer's first frame")
-        self.producer.process.terminate()
+        self.ask_producer_to_finish()
         assert self.producer.process.wait(TIMEOUT) == 0, read_log(self.producer.process)
+
+    def revive_producer(self):
+        if self.producer.process.poll() is not None:
+            assert self.producer.process.returncode == 0, read_log(self.producer.process)
+            self.start(self.producer)
 
     def pause(self, pid, seconds):
         """Stops a process, and lets the driver go on meanwhile."""
@@ -117,9 +141,9 @@ class Scene:
 
         def resume():
             if birth(pid) == born:
-                os.kill(pid, signal.SIGCONT)
+                send_signal(pid, signal.SIGCONT)
 
-        os.kill(pid, signal.SIGSTOP)
+        send_signal(pid, signal.SIGSTOP)
         self._timers = [timer for timer in self._timers if timer.is_alive()]
         self._timers.append(threading.Timer(seconds, resume))
         self._timers[-1].start()
@@ -129,11 +153,18 @@ class Scene:
             timer.join()
 
     def engine(self):
+        self.daemon.await_ready()
+
         def serving():
             engine = self.daemon.status()["engines"][0]
             return engine if engine["state"] == "serving" else None
 
         return wait_until(serving, "an engine to serve")
+
+    def engine_pids(self):
+        """Those of the moment, whether they serve yet or not."""
+        pid = self.daemon.pid
+        return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
 
     def end_engine(self, number):
         """Gives the seconds until a new engine's results arrive."""
@@ -153,24 +184,58 @@ class Scene:
     def note_failures(self):
         """A loaded machine can make a job look as if it hung two engines."""
         for stream in self.daemon.status()["streams"]:
-            self.failed[stream["name"]] += stream["lost"]["failed"]
+            self.failed[stream["name"], len(self.restarts)] = stream["lost"]["failed"]
             assert not stream["dropped"]["clients"], self.daemon.stderr
             assert not stream["doubt"], self.daemon.stderr
 
-    def restart_daemon(self, crash):
-        self.note_failures()
-        if crash:
-            self.daemon.kill()
-            self.crashes_ns.append(time.monotonic_ns())
-        else:
-            self.daemon.stop()
-        self.daemon.launch()
-        self.await_flow(self.consumers)
+    def end_daemon(self, crash):
+        """It stays away until `revive_daemon`."""
+        self.revive_daemon()
+        assert self.daemon.process.poll() is None, self.daemon.stderr
+        if not crash:
+            self.daemon.await_ready()
+            self.note_failures()
+        down_ns = time.monotonic_ns()
+        self.daemon.kill() if crash else self.daemon.stop()
+        self.await_change()
+        left_nothing = not (self.daemon.runtime_dir / "handover").exists()
+        self.restarts.append(Restart(down_ns, self._gain_changed, left_nothing))
+        self._gain_changed = False
+
+    def revive_daemon(self):
+        if not self.daemon.pid:
+            self.daemon.launch(wait=False)
+
+    def change(self, method, moved=(), **params):
+        """Asks for a live change, and lets the driver go on meanwhile. `moved` get new memory."""
+
+        def ask():
+            began_ns = time.monotonic_ns()
+            try:
+                self.daemon.call(method, **params)
+            except ControlError as error:
+                if error.code not in REFUSALS:
+                    self._errors.append(error)
+            except OSError:
+                pass  # the daemon is away
+            self.moves += [(stream, began_ns, time.monotonic_ns()) for stream in moved]
+
+        if self._changer and self._changer.is_alive():
+            return
+        self._gain_changed |= "gain" in params.get("settings", ())
+        self._changer = threading.Thread(target=ask)
+        self._changer.start()
+
+    def await_change(self):
+        if self._changer:
+            self._changer.join()
+        assert not self._errors, self._errors
 
     def end(self):
         """Lets the last frames through, and checks that no slot has leaked."""
         self.await_pauses()
         self.await_flow(self.consumers)
+        self.await_change()
         self.finish_producer()
 
         def is_idle():
@@ -183,6 +248,11 @@ class Scene:
             wait_until(lambda r=role: last_line(r.ledgers[-1])[0] == "1", "the end mark")
             self.check_alive(role)
             role.process.kill()
+
+
+def send_signal(pid, number):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
 
 
 def birth(pid):

@@ -1,54 +1,89 @@
-"""Kills and stops engines, clients and the daemon at random, then accounts for every frame."""
+"""
+Kills and stops engines, clients and the daemon at random, and changes settings, without waiting for
+one fault to pass before the next. Then accounts for every frame.
+"""
 
 import random
 import signal
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 
 from audit import audit
-from scene import CONFIG, Scene, running
+from scene import CONFIG, SLOTS, Scene, running, send_signal
 
 from harness import TIMEOUT
 
 PAUSE_US = 300  # between frames
 JOB_TIMEOUT_S = 0.5
 LONGEST_STOP_S = 0.1  # too short to be taken for a hang
-LONGEST_CALM_S = 0.03
+LONGEST_CALM_S = 0.02
+FAULTS_BETWEEN_FLOWS = 8  # on average; then frames must be seen to flow
 
 WEIGHTS = {
     "SIGKILL to the engine": 3,
-    "SIGSEGV to the engine": 3,
+    "SIGSEGV to the engine": 2,
     "engine hung": 1,
     "engine stopped": 2,
     "producer killed": 3,
     "producer finished": 1,
     "producer stopped": 2,
-    "consumer killed": 5,
+    "consumer killed": 6,
     "consumer stopped": 4,
     "daemon restarted": 2,
-    "daemon killed": 2,
+    "daemon killed": 5,
     "daemon stopped": 2,
+    "slots changed": 2,
+    "a right taken away": 1,
+    "gain changed": 1,
+    "pipeline added or removed": 2,
+    "reloaded": 1,
 }
+# A job that meets two of these is counted `failed`, so frames flow between them.
+BLAMED = ("SIGSEGV to the engine", "engine hung")
+STREAMS = ("raw", "spectra", "means")
+
+
+def signal_engines(scene, number):
+    for pid in scene.engine_pids():
+        send_signal(pid, number)
+
+
+def change(scene, fault, draw):
+    stream, pipeline = draw.choice(STREAMS), draw.choice(STREAMS[1:])
+    if fault == "slots changed":
+        scene.change("set", [pipeline], name=pipeline, settings={"slots": draw.randint(8, SLOTS)})
+    elif fault == "a right taken away":
+        scene.change("set", [stream], name=stream, settings={"consumers": draw.choice("123")})
+    elif fault == "gain changed":
+        scene.change("set", name="raw", settings={"gain": draw.choice([1, 2])})
+    elif fault == "reloaded":
+        scene.change("reload", STREAMS)
+    elif draw.random() < 0.5:
+        scene.change("add", kind="pipeline", name="extra", settings={"input": "raw", "hop": 50})
+    else:
+        scene.change("remove", names=["extra"])
 
 
 def inflict(scene, fault, draw):
-    """Gives the seconds until frames flowed again, where an engine was lost."""
     consumer = draw.choice(scene.consumers)
     seconds = draw.uniform(0, LONGEST_STOP_S)
-    return {
-        "SIGKILL to the engine": lambda: scene.end_engine(signal.SIGKILL),
-        "SIGSEGV to the engine": lambda: scene.end_engine(signal.SIGSEGV),
-        "engine hung": lambda: scene.end_engine(signal.SIGSTOP),
-        "engine stopped": lambda: scene.pause(scene.engine()["pid"], seconds),
+    if fault.split()[0] not in ("producer", "consumer") or draw.random() < 0.3:
+        scene.revive_daemon()
+    scene.revive_producer()
+    {
+        "SIGKILL to the engine": lambda: signal_engines(scene, signal.SIGKILL),
+        "SIGSEGV to the engine": lambda: send_signal(scene.engine()["pid"], signal.SIGSEGV),
+        "engine hung": lambda: send_signal(scene.engine()["pid"], signal.SIGSTOP),
+        "engine stopped": lambda: [scene.pause(pid, seconds) for pid in scene.engine_pids()],
         "producer killed": lambda: scene.replace(scene.producer),
-        "producer finished": lambda: scene.finish_producer() or scene.start(scene.producer),
+        "producer finished": scene.ask_producer_to_finish,
         "producer stopped": lambda: scene.pause(scene.producer.process.pid, seconds),
         "consumer killed": lambda: scene.replace(consumer),
         "consumer stopped": lambda: scene.pause(consumer.process.pid, seconds),
-        "daemon restarted": lambda: scene.restart_daemon(crash=False),
-        "daemon killed": lambda: scene.restart_daemon(crash=True),
+        "daemon restarted": lambda: scene.end_daemon(crash=False),
+        "daemon killed": lambda: scene.end_daemon(crash=True),
         "daemon stopped": lambda: scene.pause(scene.daemon.pid, seconds),
-    }[fault]()
+    }.get(fault, lambda: change(scene, fault, draw))()
 
 
 def draw_faults(count, draw):
@@ -62,19 +97,20 @@ def draw_faults(count, draw):
 def storm(engine, count, seed):
     draw = random.Random(seed)
     faults = draw_faults(count, draw)
-    recoveries = defaultdict(list)
+    blamed = False
     with running(CONFIG, engine, job_timeout=JOB_TIMEOUT_S, stop_timeout=TIMEOUT) as daemon:
         scene = Scene(daemon, PAUSE_US)
         for fault in faults:
+            if draw.random() < 1 / FAULTS_BETWEEN_FLOWS or fault in BLAMED:
+                if blamed or fault != "SIGSEGV to the engine":
+                    scene.await_flow(scene.consumers)
+                    scene.note_failures()
+                blamed = fault in BLAMED
             time.sleep(draw.uniform(0, LONGEST_CALM_S))
-            if seconds := inflict(scene, fault, draw):
-                recoveries[fault].append(seconds)
+            inflict(scene, fault, draw)
         scene.end()
         report = audit(scene)
     print(f"{count} faults on the {engine} engine, seed {seed}:")
     for fault, times in sorted(Counter(faults).items()):
-        pauses = sorted(recoveries[fault])
-        detail = "; all three streams flowed again after {:.3f} s (median), {:.3f} s (most)"
-        tail = detail.format(pauses[len(pauses) // 2], pauses[-1]) if pauses else ""
-        print(f"  {times:5} {fault}{tail}")
+        print(f"  {times:5} {fault}")
     print(*report, "no frame was wrong, repeated or unaccounted for", sep="\n")

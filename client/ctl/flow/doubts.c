@@ -153,7 +153,10 @@ int doubts_settle(struct doubts *doubts, struct sigpipe_consumer *consumer, stru
         while (stop_is_wait(checked) && stop_has_patience(&patience));
     int result = doubts_collect(doubts, consumer, error);
 
-    if (result < 0 || checked >= 0)
+    /* Nothing speaks against those frames, any more than where a recording goes on after that. */
+    if (checked == -ENOTCONN)
+        say("%s", sigpipe_consumer_error(consumer));
+    if (result < 0 || checked >= 0 || checked == -ENOTCONN)
         return result;
     return error_set(error, -EIO, "no self-test has vouched for the last frames: %s",
                      stop_is_wait(checked) ? "none came in time"

@@ -51,8 +51,11 @@ class Daemon(Sandbox):
         self.process = self.start(*WRAPPER, SIGPIPED, "--config", self.config_path)
         self.pid = self.process.pid
         if wait:
-            self.pid = wait_until(self._ready, "the daemon to be ready", timeout)["pid"]
+            self.await_ready(timeout)
         return self
+
+    def await_ready(self, timeout=TIMEOUT):
+        self.pid = wait_until(self._ready, "the daemon to be ready", timeout)["pid"]
 
     def _ready(self):
         if self.process.poll() is not None:

@@ -193,7 +193,7 @@ class RiggedDaemon(Daemon):
         self.process = self.start(*self.under, *WRAPPER, self.program, "--config", self.config_path)
         self.pid = self.process.pid
         if wait:
-            self.pid = wait_until(self._ready, "the daemon to be ready")["pid"]
+            self.await_ready()
         return self
 
     def refusal(self, status):

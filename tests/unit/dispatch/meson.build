@@ -2,10 +2,14 @@ simulation_dep = declare_dependency(
   link_whole: static_library('simulation',
     'sim/audit.c', 'sim/changes.c', 'sim/client.c', 'sim/compute.c', 'sim/consumers.c',
     'sim/engines.c', 'sim/ledger.c', 'sim/model.c', 'sim/producers.c', 'sim/run.c', 'sim/specs.c',
-    'sim/streams.c', 'sim/tap.c', 'sim/world.c',
+    'sim/streams.c', 'sim/tap.c', 'sim/world.c', 'worlds.c',
     dependencies: [dispatch_dep, dependency('check')]),
   link_args: ['-Wl,--wrap=stream_publish', '-Wl,--wrap=stream_count_loss',
     '-Wl,--wrap=pipeline_discard_run', '-Wl,--wrap=pipeline_take_edition'],
+  dependencies: dispatch_dep)
+
+restarts_dep = declare_dependency(
+  sources: ['restarts/consumers.c', 'restarts/daemon.c', 'restarts/producer.c', 'worlds.c'],
   dependencies: dispatch_dep)
 
 dispatch_tests = {
@@ -13,7 +17,7 @@ dispatch_tests = {
   'meter': dispatch_dep, 'pool': dispatch_dep, 'rhythm': dispatch_dep,
 }
 if get_option('b_sanitize') != 'thread' # it has one thread, so TSan would only slow it
-  dispatch_tests += {'simulation': simulation_dep}
+  dispatch_tests += {'simulation': simulation_dep, 'restarts': restarts_dep}
 endif
 
 foreach name, dep : dispatch_tests

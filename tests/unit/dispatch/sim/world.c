@@ -1,8 +1,8 @@
 /* The world's clock, chance and memory, and the passes of its dispatcher. */
 #include "tests/unit/dispatch/sim/actors.h"
 
-#include <check.h>
-#include <inttypes.h>
+#include "tests/unit/dispatch/worlds.h"
+
 #include <stdlib.h>
 
 struct allocation {
@@ -14,9 +14,7 @@ struct world world;
 
 void world_fail(const char *file, int line, const char *condition)
 {
-    ck_abort_msg("seed %" PRIu64 ", step %" PRIu64 ": %s:%d: %s", world.seed, world.step, file,
-                 line, condition);
-    abort();
+    worlds_fail(world.seed, world.step, file, line, condition);
 }
 
 void world_begin(uint64_t seed, uint64_t reached[PATHS])
@@ -51,18 +49,9 @@ void *world_allocate(size_t bytes)
     return allocation->bytes;
 }
 
-/* SplitMix64 */
-uint64_t scramble(uint64_t value)
-{
-    value = (value + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
-
 uint32_t draw(uint32_t low, uint32_t high)
 {
-    return low + (uint32_t)((scramble(world.random++) >> 32) * (high - low + UINT64_C(1)) >> 32);
+    return draw_from(&world.random, low, high);
 }
 
 bool one_in(uint32_t chances)

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/dispatch/dispatch.h"
+#include "tests/unit/dispatch/chance.h"
 
 #define INPUTS 2
 #define STREAMS 6 /* the inputs, then the pipelines */
@@ -114,8 +115,6 @@ void world_end(void);
 
 /* Zeroed memory that lasts as long as the world. */
 void *world_allocate(size_t bytes);
-
-uint64_t scramble(uint64_t value);
 
 /* Draw once in a call's arguments or an initializer: compilers differ on their order. */
 uint32_t draw(uint32_t low, uint32_t high); /* both included */

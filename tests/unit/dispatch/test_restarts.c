@@ -1,0 +1,84 @@
+/*
+ * The dispatcher's rules in seeded worlds where the daemon, the producer and the consumers are
+ * killed at any step. Every consumer must be able to count every frame, and on streams that take a
+ * line at a time lose none that its producer could send again.
+ */
+#include "tests/unit/dispatch/worlds.h"
+
+#include "common/base/clock.h"
+#include "tests/unit/dispatch/restarts/world.h"
+
+#define WORLDS 200
+#define STEPS 30000
+#define DRAIN_STEPS 1000000
+
+struct world world;
+
+void world_fail(const char *file, int line, const char *condition)
+{
+    worlds_fail(world.seed, world.step, file, line, condition);
+}
+
+uint32_t draw(uint32_t low, uint32_t high)
+{
+    return draw_from(&world.random, low, high);
+}
+
+bool one_in(uint32_t chances)
+{
+    return draw(1, chances) == 1;
+}
+
+bool strikes(uint32_t chances)
+{
+    return !world.calm && one_in(chances);
+}
+
+static void step(uint32_t crash_odds)
+{
+    world.step++;
+    world.now_ns += draw(1, 200) * NS_PER_US;
+    if (!world.dispatch && one_in(50)) {
+        daemon_start();
+    } else if (world.dispatch && strikes(crash_odds)) {
+        bool settings_change = one_in(10);
+
+        world.meaning += settings_change;
+        producer_note_crash(settings_change);
+        daemon_kill();
+    } else if (world.dispatch && one_in(4)) {
+        daemon_step();
+    } else if (one_in(10)) {
+        producer_step();
+    } else {
+        consumers_step();
+    }
+}
+
+static void run_world(uint64_t seed, uint64_t *reached)
+{
+    world = (struct world){.seed = seed, .random = scramble(seed), .now_ns = NS_PER_S};
+    world.reached = reached;
+    for (uint32_t i = 0; i < STREAMS; i++)
+        world.slots[i] = draw(4, 12);
+    uint32_t crash_odds = 100U << draw(0, 5);
+
+    consumers_reset();
+    daemon_start();
+    while (world.step < STEPS)
+        step(crash_odds);
+    world.calm = true;
+    while (!world.dispatch || !producer_is_done() || !consumers_have_all()) {
+        EXPECT(world.step < STEPS + DRAIN_STEPS);
+        step(crash_odds);
+    }
+    daemon_free();
+}
+
+Suite *test_suite(void)
+{
+#define PATH_TEXT(name) #name,
+    static const char *const paths[] = {FOR_EACH_PATH(PATH_TEXT) NULL};
+
+    return worlds_suite("restarts", run_world, WORLDS, paths);
+}
