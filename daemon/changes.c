@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "daemon/config_edit.h"
 #include "daemon/descriptors.h"
+#include "daemon/earlier.h"
 #include "daemon/guests.h"
 #include "daemon/history.h"
 #include "daemon/log.h"
@@ -278,6 +279,7 @@ static void begin(struct changes *changes)
         finish(changes, rc, NULL);
         return;
     }
+    earlier_save(&changes->daemon->handover, changes->setup.config);
     changes->stage = STAGE_PLANNING;
     changes->daemon->prepared = &changes->setup;
     supervisor_brief(changes->daemon->supervisor);

@@ -207,19 +207,27 @@ static int add_to_digest(const char *text, size_t length, void *argument)
     return 0;
 }
 
-uint64_t config_meaning(const struct config_stream *input)
+json_t *config_meaning_to_json(const struct config_stream *input)
 {
     json_t *settings = settings_to_json(&input->input.base);
-    uint64_t digest = UINT64_C(0xcbf29ce484222325);
-    const char *key;
-    json_t *value;
+    json_t *meaning = json_object();
 
-    json_object_foreach (settings, key, value)
-        if (key_find(key)->group != KEYS_STREAM && strcmp(key, "lines") != 0) {
-            add_to_digest(key, strlen(key), &digest);
-            json_dump_callback(value, add_to_digest, &digest, JSON_ENCODE_ANY);
-        }
+    for (const struct key *key = keys; key < keys + key_count; key++)
+        if (key_is_in(key, SECTION_INPUT) && key->group != KEYS_STREAM &&
+            strcmp(key->name, "lines") != 0)
+            json_object_set_new(meaning, key->name,
+                                json_pack("O?", json_object_get(settings, key->name)));
     json_decref(settings);
+    return meaning;
+}
+
+uint64_t config_meaning(const struct config_stream *input)
+{
+    json_t *meaning = config_meaning_to_json(input);
+    uint64_t digest = UINT64_C(0xcbf29ce484222325);
+
+    json_dump_callback(meaning, add_to_digest, &digest, JSON_SORT_KEYS);
+    json_decref(meaning);
     return digest;
 }
 

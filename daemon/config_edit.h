@@ -16,5 +16,6 @@ int config_succeed(struct config *next, const struct config *config, struct erro
 
 bool config_same_recipe(const struct config_stream *a, const struct config_stream *b);
 
-/* A digest of the settings that say what an input's samples stand for. */
+/* The settings that say what an input's samples stand for, as `set` takes them; and a digest. */
+json_t *config_meaning_to_json(const struct config_stream *input);
 uint64_t config_meaning(const struct config_stream *input);

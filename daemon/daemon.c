@@ -5,6 +5,7 @@
 #include "daemon/attach.h"
 #include "daemon/changes.h"
 #include "daemon/control.h"
+#include "daemon/earlier.h"
 #include "daemon/events.h"
 #include "daemon/guests.h"
 #include "daemon/log.h"
@@ -212,6 +213,35 @@ static int take_runtime_dir(struct life *life, struct error *error)
     return 0;
 }
 
+static struct client *expect(void *life, uint32_t stream, enum wire_role role,
+                             const struct client_entry *entry)
+{
+    return guests_expect(((struct life *)life)->daemon->guests, stream, role, entry);
+}
+
+static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t generation)
+{
+    const struct life *life = context;
+
+    return earlier_recall(life->daemon, life->dispatch, input, meaning, generation);
+}
+
+/* From the daemon that ran here last, if it left anything. */
+static int take_over(struct life *life, struct error *error)
+{
+    struct handover *handover = &life->daemon->handover;
+    int rc = handover_open(handover, life->lock, error);
+
+    if (rc < 0)
+        return rc;
+    dispatch_resume(life->dispatch, handover->checkpoint.data, handover->former,
+                    &(struct heir){expect, recall, life});
+    handover->successor_has_work = dispatch_leaves_work(life->dispatch);
+    rc = handover_take_over(handover, error);
+    earlier_save(handover, life->daemon->live.config);
+    return rc;
+}
+
 static int start_dispatcher(struct life *life, struct error *error)
 {
     struct daemon *daemon = life->daemon;
@@ -231,7 +261,7 @@ static int start_dispatcher(struct life *life, struct error *error)
     int rc = rings_create(&daemon->live.rings, daemon->live.config, NULL, life->dispatch, error);
 
     if (rc == 0)
-        rc = guests_resume(daemon->guests, life->dispatch, life->lock, error);
+        rc = take_over(life, error);
     return rc < 0 ? rc : dispatcher_start(&daemon->dispatcher, life->dispatch, &options, error);
 }
 
@@ -297,6 +327,7 @@ static void clean_up(struct life *life)
     uv_loop_close(&daemon->loop);
     free(daemon->attach);
     guests_free(daemon->guests);
+    handover_close(&daemon->handover);
     free(daemon->control);
     changes_free(daemon->changes);
     free(daemon->service);

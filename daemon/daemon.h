@@ -3,6 +3,7 @@
 
 #include "daemon/access.h"
 #include "daemon/dispatch/thread.h"
+#include "daemon/handover.h"
 #include "daemon/rings.h"
 
 #include <uv.h>
@@ -22,6 +23,7 @@ struct daemon {
 
     const struct setup *prepared; /* a change that is under way, or NULL */
     json_t *history;              /* see history.h */
+    struct handover handover;
     uv_loop_t loop;
     struct dispatcher *dispatcher;
     struct attach *attach;

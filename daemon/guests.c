@@ -1,7 +1,6 @@
 /* Keeps what each client needs in the control loop, and notices when one has gone. */
 #include "daemon/guests.h"
 
-#include "daemon/handover.h"
 #include "daemon/log.h"
 
 #include <stdlib.h>
@@ -17,10 +16,9 @@
 struct guests {
     struct daemon *daemon;
     struct guest *first;
-    struct handover handover;
+    struct handover *handover;
     uv_timer_t review;
     bool closed;
-    bool successor_has_work;
 };
 
 static struct client *client_of(struct guest *guest)
@@ -114,7 +112,7 @@ void guest_lease(struct guest *guest, uint32_t token, bool returns)
 
     if (client->role == ROLE_PRODUCER || (client->role == ROLE_LOSSLESS && returns))
         guest->wired.lease =
-            lease_grant(&guest->guests->handover, client->identity.uid, token, returns);
+            lease_grant(guest->guests->handover, client->identity.uid, token, returns);
 }
 
 /* A client that comes back has the lease of the guest that stood for it. */
@@ -123,7 +121,7 @@ static void end_lease(const struct guests *guests, uint32_t uid, uint32_t token)
     for (struct guest *other = guests->first; other; other = other->next)
         if (client_of(other)->identity.uid == uid && client_of(other)->token == token)
             return;
-    lease_remove(&guests->handover, uid, token);
+    lease_remove(guests->handover, uid, token);
 }
 
 static void enter(struct guest *guest)
@@ -137,7 +135,7 @@ void guest_keep(struct guest *guest, uint32_t leased_token, struct peer *peer)
     const struct client *client = client_of(guest);
 
     if (client->token != leased_token)
-        lease_rename(&guest->guests->handover, client->identity.uid, leased_token, client->token);
+        lease_rename(guest->guests->handover, client->identity.uid, leased_token, client->token);
     close(guest->link_memory.fd); /* the mapping is all that is needed */
     guest->link_memory.fd = -1;
     guest->peer = *peer;
@@ -158,14 +156,18 @@ static bool will_come_back(const struct guest *guest, uint32_t token, struct lea
 {
     const struct identity *identity = &guest->wired.client.identity;
 
-    return lease_read(&guest->guests->handover, identity->uid, token, lease) &&
+    return lease_read(guest->guests->handover, identity->uid, token, lease) &&
            (identity->pid <= 0 || kill(identity->pid, 0) == 0 || errno != ESRCH);
 }
 
-static struct client *expect_guest(void *context, uint32_t stream, enum wire_role role,
-                                   const struct client_entry *entry)
+static void on_review(uv_timer_t *timer)
 {
-    struct guests *guests = context;
+    guests_review(timer->data);
+}
+
+struct client *guests_expect(struct guests *guests, uint32_t stream, enum wire_role role,
+                             const struct client_entry *entry)
+{
     struct guest *guest =
         allocate(guests, guests->daemon->live.config->streams[stream].name, role, &entry->identity);
     void *link = aligned_alloc(FALSE_SHARING_BYTES, link_bytes(0));
@@ -181,9 +183,10 @@ static struct client *expect_guest(void *context, uint32_t stream, enum wire_rol
     client->identity.name[NAME_BYTES - 1] = '\0';
     text_make_ascii(client->identity.name);
     client->link = link_view(memset(link, 0, link_bytes(0)), 0);
-    lease_read(&guests->handover, client->identity.uid, entry->token, &lease);
+    lease_read(guests->handover, client->identity.uid, entry->token, &lease);
     client->reached = bookmark_get(&lease.reached);
     enter(guest);
+    uv_timer_start(&guests->review, on_review, 0, REVIEW_MS);
     return client;
 }
 
@@ -216,25 +219,6 @@ void guests_review(struct guests *guests)
     }
     if (!any_expected)
         uv_timer_stop(&guests->review);
-}
-
-static void on_review(uv_timer_t *timer)
-{
-    guests_review(timer->data);
-}
-
-int guests_resume(struct guests *guests, struct dispatch *dispatch, int runtime_dir,
-                  struct error *error)
-{
-    struct handover *handover = &guests->handover;
-    int rc = handover_open(handover, runtime_dir, error);
-
-    if (rc < 0)
-        return rc;
-    dispatch_resume(dispatch, handover->checkpoint.data, handover->former, expect_guest, guests);
-    guests->successor_has_work = dispatch_leaves_work(dispatch);
-    uv_timer_start(&guests->review, on_review, 0, REVIEW_MS);
-    return handover_take_over(handover, error);
 }
 
 /* ---- Leaving ---- */
@@ -298,7 +282,7 @@ void guests_drop_unwelcome(const struct guests *guests, struct dispatch *dispatc
 
 static void close_links(struct dispatch *dispatch, void *guests)
 {
-    ((struct guests *)guests)->successor_has_work = dispatch_leaves_work(dispatch);
+    ((struct guests *)guests)->handover->successor_has_work = dispatch_leaves_work(dispatch);
     dispatch_close(dispatch);
 }
 
@@ -319,6 +303,7 @@ int guests_open(struct daemon *daemon, struct error *error)
     if (!guests)
         return error_set(error, -ENOMEM, "out of memory");
     guests->daemon = daemon;
+    guests->handover = &daemon->handover;
     uv_timer_init(&daemon->loop, &guests->review);
     guests->review.data = guests;
     return 0;
@@ -333,6 +318,5 @@ void guests_free(struct guests *guests)
     for (struct guest *guest = guests->first; guest; guest = guest->next)
         guest->collected = true;
     free_collected(guests);
-    handover_close(&guests->handover, guests->successor_has_work);
     free(guests);
 }

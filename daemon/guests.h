@@ -16,12 +16,11 @@ struct guest {
     uv_poll_t death;
 };
 
-/* Free `daemon->guests` once the loop has ended. */
 int guests_open(struct daemon *daemon, struct error *error);
 
-/* Has the dispatcher, before its thread starts, take over from the daemon that ran here last. */
-int guests_resume(struct guests *guests, struct dispatch *dispatch, int runtime_dir,
-                  struct error *error);
+/* For dispatch_resume(): a client that stands for one of the last daemon's, or NULL. */
+struct client *guests_expect(struct guests *guests, uint32_t stream, enum wire_role role,
+                             const struct client_entry *entry);
 
 /* One that is not attached yet, with a link; or NULL. It does not own `socket` or `peer`. */
 struct guest *guest_create(struct guests *guests, const struct wire_hello *hello,

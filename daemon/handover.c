@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -12,7 +13,7 @@
 #define FOLDER "handover"
 #define CHECKPOINT "checkpoint"
 #define NEXT_CHECKPOINT "checkpoint.next"
-#define LEASE_NAME_BYTES 32
+#define FILE_NAME_BYTES 32
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW)
 
 /* Every block is reserved, since a store to a mapping cannot fail but by a signal. */
@@ -59,26 +60,37 @@ int handover_open(struct handover *handover, int runtime_dir, struct error *erro
     return shm_map(&handover->checkpoint, fd, true, error);
 }
 
-static const char *lease_name(char name[LEASE_NAME_BYTES], uint32_t uid, uint32_t token)
+static const char *lease_name(char name[FILE_NAME_BYTES], uint32_t uid, uint32_t token)
 {
-    snprintf(name, LEASE_NAME_BYTES, "lease-%u-%08x", uid, token);
+    snprintf(name, FILE_NAME_BYTES, "lease-%u-%08x", uid, token);
+    return name;
+}
+
+static const char *settings_name(char name[FILE_NAME_BYTES], uint64_t digest)
+{
+    snprintf(name, FILE_NAME_BYTES, "settings-%016" PRIx64, digest);
     return name;
 }
 
 static bool is_lease_of(const char *name, const struct client_entry *client)
 {
-    char own[LEASE_NAME_BYTES];
+    char own[FILE_NAME_BYTES];
 
     return client->token && strcmp(name, lease_name(own, client->identity.uid, client->token)) == 0;
 }
 
 static bool is_needed(const struct checkpoint *checkpoint, const char *name)
 {
+    char own[FILE_NAME_BYTES];
+
     for (size_t i = 0; i < LIMIT_STREAMS && checkpoint->streams[i].in_use; i++) {
         const struct stream_entry *stream = &checkpoint->streams[i];
 
         for (size_t seat = 0; seat < LIMIT_CONSUMERS; seat++)
             if (is_lease_of(name, &stream->seats[seat].client))
+                return true;
+        for (size_t span = 0; span < min_u64(stream->span_count, CHECKPOINT_SPANS); span++)
+            if (strcmp(name, settings_name(own, stream->spans[span].meaning)) == 0)
                 return true;
         if (is_lease_of(name, &stream->producer))
             return true;
@@ -108,11 +120,11 @@ int handover_take_over(struct handover *handover, struct error *error)
     return 0;
 }
 
-void handover_close(struct handover *handover, bool something_to_do)
+void handover_close(struct handover *handover)
 {
     if (!handover->is_open)
         return;
-    if (!something_to_do && !handover->former) {
+    if (!handover->successor_has_work && !handover->former) {
         remove_files(handover->folder, NULL);
         unlinkat(handover->runtime_dir, FOLDER, AT_REMOVEDIR);
     }
@@ -122,9 +134,37 @@ void handover_close(struct handover *handover, bool something_to_do)
     *handover = (struct handover){0};
 }
 
+void handover_save_settings(struct handover *handover, uint64_t digest, const json_t *settings)
+{
+    char name[FILE_NAME_BYTES];
+    size_t at = 0;
+
+    while (at < HANDOVER_SETTINGS - 1 && handover->saved[at] != digest)
+        at++;
+    if (handover->saved[at] != digest) {
+        int fd = create_file(handover->folder, settings_name(name, digest), 0, 1);
+
+        json_dumpfd(settings, fd, JSON_SORT_KEYS);
+        close(fd);
+        unlinkat(handover->folder, settings_name(name, handover->saved[at]), 0);
+    }
+    memmove(handover->saved + 1, handover->saved, at * sizeof digest);
+    handover->saved[0] = digest;
+}
+
+json_t *handover_load_settings(const struct handover *handover, uint64_t digest)
+{
+    char name[FILE_NAME_BYTES];
+    int fd = openat(handover->folder, settings_name(name, digest), O_RDONLY | OPEN_FLAGS);
+    json_t *settings = json_loadfd(fd, 0, NULL);
+
+    close(fd);
+    return settings;
+}
+
 int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, bool locked)
 {
-    char name[LEASE_NAME_BYTES];
+    char name[FILE_NAME_BYTES];
     int fd = create_file(handover->folder, lease_name(name, uid, token), 0, sizeof(struct lease));
 
     if (fd >= 0 && locked)
@@ -135,7 +175,7 @@ int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, b
 /* The client can shorten the file, so it is read and never mapped. */
 bool lease_read(const struct handover *handover, uint32_t uid, uint32_t token, struct lease *lease)
 {
-    char name[LEASE_NAME_BYTES];
+    char name[FILE_NAME_BYTES];
     int fd = openat(handover->folder, lease_name(name, uid, token), O_RDONLY | OPEN_FLAGS);
     bool is_held = fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;
 
@@ -150,7 +190,7 @@ bool lease_read(const struct handover *handover, uint32_t uid, uint32_t token, s
 
 void lease_rename(const struct handover *handover, uint32_t uid, uint32_t token, uint32_t new_token)
 {
-    char name[LEASE_NAME_BYTES], new_name[LEASE_NAME_BYTES];
+    char name[FILE_NAME_BYTES], new_name[FILE_NAME_BYTES];
 
     renameat(handover->folder, lease_name(name, uid, token), handover->folder,
              lease_name(new_name, uid, new_token));
@@ -158,7 +198,7 @@ void lease_rename(const struct handover *handover, uint32_t uid, uint32_t token,
 
 void lease_remove(const struct handover *handover, uint32_t uid, uint32_t token)
 {
-    char name[LEASE_NAME_BYTES];
+    char name[FILE_NAME_BYTES];
 
     unlinkat(handover->folder, lease_name(name, uid, token), 0);
 }

@@ -54,14 +54,15 @@ static json_int_t generation_of(const json_t *entry)
     return json_integer_value(json_object_get(entry, "generation"));
 }
 
-/* The newest entry of that name, with a generation up to `most`; or NULL. */
-static json_t *find(const json_t *history, const char *name, json_int_t most)
+/* The newest entry of that name and generation, or of any where that is negative; or NULL. */
+static json_t *find(const json_t *history, const char *name, json_int_t generation)
 {
     for (size_t i = json_array_size(history); i-- > 0;) {
         json_t *entry = json_array_get(history, i);
         const char *its_name = json_string_value(json_object_get(entry, "name"));
 
-        if (its_name && strcmp(its_name, name) == 0 && generation_of(entry) <= most)
+        if (its_name && strcmp(its_name, name) == 0 &&
+            (generation < 0 || generation_of(entry) == generation))
             return entry;
     }
     return NULL;
@@ -71,7 +72,7 @@ void history_continue(const json_t *history, const struct config *before, struct
 {
     for (uint32_t i = 0; i < after->stream_count; i++) {
         struct config_stream *stream = &after->streams[i];
-        const json_t *last = find(history, stream->name, UINT32_MAX);
+        const json_t *last = find(history, stream->name, -1);
 
         if (last && !config_counterpart(before, stream))
             stream->generation = (uint32_t)generation_of(last) + 1;

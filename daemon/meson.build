@@ -9,7 +9,8 @@ config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_de
 # All but main(), so that tests and fuzzers can link it.
 daemon_deps = [config_dep, dependency('libuv'), dependency('libsystemd')]
 daemon_lib = static_library('daemon',
-  'access.c', 'attach.c', 'changes.c', 'child.c', 'control.c', 'daemon.c', 'events.c', 'guests.c',
+  'access.c', 'attach.c', 'changes.c', 'child.c', 'control.c', 'daemon.c', 'earlier.c', 'events.c',
+  'guests.c',
   'handover.c', 'health.c', 'hello.c', 'history.c', 'listener.c', 'log.c', 'orders.c', 'rings.c',
   'rpc.c', 'service.c', 'snapshot.c', 'status.c', 'supervisor.c',
   dependencies: daemon_deps)

@@ -156,14 +156,40 @@ int rings_create(struct rings *rings, const struct config *config, const struct 
     return 0;
 }
 
+static uint64_t plan_bytes(const struct stream_rings *plan)
+{
+    return block_bytes(&plan->carry) + block_bytes(&plan->sums) + plan->recipe.bytes;
+}
+
 uint64_t rings_earlier_bytes(const struct rings *rings)
 {
     uint64_t bytes = 0;
 
     for (size_t i = LIMIT_STREAMS; i < RINGS_ENTRIES; i++)
-        bytes += block_bytes(&rings->streams[i].carry) + block_bytes(&rings->streams[i].sums) +
-                 rings->streams[i].recipe.bytes;
+        bytes += plan_bytes(&rings->streams[i]);
     return bytes;
+}
+
+int rings_add_earlier(struct rings *rings, uint32_t index, const struct config_stream *pipeline,
+                      struct stream_setup *setup)
+{
+    struct stream_rings plan = rings->streams[index];
+    struct error ignored;
+
+    plan.plan_id = new_id(rings, NULL, true);
+    plan.carry.shm = plan.sums.shm = plan.recipe = (struct shm){0};
+    int rc = rings->bytes + rings_earlier_bytes(rings) + plan_bytes(&rings->streams[index]) >
+                     rings->limit
+                 ? -ENOMEM
+                 : create_plan(&plan, pipeline->recipe, &ignored);
+
+    if (rc == 0)
+        rings_keep_plan(rings, &plan);
+    *setup = setup_of(pipeline, &plan);
+    if (rings_have(rings, plan.plan_id))
+        return 0;
+    rings_release_plan(&plan);
+    return -ENOMEM;
 }
 
 void rings_keep_plan(struct rings *rings, const struct stream_rings *plan)

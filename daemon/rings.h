@@ -64,6 +64,10 @@ bool rings_have(const struct rings *rings, uint32_t id);
 /* The bytes of the earlier plans. */
 uint64_t rings_earlier_bytes(const struct rings *rings);
 
+/* Makes an earlier plan for stream `index`, of a recipe that has the same shape. */
+int rings_add_earlier(struct rings *rings, uint32_t index, const struct config_stream *pipeline,
+                      struct stream_setup *setup);
+
 /* Adds a plan of other settings to the earlier ones, unless `rings` has it. */
 void rings_keep_plan(struct rings *rings, const struct stream_rings *plan);
 void rings_release_plan(struct stream_rings *plan);

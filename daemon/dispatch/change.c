@@ -37,7 +37,7 @@ static bool changes_meaning(const struct stream *input, const struct dispatch *n
 {
     const struct stream *successor = counterpart(next, input);
 
-    return successor && successor->generation != input->generation;
+    return successor && successor->generation != meanings_newest_generation(input);
 }
 
 static bool has_new_edition(const struct pipeline *pipeline, const struct dispatch *next)
@@ -106,6 +106,8 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
 {
     bool leaves = leaves_input(pipeline, next);
 
+    if (must_drain(pipeline, next) && !intake_is_current(pipeline->input))
+        return false;
     if (pipeline->edition->next || pipeline->first_job != pipeline->next_job ||
         ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->planned)))
         return false;
@@ -148,6 +150,8 @@ static int check_editions(const struct dispatch *dispatch, const struct dispatch
         for (const struct edition *each = pipeline->edition->next; each; each = each->next)
             waiting++;
     }
+    for (uint32_t i = 0; i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
+        waiting = (uint32_t)max_u64(waiting, dispatch->streams[i]->intake->turn_count + 1);
     if (waiting <= LIMIT_EDITIONS)
         return 0;
     return error_set(why, -EAGAIN,
@@ -162,7 +166,8 @@ static void give_edition(struct dispatch *dispatch, struct pipeline *pipeline,
     struct pipeline *successor = counterpart(next, pipeline->output)->pipeline;
 
     pipeline_add_edition(dispatch, pipeline, successor->edition,
-                         !changes_meaning(pipeline->input, next));
+                         changes_meaning(pipeline->input, next) ? counterpart(next, pipeline->input)
+                                                                : NULL);
     successor->edition = NULL;
     if (!pipeline->changing)
         return;
@@ -197,21 +202,6 @@ static void wind_up(struct dispatch *dispatch, const struct dispatch *next)
     }
 }
 
-/* Frames from before a restart that have yet to come were committed under the former meaning. */
-static void take_meaning(struct dispatch *dispatch, struct stream *input,
-                         const struct stream *successor)
-{
-    struct intake *intake = input->intake;
-
-    if (intake->producer && !intake->finished && successor->generation != input->generation)
-        session_lose_to(dispatch, input, session_last(input->entry)->frames);
-    if (successor->meaning != input->meaning)
-        input->entry->meaning_since = intake->sequence;
-    atomic_signal_fence(memory_order_seq_cst);
-    input->entry->meaning = input->meaning = successor->meaning;
-    input->generation = successor->generation;
-}
-
 static void update_stream(struct dispatch *dispatch, struct stream *stream,
                           struct stream *successor)
 {
@@ -223,7 +213,7 @@ static void update_stream(struct dispatch *dispatch, struct stream *stream,
         return;
     stream->hold_timeout_ns = successor->hold_timeout_ns;
     if (stream->intake)
-        take_meaning(dispatch, stream, successor);
+        meanings_change(dispatch, stream, successor);
 }
 
 static void number_pipeline(struct dispatch *dispatch, struct pipeline *pipeline, uint64_t *numbers)

@@ -17,7 +17,6 @@ static void open_entry(struct dispatch *dispatch, struct stream *stream)
         entry++;
     memset(entry, 0, sizeof *entry);
     memcpy(entry->name, stream->name, NAME_BYTES);
-    entry->meaning = stream->meaning;
     entry->in_use = true;
     stream->entry = entry;
 }
@@ -47,12 +46,24 @@ void checkpoint_note_client(struct client_entry *entry, const struct client *cli
     entry->token = client->token;
 }
 
+void checkpoint_begin_span(struct stream *input, uint64_t since)
+{
+    struct stream_entry *entry = input->entry;
+
+    /* Restarts that change nothing must not push out spans that are still needed. */
+    if (since && entry->span_count &&
+        entry->spans[(entry->span_count - 1) % CHECKPOINT_SPANS].meaning == input->meaning)
+        return;
+    entry->spans[entry->span_count % CHECKPOINT_SPANS] = (struct span_entry){since, input->meaning};
+    entry->span_count++;
+}
+
 void checkpoint_begin_session(struct stream *input, uint32_t id, uint64_t frames)
 {
     struct stream_entry *entry = input->entry;
 
     *session_at(entry, entry->session_count) = (struct session_entry){.id = id, .frames = frames};
-    entry->meaning_since = 0;
+    checkpoint_begin_span(input, 0);
     entry->session_count++;
 }
 

@@ -10,6 +10,7 @@
 
 #define CHECKPOINT_MAGIC UINT64_C(0x3174706b63676973) /* "sigckpt1": raise it with the layout */
 #define CHECKPOINT_SESSIONS 256                       /* the newest of each input */
+#define CHECKPOINT_SPANS LIMIT_EDITIONS
 
 struct identity {
     char name[NAME_BYTES];
@@ -36,6 +37,12 @@ struct session_entry {
     uint64_t frames;
 };
 
+/* Frames that were committed under the same settings. */
+struct span_entry {
+    uint64_t since;
+    uint64_t meaning; /* a digest of the settings that say what samples stand for */
+};
+
 struct stream_entry {
     _Atomic uint32_t in_use;
     char name[NAME_BYTES];
@@ -45,8 +52,8 @@ struct stream_entry {
 
     /* An input's. A producer's session is the last. */
     struct client_entry producer;
-    uint64_t meaning;       /* a digest of the settings that say what its samples stand for */
-    uint64_t meaning_since; /* the session's first frame that they apply to */
+    _Atomic uint64_t span_count;
+    struct span_entry spans[CHECKPOINT_SPANS]; /* in rotation; the last session's begin at 0 */
     _Atomic uint64_t session_count;
     struct session_entry sessions[CHECKPOINT_SESSIONS]; /* in rotation */
 };

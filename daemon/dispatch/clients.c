@@ -93,13 +93,17 @@ void dispatch_detach(struct dispatch *dispatch, struct client *client, const cha
         consumer_detach(client);
 }
 
+static bool is_paused(const struct dispatch *dispatch, const struct stream *input)
+{
+    return dispatch->stopping || (input->intake->paused && intake_is_current(input));
+}
+
 void clients_receive(struct dispatch *dispatch)
 {
     for (uint32_t i = 0; i < dispatch->client_count; i++) {
         struct client *client = dispatch->clients[i];
 
-        if (client->role != ROLE_PRODUCER ||
-            !(dispatch->stopping || client->stream->intake->paused))
+        if (client->role != ROLE_PRODUCER || !is_paused(dispatch, client->stream))
             receive(dispatch, client);
     }
 }

@@ -43,9 +43,23 @@ void dispatch_destroy(struct dispatch *dispatch);
 /* Streams are numbered in the order they are added. A pipeline comes after its input. */
 int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *setup);
 
-/* Makes a client that stands for one of an earlier daemon's, with `reached` filled in; or NULL. */
-typedef struct client *expect_client(void *context, uint32_t stream, enum wire_role role,
-                                     const struct client_entry *entry);
+/* Frames from before a restart that have other settings have generations from this one on. */
+#define EARLIER_GENERATIONS (UINT32_C(1) << 31)
+
+/* What the owner does for a dispatcher that takes over from an earlier daemon's. */
+struct heir {
+    /* Makes a client that stands for one of that daemon's, with `reached` filled in; or NULL. */
+    struct client *(*expect)(void *context, uint32_t stream, enum wire_role role,
+                             const struct client_entry *entry);
+    /* Calls dispatch_put_editions_first() for the input's settings of that time. False: it cannot.
+     */
+    bool (*recall)(void *context, uint32_t input, uint64_t meaning, uint32_t generation);
+    void *context;
+};
+
+/* `setups` is by stream, and filled in for the input's pipelines. All get theirs, or none. */
+int dispatch_put_editions_first(struct dispatch *dispatch, uint32_t input,
+                                const struct stream_setup *setups);
 
 /*
  * Comes after the streams are added and before the first pass. From here on the zeroed `checkpoint`
@@ -53,7 +67,7 @@ typedef struct client *expect_client(void *context, uint32_t stream, enum wire_r
  * until they come back, or are detached with `reached` and `leaving` as their leases have them.
  */
 void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
-                     const struct checkpoint *former, expect_client *expect, void *context);
+                     const struct checkpoint *former, const struct heir *heir);
 
 /*
  * Does all that can be done now. True if it did anything. Afterwards the caller wakes each client

@@ -63,15 +63,17 @@ void pipeline_take_edition(struct dispatch *dispatch, struct pipeline *pipeline)
 }
 
 void pipeline_add_edition(struct dispatch *dispatch, struct pipeline *pipeline,
-                          struct edition *edition, bool replaces_waiting)
+                          struct edition *edition, const struct stream *next_input)
 {
     struct edition **end = &pipeline->edition->next;
 
-    edition->from = pipeline->queued;
-    while (*end && ((*end)->next || !replaces_waiting))
+    edition->from = next_input ? NOT_YET : pipeline->queued;
+    edition->input_generation = next_input ? next_input->generation : 0;
+    while (*end && ((*end)->next || next_input))
         end = &(*end)->next;
     if (*end) {
         edition->from = (*end)->from;
+        edition->input_generation = (*end)->input_generation;
         spend(dispatch, *end);
     }
     *end = edition;

@@ -5,8 +5,8 @@
 struct resumption {
     struct dispatch *dispatch;
     const struct checkpoint *former;
-    expect_client *expect;
-    void *context;
+    const struct heir *heir;
+    uint32_t generation; /* the next of the earlier ones */
 };
 
 /* The first frame of `session` that any lossless seat needs, or `frames`. */
@@ -62,7 +62,8 @@ static struct client *expect(const struct resumption *resumption, struct stream 
                              enum wire_role role, const struct client_entry *entry)
 {
     struct dispatch *dispatch = resumption->dispatch;
-    struct client *client = resumption->expect(resumption->context, stream->index, role, entry);
+    struct client *client =
+        resumption->heir->expect(resumption->heir->context, stream->index, role, entry);
 
     if (!client)
         return NULL;
@@ -130,8 +131,8 @@ static void restore_seats(const struct resumption *resumption, struct stream *st
                 restore_seat(resumption, stream, &entry->seats[i]);
 }
 
-/* Frames that were committed under other settings cannot be processed as they were meant. */
-static void restore_session(const struct resumption *resumption, struct stream *input,
+/* Frames whose settings cannot be recalled are lost, sooner than processed with others. */
+static void restore_session(struct resumption *resumption, struct stream *input,
                             const struct stream_entry *was)
 {
     struct intake *intake = input->intake;
@@ -142,14 +143,16 @@ static void restore_session(const struct resumption *resumption, struct stream *
     intake->mark = stream_take_mark(input);
     checkpoint_note_client(&input->entry->producer, intake->producer);
     session_resume(input, session->frames);
-    input->entry->meaning_since =
-        min_u64(was->meaning == input->meaning ? was->meaning_since : UINT64_MAX, session->frames);
-    session_lose_to(resumption->dispatch, input, input->entry->meaning_since);
+    memcpy(input->entry->spans, was->spans, sizeof was->spans);
+    input->entry->span_count = was->span_count;
+    session_lose_to(resumption->dispatch, input,
+                    meanings_recall(input, resumption->heir, &resumption->generation));
+    checkpoint_begin_span(input, session->frames);
     if (!intake->producer)
         session_end(resumption->dispatch, input, DESCRIPTOR_ABORTED);
 }
 
-static void restore_input(const struct resumption *resumption, struct stream *input)
+static void restore_input(struct resumption *resumption, struct stream *input)
 {
     const struct stream_entry *was = find_entry(resumption->former, input);
     struct stream_entry *entry = input->entry;
@@ -179,9 +182,9 @@ static void restore_input(const struct resumption *resumption, struct stream *in
 }
 
 void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
-                     const struct checkpoint *former, expect_client *expect_one, void *context)
+                     const struct checkpoint *former, const struct heir *heir)
 {
-    struct resumption resumption = {dispatch, former, expect_one, context};
+    struct resumption resumption = {dispatch, former, heir, EARLIER_GENERATIONS};
 
     dispatch->checkpoint = checkpoint;
     checkpoint->magic = CHECKPOINT_MAGIC;

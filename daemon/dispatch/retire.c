@@ -239,16 +239,19 @@ void pipeline_start_at(struct pipeline *pipeline, struct position position)
     };
 }
 
-/* A pipeline that is new to an input starts at its next frame, perhaps in mid-session. */
+/* A pipeline that is new to an input starts at the next frame to be committed, perhaps in
+ * mid-session. */
 void pipeline_join(struct pipeline *pipeline, struct stream *input)
 {
     struct stream *output = pipeline->output;
 
     pipeline->input = input;
-    pipeline_start_at(pipeline, input->position);
     output->floor = (struct position){0};
+    if (!intake_is_current(input))
+        output->floor = (struct position){meanings_border(input), input->intake->session};
+    pipeline_start_at(pipeline, output->floor.session ? output->floor : input->position);
     for (struct seat *seat = output->seats; seat < output->seats + LIMIT_CONSUMERS; seat++) {
-        seat->floor = seat->seen = output->floor;
+        seat->floor = seat->seen = (struct position){0};
         seat->behind = false;
     }
     output->entry->first_session =

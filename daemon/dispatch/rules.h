@@ -65,9 +65,19 @@ void session_end(struct dispatch *dispatch, struct stream *input, enum descripto
 /* resume.c: each stream takes up a session of so many `frames` where its seats need it. */
 void session_resume(struct stream *input, uint64_t frames);
 
+/* meanings.c. The border is the first frame that has not been committed yet. */
+uint64_t meanings_border(const struct stream *input);
+uint32_t meanings_newest_generation(const struct stream *stream);
+void meanings_change(struct dispatch *dispatch, struct stream *input,
+                     const struct stream *successor);
+void meanings_advance(struct dispatch *dispatch, struct stream *input, uint64_t sequence);
+/* Has the settings of frames that may come again recalled. Gives the first that is covered. */
+uint64_t meanings_recall(struct stream *input, const struct heir *heir, uint32_t *generation);
+
 /* checkpoint.c */
 void checkpoint_list_streams(struct dispatch *dispatch);
 void checkpoint_note_client(struct client_entry *entry, const struct client *client);
+void checkpoint_begin_span(struct stream *input, uint64_t since);
 void checkpoint_begin_session(struct stream *input, uint32_t id, uint64_t frames);
 void checkpoint_note_seats(struct stream *stream, bool reseated);
 
@@ -137,9 +147,9 @@ void pipeline_join(struct pipeline *pipeline, struct stream *input);
 void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline);
 
-/* editions.c. One is added for the frames to come, or in the place of the last that waits. */
+/* editions.c. One waits for its input's next generation, or else takes the last one's place. */
 void pipeline_add_edition(struct dispatch *dispatch, struct pipeline *pipeline,
-                          struct edition *edition, bool replaces_waiting);
+                          struct edition *edition, const struct stream *next_input);
 void pipeline_take_edition(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_forgive(struct pipeline *pipeline);
 bool pipeline_is_tested(const struct dispatch *dispatch, const struct pipeline *pipeline);
@@ -210,6 +220,12 @@ static inline bool recipe_spans_frames(const struct recipe *recipe)
 static inline bool stream_spans_frames(const struct stream *stream)
 {
     return stream->pipeline && recipe_spans_frames(stream->pipeline->recipe);
+}
+
+/* Whether no frame from before a restart is still to come. */
+static inline bool intake_is_current(const struct stream *input)
+{
+    return input->intake->sequence >= meanings_border(input);
 }
 
 /* Whether it has lost frames, and has yet to show that it knows. */

@@ -1,12 +1,14 @@
 /* An input's session: numbers its frames, and accounts for each that is not published. */
 #include "daemon/dispatch/rules.h"
 
-static void move_to(struct stream *input, uint64_t sequence)
+static void move_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
 {
     struct session_entry *session = session_last(input->entry);
 
     input->intake->sequence = sequence;
     session->frames = max_u64(session->frames, sequence);
+    if (input->intake->turn_count)
+        meanings_advance(dispatch, input, sequence);
 }
 
 uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uint64_t sequence)
@@ -38,7 +40,7 @@ void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t s
         return;
     uint64_t skipped = sequence - intake->sequence;
 
-    move_to(input, sequence);
+    move_to(dispatch, input, sequence);
     input->produced += skipped;
     stream_count_loss(dispatch, input, LOSS_SKIPPED, skipped);
     for (uint32_t i = 0; i < intake->pipeline_count; i++) {
@@ -70,7 +72,7 @@ void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t s
 
     if (sequence <= intake->sequence)
         return;
-    move_to(input, sequence);
+    move_to(dispatch, input, sequence);
     count_dropped(dispatch, input, from, sequence);
     for (uint32_t i = 0; i < intake->pipeline_count; i++)
         count_dropped(dispatch, intake->pipelines[i]->output, from, sequence);
@@ -103,10 +105,10 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
         .averaged = 1,
     };
 
-    move_to(input, commit->sequence + 1);
     input->produced++;
     input->delivered++;
     stream_publish(dispatch, input, &frame, commit->committed_ns);
+    move_to(dispatch, input, commit->sequence + 1);
 }
 
 void session_end(struct dispatch *dispatch, struct stream *input, enum descriptor_kind end)
@@ -121,6 +123,7 @@ void session_end(struct dispatch *dispatch, struct stream *input, enum descripto
         .missed = take_missed(input),
     };
 
+    meanings_advance(dispatch, input, UINT64_MAX);
     if (intake->mark != NO_SLOT) {
         session->end = end;
         stream_publish(dispatch, input, &mark, 0);

@@ -131,6 +131,36 @@ static void destroy_editions(struct edition *edition)
     }
 }
 
+int dispatch_put_editions_first(struct dispatch *dispatch, uint32_t input,
+                                const struct stream_setup *setups)
+{
+    const struct intake *intake = dispatch->streams[input]->intake;
+    struct edition *made = NULL;
+
+    for (uint32_t i = intake->pipeline_count; i-- > 0;) {
+        struct edition *edition = calloc(1, sizeof *edition);
+
+        if (edition) {
+            edition->next = made;
+            made = edition;
+        }
+        if (!edition || fill_edition(edition, &setups[intake->pipelines[i]->output->index]) < 0) {
+            destroy_editions(made);
+            return -ENOMEM;
+        }
+    }
+    for (struct pipeline *const *pipeline = intake->pipelines; made; pipeline++) {
+        struct edition *edition = made;
+
+        made = edition->next;
+        edition->next = (*pipeline)->edition;
+        (*pipeline)->edition = edition;
+        (*pipeline)->recipe = edition->recipe;
+        (*pipeline)->output->generation = edition->generation;
+    }
+    return 0;
+}
+
 void dispatch_sweep(struct dispatch *dispatch)
 {
     destroy_editions(dispatch->spent);

@@ -7,6 +7,7 @@
 #include "daemon/dispatch/pool.h"
 #include "daemon/dispatch/rhythm.h"
 
+#define NOT_YET UINT64_MAX
 #define MAX_EVENTS (4 * LIMIT_STREAMS)
 #define PIPELINE_MAX_JOBS 64
 #define MAX_ENGINES (LIMIT_DEVICES + 1) /* the GPUs, and the CPU that stands in for them */
@@ -102,7 +103,7 @@ struct stream {
     uint32_t index;
     struct geometry geometry;
     uint32_t generation;
-    uint64_t meaning;
+    uint64_t meaning; /* of an input's newest settings */
     uint32_t max_latest;
     uint64_t hold_timeout_ns;
     struct stream_entry *entry;
@@ -138,6 +139,12 @@ struct stream {
     struct rhythm rhythm;
 };
 
+/* Where an input's settings change. */
+struct turn {
+    uint64_t sequence;
+    uint32_t generation;
+};
+
 /* The writing side of an input. */
 struct intake {
     struct client *producer;
@@ -159,6 +166,9 @@ struct intake {
     bool pins_frames; /* the newest slots are kept from it until they are safe */
     uint32_t pins;
     uint32_t oldest_pin;
+
+    struct turn turns[LIMIT_EDITIONS]; /* that lie ahead */
+    uint32_t turn_count;
 
     uint64_t aborted;
     bool is_abandoned; /* the last producer aborted */
@@ -229,7 +239,8 @@ struct edition {
     uint32_t max_parts; /* that a sums slot has room for */
     double *run;        /* the sums of the open one */
 
-    uint64_t from; /* the place in the queue at which it takes over */
+    uint64_t from;             /* the place in the queue at which it takes over, or NOT_YET */
+    uint32_t input_generation; /* whose first frame will settle that */
     struct edition *next;
 };
 
@@ -422,7 +433,7 @@ static inline bool pipeline_has(const struct pipeline *pipeline, uint64_t place)
 {
     const struct edition *next = pipeline->edition->next;
 
-    return place < min_u64(next ? next->from : pipeline->queued, pipeline->pause_at);
+    return place < min_u64(pipeline->queued, pipeline->pause_at) && (!next || place < next->from);
 }
 
 /* Whether what a seat is offered has to be kept for a consumer that is not there to read it. */

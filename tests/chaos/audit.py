@@ -57,10 +57,7 @@ class Truth:
         causes = defaultdict(set)
         at_restarts = set()
         for restart in self.scene.restarts:
-            frames = self.in_flight(restart.down_ns, restart.down_ns)
-            at_restarts.update(frames)
-            if restart.gain_changed:
-                causes["other settings"].update(frames)
+            at_restarts.update(self.in_flight(restart.down_ns, restart.down_ns))
             if restart.left_nothing and name != "keeper":
                 frames = self.in_flight(restart.down_ns, restart.down_ns + FOLLOWING_NS)
                 causes["a stop between producers"].update(frames)

@@ -75,11 +75,9 @@ static uint64_t frames_covered(const struct sigpipe_frame *frame)
     return frame->lines * frame->averaged / LINES;
 }
 
-static bool is_right_line(const struct sigpipe_frame *frame, size_t line)
+static bool is_right_line(const struct sigpipe_frame *frame, size_t line, double gain)
 {
     unsigned averaged = (unsigned)frame->averaged;
-    /* The driver switches the input's gain between these two, and nothing else alters results. */
-    double gain = frame->generation % 2 ? 1 : 2;
 
     if (is_raw)
         return !memcmp((const int16_t *)frame->data + line * SAMPLES,
@@ -88,13 +86,25 @@ static bool is_right_line(const struct sigpipe_frame *frame, size_t line)
                           frame->tag + 1 - frames_covered(frame), line * averaged, averaged, gain);
 }
 
+/*
+ * The driver switches the input's gain between 1 and 2, and nothing else alters results. The
+ * generations of an earlier daemon's settings do not show which it was.
+ */
+static double gain_of(const struct sigpipe_frame *frame)
+{
+    if (frame->generation >> 31)
+        return is_right_line(frame, 0, 1) ? 1 : 2;
+    return frame->generation % 2 ? 1 : 2;
+}
+
 static bool check(const struct sigpipe_frame *frame, const char *when)
 {
     bool right = frame->tag == tag_of(frame->tag >> SEQUENCE_BITS, frame->sequence) &&
                  frame->lines && frame->lines * frame->averaged % LINES == 0;
+    double gain = right ? gain_of(frame) : 0;
 
     for (size_t line = 0; right && line < frame->lines; line++)
-        right = is_right_line(frame, line);
+        right = is_right_line(frame, line, gain);
     if (!right)
         fprintf(stderr, "frame %" PRIu64 " with tag %#" PRIx64 " is wrong %s\n", frame->sequence,
                 frame->tag, when);

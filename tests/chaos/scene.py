@@ -46,7 +46,6 @@ class Role:
 @dataclass
 class Restart:
     down_ns: int
-    gain_changed: bool  # so frames in flight had settings that the next daemon has not
     left_nothing: bool  # it stopped between producers, so the next one expects nobody
 
 
@@ -65,7 +64,6 @@ class Scene:
         self.restarts = []
         self.moves = []  # (stream, began_ns, ended_ns)
         self.kills = []  # (role, time_ns)
-        self._gain_changed = False  # under this daemon
         self._changer = None
         self._errors = []
         self.failed = {}  # by stream and daemon
@@ -199,8 +197,7 @@ class Scene:
         self.daemon.kill() if crash else self.daemon.stop()
         self.await_change()
         left_nothing = not (self.daemon.runtime_dir / "handover").exists()
-        self.restarts.append(Restart(down_ns, self._gain_changed, left_nothing))
-        self._gain_changed = False
+        self.restarts.append(Restart(down_ns, left_nothing))
 
     def revive_daemon(self):
         if not self.daemon.pid:
@@ -222,7 +219,6 @@ class Scene:
 
         if self._changer and self._changer.is_alive():
             return
-        self._gain_changed |= "gain" in params.get("settings", ())
         self._changer = threading.Thread(target=ask)
         self._changer.start()
 

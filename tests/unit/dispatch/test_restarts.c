@@ -41,11 +41,11 @@ static void step(uint32_t crash_odds)
     if (!world.dispatch && one_in(50)) {
         daemon_start();
     } else if (world.dispatch && strikes(crash_odds)) {
-        bool settings_change = one_in(10);
-
-        world.meaning += settings_change;
-        producer_note_crash(settings_change);
+        world.meaning += one_in(4);
+        producer_note_crash();
         daemon_kill();
+    } else if (world.dispatch && strikes(1000)) {
+        daemon_change_input();
     } else if (world.dispatch && one_in(4)) {
         daemon_step();
     } else if (one_in(10)) {
@@ -59,6 +59,7 @@ static void run_world(uint64_t seed, uint64_t *reached)
 {
     world = (struct world){.seed = seed, .random = scramble(seed), .now_ns = NS_PER_S};
     world.reached = reached;
+    world.forgets = one_in(8);
     for (uint32_t i = 0; i < STREAMS; i++)
         world.slots[i] = draw(4, 12);
     uint32_t crash_odds = 100U << draw(0, 5);

@@ -65,6 +65,10 @@ static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
     EXPECT(count_to((struct position){descriptor_next(descriptor), descriptor->session}) == end);
     for (uint64_t i = 0; stream <= LINES && kind != VIEWER && i < descriptor->missed; i++)
         EXPECT(world.may_be_lost[consumer->counted + i]);
+    if (stream == LINES && descriptor->kind == DESCRIPTOR_FRAME) {
+        EXPECT(descriptor->generation == world.meanings[end - 1]);
+        world.reached[PATH_frame_had_earlier_settings] += descriptor->generation != world.meaning;
+    }
     consumer->counted = end;
     consumer->taken = end_of(descriptor);
     if (kind != VIEWER || descriptor->kind == DESCRIPTOR_FRAME)

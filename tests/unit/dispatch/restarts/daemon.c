@@ -15,7 +15,8 @@ static struct checkpoint *checkpoint;
 static struct engine *engine;
 static struct ring tickets, receipts;
 static struct process *processes[MOST_PROCESSES];
-static uint32_t process_count, last_token;
+static void *memories[STREAMS];
+static uint32_t process_count, last_token, last_plan;
 static void *blocks[MOST_BLOCKS];
 static size_t block_count;
 
@@ -48,7 +49,7 @@ static struct recipe *compile(const char *key, const char *value)
     return blocks[block_count++] = recipe;
 }
 
-static void add_stream(uint32_t number)
+static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
 {
     static const char *const chains[STREAMS][3] = {{"raw", "average", "1"},
                                                    {"lines", "average", "1"},
@@ -56,24 +57,83 @@ static void add_stream(uint32_t number)
                                                    {"windows", "length", "10"}};
     static const char awaited[1][NAME_BYTES] = {KEEPER};
     const struct recipe *recipe = compile(chains[number][1], chains[number][2]);
-    struct stream_setup setup = {
+
+    return (struct stream_setup){
         .name = chains[number][0],
         .geometry = number == RAW ? recipe->input : recipe->output,
         .shape = {SLOT_BYTES, world.slots[number] + 2, world.slots[number]},
-        .data = allocate((size_t)SLOT_BYTES * (world.slots[number] + 2)),
+        .data = memories[number],
         .max_latest = 1,
         .wait_for = awaited,
         .wait_for_count = 1,
-        .meaning = world.meaning,
+        .generation = meaning,
+        .meaning = meaning,
         .recipe = number == RAW ? NULL : recipe,
-        .plan = number,
+        .plan = ++last_plan,
         .carry_shape = dispatch_carry_shape(recipe, KIB),
         .carry_data = allocate(KIB),
         .sums_shape = dispatch_sums_shape(recipe, KIB),
         .sums_data = allocate(KIB),
     };
+}
 
-    EXPECT(dispatch_add_stream(world.dispatch, &setup) == 0);
+static struct dispatch *create_dispatch(uint32_t meaning)
+{
+    struct dispatch *dispatch = dispatch_create(UINT64_MAX / 4, NS_PER_S, world.now_ns);
+
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        struct stream_setup setup = setup_of(i, meaning);
+
+        EXPECT(dispatch_add_stream(dispatch, &setup) == 0);
+    }
+    return dispatch;
+}
+
+static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t generation)
+{
+    struct stream_setup setups[STREAMS];
+
+    (void)context, (void)generation;
+    for (uint32_t i = LINES; i < STREAMS; i++)
+        setups[i] = setup_of(i, (uint32_t)meaning);
+    return !world.forgets && dispatch_put_editions_first(world.dispatch, input, setups) == 0;
+}
+
+/* Call before the settings change, and after each pass. */
+static void note_meanings(void)
+{
+    struct stream_entry *input = world.dispatch->streams[RAW]->entry;
+
+    if (!input->session_count)
+        return;
+    uint64_t taken = world.sessions[input->session_count - 1].base + session_last(input)->frames;
+
+    while (world.frames_with_meaning < taken)
+        world.meanings[world.frames_with_meaning++] = world.meaning;
+}
+
+static void pass(void)
+{
+    dispatch_pass(world.dispatch, world.now_ns);
+    world.dispatch->event_count = 0;
+    dispatch_sweep(world.dispatch);
+    note_meanings();
+}
+
+void daemon_change_input(void)
+{
+    struct dispatch *next = create_dispatch(world.meaning + 1);
+    const struct stream *input = world.dispatch->streams[RAW];
+    struct error why;
+
+    pass();
+    world.reached[PATH_changed_before_frames_came_again] +=
+        input->intake->producer && input->intake->sequence < session_last(input->entry)->frames;
+    dispatch_begin_change(world.dispatch, next);
+    world.meaning += dispatch_commit_change(world.dispatch, next, false, &why) == 0;
+    dispatch_cancel_change(world.dispatch);
+    dispatch_destroy(next);
+    pass();
 }
 
 static struct client *expect(void *context, uint32_t stream, enum wire_role role,
@@ -97,11 +157,11 @@ void daemon_start(void)
 {
     const struct checkpoint *former = checkpoint;
 
-    world.dispatch = dispatch_create(UINT64_MAX / 4, NS_PER_S, world.now_ns);
     for (uint32_t i = 0; i < STREAMS; i++)
-        add_stream(i);
+        memories[i] = allocate((size_t)SLOT_BYTES * (world.slots[i] + 2));
+    world.dispatch = create_dispatch(world.meaning);
     checkpoint = calloc(1, sizeof *checkpoint);
-    dispatch_resume(world.dispatch, checkpoint, former, expect, NULL);
+    dispatch_resume(world.dispatch, checkpoint, former, &(struct heir){expect, recall, NULL});
     free((void *)former);
     engine = allocate(sizeof *engine);
     *engine = (struct engine){.id = 1, .worker_count = 1};
@@ -132,7 +192,7 @@ static void notice_death(struct process *process)
         REACHED(died_while_expected);
     }
     dispatch_detach(world.dispatch, client, NULL);
-    dispatch_pass(world.dispatch, world.now_ns);
+    pass();
     process->client = NULL;
 }
 
@@ -146,8 +206,7 @@ void daemon_step(void)
     } else if (process_count && one_in(2)) {
         notice_death(processes[draw(0, process_count - 1)]);
     } else {
-        dispatch_pass(world.dispatch, world.now_ns);
-        world.dispatch->event_count = 0;
+        pass();
     }
     for (uint32_t i = 0; i < process_count; i++)
         EXPECT(!processes[i]->client || !processes[i]->client->fault[0]);
@@ -189,7 +248,7 @@ bool process_attach(struct process *process, uint32_t stream, enum wire_role rol
         known++;
     processes[known] = process;
     process_count += known == process_count;
-    dispatch_pass(world.dispatch, world.now_ns);
+    pass();
     return true;
 }
 

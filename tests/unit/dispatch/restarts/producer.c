@@ -32,12 +32,12 @@ static void read_safe(void)
     }
 }
 
-void producer_note_crash(bool settings_change)
+void producer_note_crash(void)
 {
     if (!world.session_count || !producer.process.lives)
         return;
     read_safe();
-    if (!settings_change)
+    if (!world.forgets)
         return;
     give_up_unsafe();
     world.reached[PATH_frame_lost_to_other_settings] += producer.safe < producer.session->frames;

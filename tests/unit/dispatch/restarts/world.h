@@ -22,6 +22,8 @@ enum {
     X(frame_sent_again)                                                                            \
     X(frame_lost_with_its_producer)                                                                \
     X(frame_lost_to_other_settings)                                                                \
+    X(frame_had_earlier_settings)                                                                  \
+    X(changed_before_frames_came_again)                                                            \
     X(end_came_in_a_welcome)                                                                       \
     X(came_back_with_frames_in_hand)                                                               \
     X(died_while_expected)                                                                         \
@@ -47,11 +49,14 @@ struct world {
     uint64_t *reached;
 
     struct dispatch *dispatch; /* NULL while there is no daemon */
-    uint64_t meaning;          /* of the next daemon's input */
+    uint32_t meaning; /* of the input's newest settings, and the generation of its pipelines' */
+    bool forgets;     /* earlier settings cannot be recalled */
     uint32_t slots[STREAMS];
 
     struct session sessions[MOST_SESSIONS];
     uint32_t session_count;
+    uint32_t meanings[MOST_FRAMES]; /* when a daemon first took each frame */
+    uint32_t frames_with_meaning;
     bool may_be_lost[MOST_FRAMES]; /* skipped, or beyond what a producer could send again */
 };
 
@@ -80,6 +85,7 @@ bool strikes(uint32_t chances); /* one_in(), until the calm */
 void daemon_start(void);
 void daemon_kill(void);
 void daemon_step(void);
+void daemon_change_input(void);
 void daemon_free(void);
 
 /* False where it is refused. The former link stays readable. */
@@ -91,7 +97,7 @@ void process_send(struct process *process, struct descriptor descriptor);
 /* ---- producer.c ---- */
 
 void producer_step(void);
-void producer_note_crash(bool settings_change);
+void producer_note_crash(void);
 bool producer_is_done(void);
 
 /* ---- consumers.c ---- */

@@ -299,6 +299,6 @@ void streams_create(const struct spec specs[STREAMS])
     struct version versions[STREAMS];
 
     versions_make(versions, specs, world.dispatch);
-    dispatch_resume(world.dispatch, world_allocate(sizeof(struct checkpoint)), NULL, NULL, NULL);
+    dispatch_resume(world.dispatch, world_allocate(sizeof(struct checkpoint)), NULL, NULL);
     versions_adopt(versions);
 }
