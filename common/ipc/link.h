@@ -59,15 +59,26 @@ static inline bool descriptor_precedes(const struct descriptor *descriptor,
                : position.sequence == SEQUENCE_END;
 }
 
-/* Its `missed`, without the frames behind `position`. */
-static inline uint64_t descriptor_missed_since(const struct descriptor *descriptor,
-                                               struct position position)
+/* The same descriptor, accounting for no frame that lies behind `position`. */
+static inline struct descriptor descriptor_since(const struct descriptor *descriptor,
+                                                 struct position position)
 {
-    uint64_t reached = descriptor_next(descriptor) - descriptor->covers;
+    struct descriptor since = *descriptor;
 
-    if (descriptor->session != position.session)
-        return descriptor->missed;
-    return min_u64(descriptor->missed, reached - min_u64(position.sequence, reached));
+    if (since.session == position.session) {
+        uint64_t next = descriptor_next(descriptor);
+        uint64_t frames = next - min_u64(position.sequence, next);
+
+        since.covers = min_u64(since.covers, frames);
+        since.missed = min_u64(since.missed, frames - since.covers);
+    }
+    return since;
+}
+
+/* The frames that it accounts for. */
+static inline uint64_t descriptor_frames(struct descriptor descriptor)
+{
+    return descriptor.covers + descriptor.missed;
 }
 
 /* What a latest consumer finds in its mailbox: a frame, the end mark after it, or both. */

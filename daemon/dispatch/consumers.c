@@ -10,9 +10,8 @@ void seat_offer(struct seat *seat, const struct descriptor *descriptor)
 {
     if (seat_is_absent(seat) || seat_has_seen(seat, descriptor))
         return;
-    struct descriptor offer = *descriptor;
+    struct descriptor offer = descriptor_since(descriptor, seat->seen);
 
-    offer.missed = descriptor_missed_since(descriptor, seat->seen);
     if (seat->unreported) {
         offer.missed += seat->unreported;
         seat->unconfirmed = seat->unreported;
@@ -27,7 +26,7 @@ void seat_offer(struct seat *seat, const struct descriptor *descriptor)
 static bool is_bare_end(const struct seat *seat, const struct descriptor *descriptor)
 {
     return descriptor->kind != DESCRIPTOR_FRAME && descriptor->session == seat->left_session &&
-           !descriptor_missed_since(descriptor, seat->seen);
+           !descriptor_since(descriptor, seat->seen).missed;
 }
 
 /*
@@ -267,7 +266,7 @@ uint64_t seat_owed(const struct stream *stream, uint32_t index)
     {
         const struct descriptor *kept = &stream->slots[slot].descriptor;
 
-        frames += kept->covers + descriptor_missed_since(kept, stream->seats[index].floor);
+        frames += descriptor_frames(descriptor_since(kept, stream->seats[index].floor));
     }
     return frames;
 }

@@ -53,7 +53,7 @@ static uint64_t pass_over(struct seat *seat, struct descriptor *descriptor)
         seat->missed++;
     }
     descriptor->kind = DESCRIPTOR_NONE;
-    return descriptor->covers + descriptor->missed;
+    return descriptor_frames(*descriptor);
 }
 
 void latest_offer(struct dispatch *dispatch, struct seat *seat, const struct descriptor *descriptor)
@@ -62,18 +62,16 @@ void latest_offer(struct dispatch *dispatch, struct seat *seat, const struct des
 
     if (seat->posted)
         withdraw(dispatch, seat);
-    uint64_t missed = descriptor_missed_since(descriptor, seat->seen) + seat->unreported +
-                      pass_over(seat, &letter->end);
+    struct descriptor offer = descriptor_since(descriptor, seat->seen);
 
+    offer.missed += seat->unreported + pass_over(seat, &letter->end);
     seat->unreported = 0;
-    if (descriptor->kind == DESCRIPTOR_FRAME) {
-        missed += pass_over(seat, &letter->frame);
-        seat->client->stream->slots[descriptor->slot].latest++;
-        letter->frame = *descriptor;
-        letter->frame.missed = missed;
+    if (offer.kind == DESCRIPTOR_FRAME) {
+        offer.missed += pass_over(seat, &letter->frame);
+        seat->client->stream->slots[offer.slot].latest++;
+        letter->frame = offer;
     } else {
-        letter->end = *descriptor;
-        letter->end.missed = missed;
+        letter->end = offer;
     }
 }
 

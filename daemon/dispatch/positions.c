@@ -30,8 +30,7 @@ struct position seat_next(const struct stream *stream, const struct seat *seat)
         const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
         uint64_t end = descriptor_next(oldest);
 
-        next =
-            (struct position){end - min_u64(oldest->covers + oldest->missed, end), oldest->session};
+        next = (struct position){end - min_u64(descriptor_frames(*oldest), end), oldest->session};
     }
     return later_in_session(next, seat->floor);
 }

@@ -167,7 +167,7 @@ void stream_publish(struct dispatch *dispatch, struct stream *stream,
     FOR_EACH_BIT (index, seats_lacking(stream, stream->evicted_seats, descriptor)) {
         struct seat *seat = &stream->seats[index];
 
-        seat->unreported += descriptor->covers + descriptor_missed_since(descriptor, seat->floor);
+        seat->unreported += descriptor_frames(descriptor_since(descriptor, seat->floor));
         if (descriptor->kind == DESCRIPTOR_FRAME) {
             stream->dropped_frames++;
             stream->last_loss_ns = dispatch->now_ns;

@@ -35,7 +35,7 @@ static void dequeue(struct pipeline *pipeline)
     pipeline->pending = input->descriptor;
     pipeline->pending.covers = before.covers;
     pipeline->pending.missed =
-        before.missed + descriptor_missed_since(&input->descriptor, pipeline->output->floor);
+        before.missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
     pipeline->pending_committed_ns = input->committed_ns;
     pipeline->frames_queued -= input->descriptor.kind == DESCRIPTOR_FRAME;
     stream_release_pipeline(pipeline->input, frame->input_slot);

@@ -71,7 +71,7 @@ static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t 
         if (!seat_keeps(stream, index, offer.slot)) {
             client_fault(seat->client, "it overwrote its ring");
         } else if (is_mark ? drops_marks : seat->held > keep) {
-            missed += offer.covers + offer.missed;
+            missed += descriptor_frames(offer);
             seat->received -= !is_mark;
             drop(dispatch, stream, index, offer.slot);
         } else {
@@ -95,7 +95,7 @@ static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index
     while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX)) {
         const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
 
-        seat->unreported += oldest->covers + oldest->missed;
+        seat->unreported += descriptor_frames(*oldest);
         if (oldest->kind != DESCRIPTOR_FRAME) {
             uint64_t missed = seat->unreported + (seat->lost_end.kind ? seat->lost_end.missed : 0);
 

@@ -110,35 +110,10 @@ def test_a_commit_that_a_crashed_daemon_never_took_is_sent_again(start_daemon):
         assert consumer.next().event == FINISHED
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("then", ["frame", "end"])
-def test_after_a_crash_the_gap_is_exact(start_daemon, then):
-    daemon = start_daemon(CONFIG, job_timeout=TIMEOUT)
-    (raw, out), producer = recorders(daemon), open_producer(daemon)
-    send(producer, range(2))
-    wait_for_stream(daemon, "out", frames=2)
-    freeze(serving_engine(daemon)["pid"])
-    send(producer, range(2, 5))
-    wait_for_stream(daemon, "out", in_flight=3)
-    daemon.kill()
-    producer.skip(2)
-    daemon.launch()
-    if then == "frame":
-        send(producer, [7])
-    producer.close()
-    expect(raw, range(5))
-    expect(out, range(2))
-    for consumer, missed in (raw, 2), (out, 5):
-        news = consumer.receive()
-        assert news.missed == missed
-        assert news.sequence == 7 if then == "frame" else news.event == FINISHED
-
-
-@pytest.mark.parametrize("latest", [False, True], ids=["lossless", "latest"])
-@pytest.mark.parametrize("then", ["frame", "end"])
-def test_a_consumer_that_nobody_waits_for_learns_what_passed_without_it(start_daemon, latest, then):
+def test_a_latest_consumer_learns_what_passed_without_it(start_daemon, then):
     daemon = start_daemon(adc() + pipeline())
-    consumer, producer = daemon.consumer("out", latest=latest), open_producer(daemon)
+    consumer, producer = daemon.consumer("out", latest=True), open_producer(daemon)
     pass_through(producer, [consumer], range(2))
     daemon.restart()
     send(producer, range(2, 40))

@@ -58,10 +58,7 @@ static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
         return;
     uint64_t end = count_to(end_of(descriptor));
 
-    /* The unfinished window before an end mark may have begun anew in frames that it has had. */
-    uint64_t overlap = descriptor->kind == DESCRIPTOR_FRAME ? 0 : descriptor->covers;
-
-    EXPECT(consumer->counted + descriptor->missed + descriptor->covers - end <= overlap);
+    EXPECT(consumer->counted + descriptor->missed + descriptor->covers == end);
     EXPECT(count_to((struct position){descriptor_next(descriptor), descriptor->session}) == end);
     for (uint64_t i = 0; stream <= LINES && kind != VIEWER && i < descriptor->missed; i++)
         EXPECT(world.may_be_lost[consumer->counted + i]);

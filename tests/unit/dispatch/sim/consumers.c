@@ -446,7 +446,8 @@ bool consumers_settled(bool latest_too)
 {
     for (const struct consumer *each = consumers; each < consumers + CONSUMERS; each++)
         if (each->fake.client && (latest_too || !is_latest(each)) &&
-            (each->fake.cheats || each->fake.dead || each->moving || !has_read_all(each)))
+            (each->fake.cheats || each->fake.dead || each->moving || !has_read_all(each) ||
+             each->fake.client->seat->kept))
             return false;
     for (uint32_t i = 0; i < SUCCESSORS; i++)
         if (is_wanted(i))
