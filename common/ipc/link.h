@@ -35,10 +35,22 @@ struct descriptor {
     uint32_t session; /* never 0 */
     uint32_t generation;
     uint32_t lines;
-    uint32_t slot : 24; /* an end mark takes a number past the frame slots, and is released too */
-    uint32_t kind : 4;
-    uint32_t previous_end : 4; /* how the session before this one ended */
+    union {
+        struct {
+            uint32_t slot : 24; /* an end mark has a number past the frames', and is released too */
+            uint32_t kind : 4;
+            uint32_t previous_end : 4; /* how the session before this one ended */
+        };
+        uint32_t label; /* all three, to be stored at once */
+    };
 };
+
+static inline uint32_t descriptor_label(uint32_t slot, uint32_t kind, uint32_t previous_end)
+{
+    return slot | kind << 24 | previous_end << 28;
+}
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "bit-fields begin at the low bit");
 
 _Static_assert(sizeof(struct descriptor) == RING_ENTRY_BYTES, "a descriptor fills a ring entry");
 

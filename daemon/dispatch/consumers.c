@@ -8,18 +8,27 @@ static uint32_t seat_index(const struct client *client)
 
 void seat_offer(struct seat *seat, const struct descriptor *descriptor)
 {
-    if (seat_is_absent(seat) || seat_has_seen(seat, descriptor))
+    if (seat_is_absent(seat))
         return;
-    struct descriptor offer = descriptor_since(descriptor, seat->seen);
+    struct ring *offers = &seat->client->link.offered;
+    struct descriptor since;
 
+    if (descriptor->session == seat->seen.session) {
+        if (seat_has_seen(seat, descriptor))
+            return;
+        since = descriptor_since(descriptor, seat->seen);
+        descriptor = &since;
+    }
+    struct descriptor *offer = ring_entry(offers, offers->cursor++);
+
+    descriptor_copy(offer, descriptor, descriptor->previous_end);
     if (seat->unreported) {
-        offer.missed += seat->unreported;
+        offer->missed = descriptor->missed + seat->unreported;
         seat->unconfirmed = seat->unreported;
-        seat->confirming_slot = offer.slot;
+        seat->confirming_slot = descriptor->slot;
         seat->unreported = 0;
     }
-    seat->received += offer.kind == DESCRIPTOR_FRAME;
-    ring_put(&seat->client->link.offered, &offer);
+    seat->received += descriptor->kind == DESCRIPTOR_FRAME;
 }
 
 /* Its predecessor had all the frames it wanted. A bare end would stop this one at once. */

@@ -43,7 +43,7 @@ void stream_enlist(struct stream *stream, uint32_t slot)
     }
 }
 
-static void discard_if_unread(struct stream *stream, uint32_t slot)
+static inline void discard_if_unread(struct stream *stream, uint32_t slot)
 {
     const struct slot *state = &stream->slots[slot];
 
@@ -118,8 +118,8 @@ static void advance(struct dispatch *dispatch, struct stream *stream, const stru
 }
 
 /* Those of `seats` that did not have the descriptor from an earlier daemon. */
-static uint32_t seats_lacking(struct stream *stream, uint32_t seats,
-                              const struct descriptor *descriptor)
+static inline uint32_t seats_lacking(struct stream *stream, uint32_t seats,
+                                     const struct descriptor *descriptor)
 {
     FOR_EACH_BIT (index, seats) {
         struct seat *seat = &stream->seats[index];
@@ -153,12 +153,10 @@ void stream_publish(struct dispatch *dispatch, struct stream *stream,
     struct slot *slot = &stream->slots[published->slot];
     const struct descriptor *descriptor = &slot->descriptor;
 
-    *slot = (struct slot){
-        .descriptor = *published,
-        .committed_ns = min_u64(committed_ns, dispatch->now_ns),
-        .seats = seats_lacking(stream, stream->lossless_seats, published),
-    };
-    slot->descriptor.previous_end = stream->last_end;
+    descriptor_copy(&slot->descriptor, published, stream->last_end);
+    slot->committed_ns = min_u64(committed_ns, dispatch->now_ns);
+    slot->seats = seats_lacking(stream, stream->lossless_seats, published);
+    slot->with_producer = slot->in_doubt = false;
     advance(dispatch, stream, slot);
     stream_enlist(stream, descriptor->slot);
 

@@ -17,7 +17,7 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
 {
     struct descriptor *pending = &pipeline->pending;
 
-    pending->slot = slot;
+    pending->label = descriptor_label(slot, pending->kind, DESCRIPTOR_NONE);
     pending->lines = lines;
     pending->averaged = averaged;
     pending->generation = pipeline->output->generation;
@@ -30,12 +30,13 @@ static void dequeue(struct pipeline *pipeline)
 {
     const struct job_frame *frame = pipeline_frame(pipeline, pipeline->retired++);
     const struct slot *input = input_of(pipeline, frame);
-    struct descriptor before = pipeline->pending;
+    uint64_t covers = pipeline->pending.covers;
+    uint64_t missed = pipeline->pending.missed;
 
-    pipeline->pending = input->descriptor;
-    pipeline->pending.covers = before.covers;
+    descriptor_copy(&pipeline->pending, &input->descriptor, DESCRIPTOR_NONE);
+    pipeline->pending.covers = covers;
     pipeline->pending.missed =
-        before.missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
+        missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
     pipeline->pending_committed_ns = input->committed_ns;
     pipeline->frames_queued -= input->descriptor.kind == DESCRIPTOR_FRAME;
     stream_release_pipeline(pipeline->input, frame->input_slot);

@@ -185,6 +185,25 @@ void doubts_cast(struct dispatch *dispatch, struct engine *engine, struct pipeli
 void engine_receive(struct dispatch *dispatch, struct engine *engine);
 void engine_watch(struct dispatch *dispatch, struct engine *engine);
 
+/*
+ * A descriptor that was just filled in is copied a field at a time. Wider loads would wait for
+ * those stores to reach the cache, which was a third of all the time that a small frame takes here.
+ */
+static inline void descriptor_copy(struct descriptor *to, const struct descriptor *from,
+                                   unsigned previous_end)
+{
+    to->sequence = from->sequence;
+    to->timestamp_ns = from->timestamp_ns;
+    to->tag = from->tag;
+    to->covers = from->covers;
+    to->missed = from->missed;
+    to->averaged = from->averaged;
+    to->session = from->session;
+    to->generation = from->generation;
+    to->lines = from->lines;
+    to->label = descriptor_label(from->slot, from->kind, previous_end);
+}
+
 static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t place)
 {
     return doubt->frames && doubt->from_place < place;

@@ -92,8 +92,7 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
                      const struct descriptor *commit)
 {
     struct descriptor frame = {
-        .kind = DESCRIPTOR_FRAME,
-        .slot = commit->slot,
+        .label = descriptor_label(commit->slot, DESCRIPTOR_FRAME, DESCRIPTOR_NONE),
         .lines = commit->lines,
         .session = input->intake->session,
         .generation = input->generation,

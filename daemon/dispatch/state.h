@@ -87,9 +87,9 @@ struct seat {
 struct slot {
     struct descriptor descriptor;
     uint64_t committed_ns;
+    uint32_t seats; /* a bit for each lossless seat that has not released it */
     uint32_t older; /* its neighbours in the order of publishing, or NO_SLOT */
     uint32_t newer;
-    uint32_t seats;    /* a bit for each lossless seat that has not released it */
     uint8_t pipelines; /* and one more while it is pinned */
     uint8_t latest;
     bool with_producer;

@@ -117,15 +117,22 @@ int checker_watch(struct checker *checker, struct watch *watch, const char *name
     return 0;
 }
 
+void checker_await(struct checker *checker, const struct watch *watch)
+{
+    pthread_mutex_lock(&checker->lock);
+    while (atomic_load(&watch->due_ns) == WATCH_BUSY)
+        pthread_cond_wait(&checker->checked, &checker->lock);
+    pthread_mutex_unlock(&checker->lock);
+}
+
 void checker_unwatch(struct checker *checker, struct watch *watch)
 {
     struct watch **link = &checker->watches;
 
     if (!watch->sample)
         return;
+    checker_await(checker, watch);
     pthread_mutex_lock(&checker->lock);
-    while (atomic_load(&watch->due_ns) == WATCH_BUSY)
-        pthread_cond_wait(&checker->checked, &checker->lock);
     while (*link != watch)
         link = &(*link)->next;
     *link = watch->next;

@@ -86,6 +86,9 @@ static void serve_ticket(struct worker_thread *worker, const struct ticket *tick
         error_prefix(&error, "pipeline %s", plan->name);
         workers_fail(pool, rc, &error);
     }
+    /* A test that passes vouches for earlier results, so none of those may still be in question. */
+    if (ticket->kind == TICKET_SELF_TEST)
+        checker_await(&pool->checker, &plan->watch);
 }
 
 static void await_post(sem_t *waiting, uint64_t spin_ns)

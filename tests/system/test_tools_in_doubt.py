@@ -193,6 +193,6 @@ def test_python_learns_which_frames_are_in_doubt(daemon):
         send(producer, [2])
         consumer.receive(TIMEOUT)
         daemon.kill()
-        with pytest.raises(sigpipe.Error, match="cannot be checked"):
+        with pytest.raises(sigpipe.Error, match="died before it could check"):
             consumer.await_check(TIMEOUT)
         daemon.launch()
