@@ -17,8 +17,8 @@
 #include <stdlib.h>
 
 #define STEP_MS 1
-#define PAUSE_PATIENCE_NS                                                                          \
-    (3 * NS_PER_S) /* for consumers to let the changing pipelines come to rest */
+/* For consumers to let the changing pipelines come to rest. */
+#define PAUSE_PATIENCE_NS (3 * NS_PER_S)
 
 enum stage {
     STAGE_WAITING,

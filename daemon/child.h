@@ -6,7 +6,7 @@
 
 /* Why a child is out of service. */
 struct downfall {
-    int code; /* as backend_open() gives; -EBADMSG: a self-test; -EINTR: killed from outside */
+    int code; /* as backend_open() gives; -EBADMSG: wrong results; -EINTR: killed from outside */
     bool had_served;
     bool did_work; /* it finished a job */
     struct error why;

@@ -11,9 +11,8 @@
 #define LIMIT_SLOTS 65536 /* of one stream */
 #define LIMIT_WORKERS 64  /* of one engine */
 #define LIMIT_DEVICES 8
-#define LIMIT_EDITIONS                                                                             \
-    64 /* of pipelines' settings that wait behind frames of older ones, in all                     \
-        */
+/* Of pipelines' settings that wait behind frames of older ones, in all. */
+#define LIMIT_EDITIONS 64
 
 /* The name of a stream or a client, with its NUL. */
 #define NAME_BYTES 64

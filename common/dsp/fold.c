@@ -3,8 +3,8 @@
 
 #include "common/dsp/steps.h"
 
-void fold_add_range(const struct recipe *recipe, double *sums, const double *more, uint64_t first,
-                    uint64_t values)
+void fold_add(const struct recipe *recipe, double *sums, const double *more, uint64_t first,
+              uint64_t values)
 {
     enum average_mode mode = recipe->average_mode;
 
@@ -29,11 +29,6 @@ void fold_finish_range(const struct recipe *recipe, const double *sums, uint64_t
         else
             ((float *)line)[i] = value;
     }
-}
-
-void fold_add(const struct recipe *recipe, double *sums, const double *more)
-{
-    fold_add_range(recipe, sums, more, 0, fold_values(recipe));
 }
 
 void fold_finish(const struct recipe *recipe, const double *sums, uint64_t count, void *line)

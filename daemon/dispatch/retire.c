@@ -2,9 +2,8 @@
 #include "daemon/dispatch/rules.h"
 
 #define FAILURES_THAT_DISABLE 3
-#define FOLD_VALUES                                                                                \
-    (UINT64_C(1) << 16) /* in one pass, so that other pipelines do not wait long                   \
-                         */
+/* In one pass, so that other pipelines do not wait long. */
+#define FOLD_VALUES (UINT64_C(1) << 16)
 
 static const struct slot *input_of(const struct pipeline *pipeline, const struct job_frame *frame)
 {
@@ -97,7 +96,7 @@ static void add_to_run(const struct pipeline *pipeline, struct folding *folding,
     double *run = pipeline->edition->run;
 
     if (lines && folding->run_lines)
-        fold_add_range(pipeline->recipe, run, sums, folding->first, folding->values);
+        fold_add(pipeline->recipe, run, sums, folding->first, folding->values);
     else if (lines)
         memcpy(run + folding->first, (const double *)sums + folding->first,
                folding->values * sizeof *run);

@@ -1,8 +1,8 @@
 /* When each engine tests itself: in a round, and at once where results wait to be vouched for. */
 #include "daemon/dispatch/rules.h"
 
-#define SELF_TEST_SHARE                                                                            \
-    400 /* the round takes one part in this many of one worker's time, at most */
+/* The round takes one part in this many of one worker's time, at most. */
+#define SELF_TEST_SHARE 400
 
 uint64_t self_test_spacing(const struct dispatch *dispatch)
 {

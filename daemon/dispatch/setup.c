@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SUMS_SLOT_BYTES                                                                            \
-    MIB /* what a job's parts may take together, where that is more than one                       \
-         */
+/* What a job's parts may take together, where that is more than one. */
+#define SUMS_SLOT_BYTES MIB
 
 struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget)
 {

@@ -6,9 +6,8 @@
 
 #include "common/base/clock.h"
 
-#define PATIENCE_NS                                                                                \
-    NS_PER_S /* that others wait on a pipeline for one who has not lagged before                   \
-              */
+/* That others wait on a pipeline for one who has not lagged before. */
+#define PATIENCE_NS NS_PER_S
 
 static uint32_t count_readers(const struct stream *stream)
 {

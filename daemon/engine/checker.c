@@ -10,9 +10,8 @@
 #define WATCH_BUSY UINT64_MAX
 #define LEAST_SPACING_NS (30 * NS_PER_MS) /* of one plan's checks */
 #define TIME_SHARE 200 /* checks take one part in this many of the engine's time, at most */
-#define QUIET_NS                                                                                   \
-    NS_PER_S /* a plan that has been due for so long leaves its share to the others                \
-              */
+/* A plan that has been due for so long leaves its share to the others. */
+#define QUIET_NS NS_PER_S
 
 /* Called with the lock. The plans that have traffic share the budget equally. */
 static uint64_t next_due(const struct checker *checker, uint64_t cost_ns)

@@ -14,9 +14,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define CHANGE_TIMEOUT_MS                                                                          \
-    600000 /* planning the largest transform; the daemon has deadlines too                         \
-            */
+/* Planning the largest transform; the daemon has deadlines too. */
+#define CHANGE_TIMEOUT_MS 600000
 #define FIRST_BUFFER_BYTES (64 * KIB)
 
 enum {

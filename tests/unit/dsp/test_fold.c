@@ -14,7 +14,7 @@ START_TEST(a_run_cut_short_is_divided_by_its_own_count)
     double sums[] = {10, 0, 1e60};
     float line[3];
 
-    fold_add(recipe, sums, (double[]){17, 0, 2e60});
+    fold_add(recipe, sums, (double[]){17, 0, 2e60}, 0, 3);
     fold_finish(recipe, sums, 3, line);
     ck_assert_float_eq(line[0], 3);
     ck_assert_float_eq(line[1], 0);
@@ -29,7 +29,7 @@ START_TEST(a_maximum_is_not_divided_and_keeps_a_nan_from_either_side)
     double sums[] = {10, NAN, 1};
     float line[3];
 
-    fold_add(recipe, sums, (double[]){100, 1, NAN});
+    fold_add(recipe, sums, (double[]){100, 1, NAN}, 0, 3);
     fold_finish(recipe, sums, 4, line);
     ck_assert_float_eq(line[0], 20);
     ck_assert_float_nan(line[1]);
@@ -55,7 +55,7 @@ START_TEST(a_range_leaves_the_other_values_alone)
     double sums[] = {1, 10, 3};
     float line[] = {-1, -1, -1};
 
-    fold_add_range(recipe, sums, (double[]){5, 26, 5}, 1, 1);
+    fold_add(recipe, sums, (double[]){5, 26, 5}, 1, 1);
     ck_assert_mem_eq(sums, ((double[]){1, 36, 3}), sizeof(sums));
     fold_finish_range(recipe, sums, 4, line, 1, 1);
     ck_assert_mem_eq(line, ((float[]){-1, 3, -1}), sizeof(line));
