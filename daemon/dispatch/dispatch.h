@@ -16,10 +16,10 @@ struct stream_setup {
     struct pool_shape shape;
     void *data;
     uint32_t max_latest;
+    uint32_t generation;
     uint64_t hold_timeout_ns;
     const char (*wait_for)[NAME_BYTES];
     size_t wait_for_count;
-    uint32_t generation;
     uint64_t meaning; /* an input's: see struct stream_entry */
 
     /* A pipeline's. The recipe and the memory last as long as dispatch_uses_plan() says. */

@@ -9,7 +9,7 @@ FRAME, FINISHED, ABORTED = range(3)
 HELD = 3  # by a chaos consumer, at most
 # The input's slots, an output's at two frames each, an open run, and a dead daemon's slots.
 IN_FLIGHT = SLOTS + 2 * SLOTS + 2 + SLOTS
-FOLLOWING_NS = 10**9  # within which a consumer is back or has followed a move, however it was stopped
+FOLLOWING_NS = 10**9  # within which even a stopped consumer is back, or has followed a move
 
 Entry = namedtuple("Entry", "event producer sequence covers missed resumed committed_ns")
 

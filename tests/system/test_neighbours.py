@@ -167,7 +167,9 @@ def test_a_change_that_leaves_the_recipe_alone_cuts_nothing(
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize(("stream", "key"), [("adc", "producers"), ("adc", "consumers"), ("out", "consumers")])
+@pytest.mark.parametrize(
+    ("stream", "key"), [("adc", "producers"), ("adc", "consumers"), ("out", "consumers")]
+)
 def test_losing_a_right_moves_the_stream_and_costs_the_others_nothing(start_daemon, stream, key):
     rights = {"consumers": "0,1", "wait_for": "late"}
     daemon = start_daemon(adc(producers="0,1", **rights) + pipeline(**rights))
