@@ -1,4 +1,4 @@
-"""What a daemon's successor makes of the frames that were in flight: all of them, or their count."""
+"""What the next daemon makes of the frames that were in flight: all of them, or their count."""
 
 import errno
 import os
@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 
-from harness import ABORTED, FINISHED, TIMEOUT, wait_until
+from harness import ABORTED, FINISHED, TIMEOUT
 from harness.trouble import (
     LINES,
     SAMPLES,

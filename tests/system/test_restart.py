@@ -24,7 +24,6 @@ from harness.trouble import (
     pass_through,
     pipeline,
     send,
-    serving_engine,
     wait_for_stream,
 )
 
