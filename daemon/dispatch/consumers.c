@@ -145,16 +145,25 @@ static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
     return -1;
 }
 
-/* A newcomer has no part in frames from before a restart, whether they come again or are lost. */
+/*
+ * A newcomer has no part in frames from before a restart, whether they come again or are lost. Nor
+ * has it in an end mark that only waits for its self-test, and would stop it at once.
+ */
 static void open_seat(const struct stream *stream, struct seat *seat, const struct arrival *arrival)
 {
     struct position restarted = stream_input(stream)->intake->restarted;
 
     *seat = (struct seat){.taken_slot = NO_SLOT};
-    if (!arrival->is_back && !stream_spans_frames(stream) &&
-        stream->position.session == restarted.session &&
+    if (arrival->is_back)
+        return;
+    if (!stream_spans_frames(stream) && stream->position.session == restarted.session &&
         stream->position.sequence < restarted.sequence)
-        seat->floor = seat->seen = restarted;
+        seat->floor = restarted;
+    const struct descriptor *next = stream->pipeline ? pipeline_oldest(stream->pipeline) : NULL;
+
+    if (next && next->kind != DESCRIPTOR_FRAME && next->session == stream->position.session)
+        seat->floor = (struct position){SEQUENCE_END, next->session};
+    seat->seen = seat->floor;
 }
 
 int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,

@@ -42,15 +42,12 @@ static struct claims gather_claims(const struct stream *input)
     add_claims(&claims, input, intake->session);
     for (uint32_t i = 0; i < intake->pipeline_count; i++) {
         const struct pipeline *pipeline = intake->pipelines[i];
+        const struct descriptor *oldest = pipeline_oldest(pipeline);
 
         add_claims(&claims, pipeline->output, intake->session);
-        if (pipeline->retired == pipeline->queued)
-            continue;
-        const struct descriptor *oldest =
-            &input->slots[pipeline_frame(pipeline, pipeline->retired)->input_slot].descriptor;
-
-        claims.safe =
-            min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
+        if (oldest)
+            claims.safe =
+                min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
     }
     return claims;
 }

@@ -204,6 +204,16 @@ static inline void descriptor_copy(struct descriptor *to, const struct descripto
     to->label = descriptor_label(from->slot, from->kind, previous_end);
 }
 
+/* The input's frame or end mark that is the next to be published, or NULL. */
+static inline const struct descriptor *pipeline_oldest(const struct pipeline *pipeline)
+{
+    if (pipeline->retired == pipeline->queued)
+        return NULL;
+    uint32_t slot = pipeline_frame(pipeline, pipeline->retired)->input_slot;
+
+    return &pipeline->input->slots[slot].descriptor;
+}
+
 static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t place)
 {
     return doubt->frames && doubt->from_place < place;

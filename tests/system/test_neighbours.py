@@ -21,6 +21,7 @@ from harness.trouble import (
     content,
     expect,
     fails_with,
+    freeze,
     holdings,
     open_producer,
     pass_through,
@@ -191,6 +192,20 @@ def test_losing_a_right_moves_the_stream_and_costs_the_others_nothing(start_daem
 
 
 # ---- Operators ----
+
+
+def test_a_newcomer_gets_no_end_mark_that_only_waited_for_its_self_test(start_daemon):
+    daemon = start_daemon(adc() + pipeline())
+    witness, producer = daemon.consumer("out"), open_producer(daemon)
+    pass_through(producer, [witness], range(3))
+    engine = serving_engine(daemon)["pid"]
+    freeze(engine)
+    producer.abort()
+    wait_for_stream(daemon, "adc", producer=None)
+    newcomer = daemon.consumer("out")
+    os.kill(engine, signal.SIGCONT)
+    assert witness.receive().event == ABORTED
+    pass_through(open_producer(daemon), [witness, newcomer], range(3))
 
 
 def test_a_killed_producer_shows_until_the_next_one_comes(start_daemon):

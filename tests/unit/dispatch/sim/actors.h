@@ -57,6 +57,7 @@ struct ledger {
     uint32_t excused_until; /* those before may reach it as a count in `missed` alone */
     uint32_t moved_at;      /* those before lie in memory that the stream has left */
     bool evicted;
+    bool came_after_end;       /* of a session whose last run and end mark were not published yet */
     uint64_t shed;             /* the seat's count, as last seen */
     bool has_gaps_before_name; /* it lagged before wait_for named it; no successor is owed those */
     uint16_t releases;

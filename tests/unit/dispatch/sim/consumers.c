@@ -203,6 +203,11 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
         seat ? stream->ledgers[seat - stream->real->seats] : ledger_open(stream);
 
     consumer->position = consumer->fake.welcome.position;
+    if (!seat && consumer->position.sequence == SEQUENCE_END &&
+        stream->real->position.sequence != SEQUENCE_END) {
+        ledger->came_after_end = true;
+        REACHED(newcomer_spared_an_end);
+    }
     pass_bare_end(ledger, stream, left_session);
     sit_down(consumer, ledger);
 }

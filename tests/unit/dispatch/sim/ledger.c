@@ -28,9 +28,20 @@ void ledgers_await(struct tracked *stream, uint32_t before)
     EXPECT(found == stream->version.spec.awaited);
 }
 
+static uint32_t first_owed(const struct ledger *ledger, const struct tracked *stream)
+{
+    uint32_t first = ledger->first;
+
+    while (ledger->came_after_end && first < stream->record_count)
+        if (stream->records[first++].descriptor.kind != DESCRIPTOR_FRAME)
+            break;
+    EXPECT(first <= ledger->first + 2);
+    return first;
+}
+
 uint32_t ledger_next_owed(const struct ledger *ledger, const struct tracked *stream, uint32_t from)
 {
-    from = (uint32_t)max_u64(from, ledger->first);
+    from = (uint32_t)max_u64(from, first_owed(ledger, stream));
     while (from < stream->record_count && ledger->released_by[from])
         from++;
     return from;

@@ -54,6 +54,7 @@ enum fault {
     X(producer_dropped)                                                                            \
     X(producer_without_mark)                                                                       \
     X(consumer_dropped)                                                                            \
+    X(newcomer_spared_an_end)                                                                      \
     X(consumer_refused)                                                                            \
     X(latest_passed_over)                                                                          \
     X(latest_reserve_used)                                                                         \
