@@ -108,7 +108,7 @@ static void receive_guest(struct stranger *stranger, const struct wire_hello *he
         .daemon = daemon,
         .stream = stream,
         .arrival = {hello->token != 0, hello->token, new_token(), hello->position,
-                    hello->unreleased},
+                    hello->unreleased, hello->unfinished},
         .welcome = welcome,
     };
     uint32_t token = hello->token ? hello->token : admission.arrival.fresh_token;

@@ -126,7 +126,7 @@ static void on_stop_signal(uv_signal_t *signal, int number)
     if (life->closing)
         return;
     if (life->daemon->stopping || !life->ready) {
-        give_up_draining(life, "a second signal came");
+        give_up_draining(life, "it was told to stop at once");
         return;
     }
     life->daemon->stopping = true;

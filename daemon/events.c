@@ -47,9 +47,9 @@ static void log_event(const struct event *event)
         break;
     case EVENT_LOST_IN_RESTART:
         log_stream(LOG_WARNING, stream,
-                   "%s goes without %" PRIu64 " frames from frame %" PRIu64 " on, which its "
-                   "producer could not send again after a restart",
-                   stream, event->frames, event->first);
+                   "%s goes without %" PRIu64 " frame%s from frame %" PRIu64 " on: the daemon "
+                   "restarted, and their producer had gone or their window or average was open",
+                   stream, event->frames, event->frames == 1 ? "" : "s", event->first);
         break;
     }
 }

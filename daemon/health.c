@@ -66,8 +66,8 @@ static void check_losses(json_t *problems, const char *name, const struct stream
         error_format(&counts, "%s, %" PRIu64 " with %" PRIu64 " dropped clients", counts.text,
                      stream->dropped_frames, stream->dropped_clients);
     else if (stream->dropped_frames)
-        error_format(&counts, "%s, %" PRIu64 " to consumers that lagged or were away", counts.text,
-                     stream->dropped_frames);
+        error_format(&counts, "%s, %" PRIu64 " in a restart or by a consumer that lagged",
+                     counts.text, stream->dropped_frames);
     for (uint32_t i = 0; i < stream->seat_count; i++)
         if (stream->seats[i].given_up)
             error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
@@ -83,7 +83,12 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
     const struct stream_snapshot *stream = &snapshot->streams[index];
     double stall_s = config->recipe ? 0 : config->input.stall_timeout;
 
-    if (stall_s > 0 && stream->silent_s > stall_s)
+    if (stall_s > 0 && stream->silent_s > stall_s && stream->producer_is_away)
+        add(problems, "stall",
+            "%s has stalled: its producer %s (process %d) has not come back in the %.1f s since a "
+            "restart, and may have frames to send again",
+            config->name, stream->producer.name, stream->producer.pid, stream->silent_s);
+    else if (stall_s > 0 && stream->silent_s > stall_s)
         add(problems, "stall", "%s has stalled: its producer %s has sent no frame for %.1f s",
             config->name, stream->producer.name, stream->silent_s);
     if (stream->is_abandoned)

@@ -60,8 +60,11 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
         copy->is_abandoned = intake->is_abandoned;
         copy->last_aborted = intake->last_aborted;
     }
-    if (intake && intake->producer && !intake->producer->expected) {
+    if (intake && intake->producer) {
         copy->has_producer = true;
+        copy->producer_is_away = intake->producer->expected;
+        if (copy->producer_is_away)
+            copy->silent_s = seconds_since(dispatch, true, intake->last_frame_ns);
         copy->producer = intake->producer->identity;
     }
     if (stream->pipeline) {

@@ -33,6 +33,7 @@ struct stream_snapshot {
     double silent_s; /* of a producer that has slots to fill */
 
     bool has_producer;
+    bool producer_is_away; /* since a restart */
     struct identity producer;
     uint64_t aborted;
     bool is_abandoned;

@@ -29,9 +29,15 @@ static json_t *describe_engine(const struct engine_status *engine, const struct 
 
 static json_t *describe_identity(const struct identity *identity, bool attached)
 {
-    return json_pack("{ss so so}", "name", identity->name, "pid",
+    return json_pack("{ss so so sb}", "name", identity->name, "pid",
                      attached ? json_integer(identity->pid) : json_null(), "uid",
-                     attached ? json_integer(identity->uid) : json_null());
+                     attached ? json_integer(identity->uid) : json_null(), "attached", attached);
+}
+
+static json_t *describe_producer(const struct stream_snapshot *stream)
+{
+    return stream->has_producer ? describe_identity(&stream->producer, !stream->producer_is_away)
+                                : json_null();
 }
 
 static json_t *describe_consumers(const struct stream_snapshot *stream)
@@ -43,7 +49,6 @@ static json_t *describe_consumers(const struct stream_snapshot *stream)
         json_t *consumer = describe_identity(&seat->identity, seat->attached);
 
         json_object_set_new(consumer, "mode", json_string(seat->latest ? "latest" : "lossless"));
-        json_object_set_new(consumer, "attached", json_boolean(seat->attached));
         json_object_set_new(consumer, "received", count(seat->received));
         json_object_set_new(consumer, "held", count(seat->held));
         json_object_set_new(consumer, "missed", count(seat->missed));
@@ -120,9 +125,7 @@ static json_t *describe_stream(const struct daemon *daemon, const struct snapsho
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
 
     add_accounts(result, stream);
-    json_object_set_new(result, "producer",
-                        stream->has_producer ? describe_identity(&stream->producer, true)
-                                             : json_null());
+    json_object_set_new(result, "producer", describe_producer(stream));
     json_object_set_new(result, "aborted", count(stream->aborted));
     json_object_set_new(result, "consumers", describe_consumers(stream));
     json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->live.config, index));

@@ -16,6 +16,7 @@ struct sigpipe_consumer {
     uint64_t oldest_receipt;  /* of the frame that follows `released` */
     uint32_t held;
     bool resumed; /* nothing has come yet from the daemon that was last attached to */
+    uint64_t cut; /* frames it has had that were also part of a result which a restart cut off */
 
     struct descriptor owed_mark; /* released after the frames before it, for a successor's sake */
     uint64_t receipt_before_mark;
@@ -138,6 +139,9 @@ static int deliver(struct sigpipe_consumer *consumer, struct sigpipe_frame *fram
     consumer->ahead[0] = consumer->ahead[1];
     consumer->ahead_count--;
     frame->missed = descriptor.missed;
+    if (consumer->cut && descriptor_next(&descriptor) > consumer->taken.sequence)
+        frame->missed += consumer->cut;
+    consumer->cut = 0;
     if (descriptor.kind == DESCRIPTOR_FRAME)
         return deliver_frame(consumer, &descriptor, frame);
     return deliver_mark(consumer, &descriptor);
@@ -197,9 +201,15 @@ static int reconnect(struct sigpipe_consumer *consumer)
     /* The old link may be told of a doubt up to the welcome, and must be read after that. */
     struct attachment *former = connection->newest;
 
+    connection->hello.unfinished =
+        connection->receipts && is_in_session(consumer)
+            ? max_u64(consumer->cut, word_load(&former->link.memory->unfinished))
+            : 0;
     former->kept++;
     int rc = connection_restore(connection);
 
+    if (connection->newest->info.instance != former->info.instance)
+        consumer->cut = connection->hello.unfinished;
     collect_doubts(consumer, former);
     connection_let_go(connection, former);
     if (rc <= 0)

@@ -132,7 +132,8 @@ struct link_memory {
     /* From a consumer that came with frames in hand: it has released all before this one. */
     struct word settled;
     /* To a consumer. */
-    struct word checks; /* those of its requests that are answered, or CHECKED_FOR_GOOD */
+    struct word unfinished; /* frames up to its last result that also have a part in the next */
+    struct word checks;     /* those of its requests that are answered, or CHECKED_FOR_GOOD */
     struct word doubt_count;
     struct link_doubt doubts[LINK_DOUBTS]; /* the newest, in rotation */
     struct mailbox mailbox;

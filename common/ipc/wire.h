@@ -39,7 +39,8 @@ struct wire_hello {
      */
     struct position position;
     uint64_t unreleased;
-    uint32_t returns; /* it will look for this daemon's successor */
+    uint64_t unfinished; /* as its last link said */
+    uint32_t returns;    /* it will look for this daemon's successor */
 };
 
 /* The descriptors that come with a welcome whose status is 0. */

@@ -119,6 +119,9 @@ static void send_to_consumer(struct dispatch *dispatch, struct client *client)
     if (client->role == ROLE_LATEST)
         latest_post(client);
     client->wake |= ring_publish(&client->link.offered);
+    if (client->unfinished != client->stream->unfinished)
+        word_store(&client->link.memory->unfinished,
+                   client->unfinished = client->stream->unfinished);
 }
 
 /* Consumers come first, so that no producer learns that a frame is safe before it is. */

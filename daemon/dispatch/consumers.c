@@ -166,6 +166,13 @@ static void open_seat(const struct stream *stream, struct seat *seat, const stru
     seat->seen = seat->floor;
 }
 
+/* The next daemon finds a lease through the checkpoint, and leases come and go between passes. */
+static void note_name_now(struct stream *stream, struct seat *seat)
+{
+    seat->need = seat_need(stream, seat);
+    checkpoint_note_seats(stream, true);
+}
+
 int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
                     struct wire_welcome *welcome)
 {
@@ -176,6 +183,7 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
     if (index < 0)
         return index;
     struct seat *seat = client->seat = &stream->seats[index];
+    bool was_expected = reclaimed >= 0 && seat->behind;
 
     if (!seat->awaited[0] && reclaimed < 0)
         open_seat(stream, seat, arrival);
@@ -193,6 +201,15 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
     if (stream->intake)
         doubts_close(dispatch, client);
     offer_kept(client, arrival, welcome);
+    if (seat->awaited[0])
+        note_name_now(stream, seat);
+    if (was_expected) {
+        uint64_t next = min_u64(arrival->position.sequence, SEQUENCE_LIMIT);
+        uint64_t cut = min_u64(arrival->unfinished, next);
+
+        stream_count_restart_loss(dispatch, stream, next == SEQUENCE_LIMIT ? 0 : next - cut,
+                                  cut + (welcome->end.kind ? welcome->end.missed : 0));
+    }
     return 0;
 }
 
@@ -320,6 +337,7 @@ void consumer_detach(struct client *client)
         seat->unreported += seat->unconfirmed;
         seat->unconfirmed = 0;
         seat->seen = seat->floor;
+        note_name_now(stream, seat);
     } else {
         stream->dropped_frames += client->fault[0] ? seat->held : 0;
         seat_vacate(stream, seat_index(client));

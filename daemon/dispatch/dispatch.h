@@ -92,6 +92,7 @@ struct arrival {
     uint32_t fresh_token; /* taken where it is new, or its own cannot go on */
     struct position position;
     uint64_t unreleased;
+    uint64_t unfinished;
 };
 
 /* Fills in the client's token, and where it starts. */

@@ -94,6 +94,12 @@ static struct descriptor sum_up_ends(const struct stream *stream, struct positio
     return end;
 }
 
+/* The frames that a seat lacks of sessions that have ended, where nothing is kept for it. */
+uint64_t seat_missed_sessions(const struct stream *stream, const struct seat *seat)
+{
+    return sum_up_ends(stream, seat->floor, stream->position).missed;
+}
+
 void seat_reckon(const struct stream *stream, struct seat *seat, struct position from)
 {
     struct position next = later_in_session(seat_next(stream, seat), seat->seen);

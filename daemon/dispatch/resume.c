@@ -129,6 +129,16 @@ static void restore_seats(const struct resumption *resumption, struct stream *st
         for (size_t i = 0; i < LIMIT_CONSUMERS; i++)
             if ((entry->seats[i].awaited[0] != '\0') == named)
                 restore_seat(resumption, stream, &entry->seats[i]);
+    /* One that is expected back may have them in its old ring. */
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat->behind && !seat->client)
+            stream_count_restart_loss(resumption->dispatch, stream,
+                                      seat->floor.sequence == SEQUENCE_END ? 0
+                                                                           : seat->floor.sequence,
+                                      seat_missed_sessions(stream, seat));
+    }
 }
 
 /* Frames whose settings cannot be recalled are lost, sooner than processed with others. */
@@ -141,6 +151,7 @@ static void restore_session(struct resumption *resumption, struct stream *input,
     intake->producer = expect(resumption, input, ROLE_PRODUCER, &was->producer);
     intake->session = session->id;
     intake->mark = stream_take_mark(input);
+    intake->last_frame_ns = resumption->dispatch->now_ns;
     checkpoint_note_client(&input->entry->producer, intake->producer);
     session_resume(input, session->frames);
     memcpy(input->entry->spans, was->spans, sizeof was->spans);

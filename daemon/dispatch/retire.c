@@ -22,6 +22,21 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
     pending->generation = pipeline->output->generation;
     stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
     pending->covers = pending->missed = 0;
+    pipeline->output->unfinished = 0;
+}
+
+/*
+ * Notes how many frames have a part in both the result that was just published and the next. That
+ * begins at sample `start` of a signal that has `lines` of the input's so far. Earlier frames are
+ * taken to be as long as the last.
+ */
+static void note_unfinished(struct pipeline *pipeline, uint64_t start, uint64_t lines)
+{
+    uint64_t begun = lines - min_u64(start / pipeline->recipe->input.samples, lines);
+
+    pipeline->output->unfinished =
+        begun ? min_u64((begun - 1) / pipeline->pending_lines + 1, pipeline->pending.sequence + 1)
+              : 0;
 }
 
 /* Takes the oldest entry off the queue, and makes `pending` its descriptor. */
@@ -37,6 +52,7 @@ static void dequeue(struct pipeline *pipeline)
     pipeline->pending.missed =
         missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
     pipeline->pending_committed_ns = input->committed_ns;
+    pipeline->pending_lines = frame->input_lines;
     pipeline->frames_queued -= input->descriptor.kind == DESCRIPTOR_FRAME;
     stream_release_pipeline(pipeline->input, frame->input_slot);
 }
@@ -54,6 +70,7 @@ bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
     fold_finish(pipeline->recipe, pipeline->edition->run, pipeline->run_lines,
                 pool_slot(outputs, slot));
     publish_pending(dispatch, pipeline, slot, 1, pipeline->run_lines);
+    note_unfinished(pipeline, pipeline->cursor.start, pipeline->cursor.carry_lines);
     pipeline->run_lines = 0;
     return true;
 }
@@ -146,7 +163,10 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
 /* False while the job's sums are being folded, which takes a pass for each stretch. */
 static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
+    const struct recipe *recipe = pipeline->recipe;
     uint64_t averaged = 1;
+    uint64_t input_lines = job->carry_lines;
+    uint64_t output_lines = 0;
 
     if (job->sums_slot != NO_SLOT) {
         struct folding folding = fold_stretch(pipeline, job);
@@ -166,11 +186,17 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
         dequeue(pipeline);
         pipeline->pending.covers++;
         pipeline->output->delivered++;
+        input_lines += frame->input_lines;
         if (!frame->output_lines)
             continue;
+        output_lines += frame->output_lines;
         pipeline->output->pool.in_jobs--;
         publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
-        averaged = pipeline->recipe->average;
+        averaged = recipe->average;
+        if (recipe_spans_frames(recipe))
+            note_unfinished(pipeline,
+                            job->start + (output_lines * averaged - job->phase) * recipe->hop,
+                            input_lines);
     }
     return true;
 }

@@ -57,6 +57,8 @@ void producer_detach(struct dispatch *dispatch, struct client *client);
  * by the producer, or else lost with an earlier daemon. */
 uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uint64_t sequence);
 void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence);
+void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,
+                               uint64_t frames);
 void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence);
 void session_publish(struct dispatch *dispatch, struct stream *input,
                      const struct descriptor *commit);
@@ -104,6 +106,7 @@ struct position seat_need(const struct stream *stream, const struct seat *seat);
 /* Raises its floor, and releases what it keeps below that. */
 void seat_advance(struct stream *stream, uint32_t index, struct position to);
 /* Counts what lies between `from` and its next: in `lost_end` and in `unreported`. */
+uint64_t seat_missed_sessions(const struct stream *stream, const struct seat *seat);
 void seat_reckon(const struct stream *stream, struct seat *seat, struct position from);
 
 /* seating.c */

@@ -50,19 +50,26 @@ void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t s
     dispatch->progress = true;
 }
 
+void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,
+                               uint64_t frames)
+{
+    if (!frames)
+        return;
+    struct event *event = dispatch_tell(dispatch, EVENT_LOST_IN_RESTART, stream, NULL);
+
+    event->first = first;
+    event->frames = frames;
+    stream->dropped_frames += frames;
+    stream->last_loss_ns = dispatch->now_ns;
+}
+
 static void count_dropped(struct dispatch *dispatch, struct stream *stream, struct position from,
                           uint64_t to)
 {
     if (stream->floor.session == from.session)
         from.sequence = max_u64(from.sequence, stream->floor.sequence);
-    if (to <= from.sequence || !stream->lossless_seats)
-        return;
-    struct event *event = dispatch_tell(dispatch, EVENT_LOST_IN_RESTART, stream, NULL);
-
-    event->first = from.sequence;
-    event->frames = to - from.sequence;
-    stream->dropped_frames += event->frames;
-    stream->last_loss_ns = dispatch->now_ns;
+    if (to > from.sequence && stream->lossless_seats)
+        stream_count_restart_loss(dispatch, stream, from.sequence, to - from.sequence);
 }
 
 void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)

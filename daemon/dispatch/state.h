@@ -40,8 +40,9 @@ struct client {
     bool gone;
 
     /* A consumer's. */
-    bool may_lose;      /* as its link says */
-    uint64_t unsettled; /* it has frames before this in hand, from its last link; or 0 */
+    bool may_lose;       /* as its link says */
+    uint64_t unfinished; /* likewise */
+    uint64_t unsettled;  /* it has frames before this in hand, from its last link; or 0 */
     bool awaits_check;
     uint64_t check_place;
     uint64_t checks;
@@ -122,6 +123,7 @@ struct stream {
     struct position position; /* how far publishing has come */
     struct position floor;    /* where its seats took up a session from an earlier daemon */
     enum descriptor_kind last_end;
+    uint64_t unfinished; /* see struct link_memory */
 
     struct intake *intake;     /* an input's */
     struct pipeline *pipeline; /* a pipeline's */
@@ -275,6 +277,7 @@ struct pipeline {
     uint64_t folded; /* values of the oldest job's sums that are in it already */
     struct descriptor pending;
     uint64_t pending_committed_ns;
+    uint32_t pending_lines; /* of the input's frame */
 
     uint32_t failures_in_a_row;
     bool disabled;

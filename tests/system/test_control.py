@@ -102,7 +102,8 @@ def test_status_describes_streams_clients_and_rates(start_daemon):
     consumer = daemon.consumer("out", name="recorder")
     pass_through(producer, [consumer], range(5))
     me = {"pid": os.getpid(), "uid": os.getuid()}
-    wait_for_stream(daemon, "adc", kind="input", format="s16", producer={"name": "camera", **me})
+    camera = {"name": "camera", "attached": True, **me}
+    wait_for_stream(daemon, "adc", kind="input", format="s16", producer=camera)
     counts = {"mode": "lossless", "attached": True, "received": 5, "held": 0, "missed": 0}
     out = wait_for_stream(daemon, "out", consumers=[{"name": "recorder", **me, **counts}])
     assert (out["input"], out["format"], out["samples"]) == ("adc", "f32", SAMPLES // 2 + 1)

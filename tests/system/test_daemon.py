@@ -170,13 +170,13 @@ def test_a_stop_delivers_every_committed_frame_and_leaves_nothing(start_daemon, 
     assert consumer.receive().event == FINISHED
 
 
-@pytest.mark.parametrize("how", ["stop_timeout", "second signal"])
+@pytest.mark.parametrize("how", ["stop_timeout", "stop at once"])
 def test_a_stop_that_gives_up_says_how_many_frames_it_left(start_daemon, how):
     daemon = start_daemon(CONFIG, stop_timeout=0.05 if how == "stop_timeout" else 10 * TIMEOUT)
     consumer = daemon.consumer("out")
     send(open_producer(daemon), range(SLOTS + 3))
     wait_for_stream(daemon, "out", in_flight=3, frames=SLOTS)
-    if how == "second signal":
+    if how == "stop at once":
         os.kill(daemon.pid, signal.SIGTERM)
         wait_until(lambda: daemon.status()["state"] == "stopping")
     daemon.stop()

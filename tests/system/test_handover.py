@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 
-from harness import ABORTED, FINISHED, TIMEOUT
+from harness import ABORTED, FINISHED, TIMEOUT, wait_until
 from harness.trouble import (
     LINES,
     SAMPLES,
@@ -26,6 +26,7 @@ from harness.trouble import (
     wait_for_stream,
 )
 
+FRAME_SAMPLES = LINES * SAMPLES
 AWAITED = adc() + pipeline(wait_for="recorder")
 ENDINGS = pytest.mark.parametrize("crash", [False, True], ids=["stop", "crash"])
 
@@ -124,6 +125,7 @@ def test_once_their_producers_have_gone_the_name_gets_their_count(start_daemon, 
             send(producer, range(60))
     for _ in range(2):
         restart(daemon, crash)
+    assert daemon.stream("out")["dropped"]["frames"] == 60 * sessions and "loss" in problems(daemon)
     daemon.consumer("out", name="recorder").close()  # it has read nothing
     with daemon.consumer("out", name="recorder") as recorder:
         end = recorder.receive()
@@ -213,6 +215,60 @@ def test_an_open_average_is_lost_with_an_exact_count(start_daemon):
     assert [(frame.sequence, frame.missed) for frame in frames] == [(2, 0), (7, 2)]
     assert end.missed == 0 and daemon.stream("out")["dropped"]["frames"] == 2
     assert "out goes without 2 frames from frame 3 on" in daemon.stderr
+
+
+@ENDINGS
+@pytest.mark.parametrize(
+    ("settings", "part_of_the_next"),
+    [
+        ({"length": 4 * FRAME_SAMPLES, "hop": FRAME_SAMPLES}, 3),
+        ({"length": SAMPLES, "hop": SAMPLES // 2}, 1),
+        ({"length": 3 * SAMPLES}, 1),
+        ({"length": 2 * SAMPLES}, 0),
+        ({"average": 3}, 1),
+        ({"average": 2}, 0),
+        ({"average": 2, "length": 2 * FRAME_SAMPLES, "hop": FRAME_SAMPLES}, 1),
+    ],
+)
+def test_frames_that_an_unfinished_result_had_begun_with_count_as_missed(
+    start_daemon, crash, settings, part_of_the_next
+):
+    daemon = start_daemon(adc() + pipeline(slots=32, **settings))
+    consumer, producer = daemon.consumer("out"), open_producer(daemon)
+    send(producer, range(7))
+    wait_for_stream(daemon, "out", delivered=7)
+    restart(daemon, crash)
+    send(producer, range(7, 12))
+    producer.close()
+    frames, end = consumer.drain()
+    if not crash and settings == {"average": 3}:
+        part_of_the_next = 0  # an orderly stop publishes the open run
+    assert [frame.missed for frame in frames if frame.resumed] == [part_of_the_next]
+    assert sum(frame.missed for frame in [*frames, end]) == part_of_the_next
+    assert daemon.stream("out")["dropped"]["frames"] == part_of_the_next
+
+
+def test_a_restart_after_the_last_frame_cuts_no_window(start_daemon):
+    daemon = start_daemon(adc() + pipeline(length=SAMPLES, hop=SAMPLES // 2))
+    consumer, producer = daemon.consumer("out"), open_producer(daemon)
+    send(producer, range(3))
+    wait_for_stream(daemon, "out", delivered=3)
+    restart(daemon)
+    producer.close()
+    frames, end = consumer.drain()
+    assert len(frames) == 3 and (end.event, end.missed) == (FINISHED, 0)
+
+
+def test_a_producer_that_has_not_come_back_shows_as_stalled(start_daemon):
+    daemon = start_daemon(adc(stall_timeout=0.05) + pipeline())
+    producer = open_producer(daemon, name="camera")
+    restart(daemon)
+    assert daemon.stream("adc")["producer"]["attached"] is False
+    assert "camera (process" in wait_until(lambda: problems(daemon).get("stall"))
+    assert "awaited" in daemon.ctl("status").stdout
+    send(producer, [0])
+    producer.flush()
+    assert wait_for_stream(daemon, "adc", frames=1)["producer"]["attached"]
 
 
 def test_frames_that_come_again_keep_the_settings_of_their_commit(start_daemon):

@@ -196,7 +196,8 @@ def test_a_restart_flushes_the_open_average_and_begins_windows_anew(start_daemon
         return [(f.resumed, f.missed, f.averaged, f.values[:, 0, 0].tolist()) for f in frames]
 
     assert summary(averages) == [(0, 0, LINES, [SAMPLES**2]), (1, 0, LINES, [4 * SAMPLES**2])]
-    assert summary(windows) == [(0, 0, 1, [3 * SAMPLES]), (1, 0, 1, [6 * SAMPLES])]
+    # The first frame's last line was in a window that the restart cut off.
+    assert summary(windows) == [(0, 0, 1, [3 * SAMPLES]), (1, 1, 1, [6 * SAMPLES])]
 
 
 def test_a_consumer_follows_another_shape_and_its_held_frame_keeps_the_old(start_daemon):

@@ -124,6 +124,29 @@ def test_after_ctrl_c_feed_succeeds_only_if_the_daemon_has_its_frames(start_daem
         assert (len(frames), end.event) == (20, FINISHED)
 
 
+def test_frames_under_a_restarted_daemons_other_config_are_marked(start_daemon):
+    daemon = start_daemon(adc() + pipeline(), job_timeout=TIMEOUT)
+    run = record(daemon, "out", "a.npy")
+    with open_producer(daemon) as producer:
+        send(producer, [0])
+        daemon.ctl("set", "out", "slots=16")
+        send(producer, [1])
+        wait_until(lambda: daemon.stream("out")["consumers"][0]["received"] == 2)
+        freeze(serving_engine(daemon)["pid"])
+        send(producer, [2])
+        wait_for_stream(daemon, "adc", frames=3)
+        daemon.kill()
+        config = daemon.config_path
+        config.write_text(config.read_text().replace("[input adc]", "[input adc]\ngain = 10"))
+        daemon.launch()
+        send(producer, [3])
+    said = ended(run, 0)
+    assert said.count("may not have the settings") == 1 and "frames from 3 on" in said
+    notes = sidecar(daemon.path / "a.npy")
+    assert notes["generation"] == 1
+    assert [frame.get("generation") for frame in notes["frames"]] == [None, None, None, 1]
+
+
 def test_a_frame_of_a_restarted_daemons_first_settings_is_not_labelled_as_changed(start_daemon):
     daemon = start_daemon(adc())
     daemon.ctl("set", "adc", "gain=2")

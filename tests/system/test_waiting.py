@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD, CTL, FINISHED, TIMEOUT, read_log, wait_until
 from harness.files import pipe_is_empty
 from harness.trouble import (
+    CPU_ENGINE,
     RiggedDaemon,
     adc,
     content,
@@ -20,6 +21,7 @@ from harness.trouble import (
     open_producer,
     pipeline,
     send,
+    serving_engine,
 )
 
 CAMERA = BUILD / "tests/camera/flaky-camera"
@@ -85,6 +87,17 @@ def test_feed_says_when_nothing_consumes_and_who_holds_it_back(start_daemon):
     for run in (*silent, unused, camera, held, awaiting):
         run.kill()
     daemon.ctl("set", "kept", "wait_for=")
+
+
+def test_feed_says_that_it_waits_for_an_engine():
+    with RiggedDaemon(adc() + pipeline()) as daemon:
+        engine = serving_engine(daemon.launch())["pid"]
+        daemon.install("cpu", shutil.which("false"))
+        os.kill(engine, signal.SIGKILL)
+        run = daemon.start_ctl("feed", "adc", "synthetic", "--frames=2")
+        await_words(run, "waiting for an engine")
+        daemon.install("cpu", CPU_ENGINE)
+        assert run.wait(TIMEOUT) == 0
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")

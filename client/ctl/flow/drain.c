@@ -64,11 +64,16 @@ bool drain_next_differs(const struct drain *drain)
     return drain->next.resumed || drain->next.generation != drain->generation;
 }
 
+void drain_accept_change(struct drain *drain)
+{
+    drain->generation = drain->next.generation;
+    drain->described = true;
+}
+
 int drain_begin_file(struct drain *drain, struct geometry *geometry, struct error *error)
 {
     drain->file_bytes = 0;
-    drain->generation = drain->next.generation;
-    drain->described = true;
+    drain_accept_change(drain);
     return adopt_shape(drain, drain->next.info, geometry, error);
 }
 
@@ -164,13 +169,8 @@ static int admit(struct drain *drain, size_t *count, struct error *error)
                          "the stream changed its shape (%s) at frame %" PRIu64
                          "; record the rest to another file, or use --split",
                          field, frame->sequence);
-    if (drain_next_differs(drain) && !drain->changed) {
-        drain->changed = true;
-        drain->changed_shape = *frame->info;
-        drain->first_changed = *frame;
-        drain->first_changed.info = &drain->changed_shape;
-    }
-    drain->generation = frame->generation;
+    if (drain->renews && drain_next_differs(drain) && !drain->described)
+        return DRAIN_CHANGED;
     follow_period(drain);
     drain->file_bytes += frame->bytes;
     drain->frames[(*count)++] = *frame;

@@ -10,8 +10,9 @@ enum drain_state {
     DRAIN_IDLE, /* nothing came in time */
     DRAIN_FINISHED,
     DRAIN_ABORTED,
-    DRAIN_LIMIT, /* it has written as many frames as were asked for */
-    DRAIN_FULL,  /* `next` belongs in another file: see drain_begin_file() */
+    DRAIN_LIMIT,   /* it has written as many frames as were asked for */
+    DRAIN_FULL,    /* `next` belongs in another file: see drain_begin_file() */
+    DRAIN_CHANGED, /* `next` may have new settings: see drain_accept_change() */
 };
 
 /* Frames before it are passed over. It is cleared once one has come. */
@@ -28,17 +29,14 @@ struct drain {
     uint64_t limit; /* of frames; 0: none */
     struct start start;
     struct split split;
-    bool renews; /* a file with no frame yet is begun again for one of other settings */
+    bool renews; /* it follows changes, and begins a file with no frame yet again for one */
 
     struct sigpipe_consumer *consumer;
     bool is_latest;
     struct sigpipe_stream_info shape;
-    uint64_t missed;        /* in all */
-    uint64_t missed_at_end; /* after the last frame */
-    uint64_t first_gap;     /* the sequence number of the first frame after a gap */
-    bool changed;           /* set at a frame that may have new settings; the caller clears it */
-    struct sigpipe_frame first_changed; /* that frame, without its data */
-    struct sigpipe_stream_info changed_shape;
+    uint64_t missed;          /* in all */
+    uint64_t missed_at_end;   /* after the last frame */
+    uint64_t first_gap;       /* the sequence number of the first frame after a gap */
     uint64_t taken;           /* frames, those passed over too */
     _Atomic uint64_t written; /* other threads may look */
     uint32_t session;         /* of the last frame, and so of all in hand */
@@ -48,7 +46,7 @@ struct drain {
     uint64_t file_bytes;
     uint64_t period_began_ns; /* for a split by time; 0 before the first frame */
     uint32_t generation;
-    bool described; /* it was begun for `next` */
+    bool described; /* the caller has dealt with the settings of `next` */
 
     bool has_next;
     struct sigpipe_frame next;
@@ -69,6 +67,9 @@ int drain_check_daemon(const char *runtime_dir, struct error *error);
 
 /* After DRAIN_FULL: whether `next` may have other settings than the frames before it. */
 bool drain_next_differs(const struct drain *drain);
+
+/* After DRAIN_CHANGED: lets `next` into the same file. */
+void drain_accept_change(struct drain *drain);
 
 /* After DRAIN_FULL: gives the shape of the new file, whose sink the caller has planned. */
 int drain_begin_file(struct drain *drain, struct geometry *geometry, struct error *error);

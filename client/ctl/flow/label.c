@@ -4,6 +4,7 @@
 #include "client/ctl/support/control.h"
 #include "client/ctl/support/members.h"
 #include "common/base/limits.h"
+#include "common/settings/keys.h"
 
 #include <errno.h>
 #include <math.h>
@@ -35,6 +36,32 @@ json_t *label_of_frame(const char *runtime_dir, const json_t *earlier,
 
     json_decref(params);
     return result < 0 ? describe_shape(earlier, frame) : description;
+}
+
+/* Whether every key of `a` that bears on the frames' values has the same value in `b`. */
+static bool agrees(const json_t *a, const json_t *b)
+{
+    const json_t *settings = json_object_get(a, "settings");
+    const json_t *value;
+    const char *name;
+
+    json_object_foreach ((json_t *)settings, name, value) {
+        const struct key *key = key_find(name);
+
+        if ((!key || key->group != KEYS_STREAM) &&
+            !json_equal(value, json_object_get(json_object_get(b, "settings"), name)))
+            return false;
+    }
+    return settings;
+}
+
+bool label_means_the_same(const json_t *a, const json_t *b)
+{
+    const json_t *a_input = json_object_get(a, "input");
+    const json_t *b_input = json_object_get(b, "input");
+
+    return agrees(a, b) && agrees(b, a) &&
+           (!a_input || (agrees(a_input, b_input) && agrees(b_input, a_input)));
 }
 
 int label_geometry(const json_t *description, struct geometry *geometry, struct error *error)

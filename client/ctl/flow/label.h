@@ -23,6 +23,9 @@ uint64_t label_whole_run(const json_t *description);
 /* How many whole frames of the input go by for each frame of the stream: 1 or more. */
 double label_frames_a_result(const json_t *description);
 
+/* Whether both have settings, and those give the same frames. */
+bool label_means_the_same(const json_t *a, const json_t *b);
+
 bool label_is_pipeline(const json_t *description);
 
 /* The name of the stream's input, or of the stream if it is one. */

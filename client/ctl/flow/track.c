@@ -178,23 +178,20 @@ static int next_file(struct track *track)
     return DRAIN_BUSY;
 }
 
-static void report_change(struct track *track)
+static int note_change(struct track *track)
 {
-    static const char *const members[] = {"settings", "input"};
-    json_t *now = label(track, &track->drain.first_changed);
-    bool same = true;
+    struct drain *drain = &track->drain;
+    json_t *now = label(track, &drain->next);
+    bool same = label_means_the_same(track->content.description, now);
 
-    for (size_t i = 0; i < COUNT_OF(members) && same; i++) {
-        const json_t *before = json_object_get(track->content.description, members[i]);
-
-        same = !before || json_equal(before, json_object_get(now, members[i]));
-    }
     json_decref(now);
-    track->drain.changed = false;
+    sink_mark_other_settings(drain->sink, !same);
+    drain_accept_change(drain);
     if (!same)
         say("%s: frames from %" PRIu64 " on may not have the settings that the JSON states; "
             "--split begins a new file at each change",
-            track->stream, track->drain.first_changed.sequence);
+            track->stream, drain->next.sequence);
+    return DRAIN_BUSY;
 }
 
 static int mark_doubts(struct track *track, struct error *error)
@@ -223,8 +220,8 @@ static int step(struct track *track, int timeout_ms)
         state = drain_step(drain, timeout_ms, &track->error);
     if (state >= 0 && mark_doubts(track, &track->error) < 0)
         return -EIO;
-    if (drain->changed && state >= 0 && !split_is_set(&track->plan->split))
-        report_change(track);
+    if (state == DRAIN_CHANGED)
+        return note_change(track);
     if (state == DRAIN_FULL)
         return next_file(track);
     if (!track->plan->follow || (state != DRAIN_FINISHED && state != DRAIN_ABORTED))

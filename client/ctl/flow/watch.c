@@ -29,6 +29,8 @@ struct watch {
     bool was_alone; /* at the last look. It takes two, so that a late start is not remarked on */
     bool said_alone;
     bool said_held;
+    bool had_no_engine; /* at the last look */
+    bool said_no_engine;
 };
 
 static bool is_attached(const json_t *client)
@@ -61,8 +63,9 @@ static bool is_alone(const struct watch *watch, const json_t *status)
 
     json_array_foreach (json_object_get(status, "streams"), i, stream)
         if (comes_from(stream, watch->input) &&
-            (watch->role == WATCH_FOR_PRODUCER ? has_consumer(stream)
-                                               : is_attached(json_object_get(stream, "producer"))))
+            (watch->role == WATCH_FOR_PRODUCER
+                 ? has_consumer(stream)
+                 : json_is_object(json_object_get(stream, "producer"))))
             return false;
     return true;
 }
@@ -86,6 +89,21 @@ static void tell_holders(struct watch *watch, const json_t *stream)
     }
 }
 
+static void tell_of_engines(struct watch *watch, const json_t *status)
+{
+    const json_t *engine;
+    bool has_none = true;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "engines"), i, engine)
+        has_none &= strcmp(member_text(engine, "state"), "serving") != 0;
+    if (has_none && watch->had_no_engine && !watch->said_no_engine) {
+        say("waiting for an engine: none serves; status gives its last fault");
+        watch->said_no_engine = true;
+    }
+    watch->had_no_engine = has_none;
+}
+
 static void look(struct watch *watch, const json_t *status, bool flows)
 {
     bool feeds = watch->role == WATCH_FOR_PRODUCER;
@@ -100,6 +118,8 @@ static void look(struct watch *watch, const json_t *status, bool flows)
     else if (alone && watch->was_alone)
         say("waiting for a producer: %s has none", watch->input);
     watch->was_alone = alone;
+    if (feeds)
+        tell_of_engines(watch, status);
     if (!feeds || watch->said_held)
         return;
     json_array_foreach (json_object_get(status, "streams"), i, stream)
@@ -109,7 +129,8 @@ static void look(struct watch *watch, const json_t *status, bool flows)
 
 static bool has_more_to_say(const struct watch *watch)
 {
-    return !watch->said_alone || (watch->role == WATCH_FOR_PRODUCER && !watch->said_held);
+    return !watch->said_alone ||
+           (watch->role == WATCH_FOR_PRODUCER && !(watch->said_held && watch->said_no_engine));
 }
 
 static void *keep_watch(void *argument)

@@ -29,7 +29,7 @@ struct sink {
     struct array array; /* a picture keeps only its geometry and size here */
     struct picture *picture;
     uint64_t average;
-    uint64_t generation;
+    bool other_settings;      /* than its description's, for the frames that come now */
     struct frame_note merged; /* the parts of one frame so far */
     struct frame_note batch[BATCH_FRAMES];
     struct notes notes;
@@ -156,7 +156,6 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
 
     sink->array = (struct array){&sink->file, content->geometry, .form = choose_form(sink)};
     sink->average = content->average;
-    sink->generation = member_count(content->description, "generation");
     if (result == 0)
         result = outfile_create(&sink->file, error);
     if (result < 0 || !sink_is_file(sink))
@@ -193,6 +192,11 @@ int sink_publish(struct sink *sink, struct error *error)
     return result;
 }
 
+void sink_mark_other_settings(struct sink *sink, bool other)
+{
+    sink->other_settings = other;
+}
+
 static struct frame_note note_of(const struct sink *sink, const struct sigpipe_frame *frame)
 {
     return (struct frame_note){
@@ -204,7 +208,7 @@ static struct frame_note note_of(const struct sink *sink, const struct sigpipe_f
         .averaged = frame->averaged < sink->average ? frame->averaged : 0,
         .generation = frame->generation,
         .resumed = frame->resumed,
-        .has_generation = frame->generation != sink->generation,
+        .has_generation = sink->other_settings,
     };
 }
 

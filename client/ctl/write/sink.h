@@ -52,6 +52,9 @@ int sink_sync(struct sink *sink, struct error *error);
 /* A live sink takes its name, and replaces what had it. Others do that when they finish. */
 int sink_publish(struct sink *sink, struct error *error);
 
+/* Says whether the frames from now on may have other settings than its description. */
+void sink_mark_other_settings(struct sink *sink, bool other);
+
 /* Up to BATCH_FRAMES. After a failure a file holds none of them. */
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error);

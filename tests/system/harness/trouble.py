@@ -205,7 +205,7 @@ class RiggedDaemon(Daemon):
 
 def with_mount(*arguments):
     """A command that runs another in a mount namespace of its own, after this mount."""
-    script = f'mount {" ".join(map(str, arguments))} && exec "$@"'
+    script = f'LD_LIBRARY_PATH= mount {" ".join(map(str, arguments))} && exec "$@"'
     command = ["unshare", "--mount", "sh", "-c", script, "sh"]
     if not shutil.which("unshare") or subprocess.run([*command, "true"], check=False).returncode:
         pytest.skip("this user cannot make a mount namespace; run as root")

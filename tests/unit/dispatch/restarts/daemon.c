@@ -227,7 +227,8 @@ bool process_attach(struct process *process, uint32_t stream, enum wire_role rol
 {
     uint32_t length = stream_ring_length(world.slots[stream] + 2);
     struct client *client = allocate(sizeof *client);
-    struct arrival arrival = {process->lives, process->token, ++last_token, position, unreleased};
+    struct arrival arrival = {process->lives, process->token, ++last_token,
+                              position,       unreleased,     0};
     uint32_t known = 0;
 
     *client = (struct client){.identity.pid = (int32_t)last_token,

@@ -275,7 +275,7 @@ static void follow(struct consumer *consumer)
            consumer->ledger->moved_at);
     EXPECT(client_attach(&consumer->fake, former.stream, ROLE_LOSSLESS, consumer->name,
                          &(struct arrival){true, consumer->token, 0, consumer->position,
-                                           consumer->position.sequence}));
+                                           consumer->position.sequence, 0}));
     EXPECT(former.client->gone && consumer->fake.client->seat == former.client->seat);
     client_free(&former);
     REACHED(consumer_followed_move);
