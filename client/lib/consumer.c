@@ -4,11 +4,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Claims are made in batches, to spread their cost. A batch cannot be recalled, so it is small. */
+#define MOST_CLAIMED 16
+#define SLOTS_A_CLAIM 64
+
 struct sigpipe_consumer {
     struct connection connection;
 
     /* Taken from the daemon, and not yet handed to the user. */
-    struct descriptor ahead[2];
+    struct descriptor ahead[MOST_CLAIMED];
+    uint32_t ahead_first;
     uint32_t ahead_count;
 
     struct position taken;    /* by the user */
@@ -58,7 +63,9 @@ static void fetch(struct sigpipe_consumer *consumer)
     struct letter letter;
 
     if (!is_latest(consumer)) {
-        consumer->ahead_count = ring_claim(&attachment->link.offered, &consumer->ahead[0]);
+        uint32_t most = (uint32_t)min_u64(1 + attachment->info.slots / SLOTS_A_CLAIM, MOST_CLAIMED);
+
+        consumer->ahead_count = ring_claim(&attachment->link.offered, consumer->ahead, most);
     } else if (!attachment->kept && mailbox_take(&attachment->link.memory->mailbox, &letter)) {
         look_ahead(consumer, &letter.frame);
         look_ahead(consumer, &letter.end);
@@ -129,15 +136,14 @@ static int deliver_frame(struct sigpipe_consumer *consumer, const struct descrip
 
 static int deliver(struct sigpipe_consumer *consumer, struct sigpipe_frame *frame)
 {
-    struct descriptor descriptor = consumer->ahead[0];
+    struct descriptor descriptor = consumer->ahead[consumer->ahead_first];
 
     *frame = (struct sigpipe_frame){0};
     /* The open session's end mark was passed over in the mailbox, or went with a daemon. */
     if (is_in_session(consumer) && descriptor.session != consumer->taken.session)
         return end_session(consumer, consumer->taken.session,
                            consumer->resumed ? DESCRIPTOR_ABORTED : descriptor.previous_end);
-    consumer->ahead[0] = consumer->ahead[1];
-    consumer->ahead_count--;
+    consumer->ahead_first = --consumer->ahead_count ? consumer->ahead_first + 1 : 0;
     frame->missed = descriptor.missed;
     if (consumer->cut && descriptor_next(&descriptor) > consumer->taken.sequence)
         frame->missed += consumer->cut;

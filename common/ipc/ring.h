@@ -123,24 +123,28 @@ static inline uint64_t ring_acknowledged(const struct ring *ring)
 }
 
 /*
- * ring_next for a ring whose writer may recall entries. Each is the reader's only once it has moved
- * `acknowledged` past it, so a copy that was overwritten meanwhile is never used.
+ * Takes up to `most` entries from a ring whose writer may recall them, and gives their count. They
+ * are the reader's only once it has moved `acknowledged` past them, so a copy that was overwritten
+ * meanwhile is never used.
  */
-static inline bool ring_claim(struct ring *ring, void *entry)
+static inline uint32_t ring_claim(struct ring *ring, void *entries, uint32_t most)
 {
     uint64_t at = ring_acknowledged(ring);
+    uint32_t count;
 
     do {
         if (at >= ring->shared)
             ring->shared = word_load(&ring->memory->published);
         if (at >= ring->shared)
-            return false;
-        memcpy(entry, ring_entry(ring, at), RING_ENTRY_BYTES);
+            return 0;
+        for (count = 0; count < most && at + count < ring->shared; count++)
+            memcpy((char *)entries + (size_t)count * RING_ENTRY_BYTES, ring_entry(ring, at + count),
+                   RING_ENTRY_BYTES);
     } while (!atomic_compare_exchange_strong_explicit(&ring->memory->acknowledged.value, &at,
-                                                      at + 1, memory_order_acq_rel,
+                                                      at + count, memory_order_acq_rel,
                                                       memory_order_acquire));
-    ring->cursor = at + 1;
-    return true;
+    ring->cursor = at + count;
+    return count;
 }
 
 /* Takes back every entry that was not claimed, and gives the position of the first of them. */

@@ -105,6 +105,25 @@ START_TEST(a_count_that_cannot_be_is_refused_and_gives_no_entry)
 }
 END_TEST
 
+START_TEST(an_entry_is_claimed_or_recalled_but_not_both)
+{
+    struct ring *writer = &daemon_side.offered, *reader = &client_side.offered;
+    struct entry entries[3];
+
+    for (uint64_t i = 0; i < 3; i++)
+        put(writer, i);
+    ring_publish(writer);
+    ck_assert_uint_eq(ring_claim(reader, entries, 2), 2);
+    ck_assert(has_number(&entries[0], 0) && has_number(&entries[1], 1));
+    ck_assert_uint_eq(ring_recall(writer), 2);
+    ck_assert_uint_eq(ring_claim(reader, entries, 3), 0);
+    put(writer, 7);
+    ring_publish(writer);
+    ck_assert_uint_eq(ring_claim(reader, entries, 3), 1);
+    ck_assert(has_number(&entries[0], 7));
+}
+END_TEST
+
 START_TEST(a_letter_is_taken_or_withdrawn_but_not_both)
 {
     struct mailbox *mailbox = &daemon_side.memory->mailbox;
@@ -209,6 +228,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, an_entry_is_seen_only_once_published_and_then_only_once);
     tcase_add_test(cases, a_full_ring_keeps_its_order_where_the_count_wraps);
     tcase_add_loop_test(cases, a_count_that_cannot_be_is_refused_and_gives_no_entry, 0, 3);
+    tcase_add_test(cases, an_entry_is_claimed_or_recalled_but_not_both);
     tcase_add_test(cases, a_letter_is_taken_or_withdrawn_but_not_both);
     tcase_add_test(cases, a_doorbell_rings_once_for_each_raising_of_the_flag);
     tcase_add_test(cases, a_peer_that_never_reads_or_has_gone_cannot_stop_the_ringer);

@@ -132,7 +132,7 @@ static void consume(struct consumer *consumer, uint32_t stream, enum kind kind)
     if (consumer->held_count && (!has_room(consumer, kind) || one_in(3))) {
         release(consumer);
     } else if (kind == VIEWER ? mailbox_take(&process->link.memory->mailbox, &letter)
-                              : ring_claim(&process->link.offered, &letter.frame)) {
+                              : ring_claim(&process->link.offered, &letter.frame, 1)) {
         take(consumer, stream, kind, &letter.frame);
         take(consumer, stream, kind, &letter.end);
     } else if (world.dispatch && !process_is_attached(process)) {

@@ -88,7 +88,7 @@ static bool take(struct consumer *consumer)
     struct letter letter = {0};
 
     if (is_latest(consumer) ? !mailbox_take(&link->memory->mailbox, &letter)
-                            : !ring_claim(&link->offered, &letter.frame))
+                            : !ring_claim(&link->offered, &letter.frame, 1))
         return false;
     hold(consumer, &letter.frame);
     hold(consumer, &letter.end);
