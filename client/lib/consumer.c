@@ -1,6 +1,8 @@
 /* A consumer: takes frames and end marks in order, and tells a restarted daemon where it stands. */
 #include "client/lib/connection.h"
 
+#include "common/ipc/doorbell.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,12 +38,23 @@ static bool is_latest(const struct sigpipe_consumer *consumer)
     return consumer->connection.hello.role == ROLE_LATEST;
 }
 
+/*
+ * A doorbell's fence waits for the daemon's core to give up the ring's lines. So it is left to the
+ * last release of a batch. Should that never come, the daemon looks within its longest sleep.
+ */
 static void hand_back(struct sigpipe_consumer *consumer, uint32_t slot)
 {
-    struct descriptor release = {.kind = DESCRIPTOR_FRAME, .slot = slot};
+    struct connection *connection = &consumer->connection;
+    struct link *link = &connection->newest->link;
 
-    if (consumer->connection.state == CONNECTION_ATTACHED)
-        connection_send(&consumer->connection, &release);
+    if (connection->state != CONNECTION_ATTACHED)
+        return;
+    ring_put(&link->returned, &(struct descriptor){.kind = DESCRIPTOR_FRAME, .slot = slot});
+    ring_publish(&link->returned);
+    if (consumer->ahead_count && !is_latest(consumer))
+        doorbell_try(&link->memory->daemon_asleep, connection->socket);
+    else
+        connection_ring(connection);
 }
 
 static void release_mark(struct sigpipe_consumer *consumer)

@@ -8,6 +8,11 @@
 void doorbell_ring(struct word *asleep, int socket)
 {
     sleeper_fence();
+    doorbell_try(asleep, socket);
+}
+
+void doorbell_try(struct word *asleep, int socket)
+{
     /* A full socket has woken its reader already, and a closed one shows as a hang-up. */
     if (sleeper_claim(asleep))
         send(socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define RING_ENTRY_BYTES 64
+#define RING_PREFETCH_ENTRIES 8
 #define FALSE_SHARING_BYTES 128 /* processors fetch cache lines in pairs */
 
 /* ---- A word: one side stores, the other loads and sees all that was written before. ---- */
@@ -69,9 +70,22 @@ static inline void *ring_entry(const struct ring *ring, uint64_t position)
     return ring->memory->entries[position & (ring->length - 1)];
 }
 
+/* The place of the next entry. Asks for a later one's cache line, which the reader had last. */
+static inline void *ring_append(struct ring *ring)
+{
+    const char *later = ring_entry(ring, ring->cursor + RING_PREFETCH_ENTRIES);
+
+#ifdef __x86_64__ /* where the builtin only reads, unless the target is a newer processor */
+    __asm__ volatile("prefetchw %0" : : "m"(*later));
+#else
+    __builtin_prefetch(later, 1);
+#endif
+    return ring_entry(ring, ring->cursor++);
+}
+
 static inline void ring_put(struct ring *ring, const void *entry)
 {
-    memcpy(ring_entry(ring, ring->cursor++), entry, RING_ENTRY_BYTES);
+    memcpy(ring_append(ring), entry, RING_ENTRY_BYTES);
 }
 
 /* Shows the reader what was put; false if that is nothing. The release pairs with ring_refresh. */

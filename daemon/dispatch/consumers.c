@@ -19,7 +19,7 @@ void seat_offer(struct seat *seat, const struct descriptor *descriptor)
         since = descriptor_since(descriptor, seat->seen);
         descriptor = &since;
     }
-    struct descriptor *offer = ring_entry(offers, offers->cursor++);
+    struct descriptor *offer = ring_append(offers);
 
     descriptor_copy(offer, descriptor, descriptor->previous_end);
     if (seat->unreported) {

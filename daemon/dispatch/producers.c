@@ -137,6 +137,8 @@ void producer_receive(struct dispatch *dispatch, struct client *client)
            check_commit(client, &commit))
         take_commit(dispatch, stream, &commit);
     if (ring->cursor != before) {
+        dispatch->commits += ring->cursor - before;
+        dispatch->committers_slots = stream->pool.shape.limit;
         ring_acknowledge(ring);
         client->wake |= intake->finished;
     }

@@ -371,6 +371,8 @@ struct dispatch {
     uint64_t self_test_interval_ns;
     uint64_t now_ns;
     uint64_t next_tick_ns;
+    uint64_t commits;          /* of all producers */
+    uint32_t committers_slots; /* of the input that had the last */
     bool stopping;
     bool closed;
     bool progress;   /* this pass did something, so another may find more to do */

@@ -24,6 +24,15 @@
 #define ADAPTIVE_MIN_CPUS 6
 /* It polls only this long where the next frame is known to be far off. */
 #define BRIEF_SPIN_NS (30 * NS_PER_US)
+/*
+ * Each look at a ring takes its cache lines from the client that writes it, and each job has a
+ * fixed cost. So while commits come less than RUSH_NS apart, a polling dispatcher lets an eighth of
+ * the input's slots gather between passes.
+ */
+#define RUSH_NS NS_PER_US
+#define RUSH_COMMITS 256 /* over which that is judged */
+#define GATHERED_SHARE 8
+#define MOST_GATHER_NS (100 * NS_PER_US)
 #define WAKING_WEIGHT 8 /* `waking_ns` is a running mean of about so many alarms */
 
 /* An event's data: a struct wired_client *, or a descriptor with this bit, which no pointer has. */
@@ -48,6 +57,9 @@ struct dispatcher {
     sem_t answered;
     uint64_t sleeps;
     uint64_t next_poll_ns;
+    uint64_t counted_ns; /* when the rate of commits was last judged */
+    uint64_t counted_commits;
+    uint64_t gather_ns;
     bool quit;
 };
 
@@ -203,6 +215,25 @@ static bool keeps_polling(struct dispatcher *dispatcher, uint64_t busy_ns)
     return false;
 }
 
+static void gather_commits(struct dispatcher *dispatcher)
+{
+    const struct dispatch *dispatch = dispatcher->dispatch;
+    uint64_t commits = dispatch->commits - dispatcher->counted_commits;
+    uint64_t elapsed_ns = dispatch->now_ns - dispatcher->counted_ns;
+
+    if (commits >= RUSH_COMMITS || elapsed_ns >= RUSH_COMMITS * RUSH_NS) {
+        dispatcher->counted_ns = dispatch->now_ns;
+        dispatcher->counted_commits = dispatch->commits;
+        dispatcher->gather_ns = 0;
+        if (elapsed_ns < commits * RUSH_NS && dispatcher->options.wait != WAIT_BLOCK &&
+            may_poll(dispatcher))
+            dispatcher->gather_ns = min_u64(
+                elapsed_ns / commits * dispatch->committers_slots / GATHERED_SHARE, MOST_GATHER_NS);
+    }
+    while (dispatcher->gather_ns && clock_now_ns() - dispatch->now_ns < dispatcher->gather_ns)
+        spin_pause();
+}
+
 static int sleep_ms(const struct dispatch *dispatch)
 {
     uint64_t until_ns = dispatch->now_ns + DISPATCH_MAX_SLEEP_NS;
@@ -239,6 +270,7 @@ static void *run(void *argument)
             spin_pause();
         else
             sleep_until_rung(dispatcher);
+        gather_commits(dispatcher);
         if (dispatch->now_ns >= dispatcher->next_poll_ns)
             poll_sockets(dispatcher, 0);
     }

@@ -1,6 +1,7 @@
 /*
  * A link's two rings, as common/ipc/ring.h has them. The daemon offers numbered entries, never more
  * than the ring is long, and the client hands each back. Either sleeps when it has nothing to do.
+ * (Within a batch a consumer leaves out the doorbell's fence, and the last release has it.)
  * Every entry must arrive whole, once and in order, and both sides must finish.
  */
 #define LENGTH 2
