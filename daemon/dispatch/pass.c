@@ -107,7 +107,7 @@ uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct strea
             kept = max_u64(kept, max_u64(stream->seats[seat].held, is_owed_an_end(stream, seat)));
     if (!pipeline)
         return kept;
-    /* An end mark that waits counts as one, and so does an open run or a last self-test. */
-    return kept + pipeline->queued - pipeline->retired +
-           (pipeline->run_lines || !pipeline_vouch(dispatch, pipeline));
+    /* An end mark that waits, and an open run, count as one each. So does a self-test alone. */
+    return max_u64(kept + pipeline->queued - pipeline->retired + (pipeline->run_lines > 0),
+                   !pipeline_vouch(dispatch, pipeline));
 }

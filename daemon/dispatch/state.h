@@ -253,15 +253,14 @@ struct pipeline {
     const struct recipe *recipe; /* that one's */
     uint32_t number;             /* of its record in each engine */
 
-    /* The input's frames and end marks, by slot: retired < in jobs < planned <= waiting < queued.
-     */
+    /* The input's frames and end marks: retired < in jobs < planned <= waiting < queued. */
     struct job_frame *queue;
     uint64_t queue_length; /* a power of two */
     uint64_t retired;
     uint64_t planned;
     uint64_t queued;
-    uint32_t frames_queued;
     uint64_t pause_at; /* for a change: nothing from this place on is planned; else UINT64_MAX */
+    uint32_t frames_queued;
     bool changing;
 
     struct job jobs[PIPELINE_MAX_JOBS];
