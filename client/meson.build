@@ -1,5 +1,8 @@
 subdir('lib')
 subdir('examples')
+subdir('cli')
+subdir('files')
+subdir('flow')
 subdir('ctl')
 subdir('python')
 

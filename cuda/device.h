@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/limits.h"
-#include "common/dsp/backend.h"
+#include "common/recipe/backend.h"
 #include "cuda/faults.h"
 #include "cuda/kernels/kernels.h"
 

@@ -1,7 +1,7 @@
 /* The kernels on frames in the GPU's memory, and a bare copy of as many bytes, timed alike. */
 #include "cuda/measure.h"
 
-#include "common/dsp/fold.h"
+#include "common/recipe/fold.h"
 #include "cuda/task.h"
 
 #include <errno.h>

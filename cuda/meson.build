@@ -49,9 +49,9 @@ cuda_host_lib = static_library('cuda-host',
   'measure_resident.c', 'plan.c', 'plan_fused.c', 'plan_tables.c', 'plan_tile.c', 'task.c',
   'transfer.c',
   c_args: '-DGPU_TARGETS="@0@"'.format(','.join(gpu_targets)),
-  dependencies: [cuda_headers_dep, dsp_dep])
+  dependencies: [cuda_headers_dep, recipe_dep])
 cuda_host_dep = declare_dependency(
-  link_with: cuda_host_lib, dependencies: [cuda_headers_dep, dsp_dep, m_dep, threads_dep])
+  link_with: cuda_host_lib, dependencies: [cuda_headers_dep, recipe_dep, m_dep, threads_dep])
 
 cuda_backend_dep = declare_dependency(
   sources: cuda_kernels,

@@ -1,8 +1,8 @@
 /* Checks the config's sections against each other, and compiles their recipes. */
 #include "daemon/config.h"
 
-#include "common/dsp/describe.h"
-#include "common/settings/spelling.h"
+#include "common/recipe/describe.h"
+#include "common/text/spelling.h"
 #include "daemon/config_draft.h"
 #include "daemon/rings.h"
 

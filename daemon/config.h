@@ -1,7 +1,7 @@
 /* Reads the daemon's config files into checked settings and compiled recipes. */
 #pragma once
 
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
 /* An input where `recipe` is NULL, else a pipeline. */
@@ -32,7 +32,7 @@ int config_read(FILE *file, const char *path, struct config **config, struct err
 /* Accepts NULL. */
 void config_free(struct config *config);
 
-/* A stream's description, as the control method `get` returns it: see common/dsp/describe.h. */
+/* A stream's description, as the control method `get` returns it: see common/recipe/describe.h. */
 json_t *config_describe(const struct config *config, uint32_t index);
 
 /* The index of the stream of that name, or -ENOENT. */

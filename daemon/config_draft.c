@@ -1,8 +1,8 @@
 /* Gathers the sections of the config file and its drop-ins. */
 #include "daemon/config_draft.h"
 
-#include "common/settings/spelling.h"
-#include "common/settings/text.h"
+#include "common/text/spelling.h"
+#include "common/text/text.h"
 #include "daemon/config_syntax.h"
 
 #include <dirent.h>

@@ -7,7 +7,7 @@
  */
 #include "daemon/config_syntax.h"
 
-#include "common/settings/text_file.h"
+#include "common/text/text_file.h"
 
 #include <ctype.h>
 #include <errno.h>

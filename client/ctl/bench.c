@@ -1,9 +1,9 @@
 /* The command `bench`: chooses rows, measures each, and prints the results. */
+#include "client/cli/args.h"
+#include "client/cli/stop.h"
 #include "client/ctl/bench/measure.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/stop.h"
-#include "common/settings/spelling.h"
+#include "common/text/spelling.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* The command `calibrate`: measures a table, saves it, and puts it in force. */
+#include "client/cli/args.h"
+#include "client/cli/control.h"
+#include "client/cli/say.h"
 #include "client/ctl/calibrate/methods.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/write/outfile.h"
+#include "client/files/write/outfile.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The command `doctor`: checks this machine, whether or not the daemon runs. */
+#include "client/cli/args.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/doctor/checks.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
 #include "common/base/locate.h"
 
 #include <errno.h>

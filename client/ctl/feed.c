@@ -1,10 +1,10 @@
 /* The command `feed`: a source into an input of a running daemon. */
+#include "client/cli/args.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/flow/feeder.h"
-#include "client/ctl/flow/watch.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
+#include "client/flow/feeder.h"
+#include "client/flow/watch.h"
 
 #include <errno.h>
 #include <string.h>

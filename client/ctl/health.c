@@ -1,8 +1,8 @@
 /* The command `health`: the daemon's own verdict, as an exit status. */
+#include "client/cli/args.h"
+#include "client/cli/control.h"
+#include "client/cli/members.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The commands that read and change a running daemon: get, set, add, remove and reload. */
+#include "client/cli/args.h"
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/section.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/section.h"
 
 #include <errno.h>
 #include <string.h>

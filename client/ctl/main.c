@@ -1,10 +1,10 @@
 /* sigpiped-ctl: finds the command, runs it, and turns its result into an exit status. */
+#include "client/cli/args.h"
+#include "client/cli/say.h"
+#include "client/cli/tool.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/routes.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/tool.h"
-#include "common/settings/spelling.h"
+#include "common/text/spelling.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* The command `metrics`: the daemon's status and health in Prometheus's text format. */
 #include "client/ctl/metrics.h"
 
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/tool.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/tool.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>

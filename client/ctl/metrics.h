@@ -1,7 +1,7 @@
 /* The command `metrics`, as far as sigpiped-ctl and the program that listens share it. */
 #pragma once
 
-#include "client/ctl/support/args.h"
+#include "client/cli/args.h"
 
 #define METRICS_PORT 9753
 

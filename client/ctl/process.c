@@ -1,9 +1,9 @@
 /* The command `process`: a file through the chain, with no running daemon. */
+#include "client/cli/args.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/process_run.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/stop.h"
-#include "common/dsp/describe.h"
+#include "common/recipe/describe.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Completes the settings of `process`, and sizes its frames and rings. */
 #include "client/ctl/process_plan.h"
 
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/say.h"
+#include "client/cli/args.h"
+#include "client/cli/say.h"
 
 #include <errno.h>
 #include <inttypes.h>

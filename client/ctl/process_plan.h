@@ -1,8 +1,8 @@
 /* Works out, from a source and the flags of `process`, the settings of its private daemon. */
 #pragma once
 
-#include "client/ctl/read/source.h"
-#include "common/dsp/recipe.h"
+#include "client/files/read/source.h"
+#include "common/recipe/recipe.h"
 
 #define PLAN_INPUT "input"
 #define PLAN_PIPELINE "result"

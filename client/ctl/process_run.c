@@ -1,13 +1,13 @@
 /* Runs `process`: a thread feeds, while the main one writes results and watches the daemon. */
 #include "client/ctl/process_run.h"
 
-#include "client/ctl/flow/drain.h"
-#include "client/ctl/flow/feeder.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/private_daemon.h"
-#include "client/ctl/support/progress.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
+#include "client/cli/members.h"
+#include "client/cli/private_daemon.h"
+#include "client/cli/progress.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "client/flow/drain.h"
+#include "client/flow/feeder.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

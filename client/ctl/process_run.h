@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/ctl/process_plan.h"
-#include "client/ctl/write/sink.h"
+#include "client/files/write/sink.h"
 
 /* The sink has begun, and is finished unless something failed or any frame was lost. */
 int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,

@@ -1,9 +1,9 @@
 /* The command `record`: streams of a running daemon into files, a thread for each. */
+#include "client/cli/args.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/flow/track.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
+#include "client/flow/track.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Which command lines belong to a program of their own, because they name a camera or a socket. */
 #include "client/ctl/routes.h"
 
-#include "client/ctl/support/tool.h"
+#include "client/cli/tool.h"
 #include "common/base/numbers.h"
 
 #include <stdbool.h>

@@ -1,14 +1,14 @@
 /* The command `snapshot`: saves a stream's next frame, as a rule as a picture. */
+#include "client/cli/args.h"
+#include "client/cli/members.h"
+#include "client/cli/paths.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/flow/doubts.h"
-#include "client/ctl/flow/glimpse.h"
-#include "client/ctl/flow/label.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/paths.h"
-#include "client/ctl/support/stop.h"
-#include "client/ctl/write/picture.h"
-#include "client/ctl/write/sink.h"
+#include "client/files/write/picture.h"
+#include "client/files/write/sink.h"
+#include "client/flow/doubts.h"
+#include "client/flow/glimpse.h"
+#include "client/flow/label.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

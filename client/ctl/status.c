@@ -1,10 +1,10 @@
 /* The command `status`: once or every second, as a table or as JSON. */
+#include "client/cli/args.h"
+#include "client/cli/control.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/status_table.h"
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Lays out the status: the daemon, its engines, a row for each stream, and then the clients. */
 #include "client/ctl/status_table.h"
 
-#include "client/ctl/support/members.h"
+#include "client/cli/members.h"
 #include "common/base/error.h"
 #include "common/base/numbers.h"
 

@@ -1,6 +1,6 @@
 /* The command `view`, which is all in a program of its own. */
+#include "client/cli/tool.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/tool.h"
 
 int command_view(char **words, struct error *error)
 {

@@ -1,8 +1,8 @@
 /* The settings as flags of a command, and their help. */
 #include "common/settings/keys.h"
 
-#include "common/settings/spelling.h"
-#include "common/settings/text.h"
+#include "common/text/spelling.h"
+#include "common/text/text.h"
 
 #include <errno.h>
 #include <string.h>

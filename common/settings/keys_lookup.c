@@ -1,8 +1,8 @@
 /* Finds keys by name, and says what they take. */
 #include "common/settings/keys.h"
 
-#include "common/settings/spelling.h"
-#include "common/settings/text.h"
+#include "common/text/spelling.h"
+#include "common/text/text.h"
 
 #include <errno.h>
 #include <string.h>

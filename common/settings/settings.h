@@ -2,10 +2,10 @@
 #pragma once
 
 #include "common/base/limits.h"
+#include "common/format/format.h"
 #include "common/settings/choices.h"
-#include "common/settings/format.h"
-#include "common/settings/table.h"
 #include "common/settings/tuning.h"
+#include "common/tables/table.h"
 
 #include <jansson.h>
 #include <sys/stat.h>

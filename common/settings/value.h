@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/settings/keys.h"
-#include "common/settings/text.h"
+#include "common/text/text.h"
 
 /* The fields `format` and `format_bits` of an input. */
 struct format_value {

@@ -1,7 +1,7 @@
 /* Reads choices, and methods: a choice with its numbers, or the path of a table. */
 #include "common/settings/value.h"
 
-#include "common/settings/spelling.h"
+#include "common/text/spelling.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The kernels as host code sees them: their one argument, and their addresses. */
 #pragma once
 
-#include "common/dsp/steps.h"
+#include "common/recipe/steps.h"
 
 #ifdef __cplusplus
 extern "C" {

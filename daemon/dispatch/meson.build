@@ -4,6 +4,6 @@ dispatch_lib = static_library('dispatch',
   'positions.c', 'producers.c', 'publish.c', 'resume.c', 'retire.c', 'rhythm.c', 'schedule.c',
   'seating.c', 'selftests.c', 'sessions.c', 'setup.c', 'shedding.c', 'thread.c', 'workers.c',
   c_args: '-fno-tree-vectorize', # see descriptor_copy()
-  dependencies: [dsp_dep, ipc_dep, threads_dep])
+  dependencies: [recipe_dep, ipc_dep, threads_dep])
 dispatch_dep = declare_dependency(link_with: dispatch_lib,
-  dependencies: [dsp_dep, ipc_dep, threads_dep])
+  dependencies: [recipe_dep, ipc_dep, threads_dep])

@@ -1,8 +1,8 @@
 /* Rebuilds a sampled part in private memory, and holds its result against the reference. */
 #include "daemon/engine/live_check.h"
 
-#include "common/dsp/fold.h"
-#include "common/dsp/reference_bounds.h"
+#include "common/recipe/fold.h"
+#include "common/reference/bounds.h"
 
 #include <errno.h>
 #include <string.h>

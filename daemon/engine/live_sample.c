@@ -1,7 +1,7 @@
 /* Picks one result of a real part, and copies it with the samples that it was made from. */
 #include "daemon/engine/live_sample.h"
 
-#include "common/dsp/fold.h"
+#include "common/recipe/fold.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A copy of one result of a real part, with the samples that it was made from. */
 #pragma once
 
-#include "common/dsp/reference.h"
+#include "common/reference/reference.h"
 
 #define LIVE_FEW_BINS 8 /* of a result whose whole spectrum would take too long to check */
 

@@ -1,6 +1,6 @@
 /* An engine program: serves the daemon that started it, or answers `bench` or `doctor` once. */
-#include "common/dsp/backend.h"
 #include "common/ipc/shm.h"
+#include "common/recipe/backend.h"
 #include "daemon/engine/serve.h"
 
 #include <errno.h>

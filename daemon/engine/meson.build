@@ -1,6 +1,6 @@
 selftest_lib = static_library('selftest',
-  'live_check.c', 'live_sample.c', 'selftest.c', 'selftest_signal.c', dependencies: dsp_dep)
-selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: dsp_dep)
+  'live_check.c', 'live_sample.c', 'selftest.c', 'selftest_signal.c', dependencies: reference_dep)
+selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: reference_dep)
 
 # An engine program is this and one back end.
 engine_dep = declare_dependency(sources: files('checker.c', 'main.c', 'serve.c', 'workers.c'),

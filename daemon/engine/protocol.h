@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/base/limits.h"
-#include "common/dsp/backend.h"
-#include "common/dsp/fold.h"
 #include "common/ipc/ring.h"
+#include "common/recipe/backend.h"
+#include "common/recipe/fold.h"
 
 #include <semaphore.h>
 

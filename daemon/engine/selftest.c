@@ -1,8 +1,8 @@
 /* The known-answer test of one recipe: a back end's results against the float64 reference. */
 #include "daemon/engine/selftest.h"
 
-#include "common/dsp/fold.h"
-#include "common/dsp/reference_bounds.h"
+#include "common/recipe/fold.h"
+#include "common/reference/bounds.h"
 #include "daemon/engine/selftest_signal.h"
 
 #include <errno.h>

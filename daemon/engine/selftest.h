@@ -1,7 +1,7 @@
 /* The known-answer test of one recipe: a back end's results against the float64 reference. */
 #pragma once
 
-#include "common/dsp/backend.h"
+#include "common/recipe/backend.h"
 
 struct selftest;
 

@@ -1,7 +1,7 @@
 /* The self-test's known input: noise, in stretches of three loudnesses, written in any format. */
 #include "daemon/engine/selftest_signal.h"
 
-#include "common/dsp/reference_codes.h"
+#include "common/reference/codes.h"
 
 #include <math.h>
 #include <string.h>

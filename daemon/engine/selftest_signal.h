@@ -1,7 +1,7 @@
 /* The self-test's known input: noise, in stretches of three loudnesses, written in any format. */
 #pragma once
 
-#include "common/dsp/reference.h"
+#include "common/reference/reference.h"
 
 /* Fills the `count` inputs of `job`. Padding, and channels that it leaves out, get bytes of 0xff.
  */

@@ -2,8 +2,8 @@
  * `feed` with a camera that is there only while the file flaky:PATH exists. Every byte of a frame
  * is the low byte of its number. Of every ten, number 3 is dropped and number 7 comes broken.
  */
-#include "client/ctl/support/stop.h"
-#include "client/ctl/support/tool.h"
+#include "client/cli/stop.h"
+#include "client/cli/tool.h"
 #include "client/tools/camera/camera.h"
 #include "common/base/clock.h"
 

@@ -167,14 +167,14 @@ def source() -> Iterator[bytes]:
 
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS = {
-    "attach": (attach, ["common/settings/format.c"]),
+    "attach": (attach, ["common/format/format.c"]),
     "control": (control, ["daemon/rpc.c", "daemon/config_edit.c", "common/settings/keys.c"]),
     "settings": (settings, ["common/settings/*.c", "daemon/config*.c"]),
     "source": (
         source,
-        ["client/ctl/read/*.c", "common/settings/npy.c", "common/settings/format.c"],
+        ["client/files/read/*.c", "common/format/npy.c", "common/format/format.c"],
     ),
-    "table": (table, [f"common/settings/{name}*.c" for name in ("npy", "sheet", "table")]),
+    "table": (table, ["common/format/npy.c", "common/tables/*.c"]),
 }
 
 

@@ -4,7 +4,7 @@
  */
 #include "tests/fuzz/support.h"
 
-#include "common/dsp/describe.h"
+#include "common/recipe/describe.h"
 #include "daemon/rings.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* What the fuzz targets share. */
 #include "tests/fuzz/support.h"
 
-#include "common/dsp/recipe_shape.h"
+#include "common/recipe/recipe_shape.h"
 
 #include <errno.h>
 #include <limits.h>

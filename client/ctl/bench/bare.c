@@ -1,7 +1,7 @@
 /* Runs an engine program with --measure, and reads its answer. */
 #include "client/ctl/bench/bare.h"
 
-#include "client/ctl/support/capture.h"
+#include "client/cli/capture.h"
 #include "common/ipc/shm.h"
 
 #include <errno.h>

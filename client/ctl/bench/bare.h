@@ -1,7 +1,7 @@
 /* The bare tests of an engine program, which give the benchmark its limits. */
 #pragma once
 
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 #include "common/settings/tuning.h"
 
 /* The seconds that a frame of `recipe` takes in the test `name`; see backend_measure(). */

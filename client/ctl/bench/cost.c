@@ -1,7 +1,7 @@
 /* Reads other processes' clocks and memory counts. */
 #include "client/ctl/bench/cost.h"
 
-#include "client/ctl/support/members.h"
+#include "client/cli/members.h"
 #include "common/base/clock.h"
 #include "common/base/numbers.h"
 

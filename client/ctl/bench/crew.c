@@ -1,7 +1,7 @@
 /* Forks the benchmark's clients, and reports the first that fails. */
 #include "client/ctl/bench/crew.h"
 
-#include "client/ctl/support/stop.h"
+#include "client/cli/stop.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 #include "client/ctl/bench/pattern.h"
 
 #include "client/ctl/bench/work.h"
-#include "common/dsp/reference.h"
-#include "common/dsp/reference_codes.h"
+#include "common/reference/codes.h"
+#include "common/reference/reference.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 
 struct pattern;
 

@@ -1,10 +1,10 @@
 /* Sets up a trial's daemon and clients, warms them up, and counts over a stretch of time. */
 #include "client/ctl/bench/trial.h"
 
+#include "client/cli/members.h"
+#include "client/cli/private_daemon.h"
 #include "client/ctl/bench/cost.h"
 #include "client/ctl/bench/crew.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/private_daemon.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

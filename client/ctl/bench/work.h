@@ -1,7 +1,7 @@
 /* The kinds of work that the benchmark gives a daemon: each an input and its pipeline. */
 #pragma once
 
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
 #define WORK_SAMPLES 2048

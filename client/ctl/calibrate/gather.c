@@ -1,13 +1,13 @@
 /* Collects the lines that a calibration works from, out of a file or the running input. */
 #include "client/ctl/calibrate/gather.h"
 
-#include "client/ctl/read/source.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/say.h"
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/say.h"
+#include "client/files/read/source.h"
 #include "common/base/clock.h"
-#include "common/dsp/part.h"
-#include "common/dsp/reference_codes.h"
+#include "common/recipe/part.h"
+#include "common/reference/codes.h"
 
 #include <errno.h>
 #include <math.h>

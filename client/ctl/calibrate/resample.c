@@ -2,9 +2,9 @@
  * The wavenumber of each sample, from mirrors. With its best straight line taken out, a fringe's
  * phase is depth * chirp + side * dispersion, where side is 1 or -1. Two mirrors give both curves.
  */
+#include "client/cli/say.h"
 #include "client/ctl/calibrate/fringe.h"
 #include "client/ctl/calibrate/methods.h"
-#include "client/ctl/support/say.h"
 
 #include <errno.h>
 #include <math.h>

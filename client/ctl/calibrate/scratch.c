@@ -1,9 +1,9 @@
 /* Working memory for one calibration, freed all at once. */
 #include "client/ctl/calibrate/scratch.h"
 
-#include "client/ctl/support/say.h"
+#include "client/cli/say.h"
 #include "common/base/error.h"
-#include "common/dsp/reference_fft.h"
+#include "common/reference/fft.h"
 
 #include <stdlib.h>
 

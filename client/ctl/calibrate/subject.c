@@ -1,9 +1,9 @@
 /* The pipeline that is being calibrated, and its chain in float64 on lines in memory. */
 #include "client/ctl/calibrate/subject.h"
 
-#include "client/ctl/support/control.h"
+#include "client/cli/control.h"
 
-#include "common/dsp/reference.h"
+#include "common/reference/reference.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/ctl/calibrate/scratch.h"
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
 #include <complex.h>

@@ -1,11 +1,11 @@
 /* What sigpipe's own programs find when they are tried. None of it needs the daemon to run. */
 #include "client/ctl/doctor/checks.h"
 
+#include "client/cli/capture.h"
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/private_daemon.h"
 #include "client/ctl/bench/bare.h"
-#include "client/ctl/support/capture.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/support/private_daemon.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* `sigpiped-ctl feed INPUT aravis:NAME`: a GenICam camera, through Aravis, straight into slots. */
-#include "client/ctl/support/tool.h"
+#include "client/cli/tool.h"
 #include "client/tools/camera/camera.h"
 #include "common/base/clock.h"
 

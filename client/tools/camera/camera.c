@@ -1,9 +1,9 @@
 /* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
 #include "client/tools/camera/camera.h"
 
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* `sigpiped-ctl feed INPUT v4l2:DEVICE`: straight into slots, or else through the driver's own. */
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
-#include "client/ctl/support/tool.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "client/cli/tool.h"
 #include "client/tools/camera/v4l2_setup.h"
 #include "common/base/clock.h"
 

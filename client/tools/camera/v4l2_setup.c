@@ -1,7 +1,7 @@
 /* Sets a V4L2 device's format, controls and rate to what the input and the user ask. */
 #include "client/tools/camera/v4l2_setup.h"
 
-#include "client/ctl/support/say.h"
+#include "client/cli/say.h"
 
 #include <ctype.h>
 #include <errno.h>

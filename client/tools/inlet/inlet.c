@@ -1,9 +1,9 @@
 /* The daemon's input, as a live source fills it. */
 #include "client/tools/inlet/inlet.h"
 
-#include "client/ctl/flow/feeder.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "client/flow/feeder.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The daemon's input, as a live source fills it. */
 #pragma once
 
-#include "client/ctl/flow/watch.h"
-#include "client/ctl/support/args.h"
+#include "client/cli/args.h"
+#include "client/flow/watch.h"
 
 #include <sigpipe.h>
 

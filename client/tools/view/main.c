@@ -1,9 +1,9 @@
 /* `sigpiped-ctl view`: serves the live page until it is stopped. */
-#include "client/ctl/support/args.h"
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/support/stop.h"
-#include "client/ctl/support/tool.h"
+#include "client/cli/args.h"
+#include "client/cli/control.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "client/cli/tool.h"
 #include "client/tools/view/routes.h"
 #include "common/base/clock.h"
 

@@ -1,6 +1,6 @@
 /* Answers what stands beside the picture: the daemon's state, and the settings. */
-#include "client/ctl/support/control.h"
-#include "client/ctl/support/members.h"
+#include "client/cli/control.h"
+#include "client/cli/members.h"
 #include "client/tools/view/request.h"
 #include "common/settings/value.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/ctl/flow/glimpse.h"
+#include "client/flow/glimpse.h"
 
 struct peak {
     double index; /* by a parabola through three bins in dB, or the middle of a flat top */

@@ -1,7 +1,7 @@
 /* Reduces a region of a frame to the cells of a screen, by extremes, so that no peak is lost. */
 #pragma once
 
-#include "client/ctl/flow/glimpse.h"
+#include "client/flow/glimpse.h"
 
 /* Indices cut into `count` cells of `each`. Only the last cell may have fewer. */
 struct cells {

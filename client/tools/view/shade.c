@@ -1,7 +1,7 @@
 /* Turns a reduction's values into decibels, and into the 256 shades of the colour map. */
 #include "client/tools/view/shade.h"
 
-#include "common/dsp/steps.h"
+#include "common/recipe/steps.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Turns a reduction's values into decibels, and into the 256 shades of the colour map. */
 #pragma once
 
-#include "client/ctl/write/levels.h"
+#include "client/files/write/levels.h"
 #include "client/tools/view/reduce.h"
 
 /* In place, from magnitudes or powers. */

@@ -1,7 +1,7 @@
 /* The frames that open pages look at: one glimpse for each page and stream. Any thread may call. */
 #pragma once
 
-#include "client/ctl/flow/glimpse.h"
+#include "client/flow/glimpse.h"
 
 #include <pthread.h>
 

@@ -1,9 +1,9 @@
 /* CURVE keys, in files of one line of Z85 each, and the command `keygen`. */
 #include "client/tools/zmq/keys.h"
 
-#include "client/ctl/support/paths.h"
-#include "client/ctl/support/say.h"
-#include "client/ctl/write/outfile.h"
+#include "client/cli/paths.h"
+#include "client/cli/say.h"
+#include "client/files/write/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>

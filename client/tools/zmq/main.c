@@ -1,5 +1,5 @@
 /* The commands of sigpiped-ctl that need ZeroMQ. The first word says which. */
-#include "client/ctl/support/tool.h"
+#include "client/cli/tool.h"
 #include "client/tools/zmq/peer.h"
 
 #include <errno.h>

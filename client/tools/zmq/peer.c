@@ -1,8 +1,8 @@
 /* One ZeroMQ socket: its address, its keys, and whether anyone is at its other end. */
 #include "client/tools/zmq/peer.h"
 
+#include "client/cli/say.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/support/say.h"
 #include "client/tools/zmq/keys.h"
 #include "common/base/clock.h"
 

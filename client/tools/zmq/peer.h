@@ -1,7 +1,7 @@
 /* One ZeroMQ socket: its address, its keys, and whether anyone is at its other end. */
 #pragma once
 
-#include "client/ctl/support/args.h"
+#include "client/cli/args.h"
 
 #define KEY_TEXT_BYTES 41 /* Z85, with its NUL */
 #define MAX_PEER_KEYS 64

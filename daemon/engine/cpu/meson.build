@@ -15,10 +15,10 @@ loop_libs = []
 foreach name, flags : variants
   loop_libs += static_library('loops-' + name,
     'loops_bins.c', 'loops_decode.c', 'loops_part.c', 'loops_signal.c',
-    c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [dsp_dep, fftw_dep])
+    c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [recipe_dep, fftw_dep])
 endforeach
 
-cpu_backend_deps = [dsp_dep, fftw_dep, threads_dep]
+cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
 cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'measure.c', 'plan.c', 'variant.c',
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)

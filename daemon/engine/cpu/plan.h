@@ -1,8 +1,8 @@
 /* What the CPU back end prepares for a recipe: tables, a transform, and the workers' memory. */
 #pragma once
 
-#include "common/dsp/backend.h"
-#include "common/dsp/steps.h"
+#include "common/recipe/backend.h"
+#include "common/recipe/steps.h"
 #include "daemon/engine/cpu/variant.h"
 
 #include <fftw3.h>

@@ -1,7 +1,7 @@
 /* The builds of the loops, one for each instruction set. */
 #pragma once
 
-#include "common/dsp/part.h"
+#include "common/recipe/part.h"
 
 #define VARIANT_MAX_LANES 16
 

@@ -1,8 +1,8 @@
 /* Files in memory, and whole sources read from them. */
 #pragma once
 
-#include "client/ctl/read/source.h"
-#include "common/settings/npy.h"
+#include "client/files/read/source.h"
+#include "common/format/npy.h"
 
 #define MOST_CONTENT_BYTES (64 * KIB)
 

@@ -1,5 +1,5 @@
 /* A doubt, which names sequence numbers, is traced back to the frames that had them. */
-#include "client/ctl/flow/doubts.h"
+#include "client/flow/doubts.h"
 #include "common/base/numbers.h"
 #include "tests/unit/ctl/support.h"
 #include "tests/unit/suite.h"

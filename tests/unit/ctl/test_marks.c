@@ -1,5 +1,5 @@
 /* Frames in doubt are marked in the sidecars of closed files and of the open one. */
-#include "client/ctl/write/marks.h"
+#include "client/files/write/marks.h"
 #include "tests/unit/ctl/support.h"
 #include "tests/unit/suite.h"
 

@@ -1,7 +1,7 @@
 /* The readers give each sample where it belongs, and refuse damaged files without a crash. */
-#include "client/ctl/read/cutter.h"
-#include "client/ctl/read/fortran.h"
-#include "client/ctl/read/pack.h"
+#include "client/files/read/cutter.h"
+#include "client/files/read/fortran.h"
+#include "client/files/read/pack.h"
 #include "tests/unit/ctl/support.h"
 #include "tests/unit/suite.h"
 

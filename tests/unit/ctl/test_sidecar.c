@@ -1,7 +1,7 @@
 /* A sidecar is valid after every step, in step with its file, and readable by later releases. */
-#include "client/ctl/read/frame_list.h"
-#include "client/ctl/support/members.h"
-#include "client/ctl/write/sink.h"
+#include "client/cli/members.h"
+#include "client/files/read/frame_list.h"
+#include "client/files/write/sink.h"
 #include "tests/unit/ctl/support.h"
 #include "tests/unit/suite.h"
 

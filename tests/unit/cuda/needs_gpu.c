@@ -1,5 +1,5 @@
 /* Linked into a test program, skips it on a machine with no NVIDIA driver. */
-#include "common/dsp/backend.h"
+#include "common/recipe/backend.h"
 
 #include <errno.h>
 #include <stdio.h>

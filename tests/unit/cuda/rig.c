@@ -1,8 +1,8 @@
 /* A job of random frames for the CUDA back end's tests, with its answer from the reference. */
 #include "tests/unit/cuda/rig.h"
 
-#include "common/dsp/fold.h"
-#include "common/dsp/reference_bounds.h"
+#include "common/recipe/fold.h"
+#include "common/reference/bounds.h"
 #include "common/settings/settings.h"
 #include "cuda/measure.h"
 

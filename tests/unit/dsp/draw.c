@@ -1,7 +1,7 @@
 /* Draws recipes and signals at random, from a seed. */
 #include "tests/unit/dsp/draw.h"
 
-#include "common/dsp/reference_codes.h"
+#include "common/reference/codes.h"
 
 #include <check.h>
 #include <math.h>

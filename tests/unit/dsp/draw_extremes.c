@@ -1,7 +1,7 @@
 /* Draws signals that are legal and as hard on float32 arithmetic as can be. */
 #include "tests/unit/dsp/draw.h"
 
-#include "common/dsp/reference_codes.h"
+#include "common/reference/codes.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* What the tests of the chain share: recipes from text, and memory that a back end can use. */
 #pragma once
 
-#include "common/dsp/backend.h"
+#include "common/recipe/backend.h"
 #include "common/settings/settings.h"
 
 #define FILLER 0xff

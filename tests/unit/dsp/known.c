@@ -1,7 +1,7 @@
 /* Answers worked out on paper, which any back end must give. */
 #include "tests/unit/dsp/known.h"
 
-#include "common/dsp/reference_codes.h"
+#include "common/reference/codes.h"
 #include "tests/unit/dsp/fixture.h"
 
 #include <math.h>

@@ -2,9 +2,9 @@
  * Any back end against the float64 reference, over random recipes, signals and cuts.
  * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
  */
-#include "common/dsp/fold.h"
-#include "common/dsp/reference_bounds.h"
-#include "common/dsp/reference_codes.h"
+#include "common/recipe/fold.h"
+#include "common/reference/bounds.h"
+#include "common/reference/codes.h"
 #include "daemon/engine/live_check.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/draw.h"

@@ -1,5 +1,5 @@
 /* The sums of a run that spans parts are joined, scaled and encoded. */
-#include "common/dsp/fold.h"
+#include "common/recipe/fold.h"
 #include "tests/unit/dsp/fixture.h"
 #include "tests/unit/suite.h"
 

@@ -1,5 +1,5 @@
 /* Live checks find a planted fault wherever it lies, and blame none on a producer's late writes. */
-#include "common/dsp/fold.h"
+#include "common/recipe/fold.h"
 #include "daemon/engine/live_check.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/suite.h"

@@ -1,5 +1,5 @@
 /* The self-test catches a back end with a planted fault, and passes a sound one on any recipe. */
-#include "common/dsp/fold.h"
+#include "common/recipe/fold.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/fixture.h"
 #include "tests/unit/suite.h"

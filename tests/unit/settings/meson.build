@@ -1,5 +1,5 @@
 settings_support = static_library('settings-support', 'support.c',
-  dependencies: [dsp_dep, dependency('check')])
+  dependencies: [recipe_dep, dependency('check')])
 
 foreach name : ['config', 'describe', 'format', 'npy', 'recipe', 'settings', 'table']
   test('settings-' + name,

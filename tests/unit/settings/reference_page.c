@@ -5,7 +5,7 @@
  *     settings-reference --write PAGE   brings them up to date
  */
 #include "common/settings/keys.h"
-#include "common/settings/text_file.h"
+#include "common/text/text_file.h"
 
 #include <errno.h>
 #include <math.h>

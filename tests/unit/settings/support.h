@@ -1,7 +1,7 @@
 /* What the tests of settings share: short ways to build them, and a scratch directory. */
 #pragma once
 
-#include "common/dsp/recipe.h"
+#include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 #include "tests/unit/suite.h"
 

@@ -1,7 +1,7 @@
 /* The JSON description of a stream. */
 #include "tests/unit/settings/support.h"
 
-#include "common/dsp/describe.h"
+#include "common/recipe/describe.h"
 
 static json_t *part_of_description(const char *assignments, const char *part)
 {

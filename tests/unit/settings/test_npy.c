@@ -1,7 +1,7 @@
 /* Headers of .npy files, and tables in them. */
 #include "tests/unit/settings/support.h"
 
-#include "common/settings/npy.h"
+#include "common/format/npy.h"
 
 #include <errno.h>
 

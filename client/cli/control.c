@@ -1,0 +1,288 @@
+/* Speaks JSON-RPC to the daemon. */
+#include "client/cli/control.h"
+
+#include "client/cli/members.h"
+#include "client/cli/stop.h"
+#include "common/base/clock.h"
+#include "common/base/locate.h"
+#include "common/settings/settings.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Planning the largest transform; the daemon has deadlines too. */
+#define CHANGE_TIMEOUT_MS 600000
+#define FIRST_BUFFER_BYTES (64 * KIB)
+
+enum {
+    RPC_DENIED = -32000,
+    RPC_NO_STREAM = -32001,
+    RPC_BAD_SETTINGS = -32002,
+    RPC_NOT_APPLIED = -32003,
+};
+
+struct control {
+    int fd;
+    struct sockaddr_un address;
+    json_int_t last_id;
+    char *buffer;
+    size_t capacity;
+    size_t used;
+};
+
+static int explain_connect(const char *path, struct error *error)
+{
+    if (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR)
+        return error_set(error, -ECONNREFUSED,
+                         "no daemon runs at %s; start sigpiped, or name its directory with "
+                         "--runtime-dir or SIGPIPE_RUNTIME_DIR",
+                         path);
+    if (errno == EACCES)
+        return error_set(error, -EACCES,
+                         "permission denied for %s; run as root, as the daemon's user or as a "
+                         "member of the sigpipe group",
+                         path);
+    if (errno == EAGAIN)
+        return error_set(error, -ETIMEDOUT,
+                         "the daemon at %s does not answer: it accepts no connections", path);
+    return error_from_errno(error, "cannot connect to %s", path);
+}
+
+static int connect_socket(struct control *control, const char *runtime_dir, struct error *error)
+{
+    int result =
+        locate_socket(locate_runtime_dir(runtime_dir), CONTROL_SOCKET, &control->address, error);
+
+    if (result < 0)
+        return result;
+    control->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (control->fd < 0)
+        return error_from_errno(error, "cannot make a socket");
+    if (connect(control->fd, (struct sockaddr *)&control->address, sizeof control->address) < 0)
+        return explain_connect(control->address.sun_path, error);
+    return 0;
+}
+
+int control_open(const char *runtime_dir, struct control **control, struct error *error)
+{
+    struct control *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    made->fd = -1;
+    int result = connect_socket(made, runtime_dir, error);
+
+    if (result < 0)
+        control_close(made);
+    else
+        *control = made;
+    return result;
+}
+
+void control_close(struct control *control)
+{
+    if (!control)
+        return;
+    if (control->fd >= 0)
+        close(control->fd);
+    free(control->buffer);
+    free(control);
+}
+
+static int send_all(const struct control *control, const char *text, uint64_t deadline)
+{
+    for (size_t left = strlen(text); left;) {
+        int result = stop_wait(control->fd, POLLOUT, deadline);
+
+        if (result < 0)
+            return result;
+        ssize_t sent = send(control->fd, text, left, MSG_NOSIGNAL);
+
+        /* A daemon that hung up may have said why first, so the caller goes on to read. */
+        if (sent < 0 && errno != EAGAIN)
+            break;
+        if (sent > 0) {
+            text += sent;
+            left -= (size_t)sent;
+        }
+    }
+    return 0;
+}
+
+static int send_request(struct control *control, const char *method, json_t *params,
+                        uint64_t deadline)
+{
+    json_t *request = json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", ++control->last_id,
+                                "method", method, "params", params);
+    char *text = json_dumps(request, JSON_COMPACT);
+    int result = text ? send_all(control, text, deadline) : -ENOMEM;
+
+    free(text);
+    json_decref(request);
+    return result < 0 ? result : send_all(control, "\n", deadline);
+}
+
+static int receive_more(struct control *control, uint64_t deadline)
+{
+    if (control->used == control->capacity) {
+        size_t capacity = max_u64(2 * control->capacity, FIRST_BUFFER_BYTES);
+
+        if (control->used > LIMIT_CONTROL_BYTES)
+            return -EMSGSIZE;
+        char *buffer = realloc(control->buffer, capacity);
+
+        if (!buffer)
+            return -ENOMEM;
+        control->buffer = buffer;
+        control->capacity = capacity;
+    }
+    int result = stop_wait(control->fd, POLLIN, deadline);
+
+    if (result < 0)
+        return result;
+    ssize_t got =
+        recv(control->fd, control->buffer + control->used, control->capacity - control->used, 0);
+
+    if (got > 0)
+        control->used += (size_t)got;
+    return got > 0 || (got < 0 && errno == EAGAIN) ? 0 : -ECONNRESET;
+}
+
+static int receive_message(struct control *control, uint64_t deadline, json_t **message)
+{
+    size_t searched = 0;
+    const char *end = NULL;
+
+    while (control->used == searched ||
+           !(end = memchr(control->buffer + searched, '\n', control->used - searched))) {
+        searched = control->used;
+        int result = receive_more(control, deadline);
+
+        if (result < 0)
+            return result;
+    }
+    size_t length = (size_t)(end - control->buffer) + 1;
+
+    *message = json_loadb(control->buffer, length, 0, NULL);
+    control->used -= length;
+    memmove(control->buffer, end + 1, control->used);
+    return *message ? 0 : -EPROTO;
+}
+
+/* Passes over the answers to calls that timed out. */
+static int receive_answer(struct control *control, uint64_t deadline, json_t **answer)
+{
+    for (;;) {
+        int result = receive_message(control, deadline, answer);
+
+        if (result < 0)
+            return result;
+        const json_t *id = json_object_get(*answer, "id");
+
+        if (!json_is_integer(id) || json_integer_value(id) == control->last_id)
+            return 0;
+        json_decref(*answer);
+    }
+}
+
+static int explain_call(const struct control *control, int code, int timeout_ms,
+                        struct error *error)
+{
+    const char *path = control->address.sun_path;
+
+    switch (code) {
+    case -ETIMEDOUT:
+        return error_set(error, code,
+                         "the daemon at %s did not answer in %g s; it is stopped, stuck or still "
+                         "starting: see its log",
+                         path, timeout_ms / 1e3);
+    case -ECONNRESET:
+        return error_set(error, code, "the daemon at %s closed the connection; see its log", path);
+    case -EINTR:
+        return error_set(error, code, "interrupted");
+    default:
+        return error_set(error, code, "cannot use the answer from %s: %s", path, strerror(-code));
+    }
+}
+
+static int explain_refusal(const json_t *refusal, struct error *error)
+{
+    const char *message = member_text(refusal, "message");
+
+    switch (json_integer_value(json_object_get(refusal, "code"))) {
+    case RPC_DENIED:
+        return error_set(error, -EACCES, "%s", message);
+    case RPC_NO_STREAM:
+        return error_set(error, -ENOENT, "%s", message);
+    case RPC_BAD_SETTINGS:
+        return error_set(error, -EINVAL, "%s", message);
+    case RPC_NOT_APPLIED:
+        return error_set(error, -EBUSY, "nothing was changed: %s", message);
+    default:
+        return error_set(error, -EPROTO, "the daemon gave no result: %s", message);
+    }
+}
+
+int control_call(struct control *control, const char *method, json_t *params, int timeout_ms,
+                 json_t **result, struct error *error)
+{
+    uint64_t deadline = clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+    json_t *answer = NULL;
+    int code = send_request(control, method, params, deadline);
+
+    if (code == 0)
+        code = receive_answer(control, deadline, &answer);
+    if (code < 0)
+        return explain_call(control, code, timeout_ms, error);
+    *result = json_incref(json_object_get(answer, "result"));
+    if (!*result)
+        code = explain_refusal(json_object_get(answer, "error"), error);
+    json_decref(answer);
+    return code;
+}
+
+int control_ask(const char *runtime_dir, const char *method, json_t *params, json_t **result,
+                struct error *error)
+{
+    struct control *control = NULL;
+    int code = control_open(runtime_dir, &control, error);
+
+    if (code == 0)
+        code = control_call(control, method, params, CONTROL_TIMEOUT_MS, result, error);
+    control_close(control);
+    return code;
+}
+
+int control_describe(const char *runtime_dir, const char *stream, json_t **description,
+                     struct error *error)
+{
+    if (name_check(stream, error) < 0)
+        return -EINVAL;
+    json_t *params = json_pack("{ss}", "name", stream);
+    int result = control_ask(runtime_dir, "get", params, description, error);
+
+    json_decref(params);
+    return result;
+}
+
+int control_change(const char *runtime_dir, const char *method, json_t *params, json_t **result,
+                   struct error *error)
+{
+    struct control *control = NULL;
+    json_t *answer = NULL;
+    int code = control_open(runtime_dir, &control, error);
+
+    if (code == 0)
+        code = control_call(control, method, params, CHANGE_TIMEOUT_MS, &answer, error);
+    control_close(control);
+    json_decref(params);
+    if (result)
+        *result = answer;
+    else
+        json_decref(answer);
+    return code;
+}

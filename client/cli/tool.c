@@ -1,0 +1,58 @@
+/* Hands a command over to the program of its own that faces a network or a camera. */
+#include "client/cli/tool.h"
+
+#include "client/cli/say.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int tool_exec(enum program tool, char **words, struct error *error)
+{
+    char path[PATH_MAX];
+    size_t count = 0;
+
+    if (locate_program(tool, path, error) < 0) {
+        error_format(error, "%s; this build lacks the library that it needs", error->text);
+        return -ENOENT;
+    }
+    while (words[count])
+        count++;
+    char **argv = calloc(count + 2, sizeof *argv);
+
+    if (!argv)
+        return error_set(error, -ENOMEM, "out of memory");
+    argv[0] = path;
+    memcpy(argv + 1, words, count * sizeof *argv);
+    execv(path, argv);
+    int result = error_from_errno(error, "cannot run %s", path);
+
+    free(argv);
+    return result;
+}
+
+/* Or the first file opened would take a closed one's number, and messages would land in it. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
+int tool_main(int (*command)(char **words, struct error *error), char **argv)
+{
+    struct error error = {""};
+
+    reserve_standard_descriptors();
+    int result = command(argv[0] ? argv + 1 : argv, &error);
+
+    if (fflush(stdout) != 0 && result >= 0)
+        result = error_from_errno(&error, "cannot write standard output");
+    if (result >= 0)
+        return 0;
+    say("%s", error.text);
+    return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,135 @@
+/* Converts float16, 64-bit integers and companded bytes as they are read. */
+#include "client/files/read/convert.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHUNK_BYTES (64 * KIB)
+
+static const struct {
+    size_t from_bytes;
+    size_t to_bytes;
+    enum sample_type type;
+} conversions[] = {
+    [CONVERT_FLOAT16] = {2, sizeof(float), SAMPLE_F32},
+    [CONVERT_INT64] = {8, sizeof(double), SAMPLE_F64},
+    [CONVERT_UINT64] = {8, sizeof(double), SAMPLE_F64},
+    [CONVERT_CODES] = {1, sizeof(int16_t), SAMPLE_S16},
+};
+
+struct converter {
+    struct reader reader;
+    struct reader *from;
+    enum conversion conversion;
+    bool big_endian;
+    int16_t table[BYTE_CODES];
+    unsigned char chunk[CHUNK_BYTES];
+};
+
+struct format convert_format(enum conversion conversion)
+{
+    return (struct format){.type = conversions[conversion].type};
+}
+
+static float from_float16(uint64_t item)
+{
+    enum {
+        FRACTION_BITS = 10,
+        ONE = 1 << FRACTION_BITS,
+        TOP = 31,
+        BIAS = 15,
+        SIGN = 1 << 15
+    };
+    int exponent = (int)(item >> FRACTION_BITS) & TOP;
+    int fraction = (int)item & (ONE - 1);
+    float size;
+
+    if (exponent == TOP)
+        size = fraction ? NAN : INFINITY;
+    else if (exponent == 0)
+        size = ldexpf((float)fraction, 1 - BIAS - FRACTION_BITS);
+    else
+        size = ldexpf((float)(ONE + fraction), exponent - BIAS - FRACTION_BITS);
+    return item & SIGN ? -size : size;
+}
+
+static bool from_integer(uint64_t item, bool is_signed, double *value)
+{
+    bool negative = is_signed && item > INT64_MAX;
+    uint64_t size = negative ? -item : item;
+    double rounded = (double)size;
+
+    *value = negative ? -rounded : rounded;
+    return rounded < 0x1p64 && (uint64_t)rounded == size;
+}
+
+static bool convert_item(const struct converter *converter, const unsigned char *from, void *to)
+{
+    size_t size = conversions[converter->conversion].from_bytes;
+    uint64_t item = 0;
+
+    for (size_t i = 0; i < size; i++)
+        item = item << 8 | from[converter->big_endian ? i : size - 1 - i];
+    if (converter->conversion == CONVERT_CODES)
+        *(int16_t *)to = converter->table[item];
+    else if (converter->conversion == CONVERT_FLOAT16)
+        *(float *)to = from_float16(item);
+    else
+        return from_integer(item, converter->conversion == CONVERT_INT64, to);
+    return true;
+}
+
+static int64_t read_converted(struct reader *reader, void *data, size_t size, struct error *error)
+{
+    struct converter *converter = (struct converter *)reader;
+    size_t from_bytes = conversions[converter->conversion].from_bytes;
+    size_t to_bytes = conversions[converter->conversion].to_bytes;
+    size_t done = 0;
+
+    while (size - done >= to_bytes) {
+        size_t wanted = min_u64((size - done) / to_bytes * from_bytes, CHUNK_BYTES);
+        int64_t got = converter->from->read(converter->from, converter->chunk, wanted, error);
+
+        if (got < 0)
+            return got;
+        for (size_t at = 0; at + from_bytes <= (size_t)got; at += from_bytes, done += to_bytes)
+            if (!convert_item(converter, converter->chunk + at, (char *)data + done))
+                return error_set(error, -ERANGE,
+                                 "an %s item is beyond 2^53, where float64 would round it; save "
+                                 "the array as float64 if that is acceptable",
+                                 converter->conversion == CONVERT_INT64 ? "int64" : "uint64");
+        if ((size_t)got < wanted)
+            break;
+    }
+    return (int64_t)done;
+}
+
+static int rewind_converted(struct reader *reader, struct error *error)
+{
+    struct reader *from = ((struct converter *)reader)->from;
+
+    return from->rewind(from, error);
+}
+
+static void close_converted(struct reader *reader)
+{
+    free(reader);
+}
+
+struct reader *convert_new(struct reader *from, enum conversion conversion, bool big_endian,
+                           const int16_t table[BYTE_CODES])
+{
+    struct converter *converter = calloc(1, sizeof *converter);
+
+    if (!converter)
+        return NULL;
+    converter->reader = (struct reader){read_converted, rewind_converted, close_converted};
+    converter->from = from;
+    converter->conversion = conversion;
+    converter->big_endian = big_endian;
+    if (table)
+        memcpy(converter->table, table, sizeof converter->table);
+    return &converter->reader;
+}

@@ -1,0 +1,210 @@
+/* Reads files and pipes. */
+#include "client/files/read/infile.h"
+
+#include "client/cli/paths.h"
+#include "client/cli/stop.h"
+#include "common/base/numbers.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PIPE_BYTES MIB /* the most that Linux grants without privilege */
+
+int infile_read_at(const struct infile *file, void *data, size_t size, uint64_t offset,
+                   struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file->fd, (char *)data + done, size - done, (off_t)(offset + done));
+
+        if (got == 0)
+            return error_set(error, -EIO, "the file shrank while it was being read");
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return error_from_errno(error, "cannot read");
+    }
+    return 0;
+}
+
+/* A pause, however long, is not the end: only read() returning 0 is. */
+static int64_t read_pipe(const struct infile *file, unsigned char *data, size_t size,
+                         struct error *error)
+{
+    uint64_t due = file->chore.run ? stop_next_poll_ns() : NO_DEADLINE;
+    size_t done = 0;
+
+    while (done < size && !stop_requested()) {
+        if (file->chore.run && clock_now_ns() >= due) {
+            int result = file->chore.run(file->chore.context, error);
+
+            if (result < 0)
+                return result;
+            due = stop_next_poll_ns();
+        }
+        if (stop_wait(file->fd, POLLIN, due) < 0)
+            continue;
+        ssize_t got = read(file->fd, data + done, size - done);
+
+        if (got == 0)
+            break;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR && errno != EAGAIN)
+            return error_from_errno(error, "cannot read");
+    }
+    return (int64_t)done;
+}
+
+static int64_t read_stream(struct infile *file, unsigned char *data, size_t size,
+                           struct error *error)
+{
+    size_t held = min_u64(size, file->ahead_bytes);
+
+    memcpy(data, file->ahead, held);
+    file->ahead_bytes -= held;
+    memmove(file->ahead, file->ahead + held, file->ahead_bytes);
+    int64_t got = read_pipe(file, data + held, size - held, error);
+
+    return got < 0 ? got : got + (int64_t)held;
+}
+
+static int64_t read_infile(struct reader *reader, void *data, size_t size, struct error *error)
+{
+    struct infile *file = (struct infile *)reader;
+    int64_t got;
+
+    size = min_u64(size, infile_left(file));
+    if (file->seekable) {
+        int result = infile_read_at(file, data, size, file->position, error);
+
+        got = result < 0 ? result : (int64_t)size;
+    } else {
+        got = read_stream(file, data, size, error);
+    }
+    if (got > 0)
+        file->position += (uint64_t)got;
+    return got;
+}
+
+static int rewind_infile(struct reader *reader, struct error *error)
+{
+    struct infile *file = (struct infile *)reader;
+
+    if (!file->seekable)
+        return error_set(error, -ESPIPE, "a pipe cannot be read twice");
+    file->position = file->start;
+    return 0;
+}
+
+static void close_infile(struct reader *reader)
+{
+    struct infile *file = (struct infile *)reader;
+
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file);
+}
+
+static int open_descriptor(struct infile *file, const char *path, struct error *error)
+{
+    file->fd = path_is_dash(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_RDONLY | O_CLOEXEC);
+    if (file->fd < 0 || fstat(file->fd, &file->status) < 0)
+        return error_from_errno(error, "cannot open");
+    if (S_ISDIR(file->status.st_mode))
+        return error_set(error, -EISDIR, "this is a directory; name a file in it");
+    if (path_is_dash(path) && isatty(file->fd))
+        return error_set(error, -EINVAL, "this is a terminal; pipe samples in, or name a file");
+    file->seekable = S_ISREG(file->status.st_mode);
+    file->end = file->seekable ? (uint64_t)file->status.st_size : SIZE_UNKNOWN;
+    if (file->seekable)
+        file->position = min_u64((uint64_t)lseek(file->fd, 0, SEEK_CUR), file->end);
+    else if (S_ISFIFO(file->status.st_mode))
+        fcntl(file->fd, F_SETPIPE_SZ, (int)PIPE_BYTES);
+    file->start = file->position;
+    return 0;
+}
+
+int infile_open(const char *path, struct infile **file, struct error *error)
+{
+    struct infile *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    made->reader = (struct reader){read_infile, rewind_infile, close_infile};
+    int result = open_descriptor(made, path, error);
+
+    if (result < 0)
+        close_infile(&made->reader);
+    else
+        *file = made;
+    return result;
+}
+
+/* A failure to read is left for the read that follows to report. */
+static int peek(struct infile *file, size_t index)
+{
+    struct error ignored;
+    unsigned char byte;
+
+    if (file->seekable)
+        return infile_read_at(file, &byte, 1, file->position + index, &ignored) == 0 ? byte : EOF;
+    if (index == file->ahead_bytes && read_pipe(file, file->ahead + index, 1, &ignored) == 1)
+        file->ahead_bytes++;
+    return index < file->ahead_bytes ? file->ahead[index] : EOF;
+}
+
+bool infile_begins_with(struct infile *file, const char *pattern)
+{
+    for (size_t i = 0; pattern[i]; i++) {
+        int byte = peek(file, i);
+
+        if (byte == EOF || (pattern[i] != '?' && byte != (unsigned char)pattern[i]))
+            return false;
+    }
+    return true;
+}
+
+static int refuse_early_end(const char *what, struct error *error)
+{
+    return error_set(error, -EBADMSG, "the file is truncated: it ends inside %s", what);
+}
+
+int infile_take(struct infile *file, void *data, size_t size, const char *what, struct error *error)
+{
+    int64_t got = read_infile(&file->reader, data, size, error);
+
+    if (got < 0)
+        return (int)got;
+    return (size_t)got < size ? refuse_early_end(what, error) : 0;
+}
+
+int infile_skip(struct infile *file, uint64_t bytes, const char *what, struct error *error)
+{
+    unsigned char passed[4 * KIB];
+    int result = 0;
+
+    if (bytes > infile_left(file))
+        return refuse_early_end(what, error);
+    if (file->seekable) {
+        file->position += bytes;
+        return 0;
+    }
+    for (; bytes && result == 0; bytes -= min_u64(bytes, sizeof passed))
+        result = infile_take(file, passed, min_u64(bytes, sizeof passed), what, error);
+    return result;
+}
+
+uint64_t infile_left(const struct infile *file)
+{
+    return file->end == SIZE_UNKNOWN ? SIZE_UNKNOWN : file->end - file->position;
+}
+
+void infile_mark_samples(struct infile *file, uint64_t bytes)
+{
+    file->start = file->position;
+    if (bytes < infile_left(file))
+        file->end = file->position + bytes;
+}

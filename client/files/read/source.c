@@ -1,0 +1,342 @@
+/* Finds out what kind of file a source is, and reads it frame by frame. */
+#include "client/files/read/source.h"
+
+#include "client/cli/paths.h"
+#include "client/cli/say.h"
+#include "client/files/read/cutter.h"
+#include "client/files/read/frame_list.h"
+#include "client/files/read/kinds.h"
+#include "client/files/read/synthetic.h"
+#include "common/format/npy.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct source {
+    struct opened opened;
+    struct geometry geometry;
+    struct cutter cutter;
+    bool padding_inferred;
+    uint64_t one_line_frames;
+    struct synthetic_style style;
+    struct synthetic *synthetic; /* drawn at the first read */
+};
+
+static bool is_wav(struct infile *file)
+{
+    static const char *const starts[] = {"RIFF", "RIFX", "RF64", "BW64"};
+    char pattern[INFILE_PEEK_BYTES + 1];
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        snprintf(pattern, sizeof pattern, "%s????WAVE", starts[i]);
+        if (infile_begins_with(file, pattern))
+            return true;
+    }
+    return false;
+}
+
+/* Reading one of these as raw samples would give a result, and it would be nonsense. */
+static int refuse_misnamed(struct infile *file, const char *path, struct error *error)
+{
+    static const struct {
+        const char *suffix;
+        const char *start; /* NULL: the name is enough */
+        const char *message;
+    } kinds[] = {
+        {".npy", NULL, "this is named .npy, but does not begin as one; for raw samples, rename it"},
+        {".wav", NULL, "this is named .wav, but has no WAV header; for raw samples, rename it"},
+        {".sigmf", NULL, "SigMF archives are not read; unpack it with tar -xf"},
+        {".npz", "PK", ".npz archives are not read; unpack it with unzip, and name a .npy"},
+        {".png", "\x89PNG", "PNG pictures are not read; save the samples as .npy or raw"},
+        {".flac", "fLaC", "FLAC is not read; convert it to WAV"},
+        {".gz", "\x1f\x8b", "compressed files are not read; pipe it in through zcat"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (path_ends_with(path, kinds[i].suffix) &&
+            (!kinds[i].start || infile_begins_with(file, kinds[i].start)))
+            return error_set(error, -EBADMSG, "%s",
+                             infile_left(file) ? kinds[i].message : "the file is empty");
+    return 0;
+}
+
+static int open_file(struct opened *opened, const char *path, const struct input_settings *wanted,
+                     struct error *error)
+{
+    int result = sigmf_open(opened, path, error);
+
+    if (result != 0)
+        return result;
+    result = infile_open(path, &opened->file, error);
+    if (result == 0 && !path_is_dash(path) && opened->file->seekable)
+        result = recording_open(opened, path, error);
+    if (result != 0)
+        return result;
+    if (infile_begins_with(opened->file, NPY_MAGIC))
+        return npy_open(opened, wanted, error);
+    if (is_wav(opened->file))
+        return wav_open(opened, wanted, error);
+    opened->bytes = infile_left(opened->file);
+    return refuse_misnamed(opened->file, path, error);
+}
+
+static int blame(const struct source *source, int result, struct error *error)
+{
+    if (result < 0)
+        error_prefix(error, "%s", source->opened.name);
+    return result;
+}
+
+int source_open(const char *path, const struct input_settings *wanted, struct source **source,
+                struct error *error)
+{
+    struct source *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    struct opened *opened = &made->opened;
+
+    opened->name = path_is_dash(path) ? "standard input" : path;
+    opened->bytes = SIZE_UNKNOWN;
+    opened->facts.is_synthetic = strcmp(path, SOURCE_SYNTHETIC) == 0;
+    int result = opened->facts.is_synthetic ? 0 : open_file(opened, path, wanted, error);
+
+    if (blame(made, result, error) < 0) {
+        source_close(made);
+        return result;
+    }
+    opened->facts.can_rewind = !opened->file || opened->file->seekable;
+    *source = made;
+    return 0;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    synthetic_free(source->synthetic);
+    frame_list_close(source->opened.frames);
+    reader_close(source->opened.converted);
+    reader_close(source->opened.reordered);
+    if (source->opened.file)
+        reader_close(&source->opened.file->reader);
+    json_decref(source->opened.facts.decode);
+    free(source);
+}
+
+const char *source_name(const struct source *source)
+{
+    return source->opened.name;
+}
+
+const struct facts *source_facts(const struct source *source)
+{
+    return &source->opened.facts;
+}
+
+bool source_reads(const struct source *source, const struct stat *file)
+{
+    const struct opened *opened = &source->opened;
+
+    return opened->file &&
+           (is_same_file(&opened->file->status, file) || is_same_file(&opened->companion, file));
+}
+
+static void fit_cutter(struct source *source, bool padded_frames)
+{
+    const struct facts *facts = &source->opened.facts;
+    struct cutter *cutter = &source->cutter;
+
+    *cutter = (struct cutter){
+        .line_bits = source->geometry.line_bits,
+        .frame_lines = facts->frame_lines ? facts->frame_lines : source->geometry.lines,
+    };
+    source->padding_inferred =
+        !padded_frames &&
+        cutter_size_shows_padding(cutter->line_bits, cutter->frame_lines, source->opened.bytes);
+    cutter->padded_frames = padded_frames || source->padding_inferred;
+    cutter_measure(cutter, source->opened.bytes);
+}
+
+static struct extent measure(const struct source *source)
+{
+    const struct cutter *cutter = &source->cutter;
+    uint64_t lines = cutter->total_lines;
+
+    if (source->opened.frames)
+        return frame_list_summary(source->opened.frames)->extent;
+    if (lines == SIZE_UNKNOWN)
+        return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
+    return (struct extent){lines, divide_up(lines, cutter->frame_lines),
+                           lines ? (lines - 1) % cutter->frame_lines + 1 : 0};
+}
+
+static int refuse_empty(const struct source *source, struct error *error)
+{
+    if (source->opened.frames || !source->opened.bytes)
+        return error_set(error, -ENODATA, "the file is empty: it holds no samples");
+    return error_set(error, -ENODATA,
+                     "the file holds no whole line: it has %" PRIu64 " byte%s of samples, and a "
+                     "line of %" PRIu32 " samples takes %" PRIu64,
+                     source->opened.bytes, plural(source->opened.bytes), source->geometry.samples,
+                     geometry_bytes(&source->geometry, 1));
+}
+
+int source_fit(struct source *source, const struct destination *destination, struct extent *extent,
+               struct error *error)
+{
+    const char *key = NULL;
+    int result = input_geometry(destination->input, &source->geometry, &key, error);
+
+    if (result == 0)
+        result = facts_check(&source->opened.facts, destination, &source->geometry, error);
+    if (result < 0)
+        return blame(source, result, error);
+    source->style =
+        (struct synthetic_style){destination->input->shift, input_bits(destination->input)};
+    if (!source->opened.frames)
+        fit_cutter(source, destination->padded_frames);
+    *extent = measure(source);
+    return extent->lines ? 0 : blame(source, refuse_empty(source, error), error);
+}
+
+uint64_t source_most_lines(const struct source *source)
+{
+    uint64_t bytes = source->opened.bytes;
+
+    return bytes == SIZE_UNKNOWN ? SIZE_UNKNOWN : 8 * bytes / source->geometry.line_bits;
+}
+
+void source_set_chore(struct source *source, struct chore chore)
+{
+    if (source->opened.file)
+        source->opened.file->chore = chore;
+}
+
+static struct reader *sample_reader(const struct opened *opened)
+{
+    if (opened->converted)
+        return opened->converted;
+    return opened->reordered ? opened->reordered : &opened->file->reader;
+}
+
+static int read_synthetic(struct source *source, void *data, struct frame_note *note,
+                          struct error *error)
+{
+    if (!source->synthetic)
+        source->synthetic = synthetic_new(&source->geometry, source->style);
+    if (!source->synthetic)
+        return error_set(error, -ENOMEM, "out of memory");
+    synthetic_fill(source->synthetic, data);
+    note->lines = source->geometry.lines;
+    return 1;
+}
+
+static int read_recorded(struct source *source, void *data, struct frame_note *note,
+                         struct error *error)
+{
+    const struct opened *opened = &source->opened;
+    int result = frame_list_next(opened->frames, note, error);
+
+    if (result <= 0)
+        return result;
+    uint64_t bytes = geometry_bytes(&source->geometry, note->lines);
+    uint64_t stored = frame_list_summary(opened->frames)->padded_frame_bytes;
+
+    result = infile_take(opened->file, data, bytes, "a frame", error);
+    if (result == 0 && stored)
+        result = infile_skip(opened->file, stored - bytes, "a frame", error);
+    return result < 0 ? result : 1;
+}
+
+static int read_cut(struct source *source, void *data, struct frame_note *note, struct error *error)
+{
+    if (source->padding_inferred)
+        say("%s: its size shows that each frame begins on a byte, so it is read that way",
+            source->opened.name);
+    source->padding_inferred = false;
+    int64_t lines = cutter_read(&source->cutter, sample_reader(&source->opened), data, error);
+
+    if (lines <= 0)
+        return (int)lines;
+    note->lines = (uint64_t)lines;
+    return 1;
+}
+
+/* Padding need not hold whole values, so each line is taken by itself. */
+static void swap_byte_order(const struct geometry *geometry, unsigned char *data, uint64_t lines)
+{
+    size_t size = format_value_bits(geometry->format) / 8;
+    size_t line_bytes = geometry->line_bits / 8;
+
+    for (; lines--; data += line_bytes)
+        for (size_t value = 0; value + size <= line_bytes; value += size)
+            for (size_t low = value, high = value + size - 1; low < high; low++, high--) {
+                unsigned char byte = data[low];
+
+                data[low] = data[high];
+                data[high] = byte;
+            }
+}
+
+int source_read(struct source *source, void *data, struct frame_note *note, struct error *error)
+{
+    const struct facts *facts = &source->opened.facts;
+    int result;
+
+    *note = (struct frame_note){0};
+    if (facts->is_synthetic)
+        result = read_synthetic(source, data, note, error);
+    else if (source->opened.frames)
+        result = read_recorded(source, data, note, error);
+    else
+        result = read_cut(source, data, note, error);
+    source->one_line_frames += result > 0 && note->lines == 1;
+    if (result > 0 && facts->has_format &&
+        facts->format.big_endian != source->geometry.format.big_endian)
+        swap_byte_order(&source->geometry, data, note->lines);
+    return blame(source, result, error);
+}
+
+bool source_is_drained(const struct source *source)
+{
+    if (source->opened.frames)
+        return frame_list_is_drained(source->opened.frames);
+    return source->cutter.ended || source->cutter.lines_read == source->cutter.total_lines;
+}
+
+uint64_t source_missed_at_end(const struct source *source)
+{
+    return source->opened.frames ? frame_list_summary(source->opened.frames)->missed_at_end : 0;
+}
+
+uint64_t source_one_line_frames(const struct source *source)
+{
+    return source->one_line_frames;
+}
+
+int source_rewind(struct source *source, struct error *error)
+{
+    struct reader *reader = sample_reader(&source->opened);
+
+    cutter_rewind(&source->cutter);
+    if (source->opened.frames)
+        frame_list_rewind(source->opened.frames);
+    return blame(source, reader->rewind(reader, error), error);
+}
+
+void source_report_left_out(const struct source *source)
+{
+    const struct geometry *geometry = &source->geometry;
+    uint64_t sample_bits = (uint64_t)geometry->channels * format_sample_bits(geometry->format);
+    uint64_t samples = source->cutter.left_out_bits / sample_bits;
+    uint64_t bytes = source->cutter.left_out_bits / 8;
+    char in_bytes[sizeof " (18446744073709551615 bytes in all)"] = "";
+
+    if (!bytes)
+        return;
+    if (source->cutter.left_out_bits % sample_bits >= 8)
+        snprintf(in_bytes, sizeof in_bytes, " (%" PRIu64 " byte%s in all)", bytes, plural(bytes));
+    say("%s: left out %" PRIu64 " sample%s%s after the last whole line%s", source->opened.name,
+        samples, plural(samples), geometry->channels > 1 ? " of each channel" : "", in_bytes);
+}

@@ -1,0 +1,254 @@
+/*
+ * Writes sidecars. SIGKILL ends a write only between pages. So the file is kept as the entries, a
+ * stretch of blanks and the closing brackets; entries replace blanks, and none crosses a page.
+ */
+#include "client/files/write/notes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PAGE_BYTES (4 * KIB) /* larger pages have borders at multiples of this */
+#define ENDING "\n]}\n"
+#define ENDING_BYTES (sizeof ENDING - 1)
+#define END_MEMBER_BYTES 256
+#define END_ROOM (2 * (uint64_t)END_MEMBER_BYTES) /* for it, and to keep it off a border */
+#define SYNCED_BYTES (sizeof "\"synced\": 18446744073709551615," - 1)
+#define SPAN_BYTES                                                                                 \
+    (sizeof "{\"first\": 18446744073709551615, \"last\": 18446744073709551615}, " - 1)
+#define DOUBT_BYTES (sizeof "\"doubt\": []," + DOUBT_SPANS * SPAN_BYTES)
+#define MOST_GROWTH (4 * MIB)
+
+static int write_blanks(const struct notes *notes, uint64_t from, uint64_t to, struct error *error)
+{
+    char blanks[16 * PAGE_BYTES];
+    int result = 0;
+
+    memset(blanks, ' ', min_u64(to - from, sizeof blanks));
+    for (; from < to && result == 0; from += sizeof blanks)
+        result =
+            outfile_write_at(notes->file, blanks, min_u64(to - from, sizeof blanks), from, error);
+    return result;
+}
+
+/*
+ * No single write can move the ending to another page. Between the last two here the file has two
+ * endings, of which our reader heeds the first; growing in large steps makes that moment rare.
+ */
+static int move_ending(struct notes *notes, uint64_t size, struct error *error)
+{
+    uint64_t old_size = notes->ending_at + ENDING_BYTES;
+    struct error ignored;
+
+    size = round_up(size, PAGE_BYTES);
+    int result = write_blanks(notes, old_size, size, error);
+
+    if (result == 0)
+        result = outfile_write_at(notes->file, ENDING, ENDING_BYTES, size - ENDING_BYTES, error);
+    if (result == 0)
+        result = write_blanks(notes, notes->ending_at, old_size, error);
+    if (result < 0)
+        outfile_truncate(notes->file, old_size, &ignored);
+    else
+        notes->ending_at = size - ENDING_BYTES;
+    return result;
+}
+
+static int make_room(struct notes *notes, uint64_t bytes, struct error *error)
+{
+    uint64_t needed = notes->used + bytes + END_ROOM + ENDING_BYTES;
+
+    if (needed <= notes->ending_at + ENDING_BYTES)
+        return 0;
+    if (move_ending(notes, needed + min_u64(needed / 2, MOST_GROWTH), error) == 0)
+        return 0;
+    return move_ending(notes, needed, error); /* the disk is nearly full */
+}
+
+static int write_text(struct notes *notes, const char *text, struct error *error)
+{
+    int result = text ? outfile_write_at(notes->file, text, strlen(text), notes->used, error)
+                      : error_set(error, -ENOMEM, "out of memory");
+
+    if (result == 0)
+        notes->used += strlen(text);
+    return result;
+}
+
+/* Adds `entry` to the `length` bytes of text, after blanks if it would cross a page. */
+static size_t place(struct notes *notes, size_t length, const char *entry, size_t size)
+{
+    size_t left_in_page = PAGE_BYTES - (notes->used + length) % PAGE_BYTES;
+
+    if (size > left_in_page) {
+        memset(notes->text + length, ' ', left_in_page);
+        length += left_in_page;
+    }
+    memcpy(notes->text + length, entry, size);
+    return length + size;
+}
+
+/* Leaves a line of blanks within one page, for a member that is written later and in one step. */
+static int reserve(struct notes *notes, size_t bytes, uint64_t *at, struct error *error)
+{
+    uint64_t from = notes->used;
+
+    *at = bytes > PAGE_BYTES - from % PAGE_BYTES ? round_up(from, PAGE_BYTES) : from;
+    notes->used = *at + bytes;
+    int result = write_blanks(notes, from, notes->used, error);
+
+    return result < 0 ? result : write_text(notes, "\n", error);
+}
+
+static int overwrite(const struct outfile *file, uint64_t at, size_t bytes, const char *member,
+                     struct error *error)
+{
+    char line[PAGE_BYTES];
+
+    snprintf(line, sizeof line, "%-*s", (int)bytes, member);
+    return outfile_write_at(file, line, bytes, at, error);
+}
+
+int notes_set_synced(const struct notes *notes, uint64_t frames, struct error *error)
+{
+    char member[SYNCED_BYTES + 1];
+
+    snprintf(member, sizeof member, "\"synced\": %" PRIu64 ",", frames);
+    return overwrite(notes->file, notes->synced_at, SYNCED_BYTES, member, error);
+}
+
+int notes_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_note *note,
+                    struct error *error)
+{
+    char member[DOUBT_BYTES];
+    char *at = stpcpy(member, "\"doubt\": [");
+
+    for (size_t i = 0; i < note->count; i++)
+        at += snprintf(at, SPAN_BYTES + 1, "%s{\"first\": %" PRIu64 ", \"last\": %" PRIu64 "}",
+                       i ? ", " : "", note->spans[i].first, note->spans[i].last);
+    stpcpy(at, "],");
+    return overwrite(file, doubt_at, DOUBT_BYTES, member, error);
+}
+
+int notes_begin(struct notes *notes, json_t *head, struct error *error)
+{
+    const char *key;
+    json_t *value;
+    int result = write_text(notes, "{\n", error);
+
+    json_object_foreach (head, key, value) {
+        char *text = result == 0 ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+        const char *const parts[] = {"\"", key, "\": ", text, ",\n"};
+
+        for (size_t i = 0; i < COUNT_OF(parts) && result == 0; i++)
+            result = write_text(notes, parts[i], error);
+        free(text);
+    }
+    if (result == 0 && notes->live)
+        result = reserve(notes, SYNCED_BYTES, &notes->synced_at, error);
+    if (result == 0 && notes->live)
+        result = notes_set_synced(notes, 0, error);
+    if (result == 0 && notes->may_be_doubted)
+        result = reserve(notes, DOUBT_BYTES, &notes->doubt_at, error);
+    if (result == 0)
+        result = write_text(notes, "\"frames\": [", error);
+    notes->list_at = notes->used;
+    notes->ending_at = notes->used;
+    if (result == 0)
+        result = outfile_write_at(notes->file, ENDING, ENDING_BYTES, notes->used, error);
+    return result < 0 ? result : make_room(notes, 0, error);
+}
+
+/* Small frames come by the million, and printf would take longer than writing them. */
+static char *put_member(char *at, const char *lead, uint64_t value)
+{
+    char digits[sizeof "18446744073709551615"];
+    char *first = digits + sizeof digits;
+
+    do
+        *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    return mempcpy(stpcpy(at, lead), first, (size_t)(digits + sizeof digits - first));
+}
+
+static size_t format_note(char text[NOTE_BYTES], const struct frame_note *note, bool first)
+{
+    char *at = put_member(stpcpy(text, first ? "\n" : ",\n"), "{\"sequence\": ", note->sequence);
+
+    at = put_member(at, ", \"timestamp_ns\": ", note->timestamp_ns);
+    at = put_member(at, ", \"tag\": ", note->tag);
+    at = put_member(at, ", \"lines\": ", note->lines);
+    at = put_member(at, ", \"missed\": ", note->missed);
+    if (note->averaged)
+        at = put_member(at, ", \"averaged\": ", note->averaged);
+    if (note->has_generation)
+        at = put_member(at, ", \"generation\": ", note->generation);
+    if (note->resumed)
+        at = stpcpy(at, ", \"resumed\": true");
+    return (size_t)(stpcpy(at, "}") - text);
+}
+
+/* From the last page to the first, so that what is left is always a list. */
+static int blank_back(struct notes *notes, uint64_t to, struct error *error)
+{
+    int result = 0;
+
+    while (notes->used > to && result == 0) {
+        uint64_t from = max_u64(to, (notes->used - 1) / PAGE_BYTES * PAGE_BYTES);
+
+        result = write_blanks(notes, from, notes->used, error);
+        notes->used = from;
+    }
+    return result;
+}
+
+int notes_append(struct notes *notes, const struct frame_note *frames, size_t count,
+                 struct error *error)
+{
+    char entry[NOTE_BYTES];
+    struct error ignored;
+    size_t length = 0;
+
+    notes->last_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        notes->last_at[i] = notes->used + length;
+        length = place(notes, length, entry,
+                       format_note(entry, &frames[i], notes->last_at[i] == notes->list_at));
+    }
+    int result = make_room(notes, length, error);
+
+    if (result < 0)
+        return result;
+    result = outfile_write_at(notes->file, notes->text, length, notes->used, error);
+    notes->used += length;
+    if (result < 0)
+        blank_back(notes, notes->used - length, &ignored);
+    else
+        notes->last_count = count;
+    return result;
+}
+
+int notes_remove(struct notes *notes, size_t count, struct error *error)
+{
+    notes->last_count -= count;
+    return blank_back(notes, notes->last_at[notes->last_count], error);
+}
+
+int notes_finish(struct notes *notes, const json_t *end, struct error *error)
+{
+    enum {
+        FLOAT_DIGITS = 9
+    };
+    char member[END_MEMBER_BYTES];
+    char *text = json_dumps(end, JSON_REAL_PRECISION(FLOAT_DIGITS));
+
+    if (!text)
+        return error_set(error, -ENOMEM, "out of memory");
+    snprintf(member, sizeof member, "\n],\n\"end\": %s\n}\n", text);
+    free(text);
+    size_t length = place(notes, 0, member, strlen(member));
+    int result = outfile_write_at(notes->file, notes->text, length, notes->used, error);
+
+    return result < 0 ? result : outfile_truncate(notes->file, notes->used + length, error);
+}

@@ -1,0 +1,396 @@
+/* Keeps a file and its sidecar in step. The sidecar never lists a frame that the file lacks. */
+#include "client/files/write/sink.h"
+
+#include "client/cli/members.h"
+#include "client/cli/paths.h"
+#include "client/cli/say.h"
+#include "client/files/write/checkpoint.h"
+#include "client/files/write/picture.h"
+#include "client/flow/label.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define WRITE_BACK_BYTES (8 * MIB)
+
+enum container {
+    CONTAINER_RAW,
+    CONTAINER_NPY,
+    CONTAINER_PNG,
+};
+
+struct sink {
+    struct sink_options options;
+    enum container container;
+    struct outfile file;
+    struct outfile sidecar; /* unused beside a pipe */
+    char name[PATH_MAX];
+    char sidecar_name[PATH_MAX];
+    struct array array; /* a picture keeps only its geometry and size here */
+    struct picture *picture;
+    uint64_t average;
+    bool other_settings;      /* than its description's, for the frames that come now */
+    struct frame_note merged; /* the parts of one frame so far */
+    struct frame_note batch[BATCH_FRAMES];
+    struct notes notes;
+    uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
+    struct checkpoint checkpoint;
+};
+
+static int plan_files(struct sink *sink, const char *path, struct error *error)
+{
+    int result = path_join(sink->name, path, strlen(path), "", error);
+
+    if (result == 0)
+        result = outfile_plan(&sink->file, sink->name, sink->options.force, error);
+    if (result < 0)
+        return result;
+    sink->file.interruptible = !sink->options.live;
+    if (path_ends_with(path, ".npy"))
+        sink->container = CONTAINER_NPY;
+    else if (path_ends_with(path, ".png") && !sink->options.live)
+        sink->container = CONTAINER_PNG;
+    if (sink->file.is_stream && sink->container != CONTAINER_RAW)
+        return error_set(error, -EINVAL,
+                         "%s is a pipe or a device, which takes only raw bytes; give it another "
+                         "ending",
+                         path);
+    if (sink->file.is_stream)
+        return 0;
+    result = path_join(sink->sidecar_name, path, strlen(path), SIDECAR_SUFFIX, error);
+    if (result == 0)
+        result = outfile_plan(&sink->sidecar, sink->sidecar_name, sink->options.force, error);
+    if (result == 0 && sink->sidecar.is_stream)
+        return error_set(error, -EEXIST, "%s is in the way, and is not a file", sink->sidecar_name);
+    return result;
+}
+
+int sink_plan(const char *path, const struct sink_options *options, struct sink **sink,
+              struct error *error)
+{
+    struct sink *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    made->options = *options;
+    made->checkpoint.file = &made->file;
+    made->checkpoint.notes = &made->notes;
+    made->file.fd = made->sidecar.fd = -1;
+    int result = plan_files(made, path, error);
+
+    if (result < 0)
+        sink_close(made);
+    else
+        *sink = made;
+    return result;
+}
+
+bool sink_is_file(const struct sink *sink)
+{
+    return !sink->file.is_stream;
+}
+
+static bool is_in_place(const struct outfile *file)
+{
+    struct stat own;
+    struct stat named;
+
+    return fstat(file->fd, &own) == 0 && stat(file->name, &named) == 0 &&
+           is_same_file(&own, &named);
+}
+
+bool sink_is_in_place(const struct sink *sink)
+{
+    return sink_is_file(sink) && is_in_place(&sink->file) && is_in_place(&sink->sidecar);
+}
+
+const char *sink_path(const struct sink *sink, size_t index)
+{
+    if (index == 0)
+        return sink->file.path;
+    return index == 1 && sink_is_file(sink) ? sink->sidecar.path : NULL;
+}
+
+int sink_refuse_existing(const struct sink *sink, struct error *error)
+{
+    int result = outfile_refuse_existing(&sink->file, error);
+
+    return result < 0 || !sink_is_file(sink) ? result
+                                             : outfile_refuse_existing(&sink->sidecar, error);
+}
+
+static enum array_form choose_form(const struct sink *sink)
+{
+    if (sink->container != CONTAINER_NPY)
+        return ARRAY_RAW;
+    if (!sink->options.keep_frames)
+        return ARRAY_LINES;
+    return sink->options.one_frame ? ARRAY_ONE_FRAME : ARRAY_FRAMES;
+}
+
+static int begin_sidecar(struct sink *sink, json_t *description, struct error *error)
+{
+    static const char *const names[] = {
+        [CONTAINER_RAW] = "raw", [CONTAINER_NPY] = "npy", [CONTAINER_PNG] = "png"};
+    json_t *head = json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version",
+                             SIDECAR_VERSION, "data", "container", names[sink->container], "padded",
+                             sink->array.form == ARRAY_FRAMES);
+    int result = json_object_update_missing(head, description) < 0
+                     ? error_set(error, -ENOMEM, "out of memory")
+                     : outfile_create(&sink->sidecar, error);
+
+    sink->notes.file = &sink->sidecar;
+    sink->notes.live = sink->options.live;
+    sink->notes.may_be_doubted = sink->options.live && label_is_pipeline(description);
+    sink->checkpoint.has_changed = true;
+    if (result == 0)
+        result = notes_begin(&sink->notes, head, error);
+    json_decref(head);
+    return result;
+}
+
+int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error)
+{
+    bool is_png = sink->container == CONTAINER_PNG;
+    int result = is_png ? picture_check(&content->geometry, content->expected_lines, error) : 0;
+
+    sink->array = (struct array){&sink->file, content->geometry, .form = choose_form(sink)};
+    sink->average = content->average;
+    if (result == 0)
+        result = outfile_create(&sink->file, error);
+    if (result < 0 || !sink_is_file(sink))
+        return result;
+    result = is_png ? picture_new(&sink->file, &content->geometry, sink->options.bins_upward,
+                                  &sink->picture, error)
+                    : array_begin(&sink->array, error);
+    if (result == 0 && sink->options.live && sink->container == CONTAINER_RAW)
+        result = trimmer_start(sink->file.fd, &sink->array.trimmer, error);
+    return result < 0 ? result : begin_sidecar(sink, content->description, error);
+}
+
+bool sink_replaces(const struct sink *sink)
+{
+    return sink_is_file(sink) &&
+           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar));
+}
+
+int sink_sync(struct sink *sink, struct error *error)
+{
+    return sink_is_file(sink) ? checkpoint_take(&sink->checkpoint, NULL, error) : 0;
+}
+
+/* The sidecar goes first, so that whoever sees the file finds it. */
+int sink_publish(struct sink *sink, struct error *error)
+{
+    int result = sink_refuse_existing(sink, error);
+
+    if (result == 0 && sink_is_file(sink))
+        result = outfile_publish(&sink->sidecar, error);
+    if (result == 0)
+        result = outfile_publish(&sink->file, error);
+    sink->checkpoint.has_new_name = result == 0;
+    return result;
+}
+
+void sink_mark_other_settings(struct sink *sink, bool other)
+{
+    sink->other_settings = other;
+}
+
+static struct frame_note note_of(const struct sink *sink, const struct sigpipe_frame *frame)
+{
+    return (struct frame_note){
+        .sequence = frame->sequence,
+        .timestamp_ns = frame->timestamp_ns,
+        .tag = frame->tag,
+        .lines = frame->lines,
+        .missed = frame->missed,
+        .averaged = frame->averaged < sink->average ? frame->averaged : 0,
+        .generation = frame->generation,
+        .resumed = frame->resumed,
+        .has_generation = sink->other_settings,
+    };
+}
+
+static int flush_merged(struct sink *sink, struct error *error)
+{
+    int result = sink->merged.lines ? notes_append(&sink->notes, &sink->merged, 1, error) : 0;
+
+    sink->merged.lines = 0;
+    return result;
+}
+
+/* A run that was cut short stays an entry of its own, since its count is its own. */
+static int merge_note(struct sink *sink, struct frame_note note, struct error *error)
+{
+    int result = note.averaged != sink->merged.averaged ? flush_merged(sink, error) : 0;
+
+    note.sequence = 0;
+    if (sink->merged.lines)
+        sink->merged.lines += note.lines;
+    else
+        sink->merged = note;
+    return result;
+}
+
+static int write_notes(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
+                       struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < count && result == 0; i++) {
+        sink->batch[i] = note_of(sink, &frames[i]);
+        if (sink->options.one_frame)
+            result = merge_note(sink, sink->batch[i], error);
+    }
+    return sink->options.one_frame ? result : notes_append(&sink->notes, sink->batch, count, error);
+}
+
+static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
+                          struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < count && result == 0; i++) {
+        result = picture_add(sink->picture, frames[i].data, frames[i].lines, error);
+        sink->array.size.frames++;
+        sink->array.size.lines += frames[i].lines;
+    }
+    return result < 0 ? result : write_notes(sink, frames, count, error);
+}
+
+/* A result is synced only at its end, which is quick if the disk has kept up until then. */
+static void note_change(struct sink *sink)
+{
+    const struct array_size *size = &sink->array.size;
+
+    sink->checkpoint.frames = size->frames;
+    sink->checkpoint.has_changed = true;
+    if (sink->options.live || sink->options.no_sync ||
+        size->bytes < sink->written_back + WRITE_BACK_BYTES)
+        return;
+    sink->written_back = size->bytes;
+    outfile_start_sync(&sink->file);
+}
+
+int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
+               struct error *error)
+{
+    struct error ignored;
+
+    if (sink->picture)
+        return add_to_picture(sink, frames, count, error);
+    int result = array_append(&sink->array, frames, count, error);
+    size_t appended = result == 0 ? count : 0;
+
+    if (!sink_is_file(sink))
+        return result;
+    if (result == 0)
+        result = write_notes(sink, frames, count, error);
+    if (result < 0)
+        array_remove(&sink->array, frames, appended, &ignored);
+    note_change(sink);
+    return result;
+}
+
+int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
+                   struct error *error)
+{
+    int result = notes_remove(&sink->notes, count, error);
+
+    if (result == 0)
+        result = array_remove(&sink->array, frames, count, error);
+    note_change(sink);
+    return result;
+}
+
+int sink_set_doubt(struct sink *sink, const struct doubt_note *note, struct error *error)
+{
+    if (!sink->notes.doubt_at)
+        return 0;
+    int result = notes_set_doubt(&sink->sidecar, sink->notes.doubt_at, note, error);
+
+    note_change(sink);
+    return result;
+}
+
+const struct notes *sink_notes(const struct sink *sink)
+{
+    return &sink->notes;
+}
+
+static int finish_picture(struct sink *sink, json_t *end, struct error *error)
+{
+    struct contrast contrast;
+    int result = picture_write(sink->picture, &contrast, error);
+
+    json_object_set_new(end, "picture",
+                        json_pack("{sf sf ss}", "black", contrast.black, "white", contrast.white,
+                                  "bins", sink->options.bins_upward ? "up" : "down"));
+    return result;
+}
+
+static int finish_result(struct sink *sink, json_t *end, struct error *error)
+{
+    bool syncs = !sink->options.no_sync;
+    int result = flush_merged(sink, error);
+
+    if (result == 0 && sink->picture)
+        result = finish_picture(sink, end, error);
+    if (result == 0)
+        result = notes_finish(&sink->notes, end, error);
+    if (result == 0)
+        result = syncs ? checkpoint_contents(&sink->checkpoint, error)
+                       : outfile_check(&sink->file, error);
+    if (result == 0 && !syncs)
+        result = outfile_check(&sink->sidecar, error);
+    if (result == 0)
+        result = sink_publish(sink, error);
+    return result == 0 && syncs ? checkpoint_names(&sink->checkpoint, error) : result;
+}
+
+int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
+{
+    if (!sink_is_file(sink))
+        return 0;
+    json_t *end =
+        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+
+    if (!end)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = sink->options.live ? checkpoint_take(&sink->checkpoint, end, error)
+                                    : finish_result(sink, end, error);
+
+    json_decref(end);
+    return result;
+}
+
+uint64_t sink_frames(const struct sink *sink)
+{
+    return sink->array.size.frames;
+}
+
+void sink_report(const struct sink *sink, const char *suffix)
+{
+    const struct array *array = &sink->array;
+    uint64_t frames = sink->options.one_frame ? 1 : array->size.frames;
+    uint64_t padding = array->size.frames * array->geometry.lines - array->size.lines;
+
+    say("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", sink->file.name, array->size.lines,
+        plural(array->size.lines), frames, plural(frames), suffix);
+    if (array->form == ARRAY_FRAMES && padding)
+        say("%s: short frames are filled up with %" PRIu64 " line%s of padding; %s has each "
+            "frame's own count",
+            sink->file.name, padding, plural(padding), sink->sidecar_name);
+}
+
+void sink_close(struct sink *sink)
+{
+    if (!sink)
+        return;
+    trimmer_stop(sink->array.trimmer);
+    picture_free(sink->picture);
+    outfile_close(&sink->sidecar);
+    outfile_close(&sink->file);
+    free(sink);
+}

@@ -1,0 +1,139 @@
+/* Reads the frames of any stream as the numbers that they stand for. */
+#include "client/flow/values.h"
+
+#include "client/cli/members.h"
+#include "common/recipe/steps.h"
+#include "common/reference/codes.h"
+
+#include <stdlib.h>
+
+/* Only its decoding is used, so it transforms as little as can be. */
+static int compile_decoding(struct values *values, struct error *error)
+{
+    struct pipeline_settings least;
+    const char *key;
+
+    pipeline_settings_init(&least);
+    least.length = 1;
+    least.hop = values->settings.input.samples;
+    least.window.kind = WINDOW_RECT;
+    int result = recipe_compile(&values->settings.input, &least, &values->decoding, &key, error);
+
+    if (result == 0)
+        values->geometry = values->decoding->input;
+    settings_free(&least.base);
+    return result;
+}
+
+static enum scale scale_of(const struct pipeline_settings *pipeline)
+{
+    if (pipeline->scale == SCALE_AUTO)
+        return pipeline->normalize == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
+    return pipeline->scale == SCALE_COMPLEX ? SCALE_MAGNITUDE : (enum scale)pipeline->scale;
+}
+
+int values_init(struct values *values, const json_t *description, struct error *error)
+{
+    *values = (struct values){0};
+    section_init(&values->settings, member_text(description, "kind"));
+    int result =
+        settings_from_json(&values->settings.base, json_object_get(description, "settings"), error);
+
+    if (result < 0)
+        return result;
+    if (values->settings.base.section == SECTION_INPUT)
+        return compile_decoding(values, error);
+    values->scale = scale_of(&values->settings.pipeline);
+    values->geometry = (struct geometry){
+        .samples = (uint32_t)member_count(description, "samples"),
+        .lines = (uint32_t)member_count(description, "lines"),
+        .channels = (uint32_t)member_count(description, "channels"),
+        .planar = true,
+        .line_bits = member_count(description, "line_bits"),
+    };
+    return format_parse(member_text(description, "format"), &values->geometry.format, error);
+}
+
+void values_free(struct values *values)
+{
+    settings_free(&values->settings.base);
+    free(values->decoding);
+    *values = (struct values){0};
+}
+
+SHARED_INLINE void decode_as(enum sample_type type, bool big_endian, const struct values *values,
+                             const void *frame, struct stretch stretch, float *restrict out)
+{
+    const struct geometry *input = &values->geometry;
+    const struct step_decoder decoder = step_decoder_of(values->decoding, stretch.channel);
+    uint64_t line_bit = stretch.line * input->line_bits;
+    uint64_t first = step_code_index(input, stretch.channel, stretch.first) + stretch.part;
+    uint64_t stride = step_code_index(input, 0, 1);
+
+    for (uint32_t i = 0; i < stretch.count; i++)
+        out[i] = step_sample(type, big_endian, &decoder, frame, line_bit, first + i * stride);
+}
+
+/* The formats of fast sources get a loop with no branch in it. */
+static void read_input(const struct values *values, const void *frame, struct stretch stretch,
+                       float *out)
+{
+    struct format format = values->geometry.format;
+
+    if (format.type == SAMPLE_U16 && !format.big_endian)
+        decode_as(SAMPLE_U16, false, values, frame, stretch, out);
+    else if (format.type == SAMPLE_S16 && !format.big_endian)
+        decode_as(SAMPLE_S16, false, values, frame, stretch, out);
+    else if (format.type == SAMPLE_U8)
+        decode_as(SAMPLE_U8, false, values, frame, stretch, out);
+    else
+        decode_as(format.type, format.big_endian, values, frame, stretch, out);
+}
+
+static void read_results(const struct values *values, const void *frame, struct stretch stretch,
+                         float *restrict out)
+{
+    const struct geometry *results = &values->geometry;
+    const struct span *range = &values->settings.pipeline.range;
+    uint64_t first =
+        ((uint64_t)stretch.line * results->channels + stretch.channel) * results->samples +
+        stretch.first;
+    float low = (float)range->low;
+    float width = (float)(range->high - range->low);
+
+    if (results->format.is_complex) {
+        const float *pairs = (const float *)frame + 2 * first;
+
+        for (size_t i = 0; i < stretch.count; i++)
+            out[i] = step_magnitude(pairs[2 * i], pairs[2 * i + 1]);
+    } else if (results->format.type == SAMPLE_U8) {
+        for (size_t i = 0; i < stretch.count; i++)
+            out[i] = low + (float)((const uint8_t *)frame)[first + i] * (width / UINT8_MAX);
+    } else if (results->format.type == SAMPLE_U16) {
+        for (size_t i = 0; i < stretch.count; i++)
+            out[i] = low + (float)((const uint16_t *)frame)[first + i] * (width / UINT16_MAX);
+    } else {
+        memcpy(out, (const float *)frame + first, stretch.count * sizeof *out);
+    }
+}
+
+void values_read(const struct values *values, const void *frame, struct stretch stretch, float *out)
+{
+    (values->decoding ? read_input : read_results)(values, frame, stretch, out);
+}
+
+bool values_rails(const struct values *values, uint32_t channel, struct rails *rails)
+{
+    double least;
+    double most;
+
+    if (!values->decoding || format_is_float(values->geometry.format))
+        return false;
+    const struct step_decoder decoder = step_decoder_of(values->decoding, channel);
+
+    reference_code_range(values->decoding, &least, &most);
+    least = (least - decoder.offset) * decoder.scale;
+    most = (most - decoder.offset) * decoder.scale;
+    *rails = (struct rails){fmin(least, most), fmax(least, most), fabs(decoder.scale)};
+    return rails->step > 0;
+}

@@ -1,0 +1,192 @@
+/* The names of the sample formats, their aliases and their sizes. */
+#include "common/format/format.h"
+
+#include "common/text/spelling.h"
+
+#include <errno.h>
+#include <strings.h>
+
+/* The 10-bit GigE Vision packing spends 12 bits on a sample. */
+#define MONO10PACKED_STORED_BITS 12
+
+struct type_facts {
+    uint8_t bits;
+    uint8_t group_samples;
+    const char *names[2][2]; /* [is_complex][big_endian]; NULL where there is no such format */
+};
+
+static const struct type_facts types[] = {
+    [SAMPLE_U8] = {8, 1, {{"u8"}, {"cu8"}}},
+    [SAMPLE_S8] = {8, 1, {{"s8"}, {"cs8"}}},
+    [SAMPLE_U16] = {16, 1, {{"u16", "u16be"}, {"cu16", "cu16be"}}},
+    [SAMPLE_S16] = {16, 1, {{"s16", "s16be"}, {"cs16", "cs16be"}}},
+    [SAMPLE_S24] = {24, 1, {{"s24", "s24be"}}},
+    [SAMPLE_S32] = {32, 1, {{"s32", "s32be"}, {"cs32", "cs32be"}}},
+    [SAMPLE_U32] = {32, 1, {{"u32", "u32be"}, {"cu32", "cu32be"}}},
+    [SAMPLE_F32] = {32, 1, {{"f32", "f32be"}, {"cf32", "cf32be"}}},
+    [SAMPLE_F64] = {64, 1, {{"f64", "f64be"}, {"cf64", "cf64be"}}},
+    [SAMPLE_MONO10P] = {10, 1, {{"mono10p"}}},
+    [SAMPLE_MONO12P] = {12, 1, {{"mono12p"}}},
+    [SAMPLE_MONO14P] = {14, 1, {{"mono14p"}}},
+    [SAMPLE_MONO10PACKED] = {10, 2, {{"mono10packed"}}},
+    [SAMPLE_MONO12PACKED] = {12, 2, {{"mono12packed"}}},
+    [SAMPLE_RAW10] = {10, 4, {{"raw10"}}},
+    [SAMPLE_RAW12] = {12, 2, {{"raw12"}}},
+    [SAMPLE_RAW14] = {14, 4, {{"raw14"}}},
+    [SAMPLE_MSB12] = {12, 2, {{"msb12"}}},
+};
+
+struct alias {
+    const char *name;
+    const char *canonical;
+    uint32_t bits;
+};
+
+/* clang-format off */
+static const struct alias aliases[] = {
+    /* One byte has no order. */
+    {"u8be", "u8", 0}, {"s8be", "s8", 0}, {"cu8be", "cu8", 0}, {"cs8be", "cs8", 0},
+    /* SigMF */
+    {"ru8", "u8", 0}, {"ri8", "s8", 0}, {"ci8", "cs8", 0},
+    {"ru16_le", "u16", 0}, {"ru16_be", "u16be", 0}, {"ri16_le", "s16", 0}, {"ri16_be", "s16be", 0},
+    {"ru32_le", "u32", 0}, {"ru32_be", "u32be", 0}, {"ri32_le", "s32", 0}, {"ri32_be", "s32be", 0},
+    {"rf32_le", "f32", 0}, {"rf32_be", "f32be", 0}, {"rf64_le", "f64", 0}, {"rf64_be", "f64be", 0},
+    {"cu16_le", "cu16", 0}, {"cu16_be", "cu16be", 0},
+    {"ci16_le", "cs16", 0}, {"ci16_be", "cs16be", 0},
+    {"cu32_le", "cu32", 0}, {"cu32_be", "cu32be", 0},
+    {"ci32_le", "cs32", 0}, {"ci32_be", "cs32be", 0},
+    {"cf32_le", "cf32", 0}, {"cf32_be", "cf32be", 0},
+    {"cf64_le", "cf64", 0}, {"cf64_be", "cf64be", 0},
+    /* ALSA */
+    {"U16_LE", "u16", 0}, {"U16_BE", "u16be", 0}, {"S16_LE", "s16", 0}, {"S16_BE", "s16be", 0},
+    {"U32_LE", "u32", 0}, {"U32_BE", "u32be", 0}, {"S32_LE", "s32", 0}, {"S32_BE", "s32be", 0},
+    {"U24_LE", "u32", 24}, {"U24_BE", "u32be", 24}, {"S24_LE", "s32", 24}, {"S24_BE", "s32be", 24},
+    {"U20_LE", "u32", 20}, {"U20_BE", "u32be", 20}, {"S20_LE", "s32", 20}, {"S20_BE", "s32be", 20},
+    {"S24_3LE", "s24", 0}, {"S24_3BE", "s24be", 0},
+    {"S20_3LE", "s24", 20}, {"S20_3BE", "s24be", 20},
+    {"S18_3LE", "s24", 18}, {"S18_3BE", "s24be", 18},
+    {"FLOAT_LE", "f32", 0}, {"FLOAT_BE", "f32be", 0},
+    {"FLOAT64_LE", "f64", 0}, {"FLOAT64_BE", "f64be", 0},
+    /* NumPy */
+    {"uint8", "u8", 0}, {"int8", "s8", 0}, {"uint16", "u16", 0}, {"int16", "s16", 0},
+    {"uint32", "u32", 0}, {"int32", "s32", 0}, {"float32", "f32", 0}, {"float64", "f64", 0},
+    {"complex64", "cf32", 0}, {"complex128", "cf64", 0},
+    /* GenICam */
+    {"Mono8", "u8", 0}, {"Mono10", "u16", 10}, {"Mono12", "u16", 12}, {"Mono14", "u16", 14},
+    {"Mono16", "u16", 0},
+    /* V4L2 */
+    {"Y10P", "raw10", 0}, {"Y12P", "raw12", 0}, {"Y14P", "raw14", 0},
+};
+/* clang-format on */
+
+static bool find_canonical(const char *name, struct format *format, struct spelling *spelling)
+{
+    for (size_t i = 0; i < 4 * COUNT_OF(types); i++) {
+        struct format candidate = {(enum sample_type)(i / 4), i & 2, i & 1};
+        const char *canonical = format_name(candidate);
+
+        if (!canonical)
+            continue;
+        if (strcasecmp(name, canonical) == 0) {
+            *format = candidate;
+            return true;
+        }
+        spelling_offer(spelling, canonical);
+    }
+    return false;
+}
+
+int format_parse_bits(const char *name, struct format *format, uint32_t *bits, struct error *error)
+{
+    struct spelling spelling = {.typed = name};
+    const char *canonical = name;
+
+    *bits = 0;
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        if (strcasecmp(name, aliases[i].name) == 0) {
+            canonical = aliases[i].canonical;
+            *bits = aliases[i].bits;
+        }
+    }
+    if (find_canonical(canonical, format, &spelling))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        spelling_offer(&spelling, aliases[i].name);
+    return error_set(error, -EINVAL,
+                     "'%.64s' is not a sample format; the nearest is '%s'. The formats are u8 s8 "
+                     "u16 s16 s24 u32 s32 f32 f64, complex cu8 cs8 cu16 cs16 cu32 cs32 cf32 cf64 "
+                     "(append 'be' for big-endian), and packed mono10p mono12p mono14p "
+                     "mono10packed mono12packed raw10 raw12 raw14 msb12",
+                     name, spelling.nearest);
+}
+
+int format_parse(const char *name, struct format *format, struct error *error)
+{
+    uint32_t bits;
+
+    return format_parse_bits(name, format, &bits, error);
+}
+
+const char *format_name(struct format format)
+{
+    return types[format.type].names[format.is_complex][format.big_endian];
+}
+
+const char *format_name_bits(struct format format, uint32_t bits)
+{
+    const char *canonical = format_name(format);
+
+    for (size_t i = 0; bits != 0 && i < COUNT_OF(aliases); i++)
+        if (aliases[i].bits == bits && strcasecmp(aliases[i].canonical, canonical) == 0)
+            return aliases[i].name;
+    return canonical;
+}
+
+const char *format_alias(size_t index)
+{
+    return index < COUNT_OF(aliases) ? aliases[index].name : NULL;
+}
+
+uint32_t format_value_bits(struct format format)
+{
+    return types[format.type].bits;
+}
+
+uint32_t format_sample_bits(struct format format)
+{
+    if (format.type == SAMPLE_MONO10PACKED)
+        return MONO10PACKED_STORED_BITS;
+    return format_value_bits(format) * (format.is_complex ? 2 : 1);
+}
+
+uint32_t format_group_samples(struct format format)
+{
+    return types[format.type].group_samples;
+}
+
+bool format_is_float(struct format format)
+{
+    return format.type == SAMPLE_F32 || format.type == SAMPLE_F64;
+}
+
+bool format_is_signed(struct format format)
+{
+    return format.type == SAMPLE_S8 || format.type == SAMPLE_S16 || format.type == SAMPLE_S24 ||
+           format.type == SAMPLE_S32 || format_is_float(format);
+}
+
+bool format_is_packed(struct format format)
+{
+    return format.type >= SAMPLE_MONO10P;
+}
+
+bool format_equal(struct format a, struct format b)
+{
+    return a.type == b.type && a.is_complex == b.is_complex && a.big_endian == b.big_endian;
+}
+
+bool geometry_equal(const struct geometry *a, const struct geometry *b)
+{
+    return format_equal(a->format, b->format) && a->samples == b->samples && a->lines == b->lines &&
+           a->channels == b->channels && a->planar == b->planar && a->line_bits == b->line_bits;
+}

@@ -1,0 +1,71 @@
+/* What an engine's workers call to run a job. Each engine program links one back end. */
+#pragma once
+
+#include "common/recipe/part.h"
+#include "common/settings/tuning.h"
+
+struct backend;
+struct backend_plan;
+
+struct backend_options {
+    uint32_t device;
+    uint32_t workers; /* 0: the back end chooses */
+    enum wait_mode wait;
+    enum transfer_mode transfer;
+};
+
+struct backend_info {
+    char device[96];     /* for people, such as "NVIDIA Orin" or "16 cores, AVX2" */
+    char details[160];   /* for `doctor`: versions, and what was compiled; may be empty */
+    uint32_t workers;    /* 1 to LIMIT_WORKERS */
+    uint32_t part_bytes; /* the least input worth a part of its own; 0: never cut a job */
+    bool needs_cores;    /* it computes on the CPU, so polling would take time from its workers */
+    bool has_spare;      /* one more worker, number `workers`, keeps short jobs from waiting */
+};
+
+/*
+ * Any thread may share memory and run a part. The other calls belong to the engine's main thread,
+ * and may come while workers run other plans. The engine exits after any failure but a lack of
+ * memory. Failures name their cause and remedy, and return:
+ *   -ENODEV   no driver is installed at all, so that `engine = auto` is right to take the CPU
+ *   -ENOEXEC  no kernel was built for this GPU
+ *   -ENOMEM   too little memory
+ *   -EIO      anything else
+ */
+int backend_open(const struct backend_options *options, struct backend **backend,
+                 struct backend_info *info, struct error *error);
+/* Accepts NULL. Plans and shared memory are released first. */
+void backend_close(struct backend *backend);
+
+/* Readies page-aligned host memory to hold pieces. `*memory` may come back NULL. */
+int backend_share(struct backend *backend, void *data, size_t bytes, struct backend_memory **memory,
+                  struct error *error);
+void backend_unshare(struct backend *backend, struct backend_memory *memory);
+
+/* Makes all that every worker needs to run `recipe`, which outlives the plan. */
+int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
+                 struct error *error);
+void backend_plan_free(struct backend_plan *plan);
+
+/*
+ * Computes one part, and returns once its results are in host memory. Calls for one `worker`
+ * take turns where they need the same memory, so any thread may stand in for it. It allocates
+ * nothing, and a line's result has the same bits however the signal was cut into jobs and parts,
+ * whichever way it travelled, and in every run of the engine.
+ */
+int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
+                struct error *error);
+
+/*
+ * For the benchmark: the seconds that one whole frame of `recipe` takes in the bare test `name`.
+ * -ENOTSUP where this back end has no such test.
+ *   CUDA: "copy-both"   its input bytes in and output bytes out at once, frames in rotation
+ *         "copy-bulk"   the same, with many frames to a copy
+ *         "copy-one"    one copy of its input bytes to the GPU, issued and waited for, median
+ *         "copy-device" a copy within the GPU that moves as many bytes, rotated past the cache
+ *         "resident"    the kernels alone on data in GPU memory, rotated past the cache
+ *         Those two launch a frame at a time. With "-bulk" appended, one launch takes them all
+ *   CPU:  "transforms"  FFTW's transforms alone, in cache, on every worker's core at once
+ */
+int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
+                    double *seconds, struct error *error);

@@ -1,0 +1,34 @@
+/* Describes a stream as JSON: what the control method `get` returns, and results have beside them.
+ */
+#pragma once
+
+#include "common/recipe/recipe.h"
+#include "common/settings/settings.h"
+
+/*
+ * Every description has:
+ *   name, kind       kind is "input" or "pipeline"
+ *   generation       of the recipe, from 1; of an input's settings, from 0
+ *   format           of this stream's frames, by its canonical name
+ *   samples, lines, channels, layout, line_bits, frame_bytes
+ *                    their shape: a pipeline's `samples` are its bins, and `lines` is the most
+ *   settings         as settings_to_json() gives them, and settings_from_json() takes them
+ *
+ * A pipeline's also has:
+ *   input            `name` and `settings` of its input
+ *   axis             where its bins lie:
+ *     unit           "Hz" where the sample rate is known and nothing is resampled, else "bin"
+ *     first, step, count
+ *                    index i lies at first + i * step. Hz include center_frequency
+ *     wrap           null, or `index` and `first` where a full spectrum in Hz jumps back to its
+ *                    negative frequencies: from there on, i lies at
+ *                    wrap.first + (i - wrap.index) * step
+ *
+ * Both return a new reference, or NULL without memory.
+ */
+json_t *describe_input(const char *name, const struct input_settings *input,
+                       const struct geometry *geometry);
+
+/* The input's name is `pipeline->input`. */
+json_t *describe_pipeline(const char *name, const struct input_settings *input,
+                          const struct pipeline_settings *pipeline, const struct recipe *recipe);

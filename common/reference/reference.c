@@ -1,0 +1,413 @@
+/* The chain in float64, up to the normalised bins. It shares no code with the back ends. */
+#include "common/reference/reference.h"
+
+#include "common/reference/codes.h"
+#include "common/reference/fft.h"
+
+#include <errno.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Up to so many bins, a sum for each is cheaper than a transform, and needs no memory. */
+#define DIRECT_BINS 32
+/* How much a transform's inner values may outgrow its results, for each of its points. */
+#define TRANSFORM_HEADROOM 16
+/* A high-pass may add up many samples in float32, and equal ones are all rounded one way. */
+#define HIGHPASS_MARGIN 4
+
+/* The work on one channel of one frame; without steps across lines, of the whole job. */
+struct chain {
+    const struct recipe *recipe;
+    const struct reference_job *job;
+    struct reference *reference;
+    struct reference_fft *fft;
+    double complex *x;    /* N */
+    double complex *mean; /* N + 1: of the frame, or running sums of the line */
+    double complex *y;    /* M, or fft_size for `fft` */
+    double window_sum;    /* of its magnitudes */
+
+    uint32_t checked; /* which of the reference's channels */
+    const struct recipe_channel *channel;
+    uint64_t first_row;
+    uint64_t rows;
+    uint64_t lines;
+    double frame_amplitude;
+};
+
+/* At least the magnitude, and under 1.5 times it. */
+static double size_of(double complex value)
+{
+    return fabs(creal(value)) + fabs(cimag(value));
+}
+
+static double complex table_value(const struct recipe *recipe, recipe_table table, bool is_complex,
+                                  size_t index)
+{
+    const float *values = recipe_at(recipe, table);
+
+    return is_complex ? __builtin_complex((double)values[2 * index], (double)values[2 * index + 1])
+                      : values[index];
+}
+
+static double decode_value(const struct chain *chain, const void *data, struct code_place place)
+{
+    uint64_t code = reference_get_code(&chain->recipe->input, data, place);
+
+    return (reference_code_value(chain->recipe, code) - chain->channel->offset) *
+           chain->channel->scale;
+}
+
+/* Fills `x` with a line of the job, and returns the size of its largest sample. */
+static double decode_line(const struct chain *chain, uint64_t line)
+{
+    const struct geometry *input = &chain->recipe->input;
+    const struct piece *piece = chain->job->inputs;
+    uint64_t first = chain->job->start + line * chain->recipe->hop;
+    struct code_place place = {.line = first / input->samples,
+                               .sample = (uint32_t)(first % input->samples),
+                               .channel = chain->channel->index};
+    double amplitude = 0;
+
+    for (size_t j = 0; j < chain->recipe->length; j++) {
+        double parts[2] = {0};
+
+        for (; place.line >= piece->lines; piece++)
+            place.line -= piece->lines;
+        for (place.component = 0; place.component <= input->format.is_complex; place.component++)
+            parts[place.component] = decode_value(chain, piece->data, place);
+        chain->x[j] = __builtin_complex(parts[0], parts[1]);
+        if (size_of(chain->x[j]) > amplitude)
+            amplitude = size_of(chain->x[j]);
+        if (chain->job->any_input && isnan(size_of(chain->x[j])))
+            amplitude = INFINITY;
+        if (++place.sample == input->samples) {
+            place.sample = 0;
+            place.line++;
+        }
+    }
+    return amplitude;
+}
+
+/* How many of the frame's lines before line `end` are its row `row`. */
+static double repeats_before(const struct chain *chain, uint64_t row, uint64_t end)
+{
+    return end > row ? (double)divide_up(end - row, chain->rows) : 0;
+}
+
+static void find_frame_mean(struct chain *chain)
+{
+    size_t length = chain->recipe->length;
+
+    memset(chain->mean, 0, length * sizeof(*chain->mean));
+    for (uint64_t row = 0; row < chain->rows; row++) {
+        double weight = repeats_before(chain, row, chain->lines) / (double)chain->lines;
+        double amplitude = decode_line(chain, chain->first_row + row);
+
+        chain->frame_amplitude = fmax(chain->frame_amplitude, amplitude);
+        for (size_t j = 0; j < length; j++)
+            chain->mean[j] += weight * chain->x[j];
+    }
+}
+
+static void subtract_means_within(const struct chain *chain, uint64_t width)
+{
+    size_t length = chain->recipe->length;
+    double complex *sums = chain->mean;
+
+    sums[0] = 0;
+    for (size_t j = 0; j < length; j++)
+        sums[j + 1] = sums[j] + chain->x[j];
+    for (size_t j = 0; j < length; j++) {
+        size_t low = j - min_u64(j, width);
+        size_t high = min_u64(j + width + 1, length);
+
+        chain->x[j] -= (sums[high] - sums[low]) / (double)(high - low);
+    }
+}
+
+/* Returns the size of the largest value subtracted, where the line's own samples do not bound it.
+ */
+static double subtract_background(const struct chain *chain)
+{
+    const struct recipe *recipe = chain->recipe;
+    double largest = 0;
+
+    switch (recipe->background) {
+    case BACKGROUND_LINE_MEAN:
+        subtract_means_within(chain, recipe->length);
+        return 0;
+    case BACKGROUND_HIGHPASS:
+        subtract_means_within(chain, recipe->highpass_width);
+        return 0;
+    case BACKGROUND_FRAME_MEAN:
+        for (size_t j = 0; j < recipe->length; j++)
+            chain->x[j] -= chain->mean[j];
+        return chain->frame_amplitude;
+    case BACKGROUND_TABLE:
+        for (size_t j = 0; j < recipe->length; j++) {
+            double complex value =
+                table_value(recipe, recipe->background_table, recipe->input.format.is_complex, j);
+
+            chain->x[j] -= value;
+            largest = fmax(largest, size_of(value));
+        }
+        return largest;
+    default:
+        return 0;
+    }
+}
+
+static double complex resampled_value(const struct chain *chain, size_t j)
+{
+    const struct recipe *recipe = chain->recipe;
+    const int32_t *first = recipe_at(recipe, recipe->tap_first);
+    const float *weights = recipe_at(recipe, recipe->tap_weights);
+    double complex sum = 0;
+
+    if (recipe->taps == 0)
+        return chain->x[j];
+    for (size_t tap = 0; tap < recipe->taps; tap++) {
+        int64_t at = first[j] + (int64_t)tap;
+
+        sum += (double)weights[tap * recipe->resampled + j] *
+               chain->x[at < 0 ? 0 : min_u64((uint64_t)at, recipe->length - 1)];
+    }
+    return sum;
+}
+
+static uint32_t kept_bin(const struct chain *chain, uint32_t which)
+{
+    return reference_pick(chain->job->first_bin, which, chain->job->bins,
+                          chain->recipe->output.samples);
+}
+
+static uint32_t transform_index(const struct chain *chain, uint32_t which)
+{
+    uint32_t index = chain->recipe->first_bin + kept_bin(chain, which);
+
+    return index >= chain->recipe->fft_size ? index - chain->recipe->fft_size : index;
+}
+
+/* Horner's rule, for all bins in one pass. */
+static void sum_bins(const struct chain *chain, double complex *bins)
+{
+    double complex turns[DIRECT_BINS];
+    uint32_t count = chain->job->bins;
+
+    for (uint32_t i = 0; i < count; i++) {
+        turns[i] = cexp(-I * (2 * M_PI * transform_index(chain, i) / chain->recipe->fft_size));
+        bins[i] = 0;
+    }
+    for (size_t j = chain->recipe->resampled; j-- > 0;)
+        for (uint32_t i = 0; i < count; i++)
+            bins[i] = reference_times(bins[i], turns[i]) + chain->y[j];
+}
+
+static void transform(const struct chain *chain, double complex *bins)
+{
+    const struct recipe *recipe = chain->recipe;
+
+    for (size_t j = 0; j < recipe->resampled; j++)
+        chain->y[j] =
+            reference_times(resampled_value(chain, j),
+                            table_value(recipe, recipe->window, recipe->complex_window, j));
+    if (!chain->fft) {
+        sum_bins(chain, bins);
+        return;
+    }
+    for (size_t j = recipe->resampled; j < recipe->fft_size; j++)
+        chain->y[j] = 0;
+    reference_fft_run(chain->fft, chain->y);
+    for (uint32_t i = 0; i < chain->job->bins; i++)
+        bins[i] = chain->y[transform_index(chain, i)];
+}
+
+static double line_slack(const struct chain *chain, double amplitude)
+{
+    double scale = fabs(chain->channel->scale);
+    double loudness = amplitude * chain->window_sum;
+    double size = chain->recipe->fft_size;
+    double largest_code = (scale > 0 ? amplitude / scale : FLT_MAX) + fabs(chain->channel->offset);
+    bool may_drift = chain->job->any_input && chain->recipe->background == BACKGROUND_HIGHPASS;
+
+    if (chain->job->loudness > 0)
+        return REFERENCE_TOLERANCE * chain->job->loudness;
+    if (fmax(amplitude, loudness) * size * TRANSFORM_HEADROOM > FLT_MAX || scale > FLT_MAX ||
+        (scale > 0 && scale < FLT_MIN) || fabs(chain->channel->offset) > FLT_MAX / 2)
+        return INFINITY;
+    if (chain->job->any_input && largest_code > FLT_MAX / 2)
+        return INFINITY;
+    /* Under FLT_MIN, float32 runs out of digits, and a processor may flush to zero. */
+    return REFERENCE_TOLERANCE * loudness * (may_drift ? HIGHPASS_MARGIN : 1) +
+           TRANSFORM_HEADROOM * size * FLT_MIN * (1 + scale) * (1 + chain->window_sum);
+}
+
+/* Where a row of the frame starts in `values` and `slack`. */
+static size_t row_start(const struct chain *chain, uint64_t row)
+{
+    return ((chain->first_row + row) * chain->job->channels + chain->checked) * chain->job->bins;
+}
+
+static void transform_rows(const struct chain *chain)
+{
+    for (uint64_t row = 0; row < chain->rows; row++) {
+        size_t start = row_start(chain, row);
+        double amplitude = decode_line(chain, chain->first_row + row);
+        double slack = line_slack(chain, amplitude + subtract_background(chain));
+
+        transform(chain, chain->reference->values + start);
+        for (uint32_t i = 0; i < chain->job->bins; i++)
+            chain->reference->slack[start + i] = slack;
+    }
+}
+
+struct run_statistics {
+    double complex mean;
+    double deviation;
+};
+
+static struct run_statistics study_run(const struct chain *chain, uint32_t bin, uint64_t run)
+{
+    const double complex *values = chain->reference->values + bin;
+    uint64_t lines = chain->lines / FIXED_PATTERN_RUNS;
+    uint64_t rows = min_u64(lines, chain->rows);
+    double complex mean = 0;
+    double variance = 0;
+
+    /* Line i of the run stands for those a whole number of periods after it. */
+    for (uint64_t i = 0; i < rows; i++)
+        mean += values[row_start(chain, (run * lines + i) % chain->rows)] *
+                (repeats_before(chain, i, lines) / (double)lines);
+    for (uint64_t i = 0; i < rows; i++) {
+        double complex off = values[row_start(chain, (run * lines + i) % chain->rows)] - mean;
+
+        variance += creal(reference_times(off, conj(off))) * repeats_before(chain, i, lines);
+    }
+    return (struct run_statistics){mean, sqrt(variance / (double)lines)};
+}
+
+/*
+ * NaN where no run's deviation is finite. Rounding may pick any run that varies nearly as little as
+ * the least, so `*slack` covers them.
+ */
+static double complex least_varying_mean(const struct chain *chain, uint32_t bin, double *slack)
+{
+    struct run_statistics runs[FIXED_PATTERN_RUNS];
+    struct run_statistics best = {__builtin_complex((double)NAN, (double)NAN), INFINITY};
+    double noise = 0;
+    double doubt = 0;
+
+    for (uint64_t row = 0; row < chain->rows; row++)
+        noise = fmax(noise, chain->reference->slack[row_start(chain, row) + bin]);
+    for (size_t run = 0; run < FIXED_PATTERN_RUNS; run++) {
+        runs[run] = study_run(chain, bin, run);
+        if (runs[run].deviation < best.deviation)
+            best = runs[run];
+    }
+    for (size_t run = 0; run < FIXED_PATTERN_RUNS; run++)
+        if (runs[run].deviation <= best.deviation + 2 * noise)
+            doubt = fmax(doubt, cabs(runs[run].mean - best.mean));
+    *slack = noise + doubt;
+    return best.mean;
+}
+
+static void correct_bin(const struct chain *chain, uint32_t bin)
+{
+    const struct recipe *recipe = chain->recipe;
+    uint32_t index = transform_index(chain, bin);
+    bool edge = index == 0 || (recipe->fft_size % 2 == 0 && index == recipe->fft_size / 2);
+    double gain = edge ? recipe->edge_gain : recipe->bin_gain;
+    double complex pattern = 0;
+    double least_slack = 0;
+
+    if (recipe->fixed_pattern == FIXED_PATTERN_TABLE)
+        pattern = table_value(recipe, recipe->fixed_pattern_table, true, kept_bin(chain, bin));
+    else if (recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE)
+        pattern = least_varying_mean(chain, bin, &least_slack);
+    for (uint64_t row = 0; row < chain->rows; row++) {
+        double complex *value = chain->reference->values + row_start(chain, row) + bin;
+        double *slack = chain->reference->slack + row_start(chain, row) + bin;
+
+        *value = (*value - pattern) * gain;
+        *slack = (*slack > least_slack ? *slack : least_slack) * fabs(gain);
+        if (isnan(*slack) || size_of(*value) + *slack > FLT_MAX)
+            *slack = INFINITY;
+    }
+}
+
+static void run_frame(struct chain *chain)
+{
+    const struct recipe *recipe = chain->recipe;
+    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
+
+    for (chain->checked = 0; chain->checked < chain->job->channels; chain->checked++) {
+        chain->channel = &channels[reference_pick(chain->job->first_channel, chain->checked,
+                                                  chain->job->channels, recipe->output.channels)];
+        chain->frame_amplitude = 0;
+        if (recipe->background == BACKGROUND_FRAME_MEAN)
+            find_frame_mean(chain);
+        transform_rows(chain);
+        for (uint32_t bin = 0; bin < chain->job->bins; bin++)
+            correct_bin(chain, bin);
+    }
+}
+
+static void run_job(struct chain *chain)
+{
+    const struct recipe *recipe = chain->recipe;
+    const struct piece *frame = chain->job->inputs;
+
+    for (size_t j = 0; j < recipe->resampled; j++)
+        chain->window_sum += cabs(table_value(recipe, recipe->window, recipe->complex_window, j));
+    for (; chain->first_row < chain->job->period; chain->first_row += chain->rows) {
+        chain->lines = recipe_needs_whole_frames(recipe) ? frame++->lines : chain->job->lines;
+        chain->rows = min_u64(chain->lines, chain->job->period - chain->first_row);
+        run_frame(chain);
+    }
+}
+
+int reference_compute(const struct recipe *recipe, const struct reference_job *job,
+                      struct reference *reference)
+{
+    size_t count = job->period * job->channels * job->bins;
+    bool direct = job->bins <= DIRECT_BINS;
+    struct chain chain = {
+        .recipe = recipe,
+        .job = job,
+        .reference = reference,
+        .fft = direct ? NULL : reference_fft_open(recipe->fft_size),
+        .x = calloc(recipe->length, sizeof(double complex)),
+        .mean = calloc((size_t)recipe->length + 1, sizeof(double complex)),
+        .y = calloc(direct ? recipe->resampled : recipe->fft_size, sizeof(double complex)),
+    };
+
+    *reference = (struct reference){
+        .recipe = recipe,
+        .period = job->period,
+        .channels = job->channels,
+        .bins = job->bins,
+        .first_channel = job->first_channel,
+        .first_bin = job->first_bin,
+        .values = calloc(count, sizeof(double complex)),
+        .slack = calloc(count, sizeof(double)),
+    };
+
+    bool ready = (direct || chain.fft) && chain.x && chain.mean && chain.y && reference->values &&
+                 reference->slack;
+
+    if (ready)
+        run_job(&chain);
+    reference_fft_close(chain.fft);
+    free(chain.x);
+    free(chain.mean);
+    free(chain.y);
+    return ready ? 0 : -ENOMEM;
+}
+
+void reference_free(struct reference *reference)
+{
+    free(reference->values);
+    free(reference->slack);
+}

@@ -1,0 +1,230 @@
+/* Finds where the numbers of a text start, and what sets them apart. */
+#include "common/tables/sheet.h"
+
+#include "common/tables/table.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#define FULL_WIDTH_FORMS "\xef\xbc" /* then one byte: signs, digits, and from there letters */
+#define FULL_WIDTH_NINE 0x99
+#define SHORTEST_TITLE_WORD 4 /* longer than units such as "nm" and "rad" */
+
+static bool has_word(struct text row)
+{
+    size_t letters = 0;
+
+    while (!text_is_empty(row) && letters < SHORTEST_TITLE_WORD) {
+        struct text word = text_take(&row, ANY_SEPARATOR);
+
+        letters = 0;
+        if (cell_is_error(word))
+            continue;
+        for (const char *at = word.start; at < word.end && letters < SHORTEST_TITLE_WORD; at++)
+            letters = isalpha((unsigned char)*at) ? letters + 1 : 0;
+    }
+    return letters == SHORTEST_TITLE_WORD;
+}
+
+static bool starts_like_a_number(struct text word)
+{
+    text_skip(&word, UNICODE_MINUS);
+    while (!text_is_empty(word) && strchr("+-.([$'=<>~", *word.start))
+        word.start++;
+    if (text_skip(&word, FULL_WIDTH_FORMS))
+        return !text_is_empty(word) && (unsigned char)*word.start <= FULL_WIDTH_NINE;
+    return !text_is_empty(word) && isdigit((unsigned char)*word.start);
+}
+
+/*
+ * Whether a row above the numbers is a title or a header. A first value with a fault in it must not
+ * pass for one and vanish, so what starts like a value is data unless it reads as a phrase.
+ */
+static bool is_heading(struct text row)
+{
+    struct text rest = row;
+    struct text first;
+    struct cell_number number;
+
+    /* pandas names an unnamed column 0, beside an unnamed index. */
+    if (text_is(row, ",0") || text_is(row, ";0") || text_is(row, "\t0"))
+        return true;
+    /* Before spaces part it: the French write "Err :502". */
+    if (cell_is_error(text_trim(text_take(&rest, ";,|\t"))))
+        return has_word(rest);
+    rest = row;
+    do
+        first = text_trim(text_take(&rest, ANY_SEPARATOR));
+    while (text_is_empty(first) && !text_is_empty(rest));
+    if (text_is(first, "-")) /* in a row of units, an index has none */
+        return text_find(row, ";,|\t") && !text_find(row, "0123456789");
+    if (text_is_empty(first) || cell_is_placeholder(first))
+        return has_word(rest);
+    if (cell_to_number(first, &number))
+        return has_word(rest) && !text_find(row, ";,|\t");
+    return !starts_like_a_number(first) || has_word(row);
+}
+
+/* Right above a single column, "about 0.5" is more likely a value than "Channel 1" is. */
+static bool ends_in_a_fraction(struct text heading)
+{
+    const char *space = memrchr(heading.start, ' ', text_length(heading));
+    struct text last = {space ? space + 1 : heading.end, heading.end};
+    struct cell_number number;
+
+    return text_find(last, ".,") && cell_to_number(last, &number);
+}
+
+static int accept_header(struct sheet *sheet, size_t line, struct error *error)
+{
+    if (text_is_empty(sheet->header))
+        sheet->header = sheet->data.comment;
+    else if (ends_in_a_fraction(sheet->header) && !text_find(text_trim(sheet->data.row), ";|\t "))
+        return error_set(error, -EINVAL,
+                         "line %zu: '%.*s' could be a title or the first value; start it with "
+                         "'#', or leave only the number",
+                         line, TEXT_QUOTED(sheet->header));
+    return 0;
+}
+
+static int skip_headings(struct text text, struct sheet *sheet, struct error *error)
+{
+    struct rows *rows = &sheet->data;
+
+    sheet->header = (struct text){text.start, text.start};
+    *rows = (struct rows){.rest = text, .comment = sheet->header};
+    for (size_t header_line = 0; rows_next(rows); header_line = rows->line) {
+        struct rows next = *rows;
+
+        /* Under a title "" is an empty row, and right above numbers a missing one. */
+        if (text_is(rows->row, "\"\"") && rows_next(&next) && is_heading(next.row))
+            continue;
+        if (!is_heading(rows->row))
+            return accept_header(sheet, header_line, error);
+        sheet->header = rows->row;
+    }
+    if (text_is_empty(sheet->header))
+        return error_set(error, -EINVAL, "the table has 0 entries");
+    return error_set(error, -EINVAL,
+                     "the table has 0 entries: no line starts with a number, and the last is "
+                     "'%.*s'",
+                     TEXT_QUOTED(sheet->header));
+}
+
+/* What the rows of numbers hold outside quotes. */
+struct marks {
+    bool semicolon;
+    bool tab;
+    bool bar;
+    bool space; /* between two cells, with no comma beside it */
+    bool comma;
+    bool comma_separates; /* somewhere it cannot be a decimal mark */
+};
+
+static void survey_row(struct text row, struct marks *marks)
+{
+    bool quoted = false;
+    size_t commas = 0;
+
+    row = text_trim(row);
+    for (const char *at = row.start; at < row.end; at++) {
+        bool inside = at > row.start && at + 1 < row.end;
+
+        quoted ^= *at == '"';
+        if (quoted)
+            continue;
+        marks->semicolon |= *at == ';';
+        marks->tab |= *at == '\t' && inside && at[-1] != ',';
+        marks->bar |= *at == '|';
+        if (*at == ' ' && !strchr(", \t", at[-1]))
+            marks->space |= *text_trim((struct text){at, row.end}).start != ',';
+        if (*at == ',') {
+            commas++;
+            marks->comma_separates |=
+                !inside || !isdigit((unsigned char)at[-1]) || !isdigit((unsigned char)at[1]);
+        }
+    }
+    marks->comma |= commas > 0;
+    marks->comma_separates |= commas > 1 || (commas > 0 && text_find(row, "."));
+}
+
+/* Whether each row could be its own number, counted from 0 or 1, a comma and a value. */
+static bool could_be_indexed(const struct sheet *sheet)
+{
+    struct rows rows = sheet->data;
+    double expected = 0;
+
+    do {
+        struct text value = text_trim(rows.row);
+        struct text index = text_take(&value, ",");
+        double number;
+
+        if (!text_is_digits(index) || !text_to_number(index, &number) || text_is_empty(value))
+            return false;
+        if (rows.line == sheet->data.line && number == 1)
+            expected = 1;
+        /* Nobody writes a value as 05, so that is a fraction. */
+        if (number != expected++ ||
+            (text_length(value) > 1 && *value.start == '0' && text_is_digits(value)))
+            return false;
+    } while (rows_next(&rows));
+    return true;
+}
+
+/* For rows such as "12,5", with at most one comma, between digits, and no point. */
+static int settle_comma(struct sheet *sheet, struct error *error)
+{
+    size_t indent;
+    size_t names = cells_count(sheet->header, ',', &indent) + indent;
+    bool indexed = could_be_indexed(sheet);
+
+    if (names == 2 && indexed) {
+        sheet->separator = ',';
+        return 0;
+    }
+    if (names != 2 && !indexed && sheet->row_count > 1) {
+        sheet->separator = SEPARATOR_NONE;
+        return 0;
+    }
+    while (!text_find(sheet->data.row, ","))
+        rows_next(&sheet->data);
+    return error_set(error, -EINVAL,
+                     "line %zu: '%.*s' could be two numbers, or one with a decimal comma; write "
+                     "decimals with a point, or put semicolons between columns",
+                     sheet->data.line, TEXT_QUOTED(sheet->data.row));
+}
+
+static char plain_separator(const struct marks *marks)
+{
+    if (marks->semicolon)
+        return ';';
+    if (marks->tab)
+        return '\t';
+    if (marks->bar)
+        return '|';
+    if (marks->space)
+        return SEPARATOR_SPACES;
+    return marks->comma ? ',' : SEPARATOR_NONE;
+}
+
+int sheet_open(struct text text, struct sheet *sheet, struct error *error)
+{
+    struct marks marks = {0};
+    struct rows rows;
+
+    if (skip_headings(text, sheet, error) < 0)
+        return -EINVAL;
+    rows = sheet->data;
+    sheet->row_count = 0;
+    do {
+        if (++sheet->row_count > LIMIT_TABLE_ENTRIES)
+            return error_set(error, -EFBIG, "the table is over the limit of %u entries",
+                             LIMIT_TABLE_ENTRIES);
+        survey_row(rows.row, &marks);
+    } while (rows_next(&rows));
+    sheet->separator = plain_separator(&marks);
+    if (sheet->separator == ',' && !marks.comma_separates)
+        return settle_comma(sheet, error);
+    return 0;
+}

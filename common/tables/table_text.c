@@ -1,0 +1,223 @@
+/* Reads a table from text: one column, one row, or values beside their index. */
+#include "common/tables/table_kinds.h"
+
+#include "common/tables/sheet.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GROUP_DIGITS 3 /* between marks of thousands */
+
+/* How one of the two decimal marks is used across the values. */
+struct mark_use {
+    size_t line; /* of its first use; 0: none */
+    struct text cell;
+    bool surely_decimal; /* somewhere it cannot be setting thousands apart */
+};
+
+struct reader {
+    struct sheet sheet;
+    struct rows rows;
+    struct columns columns;
+    double first_index;
+    struct mark_use point;
+    struct mark_use comma;
+    bool has_hundreds; /* a value of three digits and no mark */
+    struct table *table;
+};
+
+static struct text without_sign(struct text number)
+{
+    if (!text_skip(&number, "-") && !text_skip(&number, UNICODE_MINUS))
+        text_skip(&number, "+");
+    return number;
+}
+
+static bool could_group_thousands(struct text cell, const char *mark)
+{
+    struct text before = without_sign((struct text){cell.start, mark});
+    struct text after = {mark + 1, cell.end};
+
+    return text_is_digits(before) && *before.start != '0' && text_length(before) <= GROUP_DIGITS &&
+           text_is_digits(after) && text_length(after) == GROUP_DIGITS;
+}
+
+static void note_mark(struct reader *reader, struct text cell)
+{
+    const char *mark = text_find(cell, ".,");
+    struct mark_use *use;
+
+    if (!mark) {
+        cell = without_sign(cell);
+        reader->has_hundreds |= text_length(cell) == GROUP_DIGITS && text_is_digits(cell);
+        return;
+    }
+    use = *mark == '.' ? &reader->point : &reader->comma;
+    if (!use->line) {
+        use->line = reader->rows.line;
+        use->cell = cell;
+    }
+    use->surely_decimal |= !could_group_thousands(cell, mark);
+}
+
+/*
+ * A mark that could always be setting thousands apart is in doubt beside values such as 998. A
+ * comma is even without them, except between semicolons, which come from places that write decimals
+ * so.
+ */
+static int check_marks(const struct reader *reader, struct error *error)
+{
+    const struct mark_use *use = reader->comma.line ? &reader->comma : &reader->point;
+    bool is_usual = use == &reader->point || reader->sheet.separator == ';';
+
+    if (reader->point.line && reader->comma.line)
+        return error_set(error, -EINVAL,
+                         "line %zu has '%.*s' and line %zu has '%.*s'; use one decimal mark, and "
+                         "none for thousands",
+                         reader->comma.line, TEXT_QUOTED(reader->comma.cell), reader->point.line,
+                         TEXT_QUOTED(reader->point.cell));
+    if (use->line && !use->surely_decimal && (!is_usual || reader->has_hundreds))
+        return error_set(error, -EINVAL,
+                         "line %zu: the mark in '%.*s' could set apart decimals or thousands; "
+                         "write no mark for thousands, or a fourth decimal",
+                         use->line, TEXT_QUOTED(use->cell));
+    return 0;
+}
+
+static int read_number(const struct reader *reader, struct text cell, struct cell_number *number,
+                       struct error *error)
+{
+    if (text_is_empty(cell))
+        return error_set(error, -EINVAL, "a cell of '%.*s' is empty; put a number there",
+                         TEXT_QUOTED(reader->rows.row));
+    if (cell_is_error(cell))
+        return error_set(error, -EINVAL,
+                         "'%.*s' looks like a spreadsheet's error; put a number there, or '# ' "
+                         "before it if it is a remark",
+                         TEXT_QUOTED(cell));
+    if (!cell_to_number(cell, number) || !isfinite(number->real) || !isfinite(number->imag))
+        return error_set(error, -EINVAL,
+                         "'%.*s' is not a finite number; write one with no unit and no mark for "
+                         "thousands, or start the line with '#' if it is a remark",
+                         TEXT_QUOTED(cell));
+    if (number->is_complex && reader->columns.imag != NO_COLUMN)
+        return error_set(error, -EINVAL, "'%.*s' is complex, in a column for one part of a number",
+                         TEXT_QUOTED(cell));
+    return 0;
+}
+
+static int read_index(struct reader *reader, struct text cell, size_t entry, struct error *error)
+{
+    struct cell_number index;
+    double expected;
+
+    if (read_number(reader, cell, &index, error) < 0)
+        return -EINVAL;
+    if (entry == 0 && index.real == 1)
+        reader->first_index = 1;
+    expected = reader->first_index + (double)entry;
+    if (index.real != expected || index.imag != 0)
+        return error_set(error, -EINVAL,
+                         "there is '%.*s' where an index would be %.0f; number the rows in order "
+                         "from 0 or 1, or keep only the column of values",
+                         TEXT_QUOTED(cell), expected);
+    return 0;
+}
+
+/* Entries are kept as pairs until it is known whether any is complex. */
+static int read_value(struct reader *reader, struct text cell, bool is_imag, struct error *error)
+{
+    struct table *table = reader->table;
+    struct cell_number number;
+
+    if (read_number(reader, cell, &number, error) < 0)
+        return -EINVAL;
+    note_mark(reader, cell);
+    table->is_complex |= number.is_complex || is_imag;
+    if (is_imag) {
+        table->values[2 * table->count - 1] = number.real;
+    } else {
+        table->values[2 * table->count] = number.real;
+        table->values[2 * table->count++ + 1] = number.imag;
+    }
+    return 0;
+}
+
+static int check_width(const struct reader *reader, struct error *error)
+{
+    const struct columns *columns = &reader->columns;
+    size_t indent;
+    size_t count = cells_count(reader->rows.row, reader->sheet.separator, &indent);
+
+    if (columns->is_named && indent + count > columns->width)
+        return error_set(error, -EINVAL,
+                         "'%.*s' has more columns than its header; write decimals with a point, "
+                         "or name each column",
+                         TEXT_QUOTED(reader->rows.row));
+    if (columns->is_named || columns->is_one_row || count == 0 ||
+        (indent == columns->indent && indent + count == columns->width))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "'%.*s' fills other columns than '%.*s' in line %zu; fill in what one of them "
+                     "lacks, or start the line with '#' if it is a remark",
+                     TEXT_QUOTED(reader->rows.row), TEXT_QUOTED(reader->sheet.data.row),
+                     reader->sheet.data.line);
+}
+
+static int read_row(struct reader *reader, struct error *error)
+{
+    const struct columns *columns = &reader->columns;
+    struct text rest = reader->rows.row;
+    size_t entry = reader->table->count;
+    int result = check_width(reader, error);
+
+    for (size_t column = 0; result == 0 && column < columns->width; column++) {
+        struct text cell = cell_take(&rest, reader->sheet.separator);
+
+        if (column == columns->index)
+            result = read_index(reader, cell, entry, error);
+        else if (columns->is_one_row || column == columns->value || column == columns->imag)
+            result = read_value(reader, cell, column == columns->imag, error);
+    }
+    return result;
+}
+
+static int read_rows(struct reader *reader, struct error *error)
+{
+    int result = sheet_find_columns(&reader->sheet, &reader->columns, error);
+    size_t entries;
+
+    if (result < 0)
+        return result;
+    entries = reader->columns.is_one_row ? reader->columns.width : reader->sheet.row_count;
+    if (entries > LIMIT_TABLE_ENTRIES)
+        return error_set(error, -EFBIG, "%zu entries are over the limit of %u", entries,
+                         LIMIT_TABLE_ENTRIES);
+    reader->table->values = calloc(entries, 2 * sizeof(double));
+    if (!reader->table->values)
+        return error_set(error, -ENOMEM, "out of memory");
+    do
+        result = read_row(reader, error);
+    while (result == 0 && rows_next(&reader->rows));
+    return result;
+}
+
+int table_parse_text(struct text text, struct table *table, struct error *error)
+{
+    struct reader reader = {.table = table};
+    int result = sheet_open(text, &reader.sheet, error);
+
+    if (result < 0)
+        return result;
+    reader.rows = reader.sheet.data;
+    result = read_rows(&reader, error);
+    if (result < 0) {
+        error_prefix(error, "line %zu", reader.rows.line);
+        return result;
+    }
+    for (size_t i = 0; !table->is_complex && i < table->count; i++)
+        table->values[i] = table->values[2 * i];
+    return check_marks(&reader, error);
+}
