@@ -45,9 +45,10 @@ endforeach
 
 # The host code alone, which the tests also link to a double of CUDA.
 cuda_host_lib = static_library('cuda-host',
-  'buffers.c', 'device.c', 'faults.c', 'launch.c', 'measure.c', 'measure_link.c',
-  'measure_resident.c', 'plan.c', 'plan_fused.c', 'plan_tables.c', 'plan_tile.c', 'task.c',
-  'transfer.c',
+  'device/buffers.c', 'device/device.c', 'device/faults.c',
+  'measure/link.c', 'measure/measure.c', 'measure/resident.c', 'measure/timing.c',
+  'plan/fused.c', 'plan/planner.c', 'plan/tables.c', 'plan/tile.c',
+  'run/launch.c', 'run/part.c', 'run/transfer.c',
   c_args: '-DGPU_TARGETS="@0@"'.format(','.join(gpu_targets)),
   dependencies: [cuda_headers_dep, recipe_dep])
 cuda_host_dep = declare_dependency(

@@ -32,7 +32,11 @@ MAY_USE: dict[str, list[str]] = {
     "daemon/dispatch": ["daemon/engine"],
     "daemon": ["daemon/dispatch"],
     #
-    "cuda": ["common/recipe"],
+    "cuda/kernels": ["common/recipe"],
+    "cuda/device": ["cuda/kernels"],
+    "cuda/plan": ["cuda/device"],
+    "cuda/run": ["cuda/plan"],
+    "cuda/measure": ["cuda/run"],
     #
     "client/include": [],
     "client/lib": ["client/include", "common/ipc"],

@@ -4,7 +4,7 @@
 #include "common/recipe/fold.h"
 #include "common/reference/bounds.h"
 #include "common/settings/settings.h"
-#include "cuda/measure.h"
+#include "cuda/measure/timing.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A job of random frames for the CUDA back end's tests, with its answer from the reference. */
 #pragma once
 
-#include "cuda/plan.h"
+#include "cuda/plan/plan.h"
 #include "tests/unit/suite.h"
 
 enum placement {

@@ -1,5 +1,5 @@
 /* Copies a recipe's tables to the GPU, in the form that the kernels want. */
-#include "cuda/plan.h"
+#include "cuda/plan/tables.h"
 
 #include <stdlib.h>
 

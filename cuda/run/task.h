@@ -1,7 +1,7 @@
 /* One part on its way through a worker's stream. */
 #pragma once
 
-#include "cuda/plan.h"
+#include "cuda/plan/plan.h"
 
 /* How a part's bytes travel. The choice never changes a result. */
 struct route {
@@ -27,7 +27,3 @@ struct task {
     bool input_table_busy;
     bool output_table_busy;
 };
-
-/* Queues all of a part's work on the worker's stream, and does not wait for it. */
-int task_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
-               struct route route, struct error *error);

@@ -1,13 +1,13 @@
 /* Chooses how much of a job the GPU holds at once, so that its memory is bounded for any frame. */
-#include "cuda/plan.h"
-
-#include "cuda/transfer.h"
+#include "cuda/plan/tile.h"
 
 #define TILE_COPY_BYTES (8 * MIB)        /* of the input, and of the output */
 #define TILE_WORK_BYTES (32 * MIB)       /* of all the buffers between them */
 #define LINE_COPY_LIMIT (384 * MIB)      /* holds the longest transform of the widest format */
 #define BATCH_POINTS (UINT64_C(1) << 20) /* fills a GPU, yet wastes little on a job of one line */
 #define POINT_BYTES (2 * sizeof(float))
+/* What the input buffer needs beyond its lines: alignment, and bytes and groups that are cut. */
+#define INPUT_SPARE_BYTES (2 * PIECE_ALIGNMENT + 2 * PART_MAX_PIECES)
 
 /* The most that transfer_in() may copy for that many lines, wherever they start. */
 static uint64_t input_bytes(const struct launch *launch, uint64_t lines)
@@ -26,7 +26,7 @@ static uint64_t input_bytes(const struct launch *launch, uint64_t lines)
         bits =
             input->planar ? touched * input->line_bits : samples * sample_bits + touched * padding;
     }
-    return divide_up(bits, 8) + TRANSFER_SPARE_BYTES;
+    return divide_up(bits, 8) + INPUT_SPARE_BYTES;
 }
 
 /* What one channel of one line takes in each buffer that has rows. */

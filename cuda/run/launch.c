@@ -1,5 +1,5 @@
 /* Queues the kernels for a tile: the fused one, or those around cuFFT, and the reductions. */
-#include "cuda/launch.h"
+#include "cuda/run/launch.h"
 
 #define MAX_GRID_HEIGHT 65535
 #define LOOKAHEAD_CACHE_SHARE 16

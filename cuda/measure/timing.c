@@ -1,9 +1,8 @@
-/* Picks a bare test by name, and times its rounds. */
-#include "cuda/measure.h"
+/* What the bare tests share: their data, and the timing of their rounds. */
+#include "cuda/measure/timing.h"
 
 #include "common/base/clock.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define ROUNDS 5
@@ -54,20 +53,4 @@ int measure_rounds(int (*round)(void *context, uint64_t steps, struct error *err
     }
     *seconds = measure_median(times, ROUNDS);
     return 0;
-}
-
-int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
-                    double *seconds, struct error *error)
-{
-    if (!strcmp(name, "copy-both"))
-        return measure_link(backend, LINK_BOTH, recipe, seconds, error);
-    if (!strcmp(name, "copy-bulk"))
-        return measure_link(backend, LINK_BULK, recipe, seconds, error);
-    if (!strcmp(name, "copy-one"))
-        return measure_link(backend, LINK_ONE, recipe, seconds, error);
-    if (!strcmp(name, "copy-device") || !strcmp(name, "copy-device-bulk"))
-        return measure_resident(backend, false, strstr(name, "bulk"), recipe, seconds, error);
-    if (!strcmp(name, "resident") || !strcmp(name, "resident-bulk"))
-        return measure_resident(backend, true, strstr(name, "bulk"), recipe, seconds, error);
-    return error_set(error, -ENOTSUP, "the CUDA engine has no test `%s`", name);
 }

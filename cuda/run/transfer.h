@@ -1,10 +1,7 @@
 /* Brings a tile's input within reach of the kernels, and its output back to the host. */
 #pragma once
 
-#include "cuda/task.h"
-
-/* What the input buffer needs beyond its lines: alignment, and bytes and groups that are cut. */
-#define TRANSFER_SPARE_BYTES (2 * PIECE_ALIGNMENT + 2 * PART_MAX_PIECES)
+#include "cuda/run/task.h"
 
 struct route transfer_choose_route(const struct backend_plan *plan, const struct part *part);
 

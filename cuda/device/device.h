@@ -3,7 +3,7 @@
 
 #include "common/base/limits.h"
 #include "common/recipe/backend.h"
-#include "cuda/faults.h"
+#include "cuda/device/faults.h"
 #include "cuda/kernels/kernels.h"
 
 #include <pthread.h>

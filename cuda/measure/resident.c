@@ -1,8 +1,9 @@
 /* The kernels on frames in the GPU's memory, and a bare copy of as many bytes, timed alike. */
-#include "cuda/measure.h"
+#include "cuda/measure/resident.h"
 
 #include "common/recipe/fold.h"
-#include "cuda/task.h"
+#include "cuda/measure/timing.h"
+#include "cuda/run/part.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static int queue_job(const struct resident *test, uint64_t job, struct error *er
     part.inputs = test->inputs + job * test->frames;
     part.outputs = test->outputs + job;
     if (test->plan)
-        return task_queue(test->plan, 0, &part, in_place, error);
+        return part_queue(test->plan, 0, &part, in_place, error);
     return check_cuda(cudaMemcpyAsync(source + stride, source, half, cudaMemcpyDeviceToDevice,
                                       test->backend->workers[0].stream),
                       "copy within the GPU", error);

@@ -1,6 +1,8 @@
 /* Runs a part: cuts it into channels, frames, runs and tiles, and queues the work for each. */
-#include "cuda/launch.h"
-#include "cuda/transfer.h"
+#include "cuda/run/part.h"
+
+#include "cuda/run/launch.h"
+#include "cuda/run/transfer.h"
 
 #define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
 #define MAX_LAUNCH_LINES (UINT32_C(1) << 30)
@@ -160,7 +162,7 @@ static void attach_buffers(struct task *task)
     }
 }
 
-int task_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
+int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
                struct route route, struct error *error)
 {
     uint32_t channels = plan->recipe->output.channels;
@@ -202,7 +204,7 @@ int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *p
 
     pthread_mutex_lock(&backend->workers[worker].turn);
     if (result == 0)
-        result = task_queue(plan, worker, part, transfer_choose_route(plan, part), error);
+        result = part_queue(plan, worker, part, transfer_choose_route(plan, part), error);
     if (result == 0)
         result = device_wait(backend, &backend->workers[worker], is_urgent(plan, part), error);
     pthread_mutex_unlock(&backend->workers[worker].turn);

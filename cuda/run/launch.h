@@ -1,7 +1,7 @@
 /* Queues the kernels for the task's tile. */
 #pragma once
 
-#include "cuda/task.h"
+#include "cuda/run/task.h"
 
 /* The chain from the input to the output, for a recipe that does not average. */
 int launch_results(struct task *task);

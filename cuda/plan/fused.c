@@ -1,5 +1,5 @@
 /* Decides whether a recipe takes the fused path, and lays out that kernel's shared memory. */
-#include "cuda/plan.h"
+#include "cuda/plan/fused.h"
 
 #define POINT_BYTES (2 * sizeof(float))
 #define SHORT_BITS 16

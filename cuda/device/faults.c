@@ -1,5 +1,5 @@
 /* Turns the return codes of CUDA and cuFFT into the back end's errors, with cause and remedy. */
-#include "cuda/faults.h"
+#include "cuda/device/faults.h"
 
 #include "common/base/numbers.h"
 

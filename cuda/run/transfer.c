@@ -1,5 +1,5 @@
 /* Brings a tile's input within reach of the kernels, and its output back to the host. */
-#include "cuda/transfer.h"
+#include "cuda/run/transfer.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,8 @@
 /* The link's limits: bare copies between the GPU and shared memory like that of the rings. */
-#include "cuda/measure.h"
+#include "cuda/measure/link.h"
 
 #include "common/base/clock.h"
+#include "cuda/measure/timing.h"
 
 #include <errno.h>
 #include <sys/mman.h>

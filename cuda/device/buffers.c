@@ -1,5 +1,5 @@
 /* The workers' buffers on the GPU, shared among plans. */
-#include "cuda/buffers.h"
+#include "cuda/device/buffers.h"
 
 #include <stdlib.h>
 

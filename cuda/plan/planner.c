@@ -1,5 +1,7 @@
 /* Makes and frees plans. */
-#include "cuda/plan.h"
+#include "cuda/plan/fused.h"
+#include "cuda/plan/tables.h"
+#include "cuda/plan/tile.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The workers' buffers on the GPU. A worker runs one part at a time, so plans can share them. */
 #pragma once
 
-#include "cuda/device.h"
+#include "cuda/device/device.h"
 
 enum buffer {
     BUFFER_INPUT,

@@ -1,7 +1,7 @@
 /* All that the workers need on the GPU to run one recipe. */
 #pragma once
 
-#include "cuda/buffers.h"
+#include "cuda/device/buffers.h"
 
 struct backend_plan {
     struct backend *backend;
@@ -36,12 +36,3 @@ static inline void *plan_buffer(const struct backend_plan *plan, enum buffer kin
 {
     return plan->buffers[kind] ? plan->buffers[kind]->of_worker[worker] : NULL;
 }
-
-/* Sets `fused` and its layout, if the recipe has such a size and fits the GPU's shared memory. */
-void plan_choose_fused(struct backend_plan *plan);
-
-/* Sets the shape of a tile, and says how large each buffer has to be, but for cuFFT's own. */
-void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT]);
-
-/* Copies the recipe's tables to the GPU, in the form that the kernels want. */
-int plan_upload_tables(struct backend_plan *plan, struct error *error);

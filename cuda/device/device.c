@@ -1,5 +1,5 @@
 /* Opens the GPU, registers host memory with it, and waits for it. */
-#include "cuda/device.h"
+#include "cuda/device/device.h"
 
 #include "common/base/clock.h"
 
