@@ -194,13 +194,7 @@ static void try_switching(struct dispatch *dispatch, void *argument)
         keep_used_plans(dispatch, changes);
         guests_drop_unwelcome(changes->daemon->guests, dispatch, changes->setup.access);
     }
-    changes->working = false;
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
-        changes->working |= pipeline->changing && pipeline->first_job != pipeline->next_job &&
-                            pipeline_job(pipeline, pipeline->first_job)->state == JOB_RUNNING;
-    }
+    changes->working = dispatch_change_awaits_engine(dispatch);
 }
 
 /* Each stream's generation, by name. */

@@ -25,9 +25,9 @@ struct child {
     struct child_options options;
     enum child_state state;
     struct backend_info info;
-    struct engine engine; /* the dispatcher's while it is `at_work` */
-    bool at_work;         /* it serves, or is starting and computes with the plans that it has */
-    enum engine_end end;  /* a copy of that one's, as last seen */
+    struct engine_link engine; /* the dispatcher's while it is `at_work` */
+    bool at_work;        /* it serves, or is starting and computes with the plans that it has */
+    enum engine_end end; /* a copy of that one's, as last seen */
     struct briefing briefing;
     struct order order; /* the last one sent */
     bool awaits_report;
@@ -73,7 +73,7 @@ static void release(struct child *child)
 static void put_to_work(struct dispatch *dispatch, void *argument)
 {
     struct child *child = argument;
-    struct engine *engine = &child->engine;
+    struct engine_link *engine = &child->engine;
 
     engine->planning = child->state == CHILD_STARTING;
     memcpy(engine->plans, child->briefing.plans, sizeof engine->plans);

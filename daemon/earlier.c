@@ -53,7 +53,7 @@ bool earlier_recall(struct daemon *daemon, struct dispatch *dispatch, uint32_t i
         made =
             !stream->recipe || rings_add_earlier(&daemon->live.rings, i, stream, &setups[i]) == 0;
     }
-    made = made && dispatch_put_editions_first(dispatch, input, setups) == 0;
+    made = made && dispatch_put_versions_first(dispatch, input, setups) == 0;
     if (made)
         history_add(&daemon->history, config, daemon->live.config);
     config_free(config);

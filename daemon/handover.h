@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/ipc/shm.h"
-#include "daemon/dispatch/checkpoint.h"
+#include "daemon/dispatch/core/checkpoint.h"
 
 #include <jansson.h>
 

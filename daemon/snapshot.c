@@ -2,6 +2,7 @@
 #include "daemon/snapshot.h"
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/delivery/backpressure.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,7 @@ static double seconds_since(const struct dispatch *dispatch, bool applies, uint6
 
 static void copy_seats(struct stream_snapshot *copy, const struct stream *stream)
 {
-    uint32_t holding = dispatch_holding_seats(stream);
+    uint32_t holding = stream_holders(stream);
 
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
         const struct seat *seat = &stream->seats[i];
@@ -68,11 +69,11 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
         copy->producer = intake->producer->identity;
     }
     if (stream->pipeline) {
-        copy->in_flight = stream->pipeline->frames_queued;
-        copy->holds_input = dispatch_pipeline_holds(stream->pipeline);
-        copy->disabled = stream->pipeline->disabled;
-        copy->doubt = stream->pipeline->doubt;
-        copy->doubt_is_new = stream->pipeline->doubt_is_new;
+        copy->in_flight = stream->pipeline->queue.frames;
+        copy->holds_input = pipeline_holds_input(stream->pipeline);
+        copy->disabled = stream->pipeline->blame.disabled;
+        copy->doubt = stream->pipeline->blame.doubt;
+        copy->doubt_is_new = stream->pipeline->blame.doubt_is_new;
     }
 }
 

@@ -29,7 +29,10 @@ MAY_USE: dict[str, list[str]] = {
     "common/reference": ["common/recipe"],
     #
     "daemon/engine": ["common/reference", "common/ipc"],
-    "daemon/dispatch": ["daemon/engine"],
+    "daemon/dispatch/core": ["daemon/engine"],
+    "daemon/dispatch/delivery": ["daemon/dispatch/core"],
+    "daemon/dispatch/jobs": ["daemon/dispatch/delivery"],
+    "daemon/dispatch": ["daemon/dispatch/jobs"],
     "daemon": ["daemon/dispatch"],
     #
     "cuda/kernels": ["common/recipe"],

@@ -1,5 +1,12 @@
 /* Changes the streams between two frames, all at once or not at all. */
-#include "daemon/dispatch/rules.h"
+#include "daemon/dispatch/dispatch.h"
+
+#include "daemon/dispatch/delivery/checkpointing.h"
+#include "daemon/dispatch/delivery/generations.h"
+#include "daemon/dispatch/delivery/verify.h"
+#include "daemon/dispatch/jobs/retire.h"
+#include "daemon/dispatch/jobs/switchover.h"
+#include "daemon/dispatch/migrate.h"
 
 /* The stream of the same name and kind, or NULL. */
 static struct stream *counterpart(const struct dispatch *among, const struct stream *stream)
@@ -37,24 +44,24 @@ static bool changes_meaning(const struct stream *input, const struct dispatch *n
 {
     const struct stream *successor = counterpart(next, input);
 
-    return successor && successor->generation != meanings_newest_generation(input);
+    return successor && successor->generation != generations_newest(input);
 }
 
-static bool has_new_edition(const struct pipeline *pipeline, const struct dispatch *next)
+static bool has_new_version(const struct pipeline *pipeline, const struct dispatch *next)
 {
     const struct stream *successor = counterpart(next, pipeline->output);
-    const struct edition *last = pipeline->edition;
+    const struct pipeline_version *last = pipeline->version;
 
     while (last->next)
         last = last->next;
-    return !successor || successor->pipeline->edition->plan != last->plan ||
+    return !successor || successor->pipeline->version->plan != last->plan ||
            successor->generation != last->generation;
 }
 
 /* Whether its frames so far can keep their plans, and the new one can wait behind them. */
 static bool can_defer(const struct pipeline *pipeline, const struct dispatch *next)
 {
-    return (pipeline->edition->next || changes_meaning(pipeline->input, next)) &&
+    return (pipeline->version->next || changes_meaning(pipeline->input, next)) &&
            !leaves_input(pipeline, next) && !moves(pipeline->input, next) &&
            !moves(pipeline->output, next);
 }
@@ -70,11 +77,11 @@ void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *nex
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         struct pipeline *pipeline = dispatch->pipelines[i];
 
-        pipeline->changing = has_new_edition(pipeline, next) && !can_defer(pipeline, next);
+        pipeline->changing = has_new_version(pipeline, next) && !can_defer(pipeline, next);
         if (pipeline->changing && must_drain(pipeline, next))
             pipeline->input->intake->paused = true;
         else if (pipeline->changing)
-            pipeline->pause_at = pipeline->queued;
+            pipeline->queue.pause_at = pipeline->queue.queued;
     }
 }
 
@@ -87,7 +94,7 @@ void dispatch_cancel_change(struct dispatch *dispatch)
             stream->intake->paused = false;
         } else {
             stream->pipeline->changing = false;
-            stream->pipeline->pause_at = UINT64_MAX;
+            stream->pipeline->queue.pause_at = UINT64_MAX;
         }
     }
 }
@@ -108,14 +115,14 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
 
     if (must_drain(pipeline, next) && !intake_is_current(pipeline->input))
         return false;
-    if (pipeline->edition->next || pipeline->first_job != pipeline->next_job ||
-        ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->planned)))
+    if (pipeline->version->next || jobs_count(&pipeline->jobs) ||
+        ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->queue.planned)))
         return false;
     if ((leaves && pipeline->output->marks_busy == UINT64_MAX) ||
-        ((leaves || moves(pipeline->output, next)) && !pipeline_vouch(dispatch, pipeline)))
+        ((leaves || moves(pipeline->output, next)) && !pipeline_verify(dispatch, pipeline)))
         return false;
     return !pipeline_is_tested(dispatch, pipeline) &&
-           (!pipeline->run_lines || !cuts_run(pipeline, next) ||
+           (!pipeline->average.lines || !cuts_run(pipeline, next) ||
             pool_available(&pipeline->output->pool));
 }
 
@@ -135,10 +142,10 @@ static int check_stream(const struct dispatch *dispatch, const struct stream *st
                          "pipeline %s cannot finish the frames that it has; status shows who holds "
                          "it back",
                          stream->name);
-    return seats_check(stream, counterpart(next, stream), why);
+    return migrate_check(stream, counterpart(next, stream), why);
 }
 
-static int check_editions(const struct dispatch *dispatch, const struct dispatch *next,
+static int check_versions(const struct dispatch *dispatch, const struct dispatch *next,
                           struct error *why)
 {
     uint32_t waiting = 0;
@@ -146,8 +153,8 @@ static int check_editions(const struct dispatch *dispatch, const struct dispatch
     for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
         const struct pipeline *pipeline = dispatch->pipelines[i];
 
-        waiting += !pipeline->changing && has_new_edition(pipeline, next);
-        for (const struct edition *each = pipeline->edition->next; each; each = each->next)
+        waiting += !pipeline->changing && has_new_version(pipeline, next);
+        for (const struct pipeline_version *each = pipeline->version->next; each; each = each->next)
             waiting++;
     }
     for (uint32_t i = 0; i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
@@ -160,21 +167,21 @@ static int check_editions(const struct dispatch *dispatch, const struct dispatch
                      LIMIT_EDITIONS);
 }
 
-static void give_edition(struct dispatch *dispatch, struct pipeline *pipeline,
+static void give_version(struct dispatch *dispatch, struct pipeline *pipeline,
                          const struct dispatch *next)
 {
     struct pipeline *successor = counterpart(next, pipeline->output)->pipeline;
 
-    pipeline_add_edition(dispatch, pipeline, successor->edition,
+    pipeline_add_version(dispatch, pipeline, successor->version,
                          changes_meaning(pipeline->input, next) ? counterpart(next, pipeline->input)
                                                                 : NULL);
-    successor->edition = NULL;
+    successor->version = NULL;
     if (!pipeline->changing)
         return;
-    pipeline_take_edition(dispatch, pipeline);
-    if (pipeline->retired == pipeline->queued) { /* else its input, and so its length, stays */
-        SWAP(pipeline->queue, successor->queue);
-        SWAP(pipeline->queue_length, successor->queue_length);
+    pipeline_take_version(dispatch, pipeline);
+    if (queue_is_empty(&pipeline->queue)) { /* else its input, and so its length, stays */
+        SWAP(pipeline->queue.entries, successor->queue.entries);
+        SWAP(pipeline->queue.length, successor->queue.length);
     }
 }
 
@@ -195,8 +202,8 @@ static void wind_up(struct dispatch *dispatch, const struct dispatch *next)
 
         if (!counterpart(next, pipeline->output))
             continue;
-        if (has_new_edition(pipeline, next))
-            give_edition(dispatch, pipeline, next);
+        if (has_new_version(pipeline, next))
+            give_version(dispatch, pipeline, next);
         if (leaves_input(pipeline, next))
             pipeline->input = NULL;
     }
@@ -206,14 +213,14 @@ static void update_stream(struct dispatch *dispatch, struct stream *stream,
                           struct stream *successor)
 {
     if (successor)
-        seats_await(stream, successor);
+        migrate_wait_for(stream, successor);
     if (!successor || successor->pool.data != stream->pool.data)
-        seats_move(dispatch, stream, successor);
+        migrate_memory(dispatch, stream, successor);
     if (!successor)
         return;
     stream->hold_timeout_ns = successor->hold_timeout_ns;
     if (stream->intake)
-        meanings_change(dispatch, stream, successor);
+        generations_add(dispatch, stream, successor);
 }
 
 static void number_pipeline(struct dispatch *dispatch, struct pipeline *pipeline, uint64_t *numbers)
@@ -281,7 +288,7 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
 int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
                            struct error *why)
 {
-    int rc = check_editions(dispatch, next, why);
+    int rc = check_versions(dispatch, next, why);
 
     for (uint32_t i = 0; rc == 0 && i < dispatch->stream_count; i++)
         rc = check_stream(dispatch, dispatch->streams[i], next, why);
@@ -296,7 +303,29 @@ int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, boo
         dispatch->streams[i]->intake->is_abandoned = false;
     for (uint32_t i = 0; forgive && i < dispatch->pipeline_count; i++) {
         pipeline_forgive(dispatch->pipelines[i]);
-        dispatch->pipelines[i]->doubt_is_new = false;
+        dispatch->pipelines[i]->blame.doubt_is_new = false;
     }
     return 0;
+}
+
+bool dispatch_change_awaits_engine(struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
+        struct jobs *jobs = &dispatch->pipelines[i]->jobs;
+
+        if (dispatch->pipelines[i]->changing && jobs_count(jobs) &&
+            jobs_at(jobs, jobs->first)->state == JOB_RUNNING)
+            return true;
+    }
+    return false;
+}
+
+bool dispatch_uses_plan(const struct dispatch *dispatch, uint32_t plan)
+{
+    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
+        for (const struct pipeline_version *each = dispatch->pipelines[i]->version; each;
+             each = each->next)
+            if (each->plan == plan)
+                return true;
+    return false;
 }

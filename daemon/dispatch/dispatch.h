@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "daemon/dispatch/state.h"
+#include "daemon/dispatch/core/state.h"
+#include "daemon/dispatch/delivery/clients.h"
+#include "daemon/dispatch/jobs/engines.h"
 
 /* The longest that the caller may let pass between passes. A longer pause is nobody's hang. */
 #define DISPATCH_MAX_SLEEP_NS UINT64_C(250000000)
@@ -51,14 +53,14 @@ struct heir {
     /* Makes a client that stands for one of that daemon's, with `reached` filled in; or NULL. */
     struct client *(*expect)(void *context, uint32_t stream, enum wire_role role,
                              const struct client_entry *entry);
-    /* Calls dispatch_put_editions_first() for the input's settings of that time. False: it cannot.
+    /* Calls dispatch_put_versions_first() for the input's settings of that time. False: it cannot.
      */
     bool (*recall)(void *context, uint32_t input, uint64_t meaning, uint32_t generation);
     void *context;
 };
 
 /* `setups` is by stream, and filled in for the input's pipelines. All get theirs, or none. */
-int dispatch_put_editions_first(struct dispatch *dispatch, uint32_t input,
+int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
                                 const struct stream_setup *setups);
 
 /*
@@ -85,31 +87,6 @@ uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns);
 /* Raises or lowers the dispatcher's flag in every link and board. */
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);
 
-/* What a client says of itself: see struct wire_hello. */
-struct arrival {
-    bool is_back;
-    uint32_t token;
-    uint32_t fresh_token; /* taken where it is new, or its own cannot go on */
-    struct position position;
-    uint64_t unreleased;
-    uint64_t unfinished;
-};
-
-/* Fills in the client's token, and where it starts. */
-int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t stream,
-                    const struct arrival *arrival, struct wire_welcome *welcome);
-
-/* The client has hung up or, where `fault` is not NULL, is dropped for that reason. */
-void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault);
-
-void dispatch_add_engine(struct dispatch *dispatch, struct engine *engine);
-
-/* Takes no more of its results, quarantines what it may still write, and redoes its jobs. */
-void dispatch_end_engine(struct dispatch *dispatch, struct engine *engine, enum engine_end end);
-
-/* The engine's process is dead. `blameless`: it was killed from outside, so no job is at fault. */
-void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool blameless);
-
 /*
  * A change makes the streams those of `next`, which has had nothing but streams added. Streams are
  * matched by name, and keep their frames or their recipe where `data` or `plan` is the same.
@@ -125,9 +102,12 @@ int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, boo
                            struct error *why);
 void dispatch_cancel_change(struct dispatch *dispatch);
 
+/* Whether a changing pipeline's oldest job is in an engine, whose own deadline applies. */
+bool dispatch_change_awaits_engine(struct dispatch *dispatch);
+
 bool dispatch_uses_plan(const struct dispatch *dispatch, uint32_t plan);
 
-/* Frees the editions that are spent. */
+/* Frees the versions that are spent. */
 void dispatch_sweep(struct dispatch *dispatch);
 
 /* Takes the producers' last commits, and no more. Passes then finish those frames. */
@@ -142,7 +122,3 @@ void dispatch_close(struct dispatch *dispatch);
 /* The frames of a stream that ending now would lose: unprocessed, or kept for an absent consumer.
  */
 uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct stream *stream);
-
-/* A bit for each seat that holds the stream back: none has fewer frames than anyone else. */
-uint32_t dispatch_holding_seats(const struct stream *stream);
-bool dispatch_pipeline_holds(const struct pipeline *pipeline);

@@ -1,8 +1,13 @@
 dispatch_lib = static_library('dispatch',
-  'carry.c', 'change.c', 'checkpoint.c', 'clients.c', 'consumers.c', 'custody.c', 'doubts.c',
-  'editions.c', 'engines.c', 'holds.c', 'latest.c', 'meanings.c', 'meter.c', 'pass.c', 'plan.c', 'pool.c',
-  'positions.c', 'producers.c', 'publish.c', 'resume.c', 'retire.c', 'rhythm.c', 'schedule.c',
-  'seating.c', 'selftests.c', 'sessions.c', 'setup.c', 'shedding.c', 'thread.c', 'workers.c',
+  'core/average.c', 'core/blame.c', 'core/carry.c', 'core/client.c', 'core/meter.c',
+  'core/pipeline.c', 'core/pool.c', 'core/rhythm.c', 'core/state.c', 'core/stream.c',
+  'delivery/acks.c', 'delivery/backpressure.c', 'delivery/checkpointing.c', 'delivery/clients.c',
+  'delivery/consumers.c', 'delivery/generations.c', 'delivery/latest.c', 'delivery/producers.c',
+  'delivery/publish.c', 'delivery/releases.c', 'delivery/sessions.c', 'delivery/shedding.c',
+  'delivery/subscriber.c', 'delivery/verify.c',
+  'jobs/batch.c', 'jobs/engines.c', 'jobs/retire.c', 'jobs/schedule.c', 'jobs/selftests.c',
+  'jobs/switchover.c', 'jobs/workers.c',
+  'change.c', 'migrate.c', 'pass.c', 'prewake.c', 'resume.c', 'setup.c', 'thread.c',
   c_args: '-fno-tree-vectorize', # see descriptor_copy()
   dependencies: [recipe_dep, ipc_dep, threads_dep])
 dispatch_dep = declare_dependency(link_with: dispatch_lib,

@@ -1,7 +1,13 @@
 /* One pass of the dispatcher over all that it owns, and its orderly stop. */
-#include "daemon/dispatch/rules.h"
+#include "daemon/dispatch/dispatch.h"
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/delivery/producers.h"
+#include "daemon/dispatch/delivery/shedding.h"
+#include "daemon/dispatch/delivery/verify.h"
+#include "daemon/dispatch/jobs/retire.h"
+#include "daemon/dispatch/jobs/schedule.h"
+#include "daemon/dispatch/jobs/selftests.h"
 
 #define TICK_NS (20 * NS_PER_MS)
 
@@ -21,7 +27,7 @@ static void tick(struct dispatch *dispatch)
     for (uint32_t i = dispatch->engine_count; i-- > 0;)
         engine_watch(dispatch, dispatch->engines[i]);
     for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        holds_watch(dispatch, dispatch->streams[i]);
+        shed_at_timeout(dispatch, dispatch->streams[i]);
         meter_tick(&dispatch->streams[i]->meter, dispatch->now_ns);
     }
 }
@@ -79,7 +85,7 @@ void dispatch_close(struct dispatch *dispatch)
     dispatch->stopping = true;
     clients_send(dispatch);
     while (dispatch->client_count) {
-        doubts_close(dispatch, dispatch->clients[0]);
+        verify_close(dispatch, dispatch->clients[0]);
         client_remove(dispatch, dispatch->clients[0], LINK_CLOSED);
     }
     dispatch->closed = true;
@@ -108,6 +114,21 @@ uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct strea
     if (!pipeline)
         return kept;
     /* An end mark that waits, and an open run, count as one each. So does a self-test alone. */
-    return max_u64(kept + pipeline->queued - pipeline->retired + (pipeline->run_lines > 0),
-                   !pipeline_vouch(dispatch, pipeline));
+    return max_u64(kept + pipeline->queue.queued - pipeline->queue.retired +
+                       (pipeline->average.lines > 0),
+                   !pipeline_verify(dispatch, pipeline));
+}
+
+bool dispatch_leaves_work(const struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        const struct stream *stream = dispatch->streams[i];
+
+        FOR_EACH_BIT (index, stream->lossless_seats | stream->evicted_seats)
+            if (!position_equal(stream->seats[index].need, stream_input(stream)->position))
+                return true;
+        if (stream->intake && stream->intake->producer)
+            return true;
+    }
+    return false;
 }

@@ -1,6 +1,10 @@
-/* Takes up where an earlier daemon left off: expects its clients back, and goes on with sessions.
- */
-#include "daemon/dispatch/rules.h"
+/* Takes up where an earlier daemon left off: its clients are expected back, and sessions go on. */
+#include "daemon/dispatch/dispatch.h"
+
+#include "daemon/dispatch/delivery/acks.h"
+#include "daemon/dispatch/delivery/checkpointing.h"
+#include "daemon/dispatch/delivery/sessions.h"
+#include "daemon/dispatch/delivery/subscriber.h"
 
 struct resumption {
     struct dispatch *dispatch;
@@ -8,40 +12,6 @@ struct resumption {
     const struct heir *heir;
     uint32_t generation; /* the next of the earlier ones */
 };
-
-/* The first frame of `session` that any lossless seat needs, or `frames`. */
-static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t frames)
-{
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
-
-        if (seat->floor.session == session)
-            frames = min_u64(frames, seat->floor.sequence);
-        else if (seat->behind)
-            frames = 0;
-    }
-    return frames;
-}
-
-void session_resume(struct stream *input, uint64_t frames)
-{
-    struct intake *intake = input->intake;
-    uint32_t session = intake->session;
-
-    intake->restarted = (struct position){frames, session};
-    input->floor = (struct position){first_needed(input, session, frames), session};
-    intake->sequence = input->floor.sequence;
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        struct pipeline *pipeline = intake->pipelines[i];
-        struct stream *output = pipeline->output;
-
-        output->floor = (struct position){first_needed(output, session, frames), session};
-        intake->sequence = min_u64(intake->sequence, output->floor.sequence);
-        if (pipeline->retired == pipeline->queued)
-            pipeline_start_at(pipeline, output->floor);
-    }
-    input->position = (struct position){intake->sequence, session};
-}
 
 static const struct stream_entry *find_entry(const struct checkpoint *former,
                                              const struct stream *stream)
@@ -141,6 +111,49 @@ static void restore_seats(const struct resumption *resumption, struct stream *st
     }
 }
 
+/* Puts the frames before `until` under an earlier generation, which its pipelines now have. */
+static void put_before(struct stream *input, uint64_t until, uint32_t generation)
+{
+    struct intake *intake = input->intake;
+
+    memmove(intake->turns + 1, intake->turns, intake->turn_count++ * sizeof *intake->turns);
+    intake->turns[0] = (struct generation_change){until, input->generation};
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        struct pipeline_version *later = intake->pipelines[i]->version->next;
+
+        later->from = NOT_YET;
+        later->input_generation = input->generation;
+    }
+    input->generation = generation;
+}
+
+/* Has the settings of frames that may come again recalled. Gives the first that is covered. */
+static uint64_t recall_settings(struct resumption *resumption, struct stream *input)
+{
+    const struct heir *heir = resumption->heir;
+    const struct stream_entry *entry = input->entry;
+    uint64_t oldest = entry->span_count - min_u64(entry->span_count, CHECKPOINT_SPANS - 1);
+    uint64_t meaning = input->meaning;
+    uint64_t until = session_last(input->entry)->frames;
+
+    for (uint64_t span = entry->span_count; span > oldest && until > input->intake->sequence;
+         span--) {
+        const struct span_entry *earlier = &entry->spans[(span - 1) % CHECKPOINT_SPANS];
+
+        if (earlier->since >= until)
+            continue;
+        if (earlier->meaning != meaning) {
+            if (!heir->recall(heir->context, input->index, earlier->meaning,
+                              resumption->generation))
+                break;
+            put_before(input, until, resumption->generation++);
+        }
+        meaning = earlier->meaning;
+        until = earlier->since;
+    }
+    return until;
+}
+
 /* Frames whose settings cannot be recalled are lost, sooner than processed with others. */
 static void restore_session(struct resumption *resumption, struct stream *input,
                             const struct stream_entry *was)
@@ -156,8 +169,7 @@ static void restore_session(struct resumption *resumption, struct stream *input,
     session_resume(input, session->frames);
     memcpy(input->entry->spans, was->spans, sizeof was->spans);
     input->entry->span_count = was->span_count;
-    session_lose_to(resumption->dispatch, input,
-                    meanings_recall(input, resumption->heir, &resumption->generation));
+    session_lose_to(resumption->dispatch, input, recall_settings(resumption, input));
     checkpoint_begin_span(input, session->frames);
     if (!intake->producer)
         session_end(resumption->dispatch, input, DESCRIPTOR_ABORTED);
@@ -203,5 +215,5 @@ void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
     for (uint32_t i = 0; i < dispatch->stream_count; i++)
         if (dispatch->streams[i]->intake)
             restore_input(&resumption, dispatch->streams[i]);
-    custody_settle(dispatch);
+    acks_send(dispatch);
 }

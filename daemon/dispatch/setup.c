@@ -1,5 +1,7 @@
 /* Sizes, makes and frees the dispatcher's state. */
-#include "daemon/dispatch/rules.h"
+#include "daemon/dispatch/dispatch.h"
+
+#include "daemon/dispatch/core/state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,22 +47,22 @@ struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_int
     return dispatch;
 }
 
-static int fill_edition(struct edition *edition, const struct stream_setup *setup)
+static int fill_version(struct pipeline_version *version, const struct stream_setup *setup)
 {
-    const struct recipe *recipe = edition->recipe = setup->recipe;
+    const struct recipe *recipe = version->recipe = setup->recipe;
 
-    edition->plan = setup->plan;
-    edition->generation = setup->generation;
-    edition->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
-    edition->max_parts = LIMIT_WORKERS;
-    if (pool_init(&edition->carry, setup->carry_shape, setup->carry_data) < 0 ||
-        pool_init(&edition->sums, setup->sums_shape, setup->sums_data) < 0)
+    version->plan = setup->plan;
+    version->generation = setup->generation;
+    version->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
+    version->max_parts = LIMIT_WORKERS;
+    if (pool_init(&version->carry, setup->carry_shape, setup->carry_data) < 0 ||
+        pool_init(&version->sums, setup->sums_shape, setup->sums_data) < 0)
         return -ENOMEM;
     if (!recipe_averages(recipe))
         return 0;
-    edition->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
-    edition->run = malloc(fold_bytes(recipe));
-    return edition->run ? 0 : -ENOMEM;
+    version->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
+    version->run = malloc(fold_bytes(recipe));
+    return version->run ? 0 : -ENOMEM;
 }
 
 static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
@@ -74,11 +76,12 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
     pipeline->output = stream;
     pipeline->recipe = setup->recipe;
     pipeline->number = dispatch->pipeline_count;
-    pipeline->pause_at = UINT64_MAX;
-    pipeline->queue_length = stream_ring_length(pipeline->input->pool.shape.count);
-    pipeline->queue = calloc(pipeline->queue_length, sizeof *pipeline->queue);
-    pipeline->edition = calloc(1, sizeof *pipeline->edition);
-    if (!pipeline->queue || !pipeline->edition || fill_edition(pipeline->edition, setup) < 0)
+    pipeline->queue.pause_at = UINT64_MAX;
+    pipeline->queue.length = stream_ring_length(pipeline->input->pool.shape.count);
+    pipeline->queue.entries = calloc(pipeline->queue.length, sizeof *pipeline->queue.entries);
+    pipeline->version = calloc(1, sizeof *pipeline->version);
+    if (!pipeline->queue.entries || !pipeline->version ||
+        fill_version(pipeline->version, setup) < 0)
         return -ENOMEM;
     struct intake *intake = pipeline->input->intake;
 
@@ -117,60 +120,60 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     return stream->intake ? 0 : -ENOMEM;
 }
 
-static void destroy_editions(struct edition *edition)
+static void destroy_versions(struct pipeline_version *version)
 {
-    while (edition) {
-        struct edition *next = edition->next;
+    while (version) {
+        struct pipeline_version *next = version->next;
 
-        pool_destroy(&edition->carry);
-        pool_destroy(&edition->sums);
-        free(edition->run);
-        free(edition);
-        edition = next;
+        pool_destroy(&version->carry);
+        pool_destroy(&version->sums);
+        free(version->run);
+        free(version);
+        version = next;
     }
 }
 
-int dispatch_put_editions_first(struct dispatch *dispatch, uint32_t input,
+int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
                                 const struct stream_setup *setups)
 {
     const struct intake *intake = dispatch->streams[input]->intake;
-    struct edition *made = NULL;
+    struct pipeline_version *made = NULL;
 
     for (uint32_t i = intake->pipeline_count; i-- > 0;) {
-        struct edition *edition = calloc(1, sizeof *edition);
+        struct pipeline_version *version = calloc(1, sizeof *version);
 
-        if (edition) {
-            edition->next = made;
-            made = edition;
+        if (version) {
+            version->next = made;
+            made = version;
         }
-        if (!edition || fill_edition(edition, &setups[intake->pipelines[i]->output->index]) < 0) {
-            destroy_editions(made);
+        if (!version || fill_version(version, &setups[intake->pipelines[i]->output->index]) < 0) {
+            destroy_versions(made);
             return -ENOMEM;
         }
     }
     for (struct pipeline *const *pipeline = intake->pipelines; made; pipeline++) {
-        struct edition *edition = made;
+        struct pipeline_version *version = made;
 
-        made = edition->next;
-        edition->next = (*pipeline)->edition;
-        (*pipeline)->edition = edition;
-        (*pipeline)->recipe = edition->recipe;
-        (*pipeline)->output->generation = edition->generation;
+        made = version->next;
+        version->next = (*pipeline)->version;
+        (*pipeline)->version = version;
+        (*pipeline)->recipe = version->recipe;
+        (*pipeline)->output->generation = version->generation;
     }
     return 0;
 }
 
 void dispatch_sweep(struct dispatch *dispatch)
 {
-    destroy_editions(dispatch->spent);
+    destroy_versions(dispatch->spent);
     dispatch->spent = NULL;
 }
 
 static void destroy_stream(struct stream *stream)
 {
     if (stream->pipeline) {
-        destroy_editions(stream->pipeline->edition);
-        free(stream->pipeline->queue);
+        destroy_versions(stream->pipeline->version);
+        free(stream->pipeline->queue.entries);
         free(stream->pipeline);
     }
     pool_destroy(&stream->pool);

@@ -129,7 +129,7 @@ static void wake_others(struct dispatcher *dispatcher)
     struct dispatch *dispatch = dispatcher->dispatch;
 
     for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        struct engine *engine = dispatch->engines[i];
+        struct engine_link *engine = dispatch->engines[i];
 
         for (uint32_t w = 0; w < engine->worker_count; w++)
             for (; engine->workers[w].unposted; engine->workers[w].unposted--)

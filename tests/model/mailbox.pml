@@ -1,5 +1,5 @@
 /*
- * The mailbox of common/ipc/ring.h, used as daemon/dispatch/latest.c uses it. The daemon never
+ * The mailbox of common/ipc/ring.h, used as daemon/dispatch/delivery/latest.c uses it. The daemon never
  * waits. Each letter is either withdrawn or read whole, never both; letters arrive in order; the
  * last one arrives; and the daemon never counts two frames as held.
  */

@@ -1,5 +1,5 @@
 /*
- * ring_claim() and ring_recall() of common/ipc/ring.h, used as daemon/dispatch/shedding.c uses
+ * ring_claim() and ring_recall() of common/ipc/ring.h, used as daemon/dispatch/delivery/shedding.c uses
  * them. At any moment the daemon may recall what was not claimed, drop the oldest entry and offer
  * the rest again. Each entry is either dropped or read whole, never both, and they arrive in order.
  * A claim of several entries is the same as one of a longer entry.

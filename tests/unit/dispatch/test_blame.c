@@ -2,7 +2,7 @@
  */
 #include "tests/unit/suite.h"
 
-#include "daemon/dispatch/rules.h"
+#include "daemon/dispatch/core/blame.h"
 #include "tests/unit/dispatch/sim/actors.h"
 
 #define HOLD_TIMEOUT_NS (500 * NS_PER_MS)

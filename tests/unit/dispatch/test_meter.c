@@ -2,7 +2,7 @@
 #include "tests/unit/suite.h"
 
 #include "common/base/clock.h"
-#include "daemon/dispatch/meter.h"
+#include "daemon/dispatch/core/meter.h"
 
 /* A percentile is the middle of its bucket, which is an eighth of its lower end wide at most. */
 static void assert_in_bucket_of(uint64_t reading, uint64_t truth)

@@ -1,7 +1,7 @@
 /* Which slots a pool gives out. */
 #include "tests/unit/suite.h"
 
-#include "daemon/dispatch/pool.h"
+#include "daemon/dispatch/core/pool.h"
 
 #define LIMIT 128
 #define RESERVE 2

@@ -70,7 +70,7 @@ static struct stream input = {
     .lossless_seats = 1,
     .latest_seats = 2,
 };
-static struct engine engine = {.worker_count = 3};
+static struct engine_link engine = {.worker_count = 3};
 static struct dispatch dispatch = {
     .streams = {&input}, .stream_count = 1, .engines = {&engine}, .engine_count = 1};
 

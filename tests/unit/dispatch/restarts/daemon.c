@@ -12,7 +12,7 @@
 #define SLOT_BYTES 256
 
 static struct checkpoint *checkpoint;
-static struct engine *engine;
+static struct engine_link *engine;
 static struct ring tickets, receipts;
 static struct process *processes[MOST_PROCESSES];
 static void *memories[STREAMS];
@@ -96,7 +96,7 @@ static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t gen
     (void)context, (void)generation;
     for (uint32_t i = LINES; i < STREAMS; i++)
         setups[i] = setup_of(i, (uint32_t)meaning);
-    return !world.forgets && dispatch_put_editions_first(world.dispatch, input, setups) == 0;
+    return !world.forgets && dispatch_put_versions_first(world.dispatch, input, setups) == 0;
 }
 
 /* Call before the settings change, and after each pass. */
@@ -164,7 +164,7 @@ void daemon_start(void)
     dispatch_resume(world.dispatch, checkpoint, former, &(struct heir){expect, recall, NULL});
     free((void *)former);
     engine = allocate(sizeof *engine);
-    *engine = (struct engine){.id = 1, .worker_count = 1};
+    *engine = (struct engine_link){.id = 1, .worker_count = 1};
     engine->board = allocate(offsetof(struct board, desks) + sizeof(struct desk));
     tickets = ring_view(engine->board->desks->tickets, WORKER_DEPTH);
     receipts = ring_view(engine->board->desks->receipts, WORKER_DEPTH);

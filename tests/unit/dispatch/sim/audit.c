@@ -15,7 +15,7 @@ static void audit_counts(const struct tracked *stream)
     EXPECT(real->produced == real->delivered + lost + in_flight);
     if (!model) /* its producers check what was delivered and skipped */
         return;
-    EXPECT(real->delivered == model->delivered && real->pipeline->frames_queued == in_flight);
+    EXPECT(real->delivered == model->delivered && real->pipeline->queue.frames == in_flight);
     EXPECT(real->lost[LOSS_SKIPPED] ==
            model->input->real->lost[LOSS_SKIPPED] - model->skipped_before);
 }
@@ -70,5 +70,5 @@ void audit_no_leak(const struct tracked *stream)
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
         EXPECT(!stream->real->seats[i].held && !stream->real->seats[i].client);
     if (stream->model)
-        audit_pool_unused(&stream->real->pipeline->edition->sums);
+        audit_pool_unused(&stream->real->pipeline->version->sums);
 }

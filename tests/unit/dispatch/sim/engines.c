@@ -31,7 +31,7 @@ struct fake_worker {
 };
 
 struct fake_engine {
-    struct engine engine;
+    struct engine_link engine;
     struct fake_worker workers[MOST_WORKERS];
     enum health health;
     bool down; /* the dispatcher has ended it */
@@ -53,7 +53,7 @@ void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes)
 
     EXPECT(board && fake && workers <= MOST_WORKERS);
     memset(board, 0, bytes);
-    fake->engine = (struct engine){
+    fake->engine = (struct engine_link){
         .id = ++last_id, .board = board, .worker_count = workers, .part_bytes = part_bytes};
     for (uint32_t i = 0; i < workers; i++) {
         fake->workers[i].tickets = ring_view(board->desks[i].tickets, WORKER_DEPTH);
@@ -237,7 +237,7 @@ static void reap(uint32_t number)
 
 static void check_doubt(const struct fake_engine *fake, const struct tracked *stream)
 {
-    const struct doubt *doubt = &stream->real->pipeline->doubt;
+    const struct doubt *doubt = &stream->real->pipeline->blame.doubt;
 
     EXPECT(stream->model->run_spoiled_by != fake->engine.id);
     if (fake->first_spoiled[stream->number].stream != stream)
@@ -350,7 +350,7 @@ bool engines_any_failed_test(void)
 /* ---- The supervisor ---- */
 
 /* It reports a plan, or its last. */
-static void go_on_planning(struct engine *engine)
+static void go_on_planning(struct engine_link *engine)
 {
     const struct tracked *stream = world.streams[draw(INPUTS, STREAMS - 1)];
 

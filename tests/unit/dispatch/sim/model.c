@@ -22,7 +22,7 @@ void model_forgive(struct tracked *stream)
     struct model *model = stream->model;
 
     if (model->disabled)
-        model->forgiven_at = stream->real->pipeline->planned;
+        model->forgiven_at = stream->real->pipeline->queue.planned;
     model->disabled = false;
     model->failures_in_a_row = 0;
 }
@@ -58,7 +58,7 @@ void model_join(struct tracked *stream)
     EXPECT(!model->pending.covers && !model->pending.missed);
     model->input = input;
     model->next = input->record_count;
-    model->place = stream->real->pipeline->retired;
+    model->place = stream->real->pipeline->queue.retired;
     model->skipped_before = input->real->lost[LOSS_SKIPPED] - stream->real->lost[LOSS_SKIPPED];
 }
 
@@ -174,9 +174,9 @@ static void deliver_until(struct tracked *stream, uint64_t place)
 
 void model_catch_up(struct tracked *stream)
 {
-    deliver_until(stream, stream->real->pipeline->retired);
+    deliver_until(stream, stream->real->pipeline->queue.retired);
     EXPECT(!stream->model->due);
-    EXPECT(stream->real->pipeline->disabled == stream->model->disabled);
+    EXPECT(stream->real->pipeline->blame.disabled == stream->model->disabled);
 }
 
 static void lose_next(struct tracked *stream, enum loss cause)
@@ -210,7 +210,7 @@ void model_lose(struct tracked *stream, enum loss cause, uint64_t frames)
 {
     struct model *model = stream->model;
 
-    deliver_until(stream, stream->real->pipeline->retired - frames);
+    deliver_until(stream, stream->real->pipeline->queue.retired - frames);
     while (frames--)
         lose_next(stream, cause);
     if (cause == LOSS_FAILED && ++model->failures_in_a_row == FAILURES_THAT_DISABLE)
@@ -254,7 +254,7 @@ void model_check_publishing(struct tracked *stream, const struct descriptor *des
     struct descriptor *expected = &model->pending;
 
     if (!model->changing)
-        deliver_until(stream, stream->real->pipeline->retired);
+        deliver_until(stream, stream->real->pipeline->queue.retired);
     if (!model->due && model->run_lines) {
         end_run(model, stream->plan);
         model->flushed = true;

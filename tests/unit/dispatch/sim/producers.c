@@ -318,9 +318,9 @@ static void check_safety(const struct producer *producer)
         const struct pipeline *pipeline =
             world.streams[i] ? world.streams[i]->real->pipeline : NULL;
 
-        if (!pipeline || pipeline->input != input->real || pipeline->retired == pipeline->queued)
+        if (!pipeline || pipeline->input != input->real || queue_is_empty(&pipeline->queue))
             continue;
-        uint32_t slot = pipeline_frame(pipeline, pipeline->retired)->input_slot;
+        uint32_t slot = queue_at(&pipeline->queue, pipeline->queue.retired)->input_slot;
         const struct descriptor *oldest = &input->real->slots[slot].descriptor;
 
         EXPECT(safe <= (oldest->session == producer->session ? oldest->sequence : 0));

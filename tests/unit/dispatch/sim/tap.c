@@ -1,12 +1,14 @@
 /* Listens, by the linker's --wrap, to what the rules publish and lose, and checks it there. */
 #include "tests/unit/dispatch/sim/actors.h"
 
-#include "daemon/dispatch/rules.h"
+#include "daemon/dispatch/delivery/publish.h"
+#include "daemon/dispatch/jobs/retire.h"
+#include "daemon/dispatch/jobs/switchover.h"
 
 __typeof__(stream_publish) __real_stream_publish, __wrap_stream_publish;
 __typeof__(stream_count_loss) __real_stream_count_loss, __wrap_stream_count_loss;
 __typeof__(pipeline_discard_run) __real_pipeline_discard_run, __wrap_pipeline_discard_run;
-__typeof__(pipeline_take_edition) __real_pipeline_take_edition, __wrap_pipeline_take_edition;
+__typeof__(pipeline_take_version) __real_pipeline_take_version, __wrap_pipeline_take_version;
 
 static bool discarding;
 
@@ -68,10 +70,10 @@ void __wrap_pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pip
     discarding = false;
 }
 
-void __wrap_pipeline_take_edition(struct dispatch *dispatch, struct pipeline *pipeline)
+void __wrap_pipeline_take_version(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    const struct edition *next = pipeline->edition->next;
+    const struct pipeline_version *next = pipeline->version->next;
 
     model_take_plan(tracked_of(pipeline->output), plan_find(next->plan, next->generation));
-    __real_pipeline_take_edition(dispatch, pipeline);
+    __real_pipeline_take_version(dispatch, pipeline);
 }

@@ -1,0 +1,48 @@
+/* What is held against jobs, pipelines and results when engines go down. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define STRIKES_THAT_FAIL 2
+#define FAILURES_THAT_DISABLE 3
+
+/* A job's. */
+struct strikes {
+    uint32_t count;     /* engines that went down with this job alone in them */
+    uint32_t struck_by; /* the last of them */
+    uint32_t recalls;   /* engines that went down with it, alone or not */
+    uint32_t recalled_from;
+};
+
+/* A stretch of published frames that no self-test has verified. */
+struct doubt {
+    uint64_t frames;
+    uint64_t from_sequence;
+    uint64_t from_timestamp_ns;
+    uint64_t from_place; /* in the pipeline's queue */
+};
+
+/* A pipeline's. */
+struct blame {
+    uint32_t failures_in_a_row;
+    bool disabled;
+    uint64_t verify_until; /* engines test themselves at once for what they did before this place */
+    struct doubt doubt;    /* from engines that then computed wrongly */
+    bool doubt_is_new;     /* it has grown since the last reload */
+};
+
+void strikes_add(struct strikes *strikes, uint32_t engine, bool was_alone);
+
+/* Takes back what was added for an engine that turns out to have been killed from outside. */
+void strikes_excuse(struct strikes *strikes, uint32_t engine);
+
+/* Counts a job that failed. True if that disables the pipeline. */
+bool blame_add_failure(struct blame *blame);
+
+void doubt_extend(struct doubt *doubt, struct doubt more);
+
+static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t place)
+{
+    return doubt->frames && doubt->from_place < place;
+}

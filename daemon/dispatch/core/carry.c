@@ -1,0 +1,70 @@
+/*
+ * Keeps the raw lines in which a continuous signal's next window begins. Holding their slots
+ * instead would stop the stream whenever a window spans more frames than there are slots.
+ */
+#include "daemon/dispatch/core/carry.h"
+
+/* Least significant bit first, as the only formats whose lines start inside a byte have it. */
+static void copy_bits(unsigned char *to, uint64_t to_bit, const unsigned char *from,
+                      uint64_t from_bit, uint64_t bits)
+{
+    if (to_bit % 8 == 0 && from_bit % 8 == 0) {
+        memcpy(to + to_bit / 8, from + from_bit / 8, divide_up(bits, 8));
+        return;
+    }
+    while (bits) {
+        unsigned kept = to_bit % 8;
+        unsigned taken = (unsigned)min_u64(8 - kept, bits);
+        unsigned pair = from[from_bit / 8] | from[from_bit / 8 + 1] << 8; /* within PIECE_SLACK */
+
+        to[to_bit / 8] =
+            (unsigned char)((to[to_bit / 8] & ((1U << kept) - 1)) | pair >> from_bit % 8 << kept);
+        to_bit += taken;
+        from_bit += taken;
+        bits -= taken;
+    }
+}
+
+/* Appends the lines of one piece that lie past the `*passed` still to be left behind. */
+static void append(struct carry *carry, const struct pipeline_version *version, const void *piece,
+                   uint32_t lines, uint64_t *passed)
+{
+    const struct geometry *input = &version->recipe->input;
+    uint64_t line_bits = input->line_bits;
+    uint32_t left_behind = (uint32_t)min_u64(*passed, lines);
+
+    copy_bits(pool_slot(&version->carry, carry->slot), carry->lines * line_bits, piece,
+              left_behind * line_bits, (lines - left_behind) * line_bits);
+    carry->lines += lines - left_behind;
+    carry->start -= (uint64_t)left_behind * input->samples;
+    *passed -= left_behind;
+}
+
+void carry_forward(struct carry *carry, const struct pipeline_version *version,
+                   const struct job *job, const struct queue *queue, const struct pool *inputs)
+{
+    carry->start += job->lines * version->recipe->hop;
+    uint64_t passed = carry->start / version->recipe->input.samples;
+
+    /* A job with lines reads the old carry until it is retired. Else that just grows. */
+    if (job->lines) {
+        carry->slot = (carry->slot + 1) % version->carry.shape.count;
+        carry->lines = 0;
+        append(carry, version, pool_slot(&version->carry, job->carry_slot), job->carry_lines,
+               &passed);
+    }
+    for (uint32_t i = 0; i < job->frames; i++) {
+        const struct job_frame *frame = queue_at(queue, job->first + i);
+
+        append(carry, version, pool_slot(inputs, frame->input_slot), frame->input_lines, &passed);
+    }
+}
+
+void carry_move(struct carry *carry, const struct pipeline_version *from,
+                const struct pipeline_version *to)
+{
+    if (carry->lines)
+        memcpy(pool_slot(&to->carry, 0), pool_slot(&from->carry, carry->slot),
+               geometry_bytes(&from->recipe->input, carry->lines));
+    carry->slot = 0;
+}

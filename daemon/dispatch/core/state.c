@@ -1,0 +1,60 @@
+/* Records events, losses and clients that have gone. */
+#include "daemon/dispatch/core/state.h"
+
+#include <stdio.h>
+
+struct event *dispatch_tell(struct dispatch *dispatch, enum event_kind kind,
+                            const struct stream *stream, const struct client *client)
+{
+    struct event *event = &dispatch->events[dispatch->event_count];
+
+    *event = (struct event){.kind = kind};
+    memcpy(event->stream, stream->name, NAME_BYTES);
+    if (client)
+        event->client = client->identity;
+    dispatch->event_count += dispatch->event_count < MAX_EVENTS;
+    dispatch->owner_news = true;
+    return event;
+}
+
+void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
+                       uint64_t frames)
+{
+    stream->lost[cause] += frames;
+    if (frames)
+        stream->last_loss_ns = dispatch->now_ns;
+}
+
+void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,
+                               uint64_t frames)
+{
+    if (!frames)
+        return;
+    struct event *event = dispatch_tell(dispatch, EVENT_LOST_IN_RESTART, stream, NULL);
+
+    event->first = first;
+    event->frames = frames;
+    stream->dropped_frames += frames;
+    stream->last_loss_ns = dispatch->now_ns;
+}
+
+void client_remove(struct dispatch *dispatch, struct client *client, enum link_state state)
+{
+    struct link_memory *memory = client->link.memory;
+    uint32_t at = 0;
+
+    snprintf(memory->reason, sizeof memory->reason, "%s",
+             client->fault[0] ? client->fault : "the process that attached it has gone");
+    word_store(&memory->state, state);
+    sleeper_fence();
+
+    while (dispatch->clients[at] != client)
+        at++;
+    dispatch->clients[at] = dispatch->clients[--dispatch->client_count];
+    client->gone = true;
+    if (client->fault[0]) {
+        client->stream->dropped_clients++;
+        client->stream->last_loss_ns = dispatch->now_ns;
+    }
+    dispatch->owner_news = dispatch->progress = dispatch->reseated = true;
+}

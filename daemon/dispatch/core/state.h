@@ -1,0 +1,56 @@
+/* All that the dispatcher knows. It belongs to the dispatcher's thread. */
+#pragma once
+
+#include "daemon/dispatch/core/engine_link.h"
+#include "daemon/dispatch/core/event.h"
+#include "daemon/dispatch/core/pipeline.h"
+
+#define MAX_CLIENTS (LIMIT_STREAMS * (LIMIT_CONSUMERS + 1))
+
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        __typeof__(a) was_ = (a);                                                                  \
+        (a) = (b);                                                                                 \
+        (b) = was_;                                                                                \
+    } while (0)
+
+struct dispatch {
+    uint64_t job_timeout_ns;
+    uint64_t self_test_interval_ns;
+    uint64_t now_ns;
+    uint64_t next_tick_ns;
+    uint64_t commits;          /* of all producers */
+    uint32_t committers_slots; /* of the input that had the last */
+    bool stopping;
+    bool closed;
+    bool progress;   /* this pass did something, so another may find more to do */
+    bool owner_news; /* a client is gone, an engine has ended, or either list below has grown */
+    struct pipeline_version *spent;
+    struct event events[MAX_EVENTS + 1]; /* the last takes those that there is no room for */
+    uint32_t event_count;
+
+    struct checkpoint *checkpoint;
+    bool reseated; /* so the checkpoint's lists of seats are out of date */
+
+    struct stream *streams[LIMIT_STREAMS];
+    uint32_t stream_count;
+    struct pipeline *pipelines[LIMIT_STREAMS];
+    uint32_t pipeline_count;
+    uint32_t next_pipeline; /* they take turns */
+    struct client *clients[MAX_CLIENTS];
+    uint32_t client_count;
+    struct engine_link *engines[MAX_ENGINES];
+    uint32_t engine_count;
+};
+
+/* Adds an event for the owner's log, and gives it for its numbers to be filled in. */
+struct event *dispatch_tell(struct dispatch *dispatch, enum event_kind kind,
+                            const struct stream *stream, const struct client *client);
+
+void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
+                       uint64_t frames);
+void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,
+                               uint64_t frames);
+
+/* Comes before its slots go to anyone else, so that it can tell a frame that may be torn. */
+void client_remove(struct dispatch *dispatch, struct client *client, enum link_state state);

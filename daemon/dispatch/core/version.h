@@ -1,0 +1,31 @@
+/* A version of a pipeline: its recipe for one generation, and the memory that goes with it. */
+#pragma once
+
+#include "daemon/dispatch/core/pool.h"
+
+#define NOT_YET UINT64_MAX
+
+struct pipeline_version {
+    const struct recipe *recipe;
+    uint32_t plan; /* what engines know the recipe by */
+    uint32_t generation;
+    uint32_t max_jobs;
+    struct pool carry; /* raw lines that the next window begins in; used in rotation */
+    struct pool sums;
+    uint32_t max_parts; /* that a sums slot has room for */
+    double *run;        /* the sums of the open one */
+
+    uint64_t from;             /* the place in the queue at which it takes over, or NOT_YET */
+    uint32_t input_generation; /* whose first frame will settle that */
+    struct pipeline_version *next;
+};
+
+static inline bool recipe_averages(const struct recipe *recipe)
+{
+    return recipe->average > 1;
+}
+
+static inline bool recipe_spans_frames(const struct recipe *recipe)
+{
+    return recipe->continuous || recipe_averages(recipe);
+}

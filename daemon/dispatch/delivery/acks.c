@@ -1,0 +1,144 @@
+/*
+ * Tells each producer which frames are safe from a crash of the daemon. Until then it keeps them,
+ * to send again. A frame is safe once its results are in the ring of every lossless consumer, and
+ * have been released by every wait_for name, whose successor would need them too.
+ */
+#include "daemon/dispatch/delivery/acks.h"
+
+#include "common/base/clock.h"
+#include "daemon/dispatch/delivery/backpressure.h"
+#include "daemon/dispatch/delivery/checkpointing.h"
+#include "daemon/dispatch/delivery/producers.h"
+#include "daemon/dispatch/delivery/subscriber.h"
+
+/*
+ * A producer copies a frame that is not safe before it writes that slot again. So that it seldom
+ * has to, the slot is kept from it this long, which bounds the copying to a few rings a second.
+ */
+#define PIN_NS (250 * NS_PER_MS)
+
+struct claims {
+    uint64_t safe;
+    bool awaited; /* an attached wait_for name has a claim, or may have soon */
+    bool absent;  /* so has a consumer that is not there */
+};
+
+/* A result of many frames is safe in the ring: to wait for its release would keep them all. */
+static void add_claims(struct claims *claims, const struct stream *stream, uint32_t session)
+{
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+        bool absent = seat_is_absent(seat);
+
+        if (!absent && (!seat->awaited[0] || stream_spans_frames(stream)))
+            continue;
+        claims->absent |= absent && stream->pipeline;
+        claims->awaited |= stream->pipeline != NULL;
+        if (absent || seat->kept || seat->behind)
+            claims->safe =
+                min_u64(claims->safe, seat->need.session == session ? seat->need.sequence : 0);
+    }
+}
+
+static struct claims gather_claims(const struct stream *input)
+{
+    const struct intake *intake = input->intake;
+    struct claims claims = {.safe = intake->sequence};
+
+    add_claims(&claims, input, intake->session);
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        const struct pipeline *pipeline = intake->pipelines[i];
+        const struct descriptor *oldest = pipeline_oldest(pipeline);
+
+        add_claims(&claims, pipeline->output, intake->session);
+        if (oldest)
+            claims.safe =
+                min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
+    }
+    return claims;
+}
+
+void acks_unpin(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+
+    while (intake->pins) {
+        uint32_t slot = intake->oldest_pin;
+        const struct slot *pinned = &input->slots[slot];
+
+        if (intake->pins_frames && pinned->descriptor.sequence >= intake->safe &&
+            dispatch->now_ns - pinned->committed_ns < PIN_NS)
+            return;
+        intake->oldest_pin = pinned->newer;
+        intake->pins--;
+        stream_release_pipeline(input, slot);
+        dispatch->progress = true;
+    }
+}
+
+/* A name that nobody has, or the producer's own process, may read only once it has finished. */
+static bool can_be_waited_for(const struct seat *seat, const struct client *producer)
+{
+    return seat->client && seat->client->identity.pid != producer->identity.pid;
+}
+
+static bool keeps_producer(const struct stream *stream, const struct client *producer)
+{
+    const struct pipeline *pipeline = stream->pipeline;
+
+    FOR_EACH_BIT (index, stream_holders(stream))
+        if (pipeline && !can_be_waited_for(&stream->seats[index], producer))
+            return false;
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat_is_absent(seat) && seat->held && can_be_waited_for(seat, producer))
+            return true;
+    }
+    return pipeline && !queue_is_empty(&pipeline->queue);
+}
+
+static bool may_finish(const struct stream *input)
+{
+    const struct intake *intake = input->intake;
+
+    for (uint32_t i = 0; i < intake->pipeline_count; i++)
+        if (keeps_producer(intake->pipelines[i]->output, intake->producer))
+            return false;
+    return !keeps_producer(input, intake->producer);
+}
+
+static void settle_input(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+    struct client *producer = intake->producer;
+
+    intake->pins_frames = false;
+    if (producer && !producer->moving) {
+        struct claims claims = gather_claims(input);
+
+        intake->pins_frames =
+            claims.awaited && !claims.absent && !intake->cannot_wait && !intake->finished;
+        if (claims.safe > intake->safe)
+            word_store(&producer->link.memory->safe, intake->safe = claims.safe);
+        if (intake->finished && may_finish(input))
+            producer_let_go(dispatch, producer);
+    }
+    acks_unpin(dispatch, input);
+}
+
+/* The checkpoint comes first: a producer forgets a frame only once its successor could count it. */
+void acks_send(struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        struct stream *stream = dispatch->streams[i];
+
+        FOR_EACH_BIT (index, stream->lossless_seats)
+            stream->seats[index].need = seat_need(stream, &stream->seats[index]);
+        checkpoint_note_seats(stream, dispatch->reseated);
+    }
+    dispatch->reseated = false;
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
+        if (dispatch->streams[i]->intake)
+            settle_input(dispatch, dispatch->streams[i]);
+}

@@ -1,0 +1,88 @@
+/* Keeps the checkpoint up to date. */
+#include "daemon/dispatch/delivery/checkpointing.h"
+
+static bool is_in_force(const struct dispatch *dispatch, const struct stream_entry *entry)
+{
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
+        if (dispatch->streams[i]->entry == entry)
+            return true;
+    return false;
+}
+
+static void open_entry(struct dispatch *dispatch, struct stream *stream)
+{
+    struct stream_entry *entry = dispatch->checkpoint->streams;
+
+    while (entry->in_use)
+        entry++;
+    memset(entry, 0, sizeof *entry);
+    memcpy(entry->name, stream->name, NAME_BYTES);
+    entry->in_use = true;
+    stream->entry = entry;
+}
+
+void checkpoint_list_streams(struct dispatch *dispatch)
+{
+    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
+        struct stream_entry *entry = &dispatch->checkpoint->streams[i];
+
+        if (entry->in_use && !is_in_force(dispatch, entry))
+            entry->in_use = false;
+    }
+    for (uint32_t i = 0; i < dispatch->stream_count; i++)
+        if (!dispatch->streams[i]->entry)
+            open_entry(dispatch, dispatch->streams[i]);
+    dispatch->reseated = true;
+}
+
+void checkpoint_note_client(struct client_entry *entry, const struct client *client)
+{
+    if (entry->token == (client ? client->token : 0))
+        return;
+    entry->token = 0;
+    if (!client)
+        return;
+    entry->identity = client->identity;
+    entry->token = client->token;
+}
+
+void checkpoint_begin_span(struct stream *input, uint64_t since)
+{
+    struct stream_entry *entry = input->entry;
+
+    /* Restarts that change nothing must not push out spans that are still needed. */
+    if (since && entry->span_count &&
+        entry->spans[(entry->span_count - 1) % CHECKPOINT_SPANS].meaning == input->meaning)
+        return;
+    entry->spans[entry->span_count % CHECKPOINT_SPANS] = (struct span_entry){since, input->meaning};
+    entry->span_count++;
+}
+
+void checkpoint_begin_session(struct stream *input, uint32_t id, uint64_t frames)
+{
+    struct stream_entry *entry = input->entry;
+
+    *session_at(entry, entry->session_count) = (struct session_entry){.id = id, .frames = frames};
+    checkpoint_begin_span(input, 0);
+    entry->session_count++;
+}
+
+void checkpoint_note_seats(struct stream *stream, bool reseated)
+{
+    uint32_t seats = stream->lossless_seats | stream->evicted_seats;
+
+    FOR_EACH_BIT (index, seats) {
+        struct bookmark *need = &stream->entry->seats[index].need;
+
+        if (!position_equal(bookmark_get(need), stream->seats[index].need))
+            bookmark_set(need, stream->seats[index].need);
+    }
+    for (uint32_t i = 0; reseated && i < LIMIT_CONSUMERS; i++) {
+        struct seat_entry *entry = &stream->entry->seats[i];
+        const struct seat *seat = &stream->seats[i];
+
+        entry->left_session = seat->left_session;
+        memcpy(entry->awaited, seat->awaited, NAME_BYTES);
+        checkpoint_note_client(&entry->client, seats >> i & 1 ? seat->client : NULL);
+    }
+}

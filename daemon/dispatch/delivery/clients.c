@@ -1,0 +1,101 @@
+/* What is the same for clients of every role: attaching, detaching, receiving and sending. */
+#include "daemon/dispatch/delivery/clients.h"
+
+#include "daemon/dispatch/delivery/acks.h"
+#include "daemon/dispatch/delivery/consumers.h"
+#include "daemon/dispatch/delivery/latest.h"
+#include "daemon/dispatch/delivery/producers.h"
+#include "daemon/dispatch/delivery/releases.h"
+#include "daemon/dispatch/delivery/verify.h"
+
+int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t stream,
+                    const struct arrival *arrival, struct wire_welcome *welcome)
+{
+    client->stream = dispatch->streams[stream];
+    client->token = arrival->is_back ? arrival->token : arrival->fresh_token;
+    int rc = client->role == ROLE_PRODUCER ? producer_attach(dispatch, client, arrival, welcome)
+                                           : consumer_attach(dispatch, client, arrival, welcome);
+
+    if (rc < 0)
+        return rc;
+    welcome->token = client->token;
+    dispatch->reseated = true;
+    /* So that a client whose first step is to poll its descriptor is woken. */
+    sleeper_set(&client->link.memory->client_asleep, true);
+    dispatch->clients[dispatch->client_count++] = client;
+    return 0;
+}
+
+static void receive(struct dispatch *dispatch, struct client *client)
+{
+    if (client->role == ROLE_PRODUCER)
+        producer_receive(dispatch, client);
+    else
+        consumer_receive(dispatch, client);
+}
+
+void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault)
+{
+    if (client->gone)
+        return;
+    receive(dispatch, client); /* what it sent before it went still counts */
+    if (fault)
+        client_fault(client, "%s", fault);
+    client_remove(dispatch, client, LINK_DROPPED);
+    if (client->role == ROLE_PRODUCER)
+        producer_detach(dispatch, client);
+    else
+        consumer_detach(client);
+}
+
+static bool is_paused(const struct dispatch *dispatch, const struct stream *input)
+{
+    return dispatch->stopping || (input->intake->paused && intake_is_current(input));
+}
+
+void clients_receive(struct dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->client_count; i++) {
+        struct client *client = dispatch->clients[i];
+
+        if (client->role != ROLE_PRODUCER || !is_paused(dispatch, client->stream))
+            receive(dispatch, client);
+    }
+}
+
+static void send_to_consumer(struct dispatch *dispatch, struct client *client)
+{
+    bool may_lose = stream_input(client->stream)->intake->sheds && !client->seat->awaited[0];
+
+    if (may_lose != client->may_lose)
+        word_store(&client->link.memory->live, client->may_lose = may_lose);
+    if (client->awaits_check)
+        verify_answer(dispatch, client);
+    if (client->role == ROLE_LATEST)
+        latest_post(client);
+    client->wake |= ring_publish(&client->link.offered);
+    if (client->unfinished != client->stream->unfinished)
+        word_store(&client->link.memory->unfinished,
+                   client->unfinished = client->stream->unfinished);
+}
+
+/* Consumers come first, so that no producer learns that a frame is safe before it is. */
+void clients_send(struct dispatch *dispatch)
+{
+    /* Backwards, since a client that is removed gives its place to the last. */
+    for (uint32_t i = dispatch->client_count; i-- > 0;)
+        if (dispatch->clients[i]->fault[0])
+            dispatch_detach(dispatch, dispatch->clients[i], NULL);
+    for (uint32_t i = 0; i < dispatch->client_count; i++)
+        if (dispatch->clients[i]->role != ROLE_PRODUCER)
+            send_to_consumer(dispatch, dispatch->clients[i]);
+    acks_send(dispatch);
+    for (uint32_t i = 0; i < dispatch->client_count; i++) {
+        struct client *client = dispatch->clients[i];
+
+        if (client->role != ROLE_PRODUCER)
+            continue;
+        producer_offer(dispatch, client);
+        client->wake |= ring_publish(&client->link.offered);
+    }
+}

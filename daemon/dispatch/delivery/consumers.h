@@ -1,0 +1,8 @@
+/* The coming and going of consumers. */
+#pragma once
+
+#include "daemon/dispatch/core/state.h"
+
+int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
+                    struct wire_welcome *welcome);
+void consumer_detach(struct client *client);

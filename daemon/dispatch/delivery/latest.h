@@ -1,0 +1,9 @@
+/* A latest consumer's mailbox. */
+#pragma once
+
+#include "daemon/dispatch/core/state.h"
+
+void latest_offer(struct dispatch *dispatch, struct seat *seat,
+                  const struct descriptor *descriptor);
+void latest_post(struct client *client);
+void latest_detach(struct stream *stream, struct seat *seat);

@@ -1,0 +1,7 @@
+/* Hands a stream's frames and end marks to its consumers and pipelines. */
+#pragma once
+
+#include "daemon/dispatch/core/state.h"
+
+void stream_publish(struct dispatch *dispatch, struct stream *stream,
+                    const struct descriptor *published, uint64_t committed_ns);

@@ -1,0 +1,169 @@
+/* An input's session: numbers its frames, and accounts for each that is not published. */
+#include "daemon/dispatch/delivery/sessions.h"
+
+#include "daemon/dispatch/delivery/checkpointing.h"
+#include "daemon/dispatch/delivery/generations.h"
+#include "daemon/dispatch/delivery/publish.h"
+
+static void move_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
+{
+    struct session_entry *session = session_last(input->entry);
+
+    input->intake->sequence = sequence;
+    session->frames = max_u64(session->frames, sequence);
+    if (input->intake->turn_count)
+        generations_advance(dispatch, input, sequence);
+}
+
+/* The first frame of `session` that any lossless seat needs, or `frames`. */
+static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t frames)
+{
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat->floor.session == session)
+            frames = min_u64(frames, seat->floor.sequence);
+        else if (seat->behind)
+            frames = 0;
+    }
+    return frames;
+}
+
+void session_resume(struct stream *input, uint64_t frames)
+{
+    struct intake *intake = input->intake;
+    uint32_t session = intake->session;
+
+    intake->restarted = (struct position){frames, session};
+    input->floor = (struct position){first_needed(input, session, frames), session};
+    intake->sequence = input->floor.sequence;
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        struct pipeline *pipeline = intake->pipelines[i];
+        struct stream *output = pipeline->output;
+
+        output->floor = (struct position){first_needed(output, session, frames), session};
+        intake->sequence = min_u64(intake->sequence, output->floor.sequence);
+        if (queue_is_empty(&pipeline->queue))
+            pipeline_start_at(pipeline, output->floor);
+    }
+    input->position = (struct position){intake->sequence, session};
+}
+
+uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uint64_t sequence)
+{
+    struct intake *intake = input->intake;
+    uint64_t rank = session_rank(input->entry, id);
+
+    /* It was taken for dead, and consumers have been told how its session ended. */
+    if (rank) {
+        sequence = max_u64(sequence, session_at(input->entry, rank - 1)->frames);
+        id = fresh_id;
+    }
+    checkpoint_begin_session(input, id, sequence);
+    intake->session = id;
+    intake->mark = stream_take_mark(input);
+    intake->sequence = sequence;
+    intake->position_before = input->position;
+    input->position = (struct position){sequence, id};
+    if (sequence && intake->mark != NO_SLOT && !intake->untold)
+        session_resume(input, sequence);
+    return id;
+}
+
+void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
+{
+    struct intake *intake = input->intake;
+
+    if (sequence <= intake->sequence)
+        return;
+    uint64_t skipped = sequence - intake->sequence;
+
+    move_to(dispatch, input, sequence);
+    input->produced += skipped;
+    stream_count_loss(dispatch, input, LOSS_SKIPPED, skipped);
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        intake->pipelines[i]->output->produced += skipped;
+        stream_count_loss(dispatch, intake->pipelines[i]->output, LOSS_SKIPPED, skipped);
+    }
+    dispatch->progress = true;
+}
+
+static void count_dropped(struct dispatch *dispatch, struct stream *stream, struct position from,
+                          uint64_t to)
+{
+    if (stream->floor.session == from.session)
+        from.sequence = max_u64(from.sequence, stream->floor.sequence);
+    if (to > from.sequence && stream->lossless_seats)
+        stream_count_restart_loss(dispatch, stream, from.sequence, to - from.sequence);
+}
+
+void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
+{
+    struct intake *intake = input->intake;
+    struct position from = {intake->sequence, intake->session};
+
+    if (sequence <= intake->sequence)
+        return;
+    move_to(dispatch, input, sequence);
+    count_dropped(dispatch, input, from, sequence);
+    for (uint32_t i = 0; i < intake->pipeline_count; i++)
+        count_dropped(dispatch, intake->pipelines[i]->output, from, sequence);
+}
+
+/* What the next descriptor reports as missed. */
+static uint64_t take_missed(struct stream *input)
+{
+    struct intake *intake = input->intake;
+    uint64_t missed = intake->sequence - input->position.sequence + intake->untold;
+
+    intake->untold = 0;
+    return missed;
+}
+
+void session_publish(struct dispatch *dispatch, struct stream *input,
+                     const struct descriptor *commit)
+{
+    struct descriptor frame = {
+        .label = descriptor_label(commit->slot, DESCRIPTOR_FRAME, DESCRIPTOR_NONE),
+        .lines = commit->lines,
+        .session = input->intake->session,
+        .generation = input->generation,
+        .sequence = commit->sequence,
+        .timestamp_ns = commit->timestamp_ns,
+        .tag = commit->tag,
+        .covers = 1,
+        .missed = take_missed(input),
+        .averaged = 1,
+    };
+
+    input->produced++;
+    input->delivered++;
+    stream_publish(dispatch, input, &frame, commit->committed_ns);
+    move_to(dispatch, input, commit->sequence + 1);
+}
+
+void session_end(struct dispatch *dispatch, struct stream *input, enum descriptor_kind end)
+{
+    struct intake *intake = input->intake;
+    struct session_entry *session = session_last(input->entry);
+    struct descriptor mark = {
+        .kind = end,
+        .slot = intake->mark,
+        .session = intake->session,
+        .sequence = intake->sequence,
+        .missed = take_missed(input),
+    };
+
+    generations_advance(dispatch, input, UINT64_MAX);
+    if (intake->mark != NO_SLOT) {
+        session->end = end;
+        stream_publish(dispatch, input, &mark, 0);
+        return;
+    }
+    /* It never had a slot, so no reader knows of it. */
+    intake->untold = mark.missed;
+    input->position = intake->position_before;
+    checkpoint_note_client(&input->entry->producer, NULL);
+    input->entry->session_count--;
+    *session = (struct session_entry){0};
+}

@@ -1,0 +1,200 @@
+/* Takes frames from a consumer that holds a stream back: for a live producer, or at hold_timeout.
+ */
+#include "daemon/dispatch/delivery/shedding.h"
+
+#include "common/base/clock.h"
+#include "daemon/dispatch/delivery/backpressure.h"
+#include "daemon/dispatch/delivery/clients.h"
+#include "daemon/dispatch/delivery/subscriber.h"
+
+/* That others wait on a pipeline for one who has not lagged before. */
+#define PATIENCE_NS NS_PER_S
+
+static uint32_t count_readers(const struct stream *stream)
+{
+    return (uint32_t)__builtin_popcount(stream->lossless_seats | stream->latest_seats);
+}
+
+/* A lone consumer may as well use every slot: it is the one that loses frames either way. */
+static bool has_several_readers(const struct stream *input)
+{
+    uint32_t readers = count_readers(input);
+
+    for (uint32_t i = 0; i < input->intake->pipeline_count; i++)
+        readers += count_readers(input->intake->pipelines[i]->output);
+    return readers > 1;
+}
+
+static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t slot)
+{
+    struct seat *seat = &stream->seats[index];
+
+    if (!seat->missed)
+        dispatch_tell(dispatch, EVENT_LAGGING, stream, seat->client);
+    if (!stream_is_mark(stream, slot)) {
+        seat->missed++;
+        stream->dropped_frames++;
+    }
+    seat->lagging = true;
+    stream->last_loss_ns = dispatch->now_ns;
+    stream_release_seat(stream, slot, index);
+    dispatch->progress = true;
+}
+
+/*
+ * Recalls all that the consumer has not taken, and offers it again without the oldest frames. An
+ * end mark stays, unless marks have run out and another comes before it. What is read back from the
+ * ring is the client's to spoil, so it is checked, and goes to nobody else.
+ */
+static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t index,
+                     uint32_t keep)
+{
+    struct seat *seat = &stream->seats[index];
+    struct ring *ring = &seat->client->link.offered;
+    uint64_t end = ring->cursor;
+    uint64_t missed = 0;
+    bool drops_marks = false;
+
+    if (ring_acknowledged(ring) == end)
+        return;
+    uint64_t at = ring_recall(ring);
+
+    if (end - at > ring->length)
+        client_fault(seat->client, "it overwrote its ring");
+    for (; !seat->client->fault[0] && at != end; at++) {
+        struct descriptor offer;
+
+        memcpy(&offer, ring_entry(ring, at), sizeof offer);
+        atomic_signal_fence(memory_order_seq_cst);
+        bool is_mark = stream_is_mark(stream, offer.slot);
+
+        if (!seat_keeps(stream, index, offer.slot)) {
+            client_fault(seat->client, "it overwrote its ring");
+        } else if (is_mark ? drops_marks : seat->held > keep) {
+            missed += descriptor_frames(offer);
+            seat->received -= !is_mark;
+            drop(dispatch, stream, index, offer.slot);
+        } else {
+            offer.missed += missed;
+            missed = 0;
+            drops_marks |= is_mark && stream->marks_busy == UINT64_MAX;
+            ring_put(ring, &offer);
+        }
+    }
+    seat->unreported += missed;
+}
+
+static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t keep)
+{
+    struct seat *seat = &stream->seats[index];
+
+    if (!seat_is_absent(seat)) {
+        cut_ring(dispatch, stream, index, keep);
+        return;
+    }
+    while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX)) {
+        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+
+        seat->unreported += descriptor_frames(*oldest);
+        if (oldest->kind != DESCRIPTOR_FRAME) {
+            uint64_t missed = seat->unreported + (seat->lost_end.kind ? seat->lost_end.missed : 0);
+
+            seat->lost_end = *oldest;
+            seat->lost_end.missed = missed;
+            seat->unreported = 0;
+        }
+        drop(dispatch, stream, index, seat->oldest);
+    }
+}
+
+/* A laggard keeps half of the slots, or none where even that leaves the stream stuck. */
+static void shed_stream(struct dispatch *dispatch, struct stream *stream, bool is_urgent)
+{
+    uint32_t half = stream->pool.shape.limit / 2;
+    /* To take frames from one consumer frees nothing where others have them that cannot lose any.
+     */
+    uint32_t for_sure = stream_most_held(stream, true);
+    uint32_t holding = stream_holders(stream);
+    bool lacks_marks = holding && stream->marks_busy == UINT64_MAX;
+
+    FOR_EACH_BIT (index, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[index];
+
+        if (seat->awaited[0] || !(is_urgent || seat->lagging))
+            continue;
+        if (lacks_marks && holding >> index & 1)
+            cut(dispatch, stream, index, 0);
+        else if (seat->held > max_u64(half, for_sure))
+            cut(dispatch, stream, index, (uint32_t)max_u64(half, for_sure));
+        else if (holding >> index & 1 && seat->held > for_sure)
+            cut(dispatch, stream, index, for_sure);
+    }
+}
+
+static bool has_waited_long(const struct dispatch *dispatch, const struct stream *stream)
+{
+    return stream->held_since_ns && dispatch->now_ns - stream->held_since_ns >= PATIENCE_NS;
+}
+
+void shed_laggards(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+    uint32_t slots = input->pool.shape.limit;
+
+    intake->sheds = intake->cannot_wait && has_several_readers(input);
+    if (!intake->sheds)
+        return;
+    bool is_short =
+        intake->producer && !intake->finished &&
+        (intake->offered + pool_available(&input->pool) <= slots / 4 || intake->mark == NO_SLOT);
+
+    if (is_short)
+        shed_stream(dispatch, input, true);
+    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
+        struct pipeline *pipeline = intake->pipelines[i];
+        struct stream *output = pipeline->output;
+        bool is_the_cause =
+            is_short && (pipeline->queue.frames > slots / 4 || intake->mark == NO_SLOT);
+
+        if (queue_has_waiting(&pipeline->queue) &&
+            (!pool_available(&output->pool) || output->marks_busy == UINT64_MAX))
+            shed_stream(dispatch, output, is_the_cause || has_waited_long(dispatch, output));
+    }
+}
+
+/* A wait_for name is then not waited for until it attaches again. */
+static void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index)
+{
+    struct seat *seat = &stream->seats[index];
+
+    if (seat->client)
+        dispatch_detach(dispatch, seat->client, NULL);
+    if (!seat->awaited[0])
+        return;
+    seat->need = seat_need(stream, seat);
+    stream->dropped_frames += seat->held;
+    stream->last_loss_ns = dispatch->now_ns;
+    seat->unreported += seat_owed(stream, index);
+    seat_vacate(stream, index);
+    stream->evicted_seats |= UINT32_C(1) << index;
+    dispatch->progress = true;
+}
+
+void shed_at_timeout(struct dispatch *dispatch, struct stream *stream)
+{
+    if (!stream_is_held(stream)) {
+        stream->held_since_ns = 0;
+        return;
+    }
+    if (!stream->held_since_ns)
+        stream->held_since_ns = dispatch->now_ns;
+    if (!stream->hold_timeout_ns ||
+        dispatch->now_ns - stream->held_since_ns < stream->hold_timeout_ns)
+        return;
+    FOR_EACH_BIT (index, stream_holders(stream)) {
+        if (stream->seats[index].client)
+            client_fault(stream->seats[index].client, "it held %s back for %g s (hold_timeout)",
+                         stream->name, (double)stream->hold_timeout_ns / NS_PER_S);
+        seat_evict(dispatch, stream, index);
+    }
+}

@@ -1,0 +1,232 @@
+/* Publishes a pipeline's results in the order of their frames. */
+#include "daemon/dispatch/jobs/retire.h"
+
+#include "daemon/dispatch/delivery/publish.h"
+#include "daemon/dispatch/delivery/subscriber.h"
+#include "daemon/dispatch/delivery/verify.h"
+#include "daemon/dispatch/jobs/batch.h"
+#include "daemon/dispatch/jobs/switchover.h"
+
+static const struct slot *input_of(const struct pipeline *pipeline, const struct job_frame *frame)
+{
+    return &pipeline->input->slots[frame->input_slot];
+}
+
+/* Publishes `pending`, which accounts for every input frame since the descriptor before it. */
+static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline, uint32_t slot,
+                            uint32_t lines, uint64_t averaged)
+{
+    struct descriptor *pending = &pipeline->pending;
+
+    pending->label = descriptor_label(slot, pending->kind, DESCRIPTOR_NONE);
+    pending->lines = lines;
+    pending->averaged = averaged;
+    pending->generation = pipeline->output->generation;
+    stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
+    pending->covers = pending->missed = 0;
+    pipeline->output->unfinished = 0;
+}
+
+/*
+ * Notes how many frames have a part in both the result that was just published and the next. That
+ * begins at sample `start` of a signal that has `lines` of the input's so far. Earlier frames are
+ * taken to be as long as the last.
+ */
+static void note_unfinished(struct pipeline *pipeline, uint64_t start, uint64_t lines)
+{
+    uint64_t begun = lines - min_u64(start / pipeline->recipe->input.samples, lines);
+
+    pipeline->output->unfinished =
+        begun ? min_u64((begun - 1) / pipeline->pending_lines + 1, pipeline->pending.sequence + 1)
+              : 0;
+}
+
+/* Takes the oldest entry off the queue, and makes `pending` its descriptor. */
+static void dequeue(struct pipeline *pipeline)
+{
+    const struct job_frame *frame = queue_pop(&pipeline->queue);
+    const struct slot *input = input_of(pipeline, frame);
+    uint64_t covers = pipeline->pending.covers;
+    uint64_t missed = pipeline->pending.missed;
+
+    descriptor_copy(&pipeline->pending, &input->descriptor, DESCRIPTOR_NONE);
+    pipeline->pending.covers = covers;
+    pipeline->pending.missed =
+        missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
+    pipeline->pending_committed_ns = input->committed_ns;
+    pipeline->pending_lines = frame->input_lines;
+    stream_release_pipeline(pipeline->input, frame->input_slot);
+}
+
+/* Publishes a run that was cut short, as a frame of its own. False while there is no slot. */
+bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (!pipeline->average.lines)
+        return true;
+    struct pool *outputs = &pipeline->output->pool;
+    uint32_t slot = pool_take(outputs);
+
+    if (slot == NO_SLOT)
+        return false;
+    fold_finish(pipeline->recipe, pipeline->version->run, pipeline->average.lines,
+                pool_slot(outputs, slot));
+    publish_pending(dispatch, pipeline, slot, 1, pipeline->average.lines);
+    note_unfinished(pipeline, pipeline->carry.start, pipeline->carry.lines);
+    pipeline->average.lines = 0;
+    return true;
+}
+
+/* The open run holds sums from an engine that failed its self-test. */
+void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (!pipeline->average.lines)
+        return;
+    pipeline->average.lines = 0;
+    pipeline->output->delivered -= pipeline->pending.covers;
+    stream_count_loss(dispatch, pipeline->output, LOSS_FAILED, pipeline->pending.covers);
+    pipeline->pending.missed += pipeline->pending.covers;
+    pipeline->pending.covers = 0;
+}
+
+static void note_origin(struct pipeline *pipeline, const struct job *job)
+{
+    const struct descriptor *first =
+        &input_of(pipeline, queue_at(&pipeline->queue, job->first))->descriptor;
+
+    doubt_extend(&job->engine->records[pipeline->number].since_test,
+                 (struct doubt){job->frames, first->sequence, first->timestamp_ns, job->first});
+    pipeline->blame.failures_in_a_row = 0;
+}
+
+/* False while the job's sums are being folded, which takes a pass for each stretch. */
+static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
+{
+    const struct recipe *recipe = pipeline->recipe;
+    uint64_t averaged = 1;
+    uint64_t input_lines = job->carry_lines;
+    uint64_t output_lines = 0;
+
+    if (job->sums_slot != NO_SLOT) {
+        averaged = average_fold(&pipeline->average, pipeline->version, job, &pipeline->queue,
+                                &pipeline->output->pool);
+        dispatch->progress = true;
+        if (pipeline->average.folded)
+            return false;
+        pool_return_from_job(&pipeline->version->sums, job->sums_slot);
+    }
+    if (job->engine)
+        note_origin(pipeline, job);
+    for (uint32_t i = 0; i < job->frames; i++) {
+        const struct job_frame *frame = queue_at(&pipeline->queue, job->first + i);
+
+        dequeue(pipeline);
+        pipeline->pending.covers++;
+        pipeline->output->delivered++;
+        input_lines += frame->input_lines;
+        if (!frame->output_lines)
+            continue;
+        output_lines += frame->output_lines;
+        pipeline->output->pool.in_jobs--;
+        publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
+        averaged = recipe->average;
+        if (recipe_spans_frames(recipe))
+            note_unfinished(pipeline,
+                            job->start + (output_lines * averaged - job->phase) * recipe->hop,
+                            input_lines);
+    }
+    return true;
+}
+
+static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
+{
+    for (uint32_t i = 0; i < job->frames; i++)
+        dequeue(pipeline);
+    pipeline->pending.missed += job->frames;
+    stream_count_loss(dispatch, pipeline->output, job->cause, job->frames);
+    if (job->cause == LOSS_FAILED && blame_add_failure(&pipeline->blame))
+        dispatch_tell(dispatch, EVENT_DISABLED, pipeline->output, NULL);
+}
+
+static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    const struct job *job = jobs_at(&pipeline->jobs, pipeline->jobs.first);
+
+    if (job->state == JOB_LOST && pipeline_flush_run(dispatch, pipeline))
+        retire_lost(dispatch, pipeline, job);
+    else if (job->state != JOB_DONE || !retire_done(dispatch, pipeline, job))
+        return false;
+    pipeline->jobs.first++;
+    return true;
+}
+
+void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    while (pipeline->average.folded)
+        retire_job(dispatch, pipeline);
+}
+
+/*
+ * With no job left before a gap or an end mark: ends the open run, and passes the mark on. That
+ * waits for a self-test, so that whoever has the mark knows of every frame in doubt.
+ */
+static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    bool is_end = entry_is_mark(queue_at(&pipeline->queue, pipeline->queue.planned));
+
+    if ((is_end && !pipeline_verify(dispatch, pipeline)) || !pipeline_flush_run(dispatch, pipeline))
+        return false;
+    if (is_end) {
+        uint32_t mark = stream_take_mark(pipeline->output);
+
+        if (mark == NO_SLOT)
+            return false;
+        pipeline->queue.planned++;
+        dequeue(pipeline);
+        publish_pending(dispatch, pipeline, mark, 0, 0);
+    }
+    pipeline_break_signal(pipeline);
+    return true;
+}
+
+/* For a pipeline that leaves its input, with no job left and a mark free: its session ends here. */
+void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    pipeline->output->produced -= pipeline->queue.frames;
+    while (!queue_is_empty(&pipeline->queue))
+        stream_release_pipeline(pipeline->input, queue_pop(&pipeline->queue)->input_slot);
+    pipeline->queue.planned = pipeline->queue.queued;
+    if (pipeline->pending.kind != DESCRIPTOR_FRAME)
+        return;
+    pipeline->pending.kind = DESCRIPTOR_FINISHED;
+    pipeline->pending.sequence++;
+    publish_pending(dispatch, pipeline, stream_take_mark(pipeline->output), 0, 0);
+}
+
+/* With no job left before the frames of the next version. */
+static bool cross_to_version(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (pipeline_is_tested(dispatch, pipeline) || !pipeline_flush_run(dispatch, pipeline))
+        return false;
+    pipeline_take_version(dispatch, pipeline);
+    return true;
+}
+
+static bool retire_next(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (jobs_count(&pipeline->jobs))
+        return retire_job(dispatch, pipeline);
+    if (pipeline->version->next && pipeline->version->next->from == pipeline->queue.planned)
+        return cross_to_version(dispatch, pipeline);
+    if (pipeline_at_border(pipeline))
+        return cross_border(dispatch, pipeline);
+    return pipeline_plan_loss(pipeline);
+}
+
+void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    while (retire_next(dispatch, pipeline))
+        dispatch->progress = true;
+    if (dispatch->stopping && queue_is_empty(&pipeline->queue) &&
+        pipeline_verify(dispatch, pipeline))
+        pipeline_flush_run(dispatch, pipeline);
+}

@@ -1,0 +1,207 @@
+/* What a change does to a stream's clients: other wait_for names, new memory, or its removal. */
+#include "daemon/dispatch/migrate.h"
+
+#include "daemon/dispatch/delivery/acks.h"
+#include "daemon/dispatch/delivery/consumers.h"
+#include "daemon/dispatch/delivery/producers.h"
+#include "daemon/dispatch/delivery/subscriber.h"
+#include "daemon/dispatch/delivery/verify.h"
+
+bool stream_is_copied(const struct stream *stream, const struct stream *next)
+{
+    return next && next->pool.data != stream->pool.data &&
+           geometry_equal(&next->geometry, &stream->geometry) &&
+           next->pool.shape.count == stream->pool.shape.count &&
+           next->pool.shape.limit == stream->pool.shape.limit;
+}
+
+static bool awaits(const struct stream *stream, const char *name)
+{
+    for (size_t i = 0; name[0] && i < LIMIT_CONSUMERS; i++)
+        if (strcmp(stream->seats[i].awaited, name) == 0)
+            return true;
+    return false;
+}
+
+/* The seat that a new wait_for name takes: its consumer's if that is attached, else a vacant one.
+ */
+static int seat_for(const struct stream *stream, const struct stream *next, const char *name,
+                    uint32_t taken)
+{
+    int vacant = -1;
+
+    for (int i = 0; i < LIMIT_CONSUMERS; i++) {
+        const struct seat *seat = &stream->seats[i];
+
+        if (taken >> i & 1 || awaits(next, seat->awaited))
+            continue;
+        if (!seat->client)
+            vacant = i;
+        else if (seat->client->role == ROLE_LOSSLESS &&
+                 strcmp(seat->client->identity.name, name) == 0)
+            return i;
+    }
+    return vacant;
+}
+
+static int check_room(const struct stream *stream, const struct stream *next, struct error *why)
+{
+    uint32_t taken = 0;
+
+    FOR_EACH_BIT (i, next->lossless_seats) {
+        if (awaits(stream, next->seats[i].awaited))
+            continue;
+        int seat = seat_for(stream, next, next->seats[i].awaited, taken);
+
+        if (seat < 0)
+            return error_set(why, -EBUSY,
+                             "%s is at the limit of %d consumers, so it cannot wait for %s",
+                             stream->name, LIMIT_CONSUMERS, next->seats[i].awaited);
+        taken |= UINT32_C(1) << seat;
+    }
+    return 0;
+}
+
+/* `next` is NULL where the stream is to be removed. */
+int migrate_check(const struct stream *stream, const struct stream *next, struct error *why)
+{
+    bool run_to_flush = stream->pipeline && stream->pipeline->average.lines &&
+                        (!next || next->generation != stream->generation);
+
+    if (next && (next->pool.data == stream->pool.data || stream_is_copied(stream, next)))
+        return check_room(stream, next, why);
+    /* Frames in the old memory can only be read by those who have it mapped. */
+    FOR_EACH_BIT (i, stream->lossless_seats) {
+        const struct seat *seat = &stream->seats[i];
+        bool still_owed = seat->client || !next || awaits(next, seat->awaited);
+
+        if (!seat_is_absent(seat) || !still_owed || !(seat->held || run_to_flush))
+            continue;
+        if (seat->client)
+            return error_set(why, -EAGAIN,
+                             "%s has not yet read %s up to its last change of shape; try again "
+                             "once it has caught up",
+                             seat->client->identity.name, stream->name);
+        return error_set(why, -EAGAIN,
+                         "%s keeps frames for %s, which has not come for them; start it, or take "
+                         "it out of wait_for",
+                         stream->name, seat->awaited);
+    }
+    return next ? check_room(stream, next, why) : 0;
+}
+
+void migrate_wait_for(struct stream *stream, const struct stream *next)
+{
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
+        struct seat *seat = &stream->seats[i];
+
+        if (!seat->awaited[0] || awaits(next, seat->awaited))
+            continue;
+        seat->awaited[0] = '\0';
+        stream->evicted_seats &= ~(UINT32_C(1) << i);
+        if (!seat->client)
+            seat_vacate(stream, i);
+    }
+    FOR_EACH_BIT (i, next->lossless_seats) {
+        if (awaits(stream, next->seats[i].awaited))
+            continue;
+        int index = seat_for(stream, next, next->seats[i].awaited, 0);
+        struct seat *seat = &stream->seats[index];
+
+        if (!seat->client)
+            *seat = (struct seat){0};
+        memcpy(seat->awaited, next->seats[i].awaited, NAME_BYTES);
+        seat->need = seat_next(stream, seat);
+        stream->lossless_seats |= UINT32_C(1) << index;
+    }
+}
+
+/* End marks take no memory, so those kept for absent consumers can be kept on. */
+static void take_memory(struct stream *stream, struct stream *next)
+{
+    const struct slot *former = stream->slots;
+    uint32_t first_mark = stream->pool.shape.count;
+    uint32_t slot = stream->oldest;
+
+    SWAP(stream->pool, next->pool);
+    SWAP(stream->slots, next->slots);
+    stream->geometry = next->geometry;
+    stream->max_latest = next->max_latest;
+    stream->oldest = stream->newest = NO_SLOT;
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
+        stream->seats[i].kept = 0;
+    for (; slot != NO_SLOT; slot = former[slot].newer) {
+        uint32_t mark = slot - first_mark + stream->pool.shape.count;
+
+        stream->slots[mark] = former[slot];
+        stream->slots[mark].descriptor.slot = mark;
+        stream_enlist(stream, mark);
+    }
+}
+
+/* Every frame that still waits keeps its slot's number, in the new memory. */
+static void copy_memory(struct stream *stream, struct stream *next)
+{
+    for (uint32_t slot = stream->oldest; slot != NO_SLOT; slot = stream->slots[slot].newer)
+        if (!stream_is_mark(stream, slot))
+            memcpy(pool_slot(&next->pool, slot), pool_slot(&stream->pool, slot),
+                   geometry_bytes(&stream->geometry, stream->slots[slot].descriptor.lines));
+    SWAP(stream->pool.data, next->pool.data);
+}
+
+static void send_after(struct client *client)
+{
+    word_store(&client->link.memory->state, LINK_MOVED);
+    client->moving = client->wake = true;
+}
+
+/* It sends again what is not safe, from the old memory. */
+static void move_producer(struct dispatch *dispatch, struct stream *input)
+{
+    struct intake *intake = input->intake;
+
+    intake->pins_frames = false;
+    acks_unpin(dispatch, input);
+    if (intake->finished) {
+        producer_let_go(dispatch, intake->producer);
+    } else if (intake->producer) {
+        producer_take_back_slots(input);
+        send_after(intake->producer);
+    }
+}
+
+static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint32_t index,
+                          bool has_next)
+{
+    struct seat *seat = &stream->seats[index];
+    struct client *client = seat->client;
+
+    verify_close(dispatch, client);
+    if (client->role == ROLE_LATEST || !has_next) {
+        client_remove(dispatch, client, LINK_MOVED);
+        consumer_detach(client);
+    } else if (!client->moving) {
+        seat->unconfirmed += seat_owed(stream, index);
+        seat->confirming_slot = NO_SLOT;
+        seat_release_all(stream, index);
+        send_after(client);
+    }
+}
+
+/*
+ * Clients use up what they were offered, in memory that is never written again, and then attach
+ * anew. Their places are kept meanwhile, but for latest ones. `next` is NULL for a removal.
+ */
+void migrate_memory(struct dispatch *dispatch, struct stream *stream, struct stream *next)
+{
+    if (stream->intake)
+        move_producer(dispatch, stream);
+    for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
+        if (stream->seats[i].client)
+            move_consumer(dispatch, stream, i, next != NULL);
+    stream->held_since_ns = 0;
+    if (stream_is_copied(stream, next))
+        copy_memory(stream, next);
+    else if (next)
+        take_memory(stream, next);
+}
