@@ -2,15 +2,15 @@
 #include "daemon/daemon.h"
 
 #include "common/base/clock.h"
-#include "daemon/attach.h"
-#include "daemon/changes.h"
-#include "daemon/control.h"
-#include "daemon/earlier.h"
-#include "daemon/events.h"
-#include "daemon/guests.h"
-#include "daemon/log.h"
-#include "daemon/service.h"
-#include "daemon/supervisor.h"
+#include "daemon/clients/attach.h"
+#include "daemon/clients/connections.h"
+#include "daemon/clients/resume.h"
+#include "daemon/control/changes.h"
+#include "daemon/control/server.h"
+#include "daemon/event_log.h"
+#include "daemon/log/log.h"
+#include "daemon/supervise/supervisor.h"
+#include "daemon/systemd.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,10 +1,10 @@
 /* The daemon as its control loop sees it. All of this belongs to that loop's thread. */
 #pragma once
 
-#include "daemon/access.h"
+#include "daemon/clients/handover.h"
+#include "daemon/config/access.h"
 #include "daemon/dispatch/thread.h"
-#include "daemon/handover.h"
-#include "daemon/rings.h"
+#include "daemon/slots/slots.h"
 
 #include <uv.h>
 

@@ -1,8 +1,8 @@
 /* sigpiped: reads its flags and its config, then checks them or serves. */
 #include "common/base/locate.h"
 #include "daemon/daemon.h"
-#include "daemon/log.h"
-#include "daemon/service.h"
+#include "daemon/log/log.h"
+#include "daemon/systemd.h"
 
 #include <getopt.h>
 #include <sched.h>

@@ -2,17 +2,22 @@ subdir('dispatch')
 subdir('engine')
 
 config_lib = static_library('config',
-  'config.c', 'config_draft.c', 'config_edit.c', 'config_syntax.c', 'rings_plan.c',
+  'config/access.c', 'config/budget.c', 'config/config.c', 'config/draft.c', 'config/edit.c',
+  'config/history.c', 'config/syntax.c',
   dependencies: [dispatch_dep, dependency('inih')])
 config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
 
 # All but main(), so that tests and fuzzers can link it.
 daemon_deps = [config_dep, dependency('libuv'), dependency('libsystemd')]
 daemon_lib = static_library('daemon',
-  'access.c', 'attach.c', 'changes.c', 'child.c', 'control.c', 'daemon.c', 'earlier.c', 'events.c',
-  'guests.c',
-  'handover.c', 'health.c', 'hello.c', 'history.c', 'listener.c', 'log.c', 'orders.c', 'rings.c',
-  'rpc.c', 'service.c', 'snapshot.c', 'status.c', 'supervisor.c',
+  'clients/attach.c', 'clients/connections.c', 'clients/handover.c', 'clients/handshake.c',
+  'clients/listener.c', 'clients/resume.c',
+  'control/changes.c', 'control/health.c', 'control/rpc.c', 'control/server.c', 'control/stats.c',
+  'control/status.c',
+  'log/log.c',
+  'slots/slots.c',
+  'supervise/engine_process.c', 'supervise/plan_sync.c', 'supervise/supervisor.c',
+  'daemon.c', 'event_log.c', 'systemd.c',
   dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
 

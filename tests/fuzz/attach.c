@@ -1,7 +1,7 @@
 /* Fuzzes a client's hello. An input is a byte that picks the peer, then the message. */
 #include "tests/fuzz/support.h"
 
-#include "daemon/hello.h"
+#include "daemon/clients/handshake.h"
 
 static struct config *config;
 static struct access *rights;

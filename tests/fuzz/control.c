@@ -2,10 +2,10 @@
 #include "tests/fuzz/support.h"
 
 #include "common/base/clock.h"
-#include "daemon/changes.h"
-#include "daemon/config_edit.h"
-#include "daemon/rpc.h"
-#include "daemon/supervisor.h"
+#include "daemon/config/edit.h"
+#include "daemon/control/changes.h"
+#include "daemon/control/rpc.h"
+#include "daemon/supervise/supervisor.h"
 
 /* Its loop never runs, so it opens no socket and starts no engine. */
 static struct daemon served;

@@ -5,7 +5,7 @@
 #include "tests/fuzz/support.h"
 
 #include "common/recipe/describe.h"
-#include "daemon/rings.h"
+#include "daemon/slots/slots.h"
 
 #include <limits.h>
 

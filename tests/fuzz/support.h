@@ -1,7 +1,7 @@
 /* What the fuzz targets share. */
 #pragma once
 
-#include "daemon/access.h"
+#include "daemon/config/access.h"
 
 #include <stdio.h>
 #include <stdlib.h>

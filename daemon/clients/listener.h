@@ -1,0 +1,42 @@
+/* A listening socket, and a bound on the callers that may be connected to it at once. */
+#pragma once
+
+#include "daemon/config/access.h"
+
+#include <sys/un.h>
+#include <uv.h>
+
+#define LISTENER_MAX_CALLERS 128
+
+/* The first member of what a listener's owner keeps for each connection. */
+struct caller {
+    struct peer peer;
+};
+
+struct listener {
+    /* The owner's. `arrive` takes over the socket and the peer. `evict` must call listener_leave.
+     */
+    void (*arrive)(struct listener *listener, int socket, struct peer *peer);
+    void (*evict)(struct caller *caller);
+
+    int socket;
+    struct sockaddr_un address;
+    uv_poll_t poll;
+    uv_timer_t pause;
+    bool is_open;
+    bool inherited;                               /* from systemd, whose socket it stays */
+    struct caller *callers[LISTENER_MAX_CALLERS]; /* oldest first */
+    size_t caller_count;
+};
+
+/* Callers can connect from here on, and wait until listener_start(). */
+int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtime_dir,
+                  const char *name, int type, struct error *error);
+void listener_start(struct listener *listener);
+
+/* Evicts every caller and removes the socket. Accepts one that never opened. */
+void listener_close(struct listener *listener);
+
+/* At the bound, the process with the most connections loses its oldest, so a flood hurts itself. */
+void listener_enter(struct listener *listener, struct caller *caller);
+void listener_leave(struct listener *listener, struct caller *caller);

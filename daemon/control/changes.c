@@ -1,0 +1,383 @@
+/*
+ * Changes the settings of a running daemon, one request at a time. The new rings are made, every
+ * engine plans and tests the new recipes beside the old, and the dispatcher then switches at once.
+ */
+#include "daemon/control/changes.h"
+
+#include "common/base/clock.h"
+#include "daemon/clients/connections.h"
+#include "daemon/clients/fd_reserve.h"
+#include "daemon/clients/resume.h"
+#include "daemon/config/edit.h"
+#include "daemon/config/history.h"
+#include "daemon/log/log.h"
+#include "daemon/supervise/supervisor.h"
+#include "daemon/systemd.h"
+
+#include <stdlib.h>
+
+#define STEP_MS 1
+/* For consumers to let the changing pipelines come to rest. */
+#define PAUSE_PATIENCE_NS (3 * NS_PER_S)
+
+enum stage {
+    STAGE_WAITING,
+    STAGE_PLANNING, /* engines have the new recipes in hand */
+    STAGE_PAUSING,  /* the dispatcher is finishing jobs of the old ones */
+};
+
+struct change {
+    struct change *next;
+    enum change_kind kind;
+    json_t *params;
+    change_done *done;
+    void *context;
+};
+
+struct changes {
+    struct daemon *daemon;
+    struct change *queue; /* the first is under way, unless `stage` is STAGE_WAITING */
+    uv_timer_t step;
+    bool started;
+
+    enum stage stage;
+    struct setup setup;
+    struct dispatch *streams; /* of `setup`, for the dispatcher to take */
+    uint64_t paused_ns;
+    bool working; /* a changing pipeline has a job in an engine, whose own deadline applies */
+    int code;
+    struct error error;
+};
+
+/* Frees whichever settings are not in force, and has the engines do the same. */
+static void discard_setup(struct changes *changes)
+{
+    struct daemon *daemon = changes->daemon;
+
+    daemon->prepared = NULL;
+    daemon->live.rings.last_id =
+        (uint32_t)max_u64(daemon->live.rings.last_id, changes->setup.rings.last_id);
+    dispatch_destroy(changes->streams);
+    rings_release(&changes->setup.rings, &daemon->live.rings);
+    access_destroy(changes->setup.access);
+    config_free(changes->setup.config);
+    changes->setup = (struct setup){0};
+    changes->streams = NULL;
+    supervisor_brief(daemon->supervisor);
+}
+
+static void resume(struct dispatch *dispatch, void *unused)
+{
+    (void)unused;
+    dispatch_cancel_change(dispatch);
+}
+
+static void finish(struct changes *changes, int code, json_t *result)
+{
+    struct change *change = changes->queue;
+
+    if (code < 0 && changes->stage == STAGE_PAUSING)
+        dispatcher_call(changes->daemon->dispatcher, resume, NULL);
+    if (code < 0)
+        log_warning("config", "the settings stay as they were: %s", changes->error.text);
+    discard_setup(changes);
+    changes->stage = STAGE_WAITING;
+    changes->queue = change->next;
+    if (change->kind == CHANGE_RELOAD)
+        service_reloading(changes->daemon->service, false);
+    if (change->done)
+        change->done(change->context, code, result, &changes->error);
+    json_decref(result);
+    json_decref(change->params);
+    free(change);
+}
+
+static int make_config(const struct daemon *daemon, const struct change *change,
+                       struct config **config, struct error *error)
+{
+    switch (change->kind) {
+    case CHANGE_SET:
+        return config_set(daemon->live.config, change->params, config, error);
+    case CHANGE_ADD:
+        return config_add(daemon->live.config, change->params, config, error);
+    case CHANGE_REMOVE:
+        return config_remove(daemon->live.config, change->params, config, error);
+    default:
+        return config_load(daemon->config_path, config, error) < 0 ? -EINVAL : 0;
+    }
+}
+
+/* Memory cannot be taken back, so a stream that anyone loses a right to gets new memory. */
+static uint64_t list_narrowed(const struct setup *setup, const struct setup *live)
+{
+    uint64_t narrowed = 0;
+
+    for (uint32_t i = 0; i < setup->config->stream_count; i++) {
+        const struct config_stream *was =
+            config_counterpart(live->config, &setup->config->streams[i]);
+
+        if (was &&
+            access_narrows(setup->access, i, live->access, (uint32_t)(was - live->config->streams)))
+            narrowed |= UINT64_C(1) << i;
+    }
+    return narrowed;
+}
+
+static int make_rings(struct changes *changes, struct error *error)
+{
+    const struct setup *live = &changes->daemon->live;
+    struct setup *setup = &changes->setup;
+
+    rings_inherit(&setup->rings, setup->config, &live->rings, live->config,
+                  list_narrowed(setup, live));
+    if (rings_plan(&setup->rings, setup->config, error) < 0)
+        return -EINVAL;
+    if (setup->rings.bytes + rings_earlier_bytes(&live->rings) > setup->rings.limit)
+        return error_set(error, -EBUSY,
+                         "frames from before earlier changes still wait, and memory_limit has no "
+                         "room for more of their plans; status shows who holds them back");
+    changes->streams = dispatch_create(0, 0, clock_now_ns());
+    if (!changes->streams)
+        return error_set(error, -EBUSY, "out of memory");
+    if (rings_create(&setup->rings, setup->config, &live->rings, changes->streams, error) < 0)
+        return -EBUSY;
+    if (setup->rings.last_id != live->rings.last_id && !descriptors_are_left(RESERVE_AFTER_CALLER))
+        return error_set(error, -EBUSY, DESCRIPTORS_ADVICE);
+    return 0;
+}
+
+static int prepare(struct changes *changes)
+{
+    const struct setup *live = &changes->daemon->live;
+    struct setup *setup = &changes->setup;
+    struct error *error = &changes->error;
+    int rc = make_config(changes->daemon, changes->queue, &setup->config, error);
+
+    if (rc < 0)
+        return rc == -ENOMEM ? -EBUSY : rc;
+    if (config_succeed(setup->config, live->config, error) < 0)
+        return -EINVAL;
+    history_continue(changes->daemon->history, live->config, setup->config);
+    return access_create(&setup->access, setup->config, error) < 0 ? -EINVAL
+                                                                   : make_rings(changes, error);
+}
+
+static bool has_new_plans(const struct changes *changes)
+{
+    for (size_t i = 0; i < LIMIT_STREAMS; i++) {
+        uint32_t plan = changes->setup.rings.streams[i].plan_id;
+
+        if (plan && !rings_have(&changes->daemon->live.rings, plan))
+            return true;
+    }
+    return false;
+}
+
+static void keep_used_plans(const struct dispatch *dispatch, struct changes *changes)
+{
+    const struct stream_rings *live = changes->daemon->live.rings.streams;
+
+    for (const struct stream_rings *plan = live; plan < live + RINGS_ENTRIES; plan++)
+        if (plan->plan_id && dispatch_uses_plan(dispatch, plan->plan_id))
+            rings_keep_plan(&changes->setup.rings, plan);
+}
+
+static void try_switching(struct dispatch *dispatch, void *argument)
+{
+    struct changes *changes = argument;
+
+    if (changes->stage == STAGE_PLANNING)
+        dispatch_begin_change(dispatch, changes->streams);
+    changes->code = dispatch_commit_change(dispatch, changes->streams,
+                                           changes->queue->kind == CHANGE_RELOAD, &changes->error);
+    if (changes->code == 0) {
+        keep_used_plans(dispatch, changes);
+        guests_drop_unwelcome(changes->daemon->guests, dispatch, changes->setup.access);
+    }
+    changes->working = dispatch_change_awaits_engine(dispatch);
+}
+
+/* Each stream's generation, by name. */
+static json_t *list_generations(const struct config *config)
+{
+    json_t *generations = json_object();
+
+    for (uint32_t i = 0; i < config->stream_count; i++)
+        json_object_set_new(generations, config->streams[i].name,
+                            json_integer(config->streams[i].generation));
+    return json_pack("{so}", "generations", generations);
+}
+
+static void log_differences(const struct config *before, const struct config *after)
+{
+    for (uint32_t i = 0; i < before->stream_count; i++)
+        if (!config_counterpart(after, &before->streams[i]))
+            log_stream(LOG_INFO, before->streams[i].name, "%s is removed", before->streams[i].name);
+    for (uint32_t i = 0; i < after->stream_count; i++) {
+        const struct config_stream *stream = &after->streams[i];
+        const struct config_stream *was = config_counterpart(before, stream);
+
+        if (!was)
+            log_stream(LOG_INFO, stream->name, "%s is added", stream->name);
+        else if (was->generation != stream->generation)
+            log_stream(LOG_INFO, stream->name, "%s is at generation %u", stream->name,
+                       stream->generation);
+    }
+}
+
+static void put_in_force(struct changes *changes)
+{
+    struct daemon *daemon = changes->daemon;
+    struct setup former = daemon->live;
+
+    daemon->live = changes->setup;
+    changes->setup = former;
+    log_differences(former.config, daemon->live.config);
+    history_add(&daemon->history, former.config, daemon->live.config);
+    if (changes->queue->kind == CHANGE_RELOAD)
+        log_info("config", "reloaded %s", daemon->config_path);
+    finish(changes, 0, list_generations(daemon->live.config));
+}
+
+static void switch_when_ready(struct changes *changes)
+{
+    int engines = supervisor_count_briefed(changes->daemon->supervisor);
+
+    if (engines == -EAGAIN)
+        return;
+    if (engines == 0 && has_new_plans(changes)) {
+        error_format(&changes->error, "no engine is serving that could test the new settings; try "
+                                      "again once health is well");
+        finish(changes, -EBUSY, NULL);
+        return;
+    }
+    dispatcher_call(changes->daemon->dispatcher, try_switching, changes);
+    if (changes->stage == STAGE_PLANNING || changes->working)
+        changes->paused_ns = clock_now_ns();
+    changes->stage = STAGE_PAUSING;
+    if (changes->code == 0)
+        put_in_force(changes);
+    else if (changes->code != -EAGAIN || clock_now_ns() - changes->paused_ns > PAUSE_PATIENCE_NS)
+        finish(changes, -EBUSY, NULL);
+}
+
+static void begin(struct changes *changes)
+{
+    if (changes->queue->kind == CHANGE_RELOAD)
+        service_reloading(changes->daemon->service, true);
+    int rc = changes->daemon->stopping
+                 ? error_set(&changes->error, -EBUSY, "the daemon is stopping")
+                 : prepare(changes);
+
+    if (rc < 0) {
+        finish(changes, rc, NULL);
+        return;
+    }
+    earlier_save(&changes->daemon->handover, changes->setup.config);
+    changes->stage = STAGE_PLANNING;
+    changes->daemon->prepared = &changes->setup;
+    supervisor_brief(changes->daemon->supervisor);
+}
+
+static void on_step(uv_timer_t *timer)
+{
+    struct changes *changes = timer->data;
+
+    if (!changes->queue)
+        uv_timer_stop(timer);
+    else if (changes->stage == STAGE_WAITING)
+        begin(changes);
+    else
+        switch_when_ready(changes);
+}
+
+int changes_open(struct daemon *daemon, struct error *error)
+{
+    struct changes *changes = daemon->changes = calloc(1, sizeof *changes);
+
+    if (!changes)
+        return error_set(error, -ENOMEM, "out of memory");
+    changes->daemon = daemon;
+    uv_timer_init(&daemon->loop, &changes->step);
+    changes->step.data = changes;
+    return 0;
+}
+
+void changes_start(struct changes *changes)
+{
+    changes->started = true;
+    uv_timer_start(&changes->step, on_step, 0, STEP_MS);
+}
+
+struct change *changes_submit(struct changes *changes, enum change_kind kind, json_t *params,
+                              change_done *done, void *context)
+{
+    struct change **end = &changes->queue;
+
+    if (changes->daemon->stopping && !done)
+        return NULL;
+    while (*end)
+        end = &(*end)->next;
+    *end = malloc(sizeof **end);
+    if (*end)
+        **end = (struct change){NULL, kind, json_incref(params), done, context};
+    if (changes->started)
+        changes_start(changes);
+    return *end;
+}
+
+void change_disown(struct change *change)
+{
+    change->done = NULL;
+}
+
+struct sweep {
+    const struct stream_rings *earlier;
+    uint64_t unused; /* a bit for each of those */
+};
+
+static void find_unused_plans(struct dispatch *dispatch, void *argument)
+{
+    struct sweep *sweep = argument;
+
+    dispatch_sweep(dispatch);
+    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+        if (sweep->earlier[i].plan_id && !dispatch_uses_plan(dispatch, sweep->earlier[i].plan_id))
+            sweep->unused |= UINT64_C(1) << i;
+}
+
+void changes_collect(struct changes *changes)
+{
+    struct stream_rings *earlier = changes->daemon->live.rings.streams + LIMIT_STREAMS;
+    struct sweep sweep = {.earlier = earlier};
+
+    dispatcher_call(changes->daemon->dispatcher, find_unused_plans, &sweep);
+    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+        if (sweep.unused >> i & 1)
+            rings_release_plan(&earlier[i]);
+    if (sweep.unused)
+        supervisor_brief(changes->daemon->supervisor);
+}
+
+void changes_setback(struct changes *changes, const struct error *why)
+{
+    if (changes->stage == STAGE_WAITING)
+        return;
+    error_format(&changes->error, "an engine failed while the change was prepared: %s", why->text);
+    finish(changes, -EBUSY, NULL);
+}
+
+void changes_stop(struct changes *changes)
+{
+    while (changes->queue) {
+        error_format(&changes->error, "the daemon is stopping");
+        finish(changes, -EBUSY, NULL);
+    }
+}
+
+void changes_free(struct changes *changes)
+{
+    if (changes)
+        json_decref(changes->daemon->history);
+    free(changes);
+}

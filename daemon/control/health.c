@@ -1,0 +1,123 @@
+/* The result of the control method `health`: each thing that is not well, in words. */
+#include "daemon/control/status.h"
+
+#include "daemon/supervise/supervisor.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#define HELD_TOO_LONG_S 5
+#define RECENT_LOSS_S 10
+
+__attribute__((format(printf, 3, 4))) static void add(json_t *problems, const char *cause,
+                                                      const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_t *message = json_vsprintf(format, arguments);
+    va_end(arguments);
+    /* A problem is listed even where its message could not be made. */
+    json_array_append_new(problems, json_pack("{ss so?}", "cause", cause, "message", message));
+}
+
+static void check_engines(json_t *problems, const struct daemon *daemon)
+{
+    struct engine_status engines[MAX_ENGINES];
+    size_t count = supervisor_list(daemon->supervisor, engines);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct engine_status *engine = &engines[i];
+        const char *why = engine->last_fault ? engine->last_fault : "it is starting";
+
+        if (engine->given_up)
+            add(problems, "degraded", "degraded: the GPU was given up for the CPU: %s", why);
+        else if (!engine->serving)
+            add(problems, "engine", "the %s engine is down: %s", engine->kind, why);
+    }
+}
+
+static void check_holders(json_t *problems, const struct daemon *daemon,
+                          const struct snapshot *snapshot, uint32_t index)
+{
+    const struct stream_snapshot *stream = &snapshot->streams[index];
+    json_t *holders = snapshot_held_by(snapshot, daemon->live.config, index);
+    struct error names = {"an engine that will not die"};
+    const json_t *holder;
+    size_t i;
+
+    json_array_foreach (holders, i, holder)
+        error_format(&names, "%s%s%s", i ? names.text : "", i ? ", " : "",
+                     json_string_value(holder));
+    json_decref(holders);
+    add(problems, "held", "%s has been held back for %.0f s by %s",
+        daemon->live.config->streams[index].name, stream->held_s, names.text);
+}
+
+static void check_losses(json_t *problems, const char *name, const struct stream_snapshot *stream)
+{
+    struct error counts = {""};
+
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
+        if (stream->lost[cause])
+            error_format(&counts, "%s, %" PRIu64 " %s", counts.text, stream->lost[cause],
+                         loss_name(cause));
+    if (stream->dropped_clients)
+        error_format(&counts, "%s, %" PRIu64 " with %" PRIu64 " dropped clients", counts.text,
+                     stream->dropped_frames, stream->dropped_clients);
+    else if (stream->dropped_frames)
+        error_format(&counts, "%s, %" PRIu64 " in a restart or by a consumer that lagged",
+                     counts.text, stream->dropped_frames);
+    for (uint32_t i = 0; i < stream->seat_count; i++)
+        if (stream->seats[i].given_up)
+            error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
+                         counts.text, stream->seats[i].identity.name);
+    add(problems, "loss", "%s had a loss %.0f s ago; frames lost in all:%s", name,
+        stream->since_loss_s, counts.text + 1);
+}
+
+static void check_stream(json_t *problems, const struct daemon *daemon,
+                         const struct snapshot *snapshot, uint32_t index)
+{
+    const struct config_stream *config = &daemon->live.config->streams[index];
+    const struct stream_snapshot *stream = &snapshot->streams[index];
+    double stall_s = config->recipe ? 0 : config->input.stall_timeout;
+
+    if (stall_s > 0 && stream->silent_s > stall_s && stream->producer_is_away)
+        add(problems, "stall",
+            "%s has stalled: its producer %s (process %d) has not come back in the %.1f s since a "
+            "restart, and may have frames to send again",
+            config->name, stream->producer.name, stream->producer.pid, stream->silent_s);
+    else if (stall_s > 0 && stream->silent_s > stall_s)
+        add(problems, "stall", "%s has stalled: its producer %s has sent no frame for %.1f s",
+            config->name, stream->producer.name, stream->silent_s);
+    if (stream->is_abandoned)
+        add(problems, "aborted", "%s has no producer since %s (process %d) died or aborted",
+            config->name, stream->last_aborted.name, stream->last_aborted.pid);
+    if (stream->held_s > HELD_TOO_LONG_S)
+        check_holders(problems, daemon, snapshot, index);
+    if (stream->since_loss_s >= 0 && stream->since_loss_s < RECENT_LOSS_S)
+        check_losses(problems, config->name, stream);
+    if (stream->disabled)
+        add(problems, "disabled",
+            "pipeline %s is disabled, because its jobs kept killing engines; see the daemon's log, "
+            "then change the pipeline, or reload",
+            config->name);
+    if (stream->doubt_is_new)
+        add(problems, "doubt",
+            "an engine computed wrongly: the results of %s are in doubt from frame %" PRIu64
+            " on, for %" PRIu64 " frames; a reload acknowledges this",
+            config->name, stream->doubt.from_sequence, stream->doubt.frames);
+}
+
+json_t *health_report(const struct daemon *daemon, const struct snapshot *snapshot)
+{
+    json_t *problems = json_array();
+
+    if (daemon->stopping)
+        add(problems, "stopping", "the daemon is stopping");
+    check_engines(problems, daemon);
+    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
+        check_stream(problems, daemon, snapshot, i);
+    return json_pack("{sb so}", "healthy", json_array_size(problems) == 0, "problems", problems);
+}

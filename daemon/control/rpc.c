@@ -1,0 +1,239 @@
+/* JSON-RPC 2.0: turns one line from a control client into its answer. */
+#include "daemon/control/rpc.h"
+
+#include "daemon/config/history.h"
+#include "daemon/control/changes.h"
+#include "daemon/control/status.h"
+
+#include <stdlib.h>
+
+#define MAX_BATCH 16
+
+struct call {
+    const struct daemon *daemon;
+    const struct peer *peer;
+    json_t *params;
+    struct rpc_promise *promise; /* NULL in a batch */
+    enum rpc_code code;          /* with `error`, where a method returns NULL */
+    struct error error;
+};
+
+#define call_fail(call, why, ...)                                                                  \
+    ((call)->code = (why), error_set(&(call)->error, NULL, __VA_ARGS__))
+
+static json_t *failure(json_t *id, enum rpc_code code, const char *message)
+{
+    struct error plain;
+
+    /* A message may quote text that was cut inside a character, which JSON cannot carry. */
+    error_format(&plain, "%s", message);
+    text_make_ascii(plain.text);
+    return json_pack("{ss sO? s{si ss}}", "jsonrpc", "2.0", "id", id, "error", "code", (int)code,
+                     "message", plain.text);
+}
+
+static json_t *success(json_t *id, json_t *result)
+{
+    return json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result);
+}
+
+static json_t *watch(struct call *call,
+                     json_t *(*report)(const struct daemon *, const struct snapshot *))
+{
+    if (!access_may_watch(call->daemon->live.access, call->peer))
+        return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
+    struct snapshot *snapshot = snapshot_take(call->daemon);
+    json_t *result = snapshot ? report(call->daemon, snapshot) : NULL;
+
+    free(snapshot);
+    return result;
+}
+
+static json_t *call_status(struct call *call)
+{
+    return watch(call, status_report);
+}
+
+static json_t *call_health(struct call *call)
+{
+    return watch(call, health_report);
+}
+
+static json_t *describe(struct call *call, uint32_t index)
+{
+    const struct config *config = call->daemon->live.config;
+    const struct config_stream *stream = &config->streams[index];
+    const json_t *wanted = json_object_get(call->params, "generation");
+    const json_t *instance = json_object_get(call->params, "instance");
+
+    if (instance && json_integer_value(instance) != daemon_instance(call->daemon))
+        return call_fail(call, RPC_INVALID_PARAMS, "the daemon that made it has gone");
+    if (!wanted || json_integer_value(wanted) == stream->generation)
+        return config_describe(config, index);
+    json_t *former =
+        history_recall(call->daemon->history, stream->name, json_integer_value(wanted));
+
+    if (former)
+        return former;
+    return call_fail(call, RPC_INVALID_PARAMS,
+                     "%s is at generation %u, and the one asked for is not remembered",
+                     stream->name, stream->generation);
+}
+
+static json_t *call_get(struct call *call)
+{
+    const struct access *access = call->daemon->live.access;
+    const char *name = json_string_value(json_object_get(call->params, "name"));
+
+    if (!name)
+        return call_fail(call, RPC_INVALID_PARAMS, "get takes a stream's `name`");
+    int stream = config_find_stream(call->daemon->live.config, name, &call->error);
+
+    if (stream < 0) {
+        call->code = RPC_NO_SUCH_STREAM;
+        return NULL;
+    }
+    if (!access_may_watch(access, call->peer) &&
+        !access_allows(access, call->peer, (uint32_t)stream, RIGHT_PRODUCE) &&
+        !access_allows(access, call->peer, (uint32_t)stream, RIGHT_CONSUME))
+        return call_fail(call, RPC_DENIED,
+                         "permission denied: user %u is not among the `producers` or `consumers` "
+                         "of %s",
+                         call->peer->uid, name);
+    return describe(call, (uint32_t)stream);
+}
+
+static void keep_promise(void *context, int code, json_t *result, const struct error *error)
+{
+    struct rpc_promise *promise = context;
+    enum rpc_code why = code == -ENOENT   ? RPC_NO_SUCH_STREAM
+                        : code == -EINVAL ? RPC_BAD_SETTINGS
+                                          : RPC_NOT_APPLIED;
+    json_t *answer = !promise->id ? NULL
+                     : code < 0   ? failure(promise->id, why, error->text)
+                                  : success(promise->id, json_incref(result));
+
+    json_decref(promise->id);
+    promise->id = NULL;
+    promise->change = NULL;
+    promise->deliver(promise, answer);
+}
+
+void rpc_abandon(struct rpc_promise *promise)
+{
+    if (!promise->change)
+        return;
+    change_disown(promise->change);
+    json_decref(promise->id);
+    promise->change = NULL;
+}
+
+static json_t *call_change(struct call *call, enum change_kind kind)
+{
+    if (!access_is_owner(call->peer))
+        return call_fail(call, RPC_DENIED,
+                         "permission denied: only root and the daemon's user change settings");
+    if (!call->promise)
+        return call_fail(call, RPC_INVALID_REQUEST, "a change cannot be part of a batch");
+    call->promise->change =
+        changes_submit(call->daemon->changes, kind, call->params, keep_promise, call->promise);
+    return NULL;
+}
+
+static const char *const change_methods[] = {
+    [CHANGE_SET] = "set",
+    [CHANGE_ADD] = "add",
+    [CHANGE_REMOVE] = "remove",
+    [CHANGE_RELOAD] = "reload",
+};
+
+static const struct {
+    const char *name;
+    json_t *(*run)(struct call *call);
+} methods[] = {
+    {"status", call_status},
+    {"health", call_health},
+    {"get", call_get},
+};
+
+static json_t *run(struct call *call, const char *method)
+{
+    if (!access_may_connect(call->daemon->live.access, call->peer))
+        return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (strcmp(method, methods[i].name) == 0)
+            return methods[i].run(call);
+    for (size_t kind = 0; kind < COUNT_OF(change_methods); kind++)
+        if (strcmp(method, change_methods[kind]) == 0)
+            return call_change(call, kind);
+    return call_fail(call, RPC_NO_SUCH_METHOD, "there is no method \"%s\"", method);
+}
+
+json_t *rpc_refusal(enum rpc_code code, const char *message)
+{
+    return failure(NULL, code, message);
+}
+
+static json_t *answer_one(const struct daemon *daemon, const struct peer *peer, json_t *request,
+                          struct rpc_promise *promise)
+{
+    const char *version = json_string_value(json_object_get(request, "jsonrpc"));
+    const char *method = json_string_value(json_object_get(request, "method"));
+    json_t *id = json_object_get(request, "id");
+    struct call call = {daemon,
+                        peer,
+                        json_object_get(request, "params"),
+                        promise,
+                        RPC_INTERNAL_ERROR,
+                        {"the daemon is out of memory"}};
+
+    if (id && !json_is_string(id) && !json_is_number(id) && !json_is_null(id))
+        return rpc_refusal(RPC_INVALID_REQUEST, "`id` is a string or a number");
+    if (!version || strcmp(version, "2.0") != 0 || !method)
+        return failure(id, RPC_INVALID_REQUEST,
+                       "a request is an object with \"jsonrpc\": \"2.0\" and a `method`");
+    json_t *result = run(&call, method);
+
+    if (promise && promise->change) {
+        promise->id = json_incref(id);
+        return NULL;
+    }
+    if (!id) {
+        json_decref(result);
+        return NULL;
+    }
+    if (!result)
+        return failure(id, call.code, call.error.text);
+    return success(id, result);
+}
+
+static json_t *answer_batch(const struct daemon *daemon, const struct peer *peer, json_t *requests)
+{
+    if (json_array_size(requests) < 1 || json_array_size(requests) > MAX_BATCH)
+        return rpc_refusal(RPC_INVALID_REQUEST, "a batch holds 1 to 16 requests");
+    json_t *answers = json_array();
+    json_t *request;
+    size_t i;
+
+    json_array_foreach (requests, i, request)
+        json_array_append_new(answers, answer_one(daemon, peer, request, NULL));
+    if (json_array_size(answers))
+        return answers;
+    json_decref(answers);
+    return NULL;
+}
+
+json_t *rpc_answer(const struct daemon *daemon, const struct peer *peer, const char *line,
+                   size_t length, struct rpc_promise *promise)
+{
+    json_error_t syntax;
+    json_t *request = json_loadb(line, length, JSON_DECODE_ANY, &syntax);
+
+    if (!request)
+        return rpc_refusal(RPC_PARSE_ERROR, syntax.text);
+    json_t *answer = json_is_array(request) ? answer_batch(daemon, peer, request)
+                                            : answer_one(daemon, peer, request, promise);
+
+    json_decref(request);
+    return answer;
+}

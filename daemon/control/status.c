@@ -1,0 +1,155 @@
+/* The result of the control method `status`. */
+#include "daemon/control/status.h"
+
+#include "common/base/clock.h"
+#include "daemon/supervise/supervisor.h"
+
+#include <unistd.h>
+
+static json_t *count(uint64_t value)
+{
+    return json_integer((json_int_t)min_u64(value, INT64_MAX));
+}
+
+static json_t *describe_engine(const struct engine_status *engine, const struct snapshot *snapshot)
+{
+    uint64_t self_tests = 0;
+
+    for (size_t i = 0; i < MAX_ENGINES; i++)
+        if (engine->id && snapshot->engines[i].id == engine->id)
+            self_tests = snapshot->engines[i].self_tests;
+    return json_pack("{ss si ss? si ss so si ss? si so}", "kind", engine->kind, "number",
+                     (int)engine->number, "device",
+                     engine->info.device[0] ? engine->info.device : NULL, "workers",
+                     (int)engine->info.workers, "state", engine->state, "pid",
+                     engine->pid ? json_integer(engine->pid) : json_null(), "restarts",
+                     (int)engine->restarts, "last_fault", engine->last_fault, "unreaped",
+                     (int)engine->unreaped, "self_tests", count(self_tests));
+}
+
+static json_t *describe_identity(const struct identity *identity, bool attached)
+{
+    return json_pack("{ss so so sb}", "name", identity->name, "pid",
+                     attached ? json_integer(identity->pid) : json_null(), "uid",
+                     attached ? json_integer(identity->uid) : json_null(), "attached", attached);
+}
+
+static json_t *describe_producer(const struct stream_snapshot *stream)
+{
+    return stream->has_producer ? describe_identity(&stream->producer, !stream->producer_is_away)
+                                : json_null();
+}
+
+static json_t *describe_consumers(const struct stream_snapshot *stream)
+{
+    json_t *consumers = json_array();
+
+    for (uint32_t i = 0; i < stream->seat_count; i++) {
+        const struct seat_snapshot *seat = &stream->seats[i];
+        json_t *consumer = describe_identity(&seat->identity, seat->attached);
+
+        json_object_set_new(consumer, "mode", json_string(seat->latest ? "latest" : "lossless"));
+        json_object_set_new(consumer, "received", count(seat->received));
+        json_object_set_new(consumer, "held", count(seat->held));
+        json_object_set_new(consumer, "missed", count(seat->missed));
+        json_array_append_new(consumers, consumer);
+    }
+    return consumers;
+}
+
+static json_t *describe_latency(const struct meter_reading *reading)
+{
+    if (!reading->has_latency)
+        return json_null();
+    return json_pack("{sf sf sf}", "p50", (double)reading->p50_ns / NS_PER_US, "p99",
+                     (double)reading->p99_ns / NS_PER_US, "max",
+                     (double)reading->max_ns / NS_PER_US);
+}
+
+static json_t *describe_histogram(const struct histogram *histogram)
+{
+    json_t *bounds = json_array();
+    json_t *counts = json_array();
+
+    for (unsigned i = 0; i <= HISTOGRAM_BOUNDS; i++) {
+        if (i < HISTOGRAM_BOUNDS)
+            json_array_append_new(bounds, count(UINT64_C(1) << (HISTOGRAM_FIRST_BIT + i)));
+        json_array_append_new(counts, count(histogram->counts[i]));
+    }
+    return json_pack("{so so so}", "bounds_ns", bounds, "counts", counts, "sum_ns",
+                     count(histogram->sum_ns));
+}
+
+static json_t *describe_doubt(const struct doubt *doubt)
+{
+    if (!doubt->frames)
+        return json_null();
+    return json_pack("{so so so}", "from_sequence", count(doubt->from_sequence),
+                     "from_timestamp_ns", count(doubt->from_timestamp_ns), "frames",
+                     count(doubt->frames));
+}
+
+static void add_accounts(json_t *result, const struct stream_snapshot *stream)
+{
+    json_t *lost = json_object();
+
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
+        json_object_set_new(lost, loss_name(cause), count(stream->lost[cause]));
+    json_object_set_new(result, "frames", count(stream->frames));
+    json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
+    json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));
+    json_object_set_new(result, "latency_us", describe_latency(&stream->reading));
+    json_object_set_new(result, "latency_histogram", describe_histogram(&stream->histogram));
+    json_object_set_new(result, "produced", count(stream->produced));
+    json_object_set_new(result, "delivered", count(stream->delivered));
+    json_object_set_new(result, "in_flight", count(stream->in_flight));
+    json_object_set_new(result, "lost", lost);
+    json_object_set_new(result, "dropped",
+                        json_pack("{so so}", "clients", count(stream->dropped_clients), "frames",
+                                  count(stream->dropped_frames)));
+}
+
+static json_t *describe_stream(const struct daemon *daemon, const struct snapshot *snapshot,
+                               uint32_t index)
+{
+    const struct config_stream *config = &daemon->live.config->streams[index];
+    const struct geometry *geometry = &config->geometry;
+    const struct stream_snapshot *stream = &snapshot->streams[index];
+    json_t *result = json_pack(
+        "{ss ss ss? ss so so so so so so so}", "name", config->name, "kind",
+        config->recipe ? "pipeline" : "input", "input",
+        config->recipe ? config->pipeline.input : NULL, "format", format_name(geometry->format),
+        "samples", count(geometry->samples), "lines", count(geometry->lines), "channels",
+        count(geometry->channels), "frame_bytes", count(geometry_bytes(geometry, geometry->lines)),
+        "slots", count(daemon->live.rings.streams[index].frames.shape.limit), "slots_busy",
+        count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
+
+    add_accounts(result, stream);
+    json_object_set_new(result, "producer", describe_producer(stream));
+    json_object_set_new(result, "aborted", count(stream->aborted));
+    json_object_set_new(result, "consumers", describe_consumers(stream));
+    json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->live.config, index));
+    json_object_set_new(result, "held_s", json_real(stream->held_s < 0 ? 0 : stream->held_s));
+    json_object_set_new(result, "generation", count(config->generation));
+    json_object_set_new(result, "disabled", json_boolean(stream->disabled));
+    json_object_set_new(result, "doubt", describe_doubt(&stream->doubt));
+    return result;
+}
+
+json_t *status_report(const struct daemon *daemon, const struct snapshot *snapshot)
+{
+    struct engine_status statuses[MAX_ENGINES];
+    size_t engine_count = supervisor_list(daemon->supervisor, statuses);
+    json_t *engines = json_array();
+    json_t *streams = json_array();
+
+    for (size_t i = 0; i < engine_count; i++)
+        json_array_append_new(engines, describe_engine(&statuses[i], snapshot));
+    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
+        json_array_append_new(streams, describe_stream(daemon, snapshot, i));
+    return json_pack("{ss si sf ss so so so so}", "version", SIGPIPE_VERSION, "pid", getpid(),
+                     "uptime_s", (double)(clock_now_ns() - daemon->started_ns) / NS_PER_S, "state",
+                     daemon->stopping ? "stopping" : "ready", "memory_bytes",
+                     count(daemon->live.rings.bytes), "memory_limit",
+                     count(daemon->live.rings.limit), "engines", engines, "streams", streams);
+}
