@@ -44,3 +44,11 @@ void args_print_version(void);
 
 /* Rewrites a message about the setting `key`, which may be NULL, for the user of its flag. */
 int args_blame_key(const char *key, struct error *error);
+
+#define DEFAULT_RECONNECT_S 30
+
+/* From --reconnect-timeout to what libsigpipe takes, where 0 would mean for ever. */
+static inline int32_t reconnect_timeout_ms(double seconds)
+{
+    return seconds * 1e3 < INT32_MAX - 1 ? (int32_t)(seconds * 1e3) + 1 : INT32_MAX;
+}

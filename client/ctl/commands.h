@@ -3,8 +3,6 @@
 
 #include "common/base/error.h"
 
-#include <stdint.h>
-
 /* Each returns 0 or more, -EINVAL for wrong usage or settings, or another negative errno value. */
 int command_status(char **words, struct error *error);
 int command_health(char **words, struct error *error);
@@ -22,11 +20,3 @@ int command_snapshot(char **words, struct error *error);
 int command_view(char **words, struct error *error);
 int command_process(char **words, struct error *error);
 int command_bench(char **words, struct error *error);
-
-#define DEFAULT_RECONNECT_S 30
-
-/* From --reconnect-timeout to what libsigpipe takes, where 0 would mean for ever. */
-static inline int32_t reconnect_timeout_ms(double seconds)
-{
-    return seconds * 1e3 < INT32_MAX - 1 ? (int32_t)(seconds * 1e3) + 1 : INT32_MAX;
-}

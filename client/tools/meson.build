@@ -10,7 +10,7 @@ microhttpd_dep = dependency('libmicrohttpd', required: get_option('http'))
 if microhttpd_dep.found()
   http_dep = declare_dependency(
     link_with: static_library('http', 'http/listen.c', dependencies: [base_dep, microhttpd_dep]),
-    dependencies: [ctl_dep, microhttpd_dep])
+    dependencies: [flow_dep, microhttpd_dep])
   tool_programs += executable('sigpipe-metrics', 'metrics/main.c', dependencies: http_dep,
     kwargs: tool_options)
   subdir('view')
@@ -20,8 +20,8 @@ if microhttpd_dep.found()
 endif
 
 inlet_dep = declare_dependency(
-  link_with: static_library('inlet', 'inlet/inlet.c', 'camera/camera.c', dependencies: ctl_dep),
-  dependencies: ctl_dep)
+  link_with: static_library('inlet', 'inlet/inlet.c', 'camera/camera.c', dependencies: flow_dep),
+  dependencies: flow_dep)
 
 aravis_dep = dependency('aravis-0.8', required: get_option('aravis'), include_type: 'system')
 if aravis_dep.found()

@@ -5,7 +5,7 @@
  */
 #include "tests/fuzz/support.h"
 
-#include "client/ctl/process_plan.h"
+#include "client/ctl/process/setup.h"
 
 #include <string.h>
 #include <unistd.h>

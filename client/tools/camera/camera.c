@@ -3,7 +3,6 @@
 
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
-#include "client/ctl/commands.h"
 #include "common/base/clock.h"
 
 #include <errno.h>

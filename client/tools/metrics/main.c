@@ -1,8 +1,8 @@
 /* `sigpiped-ctl metrics --listen`: answers each scrape by asking the daemon. */
+#include "client/cli/prometheus.h"
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
-#include "client/ctl/metrics.h"
 #include "client/tools/http/listen.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
 /* `sigpiped-ctl feed INPUT tcp://...`: bare samples, or frames with their metadata, from ZeroMQ. */
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
-#include "client/ctl/commands.h"
 #include "client/tools/inlet/inlet.h"
 #include "client/tools/zmq/header.h"
 #include "client/tools/zmq/peer.h"

@@ -2,7 +2,6 @@
 #include "client/tools/zmq/peer.h"
 
 #include "client/cli/say.h"
-#include "client/ctl/commands.h"
 #include "client/tools/zmq/keys.h"
 #include "common/base/clock.h"
 

@@ -3,7 +3,6 @@
 #include "client/cli/members.h"
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
-#include "client/ctl/commands.h"
 #include "client/flow/drain.h"
 #include "client/flow/label.h"
 #include "client/flow/watch.h"

@@ -1,9 +1,9 @@
 ctl_support = static_library('ctl-support', 'support.c',
-  dependencies: [ctl_dep, dependency('check')])
+  dependencies: [flow_dep, dependency('check')])
 
 foreach name : ['doubts', 'marks', 'readers', 'sidecar']
   test('ctl-' + name,
     executable('test_' + name, 'test_' + name + '.c',
-      link_with: ctl_support, dependencies: [unit_dep, ctl_dep]),
+      link_with: ctl_support, dependencies: [unit_dep, flow_dep]),
     suite: 'ctl')
 endforeach

@@ -1,7 +1,7 @@
 /* Puts a source through a private daemon into a sink. */
 #pragma once
 
-#include "client/ctl/process_plan.h"
+#include "client/ctl/process/setup.h"
 #include "client/files/write/sink.h"
 
 /* The sink has begun, and is finished unless something failed or any frame was lost. */

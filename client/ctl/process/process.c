@@ -2,7 +2,7 @@
 #include "client/cli/args.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/process_run.h"
+#include "client/ctl/process/run.h"
 #include "common/recipe/describe.h"
 
 #include <errno.h>

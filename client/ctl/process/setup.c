@@ -1,5 +1,5 @@
 /* Completes the settings of `process`, and sizes its frames and rings. */
-#include "client/ctl/process_plan.h"
+#include "client/ctl/process/setup.h"
 
 #include "client/cli/args.h"
 #include "client/cli/say.h"

@@ -1,5 +1,5 @@
 /* Runs `process`: a thread feeds, while the main one writes results and watches the daemon. */
-#include "client/ctl/process_run.h"
+#include "client/ctl/process/run.h"
 
 #include "client/cli/members.h"
 #include "client/cli/private_daemon.h"

@@ -1,0 +1,292 @@
+/* The daemon's status and health in Prometheus's text format. */
+#include "client/cli/prometheus.h"
+
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "common/base/clock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A metric that is one member of each stream's or engine's status. */
+struct metric {
+    const char *name;
+    const char *type;
+    const char *help;
+    const char *member;
+    const char *inner; /* within that member, or NULL */
+};
+
+static const struct metric stream_metrics[] = {
+    {"frames_total", "counter", "Frames published.", "frames", NULL},
+    {"produced_frames_total", "counter", "Frames that producers committed or skipped.", "produced",
+     NULL},
+    {"delivered_frames_total", "counter", "Producers' frames that were processed.", "delivered",
+     NULL},
+    {"in_flight_frames", "gauge", "Producers' frames not yet processed.", "in_flight", NULL},
+    {"dropped_clients_total", "counter", "Clients dropped for a fault or hold_timeout.", "dropped",
+     "clients"},
+    {"dropped_frames_total", "counter", "Frames lost to single consumers, or in a restart.",
+     "dropped", "frames"},
+    {"frame_bytes", "gauge", "The size of a frame with all its lines.", "frame_bytes", NULL},
+    {"slots", "gauge", "Frame slots.", "slots", NULL},
+    {"slots_busy", "gauge", "Slots with a frame or a job in them.", "slots_busy", NULL},
+    {"slots_quarantined", "gauge", "Slots that wait for a killed engine to die.",
+     "slots_quarantined", NULL},
+    {"held_seconds", "gauge", "For how long the stream has been held back.", "held_s", NULL},
+    {"generation", "gauge", "The generation of the settings.", "generation", NULL},
+    {"disabled", "gauge", "Whether the pipeline is disabled.", "disabled", NULL},
+    {"doubted_frames", "gauge", "Frames published by an engine that then failed its self-test.",
+     "doubt", "frames"},
+    {"aborted_producers_total", "counter", "Producers that died or aborted.", "aborted", NULL},
+    {"producers", "gauge", "Attached producers.", "producer", NULL},
+};
+
+static const struct metric engine_metrics[] = {
+    {"engine_restarts_total", "counter", "Times that the engine was replaced.", "restarts", NULL},
+    {"engine_self_tests_total", "counter", "Periodic self-tests that this engine process passed.",
+     "self_tests", NULL},
+    {"engine_unreaped", "gauge", "Killed engines that have not died.", "unreaped", NULL},
+};
+
+/* Every cause has a series from the start, so that alerts need not handle its absence. */
+static const char *const causes[] = {"stopping", "engine",   "degraded", "stall",  "held",
+                                     "loss",     "disabled", "doubt",    "aborted"};
+
+static void print_head(FILE *file, const char *name, const char *type, const char *help)
+{
+    fprintf(file, "# HELP sigpipe_%s %s\n# TYPE sigpipe_%s %s\n", name, help, name, type);
+}
+
+/* Prints up to the value: `labels` are names and values in turn, and end with NULL. */
+static void print_series(FILE *file, const char *name, const char *const *labels)
+{
+    fprintf(file, "sigpipe_%s", name);
+    for (size_t i = 0; labels[i]; i += 2) {
+        fprintf(file, "%s%s=\"", i ? "," : "{", labels[i]);
+        for (const char *at = labels[i + 1]; *at; at++) {
+            if (strchr("\\\"\n", *at))
+                fputc('\\', file);
+            fputc(*at == '\n' ? 'n' : *at, file);
+        }
+        fputs(labels[i + 2] ? "\"" : "\"}", file);
+    }
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NO_LABELS ((const char *const[]){NULL})
+
+static void print_count(FILE *file, const char *name, const char *const *labels, uint64_t count)
+{
+    print_series(file, name, labels);
+    fprintf(file, " %" PRIu64 "\n", count);
+}
+
+static void print_real(FILE *file, const char *name, const char *const *labels, double value)
+{
+    print_series(file, name, labels);
+    fprintf(file, " %.9g\n", value);
+}
+
+static void print_member(FILE *file, const struct metric *metric, const char *const *labels,
+                         const json_t *object)
+{
+    const json_t *value = json_object_get(object, metric->member);
+
+    if (json_is_false(json_object_get(value, "attached"))) /* a producer that is expected back */
+        value = NULL;
+    if (metric->inner)
+        value = json_object_get(value, metric->inner);
+    if (json_is_real(value))
+        print_real(file, metric->name, labels, json_real_value(value));
+    else
+        print_count(file, metric->name, labels,
+                    json_is_true(value) || json_is_object(value) ? 1 : json_integer_value(value));
+}
+
+static void print_health(FILE *file, const json_t *health)
+{
+    const json_t *problems = json_object_get(health, "problems");
+    const json_t *problem;
+    size_t i;
+
+    print_head(file, "healthy", "gauge", "Whether `sigpiped-ctl health` finds all well.");
+    print_count(file, "healthy", NO_LABELS, json_is_true(json_object_get(health, "healthy")));
+    print_head(file, "problems", "gauge", "What `sigpiped-ctl health` finds, by cause.");
+    for (size_t cause = 0; cause < COUNT_OF(causes); cause++) {
+        uint64_t count = 0;
+
+        json_array_foreach (problems, i, problem)
+            count += strcmp(member_text(problem, "cause"), causes[cause]) == 0;
+        print_count(file, "problems", LABELS("cause", causes[cause]), count);
+    }
+}
+
+static void print_daemon(FILE *file, const json_t *status)
+{
+    print_head(file, "info", "gauge", "The daemon's version.");
+    print_count(file, "info", LABELS("version", member_text(status, "version")), 1);
+    print_head(file, "uptime_seconds", "gauge", "Time since the daemon started.");
+    print_real(file, "uptime_seconds", NO_LABELS, member_number(status, "uptime_s"));
+    print_head(file, "memory_bytes", "gauge", "The size of all rings and tables.");
+    print_count(file, "memory_bytes", NO_LABELS, member_count(status, "memory_bytes"));
+    print_head(file, "memory_limit_bytes", "gauge", "The most that all rings may take.");
+    print_count(file, "memory_limit_bytes", NO_LABELS, member_count(status, "memory_limit"));
+}
+
+/* With `metric` NULL: whether each serves. */
+static void print_engines(FILE *file, const struct metric *metric, const json_t *engines)
+{
+    const json_t *engine;
+    size_t i;
+
+    json_array_foreach (engines, i, engine) {
+        char number[24];
+
+        snprintf(number, sizeof number, "%" PRIu64, member_count(engine, "number"));
+        const char *const *labels = LABELS("kind", member_text(engine, "kind"), "engine", number);
+
+        if (metric)
+            print_member(file, metric, labels, engine);
+        else
+            print_count(file, "engine_serving", labels,
+                        strcmp(member_text(engine, "state"), "serving") == 0);
+    }
+}
+
+static void print_losses(FILE *file, const json_t *stream)
+{
+    const char *cause;
+    json_t *frames;
+
+    json_object_foreach (json_object_get(stream, "lost"), cause, frames)
+        print_count(file, "lost_frames_total",
+                    LABELS("stream", member_text(stream, "name"), "cause", cause),
+                    json_integer_value(frames));
+}
+
+static void print_consumers(FILE *file, const json_t *stream)
+{
+    static const char *const modes[] = {"lossless", "latest"};
+    const json_t *consumers = json_object_get(stream, "consumers");
+    const json_t *consumer;
+    size_t i;
+
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+        uint64_t count = 0;
+
+        json_array_foreach (consumers, i, consumer)
+            count += json_is_true(json_object_get(consumer, "attached")) &&
+                     strcmp(member_text(consumer, "mode"), modes[mode]) == 0;
+        print_count(file, "consumers",
+                    LABELS("stream", member_text(stream, "name"), "mode", modes[mode]), count);
+    }
+}
+
+static void print_latency(FILE *file, const json_t *stream)
+{
+    const char *name = member_text(stream, "name");
+    const json_t *histogram = json_object_get(stream, "latency_histogram");
+    const json_t *bounds = json_object_get(histogram, "bounds_ns");
+    const json_t *counts = json_object_get(histogram, "counts");
+    const json_t *count;
+    uint64_t total = 0;
+    size_t i;
+
+    json_array_foreach (counts, i, count) {
+        char bound[32] = "+Inf";
+
+        if (i < json_array_size(bounds))
+            snprintf(bound, sizeof bound, "%.12g",
+                     json_number_value(json_array_get(bounds, i)) / NS_PER_S);
+        total += json_integer_value(count);
+        print_count(file, "latency_seconds_bucket", LABELS("stream", name, "le", bound), total);
+    }
+    print_real(file, "latency_seconds_sum", LABELS("stream", name),
+               member_number(histogram, "sum_ns") / NS_PER_S);
+    print_count(file, "latency_seconds_count", LABELS("stream", name), total);
+}
+
+static void print_streams(FILE *file, const json_t *streams)
+{
+    static const struct {
+        const char *name;
+        const char *type;
+        const char *help;
+        void (*print)(FILE *file, const json_t *stream);
+    } families[] = {
+        {"lost_frames_total", "counter", "Producers' frames that were lost, by cause.",
+         print_losses},
+        {"consumers", "gauge", "Attached consumers.", print_consumers},
+        {"latency_seconds", "histogram", "From a frame's commit to its publishing.", print_latency},
+    };
+    const json_t *stream;
+    size_t i;
+
+    for (const struct metric *metric = stream_metrics;
+         metric < stream_metrics + COUNT_OF(stream_metrics); metric++) {
+        print_head(file, metric->name, metric->type, metric->help);
+        json_array_foreach (streams, i, stream)
+            print_member(file, metric, LABELS("stream", member_text(stream, "name")), stream);
+    }
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        print_head(file, families[family].name, families[family].type, families[family].help);
+        json_array_foreach (streams, i, stream)
+            families[family].print(file, stream);
+    }
+}
+
+int metrics_print(const char *runtime_dir, FILE *file, struct error *error)
+{
+    json_t *status = NULL;
+    json_t *health = NULL;
+    int result = control_ask(runtime_dir, "status", NULL, &status, error);
+
+    if (result == 0)
+        result = control_ask(runtime_dir, "health", NULL, &health, error);
+    print_head(file, "up", "gauge", "Whether the daemon answers.");
+    print_count(file, "up", NO_LABELS, result == 0);
+    if (result == 0) {
+        const json_t *engines = json_object_get(status, "engines");
+
+        print_daemon(file, status);
+        print_health(file, health);
+        print_head(file, "engine_serving", "gauge", "Whether the engine takes jobs.");
+        print_engines(file, NULL, engines);
+        for (size_t i = 0; i < COUNT_OF(engine_metrics); i++) {
+            print_head(file, engine_metrics[i].name, engine_metrics[i].type,
+                       engine_metrics[i].help);
+            print_engines(file, &engine_metrics[i], engines);
+        }
+        print_streams(file, json_object_get(status, "streams"));
+    }
+    json_decref(status);
+    json_decref(health);
+    return result;
+}
+
+/* Whether a bare --listen stands here, which takes the default address. */
+static bool lacks_address(char **word)
+{
+    return strcmp(*word, "--listen") == 0 && (!word[1] || word[1][0] == '-');
+}
+
+int metrics_parse(char **words, struct args *args, const char **listen, struct error *error)
+{
+    static char default_listen[32];
+    const struct usage usage = {
+        .command = "metrics",
+        .operands = "",
+        .about = "Prints the daemon's counters as Prometheus text, or serves them over HTTP.",
+        .options = {{.name = "listen",
+                     .value = "[[HOST:]PORT]",
+                     .help = "serve /metrics; on loopback unless a host is given, port 9753",
+                     .text = listen}},
+    };
+
+    snprintf(default_listen, sizeof default_listen, "--listen=%d", METRICS_PORT);
+    for (char **word = words; *word; word++)
+        if (lacks_address(word))
+            *word = default_listen;
+    return args_parse(&usage, words, args, error);
+}
