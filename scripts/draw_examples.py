@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Draws docs/images/recipe-*.png: each scene through its example in config/. Needs Matplotlib."""
+"""Draws docs/images/example-*.png: each scene through its example in config/. Needs Matplotlib."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def draw(
         axes.set(title=title, xlabel=across[0], aspect="auto")
     row[0].set_ylabel(down[0])
     figure.colorbar(image, label=shades[0])
-    path = ROOT / f"docs/images/recipe-{example}.png"
+    path = ROOT / f"docs/images/example-{example}.png"
     figure.savefig(path)
     greys = Image.open(path).convert("L").point(lambda grey: round(grey / GREY_STEP) * GREY_STEP)
     greys.save(path, optimize=True)
