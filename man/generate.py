@@ -62,7 +62,7 @@ def prose(lines: list[str]) -> Iterator[str]:
     # A link or a code span may be wrapped.
     for text in re.sub(r"\n(?!(-|\d+\.) ) *", " ", "\n".join(lines)).splitlines():
         if item := ITEM.fullmatch(text):
-            yield r".IP \(bu 3" if item[1] == "-" else f".IP {item[1]} 3"
+            yield r".IP \(bu 3" if item[1] == "-" else f".IP {item[1]} 4"
         yield inline(item[2] if item else text)
 
 
