@@ -8,48 +8,34 @@
 #include "daemon/dispatch/jobs/switchover.h"
 #include "daemon/dispatch/migrate.h"
 
-/* The stream of the same name and kind, or NULL. */
-static struct stream *counterpart(const struct dispatch *among, const struct stream *stream)
-{
-    for (uint32_t i = 0; i < among->stream_count; i++)
-        if (!among->streams[i]->intake == !stream->intake &&
-            strcmp(among->streams[i]->name, stream->name) == 0)
-            return among->streams[i];
-    return NULL;
-}
-
 /* Whether a stream's memory is given up, for new memory or for good. */
-static bool moves(const struct stream *stream, const struct dispatch *next)
+static bool moves(const struct stream *stream)
 {
-    const struct stream *successor = counterpart(next, stream);
-
-    return !successor || successor->pool.data != stream->pool.data;
+    return !stream->counterpart || stream->counterpart->pool.data != stream->pool.data;
 }
 
-static bool leaves_input(const struct pipeline *pipeline, const struct dispatch *next)
+static bool leaves_input(const struct pipeline *pipeline)
 {
-    const struct stream *successor = counterpart(next, pipeline->output);
+    const struct stream *successor = pipeline->output->counterpart;
 
     return !successor || strcmp(successor->pipeline->input->name, pipeline->input->name) != 0;
 }
 
 /* Whether frames that wait in it cannot be had afterwards. */
-static bool loses_frames(const struct stream *stream, const struct dispatch *next)
+static bool loses_frames(const struct stream *stream)
 {
-    return moves(stream, next) && !stream_is_copied(stream, counterpart(next, stream));
+    return moves(stream) && !stream_is_copied(stream, stream->counterpart);
 }
 
 /* Whether the same bytes will stand for other samples. */
-static bool changes_meaning(const struct stream *input, const struct dispatch *next)
+static bool changes_generation(const struct stream *input)
 {
-    const struct stream *successor = counterpart(next, input);
-
-    return successor && successor->generation != generations_newest(input);
+    return input->counterpart && input->counterpart->generation != generations_newest(input);
 }
 
-static bool has_new_version(const struct pipeline *pipeline, const struct dispatch *next)
+static bool has_new_version(const struct pipeline *pipeline)
 {
-    const struct stream *successor = counterpart(next, pipeline->output);
+    const struct stream *successor = pipeline->output->counterpart;
     const struct pipeline_version *last = pipeline->version;
 
     while (last->next)
@@ -59,26 +45,34 @@ static bool has_new_version(const struct pipeline *pipeline, const struct dispat
 }
 
 /* Whether its frames so far can keep their plans, and the new one can wait behind them. */
-static bool can_defer(const struct pipeline *pipeline, const struct dispatch *next)
+static bool can_defer(const struct pipeline *pipeline)
 {
-    return (pipeline->version->next || changes_meaning(pipeline->input, next)) &&
-           !leaves_input(pipeline, next) && !moves(pipeline->input, next) &&
-           !moves(pipeline->output, next);
+    return (pipeline->version->next || changes_generation(pipeline->input)) &&
+           !leaves_input(pipeline) && !moves(pipeline->input) && !moves(pipeline->output);
 }
 
 /* Frames that are about to lose their memory or their meaning must all be processed first. */
-static bool must_drain(const struct pipeline *pipeline, const struct dispatch *next)
+static bool must_drain(const struct pipeline *pipeline)
 {
-    return loses_frames(pipeline->input, next) || changes_meaning(pipeline->input, next);
+    return loses_frames(pipeline->input) || changes_generation(pipeline->input);
 }
 
-void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *next)
+static void match(struct stream *stream, const struct dispatch *next)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
+    FOR_EACH_STREAM (other, next)
+        if (!other->intake == !stream->intake && strcmp(other->name, stream->name) == 0) {
+            stream->counterpart = other;
+            other->counterpart = stream;
+        }
+}
 
-        pipeline->changing = has_new_version(pipeline, next) && !can_defer(pipeline, next);
-        if (pipeline->changing && must_drain(pipeline, next))
+void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next)
+{
+    FOR_EACH_STREAM (stream, dispatch)
+        match(stream, next);
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        pipeline->changing = has_new_version(pipeline) && !can_defer(pipeline);
+        if (pipeline->changing && must_drain(pipeline))
             pipeline->input->intake->paused = true;
         else if (pipeline->changing)
             pipeline->queue.pause_at = pipeline->queue.queued;
@@ -87,9 +81,8 @@ void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *nex
 
 void dispatch_cancel_change(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        struct stream *stream = dispatch->streams[i];
-
+    FOR_EACH_STREAM (stream, dispatch) {
+        stream->counterpart = NULL;
         if (stream->intake) {
             stream->intake->paused = false;
         } else {
@@ -100,60 +93,55 @@ void dispatch_cancel_change(struct dispatch *dispatch)
 }
 
 /* Whether results will differ, so that no window or run can go on. */
-static bool cuts_run(const struct pipeline *pipeline, const struct dispatch *next)
+static bool cuts_run(const struct pipeline *pipeline)
 {
-    const struct stream *successor = counterpart(next, pipeline->output);
+    const struct stream *successor = pipeline->output->counterpart;
 
     return !successor || successor->generation != pipeline->output->generation;
 }
 
 /* Frames that a held pipeline has not begun get the new recipe, unless they must not. */
-static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipeline,
-                       const struct dispatch *next)
+static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    bool leaves = leaves_input(pipeline, next);
+    bool leaves = leaves_input(pipeline);
 
-    if (must_drain(pipeline, next) && !intake_is_current(pipeline->input))
+    if (must_drain(pipeline) && !intake_is_current(pipeline->input))
         return false;
     if (pipeline->version->next || jobs_count(&pipeline->jobs) ||
-        ((leaves || must_drain(pipeline, next)) && pipeline_has(pipeline, pipeline->queue.planned)))
+        ((leaves || must_drain(pipeline)) && pipeline_has(pipeline, pipeline->queue.planned)))
         return false;
     if ((leaves && pipeline->output->marks_busy == UINT64_MAX) ||
-        ((leaves || moves(pipeline->output, next)) && !pipeline_verify(dispatch, pipeline)))
+        ((leaves || moves(pipeline->output)) && !pipeline_verify(dispatch, pipeline)))
         return false;
     return !pipeline_is_tested(dispatch, pipeline) &&
-           (!pipeline->average.lines || !cuts_run(pipeline, next) ||
+           (!pipeline->average.lines || !cuts_run(pipeline) ||
             pool_available(&pipeline->output->pool));
 }
 
 static int check_stream(const struct dispatch *dispatch, const struct stream *stream,
-                        const struct dispatch *next, struct error *why)
+                        struct error *why)
 {
     const struct client *producer = stream->intake ? stream->intake->producer : NULL;
 
-    if (producer && loses_frames(stream, next))
+    if (producer && loses_frames(stream))
         return error_set(why, -EBUSY,
                          "input %s has a producer, %s (process %d); stop it before changing the "
                          "input's geometry or slots, or removing it",
                          stream->name, producer->identity.name, producer->identity.pid);
-    if (stream->pipeline && stream->pipeline->changing &&
-        !is_at_rest(dispatch, stream->pipeline, next))
+    if (stream->pipeline && stream->pipeline->changing && !is_at_rest(dispatch, stream->pipeline))
         return error_set(why, -EAGAIN,
                          "pipeline %s cannot finish the frames that it has; status shows who holds "
                          "it back",
                          stream->name);
-    return migrate_check(stream, counterpart(next, stream), why);
+    return migrate_check(stream, stream->counterpart, why);
 }
 
-static int check_versions(const struct dispatch *dispatch, const struct dispatch *next,
-                          struct error *why)
+static int check_versions(const struct dispatch *dispatch, struct error *why)
 {
     uint32_t waiting = 0;
 
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        const struct pipeline *pipeline = dispatch->pipelines[i];
-
-        waiting += !pipeline->changing && has_new_version(pipeline, next);
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        waiting += !pipeline->changing && has_new_version(pipeline);
         for (const struct pipeline_version *each = pipeline->version->next; each; each = each->next)
             waiting++;
     }
@@ -167,14 +155,12 @@ static int check_versions(const struct dispatch *dispatch, const struct dispatch
                      LIMIT_EDITIONS);
 }
 
-static void give_version(struct dispatch *dispatch, struct pipeline *pipeline,
-                         const struct dispatch *next)
+static void give_version(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    struct pipeline *successor = counterpart(next, pipeline->output)->pipeline;
+    struct pipeline *successor = pipeline->output->counterpart->pipeline;
 
     pipeline_add_version(dispatch, pipeline, successor->version,
-                         changes_meaning(pipeline->input, next) ? counterpart(next, pipeline->input)
-                                                                : NULL);
+                         changes_generation(pipeline->input) ? pipeline->input->counterpart : NULL);
     successor->version = NULL;
     if (!pipeline->changing)
         return;
@@ -186,35 +172,32 @@ static void give_version(struct dispatch *dispatch, struct pipeline *pipeline,
 }
 
 /* The last things that the old settings publish. */
-static void wind_up(struct dispatch *dispatch, const struct dispatch *next)
+static void wind_up(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
-        if (pipeline->changing && cuts_run(pipeline, next))
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        if (pipeline->changing && cuts_run(pipeline))
             pipeline_flush_run(dispatch, pipeline);
-        if (leaves_input(pipeline, next))
+        if (leaves_input(pipeline))
             pipeline_leave_input(dispatch, pipeline);
     }
     clients_send(dispatch);
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
-        if (!counterpart(next, pipeline->output))
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        if (!pipeline->output->counterpart)
             continue;
-        if (has_new_version(pipeline, next))
-            give_version(dispatch, pipeline, next);
-        if (leaves_input(pipeline, next))
+        if (has_new_version(pipeline))
+            give_version(dispatch, pipeline);
+        if (leaves_input(pipeline))
             pipeline->input = NULL;
     }
 }
 
-static void update_stream(struct dispatch *dispatch, struct stream *stream,
-                          struct stream *successor)
+static void update_stream(struct dispatch *dispatch, struct stream *stream)
 {
+    struct stream *successor = stream->counterpart;
+
     if (successor)
         migrate_wait_for(stream, successor);
-    if (!successor || successor->pool.data != stream->pool.data)
+    if (moves(stream))
         migrate_memory(dispatch, stream, successor);
     if (!successor)
         return;
@@ -227,93 +210,81 @@ static void number_pipeline(struct dispatch *dispatch, struct pipeline *pipeline
 {
     pipeline->number = __builtin_ctzll(~*numbers);
     *numbers |= UINT64_C(1) << pipeline->number;
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        dispatch->engines[i]->records[pipeline->number] = (struct record){0};
+    FOR_EACH_ENGINE (engine, dispatch)
+        engine->records[pipeline->number] = (struct record){0};
 }
 
 /* Streams that stay keep their identity, and take the order of `next`, which gets the rest. */
 static void relist(struct dispatch *dispatch, struct dispatch *next)
 {
-    struct stream *streams[LIMIT_STREAMS];
-    struct stream *inputs[LIMIT_STREAMS] = {0}; /* for the pipelines that are new to them */
+    struct stream *wanted[LIMIT_STREAMS];
     uint64_t numbers = 0;
-    uint32_t count = next->stream_count;
 
-    for (uint32_t i = 0; i < count; i++) {
-        struct stream *staying = counterpart(dispatch, next->streams[i]);
+    memcpy(wanted, next->streams, sizeof wanted);
+    /* Each old stream is either removed, or has a counterpart that is no longer needed. */
+    FOR_EACH_STREAM (old, dispatch)
+        next->streams[old->index] = old->counterpart ? old->counterpart : old;
+    SWAP(dispatch->stream_count, next->stream_count);
+    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
+        struct stream *staying = wanted[i]->counterpart;
+        struct stream *stream = dispatch->streams[i] = staying ? staying : wanted[i];
 
-        streams[i] = staying ? staying : next->streams[i];
-        if (staying && staying->pipeline)
-            numbers |= UINT64_C(1) << staying->pipeline->number;
-        if (streams[i]->intake)
-            streams[i]->intake->pipeline_count = 0;
+        stream->index = i;
+        if (stream->intake)
+            stream->intake->pipeline_count = 0;
+        else if (staying)
+            numbers |= UINT64_C(1) << stream->pipeline->number;
     }
+    checkpoint_list_streams(dispatch);
     dispatch->pipeline_count = dispatch->next_pipeline = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        struct pipeline *pipeline = streams[i]->pipeline;
-        bool is_new = streams[i] == next->streams[i];
+    FOR_EACH_STREAM (stream, dispatch) {
+        struct pipeline *pipeline = stream->pipeline;
 
         if (!pipeline)
             continue;
-        struct stream *input = streams[next->streams[i]->pipeline->input->index];
+        struct stream *input = dispatch->streams[wanted[stream->index]->pipeline->input->index];
 
-        if (is_new)
+        if (!stream->counterpart)
             number_pipeline(dispatch, pipeline, &numbers);
-        if (is_new || !pipeline->input)
-            inputs[i] = input;
+        if (!stream->counterpart || !pipeline->input)
+            pipeline_join(pipeline, input);
         input->intake->pipelines[input->intake->pipeline_count++] = pipeline;
         dispatch->pipelines[dispatch->pipeline_count++] = pipeline;
     }
-    /* Each old stream is either removed, or has a counterpart that is no longer needed. */
-    struct stream *leftovers[LIMIT_STREAMS];
-
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        struct stream *spare = counterpart(next, dispatch->streams[i]);
-
-        leftovers[i] = spare ? spare : dispatch->streams[i];
-    }
-    next->stream_count = dispatch->stream_count;
-    memcpy(next->streams, leftovers, next->stream_count * sizeof(struct stream *));
-    dispatch->stream_count = count;
-    for (uint32_t i = 0; i < count; i++) {
-        dispatch->streams[i] = streams[i];
-        streams[i]->index = i;
-    }
-    checkpoint_list_streams(dispatch);
-    for (uint32_t i = 0; i < count; i++)
-        if (inputs[i])
-            pipeline_join(streams[i]->pipeline, inputs[i]);
 }
 
 int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
                            struct error *why)
 {
-    int rc = check_versions(dispatch, next, why);
+    int rc = check_versions(dispatch, why);
 
     for (uint32_t i = 0; rc == 0 && i < dispatch->stream_count; i++)
-        rc = check_stream(dispatch, dispatch->streams[i], next, why);
+        rc = check_stream(dispatch, dispatch->streams[i], why);
     if (rc < 0)
         return rc;
-    wind_up(dispatch, next);
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        update_stream(dispatch, dispatch->streams[i], counterpart(next, dispatch->streams[i]));
+    wind_up(dispatch);
+    FOR_EACH_STREAM (stream, dispatch)
+        update_stream(dispatch, stream);
     relist(dispatch, next);
     dispatch_cancel_change(dispatch);
-    for (uint32_t i = 0; forgive && i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
-        dispatch->streams[i]->intake->is_abandoned = false;
-    for (uint32_t i = 0; forgive && i < dispatch->pipeline_count; i++) {
-        pipeline_forgive(dispatch->pipelines[i]);
-        dispatch->pipelines[i]->blame.doubt_is_new = false;
+    if (!forgive)
+        return 0;
+    FOR_EACH_STREAM (stream, dispatch)
+        if (stream->intake)
+            stream->intake->is_abandoned = false;
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        pipeline_forgive(pipeline);
+        pipeline->blame.doubt_is_new = false;
     }
     return 0;
 }
 
 bool dispatch_change_awaits_engine(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct jobs *jobs = &dispatch->pipelines[i]->jobs;
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        struct jobs *jobs = &pipeline->jobs;
 
-        if (dispatch->pipelines[i]->changing && jobs_count(jobs) &&
+        if (pipeline->changing && jobs_count(jobs) &&
             jobs_at(jobs, jobs->first)->state == JOB_RUNNING)
             return true;
     }
@@ -322,9 +293,8 @@ bool dispatch_change_awaits_engine(struct dispatch *dispatch)
 
 bool dispatch_uses_plan(const struct dispatch *dispatch, uint32_t plan)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
-        for (const struct pipeline_version *each = dispatch->pipelines[i]->version; each;
-             each = each->next)
+    FOR_EACH_PIPELINE (pipeline, dispatch)
+        for (const struct pipeline_version *each = pipeline->version; each; each = each->next)
             if (each->plan == plan)
                 return true;
     return false;

@@ -97,7 +97,7 @@ void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);
  * producers are old news.
  * Frames that were committed before their input changed keep the plans of that time.
  */
-void dispatch_begin_change(struct dispatch *dispatch, const struct dispatch *next);
+void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next);
 int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, bool forgive,
                            struct error *why);
 void dispatch_cancel_change(struct dispatch *dispatch);

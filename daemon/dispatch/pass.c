@@ -14,11 +14,11 @@
 /* The daemon itself was stopped, or the machine suspended. Others may have been too. */
 static void excuse_pause(struct dispatch *dispatch, uint64_t now_ns)
 {
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        for (uint32_t worker = 0; worker < dispatch->engines[i]->worker_count; worker++)
-            dispatch->engines[i]->workers[worker].since_ns = now_ns;
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        dispatch->streams[i]->held_since_ns = 0;
+    FOR_EACH_ENGINE (engine, dispatch)
+        for (uint32_t worker = 0; worker < engine->worker_count; worker++)
+            engine->workers[worker].since_ns = now_ns;
+    FOR_EACH_STREAM (stream, dispatch)
+        stream->held_since_ns = 0;
 }
 
 static void tick(struct dispatch *dispatch)
@@ -26,9 +26,9 @@ static void tick(struct dispatch *dispatch)
     dispatch->next_tick_ns = dispatch->now_ns + TICK_NS;
     for (uint32_t i = dispatch->engine_count; i-- > 0;)
         engine_watch(dispatch, dispatch->engines[i]);
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        shed_at_timeout(dispatch, dispatch->streams[i]);
-        meter_tick(&dispatch->streams[i]->meter, dispatch->now_ns);
+    FOR_EACH_STREAM (stream, dispatch) {
+        shed_at_timeout(dispatch, stream);
+        meter_tick(&stream->meter, dispatch->now_ns);
     }
 }
 
@@ -45,12 +45,12 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns)
     /* Backwards, since an engine that ends gives its place to the last. */
     for (uint32_t i = dispatch->engine_count; i-- > 0;)
         engine_receive(dispatch, dispatch->engines[i]);
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
-        pipeline_retire(dispatch, dispatch->pipelines[i]);
+    FOR_EACH_PIPELINE (pipeline, dispatch)
+        pipeline_retire(dispatch, pipeline);
     for (uint32_t i = 0; i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
         shed_laggards(dispatch, dispatch->streams[i]);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        self_test_schedule(dispatch, dispatch->engines[i]);
+    FOR_EACH_ENGINE (engine, dispatch)
+        self_test_schedule(dispatch, engine);
     schedule_jobs(dispatch);
     if (now_ns >= dispatch->next_tick_ns)
         tick(dispatch);
@@ -60,10 +60,10 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns)
 
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep)
 {
-    for (uint32_t i = 0; i < dispatch->client_count; i++)
-        sleeper_set(&dispatch->clients[i]->link.memory->daemon_asleep, asleep);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        sleeper_set(&dispatch->engines[i]->board->daemon_asleep, asleep);
+    FOR_EACH_CLIENT (client, dispatch)
+        sleeper_set(&client->link.memory->daemon_asleep, asleep);
+    FOR_EACH_ENGINE (engine, dispatch)
+        sleeper_set(&engine->board->daemon_asleep, asleep);
     if (asleep)
         sleeper_fence();
 }
@@ -71,9 +71,9 @@ void dispatch_set_asleep(struct dispatch *dispatch, bool asleep)
 /* Producers stay, to learn which of their frames are safe. Later commits go to the successor. */
 void dispatch_stop(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->client_count; i++)
-        if (dispatch->clients[i]->role == ROLE_PRODUCER)
-            producer_receive(dispatch, dispatch->clients[i]);
+    FOR_EACH_CLIENT (client, dispatch)
+        if (client->role == ROLE_PRODUCER)
+            producer_receive(dispatch, client);
     dispatch->stopping = true;
 }
 
@@ -121,9 +121,7 @@ uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct strea
 
 bool dispatch_leaves_work(const struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        const struct stream *stream = dispatch->streams[i];
-
+    FOR_EACH_STREAM (stream, dispatch) {
         FOR_EACH_BIT (index, stream->lossless_seats | stream->evicted_seats)
             if (!position_equal(stream->seats[index].need, stream_input(stream)->position))
                 return true;

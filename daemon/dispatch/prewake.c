@@ -28,8 +28,7 @@ uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns)
 {
     uint64_t watch_ns = UINT64_MAX;
 
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        struct stream *stream = dispatch->streams[i];
+    FOR_EACH_STREAM (stream, dispatch) {
         uint64_t due_ns = rhythm_due_ns(&stream->rhythm);
 
         if (!due_ns || dispatch->now_ns > due_ns + RHYTHM_JITTER_NS)

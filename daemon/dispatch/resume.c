@@ -118,8 +118,8 @@ static void put_before(struct stream *input, uint64_t until, uint32_t generation
 
     memmove(intake->turns + 1, intake->turns, intake->turn_count++ * sizeof *intake->turns);
     intake->turns[0] = (struct generation_change){until, input->generation};
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        struct pipeline_version *later = intake->pipelines[i]->version->next;
+    FOR_EACH_PIPELINE (pipeline, intake) {
+        struct pipeline_version *later = pipeline->version->next;
 
         later->from = NOT_YET;
         later->input_generation = input->generation;
@@ -192,9 +192,7 @@ static void restore_input(struct resumption *resumption, struct stream *input)
         input->last_end = ended->end;
     }
     restore_seats(resumption, input);
-    for (uint32_t i = 0; i < input->intake->pipeline_count; i++) {
-        struct pipeline *pipeline = input->intake->pipelines[i];
-
+    FOR_EACH_PIPELINE (pipeline, input->intake) {
         pipeline_join(pipeline, input);
         pipeline->output->entry->first_session -= is_open;
         pipeline->output->last_end = input->last_end;
@@ -212,8 +210,8 @@ void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
     dispatch->checkpoint = checkpoint;
     checkpoint->magic = CHECKPOINT_MAGIC;
     checkpoint_list_streams(dispatch);
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        if (dispatch->streams[i]->intake)
-            restore_input(&resumption, dispatch->streams[i]);
+    FOR_EACH_STREAM (stream, dispatch)
+        if (stream->intake)
+            restore_input(&resumption, stream);
     acks_send(dispatch);
 }

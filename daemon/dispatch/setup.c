@@ -186,8 +186,8 @@ void dispatch_destroy(struct dispatch *dispatch)
 {
     if (!dispatch)
         return;
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        destroy_stream(dispatch->streams[i]);
+    FOR_EACH_STREAM (stream, dispatch)
+        destroy_stream(stream);
     dispatch_sweep(dispatch);
     free(dispatch);
 }

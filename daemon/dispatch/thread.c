@@ -128,15 +128,12 @@ static void wake_others(struct dispatcher *dispatcher)
 {
     struct dispatch *dispatch = dispatcher->dispatch;
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        struct engine_link *engine = dispatch->engines[i];
-
+    FOR_EACH_ENGINE (engine, dispatch)
         for (uint32_t w = 0; w < engine->worker_count; w++)
             for (; engine->workers[w].unposted; engine->workers[w].unposted--)
                 sem_post(&engine->board->desks[w].tickets_waiting);
-    }
-    for (uint32_t i = 0; i < dispatch->client_count; i++) {
-        struct wired_client *wired = (struct wired_client *)dispatch->clients[i];
+    FOR_EACH_CLIENT (client, dispatch) {
+        struct wired_client *wired = (struct wired_client *)client;
 
         if (wired->client.wake)
             doorbell_ring(&wired->client.link.memory->client_asleep, wired->socket);
@@ -170,16 +167,16 @@ static bool may_poll(const struct dispatcher *dispatcher)
 {
     const struct dispatch *dispatch = dispatcher->dispatch;
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->needs_cores)
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (engine->needs_cores)
             return false;
     return dispatcher->has_spare_cpus;
 }
 
 static bool awaits_receipt(const struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->tickets)
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (engine->tickets)
             return true;
     return false;
 }
@@ -238,9 +235,9 @@ static int sleep_ms(const struct dispatch *dispatch)
 {
     uint64_t until_ns = dispatch->now_ns + DISPATCH_MAX_SLEEP_NS;
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->next_test_ns > dispatch->now_ns)
-            until_ns = min_u64(until_ns, dispatch->engines[i]->next_test_ns);
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (engine->next_test_ns > dispatch->now_ns)
+            until_ns = min_u64(until_ns, engine->next_test_ns);
     return (int)divide_up(until_ns - dispatch->now_ns, NS_PER_MS);
 }
 

@@ -120,6 +120,8 @@ struct stream {
 
     struct intake *intake;     /* an input's */
     struct pipeline *pipeline; /* a pipeline's */
+    /* While a change is under way: that of the same name and kind on its other side, or NULL. */
+    struct stream *counterpart;
 
     /* In the producers' frames: produced = delivered + lost + those in a pipeline's queue. */
     uint64_t produced;

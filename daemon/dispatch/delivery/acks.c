@@ -46,8 +46,7 @@ static struct claims gather_claims(const struct stream *input)
     struct claims claims = {.safe = intake->sequence};
 
     add_claims(&claims, input, intake->session);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        const struct pipeline *pipeline = intake->pipelines[i];
+    FOR_EACH_PIPELINE (pipeline, intake) {
         const struct descriptor *oldest = pipeline_oldest(pipeline);
 
         add_claims(&claims, pipeline->output, intake->session);
@@ -102,8 +101,8 @@ static bool may_finish(const struct stream *input)
 {
     const struct intake *intake = input->intake;
 
-    for (uint32_t i = 0; i < intake->pipeline_count; i++)
-        if (keeps_producer(intake->pipelines[i]->output, intake->producer))
+    FOR_EACH_PIPELINE (pipeline, intake)
+        if (keeps_producer(pipeline->output, intake->producer))
             return false;
     return !keeps_producer(input, intake->producer);
 }
@@ -130,15 +129,13 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
 /* The checkpoint comes first: a producer forgets a frame only once its successor could count it. */
 void acks_send(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->stream_count; i++) {
-        struct stream *stream = dispatch->streams[i];
-
+    FOR_EACH_STREAM (stream, dispatch) {
         FOR_EACH_BIT (index, stream->lossless_seats)
             stream->seats[index].need = seat_need(stream, &stream->seats[index]);
         checkpoint_note_seats(stream, dispatch->reseated);
     }
     dispatch->reseated = false;
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        if (dispatch->streams[i]->intake)
-            settle_input(dispatch, dispatch->streams[i]);
+    FOR_EACH_STREAM (stream, dispatch)
+        if (stream->intake)
+            settle_input(dispatch, stream);
 }

@@ -3,8 +3,8 @@
 
 static bool is_in_force(const struct dispatch *dispatch, const struct stream_entry *entry)
 {
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        if (dispatch->streams[i]->entry == entry)
+    FOR_EACH_STREAM (stream, dispatch)
+        if (stream->entry == entry)
             return true;
     return false;
 }
@@ -29,9 +29,9 @@ void checkpoint_list_streams(struct dispatch *dispatch)
         if (entry->in_use && !is_in_force(dispatch, entry))
             entry->in_use = false;
     }
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        if (!dispatch->streams[i]->entry)
-            open_entry(dispatch, dispatch->streams[i]);
+    FOR_EACH_STREAM (stream, dispatch)
+        if (!stream->entry)
+            open_entry(dispatch, stream);
     dispatch->reseated = true;
 }
 

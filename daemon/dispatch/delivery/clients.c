@@ -55,12 +55,9 @@ static bool is_paused(const struct dispatch *dispatch, const struct stream *inpu
 
 void clients_receive(struct dispatch *dispatch)
 {
-    for (uint32_t i = 0; i < dispatch->client_count; i++) {
-        struct client *client = dispatch->clients[i];
-
+    FOR_EACH_CLIENT (client, dispatch)
         if (client->role != ROLE_PRODUCER || !is_paused(dispatch, client->stream))
             receive(dispatch, client);
-    }
 }
 
 static void send_to_consumer(struct dispatch *dispatch, struct client *client)
@@ -86,13 +83,11 @@ void clients_send(struct dispatch *dispatch)
     for (uint32_t i = dispatch->client_count; i-- > 0;)
         if (dispatch->clients[i]->fault[0])
             dispatch_detach(dispatch, dispatch->clients[i], NULL);
-    for (uint32_t i = 0; i < dispatch->client_count; i++)
-        if (dispatch->clients[i]->role != ROLE_PRODUCER)
-            send_to_consumer(dispatch, dispatch->clients[i]);
+    FOR_EACH_CLIENT (client, dispatch)
+        if (client->role != ROLE_PRODUCER)
+            send_to_consumer(dispatch, client);
     acks_send(dispatch);
-    for (uint32_t i = 0; i < dispatch->client_count; i++) {
-        struct client *client = dispatch->clients[i];
-
+    FOR_EACH_CLIENT (client, dispatch) {
         if (client->role != ROLE_PRODUCER)
             continue;
         producer_offer(dispatch, client);

@@ -12,13 +12,10 @@ static void take_first_turn(struct stream *input)
 
     input->generation = intake->turns[0].generation;
     memmove(intake->turns, intake->turns + 1, --intake->turn_count * sizeof *intake->turns);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        struct pipeline *pipeline = intake->pipelines[i];
-
+    FOR_EACH_PIPELINE (pipeline, intake)
         for (struct pipeline_version *each = pipeline->version->next; each; each = each->next)
             if (each->from == NOT_YET && each->input_generation == input->generation)
                 each->from = pipeline->queue.queued;
-    }
 }
 
 void generations_advance(struct dispatch *dispatch, struct stream *input, uint64_t sequence)

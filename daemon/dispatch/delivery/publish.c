@@ -38,12 +38,12 @@ static void pass_to_pipelines(struct stream *input, struct slot *slot)
 {
     struct intake *intake = input->intake;
 
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        if (descriptor_precedes(&slot->descriptor, intake->pipelines[i]->output->floor))
+    FOR_EACH_PIPELINE (pipeline, intake) {
+        if (descriptor_precedes(&slot->descriptor, pipeline->output->floor))
             continue;
         slot->pipelines++;
-        queue_push(&intake->pipelines[i]->queue, &slot->descriptor);
-        intake->pipelines[i]->output->produced += slot->descriptor.kind == DESCRIPTOR_FRAME;
+        queue_push(&pipeline->queue, &slot->descriptor);
+        pipeline->output->produced += slot->descriptor.kind == DESCRIPTOR_FRAME;
     }
     if (!intake->pins_frames)
         return;

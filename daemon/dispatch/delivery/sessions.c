@@ -37,8 +37,7 @@ void session_resume(struct stream *input, uint64_t frames)
     intake->restarted = (struct position){frames, session};
     input->floor = (struct position){first_needed(input, session, frames), session};
     intake->sequence = input->floor.sequence;
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        struct pipeline *pipeline = intake->pipelines[i];
+    FOR_EACH_PIPELINE (pipeline, intake) {
         struct stream *output = pipeline->output;
 
         output->floor = (struct position){first_needed(output, session, frames), session};
@@ -81,9 +80,9 @@ void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t s
     move_to(dispatch, input, sequence);
     input->produced += skipped;
     stream_count_loss(dispatch, input, LOSS_SKIPPED, skipped);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        intake->pipelines[i]->output->produced += skipped;
-        stream_count_loss(dispatch, intake->pipelines[i]->output, LOSS_SKIPPED, skipped);
+    FOR_EACH_PIPELINE (pipeline, intake) {
+        pipeline->output->produced += skipped;
+        stream_count_loss(dispatch, pipeline->output, LOSS_SKIPPED, skipped);
     }
     dispatch->progress = true;
 }
@@ -106,8 +105,8 @@ void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t s
         return;
     move_to(dispatch, input, sequence);
     count_dropped(dispatch, input, from, sequence);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++)
-        count_dropped(dispatch, intake->pipelines[i]->output, from, sequence);
+    FOR_EACH_PIPELINE (pipeline, intake)
+        count_dropped(dispatch, pipeline->output, from, sequence);
 }
 
 /* What the next descriptor reports as missed. */

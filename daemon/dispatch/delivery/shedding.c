@@ -20,8 +20,8 @@ static bool has_several_readers(const struct stream *input)
 {
     uint32_t readers = count_readers(input);
 
-    for (uint32_t i = 0; i < input->intake->pipeline_count; i++)
-        readers += count_readers(input->intake->pipelines[i]->output);
+    FOR_EACH_PIPELINE (pipeline, input->intake)
+        readers += count_readers(pipeline->output);
     return readers > 1;
 }
 
@@ -150,8 +150,7 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
 
     if (is_short)
         shed_stream(dispatch, input, true);
-    for (uint32_t i = 0; i < intake->pipeline_count; i++) {
-        struct pipeline *pipeline = intake->pipelines[i];
+    FOR_EACH_PIPELINE (pipeline, intake) {
         struct stream *output = pipeline->output;
         bool is_the_cause =
             is_short && (pipeline->queue.frames > slots / 4 || intake->mark == NO_SLOT);

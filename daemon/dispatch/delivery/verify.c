@@ -7,8 +7,8 @@
 static bool is_verified_until(const struct dispatch *dispatch, const struct pipeline *pipeline,
                               uint64_t place)
 {
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        const struct record *record = &dispatch->engines[i]->records[pipeline->number];
+    FOR_EACH_ENGINE (engine, dispatch) {
+        const struct record *record = &engine->records[pipeline->number];
 
         if (doubt_begins_before(&record->before_test, place) ||
             doubt_begins_before(&record->since_test, place))

@@ -56,13 +56,10 @@ static void take_receipts(struct dispatch *dispatch, struct engine_link *engine,
 
 static bool has_unretired_jobs(struct dispatch *dispatch, const struct engine_link *engine)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
+    FOR_EACH_PIPELINE (pipeline, dispatch)
         for (uint64_t number = pipeline->jobs.first; number != pipeline->jobs.next; number++)
             if (jobs_at(&pipeline->jobs, number)->engine == engine)
                 return true;
-    }
     return false;
 }
 
@@ -133,11 +130,11 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine_link *engine, 
     bool strike = engine->jobs == 1 && !engine->tested && !engine->planning && failure != EBADMSG;
     uint32_t at = 0;
 
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        pipeline_finish_folding(dispatch, dispatch->pipelines[i]);
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        pipeline_finish_folding(dispatch, pipeline);
         if (failure == EBADMSG)
-            doubt_results(dispatch, engine, dispatch->pipelines[i]);
-        recall_jobs(engine, dispatch->pipelines[i], strike);
+            doubt_results(dispatch, engine, pipeline);
+        recall_jobs(engine, pipeline, strike);
     }
     while (dispatch->engines[at] != engine)
         at++;
@@ -148,9 +145,7 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine_link *engine, 
 
 void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool blameless)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
         pool_pardon(&pipeline->output->pool, engine);
         pool_pardon(&pipeline->version->sums, engine);
         for (uint64_t number = pipeline->jobs.first; blameless && number != pipeline->jobs.next;

@@ -83,9 +83,7 @@ static struct engine_link *choose_engine(struct dispatch *dispatch, const struct
     uint64_t frame_lines = pipeline->recipe->continuous ? 1 : pipeline->recipe->input.lines;
     struct engine_link *best = NULL;
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        struct engine_link *engine = dispatch->engines[i];
-
+    FOR_EACH_ENGINE (engine, dispatch) {
         if (engine->retiring || engine->redoing || !engine_has_plan(engine, pipeline) ||
             !worker_choose(engine, part_is_long(engine, pipeline, frame_lines)))
             continue;
@@ -117,9 +115,7 @@ static struct engine_link *engine_for_one(struct dispatch *dispatch, bool *is_id
 {
     struct engine_link *busy = NULL;
 
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        struct engine_link *engine = dispatch->engines[i];
-
+    FOR_EACH_ENGINE (engine, dispatch) {
         if (engine->retiring || engine->planning)
             continue;
         *is_idle = !engine->jobs && !engine->tickets;
@@ -178,8 +174,8 @@ void schedule_jobs(struct dispatch *dispatch)
 {
     bool may_start = true;
 
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++)
-        if (dispatch->pipelines[i]->jobs.to_redo && redo_job(dispatch, dispatch->pipelines[i]))
+    FOR_EACH_PIPELINE (pipeline, dispatch)
+        if (pipeline->jobs.to_redo && redo_job(dispatch, pipeline))
             may_start = false;
 
     uint32_t turn = dispatch->next_pipeline;

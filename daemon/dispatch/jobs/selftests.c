@@ -26,9 +26,7 @@ static void begin(struct dispatch *dispatch, struct engine_link *engine, struct 
 
 static void begin_if_asked(struct dispatch *dispatch, struct engine_link *engine)
 {
-    for (uint32_t i = 0; i < dispatch->pipeline_count; i++) {
-        struct pipeline *pipeline = dispatch->pipelines[i];
-
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
         if (!doubt_begins_before(&engine->records[pipeline->number].since_test,
                                  pipeline->blame.verify_until) ||
             !engine_has_plan(engine, pipeline))

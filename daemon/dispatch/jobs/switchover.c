@@ -34,8 +34,8 @@ void pipeline_take_version(struct dispatch *dispatch, struct pipeline *pipeline)
         spend(dispatch, former);
     }
     pipeline_forgive(pipeline);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        struct record *record = &dispatch->engines[i]->records[pipeline->number];
+    FOR_EACH_ENGINE (engine, dispatch) {
+        struct record *record = &engine->records[pipeline->number];
 
         record->test_ns = 0;
         record->line_ns = 0;
@@ -61,8 +61,8 @@ void pipeline_add_version(struct dispatch *dispatch, struct pipeline *pipeline,
 
 bool pipeline_is_tested(const struct dispatch *dispatch, const struct pipeline *pipeline)
 {
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        if (dispatch->engines[i]->tested == pipeline)
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (engine->tested == pipeline)
             return true;
     return false;
 }
