@@ -1,6 +1,8 @@
 /* Gives settings their defaults, and sets, merges and writes their keys. */
 #include "common/settings/value.h"
 
+#include "common/tables/table_npy.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>

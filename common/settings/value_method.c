@@ -1,6 +1,7 @@
 /* Reads choices, and methods: a choice with its numbers, or the path of a table. */
 #include "common/settings/value.h"
 
+#include "common/tables/table_file.h"
 #include "common/text/spelling.h"
 
 #include <errno.h>

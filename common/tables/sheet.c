@@ -175,14 +175,11 @@ static bool could_be_indexed(const struct sheet *sheet)
 /* For rows such as "12,5", with at most one comma, between digits, and no point. */
 static int settle_comma(struct sheet *sheet, struct error *error)
 {
-    size_t indent;
-    size_t names = cells_count(sheet->header, ',', &indent) + indent;
+    size_t names = row_shape_of(sheet->header, ',').width;
     bool indexed = could_be_indexed(sheet);
 
-    if (names == 2 && indexed) {
-        sheet->separator = ',';
+    if (names == 2 && indexed)
         return 0;
-    }
     if (names != 2 && !indexed && sheet->row_count > 1) {
         sheet->separator = SEPARATOR_NONE;
         return 0;

@@ -1,5 +1,5 @@
 /* Reads a table from a .npy of any numeric type, and writes one. */
-#include "common/tables/table_kinds.h"
+#include "common/tables/table_npy.h"
 
 #include "common/format/npy.h"
 

@@ -1,12 +1,12 @@
 /* Reads a table from text: one column, one row, or values beside their index. */
-#include "common/tables/table_kinds.h"
+#include "common/tables/table_text.h"
 
-#include "common/tables/sheet.h"
+#include "common/tables/columns.h"
+#include "common/text/text_file.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define GROUP_DIGITS 3 /* between marks of thousands */
 
@@ -148,16 +148,15 @@ static int read_value(struct reader *reader, struct text cell, bool is_imag, str
 static int check_width(const struct reader *reader, struct error *error)
 {
     const struct columns *columns = &reader->columns;
-    size_t indent;
-    size_t count = cells_count(reader->rows.row, reader->sheet.separator, &indent);
+    struct row_shape shape = row_shape_of(reader->rows.row, reader->sheet.separator);
 
-    if (columns->is_named && indent + count > columns->width)
+    if (columns->is_named && shape.width > columns->shape.width)
         return error_set(error, -EINVAL,
                          "'%.*s' has more columns than its header; write decimals with a point, "
                          "or name each column",
                          TEXT_QUOTED(reader->rows.row));
-    if (columns->is_named || columns->is_one_row || count == 0 ||
-        (indent == columns->indent && indent + count == columns->width))
+    if (columns->is_named || columns->is_one_row || shape.indent == shape.width ||
+        (shape.indent == columns->shape.indent && shape.width == columns->shape.width))
         return 0;
     return error_set(error, -EINVAL,
                      "'%.*s' fills other columns than '%.*s' in line %zu; fill in what one of them "
@@ -173,7 +172,7 @@ static int read_row(struct reader *reader, struct error *error)
     size_t entry = reader->table->count;
     int result = check_width(reader, error);
 
-    for (size_t column = 0; result == 0 && column < columns->width; column++) {
+    for (size_t column = 0; result == 0 && column < columns->shape.width; column++) {
         struct text cell = cell_take(&rest, reader->sheet.separator);
 
         if (column == columns->index)
@@ -191,7 +190,7 @@ static int read_rows(struct reader *reader, struct error *error)
 
     if (result < 0)
         return result;
-    entries = reader->columns.is_one_row ? reader->columns.width : reader->sheet.row_count;
+    entries = reader->columns.is_one_row ? reader->columns.shape.width : reader->sheet.row_count;
     if (entries > LIMIT_TABLE_ENTRIES)
         return error_set(error, -EFBIG, "%zu entries are over the limit of %u", entries,
                          LIMIT_TABLE_ENTRIES);
@@ -204,7 +203,7 @@ static int read_rows(struct reader *reader, struct error *error)
     return result;
 }
 
-int table_parse_text(struct text text, struct table *table, struct error *error)
+static int parse_text(struct text text, struct table *table, struct error *error)
 {
     struct reader reader = {.table = table};
     int result = sheet_open(text, &reader.sheet, error);
@@ -220,4 +219,17 @@ int table_parse_text(struct text text, struct table *table, struct error *error)
     for (size_t i = 0; !table->is_complex && i < table->count; i++)
         table->values[i] = table->values[2 * i];
     return check_marks(&reader, error);
+}
+
+int table_read_text(FILE *file, struct table *table, struct error *error)
+{
+    struct text_file text;
+    int result = text_file_read(file, LIMIT_TABLE_BYTES, &text, error);
+
+    if (result == -EILSEQ)
+        error_format(error, "%s, or as .npy", error->text);
+    if (result == 0)
+        result = parse_text(text.text, table, error);
+    text_file_free(&text);
+    return result;
 }

@@ -5,6 +5,7 @@
 #include "tests/fuzz/support.h"
 
 #include "common/recipe/describe.h"
+#include "common/tables/table_file.h"
 #include "daemon/slots/slots.h"
 
 #include <limits.h>

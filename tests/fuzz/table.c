@@ -1,6 +1,9 @@
 /* Fuzzes the readers of tables. An input is a file: text or .npy. */
 #include "tests/fuzz/support.h"
 
+#include "common/tables/table_file.h"
+#include "common/tables/table_npy.h"
+
 #include <math.h>
 #include <string.h>
 

@@ -5,6 +5,7 @@
 #include "client/ctl/calibrate/methods.h"
 #include "client/ctl/commands.h"
 #include "client/files/write/outfile.h"
+#include "common/tables/table_npy.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include "client/cli/members.h"
 #include "client/tools/view/request.h"
 #include "common/settings/value.h"
+#include "common/tables/table_npy.h"
 
 #include <errno.h>
 #include <stdlib.h>

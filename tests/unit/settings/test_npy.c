@@ -2,6 +2,7 @@
 #include "tests/unit/settings/support.h"
 
 #include "common/format/npy.h"
+#include "common/tables/table_file.h"
 
 #include <errno.h>
 

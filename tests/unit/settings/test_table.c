@@ -1,6 +1,8 @@
 /* Tables in text, as people, scripts and spreadsheets save them. */
 #include "tests/unit/settings/support.h"
 
+#include "common/tables/table_file.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Works out which columns of a sheet hold a table's index and its values. */
-#include "common/tables/sheet.h"
+#include "common/tables/columns.h"
 
 #include <errno.h>
 
@@ -20,10 +20,7 @@ static size_t column_named(const struct sheet *sheet, const char *const *names)
 
 static size_t header_width(const struct sheet *sheet)
 {
-    size_t indent;
-    size_t names = cells_count(sheet->header, sheet->separator, &indent);
-
-    return indent + names;
+    return row_shape_of(sheet->header, sheet->separator).width;
 }
 
 /* A lone row is the whole table, unless it is "0;value" under a header of two names. */
@@ -53,13 +50,13 @@ static bool counts_up(const struct sheet *sheet)
 static int find_by_place(const struct sheet *sheet, bool names_an_index, struct columns *columns,
                          struct error *error)
 {
-    size_t count = cells_count(sheet->data.row, sheet->separator, &columns->indent);
+    struct row_shape shape = row_shape_of(sheet->data.row, sheet->separator);
+    size_t count = shape.width - shape.indent;
     size_t parts = columns->imag == NO_COLUMN ? 1 : 2;
 
-    columns->width = columns->indent + count;
+    columns->shape = shape;
     if (parts == 1 && count > 1 && is_one_row(sheet, count)) {
         columns->is_one_row = true;
-        columns->indent = 0; /* here an empty cell may be a missing value */
         return 0;
     }
     if (count == 0)
@@ -74,9 +71,9 @@ static int find_by_place(const struct sheet *sheet, bool names_an_index, struct 
                          "under '%.*s' there is an index and no values; add them, or remove the "
                          "header if these are the values",
                          TEXT_QUOTED(sheet->header));
-    columns->index = count > parts ? columns->indent : NO_COLUMN;
-    columns->value = columns->width - parts;
-    columns->imag = parts == 2 ? columns->width - 1 : NO_COLUMN;
+    columns->index = count > parts ? shape.indent : NO_COLUMN;
+    columns->value = shape.width - parts;
+    columns->imag = parts == 2 ? shape.width - 1 : NO_COLUMN;
     return 0;
 }
 
@@ -105,7 +102,7 @@ int sheet_find_columns(const struct sheet *sheet, struct columns *columns, struc
         return find_by_place(sheet, index != NO_COLUMN, columns, error);
     columns->index = index;
     columns->value = value;
-    columns->width = header_width(sheet);
+    columns->shape.width = header_width(sheet);
     columns->is_named = true;
     return 0;
 }

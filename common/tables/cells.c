@@ -1,5 +1,5 @@
 /* Cuts text into rows and cells, and reads the number in a cell. */
-#include "common/tables/sheet.h"
+#include "common/tables/cells.h"
 
 #include "common/base/numbers.h"
 
@@ -185,18 +185,13 @@ struct text cell_take(struct text *rest, char separator)
     return cell;
 }
 
-size_t cells_count(struct text row, char separator, size_t *indent)
+struct row_shape row_shape_of(struct text row, char separator)
 {
-    size_t count = 0;
+    struct row_shape shape = {0};
 
-    *indent = 0;
-    while (!text_is_empty(row)) {
-        if (text_is_empty(cell_take(&row, separator)) && count == 0)
-            ++*indent;
-        else
-            count++;
-    }
-    return count;
+    for (; !text_is_empty(row); shape.width++)
+        shape.indent += text_is_empty(cell_take(&row, separator)) && shape.indent == shape.width;
+    return shape;
 }
 
 /* Spells the cell's minus signs and decimal mark as C does. */

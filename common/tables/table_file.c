@@ -1,30 +1,9 @@
 /* Opens a table's file, and hands it to the reader of its kind. */
-#include "common/tables/table_kinds.h"
+#include "common/tables/table_file.h"
 
 #include "common/format/npy.h"
-#include "common/text/text_file.h"
-
-#include <errno.h>
-#include <stdlib.h>
-
-void table_free(struct table *table)
-{
-    free(table->values);
-    *table = (struct table){0};
-}
-
-static int table_read_text(FILE *file, struct table *table, struct error *error)
-{
-    struct text_file text;
-    int result = text_file_read(file, LIMIT_TABLE_BYTES, &text, error);
-
-    if (result == -EILSEQ)
-        error_format(error, "%s, or as .npy", error->text);
-    if (result == 0)
-        result = table_parse_text(text.text, table, error);
-    text_file_free(&text);
-    return result;
-}
+#include "common/tables/table_npy.h"
+#include "common/tables/table_text.h"
 
 int table_read(FILE *file, struct table *table, struct error *error)
 {
