@@ -4,7 +4,7 @@ subdir('engine')
 config_lib = static_library('config',
   'config/access.c', 'config/budget.c', 'config/config.c', 'config/draft.c', 'config/edit.c',
   'config/history.c', 'config/syntax.c',
-  dependencies: [dispatch_dep, dependency('inih')])
+  dependencies: dispatch_dep)
 config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
 
 # All but main(), so that tests and fuzzers can link it.
