@@ -2,8 +2,8 @@
 #include "daemon/daemon.h"
 
 #include "common/base/clock.h"
+#include "common/base/locate.h"
 #include "daemon/clients/attach.h"
-#include "daemon/clients/connections.h"
 #include "daemon/clients/resume.h"
 #include "daemon/control/changes.h"
 #include "daemon/control/server.h"
@@ -21,7 +21,7 @@
 
 #define DRAIN_POLL_MS 5
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 /* What is left to do while the daemon stops. */
 struct backlog {
@@ -30,47 +30,62 @@ struct backlog {
     bool working; /* an engine has a job, whose own deadline then applies */
 };
 
-struct life {
-    struct daemon *daemon;
-    struct dispatch *dispatch;
+struct daemon {
+    const char *config_path;
+    const char *runtime_dir;
     int lock;
     bool made_runtime_dir;
+    struct setup *live;
+    json_t *history;
+    struct handover handover;
+
+    struct listener frames_socket;
+    struct listener control_socket;
+    struct connections *connections;
+    struct dispatch *dispatch;
+    struct dispatcher *dispatcher;
+    struct supervisor *supervisor;
+    struct changes *changes;
+    struct control *control;
+    struct attach attach;
+    struct stats_source stats;
+
+    uv_loop_t loop;
+    uv_async_t news;
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    uv_timer_t drain;
     bool ready;
     bool closing;
-    uv_async_t news;
-    uv_signal_t signals[COUNT_OF(stop_signals)];
-    uv_signal_t hang_up;
-    uv_timer_t drain;
     struct backlog backlog;
     uint64_t progress_ns;
     int result;
     struct error *error;
 };
 
-static struct life *life_of(const struct daemon *daemon)
-{
-    return daemon->loop.data;
-}
-
 /* ---- Stopping ---- */
 
-static void close_down(struct life *life)
+static void close_sockets(struct daemon *daemon)
 {
-    if (life->closing)
-        return;
-    life->closing = true;
-    uv_timer_stop(&life->drain);
-    life->daemon->stopping = true;
-    changes_stop(life->daemon->changes);
-    attach_close(life->daemon->attach);
-    guests_close(life->daemon->guests);
-    control_close(life->daemon->control);
-    supervisor_stop(life->daemon->supervisor);
+    listener_close(&daemon->frames_socket);
+    connections_close(daemon->connections);
+    listener_close(&daemon->control_socket);
 }
 
-static void on_engines_stopped(struct daemon *daemon)
+static void close_down(struct daemon *daemon)
 {
-    uv_stop(&daemon->loop);
+    if (daemon->closing)
+        return;
+    daemon->closing = true;
+    uv_timer_stop(&daemon->drain);
+    daemon->stats.stopping = true;
+    changes_stop(daemon->changes);
+    close_sockets(daemon);
+    supervisor_stop(daemon->supervisor);
+}
+
+static void on_engines_stopped(void *daemon)
+{
+    uv_stop(&((struct daemon *)daemon)->loop);
 }
 
 static void count_backlog(struct dispatch *dispatch, void *argument)
@@ -85,31 +100,31 @@ static void count_backlog(struct dispatch *dispatch, void *argument)
         backlog->working |= dispatch->engines[i]->jobs > 0;
 }
 
-static void give_up_draining(struct life *life, const char *why)
+static void give_up_draining(struct daemon *daemon, const char *why)
 {
-    const struct config *config = life->daemon->live.config;
+    const struct config *config = daemon->live->config;
 
     for (uint32_t i = 0; i < config->stream_count; i++)
-        if (life->backlog.unfinished[i])
+        if (daemon->backlog.unfinished[i])
             log_stream(LOG_ERR, config->streams[i].name,
-                       "stopping without %" PRIu64 " frames of %s: %s", life->backlog.unfinished[i],
-                       config->streams[i].name, why);
-    close_down(life);
+                       "stopping without %" PRIu64 " frames of %s: %s",
+                       daemon->backlog.unfinished[i], config->streams[i].name, why);
+    close_down(daemon);
 }
 
 static void on_drain(uv_timer_t *timer)
 {
-    struct life *life = timer->loop->data;
-    uint64_t patience_ns = clock_seconds_to_ns(life->daemon->live.config->daemon.stop_timeout);
-    uint64_t before = life->backlog.total;
+    struct daemon *daemon = timer->loop->data;
+    uint64_t patience_ns = clock_seconds_to_ns(daemon->live->config->daemon.stop_timeout);
+    uint64_t before = daemon->backlog.total;
 
-    dispatcher_call(life->daemon->dispatcher, count_backlog, &life->backlog);
-    if (life->backlog.total != before || life->backlog.working)
-        life->progress_ns = clock_now_ns();
-    if (!life->backlog.total)
-        close_down(life);
-    else if (clock_now_ns() - life->progress_ns >= patience_ns)
-        give_up_draining(life, "no consumer or engine took them in time (stop_timeout)");
+    dispatcher_call(daemon->dispatcher, count_backlog, &daemon->backlog);
+    if (daemon->backlog.total != before || daemon->backlog.working)
+        daemon->progress_ns = clock_now_ns();
+    if (!daemon->backlog.total)
+        close_down(daemon);
+    else if (clock_now_ns() - daemon->progress_ns >= patience_ns)
+        give_up_draining(daemon, "no consumer or engine took them in time (stop_timeout)");
 }
 
 static void stop_intake(struct dispatch *dispatch, void *backlog)
@@ -118,72 +133,72 @@ static void stop_intake(struct dispatch *dispatch, void *backlog)
     count_backlog(dispatch, backlog);
 }
 
-static void on_stop_signal(uv_signal_t *signal, int number)
+static void stop(struct daemon *daemon)
 {
-    struct life *life = signal->loop->data;
-
-    (void)number;
-    if (life->closing)
+    if (daemon->closing)
         return;
-    if (life->daemon->stopping || !life->ready) {
-        give_up_draining(life, "it was told to stop at once");
+    if (daemon->stats.stopping || !daemon->ready) {
+        give_up_draining(daemon, "it was told to stop at once");
         return;
     }
-    life->daemon->stopping = true;
-    service_stopping();
-    changes_stop(life->daemon->changes);
-    life->progress_ns = clock_now_ns();
-    dispatcher_call(life->daemon->dispatcher, stop_intake, &life->backlog);
+    daemon->stats.stopping = true;
+    systemd_stopping();
+    changes_stop(daemon->changes);
+    daemon->progress_ns = clock_now_ns();
+    dispatcher_call(daemon->dispatcher, stop_intake, &daemon->backlog);
     log_info("daemon", "stopping%s",
-             life->backlog.total ? " once the frames in hand are delivered; a second "
-                                   "signal stops at once"
-                                 : "");
-    uv_timer_start(&life->drain, on_drain, 0, DRAIN_POLL_MS);
+             daemon->backlog.total ? " once the frames in hand are delivered; a second "
+                                     "signal stops at once"
+                                   : "");
+    uv_timer_start(&daemon->drain, on_drain, 0, DRAIN_POLL_MS);
 }
 
 /* ---- Serving ---- */
 
-static void on_engines_ready(struct daemon *daemon)
+static void on_engines_ready(void *owner)
 {
-    life_of(daemon)->ready = true;
-    attach_start(daemon->attach);
-    control_start(daemon->control);
+    struct daemon *daemon = owner;
+
+    daemon->ready = true;
+    attach_start(&daemon->attach, &daemon->frames_socket);
+    control_start(daemon->control, &daemon->control_socket);
     changes_start(daemon->changes);
-    service_ready(daemon->service);
+    systemd_ready(&daemon->loop, &daemon->stats);
     log_info("daemon", "ready in %s, with %u streams in %.1f MiB", daemon->runtime_dir,
-             daemon->live.config->stream_count, (double)daemon->live.rings.bytes / MIB);
+             daemon->live->config->stream_count, (double)daemon->live->slots.budget.bytes / MIB);
 }
 
-static void on_engines_failed(struct daemon *daemon, const struct error *why)
+static void on_engines_failed(void *owner, const struct error *why)
 {
-    struct life *life = life_of(daemon);
+    struct daemon *daemon = owner;
 
-    *life->error = *why;
-    life->result = -EIO;
-    close_down(life);
+    *daemon->error = *why;
+    daemon->result = -EIO;
+    close_down(daemon);
 }
 
-static void on_setback(struct daemon *daemon, const struct error *why)
+static void on_setback(void *daemon, const struct error *why)
 {
-    changes_setback(daemon->changes, why);
+    changes_setback(((struct daemon *)daemon)->changes, why);
 }
 
-static void on_hang_up(uv_signal_t *signal, int number)
+static void on_signal(uv_signal_t *signal, int number)
 {
-    const struct life *life = signal->loop->data;
+    struct daemon *daemon = signal->loop->data;
 
-    (void)number;
-    changes_submit(life->daemon->changes, CHANGE_RELOAD, NULL, NULL, NULL);
+    if (number == SIGHUP)
+        changes_submit(daemon->changes, CHANGE_RELOAD, NULL, NULL, NULL);
+    else
+        stop(daemon);
 }
 
 static void on_news(uv_async_t *news)
 {
-    struct life *life = news->loop->data;
-    struct daemon *daemon = life->daemon;
+    struct daemon *daemon = news->loop->data;
 
-    events_log(daemon->dispatcher);
+    event_log_drain(daemon->dispatcher);
     supervisor_collect(daemon->supervisor);
-    guests_collect(daemon->guests);
+    connections_collect(daemon->connections);
     changes_collect(daemon->changes);
 }
 
@@ -195,107 +210,112 @@ static void notify(void *news)
 /* ---- Starting ---- */
 
 /* The lock is on the directory itself, so that a crash leaves no file that could go stale. */
-static int take_runtime_dir(struct life *life, struct error *error)
+static int take_runtime_dir(struct daemon *daemon, struct error *error)
 {
-    const char *path = life->daemon->runtime_dir;
+    const char *path = daemon->runtime_dir;
 
-    life->made_runtime_dir = mkdir(path, 0755) == 0;
-    if (life->made_runtime_dir || errno == EEXIST)
-        life->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (life->lock < 0)
+    daemon->made_runtime_dir = mkdir(path, 0755) == 0;
+    if (daemon->made_runtime_dir || errno == EEXIST)
+        daemon->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (daemon->lock < 0)
         return error_from_errno(error,
                                 "cannot use %s as the runtime directory (--runtime-dir "
                                 "names another)",
                                 path);
-    if (flock(life->lock, LOCK_EX | LOCK_NB) < 0)
+    if (flock(daemon->lock, LOCK_EX | LOCK_NB) < 0)
         return error_set(error, -EBUSY,
                          "another sigpiped is running in %s; stop it, or use --runtime-dir", path);
     return 0;
 }
 
-static struct client *expect(void *life, uint32_t stream, enum wire_role role,
-                             const struct client_entry *entry)
+static int start_dispatcher(struct daemon *daemon, struct error *error)
 {
-    return guests_expect(((struct life *)life)->daemon->guests, stream, role, entry);
-}
-
-static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t generation)
-{
-    const struct life *life = context;
-
-    return earlier_recall(life->daemon, life->dispatch, input, meaning, generation);
-}
-
-/* From the daemon that ran here last, if it left anything. */
-static int take_over(struct life *life, struct error *error)
-{
-    struct handover *handover = &life->daemon->handover;
-    int rc = handover_open(handover, life->lock, error);
-
-    if (rc < 0)
-        return rc;
-    dispatch_resume(life->dispatch, handover->checkpoint.data, handover->former,
-                    &(struct heir){expect, recall, life});
-    handover->successor_has_work = dispatch_leaves_work(life->dispatch);
-    rc = handover_take_over(handover, error);
-    earlier_save(handover, life->daemon->live.config);
-    return rc;
-}
-
-static int start_dispatcher(struct life *life, struct error *error)
-{
-    struct daemon *daemon = life->daemon;
-    const struct daemon_settings *settings = &daemon->live.config->daemon;
+    const struct daemon_settings *settings = &daemon->live->config->daemon;
     struct dispatcher_options options = {
         .wait = settings->wait,
         .cpu = settings->cpus.count ? (int)settings->cpus.items[0] : -1,
         .notify = notify,
-        .context = &life->news,
+        .context = &daemon->news,
     };
 
-    life->dispatch =
+    daemon->dispatch =
         dispatch_create(clock_seconds_to_ns(settings->job_timeout),
                         clock_seconds_to_ns(settings->self_test_interval), clock_now_ns());
-    if (!life->dispatch)
+    daemon->connections = connections_create(&daemon->loop, &daemon->handover);
+    daemon->history = json_array();
+    if (!daemon->dispatch || !daemon->connections || !daemon->history)
         return error_set(error, -ENOMEM, "out of memory");
-    int rc = rings_create(&daemon->live.rings, daemon->live.config, NULL, life->dispatch, error);
+    struct resume resume = {&daemon->handover, daemon->dispatch, daemon->connections, daemon->live,
+                            daemon->history};
+    int rc =
+        slots_create(&daemon->live->slots, daemon->live->config, NULL, daemon->dispatch, error);
 
     if (rc == 0)
-        rc = take_over(life, error);
-    return rc < 0 ? rc : dispatcher_start(&daemon->dispatcher, life->dispatch, &options, error);
+        rc = handover_open(&daemon->handover, daemon->lock, error);
+    if (rc == 0)
+        rc = resume_take_over(&resume, error);
+    if (rc == 0)
+        rc = dispatcher_start(&daemon->dispatcher, daemon->dispatch, &options, error);
+    if (rc == 0)
+        connections_start(daemon->connections, daemon->dispatcher);
+    return rc;
 }
 
-static int start(struct life *life, struct error *error)
+/* Each part gets those below it that it needs. None acts before the loop runs. */
+static int create_parts(struct daemon *daemon, struct error *error)
 {
     static const struct supervisor_events events = {on_engines_ready, on_engines_failed, on_setback,
                                                     on_engines_stopped};
-    struct daemon *daemon = life->daemon;
+    uint32_t instance = (uint32_t)daemon->stats.started_ns;
 
-    uv_async_init(&daemon->loop, &life->news, on_news);
-    uv_timer_init(&daemon->loop, &life->drain);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
-        uv_signal_init(&daemon->loop, &life->signals[i]);
-        uv_signal_start(&life->signals[i], on_stop_signal, stop_signals[i]);
+    daemon->supervisor =
+        supervisor_create(&daemon->loop, daemon->dispatcher, daemon->live, &events, daemon);
+    daemon->stats.dispatcher = daemon->dispatcher;
+    daemon->stats.supervisor = daemon->supervisor;
+    daemon->attach =
+        (struct attach){daemon->live, daemon->connections, daemon->dispatcher, instance};
+    struct changes_options options = {
+        .config_path = daemon->config_path,
+        .live = daemon->live,
+        .history = daemon->history,
+        .handover = &daemon->handover,
+        .dispatcher = daemon->dispatcher,
+        .supervisor = daemon->supervisor,
+        .connections = daemon->connections,
+        .reloading = systemd_reloading,
+    };
+
+    daemon->changes = changes_create(&daemon->loop, &options);
+    struct rpc_context context = {daemon->live, daemon->history, &daemon->stats, daemon->changes,
+                                  instance};
+
+    daemon->control = control_create(&daemon->loop, &context);
+    if (!daemon->supervisor || !daemon->changes || !daemon->control)
+        return error_set(error, -ENOMEM, "out of memory");
+    return 0;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    uv_async_init(&daemon->loop, &daemon->news, on_news);
+    uv_timer_init(&daemon->loop, &daemon->drain);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
-    uv_signal_init(&daemon->loop, &life->hang_up);
-    uv_signal_start(&life->hang_up, on_hang_up, SIGHUP);
-    int rc = changes_open(daemon, error);
-
-    if (rc == 0)
-        rc = guests_open(daemon, error);
-    if (rc == 0)
-        rc = service_open(daemon, error);
-    if (rc == 0)
-        rc = take_runtime_dir(life, error);
+    systemd_starting();
+    int rc = take_runtime_dir(daemon, error);
 
     /* Whoever waits for control.sock to appear then finds frames.sock too. */
     if (rc == 0)
-        rc = attach_open(daemon, error);
+        rc = listener_open(&daemon->frames_socket, &daemon->loop, daemon->runtime_dir,
+                           FRAMES_SOCKET, SOCK_SEQPACKET, error);
     if (rc == 0)
-        rc = control_open(daemon, error);
+        rc = listener_open(&daemon->control_socket, &daemon->loop, daemon->runtime_dir,
+                           CONTROL_SOCKET, SOCK_STREAM, error);
     if (rc == 0)
-        rc = start_dispatcher(life, error);
-    return rc < 0 ? rc : supervisor_open(daemon, &events, error);
+        rc = start_dispatcher(daemon, error);
+    return rc < 0 ? rc : create_parts(daemon, error);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -305,54 +325,54 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-static void clean_up(struct life *life)
+static void clean_up(struct daemon *daemon)
 {
-    struct daemon *daemon = life->daemon;
-
     /* Closing the last signal handle would let a late signal end the process with a failure. */
     sigset_t blocked;
 
     sigemptyset(&blocked);
-    sigaddset(&blocked, SIGHUP);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        sigaddset(&blocked, stop_signals[i]);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+        sigaddset(&blocked, handled_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 
-    attach_close(daemon->attach);
-    guests_close(daemon->guests);
-    control_close(daemon->control);
+    close_sockets(daemon);
     dispatcher_stop(daemon->dispatcher);
     uv_walk(&daemon->loop, close_handle, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
-    free(daemon->attach);
-    guests_free(daemon->guests);
+    connections_free(daemon->connections);
     handover_close(&daemon->handover);
     free(daemon->control);
-    changes_free(daemon->changes);
-    free(daemon->service);
+    free(daemon->changes);
+    json_decref(daemon->history);
     free(daemon->supervisor);
-    dispatch_destroy(life->dispatch);
-    rings_release(&daemon->live.rings, NULL);
-    if (life->made_runtime_dir)
+    dispatch_destroy(daemon->dispatch);
+    slots_release(&daemon->live->slots, NULL);
+    if (daemon->made_runtime_dir)
         rmdir(daemon->runtime_dir);
-    if (life->lock >= 0)
-        close(life->lock);
+    if (daemon->lock >= 0)
+        close(daemon->lock);
 }
 
-int daemon_run(struct daemon *daemon, struct error *error)
+int daemon_run(struct setup *live, const char *config_path, const char *runtime_dir,
+               struct error *error)
 {
-    struct life life = {.daemon = daemon, .lock = -1, .error = error};
-    int rc = uv_loop_init(&daemon->loop);
+    struct daemon daemon = {
+        .config_path = config_path,
+        .runtime_dir = runtime_dir,
+        .lock = -1,
+        .live = live,
+        .stats = {.live = live, .started_ns = clock_now_ns()},
+        .error = error,
+    };
+    int rc = uv_loop_init(&daemon.loop);
 
     if (rc < 0)
         return error_set(error, rc, "cannot make the control loop: %s", uv_strerror(rc));
-    daemon->loop.data = &life;
-    daemon->started_ns = clock_now_ns();
-    life.result = start(&life, error);
-    if (life.result == 0)
-        uv_run(&daemon->loop, UV_RUN_DEFAULT);
-    clean_up(&life);
-    daemon->loop.data = NULL;
-    return life.result;
+    daemon.loop.data = &daemon;
+    daemon.result = start(&daemon, error);
+    if (daemon.result == 0)
+        uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    clean_up(&daemon);
+    return daemon.result;
 }

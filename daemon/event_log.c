@@ -54,7 +54,7 @@ static void log_event(const struct event *event)
     }
 }
 
-void events_log(struct dispatcher *dispatcher)
+void event_log_drain(struct dispatcher *dispatcher)
 {
     static struct events events;
 

@@ -3,4 +3,4 @@
 
 #include "daemon/dispatch/thread.h"
 
-void events_log(struct dispatcher *dispatcher);
+void event_log_drain(struct dispatcher *dispatcher);

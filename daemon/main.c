@@ -1,5 +1,6 @@
 /* sigpiped: reads its flags and its config, then checks them or serves. */
 #include "common/base/locate.h"
+#include "daemon/config/load.h"
 #include "daemon/daemon.h"
 #include "daemon/log/log.h"
 #include "daemon/systemd.h"
@@ -93,18 +94,16 @@ static int check_cpus(const struct index_list *cpus, struct error *error)
 }
 
 /* All that can be wrong with the settings is found here, before anything is made. */
-static int load(struct daemon *daemon, const char *path, struct error *error)
+static int load(struct setup *live, const char *path, const char *runtime_dir, struct error *error)
 {
     struct sockaddr_un address;
-    int rc = config_load(path, &daemon->live.config, error);
+    int rc = config_load(path, &live->config, error);
 
     if (rc == 0)
-        rc = rings_plan(&daemon->live.rings, daemon->live.config, error);
+        rc = setup_plan(live, NULL, error);
     if (rc == 0)
-        rc = access_create(&daemon->live.access, daemon->live.config, error);
-    if (rc == 0)
-        rc = check_cpus(&daemon->live.config->daemon.cpus, error);
-    return rc < 0 ? rc : locate_socket(daemon->runtime_dir, CONTROL_SOCKET, &address, error);
+        rc = check_cpus(&live->config->daemon.cpus, error);
+    return rc < 0 ? rc : locate_socket(runtime_dir, CONTROL_SOCKET, &address, error);
 }
 
 static void prepare_process(void)
@@ -121,28 +120,27 @@ static void prepare_process(void)
 
 int main(int argc, char **argv)
 {
-    static struct daemon daemon;
+    static struct setup live;
     struct flags flags = {.config = DEFAULT_CONFIG};
     struct error error;
     int status = read_flags(argc, argv, &flags);
 
     if (status != CARRY_ON)
         return status;
-    daemon.config_path = flags.config;
-    daemon.runtime_dir = locate_runtime_dir(flags.runtime_dir);
-    status = load(&daemon, flags.config, &error) < 0 ? EXIT_USAGE : 0;
+    const char *runtime_dir = locate_runtime_dir(flags.runtime_dir);
+
+    status = load(&live, flags.config, runtime_dir, &error) < 0 ? EXIT_USAGE : 0;
     if (status == 0 && flags.check) {
         log_info("config", "%s is valid: %u streams in %.1f MiB%s", flags.config,
-                 daemon.live.config->stream_count, (double)daemon.live.rings.bytes / MIB,
-                 daemon.live.config->daemon.engine == ENGINE_CUDA ? CHECK_NEEDS_GPU : "");
+                 live.config->stream_count, (double)live.slots.budget.bytes / MIB,
+                 live.config->daemon.engine == ENGINE_CUDA ? CHECK_NEEDS_GPU : "");
     } else if (status == 0) {
         prepare_process();
-        status = daemon_run(&daemon, &error) < 0 ? EXIT_FAILED : 0;
+        status = daemon_run(&live, flags.config, runtime_dir, &error) < 0 ? EXIT_FAILED : 0;
     }
     log_report_left_out(UINT64_MAX);
     if (status)
-        service_failed(&error);
-    access_destroy(daemon.live.access);
-    config_free(daemon.live.config);
+        systemd_failed(&error);
+    setup_release(&live, NULL);
     return status;
 }

@@ -2,8 +2,8 @@ subdir('dispatch')
 subdir('engine')
 
 config_lib = static_library('config',
-  'config/access.c', 'config/budget.c', 'config/config.c', 'config/draft.c', 'config/edit.c',
-  'config/history.c', 'config/syntax.c',
+  'config/access.c', 'config/budget.c', 'config/compare.c', 'config/config.c', 'config/draft.c',
+  'config/edit.c', 'config/history.c', 'config/load.c', 'config/syntax.c',
   dependencies: dispatch_dep)
 config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
 
@@ -15,7 +15,7 @@ daemon_lib = static_library('daemon',
   'control/changes.c', 'control/health.c', 'control/rpc.c', 'control/server.c', 'control/stats.c',
   'control/status.c',
   'log/log.c',
-  'slots/slots.c',
+  'slots/setup.c', 'slots/slots.c',
   'supervise/engine_process.c', 'supervise/plan_sync.c', 'supervise/supervisor.c',
   'daemon.c', 'event_log.c', 'systemd.c',
   dependencies: daemon_deps)

@@ -1,18 +1,14 @@
-/* What systemd is told and what it hands over. Without systemd all of this does nothing. */
+/* What systemd is told. Without systemd all of this does nothing. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/control/stats.h"
 
-/* Free `daemon->service` once the loop has ended. */
-int service_open(struct daemon *daemon, struct error *error);
+void systemd_starting(void);
 
-/* The listening socket of that path and type from socket activation, or -1. */
-int service_inherited_socket(const char *path, int type);
-
-/* Also starts the status line and the watchdog. */
-void service_ready(struct service *service);
-void service_reloading(struct service *service, bool begins);
-void service_stopping(void);
+/* Also starts the status line and the watchdog, which go on until the loop ends. */
+void systemd_ready(uv_loop_t *loop, const struct stats_source *watched);
+void systemd_reloading(bool begins);
+void systemd_stopping(void);
 
 /* Logs why the daemon ends, and leaves that as the status line. */
-void service_failed(const struct error *why);
+void systemd_failed(const struct error *why);

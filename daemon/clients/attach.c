@@ -1,34 +1,26 @@
 /* frames.sock: greets clients, and hands them to the dispatcher. */
 #include "daemon/clients/attach.h"
 
-#include "common/base/locate.h"
 #include "common/ipc/message.h"
-#include "daemon/clients/connections.h"
 #include "daemon/clients/fd_reserve.h"
 #include "daemon/clients/handshake.h"
-#include "daemon/clients/listener.h"
 #include "daemon/log/log.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-struct attach {
-    struct listener listener; /* its callers have not sent their hello yet */
-    struct daemon *daemon;
-};
-
 /* A connection that has yet to say hello. */
-struct stranger {
+struct pending {
     struct caller caller;
-    struct attach *attach;
+    const struct attach *attach;
     int socket;
     uv_poll_t poll;
 };
 
 struct admission {
-    const struct daemon *daemon;
-    struct guest *guest;
+    const struct attach *attach;
+    struct connection *conn;
     uint32_t stream;
     struct arrival arrival;
     struct wire_welcome *welcome;
@@ -55,32 +47,32 @@ static uint32_t new_token(void)
 static void admit(struct dispatch *dispatch, void *argument)
 {
     const struct admission *admission = argument;
-    struct guest *guest = admission->guest;
-    const struct daemon *daemon = admission->daemon;
-    const struct stream_rings *rings = &daemon->live.rings.streams[admission->stream];
+    struct connection *conn = admission->conn;
+    const struct attach *attach = admission->attach;
+    const struct stream_slots *slots = &attach->live->slots.streams[admission->stream];
     struct wire_welcome *welcome = admission->welcome;
-    struct client *client = &guest->wired.client;
-    struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (guest->wired.lease < 0)};
+    struct client *client = &conn->wired.client;
+    struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (conn->wired.lease < 0)};
 
-    welcome->status = dispatcher_watch_client(daemon->dispatcher, &guest->wired);
+    welcome->status = dispatcher_watch_client(attach->dispatcher, &conn->wired);
     if (welcome->status < 0)
         error_format(&welcome->refusal, "the daemon cannot watch another socket");
     else
         welcome->status =
             dispatch_attach(dispatch, client, admission->stream, &admission->arrival, welcome);
     if (welcome->status < 0) {
-        dispatcher_forget(daemon->dispatcher, guest->wired.socket);
+        dispatcher_forget(attach->dispatcher, conn->wired.socket);
         return;
     }
-    fds.items[WELCOME_FD_LINK] = guest->link_memory.fd;
+    fds.items[WELCOME_FD_LINK] = conn->link_memory.fd;
     fds.items[WELCOME_FD_SLOTS] =
-        client->role == ROLE_PRODUCER ? rings->frames.shm.fd : rings->read_only_fd;
-    fds.items[WELCOME_FD_LEASE] = guest->wired.lease;
-    if (message_send(guest->wired.socket, welcome, sizeof *welcome, &fds) < 0)
+        client->role == ROLE_PRODUCER ? slots->frames.shm.fd : slots->read_only_fd;
+    fds.items[WELCOME_FD_LEASE] = conn->wired.lease;
+    if (message_send(conn->wired.socket, welcome, sizeof *welcome, &fds) < 0)
         dispatch_detach(dispatch, client, NULL);
-    if (client->role != ROLE_PRODUCER && guest->wired.lease >= 0) {
-        close(guest->wired.lease);
-        guest->wired.lease = -1;
+    if (client->role != ROLE_PRODUCER && conn->wired.lease >= 0) {
+        close(conn->wired.lease);
+        conn->wired.lease = -1;
     }
 }
 
@@ -99,13 +91,13 @@ static void describe_stream(struct wire_welcome *welcome, const struct geometry 
     welcome->ring_length = stream_ring_length(shape->count);
 }
 
-/* Leaves the outcome in `welcome->status`. On success the socket is the guest's. */
-static void receive_guest(struct stranger *stranger, const struct wire_hello *hello,
-                          uint32_t stream, struct wire_welcome *welcome)
+/* Leaves the outcome in `welcome->status`. On success the connection has the socket. */
+static void receive_connection(struct pending *pending, const struct wire_hello *hello,
+                               uint32_t stream, struct wire_welcome *welcome)
 {
-    const struct daemon *daemon = stranger->attach->daemon;
+    const struct attach *attach = pending->attach;
     struct admission admission = {
-        .daemon = daemon,
+        .attach = attach,
         .stream = stream,
         .arrival = {hello->token != 0, hello->token, new_token(), hello->position,
                     hello->unreleased, hello->unfinished},
@@ -113,41 +105,40 @@ static void receive_guest(struct stranger *stranger, const struct wire_hello *he
     };
     uint32_t token = hello->token ? hello->token : admission.arrival.fresh_token;
 
-    if (!descriptors_are_left(hello->token ? RESERVE_AFTER_RETURN : RESERVE_AFTER_CLIENT)) {
-        welcome->status = error_set(&welcome->refusal, -EBUSY, DESCRIPTORS_ADVICE);
+    if (!fd_reserve_is_left(hello->token ? RESERVE_AFTER_RETURN : RESERVE_AFTER_CLIENT)) {
+        welcome->status = error_set(&welcome->refusal, -EBUSY, FD_RESERVE_ADVICE);
         return;
     }
-    describe_stream(welcome, &daemon->live.config->streams[stream].geometry,
-                    &daemon->live.rings.streams[stream].frames.shape);
-    welcome->instance = daemon_instance(daemon);
-    admission.guest = guest_create(daemon->guests, hello, &stranger->caller.peer, stranger->socket,
-                                   welcome->ring_length, &welcome->refusal);
-    if (!admission.guest) {
+    describe_stream(welcome, &attach->live->config->streams[stream].geometry,
+                    &attach->live->slots.streams[stream].frames.shape);
+    welcome->instance = attach->instance;
+    admission.conn = connection_create(attach->connections, hello, &pending->caller.peer,
+                                       pending->socket, welcome->ring_length, &welcome->refusal);
+    if (!admission.conn) {
         welcome->status = -ENOMEM;
         return;
     }
-    guests_review(daemon->guests); /* it may want the place of one who has just gone */
-    guest_lease(admission.guest, token, hello->returns);
-    dispatcher_call(daemon->dispatcher, admit, &admission);
+    connections_review(attach->connections); /* it may want the place of one who has just gone */
+    connection_lease(admission.conn, token, hello->returns);
+    dispatcher_call(attach->dispatcher, admit, &admission);
     if (welcome->status < 0) {
-        guest_discard(admission.guest, token);
+        connection_discard(admission.conn, token);
         return;
     }
-    guest_keep(admission.guest, token, &stranger->caller.peer);
-    stranger->socket = -1;
+    connection_keep(admission.conn, token, &pending->caller.peer);
+    pending->socket = -1;
 }
 
-/* ---- Strangers ---- */
+/* ---- Before the hello ---- */
 
 static void dismiss(struct caller *caller)
 {
-    struct stranger *stranger = (struct stranger *)caller;
+    struct pending *pending = (struct pending *)caller;
 
-    listener_leave(&stranger->attach->listener, caller);
-    peer_forget(&caller->peer);
-    uv_close((uv_handle_t *)&stranger->poll, free_data);
-    if (stranger->socket >= 0)
-        close(stranger->socket);
+    listener_leave(caller);
+    uv_close((uv_handle_t *)&pending->poll, free_data);
+    if (pending->socket >= 0)
+        close(pending->socket);
 }
 
 static void refuse(int socket, const struct peer *peer, const struct wire_welcome *welcome)
@@ -159,74 +150,54 @@ static void refuse(int socket, const struct peer *peer, const struct wire_welcom
 
 static void on_hello(uv_poll_t *poll, int status, int events)
 {
-    struct stranger *stranger = poll->data;
-    const struct daemon *daemon = stranger->attach->daemon;
-    const struct peer *peer = &stranger->caller.peer;
+    struct pending *pending = poll->data;
+    const struct attach *attach = pending->attach;
+    const struct peer *peer = &pending->caller.peer;
     struct wire_welcome welcome = {.magic = WIRE_MAGIC, .version = WIRE_VERSION};
     struct wire_hello hello = {0};
-    ssize_t length = message_receive(stranger->socket, &hello, sizeof hello, NULL);
+    ssize_t length = message_receive(pending->socket, &hello, sizeof hello, NULL);
 
     (void)events;
     if (length == -EAGAIN && status == 0)
         return;
     if (length > 0) {
-        int stream = hello_check(&hello, (size_t)length, daemon->live.config, daemon->live.access,
-                                 peer, &welcome.refusal);
+        int stream = handshake_check(&hello, (size_t)length, attach->live->config,
+                                     attach->live->access, peer, &welcome.refusal);
 
         if (stream < 0)
             welcome.status = stream;
         else
-            receive_guest(stranger, &hello, (uint32_t)stream, &welcome);
+            receive_connection(pending, &hello, (uint32_t)stream, &welcome);
         if (welcome.status < 0)
-            refuse(stranger->socket, peer, &welcome);
+            refuse(pending->socket, peer, &welcome);
     }
-    dismiss(&stranger->caller);
+    dismiss(&pending->caller);
 }
 
-static void arrive(struct listener *listener, int socket, struct peer *peer)
+static struct caller *arrive(struct listener *listener, int socket, const struct peer *peer)
 {
-    struct attach *attach = (struct attach *)listener;
+    const struct attach *attach = listener->owner;
     struct wire_welcome denial = {.magic = WIRE_MAGIC, .version = WIRE_VERSION, .status = -EACCES};
-    struct stranger *stranger = NULL;
 
-    if (access_may_connect(attach->daemon->live.access, peer)) {
-        stranger = calloc(1, sizeof *stranger);
-    } else {
+    if (!access_may_connect(attach->live->access, peer)) {
         error_format(&denial.refusal, ACCESS_DENIED, peer->uid);
         refuse(socket, peer, &denial);
+        return NULL;
     }
-    if (!stranger) {
-        peer_forget(peer);
-        close(socket);
-        return;
-    }
-    *stranger = (struct stranger){.caller.peer = *peer, .attach = attach, .socket = socket};
-    listener_enter(listener, &stranger->caller);
-    uv_poll_init(&attach->daemon->loop, &stranger->poll, socket);
-    stranger->poll.data = stranger;
-    uv_poll_start(&stranger->poll, UV_READABLE, on_hello);
+    struct pending *pending = malloc(sizeof *pending);
+
+    if (!pending)
+        return NULL;
+    *pending = (struct pending){.attach = attach, .socket = socket};
+    uv_poll_init(listener->poll.loop, &pending->poll, socket);
+    pending->poll.data = pending;
+    uv_poll_start(&pending->poll, UV_READABLE, on_hello);
+    return &pending->caller;
 }
 
-int attach_open(struct daemon *daemon, struct error *error)
+void attach_start(struct attach *attach, struct listener *listener)
 {
-    struct attach *attach = daemon->attach = calloc(1, sizeof *attach);
+    static const struct listener_events events = {arrive, dismiss};
 
-    if (!attach)
-        return error_set(error, -ENOMEM, "out of memory");
-    attach->daemon = daemon;
-    attach->listener.arrive = arrive;
-    attach->listener.evict = dismiss;
-    return listener_open(&attach->listener, &daemon->loop, daemon->runtime_dir, FRAMES_SOCKET,
-                         SOCK_SEQPACKET, error);
-}
-
-void attach_start(struct attach *attach)
-{
-    listener_start(&attach->listener);
-}
-
-void attach_close(struct attach *attach)
-{
-    if (attach)
-        listener_close(&attach->listener);
+    listener_start(listener, &events, attach);
 }

@@ -1,10 +1,16 @@
 /* frames.sock: greets clients, and hands them to the dispatcher. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/clients/connections.h"
+#include "daemon/clients/listener.h"
+#include "daemon/slots/setup.h"
 
-int attach_open(struct daemon *daemon, struct error *error);
-void attach_start(struct attach *attach);
+struct attach {
+    const struct setup *live;
+    struct connections *connections;
+    struct dispatcher *dispatcher;
+    uint32_t instance; /* tells one run of the daemon from the next */
+};
 
-/* Accepts NULL. Free once the loop has ended. */
-void attach_close(struct attach *attach);
+/* `attach` must last until the listener is closed. */
+void attach_start(struct attach *attach, struct listener *listener);

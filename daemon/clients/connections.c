@@ -13,17 +13,17 @@
 
 #define REVIEW_MS 50
 
-struct guests {
-    struct daemon *daemon;
-    struct guest *first;
+struct connections {
+    struct dispatcher *dispatcher;
+    struct connection *first;
     struct handover *handover;
     uv_timer_t review;
     bool closed;
 };
 
-static struct client *client_of(struct guest *guest)
+static struct client *client_of(struct connection *conn)
 {
-    return &guest->wired.client;
+    return &conn->wired.client;
 }
 
 static void free_data(uv_handle_t *handle)
@@ -31,162 +31,162 @@ static void free_data(uv_handle_t *handle)
     free(handle->data);
 }
 
-static void free_guest(struct guest *guest)
+static void free_connection(struct connection *conn)
 {
-    if (guest->link_memory.data)
-        shm_release(&guest->link_memory);
+    if (conn->link_memory.data)
+        shm_release(&conn->link_memory);
     else
-        free(client_of(guest)->link.memory);
-    if (guest->wired.lease >= 0)
-        close(guest->wired.lease);
-    peer_forget(&guest->peer);
-    if (guest->pidfd < 0) {
-        free(guest);
+        free(client_of(conn)->link.memory);
+    if (conn->wired.lease >= 0)
+        close(conn->wired.lease);
+    peer_forget(&conn->peer);
+    if (conn->pidfd < 0) {
+        free(conn);
         return;
     }
-    uv_close((uv_handle_t *)&guest->death, free_data);
-    close(guest->pidfd);
+    uv_close((uv_handle_t *)&conn->death, free_data);
+    close(conn->pidfd);
 }
 
-static void detach_guest(struct dispatch *dispatch, void *guest)
+static void detach_connection(struct dispatch *dispatch, void *conn)
 {
-    dispatcher_detach(dispatch, &((struct guest *)guest)->wired, NULL);
+    dispatcher_detach(dispatch, &((struct connection *)conn)->wired, NULL);
 }
 
 static void on_death(uv_poll_t *poll, int status, int events)
 {
-    struct guest *guest = poll->data;
+    struct connection *conn = poll->data;
 
     (void)status, (void)events;
     uv_poll_stop(poll);
-    dispatcher_call(guest->guests->daemon->dispatcher, detach_guest, guest);
+    dispatcher_call(conn->connections->dispatcher, detach_connection, conn);
 }
 
-static struct guest *allocate(struct guests *guests, const char *stream, enum wire_role role,
-                              const struct identity *identity)
+static struct connection *allocate(struct connections *connections, const char *stream,
+                                   enum wire_role role, const struct identity *identity)
 {
-    struct guest *guest = calloc(1, sizeof *guest);
+    struct connection *conn = calloc(1, sizeof *conn);
 
-    if (!guest)
+    if (!conn)
         return NULL;
-    guest->guests = guests;
-    guest->wired.socket = guest->wired.lease = guest->pidfd = -1;
-    guest->wired.client = (struct client){.identity = *identity, .role = role};
-    memcpy(guest->stream, stream, NAME_BYTES);
-    return guest;
+    conn->connections = connections;
+    conn->wired.socket = conn->wired.lease = conn->pidfd = -1;
+    conn->wired.client = (struct client){.identity = *identity, .role = role};
+    memcpy(conn->stream, stream, NAME_BYTES);
+    return conn;
 }
 
-struct guest *guest_create(struct guests *guests, const struct wire_hello *hello,
-                           const struct peer *peer, int socket, uint32_t ring_length,
-                           struct error *error)
+struct connection *connection_create(struct connections *connections,
+                                     const struct wire_hello *hello, const struct peer *peer,
+                                     int socket, uint32_t ring_length, struct error *error)
 {
-    struct guest *guest = allocate(guests, hello->stream, hello->role,
-                                   &(struct identity){.pid = peer->pid, .uid = peer->uid});
+    struct connection *conn = allocate(connections, hello->stream, hello->role,
+                                       &(struct identity){.pid = peer->pid, .uid = peer->uid});
 
-    if (!guest) {
+    if (!conn) {
         error_format(error, "the daemon is out of memory");
         return NULL;
     }
-    if (shm_create(&guest->link_memory, SHM_CLIENT, link_bytes(ring_length), error) < 0) {
-        free(guest);
+    if (shm_create(&conn->link_memory, SHM_CLIENT, link_bytes(ring_length), error) < 0) {
+        free(conn);
         return NULL;
     }
-    memcpy(client_of(guest)->identity.name, hello->name, NAME_BYTES);
-    client_of(guest)->link = link_view(guest->link_memory.data, ring_length);
-    guest->wired.socket = socket;
-    guest->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
-    if (guest->pidfd >= 0) {
-        uv_poll_init(&guests->daemon->loop, &guest->death, guest->pidfd);
-        guest->death.data = guest;
-        uv_poll_start(&guest->death, UV_READABLE, on_death);
+    memcpy(client_of(conn)->identity.name, hello->name, NAME_BYTES);
+    client_of(conn)->link = link_view(conn->link_memory.data, ring_length);
+    conn->wired.socket = socket;
+    conn->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
+    if (conn->pidfd >= 0) {
+        uv_poll_init(connections->review.loop, &conn->death, conn->pidfd);
+        conn->death.data = conn;
+        uv_poll_start(&conn->death, UV_READABLE, on_death);
     }
-    return guest;
+    return conn;
 }
 
 /* ---- Leases ---- */
 
 /* Every producer has one, for its count of frames. Only one that is locked is waited for. */
-void guest_lease(struct guest *guest, uint32_t token, bool returns)
+void connection_lease(struct connection *conn, uint32_t token, bool returns)
 {
-    const struct client *client = client_of(guest);
+    const struct client *client = client_of(conn);
 
     if (client->role == ROLE_PRODUCER || (client->role == ROLE_LOSSLESS && returns))
-        guest->wired.lease =
-            lease_grant(guest->guests->handover, client->identity.uid, token, returns);
+        conn->wired.lease =
+            lease_grant(conn->connections->handover, client->identity.uid, token, returns);
 }
 
-/* A client that comes back has the lease of the guest that stood for it. */
-static void end_lease(const struct guests *guests, uint32_t uid, uint32_t token)
+/* A client that comes back has the lease of the connection that stood for it. */
+static void end_lease(const struct connections *connections, uint32_t uid, uint32_t token)
 {
-    for (struct guest *other = guests->first; other; other = other->next)
+    for (struct connection *other = connections->first; other; other = other->next)
         if (client_of(other)->identity.uid == uid && client_of(other)->token == token)
             return;
-    lease_remove(guests->handover, uid, token);
+    lease_remove(connections->handover, uid, token);
 }
 
-static void enter(struct guest *guest)
+static void enter(struct connection *conn)
 {
-    guest->next = guest->guests->first;
-    guest->guests->first = guest;
+    conn->next = conn->connections->first;
+    conn->connections->first = conn;
 }
 
-void guest_keep(struct guest *guest, uint32_t leased_token, struct peer *peer)
+void connection_keep(struct connection *conn, uint32_t leased_token, struct peer *peer)
 {
-    const struct client *client = client_of(guest);
+    const struct client *client = client_of(conn);
 
     if (client->token != leased_token)
-        lease_rename(guest->guests->handover, client->identity.uid, leased_token, client->token);
-    close(guest->link_memory.fd); /* the mapping is all that is needed */
-    guest->link_memory.fd = -1;
-    guest->peer = *peer;
+        lease_rename(conn->connections->handover, client->identity.uid, leased_token,
+                     client->token);
+    close(conn->link_memory.fd); /* the mapping is all that is needed */
+    conn->link_memory.fd = -1;
+    conn->peer = *peer;
     peer->groups = NULL;
-    enter(guest);
+    enter(conn);
 }
 
-void guest_discard(struct guest *guest, uint32_t leased_token)
+void connection_discard(struct connection *conn, uint32_t leased_token)
 {
-    end_lease(guest->guests, client_of(guest)->identity.uid, leased_token);
-    free_guest(guest);
+    end_lease(conn->connections, client_of(conn)->identity.uid, leased_token);
+    free_connection(conn);
 }
 
 /* ---- Those that are expected back ---- */
 
 /* A forked child may hold the lease of a process that has died. */
-static bool will_come_back(const struct guest *guest, uint32_t token, struct lease *lease)
+static bool will_come_back(const struct connection *conn, uint32_t token, struct lease *lease)
 {
-    const struct identity *identity = &guest->wired.client.identity;
+    const struct identity *identity = &conn->wired.client.identity;
 
-    return lease_read(guest->guests->handover, identity->uid, token, lease) &&
+    return lease_read(conn->connections->handover, identity->uid, token, lease) &&
            (identity->pid <= 0 || kill(identity->pid, 0) == 0 || errno != ESRCH);
 }
 
 static void on_review(uv_timer_t *timer)
 {
-    guests_review(timer->data);
+    connections_review(timer->data);
 }
 
-struct client *guests_expect(struct guests *guests, uint32_t stream, enum wire_role role,
-                             const struct client_entry *entry)
+struct client *connections_expect(struct connections *connections, const char *stream,
+                                  enum wire_role role, const struct client_entry *entry)
 {
-    struct guest *guest =
-        allocate(guests, guests->daemon->live.config->streams[stream].name, role, &entry->identity);
+    struct connection *conn = allocate(connections, stream, role, &entry->identity);
     void *link = aligned_alloc(FALSE_SHARING_BYTES, link_bytes(0));
     struct lease lease;
 
-    if (!guest || !link) {
-        free(guest);
+    if (!conn || !link) {
+        free(conn);
         free(link);
         return NULL;
     }
-    struct client *client = client_of(guest);
+    struct client *client = client_of(conn);
 
     client->identity.name[NAME_BYTES - 1] = '\0';
     text_make_ascii(client->identity.name);
     client->link = link_view(memset(link, 0, link_bytes(0)), 0);
-    lease_read(guests->handover, client->identity.uid, entry->token, &lease);
+    lease_read(connections->handover, client->identity.uid, entry->token, &lease);
     client->reached = bookmark_get(&lease.reached);
-    enter(guest);
-    uv_timer_start(&guests->review, on_review, 0, REVIEW_MS);
+    enter(conn);
+    uv_timer_start(&connections->review, on_review, 0, REVIEW_MS);
     return client;
 }
 
@@ -204,119 +204,124 @@ static void detach_expected(struct dispatch *dispatch, void *argument)
     dispatch_detach(dispatch, farewell->client, NULL);
 }
 
-void guests_review(struct guests *guests)
+void connections_review(struct connections *connections)
 {
     bool any_expected = false;
 
-    for (struct guest *guest = guests->first; guest; guest = guest->next) {
-        struct farewell farewell = {.client = client_of(guest)};
+    for (struct connection *conn = connections->first; conn; conn = conn->next) {
+        struct farewell farewell = {.client = client_of(conn)};
 
         if (!farewell.client->expected)
             continue;
         any_expected = true;
-        if (!will_come_back(guest, farewell.client->token, &farewell.lease))
-            dispatcher_call(guests->daemon->dispatcher, detach_expected, &farewell);
+        if (!will_come_back(conn, farewell.client->token, &farewell.lease))
+            dispatcher_call(connections->dispatcher, detach_expected, &farewell);
     }
     if (!any_expected)
-        uv_timer_stop(&guests->review);
+        uv_timer_stop(&connections->review);
 }
 
 /* ---- Leaving ---- */
 
 static void mark_gone(struct dispatch *dispatch, void *argument)
 {
-    struct guests *guests = argument;
+    struct connections *connections = argument;
 
     (void)dispatch;
-    for (struct guest *guest = guests->first; guest; guest = guest->next) {
-        guest->collected = client_of(guest)->gone;
-        if (guest->collected)
-            dispatcher_forget(guests->daemon->dispatcher, guest->wired.socket);
+    for (struct connection *conn = connections->first; conn; conn = conn->next) {
+        conn->collected = client_of(conn)->gone;
+        if (conn->collected)
+            dispatcher_forget(connections->dispatcher, conn->wired.socket);
     }
 }
 
-static void free_collected(struct guests *guests)
+static void free_collected(struct connections *connections)
 {
-    for (struct guest **at = &guests->first; *at;) {
-        struct guest *guest = *at;
-        const struct client *client = client_of(guest);
+    for (struct connection **at = &connections->first; *at;) {
+        struct connection *conn = *at;
+        const struct client *client = client_of(conn);
 
-        if (!guest->collected) {
-            at = &guest->next;
+        if (!conn->collected) {
+            at = &conn->next;
             continue;
         }
         if (client->fault[0])
-            log_client(client->identity.pid, guest->stream, "dropped %s (process %d) from %s: %s",
-                       client->identity.name, client->identity.pid, guest->stream, client->fault);
-        *at = guest->next;
-        if (!guests->closed)
-            end_lease(guests, client->identity.uid, client->token);
-        if (guest->wired.socket >= 0) {
+            log_client(client->identity.pid, conn->stream, "dropped %s (process %d) from %s: %s",
+                       client->identity.name, client->identity.pid, conn->stream, client->fault);
+        *at = conn->next;
+        if (!connections->closed)
+            end_lease(connections, client->identity.uid, client->token);
+        if (conn->wired.socket >= 0) {
             /* An engine being started has a copy of the socket for a moment. */
-            shutdown(guest->wired.socket, SHUT_RDWR);
-            close(guest->wired.socket);
+            shutdown(conn->wired.socket, SHUT_RDWR);
+            close(conn->wired.socket);
         }
-        free_guest(guest);
+        free_connection(conn);
     }
 }
 
-void guests_collect(struct guests *guests)
+void connections_collect(struct connections *connections)
 {
-    dispatcher_call(guests->daemon->dispatcher, mark_gone, guests);
-    free_collected(guests);
+    dispatcher_call(connections->dispatcher, mark_gone, connections);
+    free_collected(connections);
 }
 
 /* One that is expected is judged when it comes, since only then are its groups known. */
-void guests_drop_unwelcome(const struct guests *guests, struct dispatch *dispatch,
-                           const struct access *access)
+void connections_drop_unwelcome(const struct connections *connections, struct dispatch *dispatch,
+                                const struct access *access)
 {
-    for (struct guest *guest = guests->first; guest; guest = guest->next) {
-        struct client *client = client_of(guest);
+    for (struct connection *conn = connections->first; conn; conn = conn->next) {
+        struct client *client = client_of(conn);
 
         if (!client->gone && !client->expected &&
-            !access_allows(access, &guest->peer, client->stream->index,
+            !access_allows(access, &conn->peer, client->stream->index,
                            client->role == ROLE_PRODUCER ? RIGHT_PRODUCE : RIGHT_CONSUME))
             dispatch_detach(dispatch, client, "its user may no longer use this stream");
     }
 }
 
-static void close_links(struct dispatch *dispatch, void *guests)
+static void close_links(struct dispatch *dispatch, void *connections)
 {
-    ((struct guests *)guests)->handover->successor_has_work = dispatch_leaves_work(dispatch);
+    ((struct connections *)connections)->handover->successor_has_work =
+        dispatch_leaves_work(dispatch);
     dispatch_close(dispatch);
 }
 
-void guests_close(struct guests *guests)
+void connections_close(struct connections *connections)
 {
-    if (!guests || guests->closed || !guests->daemon->dispatcher)
+    if (!connections || connections->closed || !connections->dispatcher)
         return;
-    guests->closed = true;
-    uv_timer_stop(&guests->review);
-    dispatcher_call(guests->daemon->dispatcher, close_links, guests);
-    guests_collect(guests);
+    connections->closed = true;
+    uv_timer_stop(&connections->review);
+    dispatcher_call(connections->dispatcher, close_links, connections);
+    connections_collect(connections);
 }
 
-int guests_open(struct daemon *daemon, struct error *error)
+struct connections *connections_create(uv_loop_t *loop, struct handover *handover)
 {
-    struct guests *guests = daemon->guests = calloc(1, sizeof *guests);
+    struct connections *connections = calloc(1, sizeof *connections);
 
-    if (!guests)
-        return error_set(error, -ENOMEM, "out of memory");
-    guests->daemon = daemon;
-    guests->handover = &daemon->handover;
-    uv_timer_init(&daemon->loop, &guests->review);
-    guests->review.data = guests;
-    return 0;
+    if (!connections)
+        return NULL;
+    connections->handover = handover;
+    uv_timer_init(loop, &connections->review);
+    connections->review.data = connections;
+    return connections;
 }
 
-void guests_free(struct guests *guests)
+void connections_start(struct connections *connections, struct dispatcher *dispatcher)
 {
-    if (!guests)
+    connections->dispatcher = dispatcher;
+}
+
+void connections_free(struct connections *connections)
+{
+    if (!connections)
         return;
     /* Any that are left were expected by a dispatcher that never started. */
-    guests->closed = true;
-    for (struct guest *guest = guests->first; guest; guest = guest->next)
-        guest->collected = true;
-    free_collected(guests);
-    free(guests);
+    connections->closed = true;
+    for (struct connection *conn = connections->first; conn; conn = conn->next)
+        conn->collected = true;
+    free_collected(connections);
+    free(connections);
 }

@@ -1,8 +1,4 @@
-/*
- * The folder in the runtime directory through which a daemon's successor takes over: the
- * dispatcher's checkpoint, the inputs' recent settings, and a lease for each client that means to
- * come back.
- */
+/* The files that a daemon leaves its successor: a checkpoint, recent settings, clients' leases. */
 #pragma once
 
 #include "common/ipc/shm.h"

@@ -75,8 +75,8 @@ static int check_envelope(struct wire_hello *hello, size_t length, struct error 
     return 0;
 }
 
-int hello_check(struct wire_hello *hello, size_t length, const struct config *config,
-                const struct access *access, const struct peer *peer, struct error *refusal)
+int handshake_check(struct wire_hello *hello, size_t length, const struct config *config,
+                    const struct access *access, const struct peer *peer, struct error *refusal)
 {
     int rc = check_envelope(hello, length, refusal);
 

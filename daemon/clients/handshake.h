@@ -8,5 +8,5 @@
  * `hello` is whatever the client sent, `length` bytes of it. Returns the index of its stream, with
  * its text made safe to show; or a negative errno value and the reason to give the client.
  */
-int hello_check(struct wire_hello *hello, size_t length, const struct config *config,
-                const struct access *access, const struct peer *peer, struct error *refusal);
+int handshake_check(struct wire_hello *hello, size_t length, const struct config *config,
+                    const struct access *access, const struct peer *peer, struct error *refusal);

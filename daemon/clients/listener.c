@@ -4,18 +4,71 @@
 #include "common/base/locate.h"
 #include "daemon/clients/fd_reserve.h"
 #include "daemon/log/log.h"
-#include "daemon/systemd.h"
 
 #include <string.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define ACCEPTS_AT_ONCE 16
 #define PAUSE_MS 100
 
+/* The user with the most connections, and of theirs the process with the most. */
+static struct caller *greediest(const struct listener *listener)
+{
+    struct caller *chosen = NULL;
+    size_t most = 0;
+
+    for (size_t i = 0; i < listener->caller_count; i++) {
+        const struct peer *peer = &listener->callers[i]->peer;
+        size_t weight = 0;
+
+        for (size_t k = 0; k < listener->caller_count; k++) {
+            const struct peer *other = &listener->callers[k]->peer;
+
+            if (other->uid == peer->uid)
+                weight += LISTENER_MAX_CALLERS + (other->pid == peer->pid);
+        }
+        if (weight > most) {
+            most = weight;
+            chosen = listener->callers[i];
+        }
+    }
+    return chosen;
+}
+
+/* At the bound, the process with the most connections loses its oldest, so a flood hurts itself. */
+static void enter(struct listener *listener, struct caller *caller)
+{
+    bool lacks_descriptors = listener->caller_count && !fd_reserve_is_left(RESERVE_AFTER_CALLER);
+
+    if (lacks_descriptors)
+        log_warning("client", "a connection makes way for a new one: %s", strerror(EMFILE));
+    if (lacks_descriptors || listener->caller_count == LISTENER_MAX_CALLERS)
+        listener->events->evict(greediest(listener));
+    listener->callers[listener->caller_count++] = caller;
+}
+
+static void receive(struct listener *listener, int socket)
+{
+    struct peer peer = {0};
+    struct caller *caller =
+        peer_identify(&peer, socket) < 0 ? NULL : listener->events->arrive(listener, socket, &peer);
+
+    if (!caller) {
+        peer_forget(&peer);
+        close(socket);
+        return;
+    }
+    *caller = (struct caller){listener, peer};
+    enter(listener, caller);
+}
+
 static void resume(uv_timer_t *timer)
 {
-    listener_start(timer->data);
+    struct listener *listener = timer->data;
+
+    listener_start(listener, listener->events, listener->owner);
 }
 
 /* The caller stays in the queue, so without a pause the loop would spin on it. */
@@ -29,7 +82,6 @@ static void pause_accepting(struct listener *listener)
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     struct listener *listener = poll->data;
-    struct peer peer;
 
     (void)status, (void)events;
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
@@ -40,11 +92,19 @@ static void on_readable(uv_poll_t *poll, int status, int events)
                 pause_accepting(listener);
             return;
         }
-        if (peer_identify(&peer, socket) < 0)
-            close(socket);
-        else
-            listener->arrive(listener, socket, &peer);
+        receive(listener, socket);
     }
+}
+
+/* The listening socket of that path and type from socket activation, or -1. */
+static int inherited_socket(const char *path, int type)
+{
+    int count = sd_listen_fds(false);
+
+    for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++)
+        if (sd_is_socket_unix(fd, type, true, path, 0) > 0)
+            return fd;
+    return -1;
 }
 
 /* Anyone can reach the socket, because streams have users of their own. Credentials decide. */
@@ -71,7 +131,7 @@ int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtim
 
     if (rc < 0)
         return rc;
-    listener->socket = service_inherited_socket(listener->address.sun_path, type);
+    listener->socket = inherited_socket(listener->address.sun_path, type);
     listener->inherited = listener->socket >= 0;
     if (!listener->inherited)
         listener->socket = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -87,8 +147,10 @@ int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtim
     return 0;
 }
 
-void listener_start(struct listener *listener)
+void listener_start(struct listener *listener, const struct listener_events *events, void *owner)
 {
+    listener->events = events;
+    listener->owner = owner;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
@@ -103,50 +165,17 @@ void listener_close(struct listener *listener)
     uv_close((uv_handle_t *)&listener->pause, NULL);
     close(listener->socket);
     while (listener->caller_count)
-        listener->evict(listener->callers[0]);
+        listener->events->evict(listener->callers[0]);
 }
 
-/* The user with the most connections, and of theirs the process with the most. */
-static struct caller *greediest(const struct listener *listener)
+void listener_leave(struct caller *caller)
 {
-    struct caller *chosen = NULL;
-    size_t most = 0;
-
-    for (size_t i = 0; i < listener->caller_count; i++) {
-        const struct peer *peer = &listener->callers[i]->peer;
-        size_t weight = 0;
-
-        for (size_t k = 0; k < listener->caller_count; k++) {
-            const struct peer *other = &listener->callers[k]->peer;
-
-            if (other->uid == peer->uid)
-                weight += LISTENER_MAX_CALLERS + (other->pid == peer->pid);
-        }
-        if (weight > most) {
-            most = weight;
-            chosen = listener->callers[i];
-        }
-    }
-    return chosen;
-}
-
-void listener_enter(struct listener *listener, struct caller *caller)
-{
-    bool lacks_descriptors = listener->caller_count && !descriptors_are_left(RESERVE_AFTER_CALLER);
-
-    if (lacks_descriptors)
-        log_warning("client", "a connection makes way for a new one: %s", strerror(EMFILE));
-    if (lacks_descriptors || listener->caller_count == LISTENER_MAX_CALLERS)
-        listener->evict(greediest(listener));
-    listener->callers[listener->caller_count++] = caller;
-}
-
-void listener_leave(struct listener *listener, struct caller *caller)
-{
+    struct listener *listener = caller->listener;
     size_t kept = 0;
 
     for (size_t i = 0; i < listener->caller_count; i++)
         if (listener->callers[i] != caller)
             listener->callers[kept++] = listener->callers[i];
     listener->caller_count = kept;
+    peer_forget(&caller->peer);
 }

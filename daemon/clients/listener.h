@@ -10,15 +10,19 @@
 
 /* The first member of what a listener's owner keeps for each connection. */
 struct caller {
+    struct listener *listener;
     struct peer peer;
 };
 
-struct listener {
-    /* The owner's. `arrive` takes over the socket and the peer. `evict` must call listener_leave.
-     */
-    void (*arrive)(struct listener *listener, int socket, struct peer *peer);
-    void (*evict)(struct caller *caller);
+struct listener_events {
+    /* Takes over the socket, unless it returns NULL. The listener fills the caller in. */
+    struct caller *(*arrive)(struct listener *listener, int socket, const struct peer *peer);
+    void (*evict)(struct caller *caller); /* must call listener_leave() */
+};
 
+struct listener {
+    const struct listener_events *events;
+    void *owner;
     int socket;
     struct sockaddr_un address;
     uv_poll_t poll;
@@ -32,11 +36,9 @@ struct listener {
 /* Callers can connect from here on, and wait until listener_start(). */
 int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtime_dir,
                   const char *name, int type, struct error *error);
-void listener_start(struct listener *listener);
+void listener_start(struct listener *listener, const struct listener_events *events, void *owner);
 
 /* Evicts every caller and removes the socket. Accepts one that never opened. */
 void listener_close(struct listener *listener);
 
-/* At the bound, the process with the most connections loses its oldest, so a flood hurts itself. */
-void listener_enter(struct listener *listener, struct caller *caller);
-void listener_leave(struct listener *listener, struct caller *caller);
+void listener_leave(struct caller *caller);

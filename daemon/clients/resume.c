@@ -1,11 +1,11 @@
-/* Saves each input's settings for a successor, and makes plans of those that a predecessor saved.
- */
+/* Takes over from the last daemon: its clients, and the settings of frames that they send again. */
 #include "daemon/clients/resume.h"
 
+#include "daemon/config/compare.h"
 #include "daemon/config/edit.h"
 #include "daemon/config/history.h"
 
-void earlier_save(struct handover *handover, const struct config *config)
+void resume_save_settings(struct handover *handover, const struct config *config)
 {
     for (uint32_t i = 0; i < config->stream_count && !config->streams[i].recipe; i++) {
         json_t *settings = config_meaning_to_json(&config->streams[i]);
@@ -16,11 +16,11 @@ void earlier_save(struct handover *handover, const struct config *config)
 }
 
 /* The config in force with that input's saved settings, unless they no longer fit it; or NULL. */
-static struct config *make_config(struct daemon *daemon, uint32_t input, uint64_t meaning)
+static struct config *make_config(const struct resume *resume, uint32_t input, uint64_t meaning)
 {
-    const struct config *live = daemon->live.config;
+    const struct config *live = resume->live->config;
     json_t *params = json_pack("{ss so}", "name", live->streams[input].name, "settings",
-                               handover_load_settings(&daemon->handover, meaning));
+                               handover_load_settings(resume->handover, meaning));
     struct config *config = NULL;
     struct error ignored;
     bool fits = config_set(live, params, &config, &ignored) == 0 &&
@@ -35,10 +35,11 @@ static struct config *make_config(struct daemon *daemon, uint32_t input, uint64_
     return NULL;
 }
 
-bool earlier_recall(struct daemon *daemon, struct dispatch *dispatch, uint32_t input,
-                    uint64_t meaning, uint32_t generation)
+/* Gives each pipeline of an input a plan for the settings of `meaning`. */
+static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t generation)
 {
-    struct config *config = make_config(daemon, input, meaning);
+    const struct resume *resume = context;
+    struct config *config = make_config(resume, input, meaning);
     struct stream_setup setups[LIMIT_STREAMS];
     bool made = config != NULL;
 
@@ -46,16 +47,38 @@ bool earlier_recall(struct daemon *daemon, struct dispatch *dispatch, uint32_t i
         struct config_stream *stream = &config->streams[i];
 
         if ((stream->recipe ? stream->source : i) != input) {
-            stream->generation = daemon->live.config->streams[i].generation;
+            stream->generation = resume->live->config->streams[i].generation;
             continue;
         }
         stream->generation = generation;
         made =
-            !stream->recipe || rings_add_earlier(&daemon->live.rings, i, stream, &setups[i]) == 0;
+            !stream->recipe || slots_add_earlier(&resume->live->slots, i, stream, &setups[i]) == 0;
     }
-    made = made && dispatch_put_versions_first(dispatch, input, setups) == 0;
+    made = made && dispatch_put_versions_first(resume->dispatch, input, setups) == 0;
     if (made)
-        history_add(&daemon->history, config, daemon->live.config);
+        history_add(resume->history, config, resume->live->config);
     config_free(config);
     return made;
+}
+
+static struct client *expect(void *context, uint32_t stream, enum wire_role role,
+                             const struct client_entry *entry)
+{
+    const struct resume *resume = context;
+
+    return connections_expect(resume->connections, resume->live->config->streams[stream].name, role,
+                              entry);
+}
+
+int resume_take_over(struct resume *resume, struct error *error)
+{
+    struct handover *handover = resume->handover;
+
+    dispatch_resume(resume->dispatch, handover->checkpoint.data, handover->former,
+                    &(struct heir){expect, recall, resume});
+    handover->successor_has_work = dispatch_leaves_work(resume->dispatch);
+    int rc = handover_take_over(handover, error);
+
+    resume_save_settings(handover, resume->live->config);
+    return rc;
 }

@@ -1,14 +1,18 @@
-/*
- * An input's earlier settings. A daemon leaves those that it has in the handover folder, so that
- * its successor can process the frames that were committed under them.
- */
+/* Takes over from the last daemon: its clients, and the settings of frames that they send again. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/clients/connections.h"
+#include "daemon/slots/setup.h"
 
-/* Call before `config` comes into force. */
-void earlier_save(struct handover *handover, const struct config *config);
+struct resume {
+    struct handover *handover; /* open */
+    struct dispatch *dispatch; /* with its streams added, and no thread yet */
+    struct connections *connections;
+    struct setup *live; /* these two get the earlier settings that are needed */
+    json_t *history;
+};
 
-/* For dispatch_resume(): gives each pipeline of an input a plan for the settings of `meaning`. */
-bool earlier_recall(struct daemon *daemon, struct dispatch *dispatch, uint32_t input,
-                    uint64_t meaning, uint32_t generation);
+int resume_take_over(struct resume *resume, struct error *error);
+
+/* Leaves the inputs' settings for a successor. Call it before `config` comes into force. */
+void resume_save_settings(struct handover *handover, const struct config *config);

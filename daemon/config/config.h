@@ -1,4 +1,4 @@
-/* Reads the daemon's config files into checked settings and compiled recipes. */
+/* The daemon's checked settings and compiled recipes, and finding a stream in them. */
 #pragma once
 
 #include "common/recipe/recipe.h"
@@ -22,12 +22,6 @@ struct config {
     struct config_stream streams[LIMIT_STREAMS]; /* inputs first, then pipelines */
     uint32_t stream_count;
 };
-
-/* Reads `path`, then conf.d/NAME.conf beside it in order of name. Errors begin "file:line: ". */
-int config_load(const char *path, struct config **config, struct error *error);
-
-/* The same, where `file` holds the text of `path`. */
-int config_read(FILE *file, const char *path, struct config **config, struct error *error);
 
 /* Accepts NULL. */
 void config_free(struct config *config);

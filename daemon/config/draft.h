@@ -47,8 +47,3 @@ const char *draft_origin(const struct draft_section *section, const char *key);
 /* Adds a section with every key at its default, and makes it the open one. */
 int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
                      struct error *error);
-
-struct config;
-
-/* Checks the sections against each other and compiles them. The draft is still to be freed. */
-int config_from_draft(struct draft *draft, struct config **config, struct error *error);

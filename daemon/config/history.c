@@ -36,17 +36,15 @@ static void forget_oldest(json_t *history)
     }
 }
 
-void history_add(json_t **history, const struct config *before, const struct config *after)
+void history_add(json_t *history, const struct config *before, const struct config *after)
 {
-    if (!*history)
-        *history = json_array();
     for (uint32_t i = 0; i < before->stream_count; i++) {
         const struct config_stream *now = config_counterpart(after, &before->streams[i]);
 
         if (!now || now->generation != before->streams[i].generation)
-            json_array_append_new(*history, make_entry(before, i));
+            json_array_append_new(history, make_entry(before, i));
     }
-    forget_oldest(*history);
+    forget_oldest(history);
 }
 
 static json_int_t generation_of(const json_t *entry)

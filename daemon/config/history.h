@@ -3,8 +3,8 @@
 
 #include "daemon/config/config.h"
 
-/* `*history` starts as NULL, and is released with json_decref(). */
-void history_add(json_t **history, const struct config *before, const struct config *after);
+/* `history` starts as an empty array. */
+void history_add(json_t *history, const struct config *before, const struct config *after);
 
 /* A stream that is added under a removed one's name goes on from that one's generation. */
 void history_continue(const json_t *history, const struct config *before, struct config *after);

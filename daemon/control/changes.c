@@ -1,18 +1,14 @@
-/*
- * Changes the settings of a running daemon, one request at a time. The new rings are made, every
- * engine plans and tests the new recipes beside the old, and the dispatcher then switches at once.
- */
+/* Changes the settings of a running daemon, one request at a time, each wholly or not at all. */
 #include "daemon/control/changes.h"
 
 #include "common/base/clock.h"
-#include "daemon/clients/connections.h"
 #include "daemon/clients/fd_reserve.h"
 #include "daemon/clients/resume.h"
+#include "daemon/config/compare.h"
 #include "daemon/config/edit.h"
 #include "daemon/config/history.h"
+#include "daemon/config/load.h"
 #include "daemon/log/log.h"
-#include "daemon/supervise/supervisor.h"
-#include "daemon/systemd.h"
 
 #include <stdlib.h>
 
@@ -20,6 +16,7 @@
 /* For consumers to let the changing pipelines come to rest. */
 #define PAUSE_PATIENCE_NS (3 * NS_PER_S)
 
+/* New slots are made, engines test the new recipes beside the old, and the dispatcher switches. */
 enum stage {
     STAGE_WAITING,
     STAGE_PLANNING, /* engines have the new recipes in hand */
@@ -35,10 +32,11 @@ struct change {
 };
 
 struct changes {
-    struct daemon *daemon;
+    struct changes_options options;
     struct change *queue; /* the first is under way, unless `stage` is STAGE_WAITING */
     uv_timer_t step;
     bool started;
+    bool stopped;
 
     enum stage stage;
     struct setup setup;
@@ -52,18 +50,13 @@ struct changes {
 /* Frees whichever settings are not in force, and has the engines do the same. */
 static void discard_setup(struct changes *changes)
 {
-    struct daemon *daemon = changes->daemon;
+    struct setup *live = changes->options.live;
 
-    daemon->prepared = NULL;
-    daemon->live.rings.last_id =
-        (uint32_t)max_u64(daemon->live.rings.last_id, changes->setup.rings.last_id);
+    live->slots.last_id = (uint32_t)max_u64(live->slots.last_id, changes->setup.slots.last_id);
     dispatch_destroy(changes->streams);
-    rings_release(&changes->setup.rings, &daemon->live.rings);
-    access_destroy(changes->setup.access);
-    config_free(changes->setup.config);
-    changes->setup = (struct setup){0};
+    setup_release(&changes->setup, live);
     changes->streams = NULL;
-    supervisor_brief(daemon->supervisor);
+    supervisor_sync(changes->options.supervisor, NULL);
 }
 
 static void resume(struct dispatch *dispatch, void *unused)
@@ -77,14 +70,14 @@ static void finish(struct changes *changes, int code, json_t *result)
     struct change *change = changes->queue;
 
     if (code < 0 && changes->stage == STAGE_PAUSING)
-        dispatcher_call(changes->daemon->dispatcher, resume, NULL);
+        dispatcher_call(changes->options.dispatcher, resume, NULL);
     if (code < 0)
         log_warning("config", "the settings stay as they were: %s", changes->error.text);
     discard_setup(changes);
     changes->stage = STAGE_WAITING;
     changes->queue = change->next;
-    if (change->kind == CHANGE_RELOAD)
-        service_reloading(changes->daemon->service, false);
+    if (change->kind == CHANGE_RELOAD && !changes->stopped)
+        changes->options.reloading(false);
     if (change->done)
         change->done(change->context, code, result, &changes->error);
     json_decref(result);
@@ -92,82 +85,63 @@ static void finish(struct changes *changes, int code, json_t *result)
     free(change);
 }
 
-static int make_config(const struct daemon *daemon, const struct change *change,
-                       struct config **config, struct error *error)
+static int make_config(const struct changes *changes, struct config **config, struct error *error)
 {
+    const struct config *live = changes->options.live->config;
+    const struct change *change = changes->queue;
+
     switch (change->kind) {
     case CHANGE_SET:
-        return config_set(daemon->live.config, change->params, config, error);
+        return config_set(live, change->params, config, error);
     case CHANGE_ADD:
-        return config_add(daemon->live.config, change->params, config, error);
+        return config_add(live, change->params, config, error);
     case CHANGE_REMOVE:
-        return config_remove(daemon->live.config, change->params, config, error);
+        return config_remove(live, change->params, config, error);
     default:
-        return config_load(daemon->config_path, config, error) < 0 ? -EINVAL : 0;
+        return config_load(changes->options.config_path, config, error) < 0 ? -EINVAL : 0;
     }
 }
 
-/* Memory cannot be taken back, so a stream that anyone loses a right to gets new memory. */
-static uint64_t list_narrowed(const struct setup *setup, const struct setup *live)
+static int make_slots(struct changes *changes, struct error *error)
 {
-    uint64_t narrowed = 0;
-
-    for (uint32_t i = 0; i < setup->config->stream_count; i++) {
-        const struct config_stream *was =
-            config_counterpart(live->config, &setup->config->streams[i]);
-
-        if (was &&
-            access_narrows(setup->access, i, live->access, (uint32_t)(was - live->config->streams)))
-            narrowed |= UINT64_C(1) << i;
-    }
-    return narrowed;
-}
-
-static int make_rings(struct changes *changes, struct error *error)
-{
-    const struct setup *live = &changes->daemon->live;
+    const struct setup *live = changes->options.live;
     struct setup *setup = &changes->setup;
 
-    rings_inherit(&setup->rings, setup->config, &live->rings, live->config,
-                  list_narrowed(setup, live));
-    if (rings_plan(&setup->rings, setup->config, error) < 0)
-        return -EINVAL;
-    if (setup->rings.bytes + rings_earlier_bytes(&live->rings) > setup->rings.limit)
+    if (setup->slots.budget.bytes + slots_earlier_bytes(&live->slots) > setup->slots.budget.limit)
         return error_set(error, -EBUSY,
                          "frames from before earlier changes still wait, and memory_limit has no "
                          "room for more of their plans; status shows who holds them back");
     changes->streams = dispatch_create(0, 0, clock_now_ns());
     if (!changes->streams)
         return error_set(error, -EBUSY, "out of memory");
-    if (rings_create(&setup->rings, setup->config, &live->rings, changes->streams, error) < 0)
+    if (slots_create(&setup->slots, setup->config, &live->slots, changes->streams, error) < 0)
         return -EBUSY;
-    if (setup->rings.last_id != live->rings.last_id && !descriptors_are_left(RESERVE_AFTER_CALLER))
-        return error_set(error, -EBUSY, DESCRIPTORS_ADVICE);
+    if (setup->slots.last_id != live->slots.last_id && !fd_reserve_is_left(RESERVE_AFTER_CALLER))
+        return error_set(error, -EBUSY, FD_RESERVE_ADVICE);
     return 0;
 }
 
 static int prepare(struct changes *changes)
 {
-    const struct setup *live = &changes->daemon->live;
+    const struct setup *live = changes->options.live;
     struct setup *setup = &changes->setup;
     struct error *error = &changes->error;
-    int rc = make_config(changes->daemon, changes->queue, &setup->config, error);
+    int rc = make_config(changes, &setup->config, error);
 
     if (rc < 0)
         return rc == -ENOMEM ? -EBUSY : rc;
     if (config_succeed(setup->config, live->config, error) < 0)
         return -EINVAL;
-    history_continue(changes->daemon->history, live->config, setup->config);
-    return access_create(&setup->access, setup->config, error) < 0 ? -EINVAL
-                                                                   : make_rings(changes, error);
+    history_continue(changes->options.history, live->config, setup->config);
+    return setup_plan(setup, live, error) < 0 ? -EINVAL : make_slots(changes, error);
 }
 
 static bool has_new_plans(const struct changes *changes)
 {
     for (size_t i = 0; i < LIMIT_STREAMS; i++) {
-        uint32_t plan = changes->setup.rings.streams[i].plan_id;
+        uint32_t plan = changes->setup.slots.streams[i].plan_id;
 
-        if (plan && !rings_have(&changes->daemon->live.rings, plan))
+        if (plan && !slots_have(&changes->options.live->slots, plan))
             return true;
     }
     return false;
@@ -175,11 +149,11 @@ static bool has_new_plans(const struct changes *changes)
 
 static void keep_used_plans(const struct dispatch *dispatch, struct changes *changes)
 {
-    const struct stream_rings *live = changes->daemon->live.rings.streams;
+    const struct stream_slots *live = changes->options.live->slots.streams;
 
-    for (const struct stream_rings *plan = live; plan < live + RINGS_ENTRIES; plan++)
+    for (const struct stream_slots *plan = live; plan < live + SLOTS_ENTRIES; plan++)
         if (plan->plan_id && dispatch_uses_plan(dispatch, plan->plan_id))
-            rings_keep_plan(&changes->setup.rings, plan);
+            slots_keep_plan(&changes->setup.slots, plan);
 }
 
 static void try_switching(struct dispatch *dispatch, void *argument)
@@ -192,7 +166,7 @@ static void try_switching(struct dispatch *dispatch, void *argument)
                                            changes->queue->kind == CHANGE_RELOAD, &changes->error);
     if (changes->code == 0) {
         keep_used_plans(dispatch, changes);
-        guests_drop_unwelcome(changes->daemon->guests, dispatch, changes->setup.access);
+        connections_drop_unwelcome(changes->options.connections, dispatch, changes->setup.access);
     }
     changes->working = dispatch_change_awaits_engine(dispatch);
 }
@@ -227,21 +201,21 @@ static void log_differences(const struct config *before, const struct config *af
 
 static void put_in_force(struct changes *changes)
 {
-    struct daemon *daemon = changes->daemon;
-    struct setup former = daemon->live;
+    struct setup *live = changes->options.live;
+    struct setup former = *live;
 
-    daemon->live = changes->setup;
+    *live = changes->setup;
     changes->setup = former;
-    log_differences(former.config, daemon->live.config);
-    history_add(&daemon->history, former.config, daemon->live.config);
+    log_differences(former.config, live->config);
+    history_add(changes->options.history, former.config, live->config);
     if (changes->queue->kind == CHANGE_RELOAD)
-        log_info("config", "reloaded %s", daemon->config_path);
-    finish(changes, 0, list_generations(daemon->live.config));
+        log_info("config", "reloaded %s", changes->options.config_path);
+    finish(changes, 0, list_generations(live->config));
 }
 
 static void switch_when_ready(struct changes *changes)
 {
-    int engines = supervisor_count_briefed(changes->daemon->supervisor);
+    int engines = supervisor_count_synced(changes->options.supervisor);
 
     if (engines == -EAGAIN)
         return;
@@ -251,7 +225,7 @@ static void switch_when_ready(struct changes *changes)
         finish(changes, -EBUSY, NULL);
         return;
     }
-    dispatcher_call(changes->daemon->dispatcher, try_switching, changes);
+    dispatcher_call(changes->options.dispatcher, try_switching, changes);
     if (changes->stage == STAGE_PLANNING || changes->working)
         changes->paused_ns = clock_now_ns();
     changes->stage = STAGE_PAUSING;
@@ -263,20 +237,18 @@ static void switch_when_ready(struct changes *changes)
 
 static void begin(struct changes *changes)
 {
-    if (changes->queue->kind == CHANGE_RELOAD)
-        service_reloading(changes->daemon->service, true);
-    int rc = changes->daemon->stopping
-                 ? error_set(&changes->error, -EBUSY, "the daemon is stopping")
-                 : prepare(changes);
+    if (changes->queue->kind == CHANGE_RELOAD && !changes->stopped)
+        changes->options.reloading(true);
+    int rc = changes->stopped ? error_set(&changes->error, -EBUSY, "the daemon is stopping")
+                              : prepare(changes);
 
     if (rc < 0) {
         finish(changes, rc, NULL);
         return;
     }
-    earlier_save(&changes->daemon->handover, changes->setup.config);
+    resume_save_settings(changes->options.handover, changes->setup.config);
     changes->stage = STAGE_PLANNING;
-    changes->daemon->prepared = &changes->setup;
-    supervisor_brief(changes->daemon->supervisor);
+    supervisor_sync(changes->options.supervisor, &changes->setup);
 }
 
 static void on_step(uv_timer_t *timer)
@@ -291,16 +263,16 @@ static void on_step(uv_timer_t *timer)
         switch_when_ready(changes);
 }
 
-int changes_open(struct daemon *daemon, struct error *error)
+struct changes *changes_create(uv_loop_t *loop, const struct changes_options *options)
 {
-    struct changes *changes = daemon->changes = calloc(1, sizeof *changes);
+    struct changes *changes = calloc(1, sizeof *changes);
 
     if (!changes)
-        return error_set(error, -ENOMEM, "out of memory");
-    changes->daemon = daemon;
-    uv_timer_init(&daemon->loop, &changes->step);
+        return NULL;
+    changes->options = *options;
+    uv_timer_init(loop, &changes->step);
     changes->step.data = changes;
-    return 0;
+    return changes;
 }
 
 void changes_start(struct changes *changes)
@@ -314,7 +286,7 @@ struct change *changes_submit(struct changes *changes, enum change_kind kind, js
 {
     struct change **end = &changes->queue;
 
-    if (changes->daemon->stopping && !done)
+    if (changes->stopped && !done)
         return NULL;
     while (*end)
         end = &(*end)->next;
@@ -332,7 +304,7 @@ void change_disown(struct change *change)
 }
 
 struct sweep {
-    const struct stream_rings *earlier;
+    const struct stream_slots *earlier;
     uint64_t unused; /* a bit for each of those */
 };
 
@@ -348,15 +320,16 @@ static void find_unused_plans(struct dispatch *dispatch, void *argument)
 
 void changes_collect(struct changes *changes)
 {
-    struct stream_rings *earlier = changes->daemon->live.rings.streams + LIMIT_STREAMS;
+    struct stream_slots *earlier = changes->options.live->slots.streams + LIMIT_STREAMS;
     struct sweep sweep = {.earlier = earlier};
 
-    dispatcher_call(changes->daemon->dispatcher, find_unused_plans, &sweep);
+    dispatcher_call(changes->options.dispatcher, find_unused_plans, &sweep);
     for (size_t i = 0; i < LIMIT_EDITIONS; i++)
         if (sweep.unused >> i & 1)
-            rings_release_plan(&earlier[i]);
+            slots_release_plan(&earlier[i]);
     if (sweep.unused)
-        supervisor_brief(changes->daemon->supervisor);
+        supervisor_sync(changes->options.supervisor,
+                        changes->stage == STAGE_WAITING ? NULL : &changes->setup);
 }
 
 void changes_setback(struct changes *changes, const struct error *why)
@@ -369,15 +342,9 @@ void changes_setback(struct changes *changes, const struct error *why)
 
 void changes_stop(struct changes *changes)
 {
+    changes->stopped = true;
     while (changes->queue) {
         error_format(&changes->error, "the daemon is stopping");
         finish(changes, -EBUSY, NULL);
     }
-}
-
-void changes_free(struct changes *changes)
-{
-    if (changes)
-        json_decref(changes->daemon->history);
-    free(changes);
 }

@@ -1,7 +1,22 @@
 /* Changes the settings of a running daemon, one request at a time, each wholly or not at all. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/clients/connections.h"
+#include "daemon/supervise/supervisor.h"
+
+struct changes;
+
+/* What a change acts on. All of it stays the owner's. */
+struct changes_options {
+    const char *config_path;
+    struct setup *live;
+    json_t *history;
+    struct handover *handover;
+    struct dispatcher *dispatcher;
+    struct supervisor *supervisor;
+    struct connections *connections;
+    void (*reloading)(bool begins);
+};
 
 enum change_kind {
     CHANGE_SET,
@@ -13,8 +28,8 @@ enum change_kind {
 /* `code` is 0, -ENOENT (no such stream), -EINVAL (wrong settings) or -EBUSY (not applied). */
 typedef void change_done(void *context, int code, json_t *result, const struct error *error);
 
-/* Requests wait until changes_start(). */
-int changes_open(struct daemon *daemon, struct error *error);
+/* Requests wait until changes_start(). NULL without memory; free() it once the loop has ended. */
+struct changes *changes_create(uv_loop_t *loop, const struct changes_options *options);
 void changes_start(struct changes *changes);
 
 /* `done`, which may be NULL, is called on a later turn of the loop. NULL without memory. */
@@ -32,6 +47,3 @@ void changes_setback(struct changes *changes, const struct error *why);
 
 /* Gives up every request, now and later. */
 void changes_stop(struct changes *changes);
-
-/* Once the loop has ended. Accepts NULL. */
-void changes_free(struct changes *changes);

@@ -1,8 +1,6 @@
 /* The result of the control method `health`: each thing that is not well, in words. */
 #include "daemon/control/status.h"
 
-#include "daemon/supervise/supervisor.h"
-
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -21,13 +19,10 @@ __attribute__((format(printf, 3, 4))) static void add(json_t *problems, const ch
     json_array_append_new(problems, json_pack("{ss so?}", "cause", cause, "message", message));
 }
 
-static void check_engines(json_t *problems, const struct daemon *daemon)
+static void check_engines(json_t *problems, const struct stats *stats)
 {
-    struct engine_status engines[MAX_ENGINES];
-    size_t count = supervisor_list(daemon->supervisor, engines);
-
-    for (size_t i = 0; i < count; i++) {
-        const struct engine_status *engine = &engines[i];
+    for (size_t i = 0; i < stats->engine_count; i++) {
+        const struct engine_status *engine = &stats->engines[i];
         const char *why = engine->last_fault ? engine->last_fault : "it is starting";
 
         if (engine->given_up)
@@ -37,11 +32,10 @@ static void check_engines(json_t *problems, const struct daemon *daemon)
     }
 }
 
-static void check_holders(json_t *problems, const struct daemon *daemon,
-                          const struct snapshot *snapshot, uint32_t index)
+static void check_holders(json_t *problems, const struct stats *stats, uint32_t index)
 {
-    const struct stream_snapshot *stream = &snapshot->streams[index];
-    json_t *holders = snapshot_held_by(snapshot, daemon->live.config, index);
+    const struct stream_stats *stream = &stats->streams[index];
+    json_t *holders = stats_held_by(stats, index);
     struct error names = {"an engine that will not die"};
     const json_t *holder;
     size_t i;
@@ -51,10 +45,10 @@ static void check_holders(json_t *problems, const struct daemon *daemon,
                      json_string_value(holder));
     json_decref(holders);
     add(problems, "held", "%s has been held back for %.0f s by %s",
-        daemon->live.config->streams[index].name, stream->held_s, names.text);
+        stats->live->config->streams[index].name, stream->held_s, names.text);
 }
 
-static void check_losses(json_t *problems, const char *name, const struct stream_snapshot *stream)
+static void check_losses(json_t *problems, const char *name, const struct stream_stats *stream)
 {
     struct error counts = {""};
 
@@ -76,11 +70,10 @@ static void check_losses(json_t *problems, const char *name, const struct stream
         stream->since_loss_s, counts.text + 1);
 }
 
-static void check_stream(json_t *problems, const struct daemon *daemon,
-                         const struct snapshot *snapshot, uint32_t index)
+static void check_stream(json_t *problems, const struct stats *stats, uint32_t index)
 {
-    const struct config_stream *config = &daemon->live.config->streams[index];
-    const struct stream_snapshot *stream = &snapshot->streams[index];
+    const struct config_stream *config = &stats->live->config->streams[index];
+    const struct stream_stats *stream = &stats->streams[index];
     double stall_s = config->recipe ? 0 : config->input.stall_timeout;
 
     if (stall_s > 0 && stream->silent_s > stall_s && stream->producer_is_away)
@@ -95,7 +88,7 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
         add(problems, "aborted", "%s has no producer since %s (process %d) died or aborted",
             config->name, stream->last_aborted.name, stream->last_aborted.pid);
     if (stream->held_s > HELD_TOO_LONG_S)
-        check_holders(problems, daemon, snapshot, index);
+        check_holders(problems, stats, index);
     if (stream->since_loss_s >= 0 && stream->since_loss_s < RECENT_LOSS_S)
         check_losses(problems, config->name, stream);
     if (stream->disabled)
@@ -110,14 +103,14 @@ static void check_stream(json_t *problems, const struct daemon *daemon,
             config->name, stream->doubt.from_sequence, stream->doubt.frames);
 }
 
-json_t *health_report(const struct daemon *daemon, const struct snapshot *snapshot)
+json_t *health_report(const struct stats *stats)
 {
     json_t *problems = json_array();
 
-    if (daemon->stopping)
+    if (stats->stopping)
         add(problems, "stopping", "the daemon is stopping");
-    check_engines(problems, daemon);
-    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
-        check_stream(problems, daemon, snapshot, i);
+    check_engines(problems, stats);
+    for (uint32_t i = 0; i < stats->live->config->stream_count; i++)
+        check_stream(problems, stats, i);
     return json_pack("{sb so}", "healthy", json_array_size(problems) == 0, "problems", problems);
 }

@@ -2,7 +2,6 @@
 #include "daemon/control/rpc.h"
 
 #include "daemon/config/history.h"
-#include "daemon/control/changes.h"
 #include "daemon/control/status.h"
 
 #include <stdlib.h>
@@ -10,7 +9,7 @@
 #define MAX_BATCH 16
 
 struct call {
-    const struct daemon *daemon;
+    const struct rpc_context *context;
     const struct peer *peer;
     json_t *params;
     struct rpc_promise *promise; /* NULL in a batch */
@@ -37,41 +36,30 @@ static json_t *success(json_t *id, json_t *result)
     return json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result);
 }
 
-static json_t *watch(struct call *call,
-                     json_t *(*report)(const struct daemon *, const struct snapshot *))
+static json_t *watch(struct call *call, json_t *(*report)(const struct stats *))
 {
-    if (!access_may_watch(call->daemon->live.access, call->peer))
+    if (!access_may_watch(call->context->live->access, call->peer))
         return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
-    struct snapshot *snapshot = snapshot_take(call->daemon);
-    json_t *result = snapshot ? report(call->daemon, snapshot) : NULL;
+    struct stats *stats = stats_take(call->context->stats);
+    json_t *result = stats ? report(stats) : NULL;
 
-    free(snapshot);
+    free(stats);
     return result;
-}
-
-static json_t *call_status(struct call *call)
-{
-    return watch(call, status_report);
-}
-
-static json_t *call_health(struct call *call)
-{
-    return watch(call, health_report);
 }
 
 static json_t *describe(struct call *call, uint32_t index)
 {
-    const struct config *config = call->daemon->live.config;
+    const struct config *config = call->context->live->config;
     const struct config_stream *stream = &config->streams[index];
     const json_t *wanted = json_object_get(call->params, "generation");
     const json_t *instance = json_object_get(call->params, "instance");
 
-    if (instance && json_integer_value(instance) != daemon_instance(call->daemon))
+    if (instance && json_integer_value(instance) != call->context->instance)
         return call_fail(call, RPC_INVALID_PARAMS, "the daemon that made it has gone");
     if (!wanted || json_integer_value(wanted) == stream->generation)
         return config_describe(config, index);
     json_t *former =
-        history_recall(call->daemon->history, stream->name, json_integer_value(wanted));
+        history_recall(call->context->history, stream->name, json_integer_value(wanted));
 
     if (former)
         return former;
@@ -82,12 +70,12 @@ static json_t *describe(struct call *call, uint32_t index)
 
 static json_t *call_get(struct call *call)
 {
-    const struct access *access = call->daemon->live.access;
+    const struct access *access = call->context->live->access;
     const char *name = json_string_value(json_object_get(call->params, "name"));
 
     if (!name)
         return call_fail(call, RPC_INVALID_PARAMS, "get takes a stream's `name`");
-    int stream = config_find_stream(call->daemon->live.config, name, &call->error);
+    int stream = config_find_stream(call->context->live->config, name, &call->error);
 
     if (stream < 0) {
         call->code = RPC_NO_SUCH_STREAM;
@@ -136,7 +124,7 @@ static json_t *call_change(struct call *call, enum change_kind kind)
     if (!call->promise)
         return call_fail(call, RPC_INVALID_REQUEST, "a change cannot be part of a batch");
     call->promise->change =
-        changes_submit(call->daemon->changes, kind, call->params, keep_promise, call->promise);
+        changes_submit(call->context->changes, kind, call->params, keep_promise, call->promise);
     return NULL;
 }
 
@@ -147,22 +135,16 @@ static const char *const change_methods[] = {
     [CHANGE_RELOAD] = "reload",
 };
 
-static const struct {
-    const char *name;
-    json_t *(*run)(struct call *call);
-} methods[] = {
-    {"status", call_status},
-    {"health", call_health},
-    {"get", call_get},
-};
-
 static json_t *run(struct call *call, const char *method)
 {
-    if (!access_may_connect(call->daemon->live.access, call->peer))
+    if (!access_may_connect(call->context->live->access, call->peer))
         return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (strcmp(method, methods[i].name) == 0)
-            return methods[i].run(call);
+    if (strcmp(method, "status") == 0)
+        return watch(call, status_report);
+    if (strcmp(method, "health") == 0)
+        return watch(call, health_report);
+    if (strcmp(method, "get") == 0)
+        return call_get(call);
     for (size_t kind = 0; kind < COUNT_OF(change_methods); kind++)
         if (strcmp(method, change_methods[kind]) == 0)
             return call_change(call, kind);
@@ -174,13 +156,13 @@ json_t *rpc_refusal(enum rpc_code code, const char *message)
     return failure(NULL, code, message);
 }
 
-static json_t *answer_one(const struct daemon *daemon, const struct peer *peer, json_t *request,
-                          struct rpc_promise *promise)
+static json_t *answer_one(const struct rpc_context *context, const struct peer *peer,
+                          json_t *request, struct rpc_promise *promise)
 {
     const char *version = json_string_value(json_object_get(request, "jsonrpc"));
     const char *method = json_string_value(json_object_get(request, "method"));
     json_t *id = json_object_get(request, "id");
-    struct call call = {daemon,
+    struct call call = {context,
                         peer,
                         json_object_get(request, "params"),
                         promise,
@@ -207,7 +189,8 @@ static json_t *answer_one(const struct daemon *daemon, const struct peer *peer, 
     return success(id, result);
 }
 
-static json_t *answer_batch(const struct daemon *daemon, const struct peer *peer, json_t *requests)
+static json_t *answer_batch(const struct rpc_context *context, const struct peer *peer,
+                            json_t *requests)
 {
     if (json_array_size(requests) < 1 || json_array_size(requests) > MAX_BATCH)
         return rpc_refusal(RPC_INVALID_REQUEST, "a batch holds 1 to 16 requests");
@@ -216,14 +199,14 @@ static json_t *answer_batch(const struct daemon *daemon, const struct peer *peer
     size_t i;
 
     json_array_foreach (requests, i, request)
-        json_array_append_new(answers, answer_one(daemon, peer, request, NULL));
+        json_array_append_new(answers, answer_one(context, peer, request, NULL));
     if (json_array_size(answers))
         return answers;
     json_decref(answers);
     return NULL;
 }
 
-json_t *rpc_answer(const struct daemon *daemon, const struct peer *peer, const char *line,
+json_t *rpc_answer(const struct rpc_context *context, const struct peer *peer, const char *line,
                    size_t length, struct rpc_promise *promise)
 {
     json_error_t syntax;
@@ -231,8 +214,8 @@ json_t *rpc_answer(const struct daemon *daemon, const struct peer *peer, const c
 
     if (!request)
         return rpc_refusal(RPC_PARSE_ERROR, syntax.text);
-    json_t *answer = json_is_array(request) ? answer_batch(daemon, peer, request)
-                                            : answer_one(daemon, peer, request, promise);
+    json_t *answer = json_is_array(request) ? answer_batch(context, peer, request)
+                                            : answer_one(context, peer, request, promise);
 
     json_decref(request);
     return answer;

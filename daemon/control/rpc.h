@@ -1,7 +1,18 @@
 /* JSON-RPC 2.0: turns one line from a control client into its answer. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/control/changes.h"
+#include "daemon/control/stats.h"
+
+/* What the methods read and act on. */
+struct rpc_context {
+    const struct setup *live;
+    const json_t *history;
+    const struct stats_source *stats;
+    struct changes *changes;
+    uint32_t
+        instance; /* tells one run of the daemon from the next, whose generations start again */
+};
 
 enum rpc_code {
     RPC_PARSE_ERROR = -32700,
@@ -23,7 +34,7 @@ struct rpc_promise {
 };
 
 /* A new reference; NULL where the line needs no answer, or `promise` was made instead. */
-json_t *rpc_answer(const struct daemon *daemon, const struct peer *peer, const char *line,
+json_t *rpc_answer(const struct rpc_context *context, const struct peer *peer, const char *line,
                    size_t length, struct rpc_promise *promise);
 
 /* Nobody is left to answer. The change still goes ahead. */

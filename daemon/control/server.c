@@ -1,21 +1,16 @@
 /* control.sock: reads requests a line at a time, and writes their answers. */
 #include "daemon/control/server.h"
 
-#include "common/base/locate.h"
-#include "daemon/clients/listener.h"
-#include "daemon/control/rpc.h"
 #include "daemon/log/log.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #define READ_BYTES (64 * KIB)
-#define GUEST_LINE_BYTES (256 * KIB) /* only those who may change things have tables to send */
+#define OTHERS_LINE_BYTES (256 * KIB) /* only those who may change things have tables to send */
 #define ALL_LINES_BYTES (2 * LIMIT_CONTROL_BYTES)
 
 struct control {
-    struct listener listener;
-    struct daemon *daemon;
+    struct rpc_context context;
     uv_idle_t turns; /* runs while a conversation waits for its turn */
     size_t buffered; /* by every conversation together */
 };
@@ -43,7 +38,6 @@ static void on_closed(uv_handle_t *handle)
     struct conversation *conversation = handle->data;
 
     conversation->control->buffered -= conversation->capacity;
-    peer_forget(&conversation->caller.peer);
     free(conversation->bytes);
     free(conversation);
 }
@@ -52,7 +46,7 @@ static void hang_up(struct caller *caller)
 {
     struct conversation *conversation = (struct conversation *)caller;
 
-    listener_leave(&conversation->control->listener, caller);
+    listener_leave(caller);
     rpc_abandon(&conversation->promise);
     if (!uv_is_closing((uv_handle_t *)&conversation->pipe))
         uv_close((uv_handle_t *)&conversation->pipe, on_closed);
@@ -95,7 +89,7 @@ static void refuse_and_end(struct conversation *conversation, const struct error
 
 static size_t line_limit(const struct conversation *conversation)
 {
-    return access_is_owner(&conversation->caller.peer) ? LIMIT_CONTROL_BYTES : GUEST_LINE_BYTES;
+    return access_is_owner(&conversation->caller.peer) ? LIMIT_CONTROL_BYTES : OTHERS_LINE_BYTES;
 }
 
 static bool resize(struct conversation *conversation, size_t capacity)
@@ -185,11 +179,10 @@ static void give_turns(uv_idle_t *turns)
     }
 }
 
-/* One line for each turn of the loop, even with no answer to wait for: else a flood would own it.
- */
+/* One line for each turn of the loop, even with no answer to wait for, or a flood would own it. */
 static void serve_line(struct conversation *conversation, size_t length)
 {
-    json_t *answer = rpc_answer(conversation->control->daemon, &conversation->caller.peer,
+    json_t *answer = rpc_answer(&conversation->control->context, &conversation->caller.peer,
                                 conversation->bytes, length, &conversation->promise);
 
     consume(conversation, length);
@@ -226,48 +219,37 @@ static void on_promise_kept(struct rpc_promise *promise, json_t *answer)
         serve(conversation);
 }
 
-static void arrive(struct listener *listener, int socket, struct peer *peer)
+static struct caller *arrive(struct listener *listener, int socket, const struct peer *peer)
 {
-    struct control *control = (struct control *)listener;
     struct conversation *conversation = calloc(1, sizeof *conversation);
 
-    if (!conversation) {
-        peer_forget(peer);
-        close(socket);
-        return;
-    }
-    conversation->caller.peer = *peer;
-    conversation->control = control;
+    (void)peer;
+    if (!conversation)
+        return NULL;
+    conversation->control = listener->owner;
     conversation->promise.deliver = on_promise_kept;
-    listener_enter(listener, &conversation->caller);
-    uv_pipe_init(&control->daemon->loop, &conversation->pipe, false);
+    uv_pipe_init(listener->poll.loop, &conversation->pipe, false);
     conversation->pipe.data = conversation;
     uv_pipe_open(&conversation->pipe, socket);
-    serve(conversation);
+    uv_read_start((uv_stream_t *)&conversation->pipe, on_allocate, on_read);
+    return &conversation->caller;
 }
 
-int control_open(struct daemon *daemon, struct error *error)
+struct control *control_create(uv_loop_t *loop, const struct rpc_context *context)
 {
-    struct control *control = daemon->control = calloc(1, sizeof *control);
+    struct control *control = calloc(1, sizeof *control);
 
     if (!control)
-        return error_set(error, -ENOMEM, "out of memory");
-    control->daemon = daemon;
-    uv_idle_init(&daemon->loop, &control->turns);
-    control->turns.data = &control->listener;
-    control->listener.arrive = arrive;
-    control->listener.evict = hang_up;
-    return listener_open(&control->listener, &daemon->loop, daemon->runtime_dir, CONTROL_SOCKET,
-                         SOCK_STREAM, error);
+        return NULL;
+    control->context = *context;
+    uv_idle_init(loop, &control->turns);
+    return control;
 }
 
-void control_start(struct control *control)
+void control_start(struct control *control, struct listener *listener)
 {
-    listener_start(&control->listener);
-}
+    static const struct listener_events events = {arrive, hang_up};
 
-void control_close(struct control *control)
-{
-    if (control)
-        listener_close(&control->listener);
+    control->turns.data = listener;
+    listener_start(listener, &events, control);
 }

@@ -1,10 +1,11 @@
 /* control.sock: reads requests a line at a time, and writes their answers. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/clients/listener.h"
+#include "daemon/control/rpc.h"
 
-int control_open(struct daemon *daemon, struct error *error);
-void control_start(struct control *control);
+struct control;
 
-/* Accepts NULL. Free it once the loop has ended. */
-void control_close(struct control *control);
+/* NULL without memory; free() it once the loop has ended. */
+struct control *control_create(uv_loop_t *loop, const struct rpc_context *context);
+void control_start(struct control *control, struct listener *listener);

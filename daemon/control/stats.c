@@ -1,4 +1,4 @@
-/* A copy of the dispatcher's counts at one moment, for status and health to read at leisure. */
+/* A copy of the daemon's counts at one moment, for status and health to read at leisure. */
 #include "daemon/control/stats.h"
 
 #include "common/base/clock.h"
@@ -11,7 +11,7 @@ static double seconds_since(const struct dispatch *dispatch, bool applies, uint6
     return applies ? (double)(dispatch->now_ns - then_ns) / NS_PER_S : -1;
 }
 
-static void copy_seats(struct stream_snapshot *copy, const struct stream *stream)
+static void copy_seats(struct stream_stats *copy, const struct stream *stream)
 {
     uint32_t holding = stream_holders(stream);
 
@@ -20,7 +20,7 @@ static void copy_seats(struct stream_snapshot *copy, const struct stream *stream
 
         if (!seat->client && !seat->awaited[0])
             continue;
-        struct seat_snapshot *taken = &copy->seats[copy->seat_count++];
+        struct seat_stats *taken = &copy->seats[copy->seat_count++];
 
         if (seat->client)
             taken->identity = seat->client->identity;
@@ -36,7 +36,7 @@ static void copy_seats(struct stream_snapshot *copy, const struct stream *stream
     }
 }
 
-static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dispatch,
+static void copy_stream(struct stream_stats *copy, const struct dispatch *dispatch,
                         const struct stream *stream)
 {
     const struct intake *intake = stream->intake;
@@ -79,36 +79,41 @@ static void copy_stream(struct stream_snapshot *copy, const struct dispatch *dis
 
 static void copy_all(struct dispatch *dispatch, void *argument)
 {
-    struct snapshot *snapshot = argument;
+    struct stats *stats = argument;
 
     for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        copy_stream(&snapshot->streams[i], dispatch, dispatch->streams[i]);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++) {
-        snapshot->engines[i].id = dispatch->engines[i]->id;
-        snapshot->engines[i].self_tests = dispatch->engines[i]->self_tests;
-    }
+        copy_stream(&stats->streams[i], dispatch, dispatch->streams[i]);
+    for (uint32_t i = 0; i < dispatch->engine_count; i++)
+        for (size_t k = 0; k < stats->engine_count; k++)
+            if (stats->engines[k].id == dispatch->engines[i]->id)
+                stats->self_tests[k] = dispatch->engines[i]->self_tests;
 }
 
-struct snapshot *snapshot_take(const struct daemon *daemon)
+struct stats *stats_take(const struct stats_source *source)
 {
-    struct snapshot *snapshot = calloc(1, sizeof *snapshot);
+    struct stats *stats = calloc(1, sizeof *stats);
 
-    if (snapshot)
-        dispatcher_call(daemon->dispatcher, copy_all, snapshot);
-    return snapshot;
+    if (!stats)
+        return NULL;
+    stats->live = source->live;
+    stats->uptime_s = (double)(clock_now_ns() - source->started_ns) / NS_PER_S;
+    stats->stopping = source->stopping;
+    stats->engine_count = supervisor_list(source->supervisor, stats->engines);
+    dispatcher_call(source->dispatcher, copy_all, stats);
+    return stats;
 }
 
-json_t *snapshot_held_by(const struct snapshot *snapshot, const struct config *config,
-                         uint32_t stream)
+json_t *stats_held_by(const struct stats *stats, uint32_t stream)
 {
-    const struct stream_snapshot *copy = &snapshot->streams[stream];
+    const struct config *config = stats->live->config;
+    const struct stream_stats *copy = &stats->streams[stream];
     json_t *names = json_array();
 
     for (uint32_t i = 0; i < copy->seat_count; i++)
         if (copy->seats[i].holds_back)
             json_array_append_new(names, json_string(copy->seats[i].identity.name));
     for (uint32_t i = 0; i < config->stream_count; i++)
-        if (snapshot->streams[i].holds_input && config->streams[i].source == stream)
+        if (stats->streams[i].holds_input && config->streams[i].source == stream)
             json_array_append_new(names, json_string(config->streams[i].name));
     return names;
 }

@@ -1,9 +1,17 @@
-/* A copy of the dispatcher's counts at one moment, for status and health to read at leisure. */
+/* A copy of the daemon's counts at one moment, for status and health to read at leisure. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/supervise/supervisor.h"
 
-struct seat_snapshot {
+struct stats_source {
+    const struct setup *live;
+    struct dispatcher *dispatcher;
+    const struct supervisor *supervisor;
+    uint64_t started_ns;
+    bool stopping;
+};
+
+struct seat_stats {
     struct identity identity; /* only the name, where it is not attached */
     bool attached;
     bool latest;
@@ -14,7 +22,7 @@ struct seat_snapshot {
     uint64_t missed;
 };
 
-struct stream_snapshot {
+struct stream_stats {
     uint32_t slots_busy;
     uint32_t slots_quarantined;
     uint64_t frames;
@@ -27,7 +35,7 @@ struct stream_snapshot {
     struct meter_reading reading;
     struct histogram histogram;
 
-    /* In seconds before the snapshot; negative where it does not apply. */
+    /* In seconds before the copy; negative where it does not apply. */
     double held_s;
     double since_loss_s;
     double silent_s; /* of a producer that has slots to fill */
@@ -38,7 +46,7 @@ struct stream_snapshot {
     uint64_t aborted;
     bool is_abandoned;
     struct identity last_aborted;
-    struct seat_snapshot seats[LIMIT_CONSUMERS];
+    struct seat_stats seats[LIMIT_CONSUMERS];
     uint32_t seat_count;
 
     /* A pipeline's. */
@@ -48,19 +56,20 @@ struct stream_snapshot {
     bool doubt_is_new;
 };
 
-struct snapshot {
-    struct stream_snapshot streams[LIMIT_STREAMS];
-    struct {
-        uint32_t id;
-        uint64_t self_tests;
-    } engines[MAX_ENGINES];
+struct stats {
+    const struct setup *live;
+    double uptime_s;
+    bool stopping;
+    struct stream_stats streams[LIMIT_STREAMS];
+    struct engine_status engines[MAX_ENGINES];
+    uint64_t self_tests[MAX_ENGINES]; /* of those */
+    size_t engine_count;
 };
 
 /* Release it with free(). NULL without memory. */
-struct snapshot *snapshot_take(const struct daemon *daemon);
+struct stats *stats_take(const struct stats_source *source);
 
 /* The names of those who hold a stream back, as a new array. */
-json_t *snapshot_held_by(const struct snapshot *snapshot, const struct config *config,
-                         uint32_t stream);
+json_t *stats_held_by(const struct stats *stats, uint32_t stream);
 
 const char *loss_name(enum loss cause);

@@ -2,7 +2,6 @@
 #include "daemon/control/status.h"
 
 #include "common/base/clock.h"
-#include "daemon/supervise/supervisor.h"
 
 #include <unistd.h>
 
@@ -11,13 +10,8 @@ static json_t *count(uint64_t value)
     return json_integer((json_int_t)min_u64(value, INT64_MAX));
 }
 
-static json_t *describe_engine(const struct engine_status *engine, const struct snapshot *snapshot)
+static json_t *describe_engine(const struct engine_status *engine, uint64_t self_tests)
 {
-    uint64_t self_tests = 0;
-
-    for (size_t i = 0; i < MAX_ENGINES; i++)
-        if (engine->id && snapshot->engines[i].id == engine->id)
-            self_tests = snapshot->engines[i].self_tests;
     return json_pack("{ss si ss? si ss so si ss? si so}", "kind", engine->kind, "number",
                      (int)engine->number, "device",
                      engine->info.device[0] ? engine->info.device : NULL, "workers",
@@ -34,18 +28,18 @@ static json_t *describe_identity(const struct identity *identity, bool attached)
                      attached ? json_integer(identity->uid) : json_null(), "attached", attached);
 }
 
-static json_t *describe_producer(const struct stream_snapshot *stream)
+static json_t *describe_producer(const struct stream_stats *stream)
 {
     return stream->has_producer ? describe_identity(&stream->producer, !stream->producer_is_away)
                                 : json_null();
 }
 
-static json_t *describe_consumers(const struct stream_snapshot *stream)
+static json_t *describe_consumers(const struct stream_stats *stream)
 {
     json_t *consumers = json_array();
 
     for (uint32_t i = 0; i < stream->seat_count; i++) {
-        const struct seat_snapshot *seat = &stream->seats[i];
+        const struct seat_stats *seat = &stream->seats[i];
         json_t *consumer = describe_identity(&seat->identity, seat->attached);
 
         json_object_set_new(consumer, "mode", json_string(seat->latest ? "latest" : "lossless"));
@@ -89,7 +83,7 @@ static json_t *describe_doubt(const struct doubt *doubt)
                      count(doubt->frames));
 }
 
-static void add_accounts(json_t *result, const struct stream_snapshot *stream)
+static void add_accounts(json_t *result, const struct stream_stats *stream)
 {
     json_t *lost = json_object();
 
@@ -109,26 +103,25 @@ static void add_accounts(json_t *result, const struct stream_snapshot *stream)
                                   count(stream->dropped_frames)));
 }
 
-static json_t *describe_stream(const struct daemon *daemon, const struct snapshot *snapshot,
-                               uint32_t index)
+static json_t *describe_stream(const struct stats *stats, uint32_t index)
 {
-    const struct config_stream *config = &daemon->live.config->streams[index];
+    const struct config_stream *config = &stats->live->config->streams[index];
     const struct geometry *geometry = &config->geometry;
-    const struct stream_snapshot *stream = &snapshot->streams[index];
+    const struct stream_stats *stream = &stats->streams[index];
     json_t *result = json_pack(
         "{ss ss ss? ss so so so so so so so}", "name", config->name, "kind",
         config->recipe ? "pipeline" : "input", "input",
         config->recipe ? config->pipeline.input : NULL, "format", format_name(geometry->format),
         "samples", count(geometry->samples), "lines", count(geometry->lines), "channels",
         count(geometry->channels), "frame_bytes", count(geometry_bytes(geometry, geometry->lines)),
-        "slots", count(daemon->live.rings.streams[index].frames.shape.limit), "slots_busy",
+        "slots", count(stats->live->slots.streams[index].frames.shape.limit), "slots_busy",
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
 
     add_accounts(result, stream);
     json_object_set_new(result, "producer", describe_producer(stream));
     json_object_set_new(result, "aborted", count(stream->aborted));
     json_object_set_new(result, "consumers", describe_consumers(stream));
-    json_object_set_new(result, "held_by", snapshot_held_by(snapshot, daemon->live.config, index));
+    json_object_set_new(result, "held_by", stats_held_by(stats, index));
     json_object_set_new(result, "held_s", json_real(stream->held_s < 0 ? 0 : stream->held_s));
     json_object_set_new(result, "generation", count(config->generation));
     json_object_set_new(result, "disabled", json_boolean(stream->disabled));
@@ -136,20 +129,18 @@ static json_t *describe_stream(const struct daemon *daemon, const struct snapsho
     return result;
 }
 
-json_t *status_report(const struct daemon *daemon, const struct snapshot *snapshot)
+json_t *status_report(const struct stats *stats)
 {
-    struct engine_status statuses[MAX_ENGINES];
-    size_t engine_count = supervisor_list(daemon->supervisor, statuses);
     json_t *engines = json_array();
     json_t *streams = json_array();
 
-    for (size_t i = 0; i < engine_count; i++)
-        json_array_append_new(engines, describe_engine(&statuses[i], snapshot));
-    for (uint32_t i = 0; i < daemon->live.config->stream_count; i++)
-        json_array_append_new(streams, describe_stream(daemon, snapshot, i));
+    for (size_t i = 0; i < stats->engine_count; i++)
+        json_array_append_new(engines, describe_engine(&stats->engines[i], stats->self_tests[i]));
+    for (uint32_t i = 0; i < stats->live->config->stream_count; i++)
+        json_array_append_new(streams, describe_stream(stats, i));
     return json_pack("{ss si sf ss so so so so}", "version", SIGPIPE_VERSION, "pid", getpid(),
-                     "uptime_s", (double)(clock_now_ns() - daemon->started_ns) / NS_PER_S, "state",
-                     daemon->stopping ? "stopping" : "ready", "memory_bytes",
-                     count(daemon->live.rings.bytes), "memory_limit",
-                     count(daemon->live.rings.limit), "engines", engines, "streams", streams);
+                     "uptime_s", stats->uptime_s, "state", stats->stopping ? "stopping" : "ready",
+                     "memory_bytes", count(stats->live->slots.budget.bytes), "memory_limit",
+                     count(stats->live->slots.budget.limit), "engines", engines, "streams",
+                     streams);
 }

@@ -4,5 +4,5 @@
 #include "daemon/control/stats.h"
 
 /* Each returns a new reference, or NULL without memory. */
-json_t *status_report(const struct daemon *daemon, const struct snapshot *snapshot);
-json_t *health_report(const struct daemon *daemon, const struct snapshot *snapshot);
+json_t *status_report(const struct stats *stats);
+json_t *health_report(const struct stats *stats);

@@ -1,8 +1,8 @@
-/* The shared memory of every stream: how much there is to be, and making it. */
+/* Makes the shared memory of every stream, and passes it from one generation to the next. */
 #pragma once
 
 #include "common/ipc/shm.h"
-#include "daemon/config/config.h"
+#include "daemon/config/budget.h"
 #include "daemon/dispatch/dispatch.h"
 
 struct block {
@@ -10,16 +10,10 @@ struct block {
     struct shm shm;
 };
 
-static inline uint64_t block_bytes(const struct block *block)
-{
-    return block->shape.slot_bytes * block->shape.count;
-}
-
 /* Two generations of settings share what has the same id. 0: not made yet. */
-struct stream_rings {
+struct stream_slots {
     uint32_t frames_id;
     struct block frames;
-    bool is_renewed;  /* new frames are to have the shape of the old */
     int read_only_fd; /* of the frames, for consumers */
 
     /* A pipeline's, for its engines. */
@@ -32,13 +26,12 @@ struct stream_rings {
     struct shm recipe;
 };
 
-#define RINGS_ENTRIES (LIMIT_STREAMS + LIMIT_EDITIONS)
+#define SLOTS_ENTRIES (LIMIT_STREAMS + LIMIT_EDITIONS)
 
-struct rings {
+struct slots {
     /* From LIMIT_STREAMS on: plans of earlier settings, which frames of that time still need. */
-    struct stream_rings streams[RINGS_ENTRIES];
-    uint64_t bytes;
-    uint64_t limit;
+    struct stream_slots streams[SLOTS_ENTRIES];
+    struct budget budget;
     uint32_t last_id;
 };
 
@@ -46,31 +39,26 @@ struct rings {
  * Takes over, from the settings in force, whatever `config` leaves as it is. `renewed` has a bit
  * for each stream that is to get new memory all the same.
  */
-void rings_inherit(struct rings *rings, const struct config *config, const struct rings *live,
+void slots_inherit(struct slots *slots, const struct config *config, const struct slots *live,
                    const struct config *live_config, uint64_t renewed);
 
-/*
- * Works out every other size and holds the total, with the recipes, against memory_limit. It
- * allocates nothing, and reads no recipe's tables.
- */
-int rings_plan(struct rings *rings, const struct config *config, struct error *error);
-
-/* Makes what was planned, and adds each stream to `dispatch`. `live` may be NULL. */
-int rings_create(struct rings *rings, const struct config *config, const struct rings *live,
+/* Makes what the budget has and was not inherited, and adds each stream to `dispatch`. `live` may
+ * be NULL. */
+int slots_create(struct slots *slots, const struct config *config, const struct slots *live,
                  struct dispatch *dispatch, struct error *error);
 
-bool rings_have(const struct rings *rings, uint32_t id);
+bool slots_have(const struct slots *slots, uint32_t id);
 
 /* The bytes of the earlier plans. */
-uint64_t rings_earlier_bytes(const struct rings *rings);
+uint64_t slots_earlier_bytes(const struct slots *slots);
 
 /* Makes an earlier plan for stream `index`, of a recipe that has the same shape. */
-int rings_add_earlier(struct rings *rings, uint32_t index, const struct config_stream *pipeline,
+int slots_add_earlier(struct slots *slots, uint32_t index, const struct config_stream *pipeline,
                       struct stream_setup *setup);
 
-/* Adds a plan of other settings to the earlier ones, unless `rings` has it. */
-void rings_keep_plan(struct rings *rings, const struct stream_rings *plan);
-void rings_release_plan(struct stream_rings *plan);
+/* Adds a plan of other settings to the earlier ones, unless `slots` has it. */
+void slots_keep_plan(struct slots *slots, const struct stream_slots *plan);
+void slots_release_plan(struct stream_slots *plan);
 
 /* Releases all that `kept`, which may be NULL, does not have too. */
-void rings_release(struct rings *rings, const struct rings *kept);
+void slots_release(struct slots *slots, const struct slots *kept);

@@ -3,7 +3,6 @@
 
 #include "common/base/clock.h"
 #include "common/ipc/message.h"
-#include "daemon/supervise/plan_sync.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -20,15 +19,14 @@ enum child_state {
     CHILD_OUT, /* killed or dismissed, and not yet reaped */
 };
 
-struct child {
-    struct daemon *daemon;
-    struct child_options options;
+struct engine_process {
+    struct engine_process_options options;
     enum child_state state;
     struct backend_info info;
     struct engine_link engine; /* the dispatcher's while it is `at_work` */
     bool at_work;        /* it serves, or is starting and computes with the plans that it has */
     enum engine_end end; /* a copy of that one's, as last seen */
-    struct briefing briefing;
+    struct plan_sync sync;
     struct order order; /* the last one sent */
     bool awaits_report;
     bool vanished; /* it went down by itself without a word, so its death tells why */
@@ -43,7 +41,7 @@ struct child {
     int open_handles;
 };
 
-static void destroy(struct child *child)
+static void destroy(struct engine_process *child)
 {
     close(child->messages);
     close(child->doorbell);
@@ -53,13 +51,13 @@ static void destroy(struct child *child)
 
 static void on_handle_closed(uv_handle_t *handle)
 {
-    struct child *child = handle->data;
+    struct engine_process *child = handle->data;
 
     if (--child->open_handles == 0)
         destroy(child);
 }
 
-static void release(struct child *child)
+static void release(struct engine_process *child)
 {
     uv_close((uv_handle_t *)&child->process, on_handle_closed);
     uv_close((uv_handle_t *)&child->poll, on_handle_closed);
@@ -72,11 +70,11 @@ static void release(struct child *child)
 /* Lets the dispatcher use the plans that have been reported, or all of them once it serves. */
 static void put_to_work(struct dispatch *dispatch, void *argument)
 {
-    struct child *child = argument;
+    struct engine_process *child = argument;
     struct engine_link *engine = &child->engine;
 
     engine->planning = child->state == CHILD_STARTING;
-    memcpy(engine->plans, child->briefing.plans, sizeof engine->plans);
+    memcpy(engine->plans, child->sync.plans, sizeof engine->plans);
     if (child->awaits_report && child->order.kind == ORDER_ADD_PLAN)
         engine->plans[place_of(child->order.id)] = 0;
     if (child->at_work)
@@ -90,13 +88,13 @@ static void put_to_work(struct dispatch *dispatch, void *argument)
     engine->part_bytes = child->info.part_bytes;
     engine->needs_cores = child->info.needs_cores;
     /* Unwatched, its receipts would still be found, only late. */
-    dispatcher_watch_engine(child->daemon->dispatcher, child->doorbell);
+    dispatcher_watch_engine(child->options.dispatcher, child->doorbell);
     dispatch_add_engine(dispatch, engine);
 }
 
 static void read_end(struct dispatch *dispatch, void *argument)
 {
-    struct child *child = argument;
+    struct engine_process *child = argument;
 
     (void)dispatch;
     child->end = child->engine.end;
@@ -104,9 +102,9 @@ static void read_end(struct dispatch *dispatch, void *argument)
 
 static void leave_service(struct dispatch *dispatch, void *argument)
 {
-    struct child *child = argument;
+    struct engine_process *child = argument;
 
-    dispatcher_forget(child->daemon->dispatcher, child->doorbell);
+    dispatcher_forget(child->options.dispatcher, child->doorbell);
     dispatch_end_engine(dispatch, &child->engine, child->end);
     child->end = child->engine.end;
 }
@@ -114,7 +112,7 @@ static void leave_service(struct dispatch *dispatch, void *argument)
 static void begin_retiring(struct dispatch *dispatch, void *child)
 {
     (void)dispatch;
-    ((struct child *)child)->engine.retiring = true;
+    ((struct engine_process *)child)->engine.retiring = true;
 }
 
 struct obituary {
@@ -131,10 +129,10 @@ static void tell_death(struct dispatch *dispatch, void *argument)
 
 /* ---- Going down ---- */
 
-static void step_out(struct child *child)
+static void step_out(struct engine_process *child)
 {
     if (child->at_work)
-        dispatcher_call(child->daemon->dispatcher, leave_service, child);
+        dispatcher_call(child->options.dispatcher, leave_service, child);
     child->at_work = false;
     child->state = CHILD_OUT;
     uv_timer_stop(&child->early_start);
@@ -142,14 +140,14 @@ static void step_out(struct child *child)
     uv_timer_stop(&child->deadline);
 }
 
-static void kill_process(struct child *child)
+static void kill_process(struct engine_process *child)
 {
     if (uv_is_active((uv_handle_t *)&child->process))
         uv_process_kill(&child->process, SIGKILL);
 }
 
 /* Once its workers run, an engine tells of a failure on its board. */
-static bool read_failure(const struct child *child, struct downfall *downfall)
+static bool read_failure(const struct engine_process *child, struct downfall *downfall)
 {
     const struct board *board = child->board.data;
     uint64_t code = word_load(&board->failed);
@@ -161,7 +159,7 @@ static bool read_failure(const struct child *child, struct downfall *downfall)
     return true;
 }
 
-static void fail_to_start(struct child *child, int code, const struct error *why)
+static void fail_to_start(struct engine_process *child, int code, const struct error *why)
 {
     struct downfall downfall = {.code = code, .why = *why};
 
@@ -173,7 +171,7 @@ static void fail_to_start(struct child *child, int code, const struct error *why
 }
 
 /* `end` holds unless the dispatcher has found another. */
-static void end_service(struct child *child, enum engine_end end)
+static void end_service(struct engine_process *child, enum engine_end end)
 {
     struct downfall downfall = {.code = -EIO, .had_served = true};
 
@@ -199,7 +197,7 @@ static void end_service(struct child *child, enum engine_end end)
 
 static void on_slow_order(uv_timer_t *timer)
 {
-    struct child *child = timer->data;
+    struct engine_process *child = timer->data;
     struct error why;
 
     error_format(&why, "it hung while starting; if the GPU is stuck, a reboot may be needed");
@@ -209,23 +207,23 @@ static void on_slow_order(uv_timer_t *timer)
         fail_to_start(child, -ETIMEDOUT, &why);
 }
 
-static void begin_serving(struct child *child)
+static void begin_serving(struct engine_process *child)
 {
     child->state = CHILD_SERVING;
     uv_timer_stop(&child->early_start);
-    dispatcher_call(child->daemon->dispatcher, put_to_work, child);
+    dispatcher_call(child->options.dispatcher, put_to_work, child);
     child->options.events->ready(child->options.owner, child);
 }
 
 static void on_early_start(uv_timer_t *timer)
 {
-    struct child *child = timer->data;
+    struct engine_process *child = timer->data;
 
-    dispatcher_call(child->daemon->dispatcher, put_to_work, child);
+    dispatcher_call(child->options.dispatcher, put_to_work, child);
 }
 
 /* So that a light pipeline does not wait for the self-test of a heavy one. */
-static void use_new_plan(struct child *child)
+static void use_new_plan(struct engine_process *child)
 {
     if (child->at_work)
         on_early_start(&child->early_start);
@@ -234,18 +232,19 @@ static void use_new_plan(struct child *child)
 }
 
 /* It serves only when it lacks nothing, so a job never names a plan that it has not. */
-void child_brief(struct child *child)
+void engine_process_sync(struct engine_process *child)
 {
     struct message_fds fds;
 
     if (child->state == CHILD_OUT || child->awaits_report)
         return;
-    if (!orders_next(child->daemon, child->options.device, &child->briefing, &child->order, &fds)) {
+    if (!plan_sync_next(child->options.target, child->options.device, &child->sync, &child->order,
+                        &fds)) {
         if (child->state == CHILD_STARTING)
             begin_serving(child);
         return;
     }
-    uint64_t allowed_ns = child->options.step_ns + orders_extra_ns(child->daemon);
+    uint64_t allowed_ns = child->options.step_ns + plan_sync_extra_ns(child->options.target);
 
     /* Where this fails the engine has died, or else the deadline ends it. */
     message_send(child->messages, &child->order, sizeof child->order, &fds);
@@ -253,13 +252,13 @@ void child_brief(struct child *child)
     uv_timer_start(&child->deadline, on_slow_order, allowed_ns / NS_PER_MS, 0);
 }
 
-bool child_is_briefed(const struct child *child)
+bool engine_process_is_synced(const struct engine_process *child)
 {
     return !child->awaits_report;
 }
 
 /* False once there is no report to read. */
-static bool read_report(struct child *child)
+static bool read_report(struct engine_process *child)
 {
     struct report report = {0};
 
@@ -274,11 +273,11 @@ static bool read_report(struct child *child)
     if (report.status == 0) {
         if (child->state == CHILD_STARTING && child->order.kind == ORDER_ADD_PLAN)
             use_new_plan(child);
-        child_brief(child);
+        engine_process_sync(child);
     } else if (child->state == CHILD_STARTING) {
         fail_to_start(child, report.status, &report.error);
     } else {
-        orders_take_back(&child->briefing, &child->order);
+        plan_sync_take_back(&child->sync, &child->order);
         child->options.events->declined(child->options.owner, &report.error);
     }
     return true;
@@ -287,7 +286,7 @@ static bool read_report(struct child *child)
 /* A hang-up comes well before the death of a process with a GPU, so its successor starts now. */
 static void on_message(uv_poll_t *poll, int status, int events)
 {
-    struct child *child = poll->data;
+    struct engine_process *child = poll->data;
 
     while (child->state != CHILD_OUT && read_report(child))
         continue;
@@ -310,7 +309,7 @@ static void describe_death(struct error *why, int64_t status, int signal)
 
 static void on_exit_of(uv_process_t *process, int64_t status, int signal)
 {
-    struct child *child = process->data;
+    struct engine_process *child = process->data;
     bool from_outside = signal == SIGKILL || signal == SIGTERM;
     struct error why;
 
@@ -330,12 +329,12 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
     struct obituary obituary = {child->options.id,
                                 (child->vanished || was_starting) && from_outside};
 
-    dispatcher_call(child->daemon->dispatcher, tell_death, &obituary);
+    dispatcher_call(child->options.dispatcher, tell_death, &obituary);
     release(child);
     child->options.events->reaped(child->options.owner, child->vanished ? why.text : NULL);
 }
 
-static int create_board(struct child *child, struct error *error)
+static int create_board(struct engine_process *child, struct error *error)
 {
     int rc = shm_create(&child->board, SHM_SIGPIPE, sizeof(struct board), error);
     struct board *board = child->board.data;
@@ -345,9 +344,8 @@ static int create_board(struct child *child, struct error *error)
     return rc;
 }
 
-/* In a session of its own, so that Ctrl-C reaches the daemon alone, which then finishes its jobs.
- */
-static int spawn(struct child *child, char *path, int messages, int doorbell)
+/* In a session of its own, so that Ctrl-C reaches only the daemon, which finishes its jobs. */
+static int spawn(struct engine_process *child, char *path, int messages, int doorbell)
 {
     char *arguments[] = {path, NULL};
     uv_stdio_container_t fds[ENGINE_FDS] = {
@@ -365,7 +363,7 @@ static int spawn(struct child *child, char *path, int messages, int doorbell)
         .stdio_count = ENGINE_FDS,
         .stdio = fds,
     };
-    uv_loop_t *loop = &child->daemon->loop;
+    uv_loop_t *loop = child->options.loop;
 
     uv_poll_init(loop, &child->poll, child->messages);
     uv_timer_init(loop, &child->deadline);
@@ -387,7 +385,7 @@ static int make_pair(int *ours, int *theirs)
 }
 
 /* Each engine gets a fresh board and fresh sockets, so that nothing a stuck one holds matters. */
-static int launch(struct child *child, char *path, struct error *error)
+static int launch(struct engine_process *child, char *path, struct error *error)
 {
     int messages = -1;
     int doorbell = -1;
@@ -403,16 +401,15 @@ static int launch(struct child *child, char *path, struct error *error)
     return rc < 0 ? error_set(error, rc, "cannot start %s: %s", path, strerror(-rc)) : 0;
 }
 
-int child_start(struct child **child, struct daemon *daemon, const struct child_options *options,
-                struct error *error)
+int engine_process_start(struct engine_process **child,
+                         const struct engine_process_options *options, struct error *error)
 {
     char path[PATH_MAX];
     int rc = locate_program(options->program, path, error);
-    struct child *made = rc < 0 ? NULL : calloc(1, sizeof *made);
+    struct engine_process *made = rc < 0 ? NULL : calloc(1, sizeof *made);
 
     if (!made)
         return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory");
-    made->daemon = daemon;
     made->options = *options;
     made->messages = made->doorbell = -1;
     rc = create_board(made, error);
@@ -426,27 +423,27 @@ int child_start(struct child **child, struct daemon *daemon, const struct child_
         return rc;
     }
     uv_poll_start(&made->poll, UV_READABLE | UV_DISCONNECT, on_message);
-    child_brief(made);
+    engine_process_sync(made);
     *child = made;
     return 0;
 }
 
 /* ---- The owner's requests ---- */
 
-void child_collect(struct child *child)
+void engine_process_collect(struct engine_process *child)
 {
     if (!child->at_work)
         return;
-    dispatcher_call(child->daemon->dispatcher, read_end, child);
+    dispatcher_call(child->options.dispatcher, read_end, child);
     if (child->end != ENGINE_SERVING && child->state == CHILD_SERVING)
         end_service(child, ENGINE_EXITED);
     else if (child->end != ENGINE_SERVING)
         fail_to_start(child, -EINTR, &hung);
 }
 
-void child_retire(struct child *child)
+void engine_process_retire(struct engine_process *child)
 {
-    dispatcher_call(child->daemon->dispatcher, begin_retiring, child);
+    dispatcher_call(child->options.dispatcher, begin_retiring, child);
 }
 
 static void on_slow_exit(uv_timer_t *timer)
@@ -454,7 +451,7 @@ static void on_slow_exit(uv_timer_t *timer)
     kill_process(timer->data);
 }
 
-void child_dismiss(struct child *child, uint64_t patience_ns)
+void engine_process_dismiss(struct engine_process *child, uint64_t patience_ns)
 {
     child->end = ENGINE_EXITED;
     step_out(child);
@@ -462,12 +459,12 @@ void child_dismiss(struct child *child, uint64_t patience_ns)
     uv_timer_start(&child->deadline, on_slow_exit, patience_ns / NS_PER_MS, 0);
 }
 
-int child_pid(const struct child *child)
+int engine_process_pid(const struct engine_process *child)
 {
     return child->process.pid;
 }
 
-const struct backend_info *child_info(const struct child *child)
+const struct backend_info *engine_process_info(const struct engine_process *child)
 {
     return &child->info;
 }

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "common/base/locate.h"
-#include "daemon/daemon.h"
+#include "daemon/dispatch/thread.h"
+#include "daemon/supervise/plan_sync.h"
+
+#include <uv.h>
 
 /* Why a child is out of service. */
 struct downfall {
@@ -12,11 +15,12 @@ struct downfall {
     struct error why;
 };
 
-struct child;
+struct engine_process;
 
-struct child_events {
-    void (*ready)(void *owner, struct child *child);
-    /* It serves, and had no memory for a change. It is told nothing more until child_brief(). */
+struct engine_process_events {
+    void (*ready)(void *owner, struct engine_process *child);
+    /* It serves, and had no memory for a change. It is told nothing more until
+     * engine_process_sync(). */
     void (*declined)(void *owner, const struct error *why);
     /* Once, unless it was dismissed. The child is killed, and is not the owner's any more. */
     void (*down)(void *owner, const struct downfall *downfall);
@@ -24,31 +28,34 @@ struct child_events {
     void (*reaped)(void *owner, const char *why);
 };
 
-struct child_options {
+struct engine_process_options {
+    uv_loop_t *loop;
+    struct dispatcher *dispatcher;
+    const struct sync_target *target;
     enum program program;
     uint32_t device;
     uint32_t id;
     uint64_t step_ns;  /* the time allowed for each step of starting, before its size is counted */
     bool starts_early; /* it takes a pipeline's jobs as soon as that one's plan has passed */
-    const struct child_events *events;
+    const struct engine_process_events *events;
     void *owner;
 };
 
-int child_start(struct child **child, struct daemon *daemon, const struct child_options *options,
-                struct error *error);
+int engine_process_start(struct engine_process **child,
+                         const struct engine_process_options *options, struct error *error);
 
 /* Acts on what the dispatcher has found: a failure, a hang, or the end of its retirement. */
-void child_collect(struct child *child);
+void engine_process_collect(struct engine_process *child);
 
-/* The settings that it should have are others now. */
-void child_brief(struct child *child);
-bool child_is_briefed(const struct child *child);
+/* Its target has changed. */
+void engine_process_sync(struct engine_process *child);
+bool engine_process_is_synced(const struct engine_process *child);
 
 /* It takes no new job, and once its last is published goes down with code 0. */
-void child_retire(struct child *child);
+void engine_process_retire(struct engine_process *child);
 
 /* Tells it to exit, and kills it if it has not in `patience_ns`. Only `reaped` follows. */
-void child_dismiss(struct child *child, uint64_t patience_ns);
+void engine_process_dismiss(struct engine_process *child, uint64_t patience_ns);
 
-int child_pid(const struct child *child);
-const struct backend_info *child_info(const struct child *child);
+int engine_process_pid(const struct engine_process *child);
+const struct backend_info *engine_process_info(const struct engine_process *child);

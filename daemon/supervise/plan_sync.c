@@ -1,7 +1,7 @@
 /* What to tell an engine next, so that it has the memory and plans that the daemon wants of it. */
 #include "daemon/supervise/plan_sync.h"
 
-#define NS_PER_RING_BYTE 10
+#define NS_PER_SLOT_BYTE 10
 #define NS_PER_FFT_POINT 20000 /* planning, and a float64 reference, at a prime length */
 
 static struct order opening_order(const struct daemon_settings *settings, uint32_t device)
@@ -25,17 +25,17 @@ static void enclose(struct message_fds *fds, const struct shm *shm)
         fds->items[fds->count++] = shm->fd;
 }
 
-static bool is_wanted(const struct daemon *daemon, uint32_t id)
+static bool is_wanted(const struct sync_target *target, uint32_t id)
 {
-    return rings_have(&daemon->live.rings, id) ||
-           (daemon->prepared && rings_have(&daemon->prepared->rings, id));
+    return slots_have(&target->live->slots, id) ||
+           (target->prepared && slots_have(&target->prepared->slots, id));
 }
 
-static bool next_drop(const struct daemon *daemon, uint32_t ids[ENGINE_PLACES],
+static bool next_drop(const struct sync_target *target, uint32_t ids[ENGINE_PLACES],
                       enum order_kind kind, struct order *order)
 {
     for (size_t place = 0; place < ENGINE_PLACES; place++) {
-        if (!ids[place] || is_wanted(daemon, ids[place]))
+        if (!ids[place] || is_wanted(target, ids[place]))
             continue;
         order->kind = kind;
         order->id = ids[place];
@@ -56,7 +56,7 @@ static bool claim(uint32_t ids[ENGINE_PLACES], uint32_t id, enum order_kind kind
 }
 
 /* About what it takes to register a plan's frames, to make it and to test it. */
-static uint64_t plan_cost(const struct stream_rings *plan)
+static uint64_t plan_cost(const struct stream_slots *plan)
 {
     const struct recipe *recipe = plan->recipe.data;
 
@@ -64,12 +64,12 @@ static uint64_t plan_cost(const struct stream_rings *plan)
            (uint64_t)recipe->fft_size * recipe->output.channels * 64;
 }
 
-static bool add_frames(const struct rings *rings, uint32_t id, struct briefing *briefing,
+static bool add_frames(const struct slots *slots, uint32_t id, struct plan_sync *sync,
                        struct order *order, struct message_fds *fds)
 {
-    const struct stream_rings *stream = rings->streams;
+    const struct stream_slots *stream = slots->streams;
 
-    if (!claim(briefing->frames, id, ORDER_ADD_FRAMES, order))
+    if (!claim(sync->frames, id, ORDER_ADD_FRAMES, order))
         return false;
     while (stream->frames_id != id)
         stream++;
@@ -80,22 +80,22 @@ static bool add_frames(const struct rings *rings, uint32_t id, struct briefing *
 }
 
 /* The cheapest plan comes first, since it may serve at once. Its frames come before it. */
-static bool next_addition(const struct setup *setup, struct briefing *briefing, struct order *order,
+static bool next_addition(const struct setup *setup, struct plan_sync *sync, struct order *order,
                           struct message_fds *fds)
 {
-    const struct stream_rings *plan = NULL;
+    const struct stream_slots *plan = NULL;
 
-    for (size_t i = 0; setup && i < RINGS_ENTRIES; i++) {
-        const struct stream_rings *each = &setup->rings.streams[i];
+    for (size_t i = 0; setup && i < SLOTS_ENTRIES; i++) {
+        const struct stream_slots *each = &setup->slots.streams[i];
 
-        if (each->plan_id && briefing->plans[place_of(each->plan_id)] != each->plan_id &&
+        if (each->plan_id && sync->plans[place_of(each->plan_id)] != each->plan_id &&
             (!plan || plan_cost(each) < plan_cost(plan)))
             plan = each;
     }
     if (!plan)
         return false;
-    if (add_frames(&setup->rings, plan->input_id, briefing, order, fds) ||
-        add_frames(&setup->rings, plan->output_id, briefing, order, fds))
+    if (add_frames(&setup->slots, plan->input_id, sync, order, fds) ||
+        add_frames(&setup->slots, plan->output_id, sync, order, fds))
         return true;
     memcpy(order->name, plan->name, sizeof order->name);
     order->input = plan->input_id;
@@ -105,37 +105,37 @@ static bool next_addition(const struct setup *setup, struct briefing *briefing, 
     enclose(fds, &plan->recipe);
     enclose(fds, &plan->carry.shm);
     enclose(fds, &plan->sums.shm);
-    return claim(briefing->plans, plan->plan_id, ORDER_ADD_PLAN, order);
+    return claim(sync->plans, plan->plan_id, ORDER_ADD_PLAN, order);
 }
 
-bool orders_next(const struct daemon *daemon, uint32_t device, struct briefing *briefing,
-                 struct order *order, struct message_fds *fds)
+bool plan_sync_next(const struct sync_target *target, uint32_t device, struct plan_sync *sync,
+                    struct order *order, struct message_fds *fds)
 {
-    *order = opening_order(&daemon->live.config->daemon, device);
+    *order = opening_order(&target->live->config->daemon, device);
     fds->count = 0;
-    if (!briefing->opened)
-        return briefing->opened = true;
+    if (!sync->opened)
+        return sync->opened = true;
     order->kind = ORDER_SERVE;
-    if (!briefing->serves)
-        return briefing->serves = true;
-    return next_drop(daemon, briefing->plans, ORDER_DROP_PLAN, order) ||
-           next_drop(daemon, briefing->frames, ORDER_DROP_FRAMES, order) ||
-           next_addition(&daemon->live, briefing, order, fds) ||
-           next_addition(daemon->prepared, briefing, order, fds);
+    if (!sync->serves)
+        return sync->serves = true;
+    return next_drop(target, sync->plans, ORDER_DROP_PLAN, order) ||
+           next_drop(target, sync->frames, ORDER_DROP_FRAMES, order) ||
+           next_addition(target->live, sync, order, fds) ||
+           next_addition(target->prepared, sync, order, fds);
 }
 
-void orders_take_back(struct briefing *briefing, const struct order *order)
+void plan_sync_take_back(struct plan_sync *sync, const struct order *order)
 {
-    (order->kind == ORDER_ADD_PLAN ? briefing->plans : briefing->frames)[place_of(order->id)] = 0;
+    (order->kind == ORDER_ADD_PLAN ? sync->plans : sync->frames)[place_of(order->id)] = 0;
 }
 
-uint64_t orders_extra_ns(const struct daemon *daemon)
+uint64_t plan_sync_extra_ns(const struct sync_target *target)
 {
-    const struct setup *setup = daemon->prepared ? daemon->prepared : &daemon->live;
+    const struct setup *setup = target->prepared ? target->prepared : target->live;
     uint64_t fft_size = 0;
 
     for (uint32_t i = 0; i < setup->config->stream_count; i++)
         if (setup->config->streams[i].recipe)
             fft_size = max_u64(fft_size, setup->config->streams[i].recipe->fft_size);
-    return setup->rings.bytes * NS_PER_RING_BYTE + fft_size * NS_PER_FFT_POINT;
+    return setup->slots.budget.bytes * NS_PER_SLOT_BYTE + fft_size * NS_PER_FFT_POINT;
 }

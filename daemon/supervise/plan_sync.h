@@ -2,25 +2,28 @@
 #pragma once
 
 #include "common/ipc/message.h"
-#include "daemon/daemon.h"
+#include "daemon/slots/setup.h"
+
+/* What every engine is to have. */
+struct sync_target {
+    const struct setup *live;
+    const struct setup *prepared; /* a change that is under way, or NULL */
+};
 
 /* What an engine has been told so far. Zeroed: nothing. */
-struct briefing {
+struct plan_sync {
     bool opened;
     bool serves;
     uint32_t frames[ENGINE_PLACES]; /* ids, by their place */
     uint32_t plans[ENGINE_PLACES];
 };
 
-/*
- * False when the engine has all of the settings in force and of a change being prepared, and no
- * more. The descriptors stay the daemon's.
- */
-bool orders_next(const struct daemon *daemon, uint32_t device, struct briefing *briefing,
-                 struct order *order, struct message_fds *fds);
+/* False when the engine has all of `target`, and no more. The descriptors stay the daemon's. */
+bool plan_sync_next(const struct sync_target *target, uint32_t device, struct plan_sync *sync,
+                    struct order *order, struct message_fds *fds);
 
 /* The engine could not carry out `order`, and goes on without it. */
-void orders_take_back(struct briefing *briefing, const struct order *order);
+void plan_sync_take_back(struct plan_sync *sync, const struct order *order);
 
-/* What the size of the rings and recipes adds to the time that one order may take. */
-uint64_t orders_extra_ns(const struct daemon *daemon);
+/* What the size of the slots and recipes adds to the time that one order may take. */
+uint64_t plan_sync_extra_ns(const struct sync_target *target);

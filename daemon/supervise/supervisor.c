@@ -25,7 +25,7 @@ struct post {
     bool tried; /* its first engine has started, or failed to */
     bool ever_served;
     bool serving;
-    struct child *child;
+    struct engine_process *child;
     uint32_t id;
     uint64_t started_ns;
     struct backend_info info;
@@ -38,8 +38,10 @@ struct post {
 };
 
 struct supervisor {
-    struct daemon *daemon;
+    struct dispatcher *dispatcher;
+    struct sync_target target;
     const struct supervisor_events *events;
+    void *owner;
     struct post posts[MAX_ENGINES]; /* the GPUs, then the CPU */
     uint32_t gpu_count;
     uint32_t last_id;
@@ -67,7 +69,7 @@ static struct post *cpu_post(struct supervisor *supervisor)
 
 static const struct daemon_settings *settings_of(const struct post *post)
 {
-    return &post->supervisor->daemon->live.config->daemon;
+    return &post->supervisor->target.live->config->daemon;
 }
 
 static bool any_serves(const struct supervisor *supervisor)
@@ -86,7 +88,7 @@ static void announce_when_settled(struct supervisor *supervisor)
     if (supervisor->announced || !any_serves(supervisor))
         return;
     supervisor->announced = true;
-    supervisor->events->ready(supervisor->daemon);
+    supervisor->events->ready(supervisor->owner);
 }
 
 /* The CPU stands in once every GPU has failed, and until one serves again. */
@@ -113,21 +115,21 @@ static void relieve_cpu(struct post *cpu)
     cpu->wanted = false;
     uv_timer_stop(&cpu->restart);
     if (cpu->serving) {
-        child_retire(cpu->child);
+        engine_process_retire(cpu->child);
     } else if (cpu->child) {
-        child_dismiss(cpu->child, 0);
+        engine_process_dismiss(cpu->child, 0);
         cpu->child = NULL;
     }
 }
 
-static void on_ready(void *owner, struct child *child)
+static void on_ready(void *owner, struct engine_process *child)
 {
     struct post *post = owner;
 
     post->serving = post->tried = post->ever_served = true;
-    post->info = *child_info(child);
+    post->info = *engine_process_info(child);
     log_info("engine", "the %s engine serves: process %d, %s, %u workers", kind_of(post),
-             child_pid(child), post->info.device, post->info.workers);
+             engine_process_pid(child), post->info.device, post->info.workers);
     if (is_gpu(post))
         relieve_cpu(cpu_post(post->supervisor));
     announce_when_settled(post->supervisor);
@@ -177,7 +179,7 @@ static void on_declined(void *owner, const struct error *why)
 {
     const struct post *post = owner;
 
-    post->supervisor->events->setback(post->supervisor->daemon, why);
+    post->supervisor->events->setback(post->supervisor->owner, why);
 }
 
 static void on_down(void *owner, const struct downfall *downfall)
@@ -193,14 +195,14 @@ static void on_down(void *owner, const struct downfall *downfall)
     post->serving = false;
     post->tried |= is_unfit;
     if (downfall->had_served && downfall->code)
-        supervisor->events->setback(supervisor->daemon, &downfall->why);
+        supervisor->events->setback(supervisor->owner, &downfall->why);
     if (!post->wanted)
         return;
     if (is_unfit && !has_stand_in && !supervisor->announced) {
         struct error why = downfall->why;
 
         error_prefix(&why, "the %s engine cannot start", kind_of(post));
-        supervisor->events->failed(supervisor->daemon, &why);
+        supervisor->events->failed(supervisor->owner, &why);
         return;
     }
     if (has_stand_in && means_no_gpu(post, downfall->code)) {
@@ -221,7 +223,7 @@ static void finish_stopping(uv_timer_t *patience)
     struct supervisor *supervisor = patience->data;
 
     uv_close((uv_handle_t *)patience, NULL);
-    supervisor->events->stopped(supervisor->daemon);
+    supervisor->events->stopped(supervisor->owner);
 }
 
 static void finish_if_all_reaped(struct supervisor *supervisor)
@@ -247,10 +249,13 @@ static void on_reaped(void *owner, const char *why)
 
 static void start(uv_timer_t *timer)
 {
-    static const struct child_events events = {on_ready, on_declined, on_down, on_reaped};
+    static const struct engine_process_events events = {on_ready, on_declined, on_down, on_reaped};
     struct post *post = timer->data;
     uint64_t job_ns = clock_seconds_to_ns(settings_of(post)->job_timeout);
-    struct child_options options = {
+    struct engine_process_options options = {
+        .loop = timer->loop,
+        .dispatcher = post->supervisor->dispatcher,
+        .target = &post->supervisor->target,
         .program = post->program,
         .device = post->device,
         .id = post->id = ++post->supervisor->last_id,
@@ -263,26 +268,27 @@ static void start(uv_timer_t *timer)
 
     post->starts++;
     post->started_ns = clock_now_ns();
-    downfall.code = child_start(&post->child, post->supervisor->daemon, &options, &downfall.why);
+    downfall.code = engine_process_start(&post->child, &options, &downfall.why);
     if (downfall.code < 0)
         on_down(post, &downfall);
     else
         post->processes++;
 }
 
-int supervisor_open(struct daemon *daemon, const struct supervisor_events *events,
-                    struct error *error)
+struct supervisor *supervisor_create(uv_loop_t *loop, struct dispatcher *dispatcher,
+                                     const struct setup *live,
+                                     const struct supervisor_events *events, void *owner)
 {
-    const struct daemon_settings *settings = &daemon->live.config->daemon;
-    struct supervisor *supervisor = daemon->supervisor = calloc(1, sizeof *supervisor);
+    const struct daemon_settings *settings = &live->config->daemon;
+    struct supervisor *supervisor = malloc(sizeof *supervisor);
 
     if (!supervisor)
-        return error_set(error, -ENOMEM, "out of memory");
-    supervisor->daemon = daemon;
-    supervisor->events = events;
+        return NULL;
+    *supervisor = (struct supervisor){
+        .dispatcher = dispatcher, .target.live = live, .events = events, .owner = owner};
     if (settings->engine != ENGINE_CPU)
         supervisor->gpu_count = (uint32_t)clamp_u64(settings->devices.count, 1, LIMIT_DEVICES);
-    uv_timer_init(&daemon->loop, &supervisor->patience);
+    uv_timer_init(loop, &supervisor->patience);
     supervisor->patience.data = supervisor;
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
         struct post *post = &supervisor->posts[i];
@@ -291,36 +297,37 @@ int supervisor_open(struct daemon *daemon, const struct supervisor_events *event
         post->program = i < supervisor->gpu_count ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU;
         post->device = is_gpu(post) && settings->devices.count ? settings->devices.items[i] : 0;
         post->wanted = is_gpu(post) || !supervisor->gpu_count;
-        uv_timer_init(&daemon->loop, &post->restart);
+        uv_timer_init(loop, &post->restart);
         post->restart.data = post;
         if (post->wanted)
             uv_timer_start(&post->restart, start, 0, 0);
     }
-    return 0;
+    return supervisor;
 }
 
 void supervisor_collect(struct supervisor *supervisor)
 {
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
         if (supervisor->posts[i].child)
-            child_collect(supervisor->posts[i].child);
+            engine_process_collect(supervisor->posts[i].child);
 }
 
-void supervisor_brief(struct supervisor *supervisor)
+void supervisor_sync(struct supervisor *supervisor, const struct setup *prepared)
 {
+    supervisor->target.prepared = prepared;
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
         if (supervisor->posts[i].child)
-            child_brief(supervisor->posts[i].child);
+            engine_process_sync(supervisor->posts[i].child);
 }
 
-int supervisor_count_briefed(const struct supervisor *supervisor)
+int supervisor_count_synced(const struct supervisor *supervisor)
 {
     int count = 0;
 
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
         const struct post *post = &supervisor->posts[i];
 
-        if (post->serving && !child_is_briefed(post->child))
+        if (post->serving && !engine_process_is_synced(post->child))
             return -EAGAIN;
         count += post->serving;
     }
@@ -340,7 +347,7 @@ static struct engine_status status_of(const struct post *post, const struct post
         .given_up = is_gpu(post) && cpu->wanted,
         .number = is_gpu(post) ? (uint32_t)(post - post->supervisor->posts) : 0,
         .id = post->serving ? post->id : 0,
-        .pid = post->child ? child_pid(post->child) : 0,
+        .pid = post->child ? engine_process_pid(post->child) : 0,
         .restarts = post->starts ? post->starts - 1 : 0,
         .unreaped = post->processes - (post->child != NULL),
     };
@@ -360,14 +367,14 @@ size_t supervisor_list(const struct supervisor *supervisor, struct engine_status
 
 void supervisor_stop(struct supervisor *supervisor)
 {
-    uint64_t job_ns = clock_seconds_to_ns(supervisor->daemon->live.config->daemon.job_timeout);
+    uint64_t job_ns = clock_seconds_to_ns(supervisor->target.live->config->daemon.job_timeout);
 
     supervisor->stopping = true;
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
         struct post *post = &supervisor->posts[i];
 
         if (post->child)
-            child_dismiss(post->child, post->serving ? job_ns : 0);
+            engine_process_dismiss(post->child, post->serving ? job_ns : 0);
         post->child = NULL;
         post->wanted = post->serving = false;
         uv_close((uv_handle_t *)&post->restart, NULL);

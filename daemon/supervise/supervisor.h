@@ -1,16 +1,21 @@
 /* Keeps an engine running for each GPU, or on the CPU, as `engine` asks. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/dispatch/thread.h"
+#include "daemon/slots/setup.h"
+
+#include <uv.h>
+
+struct supervisor;
 
 struct supervisor_events {
     /* Exactly one of these two, once the first engines have started or failed to. */
-    void (*ready)(struct daemon *daemon);
-    void (*failed)(struct daemon *daemon, const struct error *why);
+    void (*ready)(void *owner);
+    void (*failed)(void *owner, const struct error *why);
     /* An engine went down, or had no memory for the change that is being prepared. */
-    void (*setback)(struct daemon *daemon, const struct error *why);
+    void (*setback)(void *owner, const struct error *why);
     /* After supervisor_stop(): every engine is reaped, or waiting for it was given up. */
-    void (*stopped)(struct daemon *daemon);
+    void (*stopped)(void *owner);
 };
 
 struct engine_status {
@@ -27,18 +32,20 @@ struct engine_status {
     uint32_t unreaped;
 };
 
-/* Engines start on the loop's first turn. Free `daemon->supervisor` once the loop has ended. */
-int supervisor_open(struct daemon *daemon, const struct supervisor_events *events,
-                    struct error *error);
+/* Engines start on the loop's first turn. NULL without memory; free() it once the loop has ended.
+ */
+struct supervisor *supervisor_create(uv_loop_t *loop, struct dispatcher *dispatcher,
+                                     const struct setup *live,
+                                     const struct supervisor_events *events, void *owner);
 
 /* Acts on what the dispatcher has found. */
 void supervisor_collect(struct supervisor *supervisor);
 
-/* Gives every engine the settings in force and `daemon->prepared`, and takes away all others. */
-void supervisor_brief(struct supervisor *supervisor);
+/* Gives every engine the settings in force and `prepared`, or NULL, and takes away all others. */
+void supervisor_sync(struct supervisor *supervisor, const struct setup *prepared);
 
 /* The number of engines that serve, once they all have that; else -EAGAIN. */
-int supervisor_count_briefed(const struct supervisor *supervisor);
+int supervisor_count_synced(const struct supervisor *supervisor);
 
 /* Those that serve come first. */
 size_t supervisor_list(const struct supervisor *supervisor, struct engine_status list[MAX_ENGINES]);

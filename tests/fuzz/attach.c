@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error refusal = {""};
 
     memcpy(&hello, input.data, min_u64(input.size, sizeof hello));
-    int index = hello_check(&hello, input.size, config, rights, peer, &refusal);
+    int index = handshake_check(&hello, input.size, config, rights, peer, &refusal);
 
     if (index < 0) {
         require_message(&refusal);

@@ -2,13 +2,17 @@
 #include "tests/fuzz/support.h"
 
 #include "common/base/clock.h"
+#include "daemon/config/compare.h"
 #include "daemon/config/edit.h"
 #include "daemon/control/changes.h"
 #include "daemon/control/rpc.h"
 #include "daemon/supervise/supervisor.h"
 
 /* Its loop never runs, so it opens no socket and starts no engine. */
-static struct daemon served;
+static uv_loop_t loop;
+static struct setup live;
+static struct stats_source stats = {.live = &live};
+static const struct rpc_context served = {.live = &live, .stats = &stats};
 static struct dispatch *dispatch;
 
 /* The change that a request asked for. It is checked and planned, but never put in force. */
@@ -34,18 +38,18 @@ static int plan_change(enum change_kind kind, const json_t *params, struct error
 {
     static __typeof__(config_set) *const edits[] = {
         [CHANGE_SET] = config_set, [CHANGE_ADD] = config_add, [CHANGE_REMOVE] = config_remove};
-    static struct rings rings;
+    static struct slots slots;
     struct config *config = NULL;
 
     if (kind == CHANGE_RELOAD)
         return 0;
-    int rc = edits[kind](served.live.config, params, &config, error);
+    int rc = edits[kind](live.config, params, &config, error);
 
     if (rc == 0) {
-        REQUIRE(config_succeed(config, served.live.config, error) == 0);
-        rings = (struct rings){0};
-        rings_inherit(&rings, config, &served.live.rings, served.live.config, 0);
-        rc = rings_plan(&rings, config, error);
+        REQUIRE(config_succeed(config, live.config, error) == 0);
+        slots = (struct slots){0};
+        slots_inherit(&slots, config, &live.slots, live.config, 0);
+        rc = budget_plan(&slots.budget, config, error);
     }
     config_free(config);
     return rc;
@@ -88,14 +92,13 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
     (void)argc, (void)argv;
     json_object_seed(1);
-    served.live.config = sample_config();
+    live.config = sample_config();
     dispatch = dispatch_create(NS_PER_S, NS_PER_S, NS_PER_S);
-    REQUIRE(dispatch && uv_loop_init(&served.loop) == 0);
-    REQUIRE(access_create(&served.live.access, served.live.config, &error) == 0);
-    REQUIRE(rings_plan(&served.live.rings, served.live.config, &error) == 0);
-    REQUIRE(rings_create(&served.live.rings, served.live.config, NULL, dispatch, &error) == 0);
-    REQUIRE(changes_open(&served, &error) == 0);
-    REQUIRE(supervisor_open(&served, &no_events, &error) == 0);
+    REQUIRE(dispatch && uv_loop_init(&loop) == 0);
+    REQUIRE(setup_plan(&live, NULL, &error) == 0);
+    REQUIRE(slots_create(&live.slots, live.config, NULL, dispatch, &error) == 0);
+    stats.supervisor = supervisor_create(&loop, NULL, &live, &no_events, NULL);
+    REQUIRE(stats.supervisor);
     return 0;
 }
 

@@ -169,7 +169,7 @@ def source() -> Iterator[bytes]:
 TARGETS = {
     "attach": (attach, ["common/format/format.c"]),
     "control": (control, ["daemon/control/rpc.c", "daemon/config/edit.c", "common/settings/keys.c"]),
-    "settings": (settings, ["common/settings/*.c", "daemon/config*.c"]),
+    "settings": (settings, ["common/settings/*.c", "daemon/config/*.c"]),
     "source": (
         source,
         ["client/files/read/*.c", "common/format/npy.c", "common/format/format.c"],

@@ -1,12 +1,13 @@
 /*
- * Fuzzes settings, as far as recipes and the sizes of rings. An input is JSON, an object for each
+ * Fuzzes settings, as far as recipes and the sizes of slots. An input is JSON, an object for each
  * section; or a config file, a NUL, and the contents of every table that it names.
  */
 #include "tests/fuzz/support.h"
 
 #include "common/recipe/describe.h"
 #include "common/tables/table_file.h"
-#include "daemon/slots/slots.h"
+#include "daemon/config/budget.h"
+#include "daemon/config/load.h"
 
 #include <limits.h>
 
@@ -95,35 +96,35 @@ static void require_round_trip(const struct input_settings *input,
     json_decref(description);
 }
 
-static unsigned __int128 bytes_of(const struct block *block)
+static unsigned __int128 bytes_of(const struct pool_shape *shape)
 {
-    return (unsigned __int128)block->shape.slot_bytes * block->shape.count;
+    return (unsigned __int128)shape->slot_bytes * shape->count;
 }
 
-static void require_sound_rings(const struct rings *rings, const struct config *config)
+static void require_sound_budget(const struct budget *budget, const struct config *config)
 {
     unsigned __int128 total = 0;
 
     for (uint32_t i = 0; i < config->stream_count; i++) {
         const struct geometry *geometry = &config->streams[i].geometry;
-        const struct stream_rings *stream = &rings->streams[i];
+        const struct stream_budget *stream = &budget->streams[i];
         unsigned __int128 frame_bits = (unsigned __int128)geometry->lines * geometry->line_bits;
 
         const uint64_t most_bytes = LIMIT_FRAME_BYTES;
 
         REQUIRE(frame_bits && (frame_bits + 7) / 8 <= most_bytes);
-        REQUIRE(frame_bits <= (unsigned __int128)8 * stream->frames.shape.slot_bytes);
-        REQUIRE(stream->frames.shape.limit >= 2);
+        REQUIRE(frame_bits <= (unsigned __int128)8 * stream->frames.slot_bytes);
+        REQUIRE(stream->frames.limit >= 2);
         REQUIRE(config->streams[i].settings->wait_for.count <= LIMIT_CONSUMERS);
         total += bytes_of(&stream->frames) + bytes_of(&stream->carry) + bytes_of(&stream->sums);
         total += config->streams[i].recipe ? config->streams[i].recipe->bytes : 0;
     }
-    REQUIRE(total <= rings->limit);
+    REQUIRE(total <= budget->limit);
 }
 
 static void check_config(const struct config *config)
 {
-    static struct rings rings;
+    static struct budget budget;
     struct error error = {""};
 
     for (uint32_t i = 0; i < config->stream_count; i++) {
@@ -136,9 +137,9 @@ static void check_config(const struct config *config)
             require_round_trip(&config->streams[stream->source].input, &stream->pipeline,
                                stream->recipe);
     }
-    rings = (struct rings){0};
-    REQUIRE(rings_plan(&rings, config, &error) == 0);
-    require_sound_rings(&rings, config);
+    budget = (struct budget){0};
+    REQUIRE(budget_plan(&budget, config, &error) == 0);
+    require_sound_budget(&budget, config);
 }
 
 static void read_config(struct bytes text)

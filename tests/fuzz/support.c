@@ -1,6 +1,8 @@
 /* What the fuzz targets share. */
 #include "tests/fuzz/support.h"
 
+#include "daemon/config/load.h"
+
 #include "common/recipe/recipe_shape.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Config files and their drop-ins. */
 #include "tests/unit/settings/support.h"
 
-#include "daemon/config/config.h"
+#include "daemon/config/load.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
