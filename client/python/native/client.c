@@ -1,14 +1,13 @@
 /* A producer or a consumer of libsigpipe, as a Python object whose calls never wait. */
-#include "client/python/native/native.h"
+#include "client/python/native/client.h"
+
+#include "client/python/native/lease.h"
 
 #include <errno.h>
 
-#define CONNECTION_FORMAT "O&si" /* runtime directory, name, reconnect_timeout_ms */
+#define CONNECTION_FORMAT "ysi" /* runtime directory, name, reconnect_timeout_ms */
 
-static int to_path(PyObject *bytes, void *path)
-{
-    return PyBytes_AsStringAndSize(bytes, path, NULL) == 0;
-}
+PyTypeObject *client_type;
 
 static int to_u32(PyObject *number, void *u32)
 {
@@ -68,23 +67,21 @@ static PyObject *client_open(const char *stream, const struct sigpipe_producer_o
     return PyErr_Occurred() ? NULL : raise_error(rc, error.message);
 }
 
-PyObject *open_consumer(PyObject *module, PyObject *args)
+PyObject *open_consumer(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct sigpipe_consumer_options options = {0};
     struct sigpipe_connection *connection = &options.connection;
     const char *stream;
     int latest;
 
-    (void)module;
-    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "p", &stream, to_path,
-                          &connection->runtime_dir, &connection->name,
-                          &connection->reconnect_timeout_ms, &latest))
+    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "p", &stream, &connection->runtime_dir,
+                          &connection->name, &connection->reconnect_timeout_ms, &latest))
         return NULL;
     options.mode = latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
     return client_open(stream, NULL, &options);
 }
 
-PyObject *open_producer(PyObject *module, PyObject *args)
+PyObject *open_producer(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct sigpipe_producer_options options = {0};
     struct sigpipe_connection *connection = &options.connection;
@@ -92,8 +89,7 @@ PyObject *open_producer(PyObject *module, PyObject *args)
     int planar;
     int live;
 
-    (void)module;
-    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "sO&O&O&pO&p", &input, to_path,
+    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "sO&O&O&pO&p", &input,
                           &connection->runtime_dir, &connection->name,
                           &connection->reconnect_timeout_ms, &options.format, to_u32,
                           &options.samples, to_u32, &options.lines, to_u32, &options.channels,
@@ -105,18 +101,6 @@ PyObject *open_producer(PyObject *module, PyObject *args)
     if (client && live)
         sigpipe_producer_cannot_wait(((struct client *)client)->producer);
     return client;
-}
-
-bool client_check(const struct client *client)
-{
-    if (!client->consumer && !client->producer)
-        raise_error(-EBADF, "this producer or consumer is closed");
-    else if (client->forks != fork_count)
-        raise_error(-EBADF, "this producer or consumer belongs to the process that opened it; "
-                            "open another after the fork");
-    else
-        return true;
-    return false;
 }
 
 /* None where the call would have had to wait. */
@@ -133,11 +117,10 @@ static PyObject *done_or_not_yet(const struct client *client, int code)
     return code < 0 ? not_yet(client, code) : PyBool_FromLong(true);
 }
 
-static PyObject *client_fileno(PyObject *self, PyObject *unused)
+static PyObject *client_fileno(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     const struct client *client = (struct client *)self;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     return PyLong_FromLong(client->consumer ? sigpipe_consumer_fd(client->consumer)
@@ -151,9 +134,8 @@ static const struct sigpipe_stream_info *current_info(const struct client *clien
     return client->next_lease ? client->next.info : sigpipe_consumer_info(client->consumer);
 }
 
-static PyObject *client_info(PyObject *self, PyObject *unused)
+static PyObject *client_info(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     if (!client_check((struct client *)self))
         return NULL;
     struct sigpipe_stream_info info = *current_info((struct client *)self);
@@ -164,12 +146,11 @@ static PyObject *client_info(PyObject *self, PyObject *unused)
 }
 
 /* Gives the same frame or end mark until `advance`, so that an exception cannot lose it. */
-static PyObject *client_peek(PyObject *self, PyObject *unused)
+static PyObject *client_peek(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
     const struct sigpipe_frame *next = &client->next;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     if (!client->has_next) {
@@ -204,11 +185,10 @@ static void drop_next(struct client *client)
     Py_XDECREF((PyObject *)lease);
 }
 
-static PyObject *client_advance(PyObject *self, PyObject *unused)
+static PyObject *client_advance(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
 
-    (void)unused;
     if (client->next_lease) {
         client->next_lease->counted = true;
         client->kept++;
@@ -218,20 +198,18 @@ static PyObject *client_advance(PyObject *self, PyObject *unused)
     return Py_BuildValue("");
 }
 
-static PyObject *client_instance(PyObject *self, PyObject *unused)
+static PyObject *client_instance(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     if (!client_check((struct client *)self))
         return NULL;
     return PyLong_FromUnsignedLong(current_info((struct client *)self)->instance);
 }
 
-static PyObject *client_doubt(PyObject *self, PyObject *unused)
+static PyObject *client_doubt(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
     struct sigpipe_doubt doubt;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     if (sigpipe_consumer_doubt(client->consumer, &doubt) <= 0)
@@ -240,19 +218,17 @@ static PyObject *client_doubt(PyObject *self, PyObject *unused)
                          (unsigned long long)doubt.last);
 }
 
-static PyObject *client_check_frames(PyObject *self, PyObject *unused)
+static PyObject *client_check_frames(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     return done_or_not_yet(client, sigpipe_consumer_await_check(client->consumer, 0));
 }
 
-static PyObject *client_kept(PyObject *self, PyObject *unused)
+static PyObject *client_kept(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     return PyLong_FromSsize_t(((struct client *)self)->kept);
 }
 
@@ -280,12 +256,11 @@ static PyObject *client_evict(PyObject *self, PyObject *spare)
     return PyBool_FromLong(!client->torn);
 }
 
-static PyObject *client_acquire(PyObject *self, PyObject *unused)
+static PyObject *client_acquire(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
     struct sigpipe_slot slot;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     int rc = sigpipe_producer_acquire(client->producer, &slot, 0);
@@ -311,32 +286,29 @@ static PyObject *client_skip(PyObject *self, PyObject *count)
     return rc < 0 ? raise_error(rc, sigpipe_producer_error(client->producer)) : Py_BuildValue("");
 }
 
-static PyObject *client_flush(PyObject *self, PyObject *unused)
+static PyObject *client_flush(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
 
-    (void)unused;
     if (!client_check(client))
         return NULL;
     return done_or_not_yet(client, sigpipe_producer_flush(client->producer, 0));
 }
 
-static PyObject *client_finish(PyObject *self, PyObject *unused)
+static PyObject *client_finish(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
 
-    (void)unused;
     if (!client->producer || client->forks != fork_count)
         return PyBool_FromLong(true);
     return done_or_not_yet(client, sigpipe_producer_finish(client->producer, 0));
 }
 
 /* Releases no frame. Without memory for the copies the client stays open, and its arrays whole. */
-static PyObject *client_close(PyObject *self, PyObject *unused)
+static PyObject *client_close(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct client *client = (struct client *)self;
 
-    (void)unused;
     for (struct lease *lease = client->held; lease; lease = lease->later) {
         int rc = view_make_private(&lease->view, lease->writable);
 

@@ -1,10 +1,10 @@
 /* A lease: holds a slot for as long as an array refers to it, and the memory for longer. */
-#include "client/python/native/native.h"
-
-#include <errno.h>
+#include "client/python/native/lease.h"
 
 #define OPAQUE_POOL 0 /* where the library, which is built into this module, numbers its pools */
 #define ARRAY_INTERFACE_VERSION 3
+
+PyTypeObject *lease_type;
 
 static struct lease *lease_new(struct client *client, uint64_t pool, const void *data, size_t bytes)
 {
@@ -89,12 +89,11 @@ static void lease_dealloc(PyObject *self)
     free_object(self);
 }
 
-static PyObject *lease_array_interface(PyObject *self, void *unused)
+static PyObject *lease_array_interface(PyObject *self, void *Py_UNUSED(unused))
 {
     const struct lease *lease = (struct lease *)self;
     size_t bytes = lease->writable ? lease->slot.bytes : lease->frame.bytes;
 
-    (void)unused;
     if (!lease->view.data)
         return PyErr_Format(PyExc_ValueError, "this slot was committed or cancelled");
     return Py_BuildValue("{si ss s(n) s(NO)}", "version", ARRAY_INTERFACE_VERSION, "typestr", "|u1",

@@ -1,52 +1,8 @@
-/* Sets up the module, its types and its exception. */
-#include "client/python/native/native.h"
+/* Sets up sigpipe._native: libsigpipe's calls, and the lifetime of the memory under arrays. */
+#include "client/python/native/client.h"
+#include "client/python/native/lease.h"
 
 #include <pthread.h>
-
-PyTypeObject *client_type, *lease_type;
-unsigned fork_count;
-
-static PyObject *error_type;
-
-PyObject *raise_error(int code, const char *message)
-{
-    PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
-    PyObject *args = Py_BuildValue("iN", -code, text);
-
-    if (args)
-        PyErr_SetObject(error_type, args);
-    Py_XDECREF(args);
-    return NULL;
-}
-
-PyObject *raise_no_mapping(int code)
-{
-    return PyErr_Format(PyExc_MemoryError, "cannot map memory for a frame: %s; keep fewer frames",
-                        strerror(-code));
-}
-
-int to_u64(PyObject *number, void *u64)
-{
-    PyObject *integer = PyNumber_Index(number);
-
-    if (!integer)
-        return 0;
-    *(uint64_t *)u64 = PyLong_AsUnsignedLongLong(integer);
-    Py_DECREF(integer);
-    if (!PyErr_Occurred())
-        return 1;
-    PyErr_Clear();
-    PyErr_Format(PyExc_ValueError, "%R is not between 0 and 2**64 - 1", number);
-    return 0;
-}
-
-void free_object(PyObject *object)
-{
-    PyTypeObject *type = Py_TYPE(object);
-
-    PyObject_Free(object);
-    Py_DECREF((PyObject *)type);
-}
 
 static void count_fork(void)
 {

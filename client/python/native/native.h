@@ -1,5 +1,5 @@
 /*
- * The module sigpipe._native: libsigpipe's calls, and the lifetime of the memory under arrays.
+ * What clients and leases share: their state, the module's exception, and checks of arguments.
  *
  * Once a client is open, the library is called only with the GIL held and never waits; Python
  * polls its descriptor. So the GIL is the lock that the library asks for, and any thread may drop
@@ -50,8 +50,7 @@ struct lease {
     };
 };
 
-extern PyType_Spec client_spec, lease_spec;
-extern PyTypeObject *client_type, *lease_type;
+extern PyObject *error_type;
 extern unsigned fork_count; /* forks between the first process and this one */
 
 /* Raises sigpipe.Error for a negative errno value, and returns NULL. */
@@ -64,18 +63,5 @@ int to_u64(PyObject *number, void *u64);
 /* Frees an object of one of the two types. */
 void free_object(PyObject *object);
 
-PyObject *open_consumer(PyObject *module, PyObject *args);
-PyObject *open_producer(PyObject *module, PyObject *args);
-
 /* Raises, and returns false, unless this process may call the library for the client. */
 bool client_check(const struct client *client);
-
-/* These two raise on failure, and leave the frame or slot with the caller. */
-struct lease *lease_of_frame(struct client *client, const struct sigpipe_frame *frame);
-struct lease *lease_of_slot(struct client *client, const struct sigpipe_slot *slot);
-
-/* Stops counting the slot as held, and tells the library nothing. */
-void lease_unlink(struct lease *lease);
-
-/* Releases the frame or cancels the slot, and returns what the library did. */
-int lease_hand_back(struct lease *lease);

@@ -1,0 +1,59 @@
+/* What clients and leases share: the module's exception, and checks of arguments. */
+#include "client/python/native/native.h"
+
+#include <errno.h>
+
+PyObject *error_type;
+unsigned fork_count;
+
+PyObject *raise_error(int code, const char *message)
+{
+    PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
+    PyObject *args = Py_BuildValue("iN", -code, text);
+
+    if (args)
+        PyErr_SetObject(error_type, args);
+    Py_XDECREF(args);
+    return NULL;
+}
+
+PyObject *raise_no_mapping(int code)
+{
+    return PyErr_Format(PyExc_MemoryError, "cannot map memory for a frame: %s; keep fewer frames",
+                        strerror(-code));
+}
+
+int to_u64(PyObject *number, void *u64)
+{
+    PyObject *integer = PyNumber_Index(number);
+
+    if (!integer)
+        return 0;
+    *(uint64_t *)u64 = PyLong_AsUnsignedLongLong(integer);
+    Py_DECREF(integer);
+    if (!PyErr_Occurred())
+        return 1;
+    PyErr_Clear();
+    PyErr_Format(PyExc_ValueError, "%R is not between 0 and 2**64 - 1", number);
+    return 0;
+}
+
+void free_object(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+
+    PyObject_Free(object);
+    Py_DECREF((PyObject *)type);
+}
+
+bool client_check(const struct client *client)
+{
+    if (!client->consumer && !client->producer)
+        raise_error(-EBADF, "this producer or consumer is closed");
+    else if (client->forks != fork_count)
+        raise_error(-EBADF, "this producer or consumer belongs to the process that opened it; "
+                            "open another after the fork");
+    else
+        return true;
+    return false;
+}
