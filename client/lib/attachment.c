@@ -2,19 +2,6 @@
 #include "client/lib/attachment.h"
 
 #include <stdlib.h>
-#include <unistd.h>
-
-static int map_memory(struct attachment *attachment, struct message_fds *fds, bool writable,
-                      struct error *error)
-{
-    int rc = shm_map(&attachment->link_memory, fds->items[WELCOME_FD_LINK], true, error);
-
-    if (rc < 0) {
-        close(fds->items[WELCOME_FD_SLOTS]);
-        return rc;
-    }
-    return shm_map(&attachment->slot_memory, fds->items[WELCOME_FD_SLOTS], writable, error);
-}
 
 static void fill_info(struct attachment *attachment)
 {
@@ -37,18 +24,15 @@ static void fill_info(struct attachment *attachment)
 int attachment_open(struct attachment **attachment, const struct wire_welcome *welcome,
                     struct message_fds *fds, bool writable, struct error *error)
 {
-    struct attachment *made = calloc(1, sizeof *made);
+    struct attachment *made =
+        calloc(1, sizeof *made + welcome->slot_count * sizeof *made->receipts);
 
-    if (made)
-        made->receipts = calloc(welcome->slot_count, sizeof *made->receipts);
-    if (!made || !made->receipts) {
-        free(made);
-        close(fds->items[WELCOME_FD_LINK]);
-        close(fds->items[WELCOME_FD_SLOTS]);
+    if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    }
-    int rc = map_memory(made, fds, writable, error);
+    int rc = shm_map(&made->link_memory, message_fds_take(fds, WELCOME_FD_LINK), true, error);
 
+    if (rc == 0)
+        rc = shm_map(&made->slot_memory, message_fds_take(fds, WELCOME_FD_SLOTS), writable, error);
     if (rc < 0) {
         attachment_close(made);
         return rc;
@@ -64,6 +48,5 @@ void attachment_close(struct attachment *attachment)
 {
     shm_release(&attachment->link_memory);
     shm_release(&attachment->slot_memory);
-    free(attachment->receipts);
     free(attachment);
 }

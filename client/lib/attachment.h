@@ -18,10 +18,10 @@ struct attachment {
     uint32_t kept;   /* slots that the user holds, or that wait to be sent again */
     uint64_t doubts_read;
     uint64_t checks_asked;
-    uint64_t *receipts; /* for each slot: nonzero while the user holds it, and new each time */
+    uint64_t receipts[]; /* for each slot: nonzero while the user holds it, and new each time */
 };
 
-/* Takes over the link's and the slots' descriptors, even when it fails. */
+/* The caller closes the descriptors that it leaves in `fds`. */
 int attachment_open(struct attachment **attachment, const struct wire_welcome *welcome,
                     struct message_fds *fds, bool writable, struct error *error);
 void attachment_close(struct attachment *attachment);

@@ -52,8 +52,10 @@ static void cut(const struct connection *connection, int *socket)
 }
 
 /* Unlocking says that this client will not come back, even while a forked child has the file. */
-static void give_up_lease(struct connection *connection)
+static void leave(struct connection *connection)
 {
+    cut(connection, &connection->socket);
+    cut(connection, &connection->tether);
     if (connection->lease.data && connection->owner == getpid())
         flock(connection->lease.fd, LOCK_UN);
     shm_release(&connection->lease);
@@ -116,19 +118,15 @@ static int take_memory(struct connection *connection, const struct wire_welcome 
     struct shm lease = {0};
 
     /* The kernel delivers fewer descriptors than were sent when the process may open no more. */
-    if (fds->count != welcome->fd_count) {
-        message_fds_close(fds);
+    if (fds->count != welcome->fd_count)
         return error_set(&connection->error, -EMFILE,
                          "too many open files to receive the stream's memory");
-    }
-    int rc = fds->count < WELCOME_FDS
-                 ? 0
-                 : shm_map(&lease, fds->items[--fds->count], true, &connection->error);
+    int rc = fds->count < WELCOME_FDS ? 0
+                                      : shm_map(&lease, message_fds_take(fds, WELCOME_FD_LEASE),
+                                                true, &connection->error);
 
-    if (rc < 0) {
-        message_fds_close(fds);
+    if (rc < 0)
         return rc;
-    }
     shm_release(&connection->lease);
     connection->lease = lease;
     return attachment_open(attachment, welcome, fds, connection->hello.role == ROLE_PRODUCER,
@@ -150,13 +148,11 @@ static int receive_welcome(struct connection *connection)
                          connection->address.sun_path);
     int rc = judge_welcome(&welcome, (size_t)length, &connection->error);
 
-    if (rc < 0) {
-        message_fds_close(&fds);
+    if (rc == 0)
+        rc = take_memory(connection, &welcome, &fds, &attachment);
+    message_fds_close(&fds);
+    if (rc != 0)
         return rc == -ESHUTDOWN ? -ECONNREFUSED : rc;
-    }
-    rc = take_memory(connection, &welcome, &fds, &attachment);
-    if (rc < 0)
-        return rc;
     attachment->older = connection->newest;
     attachment->serial = connection->newest ? connection->newest->serial + 1 : 1;
     connection->newest = attachment;
@@ -224,9 +220,7 @@ int connection_open(struct connection *connection, const char *stream,
 
 void connection_close(struct connection *connection)
 {
-    cut(connection, &connection->socket);
-    cut(connection, &connection->tether);
-    give_up_lease(connection);
+    leave(connection);
     if (connection->timer >= 0)
         close(connection->timer);
     if (connection->poller >= 0)
@@ -250,9 +244,7 @@ int connection_report(const struct connection *connection, int code, struct sigp
 /* The poller stays readable from here on, so that a loop around it learns of the failure. */
 static int fail(struct connection *connection, int code)
 {
-    cut(connection, &connection->socket);
-    cut(connection, &connection->tether);
-    give_up_lease(connection);
+    leave(connection);
     set_timer(connection, 1);
     connection->failure = code;
     return code;
@@ -418,15 +410,6 @@ void connection_ring(struct connection *connection)
 {
     if (connection->state == CONNECTION_ATTACHED)
         doorbell_ring(&connection->newest->link.memory->daemon_asleep, connection->socket);
-}
-
-void connection_send(struct connection *connection, const struct descriptor *descriptor)
-{
-    struct link *link = &connection->newest->link;
-
-    ring_put(&link->returned, descriptor);
-    ring_publish(&link->returned);
-    connection_ring(connection);
 }
 
 void connection_lend(struct connection *connection, uint32_t slot, uint64_t opaque[4])

@@ -83,8 +83,22 @@ void connection_note_closed(struct connection *connection);
 /* Has the daemon look at the link. */
 void connection_ring(struct connection *connection);
 
-/* Sends a descriptor to the daemon. */
-void connection_send(struct connection *connection, const struct descriptor *descriptor);
+/* Leaves a descriptor for the daemon's next look. */
+static inline void connection_post(struct connection *connection,
+                                   const struct descriptor *descriptor)
+{
+    struct ring *ring = &connection->newest->link.returned;
+
+    ring_put(ring, descriptor);
+    ring_publish(ring);
+}
+
+static inline void connection_send(struct connection *connection,
+                                   const struct descriptor *descriptor)
+{
+    connection_post(connection, descriptor);
+    connection_ring(connection);
+}
 
 /* Marks a slot of the newest attachment as the user's, with a receipt for it in `opaque`. */
 void connection_lend(struct connection *connection, uint32_t slot, uint64_t opaque[4]);

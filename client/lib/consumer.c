@@ -45,14 +45,12 @@ static bool is_latest(const struct sigpipe_consumer *consumer)
 static void hand_back(struct sigpipe_consumer *consumer, uint32_t slot)
 {
     struct connection *connection = &consumer->connection;
-    struct link *link = &connection->newest->link;
 
     if (connection->state != CONNECTION_ATTACHED)
         return;
-    ring_put(&link->returned, &(struct descriptor){.kind = DESCRIPTOR_FRAME, .slot = slot});
-    ring_publish(&link->returned);
+    connection_post(connection, &(struct descriptor){.kind = DESCRIPTOR_FRAME, .slot = slot});
     if (consumer->ahead_count && !is_latest(consumer))
-        doorbell_try(&link->memory->daemon_asleep, connection->socket);
+        doorbell_try(&connection->newest->link.memory->daemon_asleep, connection->socket);
     else
         connection_ring(connection);
 }

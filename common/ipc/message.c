@@ -59,8 +59,17 @@ ssize_t message_receive(int socket, void *message, size_t bytes, struct message_
     return length;
 }
 
+int message_fds_take(struct message_fds *fds, size_t index)
+{
+    int fd = fds->items[index];
+
+    fds->items[index] = -1;
+    return fd;
+}
+
 void message_fds_close(struct message_fds *fds)
 {
     while (fds->count)
-        close(fds->items[--fds->count]);
+        if (fds->items[--fds->count] >= 0)
+            close(fds->items[fds->count]);
 }

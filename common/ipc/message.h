@@ -20,4 +20,6 @@ int message_send(int socket, const void *message, size_t bytes, const struct mes
  */
 ssize_t message_receive(int socket, void *message, size_t bytes, struct message_fds *fds);
 
+/* Hands one over, so that message_fds_close() leaves it open. */
+int message_fds_take(struct message_fds *fds, size_t index);
 void message_fds_close(struct message_fds *fds);
