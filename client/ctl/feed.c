@@ -4,7 +4,7 @@
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/flow/feeder.h"
-#include "client/flow/watch.h"
+#include "client/flow/stall_monitor.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,20 +28,20 @@ static void note_difference(const struct feed *feed, const char *key, const char
 static void note_other_decoding(const struct feed *feed)
 {
     const json_t *settings = json_object_get(feed->description, "settings");
-    const struct facts *facts = source_facts(feed->feeder.source);
+    const struct metadata *metadata = source_metadata(feed->feeder.source);
     char own[NAME_BYTES];
     const char *key;
     json_t *value;
 
-    json_object_foreach (facts->decode, key, value) {
+    json_object_foreach (metadata->decode, key, value) {
         if (json_equal(value, json_object_get(settings, key)))
             continue;
         memset(own, 0, sizeof own);
         json_dumpb(value, own, sizeof own - 1, JSON_ENCODE_ANY);
         note_difference(feed, key, own);
     }
-    snprintf(own, sizeof own, "%u", facts->format_bits);
-    if (facts->format_bits && facts->format_bits != input_bits(&feed->input))
+    snprintf(own, sizeof own, "%u", metadata->format_bits);
+    if (metadata->format_bits && metadata->format_bits != input_bits(&feed->input))
         note_difference(feed, "bits", own);
 }
 
@@ -53,7 +53,7 @@ static int open_source(struct feed *feed, const char *path, struct error *error)
 
     if (result < 0)
         return result;
-    if (feeder->loop && !source_facts(feeder->source)->can_rewind)
+    if (feeder->loop && !source_metadata(feeder->source)->can_rewind)
         return error_set(error, -EINVAL, "--loop needs a file, and %s is a pipe",
                          source_name(feeder->source));
     return source_fit(feeder->source, &feed->destination, &extent, error);
@@ -76,13 +76,13 @@ static int run(struct feed *feed, const char *path, struct error *error)
     if (result < 0)
         return stop_requested() ? 0 : result;
     note_other_decoding(feed);
-    struct watch *watch = feed->quiet
-                              ? NULL
-                              : watch_start(WATCH_FOR_PRODUCER, feed->connection.runtime_dir,
-                                            feed->destination.name, &feed->feeder.frames);
+    struct stall_monitor *monitor =
+        feed->quiet ? NULL
+                    : stall_monitor_start(MONITOR_FOR_PRODUCER, feed->connection.runtime_dir,
+                                          feed->destination.name, &feed->feeder.frames);
 
     result = feeder_run(&feed->feeder, error);
-    watch_stop(watch);
+    stall_monitor_stop(monitor);
     if (feed->feeder.reached_end)
         source_report_left_out(feed->feeder.source);
     return result;

@@ -3,7 +3,7 @@
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
-#include "client/flow/track.h"
+#include "client/flow/recorder.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,79 +18,82 @@ static bool share_a_path(const struct sink *a, const struct sink *b)
     return false;
 }
 
-static int plan(struct track *tracks, size_t index, const char *path, struct error *error)
+static int plan(struct recorder *recorders, size_t index, const char *path, struct error *error)
 {
-    struct drain *drain = &tracks[index].drain;
-    int result = track_plan(&tracks[index], path, error);
+    struct writer *writer = &recorders[index].writer;
+    int result = recorder_plan(&recorders[index], path, error);
 
     if (result < 0)
         return result;
     for (size_t i = 0; i < index; i++)
-        if (share_a_path(tracks[i].drain.sink, drain->sink))
+        if (share_a_path(recorders[i].writer.sink, writer->sink))
             return error_set(error, -EINVAL,
                              "%s would be written twice; give each stream a file of its own", path);
-    return sink_refuse_existing(drain->sink, error);
+    return sink_refuse_existing(writer->sink, error);
 }
 
 /* Every failure is told: the last by the caller. */
-static int await_tracks(struct track *tracks, size_t count, int result, struct error *error)
+static int await_recorders(struct recorder *recorders, size_t count, int result,
+                           struct error *error)
 {
-    for (struct track *track = tracks; track < tracks + count && track->running; track++) {
-        pthread_join(track->thread, NULL);
-        if (!track->plan->quiet && track->drain.sink)
-            sink_report(track->drain.sink, "");
-        if (track->result == 0)
+    for (struct recorder *recorder = recorders; recorder < recorders + count && recorder->running;
+         recorder++) {
+        pthread_join(recorder->thread, NULL);
+        if (!recorder->plan->quiet && recorder->writer.sink)
+            sink_report(recorder->writer.sink, "");
+        if (recorder->result == 0)
             continue;
         if (result < 0)
             say("%s", error->text);
-        result = error_set(error, -EIO, "%s: %s", track->stream, track->error.text);
+        result = error_set(error, -EIO, "%s: %s", recorder->stream, recorder->error.text);
     }
     return result;
 }
 
 /* No file is touched until every stream is attached. */
-static int run(struct track *tracks, size_t count, const struct args *args, struct error *error)
+static int run(struct recorder *recorders, size_t count, const struct args *args,
+               struct error *error)
 {
     int result = stop_install(error);
 
     for (size_t i = 0; i < count && result == 0; i++)
-        result = plan(tracks, i, args->operands[2 * i + 1], error);
+        result = plan(recorders, i, args->operands[2 * i + 1], error);
     for (size_t i = 0; i < count && result == 0; i++)
-        result = track_prepare(&tracks[i], error);
+        result = recorder_prepare(&recorders[i], error);
     for (size_t i = 0; i < count && result == 0; i++)
-        result = track_attach(&tracks[i], error);
+        result = recorder_attach(&recorders[i], error);
     if (result == 0)
-        tracks_align(tracks, count);
+        recorders_align(recorders, count);
     for (size_t i = 0; i < count && result == 0; i++)
-        result = sink_publish(tracks[i].drain.sink, error);
+        result = sink_publish(recorders[i].writer.sink, error);
     for (size_t i = 0; i < count && result == 0; i++) {
-        result = stop_start_thread(&tracks[i].thread, track_record, &tracks[i], error);
-        tracks[i].running = result == 0;
+        result = stop_start_thread(&recorders[i].thread, recorder_run, &recorders[i], error);
+        recorders[i].running = result == 0;
     }
     if (result < 0)
         stop_request();
-    return await_tracks(tracks, count, result, error);
+    return await_recorders(recorders, count, result, error);
 }
 
 static int record(const struct recording_plan *request, const struct args *args,
                   struct error *error)
 {
     size_t count = args->count / 2;
-    struct track *tracks = calloc(count, sizeof *tracks);
+    struct recorder *recorders = calloc(count, sizeof *recorders);
 
-    if (!tracks)
+    if (!recorders)
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < count; i++) {
-        tracks[i].plan = request;
-        tracks[i].all = tracks;
-        tracks[i].count = count;
-        tracks[i].stream = args->operands[2 * i];
+        recorders[i].plan = request;
+        recorders[i].all = recorders;
+        recorders[i].count = count;
+        recorders[i].stream = args->operands[2 * i];
     }
-    int result = run(tracks, count, args, error);
+    int result = run(recorders, count, args, error);
 
     for (size_t i = 0; i < count; i++)
-        track_close(&tracks[i]);
-    free(tracks);
+        recorder_close(&recorders[i]);
+    free(recorders);
     return result;
 }
 

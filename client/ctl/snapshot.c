@@ -4,11 +4,11 @@
 #include "client/cli/paths.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
+#include "client/files/description.h"
 #include "client/files/write/picture.h"
 #include "client/files/write/sink.h"
-#include "client/flow/doubts.h"
-#include "client/flow/glimpse.h"
-#include "client/flow/label.h"
+#include "client/flow/doubt_tracker.h"
+#include "client/flow/latest_frame.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ struct snapshot {
     struct sink_options options;
     double timeout_s;
     const char *path;
-    struct glimpse glimpse;
+    struct latest_frame latest;
     struct sink *sink;
     float *decoded;
 };
@@ -31,7 +31,7 @@ static int await_frame(struct snapshot *snapshot, struct error *error)
     uint64_t began = clock_now_ns();
 
     while (!stop_requested()) {
-        int result = glimpse_take(&snapshot->glimpse, STOP_POLL_MS, error);
+        int result = latest_frame_take(&snapshot->latest, STOP_POLL_MS, error);
 
         if (result != -ETIMEDOUT)
             return result;
@@ -39,24 +39,24 @@ static int await_frame(struct snapshot *snapshot, struct error *error)
             return error_set(error, result,
                              "%s had no frame in %g s; start its producer, or give a longer "
                              "--timeout",
-                             snapshot->glimpse.stream, snapshot->timeout_s);
+                             snapshot->latest.stream, snapshot->timeout_s);
     }
     return error_set(error, -EINTR, "interrupted");
 }
 
-static int check_frame(const struct glimpse *glimpse, struct error *error)
+static int check_frame(const struct latest_frame *latest, struct error *error)
 {
-    struct doubts doubts = {0};
+    struct doubt_tracker doubts = {0};
     uint32_t session;
 
-    sigpipe_consumer_position(glimpse->consumer, &session);
-    int result = doubts_note(&doubts, session, glimpse->frame.sequence, error);
+    sigpipe_consumer_position(latest->consumer, &session);
+    int result = doubt_tracker_add_frame(&doubts, session, latest->frame.sequence, error);
 
     if (result == 0)
-        result = doubts_settle(&doubts, glimpse->consumer, error);
+        result = doubt_tracker_settle(&doubts, latest->consumer, error);
     if (result == 0)
-        result = doubts_refuse(&doubts, error);
-    doubts_free(&doubts);
+        result = doubt_tracker_refuse(&doubts, error);
+    doubt_tracker_free(&doubts);
     return result;
 }
 
@@ -64,7 +64,7 @@ static int check_frame(const struct glimpse *glimpse, struct error *error)
 static int decode(struct snapshot *snapshot, struct geometry *geometry, struct sigpipe_frame *frame,
                   struct error *error)
 {
-    const struct values *values = &snapshot->glimpse.values;
+    const struct values *values = &snapshot->latest.values;
     uint32_t parts = values_parts(values);
 
     geometry->format = (struct format){.type = SAMPLE_F32};
@@ -91,11 +91,11 @@ static int decode(struct snapshot *snapshot, struct geometry *geometry, struct s
 
 static int save(struct snapshot *snapshot, struct error *error)
 {
-    const struct glimpse *glimpse = &snapshot->glimpse;
-    const struct values *values = &glimpse->values;
-    const json_t *axis = json_object_get(glimpse->description, "axis");
-    struct sigpipe_frame frame = glimpse->frame;
-    struct sink_content content = {glimpse->description, values->geometry, frame.averaged,
+    const struct latest_frame *latest = &snapshot->latest;
+    const struct values *values = &latest->values;
+    const json_t *axis = json_object_get(latest->description, "axis");
+    struct sigpipe_frame frame = latest->frame;
+    struct sink_content content = {latest->description, values->geometry, frame.averaged,
                                    frame.lines};
 
     frame.missed = 0; /* the frames before it were not asked for */
@@ -123,8 +123,8 @@ static int run(struct snapshot *snapshot, const struct args *args, struct error 
 {
     if (name_check(args->operands[0], error) < 0)
         return -EINVAL;
-    snprintf(snapshot->glimpse.stream, sizeof snapshot->glimpse.stream, "%s", args->operands[0]);
-    snapshot->glimpse.runtime_dir = args->runtime_dir;
+    snprintf(snapshot->latest.stream, sizeof snapshot->latest.stream, "%s", args->operands[0]);
+    snapshot->latest.runtime_dir = args->runtime_dir;
     snapshot->path = args->operands[1];
     /* A file that is in the way is refused before the wait. */
     int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
@@ -135,15 +135,15 @@ static int run(struct snapshot *snapshot, const struct args *args, struct error 
         result = stop_install(error);
     if (result == 0)
         result = await_frame(snapshot, error);
-    if (result == 0 && label_is_pipeline(snapshot->glimpse.description))
-        result = check_frame(&snapshot->glimpse, error);
-    glimpse_detach(&snapshot->glimpse);
+    if (result == 0 && description_is_pipeline(snapshot->latest.description))
+        result = check_frame(&snapshot->latest, error);
+    latest_frame_detach(&snapshot->latest);
     return result < 0 ? result : save(snapshot, error);
 }
 
 int command_snapshot(char **words, struct error *error)
 {
-    struct snapshot snapshot = {.timeout_s = DEFAULT_TIMEOUT_S, .glimpse.name = "snapshot"};
+    struct snapshot snapshot = {.timeout_s = DEFAULT_TIMEOUT_S, .latest.name = "snapshot"};
     const struct usage usage = {
         .command = "snapshot",
         .operands = "STREAM FILE",
@@ -165,7 +165,7 @@ int command_snapshot(char **words, struct error *error)
     if (result == 0)
         result = run(&snapshot, &args, error);
     sink_close(snapshot.sink);
-    glimpse_free(&snapshot.glimpse);
+    latest_frame_free(&snapshot.latest);
     free(snapshot.decoded);
     return result;
 }

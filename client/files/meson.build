@@ -1,10 +1,12 @@
 files_deps = [cli_dep, dependency('sndfile'), dependency('libpng')]
 files_lib = static_library('files',
-  'read/convert.c', 'read/cutter.c', 'read/facts.c', 'read/fortran.c', 'read/frame_list.c',
-  'read/infile.c', 'read/json_scan.c', 'read/npy.c', 'read/pack.c', 'read/recording.c',
-  'read/riff.c', 'read/scene.c', 'read/sigmf.c', 'read/source.c', 'read/synthetic.c',
-  'read/transpose.c', 'read/wav.c', 'write/array.c', 'write/array_shape.c', 'write/checkpoint.c',
-  'write/levels.c', 'write/marks.c', 'write/notes.c', 'write/outfile.c', 'write/picture.c',
-  'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
+  'array_shape.c', 'description.c', 'json_scan.c',
+  'read/convert.c', 'read/fortran.c', 'read/framer.c', 'read/infile.c', 'read/metadata.c',
+  'read/source.c', 'read/transpose.c',
+  'sidecar/reader.c', 'sidecar/writer.c',
+  'synthetic/pack.c', 'synthetic/phantom.c', 'synthetic/synthetic.c',
+  'types/npy.c', 'types/recording.c', 'types/riff.c', 'types/sigmf.c', 'types/wav.c',
+  'write/array.c', 'write/checkpoint.c', 'write/doubt_marker.c', 'write/levels.c',
+  'write/outfile.c', 'write/picture.c', 'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
   dependencies: files_deps)
 files_dep = declare_dependency(link_with: files_lib, dependencies: files_deps)

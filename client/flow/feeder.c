@@ -98,20 +98,20 @@ static int skip(struct feeder *feeder, uint64_t frames, struct error *error)
     return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
 }
 
-static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_note *note,
+static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_entry *entry,
                   uint64_t shift_ns, struct error *error)
 {
-    int result = skip(feeder, note->missed, error);
+    int result = skip(feeder, entry->missed, error);
 
     if (result < 0)
         return result;
-    slot->lines = (uint32_t)note->lines;
-    slot->tag = note->tag;
-    slot->timestamp_ns = note->timestamp_ns ? note->timestamp_ns + shift_ns : 0;
+    slot->lines = (uint32_t)entry->lines;
+    slot->tag = entry->tag;
+    slot->timestamp_ns = entry->timestamp_ns ? entry->timestamp_ns + shift_ns : 0;
     if (!feeder->frames++)
         feeder->first_timestamp_ns = slot->timestamp_ns;
     feeder->last_timestamp_ns = slot->timestamp_ns;
-    atomic_fetch_add_explicit(&feeder->lines, note->lines, memory_order_relaxed);
+    atomic_fetch_add_explicit(&feeder->lines, entry->lines, memory_order_relaxed);
     if (feeder->rate > 0 && (result = pace(feeder, error)) < 0)
         return result;
     result = sigpipe_producer_commit(feeder->producer, slot);
@@ -135,16 +135,16 @@ static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *err
 {
     while (wants_more(feeder) && !source_is_drained(feeder->source)) {
         struct sigpipe_slot slot;
-        struct frame_note note;
+        struct frame_entry entry;
         int result = sigpipe_producer_acquire(feeder->producer, &slot, STOP_POLL_MS);
 
         if (stop_is_wait(result))
             continue;
         if (result < 0)
             return checked(feeder, result, error);
-        result = source_read(feeder->source, slot.data, &note, error);
+        result = source_read(feeder->source, slot.data, &entry, error);
         if (result > 0)
-            result = commit(feeder, &slot, &note, shift_ns, error);
+            result = commit(feeder, &slot, &entry, shift_ns, error);
         else if (result == 0)
             result = checked(feeder, sigpipe_producer_cancel(feeder->producer, &slot), error);
         if (result < 0)
@@ -193,7 +193,7 @@ int feeder_end(struct sigpipe_producer *producer, int result, struct error *erro
 
 int feeder_run(struct feeder *feeder, struct error *error)
 {
-    source_set_chore(feeder->source, (struct chore){tend, feeder->producer});
+    source_on_idle(feeder->source, (struct idle_callback){tend, feeder->producer});
     int result = feed_once(feeder, 0, error);
 
     while (result == 0 && feeder->loop && wants_more(feeder)) {

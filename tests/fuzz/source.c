@@ -59,13 +59,13 @@ static struct reading read_all(struct source *source, const struct geometry *geo
 {
     unsigned char *frame = malloc(geometry_bytes(geometry, geometry->lines));
     struct reading reading = {0};
-    struct frame_note note;
+    struct frame_entry entry;
 
     REQUIRE(frame);
-    while ((reading.rc = source_read(source, frame, &note, error)) > 0) {
-        REQUIRE(note.lines >= 1 && note.lines <= geometry->lines);
-        reading.lines += note.lines;
-        for (uint64_t i = 0; i < note.lines * geometry->line_bits / 8; i++)
+    while ((reading.rc = source_read(source, frame, &entry, error)) > 0) {
+        REQUIRE(entry.lines >= 1 && entry.lines <= geometry->lines);
+        reading.lines += entry.lines;
+        for (uint64_t i = 0; i < entry.lines * geometry->line_bits / 8; i++)
             reading.hash = (reading.hash ^ frame[i]) * HASH_PRIME;
     }
     free(frame);

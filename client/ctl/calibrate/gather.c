@@ -162,10 +162,10 @@ static int gather_live(const struct subject *subject, struct collector *collecto
 
 /* Such a file, a mean of frames perhaps, holds the values of the input's codes as they are stored.
  */
-static bool is_of_other_type(const struct subject *subject, const struct facts *facts)
+static bool is_of_other_type(const struct subject *subject, const struct metadata *metadata)
 {
-    return facts->has_format && facts->format.type != subject->input.format.type &&
-           facts->format.is_complex == subject->input.format.is_complex;
+    return metadata->has_format && metadata->format.type != subject->input.format.type &&
+           metadata->format.is_complex == subject->input.format.is_complex;
 }
 
 static bool drops_high_bits(const struct input_settings *input)
@@ -215,20 +215,20 @@ static int check_high_bits(const struct subject *subject, const struct collector
     return 0;
 }
 
-static int fit_input(const struct subject *subject, const struct facts *facts,
+static int fit_input(const struct subject *subject, const struct metadata *metadata,
                      struct input_settings *input, struct error *error)
 {
     json_t *settings = settings_to_json(&subject->input.base);
 
-    if (is_of_other_type(subject, facts)) {
-        json_object_set_new(settings, "format", json_string(format_name(facts->format)));
+    if (is_of_other_type(subject, metadata)) {
+        json_object_set_new(settings, "format", json_string(format_name(metadata->format)));
         json_object_del(settings, "shift");
         json_object_del(settings, "bits");
         json_object_del(settings, "line_stride");
         json_object_del(settings, "full_scale");
     }
-    if (facts->frame_lines > subject->input.lines)
-        json_object_set_new(settings, "lines", json_integer(facts->frame_lines));
+    if (metadata->frame_lines > subject->input.lines)
+        json_object_set_new(settings, "lines", json_integer(metadata->frame_lines));
     int result = settings_from_json(&input->base, settings, error);
 
     json_decref(settings);
@@ -239,12 +239,12 @@ static int read_frames(struct source *source, struct collector *collector, struc
 {
     const struct geometry *geometry = &collector->format->input;
     void *data = scratch(geometry_bytes(geometry, geometry->lines) + PIECE_SLACK, 1);
-    struct frame_note note;
+    struct frame_entry entry;
     int result = 0;
 
     begin(collector);
-    while (!is_full(collector) && (result = source_read(source, data, &note, error)) > 0)
-        take_frame(collector, data, note.lines);
+    while (!is_full(collector) && (result = source_read(source, data, &entry, error)) > 0)
+        take_frame(collector, data, entry.lines);
     if (result == 0 && !collector->recording->lines.count)
         return error_set(error, -EIO, "%s has no whole line", source_name(source));
     return result < 0 ? result : 0;
@@ -273,14 +273,14 @@ static int gather_file(const struct subject *subject, const char *path, const ch
     struct extent extent;
     const char *key;
     int result = source_open(path, &subject->input, &source, error);
-    bool other_type = result == 0 && is_of_other_type(subject, source_facts(source));
+    bool other_type = result == 0 && is_of_other_type(subject, source_metadata(source));
 
     input_settings_init(&input);
     pipeline_settings_init(&plain);
     if (result == 0)
         result = refuse_overwriting(source, table_path, error);
     if (result == 0)
-        result = fit_input(subject, source_facts(source), &input, error);
+        result = fit_input(subject, source_metadata(source), &input, error);
     if (result == 0)
         result = source_fit(source, &destination, &extent, error);
     if (result == 0)

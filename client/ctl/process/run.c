@@ -6,8 +6,8 @@
 #include "client/cli/progress.h"
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
-#include "client/flow/drain.h"
 #include "client/flow/feeder.h"
+#include "client/flow/writer.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ struct run {
     struct feeder feeder;
     int feeder_result;
     struct error feeder_error;
-    struct drain drain;
+    struct writer writer;
     uint64_t delivered; /* when it last grew, the engines had been restarted so often: */
     uint64_t restarts;
     char engine[NAME_BYTES];
@@ -99,18 +99,18 @@ static int collect(struct run *run, bool quiet, struct error *error)
 {
     uint64_t next_look = clock_now_ns() + WATCH_NS;
     struct progress progress;
-    int state = DRAIN_BUSY;
+    int state = WRITER_BUSY;
 
     progress_start(&progress, run->plan->input_lines);
-    while (state == DRAIN_BUSY || state == DRAIN_IDLE) {
-        state = drain_step(&run->drain, STOP_POLL_MS, error);
-        if (doubts_refuse(&run->drain.doubts, error) < 0)
+    while (state == WRITER_BUSY || state == WRITER_IDLE) {
+        state = writer_step(&run->writer, STOP_POLL_MS, error);
+        if (doubt_tracker_refuse(&run->writer.doubts, error) < 0)
             state = -EIO;
         if (!quiet)
             progress_show(&progress, atomic_load(&run->feeder.lines));
         if (stop_requested()) {
             state = error_set(error, -EINTR, "interrupted");
-        } else if ((state != DRAIN_BUSY && state != DRAIN_IDLE) || clock_now_ns() >= next_look) {
+        } else if ((state != WRITER_BUSY && state != WRITER_IDLE) || clock_now_ns() >= next_look) {
             /* After a failure too: the daemon's fate explains more than a closed socket. */
             int result = watch_daemon(run, error);
 
@@ -146,9 +146,9 @@ static int pump(struct run *run, bool quiet, struct error *error)
         source_report_left_out(run->feeder.source);
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
-    if (state == DRAIN_ABORTED || run->drain.missed > run->feeder.skipped)
+    if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
-    if (!sink_frames(run->drain.sink))
+    if (!sink_frames(run->writer.sink))
         return error_set(error, -ENODATA, "%s: its whole lines hold fewer samples than --length",
                          source_name(run->feeder.source));
     return 0;
@@ -171,7 +171,7 @@ static int start(struct run *run, struct error *error)
     if (result < 0)
         return result;
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
-    result = drain_attach(&run->drain, PLAN_PIPELINE, &options, &geometry, error);
+    result = writer_attach(&run->writer, PLAN_PIPELINE, &options, &geometry, error);
     if (result == 0)
         result = feeder_attach(&run->feeder, PLAN_INPUT, &plan->recipe->input, &options.connection,
                                error);
@@ -198,15 +198,15 @@ int process_run(const struct plan *plan, struct source *source, struct sink *sin
     run->plan = plan;
     run->feeder.source = source;
     run->feeder.limit = plan->frames;
-    run->drain.sink = sink;
+    run->writer.sink = sink;
     int result = start(run, error);
 
     if (result == 0)
         result = pump(run, quiet, error);
-    sigpipe_consumer_close(run->drain.consumer);
+    sigpipe_consumer_close(run->writer.consumer);
     private_daemon_stop(run->daemon);
     if (result == 0)
-        result = sink_finish(sink, "finished", run->drain.missed_at_end, error);
+        result = sink_finish(sink, "finished", run->writer.missed_at_end, error);
     if (result == 0 && run->feeder.skipped)
         say("%s: the recording has gaps, of %" PRIu64 " frame%s in all, and so has the result",
             source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
@@ -214,7 +214,7 @@ int process_run(const struct plan *plan, struct source *source, struct sink *sin
         report_emptied_frames(plan, source);
     if (result == 0 && !quiet)
         sink_report(sink, run->engine);
-    doubts_free(&run->drain.doubts);
+    doubt_tracker_free(&run->writer.doubts);
     free(run);
     return result;
 }

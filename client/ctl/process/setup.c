@@ -62,44 +62,46 @@ static int suggest_number(struct settings *settings, const char *key, double val
                                                        : set_number(settings, key, value, error);
 }
 
-static int adopt_decoding(struct input_settings *input, const struct facts *facts,
+static int adopt_decoding(struct input_settings *input, const struct metadata *metadata,
                           struct error *error)
 {
     json_t *unset = json_object();
     const char *key;
     json_t *value;
 
-    json_object_foreach (facts->decode, key, value)
+    json_object_foreach (metadata->decode, key, value)
         if (!settings_given(&input->base, key))
             json_object_set(unset, key, value);
     /* A --format such as Mono12 overrides the file's bits, as --bits does. */
     if (input->format_bits)
         json_object_del(unset, "bits");
-    else if (facts->format_bits && !settings_given(&input->base, "bits"))
-        json_object_set_new(unset, "bits", json_integer(facts->format_bits));
+    else if (metadata->format_bits && !settings_given(&input->base, "bits"))
+        json_object_set_new(unset, "bits", json_integer(metadata->format_bits));
     int result = settings_from_json(&input->base, unset, error);
 
     json_decref(unset);
     return result;
 }
 
-static int adopt_facts(struct settings *input, const struct facts *facts, struct error *error)
+static int adopt_metadata(struct settings *input, const struct metadata *metadata,
+                          struct error *error)
 {
     const struct {
         const char *key;
         double value;
     } numbers[] = {
-        {"samples", facts->samples ? facts->samples : DEFAULT_SAMPLES},
-        {"lines", facts->frame_lines},
-        {"channels", facts->channels},
-        {"line_stride", (double)facts->line_stride},
-        {"sample_rate", facts->sample_rate},
-        {"center_frequency", facts->center_frequency},
+        {"samples", metadata->samples ? metadata->samples : DEFAULT_SAMPLES},
+        {"lines", metadata->frame_lines},
+        {"channels", metadata->channels},
+        {"line_stride", (double)metadata->line_stride},
+        {"sample_rate", metadata->sample_rate},
+        {"center_frequency", metadata->center_frequency},
     };
-    int result = suggest(input, "format",
-                         facts->has_format ? format_name(facts->format) : SYNTHETIC_FORMAT, error);
+    int result =
+        suggest(input, "format",
+                metadata->has_format ? format_name(metadata->format) : SYNTHETIC_FORMAT, error);
 
-    if (result == 0 && facts->planar)
+    if (result == 0 && metadata->planar)
         result = suggest(input, "layout", "planar", error);
     for (size_t i = 0; i < COUNT_OF(numbers) && result == 0; i++)
         result = suggest_number(input, numbers[i].key, numbers[i].value, error);
@@ -108,13 +110,14 @@ static int adopt_facts(struct settings *input, const struct facts *facts, struct
 
 static int check_flags(const struct plan *plan, const struct source *source, struct error *error)
 {
-    const struct facts *facts = source_facts(source);
+    const struct metadata *metadata = source_metadata(source);
 
     if (settings_given(&plan->pipeline.base, "input") ||
         settings_given(&plan->pipeline.base, "wait_for"))
         return error_set(error, -EINVAL,
                          "--input and --wait-for have a meaning only in a running daemon");
-    if (!facts->has_format && !facts->is_synthetic && !settings_given(&plan->input.base, "format"))
+    if (!metadata->has_format && !metadata->is_synthetic &&
+        !settings_given(&plan->input.base, "format"))
         return error_set(error, -EINVAL,
                          "%s: raw samples do not say what they are; give --format, such as u16, "
                          "cs16 or mono12p, and --samples",
@@ -155,9 +158,9 @@ static uint64_t line_cost(const struct plan *plan)
     return max_u64(max_u64(in, input->line_stride), out < (double)GIB ? (uint64_t)out : GIB);
 }
 
-static uint64_t choose_lines(struct plan *plan, const struct facts *facts, uint64_t total)
+static uint64_t choose_lines(struct plan *plan, const struct metadata *metadata, uint64_t total)
 {
-    if (facts->framing == FRAMING_LINES) {
+    if (metadata->framing == FRAMING_LINES) {
         plan->one_frame = true;
         plan->frames = 0;
         if (mixes_lines(&plan->pipeline))
@@ -173,11 +176,11 @@ static uint64_t choose_lines(struct plan *plan, const struct facts *facts, uint6
 static int size_frames(struct plan *plan, struct source *source, struct extent *extent,
                        struct error *error)
 {
-    const struct facts *facts = source_facts(source);
+    const struct metadata *metadata = source_metadata(source);
     struct settings *input = &plan->input.base;
     uint64_t lines = settings_given(input, "lines") ? plan->input.lines : 0;
 
-    if (facts->frame_lines)
+    if (metadata->frame_lines)
         return fit(plan, source, extent, error);
     int result = set_number(input, "lines", 1, error);
 
@@ -187,7 +190,7 @@ static int size_frames(struct plan *plan, struct source *source, struct extent *
         return result;
     uint64_t total = source_most_lines(source);
 
-    lines = min_u64(lines ? lines : choose_lines(plan, facts, total), total);
+    lines = min_u64(lines ? lines : choose_lines(plan, metadata, total), total);
     if (set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
     return fit(plan, source, extent, error);
@@ -208,7 +211,7 @@ static int check_extent(struct plan *plan, const struct source *source, struct e
 
     if (plan->frames && plan->frames < extent.frames) {
         /* Only a recording has short frames before its last. */
-        bool is_cut = source_facts(source)->framing != FRAMING_FRAMES ||
+        bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
                       extent.shortest_frame == recipe->input.lines;
 
         extent.shortest_frame = recipe->input.lines;
@@ -255,17 +258,17 @@ static int size_rings(struct plan *plan, uint64_t frames, struct error *error)
 
 int plan_complete(struct plan *plan, struct source *source, struct error *error)
 {
-    const struct facts *facts = source_facts(source);
+    const struct metadata *metadata = source_metadata(source);
     struct extent extent = {0};
     const char *key = NULL;
     int result = check_flags(plan, source, error);
 
     if (result < 0)
         return result;
-    if (facts->is_synthetic && !plan->frames)
+    if (metadata->is_synthetic && !plan->frames)
         plan->frames = 1;
-    if (adopt_facts(&plan->input.base, facts, error) < 0 ||
-        adopt_decoding(&plan->input, facts, error) < 0) {
+    if (adopt_metadata(&plan->input.base, metadata, error) < 0 ||
+        adopt_decoding(&plan->input, metadata, error) < 0) {
         error_prefix(error, "%s", source_name(source));
         return -EBADMSG;
     }
@@ -276,7 +279,8 @@ int plan_complete(struct plan *plan, struct source *source, struct error *error)
         return result;
     if (recipe_compile(&plan->input, &plan->pipeline, &plan->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    plan->keep_frames |= facts->is_stack && plan->recipe->average == 1 && !plan->recipe->continuous;
+    plan->keep_frames |=
+        metadata->is_stack && plan->recipe->average == 1 && !plan->recipe->continuous;
     result = check_extent(plan, source, extent, error);
     return result < 0 ? result : size_rings(plan, extent.frames, error);
 }

@@ -32,12 +32,12 @@ int infile_read_at(const struct infile *file, void *data, size_t size, uint64_t 
 static int64_t read_pipe(const struct infile *file, unsigned char *data, size_t size,
                          struct error *error)
 {
-    uint64_t due = file->chore.run ? stop_next_poll_ns() : NO_DEADLINE;
+    uint64_t due = file->on_idle.run ? stop_next_poll_ns() : NO_DEADLINE;
     size_t done = 0;
 
     while (done < size && !stop_requested()) {
-        if (file->chore.run && clock_now_ns() >= due) {
-            int result = file->chore.run(file->chore.context, error);
+        if (file->on_idle.run && clock_now_ns() >= due) {
+            int result = file->on_idle.run(file->on_idle.context, error);
 
             if (result < 0)
                 return result;

@@ -19,7 +19,7 @@ struct infile {
     /* Taken from a pipe to be looked at, and still to be read. */
     unsigned char ahead[INFILE_PEEK_BYTES];
     size_t ahead_bytes;
-    struct chore chore; /* while a pipe is silent or slow */
+    struct idle_callback on_idle; /* while a pipe is silent or slow */
 };
 
 /* "-" is standard input. Messages leave the path to the caller. Release with reader_close(). */

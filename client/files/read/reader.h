@@ -16,7 +16,7 @@ struct reader {
 };
 
 /* Work to do every STOP_POLL_MS while a read waits. Its failure ends the read. */
-struct chore {
+struct idle_callback {
     int (*run)(void *context, struct error *error); /* may be NULL */
     void *context;
 };

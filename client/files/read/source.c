@@ -3,10 +3,10 @@
 
 #include "client/cli/paths.h"
 #include "client/cli/say.h"
-#include "client/files/read/cutter.h"
-#include "client/files/read/frame_list.h"
-#include "client/files/read/kinds.h"
-#include "client/files/read/synthetic.h"
+#include "client/files/read/file_types.h"
+#include "client/files/read/framer.h"
+#include "client/files/sidecar/reader.h"
+#include "client/files/synthetic/synthetic.h"
 #include "common/format/npy.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@
 struct source {
     struct opened opened;
     struct geometry geometry;
-    struct cutter cutter;
+    struct framer framer;
     bool padding_inferred;
     uint64_t one_line_frames;
     struct synthetic_style style;
@@ -98,14 +98,14 @@ int source_open(const char *path, const struct input_settings *wanted, struct so
 
     opened->name = path_is_dash(path) ? "standard input" : path;
     opened->bytes = SIZE_UNKNOWN;
-    opened->facts.is_synthetic = strcmp(path, SOURCE_SYNTHETIC) == 0;
-    int result = opened->facts.is_synthetic ? 0 : open_file(opened, path, wanted, error);
+    opened->metadata.is_synthetic = strcmp(path, SOURCE_SYNTHETIC) == 0;
+    int result = opened->metadata.is_synthetic ? 0 : open_file(opened, path, wanted, error);
 
     if (blame(made, result, error) < 0) {
         source_close(made);
         return result;
     }
-    opened->facts.can_rewind = !opened->file || opened->file->seekable;
+    opened->metadata.can_rewind = !opened->file || opened->file->seekable;
     *source = made;
     return 0;
 }
@@ -115,12 +115,12 @@ void source_close(struct source *source)
     if (!source)
         return;
     synthetic_free(source->synthetic);
-    frame_list_close(source->opened.frames);
+    sidecar_reader_close(source->opened.frames);
     reader_close(source->opened.converted);
     reader_close(source->opened.reordered);
     if (source->opened.file)
         reader_close(&source->opened.file->reader);
-    json_decref(source->opened.facts.decode);
+    json_decref(source->opened.metadata.decode);
     free(source);
 }
 
@@ -129,9 +129,9 @@ const char *source_name(const struct source *source)
     return source->opened.name;
 }
 
-const struct facts *source_facts(const struct source *source)
+const struct metadata *source_metadata(const struct source *source)
 {
-    return &source->opened.facts;
+    return &source->opened.metadata;
 }
 
 bool source_reads(const struct source *source, const struct stat *file)
@@ -142,33 +142,33 @@ bool source_reads(const struct source *source, const struct stat *file)
            (is_same_file(&opened->file->status, file) || is_same_file(&opened->companion, file));
 }
 
-static void fit_cutter(struct source *source, bool padded_frames)
+static void fit_framer(struct source *source, bool padded_frames)
 {
-    const struct facts *facts = &source->opened.facts;
-    struct cutter *cutter = &source->cutter;
+    const struct metadata *metadata = &source->opened.metadata;
+    struct framer *framer = &source->framer;
 
-    *cutter = (struct cutter){
+    *framer = (struct framer){
         .line_bits = source->geometry.line_bits,
-        .frame_lines = facts->frame_lines ? facts->frame_lines : source->geometry.lines,
+        .frame_lines = metadata->frame_lines ? metadata->frame_lines : source->geometry.lines,
     };
     source->padding_inferred =
         !padded_frames &&
-        cutter_size_shows_padding(cutter->line_bits, cutter->frame_lines, source->opened.bytes);
-    cutter->padded_frames = padded_frames || source->padding_inferred;
-    cutter_measure(cutter, source->opened.bytes);
+        framer_size_shows_padding(framer->line_bits, framer->frame_lines, source->opened.bytes);
+    framer->padded_frames = padded_frames || source->padding_inferred;
+    framer_measure(framer, source->opened.bytes);
 }
 
 static struct extent measure(const struct source *source)
 {
-    const struct cutter *cutter = &source->cutter;
-    uint64_t lines = cutter->total_lines;
+    const struct framer *framer = &source->framer;
+    uint64_t lines = framer->total_lines;
 
     if (source->opened.frames)
-        return frame_list_summary(source->opened.frames)->extent;
+        return sidecar_reader_summary(source->opened.frames)->extent;
     if (lines == SIZE_UNKNOWN)
         return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
-    return (struct extent){lines, divide_up(lines, cutter->frame_lines),
-                           lines ? (lines - 1) % cutter->frame_lines + 1 : 0};
+    return (struct extent){lines, divide_up(lines, framer->frame_lines),
+                           lines ? (lines - 1) % framer->frame_lines + 1 : 0};
 }
 
 static int refuse_empty(const struct source *source, struct error *error)
@@ -189,13 +189,13 @@ int source_fit(struct source *source, const struct destination *destination, str
     int result = input_geometry(destination->input, &source->geometry, &key, error);
 
     if (result == 0)
-        result = facts_check(&source->opened.facts, destination, &source->geometry, error);
+        result = metadata_check(&source->opened.metadata, destination, &source->geometry, error);
     if (result < 0)
         return blame(source, result, error);
     source->style =
         (struct synthetic_style){destination->input->shift, input_bits(destination->input)};
     if (!source->opened.frames)
-        fit_cutter(source, destination->padded_frames);
+        fit_framer(source, destination->padded_frames);
     *extent = measure(source);
     return extent->lines ? 0 : blame(source, refuse_empty(source, error), error);
 }
@@ -207,10 +207,10 @@ uint64_t source_most_lines(const struct source *source)
     return bytes == SIZE_UNKNOWN ? SIZE_UNKNOWN : 8 * bytes / source->geometry.line_bits;
 }
 
-void source_set_chore(struct source *source, struct chore chore)
+void source_on_idle(struct source *source, struct idle_callback on_idle)
 {
     if (source->opened.file)
-        source->opened.file->chore = chore;
+        source->opened.file->on_idle = on_idle;
 }
 
 static struct reader *sample_reader(const struct opened *opened)
@@ -220,7 +220,7 @@ static struct reader *sample_reader(const struct opened *opened)
     return opened->reordered ? opened->reordered : &opened->file->reader;
 }
 
-static int read_synthetic(struct source *source, void *data, struct frame_note *note,
+static int read_synthetic(struct source *source, void *data, struct frame_entry *entry,
                           struct error *error)
 {
     if (!source->synthetic)
@@ -228,20 +228,20 @@ static int read_synthetic(struct source *source, void *data, struct frame_note *
     if (!source->synthetic)
         return error_set(error, -ENOMEM, "out of memory");
     synthetic_fill(source->synthetic, data);
-    note->lines = source->geometry.lines;
+    entry->lines = source->geometry.lines;
     return 1;
 }
 
-static int read_recorded(struct source *source, void *data, struct frame_note *note,
+static int read_recorded(struct source *source, void *data, struct frame_entry *entry,
                          struct error *error)
 {
     const struct opened *opened = &source->opened;
-    int result = frame_list_next(opened->frames, note, error);
+    int result = sidecar_reader_next(opened->frames, entry, error);
 
     if (result <= 0)
         return result;
-    uint64_t bytes = geometry_bytes(&source->geometry, note->lines);
-    uint64_t stored = frame_list_summary(opened->frames)->padded_frame_bytes;
+    uint64_t bytes = geometry_bytes(&source->geometry, entry->lines);
+    uint64_t stored = sidecar_reader_summary(opened->frames)->padded_frame_bytes;
 
     result = infile_take(opened->file, data, bytes, "a frame", error);
     if (result == 0 && stored)
@@ -249,17 +249,18 @@ static int read_recorded(struct source *source, void *data, struct frame_note *n
     return result < 0 ? result : 1;
 }
 
-static int read_cut(struct source *source, void *data, struct frame_note *note, struct error *error)
+static int read_cut(struct source *source, void *data, struct frame_entry *entry,
+                    struct error *error)
 {
     if (source->padding_inferred)
         say("%s: its size shows that each frame begins on a byte, so it is read that way",
             source->opened.name);
     source->padding_inferred = false;
-    int64_t lines = cutter_read(&source->cutter, sample_reader(&source->opened), data, error);
+    int64_t lines = framer_read(&source->framer, sample_reader(&source->opened), data, error);
 
     if (lines <= 0)
         return (int)lines;
-    note->lines = (uint64_t)lines;
+    entry->lines = (uint64_t)lines;
     return 1;
 }
 
@@ -279,35 +280,35 @@ static void swap_byte_order(const struct geometry *geometry, unsigned char *data
             }
 }
 
-int source_read(struct source *source, void *data, struct frame_note *note, struct error *error)
+int source_read(struct source *source, void *data, struct frame_entry *entry, struct error *error)
 {
-    const struct facts *facts = &source->opened.facts;
+    const struct metadata *metadata = &source->opened.metadata;
     int result;
 
-    *note = (struct frame_note){0};
-    if (facts->is_synthetic)
-        result = read_synthetic(source, data, note, error);
+    *entry = (struct frame_entry){0};
+    if (metadata->is_synthetic)
+        result = read_synthetic(source, data, entry, error);
     else if (source->opened.frames)
-        result = read_recorded(source, data, note, error);
+        result = read_recorded(source, data, entry, error);
     else
-        result = read_cut(source, data, note, error);
-    source->one_line_frames += result > 0 && note->lines == 1;
-    if (result > 0 && facts->has_format &&
-        facts->format.big_endian != source->geometry.format.big_endian)
-        swap_byte_order(&source->geometry, data, note->lines);
+        result = read_cut(source, data, entry, error);
+    source->one_line_frames += result > 0 && entry->lines == 1;
+    if (result > 0 && metadata->has_format &&
+        metadata->format.big_endian != source->geometry.format.big_endian)
+        swap_byte_order(&source->geometry, data, entry->lines);
     return blame(source, result, error);
 }
 
 bool source_is_drained(const struct source *source)
 {
     if (source->opened.frames)
-        return frame_list_is_drained(source->opened.frames);
-    return source->cutter.ended || source->cutter.lines_read == source->cutter.total_lines;
+        return sidecar_reader_is_drained(source->opened.frames);
+    return source->framer.ended || source->framer.lines_read == source->framer.total_lines;
 }
 
 uint64_t source_missed_at_end(const struct source *source)
 {
-    return source->opened.frames ? frame_list_summary(source->opened.frames)->missed_at_end : 0;
+    return source->opened.frames ? sidecar_reader_summary(source->opened.frames)->missed_at_end : 0;
 }
 
 uint64_t source_one_line_frames(const struct source *source)
@@ -319,9 +320,9 @@ int source_rewind(struct source *source, struct error *error)
 {
     struct reader *reader = sample_reader(&source->opened);
 
-    cutter_rewind(&source->cutter);
+    framer_rewind(&source->framer);
     if (source->opened.frames)
-        frame_list_rewind(source->opened.frames);
+        sidecar_reader_rewind(source->opened.frames);
     return blame(source, reader->rewind(reader, error), error);
 }
 
@@ -329,13 +330,13 @@ void source_report_left_out(const struct source *source)
 {
     const struct geometry *geometry = &source->geometry;
     uint64_t sample_bits = (uint64_t)geometry->channels * format_sample_bits(geometry->format);
-    uint64_t samples = source->cutter.left_out_bits / sample_bits;
-    uint64_t bytes = source->cutter.left_out_bits / 8;
+    uint64_t samples = source->framer.left_out_bits / sample_bits;
+    uint64_t bytes = source->framer.left_out_bits / 8;
     char in_bytes[sizeof " (18446744073709551615 bytes in all)"] = "";
 
     if (!bytes)
         return;
-    if (source->cutter.left_out_bits % sample_bits >= 8)
+    if (source->framer.left_out_bits % sample_bits >= 8)
         snprintf(in_bytes, sizeof in_bytes, " (%" PRIu64 " byte%s in all)", bytes, plural(bytes));
     say("%s: left out %" PRIu64 " sample%s%s after the last whole line%s", source->opened.name,
         samples, plural(samples), geometry->channels > 1 ? " of each channel" : "", in_bytes);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/files/read/reader.h"
-#include "client/files/sidecar.h"
+#include "client/files/sidecar/format.h"
 #include "common/settings/settings.h"
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ enum framing {
 };
 
 /* What a source says of itself. Zero: it does not say. */
-struct facts {
+struct metadata {
     enum framing framing;
     bool has_format;
     struct format format;
@@ -62,7 +62,7 @@ int source_open(const char *path, const struct input_settings *wanted, struct so
 void source_close(struct source *source);
 
 const char *source_name(const struct source *source);
-const struct facts *source_facts(const struct source *source);
+const struct metadata *source_metadata(const struct source *source);
 
 /* Whether this is one of the files that the source reads. */
 bool source_reads(const struct source *source, const struct stat *file);
@@ -77,11 +77,11 @@ int source_fit(struct source *source, const struct destination *destination, str
 /* After a fit: the lines it holds if frames have no padding between them, or SIZE_UNKNOWN. */
 uint64_t source_most_lines(const struct source *source);
 
-/* Has `chore` done while a read waits for a pipe. */
-void source_set_chore(struct source *source, struct chore chore);
+/* Has `on_idle` done while a read waits for a pipe. */
+void source_on_idle(struct source *source, struct idle_callback on_idle);
 
 /* Fills `data` with the next frame, and returns 1. Returns 0 at the end. */
-int source_read(struct source *source, void *data, struct frame_note *note, struct error *error);
+int source_read(struct source *source, void *data, struct frame_entry *entry, struct error *error);
 
 /* True where it is known, without reading, that no frame is left. */
 bool source_is_drained(const struct source *source);

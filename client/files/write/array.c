@@ -1,7 +1,7 @@
 /* Appends frames to a file. Their bytes go first, and the header that counts them after. */
 #include "client/files/write/array.h"
 
-#include "client/files/write/array_shape.h"
+#include "client/files/array_shape.h"
 
 #include <math.h>
 #include <string.h>

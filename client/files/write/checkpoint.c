@@ -30,9 +30,9 @@ int checkpoint_take(struct checkpoint *checkpoint, const json_t *end, struct err
     int result = has_changed ? checkpoint_contents(checkpoint, error) : 0;
 
     if (result == 0 && has_changed)
-        result = notes_set_synced(checkpoint->notes, frames, error);
+        result = sidecar_set_synced(checkpoint->notes, frames, error);
     if (result == 0 && end)
-        result = notes_finish(checkpoint->notes, end, error);
+        result = sidecar_finish(checkpoint->notes, end, error);
     if (result == 0 && (end || (has_changed && frames)))
         result = outfile_sync(checkpoint->notes->file, error);
     if (result == 0)

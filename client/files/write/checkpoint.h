@@ -2,14 +2,14 @@
  */
 #pragma once
 
-#include "client/files/write/notes.h"
+#include "client/files/sidecar/writer.h"
 
 #include <stdatomic.h>
 
 /* Give the first two, and zero the rest. */
 struct checkpoint {
     const struct outfile *file;
-    struct notes *notes;
+    struct sidecar_writer *notes;
 
     /* Set by the writer, which may be another thread than the one that syncs. */
     _Atomic uint64_t frames; /* that the sidecar lists */

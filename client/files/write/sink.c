@@ -4,9 +4,9 @@
 #include "client/cli/members.h"
 #include "client/cli/paths.h"
 #include "client/cli/say.h"
+#include "client/files/description.h"
 #include "client/files/write/checkpoint.h"
 #include "client/files/write/picture.h"
-#include "client/flow/label.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,10 +29,10 @@ struct sink {
     struct array array; /* a picture keeps only its geometry and size here */
     struct picture *picture;
     uint64_t average;
-    bool other_settings;      /* than its description's, for the frames that come now */
-    struct frame_note merged; /* the parts of one frame so far */
-    struct frame_note batch[BATCH_FRAMES];
-    struct notes notes;
+    bool other_settings;       /* than its description's, for the frames that come now */
+    struct frame_entry merged; /* the parts of one frame so far */
+    struct frame_entry batch[BATCH_FRAMES];
+    struct sidecar_writer notes;
     uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
     struct checkpoint checkpoint;
 };
@@ -141,10 +141,10 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
 
     sink->notes.file = &sink->sidecar;
     sink->notes.live = sink->options.live;
-    sink->notes.may_be_doubted = sink->options.live && label_is_pipeline(description);
+    sink->notes.may_be_doubted = sink->options.live && description_is_pipeline(description);
     sink->checkpoint.has_changed = true;
     if (result == 0)
-        result = notes_begin(&sink->notes, head, error);
+        result = sidecar_begin(&sink->notes, head, error);
     json_decref(head);
     return result;
 }
@@ -197,9 +197,9 @@ void sink_mark_other_settings(struct sink *sink, bool other)
     sink->other_settings = other;
 }
 
-static struct frame_note note_of(const struct sink *sink, const struct sigpipe_frame *frame)
+static struct frame_entry entry_of(const struct sink *sink, const struct sigpipe_frame *frame)
 {
-    return (struct frame_note){
+    return (struct frame_entry){
         .sequence = frame->sequence,
         .timestamp_ns = frame->timestamp_ns,
         .tag = frame->tag,
@@ -214,22 +214,22 @@ static struct frame_note note_of(const struct sink *sink, const struct sigpipe_f
 
 static int flush_merged(struct sink *sink, struct error *error)
 {
-    int result = sink->merged.lines ? notes_append(&sink->notes, &sink->merged, 1, error) : 0;
+    int result = sink->merged.lines ? sidecar_append(&sink->notes, &sink->merged, 1, error) : 0;
 
     sink->merged.lines = 0;
     return result;
 }
 
 /* A run that was cut short stays an entry of its own, since its count is its own. */
-static int merge_note(struct sink *sink, struct frame_note note, struct error *error)
+static int merge_entry(struct sink *sink, struct frame_entry entry, struct error *error)
 {
-    int result = note.averaged != sink->merged.averaged ? flush_merged(sink, error) : 0;
+    int result = entry.averaged != sink->merged.averaged ? flush_merged(sink, error) : 0;
 
-    note.sequence = 0;
+    entry.sequence = 0;
     if (sink->merged.lines)
-        sink->merged.lines += note.lines;
+        sink->merged.lines += entry.lines;
     else
-        sink->merged = note;
+        sink->merged = entry;
     return result;
 }
 
@@ -239,11 +239,12 @@ static int write_notes(struct sink *sink, const struct sigpipe_frame *frames, si
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++) {
-        sink->batch[i] = note_of(sink, &frames[i]);
+        sink->batch[i] = entry_of(sink, &frames[i]);
         if (sink->options.one_frame)
-            result = merge_note(sink, sink->batch[i], error);
+            result = merge_entry(sink, sink->batch[i], error);
     }
-    return sink->options.one_frame ? result : notes_append(&sink->notes, sink->batch, count, error);
+    return sink->options.one_frame ? result
+                                   : sidecar_append(&sink->notes, sink->batch, count, error);
 }
 
 static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
@@ -296,7 +297,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
 int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                    struct error *error)
 {
-    int result = notes_remove(&sink->notes, count, error);
+    int result = sidecar_remove(&sink->notes, count, error);
 
     if (result == 0)
         result = array_remove(&sink->array, frames, count, error);
@@ -304,17 +305,17 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
     return result;
 }
 
-int sink_set_doubt(struct sink *sink, const struct doubt_note *note, struct error *error)
+int sink_set_doubt(struct sink *sink, const struct doubt_list *entry, struct error *error)
 {
     if (!sink->notes.doubt_at)
         return 0;
-    int result = notes_set_doubt(&sink->sidecar, sink->notes.doubt_at, note, error);
+    int result = sidecar_set_doubt(&sink->sidecar, sink->notes.doubt_at, entry, error);
 
     note_change(sink);
     return result;
 }
 
-const struct notes *sink_notes(const struct sink *sink)
+const struct sidecar_writer *sink_notes(const struct sink *sink)
 {
     return &sink->notes;
 }
@@ -338,7 +339,7 @@ static int finish_result(struct sink *sink, json_t *end, struct error *error)
     if (result == 0 && sink->picture)
         result = finish_picture(sink, end, error);
     if (result == 0)
-        result = notes_finish(&sink->notes, end, error);
+        result = sidecar_finish(&sink->notes, end, error);
     if (result == 0)
         result = syncs ? checkpoint_contents(&sink->checkpoint, error)
                        : outfile_check(&sink->file, error);

@@ -47,9 +47,9 @@ int inlet_open(struct inlet *inlet, struct error *error)
     inlet->producer = feeder.producer;
     if (result == 0 && inlet->cannot_wait)
         sigpipe_producer_cannot_wait(inlet->producer);
-    if (result == 0 && !inlet->watch && !inlet->quiet)
-        inlet->watch = watch_start(WATCH_FOR_PRODUCER, inlet->connection.runtime_dir, inlet->name,
-                                   &inlet->frames);
+    if (result == 0 && !inlet->monitor && !inlet->quiet)
+        inlet->monitor = stall_monitor_start(MONITOR_FOR_PRODUCER, inlet->connection.runtime_dir,
+                                             inlet->name, &inlet->frames);
     return result;
 }
 
@@ -98,8 +98,8 @@ int inlet_close(struct inlet *inlet, int result, struct error *error)
 
 void inlet_report(struct inlet *inlet, const char *source)
 {
-    watch_stop(inlet->watch);
-    inlet->watch = NULL;
+    stall_monitor_stop(inlet->monitor);
+    inlet->monitor = NULL;
     say("%s: %" PRIu64 " frame%s fed, %" PRIu64 " lost", source, inlet->frames,
         plural(inlet->frames), inlet->lost);
 }

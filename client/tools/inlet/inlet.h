@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/args.h"
-#include "client/flow/watch.h"
+#include "client/flow/stall_monitor.h"
 
 #include <sigpipe.h>
 
@@ -16,7 +16,7 @@ struct inlet {
     struct geometry geometry;
     uint32_t depth; /* the input reads no bit of a value above this many */
     struct sigpipe_producer *producer;
-    struct watch *watch; /* from the first session until the report */
+    struct stall_monitor *monitor; /* from the first session until the report */
     _Atomic uint64_t frames;
     uint64_t lost;
     uint64_t tend_at_ns;

@@ -6,20 +6,20 @@
 
 #define DB_PER_DECADE 20 /* of magnitude */
 
-float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t index)
+float peak_value_at(const struct latest_frame *latest, struct stretch line, uint32_t index)
 {
     float value;
 
     line.first = index;
     line.count = 1;
-    values_read(&glimpse->values, glimpse->frame.data, line, &value);
+    values_read(&latest->values, latest->frame.data, line, &value);
     return value;
 }
 
 /* All zeros for an input, which has no bins. */
-static struct recipe outline_of(const struct glimpse *glimpse)
+static struct recipe outline_of(const struct latest_frame *latest)
 {
-    const json_t *described = json_object_get(glimpse->description, "input");
+    const json_t *described = json_object_get(latest->description, "input");
     struct input_settings input;
     struct recipe outline;
     struct error ignored;
@@ -28,63 +28,63 @@ static struct recipe outline_of(const struct glimpse *glimpse)
     input_settings_init(&input);
     if (!described ||
         settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) < 0 ||
-        recipe_outline(&input, &glimpse->values.settings.pipeline, &outline, &key, &ignored) < 0)
+        recipe_outline(&input, &latest->values.settings.pipeline, &outline, &key, &ignored) < 0)
         outline = (struct recipe){0};
     settings_free(&input.base);
     return outline;
 }
 
 /* How many bins from `from` on, towards `direction`, the line does not rise. At most `most`. */
-static uint32_t fall(const struct glimpse *glimpse, struct stretch line, uint32_t from,
+static uint32_t fall(const struct latest_frame *latest, struct stretch line, uint32_t from,
                      int direction, uint32_t most)
 {
     uint32_t steps = 0;
 
     for (; steps < most; steps++, from += direction)
-        if (!(peak_value_at(glimpse, line, from + direction) <= peak_value_at(glimpse, line, from)))
+        if (!(peak_value_at(latest, line, from + direction) <= peak_value_at(latest, line, from)))
             break;
     return steps;
 }
 
-struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line)
+struct stretch peak_skip_offset(const struct latest_frame *latest, struct stretch line)
 {
-    struct recipe outline = outline_of(glimpse);
+    struct recipe outline = outline_of(latest);
     uint32_t last = line.first + line.count - 1;
 
     if (!outline.fft_size || outline.first_bin)
         return line;
     if (!line.first) {
-        line.first = fall(glimpse, line, 0, 1, line.count / 2);
+        line.first = fall(latest, line, 0, 1, line.count / 2);
         line.count -= line.first;
     }
     /* The last bin of a full spectrum is the neighbour of its first. */
     if (last == outline.fft_size - 1 &&
-        peak_value_at(glimpse, line, last) <= peak_value_at(glimpse, line, 0))
-        line.count -= fall(glimpse, line, last, -1, line.count / 2);
+        peak_value_at(latest, line, last) <= peak_value_at(latest, line, 0))
+        line.count -= fall(latest, line, last, -1, line.count / 2);
     return line;
 }
 
 /* NaN beyond the line's ends. */
-static double magnitude_at(const struct glimpse *glimpse, struct stretch line, int64_t index)
+static double magnitude_at(const struct latest_frame *latest, struct stretch line, int64_t index)
 {
-    if (index < 0 || index >= glimpse->values.geometry.samples)
+    if (index < 0 || index >= latest->values.geometry.samples)
         return NAN;
-    double value = peak_value_at(glimpse, line, (uint32_t)index);
+    double value = peak_value_at(latest, line, (uint32_t)index);
 
-    if (glimpse->values.scale == SCALE_DB)
+    if (latest->values.scale == SCALE_DB)
         return pow(10, value / DB_PER_DECADE);
-    return glimpse->values.scale == SCALE_POWER ? sqrt(value) : value;
+    return latest->values.scale == SCALE_POWER ? sqrt(value) : value;
 }
 
 /* How far from `top`, towards `direction`, the line falls through `level`. */
-static double reach(const struct glimpse *glimpse, struct stretch line, int64_t top, int direction,
-                    double level)
+static double reach(const struct latest_frame *latest, struct stretch line, int64_t top,
+                    int direction, double level)
 {
-    double highest = magnitude_at(glimpse, line, top);
+    double highest = magnitude_at(latest, line, top);
     double inner = highest;
 
     for (int64_t steps = 1; inner > level && inner <= highest; steps++) {
-        double outer = magnitude_at(glimpse, line, top + direction * steps);
+        double outer = magnitude_at(latest, line, top + direction * steps);
 
         if (outer <= level)
             return (double)steps - (level - outer) / (inner - outer);
@@ -93,18 +93,19 @@ static double reach(const struct glimpse *glimpse, struct stretch line, int64_t 
     return NAN;
 }
 
-static double width(const struct glimpse *glimpse, struct stretch line, int64_t top, double level)
+static double width(const struct latest_frame *latest, struct stretch line, int64_t top,
+                    double level)
 {
-    return reach(glimpse, line, top, -1, level) + reach(glimpse, line, top, 1, level);
+    return reach(latest, line, top, -1, level) + reach(latest, line, top, 1, level);
 }
 
 /* The last bin from `top`, towards `direction`, that is just as high. */
-static int64_t end_of_top(const struct glimpse *glimpse, struct stretch line, int64_t top,
+static int64_t end_of_top(const struct latest_frame *latest, struct stretch line, int64_t top,
                           int direction)
 {
-    double height = magnitude_at(glimpse, line, top);
+    double height = magnitude_at(latest, line, top);
 
-    while (magnitude_at(glimpse, line, top + direction) == height)
+    while (magnitude_at(latest, line, top + direction) == height)
         top += direction;
     return top;
 }
@@ -118,13 +119,13 @@ static bool is_clamped(const struct values *values, float value)
            (value - range->low) / (range->high - range->low) * last_code > last_code - 0.5;
 }
 
-bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak)
+bool peak_find(const struct latest_frame *latest, struct stretch within, struct peak *peak)
 {
     int64_t top = -1;
 
     peak->value = -INFINITY;
     for (uint32_t index = within.first; index < within.first + within.count; index++) {
-        float value = peak_value_at(glimpse, within, index);
+        float value = peak_value_at(latest, within, index);
 
         if (value > peak->value) {
             peak->value = value;
@@ -133,15 +134,15 @@ bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak
     }
     if (top < 0)
         return false;
-    double height = magnitude_at(glimpse, within, top);
-    double left = log(magnitude_at(glimpse, within, top - 1) / height);
-    double right = log(magnitude_at(glimpse, within, top + 1) / height);
+    double height = magnitude_at(latest, within, top);
+    double left = log(magnitude_at(latest, within, top - 1) / height);
+    double right = log(magnitude_at(latest, within, top + 1) / height);
     double offset = (left - right) / (2 * (left + right));
-    int64_t first = end_of_top(glimpse, within, top, -1);
-    int64_t last = end_of_top(glimpse, within, top, 1);
+    int64_t first = end_of_top(latest, within, top, -1);
+    int64_t last = end_of_top(latest, within, top, 1);
 
     peak->index = (double)(first + last) / 2;
-    peak->clamped = is_clamped(&glimpse->values, peak->value);
+    peak->clamped = is_clamped(&latest->values, peak->value);
     if (peak->clamped) {
         peak->half_power_width = peak->half_magnitude_width = NAN;
         return true;
@@ -149,7 +150,7 @@ bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak
     if (first == last && left <= 0 && right <= 0 && isfinite(offset))
         peak->index += offset;
     /* From the bin's own height: beside a null, the parabola's is far too great. */
-    peak->half_power_width = width(glimpse, within, top, height * M_SQRT1_2);
-    peak->half_magnitude_width = width(glimpse, within, top, height / 2);
+    peak->half_power_width = width(latest, within, top, height * M_SQRT1_2);
+    peak->half_magnitude_width = width(latest, within, top, height / 2);
     return true;
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/flow/glimpse.h"
+#include "client/flow/latest_frame.h"
 
 struct peak {
     double index; /* by a parabola through three bins in dB, or the middle of a flat top */
@@ -17,9 +17,9 @@ struct peak {
 };
 
 /* For a pipeline's results. False where `within` holds no number. */
-bool peak_find(const struct glimpse *glimpse, struct stretch within, struct peak *peak);
+bool peak_find(const struct latest_frame *latest, struct stretch within, struct peak *peak);
 
 /* Where the line starts at DC, leaves out the bins over which it falls from there, at both ends. */
-struct stretch peak_skip_offset(const struct glimpse *glimpse, struct stretch line);
+struct stretch peak_skip_offset(const struct latest_frame *latest, struct stretch line);
 
-float peak_value_at(const struct glimpse *glimpse, struct stretch line, uint32_t index);
+float peak_value_at(const struct latest_frame *latest, struct stretch line, uint32_t index);

@@ -31,16 +31,16 @@ static uint32_t count_of(const struct request *request, const char *name, uint32
     return (uint32_t)fmin(isnan(number) ? preset : fmax(number, 0), most);
 }
 
-static struct region region_of(const struct request *request, const struct glimpse *glimpse)
+static struct region region_of(const struct request *request, const struct latest_frame *latest)
 {
-    const struct geometry *geometry = &glimpse->values.geometry;
+    const struct geometry *geometry = &latest->values.geometry;
     uint32_t first_bin = count_of(request, "first_bin", 0, UINT32_MAX);
     uint32_t end_bin = count_of(request, "end_bin", UINT32_MAX, UINT32_MAX);
     struct region region = {
         .channel = count_of(request, "channel", 0, geometry->channels - 1),
         .lines = cells_cut(count_of(request, "first_line", 0, UINT32_MAX),
                            count_of(request, "end_line", UINT32_MAX, UINT32_MAX),
-                           glimpse->frame.lines, count_of(request, "line_pixels", 1, MOST_PIXELS)),
+                           latest->frame.lines, count_of(request, "line_pixels", 1, MOST_PIXELS)),
         .bins = cells_cut(first_bin, end_bin, geometry->samples,
                           count_of(request, "bin_pixels", 1, MOST_PIXELS)),
         .plot = cells_cut(first_bin, end_bin, geometry->samples,
@@ -48,13 +48,13 @@ static struct region region_of(const struct request *request, const struct glimp
     };
 
     region.line = count_of(request, "line", region.lines.first + region.lines.indices / 2,
-                           glimpse->frame.lines - 1);
+                           latest->frame.lines - 1);
     return region;
 }
 
 struct picture {
     const struct request *request;
-    const struct glimpse *glimpse;
+    const struct latest_frame *latest;
     struct region region;
     struct reduction reduction;
     bool to_db; /* the stream is linear, and the page wants decibels */
@@ -70,13 +70,13 @@ static json_t *real_or_null(double value)
 static json_t *shown_value(const struct picture *picture, float value)
 {
     if (picture->to_db)
-        shade_decibels(picture->glimpse->values.scale, &value, 1);
+        shade_decibels(picture->latest->values.scale, &value, 1);
     return real_or_null(value);
 }
 
 static const char *quantity(const struct picture *picture)
 {
-    const struct values *values = &picture->glimpse->values;
+    const struct values *values = &picture->latest->values;
 
     if (values->decoding)
         return "value";
@@ -89,8 +89,8 @@ static const char *quantity(const struct picture *picture)
 static void add_readout(const struct picture *picture, json_t *header)
 {
     const struct region *region = &picture->region;
-    const struct glimpse *glimpse = picture->glimpse;
-    uint32_t last = glimpse->values.geometry.samples - 1;
+    const struct latest_frame *latest = picture->latest;
+    uint32_t last = latest->values.geometry.samples - 1;
     struct stretch within = {region->line, region->channel, 0, region->bins.first,
                              region->bins.indices};
     struct peak peak;
@@ -101,14 +101,13 @@ static void add_readout(const struct picture *picture, json_t *header)
 
         within.first = cursor - (uint32_t)min_u64(reach, cursor);
         within.count = (uint32_t)min_u64((uint64_t)cursor + reach, last) + 1 - within.first;
-        json_object_set_new(
-            header, "cursor",
-            json_pack("{sI so}", "index", (json_int_t)cursor, "value",
-                      shown_value(picture, peak_value_at(glimpse, within, cursor))));
+        json_object_set_new(header, "cursor",
+                            json_pack("{sI so}", "index", (json_int_t)cursor, "value",
+                                      shown_value(picture, peak_value_at(latest, within, cursor))));
     } else {
-        within = peak_skip_offset(glimpse, within);
+        within = peak_skip_offset(latest, within);
     }
-    if (!glimpse->values.decoding && peak_find(glimpse, within, &peak))
+    if (!latest->values.decoding && peak_find(latest, within, &peak))
         json_object_set_new(header, "peak",
                             json_pack("{sf sb so so so}", "index", peak.index, "clamped",
                                       peak.clamped, "value", shown_value(picture, peak.value),
@@ -119,8 +118,8 @@ static void add_readout(const struct picture *picture, json_t *header)
 
 static void add_input(const struct picture *picture, json_t *header)
 {
-    const struct values *values = &picture->glimpse->values;
-    struct clipping clipping = reduce_clipping(picture->glimpse);
+    const struct values *values = &picture->latest->values;
+    struct clipping clipping = reduce_clipping(picture->latest);
     struct rails rails;
 
     json_object_set_new(header, "sample_rate", json_real(values->settings.input.sample_rate));
@@ -133,12 +132,12 @@ static void add_input(const struct picture *picture, json_t *header)
 
 static void add_pipeline(const struct picture *picture, json_t *header)
 {
-    const struct values *values = &picture->glimpse->values;
+    const struct values *values = &picture->latest->values;
     const struct index_list *selected = &values->settings.pipeline.channel;
     uint32_t channel = picture->region.channel;
 
     json_object_set_new(header, "axis",
-                        json_deep_copy(json_object_get(picture->glimpse->description, "axis")));
+                        json_deep_copy(json_object_get(picture->latest->description, "axis")));
     json_object_set_new(header, "linear", json_boolean(values->scale != SCALE_DB));
     json_object_set_new(header, "input_channel",
                         json_integer(selected->count ? selected->items[channel] : channel));
@@ -153,25 +152,25 @@ static json_t *cells_json(struct cells cells, uint32_t total)
 
 static json_t *header_of(const struct picture *picture)
 {
-    const struct glimpse *glimpse = picture->glimpse;
-    const struct geometry *geometry = &glimpse->values.geometry;
+    const struct latest_frame *latest = picture->latest;
+    const struct geometry *geometry = &latest->values.geometry;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
-        "{sI sf sI sI sf so so so sI sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)glimpse->taken,
-        "sequence", (double)glimpse->frame.sequence, "instance",
-        (json_int_t)glimpse->frame.info->instance, "generation",
-        (json_int_t)glimpse->frame.generation, "time_s",
-        (double)glimpse->frame.timestamp_ns / NS_PER_S, "lines",
-        cells_json(region->lines, glimpse->frame.lines), "bins",
+        "{sI sf sI sI sf so so so sI sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)latest->taken,
+        "sequence", (double)latest->frame.sequence, "instance",
+        (json_int_t)latest->frame.info->instance, "generation",
+        (json_int_t)latest->frame.generation, "time_s",
+        (double)latest->frame.timestamp_ns / NS_PER_S, "lines",
+        cells_json(region->lines, latest->frame.lines), "bins",
         cells_json(region->bins, geometry->samples), "plot",
         cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channel",
         (json_int_t)region->channel, "channels", (json_int_t)geometry->channels, "parts",
-        (json_int_t)values_parts(&glimpse->values), "quantity", quantity(picture), "levels",
+        (json_int_t)values_parts(&latest->values), "quantity", quantity(picture), "levels",
         picture->levels.black, picture->levels.white, "suggested", picture->suggested.black,
         picture->suggested.white);
 
     add_readout(picture, header);
-    (glimpse->values.decoding ? add_input : add_pipeline)(picture, header);
+    (latest->values.decoding ? add_input : add_pipeline)(picture, header);
     return header;
 }
 
@@ -200,7 +199,7 @@ static int write_picture(const struct picture *picture, FILE *body)
 
 static void scale_values(struct picture *picture)
 {
-    const struct values *values = &picture->glimpse->values;
+    const struct values *values = &picture->latest->values;
     const struct region *region = &picture->region;
     bool is_input = values->decoding;
     bool is_db = !is_input && values->scale == SCALE_DB;
@@ -222,11 +221,11 @@ static void scale_values(struct picture *picture)
         picture->levels = picture->suggested;
 }
 
-static int draw(const struct request *request, const struct glimpse *glimpse, FILE *body,
+static int draw(const struct request *request, const struct latest_frame *latest, FILE *body,
                 struct error *error)
 {
-    struct picture picture = {request, glimpse, .region = region_of(request, glimpse)};
-    int result = reduce(glimpse, &picture.region, &picture.reduction);
+    struct picture picture = {request, latest, .region = region_of(request, latest)};
+    int result = reduce(latest, &picture.region, &picture.reduction);
 
     if (result == 0) {
         scale_values(&picture);
@@ -245,17 +244,17 @@ int answer_picture(const struct request *request, FILE *body, struct error *erro
 
     if (result < 0)
         return result;
-    struct glimpse *glimpse = &tap->glimpse;
+    struct latest_frame *latest = &tap->latest;
 
-    if (!count_of(request, "paused", 0, 1) || !glimpse->taken)
+    if (!count_of(request, "paused", 0, 1) || !latest->taken)
         result =
-            glimpse_take(glimpse, (int)count_of(request, "wait_ms", 0, LONGEST_WAIT_MS), error);
+            latest_frame_take(latest, (int)count_of(request, "wait_ms", 0, LONGEST_WAIT_MS), error);
     if (result == -ETIMEDOUT)
-        result = glimpse->taken && count_of(request, "again", 0, 1)
-                     ? draw(request, glimpse, body, error)
+        result = latest->taken && count_of(request, "again", 0, 1)
+                     ? draw(request, latest, body, error)
                      : 0;
     else if (result == 0)
-        result = draw(request, glimpse, body, error);
+        result = draw(request, latest, body, error);
     taps_return(taps, tap);
     return result;
 }

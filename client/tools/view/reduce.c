@@ -69,16 +69,16 @@ struct scratch {
     float *low;
 };
 
-static void read_line(const struct glimpse *glimpse, const struct region *region, uint32_t line,
+static void read_line(const struct latest_frame *latest, const struct region *region, uint32_t line,
                       uint32_t part, float *out)
 {
     values_read(
-        &glimpse->values, glimpse->frame.data,
+        &latest->values, latest->frame.data,
         (struct stretch){line, region->channel, part, region->bins.first, region->bins.indices},
         out);
 }
 
-static void scan_cell(const struct glimpse *glimpse, const struct region *region, uint32_t cell,
+static void scan_cell(const struct latest_frame *latest, const struct region *region, uint32_t cell,
                       const struct scratch *scratch)
 {
     const struct cells *lines = &region->lines;
@@ -87,16 +87,16 @@ static void scan_cell(const struct glimpse *glimpse, const struct region *region
 
     clear(HIGHEST, scratch->cell, bins);
     for (uint32_t line = cell * lines->each; line < end; line++)
-        for (uint32_t part = 0; part < values_parts(&glimpse->values); part++) {
-            read_line(glimpse, region, lines->first + line, part, scratch->line);
+        for (uint32_t part = 0; part < values_parts(&latest->values); part++) {
+            read_line(latest, region, lines->first + line, part, scratch->line);
             join(HIGHEST, scratch->cell, scratch->line, bins);
-            if (glimpse->values.decoding)
+            if (latest->values.decoding)
                 join(LOWEST, scratch->low, scratch->line, bins);
         }
     join(HIGHEST, scratch->high, scratch->cell, bins);
 }
 
-static void fill(const struct glimpse *glimpse, const struct region *region,
+static void fill(const struct latest_frame *latest, const struct region *region,
                  const struct scratch *scratch, const struct reduction *reduction)
 {
     size_t points = region->plot.count;
@@ -104,22 +104,23 @@ static void fill(const struct glimpse *glimpse, const struct region *region,
     clear(HIGHEST, scratch->high, region->bins.indices);
     clear(LOWEST, scratch->low, region->bins.indices);
     for (uint32_t cell = 0; cell < region->lines.count; cell++) {
-        scan_cell(glimpse, region, cell, scratch);
+        scan_cell(latest, region, cell, scratch);
         pool(HIGHEST, scratch->cell, region->bins,
              reduction->image + (size_t)cell * region->bins.count);
     }
     pool(HIGHEST, scratch->high, region->plot, reduction->traces + TRACE_HIGH * points);
     pool(LOWEST, scratch->low, region->plot, reduction->traces + TRACE_LOW * points);
-    for (uint32_t part = 0; part < values_parts(&glimpse->values); part++) {
+    for (uint32_t part = 0; part < values_parts(&latest->values); part++) {
         float *pair = reduction->traces + (part ? TRACE_Q_HIGH : TRACE_LINE_HIGH) * points;
 
-        read_line(glimpse, region, region->line, part, scratch->line);
+        read_line(latest, region, region->line, part, scratch->line);
         pool(HIGHEST, scratch->line, region->plot, pair);
         pool(LOWEST, scratch->line, region->plot, pair + points);
     }
 }
 
-int reduce(const struct glimpse *glimpse, const struct region *region, struct reduction *reduction)
+int reduce(const struct latest_frame *latest, const struct region *region,
+           struct reduction *reduction)
 {
     size_t bins = region->bins.indices;
     float *room = malloc(4 * bins * sizeof(float));
@@ -129,8 +130,8 @@ int reduce(const struct glimpse *glimpse, const struct region *region, struct re
     int result = room && reduction->image && reduction->traces ? 0 : -ENOMEM;
 
     if (result == 0)
-        fill(glimpse, region,
-             &(struct scratch){room, room + bins, room + 2 * bins, room + 3 * bins}, reduction);
+        fill(latest, region, &(struct scratch){room, room + bins, room + 2 * bins, room + 3 * bins},
+             reduction);
     free(room);
     return result;
 }
@@ -141,10 +142,10 @@ void reduction_free(struct reduction *reduction)
     free(reduction->traces);
 }
 
-static void count_clipped(const struct glimpse *glimpse, struct stretch stretch,
+static void count_clipped(const struct latest_frame *latest, struct stretch stretch,
                           const struct rails *rails, struct clipping *clipping)
 {
-    uint32_t samples = glimpse->values.geometry.samples;
+    uint32_t samples = latest->values.geometry.samples;
     float low = (float)(rails->low + rails->step / 2);
     float high = (float)(rails->high - rails->step / 2);
     float batch[CLIPPING_BATCH];
@@ -154,7 +155,7 @@ static void count_clipped(const struct glimpse *glimpse, struct stretch stretch,
         uint32_t on_high = 0;
 
         stretch.count = (uint32_t)min_u64(samples - stretch.first, CLIPPING_BATCH);
-        values_read(&glimpse->values, glimpse->frame.data, stretch, batch);
+        values_read(&latest->values, latest->frame.data, stretch, batch);
         for (uint32_t i = 0; i < stretch.count; i++) {
             on_low += batch[i] <= low;
             on_high += batch[i] >= high;
@@ -165,17 +166,17 @@ static void count_clipped(const struct glimpse *glimpse, struct stretch stretch,
     clipping->values += samples;
 }
 
-struct clipping reduce_clipping(const struct glimpse *glimpse)
+struct clipping reduce_clipping(const struct latest_frame *latest)
 {
     struct clipping clipping = {0};
     struct rails rails;
 
-    for (uint32_t channel = 0; channel < glimpse->values.geometry.channels; channel++) {
-        if (!values_rails(&glimpse->values, channel, &rails))
+    for (uint32_t channel = 0; channel < latest->values.geometry.channels; channel++) {
+        if (!values_rails(&latest->values, channel, &rails))
             continue;
-        for (uint32_t line = 0; line < glimpse->frame.lines; line++)
-            for (uint32_t part = 0; part < values_parts(&glimpse->values); part++)
-                count_clipped(glimpse,
+        for (uint32_t line = 0; line < latest->frame.lines; line++)
+            for (uint32_t part = 0; part < values_parts(&latest->values); part++)
+                count_clipped(latest,
                               (struct stretch){.line = line, .channel = channel, .part = part},
                               &rails, &clipping);
     }

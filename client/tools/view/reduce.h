@@ -1,7 +1,7 @@
 /* Reduces a region of a frame to the cells of a screen, by extremes, so that no peak is lost. */
 #pragma once
 
-#include "client/flow/glimpse.h"
+#include "client/flow/latest_frame.h"
 
 /* Indices cut into `count` cells of `each`. Only the last cell may have fewer. */
 struct cells {
@@ -39,7 +39,8 @@ struct reduction {
 };
 
 /* Release it with reduction_free(), whatever this returns. -ENOMEM, with no message. */
-int reduce(const struct glimpse *glimpse, const struct region *region, struct reduction *reduction);
+int reduce(const struct latest_frame *latest, const struct region *region,
+           struct reduction *reduction);
 void reduction_free(struct reduction *reduction);
 
 /* How many of an input's values, in all its channels, are on their format's extreme codes. */
@@ -49,4 +50,4 @@ struct clipping {
     uint64_t values; /* 0 where the stream has no such codes */
 };
 
-struct clipping reduce_clipping(const struct glimpse *glimpse);
+struct clipping reduce_clipping(const struct latest_frame *latest);

@@ -1,4 +1,4 @@
-/* The frames that open pages look at: one glimpse for each page and stream. */
+/* The frames that open pages look at: one copy for each page and stream. */
 #include "client/tools/view/taps.h"
 
 #include "common/base/clock.h"
@@ -11,7 +11,7 @@
 
 static void vacate(struct tap *tap)
 {
-    glimpse_free(&tap->glimpse);
+    latest_frame_free(&tap->latest);
     tap->used_ns = 0;
 }
 
@@ -21,17 +21,17 @@ static struct tap *find(struct taps *taps, uint32_t page, const char *stream)
     struct tap *oldest = NULL;
 
     for (struct tap *tap = taps->all; tap < taps->all + MOST_TAPS; tap++) {
-        if (tap->used_ns && tap->page == page && strcmp(tap->glimpse.stream, stream) == 0)
+        if (tap->used_ns && tap->page == page && strcmp(tap->latest.stream, stream) == 0)
             return tap->borrowed ? NULL : tap;
-        if (!tap->borrowed && !tap->glimpse.consumer && (!oldest || tap->used_ns < oldest->used_ns))
+        if (!tap->borrowed && !tap->latest.consumer && (!oldest || tap->used_ns < oldest->used_ns))
             oldest = tap;
     }
     if (oldest) {
         vacate(oldest);
         oldest->page = page;
-        oldest->glimpse.runtime_dir = taps->runtime_dir;
-        oldest->glimpse.name = "view";
-        snprintf(oldest->glimpse.stream, sizeof oldest->glimpse.stream, "%s", stream);
+        oldest->latest.runtime_dir = taps->runtime_dir;
+        oldest->latest.name = "view";
+        snprintf(oldest->latest.stream, sizeof oldest->latest.stream, "%s", stream);
     }
     return oldest;
 }
@@ -70,7 +70,7 @@ void taps_sweep(struct taps *taps)
         if (now - tap->used_ns > FORGET_NS)
             vacate(tap);
         else if (now - tap->used_ns > DETACH_NS)
-            glimpse_detach(&tap->glimpse);
+            latest_frame_detach(&tap->latest);
     }
     pthread_mutex_unlock(&taps->lock);
 }

@@ -1,14 +1,14 @@
-/* The frames that open pages look at: one glimpse for each page and stream. Any thread may call. */
+/* The frames that open pages look at: one copy for each page and stream. Any thread may call. */
 #pragma once
 
-#include "client/flow/glimpse.h"
+#include "client/flow/latest_frame.h"
 
 #include <pthread.h>
 
 #define MOST_TAPS 16
 
 struct tap {
-    struct glimpse glimpse;
+    struct latest_frame latest;
     uint32_t page; /* a number that the page drew */
     bool borrowed;
     uint64_t used_ns; /* 0: vacant */

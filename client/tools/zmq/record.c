@@ -3,9 +3,9 @@
 #include "client/cli/members.h"
 #include "client/cli/say.h"
 #include "client/cli/stop.h"
-#include "client/flow/drain.h"
-#include "client/flow/label.h"
-#include "client/flow/watch.h"
+#include "client/files/description.h"
+#include "client/flow/stall_monitor.h"
+#include "client/flow/writer.h"
 #include "client/tools/zmq/header.h"
 #include "client/tools/zmq/peer.h"
 #include "common/base/clock.h"
@@ -42,7 +42,7 @@ struct sender {
     bool has_subscriber;
     bool cut_off; /* a PULL peer went in mid-stream */
     bool aborted;
-    struct doubts doubts; /* about the frames that were sent */
+    struct doubt_tracker doubts; /* about the frames that were sent */
     bool is_pipeline;
     bool told_of_doubt;
 };
@@ -159,7 +159,7 @@ static int send_frame(struct sender *sender, const struct sigpipe_frame *frame, 
     sender->header.position++;
     sender->header.missed = 0;
     sigpipe_consumer_position(sender->consumer, &session);
-    if (doubts_note(&sender->doubts, session, frame->sequence, error) < 0)
+    if (doubt_tracker_add_frame(&sender->doubts, session, frame->sequence, error) < 0)
         return -ENOMEM;
     return ++sender->sent == sender->limit ? DONE : 0;
 }
@@ -188,7 +188,7 @@ static int step(struct sender *sender, struct error *error)
     struct sigpipe_frame frame;
     int event = sigpipe_consumer_next(sender->consumer, &frame, STOP_POLL_MS);
 
-    if (doubts_collect(&sender->doubts, sender->consumer, error) < 0)
+    if (doubt_tracker_collect(&sender->doubts, sender->consumer, error) < 0)
         return -ENOMEM;
     if (sender->doubts.span_count && !sender->told_of_doubt)
         say("%s: its engine failed a self-test, so frames that were sent are in doubt",
@@ -273,12 +273,13 @@ static int judge(const struct sender *sender, bool all_left, struct error *error
 /* A failure here also ends the peer's stream as aborted, if it has had no end yet. */
 static int check_last_frames(struct sender *sender, bool interrupted, struct error *error)
 {
-    int result = sender->is_pipeline ? doubts_settle(&sender->doubts, sender->consumer, error) : 0;
+    int result =
+        sender->is_pipeline ? doubt_tracker_settle(&sender->doubts, sender->consumer, error) : 0;
 
-    if (doubts_refuse(&sender->doubts, error) < 0)
+    if (doubt_tracker_refuse(&sender->doubts, error) < 0)
         result = -EIO;
     if (result == 0 && interrupted && !sender->latest)
-        result = drain_check_daemon(sender->options.connection.runtime_dir, error);
+        result = writer_check_daemon(sender->options.connection.runtime_dir, error);
     if (result < 0)
         error_prefix(error, "%s", sender->stream);
     return result;
@@ -295,19 +296,19 @@ static int run(struct sender *sender, struct error *error)
                            max_u64(member_count(description, "frame_bytes"), 1), error);
     if (result == 0)
         result = attach(sender, error);
-    struct watch *watch =
+    struct stall_monitor *monitor =
         result < 0 || sender->quiet
             ? NULL
-            : watch_start(WATCH_FOR_CONSUMER, sender->options.connection.runtime_dir,
-                          label_input(description), &sender->sent);
+            : stall_monitor_start(MONITOR_FOR_CONSUMER, sender->options.connection.runtime_dir,
+                                  description_input(description), &sender->sent);
 
-    sender->is_pipeline = label_is_pipeline(description);
+    sender->is_pipeline = description_is_pipeline(description);
     begin_session(sender);
     while (result == 0 && !stop_requested())
         result = step(sender, error);
     if (result >= 0)
         result = check_last_frames(sender, result != DONE, error);
-    watch_stop(watch);
+    stall_monitor_stop(monitor);
     json_decref(description);
     if (sender->consumer)
         say("%s: %" PRIu64 " frame%s sent, %" PRIu64 " lost", sender->peer.url, sender->sent,
@@ -318,7 +319,7 @@ static int run(struct sender *sender, struct error *error)
     bool all_left = !sender->consumer || drain(sender);
 
     peer_close(&sender->peer);
-    doubts_free(&sender->doubts);
+    doubt_tracker_free(&sender->doubts);
     return result < 0 ? result : judge(sender, all_left, error);
 }
 

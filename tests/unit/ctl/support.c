@@ -35,21 +35,21 @@ static int set_count(struct input_settings *input, const char *key, uint32_t val
     return settings_set(&input->base, key, text, NULL, error);
 }
 
-static int adopt(struct input_settings *input, const struct facts *facts, uint32_t samples,
+static int adopt(struct input_settings *input, const struct metadata *metadata, uint32_t samples,
                  struct error *error)
 {
-    if (settings_set(&input->base, "format", format_name(facts->format), NULL, error) < 0 ||
-        set_count(input, "samples", facts->samples, samples, error) < 0 ||
-        set_count(input, "lines", facts->frame_lines, FRAME_LINES, error) < 0)
+    if (settings_set(&input->base, "format", format_name(metadata->format), NULL, error) < 0 ||
+        set_count(input, "samples", metadata->samples, samples, error) < 0 ||
+        set_count(input, "lines", metadata->frame_lines, FRAME_LINES, error) < 0)
         return -EINVAL;
-    return set_count(input, "channels", facts->channels, 1, error);
+    return set_count(input, "channels", metadata->channels, 1, error);
 }
 
 static int read_frames(struct source *source, const struct input_settings *input,
                        struct content *out, struct error *error)
 {
     struct geometry geometry;
-    struct frame_note note;
+    struct frame_entry entry;
     const char *key = NULL;
     int result = input_geometry(input, &geometry, &key, error);
 
@@ -60,8 +60,8 @@ static int read_frames(struct source *source, const struct input_settings *input
     /* Of just the size of a slot, so that a sanitizer sees any write past it. */
     void *slot = malloc(geometry_bytes(&geometry, geometry.lines));
 
-    while ((result = source_read(source, slot, &note, error)) > 0)
-        content_add(out, slot, geometry_bytes(&geometry, note.lines));
+    while ((result = source_read(source, slot, &entry, error)) > 0)
+        content_add(out, slot, geometry_bytes(&geometry, entry.lines));
     free(slot);
     return result;
 }
@@ -79,7 +79,7 @@ int read_whole(const struct content *content, uint32_t samples, struct content *
     int result = source_open(file.path, &input, &source, error);
 
     if (result == 0)
-        result = adopt(&input, source_facts(source), samples, error);
+        result = adopt(&input, source_metadata(source), samples, error);
     if (result == 0)
         result = source_fit(source, &(struct destination){.input = &input}, &extent, error);
     if (result == 0)

@@ -20,7 +20,8 @@ void content_add(struct content *content, const void *bytes, size_t size);
 
 struct memory_file memory_file_of(const struct content *content);
 
-/* Opens, fits and reads all of it, with its own facts and lines of `samples` where it has none. */
+/* Opens, fits and reads all of it, with its own metadata and lines of `samples` where it has none.
+ */
 int read_whole(const struct content *content, uint32_t samples, struct content *out,
                struct error *error);
 

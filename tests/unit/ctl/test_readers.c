@@ -1,7 +1,7 @@
 /* The readers give each sample where it belongs, and refuse damaged files without a crash. */
-#include "client/files/read/cutter.h"
 #include "client/files/read/fortran.h"
-#include "client/files/read/pack.h"
+#include "client/files/read/framer.h"
+#include "client/files/synthetic/pack.h"
 #include "tests/unit/ctl/support.h"
 #include "tests/unit/suite.h"
 
@@ -55,9 +55,9 @@ static unsigned bit_at(const unsigned char *bytes, uint64_t index)
 START_TEST(frames_that_begin_inside_a_byte_keep_every_bit)
 {
     uint32_t seed = (uint32_t)_i;
-    struct cutter cutter = {.line_bits = 10 + 2 * (next_random(&seed) % 40),
+    struct framer framer = {.line_bits = 10 + 2 * (next_random(&seed) % 40),
                             .frame_lines = 1 + next_random(&seed) % 5};
-    unsigned char *slot = malloc(divide_up(cutter.line_bits * cutter.frame_lines, 8));
+    unsigned char *slot = malloc(divide_up(framer.line_bits * framer.frame_lines, 8));
     uint64_t position = 0;
     bool same = true;
     int64_t lines;
@@ -67,15 +67,15 @@ START_TEST(frames_that_begin_inside_a_byte_keep_every_bit)
         in.bytes[i] = (unsigned char)next_random(&seed);
     struct infile *file = open_content();
 
-    cutter_measure(&cutter, _i % 2 ? in.size : SIZE_UNKNOWN);
-    while ((lines = cutter_read(&cutter, &file->reader, slot, &error)) > 0)
-        for (uint64_t bit = 0; bit < (uint64_t)lines * cutter.line_bits; bit++)
+    framer_measure(&framer, _i % 2 ? in.size : SIZE_UNKNOWN);
+    while ((lines = framer_read(&framer, &file->reader, slot, &error)) > 0)
+        for (uint64_t bit = 0; bit < (uint64_t)lines * framer.line_bits; bit++)
             same &= bit_at(slot, bit) == bit_at(in.bytes, position++);
     free(slot);
     reader_close(&file->reader);
     ck_assert(same && lines == 0);
-    ck_assert_uint_eq(cutter.left_out_bits, 8 * in.size % cutter.line_bits);
-    ck_assert_uint_eq(position + cutter.left_out_bits, 8 * in.size);
+    ck_assert_uint_eq(framer.left_out_bits, 8 * in.size % framer.line_bits);
+    ck_assert_uint_eq(position + framer.left_out_bits, 8 * in.size);
 }
 END_TEST
 

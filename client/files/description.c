@@ -1,0 +1,128 @@
+/* The description that a recording's frames get, whatever has become of their daemon. */
+#include "client/files/description.h"
+
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "common/base/limits.h"
+#include "common/settings/keys.h"
+
+#include <errno.h>
+#include <math.h>
+
+static json_t *describe_shape(const json_t *earlier, const struct sigpipe_frame *frame)
+{
+    const struct sigpipe_stream_info *shape = frame->info;
+    json_t *description =
+        json_pack("{ss ss sI ss sI sI sI ss sI sI}", "name", member_text(earlier, "name"), "kind",
+                  member_text(earlier, "kind"), "generation", (json_int_t)frame->generation,
+                  "format", shape->format, "samples", (json_int_t)shape->samples, "lines",
+                  (json_int_t)shape->lines, "channels", (json_int_t)shape->channels, "layout",
+                  shape->layout == SIGPIPE_PLANAR ? "planar" : "interleaved", "line_bits",
+                  (json_int_t)shape->line_bits, "frame_bytes", (json_int_t)shape->frame_bytes);
+
+    if (description_is_pipeline(earlier))
+        json_object_set_new(description, "input",
+                            json_pack("{ss}", "name", description_input(earlier)));
+    return description;
+}
+
+json_t *description_of_frame(const char *runtime_dir, const json_t *earlier,
+                             const struct sigpipe_frame *frame)
+{
+    json_t *params =
+        json_pack("{ss sI sI}", "name", member_text(earlier, "name"), "generation",
+                  (json_int_t)frame->generation, "instance", (json_int_t)frame->info->instance);
+    json_t *description = NULL;
+    int result = control_ask(runtime_dir, "get", params, &description, &(struct error){""});
+
+    json_decref(params);
+    return result < 0 ? describe_shape(earlier, frame) : description;
+}
+
+/* Whether every key of `a` that bears on the frames' values has the same value in `b`. */
+static bool agrees(const json_t *a, const json_t *b)
+{
+    const json_t *settings = json_object_get(a, "settings");
+    const json_t *value;
+    const char *name;
+
+    json_object_foreach ((json_t *)settings, name, value) {
+        const struct key *key = key_find(name);
+
+        if ((!key || key->group != KEYS_STREAM) &&
+            !json_equal(value, json_object_get(json_object_get(b, "settings"), name)))
+            return false;
+    }
+    return settings;
+}
+
+bool description_means_the_same(const json_t *a, const json_t *b)
+{
+    const json_t *a_input = json_object_get(a, "input");
+    const json_t *b_input = json_object_get(b, "input");
+
+    return agrees(a, b) && agrees(b, a) &&
+           (!a_input || (agrees(a_input, b_input) && agrees(b_input, a_input)));
+}
+
+int description_geometry(const json_t *description, struct geometry *geometry, struct error *error)
+{
+    static const char *const sizes[] = {"samples", "lines", "channels", "line_bits"};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uint64_t limit = strcmp(sizes[i], "line_bits") == 0 ? 8 * LIMIT_FRAME_BYTES : UINT32_MAX;
+
+        if (member_count(description, sizes[i]) < 1 || member_count(description, sizes[i]) > limit)
+            return error_set(error, -EBADMSG, "\"%s\" is missing or out of range", sizes[i]);
+    }
+    *geometry = (struct geometry){
+        .samples = (uint32_t)member_count(description, "samples"),
+        .lines = (uint32_t)member_count(description, "lines"),
+        .channels = (uint32_t)member_count(description, "channels"),
+        .planar = strcmp(member_text(description, "layout"), "planar") == 0,
+        .line_bits = member_count(description, "line_bits"),
+    };
+    if (!geometry->planar && strcmp(member_text(description, "layout"), "interleaved") != 0)
+        return error_set(error, -EBADMSG, "\"layout\" must be interleaved or planar");
+    if (geometry->lines > 8 * LIMIT_FRAME_BYTES / geometry->line_bits)
+        return error_set(error, -EBADMSG, "its frames are over the limit of 4 GiB");
+    return format_parse(member_text(description, "format"), &geometry->format, error) < 0 ? -EBADMSG
+                                                                                          : 0;
+}
+
+uint64_t description_whole_run(const json_t *description)
+{
+    uint64_t lines = member_count(json_object_get(description, "settings"), "average");
+
+    if (!description_is_pipeline(description))
+        return 0;
+    return lines ? lines : UINT64_MAX; /* `all`, or not known */
+}
+
+double description_frames_a_result(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    const json_t *input = json_object_get(json_object_get(description, "input"), "settings");
+
+    if (!input)
+        return 1;
+    double samples = member_number(input, "samples");
+    double length = member_count(chain, "length") ? member_number(chain, "length") : samples;
+    double hop = member_count(chain, "hop") ? member_number(chain, "hop") : length;
+
+    return fmax((double)description_whole_run(description) * hop / samples /
+                    member_number(input, "lines"),
+                1);
+}
+
+bool description_is_pipeline(const json_t *description)
+{
+    return json_object_get(description, "input");
+}
+
+const char *description_input(const json_t *description)
+{
+    const json_t *input = json_object_get(description, "input");
+
+    return member_text(input ? input : description, "name");
+}

@@ -1,0 +1,32 @@
+/* The description that a recording's frames get, whatever has become of their daemon. */
+#pragma once
+
+#include "common/format/format.h"
+
+#include <jansson.h>
+#include <sigpipe.h>
+
+/*
+ * A new reference to the description of the generation that made `frame`. Where its daemon cannot
+ * tell, it has the frame's shape and no `settings` or `axis`; `earlier` lends it the stream's
+ * names.
+ */
+json_t *description_of_frame(const char *runtime_dir, const json_t *earlier,
+                             const struct sigpipe_frame *frame);
+
+/* The shape of the frames that it describes. -EBADMSG names a member that cannot be right. */
+int description_geometry(const json_t *description, struct geometry *geometry, struct error *error);
+
+/* The lines in a whole run of the stream: 0 on an input, and UINT64_MAX where none is whole. */
+uint64_t description_whole_run(const json_t *description);
+
+/* How many whole frames of the input go by for each frame of the stream: 1 or more. */
+double description_frames_a_result(const json_t *description);
+
+/* Whether both have settings, and those give the same frames. */
+bool description_means_the_same(const json_t *a, const json_t *b);
+
+bool description_is_pipeline(const json_t *description);
+
+/* The name of the stream's input, or of the stream if it is one. */
+const char *description_input(const json_t *description);

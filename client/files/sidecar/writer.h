@@ -1,0 +1,45 @@
+/* Writes a sidecar as frames come, so that it is a whole JSON document after every step. */
+#pragma once
+
+#include "client/files/sidecar/format.h"
+#include "client/files/write/array.h"
+
+#include <jansson.h>
+
+#define ENTRY_BYTES 320 /* more than the longest entry */
+
+/* Give the first three, and zero the rest. */
+struct sidecar_writer {
+    const struct outfile *file;
+    bool live;           /* it has room for "synced" */
+    bool may_be_doubted; /* and for "doubt" */
+
+    uint64_t synced_at;
+    uint64_t doubt_at;  /* 0: there is no room for it */
+    uint64_t list_at;   /* just after the '[' of the frames */
+    uint64_t used;      /* just after the last entry; blanks follow */
+    uint64_t ending_at; /* where the blanks end and the document closes */
+    size_t last_count;
+    uint64_t last_at[BATCH_FRAMES]; /* where each entry of the last append begins */
+    char text[2 * (size_t)BATCH_FRAMES * ENTRY_BYTES];
+};
+
+/* `head` holds the members that come before the frames. */
+int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *error);
+
+/* States how many frames are on the disk. It may be called beside any other function here. */
+int sidecar_set_synced(const struct sidecar_writer *writer, uint64_t frames, struct error *error);
+
+/* States the frames in doubt, in a sidecar that may have been closed since it gave `doubt_at`. */
+int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_list *entry,
+                      struct error *error);
+
+/* All of them, or after a failure none. */
+int sidecar_append(struct sidecar_writer *writer, const struct frame_entry *frames, size_t count,
+                   struct error *error);
+
+/* Takes out the last `count` entries of the last append. */
+int sidecar_remove(struct sidecar_writer *writer, size_t count, struct error *error);
+
+/* Closes the document with the member "end", which is small. It needs no room on the disk. */
+int sidecar_finish(struct sidecar_writer *writer, const json_t *end, struct error *error);

@@ -1,0 +1,220 @@
+/* Turns the scene into fringes: each line is the inverse transform of one column, with speckle. */
+#include "client/files/synthetic/synthetic.h"
+
+#include "client/files/synthetic/pack.h"
+#include "client/files/synthetic/phantom.h"
+
+#include <complex.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Lines are drawn once and then copied, so these bound the time to start and the memory. */
+#define MAX_COLUMNS 1024
+#define MAX_DRAWN_SAMPLES (4 * MIB)
+#define MAX_DRAWN_BYTES (64 * MIB)
+#define MIN_PERIOD 16
+#define MAX_PERIOD 65536 /* longer lines repeat */
+#define PACK_CHUNK 1024  /* values; a whole number of bytes in every format */
+
+#define SMALL_FRAME_LINES 64 /* frames with fewer are strips of a scene this wide: */
+#define STRIP_SCENE_LINES 512
+#define FRAMES_PER_TURN 256 /* larger ones show all of it, and it drifts past in so many */
+
+#define SIGNAL_LEVEL 0.9 /* puts the loudest fringes near full scale, and clips none */
+#define CHANNEL_DELAY 37 /* samples from one channel to the next */
+#define SEED UINT64_C(0x9e3779b97f4a7c15)
+
+struct synthetic {
+    struct geometry geometry;
+    uint64_t line_bytes;
+    uint64_t columns; /* lines drawn */
+    uint64_t width;   /* lines that the scene spans */
+    uint64_t step;    /* lines that it moves between frames */
+    uint64_t position;
+    unsigned char *drawn;
+};
+
+struct painter {
+    const struct geometry *geometry;
+    struct synthetic_style style;
+    size_t period; /* a power of two */
+    double complex *wave;
+    double complex *roots;
+    uint64_t random;
+};
+
+/* From just above 0 to 1, by xorshift. */
+static double uniform(struct painter *painter)
+{
+    painter->random ^= painter->random << 13;
+    painter->random ^= painter->random >> 7;
+    painter->random ^= painter->random << 17;
+    return (double)((painter->random >> 11) + 1) * 0x1p-53;
+}
+
+/* Two looks' worth of speckle: as grainy as a lightly averaged scan. */
+static double complex speckle(struct painter *painter)
+{
+    double size = sqrt(-log(uniform(painter) * uniform(painter)) / 2);
+
+    return size * painter->roots[(size_t)(uniform(painter) * (double)(painter->period - 1))];
+}
+
+static void inverse_transform(const struct painter *painter)
+{
+    double complex *wave = painter->wave;
+    size_t size = painter->period;
+
+    for (size_t i = 1, reversed = 0; i < size; i++) {
+        size_t bit = size / 2;
+
+        for (; reversed & bit; bit /= 2)
+            reversed ^= bit;
+        reversed |= bit;
+        if (i < reversed) {
+            double complex kept = wave[i];
+
+            wave[i] = wave[reversed];
+            wave[reversed] = kept;
+        }
+    }
+    for (size_t half = 1, stride = size / 2; half < size; half *= 2, stride /= 2)
+        for (size_t start = 0; start < size; start += 2 * half)
+            for (size_t i = 0; i < half; i++) {
+                double complex odd = wave[start + half + i] * painter->roots[i * stride];
+
+                wave[start + half + i] = wave[start + i] - odd;
+                wave[start + i] += odd;
+            }
+}
+
+/* Depth runs through the bins that the default chain keeps: half of them, or all, centered. */
+static void draw_wave(struct painter *painter, double across)
+{
+    bool is_complex = painter->geometry->format.is_complex;
+    size_t bins = is_complex ? painter->period : painter->period / 2;
+    size_t first = is_complex ? painter->period / 2 : 0;
+    double level = SIGNAL_LEVEL / sqrt((double)bins);
+
+    memset(painter->wave, 0, painter->period * sizeof *painter->wave);
+    for (size_t bin = 0; bin < bins; bin++)
+        painter->wave[(first + bin) & (painter->period - 1)] =
+            level * phantom_amplitude(across, (double)bin / (double)bins) * speckle(painter);
+    inverse_transform(painter);
+}
+
+/* The bits that store `value`, of which full scale is -1 to 1. */
+static uint64_t encode(const struct painter *painter, double value)
+{
+    struct format format = painter->geometry->format;
+    union {
+        float narrow;
+        uint32_t narrow_bits;
+        double wide;
+        uint64_t wide_bits;
+    } number = {.wide = value};
+
+    if (format.type == SAMPLE_F64)
+        return number.wide_bits;
+    if (format.type == SAMPLE_F32) {
+        number.narrow = (float)value;
+        return number.narrow_bits;
+    }
+    int64_t half = INT64_C(1) << (painter->style.bits - 1);
+    int64_t code = llrint(fmax(-1, fmin(1, value)) * (double)(half - 1));
+
+    return (uint64_t)(format_is_signed(format) ? code : code + half) << painter->style.shift;
+}
+
+/* Value number `index` of a line, as it is stored. */
+static double value_at(const struct painter *painter, uint64_t index)
+{
+    const struct geometry *geometry = painter->geometry;
+    uint64_t place = geometry->format.is_complex ? index / 2 : index;
+    uint64_t channel = geometry->planar ? place / geometry->samples : place % geometry->channels;
+    uint64_t sample = geometry->planar ? place % geometry->samples : place / geometry->channels;
+    double complex wave = painter->wave[(sample + channel * CHANNEL_DELAY) & (painter->period - 1)];
+
+    return geometry->format.is_complex && index % 2 ? cimag(wave) : creal(wave);
+}
+
+static void store_line(const struct painter *painter, unsigned char *line)
+{
+    const struct geometry *geometry = painter->geometry;
+    uint64_t parts = geometry->format.is_complex ? 2 : 1;
+    uint64_t total = parts * geometry->samples * geometry->channels;
+    uint64_t values[PACK_CHUNK];
+
+    for (uint64_t first = 0; first < total; first += PACK_CHUNK) {
+        size_t count = min_u64(total - first, PACK_CHUNK);
+
+        for (size_t i = 0; i < count; i++)
+            values[i] = encode(painter, value_at(painter, first + i));
+        pack_values(geometry->format, values, count,
+                    line + first / parts * format_sample_bits(geometry->format) / 8);
+    }
+}
+
+static bool draw(struct synthetic *synthetic, struct synthetic_style style)
+{
+    struct painter painter = {&synthetic->geometry, style, .period = MIN_PERIOD, .random = SEED};
+
+    while (painter.period < min_u64(synthetic->geometry.samples, MAX_PERIOD))
+        painter.period *= 2;
+    painter.wave = calloc(2 * painter.period, sizeof *painter.wave);
+    if (!painter.wave)
+        return false;
+    painter.roots = painter.wave + painter.period;
+    for (size_t i = 0; i < painter.period; i++)
+        painter.roots[i] = cexp(2 * M_PI * I * (double)i / (double)painter.period);
+    for (uint64_t column = 0; column < synthetic->columns; column++) {
+        draw_wave(&painter, (double)column / (double)synthetic->columns);
+        store_line(&painter, synthetic->drawn + column * synthetic->line_bytes);
+    }
+    free(painter.wave);
+    return true;
+}
+
+struct synthetic *synthetic_new(const struct geometry *geometry, struct synthetic_style style)
+{
+    struct synthetic *synthetic = calloc(1, sizeof *synthetic);
+    bool strips = geometry->lines < SMALL_FRAME_LINES;
+
+    if (!synthetic)
+        return NULL;
+    synthetic->geometry = *geometry;
+    synthetic->line_bytes = geometry_bytes(geometry, 1);
+    synthetic->width = strips ? STRIP_SCENE_LINES : geometry->lines;
+    synthetic->step = strips ? geometry->lines : divide_up(geometry->lines, FRAMES_PER_TURN);
+    synthetic->columns = clamp_u64(
+        min_u64(MAX_DRAWN_SAMPLES / geometry->samples, MAX_DRAWN_BYTES / synthetic->line_bytes), 1,
+        min_u64(synthetic->width, MAX_COLUMNS));
+    synthetic->drawn = calloc(synthetic->columns, synthetic->line_bytes);
+    if (!synthetic->drawn || !draw(synthetic, style)) {
+        synthetic_free(synthetic);
+        return NULL;
+    }
+    return synthetic;
+}
+
+void synthetic_fill(struct synthetic *synthetic, void *data)
+{
+    const struct geometry *geometry = &synthetic->geometry;
+
+    for (uint64_t line = 0; line < geometry->lines; line++) {
+        uint64_t place = (synthetic->position + line) % synthetic->width;
+        uint64_t column = place * synthetic->columns / synthetic->width;
+
+        pack_append_bits(data, line * geometry->line_bits,
+                         synthetic->drawn + column * synthetic->line_bytes, geometry->line_bits);
+    }
+    synthetic->position = (synthetic->position + synthetic->step) % synthetic->width;
+}
+
+void synthetic_free(struct synthetic *synthetic)
+{
+    if (synthetic)
+        free(synthetic->drawn);
+    free(synthetic);
+}

@@ -1,0 +1,199 @@
+/* Reads what `record` and `process` wrote, by the sidecar that stands beside it. */
+#include "client/cli/members.h"
+#include "client/cli/paths.h"
+#include "client/cli/say.h"
+#include "client/files/array_shape.h"
+#include "client/files/read/file_types.h"
+#include "client/files/sidecar/reader.h"
+#include "common/settings/flags.h"
+
+#include <inttypes.h>
+
+#define STALE_REMEDY "; if the file has been replaced since, remove its JSON"
+
+static int skip_array_header(struct infile *file, const struct sidecar_summary *summary,
+                             struct error *error)
+{
+    struct npy_header found;
+    struct npy_header expected;
+    int result = npy_take_header(file, &found, error);
+
+    if (result < 0)
+        return result;
+    array_shape_of_line(&summary->geometry, &expected);
+    bool same = found.kind == expected.kind && found.item_bytes == expected.item_bytes &&
+                found.big_endian == expected.big_endian && !found.fortran_order &&
+                found.dimensions > expected.dimensions;
+
+    for (uint32_t i = 1; same && i <= expected.dimensions; i++)
+        same = found.shape[found.dimensions - i] == expected.shape[expected.dimensions - i];
+    if (!same)
+        return error_set(error, -EBADMSG,
+                         "the array's type or shape is not what its JSON describes" STALE_REMEDY);
+    return 0;
+}
+
+/* A power cut may have left the JSON of an open recording ahead of its frames, or behind them. */
+static int keep_whole_frames(const struct opened *opened, const struct sidecar_summary *summary,
+                             struct error *error)
+{
+    uint64_t listed = summary->extent.frames;
+    uint64_t present = infile_left(opened->file);
+    int result =
+        present < summary->data_bytes ? sidecar_reader_shorten(opened->frames, present, error) : 0;
+    uint64_t whole = summary->extent.frames;
+
+    if (result < 0)
+        return result;
+    if (whole < listed && whole < summary->synced)
+        return error_set(error, -EBADMSG,
+                         "the file is truncated: it has %" PRIu64 " whole frames, and its JSON "
+                         "says that %" PRIu64 " were on the disk" STALE_REMEDY,
+                         whole, summary->synced);
+    if (whole < listed)
+        say("%s: the recording was not closed; left out %" PRIu64 " frame%s that its JSON lists "
+            "and the file lacks",
+            opened->name, listed - whole, plural(listed - whole));
+    else if (present > summary->data_bytes)
+        say("%s: the recording was not closed; left out the last %" PRIu64 " bytes, which its "
+            "JSON does not list",
+            opened->name, present - summary->data_bytes);
+    if (summary->is_torn)
+        say("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
+            plural(listed));
+    if (whole > summary->synced)
+        say("%s: the recording was not closed, and the last %" PRIu64 " of its frames were not "
+            "yet synced; if the power failed, they may be damaged",
+            opened->name, whole - summary->synced);
+    return 0;
+}
+
+static int check_size(const struct opened *opened, const struct sidecar_summary *summary,
+                      struct error *error)
+{
+    uint64_t present = infile_left(opened->file);
+
+    if (present != summary->data_bytes)
+        return error_set(error, -EBADMSG,
+                         "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
+                         "%" PRIu64 STALE_REMEDY,
+                         present < summary->data_bytes ? "is truncated" : "has grown", present,
+                         summary->data_bytes);
+    return 0;
+}
+
+/* Only the settings have the format by the name that says how many of its bits count. */
+static uint32_t implied_bits(const json_t *settings)
+{
+    struct format format;
+    struct error ignored;
+    uint32_t bits;
+
+    if (member_count(settings, "bits") ||
+        format_parse_bits(member_text(settings, "format"), &format, &bits, &ignored) < 0)
+        return 0;
+    return bits;
+}
+
+/* An input's settings also say how it was served, which is no part of the recording. */
+static void take_settings(struct opened *opened, json_t *settings)
+{
+    struct metadata *metadata = &opened->metadata;
+    char key[NAME_BYTES];
+
+    if (!json_is_object(settings)) {
+        say("%s: its JSON has no settings, so its decoding and rates are not known; to process "
+            "it, give them as flags",
+            opened->name);
+        return;
+    }
+    metadata->format_bits = implied_bits(settings);
+    metadata->sample_rate = member_number(settings, "sample_rate");
+    metadata->center_frequency = member_number(settings, "center_frequency");
+    metadata->decode = json_object();
+    for (size_t i = 0; flag_name(KEYS_DECODE, i, key); i++) {
+        for (char *letter = key; (letter = strchr(letter, '-'));)
+            *letter = '_';
+        json_object_set(metadata->decode, key, json_object_get(settings, key));
+    }
+}
+
+static void describe(struct metadata *metadata, const struct sidecar_summary *summary)
+{
+    const struct geometry *geometry = &summary->geometry;
+    uint64_t sample_bits =
+        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
+
+    *metadata = (struct metadata){
+        .framing = FRAMING_FRAMES,
+        .is_stack = summary->padded_frame_bytes,
+        .has_format = true,
+        .format = geometry->format,
+        .channels = geometry->channels,
+        .has_layout = true,
+        .planar = geometry->planar,
+        .samples = geometry->samples,
+        .frame_lines = (uint32_t)summary->longest_frame,
+        .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
+    };
+}
+
+static int open_frames(struct opened *opened, struct error *error)
+{
+    const struct sidecar_summary *summary = sidecar_reader_summary(opened->frames);
+    const char *container = member_text(json_object_get(summary->head, "data"), "container");
+    int result = 0;
+
+    if (json_array_size(json_object_get(summary->head, "doubt")))
+        result = error_set(
+            error, -EBADMSG,
+            "it holds frames that are in doubt, since their engine failed a self-test; "
+            "its JSON lists them under \"doubt\". To use them all the same, remove that member");
+    else if (strcmp(container, "npy") == 0)
+        result = skip_array_header(opened->file, summary, error);
+    else if (strcmp(container, "raw") != 0)
+        result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
+                           container);
+    if (result == 0)
+        result = summary->complete ? check_size(opened, summary, error)
+                                   : keep_whole_frames(opened, summary, error);
+    if (result < 0)
+        return result;
+    describe(&opened->metadata, summary);
+    if (strcmp(member_text(summary->head, "kind"), "input") == 0)
+        take_settings(opened, json_object_get(summary->head, "settings"));
+    if (opened->metadata.decode && summary->frames_of_other_settings)
+        say("%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
+            "%" PRIu64 " of its frames: those with a \"generation\"",
+            opened->name, summary->frames_of_other_settings);
+    opened->bytes = summary->data_bytes;
+    infile_mark_samples(opened->file, opened->bytes);
+    /* The result of a large 2-D array is one frame, and is cut up as that array was. */
+    if (summary->longest_frame > summary->geometry.lines) {
+        opened->metadata.framing = FRAMING_LINES;
+        opened->metadata.frame_lines = 0;
+        sidecar_reader_close(opened->frames);
+        opened->frames = NULL;
+    }
+    return 1;
+}
+
+int recording_open(struct opened *opened, const char *path, struct error *error)
+{
+    char sidecar[PATH_MAX];
+    int result = path_join(sidecar, path, strlen(path), SIDECAR_SUFFIX, error);
+
+    if (result < 0)
+        return result;
+    if (stat(sidecar, &opened->companion) < 0 || !S_ISREG(opened->companion.st_mode))
+        return 0;
+    FILE *file = fopen(sidecar, "re");
+
+    result = file ? sidecar_reader_open(file, &opened->frames, error)
+                  : error_from_errno(error, "cannot open");
+    if (result < 0)
+        error_prefix(error, "%s", sidecar);
+    if (result == 0)
+        say("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", sidecar);
+    return result > 0 ? open_frames(opened, error) : result;
+}

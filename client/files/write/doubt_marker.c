@@ -1,0 +1,112 @@
+/* Finds the files that hold frames in doubt, and writes "doubt" into their sidecars. */
+#include "client/files/write/doubt_marker.h"
+
+#include "client/cli/say.h"
+#include "client/files/sidecar/writer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_FILES ((size_t)1 << 16) /* that are remembered */
+
+struct closed_file {
+    struct closed_file *newer;
+    struct frame_span frames;
+    uint64_t doubt_at;
+    struct stat status;
+    char path[]; /* of its sidecar */
+};
+
+static void forget_oldest(struct doubt_marker *marker)
+{
+    struct closed_file *file = marker->oldest;
+
+    marker->oldest = file->newer;
+    marker->count--;
+    free(file);
+}
+
+int doubt_marker_remember(struct doubt_marker *marker, const struct sink *sink, struct error *error)
+{
+    const struct sidecar_writer *notes = sink_notes(sink);
+    struct frame_span frames = {marker->open_from, marker->open_from + sink_frames(sink) - 1};
+
+    marker->open_from += sink_frames(sink);
+    if (!notes->doubt_at || !sink_frames(sink))
+        return 0;
+    size_t path_bytes = strlen(notes->file->path) + 1;
+    struct closed_file *file = calloc(1, sizeof *file + path_bytes);
+
+    if (!file)
+        return error_set(error, -ENOMEM, "out of memory");
+    file->frames = frames;
+    file->doubt_at = notes->doubt_at;
+    fstat(notes->file->fd, &file->status);
+    memcpy(file->path, notes->file->path, path_bytes);
+    *(marker->oldest ? &marker->newest->newer : &marker->oldest) = file;
+    marker->newest = file;
+    if (++marker->count > MOST_FILES)
+        forget_oldest(marker);
+    return 0;
+}
+
+/* The spans in a file, counted from its first frame. The last takes in any that find no room. */
+static struct doubt_list select_spans(struct frame_span file, const struct frame_span *spans,
+                                      size_t count)
+{
+    struct doubt_list note = {0};
+
+    for (const struct frame_span *span = spans; span < spans + count; span++) {
+        if (span->last < file.first || span->first > file.last)
+            continue;
+        if (note.count < DOUBT_SPANS)
+            note.spans[note.count++].first = max_u64(span->first, file.first) - file.first;
+        note.spans[note.count - 1].last = min_u64(span->last, file.last) - file.first;
+    }
+    return note;
+}
+
+static int mark_closed(const struct closed_file *file, const struct doubt_list *note,
+                       struct syncer *syncer, struct error *error)
+{
+    struct outfile *sidecar = malloc(sizeof *sidecar);
+
+    if (!sidecar)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = outfile_reopen(sidecar, file->path, &file->status, error);
+
+    if (result == 0)
+        result = sidecar_set_doubt(sidecar, file->doubt_at, note, error);
+    syncer_take_file(syncer, sidecar);
+    return result;
+}
+
+int doubt_marker_write(const struct doubt_marker *marker, struct sink *open, struct syncer *syncer,
+                       const struct frame_span *spans, size_t count, uint64_t from,
+                       struct error *error)
+{
+    if (marker->oldest && from < marker->oldest->frames.first)
+        say("files before %s may hold frames in doubt too, and are not marked",
+            marker->oldest->path);
+    for (const struct closed_file *file = marker->oldest; file; file = file->newer) {
+        if (file->frames.last < from)
+            continue;
+        struct doubt_list note = select_spans(file->frames, spans, count);
+
+        if (note.count && mark_closed(file, &note, syncer, error) < 0)
+            say("%s; its frames from %" PRIu64 " to %" PRIu64 " are in doubt, and are not marked",
+                error->text, note.spans[0].first, note.spans[note.count - 1].last);
+    }
+    struct doubt_list note =
+        select_spans((struct frame_span){marker->open_from, UINT64_MAX}, spans, count);
+
+    return open && note.count ? sink_set_doubt(open, &note, error) : 0;
+}
+
+void doubt_marker_free(struct doubt_marker *marker)
+{
+    while (marker->oldest)
+        forget_oldest(marker);
+}

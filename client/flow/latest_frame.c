@@ -1,0 +1,140 @@
+/* A copy of a stream's newest frame, with the description that belongs to it. */
+#include "client/flow/latest_frame.h"
+
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "common/base/clock.h"
+#include "common/recipe/part.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int attach(struct latest_frame *latest, struct error *error)
+{
+    const struct sigpipe_consumer_options options = {
+        .mode = SIGPIPE_LATEST,
+        .connection = {latest->runtime_dir, latest->name, SIGPIPE_NO_RECONNECT},
+    };
+    struct sigpipe_error refusal;
+    int result = sigpipe_consumer_open(&latest->consumer, latest->stream, &options, &refusal);
+
+    latest->is_described = false;
+    if (result == 0)
+        return 0;
+    latest->consumer = NULL;
+    return error_set(error, result == -ETIMEDOUT ? -EIO : result, "%s", refusal.message);
+}
+
+static bool describes(const json_t *description, const struct sigpipe_frame *frame)
+{
+    const struct sigpipe_stream_info *shape = frame->info;
+
+    return frame->generation == member_count(description, "generation") &&
+           strcmp(shape->format, member_text(description, "format")) == 0 &&
+           shape->samples == member_count(description, "samples") &&
+           shape->channels == member_count(description, "channels") &&
+           shape->line_bits == member_count(description, "line_bits");
+}
+
+static int make_room(struct latest_frame *latest, size_t bytes, struct error *error)
+{
+    if (bytes <= latest->capacity)
+        return 0;
+    char *copy = realloc(latest->copy, bytes + PIECE_SLACK);
+
+    if (!copy)
+        return error_set(error, -ENOMEM, "out of memory for a frame of %zu bytes", bytes);
+    memset(copy + bytes, 0, PIECE_SLACK);
+    latest->frame.data = latest->copy = copy;
+    latest->capacity = bytes;
+    return 0;
+}
+
+/* -ESTALE: the settings have changed since this frame was made. */
+static int learn(struct latest_frame *latest, const struct sigpipe_frame *frame,
+                 struct error *error)
+{
+    json_t *description = NULL;
+    struct values values = {0};
+    int result = control_describe(latest->runtime_dir, latest->stream, &description, error);
+
+    latest->is_described = false;
+    if (result == 0)
+        result = describes(description, frame) ? values_init(&values, description, error) : -ESTALE;
+    if (result < 0) {
+        values_free(&values);
+        json_decref(description);
+        return result == -ETIMEDOUT ? -EIO : result;
+    }
+    values_free(&latest->values);
+    json_decref(latest->description);
+    latest->values = values;
+    latest->description = description;
+    latest->is_described = true;
+    return 0;
+}
+
+static int keep(struct latest_frame *latest, const struct sigpipe_frame *frame, struct error *error)
+{
+    int result = frame->lines ? make_room(latest, frame->bytes, error) : -ESTALE;
+
+    if (result == 0 &&
+        (frame->resumed || !latest->is_described || !describes(latest->description, frame)))
+        result = learn(latest, frame, error);
+    if (result < 0)
+        return result;
+    latest->shape = *frame->info;
+    latest->frame = *frame;
+    latest->frame.info = &latest->shape;
+    latest->frame.data = memcpy(latest->copy, frame->data, frame->bytes);
+    latest->taken++;
+    return 0;
+}
+
+/* -ESTALE: something came, but no frame to keep. */
+static int take_next(struct latest_frame *latest, int timeout_ms, struct error *error)
+{
+    struct sigpipe_frame frame;
+    int result = sigpipe_consumer_next(latest->consumer, &frame, timeout_ms);
+
+    if (result == SIGPIPE_FRAME) {
+        result = keep(latest, &frame, error);
+        sigpipe_consumer_release(latest->consumer, &frame);
+    } else if (result > 0 || result == -EINTR || result == -ETIMEDOUT) {
+        result = -ESTALE;
+    } else {
+        error_format(error, "%s", sigpipe_consumer_error(latest->consumer));
+        latest_frame_detach(latest);
+    }
+    return result;
+}
+
+int latest_frame_take(struct latest_frame *latest, int timeout_ms, struct error *error)
+{
+    int result = latest->consumer ? 0 : attach(latest, error);
+    uint64_t now = clock_now_ns();
+    uint64_t deadline = now + (uint64_t)timeout_ms * NS_PER_MS;
+
+    if (result < 0)
+        return result;
+    do
+        result = take_next(latest, (int)divide_up(deadline - now, NS_PER_MS), error);
+    while (result == -ESTALE && (now = clock_now_ns()) < deadline);
+    return result == -ESTALE ? error_set(error, -ETIMEDOUT, "no frame came") : result;
+}
+
+void latest_frame_detach(struct latest_frame *latest)
+{
+    sigpipe_consumer_close(latest->consumer);
+    latest->consumer = NULL;
+}
+
+void latest_frame_free(struct latest_frame *latest)
+{
+    latest_frame_detach(latest);
+    values_free(&latest->values);
+    json_decref(latest->description);
+    free(latest->copy);
+    *latest = (struct latest_frame){0};
+}

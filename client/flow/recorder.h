@@ -1,0 +1,64 @@
+/* One stream of `record`, from its first file to its last. */
+#pragma once
+
+#include "client/files/write/doubt_marker.h"
+#include "client/flow/stall_monitor.h"
+#include "client/flow/writer.h"
+#include "common/base/limits.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* What the flags ask of every stream. */
+struct recording_plan {
+    struct sink_options sink;
+    struct sigpipe_consumer_options consumer;
+    struct split split;
+    uint64_t frames;
+    bool has_start_tag;
+    uint64_t start_tag;
+    bool follow;
+    bool latest;
+    bool quiet;
+};
+
+/* Give the first four, and zero the rest. */
+struct recorder {
+    const struct recording_plan *plan;
+    const char *stream;
+    const struct recorder *all; /* of the recording */
+    size_t count;
+
+    char input[NAME_BYTES]; /* that the stream is, or comes from */
+    const char *path;       /* of the file being written */
+    struct series series;
+    struct sink_content content;
+    struct writer writer;
+    bool is_begun; /* its first file was made before it attached */
+    struct syncer *syncer;
+    struct doubt_marker marker;
+    size_t told_spans; /* of frames in doubt */
+    uint64_t aborted;  /* producers that did not finish */
+    atomic_bool ended;
+    pthread_t thread;
+    bool running;
+    int result;
+    struct error error;
+};
+
+/* Works out its first file, and touches none. */
+int recorder_plan(struct recorder *recorder, const char *path, struct error *error);
+
+/* Learns the stream. A file that replaces another is made and synced now, while no frame waits. */
+int recorder_prepare(struct recorder *recorder, struct error *error);
+
+/* Attaches, and has the first file made, under no name. */
+int recorder_attach(struct recorder *recorder, struct error *error);
+
+/* Has the recorders that come from one input start at the same frame of it. */
+void recorders_align(struct recorder *recorders, size_t count);
+
+/* The body of its thread, which leaves `result` and `error`. */
+void *recorder_run(void *recorder);
+
+void recorder_close(struct recorder *recorder);

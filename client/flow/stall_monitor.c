@@ -1,0 +1,189 @@
+/* Looks at the daemon's status on behalf of `record` or `feed`, and says what they wait for. */
+#include "client/flow/stall_monitor.h"
+
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define TICK_NS (750 * NS_PER_MS)
+#define TICKS_A_LOOK 8 /* while frames flow and all seems well */
+#define LONG_HELD_S 3
+
+struct stall_monitor {
+    enum stall_monitor_role role;
+    const char *runtime_dir;
+    const char *input;
+    const _Atomic uint64_t *frames;
+    pthread_t thread;
+    int end_fd;
+
+    bool was_alone; /* at the last look. It takes two, so that a late start is not remarked on */
+    bool said_alone;
+    bool said_held;
+    bool had_no_engine; /* at the last look */
+    bool said_no_engine;
+};
+
+static bool is_attached(const json_t *client)
+{
+    return json_is_object(client) && !json_is_false(json_object_get(client, "attached"));
+}
+
+static bool comes_from(const json_t *stream, const char *input)
+{
+    return strcmp(member_text(stream, "name"), input) == 0 ||
+           strcmp(member_text(stream, "input"), input) == 0;
+}
+
+static bool has_consumer(const json_t *stream)
+{
+    const json_t *consumer;
+    size_t i;
+
+    json_array_foreach (json_object_get(stream, "consumers"), i, consumer)
+        if (is_attached(consumer))
+            return true;
+    return false;
+}
+
+/* Whether the other end is missing: the producer, or every consumer. */
+static bool is_alone(const struct stall_monitor *monitor, const json_t *status)
+{
+    const json_t *stream;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "streams"), i, stream)
+        if (comes_from(stream, monitor->input) &&
+            (monitor->role == MONITOR_FOR_PRODUCER
+                 ? has_consumer(stream)
+                 : json_is_object(json_object_get(stream, "producer"))))
+            return false;
+    return true;
+}
+
+/* An input's holders are also its pipelines, whose own holders are the ones to name. */
+static void tell_holders(struct stall_monitor *monitor, const json_t *stream)
+{
+    const json_t *consumer;
+    size_t i;
+
+    json_array_foreach (json_object_get(stream, "consumers"), i, consumer) {
+        const char *name = member_text(consumer, "name");
+
+        if (!member_named(stream, "held_by", name))
+            continue;
+        say("%s has been held back for %.0f s by %s%s", member_text(stream, "name"),
+            member_number(stream, "held_s"), name,
+            is_attached(consumer) ? ", which takes no frames"
+                                  : ", which is awaited and not attached");
+        monitor->said_held = true;
+    }
+}
+
+static void tell_of_engines(struct stall_monitor *monitor, const json_t *status)
+{
+    const json_t *engine;
+    bool has_none = true;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "engines"), i, engine)
+        has_none &= strcmp(member_text(engine, "state"), "serving") != 0;
+    if (has_none && monitor->had_no_engine && !monitor->said_no_engine) {
+        say("waiting for an engine: none serves; status gives its last fault");
+        monitor->said_no_engine = true;
+    }
+    monitor->had_no_engine = has_none;
+}
+
+static void look(struct stall_monitor *monitor, const json_t *status, bool flows)
+{
+    bool feeds = monitor->role == MONITOR_FOR_PRODUCER;
+    bool alone = !monitor->said_alone && (feeds || !flows) && is_alone(monitor, status);
+    const json_t *stream;
+    size_t i;
+
+    monitor->said_alone |= alone && monitor->was_alone;
+    if (alone && monitor->was_alone && feeds)
+        say("nothing consumes %s or a pipeline of it; start a consumer, such as record",
+            monitor->input);
+    else if (alone && monitor->was_alone)
+        say("waiting for a producer: %s has none", monitor->input);
+    monitor->was_alone = alone;
+    if (feeds)
+        tell_of_engines(monitor, status);
+    if (!feeds || monitor->said_held)
+        return;
+    json_array_foreach (json_object_get(status, "streams"), i, stream)
+        if (comes_from(stream, monitor->input) && member_number(stream, "held_s") >= LONG_HELD_S)
+            tell_holders(monitor, stream);
+}
+
+static bool has_more_to_say(const struct stall_monitor *monitor)
+{
+    return !monitor->said_alone || (monitor->role == MONITOR_FOR_PRODUCER &&
+                                    !(monitor->said_held && monitor->said_no_engine));
+}
+
+static void *run_monitor(void *argument)
+{
+    struct stall_monitor *monitor = argument;
+    uint64_t seen = 0;
+    int result = 0;
+
+    for (uint64_t tick = 0; result != -EACCES && has_more_to_say(monitor); tick++) {
+        json_t *status = NULL;
+
+        if (stop_wait(monitor->end_fd, POLLIN, clock_now_ns() + TICK_NS) != -ETIMEDOUT)
+            break;
+        uint64_t frames = *monitor->frames;
+        bool flows = frames != seen;
+
+        seen = frames;
+        if (flows && !monitor->was_alone && tick % TICKS_A_LOOK)
+            continue;
+        result = control_ask(monitor->runtime_dir, "status", NULL, &status, &(struct error){""});
+        if (result == 0)
+            look(monitor, status, flows);
+        else
+            monitor->was_alone = false;
+        json_decref(status);
+    }
+    return NULL;
+}
+
+struct stall_monitor *stall_monitor_start(enum stall_monitor_role role, const char *runtime_dir,
+                                          const char *input, const _Atomic uint64_t *frames)
+{
+    struct stall_monitor *monitor = malloc(sizeof *monitor);
+
+    if (!monitor)
+        return NULL;
+    *monitor =
+        (struct stall_monitor){role, runtime_dir, input, frames, .end_fd = eventfd(0, EFD_CLOEXEC)};
+    if (monitor->end_fd >= 0 &&
+        stop_start_thread(&monitor->thread, run_monitor, monitor, &(struct error){""}) == 0)
+        return monitor;
+    if (monitor->end_fd >= 0)
+        close(monitor->end_fd);
+    free(monitor);
+    return NULL;
+}
+
+void stall_monitor_stop(struct stall_monitor *monitor)
+{
+    if (!monitor)
+        return;
+    eventfd_write(monitor->end_fd, 1);
+    pthread_join(monitor->thread, NULL);
+    close(monitor->end_fd);
+    free(monitor);
+}

@@ -1,0 +1,95 @@
+/* Keeps a stream that has its --frames from starving the others of the same recording. */
+#include "client/flow/starvation.h"
+
+#include "client/cli/control.h"
+#include "client/cli/members.h"
+#include "client/cli/say.h"
+#include "client/cli/stop.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define LOOK_NS (20 * NS_PER_MS)
+
+static bool holds_input(const struct recorder *recorder, const json_t *status)
+{
+    const char *name = recorder->plan->consumer.connection.name;
+    const json_t *stream = member_named(status, "streams", recorder->stream);
+    const json_t *input = member_named(status, "streams", recorder->input);
+
+    return json_is_false(json_object_get(member_named(stream, "consumers", name), "attached")) &&
+           member_named(stream, "held_by", name) &&
+           (stream == input || member_named(input, "held_by", recorder->stream));
+}
+
+static bool has_nothing_coming(const struct recorder *recorder, const json_t *status)
+{
+    const json_t *stream = member_named(status, "streams", recorder->stream);
+    const json_t *seat =
+        member_named(stream, "consumers", recorder->plan->consumer.connection.name);
+
+    return seat && !member_count(seat, "held") && !member_count(stream, "in_flight");
+}
+
+/* A recorder counts a frame before it releases it, so this is never behind an earlier status. */
+static bool wants_more(const struct recorder *recorder)
+{
+    return !recorder->ended && recorder->writer.written < recorder->writer.limit;
+}
+
+/* Another of the same input that wants more; with `status`, only one that has nothing coming. */
+static const struct recorder *find_wanting(const struct recorder *recorder, const json_t *status)
+{
+    for (const struct recorder *other = recorder->all; other < recorder->all + recorder->count;
+         other++)
+        if (strcmp(other->input, recorder->input) == 0 && wants_more(other) &&
+            (!status || has_nothing_coming(other, status)))
+            return other;
+    return NULL;
+}
+
+static const struct recorder *find_starved(const struct recorder *recorder)
+{
+    json_t *status = NULL;
+    int result = control_ask(recorder->plan->consumer.connection.runtime_dir, "status", NULL,
+                             &status, &(struct error){""});
+    const struct recorder *starved =
+        result == 0 && holds_input(recorder, status) ? find_wanting(recorder, status) : NULL;
+
+    json_decref(status);
+    return starved;
+}
+
+static void pass_over(const struct recorder *recorder, const struct recorder *starved)
+{
+    struct sigpipe_consumer *consumer;
+    uint64_t frames = 0;
+
+    if (sigpipe_consumer_open(&consumer, recorder->stream, &recorder->plan->consumer, NULL) < 0)
+        return;
+    while (wants_more(starved) && !stop_requested()) {
+        struct sigpipe_frame frame;
+        int event = sigpipe_consumer_next(consumer, &frame, LOOK_NS / NS_PER_MS);
+
+        if (event == SIGPIPE_FRAME && sigpipe_consumer_release(consumer, &frame) == 0)
+            frames++;
+        else if (event < 0 && event != -ETIMEDOUT && event != -EINTR)
+            break;
+    }
+    sigpipe_consumer_close(consumer);
+    say("%s: passed over %" PRIu64 " more frame%s, since keeping them for wait_for held %s back",
+        recorder->stream, frames, plural(frames), starved->stream);
+}
+
+void prevent_starvation(const struct recorder *recorder)
+{
+    while (find_wanting(recorder, NULL) && !stop_requested()) {
+        const struct recorder *starved = find_starved(recorder);
+
+        if (starved)
+            pass_over(recorder, starved);
+        stop_sleep_until(clock_now_ns() + LOOK_NS);
+    }
+}
