@@ -1,7 +1,7 @@
 /* Parses command lines. */
 #include "client/cli/args.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "common/text/spelling.h"
 
 #include <ctype.h>

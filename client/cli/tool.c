@@ -1,7 +1,7 @@
 /* Hands a command over to the program of its own that faces a network or a camera. */
 #include "client/cli/tool.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,6 +53,6 @@ int tool_main(int (*command)(char **words, struct error *error), char **argv)
         result = error_from_errno(&error, "cannot write standard output");
     if (result >= 0)
         return 0;
-    say("%s", error.text);
+    print_message("%s", error.text);
     return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 }

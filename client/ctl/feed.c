@@ -1,6 +1,6 @@
 /* The command `feed`: a source into an input of a running daemon. */
 #include "client/cli/args.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/flow/feeder.h"
@@ -20,7 +20,8 @@ struct feed {
 
 static void note_difference(const struct feed *feed, const char *key, const char *value)
 {
-    say("%s: the file has %s = %s and input %s does not; the input's settings decide the levels",
+    print_message(
+        "%s: the file has %s = %s and input %s does not; the input's settings decide the levels",
         source_name(feed->feeder.source), key, value, feed->destination.name);
 }
 

@@ -1,6 +1,6 @@
 /* sigpiped-ctl: finds the command, runs it, and turns its result into an exit status. */
 #include "client/cli/args.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/tool.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/routes.h"

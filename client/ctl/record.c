@@ -1,6 +1,6 @@
 /* The command `record`: streams of a running daemon into files, a thread for each. */
 #include "client/cli/args.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/flow/recorder.h"
@@ -44,7 +44,7 @@ static int await_recorders(struct recorder *recorders, size_t count, int result,
         if (recorder->result == 0)
             continue;
         if (result < 0)
-            say("%s", error->text);
+            print_message("%s", error->text);
         result = error_set(error, -EIO, "%s: %s", recorder->stream, recorder->error.text);
     }
     return result;

@@ -1,7 +1,7 @@
 /* The command `status`: once or every second, as a table or as JSON. */
 #include "client/cli/args.h"
 #include "client/cli/control.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/status_table.h"
@@ -50,7 +50,7 @@ static int watch(const char *runtime_dir, struct view view, struct error *error)
         if (fflush(stdout) != 0)
             return errno == EPIPE ? 0 : error_from_errno(error, "cannot write standard output");
         if (result < 0)
-            say("%s", error->text);
+            print_message("%s", error->text);
         stop_sleep_until(clock_now_ns() + NS_PER_S);
         result = show(runtime_dir, view, error);
     }

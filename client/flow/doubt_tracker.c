@@ -1,7 +1,7 @@
 /* A doubt names sequence numbers, and comes late. This remembers which frames had those numbers. */
 #include "client/flow/doubt_tracker.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "common/base/numbers.h"
 
@@ -159,7 +159,7 @@ int doubt_tracker_settle(struct doubt_tracker *doubts, struct sigpipe_consumer *
 
     /* Nothing speaks against those frames, any more than where a recording goes on after that. */
     if (checked == -ENOTCONN)
-        say("%s", sigpipe_consumer_error(consumer));
+        print_message("%s", sigpipe_consumer_error(consumer));
     if (result < 0 || checked >= 0 || checked == -ENOTCONN)
         return result;
     return error_set(error, -EIO, "no self-test has vouched for the last frames: %s",

@@ -3,7 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/files/description.h"
 #include "client/flow/starvation.h"
@@ -133,9 +133,10 @@ static void describe_again(struct recorder *recorder)
     json_t *description = label(recorder, &recorder->writer.next);
 
     if (!json_object_get(description, "settings"))
-        say("%s: the daemon can no longer tell the settings of frame %" PRIu64 ", so %s goes "
-            "without",
-            recorder->stream, recorder->writer.next.sequence, recorder->path);
+        print_message("%s: the daemon can no longer tell the settings of frame %" PRIu64
+                      ", so %s goes "
+                      "without",
+                      recorder->stream, recorder->writer.next.sequence, recorder->path);
     json_decref(recorder->content.description);
     recorder->content.description = description;
     recorder->content.average = description_whole_run(description);
@@ -191,9 +192,10 @@ static int note_change(struct recorder *recorder)
     sink_mark_other_settings(writer->sink, !same);
     writer_accept_change(writer);
     if (!same)
-        say("%s: frames from %" PRIu64 " on may not have the settings that the JSON states; "
-            "--split begins a new file at each change",
-            recorder->stream, writer->next.sequence);
+        print_message("%s: frames from %" PRIu64
+                      " on may not have the settings that the JSON states; "
+                      "--split begins a new file at each change",
+                      recorder->stream, writer->next.sequence);
     return WRITER_BUSY;
 }
 
@@ -204,10 +206,11 @@ static int mark_doubts(struct recorder *recorder, struct error *error)
     if (!doubts->has_news)
         return 0;
     if (doubts->span_count > recorder->told_spans)
-        say("%s: its engine failed a self-test, so frames are in doubt%s", recorder->stream,
-            recorder->writer.sink && !sink_is_file(recorder->writer.sink)
-                ? ""
-                : "; the JSON lists them under \"doubt\"");
+        print_message("%s: its engine failed a self-test, so frames are in doubt%s",
+                      recorder->stream,
+                      recorder->writer.sink && !sink_is_file(recorder->writer.sink)
+                          ? ""
+                          : "; the JSON lists them under \"doubt\"");
     recorder->told_spans = doubts->span_count;
     doubts->has_news = false;
     return doubt_marker_write(&recorder->marker, recorder->writer.sink, recorder->syncer,
@@ -230,7 +233,7 @@ static int step(struct recorder *recorder, int timeout_ms)
     if (!recorder->plan->follow || (state != WRITER_FINISHED && state != WRITER_ABORTED))
         return state;
     if (state == WRITER_ABORTED && ++recorder->aborted)
-        say("%s: its producer aborted or died; waiting for the next", recorder->stream);
+        print_message("%s: its producer aborted or died; waiting for the next", recorder->stream);
     return WRITER_BUSY;
 }
 
@@ -282,7 +285,7 @@ static void fail(struct recorder *recorder, int result, const struct error *erro
     if (result >= 0)
         return;
     if (recorder->result < 0 && strcmp(recorder->error.text, error->text) != 0)
-        say("%s: %s", recorder->stream, recorder->error.text);
+        print_message("%s: %s", recorder->stream, recorder->error.text);
     recorder->result = result;
     recorder->error = *error;
 }

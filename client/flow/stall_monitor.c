@@ -3,7 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "common/base/clock.h"
 
@@ -81,10 +81,10 @@ static void tell_holders(struct stall_monitor *monitor, const json_t *stream)
 
         if (!member_named(stream, "held_by", name))
             continue;
-        say("%s has been held back for %.0f s by %s%s", member_text(stream, "name"),
-            member_number(stream, "held_s"), name,
-            is_attached(consumer) ? ", which takes no frames"
-                                  : ", which is awaited and not attached");
+        print_message("%s has been held back for %.0f s by %s%s", member_text(stream, "name"),
+                      member_number(stream, "held_s"), name,
+                      is_attached(consumer) ? ", which takes no frames"
+                                            : ", which is awaited and not attached");
         monitor->said_held = true;
     }
 }
@@ -98,7 +98,7 @@ static void tell_of_engines(struct stall_monitor *monitor, const json_t *status)
     json_array_foreach (json_object_get(status, "engines"), i, engine)
         has_none &= strcmp(member_text(engine, "state"), "serving") != 0;
     if (has_none && monitor->had_no_engine && !monitor->said_no_engine) {
-        say("waiting for an engine: none serves; status gives its last fault");
+        print_message("waiting for an engine: none serves; status gives its last fault");
         monitor->said_no_engine = true;
     }
     monitor->had_no_engine = has_none;
@@ -113,10 +113,10 @@ static void look(struct stall_monitor *monitor, const json_t *status, bool flows
 
     monitor->said_alone |= alone && monitor->was_alone;
     if (alone && monitor->was_alone && feeds)
-        say("nothing consumes %s or a pipeline of it; start a consumer, such as record",
-            monitor->input);
+        print_message("nothing consumes %s or a pipeline of it; start a consumer, such as record",
+                      monitor->input);
     else if (alone && monitor->was_alone)
-        say("waiting for a producer: %s has none", monitor->input);
+        print_message("waiting for a producer: %s has none", monitor->input);
     monitor->was_alone = alone;
     if (feeds)
         tell_of_engines(monitor, status);

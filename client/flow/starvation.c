@@ -3,7 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "common/base/clock.h"
 
@@ -79,8 +79,9 @@ static void pass_over(const struct recorder *recorder, const struct recorder *st
             break;
     }
     sigpipe_consumer_close(consumer);
-    say("%s: passed over %" PRIu64 " more frame%s, since keeping them for wait_for held %s back",
-        recorder->stream, frames, plural(frames), starved->stream);
+    print_message("%s: passed over %" PRIu64
+                  " more frame%s, since keeping them for wait_for held %s back",
+                  recorder->stream, frames, plural(frames), starved->stream);
 }
 
 void prevent_starvation(const struct recorder *recorder)

@@ -52,7 +52,7 @@ static int queue(void *opened, uint32_t buffer, void *data, struct error *error)
 static int await_frame(void *opened, int timeout_ms, struct capture *capture, struct error *error)
 {
     struct camera *camera = opened;
-    const struct geometry *geometry = &camera->request->inlet->geometry;
+    const struct geometry *geometry = &camera->request->input->geometry;
     size_t place = camera->filled++ % CAMERA_MAX_BUFFERS;
     bool drops = camera->number % 10 == 3;
 

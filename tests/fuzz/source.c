@@ -73,9 +73,9 @@ static struct reading read_all(struct source *source, const struct geometry *geo
 }
 
 /* A file holds the lines that were promised, and the same ones after a rewind. */
-static int read_twice(struct source *source, const struct plan *plan, struct error *error)
+static int read_twice(struct source *source, const struct setup *setup, struct error *error)
 {
-    const struct geometry *geometry = &plan->recipe->input;
+    const struct geometry *geometry = &setup->recipe->input;
 
     if (geometry_bytes(geometry, geometry->lines) > LARGEST_FRAME_BYTES)
         return 0;
@@ -83,7 +83,7 @@ static int read_twice(struct source *source, const struct plan *plan, struct err
 
     if (first.rc < 0)
         return first.rc;
-    REQUIRE(!plan->input_lines || first.lines == plan->input_lines);
+    REQUIRE(!setup->input_lines || first.lines == setup->input_lines);
     source_report_left_out(source);
     REQUIRE(source_rewind(source, error) == 0);
     struct reading second = read_all(source, geometry, error);
@@ -96,17 +96,17 @@ static void process(const char *path, uint8_t chosen_flags)
 {
     struct source *source = NULL;
     struct error error = {""};
-    struct plan plan;
+    struct setup setup;
 
-    plan_init(&plan);
+    setup_init(&setup);
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (chosen_flags >> i & 1)
-            REQUIRE(settings_set(&plan.input.base, flags[i][0], flags[i][1], NULL, &error) == 0);
-    if (source_open(path, &plan.input, &source, &error) < 0 ||
-        plan_complete(&plan, source, &error) < 0 || read_twice(source, &plan, &error) < 0)
+            REQUIRE(settings_set(&setup.input.base, flags[i][0], flags[i][1], NULL, &error) == 0);
+    if (source_open(path, &setup.input, &source, &error) < 0 ||
+        setup_complete(&setup, source, &error) < 0 || read_twice(source, &setup, &error) < 0)
         require_message(&error);
     source_close(source);
-    plan_free(&plan);
+    setup_free(&setup);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

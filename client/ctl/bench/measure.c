@@ -1,7 +1,7 @@
 /* Turns trials and bare tests into a row's result. */
 #include "client/ctl/bench/measure.h"
 
-#include "client/ctl/bench/bare.h"
+#include "client/ctl/bench/bare_test.h"
 
 #include <math.h>
 #include <string.h>
@@ -66,13 +66,13 @@ static int bare_seconds(const struct measurer *measurer, const struct trial *tri
                         const char *test, double *seconds, struct error *error)
 {
     enum engine_choice engine = engine_of(measurer, trial);
-    struct work work;
-    int result = work_make(trial->lanes[0].work, 0, &work, error);
+    struct workload workload;
+    int result = workload_make(trial->lanes[0].workload, 0, &workload, error);
 
     if (result == 0)
         result = run_bare_test(measurer, engine, engine == ENGINE_CPU ? "transforms" : test,
-                               work.recipe, seconds, error);
-    work_free(&work);
+                               workload.recipe, seconds, error);
+    workload_free(&workload);
     return result;
 }
 

@@ -1,7 +1,7 @@
 /* Draws the benchmark's lines, and bounds their results with the float64 reference. */
 #include "client/ctl/bench/pattern.h"
 
-#include "client/ctl/bench/work.h"
+#include "client/ctl/bench/workload.h"
 #include "common/reference/codes.h"
 #include "common/reference/reference.h"
 
@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define BURSTS 64
-#define BURST_FIRST (WORK_SAMPLES / 2)
+#define BURST_FIRST (WORKLOAD_SAMPLES / 2)
 #define BURST_SAMPLES 32
 #define MARK_SPACING 128 /* lines */
 #define CHECK_BYTES 64
@@ -99,7 +99,7 @@ static int bound_results(struct pattern *pattern)
 static void draw_lines(struct pattern *pattern)
 {
     for (uint32_t burst = 0; burst < BURSTS; burst++)
-        for (uint32_t sample = 0; sample < WORK_SAMPLES; sample++)
+        for (uint32_t sample = 0; sample < WORKLOAD_SAMPLES; sample++)
             reference_put_code(&pattern->recipe->input, pattern->lines,
                                (struct code_place){.line = burst, .sample = sample},
                                code_at(burst, sample));
@@ -112,15 +112,15 @@ struct pattern *pattern_make(const struct recipe *recipe)
 
     if (!pattern)
         return NULL;
-    if (recipe->input.samples != WORK_SAMPLES) {
+    if (recipe->input.samples != WORKLOAD_SAMPLES) {
         *pattern = (struct pattern){recipe, .is_impulse = true, .burst_offset = line_bytes / 2};
         return pattern;
     }
     *pattern = (struct pattern){
         .recipe = recipe,
         .line_bytes = line_bytes,
-        .burst_offset = line_bytes * BURST_FIRST / WORK_SAMPLES,
-        .burst_bytes = line_bytes * BURST_SAMPLES / WORK_SAMPLES,
+        .burst_offset = line_bytes * BURST_FIRST / WORKLOAD_SAMPLES,
+        .burst_bytes = line_bytes * BURST_SAMPLES / WORKLOAD_SAMPLES,
         .lines = calloc(BURSTS * line_bytes + PIECE_SLACK, 1),
         .expected = calloc((size_t)BURSTS * recipe->output.samples, sizeof *pattern->expected),
     };

@@ -14,7 +14,7 @@
 
 struct pattern;
 
-/* For the recipe of a struct work, which outlives the pattern. NULL without memory. */
+/* For the recipe of a struct workload, which outlives the pattern. NULL without memory. */
 struct pattern *pattern_make(const struct recipe *recipe);
 void pattern_free(struct pattern *pattern);
 

@@ -8,42 +8,42 @@
 #define SELF_TESTS_TIMES 5 /* at the default seconds, long enough for three self-tests */
 
 /* clang-format off */
-#define ONE_LANE(work, consumers, pace) .lanes = {{work, consumers, pace}}, .lane_count = 1
-#define BUSY {WORK_REFERENCE, 1, FLAT_OUT}
+#define ONE_LANE(workload, consumers, pace) .lanes = {{workload, consumers, pace}}, .lane_count = 1
+#define BUSY {WORKLOAD_REFERENCE, 1, FLAT_OUT}
 
 const struct trial trial_empty = {.lane_count = 0};
 
-static const struct trial reference = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
-static const struct trial on_cpu = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .on_cpu = true};
-static const struct trial oct = {ONE_LANE(WORK_OCT, 1, FLAT_OUT)};
-static const struct trial packed = {ONE_LANE(WORK_PACKED, 1, FLAT_OUT)};
-static const struct trial small = {ONE_LANE(WORK_SMALL, 1, FLAT_OUT)};
+static const struct trial reference = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT)};
+static const struct trial on_cpu = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .on_cpu = true};
+static const struct trial oct = {ONE_LANE(WORKLOAD_OCT, 1, FLAT_OUT)};
+static const struct trial packed = {ONE_LANE(WORKLOAD_PACKED, 1, FLAT_OUT)};
+static const struct trial small = {ONE_LANE(WORKLOAD_SMALL, 1, FLAT_OUT)};
 static const struct trial spinning = {
-    ONE_LANE(WORK_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
-static const struct trial woken = {ONE_LANE(WORK_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin"};
-static const struct trial seldom = {ONE_LANE(WORK_REFERENCE, 1, IDLE_PACE)};
-static const struct trial blocking = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .wait = "block"};
+    ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
+static const struct trial woken = {ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin"};
+static const struct trial seldom = {ONE_LANE(WORKLOAD_REFERENCE, 1, IDLE_PACE)};
+static const struct trial blocking = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .wait = "block"};
 static const struct trial eight_lanes = {
     .lanes = {BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY}, .lane_count = 8};
 static const struct trial light_lane = {
-    .lanes = {BUSY, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2};
+    .lanes = {BUSY, {WORKLOAD_SMALL, 1, LIGHT_PACE}}, .lane_count = 2};
 static const struct trial beside_longest = {
-    .lanes = {{WORK_SMALL, 1, IDLE_PACE}, {WORK_LONGEST, 1, FLAT_OUT}}, .lane_count = 2,
+    .lanes = {{WORKLOAD_SMALL, 1, IDLE_PACE}, {WORKLOAD_LONGEST, 1, FLAT_OUT}}, .lane_count = 2,
     .on_cpu = true, .seconds_times = SELF_TESTS_TIMES};
 /* The long pipeline comes first in the config, so that no order favours the light one. */
 #define KILLED \
-    .lanes = {{WORK_LONGEST, 0, FLAT_OUT}, {WORK_SMALL, 1, LIGHT_PACE}}, .lane_count = 2, \
+    .lanes = {{WORKLOAD_LONGEST, 0, FLAT_OUT}, {WORKLOAD_SMALL, 1, LIGHT_PACE}}, .lane_count = 2, \
     .kills_engine = true
 static const struct trial killed = {KILLED};
 static const struct trial killed_on_cpu = {KILLED, .on_cpu = true};
 /* These two repeat the first, to run right beside what they are compared with. */
-static const struct trial swept = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
-static const struct trial one_consumer = {ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT)};
-static const struct trial eight_consumers = {ONE_LANE(WORK_REFERENCE, 8, FLAT_OUT)};
+static const struct trial swept = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT)};
+static const struct trial one_consumer = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT)};
+static const struct trial eight_consumers = {ONE_LANE(WORKLOAD_REFERENCE, 8, FLAT_OUT)};
 static const struct trial two_engines = {
-    ONE_LANE(WORK_REFERENCE, 1, FLAT_OUT), .two_engines = true};
+    ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .two_engines = true};
 static const struct trial idle = {
-    ONE_LANE(WORK_REFERENCE, 0, FLAT_OUT), .seconds_times = SELF_TESTS_TIMES};
+    ONE_LANE(WORKLOAD_REFERENCE, 0, FLAT_OUT), .seconds_times = SELF_TESTS_TIMES};
 
 #define ON_GPU (ROW_GPU_DEFAULT | ROW_GPU_ONLY)
 

@@ -3,8 +3,8 @@
 
 #include "client/cli/members.h"
 #include "client/cli/private_daemon.h"
+#include "client/ctl/bench/client_group.h"
 #include "client/ctl/bench/cost.h"
-#include "client/ctl/bench/crew.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@
 struct live_lane {
     char input[NAME_BYTES];
     char pipeline[NAME_BYTES];
-    struct work work;
+    struct workload workload;
     struct pattern *pattern;
     const struct tally *first; /* of its first consumer, or NULL */
     uint64_t frames_before;
@@ -32,7 +32,7 @@ struct live {
     struct daemon_settings settings;
     struct live_lane lanes[TRIAL_MOST_LANES];
     struct private_daemon *daemon;
-    struct crew *crew;
+    struct client_group *group;
     json_t *status;
     uint64_t kills;
 };
@@ -59,16 +59,16 @@ static int choose_settings(struct live *live, struct error *error)
 static int prepare_lane(struct live *live, uint32_t index, struct error *error)
 {
     struct live_lane *lane = &live->lanes[index];
-    int result =
-        work_make(live->trial->lanes[index].work, live->options->slots, &lane->work, error);
+    int result = workload_make(live->trial->lanes[index].workload, live->options->slots,
+                               &lane->workload, error);
 
     snprintf(lane->input, sizeof lane->input, "input-%u", index);
     snprintf(lane->pipeline, sizeof lane->pipeline, "pipeline-%u", index);
     if (result == 0)
-        result = settings_set(&lane->work.pipeline.base, "input", lane->input, NULL, error);
+        result = settings_set(&lane->workload.pipeline.base, "input", lane->input, NULL, error);
     if (result < 0)
         return result;
-    lane->pattern = pattern_make(lane->work.recipe);
+    lane->pattern = pattern_make(lane->workload.recipe);
     return lane->pattern ? 0 : error_set(error, -ENOMEM, "out of memory");
 }
 
@@ -82,9 +82,10 @@ static int start_daemon(struct live *live, struct error *error)
         const struct live_lane *lane = &live->lanes[i];
 
         result = prepare_lane(live, i, error);
-        sections[config.count++] = (struct private_section){lane->input, &lane->work.input.base};
         sections[config.count++] =
-            (struct private_section){lane->pipeline, &lane->work.pipeline.base};
+            (struct private_section){lane->input, &lane->workload.input.base};
+        sections[config.count++] =
+            (struct private_section){lane->pipeline, &lane->workload.pipeline.base};
     }
     if (result == 0)
         result = private_daemon_start(&config, &live->daemon, error);
@@ -95,16 +96,16 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
 {
     const struct lane *shape = &live->trial->lanes[index];
     struct live_lane *lane = &live->lanes[index];
-    struct crew *crew = live->crew;
+    struct client_group *group = live->group;
     uint32_t spin_us = (uint32_t)min_u64(live->options->spin_us, UINT32_MAX);
     struct client_task task = {
         .runtime_dir = private_daemon_dir(live->daemon),
         .stream = lane->pipeline,
-        .recipe = lane->work.recipe,
+        .recipe = lane->workload.recipe,
         .pattern = lane->pattern,
         .spin_us = live->trial->consumers_spin ? UINT32_MAX : spin_us,
         .pace = shape->pace,
-        .first = &crew->tallies[crew->count],
+        .first = &group->tallies[group->count],
     };
     int result = 0;
 
@@ -112,12 +113,12 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
         return 0;
     lane->first = task.first;
     for (uint32_t i = 0; result == 0 && i < shape->consumers; i++) {
-        task.latencies = i == 0 && shape->pace != FLAT_OUT ? &crew->latencies : NULL;
-        result = crew_add_consumer(crew, task, error);
+        task.latencies = i == 0 && shape->pace != FLAT_OUT ? &group->latencies : NULL;
+        result = client_group_add_consumer(group, task, error);
     }
     task.stream = lane->input;
     task.spin_us = spin_us;
-    return result < 0 ? result : crew_add_producer(crew, task, error);
+    return result < 0 ? result : client_group_add_producer(group, task, error);
 }
 
 static uint64_t frames_of(const struct live_lane *lane)
@@ -133,11 +134,11 @@ static int count_over(struct live *live, double seconds, struct outcome *outcome
     int result = cost_seconds(live->status, &cost_before, error);
     uint64_t began_ns = clock_now_ns();
 
-    atomic_store(&live->crew->phase, PHASE_MEASURE);
+    atomic_store(&live->group->phase, PHASE_MEASURE);
     for (uint32_t i = 0; i < trial->lane_count; i++)
         live->lanes[i].frames_before = frames_of(&live->lanes[i]);
     if (result == 0)
-        result = crew_watch(live->crew, seconds, error);
+        result = client_group_watch(live->group, seconds, error);
     for (uint32_t i = 0; i < trial->lane_count; i++) {
         double frames = (double)(frames_of(&live->lanes[i]) - live->lanes[i].frames_before);
 
@@ -164,7 +165,7 @@ static int kill_engines(struct live *live, struct error *error)
     size_t i;
     int result = 0;
 
-    atomic_store(&live->crew->phase, PHASE_MEASURE);
+    atomic_store(&live->group->phase, PHASE_MEASURE);
     json_array_foreach (json_object_get(live->status, "engines"), i, engine) {
         pid_t pid = (pid_t)member_count(engine, "pid");
 
@@ -173,7 +174,7 @@ static int kill_engines(struct live *live, struct error *error)
     }
     live->kills++;
     for (uint64_t end = frames_of(lane) + RECOVERED_FRAMES; result == 0 && frames_of(lane) < end;)
-        result = crew_watch(live->crew, RECOVERY_LOOK_S, error);
+        result = client_group_watch(live->group, RECOVERY_LOOK_S, error);
     json_decref(live->status);
     live->status = NULL;
     return result < 0 ? result : private_daemon_status(live->daemon, &live->status, error);
@@ -228,23 +229,23 @@ static int conduct(struct live *live, struct outcome *outcome, struct error *err
         result = note_engines(live, outcome, error);
     if (result < 0 || !trial->lane_count)
         return result;
-    result = crew_open(&live->crew, error);
+    result = client_group_open(&live->group, error);
     for (uint32_t i = 0; result == 0 && i < trial->lane_count; i++)
         result = start_clients(live, i, error);
     private_daemon_unlink(live->daemon);
     if (result == 0)
-        result = crew_watch(live->crew, seconds * WARM_UP_SHARE, error);
+        result = client_group_watch(live->group, seconds * WARM_UP_SHARE, error);
     if (result == 0 && trial->kills_engine)
         result = kill_engines(live, error);
     if (result == 0)
         result = count_over(live, seconds * fmax(trial->seconds_times, 1), outcome, error);
     if (result == 0)
-        result = crew_finish(live->crew, error);
+        result = client_group_finish(live->group, error);
     if (result < 0)
         return result;
     for (uint32_t i = 0; i < trial->lane_count; i++)
         outcome->frames += frames_of(&live->lanes[i]);
-    take_percentiles(&live->crew->latencies, outcome);
+    take_percentiles(&live->group->latencies, outcome);
     return note_engines(live, outcome, error);
 }
 
@@ -257,12 +258,12 @@ int trial_run(const struct trial *trial, const struct bench_options *options,
     daemon_settings_init(&live.settings);
     int result = conduct(&live, outcome, error);
 
-    crew_close(live.crew);
+    client_group_close(live.group);
     private_daemon_stop(live.daemon);
     json_decref(live.status);
     for (uint32_t i = 0; i < trial->lane_count; i++) {
         pattern_free(live.lanes[i].pattern);
-        work_free(&live.lanes[i].work);
+        workload_free(&live.lanes[i].workload);
     }
     settings_free(&live.settings.base);
     return result;

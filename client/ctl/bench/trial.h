@@ -1,7 +1,7 @@
 /* One trial: a private daemon under one load, from its start to its stop. */
 #pragma once
 
-#include "client/ctl/bench/work.h"
+#include "client/ctl/bench/workload.h"
 
 #define TRIAL_MOST_LANES 8
 
@@ -15,7 +15,7 @@ struct bench_options {
 
 /* A lane is a producer, an input, a pipeline and its consumers. */
 struct lane {
-    enum work_kind work;
+    enum workload_kind workload;
     uint32_t consumers; /* 0: no clients at all */
     double pace;        /* see struct client_task */
 };

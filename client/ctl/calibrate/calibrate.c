@@ -1,7 +1,7 @@
 /* The command `calibrate`: measures a table, saves it, and puts it in force. */
 #include "client/cli/args.h"
 #include "client/cli/control.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/ctl/calibrate/methods.h"
 #include "client/ctl/commands.h"
 #include "client/files/write/outfile.h"
@@ -39,8 +39,9 @@ static int await_mirror(size_t depth, size_t depths, struct error *error)
 {
     int typed;
 
-    say("depth %zu of %zu: %s, then press Enter", depth + 1, depths,
-        depth ? "move the mirror, best to the other side of zero delay" : "place the mirror");
+    print_message("depth %zu of %zu: %s, then press Enter", depth + 1, depths,
+                  depth ? "move the mirror, best to the other side of zero delay"
+                        : "place the mirror");
     while ((typed = getchar()) != '\n')
         if (typed == EOF)
             return error_set(error, -EIO,
@@ -51,12 +52,12 @@ static int await_mirror(size_t depth, size_t depths, struct error *error)
 static int gather_all(const struct request *request, struct calibration *calibration,
                       struct error *error)
 {
-    const struct subject *subject = calibration->subject;
+    const struct chain *chain = calibration->chain;
     /* A mean keeps each line's padded spectrum; fringes are transformed at their own length. */
-    uint64_t line_cost = subject->recipe->length;
+    uint64_t line_cost = chain->recipe->length;
 
-    if (!request->kind->of_fringes && subject->recipe->fft_size > line_cost)
-        line_cost = subject->recipe->fft_size;
+    if (!request->kind->of_fringes && chain->recipe->fft_size > line_cost)
+        line_cost = chain->recipe->fft_size;
     uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings, 1);
     int result = 0;
 
@@ -69,7 +70,7 @@ static int gather_all(const struct request *request, struct calibration *calibra
         if (!request->files && request->recordings > 1)
             result = await_mirror(i, request->recordings, error);
         if (result == 0)
-            result = gather(subject, request->files ? request->files[i] : NULL, request->saved.name,
+            result = gather(chain, request->files ? request->files[i] : NULL, request->saved.name,
                             request->lines ? request->lines : min_u64(request->kind->lines, most),
                             recording, error);
         if (result == 0)
@@ -108,29 +109,29 @@ static int save(struct outfile *saved, const struct table *table, struct error *
     return result < 0 ? result : outfile_publish_synced(saved, error);
 }
 
-static int put_in_force(struct subject *subject, const char *key, const struct table *table,
+static int put_in_force(struct chain *chain, const char *key, const struct table *table,
                         struct error *error)
 {
-    int result = settings_set_table(&subject->pipeline.base, key, "table", table, error);
+    int result = settings_set_table(&chain->pipeline.base, key, "table", table, error);
 
     if (result < 0)
         return result;
-    json_t *settings = settings_to_json(&subject->pipeline.base);
-    json_t *params = json_pack("{ss s{sO}}", "name", subject->name, "settings", key,
+    json_t *settings = settings_to_json(&chain->pipeline.base);
+    json_t *params = json_pack("{ss s{sO}}", "name", chain->name, "settings", key,
                                json_object_get(settings, key));
 
     json_decref(settings);
-    return control_change(subject->runtime_dir, "set", params, NULL, error);
+    return control_change(chain->runtime_dir, "set", params, NULL, error);
 }
 
-static int run(struct request *request, struct subject *subject, struct calibration *calibration,
+static int run(struct request *request, struct chain *chain, struct calibration *calibration,
                struct error *error)
 {
     /* Files are opened first, or --force would be offered for one of them. */
     int result = request->files ? 0 : outfile_refuse_existing(&request->saved, error);
 
     if (result == 0)
-        result = subject_learn(subject, error);
+        result = chain_learn(chain, error);
     if (result == 0)
         result = outfile_create(&request->saved, error);
     if (result == 0)
@@ -140,7 +141,7 @@ static int run(struct request *request, struct subject *subject, struct calibrat
     if (result == 0)
         result = request->kind->measure(calibration, error);
     if (result == 0)
-        result = subject_confirm(subject, error);
+        result = chain_confirm(chain, error);
     if (result == 0)
         result = save(&request->saved, &calibration->table, error);
     if (result < 0)
@@ -149,13 +150,14 @@ static int run(struct request *request, struct subject *subject, struct calibrat
     const char *quote = strpbrk(request->saved.path, "#;") ? "\"" : "";
 
     printf("%s = %s%s%s\n", request->kind->key, quote, request->saved.path, quote);
-    result = put_in_force(subject, request->kind->key, &calibration->table, error);
+    result = put_in_force(chain, request->kind->key, &calibration->table, error);
     if (result < 0) {
         error_prefix(error, "the table is saved, but not in force");
         return result;
     }
-    say("in force until a reload or restart; to keep it, put that line under [pipeline %s]",
-        subject->name);
+    print_message(
+        "in force until a reload or restart; to keep it, put that line under [pipeline %s]",
+        chain->name);
     return 0;
 }
 
@@ -190,8 +192,8 @@ static int read_request(const struct args *args, bool from_files, struct request
 int command_calibrate(char **words, struct error *error)
 {
     struct request request = {0};
-    struct subject subject = {0};
-    struct calibration calibration = {.subject = &subject};
+    struct chain chain = {0};
+    struct calibration calibration = {.chain = &chain};
     const char *path = NULL;
     bool from_files = false;
     bool force = false;
@@ -224,13 +226,13 @@ int command_calibrate(char **words, struct error *error)
         return result;
     if (!path || strcmp(path, "-") == 0)
         return error_set(error, -EINVAL, "give --save TABLE, a file for the result");
-    subject.runtime_dir = args.runtime_dir;
-    subject.name = args.operands[0];
+    chain.runtime_dir = args.runtime_dir;
+    chain.name = args.operands[0];
     result = outfile_plan(&request.saved, path, force, error);
     if (result == 0)
-        result = run(&request, &subject, &calibration, error);
+        result = run(&request, &chain, &calibration, error);
     outfile_close(&request.saved);
-    subject_free(&subject);
-    scratch_free_all();
+    chain_free(&chain);
+    arena_free_all();
     return result;
 }

@@ -1,7 +1,7 @@
 /* Smooth curves along a line: polynomials where there is light, and straight beyond. */
 #include "client/ctl/calibrate/curve.h"
 
-#include "client/ctl/calibrate/scratch.h"
+#include "client/ctl/calibrate/arena.h"
 
 #include <math.h>
 
@@ -45,7 +45,7 @@ static void orthonormalise(struct basis *basis, size_t term)
 
 struct basis basis_for(const double *light, size_t length, size_t terms)
 {
-    double *weights = scratch(length, sizeof *weights);
+    double *weights = arena_alloc(length, sizeof *weights);
     struct basis basis = {.length = length, .terms = terms, .weights = weights};
     double most = 0;
     double total = 0;
@@ -63,7 +63,7 @@ struct basis basis_for(const double *light, size_t length, size_t terms)
     while (light[last] < DARK_SHARE * most)
         last--;
     for (size_t term = 0; term < terms; term++) {
-        basis.values[term] = scratch(length, sizeof(double));
+        basis.values[term] = arena_alloc(length, sizeof(double));
         for (size_t i = 0; i < length; i++)
             basis.values[term][i] = legendre(term, (2 * (double)i - (double)(first + last)) /
                                                        (double)(last - first + 1));

@@ -34,7 +34,7 @@ static double sharpness(const struct sample *sample, const double *phase)
             sample->spectrum[i] = lines_at(&sample->fringes, line)[i] * sample->turns[i];
             sample->spectrum[length + i] = 0;
         }
-        scratch_fft(sample->spectrum, 2 * length);
+        arena_fft(sample->spectrum, 2 * length);
         for (size_t bin = 0; bin < 2 * length; bin++)
             sum += power_of(sample->spectrum[bin]) * power_of(sample->spectrum[bin]);
     }
@@ -100,11 +100,11 @@ static void add_lines(struct sample *sample, const struct echoes *echoes, size_t
     }
 }
 
-static double *phase_in_force(const struct subject *subject)
+static double *phase_in_force(const struct chain *chain)
 {
-    const struct method *dispersion = &subject->pipeline.dispersion;
-    size_t length = subject->recipe->resampled;
-    double *phase = scratch(length, sizeof *phase);
+    const struct method *dispersion = &chain->pipeline.dispersion;
+    size_t length = chain->recipe->resampled;
+    double *phase = arena_alloc(length, sizeof *phase);
 
     if (dispersion->kind == DISPERSION_TABLE)
         return dispersion->numbers.values;
@@ -117,24 +117,24 @@ static double *phase_in_force(const struct subject *subject)
 static int from_sample(struct calibration *calibration, struct error *error)
 {
     size_t length = calibration->table.count;
-    double *light = scratch(length, sizeof *light);
+    double *light = arena_alloc(length, sizeof *light);
     struct sample sample = {
-        .fringes = {scratch(SAMPLE_LINES * length, sizeof(double complex)), 0, length},
-        .turns = scratch(length, sizeof(double complex)),
-        .spectrum = scratch(2 * length, sizeof(double complex)),
+        .fringes = {arena_alloc(SAMPLE_LINES * length, sizeof(double complex)), 0, length},
+        .turns = arena_alloc(length, sizeof(double complex)),
+        .spectrum = arena_alloc(2 * length, sizeof(double complex)),
     };
 
     for (size_t i = 0; i < calibration->count; i++) {
         struct echoes echoes;
         int result =
-            echoes_find_sample(calibration->subject, &calibration->recordings[i], &echoes, error);
+            echoes_find_sample(calibration->chain, &calibration->recordings[i], &echoes, error);
 
         if (result < 0)
             return result;
         add_lines(&sample, &echoes, SAMPLE_LINES / calibration->count, light);
     }
     sample.basis = basis_for(light, length, SAMPLE_TERMS);
-    double before = sharpness(&sample, phase_in_force(calibration->subject));
+    double before = sharpness(&sample, phase_in_force(calibration->chain));
     double after = sharpen(&sample, calibration->table.values);
 
     printf("sharpness of the sample: 1.00 before, %.2f after\n", after / before);
@@ -154,9 +154,9 @@ static int from_mirrors(struct calibration *calibration, const struct mirror *mi
     for (size_t m = 0; result == 0 && m < count; m++) {
         double before, after;
 
-        result = mirror_width(calibration->subject, &mirrors[m], NULL, NULL, &before, error);
+        result = mirror_width(calibration->chain, &mirrors[m], NULL, NULL, &before, error);
         if (result == 0)
-            result = mirror_width(calibration->subject, &mirrors[m], NULL, table, &after, error);
+            result = mirror_width(calibration->chain, &mirrors[m], NULL, table, &after, error);
         if (result == 0)
             printf("mirror at bin %.1f: %.2f bins wide before, %.2f after%s\n", mirrors[m].depth,
                    before, after, m ? " (not used; the table is for the first one's side)" : "");
@@ -166,15 +166,15 @@ static int from_mirrors(struct calibration *calibration, const struct mirror *mi
 
 int calibrate_dispersion(struct calibration *calibration, struct error *error)
 {
-    size_t length = calibration->subject->recipe->resampled;
-    struct mirror *mirrors = scratch(MAX_MIRRORS, sizeof *mirrors);
+    size_t length = calibration->chain->recipe->resampled;
+    struct mirror *mirrors = arena_alloc(MAX_MIRRORS, sizeof *mirrors);
     size_t count = 0;
 
-    calibration->table = (struct table){scratch(length, sizeof(double)), length, false};
+    calibration->table = (struct table){arena_alloc(length, sizeof(double)), length, false};
     for (size_t i = 0; i < calibration->count && count < MAX_MIRRORS; i++) {
         struct echoes echoes;
         int result =
-            echoes_find(calibration->subject, &calibration->recordings[i], true, &echoes, error);
+            echoes_find(calibration->chain, &calibration->recordings[i], true, &echoes, error);
 
         if (result < 0)
             return result;

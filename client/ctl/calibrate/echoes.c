@@ -46,16 +46,15 @@ static void find_profile(struct echoes *echoes)
 }
 
 /* A `frame-mean` background would take a still mirror away. */
-static bool background_spares_mirrors(const struct subject *subject)
+static bool background_spares_mirrors(const struct chain *chain)
 {
-    return subject->pipeline.background.kind != BACKGROUND_FRAME_MEAN;
+    return chain->pipeline.background.kind != BACKGROUND_FRAME_MEAN;
 }
 
-static int transform(const struct subject *subject, const struct recording *recording,
-                     bool resampled, bool with_background, struct echoes *echoes,
-                     struct error *error)
+static int transform(const struct chain *chain, const struct recording *recording, bool resampled,
+                     bool with_background, struct echoes *echoes, struct error *error)
 {
-    size_t length = resampled ? subject->recipe->resampled : subject->recipe->length;
+    size_t length = resampled ? chain->recipe->resampled : chain->recipe->length;
     char size[24];
     const struct override overrides[] = {
         {"window", "rect", NULL},
@@ -69,12 +68,12 @@ static int transform(const struct subject *subject, const struct recording *reco
         {0},
     };
 
-    if (subject->input.format.is_complex || length < FRINGE_MIN_SAMPLES)
+    if (chain->input.format.is_complex || length < FRINGE_MIN_SAMPLES)
         return error_set(error, -EINVAL, "this takes real fringes of %d samples or more",
                          FRINGE_MIN_SAMPLES);
     snprintf(size, sizeof size, "%zu", length);
-    *echoes = (struct echoes){recording, .profile = scratch(length / 2, sizeof(double))};
-    int result = subject_transform(subject, &recording->lines, overrides, &echoes->spectra, error);
+    *echoes = (struct echoes){recording, .profile = arena_alloc(length / 2, sizeof(double))};
+    int result = chain_transform(chain, &recording->lines, overrides, &echoes->spectra, error);
 
     if (result < 0)
         return result;
@@ -83,11 +82,10 @@ static int transform(const struct subject *subject, const struct recording *reco
     return 0;
 }
 
-int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
+int echoes_find(const struct chain *chain, const struct recording *recording, bool resampled,
                 struct echoes *echoes, struct error *error)
 {
-    return transform(subject, recording, resampled, background_spares_mirrors(subject), echoes,
-                     error);
+    return transform(chain, recording, resampled, background_spares_mirrors(chain), echoes, error);
 }
 
 static int ascending(const void *a, const void *b)
@@ -98,7 +96,7 @@ static int ascending(const void *a, const void *b)
 int echoes_check(const struct echoes *echoes, struct error *error)
 {
     size_t count = echoes->spectra.length / 2 - echoes->first_bin;
-    double *sorted = scratch(count, sizeof *sorted);
+    double *sorted = arena_alloc(count, sizeof *sorted);
 
     memcpy(sorted, echoes->profile + echoes->first_bin, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, ascending);
@@ -118,7 +116,7 @@ int echoes_check(const struct echoes *echoes, struct error *error)
 static void remove_shared(struct echoes *echoes)
 {
     const struct lines *spectra = &echoes->spectra;
-    double complex *mean = scratch(spectra->length, sizeof *mean);
+    double complex *mean = arena_alloc(spectra->length, sizeof *mean);
     double power = DBL_MIN;
 
     for (size_t line = 0; line < spectra->count; line++)
@@ -152,11 +150,11 @@ static bool stands_clear(const struct echoes *echoes)
     return peak > CLEAR_RATIO * gap;
 }
 
-int echoes_find_sample(const struct subject *subject, const struct recording *recording,
+int echoes_find_sample(const struct chain *chain, const struct recording *recording,
                        struct echoes *echoes, struct error *error)
 {
-    bool knows_reference = subject->pipeline.background.kind == BACKGROUND_TABLE;
-    int result = transform(subject, recording, true, false, echoes, error);
+    bool knows_reference = chain->pipeline.background.kind == BACKGROUND_TABLE;
+    int result = transform(chain, recording, true, false, echoes, error);
 
     if (result < 0)
         return result;
@@ -164,7 +162,7 @@ int echoes_find_sample(const struct subject *subject, const struct recording *re
     if (echoes_check(echoes, error) == 0 && stands_clear(echoes))
         return 0;
     /* The sample stood still, so only a table can tell it from the reference arm's light. */
-    result = transform(subject, recording, true, knows_reference, echoes, error);
+    result = transform(chain, recording, true, knows_reference, echoes, error);
     if (result < 0 || (result = echoes_check(echoes, error)) < 0)
         return result;
     if (knows_reference || stands_clear(echoes))
@@ -184,7 +182,7 @@ void echoes_analytic(const struct echoes *echoes, size_t line, size_t first_bin,
 
     for (size_t bin = 0; bin < length; bin++)
         samples[bin] = bin >= first_bin && bin < end_bin ? conj(spectrum[bin]) : 0;
-    scratch_fft(samples, length);
+    arena_fft(samples, length);
     for (size_t i = 0; i < length; i++)
         samples[i] = conj(samples[i]) / (double)length;
 }
@@ -204,11 +202,11 @@ static double reach(const struct lines *bins, size_t peak, long step, size_t spa
     return distance;
 }
 
-int mirror_width(const struct subject *subject, const struct mirror *mirror,
+int mirror_width(const struct chain *chain, const struct mirror *mirror,
                  const struct table *resample, const struct table *dispersion, double *width,
                  struct error *error)
 {
-    size_t length = resample ? resample->count : subject->recipe->resampled;
+    size_t length = resample ? resample->count : chain->recipe->resampled;
     struct lines line = {lines_at(&mirror->recording->lines, mirror->line), 1,
                          mirror->recording->lines.length};
     struct override overrides[8] = {
@@ -223,9 +221,9 @@ int mirror_width(const struct subject *subject, const struct mirror *mirror,
         *next++ = (struct override){"resample", NULL, resample};
     if (dispersion)
         *next++ = (struct override){"dispersion", NULL, dispersion};
-    if (!background_spares_mirrors(subject))
+    if (!background_spares_mirrors(chain))
         *next = (struct override){"background", "none", NULL};
-    int result = subject_transform(subject, &line, overrides, &bins, error);
+    int result = chain_transform(chain, &line, overrides, &bins, error);
 
     if (result < 0)
         return result;

@@ -27,14 +27,14 @@ struct echoes {
 };
 
 /* For mirrors. */
-int echoes_find(const struct subject *subject, const struct recording *recording, bool resampled,
+int echoes_find(const struct chain *chain, const struct recording *recording, bool resampled,
                 struct echoes *echoes, struct error *error);
 
 /*
  * For an ordinary sample, resampled: what differs between its lines, whatever the `background`, and
  * only where nothing does, what they share. -EDOM, with the reason, where neither will do.
  */
-int echoes_find_sample(const struct subject *subject, const struct recording *recording,
+int echoes_find_sample(const struct chain *chain, const struct recording *recording,
                        struct echoes *echoes, struct error *error);
 
 /* A bin's power under a Hann window, which is three terms of the spectrum. */
@@ -52,6 +52,6 @@ int echoes_find_mirrors(const struct echoes *echoes, struct mirror *mirrors, siz
                         struct error *error);
 
 /* The full width of a mirror's peak at half its magnitude, in bins, with the pipeline's window. */
-int mirror_width(const struct subject *subject, const struct mirror *mirror,
+int mirror_width(const struct chain *chain, const struct mirror *mirror,
                  const struct table *resample, const struct table *dispersion, double *width,
                  struct error *error);

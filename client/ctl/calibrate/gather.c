@@ -3,7 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/files/read/source.h"
 #include "common/base/clock.h"
 #include "common/recipe/part.h"
@@ -56,10 +56,10 @@ static void begin(struct collector *collector)
     }
     recording->floor = decode(collector, low);
     recording->ceiling = decode(collector, high);
-    recording->frame_lines = scratch(collector->most_lines, sizeof *recording->frame_lines);
-    recording->lines =
-        (struct lines){.values = scratch(collector->most_lines * length, sizeof(double complex)),
-                       .length = length};
+    recording->frame_lines = arena_alloc(collector->most_lines, sizeof *recording->frame_lines);
+    recording->lines = (struct lines){
+        .values = arena_alloc(collector->most_lines * length, sizeof(double complex)),
+        .length = length};
 }
 
 static bool is_full(const struct collector *collector)
@@ -89,17 +89,15 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
     }
 }
 
-/* The generation of the input's frames that were made under the subject's settings. */
-static int learn_generation(const struct subject *subject, uint64_t *generation,
-                            struct error *error)
+/* The generation of the input's frames that were made under the chain's settings. */
+static int learn_generation(const struct chain *chain, uint64_t *generation, struct error *error)
 {
     json_t *description = NULL;
-    int result =
-        control_describe(subject->runtime_dir, subject->pipeline.input, &description, error);
+    int result = control_describe(chain->runtime_dir, chain->pipeline.input, &description, error);
 
     *generation = member_count(description, "generation");
     json_decref(description);
-    return result < 0 ? result : subject_confirm(subject, error);
+    return result < 0 ? result : chain_confirm(chain, error);
 }
 
 static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
@@ -138,21 +136,20 @@ static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
 }
 
 /* As a latest consumer, so that the instrument is never held back. */
-static int gather_live(const struct subject *subject, struct collector *collector,
-                       struct error *error)
+static int gather_live(const struct chain *chain, struct collector *collector, struct error *error)
 {
     const struct sigpipe_consumer_options options = {
         .mode = SIGPIPE_LATEST,
-        .connection = {subject->runtime_dir, "calibrate", SIGPIPE_NO_RECONNECT},
+        .connection = {chain->runtime_dir, "calibrate", SIGPIPE_NO_RECONNECT},
     };
     struct sigpipe_consumer *consumer;
     struct sigpipe_error why;
     uint64_t generation;
 
-    if (sigpipe_consumer_open(&consumer, subject->pipeline.input, &options, &why) < 0)
+    if (sigpipe_consumer_open(&consumer, chain->pipeline.input, &options, &why) < 0)
         return error_set(error, -EIO, "%s", why.message);
     begin(collector);
-    int result = learn_generation(subject, &generation, error);
+    int result = learn_generation(chain, &generation, error);
 
     if (result == 0)
         result = listen_to(consumer, generation, collector, error);
@@ -162,10 +159,10 @@ static int gather_live(const struct subject *subject, struct collector *collecto
 
 /* Such a file, a mean of frames perhaps, holds the values of the input's codes as they are stored.
  */
-static bool is_of_other_type(const struct subject *subject, const struct metadata *metadata)
+static bool is_of_other_type(const struct chain *chain, const struct metadata *metadata)
 {
-    return metadata->has_format && metadata->format.type != subject->input.format.type &&
-           metadata->format.is_complex == subject->input.format.is_complex;
+    return metadata->has_format && metadata->format.type != chain->input.format.type &&
+           metadata->format.is_complex == chain->input.format.is_complex;
 }
 
 static bool drops_high_bits(const struct input_settings *input)
@@ -173,28 +170,29 @@ static bool drops_high_bits(const struct input_settings *input)
     return input->shift + input_bits(input) < format_value_bits(input->format);
 }
 
-static int refuse_high_bits(const struct subject *subject, const char *name, struct error *error)
+static int refuse_high_bits(const struct chain *chain, const char *name, struct error *error)
 {
     return error_set(error, -EINVAL,
                      "%s is not %s, so the bits above the %u that input %s keeps cannot be taken "
                      "off its values; give the frames themselves, as they were recorded",
-                     name, format_name(subject->input.format), input_bits(&subject->input),
-                     subject->pipeline.input);
+                     name, format_name(chain->input.format), input_bits(&chain->input),
+                     chain->pipeline.input);
 }
 
 /*
  * A shift is a division, which a mean survives. Dropping high bits is not, so they must be zero: as
  * an unsigned format such as Mono12 promises, and check_high_bits() confirms.
  */
-static int decode_as_values(const struct subject *subject, const char *name,
+static int decode_as_values(const struct chain *chain, const char *name,
                             struct recipe_channel *channel, struct error *error)
 {
-    const struct input_settings *input = &subject->input;
+    const struct input_settings *input = &chain->input;
 
     if (drops_high_bits(input) && (input->bits || format_is_signed(input->format)))
-        return refuse_high_bits(subject, name, error);
+        return refuse_high_bits(chain, name, error);
     if (input->shift)
-        say("%s is not %s, so shift = %u divides its values by %.0f; unless the dropped bits were "
+        print_message(
+            "%s is not %s, so shift = %u divides its values by %.0f; unless the dropped bits were "
             "zero, that reads up to one code too high",
             name, format_name(input->format), input->shift, ldexp(1, (int)input->shift));
     channel->offset = ldexp(channel->offset, (int)input->shift);
@@ -202,32 +200,32 @@ static int decode_as_values(const struct subject *subject, const char *name,
     return 0;
 }
 
-static int check_high_bits(const struct subject *subject, const struct collector *collector,
+static int check_high_bits(const struct chain *chain, const struct collector *collector,
                            struct error *error)
 {
-    const struct input_settings *input = &subject->input;
+    const struct input_settings *input = &chain->input;
     const struct lines *lines = &collector->recording->lines;
     double limit = decode(collector, ldexp(1, (int)(input->shift + input_bits(input))));
 
     for (size_t i = 0; drops_high_bits(input) && i < lines->count * lines->length; i++)
         if ((creal(lines->values[i]) - limit) * collector->channel.scale > 0)
-            return refuse_high_bits(subject, collector->recording->name, error);
+            return refuse_high_bits(chain, collector->recording->name, error);
     return 0;
 }
 
-static int fit_input(const struct subject *subject, const struct metadata *metadata,
+static int fit_input(const struct chain *chain, const struct metadata *metadata,
                      struct input_settings *input, struct error *error)
 {
-    json_t *settings = settings_to_json(&subject->input.base);
+    json_t *settings = settings_to_json(&chain->input.base);
 
-    if (is_of_other_type(subject, metadata)) {
+    if (is_of_other_type(chain, metadata)) {
         json_object_set_new(settings, "format", json_string(format_name(metadata->format)));
         json_object_del(settings, "shift");
         json_object_del(settings, "bits");
         json_object_del(settings, "line_stride");
         json_object_del(settings, "full_scale");
     }
-    if (metadata->frame_lines > subject->input.lines)
+    if (metadata->frame_lines > chain->input.lines)
         json_object_set_new(settings, "lines", json_integer(metadata->frame_lines));
     int result = settings_from_json(&input->base, settings, error);
 
@@ -238,7 +236,7 @@ static int fit_input(const struct subject *subject, const struct metadata *metad
 static int read_frames(struct source *source, struct collector *collector, struct error *error)
 {
     const struct geometry *geometry = &collector->format->input;
-    void *data = scratch(geometry_bytes(geometry, geometry->lines) + PIECE_SLACK, 1);
+    void *data = arena_alloc(geometry_bytes(geometry, geometry->lines) + PIECE_SLACK, 1);
     struct frame_entry entry;
     int result = 0;
 
@@ -262,56 +260,56 @@ static int refuse_overwriting(const struct source *source, const char *table_pat
     return 0;
 }
 
-static int gather_file(const struct subject *subject, const char *path, const char *table_path,
+static int gather_file(const struct chain *chain, const char *path, const char *table_path,
                        struct collector *collector, struct error *error)
 {
     struct input_settings input;
     struct pipeline_settings plain;
-    struct destination destination = {&input, subject->pipeline.input, false};
+    struct destination destination = {&input, chain->pipeline.input, false};
     struct recipe *format = NULL;
     struct source *source = NULL;
     struct extent extent;
     const char *key;
-    int result = source_open(path, &subject->input, &source, error);
-    bool other_type = result == 0 && is_of_other_type(subject, source_metadata(source));
+    int result = source_open(path, &chain->input, &source, error);
+    bool other_type = result == 0 && is_of_other_type(chain, source_metadata(source));
 
     input_settings_init(&input);
     pipeline_settings_init(&plain);
     if (result == 0)
         result = refuse_overwriting(source, table_path, error);
     if (result == 0)
-        result = fit_input(subject, source_metadata(source), &input, error);
+        result = fit_input(chain, source_metadata(source), &input, error);
     if (result == 0)
         result = source_fit(source, &destination, &extent, error);
     if (result == 0)
         result = recipe_compile(&input, &plain, &format, &key, error);
     collector->format = format;
     if (result == 0 && other_type)
-        result = decode_as_values(subject, path, &collector->channel, error);
+        result = decode_as_values(chain, path, &collector->channel, error);
     if (result == 0)
         result = read_frames(source, collector, error);
     if (result == 0 && other_type)
-        result = check_high_bits(subject, collector, error);
+        result = check_high_bits(chain, collector, error);
     source_close(source);
     settings_free(&input.base);
     free(format);
     return result;
 }
 
-int gather(const struct subject *subject, const char *path, const char *table_path,
-           size_t most_lines, struct recording *recording, struct error *error)
+int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
+           struct recording *recording, struct error *error)
 {
-    const struct recipe_channel *channel = recipe_at(subject->recipe, subject->recipe->channels);
+    const struct recipe_channel *channel = recipe_at(chain->recipe, chain->recipe->channels);
     struct collector collector = {
         .recording = recording,
-        .format = subject->recipe,
+        .format = chain->recipe,
         .channel = *channel,
         .most_lines = most_lines,
     };
 
-    *recording = (struct recording){.name = path ? path : subject->pipeline.input};
-    return path ? gather_file(subject, path, table_path, &collector, error)
-                : gather_live(subject, &collector, error);
+    *recording = (struct recording){.name = path ? path : chain->pipeline.input};
+    return path ? gather_file(chain, path, table_path, &collector, error)
+                : gather_live(chain, &collector, error);
 }
 
 /* The share of the samples that sit on one extreme, if that is clipping; else 0. */

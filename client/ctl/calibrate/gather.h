@@ -1,7 +1,7 @@
 /* Collects the lines that a calibration works from, out of a file or the running input. */
 #pragma once
 
-#include "client/ctl/calibrate/subject.h"
+#include "client/ctl/calibrate/chain.h"
 
 struct recording {
     const char *name;    /* for messages */
@@ -18,8 +18,8 @@ struct recording {
  * Takes at most `most_lines`. With `path` NULL they come from the input, from now on. -EINVAL where
  * the table, at `table_path`, would replace a file that they come from.
  */
-int gather(const struct subject *subject, const char *path, const char *table_path,
-           size_t most_lines, struct recording *recording, struct error *error);
+int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
+           struct recording *recording, struct error *error);
 
 /* Refuses NaN and clipping. A dark recording may rest on the lowest code. */
 int recording_check(const struct recording *recording, bool may_be_dark, struct error *error);

@@ -6,12 +6,12 @@
 #define MAX_RECORDINGS 16
 
 struct calibration {
-    const struct subject *subject;
+    const struct chain *chain;
     struct recording recordings[MAX_RECORDINGS];
     size_t count;
     const char *sides; /* --sides, or NULL */
 
-    struct table table; /* the result, in scratch memory */
+    struct table table; /* the result, in the arena */
 };
 
 /* Each returns -EDOM, with the reason, where the recordings will not do. */

@@ -45,7 +45,7 @@ static void sort_line(const struct echoes *echoes, size_t line, struct cluster *
             break;
     }
     if (cluster == clusters + *count) {
-        *cluster = (struct cluster){scratch(echoes->spectra.length, sizeof *spectrum), 0, line};
+        *cluster = (struct cluster){arena_alloc(echoes->spectra.length, sizeof *spectrum), 0, line};
         turn = 1;
         ++*count;
     }
@@ -88,8 +88,8 @@ static void find_band(const struct echoes *echoes, size_t *first, size_t *end)
 
 static double *smooth_amplitude(const double complex *samples, size_t length)
 {
-    double *light = scratch(length, sizeof *light);
-    double *below = scratch(length + 1, sizeof *below);
+    double *light = arena_alloc(length, sizeof *light);
+    double *below = arena_alloc(length + 1, sizeof *below);
     size_t half = length / LIGHT_SMOOTHING / 2;
 
     for (size_t i = 0; i < length; i++)
@@ -106,7 +106,7 @@ static double *smooth_amplitude(const double complex *samples, size_t length)
 /* Unwrapped steps go astray only where there is no light, which the fit gives no weight. */
 static void guess_phase(const struct basis *basis, const double complex *samples, double *phase)
 {
-    double *unwrapped = scratch(basis->length, sizeof *unwrapped);
+    double *unwrapped = arena_alloc(basis->length, sizeof *unwrapped);
 
     unwrapped[0] = carg(samples[0]);
     for (size_t i = 1; i < basis->length; i++)
@@ -119,7 +119,7 @@ static void guess_phase(const struct basis *basis, const double complex *samples
 static void refine_phase(const struct basis *basis, const double complex *samples,
                          struct mirror *mirror)
 {
-    double *residual = scratch(basis->length, sizeof *residual);
+    double *residual = arena_alloc(basis->length, sizeof *residual);
 
     for (int round = 0; round < REFINEMENTS; round++) {
         for (size_t i = 0; i < basis->length; i++)
@@ -150,14 +150,15 @@ static int fit_mirror(const struct echoes *all, const struct cluster *cluster,
 {
     size_t length = all->spectra.length;
     struct echoes echoes = {all->recording, {cluster->sum, 1, length}, .first_bin = all->first_bin};
-    double complex *samples = scratch(length, sizeof *samples);
-    double *straight = scratch(length, sizeof *straight);
+    double complex *samples = arena_alloc(length, sizeof *samples);
+    double *straight = arena_alloc(length, sizeof *straight);
     size_t first, end;
 
     find_band(&echoes, &first, &end);
     echoes_analytic(&echoes, 0, first, end, samples);
-    *mirror = (struct mirror){all->recording, cluster->first_line, 0,
-                              scratch(length, sizeof(double)), smooth_amplitude(samples, length)};
+    *mirror =
+        (struct mirror){all->recording, cluster->first_line, 0, arena_alloc(length, sizeof(double)),
+                        smooth_amplitude(samples, length)};
     struct basis basis = basis_for(mirror->light, length, FRINGE_TERMS);
 
     guess_phase(&basis, samples, mirror->phase);
@@ -192,7 +193,7 @@ static bool is_known(const struct mirror *mirrors, size_t count, const struct mi
 int echoes_find_mirrors(const struct echoes *echoes, struct mirror *mirrors, size_t *count,
                         struct error *error)
 {
-    struct cluster *clusters = scratch(echoes->spectra.count, sizeof *clusters);
+    struct cluster *clusters = arena_alloc(echoes->spectra.count, sizeof *clusters);
     size_t cluster_count = 0;
     size_t most_lines = 0;
     size_t tried = 0;

@@ -2,7 +2,7 @@
  * The wavenumber of each sample, from mirrors. With its best straight line taken out, a fringe's
  * phase is depth * chirp + side * dispersion, where side is 1 or -1. Two mirrors give both curves.
  */
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/ctl/calibrate/fringe.h"
 #include "client/ctl/calibrate/methods.h"
 
@@ -39,7 +39,7 @@ static double side_of(unsigned sides, size_t mirror)
  */
 static void pose(struct problem *problem, size_t length)
 {
-    double *light = scratch(length, sizeof *light);
+    double *light = arena_alloc(length, sizeof *light);
 
     for (size_t m = 0; m < problem->count; m++) {
         double most = 0;
@@ -166,14 +166,15 @@ static int choose_solution(const struct problem *problem, const char *told, stru
     if (isinf(best->misfit))
         return error_set(error, -EDOM, "the mirrors stand at nearly the same depth; move one");
     if (!told && problem->count == 2)
-        say("taking the two mirrors to be on opposite sides of zero delay. If they are not, give "
+        print_message(
+            "taking the two mirrors to be on opposite sides of zero delay. If they are not, give "
             "--sides same, or a third depth");
     return 0;
 }
 
 static double *curve_of(const struct basis *basis, const double *shares, double factor)
 {
-    double *curve = scratch(basis->length, sizeof *curve);
+    double *curve = arena_alloc(basis->length, sizeof *curve);
 
     for (size_t term = 2; term < FRINGE_TERMS; term++)
         basis_add(basis, term, factor * shares[term], curve);
@@ -217,17 +218,18 @@ static int report(const struct calibration *calibration, const struct problem *p
     const struct mirror *mirror = &problem->mirrors[m];
     const double *by_sample =
         curve_of(&problem->basis, solution->dispersion, side_of(solution->sides, m));
-    struct table dispersion = {scratch(positions->count, sizeof(double)), positions->count, false};
+    struct table dispersion = {arena_alloc(positions->count, sizeof(double)), positions->count,
+                               false};
     double before, after, best;
 
     for (size_t j = 0; j < positions->count; j++)
         dispersion.values[j] = interpolate(by_sample, problem->basis.length, positions->values[j]);
-    int result = mirror_width(calibration->subject, mirror, NULL, NULL, &before, error);
+    int result = mirror_width(calibration->chain, mirror, NULL, NULL, &before, error);
 
     if (result == 0)
-        result = mirror_width(calibration->subject, mirror, positions, NULL, &after, error);
+        result = mirror_width(calibration->chain, mirror, positions, NULL, &after, error);
     if (result == 0)
-        result = mirror_width(calibration->subject, mirror, positions, &dispersion, &best, error);
+        result = mirror_width(calibration->chain, mirror, positions, &dispersion, &best, error);
     if (result == 0)
         printf("mirror at bin %+.1f: %.2f bins wide before, %.2f after (%.2f once dispersion is "
                "calibrated)\n",
@@ -237,8 +239,8 @@ static int report(const struct calibration *calibration, const struct problem *p
 
 int calibrate_resample(struct calibration *calibration, struct error *error)
 {
-    const struct recipe *recipe = calibration->subject->recipe;
-    struct problem *problem = scratch(1, sizeof *problem);
+    const struct recipe *recipe = calibration->chain->recipe;
+    struct problem *problem = arena_alloc(1, sizeof *problem);
     struct solution solution;
     int result = 0;
 
@@ -246,7 +248,7 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
         struct echoes echoes;
 
         result =
-            echoes_find(calibration->subject, &calibration->recordings[i], false, &echoes, error);
+            echoes_find(calibration->chain, &calibration->recordings[i], false, &echoes, error);
         if (result == 0 && problem->count < MAX_MIRRORS)
             result = echoes_find_mirrors(&echoes, problem->mirrors, &problem->count, error);
     }
@@ -258,7 +260,7 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
                          "alike; add a recording from the other side of zero delay");
     pose(problem, recipe->length);
     calibration->table =
-        (struct table){scratch(recipe->resampled, sizeof(double)), recipe->resampled, false};
+        (struct table){arena_alloc(recipe->resampled, sizeof(double)), recipe->resampled, false};
     result = refuse_repeats(problem, error);
     if (result == 0)
         result = choose_solution(problem, calibration->sides, &solution, error);

@@ -1,31 +1,13 @@
 /* The command `doctor`: checks this machine, whether or not the daemon runs. */
 #include "client/cli/args.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/doctor/checks.h"
 #include "common/base/locate.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
-
-void doctor_report(struct doctor *doctor, enum verdict verdict, const char *subject,
-                   const char *format, ...)
-{
-    static const char *const words[] = {
-        [VERDICT_OK] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAIL] = "FAIL"};
-    char text[2 * ERROR_TEXT_BYTES];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    text_make_printable(text);
-    printf("%-5s %-10s %s\n", words[verdict], subject, text);
-    fflush(stdout);
-    doctor->failures += verdict == VERDICT_FAIL;
-}
 
 static void examine(struct doctor *doctor)
 {

@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct process {
-    struct plan plan;
+    struct setup setup;
     struct source *source;
     struct sink *sink;
     const char *orientation;
@@ -27,7 +27,7 @@ static int refuse_overwriting_input(const struct process *process, struct error 
 
         if (stat(path, &status) < 0)
             continue;
-        const char *key = settings_key_of_file(&process->plan.pipeline.base, &status);
+        const char *key = settings_key_of_file(&process->setup.pipeline.base, &status);
 
         if (source_reads(process->source, &status))
             return error_set(error, -EINVAL,
@@ -47,16 +47,16 @@ static bool bins_upward(const struct process *process)
 {
     if (process->orientation)
         return strcmp(process->orientation, "up") == 0;
-    return process->plan.input.sample_rate > 0 && !process->plan.recipe->taps;
+    return process->setup.input.sample_rate > 0 && !process->setup.recipe->taps;
 }
 
 static int begin_result(struct process *process, const char *path, struct error *error)
 {
-    const struct plan *plan = &process->plan;
+    const struct setup *setup = &process->setup;
     const struct sink_options options = {.force = process->force,
                                          .no_sync = process->no_sync,
-                                         .keep_frames = plan->keep_frames,
-                                         .one_frame = plan->one_frame,
+                                         .keep_frames = setup->keep_frames,
+                                         .one_frame = setup->one_frame,
                                          .bins_upward = bins_upward(process)};
     int result = sink_plan(path, &options, &process->sink, error);
 
@@ -67,8 +67,8 @@ static int begin_result(struct process *process, const char *path, struct error 
     if (result < 0)
         return result;
     const struct sink_content content = {
-        describe_pipeline(PLAN_PIPELINE, &plan->input, &plan->pipeline, plan->recipe),
-        plan->recipe->output, plan->recipe->average, plan->result_lines};
+        describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline, setup->recipe),
+        setup->recipe->output, setup->recipe->average, setup->result_lines};
 
     result = sink_begin(process->sink, &content, error);
     json_decref(content.description);
@@ -84,24 +84,25 @@ static int run(struct process *process, const struct args *args, struct error *e
     int result = stop_install(error);
 
     if (result == 0)
-        result = source_open(args->operands[0], &process->plan.input, &process->source, error);
+        result = source_open(args->operands[0], &process->setup.input, &process->source, error);
     if (stop_requested()) /* a header that Ctrl-C cut short is not the file's fault */
         result = error_set(error, -EINTR, "interrupted");
     if (result == 0)
-        result = plan_complete(&process->plan, process->source, error);
+        result = setup_complete(&process->setup, process->source, error);
     if (result == 0)
         result = begin_result(process, args->operands[1], error);
     if (result == 0)
-        result = process_run(&process->plan, process->source, process->sink, process->quiet, error);
+        result =
+            process_run(&process->setup, process->source, process->sink, process->quiet, error);
     return result;
 }
 
 int command_process(char **words, struct error *error)
 {
     struct process process = {0};
-    struct plan *plan = &process.plan;
-    struct settings *const sections[] = {&plan->daemon.base, &plan->input.base,
-                                         &plan->pipeline.base};
+    struct setup *setup = &process.setup;
+    struct settings *const sections[] = {&setup->daemon.base, &setup->input.base,
+                                         &setup->pipeline.base};
     const struct usage usage = {
         .command = "process",
         .operands = "IN OUT",
@@ -119,12 +120,12 @@ int command_process(char **words, struct error *error)
                 {"no-sync", NULL, "do not wait until the result is on the disk",
                  .on = &process.no_sync},
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
-                 .on = &plan->keep_frames},
-                {"frames", "N", "stop after N frames of IN", .count = &plan->frames},
+                 .on = &setup->keep_frames},
+                {"frames", "N", "stop after N frames of IN", .count = &setup->frames},
                 {"orientation", "up|down", "how bins run in a PNG (up if they are in Hz)",
                  .text = &process.orientation},
                 {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
-                 .on = &plan->padded_frames},
+                 .on = &setup->padded_frames},
                 {"quiet", NULL, "no progress bar, and do not say what was written",
                  .on = &process.quiet},
             },
@@ -134,13 +135,13 @@ int command_process(char **words, struct error *error)
     };
     struct args args;
 
-    plan_init(plan);
+    setup_init(setup);
     int result = args_parse(&usage, words, &args, error);
 
     if (result == 0)
         result = run(&process, &args, error);
     sink_close(process.sink);
     source_close(process.source);
-    plan_free(plan);
+    setup_free(setup);
     return result;
 }

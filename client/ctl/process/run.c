@@ -2,9 +2,9 @@
 #include "client/ctl/process/run.h"
 
 #include "client/cli/members.h"
+#include "client/cli/messages.h"
 #include "client/cli/private_daemon.h"
 #include "client/cli/progress.h"
-#include "client/cli/say.h"
 #include "client/cli/stop.h"
 #include "client/flow/feeder.h"
 #include "client/flow/writer.h"
@@ -19,7 +19,7 @@
 #define FUTILE_RESTARTS 5 /* of the engines, with no frame done in between */
 
 struct run {
-    const struct plan *plan;
+    const struct setup *setup;
     struct private_daemon *daemon;
     struct feeder feeder;
     int feeder_result;
@@ -41,7 +41,7 @@ static int check_losses(const struct run *run, const json_t *stream, const char 
         return error_set(error, -EIO,
                          "a frame was lost, with fewer than the %" PRIu32 " lines that these "
                          "settings need; choose other --lines, or stop before it with --frames",
-                         run->plan->recipe->min_lines);
+                         run->setup->recipe->min_lines);
     if (member_count(lost, "failed") || member_count(lost, "disabled") ||
         json_is_true(json_object_get(stream, "disabled")))
         return error_set(error, -EIO, "frames were lost because the engine failed on them: %s",
@@ -101,7 +101,7 @@ static int collect(struct run *run, bool quiet, struct error *error)
     struct progress progress;
     int state = WRITER_BUSY;
 
-    progress_start(&progress, run->plan->input_lines);
+    progress_start(&progress, run->setup->input_lines);
     while (state == WRITER_BUSY || state == WRITER_IDLE) {
         state = writer_step(&run->writer, STOP_POLL_MS, error);
         if (doubt_tracker_refuse(&run->writer.doubts, error) < 0)
@@ -156,11 +156,11 @@ static int pump(struct run *run, bool quiet, struct error *error)
 
 static int start(struct run *run, struct error *error)
 {
-    const struct plan *plan = run->plan;
+    const struct setup *setup = run->setup;
     const struct private_section sections[] = {
-        {NULL, &plan->daemon.base},
-        {PLAN_INPUT, &plan->input.base},
-        {PLAN_PIPELINE, &plan->pipeline.base},
+        {NULL, &setup->daemon.base},
+        {SETUP_INPUT, &setup->input.base},
+        {SETUP_PIPELINE, &setup->pipeline.base},
     };
     struct sigpipe_consumer_options options = {
         .connection = {.name = "process", .reconnect_timeout_ms = SIGPIPE_NO_RECONNECT}};
@@ -171,33 +171,34 @@ static int start(struct run *run, struct error *error)
     if (result < 0)
         return result;
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
-    result = writer_attach(&run->writer, PLAN_PIPELINE, &options, &geometry, error);
+    result = writer_attach(&run->writer, SETUP_PIPELINE, &options, &geometry, error);
     if (result == 0)
-        result = feeder_attach(&run->feeder, PLAN_INPUT, &plan->recipe->input, &options.connection,
-                               error);
+        result = feeder_attach(&run->feeder, SETUP_INPUT, &setup->recipe->input,
+                               &options.connection, error);
     private_daemon_unlink(run->daemon);
     return result;
 }
 
-static void report_emptied_frames(const struct plan *plan, const struct source *source)
+static void report_emptied_frames(const struct setup *setup, const struct source *source)
 {
     uint64_t frames = source_one_line_frames(source);
 
-    if (frames && plan->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
-        say("%s: %" PRIu64 " frame%s had a single line, of which frame-mean leaves only zeros",
-            source_name(source), frames, plural(frames));
+    if (frames && setup->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
+        print_message("%s: %" PRIu64
+                      " frame%s had a single line, of which frame-mean leaves only zeros",
+                      source_name(source), frames, plural(frames));
 }
 
-int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,
+int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
     struct run *run = calloc(1, sizeof *run);
 
     if (!run)
         return error_set(error, -ENOMEM, "out of memory");
-    run->plan = plan;
+    run->setup = setup;
     run->feeder.source = source;
-    run->feeder.limit = plan->frames;
+    run->feeder.limit = setup->frames;
     run->writer.sink = sink;
     int result = start(run, error);
 
@@ -208,10 +209,11 @@ int process_run(const struct plan *plan, struct source *source, struct sink *sin
     if (result == 0)
         result = sink_finish(sink, "finished", run->writer.missed_at_end, error);
     if (result == 0 && run->feeder.skipped)
-        say("%s: the recording has gaps, of %" PRIu64 " frame%s in all, and so has the result",
-            source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
+        print_message("%s: the recording has gaps, of %" PRIu64
+                      " frame%s in all, and so has the result",
+                      source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
     if (result == 0)
-        report_emptied_frames(plan, source);
+        report_emptied_frames(setup, source);
     if (result == 0 && !quiet)
         sink_report(sink, run->engine);
     doubt_tracker_free(&run->writer.doubts);

@@ -5,5 +5,5 @@
 #include "client/files/write/sink.h"
 
 /* The sink has begun, and is finished unless something failed or any frame was lost. */
-int process_run(const struct plan *plan, struct source *source, struct sink *sink, bool quiet,
+int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error);

@@ -2,7 +2,7 @@
 #include "client/ctl/process/setup.h"
 
 #include "client/cli/args.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,20 +24,20 @@
 #define MOST_SLOTS 256
 #define HUGE_FRAME_BYTES (128 * MIB)
 
-void plan_init(struct plan *plan)
+void setup_init(struct setup *setup)
 {
-    *plan = (struct plan){0};
-    daemon_settings_init(&plan->daemon);
-    input_settings_init(&plan->input);
-    pipeline_settings_init(&plan->pipeline);
+    *setup = (struct setup){0};
+    daemon_settings_init(&setup->daemon);
+    input_settings_init(&setup->input);
+    pipeline_settings_init(&setup->pipeline);
 }
 
-void plan_free(struct plan *plan)
+void setup_free(struct setup *setup)
 {
-    settings_free(&plan->daemon.base);
-    settings_free(&plan->input.base);
-    settings_free(&plan->pipeline.base);
-    free(plan->recipe);
+    settings_free(&setup->daemon.base);
+    settings_free(&setup->input.base);
+    settings_free(&setup->pipeline.base);
+    free(setup->recipe);
 }
 
 static int set_number(struct settings *settings, const char *key, double value, struct error *error)
@@ -108,16 +108,16 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
     return result;
 }
 
-static int check_flags(const struct plan *plan, const struct source *source, struct error *error)
+static int check_flags(const struct setup *setup, const struct source *source, struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
 
-    if (settings_given(&plan->pipeline.base, "input") ||
-        settings_given(&plan->pipeline.base, "wait_for"))
+    if (settings_given(&setup->pipeline.base, "input") ||
+        settings_given(&setup->pipeline.base, "wait_for"))
         return error_set(error, -EINVAL,
                          "--input and --wait-for have a meaning only in a running daemon");
     if (!metadata->has_format && !metadata->is_synthetic &&
-        !settings_given(&plan->input.base, "format"))
+        !settings_given(&setup->input.base, "format"))
         return error_set(error, -EINVAL,
                          "%s: raw samples do not say what they are; give --format, such as u16, "
                          "cs16 or mono12p, and --samples",
@@ -125,13 +125,14 @@ static int check_flags(const struct plan *plan, const struct source *source, str
     return 0;
 }
 
-static int fit(struct plan *plan, struct source *source, struct extent *extent, struct error *error)
+static int fit(struct setup *setup, struct source *source, struct extent *extent,
+               struct error *error)
 {
-    struct destination destination = {&plan->input, .padded_frames = plan->padded_frames};
+    struct destination destination = {&setup->input, .padded_frames = setup->padded_frames};
     struct geometry geometry;
     const char *key = NULL;
 
-    if (input_geometry(&plan->input, &geometry, &key, error) < 0)
+    if (input_geometry(&setup->input, &geometry, &key, error) < 0)
         return args_blame_key(key, error);
     return source_fit(source, &destination, extent, error);
 }
@@ -143,10 +144,10 @@ static bool mixes_lines(const struct pipeline_settings *pipeline)
 }
 
 /* The most bytes that one line of the input takes, coming in or going out. */
-static uint64_t line_cost(const struct plan *plan)
+static uint64_t line_cost(const struct setup *setup)
 {
-    const struct pipeline_settings *pipeline = &plan->pipeline;
-    const struct input_settings *input = &plan->input;
+    const struct pipeline_settings *pipeline = &setup->pipeline;
+    const struct input_settings *input = &setup->input;
     uint64_t length = pipeline->length ? pipeline->length : input->samples;
     uint64_t hop = pipeline->hop ? pipeline->hop : length;
     double bins =
@@ -158,42 +159,42 @@ static uint64_t line_cost(const struct plan *plan)
     return max_u64(max_u64(in, input->line_stride), out < (double)GIB ? (uint64_t)out : GIB);
 }
 
-static uint64_t choose_lines(struct plan *plan, const struct metadata *metadata, uint64_t total)
+static uint64_t choose_lines(struct setup *setup, const struct metadata *metadata, uint64_t total)
 {
     if (metadata->framing == FRAMING_LINES) {
-        plan->one_frame = true;
-        plan->frames = 0;
-        if (mixes_lines(&plan->pipeline))
+        setup->one_frame = true;
+        setup->frames = 0;
+        if (mixes_lines(&setup->pipeline))
             return total;
-        return max_u64(ARRAY_PART_BYTES / line_cost(plan), 1);
+        return max_u64(ARRAY_PART_BYTES / line_cost(setup), 1);
     }
-    if (mixes_lines(&plan->pipeline) || plan->keep_frames || plan->frames)
+    if (mixes_lines(&setup->pipeline) || setup->keep_frames || setup->frames)
         return DEFAULT_LINES;
-    return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(plan), 1, DEFAULT_LINES);
+    return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, DEFAULT_LINES);
 }
 
 /* A frame is never made longer than the whole source. */
-static int size_frames(struct plan *plan, struct source *source, struct extent *extent,
+static int size_frames(struct setup *setup, struct source *source, struct extent *extent,
                        struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
-    struct settings *input = &plan->input.base;
-    uint64_t lines = settings_given(input, "lines") ? plan->input.lines : 0;
+    struct settings *input = &setup->input.base;
+    uint64_t lines = settings_given(input, "lines") ? setup->input.lines : 0;
 
     if (metadata->frame_lines)
-        return fit(plan, source, extent, error);
+        return fit(setup, source, extent, error);
     int result = set_number(input, "lines", 1, error);
 
     if (result == 0)
-        result = fit(plan, source, extent, error);
+        result = fit(setup, source, extent, error);
     if (result < 0)
         return result;
     uint64_t total = source_most_lines(source);
 
-    lines = min_u64(lines ? lines : choose_lines(plan, metadata, total), total);
+    lines = min_u64(lines ? lines : choose_lines(setup, metadata, total), total);
     if (set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
-    return fit(plan, source, extent, error);
+    return fit(setup, source, extent, error);
 }
 
 static uint64_t count_result_lines(const struct recipe *recipe, uint64_t input_lines)
@@ -204,19 +205,19 @@ static uint64_t count_result_lines(const struct recipe *recipe, uint64_t input_l
     return divide_up(lines, recipe->average);
 }
 
-static int check_extent(struct plan *plan, const struct source *source, struct extent extent,
+static int check_extent(struct setup *setup, const struct source *source, struct extent extent,
                         struct error *error)
 {
-    const struct recipe *recipe = plan->recipe;
+    const struct recipe *recipe = setup->recipe;
 
-    if (plan->frames && plan->frames < extent.frames) {
+    if (setup->frames && setup->frames < extent.frames) {
         /* Only a recording has short frames before its last. */
         bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
                       extent.shortest_frame == recipe->input.lines;
 
         extent.shortest_frame = recipe->input.lines;
-        extent.lines =
-            is_cut && plan->frames < UINT32_MAX ? plan->frames * recipe->input.lines : SIZE_UNKNOWN;
+        extent.lines = is_cut && setup->frames < UINT32_MAX ? setup->frames * recipe->input.lines
+                                                            : SIZE_UNKNOWN;
     }
     if (extent.lines == SIZE_UNKNOWN)
         return 0;
@@ -227,19 +228,19 @@ static int check_extent(struct plan *plan, const struct source *source, struct e
                          "or stop before that frame with --frames",
                          source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
                          recipe->min_lines, extent.lines);
-    plan->input_lines = extent.lines;
-    plan->result_lines = count_result_lines(recipe, extent.lines);
-    if (!plan->result_lines)
+    setup->input_lines = extent.lines;
+    setup->result_lines = count_result_lines(recipe, extent.lines);
+    if (!setup->result_lines)
         return error_set(error, -EINVAL,
                          "%s: its whole lines hold %" PRIu64 " samples, fewer than --length",
                          source_name(source), extent.lines * recipe->input.samples);
     return 0;
 }
 
-static int size_rings(struct plan *plan, uint64_t frames, struct error *error)
+static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 {
-    const struct recipe *recipe = plan->recipe;
-    struct settings *streams[] = {&plan->input.base, &plan->pipeline.base};
+    const struct recipe *recipe = setup->recipe;
+    struct settings *streams[] = {&setup->input.base, &setup->pipeline.base};
     uint64_t bytes = max_u64(geometry_bytes(&recipe->input, recipe->input.lines),
                              geometry_bytes(&recipe->output, recipe->output.lines));
     uint64_t slots = clamp_u64(RING_BYTES / bytes, USUAL_SLOTS, MOST_SLOTS);
@@ -253,34 +254,34 @@ static int size_rings(struct plan *plan, uint64_t frames, struct error *error)
             result = suggest(streams[i], "max_latest", "0", error);
     }
     /* A pipe may pause for as long as it likes. */
-    return result < 0 ? result : suggest(&plan->input.base, "stall_timeout", "0", error);
+    return result < 0 ? result : suggest(&setup->input.base, "stall_timeout", "0", error);
 }
 
-int plan_complete(struct plan *plan, struct source *source, struct error *error)
+int setup_complete(struct setup *setup, struct source *source, struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
     struct extent extent = {0};
     const char *key = NULL;
-    int result = check_flags(plan, source, error);
+    int result = check_flags(setup, source, error);
 
     if (result < 0)
         return result;
-    if (metadata->is_synthetic && !plan->frames)
-        plan->frames = 1;
-    if (adopt_metadata(&plan->input.base, metadata, error) < 0 ||
-        adopt_decoding(&plan->input, metadata, error) < 0) {
+    if (metadata->is_synthetic && !setup->frames)
+        setup->frames = 1;
+    if (adopt_metadata(&setup->input.base, metadata, error) < 0 ||
+        adopt_decoding(&setup->input, metadata, error) < 0) {
         error_prefix(error, "%s", source_name(source));
         return -EBADMSG;
     }
-    result = size_frames(plan, source, &extent, error);
+    result = size_frames(setup, source, &extent, error);
     if (result == 0)
-        result = settings_set(&plan->pipeline.base, "input", PLAN_INPUT, NULL, error);
+        result = settings_set(&setup->pipeline.base, "input", SETUP_INPUT, NULL, error);
     if (result < 0)
         return result;
-    if (recipe_compile(&plan->input, &plan->pipeline, &plan->recipe, &key, error) < 0)
+    if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    plan->keep_frames |=
-        metadata->is_stack && plan->recipe->average == 1 && !plan->recipe->continuous;
-    result = check_extent(plan, source, extent, error);
-    return result < 0 ? result : size_rings(plan, extent.frames, error);
+    setup->keep_frames |=
+        metadata->is_stack && setup->recipe->average == 1 && !setup->recipe->continuous;
+    result = check_extent(setup, source, extent, error);
+    return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -4,11 +4,11 @@
 #include "client/files/read/source.h"
 #include "common/recipe/recipe.h"
 
-#define PLAN_INPUT "input"
-#define PLAN_PIPELINE "result"
+#define SETUP_INPUT "input"
+#define SETUP_PIPELINE "result"
 
-struct plan {
-    /* From the flags; plan_complete() adds what the source says, and what is left to choose. */
+struct setup {
+    /* From the flags; setup_complete() adds what the source says, and what is left to choose. */
     struct daemon_settings daemon;
     struct input_settings input;
     struct pipeline_settings pipeline;
@@ -22,8 +22,8 @@ struct plan {
     bool one_frame;        /* the frames are only parts of a 2-D array */
 };
 
-void plan_init(struct plan *plan);
-void plan_free(struct plan *plan);
+void setup_init(struct setup *setup);
+void setup_free(struct setup *setup);
 
 /* Refuses all that can be known to fail, with -EINVAL for what the flags can mend. */
-int plan_complete(struct plan *plan, struct source *source, struct error *error);
+int setup_complete(struct setup *setup, struct source *source, struct error *error);

@@ -1,8 +1,8 @@
 /* Finds out what kind of file a source is, and reads it frame by frame. */
 #include "client/files/read/source.h"
 
+#include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/cli/say.h"
 #include "client/files/read/file_types.h"
 #include "client/files/read/framer.h"
 #include "client/files/sidecar/reader.h"
@@ -253,8 +253,8 @@ static int read_cut(struct source *source, void *data, struct frame_entry *entry
                     struct error *error)
 {
     if (source->padding_inferred)
-        say("%s: its size shows that each frame begins on a byte, so it is read that way",
-            source->opened.name);
+        print_message("%s: its size shows that each frame begins on a byte, so it is read that way",
+                      source->opened.name);
     source->padding_inferred = false;
     int64_t lines = framer_read(&source->framer, sample_reader(&source->opened), data, error);
 
@@ -338,6 +338,7 @@ void source_report_left_out(const struct source *source)
         return;
     if (source->framer.left_out_bits % sample_bits >= 8)
         snprintf(in_bytes, sizeof in_bytes, " (%" PRIu64 " byte%s in all)", bytes, plural(bytes));
-    say("%s: left out %" PRIu64 " sample%s%s after the last whole line%s", source->opened.name,
-        samples, plural(samples), geometry->channels > 1 ? " of each channel" : "", in_bytes);
+    print_message("%s: left out %" PRIu64 " sample%s%s after the last whole line%s",
+                  source->opened.name, samples, plural(samples),
+                  geometry->channels > 1 ? " of each channel" : "", in_bytes);
 }

@@ -1,7 +1,7 @@
 /* Reads NumPy arrays: which axes hold frames, lines, channels and samples. */
 #include "common/format/npy.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/files/read/convert.h"
 #include "client/files/read/file_types.h"
 #include "client/files/read/fortran.h"
@@ -76,8 +76,8 @@ static int check_size(const struct opened *opened, const struct npy_header *head
     if (bytes > LIMIT_ARRAY_BYTES)
         return error_set(error, -EFBIG, "the array is over the limit of 2^58 bytes");
     if (present != SIZE_UNKNOWN && present > bytes)
-        say("%s: %" PRIu64 " byte%s after the array left out", opened->name, present - bytes,
-            plural(present - bytes));
+        print_message("%s: %" PRIu64 " byte%s after the array left out", opened->name,
+                      present - bytes, plural(present - bytes));
     return 0;
 }
 
@@ -144,7 +144,8 @@ static int split_line(struct opened *opened, const struct axes *axes,
     *samples = values / wanted->channels;
     if (wanted->channels > 1 && axes->count == 2 && axis(axes, 1) == wanted->channels &&
         !settings_given(&wanted->base, "samples"))
-        say("%s: each row is read as one line of all channels; if it is one channel's signal, "
+        print_message(
+            "%s: each row is read as one line of all channels; if it is one channel's signal, "
             "give --samples",
             opened->name);
     return 0;

@@ -1,7 +1,7 @@
 /* Reads what `record` and `process` wrote, by the sidecar that stands beside it. */
 #include "client/cli/members.h"
+#include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/cli/say.h"
 #include "client/files/array_shape.h"
 #include "client/files/read/file_types.h"
 #include "client/files/sidecar/reader.h"
@@ -51,20 +51,23 @@ static int keep_whole_frames(const struct opened *opened, const struct sidecar_s
                          "says that %" PRIu64 " were on the disk" STALE_REMEDY,
                          whole, summary->synced);
     if (whole < listed)
-        say("%s: the recording was not closed; left out %" PRIu64 " frame%s that its JSON lists "
-            "and the file lacks",
-            opened->name, listed - whole, plural(listed - whole));
+        print_message("%s: the recording was not closed; left out %" PRIu64
+                      " frame%s that its JSON lists "
+                      "and the file lacks",
+                      opened->name, listed - whole, plural(listed - whole));
     else if (present > summary->data_bytes)
-        say("%s: the recording was not closed; left out the last %" PRIu64 " bytes, which its "
-            "JSON does not list",
-            opened->name, present - summary->data_bytes);
+        print_message("%s: the recording was not closed; left out the last %" PRIu64
+                      " bytes, which its "
+                      "JSON does not list",
+                      opened->name, present - summary->data_bytes);
     if (summary->is_torn)
-        say("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
-            plural(listed));
+        print_message("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
+                      plural(listed));
     if (whole > summary->synced)
-        say("%s: the recording was not closed, and the last %" PRIu64 " of its frames were not "
-            "yet synced; if the power failed, they may be damaged",
-            opened->name, whole - summary->synced);
+        print_message("%s: the recording was not closed, and the last %" PRIu64
+                      " of its frames were not "
+                      "yet synced; if the power failed, they may be damaged",
+                      opened->name, whole - summary->synced);
     return 0;
 }
 
@@ -102,7 +105,8 @@ static void take_settings(struct opened *opened, json_t *settings)
     char key[NAME_BYTES];
 
     if (!json_is_object(settings)) {
-        say("%s: its JSON has no settings, so its decoding and rates are not known; to process "
+        print_message(
+            "%s: its JSON has no settings, so its decoding and rates are not known; to process "
             "it, give them as flags",
             opened->name);
         return;
@@ -163,7 +167,8 @@ static int open_frames(struct opened *opened, struct error *error)
     if (strcmp(member_text(summary->head, "kind"), "input") == 0)
         take_settings(opened, json_object_get(summary->head, "settings"));
     if (opened->metadata.decode && summary->frames_of_other_settings)
-        say("%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
+        print_message(
+            "%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
             "%" PRIu64 " of its frames: those with a \"generation\"",
             opened->name, summary->frames_of_other_settings);
     opened->bytes = summary->data_bytes;
@@ -194,6 +199,6 @@ int recording_open(struct opened *opened, const char *path, struct error *error)
     if (result < 0)
         error_prefix(error, "%s", sidecar);
     if (result == 0)
-        say("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", sidecar);
+        print_message("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", sidecar);
     return result > 0 ? open_frames(opened, error) : result;
 }

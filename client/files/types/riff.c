@@ -1,7 +1,7 @@
 /* Finds the format and the samples of a WAV file, and how long they really are. */
 #include "client/files/types/riff.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "common/base/numbers.h"
 
 #include <ctype.h>
@@ -96,9 +96,9 @@ static uint64_t real_length(const struct infile *file, const char *name, const s
         return placeholder ? SIZE_UNKNOWN : stated;
     if (stated > present) {
         if (!placeholder)
-            say("%s: the header promises %" PRIu64 " bytes of samples; reading the %" PRIu64
-                " that are there",
-                name, stated, present);
+            print_message("%s: the header promises %" PRIu64
+                          " bytes of samples; reading the %" PRIu64 " that are there",
+                          name, stated, present);
         return present;
     }
     uint64_t after = present - stated;
@@ -109,9 +109,10 @@ static uint64_t real_length(const struct infile *file, const char *name, const s
     if (placeholder || after > UINT32_MAX) /* the latter: a length that wrapped around */
         return present;
     if (after >= CHUNK_HEAD_BYTES)
-        say("%s: left out %" PRIu64 " bytes after the end that the header states; if they are "
-            "samples, the header is out of date",
-            name, after);
+        print_message("%s: left out %" PRIu64
+                      " bytes after the end that the header states; if they are "
+                      "samples, the header is out of date",
+                      name, after);
     return stated;
 }
 

@@ -1,7 +1,7 @@
 /* Finds the files that hold frames in doubt, and writes "doubt" into their sidecars. */
 #include "client/files/write/doubt_marker.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/files/sidecar/writer.h"
 
 #include <errno.h>
@@ -88,16 +88,17 @@ int doubt_marker_write(const struct doubt_marker *marker, struct sink *open, str
                        struct error *error)
 {
     if (marker->oldest && from < marker->oldest->frames.first)
-        say("files before %s may hold frames in doubt too, and are not marked",
-            marker->oldest->path);
+        print_message("files before %s may hold frames in doubt too, and are not marked",
+                      marker->oldest->path);
     for (const struct closed_file *file = marker->oldest; file; file = file->newer) {
         if (file->frames.last < from)
             continue;
         struct doubt_list note = select_spans(file->frames, spans, count);
 
         if (note.count && mark_closed(file, &note, syncer, error) < 0)
-            say("%s; its frames from %" PRIu64 " to %" PRIu64 " are in doubt, and are not marked",
-                error->text, note.spans[0].first, note.spans[note.count - 1].last);
+            print_message("%s; its frames from %" PRIu64 " to %" PRIu64
+                          " are in doubt, and are not marked",
+                          error->text, note.spans[0].first, note.spans[note.count - 1].last);
     }
     struct doubt_list note =
         select_spans((struct frame_span){marker->open_from, UINT64_MAX}, spans, count);

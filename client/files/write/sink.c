@@ -2,8 +2,8 @@
 #include "client/files/write/sink.h"
 
 #include "client/cli/members.h"
+#include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/cli/say.h"
 #include "client/files/description.h"
 #include "client/files/write/checkpoint.h"
 #include "client/files/write/picture.h"
@@ -377,12 +377,13 @@ void sink_report(const struct sink *sink, const char *suffix)
     uint64_t frames = sink->options.one_frame ? 1 : array->size.frames;
     uint64_t padding = array->size.frames * array->geometry.lines - array->size.lines;
 
-    say("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", sink->file.name, array->size.lines,
-        plural(array->size.lines), frames, plural(frames), suffix);
+    print_message("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", sink->file.name,
+                  array->size.lines, plural(array->size.lines), frames, plural(frames), suffix);
     if (array->form == ARRAY_FRAMES && padding)
-        say("%s: short frames are filled up with %" PRIu64 " line%s of padding; %s has each "
-            "frame's own count",
-            sink->file.name, padding, plural(padding), sink->sidecar_name);
+        print_message("%s: short frames are filled up with %" PRIu64
+                      " line%s of padding; %s has each "
+                      "frame's own count",
+                      sink->file.name, padding, plural(padding), sink->sidecar_name);
 }
 
 void sink_close(struct sink *sink)

@@ -124,9 +124,9 @@ static int set_up(ArvCamera *device, const struct camera_request *request, struc
     return result;
 }
 
-static int check_fit(struct camera *camera, const struct inlet *inlet, struct error *error)
+static int check_fit(struct camera *camera, const struct live_input *input, struct error *error)
 {
-    const struct geometry *input = &inlet->geometry;
+    const struct geometry *geometry = &input->geometry;
     GError *failure = NULL;
     const char *pixels = arv_camera_get_pixel_format_as_string(camera->device, &failure);
     struct format format;
@@ -138,30 +138,31 @@ static int check_fit(struct camera *camera, const struct inlet *inlet, struct er
         camera->payload = arv_camera_get_payload(camera->device, &failure);
     if (failure)
         return explain(failure, -ENODEV, "cannot read its format", error);
-    if (format_parse(pixels, &format, error) < 0 || !format_equal(format, input->format))
+    if (format_parse(pixels, &format, error) < 0 || !format_equal(format, geometry->format))
         return error_set(error, -EINVAL,
                          "format differs: the camera gives %s, and input %s has %s; give "
                          "PixelFormat=NAME, or change the input",
-                         pixels, inlet->name, format_name(input->format));
-    if ((uint32_t)camera->width != input->samples || (uint32_t)camera->height > input->lines)
+                         pixels, input->name, format_name(geometry->format));
+    if ((uint32_t)camera->width != geometry->samples || (uint32_t)camera->height > geometry->lines)
         return error_set(error, -EINVAL,
                          "%s differs: the camera gives %dx%d, and input %s has %u samples and %u "
                          "lines; give --region, or change the input",
-                         (uint32_t)camera->width != input->samples ? "samples" : "lines",
-                         camera->width, camera->height, inlet->name, input->samples, input->lines);
+                         (uint32_t)camera->width != geometry->samples ? "samples" : "lines",
+                         camera->width, camera->height, input->name, geometry->samples,
+                         geometry->lines);
     /*
      * Some cameras round their payload up, which a slot with spare lines has room for. The same
      * few bytes more for each line are padding, though, and would skew the picture.
      */
-    uint64_t bytes = geometry_bytes(input, camera->height);
+    uint64_t bytes = geometry_bytes(geometry, camera->height);
 
-    if (camera->payload < bytes || camera->payload > geometry_bytes(input, input->lines) ||
+    if (camera->payload < bytes || camera->payload > geometry_bytes(geometry, geometry->lines) ||
         (camera->payload > bytes && camera->height > 1 &&
          (camera->payload - bytes) % camera->height == 0))
         return error_set(error, -EINVAL,
                          "the camera's frames take %zu bytes, and %d lines of input %s take %ju; "
                          "check `line_stride`, turn chunk data off, or raise `lines`",
-                         camera->payload, camera->height, inlet->name, (uintmax_t)bytes);
+                         camera->payload, camera->height, input->name, (uintmax_t)bytes);
     return 0;
 }
 
@@ -190,7 +191,7 @@ static int open_camera(const struct camera_request *request, void **opened, stru
                      G_CALLBACK(on_control_lost), camera);
     int result = set_up(camera->device, request, error);
 
-    if (result < 0 || (result = check_fit(camera, request->inlet, error)) < 0)
+    if (result < 0 || (result = check_fit(camera, request->input, error)) < 0)
         return result;
     camera->stream = arv_camera_create_stream(camera->device, NULL, NULL, &failure);
     return explain(failure, -ENODEV, "cannot open its stream", error);

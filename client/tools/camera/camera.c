@@ -1,7 +1,7 @@
 /* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
 #include "client/tools/camera/camera.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "common/base/clock.h"
 
@@ -15,7 +15,7 @@
 struct session {
     const struct camera_driver *driver;
     struct camera_request request;
-    struct inlet inlet;
+    struct live_input input;
     const char *source;
     uint64_t limit;
     double patience_s;
@@ -41,7 +41,7 @@ static void close_camera(struct session *session)
     session->camera = NULL;
     for (uint32_t i = 0; i < CAMERA_MAX_BUFFERS; i++)
         if (session->queued >> i & 1)
-            sigpipe_producer_cancel(session->inlet.producer, &session->slots[i]);
+            sigpipe_producer_cancel(session->input.producer, &session->slots[i]);
     session->queued = 0;
 }
 
@@ -50,20 +50,20 @@ static int queue_slots(struct session *session, struct error *error)
 {
     /* The other half of the slots is for the frames that are being processed. */
     uint64_t buffers =
-        clamp_u64(sigpipe_producer_info(session->inlet.producer)->slots / 2, 2, CAMERA_MAX_BUFFERS);
+        clamp_u64(sigpipe_producer_info(session->input.producer)->slots / 2, 2, CAMERA_MAX_BUFFERS);
 
     for (uint32_t i = 0; i < buffers && i < session->most_buffers; i++) {
         if (session->queued >> i & 1)
             continue;
-        int result = inlet_acquire(&session->inlet, &session->slots[i],
-                                   session->queued ? 0 : STOP_POLL_MS, error);
+        int result = live_input_acquire(&session->input, &session->slots[i],
+                                        session->queued ? 0 : STOP_POLL_MS, error);
 
         if (result < 0)
             return result;
         result = session->driver->queue(session->camera, i, session->slots[i].data, error);
         if (result == -ENOBUFS && i) {
             session->most_buffers = i;
-            sigpipe_producer_cancel(session->inlet.producer, &session->slots[i]);
+            sigpipe_producer_cancel(session->input.producer, &session->slots[i]);
             break;
         }
         session->queued |= UINT32_C(1) << i;
@@ -76,26 +76,26 @@ static int queue_slots(struct session *session, struct error *error)
 static int take_capture(struct session *session, const struct capture *capture, struct error *error)
 {
     struct sigpipe_slot *slot = &session->slots[capture->buffer];
-    int result = inlet_skip(&session->inlet, capture->dropped + !capture->is_whole, error);
+    int result = live_input_skip(&session->input, capture->dropped + !capture->is_whole, error);
 
     session->queued &= ~(UINT32_C(1) << capture->buffer);
     session->last_frame_ns = clock_now_ns();
     if (!session->first_frame_ns)
         session->first_frame_ns = session->last_frame_ns;
     if (result < 0 || !capture->is_whole) {
-        sigpipe_producer_cancel(session->inlet.producer, slot);
+        sigpipe_producer_cancel(session->input.producer, slot);
         return result;
     }
     slot->lines = capture->lines;
     slot->timestamp_ns = capture->timestamp_ns;
     slot->tag = capture->counter;
-    return inlet_commit(&session->inlet, slot, error);
+    return live_input_commit(&session->input, slot, error);
 }
 
 /* Its counter starts anew, so the gap is what its rate so far would have filled the time with. */
 static uint64_t estimate_gap(const struct session *session)
 {
-    uint64_t counted = session->inlet.frames + session->inlet.lost;
+    uint64_t counted = session->input.frames + session->input.lost;
     uint64_t span_ns = session->last_frame_ns - session->first_frame_ns;
 
     if (counted < 2 || !span_ns)
@@ -109,10 +109,10 @@ static int welcome_back(struct session *session, struct error *error)
 {
     uint64_t gap = estimate_gap(session);
 
-    say("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
+    print_message("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
     session->gone_ns = 0;
     session->last_frame_ns = clock_now_ns();
-    return inlet_skip(&session->inlet, gap, error);
+    return live_input_skip(&session->input, gap, error);
 }
 
 static int step(struct session *session, struct error *error)
@@ -123,7 +123,7 @@ static int step(struct session *session, struct error *error)
 
     if ((result < 0 && !is_short) || !session->queued)
         return is_short ? 0 : result;
-    if (inlet_tend(&session->inlet, error) < 0)
+    if (live_input_tend(&session->input, error) < 0)
         return -EIO;
     result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
                                    &capture, error);
@@ -141,7 +141,7 @@ static int reconnect(struct session *session, struct error *error)
 
     if (!session->gone_ns) {
         session->gone_ns = clock_now_ns();
-        say("%s has gone: %s; trying again", session->source, error->text);
+        print_message("%s has gone: %s; trying again", session->source, error->text);
     }
     /* A camera that is booting may answer wrongly for a while, so every failure is retried. */
     while (result < 0 && !stop_requested()) {
@@ -152,7 +152,7 @@ static int reconnect(struct session *session, struct error *error)
         }
         for (int poll = 0; poll < POLLS_A_RETRY; poll++) {
             stop_sleep_until(stop_next_poll_ns());
-            if (inlet_tend(&session->inlet, error) < 0)
+            if (live_input_tend(&session->input, error) < 0)
                 return -EIO;
         }
         result = open_camera(session, error);
@@ -166,11 +166,11 @@ static int run(struct session *session, struct error *error)
     int result = open_camera(session, error);
 
     if (result == 0)
-        result = inlet_open(&session->inlet, error);
+        result = live_input_open(&session->input, error);
     bool has_run = result == 0;
 
     while (result == 0 && !stop_requested() &&
-           (!session->limit || session->inlet.frames < session->limit)) {
+           (!session->limit || session->input.frames < session->limit)) {
         result = step(session, error);
         if (result == -ENODEV)
             result = reconnect(session, error);
@@ -179,7 +179,7 @@ static int run(struct session *session, struct error *error)
     if (result == 0 && session->gone_ns)
         result = error_set(error, -EIO, "it was still away");
     if (has_run)
-        inlet_report(&session->inlet, session->source);
+        live_input_report(&session->input, session->source);
     if (result < 0)
         error_prefix(error, "%s", session->source);
     return result;
@@ -189,12 +189,12 @@ static int read_operands(struct session *session, const struct args *args, struc
 {
     const char *scheme = session->driver->scheme;
 
-    session->inlet.name = args->operands[0];
+    session->input.name = args->operands[0];
     session->source = args->operands[1];
     if (strncmp(session->source, scheme, strlen(scheme)) != 0)
         return error_set(error, -EINVAL, "the input's name comes first, and then %sDEVICE", scheme);
     session->request.device = session->source + strlen(scheme);
-    session->request.inlet = &session->inlet;
+    session->request.input = &session->input;
     session->request.features = args->operands + 2;
     session->request.feature_count = args->count - 2;
     for (size_t i = 2; i < args->count; i++)
@@ -206,7 +206,7 @@ static int read_operands(struct session *session, const struct args *args, struc
 int camera_feed(const struct camera_driver *driver, char **words, struct error *error)
 {
     struct session session = {.driver = driver,
-                              .inlet = {.connection.name = "feed", .cannot_wait = true}};
+                              .input = {.connection.name = "feed", .cannot_wait = true}};
     struct camera_request *request = &session.request;
     double reconnect_s = DEFAULT_RECONNECT_S;
     struct usage usage = {
@@ -219,10 +219,10 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
             {
                 {"frames", "N", "stop after N frames", .count = &session.limit},
                 {"name", "NAME", "what status calls this producer (feed)",
-                 .text = &session.inlet.connection.name},
+                 .text = &session.input.connection.name},
                 {"reconnect-timeout", "S", "seconds to wait for a camera or daemon that went (30)",
                  .number = &reconnect_s},
-                FEED_QUIET_OPTION(session.inlet.quiet),
+                FEED_QUIET_OPTION(session.input.quiet),
                 {"rate", "FPS", "the camera's frame rate", .number = &request->rate},
                 {driver->has_genicam_flags ? "exposure" : NULL, "US", "in microseconds",
                  .number = &request->exposure_us},
@@ -235,14 +235,14 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
 
     if (result != 0 || (result = read_operands(&session, &args, error)) < 0)
         return result;
-    session.inlet.connection.runtime_dir = args.runtime_dir;
-    session.inlet.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
+    session.input.connection.runtime_dir = args.runtime_dir;
+    session.input.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
     session.patience_s = reconnect_s;
     result = stop_install(error);
     if (result == 0)
-        result = inlet_learn(&session.inlet, error);
-    if (result == 0 && session.inlet.geometry.channels != 1)
+        result = live_input_learn(&session.input, error);
+    if (result == 0 && session.input.geometry.channels != 1)
         result = error_set(error, -EINVAL, "input %s has %u channels, and a camera gives one",
-                           session.inlet.name, session.inlet.geometry.channels);
-    return result < 0 ? result : inlet_close(&session.inlet, run(&session, error), error);
+                           session.input.name, session.input.geometry.channels);
+    return result < 0 ? result : live_input_close(&session.input, run(&session, error), error);
 }

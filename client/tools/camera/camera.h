@@ -1,13 +1,13 @@
 /* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
 #pragma once
 
-#include "client/tools/inlet/inlet.h"
+#include "client/tools/input/live_input.h"
 
 #define CAMERA_MAX_BUFFERS 16
 
 struct camera_request {
     const char *device; /* after the colon */
-    const struct inlet *inlet;
+    const struct live_input *input;
     const char *const *features; /* NAME=VALUE, to set in this order */
     size_t feature_count;
     /* From the flags that only GenICam has; NULL or 0 where they were not given. */

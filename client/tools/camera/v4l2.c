@@ -1,5 +1,5 @@
 /* `sigpiped-ctl feed INPUT v4l2:DEVICE`: straight into slots, or else through the driver's own. */
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
 #include "client/tools/camera/v4l2_setup.h"
@@ -74,17 +74,19 @@ static int use_driver_buffers(struct camera *camera, struct error *error)
 static int choose_memory(struct camera *camera, struct error *error)
 {
     if (camera->pixels.bytesperline != camera->input->line_bits / 8)
-        say("the driver's lines are %u bytes apart, so frames are copied; `line_stride = %u` on "
+        print_message(
+            "the driver's lines are %u bytes apart, so frames are copied; `line_stride = %u` on "
             "the input avoids that",
             camera->pixels.bytesperline, camera->pixels.bytesperline);
     else if (camera->pixels.sizeimage > geometry_bytes(camera->input, camera->input->lines))
-        say("the driver wants %u bytes for a frame, so frames are copied; more `lines` on the "
+        print_message(
+            "the driver wants %u bytes for a frame, so frames are copied; more `lines` on the "
             "input avoid that",
             camera->pixels.sizeimage);
     else if (request_buffers(camera, V4L2_MEMORY_USERPTR) == 0)
         return 0;
     else
-        say("the driver writes only its own buffers, so frames are copied");
+        print_message("the driver writes only its own buffers, so frames are copied");
     return use_driver_buffers(camera, error);
 }
 
@@ -94,7 +96,7 @@ static int open_camera(const struct camera_request *request, void **opened, stru
 
     if (!camera)
         return error_set(error, -ENOMEM, "out of memory");
-    camera->input = &request->inlet->geometry;
+    camera->input = &request->input->geometry;
 
     camera->fd = open(request->device, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (camera->fd < 0)
@@ -127,7 +129,7 @@ static int queue(void *opened, uint32_t index, void *data, struct error *error)
 
     /* A driver that needs memory in one physical piece says so only when it is given some. */
     if (result < 0 && !camera->has_queued && camera->memory == V4L2_MEMORY_USERPTR) {
-        say("the driver cannot write into slots, so frames are copied");
+        print_message("the driver cannot write into slots, so frames are copied");
         if ((result = use_driver_buffers(camera, error)) < 0)
             return result;
         result = give(camera, index);

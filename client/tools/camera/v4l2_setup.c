@@ -1,7 +1,7 @@
 /* Sets a V4L2 device's format, controls and rate to what the input and the user ask. */
 #include "client/tools/camera/v4l2_setup.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -40,9 +40,9 @@ int v4l2_call(int fd, unsigned long request, void *argument)
 }
 
 /* The depth of a format that has the input's type; else 0. */
-static uint32_t depth_of(uint32_t code, const struct inlet *inlet, bool *is_grey)
+static uint32_t depth_of(uint32_t code, const struct live_input *input, bool *is_grey)
 {
-    const struct format *format = &inlet->geometry.format;
+    const struct format *format = &input->geometry.format;
     uint32_t letters = code & ~BIG_ENDIAN_FLAG;
 
     if (format->is_complex || format->big_endian != (letters != code))
@@ -61,17 +61,18 @@ static uint32_t depth_of(uint32_t code, const struct inlet *inlet, bool *is_grey
  * 0 where a format does not suit the input. Its own depth is best, then one whose top bits it does
  * not cut off, then grey, then the deepest.
  */
-static unsigned merit(uint32_t code, const struct inlet *inlet)
+static unsigned merit(uint32_t code, const struct live_input *input)
 {
     bool is_grey = false;
-    uint32_t depth = depth_of(code, inlet, &is_grey);
+    uint32_t depth = depth_of(code, input, &is_grey);
 
     return depth
-               ? (depth == inlet->depth) << 7 | (depth <= inlet->depth) << 6 | is_grey << 5 | depth
+               ? (depth == input->depth) << 7 | (depth <= input->depth) << 6 | is_grey << 5 | depth
                : 0;
 }
 
-static int choose_format(int fd, const struct inlet *inlet, uint32_t *chosen, struct error *error)
+static int choose_format(int fd, const struct live_input *input, uint32_t *chosen,
+                         struct error *error)
 {
     struct v4l2_fmtdesc offer = {.type = V4L2_BUF_TYPE_VIDEO_CAPTURE};
     char offered[ERROR_TEXT_BYTES / 2] = "";
@@ -81,29 +82,29 @@ static int choose_format(int fd, const struct inlet *inlet, uint32_t *chosen, st
         uint32_t letters = offer.pixelformat & ~BIG_ENDIAN_FLAG;
         size_t used = strlen(offered);
 
-        if (merit(offer.pixelformat, inlet) > merit(*chosen, inlet))
+        if (merit(offer.pixelformat, input) > merit(*chosen, input))
             *chosen = offer.pixelformat;
         snprintf(offered + used, sizeof offered - used, " %.4s", (const char *)&letters);
     }
     if (*chosen)
         return 0;
     return error_set(error, -EINVAL,
-                     "format differs: input %s has %s, and the device offers only%s", inlet->name,
-                     format_name(inlet->geometry.format), offered);
+                     "format differs: input %s has %s, and the device offers only%s", input->name,
+                     format_name(input->geometry.format), offered);
 }
 
-static int set_format(int fd, const struct inlet *inlet, struct v4l2_pix_format *pixels,
+static int set_format(int fd, const struct live_input *input, struct v4l2_pix_format *pixels,
                       struct error *error)
 {
-    const struct geometry *input = &inlet->geometry;
+    const struct geometry *geometry = &input->geometry;
     struct v4l2_format format = {
         .type = V4L2_BUF_TYPE_VIDEO_CAPTURE,
-        .fmt.pix = {.width = input->samples,
-                    .height = input->lines,
+        .fmt.pix = {.width = geometry->samples,
+                    .height = geometry->lines,
                     .field = V4L2_FIELD_NONE,
-                    .bytesperline = (uint32_t)(input->line_bits / 8)},
+                    .bytesperline = (uint32_t)(geometry->line_bits / 8)},
     };
-    int result = choose_format(fd, inlet, &format.fmt.pix.pixelformat, error);
+    int result = choose_format(fd, input, &format.fmt.pix.pixelformat, error);
     uint32_t wanted = format.fmt.pix.pixelformat;
 
     if (result < 0)
@@ -114,21 +115,21 @@ static int set_format(int fd, const struct inlet *inlet, struct v4l2_pix_format 
     if (pixels->pixelformat != wanted)
         return error_set(error, -EINVAL, "format differs: the driver would not give %.4s",
                          (const char *)&wanted);
-    if (pixels->width != input->samples || pixels->height > input->lines)
+    if (pixels->width != geometry->samples || pixels->height > geometry->lines)
         return error_set(error, -EINVAL,
                          "%s differs: input %s has %u samples and %u lines, and the nearest that "
                          "the device gives is %ux%u",
-                         pixels->width != input->samples ? "samples" : "lines", inlet->name,
-                         input->samples, input->lines, pixels->width, pixels->height);
+                         pixels->width != geometry->samples ? "samples" : "lines", input->name,
+                         geometry->samples, geometry->lines, pixels->width, pixels->height);
     if (8 * (uint64_t)pixels->bytesperline <
-        (uint64_t)input->samples * format_sample_bits(input->format))
+        (uint64_t)geometry->samples * format_sample_bits(geometry->format))
         return error_set(error, -EINVAL, "the driver's lines of %u bytes cannot hold %u samples",
-                         pixels->bytesperline, input->samples);
-    uint32_t depth = depth_of(wanted, inlet, &(bool){false});
+                         pixels->bytesperline, geometry->samples);
+    uint32_t depth = depth_of(wanted, input, &(bool){false});
 
-    if (depth != inlet->depth)
-        say("the device gives %.4s, of %u bits, and input %s reads the lowest %u",
-            (const char *)&wanted, depth, inlet->name, inlet->depth);
+    if (depth != input->depth)
+        print_message("the device gives %.4s, of %u bits, and input %s reads the lowest %u",
+                      (const char *)&wanted, depth, input->name, input->depth);
     return 0;
 }
 
@@ -193,7 +194,7 @@ static int set_rate(int fd, double rate, struct error *error)
     double given = (double)period->denominator / period->numerator;
 
     if (!(fabs(given - rate) <= RATE_TOLERANCE * rate))
-        say("the nearest rate that the device has is %g frames/s", given);
+        print_message("the nearest rate that the device has is %g frames/s", given);
     return 0;
 }
 
@@ -216,6 +217,6 @@ int v4l2_set_up(int fd, const struct camera_request *request, struct v4l2_pix_fo
     for (size_t i = 0; result == 0 && i < request->feature_count; i++)
         result = set_control(fd, request->features[i], error);
     if (result == 0)
-        result = set_format(fd, request->inlet, pixels, error);
+        result = set_format(fd, request->input, pixels, error);
     return result == 0 && request->rate > 0 ? set_rate(fd, request->rate, error) : result;
 }

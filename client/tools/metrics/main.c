@@ -1,6 +1,6 @@
 /* `sigpiped-ctl metrics --listen`: answers each scrape by asking the daemon. */
+#include "client/cli/messages.h"
 #include "client/cli/prometheus.h"
-#include "client/cli/say.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
 #include "client/tools/http/listen.h"
@@ -77,7 +77,7 @@ static int serve(char **words, struct error *error)
 
     if (!server)
         return error_set(error, -EIO, "cannot serve HTTP at %s", listening.authority);
-    say("serving http://%s/metrics", listening.authority);
+    print_message("serving http://%s/metrics", listening.authority);
     stop_sleep_until(NO_DEADLINE);
     MHD_stop_daemon(server);
     return 0;

@@ -1,7 +1,7 @@
 /* `sigpiped-ctl view`: serves the live page until it is stopped. */
 #include "client/cli/args.h"
 #include "client/cli/control.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
 #include "client/tools/view/routes.h"
@@ -32,7 +32,8 @@ static void print_address(const struct guard *guard, const struct listening *lis
                   strncmp(authority, "[::]:", strlen("[::]:")) == 0;
 
     if (!listening->is_loopback)
-        say("this is plain HTTP: whoever can read the network gets the token, and with it your "
+        print_message(
+            "this is plain HTTP: whoever can read the network gets the token, and with it your "
             "right to change settings");
     printf("http://%s%s/%s/%s%s\n", on_any ? guard->machine : "",
            on_any ? strrchr(authority, ':') : authority, guard->token, stream ? "#" : "",

@@ -1,7 +1,7 @@
 /* `sigpiped-ctl feed INPUT tcp://...`: bare samples, or frames with their metadata, from ZeroMQ. */
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
-#include "client/tools/inlet/inlet.h"
+#include "client/tools/input/live_input.h"
 #include "client/tools/zmq/header.h"
 #include "client/tools/zmq/peer.h"
 
@@ -17,7 +17,7 @@
 
 struct receiver {
     struct peer peer;
-    struct inlet inlet;
+    struct live_input input;
     uint64_t limit;
     uint64_t departures; /* that were acted on */
     zmq_msg_t parts[2];
@@ -34,18 +34,18 @@ struct receiver {
 
 static bool has_enough(const struct receiver *receiver)
 {
-    return stop_requested() || (receiver->limit && receiver->inlet.frames >= receiver->limit);
+    return stop_requested() || (receiver->limit && receiver->input.frames >= receiver->limit);
 }
 
 /* While it waits, ZeroMQ's queues fill: PUSH is then held back, and PUB drops. */
 static int await_slot(struct receiver *receiver, struct error *error)
 {
-    int result = receiver->inlet.producer ? 0 : inlet_open(&receiver->inlet, error);
+    int result = receiver->input.producer ? 0 : live_input_open(&receiver->input, error);
 
     if (result < 0)
         return result;
     do
-        result = inlet_acquire(&receiver->inlet, &receiver->slot, STOP_POLL_MS, error);
+        result = live_input_acquire(&receiver->input, &receiver->slot, STOP_POLL_MS, error);
     while (result == -EAGAIN && !stop_requested());
     return result == -EAGAIN ? DONE : result;
 }
@@ -63,7 +63,7 @@ static bool has_tags(const char *data, size_t bytes)
 static int take_samples(struct receiver *receiver, const char *data, size_t bytes,
                         struct error *error)
 {
-    const struct geometry *geometry = &receiver->inlet.geometry;
+    const struct geometry *geometry = &receiver->input.geometry;
     struct sigpipe_slot *slot = &receiver->slot;
     int result = 0;
 
@@ -86,7 +86,7 @@ static int take_samples(struct receiver *receiver, const char *data, size_t byte
         bytes -= step;
         receiver->filled = (receiver->filled + step) % slot->bytes;
         if (!receiver->filled)
-            result = inlet_commit(&receiver->inlet, slot, error);
+            result = live_input_commit(&receiver->input, slot, error);
     }
     return result;
 }
@@ -94,49 +94,49 @@ static int take_samples(struct receiver *receiver, const char *data, size_t byte
 /* Whole lines become a short frame. */
 static int end_session(struct receiver *receiver, int result, struct error *error)
 {
-    const struct geometry *geometry = &receiver->inlet.geometry;
+    const struct geometry *geometry = &receiver->input.geometry;
     uint32_t lines = (uint32_t)(8 * receiver->filled / geometry->line_bits);
     size_t over = receiver->filled - geometry_bytes(geometry, lines);
 
     if (over)
-        say("%s: %zu byte%s after the last whole line left out", receiver->peer.url, over,
-            plural(over));
+        print_message("%s: %zu byte%s after the last whole line left out", receiver->peer.url, over,
+                      plural(over));
     receiver->slot.lines = lines;
     if (lines && result >= 0)
-        result = inlet_commit(&receiver->inlet, &receiver->slot, error);
+        result = live_input_commit(&receiver->input, &receiver->slot, error);
     receiver->filled = 0;
     receiver->session = 0;
-    return inlet_close(&receiver->inlet, result, error);
+    return live_input_close(&receiver->input, result, error);
 }
 
-static int check_frame(const struct inlet *inlet, struct header *header, size_t bytes,
+static int check_frame(const struct live_input *input, struct header *header, size_t bytes,
                        struct error *error)
 {
-    const struct geometry *input = &inlet->geometry;
+    const struct geometry *geometry = &input->geometry;
     struct format format;
     const char *field = NULL;
 
     header->format[sizeof header->format - 1] = '\0';
-    if (format_parse(header->format, &format, error) < 0 || !format_equal(format, input->format))
+    if (format_parse(header->format, &format, error) < 0 || !format_equal(format, geometry->format))
         field = "format";
-    else if (header->samples != input->samples)
+    else if (header->samples != geometry->samples)
         field = "samples";
-    else if (header->lines < 1 || header->lines > input->lines)
+    else if (header->lines < 1 || header->lines > geometry->lines)
         field = "lines";
-    else if (header->channels != input->channels)
+    else if (header->channels != geometry->channels)
         field = "channels";
-    else if (input->channels > 1 && header->planar != input->planar)
+    else if (geometry->channels > 1 && header->planar != geometry->planar)
         field = "layout";
-    else if (header->line_bits != input->line_bits)
+    else if (header->line_bits != geometry->line_bits)
         field = "line_stride";
     if (field)
         return error_set(error, -EINVAL,
                          "%s differs: the peer sends %s, %u samples, %u lines and %u channels, and "
                          "input %s has %s, %u, %u and %u",
                          field, header->format, header->samples, header->lines, header->channels,
-                         inlet->name, format_name(input->format), input->samples, input->lines,
-                         input->channels);
-    if (bytes != geometry_bytes(input, header->lines))
+                         input->name, format_name(geometry->format), geometry->samples,
+                         geometry->lines, geometry->channels);
+    if (bytes != geometry_bytes(geometry, header->lines))
         return error_set(error, -EPROTO, "a frame of %u lines came as %zu bytes", header->lines,
                          bytes);
     return 0;
@@ -147,22 +147,23 @@ static int follow_position(struct receiver *receiver, const struct header *heade
                            struct error *error)
 {
     if (receiver->session && header->session != receiver->session) {
-        say("%s: the peer began again without ending its frames", receiver->peer.url);
+        print_message("%s: the peer began again without ending its frames", receiver->peer.url);
         end_session(receiver, -EIO, error);
     }
     if (!receiver->session) {
         receiver->session = header->session;
         receiver->position = header->position - min_u64(header->missed, header->position);
         if (receiver->position)
-            say("%s: joining at the peer's frame %" PRIu64, receiver->peer.url, receiver->position);
+            print_message("%s: joining at the peer's frame %" PRIu64, receiver->peer.url,
+                          receiver->position);
     }
     if (header->position < receiver->position)
         return error_set(error, -EPROTO, "the peer's frames came out of order");
     uint64_t lost = header->position - receiver->position;
-    int result = receiver->inlet.producer ? 0 : inlet_open(&receiver->inlet, error);
+    int result = receiver->input.producer ? 0 : live_input_open(&receiver->input, error);
 
     receiver->position = header->position + 1;
-    return result < 0 ? result : inlet_skip(&receiver->inlet, lost, error);
+    return result < 0 ? result : live_input_skip(&receiver->input, lost, error);
 }
 
 static int take_end(struct receiver *receiver, const struct header *header, struct error *error)
@@ -175,7 +176,7 @@ static int take_end(struct receiver *receiver, const struct header *header, stru
     if (!receiver->peer.follow)
         return result < 0 ? result : DONE;
     if (result < 0)
-        say("%s: %s", receiver->peer.url, error->text);
+        print_message("%s: %s", receiver->peer.url, error->text);
     return 0;
 }
 
@@ -189,7 +190,7 @@ static int take_frame(struct receiver *receiver, size_t bytes, struct error *err
         return error_set(error, -EPROTO, "the peer's metadata is of version %u, and this reads %d",
                          header.version, HEADER_VERSION);
     if (header.kind == HEADER_FRAME)
-        result = check_frame(&receiver->inlet, &header, bytes, error);
+        result = check_frame(&receiver->input, &header, bytes, error);
     if (result < 0 || (result = follow_position(receiver, &header, error)) < 0)
         return result;
     if (header.kind != HEADER_FRAME)
@@ -200,7 +201,7 @@ static int take_frame(struct receiver *receiver, size_t bytes, struct error *err
     receiver->slot.lines = header.lines;
     receiver->slot.timestamp_ns = header.timestamp_ns;
     receiver->slot.tag = header.tag;
-    return inlet_commit(&receiver->inlet, &receiver->slot, error);
+    return live_input_commit(&receiver->input, &receiver->slot, error);
 }
 
 /* One part is samples. Two are metadata and a frame, or a GNU Radio key and samples. */
@@ -229,7 +230,7 @@ static int take_departure(struct receiver *receiver, struct error *error)
     receiver->departures = receiver->peer.departures;
     if (!receiver->is_bare) {
         if (receiver->session)
-            say("%s: the peer has gone; waiting for it", receiver->peer.url);
+            print_message("%s: the peer has gone; waiting for it", receiver->peer.url);
         return 0;
     }
     /* ZeroMQ stops reading an ipc socket that is hung up while its own queue is full. */
@@ -238,7 +239,7 @@ static int take_departure(struct receiver *receiver, struct error *error)
                          "%s: the peer has gone, and ZeroMQ dropped its last %" PRIu64
                          " bytes; use tcp://127.0.0.1:PORT, which keeps them",
                          receiver->peer.url, receiver->peer.unread_bytes);
-    say("%s: the peer has gone, which ends its samples", receiver->peer.url);
+    print_message("%s: the peer has gone, which ends its samples", receiver->peer.url);
     receiver->is_bare = false;
     return receiver->peer.follow ? end_session(receiver, 0, error) : DONE;
 }
@@ -261,18 +262,18 @@ static int run(struct receiver *receiver, struct error *error)
             result = take_departure(receiver, error);
         }
         if (result == 0)
-            result = inlet_tend(&receiver->inlet, error);
+            result = live_input_tend(&receiver->input, error);
     }
     result = end_session(receiver, result, error);
-    inlet_report(&receiver->inlet, peer->url);
+    live_input_report(&receiver->input, peer->url);
     return result;
 }
 
 int socket_feed(char **words, struct error *error)
 {
-    struct receiver receiver = {.inlet.connection.name = "feed"};
+    struct receiver receiver = {.input.connection.name = "feed"};
     struct peer *peer = &receiver.peer;
-    struct inlet *inlet = &receiver.inlet;
+    struct live_input *input = &receiver.input;
     const struct usage usage = {
         .command = "feed",
         .operands = "INPUT tcp://HOST:PORT|ipc://PATH",
@@ -282,8 +283,8 @@ int socket_feed(char **words, struct error *error)
         .max_operands = 2,
         .options = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
                     {"name", "NAME", "what status calls this producer (feed)",
-                     .text = &inlet->connection.name},
-                    FEED_QUIET_OPTION(inlet->quiet),
+                     .text = &input->connection.name},
+                    FEED_QUIET_OPTION(input->quiet),
                     PEER_OPTIONS(receiver.peer)},
     };
     struct args args;
@@ -291,18 +292,18 @@ int socket_feed(char **words, struct error *error)
 
     if (result != 0)
         return result;
-    inlet->name = args.operands[0];
+    input->name = args.operands[0];
     peer->url = args.operands[1];
     if ((result = peer_check(peer, false, error)) < 0 || (result = stop_install(error)) < 0)
         return result;
-    inlet->cannot_wait = peer->pubsub;
-    inlet->connection.runtime_dir = args.runtime_dir;
+    input->cannot_wait = peer->pubsub;
+    input->connection.runtime_dir = args.runtime_dir;
     if (peer->patience_s > 0)
-        inlet->connection.reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);
-    result = inlet_learn(inlet, error);
+        input->connection.reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);
+    result = live_input_learn(input, error);
     if (result == 0)
         result = peer_open(peer, peer->pubsub ? ZMQ_SUB : ZMQ_PULL,
-                           geometry_bytes(&inlet->geometry, inlet->geometry.lines), error);
+                           geometry_bytes(&input->geometry, input->geometry.lines), error);
     for (size_t i = 0; i < COUNT_OF(receiver.parts); i++)
         zmq_msg_init(&receiver.parts[i]);
     if (result == 0)

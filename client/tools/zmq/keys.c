@@ -1,8 +1,9 @@
 /* CURVE keys, in files of one line of Z85 each, and the command `keygen`. */
 #include "client/tools/zmq/keys.h"
 
+#include "client/cli/args.h"
+#include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/cli/say.h"
 #include "client/files/write/outfile.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 #include <unistd.h>
 #include <zmq.h>
 
-#define KEY_BYTES 32
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int keys_load(const char *path, char (*keys)[KEY_TEXT_BYTES], size_t most, struct error *error)

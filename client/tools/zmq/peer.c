@@ -1,8 +1,7 @@
 /* One ZeroMQ socket: its address, its keys, and whether anyone is at its other end. */
 #include "client/tools/zmq/peer.h"
 
-#include "client/cli/say.h"
-#include "client/tools/zmq/keys.h"
+#include "client/cli/messages.h"
 #include "common/base/clock.h"
 
 #include <arpa/inet.h>
@@ -26,7 +25,6 @@
 #define KEEPALIVE_S 2
 #define KEEPALIVE_PROBES 3
 #define ZAP_PARTS 7
-#define KEY_BYTES 32
 #define SETTLE_NS (100 * NS_PER_MS)
 
 /* Names are not looked up: only what cannot lead off this machine counts. */
@@ -137,7 +135,7 @@ static int attach(struct peer *peer, struct error *error)
                          peer->bind ? "listen at" : "connect to", peer->url, zmq_strerror(errno));
     peer->socket_file = file;
     if (peer->bind && zmq_getsockopt(peer->socket, ZMQ_LAST_ENDPOINT, address, &length) == 0)
-        say("listening at %s", address);
+        print_message("listening at %s", address);
     return 0;
 }
 
@@ -208,7 +206,8 @@ static void lose_link(struct peer *peer, int fd)
         peer->connections--;
         peer->alone_since_ns = clock_now_ns();
     } else if (!peer->told_of_refusal) {
-        say("%s: a handshake failed; check both sides' keys, and that both or neither have "
+        print_message(
+            "%s: a handshake failed; check both sides' keys, and that both or neither have "
             "--pubsub",
             peer->url);
         peer->told_of_refusal = true;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/cli/args.h"
+#include "client/tools/zmq/keys.h"
 
-#define KEY_TEXT_BYTES 41 /* Z85, with its NUL */
 #define MAX_PEER_KEYS 64
 #define MAX_LINKS 256 /* whose descriptors are remembered */
 
@@ -84,4 +84,3 @@ void peer_close(struct peer *peer);
 
 int socket_feed(char **words, struct error *error);
 int socket_record(char **words, struct error *error);
-int socket_keygen(char **words, struct error *error);

@@ -1,7 +1,7 @@
 /* `sigpiped-ctl record STREAM tcp://...`: a stream's frames to ZeroMQ, with metadata or bare. */
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/files/description.h"
 #include "client/flow/stall_monitor.h"
@@ -67,9 +67,10 @@ static int watch_peer(struct sender *sender, short events, int timeout_ms, struc
     char subscription;
 
     if (sender->departures != sender->peer.departures && sender->is_open)
-        say("%s: a peer has gone after %" PRIu64 " frames were sent; those on their way to it are "
-            "lost",
-            sender->peer.url, sender->sent);
+        print_message("%s: a peer has gone after %" PRIu64
+                      " frames were sent; those on their way to it are "
+                      "lost",
+                      sender->peer.url, sender->sent);
     sender->cut_off |=
         sender->departures != sender->peer.departures && sender->is_open && !sender->peer.pubsub;
     sender->departures = sender->peer.departures;
@@ -191,8 +192,8 @@ static int step(struct sender *sender, struct error *error)
     if (doubt_tracker_collect(&sender->doubts, sender->consumer, error) < 0)
         return -ENOMEM;
     if (sender->doubts.span_count && !sender->told_of_doubt)
-        say("%s: its engine failed a self-test, so frames that were sent are in doubt",
-            sender->stream);
+        print_message("%s: its engine failed a self-test, so frames that were sent are in doubt",
+                      sender->stream);
     sender->told_of_doubt = sender->doubts.span_count;
     if (event == -ETIMEDOUT || event == -EINTR) {
         watch_peer(sender, 0, 0, error); /* with nothing to send, nobody need be there */
@@ -311,8 +312,8 @@ static int run(struct sender *sender, struct error *error)
     stall_monitor_stop(monitor);
     json_decref(description);
     if (sender->consumer)
-        say("%s: %" PRIu64 " frame%s sent, %" PRIu64 " lost", sender->peer.url, sender->sent,
-            plural(sender->sent), sender->lost);
+        print_message("%s: %" PRIu64 " frame%s sent, %" PRIu64 " lost", sender->peer.url,
+                      sender->sent, plural(sender->sent), sender->lost);
     sigpipe_consumer_close(sender->consumer);
     if (sender->is_open)
         send_end(sender, result < 0 ? HEADER_ABORTED : HEADER_FINISHED, &(struct error){""});

@@ -1,5 +1,5 @@
 /* The pipeline that is being calibrated, and its chain in float64 on lines in memory. */
-#include "client/ctl/calibrate/subject.h"
+#include "client/ctl/calibrate/chain.h"
 
 #include "client/cli/control.h"
 
@@ -9,58 +9,57 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int adopt(struct subject *subject, const json_t *description, struct error *error)
+static int adopt(struct chain *chain, const json_t *description, struct error *error)
 {
     const json_t *input = json_object_get(description, "input");
     const char *key;
 
     if (!input)
-        return error_set(error, -EINVAL, "%s is an input; name a pipeline", subject->name);
-    int result =
-        settings_from_json(&subject->input.base, json_object_get(input, "settings"), error);
+        return error_set(error, -EINVAL, "%s is an input; name a pipeline", chain->name);
+    int result = settings_from_json(&chain->input.base, json_object_get(input, "settings"), error);
 
     if (result == 0)
-        result = settings_from_json(&subject->pipeline.base,
-                                    json_object_get(description, "settings"), error);
+        result = settings_from_json(&chain->pipeline.base, json_object_get(description, "settings"),
+                                    error);
     if (result == 0)
-        result = recipe_compile(&subject->input, &subject->pipeline, &subject->recipe, &key, error);
+        result = recipe_compile(&chain->input, &chain->pipeline, &chain->recipe, &key, error);
     if (result < 0)
         return result;
-    if (subject->recipe->continuous)
+    if (chain->recipe->continuous)
         return error_set(
             error, -EINVAL,
             "%s cuts its own lines (`length` or `hop`), so no table fits their samples",
-            subject->name);
-    if (subject->recipe->output.channels > 1)
+            chain->name);
+    if (chain->recipe->output.channels > 1)
         return error_set(error, -EINVAL,
                          "%s has %u channels, which would share one table; give each a pipeline "
                          "of its own, with `channel`",
-                         subject->name, subject->recipe->output.channels);
+                         chain->name, chain->recipe->output.channels);
     return 0;
 }
 
-int subject_learn(struct subject *subject, struct error *error)
+int chain_learn(struct chain *chain, struct error *error)
 {
     json_t *description = NULL;
 
-    input_settings_init(&subject->input);
-    pipeline_settings_init(&subject->pipeline);
-    int result = control_describe(subject->runtime_dir, subject->name, &description, error);
+    input_settings_init(&chain->input);
+    pipeline_settings_init(&chain->pipeline);
+    int result = control_describe(chain->runtime_dir, chain->name, &description, error);
 
     if (result == 0)
-        result = adopt(subject, description, error);
+        result = adopt(chain, description, error);
     json_decref(description);
     return result;
 }
 
-void subject_free(struct subject *subject)
+void chain_free(struct chain *chain)
 {
-    settings_free(&subject->input.base);
-    settings_free(&subject->pipeline.base);
-    free(subject->recipe);
+    settings_free(&chain->input.base);
+    settings_free(&chain->pipeline.base);
+    free(chain->recipe);
 }
 
-static bool is_same(const struct subject *a, const struct subject *b)
+static bool is_same(const struct chain *a, const struct chain *b)
 {
     return strcmp(a->pipeline.input, b->pipeline.input) == 0 &&
            a->recipe->bytes == b->recipe->bytes &&
@@ -68,15 +67,15 @@ static bool is_same(const struct subject *a, const struct subject *b)
 }
 
 /* By recipes and not generations, which a restart takes back to 1. */
-int subject_confirm(const struct subject *subject, struct error *error)
+int chain_confirm(const struct chain *chain, struct error *error)
 {
-    struct subject now = {.runtime_dir = subject->runtime_dir, .name = subject->name};
-    int result = subject_learn(&now, error);
+    struct chain now = {.runtime_dir = chain->runtime_dir, .name = chain->name};
+    int result = chain_learn(&now, error);
 
-    if (result == -EINVAL || (result == 0 && !is_same(subject, &now)))
+    if (result == -EINVAL || (result == 0 && !is_same(chain, &now)))
         result =
-            error_set(error, -EIO, "%s or its input changed meanwhile; try again", subject->name);
-    subject_free(&now);
+            error_set(error, -EIO, "%s or its input changed meanwhile; try again", chain->name);
+    chain_free(&now);
     return result;
 }
 
@@ -93,13 +92,13 @@ static int apply(struct settings *settings, const struct override *overrides, st
 }
 
 /* The lines become one frame of an input that needs no decoding. */
-static int compile(const struct subject *subject, const struct lines *decoded,
+static int compile(const struct chain *chain, const struct lines *decoded,
                    const struct override *overrides, struct recipe **recipe, struct error *error)
 {
     char samples[24];
     char lines[24];
     const struct override plain_input[] = {
-        {"format", subject->input.format.is_complex ? "cf64" : "f64", NULL},
+        {"format", chain->input.format.is_complex ? "cf64" : "f64", NULL},
         {"samples", samples, NULL},
         {"lines", lines, NULL},
         {0},
@@ -110,17 +109,17 @@ static int compile(const struct subject *subject, const struct lines *decoded,
     struct pipeline_settings pipeline;
     const char *key;
     /* A step across lines is refused for an input whose frames are all too short. */
-    uint64_t least_lines = max_u64(subject->recipe->min_lines, 2);
+    uint64_t least_lines = max_u64(chain->recipe->min_lines, 2);
 
     snprintf(samples, sizeof samples, "%zu", decoded->length);
     snprintf(lines, sizeof lines, "%ju", (uintmax_t)max_u64(decoded->count, least_lines));
     input_settings_init(&input);
-    input.sample_rate = subject->input.sample_rate;
+    input.sample_rate = chain->input.sample_rate;
     pipeline_settings_init(&pipeline);
     int result = apply(&input.base, plain_input, error);
 
     if (result == 0)
-        result = settings_merge(&pipeline.base, &subject->pipeline.base, error);
+        result = settings_merge(&pipeline.base, &chain->pipeline.base, error);
     if (result == 0)
         result = apply(&pipeline.base, plain_output, error);
     if (result == 0)
@@ -138,23 +137,23 @@ static void *frame_of(const struct lines *decoded, bool is_complex)
 
     if (is_complex)
         return decoded->values;
-    double *reals = scratch(count, sizeof *reals);
+    double *reals = arena_alloc(count, sizeof *reals);
 
     for (size_t i = 0; i < count; i++)
         reals[i] = creal(decoded->values[i]);
     return reals;
 }
 
-int subject_transform(const struct subject *subject, const struct lines *decoded,
-                      const struct override *overrides, struct lines *bins, struct error *error)
+int chain_transform(const struct chain *chain, const struct lines *decoded,
+                    const struct override *overrides, struct lines *bins, struct error *error)
 {
     struct recipe *recipe = NULL;
     struct reference reference;
-    int result = compile(subject, decoded, overrides, &recipe, error);
+    int result = compile(chain, decoded, overrides, &recipe, error);
 
     if (result != 0)
         return result;
-    struct piece frame = {frame_of(decoded, subject->input.format.is_complex),
+    struct piece frame = {frame_of(decoded, chain->input.format.is_complex),
                           (uint32_t)decoded->count, NULL};
     struct reference_job job = {.inputs = &frame,
                                 .lines = decoded->count,
@@ -162,8 +161,8 @@ int subject_transform(const struct subject *subject, const struct lines *decoded
                                 .channels = 1,
                                 .bins = recipe->output.samples};
 
-    *bins =
-        (struct lines){scratch(job.lines * job.bins, sizeof *bins->values), job.lines, job.bins};
+    *bins = (struct lines){arena_alloc(job.lines * job.bins, sizeof *bins->values), job.lines,
+                           job.bins};
     if (reference_compute(recipe, &job, &reference) < 0)
         result = error_set(error, -ENOMEM, "out of memory");
     else

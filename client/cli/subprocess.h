@@ -3,7 +3,7 @@
 
 #include "common/base/locate.h"
 
-#define CAPTURE_MAX_WORDS 8
+#define SUBPROCESS_MAX_WORDS 8
 
 /*
  * `words` are its arguments, and end with NULL. `input` is its standard input, or -1. `said` gets
@@ -11,5 +11,5 @@
  * -ENOENT where there is no such program, -ETIMEDOUT, or -EIO and its own message. Newlines become
  * spaces.
  */
-int capture(enum program program, const char *const *words, int input, unsigned timeout_s,
-            struct error *said);
+int subprocess_run(enum program program, const char *const *words, int input, unsigned timeout_s,
+                   struct error *said);

@@ -1,7 +1,7 @@
 /* Runs an engine program with --measure, and reads its answer. */
-#include "client/ctl/bench/bare.h"
+#include "client/ctl/bench/bare_test.h"
 
-#include "client/cli/capture.h"
+#include "client/cli/subprocess.h"
 #include "common/ipc/shm.h"
 
 #include <errno.h>
@@ -22,8 +22,9 @@ int bare_measure(enum engine_choice engine, uint32_t device, const char *name,
         return result;
     memcpy(copy.data, recipe, recipe->bytes);
     snprintf(number, sizeof number, "%u", device);
-    result = capture(engine == ENGINE_CUDA ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU,
-                     (const char *[]){"--measure", number, name, NULL}, copy.fd, TIMEOUT_S, error);
+    result = subprocess_run(engine == ENGINE_CUDA ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU,
+                            (const char *[]){"--measure", number, name, NULL}, copy.fd, TIMEOUT_S,
+                            error);
     shm_release(&copy);
     if (result == 0 && !((*seconds = strtod(error->text, NULL)) > 0))
         result = -EIO;

@@ -1,18 +1,18 @@
 /* Working memory for one calibration, freed all at once. */
-#include "client/ctl/calibrate/scratch.h"
+#include "client/ctl/calibrate/arena.h"
 
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 #include "common/base/error.h"
 #include "common/reference/fft.h"
 
 #include <stdlib.h>
 
-struct scrap {
-    struct scrap *older;
+struct block {
+    struct block *older;
     max_align_t data[];
 };
 
-static struct scrap *scraps;
+static struct block *blocks;
 static struct reference_fft *fft;
 static size_t fft_size;
 
@@ -20,20 +20,20 @@ static void *or_exit(void *memory)
 {
     if (memory)
         return memory;
-    say("out of memory");
+    print_message("out of memory");
     exit(EXIT_FAILED);
 }
 
-void *scratch(size_t count, size_t size)
+void *arena_alloc(size_t count, size_t size)
 {
-    struct scrap *scrap = or_exit(calloc(1, sizeof *scrap + count * size));
+    struct block *block = or_exit(calloc(1, sizeof *block + count * size));
 
-    scrap->older = scraps;
-    scraps = scrap;
-    return scrap->data;
+    block->older = blocks;
+    blocks = block;
+    return block->data;
 }
 
-void scratch_fft(double complex *values, size_t size)
+void arena_fft(double complex *values, size_t size)
 {
     if (size != fft_size) {
         reference_fft_close(fft);
@@ -43,15 +43,15 @@ void scratch_fft(double complex *values, size_t size)
     reference_fft_run(fft, values);
 }
 
-void scratch_free_all(void)
+void arena_free_all(void)
 {
     reference_fft_close(fft);
     fft = NULL;
     fft_size = 0;
-    while (scraps) {
-        struct scrap *older = scraps->older;
+    while (blocks) {
+        struct block *older = blocks->older;
 
-        free(scraps);
-        scraps = older;
+        free(blocks);
+        blocks = older;
     }
 }

@@ -5,9 +5,9 @@
 #include <stddef.h>
 
 /* Zeroed. Where there is no memory the program exits, which is before anything is saved or set. */
-void *scratch(size_t count, size_t size);
+void *arena_alloc(size_t count, size_t size);
 
 /* The forward transform, in place. Its plan is kept for the next of that size. */
-void scratch_fft(double complex *values, size_t size);
+void arena_fft(double complex *values, size_t size);
 
-void scratch_free_all(void);
+void arena_free_all(void);

@@ -1,11 +1,11 @@
 /* What sigpipe's own programs find when they are tried. None of it needs the daemon to run. */
 #include "client/ctl/doctor/checks.h"
 
-#include "client/cli/capture.h"
 #include "client/cli/control.h"
 #include "client/cli/members.h"
 #include "client/cli/private_daemon.h"
-#include "client/ctl/bench/bare.h"
+#include "client/cli/subprocess.h"
+#include "client/ctl/bench/bare_test.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -28,8 +28,8 @@ void check_cuda(struct doctor *doctor)
     struct error said;
 
     snprintf(device, sizeof device, "%u", doctor->device);
-    int result = capture(PROGRAM_ENGINE_CUDA, (const char *[]){"--describe", device, NULL}, -1,
-                         TIMEOUT_S, &said);
+    int result = subprocess_run(PROGRAM_ENGINE_CUDA, (const char *[]){"--describe", device, NULL},
+                                -1, TIMEOUT_S, &said);
     bool is_absent = result == -ENOENT || strstr(said.text, "no NVIDIA driver is installed") ||
                      strstr(said.text, "error while loading shared libraries");
 
@@ -111,8 +111,8 @@ void check_config(struct doctor *doctor)
     if (!doctor->config && access(path, R_OK) != 0)
         doctor_report(doctor, VERDICT_NOTE, "config", "%s: %s; --config names another", path,
                       strerror(errno));
-    else if (capture(PROGRAM_DAEMON, (const char *[]){"--check", "--config", path, NULL}, -1,
-                     TIMEOUT_S, &said) < 0)
+    else if (subprocess_run(PROGRAM_DAEMON, (const char *[]){"--check", "--config", path, NULL}, -1,
+                            TIMEOUT_S, &said) < 0)
         doctor_report(doctor, VERDICT_FAIL, "config", "%s", said.text);
     else if (!doctor->gpu_works && strstr(said.text, CHECK_NEEDS_GPU))
         doctor_report(doctor, VERDICT_FAIL, "config",

@@ -1,12 +1,12 @@
 /* Prints messages for people. */
-#include "client/cli/say.h"
+#include "client/cli/messages.h"
 
 #include "common/base/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-void say(const char *format, ...)
+void print_message(const char *format, ...)
 {
     char text[2 * ERROR_TEXT_BYTES];
     va_list arguments;

@@ -17,7 +17,7 @@ static void add_up(const struct lines *lines, double complex *sums, size_t *coun
 static struct table mean_table(const double complex *sums, size_t length, size_t count,
                                bool is_complex)
 {
-    struct table table = {scratch(2 * length, sizeof(double)), length, is_complex};
+    struct table table = {arena_alloc(2 * length, sizeof(double)), length, is_complex};
 
     for (size_t i = 0; i < length; i++) {
         table.values[is_complex ? 2 * i : i] = creal(sums[i]) / (double)count;
@@ -57,11 +57,11 @@ static void add_bins(struct level *level, const struct lines *bins)
     }
 }
 
-static int add_recording(struct level *level, const struct subject *subject,
+static int add_recording(struct level *level, const struct chain *chain,
                          const struct recording *recording, const struct override *overrides,
                          struct error *error)
 {
-    bool by_frame = recipe_needs_whole_frames(subject->recipe);
+    bool by_frame = recipe_needs_whole_frames(chain->recipe);
     struct lines frame = recording->lines;
 
     for (size_t i = 0; i < (by_frame ? recording->frames : 1); i++) {
@@ -69,8 +69,8 @@ static int add_recording(struct level *level, const struct subject *subject,
 
         if (by_frame)
             frame.count = recording->frame_lines[i];
-        if (frame.count >= subject->recipe->min_lines) {
-            int result = subject_transform(subject, &frame, overrides, &bins, error);
+        if (frame.count >= chain->recipe->min_lines) {
+            int result = chain_transform(chain, &frame, overrides, &bins, error);
 
             if (result < 0)
                 return result;
@@ -89,23 +89,23 @@ static int add_recording(struct level *level, const struct subject *subject,
 static int measure_level(const struct calibration *calibration, const char *key, double *decibels,
                          struct error *error)
 {
-    const struct subject *subject = calibration->subject;
-    const struct recipe *recipe = subject->recipe;
+    const struct chain *chain = calibration->chain;
+    const struct recipe *recipe = chain->recipe;
     const struct override overrides[] = {
-        {"normalize", key_find("normalize")->choices[subject->pipeline.normalize].name, NULL},
+        {"normalize", key_find("normalize")->choices[chain->pipeline.normalize].name, NULL},
         {key, NULL, &calibration->table},
         {0},
     };
     struct level level = {
         .run = recipe->average_mode == AVERAGE_MAX ? recipe->average : 1,
-        .highest = scratch(recipe->output.samples, sizeof *level.highest),
+        .highest = arena_alloc(recipe->output.samples, sizeof *level.highest),
         .bins = recipe->output.samples,
     };
     double reference = recipe->scale == SCALE_DB ? recipe->db_reference : 1;
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < calibration->count; i++)
-        result = add_recording(&level, subject, &calibration->recordings[i], overrides, error);
+        result = add_recording(&level, chain, &calibration->recordings[i], overrides, error);
     *decibels = NAN;
     if (level.count)
         *decibels =
@@ -126,7 +126,7 @@ static int report(const struct calibration *calibration, const char *key, size_t
     printf("mean level of %zu line%s: ", lines, lines == 1 ? "" : "s");
     if (isnan(before))
         printf("not known, since min-variance needs %u in a frame\n",
-               calibration->subject->recipe->min_lines);
+               calibration->chain->recipe->min_lines);
     else
         printf("%.1f dB before, %.1f dB after\n", before, after);
     return 0;
@@ -134,14 +134,14 @@ static int report(const struct calibration *calibration, const char *key, size_t
 
 int calibrate_background(struct calibration *calibration, struct error *error)
 {
-    const struct subject *subject = calibration->subject;
-    double complex *sums = scratch(subject->recipe->length, sizeof *sums);
+    const struct chain *chain = calibration->chain;
+    double complex *sums = arena_alloc(chain->recipe->length, sizeof *sums);
     size_t lines = 0;
 
     for (size_t i = 0; i < calibration->count; i++)
         add_up(&calibration->recordings[i].lines, sums, &lines);
     calibration->table =
-        mean_table(sums, subject->recipe->length, lines, subject->input.format.is_complex);
+        mean_table(sums, chain->recipe->length, lines, chain->input.format.is_complex);
     return report(calibration, "background", lines, error);
 }
 
@@ -153,21 +153,21 @@ int calibrate_fixed_pattern(struct calibration *calibration, struct error *error
 {
     static const struct override no_pattern[] = {
         {"fixed_pattern", "none", NULL}, {"bins", "all", NULL}, {0}};
-    const struct subject *subject = calibration->subject;
-    size_t length = subject->recipe->length;
-    struct lines mean = {scratch(length, sizeof *mean.values), 1, length};
+    const struct chain *chain = calibration->chain;
+    size_t length = chain->recipe->length;
+    struct lines mean = {arena_alloc(length, sizeof *mean.values), 1, length};
     struct lines bins;
     size_t lines = 0;
 
-    if (subject->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
+    if (chain->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
         return error_set(error, -EINVAL,
                          "%s has background = frame-mean, which leaves no fixed pattern to measure",
-                         subject->name);
+                         chain->name);
     for (size_t i = 0; i < calibration->count; i++)
         add_up(&calibration->recordings[i].lines, mean.values, &lines);
     for (size_t i = 0; i < length; i++)
         mean.values[i] /= (double)lines;
-    int result = subject_transform(subject, &mean, no_pattern, &bins, error);
+    int result = chain_transform(chain, &mean, no_pattern, &bins, error);
 
     if (result != 0)
         return result;

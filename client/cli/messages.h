@@ -6,7 +6,7 @@
 #define PROGRAM_NAME "sigpiped-ctl"
 
 /* Prints one line. Control characters become '?', so that quoted user text stays text. */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 static inline const char *plural(uint64_t count)
 {

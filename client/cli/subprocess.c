@@ -1,5 +1,5 @@
 /* Runs one of sigpipe's programs, and takes the little that it prints. */
-#include "client/cli/capture.h"
+#include "client/cli/subprocess.h"
 
 #include "client/cli/stop.h"
 #include "common/base/clock.h"
@@ -66,18 +66,18 @@ static int await(pid_t pid, int output, int messages, unsigned timeout_s, struct
     return status == 0 ? 0 : -EIO;
 }
 
-int capture(enum program program, const char *const *words, int input, unsigned timeout_s,
-            struct error *said)
+int subprocess_run(enum program program, const char *const *words, int input, unsigned timeout_s,
+                   struct error *said)
 {
     char path[PATH_MAX];
-    char *argv[CAPTURE_MAX_WORDS + 2] = {path};
+    char *argv[SUBPROCESS_MAX_WORDS + 2] = {path};
     int output[2] = {-1, -1};
     pid_t pid = 0;
     int result = locate_program(program, path, said);
 
     if (result < 0)
         return result;
-    for (size_t i = 0; i < CAPTURE_MAX_WORDS && words[i]; i++)
+    for (size_t i = 0; i < SUBPROCESS_MAX_WORDS && words[i]; i++)
         argv[i + 1] = (char *)words[i];
     int messages = memfd_create("messages", MFD_CLOEXEC);
 

@@ -7,7 +7,7 @@
 #include <sigpipe.h>
 
 /* Set the first four, and zero the rest. */
-struct inlet {
+struct live_input {
     const char *name;
     struct sigpipe_connection connection;
     bool quiet;
@@ -23,22 +23,23 @@ struct inlet {
 };
 
 /* Asks the daemon for the input's geometry. */
-int inlet_learn(struct inlet *inlet, struct error *error);
+int live_input_learn(struct live_input *input, struct error *error);
 
 /* Begins a session. The daemon may have gone since, so it waits as long as a reconnection would. */
-int inlet_open(struct inlet *inlet, struct error *error);
+int live_input_open(struct live_input *input, struct error *error);
 
 /* -EAGAIN where no slot came in time, or all are held. */
-int inlet_acquire(struct inlet *inlet, struct sigpipe_slot *slot, int timeout_ms,
-                  struct error *error);
-int inlet_commit(struct inlet *inlet, const struct sigpipe_slot *slot, struct error *error);
-int inlet_skip(struct inlet *inlet, uint64_t frames, struct error *error);
+int live_input_acquire(struct live_input *input, struct sigpipe_slot *slot, int timeout_ms,
+                       struct error *error);
+int live_input_commit(struct live_input *input, const struct sigpipe_slot *slot,
+                      struct error *error);
+int live_input_skip(struct live_input *input, uint64_t frames, struct error *error);
 
 /* Call it at least every STOP_POLL_MS, with or without a session: see feeder_tend(). */
-int inlet_tend(struct inlet *inlet, struct error *error);
+int live_input_tend(struct live_input *input, struct error *error);
 
 /* Ends the session, if there is one: as aborted where `result` is a failure, which it returns. */
-int inlet_close(struct inlet *inlet, int result, struct error *error);
+int live_input_close(struct live_input *input, int result, struct error *error);
 
 /* Says how many frames came and how many were lost, once no more will. */
-void inlet_report(struct inlet *inlet, const char *source);
+void live_input_report(struct live_input *input, const char *source);

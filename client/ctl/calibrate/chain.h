@@ -1,13 +1,13 @@
 /* The pipeline that is being calibrated, and its chain in float64 on lines in memory. */
 #pragma once
 
-#include "client/ctl/calibrate/scratch.h"
+#include "client/ctl/calibrate/arena.h"
 #include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
 #include <complex.h>
 
-struct subject {
+struct chain {
     const char *runtime_dir;
     const char *name;
     struct input_settings input;
@@ -28,19 +28,19 @@ struct override {
     const struct table *table;
 };
 
-/* Asks the daemon. Call subject_free() whatever this returns. */
-int subject_learn(struct subject *subject, struct error *error);
-void subject_free(struct subject *subject);
+/* Asks the daemon. Call chain_free() whatever this returns. */
+int chain_learn(struct chain *chain, struct error *error);
+void chain_free(struct chain *chain);
 
 /* Asks again. -EIO where the pipeline or its input no longer does what was learnt. */
-int subject_confirm(const struct subject *subject, struct error *error);
+int chain_confirm(const struct chain *chain, struct error *error);
 
 /*
  * Puts decoded lines through the chain as one frame, as far as the kept bins. They are
  * unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
  */
-int subject_transform(const struct subject *subject, const struct lines *decoded,
-                      const struct override *overrides, struct lines *bins, struct error *error);
+int chain_transform(const struct chain *chain, const struct lines *decoded,
+                    const struct override *overrides, struct lines *bins, struct error *error);
 
 static inline double complex *lines_at(const struct lines *lines, size_t line)
 {
