@@ -28,10 +28,23 @@ assert(get_option('bindir') == 'bin', 'sigpipe installs its programs in PREFIX/b
 doc_dir = get_option('datadir') / 'doc/sigpipe'
 install_subdir('docs', install_dir: doc_dir)
 
+libexec_programs = [] # the engines and the tools
+
 subdir('common')
 subdir('client')
 subdir('daemon')
 subdir('cuda')
+
+# Links give the build tree the shape of an installed one. A program looks from its own file and not
+# from a link to it, so those of bin must be built one folder down, as bin itself is.
+program_links = []
+foreach folder, programs : {'bin': [sigpiped, ctl_program], 'libexec/sigpipe': libexec_programs}
+  program_links += custom_target(folder.underscorify() + '-links',
+    input: programs, output: folder.underscorify() + '.stamp', build_by_default: true,
+    command: ['sh', '-c', 'folder=$1; shift; mkdir -p "$folder" && ln -sfr "$@" "$folder" && touch "$0"',
+      '@OUTPUT@', folder, '@INPUT@'])
+endforeach
+
 subdir('config')
 subdir('systemd')
 subdir('man')

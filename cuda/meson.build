@@ -66,6 +66,6 @@ cuda_backend_dep = declare_dependency(
   link_args: '-lstdc++')
 cuda_rpath = ':'.join(toolkit_libs)
 
-executable('sigpipe-engine-cuda', dependencies: [engine_dep, cuda_backend_dep],
+libexec_programs += executable('sigpipe-engine-cuda', dependencies: [engine_dep, cuda_backend_dep],
   build_rpath: cuda_rpath, install_rpath: cuda_rpath,
   install: true, install_dir: engine_install_dir)

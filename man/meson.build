@@ -12,7 +12,7 @@ foreach page, source : manual_sources
   custom_target(page, input: source, output: page,
     command: [find_program('python3'), files('generate.py'), '@INPUT@', '@OUTPUT@',
       meson.project_version()],
-    depends: page == 'sigpiped-ctl.1' ? tool_programs : [],
+    depends: page == 'sigpiped-ctl.1' ? program_links : [], # for the tools' --help
     install: true, install_dir: get_option('mandir') / ('man' + page.split('.')[-1]))
 endforeach
 

@@ -4,18 +4,17 @@ tool_options = {
   'install': true,
   'install_dir': 'libexec/sigpipe',
 }
-tool_programs = [] # the manual page reads their --help
 
 microhttpd_dep = dependency('libmicrohttpd', required: get_option('http'))
 if microhttpd_dep.found()
   http_dep = declare_dependency(
     link_with: static_library('http', 'http/listen.c', dependencies: [base_dep, microhttpd_dep]),
     dependencies: [flow_dep, microhttpd_dep])
-  tool_programs += executable('sigpipe-metrics', 'metrics/main.c', dependencies: http_dep,
+  libexec_programs += executable('sigpipe-metrics', 'metrics/main.c', dependencies: http_dep,
     kwargs: tool_options)
   subdir('view')
   # Its loops over every value of a frame are to be vectorised.
-  tool_programs += executable('sigpipe-view', view_sources, dependencies: http_dep,
+  libexec_programs += executable('sigpipe-view', view_sources, dependencies: http_dep,
     c_args: ['-ftree-vectorize', '-fno-trapping-math'], kwargs: tool_options)
 endif
 
@@ -26,18 +25,18 @@ live_input_dep = declare_dependency(
 
 aravis_dep = dependency('aravis-0.8', required: get_option('aravis'), include_type: 'system')
 if aravis_dep.found()
-  tool_programs += executable('sigpipe-aravis', 'camera/aravis.c',
+  libexec_programs += executable('sigpipe-aravis', 'camera/aravis.c',
     dependencies: [live_input_dep, aravis_dep], kwargs: tool_options)
 endif
 
 if cc.has_header('linux/videodev2.h', required: get_option('v4l2'))
-  tool_programs += executable('sigpipe-v4l2', 'camera/v4l2.c', 'camera/v4l2_setup.c',
+  libexec_programs += executable('sigpipe-v4l2', 'camera/v4l2.c', 'camera/v4l2_setup.c',
     dependencies: live_input_dep, kwargs: tool_options)
 endif
 
 zmq_dep = dependency('libzmq', version: '>=4.3', required: get_option('zmq'))
 if zmq_dep.found()
-  tool_programs += executable('sigpipe-zmq',
+  libexec_programs += executable('sigpipe-zmq',
     'zmq/feed.c', 'zmq/keys.c', 'zmq/main.c', 'zmq/peer.c', 'zmq/record.c',
     dependencies: [live_input_dep, zmq_dep], kwargs: tool_options)
 endif

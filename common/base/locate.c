@@ -1,8 +1,6 @@
 /* Finds the runtime directory and sigpipe's own programs. */
 #include "common/base/locate.h"
 
-#include "common/base/numbers.h"
-
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -10,18 +8,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static const struct {
-    const char *name;
-    const char *folders[2]; /* in the build tree; installed */
-} programs[] = {
-    [PROGRAM_DAEMON] = {"sigpiped", {"../daemon", "."}},
-    [PROGRAM_ENGINE_CPU] = {"sigpipe-engine-cpu", {"../daemon/engine/cpu", "../libexec/sigpipe"}},
-    [PROGRAM_ENGINE_CUDA] = {"sigpipe-engine-cuda", {"../cuda", "../libexec/sigpipe"}},
-    [PROGRAM_METRICS] = {"sigpipe-metrics", {"tools", "../libexec/sigpipe"}},
-    [PROGRAM_ARAVIS] = {"sigpipe-aravis", {"tools", "../libexec/sigpipe"}},
-    [PROGRAM_V4L2] = {"sigpipe-v4l2", {"tools", "../libexec/sigpipe"}},
-    [PROGRAM_ZMQ] = {"sigpipe-zmq", {"tools", "../libexec/sigpipe"}},
-    [PROGRAM_VIEW] = {"sigpipe-view", {"tools", "../libexec/sigpipe"}},
+static const char *const names[] = {
+    [PROGRAM_DAEMON] = "sigpiped",
+    [PROGRAM_ENGINE_CPU] = "sigpipe-engine-cpu",
+    [PROGRAM_ENGINE_CUDA] = "sigpipe-engine-cuda",
+    [PROGRAM_METRICS] = "sigpipe-metrics",
+    [PROGRAM_ARAVIS] = "sigpipe-aravis",
+    [PROGRAM_V4L2] = "sigpipe-v4l2",
+    [PROGRAM_ZMQ] = "sigpipe-zmq",
+    [PROGRAM_VIEW] = "sigpipe-view",
 };
 
 const char *locate_runtime_dir(const char *chosen)
@@ -54,13 +49,11 @@ int locate_program(enum program program, char path[PATH_MAX], struct error *erro
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         return error_from_errno(error, "cannot read /proc/self/exe");
     const char *home = dirname(self);
+    const char *folder = program == PROGRAM_DAEMON ? "bin" : "libexec/sigpipe";
+    int length = snprintf(path, PATH_MAX, "%s/../%s/%s", home, folder, names[program]);
 
-    for (size_t i = 0; i < COUNT_OF(programs[program].folders); i++) {
-        int length = snprintf(path, PATH_MAX, "%s/%s/%s", home, programs[program].folders[i],
-                              programs[program].name);
-        if (length < PATH_MAX && access(path, X_OK) == 0)
-            return 0;
-    }
-    return error_set(error, -ENOENT, "%s is neither built nor installed beside %s",
-                     programs[program].name, home);
+    if (length < PATH_MAX && access(path, X_OK) == 0)
+        return 0;
+    return error_set(error, -ENOENT, "%s is neither built nor installed beside %s", names[program],
+                     home);
 }

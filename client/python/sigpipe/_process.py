@@ -48,7 +48,7 @@ def find_program() -> str:
     raise Error(
         errno.ENOENT,
         f"process needs {PROGRAM}, which is not on PATH; install sigpipe, or set SIGPIPE_CTL to "
-        f"the program's path, such as build/client/{PROGRAM}",
+        f"the program's path, such as build/bin/{PROGRAM}",
     )
 
 

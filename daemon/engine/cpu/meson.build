@@ -23,5 +23,5 @@ cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'measure.c', 'plan.
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 
-executable('sigpipe-engine-cpu', dependencies: [engine_dep, cpu_backend_dep],
+libexec_programs += executable('sigpipe-engine-cpu', dependencies: [engine_dep, cpu_backend_dep],
   install: true, install_dir: engine_install_dir)
