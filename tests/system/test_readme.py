@@ -32,7 +32,7 @@ def test_the_commands_give_what_the_readme_says(sandbox):
         stand_in_for_clone_and_build(sandbox.path),
         "unset SIGPIPE_RUNTIME_DIR",
         *re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S),
-        "wait $feed; wait $daemon",
+        "wait $daemon",
     ]
     done = sandbox.run("bash", "-e", "-o", "pipefail", "-c", "\n".join(script), cwd=sandbox.path)
     results = sandbox.path / "sigpipe/demo"
