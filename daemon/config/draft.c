@@ -2,16 +2,18 @@
 #include "daemon/config/draft.h"
 
 #include "common/text/spelling.h"
-#include "common/text/text.h"
+#include "common/text/text_file.h"
 #include "daemon/config/syntax.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define LIMIT_CONFIG_BYTES (64 * MIB) /* of one file */
 #define DROP_IN_DIRECTORY "conf.d"
 #define SECTIONS_IN_WORDS "[daemon], [input NAME] and [pipeline NAME]"
 
@@ -114,9 +116,9 @@ static int open_stream(struct draft *draft, enum section kind, const char *name,
     return draft_add_stream(draft, kind, name, origin, error);
 }
 
-static int on_section(void *context, const char *title, const char *origin, struct error *error)
+static int open_section(struct draft *draft, const char *title, const char *origin,
+                        struct error *error)
 {
-    struct draft *draft = context;
     struct text rest = text_of(title);
     struct text word = text_take(&rest, " \t");
     const char *name = text_trim(rest).start;
@@ -138,10 +140,9 @@ static int on_section(void *context, const char *title, const char *origin, stru
     return note_place(draft, &draft->open->title, origin, error);
 }
 
-static int on_key(void *context, const char *name, const char *value, const char *origin,
-                  struct error *error)
+static int set_key(struct draft *draft, const char *name, const char *value, const char *origin,
+                   struct error *error)
 {
-    struct draft *draft = context;
     const struct key *key;
     struct place *place;
     int result;
@@ -160,30 +161,45 @@ static int on_key(void *context, const char *name, const char *value, const char
     return result < 0 ? result : note_place(draft, place, origin, error);
 }
 
-/* The caller frees it. NULL without memory. */
-static char *directory_of(const char *path)
+static int read_line(struct draft *draft, struct text text, const char *origin, struct error *error)
 {
-    char *copy = strdup(path);
-    char *directory = copy ? strdup(dirname(copy)) : NULL;
+    struct config_line line;
+    int result = config_line_parse(text, &line, error);
 
-    free(copy);
-    return directory;
+    if (result < 0 || line.kind == LINE_BLANK)
+        return result;
+    char *string = strndup(line.text.start, text_length(line.text));
+
+    if (!string)
+        return error_set(error, -ENOMEM, "out of memory");
+    result = line.kind == LINE_TITLE ? open_section(draft, string, origin, error)
+                                     : set_key(draft, line.key, string, origin, error);
+    free(string);
+    return result;
 }
 
-int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error)
+/* Adds a file's sections, and lets its keys override those of earlier files. */
+static int read_file(struct draft *draft, FILE *file, const char *path, struct error *error)
 {
-    const struct config_listener listener = {on_section, on_key, draft};
-    char *directory = directory_of(path);
-    int result;
+    char origin[PATH_MAX + NUMBER_TEXT_BYTES];
+    char directory[PATH_MAX];
+    struct text_file text;
+    int result = text_file_read(file, LIMIT_CONFIG_BYTES, &text, error);
+    struct text rest = text.text;
 
-    if (!directory)
-        return error_set(error, -ENOMEM, "out of memory");
+    snprintf(origin, sizeof origin, "%s", path);
+    snprintf(directory, sizeof directory, "%s", path);
     draft->file++;
-    draft->directory = directory;
+    draft->directory = dirname(directory);
     draft->open = NULL;
-    result = config_syntax_read(file, path, &listener, error);
+    for (size_t number = 1; result == 0 && !text_is_empty(rest); number++) {
+        snprintf(origin, sizeof origin, "%s:%zu", path, number);
+        result = read_line(draft, text_take_line(&rest), origin, error);
+    }
+    if (result < 0)
+        error_prefix(error, "%s", origin);
     draft->directory = NULL;
-    free(directory);
+    text_file_free(&text);
     return result;
 }
 
@@ -209,7 +225,7 @@ static int read_drop_in(struct draft *draft, const char *directory, const char *
         return error_set(error, -ENOMEM, "out of memory");
     file = fopen(path, "re");
     if (file) {
-        result = draft_read(draft, file, path, error);
+        result = read_file(draft, file, path, error);
         fclose(file);
     } else {
         result = error_from_errno(error, "%s: cannot open the config file", path);
@@ -235,16 +251,13 @@ static int read_directory(struct draft *draft, const char *directory, struct err
     return result;
 }
 
-int draft_read_drop_ins(struct draft *draft, const char *path, struct error *error)
+int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error)
 {
     const char *slash = strrchr(path, '/');
-    char *directory;
-    int result;
+    char drop_ins[PATH_MAX + sizeof DROP_IN_DIRECTORY];
+    int result = read_file(draft, file, path, error);
 
-    if (asprintf(&directory, "%.*s" DROP_IN_DIRECTORY, slash ? (int)(slash + 1 - path) : 0, path) <
-        0)
-        return error_set(error, -ENOMEM, "out of memory");
-    result = read_directory(draft, directory, error);
-    free(directory);
-    return result;
+    snprintf(drop_ins, sizeof drop_ins, "%.*s" DROP_IN_DIRECTORY,
+             slash ? (int)(slash + 1 - path) : 0, path);
+    return result < 0 ? result : read_directory(draft, drop_ins, error);
 }

@@ -35,11 +35,8 @@ struct draft {
 struct draft *draft_new(void);
 void draft_free(struct draft *draft);
 
-/* Adds a file's sections, and lets its keys override those of earlier files. */
+/* Reads `file`, which is `path`, then each conf.d/NAME.conf beside it, in order of name. */
 int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error);
-
-/* The same for each conf.d/NAME.conf beside `path`, in order of name. */
-int draft_read_drop_ins(struct draft *draft, const char *path, struct error *error);
 
 /* Where `key` was last set, or else where its section began. */
 const char *draft_origin(const struct draft_section *section, const char *key);

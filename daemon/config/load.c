@@ -144,8 +144,6 @@ int config_read(FILE *file, const char *path, struct config **config, struct err
 
     *config = NULL;
     if (result == 0)
-        result = draft_read_drop_ins(draft, path, error);
-    if (result == 0)
         result = config_from_draft(draft, config, error);
     draft_free(draft);
     return result;

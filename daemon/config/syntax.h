@@ -1,20 +1,17 @@
-/* Reads the lines of one config file, and hands on its sections and keys. */
+/* Takes one line of a config file apart. */
 #pragma once
 
 #include "common/base/error.h"
-#include "common/base/numbers.h"
+#include "common/text/text.h"
 
-#include <stdio.h>
-
-#define LIMIT_CONFIG_BYTES (64 * MIB) /* of one file */
-
-/* `origin` is "file:line". The first failure ends the reading, and gets that in front. */
-struct config_listener {
-    int (*section)(void *context, const char *title, const char *origin, struct error *error);
-    int (*key)(void *context, const char *key, const char *value, const char *origin,
-               struct error *error);
-    void *context;
+struct config_line {
+    enum {
+        LINE_BLANK,
+        LINE_TITLE,
+        LINE_KEY
+    } kind;
+    char key[TEXT_QUOTED_BYTES + 1]; /* longer than any that is valid */
+    struct text text;                /* the section's title, or the key's value */
 };
 
-int config_syntax_read(FILE *file, const char *path, const struct config_listener *listener,
-                       struct error *error);
+int config_line_parse(struct text text, struct config_line *line, struct error *error);
