@@ -112,20 +112,20 @@ static void receive_connection(struct pending *pending, const struct wire_hello 
     describe_stream(welcome, &attach->live->config->streams[stream].geometry,
                     &attach->live->slots.streams[stream].frames.shape);
     welcome->instance = attach->instance;
-    admission.conn = connection_create(attach->connections, hello, &pending->caller.peer,
-                                       pending->socket, welcome->ring_length, &welcome->refusal);
+    connections_review(attach->connections); /* it may want the place of one who has just gone */
+    admission.conn =
+        connection_create(attach->connections, hello, &pending->caller.peer, pending->socket,
+                          welcome->ring_length, token, &welcome->refusal);
     if (!admission.conn) {
         welcome->status = -ENOMEM;
         return;
     }
-    connections_review(attach->connections); /* it may want the place of one who has just gone */
-    connection_lease(admission.conn, token, hello->returns);
     dispatcher_call(attach->dispatcher, admit, &admission);
     if (welcome->status < 0) {
-        connection_discard(admission.conn, token);
+        connection_discard(admission.conn);
         return;
     }
-    connection_keep(admission.conn, token, &pending->caller.peer);
+    connection_keep(admission.conn, &pending->caller.peer);
     pending->socket = -1;
 }
 

@@ -78,7 +78,8 @@ static struct connection *allocate(struct connections *connections, const char *
 
 struct connection *connection_create(struct connections *connections,
                                      const struct wire_hello *hello, const struct peer *peer,
-                                     int socket, uint32_t ring_length, struct error *error)
+                                     int socket, uint32_t ring_length, uint32_t token,
+                                     struct error *error)
 {
     struct connection *conn = allocate(connections, hello->stream, hello->role,
                                        &(struct identity){.pid = peer->pid, .uid = peer->uid});
@@ -94,6 +95,10 @@ struct connection *connection_create(struct connections *connections,
     memcpy(client_of(conn)->identity.name, hello->name, NAME_BYTES);
     client_of(conn)->link = link_view(conn->link_memory.data, ring_length);
     conn->wired.socket = socket;
+    conn->leased_token = token;
+    /* Every producer has a lease, for its count of frames. Only a locked one is waited for. */
+    if (hello->role == ROLE_PRODUCER || (hello->role == ROLE_LOSSLESS && hello->returns))
+        conn->wired.lease = lease_grant(connections->handover, peer->uid, token, hello->returns);
     conn->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
     if (conn->pidfd >= 0) {
         uv_poll_init(connections->review.loop, &conn->death, conn->pidfd);
@@ -104,16 +109,6 @@ struct connection *connection_create(struct connections *connections,
 }
 
 /* ---- Leases ---- */
-
-/* Every producer has one, for its count of frames. Only one that is locked is waited for. */
-void connection_lease(struct connection *conn, uint32_t token, bool returns)
-{
-    const struct client *client = client_of(conn);
-
-    if (client->role == ROLE_PRODUCER || (client->role == ROLE_LOSSLESS && returns))
-        conn->wired.lease =
-            lease_grant(conn->connections->handover, client->identity.uid, token, returns);
-}
 
 /* A client that comes back has the lease of the connection that stood for it. */
 static void end_lease(const struct connections *connections, uint32_t uid, uint32_t token)
@@ -130,12 +125,12 @@ static void enter(struct connection *conn)
     conn->connections->first = conn;
 }
 
-void connection_keep(struct connection *conn, uint32_t leased_token, struct peer *peer)
+void connection_keep(struct connection *conn, struct peer *peer)
 {
     const struct client *client = client_of(conn);
 
-    if (client->token != leased_token)
-        lease_rename(conn->connections->handover, client->identity.uid, leased_token,
+    if (client->token != conn->leased_token)
+        lease_rename(conn->connections->handover, client->identity.uid, conn->leased_token,
                      client->token);
     close(conn->link_memory.fd); /* the mapping is all that is needed */
     conn->link_memory.fd = -1;
@@ -144,9 +139,9 @@ void connection_keep(struct connection *conn, uint32_t leased_token, struct peer
     enter(conn);
 }
 
-void connection_discard(struct connection *conn, uint32_t leased_token)
+void connection_discard(struct connection *conn)
 {
-    end_lease(conn->connections, client_of(conn)->identity.uid, leased_token);
+    end_lease(conn->connections, client_of(conn)->identity.uid, conn->leased_token);
     free_connection(conn);
 }
 

@@ -14,6 +14,7 @@ struct connection {
     struct shm link_memory;
     struct peer peer;
     char stream[NAME_BYTES];
+    uint32_t leased_token;
     bool collected;
     /* A forked child keeps the socket open, so the process is watched too; -1 if it cannot be. */
     int pidfd;
@@ -28,18 +29,15 @@ void connections_start(struct connections *connections, struct dispatcher *dispa
 struct client *connections_expect(struct connections *connections, const char *stream,
                                   enum wire_role role, const struct client_entry *entry);
 
-/* One that is not attached yet, with a link; or NULL. It does not own `socket` or `peer`. */
+/* One that is not attached yet, with a link and any lease, under `token`; or NULL. */
 struct connection *connection_create(struct connections *connections,
                                      const struct wire_hello *hello, const struct peer *peer,
-                                     int socket, uint32_t ring_length, struct error *error);
+                                     int socket, uint32_t ring_length, uint32_t token,
+                                     struct error *error);
 
-/* Opens its lease under `token`, where it needs one and that can be made. */
-void connection_lease(struct connection *conn, uint32_t token, bool returns);
-
-/* After connection_lease() and an attempt to attach it. One that is kept takes its socket and
- * `peer`. */
-void connection_keep(struct connection *conn, uint32_t leased_token, struct peer *peer);
-void connection_discard(struct connection *conn, uint32_t leased_token);
+/* After an attempt to attach it. One that is kept takes its socket and `peer`. */
+void connection_keep(struct connection *conn, struct peer *peer);
+void connection_discard(struct connection *conn);
 
 /* Detaches those who are expected back and will not come. */
 void connections_review(struct connections *connections);

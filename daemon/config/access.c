@@ -22,7 +22,7 @@ struct grant {
 
 struct access {
     struct grantee default_group;
-    bool has_default_group;
+    struct grant by_default; /* to that group, if it exists */
     uint32_t stream_count;
     struct grant grants[LIMIT_STREAMS][RIGHTS];
 };
@@ -68,7 +68,8 @@ int access_create(struct access **access, const struct config *config, struct er
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    made->has_default_group = look_up(DEFAULT_GROUP, &made->default_group);
+    made->by_default =
+        (struct grant){&made->default_group, look_up(DEFAULT_GROUP, &made->default_group)};
     made->stream_count = config->stream_count;
     for (uint32_t i = 0; rc == 0 && i < config->stream_count; i++) {
         const struct config_stream *stream = &config->streams[i];
@@ -132,43 +133,37 @@ bool access_is_owner(const struct peer *peer)
     return peer->uid == 0 || peer->uid == geteuid();
 }
 
-bool access_may_watch(const struct access *access, const struct peer *peer)
+static bool admits(const struct grant *grant, const struct peer *peer)
 {
-    return access_is_owner(peer) ||
-           (access->has_default_group && matches(&access->default_group, peer));
-}
-
-bool access_allows(const struct access *access, const struct peer *peer, uint32_t stream,
-                   enum right right)
-{
-    const struct grant *grant = &access->grants[stream][right];
-
-    if (!grant->count)
-        return access_may_watch(access, peer);
     for (size_t i = 0; i < grant->count; i++)
         if (matches(&grant->grantees[i], peer))
             return true;
     return access_is_owner(peer);
 }
 
-/* Those whom a grant names, or else the default group. */
-static const struct grantee *list_grantees(const struct access *access, uint32_t stream,
-                                           enum right right, size_t *count)
+static const struct grant *grant_of(const struct access *access, uint32_t stream, enum right right)
 {
     const struct grant *grant = &access->grants[stream][right];
 
-    *count = grant->count ? grant->count : access->has_default_group;
-    return grant->count ? grant->grantees : &access->default_group;
+    return grant->count ? grant : &access->by_default;
 }
 
-static bool names(const struct access *access, uint32_t stream, enum right right,
-                  const struct grantee *grantee)
+bool access_may_watch(const struct access *access, const struct peer *peer)
 {
-    size_t count;
-    const struct grantee *named = list_grantees(access, stream, right, &count);
+    return admits(&access->by_default, peer);
+}
 
-    while (count--)
-        if (named[count].is_group == grantee->is_group && named[count].id == grantee->id)
+bool access_allows(const struct access *access, const struct peer *peer, uint32_t stream,
+                   enum right right)
+{
+    return admits(grant_of(access, stream, right), peer);
+}
+
+static bool names(const struct grant *grant, const struct grantee *grantee)
+{
+    for (size_t i = 0; i < grant->count; i++)
+        if (grant->grantees[i].is_group == grantee->is_group &&
+            grant->grantees[i].id == grantee->id)
             return true;
     return false;
 }
@@ -177,11 +172,10 @@ bool access_narrows(const struct access *access, uint32_t stream, const struct a
                     uint32_t was)
 {
     for (enum right right = 0; right < RIGHTS; right++) {
-        size_t count;
-        const struct grantee *had = list_grantees(before, was, right, &count);
+        const struct grant *had = grant_of(before, was, right);
 
-        while (count--)
-            if (!names(access, stream, right, &had[count]))
+        for (size_t i = 0; i < had->count; i++)
+            if (!names(grant_of(access, stream, right), &had->grantees[i]))
                 return true;
     }
     return false;

@@ -42,8 +42,7 @@ struct slots {
 void slots_inherit(struct slots *slots, const struct config *config, const struct slots *live,
                    const struct config *live_config, uint64_t renewed);
 
-/* Makes what the budget has and was not inherited, and adds each stream to `dispatch`. `live` may
- * be NULL. */
+/* Makes what was not inherited, and adds each stream to `dispatch`. `live` may be NULL. */
 int slots_create(struct slots *slots, const struct config *config, const struct slots *live,
                  struct dispatch *dispatch, struct error *error);
 

@@ -29,7 +29,8 @@ struct engine_process {
     struct plan_sync sync;
     struct order order; /* the last one sent */
     bool awaits_report;
-    bool vanished; /* it went down by itself without a word, so its death tells why */
+    bool vanished;  /* it went down by itself without a word, so its death tells why */
+    bool blameless; /* it was killed from outside, so no job is at fault */
 
     struct shm board;
     int messages;
@@ -115,22 +116,19 @@ static void begin_retiring(struct dispatch *dispatch, void *child)
     ((struct engine_process *)child)->engine.retiring = true;
 }
 
-struct obituary {
-    uint32_t engine;
-    bool blameless;
-};
-
 static void tell_death(struct dispatch *dispatch, void *argument)
 {
-    const struct obituary *obituary = argument;
+    const struct engine_process *child = argument;
 
-    dispatch_engine_reaped(dispatch, obituary->engine, obituary->blameless);
+    dispatch_engine_reaped(dispatch, child->options.id, child->blameless);
 }
 
 /* ---- Going down ---- */
 
-static void step_out(struct engine_process *child)
+/* `end` holds unless the dispatcher has found another. */
+static void step_out(struct engine_process *child, enum engine_end end)
 {
+    child->end = end;
     if (child->at_work)
         dispatcher_call(child->options.dispatcher, leave_service, child);
     child->at_work = false;
@@ -163,21 +161,17 @@ static void fail_to_start(struct engine_process *child, int code, const struct e
 {
     struct downfall downfall = {.code = code, .why = *why};
 
-    child->end = ENGINE_EXITED;
-    step_out(child);
+    step_out(child, ENGINE_EXITED);
     kill_process(child);
     read_failure(child, &downfall);
     child->options.events->down(child->options.owner, &downfall);
 }
 
-/* `end` holds unless the dispatcher has found another. */
 static void end_service(struct engine_process *child, enum engine_end end)
 {
     struct downfall downfall = {.code = -EIO, .had_served = true};
 
-    child->end = end;
-
-    step_out(child);
+    step_out(child, end);
     kill_process(child);
     downfall.did_work = child->engine.jobs_done > 0;
     if (child->end == ENGINE_FAILED && read_failure(child, &downfall)) {
@@ -212,7 +206,7 @@ static void begin_serving(struct engine_process *child)
     child->state = CHILD_SERVING;
     uv_timer_stop(&child->early_start);
     dispatcher_call(child->options.dispatcher, put_to_work, child);
-    child->options.events->ready(child->options.owner, child);
+    child->options.events->ready(child->options.owner, &child->info);
 }
 
 static void on_early_start(uv_timer_t *timer)
@@ -326,10 +320,8 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
                       &why);
     else if (child->state == CHILD_SERVING)
         end_service(child, ENGINE_EXITED);
-    struct obituary obituary = {child->options.id,
-                                (child->vanished || was_starting) && from_outside};
-
-    dispatcher_call(child->options.dispatcher, tell_death, &obituary);
+    child->blameless = (child->vanished || was_starting) && from_outside;
+    dispatcher_call(child->options.dispatcher, tell_death, child);
     release(child);
     child->options.events->reaped(child->options.owner, child->vanished ? why.text : NULL);
 }
@@ -393,7 +385,6 @@ static int launch(struct engine_process *child, char *path, struct error *error)
 
     if (rc == 0)
         rc = make_pair(&child->doorbell, &doorbell);
-
     if (rc == 0)
         rc = spawn(child, path, messages, doorbell);
     close(messages);
@@ -453,8 +444,7 @@ static void on_slow_exit(uv_timer_t *timer)
 
 void engine_process_dismiss(struct engine_process *child, uint64_t patience_ns)
 {
-    child->end = ENGINE_EXITED;
-    step_out(child);
+    step_out(child, ENGINE_EXITED);
     shutdown(child->messages, SHUT_RDWR);
     uv_timer_start(&child->deadline, on_slow_exit, patience_ns / NS_PER_MS, 0);
 }
@@ -462,9 +452,4 @@ void engine_process_dismiss(struct engine_process *child, uint64_t patience_ns)
 int engine_process_pid(const struct engine_process *child)
 {
     return child->process.pid;
-}
-
-const struct backend_info *engine_process_info(const struct engine_process *child)
-{
-    return &child->info;
 }

@@ -18,9 +18,8 @@ struct downfall {
 struct engine_process;
 
 struct engine_process_events {
-    void (*ready)(void *owner, struct engine_process *child);
-    /* It serves, and had no memory for a change. It is told nothing more until
-     * engine_process_sync(). */
+    void (*ready)(void *owner, const struct backend_info *info);
+    /* It serves, and had no memory for a change. It is told no more until the next sync. */
     void (*declined)(void *owner, const struct error *why);
     /* Once, unless it was dismissed. The child is killed, and is not the owner's any more. */
     void (*down)(void *owner, const struct downfall *downfall);
@@ -58,4 +57,3 @@ void engine_process_retire(struct engine_process *child);
 void engine_process_dismiss(struct engine_process *child, uint64_t patience_ns);
 
 int engine_process_pid(const struct engine_process *child);
-const struct backend_info *engine_process_info(const struct engine_process *child);

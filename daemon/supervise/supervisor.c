@@ -122,14 +122,14 @@ static void relieve_cpu(struct post *cpu)
     }
 }
 
-static void on_ready(void *owner, struct engine_process *child)
+static void on_ready(void *owner, const struct backend_info *info)
 {
     struct post *post = owner;
 
     post->serving = post->tried = post->ever_served = true;
-    post->info = *engine_process_info(child);
+    post->info = *info;
     log_info("engine", "the %s engine serves: process %d, %s, %u workers", kind_of(post),
-             engine_process_pid(child), post->info.device, post->info.workers);
+             engine_process_pid(post->child), post->info.device, post->info.workers);
     if (is_gpu(post))
         relieve_cpu(cpu_post(post->supervisor));
     announce_when_settled(post->supervisor);

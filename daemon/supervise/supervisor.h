@@ -32,8 +32,7 @@ struct engine_status {
     uint32_t unreaped;
 };
 
-/* Engines start on the loop's first turn. NULL without memory; free() it once the loop has ended.
- */
+/* Engines start on the loop's first turn. NULL without memory; free() it after the loop. */
 struct supervisor *supervisor_create(uv_loop_t *loop, struct dispatcher *dispatcher,
                                      const struct setup *live,
                                      const struct supervisor_events *events, void *owner);

@@ -168,7 +168,10 @@ def source() -> Iterator[bytes]:
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS = {
     "attach": (attach, ["common/format/format.c"]),
-    "control": (control, ["daemon/control/rpc.c", "daemon/config/edit.c", "common/settings/keys.c"]),
+    "control": (
+        control,
+        ["daemon/control/rpc.c", "daemon/config/edit.c", "common/settings/keys.c"],
+    ),
     "settings": (settings, ["common/settings/*.c", "daemon/config/*.c"]),
     "source": (
         source,
