@@ -23,13 +23,6 @@
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
-/* What is left to do while the daemon stops. */
-struct backlog {
-    uint64_t unfinished[LIMIT_STREAMS];
-    uint64_t total;
-    bool working; /* an engine has a job, whose own deadline then applies */
-};
-
 struct daemon {
     const char *config_path;
     const char *runtime_dir;
@@ -88,16 +81,9 @@ static void on_engines_stopped(void *daemon)
     uv_stop(&((struct daemon *)daemon)->loop);
 }
 
-static void count_backlog(struct dispatch *dispatch, void *argument)
+static void count_backlog(struct dispatch *dispatch, void *backlog)
 {
-    struct backlog *backlog = argument;
-
-    *backlog = (struct backlog){0};
-    for (uint32_t i = 0; i < dispatch->stream_count; i++)
-        backlog->total += backlog->unfinished[i] =
-            dispatch_unfinished(dispatch, dispatch->streams[i]);
-    for (uint32_t i = 0; i < dispatch->engine_count; i++)
-        backlog->working |= dispatch->engines[i]->jobs > 0;
+    *(struct backlog *)backlog = dispatch_backlog(dispatch);
 }
 
 static void give_up_draining(struct daemon *daemon, const char *why)

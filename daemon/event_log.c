@@ -14,9 +14,7 @@ static void take_events(struct dispatch *dispatch, void *argument)
 {
     struct events *events = argument;
 
-    events->count = dispatch->event_count;
-    memcpy(events->items, dispatch->events, events->count * sizeof *events->items);
-    dispatch->event_count = 0;
+    events->count = dispatch_take_events(dispatch, events->items);
 }
 
 static void log_event(const struct event *event)

@@ -12,7 +12,7 @@
 #define LIMIT_WORKERS 64  /* of one engine */
 #define LIMIT_DEVICES 8
 /* Of pipelines' settings that wait behind frames of older ones, in all. */
-#define LIMIT_EDITIONS 64
+#define LIMIT_VERSIONS 64
 
 /* The name of a stream or a client, with its NUL. */
 #define NAME_BYTES 64

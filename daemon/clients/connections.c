@@ -269,7 +269,7 @@ void connections_drop_unwelcome(const struct connections *connections, struct di
         struct client *client = client_of(conn);
 
         if (!client->gone && !client->expected &&
-            !access_allows(access, &conn->peer, client->stream->index,
+            !access_allows(access, &conn->peer, client_stream_index(client),
                            client->role == ROLE_PRODUCER ? RIGHT_PRODUCE : RIGHT_CONSUME))
             dispatch_detach(dispatch, client, "its user may no longer use this stream");
     }

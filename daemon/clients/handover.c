@@ -86,11 +86,11 @@ static bool is_needed(const struct checkpoint *checkpoint, const char *name)
     for (size_t i = 0; i < LIMIT_STREAMS && checkpoint->streams[i].in_use; i++) {
         const struct stream_entry *stream = &checkpoint->streams[i];
 
-        for (size_t seat = 0; seat < LIMIT_CONSUMERS; seat++)
-            if (is_lease_of(name, &stream->seats[seat].client))
+        for (size_t index = 0; index < LIMIT_CONSUMERS; index++)
+            if (is_lease_of(name, &stream->subscribers[index].client))
                 return true;
         for (size_t span = 0; span < min_u64(stream->span_count, CHECKPOINT_SPANS); span++)
-            if (strcmp(name, settings_name(own, stream->spans[span].meaning)) == 0)
+            if (strcmp(name, settings_name(own, stream->spans[span].digest)) == 0)
                 return true;
         if (is_lease_of(name, &stream->producer))
             return true;

@@ -75,7 +75,7 @@ int resume_take_over(struct resume *resume, struct error *error)
     struct handover *handover = resume->handover;
 
     dispatch_resume(resume->dispatch, handover->checkpoint.data, handover->former,
-                    &(struct heir){expect, recall, resume});
+                    &(struct resume_hooks){expect, recall, resume});
     handover->successor_has_work = dispatch_leaves_work(resume->dispatch);
     int rc = handover_take_over(handover, error);
 

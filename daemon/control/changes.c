@@ -313,7 +313,7 @@ static void find_unused_plans(struct dispatch *dispatch, void *argument)
     struct sweep *sweep = argument;
 
     dispatch_sweep(dispatch);
-    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+    for (size_t i = 0; i < LIMIT_VERSIONS; i++)
         if (sweep->earlier[i].plan_id && !dispatch_uses_plan(dispatch, sweep->earlier[i].plan_id))
             sweep->unused |= UINT64_C(1) << i;
 }
@@ -324,7 +324,7 @@ void changes_collect(struct changes *changes)
     struct sweep sweep = {.earlier = earlier};
 
     dispatcher_call(changes->options.dispatcher, find_unused_plans, &sweep);
-    for (size_t i = 0; i < LIMIT_EDITIONS; i++)
+    for (size_t i = 0; i < LIMIT_VERSIONS; i++)
         if (sweep.unused >> i & 1)
             slots_release_plan(&earlier[i]);
     if (sweep.unused)

@@ -62,10 +62,10 @@ static void check_losses(json_t *problems, const char *name, const struct stream
     else if (stream->dropped_frames)
         error_format(&counts, "%s, %" PRIu64 " in a restart or by a consumer that lagged",
                      counts.text, stream->dropped_frames);
-    for (uint32_t i = 0; i < stream->seat_count; i++)
-        if (stream->seats[i].given_up)
+    for (uint32_t i = 0; i < stream->subscriber_count; i++)
+        if (stream->subscribers[i].given_up)
             error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
-                         counts.text, stream->seats[i].identity.name);
+                         counts.text, stream->subscribers[i].identity.name);
     add(problems, "loss", "%s had a loss %.0f s ago; frames lost in all:%s", name,
         stream->since_loss_s, counts.text + 1);
 }

@@ -38,14 +38,15 @@ static json_t *describe_consumers(const struct stream_stats *stream)
 {
     json_t *consumers = json_array();
 
-    for (uint32_t i = 0; i < stream->seat_count; i++) {
-        const struct seat_stats *seat = &stream->seats[i];
-        json_t *consumer = describe_identity(&seat->identity, seat->attached);
+    for (uint32_t i = 0; i < stream->subscriber_count; i++) {
+        const struct subscriber_stats *subscriber = &stream->subscribers[i];
+        json_t *consumer = describe_identity(&subscriber->identity, subscriber->attached);
 
-        json_object_set_new(consumer, "mode", json_string(seat->latest ? "latest" : "lossless"));
-        json_object_set_new(consumer, "received", count(seat->received));
-        json_object_set_new(consumer, "held", count(seat->held));
-        json_object_set_new(consumer, "missed", count(seat->missed));
+        json_object_set_new(consumer, "mode",
+                            json_string(subscriber->latest ? "latest" : "lossless"));
+        json_object_set_new(consumer, "received", count(subscriber->received));
+        json_object_set_new(consumer, "held", count(subscriber->held));
+        json_object_set_new(consumer, "missed", count(subscriber->missed));
         json_array_append_new(consumers, consumer);
     }
     return consumers;

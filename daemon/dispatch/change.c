@@ -146,13 +146,13 @@ static int check_versions(const struct dispatch *dispatch, struct error *why)
             waiting++;
     }
     for (uint32_t i = 0; i < dispatch->stream_count && dispatch->streams[i]->intake; i++)
-        waiting = (uint32_t)max_u64(waiting, dispatch->streams[i]->intake->turn_count + 1);
-    if (waiting <= LIMIT_EDITIONS)
+        waiting = (uint32_t)max_u64(waiting, dispatch->streams[i]->intake->change_count + 1);
+    if (waiting <= LIMIT_VERSIONS)
         return 0;
     return error_set(why, -EAGAIN,
                      "frames from before the last %d changes still wait; status shows who holds "
                      "them back",
-                     LIMIT_EDITIONS);
+                     LIMIT_VERSIONS);
 }
 
 static void give_version(struct dispatch *dispatch, struct pipeline *pipeline)

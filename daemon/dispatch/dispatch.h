@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "daemon/dispatch/core/state.h"
+#include "daemon/dispatch/core/event.h"
+#include "daemon/dispatch/core/pool.h"
 #include "daemon/dispatch/delivery/clients.h"
 #include "daemon/dispatch/jobs/engines.h"
 
@@ -22,7 +23,7 @@ struct stream_setup {
     uint64_t hold_timeout_ns;
     const char (*wait_for)[NAME_BYTES];
     size_t wait_for_count;
-    uint64_t meaning; /* an input's: see struct stream_entry */
+    uint64_t digest; /* an input's: see struct span_entry */
 
     /* A pipeline's. The recipe and the memory last as long as dispatch_uses_plan() says. */
     const struct recipe *recipe;
@@ -49,13 +50,12 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
 #define EARLIER_GENERATIONS (UINT32_C(1) << 31)
 
 /* What the owner does for a dispatcher that takes over from an earlier daemon's. */
-struct heir {
+struct resume_hooks {
     /* Makes a client that stands for one of that daemon's, with `reached` filled in; or NULL. */
     struct client *(*expect)(void *context, uint32_t stream, enum wire_role role,
                              const struct client_entry *entry);
-    /* Calls dispatch_put_versions_first() for the input's settings of that time. False: it cannot.
-     */
-    bool (*recall)(void *context, uint32_t input, uint64_t meaning, uint32_t generation);
+    /* Calls dispatch_put_versions_first() for the input's settings of that time, if it can. */
+    bool (*recall)(void *context, uint32_t input, uint64_t digest, uint32_t generation);
     void *context;
 };
 
@@ -69,7 +69,7 @@ int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
  * until they come back, or are detached with `reached` and `leaving` as their leases have them.
  */
 void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
-                     const struct checkpoint *former, const struct heir *heir);
+                     const struct checkpoint *former, const struct resume_hooks *hooks);
 
 /*
  * Does all that can be done now. True if it did anything. Afterwards the caller wakes each client
@@ -82,7 +82,10 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
  * bring, given that a thread takes `waking_ns` to wake, at most DISPATCH_MAX_WAKING_NS. The caller
  * wakes them as after a pass. Returns from when it should be polling itself, or UINT64_MAX.
  */
-uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns);
+uint64_t dispatch_prewake(struct dispatch *dispatch, uint64_t waking_ns);
+
+/* Moves the events so far to `events`, which has room for MAX_EVENTS. Returns how many. */
+uint32_t dispatch_take_events(struct dispatch *dispatch, struct event *events);
 
 /* Raises or lowers the dispatcher's flag in every link and board. */
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);
@@ -119,6 +122,11 @@ bool dispatch_leaves_work(const struct dispatch *dispatch);
 /* Lets every client go, with all that was offered to it. Nothing is published afterwards. */
 void dispatch_close(struct dispatch *dispatch);
 
-/* The frames of a stream that ending now would lose: unprocessed, or kept for an absent consumer.
- */
-uint64_t dispatch_unfinished(const struct dispatch *dispatch, const struct stream *stream);
+/* The frames that ending now would lose: unprocessed, or kept for an absent consumer. */
+struct backlog {
+    uint64_t unfinished[LIMIT_STREAMS];
+    uint64_t total;
+    bool working; /* an engine has a job, whose own deadline then applies */
+};
+
+struct backlog dispatch_backlog(const struct dispatch *dispatch);

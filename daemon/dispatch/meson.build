@@ -7,7 +7,8 @@ dispatch_lib = static_library('dispatch',
   'delivery/subscriber.c', 'delivery/verify.c',
   'jobs/batch.c', 'jobs/engines.c', 'jobs/retire.c', 'jobs/schedule.c', 'jobs/selftests.c',
   'jobs/switchover.c', 'jobs/workers.c',
-  'change.c', 'migrate.c', 'pass.c', 'prewake.c', 'resume.c', 'setup.c', 'thread.c',
+  'change.c', 'migrate.c', 'pass.c', 'prewake.c', 'resume.c', 'setup.c', 'stats.c', 'stop.c',
+  'thread.c',
   c_args: '-fno-tree-vectorize', # see descriptor_copy()
   dependencies: [recipe_dep, ipc_dep, threads_dep])
 dispatch_dep = declare_dependency(link_with: dispatch_lib,

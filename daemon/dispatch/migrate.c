@@ -18,27 +18,26 @@ bool stream_is_copied(const struct stream *stream, const struct stream *next)
 static bool awaits(const struct stream *stream, const char *name)
 {
     for (size_t i = 0; name[0] && i < LIMIT_CONSUMERS; i++)
-        if (strcmp(stream->seats[i].awaited, name) == 0)
+        if (strcmp(stream->subscribers[i].awaited, name) == 0)
             return true;
     return false;
 }
 
-/* The seat that a new wait_for name takes: its consumer's if that is attached, else a vacant one.
- */
-static int seat_for(const struct stream *stream, const struct stream *next, const char *name,
-                    uint32_t taken)
+/* The subscriber for a new wait_for name: its consumer's if that is attached, else a vacant one. */
+static int subscriber_for(const struct stream *stream, const struct stream *next, const char *name,
+                          uint32_t taken)
 {
     int vacant = -1;
 
     for (int i = 0; i < LIMIT_CONSUMERS; i++) {
-        const struct seat *seat = &stream->seats[i];
+        const struct subscriber *subscriber = &stream->subscribers[i];
 
-        if (taken >> i & 1 || awaits(next, seat->awaited))
+        if (taken >> i & 1 || awaits(next, subscriber->awaited))
             continue;
-        if (!seat->client)
+        if (!subscriber->client)
             vacant = i;
-        else if (seat->client->role == ROLE_LOSSLESS &&
-                 strcmp(seat->client->identity.name, name) == 0)
+        else if (subscriber->client->role == ROLE_LOSSLESS &&
+                 strcmp(subscriber->client->identity.name, name) == 0)
             return i;
     }
     return vacant;
@@ -48,16 +47,16 @@ static int check_room(const struct stream *stream, const struct stream *next, st
 {
     uint32_t taken = 0;
 
-    FOR_EACH_BIT (i, next->lossless_seats) {
-        if (awaits(stream, next->seats[i].awaited))
+    FOR_EACH_BIT (i, next->lossless) {
+        if (awaits(stream, next->subscribers[i].awaited))
             continue;
-        int seat = seat_for(stream, next, next->seats[i].awaited, taken);
+        int index = subscriber_for(stream, next, next->subscribers[i].awaited, taken);
 
-        if (seat < 0)
+        if (index < 0)
             return error_set(why, -EBUSY,
                              "%s is at the limit of %d consumers, so it cannot wait for %s",
-                             stream->name, LIMIT_CONSUMERS, next->seats[i].awaited);
-        taken |= UINT32_C(1) << seat;
+                             stream->name, LIMIT_CONSUMERS, next->subscribers[i].awaited);
+        taken |= UINT32_C(1) << index;
     }
     return 0;
 }
@@ -71,21 +70,21 @@ int migrate_check(const struct stream *stream, const struct stream *next, struct
     if (next && (next->pool.data == stream->pool.data || stream_is_copied(stream, next)))
         return check_room(stream, next, why);
     /* Frames in the old memory can only be read by those who have it mapped. */
-    FOR_EACH_BIT (i, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[i];
-        bool still_owed = seat->client || !next || awaits(next, seat->awaited);
+    FOR_EACH_BIT (i, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[i];
+        bool still_owed = subscriber->client || !next || awaits(next, subscriber->awaited);
 
-        if (!seat_is_absent(seat) || !still_owed || !(seat->held || run_to_flush))
+        if (!subscriber_is_absent(subscriber) || !still_owed || !(subscriber->held || run_to_flush))
             continue;
-        if (seat->client)
+        if (subscriber->client)
             return error_set(why, -EAGAIN,
                              "%s has not yet read %s up to its last change of shape; try again "
                              "once it has caught up",
-                             seat->client->identity.name, stream->name);
+                             subscriber->client->identity.name, stream->name);
         return error_set(why, -EAGAIN,
                          "%s keeps frames for %s, which has not come for them; start it, or take "
                          "it out of wait_for",
-                         stream->name, seat->awaited);
+                         stream->name, subscriber->awaited);
     }
     return next ? check_room(stream, next, why) : 0;
 }
@@ -93,26 +92,26 @@ int migrate_check(const struct stream *stream, const struct stream *next, struct
 void migrate_wait_for(struct stream *stream, const struct stream *next)
 {
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
-        struct seat *seat = &stream->seats[i];
+        struct subscriber *subscriber = &stream->subscribers[i];
 
-        if (!seat->awaited[0] || awaits(next, seat->awaited))
+        if (!subscriber->awaited[0] || awaits(next, subscriber->awaited))
             continue;
-        seat->awaited[0] = '\0';
-        stream->evicted_seats &= ~(UINT32_C(1) << i);
-        if (!seat->client)
-            seat_vacate(stream, i);
+        subscriber->awaited[0] = '\0';
+        stream->evicted &= ~(UINT32_C(1) << i);
+        if (!subscriber->client)
+            subscriber_vacate(stream, i);
     }
-    FOR_EACH_BIT (i, next->lossless_seats) {
-        if (awaits(stream, next->seats[i].awaited))
+    FOR_EACH_BIT (i, next->lossless) {
+        if (awaits(stream, next->subscribers[i].awaited))
             continue;
-        int index = seat_for(stream, next, next->seats[i].awaited, 0);
-        struct seat *seat = &stream->seats[index];
+        int index = subscriber_for(stream, next, next->subscribers[i].awaited, 0);
+        struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (!seat->client)
-            *seat = (struct seat){0};
-        memcpy(seat->awaited, next->seats[i].awaited, NAME_BYTES);
-        seat->need = seat_next(stream, seat);
-        stream->lossless_seats |= UINT32_C(1) << index;
+        if (!subscriber->client)
+            *subscriber = (struct subscriber){0};
+        memcpy(subscriber->awaited, next->subscribers[i].awaited, NAME_BYTES);
+        subscriber->need = subscriber_next(stream, subscriber);
+        stream->lossless |= UINT32_C(1) << index;
     }
 }
 
@@ -129,7 +128,7 @@ static void take_memory(struct stream *stream, struct stream *next)
     stream->max_latest = next->max_latest;
     stream->oldest = stream->newest = NO_SLOT;
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
-        stream->seats[i].kept = 0;
+        stream->subscribers[i].kept = 0;
     for (; slot != NO_SLOT; slot = former[slot].newer) {
         uint32_t mark = slot - first_mark + stream->pool.shape.count;
 
@@ -173,17 +172,17 @@ static void move_producer(struct dispatch *dispatch, struct stream *input)
 static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint32_t index,
                           bool has_next)
 {
-    struct seat *seat = &stream->seats[index];
-    struct client *client = seat->client;
+    struct subscriber *subscriber = &stream->subscribers[index];
+    struct client *client = subscriber->client;
 
     verify_close(dispatch, client);
     if (client->role == ROLE_LATEST || !has_next) {
         client_remove(dispatch, client, LINK_MOVED);
         consumer_detach(client);
     } else if (!client->moving) {
-        seat->unconfirmed += seat_owed(stream, index);
-        seat->confirming_slot = NO_SLOT;
-        seat_release_all(stream, index);
+        subscriber->unconfirmed += subscriber_owed(stream, index);
+        subscriber->confirming_slot = NO_SLOT;
+        subscriber_release_all(stream, index);
         send_after(client);
     }
 }
@@ -197,7 +196,7 @@ void migrate_memory(struct dispatch *dispatch, struct stream *stream, struct str
     if (stream->intake)
         move_producer(dispatch, stream);
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
-        if (stream->seats[i].client)
+        if (stream->subscribers[i].client)
             move_consumer(dispatch, stream, i, next != NULL);
     stream->held_since_ns = 0;
     if (stream_is_copied(stream, next))

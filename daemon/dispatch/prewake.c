@@ -11,9 +11,9 @@ static void rouse(struct dispatch *dispatch, struct stream *stream)
     uint32_t jobs = stream->intake ? stream->intake->pipeline_count : 0;
 
     stream->rhythm.roused = true;
-    FOR_EACH_BIT (seat, stream->lossless_seats)
-        if (stream->seats[seat].client)
-            stream->seats[seat].client->wake = true;
+    FOR_EACH_BIT (index, stream->lossless)
+        if (stream->subscribers[index].client)
+            stream->subscribers[index].client->wake = true;
     for (uint32_t job = 0; dispatch->engine_count && job < jobs; job++) {
         struct engine_link *engine = dispatch->engines[job % dispatch->engine_count];
         struct worker *worker =
@@ -24,7 +24,7 @@ static void rouse(struct dispatch *dispatch, struct stream *stream)
     }
 }
 
-uint64_t dispatch_foresee(struct dispatch *dispatch, uint64_t waking_ns)
+uint64_t dispatch_prewake(struct dispatch *dispatch, uint64_t waking_ns)
 {
     uint64_t watch_ns = UINT64_MAX;
 

@@ -9,7 +9,7 @@
 struct resumption {
     struct dispatch *dispatch;
     const struct checkpoint *former;
-    const struct heir *heir;
+    const struct resume_hooks *hooks;
     uint32_t generation; /* the next of the earlier ones */
 };
 
@@ -33,7 +33,7 @@ static struct client *expect(const struct resumption *resumption, struct stream 
 {
     struct dispatch *dispatch = resumption->dispatch;
     struct client *client =
-        resumption->heir->expect(resumption->heir->context, stream->index, role, entry);
+        resumption->hooks->expect(resumption->hooks->context, stream->index, role, entry);
 
     if (!client)
         return NULL;
@@ -43,8 +43,8 @@ static struct client *expect(const struct resumption *resumption, struct stream 
     return dispatch->clients[dispatch->client_count++] = client;
 }
 
-/* The seat of that wait_for name, else a vacant one for a client; or -1. */
-static int seat_for(const struct stream *stream, const struct seat_entry *entry)
+/* The subscriber of that wait_for name, else a vacant one for a client; or -1. */
+static int subscriber_for(const struct stream *stream, const struct subscriber_entry *entry)
 {
     const char *name = entry->awaited[0] ? entry->awaited : entry->client.identity.name;
     int vacant = -1;
@@ -52,42 +52,42 @@ static int seat_for(const struct stream *stream, const struct seat_entry *entry)
     if (!entry->awaited[0] && !entry->client.token)
         return -1;
     for (int i = LIMIT_CONSUMERS - 1; i >= 0; i--) {
-        const struct seat *seat = &stream->seats[i];
+        const struct subscriber *subscriber = &stream->subscribers[i];
 
-        if (seat->behind)
+        if (subscriber->behind)
             continue;
-        if (!seat->awaited[0])
+        if (!subscriber->awaited[0])
             vacant = i;
-        else if (strncmp(seat->awaited, name, NAME_BYTES) == 0)
+        else if (strncmp(subscriber->awaited, name, NAME_BYTES) == 0)
             return i;
     }
     return entry->client.token ? vacant : -1;
 }
 
-static void restore_seat(const struct resumption *resumption, struct stream *stream,
-                         const struct seat_entry *entry)
+static void restore_subscriber(const struct resumption *resumption, struct stream *stream,
+                               const struct subscriber_entry *entry)
 {
-    int index = seat_for(stream, entry);
+    int index = subscriber_for(stream, entry);
 
     if (index < 0)
         return;
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
 
     if (entry->client.token)
-        seat->client = expect(resumption, stream, ROLE_LOSSLESS, &entry->client);
-    if (!seat->client && !seat->awaited[0])
+        subscriber->client = expect(resumption, stream, ROLE_LOSSLESS, &entry->client);
+    if (!subscriber->client && !subscriber->awaited[0])
         return;
-    stream->lossless_seats |= UINT32_C(1) << index;
-    seat->floor = seat->seen = bookmark_get(&entry->need);
-    seat->left_session = entry->left_session;
-    seat->behind = true;
-    if (!seat->client)
+    stream->lossless |= UINT32_C(1) << index;
+    subscriber->floor = subscriber->seen = bookmark_get(&entry->need);
+    subscriber->left_session = entry->left_session;
+    subscriber->behind = true;
+    if (!subscriber->client)
         return;
-    seat->client->seat = seat;
-    seat_advance(stream, (uint32_t)index, seat->client->reached);
+    subscriber->client->subscriber = subscriber;
+    subscriber_advance(stream, (uint32_t)index, subscriber->client->reached);
 }
 
-static void restore_seats(const struct resumption *resumption, struct stream *stream)
+static void restore_subscribers(const struct resumption *resumption, struct stream *stream)
 {
     const struct stream_entry *entry = find_entry(resumption->former, stream);
 
@@ -97,17 +97,17 @@ static void restore_seats(const struct resumption *resumption, struct stream *st
     /* Those that had a name come first, so that no other takes it. */
     for (int named = true; named >= false; named--)
         for (size_t i = 0; i < LIMIT_CONSUMERS; i++)
-            if ((entry->seats[i].awaited[0] != '\0') == named)
-                restore_seat(resumption, stream, &entry->seats[i]);
+            if ((entry->subscribers[i].awaited[0] != '\0') == named)
+                restore_subscriber(resumption, stream, &entry->subscribers[i]);
     /* One that is expected back may have them in its old ring. */
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (seat->behind && !seat->client)
-            stream_count_restart_loss(resumption->dispatch, stream,
-                                      seat->floor.sequence == SEQUENCE_END ? 0
-                                                                           : seat->floor.sequence,
-                                      seat_missed_sessions(stream, seat));
+        if (subscriber->behind && !subscriber->client)
+            stream_count_restart_loss(
+                resumption->dispatch, stream,
+                subscriber->floor.sequence == SEQUENCE_END ? 0 : subscriber->floor.sequence,
+                subscriber_missed_sessions(stream, subscriber));
     }
 }
 
@@ -116,8 +116,8 @@ static void put_before(struct stream *input, uint64_t until, uint32_t generation
 {
     struct intake *intake = input->intake;
 
-    memmove(intake->turns + 1, intake->turns, intake->turn_count++ * sizeof *intake->turns);
-    intake->turns[0] = (struct generation_change){until, input->generation};
+    memmove(intake->changes + 1, intake->changes, intake->change_count++ * sizeof *intake->changes);
+    intake->changes[0] = (struct generation_change){until, input->generation};
     FOR_EACH_PIPELINE (pipeline, intake) {
         struct pipeline_version *later = pipeline->version->next;
 
@@ -130,10 +130,10 @@ static void put_before(struct stream *input, uint64_t until, uint32_t generation
 /* Has the settings of frames that may come again recalled. Gives the first that is covered. */
 static uint64_t recall_settings(struct resumption *resumption, struct stream *input)
 {
-    const struct heir *heir = resumption->heir;
+    const struct resume_hooks *hooks = resumption->hooks;
     const struct stream_entry *entry = input->entry;
     uint64_t oldest = entry->span_count - min_u64(entry->span_count, CHECKPOINT_SPANS - 1);
-    uint64_t meaning = input->meaning;
+    uint64_t digest = input->digest;
     uint64_t until = session_last(input->entry)->frames;
 
     for (uint64_t span = entry->span_count; span > oldest && until > input->intake->sequence;
@@ -142,13 +142,13 @@ static uint64_t recall_settings(struct resumption *resumption, struct stream *in
 
         if (earlier->since >= until)
             continue;
-        if (earlier->meaning != meaning) {
-            if (!heir->recall(heir->context, input->index, earlier->meaning,
-                              resumption->generation))
+        if (earlier->digest != digest) {
+            if (!hooks->recall(hooks->context, input->index, earlier->digest,
+                               resumption->generation))
                 break;
             put_before(input, until, resumption->generation++);
         }
-        meaning = earlier->meaning;
+        digest = earlier->digest;
         until = earlier->since;
     }
     return until;
@@ -191,21 +191,21 @@ static void restore_input(struct resumption *resumption, struct stream *input)
         input->position.session = ended->id;
         input->last_end = ended->end;
     }
-    restore_seats(resumption, input);
+    restore_subscribers(resumption, input);
     FOR_EACH_PIPELINE (pipeline, input->intake) {
         pipeline_join(pipeline, input);
         pipeline->output->entry->first_session -= is_open;
         pipeline->output->last_end = input->last_end;
-        restore_seats(resumption, pipeline->output);
+        restore_subscribers(resumption, pipeline->output);
     }
     if (is_open)
         restore_session(resumption, input, was);
 }
 
 void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
-                     const struct checkpoint *former, const struct heir *heir)
+                     const struct checkpoint *former, const struct resume_hooks *hooks)
 {
-    struct resumption resumption = {dispatch, former, heir, EARLIER_GENERATIONS};
+    struct resumption resumption = {dispatch, former, hooks, EARLIER_GENERATIONS};
 
     dispatch->checkpoint = checkpoint;
     checkpoint->magic = CHECKPOINT_MAGIC;

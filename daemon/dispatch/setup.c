@@ -101,15 +101,15 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     snprintf(stream->name, sizeof stream->name, "%s", setup->name);
     stream->geometry = setup->geometry;
     stream->generation = setup->generation;
-    stream->meaning = setup->meaning;
+    stream->digest = setup->digest;
     stream->oldest = stream->newest = NO_SLOT;
     stream->position.sequence = SEQUENCE_END;
     stream->max_latest = setup->max_latest;
     stream->hold_timeout_ns = setup->hold_timeout_ns;
     stream->meter.since_ns = dispatch->now_ns;
     for (size_t i = 0; i < setup->wait_for_count; i++) {
-        memcpy(stream->seats[i].awaited, setup->wait_for[i], NAME_BYTES);
-        stream->lossless_seats |= UINT32_C(1) << i;
+        memcpy(stream->subscribers[i].awaited, setup->wait_for[i], NAME_BYTES);
+        stream->lossless |= UINT32_C(1) << i;
     }
     stream->slots = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->slots);
     if (!stream->slots || pool_init(&stream->pool, setup->shape, setup->data) < 0)

@@ -3,6 +3,7 @@
 
 #include "common/base/clock.h"
 #include "common/ipc/doorbell.h"
+#include "daemon/dispatch/core/state.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -202,7 +203,7 @@ static bool keeps_polling(struct dispatcher *dispatcher, uint64_t busy_ns)
 
     if (dispatcher->options.wait != WAIT_ADAPTIVE || !may_poll(dispatcher))
         return dispatcher->options.wait == WAIT_SPIN;
-    uint64_t watch_ns = dispatch_foresee(dispatch, dispatcher->waking_ns);
+    uint64_t watch_ns = dispatch_prewake(dispatch, dispatcher->waking_ns);
     bool is_foreseen = watch_ns != UINT64_MAX;
     uint64_t spin_ns = is_foreseen && !awaits_receipt(dispatch) ? BRIEF_SPIN_NS : ADAPTIVE_SPIN_NS;
 

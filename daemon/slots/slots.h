@@ -26,7 +26,7 @@ struct stream_slots {
     struct shm recipe;
 };
 
-#define SLOTS_ENTRIES (LIMIT_STREAMS + LIMIT_EDITIONS)
+#define SLOTS_ENTRIES (LIMIT_STREAMS + LIMIT_VERSIONS)
 
 struct slots {
     /* From LIMIT_STREAMS on: plans of earlier settings, which frames of that time still need. */

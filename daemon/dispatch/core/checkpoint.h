@@ -10,7 +10,7 @@
 
 #define CHECKPOINT_MAGIC UINT64_C(0x3174706b63676973) /* "sigckpt1": raise it with the layout */
 #define CHECKPOINT_SESSIONS 256                       /* the newest of each input */
-#define CHECKPOINT_SPANS LIMIT_EDITIONS
+#define CHECKPOINT_SPANS LIMIT_VERSIONS
 
 struct identity {
     char name[NAME_BYTES];
@@ -23,8 +23,8 @@ struct client_entry {
     _Atomic uint32_t token; /* 0: nobody */
 };
 
-/* A lossless seat. It is vacant where it has neither a name nor a client. */
-struct seat_entry {
+/* A lossless subscriber. It is vacant where it has neither a name nor a client. */
+struct subscriber_entry {
     char awaited[NAME_BYTES];
     struct client_entry client;
     struct bookmark need;
@@ -40,7 +40,7 @@ struct session_entry {
 /* Frames that were committed under the same settings. */
 struct span_entry {
     uint64_t since;
-    uint64_t meaning; /* a digest of the settings that say what samples stand for */
+    uint64_t digest; /* of the settings that say what samples stand for */
 };
 
 struct stream_entry {
@@ -48,7 +48,7 @@ struct stream_entry {
     char name[NAME_BYTES];
     char input[NAME_BYTES]; /* a pipeline's */
     uint64_t first_session; /* of its input's, that it has had any part of */
-    struct seat_entry seats[LIMIT_CONSUMERS];
+    struct subscriber_entry subscribers[LIMIT_CONSUMERS];
 
     /* An input's. A producer's session is the last. */
     struct client_entry producer;

@@ -12,7 +12,7 @@ struct client {
     struct position reached; /* by its lease, when it is expected or detached */
 
     struct stream *stream;
-    struct seat *seat; /* a consumer's */
+    struct subscriber *subscriber; /* a consumer's */
     uint32_t token;
     bool moving;   /* it has yet to come for the stream's memory, and its place is kept */
     bool expected; /* the same, and it was an earlier daemon's: it has neither socket nor frames */
@@ -51,4 +51,11 @@ static inline bool client_returns_as(const struct client *former, const struct c
 {
     return former->moving && former->token == client->token &&
            former->identity.uid == client->identity.uid;
+}
+
+/* The length of a client's rings: an entry for each slot and mark, and three for the end mark in
+ * its welcome, a check and its goodbye. */
+static inline uint32_t stream_ring_length(uint32_t slot_count)
+{
+    return UINT32_C(1) << (32 - __builtin_clz(slot_count + STREAM_MARKS + 2));
 }

@@ -20,9 +20,10 @@ void pipeline_join(struct pipeline *pipeline, struct stream *input)
     if (!intake_is_current(input))
         output->floor = (struct position){input_next_commit(input), input->intake->session};
     pipeline_start_at(pipeline, output->floor.session ? output->floor : input->position);
-    for (struct seat *seat = output->seats; seat < output->seats + LIMIT_CONSUMERS; seat++) {
-        seat->floor = seat->seen = (struct position){0};
-        seat->behind = false;
+    for (struct subscriber *subscriber = output->subscribers;
+         subscriber < output->subscribers + LIMIT_CONSUMERS; subscriber++) {
+        subscriber->floor = subscriber->seen = (struct position){0};
+        subscriber->behind = false;
     }
     output->entry->first_session =
         input->entry->session_count - (input->position.sequence != SEQUENCE_END);

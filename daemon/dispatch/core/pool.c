@@ -90,7 +90,7 @@ void pool_quarantine(struct pool *pool, uint32_t slot, uint32_t engine)
     pool->suspects[slot] = engine;
 }
 
-void pool_pardon(struct pool *pool, uint32_t engine)
+void pool_end_quarantine(struct pool *pool, uint32_t engine)
 {
     for (uint32_t slot = 0; pool->quarantined && slot < pool->shape.count; slot++) {
         if (pool->suspects[slot] != engine)

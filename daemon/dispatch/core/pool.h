@@ -53,6 +53,6 @@ uint32_t pool_take_for_job(struct pool *pool);
 /* A job's slot that nothing can write any more, and that is not going to be published. */
 void pool_return_from_job(struct pool *pool, uint32_t slot);
 
-/* A job's slot stays busy until pool_pardon() says that `engine` is dead. */
+/* A job's slot stays busy until pool_end_quarantine() says that `engine` is dead. */
 void pool_quarantine(struct pool *pool, uint32_t slot, uint32_t engine);
-void pool_pardon(struct pool *pool, uint32_t engine);
+void pool_end_quarantine(struct pool *pool, uint32_t engine);

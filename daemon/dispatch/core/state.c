@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-struct event *dispatch_tell(struct dispatch *dispatch, enum event_kind kind,
-                            const struct stream *stream, const struct client *client)
+struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind,
+                                 const struct stream *stream, const struct client *client)
 {
     struct event *event = &dispatch->events[dispatch->event_count];
 
@@ -30,7 +30,7 @@ void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream,
 {
     if (!frames)
         return;
-    struct event *event = dispatch_tell(dispatch, EVENT_LOST_IN_RESTART, stream, NULL);
+    struct event *event = dispatch_add_event(dispatch, EVENT_LOST_IN_RESTART, stream, NULL);
 
     event->first = first;
     event->frames = frames;
@@ -56,5 +56,5 @@ void client_remove(struct dispatch *dispatch, struct client *client, enum link_s
         client->stream->dropped_clients++;
         client->stream->last_loss_ns = dispatch->now_ns;
     }
-    dispatch->owner_news = dispatch->progress = dispatch->reseated = true;
+    dispatch->owner_news = dispatch->progress = dispatch->clients_changed = true;
 }

@@ -9,8 +9,8 @@
 
 /* Runs the body with `item` at each pointer of a list, which must not change meanwhile. */
 #define FOR_EACH_OF(type, item, list, count)                                                       \
-    for (struct type * (item), *const *item##_at = (list);                                         \
-         item##_at < (list) + (count) && ((item) = *item##_at, true); item##_at++)
+    for (struct type * item, *const *item##_at = (list), *const *item##_end = item##_at + (count); \
+         item##_at != item##_end && ((item) = *item##_at, true); item##_at++)
 
 #define FOR_EACH_CLIENT(item, of) FOR_EACH_OF(client, item, (of)->clients, (of)->client_count)
 #define FOR_EACH_ENGINE(item, of) FOR_EACH_OF(engine_link, item, (of)->engines, (of)->engine_count)
@@ -42,7 +42,7 @@ struct dispatch {
     uint32_t event_count;
 
     struct checkpoint *checkpoint;
-    bool reseated; /* so the checkpoint's lists of seats are out of date */
+    bool clients_changed; /* so the checkpoint's lists of subscribers are out of date */
 
     struct stream *streams[LIMIT_STREAMS];
     uint32_t stream_count;
@@ -56,8 +56,8 @@ struct dispatch {
 };
 
 /* Adds an event for the owner's log, and gives it for its numbers to be filled in. */
-struct event *dispatch_tell(struct dispatch *dispatch, enum event_kind kind,
-                            const struct stream *stream, const struct client *client);
+struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind,
+                                 const struct stream *stream, const struct client *client);
 
 void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
                        uint64_t frames);

@@ -32,31 +32,31 @@ void stream_enlist(struct stream *stream, uint32_t slot)
     stream->slots[slot].newer = NO_SLOT;
     *(stream->newest == NO_SLOT ? &stream->oldest : &stream->slots[stream->newest].newer) = slot;
     stream->newest = slot;
-    FOR_EACH_BIT (index, stream->slots[slot].seats) {
-        struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, stream->slots[slot].lossless) {
+        struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (!seat->kept++)
-            seat->oldest = slot;
-        seat->held += !stream_is_mark(stream, slot);
+        if (!subscriber->kept++)
+            subscriber->oldest = slot;
+        subscriber->held += !stream_is_mark(stream, slot);
     }
 }
 
-uint32_t seat_after(const struct stream *stream, uint32_t index, uint32_t slot)
+uint32_t subscriber_after(const struct stream *stream, uint32_t index, uint32_t slot)
 {
     do
         slot = stream->slots[slot].newer;
-    while (slot != NO_SLOT && !(stream->slots[slot].seats >> index & 1));
+    while (slot != NO_SLOT && !(stream->slots[slot].lossless >> index & 1));
     return slot;
 }
 
-void stream_release_seat(struct stream *stream, uint32_t slot, uint32_t index)
+void stream_release_lossless(struct stream *stream, uint32_t slot, uint32_t index)
 {
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
 
-    stream->slots[slot].seats &= ~(UINT32_C(1) << index);
-    seat->held -= !stream_is_mark(stream, slot);
-    if (--seat->kept && slot == seat->oldest)
-        seat->oldest = seat_after(stream, index, slot);
+    stream->slots[slot].lossless &= ~(UINT32_C(1) << index);
+    subscriber->held -= !stream_is_mark(stream, slot);
+    if (--subscriber->kept && slot == subscriber->oldest)
+        subscriber->oldest = subscriber_after(stream, index, slot);
     stream_discard_if_unread(stream, slot);
 }
 
@@ -72,6 +72,6 @@ void stream_release_latest(struct stream *stream, uint32_t slot)
     struct slot *state = &stream->slots[slot];
 
     assert(state->latest);
-    if (--state->latest == 0 && !state->seats && !state->pipelines)
+    if (--state->latest == 0 && !state->lossless && !state->pipelines)
         pool_free(&stream->pool, slot);
 }

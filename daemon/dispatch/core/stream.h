@@ -8,7 +8,7 @@
 #include "daemon/dispatch/core/rhythm.h"
 
 /* A consumer's place in a stream. That of a wait_for name stays while nobody is attached. */
-struct seat {
+struct subscriber {
     struct client *client;
     char awaited[NAME_BYTES]; /* the wait_for name, or empty */
     uint32_t held;            /* frames that it has not released */
@@ -23,13 +23,12 @@ struct seat {
     struct position seen;  /* and its consumer has taken all before this */
     bool behind;           /* frames since `floor` may be lost, and it does not know yet */
 
-    struct descriptor
-        lost_end;         /* one mark for the sessions that it lost the ends of, for its welcome */
-    uint64_t unreported;  /* frames that it lost, for the next descriptor to tell */
-    uint64_t unconfirmed; /* frames that its consumer was told of or left, and may die without */
-    uint32_t confirming_slot; /* whose release shows that it was told; NO_SLOT after a move */
-    uint32_t left_session;    /* the session in which its consumer closed on purpose */
-    uint32_t last_session;    /* that of the last frame it released */
+    struct descriptor lost_end; /* for its welcome: one mark for all the ends that it lost */
+    uint64_t unreported;        /* frames that it lost, for the next descriptor to tell */
+    uint64_t unconfirmed;       /* frames its consumer was told of or left, and may die without */
+    uint32_t confirming_slot;   /* whose release shows that it was told; NO_SLOT after a move */
+    uint32_t left_session;      /* the session in which its consumer closed on purpose */
+    uint32_t last_session;      /* that of the last frame it released */
 
     /* latest */
     struct letter letter;
@@ -42,8 +41,8 @@ struct seat {
 struct slot {
     struct descriptor descriptor;
     uint64_t committed_ns;
-    uint32_t seats; /* a bit for each lossless seat that has not released it */
-    uint32_t older; /* its neighbours in the order of publishing, or NO_SLOT */
+    uint32_t lossless; /* a bit for each lossless subscriber that keeps it */
+    uint32_t older;    /* its neighbours in the order of publishing, or NO_SLOT */
     uint32_t newer;
     uint8_t pipelines; /* and one more while it is pinned */
     uint8_t latest;
@@ -51,7 +50,7 @@ struct slot {
     bool in_doubt;
 };
 
-_Static_assert(LIMIT_CONSUMERS <= 32, "a seat is a bit of a uint32_t");
+_Static_assert(LIMIT_CONSUMERS <= 32, "a subscriber is a bit of a uint32_t");
 
 /* Where an input's settings change. */
 struct generation_change {
@@ -81,8 +80,8 @@ struct intake {
     uint32_t pins;
     uint32_t oldest_pin;
 
-    struct generation_change turns[LIMIT_EDITIONS]; /* that lie ahead */
-    uint32_t turn_count;
+    struct generation_change changes[LIMIT_VERSIONS]; /* that lie ahead */
+    uint32_t change_count;
 
     uint64_t aborted;
     bool is_abandoned; /* the last producer aborted */
@@ -97,7 +96,7 @@ struct stream {
     uint32_t index;
     struct geometry geometry;
     uint32_t generation;
-    uint64_t meaning; /* of an input's newest settings */
+    uint64_t digest; /* of an input's newest settings */
     uint32_t max_latest;
     uint64_t hold_timeout_ns;
     struct stream_entry *entry;
@@ -105,16 +104,16 @@ struct stream {
     struct pool pool;
     struct slot *slots; /* the pool's, then STREAM_MARKS more */
     uint64_t marks_busy;
-    uint32_t oldest; /* of those that a lossless seat or a pipeline has, or NO_SLOT */
+    uint32_t oldest; /* of those that a lossless subscriber or a pipeline has, or NO_SLOT */
     uint32_t newest;
 
-    struct seat seats[LIMIT_CONSUMERS];
-    uint32_t lossless_seats; /* a bit for each seat that gets every frame */
-    uint32_t latest_seats;
-    uint32_t evicted_seats; /* wait_for names that hold_timeout gave up on */
+    struct subscriber subscribers[LIMIT_CONSUMERS];
+    uint32_t lossless; /* a bit for each subscriber that gets every frame */
+    uint32_t latest;
+    uint32_t evicted; /* wait_for names that hold_timeout gave up on */
 
     struct position position; /* how far publishing has come */
-    struct position floor;    /* where its seats took up a session from an earlier daemon */
+    struct position floor;    /* where its subscribers took up a session from an earlier daemon */
     enum descriptor_kind last_end;
     uint64_t unfinished; /* see struct link_memory */
 
@@ -141,10 +140,11 @@ struct stream {
     for (uint32_t left_ = (mask), index; left_ && ((index) = __builtin_ctz(left_), true);          \
          left_ &= left_ - 1)
 
-/* Runs the body with `slot` at each frame and mark that a seat has not released, oldest first. */
+/* Runs the body with `slot` at each frame and mark that a subscriber keeps, oldest first. */
 #define FOR_EACH_KEPT(slot, stream, index)                                                         \
-    for (uint32_t slot = (stream)->seats[index].kept ? (stream)->seats[index].oldest : NO_SLOT;    \
-         (slot) != NO_SLOT; (slot) = seat_after((stream), (index), (slot)))
+    for (uint32_t slot = (stream)->subscribers[index].kept ? (stream)->subscribers[index].oldest   \
+                                                           : NO_SLOT;                              \
+         (slot) != NO_SLOT; (slot) = subscriber_after((stream), (index), (slot)))
 
 /* An end mark's number, or NO_SLOT. */
 uint32_t stream_take_mark(struct stream *stream);
@@ -152,13 +152,13 @@ uint32_t stream_take_mark(struct stream *stream);
 /* Ends the time that a slot counts against `slots`. Latest consumers may keep it longer. */
 void stream_discard(struct stream *stream, uint32_t slot);
 
-/* Adds a slot to the end of the stream's list, and to what its seats keep. */
+/* Adds a slot to the end of the stream's list, and to what its subscribers keep. */
 void stream_enlist(struct stream *stream, uint32_t slot);
 
-/* What a seat keeps after `slot`, or NO_SLOT. */
-uint32_t seat_after(const struct stream *stream, uint32_t index, uint32_t slot);
+/* What a subscriber keeps after `slot`, or NO_SLOT. */
+uint32_t subscriber_after(const struct stream *stream, uint32_t index, uint32_t slot);
 
-void stream_release_seat(struct stream *stream, uint32_t slot, uint32_t index);
+void stream_release_lossless(struct stream *stream, uint32_t slot, uint32_t index);
 void stream_release_pipeline(struct stream *stream, uint32_t slot);
 void stream_release_latest(struct stream *stream, uint32_t slot);
 
@@ -166,7 +166,7 @@ static inline void stream_discard_if_unread(struct stream *stream, uint32_t slot
 {
     const struct slot *state = &stream->slots[slot];
 
-    if (state->seats || state->pipelines)
+    if (state->lossless || state->pipelines)
         return;
     *(state->older == NO_SLOT ? &stream->oldest : &stream->slots[state->older].newer) =
         state->newer;
@@ -184,13 +184,6 @@ static inline bool stream_is_mark(const struct stream *stream, uint32_t slot)
 static inline uint32_t stream_absent_mark(const struct stream *stream)
 {
     return stream->pool.shape.count + STREAM_MARKS;
-}
-
-/* The length of a client's rings: an entry for each slot and mark, and three for the end mark in
- * its welcome, a check and its goodbye. */
-static inline uint32_t stream_ring_length(uint32_t slot_count)
-{
-    return UINT32_C(1) << (32 - __builtin_clz(slot_count + STREAM_MARKS + 2));
 }
 
 /* Whether the producer has no slot, or has asked for one more than it was offered. */
@@ -218,30 +211,30 @@ static inline bool intake_is_current(const struct stream *input)
     return input->intake->sequence >= input_next_commit(input);
 }
 
-/* Whether what a seat is offered has to be kept for a consumer that is not there to read it. */
-static inline bool seat_is_absent(const struct seat *seat)
+/* Whether what it is offered has to be kept for a consumer that is not there to read it. */
+static inline bool subscriber_is_absent(const struct subscriber *subscriber)
 {
-    return !seat->client || seat->client->moving;
+    return !subscriber->client || subscriber->client->moving;
 }
 
 /* Whether it has lost frames, and has yet to show that it knows. */
-static inline bool seat_has_news(const struct seat *seat)
+static inline bool subscriber_has_news(const struct subscriber *subscriber)
 {
-    return seat->lost_end.kind || seat->unreported || seat->unconfirmed;
+    return subscriber->lost_end.kind || subscriber->unreported || subscriber->unconfirmed;
 }
 
-/* Whether a seat has not released `slot`, which may be any number. */
-static inline bool seat_keeps(const struct stream *stream, uint32_t index, uint32_t slot)
+/* Whether a subscriber has not released `slot`, which may be any number. */
+static inline bool subscriber_keeps(const struct stream *stream, uint32_t index, uint32_t slot)
 {
-    return slot < stream_absent_mark(stream) && stream->slots[slot].seats >> index & 1;
+    return slot < stream_absent_mark(stream) && stream->slots[slot].lossless >> index & 1;
 }
 
-static inline bool seat_has_letter(const struct seat *seat)
+static inline bool subscriber_has_letter(const struct subscriber *subscriber)
 {
-    return seat->letter.frame.kind == DESCRIPTOR_FRAME;
+    return subscriber->letter.frame.kind == DESCRIPTOR_FRAME;
 }
 
-static inline uint32_t seat_index(const struct client *client)
+static inline uint32_t subscriber_index(const struct client *client)
 {
-    return (uint32_t)(client->seat - client->stream->seats);
+    return (uint32_t)(client->subscriber - client->stream->subscribers);
 }

@@ -26,17 +26,17 @@ struct claims {
 /* A result of many frames is safe in the ring: to wait for its release would keep them all. */
 static void add_claims(struct claims *claims, const struct stream *stream, uint32_t session)
 {
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
-        bool absent = seat_is_absent(seat);
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
+        bool absent = subscriber_is_absent(subscriber);
 
-        if (!absent && (!seat->awaited[0] || stream_spans_frames(stream)))
+        if (!absent && (!subscriber->awaited[0] || stream_spans_frames(stream)))
             continue;
         claims->absent |= absent && stream->pipeline;
         claims->awaited |= stream->pipeline != NULL;
-        if (absent || seat->kept || seat->behind)
-            claims->safe =
-                min_u64(claims->safe, seat->need.session == session ? seat->need.sequence : 0);
+        if (absent || subscriber->kept || subscriber->behind)
+            claims->safe = min_u64(
+                claims->safe, subscriber->need.session == session ? subscriber->need.sequence : 0);
     }
 }
 
@@ -76,9 +76,9 @@ void acks_unpin(struct dispatch *dispatch, struct stream *input)
 }
 
 /* A name that nobody has, or the producer's own process, may read only once it has finished. */
-static bool can_be_waited_for(const struct seat *seat, const struct client *producer)
+static bool can_be_waited_for(const struct subscriber *subscriber, const struct client *producer)
 {
-    return seat->client && seat->client->identity.pid != producer->identity.pid;
+    return subscriber->client && subscriber->client->identity.pid != producer->identity.pid;
 }
 
 static bool keeps_producer(const struct stream *stream, const struct client *producer)
@@ -86,12 +86,13 @@ static bool keeps_producer(const struct stream *stream, const struct client *pro
     const struct pipeline *pipeline = stream->pipeline;
 
     FOR_EACH_BIT (index, stream_holders(stream))
-        if (pipeline && !can_be_waited_for(&stream->seats[index], producer))
+        if (pipeline && !can_be_waited_for(&stream->subscribers[index], producer))
             return false;
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (seat_is_absent(seat) && seat->held && can_be_waited_for(seat, producer))
+        if (subscriber_is_absent(subscriber) && subscriber->held &&
+            can_be_waited_for(subscriber, producer))
             return true;
     }
     return pipeline && !queue_is_empty(&pipeline->queue);
@@ -130,11 +131,11 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
 void acks_send(struct dispatch *dispatch)
 {
     FOR_EACH_STREAM (stream, dispatch) {
-        FOR_EACH_BIT (index, stream->lossless_seats)
-            stream->seats[index].need = seat_need(stream, &stream->seats[index]);
-        checkpoint_note_seats(stream, dispatch->reseated);
+        FOR_EACH_BIT (index, stream->lossless)
+            stream->subscribers[index].need = subscriber_need(stream, &stream->subscribers[index]);
+        checkpoint_note_subscribers(stream, dispatch->clients_changed);
     }
-    dispatch->reseated = false;
+    dispatch->clients_changed = false;
     FOR_EACH_STREAM (stream, dispatch)
         if (stream->intake)
             settle_input(dispatch, stream);

@@ -21,9 +21,9 @@ uint32_t stream_most_held(const struct stream *stream, bool only_awaited)
 {
     uint32_t most = 0;
 
-    FOR_EACH_BIT (index, stream->lossless_seats)
-        if (!only_awaited || stream->seats[index].awaited[0])
-            most = (uint32_t)max_u64(most, stream->seats[index].held);
+    FOR_EACH_BIT (index, stream->lossless)
+        if (!only_awaited || stream->subscribers[index].awaited[0])
+            most = (uint32_t)max_u64(most, stream->subscribers[index].held);
     for (uint32_t i = 0; stream->intake && i < stream->intake->pipeline_count; i++)
         most = (uint32_t)max_u64(most, stream->intake->pipelines[i]->queue.frames);
     return most;
@@ -38,20 +38,20 @@ static uint64_t most_held(const struct stream *stream)
 
 uint32_t stream_holders(const struct stream *stream)
 {
-    uint32_t holding = stream->lossless_seats;
+    uint32_t holding = stream->lossless;
 
     if (!stream_is_held(stream))
         return 0;
     if (out_of_marks(stream)) {
         for (uint32_t mark = 0; mark < STREAM_MARKS; mark++)
-            holding &= stream->slots[stream->pool.shape.count + mark].seats;
+            holding &= stream->slots[stream->pool.shape.count + mark].lossless;
         return holding;
     }
     uint64_t most = most_held(stream);
 
-    FOR_EACH_BIT (seat, stream->lossless_seats)
-        if (stream->seats[seat].held < most)
-            holding &= ~(UINT32_C(1) << seat);
+    FOR_EACH_BIT (index, stream->lossless)
+        if (stream->subscribers[index].held < most)
+            holding &= ~(UINT32_C(1) << index);
     return holding;
 }
 

@@ -6,9 +6,9 @@
 /* Whether the stream's writer lacks a slot, and can get none. */
 bool stream_is_held(const struct stream *stream);
 
-/* The most frames that one pipeline or lossless seat has. `only_awaited`: of wait_for names. */
+/* The most frames that a pipeline or lossless subscriber has. `only_awaited`: of wait_for names. */
 uint32_t stream_most_held(const struct stream *stream, bool only_awaited);
 
-/* A bit for each seat that holds the stream back: none has fewer frames than anyone else. */
+/* A bit for each subscriber that holds the stream back: none has fewer frames than another. */
 uint32_t stream_holders(const struct stream *stream);
 bool pipeline_holds_input(const struct pipeline *pipeline);

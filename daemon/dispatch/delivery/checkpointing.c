@@ -32,7 +32,7 @@ void checkpoint_list_streams(struct dispatch *dispatch)
     FOR_EACH_STREAM (stream, dispatch)
         if (!stream->entry)
             open_entry(dispatch, stream);
-    dispatch->reseated = true;
+    dispatch->clients_changed = true;
 }
 
 void checkpoint_note_client(struct client_entry *entry, const struct client *client)
@@ -52,9 +52,9 @@ void checkpoint_begin_span(struct stream *input, uint64_t since)
 
     /* Restarts that change nothing must not push out spans that are still needed. */
     if (since && entry->span_count &&
-        entry->spans[(entry->span_count - 1) % CHECKPOINT_SPANS].meaning == input->meaning)
+        entry->spans[(entry->span_count - 1) % CHECKPOINT_SPANS].digest == input->digest)
         return;
-    entry->spans[entry->span_count % CHECKPOINT_SPANS] = (struct span_entry){since, input->meaning};
+    entry->spans[entry->span_count % CHECKPOINT_SPANS] = (struct span_entry){since, input->digest};
     entry->span_count++;
 }
 
@@ -67,22 +67,22 @@ void checkpoint_begin_session(struct stream *input, uint32_t id, uint64_t frames
     entry->session_count++;
 }
 
-void checkpoint_note_seats(struct stream *stream, bool reseated)
+void checkpoint_note_subscribers(struct stream *stream, bool clients_changed)
 {
-    uint32_t seats = stream->lossless_seats | stream->evicted_seats;
+    uint32_t subscribers = stream->lossless | stream->evicted;
 
-    FOR_EACH_BIT (index, seats) {
-        struct bookmark *need = &stream->entry->seats[index].need;
+    FOR_EACH_BIT (index, subscribers) {
+        struct bookmark *need = &stream->entry->subscribers[index].need;
 
-        if (!position_equal(bookmark_get(need), stream->seats[index].need))
-            bookmark_set(need, stream->seats[index].need);
+        if (!position_equal(bookmark_get(need), stream->subscribers[index].need))
+            bookmark_set(need, stream->subscribers[index].need);
     }
-    for (uint32_t i = 0; reseated && i < LIMIT_CONSUMERS; i++) {
-        struct seat_entry *entry = &stream->entry->seats[i];
-        const struct seat *seat = &stream->seats[i];
+    for (uint32_t i = 0; clients_changed && i < LIMIT_CONSUMERS; i++) {
+        struct subscriber_entry *entry = &stream->entry->subscribers[i];
+        const struct subscriber *subscriber = &stream->subscribers[i];
 
-        entry->left_session = seat->left_session;
-        memcpy(entry->awaited, seat->awaited, NAME_BYTES);
-        checkpoint_note_client(&entry->client, seats >> i & 1 ? seat->client : NULL);
+        entry->left_session = subscriber->left_session;
+        memcpy(entry->awaited, subscriber->awaited, NAME_BYTES);
+        checkpoint_note_client(&entry->client, subscribers >> i & 1 ? subscriber->client : NULL);
     }
 }

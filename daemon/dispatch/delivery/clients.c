@@ -19,7 +19,7 @@ int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t s
     if (rc < 0)
         return rc;
     welcome->token = client->token;
-    dispatch->reseated = true;
+    dispatch->clients_changed = true;
     /* So that a client whose first step is to poll its descriptor is woken. */
     sleeper_set(&client->link.memory->client_asleep, true);
     dispatch->clients[dispatch->client_count++] = client;
@@ -48,6 +48,11 @@ void dispatch_detach(struct dispatch *dispatch, struct client *client, const cha
         consumer_detach(client);
 }
 
+uint32_t client_stream_index(const struct client *client)
+{
+    return client->stream->index;
+}
+
 static bool is_paused(const struct dispatch *dispatch, const struct stream *input)
 {
     return dispatch->stopping || (input->intake->paused && intake_is_current(input));
@@ -62,7 +67,7 @@ void clients_receive(struct dispatch *dispatch)
 
 static void send_to_consumer(struct dispatch *dispatch, struct client *client)
 {
-    bool may_lose = stream_input(client->stream)->intake->sheds && !client->seat->awaited[0];
+    bool may_lose = stream_input(client->stream)->intake->sheds && !client->subscriber->awaited[0];
 
     if (may_lose != client->may_lose)
         word_store(&client->link.memory->live, client->may_lose = may_lose);

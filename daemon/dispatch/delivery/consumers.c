@@ -1,4 +1,4 @@
-/* Gives each consumer a seat, with what was kept for it, and takes the seat back. */
+/* Makes each consumer a subscriber of its stream, offers it what was kept, and lets it go. */
 #include "daemon/dispatch/delivery/consumers.h"
 
 #include "daemon/dispatch/delivery/checkpointing.h"
@@ -8,10 +8,11 @@
 #include "daemon/dispatch/delivery/verify.h"
 
 /* Its predecessor had all the frames it wanted. A bare end would stop this one at once. */
-static bool is_bare_end(const struct seat *seat, const struct descriptor *descriptor)
+static bool is_bare_end(const struct subscriber *subscriber, const struct descriptor *descriptor)
 {
-    return descriptor->kind != DESCRIPTOR_FRAME && descriptor->session == seat->left_session &&
-           !descriptor_since(descriptor, seat->seen).missed;
+    return descriptor->kind != DESCRIPTOR_FRAME &&
+           descriptor->session == subscriber->left_session &&
+           !descriptor_since(descriptor, subscriber->seen).missed;
 }
 
 /*
@@ -21,68 +22,69 @@ static bool is_bare_end(const struct seat *seat, const struct descriptor *descri
 static void come_back(struct client *client, const struct arrival *arrival)
 {
     struct stream *stream = client->stream;
-    struct seat *seat = client->seat;
+    struct subscriber *subscriber = client->subscriber;
     struct position taken = arrival->position;
     struct position released = {min_u64(arrival->unreleased, taken.sequence), taken.session};
 
-    seat_advance(stream, seat_index(client), seat->awaited[0] ? released : taken);
-    if (seat->floor.session == taken.session && seat->seen.sequence < taken.sequence)
-        seat->seen = taken;
-    client->unsettled = seat->seen.sequence > seat->floor.sequence ? seat->seen.sequence : 0;
+    subscriber_advance(stream, subscriber_index(client), subscriber->awaited[0] ? released : taken);
+    if (subscriber->floor.session == taken.session && subscriber->seen.sequence < taken.sequence)
+        subscriber->seen = taken;
+    client->unsettled =
+        subscriber->seen.sequence > subscriber->floor.sequence ? subscriber->seen.sequence : 0;
 }
 
-/* Says where the consumer starts, and offers it what was kept for its seat. */
+/* Says where the consumer starts, and offers it what was kept for it. */
 static void offer_kept(struct client *client, const struct arrival *arrival,
                        struct wire_welcome *welcome)
 {
     struct stream *stream = client->stream;
-    struct seat *seat = client->seat;
-    uint32_t index = seat_index(client);
-    struct position from = arrival->is_back ? arrival->position : seat->floor;
+    struct subscriber *subscriber = client->subscriber;
+    uint32_t index = subscriber_index(client);
+    struct position from = arrival->is_back ? arrival->position : subscriber->floor;
 
-    if (seat->behind && arrival->is_back)
+    if (subscriber->behind && arrival->is_back)
         come_back(client, arrival);
-    if (seat->behind)
-        seat_reckon(stream, seat, from);
-    if (seat->lost_end.kind && is_bare_end(seat, &seat->lost_end))
-        seat->lost_end.kind = DESCRIPTOR_NONE;
-    else if (!seat->lost_end.kind && seat->kept &&
-             is_bare_end(seat, &stream->slots[seat->oldest].descriptor))
-        stream_release_seat(stream, seat->oldest, index);
-    welcome->end = seat->lost_end;
+    if (subscriber->behind)
+        subscriber_count_missed(stream, subscriber, from);
+    if (subscriber->lost_end.kind && is_bare_end(subscriber, &subscriber->lost_end))
+        subscriber->lost_end.kind = DESCRIPTOR_NONE;
+    else if (!subscriber->lost_end.kind && subscriber->kept &&
+             is_bare_end(subscriber, &stream->slots[subscriber->oldest].descriptor))
+        stream_release_lossless(stream, subscriber->oldest, index);
+    welcome->end = subscriber->lost_end;
     welcome->end.slot = stream_absent_mark(stream);
-    seat->left_session = 0;
-    welcome->position = seat_next(stream, seat);
+    subscriber->left_session = 0;
+    welcome->position = subscriber_next(stream, subscriber);
     if (welcome->end.kind)
         welcome->position = (struct position){
             welcome->end.sequence - min_u64(welcome->end.missed, welcome->end.sequence),
             welcome->end.session};
     else if (welcome->position.sequence != SEQUENCE_END)
-        welcome->position.sequence -= min_u64(seat->unreported, welcome->position.sequence);
+        welcome->position.sequence -= min_u64(subscriber->unreported, welcome->position.sequence);
     FOR_EACH_KEPT (slot, stream, index)
-        seat_offer(seat, &stream->slots[slot].descriptor);
+        subscriber_offer(subscriber, &stream->slots[slot].descriptor);
     verify_report_kept(client, index);
     consumer_check_caught_up(client);
     client->wake = ring_publish(&client->link.offered);
 }
 
-static int choose_seat(struct client *client, struct error *refusal)
+static int choose_subscriber(struct client *client, struct error *refusal)
 {
     struct stream *stream = client->stream;
     const char *name = client->identity.name;
     int vacant = -1;
 
     for (int i = LIMIT_CONSUMERS - 1; i >= 0; i--) {
-        const struct seat *seat = &stream->seats[i];
+        const struct subscriber *subscriber = &stream->subscribers[i];
 
-        if (!seat->awaited[0] && !seat->client)
+        if (!subscriber->awaited[0] && !subscriber->client)
             vacant = i;
-        if (!seat->awaited[0] || strcmp(seat->awaited, name) != 0)
+        if (!subscriber->awaited[0] || strcmp(subscriber->awaited, name) != 0)
             continue;
-        if (seat->client)
+        if (subscriber->client)
             return error_set(refusal, -EBUSY,
                              "%s waits for %s, and process %d has that name; take another name",
-                             stream->name, name, seat->client->identity.pid);
+                             stream->name, name, subscriber->client->identity.pid);
         if (client->role == ROLE_LATEST)
             return error_set(refusal, -EINVAL,
                              "%s keeps every frame for %s (wait_for), so a latest consumer must "
@@ -94,21 +96,21 @@ static int choose_seat(struct client *client, struct error *refusal)
         return error_set(refusal, -EBUSY, "%s is at the limit of %d consumers a stream",
                          stream->name, LIMIT_CONSUMERS);
     if (client->role == ROLE_LATEST &&
-        (uint32_t)__builtin_popcount(stream->latest_seats) >= stream->max_latest)
+        (uint32_t)__builtin_popcount(stream->latest) >= stream->max_latest)
         return error_set(refusal, -EBUSY, "%s is at its limit of %u latest consumers (max_latest)",
                          stream->name, stream->max_latest);
     return vacant;
 }
 
-/* The seat that this same consumer had before the stream moved or the daemon restarted, or -1. */
-static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
+/* The subscriber that it was before the stream moved or the daemon restarted, or -1. */
+static int reclaim_subscriber(struct dispatch *dispatch, const struct client *client)
 {
-    FOR_EACH_BIT (index, client->stream->lossless_seats) {
-        struct client *former = client->stream->seats[index].client;
+    FOR_EACH_BIT (index, client->stream->lossless) {
+        struct client *former = client->stream->subscribers[index].client;
 
         if (former && client_returns_as(former, client) && client->role == ROLE_LOSSLESS) {
             client_remove(dispatch, former, LINK_MOVED);
-            former->seat->unconfirmed = 0;
+            former->subscriber->unconfirmed = 0;
             return (int)index;
         }
     }
@@ -119,60 +121,62 @@ static int reclaim_seat(struct dispatch *dispatch, const struct client *client)
  * A newcomer has no part in frames from before a restart, whether they come again or are lost. Nor
  * has it in an end mark that only waits for its self-test, and would stop it at once.
  */
-static void open_seat(const struct stream *stream, struct seat *seat, const struct arrival *arrival)
+static void open_subscriber(const struct stream *stream, struct subscriber *subscriber,
+                            const struct arrival *arrival)
 {
     struct position restarted = stream_input(stream)->intake->restarted;
 
-    *seat = (struct seat){.taken_slot = NO_SLOT};
+    *subscriber = (struct subscriber){.taken_slot = NO_SLOT};
     if (arrival->is_back)
         return;
     if (!stream_spans_frames(stream) && stream->position.session == restarted.session &&
         stream->position.sequence < restarted.sequence)
-        seat->floor = restarted;
+        subscriber->floor = restarted;
     const struct descriptor *next = stream->pipeline ? pipeline_oldest(stream->pipeline) : NULL;
 
     if (next && next->kind != DESCRIPTOR_FRAME && next->session == stream->position.session)
-        seat->floor = (struct position){SEQUENCE_END, next->session};
-    seat->seen = seat->floor;
+        subscriber->floor = (struct position){SEQUENCE_END, next->session};
+    subscriber->seen = subscriber->floor;
 }
 
 /* The next daemon finds a lease through the checkpoint, and leases come and go between passes. */
-static void note_name_now(struct stream *stream, struct seat *seat)
+static void note_name_now(struct stream *stream, struct subscriber *subscriber)
 {
-    seat->need = seat_need(stream, seat);
-    checkpoint_note_seats(stream, true);
+    subscriber->need = subscriber_need(stream, subscriber);
+    checkpoint_note_subscribers(stream, true);
 }
 
 int consumer_attach(struct dispatch *dispatch, struct client *client, const struct arrival *arrival,
                     struct wire_welcome *welcome)
 {
     struct stream *stream = client->stream;
-    int reclaimed = reclaim_seat(dispatch, client);
-    int index = reclaimed >= 0 ? reclaimed : choose_seat(client, &welcome->refusal);
+    int reclaimed = reclaim_subscriber(dispatch, client);
+    int index = reclaimed >= 0 ? reclaimed : choose_subscriber(client, &welcome->refusal);
 
     if (index < 0)
         return index;
-    struct seat *seat = client->seat = &stream->seats[index];
-    bool was_expected = reclaimed >= 0 && seat->behind;
+    struct subscriber *subscriber = client->subscriber = &stream->subscribers[index];
+    bool was_expected = reclaimed >= 0 && subscriber->behind;
 
-    if (!seat->awaited[0] && reclaimed < 0)
-        open_seat(stream, seat, arrival);
-    /* It has lost its seat, or has frames of the former memory in hand. */
+    if (!subscriber->awaited[0] && reclaimed < 0)
+        open_subscriber(stream, subscriber, arrival);
+    /* It has lost its place, or has frames of the former memory in hand. */
     if (arrival->is_back)
-        seat->behind |= reclaimed < 0 ||
-                        (seat->awaited[0] && arrival->unreleased < arrival->position.sequence &&
-                         arrival->position.session == seat_next(stream, seat).session);
-    seat->client = client;
-    stream->evicted_seats &= ~(UINT32_C(1) << index);
+        subscriber->behind |=
+            reclaimed < 0 ||
+            (subscriber->awaited[0] && arrival->unreleased < arrival->position.sequence &&
+             arrival->position.session == subscriber_next(stream, subscriber).session);
+    subscriber->client = client;
+    stream->evicted &= ~(UINT32_C(1) << index);
     if (client->role == ROLE_LATEST)
-        stream->latest_seats |= UINT32_C(1) << index;
+        stream->latest |= UINT32_C(1) << index;
     else
-        stream->lossless_seats |= UINT32_C(1) << index;
+        stream->lossless |= UINT32_C(1) << index;
     if (stream->intake)
         verify_close(dispatch, client);
     offer_kept(client, arrival, welcome);
-    if (seat->awaited[0])
-        note_name_now(stream, seat);
+    if (subscriber->awaited[0])
+        note_name_now(stream, subscriber);
     if (was_expected) {
         uint64_t next = min_u64(arrival->position.sequence, SEQUENCE_LIMIT);
         uint64_t cut = min_u64(arrival->unfinished, next);
@@ -186,24 +190,24 @@ int consumer_attach(struct dispatch *dispatch, struct client *client, const stru
 void consumer_detach(struct client *client)
 {
     struct stream *stream = client->stream;
-    struct seat *seat = client->seat;
+    struct subscriber *subscriber = client->subscriber;
 
-    seat->client = NULL;
+    subscriber->client = NULL;
     if (client->role == ROLE_LATEST) {
-        latest_detach(stream, seat);
-        stream->latest_seats &= ~(UINT32_C(1) << seat_index(client));
-    } else if (seat->awaited[0]) {
+        latest_detach(stream, subscriber);
+        stream->latest &= ~(UINT32_C(1) << subscriber_index(client));
+    } else if (subscriber->awaited[0]) {
         if (client->expected) {
-            seat_advance(stream, seat_index(client), client->reached);
-            seat->last_session = client->reached.session;
+            subscriber_advance(stream, subscriber_index(client), client->reached);
+            subscriber->last_session = client->reached.session;
         }
-        seat->left_session = client->leaving ? seat->last_session : 0;
-        seat->unreported += seat->unconfirmed;
-        seat->unconfirmed = 0;
-        seat->seen = seat->floor;
-        note_name_now(stream, seat);
+        subscriber->left_session = client->leaving ? subscriber->last_session : 0;
+        subscriber->unreported += subscriber->unconfirmed;
+        subscriber->unconfirmed = 0;
+        subscriber->seen = subscriber->floor;
+        note_name_now(stream, subscriber);
     } else {
-        stream->dropped_frames += client->fault[0] ? seat->held : 0;
-        seat_vacate(stream, seat_index(client));
+        stream->dropped_frames += client->fault[0] ? subscriber->held : 0;
+        subscriber_vacate(stream, subscriber_index(client));
     }
 }

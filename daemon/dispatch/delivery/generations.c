@@ -6,12 +6,12 @@
 
 #include "daemon/dispatch/delivery/checkpointing.h"
 
-static void take_first_turn(struct stream *input)
+static void apply_first_change(struct stream *input)
 {
     struct intake *intake = input->intake;
 
-    input->generation = intake->turns[0].generation;
-    memmove(intake->turns, intake->turns + 1, --intake->turn_count * sizeof *intake->turns);
+    input->generation = intake->changes[0].generation;
+    memmove(intake->changes, intake->changes + 1, --intake->change_count * sizeof *intake->changes);
     FOR_EACH_PIPELINE (pipeline, intake)
         for (struct pipeline_version *each = pipeline->version->next; each; each = each->next)
             if (each->from == NOT_YET && each->input_generation == input->generation)
@@ -20,8 +20,8 @@ static void take_first_turn(struct stream *input)
 
 void generations_advance(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
 {
-    while (input->intake->turn_count && input->intake->turns[0].sequence <= sequence) {
-        take_first_turn(input);
+    while (input->intake->change_count && input->intake->changes[0].sequence <= sequence) {
+        apply_first_change(input);
         dispatch->progress = true;
     }
 }
@@ -30,8 +30,8 @@ uint32_t generations_newest(const struct stream *stream)
 {
     const struct intake *intake = stream->intake;
 
-    return intake && intake->turn_count ? intake->turns[intake->turn_count - 1].generation
-                                        : stream->generation;
+    return intake && intake->change_count ? intake->changes[intake->change_count - 1].generation
+                                          : stream->generation;
 }
 
 void generations_add(struct dispatch *dispatch, struct stream *input,
@@ -42,8 +42,9 @@ void generations_add(struct dispatch *dispatch, struct stream *input,
 
     if (successor->generation == generations_newest(input))
         return;
-    intake->turns[intake->turn_count++] = (struct generation_change){border, successor->generation};
-    input->meaning = successor->meaning;
+    intake->changes[intake->change_count++] =
+        (struct generation_change){border, successor->generation};
+    input->digest = successor->digest;
     checkpoint_begin_span(input, border);
     generations_advance(dispatch, input, intake->sequence);
 }

@@ -180,7 +180,7 @@ void producer_detach(struct dispatch *dispatch, struct client *client)
         intake->aborted++;
         intake->is_abandoned = true;
         intake->last_aborted = client->identity;
-        dispatch_tell(dispatch, EVENT_ABORTED, stream, client)->frames = intake->sequence;
+        dispatch_add_event(dispatch, EVENT_ABORTED, stream, client)->frames = intake->sequence;
     }
     forget_producer(stream);
 }

@@ -21,17 +21,18 @@ static void advance(struct dispatch *dispatch, struct stream *stream, const stru
     rhythm_add(&stream->rhythm, stream->intake ? slot->committed_ns : dispatch->now_ns);
 }
 
-/* Those of `seats` that did not have the descriptor from an earlier daemon. */
-static inline uint32_t seats_lacking(struct stream *stream, uint32_t seats,
-                                     const struct descriptor *descriptor)
+/* Those of `subscribers` that did not have the descriptor from an earlier daemon. */
+static inline uint32_t subscribers_lacking(struct stream *stream, uint32_t subscribers,
+                                           const struct descriptor *descriptor)
 {
-    FOR_EACH_BIT (index, seats) {
-        struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, subscribers) {
+        struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (descriptor_precedes(descriptor, seat->floor) && seat_has_seen(seat, descriptor))
-            seats &= ~(UINT32_C(1) << index);
+        if (descriptor_precedes(descriptor, subscriber->floor) &&
+            subscriber_has_seen(subscriber, descriptor))
+            subscribers &= ~(UINT32_C(1) << index);
     }
-    return seats;
+    return subscribers;
 }
 
 static void pass_to_pipelines(struct stream *input, struct slot *slot)
@@ -60,24 +61,25 @@ void stream_publish(struct dispatch *dispatch, struct stream *stream,
 
     descriptor_copy(&slot->descriptor, published, stream->last_end);
     slot->committed_ns = min_u64(committed_ns, dispatch->now_ns);
-    slot->seats = seats_lacking(stream, stream->lossless_seats, published);
+    slot->lossless = subscribers_lacking(stream, stream->lossless, published);
     slot->with_producer = slot->in_doubt = false;
     advance(dispatch, stream, slot);
     stream_enlist(stream, descriptor->slot);
 
-    FOR_EACH_BIT (index, slot->seats)
-        seat_offer(&stream->seats[index], descriptor);
-    FOR_EACH_BIT (index, seats_lacking(stream, stream->evicted_seats, descriptor)) {
-        struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, slot->lossless)
+        subscriber_offer(&stream->subscribers[index], descriptor);
+    FOR_EACH_BIT (index, subscribers_lacking(stream, stream->evicted, descriptor)) {
+        struct subscriber *subscriber = &stream->subscribers[index];
 
-        seat->unreported += descriptor_frames(descriptor_since(descriptor, seat->floor));
+        subscriber->unreported +=
+            descriptor_frames(descriptor_since(descriptor, subscriber->floor));
         if (descriptor->kind == DESCRIPTOR_FRAME) {
             stream->dropped_frames++;
             stream->last_loss_ns = dispatch->now_ns;
         }
     }
-    FOR_EACH_BIT (index, seats_lacking(stream, stream->latest_seats, descriptor))
-        latest_offer(dispatch, &stream->seats[index], descriptor);
+    FOR_EACH_BIT (index, subscribers_lacking(stream, stream->latest, descriptor))
+        latest_offer(dispatch, &stream->subscribers[index], descriptor);
     if (stream->intake)
         pass_to_pipelines(stream, slot);
     stream_discard_if_unread(stream, descriptor->slot);

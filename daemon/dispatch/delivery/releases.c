@@ -6,27 +6,28 @@
 
 void consumer_check_caught_up(struct client *client)
 {
-    client->seat->behind &= client->unsettled || seat_has_news(client->seat);
+    client->subscriber->behind &= client->unsettled || subscriber_has_news(client->subscriber);
 }
 
 static void settle_to(struct client *client, uint64_t sequence)
 {
-    seat_advance(
-        client->stream, seat_index(client),
-        (struct position){min_u64(sequence, client->unsettled), client->seat->seen.session});
+    subscriber_advance(
+        client->stream, subscriber_index(client),
+        (struct position){min_u64(sequence, client->unsettled), client->subscriber->seen.session});
     if (sequence >= client->unsettled)
         client->unsettled = 0;
     consumer_check_caught_up(client);
 }
 
-static bool latest_release(struct stream *stream, struct seat *seat, uint32_t slot)
+static bool latest_release(struct stream *stream, struct subscriber *subscriber, uint32_t slot)
 {
-    if (slot == seat->taken_slot) {
-        seat->taken_slot = NO_SLOT;
-    } else if (seat->posted && seat_has_letter(seat) && slot == seat->letter.frame.slot) {
+    if (slot == subscriber->taken_slot) {
+        subscriber->taken_slot = NO_SLOT;
+    } else if (subscriber->posted && subscriber_has_letter(subscriber) &&
+               slot == subscriber->letter.frame.slot) {
         /* Taken and released, both since the dispatcher last looked in the mailbox. */
-        seat->letter.frame.kind = DESCRIPTOR_NONE;
-        seat->received++;
+        subscriber->letter.frame.kind = DESCRIPTOR_NONE;
+        subscriber->received++;
     } else {
         return false;
     }
@@ -37,23 +38,23 @@ static bool latest_release(struct stream *stream, struct seat *seat, uint32_t sl
 static bool release(struct client *client, uint32_t slot)
 {
     struct stream *stream = client->stream;
-    struct seat *seat = client->seat;
+    struct subscriber *subscriber = client->subscriber;
 
     if (client->role == ROLE_LATEST)
-        return latest_release(stream, seat, slot);
+        return latest_release(stream, subscriber, slot);
     if (client->unsettled) /* it has gone on to what came after those frames */
         settle_to(client, SEQUENCE_END);
-    if (seat->lost_end.kind && slot == stream_absent_mark(stream)) {
-        if (seat->behind)
-            seat_advance(stream, seat_index(client),
-                         (struct position){SEQUENCE_END, seat->lost_end.session});
-        seat->lost_end.kind = DESCRIPTOR_NONE;
-    } else if (seat_keeps(stream, seat_index(client), slot)) {
-        if (slot == seat->confirming_slot)
-            seat->unconfirmed = 0;
-        seat->last_session = stream->slots[slot].descriptor.session;
-        stream_release_seat(stream, slot, seat_index(client));
-        seat->lagging &= seat->held > stream->pool.shape.limit / 8;
+    if (subscriber->lost_end.kind && slot == stream_absent_mark(stream)) {
+        if (subscriber->behind)
+            subscriber_advance(stream, subscriber_index(client),
+                               (struct position){SEQUENCE_END, subscriber->lost_end.session});
+        subscriber->lost_end.kind = DESCRIPTOR_NONE;
+    } else if (subscriber_keeps(stream, subscriber_index(client), slot)) {
+        if (slot == subscriber->confirming_slot)
+            subscriber->unconfirmed = 0;
+        subscriber->last_session = stream->slots[slot].descriptor.session;
+        stream_release_lossless(stream, slot, subscriber_index(client));
+        subscriber->lagging &= subscriber->held > stream->pool.shape.limit / 8;
     } else {
         return false;
     }
@@ -68,15 +69,15 @@ static bool release(struct client *client, uint32_t slot)
 static void settle(struct dispatch *dispatch, struct client *client)
 {
     struct stream *stream = client->stream;
-    struct seat *seat = client->seat;
+    struct subscriber *subscriber = client->subscriber;
     uint64_t told = word_load(&client->link.memory->settled);
 
-    if (seat->held == stream->pool.shape.limit &&
-        descriptor_precedes(&stream->slots[stream->newest].descriptor, seat->seen)) {
-        stream_release_seat(stream, seat->oldest, seat_index(client));
+    if (subscriber->held == stream->pool.shape.limit &&
+        descriptor_precedes(&stream->slots[stream->newest].descriptor, subscriber->seen)) {
+        stream_release_lossless(stream, subscriber->oldest, subscriber_index(client));
         dispatch->progress = true;
     }
-    if (told > seat->floor.sequence || told >= client->unsettled) {
+    if (told > subscriber->floor.sequence || told >= client->unsettled) {
         settle_to(client, told);
         dispatch->progress = true;
     }

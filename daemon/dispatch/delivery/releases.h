@@ -5,5 +5,5 @@
 
 void consumer_receive(struct dispatch *dispatch, struct client *client);
 
-/* Its seat stops being `behind` once it has learnt of all that it lost. */
+/* Its subscriber stops being `behind` once it has learnt of all that it lost. */
 void consumer_check_caught_up(struct client *client);

@@ -11,19 +11,19 @@ static void move_to(struct dispatch *dispatch, struct stream *input, uint64_t se
 
     input->intake->sequence = sequence;
     session->frames = max_u64(session->frames, sequence);
-    if (input->intake->turn_count)
+    if (input->intake->change_count)
         generations_advance(dispatch, input, sequence);
 }
 
-/* The first frame of `session` that any lossless seat needs, or `frames`. */
+/* The first frame of `session` that any lossless subscriber needs, or `frames`. */
 static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t frames)
 {
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (seat->floor.session == session)
-            frames = min_u64(frames, seat->floor.sequence);
-        else if (seat->behind)
+        if (subscriber->floor.session == session)
+            frames = min_u64(frames, subscriber->floor.sequence);
+        else if (subscriber->behind)
             frames = 0;
     }
     return frames;
@@ -92,7 +92,7 @@ static void count_dropped(struct dispatch *dispatch, struct stream *stream, stru
 {
     if (stream->floor.session == from.session)
         from.sequence = max_u64(from.sequence, stream->floor.sequence);
-    if (to > from.sequence && stream->lossless_seats)
+    if (to > from.sequence && stream->lossless)
         stream_count_restart_loss(dispatch, stream, from.sequence, to - from.sequence);
 }
 

@@ -3,7 +3,7 @@
 
 #include "daemon/dispatch/core/state.h"
 
-/* After a restart, each stream takes up a session of so many `frames` where its seats need it. */
+/* After a restart, each stream takes up a session of so many `frames` where it is needed. */
 void session_resume(struct stream *input, uint64_t frames);
 
 /* Returns `id`, or `fresh_id` where the session of that id has ended. */

@@ -1,5 +1,4 @@
-/* Takes frames from a consumer that holds a stream back: for a live producer, or at hold_timeout.
- */
+/* Takes frames from a slow consumer, for a producer that cannot wait or at hold_timeout. */
 #include "daemon/dispatch/delivery/shedding.h"
 
 #include "common/base/clock.h"
@@ -12,7 +11,7 @@
 
 static uint32_t count_readers(const struct stream *stream)
 {
-    return (uint32_t)__builtin_popcount(stream->lossless_seats | stream->latest_seats);
+    return (uint32_t)__builtin_popcount(stream->lossless | stream->latest);
 }
 
 /* A lone consumer may as well use every slot: it is the one that loses frames either way. */
@@ -27,17 +26,17 @@ static bool has_several_readers(const struct stream *input)
 
 static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t slot)
 {
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
 
-    if (!seat->missed)
-        dispatch_tell(dispatch, EVENT_LAGGING, stream, seat->client);
+    if (!subscriber->missed)
+        dispatch_add_event(dispatch, EVENT_LAGGING, stream, subscriber->client);
     if (!stream_is_mark(stream, slot)) {
-        seat->missed++;
+        subscriber->missed++;
         stream->dropped_frames++;
     }
-    seat->lagging = true;
+    subscriber->lagging = true;
     stream->last_loss_ns = dispatch->now_ns;
-    stream_release_seat(stream, slot, index);
+    stream_release_lossless(stream, slot, index);
     dispatch->progress = true;
 }
 
@@ -49,8 +48,8 @@ static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t inde
 static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t index,
                      uint32_t keep)
 {
-    struct seat *seat = &stream->seats[index];
-    struct ring *ring = &seat->client->link.offered;
+    struct subscriber *subscriber = &stream->subscribers[index];
+    struct ring *ring = &subscriber->client->link.offered;
     uint64_t end = ring->cursor;
     uint64_t missed = 0;
     bool drops_marks = false;
@@ -60,19 +59,19 @@ static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t 
     uint64_t at = ring_recall(ring);
 
     if (end - at > ring->length)
-        client_fault(seat->client, "it overwrote its ring");
-    for (; !seat->client->fault[0] && at != end; at++) {
+        client_fault(subscriber->client, "it overwrote its ring");
+    for (; !subscriber->client->fault[0] && at != end; at++) {
         struct descriptor offer;
 
         memcpy(&offer, ring_entry(ring, at), sizeof offer);
         atomic_signal_fence(memory_order_seq_cst);
         bool is_mark = stream_is_mark(stream, offer.slot);
 
-        if (!seat_keeps(stream, index, offer.slot)) {
-            client_fault(seat->client, "it overwrote its ring");
-        } else if (is_mark ? drops_marks : seat->held > keep) {
+        if (!subscriber_keeps(stream, index, offer.slot)) {
+            client_fault(subscriber->client, "it overwrote its ring");
+        } else if (is_mark ? drops_marks : subscriber->held > keep) {
             missed += descriptor_frames(offer);
-            seat->received -= !is_mark;
+            subscriber->received -= !is_mark;
             drop(dispatch, stream, index, offer.slot);
         } else {
             offer.missed += missed;
@@ -81,29 +80,30 @@ static void cut_ring(struct dispatch *dispatch, struct stream *stream, uint32_t 
             ring_put(ring, &offer);
         }
     }
-    seat->unreported += missed;
+    subscriber->unreported += missed;
 }
 
 static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t keep)
 {
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
 
-    if (!seat_is_absent(seat)) {
+    if (!subscriber_is_absent(subscriber)) {
         cut_ring(dispatch, stream, index, keep);
         return;
     }
-    while (seat->kept && (seat->held > keep || stream->marks_busy == UINT64_MAX)) {
-        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+    while (subscriber->kept && (subscriber->held > keep || stream->marks_busy == UINT64_MAX)) {
+        const struct descriptor *oldest = &stream->slots[subscriber->oldest].descriptor;
 
-        seat->unreported += descriptor_frames(*oldest);
+        subscriber->unreported += descriptor_frames(*oldest);
         if (oldest->kind != DESCRIPTOR_FRAME) {
-            uint64_t missed = seat->unreported + (seat->lost_end.kind ? seat->lost_end.missed : 0);
+            uint64_t missed = subscriber->unreported +
+                              (subscriber->lost_end.kind ? subscriber->lost_end.missed : 0);
 
-            seat->lost_end = *oldest;
-            seat->lost_end.missed = missed;
-            seat->unreported = 0;
+            subscriber->lost_end = *oldest;
+            subscriber->lost_end.missed = missed;
+            subscriber->unreported = 0;
         }
-        drop(dispatch, stream, index, seat->oldest);
+        drop(dispatch, stream, index, subscriber->oldest);
     }
 }
 
@@ -111,22 +111,21 @@ static void cut(struct dispatch *dispatch, struct stream *stream, uint32_t index
 static void shed_stream(struct dispatch *dispatch, struct stream *stream, bool is_urgent)
 {
     uint32_t half = stream->pool.shape.limit / 2;
-    /* To take frames from one consumer frees nothing where others have them that cannot lose any.
-     */
+    /* Taking frames from one consumer frees nothing while those who cannot lose them have them. */
     uint32_t for_sure = stream_most_held(stream, true);
     uint32_t holding = stream_holders(stream);
     bool lacks_marks = holding && stream->marks_busy == UINT64_MAX;
 
-    FOR_EACH_BIT (index, stream->lossless_seats) {
-        const struct seat *seat = &stream->seats[index];
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
 
-        if (seat->awaited[0] || !(is_urgent || seat->lagging))
+        if (subscriber->awaited[0] || !(is_urgent || subscriber->lagging))
             continue;
         if (lacks_marks && holding >> index & 1)
             cut(dispatch, stream, index, 0);
-        else if (seat->held > max_u64(half, for_sure))
+        else if (subscriber->held > max_u64(half, for_sure))
             cut(dispatch, stream, index, (uint32_t)max_u64(half, for_sure));
-        else if (holding >> index & 1 && seat->held > for_sure)
+        else if (holding >> index & 1 && subscriber->held > for_sure)
             cut(dispatch, stream, index, for_sure);
     }
 }
@@ -162,20 +161,20 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
 }
 
 /* A wait_for name is then not waited for until it attaches again. */
-static void seat_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index)
+static void subscriber_evict(struct dispatch *dispatch, struct stream *stream, uint32_t index)
 {
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
 
-    if (seat->client)
-        dispatch_detach(dispatch, seat->client, NULL);
-    if (!seat->awaited[0])
+    if (subscriber->client)
+        dispatch_detach(dispatch, subscriber->client, NULL);
+    if (!subscriber->awaited[0])
         return;
-    seat->need = seat_need(stream, seat);
-    stream->dropped_frames += seat->held;
+    subscriber->need = subscriber_need(stream, subscriber);
+    stream->dropped_frames += subscriber->held;
     stream->last_loss_ns = dispatch->now_ns;
-    seat->unreported += seat_owed(stream, index);
-    seat_vacate(stream, index);
-    stream->evicted_seats |= UINT32_C(1) << index;
+    subscriber->unreported += subscriber_owed(stream, index);
+    subscriber_vacate(stream, index);
+    stream->evicted |= UINT32_C(1) << index;
     dispatch->progress = true;
 }
 
@@ -191,9 +190,10 @@ void shed_at_timeout(struct dispatch *dispatch, struct stream *stream)
         dispatch->now_ns - stream->held_since_ns < stream->hold_timeout_ns)
         return;
     FOR_EACH_BIT (index, stream_holders(stream)) {
-        if (stream->seats[index].client)
-            client_fault(stream->seats[index].client, "it held %s back for %g s (hold_timeout)",
-                         stream->name, (double)stream->hold_timeout_ns / NS_PER_S);
-        seat_evict(dispatch, stream, index);
+        if (stream->subscribers[index].client)
+            client_fault(stream->subscribers[index].client,
+                         "it held %s back for %g s (hold_timeout)", stream->name,
+                         (double)stream->hold_timeout_ns / NS_PER_S);
+        subscriber_evict(dispatch, stream, index);
     }
 }

@@ -1,6 +1,6 @@
 /*
- * Where each seat stands. After a restart of the daemon a producer sends again what may have been
- * lost, so a seat is spared what it has had, and is told exactly what will never come.
+ * Where each subscriber stands. After a restart of the daemon a producer sends again what may have
+ * been lost, so a subscriber is spared what it has had, and is told exactly what will never come.
  */
 #include "daemon/dispatch/delivery/subscriber.h"
 
@@ -11,62 +11,62 @@ static struct position later_in_session(struct position position, struct positio
 }
 
 /* A result that covers frames on both sides of `seen` is no use, and the later ones are missed. */
-bool seat_has_seen(struct seat *seat, const struct descriptor *descriptor)
+bool subscriber_has_seen(struct subscriber *subscriber, const struct descriptor *descriptor)
 {
-    if (!descriptor_precedes(descriptor, seat->seen))
+    if (!descriptor_precedes(descriptor, subscriber->seen))
         return false;
-    if (descriptor_next(descriptor) > seat->seen.sequence) {
-        seat->unreported += descriptor_next(descriptor) - seat->seen.sequence;
-        seat->seen.sequence = descriptor_next(descriptor);
+    if (descriptor_next(descriptor) > subscriber->seen.sequence) {
+        subscriber->unreported += descriptor_next(descriptor) - subscriber->seen.sequence;
+        subscriber->seen.sequence = descriptor_next(descriptor);
     }
     return true;
 }
 
-struct position seat_next(const struct stream *stream, const struct seat *seat)
+struct position subscriber_next(const struct stream *stream, const struct subscriber *subscriber)
 {
     struct position next = stream->position;
 
-    if (seat->kept) {
-        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+    if (subscriber->kept) {
+        const struct descriptor *oldest = &stream->slots[subscriber->oldest].descriptor;
         uint64_t end = descriptor_next(oldest);
 
         next = (struct position){end - min_u64(descriptor_frames(*oldest), end), oldest->session};
     }
-    return later_in_session(next, seat->floor);
+    return later_in_session(next, subscriber->floor);
 }
 
 /* What is in the ring of an attached consumer outlasts the daemon, but not that consumer. */
-struct position seat_need(const struct stream *stream, const struct seat *seat)
+struct position subscriber_need(const struct stream *stream, const struct subscriber *subscriber)
 {
-    if (!seat->awaited[0] && !seat_is_absent(seat))
-        return later_in_session(stream->position, seat->floor);
-    if (seat->behind)
-        return seat->floor;
-    return seat_has_news(seat) ? seat->need : seat_next(stream, seat);
+    if (!subscriber->awaited[0] && !subscriber_is_absent(subscriber))
+        return later_in_session(stream->position, subscriber->floor);
+    if (subscriber->behind)
+        return subscriber->floor;
+    return subscriber_has_news(subscriber) ? subscriber->need : subscriber_next(stream, subscriber);
 }
 
-void seat_advance(struct stream *stream, uint32_t index, struct position to)
+void subscriber_advance(struct stream *stream, uint32_t index, struct position to)
 {
     struct stream_entry *input = stream_input(stream)->entry;
-    struct seat *seat = &stream->seats[index];
+    struct subscriber *subscriber = &stream->subscribers[index];
     uint64_t rank = session_rank(input, to.session);
 
     /* A pipeline that left this input ended the session early, and has come back to it. */
     bool is_void = to.sequence == SEQUENCE_END && rank && !session_at(input, rank - 1)->end;
 
-    if (!to.session || is_void || rank < session_rank(input, seat->floor.session))
+    if (!to.session || is_void || rank < session_rank(input, subscriber->floor.session))
         return;
-    seat->floor = later_in_session(to, seat->floor);
-    seat->seen = later_in_session(seat->floor, seat->seen);
-    while (seat->kept) {
-        const struct descriptor *oldest = &stream->slots[seat->oldest].descriptor;
+    subscriber->floor = later_in_session(to, subscriber->floor);
+    subscriber->seen = later_in_session(subscriber->floor, subscriber->seen);
+    while (subscriber->kept) {
+        const struct descriptor *oldest = &stream->slots[subscriber->oldest].descriptor;
 
         uint64_t its_rank = session_rank(input, oldest->session);
 
-        if (!descriptor_precedes(oldest, seat->floor) && (!its_rank || its_rank >= rank))
+        if (!descriptor_precedes(oldest, subscriber->floor) && (!its_rank || its_rank >= rank))
             return;
-        seat_has_seen(seat, oldest);
-        stream_release_seat(stream, seat->oldest, index);
+        subscriber_has_seen(subscriber, oldest);
+        stream_release_lossless(stream, subscriber->oldest, index);
     }
 }
 
@@ -94,70 +94,72 @@ static struct descriptor sum_up_ends(const struct stream *stream, struct positio
     return end;
 }
 
-uint64_t seat_missed_sessions(const struct stream *stream, const struct seat *seat)
+uint64_t subscriber_missed_sessions(const struct stream *stream,
+                                    const struct subscriber *subscriber)
 {
-    return sum_up_ends(stream, seat->floor, stream->position).missed;
+    return sum_up_ends(stream, subscriber->floor, stream->position).missed;
 }
 
-void seat_reckon(const struct stream *stream, struct seat *seat, struct position from)
+void subscriber_count_missed(const struct stream *stream, struct subscriber *subscriber,
+                             struct position from)
 {
-    struct position next = later_in_session(seat_next(stream, seat), seat->seen);
+    struct position next = later_in_session(subscriber_next(stream, subscriber), subscriber->seen);
 
-    seat->lost_end = sum_up_ends(stream, from, next);
-    seat->unconfirmed = 0;
+    subscriber->lost_end = sum_up_ends(stream, from, next);
+    subscriber->unconfirmed = 0;
     if (next.sequence == SEQUENCE_END)
-        seat->unreported = 0;
+        subscriber->unreported = 0;
     else if (next.session == from.session)
-        seat->unreported = next.sequence - min_u64(from.sequence, next.sequence);
+        subscriber->unreported = next.sequence - min_u64(from.sequence, next.sequence);
     else
-        seat->unreported = next.sequence;
+        subscriber->unreported = next.sequence;
 }
 
-void seat_offer(struct seat *seat, const struct descriptor *descriptor)
+void subscriber_offer(struct subscriber *subscriber, const struct descriptor *descriptor)
 {
-    if (seat_is_absent(seat))
+    if (subscriber_is_absent(subscriber))
         return;
-    struct ring *offers = &seat->client->link.offered;
+    struct ring *offers = &subscriber->client->link.offered;
     struct descriptor since;
 
-    if (descriptor->session == seat->seen.session) {
-        if (seat_has_seen(seat, descriptor))
+    if (descriptor->session == subscriber->seen.session) {
+        if (subscriber_has_seen(subscriber, descriptor))
             return;
-        since = descriptor_since(descriptor, seat->seen);
+        since = descriptor_since(descriptor, subscriber->seen);
         descriptor = &since;
     }
     struct descriptor *offer = ring_append(offers);
 
     descriptor_copy(offer, descriptor, descriptor->previous_end);
-    if (seat->unreported) {
-        offer->missed = descriptor->missed + seat->unreported;
-        seat->unconfirmed = seat->unreported;
-        seat->confirming_slot = descriptor->slot;
-        seat->unreported = 0;
+    if (subscriber->unreported) {
+        offer->missed = descriptor->missed + subscriber->unreported;
+        subscriber->unconfirmed = subscriber->unreported;
+        subscriber->confirming_slot = descriptor->slot;
+        subscriber->unreported = 0;
     }
-    seat->received += descriptor->kind == DESCRIPTOR_FRAME;
+    subscriber->received += descriptor->kind == DESCRIPTOR_FRAME;
 }
 
-uint64_t seat_owed(const struct stream *stream, uint32_t index)
+uint64_t subscriber_owed(const struct stream *stream, uint32_t index)
 {
     uint64_t frames = 0;
 
     FOR_EACH_KEPT (slot, stream, index) {
         const struct descriptor *kept = &stream->slots[slot].descriptor;
 
-        frames += descriptor_frames(descriptor_since(kept, stream->seats[index].floor));
+        frames += descriptor_frames(descriptor_since(kept, stream->subscribers[index].floor));
     }
     return frames;
 }
 
-void seat_release_all(struct stream *stream, uint32_t index)
+void subscriber_release_all(struct stream *stream, uint32_t index)
 {
-    while (stream->seats[index].kept)
-        stream_release_seat(stream, stream->seats[index].oldest, index);
+    while (stream->subscribers[index].kept)
+        stream_release_lossless(stream, stream->subscribers[index].oldest, index);
 }
 
-void seat_vacate(struct stream *stream, uint32_t index)
+void subscriber_vacate(struct stream *stream, uint32_t index)
 {
-    seat_release_all(stream, index);
-    stream->lossless_seats &= ~(UINT32_C(1) << index);
+    subscriber_release_all(stream, index);
+    stream->lossless &= ~(UINT32_C(1) << index);
 }

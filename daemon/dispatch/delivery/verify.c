@@ -98,10 +98,10 @@ void verify_report_doubt(struct dispatch *dispatch, struct pipeline *pipeline,
         stream->slots[slot].in_doubt |=
             kept->session == doubt.session && kept->sequence >= doubt.first;
     }
-    FOR_EACH_BIT (index, stream->lossless_seats | stream->latest_seats)
-        if (stream->seats[index].client)
-            tell(stream->seats[index].client, doubt);
-    struct event *event = dispatch_tell(dispatch, EVENT_DOUBT, stream, NULL);
+    FOR_EACH_BIT (index, stream->lossless | stream->latest)
+        if (stream->subscribers[index].client)
+            tell(stream->subscribers[index].client, doubt);
+    struct event *event = dispatch_add_event(dispatch, EVENT_DOUBT, stream, NULL);
 
     event->first = doubt.first;
     event->frames = doubt.last + 1 - doubt.first;

@@ -146,8 +146,8 @@ void dispatch_end_engine(struct dispatch *dispatch, struct engine_link *engine, 
 void dispatch_engine_reaped(struct dispatch *dispatch, uint32_t engine, bool blameless)
 {
     FOR_EACH_PIPELINE (pipeline, dispatch) {
-        pool_pardon(&pipeline->output->pool, engine);
-        pool_pardon(&pipeline->version->sums, engine);
+        pool_end_quarantine(&pipeline->output->pool, engine);
+        pool_end_quarantine(&pipeline->version->sums, engine);
         for (uint64_t number = pipeline->jobs.first; blameless && number != pipeline->jobs.next;
              number++)
             strikes_excuse(&jobs_at(&pipeline->jobs, number)->strikes, engine);

@@ -144,7 +144,7 @@ static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, co
     pipeline->pending.missed += job->frames;
     stream_count_loss(dispatch, pipeline->output, job->cause, job->frames);
     if (job->cause == LOSS_FAILED && blame_add_failure(&pipeline->blame))
-        dispatch_tell(dispatch, EVENT_DISABLED, pipeline->output, NULL);
+        dispatch_add_event(dispatch, EVENT_DISABLED, pipeline->output, NULL);
 }
 
 static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)

@@ -83,9 +83,9 @@ START_TEST(only_its_own_engines_death_frees_a_quarantined_slot)
 {
     pool_quarantine(&pool, pool_take_for_job(&pool), ENGINE);
     pool_quarantine(&pool, pool_take_for_job(&pool), ENGINE + 1);
-    pool_pardon(&pool, ENGINE + 2);
+    pool_end_quarantine(&pool, ENGINE + 2);
     ck_assert_uint_eq(pool_available(&pool), LIMIT - 2);
-    pool_pardon(&pool, ENGINE + 1);
+    pool_end_quarantine(&pool, ENGINE + 1);
     ck_assert_uint_eq(pool_available(&pool), LIMIT - 1);
     for (uint32_t i = 0; i < 2 * LIMIT; i++) {
         uint32_t slot = pool_take(&pool);

@@ -2,6 +2,7 @@
 #include "tests/unit/suite.h"
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/dispatch.h"
 
 #define START_NS (1000 * NS_PER_S)
@@ -66,9 +67,9 @@ static struct client lossless, latest;
 static struct intake intake = {.pipeline_count = 2};
 static struct stream input = {
     .intake = &intake,
-    .seats = {{.client = &lossless}, {.client = &latest}},
-    .lossless_seats = 1,
-    .latest_seats = 2,
+    .subscribers = {{.client = &lossless}, {.client = &latest}},
+    .lossless = 1,
+    .latest = 2,
 };
 static struct engine_link engine = {.worker_count = 3};
 static struct dispatch dispatch = {
@@ -80,7 +81,7 @@ static uint64_t foresee_at(uint64_t now_ns)
     for (uint32_t i = 0; i < engine.worker_count; i++)
         engine.workers[i].unposted = 0;
     dispatch.now_ns = now_ns;
-    return dispatch_foresee(&dispatch, WAKING_NS);
+    return dispatch_prewake(&dispatch, WAKING_NS);
 }
 
 START_TEST(those_who_take_a_frame_are_roused_once_and_in_time_to_wake)

@@ -67,7 +67,7 @@ static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
         .wait_for = awaited,
         .wait_for_count = 1,
         .generation = meaning,
-        .meaning = meaning,
+        .digest = meaning,
         .recipe = number == RAW ? NULL : recipe,
         .plan = ++last_plan,
         .carry_shape = dispatch_carry_shape(recipe, KIB),
@@ -161,7 +161,8 @@ void daemon_start(void)
         memories[i] = allocate((size_t)SLOT_BYTES * (world.slots[i] + 2));
     world.dispatch = create_dispatch(world.meaning);
     checkpoint = calloc(1, sizeof *checkpoint);
-    dispatch_resume(world.dispatch, checkpoint, former, &(struct heir){expect, recall, NULL});
+    dispatch_resume(world.dispatch, checkpoint, former,
+                    &(struct resume_hooks){expect, recall, NULL});
     free((void *)former);
     engine = allocate(sizeof *engine);
     *engine = (struct engine_link){.id = 1, .worker_count = 1};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/dispatch.h"
 
 enum {

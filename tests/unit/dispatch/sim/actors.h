@@ -50,7 +50,7 @@ void producers_observe(void);
 bool producers_settled(void);
 void producers_free(void);
 
-/* ---- ledger.c: what one seat is owed ---- */
+/* ---- ledger.c: what one subscriber is owed ---- */
 
 struct ledger {
     uint32_t first;         /* of the stream's records */
@@ -58,7 +58,7 @@ struct ledger {
     uint32_t moved_at;      /* those before lie in memory that the stream has left */
     bool evicted;
     bool came_after_end;       /* of a session whose last run and end mark were not published yet */
-    uint64_t shed;             /* the seat's count, as last seen */
+    uint64_t shed;             /* the subscriber's count, as last seen */
     bool has_gaps_before_name; /* it lagged before wait_for named it; no successor is owed those */
     uint16_t releases;
     uint16_t released_by[MOST_RECORDS]; /* which release, from 1, settled each; or 0 */

@@ -35,8 +35,8 @@ static void audit_slots(const struct stream *real)
         const struct slot *slot = &real->slots[i];
 
         if (is_free(pool, i))
-            EXPECT(!slot->seats && !slot->pipelines && !slot->latest && !slot->with_producer);
-        else if (slot->seats || slot->pipelines || slot->with_producer)
+            EXPECT(!slot->lossless && !slot->pipelines && !slot->latest && !slot->with_producer);
+        else if (slot->lossless || slot->pipelines || slot->with_producer)
             owed++;
         else if (slot->latest)
             only_latest++;
@@ -45,7 +45,7 @@ static void audit_slots(const struct stream *real)
     }
     EXPECT(unread == pool->in_jobs + pool->quarantined);
     EXPECT(pool->busy == owed + unread && pool->busy <= pool->shape.limit);
-    EXPECT(only_latest <= 2 * (uint32_t)__builtin_popcount(real->latest_seats));
+    EXPECT(only_latest <= 2 * (uint32_t)__builtin_popcount(real->latest));
     if (pool->busy + only_latest > pool->shape.limit)
         REACHED(latest_reserve_used);
 }
@@ -66,9 +66,9 @@ static void audit_pool_unused(const struct pool *pool)
 void audit_no_leak(const struct tracked *stream)
 {
     audit_pool_unused(&stream->real->pool);
-    EXPECT(!stream->real->marks_busy && !stream->real->latest_seats);
+    EXPECT(!stream->real->marks_busy && !stream->real->latest);
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
-        EXPECT(!stream->real->seats[i].held && !stream->real->seats[i].client);
+        EXPECT(!stream->real->subscribers[i].held && !stream->real->subscribers[i].client);
     if (stream->model)
         audit_pool_unused(&stream->real->pipeline->version->sums);
 }

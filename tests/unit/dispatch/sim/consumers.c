@@ -1,5 +1,5 @@
-/* Fake consumers, which check each frame against what their seat is owed, for as long as they hold
- * it. */
+/* Fake consumers, which check each frame against what their subscriber is owed, for as long as they
+ * hold it. */
 #include "tests/unit/dispatch/sim/actors.h"
 
 #define MOST_HELD 4
@@ -138,12 +138,12 @@ static bool consume(struct consumer *consumer)
 
 /* ---- Attaching ---- */
 
-static const struct seat *awaiting_seat(const struct tracked *stream, const char *name)
+static const struct subscriber *awaiting_subscriber(const struct tracked *stream, const char *name)
 {
-    for (const struct seat *seat = stream->real->seats;
-         seat < stream->real->seats + LIMIT_CONSUMERS; seat++)
-        if (strcmp(seat->awaited, name) == 0)
-            return seat;
+    for (const struct subscriber *subscriber = stream->real->subscribers;
+         subscriber < stream->real->subscribers + LIMIT_CONSUMERS; subscriber++)
+        if (strcmp(subscriber->awaited, name) == 0)
+            return subscriber;
     return NULL;
 }
 
@@ -164,7 +164,8 @@ static void sit_down(struct consumer *consumer, struct ledger *ledger)
 {
     struct tracked *stream = consumer->fake.stream;
 
-    stream->ledgers[consumer->fake.client->seat - stream->real->seats] = consumer->ledger = ledger;
+    stream->ledgers[consumer->fake.client->subscriber - stream->real->subscribers] =
+        consumer->ledger = ledger;
     ledger->evicted = false;
     if (is_latest(consumer))
         ledger->excused_until = MOST_RECORDS;
@@ -177,20 +178,20 @@ static void sit_down(struct consumer *consumer, struct ledger *ledger)
 
 static bool must_be_refused(const struct consumer *consumer, const struct tracked *stream)
 {
-    const struct seat *seat = awaiting_seat(stream, consumer->name);
+    const struct subscriber *subscriber = awaiting_subscriber(stream, consumer->name);
 
-    if (seat)
-        return seat->client || is_latest(consumer);
-    return is_latest(consumer) && (uint32_t)__builtin_popcount(stream->real->latest_seats) ==
-                                      stream->version.spec.max_latest;
+    if (subscriber)
+        return subscriber->client || is_latest(consumer);
+    return is_latest(consumer) &&
+           (uint32_t)__builtin_popcount(stream->real->latest) == stream->version.spec.max_latest;
 }
 
 static void attach(struct consumer *consumer, struct tracked *stream, enum wire_role role,
                    const char *name)
 {
     *consumer = (struct consumer){.name = name, .role = role, .token = ++last_token};
-    const struct seat *seat = awaiting_seat(stream, name);
-    uint32_t left_session = seat ? seat->left_session : 0;
+    const struct subscriber *subscriber = awaiting_subscriber(stream, name);
+    uint32_t left_session = subscriber ? subscriber->left_session : 0;
     bool refused = must_be_refused(consumer, stream);
 
     EXPECT(client_attach(&consumer->fake, stream, role, name,
@@ -200,10 +201,10 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
         return;
     }
     struct ledger *ledger =
-        seat ? stream->ledgers[seat - stream->real->seats] : ledger_open(stream);
+        subscriber ? stream->ledgers[subscriber - stream->real->subscribers] : ledger_open(stream);
 
     consumer->position = consumer->fake.welcome.position;
-    if (!seat && consumer->position.sequence == SEQUENCE_END &&
+    if (!subscriber && consumer->position.sequence == SEQUENCE_END &&
         stream->real->position.sequence != SEQUENCE_END) {
         ledger->came_after_end = true;
         REACHED(newcomer_spared_an_end);
@@ -226,14 +227,14 @@ static void arrive(struct consumer *consumer)
 static bool is_wanted(uint32_t number)
 {
     const struct tracked *stream = world.streams[number / AWAITED_NAMES];
-    const struct seat *seat =
-        stream ? awaiting_seat(stream, awaited_names[number % AWAITED_NAMES]) : NULL;
+    const struct subscriber *subscriber =
+        stream ? awaiting_subscriber(stream, awaited_names[number % AWAITED_NAMES]) : NULL;
 
-    return seat && !seat->client;
+    return subscriber && !subscriber->client;
 }
 
-/* It shared its name when that came to be awaited, and the one who got the seat has left. */
-static bool is_in_wrong_seat(uint32_t number)
+/* It shared its name when that came to be awaited, and the one who got the place has left. */
+static bool is_in_wrong_place(uint32_t number)
 {
     return world.calm && number < SUCCESSORS && is_wanted(number);
 }
@@ -266,7 +267,7 @@ static void take_absent_end(struct consumer *consumer)
     REACHED(laggard_shed_while_moving);
 }
 
-/* It has used up the old memory, and comes for what its seat has kept in the new. */
+/* It has used up the old memory, and comes for what its subscriber has kept in the new. */
 static void follow(struct consumer *consumer)
 {
     struct fake_client former = consumer->fake;
@@ -276,7 +277,7 @@ static void follow(struct consumer *consumer)
     EXPECT(client_attach(&consumer->fake, former.stream, ROLE_LOSSLESS, consumer->name,
                          &(struct arrival){true, consumer->token, 0, consumer->position,
                                            consumer->position.sequence, 0}));
-    EXPECT(former.client->gone && consumer->fake.client->seat == former.client->seat);
+    EXPECT(former.client->gone && consumer->fake.client->subscriber == former.client->subscriber);
     client_free(&former);
     REACHED(consumer_followed_move);
     sit_down(consumer, consumer->ledger);
@@ -371,7 +372,7 @@ void consumer_step(uint32_t number)
         client_hang_up(fake);
     else if (fake->cheats && !fake->doomed && !world.calm && !one_in(16))
         meddle(consumer);
-    else if (fake->cheats || strikes(FAULT_CONSUMER_ENDS) || is_in_wrong_seat(number))
+    else if (fake->cheats || strikes(FAULT_CONSUMER_ENDS) || is_in_wrong_place(number))
         end(consumer);
     else if (world.step < consumer->stalled_until)
         return;
@@ -452,7 +453,7 @@ bool consumers_settled(bool latest_too)
     for (const struct consumer *each = consumers; each < consumers + CONSUMERS; each++)
         if (each->fake.client && (latest_too || !is_latest(each)) &&
             (each->fake.cheats || each->fake.dead || each->moving || !has_read_all(each) ||
-             each->fake.client->seat->kept))
+             each->fake.client->subscriber->kept))
             return false;
     for (uint32_t i = 0; i < SUCCESSORS; i++)
         if (is_wanted(i))

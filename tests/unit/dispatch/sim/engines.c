@@ -244,9 +244,9 @@ static void check_doubt(const struct fake_engine *fake, const struct tracked *st
         return;
     EXPECT(doubt->frames && doubt->from_place <= fake->first_spoiled[stream->number].place);
     REACHED(doubt_cast);
-    for (const struct seat *seat = stream->real->seats;
-         seat < stream->real->seats + LIMIT_CONSUMERS; seat++)
-        EXPECT(!seat->client || seat->client->doubts);
+    for (const struct subscriber *subscriber = stream->real->subscribers;
+         subscriber < stream->real->subscribers + LIMIT_CONSUMERS; subscriber++)
+        EXPECT(!subscriber->client || subscriber->client->doubts);
 }
 
 static void blame(const struct fake_engine *fake, const struct tracked *stream)

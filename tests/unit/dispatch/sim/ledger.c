@@ -1,4 +1,5 @@
-/* What one seat is owed: each record since it was taken, or an exact count in `missed` instead. */
+/* What one subscriber is owed: each record since it was taken, or an exact count in `missed`
+ * instead. */
 #include "tests/unit/dispatch/sim/actors.h"
 
 struct ledger *ledger_open(const struct tracked *stream)
@@ -14,14 +15,14 @@ void ledgers_await(struct tracked *stream, uint32_t before)
     uint32_t found = 0;
 
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++) {
-        const struct seat *seat = &stream->real->seats[i];
+        const struct subscriber *subscriber = &stream->real->subscribers[i];
 
         for (uint32_t name = 0; name < AWAITED_NAMES; name++) {
-            if (strcmp(seat->awaited, awaited_names[name]) != 0)
+            if (strcmp(subscriber->awaited, awaited_names[name]) != 0)
                 continue;
             EXPECT(!(found >> name & 1));
             found |= 1U << name;
-            if (!(before >> name & 1) && !seat->client)
+            if (!(before >> name & 1) && !subscriber->client)
                 stream->ledgers[i] = ledger_open(stream);
         }
     }
@@ -102,27 +103,28 @@ void ledger_expect_hold_timeout(const struct ledger *ledger, const struct tracke
 /* Only a producer that cannot wait costs a consumer frames, and never a wait_for name. */
 static void observe_shedding(struct tracked *stream, uint32_t index)
 {
-    const struct seat *seat = &stream->real->seats[index];
+    const struct subscriber *subscriber = &stream->real->subscribers[index];
     struct ledger *ledger = stream->ledgers[index];
     const struct tracked *input = stream->model ? stream->model->input : stream;
-    bool may_lose_marks = seat->lagging && !seat->awaited[0] && input->real->intake->sheds;
+    bool may_lose_marks =
+        subscriber->lagging && !subscriber->awaited[0] && input->real->intake->sheds;
 
-    ledger->has_gaps_before_name |= seat->awaited[0] && seat->lagging;
-    if (!seat->client || (seat->missed == ledger->shed && !may_lose_marks))
+    ledger->has_gaps_before_name |= subscriber->awaited[0] && subscriber->lagging;
+    if (!subscriber->client || (subscriber->missed == ledger->shed && !may_lose_marks))
         return;
-    if (seat->missed != ledger->shed) {
-        EXPECT(!seat->awaited[0] && producer_cannot_wait(input->number));
+    if (subscriber->missed != ledger->shed) {
+        EXPECT(!subscriber->awaited[0] && producer_cannot_wait(input->number));
         REACHED(laggard_shed);
     }
-    ledger->shed = seat->missed;
+    ledger->shed = subscriber->missed;
     ledger->excused_until = stream->record_count;
 }
 
 void ledgers_observe(struct tracked *stream)
 {
-    for (uint32_t left = stream->real->lossless_seats; left; left &= left - 1)
+    for (uint32_t left = stream->real->lossless; left; left &= left - 1)
         observe_shedding(stream, __builtin_ctz(left));
-    for (uint32_t left = stream->real->evicted_seats; left; left &= left - 1) {
+    for (uint32_t left = stream->real->evicted; left; left &= left - 1) {
         struct ledger *ledger = stream->ledgers[__builtin_ctz(left)];
 
         if (!ledger->evicted)

@@ -140,10 +140,7 @@ static void drain(const struct cast *cast)
 
 static bool nothing_is_unfinished(void)
 {
-    for (uint32_t i = 0; i < world.dispatch->stream_count; i++)
-        if (dispatch_unfinished(world.dispatch, world.dispatch->streams[i]))
-            return false;
-    return true;
+    return !dispatch_backlog(world.dispatch).total;
 }
 
 /* The daemon closes as soon as the rules say that it may, and consumers must then have it all. */

@@ -106,7 +106,7 @@ struct tracked {
     struct publication records[MOST_RECORDS];
     uint32_t record_count;
     unsigned last_end;
-    struct ledger *ledgers[LIMIT_CONSUMERS]; /* by seat */
+    struct ledger *ledgers[LIMIT_CONSUMERS]; /* by subscriber */
     struct model *model;                     /* a pipeline's */
     uint64_t untold; /* an input's skipped frames, from sessions that published nothing */
 };

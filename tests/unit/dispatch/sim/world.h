@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/dispatch.h"
 #include "tests/unit/dispatch/chance.h"
 
