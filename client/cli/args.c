@@ -1,4 +1,4 @@
-/* Parses command lines. */
+/* Reads a command line with getopt_long(), by the command's table of flags. */
 #include "client/cli/args.h"
 
 #include "client/cli/messages.h"
@@ -6,53 +6,58 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define HELP_COLUMN 28
+#define OPERAND 1 /* from getopt_long(), whose "-" has it keep the order of the words */
 
 struct parser {
     const struct usage *usage;
-    struct option options[MAX_OPTIONS + 2]; /* the command's, the common one, and an empty one */
-    char **rest;
+    struct flag flags[MAX_FLAGS + 2]; /* the command's, the common one, and an empty one */
+    size_t count;                     /* without the empty one */
+    struct args *args;
 };
 
-void args_print_version(void)
-{
-    puts(PROGRAM_NAME " " SIGPIPE_VERSION);
-}
-
-static void print_help(const struct parser *parser)
+static void print_help(const struct parser *parser, bool in_full)
 {
     const struct usage *usage = parser->usage;
 
     printf("usage: " PROGRAM_NAME " %s %s%s[FLAG]...\n\n%s\n\n", usage->command, usage->operands,
            *usage->operands ? " " : "", usage->about);
-    for (const struct option *option = parser->options; option->name; option++) {
-        int width = printf("  --%s %s", option->name, option->value ? option->value : "");
-        printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+    for (const struct flag *flag = parser->flags; flag->name; flag++) {
+        int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
+        printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
     }
-    if (usage->key_groups)
+    if (usage->common_settings && !in_full)
+        printf("\n%s\n" PROGRAM_NAME " %s --help-all lists every setting.\n",
+               usage->common_settings, usage->command);
+    else
         flags_print_help(usage->key_groups, stdout);
 }
 
-static int set_option(const struct option *option, const char *text, struct error *error)
+static int set_value(const struct flag *flag, const char *text, struct error *error)
 {
     char *end = NULL;
 
     errno = 0;
-    if (option->text) {
-        *option->text = text;
-    } else if (option->count) {
-        *option->count = strtoull(text, &end, 10);
-        if (!isdigit((unsigned char)*text) || *end || errno || !*option->count)
+    if (flag->text) {
+        *flag->text = text;
+    } else if (flag->client) {
+        *flag->client = text;
+        if (name_check(text, error) < 0)
+            return args_blame_key(flag->name, error);
+    } else if (flag->count) {
+        *flag->count = strtoull(text, &end, 10);
+        if (!isdigit((unsigned char)*text) || *end || errno || !*flag->count)
             return error_set(error, -EINVAL, "--%s takes a whole number from 1, not '%s'",
-                             option->name, text);
+                             flag->name, text);
     } else {
-        *option->number = strtod(text, &end);
-        if (*end || !isfinite(*option->number) || *option->number <= 0)
-            return error_set(error, -EINVAL, "--%s takes a number above 0, not '%s'", option->name,
+        *flag->number = strtod(text, &end);
+        if (*end || !isfinite(*flag->number) || *flag->number <= 0)
+            return error_set(error, -EINVAL, "--%s takes a number above 0, not '%s'", flag->name,
                              text);
     }
     return 0;
@@ -62,8 +67,8 @@ static int refuse_unknown(const struct parser *parser, const char *name, struct 
 {
     struct spelling spelling = {.typed = name};
 
-    for (const struct option *option = parser->options; option->name; option++)
-        spelling_offer(&spelling, option->name);
+    for (const struct flag *flag = parser->flags; flag->name; flag++)
+        spelling_offer(&spelling, flag->name);
     if (!spelling_close(&spelling))
         return error_set(error, -EINVAL, "%s has no flag --%s; see " PROGRAM_NAME " %s --help",
                          parser->usage->command, name, parser->usage->command);
@@ -75,25 +80,16 @@ static int set_key(const struct parser *parser, const char *name, const char *te
                    struct error *error)
 {
     const struct usage *usage = parser->usage;
-    const char *others[COUNT_OF(parser->options)];
+    const char *others[COUNT_OF(parser->flags)];
 
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        others[i] = parser->options[i].name;
+        others[i] = parser->flags[i].name;
     int result =
         flag_set(usage->settings, usage->settings_count, name, text ? text : "", others, error);
 
     if (!text && result != -ENOENT)
         return error_set(error, -EINVAL, "--%s needs a value", name);
     return result < 0 ? -EINVAL : 0;
-}
-
-static const char *take_value(struct parser *parser, const char *attached)
-{
-    if (attached)
-        return attached;
-    if (!*parser->rest || strncmp(*parser->rest, "--", 2) == 0)
-        return NULL;
-    return *parser->rest++;
 }
 
 static int add_operand(const struct usage *usage, const char *word, struct args *args,
@@ -108,79 +104,101 @@ static int add_operand(const struct usage *usage, const char *word, struct args 
     return 0;
 }
 
-static int parse_flag(struct parser *parser, const char *flag, struct args *args,
-                      struct error *error)
+/* `text` is NULL where it has no value. */
+static int set_flag(const struct parser *parser, const struct flag *flag, const char *text,
+                    struct error *error)
 {
-    size_t length = strcspn(flag, "=");
-    const char *attached = flag[length] ? flag + length + 1 : NULL;
-    const struct option *option = parser->options;
-    char name[NAME_BYTES];
-
-    snprintf(name, sizeof name, "%.*s", (int)length, flag);
-    while (option->name && strcmp(option->name, name) != 0)
-        option++;
-    if (!option->name)
-        return parser->usage->settings ? set_key(parser, name, take_value(parser, attached), error)
-                                       : refuse_unknown(parser, name, error);
-    if (option->on) {
-        *option->on = true;
-        if (attached && option->value)
-            return add_operand(parser->usage, attached, args, error);
-        return attached ? error_set(error, -EINVAL, "--%s takes no value", name) : 0;
+    if (flag->on) {
+        *flag->on = true;
+        if (text && flag->value)
+            return add_operand(parser->usage, text, parser->args, error);
+        return text ? error_set(error, -EINVAL, "--%s takes no value", flag->name) : 0;
     }
-    const char *text = take_value(parser, attached);
-
     if (!text || !*text)
-        return error_set(error, -EINVAL, "--%s needs a value: --%s %s", name, name, option->value);
-    return set_option(option, text, error);
+        return error_set(error, -EINVAL, "--%s needs a value: --%s %s", flag->name, flag->name,
+                         flag->value);
+    return set_value(flag, text, error);
 }
 
-static bool answer(const struct parser *parser)
+static int read_words(const struct parser *parser, int argc, char **argv, struct error *error)
 {
-    for (char **word = parser->rest; *word && strcmp(*word, "--") != 0; word++) {
-        if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0) {
-            print_help(parser);
-            return true;
-        }
-        if (strcmp(*word, "--version") == 0) {
-            args_print_version();
-            return true;
-        }
+    const struct usage *usage = parser->usage;
+    struct option options[COUNT_OF(parser->flags) + 1] = {0};
+    char typed[NAME_BYTES];
+    int result = 0;
+
+    for (size_t i = 0; i < parser->count; i++)
+        options[i] =
+            (struct option){parser->flags[i].name,
+                            parser->flags[i].on ? optional_argument : required_argument, NULL, 0};
+    /* The last is the name as typed, so a setting has its entry and nothing is an abbreviation. */
+    options[parser->count] = (struct option){typed, required_argument, NULL, 0};
+
+    while (result == 0 && optind < argc && strcmp(argv[optind], "--") != 0) {
+        const char *word = argv[optind];
+        const char *name = word + strnlen(word, 2);
+        const struct flag *flag = parser->flags;
+
+        snprintf(typed, sizeof typed, "%.*s", (int)strcspn(name, "="), name);
+        int found = getopt_long(argc, argv, "-:", options, NULL);
+        /* A word that begins with two dashes is the next flag, and not this one's value. */
+        const char *text =
+            optarg && optarg == argv[optind - 1] && strncmp(optarg, "--", 2) == 0 ? NULL : optarg;
+
+        while (flag->name && strcmp(flag->name, typed) != 0)
+            flag++;
+        if (found == OPERAND)
+            result = add_operand(usage, word, parser->args, error);
+        else if (word[1] != '-')
+            result = error_set(error, -EINVAL,
+                               "flags begin with two dashes; for a file named %s, write ./%s", word,
+                               word);
+        else if (flag->name)
+            result = set_flag(parser, flag, text, error);
+        else
+            result = usage->settings ? set_key(parser, typed, text, error)
+                                     : refuse_unknown(parser, typed, error);
     }
-    return false;
+    for (int i = optind + 1; result == 0 && i < argc; i++)
+        result = add_operand(usage, argv[i], parser->args, error);
+    return result;
+}
+
+enum args_question args_question(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return ASKS_HELP;
+        if (strcmp(*words, "--help-all") == 0)
+            return ASKS_ALL_HELP;
+        if (strcmp(*words, "--version") == 0)
+            return ASKS_VERSION;
+    }
+    return ASKS_NOTHING;
 }
 
 int args_parse(const struct usage *usage, char **words, struct args *args, struct error *error)
 {
-    struct parser parser = {.usage = usage, .rest = words};
-    bool flags_ended = false;
-    size_t count = 0;
-    int result = 0;
+    struct parser parser = {.usage = usage, .args = args};
+    enum args_question question = args_question(words);
+    int argc = 1;
 
     *args = (struct args){0};
-    for (; count < MAX_OPTIONS && usage->options[count].name; count++)
-        parser.options[count] = usage->options[count];
-    parser.options[count] = (struct option){
+    for (; parser.count < MAX_FLAGS && usage->flags[parser.count].name; parser.count++)
+        parser.flags[parser.count] = usage->flags[parser.count];
+    parser.flags[parser.count++] = (struct flag){
         "runtime-dir", "DIR", "the daemon's sockets ($SIGPIPE_RUNTIME_DIR, else /run/sigpiped)",
         .text = &args->runtime_dir};
-    if (answer(&parser))
+    if (question == ASKS_VERSION)
+        puts(VERSION_LINE);
+    else if (question)
+        print_help(&parser, question == ASKS_ALL_HELP);
+    if (question)
         return ARGS_ANSWERED;
+    while (words[argc - 1])
+        argc++;
+    int result = read_words(&parser, argc, words - 1, error);
 
-    while (result == 0 && *parser.rest) {
-        const char *word = *parser.rest++;
-
-        if (flags_ended || word[0] != '-' || !word[1])
-            result = add_operand(usage, word, args, error);
-        else if (strcmp(word, "--") == 0)
-            flags_ended = true;
-        else if (word[1] == '-')
-            result = parse_flag(&parser, word + 2, args, error);
-        else
-            result = error_set(error, -EINVAL,
-                               "flags begin with two dashes; for a file named %s, "
-                               "write ./%s",
-                               word, word);
-    }
     if (result == 0 && args->count < usage->min_operands)
         return error_set(error, -EINVAL, "usage: " PROGRAM_NAME " %s %s [FLAG]...; see --help",
                          usage->command, usage->operands);
@@ -191,11 +209,7 @@ int args_blame_key(const char *key, struct error *error)
 {
     char flag[NAME_BYTES];
 
-    if (key) {
-        snprintf(flag, sizeof flag, "%s", key);
-        for (char *letter = flag; (letter = strchr(letter, '_'));)
-            *letter = '-';
-        error_prefix(error, "--%s", flag);
-    }
+    if (key)
+        error_prefix(error, "--%s", flag_of_key(key, flag));
     return -EINVAL;
 }

@@ -3,19 +3,20 @@
 
 #include "common/settings/flags.h"
 
-#define MAX_OPTIONS 14
+#define MAX_FLAGS 14
 #define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS)
 #define ARGS_ANSWERED 1
 
-/* A flag. One of the four pointers is set, and says what kind it is. */
-struct option {
+/* A flag. One of the five pointers is set, and says what kind it is. */
+struct flag {
     const char *name;  /* without its "--" */
     const char *value; /* what help calls its value; NULL for a switch */
     const char *help;
     bool *on; /* with a `value`, it stands before operands, of which the first may follow a "=" */
     const char **text;
-    uint64_t *count; /* 1 or more */
-    double *number;  /* finite and above 0 */
+    const char **client; /* a name that the daemon takes */
+    uint64_t *count;     /* 1 or more */
+    double *number;      /* finite and above 0 */
 };
 
 struct usage {
@@ -24,11 +25,12 @@ struct usage {
     const char *about;
     size_t min_operands;
     size_t max_operands;
-    struct option options[MAX_OPTIONS];
+    struct flag flags[MAX_FLAGS];
     /* The sections whose keys are flags too, and the groups of them that help lists. */
     struct settings *const *settings;
     size_t settings_count;
     unsigned key_groups;
+    const char *common_settings; /* if given, --help shows this, and only --help-all the groups */
 };
 
 struct args {
@@ -37,10 +39,21 @@ struct args {
     size_t count;
 };
 
-/* `words` ends with NULL. Returns 0, -EINVAL, or ARGS_ANSWERED after --help or --version. */
-int args_parse(const struct usage *usage, char **words, struct args *args, struct error *error);
+enum args_question {
+    ASKS_NOTHING,
+    ASKS_HELP,
+    ASKS_ALL_HELP,
+    ASKS_VERSION,
+};
 
-void args_print_version(void);
+/* These are answered wherever they stand, and whatever else is wrong. */
+enum args_question args_question(char **words);
+
+/*
+ * `words` is the tail of main()'s argv, which is parsed once. Returns 0, -EINVAL, or ARGS_ANSWERED
+ * after a question.
+ */
+int args_parse(const struct usage *usage, char **words, struct args *args, struct error *error);
 
 /* Rewrites a message about the setting `key`, which may be NULL, for the user of its flag. */
 int args_blame_key(const char *key, struct error *error);

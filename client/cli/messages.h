@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define PROGRAM_NAME "sigpiped-ctl"
+#define VERSION_LINE PROGRAM_NAME " " SIGPIPE_VERSION
 
 /* Prints one line. Control characters become '?', so that quoted user text stays text. */
 void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));

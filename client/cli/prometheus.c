@@ -278,10 +278,10 @@ int metrics_parse(char **words, struct args *args, const char **listen, struct e
         .command = "metrics",
         .operands = "",
         .about = "Prints the daemon's counters as Prometheus text, or serves them over HTTP.",
-        .options = {{.name = "listen",
-                     .value = "[[HOST:]PORT]",
-                     .help = "serve /metrics; on loopback unless a host is given, port 9753",
-                     .text = listen}},
+        .flags = {{.name = "listen",
+                   .value = "[[HOST:]PORT]",
+                   .help = "serve /metrics; on loopback unless a host is given, port 9753",
+                   .text = listen}},
     };
 
     snprintf(default_listen, sizeof default_listen, "--listen=%d", METRICS_PORT);

@@ -103,14 +103,14 @@ int command_feed(char **words, struct error *error)
                  "with --help for their flags.",
         .min_operands = 2,
         .max_operands = 2,
-        .options =
+        .flags =
             {
                 {"rate", "FPS", "frames a second (as fast as they are taken)",
                  .number = &feed.feeder.rate},
                 {"loop", NULL, "start again at the end of the file", .on = &feed.feeder.loop},
                 {"frames", "N", "stop after N frames", .count = &feed.feeder.limit},
                 {"name", "NAME", "what status calls this producer (feed)",
-                 .text = &feed.connection.name},
+                 .client = &feed.connection.name},
                 {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
                  .on = &feed.destination.padded_frames},
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
@@ -127,8 +127,7 @@ int command_feed(char **words, struct error *error)
     feed.connection.runtime_dir = args.runtime_dir;
     feed.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
     input_settings_init(&feed.input);
-    result = name_check(feed.connection.name, error) < 0 ? args_blame_key("name", error)
-                                                         : stop_install(error);
+    result = stop_install(error);
     if (result == 0)
         result = run(&feed, args.operands[1], error);
     source_close(feed.feeder.source);

@@ -19,7 +19,7 @@ int command_get(char **words, struct error *error)
         .about = "Prints the settings that a stream has now, as a config section.",
         .min_operands = 1,
         .max_operands = 1,
-        .options = {{.name = "json", .help = "with its tables, shape and axis", .on = &json}},
+        .flags = {{.name = "json", .help = "with its tables, shape and axis", .on = &json}},
     };
     json_t *description = NULL;
     struct args args;

@@ -52,18 +52,13 @@ static char **find_command(char **words)
 
 static int run_without_command(char **words, struct error *error)
 {
-    for (; *words; words++) {
-        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
-            print_help(stdout);
-            return 0;
-        }
-        if (strcmp(*words, "--version") == 0) {
-            args_print_version();
-            return 0;
-        }
-    }
-    print_help(stderr);
-    return error_set(error, -EINVAL, "name a command");
+    enum args_question question = args_question(words);
+
+    if (question == ASKS_VERSION)
+        puts(VERSION_LINE);
+    else
+        print_help(question ? stdout : stderr);
+    return question ? 0 : error_set(error, -EINVAL, "name a command");
 }
 
 static int run(char **words, struct error *error)

@@ -129,7 +129,7 @@ int command_record(char **words, struct error *error)
             "also be ZeroMQ at tcp://HOST:PORT or ipc://PATH: give it with --help for its flags.",
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
-        .options =
+        .flags =
             {
                 {"frames", "N", "stop after N frames of each stream", .count = &request.frames},
                 {"latest", NULL, "take only the newest frames, and slow nobody down",
@@ -140,7 +140,7 @@ int command_record(char **words, struct error *error)
                  .text = &split},
                 {"start-tag", "TAG", "begin at the first frame with this tag", .text = &start_tag},
                 {"name", "NAME", "what status and wait_for call this consumer (record)",
-                 .text = &connection->name},
+                 .client = &connection->name},
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
                  .on = &request.sink.keep_frames},
                 {"force", NULL, "replace files that exist", .on = &request.sink.force},
@@ -158,8 +158,6 @@ int command_record(char **words, struct error *error)
     if (args.count % 2)
         return error_set(error, -EINVAL, "the stream %s needs a file after it",
                          args.operands[args.count - 1]);
-    if (name_check(connection->name, error) < 0)
-        return args_blame_key("name", error);
     request.consumer.mode = request.latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
     connection->runtime_dir = args.runtime_dir;
     if (reconnect_s > 0 || !request.follow)

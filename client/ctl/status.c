@@ -65,8 +65,8 @@ int command_status(char **words, struct error *error)
         .operands = "",
         .about = "Shows the daemon's engines, streams and clients: rates, latency, losses by "
                  "cause, and who\nholds a stream back.",
-        .options = {{"json", NULL, "print JSON; with --watch, one object a line", .on = &view.json},
-                    {"watch", NULL, "print it every second, until Ctrl-C", .on = &view.watch}},
+        .flags = {{"json", NULL, "print JSON; with --watch, one object a line", .on = &view.json},
+                  {"watch", NULL, "print it every second, until Ctrl-C", .on = &view.watch}},
     };
     struct args args;
     int result = args_parse(&usage, words, &args, error);

@@ -19,11 +19,16 @@ static const char *respell(const char *word, char from, char to, char buffer[NAM
     return buffer;
 }
 
+const char *flag_of_key(const char *key, char buffer[NAME_BYTES])
+{
+    return respell(key, '_', '-', buffer);
+}
+
 const char *flag_name(unsigned groups, size_t index, char buffer[NAME_BYTES])
 {
     for (const struct key *key = keys; key < keys + key_count; key++)
         if ((key->group & groups) && index-- == 0)
-            return respell(key->name, '_', '-', buffer);
+            return flag_of_key(key->name, buffer);
     return NULL;
 }
 
@@ -42,7 +47,7 @@ static int unknown_flag(unsigned sections, const char *flag, const char *const *
         return error_set(error, -ENOENT, "unknown flag '--%.*s'; --help lists the flags",
                          TEXT_QUOTED_BYTES, flag);
     return error_set(error, -ENOENT, "unknown flag '--%.*s'; the nearest is '--%s'",
-                     TEXT_QUOTED_BYTES, flag, respell(spelling.nearest, '_', '-', nearest));
+                     TEXT_QUOTED_BYTES, flag, flag_of_key(spelling.nearest, nearest));
 }
 
 int flag_set(struct settings *const *targets, size_t count, const char *flag, const char *text,
@@ -85,7 +90,7 @@ static void print_flag(const struct key *key, FILE *file)
     char flag[NAME_BYTES];
     char help[HELP_BYTES];
 
-    fprintf(file, "  --%s ", respell(key->name, '_', '-', flag));
+    fprintf(file, "  --%s ", flag_of_key(key->name, flag));
     key_print_syntax(key, "|", file);
     if (key->preset)
         snprintf(help, sizeof help, "%s. Default: %s.", key->help, key->preset);

@@ -12,6 +12,9 @@ enum key_group {
     KEYS_STREAM = 1 << 4, /* what only a running daemon needs: slots, access, a pipeline's input */
 };
 
+/* Without its "--". Returns `buffer`. */
+const char *flag_of_key(const char *key, char buffer[NAME_BYTES]);
+
 /* Lists the flags of `groups`, without their "--": number `index`, or NULL past the last. */
 const char *flag_name(unsigned groups, size_t index, char buffer[NAME_BYTES]);
 

@@ -147,7 +147,7 @@ int command_bench(char **words, struct error *error)
                  "A wrong result is a failure;\na missed target is not. Other work on the machine "
                  "or its GPU spoils the figures.",
         .max_operands = MAX_OPERANDS,
-        .options =
+        .flags =
             {
                 {"json", NULL, "print JSON", .on = &bench.json},
                 {"all", NULL, "every row that the engine can run", .on = &bench.all},

@@ -207,7 +207,7 @@ int command_calibrate(char **words, struct error *error)
             "  dispersion                 a mirror, or an ordinary sample; after resample",
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
-        .options =
+        .flags =
             {
                 {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
                 {"from", "FILE...", "files, in place of live frames", .on = &from_files},

@@ -35,9 +35,9 @@ int command_doctor(char **words, struct error *error)
         .operands = "",
         .about = "Checks the driver, the GPU, memory, the engines' arithmetic, the config and the "
                  "daemon,\nand says what to do about each fault. Exits 1 if any check fails.",
-        .options = {{"config", "FILE", "the config to check (" DEFAULT_CONFIG ")",
-                     .text = &doctor.config},
-                    {"device", "N", "the GPU to check (0)", .text = &device}},
+        .flags = {{"config", "FILE", "the config to check (" DEFAULT_CONFIG ")",
+                   .text = &doctor.config},
+                  {"device", "N", "the GPU to check (0)", .text = &device}},
     };
     struct args args;
     int result = args_parse(&usage, words, &args, error);

@@ -114,7 +114,7 @@ int command_process(char **words, struct error *error)
             "standard output.\nOUT.json describes it.",
         .min_operands = 2,
         .max_operands = 2,
-        .options =
+        .flags =
             {
                 {"force", NULL, "replace a result that exists", .on = &process.force},
                 {"no-sync", NULL, "do not wait until the result is on the disk",

@@ -215,11 +215,11 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
         .about = driver->about,
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
-        .options =
+        .flags =
             {
                 {"frames", "N", "stop after N frames", .count = &session.limit},
                 {"name", "NAME", "what status calls this producer (feed)",
-                 .text = &session.input.connection.name},
+                 .client = &session.input.connection.name},
                 {"reconnect-timeout", "S", "seconds to wait for a camera or daemon that went (30)",
                  .number = &reconnect_s},
                 FEED_QUIET_OPTION(session.input.quiet),

@@ -19,10 +19,8 @@ int live_input_learn(struct live_input *input, struct error *error)
     const char *key;
 
     input_settings_init(&settings);
-    int result = name_check(input->connection.name, error) < 0
-                     ? args_blame_key("name", error)
-                     : feeder_learn_input(input->connection.runtime_dir, input->name, &settings,
-                                          &description, error);
+    int result = feeder_learn_input(input->connection.runtime_dir, input->name, &settings,
+                                    &description, error);
 
     if (result == 0)
         result = input_geometry(&settings, &input->geometry, &key, error);

@@ -84,10 +84,10 @@ static int view(char **words, struct error *error)
         .about = "Serves a page that shows the daemon's streams and changes their settings, and "
                  "prints its\naddress. Whoever has the address can do what you can with `set`.",
         .max_operands = 1,
-        .options = {{.name = "listen",
-                     .value = "[HOST:]PORT",
-                     .help = "on loopback unless a host is given (" DEFAULT_PORT ")",
-                     .text = &address}},
+        .flags = {{.name = "listen",
+                   .value = "[HOST:]PORT",
+                   .help = "on loopback unless a host is given (" DEFAULT_PORT ")",
+                   .text = &address}},
     };
     struct args args;
     int result = args_parse(&usage, words, &args, error);

@@ -281,11 +281,11 @@ int socket_feed(char **words, struct error *error)
                  "samples,\nas GNU Radio does. Any address but loopback takes keys.",
         .min_operands = 2,
         .max_operands = 2,
-        .options = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
-                    {"name", "NAME", "what status calls this producer (feed)",
-                     .text = &input->connection.name},
-                    FEED_QUIET_OPTION(input->quiet),
-                    PEER_OPTIONS(receiver.peer)},
+        .flags = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
+                  {"name", "NAME", "what status calls this producer (feed)",
+                   .client = &input->connection.name},
+                  FEED_QUIET_OPTION(input->quiet),
+                  PEER_FLAGS(receiver.peer)},
     };
     struct args args;
     int result = args_parse(&usage, words, &args, error);

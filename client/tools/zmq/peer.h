@@ -39,7 +39,7 @@ struct peer {
 };
 
 /* The flags that both directions have. */
-#define PEER_OPTIONS(peer)                                                                         \
+#define PEER_FLAGS(peer)                                                                           \
     {"pubsub", NULL, "PUB and SUB, in place of PUSH and PULL", .on = &(peer).pubsub},              \
         {"bind", NULL, "listen at the address, as record does unless told", .on = &(peer).bind},   \
         {"connect", NULL, "call the address, as feed does unless told", .on = &(peer).connect},    \

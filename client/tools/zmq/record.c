@@ -335,14 +335,14 @@ int socket_record(char **words, struct error *error)
                  "Radio.\nAny address but loopback takes keys.",
         .min_operands = 2,
         .max_operands = 2,
-        .options = {{"bare", NULL, "samples alone, with no metadata", .on = &sender.bare},
-                    {"frames", "N", "stop after N frames", .count = &sender.limit},
-                    {"latest", NULL, "take only the newest frames, and slow nobody down",
-                     .on = &sender.latest},
-                    {"name", "NAME", "what status and wait_for call this consumer (record)",
-                     .text = &connection->name},
-                    {"quiet", NULL, "do not say when it waits for a producer", .on = &sender.quiet},
-                    PEER_OPTIONS(sender.peer)},
+        .flags = {{"bare", NULL, "samples alone, with no metadata", .on = &sender.bare},
+                  {"frames", "N", "stop after N frames", .count = &sender.limit},
+                  {"latest", NULL, "take only the newest frames, and slow nobody down",
+                   .on = &sender.latest},
+                  {"name", "NAME", "what status and wait_for call this consumer (record)",
+                   .client = &connection->name},
+                  {"quiet", NULL, "do not say when it waits for a producer", .on = &sender.quiet},
+                  PEER_FLAGS(sender.peer)},
     };
     struct args args;
     int result = args_parse(&usage, words, &args, error);
@@ -351,8 +351,6 @@ int socket_record(char **words, struct error *error)
         return result;
     sender.stream = args.operands[0];
     sender.peer.url = args.operands[1];
-    if (name_check(connection->name, error) < 0)
-        return args_blame_key("name", error);
     if ((result = peer_check(&sender.peer, true, error)) < 0 || (result = stop_install(error)) < 0)
         return result;
     sender.options.mode = sender.latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
