@@ -31,7 +31,7 @@ _sigpipe_offer_value() {
 _sigpipe_offer_setting() {
     local help key=${2%%=*}
 
-    help=$("$1" process --help 2>/dev/null | sed -n '/^The .*:$/,$p')
+    help=$("$1" process --help-all 2>/dev/null | sed -n '/^The .*:$/,$p')
     if [[ $2 == *=* ]]; then
         _sigpipe_offer_value "$(_sigpipe_syntax "$help" "--${key//_/-}")" "${2#*=}"
     else
@@ -94,7 +94,7 @@ _sigpipe() {
             operands=$((operands + 1))
         else
             command=$word
-            help=$("$program" "$command" --help 2>/dev/null)
+            help=$("$program" "$command" --help-all 2>/dev/null)
         fi
     done
 

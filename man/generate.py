@@ -99,7 +99,7 @@ def from_help(lines: list[str]) -> Iterator[str]:
 
 def help_of(*command: str) -> tuple[str, list[str]] | None:
     """The synopsis and the other lines. None for a command that this build lacks."""
-    done = subprocess.run([*command, "--help"], capture_output=True, encoding="utf-8", check=False)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     if done.returncode:
         return None
     usage, *lines = done.stdout.splitlines()
@@ -107,7 +107,7 @@ def help_of(*command: str) -> tuple[str, list[str]] | None:
 
 
 def from_program(program: str) -> Iterator[str]:
-    answer = help_of(program)
+    answer = help_of(program, "--help")
     if not answer:
         raise SystemExit(f"{program} --help failed")
     usage, lines = answer
@@ -116,7 +116,7 @@ def from_program(program: str) -> Iterator[str]:
         return
     yield ".SH COMMANDS"
     for entry in filter(None, map(HELP_ENTRY.fullmatch, lines)):
-        if answer := help_of(program, entry[1]):
+        if answer := help_of(program, entry[1], "--help-all"):
             yield from (f".SS {escape(entry[1])}", bold(answer[0]), *from_help(answer[1]))
 
 

@@ -27,14 +27,13 @@ static void print_help(const struct parser *parser, bool in_full)
 
     printf("usage: " PROGRAM_NAME " %s %s%s[FLAG]...\n\n%s\n\n", usage->command, usage->operands,
            *usage->operands ? " " : "", usage->about);
+    if (usage->common_settings && !in_full)
+        puts(usage->common_settings);
     for (const struct flag *flag = parser->flags; flag->name; flag++) {
         int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
         printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
     }
-    if (usage->common_settings && !in_full)
-        printf("\n%s\n" PROGRAM_NAME " %s --help-all lists every setting.\n",
-               usage->common_settings, usage->command);
-    else
+    if (in_full || !usage->common_settings)
         flags_print_help(usage->key_groups, stdout);
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -53,6 +54,10 @@ def test_version_is_the_daemons(daemon):
         ("record camera x --frames 1.5", "whole number"),
         ("record camera x --name a/b", "--name"),
         ("process a b -f", "two dashes"),
+        ("status --js", "has no flag --js"),
+        ("process a b --fft 8", "unknown flag '--fft'"),
+        ("process a b --window --force", "needs a value"),
+        ("status -- --json", "too many"),
     ],
 )
 def test_wrong_usage_exits_2_and_says_what_is_wrong(ctl, words, message):
@@ -145,3 +150,10 @@ def test_health_exits_0_only_while_all_is_well_and_else_names_each_problem(daemo
     assert {line.split(":")[0] for line in done.stdout.splitlines()} == {"stall", "loss"}
     assert "camera" in done.stdout
     assert "stall" in done.stderr
+
+
+def test_the_help_of_process_is_short_and_leads_to_every_setting(ctl):
+    short, full = (ctl("process", flag).stdout for flag in ("--help", "--help-all"))
+    usual, every = (set(re.findall(r"^  (--\S+)", text, re.M)) for text in (short, full))
+    assert len(short.splitlines()) < 40 and "--help-all" in short
+    assert "--dispersion" in every and usual < every

@@ -111,7 +111,7 @@ def manual(prefix, name):
 def test_the_manual_has_every_command_flag_and_key(prefix, commands):
     page = manual(prefix, "sigpiped-ctl.1")
     for command in commands:
-        done = subprocess.run([CTL, command, "--help"], capture_output=True, text=True)
+        done = subprocess.run([CTL, command, "--help-all"], capture_output=True, text=True)
         if "this build lacks" not in done.stderr:
             part = page.split(f".SS {command}\n")[1].split(".SS ")[0]
             assert all(f"\n{flag}" in part for flag in re.findall(r"^  (--\S+)", done.stdout, re.M))

@@ -1,5 +1,6 @@
 /* The command `process`: a file through the chain, with no running daemon. */
 #include "client/cli/args.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/process/run.h"
@@ -7,6 +8,28 @@
 
 #include <errno.h>
 #include <string.h>
+
+static const char about[] =
+    "Transforms a file, with no running daemon. A spectrogram, and a spectrum of raw I/Q samples:\n"
+    "  " PROGRAM_NAME " process capture.wav spectrogram.png --scale db\n"
+    "  " PROGRAM_NAME " process iq.cu8 psd.npy --format cu8 --samples 4096 --average all\n"
+    "\n"
+    "IN is a .npy, WAV or SigMF file, a recording, raw samples (give --format), - for standard\n"
+    "input, or the word synthetic. A signal is cut into lines of --samples (1024) and frames of\n"
+    "--lines (1000). OUT is a .npy, a .png, or else raw bytes; - is standard output.\n"
+    "OUT.json describes it.";
+
+static const char common_settings[] =
+    "The usual settings:\n"
+    "  --format FORMAT           how raw samples are stored, such as u16, cs16 or mono12p\n"
+    "  --samples N               samples in a line, which is transformed as one\n"
+    "  --sample-rate HZ          puts the bins' axis in Hz\n"
+    "  --hop N                   samples from one line's start to the next, for overlap\n"
+    "  --window NAME             such as rect, blackman or kaiser:8.6 (hann)\n"
+    "  --fft-size N              more than the line's length appends zeros\n"
+    "  --average N|all           lines whose power makes one result (1)\n"
+    "  --scale NAME              magnitude, power, db or complex (magnitude)\n"
+    "--help-all lists the others: channels, decoding, OCT, the engine and more.\n";
 
 struct process {
     struct setup setup;
@@ -106,12 +129,7 @@ int command_process(char **words, struct error *error)
     const struct usage usage = {
         .command = "process",
         .operands = "IN OUT",
-        .about =
-            "Puts IN through the chain, in a private daemon. Each setting is a flag.\n"
-            "IN is a .npy, WAV or SigMF file, a recording, raw samples (give --format), - for "
-            "standard\ninput, or the word synthetic. A signal is cut into lines of --samples "
-            "(1024) and frames of\n--lines (1000). OUT is a .npy, a .png, or else raw bytes; - is "
-            "standard output.\nOUT.json describes it.",
+        .about = about,
         .min_operands = 2,
         .max_operands = 2,
         .flags =
@@ -132,6 +150,7 @@ int command_process(char **words, struct error *error)
         .settings = sections,
         .settings_count = COUNT_OF(sections),
         .key_groups = KEYS_FRAME | KEYS_DECODE | KEYS_CHAIN | KEYS_DAEMON,
+        .common_settings = common_settings,
     };
     struct args args;
 
