@@ -245,16 +245,22 @@ int control_call(struct control *control, const char *method, json_t *params, in
     return code;
 }
 
-int control_ask(const char *runtime_dir, const char *method, json_t *params, json_t **result,
-                struct error *error)
+static int call_once(const char *runtime_dir, const char *method, json_t *params, int timeout_ms,
+                     json_t **result, struct error *error)
 {
     struct control *control = NULL;
     int code = control_open(runtime_dir, &control, error);
 
     if (code == 0)
-        code = control_call(control, method, params, CONTROL_TIMEOUT_MS, result, error);
+        code = control_call(control, method, params, timeout_ms, result, error);
     control_close(control);
     return code;
+}
+
+int control_ask(const char *runtime_dir, const char *method, json_t *params, json_t **result,
+                struct error *error)
+{
+    return call_once(runtime_dir, method, params, CONTROL_TIMEOUT_MS, result, error);
 }
 
 int control_describe(const char *runtime_dir, const char *stream, json_t **description,
@@ -272,13 +278,9 @@ int control_describe(const char *runtime_dir, const char *stream, json_t **descr
 int control_change(const char *runtime_dir, const char *method, json_t *params, json_t **result,
                    struct error *error)
 {
-    struct control *control = NULL;
     json_t *answer = NULL;
-    int code = control_open(runtime_dir, &control, error);
+    int code = call_once(runtime_dir, method, params, CHANGE_TIMEOUT_MS, &answer, error);
 
-    if (code == 0)
-        code = control_call(control, method, params, CHANGE_TIMEOUT_MS, &answer, error);
-    control_close(control);
     json_decref(params);
     if (result)
         *result = answer;

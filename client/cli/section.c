@@ -8,12 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-void section_init(union stream_section *section, const char *kind)
+static void section_init(union stream_section *section, const char *kind)
 {
     if (strcmp(kind, section_name(SECTION_INPUT)) == 0)
         input_settings_init(&section->input);
     else
         pipeline_settings_init(&section->pipeline);
+}
+
+int section_read(union stream_section *section, const json_t *description, struct error *error)
+{
+    section_init(section, member_text(description, "kind"));
+    return settings_from_json(&section->base, json_object_get(description, "settings"), error);
+}
+
+int section_set_number(struct settings *settings, const char *key, double value,
+                       struct error *error)
+{
+    char text[sizeof "-1.2345678901234567e+308"];
+
+    snprintf(text, sizeof text, "%.17g", value);
+    return settings_set(settings, key, text, NULL, error);
 }
 
 /* Adds the word's key to `named`, as true where it has a value. */

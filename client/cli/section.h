@@ -10,8 +10,11 @@ union stream_section {
     struct pipeline_settings pipeline;
 };
 
-/* `kind` is "input", or anything else for a pipeline. Release it with settings_free(). */
-void section_init(union stream_section *section, const char *kind);
+/* From what the control method `get` gives. Call settings_free() whatever this returns. */
+int section_read(union stream_section *section, const json_t *description, struct error *error);
+
+int section_set_number(struct settings *settings, const char *key, double value,
+                       struct error *error);
 
 /*
  * Turns KEY=VALUE words into the `settings` of the control methods set and add. Tables are read

@@ -6,32 +6,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 int tool_exec(enum program tool, char **words, struct error *error)
 {
     char path[PATH_MAX];
-    size_t count = 0;
 
-    if (locate_program(tool, path, error) < 0) {
-        error_format(error, "%s; this build lacks the library that it needs", error->text);
-        return -ENOENT;
-    }
-    while (words[count])
-        count++;
-    char **argv = calloc(count + 2, sizeof *argv);
+    if (locate_program(tool, path, error) < 0)
+        return error_set(error, -ENOENT, "%s; this build lacks the library that it needs",
+                         error->text);
+    char **argv = words - 1;
+    char *replaced = *argv;
 
-    if (!argv)
-        return error_set(error, -ENOMEM, "out of memory");
-    argv[0] = path;
-    memcpy(argv + 1, words, count * sizeof *argv);
+    *argv = path;
     execv(path, argv);
-    int result = error_from_errno(error, "cannot run %s", path);
-
-    free(argv);
-    return result;
+    *argv = replaced;
+    return error_from_errno(error, "cannot run %s", path);
 }
 
 /* Or the first file opened would take a closed one's number, and messages would land in it. */

@@ -3,7 +3,7 @@
 
 #include "common/base/locate.h"
 
-/* Replaces this process, and returns only where that fails. `words` ends with NULL. */
+/* Replaces this process, and returns only where that fails. `words` is the tail of argv. */
 int tool_exec(enum program tool, char **words, struct error *error);
 
 /* The whole of such a program's main(): runs `command`, and reports as sigpiped-ctl does. */

@@ -3,7 +3,6 @@
 #include "client/cli/messages.h"
 #include "client/cli/tool.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/routes.h"
 #include "common/text/spelling.h"
 
 #include <errno.h>
@@ -11,13 +10,13 @@
 
 static const struct {
     const char *name;
-    int (*run)(char **words, struct error *error);
+    int (*run)(char **words, struct error *error); /* NULL: it always has a route */
     const char *help;
 } commands[] = {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
     {"calibrate", command_calibrate, "measure a table, and put it in force"},
-    {"keygen", NULL, "make keys for feed and record across a network"}, /* see routes.c */
+    {"keygen", NULL, "make keys for feed and record across a network"},
     {"doctor", command_doctor, "check this machine, with or without a daemon"},
     {"metrics", command_metrics, "print or serve counters for Prometheus"},
     {"get", command_get, "print a stream's settings"},
@@ -28,10 +27,32 @@ static const struct {
     {"feed", command_feed, "produce frames from a file, a pipe or a synthetic scene"},
     {"record", command_record, "save streams to files"},
     {"snapshot", command_snapshot, "save a stream's next frame as a picture"},
-    {"view", command_view, "show and tune the streams in a browser"},
+    {"view", NULL, "show and tune the streams in a browser"},
     {"process", command_process, "put a file through the chain; needs no running daemon"},
     {"bench", command_bench, "measure this machine against its own limits"},
 };
+
+/* The command lines that belong to a tool, because they name a camera or a socket. */
+static const struct route {
+    const char *command;
+    const char *prefix; /* of one of its words; NULL: always */
+    enum program tool;
+    bool names_command; /* the tool has several, and is told which */
+} routes[] = {
+    {"feed", "aravis:", PROGRAM_ARAVIS, false}, {"feed", "v4l2:", PROGRAM_V4L2, false},
+    {"feed", "tcp://", PROGRAM_ZMQ, true},      {"feed", "ipc://", PROGRAM_ZMQ, true},
+    {"record", "tcp://", PROGRAM_ZMQ, true},    {"record", "ipc://", PROGRAM_ZMQ, true},
+    {"keygen", NULL, PROGRAM_ZMQ, true},        {"view", NULL, PROGRAM_VIEW, false},
+};
+
+static bool applies(const struct route *route, char **words)
+{
+    if (strcmp(words[0], route->command) != 0)
+        return false;
+    while (route->prefix && *words && strncmp(*words, route->prefix, strlen(route->prefix)) != 0)
+        words++;
+    return *words;
+}
 
 static void print_help(FILE *file)
 {
@@ -70,8 +91,9 @@ static int run(char **words, struct error *error)
         return run_without_command(words, error);
     memmove(words + 1, words, (size_t)(place - words) * sizeof *words);
     words[0] = (char *)spelling.typed;
-    if (routes_follow(words, error) < 0)
-        return -ENOENT;
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+        if (applies(route, words))
+            return tool_exec(route->tool, words + !route->names_command, error);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (commands[i].run && strcmp(spelling.typed, commands[i].name) == 0)
             return commands[i].run(words + 1, error);

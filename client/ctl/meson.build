@@ -1,7 +1,7 @@
 # All but main() is a library, for the fuzzers.
 ctl_lib = static_library('ctl',
-  'feed.c', 'health.c', 'live.c', 'metrics.c', 'record.c', 'routes.c', 'snapshot.c', 'status.c',
-  'status_table.c', 'view.c',
+  'feed.c', 'health.c', 'live.c', 'metrics.c', 'record.c', 'snapshot.c', 'status.c',
+  'status_table.c',
   'bench/bare_test.c', 'bench/bench.c', 'bench/client_group.c', 'bench/clients.c', 'bench/cost.c',
   'bench/measure.c', 'bench/pattern.c', 'bench/report.c', 'bench/rows.c', 'bench/trial.c',
   'bench/workload.c',

@@ -35,9 +35,7 @@ static enum scale scale_of(const struct pipeline_settings *pipeline)
 int values_init(struct values *values, const json_t *description, struct error *error)
 {
     *values = (struct values){0};
-    section_init(&values->settings, member_text(description, "kind"));
-    int result =
-        settings_from_json(&values->settings.base, json_object_get(description, "settings"), error);
+    int result = section_read(&values->settings, description, error);
 
     if (result < 0)
         return result;

@@ -1,9 +1,9 @@
 /* The settings and tables of each kind of work. */
 #include "client/ctl/bench/workload.h"
 
+#include "client/cli/section.h"
 #include "common/base/limits.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -27,15 +27,6 @@ static const struct {
     [WORKLOAD_SMALL] = {"u16", "1", {{NULL}}},
     [WORKLOAD_LONGEST] = {"u16", "1", {{"bins", "all"}, {"max_latest", "0"}}},
 };
-
-static int set_number(struct settings *settings, const char *key, uint64_t number,
-                      struct error *error)
-{
-    char text[32];
-
-    snprintf(text, sizeof text, "%" PRIu64, number);
-    return settings_set(settings, key, text, NULL, error);
-}
 
 /* A source's spectrum, and a weak ripple in depth. */
 static int set_oct_tables(struct settings *pipeline, struct error *error)
@@ -68,10 +59,10 @@ static int set_keys(enum workload_kind kind, struct workload *workload, struct e
     if (result == 0)
         result = settings_set(input, "lines", kinds[kind].lines, NULL, error);
     if (result == 0)
-        result = set_number(input, "samples",
-                            kind == WORKLOAD_LONGEST ? LIMIT_FFT_SIZE : WORKLOAD_SAMPLES, error);
+        result = section_set_number(
+            input, "samples", kind == WORKLOAD_LONGEST ? LIMIT_FFT_SIZE : WORKLOAD_SAMPLES, error);
     if (result == 0 && kind == WORKLOAD_LONGEST)
-        result = set_number(input, "max_latest", 0, error);
+        result = section_set_number(input, "max_latest", 0, error);
     if (result == 0)
         result = settings_set(pipeline, "bins", "0:1024", NULL, error);
     for (size_t i = 0; result == 0 && i < MOST_KEYS && kinds[kind].keys[i][0]; i++)
@@ -91,9 +82,9 @@ int workload_make(enum workload_kind kind, uint64_t slots, struct workload *work
     int result = set_keys(kind, workload, error);
 
     if (result == 0 && slots)
-        result = set_number(&workload->input.base, "slots", slots, error);
+        result = section_set_number(&workload->input.base, "slots", (double)slots, error);
     if (result == 0 && slots)
-        result = set_number(&workload->pipeline.base, "slots", slots, error);
+        result = section_set_number(&workload->pipeline.base, "slots", (double)slots, error);
     if (result < 0)
         return result;
     return recipe_compile(&workload->input, &workload->pipeline, &workload->recipe, &key, error);

@@ -1,6 +1,7 @@
 /* The calibrations that are a mean of lines: the background, and the fixed pattern. */
 #include "client/ctl/calibrate/methods.h"
 
+#include "client/cli/messages.h"
 #include "common/settings/keys.h"
 
 #include <errno.h>
@@ -123,7 +124,7 @@ static int report(const struct calibration *calibration, const char *key, size_t
         result = measure_level(calibration, key, &after, error);
     if (result != 0)
         return result;
-    printf("mean level of %zu line%s: ", lines, lines == 1 ? "" : "s");
+    printf("mean level of %zu line%s: ", lines, plural(lines));
     if (isnan(before))
         printf("not known, since min-variance needs %u in a frame\n",
                calibration->chain->recipe->min_lines);

@@ -6,9 +6,9 @@
 #include "client/cli/private_daemon.h"
 #include "client/cli/subprocess.h"
 #include "client/ctl/bench/bare_test.h"
+#include "client/ctl/bench/workload.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,32 +49,19 @@ void check_cuda(struct doctor *doctor)
                       result == -ETIMEDOUT ? "; look for Xid in dmesg, and reboot" : "");
 }
 
-static int compile_frame(struct recipe **recipe, struct error *error)
-{
-    json_t *keys = json_pack("{ss si si}", "format", "u16", "samples", 2048, "lines", 1000);
-    struct input_settings input;
-    struct pipeline_settings pipeline;
-    const char *key;
-
-    input_settings_init(&input);
-    pipeline_settings_init(&pipeline);
-    int result = settings_from_json(&input.base, keys, error);
-
-    json_decref(keys);
-    return result < 0 ? result : recipe_compile(&input, &pipeline, recipe, &key, error);
-}
-
 void check_link_speed(struct doctor *doctor)
 {
-    struct recipe *recipe = NULL;
+    struct workload workload;
     struct error error;
     double seconds;
 
-    if (compile_frame(&recipe, &error) < 0 ||
-        bare_measure(ENGINE_CUDA, doctor->device, "copy-both", recipe, &seconds, &error) < 0) {
+    if (workload_make(WORKLOAD_REFERENCE, 0, &workload, &error) < 0 ||
+        bare_measure(ENGINE_CUDA, doctor->device, "copy-both", workload.recipe, &seconds, &error) <
+            0) {
         doctor_report(doctor, VERDICT_FAIL, "link", "%s", error.text);
     } else {
-        double rate = (double)geometry_bytes(&recipe->input, recipe->input.lines) / seconds;
+        const struct geometry *input = &workload.recipe->input;
+        double rate = (double)geometry_bytes(input, input->lines) / seconds;
 
         doctor_report(doctor, rate < SLOW_LINK_BYTES_PER_S ? VERDICT_NOTE : VERDICT_OK, "link",
                       "copies run at %.1f GB/s each way at once%s", rate / 1e9,
@@ -83,7 +70,7 @@ void check_link_speed(struct doctor *doctor)
                             "on a Jetson, its power mode (nvpmodel)"
                           : "");
     }
-    free(recipe);
+    workload_free(&workload);
 }
 
 /* A daemon becomes ready only once its engine has passed the test of every pipeline. */

@@ -3,6 +3,7 @@
 
 #include "client/cli/args.h"
 #include "client/cli/messages.h"
+#include "client/cli/section.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -40,14 +41,6 @@ void setup_free(struct setup *setup)
     free(setup->recipe);
 }
 
-static int set_number(struct settings *settings, const char *key, double value, struct error *error)
-{
-    char text[sizeof "-1.2345678901234567e+308"];
-
-    snprintf(text, sizeof text, "%.17g", value);
-    return settings_set(settings, key, text, NULL, error);
-}
-
 /* These two yield to a flag, and the second to a value of 0, which says nothing. */
 static int suggest(struct settings *settings, const char *key, const char *text,
                    struct error *error)
@@ -58,8 +51,9 @@ static int suggest(struct settings *settings, const char *key, const char *text,
 static int suggest_number(struct settings *settings, const char *key, double value,
                           struct error *error)
 {
-    return settings_given(settings, key) || value == 0 ? 0
-                                                       : set_number(settings, key, value, error);
+    return settings_given(settings, key) || value == 0
+               ? 0
+               : section_set_number(settings, key, value, error);
 }
 
 static int adopt_decoding(struct input_settings *input, const struct metadata *metadata,
@@ -183,7 +177,7 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
 
     if (metadata->frame_lines)
         return fit(setup, source, extent, error);
-    int result = set_number(input, "lines", 1, error);
+    int result = section_set_number(input, "lines", 1, error);
 
     if (result == 0)
         result = fit(setup, source, extent, error);
@@ -192,7 +186,7 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     uint64_t total = source_most_lines(source);
 
     lines = min_u64(lines ? lines : choose_lines(setup, metadata, total), total);
-    if (set_number(input, "lines", (double)lines, error) < 0)
+    if (section_set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
     return fit(setup, source, extent, error);
 }

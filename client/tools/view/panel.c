@@ -93,9 +93,7 @@ static int add_section(json_t *sections, const json_t *description, struct error
 {
     union stream_section section;
     json_t *rows = json_array();
-
-    section_init(&section, member_text(description, "kind"));
-    int result = settings_from_json(&section.base, json_object_get(description, "settings"), error);
+    int result = section_read(&section, description, error);
 
     for (const struct key *key = keys; result == 0 && key < keys + key_count; key++)
         if (key_is_in(key, section.base.section))
@@ -159,8 +157,7 @@ int answer_table(const struct request *request, FILE *body, struct error *error)
 
     if (result < 0)
         return result;
-    section_init(&section, member_text(description, "kind"));
-    result = settings_from_json(&section.base, json_object_get(description, "settings"), error);
+    result = section_read(&section, description, error);
     if (result == 0)
         result = write_table(&section.base, request_text(request, "key"), body, error);
     settings_free(&section.base);
