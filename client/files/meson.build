@@ -2,7 +2,7 @@ files_deps = [cli_dep, dependency('sndfile'), dependency('libpng')]
 files_lib = static_library('files',
   'array_shape.c', 'description.c', 'json_scan.c',
   'read/convert.c', 'read/fortran.c', 'read/framer.c', 'read/infile.c', 'read/metadata.c',
-  'read/source.c', 'read/transpose.c',
+  'read/source.c',
   'sidecar/reader.c', 'sidecar/writer.c',
   'synthetic/pack.c', 'synthetic/phantom.c', 'synthetic/synthetic.c',
   'types/npy.c', 'types/recording.c', 'types/riff.c', 'types/sigmf.c', 'types/wav.c',

@@ -1,185 +1,217 @@
 /* Reorders an array in Fortran order, a tile at a time. */
 #include "client/files/read/fortran.h"
 
-#include "client/files/read/transpose.h"
+#include "client/cli/paths.h"
+#include "client/cli/stop.h"
+#include "client/files/write/outfile.h"
 
+#include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#define WINDOW_BYTES (256 * KIB)
-#define CHEAP_GAP_BYTES (4 * KIB) /* reading past this much costs about as much as another call */
-#define MOST_PASSES 4             /* as dear as a transposed copy */
+#define STRIP_ITEMS 16      /* gathered side by side, each from a cache line of its own */
+#define LEAST_RUN_BYTES KIB /* shorter reads cost more than a copy does */
+#define MOST_COPY_IN_MEMORY (80 * MIB)
+#define LARGE_FILES_FOLDER "/var/tmp" /* /tmp may be memory */
+
+struct axis {
+    uint64_t count;
+    uint64_t step; /* in bytes */
+};
+
+/* Where the items of a tile lie. The axis that is walked fastest comes first. */
+struct layout {
+    uint64_t start;
+    struct axis axes[NPY_MAX_DIMENSIONS];
+};
+
+/* A range of each axis of the array. */
+struct tile {
+    uint64_t bytes;
+    struct layout in_file;
+    struct layout in_result;
+    struct layout when_reordered; /* walked in the order of the file */
+};
 
 /*
- * A tile is a stretch of the reordered array: one index of each axis before `axis`, a range of
- * `axis`, and all of each later axis. Its items are fetched in the order of the file.
- *
- * In a stack of frames each frame is spread over the whole file, and each tile would take a pass
- * over it. There the leading axes are first moved to the slow end, in a transposed copy.
+ * As a rule tiles are consecutive stretches of the result. But each frame of a stack is spread over
+ * the whole file, a few bytes at a time. Such an array is cut into tiles with long runs in both
+ * orders, and these are first written to a copy.
  */
 struct fortran {
     struct reader reader;
     const struct infile *file;
     struct npy_header array;
-    uint64_t file_step[NPY_MAX_DIMENSIONS]; /* bytes from one index of an axis to the next */
-    uint64_t tile_step[NPY_MAX_DIMENSIONS];
-    uint32_t axis;
-    uint64_t range; /* indices of `axis` in a tile, at most */
-
-    struct matrix transposed; /* no rows: the file is read as it is */
+    uint64_t tile_shape[NPY_MAX_DIMENSIONS];
+    bool needs_copy;
     struct infile copy;
-    uint64_t stretch; /* the file is made of such, and each is used from start to end */
-    size_t tile_bytes;
-
-    uint64_t delivered; /* bytes of the reordered array */
-    uint64_t tile_start;
-    uint64_t tile_end;
-    unsigned char *tile;
-
-    uint64_t window_start; /* in the stored array */
-    uint64_t window_end;
-    unsigned char window[WINDOW_BYTES];
+    uint64_t delivered; /* bytes of the result */
+    uint64_t tile_number;
+    struct tile tile;
+    unsigned char *stored; /* the tile as the file has it */
+    unsigned char reordered[];
 };
 
-static uint64_t array_bytes(const struct fortran *fortran)
+static uint64_t offset_of(const struct layout *layout, uint64_t item)
 {
-    return fortran->array.items * fortran->array.item_bytes;
+    uint64_t offset = layout->start;
+
+    for (const struct axis *axis = layout->axes; item; item /= axis++->count)
+        offset += item % axis->count * axis->step;
+    return offset;
 }
 
-/* Reads from `offset`: to `run_end`, and on where the next run is close behind. */
-static int move_window(struct fortran *fortran, uint64_t offset, uint64_t run_end, uint64_t count,
-                       struct error *error)
+/* The bytes that lie together. */
+static uint64_t run_bytes(const struct layout *layout)
 {
-    uint64_t step = fortran->file_step[fortran->axis];
-    uint64_t gap = (fortran->array.shape[fortran->axis] - count + 1) * step;
-    uint64_t end = gap <= CHEAP_GAP_BYTES ? round_up(run_end, fortran->stretch) : run_end;
+    uint64_t run = layout->axes[0].step;
 
-    if (step > CHEAP_GAP_BYTES)
-        end = offset + fortran->array.item_bytes;
-    fortran->window_start = offset;
-    fortran->window_end = min_u64(end, offset + WINDOW_BYTES);
-    return infile_read_at(fortran->file, fortran->window, fortran->window_end - offset,
-                          fortran->file->start + offset, error);
+    for (size_t a = 0; a < NPY_MAX_DIMENSIONS && layout->axes[a].step == run; a++)
+        run *= layout->axes[a].count;
+    return run;
 }
 
-/* Copies `count` items along `axis`. */
-static int copy_run(struct fortran *fortran, uint64_t offset, unsigned char *to, uint64_t count,
-                    struct error *error)
+/* Tiles are numbered in C order. False past the last. */
+static bool find_tile(const struct fortran *fortran, uint64_t number, struct tile *tile)
 {
-    size_t size = fortran->array.item_bytes;
-    uint64_t step = fortran->file_step[fortran->axis];
-    uint64_t run_end = offset + (count - 1) * step + size;
-    uint64_t to_step = fortran->tile_step[fortran->axis];
+    const struct npy_header *array = &fortran->array;
+    uint64_t file_step = array->items * array->item_bytes;
+    uint64_t result_step = array->item_bytes;
 
-    for (uint64_t done = 0, items; done < count; done += items, offset += items * step) {
-        if (offset < fortran->window_start || offset + size > fortran->window_end) {
-            int result = move_window(fortran, offset, run_end, count, error);
+    *tile = (struct tile){.bytes = array->item_bytes, .in_file.start = fortran->file->start};
+    for (uint32_t a = array->dimensions; a--;) {
+        uint64_t tiles = divide_up(array->shape[a], fortran->tile_shape[a]);
+        uint64_t first = number % tiles * fortran->tile_shape[a];
+        uint64_t count = min_u64(fortran->tile_shape[a], array->shape[a] - first);
 
-            if (result < 0)
-                return result;
-        }
-        items = min_u64(count - done, (fortran->window_end - offset - size) / step + 1);
-        copy_items(to + done * to_step, to_step, fortran->window + (offset - fortran->window_start),
-                   step, items, size);
+        number /= tiles;
+        file_step /= array->shape[a];
+        tile->in_file.start += first * file_step;
+        tile->in_file.axes[a] = (struct axis){count, file_step};
+        tile->in_result.start += first * result_step;
+        tile->in_result.axes[array->dimensions - 1 - a] = (struct axis){count, result_step};
+        tile->when_reordered.axes[a] = (struct axis){count, tile->bytes};
+        tile->bytes *= count;
+        result_step *= array->shape[a];
     }
-    return 0;
+    return number == 0;
 }
 
-/*
- * Copies the runs after the one at `offset`, up to `most`, that the window holds too, and returns
- * how many. It goes across them, because writes along a run are a line apart and miss the cache.
- */
-static uint64_t copy_neighbours(struct fortran *fortran, uint64_t offset, unsigned char *to,
-                                uint64_t count, uint64_t most)
+/* With a size that the compiler knows, an item is one move and no call. */
+static void gather(unsigned char *to, const unsigned char *from, size_t step, uint64_t count,
+                   size_t size)
 {
-    size_t size = fortran->array.item_bytes;
-    const uint64_t *steps = &fortran->file_step[fortran->axis];
-    const uint64_t *to_steps = &fortran->tile_step[fortran->axis];
-    uint64_t run_end = offset + (count - 1) * steps[0] + size;
-    uint64_t runs = min_u64(most, (fortran->window_end - run_end) / steps[1]);
-
-    for (uint64_t i = 0; runs && i < count; i++)
-        copy_items(to + i * to_steps[0] + to_steps[1], to_steps[1],
-                   fortran->window + (offset + i * steps[0] + steps[1] - fortran->window_start),
-                   steps[1], runs, size);
-    return runs;
+    for (; count; count--, to += size, from += step) {
+        if (size == sizeof(uint8_t))
+            *to = *from;
+        else if (size == sizeof(uint16_t))
+            memcpy(to, from, sizeof(uint16_t));
+        else if (size == sizeof(uint32_t))
+            memcpy(to, from, sizeof(uint32_t));
+        else
+            memcpy(to, from, size);
+    }
 }
 
 static int load_tile(struct fortran *fortran, struct error *error)
 {
-    const struct npy_header *array = &fortran->array;
-    uint64_t index[NPY_MAX_DIMENSIONS] = {0};
-    uint64_t from = 0;
-    uint64_t to = 0;
+    const struct tile *tile = &fortran->tile;
+    size_t size = fortran->array.item_bytes;
+    uint64_t run = run_bytes(&tile->in_file);
+    uint64_t columns = tile->in_result.axes[0].count;
+    uint64_t rows = tile->bytes / size / columns;
+    int result = 0;
 
-    for (uint32_t a = 0; a <= fortran->axis; a++) {
-        index[a] = fortran->delivered / fortran->tile_step[a] % array->shape[a];
-        from += index[a] * fortran->file_step[a];
+    for (uint64_t at = 0; at < tile->bytes && result == 0; at += run)
+        result = infile_read_at(fortran->file, fortran->stored + at, run,
+                                offset_of(&tile->in_file, at / size), error);
+    for (uint64_t left = 0; left < columns && result == 0; left += STRIP_ITEMS)
+        for (uint64_t row = 0; row < rows; row++)
+            gather(fortran->reordered + offset_of(&tile->when_reordered, row) + left * size,
+                   fortran->stored + (left * rows + row) * size, rows * size,
+                   min_u64(STRIP_ITEMS, columns - left), size);
+    return result;
+}
+
+static int create_copy(struct infile *copy, uint64_t bytes, struct error *error)
+{
+    const char *chosen = getenv("TMPDIR");
+    const char *folder = chosen && *chosen ? chosen : LARGE_FILES_FOLDER;
+    char path[PATH_MAX];
+
+    if (bytes <= MOST_COPY_IN_MEMORY && (copy->fd = memfd_create("reordered", MFD_CLOEXEC)) >= 0)
+        return 0;
+    int result = path_join(path, folder, strlen(folder), "/sigpipe-XXXXXX", error);
+
+    if (result == 0 && ((copy->fd = mkostemp(path, O_CLOEXEC)) < 0 || unlink(path) < 0 ||
+                        (errno = posix_fallocate(copy->fd, 0, (off_t)bytes))))
+        return error_from_errno(error, "reordering it takes %.1f MiB in %s (TMPDIR names another)",
+                                (double)bytes / MIB, folder);
+    return result;
+}
+
+static int write_copy(struct fortran *fortran, struct error *error)
+{
+    struct tile *tile = &fortran->tile;
+    size_t size = fortran->array.item_bytes;
+    int result = create_copy(&fortran->copy, fortran->array.items * size, error);
+    const struct outfile copy = {.name = "its reordered copy", .fd = fortran->copy.fd};
+
+    for (uint64_t number = 0; result == 0 && find_tile(fortran, number, tile); number++) {
+        uint64_t run = run_bytes(&tile->in_result);
+
+        result =
+            stop_requested() ? error_set(error, -EINTR, "interrupted") : load_tile(fortran, error);
+        for (uint64_t at = 0; at < tile->bytes && result == 0; at += run)
+            result = outfile_write_at(&copy, fortran->reordered + at, run,
+                                      offset_of(&tile->in_result, at / size), error);
     }
-    uint64_t count = min_u64(fortran->range, array->shape[fortran->axis] - index[fortran->axis]);
+    return result;
+}
 
-    fortran->tile_start = fortran->delivered;
-    fortran->tile_end = fortran->delivered + count * fortran->tile_step[fortran->axis];
-    for (;;) {
-        int result = copy_run(fortran, from, fortran->tile + to, count, error);
-        uint32_t a = fortran->axis + 1;
+static int read_tiles(struct fortran *fortran, unsigned char *data, size_t size,
+                      struct error *error)
+{
+    struct tile *tile = &fortran->tile;
 
-        if (result == 0 && a < array->dimensions && from >= fortran->window_start) {
-            uint64_t runs = copy_neighbours(fortran, from, fortran->tile + to, count,
-                                            array->shape[a] - 1 - index[a]);
+    for (size_t done = 0, bytes; done < size; done += bytes) {
+        uint64_t at = fortran->delivered + done;
 
-            index[a] += runs;
-            from += runs * fortran->file_step[a];
-            to += runs * fortran->tile_step[a];
+        if (at - tile->in_result.start >= tile->bytes) {
+            fortran->tile_number = at ? fortran->tile_number + 1 : 0;
+            find_tile(fortran, fortran->tile_number, tile);
+            int result = load_tile(fortran, error);
+
+            if (result < 0)
+                return result;
         }
-        for (; a < array->dimensions && ++index[a] == array->shape[a]; a++) {
-            from -= (index[a] - 1) * fortran->file_step[a];
-            to -= (index[a] - 1) * fortran->tile_step[a];
-            index[a] = 0;
-        }
-        if (result < 0 || a == array->dimensions)
-            return result;
-        from += fortran->file_step[a];
-        to += fortran->tile_step[a];
+        at -= tile->in_result.start;
+        bytes = min_u64(size - done, tile->bytes - at);
+        memcpy(data + done, fortran->reordered + at, bytes);
     }
+    return 0;
 }
 
 static int64_t read_fortran(struct reader *reader, void *data, size_t size, struct error *error)
 {
     struct fortran *fortran = (struct fortran *)reader;
+    int result = fortran->needs_copy && fortran->copy.fd < 0 ? write_copy(fortran, error) : 0;
 
-    if (fortran->transposed.rows && fortran->file != &fortran->copy) {
-        int result = transpose(fortran->file, fortran->transposed, fortran->tile_bytes / 4,
-                               &fortran->copy, error);
-
-        if (result < 0)
-            return result;
-        fortran->file = &fortran->copy;
-    }
-    size = min_u64(size, array_bytes(fortran) - fortran->delivered);
-    for (size_t done = 0; done < size;) {
-        int result = fortran->delivered == fortran->tile_end ? load_tile(fortran, error) : 0;
-
-        if (result < 0)
-            return result;
-        size_t bytes = min_u64(size - done, fortran->tile_end - fortran->delivered);
-
-        memcpy((char *)data + done, fortran->tile + (fortran->delivered - fortran->tile_start),
-               bytes);
-        done += bytes;
-        fortran->delivered += bytes;
-    }
-    return (int64_t)size;
+    size = min_u64(size, fortran->array.items * fortran->array.item_bytes - fortran->delivered);
+    if (result == 0)
+        result = fortran->needs_copy
+                     ? infile_read_at(&fortran->copy, data, size, fortran->delivered, error)
+                     : read_tiles(fortran, data, size, error);
+    fortran->delivered += size;
+    return result < 0 ? result : (int64_t)size;
 }
 
 static int rewind_fortran(struct reader *reader, struct error *error)
 {
-    struct fortran *fortran = (struct fortran *)reader;
-
     (void)error;
-    fortran->delivered = 0;
-    if (fortran->tile_start)
-        fortran->tile_end = 0;
+    ((struct fortran *)reader)->delivered = 0;
     return 0;
 }
 
@@ -187,77 +219,47 @@ static void close_fortran(struct reader *reader)
 {
     struct fortran *fortran = (struct fortran *)reader;
 
-    if (fortran->file == &fortran->copy)
+    if (fortran->copy.fd >= 0)
         close(fortran->copy.fd);
-    free(fortran->tile);
     free(fortran);
 }
 
-/* With `axis` no earlier than `first`. */
-static void choose_tile(struct fortran *fortran, uint32_t first)
+/* Gives the first axes a run of `run_items`, and then the last ones what is left of `items`. */
+static void shape_tiles(struct fortran *fortran, uint64_t items, uint64_t run_items)
 {
-    uint32_t axis = first;
+    const struct npy_header *array = &fortran->array;
+    uint64_t *shape = fortran->tile_shape;
+    uint64_t taken = 1;
 
-    while (axis + 1 < fortran->array.dimensions && fortran->tile_step[axis] > fortran->tile_bytes)
-        axis++;
-    fortran->axis = axis;
-    fortran->range =
-        clamp_u64(fortran->tile_bytes / fortran->tile_step[axis], 1, fortran->array.shape[axis]);
-}
-
-/* What fetching the tiles costs, in passes over the file. */
-static uint64_t passes(const struct fortran *fortran)
-{
-    uint64_t step = fortran->file_step[fortran->axis];
-    uint64_t gap = (fortran->array.shape[fortran->axis] - fortran->range) * step;
-    uint64_t run = fortran->range * min_u64(step, CHEAP_GAP_BYTES) + min_u64(gap, CHEAP_GAP_BYTES);
-
-    return run / (fortran->range * fortran->array.item_bytes);
-}
-
-/* Moves as many leading axes as leave a tile long runs. */
-static void plan_transposing(struct fortran *fortran)
-{
-    size_t size = fortran->array.item_bytes;
-    bool runs_are_short = fortran->range * size < CHEAP_GAP_BYTES;
-    uint32_t moved =
-        fortran->axis + (runs_are_short && fortran->axis + 1 < fortran->array.dimensions);
-    uint64_t columns = fortran->file_step[moved] / size;
-    uint64_t rows = fortran->array.items / columns;
-
-    fortran->transposed = (struct matrix){rows, columns, size};
-    fortran->stretch = rows * size;
-    for (uint32_t a = 0; a < fortran->array.dimensions; a++)
-        fortran->file_step[a] =
-            a < moved ? fortran->file_step[a] * rows : fortran->file_step[a] / columns;
-    choose_tile(fortran, moved);
+    for (uint32_t a = 0; a < array->dimensions; a++) {
+        shape[a] = min_u64(run_items / taken, array->shape[a]);
+        taken *= shape[a];
+    }
+    for (uint32_t a = array->dimensions; a > 0; a--) {
+        taken /= shape[a - 1];
+        shape[a - 1] = min_u64(items / taken, array->shape[a - 1]);
+        taken *= shape[a - 1];
+    }
 }
 
 struct reader *fortran_new(const struct infile *file, const struct npy_header *header,
                            size_t tile_bytes)
 {
-    struct fortran *fortran = calloc(1, sizeof *fortran);
-    uint64_t before = header->item_bytes;
+    uint64_t items = clamp_u64(tile_bytes / header->item_bytes, 1, header->items);
+    struct fortran *fortran = calloc(1, sizeof *fortran + 2 * items * header->item_bytes);
+    struct tile first;
 
     if (!fortran)
         return NULL;
-    fortran->reader = (struct reader){read_fortran, rewind_fortran, close_fortran};
+    fortran->reader = (struct reader){read_fortran, rewind_fortran, .close = close_fortran};
     fortran->file = file;
     fortran->array = *header;
-    for (uint32_t a = 0; a < header->dimensions; a++) {
-        fortran->file_step[a] = before;
-        before *= header->shape[a];
-        fortran->tile_step[a] = array_bytes(fortran) / before * header->item_bytes;
-    }
-    fortran->stretch = array_bytes(fortran);
-    fortran->tile_bytes = tile_bytes;
-    choose_tile(fortran, 0);
-    if (passes(fortran) > MOST_PASSES)
-        plan_transposing(fortran);
-    fortran->tile = malloc(fortran->range * fortran->tile_step[fortran->axis]);
-    if (!fortran->tile) {
-        free(fortran);
-        return NULL;
-    }
+    fortran->copy.fd = -1;
+    fortran->stored = fortran->reordered + items * header->item_bytes;
+    shape_tiles(fortran, items, 1);
+    find_tile(fortran, 0, &first);
+    fortran->needs_copy = run_bytes(&first.in_file) < min_u64(LEAST_RUN_BYTES, first.bytes);
+    if (fortran->needs_copy)
+        shape_tiles(fortran, items, (uint64_t)sqrt((double)items));
     return &fortran->reader;
 }

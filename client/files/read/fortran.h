@@ -7,8 +7,8 @@
 #define FORTRAN_TILE_BYTES (16 * MIB)
 
 /*
- * `file` is seekable, and its samples are the array, which is not empty. About `tile_bytes` of it
- * are held at a time. NULL without memory.
+ * `file` is seekable, and its samples are the array, which is not empty. It is reordered
+ * `tile_bytes` at a time, in twice that memory. NULL without memory.
  */
 struct reader *fortran_new(const struct infile *file, const struct npy_header *header,
                            size_t tile_bytes);
