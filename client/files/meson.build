@@ -6,7 +6,7 @@ files_lib = static_library('files',
   'sidecar/reader.c', 'sidecar/writer.c',
   'synthetic/pack.c', 'synthetic/phantom.c', 'synthetic/synthetic.c',
   'types/npy.c', 'types/recording.c', 'types/riff.c', 'types/sigmf.c', 'types/wav.c',
-  'write/array.c', 'write/checkpoint.c', 'write/doubt_marker.c', 'write/levels.c',
-  'write/outfile.c', 'write/picture.c', 'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
+  'write/array.c', 'write/doubt_marker.c', 'write/levels.c', 'write/outfile.c', 'write/picture.c',
+  'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
   dependencies: files_deps)
 files_dep = declare_dependency(link_with: files_lib, dependencies: files_deps)

@@ -24,15 +24,13 @@ struct doubt_list {
     size_t count;
 };
 
-/* What is known of a frame beside its samples. */
+/* What is read of a frame beside its samples. */
 struct frame_entry {
     uint64_t sequence;
     uint64_t timestamp_ns;
     uint64_t tag;
     uint64_t lines;
-    uint64_t missed;   /* frames lost just before this one */
-    uint64_t averaged; /* lines in each run, where that is less than `average`; else 0 */
+    uint64_t missed; /* frames lost just before this one */
     uint64_t generation;
-    uint64_t resumed;    /* 1 on the first frame from a restarted daemon */
     bool has_generation; /* its settings are not the ones described */
 };

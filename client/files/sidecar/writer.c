@@ -1,7 +1,4 @@
-/*
- * Writes sidecars. SIGKILL ends a write only between pages. So the file is kept as the entries, a
- * stretch of blanks and the closing brackets; entries replace blanks, and none crosses a page.
- */
+/* Writes sidecars. */
 #include "client/files/sidecar/writer.h"
 
 #include <errno.h>
@@ -20,6 +17,10 @@
 #define DOUBT_BYTES (sizeof "\"doubt\": []," + DOUBT_SPANS * SPAN_BYTES)
 #define MOST_GROWTH (4 * MIB)
 
+/*
+ * SIGKILL ends a write only between pages. So the file is kept as the entries, a stretch of blanks
+ * and the closing brackets; entries replace blanks, and none crosses a page.
+ */
 static int write_blanks(const struct sidecar_writer *writer, uint64_t from, uint64_t to,
                         struct error *error)
 {
@@ -29,7 +30,7 @@ static int write_blanks(const struct sidecar_writer *writer, uint64_t from, uint
     memset(blanks, ' ', min_u64(to - from, sizeof blanks));
     for (; from < to && result == 0; from += sizeof blanks)
         result =
-            outfile_write_at(writer->file, blanks, min_u64(to - from, sizeof blanks), from, error);
+            outfile_write_at(&writer->file, blanks, min_u64(to - from, sizeof blanks), from, error);
     return result;
 }
 
@@ -46,11 +47,11 @@ static int move_ending(struct sidecar_writer *writer, uint64_t size, struct erro
     int result = write_blanks(writer, old_size, size, error);
 
     if (result == 0)
-        result = outfile_write_at(writer->file, ENDING, ENDING_BYTES, size - ENDING_BYTES, error);
+        result = outfile_write_at(&writer->file, ENDING, ENDING_BYTES, size - ENDING_BYTES, error);
     if (result == 0)
         result = write_blanks(writer, writer->ending_at, old_size, error);
     if (result < 0)
-        outfile_truncate(writer->file, old_size, &ignored);
+        outfile_truncate(&writer->file, old_size, &ignored);
     else
         writer->ending_at = size - ENDING_BYTES;
     return result;
@@ -67,39 +68,31 @@ static int make_room(struct sidecar_writer *writer, uint64_t bytes, struct error
     return move_ending(writer, needed, error); /* the disk is nearly full */
 }
 
-static int write_text(struct sidecar_writer *writer, const char *text, struct error *error)
+/* The blanks that keep so many bytes at `at` from crossing a page. */
+static size_t page_padding(uint64_t at, size_t bytes)
 {
-    int result = text ? outfile_write_at(writer->file, text, strlen(text), writer->used, error)
-                      : error_set(error, -ENOMEM, "out of memory");
+    size_t left_in_page = PAGE_BYTES - at % PAGE_BYTES;
 
-    if (result == 0)
-        writer->used += strlen(text);
-    return result;
+    return bytes > left_in_page ? left_in_page : 0;
 }
 
-/* Adds `entry` to the `length` bytes of text, after blanks if it would cross a page. */
-static size_t place(struct sidecar_writer *writer, size_t length, const char *entry, size_t size)
+static void add_text(struct sidecar_writer *writer, const char *text, size_t bytes)
 {
-    size_t left_in_page = PAGE_BYTES - (writer->used + length) % PAGE_BYTES;
+    size_t padding = page_padding(writer->used + writer->text_bytes, bytes);
 
-    if (size > left_in_page) {
-        memset(writer->text + length, ' ', left_in_page);
-        length += left_in_page;
-    }
-    memcpy(writer->text + length, entry, size);
-    return length + size;
+    memset(writer->text + writer->text_bytes, ' ', padding);
+    memcpy(writer->text + writer->text_bytes + padding, text, bytes);
+    writer->text_bytes += padding + bytes;
 }
 
 /* Leaves a line of blanks within one page, for a member that is written later and in one step. */
-static int reserve(struct sidecar_writer *writer, size_t bytes, uint64_t *at, struct error *error)
+static uint64_t reserve(FILE *head, size_t bytes)
 {
-    uint64_t from = writer->used;
+    uint64_t at = (uint64_t)ftello(head);
+    size_t padding = page_padding(at, bytes);
 
-    *at = bytes > PAGE_BYTES - from % PAGE_BYTES ? round_up(from, PAGE_BYTES) : from;
-    writer->used = *at + bytes;
-    int result = write_blanks(writer, from, writer->used, error);
-
-    return result < 0 ? result : write_text(writer, "\n", error);
+    fprintf(head, "%*s\n", (int)(padding + bytes), "");
+    return at + padding;
 }
 
 static int overwrite(const struct outfile *file, uint64_t at, size_t bytes, const char *member,
@@ -116,48 +109,50 @@ int sidecar_set_synced(const struct sidecar_writer *writer, uint64_t frames, str
     char member[SYNCED_BYTES + 1];
 
     snprintf(member, sizeof member, "\"synced\": %" PRIu64 ",", frames);
-    return overwrite(writer->file, writer->synced_at, SYNCED_BYTES, member, error);
+    return overwrite(&writer->file, writer->synced_at, SYNCED_BYTES, member, error);
 }
 
-int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_list *entry,
-                      struct error *error)
+int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at,
+                      const struct doubt_list *doubts, struct error *error)
 {
     char member[DOUBT_BYTES];
     char *at = stpcpy(member, "\"doubt\": [");
 
-    for (size_t i = 0; i < entry->count; i++)
+    for (size_t i = 0; i < doubts->count; i++)
         at += snprintf(at, SPAN_BYTES + 1, "%s{\"first\": %" PRIu64 ", \"last\": %" PRIu64 "}",
-                       i ? ", " : "", entry->spans[i].first, entry->spans[i].last);
+                       i ? ", " : "", doubts->spans[i].first, doubts->spans[i].last);
     stpcpy(at, "],");
     return overwrite(file, doubt_at, DOUBT_BYTES, member, error);
 }
 
 int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *error)
 {
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *stream = open_memstream(&text, &bytes);
+    bool failed = false;
     const char *key;
     json_t *value;
-    int result = write_text(writer, "{\n", error);
 
+    if (!stream)
+        return error_set(error, -ENOMEM, "out of memory");
+    fputs("{\n", stream);
     json_object_foreach (head, key, value) {
-        char *text = result == 0 ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
-        const char *const parts[] = {"\"", key, "\": ", text, ",\n"};
-
-        for (size_t i = 0; i < COUNT_OF(parts) && result == 0; i++)
-            result = write_text(writer, parts[i], error);
-        free(text);
+        fprintf(stream, "\"%s\": ", key);
+        failed |= json_dumpf(value, stream, JSON_ENCODE_ANY) < 0;
+        fputs(",\n", stream);
     }
-    if (result == 0 && writer->live)
-        result = reserve(writer, SYNCED_BYTES, &writer->synced_at, error);
+    writer->synced_at = writer->live ? reserve(stream, SYNCED_BYTES) : 0;
+    writer->doubt_at = writer->may_be_doubted ? reserve(stream, DOUBT_BYTES) : 0;
+    failed |= fputs("\"frames\": [" ENDING, stream) < 0 || ferror(stream);
+    int result = fclose(stream) != 0 || failed
+                     ? error_set(error, -ENOMEM, "out of memory")
+                     : outfile_write_at(&writer->file, text, bytes, 0, error);
+
+    free(text);
+    writer->list_at = writer->used = writer->ending_at = bytes - ENDING_BYTES;
     if (result == 0 && writer->live)
         result = sidecar_set_synced(writer, 0, error);
-    if (result == 0 && writer->may_be_doubted)
-        result = reserve(writer, DOUBT_BYTES, &writer->doubt_at, error);
-    if (result == 0)
-        result = write_text(writer, "\"frames\": [", error);
-    writer->list_at = writer->used;
-    writer->ending_at = writer->used;
-    if (result == 0)
-        result = outfile_write_at(writer->file, ENDING, ENDING_BYTES, writer->used, error);
     return result < 0 ? result : make_room(writer, 0, error);
 }
 
@@ -173,21 +168,42 @@ static char *put_member(char *at, const char *lead, uint64_t value)
     return mempcpy(stpcpy(at, lead), first, (size_t)(digits + sizeof digits - first));
 }
 
-static size_t format_entry(char text[ENTRY_BYTES], const struct frame_entry *entry, bool first)
+/* The lines in each of its runs, where that is less than a whole run; else 0. */
+static uint64_t short_run(const struct sidecar_writer *writer, const struct sigpipe_frame *frame)
 {
-    char *at = put_member(stpcpy(text, first ? "\n" : ",\n"), "{\"sequence\": ", entry->sequence);
+    return frame->averaged < writer->average ? frame->averaged : 0;
+}
 
-    at = put_member(at, ", \"timestamp_ns\": ", entry->timestamp_ns);
-    at = put_member(at, ", \"tag\": ", entry->tag);
-    at = put_member(at, ", \"lines\": ", entry->lines);
-    at = put_member(at, ", \"missed\": ", entry->missed);
-    if (entry->averaged)
-        at = put_member(at, ", \"averaged\": ", entry->averaged);
-    if (entry->has_generation)
-        at = put_member(at, ", \"generation\": ", entry->generation);
-    if (entry->resumed)
+static void add_entry(struct sidecar_writer *writer, const struct sigpipe_frame *frame,
+                      uint64_t lines)
+{
+    char text[ENTRY_BYTES];
+    char *at = stpcpy(text, writer->used + writer->text_bytes == writer->list_at ? "\n" : ",\n");
+
+    at = put_member(at, "{\"sequence\": ", writer->one_frame ? 0 : frame->sequence);
+    at = put_member(at, ", \"timestamp_ns\": ", frame->timestamp_ns);
+    at = put_member(at, ", \"tag\": ", frame->tag);
+    at = put_member(at, ", \"lines\": ", lines);
+    at = put_member(at, ", \"missed\": ", frame->missed);
+    if (short_run(writer, frame))
+        at = put_member(at, ", \"averaged\": ", frame->averaged);
+    if (writer->other_settings)
+        at = put_member(at, ", \"generation\": ", frame->generation);
+    if (frame->resumed)
         at = stpcpy(at, ", \"resumed\": true");
-    return (size_t)(stpcpy(at, "}") - text);
+    add_text(writer, text, (size_t)(stpcpy(at, "}") - text));
+}
+
+/* A run that was cut short stays an entry of its own, since its count is its own. */
+static void merge_entry(struct sidecar_writer *writer, const struct sigpipe_frame *frame)
+{
+    if (writer->merged_lines && short_run(writer, frame) != short_run(writer, &writer->merged)) {
+        add_entry(writer, &writer->merged, writer->merged_lines);
+        writer->merged_lines = 0;
+    }
+    if (!writer->merged_lines)
+        writer->merged = *frame;
+    writer->merged_lines += frame->lines;
 }
 
 /* From the last page to the first, so that what is left is always a list. */
@@ -204,30 +220,33 @@ static int blank_back(struct sidecar_writer *writer, uint64_t to, struct error *
     return result;
 }
 
-int sidecar_append(struct sidecar_writer *writer, const struct frame_entry *frames, size_t count,
-                   struct error *error)
+static int write_entries(struct sidecar_writer *writer, struct error *error)
 {
-    char entry[ENTRY_BYTES];
-    struct error ignored;
-    size_t length = 0;
+    size_t bytes = writer->text_bytes;
+    int result = make_room(writer, bytes, error);
 
-    writer->last_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        writer->last_at[i] = writer->used + length;
-        length = place(writer, length, entry,
-                       format_entry(entry, &frames[i], writer->last_at[i] == writer->list_at));
-    }
-    int result = make_room(writer, length, error);
-
+    writer->text_bytes = 0;
     if (result < 0)
         return result;
-    result = outfile_write_at(writer->file, writer->text, length, writer->used, error);
-    writer->used += length;
+    result = outfile_write_at(&writer->file, writer->text, bytes, writer->used, error);
+    writer->used += bytes;
     if (result < 0)
-        blank_back(writer, writer->used - length, &ignored);
-    else
-        writer->last_count = count;
+        blank_back(writer, writer->used - bytes, &(struct error){""});
     return result;
+}
+
+int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames, size_t count,
+                   struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        writer->last_at[i] = writer->used + writer->text_bytes;
+        if (writer->one_frame)
+            merge_entry(writer, &frames[i]);
+        else
+            add_entry(writer, &frames[i], frames[i].lines);
+    }
+    writer->last_count = count;
+    return write_entries(writer, error);
 }
 
 int sidecar_remove(struct sidecar_writer *writer, size_t count, struct error *error)
@@ -248,8 +267,14 @@ int sidecar_finish(struct sidecar_writer *writer, const json_t *end, struct erro
         return error_set(error, -ENOMEM, "out of memory");
     snprintf(member, sizeof member, "\n],\n\"end\": %s\n}\n", text);
     free(text);
-    size_t length = place(writer, 0, member, strlen(member));
-    int result = outfile_write_at(writer->file, writer->text, length, writer->used, error);
+    if (writer->merged_lines)
+        add_entry(writer, &writer->merged, writer->merged_lines);
+    int result = write_entries(writer, error);
 
-    return result < 0 ? result : outfile_truncate(writer->file, writer->used + length, error);
+    add_text(writer, member, strlen(member));
+    if (result == 0)
+        result =
+            outfile_write_at(&writer->file, writer->text, writer->text_bytes, writer->used, error);
+    return result < 0 ? result
+                      : outfile_truncate(&writer->file, writer->used + writer->text_bytes, error);
 }

@@ -8,12 +8,17 @@
 
 #define ENTRY_BYTES 320 /* more than the longest entry */
 
-/* Give the first three, and zero the rest. */
+/* Give the first five, with `file` created, and zero the rest. */
 struct sidecar_writer {
-    const struct outfile *file;
+    struct outfile file;
     bool live;           /* it has room for "synced" */
     bool may_be_doubted; /* and for "doubt" */
+    bool one_frame;      /* the frames that come are parts of one, and share an entry */
+    uint64_t average;    /* the lines in a whole run */
 
+    bool other_settings;         /* than its head's, for the frames that come now */
+    struct sigpipe_frame merged; /* the first part of an entry that is still to be written */
+    uint64_t merged_lines;
     uint64_t synced_at;
     uint64_t doubt_at;  /* 0: there is no room for it */
     uint64_t list_at;   /* just after the '[' of the frames */
@@ -21,6 +26,7 @@ struct sidecar_writer {
     uint64_t ending_at; /* where the blanks end and the document closes */
     size_t last_count;
     uint64_t last_at[BATCH_FRAMES]; /* where each entry of the last append begins */
+    size_t text_bytes;              /* that wait to be written at `used` */
     char text[2 * (size_t)BATCH_FRAMES * ENTRY_BYTES];
 };
 
@@ -31,11 +37,11 @@ int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *err
 int sidecar_set_synced(const struct sidecar_writer *writer, uint64_t frames, struct error *error);
 
 /* States the frames in doubt, in a sidecar that may have been closed since it gave `doubt_at`. */
-int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at, const struct doubt_list *entry,
-                      struct error *error);
+int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at,
+                      const struct doubt_list *doubts, struct error *error);
 
 /* All of them, or after a failure none. */
-int sidecar_append(struct sidecar_writer *writer, const struct frame_entry *frames, size_t count,
+int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames, size_t count,
                    struct error *error);
 
 /* Takes out the last `count` entries of the last append. */

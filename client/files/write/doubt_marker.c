@@ -30,21 +30,21 @@ static void forget_oldest(struct doubt_marker *marker)
 
 int doubt_marker_remember(struct doubt_marker *marker, const struct sink *sink, struct error *error)
 {
-    const struct sidecar_writer *notes = sink_notes(sink);
+    const struct sidecar_writer *sidecar = sink_sidecar(sink);
     struct frame_span frames = {marker->open_from, marker->open_from + sink_frames(sink) - 1};
 
     marker->open_from += sink_frames(sink);
-    if (!notes->doubt_at || !sink_frames(sink))
+    if (!sidecar->doubt_at || !sink_frames(sink))
         return 0;
-    size_t path_bytes = strlen(notes->file->path) + 1;
+    size_t path_bytes = strlen(sidecar->file.path) + 1;
     struct closed_file *file = calloc(1, sizeof *file + path_bytes);
 
     if (!file)
         return error_set(error, -ENOMEM, "out of memory");
     file->frames = frames;
-    file->doubt_at = notes->doubt_at;
-    fstat(notes->file->fd, &file->status);
-    memcpy(file->path, notes->file->path, path_bytes);
+    file->doubt_at = sidecar->doubt_at;
+    fstat(sidecar->file.fd, &file->status);
+    memcpy(file->path, sidecar->file.path, path_bytes);
     *(marker->oldest ? &marker->newest->newer : &marker->oldest) = file;
     marker->newest = file;
     if (++marker->count > MOST_FILES)
@@ -56,19 +56,19 @@ int doubt_marker_remember(struct doubt_marker *marker, const struct sink *sink, 
 static struct doubt_list select_spans(struct frame_span file, const struct frame_span *spans,
                                       size_t count)
 {
-    struct doubt_list note = {0};
+    struct doubt_list doubts = {0};
 
     for (const struct frame_span *span = spans; span < spans + count; span++) {
         if (span->last < file.first || span->first > file.last)
             continue;
-        if (note.count < DOUBT_SPANS)
-            note.spans[note.count++].first = max_u64(span->first, file.first) - file.first;
-        note.spans[note.count - 1].last = min_u64(span->last, file.last) - file.first;
+        if (doubts.count < DOUBT_SPANS)
+            doubts.spans[doubts.count++].first = max_u64(span->first, file.first) - file.first;
+        doubts.spans[doubts.count - 1].last = min_u64(span->last, file.last) - file.first;
     }
-    return note;
+    return doubts;
 }
 
-static int mark_closed(const struct closed_file *file, const struct doubt_list *note,
+static int mark_closed(const struct closed_file *file, const struct doubt_list *doubts,
                        struct syncer *syncer, struct error *error)
 {
     struct outfile *sidecar = malloc(sizeof *sidecar);
@@ -78,7 +78,7 @@ static int mark_closed(const struct closed_file *file, const struct doubt_list *
     int result = outfile_reopen(sidecar, file->path, &file->status, error);
 
     if (result == 0)
-        result = sidecar_set_doubt(sidecar, file->doubt_at, note, error);
+        result = sidecar_set_doubt(sidecar, file->doubt_at, doubts, error);
     syncer_take_file(syncer, sidecar);
     return result;
 }
@@ -93,17 +93,17 @@ int doubt_marker_write(const struct doubt_marker *marker, struct sink *open, str
     for (const struct closed_file *file = marker->oldest; file; file = file->newer) {
         if (file->frames.last < from)
             continue;
-        struct doubt_list note = select_spans(file->frames, spans, count);
+        struct doubt_list doubts = select_spans(file->frames, spans, count);
 
-        if (note.count && mark_closed(file, &note, syncer, error) < 0)
+        if (doubts.count && mark_closed(file, &doubts, syncer, error) < 0)
             print_message("%s; its frames from %" PRIu64 " to %" PRIu64
                           " are in doubt, and are not marked",
-                          error->text, note.spans[0].first, note.spans[note.count - 1].last);
+                          error->text, doubts.spans[0].first, doubts.spans[doubts.count - 1].last);
     }
-    struct doubt_list note =
+    struct doubt_list doubts =
         select_spans((struct frame_span){marker->open_from, UINT64_MAX}, spans, count);
 
-    return open && note.count ? sink_set_doubt(open, &note, error) : 0;
+    return open && doubts.count ? sink_set_doubt(open, &doubts, error) : 0;
 }
 
 void doubt_marker_free(struct doubt_marker *marker)

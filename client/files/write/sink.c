@@ -1,14 +1,13 @@
 /* Keeps a file and its sidecar in step. The sidecar never lists a frame that the file lacks. */
 #include "client/files/write/sink.h"
 
-#include "client/cli/members.h"
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
 #include "client/files/description.h"
-#include "client/files/write/checkpoint.h"
 #include "client/files/write/picture.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define WRITE_BACK_BYTES (8 * MIB)
@@ -23,18 +22,19 @@ struct sink {
     struct sink_options options;
     enum container container;
     struct outfile file;
-    struct outfile sidecar; /* unused beside a pipe */
     char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
     struct array array; /* a picture keeps only its geometry and size here */
     struct picture *picture;
-    uint64_t average;
-    bool other_settings;       /* than its description's, for the frames that come now */
-    struct frame_entry merged; /* the parts of one frame so far */
-    struct frame_entry batch[BATCH_FRAMES];
-    struct sidecar_writer notes;
-    uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
-    struct checkpoint checkpoint;
+    struct sidecar_writer sidecar; /* unused beside a pipe */
+    uint64_t written_back;         /* the bytes that a result has sent on their way to the disk */
+
+    /* Set by the thread that writes, for the one that syncs. */
+    _Atomic uint64_t listed_frames;
+    atomic_bool has_changed; /* set after `listed_frames` */
+    atomic_bool has_new_name;
+
+    bool sync_failed;
 };
 
 static int plan_files(struct sink *sink, const char *path, struct error *error)
@@ -59,8 +59,8 @@ static int plan_files(struct sink *sink, const char *path, struct error *error)
         return 0;
     result = path_join(sink->sidecar_name, path, strlen(path), SIDECAR_SUFFIX, error);
     if (result == 0)
-        result = outfile_plan(&sink->sidecar, sink->sidecar_name, sink->options.force, error);
-    if (result == 0 && sink->sidecar.is_stream)
+        result = outfile_plan(&sink->sidecar.file, sink->sidecar_name, sink->options.force, error);
+    if (result == 0 && sink->sidecar.file.is_stream)
         return error_set(error, -EEXIST, "%s is in the way, and is not a file", sink->sidecar_name);
     return result;
 }
@@ -73,9 +73,7 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
     made->options = *options;
-    made->checkpoint.file = &made->file;
-    made->checkpoint.notes = &made->notes;
-    made->file.fd = made->sidecar.fd = -1;
+    made->file.fd = made->sidecar.file.fd = -1;
     int result = plan_files(made, path, error);
 
     if (result < 0)
@@ -101,14 +99,14 @@ static bool is_in_place(const struct outfile *file)
 
 bool sink_is_in_place(const struct sink *sink)
 {
-    return sink_is_file(sink) && is_in_place(&sink->file) && is_in_place(&sink->sidecar);
+    return sink_is_file(sink) && is_in_place(&sink->file) && is_in_place(&sink->sidecar.file);
 }
 
 const char *sink_path(const struct sink *sink, size_t index)
 {
     if (index == 0)
         return sink->file.path;
-    return index == 1 && sink_is_file(sink) ? sink->sidecar.path : NULL;
+    return index == 1 && sink_is_file(sink) ? sink->sidecar.file.path : NULL;
 }
 
 int sink_refuse_existing(const struct sink *sink, struct error *error)
@@ -116,7 +114,7 @@ int sink_refuse_existing(const struct sink *sink, struct error *error)
     int result = outfile_refuse_existing(&sink->file, error);
 
     return result < 0 || !sink_is_file(sink) ? result
-                                             : outfile_refuse_existing(&sink->sidecar, error);
+                                             : outfile_refuse_existing(&sink->sidecar.file, error);
 }
 
 static enum array_form choose_form(const struct sink *sink)
@@ -137,14 +135,14 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
                              sink->array.form == ARRAY_FRAMES);
     int result = json_object_update_missing(head, description) < 0
                      ? error_set(error, -ENOMEM, "out of memory")
-                     : outfile_create(&sink->sidecar, error);
+                     : outfile_create(&sink->sidecar.file, error);
 
-    sink->notes.file = &sink->sidecar;
-    sink->notes.live = sink->options.live;
-    sink->notes.may_be_doubted = sink->options.live && description_is_pipeline(description);
-    sink->checkpoint.has_changed = true;
+    sink->sidecar.live = sink->options.live;
+    sink->sidecar.may_be_doubted = sink->options.live && description_is_pipeline(description);
+    sink->sidecar.one_frame = sink->options.one_frame;
+    sink->has_changed = true;
     if (result == 0)
-        result = sidecar_begin(&sink->notes, head, error);
+        result = sidecar_begin(&sink->sidecar, head, error);
     json_decref(head);
     return result;
 }
@@ -155,7 +153,7 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
     int result = is_png ? picture_check(&content->geometry, content->expected_lines, error) : 0;
 
     sink->array = (struct array){&sink->file, content->geometry, .form = choose_form(sink)};
-    sink->average = content->average;
+    sink->sidecar.average = content->average;
     if (result == 0)
         result = outfile_create(&sink->file, error);
     if (result < 0 || !sink_is_file(sink))
@@ -171,12 +169,52 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
 bool sink_replaces(const struct sink *sink)
 {
     return sink_is_file(sink) &&
-           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar));
+           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar.file));
+}
+
+/* Frames go before the sidecar that lists them. */
+static int sync_contents(const struct sink *sink, struct error *error)
+{
+    int result = outfile_sync(&sink->file, error);
+
+    return result < 0 ? result : outfile_sync(&sink->sidecar.file, error);
+}
+
+/* A link may have led the two to different folders. */
+static int sync_new_names(struct sink *sink, struct error *error)
+{
+    if (!atomic_exchange(&sink->has_new_name, false))
+        return 0;
+    int result = outfile_sync_name(&sink->file, error);
+
+    return result < 0 ? result : outfile_sync_name(&sink->sidecar.file, error);
+}
+
+/* Both files are on the disk before "synced" says so, or `end`, which may be NULL. */
+static int sync_recording(struct sink *sink, const json_t *end, struct error *error)
+{
+    /* The kernel tells of a failure once, and may have dropped the pages. */
+    if (sink->sync_failed)
+        return error_set(error, -EIO, "%s may not be whole on the disk", sink->file.name);
+    bool has_changed = atomic_exchange(&sink->has_changed, false);
+    uint64_t frames = sink->listed_frames;
+    int result = has_changed ? sync_contents(sink, error) : 0;
+
+    if (result == 0 && has_changed)
+        result = sidecar_set_synced(&sink->sidecar, frames, error);
+    if (result == 0 && end)
+        result = sidecar_finish(&sink->sidecar, end, error);
+    if (result == 0 && (end || (has_changed && frames)))
+        result = outfile_sync(&sink->sidecar.file, error);
+    if (result == 0)
+        result = sync_new_names(sink, error);
+    sink->sync_failed = result < 0;
+    return result;
 }
 
 int sink_sync(struct sink *sink, struct error *error)
 {
-    return sink_is_file(sink) ? checkpoint_take(&sink->checkpoint, NULL, error) : 0;
+    return sink_is_file(sink) ? sync_recording(sink, NULL, error) : 0;
 }
 
 /* The sidecar goes first, so that whoever sees the file finds it. */
@@ -185,66 +223,16 @@ int sink_publish(struct sink *sink, struct error *error)
     int result = sink_refuse_existing(sink, error);
 
     if (result == 0 && sink_is_file(sink))
-        result = outfile_publish(&sink->sidecar, error);
+        result = outfile_publish(&sink->sidecar.file, error);
     if (result == 0)
         result = outfile_publish(&sink->file, error);
-    sink->checkpoint.has_new_name = result == 0;
+    sink->has_new_name = result == 0;
     return result;
 }
 
 void sink_mark_other_settings(struct sink *sink, bool other)
 {
-    sink->other_settings = other;
-}
-
-static struct frame_entry entry_of(const struct sink *sink, const struct sigpipe_frame *frame)
-{
-    return (struct frame_entry){
-        .sequence = frame->sequence,
-        .timestamp_ns = frame->timestamp_ns,
-        .tag = frame->tag,
-        .lines = frame->lines,
-        .missed = frame->missed,
-        .averaged = frame->averaged < sink->average ? frame->averaged : 0,
-        .generation = frame->generation,
-        .resumed = frame->resumed,
-        .has_generation = sink->other_settings,
-    };
-}
-
-static int flush_merged(struct sink *sink, struct error *error)
-{
-    int result = sink->merged.lines ? sidecar_append(&sink->notes, &sink->merged, 1, error) : 0;
-
-    sink->merged.lines = 0;
-    return result;
-}
-
-/* A run that was cut short stays an entry of its own, since its count is its own. */
-static int merge_entry(struct sink *sink, struct frame_entry entry, struct error *error)
-{
-    int result = entry.averaged != sink->merged.averaged ? flush_merged(sink, error) : 0;
-
-    entry.sequence = 0;
-    if (sink->merged.lines)
-        sink->merged.lines += entry.lines;
-    else
-        sink->merged = entry;
-    return result;
-}
-
-static int write_notes(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
-                       struct error *error)
-{
-    int result = 0;
-
-    for (size_t i = 0; i < count && result == 0; i++) {
-        sink->batch[i] = entry_of(sink, &frames[i]);
-        if (sink->options.one_frame)
-            result = merge_entry(sink, sink->batch[i], error);
-    }
-    return sink->options.one_frame ? result
-                                   : sidecar_append(&sink->notes, sink->batch, count, error);
+    sink->sidecar.other_settings = other;
 }
 
 static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
@@ -257,7 +245,7 @@ static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames,
         sink->array.size.frames++;
         sink->array.size.lines += frames[i].lines;
     }
-    return result < 0 ? result : write_notes(sink, frames, count, error);
+    return result < 0 ? result : sidecar_append(&sink->sidecar, frames, count, error);
 }
 
 /* A result is synced only at its end, which is quick if the disk has kept up until then. */
@@ -265,8 +253,8 @@ static void note_change(struct sink *sink)
 {
     const struct array_size *size = &sink->array.size;
 
-    sink->checkpoint.frames = size->frames;
-    sink->checkpoint.has_changed = true;
+    sink->listed_frames = size->frames;
+    sink->has_changed = true;
     if (sink->options.live || sink->options.no_sync ||
         size->bytes < sink->written_back + WRITE_BACK_BYTES)
         return;
@@ -287,7 +275,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
     if (!sink_is_file(sink))
         return result;
     if (result == 0)
-        result = write_notes(sink, frames, count, error);
+        result = sidecar_append(&sink->sidecar, frames, count, error);
     if (result < 0)
         array_remove(&sink->array, frames, appended, &ignored);
     note_change(sink);
@@ -297,7 +285,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
 int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                    struct error *error)
 {
-    int result = sidecar_remove(&sink->notes, count, error);
+    int result = sidecar_remove(&sink->sidecar, count, error);
 
     if (result == 0)
         result = array_remove(&sink->array, frames, count, error);
@@ -305,19 +293,19 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
     return result;
 }
 
-int sink_set_doubt(struct sink *sink, const struct doubt_list *entry, struct error *error)
+int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct error *error)
 {
-    if (!sink->notes.doubt_at)
+    if (!sink->sidecar.doubt_at)
         return 0;
-    int result = sidecar_set_doubt(&sink->sidecar, sink->notes.doubt_at, entry, error);
+    int result = sidecar_set_doubt(&sink->sidecar.file, sink->sidecar.doubt_at, doubts, error);
 
     note_change(sink);
     return result;
 }
 
-const struct sidecar_writer *sink_notes(const struct sink *sink)
+const struct sidecar_writer *sink_sidecar(const struct sink *sink)
 {
-    return &sink->notes;
+    return &sink->sidecar;
 }
 
 static int finish_picture(struct sink *sink, json_t *end, struct error *error)
@@ -334,20 +322,17 @@ static int finish_picture(struct sink *sink, json_t *end, struct error *error)
 static int finish_result(struct sink *sink, json_t *end, struct error *error)
 {
     bool syncs = !sink->options.no_sync;
-    int result = flush_merged(sink, error);
+    int result = sink->picture ? finish_picture(sink, end, error) : 0;
 
-    if (result == 0 && sink->picture)
-        result = finish_picture(sink, end, error);
     if (result == 0)
-        result = sidecar_finish(&sink->notes, end, error);
+        result = sidecar_finish(&sink->sidecar, end, error);
     if (result == 0)
-        result = syncs ? checkpoint_contents(&sink->checkpoint, error)
-                       : outfile_check(&sink->file, error);
+        result = syncs ? sync_contents(sink, error) : outfile_check(&sink->file, error);
     if (result == 0 && !syncs)
-        result = outfile_check(&sink->sidecar, error);
+        result = outfile_check(&sink->sidecar.file, error);
     if (result == 0)
         result = sink_publish(sink, error);
-    return result == 0 && syncs ? checkpoint_names(&sink->checkpoint, error) : result;
+    return result == 0 && syncs ? sync_new_names(sink, error) : result;
 }
 
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
@@ -359,8 +344,8 @@ int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct e
 
     if (!end)
         return error_set(error, -ENOMEM, "out of memory");
-    int result = sink->options.live ? checkpoint_take(&sink->checkpoint, end, error)
-                                    : finish_result(sink, end, error);
+    int result =
+        sink->options.live ? sync_recording(sink, end, error) : finish_result(sink, end, error);
 
     json_decref(end);
     return result;
@@ -392,7 +377,7 @@ void sink_close(struct sink *sink)
         return;
     trimmer_stop(sink->array.trimmer);
     picture_free(sink->picture);
-    outfile_close(&sink->sidecar);
+    outfile_close(&sink->sidecar.file);
     outfile_close(&sink->file);
     free(sink);
 }

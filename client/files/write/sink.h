@@ -71,10 +71,10 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
                    struct error *error);
 
 /* States which frames of a live sink are in doubt. A pipe has nowhere to state it. */
-int sink_set_doubt(struct sink *sink, const struct doubt_list *note, struct error *error);
+int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct error *error);
 
 /* How its sidecar is laid out: all zeros beside a pipe. */
-const struct sidecar_writer *sink_notes(const struct sink *sink);
+const struct sidecar_writer *sink_sidecar(const struct sink *sink);
 
 /* Waits for the disk. `reason` is for the sidecar; `missed` counts frames lost after the last. */
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error);

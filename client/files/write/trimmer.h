@@ -1,7 +1,4 @@
-/*
- * A child process that cuts a raw file back to whole frames if this one is killed. SIGKILL can end
- * a write midway, and a raw file has no header to say which part of it counts.
- */
+/* A child process that cuts a raw file back to whole frames if this one is killed. */
 #pragma once
 
 #include "common/base/error.h"
@@ -10,6 +7,7 @@
 
 struct trimmer;
 
+/* SIGKILL can end a write midway, and a raw file has no header to say which part of it counts. */
 int trimmer_start(int fd, struct trimmer **trimmer, struct error *error);
 
 /* The size to cut back to. */
