@@ -21,7 +21,6 @@ static const struct {
 
 struct converter {
     struct reader reader;
-    struct reader *from;
     enum conversion conversion;
     bool big_endian;
     int16_t table[BYTE_CODES];
@@ -90,7 +89,7 @@ static int64_t read_converted(struct reader *reader, void *data, size_t size, st
 
     while (size - done >= to_bytes) {
         size_t wanted = min_u64((size - done) / to_bytes * from_bytes, CHUNK_BYTES);
-        int64_t got = converter->from->read(converter->from, converter->chunk, wanted, error);
+        int64_t got = reader->from->read(reader->from, converter->chunk, wanted, error);
 
         if (got < 0)
             return got;
@@ -106,27 +105,14 @@ static int64_t read_converted(struct reader *reader, void *data, size_t size, st
     return (int64_t)done;
 }
 
-static int rewind_converted(struct reader *reader, struct error *error)
-{
-    struct reader *from = ((struct converter *)reader)->from;
-
-    return from->rewind(from, error);
-}
-
-static void close_converted(struct reader *reader)
-{
-    free(reader);
-}
-
-struct reader *convert_new(struct reader *from, enum conversion conversion, bool big_endian,
+struct reader *convert_new(enum conversion conversion, bool big_endian,
                            const int16_t table[BYTE_CODES])
 {
     struct converter *converter = calloc(1, sizeof *converter);
 
     if (!converter)
         return NULL;
-    converter->reader = (struct reader){read_converted, rewind_converted, close_converted};
-    converter->from = from;
+    converter->reader = (struct reader){.read = read_converted};
     converter->conversion = conversion;
     converter->big_endian = big_endian;
     if (table)

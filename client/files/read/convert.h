@@ -13,8 +13,8 @@ enum conversion {
     CONVERT_CODES,   /* bytes to s16, through a table */
 };
 
-/* `table` is for CONVERT_CODES, and is copied. NULL without memory. */
-struct reader *convert_new(struct reader *from, enum conversion conversion, bool big_endian,
+/* A filter. `table` is for CONVERT_CODES, and is copied. NULL without memory. */
+struct reader *convert_new(enum conversion conversion, bool big_endian,
                            const int16_t table[BYTE_CODES]);
 
 struct format convert_format(enum conversion conversion);

@@ -133,7 +133,7 @@ int infile_open(const char *path, struct infile **file, struct error *error)
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    made->reader = (struct reader){read_infile, rewind_infile, close_infile};
+    made->reader = (struct reader){read_infile, rewind_infile, close_infile, NULL};
     int result = open_descriptor(made, path, error);
 
     if (result < 0)

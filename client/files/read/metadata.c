@@ -1,5 +1,5 @@
 /* Holds what a file says of itself against the settings that it is read with. */
-#include "client/files/read/file_types.h"
+#include "client/files/read/metadata.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,18 +1,21 @@
-/* A supply of bytes. One reader may draw on another, which it does not own. */
+/* A supply of bytes: a file, or a filter that draws on another reader. */
 #pragma once
 
 #include "common/base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define SIZE_UNKNOWN UINT64_MAX
 
 struct reader {
     /* Returns the bytes read: fewer than `size` only at the end, or after a request to stop. */
     int64_t (*read)(struct reader *reader, void *data, size_t size, struct error *error);
-    int (*rewind)(struct reader *reader, struct error *error);
-    void (*close)(struct reader *reader);
+    /* These two leave `from` alone. */
+    int (*rewind)(struct reader *reader, struct error *error); /* may be NULL */
+    void (*close)(struct reader *reader);                      /* NULL: free() will do */
+    struct reader *from;
 };
 
 /* Work to do every STOP_POLL_MS while a read waits. Its failure ends the read. */
@@ -23,6 +26,8 @@ struct idle_callback {
 
 static inline void reader_close(struct reader *reader)
 {
-    if (reader)
+    if (reader->close)
         reader->close(reader);
+    else
+        free(reader);
 }

@@ -1,19 +1,17 @@
-/* Finds out what kind of file a source is, and reads it frame by frame. */
+/* Reads a source frame by frame. */
 #include "client/files/read/source.h"
 
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/files/read/file_types.h"
 #include "client/files/read/framer.h"
-#include "client/files/sidecar/reader.h"
 #include "client/files/synthetic/synthetic.h"
-#include "common/format/npy.h"
+#include "client/files/types/detect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 struct source {
-    struct opened opened;
+    struct opened_file opened;
     struct geometry geometry;
     struct framer framer;
     bool padding_inferred;
@@ -21,64 +19,6 @@ struct source {
     struct synthetic_style style;
     struct synthetic *synthetic; /* drawn at the first read */
 };
-
-static bool is_wav(struct infile *file)
-{
-    static const char *const starts[] = {"RIFF", "RIFX", "RF64", "BW64"};
-    char pattern[INFILE_PEEK_BYTES + 1];
-
-    for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        snprintf(pattern, sizeof pattern, "%s????WAVE", starts[i]);
-        if (infile_begins_with(file, pattern))
-            return true;
-    }
-    return false;
-}
-
-/* Reading one of these as raw samples would give a result, and it would be nonsense. */
-static int refuse_misnamed(struct infile *file, const char *path, struct error *error)
-{
-    static const struct {
-        const char *suffix;
-        const char *start; /* NULL: the name is enough */
-        const char *message;
-    } kinds[] = {
-        {".npy", NULL, "this is named .npy, but does not begin as one; for raw samples, rename it"},
-        {".wav", NULL, "this is named .wav, but has no WAV header; for raw samples, rename it"},
-        {".sigmf", NULL, "SigMF archives are not read; unpack it with tar -xf"},
-        {".npz", "PK", ".npz archives are not read; unpack it with unzip, and name a .npy"},
-        {".png", "\x89PNG", "PNG pictures are not read; save the samples as .npy or raw"},
-        {".flac", "fLaC", "FLAC is not read; convert it to WAV"},
-        {".gz", "\x1f\x8b", "compressed files are not read; pipe it in through zcat"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (path_ends_with(path, kinds[i].suffix) &&
-            (!kinds[i].start || infile_begins_with(file, kinds[i].start)))
-            return error_set(error, -EBADMSG, "%s",
-                             infile_left(file) ? kinds[i].message : "the file is empty");
-    return 0;
-}
-
-static int open_file(struct opened *opened, const char *path, const struct input_settings *wanted,
-                     struct error *error)
-{
-    int result = sigmf_open(opened, path, error);
-
-    if (result != 0)
-        return result;
-    result = infile_open(path, &opened->file, error);
-    if (result == 0 && !path_is_dash(path) && opened->file->seekable)
-        result = recording_open(opened, path, error);
-    if (result != 0)
-        return result;
-    if (infile_begins_with(opened->file, NPY_MAGIC))
-        return npy_open(opened, wanted, error);
-    if (is_wav(opened->file))
-        return wav_open(opened, wanted, error);
-    opened->bytes = infile_left(opened->file);
-    return refuse_misnamed(opened->file, path, error);
-}
 
 static int blame(const struct source *source, int result, struct error *error)
 {
@@ -94,12 +34,12 @@ int source_open(const char *path, const struct input_settings *wanted, struct so
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    struct opened *opened = &made->opened;
+    struct opened_file *opened = &made->opened;
 
     opened->name = path_is_dash(path) ? "standard input" : path;
     opened->bytes = SIZE_UNKNOWN;
     opened->metadata.is_synthetic = strcmp(path, SOURCE_SYNTHETIC) == 0;
-    int result = opened->metadata.is_synthetic ? 0 : open_file(opened, path, wanted, error);
+    int result = opened->metadata.is_synthetic ? 0 : detect_and_open(opened, path, wanted, error);
 
     if (blame(made, result, error) < 0) {
         source_close(made);
@@ -115,11 +55,11 @@ void source_close(struct source *source)
     if (!source)
         return;
     synthetic_free(source->synthetic);
-    sidecar_reader_close(source->opened.frames);
-    reader_close(source->opened.converted);
-    reader_close(source->opened.reordered);
-    if (source->opened.file)
-        reader_close(&source->opened.file->reader);
+    sidecar_close(&source->opened.sidecar);
+    for (struct reader *reader = opened_samples(&source->opened), *from; reader; reader = from) {
+        from = reader->from;
+        reader_close(reader);
+    }
     json_decref(source->opened.metadata.decode);
     free(source);
 }
@@ -136,7 +76,7 @@ const struct metadata *source_metadata(const struct source *source)
 
 bool source_reads(const struct source *source, const struct stat *file)
 {
-    const struct opened *opened = &source->opened;
+    const struct opened_file *opened = &source->opened;
 
     return opened->file &&
            (is_same_file(&opened->file->status, file) || is_same_file(&opened->companion, file));
@@ -163,8 +103,8 @@ static struct extent measure(const struct source *source)
     const struct framer *framer = &source->framer;
     uint64_t lines = framer->total_lines;
 
-    if (source->opened.frames)
-        return sidecar_reader_summary(source->opened.frames)->extent;
+    if (source->opened.sidecar.file)
+        return source->opened.sidecar.extent;
     if (lines == SIZE_UNKNOWN)
         return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
     return (struct extent){lines, divide_up(lines, framer->frame_lines),
@@ -173,7 +113,7 @@ static struct extent measure(const struct source *source)
 
 static int refuse_empty(const struct source *source, struct error *error)
 {
-    if (source->opened.frames || !source->opened.bytes)
+    if (source->opened.sidecar.file || !source->opened.bytes)
         return error_set(error, -ENODATA, "the file is empty: it holds no samples");
     return error_set(error, -ENODATA,
                      "the file holds no whole line: it has %" PRIu64 " byte%s of samples, and a "
@@ -194,7 +134,7 @@ int source_fit(struct source *source, const struct destination *destination, str
         return blame(source, result, error);
     source->style =
         (struct synthetic_style){destination->input->shift, input_bits(destination->input)};
-    if (!source->opened.frames)
+    if (!source->opened.sidecar.file)
         fit_framer(source, destination->padded_frames);
     *extent = measure(source);
     return extent->lines ? 0 : blame(source, refuse_empty(source, error), error);
@@ -213,13 +153,6 @@ void source_on_idle(struct source *source, struct idle_callback on_idle)
         source->opened.file->on_idle = on_idle;
 }
 
-static struct reader *sample_reader(const struct opened *opened)
-{
-    if (opened->converted)
-        return opened->converted;
-    return opened->reordered ? opened->reordered : &opened->file->reader;
-}
-
 static int read_synthetic(struct source *source, void *data, struct frame_entry *entry,
                           struct error *error)
 {
@@ -235,13 +168,13 @@ static int read_synthetic(struct source *source, void *data, struct frame_entry 
 static int read_recorded(struct source *source, void *data, struct frame_entry *entry,
                          struct error *error)
 {
-    const struct opened *opened = &source->opened;
-    int result = sidecar_reader_next(opened->frames, entry, error);
+    struct opened_file *opened = &source->opened;
+    int result = sidecar_next(&opened->sidecar, entry, error);
 
     if (result <= 0)
         return result;
     uint64_t bytes = geometry_bytes(&source->geometry, entry->lines);
-    uint64_t stored = sidecar_reader_summary(opened->frames)->padded_frame_bytes;
+    uint64_t stored = opened->sidecar.padded_frame_bytes;
 
     result = infile_take(opened->file, data, bytes, "a frame", error);
     if (result == 0 && stored)
@@ -256,7 +189,7 @@ static int read_cut(struct source *source, void *data, struct frame_entry *entry
         print_message("%s: its size shows that each frame begins on a byte, so it is read that way",
                       source->opened.name);
     source->padding_inferred = false;
-    int64_t lines = framer_read(&source->framer, sample_reader(&source->opened), data, error);
+    int64_t lines = framer_read(&source->framer, opened_samples(&source->opened), data, error);
 
     if (lines <= 0)
         return (int)lines;
@@ -288,7 +221,7 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
     *entry = (struct frame_entry){0};
     if (metadata->is_synthetic)
         result = read_synthetic(source, data, entry, error);
-    else if (source->opened.frames)
+    else if (source->opened.sidecar.file)
         result = read_recorded(source, data, entry, error);
     else
         result = read_cut(source, data, entry, error);
@@ -301,14 +234,14 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
 
 bool source_is_drained(const struct source *source)
 {
-    if (source->opened.frames)
-        return sidecar_reader_is_drained(source->opened.frames);
+    if (source->opened.sidecar.file)
+        return source->opened.sidecar.taken == source->opened.sidecar.extent.frames;
     return source->framer.ended || source->framer.lines_read == source->framer.total_lines;
 }
 
 uint64_t source_missed_at_end(const struct source *source)
 {
-    return source->opened.frames ? sidecar_reader_summary(source->opened.frames)->missed_at_end : 0;
+    return source->opened.sidecar.missed_at_end;
 }
 
 uint64_t source_one_line_frames(const struct source *source)
@@ -318,12 +251,14 @@ uint64_t source_one_line_frames(const struct source *source)
 
 int source_rewind(struct source *source, struct error *error)
 {
-    struct reader *reader = sample_reader(&source->opened);
+    int result = 0;
 
     framer_rewind(&source->framer);
-    if (source->opened.frames)
-        sidecar_reader_rewind(source->opened.frames);
-    return blame(source, reader->rewind(reader, error), error);
+    source->opened.sidecar.taken = 0;
+    for (struct reader *reader = opened_samples(&source->opened); reader && result == 0;
+         reader = reader->from)
+        result = reader->rewind ? reader->rewind(reader, error) : 0;
+    return blame(source, result, error);
 }
 
 void source_report_left_out(const struct source *source)

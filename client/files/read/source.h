@@ -1,53 +1,13 @@
 /* Where frames come from: a file of any kind, a pipe, or the synthetic scene. */
 #pragma once
 
+#include "client/files/read/metadata.h"
 #include "client/files/read/reader.h"
 #include "client/files/sidecar/format.h"
-#include "common/settings/settings.h"
 
 #include <sys/stat.h>
 
 #define SOURCE_SYNTHETIC "synthetic"
-
-enum framing {
-    FRAMING_SIGNAL, /* no lines of its own */
-    FRAMING_LINES,  /* one frame, which may be cut between any two lines */
-    FRAMING_FRAMES, /* frames of its own */
-};
-
-/* What a source says of itself. Zero: it does not say. */
-struct metadata {
-    enum framing framing;
-    bool has_format;
-    struct format format;
-    uint32_t channels;
-    bool has_layout;
-    bool planar;
-    uint32_t samples;
-    uint32_t frame_lines; /* of its longest frame */
-    uint64_t line_stride;
-    double sample_rate;
-    double center_frequency;
-    json_t *decode;       /* how it is meant to be decoded, as keys that a user may override */
-    uint32_t format_bits; /* that a name such as S24_LE implies, where `decode` keeps all bits */
-    bool is_stack;        /* an array with an axis of frames */
-    bool is_synthetic;
-    bool can_rewind;
-};
-
-/* How much there is, once it is known how the source is cut. SIZE_UNKNOWN where it is not. */
-struct extent {
-    uint64_t lines;
-    uint64_t frames;
-    uint64_t shortest_frame; /* in lines */
-};
-
-/* What a source is read into. */
-struct destination {
-    const struct input_settings *input;
-    const char *name;   /* of a running daemon's input; NULL where the settings come from flags */
-    bool padded_frames; /* each bit-packed frame of a raw source begins on a byte */
-};
 
 struct source;
 

@@ -3,8 +3,8 @@
 
 #include "client/cli/messages.h"
 #include "client/files/read/convert.h"
-#include "client/files/read/file_types.h"
 #include "client/files/read/fortran.h"
+#include "client/files/types/file_type.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,7 +58,7 @@ static int choose_format(const struct npy_header *header, struct format *format,
     return 1;
 }
 
-static int check_size(const struct opened *opened, const struct npy_header *header,
+static int check_size(const struct opened_file *opened, const struct npy_header *header,
                       struct error *error)
 {
     uint64_t bytes = header->items * header->item_bytes;
@@ -125,7 +125,7 @@ static enum channel_place find_channels(const struct axes *axes,
 }
 
 /* Gives the samples in a line whose channels, and perhaps padding, all lie in the last axis. */
-static int split_line(struct opened *opened, const struct axes *axes,
+static int split_line(struct opened_file *opened, const struct axes *axes,
                       const struct input_settings *wanted, uint64_t *samples, struct error *error)
 {
     uint64_t values = axis(axes, 0);
@@ -175,7 +175,7 @@ static void transpose(struct npy_header *header)
     header->fortran_order = !header->fortran_order;
 }
 
-static int read_axes(struct opened *opened, struct npy_header *header,
+static int read_axes(struct opened_file *opened, struct npy_header *header,
                      const struct input_settings *wanted, struct error *error)
 {
     struct metadata *metadata = &opened->metadata;
@@ -209,7 +209,7 @@ static int read_axes(struct opened *opened, struct npy_header *header,
     return result < 0 ? result : take_frames(metadata, &axes, samples, error);
 }
 
-static int add_reordering(struct opened *opened, const struct npy_header *header,
+static int add_reordering(struct opened_file *opened, const struct npy_header *header,
                           struct error *error)
 {
     if (!header->fortran_order || header->dimensions < 2)
@@ -218,11 +218,10 @@ static int add_reordering(struct opened *opened, const struct npy_header *header
         return error_set(error, -ESPIPE,
                          "an array in Fortran order, or with a row for each channel, cannot be "
                          "read from a pipe; save it to a file");
-    opened->reordered = fortran_new(opened->file, header, FORTRAN_TILE_BYTES);
-    return opened->reordered ? 0 : error_set(error, -ENOMEM, "out of memory");
+    return opened_add_filter(opened, fortran_new(opened->file, header, FORTRAN_TILE_BYTES), error);
 }
 
-int npy_open(struct opened *opened, const struct input_settings *wanted, struct error *error)
+int npy_open(struct opened_file *opened, const struct input_settings *wanted, struct error *error)
 {
     struct npy_header header;
     enum conversion conversion = CONVERT_FLOAT16;
@@ -244,7 +243,5 @@ int npy_open(struct opened *opened, const struct input_settings *wanted, struct 
         result = add_reordering(opened, &header, error);
     if (result < 0 || !converts)
         return result;
-    opened->converted = convert_new(opened->reordered ? opened->reordered : &opened->file->reader,
-                                    conversion, header.big_endian, NULL);
-    return opened->converted ? 0 : error_set(error, -ENOMEM, "out of memory");
+    return opened_add_filter(opened, convert_new(conversion, header.big_endian, NULL), error);
 }

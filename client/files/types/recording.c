@@ -3,15 +3,14 @@
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
 #include "client/files/array_shape.h"
-#include "client/files/read/file_types.h"
-#include "client/files/sidecar/reader.h"
+#include "client/files/types/file_type.h"
 #include "common/settings/flags.h"
 
 #include <inttypes.h>
 
 #define STALE_REMEDY "; if the file has been replaced since, remove its JSON"
 
-static int skip_array_header(struct infile *file, const struct sidecar_summary *summary,
+static int skip_array_header(struct infile *file, const struct sidecar_reader *sidecar,
                              struct error *error)
 {
     struct npy_header found;
@@ -20,7 +19,7 @@ static int skip_array_header(struct infile *file, const struct sidecar_summary *
 
     if (result < 0)
         return result;
-    array_shape_of_line(&summary->geometry, &expected);
+    array_shape_of_line(&sidecar->geometry, &expected);
     bool same = found.kind == expected.kind && found.item_bytes == expected.item_bytes &&
                 found.big_endian == expected.big_endian && !found.fortran_order &&
                 found.dimensions > expected.dimensions;
@@ -34,54 +33,53 @@ static int skip_array_header(struct infile *file, const struct sidecar_summary *
 }
 
 /* A power cut may have left the JSON of an open recording ahead of its frames, or behind them. */
-static int keep_whole_frames(const struct opened *opened, const struct sidecar_summary *summary,
-                             struct error *error)
+static int keep_whole_frames(struct opened_file *opened, struct error *error)
 {
-    uint64_t listed = summary->extent.frames;
+    struct sidecar_reader *sidecar = &opened->sidecar;
+    uint64_t listed = sidecar->extent.frames;
     uint64_t present = infile_left(opened->file);
-    int result =
-        present < summary->data_bytes ? sidecar_reader_shorten(opened->frames, present, error) : 0;
-    uint64_t whole = summary->extent.frames;
+    int result = present < sidecar->data_bytes ? sidecar_shorten(sidecar, present, error) : 0;
+    uint64_t whole = sidecar->extent.frames;
 
     if (result < 0)
         return result;
-    if (whole < listed && whole < summary->synced)
+    if (whole < listed && whole < sidecar->synced)
         return error_set(error, -EBADMSG,
                          "the file is truncated: it has %" PRIu64 " whole frames, and its JSON "
                          "says that %" PRIu64 " were on the disk" STALE_REMEDY,
-                         whole, summary->synced);
+                         whole, sidecar->synced);
     if (whole < listed)
         print_message("%s: the recording was not closed; left out %" PRIu64
                       " frame%s that its JSON lists "
                       "and the file lacks",
                       opened->name, listed - whole, plural(listed - whole));
-    else if (present > summary->data_bytes)
+    else if (present > sidecar->data_bytes)
         print_message("%s: the recording was not closed; left out the last %" PRIu64
                       " bytes, which its "
                       "JSON does not list",
-                      opened->name, present - summary->data_bytes);
-    if (summary->is_torn)
+                      opened->name, present - sidecar->data_bytes);
+    if (sidecar->is_torn)
         print_message("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
                       plural(listed));
-    if (whole > summary->synced)
+    if (whole > sidecar->synced)
         print_message("%s: the recording was not closed, and the last %" PRIu64
                       " of its frames were not "
                       "yet synced; if the power failed, they may be damaged",
-                      opened->name, whole - summary->synced);
+                      opened->name, whole - sidecar->synced);
     return 0;
 }
 
-static int check_size(const struct opened *opened, const struct sidecar_summary *summary,
+static int check_size(const struct opened_file *opened, const struct sidecar_reader *sidecar,
                       struct error *error)
 {
     uint64_t present = infile_left(opened->file);
 
-    if (present != summary->data_bytes)
+    if (present != sidecar->data_bytes)
         return error_set(error, -EBADMSG,
                          "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
                          "%" PRIu64 STALE_REMEDY,
-                         present < summary->data_bytes ? "is truncated" : "has grown", present,
-                         summary->data_bytes);
+                         present < sidecar->data_bytes ? "is truncated" : "has grown", present,
+                         sidecar->data_bytes);
     return 0;
 }
 
@@ -99,7 +97,7 @@ static uint32_t implied_bits(const json_t *settings)
 }
 
 /* An input's settings also say how it was served, which is no part of the recording. */
-static void take_settings(struct opened *opened, json_t *settings)
+static void take_settings(struct opened_file *opened, json_t *settings)
 {
     struct metadata *metadata = &opened->metadata;
     char key[NAME_BYTES];
@@ -122,83 +120,82 @@ static void take_settings(struct opened *opened, json_t *settings)
     }
 }
 
-static void describe(struct metadata *metadata, const struct sidecar_summary *summary)
+static void describe(struct metadata *metadata, const struct sidecar_reader *sidecar)
 {
-    const struct geometry *geometry = &summary->geometry;
+    const struct geometry *geometry = &sidecar->geometry;
     uint64_t sample_bits =
         (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
 
     *metadata = (struct metadata){
         .framing = FRAMING_FRAMES,
-        .is_stack = summary->padded_frame_bytes,
+        .is_stack = sidecar->padded_frame_bytes,
         .has_format = true,
         .format = geometry->format,
         .channels = geometry->channels,
         .has_layout = true,
         .planar = geometry->planar,
         .samples = geometry->samples,
-        .frame_lines = (uint32_t)summary->longest_frame,
+        .frame_lines = (uint32_t)sidecar->longest_frame,
         .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
     };
 }
 
-static int open_frames(struct opened *opened, struct error *error)
+static int open_frames(struct opened_file *opened, struct error *error)
 {
-    const struct sidecar_summary *summary = sidecar_reader_summary(opened->frames);
-    const char *container = member_text(json_object_get(summary->head, "data"), "container");
+    const struct sidecar_reader *sidecar = &opened->sidecar;
+    const char *container = member_text(json_object_get(sidecar->head, "data"), "container");
     int result = 0;
 
-    if (json_array_size(json_object_get(summary->head, "doubt")))
+    if (json_array_size(json_object_get(sidecar->head, "doubt")))
         result = error_set(
             error, -EBADMSG,
             "it holds frames that are in doubt, since their engine failed a self-test; "
             "its JSON lists them under \"doubt\". To use them all the same, remove that member");
     else if (strcmp(container, "npy") == 0)
-        result = skip_array_header(opened->file, summary, error);
+        result = skip_array_header(opened->file, sidecar, error);
     else if (strcmp(container, "raw") != 0)
         result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
                            container);
     if (result == 0)
-        result = summary->complete ? check_size(opened, summary, error)
-                                   : keep_whole_frames(opened, summary, error);
+        result = sidecar->complete ? check_size(opened, sidecar, error)
+                                   : keep_whole_frames(opened, error);
     if (result < 0)
         return result;
-    describe(&opened->metadata, summary);
-    if (strcmp(member_text(summary->head, "kind"), "input") == 0)
-        take_settings(opened, json_object_get(summary->head, "settings"));
-    if (opened->metadata.decode && summary->frames_of_other_settings)
+    describe(&opened->metadata, sidecar);
+    if (strcmp(member_text(sidecar->head, "kind"), "input") == 0)
+        take_settings(opened, json_object_get(sidecar->head, "settings"));
+    if (opened->metadata.decode && sidecar->frames_of_other_settings)
         print_message(
             "%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
             "%" PRIu64 " of its frames: those with a \"generation\"",
-            opened->name, summary->frames_of_other_settings);
-    opened->bytes = summary->data_bytes;
+            opened->name, sidecar->frames_of_other_settings);
+    opened->bytes = sidecar->data_bytes;
     infile_mark_samples(opened->file, opened->bytes);
     /* The result of a large 2-D array is one frame, and is cut up as that array was. */
-    if (summary->longest_frame > summary->geometry.lines) {
+    if (sidecar->longest_frame > sidecar->geometry.lines) {
         opened->metadata.framing = FRAMING_LINES;
         opened->metadata.frame_lines = 0;
-        sidecar_reader_close(opened->frames);
-        opened->frames = NULL;
+        sidecar_close(&opened->sidecar);
     }
     return 1;
 }
 
-int recording_open(struct opened *opened, const char *path, struct error *error)
+int recording_open(struct opened_file *opened, const char *path, struct error *error)
 {
-    char sidecar[PATH_MAX];
-    int result = path_join(sidecar, path, strlen(path), SIDECAR_SUFFIX, error);
+    char json_path[PATH_MAX];
+    int result = path_join(json_path, path, strlen(path), SIDECAR_SUFFIX, error);
 
     if (result < 0)
         return result;
-    if (stat(sidecar, &opened->companion) < 0 || !S_ISREG(opened->companion.st_mode))
+    if (stat(json_path, &opened->companion) < 0 || !S_ISREG(opened->companion.st_mode))
         return 0;
-    FILE *file = fopen(sidecar, "re");
+    FILE *file = fopen(json_path, "re");
 
-    result = file ? sidecar_reader_open(file, &opened->frames, error)
-                  : error_from_errno(error, "cannot open");
+    result =
+        file ? sidecar_open(&opened->sidecar, file, error) : error_from_errno(error, "cannot open");
     if (result < 0)
-        error_prefix(error, "%s", sidecar);
+        error_prefix(error, "%s", json_path);
     if (result == 0)
-        print_message("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", sidecar);
+        print_message("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", json_path);
     return result > 0 ? open_frames(opened, error) : result;
 }

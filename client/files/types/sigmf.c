@@ -2,7 +2,7 @@
 #include "client/cli/members.h"
 #include "client/cli/paths.h"
 #include "client/files/json_scan.h"
-#include "client/files/read/file_types.h"
+#include "client/files/types/file_type.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -166,7 +166,7 @@ static int find_data(const char *meta_path, const json_t *global, char path[PATH
     return path_join(path, meta_path, slash ? (size_t)(slash + 1 - meta_path) : 0, dataset, error);
 }
 
-static int open_data(struct opened *opened, const char *path, struct margins margins,
+static int open_data(struct opened_file *opened, const char *path, struct margins margins,
                      struct error *error)
 {
     int result = infile_open(path, &opened->file, error);
@@ -183,7 +183,7 @@ static int open_data(struct opened *opened, const char *path, struct margins mar
     return 0;
 }
 
-static int read_meta(struct opened *opened, const char *path, char data_path[PATH_MAX],
+static int read_meta(struct opened_file *opened, const char *path, char data_path[PATH_MAX],
                      struct margins *margins, struct error *error)
 {
     FILE *file = fopen(path, "re");
@@ -207,7 +207,7 @@ static int read_meta(struct opened *opened, const char *path, char data_path[PAT
     return result;
 }
 
-int sigmf_open(struct opened *opened, const char *path, struct error *error)
+int sigmf_open(struct opened_file *opened, const char *path, struct error *error)
 {
     bool suffixed = path_ends_with(path, META_SUFFIX) || path_ends_with(path, DATA_SUFFIX);
     size_t stem = strlen(path) - (suffixed ? strlen(META_SUFFIX) : 0);

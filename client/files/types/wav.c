@@ -1,10 +1,6 @@
-/*
- * Reads WAV files. libsndfile says what the samples are and decodes the compressed ones; plain ones
- * go straight into slots. It is shown a header with the real length, which it would not find
- * itself.
- */
+/* Reads WAV files. libsndfile says what the samples are, and decodes the compressed ones. */
 #include "client/files/read/convert.h"
-#include "client/files/read/file_types.h"
+#include "client/files/types/file_type.h"
 #include "client/files/types/riff.h"
 
 #include <errno.h>
@@ -15,7 +11,10 @@
 
 #define LIMIT_COMPRESSED_BYTES (UINT32_MAX - RIFF_HEADER_BYTES)
 
-/* What libsndfile sees: a header, then the file's samples, or else the bytes 0 to 255 repeated. */
+/*
+ * What libsndfile sees: a header with the real length, which it would not find itself, and then the
+ * file's samples. Plain samples go straight into slots, and it gets the bytes 0 to 255 repeated.
+ */
 struct decoder {
     struct reader reader;
     const struct infile *file;
@@ -122,8 +121,8 @@ static int start_decoder(struct decoder *decoder, const struct riff *riff, uint3
     return result;
 }
 
-static int open_compressed(struct opened *opened, struct decoder *decoder, const struct riff *riff,
-                           struct error *error)
+static int open_compressed(struct opened_file *opened, struct decoder *decoder,
+                           const struct riff *riff, struct error *error)
 {
     uint64_t bytes = infile_left(opened->file);
 
@@ -142,21 +141,22 @@ static int open_compressed(struct opened *opened, struct decoder *decoder, const
 }
 
 /* A-law and mu-law: libsndfile decodes every byte once, and that is the table. */
-static int open_companded(struct opened *opened, struct decoder *decoder, struct error *error)
+static int open_companded(struct opened_file *opened, struct decoder *decoder, struct error *error)
 {
     sf_count_t count = (sf_count_t)BYTE_CODES * decoder->info.channels;
     int16_t *table = calloc((size_t)count, sizeof *table);
+    struct reader *expander = NULL;
 
     if (table && sf_read_short(decoder->sound, table, count) == count)
-        opened->converted = convert_new(&opened->file->reader, CONVERT_CODES, false, table);
+        expander = convert_new(CONVERT_CODES, false, table);
     free(table);
     opened->metadata.format = convert_format(CONVERT_CODES);
     if (opened->bytes != SIZE_UNKNOWN)
         opened->bytes *= sizeof *table;
-    return opened->converted ? 0 : error_set(error, -ENOMEM, "out of memory");
+    return opened_add_filter(opened, expander, error);
 }
 
-static int open_plain(struct opened *opened, struct decoder *decoder, const struct riff *riff,
+static int open_plain(struct opened_file *opened, struct decoder *decoder, const struct riff *riff,
                       struct error *error)
 {
     static const struct {
@@ -215,7 +215,7 @@ static void describe(struct metadata *metadata, const SF_INFO *info,
     }
 }
 
-int wav_open(struct opened *opened, const struct input_settings *wanted, struct error *error)
+int wav_open(struct opened_file *opened, const struct input_settings *wanted, struct error *error)
 {
     struct riff riff;
     int result = riff_read(opened->file, opened->name, &riff, error);
@@ -226,14 +226,13 @@ int wav_open(struct opened *opened, const struct input_settings *wanted, struct 
 
     if (!decoder)
         return error_set(error, -ENOMEM, "out of memory");
-    decoder->reader = (struct reader){read_decoded, restart_decoder, close_decoder};
+    decoder->reader = (struct reader){read_decoded, restart_decoder, close_decoder, NULL};
     result = is_compressed(&riff) ? open_compressed(opened, decoder, &riff, error)
                                   : open_plain(opened, decoder, &riff, error);
     if (result == 0)
         describe(&opened->metadata, &decoder->info, wanted);
     if (result == 0 && is_compressed(&riff))
-        opened->converted = &decoder->reader;
-    else
-        close_decoder(&decoder->reader);
+        return opened_add_filter(opened, &decoder->reader, error);
+    close_decoder(&decoder->reader);
     return result;
 }

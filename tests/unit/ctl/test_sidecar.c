@@ -27,35 +27,32 @@ static const char version_1[] =
 
 static struct error error;
 
-static int parse(const char *text, size_t size, struct sidecar_reader **list)
+static int parse(const char *text, size_t size, struct sidecar_reader *list)
 {
-    *list = NULL;
-    return sidecar_reader_open(fmemopen((void *)text, size, "r"), list, &error);
+    return sidecar_open(list, fmemopen((void *)text, size, "r"), &error);
 }
 
 START_TEST(version_1_is_read_whole)
 {
-    struct sidecar_reader *list;
+    struct sidecar_reader list;
     struct frame_entry entry;
 
     ck_assert_int_eq(parse(version_1, strlen(version_1), &list), 1);
-    const struct sidecar_summary *summary = sidecar_reader_summary(list);
-
-    ck_assert(summary->complete && summary->missed_at_end == 5 && summary->data_bytes == 18);
-    for (int pass = 0; pass < 2; pass++, sidecar_reader_rewind(list)) {
-        ck_assert_int_eq(sidecar_reader_next(list, &entry, &error), 1);
+    ck_assert(list.complete && list.missed_at_end == 5 && list.data_bytes == 18);
+    for (int pass = 0; pass < 2; pass++, list.taken = 0) {
+        ck_assert_int_eq(sidecar_next(&list, &entry, &error), 1);
         ck_assert(entry.sequence == 7 && entry.tag == UINT64_MAX && entry.lines == 2);
-        ck_assert_int_eq(sidecar_reader_next(list, &entry, &error), 1);
+        ck_assert_int_eq(sidecar_next(&list, &entry, &error), 1);
         ck_assert(entry.timestamp_ns == 2 && entry.missed == 1 && entry.lines == 1);
-        ck_assert_int_eq(sidecar_reader_next(list, &entry, &error), 0);
+        ck_assert_int_eq(sidecar_next(&list, &entry, &error), 0);
     }
-    sidecar_reader_close(list);
+    sidecar_close(&list);
 }
 END_TEST
 
 START_TEST(a_truncated_sidecar_is_refused)
 {
-    struct sidecar_reader *list;
+    struct sidecar_reader list;
 
     for (size_t size = strlen("{\"sigpipe\": \"0.1.0\""); size < strlen(version_1); size++)
         ck_assert_int_eq(parse(version_1, size, &list), -EBADMSG);
@@ -65,12 +62,12 @@ END_TEST
 START_TEST(a_second_ending_left_by_a_kill_does_no_harm)
 {
     char text[2 * sizeof version_1];
-    struct sidecar_reader *list;
+    struct sidecar_reader list;
 
     snprintf(text, sizeof text, "%s    \n]}\n", version_1);
     ck_assert_int_eq(parse(text, strlen(text), &list), 1);
-    ck_assert_uint_eq(sidecar_reader_summary(list)->extent.frames, 2);
-    sidecar_reader_close(list);
+    ck_assert_uint_eq(list.extent.frames, 2);
+    sidecar_close(&list);
 }
 END_TEST
 
@@ -81,17 +78,16 @@ START_TEST(a_damaged_sidecar_never_gives_a_frame_longer_than_it_announced)
     for (int turn = 0; turn < 3000; turn++) {
         static const char letters[] = "0199{}[]\",:-\\e ";
         char text[sizeof version_1];
-        struct sidecar_reader *list;
+        struct sidecar_reader list;
         struct frame_entry entry;
 
         memcpy(text, version_1, sizeof text);
         text[next_random(&seed) % strlen(version_1)] =
             letters[next_random(&seed) % strlen(letters)];
         if (parse(text, strlen(text), &list) > 0)
-            while (sidecar_reader_next(list, &entry, &error) > 0)
-                ck_assert(entry.lines &&
-                          entry.lines <= sidecar_reader_summary(list)->longest_frame);
-        sidecar_reader_close(list);
+            while (sidecar_next(&list, &entry, &error) > 0)
+                ck_assert(entry.lines && entry.lines <= list.longest_frame);
+        sidecar_close(&list);
     }
 }
 END_TEST

@@ -1,0 +1,54 @@
+/* What the reader of a file type fills in, for source.c to cut into frames. */
+#pragma once
+
+#include "client/files/read/infile.h"
+#include "client/files/read/metadata.h"
+#include "client/files/sidecar/reader.h"
+#include "common/format/npy.h"
+
+#include <errno.h>
+#include <limits.h>
+
+struct opened_file {
+    const char *name; /* for messages */
+    struct metadata metadata;
+    struct infile *file;
+    struct stat companion;         /* of the sidecar or SigMF metadata that was read too */
+    struct reader *last_filter;    /* NULL where the file's bytes are the samples */
+    uint64_t bytes;                /* of the samples as they come out, or SIZE_UNKNOWN */
+    struct sidecar_reader sidecar; /* open only where a recording's frames are as it lists them */
+};
+
+static inline struct reader *opened_samples(const struct opened_file *opened)
+{
+    if (opened->last_filter)
+        return opened->last_filter;
+    return opened->file ? &opened->file->reader : NULL;
+}
+
+/* Has the samples come through `filter`, and takes it over. It is NULL where memory ran out. */
+static inline int opened_add_filter(struct opened_file *opened, struct reader *filter,
+                                    struct error *error)
+{
+    if (!filter)
+        return error_set(error, -ENOMEM, "out of memory");
+    filter->from = opened_samples(opened);
+    opened->last_filter = filter;
+    return 0;
+}
+
+/* The reader of a row of the table in detect.c. It is given `file` open at its first byte. */
+typedef int file_type_open(struct opened_file *opened, const struct input_settings *wanted,
+                           struct error *error);
+
+file_type_open npy_open;
+file_type_open wav_open;
+
+/* Returns 1, or 0 where `path` has no sidecar, and then nothing of `file` has been read. */
+int recording_open(struct opened_file *opened, const char *path, struct error *error);
+
+/* Opens `file` itself. Returns 1, or 0 where `path` does not name a SigMF pair. */
+int sigmf_open(struct opened_file *opened, const char *path, struct error *error);
+
+/* Reads a .npy header, and leaves `file` at the first item. */
+int npy_take_header(struct infile *file, struct npy_header *header, struct error *error);
