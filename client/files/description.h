@@ -1,4 +1,4 @@
-/* The description that a recording's frames get, whatever has become of their daemon. */
+/* A stream's description, as the daemon gives it and a sidecar holds it. */
 #pragma once
 
 #include "common/format/format.h"

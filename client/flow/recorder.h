@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/files/write/doubt_marker.h"
-#include "client/flow/stall_monitor.h"
 #include "client/flow/writer.h"
 #include "common/base/limits.h"
 

@@ -2,6 +2,7 @@
 #include "client/flow/values.h"
 
 #include "client/cli/members.h"
+#include "client/files/description.h"
 #include "common/recipe/steps.h"
 #include "common/reference/codes.h"
 
@@ -42,14 +43,7 @@ int values_init(struct values *values, const json_t *description, struct error *
     if (values->settings.base.section == SECTION_INPUT)
         return compile_decoding(values, error);
     values->scale = scale_of(&values->settings.pipeline);
-    values->geometry = (struct geometry){
-        .samples = (uint32_t)member_count(description, "samples"),
-        .lines = (uint32_t)member_count(description, "lines"),
-        .channels = (uint32_t)member_count(description, "channels"),
-        .planar = true,
-        .line_bits = member_count(description, "line_bits"),
-    };
-    return format_parse(member_text(description, "format"), &values->geometry.format, error);
+    return description_geometry(description, &values->geometry, error);
 }
 
 void values_free(struct values *values)

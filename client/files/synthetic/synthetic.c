@@ -3,6 +3,7 @@
 
 #include "client/files/synthetic/pack.h"
 #include "client/files/synthetic/phantom.h"
+#include "common/reference/fft.h"
 
 #include <complex.h>
 #include <math.h>
@@ -41,6 +42,7 @@ struct painter {
     size_t period; /* a power of two */
     double complex *wave;
     double complex *roots;
+    struct reference_fft *fft;
     uint64_t random;
 };
 
@@ -61,34 +63,6 @@ static double complex speckle(struct painter *painter)
     return size * painter->roots[(size_t)(uniform(painter) * (double)(painter->period - 1))];
 }
 
-static void inverse_transform(const struct painter *painter)
-{
-    double complex *wave = painter->wave;
-    size_t size = painter->period;
-
-    for (size_t i = 1, reversed = 0; i < size; i++) {
-        size_t bit = size / 2;
-
-        for (; reversed & bit; bit /= 2)
-            reversed ^= bit;
-        reversed |= bit;
-        if (i < reversed) {
-            double complex kept = wave[i];
-
-            wave[i] = wave[reversed];
-            wave[reversed] = kept;
-        }
-    }
-    for (size_t half = 1, stride = size / 2; half < size; half *= 2, stride /= 2)
-        for (size_t start = 0; start < size; start += 2 * half)
-            for (size_t i = 0; i < half; i++) {
-                double complex odd = wave[start + half + i] * painter->roots[i * stride];
-
-                wave[start + half + i] = wave[start + i] - odd;
-                wave[start + i] += odd;
-            }
-}
-
 /* Depth runs through the bins that the default chain keeps: half of them, or all, centered. */
 static void draw_wave(struct painter *painter, double across)
 {
@@ -100,8 +74,9 @@ static void draw_wave(struct painter *painter, double across)
     memset(painter->wave, 0, painter->period * sizeof *painter->wave);
     for (size_t bin = 0; bin < bins; bin++)
         painter->wave[(first + bin) & (painter->period - 1)] =
-            level * phantom_amplitude(across, (double)bin / (double)bins) * speckle(painter);
-    inverse_transform(painter);
+            level * phantom_amplitude(across, (double)bin / (double)bins) * conj(speckle(painter));
+    /* Between two conjugations, the second in value_at(), the forward transform is the inverse. */
+    reference_fft_run(painter->fft, painter->wave);
 }
 
 /* The bits that store `value`, of which full scale is -1 to 1. */
@@ -136,7 +111,7 @@ static double value_at(const struct painter *painter, uint64_t index)
     uint64_t sample = geometry->planar ? place % geometry->samples : place / geometry->channels;
     double complex wave = painter->wave[(sample + channel * CHANNEL_DELAY) & (painter->period - 1)];
 
-    return geometry->format.is_complex && index % 2 ? cimag(wave) : creal(wave);
+    return geometry->format.is_complex && index % 2 ? -cimag(wave) : creal(wave);
 }
 
 static void store_line(const struct painter *painter, unsigned char *line)
@@ -163,17 +138,19 @@ static bool draw(struct synthetic *synthetic, struct synthetic_style style)
     while (painter.period < min_u64(synthetic->geometry.samples, MAX_PERIOD))
         painter.period *= 2;
     painter.wave = calloc(2 * painter.period, sizeof *painter.wave);
-    if (!painter.wave)
-        return false;
-    painter.roots = painter.wave + painter.period;
-    for (size_t i = 0; i < painter.period; i++)
+    painter.fft = reference_fft_open(painter.period);
+    bool has_memory = painter.wave && painter.fft;
+
+    painter.roots = has_memory ? painter.wave + painter.period : NULL;
+    for (size_t i = 0; has_memory && i < painter.period; i++)
         painter.roots[i] = cexp(2 * M_PI * I * (double)i / (double)painter.period);
-    for (uint64_t column = 0; column < synthetic->columns; column++) {
+    for (uint64_t column = 0; has_memory && column < synthetic->columns; column++) {
         draw_wave(&painter, (double)column / (double)synthetic->columns);
         store_line(&painter, synthetic->drawn + column * synthetic->line_bytes);
     }
+    reference_fft_close(painter.fft);
     free(painter.wave);
-    return true;
+    return has_memory;
 }
 
 struct synthetic *synthetic_new(const struct geometry *geometry, struct synthetic_style style)
