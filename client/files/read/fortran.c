@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define STRIP_ITEMS 16      /* gathered side by side, each from a cache line of its own */
+#define STRIP_ITEMS 32      /* gathered side by side, each from a cache line of its own */
 #define LEAST_RUN_BYTES KIB /* shorter reads cost more than a copy does */
 #define MOST_COPY_IN_MEMORY (80 * MIB)
 #define LARGE_FILES_FOLDER "/var/tmp" /* /tmp may be memory */
@@ -99,19 +99,34 @@ static bool find_tile(const struct fortran *fortran, uint64_t number, struct til
     return number == 0;
 }
 
-/* With a size that the compiler knows, an item is one move and no call. */
-static void gather(unsigned char *to, const unsigned char *from, size_t step, uint64_t count,
-                   size_t size)
+/* Takes the tile as a matrix. Its columns are as many of the last axes as fill a strip. */
+SHARED_INLINE void reorder(struct fortran *fortran, size_t size)
 {
-    for (; count; count--, to += size, from += step) {
-        if (size == sizeof(uint8_t))
-            *to = *from;
-        else if (size == sizeof(uint16_t))
-            memcpy(to, from, sizeof(uint16_t));
-        else if (size == sizeof(uint32_t))
-            memcpy(to, from, sizeof(uint32_t));
-        else
-            memcpy(to, from, size);
+    const struct layout *rows = &fortran->tile.when_reordered;
+    const struct axis first = rows->axes[0];
+    const unsigned char *stored = fortran->stored;
+    struct layout columns = {0};
+    uint64_t offsets[STRIP_ITEMS];
+    uint64_t width = 1;
+
+    for (uint32_t a = fortran->array.dimensions - 1, i = 0; a > 0 && width < STRIP_ITEMS; a--) {
+        width *= rows->axes[a].count;
+        columns.axes[i++] = (struct axis){rows->axes[a].count, fortran->tile.bytes / width};
+    }
+    uint64_t height = fortran->tile.bytes / size / width;
+
+    for (uint64_t left = 0; left < width; left += STRIP_ITEMS) {
+        uint64_t count = min_u64(STRIP_ITEMS, width - left);
+
+        for (uint64_t i = 0; i < count; i++)
+            offsets[i] = offset_of(&columns, left + i);
+        for (uint64_t row = 0; row < height; row += first.count) {
+            unsigned char *to = fortran->reordered + offset_of(rows, row) + left * size;
+
+            for (uint64_t r = row; r < row + first.count; r++, to += first.step)
+                for (uint64_t i = 0; i < count; i++)
+                    memcpy(to + i * size, stored + r * size + offsets[i], size);
+        }
     }
 }
 
@@ -120,19 +135,24 @@ static int load_tile(struct fortran *fortran, struct error *error)
     const struct tile *tile = &fortran->tile;
     size_t size = fortran->array.item_bytes;
     uint64_t run = run_bytes(&tile->in_file);
-    uint64_t columns = tile->in_result.axes[0].count;
-    uint64_t rows = tile->bytes / size / columns;
-    int result = 0;
 
-    for (uint64_t at = 0; at < tile->bytes && result == 0; at += run)
-        result = infile_read_at(fortran->file, fortran->stored + at, run,
-                                offset_of(&tile->in_file, at / size), error);
-    for (uint64_t left = 0; left < columns && result == 0; left += STRIP_ITEMS)
-        for (uint64_t row = 0; row < rows; row++)
-            gather(fortran->reordered + offset_of(&tile->when_reordered, row) + left * size,
-                   fortran->stored + (left * rows + row) * size, rows * size,
-                   min_u64(STRIP_ITEMS, columns - left), size);
-    return result;
+    for (uint64_t at = 0; at < tile->bytes; at += run) {
+        int result = infile_read_at(fortran->file, fortran->stored + at, run,
+                                    offset_of(&tile->in_file, at / size), error);
+
+        if (result < 0)
+            return result;
+    }
+    /* With a size that the compiler knows, an item is one move and no call. */
+    if (size == sizeof(uint8_t))
+        reorder(fortran, sizeof(uint8_t));
+    else if (size == sizeof(uint16_t))
+        reorder(fortran, sizeof(uint16_t));
+    else if (size == sizeof(uint32_t))
+        reorder(fortran, sizeof(uint32_t));
+    else
+        reorder(fortran, size);
+    return 0;
 }
 
 static int create_copy(struct infile *copy, uint64_t bytes, struct error *error)
@@ -236,9 +256,10 @@ static void shape_tiles(struct fortran *fortran, uint64_t items, uint64_t run_it
         taken *= shape[a];
     }
     for (uint32_t a = array->dimensions; a > 0; a--) {
-        taken /= shape[a - 1];
-        shape[a - 1] = min_u64(items / taken, array->shape[a - 1]);
-        taken *= shape[a - 1];
+        uint64_t others = max_u64(taken / shape[a - 1], 1);
+
+        shape[a - 1] = min_u64(items / others, array->shape[a - 1]);
+        taken = others * shape[a - 1];
     }
 }
 

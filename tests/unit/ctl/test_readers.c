@@ -117,6 +117,27 @@ START_TEST(fortran_order_is_undone_with_tiles_of_any_size)
 }
 END_TEST
 
+/* With tiles that are read as they are needed, and with ones that go through a copy. */
+START_TEST(a_fortran_array_that_shrinks_while_it_is_open_gives_a_message)
+{
+    const struct npy_header header = {'u', 1, .dimensions = 2, .shape = {60, 70}, .items = 4200};
+    struct infile *file = NULL;
+
+    in.size = header.items;
+    struct memory_file stored = memory_file_of(&in);
+
+    ck_assert_int_eq(infile_open(stored.path, &file, &error), 0);
+    struct reader *reader = fortran_new(file, &header, _i ? MIB : 100);
+
+    ck_assert_int_eq(ftruncate(stored.fd, 1000), 0);
+    ck_assert_int_eq(reader->read(reader, out.bytes, header.items, &error), -EIO);
+    ck_assert_ptr_nonnull(strstr(error.text, "shrank"));
+    reader_close(reader);
+    reader_close(&file->reader);
+    close(stored.fd);
+}
+END_TEST
+
 START_TEST(float16_widens_exactly)
 {
     const uint16_t items[] = {0x3c00, 0xc000, 0x7bff, 0x0001, 0x03ff, 0x8000, 0xfc00};
@@ -242,6 +263,7 @@ Suite *test_suite(void)
     tcase_set_timeout(all, 60);
     tcase_add_loop_test(all, frames_that_begin_inside_a_byte_keep_every_bit, 0, 60);
     tcase_add_loop_test(all, fortran_order_is_undone_with_tiles_of_any_size, 0, 48);
+    tcase_add_loop_test(all, a_fortran_array_that_shrinks_while_it_is_open_gives_a_message, 0, 2);
     tcase_add_test(all, float16_widens_exactly);
     tcase_add_test(all, an_int64_is_taken_only_where_float64_holds_it);
     tcase_add_test(all, a_wav_cut_anywhere_gives_the_samples_that_are_left_or_an_error);
