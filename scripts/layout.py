@@ -24,7 +24,10 @@ MAY_USE: dict[str, list[str]] = {
     "common/text": ["common/base"],
     "common/format": ["common/text"],
     "common/tables": ["common/format"],
-    "common/settings": ["common/tables"],
+    "common/keys": ["common/tables"],
+    "common/contract": ["common/format"],
+    "common/steps": ["common/keys", "common/contract"],
+    "common/settings": ["common/steps"],
     "common/recipe": ["common/settings"],
     "common/reference": ["common/recipe"],
     #

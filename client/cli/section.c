@@ -2,7 +2,9 @@
 #include "client/cli/section.h"
 
 #include "client/cli/members.h"
-#include "common/settings/value.h"
+#include "common/keys/value.h"
+#include "common/settings/keys.h"
+#include "common/settings/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "client/cli/control.h"
 #include "client/cli/members.h"
 #include "common/base/clock.h"
-#include "common/recipe/part.h"
+#include "common/contract/part.h"
 
 #include <errno.h>
 #include <stdlib.h>

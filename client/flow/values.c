@@ -3,7 +3,8 @@
 
 #include "client/cli/members.h"
 #include "client/files/description.h"
-#include "common/recipe/steps.h"
+#include "common/recipe/compile.h"
+#include "common/recipe/recipe.h"
 #include "common/reference/codes.h"
 
 #include <stdlib.h>
@@ -15,22 +16,23 @@ static int compile_decoding(struct values *values, struct error *error)
     const char *key;
 
     pipeline_settings_init(&least);
-    least.length = 1;
-    least.hop = values->settings.input.samples;
-    least.window.kind = WINDOW_RECT;
+    least.segment.length = 1;
+    least.segment.hop = values->settings.input.samples;
+    least.window.method.kind = WINDOW_RECT;
     int result = recipe_compile(&values->settings.input, &least, &values->decoding, &key, error);
 
     if (result == 0)
-        values->geometry = values->decoding->input;
+        values->geometry = values->decoding->contract.input;
     settings_free(&least.base);
     return result;
 }
 
 static enum scale scale_of(const struct pipeline_settings *pipeline)
 {
-    if (pipeline->scale == SCALE_AUTO)
-        return pipeline->normalize == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
-    return pipeline->scale == SCALE_COMPLEX ? SCALE_MAGNITUDE : (enum scale)pipeline->scale;
+    if (pipeline->scale.kind == SCALE_AUTO)
+        return pipeline->normalize.kind == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
+    return pipeline->scale.kind == SCALE_COMPLEX ? SCALE_MAGNITUDE
+                                                 : (enum scale)pipeline->scale.kind;
 }
 
 int values_init(struct values *values, const json_t *description, struct error *error)
@@ -57,7 +59,7 @@ SHARED_INLINE void decode_as(enum sample_type type, bool big_endian, const struc
                              const void *frame, struct stretch stretch, float *restrict out)
 {
     const struct geometry *input = &values->geometry;
-    const struct step_decoder decoder = step_decoder_of(values->decoding, stretch.channel);
+    const struct step_decoder decoder = *recipe_decoder(values->decoding, stretch.channel);
     uint64_t line_bit = stretch.line * input->line_bits;
     uint64_t first = step_code_index(input, stretch.channel, stretch.first) + stretch.part;
     uint64_t stride = step_code_index(input, 0, 1);
@@ -86,7 +88,7 @@ static void read_results(const struct values *values, const void *frame, struct 
                          float *restrict out)
 {
     const struct geometry *results = &values->geometry;
-    const struct span *range = &values->settings.pipeline.range;
+    const struct span *range = &values->settings.pipeline.encode.range;
     uint64_t first =
         ((uint64_t)stretch.line * results->channels + stretch.channel) * results->samples +
         stretch.first;
@@ -121,7 +123,7 @@ bool values_rails(const struct values *values, uint32_t channel, struct rails *r
 
     if (!values->decoding || format_is_float(values->geometry.format))
         return false;
-    const struct step_decoder decoder = step_decoder_of(values->decoding, channel);
+    const struct step_decoder decoder = *recipe_decoder(values->decoding, channel);
 
     reference_code_range(values->decoding, &least, &most);
     least = (least - decoder.offset) * decoder.scale;

@@ -1,11 +1,12 @@
 /* What an engine's workers call to run a job. Each engine program links one back end. */
 #pragma once
 
-#include "common/recipe/part.h"
+#include "common/contract/part.h"
 #include "common/settings/tuning.h"
 
 struct backend;
 struct backend_plan;
+struct recipe;
 
 struct backend_options {
     uint32_t device;
@@ -29,6 +30,7 @@ struct backend_info {
  * memory. Failures name their cause and remedy, and return:
  *   -ENODEV   no driver is installed at all, so that `engine = auto` is right to take the CPU
  *   -ENOEXEC  no kernel was built for this GPU
+ *   -ENOTSUP  the recipe has a step that this back end cannot do
  *   -ENOMEM   too little memory
  *   -EIO      anything else
  */

@@ -1,7 +1,7 @@
 /* Describes a stream as JSON. */
 #include "common/recipe/describe.h"
 
-#include "common/recipe/recipe_shape.h"
+#include "common/recipe/compile.h"
 
 static json_t *describe_stream(const char *name, const struct settings *settings,
                                const struct geometry *geometry)
@@ -22,37 +22,31 @@ json_t *describe_input(const char *name, const struct input_settings *input,
     return describe_stream(name, &input->base, geometry);
 }
 
-static json_t *describe_axis(const struct input_settings *input,
-                             const struct pipeline_settings *pipeline, const struct recipe *recipe)
+static json_t *describe_axis(const struct axis *axis, uint32_t count)
 {
-    enum spectrum spectrum = recipe_spectrum(input, pipeline);
-    /* Resampled samples are not evenly spaced in time, so their bins are no frequencies. */
-    bool in_hz = input->sample_rate > 0 && recipe->taps == 0;
-    double step = in_hz ? input->sample_rate / recipe->fft_size : 1;
-    double origin = in_hz ? input->center_frequency : 0;
-    json_int_t size = recipe->fft_size;
-    json_int_t count = recipe->output.samples;
-    json_int_t first = recipe->first_bin;
-    json_int_t first_negative = (size + 1) / 2;
-    bool signed_bins = spectrum == SPECTRUM_CENTERED || (spectrum == SPECTRUM_FULL && in_hz);
-    json_t *wrap = json_null();
+    json_t *wrap = axis->wrap_index ? json_pack("{sI sf}", "index", (json_int_t)axis->wrap_index,
+                                                "first", axis->wrap_first)
+                                    : json_null();
 
-    if (signed_bins && first >= first_negative)
-        first -= size;
-    else if (signed_bins && first + count > first_negative)
-        wrap = json_pack("{sI sf}", "index", first_negative - first, "first",
-                         origin + (double)(first_negative - size) * step);
-    return json_pack("{ss sf sf sI so}", "unit", in_hz ? "Hz" : "bin", "first",
-                     origin + (double)first * step, "step", step, "count", count, "wrap", wrap);
+    return json_pack("{ss sf sf sI so}", "unit", axis->unit, "first", axis->first, "step",
+                     axis->step, "count", (json_int_t)count, "wrap", wrap);
 }
 
 json_t *describe_pipeline(const char *name, const struct input_settings *input,
-                          const struct pipeline_settings *pipeline, const struct recipe *recipe)
+                          const struct pipeline_settings *pipeline)
 {
-    json_t *description = describe_stream(name, &pipeline->base, &recipe->output);
-    json_t *more =
-        json_pack("{s{ss so} so}", "input", "name", pipeline->input, "settings",
-                  settings_to_json(&input->base), "axis", describe_axis(input, pipeline, recipe));
+    struct outline outline;
+    struct error ignored;
+    const char *key;
+
+    if (recipe_outline(input, pipeline, &outline, &key, &ignored) < 0)
+        return NULL;
+
+    const struct geometry *output = &outline.contract.output;
+    json_t *description = describe_stream(name, &pipeline->base, output);
+    json_t *more = json_pack("{s{ss so} so}", "input", "name", pipeline->input, "settings",
+                             settings_to_json(&input->base), "axis",
+                             describe_axis(&outline.axis, output->samples));
 
     if (json_object_update(description, more) < 0) {
         json_decref(description);

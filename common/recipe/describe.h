@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
 /*
@@ -29,6 +28,6 @@
 json_t *describe_input(const char *name, const struct input_settings *input,
                        const struct geometry *geometry);
 
-/* The input's name is `pipeline->input`. */
+/* For settings that compile. The input's name is `pipeline->input`. */
 json_t *describe_pipeline(const char *name, const struct input_settings *input,
-                          const struct pipeline_settings *pipeline, const struct recipe *recipe);
+                          const struct pipeline_settings *pipeline);

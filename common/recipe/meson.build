@@ -1,5 +1,5 @@
 recipe_deps = [settings_dep]
 recipe_lib = static_library('recipe',
-  'describe.c', 'fold.c', 'recipe.c', 'recipe_shape.c', 'resample.c', 'window.c',
+  'compile.c', 'describe.c', 'finish.c', 'recipe.c',
   dependencies: recipe_deps)
 recipe_dep = declare_dependency(link_with: recipe_lib, dependencies: recipe_deps)

@@ -65,7 +65,7 @@ static struct interval run_power(const struct reference *reference, size_t place
             return one;
         one.low = one.low > 0 ? one.low * one.low : 0;
         one.high *= one.high;
-        if (reference->recipe->average_mode == AVERAGE_MAX)
+        if (reference->recipe->average.mode == AVERAGE_MAX)
             run = (struct interval){fmax(run.low, one.low), fmax(run.high, one.high)};
         else
             run = (struct interval){run.low + repeats * one.low, run.high + repeats * one.high};
@@ -75,13 +75,14 @@ static struct interval run_power(const struct reference *reference, size_t place
 
 static double scale_power(const struct recipe *recipe, double power)
 {
-    if (recipe->average_mode == AVERAGE_MEAN)
-        power /= (double)recipe->average;
-    if (recipe->scale == SCALE_MAGNITUDE)
+    if (recipe->average.mode == AVERAGE_MEAN)
+        power /= (double)recipe->contract.run_lines;
+    if (recipe->scale.kind == SCALE_MAGNITUDE)
         return sqrt(power);
-    if (recipe->scale == SCALE_POWER)
+    if (recipe->scale.kind == SCALE_POWER)
         return power;
-    return 10 * log10(fmax(power / recipe->db_reference / recipe->db_reference, POWER_FLOOR));
+    return 10 * log10(fmax(power / recipe->scale.db_reference / recipe->scale.db_reference,
+                           POWER_FLOOR));
 }
 
 static struct interval scaled(const struct recipe *recipe, struct interval power)
@@ -91,7 +92,7 @@ static struct interval scaled(const struct recipe *recipe, struct interval power
 
     struct interval value =
         widened((struct interval){scale_power(recipe, power.low), scale_power(recipe, power.high)},
-                recipe->scale == SCALE_DB ? LOGARITHM_ERROR : 2 * (double)FLT_MIN);
+                recipe->scale.kind == SCALE_DB ? LOGARITHM_ERROR : 2 * (double)FLT_MIN);
 
     if (value.high > FLT_MAX)
         value.high = INFINITY;
@@ -100,15 +101,17 @@ static struct interval scaled(const struct recipe *recipe, struct interval power
 
 static struct interval encoded(const struct recipe *recipe, struct interval value)
 {
-    double top = recipe->output.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
-    double factor = top / (recipe->range_high - recipe->range_low);
-    double blur = ROUNDING * (top + fabs(recipe->range_low * factor)) + FLT_MIN * fabs(factor);
-    double one = (value.low - recipe->range_low) * factor;
-    double other = (value.high - recipe->range_low) * factor;
+    double top = recipe->contract.output.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
+    double factor = top / (recipe->encode.range_high - recipe->encode.range_low);
+    double blur =
+        ROUNDING * (top + fabs(recipe->encode.range_low * factor)) + FLT_MIN * fabs(factor);
+    double one = (value.low - recipe->encode.range_low) * factor;
+    double other = (value.high - recipe->encode.range_low) * factor;
 
     if (isnan(value.low))
         return (struct interval){0, 0};
-    if (fabs(factor) > FLT_MAX || fabs(factor) < FLT_MIN || fabs(recipe->range_low) > FLT_MAX / 2)
+    if (fabs(factor) > FLT_MAX || fabs(factor) < FLT_MIN ||
+        fabs(recipe->encode.range_low) > FLT_MAX / 2)
         return anything;
     return (struct interval){fmin(fmax(rint(fmin(one, other) - blur), 0), top),
                              fmin(fmax(rint(fmax(one, other) + blur), 0), top)};
@@ -122,7 +125,7 @@ static void bound_run(const struct reference *reference, uint64_t first, struct 
     size_t row = first % reference->period * row_size;
 
     for (size_t place = 0; place < row_size; place++) {
-        if (recipe->scale == SCALE_COMPLEX) {
+        if (recipe->scale.kind == SCALE_COMPLEX) {
             double complex value = reference->values[row + place];
             double slack = reference->slack[row + place] + ROUNDING * cabs(value) + FLT_MIN;
 
@@ -132,21 +135,23 @@ static void bound_run(const struct reference *reference, uint64_t first, struct 
             continue;
         }
 
-        struct interval value = scaled(recipe, run_power(reference, place, first, recipe->average));
+        struct interval value =
+            scaled(recipe, run_power(reference, place, first, recipe->contract.run_lines));
 
-        *to++ = recipe->output.format.type == SAMPLE_F32 ? value : encoded(recipe, value);
+        *to++ = recipe->contract.output.format.type == SAMPLE_F32 ? value : encoded(recipe, value);
     }
 }
 
 struct bounds *bounds_of(const struct reference *reference, const struct part *part)
 {
     const struct recipe *recipe = reference->recipe;
-    struct runs runs = runs_of(recipe->average, part->phase + part->first_line, part->lines);
+    struct runs runs =
+        runs_of(recipe->contract.run_lines, part->phase + part->first_line, part->lines);
     uint64_t period = min_u64(runs.whole, reference->period);
-    uint32_t components = recipe->scale == SCALE_COMPLEX ? 2 : 1;
+    uint32_t components = recipe->scale.kind == SCALE_COMPLEX ? 2 : 1;
     size_t row_size = (size_t)reference->channels * reference->bins;
     size_t results = period * row_size * components;
-    size_t sums = recipe->average > 1 ? row_size : 0;
+    size_t sums = recipe->contract.run_lines > 1 ? row_size : 0;
     struct bounds *bounds =
         malloc(sizeof(*bounds) + (results + 2 * sums) * sizeof(struct interval));
 
@@ -165,7 +170,7 @@ struct bounds *bounds_of(const struct reference *reference, const struct part *p
         .tail = bounds->results + results + sums,
     };
     for (uint64_t run = 0; run < period; run++)
-        bound_run(reference, part->first_line + runs.head_lines + run * recipe->average,
+        bound_run(reference, part->first_line + runs.head_lines + run * recipe->contract.run_lines,
                   bounds->results + run * row_size * components);
     for (size_t place = 0; place < sums; place++) {
         bounds->head[place] = run_power(reference, place, part->first_line, runs.head_lines);
@@ -204,7 +209,7 @@ SHARED_INLINE double value_at(enum sample_type type, const void *line, size_t in
 static int check_line(const struct bounds *bounds, enum sample_type type, const void *line,
                       const struct interval *expected, struct error *error)
 {
-    const struct geometry *output = &bounds->recipe->output;
+    const struct geometry *output = &bounds->recipe->contract.output;
     uint32_t components = bounds->components;
 
     for (uint32_t i = 0; i < bounds->channels; i++) {
@@ -238,7 +243,7 @@ static int check_sums(const struct bounds *bounds, const char *name, const struc
 
 int bounds_check(const struct bounds *bounds, const struct part *part, struct error *error)
 {
-    const struct geometry *output = &bounds->recipe->output;
+    const struct geometry *output = &bounds->recipe->contract.output;
     size_t row_size = (size_t)bounds->channels * bounds->bins * bounds->components;
     const struct piece *piece = part->outputs;
     uint64_t line = bounds->runs.first;

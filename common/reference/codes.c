@@ -120,13 +120,14 @@ void reference_put_code(const struct geometry *input, void *data, struct code_pl
 /* How many values the kept bits of an integer code can take. */
 static uint64_t code_count(const struct recipe *recipe)
 {
-    return UINT64_C(1) << min_u64(recipe->bits,
-                                  reference_code_width(recipe->input.format.type) - recipe->shift);
+    return UINT64_C(1) << min_u64(recipe->decode.bits,
+                                  reference_code_width(recipe->contract.input.format.type) -
+                                      recipe->decode.shift);
 }
 
 static int64_t least_value(const struct recipe *recipe)
 {
-    switch (recipe->input.format.type) {
+    switch (recipe->contract.input.format.type) {
     case SAMPLE_S8:
     case SAMPLE_S16:
     case SAMPLE_S24:
@@ -152,13 +153,13 @@ union float_code {
 
 double reference_code_value(const struct recipe *recipe, uint64_t code)
 {
-    if (recipe->input.format.type == SAMPLE_F32)
+    if (recipe->contract.input.format.type == SAMPLE_F32)
         return (union float_code){.narrow_bits = (uint32_t)code}.narrow;
-    if (recipe->input.format.type == SAMPLE_F64)
+    if (recipe->contract.input.format.type == SAMPLE_F64)
         return (union float_code){.wide_bits = code}.wide;
 
     int64_t count = (int64_t)code_count(recipe);
-    int64_t value = (int64_t)(code >> recipe->shift) & (count - 1);
+    int64_t value = (int64_t)(code >> recipe->decode.shift) & (count - 1);
 
     return (double)(value < least_value(recipe) + count ? value : value - count);
 }
@@ -168,14 +169,14 @@ uint64_t reference_code_near(const struct recipe *recipe, double value, uint64_t
     double low;
     double high;
 
-    if (recipe->input.format.type == SAMPLE_F32)
+    if (recipe->contract.input.format.type == SAMPLE_F32)
         return (union float_code){.narrow = (float)value}.narrow_bits;
-    if (recipe->input.format.type == SAMPLE_F64)
+    if (recipe->contract.input.format.type == SAMPLE_F64)
         return (union float_code){.wide = value}.wide_bits;
     reference_code_range(recipe, &low, &high);
 
-    uint64_t kept = (code_count(recipe) - 1) << recipe->shift;
+    uint64_t kept = (code_count(recipe) - 1) << recipe->decode.shift;
     uint64_t code = (uint64_t)llrint(value < low ? low : value > high ? high : value);
 
-    return (code << recipe->shift & kept) | (junk & ~kept);
+    return (code << recipe->decode.shift & kept) | (junk & ~kept);
 }

@@ -29,7 +29,7 @@ struct chain {
     double window_sum;    /* of its magnitudes */
 
     uint32_t checked; /* which of the reference's channels */
-    const struct recipe_channel *channel;
+    const struct step_decoder *channel;
     uint64_t first_row;
     uint64_t rows;
     uint64_t lines;
@@ -53,7 +53,7 @@ static double complex table_value(const struct recipe *recipe, recipe_table tabl
 
 static double decode_value(const struct chain *chain, const void *data, struct code_place place)
 {
-    uint64_t code = reference_get_code(&chain->recipe->input, data, place);
+    uint64_t code = reference_get_code(&chain->recipe->contract.input, data, place);
 
     return (reference_code_value(chain->recipe, code) - chain->channel->offset) *
            chain->channel->scale;
@@ -62,29 +62,34 @@ static double decode_value(const struct chain *chain, const void *data, struct c
 /* Fills `x` with a line of the job, and returns the size of its largest sample. */
 static double decode_line(const struct chain *chain, uint64_t line)
 {
-    const struct geometry *input = &chain->recipe->input;
+    const struct geometry *input = &chain->recipe->contract.input;
+    const struct frame_region *kept = &chain->recipe->contract.kept;
     const struct piece *piece = chain->job->inputs;
-    uint64_t first = chain->job->start + line * chain->recipe->hop;
-    struct code_place place = {.line = first / input->samples,
-                               .sample = (uint32_t)(first % input->samples),
-                               .channel = chain->channel->index};
+    uint64_t first = chain->job->start + line * chain->recipe->contract.hop;
+    uint64_t line_in_piece = first / kept->samples;
+    uint32_t sample = (uint32_t)(first % kept->samples);
     double amplitude = 0;
 
-    for (size_t j = 0; j < chain->recipe->length; j++) {
+    for (size_t j = 0; j < chain->recipe->contract.length; j++) {
         double parts[2] = {0};
 
-        for (; place.line >= piece->lines; piece++)
-            place.line -= piece->lines;
-        for (place.component = 0; place.component <= input->format.is_complex; place.component++)
+        for (; line_in_piece >= piece->lines; piece++)
+            line_in_piece -= piece->lines;
+
+        struct code_place place = {.line = piece->skipped + line_in_piece,
+                                   .sample = kept->first_sample + sample,
+                                   .channel = chain->channel->channel};
+
+        for (; place.component <= input->format.is_complex; place.component++)
             parts[place.component] = decode_value(chain, piece->data, place);
         chain->x[j] = __builtin_complex(parts[0], parts[1]);
         if (size_of(chain->x[j]) > amplitude)
             amplitude = size_of(chain->x[j]);
         if (chain->job->any_input && isnan(size_of(chain->x[j])))
             amplitude = INFINITY;
-        if (++place.sample == input->samples) {
-            place.sample = 0;
-            place.line++;
+        if (++sample == kept->samples) {
+            sample = 0;
+            line_in_piece++;
         }
     }
     return amplitude;
@@ -98,7 +103,7 @@ static double repeats_before(const struct chain *chain, uint64_t row, uint64_t e
 
 static void find_frame_mean(struct chain *chain)
 {
-    size_t length = chain->recipe->length;
+    size_t length = chain->recipe->contract.length;
 
     memset(chain->mean, 0, length * sizeof(*chain->mean));
     for (uint64_t row = 0; row < chain->rows; row++) {
@@ -113,7 +118,7 @@ static void find_frame_mean(struct chain *chain)
 
 static void subtract_means_within(const struct chain *chain, uint64_t width)
 {
-    size_t length = chain->recipe->length;
+    size_t length = chain->recipe->contract.length;
     double complex *sums = chain->mean;
 
     sums[0] = 0;
@@ -134,21 +139,21 @@ static double subtract_background(const struct chain *chain)
     const struct recipe *recipe = chain->recipe;
     double largest = 0;
 
-    switch (recipe->background) {
+    switch (recipe->background.kind) {
     case BACKGROUND_LINE_MEAN:
-        subtract_means_within(chain, recipe->length);
+        subtract_means_within(chain, recipe->contract.length);
         return 0;
     case BACKGROUND_HIGHPASS:
-        subtract_means_within(chain, recipe->highpass_width);
+        subtract_means_within(chain, recipe->background.width);
         return 0;
     case BACKGROUND_FRAME_MEAN:
-        for (size_t j = 0; j < recipe->length; j++)
+        for (size_t j = 0; j < recipe->contract.length; j++)
             chain->x[j] -= chain->mean[j];
         return chain->frame_amplitude;
     case BACKGROUND_TABLE:
-        for (size_t j = 0; j < recipe->length; j++) {
-            double complex value =
-                table_value(recipe, recipe->background_table, recipe->input.format.is_complex, j);
+        for (size_t j = 0; j < recipe->contract.length; j++) {
+            double complex value = table_value(recipe, recipe->background.table,
+                                               recipe->contract.input.format.is_complex, j);
 
             chain->x[j] -= value;
             largest = fmax(largest, size_of(value));
@@ -162,17 +167,17 @@ static double subtract_background(const struct chain *chain)
 static double complex resampled_value(const struct chain *chain, size_t j)
 {
     const struct recipe *recipe = chain->recipe;
-    const int32_t *first = recipe_at(recipe, recipe->tap_first);
-    const float *weights = recipe_at(recipe, recipe->tap_weights);
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
+    const float *weights = recipe_at(recipe, recipe->resample.weights);
     double complex sum = 0;
 
-    if (recipe->taps == 0)
+    if (recipe->resample.taps == 0)
         return chain->x[j];
-    for (size_t tap = 0; tap < recipe->taps; tap++) {
+    for (size_t tap = 0; tap < recipe->resample.taps; tap++) {
         int64_t at = first[j] + (int64_t)tap;
 
-        sum += (double)weights[tap * recipe->resampled + j] *
-               chain->x[at < 0 ? 0 : min_u64((uint64_t)at, recipe->length - 1)];
+        sum += (double)weights[tap * recipe->resample.length + j] *
+               chain->x[at < 0 ? 0 : min_u64((uint64_t)at, recipe->contract.length - 1)];
     }
     return sum;
 }
@@ -180,14 +185,14 @@ static double complex resampled_value(const struct chain *chain, size_t j)
 static uint32_t kept_bin(const struct chain *chain, uint32_t which)
 {
     return reference_pick(chain->job->first_bin, which, chain->job->bins,
-                          chain->recipe->output.samples);
+                          chain->recipe->contract.output.samples);
 }
 
 static uint32_t transform_index(const struct chain *chain, uint32_t which)
 {
-    uint32_t index = chain->recipe->first_bin + kept_bin(chain, which);
+    uint32_t index = chain->recipe->bins.first + kept_bin(chain, which);
 
-    return index >= chain->recipe->fft_size ? index - chain->recipe->fft_size : index;
+    return index >= chain->recipe->transform.size ? index - chain->recipe->transform.size : index;
 }
 
 /* Horner's rule, for all bins in one pass. */
@@ -197,10 +202,11 @@ static void sum_bins(const struct chain *chain, double complex *bins)
     uint32_t count = chain->job->bins;
 
     for (uint32_t i = 0; i < count; i++) {
-        turns[i] = cexp(-I * (2 * M_PI * transform_index(chain, i) / chain->recipe->fft_size));
+        turns[i] =
+            cexp(-I * (2 * M_PI * transform_index(chain, i) / chain->recipe->transform.size));
         bins[i] = 0;
     }
-    for (size_t j = chain->recipe->resampled; j-- > 0;)
+    for (size_t j = chain->recipe->resample.length; j-- > 0;)
         for (uint32_t i = 0; i < count; i++)
             bins[i] = reference_times(bins[i], turns[i]) + chain->y[j];
 }
@@ -209,15 +215,15 @@ static void transform(const struct chain *chain, double complex *bins)
 {
     const struct recipe *recipe = chain->recipe;
 
-    for (size_t j = 0; j < recipe->resampled; j++)
+    for (size_t j = 0; j < recipe->resample.length; j++)
         chain->y[j] =
-            reference_times(resampled_value(chain, j),
-                            table_value(recipe, recipe->window, recipe->complex_window, j));
+            reference_times(resampled_value(chain, j), table_value(recipe, recipe->window.table,
+                                                                   recipe->window.is_complex, j));
     if (!chain->fft) {
         sum_bins(chain, bins);
         return;
     }
-    for (size_t j = recipe->resampled; j < recipe->fft_size; j++)
+    for (size_t j = recipe->resample.length; j < recipe->transform.size; j++)
         chain->y[j] = 0;
     reference_fft_run(chain->fft, chain->y);
     for (uint32_t i = 0; i < chain->job->bins; i++)
@@ -228,9 +234,9 @@ static double line_slack(const struct chain *chain, double amplitude)
 {
     double scale = fabs(chain->channel->scale);
     double loudness = amplitude * chain->window_sum;
-    double size = chain->recipe->fft_size;
+    double size = chain->recipe->transform.size;
     double largest_code = (scale > 0 ? amplitude / scale : FLT_MAX) + fabs(chain->channel->offset);
-    bool may_drift = chain->job->any_input && chain->recipe->background == BACKGROUND_HIGHPASS;
+    bool may_drift = chain->job->any_input && chain->recipe->background.kind == BACKGROUND_HIGHPASS;
 
     if (chain->job->loudness > 0)
         return REFERENCE_TOLERANCE * chain->job->loudness;
@@ -317,14 +323,15 @@ static void correct_bin(const struct chain *chain, uint32_t bin)
 {
     const struct recipe *recipe = chain->recipe;
     uint32_t index = transform_index(chain, bin);
-    bool edge = index == 0 || (recipe->fft_size % 2 == 0 && index == recipe->fft_size / 2);
-    double gain = edge ? recipe->edge_gain : recipe->bin_gain;
+    bool edge =
+        index == 0 || (recipe->transform.size % 2 == 0 && index == recipe->transform.size / 2);
+    double gain = edge ? recipe->normalize.edge_gain : recipe->normalize.gain;
     double complex pattern = 0;
     double least_slack = 0;
 
-    if (recipe->fixed_pattern == FIXED_PATTERN_TABLE)
-        pattern = table_value(recipe, recipe->fixed_pattern_table, true, kept_bin(chain, bin));
-    else if (recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE)
+    if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
+        pattern = table_value(recipe, recipe->fixed_pattern.table, true, kept_bin(chain, bin));
+    else if (recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE)
         pattern = least_varying_mean(chain, bin, &least_slack);
     for (uint64_t row = 0; row < chain->rows; row++) {
         double complex *value = chain->reference->values + row_start(chain, row) + bin;
@@ -340,13 +347,14 @@ static void correct_bin(const struct chain *chain, uint32_t bin)
 static void run_frame(struct chain *chain)
 {
     const struct recipe *recipe = chain->recipe;
-    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
+    const struct step_decoder *channels = recipe_decoder(recipe, 0);
 
     for (chain->checked = 0; chain->checked < chain->job->channels; chain->checked++) {
-        chain->channel = &channels[reference_pick(chain->job->first_channel, chain->checked,
-                                                  chain->job->channels, recipe->output.channels)];
+        chain->channel =
+            &channels[reference_pick(chain->job->first_channel, chain->checked,
+                                     chain->job->channels, recipe->contract.output.channels)];
         chain->frame_amplitude = 0;
-        if (recipe->background == BACKGROUND_FRAME_MEAN)
+        if (recipe->background.kind == BACKGROUND_FRAME_MEAN)
             find_frame_mean(chain);
         transform_rows(chain);
         for (uint32_t bin = 0; bin < chain->job->bins; bin++)
@@ -359,10 +367,11 @@ static void run_job(struct chain *chain)
     const struct recipe *recipe = chain->recipe;
     const struct piece *frame = chain->job->inputs;
 
-    for (size_t j = 0; j < recipe->resampled; j++)
-        chain->window_sum += cabs(table_value(recipe, recipe->window, recipe->complex_window, j));
+    for (size_t j = 0; j < recipe->resample.length; j++)
+        chain->window_sum +=
+            cabs(table_value(recipe, recipe->window.table, recipe->window.is_complex, j));
     for (; chain->first_row < chain->job->period; chain->first_row += chain->rows) {
-        chain->lines = recipe_needs_whole_frames(recipe) ? frame++->lines : chain->job->lines;
+        chain->lines = recipe->contract.whole_frames ? frame++->lines : chain->job->lines;
         chain->rows = min_u64(chain->lines, chain->job->period - chain->first_row);
         run_frame(chain);
     }
@@ -377,10 +386,11 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
         .recipe = recipe,
         .job = job,
         .reference = reference,
-        .fft = direct ? NULL : reference_fft_open(recipe->fft_size),
-        .x = calloc(recipe->length, sizeof(double complex)),
-        .mean = calloc((size_t)recipe->length + 1, sizeof(double complex)),
-        .y = calloc(direct ? recipe->resampled : recipe->fft_size, sizeof(double complex)),
+        .fft = direct ? NULL : reference_fft_open(recipe->transform.size),
+        .x = calloc(recipe->contract.length, sizeof(double complex)),
+        .mean = calloc((size_t)recipe->contract.length + 1, sizeof(double complex)),
+        .y = calloc(direct ? recipe->resample.length : recipe->transform.size,
+                    sizeof(double complex)),
     };
 
     *reference = (struct reference){

@@ -1,12 +1,18 @@
 /* The chain in float64, up to the normalised bins. It shares no code with the back ends. */
 #pragma once
 
-#include "common/recipe/part.h"
+#include "common/contract/part.h"
+#include "common/recipe/recipe.h"
 
 #include <complex.h>
 
 /* How far a back end may be off, as a share of a line's `loudness`. */
 #define REFERENCE_TOLERANCE 1e-5
+
+#define REFERENCE_STEPS                                                                            \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
 
 /* A job as in struct part, and how much of it to work out. */
 struct reference_job {

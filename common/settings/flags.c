@@ -1,6 +1,7 @@
 /* The settings as flags of a command, and their help. */
-#include "common/settings/keys.h"
+#include "common/settings/flags.h"
 
+#include "common/settings/keys.h"
 #include "common/text/spelling.h"
 #include "common/text/text.h"
 

@@ -3,15 +3,6 @@
 
 #include "common/settings/settings.h"
 
-/* Sets of keys, as help and the reference page list them. */
-enum key_group {
-    KEYS_DAEMON = 1 << 0,
-    KEYS_FRAME = 1 << 1,  /* an input's format, shape and rates */
-    KEYS_DECODE = 1 << 2, /* an input's shift, bits, offset, full_scale and gain */
-    KEYS_CHAIN = 1 << 3,  /* a pipeline's steps */
-    KEYS_STREAM = 1 << 4, /* what only a running daemon needs: slots, access, a pipeline's input */
-};
-
 /* Without its "--". Returns `buffer`. */
 const char *flag_of_key(const char *key, char buffer[NAME_BYTES]);
 

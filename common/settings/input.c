@@ -4,14 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-uint32_t input_bits(const struct input_settings *input)
-{
-    if (input->bits)
-        return input->bits;
-    return input->format_bits ? input->format_bits
-                              : format_value_bits(input->format) - input->shift;
-}
-
 static int check_given(const struct input_settings *input, const char **key, struct error *error)
 {
     static const char *const needed[][2] = {

@@ -1,18 +1,16 @@
-/* The table of keys: each setting's name, place, type, range, default and help. */
+/* The table of keys: those of the daemon and its streams, and those that the steps bring. */
 #include "common/settings/keys.h"
 
-#include <float.h>
+#include "common/keys/value.h"
+
 #include <sched.h>
+#include <stdlib.h>
 
 #define LONGEST_TIMEOUT_S 1e6
 #define HIGHEST_RATE_HZ 1e18
 #define MOST_GPUS 256
 #define MOST_USERS 256
 #define MOST_MEMORY (UINT64_C(1) << 52) /* a double holds every whole number up to here */
-/* Back ends work in float32, where these, and the squares of the narrower pair, still fit. */
-#define LARGEST_LEVEL 1e37
-#define LARGEST_FACTOR 1e18
-#define SMALLEST_FACTOR 1e-18
 
 #define IN(section) (1U << (section))
 #define DAEMON(field)                                                                              \
@@ -29,12 +27,10 @@
     .offset = offsetof(struct input_settings, stream.field)
 #define ANY_STREAM (IN(SECTION_INPUT) | IN(SECTION_PIPELINE))
 
-#define NUMBER(value_type, text, from, to)                                                         \
-    .type = (value_type), .placeholder = (text), .low = (from), .high = (to)
-#define CHOICE(list) .type = VALUE_CHOICE, .choices = (list)
-#define METHOD(list) .type = VALUE_METHOD, .choices = (list)
-#define BLANK_BY_DEFAULT(word) .blank = (word), .preset = (word)
-
+_Static_assert(sizeof(enum layout) == sizeof(uint32_t), "a choice's field is an enum");
+_Static_assert(offsetof(struct input_settings, format_bits) ==
+                   offsetof(struct input_settings, format) + offsetof(struct format_value, bits),
+               "a format's value covers two fields");
 _Static_assert(offsetof(struct input_settings, stream) ==
                    offsetof(struct pipeline_settings, stream),
                "one row serves a stream's key in both sections");
@@ -51,62 +47,8 @@ static const struct choice transfers[] = {
     [TRANSFER_MAPPED] = {.name = "mapped"}, {0}};
 static const struct choice layouts[] = {
     [LAYOUT_INTERLEAVED] = {.name = "interleaved"}, [LAYOUT_PLANAR] = {.name = "planar"}, {0}};
-static const struct choice backgrounds[] = {
-    [BACKGROUND_NONE] = {.name = "none"},
-    [BACKGROUND_LINE_MEAN] = {.name = "line-mean"},
-    [BACKGROUND_FRAME_MEAN] = {.name = "frame-mean"},
-    [BACKGROUND_HIGHPASS] = {"highpass", ARGUMENT_COUNT, "W", 1, LIMIT_FFT_SIZE},
-    [BACKGROUND_TABLE] = {CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    {0}};
-static const struct choice resamples[] = {
-    [RESAMPLE_NONE] = {.name = "none"},
-    [RESAMPLE_POLY] = {"poly", ARGUMENT_REALS, "C0,C1,...", -FLT_MAX, FLT_MAX},
-    [RESAMPLE_K] = {"k", ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    [RESAMPLE_WAVELENGTH] = {"wavelength", ARGUMENT_TABLE, "TABLE", FLT_MIN, FLT_MAX},
-    [RESAMPLE_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    {0}};
-static const struct choice interpolations[] = {
-    [INTERPOLATION_LINEAR] = {.name = "linear"}, [INTERPOLATION_CUBIC] = {.name = "cubic"},
-    [INTERPOLATION_LANCZOS] = {.name = "lanczos"}, {0}};
-static const struct choice windows[] = {
-    [WINDOW_RECT] = {.name = "rect"},
-    [WINDOW_HANN] = {.name = "hann"},
-    [WINDOW_HAMMING] = {.name = "hamming"},
-    [WINDOW_BLACKMAN] = {.name = "blackman"},
-    [WINDOW_BLACKMANHARRIS] = {.name = "blackmanharris"},
-    [WINDOW_FLATTOP] = {.name = "flattop"},
-    [WINDOW_KAISER] = {"kaiser", ARGUMENT_REAL, "BETA", 0, LARGEST_FACTOR},
-    [WINDOW_TUKEY] = {"tukey", ARGUMENT_REAL, "ALPHA", 0, 1},
-    [WINDOW_GAUSSIAN] = {"gaussian", ARGUMENT_REAL, "SIGMA", SMALLEST_FACTOR, LARGEST_FACTOR},
-    [WINDOW_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    {0}};
-static const struct choice dispersions[] = {
-    [DISPERSION_NONE] = {.name = "none"},
-    [DISPERSION_POLY] = {"poly", ARGUMENT_REALS, "D0,D1,...", -FLT_MAX, FLT_MAX},
-    [DISPERSION_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    {0}};
-static const struct choice fixed_patterns[] = {
-    [FIXED_PATTERN_NONE] = {.name = "none"},
-    [FIXED_PATTERN_MIN_VARIANCE] = {.name = "min-variance"},
-    [FIXED_PATTERN_TABLE] = {CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    {0}};
-static const struct choice spectra[] = {
-    [SPECTRUM_AUTO] = {.name = "auto"}, [SPECTRUM_HALF] = {.name = "half"},
-    [SPECTRUM_FULL] = {.name = "full"}, [SPECTRUM_CENTERED] = {.name = "centered"}, {0}};
-static const struct choice normalizations[] = {
-    [NORMALIZE_NONE] = {.name = "none"}, [NORMALIZE_AMPLITUDE] = {.name = "amplitude"},
-    [NORMALIZE_RMS] = {.name = "rms"}, [NORMALIZE_DENSITY] = {.name = "density"}, {0}};
-static const struct choice average_modes[] = {
-    [AVERAGE_MEAN] = {.name = "mean"}, [AVERAGE_MAX] = {.name = "max"}, {0}};
-static const struct choice scales[] = {
-    [SCALE_MAGNITUDE] = {.name = "magnitude"}, [SCALE_POWER] = {.name = "power"},
-    [SCALE_DB] = {.name = "db"}, [SCALE_COMPLEX] = {.name = "complex"},
-    [SCALE_AUTO] = {.name = "auto"}, {0}};
-static const struct choice outputs[] = {
-    [OUTPUT_F32] = {.name = "f32"}, [OUTPUT_U16] = {.name = "u16"}, [OUTPUT_U8] = {.name = "u8"},
-    {0}};
 
-const struct key keys[] = {
+static const struct key own_keys[] = {
     {DAEMON(engine), CHOICE(engines), .preset = "auto",
      .help = "What computes. auto takes the GPU, and the CPU where there is no NVIDIA driver or "
              "while the driver fails; cuda never takes the CPU"},
@@ -189,52 +131,32 @@ const struct key keys[] = {
     {STREAM(consumers, ANY_STREAM), .type = VALUE_USERS, .placeholder = "USER,@GROUP,...",
      .most_items = MOST_USERS, BLANK_BY_DEFAULT("@sigpipe"),
      .help = "Who may consume, beside root and the daemon's user"},
-
-    {PIPELINE(channel, KEYS_CHAIN), NUMBER(VALUE_INDICES, "LIST", 0, LIMIT_CHANNELS - 1),
-     .most_items = LIMIT_CHANNELS, BLANK_BY_DEFAULT("all"),
-     .help = "The channels to process, counted from 0, in the order of the results"},
-    {PIPELINE(length, KEYS_CHAIN), NUMBER(VALUE_COUNT, "N", 1, LIMIT_FFT_SIZE),
-     BLANK_BY_DEFAULT("auto"),
-     .help = "Samples in each line that is transformed. auto is the input's samples"},
-    {PIPELINE(hop, KEYS_CHAIN), NUMBER(VALUE_COUNT, "N", 1, UINT32_MAX), BLANK_BY_DEFAULT("auto"),
-     .help = "Samples from the start of one such line to the next. auto is length"},
-    {PIPELINE(background, KEYS_CHAIN), METHOD(backgrounds), .preset = "none",
-     .help = "What to subtract from each line"},
-    {PIPELINE(resample, KEYS_CHAIN), METHOD(resamples), .preset = "none",
-     .help = "The positions at which to read each line, or each sample's k or wavelength"},
-    {PIPELINE(interpolation, KEYS_CHAIN), CHOICE(interpolations), .preset = "cubic",
-     .help = "How resampling reads between samples"},
-    {PIPELINE(window, KEYS_CHAIN), METHOD(windows), .preset = "hann",
-     .help = "The window, periodic as scipy.signal.get_window gives it"},
-    {PIPELINE(dispersion, KEYS_CHAIN), METHOD(dispersions), .preset = "none",
-     .help = "The phase to take off each sample, in radians"},
-    {PIPELINE(fft_size, KEYS_CHAIN), NUMBER(VALUE_COUNT, "N", 1, LIMIT_FFT_SIZE),
-     BLANK_BY_DEFAULT("auto"),
-     .help = "The size of the transform. auto is the line's length; more appends zeros"},
-    {PIPELINE(fixed_pattern, KEYS_CHAIN), METHOD(fixed_patterns), .preset = "none",
-     .help = "What to subtract from each complex bin"},
-    {PIPELINE(spectrum, KEYS_CHAIN), CHOICE(spectra), .preset = "auto",
-     .help = "Which bins, in which order. auto is half for a real format, centered for a complex"},
-    {PIPELINE(bins, KEYS_CHAIN), NUMBER(VALUE_SLICE, "A:B", 0, LIMIT_FFT_SIZE),
-     BLANK_BY_DEFAULT("all"),
-     .help = "Keeps indices A to B-1 of that spectrum. Either end may be left out"},
-    {PIPELINE(normalize, KEYS_CHAIN), CHOICE(normalizations), .preset = "none",
-     .help = "Makes a tone read as its amplitude or its RMS, or noise as power per Hz"},
-    {PIPELINE(average, KEYS_CHAIN), NUMBER(VALUE_COUNT, "N", 1, UINT32_MAX), .blank = "all",
-     .preset = "1", .help = "Lines whose power makes one result"},
-    {PIPELINE(average_mode, KEYS_CHAIN), CHOICE(average_modes), .preset = "mean",
-     .help = "How those lines are joined"},
-    {PIPELINE(scale, KEYS_CHAIN), CHOICE(scales), .preset = "auto",
-     .help = "What a result holds. auto is magnitude, or power where normalize is density"},
-    {PIPELINE(db_reference, KEYS_CHAIN), NUMBER(VALUE_REAL, "X", SMALLEST_FACTOR, LARGEST_FACTOR),
-     .preset = "1", .help = "The magnitude that reads as 0 dB"},
-    {PIPELINE(output, KEYS_CHAIN), CHOICE(outputs), .preset = "f32",
-     .help = "The type of the results. Integers need range"},
-    {PIPELINE(range, KEYS_CHAIN), NUMBER(VALUE_RANGE, "LOW:HIGH", -LARGEST_LEVEL, LARGEST_LEVEL),
-     BLANK_BY_DEFAULT("none"), .help = "The values that become an integer's 0 and its maximum"},
-};
+    {0}};
 /* clang-format on */
 
-const size_t key_count = COUNT_OF(keys);
+struct key keys[MOST_KEYS];
+size_t key_count;
 
-_Static_assert(COUNT_OF(keys) <= MOST_KEYS, "`given` needs more bits");
+/* Takes rows up to one without a name, whose fields lie `offset` further into their section. */
+static void add_keys(const struct key *rows, size_t offset)
+{
+    for (; rows->name; rows++) {
+        uint64_t taken = 0;
+
+        for (size_t i = 0; i < key_count; i++)
+            taken |= keys[i].sections & rows->sections ? keys[i].bit : 0;
+        if (key_count == MOST_KEYS || taken == UINT64_MAX)
+            abort();
+        keys[key_count] = *rows;
+        keys[key_count].offset += offset;
+        keys[key_count++].bit = ~taken & (taken + 1);
+    }
+}
+
+__attribute__((constructor)) static void gather_keys(void)
+{
+    add_keys(own_keys, 0);
+#define STEP(name) add_keys(name##_keys, offsetof(struct pipeline_settings, name));
+    EACH_STEP
+#undef STEP
+}

@@ -7,17 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-const char *section_name(enum section section)
-{
-    static const char *const names[] = {
-        [SECTION_DAEMON] = "daemon",
-        [SECTION_INPUT] = "input",
-        [SECTION_PIPELINE] = "pipeline",
-    };
-
-    return names[section];
-}
-
 const char *key_group_title(enum key_group group)
 {
     switch (group) {
@@ -73,29 +62,4 @@ int key_lookup(enum section section, const char *name, const struct key **key, s
             TEXT_QUOTED_BYTES, name, anywhere.nearest, home_of(key_find(anywhere.nearest)));
     return error_set(error, -ENOENT, "unknown key '%.*s'; the nearest is '%s'", TEXT_QUOTED_BYTES,
                      name, here.nearest);
-}
-
-static void print_choice(const struct choice *choice, FILE *file)
-{
-    if (choice->argument == ARGUMENT_NONE)
-        fputs(choice->name, file);
-    else if (strcmp(choice->name, CHOICE_TABLE) == 0)
-        fputs(choice->placeholder, file);
-    else
-        fprintf(file, "%s:%s", choice->name, choice->placeholder);
-}
-
-void key_print_syntax(const struct key *key, const char *between, FILE *file)
-{
-    if (!key->choices) {
-        fputs(key->placeholder, file);
-        if (key_has_word(key))
-            fprintf(file, "%s%s", between, key->blank);
-        return;
-    }
-    for (const struct choice *choice = key->choices; choice->name; choice++) {
-        if (choice != key->choices)
-            fputs(between, file);
-        print_choice(choice, file);
-    }
 }

@@ -1,5 +1,9 @@
 /* Gives settings their defaults, and sets, merges and writes their keys. */
-#include "common/settings/value.h"
+#include "common/settings/settings.h"
+
+#include "common/keys/method.h"
+#include "common/keys/value.h"
+#include "common/settings/keys.h"
 
 #include "common/tables/table_npy.h"
 
@@ -47,7 +51,7 @@ void settings_free(struct settings *settings)
 
     /* Only a key that was given can own memory. */
     for (const struct key *key = keys; key < keys + key_count; key++)
-        if (settings->given & key_bit(key))
+        if (key_is_given(key, settings))
             value_put(key, settings, &nothing);
     settings->given = 0;
 }
@@ -62,7 +66,7 @@ static int conclude(struct settings *settings, const struct key *key, union valu
         return result;
     }
     value_put(key, settings, value);
-    settings->given |= key_bit(key);
+    settings->given |= key->bit;
     return 0;
 }
 
@@ -117,13 +121,13 @@ bool settings_given(const struct settings *settings, const char *name)
 {
     const struct key *key = key_find(name);
 
-    return key && (settings->given & key_bit(key));
+    return key && key_is_given(key, settings);
 }
 
 const char *settings_key_of_file(const struct settings *settings, const struct stat *file)
 {
     for (const struct key *key = keys; key < keys + key_count; key++) {
-        if (key->type != VALUE_METHOD || !(settings->given & key_bit(key)))
+        if (key->type != VALUE_METHOD || !key_is_given(key, settings))
             continue;
         struct method method = value_get(key, settings).method;
 
@@ -155,7 +159,7 @@ int settings_merge(struct settings *to, const struct settings *from, struct erro
     int result = 0;
 
     for (const struct key *key = keys; result == 0 && key < keys + key_count; key++) {
-        if (from->given & key_bit(key)) {
+        if (key_is_given(key, from)) {
             union value value = value_get(key, from);
 
             result = merge_key(to, key, &value, error);
@@ -210,7 +214,7 @@ int settings_write(const struct settings *settings, const char *name, const char
     for (const struct key *key = keys; result == 0 && key < keys + key_count; key++) {
         union value value;
 
-        if (!(settings->given & key_bit(key)))
+        if (!key_is_given(key, settings))
             continue;
         value = value_get(key, settings);
         if (value_is_table(key, &value))

@@ -1,5 +1,7 @@
 /* Turns settings into JSON and back. All but tables pass through their text, and its checks. */
-#include "common/settings/value.h"
+#include "common/keys/value.h"
+#include "common/settings/keys.h"
+#include "common/settings/settings.h"
 
 #include <errno.h>
 #include <math.h>
@@ -90,7 +92,7 @@ json_t *settings_to_json(const struct settings *settings)
     for (const struct key *key = keys; object && key < keys + key_count; key++) {
         union value value;
 
-        if (!key_is_in(key, settings->section) || !(key->preset || settings->given & key_bit(key)))
+        if (!key_is_in(key, settings->section) || !(key->preset || key_is_given(key, settings)))
             continue;
         value = value_get(key, settings);
         if (json_object_set_new(object, key->name, value_to_json(key, &value)) < 0) {

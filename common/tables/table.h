@@ -21,7 +21,9 @@ struct table {
 static inline void table_free(struct table *table)
 {
     free(table->values);
-    *table = (struct table){0};
+    table->values = NULL;
+    table->count = 0;
+    table->is_complex = false;
 }
 
 static inline size_t table_doubles(const struct table *table)

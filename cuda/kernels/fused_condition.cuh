@@ -32,9 +32,10 @@ DEVICE_INLINE float2 mean_of(const launch &tile, const team<POINTS> &crew, float
         for (uint32_t warp = 1; warp < TEAM / team<POINTS>::IN_WARP; warp++)
             sum = sum + sums[warp];
     }
-    if (!tile.recipe.input.format.is_complex)
+    if (!tile.recipe.contract.input.format.is_complex)
         sum.x = sum.y = sum.x + sum.y;
-    return make_float2(sum.x / (float)tile.recipe.length, sum.y / (float)tile.recipe.length);
+    return make_float2(sum.x / (float)tile.recipe.contract.length,
+                       sum.y / (float)tile.recipe.contract.length);
 }
 
 /* The background of a plain line. */
@@ -50,7 +51,7 @@ DEVICE_INLINE void subtract_in_registers(const launch &tile, const team<POINTS> 
 #pragma unroll
         for (uint32_t k = 0; k < HELD; k++)
             held[k] = held[k] - __ldg(background + k * team<POINTS>::SIZE);
-    } else if (tile.recipe.background == BACKGROUND_LINE_MEAN) {
+    } else if (tile.recipe.background.kind == BACKGROUND_LINE_MEAN) {
         float2 sum = held[0];
 
 #pragma unroll
@@ -70,7 +71,7 @@ template <uint32_t POINTS>
 DEVICE_INLINE void subtract_mean(const launch &tile, const team<POINTS> &crew, float *line)
 {
     constexpr uint32_t TEAM = team<POINTS>::SIZE;
-    uint32_t count = tile.recipe.length * launch_components(&tile);
+    uint32_t count = tile.recipe.contract.length * launch_components(&tile);
     bool is_odd = crew.rank % 2;
     float sum = 0;
 
@@ -122,9 +123,10 @@ DEVICE_INLINE void highpass(const launch &tile, const team<POINTS> &crew, const 
 {
     const recipe &chain = tile.recipe;
     uint32_t step = launch_components(&tile);
-    uint32_t chunk = (chain.length / team<POINTS>::SIZE + 1) | 1; /* odd: no bank conflicts */
+    uint32_t chunk =
+        (chain.contract.length / team<POINTS>::SIZE + 1) | 1; /* odd: no bank conflicts */
     uint32_t first = crew.rank * chunk;
-    uint32_t end = min(first + chunk, chain.length);
+    uint32_t end = min(first + chunk, chain.contract.length);
     float *sums = (float *)(crew.shared + tile.fused.sums_at);
 
     crew.sync();
@@ -160,14 +162,15 @@ DEVICE_INLINE Value apply_taps(const recipe &chain, const Value *line, int32_t f
 {
     Value sum = {};
 
-    if (first >= 0 && first + TAPS <= chain.length) {
+    if (first >= 0 && first + TAPS <= chain.contract.length) {
 #pragma unroll
         for (int32_t tap = 0; tap < (int32_t)TAPS; tap++)
             sum = multiply_add(line[first + tap], weights[tap], sum);
     } else {
 #pragma unroll
         for (int32_t tap = 0; tap < (int32_t)TAPS; tap++)
-            sum = multiply_add(line[clamp_to_line(chain, first + tap)], weights[tap], sum);
+            sum = multiply_add(line[resample_tap(chain.contract.length, first + tap)], weights[tap],
+                               sum);
     }
     return sum;
 }
@@ -178,7 +181,7 @@ DEVICE_INLINE void resample_with(const launch &tile, uint32_t rank, const Value 
 {
     constexpr uint32_t VECTORS = (TAPS + TAPS_TOGETHER - 1) / TAPS_TOGETHER;
     constexpr uint32_t BATCH = 4 / VECTORS;
-    uint32_t count = tile.recipe.resampled;
+    uint32_t count = tile.recipe.resample.length;
 
 #pragma unroll 1
     for (uint32_t first = rank; first < count; first += BATCH * TEAM) {
@@ -206,9 +209,9 @@ template <uint32_t TEAM, typename Value>
 DEVICE_INLINE void resample_line(const launch &tile, uint32_t rank, const Value *line,
                                  Value *result)
 {
-    if (tile.recipe.taps == 2)
+    if (tile.recipe.resample.taps == 2)
         resample_with<TEAM, 2>(tile, rank, line, result);
-    else if (tile.recipe.taps == 4)
+    else if (tile.recipe.resample.taps == 4)
         resample_with<TEAM, 4>(tile, rank, line, result);
     else
         resample_with<TEAM, 16>(tile, rank, line, result);
@@ -225,28 +228,28 @@ DEVICE_INLINE const float *condition(const launch &tile, const team<POINTS> &cre
     float *other = (float *)(crew.shared + tile.fused.second_at);
 
     if (tile.background) {
-        subtract_table<TEAM>(background_of(tile, channel), chain.length * components, crew.rank,
-                             line);
-    } else if (chain.background == BACKGROUND_LINE_MEAN) {
+        subtract_table<TEAM>(background_of(tile, channel), chain.contract.length * components,
+                             crew.rank, line);
+    } else if (chain.background.kind == BACKGROUND_LINE_MEAN) {
         subtract_mean(tile, crew, line);
-    } else if (chain.background == BACKGROUND_HIGHPASS) {
+    } else if (chain.background.kind == BACKGROUND_HIGHPASS) {
 #pragma unroll 1
         for (uint32_t component = 0; component < components; component++)
             highpass(tile, crew, line + component, other + component);
         line = other;
         other = (float *)crew.shared;
     }
-    if (chain.taps) {
+    if (chain.resample.taps) {
         crew.sync();
-        if (chain.input.format.is_complex)
+        if (chain.contract.input.format.is_complex)
             resample_line<TEAM>(tile, crew.rank, (const float2 *)line, (float2 *)other);
         else
             resample_line<TEAM>(tile, crew.rank, line, other);
         line = other;
     }
 #pragma unroll 1
-    for (uint32_t index = chain.resampled * components + crew.rank;
-         index < chain.fft_size * components; index += TEAM)
+    for (uint32_t index = chain.resample.length * components + crew.rank;
+         index < chain.transform.size * components; index += TEAM)
         line[index] = 0;
     crew.sync();
     return line;
@@ -258,7 +261,7 @@ DEVICE_INLINE void load_points(const launch &tile, uint32_t rank, const float *l
     constexpr uint32_t HELD = team<POINTS>::HELD;
     constexpr uint32_t TEAM = team<POINTS>::SIZE;
 
-    if (PAIRED || tile.recipe.input.format.is_complex) {
+    if (PAIRED || tile.recipe.contract.input.format.is_complex) {
 #pragma unroll
         for (uint32_t k = 0; k < HELD; k++)
             held[k] = ((const float2 *)line + rank)[k * TEAM];
@@ -275,7 +278,7 @@ DEVICE_INLINE void apply_window(const launch &tile, uint32_t rank, float2 *held)
     constexpr uint32_t HELD = team<POINTS>::HELD;
     constexpr uint32_t TEAM = team<POINTS>::SIZE;
 
-    if (PAIRED || tile.recipe.complex_window) {
+    if (PAIRED || tile.recipe.window.is_complex) {
 #pragma unroll
         for (uint32_t k = 0; k < HELD; k++) {
             float2 weight = __ldg((const float2 *)tile.window + rank + k * TEAM);

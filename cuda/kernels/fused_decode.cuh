@@ -115,14 +115,14 @@ template <uint32_t POINTS>
 DEVICE_INLINE staged stage(const launch &tile, const team<POINTS> &crew, const source &from,
                            uint32_t channel, bool is_there)
 {
-    const geometry &input = tile.recipe.input;
+    const geometry &input = tile.recipe.contract.input;
     uint32_t components = launch_components(&tile);
     uint32_t stride = input.planar ? components : components * input.channels;
     uint64_t code = step_code_index(&input, input.planar ? channel : 0, from.sample);
     uint32_t in_group = (uint32_t)code & (tile.group_codes - 1);
     uint64_t bit = from.line_bit + (code - in_group) * tile.code_bits;
-    uint32_t codes =
-        (in_group + tile.recipe.length * stride + tile.group_codes - 1) & ~(tile.group_codes - 1);
+    uint32_t codes = (in_group + tile.recipe.contract.length * stride + tile.group_codes - 1) &
+                     ~(tile.group_codes - 1);
     uint4 *bytes = (uint4 *)(crew.shared + tile.fused.bytes_at);
 
     if (!is_there) {
@@ -158,8 +158,8 @@ template <sample_type TYPE, uint32_t TEAM>
 DEVICE_INLINE void decode_staged(const launch &tile, const step_decoder &decoder,
                                  const staged &from, uint32_t rank, float *line)
 {
-    uint32_t is_complex = tile.recipe.input.format.is_complex;
-    uint32_t count = tile.recipe.length << is_complex;
+    uint32_t is_complex = tile.recipe.contract.input.format.is_complex;
+    uint32_t count = tile.recipe.contract.length << is_complex;
     bool big_endian = is_big_endian<TYPE>(tile);
     bool adjoin = from.stride == 1U << is_complex && from.first_code == 0 && !big_endian;
     uint32_t quads = adjoin ? count / QUAD : 0;
@@ -195,7 +195,7 @@ DEVICE_INLINE void decode_line(const launch &tile, const team<POINTS> &crew, con
             decode_staged<decltype(type)::VALUE, TEAM>(tile, decoder, codes, crew.rank, decoded);
         });
     } else {
-        uint32_t count = tile.recipe.length * launch_components(&tile);
+        uint32_t count = tile.recipe.contract.length * launch_components(&tile);
 
 #pragma unroll 1
         for (uint32_t index = crew.rank; index < count; index += TEAM)

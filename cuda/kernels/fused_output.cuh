@@ -21,7 +21,7 @@ template <uint32_t POINTS, bool PAIRED> struct slots {
     /* Counted from the first kept bin. One that is not kept is negative, or past the last. */
     __device__ __forceinline__ int32_t bin(uint32_t slot) const
     {
-        int32_t first = (int32_t)chain.first_bin;
+        int32_t first = (int32_t)chain.bins.first;
 
         if (!PAIRED)
             return (int32_t)((rank - first + slot * TEAM) % POINTS);
@@ -35,7 +35,8 @@ template <uint32_t POINTS, bool PAIRED> struct slots {
     /* Rank 0 holds both edges. */
     __device__ __forceinline__ float gain(uint32_t slot) const
     {
-        return rank == 0 && (slot == 0 || slot == HELD / 2) ? chain.edge_gain : chain.bin_gain;
+        return rank == 0 && (slot == 0 || slot == HELD / 2) ? chain.normalize.edge_gain
+                                                            : chain.normalize.gain;
     }
 
     /* Every bin, kept or not: there is room for them all around `line`, and no test is cheaper. */
@@ -59,10 +60,10 @@ DEVICE_INLINE void correct_bins(const launch &tile, const Slots &mine, uint32_t 
 
 #pragma unroll
         for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
-            if ((uint32_t)mine.bin(slot) < tile.recipe.output.samples)
+            if ((uint32_t)mine.bin(slot) < tile.recipe.contract.output.samples)
                 held[slot] = held[slot] - __ldg(pattern + mine.bin(slot));
     }
-    if (tile.recipe.bin_gain != 1 || tile.recipe.edge_gain != 1) {
+    if (tile.recipe.normalize.gain != 1 || tile.recipe.normalize.edge_gain != 1) {
 #pragma unroll
         for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
             held[slot] = held[slot] * mine.gain(slot);
@@ -72,7 +73,7 @@ DEVICE_INLINE void correct_bins(const launch &tile, const Slots &mine, uint32_t 
 template <typename Slots>
 DEVICE_INLINE void scale_bins(const launch &tile, const float2 *held, float *values)
 {
-    if (tile.recipe.scale == SCALE_MAGNITUDE) {
+    if (tile.recipe.scale.kind == SCALE_MAGNITUDE) {
         float largest = 0;
 
 #pragma unroll
@@ -90,12 +91,12 @@ DEVICE_INLINE void scale_bins(const launch &tile, const float2 *held, float *val
     auto scale_as = [&](scale kind) {
 #pragma unroll
         for (uint32_t slot = 0; slot < Slots::COUNT; slot++)
-            values[slot] = step_scale(kind, &tile.encoder, held[slot].x, held[slot].y);
+            values[slot] = step_scale(kind, &tile.recipe.scale, held[slot].x, held[slot].y);
     };
 
-    if (tile.recipe.scale == SCALE_MAGNITUDE)
+    if (tile.recipe.scale.kind == SCALE_MAGNITUDE)
         scale_as(SCALE_MAGNITUDE);
-    else if (tile.recipe.scale == SCALE_POWER)
+    else if (tile.recipe.scale.kind == SCALE_POWER)
         scale_as(SCALE_POWER);
     else
         scale_as(SCALE_DB);
@@ -105,16 +106,16 @@ template <typename Slots>
 DEVICE_INLINE void encode_bins(const launch &tile, const Slots &mine, const float2 *held,
                                char *line)
 {
-    sample_type type = tile.recipe.output.format.type;
+    sample_type type = tile.recipe.contract.output.format.type;
     float values[Slots::COUNT];
 
-    if (tile.recipe.scale == SCALE_COMPLEX) {
+    if (tile.recipe.scale.kind == SCALE_COMPLEX) {
         mine.template store<float2>(line, [&](uint32_t slot) { return held[slot]; });
         return;
     }
     scale_bins<Slots>(tile, held, values);
 
-    auto code = [&](uint32_t slot) { return step_encode(&tile.encoder, values[slot]); };
+    auto code = [&](uint32_t slot) { return step_encode(&tile.recipe.encode, values[slot]); };
 
     if (type == SAMPLE_F32)
         mine.template store<float>(line, [&](uint32_t slot) { return values[slot]; });
@@ -169,13 +170,13 @@ DEVICE_INLINE void store_line(const launch &tile, const team<POINTS> &crew, uint
 {
     const slots<POINTS, PAIRED> mine = {tile.recipe, crew.rank};
     char *output = output_of(tile, line, channel);
-    uint32_t before = PAIRED ? tile.recipe.first_bin * tile.value_bytes : 0;
+    uint32_t before = PAIRED ? tile.recipe.bins.first * tile.value_bytes : 0;
     char *kept = crew.shared + before + ((uint32_t)(uintptr_t)output - before) % CACHE_LINE_BYTES;
 
     correct_bins(tile, mine, channel, held);
     crew.sync();
     encode_bins(tile, mine, held, kept);
     crew.sync();
-    write_out<team<POINTS>::SIZE>(output, kept, tile.recipe.output.samples * tile.value_bytes,
-                                  crew.rank);
+    write_out<team<POINTS>::SIZE>(
+        output, kept, tile.recipe.contract.output.samples * tile.value_bytes, crew.rank);
 }

@@ -33,14 +33,14 @@ DEVICE_INLINE share share_of_thread(const launch &tile, uint32_t width)
 
 DEVICE_INLINE uint32_t line_floats(const launch &tile)
 {
-    return tile.recipe.length * launch_components(&tile);
+    return tile.recipe.contract.length * launch_components(&tile);
 }
 
 /* For each index of the share, floats count * index to count * index + count - 1 of the line. */
 DEVICE_INLINE void decode_share(const launch &tile, const share &mine, uint32_t count,
                                 float (&values)[THREAD_VALUES][2])
 {
-    const geometry &input = tile.recipe.input;
+    const geometry &input = tile.recipe.contract.input;
     const step_decoder decoder = tile.decoders[tile.first_channel + mine.channel];
     const source from = source_of(tile, mine.line);
     uint64_t first_code = step_code_index(&input, decoder.channel, from.sample);
@@ -109,7 +109,7 @@ static __global__ void line_sums(const launch tile)
 static __global__ void running_sums(const launch tile)
 {
     uint32_t step = launch_components(&tile);
-    uint32_t chunk = (uint32_t)divide_up(tile.recipe.length, BLOCK_THREADS / step) * step;
+    uint32_t chunk = (uint32_t)divide_up(tile.recipe.contract.length, BLOCK_THREADS / step) * step;
     uint32_t first = threadIdx.x / step * chunk + threadIdx.x % step;
     uint32_t end = min(threadIdx.x / step * chunk + chunk, line_floats(tile));
     const float *line = tile.samples + (size_t)blockIdx.x * line_floats(tile);
@@ -139,9 +139,10 @@ DEVICE_INLINE float background_at(const launch &tile, const share &at, uint32_t 
 
     if (tile.background)
         return tile.background[(size_t)at.channel * tile.background_pitch + index];
-    if (chain.background == BACKGROUND_LINE_MEAN)
-        return (float)tile.line_sums[(size_t)at.row * step + index % step] / (float)chain.length;
-    if (chain.background != BACKGROUND_HIGHPASS)
+    if (chain.background.kind == BACKGROUND_LINE_MEAN)
+        return (float)tile.line_sums[(size_t)at.row * step + index % step] /
+               (float)chain.contract.length;
+    if (chain.background.kind != BACKGROUND_HIGHPASS)
         return 0;
 
     const double *sums = tile.line_sums + (size_t)at.row * line_floats(tile) + index % step;
@@ -156,17 +157,17 @@ DEVICE_INLINE float conditioned_at(const launch &tile, const share &at, uint32_t
 {
     const recipe &chain = tile.recipe;
     const float *line = tile.samples + (size_t)at.row * line_floats(tile);
-    uint32_t is_complex = chain.input.format.is_complex;
+    uint32_t is_complex = chain.contract.input.format.is_complex;
     uint32_t j = index >> is_complex;
     float sum = 0;
 
-    if (!chain.taps)
+    if (!chain.resample.taps)
         return line[index] - background_at(tile, at, index);
 #pragma unroll 1
-    for (uint32_t tap = 0; tap < chain.taps; tap++) {
-        uint32_t sample = clamp_to_line(chain, tile.tap_first[j] + (int32_t)tap);
+    for (uint32_t tap = 0; tap < chain.resample.taps; tap++) {
+        uint32_t sample = resample_tap(chain.contract.length, tile.tap_first[j] + (int32_t)tap);
         uint32_t from = (sample << is_complex) + (index & is_complex);
-        uint32_t vector = tap / TAPS_TOGETHER * chain.resampled + j;
+        uint32_t vector = tap / TAPS_TOGETHER * chain.resample.length + j;
 
         sum = fmaf(line[from] - background_at(tile, at, from),
                    tile.tap_weights[vector * TAPS_TOGETHER + tap % TAPS_TOGETHER], sum);
@@ -176,7 +177,7 @@ DEVICE_INLINE float conditioned_at(const launch &tile, const share &at, uint32_t
 
 DEVICE_INLINE float2 windowed(const launch &tile, uint32_t index, float2 point)
 {
-    if (!tile.paired && !tile.recipe.complex_window)
+    if (!tile.paired && !tile.recipe.window.is_complex)
         return point * __ldg(tile.window + index);
 
     float2 weight = __ldg((const float2 *)tile.window + index);
@@ -189,7 +190,7 @@ template <typename Value>
 DEVICE_INLINE void write_points(const launch &tile, const share &mine, Value value)
 {
     float2 *points = (float2 *)tile.transforms + (size_t)mine.row * tile.transform_pitch;
-    uint32_t end = tile.recipe.resampled * launch_components(&tile);
+    uint32_t end = tile.recipe.resample.length * launch_components(&tile);
     uint32_t count = launch_point_floats(&tile);
 
     mine.each([&](uint32_t k, uint32_t index) {
@@ -243,7 +244,7 @@ DEVICE_INLINE float2 bin_at(const launch &tile, uint32_t row, uint32_t index)
 static __global__ void finish(const launch tile)
 {
     const recipe &chain = tile.recipe;
-    const share mine = share_of_thread(tile, chain.output.samples);
+    const share mine = share_of_thread(tile, chain.contract.output.samples);
     const float *pattern = tile.pattern + (size_t)mine.channel * tile.pattern_pitch;
 
     if (mine.line >= tile.lines)
@@ -252,16 +253,17 @@ static __global__ void finish(const launch tile)
     char *output = output_of(tile, mine.line, mine.channel);
 
     mine.each([&](uint32_t, uint32_t kept) {
-        uint32_t index = step_bin_index(&chain, kept);
+        uint32_t index = step_bin_index(&chain.bins, kept);
         float2 bin = bin_at(tile, mine.row, index);
 
         if (tile.pattern)
             bin = bin - __ldg((const float2 *)pattern + kept);
-        bin = bin * step_bin_gain(&chain, index);
-        if (chain.scale == SCALE_COMPLEX)
+        bin = bin * step_bin_gain(&chain.normalize, index);
+        if (chain.scale.kind == SCALE_COMPLEX)
             ((float2 *)output)[kept] = bin;
         else
-            store_value(tile, output, kept, step_scale(chain.scale, &tile.encoder, bin.x, bin.y));
+            store_value(tile, output, kept,
+                        step_scale(chain.scale.kind, &tile.recipe.scale, bin.x, bin.y));
     });
 }
 

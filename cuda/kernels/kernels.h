@@ -1,7 +1,7 @@
 /* The kernels as host code sees them: their one argument, and their addresses. */
 #pragma once
 
-#include "common/recipe/steps.h"
+#include "common/recipe/recipe.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -12,7 +12,6 @@ extern "C" {
 #define VECTOR_BYTES 16   /* the widest load or store */
 #define CACHE_LINE_BYTES 128
 #define TAPS_TOGETHER 4 /* the resampling weights in one vector */
-#define PATTERN_SUMS 3  /* the doubles that a thread of KERNEL_PATTERN sums; other kernels, one */
 
 /* While the largest magnitude is between these, no square that matters leaves float32. */
 #define PLAIN_MAGNITUDE_LOW 1e-9F
@@ -101,7 +100,7 @@ struct reduction {
 struct launch {
     /* The same for every tile of a plan. Pointers are the GPU's. */
     struct recipe recipe; /* its header alone */
-    struct step_encoder encoder;
+
     const struct step_decoder *decoders;
     const int32_t *tap_first;
     const float *tap_weights; /* [taps / 4, rounded up][M][4] */
@@ -166,7 +165,7 @@ SHARED_INLINE uint32_t code_bits_of(enum sample_type type)
 /* Floats in one sample of the input. */
 SHARED_INLINE uint32_t launch_components(const struct launch *launch)
 {
-    return launch->recipe.input.format.is_complex ? 2 : 1;
+    return launch->recipe.contract.input.format.is_complex ? 2 : 1;
 }
 
 /* Floats of the line in one point of the transform. */

@@ -32,13 +32,14 @@ struct position {
 DEVICE_INLINE position position_of(const launch &tile, uint32_t line, uint32_t index)
 {
     const recipe &chain = tile.recipe;
+    const frame_region &kept = chain.contract.kept;
 
-    if (!chain.continuous)
-        return {tile.first_line + line, index};
+    if (!chain.contract.continuous)
+        return {tile.first_line + line, kept.first_sample + index};
 
-    uint64_t sample = tile.start + (tile.first_line + line) * chain.hop + index;
+    uint64_t sample = tile.start + (tile.first_line + line) * chain.contract.hop + index;
 
-    return {sample / chain.input.samples, (uint32_t)(sample % chain.input.samples)};
+    return {sample / kept.samples, kept.first_sample + (uint32_t)(sample % kept.samples)};
 }
 
 /* Where a line of the tile starts in the input. */
@@ -55,9 +56,10 @@ DEVICE_INLINE source source_of(const launch &tile, uint32_t line)
     stretch around = stretch_of(tile.input, first.line);
     uint64_t lines = tile.dense ? around.end - first.line : 1;
 
-    return {around.origin + first.line * chain.input.line_bits, first.sample,
-            !chain.continuous ||
-                (uint64_t)first.sample + chain.length <= lines * chain.input.samples};
+    return {around.origin + first.line * chain.contract.input.line_bits, first.sample,
+            !chain.contract.continuous ||
+                (uint64_t)first.sample + chain.contract.length <=
+                    chain.contract.kept.first_sample + lines * chain.contract.kept.samples};
 }
 
 template <sample_type TYPE> struct constant_type {
@@ -71,7 +73,7 @@ template <typename Body> DEVICE_INLINE void with_sample_type(const launch &tile,
     case type:                                                                                     \
         return body(constant_type<type>())
 
-    switch (tile.recipe.input.format.type) {
+    switch (tile.recipe.contract.input.format.type) {
         TYPE_CASE(SAMPLE_U8);
         TYPE_CASE(SAMPLE_S8);
         TYPE_CASE(SAMPLE_U16);
@@ -96,7 +98,7 @@ template <typename Body> DEVICE_INLINE void with_sample_type(const launch &tile,
 
 template <sample_type TYPE> DEVICE_INLINE bool is_big_endian(const launch &tile)
 {
-    return TYPE >= SAMPLE_U16 && TYPE <= SAMPLE_F64 && tile.recipe.input.format.big_endian;
+    return TYPE >= SAMPLE_U16 && TYPE <= SAMPLE_F64 && tile.recipe.contract.input.format.big_endian;
 }
 
 /* The start of the vector that holds a bit. */
@@ -114,7 +116,7 @@ DEVICE_INLINE uint32_t bit_in_vector(uint64_t bit)
 DEVICE_INLINE float decode_scattered(const launch &tile, const step_decoder &decoder, uint32_t line,
                                      uint32_t index)
 {
-    const geometry &input = tile.recipe.input;
+    const geometry &input = tile.recipe.contract.input;
     uint32_t is_complex = input.format.is_complex;
     position at = position_of(tile, line, index >> is_complex);
     uint64_t bit = stretch_of(tile.input, at.line).origin + at.line * input.line_bits;
@@ -127,7 +129,7 @@ DEVICE_INLINE float decode_scattered(const launch &tile, const step_decoder &dec
 /* Where one channel of the tile's output line `line` goes. */
 DEVICE_INLINE char *output_of(const launch &tile, uint32_t line, uint32_t channel)
 {
-    const geometry &output = tile.recipe.output;
+    const geometry &output = tile.recipe.contract.output;
     uint64_t joined = tile.first_output + line;
     uint64_t bit = stretch_of(tile.output, joined).origin + joined * output.line_bits;
 
@@ -137,25 +139,14 @@ DEVICE_INLINE char *output_of(const launch &tile, uint32_t line, uint32_t channe
 
 DEVICE_INLINE void store_value(const launch &tile, char *line, uint32_t bin, float value)
 {
-    sample_type type = tile.recipe.output.format.type;
-
-    if (type == SAMPLE_F32)
-        ((float *)line)[bin] = value;
-    else if (type == SAMPLE_U16)
-        ((uint16_t *)line)[bin] = (uint16_t)step_encode(&tile.encoder, value);
-    else
-        ((uint8_t *)line)[bin] = (uint8_t)step_encode(&tile.encoder, value);
-}
-
-DEVICE_INLINE uint32_t clamp_to_line(const recipe &chain, int32_t sample)
-{
-    return (uint32_t)min(max(sample, 0), (int32_t)chain.length - 1);
+    encode_store(tile.recipe.contract.output.format.type, &tile.recipe.encode, line, bin, value);
 }
 
 /* The weights of taps 4 * vector to 4 * vector + 3, for resampled value j. */
 DEVICE_INLINE void load_taps(const launch &tile, uint32_t j, uint32_t vector, float *weights)
 {
-    float4 loaded = __ldg((const float4 *)tile.tap_weights + (vector * tile.recipe.resampled + j));
+    float4 loaded =
+        __ldg((const float4 *)tile.tap_weights + (vector * tile.recipe.resample.length + j));
 
     weights[0] = loaded.x;
     weights[1] = loaded.y;
@@ -163,14 +154,7 @@ DEVICE_INLINE void load_taps(const launch &tile, uint32_t j, uint32_t vector, fl
     weights[3] = loaded.w;
 }
 
-/* The samples, from `low` up to `high`, whose mean the high-pass takes from one of them. */
-struct neighbours {
-    uint32_t low;
-    uint32_t high;
-};
-
 DEVICE_INLINE neighbours neighbours_of(const recipe &chain, uint32_t sample)
 {
-    return {sample - min(sample, chain.highpass_width),
-            sample + 1 + min(chain.length - 1 - sample, chain.highpass_width)};
+    return background_neighbours(&chain.background, chain.contract.length, sample);
 }

@@ -15,7 +15,7 @@ struct cell {
  * `add(cell, line, sums)` joins one line, and `finish(cell, sums)` gets a run that has ended.
  */
 template <uint32_t COUNT, typename Add, typename Finish>
-DEVICE_INLINE void reduce_columns(const launch &tile, uint32_t columns, average_mode mode, Add add,
+DEVICE_INLINE void reduce_columns(const launch &tile, uint32_t columns, merge rule, Add add,
                                   Finish finish)
 {
     const reduction &work = tile.reduction;
@@ -41,9 +41,9 @@ DEVICE_INLINE void reduce_columns(const launch &tile, uint32_t columns, average_
         size_t kept = (size_t)k * columns + mine.column;
 
         for (uint32_t other = 1; other < work.lanes; other++)
-            sums[k] = step_accumulate(mode, sums[k], shared[other * width * COUNT + k]);
+            sums[k] = merged(rule, sums[k], shared[other * width * COUNT + k]);
         if (work.resumes)
-            sums[k] = step_accumulate(mode, work.sums[kept], sums[k]);
+            sums[k] = merged(rule, work.sums[kept], sums[k]);
         if (!work.finishes)
             work.sums[kept] = sums[k];
     }
@@ -61,7 +61,7 @@ static __global__ void frame_mean(const launch tile)
     uint32_t width = tile.background_pitch;
 
     reduce_columns<1>(
-        tile, tile.channels * width, AVERAGE_MEAN,
+        tile, tile.channels * width, MERGE_SUM,
         [&](const cell &at, uint32_t line, double *sum) {
             *sum += decode_scattered(tile, tile.decoders[tile.first_channel + at.column / width],
                                      line, at.column % width);
@@ -77,39 +77,38 @@ static __global__ void pattern(const launch tile)
     const reduction &work = tile.reduction;
 
     reduce_columns<PATTERN_SUMS>(
-        tile, tile.channels * tile.recipe.output.samples, AVERAGE_MEAN,
+        tile, tile.channels * tile.recipe.contract.output.samples, MERGE_SUM,
         [&](const cell &at, uint32_t line, double *sums) {
             float2 bin = spectrum_at(tile, at, line);
 
-            sums[0] += bin.x;
-            sums[1] += bin.y;
-            sums[2] += step_power_wide(bin.x, bin.y);
+            for (uint32_t number = 0; number < PATTERN_SUMS; number++)
+                sums[number] += pattern_term(number, bin.x, bin.y);
         },
         [&](const cell &at, const double *sums) {
             double *least = work.sums + (size_t)PATTERN_SUMS * at.columns + at.column;
             float *chosen = tile.pattern + 2 * (size_t)at.column;
 
-            step_choose_run(sums[0], sums[1], sums[2], (double)work.run_lines, work.is_first, least,
-                            &chosen[0], &chosen[1]);
+            step_choose_run(sums, (double)work.run_lines, work.is_first, least, &chosen[0],
+                            &chosen[1]);
         });
 }
 
 static __global__ void average(const launch tile)
 {
     const recipe &chain = tile.recipe;
-    uint32_t bins = chain.output.samples;
+    uint32_t bins = chain.contract.output.samples;
 
     reduce_columns<1>(
-        tile, tile.channels * bins, chain.average_mode,
+        tile, tile.channels * bins, chain.contract.sums.rule,
         [&](const cell &at, uint32_t line, double *sum) {
             float2 bin = spectrum_at(tile, at, line);
 
-            *sum = step_accumulate(chain.average_mode, *sum, step_power_wide(bin.x, bin.y));
+            *sum = merged(chain.contract.sums.rule, *sum, average_term(0, bin.x, bin.y));
         },
         [&](const cell &at, const double *sum) {
-            double weight = step_run_weight(chain.average_mode, chain.average);
+            double weight = average_weight(&chain.average, chain.contract.run_lines);
 
             store_value(tile, output_of(tile, at.run, at.column / bins), at.column % bins,
-                        step_finish(chain.scale, &tile.encoder, *sum, weight));
+                        step_finish(chain.scale.kind, &tile.recipe.scale, *sum * weight));
         });
 }

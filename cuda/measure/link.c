@@ -132,8 +132,8 @@ static int copy_singly(const struct lane *lane, double *seconds, struct error *e
 int measure_link(struct backend *backend, enum link_test test, const struct recipe *recipe,
                  double *seconds, struct error *error)
 {
-    uint64_t in = frame_bytes(&recipe->input);
-    uint64_t out = frame_bytes(&recipe->output);
+    uint64_t in = frame_bytes(&recipe->contract.input);
+    uint64_t out = frame_bytes(&recipe->contract.output);
     uint64_t frames = test == LINK_BULK ? divide_up(BULK_BYTES, max_u64(in, out)) : 1;
     struct lane lanes[2] = {
         {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in, .streams_used = 1},

@@ -1,7 +1,7 @@
 /* The kernels on frames in the GPU's memory, and a bare copy of as many bytes, timed alike. */
 #include "cuda/measure/resident.h"
 
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "cuda/measure/timing.h"
 #include "cuda/run/part.h"
 
@@ -74,14 +74,15 @@ static int upload_frames(const struct resident *test, uint64_t bytes, struct err
 /* One block holds the frames, then their results. The kernels take it for mapped memory. */
 static int make_jobs(struct resident *test, const struct recipe *recipe, struct error *error)
 {
-    uint64_t slot = round_up(frame_bytes(&recipe->input), PIECE_ALIGNMENT);
-    uint64_t samples = test->frames * recipe->input.lines * recipe->input.samples;
+    uint64_t slot = round_up(frame_bytes(&recipe->contract.input), PIECE_ALIGNMENT);
+    const struct frame_region *kept = &recipe->contract.kept;
+    uint64_t lines = contract_lines(&recipe->contract, 0, test->frames * kept->lines);
 
-    if (samples < recipe->length)
+    if (lines == 0)
         return error_set(error, -ENOTSUP, "a line spans too many frames to be measured");
 
-    uint64_t lines = (samples - recipe->length) / recipe->hop + 1;
-    uint64_t output_bytes = geometry_bytes(&recipe->output, lines / recipe->average);
+    uint64_t output_bytes =
+        geometry_bytes(&recipe->contract.output, lines / recipe->contract.run_lines);
     uint64_t inputs_bytes = test->jobs * test->frames * slot;
     uint64_t output_slot = round_up(output_bytes, PIECE_ALIGNMENT) + 2 * (uint64_t)PIECE_ALIGNMENT;
     int result = device_allocate((void **)&test->memory.device,
@@ -90,13 +91,14 @@ static int make_jobs(struct resident *test, const struct recipe *recipe, struct 
     if (result < 0)
         return result;
     test->memory.host = test->memory.device;
-    test->moved = test->frames * frame_bytes(&recipe->input) + output_bytes;
+    test->moved = test->frames * frame_bytes(&recipe->contract.input) + output_bytes;
     for (uint64_t frame = 0; frame < test->jobs * test->frames; frame++)
-        test->inputs[frame] =
-            (struct piece){test->memory.device + frame * slot, recipe->input.lines, &test->memory};
+        test->inputs[frame] = (struct piece){test->memory.device + frame * slot, kept->lines,
+                                             &test->memory, kept->first_line};
     for (uint64_t job = 0; job < test->jobs; job++)
-        test->outputs[job] = (struct piece){test->memory.device + inputs_bytes + job * output_slot,
-                                            (uint32_t)(lines / recipe->average), &test->memory};
+        test->outputs[job] =
+            (struct piece){test->memory.device + inputs_bytes + job * output_slot,
+                           (uint32_t)(lines / recipe->contract.run_lines), &test->memory, 0};
     test->part.input_count = (uint32_t)test->frames;
     test->part.output_count = 1;
     test->part.lines = lines;
@@ -108,8 +110,8 @@ int measure_resident(struct backend *backend, bool kernels, bool in_bulk,
 {
     uint64_t all_bytes =
         max_u64((uint64_t)backend->gpu.l2CacheSize * ROTATION_CACHES, ROTATION_LEAST_BYTES);
-    uint64_t frames =
-        divide_up(all_bytes, frame_bytes(&recipe->input) + frame_bytes(&recipe->output));
+    uint64_t frames = divide_up(all_bytes, frame_bytes(&recipe->contract.input) +
+                                               frame_bytes(&recipe->contract.output));
     struct piece inputs[PART_MAX_PIECES];
     struct piece outputs[PART_MAX_PIECES];
     struct resident test = {.backend = backend,
@@ -120,7 +122,7 @@ int measure_resident(struct backend *backend, bool kernels, bool in_bulk,
 
     if (frames > PART_MAX_PIECES)
         return error_set(error, -ENOTSUP, "frames this small would fit the GPU's cache");
-    test.part.tail.data = malloc(fold_bytes(recipe));
+    test.part.tail.data = malloc(accumulator_bytes(&recipe->contract.sums));
     if (!test.part.tail.data)
         return error_from_errno(error, "cannot start a measurement");
 

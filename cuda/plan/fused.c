@@ -7,9 +7,16 @@
 /* A high-pass over a longer chunk for each thread would gather too much rounding. */
 #define HIGHPASS_MAX_CHUNK 256
 
+/* What the fused kernel can do. A line is plain, and stays in registers, without resampling. */
+#define PLAIN_STEPS                                                                                \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(window) | STEP_BIT(transform) |            \
+     STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) | STEP_BIT(average) |          \
+     STEP_BIT(scale) | STEP_BIT(encode))
+#define FUSED_STEPS (PLAIN_STEPS | STEP_BIT(resample))
+
 static bool has_fused_size(const struct recipe *recipe)
 {
-    uint32_t size = recipe->fft_size;
+    uint32_t size = recipe->transform.size;
 
     return size >= FUSED_MIN_SIZE && size <= FUSED_MAX_SIZE && (size & (size - 1)) == 0;
 }
@@ -20,14 +27,14 @@ static bool has_fused_size(const struct recipe *recipe)
  */
 static bool make_short_decoder(const struct recipe *recipe, struct short_decoder *shorts)
 {
-    struct step_decoder decoder = step_decoder_of(recipe, 0);
+    struct step_decoder decoder = *recipe_decoder(recipe, 0);
     uint32_t bits = 32 - decoder.right;
-    uint32_t sign = step_type_is_signed(recipe->input.format.type) ? 1U << (bits - 1) : 0;
-    float base = (float)(1U << (F32_MANTISSA_BITS - recipe->shift));
+    uint32_t sign = step_type_is_signed(recipe->contract.input.format.type) ? 1U << (bits - 1) : 0;
+    float base = (float)(1U << (F32_MANTISSA_BITS - recipe->decode.shift));
     double bias = (double)base + sign + decoder.offset;
 
-    shorts->mask = UINT32_MAX >> decoder.right << recipe->shift;
-    shorts->flip = step_bits_of_float(base) | sign << recipe->shift;
+    shorts->mask = UINT32_MAX >> decoder.right << recipe->decode.shift;
+    shorts->flip = step_bits_of_float(base) | sign << recipe->decode.shift;
     shorts->bias = (float)bias;
     shorts->scale = decoder.narrow_scale;
     return (double)shorts->bias == bias && (double)decoder.offset_high == decoder.offset &&
@@ -37,9 +44,9 @@ static bool make_short_decoder(const struct recipe *recipe, struct short_decoder
 /* INTAKE_STAGED where neither of the direct ones fits. */
 static enum intake direct_intake(struct launch *launch, const struct recipe *recipe)
 {
-    struct format format = recipe->input.format;
+    struct format format = recipe->contract.input.format;
 
-    if (!launch->fused.is_plain || recipe->input.channels > 1 || format.big_endian)
+    if (!launch->fused.is_plain || recipe->contract.input.channels > 1 || format.big_endian)
         return INTAKE_STAGED;
     if (format.type == SAMPLE_F32)
         return INTAKE_FLOATS;
@@ -53,29 +60,31 @@ static bool lines_are_aligned(const struct launch *launch, uint32_t codes)
 {
     const struct recipe *recipe = &launch->recipe;
 
-    return recipe->input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
-           (uint64_t)recipe->hop * launch_components(launch) % codes == 0;
+    return recipe->contract.input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
+           (uint64_t)recipe->contract.hop * launch_components(launch) % codes == 0 &&
+           (uint64_t)recipe->contract.kept.first_sample * launch_components(launch) % codes == 0;
 }
 
 /* For integer codes and no table that could be of any size. */
 static bool is_bounded(const struct recipe *recipe)
 {
-    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
-    const float *window = recipe_at(recipe, recipe->window);
-    double gain_low = fminf(recipe->bin_gain, recipe->edge_gain);
-    double gain_high = fmaxf(recipe->bin_gain, recipe->edge_gain);
+    const struct step_decoder *channels = recipe_decoder(recipe, 0);
+    const float *window = recipe_at(recipe, recipe->window.table);
+    double gain_low = fminf(recipe->normalize.gain, recipe->normalize.edge_gain);
+    double gain_high = fmaxf(recipe->normalize.gain, recipe->normalize.edge_gain);
     double sum = 0;
 
-    if (recipe->bits == 0 || recipe->background == BACKGROUND_TABLE ||
-        recipe->fixed_pattern == FIXED_PATTERN_TABLE)
+    if (recipe->decode.bits == 0 || recipe->background.kind == BACKGROUND_TABLE ||
+        recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
         return false;
-    for (uint32_t index = 0; index < recipe->resampled * (recipe->complex_window ? 2 : 1); index++)
+    for (uint32_t index = 0; index < recipe->resample.length * (recipe->window.is_complex ? 2 : 1);
+         index++)
         sum += fabsf(window[index]);
-    for (uint32_t channel = 0; channel < recipe->output.channels; channel++) {
+    for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
         double one_code = fabs(channels[channel].scale) * sum;
-        double codes = ldexp(1, (int)recipe->bits) + fabs(channels[channel].offset);
+        double codes = ldexp(1, (int)recipe->decode.bits) + fabs(channels[channel].offset);
 
-        if (one_code * gain_low / recipe->resampled < PLAIN_MAGNITUDE_LOW * BOUND_MARGIN ||
+        if (one_code * gain_low / recipe->resample.length < PLAIN_MAGNITUDE_LOW * BOUND_MARGIN ||
             one_code * gain_high * codes > PLAIN_MAGNITUDE_HIGH / BOUND_MARGIN)
             return false;
     }
@@ -85,8 +94,8 @@ static bool is_bounded(const struct recipe *recipe)
 static uint64_t staged_bytes(const struct launch *launch)
 {
     const struct recipe *recipe = &launch->recipe;
-    uint64_t channels = recipe->input.planar ? 1 : recipe->input.channels;
-    uint64_t codes = recipe->length * channels * launch_components(launch);
+    uint64_t channels = recipe->contract.input.planar ? 1 : recipe->contract.input.channels;
+    uint64_t codes = recipe->contract.length * channels * launch_components(launch);
 
     /* A group and a vector may stick out at either end. */
     codes += UINT64_C(2) * launch->group_codes;
@@ -100,21 +109,22 @@ static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
     struct launch *launch = &plan->launch;
     struct fused_layout *layout = &launch->fused;
     const struct recipe *recipe = plan->recipe;
-    bool is_highpass = recipe->background == BACKGROUND_HIGHPASS;
+    bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
     uint64_t team = launch->points / FUSED_HELD(launch->points);
     uint64_t value_bytes = plan_keeps_spectra(plan) ? POINT_BYTES : launch->value_bytes;
-    uint64_t decoded = round_up(max_u64(recipe->length, recipe->fft_size) *
+    uint64_t decoded = round_up(max_u64(recipe->contract.length, recipe->transform.size) *
                                     launch_components(launch) * sizeof(float),
                                 VECTOR_BYTES);
     uint64_t first = max_u64((launch->points + team) * POINT_BYTES, decoded);
-    uint64_t second = recipe->taps || is_highpass ? decoded : 0;
+    uint64_t second = recipe->resample.taps || is_highpass ? decoded : 0;
     uint64_t staged = intake == INTAKE_STAGED ? staged_bytes(launch) : 0;
-    bool needs_sums = is_highpass || recipe->background == BACKGROUND_LINE_MEAN;
+    bool needs_sums = is_highpass || recipe->background.kind == BACKGROUND_LINE_MEAN;
 
     first = round_up(max_u64(first, (launch->points + 1) * value_bytes + CACHE_LINE_BYTES),
                      VECTOR_BYTES);
     layout->intake = intake;
-    layout->keeps_bytes = staged && !launch->recipe.input.planar && recipe->output.channels > 1;
+    layout->keeps_bytes =
+        staged && !launch->recipe.contract.input.planar && recipe->contract.output.channels > 1;
 
     uint64_t bytes_at = layout->keeps_bytes ? first + second : first;
     uint64_t sums_at = max_u64(first + second, bytes_at + staged);
@@ -133,12 +143,14 @@ void plan_choose_fused(struct backend_plan *plan)
     const struct recipe *recipe = plan->recipe;
     uint32_t team = launch->points / FUSED_HELD(launch->points);
 
-    if (!has_fused_size(recipe) ||
-        (recipe->background == BACKGROUND_HIGHPASS && recipe->length / team > HIGHPASS_MAX_CHUNK))
+    if (!recipe_within(recipe, FUSED_STEPS) || !has_fused_size(recipe) ||
+        (recipe->background.kind == BACKGROUND_HIGHPASS &&
+         recipe->contract.length / team > HIGHPASS_MAX_CHUNK))
         return;
-    launch->fused.is_plain = !recipe->taps && recipe->background != BACKGROUND_HIGHPASS &&
-                             recipe->length == recipe->fft_size &&
-                             (launch->paired || recipe->input.format.is_complex);
+    launch->fused.is_plain = recipe_within(recipe, PLAIN_STEPS) &&
+                             recipe->background.kind != BACKGROUND_HIGHPASS &&
+                             recipe->contract.length == recipe->transform.size &&
+                             (launch->paired || recipe->contract.input.format.is_complex);
     plan->fused_threads = (uint32_t)max_u64(team, FUSED_MIN_THREADS);
     plan->fused_teams = plan->fused_threads / team;
 
@@ -150,7 +162,7 @@ void plan_choose_fused(struct backend_plan *plan)
         return;
     launch->fused.is_bounded = is_bounded(recipe);
     plan->fused = fused_kernel_address(launch->points, launch->paired);
-    plan->reads_once = launch->fused.intake != INTAKE_SCATTERED &&
-                       !recipe_needs_whole_frames(recipe) &&
-                       (!recipe->continuous || (launch->dense && recipe->hop >= recipe->length));
+    plan->reads_once = launch->fused.intake != INTAKE_SCATTERED && !recipe->contract.whole_frames &&
+                       (!recipe->contract.continuous ||
+                        (launch->dense && recipe->contract.hop >= recipe->contract.length));
 }

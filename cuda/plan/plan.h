@@ -29,7 +29,8 @@ struct backend_plan {
 /* Whether the transform's bins go to a reduction before they go to the output. */
 static inline bool plan_keeps_spectra(const struct backend_plan *plan)
 {
-    return plan->recipe->average > 1 || plan->recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE;
+    return plan->recipe->contract.run_lines > 1 ||
+           plan->recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
 }
 
 static inline void *plan_buffer(const struct backend_plan *plan, enum buffer kind, uint32_t worker)

@@ -5,6 +5,12 @@
 
 #include <stdlib.h>
 
+/* What the kernels around cuFFT can do. */
+#define GENERAL_STEPS                                                                              \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
+
 static uint32_t group_codes(enum sample_type type)
 {
     if (type == SAMPLE_RAW10 || type == SAMPLE_RAW14)
@@ -14,25 +20,27 @@ static uint32_t group_codes(enum sample_type type)
 
 static void describe_recipe(const struct recipe *recipe, struct launch *launch)
 {
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
     enum sample_type type = input->format.type;
 
     launch->recipe = *recipe;
-    launch->encoder = step_encoder_of(recipe);
+
     /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
-    launch->paired = !recipe->complex_transform && recipe->fft_size % 2 == 0 &&
-                     recipe->first_bin + recipe->output.samples <= recipe->fft_size / 2 + 1;
-    launch->points = launch->paired ? recipe->fft_size / 2 : recipe->fft_size;
+    launch->paired =
+        !recipe->transform.is_complex && recipe->transform.size % 2 == 0 &&
+        recipe->bins.first + recipe->contract.output.samples <= recipe->transform.size / 2 + 1;
+    launch->points = launch->paired ? recipe->transform.size / 2 : recipe->transform.size;
     launch->code_bits = code_bits_of(type);
     launch->group_codes = group_codes(type);
-    launch->value_bytes =
-        step_type_bits(recipe->output.format.type) / 8 * (recipe->output.format.is_complex ? 2 : 1);
-    launch->recipe.input.planar = input->planar && input->channels > 1;
+    launch->value_bytes = step_type_bits(recipe->contract.output.format.type) / 8 *
+                          (recipe->contract.output.format.is_complex ? 2 : 1);
+    launch->recipe.contract.input.planar = input->planar && input->channels > 1;
 
     uint64_t codes = (uint64_t)input->samples * input->channels * launch_components(launch);
 
-    launch->dense = !launch->recipe.input.planar && codes * launch->code_bits == input->line_bits &&
-                    codes % launch->group_codes == 0;
+    launch->dense =
+        !launch->recipe.contract.input.planar && codes * launch->code_bits == input->line_bits &&
+        codes % launch->group_codes == 0 && recipe->contract.kept.samples == input->samples;
 }
 
 static int load_kernels(const struct backend_plan *plan, struct error *error)
@@ -112,6 +120,9 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
 int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
                  struct error *error)
 {
+    if (recipe_check_steps(recipe, GENERAL_STEPS, "the CUDA engine", error) < 0)
+        return -ENOTSUP;
+
     struct backend_plan *made = calloc(1, sizeof(*made));
 
     if (!made)

@@ -19,7 +19,7 @@ struct block {
 
 static uint64_t window_floats(const struct recipe *recipe, uint64_t length)
 {
-    return recipe->complex_window ? 2 * length : length;
+    return recipe->window.is_complex ? 2 * length : length;
 }
 
 static uint32_t team_size(const struct backend_plan *plan)
@@ -31,7 +31,8 @@ static size_t twiddle_count(const struct backend_plan *plan)
 {
     if (plan->fused)
         return (size_t)TWIDDLE_COUNT * team_size(plan);
-    return plan->launch.paired ? plan->recipe->first_bin + plan->recipe->output.samples : 0;
+    return plan->launch.paired ? plan->recipe->bins.first + plan->recipe->contract.output.samples
+                               : 0;
 }
 
 static void set_twiddle(float *twiddles, size_t index, double turns)
@@ -61,21 +62,23 @@ static void fill_fused_twiddles(const struct backend_plan *plan, float *twiddles
 
 static uint64_t background_bytes(const struct backend_plan *plan)
 {
-    bool has_table = plan->recipe->background == BACKGROUND_TABLE;
+    bool has_table = plan->recipe->background.kind == BACKGROUND_TABLE;
 
-    return has_table ? sizeof(float) * plan->recipe->length * launch_components(&plan->launch) : 0;
+    return has_table
+               ? sizeof(float) * plan->recipe->contract.length * launch_components(&plan->launch)
+               : 0;
 }
 
 static uint64_t pattern_bytes(const struct recipe *recipe)
 {
-    bool has_table = recipe->fixed_pattern == FIXED_PATTERN_TABLE;
+    bool has_table = recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE;
 
-    return has_table ? 2 * sizeof(float) * recipe->output.samples : 0;
+    return has_table ? 2 * sizeof(float) * recipe->contract.output.samples : 0;
 }
 
 static uint64_t tap_first_bytes(const struct recipe *recipe)
 {
-    return recipe->taps ? sizeof(int32_t) * recipe->resampled : 0;
+    return recipe->resample.taps ? sizeof(int32_t) * recipe->resample.length : 0;
 }
 
 static uint64_t append(struct block *block, uint64_t bytes)
@@ -91,23 +94,23 @@ static struct block lay_out(const struct backend_plan *plan)
     const struct recipe *recipe = plan->recipe;
     struct block block = {0};
 
-    block.decoders = append(&block, recipe->output.channels * sizeof(struct step_decoder));
+    block.decoders = append(&block, recipe->contract.output.channels * sizeof(struct step_decoder));
     block.background = append(&block, background_bytes(plan));
     block.tap_first = append(&block, tap_first_bytes(recipe));
-    block.tap_weights =
-        append(&block, round_up(recipe->taps, TAPS_TOGETHER) * recipe->resampled * sizeof(float));
+    block.tap_weights = append(&block, round_up(recipe->resample.taps, TAPS_TOGETHER) *
+                                           recipe->resample.length * sizeof(float));
     block.twiddles = append(&block, 2 * sizeof(float) * twiddle_count(plan));
     block.pattern = append(&block, pattern_bytes(recipe));
-    block.window = append(&block, window_floats(recipe, recipe->fft_size) * sizeof(float));
+    block.window = append(&block, window_floats(recipe, recipe->transform.size) * sizeof(float));
     return block;
 }
 
 static void fill_taps(const struct recipe *recipe, float *grouped)
 {
-    const float *weights = recipe_at(recipe, recipe->tap_weights);
-    size_t count = recipe->resampled;
+    const float *weights = recipe_at(recipe, recipe->resample.weights);
+    size_t count = recipe->resample.length;
 
-    for (size_t tap = 0; tap < recipe->taps; tap++)
+    for (size_t tap = 0; tap < recipe->resample.taps; tap++)
         for (size_t j = 0; j < count; j++)
             grouped[(tap / TAPS_TOGETHER * count + j) * TAPS_TOGETHER + tap % TAPS_TOGETHER] =
                 weights[tap * count + j];
@@ -116,25 +119,25 @@ static void fill_taps(const struct recipe *recipe, float *grouped)
 static void fill(const struct backend_plan *plan, const struct block *block, char *host)
 {
     const struct recipe *recipe = plan->recipe;
-    const float *weights = recipe_at(recipe, recipe->window);
-    struct step_decoder *decoders = (struct step_decoder *)(host + block->decoders);
+    const float *weights = recipe_at(recipe, recipe->window.table);
     float *window = (float *)(host + block->window);
     float *twiddles = (float *)(host + block->twiddles);
 
-    for (uint32_t channel = 0; channel < recipe->output.channels; channel++)
-        decoders[channel] = step_decoder_of(recipe, channel);
-    memcpy(host + block->background, recipe_at(recipe, recipe->background_table),
+    memcpy(host + block->decoders, recipe_decoder(recipe, 0),
+           recipe->contract.output.channels * sizeof(struct step_decoder));
+    memcpy(host + block->background, recipe_at(recipe, recipe->background.table),
            background_bytes(plan));
-    memcpy(host + block->tap_first, recipe_at(recipe, recipe->tap_first), tap_first_bytes(recipe));
-    memcpy(host + block->pattern, recipe_at(recipe, recipe->fixed_pattern_table),
+    memcpy(host + block->tap_first, recipe_at(recipe, recipe->resample.first),
+           tap_first_bytes(recipe));
+    memcpy(host + block->pattern, recipe_at(recipe, recipe->fixed_pattern.table),
            pattern_bytes(recipe));
     fill_taps(recipe, (float *)(host + block->tap_weights));
-    for (uint64_t index = 0; index < window_floats(recipe, recipe->resampled); index++)
+    for (uint64_t index = 0; index < window_floats(recipe, recipe->resample.length); index++)
         window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];
     if (plan->fused)
         fill_fused_twiddles(plan, twiddles);
     for (size_t index = 0; !plan->fused && index < twiddle_count(plan); index++)
-        set_twiddle(twiddles, index, (double)index / recipe->fft_size);
+        set_twiddle(twiddles, index, (double)index / recipe->transform.size);
 }
 
 static void point_into(struct backend_plan *plan, const struct block *block)

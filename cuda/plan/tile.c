@@ -13,15 +13,15 @@
 static uint64_t input_bytes(const struct launch *launch, uint64_t lines)
 {
     const struct recipe *recipe = &launch->recipe;
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
     uint64_t bits = lines * input->line_bits;
 
-    if (recipe->continuous) {
-        uint64_t samples = (lines - 1) * recipe->hop + recipe->length;
-        uint64_t touched = divide_up(samples - 1, input->samples) + 1;
+    if (recipe->contract.continuous) {
+        uint64_t samples = contract_samples(&recipe->contract, lines);
+        uint64_t touched = divide_up(samples - 1, recipe->contract.kept.samples) + 1;
         uint64_t sample_bits =
             (uint64_t)input->channels * launch_components(launch) * launch->code_bits;
-        uint64_t padding = input->line_bits - input->samples * sample_bits;
+        uint64_t padding = input->line_bits - recipe->contract.kept.samples * sample_bits;
 
         bits =
             input->planar ? touched * input->line_bits : samples * sample_bits + touched * padding;
@@ -34,32 +34,31 @@ static void row_bytes(const struct backend_plan *plan, uint64_t bytes[BUFFER_COU
 {
     const struct recipe *recipe = plan->recipe;
     uint64_t components = launch_components(&plan->launch);
-    bool is_highpass = recipe->background == BACKGROUND_HIGHPASS;
-    bool has_sums = is_highpass || recipe->background == BACKGROUND_LINE_MEAN;
+    bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
+    bool has_sums = is_highpass || recipe->background.kind == BACKGROUND_LINE_MEAN;
 
     if (plan_keeps_spectra(plan))
-        bytes[BUFFER_SPECTRA] = recipe->output.samples * POINT_BYTES;
+        bytes[BUFFER_SPECTRA] = recipe->contract.output.samples * POINT_BYTES;
     if (plan->fused)
         return;
     bytes[BUFFER_TRANSFORMS] = plan->launch.points * POINT_BYTES;
-    if (has_sums || recipe->taps)
-        bytes[BUFFER_SAMPLES] = recipe->length * components * sizeof(float);
+    if (has_sums || recipe->resample.taps)
+        bytes[BUFFER_SAMPLES] = recipe->contract.length * components * sizeof(float);
     if (has_sums)
-        bytes[BUFFER_LINE_SUMS] = (is_highpass ? recipe->length : 1) * components * sizeof(double);
+        bytes[BUFFER_LINE_SUMS] =
+            (is_highpass ? recipe->contract.length : 1) * components * sizeof(double);
 }
 
 static void choose_shape(struct backend_plan *plan, uint64_t work_row)
 {
     const struct recipe *recipe = plan->recipe;
-    uint64_t output_row = (uint64_t)recipe->output.samples * plan->launch.value_bytes;
+    uint64_t output_row = (uint64_t)recipe->contract.output.samples * plan->launch.value_bytes;
     uint64_t rows = min_u64(TILE_WORK_BYTES / max_u64(work_row, 1), TILE_COPY_BYTES / output_row);
     uint64_t low = 1;
-    uint64_t high = max_u64(rows / recipe->output.channels, 1);
+    uint64_t high = max_u64(rows / recipe->contract.output.channels, 1);
 
     /* No job is longer. */
-    high = min_u64(
-        high, divide_up((uint64_t)PART_MAX_PIECES * recipe->input.lines * recipe->input.samples,
-                        recipe->hop));
+    high = min_u64(high, contract_frame_lines(&recipe->contract, PART_MAX_PIECES));
     while (low < high) {
         uint64_t middle = (low + high + 1) / 2;
 
@@ -69,7 +68,7 @@ static void choose_shape(struct backend_plan *plan, uint64_t work_row)
             high = middle - 1;
     }
     plan->tile_lines = (uint32_t)low;
-    plan->tile_channels = (uint32_t)clamp_u64(rows, 1, recipe->output.channels);
+    plan->tile_channels = (uint32_t)clamp_u64(rows, 1, recipe->contract.output.channels);
 }
 
 /* Returns the rows of whole batches. An even count, or pitch, aligns every batch alike. */
@@ -87,16 +86,16 @@ static uint64_t choose_batch(struct backend_plan *plan, uint64_t rows)
 static void size_reductions(const struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
 {
     const struct recipe *recipe = plan->recipe;
-    uint64_t bins = (uint64_t)plan->tile_channels * recipe->output.samples;
+    uint64_t bins = (uint64_t)plan->tile_channels * recipe->contract.output.samples;
     uint64_t floats =
-        (uint64_t)plan->tile_channels * recipe->length * launch_components(&plan->launch);
-    uint64_t sums = recipe->average > 1 ? bins : 0;
+        (uint64_t)plan->tile_channels * recipe->contract.length * launch_components(&plan->launch);
+    uint64_t sums = recipe->contract.run_lines > 1 ? bins : 0;
 
-    if (recipe->background == BACKGROUND_FRAME_MEAN) {
+    if (recipe->background.kind == BACKGROUND_FRAME_MEAN) {
         bytes[BUFFER_BACKGROUND] = floats * sizeof(float);
         bytes[BUFFER_FRAME_SUMS] = floats * sizeof(double);
     }
-    if (recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE) {
+    if (recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE) {
         bytes[BUFFER_PATTERN] = bins * POINT_BYTES;
         bytes[BUFFER_FRAME_SUMS] =
             max_u64(bytes[BUFFER_FRAME_SUMS], (PATTERN_SUMS + 1) * bins * sizeof(double));
@@ -112,8 +111,8 @@ void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
     row_bytes(plan, bytes);
     for (int kind = 0; kind < BUFFER_COUNT; kind++)
         work_row += bytes[kind];
-    if (recipe->background == BACKGROUND_FRAME_MEAN)
-        work_row = max_u64(work_row, recipe->length * sizeof(float));
+    if (recipe->background.kind == BACKGROUND_FRAME_MEAN)
+        work_row = max_u64(work_row, recipe->contract.length * sizeof(float));
     choose_shape(plan, work_row);
 
     uint64_t rows = (uint64_t)plan->tile_lines * plan->tile_channels;
@@ -127,7 +126,7 @@ void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
     }
     size_reductions(plan, bytes);
     bytes[BUFFER_OUTPUT] =
-        rows * recipe->output.samples * plan->launch.value_bytes + PIECE_ALIGNMENT;
+        rows * recipe->contract.output.samples * plan->launch.value_bytes + PIECE_ALIGNMENT;
     plan->stages_input = input_bytes(&plan->launch, plan->tile_lines) <= LINE_COPY_LIMIT;
     if (plan->stages_input)
         bytes[BUFFER_INPUT] = input_bytes(&plan->launch, plan->tile_lines);

@@ -30,17 +30,19 @@ static int queue_threads(struct task *task, enum kernel kernel, struct launch *t
 /* The few warps that fit a multiprocessor hide the wait for its cache, but not for its memory. */
 static struct lookahead choose_lookahead(const struct task *task, const struct launch *tile)
 {
-    const struct geometry *input = &tile->recipe.input;
+    const struct geometry *input = &tile->recipe.contract.input;
+    const struct frame_region *kept = &tile->recipe.contract.kept;
+    uint64_t sample_bits = (uint64_t)launch_components(tile) * tile->code_bits;
     uint64_t cache_bits = (uint64_t)task->plan->backend->gpu.l2CacheSize * 8;
     uint64_t lines = cache_bits / LOOKAHEAD_CACHE_SHARE / input->line_bits;
 
-    if (!task->route.caches_input || tile->recipe.continuous || tile->input.count > 1 ||
+    if (!task->route.caches_input || tile->recipe.contract.continuous || tile->input.count > 1 ||
         input->channels > 1 || lines == 0 || lines >= tile->lines)
         return (struct lookahead){0};
     return (struct lookahead){
         .lines = tile->lines - (uint32_t)lines,
-        .distance = (uint32_t)(lines * input->line_bits / 8),
-        .bytes = input->samples * launch_components(tile) * tile->code_bits / 8,
+        .distance = (uint32_t)((lines * input->line_bits + kept->first_sample * sample_bits) / 8),
+        .bytes = (uint32_t)(kept->samples * sample_bits / 8),
     };
 }
 
@@ -80,11 +82,12 @@ static int queue_general(struct task *task, struct launch *tile)
     int result = 0;
 
     if (tile->samples)
-        result = queue_threads(task, KERNEL_DECODE, tile,
-                               rows * threads_for_row(recipe->length * launch_components(tile)));
-    if (result == 0 && recipe->background == BACKGROUND_LINE_MEAN)
+        result = queue_threads(
+            task, KERNEL_DECODE, tile,
+            rows * threads_for_row(recipe->contract.length * launch_components(tile)));
+    if (result == 0 && recipe->background.kind == BACKGROUND_LINE_MEAN)
         result = queue_threads(task, KERNEL_LINE_SUMS, tile, rows * BLOCK_THREADS);
-    if (result == 0 && recipe->background == BACKGROUND_HIGHPASS)
+    if (result == 0 && recipe->background.kind == BACKGROUND_HIGHPASS)
         result = queue_threads(task, KERNEL_RUNNING_SUMS, tile, rows * BLOCK_THREADS);
     if (result == 0)
         result = queue_threads(task, tile->samples ? KERNEL_PREPARE_SAMPLES : KERNEL_PREPARE_INPUT,
@@ -93,7 +96,7 @@ static int queue_general(struct task *task, struct launch *tile)
         result = queue_cufft(task, tile, rows);
     if (result == 0)
         result = queue_threads(task, KERNEL_FINISH, tile,
-                               rows * threads_for_row(recipe->output.samples));
+                               rows * threads_for_row(recipe->contract.output.samples));
     return result;
 }
 
@@ -110,18 +113,19 @@ int launch_results(struct task *task)
 int launch_spectra(struct task *task, bool normalised)
 {
     struct launch tile = task->tile;
-    uint64_t channel_bits = (uint64_t)tile.recipe.output.samples * sizeof(cufftComplex) * 8;
+    uint64_t channel_bits =
+        (uint64_t)tile.recipe.contract.output.samples * sizeof(cufftComplex) * 8;
     uint64_t origin = (uint64_t)(uintptr_t)tile.spectra * 8 - tile.first_channel * channel_bits;
 
     /* To the kernels this is a recipe with complex results, whose output is that buffer. */
-    tile.recipe.scale = SCALE_COMPLEX;
-    tile.recipe.output.line_bits = tile.channels * channel_bits;
+    tile.recipe.scale.kind = SCALE_COMPLEX;
+    tile.recipe.contract.output.line_bits = tile.channels * channel_bits;
     tile.value_bytes = sizeof(cufftComplex);
     tile.output = (struct stretches){.only = {.origin = origin}, .count = 1};
     tile.first_output = 0;
     if (!normalised) {
         tile.pattern = NULL;
-        tile.recipe.bin_gain = tile.recipe.edge_gain = 1;
+        tile.recipe.normalize.gain = tile.recipe.normalize.edge_gain = 1;
     }
     return queue_chain(task, &tile);
 }
@@ -130,7 +134,7 @@ int launch_reduction(struct task *task, enum kernel kernel, struct reduction red
 {
     struct launch *tile = &task->tile;
     uint64_t width =
-        kernel == KERNEL_FRAME_MEAN ? tile->background_pitch : tile->recipe.output.samples;
+        kernel == KERNEL_FRAME_MEAN ? tile->background_pitch : tile->recipe.contract.output.samples;
     uint32_t lines = tile->lines / reduction.runs;
 
     reduction.lanes = 1;

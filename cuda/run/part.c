@@ -65,7 +65,7 @@ static int reduce_lines(struct task *task, enum kernel kernel, uint64_t first, u
 static int average_some(struct task *task, uint64_t first, uint64_t limit, uint64_t *end)
 {
     const struct part *part = task->part;
-    uint64_t average = task->plan->recipe->average;
+    uint64_t average = task->plan->recipe->contract.run_lines;
     uint64_t run = (part->phase + first) / average;
     uint64_t before = (part->phase + first) % average;
     uint64_t runs = before ? 0 : min_u64(limit - first, task->plan->tile_lines) / average;
@@ -98,7 +98,7 @@ static int process_lines(struct task *task, uint64_t first, uint64_t end)
     /* Lines that fit are copied once, however many passes follow. */
     int result = end - first <= task->plan->tile_lines ? transfer_in(task, first, end - first) : 0;
 
-    if (result == 0 && task->plan->recipe->average == 1)
+    if (result == 0 && task->plan->recipe->contract.run_lines == 1)
         return write_lines(task, first, end);
     while (result == 0 && first < end)
         result = average_some(task, first, end, &first);
@@ -112,10 +112,11 @@ static int process_frame(struct task *task, uint64_t first, uint64_t lines)
                              .runs = 1,
                              .finishes = true,
                              .run_lines = lines};
-    uint32_t runs = recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE ? FIXED_PATTERN_RUNS : 0;
+    uint32_t runs =
+        recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE ? FIXED_PATTERN_RUNS : 0;
     int result = lines <= task->plan->tile_lines ? transfer_in(task, first, lines) : 0;
 
-    if (result == 0 && recipe->background == BACKGROUND_FRAME_MEAN)
+    if (result == 0 && recipe->background.kind == BACKGROUND_FRAME_MEAN)
         result = reduce_lines(task, KERNEL_FRAME_MEAN, first, first + lines, work);
     work.run_lines = lines / FIXED_PATTERN_RUNS;
     for (uint32_t run = 0; result == 0 && run < runs; run++) {
@@ -133,7 +134,7 @@ static int process_channels(struct task *task)
     uint64_t first = 0;
     int result = 0;
 
-    if (!recipe_needs_whole_frames(task->plan->recipe))
+    if (!task->plan->recipe->contract.whole_frames)
         return process_lines(task, part->first_line, part->first_line + part->lines);
     for (uint32_t frame = 0; result == 0 && frame < part->input_count; frame++) {
         if (part->inputs[frame].lines > 0)
@@ -152,20 +153,20 @@ static void attach_buffers(struct task *task)
     tile->line_sums = buffer_of(task, BUFFER_LINE_SUMS);
     tile->transforms = buffer_of(task, BUFFER_TRANSFORMS);
     tile->spectra = buffer_of(task, BUFFER_SPECTRA);
-    if (recipe->background == BACKGROUND_FRAME_MEAN) {
+    if (recipe->background.kind == BACKGROUND_FRAME_MEAN) {
         tile->background = buffer_of(task, BUFFER_BACKGROUND);
-        tile->background_pitch = recipe->length * launch_components(tile);
+        tile->background_pitch = recipe->contract.length * launch_components(tile);
     }
-    if (recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE) {
+    if (recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE) {
         tile->pattern = buffer_of(task, BUFFER_PATTERN);
-        tile->pattern_pitch = 2 * recipe->output.samples;
+        tile->pattern_pitch = 2 * recipe->contract.output.samples;
     }
 }
 
 int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
                struct route route, struct error *error)
 {
-    uint32_t channels = plan->recipe->output.channels;
+    uint32_t channels = plan->recipe->contract.output.channels;
     struct task task = {
         .plan = plan,
         .part = part,
@@ -190,8 +191,9 @@ int part_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
 /* Otherwise the other workers keep the GPU busy while this one sleeps and wakes. */
 static bool is_urgent(const struct backend_plan *plan, const struct part *part)
 {
-    const struct geometry *input = &plan->recipe->input;
-    uint64_t input_lines = divide_up(part->lines * plan->recipe->hop, input->samples);
+    const struct geometry *input = &plan->recipe->contract.input;
+    uint64_t input_lines =
+        divide_up(part->lines * plan->recipe->contract.hop, plan->recipe->contract.kept.samples);
 
     return part->alone || geometry_bytes(input, input_lines) < SLEEP_WORTHY_BYTES;
 }

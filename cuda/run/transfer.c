@@ -26,7 +26,7 @@ struct extent {
 };
 
 /* The share of an extent that lies together in the host's memory. */
-struct span {
+struct host_span {
     char *data;
     uint64_t bytes;
     const struct backend_memory *memory;
@@ -35,7 +35,7 @@ struct span {
 
 struct spans {
     uint32_t count;
-    struct span each[PART_MAX_PIECES];
+    struct host_span each[PART_MAX_PIECES];
 };
 
 static uint64_t bit_address(const void *data)
@@ -43,9 +43,9 @@ static uint64_t bit_address(const void *data)
     return (uint64_t)(uintptr_t)data * 8;
 }
 
-static void append_span(struct spans *spans, struct span span)
+static void append_span(struct spans *spans, struct host_span span)
 {
-    struct span *last = spans->count ? &spans->each[spans->count - 1] : NULL;
+    struct host_span *last = spans->count ? &spans->each[spans->count - 1] : NULL;
 
     /* One copy may not cross from one registration into the next. */
     if (last && last->stretch.origin == span.stretch.origin && last->memory == span.memory) {
@@ -71,6 +71,7 @@ static void find_spans(const struct extent *extent, struct spans *spans)
         if (end <= extent->first_line || piece->lines == 0)
             continue;
 
+        uint64_t skip = piece_line_bit(piece, line_bits, 0);
         uint64_t from = extent->first_line >= first
                             ? (extent->first_line - first) * line_bits + extent->first_bit
                             : 0;
@@ -78,12 +79,13 @@ static void find_spans(const struct extent *extent, struct spans *spans)
                           ? (extent->last_line - first) * line_bits + extent->end_bit
                           : piece->lines * line_bits;
 
-        append_span(spans, (struct span){
-                               .data = (char *)piece->data + from / 8,
-                               .bytes = divide_up(to, 8) - from / 8,
-                               .memory = piece->memory,
-                               .stretch = {bit_address(piece->data) - first * line_bits, end},
-                           });
+        append_span(spans,
+                    (struct host_span){
+                        .data = (char *)piece->data + (skip + from) / 8,
+                        .bytes = divide_up(skip + to, 8) - (skip + from) / 8,
+                        .memory = piece->memory,
+                        .stretch = {bit_address(piece->data) + skip - first * line_bits, end},
+                    });
     }
 }
 
@@ -91,20 +93,22 @@ static struct extent input_extent(const struct launch *launch, const struct part
                                   uint64_t first_line, uint64_t lines)
 {
     const struct recipe *recipe = &launch->recipe;
-    const struct geometry *input = &recipe->input;
-    uint64_t first = part->start + first_line * recipe->hop;
-    uint64_t last = first + (lines - 1) * recipe->hop + recipe->length - 1;
+    const struct geometry *input = &recipe->contract.input;
+    const struct frame_region *kept = &recipe->contract.kept;
+    uint64_t first = part->start + first_line * recipe->contract.hop;
+    uint64_t last = first + contract_samples(&recipe->contract, lines) - 1;
     uint64_t codes = (uint64_t)input->channels * launch_components(launch);
-    uint64_t first_code = input->planar ? 0 : first % input->samples * codes;
-    uint64_t end_code = (input->planar ? input->samples : last % input->samples + 1) * codes;
+    uint64_t first_code = input->planar ? 0 : (kept->first_sample + first % kept->samples) * codes;
+    uint64_t end_code =
+        (input->planar ? input->samples : kept->first_sample + last % kept->samples + 1) * codes;
 
     return (struct extent){
         .pieces = part->inputs,
         .piece_count = part->input_count,
         .line_bits = input->line_bits,
-        .first_line = first / input->samples,
+        .first_line = first / kept->samples,
         .first_bit = (first_code - first_code % launch->group_codes) * launch->code_bits,
-        .last_line = last / input->samples,
+        .last_line = last / kept->samples,
         .end_bit = round_up(end_code, launch->group_codes) * launch->code_bits,
     };
 }
@@ -112,12 +116,12 @@ static struct extent input_extent(const struct launch *launch, const struct part
 static struct extent output_extent(const struct task *task, uint64_t first_output, uint64_t lines)
 {
     const struct launch *tile = &task->tile;
-    uint64_t channel_bits = (uint64_t)tile->recipe.output.samples * tile->value_bytes * 8;
+    uint64_t channel_bits = (uint64_t)tile->recipe.contract.output.samples * tile->value_bytes * 8;
 
     return (struct extent){
         .pieces = task->part->outputs,
         .piece_count = task->part->output_count,
-        .line_bits = tile->recipe.output.line_bits,
+        .line_bits = tile->recipe.contract.output.line_bits,
         .first_line = first_output,
         .first_bit = tile->first_channel * channel_bits,
         .last_line = first_output + lines - 1,
@@ -128,7 +132,7 @@ static struct extent output_extent(const struct task *task, uint64_t first_outpu
 /* How many spans from `first` on are as long and as far apart, and so make one copy. */
 static uint32_t count_alike(const struct spans *spans, uint32_t first, uint64_t *pitch)
 {
-    const struct span *span = &spans->each[first];
+    const struct host_span *span = &spans->each[first];
     uint32_t count = 1;
 
     if (!span->memory || first + 1 == spans->count)
@@ -158,7 +162,7 @@ static int copy_spans(struct task *task, const struct spans *spans, enum buffer 
     cudaError_t code = cudaSuccess;
 
     for (uint32_t index = 0; code == cudaSuccess && index < spans->count;) {
-        const struct span *span = &spans->each[index];
+        const struct host_span *span = &spans->each[index];
         uint64_t pitch = 0;
         uint32_t count = count_alike(spans, index, &pitch);
         void *to = is_input ? device : span->data;
@@ -183,7 +187,7 @@ static uint32_t place_spans(const struct spans *spans, const char *buffer, struc
     uint32_t count = 0;
 
     for (uint32_t index = 0; index < spans->count; index++) {
-        const struct span *span = &spans->each[index];
+        const struct host_span *span = &spans->each[index];
         struct stretch stretch = span->stretch;
 
         if (buffer) {
@@ -242,7 +246,7 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
         return error_set(task->error, -ENOMEM,
                          "a line of %" PRIu64 " MiB is too long to copy to the GPU, and the driver "
                          "refuses to map it; lower `samples` or `channels`, or set `engine = cpu`",
-                         geometry_bytes(&task->plan->recipe->input, 1) / MIB);
+                         geometry_bytes(&task->plan->recipe->contract.input, 1) / MIB);
     }
 
     struct extent extent = input_extent(&task->plan->launch, task->part, first_line, lines);
@@ -282,7 +286,7 @@ int transfer_out(struct task *task, uint64_t first_output, uint64_t lines)
 int transfer_sums(struct task *task, const struct piece *piece)
 {
     const struct launch *tile = &task->tile;
-    size_t bins = tile->recipe.output.samples;
+    size_t bins = tile->recipe.contract.output.samples;
 
     return check_cuda(cudaMemcpyAsync((double *)piece->data + tile->first_channel * bins,
                                       plan_buffer(task->plan, BUFFER_RUN_SUMS, task->worker_index),
@@ -318,15 +322,16 @@ static bool copies_are_small(const struct extent *extent)
 static struct route choose_for_link(const struct backend_plan *plan, const struct part *part)
 {
     const struct recipe *recipe = plan->recipe;
-    struct runs runs = runs_of(recipe->average, part->phase + part->first_line, part->lines);
+    struct runs runs =
+        runs_of(recipe->contract.run_lines, part->phase + part->first_line, part->lines);
     struct extent input = input_extent(&plan->launch, part, part->first_line, part->lines);
     struct extent output = {
         .pieces = part->outputs,
         .piece_count = part->output_count,
-        .line_bits = recipe->output.line_bits,
+        .line_bits = recipe->contract.output.line_bits,
         .first_line = runs.first,
         .last_line = runs.first + runs.whole - 1,
-        .end_bit = recipe->output.line_bits,
+        .end_bit = recipe->contract.output.line_bits,
     };
 
     if (part->alone && plan->reads_once)
@@ -340,8 +345,8 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
 static uint32_t lines_to_fill_link(const struct backend_plan *plan)
 {
     const struct launch *launch = &plan->launch;
-    uint64_t codes =
-        (uint64_t)plan->recipe->length * launch_components(launch) * plan->recipe->output.channels;
+    uint64_t codes = (uint64_t)plan->recipe->contract.length * launch_components(launch) *
+                     plan->recipe->contract.output.channels;
     /* A line that goes through shared memory spends about half its time on other work. */
     uint64_t bytes = LINK_BYTES_IN_FLIGHT * (launch->fused.intake == INTAKE_STAGED ? 2 : 1);
 

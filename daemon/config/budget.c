@@ -29,7 +29,7 @@ static uint64_t stream_bytes(const struct budget *budget, const struct config *c
                              uint32_t index)
 {
     const struct stream_budget *planned = &budget->streams[index];
-    const struct recipe *recipe = config->streams[index].recipe;
+    const struct contract *recipe = config->streams[index].recipe;
 
     return shape_bytes(&planned->frames) + shape_bytes(&planned->carry) +
            shape_bytes(&planned->sums) + (recipe ? recipe->bytes : 0);

@@ -30,7 +30,7 @@ json_t *config_describe(const struct config *config, uint32_t index)
 
     json_t *description =
         stream->recipe ? describe_pipeline(stream->name, &config->streams[stream->source].input,
-                                           &stream->pipeline, stream->recipe)
+                                           &stream->pipeline)
                        : describe_input(stream->name, &stream->input, &stream->geometry);
 
     json_object_set_new(description, "generation", json_integer(stream->generation));

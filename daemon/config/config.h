@@ -1,7 +1,7 @@
 /* The daemon's checked settings and compiled recipes, and finding a stream in them. */
 #pragma once
 
-#include "common/recipe/recipe.h"
+#include "common/contract/contract.h"
 #include "common/settings/settings.h"
 
 /* An input where `recipe` is NULL, else a pipeline. */
@@ -13,7 +13,7 @@ struct config_stream {
     struct input_settings input;
     struct pipeline_settings pipeline;
     uint32_t source; /* the index of a pipeline's input */
-    struct recipe *recipe;
+    struct contract *recipe;
     uint32_t generation; /* from 1, or 0 for an input; one more for each change of its meaning */
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/settings/keys.h"
+#include "common/settings/settings.h"
 
 struct place {
     char *origin;  /* "file:line"; NULL: nowhere */

@@ -23,7 +23,7 @@ static int copy_settings(struct settings *to, const struct config_stream *stream
 
         if (key_lookup(from->section, name, &key, error) < 0)
             return -EINVAL;
-        from->given &= ~key_bit(key);
+        from->given &= ~key->bit;
     }
     return settings_merge(to, from, error);
 }

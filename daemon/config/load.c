@@ -1,6 +1,7 @@
 /* Makes a config of a draft: checks its sections against each other, and compiles their recipes. */
 #include "daemon/config/load.h"
 
+#include "common/recipe/compile.h"
 #include "common/text/spelling.h"
 #include "daemon/config/budget.h"
 #include "daemon/config/draft.h"
@@ -57,9 +58,12 @@ static int adopt_pipeline(const struct config *config, const struct draft *draft
     stream->recipe = malloc(sizeof *stream->recipe);
     if (!stream->recipe)
         return error_set(error, -ENOMEM, "out of memory");
-    result = recipe_outline(&config->streams[stream->source].input, &stream->pipeline,
-                            stream->recipe, key, error);
-    stream->geometry = stream->recipe->output;
+    struct outline outline;
+
+    result = recipe_outline(&config->streams[stream->source].input, &stream->pipeline, &outline,
+                            key, error);
+    *stream->recipe = outline.contract;
+    stream->geometry = outline.contract.output;
     return result;
 }
 
@@ -94,11 +98,12 @@ static int compile(struct config *config, const struct draft_section *section, s
     struct config_stream *stream =
         &config->streams[config_find_stream(config, section->name, error)];
     const char *key;
+    struct recipe *recipe;
+    int result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline, &recipe,
+                                &key, error);
 
     free(stream->recipe);
-    int result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline,
-                                &stream->recipe, &key, error);
-
+    stream->recipe = recipe_contract(recipe);
     if (result < 0)
         blame(section, key, error);
     return result;

@@ -26,7 +26,7 @@ struct stream_setup {
     uint64_t digest; /* an input's: see struct span_entry */
 
     /* A pipeline's. The recipe and the memory last as long as dispatch_uses_plan() says. */
-    const struct recipe *recipe;
+    const struct contract *contract;
     uint32_t plan;
     uint32_t input;
     struct pool_shape carry_shape;
@@ -36,8 +36,8 @@ struct stream_setup {
 };
 
 /* The working memory that a recipe needs, with as many jobs in flight as `budget` bytes allow. */
-struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget);
-struct pool_shape dispatch_sums_shape(const struct recipe *recipe, uint64_t budget);
+struct pool_shape dispatch_carry_shape(const struct contract *contract, uint64_t budget);
+struct pool_shape dispatch_sums_shape(const struct contract *contract, uint64_t budget);
 
 struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_interval_ns,
                                  uint64_t now_ns);

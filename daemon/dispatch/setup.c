@@ -9,24 +9,24 @@
 /* What a job's parts may take together, where that is more than one. */
 #define SUMS_SLOT_BYTES MIB
 
-struct pool_shape dispatch_carry_shape(const struct recipe *recipe, uint64_t budget)
+struct pool_shape dispatch_carry_shape(const struct contract *contract, uint64_t budget)
 {
-    if (!recipe->continuous)
+    if (!contract->continuous)
         return (struct pool_shape){0};
     /* Less than a window is ever left over, and it may start anywhere in a line. */
-    uint64_t lines = divide_up(recipe->length, recipe->input.samples) + 1;
-    uint64_t bytes = round_up(geometry_bytes(&recipe->input, lines), PIECE_ALIGNMENT);
+    uint64_t lines = divide_up(contract->length, contract->kept.samples) + 1;
+    uint64_t bytes = round_up(geometry_bytes(&contract->input, lines), PIECE_ALIGNMENT);
     /* One for each job, and the one that is being filled. */
     uint32_t count = (uint32_t)clamp_u64(budget / bytes, 2, PIPELINE_MAX_JOBS + 1);
 
     return (struct pool_shape){.slot_bytes = bytes, .count = count, .limit = count};
 }
 
-struct pool_shape dispatch_sums_shape(const struct recipe *recipe, uint64_t budget)
+struct pool_shape dispatch_sums_shape(const struct contract *contract, uint64_t budget)
 {
-    if (!recipe_averages(recipe))
+    if (!contract_has_runs(contract))
         return (struct pool_shape){0};
-    uint64_t part_bytes = 2 * sums_stride(recipe);
+    uint64_t part_bytes = 2 * sums_stride(contract);
     uint64_t parts =
         clamp_u64(min_u64(SUMS_SLOT_BYTES, budget / 32) / part_bytes, 1, LIMIT_WORKERS);
     uint32_t count = (uint32_t)clamp_u64(budget / (parts * part_bytes), 2, PIPELINE_MAX_JOBS);
@@ -49,19 +49,19 @@ struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_int
 
 static int fill_version(struct pipeline_version *version, const struct stream_setup *setup)
 {
-    const struct recipe *recipe = version->recipe = setup->recipe;
+    const struct contract *contract = version->contract = setup->contract;
 
     version->plan = setup->plan;
     version->generation = setup->generation;
-    version->max_jobs = recipe->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
+    version->max_jobs = contract->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
     version->max_parts = LIMIT_WORKERS;
     if (pool_init(&version->carry, setup->carry_shape, setup->carry_data) < 0 ||
         pool_init(&version->sums, setup->sums_shape, setup->sums_data) < 0)
         return -ENOMEM;
-    if (!recipe_averages(recipe))
+    if (!contract_has_runs(contract))
         return 0;
-    version->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(recipe)));
-    version->run = malloc(fold_bytes(recipe));
+    version->max_parts = (uint32_t)(setup->sums_shape.slot_bytes / (2 * sums_stride(contract)));
+    version->run = malloc(accumulator_bytes(&contract->sums));
     return version->run ? 0 : -ENOMEM;
 }
 
@@ -74,7 +74,7 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
         return -ENOMEM;
     pipeline->input = dispatch->streams[setup->input];
     pipeline->output = stream;
-    pipeline->recipe = setup->recipe;
+    pipeline->contract = setup->contract;
     pipeline->number = dispatch->pipeline_count;
     pipeline->queue.pause_at = UINT64_MAX;
     pipeline->queue.length = stream_ring_length(pipeline->input->pool.shape.count);
@@ -114,7 +114,7 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
     stream->slots = calloc(setup->shape.count + STREAM_MARKS, sizeof *stream->slots);
     if (!stream->slots || pool_init(&stream->pool, setup->shape, setup->data) < 0)
         return -ENOMEM;
-    if (setup->recipe)
+    if (setup->contract)
         return add_pipeline(dispatch, stream, setup);
     stream->intake = calloc(1, sizeof *stream->intake);
     return stream->intake ? 0 : -ENOMEM;
@@ -157,7 +157,7 @@ int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
         made = version->next;
         version->next = (*pipeline)->version;
         (*pipeline)->version = version;
-        (*pipeline)->recipe = version->recipe;
+        (*pipeline)->contract = version->contract;
         (*pipeline)->output->generation = version->generation;
     }
     return 0;

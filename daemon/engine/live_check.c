@@ -1,7 +1,7 @@
 /* Rebuilds a sampled part in private memory, and holds its result against the reference. */
 #include "daemon/engine/live_check.h"
 
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static void place_pieces(struct replica *replica, struct piece *pieces, uint32_t
     for (struct piece *piece = pieces; piece < pieces + count; piece++) {
         piece->data = replica->data ? replica->data + replica->bytes : NULL;
         piece->memory = memory;
-        replica->bytes += piece_room(divide_up(piece->lines * line_bits, 8));
+        replica->bytes += piece_room(divide_up(piece_line_bit(piece, line_bits, piece->lines), 8));
     }
 }
 
@@ -36,10 +36,12 @@ static void lay_out(struct replica *replica, struct live_sample *sample,
     struct part *part = &sample->part;
 
     replica->bytes = 0;
-    place_pieces(replica, sample->inputs, part->input_count, recipe->input.line_bits, memory);
-    place_pieces(replica, sample->outputs, part->output_count, recipe->output.line_bits, memory);
-    place_pieces(replica, &part->head, 1, 8 * fold_bytes(recipe), memory);
-    place_pieces(replica, &part->tail, 1, 8 * fold_bytes(recipe), memory);
+    place_pieces(replica, sample->inputs, part->input_count, recipe->contract.input.line_bits,
+                 memory);
+    place_pieces(replica, sample->outputs, part->output_count, recipe->contract.output.line_bits,
+                 memory);
+    place_pieces(replica, &part->head, 1, 8 * accumulator_bytes(&recipe->contract.sums), memory);
+    place_pieces(replica, &part->tail, 1, 8 * accumulator_bytes(&recipe->contract.sums), memory);
     replica->bytes = round_up(replica->bytes, (uint64_t)sysconf(_SC_PAGESIZE));
 }
 
@@ -83,7 +85,7 @@ static struct bounds *find_bounds(const struct live_sample *sample, const struct
     const struct recipe *recipe = sample->recipe;
     struct reference_job job = {
         .inputs = sample->inputs,
-        .start = sample->part.start + sample->source.first * recipe->hop,
+        .start = sample->part.start + sample->source.first * recipe->contract.hop,
         .lines = sample->source.count,
         .period = sample->source.count,
         .channels = 1,
@@ -95,8 +97,8 @@ static struct bounds *find_bounds(const struct live_sample *sample, const struct
     struct reference reference;
 
     /* Where frames matter, the reference takes its first piece for the first frame. */
-    for (; job.start >= (uint64_t)job.inputs->lines * recipe->input.samples; job.inputs++)
-        job.start -= (uint64_t)job.inputs->lines * recipe->input.samples;
+    for (; job.start >= (uint64_t)job.inputs->lines * recipe->contract.kept.samples; job.inputs++)
+        job.start -= (uint64_t)job.inputs->lines * recipe->contract.kept.samples;
 
     struct bounds *bounds =
         reference_compute(recipe, &job, &reference) == 0 ? bounds_of(&reference, result) : NULL;
@@ -120,7 +122,7 @@ static int run_again(struct replica *replica, struct live_sample *sample, struct
 
     struct part part = sample->part;
 
-    if (!is_small && !recipe_needs_whole_frames(sample->recipe)) {
+    if (!is_small && !sample->recipe->contract.whole_frames) {
         part.first_line = sample->result.first;
         part.lines = sample->result.count;
     }

@@ -1,7 +1,7 @@
 /* Picks one result of a real part, and copies it with the samples that it was made from. */
 #include "daemon/engine/live_sample.h"
 
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,13 +43,14 @@ static bool lines_can_be_cut(const struct geometry *input)
 /* The most bytes that the input of `lines` lines takes to copy, wherever they start. */
 static uint64_t input_bytes(const struct recipe *recipe, uint64_t lines)
 {
-    const struct geometry *input = &recipe->input;
-    uint64_t samples = (lines - 1) * recipe->hop + recipe->length;
-    uint64_t touched = divide_up(samples, input->samples) + recipe->continuous;
+    const struct geometry *input = &recipe->contract.input;
+    uint64_t samples = contract_samples(&recipe->contract, lines);
+    uint64_t touched =
+        divide_up(samples, recipe->contract.kept.samples) + recipe->contract.continuous;
     uint64_t bytes = geometry_bytes(input, touched);
 
     if (lines_can_be_cut(input)) {
-        uint64_t padding = input->line_bits - input->samples * sample_bits(input);
+        uint64_t padding = input->line_bits - recipe->contract.kept.samples * sample_bits(input);
 
         bytes = min_u64(
             bytes, ((samples + 2 * GROUP_SAMPLES) * sample_bits(input) + touched * padding) / 8);
@@ -60,14 +61,15 @@ static uint64_t input_bytes(const struct recipe *recipe, uint64_t lines)
 /* The lines that a result is made from: of a long run, as many as a part is likely to have. */
 static uint64_t source_lines(const struct recipe *recipe)
 {
-    const struct geometry *input = &recipe->input;
-    uint64_t frame_samples = (uint64_t)input->lines * input->samples;
-    uint64_t frames = divide_up(SMALL_JOB_BYTES, geometry_bytes(input, input->lines));
-    uint64_t job_lines = divide_up(frames * frame_samples, recipe->hop);
+    const struct geometry *input = &recipe->contract.input;
 
-    if (!recipe_needs_whole_frames(recipe))
-        return min_u64(recipe->average, job_lines);
-    return recipe->average > 1 ? job_lines : input->lines;
+    uint64_t frames =
+        divide_up(SMALL_JOB_BYTES, geometry_bytes(input, recipe->contract.kept.lines));
+    uint64_t job_lines = contract_frame_lines(&recipe->contract, frames);
+
+    if (!recipe->contract.whole_frames)
+        return min_u64(recipe->contract.run_lines, job_lines);
+    return recipe->contract.run_lines > 1 ? job_lines : recipe->contract.kept.lines;
 }
 
 static uint64_t input_capacity(const struct recipe *recipe)
@@ -81,7 +83,8 @@ static uint64_t input_capacity(const struct recipe *recipe)
 struct live_sample *live_sample_new(const struct recipe *recipe, uint64_t seed)
 {
     uint64_t capacity = input_capacity(recipe);
-    uint64_t result_bytes = min_u64(recipe->output.samples, WHOLE_SPECTRUM_POINTS) * sizeof(double);
+    uint64_t result_bytes =
+        min_u64(recipe->contract.output.samples, WHOLE_SPECTRUM_POINTS) * sizeof(double);
     struct live_sample *sample = malloc(sizeof(*sample) + capacity + result_bytes);
 
     if (!sample)
@@ -96,9 +99,10 @@ struct live_sample *live_sample_new(const struct recipe *recipe, uint64_t seed)
 static struct line_range run_around(const struct recipe *recipe, const struct part *part,
                                     uint64_t line)
 {
-    uint64_t before = (part->phase + line) % recipe->average;
+    uint64_t before = (part->phase + line) % recipe->contract.run_lines;
     uint64_t first = line - min_u64(before, line - part->first_line);
-    uint64_t end = min_u64(line + (recipe->average - before), part->first_line + part->lines);
+    uint64_t end =
+        min_u64(line + (recipe->contract.run_lines - before), part->first_line + part->lines);
 
     return (struct line_range){first, end - first};
 }
@@ -121,10 +125,10 @@ static bool choose_result(struct live_sample *sample, const struct part *part, u
     const struct recipe *recipe = sample->recipe;
 
     sample->source = sample->result = run_around(recipe, part, line);
-    if (recipe_needs_whole_frames(recipe))
+    if (recipe->contract.whole_frames)
         sample->source = frames_around(part, sample->result);
 
-    uint64_t most = MOST_SAMPLES / max_u64(recipe->length, recipe->resampled);
+    uint64_t most = MOST_SAMPLES / max_u64(recipe->contract.length, recipe->resample.length);
 
     return sample->source.count <= clamp_u64(most, 1, MOST_LINES) &&
            input_bytes(recipe, sample->source.count) <= sample->input_capacity;
@@ -133,12 +137,12 @@ static bool choose_result(struct live_sample *sample, const struct part *part, u
 static void choose_values(struct live_sample *sample)
 {
     const struct recipe *recipe = sample->recipe;
-    bool is_power_of_two = (recipe->fft_size & (recipe->fft_size - 1)) == 0;
+    bool is_power_of_two = (recipe->transform.size & (recipe->transform.size - 1)) == 0;
     uint64_t points =
-        sample->source.count * recipe->fft_size * (is_power_of_two ? 1 : CONVOLUTION_COST);
-    uint32_t bins = recipe->output.samples;
+        sample->source.count * recipe->transform.size * (is_power_of_two ? 1 : CONVOLUTION_COST);
+    uint32_t bins = recipe->contract.output.samples;
 
-    sample->channel = (uint32_t)draw_below(sample, recipe->output.channels);
+    sample->channel = (uint32_t)draw_below(sample, recipe->contract.output.channels);
     sample->bins = points <= WHOLE_SPECTRUM_POINTS || bins < LIVE_FEW_BINS ? bins : LIVE_FEW_BINS;
     sample->first_bin = (uint32_t)draw_below(sample, bins);
 }
@@ -149,35 +153,37 @@ static void add_segment(struct live_sample *sample, const struct piece *piece, u
     sample->segments[sample->segment_count++] = (struct live_segment){piece, offset, bytes};
 }
 
-/* Where sample `index` of a piece starts, in bits, moved to the group's start or end. */
-static uint64_t bit_near(const struct geometry *input, uint64_t index, bool is_end)
+/* Where the group around the piece's sample `index` starts or ends, in bits. */
+static uint64_t bit_near(const struct contract *contract, const struct piece *piece, uint64_t index,
+                         bool is_end)
 {
-    uint64_t in_line = index % input->samples;
-    uint64_t bit = in_line && is_end ? input->line_bits : 0;
+    const struct geometry *input = &contract->input;
+    uint64_t in_line = contract->kept.first_sample + index % contract->kept.samples;
+    uint64_t bit = is_end ? input->line_bits : 0;
 
     if (lines_can_be_cut(input)) {
-        uint64_t groups = is_end ? divide_up(in_line, GROUP_SAMPLES) : in_line / GROUP_SAMPLES;
+        uint64_t groups = in_line / GROUP_SAMPLES + is_end;
 
         bit = min_u64(groups * GROUP_SAMPLES * sample_bits(input), input->line_bits);
     }
-    return index / input->samples * input->line_bits + bit;
+    return piece_line_bit(piece, input->line_bits, index / contract->kept.samples) + bit;
 }
 
 static void list_input(struct live_sample *sample)
 {
     const struct recipe *recipe = sample->recipe;
-    const struct geometry *input = &recipe->input;
-    uint64_t first = sample->part.start + sample->source.first * recipe->hop;
-    uint64_t end = first + (sample->source.count - 1) * recipe->hop + recipe->length;
+    const struct contract *contract = &recipe->contract;
+    uint64_t first = sample->part.start + sample->source.first * recipe->contract.hop;
+    uint64_t end = first + contract_samples(contract, sample->source.count);
 
     for (const struct piece *piece = sample->inputs; end > 0; piece++) {
-        uint64_t samples = min_u64((uint64_t)piece->lines * input->samples, end);
+        uint64_t samples = min_u64((uint64_t)piece->lines * contract->kept.samples, end);
 
         if (first < samples) {
-            uint64_t offset = bit_near(input, first, false) / 8;
+            uint64_t offset = bit_near(contract, piece, first, false) / 8;
 
             add_segment(sample, piece, offset,
-                        divide_up(bit_near(input, samples, true), 8) - offset);
+                        divide_up(bit_near(contract, piece, samples - 1, true), 8) - offset);
         }
         first -= min_u64(first, samples);
         end -= samples;
@@ -187,10 +193,10 @@ static void list_input(struct live_sample *sample)
 static void list_result(struct live_sample *sample)
 {
     const struct recipe *recipe = sample->recipe;
-    const struct geometry *output = &recipe->output;
+    const struct geometry *output = &recipe->contract.output;
     const struct part *part = &sample->part;
-    struct runs runs =
-        runs_of(recipe->average, part->phase + sample->result.first, sample->result.count);
+    struct runs runs = runs_of(recipe->contract.run_lines, part->phase + sample->result.first,
+                               sample->result.count);
     const struct piece *piece = runs.head_lines ? &part->head : &part->tail;
     uint64_t value_bytes = sizeof(double);
     uint64_t offset = 0;
@@ -198,7 +204,7 @@ static void list_result(struct live_sample *sample)
     if (runs.whole) {
         for (piece = sample->outputs; runs.first >= piece->lines; piece++)
             runs.first -= piece->lines;
-        value_bytes = geometry_bytes(output, 1) / fold_values(recipe);
+        value_bytes = geometry_bytes(output, 1) / recipe->contract.sums.cells;
         offset = geometry_bytes(output, runs.first);
     }
     offset += value_bytes * output->samples * sample->channel;

@@ -4,7 +4,6 @@
 #include "common/base/limits.h"
 #include "common/ipc/ring.h"
 #include "common/recipe/backend.h"
-#include "common/recipe/fold.h"
 
 #include <semaphore.h>
 
@@ -28,11 +27,10 @@ enum {
 #define LONG_TICKET_SAMPLES (UINT64_C(1) << 22)
 
 /* The spare worker gets no long ticket, so it never meets a plan whose single line is long. */
-static inline bool ticket_is_long(const struct recipe *recipe, uint64_t lines)
+static inline bool ticket_is_long(const struct contract *contract, uint64_t lines)
 {
-    uint64_t line_samples = recipe->output.channels * max_u64(recipe->length, recipe->fft_size);
-
-    return min_u64(lines, LONG_TICKET_SAMPLES) * line_samples >= LONG_TICKET_SAMPLES;
+    return min_u64(lines, LONG_TICKET_SAMPLES) * contract_line_points(contract) >=
+           LONG_TICKET_SAMPLES;
 }
 
 enum ticket_kind {
@@ -66,7 +64,7 @@ _Static_assert(sizeof(struct ticket) == RING_ENTRY_BYTES, "a ticket fills a ring
 
 struct job_frame {
     uint32_t input_slot;
-    uint32_t input_lines;
+    uint32_t input_lines; /* all that the frame has, kept or not */
     uint32_t output_slot; /* NO_SLOT where the frame completes no line */
     uint32_t output_lines;
 };
@@ -148,7 +146,7 @@ struct report {
 };
 
 /* A sums slot holds a head and a tail for each part, in turn, this far apart. */
-static inline uint64_t sums_stride(const struct recipe *recipe)
+static inline uint64_t sums_stride(const struct contract *contract)
 {
-    return round_up(fold_bytes(recipe), PIECE_ALIGNMENT);
+    return round_up(accumulator_bytes(&contract->sums), PIECE_ALIGNMENT);
 }

@@ -1,7 +1,7 @@
 /* The known-answer test of one recipe: a back end's results against the float64 reference. */
 #include "daemon/engine/selftest.h"
 
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 #include "daemon/engine/selftest_signal.h"
 
@@ -66,43 +66,46 @@ struct selftest {
 
 static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth)
 {
-    const struct geometry *input = &recipe->input;
-    uint64_t input_bytes = divide_up(input->line_bits, input->samples) * recipe->hop / 8;
-    uint64_t line_bytes = input_bytes + geometry_bytes(&recipe->output, 1) / recipe->average;
+    const struct geometry *input = &recipe->contract.input;
+    uint64_t input_bytes =
+        divide_up(input->line_bits, recipe->contract.kept.samples) * recipe->contract.hop / 8;
+    uint64_t line_bytes =
+        input_bytes + geometry_bytes(&recipe->contract.output, 1) / recipe->contract.run_lines;
     uint64_t line_cost = max_u64(line_bytes, LEAST_LINE_BYTES);
-    uint64_t points = recipe->output.channels * max_u64(recipe->length, recipe->fft_size);
-    uint64_t work_bytes = sizeof(float) * recipe->fft_size * recipe->output.channels;
-    uint64_t frame = divide_up((uint64_t)input->lines * input->samples, recipe->hop);
+    uint64_t points = contract_line_points(&recipe->contract);
+    uint64_t work_bytes = sizeof(float) * recipe->transform.size * recipe->contract.output.channels;
+    uint64_t frame = contract_frame_lines(&recipe->contract, 1);
     uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_cost, work_bytes), 1);
     uint64_t lines = min_u64(efforts[depth].period, few);
 
     if (depth == SELFTEST_FULL) {
-        uint64_t whole_run = 1 + HEAD_LINES + recipe->average + 1;
+        uint64_t whole_run = 1 + HEAD_LINES + recipe->contract.run_lines + 1;
         uint64_t most = min_u64(FULL_BYTES / line_cost, FULL_POINTS / points);
 
         lines = max_u64(lines, min_u64(frame, most));
         if (whole_run <= few)
             lines = max_u64(lines, whole_run);
     }
-    if (recipe_needs_whole_frames(recipe))
-        return clamp_u64(lines, recipe->min_lines, input->lines);
+    if (recipe->contract.whole_frames)
+        return clamp_u64(lines, contract_kept_lines(&recipe->contract, recipe->contract.min_lines),
+                         recipe->contract.kept.lines);
     return min_u64(lines, MAX_FRAMES * frame);
 }
 
 static struct reference_job shape_job(const struct recipe *recipe, enum selftest_depth depth)
 {
     const struct effort *effort = &efforts[depth];
-    uint64_t transforms = max_u64(effort->points / recipe->fft_size, 2);
+    uint64_t transforms = max_u64(effort->points / recipe->transform.size, 2);
     struct reference_job job = {
-        .start = recipe->continuous ? recipe->input.samples / 3 : 0,
+        .start = recipe->contract.continuous ? recipe->contract.kept.samples / 3 : 0,
         .lines = job_lines(recipe, depth),
-        .bins = recipe->output.samples,
+        .bins = recipe->contract.output.samples,
     };
 
     job.period = min_u64(min_u64(effort->period, transforms), job.lines);
-    job.channels =
-        (uint32_t)min_u64(max_u64(transforms / effort->period, 2), recipe->output.channels);
-    if (recipe->fft_size > WHOLE_SPECTRUM_POINTS)
+    job.channels = (uint32_t)min_u64(max_u64(transforms / effort->period, 2),
+                                     recipe->contract.output.channels);
+    if (recipe->transform.size > WHOLE_SPECTRUM_POINTS)
         job.bins = (uint32_t)min_u64(job.bins, FEW_BINS);
     return job;
 }
@@ -130,20 +133,20 @@ static void place_frames(struct trial *trial, struct frames *frames,
                          const struct geometry *geometry)
 {
     for (struct piece *piece = frames->pieces; piece < frames->pieces + frames->count; piece++)
-        place_piece(trial, piece, geometry_bytes(geometry, piece->lines));
+        place_piece(trial, piece, geometry_bytes(geometry, piece->skipped + piece->lines));
 }
 
 /* Before there is memory, this only counts its bytes. */
 static void place_pieces(struct trial *trial, const struct recipe *recipe)
 {
     trial->bytes = 0;
-    place_frames(trial, &trial->inputs, &recipe->input);
+    place_frames(trial, &trial->inputs, &recipe->contract.input);
     trial->input_bytes = trial->bytes;
-    place_frames(trial, &trial->outputs, &recipe->output);
-    if (recipe->average > 1) {
+    place_frames(trial, &trial->outputs, &recipe->contract.output);
+    if (recipe->contract.run_lines > 1) {
         trial->head.lines = trial->tail.lines = 1;
-        place_piece(trial, &trial->head, fold_bytes(recipe));
-        place_piece(trial, &trial->tail, fold_bytes(recipe));
+        place_piece(trial, &trial->head, accumulator_bytes(&recipe->contract.sums));
+        place_piece(trial, &trial->tail, accumulator_bytes(&recipe->contract.sums));
     }
     trial->bytes = round_up(trial->bytes, (uint64_t)sysconf(_SC_PAGESIZE));
 }
@@ -190,12 +193,13 @@ static void make_parts(struct trial *trial, const struct recipe *recipe,
     };
     *other = trial->parts[0];
     other->alone = true;
-    other->first_line = job->lines > 1 && !recipe_needs_whole_frames(recipe);
+    other->first_line = job->lines > 1 && !recipe->contract.whole_frames;
     other->lines -= other->first_line;
-    if (recipe->average == AVERAGE_ALL)
+    if (recipe->contract.run_lines == ENDLESS_RUN)
         other->phase = 1;
     else
-        other->phase = recipe->average - min_u64(recipe->average, other->first_line + HEAD_LINES);
+        other->phase = recipe->contract.run_lines -
+                       min_u64(recipe->contract.run_lines, other->first_line + HEAD_LINES);
 }
 
 static int find_answers(struct trial *trial, const struct recipe *recipe,
@@ -218,16 +222,19 @@ static int open_trial(struct selftest *test, enum selftest_depth depth, struct e
     const struct recipe *recipe = test->recipe;
     struct trial *trial = calloc(1, sizeof(*trial));
     struct reference_job job = shape_job(recipe, depth);
-    uint64_t samples = job.start + (job.lines - 1) * recipe->hop + recipe->length;
-    uint64_t runs = job.lines / recipe->average + (recipe->average > 1 ? SPARE_RUNS : 0);
-    bool whole = depth == SELFTEST_FULL || recipe_needs_whole_frames(recipe);
+    uint64_t samples = job.start + contract_samples(&recipe->contract, job.lines);
+    uint64_t runs =
+        job.lines / recipe->contract.run_lines + (recipe->contract.run_lines > 1 ? SPARE_RUNS : 0);
+    bool whole = depth == SELFTEST_FULL || recipe->contract.whole_frames;
 
     if (!trial)
         return out_of_memory(error);
     test->trials[depth] = trial;
-    cut_frames(&trial->inputs, divide_up(samples, recipe->input.samples), recipe->input.lines,
-               whole);
-    cut_frames(&trial->outputs, runs, recipe->output.lines, whole);
+    cut_frames(&trial->inputs, divide_up(samples, recipe->contract.kept.samples),
+               recipe->contract.kept.lines, whole);
+    /* One skipped line tries that path, and takes little memory. */
+    trial->inputs.pieces->skipped = recipe->contract.kept.first_line > 0;
+    cut_frames(&trial->outputs, runs, recipe->contract.output.lines, whole);
 
     int result = map_trial(test, trial, error);
 
@@ -258,6 +265,9 @@ static void close_trial(struct selftest *test, enum selftest_depth depth)
 int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,
                   struct error *error)
 {
+    if (recipe_check_steps(recipe, REFERENCE_STEPS, "the self-test", error) < 0)
+        return -ENOTSUP;
+
     struct selftest *made = calloc(1, sizeof(*made));
 
     if (!made)
@@ -294,13 +304,13 @@ void selftest_close(struct selftest *test)
 /* So that a result left from the last run, or never written, cannot pass. */
 static void poison(const struct trial *trial, const struct recipe *recipe)
 {
-    bool floats = recipe->output.format.type == SAMPLE_F32;
+    bool floats = recipe->contract.output.format.type == SAMPLE_F32;
 
     memset((char *)trial->data + trial->input_bytes, floats ? POISON_FLOAT : POISON_INTEGER,
            trial->bytes - trial->input_bytes);
-    if (recipe->average > 1) {
-        memset(trial->head.data, POISON_FLOAT, fold_bytes(recipe));
-        memset(trial->tail.data, POISON_FLOAT, fold_bytes(recipe));
+    if (recipe->contract.run_lines > 1) {
+        memset(trial->head.data, POISON_FLOAT, accumulator_bytes(&recipe->contract.sums));
+        memset(trial->tail.data, POISON_FLOAT, accumulator_bytes(&recipe->contract.sums));
     }
 }
 
@@ -320,7 +330,8 @@ static int run_trial(const struct selftest *test, enum selftest_depth depth,
             error_prefix(error,
                          "the self-test failed (check the hardware and its driver, or rebuild): a "
                          "known input of %s, with fft_size = %u, gave a wrong result",
-                         format_name(test->recipe->input.format), test->recipe->fft_size);
+                         format_name(test->recipe->contract.input.format),
+                         test->recipe->transform.size);
             return -EBADMSG;
         }
     }

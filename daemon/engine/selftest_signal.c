@@ -33,6 +33,7 @@ struct writer {
     const struct recipe *recipe;
     const struct reference_job *job;
     struct geometry geometry;
+    uint32_t samples; /* that each of its lines adds to the signal */
     struct level levels[LOUDNESSES];
     void *data;
     uint32_t channel;
@@ -60,25 +61,25 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 /* Roughly the amplitude of x at which noise comes out in the middle of `range`. */
 static double amplitude_in_range(const struct recipe *recipe)
 {
-    double middle = (recipe->range_low + recipe->range_high) / 2;
+    double middle = (recipe->encode.range_low + recipe->encode.range_high) / 2;
     double magnitude = fabs(middle);
 
-    if (recipe->scale == SCALE_POWER)
+    if (recipe->scale.kind == SCALE_POWER)
         magnitude = sqrt(magnitude);
-    else if (recipe->scale == SCALE_DB)
-        magnitude = recipe->db_reference * pow(10, middle / 20);
-    return 3 * magnitude / (recipe->bin_gain * sqrt(recipe->resampled));
+    else if (recipe->scale.kind == SCALE_DB)
+        magnitude = recipe->scale.db_reference * pow(10, middle / 20);
+    return 3 * magnitude / (recipe->normalize.gain * sqrt(recipe->resample.length));
 }
 
-static struct level level_of(const struct recipe *recipe, const struct recipe_channel *channel,
+static struct level level_of(const struct recipe *recipe, const struct step_decoder *channel,
                              enum loudness loudness)
 {
-    bool aimed = loudness == IN_RANGE && recipe->output.format.type != SAMPLE_F32;
+    bool aimed = loudness == IN_RANGE && recipe->contract.output.format.type != SAMPLE_F32;
     double amplitude = (aimed ? amplitude_in_range(recipe) : 1) / fabs(channel->scale);
     double low;
     double high;
 
-    if (format_is_float(recipe->input.format)) {
+    if (format_is_float(recipe->contract.input.format)) {
         amplitude = fmin(fmax(amplitude, 1 / FLOAT_EXTREME), FLOAT_EXTREME);
         return (struct level){channel->offset, amplitude * (loudness == QUIET ? QUIET_FLOAT : 1)};
     }
@@ -95,13 +96,14 @@ static struct level level_of(const struct recipe *recipe, const struct recipe_ch
 /* The samples after which the signal repeats, or else ends. */
 static uint64_t signal_period(const struct recipe *recipe, const struct reference_job *job)
 {
-    return job->period < job->lines ? job->period * recipe->hop
-                                    : job->start + (job->lines - 1) * recipe->hop + recipe->length;
+    return job->period < job->lines ? job->period * recipe->contract.hop
+                                    : job->start + contract_samples(&recipe->contract, job->lines);
 }
 
 static void write_sample(const struct writer *writer, struct code_place place, uint64_t position,
                          struct level level)
 {
+    place.sample += writer->recipe->contract.kept.first_sample;
     for (; place.component <= writer->geometry.format.is_complex; place.component++) {
         uint64_t noise =
             scramble(scramble(position + 1) + 2 * (uint64_t)place.channel + place.component);
@@ -121,18 +123,19 @@ static void write_samples(const struct writer *writer, uint64_t first, uint64_t 
     uint64_t position = (first + period - writer->job->start % period) % period;
 
     for (uint64_t done = 0; done < count;) {
-        uint64_t into_hop = position % recipe->hop;
+        uint64_t into_hop = position % recipe->contract.hop;
         uint64_t stretch =
-            min_u64(min_u64(recipe->hop - into_hop, period - position), count - done);
-        uint64_t used = min_u64(stretch, recipe->length - min_u64(into_hop, recipe->length));
-        struct level level = writer->levels[position / recipe->hop % LOUDNESSES];
-        struct code_place place = {.line = done / writer->geometry.samples,
-                                   .sample = (uint32_t)(done % writer->geometry.samples),
+            min_u64(min_u64(recipe->contract.hop - into_hop, period - position), count - done);
+        uint64_t used =
+            min_u64(stretch, recipe->contract.length - min_u64(into_hop, recipe->contract.length));
+        struct level level = writer->levels[position / recipe->contract.hop % LOUDNESSES];
+        struct code_place place = {.line = done / writer->samples,
+                                   .sample = (uint32_t)(done % writer->samples),
                                    .channel = writer->channel};
 
         for (uint64_t i = 0; i < used; i++) {
             write_sample(writer, place, position + i, level);
-            if (++place.sample == writer->geometry.samples) {
+            if (++place.sample == writer->samples) {
                 place.sample = 0;
                 place.line++;
             }
@@ -143,12 +146,12 @@ static void write_samples(const struct writer *writer, uint64_t first, uint64_t 
 }
 
 /* Where nothing marks the ends of lines, lines of one sample repeat much sooner. */
-static struct geometry shortest_lines(struct geometry input)
+static struct geometry shortest_lines(struct geometry input, uint32_t kept_samples)
 {
     uint64_t sample_bits = (uint64_t)format_sample_bits(input.format) * input.channels;
 
     if (!format_is_packed(input.format) && (input.channels == 1 || !input.planar) &&
-        input.line_bits == sample_bits * input.samples) {
+        input.line_bits == sample_bits * kept_samples) {
         input.samples = 1;
         input.line_bits = sample_bits;
     }
@@ -159,24 +162,29 @@ static struct geometry shortest_lines(struct geometry input)
 static void write_piece(const struct recipe *recipe, const struct reference_job *job,
                         const struct piece *piece, uint64_t first)
 {
-    const struct recipe_channel *channels = recipe_at(recipe, recipe->channels);
-    struct writer writer = {recipe, job, shortest_lines(recipe->input), .data = piece->data};
+    const struct step_decoder *channels = recipe_decoder(recipe, 0);
+    uint32_t kept = recipe->contract.kept.samples;
+    struct geometry geometry = shortest_lines(recipe->contract.input, kept);
+    struct writer writer = {recipe, job, geometry, (uint32_t)min_u64(geometry.samples, kept),
+                            .data = piece->data};
     uint64_t period = signal_period(recipe, job);
-    uint64_t lines = (uint64_t)piece->lines * recipe->input.samples / writer.geometry.samples;
-    uint64_t distinct = period / common_divisor(period, writer.geometry.samples) *
+    uint64_t lines = ((uint64_t)piece->skipped + piece->lines) * kept / writer.samples;
+    uint64_t distinct = period / common_divisor(period, writer.samples) *
                         (writer.geometry.line_bits % 8 ? WHOLE_BYTE_LINES : 1);
     uint64_t bytes = geometry_bytes(&writer.geometry, lines);
     uint64_t written = geometry_bytes(&writer.geometry, min_u64(distinct, lines));
 
+    /* Skipped lines get the signal too, as if it began in them. */
+    first += period - (uint64_t)piece->skipped * kept % period;
     memset(piece->data, 0xff, written);
     for (uint32_t i = 0; i < job->channels; i++) {
-        const struct recipe_channel *channel =
-            &channels[reference_spread(i, job->channels, recipe->output.channels)];
+        const struct step_decoder *channel =
+            &channels[reference_spread(i, job->channels, recipe->contract.output.channels)];
 
-        writer.channel = channel->index;
+        writer.channel = channel->channel;
         for (int loudness = 0; loudness < LOUDNESSES; loudness++)
             writer.levels[loudness] = level_of(recipe, channel, loudness);
-        write_samples(&writer, first, min_u64(distinct, lines) * writer.geometry.samples);
+        write_samples(&writer, first, min_u64(distinct, lines) * writer.samples);
     }
     for (; written < bytes; written *= 2)
         memcpy((char *)piece->data + written, piece->data, min_u64(written, bytes - written));
@@ -190,6 +198,6 @@ void selftest_write_signal(const struct recipe *recipe, const struct reference_j
 
     for (uint32_t i = 0; i < count; i++) {
         write_piece(recipe, job, &job->inputs[i], first);
-        first += (uint64_t)job->inputs[i].lines * recipe->input.samples;
+        first += (uint64_t)job->inputs[i].lines * recipe->contract.kept.samples;
     }
 }

@@ -119,7 +119,7 @@ static int prove_plan(struct engine *engine, struct plan *plan, struct error *er
 {
     const struct recipe *recipe = plan->recipe.data;
     uint32_t workers =
-        engine->info.workers + (engine->info.has_spare && !ticket_is_long(recipe, 1));
+        engine->info.workers + (engine->info.has_spare && !ticket_is_long(&recipe->contract, 1));
     int rc = selftest_open(engine->backend, recipe, &plan->test, error);
 
     for (uint32_t worker = 0; rc == 0 && worker < workers; worker++)

@@ -24,6 +24,7 @@ static int run_part(struct worker_thread *worker, const struct ticket *ticket,
                     const struct job_frame *frames, struct error *error)
 {
     struct plan *plan = &worker->pool->plans[place_of(ticket->plan)];
+    const struct contract *contract = plan->recipe.data;
     struct part part = {
         .inputs = worker->inputs,
         .outputs = worker->outputs,
@@ -38,14 +39,17 @@ static int run_part(struct worker_thread *worker, const struct ticket *ticket,
         worker->inputs[part.input_count++] =
             piece_of(&plan->carry, ticket->carry_slot, ticket->carry_lines);
     for (const struct job_frame *frame = frames; frame < frames + ticket->frames; frame++) {
-        worker->inputs[part.input_count++] =
-            piece_of(plan->input, frame->input_slot, frame->input_lines);
+        struct piece *input = &worker->inputs[part.input_count++];
+
+        *input = piece_of(plan->input, frame->input_slot,
+                          contract_kept_lines(contract, frame->input_lines));
+        input->skipped = contract->kept.first_line;
         if (frame->output_lines)
             worker->outputs[part.output_count++] =
                 piece_of(plan->output, frame->output_slot, frame->output_lines);
     }
     if (ticket->sums_slot != NO_SLOT) {
-        uint64_t stride = sums_stride(plan->recipe.data);
+        uint64_t stride = sums_stride(contract);
 
         part.head = part.tail = piece_of(&plan->sums, ticket->sums_slot, 1);
         part.head.data = (char *)part.head.data + 2 * stride * ticket->part;

@@ -57,7 +57,8 @@ static int create_frames(struct stream_slots *slots, enum shm_writer writer, str
     return slots->read_only_fd < 0 ? slots->read_only_fd : 0;
 }
 
-static int create_plan(struct stream_slots *slots, const struct recipe *recipe, struct error *error)
+static int create_plan(struct stream_slots *slots, const struct contract *recipe,
+                       struct error *error)
 {
     int rc = create_block(&slots->carry, SHM_SIGPIPE, error);
 
@@ -133,7 +134,7 @@ static struct stream_setup setup_of(const struct config_stream *stream,
         .hold_timeout_ns = clock_seconds_to_ns(stream->settings->hold_timeout),
         .wait_for = (const char(*)[NAME_BYTES])stream->settings->wait_for.items,
         .wait_for_count = stream->settings->wait_for.count,
-        .recipe = slots->recipe.data,
+        .contract = slots->recipe.data,
         .plan = slots->plan_id,
         .generation = stream->generation,
         .digest = stream->recipe ? 0 : config_meaning(stream),

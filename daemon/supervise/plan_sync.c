@@ -58,10 +58,9 @@ static bool claim(uint32_t ids[ENGINE_PLACES], uint32_t id, enum order_kind kind
 /* About what it takes to register a plan's frames, to make it and to test it. */
 static uint64_t plan_cost(const struct stream_slots *plan)
 {
-    const struct recipe *recipe = plan->recipe.data;
+    const struct contract *recipe = plan->recipe.data;
 
-    return geometry_bytes(&recipe->input, recipe->input.lines) +
-           (uint64_t)recipe->fft_size * recipe->output.channels * 64;
+    return geometry_bytes(&recipe->input, recipe->input.lines) + contract_line_points(recipe) * 64;
 }
 
 static bool add_frames(const struct slots *slots, uint32_t id, struct plan_sync *sync,
@@ -136,6 +135,6 @@ uint64_t plan_sync_extra_ns(const struct sync_target *target)
 
     for (uint32_t i = 0; i < setup->config->stream_count; i++)
         if (setup->config->streams[i].recipe)
-            fft_size = max_u64(fft_size, setup->config->streams[i].recipe->fft_size);
+            fft_size = max_u64(fft_size, setup->config->streams[i].recipe->points);
     return setup->slots.budget.bytes * NS_PER_SLOT_BYTE + fft_size * NS_PER_FFT_POINT;
 }

@@ -42,18 +42,20 @@ static void write_junk(const struct part *part)
 /* Spoils every value that the part wrote, and nothing else. */
 static void spoil_results(const struct recipe *recipe, const struct part *part)
 {
-    struct runs runs = runs_of(recipe->average, part->phase + part->first_line, part->lines);
+    struct runs runs =
+        runs_of(recipe->contract.run_lines, part->phase + part->first_line, part->lines);
     uint64_t line = 0;
 
     for (uint32_t i = 0; i < part->output_count; i++)
         for (uint32_t own = 0; own < part->outputs[i].lines; own++, line++)
             if (line >= runs.first && line < runs.first + runs.whole)
-                memset((char *)part->outputs[i].data + geometry_bytes(&recipe->output, own), 0x55,
-                       geometry_bytes(&recipe->output, 1));
+                memset((char *)part->outputs[i].data +
+                           geometry_bytes(&recipe->contract.output, own),
+                       0x55, geometry_bytes(&recipe->contract.output, 1));
     if (runs.head_lines)
-        memset(part->head.data, 0x55, fold_bytes(recipe));
+        memset(part->head.data, 0x55, accumulator_bytes(&recipe->contract.sums));
     if (runs.tail_lines)
-        memset(part->tail.data, 0x55, fold_bytes(recipe));
+        memset(part->tail.data, 0x55, accumulator_bytes(&recipe->contract.sums));
 }
 
 /*

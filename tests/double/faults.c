@@ -164,8 +164,8 @@ static void spoil_unpacking(struct launch *tile)
     static _Thread_local struct step_decoder decoders[256];
     uint32_t mask = tile->fused.shorts.mask;
 
-    REQUIRE(tile->recipe.output.channels <= COUNT_OF(decoders));
-    for (uint32_t channel = 0; channel < tile->recipe.output.channels; channel++) {
+    REQUIRE(tile->recipe.contract.output.channels <= COUNT_OF(decoders));
+    for (uint32_t channel = 0; channel < tile->recipe.contract.output.channels; channel++) {
         decoders[channel] = tile->decoders[channel];
         if (decoders[channel].right < 31) {
             decoders[channel].left++;
@@ -195,8 +195,8 @@ bool double_before_kernel(struct launch *tile)
     if (config->bad_unpacking)
         spoil_unpacking(tile);
     if (is_wrong) {
-        tile->recipe.bin_gain *= 1.01F;
-        tile->recipe.edge_gain *= 1.01F;
+        tile->recipe.normalize.gain *= 1.01F;
+        tile->recipe.normalize.edge_gain *= 1.01F;
     }
     return double_sticky() == cudaSuccess;
 }

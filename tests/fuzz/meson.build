@@ -13,6 +13,6 @@ foreach name, wraps : fuzz_targets
   target = static_library('fuzz-' + name, name + '.c', dependencies: fuzz_deps)
   if cc.get_id() == 'clang'
     executable('fuzz-' + name, link_whole: [target, fuzz_support], dependencies: fuzz_deps,
-      link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=recipe_shape'] + wraps, build_by_default: false)
+      link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=encode_compile'] + wraps, build_by_default: false)
   endif
 endforeach

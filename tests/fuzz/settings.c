@@ -4,7 +4,9 @@
  */
 #include "tests/fuzz/support.h"
 
+#include "common/recipe/compile.h"
 #include "common/recipe/describe.h"
+#include "common/recipe/recipe.h"
 #include "common/tables/table_file.h"
 #include "daemon/config/budget.h"
 #include "daemon/config/load.h"
@@ -60,14 +62,19 @@ static void copy_through_json(struct settings *to, const struct settings *from)
 
 static void require_sound_recipe(const struct recipe *recipe)
 {
-    const int32_t *first = recipe_at(recipe, recipe->tap_first);
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
 
-    REQUIRE(recipe->length && recipe->hop && recipe->average && recipe->output.samples);
-    REQUIRE(recipe->resampled <= recipe->fft_size && recipe->fft_size <= LIMIT_FFT_SIZE);
-    REQUIRE(recipe->output.samples <= recipe->fft_size && recipe->first_bin < recipe->fft_size);
-    REQUIRE(recipe->output.lines && recipe->min_lines <= recipe->input.lines);
-    for (uint32_t j = 0; recipe->taps && j < recipe->resampled; j++)
-        REQUIRE(first[j] >= -(int32_t)recipe->taps && first[j] <= (int32_t)recipe->length);
+    REQUIRE(recipe->contract.length && recipe->contract.hop && recipe->contract.run_lines &&
+            recipe->contract.output.samples);
+    REQUIRE(recipe->resample.length <= recipe->transform.size &&
+            recipe->transform.size <= LIMIT_FFT_SIZE);
+    REQUIRE(recipe->contract.output.samples <= recipe->transform.size &&
+            recipe->bins.first < recipe->transform.size);
+    REQUIRE(recipe->contract.output.lines &&
+            recipe->contract.min_lines <= recipe->contract.input.lines);
+    for (uint32_t j = 0; recipe->resample.taps && j < recipe->resample.length; j++)
+        REQUIRE(first[j] >= -(int32_t)recipe->resample.taps &&
+                first[j] <= (int32_t)recipe->contract.length);
 }
 
 /* What was accepted can be described, and its description compiles to the same bytes. */
@@ -75,7 +82,7 @@ static void require_round_trip(const struct input_settings *input,
                                const struct pipeline_settings *pipeline,
                                const struct recipe *recipe)
 {
-    json_t *description = describe_pipeline("name", input, pipeline, recipe);
+    json_t *description = describe_pipeline("name", input, pipeline);
     struct input_settings input_again;
     struct pipeline_settings pipeline_again;
     struct recipe *again;
@@ -89,7 +96,8 @@ static void require_round_trip(const struct input_settings *input,
     copy_through_json(&input_again.base, &input->base);
     copy_through_json(&pipeline_again.base, &pipeline->base);
     REQUIRE(recipe_compile(&input_again, &pipeline_again, &again, &key, &error) == 0);
-    REQUIRE(again->bytes == recipe->bytes && memcmp(again, recipe, recipe->bytes) == 0);
+    REQUIRE(again->contract.bytes == recipe->contract.bytes &&
+            memcmp(again, recipe, recipe->contract.bytes) == 0);
     free(again);
     settings_free(&input_again.base);
     settings_free(&pipeline_again.base);
@@ -135,7 +143,7 @@ static void check_config(const struct config *config)
         json_decref(description);
         if (stream->recipe)
             require_round_trip(&config->streams[stream->source].input, &stream->pipeline,
-                               stream->recipe);
+                               (const struct recipe *)stream->recipe);
     }
     budget = (struct budget){0};
     REQUIRE(budget_plan(&budget, config, &error) == 0);

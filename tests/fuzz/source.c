@@ -75,7 +75,7 @@ static struct reading read_all(struct source *source, const struct geometry *geo
 /* A file holds the lines that were promised, and the same ones after a rewind. */
 static int read_twice(struct source *source, const struct setup *setup, struct error *error)
 {
-    const struct geometry *geometry = &setup->recipe->input;
+    const struct geometry *geometry = &setup->recipe->contract.input;
 
     if (geometry_bytes(geometry, geometry->lines) > LARGEST_FRAME_BYTES)
         return 0;

@@ -3,7 +3,7 @@
 
 #include "daemon/config/load.h"
 
-#include "common/recipe/recipe_shape.h"
+#include "common/steps/encode.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define LONGEST_WINDOW 4096
+#define MOST_TABLE_BYTES (512 * KIB)
 
 #define NAMED_USER 70001
 #define NAMED_GROUP 70002
@@ -115,16 +116,19 @@ const char *private_folder(void)
     return folder;
 }
 
-int __real_recipe_shape(const struct compilation *compilation);
-int __wrap_recipe_shape(const struct compilation *compilation);
+int __real_encode_compile(const struct encode_settings *settings, struct encode_step *step,
+                          struct compilation *c);
+int __wrap_encode_compile(const struct encode_settings *settings, struct encode_step *step,
+                          struct compilation *c);
 
-/* Sizes of any length are checked. Only short tables are then filled: long ones take seconds. */
-int __wrap_recipe_shape(const struct compilation *compilation)
+/* Every step checks sizes of any length. Only short tables are then filled: long ones take seconds.
+ */
+int __wrap_encode_compile(const struct encode_settings *settings, struct encode_step *step,
+                          struct compilation *c)
 {
-    const struct recipe *recipe = compilation->recipe;
-    int rc = __real_recipe_shape(compilation);
+    int rc = __real_encode_compile(settings, step, c);
 
-    if (rc == 0 && max_u64(recipe->length, recipe->resampled) > LONGEST_WINDOW)
-        return refuse(compilation, "length", "too long to fuzz");
+    if (rc >= 0 && (c->contract->length > LONGEST_WINDOW || c->contract->bytes > MOST_TABLE_BYTES))
+        return step_refuse(c, "length", "too long to fuzz");
     return rc;
 }

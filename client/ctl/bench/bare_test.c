@@ -16,11 +16,11 @@ int bare_measure(enum engine_choice engine, uint32_t device, const char *name,
 {
     char number[16];
     struct shm copy = {0};
-    int result = shm_create(&copy, SHM_SIGPIPE, recipe->bytes, error);
+    int result = shm_create(&copy, SHM_SIGPIPE, recipe->contract.bytes, error);
 
     if (result < 0)
         return result;
-    memcpy(copy.data, recipe, recipe->bytes);
+    memcpy(copy.data, recipe, recipe->contract.bytes);
     snprintf(number, sizeof number, "%u", device);
     result = subprocess_run(engine == ENGINE_CUDA ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU,
                             (const char *[]){"--measure", number, name, NULL}, copy.fd, TIMEOUT_S,

@@ -94,8 +94,8 @@ int client_produce(const struct client_task *task, struct error *error)
     struct producer producer = {.task = task};
     struct sigpipe_error refusal;
     const struct sigpipe_producer_options options = {
-        .format = format_name(task->recipe->input.format),
-        .samples = task->recipe->input.samples,
+        .format = format_name(task->recipe->contract.input.format),
+        .samples = task->recipe->contract.input.samples,
         .connection = connection_of(task),
     };
     int result = sigpipe_producer_open(&producer.handle, task->stream, &options, &refusal);
@@ -124,7 +124,7 @@ static void note_latency(const struct client_task *task, const struct sigpipe_fr
 static int check_frame(const struct client_task *task, const struct sigpipe_frame *frame,
                        uint64_t sequence, struct error *error)
 {
-    if (frame->sequence != sequence || frame->lines != task->recipe->output.lines)
+    if (frame->sequence != sequence || frame->lines != task->recipe->contract.output.lines)
         return error_set(error, -EBADMSG,
                          "frame %" PRIu64 " came, with %u lines, when frame %" PRIu64 " was due",
                          frame->sequence, frame->lines, sequence);

@@ -65,11 +65,12 @@ static float bound(const struct recipe *recipe, double magnitude, int side)
 {
     double value = fmax(magnitude, 0);
 
-    if (recipe->scale == SCALE_DB)
-        value = 20 * log10(value / recipe->db_reference) + side * DB_ROUNDING;
-    if (recipe->output.format.type == SAMPLE_F32)
+    if (recipe->scale.kind == SCALE_DB)
+        value = 20 * log10(value / recipe->scale.db_reference) + side * DB_ROUNDING;
+    if (recipe->contract.output.format.type == SAMPLE_F32)
         return (float)value;
-    value = (value - recipe->range_low) / (recipe->range_high - recipe->range_low);
+    value =
+        (value - recipe->encode.range_low) / (recipe->encode.range_high - recipe->encode.range_low);
     return (float)rint(fmin(fmax(value, 0), 1) * UINT8_MAX);
 }
 
@@ -82,7 +83,7 @@ static int bound_results(struct pattern *pattern)
         .lines = BURSTS,
         .period = BURSTS,
         .channels = 1,
-        .bins = recipe->output.samples,
+        .bins = recipe->contract.output.samples,
     };
     int result = reference_compute(recipe, &job, &reference);
 
@@ -100,7 +101,7 @@ static void draw_lines(struct pattern *pattern)
 {
     for (uint32_t burst = 0; burst < BURSTS; burst++)
         for (uint32_t sample = 0; sample < WORKLOAD_SAMPLES; sample++)
-            reference_put_code(&pattern->recipe->input, pattern->lines,
+            reference_put_code(&pattern->recipe->contract.input, pattern->lines,
                                (struct code_place){.line = burst, .sample = sample},
                                code_at(burst, sample));
 }
@@ -108,11 +109,11 @@ static void draw_lines(struct pattern *pattern)
 struct pattern *pattern_make(const struct recipe *recipe)
 {
     struct pattern *pattern = malloc(sizeof *pattern);
-    size_t line_bytes = geometry_bytes(&recipe->input, 1);
+    size_t line_bytes = geometry_bytes(&recipe->contract.input, 1);
 
     if (!pattern)
         return NULL;
-    if (recipe->input.samples != WORKLOAD_SAMPLES) {
+    if (recipe->contract.input.samples != WORKLOAD_SAMPLES) {
         *pattern = (struct pattern){recipe, .is_impulse = true, .burst_offset = line_bytes / 2};
         return pattern;
     }
@@ -122,7 +123,8 @@ struct pattern *pattern_make(const struct recipe *recipe)
         .burst_offset = line_bytes * BURST_FIRST / WORKLOAD_SAMPLES,
         .burst_bytes = line_bytes * BURST_SAMPLES / WORKLOAD_SAMPLES,
         .lines = calloc(BURSTS * line_bytes + PIECE_SLACK, 1),
-        .expected = calloc((size_t)BURSTS * recipe->output.samples, sizeof *pattern->expected),
+        .expected =
+            calloc((size_t)BURSTS * recipe->contract.output.samples, sizeof *pattern->expected),
     };
     if (pattern->lines && pattern->expected) {
         draw_lines(pattern);
@@ -145,14 +147,14 @@ void pattern_free(struct pattern *pattern)
 /* The marked line after `line`; the count of lines after the last. */
 static uint32_t next_marked(const struct pattern *pattern, uint32_t line)
 {
-    uint32_t last = pattern->recipe->input.lines - 1;
+    uint32_t last = pattern->recipe->contract.input.lines - 1;
 
     return line == last ? last + 1 : (uint32_t)min_u64(line + MARK_SPACING, last);
 }
 
 static bool is_marked(const struct pattern *pattern, uint32_t line)
 {
-    return line % MARK_SPACING == 0 || line == pattern->recipe->input.lines - 1;
+    return line % MARK_SPACING == 0 || line == pattern->recipe->contract.input.lines - 1;
 }
 
 static size_t burst_of(const struct pattern *pattern, uint64_t sequence, uint32_t line)
@@ -171,7 +173,7 @@ void pattern_fill(const struct pattern *pattern, void *frame)
 
     if (pattern->is_impulse)
         return;
-    for (uint32_t line = 0; line < pattern->recipe->input.lines; line++)
+    for (uint32_t line = 0; line < pattern->recipe->contract.input.lines; line++)
         memcpy((char *)frame + line * bytes, pattern->lines + burst_of(pattern, 0, line) * bytes,
                bytes);
 }
@@ -192,7 +194,8 @@ void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
         ((uint16_t *)frame)[pattern->burst_offset / sizeof(uint16_t)] = impulse_of(sequence);
         return;
     }
-    for (uint32_t line = 0; line < pattern->recipe->input.lines; line = next_marked(pattern, line))
+    for (uint32_t line = 0; line < pattern->recipe->contract.input.lines;
+         line = next_marked(pattern, line))
         memcpy((char *)frame + line * bytes + pattern->burst_offset,
                pattern->lines + burst_of(pattern, sequence, line) * bytes + pattern->burst_offset,
                pattern->burst_bytes);
@@ -201,7 +204,7 @@ void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
 static int check_bins(const struct pattern *pattern, const void *result, uint64_t sequence,
                       uint32_t line, uint32_t first, uint32_t count, struct error *error)
 {
-    const struct geometry *output = &pattern->recipe->output;
+    const struct geometry *output = &pattern->recipe->contract.output;
     size_t row = burst_of(pattern, sequence, line) * output->samples;
     double height = impulse_of(sequence);
     struct interval flat = {(float)(height * (1 - REFERENCE_TOLERANCE)),
@@ -226,7 +229,7 @@ static int check_bins(const struct pattern *pattern, const void *result, uint64_
 int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
                   struct error *error)
 {
-    const struct geometry *output = &pattern->recipe->output;
+    const struct geometry *output = &pattern->recipe->contract.output;
     uint32_t count = output->format.type == SAMPLE_F32 ? CHECK_BYTES / sizeof(float) : CHECK_BYTES;
     uint64_t choice = scramble(sequence, UINT16_MAX);
     uint32_t first = (uint32_t)choice % (output->samples / count) * count;
@@ -243,7 +246,7 @@ int pattern_check(const struct pattern *pattern, const void *result, uint64_t se
 int pattern_check_whole(const struct pattern *pattern, const void *result, uint64_t sequence,
                         struct error *error)
 {
-    const struct geometry *output = &pattern->recipe->output;
+    const struct geometry *output = &pattern->recipe->contract.output;
     int rc = 0;
 
     for (uint32_t line = 0; rc == 0 && line < output->lines; line++)

@@ -3,6 +3,7 @@
 
 #include "client/cli/section.h"
 #include "common/base/limits.h"
+#include "common/recipe/compile.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -62,7 +62,7 @@ static int add_recording(struct level *level, const struct chain *chain,
                          const struct recording *recording, const struct override *overrides,
                          struct error *error)
 {
-    bool by_frame = recipe_needs_whole_frames(chain->recipe);
+    bool by_frame = chain->recipe->contract.whole_frames;
     struct lines frame = recording->lines;
 
     for (size_t i = 0; i < (by_frame ? recording->frames : 1); i++) {
@@ -70,7 +70,7 @@ static int add_recording(struct level *level, const struct chain *chain,
 
         if (by_frame)
             frame.count = recording->frame_lines[i];
-        if (frame.count >= chain->recipe->min_lines) {
+        if (frame.count >= chain->recipe->contract.min_lines) {
             int result = chain_transform(chain, &frame, overrides, &bins, error);
 
             if (result < 0)
@@ -93,16 +93,16 @@ static int measure_level(const struct calibration *calibration, const char *key,
     const struct chain *chain = calibration->chain;
     const struct recipe *recipe = chain->recipe;
     const struct override overrides[] = {
-        {"normalize", key_find("normalize")->choices[chain->pipeline.normalize].name, NULL},
+        {"normalize", key_find("normalize")->choices[chain->pipeline.normalize.kind].name, NULL},
         {key, NULL, &calibration->table},
         {0},
     };
     struct level level = {
-        .run = recipe->average_mode == AVERAGE_MAX ? recipe->average : 1,
-        .highest = arena_alloc(recipe->output.samples, sizeof *level.highest),
-        .bins = recipe->output.samples,
+        .run = recipe->average.mode == AVERAGE_MAX ? recipe->contract.run_lines : 1,
+        .highest = arena_alloc(recipe->contract.output.samples, sizeof *level.highest),
+        .bins = recipe->contract.output.samples,
     };
-    double reference = recipe->scale == SCALE_DB ? recipe->db_reference : 1;
+    double reference = recipe->scale.kind == SCALE_DB ? recipe->scale.db_reference : 1;
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < calibration->count; i++)
@@ -127,7 +127,7 @@ static int report(const struct calibration *calibration, const char *key, size_t
     printf("mean level of %zu line%s: ", lines, plural(lines));
     if (isnan(before))
         printf("not known, since min-variance needs %u in a frame\n",
-               calibration->chain->recipe->min_lines);
+               calibration->chain->recipe->contract.min_lines);
     else
         printf("%.1f dB before, %.1f dB after\n", before, after);
     return 0;
@@ -136,13 +136,13 @@ static int report(const struct calibration *calibration, const char *key, size_t
 int calibrate_background(struct calibration *calibration, struct error *error)
 {
     const struct chain *chain = calibration->chain;
-    double complex *sums = arena_alloc(chain->recipe->length, sizeof *sums);
+    double complex *sums = arena_alloc(chain->recipe->contract.length, sizeof *sums);
     size_t lines = 0;
 
     for (size_t i = 0; i < calibration->count; i++)
         add_up(&calibration->recordings[i].lines, sums, &lines);
     calibration->table =
-        mean_table(sums, chain->recipe->length, lines, chain->input.format.is_complex);
+        mean_table(sums, chain->recipe->contract.length, lines, chain->input.format.is_complex);
     return report(calibration, "background", lines, error);
 }
 
@@ -155,12 +155,12 @@ int calibrate_fixed_pattern(struct calibration *calibration, struct error *error
     static const struct override no_pattern[] = {
         {"fixed_pattern", "none", NULL}, {"bins", "all", NULL}, {0}};
     const struct chain *chain = calibration->chain;
-    size_t length = chain->recipe->length;
+    size_t length = chain->recipe->contract.length;
     struct lines mean = {arena_alloc(length, sizeof *mean.values), 1, length};
     struct lines bins;
     size_t lines = 0;
 
-    if (chain->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
+    if (chain->pipeline.background.method.kind == BACKGROUND_FRAME_MEAN)
         return error_set(error, -EINVAL,
                          "%s has background = frame-mean, which leaves no fixed pattern to measure",
                          chain->name);

@@ -54,10 +54,10 @@ static int gather_all(const struct request *request, struct calibration *calibra
 {
     const struct chain *chain = calibration->chain;
     /* A mean keeps each line's padded spectrum; fringes are transformed at their own length. */
-    uint64_t line_cost = chain->recipe->length;
+    uint64_t line_cost = chain->recipe->contract.length;
 
-    if (!request->kind->of_fringes && chain->recipe->fft_size > line_cost)
-        line_cost = chain->recipe->fft_size;
+    if (!request->kind->of_fringes && chain->recipe->transform.size > line_cost)
+        line_cost = chain->recipe->transform.size;
     uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings, 1);
     int result = 0;
 

@@ -3,6 +3,7 @@
 
 #include "client/cli/control.h"
 
+#include "common/recipe/compile.h"
 #include "common/reference/reference.h"
 
 #include <errno.h>
@@ -25,16 +26,16 @@ static int adopt(struct chain *chain, const json_t *description, struct error *e
         result = recipe_compile(&chain->input, &chain->pipeline, &chain->recipe, &key, error);
     if (result < 0)
         return result;
-    if (chain->recipe->continuous)
+    if (chain->recipe->contract.continuous)
         return error_set(
             error, -EINVAL,
             "%s cuts its own lines (`length` or `hop`), so no table fits their samples",
             chain->name);
-    if (chain->recipe->output.channels > 1)
+    if (chain->recipe->contract.output.channels > 1)
         return error_set(error, -EINVAL,
                          "%s has %u channels, which would share one table; give each a pipeline "
                          "of its own, with `channel`",
-                         chain->name, chain->recipe->output.channels);
+                         chain->name, chain->recipe->contract.output.channels);
     return 0;
 }
 
@@ -62,8 +63,8 @@ void chain_free(struct chain *chain)
 static bool is_same(const struct chain *a, const struct chain *b)
 {
     return strcmp(a->pipeline.input, b->pipeline.input) == 0 &&
-           a->recipe->bytes == b->recipe->bytes &&
-           memcmp((const void *)a->recipe, (const void *)b->recipe, a->recipe->bytes) == 0;
+           a->recipe->contract.bytes == b->recipe->contract.bytes &&
+           memcmp((const void *)a->recipe, (const void *)b->recipe, a->recipe->contract.bytes) == 0;
 }
 
 /* By recipes and not generations, which a restart takes back to 1. */
@@ -109,7 +110,7 @@ static int compile(const struct chain *chain, const struct lines *decoded,
     struct pipeline_settings pipeline;
     const char *key;
     /* A step across lines is refused for an input whose frames are all too short. */
-    uint64_t least_lines = max_u64(chain->recipe->min_lines, 2);
+    uint64_t least_lines = max_u64(chain->recipe->contract.min_lines, 2);
 
     snprintf(samples, sizeof samples, "%zu", decoded->length);
     snprintf(lines, sizeof lines, "%ju", (uintmax_t)max_u64(decoded->count, least_lines));
@@ -153,13 +154,13 @@ int chain_transform(const struct chain *chain, const struct lines *decoded,
 
     if (result != 0)
         return result;
-    struct piece frame = {frame_of(decoded, chain->input.format.is_complex),
-                          (uint32_t)decoded->count, NULL};
+    struct piece frame = {.data = frame_of(decoded, chain->input.format.is_complex),
+                          .lines = (uint32_t)decoded->count};
     struct reference_job job = {.inputs = &frame,
                                 .lines = decoded->count,
                                 .period = decoded->count,
                                 .channels = 1,
-                                .bins = recipe->output.samples};
+                                .bins = recipe->contract.output.samples};
 
     *bins = (struct lines){arena_alloc(job.lines * job.bins, sizeof *bins->values), job.lines,
                            job.bins};

@@ -102,8 +102,8 @@ static void add_lines(struct sample *sample, const struct echoes *echoes, size_t
 
 static double *phase_in_force(const struct chain *chain)
 {
-    const struct method *dispersion = &chain->pipeline.dispersion;
-    size_t length = chain->recipe->resampled;
+    const struct method *dispersion = &chain->pipeline.window.dispersion;
+    size_t length = chain->recipe->resample.length;
     double *phase = arena_alloc(length, sizeof *phase);
 
     if (dispersion->kind == DISPERSION_TABLE)
@@ -166,7 +166,7 @@ static int from_mirrors(struct calibration *calibration, const struct mirror *mi
 
 int calibrate_dispersion(struct calibration *calibration, struct error *error)
 {
-    size_t length = calibration->chain->recipe->resampled;
+    size_t length = calibration->chain->recipe->resample.length;
     struct mirror *mirrors = arena_alloc(MAX_MIRRORS, sizeof *mirrors);
     size_t count = 0;
 

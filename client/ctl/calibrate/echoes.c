@@ -48,13 +48,13 @@ static void find_profile(struct echoes *echoes)
 /* A `frame-mean` background would take a still mirror away. */
 static bool background_spares_mirrors(const struct chain *chain)
 {
-    return chain->pipeline.background.kind != BACKGROUND_FRAME_MEAN;
+    return chain->pipeline.background.method.kind != BACKGROUND_FRAME_MEAN;
 }
 
 static int transform(const struct chain *chain, const struct recording *recording, bool resampled,
                      bool with_background, struct echoes *echoes, struct error *error)
 {
-    size_t length = resampled ? chain->recipe->resampled : chain->recipe->length;
+    size_t length = resampled ? chain->recipe->resample.length : chain->recipe->contract.length;
     char size[24];
     const struct override overrides[] = {
         {"window", "rect", NULL},
@@ -153,7 +153,7 @@ static bool stands_clear(const struct echoes *echoes)
 int echoes_find_sample(const struct chain *chain, const struct recording *recording,
                        struct echoes *echoes, struct error *error)
 {
-    bool knows_reference = chain->pipeline.background.kind == BACKGROUND_TABLE;
+    bool knows_reference = chain->pipeline.background.method.kind == BACKGROUND_TABLE;
     int result = transform(chain, recording, true, false, echoes, error);
 
     if (result < 0)
@@ -206,7 +206,7 @@ int mirror_width(const struct chain *chain, const struct mirror *mirror,
                  const struct table *resample, const struct table *dispersion, double *width,
                  struct error *error)
 {
-    size_t length = resample ? resample->count : chain->recipe->resampled;
+    size_t length = resample ? resample->count : chain->recipe->resample.length;
     struct lines line = {lines_at(&mirror->recording->lines, mirror->line), 1,
                          mirror->recording->lines.length};
     struct override overrides[8] = {

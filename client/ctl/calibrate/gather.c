@@ -6,7 +6,8 @@
 #include "client/cli/messages.h"
 #include "client/files/read/source.h"
 #include "common/base/clock.h"
-#include "common/recipe/part.h"
+#include "common/contract/part.h"
+#include "common/recipe/compile.h"
 #include "common/reference/codes.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@
 struct collector {
     struct recording *recording;
     const struct recipe *format; /* reads codes */
-    struct recipe_channel channel;
+    struct step_decoder channel;
     size_t most_lines;
 };
 
@@ -39,18 +40,18 @@ static double read_value(const struct collector *collector, const void *data,
 {
     const struct recipe *format = collector->format;
 
-    return decode(collector,
-                  reference_code_value(format, reference_get_code(&format->input, data, place)));
+    return decode(collector, reference_code_value(
+                                 format, reference_get_code(&format->contract.input, data, place)));
 }
 
 static void begin(struct collector *collector)
 {
     struct recording *recording = collector->recording;
-    size_t length = collector->format->input.samples;
+    size_t length = collector->format->contract.kept.samples;
     double low = -INFINITY;
     double high = INFINITY;
 
-    if (!format_is_float(collector->format->input.format)) {
+    if (!format_is_float(collector->format->contract.input.format)) {
         reference_code_range(collector->format, &low, &high);
         recording->step = fabs(collector->channel.scale);
     }
@@ -71,7 +72,9 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
 {
     struct recording *recording = collector->recording;
     struct lines *lines = &recording->lines;
+    const struct contract *contract = &collector->format->contract;
 
+    count = count < contract->kept.first_line ? 0 : contract_kept_lines(contract, (uint32_t)count);
     count = min_u64(count, collector->most_lines - lines->count);
     if (count)
         recording->frame_lines[recording->frames++] = count;
@@ -79,11 +82,13 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
         double complex *values = lines_at(lines, lines->count++);
 
         for (uint32_t sample = 0; sample < lines->length; sample++) {
-            struct code_place place = {line, sample, collector->channel.index, 0};
+            struct code_place place = {contract->kept.first_line + line,
+                                       contract->kept.first_sample + sample,
+                                       collector->channel.channel, 0};
 
             values[sample] = read_value(collector, data, place);
             place.component = 1;
-            if (collector->format->input.format.is_complex)
+            if (collector->format->contract.input.format.is_complex)
                 values[sample] += I * read_value(collector, data, place);
         }
     }
@@ -126,7 +131,7 @@ static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
             continue;
         }
         if (frame.resumed || frame.generation != generation ||
-            frame.info->line_bits != collector->format->input.line_bits)
+            frame.info->line_bits != collector->format->contract.input.line_bits)
             return error_set(error, -EIO, "the input changed meanwhile; try again");
         take_frame(collector, frame.data, frame.lines);
         sigpipe_consumer_release(consumer, &frame);
@@ -184,7 +189,7 @@ static int refuse_high_bits(const struct chain *chain, const char *name, struct 
  * an unsigned format such as Mono12 promises, and check_high_bits() confirms.
  */
 static int decode_as_values(const struct chain *chain, const char *name,
-                            struct recipe_channel *channel, struct error *error)
+                            struct step_decoder *channel, struct error *error)
 {
     const struct input_settings *input = &chain->input;
 
@@ -235,7 +240,7 @@ static int fit_input(const struct chain *chain, const struct metadata *metadata,
 
 static int read_frames(struct source *source, struct collector *collector, struct error *error)
 {
-    const struct geometry *geometry = &collector->format->input;
+    const struct geometry *geometry = &collector->format->contract.input;
     void *data = arena_alloc(geometry_bytes(geometry, geometry->lines) + PIECE_SLACK, 1);
     struct frame_entry entry;
     int result = 0;
@@ -299,7 +304,7 @@ static int gather_file(const struct chain *chain, const char *path, const char *
 int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
            struct recording *recording, struct error *error)
 {
-    const struct recipe_channel *channel = recipe_at(chain->recipe, chain->recipe->channels);
+    const struct step_decoder *channel = recipe_decoder(chain->recipe, 0);
     struct collector collector = {
         .recording = recording,
         .format = chain->recipe,

@@ -258,14 +258,14 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
         return error_set(error, -EDOM,
                          "there is a mirror at one depth only, where chirp and dispersion look "
                          "alike; add a recording from the other side of zero delay");
-    pose(problem, recipe->length);
-    calibration->table =
-        (struct table){arena_alloc(recipe->resampled, sizeof(double)), recipe->resampled, false};
+    pose(problem, recipe->contract.length);
+    calibration->table = (struct table){arena_alloc(recipe->resample.length, sizeof(double)),
+                                        recipe->resample.length, false};
     result = refuse_repeats(problem, error);
     if (result == 0)
         result = choose_solution(problem, calibration->sides, &solution, error);
     if (result == 0)
-        result = invert(curve_of(&problem->basis, solution.chirp, 1), recipe->length,
+        result = invert(curve_of(&problem->basis, solution.chirp, 1), recipe->contract.length,
                         &calibration->table, error);
     for (size_t m = 0; result == 0 && m < problem->count; m++)
         result = report(calibration, problem, &solution, m, error);

@@ -60,7 +60,7 @@ void check_link_speed(struct doctor *doctor)
             0) {
         doctor_report(doctor, VERDICT_FAIL, "link", "%s", error.text);
     } else {
-        const struct geometry *input = &workload.recipe->input;
+        const struct geometry *input = &workload.recipe->contract.input;
         double rate = (double)geometry_bytes(input, input->lines) / seconds;
 
         doctor_report(doctor, rate < SLOW_LINK_BYTES_PER_S ? VERDICT_NOTE : VERDICT_OK, "link",

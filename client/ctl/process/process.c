@@ -70,7 +70,7 @@ static bool bins_upward(const struct process *process)
 {
     if (process->orientation)
         return strcmp(process->orientation, "up") == 0;
-    return process->setup.input.sample_rate > 0 && !process->setup.recipe->taps;
+    return process->setup.input.sample_rate > 0 && !process->setup.recipe->resample.taps;
 }
 
 static int begin_result(struct process *process, const char *path, struct error *error)
@@ -90,8 +90,8 @@ static int begin_result(struct process *process, const char *path, struct error 
     if (result < 0)
         return result;
     const struct sink_content content = {
-        describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline, setup->recipe),
-        setup->recipe->output, setup->recipe->average, setup->result_lines};
+        describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline),
+        setup->recipe->contract.output, setup->recipe->contract.run_lines, setup->result_lines};
 
     result = sink_begin(process->sink, &content, error);
     json_decref(content.description);

@@ -41,7 +41,7 @@ static int check_losses(const struct run *run, const json_t *stream, const char 
         return error_set(error, -EIO,
                          "a frame was lost, with fewer than the %" PRIu32 " lines that these "
                          "settings need; choose other --lines, or stop before it with --frames",
-                         run->setup->recipe->min_lines);
+                         run->setup->recipe->contract.min_lines);
     if (member_count(lost, "failed") || member_count(lost, "disabled") ||
         json_is_true(json_object_get(stream, "disabled")))
         return error_set(error, -EIO, "frames were lost because the engine failed on them: %s",
@@ -173,7 +173,7 @@ static int start(struct run *run, struct error *error)
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
     result = writer_attach(&run->writer, SETUP_PIPELINE, &options, &geometry, error);
     if (result == 0)
-        result = feeder_attach(&run->feeder, SETUP_INPUT, &setup->recipe->input,
+        result = feeder_attach(&run->feeder, SETUP_INPUT, &setup->recipe->contract.input,
                                &options.connection, error);
     private_daemon_unlink(run->daemon);
     return result;
@@ -183,7 +183,7 @@ static void report_emptied_frames(const struct setup *setup, const struct source
 {
     uint64_t frames = source_one_line_frames(source);
 
-    if (frames && setup->pipeline.background.kind == BACKGROUND_FRAME_MEAN)
+    if (frames && setup->pipeline.background.method.kind == BACKGROUND_FRAME_MEAN)
         print_message("%s: %" PRIu64
                       " frame%s had a single line, of which frame-mean leaves only zeros",
                       source_name(source), frames, plural(frames));

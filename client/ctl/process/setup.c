@@ -4,6 +4,7 @@
 #include "client/cli/args.h"
 #include "client/cli/messages.h"
 #include "client/cli/section.h"
+#include "common/recipe/compile.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -133,8 +134,8 @@ static int fit(struct setup *setup, struct source *source, struct extent *extent
 
 static bool mixes_lines(const struct pipeline_settings *pipeline)
 {
-    return pipeline->background.kind == BACKGROUND_FRAME_MEAN ||
-           pipeline->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
+    return pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
+           pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
 }
 
 /* The most bytes that one line of the input takes, coming in or going out. */
@@ -142,10 +143,10 @@ static uint64_t line_cost(const struct setup *setup)
 {
     const struct pipeline_settings *pipeline = &setup->pipeline;
     const struct input_settings *input = &setup->input;
-    uint64_t length = pipeline->length ? pipeline->length : input->samples;
-    uint64_t hop = pipeline->hop ? pipeline->hop : length;
-    double bins =
-        (double)max_u64(max_u64(pipeline->fft_size, length), pipeline->resample.numbers.count);
+    uint64_t length = pipeline->segment.length ? pipeline->segment.length : input->samples;
+    uint64_t hop = pipeline->segment.hop ? pipeline->segment.hop : length;
+    double bins = (double)max_u64(max_u64(pipeline->transform.size, length),
+                                  pipeline->resample.method.numbers.count);
     double out = bins * sizeof(float) * input->channels * input->samples / (double)hop;
     uint64_t in = divide_up(
         (uint64_t)input->samples * input->channels * format_sample_bits(input->format), 8);
@@ -193,10 +194,9 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
 
 static uint64_t count_result_lines(const struct recipe *recipe, uint64_t input_lines)
 {
-    uint64_t samples = input_lines * recipe->input.samples;
-    uint64_t lines = samples < recipe->length ? 0 : (samples - recipe->length) / recipe->hop + 1;
+    uint64_t lines = contract_lines(&recipe->contract, 0, input_lines);
 
-    return divide_up(lines, recipe->average);
+    return divide_up(lines, recipe->contract.run_lines);
 }
 
 static int check_extent(struct setup *setup, const struct source *source, struct extent extent,
@@ -207,27 +207,28 @@ static int check_extent(struct setup *setup, const struct source *source, struct
     if (setup->frames && setup->frames < extent.frames) {
         /* Only a recording has short frames before its last. */
         bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
-                      extent.shortest_frame == recipe->input.lines;
+                      extent.shortest_frame == recipe->contract.input.lines;
 
-        extent.shortest_frame = recipe->input.lines;
-        extent.lines = is_cut && setup->frames < UINT32_MAX ? setup->frames * recipe->input.lines
-                                                            : SIZE_UNKNOWN;
+        extent.shortest_frame = recipe->contract.input.lines;
+        extent.lines = is_cut && setup->frames < UINT32_MAX
+                           ? setup->frames * recipe->contract.input.lines
+                           : SIZE_UNKNOWN;
     }
     if (extent.lines == SIZE_UNKNOWN)
         return 0;
-    if (extent.shortest_frame < recipe->min_lines)
+    if (extent.shortest_frame < recipe->contract.min_lines)
         return error_set(error, -EINVAL,
                          "%s: a frame would have only %" PRIu64 " line%s, and these settings need "
                          "%" PRIu32 "; choose --lines to divide the %" PRIu64 " lines otherwise, "
                          "or stop before that frame with --frames",
                          source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
-                         recipe->min_lines, extent.lines);
+                         recipe->contract.min_lines, extent.lines);
     setup->input_lines = extent.lines;
     setup->result_lines = count_result_lines(recipe, extent.lines);
     if (!setup->result_lines)
         return error_set(error, -EINVAL,
                          "%s: its whole lines hold %" PRIu64 " samples, fewer than --length",
-                         source_name(source), extent.lines * recipe->input.samples);
+                         source_name(source), extent.lines * recipe->contract.input.samples);
     return 0;
 }
 
@@ -235,8 +236,9 @@ static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 {
     const struct recipe *recipe = setup->recipe;
     struct settings *streams[] = {&setup->input.base, &setup->pipeline.base};
-    uint64_t bytes = max_u64(geometry_bytes(&recipe->input, recipe->input.lines),
-                             geometry_bytes(&recipe->output, recipe->output.lines));
+    uint64_t bytes =
+        max_u64(geometry_bytes(&recipe->contract.input, recipe->contract.input.lines),
+                geometry_bytes(&recipe->contract.output, recipe->contract.output.lines));
     uint64_t slots = clamp_u64(RING_BYTES / bytes, USUAL_SLOTS, MOST_SLOTS);
     int result = 0;
 
@@ -274,8 +276,8 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
         return result;
     if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    setup->keep_frames |=
-        metadata->is_stack && setup->recipe->average == 1 && !setup->recipe->continuous;
+    setup->keep_frames |= metadata->is_stack && setup->recipe->contract.run_lines == 1 &&
+                          !setup->recipe->contract.continuous;
     result = check_extent(setup, source, extent, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

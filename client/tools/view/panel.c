@@ -2,7 +2,9 @@
 #include "client/cli/control.h"
 #include "client/cli/members.h"
 #include "client/tools/view/request.h"
-#include "common/settings/value.h"
+#include "common/keys/value.h"
+#include "common/settings/keys.h"
+#include "common/settings/settings.h"
 #include "common/tables/table_npy.h"
 
 #include <errno.h>

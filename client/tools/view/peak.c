@@ -2,6 +2,8 @@
  */
 #include "client/tools/view/peak.h"
 
+#include "common/recipe/compile.h"
+
 #include <math.h>
 
 #define DB_PER_DECADE 20 /* of magnitude */
@@ -16,22 +18,24 @@ float peak_value_at(const struct latest_frame *latest, struct stretch line, uint
     return value;
 }
 
-/* All zeros for an input, which has no bins. */
-static struct recipe outline_of(const struct latest_frame *latest)
+/* False for an input, which has no bins. `is_whole` says that all of the transform is kept. */
+static bool starts_at_bin_0(const struct latest_frame *latest, bool *is_whole)
 {
     const json_t *described = json_object_get(latest->description, "input");
     struct input_settings input;
-    struct recipe outline;
+    struct outline outline;
     struct error ignored;
     const char *key;
 
     input_settings_init(&input);
-    if (!described ||
-        settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) < 0 ||
-        recipe_outline(&input, &latest->values.settings.pipeline, &outline, &key, &ignored) < 0)
-        outline = (struct recipe){0};
+    bool found =
+        described &&
+        settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) == 0 &&
+        recipe_outline(&input, &latest->values.settings.pipeline, &outline, &key, &ignored) == 0;
+
     settings_free(&input.base);
-    return outline;
+    *is_whole = found && outline.contract.output.samples == outline.fft_size;
+    return found && outline.first_bin == 0;
 }
 
 /* How many bins from `from` on, towards `direction`, the line does not rise. At most `most`. */
@@ -48,17 +52,17 @@ static uint32_t fall(const struct latest_frame *latest, struct stretch line, uin
 
 struct stretch peak_skip_offset(const struct latest_frame *latest, struct stretch line)
 {
-    struct recipe outline = outline_of(latest);
+    bool is_whole;
     uint32_t last = line.first + line.count - 1;
 
-    if (!outline.fft_size || outline.first_bin)
+    if (!starts_at_bin_0(latest, &is_whole))
         return line;
     if (!line.first) {
         line.first = fall(latest, line, 0, 1, line.count / 2);
         line.count -= line.first;
     }
     /* The last bin of a full spectrum is the neighbour of its first. */
-    if (last == outline.fft_size - 1 &&
+    if (is_whole && last == latest->values.geometry.samples - 1 &&
         peak_value_at(latest, line, last) <= peak_value_at(latest, line, 0))
         line.count -= fall(latest, line, last, -1, line.count / 2);
     return line;
@@ -112,7 +116,7 @@ static int64_t end_of_top(const struct latest_frame *latest, struct stretch line
 
 static bool is_clamped(const struct values *values, float value)
 {
-    const struct span *range = &values->settings.pipeline.range;
+    const struct span *range = &values->settings.pipeline.encode.range;
     double last_code = values->geometry.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
 
     return !format_is_float(values->geometry.format) &&

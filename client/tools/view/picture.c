@@ -81,7 +81,7 @@ static const char *quantity(const struct picture *picture)
     if (values->decoding)
         return "value";
     if (picture->to_db || values->scale == SCALE_DB)
-        return values->settings.pipeline.normalize == NORMALIZE_DENSITY ? "dB/Hz" : "dB";
+        return values->settings.pipeline.normalize.kind == NORMALIZE_DENSITY ? "dB/Hz" : "dB";
     return values->scale == SCALE_POWER ? "power" : "magnitude";
 }
 
@@ -133,7 +133,7 @@ static void add_input(const struct picture *picture, json_t *header)
 static void add_pipeline(const struct picture *picture, json_t *header)
 {
     const struct values *values = &picture->latest->values;
-    const struct index_list *selected = &values->settings.pipeline.channel;
+    const struct index_list *selected = &values->settings.pipeline.decode.channel;
     uint32_t channel = picture->region.channel;
 
     json_object_set_new(header, "axis",

@@ -1,7 +1,7 @@
 /* Turns a reduction's values into decibels, and into the 256 shades of the colour map. */
 #include "client/tools/view/shade.h"
 
-#include "common/recipe/steps.h"
+#include "common/recipe/recipe.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -96,7 +96,7 @@ struct contrast shade_suggest(const struct reduction *reduction, const struct re
 
 void shade_image(const float *values, size_t count, struct contrast levels, uint8_t *shades)
 {
-    const struct step_encoder encoder = {
+    const struct encode_step encoder = {
         .low = (float)levels.black,
         .factor = (float)(UINT8_MAX / (levels.white - levels.black)),
         .top = UINT8_MAX,

@@ -1,6 +1,8 @@
 /* Joins the sums of the runs that span parts and jobs. */
 #include "daemon/dispatch/core/average.h"
 
+#include "common/recipe/finish.h"
+
 /* In one pass, so that other pipelines do not wait long. */
 #define FOLD_VALUES (UINT64_C(1) << 16)
 
@@ -26,23 +28,21 @@ static void *output_line(const struct geometry *output, const struct job *job,
 static void add_to_run(const struct pipeline_version *version, struct folding *folding,
                        const double *sums, uint64_t lines)
 {
-    if (lines && folding->run_lines)
-        fold_add(version->recipe, version->run, sums, folding->first, folding->values);
-    else if (lines)
-        memcpy(version->run + folding->first, sums + folding->first,
-               folding->values * sizeof *sums);
+    if (lines)
+        accumulator_merge(&version->contract->sums, version->run, sums, folding->first,
+                          folding->values, !folding->run_lines);
     folding->run_lines += lines;
 }
 
 uint64_t average_fold(struct average *average, const struct pipeline_version *version,
                       const struct job *job, const struct queue *queue, const struct pool *outputs)
 {
-    const struct recipe *recipe = version->recipe;
+    const struct contract *contract = version->contract;
     const double *sums = pool_slot(&version->sums, job->sums_slot);
-    uint64_t stride = sums_stride(recipe) / sizeof *sums;
-    uint64_t first_run_lines = recipe->average;
+    uint64_t stride = sums_stride(contract) / sizeof *sums;
+    uint64_t first_run_lines = contract->run_lines;
     struct folding folding = {average->folded,
-                              min_u64(fold_values(recipe) - average->folded, FOLD_VALUES),
+                              min_u64(contract->sums.cells - average->folded, FOLD_VALUES),
                               average->lines};
 
     for (uint32_t part = 0; part < job->parts; part++, sums += 2 * stride) {
@@ -50,19 +50,19 @@ uint64_t average_fold(struct average *average, const struct pipeline_version *ve
 
         job_part_lines(job, part, &first_line, &lines);
         uint64_t position = job->phase + first_line;
-        struct runs runs = runs_of(recipe->average, position, lines);
+        struct runs runs = runs_of(contract->run_lines, position, lines);
 
         add_to_run(version, &folding, sums, runs.head_lines);
-        if (runs.head_lines && position + runs.head_lines == runs.first * recipe->average) {
-            fold_finish_range(recipe, version->run, folding.run_lines,
-                              output_line(&recipe->output, job, queue, outputs, runs.first - 1),
-                              folding.first, folding.values);
+        if (runs.head_lines && position + runs.head_lines == runs.first * contract->run_lines) {
+            finish_run(contract, version->run, folding.run_lines,
+                       output_line(&contract->output, job, queue, outputs, runs.first - 1),
+                       folding.first, folding.values);
             first_run_lines = min_u64(first_run_lines, folding.run_lines);
             folding.run_lines = 0;
         }
         add_to_run(version, &folding, sums + stride, runs.tail_lines);
     }
-    average->folded = (folding.first + folding.values) % fold_values(recipe);
+    average->folded = (folding.first + folding.values) % contract->sums.cells;
     if (!average->folded)
         average->lines = folding.run_lines;
     return first_run_lines;

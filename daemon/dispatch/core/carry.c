@@ -27,36 +27,37 @@ static void copy_bits(unsigned char *to, uint64_t to_bit, const unsigned char *f
 
 /* Appends the lines of one piece that lie past the `*passed` still to be left behind. */
 static void append(struct carry *carry, const struct pipeline_version *version, const void *piece,
-                   uint32_t lines, uint64_t *passed)
+                   uint32_t skipped, uint32_t lines, uint64_t *passed)
 {
-    const struct geometry *input = &version->recipe->input;
-    uint64_t line_bits = input->line_bits;
+    uint64_t line_bits = version->contract->input.line_bits;
     uint32_t left_behind = (uint32_t)min_u64(*passed, lines);
 
     copy_bits(pool_slot(&version->carry, carry->slot), carry->lines * line_bits, piece,
-              left_behind * line_bits, (lines - left_behind) * line_bits);
+              (skipped + left_behind) * line_bits, (lines - left_behind) * line_bits);
     carry->lines += lines - left_behind;
-    carry->start -= (uint64_t)left_behind * input->samples;
+    carry->start -= (uint64_t)left_behind * version->contract->kept.samples;
     *passed -= left_behind;
 }
 
 void carry_forward(struct carry *carry, const struct pipeline_version *version,
                    const struct job *job, const struct queue *queue, const struct pool *inputs)
 {
-    carry->start += job->lines * version->recipe->hop;
-    uint64_t passed = carry->start / version->recipe->input.samples;
+    carry->start += job->lines * version->contract->hop;
+    uint64_t passed = carry->start / version->contract->kept.samples;
 
     /* A job with lines reads the old carry until it is retired. Else that just grows. */
     if (job->lines) {
         carry->slot = (carry->slot + 1) % version->carry.shape.count;
         carry->lines = 0;
-        append(carry, version, pool_slot(&version->carry, job->carry_slot), job->carry_lines,
+        append(carry, version, pool_slot(&version->carry, job->carry_slot), 0, job->carry_lines,
                &passed);
     }
     for (uint32_t i = 0; i < job->frames; i++) {
         const struct job_frame *frame = queue_at(queue, job->first + i);
 
-        append(carry, version, pool_slot(inputs, frame->input_slot), frame->input_lines, &passed);
+        append(carry, version, pool_slot(inputs, frame->input_slot),
+               version->contract->kept.first_line,
+               contract_kept_lines(version->contract, frame->input_lines), &passed);
     }
 }
 
@@ -65,6 +66,6 @@ void carry_move(struct carry *carry, const struct pipeline_version *from,
 {
     if (carry->lines)
         memcpy(pool_slot(&to->carry, 0), pool_slot(&from->carry, carry->slot),
-               geometry_bytes(&from->recipe->input, carry->lines));
+               geometry_bytes(&from->contract->input, carry->lines));
     carry->slot = 0;
 }

@@ -9,7 +9,7 @@ struct pipeline {
     struct stream *input;
     struct stream *output;
     struct pipeline_version *version; /* in force; later ones follow it */
-    const struct recipe *recipe;      /* that one's */
+    const struct contract *contract;  /* that one's */
     uint32_t number;                  /* of its record in each engine */
     bool changing;
 
@@ -62,5 +62,5 @@ static inline const struct stream *stream_input(const struct stream *stream)
 
 static inline bool stream_spans_frames(const struct stream *stream)
 {
-    return stream->pipeline && recipe_spans_frames(stream->pipeline->recipe);
+    return stream->pipeline && contract_spans_frames(stream->pipeline->contract);
 }

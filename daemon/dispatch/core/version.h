@@ -6,7 +6,7 @@
 #define NOT_YET UINT64_MAX
 
 struct pipeline_version {
-    const struct recipe *recipe;
+    const struct contract *contract;
     uint32_t plan; /* what engines know the recipe by */
     uint32_t generation;
     uint32_t max_jobs;
@@ -19,13 +19,3 @@ struct pipeline_version {
     uint32_t input_generation; /* whose first frame will settle that */
     struct pipeline_version *next;
 };
-
-static inline bool recipe_averages(const struct recipe *recipe)
-{
-    return recipe->average > 1;
-}
-
-static inline bool recipe_spans_frames(const struct recipe *recipe)
-{
-    return recipe->continuous || recipe_averages(recipe);
-}

@@ -10,7 +10,7 @@
 /* Whether a gap before this frame ends the windows and runs that came before. */
 static bool follows_gap(const struct pipeline *pipeline, const struct job_frame *frame)
 {
-    return recipe_spans_frames(pipeline->recipe) &&
+    return contract_spans_frames(pipeline->contract) &&
            pipeline->input->slots[frame->input_slot].descriptor.missed;
 }
 
@@ -35,7 +35,7 @@ static bool can_plan(const struct pipeline *pipeline)
 
 static bool is_lost(const struct pipeline *pipeline, const struct job_frame *frame)
 {
-    return pipeline->blame.disabled || frame->input_lines < pipeline->recipe->min_lines;
+    return pipeline->blame.disabled || frame->input_lines < pipeline->contract->min_lines;
 }
 
 static struct job *add_job(struct pipeline *pipeline, const struct job *job)
@@ -63,49 +63,42 @@ bool pipeline_plan_loss(struct pipeline *pipeline)
 
     add_job(pipeline, &job);
     pipeline->average.phase = 0; /* retiring the job flushes the open run */
+    if (job.cause == LOSS_TOO_SHORT)
+        carry_clear(&pipeline->carry);
     return true;
 }
 
-/* How many lines can be cut from the job's signal once it has `input_lines` of the input's. */
-static uint64_t lines_within(const struct recipe *recipe, uint64_t start, uint64_t input_lines)
+static uint64_t runs_completed(const struct contract *contract, const struct job *job,
+                               uint64_t lines)
 {
-    if (!recipe->continuous)
-        return input_lines;
-    uint64_t samples = input_lines * recipe->input.samples;
-
-    return samples < start + recipe->length ? 0
-                                            : (samples - start - recipe->length) / recipe->hop + 1;
+    return contract_has_runs(contract) ? (job->phase + lines) / contract->run_lines : lines;
 }
 
-static uint64_t runs_completed(const struct recipe *recipe, const struct job *job, uint64_t lines)
-{
-    return recipe_averages(recipe) ? (job->phase + lines) / recipe->average : lines;
-}
-
-static bool is_full(const struct recipe *recipe, const struct job *job, uint64_t input_lines)
+static bool is_full(const struct contract *contract, const struct job *job, uint64_t input_lines)
 {
     return job->frames == JOB_MAX_FRAMES ||
-           geometry_bytes(&recipe->input, input_lines - job->carry_lines) >= JOB_INPUT_BYTES ||
-           job->lines >= JOB_SAMPLES ||
-           job->lines * recipe->fft_size * recipe->output.channels >= JOB_SAMPLES;
+           geometry_bytes(&contract->input, input_lines - job->carry_lines) >= JOB_INPUT_BYTES ||
+           job->lines >= JOB_SAMPLES || job->lines * contract_line_points(contract) >= JOB_SAMPLES;
 }
 
 /* Takes every frame that is ready and has room for its result. It never waits for more. */
 static void gather_frames(struct pipeline *pipeline, struct job *job)
 {
-    const struct recipe *recipe = pipeline->recipe;
+    const struct contract *contract = pipeline->contract;
     struct pool *outputs = &pipeline->output->pool;
     uint64_t input_lines = job->carry_lines;
 
-    while (pipeline_has(pipeline, job->first + job->frames) && !is_full(recipe, job, input_lines)) {
+    while (pipeline_has(pipeline, job->first + job->frames) &&
+           !is_full(contract, job, input_lines)) {
         struct job_frame *frame = queue_at(&pipeline->queue, job->first + job->frames);
 
         if (entry_is_mark(frame) || is_lost(pipeline, frame) ||
             (job->frames && follows_gap(pipeline, frame)))
             return;
-        uint64_t lines = lines_within(recipe, job->start, input_lines + frame->input_lines);
+        input_lines += contract_kept_lines(contract, frame->input_lines);
+        uint64_t lines = contract_lines(contract, job->start, input_lines);
         uint64_t completed =
-            runs_completed(recipe, job, lines) - runs_completed(recipe, job, job->lines);
+            runs_completed(contract, job, lines) - runs_completed(contract, job, job->lines);
 
         if (completed) {
             if (!pool_has_job_slot(outputs))
@@ -114,7 +107,7 @@ static void gather_frames(struct pipeline *pipeline, struct job *job)
             frame->output_lines = (uint32_t)completed;
             job->outputs++;
         }
-        input_lines += frame->input_lines;
+
         job->lines = lines;
         job->frames++;
     }
@@ -122,11 +115,11 @@ static void gather_frames(struct pipeline *pipeline, struct job *job)
 
 struct job *pipeline_plan(struct pipeline *pipeline)
 {
-    const struct recipe *recipe = pipeline->recipe;
+    const struct contract *contract = pipeline->contract;
     struct carry *carry = &pipeline->carry;
 
     if (!can_plan(pipeline) || pipeline->jobs.to_redo ||
-        (recipe_averages(recipe) && !pool_has_job_slot(&pipeline->version->sums)))
+        (contract_has_runs(contract) && !pool_has_job_slot(&pipeline->version->sums)))
         return NULL;
     if (follows_gap(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
         carry_clear(carry);
@@ -143,11 +136,11 @@ struct job *pipeline_plan(struct pipeline *pipeline)
     if (!job.frames)
         return NULL;
     job.state = job.lines ? JOB_RUNNING : JOB_DONE;
-    if (job.lines && recipe_averages(recipe)) {
+    if (job.lines && contract_has_runs(contract)) {
         job.sums_slot = pool_take_for_job(&pipeline->version->sums);
-        pipeline->average.phase = (job.phase + job.lines) % recipe->average;
+        pipeline->average.phase = (job.phase + job.lines) % contract->run_lines;
     }
-    if (recipe->continuous)
+    if (contract->continuous)
         carry_forward(carry, pipeline->version, &job, &pipeline->queue, &pipeline->input->pool);
     return add_job(pipeline, &job);
 }
@@ -169,7 +162,7 @@ void job_quarantine_slots(struct pipeline *pipeline, struct job *job)
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job)
 {
     return pool_available(&pipeline->output->pool) >= job->outputs &&
-           (!recipe_averages(pipeline->recipe) || pool_available(&pipeline->version->sums));
+           (!contract_has_runs(pipeline->contract) || pool_available(&pipeline->version->sums));
 }
 
 void job_take_slots_again(struct pipeline *pipeline, struct job *job)
@@ -180,6 +173,6 @@ void job_take_slots_again(struct pipeline *pipeline, struct job *job)
         if (frame->output_lines)
             frame->output_slot = pool_take_for_job(&pipeline->output->pool);
     }
-    if (recipe_averages(pipeline->recipe))
+    if (contract_has_runs(pipeline->contract))
         job->sums_slot = pool_take_for_job(&pipeline->version->sums);
 }

@@ -1,6 +1,7 @@
 /* Publishes a pipeline's results in the order of their frames. */
 #include "daemon/dispatch/jobs/retire.h"
 
+#include "common/recipe/finish.h"
 #include "daemon/dispatch/delivery/publish.h"
 #include "daemon/dispatch/delivery/subscriber.h"
 #include "daemon/dispatch/delivery/verify.h"
@@ -34,11 +35,13 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
  */
 static void note_unfinished(struct pipeline *pipeline, uint64_t start, uint64_t lines)
 {
-    uint64_t begun = lines - min_u64(start / pipeline->recipe->input.samples, lines);
+    const struct contract *contract = pipeline->contract;
+    uint64_t begun = lines - min_u64(start / contract->kept.samples, lines);
+    uint64_t each = contract_kept_lines(
+        contract, (uint32_t)max_u64(pipeline->pending_lines, contract->min_lines));
 
     pipeline->output->unfinished =
-        begun ? min_u64((begun - 1) / pipeline->pending_lines + 1, pipeline->pending.sequence + 1)
-              : 0;
+        begun ? min_u64((begun - 1) / each + 1, pipeline->pending.sequence + 1) : 0;
 }
 
 /* Takes the oldest entry off the queue, and makes `pending` its descriptor. */
@@ -68,8 +71,8 @@ bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
 
     if (slot == NO_SLOT)
         return false;
-    fold_finish(pipeline->recipe, pipeline->version->run, pipeline->average.lines,
-                pool_slot(outputs, slot));
+    finish_run(pipeline->contract, pipeline->version->run, pipeline->average.lines,
+               pool_slot(outputs, slot), 0, pipeline->contract->sums.cells);
     publish_pending(dispatch, pipeline, slot, 1, pipeline->average.lines);
     note_unfinished(pipeline, pipeline->carry.start, pipeline->carry.lines);
     pipeline->average.lines = 0;
@@ -101,7 +104,7 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
 /* False while the job's sums are being folded, which takes a pass for each stretch. */
 static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
-    const struct recipe *recipe = pipeline->recipe;
+    const struct contract *contract = pipeline->contract;
     uint64_t averaged = 1;
     uint64_t input_lines = job->carry_lines;
     uint64_t output_lines = 0;
@@ -122,16 +125,16 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
         dequeue(pipeline);
         pipeline->pending.covers++;
         pipeline->output->delivered++;
-        input_lines += frame->input_lines;
+        input_lines += contract_kept_lines(contract, frame->input_lines);
         if (!frame->output_lines)
             continue;
         output_lines += frame->output_lines;
         pipeline->output->pool.in_jobs--;
         publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
-        averaged = recipe->average;
-        if (recipe_spans_frames(recipe))
+        averaged = contract->run_lines;
+        if (contract_spans_frames(contract))
             note_unfinished(pipeline,
-                            job->start + (output_lines * averaged - job->phase) * recipe->hop,
+                            job->start + (output_lines * averaged - job->phase) * contract->hop,
                             input_lines);
     }
     return true;

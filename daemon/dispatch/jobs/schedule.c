@@ -47,9 +47,9 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
 static uint32_t count_parts(const struct engine_link *engine, const struct pipeline *pipeline,
                             const struct job *job)
 {
-    const struct recipe *recipe = pipeline->recipe;
+    const struct contract *contract = pipeline->contract;
 
-    if (!engine->part_bytes || recipe_needs_whole_frames(recipe))
+    if (!engine->part_bytes || contract->whole_frames)
         return 1;
     uint32_t workers = engine_regulars(engine);
     uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);
@@ -58,7 +58,7 @@ static uint32_t count_parts(const struct engine_link *engine, const struct pipel
     uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->version->max_jobs);
     uint64_t wanted = max_u64(idle, divide_up((uint64_t)workers * WORKER_DEPTH, jobs));
     /* A sample of the reference frame is two bytes, and costs about as much as any other. */
-    double worthwhile = samples_in(recipe, job->lines) * 2 / engine->part_bytes;
+    double worthwhile = samples_in(contract, job->lines) * 2 / engine->part_bytes;
 
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
@@ -80,7 +80,7 @@ static void start_job(struct dispatch *dispatch, struct engine_link *engine,
 /* The engine with the fewest tickets for each worker, of those that can take a new job. */
 static struct engine_link *choose_engine(struct dispatch *dispatch, const struct pipeline *pipeline)
 {
-    uint64_t frame_lines = pipeline->recipe->continuous ? 1 : pipeline->recipe->input.lines;
+    uint64_t frame_lines = pipeline->contract->continuous ? 1 : pipeline->contract->kept.lines;
     struct engine_link *best = NULL;
 
     FOR_EACH_ENGINE (engine, dispatch) {
@@ -131,7 +131,7 @@ static bool may_share(const struct engine_link *engine, const struct pipeline *p
                       const struct job *job)
 {
     return job->strikes.recalls < 2 && !pipeline->blame.disabled &&
-           (!engine || ticket_is_long(pipeline->recipe, job->lines));
+           (!engine || ticket_is_long(pipeline->contract, job->lines));
 }
 
 /*

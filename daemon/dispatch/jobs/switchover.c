@@ -30,7 +30,7 @@ void pipeline_take_version(struct dispatch *dispatch, struct pipeline *pipeline)
         spend(dispatch, version);
     } else {
         pipeline->version = version;
-        pipeline->recipe = version->recipe;
+        pipeline->contract = version->contract;
         spend(dispatch, former);
     }
     pipeline_forgive(pipeline);

@@ -7,15 +7,14 @@
 #define SELF_TEST_LINES 64         /* for its deadline: more than a quick test computes */
 #define DEADLINE_NS_PER_SAMPLE 500 /* a prime length on one slow core is still quicker */
 
-double samples_in(const struct recipe *recipe, uint64_t lines)
+double samples_in(const struct contract *contract, uint64_t lines)
 {
-    return (double)lines * recipe->output.channels *
-           (double)max_u64(recipe->length, recipe->fft_size);
+    return (double)lines * (double)contract_line_points(contract);
 }
 
 bool part_is_long(const struct engine_link *engine, const struct pipeline *pipeline, uint64_t lines)
 {
-    return ticket_is_long(pipeline->recipe, lines) ||
+    return ticket_is_long(pipeline->contract, lines) ||
            engine->records[pipeline->number].line_ns * (double)lines > LONG_TICKET_NS;
 }
 
@@ -52,9 +51,9 @@ struct worker *worker_choose(struct engine_link *engine, bool is_long)
 void worker_assign(struct dispatch *dispatch, struct engine_link *engine, struct worker *worker,
                    const struct ticket *ticket, struct assignment assignment)
 {
-    double extra_ns =
-        samples_in(assignment.pipeline->recipe, assignment.job ? ticket->lines : SELF_TEST_LINES) *
-        DEADLINE_NS_PER_SAMPLE;
+    double extra_ns = samples_in(assignment.pipeline->contract,
+                                 assignment.job ? ticket->lines : SELF_TEST_LINES) *
+                      DEADLINE_NS_PER_SAMPLE;
 
     assignment.lines = ticket->lines;
     assignment.allowed_ns =

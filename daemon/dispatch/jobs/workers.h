@@ -3,7 +3,7 @@
 
 #include "daemon/dispatch/core/state.h"
 
-double samples_in(const struct recipe *recipe, uint64_t lines);
+double samples_in(const struct contract *contract, uint64_t lines);
 bool part_is_long(const struct engine_link *engine, const struct pipeline *pipeline,
                   uint64_t lines);
 bool self_test_is_long(const struct engine_link *engine, const struct pipeline *pipeline);

@@ -1,6 +1,7 @@
 /* The CPU back end: FFTW between vectorised loops, a line at a time. */
 #include "common/base/limits.h"
 #include "common/base/machine.h"
+#include "daemon/engine/cpu/choice.h"
 #include "daemon/engine/cpu/plan.h"
 
 #include <errno.h>

@@ -41,7 +41,7 @@ void shape_signal(const struct backend_plan *plan, const struct workspace *space
 
 /* From `transformed` to `bins`. */
 void keep_bins(const struct backend_plan *plan, const struct workspace *space);
-/* Adds `bins` to `moments`. */
+/* Adds `bins` to `pattern_sums`. */
 void add_moments(const struct backend_plan *plan, const struct workspace *space);
 /* Takes the mean of `lines` lines as `pattern` where they vary least so far, and starts anew. */
 void choose_pattern(const struct backend_plan *plan, const struct workspace *space, uint32_t lines,
@@ -54,12 +54,26 @@ void add_powers(const struct backend_plan *plan, const struct workspace *space, 
 /* Writes a whole run from `run_sums`. */
 void write_run(const struct backend_plan *plan, const struct workspace *space, void *to);
 
+/* Merges the terms of `cells` values, each times `gain`, into an accumulator. */
+SHARED_INLINE void accumulate(enum merge rule, uint32_t numbers,
+                              double (*term)(uint32_t, float, float), struct planes values,
+                              float gain, size_t cells, double *sums)
+{
+    for (size_t i = 0; i < cells; i++)
+#pragma GCC unroll 4
+        for (uint32_t number = 0; number < numbers; number++)
+            sums[number * cells + i] =
+                merged(rule, sums[number * cells + i],
+                       term(number, values.re[i] * gain, values.im[i] * gain));
+}
+
 /* A line's two ragged ends are stored as usual, so it must be many cache lines long. */
 #define LEAST_STREAMED_BYTES KIB
 
 /* Results are written once and never read here, so long lines of floats go past the caches. */
 static inline bool streams_results(const struct backend_plan *plan)
 {
-    return CAN_STREAM && plan->recipe->output.format.type == SAMPLE_F32 &&
-           !plan->recipe->output.format.is_complex && plan->channel_bytes >= LEAST_STREAMED_BYTES;
+    return CAN_STREAM && plan->recipe->contract.output.format.type == SAMPLE_F32 &&
+           !plan->recipe->contract.output.format.is_complex &&
+           plan->channel_bytes >= LEAST_STREAMED_BYTES;
 }

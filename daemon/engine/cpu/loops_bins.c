@@ -59,38 +59,32 @@ void keep_bins(const struct backend_plan *plan, const struct workspace *space)
 
 void add_moments(const struct backend_plan *plan, const struct workspace *space)
 {
-    struct moments sums = space->moments;
-    struct planes bins = space->bins;
-    size_t count = plan->recipe->output.samples;
-
-    for (size_t i = 0; i < count; i++) {
-        sums.re[i] += bins.re[i];
-        sums.im[i] += bins.im[i];
-        sums.power[i] += step_power_wide(bins.re[i], bins.im[i]);
-    }
+    accumulate(MERGE_SUM, PATTERN_SUMS, pattern_term, space->bins, 1,
+               plan->recipe->contract.output.samples, space->pattern_sums);
 }
 
 void choose_pattern(const struct backend_plan *plan, const struct workspace *space, uint32_t lines,
                     bool first)
 {
-    struct moments sums = space->moments;
+    size_t cells = plan->recipe->contract.output.samples;
+    double *sums = space->pattern_sums;
 
-    for (size_t i = 0; i < plan->recipe->output.samples; i++) {
-        step_choose_run(sums.re[i], sums.im[i], sums.power[i], lines, first,
-                        &sums.least_variance[i], &space->pattern.re[i], &space->pattern.im[i]);
-        sums.re[i] = sums.im[i] = sums.power[i] = 0;
-    }
+    for (size_t i = 0; i < cells; i++)
+        step_choose_run((double[]){sums[i], sums[cells + i], sums[2 * cells + i]}, lines, first,
+                        &sums[PATTERN_SUMS * cells + i], &space->pattern.re[i],
+                        &space->pattern.im[i]);
+    memset(sums, 0, PATTERN_SUMS * cells * sizeof *sums);
 }
 
 void correct_bins(const struct backend_plan *plan, const struct workspace *space)
 {
     const struct recipe *recipe = plan->recipe;
     struct planes bins = space->bins;
-    size_t count = recipe->output.samples;
+    size_t count = recipe->contract.output.samples;
 
-    if (recipe->fixed_pattern != FIXED_PATTERN_NONE) {
+    if (recipe->fixed_pattern.kind != FIXED_PATTERN_NONE) {
         struct planes pattern =
-            recipe->fixed_pattern == FIXED_PATTERN_TABLE ? plan->pattern : space->pattern;
+            recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE ? plan->pattern : space->pattern;
 
         for (size_t i = 0; i < count; i += LANES) {
             floats_store(bins.re + i, floats_load(bins.re + i) - floats_load(pattern.re + i));
@@ -98,16 +92,16 @@ void correct_bins(const struct backend_plan *plan, const struct workspace *space
         }
     }
     for (uint32_t i = 0; i < plan->edge_count; i++) {
-        bins.re[plan->edges[i]] *= recipe->edge_gain / recipe->bin_gain;
-        bins.im[plan->edges[i]] *= recipe->edge_gain / recipe->bin_gain;
+        bins.re[plan->edges[i]] *= recipe->normalize.edge_gain / recipe->normalize.gain;
+        bins.im[plan->edges[i]] *= recipe->normalize.edge_gain / recipe->normalize.gain;
     }
 }
 
 SHARED_INLINE void scale_as(enum scale scale, const struct backend_plan *plan, struct planes bins,
                             size_t count, float *to)
 {
-    struct step_encoder encoder = plan->encoder;
-    float gain = plan->recipe->bin_gain;
+    struct scale_step step = plan->recipe->scale;
+    float gain = plan->recipe->normalize.gain;
 
 #pragma GCC ivdep
     for (size_t i = 0; i < count; i++) {
@@ -118,7 +112,7 @@ SHARED_INLINE void scale_as(enum scale scale, const struct backend_plan *plan, s
             to[2 * i] = re;
             to[2 * i + 1] = im;
         } else {
-            to[i] = step_scale(scale, &encoder, re, im);
+            to[i] = step_scale(scale, &step, re, im);
         }
     }
 }
@@ -130,7 +124,7 @@ SHARED_INLINE void stream_as(enum scale scale, const struct backend_plan *plan, 
     enum {
         LINE = CACHE_LINE / sizeof(float)
     };
-    size_t count = plan->recipe->output.samples;
+    size_t count = plan->recipe->contract.output.samples;
     size_t at = (CACHE_LINE - (uintptr_t)to % CACHE_LINE) % CACHE_LINE / sizeof(float);
 
     scale_as(scale, plan, bins, at, to);
@@ -150,34 +144,34 @@ SHARED_INLINE void write_as(enum scale scale, const struct backend_plan *plan, s
     if (scale != SCALE_COMPLEX && streams_results(plan))
         stream_as(scale, plan, bins, to);
     else
-        scale_as(scale, plan, bins, plan->recipe->output.samples, to);
+        scale_as(scale, plan, bins, plan->recipe->contract.output.samples, to);
 }
 
 /* Where floats are to go: `to` itself, unless they have yet to be encoded. */
 static float *values_for(const struct backend_plan *plan, const struct workspace *space, void *to)
 {
-    return plan->recipe->output.format.type == SAMPLE_F32 ? to : space->bins.re;
+    return plan->recipe->contract.output.format.type == SAMPLE_F32 ? to : space->bins.re;
 }
 
 static void encode(const struct backend_plan *plan, const float *values, void *to)
 {
-    struct step_encoder encoder = plan->encoder;
-    enum sample_type type = plan->recipe->output.format.type;
-    size_t count = plan->recipe->output.samples;
+    struct encode_step step = plan->recipe->encode;
+    enum sample_type type = plan->recipe->contract.output.format.type;
+    size_t count = plan->recipe->contract.output.samples;
 
     if (type == SAMPLE_U8)
         for (size_t i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = (uint8_t)step_encode(&encoder, values[i]);
+            ((uint8_t *)to)[i] = (uint8_t)step_encode(&step, values[i]);
     else if (type == SAMPLE_U16)
         for (size_t i = 0; i < count; i++)
-            ((uint16_t *)to)[i] = (uint16_t)step_encode(&encoder, values[i]);
+            ((uint16_t *)to)[i] = (uint16_t)step_encode(&step, values[i]);
 }
 
 void write_bins(const struct backend_plan *plan, const struct workspace *space, void *to)
 {
     float *values = values_for(plan, space, to);
 
-    switch (plan->recipe->scale) {
+    switch (plan->recipe->scale.kind) {
     case SCALE_MAGNITUDE:
         write_as(SCALE_MAGNITUDE, plan, space->bins, values);
         break;
@@ -194,43 +188,35 @@ void write_bins(const struct backend_plan *plan, const struct workspace *space, 
     encode(plan, values, to);
 }
 
-SHARED_INLINE void add_powers_as(enum average_mode mode, const struct recipe *recipe,
-                                 struct planes bins, double *sums)
-{
-    size_t count = recipe->output.samples;
-    float gain = recipe->bin_gain;
-
-    for (size_t i = 0; i < count; i++)
-        sums[i] =
-            step_accumulate(mode, sums[i], step_power_wide(bins.re[i] * gain, bins.im[i] * gain));
-}
-
 void add_powers(const struct backend_plan *plan, const struct workspace *space, double *sums)
 {
-    if (plan->recipe->average_mode == AVERAGE_MEAN)
-        add_powers_as(AVERAGE_MEAN, plan->recipe, space->bins, sums);
+    const struct recipe *recipe = plan->recipe;
+    size_t cells = recipe->contract.output.samples;
+
+    if (recipe->contract.sums.rule == MERGE_SUM)
+        accumulate(MERGE_SUM, 1, average_term, space->bins, recipe->normalize.gain, cells, sums);
     else
-        add_powers_as(AVERAGE_MAX, plan->recipe, space->bins, sums);
+        accumulate(MERGE_MAX, 1, average_term, space->bins, recipe->normalize.gain, cells, sums);
 }
 
 SHARED_INLINE void finish_as(enum scale scale, const struct backend_plan *plan, const double *sums,
                              float *to)
 {
-    struct step_encoder encoder = plan->encoder;
-    size_t count = plan->recipe->output.samples;
-    double weight = step_run_weight(plan->recipe->average_mode, plan->recipe->average);
+    struct scale_step step = plan->recipe->scale;
+    size_t count = plan->recipe->contract.output.samples;
+    double weight = average_weight(&plan->recipe->average, plan->recipe->contract.run_lines);
 
     for (size_t i = 0; i < count; i++)
-        to[i] = step_finish(scale, &encoder, sums[i], weight);
+        to[i] = step_finish(scale, &step, sums[i] * weight);
 }
 
 void write_run(const struct backend_plan *plan, const struct workspace *space, void *to)
 {
     float *values = values_for(plan, space, to);
 
-    if (plan->recipe->scale == SCALE_MAGNITUDE)
+    if (plan->recipe->scale.kind == SCALE_MAGNITUDE)
         finish_as(SCALE_MAGNITUDE, plan, space->run_sums, values);
-    else if (plan->recipe->scale == SCALE_POWER)
+    else if (plan->recipe->scale.kind == SCALE_POWER)
         finish_as(SCALE_POWER, plan, space->run_sums, values);
     else
         finish_as(SCALE_DB, plan, space->run_sums, values);

@@ -205,7 +205,7 @@ static void decode(struct format format, const struct step_decoder *decoder, con
 void decode_samples(const struct backend_plan *plan, const struct workspace *space,
                     const struct step_decoder *decoder, const struct excerpt *excerpt, float *to)
 {
-    const struct geometry *input = &plan->recipe->input;
+    const struct geometry *input = &plan->recipe->contract.input;
     uint64_t index = step_code_index(input, decoder->channel, excerpt->first);
     size_t stride = input->planar ? 1 : input->channels;
     const void *codes;

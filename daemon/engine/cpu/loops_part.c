@@ -53,21 +53,21 @@ static void read_line(const struct walk *walk, struct cursor *input)
 
     struct cursor from = *input;
 
-    for (uint32_t left = recipe->length; left > 0; from.line++, from.sample = 0) {
+    for (uint32_t left = recipe->contract.length; left > 0; from.line++, from.sample = 0) {
         settle(&from);
 
         struct excerpt excerpt = {
             .data = from.piece->data,
-            .line_bit = from.line * recipe->input.line_bits,
-            .first = (uint32_t)from.sample,
-            .count = (uint32_t)min_u64(left, recipe->input.samples - from.sample),
+            .line_bit = piece_line_bit(from.piece, recipe->contract.input.line_bits, from.line),
+            .first = recipe->contract.kept.first_sample + (uint32_t)from.sample,
+            .count = (uint32_t)min_u64(left, recipe->contract.kept.samples - from.sample),
         };
 
         decode_samples(plan, walk->space, &plan->decoders[walk->channel], &excerpt, to);
         to += (size_t)excerpt.count * plan->components;
         left -= excerpt.count;
     }
-    skip_samples(input, recipe->hop, recipe->input.samples);
+    skip_samples(input, recipe->contract.hop, recipe->contract.kept.samples);
 }
 
 /* An address and not a pointer, since it may lie past a piece's end, which a prefetch forgives. */
@@ -81,23 +81,27 @@ static void prefetch(uintptr_t address, size_t bytes)
 static void prefetch_input(const struct walk *walk, const struct cursor *input)
 {
     const struct recipe *recipe = walk->plan->recipe;
-    const struct geometry *geometry = &recipe->input;
-    uint32_t fresh = (uint32_t)min_u64(recipe->hop, recipe->length);
+    const struct geometry *geometry = &recipe->contract.input;
+    uint32_t fresh = (uint32_t)min_u64(recipe->contract.hop, recipe->contract.length);
     uint32_t channel = walk->plan->decoders[walk->channel].channel;
     uint64_t code_bits = step_type_bits(geometry->format.type);
-    uint64_t first =
-        step_code_index(geometry, channel, (uint32_t)input->sample + recipe->length - fresh);
+    uint64_t first = step_code_index(geometry, channel,
+                                     recipe->contract.kept.first_sample + (uint32_t)input->sample +
+                                         recipe->contract.length - fresh);
 
     if (geometry->planar || walk->channel == 0)
         prefetch((uintptr_t)input->piece->data +
-                     (input->line * geometry->line_bits + first * code_bits) / 8,
+                     (piece_line_bit(input->piece, geometry->line_bits, input->line) +
+                      first * code_bits) /
+                         8,
                  min_u64(step_code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
 }
 
 /* Where this channel goes in line `line` of the output's piece, in bytes. */
 static size_t output_offset(const struct walk *walk, uint64_t line)
 {
-    return (line * walk->plan->recipe->output.channels + walk->channel) * walk->plan->channel_bytes;
+    return (line * walk->plan->recipe->contract.output.channels + walk->channel) *
+           walk->plan->channel_bytes;
 }
 
 /* Asks for half 0 or 1 of the place of the result after this one. */
@@ -105,7 +109,7 @@ static void prefetch_output(const struct walk *walk, size_t half)
 {
     size_t bytes = min_u64(walk->plan->channel_bytes, PREFETCH_BYTES) / 2;
 
-    if (walk->plan->recipe->average == 1 && !streams_results(walk->plan))
+    if (walk->plan->recipe->contract.run_lines == 1 && !streams_results(walk->plan))
         prefetch((uintptr_t)walk->output.piece->data + output_offset(walk, walk->output.line + 1) +
                      half * bytes,
                  bytes);
@@ -134,7 +138,7 @@ static void transform_line(const struct walk *walk, struct cursor *input)
 static void find_frame_mean(const struct walk *walk)
 {
     const struct workspace *space = walk->space;
-    size_t count = (size_t)walk->plan->recipe->length * walk->plan->components;
+    size_t count = (size_t)walk->plan->recipe->contract.length * walk->plan->components;
     struct cursor input = walk->input;
     uint32_t lines = input.piece->lines;
 
@@ -164,9 +168,9 @@ static void find_fixed_pattern(const struct walk *walk)
 
 static void study_frame(const struct walk *walk)
 {
-    if (walk->plan->recipe->background == BACKGROUND_FRAME_MEAN)
+    if (walk->plan->recipe->background.kind == BACKGROUND_FRAME_MEAN)
         find_frame_mean(walk);
-    if (walk->plan->recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE)
+    if (walk->plan->recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE)
         find_fixed_pattern(walk);
 }
 
@@ -179,7 +183,7 @@ static void *take_output(struct walk *walk)
 /* Hands on `run_sums`, to `sums` where the run is not whole, and empties them. */
 static void close_run(struct walk *walk, const struct piece *sums)
 {
-    size_t bytes = walk->plan->recipe->output.samples * sizeof(double);
+    size_t bytes = walk->plan->recipe->contract.output.samples * sizeof(double);
 
     if (sums)
         memcpy((char *)sums->data + walk->channel * bytes, walk->space->run_sums, bytes);
@@ -202,12 +206,12 @@ static void walk_lines(struct walk *walk, uint64_t lines)
             study_frame(walk);
         transform_line(walk, &walk->input);
         correct_bins(plan, walk->space);
-        if (recipe->average == 1) {
+        if (recipe->contract.run_lines == 1) {
             write_bins(plan, walk->space, take_output(walk));
             continue;
         }
         add_powers(plan, walk->space, walk->space->run_sums);
-        if (++walk->run_lines == recipe->average)
+        if (++walk->run_lines == recipe->contract.run_lines)
             close_run(walk, walk->in_head ? &walk->part->head : NULL);
     }
     if (walk->run_lines > 0)
@@ -219,10 +223,11 @@ static uint64_t tile_lines(const struct walk *walk, uint64_t left)
 {
     const struct recipe *recipe = walk->plan->recipe;
 
-    if (recipe_needs_whole_frames(recipe))
+    if (recipe->contract.whole_frames)
         return left;
-    return min_u64(left, round_up(walk->run_lines + walk->plan->tile_lines, recipe->average) -
-                             walk->run_lines);
+    return min_u64(left,
+                   round_up(walk->run_lines + walk->plan->tile_lines, recipe->contract.run_lines) -
+                       walk->run_lines);
 }
 
 static void run_part(const struct backend_plan *plan, const struct workspace *space,
@@ -235,17 +240,18 @@ static void run_part(const struct backend_plan *plan, const struct workspace *sp
         .space = space,
         .part = part,
         .input = {.piece = part->inputs},
-        .output = {.piece = part->outputs, .line = divide_up(position, recipe->average)},
-        .run_lines = position % recipe->average,
-        .in_head = position % recipe->average != 0,
+        .output = {.piece = part->outputs, .line = divide_up(position, recipe->contract.run_lines)},
+        .run_lines = position % recipe->contract.run_lines,
+        .in_head = position % recipe->contract.run_lines != 0,
     };
 
-    skip_samples(&walk.input, part->start + part->first_line * recipe->hop, recipe->input.samples);
+    skip_samples(&walk.input, part->start + part->first_line * recipe->contract.hop,
+                 recipe->contract.kept.samples);
     for (uint64_t left = part->lines; left > 0;) {
         const struct walk tile = walk;
         uint64_t lines = tile_lines(&tile, left);
 
-        for (uint32_t channel = 0; channel < recipe->output.channels; channel++) {
+        for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
             walk = tile;
             walk.channel = channel;
             walk_lines(&walk, lines);

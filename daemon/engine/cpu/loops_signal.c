@@ -6,10 +6,10 @@
 
 void add_samples(const struct backend_plan *plan, const struct workspace *space)
 {
-    size_t count = (size_t)plan->recipe->length * plan->components;
+    size_t count = (size_t)plan->recipe->contract.length * plan->components;
 
-    for (size_t i = 0; i < count; i++)
-        space->sample_sums[i] += space->samples[i];
+    accumulate(MERGE_SUM, 1, background_term, (struct planes){space->samples, space->samples}, 1,
+               count, space->sample_sums);
 }
 
 static void subtract_values(float *restrict x, const float *restrict values, size_t count)
@@ -47,23 +47,24 @@ static void subtract_line_mean(float *x, size_t length, size_t components)
 
 /* For the samples from `begin` to `end`, whose neighbourhood an end of the line may cut short. */
 SHARED_INLINE void subtract_cut_means(size_t components, float *x, const double *sums,
-                                      size_t length, size_t width, size_t begin, size_t end)
+                                      size_t length, const struct background_step *step,
+                                      size_t begin, size_t end)
 {
     for (size_t j = begin; j < end; j++) {
-        size_t low = j > width ? j - width : 0;
-        size_t high = min_u64(j + width + 1, length);
+        struct neighbours around = background_neighbours(step, (uint32_t)length, (uint32_t)j);
 
         for (size_t c = 0; c < components; c++)
             x[j * components + c] -=
-                (float)((sums[high * components + c] - sums[low * components + c]) /
-                        (double)(high - low));
+                (float)((sums[around.high * components + c] - sums[around.low * components + c]) /
+                        (double)(around.high - around.low));
     }
 }
 
 /* Each mean is a difference of two running sums, so the width costs nothing. */
 SHARED_INLINE void subtract_moving_mean(size_t components, float *x, double *sums, size_t length,
-                                        size_t width)
+                                        const struct background_step *step)
 {
+    size_t width = step->width;
     size_t begin = min_u64(width, length);
     size_t end = max_u64(length - begin, begin);
     double weight = 1 / (double)(2 * width + 1);
@@ -74,36 +75,38 @@ SHARED_INLINE void subtract_moving_mean(size_t components, float *x, double *sum
             running[c] += x[j * components + c];
             sums[(j + 1) * components + c] = running[c];
         }
-    subtract_cut_means(components, x, sums, length, width, 0, begin);
+    subtract_cut_means(components, x, sums, length, step, 0, begin);
     for (size_t i = begin * components; i < end * components; i++)
         x[i] -=
             (float)((sums[i + (width + 1) * components] - sums[i - width * components]) * weight);
-    subtract_cut_means(components, x, sums, length, width, end, length);
+    subtract_cut_means(components, x, sums, length, step, end, length);
 }
 
 void subtract_background(const struct backend_plan *plan, const struct workspace *space)
 {
     const struct recipe *recipe = plan->recipe;
-    size_t count = (size_t)recipe->length * plan->components;
+    size_t count = (size_t)recipe->contract.length * plan->components;
     float *x = space->samples;
 
-    switch (recipe->background) {
+    switch (recipe->background.kind) {
     case BACKGROUND_NONE:
         break;
     case BACKGROUND_LINE_MEAN:
-        subtract_line_mean(x, recipe->length, plan->components);
+        subtract_line_mean(x, recipe->contract.length, plan->components);
         break;
     case BACKGROUND_FRAME_MEAN:
         subtract_values(x, space->frame_mean, count);
         break;
     case BACKGROUND_HIGHPASS:
         if (plan->components == 1)
-            subtract_moving_mean(1, x, space->sample_sums, recipe->length, recipe->highpass_width);
+            subtract_moving_mean(1, x, space->sample_sums, recipe->contract.length,
+                                 &recipe->background);
         else
-            subtract_moving_mean(2, x, space->sample_sums, recipe->length, recipe->highpass_width);
+            subtract_moving_mean(2, x, space->sample_sums, recipe->contract.length,
+                                 &recipe->background);
         break;
     case BACKGROUND_TABLE:
-        subtract_values(x, recipe_at(recipe, recipe->background_table), count);
+        subtract_values(x, recipe_at(recipe, recipe->background.table), count);
         break;
     }
 }
@@ -112,11 +115,11 @@ SHARED_INLINE void resample_with(int32_t taps, const struct backend_plan *plan, 
                                  float *restrict y)
 {
     const struct recipe *recipe = plan->recipe;
-    const int32_t *first = recipe_at(recipe, recipe->tap_first);
-    const float *weights = recipe_at(recipe, recipe->tap_weights);
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
+    const float *weights = recipe_at(recipe, recipe->resample.weights);
     const int32_t *bases = plan->tap_bases;
-    size_t count = recipe->resampled;
-    float *last = x + recipe->length - 1;
+    size_t count = recipe->resample.length;
+    float *last = x + recipe->contract.length - 1;
 
     for (int32_t t = 1; t <= taps; t++) {
         x[-t] = *x;
@@ -152,9 +155,9 @@ SHARED_INLINE void resample_with(int32_t taps, const struct backend_plan *plan, 
 /* Repeats the ends of `x` into its margins. */
 static void resample(const struct backend_plan *plan, float *x, float *y)
 {
-    if (plan->recipe->taps == 2)
+    if (plan->recipe->resample.taps == 2)
         resample_with(2, plan, x, y);
-    else if (plan->recipe->taps == 4)
+    else if (plan->recipe->resample.taps == 4)
         resample_with(4, plan, x, y);
     else
         resample_with(16, plan, x, y);
@@ -163,13 +166,13 @@ static void resample(const struct backend_plan *plan, float *x, float *y)
 /* From `samples` to `signal`. */
 static void resample_complex(const struct backend_plan *plan, const struct workspace *space)
 {
-    for (size_t j = 0; j < plan->recipe->length; j++) {
+    for (size_t j = 0; j < plan->recipe->contract.length; j++) {
         space->split.re[j] = space->samples[2 * j];
         space->split.im[j] = space->samples[2 * j + 1];
     }
     resample(plan, space->split.re, space->resampled.re);
     resample(plan, space->split.im, space->resampled.im);
-    for (size_t j = 0; j < plan->recipe->resampled; j++) {
+    for (size_t j = 0; j < plan->recipe->resample.length; j++) {
         space->signal[2 * j] = space->resampled.re[j];
         space->signal[2 * j + 1] = space->resampled.im[j];
     }
@@ -177,10 +180,10 @@ static void resample_complex(const struct backend_plan *plan, const struct works
 
 static void window_complex(const struct recipe *recipe, float *restrict signal)
 {
-    const float *restrict window = recipe_at(recipe, recipe->window);
-    size_t count = recipe->resampled;
+    const float *restrict window = recipe_at(recipe, recipe->window.table);
+    size_t count = recipe->resample.length;
 
-    if (!recipe->complex_window) {
+    if (!recipe->window.is_complex) {
         for (size_t j = 0; j < count; j++) {
             signal[2 * j] *= window[j];
             signal[2 * j + 1] *= window[j];
@@ -200,14 +203,14 @@ static void window_complex(const struct recipe *recipe, float *restrict signal)
 static void window_real(const struct backend_plan *plan, const float *y, float *signal)
 {
     const struct recipe *recipe = plan->recipe;
-    const float *restrict window = recipe_at(recipe, recipe->window);
-    size_t count = recipe->resampled;
+    const float *restrict window = recipe_at(recipe, recipe->window.table);
+    size_t count = recipe->resample.length;
 
     if (plan->halved) {
 #pragma GCC ivdep
         for (size_t j = 0; j < count; j++)
             signal[j] = y[j] * window[j];
-    } else if (recipe->complex_window) {
+    } else if (recipe->window.is_complex) {
         for (size_t j = 0; j < count; j++) {
             float value = y[j];
 
@@ -225,10 +228,10 @@ static void window_real(const struct backend_plan *plan, const float *y, float *
 void shape_signal(const struct backend_plan *plan, const struct workspace *space)
 {
     if (plan->components == 2) {
-        if (plan->recipe->taps)
+        if (plan->recipe->resample.taps)
             resample_complex(plan, space);
         window_complex(plan->recipe, space->signal);
-    } else if (plan->recipe->taps) {
+    } else if (plan->recipe->resample.taps) {
         resample(plan, space->samples, space->resampled.re);
         window_real(plan, space->resampled.re, space->signal);
     } else {

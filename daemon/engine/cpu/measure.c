@@ -24,14 +24,14 @@ struct runner {
 static void *run_round(void *argument)
 {
     struct runner *runner = argument;
-    uint64_t batch = divide_up(POINTS_BETWEEN_CLOCKS, runner->recipe->fft_size);
+    uint64_t batch = divide_up(POINTS_BETWEEN_CLOCKS, runner->recipe->transform.size);
     uint64_t start = clock_now_ns();
     uint64_t count = 0;
     uint64_t elapsed;
 
     do {
         for (uint64_t i = 0; i < batch; i++) {
-            if (runner->recipe->complex_transform)
+            if (runner->recipe->transform.is_complex)
                 fftwf_execute_dft(runner->plan, runner->in, runner->out);
             else
                 fftwf_execute_dft_r2c(runner->plan, (float *)runner->in, runner->out);
@@ -63,9 +63,9 @@ static bool run_all(struct runner *runners, uint32_t count, double *best)
 static bool try_plan(const struct recipe *recipe, struct runner *runners, uint32_t count,
                      double *best)
 {
-    int size = (int)recipe->fft_size;
+    int size = (int)recipe->transform.size;
     fftwf_plan plan =
-        recipe->complex_transform
+        recipe->transform.is_complex
             ? fftwf_plan_dft_1d(size, runners->in, runners->out, FFTW_FORWARD, FFTW_MEASURE)
             : fftwf_plan_dft_r2c_1d(size, (float *)runners->in, runners->out, FFTW_MEASURE);
     bool done = true;
@@ -76,7 +76,7 @@ static bool try_plan(const struct recipe *recipe, struct runner *runners, uint32
         return false;
     for (uint32_t i = 0; i < count; i++) {
         runners[i].plan = plan;
-        memset(runners[i].in, 0, recipe->fft_size * sizeof(fftwf_complex));
+        memset(runners[i].in, 0, recipe->transform.size * sizeof(fftwf_complex));
     }
     for (int round = 0; done && round < ROUNDS; round++)
         done = run_all(runners, count, best);
@@ -93,8 +93,8 @@ static double best_rate(const struct backend *backend, const struct recipe *reci
 
     for (uint32_t i = 0; i < backend->workers; i++) {
         runners[i].recipe = recipe;
-        runners[i].in = fftwf_alloc_complex(recipe->fft_size);
-        runners[i].out = fftwf_alloc_complex(recipe->fft_size);
+        runners[i].in = fftwf_alloc_complex(recipe->transform.size);
+        runners[i].out = fftwf_alloc_complex(recipe->transform.size);
         done = done && runners[i].in && runners[i].out;
     }
     for (int trial = 0; done && trial < PLAN_TRIALS; trial++)
@@ -112,12 +112,13 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
     if (strcmp(name, "transforms") != 0)
         return error_set(error, -ENOTSUP, "the CPU engine has no test named '%s'", name);
 
-    double lines = (double)recipe->input.lines * recipe->input.samples / recipe->hop;
+    double lines = (double)recipe->contract.input.lines * recipe->contract.input.samples /
+                   recipe->contract.hop;
     double rate = best_rate(backend, recipe);
 
     if (rate == 0)
         return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
-                         recipe->fft_size);
-    *seconds = lines * recipe->output.channels / rate;
+                         recipe->transform.size);
+    *seconds = lines * recipe->contract.output.channels / rate;
     return 0;
 }

@@ -19,7 +19,7 @@ foreach name, flags : variants
 endforeach
 
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
-cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'measure.c', 'plan.c', 'variant.c',
+cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'choice.c', 'measure.c', 'plan.c',
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 

@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CPU_STEPS                                                                                  \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
 #define TILE_BYTES (256 * KIB)
 /* FFTW allocates up to this many times its output while it runs a size with a large prime factor.
  */
@@ -50,14 +54,13 @@ static uint64_t lay_out_tables(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
     struct dealer dealer = {.block = plan->block};
-    uint32_t bins = recipe->output.samples;
+    uint32_t bins = recipe->contract.output.samples;
 
-    plan->decoders = deal(&dealer, true, recipe->output.channels, sizeof(*plan->decoders));
     plan->twiddles = deal_planes(&dealer, plan->halved, bins);
-    plan->pattern = deal_planes(&dealer, recipe->fixed_pattern == FIXED_PATTERN_TABLE, bins);
+    plan->pattern = deal_planes(&dealer, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
     plan->tap_bases =
-        deal(&dealer, recipe->taps, divide_up(recipe->resampled, plan->variant->lanes),
-             sizeof(*plan->tap_bases));
+        deal(&dealer, recipe->resample.taps,
+             divide_up(recipe->resample.length, plan->variant->lanes), sizeof(*plan->tap_bases));
     return dealer.bytes;
 }
 
@@ -68,41 +71,39 @@ static void deal_signal_and_bins(struct dealer *dealer, const struct backend_pla
     struct dealer for_bins = *dealer;
 
     space->signal = deal(dealer, true, plan->points, sizeof(fftwf_complex));
-    if (plan->recipe->resampled < plan->recipe->fft_size)
+    if (plan->recipe->resample.length < plan->recipe->transform.size)
         for_bins = *dealer;
-    space->bins = deal_planes(&for_bins, true, plan->recipe->output.samples);
+    space->bins = deal_planes(&for_bins, true, plan->recipe->contract.output.samples);
     dealer->bytes = max_u64(dealer->bytes, for_bins.bytes);
 }
 
 static uint64_t lay_out_workspace(const struct backend_plan *plan, struct workspace *space)
 {
     const struct recipe *recipe = plan->recipe;
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
     struct dealer dealer = {.block = space->block};
-    uint64_t values = (uint64_t)recipe->length * plan->components;
-    uint32_t bins = recipe->output.samples;
+    uint64_t values = (uint64_t)recipe->contract.length * plan->components;
+    uint32_t bins = recipe->contract.output.samples;
     bool packed = format_is_packed(input->format);
-    bool in_place = !recipe->taps && (plan->halved || input->format.is_complex);
-    bool frame_mean = recipe->background == BACKGROUND_FRAME_MEAN;
-    bool min_variance = recipe->fixed_pattern == FIXED_PATTERN_MIN_VARIANCE;
+    bool in_place = !recipe->resample.taps && (plan->halved || input->format.is_complex);
+    bool frame_mean = recipe->background.kind == BACKGROUND_FRAME_MEAN;
+    bool min_variance = recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
 
     space->codes = deal(&dealer, packed || input->channels > 1, values,
                         divide_up(format_value_bits(input->format), 8));
     space->cells = deal(&dealer, packed, values / 4, sizeof(uint64_t));
     deal_signal_and_bins(&dealer, plan, space);
     space->samples = in_place ? space->signal : deal(&dealer, true, values, sizeof(float));
-    space->sample_sums = deal(&dealer, frame_mean || recipe->background == BACKGROUND_HIGHPASS,
+    space->sample_sums = deal(&dealer, frame_mean || recipe->background.kind == BACKGROUND_HIGHPASS,
                               values, sizeof(double));
     space->frame_mean = deal(&dealer, frame_mean, values, sizeof(float));
-    space->split = deal_planes(&dealer, recipe->taps && input->format.is_complex, recipe->length);
-    space->resampled = deal_planes(&dealer, recipe->taps, recipe->resampled);
+    space->split = deal_planes(&dealer, recipe->resample.taps && input->format.is_complex,
+                               recipe->contract.length);
+    space->resampled = deal_planes(&dealer, recipe->resample.taps, recipe->resample.length);
     space->transformed = deal(&dealer, true, plan->points, sizeof(fftwf_complex));
     space->pattern = deal_planes(&dealer, min_variance, bins);
-    space->moments.re = deal(&dealer, min_variance, bins, sizeof(double));
-    space->moments.im = deal(&dealer, min_variance, bins, sizeof(double));
-    space->moments.power = deal(&dealer, min_variance, bins, sizeof(double));
-    space->moments.least_variance = deal(&dealer, min_variance, bins, sizeof(double));
-    space->run_sums = deal(&dealer, recipe->average > 1, bins, sizeof(double));
+    space->pattern_sums = deal(&dealer, min_variance, bins, (PATTERN_SUMS + 1) * sizeof(double));
+    space->run_sums = deal(&dealer, recipe->contract.run_lines > 1, bins, sizeof(double));
     return dealer.bytes;
 }
 
@@ -110,9 +111,10 @@ static void find_spans(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
 
-    for (uint32_t bin = 0; bin < recipe->output.samples;) {
-        uint32_t from = step_bin_index(recipe, bin) % plan->points;
-        uint32_t count = (uint32_t)min_u64(plan->points - from, recipe->output.samples - bin);
+    for (uint32_t bin = 0; bin < recipe->contract.output.samples;) {
+        uint32_t from = step_bin_index(&recipe->bins, bin) % plan->points;
+        uint32_t count =
+            (uint32_t)min_u64(plan->points - from, recipe->contract.output.samples - bin);
 
         plan->spans[plan->span_count++] = (struct bin_span){bin, from, count};
         bin += count;
@@ -122,21 +124,21 @@ static void find_spans(struct backend_plan *plan)
 static void fill_bin_tables(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
-    const float *pattern = recipe_at(recipe, recipe->fixed_pattern_table);
+    const float *pattern = recipe_at(recipe, recipe->fixed_pattern.table);
 
-    for (size_t bin = 0; bin < recipe->output.samples; bin++) {
-        uint32_t index = step_bin_index(recipe, (uint32_t)bin);
+    for (size_t bin = 0; bin < recipe->contract.output.samples; bin++) {
+        uint32_t index = step_bin_index(&recipe->bins, (uint32_t)bin);
 
-        if (step_bin_gain(recipe, index) != recipe->bin_gain)
+        if (step_bin_gain(&recipe->normalize, index) != recipe->normalize.gain)
             plan->edges[plan->edge_count++] = (uint32_t)bin;
         if (plan->halved) {
-            double angle = -2 * M_PI * index / recipe->fft_size;
+            double angle = -2 * M_PI * index / recipe->transform.size;
 
             plan->twiddles.re[bin] = (float)(cos(angle) / 2);
             /* sin(M_PI) is not quite 0, and the last bin of a real signal is real. */
             plan->twiddles.im[bin] = index == plan->points ? 0 : (float)(sin(angle) / 2);
         }
-        if (recipe->fixed_pattern == FIXED_PATTERN_TABLE) {
+        if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE) {
             plan->pattern.re[bin] = pattern[2 * bin];
             plan->pattern.im[bin] = pattern[2 * bin + 1];
         }
@@ -147,11 +149,11 @@ static void fill_bin_tables(struct backend_plan *plan)
 static void find_tap_bases(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
-    const int32_t *first = recipe_at(recipe, recipe->tap_first);
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
     uint32_t lanes = plan->variant->lanes;
 
-    for (uint32_t start = 0; start < recipe->resampled; start += lanes) {
-        uint32_t count = (uint32_t)min_u64(lanes, recipe->resampled - start);
+    for (uint32_t start = 0; start < recipe->resample.length; start += lanes) {
+        uint32_t count = (uint32_t)min_u64(lanes, recipe->resample.length - start);
         int32_t low = first[start];
         int32_t high = low;
 
@@ -172,11 +174,9 @@ static int make_tables(struct backend_plan *plan)
     if (!plan->block)
         return -ENOMEM;
     lay_out_tables(plan);
-    for (uint32_t channel = 0; channel < plan->recipe->output.channels; channel++)
-        plan->decoders[channel] = step_decoder_of(plan->recipe, channel);
     find_spans(plan);
     fill_bin_tables(plan);
-    if (plan->recipe->taps)
+    if (plan->recipe->resample.taps)
         find_tap_bases(plan);
     return 0;
 }
@@ -190,7 +190,7 @@ static int make_workspaces(struct backend_plan *plan, const struct backend *back
     uint64_t bytes = lay_out_workspace(plan, &(struct workspace){0});
     uint64_t peak = bytes + (uint64_t)FFTW_APPETITE * plan->points * sizeof(fftwf_complex);
     uint32_t common = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
-    uint32_t count = common + !ticket_is_long(plan->recipe, 1);
+    uint32_t count = common + !ticket_is_long(&plan->recipe->contract, 1);
 
     plan->common_spaces = common;
     plan->spare = backend->workers;
@@ -214,12 +214,13 @@ static int fill_plan(struct backend_plan *plan, const struct backend *backend,
 {
     plan->recipe = recipe;
     plan->variant = backend->variant;
-    plan->components = recipe->input.format.is_complex ? 2 : 1;
-    plan->channel_bytes = geometry_bytes(&recipe->output, 1) / recipe->output.channels;
-    plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, recipe->input.line_bits);
-    plan->halved = !recipe->complex_transform && recipe->fft_size % 2 == 0;
-    plan->points = plan->halved ? recipe->fft_size / 2 : recipe->fft_size;
-    plan->encoder = step_encoder_of(recipe);
+    plan->components = recipe->contract.input.format.is_complex ? 2 : 1;
+    plan->channel_bytes =
+        geometry_bytes(&recipe->contract.output, 1) / recipe->contract.output.channels;
+    plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, recipe->contract.input.line_bits);
+    plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
+    plan->points = plan->halved ? recipe->transform.size / 2 : recipe->transform.size;
+    plan->decoders = recipe_decoder(recipe, 0);
     if (make_tables(plan) < 0 || make_workspaces(plan, backend) < 0)
         return -ENOMEM;
 
@@ -234,6 +235,9 @@ static int fill_plan(struct backend_plan *plan, const struct backend *backend,
 int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
                  struct error *error)
 {
+    if (recipe_check_steps(recipe, CPU_STEPS, "the CPU engine", error) < 0)
+        return -ENOTSUP;
+
     struct backend_plan *made = calloc(1, sizeof(*made));
 
     if (!made || fill_plan(made, backend, recipe) < 0) {
@@ -241,7 +245,7 @@ int backend_plan(struct backend *backend, const struct recipe *recipe, struct ba
         return error_set(error, -ENOMEM,
                          "too little memory for transforms of size %u; free some, or lower "
                          "fft_size or workers",
-                         recipe->fft_size);
+                         recipe->transform.size);
     }
     *plan = made;
     return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/recipe/backend.h"
-#include "common/recipe/steps.h"
+#include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/variant.h"
 
 #include <fftw3.h>
@@ -28,14 +28,6 @@ struct planes {
     float *im;
 };
 
-/* For min-variance: the sums of one of a frame's runs, and the best of those before it. */
-struct moments {
-    double *re;
-    double *im;
-    double *power;
-    double *least_variance;
-};
-
 /* The memory for one line of one channel on its way through the chain. */
 struct workspace {
     void *block;
@@ -53,8 +45,8 @@ struct workspace {
     float *transformed;      /* its output */
     struct planes bins;      /* those kept */
     struct planes pattern;   /* this frame's fixed pattern */
-    struct moments moments;
-    double *run_sums; /* zeros between parts */
+    double *pattern_sums; /* an accumulator, and after it the least variance of the runs so far */
+    double *run_sums;     /* zeros between parts */
 };
 
 /* Kept bins that are neighbours in the transform's output too. */
@@ -83,9 +75,9 @@ struct backend_plan {
     uint32_t edges[2]; /* the kept bins that take edge_gain */
     uint32_t edge_count;
 
-    struct step_encoder encoder;
+    const struct step_decoder *decoders;
     void *block; /* holds the tables that follow */
-    struct step_decoder *decoders;
+
     struct planes twiddles; /* exp(-2 pi i k / fft_size) / 2, for each kept bin */
     struct planes pattern;
     int32_t *tap_bases; /* for each vector of resampled values: its lowest tap, or SCATTERED */

@@ -1,7 +1,7 @@
 /* The builds of the loops, one for each instruction set. */
 #pragma once
 
-#include "common/recipe/part.h"
+#include "common/contract/part.h"
 
 #define VARIANT_MAX_LANES 16
 
@@ -14,10 +14,3 @@ struct variant {
     void (*run)(const struct backend_plan *plan, const struct workspace *space,
                 const struct part *part);
 };
-
-extern const struct variant variant_baseline;
-extern const struct variant variant_avx2;
-extern const struct variant variant_avx512;
-
-/* Those that this processor can run, fastest first, then NULL. */
-const struct variant *variant_usable(size_t rank);

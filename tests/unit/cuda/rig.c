@@ -1,7 +1,8 @@
 /* A job of random frames for the CUDA back end's tests, with its answer from the reference. */
 #include "tests/unit/cuda/rig.h"
 
-#include "common/recipe/fold.h"
+#include "common/recipe/compile.h"
+#include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 #include "common/settings/settings.h"
 #include "cuda/measure/timing.h"
@@ -82,13 +83,13 @@ static void map_slots(struct slots *slots, uint32_t count, uint32_t lines, uint6
         uint32_t from_both_ends = index % 2 ? index / 2 : count - 1 - index / 2;
         uint32_t slot = placement == PLACEMENT_SCATTERED ? from_both_ends : index;
 
-        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, NULL};
+        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, NULL, 0};
     }
 }
 
 static void fill_inputs(struct rig *rig)
 {
-    enum sample_type type = rig->recipe->input.format.type;
+    enum sample_type type = rig->recipe->contract.input.format.type;
     uint32_t state = 1;
 
     if (type == SAMPLE_F32 || type == SAMPLE_F64) {
@@ -102,20 +103,25 @@ static void fill_inputs(struct rig *rig)
 void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum placement placement)
 {
     struct recipe *recipe = rig_compile(settings);
-    uint64_t samples = (uint64_t)frames * recipe->input.lines * recipe->input.samples;
-    uint64_t lines = (samples - recipe->length) / recipe->hop + 1;
+    uint64_t samples =
+        (uint64_t)frames * recipe->contract.input.lines * recipe->contract.input.samples;
+    uint64_t lines = (samples - recipe->contract.length) / recipe->contract.hop + 1;
 
     *rig = (struct rig){.settings = settings, .recipe = recipe};
-    map_slots(&rig->inputs, frames, recipe->input.lines, frame_bytes(&recipe->input), placement);
-    map_slots(&rig->outputs, frames, recipe->output.lines, frame_bytes(&recipe->output), placement);
-    map_slots(&rig->sums, 2, 1, recipe->average > 1 ? fold_bytes(recipe) : 1, PLACEMENT_PITCHED);
+    map_slots(&rig->inputs, frames, recipe->contract.input.lines,
+              frame_bytes(&recipe->contract.input), placement);
+    map_slots(&rig->outputs, frames, recipe->contract.output.lines,
+              frame_bytes(&recipe->contract.output), placement);
+    map_slots(&rig->sums, 2, 1,
+              recipe->contract.run_lines > 1 ? accumulator_bytes(&recipe->contract.sums) : 1,
+              PLACEMENT_PITCHED);
     fill_inputs(rig);
     rig->part = (struct part){
         .inputs = rig->inputs.pieces,
         .input_count = frames,
         .outputs = rig->outputs.pieces,
         .output_count = frames,
-        .phase = recipe->average > 1,
+        .phase = recipe->contract.run_lines > 1,
         .lines = lines,
         .head = rig->sums.pieces[0],
         .tail = rig->sums.pieces[1],
@@ -170,7 +176,7 @@ void rig_poison(struct rig *rig)
 
 static void check_gaps(const struct rig *rig)
 {
-    uint64_t bytes = frame_bytes(&rig->recipe->output);
+    uint64_t bytes = frame_bytes(&rig->recipe->contract.output);
 
     for (uint32_t index = 0; index < rig->outputs.count; index++) {
         const uint8_t *slot = rig->outputs.pieces[index].data;
@@ -183,7 +189,7 @@ static void check_gaps(const struct rig *rig)
 
 void rig_check(const struct rig *rig)
 {
-    const struct geometry *output = &rig->recipe->output;
+    const struct geometry *output = &rig->recipe->contract.output;
     struct reference_job job = {
         .inputs = rig->part.inputs,
         .start = rig->part.start,

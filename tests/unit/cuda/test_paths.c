@@ -40,7 +40,7 @@ static float *run_path(struct rig *rig, struct backend *backend, bool fused)
 
     backend->gpu.sharedMemPerBlockOptin = shared_bytes;
     /* The longest lines need more shared memory than some GPUs have. */
-    if (rig->recipe->fft_size < FUSED_MAX_SIZE / 2)
+    if (rig->recipe->transform.size < FUSED_MAX_SIZE / 2)
         ck_assert_int_eq(plan->fused != NULL, fused);
     rig_run(rig, plan);
     rig_check(rig);
@@ -58,8 +58,8 @@ static void compare_paths(struct backend *backend, const char *settings)
 
     float *fused = run_path(&rig, backend, true);
     float *general = run_path(&rig, backend, false);
-    struct runs runs = runs_of(rig.recipe->average, rig.part.phase, rig.part.lines);
-    size_t line = rig.recipe->output.line_bits / 8 / sizeof(float);
+    struct runs runs = runs_of(rig.recipe->contract.run_lines, rig.part.phase, rig.part.lines);
+    size_t line = rig.recipe->contract.output.line_bits / 8 / sizeof(float);
     double largest = 0;
     double apart = 0;
 

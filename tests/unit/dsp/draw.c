@@ -253,7 +253,7 @@ static void draw_levels(struct dice *dice, struct draft *draft)
     if (!one_in(dice, 4))
         return;
     draft_set(draft, "output=%s", one_in(dice, 2) ? "u8" : "u16");
-    if (draft->pipeline.scale == SCALE_DB)
+    if (draft->pipeline.scale.kind == SCALE_DB)
         draft_set(draft, "range=%g:%g", roll_real(dice, -120, 20), roll_real(dice, 30, 200));
     else
         draft_set(draft, "range=0:%g", pow(10, roll_real(dice, 0, 7)));
@@ -285,7 +285,7 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
 static void draw_line(struct dice *dice, const struct recipe *recipe, void *data, uint64_t line,
                       double centre, double amplitude)
 {
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
 
     for (struct code_place place = {.line = line}; place.channel < input->channels;
          place.channel++) {
@@ -306,11 +306,11 @@ static void draw_line(struct dice *dice, const struct recipe *recipe, void *data
 void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
                  uint32_t count)
 {
-    const struct recipe_channel *channel = recipe_at(recipe, recipe->channels);
+    const struct step_decoder *channel = recipe_decoder(recipe, 0);
     double centre = channel->offset;
     double amplitude = roll_real(dice, 3, 30);
 
-    if (!format_is_float(recipe->input.format) && !one_in(dice, 4)) {
+    if (!format_is_float(recipe->contract.input.format) && !one_in(dice, 4)) {
         double low;
         double high;
 

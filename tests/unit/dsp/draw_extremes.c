@@ -20,14 +20,14 @@ enum pattern {
 static double draw_value(struct dice *dice, const struct recipe *recipe)
 {
     static const double corners[] = {0, NAN, INFINITY, FLT_MAX, FLT_MIN, 1e-44, 1e-310, DBL_MAX};
-    const struct recipe_channel *channel = recipe_at(recipe, recipe->channels);
+    const struct step_decoder *channel = recipe_decoder(recipe, 0);
     double sign = one_in(dice, 2) ? 1 : -1;
     double low;
     double high;
 
     if (one_in(dice, 5))
         return channel->offset;
-    if (format_is_float(recipe->input.format))
+    if (format_is_float(recipe->contract.input.format))
         return sign * (one_in(dice, 3) ? corners[roll_between(dice, 0, COUNT_OF(corners) - 1)]
                                        : pow(10, roll_real(dice, -46, 39)));
     reference_code_range(recipe, &low, &high);
@@ -55,7 +55,7 @@ static double value_at(struct dice *dice, enum pattern pattern, const double val
 
 void draw_extreme_signal(struct dice *dice, const struct recipe *recipe, const struct piece *piece)
 {
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
     enum pattern pattern = roll_between(dice, 0, PATTERN_COUNT - 1);
     const double values[2] = {draw_value(dice, recipe), draw_value(dice, recipe)};
     struct code_place place;

@@ -93,7 +93,7 @@ void arena_close(struct arena *arena)
 
 struct piece arena_take(struct arena *arena, uint64_t bytes, uint64_t lines)
 {
-    struct piece piece = {arena->data + arena->used, (uint32_t)lines, arena->memory};
+    struct piece piece = {arena->data + arena->used, (uint32_t)lines, arena->memory, 0};
 
     bytes = piece_room(bytes);
     arena->used += bytes;
@@ -116,17 +116,17 @@ struct backend *backend_for_test(enum transfer_mode transfer)
 void run_frame(struct backend *backend, const struct recipe *recipe, const void *input,
                void *output)
 {
-    size_t input_bytes = geometry_bytes(&recipe->input, recipe->input.lines);
-    size_t output_bytes = geometry_bytes(&recipe->output, recipe->output.lines);
+    size_t input_bytes = geometry_bytes(&recipe->contract.input, recipe->contract.input.lines);
+    size_t output_bytes = geometry_bytes(&recipe->contract.output, recipe->contract.output.lines);
     struct backend_plan *plan;
     struct arena arena;
     struct error error;
 
     arena_open(&arena, backend, input_bytes + output_bytes + 4 * KIB);
 
-    struct piece from = arena_take(&arena, input_bytes, recipe->input.lines);
-    struct piece to = arena_take(&arena, output_bytes, recipe->output.lines);
-    struct part part = {&from, 1, &to, 1, .lines = recipe->input.lines};
+    struct piece from = arena_take(&arena, input_bytes, recipe->contract.input.lines);
+    struct piece to = arena_take(&arena, output_bytes, recipe->contract.output.lines);
+    struct part part = {&from, 1, &to, 1, .lines = recipe->contract.input.lines};
 
     memcpy(from.data, input, input_bytes);
     assert_ok(backend_plan(backend, recipe, &plan, &error), &error);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/recipe/backend.h"
-#include "common/settings/settings.h"
+#include "common/recipe/compile.h"
+#include "common/recipe/recipe.h"
 
 #define FILLER 0xff
 #define TEST_WORKERS 2

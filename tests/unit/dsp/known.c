@@ -96,10 +96,10 @@ static void check_reference_reads_and_writes(const struct vector *vector,
     uint8_t written[sizeof(vector->bytes)] = {0};
 
     for (struct code_place place = {0}; place.channel < vector->count; place.channel++) {
-        uint64_t code = reference_get_code(&recipe->input, vector->bytes, place);
+        uint64_t code = reference_get_code(&recipe->contract.input, vector->bytes, place);
 
         ck_assert_double_eq(reference_code_value(recipe, code), vector->values[place.channel]);
-        reference_put_code(&recipe->input, written, place,
+        reference_put_code(&recipe->contract.input, written, place,
                            reference_code_near(recipe, vector->values[place.channel], code));
     }
     ck_assert_mem_eq(written, vector->bytes, sizeof(written));

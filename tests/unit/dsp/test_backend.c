@@ -2,7 +2,7 @@
  * Any back end against the float64 reference, over random recipes, signals and cuts.
  * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
  */
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 #include "common/reference/codes.h"
 #include "daemon/engine/live_check.h"
@@ -81,43 +81,46 @@ static struct pieces cut_lines(struct trial *trial, const struct geometry *geome
 static void draw_job(struct trial *trial)
 {
     const struct recipe *recipe = trial->recipe;
-    const struct geometry *input = &recipe->input;
+    const struct geometry *input = &recipe->contract.input;
     struct dice *dice = &trial->dice;
-    uint64_t start = recipe->continuous ? roll_between(dice, 0, input->samples - 1) : 0;
+    uint64_t start = recipe->contract.continuous ? roll_between(dice, 0, input->samples - 1) : 0;
     uint32_t frames = roll_between(dice, 1, 3);
 
     while (trial->inputs.count < frames ||
-           trial->inputs.lines * input->samples < start + recipe->length) {
+           trial->inputs.lines * input->samples < start + recipe->contract.length) {
         bool whole = trial->inputs.count >= frames || one_in(dice, 2);
 
         add_piece(trial, &trial->inputs, input,
-                  whole ? input->lines : roll_between(dice, recipe->min_lines, input->lines));
+                  whole ? input->lines
+                        : roll_between(dice, recipe->contract.min_lines, input->lines));
     }
     draw_signal(dice, recipe, trial->inputs.items, trial->inputs.count);
     trial->job = (struct part){
         .inputs = trial->inputs.items,
         .input_count = trial->inputs.count,
         .start = start,
-        .phase = roll_between(dice, 0, min_u64(recipe->average - 1, 100)),
-        .lines = (trial->inputs.lines * input->samples - start - recipe->length) / recipe->hop + 1,
+        .phase = roll_between(dice, 0, min_u64(recipe->contract.run_lines - 1, 100)),
+        .lines = (trial->inputs.lines * input->samples - start - recipe->contract.length) /
+                     recipe->contract.hop +
+                 1,
     };
-    if (!recipe_needs_whole_frames(recipe))
-        trial->job.lines =
-            min_u64(trial->job.lines,
-                    divide_up(MAX_JOB_BINS, (uint64_t)recipe->fft_size * recipe->output.channels));
+    if (!recipe->contract.whole_frames)
+        trial->job.lines = min_u64(trial->job.lines,
+                                   divide_up(MAX_JOB_BINS, (uint64_t)recipe->transform.size *
+                                                               recipe->contract.output.channels));
 }
 
 /* With resampling a back end may or may not touch the sample, so those recipes get none. */
 static void plant_nan(struct trial *trial)
 {
-    const struct geometry *input = &trial->recipe->input;
+    const struct geometry *input = &trial->recipe->contract.input;
     struct code_place place = {
         .line = roll_between(&trial->dice, 0, trial->inputs.items->lines - 1),
         .sample = roll_between(&trial->dice, 0, input->samples - 1),
         .channel = roll_between(&trial->dice, 0, input->channels - 1),
     };
 
-    if (format_is_float(input->format) && !trial->recipe->taps && one_in(&trial->dice, 3))
+    if (format_is_float(input->format) && !trial->recipe->resample.taps && one_in(&trial->dice, 3))
         reference_put_code(input, trial->inputs.items->data, place,
                            reference_code_near(trial->recipe, NAN, 0));
 }
@@ -130,8 +133,8 @@ static struct reference compute(const struct trial *trial, const struct recipe *
         .start = trial->job.start,
         .lines = trial->job.lines,
         .period = trial->job.lines,
-        .channels = recipe->output.channels,
-        .bins = recipe->output.samples,
+        .channels = recipe->contract.output.channels,
+        .bins = recipe->contract.output.samples,
         .loudness = loudness,
     };
     struct reference reference;
@@ -143,15 +146,15 @@ static struct reference compute(const struct trial *trial, const struct recipe *
 /* What the promised tolerance is a share of: before background, fixed pattern and bins. */
 static double largest_magnitude(const struct trial *trial)
 {
-    struct recipe *bare = malloc(trial->recipe->bytes);
+    struct recipe *bare = malloc(trial->recipe->contract.bytes);
     double largest = 0;
 
     ck_assert_ptr_nonnull(bare);
-    memcpy(bare, trial->recipe, trial->recipe->bytes);
-    bare->background = BACKGROUND_NONE;
-    bare->fixed_pattern = FIXED_PATTERN_NONE;
-    bare->output.samples = bare->fft_size;
-    bare->bin_gain = bare->edge_gain = 1;
+    memcpy(bare, trial->recipe, trial->recipe->contract.bytes);
+    bare->background.kind = BACKGROUND_NONE;
+    bare->fixed_pattern.kind = FIXED_PATTERN_NONE;
+    bare->contract.output.samples = bare->transform.size;
+    bare->normalize.gain = bare->normalize.edge_gain = 1;
 
     struct reference reference = compute(trial, bare, 0);
 
@@ -186,7 +189,7 @@ static bool untouched(const void *data, size_t bytes)
 static void check_nothing_else_was_written(const struct trial *trial, const struct pieces *outputs,
                                            struct runs runs)
 {
-    const struct geometry *output = &trial->recipe->output;
+    const struct geometry *output = &trial->recipe->contract.output;
 
     for (uint64_t line = 0; line < outputs->lines; line++)
         if (line < runs.first || line >= runs.first + runs.whole)
@@ -226,8 +229,9 @@ static void check_bounds(const struct trial *trial, const struct part *part)
 static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lines)
 {
     const struct recipe *recipe = trial->recipe;
-    struct pieces outputs = cut_lines(
-        trial, &recipe->output, divide_up(trial->job.phase + trial->job.lines, recipe->average));
+    struct pieces outputs =
+        cut_lines(trial, &recipe->contract.output,
+                  divide_up(trial->job.phase + trial->job.lines, recipe->contract.run_lines));
     struct part part = trial->job;
     struct error error;
 
@@ -236,9 +240,9 @@ static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lin
     part.first_line = first;
     part.lines = lines;
     part.alone = one_in(&trial->dice, 2);
-    if (recipe->average > 1) {
-        part.head = arena_take(trial->arena, fold_bytes(recipe), 1);
-        part.tail = arena_take(trial->arena, fold_bytes(recipe), 1);
+    if (recipe->contract.run_lines > 1) {
+        part.head = arena_take(trial->arena, accumulator_bytes(&recipe->contract.sums), 1);
+        part.tail = arena_take(trial->arena, accumulator_bytes(&recipe->contract.sums), 1);
     }
 
     uint32_t worker = roll_between(&trial->dice, 0, TEST_WORKERS - 1);
@@ -248,18 +252,18 @@ static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lin
         check_bounds(trial, &part);
     check_live(trial, &part, worker);
     check_nothing_else_was_written(trial, &outputs,
-                                   runs_of(recipe->average, part.phase + first, lines));
+                                   runs_of(recipe->contract.run_lines, part.phase + first, lines));
     return outputs;
 }
 
 /* The same signal in other pieces, which moves the samples to other alignments. */
 static void cut_inputs_anew(struct trial *trial)
 {
-    const struct geometry *input = &trial->recipe->input;
+    const struct geometry *input = &trial->recipe->contract.input;
     struct pieces old = trial->inputs;
     uint64_t line = 0;
 
-    if (recipe_needs_whole_frames(trial->recipe) || input->line_bits % 8)
+    if (trial->recipe->contract.whole_frames || input->line_bits % 8)
         return;
     trial->inputs = cut_lines(trial, input, old.lines);
     for (; line < old.lines; line++)
@@ -271,17 +275,17 @@ static void cut_inputs_anew(struct trial *trial)
 static void check_cuts(struct trial *trial, const struct pieces *whole)
 {
     const struct recipe *recipe = trial->recipe;
-    const struct geometry *output = &recipe->output;
+    const struct geometry *output = &recipe->contract.output;
     uint64_t total = trial->job.lines;
 
     cut_inputs_anew(trial);
     for (uint64_t first = 0, lines; first < total; first += lines) {
-        lines = recipe_needs_whole_frames(recipe)
+        lines = recipe->contract.whole_frames
                     ? total
                     : min_u64(roll_between(&trial->dice, 1, total), total - first);
 
         struct pieces cut = run_lines(trial, first, lines);
-        struct runs runs = runs_of(recipe->average, trial->job.phase + first, lines);
+        struct runs runs = runs_of(recipe->contract.run_lines, trial->job.phase + first, lines);
 
         for (uint64_t line = runs.first; line < runs.first + runs.whole; line++)
             require(trial,

@@ -1,5 +1,5 @@
 /* The sums of a run that spans parts are joined, scaled and encoded. */
-#include "common/recipe/fold.h"
+#include "common/recipe/finish.h"
 #include "tests/unit/dsp/fixture.h"
 #include "tests/unit/suite.h"
 
@@ -14,8 +14,8 @@ START_TEST(a_run_cut_short_is_divided_by_its_own_count)
     double sums[] = {10, 0, 1e60};
     float line[3];
 
-    fold_add(recipe, sums, (double[]){17, 0, 2e60}, 0, 3);
-    fold_finish(recipe, sums, 3, line);
+    accumulator_merge(&recipe->contract.sums, sums, (double[]){17, 0, 2e60}, 0, 3, false);
+    finish_run(&recipe->contract, sums, 3, line, 0, 3);
     ck_assert_float_eq(line[0], 3);
     ck_assert_float_eq(line[1], 0);
     ck_assert_float_eq(line[2], 1e30F);
@@ -29,8 +29,8 @@ START_TEST(a_maximum_is_not_divided_and_keeps_a_nan_from_either_side)
     double sums[] = {10, NAN, 1};
     float line[3];
 
-    fold_add(recipe, sums, (double[]){100, 1, NAN}, 0, 3);
-    fold_finish(recipe, sums, 4, line);
+    accumulator_merge(&recipe->contract.sums, sums, (double[]){100, 1, NAN}, 0, 3, false);
+    finish_run(&recipe->contract, sums, 4, line, 0, 3);
     ck_assert_float_eq(line[0], 20);
     ck_assert_float_nan(line[1]);
     ck_assert_float_nan(line[2]);
@@ -43,7 +43,7 @@ START_TEST(a_folded_line_is_encoded)
     struct recipe *recipe = recipe_from(THREE_BINS " scale=db output=u16 range=0:100");
     uint16_t line[3];
 
-    fold_finish(recipe, (double[]){0, 400, 1e30}, 4, line);
+    finish_run(&recipe->contract, (double[]){0, 400, 1e30}, 4, line, 0, 3);
     ck_assert_mem_eq(line, ((uint16_t[]){0, 13107, 65535}), sizeof(line));
     free(recipe);
 }
@@ -55,9 +55,9 @@ START_TEST(a_range_leaves_the_other_values_alone)
     double sums[] = {1, 10, 3};
     float line[] = {-1, -1, -1};
 
-    fold_add(recipe, sums, (double[]){5, 26, 5}, 1, 1);
+    accumulator_merge(&recipe->contract.sums, sums, (double[]){5, 26, 5}, 1, 1, false);
     ck_assert_mem_eq(sums, ((double[]){1, 36, 3}), sizeof(sums));
-    fold_finish_range(recipe, sums, 4, line, 1, 1);
+    finish_run(&recipe->contract, sums, 4, line, 1, 1);
     ck_assert_mem_eq(line, ((float[]){-1, 3, -1}), sizeof(line));
     free(recipe);
 }

@@ -1,5 +1,5 @@
 /* Live checks find a planted fault wherever it lies, and blame none on a producer's late writes. */
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "daemon/engine/live_check.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/suite.h"
@@ -45,8 +45,9 @@ __typeof__(backend_run) __real_backend_run, __wrap_backend_run;
 int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                        struct error *error)
 {
-    struct runs runs = runs_of(scene.recipe->average, part->phase + part->first_line, part->lines);
-    uint64_t values = fold_values(scene.recipe);
+    struct runs runs =
+        runs_of(scene.recipe->contract.run_lines, part->phase + part->first_line, part->lines);
+    uint64_t values = scene.recipe->contract.sums.cells;
     float *lines = (float *)part->outputs->data + runs.first * values;
     double *sums = fault == IN_HEAD ? part->head.data : part->tail.data;
     int result = __real_backend_run(plan, worker, part, error);
@@ -67,20 +68,22 @@ static void run_scene(const char *settings, enum place planted)
         (struct scene){.backend = backend_for_test(TRANSFER_AUTO), .recipe = recipe_from(settings)};
 
     const struct recipe *recipe = scene.recipe;
-    const struct geometry *input = &recipe->input;
-    uint64_t lines =
-        ((uint64_t)FRAMES * input->lines * input->samples - recipe->length) / recipe->hop + 1;
+    const struct geometry *input = &recipe->contract.input;
+    uint64_t lines = ((uint64_t)FRAMES * input->lines * input->samples - recipe->contract.length) /
+                         recipe->contract.hop +
+                     1;
 
     arena_open(&scene.arena, scene.backend, ARENA_BYTES);
     for (size_t i = 0; i < FRAMES; i++)
         scene.inputs[i] =
             arena_take(&scene.arena, geometry_bytes(input, input->lines), input->lines);
     draw_signal(&scene.dice, recipe, scene.inputs, FRAMES);
-    scene.output = arena_take(&scene.arena, geometry_bytes(&recipe->output, lines), lines);
+    scene.output = arena_take(&scene.arena, geometry_bytes(&recipe->contract.output, lines), lines);
     scene.part = (struct part){
-        scene.inputs, FRAMES, &scene.output, 1, .phase = recipe->average > 1, .lines = lines};
-    scene.part.head = arena_take(&scene.arena, fold_bytes(recipe), 1);
-    scene.part.tail = arena_take(&scene.arena, fold_bytes(recipe), 1);
+        scene.inputs,  FRAMES, &scene.output, 1, .phase = recipe->contract.run_lines > 1,
+        .lines = lines};
+    scene.part.head = arena_take(&scene.arena, accumulator_bytes(&recipe->contract.sums), 1);
+    scene.part.tail = arena_take(&scene.arena, accumulator_bytes(&recipe->contract.sums), 1);
     scene.sample = live_sample_new(recipe, 1);
     fault = planted;
     assert_ok(backend_plan(scene.backend, recipe, &scene.plan, &scene.error), &scene.error);

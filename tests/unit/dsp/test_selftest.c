@@ -1,5 +1,5 @@
 /* The self-test catches a back end with a planted fault, and passes a sound one on any recipe. */
-#include "common/recipe/fold.h"
+#include "common/recipe/recipe.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/fixture.h"
 #include "tests/unit/suite.h"
@@ -41,7 +41,7 @@ static void garble(const struct part *part)
          piece++) {
         uint8_t *bytes = piece->data;
 
-        for (size_t i = 0; i < geometry_bytes(&tested->input, piece->lines); i++) {
+        for (size_t i = 0; i < geometry_bytes(&tested->contract.input, piece->lines); i++) {
             if (fault == FAULT_NIBBLES_SWAPPED && i % 3 == 1)
                 bytes[i] = (uint8_t)(bytes[i] << 4 | bytes[i] >> 4);
             if (fault == FAULT_LOWEST_BIT && i % 4 == 0)
@@ -75,7 +75,8 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
 
     garble(part);
     if (fault == FAULT_HEAD || fault == FAULT_TAIL)
-        memset(fault == FAULT_HEAD ? part->head.data : part->tail.data, 0, fold_bytes(tested));
+        memset(fault == FAULT_HEAD ? part->head.data : part->tail.data, 0,
+               accumulator_bytes(&tested->contract.sums));
     return result;
 }
 
@@ -83,11 +84,11 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
 static void misread(struct recipe *recipe)
 {
     if (fault == FAULT_SIGN)
-        recipe->input.format.type = SAMPLE_U16;
+        recipe->contract.input.format.type = SAMPLE_U16;
     if (fault == FAULT_STRIDE)
-        recipe->input.line_bits = (uint64_t)recipe->input.samples * 16;
+        recipe->contract.input.line_bits = (uint64_t)recipe->contract.input.samples * 16;
     if (fault == FAULT_LAYOUT)
-        recipe->input.planar = !recipe->input.planar;
+        recipe->contract.input.planar = !recipe->contract.input.planar;
 }
 
 static int self_test(const char *settings, enum fault planted, enum selftest_depth depth,

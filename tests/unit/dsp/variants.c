@@ -1,4 +1,5 @@
 /* Gives each plan of a test the next instruction set that this processor has. */
+#include "daemon/engine/cpu/choice.h"
 #include "daemon/engine/cpu/plan.h"
 
 /* The linker sends the test's calls of backend_plan() to the wrapper. */

@@ -1,6 +1,7 @@
 /* What the tests of settings share: short ways to build them, and a scratch directory. */
 #include "tests/unit/settings/support.h"
 
+#include "common/recipe/compile.h"
 #include "common/settings/flags.h"
 
 #include <ftw.h>

@@ -77,7 +77,7 @@ START_TEST(a_file_may_be_typed_and_saved_in_any_ordinary_way)
           "    samples : 4 ; short\r\n  lines\xc2\xa0=\xc2\xa0"
           "2\r\n\r\n" SPECTRA "background = \"dark #2; final.txt\" # quoted\nbins = 1:3");
     ck_assert(config->streams[0].geometry.samples == 4 && config->streams[0].geometry.lines == 2);
-    ck_assert_uint_eq(config->streams[1].pipeline.background.numbers.count, 4);
+    ck_assert_uint_eq(config->streams[1].pipeline.background.method.numbers.count, 4);
     ck_assert_uint_eq(config->streams[1].geometry.samples, 2);
 }
 END_TEST

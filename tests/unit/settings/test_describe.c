@@ -9,7 +9,7 @@ static json_t *part_of_description(const char *assignments, const char *part)
     json_t *value;
 
     ck_assert_msg(compile(assignments) == 0, "%s", error.text);
-    description = describe_pipeline("spectra", &input, &pipeline, recipe);
+    description = describe_pipeline("spectra", &input, &pipeline);
     value = json_incref(json_object_get(description, part));
     json_decref(description);
     return value;
@@ -65,7 +65,7 @@ START_TEST(an_input_is_described_by_its_frames)
     json_t *description;
 
     ck_assert_int_eq(compile("format=mono12p samples=3 lines=3"), 0);
-    description = describe_input("camera", &input, &recipe->input);
+    description = describe_input("camera", &input, &recipe->contract.input);
     ck_assert_int_eq(json_object_del(description, "settings"), 0);
     assert_json(description,
                 "{'name': 'camera', 'kind': 'input', 'generation': 0, 'format': 'mono12p', "

@@ -20,7 +20,8 @@ static void assert_floats(recipe_table table, const double *expected, size_t cou
 {
     const float *actual = recipe_at(recipe, table);
 
-    ck_assert(table > 0 && table % 64 == 0 && table + count * sizeof *actual <= recipe->bytes);
+    ck_assert(table > 0 && table % 64 == 0 &&
+              table + count * sizeof *actual <= recipe->contract.bytes);
     for (size_t i = 0; i < count; i++)
         assert_near(actual[i], expected[i]);
 }
@@ -28,17 +29,18 @@ static void assert_floats(recipe_table table, const double *expected, size_t cou
 /* Applies the taps, as recipe.h states them, to `line`. */
 static void assert_resampled(const double *line, const double *expected, uint32_t count)
 {
-    const int32_t *first = recipe_at(recipe, recipe->tap_first);
-    const float *weights = recipe_at(recipe, recipe->tap_weights);
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
+    const float *weights = recipe_at(recipe, recipe->resample.weights);
 
-    ck_assert_uint_eq(recipe->resampled, count);
+    ck_assert_uint_eq(recipe->resample.length, count);
     for (uint32_t j = 0; j < count; j++) {
         double sum = 0;
 
-        ck_assert(first[j] >= -(int32_t)recipe->taps && first[j] <= (int32_t)recipe->length);
-        for (uint32_t t = 0; t < recipe->taps; t++)
+        ck_assert(first[j] >= -(int32_t)recipe->resample.taps &&
+                  first[j] <= (int32_t)recipe->contract.length);
+        for (uint32_t t = 0; t < recipe->resample.taps; t++)
             sum += weights[t * count + j] *
-                   line[(int)fmin(fmax((double)first[j] + t, 0), recipe->length - 1)];
+                   line[(int)fmin(fmax((double)first[j] + t, 0), recipe->contract.length - 1)];
         ck_assert_double_eq_tol(sum, expected[j], 2e-6);
     }
 }
@@ -86,7 +88,7 @@ START_TEST(windows_are_those_of_scipy)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         compiles(cases[i].keys);
-        assert_floats(recipe->window, cases[i].window, recipe->length);
+        assert_floats(recipe->window.table, cases[i].window, recipe->contract.length);
     }
 }
 END_TEST
@@ -96,13 +98,13 @@ START_TEST(dispersion_turns_the_window_backwards)
     write_file("w.txt", "1\n2\n3\n");
     write_file("phase.txt", "0\n1.5707963267948966\n3.141592653589793\n");
     compiles("samples=3 window=w.txt dispersion=phase.txt");
-    assert_floats(recipe->window, (double[]){1, 0, 0, -2, -3, 0}, 6);
+    assert_floats(recipe->window.table, (double[]){1, 0, 0, -2, -3, 0}, 6);
     compiles("samples=3 window=w.txt dispersion=poly:0,3.141592653589793");
-    assert_floats(recipe->window, (double[]){1, 0, 0, -2, -3, 0}, 6);
-    ck_assert(recipe->complex_window && recipe->complex_transform);
-    ck_assert_uint_eq(recipe->output.samples, 2);
+    assert_floats(recipe->window.table, (double[]){1, 0, 0, -2, -3, 0}, 6);
+    ck_assert(recipe->window.is_complex && recipe->transform.is_complex);
+    ck_assert_uint_eq(recipe->contract.output.samples, 2);
     compiles("dispersion=poly:0,0,0");
-    ck_assert(!recipe->complex_window && !recipe->complex_transform);
+    ck_assert(!recipe->window.is_complex && !recipe->transform.is_complex);
 }
 END_TEST
 
@@ -162,10 +164,10 @@ START_TEST(decoding_follows_the_format)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct recipe_channel *channel;
+        const struct step_decoder *channel;
 
         compiles(cases[i].keys);
-        channel = recipe_at(recipe, recipe->channels);
+        channel = recipe_decoder(recipe, 0);
         ck_assert_msg(channel->offset == cases[i].offset && channel->scale == cases[i].scale, "%s",
                       cases[i].keys);
     }
@@ -193,10 +195,10 @@ START_TEST(results_have_the_shape_of_numpys)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         compiles(cases[i].keys);
-        ck_assert_str_eq(format_name(recipe->output.format), cases[i].format);
-        ck_assert_uint_eq(recipe->first_bin, cases[i].first_bin);
-        ck_assert_uint_eq(recipe->output.samples, cases[i].bins);
-        ck_assert_uint_eq(recipe->output.lines, cases[i].lines);
+        ck_assert_str_eq(format_name(recipe->contract.output.format), cases[i].format);
+        ck_assert_uint_eq(recipe->bins.first, cases[i].first_bin);
+        ck_assert_uint_eq(recipe->contract.output.samples, cases[i].bins);
+        ck_assert_uint_eq(recipe->contract.output.lines, cases[i].lines);
     }
 }
 END_TEST
@@ -219,10 +221,10 @@ START_TEST(gains_double_only_a_half_spectrum)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         compiles(cases[i].keys);
-        assert_near(recipe->bin_gain, sqrt(cases[i].bin_power));
-        assert_near(recipe->edge_gain, sqrt(cases[i].edge_power));
+        assert_near(recipe->normalize.gain, sqrt(cases[i].bin_power));
+        assert_near(recipe->normalize.edge_gain, sqrt(cases[i].edge_power));
     }
-    ck_assert_int_eq(recipe->scale, SCALE_POWER);
+    ck_assert_int_eq(recipe->scale.kind, SCALE_POWER);
 }
 END_TEST
 
@@ -240,10 +242,10 @@ START_TEST(a_fixed_pattern_is_in_the_order_of_the_results)
         };
 
         compiles(keys[i]);
-        assert_floats(recipe->fixed_pattern_table, (double[]){1, 5, 2, 6}, 4);
+        assert_floats(recipe->fixed_pattern.table, (double[]){1, 5, 2, 6}, 4);
     }
     compiles("fixed_pattern=min-variance lines=18");
-    ck_assert_uint_eq(recipe->min_lines, 18);
+    ck_assert_uint_eq(recipe->contract.min_lines, 18);
 }
 END_TEST
 
@@ -251,7 +253,7 @@ START_TEST(a_real_background_of_a_complex_input_has_no_imaginary_part)
 {
     write_file("dark.txt", "3\n4\n");
     compiles("samples=2 format=cs8 background=dark.txt");
-    assert_floats(recipe->background_table, (double[]){3, 0, 4, 0}, 4);
+    assert_floats(recipe->background.table, (double[]){3, 0, 4, 0}, 4);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
 /* Keys set from text, flags and JSON, and written out again. */
 #include "tests/unit/settings/support.h"
 
+#include "common/settings/flags.h"
 #include "common/settings/keys.h"
 
 #include <errno.h>
@@ -53,8 +54,10 @@ START_TEST(defaults_are_the_documented_ones)
     ck_assert(daemon.job_timeout == 3 && daemon.stop_timeout == 5 && daemon.memory_limit == 0);
     ck_assert(input.channels == 1 && input.layout == LAYOUT_INTERLEAVED && input.full_scale == 1);
     ck_assert(input.stall_timeout == 5 && input.stream.max_latest == 4);
-    ck_assert(pipeline.window.kind == WINDOW_HANN && pipeline.interpolation == INTERPOLATION_CUBIC);
-    ck_assert(pipeline.average == 1 && pipeline.db_reference == 1 && pipeline.scale == SCALE_AUTO);
+    ck_assert(pipeline.window.method.kind == WINDOW_HANN &&
+              pipeline.resample.interpolation == INTERPOLATION_CUBIC);
+    ck_assert(pipeline.average.lines == 1 && pipeline.scale.db_reference == 1 &&
+              pipeline.scale.kind == SCALE_AUTO);
     ck_assert(pipeline.stream.max_latest == 4 && pipeline.stream.hold_timeout == 0);
     ck_assert(!settings_given(&input.base, "full_scale"));
     set_keys("full_scale=1");
@@ -155,7 +158,7 @@ START_TEST(a_bad_value_is_refused_with_its_key_and_the_remedy)
         json_decref(value);
     }
     ck_assert_uint_eq(input.base.given | pipeline.base.given, 0);
-    ck_assert_uint_eq(pipeline.window.kind, WINDOW_HANN);
+    ck_assert_uint_eq(pipeline.window.method.kind, WINDOW_HANN);
 }
 END_TEST
 
@@ -198,9 +201,9 @@ START_TEST(a_table_is_found_beside_the_file_that_names_it)
     ck_assert_int_eq(mkdir("lab", 0700), 0);
     write_file("lab/dark", "1\n2\n3\n");
     ck_assert_int_eq(settings_set(&pipeline.base, "background", "dark", "lab", &error), 0);
-    ck_assert_uint_eq(pipeline.background.numbers.count, 3);
+    ck_assert_uint_eq(pipeline.background.method.numbers.count, 3);
     ck_assert_int_eq(settings_set(&pipeline.base, "resample", "k:dark", "lab", &error), 0);
-    ck_assert_uint_eq(pipeline.resample.kind, RESAMPLE_K);
+    ck_assert_uint_eq(pipeline.resample.method.kind, RESAMPLE_K);
     ck_assert_int_lt(settings_set(&pipeline.base, "window", "dark", ".", &error), 0);
 }
 END_TEST
@@ -227,7 +230,7 @@ START_TEST(flags_are_keys_with_hyphens)
     char flag[NAME_BYTES];
 
     ck_assert_int_eq(flag_set(targets, 2, "fft-size", "64", others, &error), 0);
-    ck_assert_uint_eq(pipeline.fft_size, 64);
+    ck_assert_uint_eq(pipeline.transform.size, 64);
     ck_assert_int_eq(flag_set(targets, 2, "slots", "3", others, &error), 0);
     ck_assert(input.stream.slots == 3 && pipeline.stream.slots == 3);
     ck_assert_int_eq(flag_set(targets, 2, "samplerate", "1", others, &error), -ENOENT);
@@ -277,9 +280,9 @@ START_TEST(json_and_merging_keep_every_bit)
         json_t *again = settings_to_json(&copies[i].base);
 
         ck_assert(json_equal(again, json));
-        ck_assert(copies[i].dispersion.numbers.values[1] == 0.1 + 0.2);
-        ck_assert(copies[i].fixed_pattern.numbers.values[1] == 5e-324);
-        ck_assert(copies[i].fixed_pattern.numbers.values[3] == -1e38);
+        ck_assert(copies[i].window.dispersion.numbers.values[1] == 0.1 + 0.2);
+        ck_assert(copies[i].fixed_pattern.method.numbers.values[1] == 5e-324);
+        ck_assert(copies[i].fixed_pattern.method.numbers.values[3] == -1e38);
         json_decref(again);
         settings_free(&copies[i].base);
     }
@@ -305,7 +308,7 @@ START_TEST(settings_stored_by_release_0_1_load)
     ck_assert_int_eq(load_json(&pipeline.base, "{\"bins\": \"1:5\", \"background\": {\"form\": "
                                                "\"table\", \"values\": [1], \"imag\": [-2.0]}}"),
                      0);
-    ck_assert(pipeline.bins.high == 5 && pipeline.background.numbers.values[1] == -2);
+    ck_assert(pipeline.bins.kept.high == 5 && pipeline.background.method.numbers.values[1] == -2);
 }
 END_TEST
 

@@ -2,6 +2,7 @@
 #include "tests/unit/dispatch/restarts/world.h"
 
 #include "common/base/clock.h"
+#include "common/recipe/compile.h"
 #include "common/settings/settings.h"
 
 #include <stdio.h>
@@ -56,11 +57,12 @@ static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
                                                    {"means", "average", "3"},
                                                    {"windows", "length", "10"}};
     static const char awaited[1][NAME_BYTES] = {KEEPER};
-    const struct recipe *recipe = compile(chains[number][1], chains[number][2]);
+    const struct contract *contract =
+        recipe_contract(compile(chains[number][1], chains[number][2]));
 
     return (struct stream_setup){
         .name = chains[number][0],
-        .geometry = number == RAW ? recipe->input : recipe->output,
+        .geometry = number == RAW ? contract->input : contract->output,
         .shape = {SLOT_BYTES, world.slots[number] + 2, world.slots[number]},
         .data = memories[number],
         .max_latest = 1,
@@ -68,11 +70,11 @@ static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
         .wait_for_count = 1,
         .generation = meaning,
         .digest = meaning,
-        .recipe = number == RAW ? NULL : recipe,
+        .contract = number == RAW ? NULL : contract,
         .plan = ++last_plan,
-        .carry_shape = dispatch_carry_shape(recipe, KIB),
+        .carry_shape = dispatch_carry_shape(contract, KIB),
         .carry_data = allocate(KIB),
-        .sums_shape = dispatch_sums_shape(recipe, KIB),
+        .sums_shape = dispatch_sums_shape(contract, KIB),
         .sums_data = allocate(KIB),
     };
 }

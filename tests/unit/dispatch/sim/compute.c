@@ -55,7 +55,7 @@ static float *output_line(const struct task *task, uint64_t line)
         EXPECT(frame + 1 < task->frames + task->ticket->frames);
         line -= frame->output_lines;
     }
-    EXPECT(frame->output_lines <= task->plan->recipe->output.lines);
+    EXPECT(frame->output_lines <= task->plan->recipe->contract.output.lines);
     return (float *)memory_slot(task->plan->output, frame->output_slot) +
            line * task->plan->chain.bins;
 }
@@ -64,7 +64,7 @@ static float *output_line(const struct task *task, uint64_t line)
 static void leave_sums(const struct task *task, uint32_t which, uint64_t first, uint64_t lines)
 {
     const struct memory *sums = task->plan->sums;
-    uint64_t stride = sums_stride(task->plan->recipe);
+    uint64_t stride = sums_stride(&task->plan->recipe->contract);
     uint64_t offset = (2 * task->ticket->part + which) * stride;
 
     if (!lines)
@@ -79,7 +79,7 @@ void compute_part(const struct plan *plan, const struct ticket *ticket,
 {
     static struct samples samples;
     struct task task = {plan, ticket, frames, &samples, wrongly};
-    uint64_t average = plan->recipe->average;
+    uint64_t average = plan->recipe->contract.run_lines;
     struct runs runs = runs_of(average, ticket->phase + ticket->first_line, ticket->lines);
     uint64_t line = ticket->first_line + runs.head_lines;
 
@@ -87,7 +87,7 @@ void compute_part(const struct plan *plan, const struct ticket *ticket,
     if (ticket->carry_lines) {
         unpack(&samples, &plan->shape, memory_slot(plan->carry, ticket->carry_slot),
                ticket->carry_lines);
-        if (ticket->carry_lines > 1 && plan->recipe->input.line_bits % 8)
+        if (ticket->carry_lines > 1 && plan->recipe->contract.input.line_bits % 8)
             REACHED(carry_inside_a_byte);
     }
     for (uint32_t i = 0; i < ticket->frames; i++)

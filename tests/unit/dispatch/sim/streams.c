@@ -1,6 +1,7 @@
 /* Makes streams of their specs, with real recipes, as the daemon makes them of its config. */
 #include "tests/unit/dispatch/sim/actors.h"
 
+#include "common/recipe/compile.h"
 #include "common/settings/settings.h"
 
 #include <stdio.h>
@@ -125,7 +126,8 @@ static struct recipe *compile(const struct shape *shape, const struct chain *cha
     set_pipeline(&pipeline, shape, chain);
     if (recipe_compile(&input, &pipeline, &recipe, &key, &error) < 0)
         world_fail(__FILE__, __LINE__, error.text);
-    struct recipe *lasting = memcpy(world_allocate(recipe->bytes), recipe, recipe->bytes);
+    struct recipe *lasting =
+        memcpy(world_allocate(recipe->contract.bytes), recipe, recipe->contract.bytes);
 
     free(recipe);
     settings_free(&input.base);
@@ -168,7 +170,7 @@ static void make_pipeline(struct version *version, uint32_t number, const struct
     struct plan *had = before ? before->plan : NULL;
     bool same_chain = had && memcmp(&had->chain, chain, sizeof *chain) == 0;
 
-    version->geometry = recipe->output;
+    version->geometry = recipe->contract.output;
     version->frames = frames_for(version, before);
     version->generation =
         had ? had->generation + (!same_chain || had->input_generation != input->generation) : 1;
@@ -190,8 +192,8 @@ static void make_pipeline(struct version *version, uint32_t number, const struct
             .input = input->frames,
             .output = version->frames,
         };
-        plan->carry = make_memory(dispatch_carry_shape(recipe, 256U << draw(0, 5)));
-        plan->sums = make_memory(dispatch_sums_shape(recipe, KIB << draw(0, 6)));
+        plan->carry = make_memory(dispatch_carry_shape(&recipe->contract, 256U << draw(0, 5)));
+        plan->sums = make_memory(dispatch_sums_shape(&recipe->contract, KIB << draw(0, 6)));
     }
     plan->generation = version->generation;
     plan->input_generation = input->generation;
@@ -227,7 +229,7 @@ static void add_stream(struct dispatch *dispatch, uint32_t number,
     };
 
     if (plan) {
-        setup.recipe = plan->recipe;
+        setup.contract = &plan->recipe->contract;
         setup.plan = plan->id;
         setup.input = plan->chain.input; /* input 0 is always there */
         setup.carry_shape = plan->carry->shape;

@@ -1,6 +1,7 @@
 /* The world's streams: their settings, their memory, and all that was published on them. */
 #pragma once
 
+#include "common/recipe/recipe.h"
 #include "tests/unit/dispatch/sim/world.h"
 
 #define MOST_SAMPLES 8 /* of a line */

@@ -1,0 +1,12 @@
+/* Merges accumulators on the host. */
+#include "common/contract/accumulator.h"
+
+void accumulator_merge(const struct accumulator *accumulator, double *to, const double *from,
+                       uint64_t first, uint64_t cells, bool is_new)
+{
+    enum merge rule = accumulator->rule;
+
+    for (uint32_t number = 0; number < accumulator->numbers; number++, first += accumulator->cells)
+        for (uint64_t i = first; i < first + cells; i++)
+            to[i] = is_new ? from[i] : merged(rule, to[i], from[i]);
+}

@@ -1,0 +1,36 @@
+/* What every reduction keeps while it runs: a few float64 numbers a cell, and how they merge. */
+#pragma once
+
+#include "common/base/numbers.h"
+
+#include <stdbool.h>
+
+enum merge {
+    MERGE_SUM,
+    MERGE_MAX,
+};
+
+/* Its memory is double[numbers][cells], and zeros are the empty one. */
+struct accumulator {
+    uint64_t cells;
+    uint32_t numbers;
+    enum merge rule;
+};
+
+SHARED_INLINE uint64_t accumulator_bytes(const struct accumulator *accumulator)
+{
+    return accumulator->cells * accumulator->numbers * sizeof(double);
+}
+
+/* Joins one line's term, or another accumulator's number. A NaN in either stays. */
+SHARED_INLINE double merged(enum merge rule, double number, double more)
+{
+    if (rule == MERGE_SUM)
+        return number + more;
+    return ((more > number) | (more != more)) ? more : number;
+}
+
+/* Merges `cells` cells of `from`, starting at `first`, into `to`. Where `is_new`, it copies them.
+ */
+void accumulator_merge(const struct accumulator *accumulator, double *to, const double *from,
+                       uint64_t first, uint64_t cells, bool is_new);

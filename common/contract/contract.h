@@ -1,0 +1,86 @@
+/* All that the daemon knows of a recipe: what goes in and out, and what a result needs. */
+#pragma once
+
+#include "common/contract/accumulator.h"
+#include "common/format/format.h"
+
+#define ENDLESS_RUN (UINT64_C(1) << 62) /* one that no signal fills */
+
+/* Lines of a frame, and samples of each. */
+struct frame_region {
+    uint32_t first_line;
+    uint32_t lines;
+    uint32_t first_sample;
+    uint32_t samples;
+};
+
+/* A recipe's block begins with this. */
+struct contract {
+    uint64_t bytes; /* of the whole block */
+    struct geometry input;
+    /* Planar and unpadded: f32, cf32, u16 or u8. `samples` counts the bins kept, `channels` those
+     * selected, and `lines` the most that one input frame can complete. */
+    struct geometry output;
+
+    /* This much of each frame, joined, is the signal. Its line j is `length` samples from j * hop.
+     */
+    struct frame_region kept;
+    uint32_t length;
+    uint32_t hop;
+    bool continuous;    /* length or hop differs from kept.samples */
+    bool whole_frames;  /* a line's result needs all of its frame, so a frame cannot be cut */
+    uint32_t min_lines; /* a frame with fewer, kept or not, has no result */
+    uint32_t points;    /* the most values that a line of one channel has on its way: its cost */
+
+    /* So many lines make one of the output. Where that is over 1, `sums` holds an open run. */
+    uint64_t run_lines;
+    struct accumulator sums;
+};
+
+static inline bool contract_has_runs(const struct contract *contract)
+{
+    return contract->run_lines > 1;
+}
+
+/* Whether one result may need several frames. */
+static inline bool contract_spans_frames(const struct contract *contract)
+{
+    return contract->continuous || contract_has_runs(contract);
+}
+
+/* What a frame of `lines` lines, at least min_lines, adds to the signal. */
+static inline uint32_t contract_kept_lines(const struct contract *contract, uint32_t lines)
+{
+    return (uint32_t)min_u64(lines - contract->kept.first_line, contract->kept.lines);
+}
+
+/* The samples of the signal that so many lines of it cover. */
+static inline uint64_t contract_samples(const struct contract *contract, uint64_t lines)
+{
+    return (lines - 1) * contract->hop + contract->length;
+}
+
+/* The signal's whole lines from its sample `start` on, once `kept_lines` of the input are there. */
+static inline uint64_t contract_lines(const struct contract *contract, uint64_t start,
+                                      uint64_t kept_lines)
+{
+    uint64_t samples = kept_lines * contract->kept.samples;
+
+    if (!contract->continuous)
+        return kept_lines;
+    return samples < start + contract->length
+               ? 0
+               : (samples - start - contract->length) / contract->hop + 1;
+}
+
+/* The most lines of the signal that begin in so many frames. */
+static inline uint64_t contract_frame_lines(const struct contract *contract, uint64_t frames)
+{
+    return divide_up(frames * contract->kept.lines * contract->kept.samples, contract->hop);
+}
+
+/* Of all channels. */
+static inline uint64_t contract_line_points(const struct contract *contract)
+{
+    return (uint64_t)contract->points * contract->output.channels;
+}

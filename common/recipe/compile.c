@@ -1,0 +1,101 @@
+/* Compiles a recipe: takes the input's shape through each step, and closes the contract. */
+#include "common/recipe/compile.h"
+
+#include "common/recipe/recipe.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int take_input(struct compilation *c)
+{
+    struct contract *contract = c->contract;
+    const struct geometry *input = &contract->input;
+
+    if (input_geometry(c->input, &contract->input, c->key, c->error) < 0)
+        return -EINVAL;
+    contract->bytes = round_up(sizeof(struct recipe), RECIPE_ALIGNMENT);
+    contract->kept = (struct frame_region){.lines = input->lines, .samples = input->samples};
+    contract->min_lines = 1;
+    c->shape = (struct signal_shape){
+        .channels = input->channels,
+        .values = input->samples,
+        .is_complex = input->format.is_complex,
+        .sample_rate = c->input->sample_rate,
+    };
+    return 0;
+}
+
+static int shape_output(struct compilation *c)
+{
+    struct contract *contract = c->contract;
+    struct geometry *output = &contract->output;
+    uint64_t lines = divide_up(contract_frame_lines(contract, 1), contract->run_lines);
+
+    output->samples = c->shape.values;
+    output->channels = c->shape.channels;
+    output->planar = true;
+    output->line_bits =
+        (uint64_t)output->samples * output->channels * format_sample_bits(output->format);
+    if (lines > UINT32_MAX || output->line_bits > 8 * LIMIT_FRAME_BYTES / lines)
+        return step_refuse(c, contract->hop < contract->length ? "hop" : "fft_size",
+                           "a frame of results, %" PRIu64 " lines of %" PRIu64
+                           " bytes, is over the "
+                           "limit of %" PRIu64 " GiB; lower the input's lines, keep fewer bins, or "
+                           "average",
+                           lines, output->line_bits / 8, LIMIT_FRAME_BYTES / GIB);
+    output->lines = (uint32_t)lines;
+    return 0;
+}
+
+/* `recipe` is zeros. */
+static int run_steps(const struct pipeline_settings *pipeline, struct recipe *recipe,
+                     struct compilation *c)
+{
+    c->contract = &recipe->contract;
+
+    int result = take_input(c);
+
+#define STEP(name)                                                                                 \
+    if (result >= 0 &&                                                                             \
+        (result = name##_compile(&pipeline->name, &recipe->name, c)) == STEP_ACTIVE)               \
+        recipe->steps |= STEP_BIT(name);
+    EACH_STEP
+#undef STEP
+    return result < 0 ? result : shape_output(c);
+}
+
+int recipe_outline(const struct input_settings *input, const struct pipeline_settings *pipeline,
+                   struct outline *outline, const char **key, struct error *error)
+{
+    struct compilation c = {.input = input, .key = key, .error = error};
+    struct recipe header = {0};
+    int result = run_steps(pipeline, &header, &c);
+
+    *outline =
+        (struct outline){header.contract, c.shape.axis, header.transform.size, header.bins.first};
+    return result;
+}
+
+int recipe_compile(const struct input_settings *input, const struct pipeline_settings *pipeline,
+                   struct recipe **recipe, const char **key, struct error *error)
+{
+    struct compilation c = {.input = input, .key = key, .error = error};
+    struct outline outline;
+    int result = recipe_outline(input, pipeline, &outline, key, error);
+
+    *recipe = NULL;
+    if (result < 0)
+        return result;
+    c.block = aligned_alloc(RECIPE_ALIGNMENT, outline.contract.bytes);
+    if (!c.block) {
+        *key = "length";
+        return error_set(error, -ENOMEM, "out of memory for a recipe of %" PRIu64 " bytes",
+                         outline.contract.bytes);
+    }
+    result = run_steps(pipeline, memset(c.block, 0, outline.contract.bytes), &c);
+    if (result < 0)
+        free(c.block);
+    else
+        *recipe = (struct recipe *)c.block;
+    return result;
+}

@@ -1,0 +1,47 @@
+/* Subtracts a background from each line: a mean, a moving mean or a table. */
+#pragma once
+
+#include "common/steps/step.h"
+
+enum background {
+    BACKGROUND_NONE,
+    BACKGROUND_LINE_MEAN,
+    BACKGROUND_FRAME_MEAN,
+    BACKGROUND_HIGHPASS,
+    BACKGROUND_TABLE,
+};
+
+struct background_settings {
+    struct method method;
+};
+
+struct background_step {
+    enum background kind;
+    uint32_t width;     /* of the high-pass, to either side */
+    recipe_table table; /* float[length], complex where the input is */
+};
+
+STEP_DECLARE(background);
+
+/* For frame-mean: what a value adds to its accumulator, of one number. I and Q are cells apart. */
+SHARED_INLINE double background_term(uint32_t number, float value, float unused)
+{
+    (void)number, (void)unused;
+    return (double)value;
+}
+
+/* The samples, from `low` up to `high`, whose mean the high-pass takes from one of them. */
+struct neighbours {
+    uint32_t low;
+    uint32_t high;
+};
+
+SHARED_INLINE struct neighbours background_neighbours(const struct background_step *step,
+                                                      uint32_t length, uint32_t sample)
+{
+    uint32_t after = length - 1 - sample;
+    struct neighbours around = {sample - (sample < step->width ? sample : step->width),
+                                sample + 1 + (after < step->width ? after : step->width)};
+
+    return around;
+}

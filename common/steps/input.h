@@ -1,0 +1,51 @@
+/* The settings of an input, from which every pipeline's steps start. */
+#pragma once
+
+#include "common/format/format.h"
+#include "common/keys/key.h"
+
+#define LIMIT_CHANNELS 65536
+
+enum layout {
+    LAYOUT_INTERLEAVED,
+    LAYOUT_PLANAR,
+};
+
+struct stream_settings {
+    uint32_t slots; /* 2 to LIMIT_SLOTS; 0: from a byte budget */
+    uint32_t max_latest;
+    struct name_list wait_for;
+    double hold_timeout; /* seconds; 0: off */
+    /* Users, and groups written @group, beside root and the daemon's user; empty: @sigpipe. */
+    struct name_list producers; /* inputs only */
+    struct name_list consumers;
+};
+
+struct input_settings {
+    struct settings base;
+    struct stream_settings stream;
+    struct format format;
+    uint32_t format_bits; /* what the format's alias says of `bits`, or 0 */
+    uint32_t samples;
+    uint32_t lines;
+    uint32_t channels;
+    enum layout layout;
+    uint64_t line_stride; /* bytes; 0: no padding */
+    double sample_rate;   /* 0: unknown */
+    double center_frequency;
+    double stall_timeout; /* seconds; 0: never a stall */
+    uint32_t shift;
+    uint32_t bits;       /* 0: all */
+    struct table offset; /* one value, or one for each channel; empty: by the format */
+    double full_scale;   /* 0: auto */
+    struct table gain;   /* one value, or one for each channel; empty: 1 */
+};
+
+/* The bits that decoding keeps of each value, for an input that input_geometry() accepts. */
+static inline uint32_t input_bits(const struct input_settings *input)
+{
+    if (input->bits)
+        return input->bits;
+    return input->format_bits ? input->format_bits
+                              : format_value_bits(input->format) - input->shift;
+}

@@ -1,0 +1,52 @@
+/* Multiplies the bins so that a tone reads as its amplitude or RMS, or noise as a density. */
+#include "common/steps/normalize.h"
+
+#include <float.h>
+#include <math.h>
+
+#define CANCELLED 1e-12 /* a sum this small beside its terms is only their rounding */
+
+/* clang-format off */
+static const struct choice normalizations[] = {
+    [NORMALIZE_NONE] = {.name = "none"}, [NORMALIZE_AMPLITUDE] = {.name = "amplitude"},
+    [NORMALIZE_RMS] = {.name = "rms"}, [NORMALIZE_DENSITY] = {.name = "density"}, {0}};
+
+const struct key normalize_keys[] = {
+    {STEP_KEY("normalize", normalize, kind), CHOICE(normalizations), .preset = "none",
+     .help = "Makes a tone read as its amplitude or its RMS, or noise as power per Hz"},
+    {0}};
+/* clang-format on */
+
+int normalize_compile(const struct normalize_settings *settings, struct normalize_step *step,
+                      struct compilation *c)
+{
+    struct window_sums sums = c->window;
+    double doubling = settings->kind == NORMALIZE_AMPLITUDE ? 2 : M_SQRT2;
+
+    step->fft_size = c->fft_size;
+    step->gain = step->edge_gain = 1;
+    c->is_density = settings->kind == NORMALIZE_DENSITY;
+    if (settings->kind == NORMALIZE_NONE)
+        return STEP_IDLE;
+    if (c->is_density && c->input->sample_rate == 0)
+        return step_refuse(c, "normalize",
+                           "normalize = density is power per Hz, so the input needs a sample_rate");
+    if (!c->block)
+        return STEP_ACTIVE;
+
+    double divisor = c->is_density ? sqrt(c->input->sample_rate * sums.squares) : fabs(sums.plain);
+
+    if (sums.squares == 0 || (!c->is_density && divisor <= CANCELLED * sums.absolute))
+        return step_refuse(c, "normalize",
+                           "normalize divides by the window's sum, and this window sums to zero; "
+                           "change one of them");
+    /* Back ends may square a gain in float32. */
+    if (divisor < doubling / sqrtf(FLT_MAX) || divisor > 1 / sqrtf(FLT_MIN))
+        return step_refuse(c, "normalize",
+                           "normalize would divide by %g, which float32 cannot follow; scale the "
+                           "window so that its peak is near 1",
+                           divisor);
+    step->edge_gain = (float)(1 / divisor);
+    step->gain = (float)((c->is_one_sided ? doubling : 1) / divisor);
+    return STEP_ACTIVE;
+}

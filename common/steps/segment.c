@@ -1,0 +1,31 @@
+/* Cuts the signal into the lines that are transformed, which may overlap. */
+#include "common/steps/segment.h"
+
+/* clang-format off */
+const struct key segment_keys[] = {
+    {STEP_KEY("length", segment, length), NUMBER(VALUE_COUNT, "N", 1, LIMIT_FFT_SIZE),
+     BLANK_BY_DEFAULT("auto"),
+     .help = "Samples in each line that is transformed. auto is the input's samples"},
+    {STEP_KEY("hop", segment, hop), NUMBER(VALUE_COUNT, "N", 1, UINT32_MAX), BLANK_BY_DEFAULT("auto"),
+     .help = "Samples from the start of one such line to the next. auto is length"},
+    {0}};
+/* clang-format on */
+
+int segment_compile(const struct segment_settings *settings, struct segment_step *step,
+                    struct compilation *c)
+{
+    struct contract *contract = c->contract;
+    uint32_t samples = c->shape.values;
+
+    (void)step;
+    contract->length = settings->length ? settings->length : samples;
+    contract->hop = settings->hop ? settings->hop : contract->length;
+    contract->continuous = contract->length != samples || contract->hop != samples;
+    c->shape.values = contract->length;
+    if (contract->length > LIMIT_FFT_SIZE)
+        return step_refuse(c, "length",
+                           "a line of %u samples is over the limit of %u (2^24) on fft_size; set a "
+                           "shorter 'length'",
+                           contract->length, LIMIT_FFT_SIZE);
+    return STEP_IDLE;
+}

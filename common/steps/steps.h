@@ -1,0 +1,43 @@
+/* The steps, in the order in which they happen. step.h says what each is made of. */
+#pragma once
+
+#include "common/steps/average.h"
+#include "common/steps/background.h"
+#include "common/steps/bins.h"
+#include "common/steps/decode.h"
+#include "common/steps/encode.h"
+#include "common/steps/fixed_pattern.h"
+#include "common/steps/normalize.h"
+#include "common/steps/resample.h"
+#include "common/steps/scale.h"
+#include "common/steps/segment.h"
+#include "common/steps/transform.h"
+#include "common/steps/window.h"
+
+/* clang-format off */
+#define EACH_STEP \
+    /* The line stage sees one line of one channel. Two of its steps may study the frame first. */ \
+    STEP(decode) \
+    STEP(segment) \
+    STEP(background) \
+    STEP(resample) \
+    STEP(window) \
+    STEP(transform) \
+    STEP(bins) \
+    STEP(fixed_pattern) \
+    STEP(normalize) \
+    /* The reduce stage sees runs of lines. */ \
+    STEP(average) \
+    /* The finish stage sees a result. */ \
+    STEP(scale) \
+    STEP(encode)
+/* clang-format on */
+
+#define STEP(name) STEP_NUMBER_##name,
+enum {
+    EACH_STEP STEP_COUNT
+};
+#undef STEP
+
+/* For a set of steps. */
+#define STEP_BIT(name) (UINT64_C(1) << STEP_NUMBER_##name)

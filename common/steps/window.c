@@ -1,0 +1,151 @@
+/* Multiplies each line by one table: the window, turned by the dispersion's phase. */
+#include "common/steps/window.h"
+
+#include <float.h>
+#include <math.h>
+
+#define MOST_COSINES 5
+/* From here on the asymptotic series of I0 reaches a double's precision before it diverges. */
+#define BESSEL_ASYMPTOTIC_FROM 25
+
+/* clang-format off */
+static const struct choice windows[] = {
+    [WINDOW_RECT] = {.name = "rect"},
+    [WINDOW_HANN] = {.name = "hann"},
+    [WINDOW_HAMMING] = {.name = "hamming"},
+    [WINDOW_BLACKMAN] = {.name = "blackman"},
+    [WINDOW_BLACKMANHARRIS] = {.name = "blackmanharris"},
+    [WINDOW_FLATTOP] = {.name = "flattop"},
+    [WINDOW_KAISER] = {"kaiser", ARGUMENT_REAL, "BETA", 0, LARGEST_FACTOR},
+    [WINDOW_TUKEY] = {"tukey", ARGUMENT_REAL, "ALPHA", 0, 1},
+    [WINDOW_GAUSSIAN] = {"gaussian", ARGUMENT_REAL, "SIGMA", SMALLEST_FACTOR, LARGEST_FACTOR},
+    [WINDOW_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    {0}};
+static const struct choice dispersions[] = {
+    [DISPERSION_NONE] = {.name = "none"},
+    [DISPERSION_POLY] = {"poly", ARGUMENT_REALS, "D0,D1,...", -FLT_MAX, FLT_MAX},
+    [DISPERSION_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    {0}};
+
+const struct key window_keys[] = {
+    {STEP_KEY("window", window, method), METHOD(windows), .preset = "hann",
+     .help = "The window, periodic as scipy.signal.get_window gives it"},
+    {STEP_KEY("dispersion", window, dispersion), METHOD(dispersions), .preset = "none",
+     .help = "The phase to take off each sample, in radians"},
+    {0}};
+/* clang-format on */
+
+static const double cosine_weights[][MOST_COSINES] = {
+    [WINDOW_RECT] = {1},
+    [WINDOW_HANN] = {0.5, -0.5},
+    [WINDOW_HAMMING] = {0.54, -0.46},
+    [WINDOW_BLACKMAN] = {0.42, -0.5, 0.08},
+    [WINDOW_BLACKMANHARRIS] = {0.35875, -0.48829, 0.14128, -0.01168},
+    [WINDOW_FLATTOP] = {0.21557895, -0.41663158, 0.277263158, -0.083578947, 0.006947368},
+};
+
+static double sum_of_cosines(const double weights[MOST_COSINES], double turn)
+{
+    double sum = weights[0];
+
+    for (int k = 1; k < MOST_COSINES && weights[k] != 0; k++)
+        sum += weights[k] * cos(2 * M_PI * k * turn);
+    return sum;
+}
+
+/* I0(x) / exp(x), which stays finite where I0 itself overflows. */
+static double scaled_bessel(double x)
+{
+    bool asymptotic = x >= BESSEL_ASYMPTOTIC_FROM;
+    double term = 1;
+    double sum = 1;
+
+    for (int k = 1; term > DBL_EPSILON * sum; k++) {
+        term *= asymptotic ? (2 * k - 1) * (2 * k - 1) / (8 * k * x) : x * x / (4 * k * k);
+        sum += term;
+    }
+    return asymptotic ? sum / sqrt(2 * M_PI * x) : sum * exp(-x);
+}
+
+static double kaiser(double beta, double turn)
+{
+    double x = beta * 2 * sqrt(turn * (1 - turn));
+
+    return exp(x - beta) * scaled_bessel(x) / scaled_bessel(beta);
+}
+
+static double tukey(double alpha, double turn)
+{
+    double from_end = fmin(turn, 1 - turn);
+
+    return 2 * from_end >= alpha ? 1 : 0.5 - 0.5 * cos(2 * M_PI * from_end / alpha);
+}
+
+static double gaussian(double sigma, double from_middle)
+{
+    return exp(-from_middle * from_middle / (2 * sigma * sigma));
+}
+
+double window_at(const struct method *window, uint32_t j, uint32_t length)
+{
+    const double *numbers = window->numbers.values;
+    double turn = (double)j / length;
+
+    if (window->kind == WINDOW_TABLE)
+        return numbers[j];
+    if (length == 1)
+        return 1;
+    switch (window->kind) {
+    case WINDOW_KAISER:
+        return kaiser(numbers[0], turn);
+    case WINDOW_TUKEY:
+        return tukey(numbers[0], turn);
+    case WINDOW_GAUSSIAN:
+        return gaussian(numbers[0], j - length / 2.0);
+    default:
+        return sum_of_cosines(cosine_weights[window->kind], turn);
+    }
+}
+
+static double phase_at(const struct method *dispersion, uint32_t j, uint32_t length)
+{
+    if (dispersion->kind == DISPERSION_TABLE)
+        return dispersion->numbers.values[j];
+    return polynomial_at(&dispersion->numbers, j, length);
+}
+
+int window_compile(const struct window_settings *settings, struct window_step *step,
+                   struct compilation *c)
+{
+    const struct method *dispersion = &settings->dispersion;
+    uint32_t length = c->shape.values;
+
+    if (settings->method.kind == WINDOW_TABLE &&
+        step_check_table(c, "window", &settings->method.numbers) < 0)
+        return -EINVAL;
+    if (dispersion->kind == DISPERSION_TABLE &&
+        step_check_table(c, "dispersion", &dispersion->numbers) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < dispersion->numbers.count; i++)
+        step->is_complex |= dispersion->numbers.values[i] != 0;
+    c->shape.is_complex |= step->is_complex;
+
+    float *table = step_table(c, &step->table, length, (step->is_complex ? 2 : 1) * sizeof *table);
+
+    for (uint32_t j = 0; table && j < length; j++) {
+        double weight = window_at(&settings->method, j, length);
+
+        c->window.plain += weight;
+        c->window.absolute += fabs(weight);
+        c->window.squares += weight * weight;
+        if (step->is_complex) {
+            double phase = phase_at(dispersion, j, length);
+
+            *table++ = (float)(weight * cos(phase));
+            *table++ = (float)(-weight * sin(phase));
+        } else {
+            *table++ = (float)weight;
+        }
+    }
+    return STEP_ACTIVE;
+}
