@@ -4,6 +4,7 @@
 #include "common/steps/average.h"
 #include "common/steps/background.h"
 #include "common/steps/bins.h"
+#include "common/steps/crop.h"
 #include "common/steps/decode.h"
 #include "common/steps/encode.h"
 #include "common/steps/fixed_pattern.h"
@@ -17,6 +18,7 @@
 /* clang-format off */
 #define EACH_STEP \
     /* The line stage sees one line of one channel. Two of its steps may study the frame first. */ \
+    STEP(crop) \
     STEP(decode) \
     STEP(segment) \
     STEP(background) \

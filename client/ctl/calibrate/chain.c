@@ -105,7 +105,8 @@ static int compile(const struct chain *chain, const struct lines *decoded,
         {0},
     };
     static const struct override plain_output[] = {
-        {"channel", "all", NULL}, {"normalize", "none", NULL}, {"average", "1", NULL}, {0}};
+        {"crop", "all", NULL},       {"keep_lines", "all", NULL}, {"channel", "all", NULL},
+        {"normalize", "none", NULL}, {"average", "1", NULL},      {0}};
     struct input_settings input;
     struct pipeline_settings pipeline;
     const char *key;

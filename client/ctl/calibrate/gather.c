@@ -280,6 +280,7 @@ static int gather_file(const struct chain *chain, const char *path, const char *
 
     input_settings_init(&input);
     pipeline_settings_init(&plain);
+    plain.crop = chain->pipeline.crop;
     if (result == 0)
         result = refuse_overwriting(source, table_path, error);
     if (result == 0)

@@ -132,9 +132,11 @@ static int fit(struct setup *setup, struct source *source, struct extent *extent
     return source_fit(source, &destination, extent, error);
 }
 
-static bool mixes_lines(const struct pipeline_settings *pipeline)
+/* Whether the result depends on where frames begin. */
+static bool needs_frames(const struct pipeline_settings *pipeline)
 {
-    return pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
+    return pipeline->crop.lines.high != 0 ||
+           pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
            pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
 }
 
@@ -159,11 +161,11 @@ static uint64_t choose_lines(struct setup *setup, const struct metadata *metadat
     if (metadata->framing == FRAMING_LINES) {
         setup->one_frame = true;
         setup->frames = 0;
-        if (mixes_lines(&setup->pipeline))
+        if (needs_frames(&setup->pipeline))
             return total;
         return max_u64(ARRAY_PART_BYTES / line_cost(setup), 1);
     }
-    if (mixes_lines(&setup->pipeline) || setup->keep_frames || setup->frames)
+    if (needs_frames(&setup->pipeline) || setup->keep_frames || setup->frames)
         return DEFAULT_LINES;
     return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, DEFAULT_LINES);
 }
@@ -192,43 +194,47 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     return fit(setup, source, extent, error);
 }
 
-static uint64_t count_result_lines(const struct recipe *recipe, uint64_t input_lines)
+/* Of `lines` lines of the source, in frames that are whole but for the last. */
+static uint64_t count_kept_lines(const struct contract *contract, uint64_t lines)
 {
-    uint64_t lines = contract_lines(&recipe->contract, 0, input_lines);
+    uint32_t rest = (uint32_t)(lines % contract->input.lines);
 
-    return divide_up(lines, recipe->contract.run_lines);
+    return lines / contract->input.lines * contract->kept.lines +
+           (rest > contract->kept.first_line ? contract_kept_lines(contract, rest) : 0);
 }
 
 static int check_extent(struct setup *setup, const struct source *source, struct extent extent,
                         struct error *error)
 {
-    const struct recipe *recipe = setup->recipe;
+    const struct contract *contract = &setup->recipe->contract;
+    /* Only a recording has short frames before its last. */
+    bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
+                  extent.shortest_frame == contract->input.lines;
+    uint64_t kept;
 
     if (setup->frames && setup->frames < extent.frames) {
-        /* Only a recording has short frames before its last. */
-        bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
-                      extent.shortest_frame == recipe->contract.input.lines;
-
-        extent.shortest_frame = recipe->contract.input.lines;
-        extent.lines = is_cut && setup->frames < UINT32_MAX
-                           ? setup->frames * recipe->contract.input.lines
-                           : SIZE_UNKNOWN;
+        extent.shortest_frame = contract->input.lines;
+        extent.lines = is_cut && setup->frames < UINT32_MAX ? setup->frames * contract->input.lines
+                                                            : SIZE_UNKNOWN;
     }
     if (extent.lines == SIZE_UNKNOWN)
         return 0;
-    if (extent.shortest_frame < recipe->contract.min_lines)
+    if (extent.shortest_frame < contract->min_lines)
         return error_set(error, -EINVAL,
                          "%s: a frame would have only %" PRIu64 " line%s, and these settings need "
                          "%" PRIu32 "; choose --lines to divide the %" PRIu64 " lines otherwise, "
                          "or stop before that frame with --frames",
                          source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
-                         recipe->contract.min_lines, extent.lines);
+                         contract->min_lines, extent.lines);
     setup->input_lines = extent.lines;
-    setup->result_lines = count_result_lines(recipe, extent.lines);
+    if (!is_cut && contract->kept.lines < contract->input.lines)
+        return 0;
+    kept = count_kept_lines(contract, extent.lines);
+    setup->result_lines = divide_up(contract_lines(contract, 0, kept), contract->run_lines);
     if (!setup->result_lines)
         return error_set(error, -EINVAL,
                          "%s: its whole lines hold %" PRIu64 " samples, fewer than --length",
-                         source_name(source), extent.lines * recipe->contract.input.samples);
+                         source_name(source), kept * contract->kept.samples);
     return 0;
 }
 

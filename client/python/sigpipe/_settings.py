@@ -9,7 +9,7 @@ import numpy as np
 
 TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern")
 TABLE_FORMS = ("table", "k", "wavelength")
-PAIR_KEYS = ("bins", "range")
+PAIR_KEYS = ("crop", "keep_lines", "bins", "range")
 
 
 def encode_table(key: str, form: str, table: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def spectra(input, pipeline, x):
     pattern = pipeline.get("fixed_pattern", "none")
     if isinstance(pattern, np.ndarray):
         # In the results' order: an entry for each kept bin, or for each before `bins`.
-        patterns = [pattern if len(pattern) == len(kept) else pattern[steps.bin_range(pipeline)]]
+        patterns = [pattern if len(pattern) == len(kept) else pattern[steps.slice_of(pipeline, "bins")]]
     else:
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
@@ -99,7 +99,10 @@ class Chain:
 
     def __init__(self, input, pipeline):
         self.input, self.pipeline = input, pipeline
-        self.length = pipeline.get("length", input["samples"])
+        self.crop = steps.slice_of(pipeline, "crop")
+        self.kept_lines = steps.slice_of(pipeline, "keep_lines")
+        self.samples = len(range(input["samples"])[self.crop])
+        self.length = pipeline.get("length", self.samples)
         self.hop = pipeline.get("hop", self.length)
         self.average = pipeline.get("average", 1)
         self.results = []
@@ -113,10 +116,10 @@ class Chain:
         self.run = []  # the powers of the lines in the open run
 
     def select(self, frame):
-        x = steps.decode(self.input, frame)
+        x = steps.decode(self.input, frame)[self.kept_lines, :, self.crop]
         if not steps.is_word(self.pipeline.get("channel", "all"), "all"):
             x = x[:, self.pipeline["channel"]]
-        if self.length == self.hop == self.input["samples"]:
+        if self.length == self.hop == self.samples:
             return x
         fresh = x.transpose(1, 0, 2).reshape(x.shape[1], -1)
         self.signal = fresh if self.signal is None else np.hstack([self.signal, fresh])
@@ -143,7 +146,7 @@ class Chain:
         self.publish(Interval(value, *ends), runs.shape[1])
 
     def take(self, frame):
-        if len(frame) < self.least_lines():
+        if len(frame[self.kept_lines]) < self.least_lines():
             self.gap(1)
             return
         self.sequence += 1

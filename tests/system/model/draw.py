@@ -105,6 +105,16 @@ class Draw:
                 frames.append(self.frame(input, lines))
         return frames
 
+    def cropping(self, input):
+        """Gives the settings, and an input like what they keep."""
+        settings, kept = {}, dict(input)
+        for key, size in ("crop", "samples"), ("keep_lines", "lines"):
+            if input[size] > 3 and self.chance(0.2):
+                count = self.pick([self.between(3, input[size]), min(self.size(), input[size])])
+                first = self.between(0, input[size] - count)
+                settings[key], kept[size] = f"{first}:{first + count}", count
+        return settings, kept
+
     def selection(self, input, frames):
         settings = {}
         if input["channels"] > 1 and self.chance(0.5):
@@ -213,13 +223,14 @@ class Draw:
         return {"output": self.pick(["u8", "u16"]), "range": f"{low:.6g}:{high:.6g}"}
 
     def pipeline(self, input, frames):
-        pipeline = {"slots": self.pick([2, 3, 8]), **self.selection(input, frames)}
-        length = pipeline.get("length", input["samples"])
+        cropping, kept = self.cropping(input)
+        pipeline = {"slots": self.pick([2, 3, 8]), **cropping, **self.selection(kept, frames)}
+        length = pipeline.get("length", kept["samples"])
         shaping, size = self.shaping(length)
         pipeline.update(shaping)
         level = np.abs(steps.decode(input, frames[0])).mean(axis=(0, 2)).min()
         pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
-        pipeline.update(self.subtractions(input, pipeline, level, length, size))
+        pipeline.update(self.subtractions(kept, pipeline, level, length, size))
         if pipeline.get("scale") != "complex" and self.chance(0.3):
             pipeline.update(self.encoding(input, pipeline, frames))
         return pipeline

@@ -144,15 +144,15 @@ def spectrum(input, pipeline):
     return automatic if choice == "auto" else choice
 
 
-def bin_range(pipeline):
-    return slice(*map(int, pipeline["bins"].split(":"))) if "bins" in pipeline else slice(None)
+def slice_of(pipeline, key):
+    return slice(*map(int, pipeline[key].split(":"))) if key in pipeline else slice(None)
 
 
 def kept_bins(input, pipeline, size):
     """Indices into `fft`'s order."""
     every = np.arange(size)
     orders = {"half": every[: size // 2 + 1], "full": every, "centered": np.fft.fftshift(every)}
-    return orders[spectrum(input, pipeline)][bin_range(pipeline)]
+    return orders[spectrum(input, pipeline)][slice_of(pipeline, "bins")]
 
 
 def normalisation(input, pipeline, w, size):

@@ -104,19 +104,35 @@ static void draw_decoding(struct dice *dice, struct draft *draft)
         draft_set(draft, "gain=%g,%g", roll_real(dice, -4, -1), roll_real(dice, 1, 4));
 }
 
+/* Cuts up to a half from `count` at each end, and returns what is left. */
+static uint32_t draw_slice(struct dice *dice, struct draft *draft, const char *key, uint32_t count)
+{
+    uint32_t first = roll_between(dice, 0, (count - 1) / 2);
+    uint32_t end = roll_between(dice, count / 2 + 1, count);
+
+    if (!one_in(dice, 4))
+        return count;
+    /* Sizes that have kernels of their own. */
+    if (count > 256 && one_in(dice, 2))
+        end = (first = roll_between(dice, 0, count - 256)) + 256;
+    draft_set(draft, "%s=%u:%u", key, first, end);
+    return end - first;
+}
+
 /* Returns N. */
 static uint32_t draw_selection(struct dice *dice, struct draft *draft)
 {
     uint32_t channels = draft->input.channels;
     uint32_t first = roll_between(dice, 0, channels - 1);
-    uint64_t frame = (uint64_t)draft->input.samples * draft->input.lines;
+    uint32_t samples = draw_slice(dice, draft, "crop", draft->input.samples);
+    uint64_t frame = (uint64_t)samples * draw_slice(dice, draft, "keep_lines", draft->input.lines);
 
     if (channels > 1 && one_in(dice, 3))
         draft_set(draft, "channel=%u,%u", first, (first + channels - 1) % channels);
     else if (one_in(dice, 4))
         draft_set(draft, "channel=%u", first);
     if (!one_in(dice, 4))
-        return draft->input.samples;
+        return samples;
 
     uint32_t length = (uint32_t)min_u64(draw_length(dice), 4 * frame);
 
@@ -320,5 +336,5 @@ void draw_signal(struct dice *dice, const struct recipe *recipe, const struct pi
     }
     for (const struct piece *piece = pieces; piece < pieces + count; piece++)
         for (uint64_t line = 0; line < piece->lines; line++)
-            draw_line(dice, recipe, piece->data, line, centre, amplitude);
+            draw_line(dice, recipe, piece->data, piece->skipped + line, centre, amplitude);
 }

@@ -60,7 +60,7 @@ void draw_extreme_signal(struct dice *dice, const struct recipe *recipe, const s
     const double values[2] = {draw_value(dice, recipe), draw_value(dice, recipe)};
     struct code_place place;
 
-    for (place.line = 0; place.line < piece->lines; place.line++)
+    for (place.line = 0; place.line < piece->skipped + piece->lines; place.line++)
         for (place.channel = 0; place.channel < input->channels; place.channel++)
             for (place.sample = 0; place.sample < input->samples; place.sample++)
                 for (place.component = 0; place.component <= input->format.is_complex;

@@ -56,10 +56,11 @@ static uint64_t from_environment(const char *name, uint64_t otherwise)
 }
 
 static void add_piece(struct trial *trial, struct pieces *pieces, const struct geometry *geometry,
-                      uint64_t lines)
+                      uint64_t lines, uint32_t skipped)
 {
-    pieces->items[pieces->count++] =
-        arena_take(trial->arena, geometry_bytes(geometry, lines), lines);
+    pieces->items[pieces->count] =
+        arena_take(trial->arena, geometry_bytes(geometry, skipped + lines), lines);
+    pieces->items[pieces->count++].skipped = skipped;
     pieces->lines += lines;
 }
 
@@ -72,8 +73,8 @@ static struct pieces cut_lines(struct trial *trial, const struct geometry *geome
         uint64_t most = min_u64(left, geometry->lines);
         uint64_t least = divide_up(left, MAX_PIECES - pieces.count);
 
-        add_piece(trial, &pieces, geometry,
-                  roll_between(&trial->dice, least, max_u64(most, least)));
+        add_piece(trial, &pieces, geometry, roll_between(&trial->dice, least, max_u64(most, least)),
+                  0);
     }
     return pieces;
 }
@@ -82,17 +83,20 @@ static void draw_job(struct trial *trial)
 {
     const struct recipe *recipe = trial->recipe;
     const struct geometry *input = &recipe->contract.input;
+    const struct frame_region *kept = &recipe->contract.kept;
     struct dice *dice = &trial->dice;
-    uint64_t start = recipe->contract.continuous ? roll_between(dice, 0, input->samples - 1) : 0;
+    uint64_t start = recipe->contract.continuous ? roll_between(dice, 0, kept->samples - 1) : 0;
     uint32_t frames = roll_between(dice, 1, 3);
 
     while (trial->inputs.count < frames ||
-           trial->inputs.lines * input->samples < start + recipe->contract.length) {
+           trial->inputs.lines * kept->samples < start + recipe->contract.length) {
         bool whole = trial->inputs.count >= frames || one_in(dice, 2);
 
-        add_piece(trial, &trial->inputs, input,
-                  whole ? input->lines
-                        : roll_between(dice, recipe->contract.min_lines, input->lines));
+        add_piece(
+            trial, &trial->inputs, input,
+            whole ? kept->lines
+                  : roll_between(dice, recipe->contract.min_lines - kept->first_line, kept->lines),
+            kept->first_line);
     }
     draw_signal(dice, recipe, trial->inputs.items, trial->inputs.count);
     trial->job = (struct part){
@@ -100,7 +104,7 @@ static void draw_job(struct trial *trial)
         .input_count = trial->inputs.count,
         .start = start,
         .phase = roll_between(dice, 0, min_u64(recipe->contract.run_lines - 1, 100)),
-        .lines = (trial->inputs.lines * input->samples - start - recipe->contract.length) /
+        .lines = (trial->inputs.lines * kept->samples - start - recipe->contract.length) /
                      recipe->contract.hop +
                  1,
     };
@@ -115,7 +119,8 @@ static void plant_nan(struct trial *trial)
 {
     const struct geometry *input = &trial->recipe->contract.input;
     struct code_place place = {
-        .line = roll_between(&trial->dice, 0, trial->inputs.items->lines - 1),
+        .line = trial->inputs.items->skipped +
+                roll_between(&trial->dice, 0, trial->inputs.items->lines - 1),
         .sample = roll_between(&trial->dice, 0, input->samples - 1),
         .channel = roll_between(&trial->dice, 0, input->channels - 1),
     };
@@ -175,7 +180,7 @@ static const char *line_in(const struct pieces *pieces, const struct geometry *g
 
     for (; line >= piece->lines; piece++)
         line -= piece->lines;
-    return (const char *)piece->data + geometry_bytes(geometry, line);
+    return (const char *)piece->data + geometry_bytes(geometry, piece->skipped + line);
 }
 
 static bool untouched(const void *data, size_t bytes)

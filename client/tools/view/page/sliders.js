@@ -91,7 +91,9 @@ export class Sliders {
     $("sliders").hidden = !pipeline;
     if (!pipeline) return;
     const key = (section, name) => section.keys.find((row) => row.name === name);
-    const length = Number(key(pipeline, "length").value) || Number(key(input, "samples").value);
+    const [first, end] = key(pipeline, "crop").value.split(":").map(Number);
+    const samples = (end || Number(key(input, "samples").value)) - (first || 0);
+    const length = Number(key(pipeline, "length").value) || samples;
     const inUse = ["dispersion", "resample"].some((name) => key(pipeline, name).value !== "none");
     if (isNew)
       this.dispersion.element.open = this.resample.element.open =
