@@ -2,6 +2,7 @@
 #include "client/cli/args.h"
 
 #include "client/cli/messages.h"
+#include "client/cli/tool.h"
 #include "common/text/spelling.h"
 
 #include <ctype.h>
@@ -176,32 +177,35 @@ enum args_question args_question(char **words)
     return ASKS_NOTHING;
 }
 
-int args_parse(const struct usage *usage, char **words, struct args *args, struct error *error)
+struct args args_parse(const struct usage *usage, char **words)
 {
-    struct parser parser = {.usage = usage, .args = args};
+    struct args args = {0};
+    struct parser parser = {.usage = usage, .args = &args};
     enum args_question question = args_question(words);
+    struct error error;
     int argc = 1;
 
-    *args = (struct args){0};
     for (; parser.count < MAX_FLAGS && usage->flags[parser.count].name; parser.count++)
         parser.flags[parser.count] = usage->flags[parser.count];
     parser.flags[parser.count++] = (struct flag){
         "runtime-dir", "DIR", "the daemon's sockets ($SIGPIPE_RUNTIME_DIR, else /run/sigpiped)",
-        .text = &args->runtime_dir};
+        .text = &args.runtime_dir};
     if (question == ASKS_VERSION)
         puts(VERSION_LINE);
     else if (question)
         print_help(&parser, question == ASKS_ALL_HELP);
     if (question)
-        return ARGS_ANSWERED;
+        exit(tool_exit_status(0, &error));
     while (words[argc - 1])
         argc++;
-    int result = read_words(&parser, argc, words - 1, error);
+    int result = read_words(&parser, argc, words - 1, &error);
 
-    if (result == 0 && args->count < usage->min_operands)
-        return error_set(error, -EINVAL, "usage: " PROGRAM_NAME " %s %s [FLAG]...; see --help",
-                         usage->command, usage->operands);
-    return result;
+    if (result == 0 && args.count < usage->min_operands)
+        result = error_set(&error, -EINVAL, "usage: " PROGRAM_NAME " %s %s [FLAG]...; see --help",
+                           usage->command, usage->operands);
+    if (result < 0)
+        exit(tool_exit_status(result, &error));
+    return args;
 }
 
 int args_blame_key(const char *key, struct error *error)

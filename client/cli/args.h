@@ -5,7 +5,6 @@
 
 #define MAX_FLAGS 14
 #define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS)
-#define ARGS_ANSWERED 1
 
 /* A flag. One of the five pointers is set, and says what kind it is. */
 struct flag {
@@ -50,10 +49,10 @@ enum args_question {
 enum args_question args_question(char **words);
 
 /*
- * `words` is the tail of main()'s argv, which is parsed once. Returns 0, -EINVAL, or ARGS_ANSWERED
- * after a question.
+ * `words` is the tail of main()'s argv, which is parsed once. It ends the program after a question,
+ * and after wrong usage.
  */
-int args_parse(const struct usage *usage, char **words, struct args *args, struct error *error);
+struct args args_parse(const struct usage *usage, char **words);
 
 /* Rewrites a message about the setting `key`, which may be NULL, for the user of its flag. */
 int args_blame_key(const char *key, struct error *error);

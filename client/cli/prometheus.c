@@ -271,7 +271,7 @@ static bool lacks_address(char **word)
     return strcmp(*word, "--listen") == 0 && (!word[1] || word[1][0] == '-');
 }
 
-int metrics_parse(char **words, struct args *args, const char **listen, struct error *error)
+struct args metrics_parse(char **words, const char **listen)
 {
     static char default_listen[32];
     const struct usage usage = {
@@ -288,5 +288,5 @@ int metrics_parse(char **words, struct args *args, const char **listen, struct e
     for (char **word = words; *word; word++)
         if (lacks_address(word))
             *word = default_listen;
-    return args_parse(&usage, words, args, error);
+    return args_parse(&usage, words);
 }

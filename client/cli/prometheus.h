@@ -5,8 +5,8 @@
 
 #define METRICS_PORT 9753
 
-/* `*listen` stays NULL without --listen. Returns as args_parse() does. */
-int metrics_parse(char **words, struct args *args, const char **listen, struct error *error);
+/* `*listen` stays NULL without --listen. */
+struct args metrics_parse(char **words, const char **listen);
 
 /* Asks the daemon, and prints Prometheus text. Where that fails it prints sigpipe_up 0. */
 int metrics_print(const char *runtime_dir, FILE *file, struct error *error);

@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 /* timeout(1) signals its child and then the whole group, which is one request and not two. */
 #define ECHO_NS (500 * NS_PER_MS)

@@ -1,4 +1,4 @@
-/* Hands a command over to the program of its own that faces a network or a camera. */
+/* The start and end of sigpiped-ctl and of its tools, and the hand-over between them. */
 #include "client/cli/tool.h"
 
 #include "client/cli/messages.h"
@@ -32,17 +32,20 @@ static void reserve_standard_descriptors(void)
             open("/dev/null", O_RDONLY);
 }
 
+int tool_exit_status(int result, struct error *error)
+{
+    if (fflush(stdout) != 0 && result >= 0)
+        result = error_from_errno(error, "cannot write standard output");
+    if (result >= 0)
+        return 0;
+    print_message("%s", error->text);
+    return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}
+
 int tool_main(int (*command)(char **words, struct error *error), char **argv)
 {
     struct error error = {""};
 
     reserve_standard_descriptors();
-    int result = command(argv[0] ? argv + 1 : argv, &error);
-
-    if (fflush(stdout) != 0 && result >= 0)
-        result = error_from_errno(&error, "cannot write standard output");
-    if (result >= 0)
-        return 0;
-    print_message("%s", error.text);
-    return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+    return tool_exit_status(command(argv[0] ? argv + 1 : argv, &error), &error);
 }

@@ -118,16 +118,14 @@ int command_feed(char **words, struct error *error)
                 FEED_QUIET_OPTION(feed.quiet),
             },
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     feed.destination.name = args.operands[0];
     feed.connection.runtime_dir = args.runtime_dir;
     feed.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
     input_settings_init(&feed.input);
-    result = stop_install(error);
+    int result = stop_install(error);
+
     if (result == 0)
         result = run(&feed, args.operands[1], error);
     source_close(feed.feeder.source);

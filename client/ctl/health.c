@@ -39,12 +39,9 @@ int command_health(char **words, struct error *error)
         .about = "Exits 0 if all is well. Otherwise prints a line for each problem, and exits 1.",
     };
     json_t *health = NULL;
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = control_ask(args.runtime_dir, "health", NULL, &health, error);
 
-    if (result != 0)
-        return result;
-    result = control_ask(args.runtime_dir, "health", NULL, &health, error);
     if (result == 0)
         result = judge(health, error);
     json_decref(health);

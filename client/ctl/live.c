@@ -22,12 +22,9 @@ int command_get(char **words, struct error *error)
         .flags = {{.name = "json", .help = "with its tables, shape and axis", .on = &json}},
     };
     json_t *description = NULL;
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = control_describe(args.runtime_dir, args.operands[0], &description, error);
 
-    if (result != 0)
-        return result;
-    result = control_describe(args.runtime_dir, args.operands[0], &description, error);
     if (result == 0 && json) {
         json_dumpf(description, stdout, JSON_INDENT(2));
         putchar('\n');
@@ -71,12 +68,9 @@ int command_set(char **words, struct error *error)
         .max_operands = MAX_OPERANDS,
     };
     json_t *description = NULL;
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = control_describe(args.runtime_dir, args.operands[0], &description, error);
 
-    if (result != 0)
-        return result;
-    result = control_describe(args.runtime_dir, args.operands[0], &description, error);
     if (result == 0)
         result = send_settings(&args, "set", member_text(description, "kind"), 0, error);
     json_decref(description);
@@ -100,11 +94,7 @@ int command_add(char **words, struct error *error)
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
-
-    if (result != 0)
-        return result;
+    struct args args = args_parse(&usage, words);
     bool kind_given = !strchr(args.operands[1], '=');
     const char *kind = kind_given
                            ? args.operands[0]
@@ -127,11 +117,8 @@ int command_remove(char **words, struct error *error)
         .min_operands = 1,
         .max_operands = LIMIT_STREAMS,
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     for (size_t i = 0; i < args.count; i++)
         if (name_check(args.operands[i], error) < 0)
             return -EINVAL;
@@ -151,8 +138,7 @@ int command_reload(char **words, struct error *error)
         .about = "Has the daemon read its config files again, and waits until they are in force. "
                  "If anything is wrong, nothing changes.",
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    return result != 0 ? result : control_change(args.runtime_dir, "reload", NULL, NULL, error);
+    return control_change(args.runtime_dir, "reload", NULL, NULL, error);
 }

@@ -6,11 +6,8 @@
 int command_metrics(char **words, struct error *error)
 {
     const char *listen = NULL;
-    struct args args;
-    int result = metrics_parse(words, &args, &listen, error);
+    struct args args = metrics_parse(words, &listen);
 
-    if (result != 0)
-        return result;
     return listen ? tool_exec(PROGRAM_METRICS, words, error)
                   : metrics_print(args.runtime_dir, stdout, error);
 }

@@ -150,11 +150,8 @@ int command_record(char **words, struct error *error)
                  .on = &request.quiet},
             },
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     if (args.count % 2)
         return error_set(error, -EINVAL, "the stream %s needs a file after it",
                          args.operands[args.count - 1]);

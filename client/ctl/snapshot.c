@@ -159,11 +159,9 @@ int command_snapshot(char **words, struct error *error)
                    .help = "seconds to wait for a frame (10)",
                    .number = &snapshot.timeout_s}},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = run(&snapshot, &args, error);
 
-    if (result == 0)
-        result = run(&snapshot, &args, error);
     sink_close(snapshot.sink);
     latest_frame_free(&snapshot.latest);
     free(snapshot.decoded);

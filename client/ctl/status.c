@@ -68,10 +68,7 @@ int command_status(char **words, struct error *error)
         .flags = {{"json", NULL, "print JSON; with --watch, one object a line", .on = &view.json},
                   {"watch", NULL, "print it every second, until Ctrl-C", .on = &view.watch}},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     return view.watch ? watch(args.runtime_dir, view, error) : show(args.runtime_dir, view, error);
 }

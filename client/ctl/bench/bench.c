@@ -161,14 +161,14 @@ int command_bench(char **words, struct error *error)
         .settings_count = COUNT_OF(sections),
         .key_groups = KEYS_DAEMON,
     };
-    struct args args;
 
     daemon_settings_init(&options->daemon);
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = 0;
 
-    if (result == 0 && bench.list)
+    if (bench.list)
         list_rows();
-    else if (result == 0)
+    else
         result = run(&bench, &args, error);
     json_decref(bench.report);
     settings_free(&options->daemon.base);

@@ -4,7 +4,6 @@
 #include "common/base/machine.h"
 
 #include <math.h>
-#include <string.h>
 #include <sys/utsname.h>
 
 #define PROCESSOR_BYTES 128

@@ -219,10 +219,10 @@ int command_calibrate(char **words, struct error *error)
                 {"force", NULL, "overwrite TABLE", .on = &force},
             },
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = read_request(&args, from_files, &request, error);
 
-    if (result != 0 || (result = read_request(&args, from_files, &request, error)) < 0)
+    if (result < 0)
         return result;
     if (!path || strcmp(path, "-") == 0)
         return error_set(error, -EINVAL, "give --save TABLE, a file for the result");

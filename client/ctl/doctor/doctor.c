@@ -39,10 +39,10 @@ int command_doctor(char **words, struct error *error)
                    .text = &doctor.config},
                   {"device", "N", "the GPU to check (0)", .text = &device}},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = stop_install(error);
 
-    if (result != 0 || (result = stop_install(error)) < 0)
+    if (result < 0)
         return result;
     unsigned long number = strtoul(device, &end, 10);
 

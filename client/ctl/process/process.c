@@ -152,13 +152,11 @@ int command_process(char **words, struct error *error)
         .key_groups = KEYS_FRAME | KEYS_DECODE | KEYS_CHAIN | KEYS_DAEMON,
         .common_settings = common_settings,
     };
-    struct args args;
 
     setup_init(setup);
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = run(&process, &args, error);
 
-    if (result == 0)
-        result = run(&process, &args, error);
     sink_close(process.sink);
     source_close(process.source);
     setup_free(setup);

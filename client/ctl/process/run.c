@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define WATCH_NS (250 * NS_PER_MS)
 #define FUTILE_RESTARTS 5 /* of the engines, with no frame done in between */

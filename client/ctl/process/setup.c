@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define DEFAULT_SAMPLES 1024
 #define DEFAULT_LINES 1000

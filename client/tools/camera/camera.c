@@ -230,10 +230,10 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
                 {"trigger", "SOURCE", "such as Line1; or off", .text = &request->trigger},
             },
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
+    int result = read_operands(&session, &args, error);
 
-    if (result != 0 || (result = read_operands(&session, &args, error)) < 0)
+    if (result < 0)
         return result;
     session.input.connection.runtime_dir = args.runtime_dir;
     session.input.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);

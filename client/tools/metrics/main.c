@@ -61,11 +61,9 @@ static int serve(char **words, struct error *error)
 {
     const char *address = "";
     struct listening listening;
-    struct args args;
-    int result = metrics_parse(words, &args, &address, error);
+    struct args args = metrics_parse(words, &address);
+    int result = stop_install(error);
 
-    if (result == 0)
-        result = stop_install(error);
     if (result == 0)
         result = listen_open(address, &listening, error);
     if (result != 0)

@@ -89,10 +89,9 @@ static int view(char **words, struct error *error)
                    .help = "on loopback unless a host is given (" DEFAULT_PORT ")",
                    .text = &address}},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    return result != 0 ? result : serve(&args, address, error);
+    return serve(&args, address, error);
 }
 
 int main(int argc, char **argv)

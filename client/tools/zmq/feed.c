@@ -287,14 +287,13 @@ int socket_feed(char **words, struct error *error)
                   FEED_QUIET_OPTION(input->quiet),
                   PEER_FLAGS(receiver.peer)},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     input->name = args.operands[0];
     peer->url = args.operands[1];
-    if ((result = peer_check(peer, false, error)) < 0 || (result = stop_install(error)) < 0)
+    int result = peer_check(peer, false, error);
+
+    if (result < 0 || (result = stop_install(error)) < 0)
         return result;
     input->cannot_wait = peer->pubsub;
     input->connection.runtime_dir = args.runtime_dir;

@@ -78,11 +78,7 @@ int socket_keygen(char **words, struct error *error)
     };
     char public[KEY_TEXT_BYTES], secret[KEY_TEXT_BYTES];
     char public_path[PATH_MAX], secret_path[PATH_MAX];
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
-
-    if (result != 0)
-        return result;
+    struct args args = args_parse(&usage, words);
     const char *name = args.operands[0];
 
     if (path_join(secret_path, name, strlen(name), ".key", error) < 0 ||
@@ -90,7 +86,8 @@ int socket_keygen(char **words, struct error *error)
         return -EINVAL;
     if (zmq_curve_keypair(public, secret) < 0)
         return error_set(error, -ENOTSUP, "this libzmq was built without CURVE");
-    result = save(secret_path, secret, 0600, error);
+    int result = save(secret_path, secret, 0600, error);
+
     if (result == 0 && (result = save(public_path, public, 0644, error)) < 0)
         unlink(secret_path);
     return result;

@@ -344,14 +344,13 @@ int socket_record(char **words, struct error *error)
                   {"quiet", NULL, "do not say when it waits for a producer", .on = &sender.quiet},
                   PEER_FLAGS(sender.peer)},
     };
-    struct args args;
-    int result = args_parse(&usage, words, &args, error);
+    struct args args = args_parse(&usage, words);
 
-    if (result != 0)
-        return result;
     sender.stream = args.operands[0];
     sender.peer.url = args.operands[1];
-    if ((result = peer_check(&sender.peer, true, error)) < 0 || (result = stop_install(error)) < 0)
+    int result = peer_check(&sender.peer, true, error);
+
+    if (result < 0 || (result = stop_install(error)) < 0)
         return result;
     sender.options.mode = sender.latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
     connection->runtime_dir = args.runtime_dir;
