@@ -32,6 +32,12 @@ def test_an_array_in_any_order_gives_its_spectra(sigpipe, engine):
     assert_close(sigpipe.process(frames, engine=engine), spectrum(frames))
 
 
+def test_a_cut_may_be_a_slice_or_a_pair(sigpipe):
+    lines = np.random.default_rng(3).normal(size=(9, 40))
+    result = sigpipe.process(lines, crop=slice(8, None), keep_lines=(2, 7), engine="cpu")
+    assert_close(result, spectrum(lines[2:7, 8:]))
+
+
 def test_tables_may_be_arrays(sigpipe):
     random = np.random.default_rng(2)
     lines, (dark, window, phase) = random.normal(size=(4, 32)), random.random((3, 32))

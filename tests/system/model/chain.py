@@ -87,7 +87,9 @@ def spectra(input, pipeline, x):
     pattern = pipeline.get("fixed_pattern", "none")
     if isinstance(pattern, np.ndarray):
         # In the results' order: an entry for each kept bin, or for each before `bins`.
-        patterns = [pattern if len(pattern) == len(kept) else pattern[steps.slice_of(pipeline, "bins")]]
+        patterns = [
+            pattern if len(pattern) == len(kept) else pattern[steps.slice_of(pipeline, "bins")]
+        ]
     else:
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
