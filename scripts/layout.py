@@ -1,7 +1,7 @@
 """Checks the source against the rules of docs/architecture.md: scripts/layout.py BUILD_FOLDER
 
-A folder includes only what MAY_USE allows it, and no modules use each other in a circle. A module is
-NAME.c with NAME.h, and uses what it includes or calls. The calls are read from the build's objects.
+A folder includes only what MAY_USE allows it, and no modules use each other in a circle. A module
+is NAME.c with NAME.h, and uses what it includes or calls. Calls are read from the build's objects.
 """
 
 from __future__ import annotations
@@ -59,6 +59,12 @@ MAY_USE: dict[str, list[str]] = {
     "client/flow": ["client/files"],
     "client/ctl": ["client/flow"],
     "client/tools": ["client/flow"],
+}
+
+# The daemon sees a recipe's contract alone. Its engines are other programs.
+MAY_NOT_SEE = {
+    r"daemon/(?!engine/)": "common/recipe/recipe.h",
+    r"daemon/dispatch/": "common/steps/step.h",
 }
 
 
@@ -141,6 +147,9 @@ def faults(build: Path) -> Iterator[str]:
         for header in headers:
             if not may_use(name, header):
                 yield f"{name}: {folder_of(name)} may not include {header}"
+        for files, header in MAY_NOT_SEE.items():
+            if re.match(files, name) and header in reach(included, name):
+                yield f"{name}: its includes may not lead to {header}"
     uses = defaultdict(list)
     for name, used in (*included.items(), *calls(build).items()):
         uses[module_of(name)] += map(module_of, used)
