@@ -5,7 +5,7 @@
 const struct key segment_keys[] = {
     {STEP_KEY("length", segment, length), NUMBER(VALUE_COUNT, "N", 1, LIMIT_FFT_SIZE),
      BLANK_BY_DEFAULT("auto"),
-     .help = "Samples in each line that is transformed. auto is the input's samples"},
+     .help = "Samples in each line that is transformed. auto is a whole line of the input"},
     {STEP_KEY("hop", segment, hop), NUMBER(VALUE_COUNT, "N", 1, UINT32_MAX), BLANK_BY_DEFAULT("auto"),
      .help = "Samples from the start of one such line to the next. auto is length"},
     {0}};

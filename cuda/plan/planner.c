@@ -11,13 +11,6 @@
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
 
-static uint32_t group_codes(enum sample_type type)
-{
-    if (type == SAMPLE_RAW10 || type == SAMPLE_RAW14)
-        return 4;
-    return type >= SAMPLE_MONO10PACKED ? 2 : 1;
-}
-
 static void describe_recipe(const struct recipe *recipe, struct launch *launch)
 {
     const struct geometry *input = &recipe->contract.input;
@@ -31,7 +24,7 @@ static void describe_recipe(const struct recipe *recipe, struct launch *launch)
         recipe->bins.first + recipe->contract.output.samples <= recipe->transform.size / 2 + 1;
     launch->points = launch->paired ? recipe->transform.size / 2 : recipe->transform.size;
     launch->code_bits = code_bits_of(type);
-    launch->group_codes = group_codes(type);
+    launch->group_codes = format_group_samples(input->format);
     launch->value_bytes = step_type_bits(recipe->contract.output.format.type) / 8 *
                           (recipe->contract.output.format.is_complex ? 2 : 1);
     launch->recipe.contract.input.planar = input->planar && input->channels > 1;

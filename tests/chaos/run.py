@@ -1,4 +1,7 @@
-"""Runs real processes through random faults, or a long soak, and accounts for every frame."""
+"""Runs real processes through random faults, or a long soak, and accounts for every frame.
+
+A run fails on a wrong or repeated frame, a wrong `missed`, or a loss that no fault explains.
+"""
 
 import argparse
 import os

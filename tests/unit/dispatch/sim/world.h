@@ -1,6 +1,15 @@
 /*
  * A simulated world around the dispatcher's real rules: a clock, clients, engines and changes of
- * settings, all driven by one seed.
+ * settings, all driven by one seed. After every call into the rules:
+ *
+ * - Each published frame equals the model's, and produced = delivered + lost by cause + in flight.
+ * - A frame is lost only for cause: a failed one was in two engines that went down by themselves.
+ * - Each consumer gets its frames in order, with an exact `missed`, and none changes while held.
+ * - No slot has two writers. What only latest consumers hold comes out of the reserve.
+ * - Nobody sleeps on work that is ready, or is dropped or called hung before the time is up.
+ * - Results that a faulty engine spoiled are in doubt once it fails its self-test.
+ *
+ * Then faults cease, and the world must drain and leave every slot free.
  */
 #pragma once
 
