@@ -7,16 +7,16 @@
 #include "daemon/clients/resume.h"
 #include "daemon/control/changes.h"
 #include "daemon/control/server.h"
-#include "daemon/event_log.h"
 #include "daemon/log/log.h"
-#include "daemon/supervise/supervisor.h"
-#include "daemon/systemd.h"
+#include "daemon/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define DRAIN_POLL_MS 5
@@ -29,17 +29,15 @@ struct daemon {
     int lock;
     bool made_runtime_dir;
     struct setup *live;
-    json_t *history;
-    struct handover handover;
 
     struct listener frames_socket;
     struct listener control_socket;
-    struct connections *connections;
+    struct connections connections;
     struct dispatch *dispatch;
     struct dispatcher *dispatcher;
     struct supervisor *supervisor;
     struct changes *changes;
-    struct control *control;
+    struct control control;
     struct attach attach;
     struct stats_source stats;
 
@@ -60,7 +58,7 @@ struct daemon {
 static void close_sockets(struct daemon *daemon)
 {
     listener_close(&daemon->frames_socket);
-    connections_close(daemon->connections);
+    connections_close(&daemon->connections);
     listener_close(&daemon->control_socket);
 }
 
@@ -74,11 +72,6 @@ static void close_down(struct daemon *daemon)
     changes_stop(daemon->changes);
     close_sockets(daemon);
     supervisor_stop(daemon->supervisor);
-}
-
-static void on_engines_stopped(void *daemon)
-{
-    uv_stop(&((struct daemon *)daemon)->loop);
 }
 
 static void count_backlog(struct dispatch *dispatch, void *backlog)
@@ -128,7 +121,7 @@ static void stop(struct daemon *daemon)
         return;
     }
     daemon->stats.stopping = true;
-    systemd_stopping();
+    sd_notify(false, "STOPPING=1");
     changes_stop(daemon->changes);
     daemon->progress_ns = clock_now_ns();
     dispatcher_call(daemon->dispatcher, stop_intake, &daemon->backlog);
@@ -141,26 +134,23 @@ static void stop(struct daemon *daemon)
 
 /* ---- Serving ---- */
 
-static void on_engines_ready(void *owner)
+static void on_engines_started(void *owner, const struct error *failure)
 {
     struct daemon *daemon = owner;
 
+    if (failure) {
+        *daemon->error = *failure;
+        daemon->result = -EIO;
+        close_down(daemon);
+        return;
+    }
     daemon->ready = true;
     attach_start(&daemon->attach, &daemon->frames_socket);
-    control_start(daemon->control, &daemon->control_socket);
+    control_start(&daemon->control, &daemon->control_socket);
     changes_start(daemon->changes);
-    systemd_ready(&daemon->loop, &daemon->stats);
+    report_ready(&daemon->loop, &daemon->stats);
     log_info("daemon", "ready in %s, with %u streams in %.1f MiB", daemon->runtime_dir,
              daemon->live->config->stream_count, (double)daemon->live->slots.budget.bytes / MIB);
-}
-
-static void on_engines_failed(void *owner, const struct error *why)
-{
-    struct daemon *daemon = owner;
-
-    *daemon->error = *why;
-    daemon->result = -EIO;
-    close_down(daemon);
 }
 
 static void on_setback(void *daemon, const struct error *why)
@@ -182,9 +172,9 @@ static void on_news(uv_async_t *news)
 {
     struct daemon *daemon = news->loop->data;
 
-    event_log_drain(daemon->dispatcher);
+    report_events(daemon->dispatcher);
     supervisor_collect(daemon->supervisor);
-    connections_collect(daemon->connections);
+    connections_collect(&daemon->connections);
     changes_collect(daemon->changes);
 }
 
@@ -227,56 +217,44 @@ static int start_dispatcher(struct daemon *daemon, struct error *error)
     daemon->dispatch =
         dispatch_create(clock_seconds_to_ns(settings->job_timeout),
                         clock_seconds_to_ns(settings->self_test_interval), clock_now_ns());
-    daemon->connections = connections_create(&daemon->loop, &daemon->handover);
-    daemon->history = json_array();
-    if (!daemon->dispatch || !daemon->connections || !daemon->history)
+    if (!daemon->dispatch)
         return error_set(error, -ENOMEM, "out of memory");
-    struct resume resume = {&daemon->handover, daemon->dispatch, daemon->connections, daemon->live,
-                            daemon->history};
     int rc =
         slots_create(&daemon->live->slots, daemon->live->config, NULL, daemon->dispatch, error);
 
     if (rc == 0)
-        rc = handover_open(&daemon->handover, daemon->lock, error);
+        rc = handover_open(&daemon->connections.handover, daemon->lock, error);
     if (rc == 0)
-        rc = resume_take_over(&resume, error);
+        rc = resume_take_over(&daemon->connections, daemon->dispatch, daemon->live, error);
     if (rc == 0)
         rc = dispatcher_start(&daemon->dispatcher, daemon->dispatch, &options, error);
-    if (rc == 0)
-        connections_start(daemon->connections, daemon->dispatcher);
+    daemon->connections.dispatcher = daemon->dispatcher;
     return rc;
 }
 
 /* Each part gets those below it that it needs. None acts before the loop runs. */
 static int create_parts(struct daemon *daemon, struct error *error)
 {
-    static const struct supervisor_events events = {on_engines_ready, on_engines_failed, on_setback,
-                                                    on_engines_stopped};
+    static const struct supervisor_events events = {on_engines_started, on_setback};
     uint32_t instance = (uint32_t)daemon->stats.started_ns;
 
     daemon->supervisor =
         supervisor_create(&daemon->loop, daemon->dispatcher, daemon->live, &events, daemon);
     daemon->stats.dispatcher = daemon->dispatcher;
     daemon->stats.supervisor = daemon->supervisor;
-    daemon->attach =
-        (struct attach){daemon->live, daemon->connections, daemon->dispatcher, instance};
+    daemon->attach = (struct attach){daemon->live, &daemon->connections, instance};
     struct changes_options options = {
         .config_path = daemon->config_path,
         .live = daemon->live,
-        .history = daemon->history,
-        .handover = &daemon->handover,
         .dispatcher = daemon->dispatcher,
         .supervisor = daemon->supervisor,
-        .connections = daemon->connections,
-        .reloading = systemd_reloading,
+        .connections = &daemon->connections,
     };
 
     daemon->changes = changes_create(&daemon->loop, &options);
-    struct rpc_context context = {daemon->live, daemon->history, &daemon->stats, daemon->changes,
-                                  instance};
-
-    daemon->control = control_create(&daemon->loop, &context);
-    if (!daemon->supervisor || !daemon->changes || !daemon->control)
+    daemon->control.context =
+        (struct rpc_context){daemon->live, &daemon->stats, daemon->changes, instance};
+    if (!daemon->supervisor || !daemon->changes)
         return error_set(error, -ENOMEM, "out of memory");
     return 0;
 }
@@ -289,7 +267,8 @@ static int start(struct daemon *daemon, struct error *error)
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
-    systemd_starting();
+    connections_init(&daemon->connections, &daemon->loop);
+    sd_notify(false, "STATUS=Starting engines and testing pipelines");
     int rc = take_runtime_dir(daemon, error);
 
     /* Whoever waits for control.sock to appear then finds frames.sock too. */
@@ -326,14 +305,12 @@ static void clean_up(struct daemon *daemon)
     uv_walk(&daemon->loop, close_handle, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
-    connections_free(daemon->connections);
-    handover_close(&daemon->handover);
-    free(daemon->control);
+    connections_free(&daemon->connections);
+    handover_close(&daemon->connections.handover);
     free(daemon->changes);
-    json_decref(daemon->history);
     free(daemon->supervisor);
     dispatch_destroy(daemon->dispatch);
-    slots_release(&daemon->live->slots, NULL);
+    setup_release(daemon->live, NULL);
     if (daemon->made_runtime_dir)
         rmdir(daemon->runtime_dir);
     if (daemon->lock >= 0)
@@ -351,6 +328,14 @@ int daemon_run(struct setup *live, const char *config_path, const char *runtime_
         .stats = {.live = live, .started_ns = clock_now_ns()},
         .error = error,
     };
+    struct rlimit files;
+
+    /* Each client takes two descriptors, and the usual soft limit is 1024. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    signal(SIGPIPE, SIG_IGN);
     int rc = uv_loop_init(&daemon.loop);
 
     if (rc < 0)

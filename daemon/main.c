@@ -3,12 +3,10 @@
 #include "daemon/config/load.h"
 #include "daemon/daemon.h"
 #include "daemon/log/log.h"
-#include "daemon/systemd.h"
 
 #include <getopt.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 static const char usage[] =
     "Usage: sigpiped [--config FILE] [--runtime-dir DIR] [--check] [--quiet]\n"
@@ -32,10 +30,8 @@ struct flags {
     bool check;
 };
 
-#define CARRY_ON (-1)
-
-/* An exit status, or CARRY_ON. */
-static int read_flags(int argc, char **argv, struct flags *flags)
+/* Ends the process after --help, --version or wrong usage. */
+static void read_flags(int argc, char **argv, struct flags *flags)
 {
     static const struct option options[] = {
         {"config", required_argument, NULL, 'c'},
@@ -63,20 +59,20 @@ static int read_flags(int argc, char **argv, struct flags *flags)
             break;
         case 'h':
             fputs(usage, stdout);
-            return 0;
+            exit(0);
         case 'V':
             puts("sigpiped " SIGPIPE_VERSION);
-            return 0;
+            exit(0);
         default:
             log_warning("config", "--help lists the flags");
-            return EXIT_USAGE;
+            exit(EXIT_USAGE);
         }
     }
     if (optind == argc)
-        return CARRY_ON;
+        return;
     log_warning("config", "unexpected argument \"%s\"; a config is given as --config FILE",
                 argv[optind]);
-    return EXIT_USAGE;
+    exit(EXIT_USAGE);
 }
 
 static int check_cpus(const struct index_list *cpus, struct error *error)
@@ -97,7 +93,7 @@ static int check_cpus(const struct index_list *cpus, struct error *error)
 static int load(struct setup *live, const char *path, const char *runtime_dir, struct error *error)
 {
     struct sockaddr_un address;
-    int rc = config_load(path, &live->config, error);
+    int rc = config_load(NULL, path, &live->config, error);
 
     if (rc == 0)
         rc = setup_plan(live, NULL, error);
@@ -106,41 +102,26 @@ static int load(struct setup *live, const char *path, const char *runtime_dir, s
     return rc < 0 ? rc : locate_socket(runtime_dir, CONTROL_SOCKET, &address, error);
 }
 
-static void prepare_process(void)
-{
-    struct rlimit files;
-
-    /* Each client takes two descriptors, and the usual soft limit is 1024. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    signal(SIGPIPE, SIG_IGN);
-}
-
 int main(int argc, char **argv)
 {
     static struct setup live;
     struct flags flags = {.config = DEFAULT_CONFIG};
     struct error error;
-    int status = read_flags(argc, argv, &flags);
 
-    if (status != CARRY_ON)
-        return status;
+    read_flags(argc, argv, &flags);
     const char *runtime_dir = locate_runtime_dir(flags.runtime_dir);
+    int status = load(&live, flags.config, runtime_dir, &error) < 0 ? EXIT_USAGE : 0;
 
-    status = load(&live, flags.config, runtime_dir, &error) < 0 ? EXIT_USAGE : 0;
     if (status == 0 && flags.check) {
         log_info("config", "%s is valid: %u streams in %.1f MiB%s", flags.config,
                  live.config->stream_count, (double)live.slots.budget.bytes / MIB,
                  live.config->daemon.engine == ENGINE_CUDA ? CHECK_NEEDS_GPU : "");
     } else if (status == 0) {
-        prepare_process();
         status = daemon_run(&live, flags.config, runtime_dir, &error) < 0 ? EXIT_FAILED : 0;
     }
     log_report_left_out(UINT64_MAX);
     if (status)
-        systemd_failed(&error);
+        log_last_words(&error);
     setup_release(&live, NULL);
     return status;
 }

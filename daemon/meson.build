@@ -2,22 +2,21 @@ subdir('dispatch')
 subdir('engine')
 
 config_lib = static_library('config',
-  'config/access.c', 'config/budget.c', 'config/compare.c', 'config/config.c', 'config/draft.c',
-  'config/edit.c', 'config/history.c', 'config/load.c', 'config/syntax.c',
+  'config/access.c', 'config/budget.c', 'config/config.c', 'config/draft.c', 'config/generations.c',
+  'config/load.c',
   dependencies: dispatch_dep)
 config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
 
 # All but main(), so that tests and fuzzers can link it.
 daemon_deps = [config_dep, dependency('libuv'), dependency('libsystemd')]
 daemon_lib = static_library('daemon',
-  'clients/attach.c', 'clients/connections.c', 'clients/handover.c', 'clients/handshake.c',
+  'clients/attach.c', 'clients/connections.c', 'clients/handover.c',
   'clients/listener.c', 'clients/resume.c',
-  'control/changes.c', 'control/health.c', 'control/rpc.c', 'control/server.c', 'control/stats.c',
-  'control/status.c',
+  'control/changes.c', 'control/health.c', 'control/rpc.c', 'control/server.c', 'control/status.c',
   'log/log.c',
-  'slots/setup.c', 'slots/slots.c',
+  'slots/slots.c',
   'supervise/engine_process.c', 'supervise/plan_sync.c', 'supervise/supervisor.c',
-  'daemon.c', 'event_log.c', 'systemd.c',
+  'daemon.c', 'report.c',
   dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
 

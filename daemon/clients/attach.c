@@ -1,9 +1,8 @@
-/* frames.sock: greets clients, and hands them to the dispatcher. */
+/* frames.sock: judges each client's hello, and hands it to the dispatcher. */
 #include "daemon/clients/attach.h"
 
 #include "common/ipc/message.h"
 #include "daemon/clients/fd_reserve.h"
-#include "daemon/clients/handshake.h"
 #include "daemon/log/log.h"
 
 #include <stdlib.h>
@@ -26,9 +25,89 @@ struct admission {
     struct wire_welcome *welcome;
 };
 
-static void free_data(uv_handle_t *handle)
+/* ---- The hello ---- */
+
+#define MISMATCH(field, conversion)                                                                \
+    field " differs: the producer has " conversion ", and input %s has " conversion
+
+static int check_producer(const struct wire_hello *hello, const struct config_stream *input,
+                          struct error *refusal)
 {
-    free(handle->data);
+    const struct geometry *geometry = &input->geometry;
+    uint64_t unpadded_bits =
+        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
+    uint64_t line_bits = hello->line_stride ? hello->line_stride * 8 : unpadded_bits;
+    struct format format;
+
+    if (input->contract)
+        return error_set(refusal, -ENOENT, "%s is a pipeline, not an input; its input is %s",
+                         input->name, input->pipeline.input);
+    if (format_parse(hello->format, &format, refusal) < 0) {
+        error_prefix(refusal, "the producer's format");
+        return -EINVAL;
+    }
+    if (!format_equal(format, geometry->format))
+        return error_set(refusal, -EINVAL, MISMATCH("format", "%s"), format_name(format),
+                         input->name, format_name(geometry->format));
+    if (hello->samples != geometry->samples)
+        return error_set(refusal, -EINVAL, MISMATCH("samples", "%u"), hello->samples, input->name,
+                         geometry->samples);
+    if (hello->lines > geometry->lines)
+        return error_set(refusal, -EINVAL, MISMATCH("lines", "%u") " at most", hello->lines,
+                         input->name, geometry->lines);
+    if (hello->channels != geometry->channels)
+        return error_set(refusal, -EINVAL, MISMATCH("channels", "%u"), hello->channels, input->name,
+                         geometry->channels);
+    if (geometry->channels > 1 && hello->planar != geometry->planar)
+        return error_set(refusal, -EINVAL, MISMATCH("layout", "%s"),
+                         geometry->planar ? "interleaved" : "planar", input->name,
+                         geometry->planar ? "planar" : "interleaved");
+    if (hello->line_stride > LIMIT_FRAME_BYTES || line_bits != geometry->line_bits)
+        return error_set(refusal, -EINVAL, MISMATCH("line_stride", "%.10g bytes"),
+                         (double)line_bits / 8, input->name, (double)geometry->line_bits / 8);
+    return 0;
+}
+
+static int check_envelope(struct wire_hello *hello, size_t length, struct error *refusal)
+{
+    if (length < offsetof(struct wire_hello, role) || hello->magic != WIRE_MAGIC)
+        return error_set(refusal, -EPROTO, "this socket is for libsigpipe");
+    if (hello->version != WIRE_VERSION)
+        return error_set(refusal, -EPROTO,
+                         "the library speaks protocol %u and the daemon %d; install matching "
+                         "versions",
+                         hello->version, WIRE_VERSION);
+    if (length != sizeof *hello || hello->role > ROLE_LATEST ||
+        (hello->role == ROLE_PRODUCER && hello->position.sequence > SEQUENCE_LIMIT))
+        return error_set(refusal, -EPROTO, "the hello is malformed");
+    hello->stream[sizeof hello->stream - 1] = '\0';
+    hello->format[sizeof hello->format - 1] = '\0';
+    hello->name[sizeof hello->name - 1] = '\0';
+    return 0;
+}
+
+int handshake_check(struct wire_hello *hello, size_t length, const struct config *config,
+                    const struct access *access, const struct peer *peer, struct error *refusal)
+{
+    int rc = check_envelope(hello, length, refusal);
+
+    if (rc < 0)
+        return rc;
+    text_make_ascii(hello->name);
+    text_make_ascii(hello->stream);
+    text_make_ascii(hello->format);
+    int index = config_find_stream(config, hello->stream, refusal);
+    bool produces = hello->role == ROLE_PRODUCER;
+
+    if (index < 0)
+        return index;
+    if (!access_allows(access, peer, (uint32_t)index, produces ? RIGHT_PRODUCE : RIGHT_CONSUME))
+        return error_set(refusal, -EACCES,
+                         "permission denied: user %u is not among the `%s` of %s, which default to "
+                         "the sigpipe group",
+                         peer->uid, produces ? "producers" : "consumers", hello->stream);
+    rc = produces ? check_producer(hello, &config->streams[index], refusal) : 0;
+    return rc < 0 ? rc : index;
 }
 
 /* ---- Admission ---- */
@@ -54,14 +133,14 @@ static void admit(struct dispatch *dispatch, void *argument)
     struct client *client = &conn->wired.client;
     struct message_fds fds = {.count = welcome->fd_count = WELCOME_FDS - (conn->wired.lease < 0)};
 
-    welcome->status = dispatcher_watch_client(attach->dispatcher, &conn->wired);
+    welcome->status = dispatcher_watch_client(attach->connections->dispatcher, &conn->wired);
     if (welcome->status < 0)
         error_format(&welcome->refusal, "the daemon cannot watch another socket");
     else
         welcome->status =
             dispatch_attach(dispatch, client, admission->stream, &admission->arrival, welcome);
     if (welcome->status < 0) {
-        dispatcher_forget(attach->dispatcher, conn->wired.socket);
+        dispatcher_forget(attach->connections->dispatcher, conn->wired.socket);
         return;
     }
     fds.items[WELCOME_FD_LINK] = conn->link_memory.fd;
@@ -120,7 +199,7 @@ static void receive_connection(struct pending *pending, const struct wire_hello 
         welcome->status = -ENOMEM;
         return;
     }
-    dispatcher_call(attach->dispatcher, admit, &admission);
+    dispatcher_call(attach->connections->dispatcher, admit, &admission);
     if (welcome->status < 0) {
         connection_discard(admission.conn);
         return;
@@ -136,7 +215,7 @@ static void dismiss(struct caller *caller)
     struct pending *pending = (struct pending *)caller;
 
     listener_leave(caller);
-    uv_close((uv_handle_t *)&pending->poll, free_data);
+    uv_close((uv_handle_t *)&pending->poll, handle_free_data);
     if (pending->socket >= 0)
         close(pending->socket);
 }
@@ -179,7 +258,7 @@ static struct caller *arrive(struct listener *listener, int socket, const struct
     const struct attach *attach = listener->owner;
     struct wire_welcome denial = {.magic = WIRE_MAGIC, .version = WIRE_VERSION, .status = -EACCES};
 
-    if (!access_may_connect(attach->live->access, peer)) {
+    if (!access_allows(attach->live->access, peer, ANY_STREAM, ANY_RIGHT)) {
         error_format(&denial.refusal, ACCESS_DENIED, peer->uid);
         refuse(socket, peer, &denial);
         return NULL;
@@ -197,7 +276,8 @@ static struct caller *arrive(struct listener *listener, int socket, const struct
 
 void attach_start(struct attach *attach, struct listener *listener)
 {
-    static const struct listener_events events = {arrive, dismiss};
-
-    listener_start(listener, &events, attach);
+    listener->arrive = arrive;
+    listener->evict = dismiss;
+    listener->owner = attach;
+    listener_start(listener);
 }

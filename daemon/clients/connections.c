@@ -1,6 +1,7 @@
 /* Keeps what each client needs in the control loop, and notices when one has gone. */
 #include "daemon/clients/connections.h"
 
+#include "daemon/dispatch/core/stream.h"
 #include "daemon/log/log.h"
 
 #include <stdlib.h>
@@ -13,20 +14,7 @@
 
 #define REVIEW_MS 50
 
-struct connections {
-    struct dispatcher *dispatcher;
-    struct connection *first;
-    struct handover *handover;
-    uv_timer_t review;
-    bool closed;
-};
-
-static struct client *client_of(struct connection *conn)
-{
-    return &conn->wired.client;
-}
-
-static void free_data(uv_handle_t *handle)
+void handle_free_data(uv_handle_t *handle)
 {
     free(handle->data);
 }
@@ -36,7 +24,7 @@ static void free_connection(struct connection *conn)
     if (conn->link_memory.data)
         shm_release(&conn->link_memory);
     else
-        free(client_of(conn)->link.memory);
+        free(conn->wired.client.link.memory);
     if (conn->wired.lease >= 0)
         close(conn->wired.lease);
     peer_forget(&conn->peer);
@@ -44,7 +32,7 @@ static void free_connection(struct connection *conn)
         free(conn);
         return;
     }
-    uv_close((uv_handle_t *)&conn->death, free_data);
+    uv_close((uv_handle_t *)&conn->death, handle_free_data);
     close(conn->pidfd);
 }
 
@@ -92,13 +80,13 @@ struct connection *connection_create(struct connections *connections,
         free(conn);
         return NULL;
     }
-    memcpy(client_of(conn)->identity.name, hello->name, NAME_BYTES);
-    client_of(conn)->link = link_view(conn->link_memory.data, ring_length);
+    memcpy(conn->wired.client.identity.name, hello->name, NAME_BYTES);
+    conn->wired.client.link = link_view(conn->link_memory.data, ring_length);
     conn->wired.socket = socket;
     conn->leased_token = token;
     /* Every producer has a lease, for its count of frames. Only a locked one is waited for. */
     if (hello->role == ROLE_PRODUCER || (hello->role == ROLE_LOSSLESS && hello->returns))
-        conn->wired.lease = lease_grant(connections->handover, peer->uid, token, hello->returns);
+        conn->wired.lease = lease_grant(&connections->handover, peer->uid, token, hello->returns);
     conn->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
     if (conn->pidfd >= 0) {
         uv_poll_init(connections->review.loop, &conn->death, conn->pidfd);
@@ -114,9 +102,9 @@ struct connection *connection_create(struct connections *connections,
 static void end_lease(const struct connections *connections, uint32_t uid, uint32_t token)
 {
     for (struct connection *other = connections->first; other; other = other->next)
-        if (client_of(other)->identity.uid == uid && client_of(other)->token == token)
+        if (other->wired.client.identity.uid == uid && other->wired.client.token == token)
             return;
-    lease_remove(connections->handover, uid, token);
+    lease_remove(&connections->handover, uid, token);
 }
 
 static void enter(struct connection *conn)
@@ -127,10 +115,10 @@ static void enter(struct connection *conn)
 
 void connection_keep(struct connection *conn, struct peer *peer)
 {
-    const struct client *client = client_of(conn);
+    const struct client *client = &conn->wired.client;
 
     if (client->token != conn->leased_token)
-        lease_rename(conn->connections->handover, client->identity.uid, conn->leased_token,
+        lease_rename(&conn->connections->handover, client->identity.uid, conn->leased_token,
                      client->token);
     close(conn->link_memory.fd); /* the mapping is all that is needed */
     conn->link_memory.fd = -1;
@@ -141,7 +129,7 @@ void connection_keep(struct connection *conn, struct peer *peer)
 
 void connection_discard(struct connection *conn)
 {
-    end_lease(conn->connections, client_of(conn)->identity.uid, conn->leased_token);
+    end_lease(conn->connections, conn->wired.client.identity.uid, conn->leased_token);
     free_connection(conn);
 }
 
@@ -152,7 +140,7 @@ static bool will_come_back(const struct connection *conn, uint32_t token, struct
 {
     const struct identity *identity = &conn->wired.client.identity;
 
-    return lease_read(conn->connections->handover, identity->uid, token, lease) &&
+    return lease_read(&conn->connections->handover, identity->uid, token, lease) &&
            (identity->pid <= 0 || kill(identity->pid, 0) == 0 || errno != ESRCH);
 }
 
@@ -173,12 +161,12 @@ struct client *connections_expect(struct connections *connections, const char *s
         free(link);
         return NULL;
     }
-    struct client *client = client_of(conn);
+    struct client *client = &conn->wired.client;
 
     client->identity.name[NAME_BYTES - 1] = '\0';
     text_make_ascii(client->identity.name);
     client->link = link_view(memset(link, 0, link_bytes(0)), 0);
-    lease_read(connections->handover, client->identity.uid, entry->token, &lease);
+    lease_read(&connections->handover, client->identity.uid, entry->token, &lease);
     client->reached = bookmark_get(&lease.reached);
     enter(conn);
     uv_timer_start(&connections->review, on_review, 0, REVIEW_MS);
@@ -204,7 +192,7 @@ void connections_review(struct connections *connections)
     bool any_expected = false;
 
     for (struct connection *conn = connections->first; conn; conn = conn->next) {
-        struct farewell farewell = {.client = client_of(conn)};
+        struct farewell farewell = {.client = &conn->wired.client};
 
         if (!farewell.client->expected)
             continue;
@@ -224,7 +212,7 @@ static void mark_gone(struct dispatch *dispatch, void *argument)
 
     (void)dispatch;
     for (struct connection *conn = connections->first; conn; conn = conn->next) {
-        conn->collected = client_of(conn)->gone;
+        conn->collected = conn->wired.client.gone;
         if (conn->collected)
             dispatcher_forget(connections->dispatcher, conn->wired.socket);
     }
@@ -234,7 +222,7 @@ static void free_collected(struct connections *connections)
 {
     for (struct connection **at = &connections->first; *at;) {
         struct connection *conn = *at;
-        const struct client *client = client_of(conn);
+        const struct client *client = &conn->wired.client;
 
         if (!conn->collected) {
             at = &conn->next;
@@ -266,10 +254,10 @@ void connections_drop_unwelcome(const struct connections *connections, struct di
                                 const struct access *access)
 {
     for (struct connection *conn = connections->first; conn; conn = conn->next) {
-        struct client *client = client_of(conn);
+        struct client *client = &conn->wired.client;
 
         if (!client->gone && !client->expected &&
-            !access_allows(access, &conn->peer, client_stream_index(client),
+            !access_allows(access, &conn->peer, client->stream->index,
                            client->role == ROLE_PRODUCER ? RIGHT_PRODUCE : RIGHT_CONSUME))
             dispatch_detach(dispatch, client, "its user may no longer use this stream");
     }
@@ -277,14 +265,14 @@ void connections_drop_unwelcome(const struct connections *connections, struct di
 
 static void close_links(struct dispatch *dispatch, void *connections)
 {
-    ((struct connections *)connections)->handover->successor_has_work =
+    ((struct connections *)connections)->handover.successor_has_work =
         dispatch_leaves_work(dispatch);
     dispatch_close(dispatch);
 }
 
 void connections_close(struct connections *connections)
 {
-    if (!connections || connections->closed || !connections->dispatcher)
+    if (connections->closed || !connections->dispatcher)
         return;
     connections->closed = true;
     uv_timer_stop(&connections->review);
@@ -292,31 +280,17 @@ void connections_close(struct connections *connections)
     connections_collect(connections);
 }
 
-struct connections *connections_create(uv_loop_t *loop, struct handover *handover)
+void connections_init(struct connections *connections, uv_loop_t *loop)
 {
-    struct connections *connections = calloc(1, sizeof *connections);
-
-    if (!connections)
-        return NULL;
-    connections->handover = handover;
     uv_timer_init(loop, &connections->review);
     connections->review.data = connections;
-    return connections;
-}
-
-void connections_start(struct connections *connections, struct dispatcher *dispatcher)
-{
-    connections->dispatcher = dispatcher;
 }
 
 void connections_free(struct connections *connections)
 {
-    if (!connections)
-        return;
     /* Any that are left were expected by a dispatcher that never started. */
     connections->closed = true;
     for (struct connection *conn = connections->first; conn; conn = conn->next)
         conn->collected = true;
     free_collected(connections);
-    free(connections);
 }

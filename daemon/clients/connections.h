@@ -21,9 +21,17 @@ struct connection {
     uv_poll_t death;
 };
 
-/* NULL without memory. Until it is started, it can only be told whom to expect. */
-struct connections *connections_create(uv_loop_t *loop, struct handover *handover);
-void connections_start(struct connections *connections, struct dispatcher *dispatcher);
+struct connections {
+    struct dispatcher
+        *dispatcher;          /* until its owner sets this, it can only be told whom to expect */
+    struct handover handover; /* which the owner opens and closes */
+    struct connection *first;
+    uv_timer_t review;
+    bool closed;
+};
+
+/* For one that is zeroed. */
+void connections_init(struct connections *connections, uv_loop_t *loop);
 
 /* For dispatch_resume(): a client that stands for one of the last daemon's, or NULL. */
 struct client *connections_expect(struct connections *connections, const char *stream,
@@ -49,8 +57,11 @@ void connections_collect(struct connections *connections);
 void connections_drop_unwelcome(const struct connections *connections, struct dispatch *dispatch,
                                 const struct access *access);
 
-/* Lets every client go, to look for the next daemon. Accepts NULL. */
+/* Lets every client go, to look for the next daemon. */
 void connections_close(struct connections *connections);
 
-/* Once the dispatcher's thread has ended. Accepts NULL. */
+/* Once the dispatcher's thread has ended. */
 void connections_free(struct connections *connections);
+
+/* For uv_close(), where the handle lies in its `data`. */
+void handle_free_data(uv_handle_t *handle);

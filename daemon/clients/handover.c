@@ -13,8 +13,11 @@
 #define FOLDER "handover"
 #define CHECKPOINT "checkpoint"
 #define NEXT_CHECKPOINT "checkpoint.next"
-#define FILE_NAME_BYTES 32
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW)
+
+struct file_name {
+    char text[32];
+};
 
 /* Every block is reserved, since a store to a mapping cannot fail but by a signal. */
 static int create_file(int folder, const char *name, int flags, size_t bytes)
@@ -60,29 +63,29 @@ int handover_open(struct handover *handover, int runtime_dir, struct error *erro
     return shm_map(&handover->checkpoint, fd, true, error);
 }
 
-static const char *lease_name(char name[FILE_NAME_BYTES], uint32_t uid, uint32_t token)
+static struct file_name lease_name(uint32_t uid, uint32_t token)
 {
-    snprintf(name, FILE_NAME_BYTES, "lease-%u-%08x", uid, token);
+    struct file_name name;
+
+    snprintf(name.text, sizeof name.text, "lease-%u-%08x", uid, token);
     return name;
 }
 
-static const char *settings_name(char name[FILE_NAME_BYTES], uint64_t digest)
+static struct file_name settings_name(uint64_t digest)
 {
-    snprintf(name, FILE_NAME_BYTES, "settings-%016" PRIx64, digest);
+    struct file_name name;
+
+    snprintf(name.text, sizeof name.text, "settings-%016" PRIx64, digest);
     return name;
 }
 
 static bool is_lease_of(const char *name, const struct client_entry *client)
 {
-    char own[FILE_NAME_BYTES];
-
-    return client->token && strcmp(name, lease_name(own, client->identity.uid, client->token)) == 0;
+    return client->token && strcmp(name, lease_name(client->identity.uid, client->token).text) == 0;
 }
 
 static bool is_needed(const struct checkpoint *checkpoint, const char *name)
 {
-    char own[FILE_NAME_BYTES];
-
     for (size_t i = 0; i < LIMIT_STREAMS && checkpoint->streams[i].in_use; i++) {
         const struct stream_entry *stream = &checkpoint->streams[i];
 
@@ -90,7 +93,7 @@ static bool is_needed(const struct checkpoint *checkpoint, const char *name)
             if (is_lease_of(name, &stream->subscribers[index].client))
                 return true;
         for (size_t span = 0; span < min_u64(stream->span_count, CHECKPOINT_SPANS); span++)
-            if (strcmp(name, settings_name(own, stream->spans[span].digest)) == 0)
+            if (strcmp(name, settings_name(stream->spans[span].digest).text) == 0)
                 return true;
         if (is_lease_of(name, &stream->producer))
             return true;
@@ -136,17 +139,16 @@ void handover_close(struct handover *handover)
 
 void handover_save_settings(struct handover *handover, uint64_t digest, const json_t *settings)
 {
-    char name[FILE_NAME_BYTES];
     size_t at = 0;
 
     while (at < HANDOVER_SETTINGS - 1 && handover->saved[at] != digest)
         at++;
     if (handover->saved[at] != digest) {
-        int fd = create_file(handover->folder, settings_name(name, digest), 0, 1);
+        int fd = create_file(handover->folder, settings_name(digest).text, 0, 1);
 
         json_dumpfd(settings, fd, JSON_SORT_KEYS);
         close(fd);
-        unlinkat(handover->folder, settings_name(name, handover->saved[at]), 0);
+        unlinkat(handover->folder, settings_name(handover->saved[at]).text, 0);
     }
     memmove(handover->saved + 1, handover->saved, at * sizeof digest);
     handover->saved[0] = digest;
@@ -154,8 +156,7 @@ void handover_save_settings(struct handover *handover, uint64_t digest, const js
 
 json_t *handover_load_settings(const struct handover *handover, uint64_t digest)
 {
-    char name[FILE_NAME_BYTES];
-    int fd = openat(handover->folder, settings_name(name, digest), O_RDONLY | OPEN_FLAGS);
+    int fd = openat(handover->folder, settings_name(digest).text, O_RDONLY | OPEN_FLAGS);
     json_t *settings = json_loadfd(fd, 0, NULL);
 
     close(fd);
@@ -164,8 +165,7 @@ json_t *handover_load_settings(const struct handover *handover, uint64_t digest)
 
 int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, bool locked)
 {
-    char name[FILE_NAME_BYTES];
-    int fd = create_file(handover->folder, lease_name(name, uid, token), 0, sizeof(struct lease));
+    int fd = create_file(handover->folder, lease_name(uid, token).text, 0, sizeof(struct lease));
 
     if (fd >= 0 && locked)
         flock(fd, LOCK_SH | LOCK_NB);
@@ -175,8 +175,7 @@ int lease_grant(const struct handover *handover, uint32_t uid, uint32_t token, b
 /* The client can shorten the file, so it is read and never mapped. */
 bool lease_read(const struct handover *handover, uint32_t uid, uint32_t token, struct lease *lease)
 {
-    char name[FILE_NAME_BYTES];
-    int fd = openat(handover->folder, lease_name(name, uid, token), O_RDONLY | OPEN_FLAGS);
+    int fd = openat(handover->folder, lease_name(uid, token).text, O_RDONLY | OPEN_FLAGS);
     bool is_held = fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;
 
     if (fd < 0 || read(fd, lease, sizeof *lease) != sizeof *lease)
@@ -190,15 +189,11 @@ bool lease_read(const struct handover *handover, uint32_t uid, uint32_t token, s
 
 void lease_rename(const struct handover *handover, uint32_t uid, uint32_t token, uint32_t new_token)
 {
-    char name[FILE_NAME_BYTES], new_name[FILE_NAME_BYTES];
-
-    renameat(handover->folder, lease_name(name, uid, token), handover->folder,
-             lease_name(new_name, uid, new_token));
+    renameat(handover->folder, lease_name(uid, token).text, handover->folder,
+             lease_name(uid, new_token).text);
 }
 
 void lease_remove(const struct handover *handover, uint32_t uid, uint32_t token)
 {
-    char name[FILE_NAME_BYTES];
-
-    unlinkat(handover->folder, lease_name(name, uid, token), 0);
+    unlinkat(handover->folder, lease_name(uid, token).text, 0);
 }

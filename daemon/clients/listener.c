@@ -38,22 +38,11 @@ static struct caller *greediest(const struct listener *listener)
 }
 
 /* At the bound, the process with the most connections loses its oldest, so a flood hurts itself. */
-static void enter(struct listener *listener, struct caller *caller)
-{
-    bool lacks_descriptors = listener->caller_count && !fd_reserve_is_left(RESERVE_AFTER_CALLER);
-
-    if (lacks_descriptors)
-        log_warning("client", "a connection makes way for a new one: %s", strerror(EMFILE));
-    if (lacks_descriptors || listener->caller_count == LISTENER_MAX_CALLERS)
-        listener->events->evict(greediest(listener));
-    listener->callers[listener->caller_count++] = caller;
-}
-
 static void receive(struct listener *listener, int socket)
 {
     struct peer peer = {0};
     struct caller *caller =
-        peer_identify(&peer, socket) < 0 ? NULL : listener->events->arrive(listener, socket, &peer);
+        peer_identify(&peer, socket) < 0 ? NULL : listener->arrive(listener, socket, &peer);
 
     if (!caller) {
         peer_forget(&peer);
@@ -61,22 +50,18 @@ static void receive(struct listener *listener, int socket)
         return;
     }
     *caller = (struct caller){listener, peer};
-    enter(listener, caller);
+    bool lacks_descriptors = listener->caller_count && !fd_reserve_is_left(RESERVE_AFTER_CALLER);
+
+    if (lacks_descriptors)
+        log_warning("client", "a connection makes way for a new one: %s", strerror(EMFILE));
+    if (lacks_descriptors || listener->caller_count == LISTENER_MAX_CALLERS)
+        listener->evict(greediest(listener));
+    listener->callers[listener->caller_count++] = caller;
 }
 
 static void resume(uv_timer_t *timer)
 {
-    struct listener *listener = timer->data;
-
-    listener_start(listener, listener->events, listener->owner);
-}
-
-/* The caller stays in the queue, so without a pause the loop would spin on it. */
-static void pause_accepting(struct listener *listener)
-{
-    log_warning("client", "cannot accept a client: %s", strerror(errno));
-    uv_poll_stop(&listener->poll);
-    uv_timer_start(&listener->pause, resume, PAUSE_MS, 0);
+    listener_start(timer->data);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
@@ -87,11 +72,14 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
         int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-        if (socket < 0) {
-            if (errno != EAGAIN && errno != ECONNABORTED)
-                pause_accepting(listener);
-            return;
+        if (socket < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+            /* The caller stays in the queue, so without a pause the loop would spin on it. */
+            log_warning("client", "cannot accept a client: %s", strerror(errno));
+            uv_poll_stop(poll);
+            uv_timer_start(&listener->pause, resume, PAUSE_MS, 0);
         }
+        if (socket < 0)
+            return;
         receive(listener, socket);
     }
 }
@@ -147,10 +135,8 @@ int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtim
     return 0;
 }
 
-void listener_start(struct listener *listener, const struct listener_events *events, void *owner)
+void listener_start(struct listener *listener)
 {
-    listener->events = events;
-    listener->owner = owner;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
@@ -165,7 +151,7 @@ void listener_close(struct listener *listener)
     uv_close((uv_handle_t *)&listener->pause, NULL);
     close(listener->socket);
     while (listener->caller_count)
-        listener->events->evict(listener->callers[0]);
+        listener->evict(listener->callers[0]);
 }
 
 void listener_leave(struct caller *caller)

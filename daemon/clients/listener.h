@@ -6,6 +6,10 @@
 #include <sys/un.h>
 #include <uv.h>
 
+/*
+ * Connections to one socket that are not attached clients. Past this one of them makes way for each
+ * new one, so that neither a flood nor idle connections keep anybody out.
+ */
 #define LISTENER_MAX_CALLERS 128
 
 /* The first member of what a listener's owner keeps for each connection. */
@@ -14,15 +18,13 @@ struct caller {
     struct peer peer;
 };
 
-struct listener_events {
+/* Its owner fills in the first group before listener_start(). */
+struct listener {
     /* Takes over the socket, unless it returns NULL. The listener fills the caller in. */
     struct caller *(*arrive)(struct listener *listener, int socket, const struct peer *peer);
     void (*evict)(struct caller *caller); /* must call listener_leave() */
-};
-
-struct listener {
-    const struct listener_events *events;
     void *owner;
+
     int socket;
     struct sockaddr_un address;
     uv_poll_t poll;
@@ -36,7 +38,7 @@ struct listener {
 /* Callers can connect from here on, and wait until listener_start(). */
 int listener_open(struct listener *listener, uv_loop_t *loop, const char *runtime_dir,
                   const char *name, int type, struct error *error);
-void listener_start(struct listener *listener, const struct listener_events *events, void *owner);
+void listener_start(struct listener *listener);
 
 /* Evicts every caller and removes the socket. Accepts one that never opened. */
 void listener_close(struct listener *listener);

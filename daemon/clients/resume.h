@@ -2,17 +2,11 @@
 #pragma once
 
 #include "daemon/clients/connections.h"
-#include "daemon/slots/setup.h"
+#include "daemon/slots/slots.h"
 
-struct resume {
-    struct handover *handover; /* open */
-    struct dispatch *dispatch; /* with its streams added, and no thread yet */
-    struct connections *connections;
-    struct setup *live; /* these two get the earlier settings that are needed */
-    json_t *history;
-};
-
-int resume_take_over(struct resume *resume, struct error *error);
+/* `dispatch` has its streams, and no thread yet. `live` gets the earlier settings that it needs. */
+int resume_take_over(struct connections *connections, struct dispatch *dispatch, struct setup *live,
+                     struct error *error);
 
 /* Leaves the inputs' settings for a successor. Call it before `config` comes into force. */
 void resume_save_settings(struct handover *handover, const struct config *config);

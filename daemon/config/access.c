@@ -10,85 +10,77 @@
 
 #define DEFAULT_GROUP "@sigpipe"
 
-struct grantee {
+/* One user's or group's right to one stream. */
+struct grant {
+    uint32_t stream;
+    enum right right;
     bool is_group;
     uint32_t id;
 };
 
-struct grant {
-    struct grantee *grantees;
-    size_t count; /* 0: as the default */
-};
-
 struct access {
-    struct grantee default_group;
-    struct grant by_default; /* to that group, if it exists */
-    uint32_t stream_count;
-    struct grant grants[LIMIT_STREAMS][RIGHTS];
+    size_t count;
+    struct grant grants[];
 };
 
-static bool look_up(const char *name, struct grantee *grantee)
+static bool look_up(const char *name, struct grant *grant)
 {
     char *end;
 
-    grantee->is_group = name[0] == '@';
-    name += grantee->is_group;
-    const struct group *group = grantee->is_group ? getgrnam(name) : NULL;
-    const struct passwd *user = grantee->is_group ? NULL : getpwnam(name);
+    grant->is_group = name[0] == '@';
+    name += grant->is_group;
+    const struct group *group = grant->is_group ? getgrnam(name) : NULL;
+    const struct passwd *user = grant->is_group ? NULL : getpwnam(name);
     unsigned long long number = strtoull(name, &end, 10);
 
-    grantee->id = group ? group->gr_gid : user ? user->pw_uid : (uint32_t)number;
+    grant->id = group ? group->gr_gid : user ? user->pw_uid : (uint32_t)number;
     return group || user || (end != name && !*end && number < UINT32_MAX);
 }
 
-static int fill_grant(struct grant *grant, const struct config_stream *stream, const char *key,
-                      const struct name_list *names, struct error *error)
+/* Without names, the right goes to those who may watch. Theirs is the first grant, if any is. */
+static int add_grants(struct access *access, struct grant grant, const struct name_list *names,
+                      const char *origin, struct error *error)
 {
-    if (!names->count)
-        return 0;
-    grant->grantees = calloc(names->count, sizeof *grant->grantees);
-    if (!grant->grantees)
-        return error_set(error, -ENOMEM, "out of memory");
-    for (; grant->count < names->count; grant->count++) {
-        const char *name = names->items[grant->count];
-
-        if (!look_up(name, &grant->grantees[grant->count]))
+    if (!names->count && access->grants[0].right == RIGHT_WATCH)
+        access->grants[access->count++] =
+            (struct grant){grant.stream, grant.right, true, access->grants[0].id};
+    for (size_t i = 0; i < names->count; i++) {
+        if (!look_up(names->items[i], &grant))
             return error_set(error, -EINVAL,
                              "%s: %s: there is no %s \"%s\" here; name a user, an @group, or "
                              "either by number",
-                             stream->origin, key, name[0] == '@' ? "group" : "user", name);
+                             origin, grant.right == RIGHT_PRODUCE ? "producers" : "consumers",
+                             grant.is_group ? "group" : "user", names->items[i]);
+        access->grants[access->count++] = grant;
     }
     return 0;
 }
 
 int access_create(struct access **access, const struct config *config, struct error *error)
 {
-    struct access *made = *access = calloc(1, sizeof *made);
+    struct grant watch = {ANY_STREAM, .right = RIGHT_WATCH};
+    size_t most = 1;
     int rc = 0;
+
+    for (uint32_t i = 0; i < config->stream_count; i++)
+        most += 2 + config->streams[i].settings->producers.count +
+                config->streams[i].settings->consumers.count;
+    struct access *made = *access = calloc(1, sizeof *made + most * sizeof *made->grants);
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    made->by_default =
-        (struct grant){&made->default_group, look_up(DEFAULT_GROUP, &made->default_group)};
-    made->stream_count = config->stream_count;
+    if (look_up(DEFAULT_GROUP, &watch))
+        made->grants[made->count++] = watch;
     for (uint32_t i = 0; rc == 0 && i < config->stream_count; i++) {
         const struct config_stream *stream = &config->streams[i];
 
-        rc = fill_grant(&made->grants[i][RIGHT_PRODUCE], stream, "producers",
-                        &stream->settings->producers, error);
+        rc = add_grants(made, (struct grant){i, .right = RIGHT_PRODUCE},
+                        &stream->settings->producers, stream->origin, error);
         if (rc == 0)
-            rc = fill_grant(&made->grants[i][RIGHT_CONSUME], stream, "consumers",
-                            &stream->settings->consumers, error);
+            rc = add_grants(made, (struct grant){i, .right = RIGHT_CONSUME},
+                            &stream->settings->consumers, stream->origin, error);
     }
     return rc;
-}
-
-void access_destroy(struct access *access)
-{
-    for (uint32_t i = 0; access && i < access->stream_count; i++)
-        for (int right = 0; right < RIGHTS; right++)
-            free(access->grants[i][right].grantees);
-    free(access);
 }
 
 int peer_identify(struct peer *peer, int socket)
@@ -118,12 +110,12 @@ void peer_forget(struct peer *peer)
     peer->groups = NULL;
 }
 
-static bool matches(const struct grantee *grantee, const struct peer *peer)
+static bool matches(const struct grant *grant, const struct peer *peer)
 {
-    if (!grantee->is_group)
-        return grantee->id == peer->uid;
+    if (!grant->is_group)
+        return grant->id == peer->uid;
     for (size_t i = 0; i < peer->group_count; i++)
-        if (peer->groups[i] == grantee->id)
+        if (peer->groups[i] == grant->id)
             return true;
     return false;
 }
@@ -133,37 +125,26 @@ bool access_is_owner(const struct peer *peer)
     return peer->uid == 0 || peer->uid == geteuid();
 }
 
-static bool admits(const struct grant *grant, const struct peer *peer)
-{
-    for (size_t i = 0; i < grant->count; i++)
-        if (matches(&grant->grantees[i], peer))
-            return true;
-    return access_is_owner(peer);
-}
-
-static const struct grant *grant_of(const struct access *access, uint32_t stream, enum right right)
-{
-    const struct grant *grant = &access->grants[stream][right];
-
-    return grant->count ? grant : &access->by_default;
-}
-
-bool access_may_watch(const struct access *access, const struct peer *peer)
-{
-    return admits(&access->by_default, peer);
-}
-
 bool access_allows(const struct access *access, const struct peer *peer, uint32_t stream,
-                   enum right right)
+                   enum right rights)
 {
-    return admits(grant_of(access, stream, right), peer);
+    bool allowed = access_is_owner(peer);
+
+    for (size_t i = 0; !allowed && i < access->count; i++) {
+        const struct grant *grant = &access->grants[i];
+
+        if (stream == ANY_STREAM || grant->stream == ANY_STREAM || grant->stream == stream)
+            allowed = grant->right & rights && matches(grant, peer);
+    }
+    return allowed;
 }
 
-static bool names(const struct grant *grant, const struct grantee *grantee)
+static bool still_grants(const struct access *access, uint32_t stream, const struct grant *had)
 {
-    for (size_t i = 0; i < grant->count; i++)
-        if (grant->grantees[i].is_group == grantee->is_group &&
-            grant->grantees[i].id == grantee->id)
+    for (const struct grant *grant = access->grants; grant < access->grants + access->count;
+         grant++)
+        if (grant->stream == stream && grant->right == had->right &&
+            grant->is_group == had->is_group && grant->id == had->id)
             return true;
     return false;
 }
@@ -171,21 +152,8 @@ static bool names(const struct grant *grant, const struct grantee *grantee)
 bool access_narrows(const struct access *access, uint32_t stream, const struct access *before,
                     uint32_t was)
 {
-    for (enum right right = 0; right < RIGHTS; right++) {
-        const struct grant *had = grant_of(before, was, right);
-
-        for (size_t i = 0; i < had->count; i++)
-            if (!names(grant_of(access, stream, right), &had->grantees[i]))
-                return true;
-    }
-    return false;
-}
-
-bool access_may_connect(const struct access *access, const struct peer *peer)
-{
-    for (uint32_t i = 0; i < access->stream_count; i++)
-        if (access_allows(access, peer, i, RIGHT_PRODUCE) ||
-            access_allows(access, peer, i, RIGHT_CONSUME))
+    for (size_t i = 0; i < before->count; i++)
+        if (before->grants[i].stream == was && !still_grants(access, stream, &before->grants[i]))
             return true;
-    return access_may_watch(access, peer);
+    return false;
 }

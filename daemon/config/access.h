@@ -19,14 +19,16 @@ struct peer {
 struct access;
 
 enum right {
-    RIGHT_PRODUCE,
-    RIGHT_CONSUME,
-    RIGHTS,
+    RIGHT_PRODUCE = 1,
+    RIGHT_CONSUME = 2,
+    RIGHT_WATCH = 4, /* the sigpipe group's, for every stream */
+    ANY_RIGHT = 7,
 };
 
-/* Looks up every user and group that the config names. */
+#define ANY_STREAM UINT32_MAX
+
+/* Looks up every user and group that the config names. Release it with free(). */
 int access_create(struct access **access, const struct config *config, struct error *error);
-void access_destroy(struct access *access);
 
 int peer_identify(struct peer *peer, int socket);
 void peer_forget(struct peer *peer);
@@ -34,15 +36,10 @@ void peer_forget(struct peer *peer);
 /* Root and the daemon's own user, who may do anything. */
 bool access_is_owner(const struct peer *peer);
 
-/* Those, and the sigpipe group. */
-bool access_may_watch(const struct access *access, const struct peer *peer);
-
+/* Whether it has one of `rights`. */
 bool access_allows(const struct access *access, const struct peer *peer, uint32_t stream,
-                   enum right right);
+                   enum right rights);
 
 /* Whether anyone who had a right to stream `was` under `before` may lack it for `stream` now. */
 bool access_narrows(const struct access *access, uint32_t stream, const struct access *before,
                     uint32_t was);
-
-/* Whether it has any right at all. */
-bool access_may_connect(const struct access *access, const struct peer *peer);

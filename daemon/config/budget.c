@@ -29,10 +29,10 @@ static uint64_t stream_bytes(const struct budget *budget, const struct config *c
                              uint32_t index)
 {
     const struct stream_budget *planned = &budget->streams[index];
-    const struct contract *recipe = config->streams[index].recipe;
+    const struct contract *contract = config->streams[index].contract;
 
     return shape_bytes(&planned->frames) + shape_bytes(&planned->carry) +
-           shape_bytes(&planned->sums) + (recipe ? recipe->bytes : 0);
+           shape_bytes(&planned->sums) + (contract ? contract->bytes : 0);
 }
 
 static int refuse(const struct budget *budget, const struct config *config, struct error *error)
@@ -63,30 +63,25 @@ static int refuse(const struct budget *budget, const struct config *config, stru
                      (double)frames->slot_bytes / MIB);
 }
 
-static void plan_streams(struct budget *budget, const struct config *config, uint64_t allowance)
-{
-    budget->bytes = 0;
-    for (uint32_t i = 0; i < config->stream_count; i++) {
-        const struct config_stream *stream = &config->streams[i];
-        struct stream_budget *planned = &budget->streams[i];
-
-        if (!planned->keeps_frames)
-            planned->frames = frames_shape(stream, allowance);
-        if (stream->recipe && !planned->keeps_plan) {
-            planned->carry = dispatch_carry_shape(stream->recipe, allowance / 4);
-            planned->sums = dispatch_sums_shape(stream->recipe, allowance / 4);
-        }
-        budget->bytes += stream_bytes(budget, config, i);
-    }
-}
-
 int budget_plan(struct budget *budget, const struct config *config, struct error *error)
 {
     budget->limit =
         config->daemon.memory_limit ? config->daemon.memory_limit : machine_memory() / 2;
     /* What was left to its default shrinks to fit. */
     for (uint64_t allowance = STREAM_ALLOWANCE; allowance; allowance /= 2) {
-        plan_streams(budget, config, allowance);
+        budget->bytes = 0;
+        for (uint32_t i = 0; i < config->stream_count; i++) {
+            const struct config_stream *stream = &config->streams[i];
+            struct stream_budget *planned = &budget->streams[i];
+
+            if (!planned->keeps_frames)
+                planned->frames = frames_shape(stream, allowance);
+            if (stream->contract && !planned->keeps_plan) {
+                planned->carry = dispatch_carry_shape(stream->contract, allowance / 4);
+                planned->sums = dispatch_sums_shape(stream->contract, allowance / 4);
+            }
+            budget->bytes += stream_bytes(budget, config, i);
+        }
         if (budget->bytes <= budget->limit)
             return 0;
     }

@@ -17,7 +17,7 @@ void config_free(struct config *config)
 
         settings_free(&stream->input.base);
         settings_free(&stream->pipeline.base);
-        free(stream->recipe);
+        free(stream->contract);
         free(stream->origin);
     }
     settings_free(&config->daemon.base);
@@ -29,9 +29,9 @@ json_t *config_describe(const struct config *config, uint32_t index)
     const struct config_stream *stream = &config->streams[index];
 
     json_t *description =
-        stream->recipe ? describe_pipeline(stream->name, &config->streams[stream->source].input,
-                                           &stream->pipeline)
-                       : describe_input(stream->name, &stream->input, &stream->geometry);
+        stream->contract ? describe_pipeline(stream->name, &config->streams[stream->source].input,
+                                             &stream->pipeline)
+                         : describe_input(stream->name, &stream->input, &stream->geometry);
 
     json_object_set_new(description, "generation", json_integer(stream->generation));
     return description;
@@ -42,7 +42,7 @@ const struct config_stream *config_counterpart(const struct config *config,
 {
     for (uint32_t i = 0; config && i < config->stream_count; i++)
         if (strcmp(config->streams[i].name, stream->name) == 0 &&
-            !config->streams[i].recipe == !stream->recipe)
+            !config->streams[i].contract == !stream->contract)
             return &config->streams[i];
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include "common/contract/contract.h"
 #include "common/settings/settings.h"
 
-/* An input where `recipe` is NULL, else a pipeline. */
+/* An input where `contract` is NULL, else a pipeline. */
 struct config_stream {
     char name[NAME_BYTES];
     char *origin; /* "file:line" of its section */
@@ -12,8 +12,8 @@ struct config_stream {
     const struct stream_settings *settings; /* points into `input` or `pipeline` */
     struct input_settings input;
     struct pipeline_settings pipeline;
-    uint32_t source; /* the index of a pipeline's input */
-    struct contract *recipe;
+    uint32_t source;           /* the index of a pipeline's input */
+    struct contract *contract; /* heads the recipe's block, which is `contract->bytes` long */
     uint32_t generation; /* from 1, or 0 for an input; one more for each change of its meaning */
 };
 

@@ -3,8 +3,8 @@
 
 #include "common/text/spelling.h"
 #include "common/text/text_file.h"
-#include "daemon/config/syntax.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -43,13 +43,6 @@ void draft_free(struct draft *draft)
     for (uint32_t i = 0; i < draft->stream_count; i++)
         section_free(&draft->streams[i]);
     free(draft);
-}
-
-const char *draft_origin(const struct draft_section *section, const char *key)
-{
-    const char *origin = section->keys[key_find(key) - keys].origin;
-
-    return origin ? origin : section->origin;
 }
 
 static int note_place(const struct draft *draft, struct place *place, const char *origin,
@@ -161,32 +154,88 @@ static int set_key(struct draft *draft, const char *name, const char *value, con
     return result < 0 ? result : note_place(draft, place, origin, error);
 }
 
-static int read_line(struct draft *draft, struct text text, const char *origin, struct error *error)
+/* A comment starts at a ';' or '#' that begins a word or follows a ']', outside quotes. */
+static struct text without_comment(struct text line)
 {
-    struct config_line line;
-    int result = config_line_parse(text, &line, error);
+    bool quoted = false;
 
-    if (result < 0 || line.kind == LINE_BLANK)
-        return result;
-    char *string = strndup(line.text.start, text_length(line.text));
+    for (const char *at = line.start; at < line.end; at++) {
+        quoted ^= *at == '"';
+        if (!quoted && (*at == ';' || *at == '#') &&
+            (at == line.start || isspace((unsigned char)at[-1]) ||
+             (*line.start == '[' && at[-1] == ']')))
+            return text_trim((struct text){line.start, at});
+    }
+    return line;
+}
+
+/* Leaves `text` as what stands between the brackets. */
+static int take_title(struct text *text, struct error *error)
+{
+    if (text->end[-1] != ']')
+        return error_set(error, -EINVAL,
+                         "'%.*s' does not end with ']'; a section's title has a line to itself",
+                         TEXT_QUOTED(*text));
+    *text = text_trim((struct text){text->start + 1, text->end - 1});
+    return 0;
+}
+
+/* Leaves `text` as the value. `key` is longer than any that is valid. */
+static int take_key(struct text *text, char key[TEXT_QUOTED_BYTES + 1], struct error *error)
+{
+    if (!text_find(*text, "=:"))
+        return error_set(error, -EINVAL, "'%.*s' is not 'key = value', a [section] or a # comment",
+                         TEXT_QUOTED(*text));
+    struct text name = text_trim(text_take(text, "=:"));
+
+    snprintf(key, TEXT_QUOTED_BYTES + 1, "%.*s", TEXT_QUOTED(name));
+    *text = text_trim(*text);
+    if (!text_skip(text, "\""))
+        return 0;
+    if (text_is_empty(*text) || text->end[-1] != '"')
+        return error_set(error, -EINVAL,
+                         "%s: the value starts with a quote and does not end with one", key);
+    text->end--;
+    return 0;
+}
+
+static int read_line(struct draft *draft, struct text line, const char *origin, struct error *error)
+{
+    struct text text = without_comment(text_trim(line));
+    char key[TEXT_QUOTED_BYTES + 1];
+
+    if (text_is_empty(text))
+        return 0;
+    bool is_title = *text.start == '[';
+
+    if ((is_title ? take_title(&text, error) : take_key(&text, key, error)) < 0)
+        return -EINVAL;
+    char *string = strndup(text.start, text_length(text));
 
     if (!string)
         return error_set(error, -ENOMEM, "out of memory");
-    result = line.kind == LINE_TITLE ? open_section(draft, string, origin, error)
-                                     : set_key(draft, line.key, string, origin, error);
+    int result = is_title ? open_section(draft, string, origin, error)
+                          : set_key(draft, key, string, origin, error);
+
     free(string);
     return result;
 }
 
 /* Adds a file's sections, and lets its keys override those of earlier files. */
-static int read_file(struct draft *draft, FILE *file, const char *path, struct error *error)
+static int read_file(struct draft *draft, FILE *given, const char *path, struct error *error)
 {
+    FILE *file = given ? given : fopen(path, "re");
+
+    if (!file)
+        return error_from_errno(error, "%s: cannot open the config file", path);
     char origin[PATH_MAX + NUMBER_TEXT_BYTES];
     char directory[PATH_MAX];
     struct text_file text;
     int result = text_file_read(file, LIMIT_CONFIG_BYTES, &text, error);
     struct text rest = text.text;
 
+    if (!given)
+        fclose(file);
     snprintf(origin, sizeof origin, "%s", path);
     snprintf(directory, sizeof directory, "%s", path);
     draft->file++;
@@ -208,56 +257,30 @@ static int is_drop_in(const struct dirent *entry)
     return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
 }
 
-/* By bytes, so that the order does not depend on the locale. */
-static int by_name(const struct dirent **a, const struct dirent **b)
+int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error)
 {
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static int read_drop_in(struct draft *draft, const char *directory, const char *name,
-                        struct error *error)
-{
-    char *path;
-    FILE *file;
-    int result;
-
-    if (asprintf(&path, "%s/%s", directory, name) < 0)
-        return error_set(error, -ENOMEM, "out of memory");
-    file = fopen(path, "re");
-    if (file) {
-        result = read_file(draft, file, path, error);
-        fclose(file);
-    } else {
-        result = error_from_errno(error, "%s: cannot open the config file", path);
-    }
-    free(path);
-    return result;
-}
-
-static int read_directory(struct draft *draft, const char *directory, struct error *error)
-{
+    const char *slash = strrchr(path, '/');
+    char directory[PATH_MAX + sizeof DROP_IN_DIRECTORY];
     struct dirent **entries;
-    int count = scandir(directory, &entries, is_drop_in, by_name);
-    int result = 0;
+    int result = read_file(draft, file, path, error);
+
+    if (result < 0)
+        return result;
+    snprintf(directory, sizeof directory, "%.*s" DROP_IN_DIRECTORY,
+             slash ? (int)(slash + 1 - path) : 0, path);
+    /* The daemon sets no locale, so the order is that of the names' bytes. */
+    int count = scandir(directory, &entries, is_drop_in, alphasort);
 
     if (count < 0)
         return errno == ENOENT ? 0 : error_from_errno(error, "%s: cannot list it", directory);
     for (int i = 0; i < count; i++) {
+        char drop_in[sizeof directory + NAME_MAX + 1];
+
+        snprintf(drop_in, sizeof drop_in, "%s/%s", directory, entries[i]->d_name);
         if (result == 0)
-            result = read_drop_in(draft, directory, entries[i]->d_name, error);
+            result = read_file(draft, NULL, drop_in, error);
         free(entries[i]);
     }
     free((void *)entries);
     return result;
-}
-
-int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error)
-{
-    const char *slash = strrchr(path, '/');
-    char drop_ins[PATH_MAX + sizeof DROP_IN_DIRECTORY];
-    int result = read_file(draft, file, path, error);
-
-    snprintf(drop_ins, sizeof drop_ins, "%.*s" DROP_IN_DIRECTORY,
-             slash ? (int)(slash + 1 - path) : 0, path);
-    return result < 0 ? result : read_directory(draft, drop_ins, error);
 }

@@ -36,11 +36,8 @@ struct draft {
 struct draft *draft_new(void);
 void draft_free(struct draft *draft);
 
-/* Reads `file`, which is `path`, then each conf.d/NAME.conf beside it, in order of name. */
+/* Reads `path`, from `file` unless that is NULL, then each conf.d/NAME.conf beside it, by name. */
 int draft_read(struct draft *draft, FILE *file, const char *path, struct error *error);
-
-/* Where `key` was last set, or else where its section began. */
-const char *draft_origin(const struct draft_section *section, const char *key);
 
 /* Adds a section with every key at its default, and makes it the open one. */
 int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,

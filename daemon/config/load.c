@@ -1,4 +1,4 @@
-/* Makes a config of a draft: checks its sections against each other, and compiles their recipes. */
+/* Makes a checked and compiled config: from files, or from the one in force and a request. */
 #include "daemon/config/load.h"
 
 #include "common/recipe/compile.h"
@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LIVE_ORIGIN "live settings"
 
 static int find_source(const struct config *config, const struct draft *draft,
                        struct config_stream *stream, struct error *error)
@@ -35,41 +37,30 @@ static int find_source(const struct config *config, const struct draft *draft,
                      spelling.nearest);
 }
 
-static int adopt_input(struct config_stream *stream, const struct draft_section *section,
-                       const char **key, struct error *error)
+static int outline_pipeline(const struct config *config, const struct draft *draft,
+                            struct config_stream *stream, const char **key, struct error *error)
 {
-    stream->input = section->input;
-    stream->settings = &stream->input.stream;
-    return input_geometry(&stream->input, &stream->geometry, key, error);
-}
+    struct outline outline;
+    int result = find_source(config, draft, stream, error);
 
-static int adopt_pipeline(const struct config *config, const struct draft *draft,
-                          struct config_stream *stream, const struct draft_section *section,
-                          const char **key, struct error *error)
-{
-    int result;
-
-    stream->pipeline = section->pipeline;
-    stream->settings = &stream->pipeline.stream;
-    *key = "input";
-    result = find_source(config, draft, stream, error);
     if (result < 0)
         return result;
-    stream->recipe = malloc(sizeof *stream->recipe);
-    if (!stream->recipe)
+    stream->contract = malloc(sizeof *stream->contract);
+    if (!stream->contract)
         return error_set(error, -ENOMEM, "out of memory");
-    struct outline outline;
-
     result = recipe_outline(&config->streams[stream->source].input, &stream->pipeline, &outline,
                             key, error);
-    *stream->recipe = outline.contract;
+    *stream->contract = outline.contract;
     stream->geometry = outline.contract.output;
     return result;
 }
 
+/* The error is placed where `key` was last set, or else where its section began. */
 static void blame(const struct draft_section *section, const char *key, struct error *error)
 {
-    error_prefix(error, "%s: [%s %s]", draft_origin(section, key),
+    const char *origin = section->keys[key_find(key) - keys].origin;
+
+    error_prefix(error, "%s: [%s %s]", origin ? origin : section->origin,
                  section_name(section->base.section), section->name);
 }
 
@@ -78,15 +69,22 @@ static int adopt_stream(struct config *config, const struct draft *draft,
                         struct draft_section *section, struct error *error)
 {
     struct config_stream *stream = &config->streams[config->stream_count++];
-    const char *key;
-    int result = section->base.section == SECTION_INPUT
-                     ? adopt_input(stream, section, &key, error)
-                     : adopt_pipeline(config, draft, stream, section, &key, error);
+    const char *key = "input";
+    int result;
 
+    if (section->base.section == SECTION_INPUT) {
+        stream->input = section->input;
+        stream->settings = &stream->input.stream;
+        result = input_geometry(&stream->input, &stream->geometry, &key, error);
+    } else {
+        stream->pipeline = section->pipeline;
+        stream->settings = &stream->pipeline.stream;
+        result = outline_pipeline(config, draft, stream, &key, error);
+    }
     if (result < 0)
         blame(section, key, error);
     memcpy(stream->name, section->name, sizeof stream->name);
-    stream->generation = stream->recipe != NULL;
+    stream->generation = stream->contract != NULL;
     stream->origin = strdup(section->origin);
     section->base.given = 0;
     return stream->origin ? result : error_set(error, -ENOMEM, "out of memory");
@@ -102,17 +100,21 @@ static int compile(struct config *config, const struct draft_section *section, s
     int result = recipe_compile(&config->streams[stream->source].input, &stream->pipeline, &recipe,
                                 &key, error);
 
-    free(stream->recipe);
-    stream->recipe = recipe_contract(recipe);
+    free(stream->contract);
+    stream->contract = recipe_contract(recipe);
     if (result < 0)
         blame(section, key, error);
     return result;
 }
 
-static int adopt(struct config *config, struct draft *draft, struct error *error)
+/* Checks the sections against each other and compiles them. The draft is still to be freed. */
+static int config_from_draft(struct draft *draft, struct config **made, struct error *error)
 {
+    struct config *config = *made = calloc(1, sizeof *config);
     int result = 0;
 
+    if (!config)
+        return error_set(error, -ENOMEM, "out of memory");
     config->daemon = draft->daemon.daemon;
     draft->daemon.base.given = 0;
     for (enum section kind = SECTION_INPUT; kind <= SECTION_PIPELINE; kind++)
@@ -125,23 +127,14 @@ static int adopt(struct config *config, struct draft *draft, struct error *error
     for (uint32_t i = 0; result == 0 && i < draft->stream_count; i++)
         if (draft->streams[i].base.section == SECTION_PIPELINE)
             result = compile(config, &draft->streams[i], error);
-    return result;
-}
-
-int config_from_draft(struct draft *draft, struct config **config, struct error *error)
-{
-    *config = calloc(1, sizeof **config);
-    int result =
-        *config ? adopt(*config, draft, error) : error_set(error, -ENOMEM, "out of memory");
-
     if (result < 0) {
-        config_free(*config);
-        *config = NULL;
+        config_free(config);
+        *made = NULL;
     }
     return result;
 }
 
-int config_read(FILE *file, const char *path, struct config **config, struct error *error)
+int config_load(FILE *file, const char *path, struct config **config, struct error *error)
 {
     struct draft *draft = draft_new();
     int result =
@@ -154,15 +147,148 @@ int config_read(FILE *file, const char *path, struct config **config, struct err
     return result;
 }
 
-int config_load(const char *path, struct config **config, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    int result;
+/* ---- Requests ---- */
 
-    *config = NULL;
-    if (!file)
-        return error_from_errno(error, "%s: cannot open the config file", path);
-    result = config_read(file, path, config, error);
-    fclose(file);
-    return result;
+/* A key whose value is null goes back to its default: that is, it is not copied. */
+static int copy_settings(struct settings *to, const struct config_stream *stream,
+                         const json_t *changes, struct error *error)
+{
+    struct config_stream view = *stream;
+    struct settings *from = stream->contract ? &view.pipeline.base : &view.input.base;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)changes, name, value) {
+        const struct key *key;
+
+        if (key_lookup(from->section, name, &key, error) < 0)
+            return -EINVAL;
+        from->given &= ~key->bit;
+    }
+    return settings_merge(to, from, error);
+}
+
+static int apply_changes(struct settings *settings, const json_t *changes, struct error *error)
+{
+    json_t *values = json_copy((json_t *)changes);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)changes, name, value)
+        if (json_is_null(value))
+            json_object_del(values, name);
+    int rc = settings_from_json(settings, values, error);
+
+    json_decref(values);
+    return rc < 0 ? -EINVAL : 0;
+}
+
+/* What a request does: each field may be left out. */
+struct edit {
+    uint64_t removed; /* a bit for each stream */
+    const struct config_stream *changed;
+    const char *added;
+    enum section added_kind;
+    const json_t *settings; /* of the one changed or added */
+};
+
+static int fill_draft(struct draft *draft, const struct config *config, const struct edit *edit,
+                      struct error *error)
+{
+    int rc = settings_merge(&draft->daemon.base, &config->daemon.base, error);
+
+    for (uint32_t i = 0; rc == 0 && i < config->stream_count; i++) {
+        const struct config_stream *stream = &config->streams[i];
+        const json_t *changes = stream == edit->changed ? edit->settings : NULL;
+
+        if (edit->removed >> i & 1)
+            continue;
+        rc = draft_add_stream(draft, stream->contract ? SECTION_PIPELINE : SECTION_INPUT,
+                              stream->name, LIVE_ORIGIN, error);
+        if (rc == 0)
+            rc = copy_settings(&draft->open->base, stream, changes, error);
+        if (rc == 0 && changes)
+            rc = apply_changes(&draft->open->base, changes, error);
+    }
+    if (rc < 0 || !edit->added)
+        return rc;
+    rc = draft_add_stream(draft, edit->added_kind, edit->added, LIVE_ORIGIN, error);
+    return rc < 0 ? rc : apply_changes(&draft->open->base, edit->settings, error);
+}
+
+static int make_edited(const struct config *config, const struct edit *edit, struct config **edited,
+                       struct error *error)
+{
+    struct draft *draft = draft_new();
+    int rc =
+        draft ? fill_draft(draft, config, edit, error) : error_set(error, -ENOMEM, "out of memory");
+
+    if (rc == 0)
+        rc = config_from_draft(draft, edited, error);
+    draft_free(draft);
+    return rc < 0 && rc != -ENOMEM ? -EINVAL : rc;
+}
+
+int config_set(const struct config *config, const json_t *params, struct config **edited,
+               struct error *error)
+{
+    const char *name = json_string_value(json_object_get(params, "name"));
+    struct edit edit = {.settings = json_object_get(params, "settings")};
+
+    if (!name || !json_is_object(edit.settings))
+        return error_set(error, -EINVAL, "set takes a stream's `name`, and an object `settings`");
+    int index = config_find_stream(config, name, error);
+
+    if (index < 0)
+        return index;
+    edit.changed = &config->streams[index];
+    return make_edited(config, &edit, edited, error);
+}
+
+int config_add(const struct config *config, const json_t *params, struct config **edited,
+               struct error *error)
+{
+    const char *kind = json_string_value(json_object_get(params, "kind"));
+    struct edit edit = {
+        .added = json_string_value(json_object_get(params, "name")),
+        .added_kind = kind && strcmp(kind, "input") == 0 ? SECTION_INPUT : SECTION_PIPELINE,
+        .settings = json_object_get(params, "settings"),
+    };
+
+    if (!kind || strcmp(kind, section_name(edit.added_kind)) != 0 || !edit.added ||
+        !json_is_object(edit.settings))
+        return error_set(
+            error, -EINVAL,
+            "add takes a `kind` (input or pipeline), a `name`, and an object `settings`");
+    if (name_check(edit.added, error) < 0)
+        return -EINVAL;
+    if (config_find_stream(config, edit.added, error) >= 0)
+        return error_set(error, -EINVAL, "there is a stream %s already; `set` changes it",
+                         edit.added);
+    return make_edited(config, &edit, edited, error);
+}
+
+int config_remove(const struct config *config, const json_t *params, struct config **edited,
+                  struct error *error)
+{
+    const json_t *names = json_object_get(params, "names");
+    struct edit edit = {0};
+
+    for (size_t i = 0; i < max_u64(json_array_size(names), 1); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        int index = name ? config_find_stream(config, name, error)
+                         : error_set(error, -EINVAL, "remove takes a list of streams' `names`");
+
+        if (index < 0)
+            return index;
+        edit.removed |= UINT64_C(1) << index;
+    }
+    for (uint32_t i = 0; i < config->stream_count; i++) {
+        const struct config_stream *stream = &config->streams[i];
+
+        if (stream->contract && !(edit.removed >> i & 1) && edit.removed >> stream->source & 1)
+            return error_set(error, -EINVAL, "input %s feeds pipeline %s; remove that too",
+                             stream->pipeline.input, stream->name);
+    }
+    return make_edited(config, &edit, edited, error);
 }

@@ -1,15 +1,18 @@
-/* Reads the daemon's config files into checked settings and compiled recipes. */
+/* Makes a checked and compiled config: from files, or from the one in force and a request. */
 #pragma once
 
 #include "daemon/config/config.h"
 
-struct draft;
+/*
+ * Reads `path`, from `file` unless that is NULL, then conf.d/NAME.conf beside it in order of name.
+ * Errors begin "file:line: ".
+ */
+int config_load(FILE *file, const char *path, struct config **config, struct error *error);
 
-/* Reads `path`, then conf.d/NAME.conf beside it in order of name. Errors begin "file:line: ". */
-int config_load(const char *path, struct config **config, struct error *error);
-
-/* The same, where `file` holds the text of `path`. */
-int config_read(FILE *file, const char *path, struct config **config, struct error *error);
-
-/* Checks the sections against each other and compiles them. The draft is still to be freed. */
-int config_from_draft(struct draft *draft, struct config **config, struct error *error);
+/* Each takes the parameters of the control method of its name, and opens no file. */
+int config_set(const struct config *config, const json_t *params, struct config **edited,
+               struct error *error);
+int config_add(const struct config *config, const json_t *params, struct config **edited,
+               struct error *error);
+int config_remove(const struct config *config, const json_t *params, struct config **edited,
+                  struct error *error);

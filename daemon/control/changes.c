@@ -4,13 +4,12 @@
 #include "common/base/clock.h"
 #include "daemon/clients/fd_reserve.h"
 #include "daemon/clients/resume.h"
-#include "daemon/config/compare.h"
-#include "daemon/config/edit.h"
-#include "daemon/config/history.h"
+#include "daemon/config/generations.h"
 #include "daemon/config/load.h"
 #include "daemon/log/log.h"
 
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 
 #define STEP_MS 1
 /* For consumers to let the changing pipelines come to rest. */
@@ -37,6 +36,7 @@ struct changes {
     uv_timer_t step;
     bool started;
     bool stopped;
+    uint64_t unused_plans; /* a bit for each of the earlier ones */
 
     enum stage stage;
     struct setup setup;
@@ -47,18 +47,6 @@ struct changes {
     struct error error;
 };
 
-/* Frees whichever settings are not in force, and has the engines do the same. */
-static void discard_setup(struct changes *changes)
-{
-    struct setup *live = changes->options.live;
-
-    live->slots.last_id = (uint32_t)max_u64(live->slots.last_id, changes->setup.slots.last_id);
-    dispatch_destroy(changes->streams);
-    setup_release(&changes->setup, live);
-    changes->streams = NULL;
-    supervisor_sync(changes->options.supervisor, NULL);
-}
-
 static void resume(struct dispatch *dispatch, void *unused)
 {
     (void)unused;
@@ -68,38 +56,27 @@ static void resume(struct dispatch *dispatch, void *unused)
 static void finish(struct changes *changes, int code, json_t *result)
 {
     struct change *change = changes->queue;
+    struct setup *live = changes->options.live;
 
     if (code < 0 && changes->stage == STAGE_PAUSING)
         dispatcher_call(changes->options.dispatcher, resume, NULL);
     if (code < 0)
         log_warning("config", "the settings stay as they were: %s", changes->error.text);
-    discard_setup(changes);
+    /* Frees whichever settings are not in force, and has the engines do the same. */
+    live->slots.last_id = (uint32_t)max_u64(live->slots.last_id, changes->setup.slots.last_id);
+    dispatch_destroy(changes->streams);
+    setup_release(&changes->setup, live);
+    changes->streams = NULL;
+    supervisor_sync(changes->options.supervisor, NULL);
     changes->stage = STAGE_WAITING;
     changes->queue = change->next;
     if (change->kind == CHANGE_RELOAD && !changes->stopped)
-        changes->options.reloading(false);
+        sd_notify(false, "READY=1");
     if (change->done)
         change->done(change->context, code, result, &changes->error);
     json_decref(result);
     json_decref(change->params);
     free(change);
-}
-
-static int make_config(const struct changes *changes, struct config **config, struct error *error)
-{
-    const struct config *live = changes->options.live->config;
-    const struct change *change = changes->queue;
-
-    switch (change->kind) {
-    case CHANGE_SET:
-        return config_set(live, change->params, config, error);
-    case CHANGE_ADD:
-        return config_add(live, change->params, config, error);
-    case CHANGE_REMOVE:
-        return config_remove(live, change->params, config, error);
-    default:
-        return config_load(changes->options.config_path, config, error) < 0 ? -EINVAL : 0;
-    }
 }
 
 static int make_slots(struct changes *changes, struct error *error)
@@ -123,16 +100,22 @@ static int make_slots(struct changes *changes, struct error *error)
 
 static int prepare(struct changes *changes)
 {
+    static __typeof__(config_set) *const edits[] = {
+        [CHANGE_SET] = config_set, [CHANGE_ADD] = config_add, [CHANGE_REMOVE] = config_remove};
+    const struct change *change = changes->queue;
     const struct setup *live = changes->options.live;
     struct setup *setup = &changes->setup;
     struct error *error = &changes->error;
-    int rc = make_config(changes, &setup->config, error);
+    int rc = 0;
 
+    if (change->kind != CHANGE_RELOAD)
+        rc = edits[change->kind](live->config, change->params, &setup->config, error);
+    else if (config_load(NULL, changes->options.config_path, &setup->config, error) < 0)
+        rc = -EINVAL;
     if (rc < 0)
         return rc == -ENOMEM ? -EBUSY : rc;
-    if (config_succeed(setup->config, live->config, error) < 0)
+    if (config_succeed(setup->config, live->config, live->history, error) < 0)
         return -EINVAL;
-    history_continue(changes->options.history, live->config, setup->config);
     return setup_plan(setup, live, error) < 0 ? -EINVAL : make_slots(changes, error);
 }
 
@@ -147,25 +130,19 @@ static bool has_new_plans(const struct changes *changes)
     return false;
 }
 
-static void keep_used_plans(const struct dispatch *dispatch, struct changes *changes)
-{
-    const struct stream_slots *live = changes->options.live->slots.streams;
-
-    for (const struct stream_slots *plan = live; plan < live + SLOTS_ENTRIES; plan++)
-        if (plan->plan_id && dispatch_uses_plan(dispatch, plan->plan_id))
-            slots_keep_plan(&changes->setup.slots, plan);
-}
-
 static void try_switching(struct dispatch *dispatch, void *argument)
 {
     struct changes *changes = argument;
+    const struct stream_slots *live = changes->options.live->slots.streams;
 
     if (changes->stage == STAGE_PLANNING)
         dispatch_begin_change(dispatch, changes->streams);
     changes->code = dispatch_commit_change(dispatch, changes->streams,
                                            changes->queue->kind == CHANGE_RELOAD, &changes->error);
     if (changes->code == 0) {
-        keep_used_plans(dispatch, changes);
+        for (const struct stream_slots *plan = live; plan < live + SLOTS_ENTRIES; plan++)
+            if (plan->plan_id && dispatch_uses_plan(dispatch, plan->plan_id))
+                slots_keep_plan(&changes->setup.slots, plan);
         connections_drop_unwelcome(changes->options.connections, dispatch, changes->setup.access);
     }
     changes->working = dispatch_change_awaits_engine(dispatch);
@@ -207,7 +184,7 @@ static void put_in_force(struct changes *changes)
     *live = changes->setup;
     changes->setup = former;
     log_differences(former.config, live->config);
-    history_add(changes->options.history, former.config, live->config);
+    history_add(live->history, former.config, live->config);
     if (changes->queue->kind == CHANGE_RELOAD)
         log_info("config", "reloaded %s", changes->options.config_path);
     finish(changes, 0, list_generations(live->config));
@@ -238,7 +215,7 @@ static void switch_when_ready(struct changes *changes)
 static void begin(struct changes *changes)
 {
     if (changes->queue->kind == CHANGE_RELOAD && !changes->stopped)
-        changes->options.reloading(true);
+        sd_notify(false, "RELOADING=1");
     int rc = changes->stopped ? error_set(&changes->error, -EBUSY, "the daemon is stopping")
                               : prepare(changes);
 
@@ -246,7 +223,7 @@ static void begin(struct changes *changes)
         finish(changes, rc, NULL);
         return;
     }
-    resume_save_settings(changes->options.handover, changes->setup.config);
+    resume_save_settings(&changes->options.connections->handover, changes->setup.config);
     changes->stage = STAGE_PLANNING;
     supervisor_sync(changes->options.supervisor, &changes->setup);
 }
@@ -303,31 +280,25 @@ void change_disown(struct change *change)
     change->done = NULL;
 }
 
-struct sweep {
-    const struct stream_slots *earlier;
-    uint64_t unused; /* a bit for each of those */
-};
-
 static void find_unused_plans(struct dispatch *dispatch, void *argument)
 {
-    struct sweep *sweep = argument;
+    struct changes *changes = argument;
+    const struct stream_slots *earlier = changes->options.live->slots.streams + LIMIT_STREAMS;
 
     dispatch_sweep(dispatch);
+    changes->unused_plans = 0;
     for (size_t i = 0; i < LIMIT_VERSIONS; i++)
-        if (sweep->earlier[i].plan_id && !dispatch_uses_plan(dispatch, sweep->earlier[i].plan_id))
-            sweep->unused |= UINT64_C(1) << i;
+        if (earlier[i].plan_id && !dispatch_uses_plan(dispatch, earlier[i].plan_id))
+            changes->unused_plans |= UINT64_C(1) << i;
 }
 
 void changes_collect(struct changes *changes)
 {
-    struct stream_slots *earlier = changes->options.live->slots.streams + LIMIT_STREAMS;
-    struct sweep sweep = {.earlier = earlier};
-
-    dispatcher_call(changes->options.dispatcher, find_unused_plans, &sweep);
+    dispatcher_call(changes->options.dispatcher, find_unused_plans, changes);
     for (size_t i = 0; i < LIMIT_VERSIONS; i++)
-        if (sweep.unused >> i & 1)
-            slots_release_plan(&earlier[i]);
-    if (sweep.unused)
+        if (changes->unused_plans >> i & 1)
+            slots_release_plan(&changes->options.live->slots.streams[LIMIT_STREAMS + i]);
+    if (changes->unused_plans)
         supervisor_sync(changes->options.supervisor,
                         changes->stage == STAGE_WAITING ? NULL : &changes->setup);
 }

@@ -10,12 +10,9 @@ struct changes;
 struct changes_options {
     const char *config_path;
     struct setup *live;
-    json_t *history;
-    struct handover *handover;
     struct dispatcher *dispatcher;
     struct supervisor *supervisor;
     struct connections *connections;
-    void (*reloading)(bool begins);
 };
 
 enum change_kind {

@@ -2,22 +2,14 @@
 #include "daemon/control/status.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #define HELD_TOO_LONG_S 5
 #define RECENT_LOSS_S 10
 
-__attribute__((format(printf, 3, 4))) static void add(json_t *problems, const char *cause,
-                                                      const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    json_t *message = json_vsprintf(format, arguments);
-    va_end(arguments);
-    /* A problem is listed even where its message could not be made. */
-    json_array_append_new(problems, json_pack("{ss so?}", "cause", cause, "message", message));
-}
+/* A problem is listed even where its message could not be made. */
+#define add(problems, cause, ...)                                                                  \
+    json_array_append_new(                                                                         \
+        (problems), json_pack("{ss so?}", "cause", (cause), "message", json_sprintf(__VA_ARGS__)))
 
 static void check_engines(json_t *problems, const struct stats *stats)
 {
@@ -45,7 +37,7 @@ static void check_holders(json_t *problems, const struct stats *stats, uint32_t 
                      json_string_value(holder));
     json_decref(holders);
     add(problems, "held", "%s has been held back for %.0f s by %s",
-        stats->live->config->streams[index].name, stream->held_s, names.text);
+        stats->of.live->config->streams[index].name, stream->held_s, names.text);
 }
 
 static void check_losses(json_t *problems, const char *name, const struct stream_stats *stream)
@@ -53,15 +45,15 @@ static void check_losses(json_t *problems, const char *name, const struct stream
     struct error counts = {""};
 
     for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
-        if (stream->lost[cause])
-            error_format(&counts, "%s, %" PRIu64 " %s", counts.text, stream->lost[cause],
-                         loss_name(cause));
-    if (stream->dropped_clients)
+        if (stream->counts.lost[cause])
+            error_format(&counts, "%s, %" PRIu64 " %s", counts.text, stream->counts.lost[cause],
+                         loss_names[cause]);
+    if (stream->counts.dropped_clients)
         error_format(&counts, "%s, %" PRIu64 " with %" PRIu64 " dropped clients", counts.text,
-                     stream->dropped_frames, stream->dropped_clients);
-    else if (stream->dropped_frames)
+                     stream->counts.dropped_frames, stream->counts.dropped_clients);
+    else if (stream->counts.dropped_frames)
         error_format(&counts, "%s, %" PRIu64 " in a restart or by a consumer that lagged",
-                     counts.text, stream->dropped_frames);
+                     counts.text, stream->counts.dropped_frames);
     for (uint32_t i = 0; i < stream->subscriber_count; i++)
         if (stream->subscribers[i].given_up)
             error_format(&counts, "%s; after hold_timeout, none is kept for %s until it attaches",
@@ -72,9 +64,9 @@ static void check_losses(json_t *problems, const char *name, const struct stream
 
 static void check_stream(json_t *problems, const struct stats *stats, uint32_t index)
 {
-    const struct config_stream *config = &stats->live->config->streams[index];
+    const struct config_stream *config = &stats->of.live->config->streams[index];
     const struct stream_stats *stream = &stats->streams[index];
-    double stall_s = config->recipe ? 0 : config->input.stall_timeout;
+    double stall_s = config->contract ? 0 : config->input.stall_timeout;
 
     if (stall_s > 0 && stream->silent_s > stall_s && stream->producer_is_away)
         add(problems, "stall",
@@ -91,26 +83,26 @@ static void check_stream(json_t *problems, const struct stats *stats, uint32_t i
         check_holders(problems, stats, index);
     if (stream->since_loss_s >= 0 && stream->since_loss_s < RECENT_LOSS_S)
         check_losses(problems, config->name, stream);
-    if (stream->disabled)
+    if (stream->blame.disabled)
         add(problems, "disabled",
             "pipeline %s is disabled, because its jobs kept killing engines; see the daemon's log, "
             "then change the pipeline, or reload",
             config->name);
-    if (stream->doubt_is_new)
+    if (stream->blame.doubt_is_new)
         add(problems, "doubt",
             "an engine computed wrongly: the results of %s are in doubt from frame %" PRIu64
             " on, for %" PRIu64 " frames; a reload acknowledges this",
-            config->name, stream->doubt.from_sequence, stream->doubt.frames);
+            config->name, stream->blame.doubt.from_sequence, stream->blame.doubt.frames);
 }
 
 json_t *health_report(const struct stats *stats)
 {
     json_t *problems = json_array();
 
-    if (stats->stopping)
+    if (stats->of.stopping)
         add(problems, "stopping", "the daemon is stopping");
     check_engines(problems, stats);
-    for (uint32_t i = 0; i < stats->live->config->stream_count; i++)
+    for (uint32_t i = 0; i < stats->of.live->config->stream_count; i++)
         check_stream(problems, stats, i);
     return json_pack("{sb so}", "healthy", json_array_size(problems) == 0, "problems", problems);
 }

@@ -1,8 +1,7 @@
 /* JSON-RPC 2.0: turns one line from a control client into its answer. */
 #include "daemon/control/rpc.h"
 
-#include "daemon/config/history.h"
-#include "daemon/control/status.h"
+#include "daemon/config/generations.h"
 
 #include <stdlib.h>
 
@@ -20,7 +19,7 @@ struct call {
 #define call_fail(call, why, ...)                                                                  \
     ((call)->code = (why), error_set(&(call)->error, NULL, __VA_ARGS__))
 
-static json_t *failure(json_t *id, enum rpc_code code, const char *message)
+json_t *rpc_failure(json_t *id, enum rpc_code code, const char *message)
 {
     struct error plain;
 
@@ -38,7 +37,7 @@ static json_t *success(json_t *id, json_t *result)
 
 static json_t *watch(struct call *call, json_t *(*report)(const struct stats *))
 {
-    if (!access_may_watch(call->context->live->access, call->peer))
+    if (!access_allows(call->context->live->access, call->peer, ANY_STREAM, RIGHT_WATCH))
         return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
     struct stats *stats = stats_take(call->context->stats);
     json_t *result = stats ? report(stats) : NULL;
@@ -59,7 +58,7 @@ static json_t *describe(struct call *call, uint32_t index)
     if (!wanted || json_integer_value(wanted) == stream->generation)
         return config_describe(config, index);
     json_t *former =
-        history_recall(call->context->history, stream->name, json_integer_value(wanted));
+        history_recall(call->context->live->history, stream->name, json_integer_value(wanted));
 
     if (former)
         return former;
@@ -70,7 +69,6 @@ static json_t *describe(struct call *call, uint32_t index)
 
 static json_t *call_get(struct call *call)
 {
-    const struct access *access = call->context->live->access;
     const char *name = json_string_value(json_object_get(call->params, "name"));
 
     if (!name)
@@ -81,9 +79,7 @@ static json_t *call_get(struct call *call)
         call->code = RPC_NO_SUCH_STREAM;
         return NULL;
     }
-    if (!access_may_watch(access, call->peer) &&
-        !access_allows(access, call->peer, (uint32_t)stream, RIGHT_PRODUCE) &&
-        !access_allows(access, call->peer, (uint32_t)stream, RIGHT_CONSUME))
+    if (!access_allows(call->context->live->access, call->peer, (uint32_t)stream, ANY_RIGHT))
         return call_fail(call, RPC_DENIED,
                          "permission denied: user %u is not among the `producers` or `consumers` "
                          "of %s",
@@ -98,7 +94,7 @@ static void keep_promise(void *context, int code, json_t *result, const struct e
                         : code == -EINVAL ? RPC_BAD_SETTINGS
                                           : RPC_NOT_APPLIED;
     json_t *answer = !promise->id ? NULL
-                     : code < 0   ? failure(promise->id, why, error->text)
+                     : code < 0   ? rpc_failure(promise->id, why, error->text)
                                   : success(promise->id, json_incref(result));
 
     json_decref(promise->id);
@@ -137,7 +133,7 @@ static const char *const change_methods[] = {
 
 static json_t *run(struct call *call, const char *method)
 {
-    if (!access_may_connect(call->context->live->access, call->peer))
+    if (!access_allows(call->context->live->access, call->peer, ANY_STREAM, ANY_RIGHT))
         return call_fail(call, RPC_DENIED, ACCESS_DENIED, call->peer->uid);
     if (strcmp(method, "status") == 0)
         return watch(call, status_report);
@@ -149,11 +145,6 @@ static json_t *run(struct call *call, const char *method)
         if (strcmp(method, change_methods[kind]) == 0)
             return call_change(call, kind);
     return call_fail(call, RPC_NO_SUCH_METHOD, "there is no method \"%s\"", method);
-}
-
-json_t *rpc_refusal(enum rpc_code code, const char *message)
-{
-    return failure(NULL, code, message);
 }
 
 static json_t *answer_one(const struct rpc_context *context, const struct peer *peer,
@@ -170,10 +161,10 @@ static json_t *answer_one(const struct rpc_context *context, const struct peer *
                         {"the daemon is out of memory"}};
 
     if (id && !json_is_string(id) && !json_is_number(id) && !json_is_null(id))
-        return rpc_refusal(RPC_INVALID_REQUEST, "`id` is a string or a number");
+        return rpc_failure(NULL, RPC_INVALID_REQUEST, "`id` is a string or a number");
     if (!version || strcmp(version, "2.0") != 0 || !method)
-        return failure(id, RPC_INVALID_REQUEST,
-                       "a request is an object with \"jsonrpc\": \"2.0\" and a `method`");
+        return rpc_failure(id, RPC_INVALID_REQUEST,
+                           "a request is an object with \"jsonrpc\": \"2.0\" and a `method`");
     json_t *result = run(&call, method);
 
     if (promise && promise->change) {
@@ -185,7 +176,7 @@ static json_t *answer_one(const struct rpc_context *context, const struct peer *
         return NULL;
     }
     if (!result)
-        return failure(id, call.code, call.error.text);
+        return rpc_failure(id, call.code, call.error.text);
     return success(id, result);
 }
 
@@ -193,7 +184,7 @@ static json_t *answer_batch(const struct rpc_context *context, const struct peer
                             json_t *requests)
 {
     if (json_array_size(requests) < 1 || json_array_size(requests) > MAX_BATCH)
-        return rpc_refusal(RPC_INVALID_REQUEST, "a batch holds 1 to 16 requests");
+        return rpc_failure(NULL, RPC_INVALID_REQUEST, "a batch holds 1 to 16 requests");
     json_t *answers = json_array();
     json_t *request;
     size_t i;
@@ -213,7 +204,7 @@ json_t *rpc_answer(const struct rpc_context *context, const struct peer *peer, c
     json_t *request = json_loadb(line, length, JSON_DECODE_ANY, &syntax);
 
     if (!request)
-        return rpc_refusal(RPC_PARSE_ERROR, syntax.text);
+        return rpc_failure(NULL, RPC_PARSE_ERROR, syntax.text);
     json_t *answer = json_is_array(request) ? answer_batch(context, peer, request)
                                             : answer_one(context, peer, request, promise);
 

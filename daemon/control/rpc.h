@@ -2,16 +2,14 @@
 #pragma once
 
 #include "daemon/control/changes.h"
-#include "daemon/control/stats.h"
+#include "daemon/control/status.h"
 
 /* What the methods read and act on. */
 struct rpc_context {
     const struct setup *live;
-    const json_t *history;
     const struct stats_source *stats;
     struct changes *changes;
-    uint32_t
-        instance; /* tells one run of the daemon from the next, whose generations start again */
+    uint32_t instance; /* tells this run of the daemon from the next, whose generations restart */
 };
 
 enum rpc_code {
@@ -40,5 +38,5 @@ json_t *rpc_answer(const struct rpc_context *context, const struct peer *peer, c
 /* Nobody is left to answer. The change still goes ahead. */
 void rpc_abandon(struct rpc_promise *promise);
 
-/* The answer to a request whose id is not known. */
-json_t *rpc_refusal(enum rpc_code code, const char *message);
+/* `id` is NULL where that of the request is not known. */
+json_t *rpc_failure(json_t *id, enum rpc_code code, const char *message);

@@ -9,12 +9,6 @@
 #define OTHERS_LINE_BYTES (256 * KIB) /* only those who may change things have tables to send */
 #define ALL_LINES_BYTES (2 * LIMIT_CONTROL_BYTES)
 
-struct control {
-    struct rpc_context context;
-    uv_idle_t turns; /* runs while a conversation waits for its turn */
-    size_t buffered; /* by every conversation together */
-};
-
 /* One request is served at a time, so a client that never reads costs one answer's memory. */
 struct conversation {
     struct caller caller;
@@ -84,7 +78,7 @@ static void refuse_and_end(struct conversation *conversation, const struct error
                conversation->caller.peer.pid, why->text);
     conversation->at_end = true;
     conversation->length = conversation->scanned = 0;
-    send_answer(conversation, rpc_refusal(RPC_INVALID_REQUEST, why->text));
+    send_answer(conversation, rpc_failure(NULL, RPC_INVALID_REQUEST, why->text));
 }
 
 static size_t line_limit(const struct conversation *conversation)
@@ -235,21 +229,12 @@ static struct caller *arrive(struct listener *listener, int socket, const struct
     return &conversation->caller;
 }
 
-struct control *control_create(uv_loop_t *loop, const struct rpc_context *context)
-{
-    struct control *control = calloc(1, sizeof *control);
-
-    if (!control)
-        return NULL;
-    control->context = *context;
-    uv_idle_init(loop, &control->turns);
-    return control;
-}
-
 void control_start(struct control *control, struct listener *listener)
 {
-    static const struct listener_events events = {arrive, hang_up};
-
+    uv_idle_init(listener->poll.loop, &control->turns);
     control->turns.data = listener;
-    listener_start(listener, &events, control);
+    listener->arrive = arrive;
+    listener->evict = hang_up;
+    listener->owner = control;
+    listener_start(listener);
 }

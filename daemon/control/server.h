@@ -4,8 +4,11 @@
 #include "daemon/clients/listener.h"
 #include "daemon/control/rpc.h"
 
-struct control;
+/* Its owner fills in `context`, and keeps it until the loop has ended. */
+struct control {
+    struct rpc_context context;
+    uv_idle_t turns; /* runs while a conversation waits for its turn */
+    size_t buffered; /* by every conversation together */
+};
 
-/* NULL without memory; free() it once the loop has ended. */
-struct control *control_create(uv_loop_t *loop, const struct rpc_context *context);
 void control_start(struct control *control, struct listener *listener);

@@ -1,16 +1,60 @@
-/* The result of the control method `status`. */
+/* The result of the control method `status`, from a copy of the daemon's counts at one moment. */
 #include "daemon/control/status.h"
 
 #include "common/base/clock.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+const char *const loss_names[LOSS_CAUSES] = {
+    [LOSS_SKIPPED] = "skipped",
+    [LOSS_FAILED] = "failed",
+    [LOSS_TOO_SHORT] = "too_short",
+    [LOSS_DISABLED] = "disabled",
+};
+
+static void copy_all(struct dispatch *dispatch, void *argument)
+{
+    struct stats *stats = argument;
+
+    dispatch_read_stats(dispatch, stats->streams);
+    for (size_t i = 0; i < stats->engine_count; i++)
+        stats->engines[i].self_tests = dispatch_self_tests(dispatch, stats->engines[i].id);
+}
+
+struct stats *stats_take(const struct stats_source *source)
+{
+    struct stats *stats = calloc(1, sizeof *stats);
+
+    if (!stats)
+        return NULL;
+    stats->of = *source;
+    stats->engine_count = supervisor_list(source->supervisor, stats->engines);
+    dispatcher_call(source->dispatcher, copy_all, stats);
+    return stats;
+}
+
+json_t *stats_held_by(const struct stats *stats, uint32_t stream)
+{
+    const struct config *config = stats->of.live->config;
+    const struct stream_stats *copy = &stats->streams[stream];
+    json_t *names = json_array();
+
+    for (uint32_t i = 0; i < copy->subscriber_count; i++)
+        if (copy->subscribers[i].holds_back)
+            json_array_append_new(names, json_string(copy->subscribers[i].identity.name));
+    for (uint32_t i = 0; i < config->stream_count; i++)
+        if (stats->streams[i].holds_input && config->streams[i].source == stream)
+            json_array_append_new(names, json_string(config->streams[i].name));
+    return names;
+}
 
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)min_u64(value, INT64_MAX));
 }
 
-static json_t *describe_engine(const struct engine_status *engine, uint64_t self_tests)
+static json_t *describe_engine(const struct engine_status *engine)
 {
     return json_pack("{ss si ss? si ss so si ss? si so}", "kind", engine->kind, "number",
                      (int)engine->number, "device",
@@ -18,7 +62,7 @@ static json_t *describe_engine(const struct engine_status *engine, uint64_t self
                      (int)engine->info.workers, "state", engine->state, "pid",
                      engine->pid ? json_integer(engine->pid) : json_null(), "restarts",
                      (int)engine->restarts, "last_fault", engine->last_fault, "unreaped",
-                     (int)engine->unreaped, "self_tests", count(self_tests));
+                     (int)engine->unreaped, "self_tests", count(engine->self_tests));
 }
 
 static json_t *describe_identity(const struct identity *identity, bool attached)
@@ -26,12 +70,6 @@ static json_t *describe_identity(const struct identity *identity, bool attached)
     return json_pack("{ss so so sb}", "name", identity->name, "pid",
                      attached ? json_integer(identity->pid) : json_null(), "uid",
                      attached ? json_integer(identity->uid) : json_null(), "attached", attached);
-}
-
-static json_t *describe_producer(const struct stream_stats *stream)
-{
-    return stream->has_producer ? describe_identity(&stream->producer, !stream->producer_is_away)
-                                : json_null();
 }
 
 static json_t *describe_consumers(const struct stream_stats *stream)
@@ -84,49 +122,46 @@ static json_t *describe_doubt(const struct doubt *doubt)
                      count(doubt->frames));
 }
 
-static void add_accounts(json_t *result, const struct stream_stats *stream)
-{
-    json_t *lost = json_object();
-
-    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
-        json_object_set_new(lost, loss_name(cause), count(stream->lost[cause]));
-    json_object_set_new(result, "frames", count(stream->frames));
-    json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
-    json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));
-    json_object_set_new(result, "latency_us", describe_latency(&stream->reading));
-    json_object_set_new(result, "latency_histogram", describe_histogram(&stream->histogram));
-    json_object_set_new(result, "produced", count(stream->produced));
-    json_object_set_new(result, "delivered", count(stream->delivered));
-    json_object_set_new(result, "in_flight", count(stream->in_flight));
-    json_object_set_new(result, "lost", lost);
-    json_object_set_new(result, "dropped",
-                        json_pack("{so so}", "clients", count(stream->dropped_clients), "frames",
-                                  count(stream->dropped_frames)));
-}
-
 static json_t *describe_stream(const struct stats *stats, uint32_t index)
 {
-    const struct config_stream *config = &stats->live->config->streams[index];
+    const struct config_stream *config = &stats->of.live->config->streams[index];
     const struct geometry *geometry = &config->geometry;
     const struct stream_stats *stream = &stats->streams[index];
     json_t *result = json_pack(
         "{ss ss ss? ss so so so so so so so}", "name", config->name, "kind",
-        config->recipe ? "pipeline" : "input", "input",
-        config->recipe ? config->pipeline.input : NULL, "format", format_name(geometry->format),
+        config->contract ? "pipeline" : "input", "input",
+        config->contract ? config->pipeline.input : NULL, "format", format_name(geometry->format),
         "samples", count(geometry->samples), "lines", count(geometry->lines), "channels",
         count(geometry->channels), "frame_bytes", count(geometry_bytes(geometry, geometry->lines)),
-        "slots", count(stats->live->slots.streams[index].frames.shape.limit), "slots_busy",
+        "slots", count(stats->of.live->slots.streams[index].frames.shape.limit), "slots_busy",
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
+    json_t *lost = json_object();
 
-    add_accounts(result, stream);
-    json_object_set_new(result, "producer", describe_producer(stream));
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
+        json_object_set_new(lost, loss_names[cause], count(stream->counts.lost[cause]));
+    json_object_set_new(result, "frames", count(stream->counts.frames));
+    json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
+    json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));
+    json_object_set_new(result, "latency_us", describe_latency(&stream->reading));
+    json_object_set_new(result, "latency_histogram", describe_histogram(&stream->histogram));
+    json_object_set_new(result, "produced", count(stream->counts.produced));
+    json_object_set_new(result, "delivered", count(stream->counts.delivered));
+    json_object_set_new(result, "in_flight", count(stream->in_flight));
+    json_object_set_new(result, "lost", lost);
+    json_object_set_new(result, "dropped",
+                        json_pack("{so so}", "clients", count(stream->counts.dropped_clients),
+                                  "frames", count(stream->counts.dropped_frames)));
+    json_object_set_new(result, "producer",
+                        stream->has_producer
+                            ? describe_identity(&stream->producer, !stream->producer_is_away)
+                            : json_null());
     json_object_set_new(result, "aborted", count(stream->aborted));
     json_object_set_new(result, "consumers", describe_consumers(stream));
     json_object_set_new(result, "held_by", stats_held_by(stats, index));
     json_object_set_new(result, "held_s", json_real(stream->held_s < 0 ? 0 : stream->held_s));
     json_object_set_new(result, "generation", count(config->generation));
-    json_object_set_new(result, "disabled", json_boolean(stream->disabled));
-    json_object_set_new(result, "doubt", describe_doubt(&stream->doubt));
+    json_object_set_new(result, "disabled", json_boolean(stream->blame.disabled));
+    json_object_set_new(result, "doubt", describe_doubt(&stream->blame.doubt));
     return result;
 }
 
@@ -136,12 +171,13 @@ json_t *status_report(const struct stats *stats)
     json_t *streams = json_array();
 
     for (size_t i = 0; i < stats->engine_count; i++)
-        json_array_append_new(engines, describe_engine(&stats->engines[i], stats->self_tests[i]));
-    for (uint32_t i = 0; i < stats->live->config->stream_count; i++)
+        json_array_append_new(engines, describe_engine(&stats->engines[i]));
+    for (uint32_t i = 0; i < stats->of.live->config->stream_count; i++)
         json_array_append_new(streams, describe_stream(stats, i));
     return json_pack("{ss si sf ss so so so so}", "version", SIGPIPE_VERSION, "pid", getpid(),
-                     "uptime_s", stats->uptime_s, "state", stats->stopping ? "stopping" : "ready",
-                     "memory_bytes", count(stats->live->slots.budget.bytes), "memory_limit",
-                     count(stats->live->slots.budget.limit), "engines", engines, "streams",
+                     "uptime_s", (double)(clock_now_ns() - stats->of.started_ns) / NS_PER_S,
+                     "state", stats->of.stopping ? "stopping" : "ready", "memory_bytes",
+                     count(stats->of.live->slots.budget.bytes), "memory_limit",
+                     count(stats->of.live->slots.budget.limit), "engines", engines, "streams",
                      streams);
 }

@@ -2,7 +2,7 @@
 #include "daemon/dispatch/dispatch.h"
 
 #include "daemon/dispatch/delivery/checkpointing.h"
-#include "daemon/dispatch/delivery/generations.h"
+#include "daemon/dispatch/delivery/sessions.h"
 #include "daemon/dispatch/delivery/verify.h"
 #include "daemon/dispatch/jobs/retire.h"
 #include "daemon/dispatch/jobs/switchover.h"
@@ -57,19 +57,14 @@ static bool must_drain(const struct pipeline *pipeline)
     return loses_frames(pipeline->input) || changes_generation(pipeline->input);
 }
 
-static void match(struct stream *stream, const struct dispatch *next)
-{
-    FOR_EACH_STREAM (other, next)
-        if (!other->intake == !stream->intake && strcmp(other->name, stream->name) == 0) {
-            stream->counterpart = other;
-            other->counterpart = stream;
-        }
-}
-
 void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next)
 {
     FOR_EACH_STREAM (stream, dispatch)
-        match(stream, next);
+        FOR_EACH_STREAM (other, next)
+            if (!other->intake == !stream->intake && strcmp(other->name, stream->name) == 0) {
+                stream->counterpart = other;
+                other->counterpart = stream;
+            }
     FOR_EACH_PIPELINE (pipeline, dispatch) {
         pipeline->changing = has_new_version(pipeline) && !can_defer(pipeline);
         if (pipeline->changing && must_drain(pipeline))
@@ -136,6 +131,10 @@ static int check_stream(const struct dispatch *dispatch, const struct stream *st
     return migrate_check(stream, stream->counterpart, why);
 }
 
+/*
+ * Settings wait behind the frames that were committed before them, each with plans and memory of
+ * its own. So no more than LIMIT_VERSIONS may wait, of all pipelines together or of any one input.
+ */
 static int check_versions(const struct dispatch *dispatch, struct error *why)
 {
     uint32_t waiting = 0;

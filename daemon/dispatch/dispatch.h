@@ -84,8 +84,8 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
  */
 uint64_t dispatch_prewake(struct dispatch *dispatch, uint64_t waking_ns);
 
-/* Moves the events so far to `events`, which has room for MAX_EVENTS. Returns how many. */
-uint32_t dispatch_take_events(struct dispatch *dispatch, struct event *events);
+/* A message for dispatcher_call(): moves the events so far to a struct events. */
+void dispatch_take_events(struct dispatch *dispatch, void *events);
 
 /* Raises or lowers the dispatcher's flag in every link and board. */
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep);

@@ -1,7 +1,6 @@
 /* What a change does to a stream's clients: other wait_for names, new memory, or its removal. */
 #include "daemon/dispatch/migrate.h"
 
-#include "daemon/dispatch/delivery/acks.h"
 #include "daemon/dispatch/delivery/consumers.h"
 #include "daemon/dispatch/delivery/producers.h"
 #include "daemon/dispatch/delivery/subscriber.h"

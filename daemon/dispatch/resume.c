@@ -1,8 +1,8 @@
 /* Takes up where an earlier daemon left off: its clients are expected back, and sessions go on. */
 #include "daemon/dispatch/dispatch.h"
 
-#include "daemon/dispatch/delivery/acks.h"
 #include "daemon/dispatch/delivery/checkpointing.h"
+#include "daemon/dispatch/delivery/producers.h"
 #include "daemon/dispatch/delivery/sessions.h"
 #include "daemon/dispatch/delivery/subscriber.h"
 
@@ -107,7 +107,7 @@ static void restore_subscribers(const struct resumption *resumption, struct stre
             stream_count_restart_loss(
                 resumption->dispatch, stream,
                 subscriber->floor.sequence == SEQUENCE_END ? 0 : subscriber->floor.sequence,
-                subscriber_missed_sessions(stream, subscriber));
+                stream_sum_up_ends(stream, subscriber->floor, stream->position).missed);
     }
 }
 

@@ -169,25 +169,21 @@ void dispatch_sweep(struct dispatch *dispatch)
     dispatch->spent = NULL;
 }
 
-static void destroy_stream(struct stream *stream)
-{
-    if (stream->pipeline) {
-        destroy_versions(stream->pipeline->version);
-        free(stream->pipeline->queue.entries);
-        free(stream->pipeline);
-    }
-    pool_destroy(&stream->pool);
-    free(stream->intake);
-    free(stream->slots);
-    free(stream);
-}
-
 void dispatch_destroy(struct dispatch *dispatch)
 {
     if (!dispatch)
         return;
-    FOR_EACH_STREAM (stream, dispatch)
-        destroy_stream(stream);
+    FOR_EACH_STREAM (stream, dispatch) {
+        if (stream->pipeline) {
+            destroy_versions(stream->pipeline->version);
+            free(stream->pipeline->queue.entries);
+            free(stream->pipeline);
+        }
+        pool_destroy(&stream->pool);
+        free(stream->intake);
+        free(stream->slots);
+        free(stream);
+    }
     dispatch_sweep(dispatch);
     free(dispatch);
 }

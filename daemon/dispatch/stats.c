@@ -42,12 +42,7 @@ static void copy_stream(struct stream_stats *copy, const struct dispatch *dispat
 
     copy->slots_busy = stream->pool.busy - (intake ? intake->offered : 0);
     copy->slots_quarantined = stream->pool.quarantined;
-    copy->frames = stream->frames;
-    copy->produced = stream->produced;
-    copy->delivered = stream->delivered;
-    memcpy(copy->lost, stream->lost, sizeof copy->lost);
-    copy->dropped_clients = stream->dropped_clients;
-    copy->dropped_frames = stream->dropped_frames;
+    copy->counts = stream->counts;
     copy->reading = stream->meter.reading;
     copy->histogram = stream->meter.histogram;
     copy->held_s = seconds_since(dispatch, stream->held_since_ns, stream->held_since_ns);
@@ -70,9 +65,7 @@ static void copy_stream(struct stream_stats *copy, const struct dispatch *dispat
     if (stream->pipeline) {
         copy->in_flight = stream->pipeline->queue.frames;
         copy->holds_input = pipeline_holds_input(stream->pipeline);
-        copy->disabled = stream->pipeline->blame.disabled;
-        copy->doubt = stream->pipeline->blame.doubt;
-        copy->doubt_is_new = stream->pipeline->blame.doubt_is_new;
+        copy->blame = stream->pipeline->blame;
     }
 }
 

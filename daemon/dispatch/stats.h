@@ -1,9 +1,7 @@
 /* A copy of each stream's counts at one moment, for the owner to read at leisure. */
 #pragma once
 
-#include "daemon/dispatch/core/checkpoint.h"
-#include "daemon/dispatch/core/job.h"
-#include "daemon/dispatch/core/meter.h"
+#include "daemon/dispatch/core/stream.h"
 
 struct dispatch;
 
@@ -21,13 +19,7 @@ struct subscriber_stats {
 struct stream_stats {
     uint32_t slots_busy;
     uint32_t slots_quarantined;
-    uint64_t frames;
-    uint64_t produced;
-    uint64_t delivered;
-    uint64_t in_flight;
-    uint64_t lost[LOSS_CAUSES];
-    uint64_t dropped_clients;
-    uint64_t dropped_frames;
+    struct stream_counts counts;
     struct meter_reading reading;
     struct histogram histogram;
 
@@ -46,10 +38,9 @@ struct stream_stats {
     uint32_t subscriber_count;
 
     /* A pipeline's. */
+    uint64_t in_flight;
     bool holds_input;
-    bool disabled;
-    struct doubt doubt;
-    bool doubt_is_new;
+    struct blame blame;
 };
 
 /* Fills in a zeroed entry for each stream. */

@@ -39,11 +39,6 @@
 /* An event's data: a struct wired_client *, or a descriptor with this bit, which no pointer has. */
 #define PLAIN_FD UINT64_C(1)
 
-struct message {
-    void (*run)(struct dispatch *dispatch, void *argument);
-    void *argument;
-};
-
 struct dispatcher {
     struct dispatch *dispatch;
     struct dispatcher_options options;
@@ -54,7 +49,8 @@ struct dispatcher {
     int alarm;
     uint64_t alarm_ns;  /* when it is set for */
     uint64_t waking_ns; /* how late it wakes this thread, which stands for any other */
-    _Atomic(const struct message *) message;
+    _Atomic(dispatcher_message *) message;
+    void *argument; /* its own, stored before it */
     sem_t answered;
     uint64_t sleeps;
     uint64_t next_poll_ns;
@@ -154,11 +150,11 @@ static bool pass(struct dispatcher *dispatcher)
 }
 
 /* A message sees every hang-up and commit that came before it, and its effects are sent at once. */
-static void answer_message(struct dispatcher *dispatcher, const struct message *message)
+static void answer_message(struct dispatcher *dispatcher, dispatcher_message *message)
 {
     poll_sockets(dispatcher, 0);
     pass(dispatcher);
-    message->run(dispatcher->dispatch, message->argument);
+    message(dispatcher->dispatch, dispatcher->argument);
     pass(dispatcher);
     atomic_store(&dispatcher->message, NULL);
     sem_post(&dispatcher->answered);
@@ -258,7 +254,7 @@ static void *run(void *argument)
     uint64_t busy_ns = 0;
 
     while (!dispatcher->quit) {
-        const struct message *message = atomic_load(&dispatcher->message);
+        dispatcher_message *message = atomic_load(&dispatcher->message);
 
         if (message)
             answer_message(dispatcher, message);
@@ -351,12 +347,10 @@ int dispatcher_start(struct dispatcher **dispatcher, struct dispatch *dispatch,
     return 0;
 }
 
-void dispatcher_call(struct dispatcher *dispatcher,
-                     void (*message)(struct dispatch *dispatch, void *argument), void *argument)
+void dispatcher_call(struct dispatcher *dispatcher, dispatcher_message *message, void *argument)
 {
-    struct message posted = {message, argument};
-
-    atomic_store(&dispatcher->message, &posted);
+    dispatcher->argument = argument;
+    atomic_store(&dispatcher->message, message);
     eventfd_write(dispatcher->message_bell, 1);
     while (sem_wait(&dispatcher->answered) < 0)
         continue; /* a signal for the control loop */

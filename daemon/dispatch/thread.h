@@ -4,6 +4,7 @@
 #include "daemon/dispatch/dispatch.h"
 
 struct dispatcher;
+typedef void dispatcher_message(struct dispatch *dispatch, void *argument);
 
 struct dispatcher_options {
     enum wait_mode wait;
@@ -33,8 +34,7 @@ void dispatcher_stop(struct dispatcher *dispatcher);
  * Runs `message` on the dispatcher's thread, between two passes, and waits for it. It must be
  * quick, since frames wait too. Only the control loop's thread calls this.
  */
-void dispatcher_call(struct dispatcher *dispatcher,
-                     void (*message)(struct dispatch *dispatch, void *argument), void *argument);
+void dispatcher_call(struct dispatcher *dispatcher, dispatcher_message *message, void *argument);
 
 /* For messages: dispatch_detach(), with the count of frames that a producer's lease has. */
 void dispatcher_detach(struct dispatch *dispatch, struct wired_client *wired, const char *fault);

@@ -22,7 +22,11 @@
 #define LINE_BYTES ((size_t)2 * ERROR_TEXT_BYTES)
 #define MAX_FIELDS 7
 
-/* A flood on one topic hides nothing on another. */
+/*
+ * The rate limits. Each topic may write so many messages in a period, and then says how many it
+ * left out, so a flood on one hides nothing on another. Clients get the fewest, since they can
+ * cause theirs at will. Streams get a few each, since one change or fault may touch them all.
+ */
 static struct budget {
     const char *topic;
     const char *subject;
@@ -94,23 +98,20 @@ static void write_line(const struct log_fields *fields, const char *line)
         fprintf(stderr, "sigpiped: %s\n", line);
 }
 
-static void end_period(struct budget *budget)
-{
-    if (budget->asked > budget->allowed) {
-        struct error line;
-
-        error_format(&line, "%u messages about %s were left out", budget->asked - budget->allowed,
-                     budget->subject);
-        write_line(&(struct log_fields){LOG_WARNING, .topic = budget->topic}, line.text);
-    }
-    budget->asked = 0;
-}
-
 void log_report_left_out(uint64_t now_ns)
 {
-    for (size_t i = 0; i < COUNT_OF(budgets); i++)
-        if (now_ns >= budgets[i].period_end_ns)
-            end_period(&budgets[i]);
+    for (struct budget *budget = budgets; budget < budgets + COUNT_OF(budgets); budget++) {
+        struct error line;
+
+        if (now_ns < budget->period_end_ns)
+            continue;
+        if (budget->asked > budget->allowed) {
+            error_format(&line, "%u messages about %s were left out",
+                         budget->asked - budget->allowed, budget->subject);
+            write_line(&(struct log_fields){LOG_WARNING, .topic = budget->topic}, line.text);
+        }
+        budget->asked = 0;
+    }
 }
 
 static bool is_within_budget(const char *topic)
@@ -154,4 +155,5 @@ void log_last_words(const struct error *why)
         fprintf(stderr, SD_ERR "%s\n", why->text);
     else
         fprintf(stderr, "sigpiped: %s\n", why->text);
+    sd_notifyf(false, "STATUS=%s", why->text);
 }

@@ -34,7 +34,7 @@ void log_write(const struct log_fields *fields, const char *format, ...)
 #define log_client(pid, name, ...)                                                                 \
     log_write(&(struct log_fields){LOG_WARNING, "client", (name), .client_pid = (pid)}, __VA_ARGS__)
 
-/* Why the daemon ends. It is never left out, and the journal always files it under the unit. */
+/* Why the daemon ends. It is never left out, and stays as the unit's status line. */
 void log_last_words(const struct error *why);
 
 /* Says how many messages were left out in the periods that are over at `now_ns`. */

@@ -1,9 +1,10 @@
-/* Makes the shared memory of every stream, and passes it from one generation to the next. */
+/* One generation of settings with its rights and shared memory, which it passes to the next. */
 #include "daemon/slots/slots.h"
 
 #include "common/base/clock.h"
-#include "daemon/config/compare.h"
+#include "daemon/config/generations.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static bool same_frames(const struct config_stream *a, const struct config_stream *b)
@@ -13,26 +14,28 @@ static bool same_frames(const struct config_stream *a, const struct config_strea
 }
 
 /* Frames keep the shape that they had, which the default for `slots` may no longer give. */
-void slots_inherit(struct slots *slots, const struct config *config, const struct slots *live,
-                   const struct config *live_config, uint64_t renewed)
+void slots_inherit(struct setup *setup, const struct setup *live)
 {
-    slots->last_id = live->last_id;
-    for (uint32_t i = 0; i < config->stream_count; i++) {
-        const struct config_stream *stream = &config->streams[i];
-        const struct config_stream *before = config_counterpart(live_config, stream);
+    struct slots *slots = &setup->slots;
+
+    slots->last_id = live->slots.last_id;
+    for (uint32_t i = 0; i < setup->config->stream_count; i++) {
+        const struct config_stream *stream = &setup->config->streams[i];
+        const struct config_stream *before = config_counterpart(live->config, stream);
 
         if (!before || !same_frames(stream, before))
             continue;
-        size_t was = (size_t)(before - live_config->streams);
-        const struct stream_slots *had = &live->streams[was];
+        uint32_t was = (uint32_t)(before - live->config->streams);
+        const struct stream_slots *had = &live->slots.streams[was];
         struct stream_budget *budget = &slots->budget.streams[i];
 
-        *budget = live->budget.streams[was];
+        *budget = live->slots.budget.streams[was];
         budget->keeps_frames = true;
         budget->keeps_plan = false;
-        if (renewed >> i & 1)
+        /* Memory cannot be taken back, so a stream that anyone loses a right to gets new memory. */
+        if (access_narrows(setup->access, i, live->access, was))
             continue;
-        budget->keeps_plan = stream->recipe && config_same_recipe(stream, before) &&
+        budget->keeps_plan = stream->contract && config_same_recipe(stream, before) &&
                              slots->streams[stream->source].frames_id == had->input_id;
         slots->streams[i] = budget->keeps_plan
                                 ? *had
@@ -49,15 +52,7 @@ static int create_block(struct block *block, enum shm_writer writer, struct erro
     return shm_create(&block->shm, writer, shape_bytes(&block->shape) + PIECE_SLACK, error);
 }
 
-static int create_frames(struct stream_slots *slots, enum shm_writer writer, struct error *error)
-{
-    int rc = create_block(&slots->frames, writer, error);
-
-    slots->read_only_fd = rc < 0 ? rc : shm_read_only_fd(&slots->frames.shm, error);
-    return slots->read_only_fd < 0 ? slots->read_only_fd : 0;
-}
-
-static int create_plan(struct stream_slots *slots, const struct contract *recipe,
+static int create_plan(struct stream_slots *slots, const struct contract *contract,
                        struct error *error)
 {
     int rc = create_block(&slots->carry, SHM_SIGPIPE, error);
@@ -65,9 +60,9 @@ static int create_plan(struct stream_slots *slots, const struct contract *recipe
     if (rc == 0)
         rc = create_block(&slots->sums, SHM_SIGPIPE, error);
     if (rc == 0)
-        rc = shm_create(&slots->recipe, SHM_SIGPIPE, recipe->bytes, error);
+        rc = shm_create(&slots->recipe, SHM_SIGPIPE, contract->bytes, error);
     if (rc == 0)
-        memcpy(slots->recipe.data, recipe, recipe->bytes);
+        memcpy(slots->recipe.data, contract, contract->bytes);
     return rc;
 }
 
@@ -104,7 +99,6 @@ static int create_stream(struct slots *slots, uint32_t index, const struct confi
 {
     const struct stream_budget *budget = &slots->budget.streams[index];
     struct stream_slots *stream = &slots->streams[index];
-    int rc = 0;
 
     memcpy(stream->name, config->name, NAME_BYTES);
     stream->frames.shape = budget->frames;
@@ -112,14 +106,18 @@ static int create_stream(struct slots *slots, uint32_t index, const struct confi
     stream->sums.shape = budget->sums;
     if (!stream->frames_id) {
         stream->frames_id = new_id(slots, live, false);
-        rc = create_frames(stream, config->recipe ? SHM_SIGPIPE : SHM_CLIENT, error);
+        int rc = create_block(&stream->frames, config->contract ? SHM_SIGPIPE : SHM_CLIENT, error);
+
+        stream->read_only_fd = rc < 0 ? rc : shm_read_only_fd(&stream->frames.shm, error);
+        if (stream->read_only_fd < 0)
+            return stream->read_only_fd;
     }
-    if (rc < 0 || !config->recipe || stream->plan_id)
-        return rc;
+    if (!config->contract || stream->plan_id)
+        return 0;
     stream->plan_id = new_id(slots, live, true);
     stream->input_id = slots->streams[config->source].frames_id;
     stream->output_id = stream->frames_id;
-    return create_plan(stream, config->recipe, error);
+    return create_plan(stream, config->contract, error);
 }
 
 static struct stream_setup setup_of(const struct config_stream *stream,
@@ -137,7 +135,7 @@ static struct stream_setup setup_of(const struct config_stream *stream,
         .contract = slots->recipe.data,
         .plan = slots->plan_id,
         .generation = stream->generation,
-        .digest = stream->recipe ? 0 : config_meaning(stream),
+        .digest = stream->contract ? 0 : config_digest(stream),
         .input = stream->source,
         .carry_shape = slots->carry.shape,
         .carry_data = slots->carry.shm.data,
@@ -190,7 +188,7 @@ int slots_add_earlier(struct slots *slots, uint32_t index, const struct config_s
     int rc = slots->budget.bytes + slots_earlier_bytes(slots) + plan_bytes(&slots->streams[index]) >
                      slots->budget.limit
                  ? -ENOMEM
-                 : create_plan(&plan, pipeline->recipe, &ignored);
+                 : create_plan(&plan, pipeline->contract, &ignored);
 
     if (rc == 0)
         slots_keep_plan(slots, &plan);
@@ -219,18 +217,36 @@ void slots_release_plan(struct stream_slots *plan)
     *plan = (struct stream_slots){0};
 }
 
-void slots_release(struct slots *slots, const struct slots *kept)
+int setup_plan(struct setup *setup, const struct setup *live, struct error *error)
 {
-    for (size_t i = 0; i < SLOTS_ENTRIES; i++) {
-        struct stream_slots *stream = &slots->streams[i];
+    setup->history = live ? json_incref(live->history) : json_array();
+    int rc = setup->history ? access_create(&setup->access, setup->config, error)
+                            : error_set(error, -ENOMEM, "out of memory");
 
-        if (stream->frames_id && !slots_have(kept, stream->frames_id)) {
+    if (rc < 0)
+        return rc;
+    if (live)
+        slots_inherit(setup, live);
+    return budget_plan(&setup->slots.budget, setup->config, error);
+}
+
+void setup_release(struct setup *setup, const struct setup *kept)
+{
+    const struct slots *shared = kept ? &kept->slots : NULL;
+
+    for (size_t i = 0; i < SLOTS_ENTRIES; i++) {
+        struct stream_slots *stream = &setup->slots.streams[i];
+
+        if (stream->frames_id && !slots_have(shared, stream->frames_id)) {
             if (stream->read_only_fd >= 0)
                 close(stream->read_only_fd);
             shm_release(&stream->frames.shm);
         }
-        if (!slots_have(kept, stream->plan_id))
+        if (!slots_have(shared, stream->plan_id))
             slots_release_plan(stream);
-        *stream = (struct stream_slots){0};
     }
+    free(setup->access);
+    config_free(setup->config);
+    json_decref(setup->history);
+    *setup = (struct setup){0};
 }

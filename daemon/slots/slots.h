@@ -1,7 +1,8 @@
-/* Makes the shared memory of every stream, and passes it from one generation to the next. */
+/* One generation of settings with its rights and shared memory, which it passes to the next. */
 #pragma once
 
 #include "common/ipc/shm.h"
+#include "daemon/config/access.h"
 #include "daemon/config/budget.h"
 #include "daemon/dispatch/dispatch.h"
 
@@ -35,12 +36,21 @@ struct slots {
     uint32_t last_id;
 };
 
-/*
- * Takes over, from the settings in force, whatever `config` leaves as it is. `renewed` has a bit
- * for each stream that is to get new memory all the same.
- */
-void slots_inherit(struct slots *slots, const struct config *config, const struct slots *live,
-                   const struct config *live_config, uint64_t renewed);
+struct setup {
+    struct config *config;
+    struct access *access;
+    struct slots slots;
+    json_t *history; /* of replaced generations; one for all setups */
+};
+
+/* From its config: the rights, and a budget that keeps what it can of `live`, which may be NULL. */
+int setup_plan(struct setup *setup, const struct setup *live, struct error *error);
+
+/* Leaves it zeroed. The memory that it shares with `kept`, which may be NULL, stays. */
+void setup_release(struct setup *setup, const struct setup *kept);
+
+/* Takes over, from the settings in force, whatever its config and its rights leave as it is. */
+void slots_inherit(struct setup *setup, const struct setup *live);
 
 /* Makes what was not inherited, and adds each stream to `dispatch`. `live` may be NULL. */
 int slots_create(struct slots *slots, const struct config *config, const struct slots *live,
@@ -58,6 +68,3 @@ int slots_add_earlier(struct slots *slots, uint32_t index, const struct config_s
 /* Adds a plan of other settings to the earlier ones, unless `slots` has it. */
 void slots_keep_plan(struct slots *slots, const struct stream_slots *plan);
 void slots_release_plan(struct stream_slots *plan);
-
-/* Releases all that `kept`, which may be NULL, does not have too. */
-void slots_release(struct slots *slots, const struct slots *kept);

@@ -192,21 +192,12 @@ static void end_service(struct engine_process *child, enum engine_end end)
 static void on_slow_order(uv_timer_t *timer)
 {
     struct engine_process *child = timer->data;
-    struct error why;
+    struct error why = {"it hung while starting; if the GPU is stuck, a reboot may be needed"};
 
-    error_format(&why, "it hung while starting; if the GPU is stuck, a reboot may be needed");
     if (child->state == CHILD_SERVING)
         end_service(child, ENGINE_HUNG);
     else
         fail_to_start(child, -ETIMEDOUT, &why);
-}
-
-static void begin_serving(struct engine_process *child)
-{
-    child->state = CHILD_SERVING;
-    uv_timer_stop(&child->early_start);
-    dispatcher_call(child->options.dispatcher, put_to_work, child);
-    child->options.events->ready(child->options.owner, &child->info);
 }
 
 static void on_early_start(uv_timer_t *timer)
@@ -234,8 +225,12 @@ void engine_process_sync(struct engine_process *child)
         return;
     if (!plan_sync_next(child->options.target, child->options.device, &child->sync, &child->order,
                         &fds)) {
-        if (child->state == CHILD_STARTING)
-            begin_serving(child);
+        if (child->state == CHILD_STARTING) {
+            child->state = CHILD_SERVING;
+            uv_timer_stop(&child->early_start);
+            dispatcher_call(child->options.dispatcher, put_to_work, child);
+            child->options.events->ready(child->options.owner, &child->info);
+        }
         return;
     }
     uint64_t allowed_ns = child->options.step_ns + plan_sync_extra_ns(child->options.target);
@@ -271,7 +266,10 @@ static bool read_report(struct engine_process *child)
     } else if (child->state == CHILD_STARTING) {
         fail_to_start(child, report.status, &report.error);
     } else {
-        plan_sync_take_back(&child->sync, &child->order);
+        uint32_t *ids =
+            child->order.kind == ORDER_ADD_PLAN ? child->sync.plans : child->sync.frames;
+
+        ids[place_of(child->order.id)] = 0; /* it goes on without that */
         child->options.events->declined(child->options.owner, &report.error);
     }
     return true;
@@ -291,23 +289,18 @@ static void on_message(uv_poll_t *poll, int status, int events)
     uv_poll_stop(poll);
 }
 
-static void describe_death(struct error *why, int64_t status, int signal)
-{
-    if (signal)
-        error_format(why, "it was ended by signal %d (%s)", signal, strsignal(signal));
-    else if (status == EXIT_NO_LIBRARY)
-        error_format(why, "a library that it needs is missing; see the message before this one");
-    else
-        error_format(why, "it exited with status %d", (int)status);
-}
-
 static void on_exit_of(uv_process_t *process, int64_t status, int signal)
 {
     struct engine_process *child = process->data;
     bool from_outside = signal == SIGKILL || signal == SIGTERM;
     struct error why;
 
-    describe_death(&why, status, signal);
+    if (signal)
+        error_format(&why, "it was ended by signal %d (%s)", signal, strsignal(signal));
+    else if (status == EXIT_NO_LIBRARY)
+        error_format(&why, "a library that it needs is missing; see the message before this one");
+    else
+        error_format(&why, "it exited with status %d", (int)status);
     while (child->state == CHILD_STARTING && read_report(child))
         continue;
     bool was_starting = child->state == CHILD_STARTING;
@@ -324,16 +317,6 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal)
     dispatcher_call(child->options.dispatcher, tell_death, child);
     release(child);
     child->options.events->reaped(child->options.owner, child->vanished ? why.text : NULL);
-}
-
-static int create_board(struct engine_process *child, struct error *error)
-{
-    int rc = shm_create(&child->board, SHM_SIGPIPE, sizeof(struct board), error);
-    struct board *board = child->board.data;
-
-    for (size_t i = 0; rc == 0 && i < ENGINE_WORKERS; i++)
-        sem_init(&board->desks[i].tickets_waiting, true, 0);
-    return rc;
 }
 
 /* In a session of its own, so that Ctrl-C reaches only the daemon, which finishes its jobs. */
@@ -379,10 +362,13 @@ static int make_pair(int *ours, int *theirs)
 /* Each engine gets a fresh board and fresh sockets, so that nothing a stuck one holds matters. */
 static int launch(struct engine_process *child, char *path, struct error *error)
 {
+    struct board *board = child->board.data;
     int messages = -1;
     int doorbell = -1;
     int rc = make_pair(&child->messages, &messages);
 
+    for (size_t i = 0; i < ENGINE_WORKERS; i++)
+        sem_init(&board->desks[i].tickets_waiting, true, 0);
     if (rc == 0)
         rc = make_pair(&child->doorbell, &doorbell);
     if (rc == 0)
@@ -403,7 +389,7 @@ int engine_process_start(struct engine_process **child,
         return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory");
     made->options = *options;
     made->messages = made->doorbell = -1;
-    rc = create_board(made, error);
+    rc = shm_create(&made->board, SHM_SIGPIPE, sizeof(struct board), error);
     if (rc == 0)
         rc = launch(made, path, error);
     if (rc < 0) {

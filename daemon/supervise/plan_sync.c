@@ -4,21 +4,6 @@
 #define NS_PER_SLOT_BYTE 10
 #define NS_PER_FFT_POINT 20000 /* planning, and a float64 reference, at a prime length */
 
-static struct order opening_order(const struct daemon_settings *settings, uint32_t device)
-{
-    struct order order = {
-        .protocol = ENGINE_PROTOCOL,
-        .kind = ORDER_OPEN,
-        .options = {device, settings->workers, settings->wait, settings->transfer},
-    };
-
-    /* The first processor is the dispatcher's, unless it is the only one. */
-    for (size_t i = settings->cpus.count > 1;
-         i < settings->cpus.count && order.cpu_count < LIMIT_WORKERS; i++)
-        order.cpus[order.cpu_count++] = (uint16_t)settings->cpus.items[i];
-    return order;
-}
-
 static void enclose(struct message_fds *fds, const struct shm *shm)
 {
     if (shm->data)
@@ -58,9 +43,10 @@ static bool claim(uint32_t ids[ENGINE_PLACES], uint32_t id, enum order_kind kind
 /* About what it takes to register a plan's frames, to make it and to test it. */
 static uint64_t plan_cost(const struct stream_slots *plan)
 {
-    const struct contract *recipe = plan->recipe.data;
+    const struct contract *contract = plan->recipe.data;
 
-    return geometry_bytes(&recipe->input, recipe->input.lines) + contract_line_points(recipe) * 64;
+    return geometry_bytes(&contract->input, contract->input.lines) +
+           contract_line_points(contract) * 64;
 }
 
 static bool add_frames(const struct slots *slots, uint32_t id, struct plan_sync *sync,
@@ -110,7 +96,17 @@ static bool next_addition(const struct setup *setup, struct plan_sync *sync, str
 bool plan_sync_next(const struct sync_target *target, uint32_t device, struct plan_sync *sync,
                     struct order *order, struct message_fds *fds)
 {
-    *order = opening_order(&target->live->config->daemon, device);
+    const struct daemon_settings *settings = &target->live->config->daemon;
+
+    *order = (struct order){
+        .protocol = ENGINE_PROTOCOL,
+        .kind = ORDER_OPEN,
+        .options = {device, settings->workers, settings->wait, settings->transfer},
+    };
+    /* The first processor is the dispatcher's, unless it is the only one. */
+    for (size_t i = settings->cpus.count > 1;
+         i < settings->cpus.count && order->cpu_count < LIMIT_WORKERS; i++)
+        order->cpus[order->cpu_count++] = (uint16_t)settings->cpus.items[i];
     fds->count = 0;
     if (!sync->opened)
         return sync->opened = true;
@@ -123,18 +119,13 @@ bool plan_sync_next(const struct sync_target *target, uint32_t device, struct pl
            next_addition(target->prepared, sync, order, fds);
 }
 
-void plan_sync_take_back(struct plan_sync *sync, const struct order *order)
-{
-    (order->kind == ORDER_ADD_PLAN ? sync->plans : sync->frames)[place_of(order->id)] = 0;
-}
-
 uint64_t plan_sync_extra_ns(const struct sync_target *target)
 {
     const struct setup *setup = target->prepared ? target->prepared : target->live;
     uint64_t fft_size = 0;
 
     for (uint32_t i = 0; i < setup->config->stream_count; i++)
-        if (setup->config->streams[i].recipe)
-            fft_size = max_u64(fft_size, setup->config->streams[i].recipe->points);
+        if (setup->config->streams[i].contract)
+            fft_size = max_u64(fft_size, setup->config->streams[i].contract->points);
     return setup->slots.budget.bytes * NS_PER_SLOT_BYTE + fft_size * NS_PER_FFT_POINT;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/ipc/message.h"
-#include "daemon/slots/setup.h"
+#include "daemon/slots/slots.h"
 
 /* What every engine is to have. */
 struct sync_target {
@@ -21,9 +21,6 @@ struct plan_sync {
 /* False when the engine has all of `target`, and no more. The descriptors stay the daemon's. */
 bool plan_sync_next(const struct sync_target *target, uint32_t device, struct plan_sync *sync,
                     struct order *order, struct message_fds *fds);
-
-/* The engine could not carry out `order`, and goes on without it. */
-void plan_sync_take_back(struct plan_sync *sync, const struct order *order);
 
 /* What the size of the slots and recipes adds to the time that one order may take. */
 uint64_t plan_sync_extra_ns(const struct sync_target *target);

@@ -88,7 +88,7 @@ static void announce_when_settled(struct supervisor *supervisor)
     if (supervisor->announced || !any_serves(supervisor))
         return;
     supervisor->announced = true;
-    supervisor->events->ready(supervisor->owner);
+    supervisor->events->started(supervisor->owner, NULL);
 }
 
 /* The CPU stands in once every GPU has failed, and until one serves again. */
@@ -151,16 +151,14 @@ static void restart_later(struct post *post, const struct downfall *downfall)
     uv_timer_start(&post->restart, start, min_u64(delay_ms, MAX_DELAY_MS), 0);
 }
 
-static bool has_nvidia_driver(void)
-{
-    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/nvhost-ctrl-gpu", F_OK) == 0;
-}
-
 /* Whether this machine is simply not meant to use a GPU, which is no fault. */
 static bool means_no_gpu(const struct post *post, int code)
 {
+    bool has_driver =
+        access("/dev/nvidiactl", F_OK) == 0 || access("/dev/nvhost-ctrl-gpu", F_OK) == 0;
+
     return !post->ever_served &&
-           (code == -ENODEV || code == -ENOENT || (code == -ELIBACC && !has_nvidia_driver()));
+           (code == -ENODEV || code == -ENOENT || (code == -ELIBACC && !has_driver));
 }
 
 static void note_fault(struct post *post, const struct downfall *downfall)
@@ -202,7 +200,7 @@ static void on_down(void *owner, const struct downfall *downfall)
         struct error why = downfall->why;
 
         error_prefix(&why, "the %s engine cannot start", kind_of(post));
-        supervisor->events->failed(supervisor->owner, &why);
+        supervisor->events->started(supervisor->owner, &why);
         return;
     }
     if (has_stand_in && means_no_gpu(post, downfall->code)) {
@@ -220,10 +218,7 @@ static void on_down(void *owner, const struct downfall *downfall)
 
 static void finish_stopping(uv_timer_t *patience)
 {
-    struct supervisor *supervisor = patience->data;
-
-    uv_close((uv_handle_t *)patience, NULL);
-    supervisor->events->stopped(supervisor->owner);
+    uv_stop(patience->loop);
 }
 
 static void finish_if_all_reaped(struct supervisor *supervisor)
@@ -231,7 +226,7 @@ static void finish_if_all_reaped(struct supervisor *supervisor)
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++)
         if (supervisor->posts[i].processes)
             return;
-    if (supervisor->stopping && !uv_is_closing((uv_handle_t *)&supervisor->patience))
+    if (supervisor->stopping)
         finish_stopping(&supervisor->patience);
 }
 
@@ -289,7 +284,6 @@ struct supervisor *supervisor_create(uv_loop_t *loop, struct dispatcher *dispatc
     if (settings->engine != ENGINE_CPU)
         supervisor->gpu_count = (uint32_t)clamp_u64(settings->devices.count, 1, LIMIT_DEVICES);
     uv_timer_init(loop, &supervisor->patience);
-    supervisor->patience.data = supervisor;
     for (uint32_t i = 0; i <= supervisor->gpu_count; i++) {
         struct post *post = &supervisor->posts[i];
 

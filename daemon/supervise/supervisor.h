@@ -2,20 +2,17 @@
 #pragma once
 
 #include "daemon/dispatch/thread.h"
-#include "daemon/slots/setup.h"
+#include "daemon/slots/slots.h"
 
 #include <uv.h>
 
 struct supervisor;
 
 struct supervisor_events {
-    /* Exactly one of these two, once the first engines have started or failed to. */
-    void (*ready)(void *owner);
-    void (*failed)(void *owner, const struct error *why);
+    /* Once: the first engines have started or, where `failure` is not NULL, failed to. */
+    void (*started)(void *owner, const struct error *failure);
     /* An engine went down, or had no memory for the change that is being prepared. */
     void (*setback)(void *owner, const struct error *why);
-    /* After supervisor_stop(): every engine is reaped, or waiting for it was given up. */
-    void (*stopped)(void *owner);
 };
 
 struct engine_status {
@@ -30,6 +27,7 @@ struct engine_status {
     int pid;
     uint32_t restarts;
     uint32_t unreaped;
+    uint64_t self_tests; /* left for the caller, since the dispatcher counts them */
 };
 
 /* Engines start on the loop's first turn. NULL without memory; free() it after the loop. */
@@ -49,4 +47,5 @@ int supervisor_count_synced(const struct supervisor *supervisor);
 /* Those that serve come first. */
 size_t supervisor_list(const struct supervisor *supervisor, struct engine_status list[MAX_ENGINES]);
 
+/* Stops the loop once every engine is reaped, or waiting for it was given up. */
 void supervisor_stop(struct supervisor *supervisor);

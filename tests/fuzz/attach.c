@@ -1,7 +1,7 @@
 /* Fuzzes a client's hello. An input is a byte that picks the peer, then the message. */
 #include "tests/fuzz/support.h"
 
-#include "daemon/clients/handshake.h"
+#include "daemon/clients/attach.h"
 
 static struct config *config;
 static struct access *rights;
@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require_shown_safely(hello.name, sizeof hello.name);
     REQUIRE(strcmp(hello.stream, stream->name) == 0);
     if (hello.role == ROLE_PRODUCER) {
-        REQUIRE(!stream->recipe && hello.position.sequence <= SEQUENCE_LIMIT);
+        REQUIRE(!stream->contract && hello.position.sequence <= SEQUENCE_LIMIT);
         require_same_geometry(&hello, &stream->geometry);
     }
     return 0;

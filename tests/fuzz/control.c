@@ -2,8 +2,8 @@
 #include "tests/fuzz/support.h"
 
 #include "common/base/clock.h"
-#include "daemon/config/compare.h"
-#include "daemon/config/edit.h"
+#include "daemon/config/generations.h"
+#include "daemon/config/load.h"
 #include "daemon/control/changes.h"
 #include "daemon/control/rpc.h"
 #include "daemon/supervise/supervisor.h"
@@ -38,7 +38,7 @@ static int plan_change(enum change_kind kind, const json_t *params, struct error
 {
     static __typeof__(config_set) *const edits[] = {
         [CHANGE_SET] = config_set, [CHANGE_ADD] = config_add, [CHANGE_REMOVE] = config_remove};
-    static struct slots slots;
+    static struct setup setup;
     struct config *config = NULL;
 
     if (kind == CHANGE_RELOAD)
@@ -46,10 +46,10 @@ static int plan_change(enum change_kind kind, const json_t *params, struct error
     int rc = edits[kind](live.config, params, &config, error);
 
     if (rc == 0) {
-        REQUIRE(config_succeed(config, live.config, error) == 0);
-        slots = (struct slots){0};
-        slots_inherit(&slots, config, &live.slots, live.config, 0);
-        rc = budget_plan(&slots.budget, config, error);
+        REQUIRE(config_succeed(config, live.config, live.history, error) == 0);
+        setup = (struct setup){.config = config, .access = live.access};
+        slots_inherit(&setup, &live);
+        rc = budget_plan(&setup.slots.budget, config, error);
     }
     config_free(config);
     return rc;

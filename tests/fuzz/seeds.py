@@ -170,7 +170,7 @@ TARGETS = {
     "attach": (attach, ["common/format/format.c"]),
     "control": (
         control,
-        ["daemon/control/rpc.c", "daemon/config/edit.c", "common/settings/keys.c"],
+        ["daemon/control/rpc.c", "daemon/config/load.c", "common/settings/keys.c"],
     ),
     "settings": (settings, ["common/settings/*.c", "daemon/config/*.c"]),
     "source": (

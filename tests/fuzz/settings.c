@@ -125,7 +125,7 @@ static void require_sound_budget(const struct budget *budget, const struct confi
         REQUIRE(stream->frames.limit >= 2);
         REQUIRE(config->streams[i].settings->wait_for.count <= LIMIT_CONSUMERS);
         total += bytes_of(&stream->frames) + bytes_of(&stream->carry) + bytes_of(&stream->sums);
-        total += config->streams[i].recipe ? config->streams[i].recipe->bytes : 0;
+        total += config->streams[i].contract ? config->streams[i].contract->bytes : 0;
     }
     REQUIRE(total <= budget->limit);
 }
@@ -141,9 +141,9 @@ static void check_config(const struct config *config)
 
         REQUIRE(description);
         json_decref(description);
-        if (stream->recipe)
+        if (stream->contract)
             require_round_trip(&config->streams[stream->source].input, &stream->pipeline,
-                               (const struct recipe *)stream->recipe);
+                               (const struct recipe *)stream->contract);
     }
     budget = (struct budget){0};
     REQUIRE(budget_plan(&budget, config, &error) == 0);
@@ -156,7 +156,7 @@ static void read_config(struct bytes text)
     struct config *config;
     struct error error = {""};
 
-    if (config_read(file, config_path, &config, &error) < 0)
+    if (config_load(file, config_path, &config, &error) < 0)
         require_message(&error);
     else
         check_config(config);

@@ -77,7 +77,7 @@ struct config *sample_config(void)
     struct error error;
 
     snprintf(path, sizeof path, "%s/sigpiped.conf", private_folder());
-    REQUIRE(config_read(file, path, &config, &error) == 0);
+    REQUIRE(config_load(file, path, &config, &error) == 0);
     fclose(file);
     return config;
 }

@@ -32,15 +32,41 @@ struct blame {
     bool doubt_is_new;     /* it has grown since the last reload */
 };
 
-void strikes_add(struct strikes *strikes, uint32_t engine, bool was_alone);
+static inline void strikes_add(struct strikes *strikes, uint32_t engine, bool was_alone)
+{
+    strikes->recalls++;
+    strikes->recalled_from = engine;
+    if (was_alone) {
+        strikes->count++;
+        strikes->struck_by = engine;
+    }
+}
 
 /* Takes back what was added for an engine that turns out to have been killed from outside. */
-void strikes_excuse(struct strikes *strikes, uint32_t engine);
+static inline void strikes_excuse(struct strikes *strikes, uint32_t engine)
+{
+    strikes->count -= strikes->struck_by == engine;
+    strikes->recalls -= strikes->recalled_from == engine;
+}
 
 /* Counts a job that failed. True if that disables the pipeline. */
-bool blame_add_failure(struct blame *blame);
+static inline bool blame_add_failure(struct blame *blame)
+{
+    if (++blame->failures_in_a_row != FAILURES_THAT_DISABLE)
+        return false;
+    blame->disabled = true;
+    return true;
+}
 
-void doubt_extend(struct doubt *doubt, struct doubt more);
+static inline void doubt_extend(struct doubt *doubt, struct doubt more)
+{
+    uint64_t frames = doubt->frames + more.frames;
+
+    /* The second of two engines to fail may have been the first to go wrong. */
+    if (!doubt->frames || (more.frames && more.from_place < doubt->from_place))
+        *doubt = more;
+    doubt->frames = frames;
+}
 
 static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t place)
 {

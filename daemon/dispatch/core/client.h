@@ -42,10 +42,6 @@ struct arrival {
     uint64_t unfinished;
 };
 
-/* The client is dropped at the end of the pass, when no list is being walked. */
-void client_fault(struct client *client, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 /* Whether `client` is `former`, come back for the place that was kept for it. */
 static inline bool client_returns_as(const struct client *former, const struct client *client)
 {

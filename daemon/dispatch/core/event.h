@@ -21,3 +21,8 @@ struct event {
     uint64_t frames;
     uint64_t timestamp_ns;
 };
+
+struct events {
+    struct event items[MAX_EVENTS + 1]; /* the last takes those that there is no room for */
+    uint32_t count;
+};

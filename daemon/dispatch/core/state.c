@@ -1,18 +1,19 @@
-/* Records events, losses and clients that have gone. */
+/* Records events, losses, and clients that are at fault or have gone. */
 #include "daemon/dispatch/core/state.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind,
                                  const struct stream *stream, const struct client *client)
 {
-    struct event *event = &dispatch->events[dispatch->event_count];
+    struct event *event = &dispatch->events.items[dispatch->events.count];
 
     *event = (struct event){.kind = kind};
     memcpy(event->stream, stream->name, NAME_BYTES);
     if (client)
         event->client = client->identity;
-    dispatch->event_count += dispatch->event_count < MAX_EVENTS;
+    dispatch->events.count += dispatch->events.count < MAX_EVENTS;
     dispatch->owner_news = true;
     return event;
 }
@@ -20,7 +21,7 @@ struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind
 void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
                        uint64_t frames)
 {
-    stream->lost[cause] += frames;
+    stream->counts.lost[cause] += frames;
     if (frames)
         stream->last_loss_ns = dispatch->now_ns;
 }
@@ -34,8 +35,19 @@ void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream,
 
     event->first = first;
     event->frames = frames;
-    stream->dropped_frames += frames;
+    stream->counts.dropped_frames += frames;
     stream->last_loss_ns = dispatch->now_ns;
+}
+
+void client_fault(struct client *client, const char *format, ...)
+{
+    va_list arguments;
+
+    if (client->fault[0])
+        return;
+    va_start(arguments, format);
+    vsnprintf(client->fault, sizeof client->fault, format, arguments);
+    va_end(arguments);
 }
 
 void client_remove(struct dispatch *dispatch, struct client *client, enum link_state state)
@@ -53,7 +65,7 @@ void client_remove(struct dispatch *dispatch, struct client *client, enum link_s
     dispatch->clients[at] = dispatch->clients[--dispatch->client_count];
     client->gone = true;
     if (client->fault[0]) {
-        client->stream->dropped_clients++;
+        client->stream->counts.dropped_clients++;
         client->stream->last_loss_ns = dispatch->now_ns;
     }
     dispatch->owner_news = dispatch->progress = dispatch->clients_changed = true;

@@ -38,8 +38,7 @@ struct dispatch {
     bool progress;   /* this pass did something, so another may find more to do */
     bool owner_news; /* a client is gone, an engine has ended, or either list below has grown */
     struct pipeline_version *spent;
-    struct event events[MAX_EVENTS + 1]; /* the last takes those that there is no room for */
-    uint32_t event_count;
+    struct events events;
 
     struct checkpoint *checkpoint;
     bool clients_changed; /* so the checkpoint's lists of subscribers are out of date */
@@ -63,6 +62,10 @@ void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum lo
                        uint64_t frames);
 void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,
                                uint64_t frames);
+
+/* The client is dropped at the end of the pass, when no list is being walked. */
+void client_fault(struct client *client, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Comes before its slots go to anyone else, so that it can tell a frame that may be torn. */
 void client_remove(struct dispatch *dispatch, struct client *client, enum link_state state);

@@ -5,7 +5,6 @@
 #include "daemon/dispatch/core/job.h"
 #include "daemon/dispatch/core/meter.h"
 #include "daemon/dispatch/core/pool.h"
-#include "daemon/dispatch/core/rhythm.h"
 
 /* A consumer's place in a stream. That of a wait_for name stays while nobody is attached. */
 struct subscriber {
@@ -80,7 +79,8 @@ struct intake {
     uint32_t pins;
     uint32_t oldest_pin;
 
-    struct generation_change changes[LIMIT_VERSIONS]; /* that lie ahead */
+    /* Those that lie ahead, behind frames still to come. With no room, a change is refused. */
+    struct generation_change changes[LIMIT_VERSIONS];
     uint32_t change_count;
 
     uint64_t aborted;
@@ -89,6 +89,16 @@ struct intake {
 
     struct pipeline *pipelines[LIMIT_STREAMS];
     uint32_t pipeline_count;
+};
+
+struct stream_counts {
+    /* In the producers' frames: produced = delivered + lost + those in a pipeline's queue. */
+    uint64_t produced;
+    uint64_t delivered;
+    uint64_t lost[LOSS_CAUSES];
+    uint64_t frames;
+    uint64_t dropped_clients;
+    uint64_t dropped_frames;
 };
 
 struct stream {
@@ -122,13 +132,7 @@ struct stream {
     /* While a change is under way: that of the same name and kind on its other side, or NULL. */
     struct stream *counterpart;
 
-    /* In the producers' frames: produced = delivered + lost + those in a pipeline's queue. */
-    uint64_t produced;
-    uint64_t delivered;
-    uint64_t lost[LOSS_CAUSES];
-    uint64_t frames;
-    uint64_t dropped_clients;
-    uint64_t dropped_frames;
+    struct stream_counts counts;
     uint64_t last_loss_ns;
     uint64_t held_since_ns; /* 0 while its writer has, or can get, a slot */
     struct meter meter;

@@ -9,18 +9,6 @@ static bool is_in_force(const struct dispatch *dispatch, const struct stream_ent
     return false;
 }
 
-static void open_entry(struct dispatch *dispatch, struct stream *stream)
-{
-    struct stream_entry *entry = dispatch->checkpoint->streams;
-
-    while (entry->in_use)
-        entry++;
-    memset(entry, 0, sizeof *entry);
-    memcpy(entry->name, stream->name, NAME_BYTES);
-    entry->in_use = true;
-    stream->entry = entry;
-}
-
 void checkpoint_list_streams(struct dispatch *dispatch)
 {
     for (size_t i = 0; i < LIMIT_STREAMS; i++) {
@@ -29,9 +17,18 @@ void checkpoint_list_streams(struct dispatch *dispatch)
         if (entry->in_use && !is_in_force(dispatch, entry))
             entry->in_use = false;
     }
-    FOR_EACH_STREAM (stream, dispatch)
-        if (!stream->entry)
-            open_entry(dispatch, stream);
+    FOR_EACH_STREAM (stream, dispatch) {
+        if (stream->entry)
+            continue;
+        struct stream_entry *entry = dispatch->checkpoint->streams;
+
+        while (entry->in_use)
+            entry++;
+        memset(entry, 0, sizeof *entry);
+        memcpy(entry->name, stream->name, NAME_BYTES);
+        entry->in_use = true;
+        stream->entry = entry;
+    }
     dispatch->clients_changed = true;
 }
 
@@ -56,15 +53,6 @@ void checkpoint_begin_span(struct stream *input, uint64_t since)
         return;
     entry->spans[entry->span_count % CHECKPOINT_SPANS] = (struct span_entry){since, input->digest};
     entry->span_count++;
-}
-
-void checkpoint_begin_session(struct stream *input, uint32_t id, uint64_t frames)
-{
-    struct stream_entry *entry = input->entry;
-
-    *session_at(entry, entry->session_count) = (struct session_entry){.id = id, .frames = frames};
-    checkpoint_begin_span(input, 0);
-    entry->session_count++;
 }
 
 void checkpoint_note_subscribers(struct stream *stream, bool clients_changed)

@@ -1,11 +1,9 @@
 /* What is the same for clients of every role: attaching, detaching, receiving and sending. */
 #include "daemon/dispatch/delivery/clients.h"
 
-#include "daemon/dispatch/delivery/acks.h"
 #include "daemon/dispatch/delivery/consumers.h"
-#include "daemon/dispatch/delivery/latest.h"
 #include "daemon/dispatch/delivery/producers.h"
-#include "daemon/dispatch/delivery/releases.h"
+#include "daemon/dispatch/delivery/publish.h"
 #include "daemon/dispatch/delivery/verify.h"
 
 int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t stream,
@@ -26,19 +24,15 @@ int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t s
     return 0;
 }
 
-static void receive(struct dispatch *dispatch, struct client *client)
-{
-    if (client->role == ROLE_PRODUCER)
-        producer_receive(dispatch, client);
-    else
-        consumer_receive(dispatch, client);
-}
-
 void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault)
 {
     if (client->gone)
         return;
-    receive(dispatch, client); /* what it sent before it went still counts */
+    /* What it sent before it went still counts. */
+    if (client->role == ROLE_PRODUCER)
+        producer_receive(dispatch, client);
+    else
+        consumer_receive(dispatch, client);
     if (fault)
         client_fault(client, "%s", fault);
     client_remove(dispatch, client, LINK_DROPPED);
@@ -48,21 +42,14 @@ void dispatch_detach(struct dispatch *dispatch, struct client *client, const cha
         consumer_detach(client);
 }
 
-uint32_t client_stream_index(const struct client *client)
-{
-    return client->stream->index;
-}
-
-static bool is_paused(const struct dispatch *dispatch, const struct stream *input)
-{
-    return dispatch->stopping || (input->intake->paused && intake_is_current(input));
-}
-
 void clients_receive(struct dispatch *dispatch)
 {
     FOR_EACH_CLIENT (client, dispatch)
-        if (client->role != ROLE_PRODUCER || !is_paused(dispatch, client->stream))
-            receive(dispatch, client);
+        if (client->role != ROLE_PRODUCER)
+            consumer_receive(dispatch, client);
+        else if (!dispatch->stopping &&
+                 !(client->stream->intake->paused && intake_is_current(client->stream)))
+            producer_receive(dispatch, client);
 }
 
 static void send_to_consumer(struct dispatch *dispatch, struct client *client)

@@ -12,8 +12,5 @@ int dispatch_attach(struct dispatch *dispatch, struct client *client, uint32_t s
 /* The client has hung up or, where `fault` is not NULL, is dropped for that reason. */
 void dispatch_detach(struct dispatch *dispatch, struct client *client, const char *fault);
 
-/* A change may renumber the streams. */
-uint32_t client_stream_index(const struct client *client);
-
 void clients_receive(struct dispatch *dispatch);
 void clients_send(struct dispatch *dispatch);

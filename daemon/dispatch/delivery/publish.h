@@ -5,3 +5,6 @@
 
 void stream_publish(struct dispatch *dispatch, struct stream *stream,
                     const struct descriptor *published, uint64_t committed_ns);
+
+/* Puts what was published for a latest consumer in its mailbox. */
+void latest_post(struct client *client);

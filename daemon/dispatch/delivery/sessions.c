@@ -1,9 +1,51 @@
-/* An input's session: numbers its frames, and accounts for each that is not published. */
+/* An input's session: gives its frames numbers and generations, and accounts for those lost. */
 #include "daemon/dispatch/delivery/sessions.h"
 
 #include "daemon/dispatch/delivery/checkpointing.h"
-#include "daemon/dispatch/delivery/generations.h"
 #include "daemon/dispatch/delivery/publish.h"
+
+/*
+ * Puts in force the changes of settings that take effect at `sequence` or before. After a restart
+ * frames come again that were committed earlier, so a change may lie ahead.
+ */
+static void generations_advance(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
+{
+    struct intake *intake = input->intake;
+
+    while (intake->change_count && intake->changes[0].sequence <= sequence) {
+        input->generation = intake->changes[0].generation;
+        memmove(intake->changes, intake->changes + 1,
+                --intake->change_count * sizeof *intake->changes);
+        FOR_EACH_PIPELINE (pipeline, intake)
+            for (struct pipeline_version *each = pipeline->version->next; each; each = each->next)
+                if (each->from == NOT_YET && each->input_generation == input->generation)
+                    each->from = pipeline->queue.queued;
+        dispatch->progress = true;
+    }
+}
+
+uint32_t generations_newest(const struct stream *stream)
+{
+    const struct intake *intake = stream->intake;
+
+    return intake && intake->change_count ? intake->changes[intake->change_count - 1].generation
+                                          : stream->generation;
+}
+
+void generations_add(struct dispatch *dispatch, struct stream *input,
+                     const struct stream *successor)
+{
+    struct intake *intake = input->intake;
+    uint64_t border = input_next_commit(input);
+
+    if (successor->generation == generations_newest(input))
+        return;
+    intake->changes[intake->change_count++] =
+        (struct generation_change){border, successor->generation};
+    input->digest = successor->digest;
+    checkpoint_begin_span(input, border);
+    generations_advance(dispatch, input, intake->sequence);
+}
 
 static void move_to(struct dispatch *dispatch, struct stream *input, uint64_t sequence)
 {
@@ -58,7 +100,10 @@ uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uin
         sequence = max_u64(sequence, session_at(input->entry, rank - 1)->frames);
         id = fresh_id;
     }
-    checkpoint_begin_session(input, id, sequence);
+    *session_at(input->entry, input->entry->session_count) =
+        (struct session_entry){.id = id, .frames = sequence};
+    checkpoint_begin_span(input, 0);
+    input->entry->session_count++;
     intake->session = id;
     intake->mark = stream_take_mark(input);
     intake->sequence = sequence;
@@ -78,10 +123,10 @@ void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t s
     uint64_t skipped = sequence - intake->sequence;
 
     move_to(dispatch, input, sequence);
-    input->produced += skipped;
+    input->counts.produced += skipped;
     stream_count_loss(dispatch, input, LOSS_SKIPPED, skipped);
     FOR_EACH_PIPELINE (pipeline, intake) {
-        pipeline->output->produced += skipped;
+        pipeline->output->counts.produced += skipped;
         stream_count_loss(dispatch, pipeline->output, LOSS_SKIPPED, skipped);
     }
     dispatch->progress = true;
@@ -135,8 +180,8 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
         .averaged = 1,
     };
 
-    input->produced++;
-    input->delivered++;
+    input->counts.produced++;
+    input->counts.delivered++;
     stream_publish(dispatch, input, &frame, commit->committed_ns);
     move_to(dispatch, input, commit->sequence + 1);
 }

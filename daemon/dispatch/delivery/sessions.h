@@ -16,3 +16,9 @@ void session_lose_to(struct dispatch *dispatch, struct stream *input, uint64_t s
 void session_publish(struct dispatch *dispatch, struct stream *input,
                      const struct descriptor *commit);
 void session_end(struct dispatch *dispatch, struct stream *input, enum descriptor_kind end);
+
+uint32_t generations_newest(const struct stream *stream);
+
+/* The settings of `successor` apply from the next frame to be committed. */
+void generations_add(struct dispatch *dispatch, struct stream *input,
+                     const struct stream *successor);

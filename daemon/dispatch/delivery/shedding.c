@@ -32,7 +32,7 @@ static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t inde
         dispatch_add_event(dispatch, EVENT_LAGGING, stream, subscriber->client);
     if (!stream_is_mark(stream, slot)) {
         subscriber->missed++;
-        stream->dropped_frames++;
+        stream->counts.dropped_frames++;
     }
     subscriber->lagging = true;
     stream->last_loss_ns = dispatch->now_ns;
@@ -170,7 +170,7 @@ static void subscriber_evict(struct dispatch *dispatch, struct stream *stream, u
     if (!subscriber->awaited[0])
         return;
     subscriber->need = subscriber_need(stream, subscriber);
-    stream->dropped_frames += subscriber->held;
+    stream->counts.dropped_frames += subscriber->held;
     stream->last_loss_ns = dispatch->now_ns;
     subscriber->unreported += subscriber_owed(stream, index);
     subscriber_vacate(stream, index);

@@ -70,8 +70,7 @@ void subscriber_advance(struct stream *stream, uint32_t index, struct position t
     }
 }
 
-/* One end mark for all the sessions that ended between the two positions. */
-static struct descriptor sum_up_ends(const struct stream *stream, struct position from,
+struct descriptor stream_sum_up_ends(const struct stream *stream, struct position from,
                                      struct position to)
 {
     struct stream_entry *input = stream_input(stream)->entry;
@@ -94,18 +93,12 @@ static struct descriptor sum_up_ends(const struct stream *stream, struct positio
     return end;
 }
 
-uint64_t subscriber_missed_sessions(const struct stream *stream,
-                                    const struct subscriber *subscriber)
-{
-    return sum_up_ends(stream, subscriber->floor, stream->position).missed;
-}
-
 void subscriber_count_missed(const struct stream *stream, struct subscriber *subscriber,
                              struct position from)
 {
     struct position next = later_in_session(subscriber_next(stream, subscriber), subscriber->seen);
 
-    subscriber->lost_end = sum_up_ends(stream, from, next);
+    subscriber->lost_end = stream_sum_up_ends(stream, from, next);
     subscriber->unconfirmed = 0;
     if (next.sequence == SEQUENCE_END)
         subscriber->unreported = 0;

@@ -12,9 +12,9 @@ struct position subscriber_need(const struct stream *stream, const struct subscr
 /* Raises its floor, and releases what it keeps below that. */
 void subscriber_advance(struct stream *stream, uint32_t index, struct position to);
 
-/* The frames that it lacks of sessions that have ended, where nothing is kept for it. */
-uint64_t subscriber_missed_sessions(const struct stream *stream,
-                                    const struct subscriber *subscriber);
+/* One end mark for all the sessions that ended between the two positions. */
+struct descriptor stream_sum_up_ends(const struct stream *stream, struct position from,
+                                     struct position to);
 
 /* Counts what lies between `from` and its next: in `lost_end` and in `unreported`. */
 void subscriber_count_missed(const struct stream *stream, struct subscriber *subscriber,

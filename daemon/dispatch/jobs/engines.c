@@ -4,7 +4,7 @@
 #include "daemon/dispatch/delivery/verify.h"
 #include "daemon/dispatch/jobs/batch.h"
 #include "daemon/dispatch/jobs/retire.h"
-#include "daemon/dispatch/jobs/selftests.h"
+#include "daemon/dispatch/jobs/schedule.h"
 
 void dispatch_add_engine(struct dispatch *dispatch, struct engine_link *engine)
 {

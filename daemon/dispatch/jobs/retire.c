@@ -85,7 +85,7 @@ void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline)
     if (!pipeline->average.lines)
         return;
     pipeline->average.lines = 0;
-    pipeline->output->delivered -= pipeline->pending.covers;
+    pipeline->output->counts.delivered -= pipeline->pending.covers;
     stream_count_loss(dispatch, pipeline->output, LOSS_FAILED, pipeline->pending.covers);
     pipeline->pending.missed += pipeline->pending.covers;
     pipeline->pending.covers = 0;
@@ -124,7 +124,7 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
 
         dequeue(pipeline);
         pipeline->pending.covers++;
-        pipeline->output->delivered++;
+        pipeline->output->counts.delivered++;
         input_lines += contract_kept_lines(contract, frame->input_lines);
         if (!frame->output_lines)
             continue;
@@ -194,7 +194,7 @@ static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
 /* For a pipeline that leaves its input, with no job left and a mark free: its session ends here. */
 void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    pipeline->output->produced -= pipeline->queue.frames;
+    pipeline->output->counts.produced -= pipeline->queue.frames;
     while (!queue_is_empty(&pipeline->queue))
         stream_release_pipeline(pipeline->input, queue_pop(&pipeline->queue)->input_slot);
     pipeline->queue.planned = pipeline->queue.queued;

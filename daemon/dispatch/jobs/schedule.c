@@ -1,8 +1,177 @@
-/* Hands the parts of jobs to engines. */
+/* Hands tickets to the workers of engines: the parts of jobs, and self-tests. */
 #include "daemon/dispatch/jobs/schedule.h"
 
+#include "common/base/clock.h"
 #include "daemon/dispatch/jobs/batch.h"
-#include "daemon/dispatch/jobs/workers.h"
+
+#define LONG_TICKET_NS (3 * NS_PER_MS)
+#define SELF_TEST_LINES 64         /* for its deadline: more than a quick test computes */
+#define DEADLINE_NS_PER_SAMPLE 500 /* a prime length on one slow core is still quicker */
+
+/* The round takes one part in this many of one worker's time, at most. */
+#define SELF_TEST_SHARE 400
+
+/* ---- Workers ---- */
+
+static bool engine_has_plan(const struct engine_link *engine, const struct pipeline *pipeline)
+{
+    uint32_t plan = pipeline->version->plan;
+
+    return !engine->planning || engine->plans[place_of(plan)] == plan;
+}
+
+static double samples_in(const struct contract *contract, uint64_t lines)
+{
+    return (double)lines * (double)contract_line_points(contract);
+}
+
+static bool part_is_long(const struct engine_link *engine, const struct pipeline *pipeline,
+                         uint64_t lines)
+{
+    return ticket_is_long(pipeline->contract, lines) ||
+           engine->records[pipeline->number].line_ns * (double)lines > LONG_TICKET_NS;
+}
+
+static bool self_test_is_long(const struct engine_link *engine, const struct pipeline *pipeline)
+{
+    return part_is_long(engine, pipeline, 1) ||
+           engine->records[pipeline->number].test_ns > LONG_TICKET_NS;
+}
+
+static struct worker *least_loaded(struct engine_link *engine, bool shuns_long)
+{
+    struct worker *best = NULL;
+
+    for (uint32_t i = 0; i < engine_regulars(engine) && (!best || worker_load(best)); i++) {
+        struct worker *worker = &engine->workers[i];
+
+        if (!(shuns_long && worker->long_tickets) &&
+            (!best || worker_load(worker) < worker_load(best)))
+            best = worker;
+    }
+    return best;
+}
+
+/* NULL where none has room. A short ticket never waits behind a long one. */
+static struct worker *worker_choose(struct engine_link *engine, bool is_long)
+{
+    struct worker *worker = least_loaded(engine, !is_long);
+
+    if (!worker)
+        worker = engine->has_spare ? &engine->workers[engine_regulars(engine)]
+                                   : least_loaded(engine, false);
+    return worker_load(worker) < WORKER_DEPTH ? worker : NULL;
+}
+
+static void worker_assign(struct dispatch *dispatch, struct engine_link *engine,
+                          struct worker *worker, const struct ticket *ticket,
+                          struct assignment assignment)
+{
+    double extra_ns = samples_in(assignment.pipeline->contract,
+                                 assignment.job ? ticket->lines : SELF_TEST_LINES) *
+                      DEADLINE_NS_PER_SAMPLE;
+
+    assignment.lines = ticket->lines;
+    assignment.allowed_ns =
+        dispatch->job_timeout_ns + (extra_ns < 1e18 ? (uint64_t)extra_ns : UINT64_C(1) << 60);
+    if (!worker_load(worker))
+        worker->since_ns = dispatch->now_ns;
+    worker->assignments[worker->tickets.cursor % WORKER_DEPTH] = assignment;
+    worker->long_tickets += assignment.is_long;
+    ring_put(&worker->tickets, ticket);
+    ring_publish(&worker->tickets);
+    worker->unposted++;
+    engine->tickets++;
+    dispatch->progress = true;
+}
+
+/* ---- Self-tests: in a round, and at once where results wait to be verified ---- */
+
+uint64_t self_test_spacing(const struct dispatch *dispatch)
+{
+    return dispatch->self_test_interval_ns / max_u64(dispatch->pipeline_count, 1);
+}
+
+static void begin_test(struct dispatch *dispatch, struct engine_link *engine, struct worker *worker,
+                       struct pipeline *pipeline)
+{
+    struct record *record = &engine->records[pipeline->number];
+    struct ticket ticket = {.kind = TICKET_SELF_TEST, .plan = pipeline->version->plan};
+
+    engine->tested = pipeline;
+    doubt_extend(&record->before_test, record->since_test);
+    record->since_test = (struct doubt){0};
+    worker_assign(dispatch, engine, worker, &ticket,
+                  (struct assignment){pipeline, .is_long = self_test_is_long(engine, pipeline)});
+}
+
+static void begin_test_if_asked(struct dispatch *dispatch, struct engine_link *engine)
+{
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        if (!doubt_begins_before(&engine->records[pipeline->number].since_test,
+                                 pipeline->blame.verify_until) ||
+            !engine_has_plan(engine, pipeline))
+            continue;
+        struct worker *worker = worker_choose(engine, self_test_is_long(engine, pipeline));
+
+        if (worker) {
+            begin_test(dispatch, engine, worker, pipeline);
+            return;
+        }
+    }
+}
+
+/* Moves the engine's round of tests on to a pipeline that is running. NULL where none is. */
+static struct pipeline *next_in_round(const struct dispatch *dispatch, struct engine_link *engine)
+{
+    for (uint32_t tried = 0; tried < dispatch->pipeline_count; tried++, engine->tests_begun++) {
+        struct pipeline *pipeline =
+            dispatch->pipelines[engine->tests_begun % dispatch->pipeline_count];
+
+        if (!pipeline->blame.disabled && !pipeline->changing && engine_has_plan(engine, pipeline))
+            return pipeline;
+    }
+    return NULL;
+}
+
+static bool begin_test_if_due(struct dispatch *dispatch, struct engine_link *engine)
+{
+    struct pipeline *pipeline =
+        dispatch->now_ns < engine->next_test_ns ? NULL : next_in_round(dispatch, engine);
+
+    if (!pipeline)
+        return false;
+    /* Every pipeline meets every worker in time, since each worker has plans of its own. */
+    uint32_t workers =
+        self_test_is_long(engine, pipeline) ? engine_regulars(engine) : engine->worker_count;
+    struct worker *worker =
+        &engine->workers[engine->tests_begun / dispatch->pipeline_count % workers];
+
+    if (worker_load(worker) == WORKER_DEPTH)
+        return false;
+    engine->tests_begun++;
+    engine->next_test_ns = UINT64_MAX;
+    begin_test(dispatch, engine, worker, pipeline);
+    return true;
+}
+
+void self_test_pass(struct dispatch *dispatch, struct engine_link *engine, uint64_t duration_ns)
+{
+    struct record *record = &engine->records[engine->tested->number];
+
+    /* The quickest, so that one test held up by something else does not put off the next. */
+    if (!record->test_ns || duration_ns < record->test_ns)
+        record->test_ns = duration_ns;
+    record->before_test = (struct doubt){0};
+    engine->tested = NULL;
+    if (engine->next_test_ns != UINT64_MAX) /* it was asked for, and the round goes on as before */
+        return;
+    engine->self_tests++;
+    engine->next_test_ns =
+        dispatch->now_ns + max_u64(self_test_spacing(dispatch), record->test_ns * SELF_TEST_SHARE);
+}
+
+/* ---- Jobs ---- */
 
 /* False while no worker has room for the job's next part. */
 static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
@@ -170,10 +339,15 @@ static bool redo_job(struct dispatch *dispatch, struct pipeline *pipeline)
 }
 
 /* Pipelines take turns a part at a time, so a busy one cannot starve a light one. */
-void schedule_jobs(struct dispatch *dispatch)
+void schedule_tickets(struct dispatch *dispatch)
 {
     bool may_start = true;
 
+    /* Tests come before jobs, so that no load can keep one from its turn. */
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (!engine->tested && !engine->redoing && !engine->retiring &&
+            !begin_test_if_due(dispatch, engine))
+            begin_test_if_asked(dispatch, engine);
     FOR_EACH_PIPELINE (pipeline, dispatch)
         if (pipeline->jobs.to_redo && redo_job(dispatch, pipeline))
             may_start = false;

@@ -1,6 +1,9 @@
-/* Hands the parts of jobs to engines. */
+/* Hands tickets to the workers of engines: the parts of jobs, and self-tests. */
 #pragma once
 
 #include "daemon/dispatch/core/state.h"
 
-void schedule_jobs(struct dispatch *dispatch);
+void schedule_tickets(struct dispatch *dispatch);
+
+uint64_t self_test_spacing(const struct dispatch *dispatch);
+void self_test_pass(struct dispatch *dispatch, struct engine_link *engine, uint64_t duration_ns);

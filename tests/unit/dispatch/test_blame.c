@@ -36,9 +36,9 @@ START_TEST(hold_timeout_runs_from_when_a_consumer_got_its_frame)
 
     ck_assert(producer_commit(0));
     let_pass(HOLD_TIMEOUT_NS - PASS_INTERVAL_NS);
-    ck_assert_uint_eq(world.streams[0]->real->dropped_frames, 0);
+    ck_assert_uint_eq(world.streams[0]->real->counts.dropped_frames, 0);
     let_pass(3 * PASS_INTERVAL_NS);
-    ck_assert_uint_eq(world.streams[0]->real->dropped_frames, 1);
+    ck_assert_uint_eq(world.streams[0]->real->counts.dropped_frames, 1);
     world_end();
 }
 END_TEST

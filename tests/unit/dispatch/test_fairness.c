@@ -45,7 +45,7 @@ static void answer_one_ticket(void)
 
 static uint64_t delivered(uint32_t stream)
 {
-    return world.streams[stream]->real->delivered;
+    return world.streams[stream]->real->counts.delivered;
 }
 
 START_TEST(pipelines_with_a_backlog_advance_together)

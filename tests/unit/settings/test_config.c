@@ -21,7 +21,7 @@ static int load(const char *text)
 {
     config_free(config);
     write_file("main.conf", text);
-    return config_load("main.conf", &config, &error);
+    return config_load(NULL, "main.conf", &config, &error);
 }
 
 static void loads(const char *text)
@@ -49,7 +49,7 @@ START_TEST(inputs_come_first_and_pipelines_are_compiled)
     ck_assert(config->stream_count == 3 && config->daemon.engine == ENGINE_CPU);
     ck_assert_str_eq(config->streams[1].name, "camera");
     ck_assert_str_eq(config->streams[1].origin, "main.conf:8");
-    ck_assert_ptr_null(config->streams[1].recipe);
+    ck_assert_ptr_null(config->streams[1].contract);
     ck_assert(config->streams[2].source == 1 && config->streams[2].settings->slots == 3);
     ck_assert_uint_eq(config->streams[2].geometry.samples, 3);
     description = config_describe(config, 2);
@@ -64,8 +64,8 @@ START_TEST(a_config_needs_no_streams)
     loads("[daemon]\n# nothing yet\n");
     ck_assert_uint_eq(config->stream_count, 0);
     config_free(config);
-    ck_assert_msg(config_load(SOURCE_ROOT "/config/sigpiped.conf", &config, &error) == 0, "%s",
-                  error.text);
+    ck_assert_msg(config_load(NULL, SOURCE_ROOT "/config/sigpiped.conf", &config, &error) == 0,
+                  "%s", error.text);
     ck_assert_uint_eq(config->stream_count, 0);
 }
 END_TEST
@@ -137,7 +137,7 @@ START_TEST(every_error_starts_with_its_file_and_line)
         assert_mentions(error.text, cases[i][2]);
         ck_assert_ptr_null(config);
     }
-    ck_assert_int_lt(config_load("lost.conf", &config, &error), 0);
+    ck_assert_int_lt(config_load(NULL, "lost.conf", &config, &error), 0);
     assert_mentions(error.text, "lost.conf: cannot open");
 }
 END_TEST
@@ -213,7 +213,7 @@ START_TEST(written_settings_read_back_the_same)
     ck_assert_int_eq(settings_write(&pipeline.base, "out", "private", file, &error), 0);
     ck_assert_int_lt(settings_write(&pipeline.base, "a]\n[b", "private", file, &error), 0);
     fclose(file);
-    ck_assert_msg(config_load("private/main.conf", &config, &error) == 0, "%s", error.text);
+    ck_assert_msg(config_load(NULL, "private/main.conf", &config, &error) == 0, "%s", error.text);
     assert_same(&config->daemon.base, &daemon.base);
     assert_same(&config->streams[0].input.base, &input.base);
     assert_same(&config->streams[1].pipeline.base, &pipeline.base);

@@ -117,7 +117,7 @@ static void note_meanings(void)
 static void pass(void)
 {
     dispatch_pass(world.dispatch, world.now_ns);
-    world.dispatch->event_count = 0;
+    world.dispatch->events.count = 0;
     dispatch_sweep(world.dispatch);
     note_meanings();
 }

@@ -9,15 +9,16 @@ static void audit_counts(const struct tracked *stream)
     uint64_t lost = 0;
 
     for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
-        EXPECT(cause == LOSS_SKIPPED || real->lost[cause] == (model ? model->lost[cause] : 0));
-        lost += real->lost[cause];
+        EXPECT(cause == LOSS_SKIPPED ||
+               real->counts.lost[cause] == (model ? model->lost[cause] : 0));
+        lost += real->counts.lost[cause];
     }
-    EXPECT(real->produced == real->delivered + lost + in_flight);
+    EXPECT(real->counts.produced == real->counts.delivered + lost + in_flight);
     if (!model) /* its producers check what was delivered and skipped */
         return;
-    EXPECT(real->delivered == model->delivered && real->pipeline->queue.frames == in_flight);
-    EXPECT(real->lost[LOSS_SKIPPED] ==
-           model->input->real->lost[LOSS_SKIPPED] - model->skipped_before);
+    EXPECT(real->counts.delivered == model->delivered && real->pipeline->queue.frames == in_flight);
+    EXPECT(real->counts.lost[LOSS_SKIPPED] ==
+           model->input->real->counts.lost[LOSS_SKIPPED] - model->skipped_before);
 }
 
 static bool is_free(const struct pool *pool, uint32_t slot)

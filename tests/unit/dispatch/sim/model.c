@@ -59,7 +59,8 @@ void model_join(struct tracked *stream)
     model->input = input;
     model->next = input->record_count;
     model->place = stream->real->pipeline->queue.retired;
-    model->skipped_before = input->real->lost[LOSS_SKIPPED] - stream->real->lost[LOSS_SKIPPED];
+    model->skipped_before =
+        input->real->counts.lost[LOSS_SKIPPED] - stream->real->counts.lost[LOSS_SKIPPED];
 }
 
 static void end_run(struct model *model, const struct plan *plan)

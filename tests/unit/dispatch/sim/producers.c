@@ -42,8 +42,8 @@ bool producer_open(uint32_t input)
     *producer = (struct producer){
         .session = ++sent,
         .sequence = one_in(8) ? draw(1, 100) : 0, /* it comes back from an earlier daemon */
-        .skipped_before = stream->real->lost[LOSS_SKIPPED],
-        .delivered_before = stream->real->delivered,
+        .skipped_before = stream->real->counts.lost[LOSS_SKIPPED],
+        .delivered_before = stream->real->counts.delivered,
     };
     producer->told = producer->sequence;
     struct arrival arrival = {.is_back = producer->sequence > 0,
@@ -331,12 +331,13 @@ static void check_safety(const struct producer *producer)
 static void check_departure(struct producer *producer)
 {
     const struct fake_client *fake = &producer->fake;
-    uint64_t skipped = fake->stream->real->lost[LOSS_SKIPPED] - producer->skipped_before;
+    uint64_t skipped = fake->stream->real->counts.lost[LOSS_SKIPPED] - producer->skipped_before;
 
     EXPECT(fake->cheats || fake->dead || producer->finished || world.dispatch->stopping);
     EXPECT(!fake->client->fault[0] == !fake->cheats || fake->client->moving ||
            world.dispatch->closed);
-    EXPECT(fake->stream->real->delivered - producer->delivered_before == producer->published);
+    EXPECT(fake->stream->real->counts.delivered - producer->delivered_before ==
+           producer->published);
     if (fake->cheats) {
         EXPECT(skipped <= producer->skipped);
         REACHED(producer_dropped);

@@ -66,7 +66,7 @@ bool strikes(enum fault fault)
 
 void world_observe(void)
 {
-    world.dispatch->event_count = 0;
+    world.dispatch->events.count = 0;
     /* Clients first, since slots that a dropped one had may be in tickets already. */
     producers_observe();
     consumers_observe();

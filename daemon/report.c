@@ -1,10 +1,10 @@
-/* What systemd is told. Without systemd all of this does nothing. */
-#include "daemon/systemd.h"
+/* What the daemon says unasked: events and health in the log, and its status to systemd. */
+#include "daemon/report.h"
 
 #include "common/base/clock.h"
-#include "daemon/control/status.h"
 #include "daemon/log/log.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
@@ -18,9 +18,48 @@ static uv_timer_t report_timer;
 static bool is_supervised;
 static struct error last_causes; /* of the problems at the last report */
 
-void systemd_starting(void)
+static void log_event(const struct event *event)
 {
-    sd_notify(false, "STATUS=Starting engines and testing pipelines");
+    const char *stream = event->stream;
+    const struct identity *client = &event->client;
+
+    switch (event->kind) {
+    case EVENT_DISABLED:
+        log_stream(LOG_ERR, stream,
+                   "pipeline %s is disabled: three jobs in a row each killed two engines", stream);
+        break;
+    case EVENT_DOUBT:
+        log_write(&(struct log_fields){LOG_ERR, "stream", stream, .cause = "doubt"},
+                  "the results of %s are in doubt from frame %" PRIu64 " (timestamp_ns %" PRIu64
+                  ") to frame %" PRIu64 ": their engine then computed wrongly",
+                  stream, event->first, event->timestamp_ns, event->first + event->frames - 1);
+        break;
+    case EVENT_ABORTED:
+        log_client(client->pid, stream,
+                   "the producer of %s, %s (process %d), died or aborted after %" PRIu64 " frames",
+                   stream, client->name, client->pid, event->frames);
+        break;
+    case EVENT_LAGGING:
+        log_client(client->pid, stream,
+                   "%s (process %d) lags behind %s, whose producer cannot wait, and loses frames",
+                   client->name, client->pid, stream);
+        break;
+    case EVENT_LOST_IN_RESTART:
+        log_stream(LOG_WARNING, stream,
+                   "%s goes without %" PRIu64 " frame%s from frame %" PRIu64 " on: the daemon "
+                   "restarted, and their producer had gone or their window or average was open",
+                   stream, event->frames, event->frames == 1 ? "" : "s", event->first);
+        break;
+    }
+}
+
+void report_events(struct dispatcher *dispatcher)
+{
+    static struct events events;
+
+    dispatcher_call(dispatcher, dispatch_take_events, &events);
+    for (uint32_t i = 0; i < events.count; i++)
+        log_event(&events.items[i]);
 }
 
 static const char *text_member(const json_t *problem, const char *name)
@@ -34,8 +73,8 @@ static void describe(struct error *line, const struct stats *stats, const json_t
 {
     double frames_per_s = 0;
 
-    for (uint32_t i = 0; i < stats->live->config->stream_count; i++)
-        if (stats->live->config->streams[i].recipe)
+    for (uint32_t i = 0; i < stats->of.live->config->stream_count; i++)
+        if (stats->of.live->config->streams[i].contract)
             frames_per_s += stats->streams[i].reading.frames_per_s;
     if (json_array_size(problems))
         error_format(line, "Not well: %s", text_member(json_array_get(problems, 0), "message"));
@@ -43,7 +82,7 @@ static void describe(struct error *line, const struct stats *stats, const json_t
         error_format(line, "Not well: no engine");
     else
         error_format(line, "Well: %u streams, %.0f frames/s out, %s engine (%s)",
-                     stats->live->config->stream_count, frames_per_s, stats->engines[0].kind,
+                     stats->of.live->config->stream_count, frames_per_s, stats->engines[0].kind,
                      stats->engines[0].info.device);
 }
 
@@ -83,7 +122,7 @@ static void report(uv_timer_t *timer)
     describe(&line, stats, problems);
     sd_notifyf(false, "WATCHDOG=1\nSTATUS=%s", line.text);
     /* The daemon itself gives up on frames that make no progress. */
-    if (stats->stopping)
+    if (stats->of.stopping)
         sd_notifyf(false, "EXTEND_TIMEOUT_USEC=%d", STOP_EXTENSION_US);
     else
         log_health(problems);
@@ -91,7 +130,7 @@ static void report(uv_timer_t *timer)
     free(stats);
 }
 
-void systemd_ready(uv_loop_t *loop, const struct stats_source *watched)
+void report_ready(uv_loop_t *loop, const struct stats_source *watched)
 {
     uint64_t period_us;
     uint64_t every_ms = STATUS_MS;
@@ -102,20 +141,4 @@ void systemd_ready(uv_loop_t *loop, const struct stats_source *watched)
     is_supervised = sd_notify(false, "READY=1") > 0;
     uv_timer_init(loop, &report_timer);
     uv_timer_start(&report_timer, report, 0, every_ms);
-}
-
-void systemd_reloading(bool begins)
-{
-    sd_notify(false, begins ? "RELOADING=1" : "READY=1");
-}
-
-void systemd_stopping(void)
-{
-    sd_notify(false, "STOPPING=1");
-}
-
-void systemd_failed(const struct error *why)
-{
-    log_last_words(why);
-    sd_notifyf(false, "STATUS=%s", why->text);
 }
