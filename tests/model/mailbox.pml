@@ -1,7 +1,7 @@
 /*
  * The mailbox of common/ipc/ring.h, used as daemon/dispatch/delivery/publish.c uses it. The daemon
- * never waits. Each letter is either withdrawn or read whole, never both; letters arrive in order; the
- * last one arrives; and the daemon never counts two frames as held.
+ * never waits. Each letter is either withdrawn or read whole, never both; letters arrive in order;
+ * the last one arrives; and the daemon never counts two frames as held.
  */
 #define LETTERS 5
 
