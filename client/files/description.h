@@ -30,3 +30,13 @@ bool description_is_pipeline(const json_t *description);
 
 /* The name of the stream's input, or of the stream if it is one. */
 const char *description_input(const json_t *description);
+
+/* The setting `line_stride` of this geometry: 0 where its lines have no padding. */
+static inline uint64_t line_stride_of(const struct geometry *geometry)
+{
+    uint64_t samples = (uint64_t)geometry->samples * geometry->channels;
+
+    return geometry->line_bits == samples * format_sample_bits(geometry->format)
+               ? 0
+               : geometry->line_bits / 8;
+}

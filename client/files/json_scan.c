@@ -38,13 +38,6 @@ int scan_enter(FILE *file, char opener, struct scan *scan, struct error *error)
     return accept(file, opener) ? 0 : refuse(file, opener == '{' ? "an object" : "a list", error);
 }
 
-int scan_document(FILE *file, struct scan *scan, struct error *error)
-{
-    for (const char *mark = "\xef\xbb\xbf"; *mark && peek(file) == (unsigned char)*mark; mark++)
-        getc_unlocked(file);
-    return scan_enter(file, '{', scan, error);
-}
-
 int scan_element(struct scan *scan, struct error *error)
 {
     if (accept(scan->file, scan->closer))
@@ -103,7 +96,7 @@ static size_t take_word(FILE *file, char word[WORD_BYTES])
     return length;
 }
 
-int scan_value(FILE *file, json_t *object, const char *key, struct error *error)
+static int take_value(FILE *file, json_t *object, const char *key, struct error *error)
 {
     const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
     int first = peek(file);
@@ -161,4 +154,22 @@ int scan_skip(FILE *file, struct error *error)
         if (result <= 0)
             return result;
     }
+}
+
+int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object, off_t *skipped_at,
+                  struct error *error)
+{
+    char key[SCAN_KEY_BYTES];
+    struct scan scan;
+
+    for (const char *mark = "\xef\xbb\xbf"; *mark && peek(file) == (unsigned char)*mark; mark++)
+        getc_unlocked(file);
+    int result = scan_enter(file, '{', &scan, error);
+
+    while (result == 0 && (result = scan_member(&scan, key, error)) > 0) {
+        if (!is_wanted(key))
+            *skipped_at = ftello(file);
+        result = is_wanted(key) ? take_value(file, object, key, error) : scan_skip(file, error);
+    }
+    return result;
 }

@@ -1,13 +1,13 @@
 files_deps = [cli_dep, dependency('sndfile'), dependency('libpng')]
 files_lib = static_library('files',
-  'array_shape.c', 'description.c', 'json_scan.c',
+  'description.c', 'json_scan.c',
   'read/convert.c', 'read/fortran.c', 'read/framer.c', 'read/infile.c', 'read/metadata.c',
   'read/source.c',
   'sidecar/reader.c', 'sidecar/writer.c',
-  'synthetic/pack.c', 'synthetic/phantom.c', 'synthetic/synthetic.c',
+  'synthetic/pack.c', 'synthetic/synthetic.c',
   'types/detect.c', 'types/npy.c', 'types/recording.c', 'types/riff.c', 'types/sigmf.c',
   'types/wav.c',
-  'write/array.c', 'write/doubt_marker.c', 'write/levels.c', 'write/outfile.c', 'write/picture.c',
-  'write/sink.c', 'write/syncer.c', 'write/trimmer.c',
+  'write/array.c', 'write/doubt_marker.c', 'write/outfile.c', 'write/picture.c',
+  'write/sink.c', 'write/syncer.c',
   dependencies: files_deps)
 files_dep = declare_dependency(link_with: files_lib, dependencies: files_deps)

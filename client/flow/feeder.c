@@ -1,71 +1,117 @@
-/* The loop of `feed`, and the producing half of `process`. */
+/* The producer of `feed`, from any source, and of `process`. */
 #include "client/flow/feeder.h"
 
 #include "client/cli/control.h"
-#include "client/cli/members.h"
+#include "client/cli/messages.h"
 #include "client/cli/stop.h"
-#include "common/base/clock.h"
+#include "client/files/description.h"
+#include "client/flow/stall_monitor.h"
 
 #include <errno.h>
-#include <string.h>
+#include <inttypes.h>
 
 /* After a longer delay the schedule starts anew, or a burst would follow it. */
 #define CATCH_UP_NS NS_PER_S
 #define FINISH_AFTER_STOP_NS (2 * NS_PER_S)
 #define LONGEST_PACE_NS 0x1p62
+#define RETRY_NS (20 * NS_PER_MS)
+#define TEND_NS (STOP_POLL_MS * NS_PER_MS / 2)
 
-int feeder_learn_input(const char *runtime_dir, const char *name, struct input_settings *input,
-                       json_t **description, struct error *error)
+int feeder_learn(struct feeder *feeder, struct error *error)
 {
-    int result = control_describe(runtime_dir, name, description, error);
+    const char *key;
+
+    input_settings_init(&feeder->settings);
+    int result =
+        control_describe(feeder->connection.runtime_dir, feeder->name, &feeder->description, error);
+    json_t *description = feeder->description;
 
     if (result < 0)
         return result;
-    if (strcmp(member_text(*description, "kind"), "input") != 0)
-        return error_set(error, -EINVAL, "%s is a pipeline; feed its input, %s", name,
-                         member_text(json_object_get(*description, "input"), "name"));
-    return settings_from_json(&input->base, json_object_get(*description, "settings"), error);
+    if (description_is_pipeline(description))
+        return error_set(error, -EINVAL, "%s is a pipeline; feed its input, %s", feeder->name,
+                         description_input(description));
+    result =
+        settings_from_json(&feeder->settings.base, json_object_get(description, "settings"), error);
+    return result < 0 ? result : input_geometry(&feeder->settings, &feeder->geometry, &key, error);
 }
 
-int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
-                  const struct sigpipe_connection *connection, struct error *error)
+int feeder_open(struct feeder *feeder, struct error *error)
 {
-    uint64_t sample_bits =
-        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
-    struct sigpipe_producer_options options = {
+    const struct geometry *geometry = &feeder->geometry;
+    const struct sigpipe_producer_options options = {
         .format = format_name(geometry->format),
         .samples = geometry->samples,
         .lines = geometry->lines,
         .channels = geometry->channels,
         .layout = geometry->planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED,
-        .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
-        .connection = *connection,
+        .line_stride = line_stride_of(geometry),
+        .connection = feeder->connection,
     };
+    int32_t patience_ms = feeder->connection.reconnect_timeout_ms;
+    uint64_t give_up_ns = patience_ms ? clock_now_ns() + patience_ms * NS_PER_MS : NO_DEADLINE;
     struct sigpipe_error refusal;
-    int result = sigpipe_producer_open(&feeder->producer, input, &options, &refusal);
+    int result;
 
-    return result < 0 ? error_set(error, result, "%s", refusal.message) : 0;
+    /* An instrument may begin long after the daemon was asked, so it waits as a reconnection does.
+     */
+    while ((result = sigpipe_producer_open(&feeder->producer, feeder->name, &options, &refusal)) ==
+               -ECONNREFUSED &&
+           !feeder->source && clock_now_ns() < give_up_ns && !stop_requested())
+        stop_sleep_until(clock_now_ns() + RETRY_NS);
+    if (result < 0)
+        return error_set(error, result, "%s", refusal.message);
+    if (feeder->cannot_wait)
+        sigpipe_producer_cannot_wait(feeder->producer);
+    if (!feeder->monitor && !feeder->quiet)
+        feeder->monitor = stall_monitor_start(MONITOR_FOR_PRODUCER, feeder->connection.runtime_dir,
+                                              feeder->name, &feeder->frames);
+    return 0;
+}
+
+bool feeder_wants_more(const struct feeder *feeder)
+{
+    return !stop_requested() && (!feeder->limit || feeder->frames < feeder->limit);
 }
 
 static int checked(const struct feeder *feeder, int result, struct error *error)
 {
-    if (result < 0)
-        return error_set(error, -EIO, "%s", sigpipe_producer_error(feeder->producer));
-    return 0;
+    return result < 0 ? error_set(error, -EIO, "%s", sigpipe_producer_error(feeder->producer)) : 0;
 }
 
-int feeder_tend(struct sigpipe_producer *producer, struct error *error)
+int feeder_acquire(struct feeder *feeder, struct sigpipe_slot *slot, int timeout_ms,
+                   struct error *error)
 {
-    int result = sigpipe_producer_flush(producer, 0);
+    int result = sigpipe_producer_acquire(feeder->producer, slot, timeout_ms);
 
-    if (result < 0 && !stop_is_wait(result))
-        return error_set(error, -EIO, "%s", sigpipe_producer_error(producer));
-    return 0;
+    return stop_is_wait(result) || result == -EDEADLK ? -EAGAIN : checked(feeder, result, error);
 }
 
-static int tend(void *producer, struct error *error)
+int feeder_commit(struct feeder *feeder, const struct sigpipe_slot *slot, struct error *error)
 {
-    return feeder_tend(producer, error);
+    feeder->frames++;
+    return checked(feeder, sigpipe_producer_commit(feeder->producer, slot), error);
+}
+
+int feeder_skip(struct feeder *feeder, uint64_t frames, struct error *error)
+{
+    feeder->skipped += frames;
+    return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
+}
+
+int feeder_tend(struct feeder *feeder, struct error *error)
+{
+    if (!feeder->producer || clock_now_ns() < feeder->tend_at_ns)
+        return 0;
+    feeder->tend_at_ns = clock_now_ns() + TEND_NS;
+    int result = sigpipe_producer_flush(feeder->producer, 0);
+
+    return stop_is_wait(result) ? 0 : checked(feeder, result, error);
+}
+
+static int tend(void *feeder, struct error *error)
+{
+    return feeder_tend(feeder, error);
 }
 
 /* Each frame is due at a multiple of the period from the first, so lateness does not add up. */
@@ -85,63 +131,50 @@ static int pace(struct feeder *feeder, struct error *error)
 
     while (result == 0 && due > stop_next_poll_ns() && !stop_requested()) {
         stop_sleep_until(stop_next_poll_ns());
-        result = feeder_tend(feeder->producer, error);
+        result = feeder_tend(feeder, error);
     }
     if (result == 0 && now < due)
         stop_sleep_until(due);
     return result;
 }
 
-static int skip(struct feeder *feeder, uint64_t frames, struct error *error)
-{
-    feeder->skipped += frames;
-    return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
-}
-
 static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_entry *entry,
                   uint64_t shift_ns, struct error *error)
 {
-    int result = skip(feeder, entry->missed, error);
+    int result = feeder_skip(feeder, entry->missed, error);
 
     if (result < 0)
         return result;
     slot->lines = (uint32_t)entry->lines;
     slot->tag = entry->tag;
     slot->timestamp_ns = entry->timestamp_ns ? entry->timestamp_ns + shift_ns : 0;
-    if (!feeder->frames++)
+    if (!feeder->frames)
         feeder->first_timestamp_ns = slot->timestamp_ns;
     feeder->last_timestamp_ns = slot->timestamp_ns;
     atomic_fetch_add_explicit(&feeder->lines, entry->lines, memory_order_relaxed);
     if (feeder->rate > 0 && (result = pace(feeder, error)) < 0)
         return result;
-    result = sigpipe_producer_commit(feeder->producer, slot);
-
+    if (feeder_commit(feeder, slot, error) < 0)
+        return -EIO;
     /* After a restart of the daemon, frames that are kept back go before another is read. */
-    if (result == 0) {
-        do
-            result = sigpipe_producer_flush(feeder->producer, STOP_POLL_MS);
-        while (stop_is_wait(result) && !stop_requested());
-    }
+    do
+        result = sigpipe_producer_flush(feeder->producer, STOP_POLL_MS);
+    while (stop_is_wait(result) && !stop_requested());
     return checked(feeder, stop_is_wait(result) ? 0 : result, error);
-}
-
-static bool wants_more(const struct feeder *feeder)
-{
-    return !stop_requested() && (!feeder->limit || feeder->frames < feeder->limit);
 }
 
 /* `shift_ns` is added to a recording's timestamps. */
 static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *error)
 {
-    while (wants_more(feeder) && !source_is_drained(feeder->source)) {
+    while (feeder_wants_more(feeder) && !source_is_drained(feeder->source)) {
         struct sigpipe_slot slot;
         struct frame_entry entry;
-        int result = sigpipe_producer_acquire(feeder->producer, &slot, STOP_POLL_MS);
+        int result = feeder_acquire(feeder, &slot, STOP_POLL_MS, error);
 
-        if (stop_is_wait(result))
+        if (result == -EAGAIN)
             continue;
         if (result < 0)
-            return checked(feeder, result, error);
+            return result;
         result = source_read(feeder->source, slot.data, &entry, error);
         if (result > 0)
             result = commit(feeder, &slot, &entry, shift_ns, error);
@@ -153,7 +186,7 @@ static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *err
     if (!source_is_drained(feeder->source))
         return 0;
     feeder->reached_end = true;
-    return skip(feeder, source_missed_at_end(feeder->source), error);
+    return feeder_skip(feeder, source_metadata(feeder->source)->missed_at_end, error);
 }
 
 /* So that a looped recording's time runs on, a mean frame period after its last frame. */
@@ -166,45 +199,60 @@ static uint64_t next_shift_ns(const struct feeder *feeder)
     return span + span / max_u64(feeder->frames - 1, 1);
 }
 
-static int finish(struct sigpipe_producer *producer, struct error *error)
+static int finish(const struct feeder *feeder, struct error *error)
 {
     struct patience patience = {.in_all_ns = NO_DEADLINE, .after_stop_ns = FINISH_AFTER_STOP_NS};
     int result;
 
     do
-        result = sigpipe_producer_finish(producer, STOP_POLL_MS);
+        result = sigpipe_producer_finish(feeder->producer, STOP_POLL_MS);
     while (stop_is_wait(result) && stop_has_patience(&patience));
     /* Consumers may be slow for any time. A daemon that has the frames will pass them on. */
     if (stop_is_wait(result))
-        result = sigpipe_producer_flush(producer, 0);
+        result = sigpipe_producer_flush(feeder->producer, 0);
     if (stop_is_wait(result))
         return error_set(error, -EINTR, "interrupted before the daemon had taken every frame");
-    return result < 0 ? error_set(error, -EIO, "%s", sigpipe_producer_error(producer)) : 0;
+    return checked(feeder, result, error);
 }
 
-int feeder_end(struct sigpipe_producer *producer, int result, struct error *error)
+int feeder_close(struct feeder *feeder, int result, struct error *error)
 {
-    if (result >= 0 && producer)
-        result = finish(producer, error);
+    if (result >= 0 && feeder->producer)
+        result = finish(feeder, error);
     /* After a finish this only frees it, and closing would wait once more. */
-    sigpipe_producer_abort(producer);
+    sigpipe_producer_abort(feeder->producer);
+    feeder->producer = NULL;
     return result < 0 ? result : 0;
 }
 
 int feeder_run(struct feeder *feeder, struct error *error)
 {
-    source_on_idle(feeder->source, (struct idle_callback){tend, feeder->producer});
+    source_on_idle(feeder->source, (struct idle_callback){tend, feeder});
     int result = feed_once(feeder, 0, error);
 
-    while (result == 0 && feeder->loop && wants_more(feeder)) {
+    while (result == 0 && feeder->loop && feeder_wants_more(feeder)) {
         result = source_rewind(feeder->source, error);
         if (result == 0)
             result = feed_once(feeder, next_shift_ns(feeder), error);
     }
-    result = feeder_end(feeder->producer, result, error);
-    feeder->producer = NULL;
+    result = feeder_close(feeder, result, error);
     if (result == 0 && feeder->reached_end && !feeder->frames && !stop_requested())
         return error_set(error, -ENODATA, "%s: it is empty, or holds no whole line",
                          source_name(feeder->source));
     return result;
+}
+
+void feeder_report(struct feeder *feeder, const char *instrument)
+{
+    stall_monitor_stop(feeder->monitor);
+    feeder->monitor = NULL;
+    print_message("%s: %" PRIu64 " frame%s fed, %" PRIu64 " lost", instrument, feeder->frames,
+                  plural(feeder->frames), feeder->skipped);
+}
+
+void feeder_free(struct feeder *feeder)
+{
+    stall_monitor_stop(feeder->monitor);
+    json_decref(feeder->description);
+    settings_free(&feeder->settings.base);
 }

@@ -1,4 +1,4 @@
-/* Moves frames from a source into a producer's slots. */
+/* Fills the slots of a daemon's input: with the frames of a source, or of a live instrument. */
 #pragma once
 
 #include "client/files/read/source.h"
@@ -6,47 +6,70 @@
 #include <sigpipe.h>
 #include <stdatomic.h>
 
-/* Give the first five, and zero the rest. */
+/* Give the first two groups, and zero the rest. */
 struct feeder {
-    struct source *source;
-    struct sigpipe_producer *producer;
-    double rate;    /* frames a second; 0: as fast as they are taken */
+    const char *name; /* of the input */
+    struct sigpipe_connection connection;
     uint64_t limit; /* of frames; 0: none */
+    bool quiet;
+    bool cannot_wait; /* its instrument drops frames when it is held back */
+
+    struct source *source; /* NULL: the caller brings each frame */
+    double rate;           /* frames a second; 0: as fast as they are taken */
     bool loop;
 
+    /* From feeder_learn(). The rest needs only `geometry`, which may be given instead. */
+    json_t *description;
+    struct input_settings settings;
+    struct geometry geometry;
+
+    struct sigpipe_producer *producer;
+    struct stall_monitor *monitor;
     _Atomic uint64_t frames; /* other threads may watch these two */
     _Atomic uint64_t lines;
-    uint64_t skipped; /* the gaps of a recording, replayed */
+    uint64_t skipped;
     bool reached_end;
-
+    uint64_t tend_at_ns;
     uint64_t first_due_ns;
     uint64_t paced;
     uint64_t first_timestamp_ns;
     uint64_t last_timestamp_ns;
 };
 
-/* Asks the daemon for an input's settings. `*description` is the caller's to release. */
-int feeder_learn_input(const char *runtime_dir, const char *name, struct input_settings *input,
-                       json_t **description, struct error *error);
+#define FEED_QUIET_HELP "do not say when nothing consumes, or who holds it back"
 
-int feeder_attach(struct feeder *feeder, const char *input, const struct geometry *geometry,
-                  const struct sigpipe_connection *connection, struct error *error);
+/* Asks the daemon for the input's settings. Call feeder_free() whatever this returns. */
+int feeder_learn(struct feeder *feeder, struct error *error);
 
-/*
- * libsigpipe finds a restarted daemon, and sends frames again, only inside its calls. So this is
- * called every STOP_POLL_MS while a source is silent. It never waits.
- */
-int feeder_tend(struct sigpipe_producer *producer, struct error *error);
+/* Begins a session. */
+int feeder_open(struct feeder *feeder, struct error *error);
 
-/*
- * Frees a producer, which may be NULL. Where `result` is a failure it aborts the stream, and
- * returns that. Else it waits until consumers have all results; after a stop, until the daemon has
- * the frames.
- */
-int feeder_end(struct sigpipe_producer *producer, int result, struct error *error);
+/* False once the limit is reached or a stop is requested. */
+bool feeder_wants_more(const struct feeder *feeder);
+
+/* -EAGAIN where no slot came in time, or all are held. */
+int feeder_acquire(struct feeder *feeder, struct sigpipe_slot *slot, int timeout_ms,
+                   struct error *error);
+int feeder_commit(struct feeder *feeder, const struct sigpipe_slot *slot, struct error *error);
+int feeder_skip(struct feeder *feeder, uint64_t frames, struct error *error);
 
 /*
- * Feeds until the source ends, the limit is reached or a stop is requested, and then finishes the
- * stream. After a failure it aborts the stream. Either way the producer is gone afterwards.
+ * libsigpipe finds a restarted daemon, and sends frames again, only inside its calls. So call this
+ * every STOP_POLL_MS while no frames come, with or without a session. It never waits.
  */
+int feeder_tend(struct feeder *feeder, struct error *error);
+
+/*
+ * Ends the session, if there is one. Where `result` is a failure it aborts the stream, and returns
+ * that. Else it waits until consumers have all results; after a stop, until the daemon has the
+ * frames.
+ */
+int feeder_close(struct feeder *feeder, int result, struct error *error);
+
+/* Feeds `source` until it ends or no more is wanted, and then ends the session. */
 int feeder_run(struct feeder *feeder, struct error *error);
+
+/* Says how many frames came from an instrument and how many were lost, once no more will. */
+void feeder_report(struct feeder *feeder, const char *instrument);
+
+void feeder_free(struct feeder *feeder);

@@ -8,7 +8,10 @@
 #include <errno.h>
 #include <string.h>
 
-/* Closed files that may wait for the disk, in all recorders. Each keeps two descriptors open. */
+/*
+ * Closed files that may await their sync: 128, shared among the recorders. Each keeps two
+ * descriptors open, of the usual 1024. With a disk that is further behind, the next file waits.
+ */
 #define MOST_WAITING_FILES (2 * (size_t)LIMIT_STREAMS)
 
 int recorder_plan(struct recorder *recorder, const char *path, struct error *error)
@@ -24,18 +27,6 @@ int recorder_plan(struct recorder *recorder, const char *path, struct error *err
     if (split_is_set(&plan->split) && series_next(&recorder->series, error) < 0)
         return -EINVAL;
     return sink_plan(recorder->path, &plan->sink, &recorder->writer.sink, error);
-}
-
-/* A result has the tag of the frame that completed it, so a long one would hide the one awaited. */
-static int check_start_tag(const struct recorder *recorder, struct error *error)
-{
-    if (recorder->plan->has_start_tag &&
-        description_frames_a_result(recorder->content.description) > 1)
-        return error_set(error, -EINVAL,
-                         "%s takes more than a frame for each result (average, hop), so not every "
-                         "tag shows in it; leave out --start-tag",
-                         recorder->stream);
-    return 0;
 }
 
 static int begin_first_file(struct recorder *recorder, struct error *error)
@@ -58,8 +49,13 @@ int recorder_prepare(struct recorder *recorder, struct error *error)
     content->average = description_whole_run(content->description);
     recorder->writer.generation = (uint32_t)member_count(content->description, "generation");
     recorder->writer.renews = true;
-    if (result == 0)
-        result = check_start_tag(recorder, error);
+    /* A result has the tag of its last frame, so a long one would hide the one awaited. */
+    if (result == 0 && recorder->plan->has_start_tag &&
+        description_frames_a_result(content->description) > 1)
+        return error_set(error, -EINVAL,
+                         "%s takes more than a frame for each result (average, hop), so not every "
+                         "tag shows in it; leave out --start-tag",
+                         recorder->stream);
     if (result == 0)
         result = description_geometry(content->description, &content->geometry, error);
     if (result == 0)

@@ -60,4 +60,11 @@ void recorders_align(struct recorder *recorders, size_t count);
 /* The body of its thread, which leaves `result` and `error`. */
 void *recorder_run(void *recorder);
 
+/*
+ * What a stream keeps for wait_for can hold its whole input back. This is for a recorder that has
+ * detached. It returns when no other needs more of that input, and passes over frames only where
+ * one could otherwise never end.
+ */
+void prevent_starvation(const struct recorder *recorder);
+
 void recorder_close(struct recorder *recorder);

@@ -4,7 +4,6 @@
 #include "client/files/description.h"
 #include "client/flow/recorder.h"
 #include "client/flow/stall_monitor.h"
-#include "client/flow/starvation.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,8 +22,7 @@ static void describe_again(struct recorder *recorder)
 
     if (!json_object_get(description, "settings"))
         print_message("%s: the daemon can no longer tell the settings of frame %" PRIu64
-                      ", so %s goes "
-                      "without",
+                      ", so %s goes without",
                       recorder->stream, recorder->writer.next.sequence, recorder->path);
     json_decref(recorder->content.description);
     recorder->content.description = description;
@@ -78,7 +76,7 @@ static int note_change(struct recorder *recorder)
     bool same = description_means_the_same(recorder->content.description, now);
 
     json_decref(now);
-    sink_mark_other_settings(writer->sink, !same);
+    sink_sidecar(writer->sink)->other_settings = !same;
     writer_accept_change(writer);
     if (!same)
         print_message("%s: frames from %" PRIu64

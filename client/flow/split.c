@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,8 +81,7 @@ static uint64_t highest_number(const char *pattern, const char *name, const char
 int series_next(struct series *series, struct error *error)
 {
     const char *pattern = series->pattern;
-    const char *slash = strrchr(pattern, '/');
-    const char *name = slash ? slash + 1 : pattern;
+    const char *name = basename(pattern);
     const char *dot = strrchr(name, '.');
     const char *suffix = dot && dot != name ? dot : name + strlen(name);
 

@@ -17,6 +17,7 @@
 #define TICK_NS (750 * NS_PER_MS)
 #define TICKS_A_LOOK 8 /* while frames flow and all seems well */
 #define LONG_HELD_S 3
+#define LOOKS_TO_TELL 2 /* so that a late start is not remarked on */
 
 struct stall_monitor {
     enum stall_monitor_role role;
@@ -26,12 +27,19 @@ struct stall_monitor {
     pthread_t thread;
     int end_fd;
 
-    bool was_alone; /* at the last look. It takes two, so that a late start is not remarked on */
-    bool said_alone;
+    int looks_alone; /* in a row, as count_look() has them */
+    int looks_without_engine;
     bool said_held;
-    bool had_no_engine; /* at the last look */
-    bool said_no_engine;
 };
+
+/* True at the one look at which it is time to tell. The count stays there. */
+static bool count_look(int *looks, bool holds)
+{
+    if (*looks == LOOKS_TO_TELL)
+        return false;
+    *looks = holds ? *looks + 1 : 0;
+    return *looks == LOOKS_TO_TELL;
+}
 
 static bool is_attached(const json_t *client)
 {
@@ -89,48 +97,31 @@ static void tell_holders(struct stall_monitor *monitor, const json_t *stream)
     }
 }
 
-static void tell_of_engines(struct stall_monitor *monitor, const json_t *status)
+static void look_for_producer(struct stall_monitor *monitor, const json_t *status)
 {
-    const json_t *engine;
-    bool has_none = true;
+    bool said_held = monitor->said_held;
+    bool has_no_engine = true;
+    const json_t *item;
     size_t i;
 
-    json_array_foreach (json_object_get(status, "engines"), i, engine)
-        has_none &= strcmp(member_text(engine, "state"), "serving") != 0;
-    if (has_none && monitor->had_no_engine && !monitor->said_no_engine) {
-        print_message("waiting for an engine: none serves; status gives its last fault");
-        monitor->said_no_engine = true;
-    }
-    monitor->had_no_engine = has_none;
-}
-
-static void look(struct stall_monitor *monitor, const json_t *status, bool flows)
-{
-    bool feeds = monitor->role == MONITOR_FOR_PRODUCER;
-    bool alone = !monitor->said_alone && (feeds || !flows) && is_alone(monitor, status);
-    const json_t *stream;
-    size_t i;
-
-    monitor->said_alone |= alone && monitor->was_alone;
-    if (alone && monitor->was_alone && feeds)
+    if (count_look(&monitor->looks_alone, is_alone(monitor, status)))
         print_message("nothing consumes %s or a pipeline of it; start a consumer, such as record",
                       monitor->input);
-    else if (alone && monitor->was_alone)
-        print_message("waiting for a producer: %s has none", monitor->input);
-    monitor->was_alone = alone;
-    if (feeds)
-        tell_of_engines(monitor, status);
-    if (!feeds || monitor->said_held)
-        return;
-    json_array_foreach (json_object_get(status, "streams"), i, stream)
-        if (comes_from(stream, monitor->input) && member_number(stream, "held_s") >= LONG_HELD_S)
-            tell_holders(monitor, stream);
+    json_array_foreach (json_object_get(status, "engines"), i, item)
+        has_no_engine &= strcmp(member_text(item, "state"), "serving") != 0;
+    if (count_look(&monitor->looks_without_engine, has_no_engine))
+        print_message("waiting for an engine: none serves; status gives its last fault");
+    json_array_foreach (json_object_get(status, "streams"), i, item)
+        if (!said_held && comes_from(item, monitor->input) &&
+            member_number(item, "held_s") >= LONG_HELD_S)
+            tell_holders(monitor, item);
 }
 
 static bool has_more_to_say(const struct stall_monitor *monitor)
 {
-    return !monitor->said_alone || (monitor->role == MONITOR_FOR_PRODUCER &&
-                                    !(monitor->said_held && monitor->said_no_engine));
+    return monitor->looks_alone < LOOKS_TO_TELL ||
+           (monitor->role == MONITOR_FOR_PRODUCER &&
+            !(monitor->said_held && monitor->looks_without_engine == LOOKS_TO_TELL));
 }
 
 static void *run_monitor(void *argument)
@@ -148,13 +139,15 @@ static void *run_monitor(void *argument)
         bool flows = frames != seen;
 
         seen = frames;
-        if (flows && !monitor->was_alone && tick % TICKS_A_LOOK)
+        if (flows && monitor->looks_alone != 1 && tick % TICKS_A_LOOK)
             continue;
         result = control_ask(monitor->runtime_dir, "status", NULL, &status, &(struct error){""});
-        if (result == 0)
-            look(monitor, status, flows);
-        else
-            monitor->was_alone = false;
+        if (result < 0)
+            count_look(&monitor->looks_alone, false);
+        else if (monitor->role == MONITOR_FOR_PRODUCER)
+            look_for_producer(monitor, status);
+        else if (count_look(&monitor->looks_alone, !flows && is_alone(monitor, status)))
+            print_message("waiting for a producer: %s has none", monitor->input);
         json_decref(status);
     }
     return NULL;

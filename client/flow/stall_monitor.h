@@ -9,11 +9,6 @@ enum stall_monitor_role {
     MONITOR_FOR_PRODUCER, /* nothing consumes the input, or someone holds it back */
 };
 
-#define FEED_QUIET_OPTION(quiet)                                                                   \
-    {                                                                                              \
-        "quiet", NULL, "do not say when nothing consumes, or who holds it back", .on = &(quiet)    \
-    }
-
 struct stall_monitor;
 
 /*

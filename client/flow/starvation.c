@@ -1,13 +1,10 @@
 /* Keeps a stream that has its --frames from starving the others of the same recording. */
-#include "client/flow/starvation.h"
-
 #include "client/cli/control.h"
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
-#include "common/base/clock.h"
+#include "client/flow/recorder.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -50,18 +47,6 @@ static const struct recorder *find_wanting(const struct recorder *recorder, cons
     return NULL;
 }
 
-static const struct recorder *find_starved(const struct recorder *recorder)
-{
-    json_t *status = NULL;
-    int result = control_ask(recorder->plan->consumer.connection.runtime_dir, "status", NULL,
-                             &status, &(struct error){""});
-    const struct recorder *starved =
-        result == 0 && holds_input(recorder, status) ? find_wanting(recorder, status) : NULL;
-
-    json_decref(status);
-    return starved;
-}
-
 static void pass_over(const struct recorder *recorder, const struct recorder *starved)
 {
     struct sigpipe_consumer *consumer;
@@ -75,7 +60,7 @@ static void pass_over(const struct recorder *recorder, const struct recorder *st
 
         if (event == SIGPIPE_FRAME && sigpipe_consumer_release(consumer, &frame) == 0)
             frames++;
-        else if (event < 0 && event != -ETIMEDOUT && event != -EINTR)
+        else if (event < 0 && !stop_is_wait(event))
             break;
     }
     sigpipe_consumer_close(consumer);
@@ -87,8 +72,14 @@ static void pass_over(const struct recorder *recorder, const struct recorder *st
 void prevent_starvation(const struct recorder *recorder)
 {
     while (find_wanting(recorder, NULL) && !stop_requested()) {
-        const struct recorder *starved = find_starved(recorder);
+        json_t *status = NULL;
 
+        control_ask(recorder->plan->consumer.connection.runtime_dir, "status", NULL, &status,
+                    &(struct error){""});
+        const struct recorder *starved =
+            holds_input(recorder, status) ? find_wanting(recorder, status) : NULL;
+
+        json_decref(status);
         if (starved)
             pass_over(recorder, starved);
         stop_sleep_until(clock_now_ns() + LOOK_NS);

@@ -18,25 +18,24 @@ if microhttpd_dep.found()
     c_args: ['-ftree-vectorize', '-fno-trapping-math'], kwargs: tool_options)
 endif
 
-live_input_dep = declare_dependency(
-  link_with: static_library('live-input', 'input/live_input.c', 'camera/camera.c',
-    dependencies: flow_dep),
+camera_dep = declare_dependency(
+  link_with: static_library('camera', 'camera/camera.c', dependencies: flow_dep),
   dependencies: flow_dep)
 
 aravis_dep = dependency('aravis-0.8', required: get_option('aravis'), include_type: 'system')
 if aravis_dep.found()
   libexec_programs += executable('sigpipe-aravis', 'camera/aravis.c',
-    dependencies: [live_input_dep, aravis_dep], kwargs: tool_options)
+    dependencies: [camera_dep, aravis_dep], kwargs: tool_options)
 endif
 
 if cc.has_header('linux/videodev2.h', required: get_option('v4l2'))
   libexec_programs += executable('sigpipe-v4l2', 'camera/v4l2.c', 'camera/v4l2_setup.c',
-    dependencies: live_input_dep, kwargs: tool_options)
+    dependencies: camera_dep, kwargs: tool_options)
 endif
 
 zmq_dep = dependency('libzmq', version: '>=4.3', required: get_option('zmq'))
 if zmq_dep.found()
   libexec_programs += executable('sigpipe-zmq',
-    'zmq/feed.c', 'zmq/keys.c', 'zmq/main.c', 'zmq/peer.c', 'zmq/record.c',
-    dependencies: [live_input_dep, zmq_dep], kwargs: tool_options)
+    'zmq/feed.c', 'zmq/keygen.c', 'zmq/main.c', 'zmq/peer.c', 'zmq/record.c',
+    dependencies: [flow_dep, zmq_dep], kwargs: tool_options)
 endif

@@ -1,4 +1,4 @@
-executable('flaky-camera', 'flaky.c', dependencies: live_input_dep)
+executable('flaky-camera', 'flaky.c', dependencies: camera_dep)
 if cc.has_header('linux/videodev2.h')
   shared_module('v4l2-mock', 'v4l2_mock.c', name_prefix: '')
 endif

@@ -170,10 +170,10 @@ static int start(struct run *run, struct error *error)
     if (result < 0)
         return result;
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
+    run->feeder.connection = options.connection;
     result = writer_attach(&run->writer, SETUP_PIPELINE, &options, &geometry, error);
     if (result == 0)
-        result = feeder_attach(&run->feeder, SETUP_INPUT, &setup->recipe->contract.input,
-                               &options.connection, error);
+        result = feeder_open(&run->feeder, error);
     private_daemon_unlink(run->daemon);
     return result;
 }
@@ -196,8 +196,8 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
     if (!run)
         return error_set(error, -ENOMEM, "out of memory");
     run->setup = setup;
-    run->feeder.source = source;
-    run->feeder.limit = setup->frames;
+    run->feeder = (struct feeder){SETUP_INPUT, .limit = setup->frames, .quiet = true,
+                                  .source = source, .geometry = setup->recipe->contract.input};
     run->writer.sink = sink;
     int result = start(run, error);
 

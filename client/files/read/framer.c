@@ -73,9 +73,3 @@ int64_t framer_read(struct framer *framer, struct reader *reader, void *data, st
     }
     return (int64_t)lines;
 }
-
-void framer_rewind(struct framer *framer)
-{
-    framer->lines_read = 0;
-    framer->carry_bits = 0;
-}

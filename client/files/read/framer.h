@@ -10,7 +10,7 @@ struct framer {
     bool padded_frames;     /* each frame begins on a byte; else lines follow bit by bit */
     uint64_t total_lines;   /* or SIZE_UNKNOWN */
     uint64_t left_out_bits; /* after the last whole line; of a pipe, known at its end */
-    uint64_t lines_read;
+    uint64_t lines_read;    /* set this and `carry_bits` to 0 to rewind */
     bool ended;
     /* The top of the last byte read, where the next frame begins inside it. */
     unsigned carry;
@@ -25,5 +25,3 @@ void framer_measure(struct framer *framer, uint64_t bytes);
 
 /* Reads a frame into `data`. Returns its lines, which are 0 at the end. */
 int64_t framer_read(struct framer *framer, struct reader *reader, void *data, struct error *error);
-
-void framer_rewind(struct framer *framer);

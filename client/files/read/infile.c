@@ -57,35 +57,28 @@ static int64_t read_pipe(const struct infile *file, unsigned char *data, size_t 
     return (int64_t)done;
 }
 
-static int64_t read_stream(struct infile *file, unsigned char *data, size_t size,
-                           struct error *error)
-{
-    size_t held = min_u64(size, file->ahead_bytes);
-
-    memcpy(data, file->ahead, held);
-    file->ahead_bytes -= held;
-    memmove(file->ahead, file->ahead + held, file->ahead_bytes);
-    int64_t got = read_pipe(file, data + held, size - held, error);
-
-    return got < 0 ? got : got + (int64_t)held;
-}
-
 static int64_t read_infile(struct reader *reader, void *data, size_t size, struct error *error)
 {
     struct infile *file = (struct infile *)reader;
-    int64_t got;
 
     size = min_u64(size, infile_left(file));
     if (file->seekable) {
         int result = infile_read_at(file, data, size, file->position, error);
 
-        got = result < 0 ? result : (int64_t)size;
-    } else {
-        got = read_stream(file, data, size, error);
+        file->position += result < 0 ? 0 : size;
+        return result < 0 ? result : (int64_t)size;
     }
-    if (got > 0)
-        file->position += (uint64_t)got;
-    return got;
+    size_t held = min_u64(size, file->ahead_bytes);
+
+    memcpy(data, file->ahead, held);
+    file->ahead_bytes -= held;
+    memmove(file->ahead, file->ahead + held, file->ahead_bytes);
+    int64_t got = read_pipe(file, (unsigned char *)data + held, size - held, error);
+
+    if (got < 0)
+        return got;
+    file->position += held + (uint64_t)got;
+    return got + (int64_t)held;
 }
 
 static int rewind_infile(struct reader *reader, struct error *error)

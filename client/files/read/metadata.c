@@ -1,12 +1,10 @@
 /* Holds what a file says of itself against the settings that it is read with. */
 #include "client/files/read/metadata.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
-#include <string.h>
+#include "common/settings/flags.h"
 
-#define NUMBER_BYTES 32
+#include <errno.h>
+#include <math.h>
 
 /* A WAV file rounds its rate to a whole number of hertz. */
 #define HERTZ_TOLERANCE 1.0
@@ -34,68 +32,56 @@ static int refuse(const struct destination *destination, const char *key, const 
                          "the file has %s = %s, but input %s has %s = %s; feed it to an input "
                          "that matches",
                          key, own, destination->name, key, other);
-    snprintf(flag, sizeof flag, "%s", key);
-    for (char *letter = flag; (letter = strchr(letter, '_'));)
-        *letter = '-';
     return error_set(error, -EINVAL, "the file has %s = %s, but --%s says %s; leave the flag out",
-                     key, own, flag, other);
+                     key, own, flag_of_key(key, flag), other);
 }
 
-static int refuse_number(const struct destination *destination, const char *key, double own,
-                         double other, struct error *error)
+static bool hertz_agree(double own, double other)
 {
-    char own_text[NUMBER_BYTES];
-    char other_text[NUMBER_BYTES];
-
-    snprintf(own_text, sizeof own_text, "%.15g", own);
-    snprintf(other_text, sizeof other_text, "%.15g", other);
-    return refuse(destination, key, own_text, other_text, error);
+    return other == 0 || fabs(own - other) < fmin(HERTZ_TOLERANCE, fabs(own) * RELATIVE_TOLERANCE);
 }
 
-static bool hertz_differ(double own, double other)
+static int check_numbers(const struct metadata *metadata, const struct destination *destination,
+                         const struct geometry *geometry, struct error *error)
 {
-    return own != 0 && other != 0 &&
-           fabs(own - other) >= fmin(HERTZ_TOLERANCE, fabs(own) * RELATIVE_TOLERANCE);
-}
+    const struct input_settings *input = destination->input;
+    uint64_t samples = (uint64_t)geometry->samples * geometry->channels;
+    uint64_t line_bits = metadata->line_stride ? 8 * metadata->line_stride
+                                               : samples * format_sample_bits(geometry->format);
+    const struct field {
+        const char *key;
+        double own; /* 0: the file does not say */
+        double other;
+        bool may_differ;
+    } fields[] = {
+        {"channels", metadata->channels, geometry->channels, false},
+        {"samples", metadata->samples, geometry->samples, false},
+        {"line_stride", (double)line_bits / 8, (double)geometry->line_bits / 8, false},
+        /* An input's `lines` is only the most that a frame may have. */
+        {"lines", metadata->frame_lines, geometry->lines,
+         destination->name && metadata->frame_lines < geometry->lines},
+        {"sample_rate", metadata->sample_rate, input->sample_rate,
+         hertz_agree(metadata->sample_rate, input->sample_rate)},
+        {"center_frequency", metadata->center_frequency, input->center_frequency,
+         hertz_agree(metadata->center_frequency, input->center_frequency)},
+    };
+    char own[NUMBER_TEXT_BYTES];
+    char other[NUMBER_TEXT_BYTES];
 
-static const char *layout_name(bool planar)
-{
-    return planar ? "planar" : "interleaved";
-}
-
-static uint64_t own_line_bits(const struct metadata *metadata, const struct geometry *geometry)
-{
-    if (metadata->line_stride)
-        return 8 * metadata->line_stride;
-    return (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
-}
-
-static int check_shape(const struct metadata *metadata, const struct destination *destination,
-                       const struct geometry *geometry, struct error *error)
-{
-    if (metadata->channels && metadata->channels != geometry->channels)
-        return refuse_number(destination, "channels", metadata->channels, geometry->channels,
-                             error);
-    if (metadata->has_layout && geometry->channels > 1 && metadata->planar != geometry->planar)
-        return refuse(destination, "layout", layout_name(metadata->planar),
-                      layout_name(geometry->planar), error);
-    if (metadata->samples && metadata->samples != geometry->samples)
-        return refuse_number(destination, "samples", metadata->samples, geometry->samples, error);
-    if (own_line_bits(metadata, geometry) != geometry->line_bits)
-        return refuse_number(destination, "line_stride",
-                             (double)own_line_bits(metadata, geometry) / 8,
-                             (double)geometry->line_bits / 8, error);
-    /* An input's `lines` is only the most that a frame may have. */
-    if (metadata->frame_lines && (destination->name ? metadata->frame_lines > geometry->lines
-                                                    : metadata->frame_lines != geometry->lines))
-        return refuse_number(destination, "lines", metadata->frame_lines, geometry->lines, error);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        if (field->own == 0 || field->own == field->other || field->may_differ)
+            continue;
+        snprintf(own, sizeof own, "%.15g", field->own);
+        snprintf(other, sizeof other, "%.15g", field->other);
+        return refuse(destination, field->key, own, other, error);
+    }
     return 0;
 }
 
 int metadata_check(const struct metadata *metadata, const struct destination *destination,
                    const struct geometry *geometry, struct error *error)
 {
-    const struct input_settings *input = destination->input;
+    static const char *const layouts[] = {"interleaved", "planar"};
 
     if (!metadata->has_format)
         return 0;
@@ -110,15 +96,11 @@ int metadata_check(const struct metadata *metadata, const struct destination *de
         metadata->format.is_complex != geometry->format.is_complex)
         return refuse(destination, "format", format_name(metadata->format),
                       format_name(geometry->format), error);
-    int result = check_shape(metadata, destination, geometry, error);
+    bool same_channels = !metadata->channels || metadata->channels == geometry->channels;
 
-    if (result < 0)
-        return result;
-    if (hertz_differ(metadata->sample_rate, input->sample_rate))
-        return refuse_number(destination, "sample_rate", metadata->sample_rate, input->sample_rate,
-                             error);
-    if (hertz_differ(metadata->center_frequency, input->center_frequency))
-        return refuse_number(destination, "center_frequency", metadata->center_frequency,
-                             input->center_frequency, error);
-    return 0;
+    if (metadata->has_layout && same_channels && geometry->channels > 1 &&
+        metadata->planar != geometry->planar)
+        return refuse(destination, "layout", layouts[metadata->planar], layouts[geometry->planar],
+                      error);
+    return check_numbers(metadata, destination, geometry, error);
 }

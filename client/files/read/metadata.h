@@ -22,9 +22,10 @@ struct metadata {
     uint64_t line_stride;
     double sample_rate;
     double center_frequency;
-    json_t *decode;       /* how it is meant to be decoded, as keys that a user may override */
-    uint32_t format_bits; /* that a name such as S24_LE implies, where `decode` keeps all bits */
-    bool is_stack;        /* an array with an axis of frames */
+    json_t *decode;         /* how it is meant to be decoded, as keys that a user may override */
+    uint32_t format_bits;   /* that a name such as S24_LE implies, where `decode` keeps all bits */
+    uint64_t missed_at_end; /* frames that a recording lost after its last */
+    bool is_stack;          /* an array with an axis of frames */
     bool is_synthetic;
     bool can_rewind;
 };

@@ -5,7 +5,7 @@
 #include "client/cli/paths.h"
 #include "client/files/read/framer.h"
 #include "client/files/synthetic/synthetic.h"
-#include "client/files/types/detect.h"
+#include "client/files/types/file_type.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,7 +54,7 @@ void source_close(struct source *source)
 {
     if (!source)
         return;
-    synthetic_free(source->synthetic);
+    free(source->synthetic);
     sidecar_close(&source->opened.sidecar);
     for (struct reader *reader = opened_samples(&source->opened), *from; reader; reader = from) {
         from = reader->from;
@@ -239,11 +239,6 @@ bool source_is_drained(const struct source *source)
     return source->framer.ended || source->framer.lines_read == source->framer.total_lines;
 }
 
-uint64_t source_missed_at_end(const struct source *source)
-{
-    return source->opened.sidecar.missed_at_end;
-}
-
 uint64_t source_one_line_frames(const struct source *source)
 {
     return source->one_line_frames;
@@ -253,7 +248,7 @@ int source_rewind(struct source *source, struct error *error)
 {
     int result = 0;
 
-    framer_rewind(&source->framer);
+    source->framer.lines_read = source->framer.carry_bits = 0;
     source->opened.sidecar.taken = 0;
     for (struct reader *reader = opened_samples(&source->opened); reader && result == 0;
          reader = reader->from)

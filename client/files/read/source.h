@@ -46,9 +46,6 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
 /* True where it is known, without reading, that no frame is left. */
 bool source_is_drained(const struct source *source);
 
-/* The frames that a recording missed after its last one. */
-uint64_t source_missed_at_end(const struct source *source);
-
 /* How many of the frames read so far had a single line. */
 uint64_t source_one_line_frames(const struct source *source);
 

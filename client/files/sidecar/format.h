@@ -10,7 +10,11 @@
 /* It changes only when an older reader would misread the file. New members do not change it. */
 #define SIDECAR_VERSION 1
 
-#define DOUBT_SPANS 8 /* the most that a sidecar has room for */
+/*
+ * The stretches of doubt that one file lists. They are written later into room that was left in
+ * one page, so that a kill cannot tear them. With more, the last runs on over the sound frames too.
+ */
+#define DOUBT_SPANS 8
 
 /* From the first to the last, both included. */
 struct frame_span {

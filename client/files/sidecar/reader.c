@@ -53,22 +53,9 @@ static int enter_frames(struct sidecar_reader *sidecar, struct error *error)
     return scan_enter(sidecar->file, '[', &sidecar->scan, error);
 }
 
-/* What follows the document is not looked at: a killed writer may have left a second ending. */
-static int read_head(struct sidecar_reader *sidecar, struct error *error)
+static bool is_in_head(const char *key)
 {
-    char key[SCAN_KEY_BYTES];
-    struct scan scan;
-    int result = scan_document(sidecar->file, &scan, error);
-
-    while (result == 0 && (result = scan_member(&scan, key, error)) > 0) {
-        bool is_frames = strcmp(key, "frames") == 0;
-
-        if (is_frames)
-            sidecar->frames_at = ftello(sidecar->file);
-        result = is_frames ? scan_skip(sidecar->file, error)
-                           : scan_value(sidecar->file, sidecar->head, key, error);
-    }
-    return result;
+    return strcmp(key, "frames") != 0;
 }
 
 static uint64_t stored_bytes(const struct sidecar_reader *sidecar, uint64_t lines)
@@ -154,7 +141,9 @@ static int summarise(struct sidecar_reader *sidecar, struct error *error)
 
 static int check_all(struct sidecar_reader *sidecar, struct error *error)
 {
-    int result = read_head(sidecar, error);
+    /* What follows the document is not looked at: a killed writer may have left a second ending. */
+    int result =
+        scan_document(sidecar->file, is_in_head, sidecar->head, &sidecar->frames_at, error);
     uint64_t version = member_count(sidecar->head, "version");
 
     if (!json_object_get(sidecar->head, "sigpipe"))

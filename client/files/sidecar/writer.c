@@ -2,6 +2,7 @@
 #include "client/files/sidecar/writer.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +42,6 @@ static int write_blanks(const struct sidecar_writer *writer, uint64_t from, uint
 static int move_ending(struct sidecar_writer *writer, uint64_t size, struct error *error)
 {
     uint64_t old_size = writer->ending_at + ENDING_BYTES;
-    struct error ignored;
 
     size = round_up(size, PAGE_BYTES);
     int result = write_blanks(writer, old_size, size, error);
@@ -51,7 +51,7 @@ static int move_ending(struct sidecar_writer *writer, uint64_t size, struct erro
     if (result == 0)
         result = write_blanks(writer, writer->ending_at, old_size, error);
     if (result < 0)
-        outfile_truncate(&writer->file, old_size, &ignored);
+        outfile_truncate(&writer->file, old_size, &(struct error){""});
     else
         writer->ending_at = size - ENDING_BYTES;
     return result;
@@ -255,14 +255,15 @@ int sidecar_remove(struct sidecar_writer *writer, size_t count, struct error *er
     return blank_back(writer, writer->last_at[writer->last_count], error);
 }
 
-int sidecar_finish(struct sidecar_writer *writer, const json_t *end, struct error *error)
+int sidecar_finish(struct sidecar_writer *writer, const char *reason, uint64_t missed,
+                   json_t *picture, struct error *error)
 {
-    enum {
-        FLOAT_DIGITS = 9
-    };
     char member[END_MEMBER_BYTES];
-    char *text = json_dumps(end, JSON_REAL_PRECISION(FLOAT_DIGITS));
+    json_t *end = json_pack("{ss sI sO*}", "reason", reason, "missed",
+                            (json_int_t)min_u64(missed, INT64_MAX), "picture", picture);
+    char *text = json_dumps(end, JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
 
+    json_decref(end);
     if (!text)
         return error_set(error, -ENOMEM, "out of memory");
     snprintf(member, sizeof member, "\n],\n\"end\": %s\n}\n", text);

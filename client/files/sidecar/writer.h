@@ -47,5 +47,6 @@ int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *fr
 /* Takes out the last `count` entries of the last append. */
 int sidecar_remove(struct sidecar_writer *writer, size_t count, struct error *error);
 
-/* Closes the document with the member "end", which is small. It needs no room on the disk. */
-int sidecar_finish(struct sidecar_writer *writer, const json_t *end, struct error *error);
+/* Closes the document with "end", and needs no room on the disk. `picture` is small, or NULL. */
+int sidecar_finish(struct sidecar_writer *writer, const char *reason, uint64_t missed,
+                   json_t *picture, struct error *error);

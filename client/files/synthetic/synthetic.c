@@ -1,8 +1,7 @@
-/* Turns the scene into fringes: each line is the inverse transform of one column, with speckle. */
+/* Draws a slice through a retina as fringes: each line is the inverse transform of one column. */
 #include "client/files/synthetic/synthetic.h"
 
 #include "client/files/synthetic/pack.h"
-#include "client/files/synthetic/phantom.h"
 #include "common/reference/fft.h"
 
 #include <complex.h>
@@ -26,6 +25,33 @@
 #define CHANNEL_DELAY 37 /* samples from one channel to the next */
 #define SEED UINT64_C(0x9e3779b97f4a7c15)
 
+#define NOISE_DB (-33.0)
+#define FLOOR_DEPTH 0.66 /* of the bottom of the last layer */
+#define FLOOR_SWELL 0.035
+#define PIT_WIDTH 0.075
+#define BED_DB (-9.0)     /* the tissue under the last layer */
+#define BED_FADE_DB 120.0 /* over the whole depth */
+#define VESSEL_DB (-3.0)
+#define SHADOW_DB (-11.0)
+#define VESSEL_HEIGHT 0.315 /* above the floor */
+#define VESSEL_STRETCH 1.2  /* of its height against its width */
+
+/* From the floor up. */
+static const struct {
+    double thickness;
+    double in_pit; /* what is left of that thickness in the middle of the pit */
+    double db;
+} layers[] = {
+    {0.026, 1.0, 0},    {0.012, 1.4, -15},  {0.013, 1.0, -1},  {0.016, 1.3, -21},
+    {0.006, 1.0, -11},  {0.075, 1.3, -23},  {0.028, 0.1, -11}, {0.042, 0.05, -21},
+    {0.048, 0.05, -10}, {0.046, 0.05, -17}, {0.032, 0.2, -2},
+};
+
+static const struct {
+    double across;
+    double radius;
+} vessels[] = {{0.11, 0.014}, {0.27, 0.008}, {0.71, 0.010}, {0.86, 0.017}};
+
 struct synthetic {
     struct geometry geometry;
     uint64_t line_bytes;
@@ -33,7 +59,7 @@ struct synthetic {
     uint64_t width;   /* lines that the scene spans */
     uint64_t step;    /* lines that it moves between frames */
     uint64_t position;
-    unsigned char *drawn;
+    unsigned char drawn[];
 };
 
 struct painter {
@@ -45,6 +71,43 @@ struct painter {
     struct reference_fft *fft;
     uint64_t random;
 };
+
+static double tissue_db(double height, double pit)
+{
+    if (height < 0)
+        return BED_DB + BED_FADE_DB * height;
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        height -= layers[i].thickness * (1 - pit * (1 - layers[i].in_pit));
+        if (height < 0)
+            return layers[i].db;
+    }
+    return -INFINITY;
+}
+
+static double with_vessels(double db, double across, double height)
+{
+    for (size_t i = 0; i < COUNT_OF(vessels); i++) {
+        double x = (across - vessels[i].across) / vessels[i].radius;
+        double y = (height - VESSEL_HEIGHT) / (vessels[i].radius * VESSEL_STRETCH);
+
+        if (x * x + y * y < 1)
+            return VESSEL_DB;
+        if (x * x < 1 && y < 0)
+            return db + SHADOW_DB * sqrt(1 - x * x);
+    }
+    return db;
+}
+
+/* At most about 1. `across` and `depth` run from 0 to 1, and the right edge joins the left. */
+static double phantom_amplitude(double across, double depth)
+{
+    double turn = 2 * M_PI * across;
+    double height = FLOOR_DEPTH - FLOOR_SWELL * (cos(turn) + sin(2 * turn) / 4) - depth;
+    double off_center = (across - 0.5) / PIT_WIDTH;
+    double db = with_vessels(tissue_db(height, exp(-off_center * off_center)), across, height);
+
+    return sqrt(exp10(db / 10) + exp10(NOISE_DB / 10));
+}
 
 /* From just above 0 to 1, by xorshift. */
 static double uniform(struct painter *painter)
@@ -155,24 +218,22 @@ static bool draw(struct synthetic *synthetic, struct synthetic_style style)
 
 struct synthetic *synthetic_new(const struct geometry *geometry, struct synthetic_style style)
 {
-    struct synthetic *synthetic = calloc(1, sizeof *synthetic);
     bool strips = geometry->lines < SMALL_FRAME_LINES;
+    uint64_t line_bytes = geometry_bytes(geometry, 1);
+    uint64_t width = strips ? STRIP_SCENE_LINES : geometry->lines;
+    uint64_t step = strips ? geometry->lines : divide_up(geometry->lines, FRAMES_PER_TURN);
+    uint64_t affordable =
+        min_u64(MAX_DRAWN_SAMPLES / geometry->samples, MAX_DRAWN_BYTES / line_bytes);
+    uint64_t columns = clamp_u64(affordable, 1, min_u64(width, MAX_COLUMNS));
+    struct synthetic *synthetic = calloc(1, sizeof *synthetic + columns * line_bytes);
 
     if (!synthetic)
         return NULL;
-    synthetic->geometry = *geometry;
-    synthetic->line_bytes = geometry_bytes(geometry, 1);
-    synthetic->width = strips ? STRIP_SCENE_LINES : geometry->lines;
-    synthetic->step = strips ? geometry->lines : divide_up(geometry->lines, FRAMES_PER_TURN);
-    synthetic->columns = clamp_u64(
-        min_u64(MAX_DRAWN_SAMPLES / geometry->samples, MAX_DRAWN_BYTES / synthetic->line_bytes), 1,
-        min_u64(synthetic->width, MAX_COLUMNS));
-    synthetic->drawn = calloc(synthetic->columns, synthetic->line_bytes);
-    if (!synthetic->drawn || !draw(synthetic, style)) {
-        synthetic_free(synthetic);
-        return NULL;
-    }
-    return synthetic;
+    *synthetic = (struct synthetic){*geometry, line_bytes, columns, width, .step = step};
+    if (draw(synthetic, style))
+        return synthetic;
+    free(synthetic);
+    return NULL;
 }
 
 void synthetic_fill(struct synthetic *synthetic, void *data)
@@ -187,11 +248,4 @@ void synthetic_fill(struct synthetic *synthetic, void *data)
                          synthetic->drawn + column * synthetic->line_bytes, geometry->line_bits);
     }
     synthetic->position = (synthetic->position + synthetic->step) % synthetic->width;
-}
-
-void synthetic_free(struct synthetic *synthetic)
-{
-    if (synthetic)
-        free(synthetic->drawn);
-    free(synthetic);
 }

@@ -11,11 +11,8 @@ struct synthetic_style {
 
 struct synthetic;
 
-/* Draws the scene, the same each time. NULL without memory. */
+/* Draws the scene, the same each time. Release it with free(). NULL without memory. */
 struct synthetic *synthetic_new(const struct geometry *geometry, struct synthetic_style style);
 
 /* Copies out the next frame, in which the scene has moved on a little. */
 void synthetic_fill(struct synthetic *synthetic, void *data);
-
-/* Accepts NULL. */
-void synthetic_free(struct synthetic *synthetic);

@@ -1,7 +1,6 @@
 /* The table of file types. */
-#include "client/files/types/detect.h"
-
 #include "client/cli/paths.h"
+#include "client/files/types/file_type.h"
 
 /* The first row that fits decides. A file that fits none is raw samples. */
 static const struct file_type {

@@ -37,6 +37,10 @@ static inline int opened_add_filter(struct opened_file *opened, struct reader *f
     return 0;
 }
 
+/* Give `opened` its name. What it holds afterwards is the caller's, after a failure too. */
+int detect_and_open(struct opened_file *opened, const char *path,
+                    const struct input_settings *wanted, struct error *error);
+
 /* The reader of a row of the table in detect.c. It is given `file` open at its first byte. */
 typedef int file_type_open(struct opened_file *opened, const struct input_settings *wanted,
                            struct error *error);

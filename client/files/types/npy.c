@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 /* So that the bits of any array, converted, can be counted in 64. */
 #define LIMIT_ARRAY_BYTES (UINT64_C(1) << 58)
@@ -21,8 +22,7 @@ struct axes {
 static ssize_t read_cookie(void *cookie, char *data, size_t size)
 {
     struct infile *file = cookie;
-    struct error ignored;
-    int64_t got = file->reader.read(&file->reader, data, size, &ignored);
+    int64_t got = file->reader.read(&file->reader, data, size, &(struct error){""});
 
     return got < 0 ? -1 : got;
 }
@@ -180,10 +180,8 @@ static int read_axes(struct opened_file *opened, struct npy_header *header,
 {
     struct metadata *metadata = &opened->metadata;
     struct axes axes = {.count = header->dimensions};
-    uint64_t samples = 0;
 
-    for (uint32_t i = 0; i < axes.count; i++)
-        axes.shape[i] = header->shape[i];
+    memcpy(axes.shape, header->shape, sizeof axes.shape);
     bool pairs = metadata_wanted_as_pairs(metadata, wanted);
 
     if (pairs)
@@ -202,7 +200,7 @@ static int read_axes(struct opened_file *opened, struct npy_header *header,
         axes.count--;
     if (axes.count == 1)
         return 0;
-    samples = axis(&axes, 0);
+    uint64_t samples = axis(&axes, 0);
     int result = place == CHANNELS_IN_LINE ? split_line(opened, &axes, wanted, &samples, error) : 0;
 
     axes.count--;

@@ -2,9 +2,10 @@
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/files/array_shape.h"
+#include "client/files/description.h"
 #include "client/files/types/file_type.h"
-#include "common/settings/flags.h"
+#include "client/files/write/array.h"
+#include "common/settings/keys.h"
 
 #include <inttypes.h>
 
@@ -33,11 +34,20 @@ static int skip_array_header(struct infile *file, const struct sidecar_reader *s
 }
 
 /* A power cut may have left the JSON of an open recording ahead of its frames, or behind them. */
-static int keep_whole_frames(struct opened_file *opened, struct error *error)
+static int check_size(struct opened_file *opened, struct error *error)
 {
     struct sidecar_reader *sidecar = &opened->sidecar;
     uint64_t listed = sidecar->extent.frames;
     uint64_t present = infile_left(opened->file);
+
+    if (sidecar->complete && present != sidecar->data_bytes)
+        return error_set(error, -EBADMSG,
+                         "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
+                         "%" PRIu64 STALE_REMEDY,
+                         present < sidecar->data_bytes ? "is truncated" : "has grown", present,
+                         sidecar->data_bytes);
+    if (sidecar->complete)
+        return 0;
     int result = present < sidecar->data_bytes ? sidecar_shorten(sidecar, present, error) : 0;
     uint64_t whole = sidecar->extent.frames;
 
@@ -50,36 +60,20 @@ static int keep_whole_frames(struct opened_file *opened, struct error *error)
                          whole, sidecar->synced);
     if (whole < listed)
         print_message("%s: the recording was not closed; left out %" PRIu64
-                      " frame%s that its JSON lists "
-                      "and the file lacks",
+                      " frame%s that its JSON lists and the file lacks",
                       opened->name, listed - whole, plural(listed - whole));
     else if (present > sidecar->data_bytes)
         print_message("%s: the recording was not closed; left out the last %" PRIu64
-                      " bytes, which its "
-                      "JSON does not list",
+                      " bytes, which its JSON does not list",
                       opened->name, present - sidecar->data_bytes);
     if (sidecar->is_torn)
         print_message("%s: its JSON breaks off after %" PRIu64 " frame%s", opened->name, listed,
                       plural(listed));
     if (whole > sidecar->synced)
-        print_message("%s: the recording was not closed, and the last %" PRIu64
-                      " of its frames were not "
-                      "yet synced; if the power failed, they may be damaged",
-                      opened->name, whole - sidecar->synced);
-    return 0;
-}
-
-static int check_size(const struct opened_file *opened, const struct sidecar_reader *sidecar,
-                      struct error *error)
-{
-    uint64_t present = infile_left(opened->file);
-
-    if (present != sidecar->data_bytes)
-        return error_set(error, -EBADMSG,
-                         "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
-                         "%" PRIu64 STALE_REMEDY,
-                         present < sidecar->data_bytes ? "is truncated" : "has grown", present,
-                         sidecar->data_bytes);
+        print_message(
+            "%s: the recording was not closed, and the last %" PRIu64
+            " of its frames were not yet synced; if the power failed, they may be damaged",
+            opened->name, whole - sidecar->synced);
     return 0;
 }
 
@@ -87,11 +81,10 @@ static int check_size(const struct opened_file *opened, const struct sidecar_rea
 static uint32_t implied_bits(const json_t *settings)
 {
     struct format format;
-    struct error ignored;
     uint32_t bits;
 
     if (member_count(settings, "bits") ||
-        format_parse_bits(member_text(settings, "format"), &format, &bits, &ignored) < 0)
+        format_parse_bits(member_text(settings, "format"), &format, &bits, &(struct error){""}) < 0)
         return 0;
     return bits;
 }
@@ -100,7 +93,6 @@ static uint32_t implied_bits(const json_t *settings)
 static void take_settings(struct opened_file *opened, json_t *settings)
 {
     struct metadata *metadata = &opened->metadata;
-    char key[NAME_BYTES];
 
     if (!json_is_object(settings)) {
         print_message(
@@ -113,18 +105,14 @@ static void take_settings(struct opened_file *opened, json_t *settings)
     metadata->sample_rate = member_number(settings, "sample_rate");
     metadata->center_frequency = member_number(settings, "center_frequency");
     metadata->decode = json_object();
-    for (size_t i = 0; flag_name(KEYS_DECODE, i, key); i++) {
-        for (char *letter = key; (letter = strchr(letter, '-'));)
-            *letter = '_';
-        json_object_set(metadata->decode, key, json_object_get(settings, key));
-    }
+    for (const struct key *key = keys; key < keys + key_count; key++)
+        if (key->group == KEYS_DECODE)
+            json_object_set(metadata->decode, key->name, json_object_get(settings, key->name));
 }
 
 static void describe(struct metadata *metadata, const struct sidecar_reader *sidecar)
 {
     const struct geometry *geometry = &sidecar->geometry;
-    uint64_t sample_bits =
-        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
 
     *metadata = (struct metadata){
         .framing = FRAMING_FRAMES,
@@ -136,7 +124,8 @@ static void describe(struct metadata *metadata, const struct sidecar_reader *sid
         .planar = geometry->planar,
         .samples = geometry->samples,
         .frame_lines = (uint32_t)sidecar->longest_frame,
-        .line_stride = geometry->line_bits == sample_bits ? 0 : geometry->line_bits / 8,
+        .line_stride = line_stride_of(geometry),
+        .missed_at_end = sidecar->missed_at_end,
     };
 }
 
@@ -157,8 +146,7 @@ static int open_frames(struct opened_file *opened, struct error *error)
         result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
                            container);
     if (result == 0)
-        result = sidecar->complete ? check_size(opened, sidecar, error)
-                                   : keep_whole_frames(opened, error);
+        result = check_size(opened, error);
     if (result < 0)
         return result;
     describe(&opened->metadata, sidecar);
@@ -175,6 +163,7 @@ static int open_frames(struct opened_file *opened, struct error *error)
     if (sidecar->longest_frame > sidecar->geometry.lines) {
         opened->metadata.framing = FRAMING_LINES;
         opened->metadata.frame_lines = 0;
+        opened->metadata.missed_at_end = 0;
         sidecar_close(&opened->sidecar);
     }
     return 1;

@@ -15,8 +15,7 @@
 #define FILE_HEAD_BYTES 12
 #define LEAST_FORMAT_BYTES 16
 
-/* Programs that write to a pipe put in about 2 or 4 GiB, since they cannot go back to correct it.
- */
+/* Programs that write to a pipe put in about 2 or 4 GiB, as they cannot go back to correct it. */
 #define LEAST_PLACEHOLDER UINT32_C(0x7fff0000)
 
 static uint64_t get_number(const struct riff *riff, const unsigned char *bytes, size_t size)

@@ -18,17 +18,9 @@ struct margins {
 };
 
 /* Annotations can be most of the file, and are passed over. */
-static int load_meta(FILE *file, json_t *meta, struct error *error)
+static bool is_used(const char *key)
 {
-    char key[SCAN_KEY_BYTES];
-    struct scan scan;
-    int result = scan_document(file, &scan, error);
-
-    while (result == 0 && (result = scan_member(&scan, key, error)) > 0)
-        result = strcmp(key, "global") == 0 || strcmp(key, "captures") == 0
-                     ? scan_value(file, meta, key, error)
-                     : scan_skip(file, error);
-    return result;
+    return strcmp(key, "global") == 0 || strcmp(key, "captures") == 0;
 }
 
 /* Leaves `*value` alone where the key is missing or null. */
@@ -156,14 +148,13 @@ static int find_data(const char *meta_path, const json_t *global, char path[PATH
                      struct error *error)
 {
     const char *dataset = member_text(global, "core:dataset");
-    const char *slash = strrchr(meta_path, '/');
 
     if (!*dataset)
         return path_join(path, meta_path, strlen(meta_path) - strlen(META_SUFFIX), DATA_SUFFIX,
                          error);
     if (strchr(dataset, '/'))
         return error_set(error, -EBADMSG, "core:dataset must name a file beside the metadata");
-    return path_join(path, meta_path, slash ? (size_t)(slash + 1 - meta_path) : 0, dataset, error);
+    return path_join(path, meta_path, (size_t)(basename(meta_path) - meta_path), dataset, error);
 }
 
 static int open_data(struct opened_file *opened, const char *path, struct margins margins,
@@ -191,7 +182,7 @@ static int read_meta(struct opened_file *opened, const char *path, char data_pat
     if (!file)
         return error_from_errno(error, "cannot open");
     json_t *meta = json_object();
-    int result = load_meta(file, meta, error);
+    int result = scan_document(file, is_used, meta, &(off_t){0}, error);
     const json_t *global = json_object_get(meta, "global");
 
     fstat(fileno(file), &opened->companion);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "client/files/write/outfile.h"
-#include "client/files/write/trimmer.h"
-#include "common/format/format.h"
+#include "common/format/npy.h"
 
 #include <sigpipe.h>
 
@@ -22,16 +21,24 @@ struct array_size {
     uint64_t bytes;
 };
 
-/* Give the first four, and zero the rest. */
+/* Give the first three, and zero the rest. */
 struct array {
     const struct outfile *file;
     struct geometry geometry;
     enum array_form form;
-    struct trimmer *trimmer; /* may be NULL */
+    struct trimmer *trimmer; /* of a live raw file */
     struct array_size size;
 };
 
-int array_begin(struct array *array, struct error *error);
+/*
+ * Sets the item type, and the axes of one line. There are none where lines do not begin on a byte:
+ * the array is then the frames' bytes.
+ */
+void array_shape_of_line(const struct geometry *geometry, struct npy_header *header);
+
+/* A `live` file has whole frames even after a kill. Call array_close() whatever this returns. */
+int array_begin(struct array *array, bool live, struct error *error);
+void array_close(struct array *array);
 
 /* After a failure part of the frames may be in the file, until array_remove() of none. */
 int array_append(struct array *array, const struct sigpipe_frame *frames, size_t count,

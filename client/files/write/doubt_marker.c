@@ -2,7 +2,6 @@
 #include "client/files/write/doubt_marker.h"
 
 #include "client/cli/messages.h"
-#include "client/files/sidecar/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,7 +27,7 @@ static void forget_oldest(struct doubt_marker *marker)
     free(file);
 }
 
-int doubt_marker_remember(struct doubt_marker *marker, const struct sink *sink, struct error *error)
+int doubt_marker_remember(struct doubt_marker *marker, struct sink *sink, struct error *error)
 {
     const struct sidecar_writer *sidecar = sink_sidecar(sink);
     struct frame_span frames = {marker->open_from, marker->open_from + sink_frames(sink) - 1};

@@ -12,8 +12,7 @@ struct doubt_marker {
 };
 
 /* Remembers where a file lies, before it is closed. */
-int doubt_marker_remember(struct doubt_marker *marker, const struct sink *sink,
-                          struct error *error);
+int doubt_marker_remember(struct doubt_marker *marker, struct sink *sink, struct error *error);
 
 /*
  * States `spans` in the sidecar of each file that has frames from `from` on. `open` may be NULL. A

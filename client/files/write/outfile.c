@@ -15,33 +15,27 @@
 #define FILE_MODE 0666 /* less the umask */
 #define SHORT_NAME_BYTES 64
 
-static int refuse_existing(const struct outfile *file, struct error *error)
+/* The file `name` in the folder of `path`. */
+static int name_beside(char beside[PATH_MAX], const char *path, const char *name,
+                       struct error *error)
 {
-    return error_set(error, -EEXIST, "%s exists; add --force to replace it", file->name);
-}
-
-/* With its last slash. */
-static size_t directory_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? (size_t)(slash + 1 - path) : 0;
+    return path_join(beside, path, (size_t)(basename(path) - path), name, error);
 }
 
 static int resolve_new(struct outfile *file, const char *path, struct error *error)
 {
-    size_t length = directory_length(path);
     char given[PATH_MAX];
     char directory[PATH_MAX + 1];
-    int result = path_join(given, path, length, ".", error);
+    int result = name_beside(given, path, ".", error);
 
     if (result < 0)
         return result;
     if (!realpath(given, directory))
         return error_from_errno(error, "cannot create %s", path);
-    length = strlen(directory);
+    size_t length = strlen(directory);
+
     directory[length] = '/';
-    return path_join(file->path, directory, length + 1, path + directory_length(path), error);
+    return path_join(file->path, directory, length + 1, basename(path), error);
 }
 
 int outfile_plan(struct outfile *file, const char *path, bool force, struct error *error)
@@ -74,18 +68,13 @@ static int choose_hidden_name(struct outfile *file, struct error *error)
     char name[SHORT_NAME_BYTES];
 
     snprintf(name, sizeof name, ".sigpipe-%d-%" PRIx64, getpid(), clock_now_ns());
-    return path_join(file->hidden, file->path, directory_length(file->path), name, error);
-}
-
-static int find_directory(const struct outfile *file, char directory[PATH_MAX], struct error *error)
-{
-    return path_join(directory, file->path, directory_length(file->path), "", error);
+    return name_beside(file->hidden, file->path, name, error);
 }
 
 static int create_unnamed(struct outfile *file, struct error *error)
 {
     char directory[PATH_MAX];
-    int result = find_directory(file, directory, error);
+    int result = name_beside(directory, file->path, "", error);
 
     if (result < 0)
         return result;
@@ -184,11 +173,6 @@ int outfile_check(const struct outfile *file, struct error *error)
     return 0;
 }
 
-void outfile_start_sync(const struct outfile *file)
-{
-    sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
 int outfile_sync(const struct outfile *file, struct error *error)
 {
     if (!file->is_stream && fsync(file->fd) < 0)
@@ -199,7 +183,7 @@ int outfile_sync(const struct outfile *file, struct error *error)
 int outfile_sync_name(const struct outfile *file, struct error *error)
 {
     char directory[PATH_MAX];
-    int result = find_directory(file, directory, error);
+    int result = name_beside(directory, file->path, "", error);
 
     if (result < 0 || file->is_stream)
         return result;
@@ -230,7 +214,9 @@ bool outfile_replaces(const struct outfile *file)
 
 int outfile_refuse_existing(const struct outfile *file, struct error *error)
 {
-    return !file->force && outfile_replaces(file) ? refuse_existing(file, error) : 0;
+    if (!file->force && outfile_replaces(file))
+        return error_set(error, -EEXIST, "%s exists; add --force to replace it", file->name);
+    return 0;
 }
 
 int outfile_publish(struct outfile *file, struct error *error)
@@ -240,16 +226,14 @@ int outfile_publish(struct outfile *file, struct error *error)
     if (!*file->hidden) {
         if (link_as(file, file->path) == 0)
             return 0;
-        if (errno == EEXIST && !file->force)
-            return refuse_existing(file, error);
+        if (outfile_refuse_existing(file, error) < 0)
+            return -EEXIST;
         /* Only a rename replaces a file in one step, and that needs a name to start from. */
         if (choose_hidden_name(file, error) < 0 || link_as(file, file->hidden) < 0)
             return error_from_errno(error, "cannot create %s", file->name);
     }
-    int result = outfile_refuse_existing(file, error);
-
-    if (result < 0)
-        return result;
+    if (outfile_refuse_existing(file, error) < 0)
+        return -EEXIST;
     if (rename(file->hidden, file->path) < 0)
         return error_from_errno(error, "cannot create %s", file->name);
     *file->hidden = '\0';

@@ -43,9 +43,6 @@ int outfile_truncate(const struct outfile *file, uint64_t size, struct error *er
 /* Reports what a network file system says only on closing. The file stays open. */
 int outfile_check(const struct outfile *file, struct error *error);
 
-/* Sends what was written on its way to the disk, so that a later sync has little to wait for. */
-void outfile_start_sync(const struct outfile *file);
-
 /* Waits until the bytes are on the disk. Another thread may write meanwhile. */
 int outfile_sync(const struct outfile *file, struct error *error);
 

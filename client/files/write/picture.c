@@ -10,6 +10,13 @@
 
 #define BLOCK_BYTES (4 * MIB)
 #define COMPRESSION_LEVEL 2 /* speckle hardly shrinks, with any effort or filter */
+#define LEVELS_SAMPLE 65536
+
+/* The darkest quarter of a spectrum is noise, as a rule, and a few peaks may dwarf the rest. */
+#define BLACK_QUANTILE 0.25
+#define WHITE_QUANTILE 0.998
+
+#define SILENCE_DB (-299.0F) /* what digital silence gives would take up the whole scale */
 
 struct picture {
     const struct outfile *file;
@@ -20,7 +27,11 @@ struct picture {
     uint64_t columns;
     uint64_t block_columns;
     float *block;
-    struct levels levels;
+    uint64_t seen;
+    uint64_t random;
+    float kept[LEVELS_SAMPLE]; /* a random sample of the values seen, the same each time */
+    double black;
+    double white;                     /* above black */
     float values[LIMIT_PICTURE_SIDE]; /* a line while they come, and a row afterwards */
     unsigned char pixels[2 * LIMIT_PICTURE_SIDE];
     int failure;
@@ -65,10 +76,7 @@ int picture_new(const struct outfile *file, const struct geometry *geometry, boo
     if (result == 0)
         result = made->block ? outfile_create(&made->spool, error)
                              : error_set(error, -ENOMEM, "out of memory");
-    if (result < 0)
-        picture_free(made);
-    else
-        *picture = made;
+    *picture = made;
     return result;
 }
 
@@ -90,6 +98,21 @@ static float value_at(const struct picture *picture, const void *data, uint64_t 
     return ((const float *)data)[index];
 }
 
+static void survey(struct picture *picture, float value)
+{
+    if (!isfinite(value) || value < SILENCE_DB)
+        return;
+    uint64_t place = picture->seen++;
+
+    if (place >= LEVELS_SAMPLE) {
+        /* Knuth's linear congruential generator. */
+        picture->random = picture->random * UINT64_C(6364136223846793005) + 1;
+        place = (picture->random >> 32) * picture->seen >> 32;
+    }
+    if (place < LEVELS_SAMPLE)
+        picture->kept[place] = value;
+}
+
 /* The offset of unsigned samples fills the first bins, and must not set the white level. */
 static void survey_line(struct picture *picture)
 {
@@ -101,7 +124,8 @@ static void survey_line(struct picture *picture)
     uint64_t first = bins > FEW_BINS ? OFFSET_BINS : 0;
 
     for (uint64_t row = 0; row < picture->rows; row += bins)
-        levels_add(&picture->levels, picture->values + row + first, bins - first);
+        for (uint64_t bin = first; bin < bins; bin++)
+            survey(picture, picture->values[row + bin]);
 }
 
 int picture_add(struct picture *picture, const void *data, uint64_t lines, struct error *error)
@@ -124,6 +148,27 @@ int picture_add(struct picture *picture, const void *data, uint64_t lines, struc
     return result;
 }
 
+static int compare(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* With no values at all they are 0 and 1. */
+static void choose_levels(struct picture *picture)
+{
+    size_t count = clamp_u64(picture->seen, 1, LEVELS_SAMPLE);
+
+    qsort(picture->kept, count, sizeof *picture->kept, compare);
+    picture->black = picture->kept[(size_t)(BLACK_QUANTILE * (double)count)];
+    picture->white = picture->kept[(size_t)(WHITE_QUANTILE * (double)count)];
+    if (picture->white <= picture->black) {
+        picture->black = picture->kept[0];
+        picture->white = picture->kept[count - 1];
+    }
+    if (picture->white <= picture->black)
+        picture->white = picture->black + fmax(1, fabs(picture->black));
+}
+
 /* The last block, which is not full, never went to the spool. */
 static int load_row(struct picture *picture, uint64_t row)
 {
@@ -142,14 +187,14 @@ static int load_row(struct picture *picture, uint64_t row)
     return 0;
 }
 
-static void shade_row(struct picture *picture, struct contrast contrast, bool deep)
+static void shade_row(struct picture *picture, bool deep)
 {
     double top = deep ? UINT16_MAX : UINT8_MAX;
-    double gain = top / (contrast.white - contrast.black);
+    double gain = top / (picture->white - picture->black);
     unsigned char *pixel = picture->pixels;
 
     for (uint64_t column = 0; column < picture->columns; column++) {
-        double shade = (picture->values[column] - contrast.black) * gain;
+        double shade = (picture->values[column] - picture->black) * gain;
         long grey = lrint(shade > 0 ? fmin(shade, top) : 0); /* NaN is black */
 
         if (deep)
@@ -182,8 +227,7 @@ static void on_png_flush(png_structp png)
     (void)png;
 }
 
-static void write_rows(struct picture *picture, png_structp png, png_infop info,
-                       struct contrast contrast)
+static void write_rows(struct picture *picture, png_structp png, png_infop info)
 {
     bool deep = picture->geometry.format.type == SAMPLE_U16;
     uint64_t bins = picture->geometry.samples;
@@ -201,32 +245,34 @@ static void write_rows(struct picture *picture, png_structp png, png_infop info,
         picture->failure = load_row(picture, y / bins * bins + bin);
         if (picture->failure)
             return;
-        shade_row(picture, contrast, deep);
+        shade_row(picture, deep);
         png_write_row(png, picture->pixels);
     }
     png_write_end(png, info);
 }
 
 /* libpng reports failure only by longjmp. */
-static void try_write_rows(struct picture *picture, png_structp png, png_infop info,
-                           const struct contrast *contrast)
+static void try_write_rows(struct picture *picture, png_structp png, png_infop info)
 {
     if (setjmp(png_jmpbuf(png)) == 0)
-        write_rows(picture, png, info, *contrast);
+        write_rows(picture, png, info);
 }
 
-int picture_write(struct picture *picture, struct contrast *contrast, struct error *error)
+int picture_write(struct picture *picture, json_t **shown, struct error *error)
 {
     enum sample_type type = picture->geometry.format.type;
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, picture, on_png_error, NULL);
     png_infop info = png_create_info_struct(png);
 
     picture->error = error;
-    *contrast = type == SAMPLE_F32
-                    ? levels_choose(&picture->levels)
-                    : (struct contrast){0, type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX};
+    if (type == SAMPLE_F32)
+        choose_levels(picture);
+    else
+        picture->white = type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
+    *shown = json_pack("{sf sf ss}", "black", picture->black, "white", picture->white, "bins",
+                       picture->bins_upward ? "up" : "down");
     if (info)
-        try_write_rows(picture, png, info, contrast);
+        try_write_rows(picture, png, info);
     else
         picture->failure = error_set(error, -ENOMEM, "out of memory");
     png_destroy_write_struct(&png, &info);

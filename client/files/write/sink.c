@@ -6,6 +6,7 @@
 #include "client/files/description.h"
 #include "client/files/write/picture.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -109,12 +110,18 @@ const char *sink_path(const struct sink *sink, size_t index)
     return index == 1 && sink_is_file(sink) ? sink->sidecar.file.path : NULL;
 }
 
+/* Frames go before the sidecar that lists them. */
+static int for_both(const struct sink *sink, int (*act)(const struct outfile *, struct error *),
+                    struct error *error)
+{
+    int result = act(&sink->file, error);
+
+    return result < 0 || !sink_is_file(sink) ? result : act(&sink->sidecar.file, error);
+}
+
 int sink_refuse_existing(const struct sink *sink, struct error *error)
 {
-    int result = outfile_refuse_existing(&sink->file, error);
-
-    return result < 0 || !sink_is_file(sink) ? result
-                                             : outfile_refuse_existing(&sink->sidecar.file, error);
+    return for_both(sink, outfile_refuse_existing, error);
 }
 
 static enum array_form choose_form(const struct sink *sink)
@@ -160,9 +167,7 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
         return result;
     result = is_png ? picture_new(&sink->file, &content->geometry, sink->options.bins_upward,
                                   &sink->picture, error)
-                    : array_begin(&sink->array, error);
-    if (result == 0 && sink->options.live && sink->container == CONTAINER_RAW)
-        result = trimmer_start(sink->file.fd, &sink->array.trimmer, error);
+                    : array_begin(&sink->array, sink->options.live, error);
     return result < 0 ? result : begin_sidecar(sink, content->description, error);
 }
 
@@ -172,39 +177,29 @@ bool sink_replaces(const struct sink *sink)
            (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar.file));
 }
 
-/* Frames go before the sidecar that lists them. */
-static int sync_contents(const struct sink *sink, struct error *error)
-{
-    int result = outfile_sync(&sink->file, error);
-
-    return result < 0 ? result : outfile_sync(&sink->sidecar.file, error);
-}
-
 /* A link may have led the two to different folders. */
 static int sync_new_names(struct sink *sink, struct error *error)
 {
-    if (!atomic_exchange(&sink->has_new_name, false))
-        return 0;
-    int result = outfile_sync_name(&sink->file, error);
-
-    return result < 0 ? result : outfile_sync_name(&sink->sidecar.file, error);
+    return atomic_exchange(&sink->has_new_name, false) ? for_both(sink, outfile_sync_name, error)
+                                                       : 0;
 }
 
-/* Both files are on the disk before "synced" says so, or `end`, which may be NULL. */
-static int sync_recording(struct sink *sink, const json_t *end, struct error *error)
+/* Both files are on the disk before "synced" says so, or "end" does, if there is a `reason`. */
+static int sync_recording(struct sink *sink, const char *reason, uint64_t missed,
+                          struct error *error)
 {
     /* The kernel tells of a failure once, and may have dropped the pages. */
     if (sink->sync_failed)
         return error_set(error, -EIO, "%s may not be whole on the disk", sink->file.name);
     bool has_changed = atomic_exchange(&sink->has_changed, false);
     uint64_t frames = sink->listed_frames;
-    int result = has_changed ? sync_contents(sink, error) : 0;
+    int result = has_changed ? for_both(sink, outfile_sync, error) : 0;
 
     if (result == 0 && has_changed)
         result = sidecar_set_synced(&sink->sidecar, frames, error);
-    if (result == 0 && end)
-        result = sidecar_finish(&sink->sidecar, end, error);
-    if (result == 0 && (end || (has_changed && frames)))
+    if (result == 0 && reason)
+        result = sidecar_finish(&sink->sidecar, reason, missed, NULL, error);
+    if (result == 0 && (reason || (has_changed && frames)))
         result = outfile_sync(&sink->sidecar.file, error);
     if (result == 0)
         result = sync_new_names(sink, error);
@@ -214,7 +209,7 @@ static int sync_recording(struct sink *sink, const json_t *end, struct error *er
 
 int sink_sync(struct sink *sink, struct error *error)
 {
-    return sink_is_file(sink) ? sync_recording(sink, NULL, error) : 0;
+    return sink_is_file(sink) ? sync_recording(sink, NULL, 0, error) : 0;
 }
 
 /* The sidecar goes first, so that whoever sees the file finds it. */
@@ -228,11 +223,6 @@ int sink_publish(struct sink *sink, struct error *error)
         result = outfile_publish(&sink->file, error);
     sink->has_new_name = result == 0;
     return result;
-}
-
-void sink_mark_other_settings(struct sink *sink, bool other)
-{
-    sink->sidecar.other_settings = other;
 }
 
 static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
@@ -259,14 +249,12 @@ static void note_change(struct sink *sink)
         size->bytes < sink->written_back + WRITE_BACK_BYTES)
         return;
     sink->written_back = size->bytes;
-    outfile_start_sync(&sink->file);
+    sync_file_range(sink->file.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error)
 {
-    struct error ignored;
-
     if (sink->picture)
         return add_to_picture(sink, frames, count, error);
     int result = array_append(&sink->array, frames, count, error);
@@ -277,7 +265,7 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
     if (result == 0)
         result = sidecar_append(&sink->sidecar, frames, count, error);
     if (result < 0)
-        array_remove(&sink->array, frames, appended, &ignored);
+        array_remove(&sink->array, frames, appended, &(struct error){""});
     note_change(sink);
     return result;
 }
@@ -303,52 +291,29 @@ int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct er
     return result;
 }
 
-const struct sidecar_writer *sink_sidecar(const struct sink *sink)
+struct sidecar_writer *sink_sidecar(struct sink *sink)
 {
     return &sink->sidecar;
-}
-
-static int finish_picture(struct sink *sink, json_t *end, struct error *error)
-{
-    struct contrast contrast;
-    int result = picture_write(sink->picture, &contrast, error);
-
-    json_object_set_new(end, "picture",
-                        json_pack("{sf sf ss}", "black", contrast.black, "white", contrast.white,
-                                  "bins", sink->options.bins_upward ? "up" : "down"));
-    return result;
-}
-
-static int finish_result(struct sink *sink, json_t *end, struct error *error)
-{
-    bool syncs = !sink->options.no_sync;
-    int result = sink->picture ? finish_picture(sink, end, error) : 0;
-
-    if (result == 0)
-        result = sidecar_finish(&sink->sidecar, end, error);
-    if (result == 0)
-        result = syncs ? sync_contents(sink, error) : outfile_check(&sink->file, error);
-    if (result == 0 && !syncs)
-        result = outfile_check(&sink->sidecar.file, error);
-    if (result == 0)
-        result = sink_publish(sink, error);
-    return result == 0 && syncs ? sync_new_names(sink, error) : result;
 }
 
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
 {
     if (!sink_is_file(sink))
         return 0;
-    json_t *end =
-        json_pack("{ss sI}", "reason", reason, "missed", (json_int_t)min_u64(missed, INT64_MAX));
+    if (sink->options.live)
+        return sync_recording(sink, reason, missed, error);
+    bool syncs = !sink->options.no_sync;
+    json_t *shown = NULL;
+    int result = sink->picture ? picture_write(sink->picture, &shown, error) : 0;
 
-    if (!end)
-        return error_set(error, -ENOMEM, "out of memory");
-    int result =
-        sink->options.live ? sync_recording(sink, end, error) : finish_result(sink, end, error);
-
-    json_decref(end);
-    return result;
+    if (result == 0)
+        result = sidecar_finish(&sink->sidecar, reason, missed, shown, error);
+    json_decref(shown);
+    if (result == 0)
+        result = for_both(sink, syncs ? outfile_sync : outfile_check, error);
+    if (result == 0)
+        result = sink_publish(sink, error);
+    return result == 0 && syncs ? sync_new_names(sink, error) : result;
 }
 
 uint64_t sink_frames(const struct sink *sink)
@@ -366,8 +331,7 @@ void sink_report(const struct sink *sink, const char *suffix)
                   array->size.lines, plural(array->size.lines), frames, plural(frames), suffix);
     if (array->form == ARRAY_FRAMES && padding)
         print_message("%s: short frames are filled up with %" PRIu64
-                      " line%s of padding; %s has each "
-                      "frame's own count",
+                      " line%s of padding; %s has each frame's own count",
                       sink->file.name, padding, plural(padding), sink->sidecar_name);
 }
 
@@ -375,7 +339,7 @@ void sink_close(struct sink *sink)
 {
     if (!sink)
         return;
-    trimmer_stop(sink->array.trimmer);
+    array_close(&sink->array);
     picture_free(sink->picture);
     outfile_close(&sink->sidecar.file);
     outfile_close(&sink->file);

@@ -3,8 +3,6 @@
 
 #include "client/files/sidecar/writer.h"
 
-#include <jansson.h>
-
 struct sink_options {
     bool force;
     bool keep_frames;
@@ -18,8 +16,7 @@ struct sink_options {
     bool bins_upward; /* in a PNG */
 };
 
-/* What a sink holds: a stream's description, as in common/recipe/describe.h, and its frames' shape.
- */
+/* A stream's description, as in common/recipe/describe.h, and its frames' shape. */
 struct sink_content {
     json_t *description;
     struct geometry geometry;
@@ -53,9 +50,6 @@ int sink_sync(struct sink *sink, struct error *error);
 /* A live sink takes its name, and replaces what had it. Others do that when they finish. */
 int sink_publish(struct sink *sink, struct error *error);
 
-/* Says whether the frames from now on may have other settings than its description. */
-void sink_mark_other_settings(struct sink *sink, bool other);
-
 /* Up to BATCH_FRAMES. After a failure a file holds none of them. */
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error);
@@ -73,8 +67,8 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
 /* States which frames of a live sink are in doubt. A pipe has nowhere to state it. */
 int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct error *error);
 
-/* How its sidecar is laid out: all zeros beside a pipe. */
-const struct sidecar_writer *sink_sidecar(const struct sink *sink);
+/* The writer of its sidecar, which is unused beside a pipe. */
+struct sidecar_writer *sink_sidecar(struct sink *sink);
 
 /* Waits for the disk. `reason` is for the sidecar; `missed` counts frames lost after the last. */
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error);

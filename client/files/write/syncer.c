@@ -2,21 +2,22 @@
 #include "client/files/write/syncer.h"
 
 #include "client/cli/stop.h"
-#include "common/base/clock.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define SYNC_PERIOD_NS (2 * NS_PER_S)
-#define TASKS_PER_FILE 2 /* to finish it, and to close it */
+#define SYNC_PERIOD_S 2
+#define TASKS_PER_FILE 3 /* to follow it, to finish it, and to close it */
 
 struct task {
     enum {
+        TASK_FOLLOW,
         TASK_SYNC,
         TASK_FINISH,
         TASK_CLOSE,
         TASK_FILE,
+        TASK_STOP,
     } kind;
     struct sink *sink;
     const char *reason;
@@ -31,81 +32,71 @@ struct syncer {
 
     pthread_mutex_t lock; /* over the rest */
     pthread_cond_t changed;
-    bool stopping;
-    struct sink *followed;
-    uint64_t due_ns;
     uint64_t added;
     uint64_t taken;
     size_t capacity;
     struct task tasks[];
 };
 
-static void perform(struct syncer *syncer, const struct task *task)
+/* The next that was asked for, or else a sync at `due`, which is NULL where none is wanted. */
+static struct task await_task(struct syncer *syncer, const struct timespec *due)
 {
-    struct error error;
-    int result = 0;
+    struct task task = {.kind = TASK_SYNC};
+    int waited = 0;
 
-    switch (task->kind) {
-    case TASK_SYNC:
-        result = sink_sync(task->sink, &error);
-        break;
-    case TASK_FINISH:
-        result = sink_finish(task->sink, task->reason, task->missed, &error);
-        break;
-    case TASK_CLOSE:
-        sink_close(task->sink);
-        break;
-    case TASK_FILE:
-        result = task->file->fd < 0 ? 0 : outfile_sync(task->file, &error);
-        outfile_close(task->file);
-        free(task->file);
-        break;
-    }
-    if (result < 0 && !syncer->failure) {
-        syncer->error = error;
-        syncer->failure = result;
-    }
-}
-
-/* Called with the lock. False once it is stopping and nothing is left. */
-static bool await_task(struct syncer *syncer, struct task *task)
-{
-    for (;;) {
-        uint64_t now = clock_now_ns();
-
-        if (syncer->taken < syncer->added) {
-            *task = syncer->tasks[syncer->taken++ % syncer->capacity];
-            pthread_cond_broadcast(&syncer->changed);
-            return true;
-        }
-        if (syncer->stopping)
-            return false;
-        if (syncer->followed && now >= syncer->due_ns) {
-            *task = (struct task){.kind = TASK_SYNC, .sink = syncer->followed};
-            syncer->due_ns = now + SYNC_PERIOD_NS;
-            return true;
-        }
-        uint64_t until = syncer->followed ? syncer->due_ns : now + SYNC_PERIOD_NS;
-
-        pthread_cond_clockwait(
-            &syncer->changed, &syncer->lock, CLOCK_MONOTONIC,
-            &(struct timespec){(time_t)(until / NS_PER_S), (long)(until % NS_PER_S)});
-    }
+    pthread_mutex_lock(&syncer->lock);
+    while (syncer->taken == syncer->added && waited != ETIMEDOUT)
+        waited = due ? pthread_cond_clockwait(&syncer->changed, &syncer->lock, CLOCK_MONOTONIC, due)
+                     : pthread_cond_wait(&syncer->changed, &syncer->lock);
+    if (syncer->taken < syncer->added)
+        task = syncer->tasks[syncer->taken++ % syncer->capacity];
+    pthread_cond_broadcast(&syncer->changed);
+    pthread_mutex_unlock(&syncer->lock);
+    return task;
 }
 
 static void *serve(void *argument)
 {
     struct syncer *syncer = argument;
-    struct task task;
+    struct sink *followed = NULL;
+    struct timespec due = {0};
 
-    pthread_mutex_lock(&syncer->lock);
-    while (await_task(syncer, &task)) {
-        pthread_mutex_unlock(&syncer->lock);
-        perform(syncer, &task);
-        pthread_mutex_lock(&syncer->lock);
+    for (;;) {
+        struct task task = await_task(syncer, followed ? &due : NULL);
+        struct error error;
+        int result = 0;
+
+        switch (task.kind) {
+        case TASK_FOLLOW:
+            followed = task.sink;
+            due = (struct timespec){0};
+            break;
+        case TASK_SYNC:
+            clock_gettime(CLOCK_MONOTONIC, &due);
+            due.tv_sec += SYNC_PERIOD_S;
+            result = sink_sync(followed, &error);
+            break;
+        case TASK_FINISH:
+            followed = NULL;
+            result = sink_finish(task.sink, task.reason, task.missed, &error);
+            break;
+        case TASK_CLOSE:
+            followed = NULL;
+            sink_close(task.sink);
+            break;
+        case TASK_FILE:
+            result = task.file->fd < 0 ? 0 : outfile_sync(task.file, &error);
+            outfile_close(task.file);
+            free(task.file);
+            break;
+        case TASK_STOP:
+            return NULL;
+        }
+        if (result < 0 && !syncer->failure) {
+            syncer->error = error;
+            syncer->failure = result;
+        }
     }
-    pthread_mutex_unlock(&syncer->lock);
-    return NULL;
 }
 
 int syncer_start(size_t most_waiting, struct syncer **syncer, struct error *error)
@@ -127,25 +118,19 @@ int syncer_start(size_t most_waiting, struct syncer **syncer, struct error *erro
     return result;
 }
 
-void syncer_follow(struct syncer *syncer, struct sink *sink)
-{
-    pthread_mutex_lock(&syncer->lock);
-    syncer->followed = sink;
-    syncer->due_ns = 0;
-    pthread_cond_broadcast(&syncer->changed);
-    pthread_mutex_unlock(&syncer->lock);
-}
-
 static void add(struct syncer *syncer, struct task task)
 {
     pthread_mutex_lock(&syncer->lock);
-    if (task.sink == syncer->followed)
-        syncer->followed = NULL;
     while (syncer->added - syncer->taken == syncer->capacity)
         pthread_cond_wait(&syncer->changed, &syncer->lock);
     syncer->tasks[syncer->added++ % syncer->capacity] = task;
     pthread_cond_broadcast(&syncer->changed);
     pthread_mutex_unlock(&syncer->lock);
+}
+
+void syncer_follow(struct syncer *syncer, struct sink *sink)
+{
+    add(syncer, (struct task){.kind = TASK_FOLLOW, .sink = sink});
 }
 
 void syncer_finish(struct syncer *syncer, struct sink *sink, const char *reason, uint64_t missed)
@@ -176,10 +161,7 @@ int syncer_stop(struct syncer *syncer, struct error *error)
 {
     if (!syncer)
         return 0;
-    pthread_mutex_lock(&syncer->lock);
-    syncer->stopping = true;
-    pthread_cond_broadcast(&syncer->changed);
-    pthread_mutex_unlock(&syncer->lock);
+    add(syncer, (struct task){.kind = TASK_STOP});
     pthread_join(syncer->thread, NULL);
     int result = syncer_check(syncer, error);
 

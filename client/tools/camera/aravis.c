@@ -43,22 +43,16 @@ static int explain(GError *failure, int code, const char *doing, struct error *e
 
 static int set_region(ArvCamera *device, const char *text, struct error *error)
 {
-    static const char separators[] = "x++";
-    long numbers[4] = {0};
+    int numbers[4] = {0};
     GError *failure = NULL;
-    char *end = (char *)text - 1;
-    size_t count = 0;
+    char *at = (char *)text;
 
-    do {
-        const char *start = end + 1;
-
-        numbers[count] = strspn(start, "0123456789") ? strtol(start, &end, 10) : -1;
-    } while (numbers[count] >= 0 && numbers[count] <= INT_MAX && ++count < 4 &&
-             *end == separators[count - 1]);
-    if ((count != 2 && count != 4) || *end)
+    if (!g_regex_match_simple("^\\d{1,9}x\\d{1,9}(\\+\\d{1,9}\\+\\d{1,9})?\\z", text, G_REGEX_RAW,
+                              0))
         return error_set(error, -EINVAL, "--region takes WxH or WxH+X+Y, not '%s'", text);
-    arv_camera_set_region(device, (int)numbers[2], (int)numbers[3], (int)numbers[0],
-                          (int)numbers[1], &failure);
+    for (size_t i = 0; *at; i++)
+        numbers[i] = (int)strtol(at + (i > 0), &at, 10);
+    arv_camera_set_region(device, numbers[2], numbers[3], numbers[0], numbers[1], &failure);
     return explain(failure, -EINVAL, "--region", error);
 }
 
@@ -124,7 +118,7 @@ static int set_up(ArvCamera *device, const struct camera_request *request, struc
     return result;
 }
 
-static int check_fit(struct camera *camera, const struct live_input *input, struct error *error)
+static int check_fit(struct camera *camera, const struct feeder *input, struct error *error)
 {
     const struct geometry *geometry = &input->geometry;
     GError *failure = NULL;
@@ -287,8 +281,6 @@ static void close_camera(void *opened)
 {
     struct camera *camera = opened;
 
-    if (!camera)
-        return;
     if (camera->started && !atomic_load(&camera->lost))
         arv_camera_stop_acquisition(camera->device, NULL);
     g_clear_object(&camera->stream);

@@ -1,6 +1,7 @@
 /* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
 #include "client/tools/camera/camera.h"
 
+#include "client/cli/args.h"
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "common/base/clock.h"
@@ -15,9 +16,8 @@
 struct session {
     const struct camera_driver *driver;
     struct camera_request request;
-    struct live_input input;
+    struct feeder input;
     const char *source;
-    uint64_t limit;
     double patience_s;
 
     void *camera;
@@ -37,7 +37,8 @@ static int open_camera(struct session *session, struct error *error)
 
 static void close_camera(struct session *session)
 {
-    session->driver->close(session->camera);
+    if (session->camera)
+        session->driver->close(session->camera);
     session->camera = NULL;
     for (uint32_t i = 0; i < CAMERA_MAX_BUFFERS; i++)
         if (session->queued >> i & 1)
@@ -55,8 +56,8 @@ static int queue_slots(struct session *session, struct error *error)
     for (uint32_t i = 0; i < buffers && i < session->most_buffers; i++) {
         if (session->queued >> i & 1)
             continue;
-        int result = live_input_acquire(&session->input, &session->slots[i],
-                                        session->queued ? 0 : STOP_POLL_MS, error);
+        int result = feeder_acquire(&session->input, &session->slots[i],
+                                    session->queued ? 0 : STOP_POLL_MS, error);
 
         if (result < 0)
             return result;
@@ -76,7 +77,7 @@ static int queue_slots(struct session *session, struct error *error)
 static int take_capture(struct session *session, const struct capture *capture, struct error *error)
 {
     struct sigpipe_slot *slot = &session->slots[capture->buffer];
-    int result = live_input_skip(&session->input, capture->dropped + !capture->is_whole, error);
+    int result = feeder_skip(&session->input, capture->dropped + !capture->is_whole, error);
 
     session->queued &= ~(UINT32_C(1) << capture->buffer);
     session->last_frame_ns = clock_now_ns();
@@ -89,13 +90,13 @@ static int take_capture(struct session *session, const struct capture *capture, 
     slot->lines = capture->lines;
     slot->timestamp_ns = capture->timestamp_ns;
     slot->tag = capture->counter;
-    return live_input_commit(&session->input, slot, error);
+    return feeder_commit(&session->input, slot, error);
 }
 
 /* Its counter starts anew, so the gap is what its rate so far would have filled the time with. */
 static uint64_t estimate_gap(const struct session *session)
 {
-    uint64_t counted = session->input.frames + session->input.lost;
+    uint64_t counted = session->input.frames + session->input.skipped;
     uint64_t span_ns = session->last_frame_ns - session->first_frame_ns;
 
     if (counted < 2 || !span_ns)
@@ -112,7 +113,7 @@ static int welcome_back(struct session *session, struct error *error)
     print_message("%s is back; about %" PRIu64 " frame%s lost", session->source, gap, plural(gap));
     session->gone_ns = 0;
     session->last_frame_ns = clock_now_ns();
-    return live_input_skip(&session->input, gap, error);
+    return feeder_skip(&session->input, gap, error);
 }
 
 static int step(struct session *session, struct error *error)
@@ -123,7 +124,7 @@ static int step(struct session *session, struct error *error)
 
     if ((result < 0 && !is_short) || !session->queued)
         return is_short ? 0 : result;
-    if (live_input_tend(&session->input, error) < 0)
+    if (feeder_tend(&session->input, error) < 0)
         return -EIO;
     result = session->driver->wait(session->camera, is_short ? SHORT_OF_SLOTS_MS : STOP_POLL_MS,
                                    &capture, error);
@@ -152,7 +153,7 @@ static int reconnect(struct session *session, struct error *error)
         }
         for (int poll = 0; poll < POLLS_A_RETRY; poll++) {
             stop_sleep_until(stop_next_poll_ns());
-            if (live_input_tend(&session->input, error) < 0)
+            if (feeder_tend(&session->input, error) < 0)
                 return -EIO;
         }
         result = open_camera(session, error);
@@ -166,11 +167,10 @@ static int run(struct session *session, struct error *error)
     int result = open_camera(session, error);
 
     if (result == 0)
-        result = live_input_open(&session->input, error);
+        result = feeder_open(&session->input, error);
     bool has_run = result == 0;
 
-    while (result == 0 && !stop_requested() &&
-           (!session->limit || session->input.frames < session->limit)) {
+    while (result == 0 && feeder_wants_more(&session->input)) {
         result = step(session, error);
         if (result == -ENODEV)
             result = reconnect(session, error);
@@ -179,7 +179,7 @@ static int run(struct session *session, struct error *error)
     if (result == 0 && session->gone_ns)
         result = error_set(error, -EIO, "it was still away");
     if (has_run)
-        live_input_report(&session->input, session->source);
+        feeder_report(&session->input, session->source);
     if (result < 0)
         error_prefix(error, "%s", session->source);
     return result;
@@ -206,9 +206,9 @@ static int read_operands(struct session *session, const struct args *args, struc
 int camera_feed(const struct camera_driver *driver, char **words, struct error *error)
 {
     struct session session = {.driver = driver,
-                              .input = {.connection.name = "feed", .cannot_wait = true}};
+                              .input = {.connection.name = "feed", .cannot_wait = true},
+                              .patience_s = DEFAULT_RECONNECT_S};
     struct camera_request *request = &session.request;
-    double reconnect_s = DEFAULT_RECONNECT_S;
     struct usage usage = {
         .command = "feed",
         .operands = "INPUT CAMERA [FEATURE=VALUE]...",
@@ -217,12 +217,12 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
         .max_operands = MAX_OPERANDS,
         .flags =
             {
-                {"frames", "N", "stop after N frames", .count = &session.limit},
+                {"frames", "N", "stop after N frames", .count = &session.input.limit},
                 {"name", "NAME", "what status calls this producer (feed)",
                  .client = &session.input.connection.name},
                 {"reconnect-timeout", "S", "seconds to wait for a camera or daemon that went (30)",
-                 .number = &reconnect_s},
-                FEED_QUIET_OPTION(session.input.quiet),
+                 .number = &session.patience_s},
+                {"quiet", NULL, FEED_QUIET_HELP, .on = &session.input.quiet},
                 {"rate", "FPS", "the camera's frame rate", .number = &request->rate},
                 {driver->has_genicam_flags ? "exposure" : NULL, "US", "in microseconds",
                  .number = &request->exposure_us},
@@ -236,13 +236,15 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
     if (result < 0)
         return result;
     session.input.connection.runtime_dir = args.runtime_dir;
-    session.input.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
-    session.patience_s = reconnect_s;
+    session.input.connection.reconnect_timeout_ms = reconnect_timeout_ms(session.patience_s);
     result = stop_install(error);
     if (result == 0)
-        result = live_input_learn(&session.input, error);
+        result = feeder_learn(&session.input, error);
     if (result == 0 && session.input.geometry.channels != 1)
         result = error_set(error, -EINVAL, "input %s has %u channels, and a camera gives one",
                            session.input.name, session.input.geometry.channels);
-    return result < 0 ? result : live_input_close(&session.input, run(&session, error), error);
+    if (result == 0)
+        result = feeder_close(&session.input, run(&session, error), error);
+    feeder_free(&session.input);
+    return result;
 }

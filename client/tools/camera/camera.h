@@ -1,13 +1,13 @@
 /* What feeding from any camera has in common: slots as its buffers, gaps, and reconnecting. */
 #pragma once
 
-#include "client/tools/input/live_input.h"
+#include "client/flow/feeder.h"
 
 #define CAMERA_MAX_BUFFERS 16
 
 struct camera_request {
     const char *device; /* after the colon */
-    const struct live_input *input;
+    const struct feeder *input;
     const char *const *features; /* NAME=VALUE, to set in this order */
     size_t feature_count;
     /* From the flags that only GenICam has; NULL or 0 where they were not given. */
@@ -37,7 +37,7 @@ struct camera_driver {
     int (*queue)(void *camera, uint32_t buffer, void *data, struct error *error);
     /* -EAGAIN where no buffer came back in time. */
     int (*wait)(void *camera, int timeout_ms, struct capture *capture, struct error *error);
-    /* After it, the camera writes no buffer. Accepts NULL. */
+    /* After it, the camera writes no buffer. */
     void (*close)(void *camera);
 };
 

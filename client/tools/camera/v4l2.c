@@ -194,8 +194,6 @@ static void close_camera(void *opened)
     struct camera *camera = opened;
     int type = V4L2_BUF_TYPE_VIDEO_CAPTURE;
 
-    if (!camera)
-        return;
     if (camera->started)
         v4l2_call(camera->fd, VIDIOC_STREAMOFF, &type);
     for (size_t i = 0; i < CAMERA_MAX_BUFFERS && camera->mapped[i]; i++)

@@ -39,8 +39,14 @@ int v4l2_call(int fd, unsigned long request, void *argument)
     return result < 0 ? -errno : 0;
 }
 
+/* The input reads no bit of a value above this many. */
+static uint32_t input_depth(const struct feeder *input)
+{
+    return input->settings.shift + input_bits(&input->settings);
+}
+
 /* The depth of a format that has the input's type; else 0. */
-static uint32_t depth_of(uint32_t code, const struct live_input *input, bool *is_grey)
+static uint32_t depth_of(uint32_t code, const struct feeder *input, bool *is_grey)
 {
     const struct format *format = &input->geometry.format;
     uint32_t letters = code & ~BIG_ENDIAN_FLAG;
@@ -61,18 +67,16 @@ static uint32_t depth_of(uint32_t code, const struct live_input *input, bool *is
  * 0 where a format does not suit the input. Its own depth is best, then one whose top bits it does
  * not cut off, then grey, then the deepest.
  */
-static unsigned merit(uint32_t code, const struct live_input *input)
+static unsigned merit(uint32_t code, const struct feeder *input)
 {
     bool is_grey = false;
     uint32_t depth = depth_of(code, input, &is_grey);
+    uint32_t wanted = input_depth(input);
 
-    return depth
-               ? (depth == input->depth) << 7 | (depth <= input->depth) << 6 | is_grey << 5 | depth
-               : 0;
+    return depth ? (depth == wanted) << 7 | (depth <= wanted) << 6 | is_grey << 5 | depth : 0;
 }
 
-static int choose_format(int fd, const struct live_input *input, uint32_t *chosen,
-                         struct error *error)
+static int choose_format(int fd, const struct feeder *input, uint32_t *chosen, struct error *error)
 {
     struct v4l2_fmtdesc offer = {.type = V4L2_BUF_TYPE_VIDEO_CAPTURE};
     char offered[ERROR_TEXT_BYTES / 2] = "";
@@ -93,7 +97,7 @@ static int choose_format(int fd, const struct live_input *input, uint32_t *chose
                      format_name(input->geometry.format), offered);
 }
 
-static int set_format(int fd, const struct live_input *input, struct v4l2_pix_format *pixels,
+static int set_format(int fd, const struct feeder *input, struct v4l2_pix_format *pixels,
                       struct error *error)
 {
     const struct geometry *geometry = &input->geometry;
@@ -127,9 +131,9 @@ static int set_format(int fd, const struct live_input *input, struct v4l2_pix_fo
                          pixels->bytesperline, geometry->samples);
     uint32_t depth = depth_of(wanted, input, &(bool){false});
 
-    if (depth != input->depth)
+    if (depth != input_depth(input))
         print_message("the device gives %.4s, of %u bits, and input %s reads the lowest %u",
-                      (const char *)&wanted, depth, input->name, input->depth);
+                      (const char *)&wanted, depth, input->name, input_depth(input));
     return 0;
 }
 

@@ -1,8 +1,12 @@
 /* Turns a reduction's values into decibels, and into the 256 shades of the colour map. */
 #pragma once
 
-#include "client/files/write/levels.h"
 #include "client/tools/view/reduce.h"
+
+struct contrast {
+    double black;
+    double white; /* above black */
+};
 
 /* In place, from magnitudes or powers. */
 void shade_decibels(enum scale scale, float *values, size_t count);

@@ -1,7 +1,7 @@
 /* `sigpiped-ctl feed INPUT tcp://...`: bare samples, or frames with their metadata, from ZeroMQ. */
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
-#include "client/tools/input/live_input.h"
+#include "client/flow/feeder.h"
 #include "client/tools/zmq/header.h"
 #include "client/tools/zmq/peer.h"
 
@@ -17,8 +17,7 @@
 
 struct receiver {
     struct peer peer;
-    struct live_input input;
-    uint64_t limit;
+    struct feeder input;
     uint64_t departures; /* that were acted on */
     zmq_msg_t parts[2];
 
@@ -32,20 +31,15 @@ struct receiver {
     size_t filled; /* bytes of `slot`, which is held while this is not 0 */
 };
 
-static bool has_enough(const struct receiver *receiver)
-{
-    return stop_requested() || (receiver->limit && receiver->input.frames >= receiver->limit);
-}
-
 /* While it waits, ZeroMQ's queues fill: PUSH is then held back, and PUB drops. */
 static int await_slot(struct receiver *receiver, struct error *error)
 {
-    int result = receiver->input.producer ? 0 : live_input_open(&receiver->input, error);
+    int result = receiver->input.producer ? 0 : feeder_open(&receiver->input, error);
 
     if (result < 0)
         return result;
     do
-        result = live_input_acquire(&receiver->input, &receiver->slot, STOP_POLL_MS, error);
+        result = feeder_acquire(&receiver->input, &receiver->slot, STOP_POLL_MS, error);
     while (result == -EAGAIN && !stop_requested());
     return result == -EAGAIN ? DONE : result;
 }
@@ -76,7 +70,7 @@ static int take_samples(struct receiver *receiver, const char *data, size_t byte
         return error_set(error, -EIO,
                          "a second peer came, whose samples would mix with the first's");
     receiver->is_bare = true;
-    while (result == 0 && bytes && !has_enough(receiver)) {
+    while (result == 0 && bytes && feeder_wants_more(&receiver->input)) {
         if (!receiver->filled && (result = await_slot(receiver, error)) != 0)
             break;
         size_t step = min_u64(bytes, slot->bytes - receiver->filled);
@@ -86,7 +80,7 @@ static int take_samples(struct receiver *receiver, const char *data, size_t byte
         bytes -= step;
         receiver->filled = (receiver->filled + step) % slot->bytes;
         if (!receiver->filled)
-            result = live_input_commit(&receiver->input, slot, error);
+            result = feeder_commit(&receiver->input, slot, error);
     }
     return result;
 }
@@ -103,13 +97,13 @@ static int end_session(struct receiver *receiver, int result, struct error *erro
                       plural(over));
     receiver->slot.lines = lines;
     if (lines && result >= 0)
-        result = live_input_commit(&receiver->input, &receiver->slot, error);
+        result = feeder_commit(&receiver->input, &receiver->slot, error);
     receiver->filled = 0;
     receiver->session = 0;
-    return live_input_close(&receiver->input, result, error);
+    return feeder_close(&receiver->input, result, error);
 }
 
-static int check_frame(const struct live_input *input, struct header *header, size_t bytes,
+static int check_frame(const struct feeder *input, struct header *header, size_t bytes,
                        struct error *error)
 {
     const struct geometry *geometry = &input->geometry;
@@ -160,10 +154,10 @@ static int follow_position(struct receiver *receiver, const struct header *heade
     if (header->position < receiver->position)
         return error_set(error, -EPROTO, "the peer's frames came out of order");
     uint64_t lost = header->position - receiver->position;
-    int result = receiver->input.producer ? 0 : live_input_open(&receiver->input, error);
+    int result = receiver->input.producer ? 0 : feeder_open(&receiver->input, error);
 
     receiver->position = header->position + 1;
-    return result < 0 ? result : live_input_skip(&receiver->input, lost, error);
+    return result < 0 ? result : feeder_skip(&receiver->input, lost, error);
 }
 
 static int take_end(struct receiver *receiver, const struct header *header, struct error *error)
@@ -201,7 +195,7 @@ static int take_frame(struct receiver *receiver, size_t bytes, struct error *err
     receiver->slot.lines = header.lines;
     receiver->slot.timestamp_ns = header.timestamp_ns;
     receiver->slot.tag = header.tag;
-    return live_input_commit(&receiver->input, &receiver->slot, error);
+    return feeder_commit(&receiver->input, &receiver->slot, error);
 }
 
 /* One part is samples. Two are metadata and a frame, or a GNU Radio key and samples. */
@@ -249,7 +243,7 @@ static int run(struct receiver *receiver, struct error *error)
     struct peer *peer = &receiver->peer;
     int result = 0;
 
-    while (result == 0 && !has_enough(receiver)) {
+    while (result == 0 && feeder_wants_more(&receiver->input)) {
         bool has_gone = receiver->departures != peer->departures && peer_has_settled(peer);
 
         /* What a peer sent is used up before its going is acted on. */
@@ -262,10 +256,10 @@ static int run(struct receiver *receiver, struct error *error)
             result = take_departure(receiver, error);
         }
         if (result == 0)
-            result = live_input_tend(&receiver->input, error);
+            result = feeder_tend(&receiver->input, error);
     }
     result = end_session(receiver, result, error);
-    live_input_report(&receiver->input, peer->url);
+    feeder_report(&receiver->input, peer->url);
     return result;
 }
 
@@ -273,7 +267,7 @@ int socket_feed(char **words, struct error *error)
 {
     struct receiver receiver = {.input.connection.name = "feed"};
     struct peer *peer = &receiver.peer;
-    struct live_input *input = &receiver.input;
+    struct feeder *input = &receiver.input;
     const struct usage usage = {
         .command = "feed",
         .operands = "INPUT tcp://HOST:PORT|ipc://PATH",
@@ -281,25 +275,21 @@ int socket_feed(char **words, struct error *error)
                  "samples,\nas GNU Radio does. Any address but loopback takes keys.",
         .min_operands = 2,
         .max_operands = 2,
-        .flags = {{"frames", "N", "stop after N frames", .count = &receiver.limit},
+        .flags = {{"frames", "N", "stop after N frames", .count = &input->limit},
                   {"name", "NAME", "what status calls this producer (feed)",
                    .client = &input->connection.name},
-                  FEED_QUIET_OPTION(input->quiet),
+                  {"quiet", NULL, FEED_QUIET_HELP, .on = &input->quiet},
                   PEER_FLAGS(receiver.peer)},
     };
     struct args args = args_parse(&usage, words);
 
     input->name = args.operands[0];
-    peer->url = args.operands[1];
-    int result = peer_check(peer, false, error);
+    int result = peer_check(peer, &args, false, &input->connection, error);
 
     if (result < 0 || (result = stop_install(error)) < 0)
         return result;
     input->cannot_wait = peer->pubsub;
-    input->connection.runtime_dir = args.runtime_dir;
-    if (peer->patience_s > 0)
-        input->connection.reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);
-    result = live_input_learn(input, error);
+    result = feeder_learn(input, error);
     if (result == 0)
         result = peer_open(peer, peer->pubsub ? ZMQ_SUB : ZMQ_PULL,
                            geometry_bytes(&input->geometry, input->geometry.lines), error);
@@ -310,5 +300,6 @@ int socket_feed(char **words, struct error *error)
     for (size_t i = 0; i < COUNT_OF(receiver.parts); i++)
         zmq_msg_close(&receiver.parts[i]);
     peer_close(peer);
+    feeder_free(input);
     return result;
 }

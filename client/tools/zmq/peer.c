@@ -24,6 +24,8 @@
 /* TCP's: ZeroMQ's own heartbeats would take a peer that holds back for a dead one. */
 #define KEEPALIVE_S 2
 #define KEEPALIVE_PROBES 3
+#define KEY_BYTES 32
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ZAP_PARTS 7
 #define SETTLE_NS (100 * NS_PER_MS)
 
@@ -44,8 +46,41 @@ static bool is_local(const char *url)
             ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }
 
-int peer_check(struct peer *peer, bool binds_by_default, struct error *error)
+/* Reads up to `most` keys, and gives their count. Blank lines and those after a # are left out. */
+static int load_keys(const char *path, char (*keys)[KEY_TEXT_BYTES], size_t most,
+                     struct error *error)
 {
+    FILE *file = fopen(path, "re");
+    char line[256];
+    int count = 0;
+
+    if (!file)
+        return error_from_errno(error, "%s: cannot read the key", path);
+    for (unsigned number = 1; count >= 0 && fgets(line, sizeof line, file); number++) {
+        char *word = line + strspn(line, " \t" BYTE_ORDER_MARK);
+        size_t length = strcspn(word, " \t\r\n");
+        uint8_t key[KEY_BYTES];
+
+        /* Z85 has a # too, so only a word that is no key can begin a comment. */
+        if (!length || (*word == '#' && length != KEY_TEXT_BYTES - 1))
+            continue;
+        word[length] = '\0';
+        if (length != KEY_TEXT_BYTES - 1 || !zmq_z85_decode(key, word))
+            count = error_set(error, -EINVAL, "%s:%u: this is not a key from keygen", path, number);
+        else if ((size_t)count == most)
+            count =
+                error_set(error, -EINVAL, "%s: it may hold %zu key%s", path, most, plural(most));
+        else
+            memcpy(keys[count++], word, KEY_TEXT_BYTES);
+    }
+    fclose(file);
+    return count ? count : error_set(error, -EINVAL, "%s holds no key", path);
+}
+
+int peer_check(struct peer *peer, const struct args *args, bool binds_by_default,
+               struct sigpipe_connection *connection, struct error *error)
+{
+    peer->url = args->operands[1];
     if (peer->bind && peer->connect)
         return error_set(error, -EINVAL, "give --bind or --connect, not both");
     peer->bind |= binds_by_default && !peer->connect;
@@ -53,6 +88,9 @@ int peer_check(struct peer *peer, bool binds_by_default, struct error *error)
         return error_set(error, -EINVAL, "--key and --peer-key go together");
     if (peer->patience_s == 0 && !peer->follow)
         peer->patience_s = DEFAULT_RECONNECT_S;
+    connection->runtime_dir = args->runtime_dir;
+    if (peer->patience_s > 0)
+        connection->reconnect_timeout_ms = reconnect_timeout_ms(peer->patience_s);
     if (!peer->key_path && !is_local(peer->url))
         return error_set(error, -EINVAL,
                          "%s is not a loopback address, so it takes --key and --peer-key; "
@@ -60,7 +98,7 @@ int peer_check(struct peer *peer, bool binds_by_default, struct error *error)
                          peer->url);
     if (!peer->key_path)
         return 0;
-    int count = keys_load(peer->peer_keys_path, peer->keys, peer->bind ? MAX_PEER_KEYS : 1, error);
+    int count = load_keys(peer->peer_keys_path, peer->keys, peer->bind ? MAX_PEER_KEYS : 1, error);
 
     peer->key_count = count < 0 ? 0 : (size_t)count;
     return count < 0 ? -EINVAL : 0;
@@ -77,7 +115,7 @@ static int use_keys(struct peer *peer, struct error *error)
     char secret[1][KEY_TEXT_BYTES];
     char public[KEY_TEXT_BYTES];
 
-    if (keys_load(peer->key_path, secret, 1, error) < 0)
+    if (load_keys(peer->key_path, secret, 1, error) < 0)
         return -EINVAL;
     bool failed = zmq_setsockopt(peer->socket, ZMQ_CURVE_SECRETKEY, secret, KEY_TEXT_BYTES) < 0;
 

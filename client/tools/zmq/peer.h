@@ -2,8 +2,10 @@
 #pragma once
 
 #include "client/cli/args.h"
-#include "client/tools/zmq/keys.h"
 
+#include <sigpipe.h>
+
+#define KEY_TEXT_BYTES 41 /* Z85, with its NUL */
 #define MAX_PEER_KEYS 64
 #define MAX_LINKS 256 /* whose descriptors are remembered */
 
@@ -53,8 +55,9 @@ struct peer {
             .number = &(peer).patience_s                                                           \
     }
 
-/* Checks the flags and the address, and loads the keys. It opens nothing. */
-int peer_check(struct peer *peer, bool binds_by_default, struct error *error);
+/* Checks the flags and the address, loads the keys, and fills in `connection`. It opens nothing. */
+int peer_check(struct peer *peer, const struct args *args, bool binds_by_default,
+               struct sigpipe_connection *connection, struct error *error);
 
 /* `type` is a ZeroMQ socket type. Queues are sized for frames of `frame_bytes`. */
 int peer_open(struct peer *peer, int type, uint64_t frame_bytes, struct error *error);
@@ -84,3 +87,4 @@ void peer_close(struct peer *peer);
 
 int socket_feed(char **words, struct error *error);
 int socket_record(char **words, struct error *error);
+int socket_keygen(char **words, struct error *error);

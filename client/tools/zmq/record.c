@@ -66,13 +66,12 @@ static int watch_peer(struct sender *sender, short events, int timeout_ms, struc
     int result = peer_wait(&sender->peer, events, timeout_ms, error);
     char subscription;
 
-    if (sender->departures != sender->peer.departures && sender->is_open)
+    if (sender->departures != sender->peer.departures && sender->is_open) {
         print_message("%s: a peer has gone after %" PRIu64
-                      " frames were sent; those on their way to it are "
-                      "lost",
+                      " frames were sent; those on their way to it are lost",
                       sender->peer.url, sender->sent);
-    sender->cut_off |=
-        sender->departures != sender->peer.departures && sender->is_open && !sender->peer.pubsub;
+        sender->cut_off |= !sender->peer.pubsub;
+    }
     sender->departures = sender->peer.departures;
     while (sender->peer.pubsub && zmq_recv(sender->peer.socket, &subscription, 1, ZMQ_DONTWAIT) > 0)
         sender->has_subscriber = subscription;
@@ -195,7 +194,7 @@ static int step(struct sender *sender, struct error *error)
         print_message("%s: its engine failed a self-test, so frames that were sent are in doubt",
                       sender->stream);
     sender->told_of_doubt = sender->doubts.span_count;
-    if (event == -ETIMEDOUT || event == -EINTR) {
+    if (stop_is_wait(event)) {
         watch_peer(sender, 0, 0, error); /* with nothing to send, nobody need be there */
         return 0;
     }
@@ -347,14 +346,10 @@ int socket_record(char **words, struct error *error)
     struct args args = args_parse(&usage, words);
 
     sender.stream = args.operands[0];
-    sender.peer.url = args.operands[1];
-    int result = peer_check(&sender.peer, true, error);
+    int result = peer_check(&sender.peer, &args, true, connection, error);
 
     if (result < 0 || (result = stop_install(error)) < 0)
         return result;
     sender.options.mode = sender.latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
-    connection->runtime_dir = args.runtime_dir;
-    if (sender.peer.patience_s > 0)
-        connection->reconnect_timeout_ms = reconnect_timeout_ms(sender.peer.patience_s);
     return run(&sender, error);
 }

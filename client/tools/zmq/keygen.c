@@ -1,47 +1,13 @@
-/* CURVE keys, in files of one line of Z85 each, and the command `keygen`. */
-#include "client/tools/zmq/keys.h"
-
-#include "client/cli/args.h"
-#include "client/cli/messages.h"
+/* The command `keygen`: a pair of CURVE keys, each a line of Z85 in a file. */
 #include "client/cli/paths.h"
 #include "client/files/write/outfile.h"
+#include "client/tools/zmq/peer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <zmq.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-int keys_load(const char *path, char (*keys)[KEY_TEXT_BYTES], size_t most, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    char line[256];
-    int count = 0;
-
-    if (!file)
-        return error_from_errno(error, "%s: cannot read the key", path);
-    for (unsigned number = 1; count >= 0 && fgets(line, sizeof line, file); number++) {
-        char *word = line + strspn(line, " \t" BYTE_ORDER_MARK);
-        size_t length = strcspn(word, " \t\r\n");
-        uint8_t key[KEY_BYTES];
-
-        /* Z85 has a # too, so only a word that is no key can begin a comment. */
-        if (!length || (*word == '#' && length != KEY_TEXT_BYTES - 1))
-            continue;
-        word[length] = '\0';
-        if (length != KEY_TEXT_BYTES - 1 || !zmq_z85_decode(key, word))
-            count = error_set(error, -EINVAL, "%s:%u: this is not a key from keygen", path, number);
-        else if ((size_t)count == most)
-            count =
-                error_set(error, -EINVAL, "%s: it may hold %zu key%s", path, most, plural(most));
-        else
-            memcpy(keys[count++], word, KEY_TEXT_BYTES);
-    }
-    fclose(file);
-    return count ? count : error_set(error, -EINVAL, "%s holds no key", path);
-}
 
 static int save(const char *path, const char *key, mode_t mode, struct error *error)
 {
