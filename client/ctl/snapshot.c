@@ -102,7 +102,6 @@ static int save(struct snapshot *snapshot, struct error *error)
     /* As `process` has it: frequency rises upward, and depth downward. */
     snapshot->options.bins_upward = strcmp(member_text(axis, "unit"), "Hz") == 0;
     sink_close(snapshot->sink);
-    snapshot->sink = NULL;
     int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
 
     if (result == 0 && path_ends_with(snapshot->path, ".png") &&

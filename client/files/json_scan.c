@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORD_BYTES 64
+#define WORD_BYTES 64 /* of a key, or a number */
 #define MAX_DEPTH 64
 
 static int peek(FILE *file)
@@ -38,7 +38,8 @@ int scan_enter(FILE *file, char opener, struct scan *scan, struct error *error)
     return accept(file, opener) ? 0 : refuse(file, opener == '{' ? "an object" : "a list", error);
 }
 
-int scan_element(struct scan *scan, struct error *error)
+/* Returns 1 where a value comes next, and 0 at the end. */
+static int scan_element(struct scan *scan, struct error *error)
 {
     if (accept(scan->file, scan->closer))
         return 0;
@@ -49,7 +50,7 @@ int scan_element(struct scan *scan, struct error *error)
 }
 
 /* Escapes are kept as they are, and what does not fit is dropped: no key of ours has either. */
-static int take_string(FILE *file, char text[SCAN_KEY_BYTES], struct error *error)
+static int take_string(FILE *file, char text[WORD_BYTES], struct error *error)
 {
     size_t length = 0;
     bool escaped = false;
@@ -61,14 +62,14 @@ static int take_string(FILE *file, char text[SCAN_KEY_BYTES], struct error *erro
         if (letter == EOF)
             return refuse(file, "a closing quote", error);
         escaped = !escaped && letter == '\\';
-        if (length < SCAN_KEY_BYTES - 1)
+        if (length < WORD_BYTES - 1)
             text[length++] = (char)letter;
     }
     text[length] = '\0';
     return 0;
 }
 
-int scan_member(struct scan *scan, char key[SCAN_KEY_BYTES], struct error *error)
+static int scan_member(struct scan *scan, char key[WORD_BYTES], struct error *error)
 {
     int result = scan_element(scan, error);
 
@@ -114,7 +115,8 @@ static int take_value(FILE *file, json_t *object, const char *key, struct error 
     return 0;
 }
 
-int scan_count(FILE *file, uint64_t *count, struct error *error)
+/* Of up to 64 bits, which is one more than jansson has. */
+static int take_count(FILE *file, uint64_t *count, struct error *error)
 {
     char word[WORD_BYTES];
     char *end = NULL;
@@ -127,10 +129,10 @@ int scan_count(FILE *file, uint64_t *count, struct error *error)
     return 0;
 }
 
-int scan_skip(FILE *file, struct error *error)
+static int scan_skip(FILE *file, struct error *error)
 {
     struct scan open[MAX_DEPTH];
-    char text[SCAN_KEY_BYTES];
+    char text[WORD_BYTES];
     size_t depth = 0;
 
     for (;;) {
@@ -159,7 +161,7 @@ int scan_skip(FILE *file, struct error *error)
 int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object, off_t *skipped_at,
                   struct error *error)
 {
-    char key[SCAN_KEY_BYTES];
+    char key[WORD_BYTES];
     struct scan scan;
 
     for (const char *mark = "\xef\xbb\xbf"; *mark && peek(file) == (unsigned char)*mark; mark++)
@@ -172,4 +174,24 @@ int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object
         result = is_wanted(key) ? take_value(file, object, key, error) : scan_skip(file, error);
     }
     return result;
+}
+
+int scan_counts(struct scan *list, const char *const *names, uint64_t *const *counts,
+                struct error *error)
+{
+    char key[WORD_BYTES];
+    struct scan members;
+    int result = scan_element(list, error);
+
+    if (result <= 0)
+        return result;
+    result = scan_enter(list->file, '{', &members, error);
+    while (result == 0 && (result = scan_member(&members, key, error)) > 0) {
+        size_t i = 0;
+
+        while (names[i] && strcmp(key, names[i]) != 0)
+            i++;
+        result = names[i] ? take_count(list->file, counts[i], error) : scan_skip(list->file, error);
+    }
+    return result < 0 ? result : 1;
 }

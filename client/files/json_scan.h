@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SCAN_KEY_BYTES 64
-
 /* An object or array that is being walked. Each call fails with -EBADMSG on what is not JSON. */
 struct scan {
     FILE *file;
@@ -26,12 +24,9 @@ int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object
 /* Enters the value that comes next, which must begin with `opener`: '{' or '['. */
 int scan_enter(FILE *file, char opener, struct scan *scan, struct error *error);
 
-/* Each returns 1 where a value comes next, which the caller then takes, and 0 at the end. */
-int scan_element(struct scan *scan, struct error *error);
-int scan_member(struct scan *scan, char key[SCAN_KEY_BYTES], struct error *error);
-
-/* Takes a whole number of up to 64 bits, which is one more than jansson has. */
-int scan_count(FILE *file, uint64_t *count, struct error *error);
-
-/* Takes any value, and keeps none of it. */
-int scan_skip(FILE *file, struct error *error);
+/*
+ * Takes the next element of a list, which must be an object. Those of its members that are among
+ * `names`, which ends with NULL, go into `counts`. Returns 1, or 0 at the end of the list.
+ */
+int scan_counts(struct scan *list, const char *const *names, uint64_t *const *counts,
+                struct error *error);

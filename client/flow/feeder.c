@@ -146,6 +146,7 @@ static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct
     if (result < 0)
         return result;
     slot->lines = (uint32_t)entry->lines;
+    feeder->one_line_frames += entry->lines == 1;
     slot->tag = entry->tag;
     slot->timestamp_ns = entry->timestamp_ns ? entry->timestamp_ns + shift_ns : 0;
     if (!feeder->frames)

@@ -28,6 +28,7 @@ struct feeder {
     _Atomic uint64_t frames; /* other threads may watch these two */
     _Atomic uint64_t lines;
     uint64_t skipped;
+    uint64_t one_line_frames;
     bool reached_end;
     uint64_t tend_at_ns;
     uint64_t first_due_ns;

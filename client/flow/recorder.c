@@ -76,7 +76,6 @@ int recorder_attach(struct recorder *recorder, struct error *error)
         return result;
     if (recorder->is_begun) {
         sink_close(writer->sink);
-        writer->sink = NULL;
         result = sink_plan(recorder->path, &recorder->plan->sink, &writer->sink, error);
     }
     return result < 0 ? result : begin_first_file(recorder, error);

@@ -44,13 +44,13 @@ static int next_file(struct recorder *recorder)
     if (!replaces && !recorder->plan->quiet)
         sink_report(writer->sink, "");
     if (!replaces)
-        syncer_finish(recorder->syncer, writer->sink, "split", 0);
-    syncer_close(recorder->syncer, writer->sink);
+        syncer_ask(recorder->syncer, (struct task){TASK_FINISH, writer->sink, .reason = "split"});
+    syncer_ask(recorder->syncer, (struct task){TASK_CLOSE, .sink = writer->sink});
     writer->sink = NULL;
     options.force |= replaces;
     if (result == 0 && !replaces)
         result = series_next(&recorder->series, error);
-    if (result == 0 && writer_next_differs(writer))
+    if (result == 0 && writer->next_differs)
         describe_again(recorder);
     if (result == 0)
         result = sink_plan(recorder->path, &options, &writer->sink, error);
@@ -65,7 +65,7 @@ static int next_file(struct recorder *recorder)
         writer->sink = NULL;
         return result;
     }
-    syncer_follow(recorder->syncer, writer->sink);
+    syncer_ask(recorder->syncer, (struct task){TASK_FOLLOW, .sink = writer->sink});
     return WRITER_BUSY;
 }
 
@@ -77,7 +77,7 @@ static int note_change(struct recorder *recorder)
 
     json_decref(now);
     sink_sidecar(writer->sink)->other_settings = !same;
-    writer_accept_change(writer);
+    writer->next_differs = false;
     if (!same)
         print_message("%s: frames from %" PRIu64
                       " on may not have the settings that the JSON states; "
@@ -221,7 +221,7 @@ void *recorder_run(void *argument)
     struct stall_monitor *monitor = monitor_producer(recorder);
     struct error error;
 
-    syncer_follow(recorder->syncer, writer->sink);
+    syncer_ask(recorder->syncer, (struct task){TASK_FOLLOW, .sink = writer->sink});
     int state = write_until_end(recorder);
 
     recorder->ended = true;
@@ -233,8 +233,9 @@ void *recorder_run(void *argument)
     sigpipe_consumer_close(writer->consumer);
     writer->consumer = NULL;
     if (writer->sink)
-        syncer_finish(recorder->syncer, writer->sink, state < 0 ? "failed" : reasons[state],
-                      state < 0 ? 0 : writer->missed_at_end);
+        syncer_ask(recorder->syncer,
+                   (struct task){TASK_FINISH, writer->sink, state < 0 ? "failed" : reasons[state],
+                                 .missed = state < 0 ? 0 : writer->missed_at_end});
     stall_monitor_stop(monitor);
     if (state == WRITER_LIMIT)
         prevent_starvation(recorder);

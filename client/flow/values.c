@@ -1,13 +1,12 @@
 /* Reads the frames of any stream as the numbers that they stand for. */
 #include "client/flow/values.h"
 
-#include "client/cli/members.h"
 #include "client/files/description.h"
 #include "common/recipe/compile.h"
-#include "common/recipe/recipe.h"
 #include "common/reference/codes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Only its decoding is used, so it transforms as little as can be. */
 static int compile_decoding(struct values *values, struct error *error)

@@ -2,6 +2,7 @@
 #include "client/flow/writer.h"
 
 #include "client/cli/control.h"
+#include "client/cli/stop.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,8 +10,7 @@
 
 #define BATCH_BYTES (2 * MIB)
 #define SLOTS_PER_BATCH_FRAME 2 /* the producer needs the other half meanwhile */
-/* A pipe may stall, and the daemon cannot take frames in hand back for a source that cannot wait.
- */
+/* A pipe may stall, and the daemon cannot recall frames in hand for a source that cannot wait. */
 #define SLOTS_PER_PIPED_FRAME 16
 
 static int adopt_shape(struct writer *writer, const struct sigpipe_stream_info *shape,
@@ -60,21 +60,10 @@ static const char *changed_field(const struct sigpipe_stream_info *was,
     return was->line_bits != is->line_bits ? "line_stride" : NULL;
 }
 
-bool writer_next_differs(const struct writer *writer)
-{
-    return writer->next.resumed || writer->next.generation != writer->generation;
-}
-
-void writer_accept_change(struct writer *writer)
-{
-    writer->generation = writer->next.generation;
-    writer->described = true;
-}
-
 int writer_begin_file(struct writer *writer, struct geometry *geometry, struct error *error)
 {
     writer->file_bytes = 0;
-    writer_accept_change(writer);
+    writer->next_differs = false;
     return adopt_shape(writer, writer->next.info, geometry, error);
 }
 
@@ -101,7 +90,7 @@ static void follow_period(struct writer *writer)
 static bool needs_new_file(const struct writer *writer)
 {
     const struct split *split = &writer->split;
-    bool differs = writer_next_differs(writer) && !writer->described;
+    bool differs = writer->next_differs;
 
     if (!writer->file_bytes)
         return differs &&
@@ -135,7 +124,7 @@ static int receive(struct writer *writer, int timeout_ms, struct error *error)
     struct sigpipe_frame *frame = &writer->next;
     int event = sigpipe_consumer_next(writer->consumer, frame, timeout_ms);
 
-    if (event == -ETIMEDOUT || event == -EINTR || event == -EDEADLK)
+    if (stop_is_wait(event) || event == -EDEADLK)
         return WRITER_IDLE;
     if (event < 0)
         return error_set(error, -EIO, "%s", sigpipe_consumer_error(writer->consumer));
@@ -154,6 +143,8 @@ static int receive(struct writer *writer, int timeout_ms, struct error *error)
     frame->missed += writer->missed_at_end; /* by the producer before this one */
     writer->missed_at_end = 0;
     writer->has_next = true;
+    writer->next_differs = frame->resumed || frame->generation != writer->generation;
+    writer->generation = frame->generation;
     return WRITER_BUSY;
 }
 
@@ -171,12 +162,12 @@ static int admit(struct writer *writer, size_t *count, struct error *error)
                          "the stream changed its shape (%s) at frame %" PRIu64
                          "; record the rest to another file, or use --split",
                          field, frame->sequence);
-    if (writer->renews && writer_next_differs(writer) && !writer->described)
+    if (writer->renews && writer->next_differs)
         return WRITER_CHANGED;
     follow_period(writer);
     writer->file_bytes += frame->bytes;
     writer->frames[(*count)++] = *frame;
-    writer->has_next = writer->described = false;
+    writer->has_next = false;
     return WRITER_BUSY;
 }
 

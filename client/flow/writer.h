@@ -12,7 +12,7 @@ enum writer_state {
     WRITER_ABORTED,
     WRITER_LIMIT,   /* it has written as many frames as were asked for */
     WRITER_FULL,    /* `next` belongs in another file: see writer_begin_file() */
-    WRITER_CHANGED, /* `next` may have new settings: see writer_accept_change() */
+    WRITER_CHANGED, /* `next` may have new settings: clear `next_differs` to let it in */
 };
 
 /* Frames before it are passed over. It is cleared once one has come. */
@@ -45,10 +45,10 @@ struct writer {
     /* Of the file being written. */
     uint64_t file_bytes;
     uint64_t period_began_ns; /* for a split by time; 0 before the first frame */
-    uint32_t generation;
-    bool described; /* the caller has dealt with the settings of `next` */
 
+    uint32_t generation; /* of the last frame, or as the stream was described */
     bool has_next;
+    bool next_differs; /* it may have other settings than the frames before it */
     struct sigpipe_frame next;
     size_t batch_frames;
     struct sigpipe_frame frames[BATCH_FRAMES];
@@ -64,12 +64,6 @@ int writer_step(struct writer *writer, int timeout_ms, struct error *error);
 
 /* For a lossless consumer that is interrupted: fails if no daemon runs, to tell what it missed. */
 int writer_check_daemon(const char *runtime_dir, struct error *error);
-
-/* After WRITER_FULL: whether `next` may have other settings than the frames before it. */
-bool writer_next_differs(const struct writer *writer);
-
-/* After WRITER_CHANGED: lets `next` into the same file. */
-void writer_accept_change(struct writer *writer);
 
 /* After WRITER_FULL: gives the shape of the new file, whose sink the caller has planned. */
 int writer_begin_file(struct writer *writer, struct geometry *geometry, struct error *error);

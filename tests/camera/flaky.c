@@ -30,7 +30,8 @@ static int check_there(const struct camera *camera, struct error *error)
     return access(camera->request->device, F_OK) == 0 ? 0 : error_set(error, -ENODEV, "unplugged");
 }
 
-static int open_camera(const struct camera_request *request, void **opened, struct error *error)
+static int open_camera(const struct camera_request *request, struct camera **opened,
+                       struct error *error)
 {
     struct camera *camera = *opened = calloc(1, sizeof *camera);
 
@@ -40,18 +41,16 @@ static int open_camera(const struct camera_request *request, void **opened, stru
     return check_there(camera, error);
 }
 
-static int queue(void *opened, uint32_t buffer, void *data, struct error *error)
+static int queue(struct camera *camera, uint32_t buffer, void *data, struct error *error)
 {
-    struct camera *camera = opened;
-
     camera->queue[camera->queued % CAMERA_MAX_BUFFERS].buffer = buffer;
     camera->queue[camera->queued++ % CAMERA_MAX_BUFFERS].data = data;
     return check_there(camera, error);
 }
 
-static int await_frame(void *opened, int timeout_ms, struct capture *capture, struct error *error)
+static int await_frame(struct camera *camera, int timeout_ms, struct capture *capture,
+                       struct error *error)
 {
-    struct camera *camera = opened;
     const struct geometry *geometry = &camera->request->input->geometry;
     size_t place = camera->filled++ % CAMERA_MAX_BUFFERS;
     bool drops = camera->number % 10 == 3;
@@ -70,10 +69,15 @@ static int await_frame(void *opened, int timeout_ms, struct capture *capture, st
     return check_there(camera, error);
 }
 
+static void close_camera(struct camera *camera)
+{
+    free(camera);
+}
+
 static int feed(char **words, struct error *error)
 {
-    static const struct camera_driver driver = {"flaky:", "",          false, open_camera,
-                                                queue,    await_frame, free};
+    static const struct camera_driver driver = {"flaky:", "",          false,       open_camera,
+                                                queue,    await_frame, close_camera};
 
     return camera_feed(&driver, words, error);
 }

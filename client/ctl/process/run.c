@@ -178,14 +178,14 @@ static int start(struct run *run, struct error *error)
     return result;
 }
 
-static void report_emptied_frames(const struct setup *setup, const struct source *source)
+static void report_emptied_frames(const struct setup *setup, const struct feeder *feeder)
 {
-    uint64_t frames = source_one_line_frames(source);
+    uint64_t frames = feeder->one_line_frames;
 
     if (frames && setup->pipeline.background.method.kind == BACKGROUND_FRAME_MEAN)
         print_message("%s: %" PRIu64
                       " frame%s had a single line, of which frame-mean leaves only zeros",
-                      source_name(source), frames, plural(frames));
+                      source_name(feeder->source), frames, plural(frames));
 }
 
 int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
@@ -212,7 +212,7 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
                       " frame%s in all, and so has the result",
                       source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
     if (result == 0)
-        report_emptied_frames(setup, source);
+        report_emptied_frames(setup, &run->feeder);
     if (result == 0 && !quiet)
         sink_report(sink, run->engine);
     doubt_tracker_free(&run->writer.doubts);

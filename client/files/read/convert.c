@@ -11,12 +11,11 @@
 static const struct {
     size_t from_bytes;
     size_t to_bytes;
-    enum sample_type type;
 } conversions[] = {
-    [CONVERT_FLOAT16] = {2, sizeof(float), SAMPLE_F32},
-    [CONVERT_INT64] = {8, sizeof(double), SAMPLE_F64},
-    [CONVERT_UINT64] = {8, sizeof(double), SAMPLE_F64},
-    [CONVERT_CODES] = {1, sizeof(int16_t), SAMPLE_S16},
+    [CONVERT_FLOAT16] = {2, sizeof(float)},
+    [CONVERT_INT64] = {8, sizeof(double)},
+    [CONVERT_UINT64] = {8, sizeof(double)},
+    [CONVERT_CODES] = {1, sizeof(int16_t)},
 };
 
 struct converter {
@@ -26,11 +25,6 @@ struct converter {
     int16_t table[BYTE_CODES];
     unsigned char chunk[CHUNK_BYTES];
 };
-
-struct format convert_format(enum conversion conversion)
-{
-    return (struct format){.type = conversions[conversion].type};
-}
 
 static float from_float16(uint64_t item)
 {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "client/files/read/reader.h"
-#include "common/format/format.h"
+#include "common/base/numbers.h"
+
+#include <stdbool.h>
 
 #define BYTE_CODES 256
 
@@ -16,5 +18,3 @@ enum conversion {
 /* A filter. `table` is for CONVERT_CODES, and is copied. NULL without memory. */
 struct reader *convert_new(enum conversion conversion, bool big_endian,
                            const int16_t table[BYTE_CODES]);
-
-struct format convert_format(enum conversion conversion);

@@ -100,8 +100,13 @@ static void close_infile(struct reader *reader)
     free(file);
 }
 
-static int open_descriptor(struct infile *file, const char *path, struct error *error)
+int infile_open(const char *path, struct infile **opened, struct error *error)
 {
+    struct infile *file = *opened = calloc(1, sizeof *file);
+
+    if (!file)
+        return error_set(error, -ENOMEM, "out of memory");
+    file->reader = (struct reader){read_infile, rewind_infile, close_infile, NULL};
     file->fd = path_is_dash(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                   : open(path, O_RDONLY | O_CLOEXEC);
     if (file->fd < 0 || fstat(file->fd, &file->status) < 0)
@@ -118,22 +123,6 @@ static int open_descriptor(struct infile *file, const char *path, struct error *
         fcntl(file->fd, F_SETPIPE_SZ, (int)PIPE_BYTES);
     file->start = file->position;
     return 0;
-}
-
-int infile_open(const char *path, struct infile **file, struct error *error)
-{
-    struct infile *made = calloc(1, sizeof *made);
-
-    if (!made)
-        return error_set(error, -ENOMEM, "out of memory");
-    made->reader = (struct reader){read_infile, rewind_infile, close_infile, NULL};
-    int result = open_descriptor(made, path, error);
-
-    if (result < 0)
-        close_infile(&made->reader);
-    else
-        *file = made;
-    return result;
 }
 
 /* A failure to read is left for the read that follows to report. */

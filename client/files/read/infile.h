@@ -22,8 +22,8 @@ struct infile {
     struct idle_callback on_idle; /* while a pipe is silent or slow */
 };
 
-/* "-" is standard input. Messages leave the path to the caller. Release with reader_close(). */
-int infile_open(const char *path, struct infile **file, struct error *error);
+/* "-" is standard input. Messages omit the path. It needs reader_close() after a failure too. */
+int infile_open(const char *path, struct infile **opened, struct error *error);
 
 /* Whether the next bytes are these, with '?' for any byte. It waits for no more than it must. */
 bool infile_begins_with(struct infile *file, const char *pattern);

@@ -15,7 +15,6 @@ struct source {
     struct geometry geometry;
     struct framer framer;
     bool padding_inferred;
-    uint64_t one_line_frames;
     struct synthetic_style style;
     struct synthetic *synthetic; /* drawn at the first read */
 };
@@ -225,7 +224,6 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
         result = read_recorded(source, data, entry, error);
     else
         result = read_cut(source, data, entry, error);
-    source->one_line_frames += result > 0 && entry->lines == 1;
     if (result > 0 && metadata->has_format &&
         metadata->format.big_endian != source->geometry.format.big_endian)
         swap_byte_order(&source->geometry, data, entry->lines);
@@ -237,11 +235,6 @@ bool source_is_drained(const struct source *source)
     if (source->opened.sidecar.file)
         return source->opened.sidecar.taken == source->opened.sidecar.extent.frames;
     return source->framer.ended || source->framer.lines_read == source->framer.total_lines;
-}
-
-uint64_t source_one_line_frames(const struct source *source)
-{
-    return source->one_line_frames;
 }
 
 int source_rewind(struct source *source, struct error *error)

@@ -46,9 +46,6 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
 /* True where it is known, without reading, that no frame is left. */
 bool source_is_drained(const struct source *source);
 
-/* How many of the frames read so far had a single line. */
-uint64_t source_one_line_frames(const struct source *source);
-
 int source_rewind(struct source *source, struct error *error);
 
 /* Says how many samples after the last whole line were left out, if any were. */

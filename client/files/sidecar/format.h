@@ -34,7 +34,6 @@ struct frame_entry {
     uint64_t timestamp_ns;
     uint64_t tag;
     uint64_t lines;
-    uint64_t missed; /* frames lost just before this one */
-    uint64_t generation;
-    bool has_generation; /* its settings are not the ones described */
+    uint64_t missed;     /* frames lost just before this one */
+    uint64_t generation; /* UINT64_MAX where its settings are the ones described */
 };

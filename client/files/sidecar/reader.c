@@ -11,39 +11,16 @@
 /* So that no sum over the frames can overflow. */
 #define LIMIT_DATA_BYTES (UINT64_C(1) << 58)
 
-static uint64_t *entry_field(struct frame_entry *entry, const char *key)
-{
-    if (strcmp(key, "sequence") == 0)
-        return &entry->sequence;
-    if (strcmp(key, "timestamp_ns") == 0)
-        return &entry->timestamp_ns;
-    if (strcmp(key, "tag") == 0)
-        return &entry->tag;
-    if (strcmp(key, "lines") == 0)
-        return &entry->lines;
-    if (strcmp(key, "generation") == 0)
-        return &entry->generation;
-    return strcmp(key, "missed") == 0 ? &entry->missed : NULL;
-}
-
 static int take_entry(struct sidecar_reader *sidecar, struct frame_entry *entry,
                       struct error *error)
 {
-    char key[SCAN_KEY_BYTES];
-    struct scan members;
-    int result = scan_element(&sidecar->scan, error);
+    static const char *const names[] = {"sequence", "timestamp_ns", "tag", "lines",
+                                        "missed",   "generation",   NULL};
+    uint64_t *const counts[] = {&entry->sequence, &entry->timestamp_ns, &entry->tag,
+                                &entry->lines,    &entry->missed,       &entry->generation};
 
-    if (result <= 0)
-        return result;
-    *entry = (struct frame_entry){0};
-    result = scan_enter(sidecar->file, '{', &members, error);
-    while (result == 0 && (result = scan_member(&members, key, error)) > 0) {
-        uint64_t *field = entry_field(entry, key);
-
-        entry->has_generation |= field == &entry->generation;
-        result = field ? scan_count(sidecar->file, field, error) : scan_skip(sidecar->file, error);
-    }
-    return result < 0 ? result : 1;
+    *entry = (struct frame_entry){.generation = UINT64_MAX};
+    return scan_counts(&sidecar->scan, names, counts, error);
 }
 
 static int enter_frames(struct sidecar_reader *sidecar, struct error *error)
@@ -116,7 +93,7 @@ int sidecar_shorten(struct sidecar_reader *sidecar, uint64_t data_bytes, struct 
                      : take_entry(sidecar, &entry, error);
         if (result <= 0 || stored_bytes(sidecar, entry.lines) > data_bytes - sidecar->data_bytes)
             break;
-        sidecar->frames_of_other_settings += entry.has_generation;
+        sidecar->frames_of_other_settings += entry.generation != UINT64_MAX;
         result = count_frame(sidecar, entry.lines, error);
     }
     return result < 0 ? result : 0;

@@ -7,7 +7,6 @@
 #include "common/format/npy.h"
 
 #include <errno.h>
-#include <limits.h>
 
 struct opened_file {
     const char *name; /* for messages */

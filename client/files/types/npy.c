@@ -54,7 +54,7 @@ static int choose_format(const struct npy_header *header, struct format *format,
         *conversion = header->kind == 'i' ? CONVERT_INT64 : CONVERT_UINT64;
     else
         return npy_get_format(header, format, error) < 0 ? -EBADMSG : 0;
-    *format = convert_format(*conversion);
+    *format = (struct format){.type = header->kind == 'f' ? SAMPLE_F32 : SAMPLE_F64};
     return 1;
 }
 

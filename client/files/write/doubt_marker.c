@@ -78,7 +78,7 @@ static int mark_closed(const struct closed_file *file, const struct doubt_list *
 
     if (result == 0)
         result = sidecar_set_doubt(sidecar, file->doubt_at, doubts, error);
-    syncer_take_file(syncer, sidecar);
+    syncer_ask(syncer, (struct task){TASK_FILE, .file = sidecar});
     return result;
 }
 

@@ -38,8 +38,15 @@ struct sink {
     bool sync_failed;
 };
 
-static int plan_files(struct sink *sink, const char *path, struct error *error)
+int sink_plan(const char *path, const struct sink_options *options, struct sink **planned,
+              struct error *error)
 {
+    struct sink *sink = *planned = calloc(1, sizeof *sink);
+
+    if (!sink)
+        return error_set(error, -ENOMEM, "out of memory");
+    sink->options = *options;
+    sink->file.fd = sink->sidecar.file.fd = -1;
     int result = path_join(sink->name, path, strlen(path), "", error);
 
     if (result == 0)
@@ -63,24 +70,6 @@ static int plan_files(struct sink *sink, const char *path, struct error *error)
         result = outfile_plan(&sink->sidecar.file, sink->sidecar_name, sink->options.force, error);
     if (result == 0 && sink->sidecar.file.is_stream)
         return error_set(error, -EEXIST, "%s is in the way, and is not a file", sink->sidecar_name);
-    return result;
-}
-
-int sink_plan(const char *path, const struct sink_options *options, struct sink **sink,
-              struct error *error)
-{
-    struct sink *made = calloc(1, sizeof *made);
-
-    if (!made)
-        return error_set(error, -ENOMEM, "out of memory");
-    made->options = *options;
-    made->file.fd = made->sidecar.file.fd = -1;
-    int result = plan_files(made, path, error);
-
-    if (result < 0)
-        sink_close(made);
-    else
-        *sink = made;
     return result;
 }
 

@@ -26,8 +26,8 @@ struct sink_content {
 
 struct sink;
 
-/* Works out which files `path` stands for, and touches none. */
-int sink_plan(const char *path, const struct sink_options *options, struct sink **sink,
+/* Works out which files `path` stands for, and touches none. Close it after a failure too. */
+int sink_plan(const char *path, const struct sink_options *options, struct sink **planned,
               struct error *error);
 
 /* Lists the absolute paths that it will write, "" for standard output; NULL past the last. */

@@ -10,21 +10,6 @@
 #define SYNC_PERIOD_S 2
 #define TASKS_PER_FILE 3 /* to follow it, to finish it, and to close it */
 
-struct task {
-    enum {
-        TASK_FOLLOW,
-        TASK_SYNC,
-        TASK_FINISH,
-        TASK_CLOSE,
-        TASK_FILE,
-        TASK_STOP,
-    } kind;
-    struct sink *sink;
-    const char *reason;
-    uint64_t missed;
-    struct outfile *file;
-};
-
 struct syncer {
     pthread_t thread;
     atomic_int failure; /* `error` is written once, before this */
@@ -118,7 +103,7 @@ int syncer_start(size_t most_waiting, struct syncer **syncer, struct error *erro
     return result;
 }
 
-static void add(struct syncer *syncer, struct task task)
+void syncer_ask(struct syncer *syncer, struct task task)
 {
     pthread_mutex_lock(&syncer->lock);
     while (syncer->added - syncer->taken == syncer->capacity)
@@ -126,26 +111,6 @@ static void add(struct syncer *syncer, struct task task)
     syncer->tasks[syncer->added++ % syncer->capacity] = task;
     pthread_cond_broadcast(&syncer->changed);
     pthread_mutex_unlock(&syncer->lock);
-}
-
-void syncer_follow(struct syncer *syncer, struct sink *sink)
-{
-    add(syncer, (struct task){.kind = TASK_FOLLOW, .sink = sink});
-}
-
-void syncer_finish(struct syncer *syncer, struct sink *sink, const char *reason, uint64_t missed)
-{
-    add(syncer, (struct task){TASK_FINISH, sink, reason, missed, NULL});
-}
-
-void syncer_close(struct syncer *syncer, struct sink *sink)
-{
-    add(syncer, (struct task){.kind = TASK_CLOSE, .sink = sink});
-}
-
-void syncer_take_file(struct syncer *syncer, struct outfile *file)
-{
-    add(syncer, (struct task){.kind = TASK_FILE, .file = file});
 }
 
 int syncer_check(struct syncer *syncer, struct error *error)
@@ -161,7 +126,7 @@ int syncer_stop(struct syncer *syncer, struct error *error)
 {
     if (!syncer)
         return 0;
-    add(syncer, (struct task){.kind = TASK_STOP});
+    syncer_ask(syncer, (struct task){.kind = TASK_STOP});
     pthread_join(syncer->thread, NULL);
     int result = syncer_check(syncer, error);
 

@@ -3,22 +3,29 @@
 
 #include "client/files/write/sink.h"
 
+struct task {
+    enum {
+        TASK_FOLLOW, /* syncs a published sink now and every few seconds, until one of the next two
+                      */
+        TASK_FINISH, /* sink_finish(): the sink takes no more frames */
+        TASK_CLOSE,  /* takes the sink over, and closes it */
+        TASK_FILE,   /* syncs, closes and frees `file`, which may have failed to open */
+        TASK_SYNC,   /* these two are the syncer's own */
+        TASK_STOP,
+    } kind;
+    struct sink *sink;
+    const char *reason;
+    uint64_t missed;
+    struct outfile *file;
+};
+
 struct syncer;
 
 /* Once `most_waiting` files wait for the disk, so does the caller that brings another. */
 int syncer_start(size_t most_waiting, struct syncer **syncer, struct error *error);
 
-/* Syncs this published sink now and every few seconds, until it is finished or closed. */
-void syncer_follow(struct syncer *syncer, struct sink *sink);
-
-/* Has sink_finish() called. The sink takes no more frames. */
-void syncer_finish(struct syncer *syncer, struct sink *sink, const char *reason, uint64_t missed);
-
-/* Takes the sink over, and closes it after what was asked before. */
-void syncer_close(struct syncer *syncer, struct sink *sink);
-
-/* Takes over a file that was allocated by itself, and may have failed to open. It is synced. */
-void syncer_take_file(struct syncer *syncer, struct outfile *file);
+/* Tasks are done in the order in which they were asked for. */
+void syncer_ask(struct syncer *syncer, struct task task);
 
 /* The first failure so far, or 0. */
 int syncer_check(struct syncer *syncer, struct error *error);

@@ -166,7 +166,8 @@ static void on_control_lost(ArvDevice *device, struct camera *camera)
     atomic_store(&camera->lost, true);
 }
 
-static int open_camera(const struct camera_request *request, void **opened, struct error *error)
+static int open_camera(const struct camera_request *request, struct camera **opened,
+                       struct error *error)
 {
     struct camera *camera = *opened = g_new0(struct camera, 1);
     const char *name = *request->device ? request->device : NULL;
@@ -191,9 +192,8 @@ static int open_camera(const struct camera_request *request, void **opened, stru
     return explain(failure, -ENODEV, "cannot open its stream", error);
 }
 
-static int queue(void *opened, uint32_t buffer, void *data, struct error *error)
+static int queue(struct camera *camera, uint32_t buffer, void *data, struct error *error)
 {
-    struct camera *camera = opened;
     guint64 underruns = 0;
 
     (void)error;
@@ -257,9 +257,9 @@ static int probe(struct camera *camera, struct error *error)
     return failure ? explain(failure, -ENODEV, "it stopped answering", error) : -EAGAIN;
 }
 
-static int await_frame(void *opened, int timeout_ms, struct capture *capture, struct error *error)
+static int await_frame(struct camera *camera, int timeout_ms, struct capture *capture,
+                       struct error *error)
 {
-    struct camera *camera = opened;
     GError *failure = NULL;
 
     if (!camera->started)
@@ -277,10 +277,8 @@ static int await_frame(void *opened, int timeout_ms, struct capture *capture, st
     return 0;
 }
 
-static void close_camera(void *opened)
+static void close_camera(struct camera *camera)
 {
-    struct camera *camera = opened;
-
     if (camera->started && !atomic_load(&camera->lost))
         arv_camera_stop_acquisition(camera->device, NULL);
     g_clear_object(&camera->stream);

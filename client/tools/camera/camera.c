@@ -20,7 +20,7 @@ struct session {
     const char *source;
     double patience_s;
 
-    void *camera;
+    struct camera *camera;
     uint32_t most_buffers;
     uint64_t gone_ns; /* 0 while it is there */
     uint32_t queued;  /* a bit for each buffer that the camera has */

@@ -26,19 +26,22 @@ struct capture {
     uint64_t counter; /* the camera's own */
 };
 
+struct camera; /* each driver has its own */
+
 /* -ENODEV from any call: the camera is not there, which is worth trying again once it has been. */
 struct camera_driver {
     const char *scheme;
     const char *about;
     bool has_genicam_flags;
     /* Sets the camera up, and checks it against the input. */
-    int (*open)(const struct camera_request *request, void **camera, struct error *error);
+    int (*open)(const struct camera_request *request, struct camera **camera, struct error *error);
     /* Gives it memory for a frame. -ENOBUFS: it has no such number. The first wait starts it. */
-    int (*queue)(void *camera, uint32_t buffer, void *data, struct error *error);
+    int (*queue)(struct camera *camera, uint32_t buffer, void *data, struct error *error);
     /* -EAGAIN where no buffer came back in time. */
-    int (*wait)(void *camera, int timeout_ms, struct capture *capture, struct error *error);
+    int (*wait)(struct camera *camera, int timeout_ms, struct capture *capture,
+                struct error *error);
     /* After it, the camera writes no buffer. */
-    void (*close)(void *camera);
+    void (*close)(struct camera *camera);
 };
 
 /* The command `feed INPUT SCHEME:DEVICE`. */

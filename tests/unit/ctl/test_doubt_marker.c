@@ -56,8 +56,8 @@ START_TEST(each_file_gets_its_own_part_and_one_that_was_replaced_is_left_alone)
         struct sink *sink = record(names[i]);
 
         ck_assert_int_eq(doubt_marker_remember(&marker, sink, &error), 0);
-        syncer_finish(syncer, sink, "split", 0);
-        syncer_close(syncer, sink);
+        syncer_ask(syncer, (struct task){TASK_FINISH, sink, .reason = "split"});
+        syncer_ask(syncer, (struct task){TASK_CLOSE, .sink = sink});
     }
     struct sink *open = record(names[FILES - 1]);
 
