@@ -102,8 +102,8 @@ static int parse_tag(const char *text, struct recording_plan *request, struct er
     char *end;
 
     errno = 0;
-    request->has_start_tag = true;
-    request->start_tag = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
+    request->start.has_tag = true;
+    request->start.tag = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
     if (errno || *end || !strspn(text, "0123456789"))
         return error_set(error, -EINVAL, "--start-tag takes a whole number from 0, not '%s'", text);
     if (request->latest)

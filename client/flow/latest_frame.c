@@ -3,7 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/members.h"
-#include "common/base/clock.h"
+#include "client/cli/stop.h"
 #include "common/contract/part.h"
 
 #include <errno.h>
@@ -20,10 +20,9 @@ static int attach(struct latest_frame *latest, struct error *error)
     int result = sigpipe_consumer_open(&latest->consumer, latest->stream, &options, &refusal);
 
     latest->is_described = false;
-    if (result == 0)
-        return 0;
-    latest->consumer = NULL;
-    return error_set(error, result == -ETIMEDOUT ? -EIO : result, "%s", refusal.message);
+    if (result < 0)
+        return error_set(error, result == -ETIMEDOUT ? -EIO : result, "%s", refusal.message);
+    return 0;
 }
 
 static bool describes(const json_t *description, const struct sigpipe_frame *frame)
@@ -101,7 +100,7 @@ static int take_next(struct latest_frame *latest, int timeout_ms, struct error *
     if (result == SIGPIPE_FRAME) {
         result = keep(latest, &frame, error);
         sigpipe_consumer_release(latest->consumer, &frame);
-    } else if (result > 0 || result == -EINTR || result == -ETIMEDOUT) {
+    } else if (result > 0 || stop_is_wait(result)) {
         result = -ESTALE;
     } else {
         error_format(error, "%s", sigpipe_consumer_error(latest->consumer));

@@ -20,8 +20,7 @@ int recorder_plan(struct recorder *recorder, const char *path, struct error *err
 
     recorder->writer.limit = plan->frames;
     recorder->writer.split = plan->split;
-    recorder->writer.start.has_tag = plan->has_start_tag;
-    recorder->writer.start.tag = plan->start_tag;
+    recorder->writer.start = plan->start;
     recorder->series.pattern = path;
     recorder->path = split_is_set(&plan->split) ? recorder->series.path : path;
     if (split_is_set(&plan->split) && series_next(&recorder->series, error) < 0)
@@ -50,7 +49,7 @@ int recorder_prepare(struct recorder *recorder, struct error *error)
     recorder->writer.generation = (uint32_t)member_count(content->description, "generation");
     recorder->writer.renews = true;
     /* A result has the tag of its last frame, so a long one would hide the one awaited. */
-    if (result == 0 && recorder->plan->has_start_tag &&
+    if (result == 0 && recorder->plan->start.has_tag &&
         description_frames_a_result(content->description) > 1)
         return error_set(error, -EINVAL,
                          "%s takes more than a frame for each result (average, hop), so not every "

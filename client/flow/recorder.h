@@ -14,8 +14,7 @@ struct recording_plan {
     struct sigpipe_consumer_options consumer;
     struct split split;
     uint64_t frames;
-    bool has_start_tag;
-    uint64_t start_tag;
+    struct start start;
     bool follow;
     bool latest;
     bool quiet;

@@ -1,7 +1,6 @@
 /* Says why frames do not flow, or go nowhere, from the daemon's status. Each thing is said once. */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdint.h>
 
 enum stall_monitor_role {

@@ -185,7 +185,7 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
         result = fit(setup, source, extent, error);
     if (result < 0)
         return result;
-    uint64_t total = source_most_lines(source);
+    uint64_t total = extent->most_lines;
 
     lines = min_u64(lines ? lines : choose_lines(setup, metadata, total), total);
     if (section_set_number(input, "lines", (double)lines, error) < 0)

@@ -9,6 +9,7 @@
 #define BYTE_CODES 256
 
 enum conversion {
+    CONVERT_NONE,
     CONVERT_FLOAT16, /* to f32 */
     CONVERT_INT64,   /* to f64; reading fails at a value that f64 cannot hold */
     CONVERT_UINT64,  /* the same */

@@ -2,6 +2,7 @@
 #include "client/files/read/framer.h"
 
 #include "client/cli/stop.h"
+#include "client/files/synthetic/pack.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -27,20 +28,6 @@ void framer_measure(struct framer *framer, uint64_t bytes)
     framer->left_out_bits = other_bits % framer->line_bits;
 }
 
-/* Moves `read` bytes up to make room for the carry, in a frame that takes `frame_bytes`. */
-static void put_carry_first(const struct framer *framer, unsigned char *data, size_t read,
-                            size_t frame_bytes)
-{
-    unsigned carry = framer->carry;
-
-    for (size_t i = 0; i < frame_bytes; i++) {
-        unsigned byte = i < read ? data[i] : 0;
-
-        data[i] = (unsigned char)(byte << framer->carry_bits | carry);
-        carry = byte >> (8 - framer->carry_bits);
-    }
-}
-
 int64_t framer_read(struct framer *framer, struct reader *reader, void *data, struct error *error)
 {
     uint64_t wanted = min_u64(framer->frame_lines, framer->total_lines - framer->lines_read);
@@ -63,7 +50,8 @@ int64_t framer_read(struct framer *framer, struct reader *reader, void *data, st
                          "the file is truncated: it ends after %" PRIu64 " of %" PRIu64 " lines",
                          framer->lines_read, framer->total_lines);
     if (framer->carry_bits)
-        put_carry_first(framer, data, (size_t)got, divide_up(lines * framer->line_bits, 8));
+        pack_shift_bits(data, divide_up(lines * framer->line_bits, 8), data, (size_t)got,
+                        framer->carry, framer->carry_bits);
     if (lines < wanted) {
         framer->ended = true;
         framer->left_out_bits = spare_bits;

@@ -35,6 +35,7 @@ struct extent {
     uint64_t lines;
     uint64_t frames;
     uint64_t shortest_frame; /* in lines */
+    uint64_t most_lines;     /* with no padding between frames; 0 where a sidecar lists them */
 };
 
 /* What a source is read into. */

@@ -12,10 +12,10 @@
 
 struct source {
     struct opened_file opened;
+    const struct input_settings *input;
     struct geometry geometry;
     struct framer framer;
     bool padding_inferred;
-    struct synthetic_style style;
     struct synthetic *synthetic; /* drawn at the first read */
 };
 
@@ -55,7 +55,7 @@ void source_close(struct source *source)
         return;
     free(source->synthetic);
     sidecar_close(&source->opened.sidecar);
-    for (struct reader *reader = opened_samples(&source->opened), *from; reader; reader = from) {
+    for (struct reader *reader = source->opened.samples, *from; reader; reader = from) {
         from = reader->from;
         reader_close(reader);
     }
@@ -105,9 +105,10 @@ static struct extent measure(const struct source *source)
     if (source->opened.sidecar.file)
         return source->opened.sidecar.extent;
     if (lines == SIZE_UNKNOWN)
-        return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
+        return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
     return (struct extent){lines, divide_up(lines, framer->frame_lines),
-                           lines ? (lines - 1) % framer->frame_lines + 1 : 0};
+                           lines ? (lines - 1) % framer->frame_lines + 1 : 0,
+                           8 * source->opened.bytes / framer->line_bits};
 }
 
 static int refuse_empty(const struct source *source, struct error *error)
@@ -131,19 +132,11 @@ int source_fit(struct source *source, const struct destination *destination, str
         result = metadata_check(&source->opened.metadata, destination, &source->geometry, error);
     if (result < 0)
         return blame(source, result, error);
-    source->style =
-        (struct synthetic_style){destination->input->shift, input_bits(destination->input)};
+    source->input = destination->input;
     if (!source->opened.sidecar.file)
         fit_framer(source, destination->padded_frames);
     *extent = measure(source);
     return extent->lines ? 0 : blame(source, refuse_empty(source, error), error);
-}
-
-uint64_t source_most_lines(const struct source *source)
-{
-    uint64_t bytes = source->opened.bytes;
-
-    return bytes == SIZE_UNKNOWN ? SIZE_UNKNOWN : 8 * bytes / source->geometry.line_bits;
 }
 
 void source_on_idle(struct source *source, struct idle_callback on_idle)
@@ -156,7 +149,7 @@ static int read_synthetic(struct source *source, void *data, struct frame_entry 
                           struct error *error)
 {
     if (!source->synthetic)
-        source->synthetic = synthetic_new(&source->geometry, source->style);
+        source->synthetic = synthetic_new(&source->geometry, source->input);
     if (!source->synthetic)
         return error_set(error, -ENOMEM, "out of memory");
     synthetic_fill(source->synthetic, data);
@@ -188,7 +181,7 @@ static int read_cut(struct source *source, void *data, struct frame_entry *entry
         print_message("%s: its size shows that each frame begins on a byte, so it is read that way",
                       source->opened.name);
     source->padding_inferred = false;
-    int64_t lines = framer_read(&source->framer, opened_samples(&source->opened), data, error);
+    int64_t lines = framer_read(&source->framer, source->opened.samples, data, error);
 
     if (lines <= 0)
         return (int)lines;
@@ -243,7 +236,7 @@ int source_rewind(struct source *source, struct error *error)
 
     source->framer.lines_read = source->framer.carry_bits = 0;
     source->opened.sidecar.taken = 0;
-    for (struct reader *reader = opened_samples(&source->opened); reader && result == 0;
+    for (struct reader *reader = source->opened.samples; reader && result == 0;
          reader = reader->from)
         result = reader->rewind ? reader->rewind(reader, error) : 0;
     return blame(source, result, error);

@@ -29,13 +29,10 @@ bool source_reads(const struct source *source, const struct stat *file);
 
 /*
  * Checks that the source fits, and works out how to cut it. It may be called again, with other
- * settings, until the first read. -EINVAL names the field that differs.
+ * settings, until the first read; the last must outlive that. -EINVAL names the field that differs.
  */
 int source_fit(struct source *source, const struct destination *destination, struct extent *extent,
                struct error *error);
-
-/* After a fit: the lines it holds if frames have no padding between them, or SIZE_UNKNOWN. */
-uint64_t source_most_lines(const struct source *source);
 
 /* Has `on_idle` done while a read waits for a pipe. */
 void source_on_idle(struct source *source, struct idle_callback on_idle);

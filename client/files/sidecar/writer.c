@@ -1,6 +1,8 @@
 /* Writes sidecars. */
 #include "client/files/sidecar/writer.h"
 
+#include "client/files/description.h"
+
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -125,7 +127,7 @@ int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at,
     return overwrite(file, doubt_at, DOUBT_BYTES, member, error);
 }
 
-int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *error)
+int sidecar_begin(struct sidecar_writer *writer, json_t *head, bool live, struct error *error)
 {
     char *text = NULL;
     size_t bytes = 0;
@@ -142,8 +144,8 @@ int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *err
         failed |= json_dumpf(value, stream, JSON_ENCODE_ANY) < 0;
         fputs(",\n", stream);
     }
-    writer->synced_at = writer->live ? reserve(stream, SYNCED_BYTES) : 0;
-    writer->doubt_at = writer->may_be_doubted ? reserve(stream, DOUBT_BYTES) : 0;
+    writer->synced_at = live ? reserve(stream, SYNCED_BYTES) : 0;
+    writer->doubt_at = live && description_is_pipeline(head) ? reserve(stream, DOUBT_BYTES) : 0;
     failed |= fputs("\"frames\": [" ENDING, stream) < 0 || ferror(stream);
     int result = fclose(stream) != 0 || failed
                      ? error_set(error, -ENOMEM, "out of memory")
@@ -151,7 +153,7 @@ int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *err
 
     free(text);
     writer->list_at = writer->used = writer->ending_at = bytes - ENDING_BYTES;
-    if (result == 0 && writer->live)
+    if (result == 0 && live)
         result = sidecar_set_synced(writer, 0, error);
     return result < 0 ? result : make_room(writer, 0, error);
 }

@@ -8,13 +8,11 @@
 
 #define ENTRY_BYTES 320 /* more than the longest entry */
 
-/* Give the first five, with `file` created, and zero the rest. */
+/* Give the first three, with `file` created, and zero the rest. */
 struct sidecar_writer {
     struct outfile file;
-    bool live;           /* it has room for "synced" */
-    bool may_be_doubted; /* and for "doubt" */
-    bool one_frame;      /* the frames that come are parts of one, and share an entry */
-    uint64_t average;    /* the lines in a whole run */
+    bool one_frame;   /* the frames that come are parts of one, and share an entry */
+    uint64_t average; /* the lines in a whole run */
 
     bool other_settings;         /* than its head's, for the frames that come now */
     struct sigpipe_frame merged; /* the first part of an entry that is still to be written */
@@ -30,8 +28,8 @@ struct sidecar_writer {
     char text[2 * (size_t)BATCH_FRAMES * ENTRY_BYTES];
 };
 
-/* `head` holds the members that come before the frames. */
-int sidecar_begin(struct sidecar_writer *writer, json_t *head, struct error *error);
+/* `head` holds the members that come before the frames. `live` leaves room to state more later. */
+int sidecar_begin(struct sidecar_writer *writer, json_t *head, bool live, struct error *error);
 
 /* States how many frames are on the disk. It may be called beside any other function here. */
 int sidecar_set_synced(const struct sidecar_writer *writer, uint64_t frames, struct error *error);

@@ -1,8 +1,6 @@
 /* Packs values into the bytes of each format. */
 #include "client/files/synthetic/pack.h"
 
-#include <string.h>
-
 /* ORs in `count` bits at bit `at`, least significant first. */
 static void put_bits(unsigned char *data, uint64_t at, uint64_t value, unsigned count)
 {
@@ -79,19 +77,10 @@ void pack_values(struct format format, const uint64_t *values, size_t count, uns
                 (unsigned char)(values[i] >> 8 * byte);
 }
 
-void pack_append_bits(unsigned char *to, uint64_t at, const unsigned char *from, uint64_t count)
+void pack_shift_bits(unsigned char *to, size_t to_bytes, const unsigned char *from,
+                     size_t from_bytes, unsigned carry, unsigned shift)
 {
-    unsigned shift = at % 8;
-    size_t from_bytes = divide_up(count, 8);
-
-    to += at / 8;
-    if (!shift) {
-        memcpy(to, from, from_bytes);
-        return;
-    }
-    unsigned carry = *to & ((1U << shift) - 1);
-
-    for (size_t i = 0; i < divide_up(shift + count, 8); i++) {
+    for (size_t i = 0; i < to_bytes; i++) {
         unsigned byte = i < from_bytes ? from[i] : 0;
 
         to[i] = (unsigned char)(byte << shift | carry);

@@ -9,5 +9,6 @@
  */
 void pack_values(struct format format, const uint64_t *values, size_t count, unsigned char *data);
 
-/* Copies the first `count` bits of `from` to bit `at` of `to`, and keeps the bits before them. */
-void pack_append_bits(unsigned char *to, uint64_t at, const unsigned char *from, uint64_t count);
+/* Fills `to` with the `shift` bits of `carry`, then `from`, which may be `to`, and then zeros. */
+void pack_shift_bits(unsigned char *to, size_t to_bytes, const unsigned char *from,
+                     size_t from_bytes, unsigned carry, unsigned shift);

@@ -64,7 +64,8 @@ struct synthetic {
 
 struct painter {
     const struct geometry *geometry;
-    struct synthetic_style style;
+    uint32_t shift; /* where the input's decoding looks for an integer's bits */
+    uint32_t bits;
     size_t period; /* a power of two */
     double complex *wave;
     double complex *roots;
@@ -159,10 +160,10 @@ static uint64_t encode(const struct painter *painter, double value)
         number.narrow = (float)value;
         return number.narrow_bits;
     }
-    int64_t half = INT64_C(1) << (painter->style.bits - 1);
+    int64_t half = INT64_C(1) << (painter->bits - 1);
     int64_t code = llrint(fmax(-1, fmin(1, value)) * (double)(half - 1));
 
-    return (uint64_t)(format_is_signed(format) ? code : code + half) << painter->style.shift;
+    return (uint64_t)(format_is_signed(format) ? code : code + half) << painter->shift;
 }
 
 /* Value number `index` of a line, as it is stored. */
@@ -194,9 +195,10 @@ static void store_line(const struct painter *painter, unsigned char *line)
     }
 }
 
-static bool draw(struct synthetic *synthetic, struct synthetic_style style)
+static bool draw(struct synthetic *synthetic, const struct input_settings *input)
 {
-    struct painter painter = {&synthetic->geometry, style, .period = MIN_PERIOD, .random = SEED};
+    struct painter painter = {&synthetic->geometry, input->shift, input_bits(input),
+                              .period = MIN_PERIOD, .random = SEED};
 
     while (painter.period < min_u64(synthetic->geometry.samples, MAX_PERIOD))
         painter.period *= 2;
@@ -216,7 +218,7 @@ static bool draw(struct synthetic *synthetic, struct synthetic_style style)
     return has_memory;
 }
 
-struct synthetic *synthetic_new(const struct geometry *geometry, struct synthetic_style style)
+struct synthetic *synthetic_new(const struct geometry *geometry, const struct input_settings *input)
 {
     bool strips = geometry->lines < SMALL_FRAME_LINES;
     uint64_t line_bytes = geometry_bytes(geometry, 1);
@@ -230,7 +232,7 @@ struct synthetic *synthetic_new(const struct geometry *geometry, struct syntheti
     if (!synthetic)
         return NULL;
     *synthetic = (struct synthetic){*geometry, line_bytes, columns, width, .step = step};
-    if (draw(synthetic, style))
+    if (draw(synthetic, input))
         return synthetic;
     free(synthetic);
     return NULL;
@@ -243,9 +245,15 @@ void synthetic_fill(struct synthetic *synthetic, void *data)
     for (uint64_t line = 0; line < geometry->lines; line++) {
         uint64_t place = (synthetic->position + line) % synthetic->width;
         uint64_t column = place * synthetic->columns / synthetic->width;
+        const unsigned char *from = synthetic->drawn + column * synthetic->line_bytes;
+        unsigned char *to = (unsigned char *)data + line * geometry->line_bits / 8;
+        unsigned shift = line * geometry->line_bits % 8;
 
-        pack_append_bits(data, line * geometry->line_bits,
-                         synthetic->drawn + column * synthetic->line_bytes, geometry->line_bits);
+        if (shift)
+            pack_shift_bits(to, divide_up(shift + geometry->line_bits, 8), from,
+                            synthetic->line_bytes, *to & ((1U << shift) - 1), shift);
+        else
+            memcpy(to, from, synthetic->line_bytes);
     }
     synthetic->position = (synthetic->position + synthetic->step) % synthetic->width;
 }

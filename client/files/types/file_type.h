@@ -13,17 +13,10 @@ struct opened_file {
     struct metadata metadata;
     struct infile *file;
     struct stat companion;         /* of the sidecar or SigMF metadata that was read too */
-    struct reader *last_filter;    /* NULL where the file's bytes are the samples */
+    struct reader *samples;        /* the last filter, or else the file */
     uint64_t bytes;                /* of the samples as they come out, or SIZE_UNKNOWN */
     struct sidecar_reader sidecar; /* open only where a recording's frames are as it lists them */
 };
-
-static inline struct reader *opened_samples(const struct opened_file *opened)
-{
-    if (opened->last_filter)
-        return opened->last_filter;
-    return opened->file ? &opened->file->reader : NULL;
-}
 
 /* Has the samples come through `filter`, and takes it over. It is NULL where memory ran out. */
 static inline int opened_add_filter(struct opened_file *opened, struct reader *filter,
@@ -31,8 +24,8 @@ static inline int opened_add_filter(struct opened_file *opened, struct reader *f
 {
     if (!filter)
         return error_set(error, -ENOMEM, "out of memory");
-    filter->from = opened_samples(opened);
-    opened->last_filter = filter;
+    filter->from = opened->samples;
+    opened->samples = filter;
     return 0;
 }
 

@@ -40,22 +40,21 @@ int npy_take_header(struct infile *file, struct npy_header *header, struct error
     return result < 0 ? -EBADMSG : 0;
 }
 
-/* Returns 1 where the items need `*conversion`. */
 static int choose_format(const struct npy_header *header, struct format *format,
                          enum conversion *conversion, struct error *error)
 {
     if (header->kind == 'b' && header->item_bytes == 1) {
-        *format = (struct format){.type = SAMPLE_U8};
-        return 0;
-    }
-    if (header->kind == 'f' && header->item_bytes == 2)
+        format->type = SAMPLE_U8;
+    } else if (header->kind == 'f' && header->item_bytes == 2) {
+        format->type = SAMPLE_F32;
         *conversion = CONVERT_FLOAT16;
-    else if ((header->kind == 'i' || header->kind == 'u') && header->item_bytes == 8)
+    } else if ((header->kind == 'i' || header->kind == 'u') && header->item_bytes == 8) {
+        format->type = SAMPLE_F64;
         *conversion = header->kind == 'i' ? CONVERT_INT64 : CONVERT_UINT64;
-    else
-        return npy_get_format(header, format, error) < 0 ? -EBADMSG : 0;
-    *format = (struct format){.type = header->kind == 'f' ? SAMPLE_F32 : SAMPLE_F64};
-    return 1;
+    } else if (npy_get_format(header, format, error) < 0) {
+        return -EBADMSG;
+    }
+    return 0;
 }
 
 static int check_size(const struct opened_file *opened, const struct npy_header *header,
@@ -166,15 +165,6 @@ static int take_frames(struct metadata *metadata, const struct axes *axes, uint6
     return 0;
 }
 
-static void transpose(struct npy_header *header)
-{
-    uint64_t rows = header->shape[0];
-
-    header->shape[0] = header->shape[1];
-    header->shape[1] = rows;
-    header->fortran_order = !header->fortran_order;
-}
-
 static int read_axes(struct opened_file *opened, struct npy_header *header,
                      const struct input_settings *wanted, struct error *error)
 {
@@ -192,8 +182,11 @@ static int read_axes(struct opened_file *opened, struct npy_header *header,
         place = CHANNELS_IN_LINE;
     metadata->has_layout = place != CHANNELS_IN_LINE;
     metadata->planar = place == CHANNELS_PLANAR;
-    if (place == CHANNELS_FIRST)
-        transpose(header);
+    if (place == CHANNELS_FIRST) { /* read it transposed */
+        header->shape[0] = axis(&axes, 0);
+        header->shape[1] = axis(&axes, 1);
+        header->fortran_order = !header->fortran_order;
+    }
     if (place == CHANNELS_PLANAR)
         axes.shape[axes.count - 2] = axis(&axes, 0);
     if (place != CHANNELS_IN_LINE)
@@ -222,7 +215,7 @@ static int add_reordering(struct opened_file *opened, const struct npy_header *h
 int npy_open(struct opened_file *opened, const struct input_settings *wanted, struct error *error)
 {
     struct npy_header header;
-    enum conversion conversion = CONVERT_FLOAT16;
+    enum conversion conversion = CONVERT_NONE;
     int result = npy_take_header(opened->file, &header, error);
 
     if (result == 0)
@@ -231,15 +224,13 @@ int npy_open(struct opened_file *opened, const struct input_settings *wanted, st
         result = choose_format(&header, &opened->metadata.format, &conversion, error);
     if (result < 0)
         return result;
-    bool converts = result > 0;
-
     opened->metadata.has_format = true;
     opened->bytes = header.items * format_sample_bits(opened->metadata.format) / 8;
     infile_mark_samples(opened->file, header.items * header.item_bytes);
     result = read_axes(opened, &header, wanted, error);
     if (result == 0)
         result = add_reordering(opened, &header, error);
-    if (result < 0 || !converts)
+    if (result < 0 || conversion == CONVERT_NONE)
         return result;
     return opened_add_filter(opened, convert_new(conversion, header.big_endian, NULL), error);
 }

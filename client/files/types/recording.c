@@ -33,7 +33,6 @@ static int skip_array_header(struct infile *file, const struct sidecar_reader *s
     return 0;
 }
 
-/* A power cut may have left the JSON of an open recording ahead of its frames, or behind them. */
 static int check_size(struct opened_file *opened, struct error *error)
 {
     struct sidecar_reader *sidecar = &opened->sidecar;
@@ -48,6 +47,7 @@ static int check_size(struct opened_file *opened, struct error *error)
                          sidecar->data_bytes);
     if (sidecar->complete)
         return 0;
+    /* A power cut may have left the JSON ahead of its frames, or behind them. */
     int result = present < sidecar->data_bytes ? sidecar_shorten(sidecar, present, error) : 0;
     uint64_t whole = sidecar->extent.frames;
 

@@ -11,8 +11,9 @@
 #define META_SUFFIX ".sigmf-meta"
 #define DATA_SUFFIX ".sigmf-data"
 
-/* The bytes of the data file that are not samples. */
-struct margins {
+/* The data file, and its bytes that are not samples. */
+struct dataset {
+    char path[PATH_MAX];
     uint64_t header;
     uint64_t trailer;
 };
@@ -49,7 +50,7 @@ static int get_count(const json_t *object, const char *key, uint64_t *count, str
     return 0;
 }
 
-static int read_global(const json_t *global, struct metadata *metadata, struct margins *margins,
+static int read_global(const json_t *global, struct metadata *metadata, struct dataset *data,
                        struct error *error)
 {
     const char *datatype = member_text(global, "core:datatype");
@@ -64,7 +65,7 @@ static int read_global(const json_t *global, struct metadata *metadata, struct m
         return -EBADMSG;
     }
     if (get_count(global, "core:num_channels", &channels, error) < 0 ||
-        get_count(global, "core:trailing_bytes", &margins->trailer, error) < 0 ||
+        get_count(global, "core:trailing_bytes", &data->trailer, error) < 0 ||
         get_number(global, "core:sample_rate", &metadata->sample_rate, error) < 0)
         return -EBADMSG;
     if (channels < 1 || channels > LIMIT_CHANNELS)
@@ -115,7 +116,7 @@ static const char *find_break(const struct capture *first, const struct capture 
     return NULL;
 }
 
-static int read_captures(const json_t *captures, struct metadata *metadata, struct margins *margins,
+static int read_captures(const json_t *captures, struct metadata *metadata, struct dataset *data,
                          struct error *error)
 {
     struct capture first = {0};
@@ -139,7 +140,7 @@ static int read_captures(const json_t *captures, struct metadata *metadata, stru
                              i, capture.start, cause);
     }
     metadata->center_frequency = first.frequency;
-    margins->header = first.header_bytes;
+    data->header = first.header_bytes;
     return 0;
 }
 
@@ -157,25 +158,24 @@ static int find_data(const char *meta_path, const json_t *global, char path[PATH
     return path_join(path, meta_path, (size_t)(basename(meta_path) - meta_path), dataset, error);
 }
 
-static int open_data(struct opened_file *opened, const char *path, struct margins margins,
-                     struct error *error)
+static int open_data(struct opened_file *opened, const struct dataset *data, struct error *error)
 {
-    int result = infile_open(path, &opened->file, error);
+    int result = infile_open(data->path, &opened->file, error);
 
     if (result == 0)
-        result = infile_skip(opened->file, margins.header, "core:header_bytes", error);
+        result = infile_skip(opened->file, data->header, "core:header_bytes", error);
     if (result < 0)
         return result;
     opened->bytes = infile_left(opened->file);
-    if (margins.trailer && (!opened->file->seekable || margins.trailer > opened->bytes))
+    if (data->trailer && (!opened->file->seekable || data->trailer > opened->bytes))
         return error_set(error, -EBADMSG, "core:trailing_bytes needs a file at least that long");
-    opened->bytes -= margins.trailer;
+    opened->bytes -= data->trailer;
     infile_mark_samples(opened->file, opened->bytes);
     return 0;
 }
 
-static int read_meta(struct opened_file *opened, const char *path, char data_path[PATH_MAX],
-                     struct margins *margins, struct error *error)
+static int read_meta(struct opened_file *opened, const char *path, struct dataset *data,
+                     struct error *error)
 {
     FILE *file = fopen(path, "re");
 
@@ -188,12 +188,11 @@ static int read_meta(struct opened_file *opened, const char *path, char data_pat
     fstat(fileno(file), &opened->companion);
     fclose(file);
     if (result == 0)
-        result = read_global(global, &opened->metadata, margins, error);
+        result = read_global(global, &opened->metadata, data, error);
     if (result == 0)
-        result =
-            read_captures(json_object_get(meta, "captures"), &opened->metadata, margins, error);
+        result = read_captures(json_object_get(meta, "captures"), &opened->metadata, data, error);
     if (result == 0)
-        result = find_data(path, global, data_path, error);
+        result = find_data(path, global, data->path, error);
     json_decref(meta);
     return result;
 }
@@ -202,20 +201,19 @@ int sigmf_open(struct opened_file *opened, const char *path, struct error *error
 {
     bool suffixed = path_ends_with(path, META_SUFFIX) || path_ends_with(path, DATA_SUFFIX);
     size_t stem = strlen(path) - (suffixed ? strlen(META_SUFFIX) : 0);
-    struct margins margins = {0};
+    struct dataset data = {0};
     char meta_path[PATH_MAX];
-    char data_path[PATH_MAX] = "";
     int result = path_join(meta_path, path, stem, META_SUFFIX, error);
 
     if (result < 0)
         return result;
     if (!suffixed && (path_is_dash(path) || access(path, F_OK) == 0 || access(meta_path, F_OK) < 0))
         return 0;
-    result = read_meta(opened, meta_path, data_path, &margins, error);
-    const char *culprit = result < 0 ? meta_path : data_path;
+    result = read_meta(opened, meta_path, &data, error);
+    const char *culprit = result < 0 ? meta_path : data.path;
 
     if (result == 0)
-        result = open_data(opened, data_path, margins, error);
+        result = open_data(opened, &data, error);
     if (result < 0 && strcmp(culprit, path) != 0)
         error_prefix(error, "%s", culprit);
     return result < 0 ? result : 1;

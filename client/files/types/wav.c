@@ -149,7 +149,7 @@ static uint64_t real_length(const struct infile *file, const char *name, const s
         return present;
     if (after >= CHUNK_HEAD_BYTES)
         print_message("%s: left out %" PRIu64 " bytes after the end that the header states; if "
-                                              "they are samples, the header is out of date",
+                      "they are samples, the header is out of date",
                       name, after);
     return stated;
 }

@@ -12,6 +12,10 @@
 #define COMPRESSION_LEVEL 2 /* speckle hardly shrinks, with any effort or filter */
 #define LEVELS_SAMPLE 65536
 
+/* The offset of unsigned samples fills the first bins, and must not set the white level. */
+#define OFFSET_BINS 2
+#define FEW_BINS 8
+
 /* The darkest quarter of a spectrum is noise, as a rule, and a few peaks may dwarf the rest. */
 #define BLACK_QUANTILE 0.25
 #define WHITE_QUANTILE 0.998
@@ -32,7 +36,7 @@ struct picture {
     float kept[LEVELS_SAMPLE]; /* a random sample of the values seen, the same each time */
     double black;
     double white;                     /* above black */
-    float values[LIMIT_PICTURE_SIDE]; /* a line while they come, and a row afterwards */
+    float values[LIMIT_PICTURE_SIDE]; /* of a row */
     unsigned char pixels[2 * LIMIT_PICTURE_SIDE];
     int failure;
     struct error *error;
@@ -113,23 +117,9 @@ static void survey(struct picture *picture, float value)
         picture->kept[place] = value;
 }
 
-/* The offset of unsigned samples fills the first bins, and must not set the white level. */
-static void survey_line(struct picture *picture)
-{
-    enum {
-        OFFSET_BINS = 2,
-        FEW_BINS = 8
-    };
-    uint64_t bins = picture->geometry.samples;
-    uint64_t first = bins > FEW_BINS ? OFFSET_BINS : 0;
-
-    for (uint64_t row = 0; row < picture->rows; row += bins)
-        for (uint64_t bin = first; bin < bins; bin++)
-            survey(picture, picture->values[row + bin]);
-}
-
 int picture_add(struct picture *picture, const void *data, uint64_t lines, struct error *error)
 {
+    uint64_t bins = picture->geometry.samples;
     int result = picture_check(&picture->geometry, picture->columns + lines, error);
 
     for (uint64_t line = 0; line < lines && result == 0; line++) {
@@ -137,11 +127,14 @@ int picture_add(struct picture *picture, const void *data, uint64_t lines, struc
         struct iovec block = {picture->block,
                               picture->rows * picture->block_columns * sizeof(float)};
 
-        for (uint64_t row = 0; row < picture->rows; row++) {
-            picture->values[row] = value_at(picture, data, line * picture->rows + row);
-            column[row * picture->block_columns] = picture->values[row];
-        }
-        survey_line(picture);
+        for (uint64_t row = 0; row < picture->rows; row += bins)
+            for (uint64_t bin = 0; bin < bins; bin++) {
+                float value = value_at(picture, data, line * picture->rows + row + bin);
+
+                column[(row + bin) * picture->block_columns] = value;
+                if (bin >= OFFSET_BINS || bins <= FEW_BINS)
+                    survey(picture, value);
+            }
         if (++picture->columns % picture->block_columns == 0)
             result = outfile_write(&picture->spool, &block, 1, error);
     }

@@ -3,7 +3,6 @@
 
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/files/description.h"
 #include "client/files/write/picture.h"
 
 #include <fcntl.h>
@@ -13,15 +12,9 @@
 
 #define WRITE_BACK_BYTES (8 * MIB)
 
-enum container {
-    CONTAINER_RAW,
-    CONTAINER_NPY,
-    CONTAINER_PNG,
-};
-
 struct sink {
     struct sink_options options;
-    enum container container;
+    bool is_png;
     struct outfile file;
     char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
@@ -54,11 +47,12 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (result < 0)
         return result;
     sink->file.interruptible = !sink->options.live;
+    sink->is_png = path_ends_with(path, ".png") && !options->live;
     if (path_ends_with(path, ".npy"))
-        sink->container = CONTAINER_NPY;
-    else if (path_ends_with(path, ".png") && !sink->options.live)
-        sink->container = CONTAINER_PNG;
-    if (sink->file.is_stream && sink->container != CONTAINER_RAW)
+        sink->array.form = !options->keep_frames ? ARRAY_LINES
+                           : options->one_frame  ? ARRAY_ONE_FRAME
+                                                 : ARRAY_FRAMES;
+    if (sink->file.is_stream && (sink->is_png || sink->array.form != ARRAY_RAW))
         return error_set(error, -EINVAL,
                          "%s is a pipe or a device, which takes only raw bytes; give it another "
                          "ending",
@@ -113,50 +107,38 @@ int sink_refuse_existing(const struct sink *sink, struct error *error)
     return for_both(sink, outfile_refuse_existing, error);
 }
 
-static enum array_form choose_form(const struct sink *sink)
-{
-    if (sink->container != CONTAINER_NPY)
-        return ARRAY_RAW;
-    if (!sink->options.keep_frames)
-        return ARRAY_LINES;
-    return sink->options.one_frame ? ARRAY_ONE_FRAME : ARRAY_FRAMES;
-}
-
 static int begin_sidecar(struct sink *sink, json_t *description, struct error *error)
 {
-    static const char *const names[] = {
-        [CONTAINER_RAW] = "raw", [CONTAINER_NPY] = "npy", [CONTAINER_PNG] = "png"};
-    json_t *head = json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version",
-                             SIDECAR_VERSION, "data", "container", names[sink->container], "padded",
-                             sink->array.form == ARRAY_FRAMES);
+    const char *container = sink->is_png ? "png" : sink->array.form == ARRAY_RAW ? "raw" : "npy";
+    json_t *head =
+        json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version", SIDECAR_VERSION,
+                  "data", "container", container, "padded", sink->array.form == ARRAY_FRAMES);
     int result = json_object_update_missing(head, description) < 0
                      ? error_set(error, -ENOMEM, "out of memory")
                      : outfile_create(&sink->sidecar.file, error);
 
-    sink->sidecar.live = sink->options.live;
-    sink->sidecar.may_be_doubted = sink->options.live && description_is_pipeline(description);
     sink->sidecar.one_frame = sink->options.one_frame;
     sink->has_changed = true;
     if (result == 0)
-        result = sidecar_begin(&sink->sidecar, head, error);
+        result = sidecar_begin(&sink->sidecar, head, sink->options.live, error);
     json_decref(head);
     return result;
 }
 
 int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error)
 {
-    bool is_png = sink->container == CONTAINER_PNG;
-    int result = is_png ? picture_check(&content->geometry, content->expected_lines, error) : 0;
+    int result =
+        sink->is_png ? picture_check(&content->geometry, content->expected_lines, error) : 0;
 
-    sink->array = (struct array){&sink->file, content->geometry, .form = choose_form(sink)};
+    sink->array = (struct array){&sink->file, content->geometry, .form = sink->array.form};
     sink->sidecar.average = content->average;
     if (result == 0)
         result = outfile_create(&sink->file, error);
     if (result < 0 || !sink_is_file(sink))
         return result;
-    result = is_png ? picture_new(&sink->file, &content->geometry, sink->options.bins_upward,
-                                  &sink->picture, error)
-                    : array_begin(&sink->array, sink->options.live, error);
+    result = sink->is_png ? picture_new(&sink->file, &content->geometry, sink->options.bins_upward,
+                                        &sink->picture, error)
+                          : array_begin(&sink->array, sink->options.live, error);
     return result < 0 ? result : begin_sidecar(sink, content->description, error);
 }
 
@@ -164,13 +146,6 @@ bool sink_replaces(const struct sink *sink)
 {
     return sink_is_file(sink) &&
            (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar.file));
-}
-
-/* A link may have led the two to different folders. */
-static int sync_new_names(struct sink *sink, struct error *error)
-{
-    return atomic_exchange(&sink->has_new_name, false) ? for_both(sink, outfile_sync_name, error)
-                                                       : 0;
 }
 
 /* Both files are on the disk before "synced" says so, or "end" does, if there is a `reason`. */
@@ -190,8 +165,9 @@ static int sync_recording(struct sink *sink, const char *reason, uint64_t missed
         result = sidecar_finish(&sink->sidecar, reason, missed, NULL, error);
     if (result == 0 && (reason || (has_changed && frames)))
         result = outfile_sync(&sink->sidecar.file, error);
-    if (result == 0)
-        result = sync_new_names(sink, error);
+    /* A link may have led the two to different folders. */
+    if (result == 0 && atomic_exchange(&sink->has_new_name, false))
+        result = for_both(sink, outfile_sync_name, error);
     sink->sync_failed = result < 0;
     return result;
 }
@@ -302,7 +278,7 @@ int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct e
         result = for_both(sink, syncs ? outfile_sync : outfile_check, error);
     if (result == 0)
         result = sink_publish(sink, error);
-    return result == 0 && syncs ? sync_new_names(sink, error) : result;
+    return result == 0 && syncs ? for_both(sink, outfile_sync_name, error) : result;
 }
 
 uint64_t sink_frames(const struct sink *sink)

@@ -43,16 +43,17 @@ static int explain(GError *failure, int code, const char *doing, struct error *e
 
 static int set_region(ArvCamera *device, const char *text, struct error *error)
 {
-    int numbers[4] = {0};
+    bool fits = g_regex_match_simple("^\\d+x\\d+(\\+\\d+\\+\\d+)?\\z", text, G_REGEX_RAW, 0);
+    long numbers[4] = {0};
     GError *failure = NULL;
     char *at = (char *)text;
 
-    if (!g_regex_match_simple("^\\d{1,9}x\\d{1,9}(\\+\\d{1,9}\\+\\d{1,9})?\\z", text, G_REGEX_RAW,
-                              0))
+    for (size_t i = 0; fits && *at; i++)
+        fits = (numbers[i] = strtol(at + (i > 0), &at, 10)) <= INT_MAX;
+    if (!fits)
         return error_set(error, -EINVAL, "--region takes WxH or WxH+X+Y, not '%s'", text);
-    for (size_t i = 0; *at; i++)
-        numbers[i] = (int)strtol(at + (i > 0), &at, 10);
-    arv_camera_set_region(device, numbers[2], numbers[3], numbers[0], numbers[1], &failure);
+    arv_camera_set_region(device, (int)numbers[2], (int)numbers[3], (int)numbers[0],
+                          (int)numbers[1], &failure);
     return explain(failure, -EINVAL, "--region", error);
 }
 

@@ -29,12 +29,6 @@ struct session {
     uint64_t last_frame_ns;
 };
 
-static int open_camera(struct session *session, struct error *error)
-{
-    session->most_buffers = CAMERA_MAX_BUFFERS;
-    return session->driver->open(&session->request, &session->camera, error);
-}
-
 static void close_camera(struct session *session)
 {
     if (session->camera)
@@ -44,6 +38,7 @@ static void close_camera(struct session *session)
         if (session->queued >> i & 1)
             sigpipe_producer_cancel(session->input.producer, &session->slots[i]);
     session->queued = 0;
+    session->most_buffers = CAMERA_MAX_BUFFERS;
 }
 
 /* While the stream is held back the camera runs out of buffers, and drops frames: a gap. */
@@ -156,7 +151,7 @@ static int reconnect(struct session *session, struct error *error)
             if (feeder_tend(&session->input, error) < 0)
                 return -EIO;
         }
-        result = open_camera(session, error);
+        result = session->driver->open(&session->request, &session->camera, error);
     }
     return 0;
 }
@@ -164,7 +159,7 @@ static int reconnect(struct session *session, struct error *error)
 /* The camera is checked before the session begins, so that a refusal ends nobody's recording. */
 static int run(struct session *session, struct error *error)
 {
-    int result = open_camera(session, error);
+    int result = session->driver->open(&session->request, &session->camera, error);
 
     if (result == 0)
         result = feeder_open(&session->input, error);
@@ -207,7 +202,8 @@ int camera_feed(const struct camera_driver *driver, char **words, struct error *
 {
     struct session session = {.driver = driver,
                               .input = {.connection.name = "feed", .cannot_wait = true},
-                              .patience_s = DEFAULT_RECONNECT_S};
+                              .patience_s = DEFAULT_RECONNECT_S,
+                              .most_buffers = CAMERA_MAX_BUFFERS};
     struct camera_request *request = &session.request;
     struct usage usage = {
         .command = "feed",
