@@ -1,8 +1,65 @@
 /* A lease: holds a slot for as long as an array refers to it, and the memory for longer. */
 #include "client/python/native/lease.h"
 
+#include <errno.h>
+
 #define OPAQUE_POOL 0 /* where the library, which is built into this module, numbers its pools */
 #define ARRAY_INTERFACE_VERSION 3
+
+PyObject *error_type;
+unsigned fork_count;
+
+PyObject *raise_error(int code, const char *message)
+{
+    PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
+    PyObject *args = Py_BuildValue("iN", -code, text);
+
+    if (args)
+        PyErr_SetObject(error_type, args);
+    Py_XDECREF(args);
+    return NULL;
+}
+
+PyObject *raise_no_mapping(int code)
+{
+    return PyErr_Format(PyExc_MemoryError, "cannot map memory for a frame: %s; keep fewer frames",
+                        strerror(-code));
+}
+
+int to_u64(PyObject *number, void *u64)
+{
+    PyObject *integer = PyNumber_Index(number);
+
+    if (!integer)
+        return 0;
+    *(uint64_t *)u64 = PyLong_AsUnsignedLongLong(integer);
+    Py_DECREF(integer);
+    if (!PyErr_Occurred())
+        return 1;
+    PyErr_Clear();
+    PyErr_Format(PyExc_ValueError, "%R is not between 0 and 2**64 - 1", number);
+    return 0;
+}
+
+void free_object(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+
+    PyObject_Free(object);
+    Py_DECREF((PyObject *)type);
+}
+
+bool client_check(const struct client *client)
+{
+    if (!client->consumer && !client->producer)
+        raise_error(-EBADF, "this producer or consumer is closed");
+    else if (client->forks != fork_count)
+        raise_error(-EBADF, "this producer or consumer belongs to the process that opened it; "
+                            "open another after the fork");
+    else
+        return true;
+    return false;
+}
 
 PyTypeObject *lease_type;
 
@@ -138,15 +195,12 @@ static PyObject *lease_commit(PyObject *self, PyObject *args)
     return Py_BuildValue("");
 }
 
-static PyObject *lease_cancel(PyObject *self, PyObject *args)
+static PyObject *lease_cancel(PyObject *self, PyObject *kept)
 {
     struct lease *lease = (struct lease *)self;
-    int kept;
 
-    if (!PyArg_ParseTuple(args, "p", &kept))
-        return NULL;
     if (lease->link) {
-        if (part_view(lease, kept) < 0)
+        if (part_view(lease, kept == Py_True) < 0)
             return NULL;
         lease_hand_back(lease);
     }
@@ -155,7 +209,7 @@ static PyObject *lease_cancel(PyObject *self, PyObject *args)
 
 static PyMethodDef methods[] = {
     {"commit", lease_commit, METH_VARARGS, NULL},
-    {"cancel", lease_cancel, METH_VARARGS, NULL},
+    {"cancel", lease_cancel, METH_O, NULL},
     {0},
 };
 

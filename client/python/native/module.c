@@ -1,8 +1,350 @@
-/* Sets up sigpipe._native: libsigpipe's calls, and the lifetime of the memory under arrays. */
-#include "client/python/native/client.h"
+/* sigpipe._native: a producer or a consumer of libsigpipe, as an object whose calls never wait. */
 #include "client/python/native/lease.h"
 
+#include <errno.h>
 #include <pthread.h>
+
+#define CONNECTION_FORMAT "ysi" /* runtime directory, name, reconnect_timeout_ms */
+
+static PyTypeObject *client_type;
+
+static int to_u32(PyObject *number, void *u32)
+{
+    uint64_t wide;
+
+    if (!to_u64(number, &wide))
+        return 0;
+    *(uint32_t *)u32 = (uint32_t)wide;
+    if (wide > UINT32_MAX)
+        PyErr_Format(PyExc_ValueError, "%R is not between 0 and 2**32 - 1", number);
+    return wide <= UINT32_MAX;
+}
+
+static void close_library(struct client *client)
+{
+    sigpipe_consumer_close(client->consumer);
+    sigpipe_producer_abort(client->producer);
+    if (client->views)
+        view_cache_clear(client->views);
+    free(client->views);
+    client->consumer = NULL;
+    client->producer = NULL;
+    client->views = NULL;
+}
+
+/* Each lease refers to its client, so none is left by now. */
+static void client_dealloc(PyObject *self)
+{
+    close_library((struct client *)self);
+    free_object(self);
+}
+
+/* With `producing` NULL, opens a consumer. A daemon that is starting takes a while to answer. */
+static PyObject *client_open(const char *stream, const struct sigpipe_producer_options *producing,
+                             const struct sigpipe_consumer_options *consuming)
+{
+    struct client *client = (struct client *)PyType_GenericAlloc(client_type, 0);
+    struct sigpipe_error error = {"out of memory"};
+    int rc = -ENOMEM;
+
+    if (!client)
+        return NULL;
+    client->forks = fork_count;
+    client->views = calloc(1, sizeof *client->views);
+    while (client->views) {
+        PyThreadState *thread = PyEval_SaveThread();
+
+        rc = producing ? sigpipe_producer_open(&client->producer, stream, producing, &error)
+                       : sigpipe_consumer_open(&client->consumer, stream, consuming, &error);
+        PyEval_RestoreThread(thread);
+        if (rc != -EINTR || PyErr_CheckSignals() < 0)
+            break;
+    }
+    if (rc == 0)
+        return &client->base;
+    Py_DECREF(&client->base);
+    return PyErr_Occurred() ? NULL : raise_error(rc, error.message);
+}
+
+static PyObject *open_consumer(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    struct sigpipe_consumer_options options = {0};
+    struct sigpipe_connection *connection = &options.connection;
+    const char *stream;
+    int latest;
+
+    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "p", &stream, &connection->runtime_dir,
+                          &connection->name, &connection->reconnect_timeout_ms, &latest))
+        return NULL;
+    options.mode = latest ? SIGPIPE_LATEST : SIGPIPE_LOSSLESS;
+    return client_open(stream, NULL, &options);
+}
+
+static PyObject *open_producer(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    struct sigpipe_producer_options options = {0};
+    struct sigpipe_connection *connection = &options.connection;
+    const char *input;
+    int planar;
+    int live;
+
+    if (!PyArg_ParseTuple(args, "s" CONNECTION_FORMAT "sO&O&O&pO&p", &input,
+                          &connection->runtime_dir, &connection->name,
+                          &connection->reconnect_timeout_ms, &options.format, to_u32,
+                          &options.samples, to_u32, &options.lines, to_u32, &options.channels,
+                          &planar, to_u64, &options.line_stride, &live))
+        return NULL;
+    options.layout = planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED;
+    PyObject *client = client_open(input, &options, NULL);
+
+    if (client && live)
+        sigpipe_producer_cannot_wait(((struct client *)client)->producer);
+    return client;
+}
+
+/* None where the call would have had to wait. */
+static PyObject *not_yet(const struct client *client, int code)
+{
+    if (code == -ETIMEDOUT)
+        return Py_BuildValue("");
+    return raise_error(code, client->consumer ? sigpipe_consumer_error(client->consumer)
+                                              : sigpipe_producer_error(client->producer));
+}
+
+static PyObject *done_or_not_yet(const struct client *client, int code)
+{
+    return code < 0 ? not_yet(client, code) : PyBool_FromLong(true);
+}
+
+static PyObject *client_fileno(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct client *client = (struct client *)self;
+
+    if (!client_check(client))
+        return NULL;
+    return PyLong_FromLong(client->consumer ? sigpipe_consumer_fd(client->consumer)
+                                            : sigpipe_producer_fd(client->producer));
+}
+
+static const struct sigpipe_stream_info *current_info(const struct client *client)
+{
+    if (client->producer)
+        return sigpipe_producer_info(client->producer);
+    return client->next_lease ? client->next.info : sigpipe_consumer_info(client->consumer);
+}
+
+static PyObject *client_info(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    if (!client_check((struct client *)self))
+        return NULL;
+    struct sigpipe_stream_info info = *current_info((struct client *)self);
+
+    return Py_BuildValue("I(sIIIsKI)", info.instance, info.format, info.samples, info.lines,
+                         info.channels, info.layout == SIGPIPE_PLANAR ? "planar" : "interleaved",
+                         (unsigned long long)info.line_bits, info.slots);
+}
+
+/* Gives the same frame or end mark until `advance`, so that an exception cannot lose it. */
+static PyObject *client_peek(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+    const struct sigpipe_frame *next = &client->next;
+
+    if (!client_check(client))
+        return NULL;
+    if (!client->has_next) {
+        int event = sigpipe_consumer_next(client->consumer, &client->next, 0);
+
+        if (event < 0)
+            return not_yet(client, event);
+        client->event = event;
+        client->has_next = true;
+        sigpipe_consumer_position(client->consumer, &client->next_session);
+    }
+    if (client->event == SIGPIPE_FRAME && !client->next_lease &&
+        !(client->next_lease = lease_of_frame(client, next)))
+        return NULL;
+    struct lease *lease = client->next_lease;
+
+    return Py_BuildValue("ONKIIKKKKKNI", lease ? &lease->base : Py_None,
+                         PyBool_FromLong(client->event == SIGPIPE_ABORTED),
+                         (unsigned long long)(lease ? lease->view.pool : 0), next->lines,
+                         next->generation, (unsigned long long)next->sequence,
+                         (unsigned long long)next->timestamp_ns, (unsigned long long)next->tag,
+                         (unsigned long long)next->missed, (unsigned long long)next->averaged,
+                         PyBool_FromLong(next->resumed), client->next_session);
+}
+
+static void drop_next(struct client *client)
+{
+    struct lease *lease = client->next_lease;
+
+    client->has_next = false;
+    client->next_lease = NULL;
+    Py_XDECREF((PyObject *)lease);
+}
+
+static PyObject *client_advance(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+
+    if (client->next_lease) {
+        client->next_lease->counted = true;
+        client->kept++;
+        client->last_taken = client->next_lease;
+    }
+    drop_next(client);
+    return Py_BuildValue("");
+}
+
+static PyObject *client_doubt(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+    struct sigpipe_doubt doubt;
+
+    if (!client_check(client))
+        return NULL;
+    if (sigpipe_consumer_doubt(client->consumer, &doubt) <= 0)
+        return Py_BuildValue("");
+    return Py_BuildValue("IKK", doubt.session, (unsigned long long)doubt.first,
+                         (unsigned long long)doubt.last);
+}
+
+static PyObject *client_check_frames(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+
+    if (!client_check(client))
+        return NULL;
+    return done_or_not_yet(client, sigpipe_consumer_await_check(client->consumer, 0));
+}
+
+static PyObject *client_kept(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromSsize_t(((struct client *)self)->kept);
+}
+
+/*
+ * Gives each frame that the user keeps a copy, and releases it. With `spare`, the last one taken is
+ * not released, so that it can still go to a successor. False: a copy may be torn.
+ */
+static PyObject *client_evict(PyObject *self, PyObject *spare)
+{
+    struct client *client = (struct client *)self;
+    const struct lease *spared = spare == Py_True ? client->last_taken : NULL;
+
+    for (struct lease *lease = client->held, *later; lease; lease = later) {
+        later = lease->later;
+        if (!lease->counted)
+            continue;
+        int rc = lease->view.slot ? view_make_private(&lease->view, false) : 0;
+
+        if (rc < 0)
+            return raise_no_mapping(rc);
+        rc = lease == spared ? sigpipe_consumer_verify(client->consumer, &lease->frame)
+                             : lease_hand_back(lease);
+        client->torn |= rc < 0;
+    }
+    return PyBool_FromLong(!client->torn);
+}
+
+static PyObject *client_acquire(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+    struct sigpipe_slot slot;
+
+    if (!client_check(client))
+        return NULL;
+    int rc = sigpipe_producer_acquire(client->producer, &slot, 0);
+
+    if (rc < 0)
+        return not_yet(client, rc);
+    struct lease *lease = lease_of_slot(client, &slot);
+
+    if (!lease)
+        sigpipe_producer_cancel(client->producer, &slot);
+    return (PyObject *)lease;
+}
+
+static PyObject *client_skip(PyObject *self, PyObject *count)
+{
+    struct client *client = (struct client *)self;
+    uint64_t frames;
+
+    if (!to_u64(count, &frames) || !client_check(client))
+        return NULL;
+    int rc = sigpipe_producer_skip(client->producer, frames);
+
+    return rc < 0 ? raise_error(rc, sigpipe_producer_error(client->producer)) : Py_BuildValue("");
+}
+
+static PyObject *client_flush(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+
+    if (!client_check(client))
+        return NULL;
+    return done_or_not_yet(client, sigpipe_producer_flush(client->producer, 0));
+}
+
+static PyObject *client_finish(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+
+    if (!client->producer || client->forks != fork_count)
+        return PyBool_FromLong(true);
+    return done_or_not_yet(client, sigpipe_producer_finish(client->producer, 0));
+}
+
+/* Releases no frame. Without memory for the copies the client stays open, and its arrays whole. */
+static PyObject *client_close(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct client *client = (struct client *)self;
+
+    for (struct lease *lease = client->held; lease; lease = lease->later) {
+        int rc = view_make_private(&lease->view, lease->writable);
+
+        if (rc < 0)
+            return raise_no_mapping(rc);
+    }
+    while (client->held)
+        lease_unlink(client->held);
+    drop_next(client);
+    close_library(client);
+    return Py_BuildValue("");
+}
+
+static PyMethodDef methods[] = {
+    {"fileno", client_fileno, METH_NOARGS, NULL},
+    {"info", client_info, METH_NOARGS, NULL},
+    {"close", client_close, METH_NOARGS, NULL},
+    /* A consumer's: */
+    {"peek", client_peek, METH_NOARGS, NULL},
+    {"advance", client_advance, METH_NOARGS, NULL},
+    {"doubt", client_doubt, METH_NOARGS, NULL},
+    {"check_frames", client_check_frames, METH_NOARGS, NULL},
+    {"kept", client_kept, METH_NOARGS, NULL},
+    {"evict", client_evict, METH_O, NULL},
+    /* A producer's: */
+    {"acquire", client_acquire, METH_NOARGS, NULL},
+    {"skip", client_skip, METH_O, NULL},
+    {"flush", client_flush, METH_NOARGS, NULL},
+    {"finish", client_finish, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_dealloc, client_dealloc},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+static PyType_Spec client_spec = {
+    .name = "sigpipe._native.Client",
+    .basicsize = sizeof(struct client),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = slots,
+};
 
 static void count_fork(void)
 {

@@ -1,10 +1,9 @@
 """Writes frames to sigpiped and reads its results as NumPy arrays, without copying them."""
 
-from ._axis import Axis
 from ._consumer import Consumer, Doubt, End, Frame
 from ._control import Control
 from ._errors import Aborted, Error, GapWarning, Timeout, TooManyHeld
-from ._geometry import Geometry
+from ._geometry import Axis, Geometry
 from ._native import VERSION as __version__
 from ._process import process, process_with_axis
 from ._producer import Producer, Slot

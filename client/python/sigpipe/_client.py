@@ -144,8 +144,10 @@ class Client:
         """For a loop of your own: when it is readable, call with `timeout=0` until Timeout."""
         return self._native.fileno()
 
-    def _read_geometry(self) -> Geometry:
-        return Geometry(*self._native.info())
+    def _read_stream(self) -> tuple[int, Geometry]:
+        """The instance of the daemon that made the stream, and its geometry."""
+        instance, shape = self._native.info()
+        return instance, Geometry(*shape)
 
     def _wait(self, attempt: Callable[[], T | None], timeout: float | None, what: str) -> T:
         wait = Wait(self._native, timeout, what)

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._axis import Axis
 from ._client import Client, clients, close_native
 from ._control import Folder
 from ._errors import Aborted, Error, GapWarning, TooManyHeld
-from ._geometry import Geometry
-from ._kinds import Kind, Kinds, Unknown
+from ._geometry import Axis, Geometry
+from ._kinds import Kind, Kinds
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -105,7 +104,7 @@ class Consumer(Client):
         self._kinds = Kinds(self._control.runtime_dir, stream, self._connection[1])
         self._adopt(_native.open_consumer(stream, *self._connection, latest))
         try:
-            self._follow(self._kinds.current(self._native.instance(), self._read_geometry()))
+            self._follow(self._kinds.current(*self._read_stream()))
         except BaseException:
             self.close()
             raise
@@ -172,14 +171,14 @@ class Consumer(Client):
         self.__exit__(failure)
 
     def _fetch(self, timeout: float | None) -> Frame | End:
-        while isinstance(found := self._wait(self._take, timeout, self._awaited), Unknown):
+        while isinstance(found := self._wait(self._take, timeout, self._awaited), Kind):
             self._learn(found)
         return found
 
     async def _fetch_async(self, timeout: float | None) -> Frame | End:
         while True:
             found = await self._wait_async(self._take, timeout, self._awaited)
-            if not isinstance(found, Unknown):
+            if not isinstance(found, Kind):
                 return found
             await asyncio.get_running_loop().run_in_executor(None, self._learn, found)
 
@@ -193,7 +192,7 @@ class Consumer(Client):
         self._ready = None
         raise ending
 
-    def _learn(self, unknown: Unknown) -> None:
+    def _learn(self, unknown: Kind) -> None:
         self._follow(self._kinds.find(unknown))
 
     def _follow(self, kind: Kind) -> None:
@@ -221,9 +220,9 @@ class Consumer(Client):
             # Unlike warn, this remembers no message, of which a long run has many.
             warnings.warn_explicit(message, GapWarning, "sigpipe", 0)
 
-    def _take(self) -> Frame | End | Unknown | None:
+    def _take(self) -> Frame | End | Kind | None:
         if (found := self._ready) is None:
-            if (seen := self._look()) is None or isinstance(seen, Unknown):
+            if (seen := self._look()) is None or isinstance(seen, Kind):
                 return seen
             found = self._ready = seen
         self._warned = False
@@ -233,15 +232,15 @@ class Consumer(Client):
             self._native.peek()  # dropped during the copy: this raises, with the reason
         return found
 
-    def _look(self) -> Frame | End | Unknown | None:
-        """The same until the native client advances."""
+    def _look(self) -> Frame | End | Kind | None:
+        """The same until the native client advances. A Kind is one to ask the daemon about."""
         self._make_room()
         if not (next := self._native.peek()):
             return None
         lease, aborted, pool, lines, generation, sequence, time, tag, missed = next[:9]
         kind = self._kind
         if lease and (pool != kind.pool or generation != kind.generation):
-            return Unknown(pool, self._native.instance(), generation, self._read_geometry())
+            return Kind(pool, generation, *self._read_stream())
         if missed:
             self._warn_of_gap(missed, f"frame {sequence}" if lease else "the end")
         if not lease:

@@ -66,18 +66,15 @@ class Control:
     def reload(self) -> None:
         self.call("reload")
 
-    def call(self, method: str, /, **params: Any) -> Json:
-        """Any method, with its parameters by name."""
-        return self._exchange(method, params)
-
     async def call_async(self, method: str, /, **params: Any) -> Json:
         """As `call`. Cancelling it does not take a change back."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(None, self._exchange, method, params)
+        return await loop.run_in_executor(None, lambda: self.call(method, **params))
 
-    def _exchange(self, method: str, params: Json) -> Json:
+    def call(self, method: str, /, **params: Any) -> Json:
+        """Any method, with its parameters by name."""
         if "settings" in params:
-            params = {**params, "settings": encode_all(params["settings"])}
+            params["settings"] = encode_all(params["settings"])
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         path = os.path.join(self.runtime_dir, "control.sock")
         try:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ._axis import Axis, read_axis
 from ._control import Control, Json
 from ._errors import Error
-from ._geometry import Geometry
+from ._geometry import Axis, Geometry, read_axis
 
 FIRST_POOL = 1
 ANSWER_TIMEOUT_S = 5  # frames wait meanwhile
@@ -19,21 +18,13 @@ class Kind:
 
     pool: int
     generation: int
-    geometry: Geometry
-    axis: Axis | None
-    why_no_axis: str
-    revocable: bool  #: the stream has a hold_timeout, so the daemon may take a slot back
-    awaited: bool  #: wait_for names this consumer
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """The next frame is of a kind that the daemon has yet to describe."""
-
-    pool: int
     instance: int
-    generation: int
     geometry: Geometry
+    # The rest is known once the daemon has described them.
+    axis: Axis | None = None
+    why_no_axis: str = ""
+    revocable: bool = False  #: the stream has a hold_timeout, so the daemon may take a slot back
+    awaited: bool = False  #: wait_for names this consumer
 
 
 class Kinds:
@@ -51,10 +42,10 @@ class Kinds:
     def current(self, instance: int, geometry: Geometry) -> Kind:
         """Just after attaching."""
         description = self._describe(instance=instance)
-        frames = Unknown(FIRST_POOL, instance, description["generation"], geometry)
+        frames = Kind(FIRST_POOL, description["generation"], instance, geometry)
         return self._make(frames, description)
 
-    def find(self, frames: Unknown) -> Kind:
+    def find(self, frames: Kind) -> Kind:
         try:
             description = self._describe(instance=frames.instance, generation=frames.generation)
         except Error as error:
@@ -69,20 +60,13 @@ class Kinds:
             self._awaited |= names != "none" and self._name in names
         return description
 
-    def _make(self, frames: Unknown, description: Json) -> Kind:
+    def _make(self, frames: Kind, description: Json) -> Kind:
         if "axis" not in description:
             return self._kind(frames, None, "an input holds samples, and no bins")
         if description["samples"] != frames.geometry.samples:
             return self._kind(frames, None, "the settings have changed since")
         return self._kind(frames, read_axis(description["axis"]), "")
 
-    def _kind(self, frames: Unknown, axis: Axis | None, why_no_axis: str) -> Kind:
-        return Kind(
-            frames.pool,
-            frames.generation,
-            frames.geometry,
-            axis,
-            why_no_axis,
-            self._revocable,
-            self._awaited,
-        )
+    def _kind(self, frames: Kind, axis: Axis | None, why_no_axis: str) -> Kind:
+        terms = replace(frames, revocable=self._revocable, awaited=self._awaited)
+        return replace(terms, axis=axis, why_no_axis=why_no_axis)

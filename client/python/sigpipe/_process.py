@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._axis import Axis, read_axis
 from ._errors import Error
+from ._geometry import Axis, read_axis
 from ._settings import encode
 
 if TYPE_CHECKING:

@@ -148,7 +148,7 @@ class Producer(Client):
             live,
         )
         self._adopt(native)
-        geometry = self._read_geometry()
+        _, geometry = self._read_stream()
         self.geometry: Geometry = dataclasses.replace(geometry, lines=lines or geometry.lines)
 
     def send(
@@ -210,12 +210,12 @@ class Producer(Client):
         Ends the stream as finished, and waits until lossless consumers have all results. After
         `timeout` it is enough that a daemon has taken every frame; otherwise it raises.
         """
-        with self._closing():
-            self._wait(self._native.finish, timeout, self._last_frames())
+        with self._closing() as awaited:
+            self._wait(self._native.finish, timeout, awaited)
 
     async def close_async(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
-        with self._closing():
-            await self._wait_async(self._native.finish, timeout, self._last_frames())
+        with self._closing() as awaited:
+            await self._wait_async(self._native.finish, timeout, awaited)
 
     def abort(self) -> None:
         """Detaches without finishing: consumers see an aborted end, as after a crash."""
@@ -238,17 +238,14 @@ class Producer(Client):
         self.abort()
 
     @contextlib.contextmanager
-    def _closing(self) -> Iterator[None]:
+    def _closing(self) -> Iterator[str]:
         try:
-            yield
+            yield f"a daemon to take the last frames of {self.input}, which may be lost"
         except Timeout:
             if not self._native.flush():
                 raise
         finally:
             self.abort()
-
-    def _last_frames(self) -> str:
-        return f"a daemon to take the last frames of {self.input}, which may be lost"
 
     def _take(self) -> Slot | None:
         try:
