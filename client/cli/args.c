@@ -26,8 +26,8 @@ static void print_help(const struct parser *parser, bool in_full)
 {
     const struct usage *usage = parser->usage;
 
-    printf("usage: " PROGRAM_NAME " %s %s%s[FLAG]...\n\n%s\n\n", usage->command, usage->operands,
-           *usage->operands ? " " : "", usage->about);
+    printf("usage: " PROGRAM_NAME " %s %s%s[FLAG]...\n\n%s\n\n", usage->command,
+           usage->operands ? usage->operands : "", usage->operands ? " " : "", usage->about);
     if (usage->common_settings && !in_full)
         puts(usage->common_settings);
     for (const struct flag *flag = parser->flags; flag->name; flag++) {
@@ -97,7 +97,7 @@ static int add_operand(const struct usage *usage, const char *word, struct args 
 {
     if (args->count == usage->max_operands)
         return error_set(error, -EINVAL, "'%s' is one word too many; usage: " PROGRAM_NAME " %s %s",
-                         word, usage->command, usage->operands);
+                         word, usage->command, usage->operands ? usage->operands : "");
     if (!*word)
         return error_set(error, -EINVAL, "an empty word is neither a name nor a file");
     args->operands[args->count++] = word;

@@ -20,7 +20,7 @@ struct flag {
 
 struct usage {
     const char *command;
-    const char *operands;
+    const char *operands; /* NULL: it takes none */
     const char *about;
     size_t min_operands;
     size_t max_operands;

@@ -16,7 +16,6 @@
 
 /* Planning the largest transform; the daemon has deadlines too. */
 #define CHANGE_TIMEOUT_MS 600000
-#define FIRST_BUFFER_BYTES (64 * KIB)
 
 enum {
     RPC_DENIED = -32000,
@@ -28,10 +27,6 @@ enum {
 struct control {
     int fd;
     struct sockaddr_un address;
-    json_int_t last_id;
-    char *buffer;
-    size_t capacity;
-    size_t used;
 };
 
 static int explain_connect(const char *path, struct error *error)
@@ -52,30 +47,20 @@ static int explain_connect(const char *path, struct error *error)
     return error_from_errno(error, "cannot connect to %s", path);
 }
 
-static int connect_socket(struct control *control, const char *runtime_dir, struct error *error)
-{
-    int result =
-        locate_socket(locate_runtime_dir(runtime_dir), CONTROL_SOCKET, &control->address, error);
-
-    if (result < 0)
-        return result;
-    control->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (control->fd < 0)
-        return error_from_errno(error, "cannot make a socket");
-    if (connect(control->fd, (struct sockaddr *)&control->address, sizeof control->address) < 0)
-        return explain_connect(control->address.sun_path, error);
-    return 0;
-}
-
 int control_open(const char *runtime_dir, struct control **control, struct error *error)
 {
-    struct control *made = calloc(1, sizeof *made);
+    struct control *made = malloc(sizeof *made);
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    made->fd = -1;
-    int result = connect_socket(made, runtime_dir, error);
+    made->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int result = made->fd < 0 ? error_from_errno(error, "cannot make a socket")
+                              : locate_socket(locate_runtime_dir(runtime_dir), CONTROL_SOCKET,
+                                              &made->address, error);
 
+    if (result == 0 &&
+        connect(made->fd, (struct sockaddr *)&made->address, sizeof made->address) < 0)
+        result = explain_connect(made->address.sun_path, error);
     if (result < 0)
         control_close(made);
     else
@@ -85,11 +70,8 @@ int control_open(const char *runtime_dir, struct control **control, struct error
 
 void control_close(struct control *control)
 {
-    if (!control)
-        return;
-    if (control->fd >= 0)
+    if (control && control->fd >= 0)
         close(control->fd);
-    free(control->buffer);
     free(control);
 }
 
@@ -113,11 +95,11 @@ static int send_all(const struct control *control, const char *text, uint64_t de
     return 0;
 }
 
-static int send_request(struct control *control, const char *method, json_t *params,
+static int send_request(const struct control *control, const char *method, json_t *params,
                         uint64_t deadline)
 {
-    json_t *request = json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", ++control->last_id,
-                                "method", method, "params", params);
+    json_t *request =
+        json_pack("{ss si ss sO*}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params);
     char *text = json_dumps(request, JSON_COMPACT);
     int result = text ? send_all(control, text, deadline) : -ENOMEM;
 
@@ -126,67 +108,36 @@ static int send_request(struct control *control, const char *method, json_t *par
     return result < 0 ? result : send_all(control, "\n", deadline);
 }
 
-static int receive_more(struct control *control, uint64_t deadline)
+struct line_reader {
+    int fd;
+    uint64_t deadline;
+    size_t bytes; /* so far */
+    bool ended;
+    int failure;
+};
+
+/* Gives jansson the next piece of the line, or 0 at its end and after a failure. */
+static size_t read_piece(void *buffer, size_t size, void *context)
 {
-    if (control->used == control->capacity) {
-        size_t capacity = max_u64(2 * control->capacity, FIRST_BUFFER_BYTES);
+    struct line_reader *line = context;
 
-        if (control->used > LIMIT_CONTROL_BYTES)
-            return -EMSGSIZE;
-        char *buffer = realloc(control->buffer, capacity);
+    while (!line->ended && !line->failure) {
+        ssize_t got = recv(line->fd, buffer, size, 0);
 
-        if (!buffer)
-            return -ENOMEM;
-        control->buffer = buffer;
-        control->capacity = capacity;
+        if (got <= 0) {
+            line->failure = got < 0 && errno == EAGAIN ? stop_wait(line->fd, POLLIN, line->deadline)
+                                                       : -ECONNRESET;
+            continue;
+        }
+        const char *end = memchr(buffer, '\n', (size_t)got);
+
+        line->ended = end;
+        line->bytes += (size_t)got;
+        if (!end && line->bytes > LIMIT_CONTROL_BYTES)
+            line->failure = -EMSGSIZE;
+        return end ? (size_t)(end - (char *)buffer) : (size_t)got;
     }
-    int result = stop_wait(control->fd, POLLIN, deadline);
-
-    if (result < 0)
-        return result;
-    ssize_t got =
-        recv(control->fd, control->buffer + control->used, control->capacity - control->used, 0);
-
-    if (got > 0)
-        control->used += (size_t)got;
-    return got > 0 || (got < 0 && errno == EAGAIN) ? 0 : -ECONNRESET;
-}
-
-static int receive_message(struct control *control, uint64_t deadline, json_t **message)
-{
-    size_t searched = 0;
-    const char *end = NULL;
-
-    while (control->used == searched ||
-           !(end = memchr(control->buffer + searched, '\n', control->used - searched))) {
-        searched = control->used;
-        int result = receive_more(control, deadline);
-
-        if (result < 0)
-            return result;
-    }
-    size_t length = (size_t)(end - control->buffer) + 1;
-
-    *message = json_loadb(control->buffer, length, 0, NULL);
-    control->used -= length;
-    memmove(control->buffer, end + 1, control->used);
-    return *message ? 0 : -EPROTO;
-}
-
-/* Passes over the answers to calls that timed out. */
-static int receive_answer(struct control *control, uint64_t deadline, json_t **answer)
-{
-    for (;;) {
-        int result = receive_message(control, deadline, answer);
-
-        if (result < 0)
-            return result;
-        const json_t *id = json_object_get(*answer, "id");
-
-        if (!json_is_integer(id) || json_integer_value(id) == control->last_id)
-            return 0;
-        json_decref(*answer);
-    }
+    return 0;
 }
 
 static int explain_call(const struct control *control, int code, int timeout_ms,
@@ -231,15 +182,14 @@ int control_call(struct control *control, const char *method, json_t *params, in
                  json_t **result, struct error *error)
 {
     uint64_t deadline = clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
-    json_t *answer = NULL;
-    int code = send_request(control, method, params, deadline);
+    struct line_reader line = {control->fd, deadline,
+                               .failure = send_request(control, method, params, deadline)};
+    json_t *answer = json_load_callback(read_piece, &line, 0, NULL);
+    int code = 0;
 
-    if (code == 0)
-        code = receive_answer(control, deadline, &answer);
-    if (code < 0)
-        return explain_call(control, code, timeout_ms, error);
-    *result = json_incref(json_object_get(answer, "result"));
-    if (!*result)
+    if (line.failure || !answer)
+        code = explain_call(control, line.failure ? line.failure : -EPROTO, timeout_ms, error);
+    else if (!(*result = json_incref(json_object_get(answer, "result"))))
         code = explain_refusal(json_object_get(answer, "error"), error);
     json_decref(answer);
     return code;
@@ -261,6 +211,21 @@ int control_ask(const char *runtime_dir, const char *method, json_t *params, jso
                 struct error *error)
 {
     return call_once(runtime_dir, method, params, CONTROL_TIMEOUT_MS, result, error);
+}
+
+int control_ask_state(const char *runtime_dir, json_t **state, struct error *error)
+{
+    json_t *status = NULL;
+    json_t *health = NULL;
+    int result = control_ask(runtime_dir, "status", NULL, &status, error);
+
+    if (result == 0)
+        result = control_ask(runtime_dir, "health", NULL, &health, error);
+    if (result == 0 && !(*state = json_pack("{sO sO}", "status", status, "health", health)))
+        result = error_set(error, -ENOMEM, "out of memory");
+    json_decref(status);
+    json_decref(health);
+    return result;
 }
 
 int control_describe(const char *runtime_dir, const char *stream, json_t **description,

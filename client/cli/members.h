@@ -2,8 +2,16 @@
 #pragma once
 
 #include <jansson.h>
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
+
+/* Declares `item` as each of the list `key` in turn. The outer loop only holds its index. */
+#define FOR_EACH_ITEM(item, object, key)                                                           \
+    for (size_t item##_index = 0; item##_index == 0; item##_index = 1)                             \
+        for (const json_t *(item);                                                                 \
+             ((item) = json_array_get(json_object_get(object, key), item##_index));                \
+             item##_index++)
 
 static inline const char *member_text(const json_t *object, const char *key)
 {
@@ -27,22 +35,15 @@ static inline uint64_t member_count(const json_t *object, const char *key)
 /* The item of the list `key` that is this name, or has it as its "name"; or NULL. */
 static inline const json_t *member_named(const json_t *object, const char *key, const char *name)
 {
-    const json_t *item;
-    size_t i;
-
-    json_array_foreach (json_object_get(object, key), i, item)
+    FOR_EACH_ITEM (item, object, key)
         if (strcmp(json_is_string(item) ? json_string_value(item) : member_text(item, "name"),
                    name) == 0)
             return item;
     return NULL;
 }
 
-/* The sum of an object's members, such as a stream's losses by cause. */
-static inline uint64_t members_total(json_t *object)
+/* JSON has no NaN or infinity. */
+static inline json_t *real_or_null(double value)
 {
-    uint64_t total = 0;
-
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        total += member_count(object, json_object_iter_key(at));
-    return total;
+    return isfinite(value) ? json_real(value) : json_null();
 }

@@ -4,9 +4,9 @@
 #include "common/base/error.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+#include <string.h>
 
-void print_message(const char *format, ...)
+void print_line(FILE *file, const char *format, ...)
 {
     char text[2 * ERROR_TEXT_BYTES];
     va_list arguments;
@@ -15,5 +15,7 @@ void print_message(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     text_make_printable(text);
-    fprintf(stderr, PROGRAM_NAME ": %s\n", text);
+    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
+        text[--length] = '\0';
+    fprintf(file, "%s\n", text);
 }

@@ -28,6 +28,7 @@
 #define START_RESTARTS 3
 #define ANSWER_TIMEOUT_MS 15000
 #define EXIT_WAIT_NS NS_PER_S
+#define OPEN_DIRECTORIES 4
 
 struct private_daemon {
     char directory[DIRECTORY_BYTES]; /* empty once removed */
@@ -55,20 +56,19 @@ static int make_directory(struct private_daemon *daemon, struct error *error)
     return 0;
 }
 
-static int write_config(const struct private_daemon *daemon, const struct private_config *config,
-                        struct error *error)
+static int write_config(const struct private_daemon *daemon, const struct private_section *sections,
+                        const char *text, struct error *error)
 {
     FILE *file = fopen(daemon->config, "we");
     int result = 0;
 
     if (!file)
         return error_from_errno(error, "cannot create %s", daemon->config);
-    for (size_t i = 0; i < config->count && result == 0; i++)
-        result = settings_write(config->sections[i].settings, config->sections[i].name,
-                                daemon->directory, file, error);
-    if (config->text && fputs(config->text, file) == EOF && result == 0)
-        result = error_from_errno(error, "cannot write %s", daemon->config);
-    if (fclose(file) != 0 && result == 0)
+    for (; sections->settings && result == 0; sections++)
+        result = settings_write(sections->settings, sections->name, daemon->directory, file, error);
+    bool failed = fputs(text, file) == EOF;
+
+    if ((fclose(file) != 0 || failed) && result == 0)
         result = error_from_errno(error, "cannot write %s", daemon->config);
     return result;
 }
@@ -204,13 +204,9 @@ int private_daemon_status(struct private_daemon *daemon, json_t **status, struct
 /* Returns 1 once it serves, and 0 while there is hope. */
 static int judge_start(const json_t *status, struct error *error)
 {
-    const json_t *engines = json_object_get(status, "engines");
-    const json_t *engine;
-    size_t i;
-
     if (strcmp(member_text(status, "state"), "ready") == 0)
         return 1;
-    json_array_foreach (engines, i, engine)
+    FOR_EACH_ITEM (engine, status, "engines")
         if (member_count(engine, "restarts") >= START_RESTARTS &&
             strcmp(member_text(engine, "state"), "waiting") == 0)
             return error_set(error, -EIO, "the %s engine does not start: %s",
@@ -250,8 +246,8 @@ static int await_start(struct private_daemon *daemon, struct error *error)
     return result < 0 ? result : 0;
 }
 
-int private_daemon_start(const struct private_config *config, struct private_daemon **daemon,
-                         struct error *error)
+int private_daemon_start(const struct private_section *sections, const char *text,
+                         struct private_daemon **daemon, struct error *error)
 {
     struct private_daemon *made = calloc(1, sizeof *made);
 
@@ -260,7 +256,7 @@ int private_daemon_start(const struct private_config *config, struct private_dae
     int result = make_directory(made, error);
 
     if (result == 0)
-        result = write_config(made, config, error);
+        result = write_config(made, sections, text, error);
     if (result == 0)
         result = spawn(made, error);
     if (result == 0)
@@ -286,10 +282,6 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void private_daemon_unlink(struct private_daemon *daemon)
 {
-    enum {
-        OPEN_DIRECTORIES = 4
-    };
-
     if (*daemon->directory)
         nftw(daemon->directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     *daemon->directory = '\0';

@@ -10,19 +10,13 @@ struct private_section {
     const struct settings *settings;
 };
 
-/* Its config is `sections`, then `text`. Either may be empty. */
-struct private_config {
-    const struct private_section *sections;
-    size_t count;
-    const char *text;
-};
-
 /*
- * Starts the daemon and waits until it serves. It dies with the calling thread. -EINVAL: it refused
- * the settings. Its warnings are passed on to standard error by this call, by status and by stop.
+ * Starts the daemon and waits until it serves. Its config is `sections`, which end with one that
+ * has no settings, and then `text`. It dies with the calling thread. -EINVAL: it refused the
+ * settings. Its warnings are passed on to standard error by this call, by status and by stop.
  */
-int private_daemon_start(const struct private_config *config, struct private_daemon **daemon,
-                         struct error *error);
+int private_daemon_start(const struct private_section *sections, const char *text,
+                         struct private_daemon **daemon, struct error *error);
 
 /* The runtime directory, for clients to attach. */
 const char *private_daemon_dir(const struct private_daemon *daemon);

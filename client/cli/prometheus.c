@@ -8,45 +8,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* A metric that is one member of each stream's or engine's status. */
+#define DEFAULT_PORT "9753"
+
+/* A metric of each stream or engine: a member of its status, or else what `print` makes of that. */
 struct metric {
     const char *name;
     const char *type;
     const char *help;
     const char *member;
     const char *inner; /* within that member, or NULL */
-};
-
-static const struct metric stream_metrics[] = {
-    {"frames_total", "counter", "Frames published.", "frames", NULL},
-    {"produced_frames_total", "counter", "Frames that producers committed or skipped.", "produced",
-     NULL},
-    {"delivered_frames_total", "counter", "Producers' frames that were processed.", "delivered",
-     NULL},
-    {"in_flight_frames", "gauge", "Producers' frames not yet processed.", "in_flight", NULL},
-    {"dropped_clients_total", "counter", "Clients dropped for a fault or hold_timeout.", "dropped",
-     "clients"},
-    {"dropped_frames_total", "counter", "Frames lost to single consumers, or in a restart.",
-     "dropped", "frames"},
-    {"frame_bytes", "gauge", "The size of a frame with all its lines.", "frame_bytes", NULL},
-    {"slots", "gauge", "Frame slots.", "slots", NULL},
-    {"slots_busy", "gauge", "Slots with a frame or a job in them.", "slots_busy", NULL},
-    {"slots_quarantined", "gauge", "Slots that wait for a killed engine to die.",
-     "slots_quarantined", NULL},
-    {"held_seconds", "gauge", "For how long the stream has been held back.", "held_s", NULL},
-    {"generation", "gauge", "The generation of the settings.", "generation", NULL},
-    {"disabled", "gauge", "Whether the pipeline is disabled.", "disabled", NULL},
-    {"doubted_frames", "gauge", "Frames published by an engine that then failed its self-test.",
-     "doubt", "frames"},
-    {"aborted_producers_total", "counter", "Producers that died or aborted.", "aborted", NULL},
-    {"producers", "gauge", "Attached producers.", "producer", NULL},
-};
-
-static const struct metric engine_metrics[] = {
-    {"engine_restarts_total", "counter", "Times that the engine was replaced.", "restarts", NULL},
-    {"engine_self_tests_total", "counter", "Periodic self-tests that this engine process passed.",
-     "self_tests", NULL},
-    {"engine_unreaped", "gauge", "Killed engines that have not died.", "unreaped", NULL},
+    void (*print)(FILE *file, const json_t *stream);
 };
 
 /* Every cause has a series from the start, so that alerts need not handle its absence. */
@@ -106,17 +77,13 @@ static void print_member(FILE *file, const struct metric *metric, const char *co
 
 static void print_health(FILE *file, const json_t *health)
 {
-    const json_t *problems = json_object_get(health, "problems");
-    const json_t *problem;
-    size_t i;
-
     print_head(file, "healthy", "gauge", "Whether `sigpiped-ctl health` finds all well.");
     print_count(file, "healthy", NO_LABELS, json_is_true(json_object_get(health, "healthy")));
     print_head(file, "problems", "gauge", "What `sigpiped-ctl health` finds, by cause.");
     for (size_t cause = 0; cause < COUNT_OF(causes); cause++) {
         uint64_t count = 0;
 
-        json_array_foreach (problems, i, problem)
+        FOR_EACH_ITEM (problem, health, "problems")
             count += strcmp(member_text(problem, "cause"), causes[cause]) == 0;
         print_count(file, "problems", LABELS("cause", causes[cause]), count);
     }
@@ -134,22 +101,20 @@ static void print_daemon(FILE *file, const json_t *status)
     print_count(file, "memory_limit_bytes", NO_LABELS, member_count(status, "memory_limit"));
 }
 
-/* With `metric` NULL: whether each serves. */
-static void print_engines(FILE *file, const struct metric *metric, const json_t *engines)
+/* The metric that has no member is whether each serves. */
+static void print_engines(FILE *file, const struct metric *metric, const json_t *status)
 {
-    const json_t *engine;
-    size_t i;
-
-    json_array_foreach (engines, i, engine) {
+    print_head(file, metric->name, metric->type, metric->help);
+    FOR_EACH_ITEM (engine, status, "engines") {
         char number[24];
 
         snprintf(number, sizeof number, "%" PRIu64, member_count(engine, "number"));
         const char *const *labels = LABELS("kind", member_text(engine, "kind"), "engine", number);
 
-        if (metric)
+        if (metric->member)
             print_member(file, metric, labels, engine);
         else
-            print_count(file, "engine_serving", labels,
+            print_count(file, metric->name, labels,
                         strcmp(member_text(engine, "state"), "serving") == 0);
     }
 }
@@ -168,14 +133,11 @@ static void print_losses(FILE *file, const json_t *stream)
 static void print_consumers(FILE *file, const json_t *stream)
 {
     static const char *const modes[] = {"lossless", "latest"};
-    const json_t *consumers = json_object_get(stream, "consumers");
-    const json_t *consumer;
-    size_t i;
 
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         uint64_t count = 0;
 
-        json_array_foreach (consumers, i, consumer)
+        FOR_EACH_ITEM (consumer, stream, "consumers")
             count += json_is_true(json_object_get(consumer, "attached")) &&
                      strcmp(member_text(consumer, "mode"), modes[mode]) == 0;
         print_count(file, "consumers",
@@ -207,86 +169,90 @@ static void print_latency(FILE *file, const json_t *stream)
     print_count(file, "latency_seconds_count", LABELS("stream", name), total);
 }
 
-static void print_streams(FILE *file, const json_t *streams)
-{
-    static const struct {
-        const char *name;
-        const char *type;
-        const char *help;
-        void (*print)(FILE *file, const json_t *stream);
-    } families[] = {
-        {"lost_frames_total", "counter", "Producers' frames that were lost, by cause.",
-         print_losses},
-        {"consumers", "gauge", "Attached consumers.", print_consumers},
-        {"latency_seconds", "histogram", "From a frame's commit to its publishing.", print_latency},
-    };
-    const json_t *stream;
-    size_t i;
+static const struct metric stream_metrics[] = {
+    {"frames_total", "counter", "Frames published.", .member = "frames"},
+    {"produced_frames_total", "counter", "Frames that producers committed or skipped.",
+     .member = "produced"},
+    {"delivered_frames_total", "counter", "Producers' frames that were processed.",
+     .member = "delivered"},
+    {"in_flight_frames", "gauge", "Producers' frames not yet processed.", .member = "in_flight"},
+    {"dropped_clients_total", "counter", "Clients dropped for a fault or hold_timeout.",
+     .member = "dropped", "clients"},
+    {"dropped_frames_total", "counter", "Frames lost to single consumers, or in a restart.",
+     .member = "dropped", "frames"},
+    {"frame_bytes", "gauge", "The size of a frame with all its lines.", .member = "frame_bytes"},
+    {"slots", "gauge", "Frame slots.", .member = "slots"},
+    {"slots_busy", "gauge", "Slots with a frame or a job in them.", .member = "slots_busy"},
+    {"slots_quarantined", "gauge", "Slots that wait for a killed engine to die.",
+     .member = "slots_quarantined"},
+    {"held_seconds", "gauge", "For how long the stream has been held back.", .member = "held_s"},
+    {"generation", "gauge", "The generation of the settings.", .member = "generation"},
+    {"disabled", "gauge", "Whether the pipeline is disabled.", .member = "disabled"},
+    {"doubted_frames", "gauge", "Frames published by an engine that then failed its self-test.",
+     .member = "doubt", "frames"},
+    {"aborted_producers_total", "counter", "Producers that died or aborted.", .member = "aborted"},
+    {"producers", "gauge", "Attached producers.", .member = "producer"},
+    {"lost_frames_total", "counter", "Producers' frames that were lost, by cause.",
+     .print = print_losses},
+    {"consumers", "gauge", "Attached consumers.", .print = print_consumers},
+    {"latency_seconds", "histogram", "From a frame's commit to its publishing.",
+     .print = print_latency},
+};
 
-    for (const struct metric *metric = stream_metrics;
-         metric < stream_metrics + COUNT_OF(stream_metrics); metric++) {
-        print_head(file, metric->name, metric->type, metric->help);
-        json_array_foreach (streams, i, stream)
+static const struct metric engine_metrics[] = {
+    {"engine_serving", "gauge", .help = "Whether the engine takes jobs."},
+    {"engine_restarts_total", "counter", "Times that the engine was replaced.",
+     .member = "restarts"},
+    {"engine_self_tests_total", "counter", "Periodic self-tests that this engine process passed.",
+     .member = "self_tests"},
+    {"engine_unreaped", "gauge", "Killed engines that have not died.", .member = "unreaped"},
+};
+
+static void print_streams(FILE *file, const struct metric *metric, const json_t *status)
+{
+    print_head(file, metric->name, metric->type, metric->help);
+    FOR_EACH_ITEM (stream, status, "streams")
+        if (metric->print)
+            metric->print(file, stream);
+        else
             print_member(file, metric, LABELS("stream", member_text(stream, "name")), stream);
-    }
-    for (size_t family = 0; family < COUNT_OF(families); family++) {
-        print_head(file, families[family].name, families[family].type, families[family].help);
-        json_array_foreach (streams, i, stream)
-            families[family].print(file, stream);
-    }
 }
 
 int metrics_print(const char *runtime_dir, FILE *file, struct error *error)
 {
-    json_t *status = NULL;
-    json_t *health = NULL;
-    int result = control_ask(runtime_dir, "status", NULL, &status, error);
+    json_t *state = NULL;
+    int result = control_ask_state(runtime_dir, &state, error);
 
-    if (result == 0)
-        result = control_ask(runtime_dir, "health", NULL, &health, error);
     print_head(file, "up", "gauge", "Whether the daemon answers.");
     print_count(file, "up", NO_LABELS, result == 0);
     if (result == 0) {
-        const json_t *engines = json_object_get(status, "engines");
+        const json_t *status = json_object_get(state, "status");
 
         print_daemon(file, status);
-        print_health(file, health);
-        print_head(file, "engine_serving", "gauge", "Whether the engine takes jobs.");
-        print_engines(file, NULL, engines);
-        for (size_t i = 0; i < COUNT_OF(engine_metrics); i++) {
-            print_head(file, engine_metrics[i].name, engine_metrics[i].type,
-                       engine_metrics[i].help);
-            print_engines(file, &engine_metrics[i], engines);
-        }
-        print_streams(file, json_object_get(status, "streams"));
+        print_health(file, json_object_get(state, "health"));
+        for (size_t i = 0; i < COUNT_OF(engine_metrics); i++)
+            print_engines(file, &engine_metrics[i], status);
+        for (size_t i = 0; i < COUNT_OF(stream_metrics); i++)
+            print_streams(file, &stream_metrics[i], status);
     }
-    json_decref(status);
-    json_decref(health);
+    json_decref(state);
     return result;
-}
-
-/* Whether a bare --listen stands here, which takes the default address. */
-static bool lacks_address(char **word)
-{
-    return strcmp(*word, "--listen") == 0 && (!word[1] || word[1][0] == '-');
 }
 
 struct args metrics_parse(char **words, const char **listen)
 {
-    static char default_listen[32];
+    static char default_listen[] = "--listen=" DEFAULT_PORT;
     const struct usage usage = {
         .command = "metrics",
-        .operands = "",
         .about = "Prints the daemon's counters as Prometheus text, or serves them over HTTP.",
-        .flags = {{.name = "listen",
-                   .value = "[[HOST:]PORT]",
-                   .help = "serve /metrics; on loopback unless a host is given, port 9753",
+        .flags = {{"listen", "[[HOST:]PORT]",
+                   "serve /metrics; on loopback unless a host is given, port " DEFAULT_PORT,
                    .text = listen}},
     };
 
-    snprintf(default_listen, sizeof default_listen, "--listen=%d", METRICS_PORT);
+    /* A bare --listen takes the default address. */
     for (char **word = words; *word; word++)
-        if (lacks_address(word))
+        if (strcmp(*word, "--listen") == 0 && (!word[1] || word[1][0] == '-'))
             *word = default_listen;
     return args_parse(&usage, words);
 }

@@ -3,8 +3,6 @@
 
 #include "client/cli/args.h"
 
-#define METRICS_PORT 9753
-
 /* `*listen` stays NULL without --listen. */
 struct args metrics_parse(char **words, const char **listen);
 

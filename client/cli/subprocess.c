@@ -43,8 +43,7 @@ static void read_text(int fd, struct error *text)
     text_make_printable(text->text);
 }
 
-/* Its output fits in the pipe, which hangs up when it ends. One stuck in a driver is not awaited.
- */
+/* Its output fits in the pipe, which hangs up at its end. One stuck in a driver is not awaited. */
 static int await(pid_t pid, int output, int messages, unsigned timeout_s, struct error *said)
 {
     int status = 0;

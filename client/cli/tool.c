@@ -16,11 +16,9 @@ int tool_exec(enum program tool, char **words, struct error *error)
         return error_set(error, -ENOENT, "%s; this build lacks the library that it needs",
                          error->text);
     char **argv = words - 1;
-    char *replaced = *argv;
 
     *argv = path;
     execv(path, argv);
-    *argv = replaced;
     return error_from_errno(error, "cannot run %s", path);
 }
 

@@ -134,7 +134,6 @@ int command_reload(char **words, struct error *error)
 {
     const struct usage usage = {
         .command = "reload",
-        .operands = "",
         .about = "Has the daemon read its config files again, and waits until they are in force. "
                  "If anything is wrong, nothing changes.",
     };

@@ -1,14 +1,11 @@
 # All but main() is a library, for the fuzzers.
 ctl_lib = static_library('ctl',
-  'feed.c', 'health.c', 'live.c', 'metrics.c', 'record.c', 'snapshot.c', 'status.c',
-  'status_table.c',
-  'bench/bare_test.c', 'bench/bench.c', 'bench/client_group.c', 'bench/clients.c', 'bench/cost.c',
-  'bench/measure.c', 'bench/pattern.c', 'bench/report.c', 'bench/rows.c', 'bench/trial.c',
-  'bench/workload.c',
+  'doctor.c', 'feed.c', 'live.c', 'record.c', 'snapshot.c', 'status.c',
+  'bench/bench.c', 'bench/clients.c', 'bench/measure.c', 'bench/pattern.c', 'bench/rows.c',
+  'bench/trial.c', 'bench/workload.c',
   'calibrate/arena.c', 'calibrate/background.c', 'calibrate/calibrate.c', 'calibrate/chain.c',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',
   'calibrate/mirrors.c', 'calibrate/resample.c',
-  'doctor/doctor.c', 'doctor/machine.c', 'doctor/programs.c', 'doctor/report.c',
   'process/process.c', 'process/run.c', 'process/setup.c',
   dependencies: flow_dep)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: flow_dep)

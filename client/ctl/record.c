@@ -75,28 +75,6 @@ static int run(struct recorder *recorders, size_t count, const struct args *args
     return await_recorders(recorders, count, result, error);
 }
 
-static int record(const struct recording_plan *request, const struct args *args,
-                  struct error *error)
-{
-    size_t count = args->count / 2;
-    struct recorder *recorders = calloc(count, sizeof *recorders);
-
-    if (!recorders)
-        return error_set(error, -ENOMEM, "out of memory");
-    for (size_t i = 0; i < count; i++) {
-        recorders[i].plan = request;
-        recorders[i].all = recorders;
-        recorders[i].count = count;
-        recorders[i].stream = args->operands[2 * i];
-    }
-    int result = run(recorders, count, args, error);
-
-    for (size_t i = 0; i < count; i++)
-        recorder_close(&recorders[i]);
-    free(recorders);
-    return result;
-}
-
 static int parse_tag(const char *text, struct recording_plan *request, struct error *error)
 {
     char *end;
@@ -163,5 +141,21 @@ int command_record(char **words, struct error *error)
     if ((split && split_parse(split, &request.split, error) < 0) ||
         (start_tag && parse_tag(start_tag, &request, error) < 0))
         return -EINVAL;
-    return record(&request, &args, error);
+    size_t count = args.count / 2;
+    struct recorder *recorders = calloc(count, sizeof *recorders);
+
+    if (!recorders)
+        return error_set(error, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < count; i++) {
+        recorders[i].plan = &request;
+        recorders[i].all = recorders;
+        recorders[i].count = count;
+        recorders[i].stream = args.operands[2 * i];
+    }
+    int result = run(recorders, count, &args, error);
+
+    for (size_t i = 0; i < count; i++)
+        recorder_close(&recorders[i]);
+    free(recorders);
+    return result;
 }

@@ -150,12 +150,8 @@ int command_snapshot(char **words, struct error *error)
                  "a column for\neach line; FILE.npy has the frame's own numbers.",
         .min_operands = 2,
         .max_operands = 2,
-        .flags = {{.name = "force",
-                   .help = "replace a file that exists",
-                   .on = &snapshot.options.force},
-                  {.name = "timeout",
-                   .value = "S",
-                   .help = "seconds to wait for a frame (10)",
+        .flags = {{"force", NULL, "replace a file that exists", .on = &snapshot.options.force},
+                  {"timeout", "S", "seconds to wait for a frame (10)",
                    .number = &snapshot.timeout_s}},
     };
     struct args args = args_parse(&usage, words);

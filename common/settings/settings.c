@@ -5,7 +5,7 @@
 #include "common/keys/value.h"
 #include "common/settings/keys.h"
 
-#include "common/tables/table_npy.h"
+#include "common/tables/table_file.h"
 
 #include <errno.h>
 #include <limits.h>

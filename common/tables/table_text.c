@@ -1,7 +1,7 @@
 /* Reads a table from text: one column, one row, or values beside their index. */
 #include "common/tables/table_text.h"
 
-#include "common/tables/columns.h"
+#include "common/tables/sheet.h"
 #include "common/text/text_file.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 #include "tests/fuzz/support.h"
 
 #include "common/tables/table_file.h"
-#include "common/tables/table_npy.h"
 
 #include <math.h>
 #include <string.h>

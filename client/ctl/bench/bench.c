@@ -1,15 +1,147 @@
-/* The command `bench`: chooses rows, measures each, and prints the results. */
+/* The command `bench`: chooses rows, has each measured, and prints the results and the hardware. */
 #include "client/cli/args.h"
+#include "client/cli/members.h"
 #include "client/cli/stop.h"
 #include "client/ctl/bench/measure.h"
 #include "client/ctl/commands.h"
+#include "common/base/machine.h"
 #include "common/text/spelling.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
+#include <sys/utsname.h>
+
+#define PROCESSOR_BYTES 128
 
 #define DEFAULT_SECONDS 2
 #define MOST_SECONDS 3600
+
+static const char *const units[] = {
+    [FIGURE_RATE] = "frames/s", [FIGURE_PACED_RATE] = "frames/s",
+    [FIGURE_P50] = "us",        [FIGURE_P99] = "us",
+    [FIGURE_CORES] = "cores",   [FIGURE_OWN_MEMORY] = "MB",
+    [FIGURE_RESIDENT] = "us",   [FIGURE_WORST] = "ms",
+};
+
+/* The processor is named by its family, where the kernel names no model. */
+static void name_machine(struct utsname *system, char name[PROCESSOR_BYTES])
+{
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    char line[PROCESSOR_BYTES];
+
+    uname(system);
+    snprintf(name, PROCESSOR_BYTES, "%s", system->machine);
+    while (file && fgets(line, sizeof line, file))
+        if (sscanf(line, "model name : %127[^\n]", name) == 1)
+            break;
+    if (file)
+        fclose(file);
+    text_make_ascii(name);
+}
+
+static const char *engine_name(enum engine_choice engine)
+{
+    return engine == ENGINE_CUDA ? "cuda" : "cpu";
+}
+
+static double ratio_of(const struct result *result)
+{
+    return result->measured / result->limit;
+}
+
+static bool is_met(const struct result *result)
+{
+    return figure_is_rate(result->row->figure) ? ratio_of(result) >= result->target
+                                               : ratio_of(result) <= result->target;
+}
+
+/* `engine` is the outcome of trial_empty. */
+static void print_heading(const struct outcome *engine)
+{
+    char processor[PROCESSOR_BYTES];
+    struct utsname system;
+
+    name_machine(&system, processor);
+    printf("%s engine: %s, with %u workers\nhost: %s, %u cores, Linux %s\n\n",
+           engine_name(engine->engine), engine->device, engine->workers, processor, machine_cores(),
+           system.release);
+    printf("%-19s%10s%10s %-9s%7s  %-16s%s\n", "row", "measured", "limit", "", "ratio", "target",
+           "cores");
+}
+
+/* To three or more digits, and never with an exponent. */
+static void print_number(int width, double number)
+{
+    printf("%*.*f", width, number >= 100 ? 0 : number >= 10 ? 1 : number >= 0.1 ? 3 : 4, number);
+}
+
+static void print_result(const struct result *result)
+{
+    const struct outcome *outcome = &result->outcome;
+    const double *figures = outcome->figures;
+    char target[32] = "";
+
+    if (result->target)
+        snprintf(target, sizeof target, "%s %-6g%s",
+                 figure_is_rate(result->row->figure) ? ">=" : "<=", result->target,
+                 is_met(result) ? "met" : "missed");
+    printf("%-19s", result->name);
+    print_number(10, result->measured);
+    print_number(10, result->limit);
+    printf(" %-9s", units[result->row->figure]);
+    print_number(7, ratio_of(result));
+    printf("  %-16s", target);
+    if (outcome->frames)
+        printf("%5.2f", figures[FIGURE_CORES]);
+    if (result->offered_per_s)
+        printf("  p50 %.0f us, p99 %.0f us at %.0f frames/s", figures[FIGURE_P50],
+               figures[FIGURE_P99], figures[FIGURE_PACED_RATE]);
+    putchar('\n');
+}
+
+/* The list `results` is empty. */
+static json_t *report_to_json(const struct outcome *engine, const struct bench_options *options)
+{
+    char processor[PROCESSOR_BYTES];
+    struct utsname system;
+
+    name_machine(&system, processor);
+    return json_pack("{ss s{ss ss sI ss sI sI ss} sf so s[]}", "version", SIGPIPE_VERSION,
+                     "hardware", "engine", engine_name(engine->engine), "device", engine->device,
+                     "workers", (json_int_t)engine->workers, "processor", processor, "cores",
+                     (json_int_t)machine_cores(), "memory_bytes", (json_int_t)machine_memory(),
+                     "kernel", system.release, "seconds", options->seconds, "settings",
+                     settings_to_json(&options->daemon.base), "results");
+}
+
+/* A stretch too short for a single frame has no latency, so figures may be null. */
+static json_t *result_to_json(const struct result *result)
+{
+    const struct outcome *outcome = &result->outcome;
+    const double *figures = outcome->figures;
+    json_t *object = json_pack("{ss so so so ss ss}", "name", result->name, "measured",
+                               real_or_null(result->measured), "limit", real_or_null(result->limit),
+                               "ratio", real_or_null(ratio_of(result)), "unit",
+                               units[result->row->figure], "engine", engine_name(outcome->engine));
+
+    if (result->target) {
+        json_object_set_new(object, "target", json_real(result->target));
+        json_object_set_new(object, "met", json_boolean(is_met(result)));
+    }
+    if (outcome->frames) {
+        json_object_set_new(object, "frames_checked", json_integer((json_int_t)outcome->frames));
+        json_object_set_new(object, "frames_per_s", json_real(figures[FIGURE_RATE]));
+        json_object_set_new(object, "cores", json_real(figures[FIGURE_CORES]));
+    }
+    if (result->offered_per_s)
+        json_object_set_new(object, "offered_per_s", json_real(result->offered_per_s));
+    if (outcome->frames && isfinite(figures[FIGURE_P50])) {
+        json_object_set_new(object, "p50_us", json_real(figures[FIGURE_P50]));
+        json_object_set_new(object, "p99_us", json_real(figures[FIGURE_P99]));
+    }
+    return object;
+}
 
 static const unsigned sweep_percents[] = {1, 10, 25, 40, 55, 70, 80, 90, 95};
 
@@ -67,22 +199,11 @@ static int give_result(struct bench *bench, const struct row *row, unsigned perc
     if (rc < 0)
         return rc;
     if (!bench->json)
-        report_print_result(&result);
+        print_result(&result);
     else if (json_array_append_new(json_object_get(bench->report, "results"),
-                                   report_result_to_json(&result)) < 0)
+                                   result_to_json(&result)) < 0)
         return error_set(error, -ENOMEM, "out of memory");
     return 0;
-}
-
-static int give_row(struct bench *bench, const struct row *row, struct error *error)
-{
-    int result = 0;
-
-    if (!(row->flags & ROW_SWEEP))
-        return give_result(bench, row, 0, error);
-    for (size_t i = 0; result == 0 && i < COUNT_OF(sweep_percents); i++)
-        result = give_result(bench, row, sweep_percents[i], error);
-    return result;
 }
 
 /* What `auto` takes at first holds for every row, so that none falls back to the CPU unseen. */
@@ -97,12 +218,12 @@ static int settle_engine(struct bench *bench, struct error *error)
 
     result = choose_for_engine(bench, on_gpu, error);
     if (result == 0)
-        result = settings_set(&bench->options.daemon.base, "engine", on_gpu ? "cuda" : "cpu", NULL,
-                              error);
+        result = settings_set(&bench->options.daemon.base, "engine", engine_name(engine.engine),
+                              NULL, error);
     if (result == 0 && bench->json)
         bench->report = report_to_json(&engine, &bench->options);
     else if (result == 0)
-        report_print_heading(&engine);
+        print_heading(&engine);
     return result;
 }
 
@@ -118,20 +239,18 @@ static int run(struct bench *bench, const struct args *args, struct error *error
         result = choose_named(bench, args->operands[i], error);
     if (result == 0)
         result = settle_engine(bench, error);
-    for (size_t i = 0; result == 0 && i < bench->chosen_count; i++)
-        result = give_row(bench, bench->chosen[i], error);
+    for (size_t i = 0; result == 0 && i < bench->chosen_count; i++) {
+        bool sweeps = bench->chosen[i]->flags & ROW_SWEEP;
+
+        for (size_t k = 0; result == 0 && k < (sweeps ? COUNT_OF(sweep_percents) : 1); k++)
+            result = give_result(bench, bench->chosen[i], sweeps ? sweep_percents[k] : 0, error);
+    }
     if (result == 0 && bench->json) {
         json_dumpf(bench->report, stdout,
                    JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6) | JSON_INDENT(2));
         putchar('\n');
     }
     return result;
-}
-
-static void list_rows(void)
-{
-    for (const struct row *row = rows; row < rows + row_count; row++)
-        printf("%-20s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
 }
 
 int command_bench(char **words, struct error *error)
@@ -164,12 +283,10 @@ int command_bench(char **words, struct error *error)
 
     daemon_settings_init(&options->daemon);
     struct args args = args_parse(&usage, words);
-    int result = 0;
+    int result = bench.list ? 0 : run(&bench, &args, error);
 
-    if (bench.list)
-        list_rows();
-    else
-        result = run(&bench, &args, error);
+    for (const struct row *row = rows; bench.list && row < rows + row_count; row++)
+        printf("%-20s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
     json_decref(bench.report);
     settings_free(&options->daemon.base);
     return result;

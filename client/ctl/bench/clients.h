@@ -1,15 +1,18 @@
-/* The benchmark's producer and consumer, each the whole life of a process of its own. */
+/* The producers and consumers of one trial, each a process that uses libsigpipe as any would. */
 #pragma once
 
 #include "client/ctl/bench/pattern.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #define FLAT_OUT 0.0
 #define ONE_AT_A_TIME (-1.0) /* each frame once the result of the last has been checked */
 
 #define MOST_LATENCIES (UINT32_C(1) << 20)
+
+#define GROUP_MOST_CLIENTS 16
 
 enum phase {
     PHASE_WARM_UP,
@@ -24,8 +27,7 @@ struct tally {
     struct error error;                   /* once it has exited with EXIT_FAILED */
 };
 
-/* The times from commit to wake-up during PHASE_MEASURE, to be read once the consumer has exited.
- */
+/* The times from commit to wake-up during PHASE_MEASURE, to read once the consumer has exited. */
 struct latencies {
     uint32_t count;
     float microseconds[MOST_LATENCIES];
@@ -45,8 +47,27 @@ struct client_task {
     struct latencies *latencies; /* a consumer's, or NULL */
 };
 
-/* Sends marked frames until PHASE_FINISH: flat out until it is ready, and then at its pace. */
-int client_produce(const struct client_task *task, struct error *error);
+/* It lies in memory that is shared with its members. */
+struct client_group {
+    struct tally tallies[GROUP_MOST_CLIENTS];
+    size_t count;
+    pid_t pids[GROUP_MOST_CLIENTS]; /* 0 once reaped */
+    const char *roles[GROUP_MOST_CLIENTS];
+    _Atomic(enum phase) phase;
+    struct latencies latencies;
+};
 
-/* Checks that each frame comes once, in order and right, until the producer finishes. */
-int client_consume(const struct client_task *task, struct error *error);
+int client_group_open(struct client_group **group, struct error *error);
+
+/* Starts a process for `task`, less its phase and tally, and waits until that is ready. */
+int client_group_add(struct client_group *group, bool produces, struct client_task task,
+                     struct error *error);
+
+/* Waits so long. Fails at once with the error of a member that fails, or with -EINTR. */
+int client_group_watch(struct client_group *group, double seconds, struct error *error);
+
+/* Lets the producers finish, and waits until the consumers have checked the last frame. */
+int client_group_finish(struct client_group *group, struct error *error);
+
+/* Kills the members that are left. Accepts NULL. */
+void client_group_close(struct client_group *group);

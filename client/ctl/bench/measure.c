@@ -1,14 +1,10 @@
 /* Turns trials and bare tests into a row's result. */
 #include "client/ctl/bench/measure.h"
 
-#include "client/ctl/bench/bare_test.h"
-
 #include <math.h>
 #include <string.h>
 
 #define US_PER_S 1e6
-#define US_PER_MS 1e3
-#define BYTES_PER_MB 1e6
 
 int measure_trial(struct measurer *measurer, const struct trial *trial, struct outcome *outcome,
                   struct error *error)
@@ -36,42 +32,35 @@ static bool is_repeat(const struct index_list *devices, size_t index)
     return false;
 }
 
-/* Each GPU has a link of its own, so where a test stands for a rate, theirs add up. */
-static int run_bare_test(const struct measurer *measurer, enum engine_choice engine,
-                         const char *test, const struct recipe *recipe, double *seconds,
-                         struct error *error)
-{
-    const struct index_list *devices = &measurer->options->daemon.devices;
-    bool adds_up = strcmp(test, "copy-both") == 0 || strcmp(test, "copy-bulk") == 0;
-    uint32_t first = devices->count ? devices->items[0] : 0;
-    int result = bare_measure(engine, first, test, recipe, seconds, error);
-
-    for (size_t i = 1; result == 0 && adds_up && i < devices->count; i++) {
-        double other = INFINITY;
-
-        if (!is_repeat(devices, i))
-            result = bare_measure(engine, devices->items[i], test, recipe, &other, error);
-        *seconds = 1 / (1 / *seconds + 1 / other);
-    }
-    return result;
-}
-
 static enum engine_choice engine_of(const struct measurer *measurer, const struct trial *trial)
 {
     return trial->on_cpu ? ENGINE_CPU : measurer->options->daemon.engine;
 }
 
-/* For a frame of the trial's first lane. */
+/*
+ * For a frame of the trial's first lane. Each GPU has a link of its own, so where a test stands for
+ * a rate, theirs add up.
+ */
 static int bare_seconds(const struct measurer *measurer, const struct trial *trial,
-                        const char *test, double *seconds, struct error *error)
+                        const char *gpu_test, double *seconds, struct error *error)
 {
+    const struct index_list *devices = &measurer->options->daemon.devices;
     enum engine_choice engine = engine_of(measurer, trial);
+    const char *test = engine == ENGINE_CPU ? "transforms" : gpu_test;
+    bool adds_up = strcmp(test, "copy-both") == 0 || strcmp(test, "copy-bulk") == 0;
+    uint32_t first = devices->count ? devices->items[0] : 0;
     struct workload workload;
     int result = workload_make(trial->lanes[0].workload, 0, &workload, error);
 
     if (result == 0)
-        result = run_bare_test(measurer, engine, engine == ENGINE_CPU ? "transforms" : test,
-                               workload.recipe, seconds, error);
+        result = workload_measure(&workload, engine, first, test, seconds, error);
+    for (size_t i = 1; result == 0 && adds_up && i < devices->count; i++) {
+        double other = INFINITY;
+
+        if (!is_repeat(devices, i))
+            result = workload_measure(&workload, engine, devices->items[i], test, &other, error);
+        *seconds = 1 / (1 / *seconds + 1 / other);
+    }
     workload_free(&workload);
     return result;
 }
@@ -96,28 +85,6 @@ static int kept_seconds(struct measurer *measurer, const struct trial *trial, co
     return 0;
 }
 
-static double figure_of(const struct outcome *outcome, enum figure figure)
-{
-    switch (figure) {
-    case FIGURE_RATE:
-        return outcome->frames_per_s;
-    case FIGURE_PACED_RATE:
-        return outcome->paced_frames_per_s;
-    case FIGURE_P50:
-        return outcome->p50_us;
-    case FIGURE_P99:
-        return outcome->p99_us;
-    case FIGURE_WORST:
-        return outcome->worst_us / US_PER_MS;
-    case FIGURE_CORES:
-        return outcome->cores;
-    case FIGURE_OWN_MEMORY:
-        return outcome->own_bytes / BYTES_PER_MB;
-    default:
-        return NAN;
-    }
-}
-
 static int take_limit(struct measurer *measurer, const struct row *row, double *limit,
                       struct error *error)
 {
@@ -128,7 +95,7 @@ static int take_limit(struct measurer *measurer, const struct row *row, double *
     *limit = row->fixed;
     if (row->against) {
         result = measure_trial(measurer, row->against, &other, error);
-        *limit = figure_of(&other, row->figure);
+        *limit = other.figures[row->figure];
     } else if (row->bare_test) {
         result = kept_seconds(measurer, row->trial, row->bare_test, &seconds, error);
         *limit = figure_is_rate(row->figure) ? 1 / seconds : seconds * US_PER_S;
@@ -148,21 +115,6 @@ static int run_at_load(struct measurer *measurer, unsigned percent, struct resul
     snprintf(result->name, sizeof result->name, "%s-%u", result->row->name, percent);
     result->offered_per_s = trial.lanes[0].pace = percent / 100.0 / seconds;
     return trial_run(&trial, measurer->options, &result->outcome, error);
-}
-
-static int take_figure(struct measurer *measurer, unsigned percent, struct result *result,
-                       struct error *error)
-{
-    const struct row *row = result->row;
-    int rc = percent ? run_at_load(measurer, percent, result, error)
-                     : measure_trial(measurer, row->trial, &result->outcome, error);
-
-    result->measured = figure_of(&result->outcome, row->figure);
-    if (rc == 0 && row->figure == FIGURE_RESIDENT) {
-        rc = bare_seconds(measurer, row->trial, row->name, &result->measured, error);
-        result->measured *= US_PER_S;
-    }
-    return rc;
 }
 
 /* A link's rate drifts, so its limit is the mean of one test before the trial and one after. */
@@ -191,7 +143,13 @@ int measure_row(struct measurer *measurer, const struct row *row, unsigned perce
     int rc = take_limit(measurer, row, &result->limit, error);
 
     if (rc == 0)
-        rc = take_figure(measurer, percent, result, error);
+        rc = percent ? run_at_load(measurer, percent, result, error)
+                     : measure_trial(measurer, row->trial, &result->outcome, error);
+    result->measured = result->outcome.figures[row->figure];
+    if (rc == 0 && row->figure == FIGURE_RESIDENT) {
+        rc = bare_seconds(measurer, row->trial, row->name, &result->measured, error);
+        result->measured *= US_PER_S;
+    }
     if (rc == 0)
         rc = retake_limit(measurer, result, error);
     if (rc < 0)

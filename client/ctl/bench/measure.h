@@ -1,9 +1,19 @@
 /* Takes a row's figure and its limit. Rows with the same trial share one run of it. */
 #pragma once
 
-#include "client/ctl/bench/report.h"
+#include "client/ctl/bench/rows.h"
 
 #define MOST_KEPT 32 /* more than there are of either */
+
+struct result {
+    char name[NAME_BYTES];
+    const struct row *row;
+    double measured;
+    double limit;
+    double target;        /* 0: none */
+    double offered_per_s; /* by the paced lane, or 0 */
+    struct outcome outcome;
+};
 
 /* Zero all but `options`. */
 struct measurer {

@@ -16,6 +16,7 @@
 #define BURST_SAMPLES 32
 #define MARK_SPACING 128 /* lines */
 #define CHECK_BYTES 64
+#define WHOLE_FRAMES 32 /* the first so many are checked value by value */
 
 /* In codes, which stay within 12 bits. */
 #define MIDDLE_LEVEL 2048
@@ -236,20 +237,14 @@ int pattern_check(const struct pattern *pattern, const void *result, uint64_t se
     uint32_t other = (uint32_t)(choice >> 32) % output->lines;
     int rc = 0;
 
+    if (sequence < WHOLE_FRAMES) {
+        for (uint32_t line = 0; rc == 0 && line < output->lines; line++)
+            rc = check_bins(pattern, result, sequence, line, 0, output->samples, error);
+        return rc;
+    }
     for (uint32_t line = 0; rc == 0 && line < output->lines; line = next_marked(pattern, line))
         rc = check_bins(pattern, result, sequence, line, first, count, error);
     if (rc < 0 || is_marked(pattern, other))
         return rc;
     return check_bins(pattern, result, sequence, other, first, count, error);
-}
-
-int pattern_check_whole(const struct pattern *pattern, const void *result, uint64_t sequence,
-                        struct error *error)
-{
-    const struct geometry *output = &pattern->recipe->contract.output;
-    int rc = 0;
-
-    for (uint32_t line = 0; rc == 0 && line < output->lines; line++)
-        rc = check_bins(pattern, result, sequence, line, 0, output->samples, error);
-    return rc;
 }

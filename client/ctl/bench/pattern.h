@@ -28,12 +28,8 @@ bool pattern_is_filled(const struct pattern *pattern, const void *frame);
 void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence);
 
 /*
- * Checks a cache line of each marked line and of one other, in other places for each frame.
- * -EBADMSG names the first wrong value.
+ * Checks the first frames whole. Of the rest it checks a cache line of each marked line and of one
+ * other, in other places for each frame. -EBADMSG names the first wrong value.
  */
 int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
                   struct error *error);
-
-/* The same for every value. */
-int pattern_check_whole(const struct pattern *pattern, const void *result, uint64_t sequence,
-                        struct error *error);

@@ -3,17 +3,6 @@
 
 #include "client/ctl/bench/trial.h"
 
-enum figure {
-    FIGURE_RATE,
-    FIGURE_PACED_RATE,
-    FIGURE_P50,
-    FIGURE_P99,
-    FIGURE_WORST,
-    FIGURE_CORES,
-    FIGURE_OWN_MEMORY,
-    FIGURE_RESIDENT, /* the engine's bare test of that name, on the reference frame */
-};
-
 enum row_flag {
     ROW_CPU_DEFAULT = 1 << 0, /* runs on that engine when no row is named */
     ROW_GPU_DEFAULT = 1 << 1,

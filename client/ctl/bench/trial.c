@@ -3,9 +3,9 @@
 
 #include "client/cli/members.h"
 #include "client/cli/private_daemon.h"
-#include "client/ctl/bench/client_group.h"
-#include "client/ctl/bench/cost.h"
+#include "client/ctl/bench/clients.h"
 #include "common/base/clock.h"
+#include "common/text/text.h"
 
 #include <errno.h>
 #include <math.h>
@@ -16,6 +16,8 @@
 #define WARM_UP_SHARE 0.25   /* of the user's seconds, once every slot has been used */
 #define RECOVERED_FRAMES 100 /* more than were on their way to the consumer at the kill */
 #define RECOVERY_LOOK_S 0.01
+#define US_PER_MS 1e3
+#define MB_PER_KIB (KIB / 1e6)
 
 struct live_lane {
     char input[NAME_BYTES];
@@ -74,21 +76,19 @@ static int prepare_lane(struct live *live, uint32_t index, struct error *error)
 
 static int start_daemon(struct live *live, struct error *error)
 {
-    struct private_section sections[1 + 2 * TRIAL_MOST_LANES] = {{NULL, &live->settings.base}};
-    struct private_config config = {.sections = sections, .count = 1};
+    struct private_section sections[2 + 2 * TRIAL_MOST_LANES] = {{NULL, &live->settings.base}};
     int result = choose_settings(live, error);
 
     for (uint32_t i = 0; result == 0 && i < live->trial->lane_count; i++) {
         const struct live_lane *lane = &live->lanes[i];
 
         result = prepare_lane(live, i, error);
-        sections[config.count++] =
-            (struct private_section){lane->input, &lane->workload.input.base};
-        sections[config.count++] =
+        sections[1 + 2 * i] = (struct private_section){lane->input, &lane->workload.input.base};
+        sections[2 + 2 * i] =
             (struct private_section){lane->pipeline, &lane->workload.pipeline.base};
     }
     if (result == 0)
-        result = private_daemon_start(&config, &live->daemon, error);
+        result = private_daemon_start(sections, "", &live->daemon, error);
     return result < 0 ? result : private_daemon_status(live->daemon, &live->status, error);
 }
 
@@ -114,11 +114,60 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
     lane->first = task.first;
     for (uint32_t i = 0; result == 0 && i < shape->consumers; i++) {
         task.latencies = i == 0 && shape->pace != FLAT_OUT ? &group->latencies : NULL;
-        result = client_group_add_consumer(group, task, error);
+        result = client_group_add(group, false, task, error);
     }
     task.stream = lane->input;
     task.spin_us = spin_us;
-    return result < 0 ? result : client_group_add_producer(group, task, error);
+    return result < 0 ? result : client_group_add(group, true, task, error);
+}
+
+static int add_seconds(const json_t *process, double *seconds, struct error *error)
+{
+    pid_t pid = (pid_t)member_count(process, "pid");
+    clockid_t clock = 0;
+
+    errno = pid ? clock_getcpuclockid(pid, &clock) : ESRCH;
+    if (errno)
+        return error_from_errno(error, "cannot read the processor time of the daemon or an engine");
+    *seconds += (double)clock_read_ns(clock) / NS_PER_S;
+    return 0;
+}
+
+/* The processor time that daemon and engines have used so far. */
+static int cost_seconds(const json_t *status, double *seconds, struct error *error)
+{
+    *seconds = 0;
+    int result = add_seconds(status, seconds, error);
+
+    FOR_EACH_ITEM (engine, status, "engines")
+        if (result == 0)
+            result = add_seconds(engine, seconds, error);
+    return result;
+}
+
+/* The daemon's resident memory, code and libraries included, less shared memory. */
+static int cost_own_memory(const json_t *status, double *megabytes, struct error *error)
+{
+    char path[32];
+    char line[256];
+
+    snprintf(path, sizeof path, "/proc/%d/status", (pid_t)member_count(status, "pid"));
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return error_from_errno(error, "cannot read %s", path);
+    *megabytes = 0;
+    while (fgets(line, sizeof line, file)) {
+        struct text rest = text_of(line);
+        struct text name = text_take(&rest, ":");
+
+        if (text_is(name, "VmRSS"))
+            *megabytes += strtod(rest.start, NULL) * MB_PER_KIB;
+        if (text_is(name, "RssShmem"))
+            *megabytes -= strtod(rest.start, NULL) * MB_PER_KIB;
+    }
+    fclose(file);
+    return 0;
 }
 
 static uint64_t frames_of(const struct live_lane *lane)
@@ -142,8 +191,8 @@ static int count_over(struct live *live, double seconds, struct outcome *outcome
     for (uint32_t i = 0; i < trial->lane_count; i++) {
         double frames = (double)(frames_of(&live->lanes[i]) - live->lanes[i].frames_before);
 
-        outcome->frames_per_s += frames;
-        outcome->paced_frames_per_s += trial->lanes[i].pace == FLAT_OUT ? 0 : frames;
+        outcome->figures[FIGURE_RATE] += frames;
+        outcome->figures[FIGURE_PACED_RATE] += trial->lanes[i].pace == FLAT_OUT ? 0 : frames;
     }
     double elapsed = (double)(clock_now_ns() - began_ns) / NS_PER_S;
 
@@ -151,22 +200,20 @@ static int count_over(struct live *live, double seconds, struct outcome *outcome
         result = cost_seconds(live->status, &cost_after, error);
     if (result < 0)
         return result;
-    outcome->frames_per_s /= elapsed;
-    outcome->paced_frames_per_s /= elapsed;
-    outcome->cores = (cost_after - cost_before) / elapsed;
-    return cost_own_bytes(live->status, &outcome->own_bytes, error);
+    outcome->figures[FIGURE_RATE] /= elapsed;
+    outcome->figures[FIGURE_PACED_RATE] /= elapsed;
+    outcome->figures[FIGURE_CORES] = (cost_after - cost_before) / elapsed;
+    return cost_own_memory(live->status, &outcome->figures[FIGURE_OWN_MEMORY], error);
 }
 
 /* Returns once the last lane flows again. The longest wait of one of its frames is the pause. */
 static int kill_engines(struct live *live, struct error *error)
 {
     const struct live_lane *lane = &live->lanes[live->trial->lane_count - 1];
-    const json_t *engine;
-    size_t i;
     int result = 0;
 
     atomic_store(&live->group->phase, PHASE_MEASURE);
-    json_array_foreach (json_object_get(live->status, "engines"), i, engine) {
+    FOR_EACH_ITEM (engine, live->status, "engines") {
         pid_t pid = (pid_t)member_count(engine, "pid");
 
         if (pid <= 0 || kill(pid, SIGKILL) < 0)
@@ -191,30 +238,29 @@ static void take_percentiles(struct latencies *latencies, struct outcome *outcom
     uint64_t count = latencies->count;
 
     qsort(latencies->microseconds, count, sizeof *latencies->microseconds, compare_floats);
-    outcome->p50_us = count ? latencies->microseconds[divide_up(count * 50, 100) - 1] : NAN;
-    outcome->p99_us = count ? latencies->microseconds[divide_up(count * 99, 100) - 1] : NAN;
-    outcome->worst_us = count ? latencies->microseconds[count - 1] : NAN;
+    outcome->figures[FIGURE_P50] =
+        count ? latencies->microseconds[divide_up(count * 50, 100) - 1] : NAN;
+    outcome->figures[FIGURE_P99] =
+        count ? latencies->microseconds[divide_up(count * 99, 100) - 1] : NAN;
+    outcome->figures[FIGURE_WORST] = count ? latencies->microseconds[count - 1] / US_PER_MS : NAN;
 }
 
 /* An engine that was replaced on the way would make every figure a different one. */
 static int note_engines(struct live *live, struct outcome *outcome, struct error *error)
 {
-    const json_t *engine;
     json_t *status = NULL;
-    size_t i;
     int result = private_daemon_status(live->daemon, &status, error);
 
-    json_array_foreach (json_object_get(status, "engines"), i, engine) {
+    FOR_EACH_ITEM (engine, status, "engines")
         if (member_count(engine, "restarts") > live->kills || !member_count(engine, "pid"))
             result =
                 error_set(error, -EIO, "the %s engine failed: %s; --engine cpu does without it",
                           member_text(engine, "kind"), member_text(engine, "last_fault"));
-        if (i > 0)
-            continue;
-        outcome->engine = strcmp(member_text(engine, "kind"), "cuda") ? ENGINE_CPU : ENGINE_CUDA;
-        outcome->workers = (uint32_t)member_count(engine, "workers");
-        snprintf(outcome->device, sizeof outcome->device, "%s", member_text(engine, "device"));
-    }
+    const json_t *first = json_array_get(json_object_get(status, "engines"), 0);
+
+    outcome->engine = strcmp(member_text(first, "kind"), "cuda") ? ENGINE_CPU : ENGINE_CUDA;
+    outcome->workers = (uint32_t)member_count(first, "workers");
+    snprintf(outcome->device, sizeof outcome->device, "%s", member_text(first, "device"));
     json_decref(status);
     return result;
 }

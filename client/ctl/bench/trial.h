@@ -32,15 +32,21 @@ struct trial {
     double seconds_times; /* its length, in the user's seconds; 0: once */
 };
 
+enum figure {
+    FIGURE_RATE,       /* frames a second, in all lanes together */
+    FIGURE_PACED_RATE, /* in the lane that is not FLAT_OUT */
+    FIGURE_P50,        /* microseconds */
+    FIGURE_P99,
+    FIGURE_WORST,      /* milliseconds */
+    FIGURE_CORES,      /* that daemon and engines used */
+    FIGURE_OWN_MEMORY, /* the daemon's, in MB */
+    FIGURE_RESIDENT,   /* no trial's: the engine's bare test of that name, on the reference frame */
+    FIGURES,
+};
+
 struct outcome {
-    uint64_t frames;           /* checked by the first consumer of each lane, warm-up included */
-    double frames_per_s;       /* in all lanes together */
-    double paced_frames_per_s; /* in the lane that is not FLAT_OUT */
-    double p50_us;
-    double p99_us;
-    double worst_us;
-    double cores;     /* that daemon and engines used */
-    double own_bytes; /* the daemon's */
+    uint64_t frames; /* checked by the first consumer of each lane, warm-up included */
+    double figures[FIGURES];
     enum engine_choice engine;
     char device[96];
     uint32_t workers;

@@ -27,3 +27,8 @@ int workload_make(enum workload_kind kind, uint64_t slots, struct workload *work
 
 /* Accepts a workload that is all zeros. */
 void workload_free(struct workload *workload);
+
+/* The seconds that a frame takes in the engine program's bare test `name`; see backend_measure().
+ */
+int workload_measure(const struct workload *workload, enum engine_choice engine, uint32_t device,
+                     const char *name, double *seconds, struct error *error);

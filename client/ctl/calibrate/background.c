@@ -7,25 +7,26 @@
 #include <errno.h>
 #include <math.h>
 
-static void add_up(const struct lines *lines, double complex *sums, size_t *count)
-{
-    for (size_t line = 0; line < lines->count; line++)
-        for (size_t i = 0; i < lines->length; i++)
-            sums[i] += lines_at(lines, line)[i];
-    *count += lines->count;
-}
+#define LEAST_POWER 1e-30 /* -300 dB stands for a result of all zeros */
 
-static struct table mean_table(const double complex *sums, size_t length, size_t count,
-                               bool is_complex)
+/* Of all recordings. `*count` is how many lines they have. */
+static struct lines mean_line(const struct calibration *calibration, size_t *count)
 {
-    struct table table = {arena_alloc(2 * length, sizeof(double)), length, is_complex};
+    size_t length = calibration->chain->recipe->contract.length;
+    struct lines mean = {arena_alloc(length, sizeof *mean.values), 1, length};
 
-    for (size_t i = 0; i < length; i++) {
-        table.values[is_complex ? 2 * i : i] = creal(sums[i]) / (double)count;
-        if (is_complex)
-            table.values[2 * i + 1] = cimag(sums[i]) / (double)count;
+    *count = 0;
+    for (size_t r = 0; r < calibration->count; r++) {
+        const struct lines *lines = &calibration->recordings[r].lines;
+
+        for (size_t line = 0; line < lines->count; line++)
+            for (size_t i = 0; i < length; i++)
+                mean.values[i] += lines_at(lines, line)[i];
+        *count += lines->count;
     }
-    return table;
+    for (size_t i = 0; i < length; i++)
+        mean.values[i] /= (double)*count;
+    return mean;
 }
 
 /* The powers of the result's values. A mean over lines leaves their mean as it is. */
@@ -93,8 +94,8 @@ static int measure_level(const struct calibration *calibration, const char *key,
     const struct chain *chain = calibration->chain;
     const struct recipe *recipe = chain->recipe;
     const struct override overrides[] = {
-        {"normalize", key_find("normalize")->choices[chain->pipeline.normalize.kind].name, NULL},
-        {key, NULL, &calibration->table},
+        {"normalize", .text = key_find("normalize")->choices[chain->pipeline.normalize.kind].name},
+        {key, .table = &calibration->table},
         {0},
     };
     struct level level = {
@@ -110,7 +111,7 @@ static int measure_level(const struct calibration *calibration, const char *key,
     *decibels = NAN;
     if (level.count)
         *decibels =
-            10 * log10(fmax(level.sum / (double)level.count / reference / reference, 1e-30));
+            10 * log10(fmax(level.sum / (double)level.count / reference / reference, LEAST_POWER));
     return result;
 }
 
@@ -135,14 +136,12 @@ static int report(const struct calibration *calibration, const char *key, size_t
 
 int calibrate_background(struct calibration *calibration, struct error *error)
 {
-    const struct chain *chain = calibration->chain;
-    double complex *sums = arena_alloc(chain->recipe->contract.length, sizeof *sums);
-    size_t lines = 0;
+    bool is_complex = calibration->chain->input.format.is_complex;
+    size_t lines;
+    struct lines mean = mean_line(calibration, &lines);
 
-    for (size_t i = 0; i < calibration->count; i++)
-        add_up(&calibration->recordings[i].lines, sums, &lines);
     calibration->table =
-        mean_table(sums, chain->recipe->contract.length, lines, chain->input.format.is_complex);
+        (struct table){lines_as_doubles(&mean, is_complex), mean.length, is_complex};
     return report(calibration, "background", lines, error);
 }
 
@@ -153,25 +152,20 @@ int calibrate_background(struct calibration *calibration, struct error *error)
 int calibrate_fixed_pattern(struct calibration *calibration, struct error *error)
 {
     static const struct override no_pattern[] = {
-        {"fixed_pattern", "none", NULL}, {"bins", "all", NULL}, {0}};
+        {"fixed_pattern", .text = "none"}, {"bins", .text = "all"}, {0}};
     const struct chain *chain = calibration->chain;
-    size_t length = chain->recipe->contract.length;
-    struct lines mean = {arena_alloc(length, sizeof *mean.values), 1, length};
+    size_t lines;
+    struct lines mean = mean_line(calibration, &lines);
     struct lines bins;
-    size_t lines = 0;
 
     if (chain->pipeline.background.method.kind == BACKGROUND_FRAME_MEAN)
         return error_set(error, -EINVAL,
                          "%s has background = frame-mean, which leaves no fixed pattern to measure",
                          chain->name);
-    for (size_t i = 0; i < calibration->count; i++)
-        add_up(&calibration->recordings[i].lines, mean.values, &lines);
-    for (size_t i = 0; i < length; i++)
-        mean.values[i] /= (double)lines;
     int result = chain_transform(chain, &mean, no_pattern, &bins, error);
 
     if (result != 0)
         return result;
-    calibration->table = mean_table(bins.values, bins.length, 1, true);
+    calibration->table = (struct table){lines_as_doubles(&bins, true), bins.length, true};
     return report(calibration, "fixed_pattern", lines, error);
 }

@@ -2,17 +2,18 @@
 #include "client/cli/args.h"
 #include "client/cli/control.h"
 #include "client/cli/messages.h"
+#include "client/cli/paths.h"
 #include "client/ctl/calibrate/methods.h"
 #include "client/ctl/commands.h"
 #include "client/files/write/outfile.h"
-#include "common/tables/table_npy.h"
+#include "common/tables/table_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_SAMPLES (UINT64_C(1) << 23) /* of all recordings together, which bounds the memory */
-#define DEFAULT_DEPTHS 2
+#define DEFAULT_DEPTHS 2                 /* the fewest that tell chirp from dispersion */
 
 static const struct kind {
     const char *name;
@@ -72,18 +73,14 @@ static int gather_all(const struct request *request, struct calibration *calibra
         if (result == 0)
             result = gather(chain, request->files ? request->files[i] : NULL, request->saved.name,
                             request->lines ? request->lines : min_u64(request->kind->lines, most),
-                            recording, error);
-        if (result == 0)
-            result = recording_check(recording, !request->kind->of_fringes, error);
+                            !request->kind->of_fringes, recording, error);
     }
     return result;
 }
 
 static int print_table(FILE *file, const char *path, const struct table *table, struct error *error)
 {
-    const char *suffix = strrchr(path, '.');
-
-    if (suffix && strcasecmp(suffix, ".npy") == 0)
+    if (path_ends_with(path, ".npy"))
         return table_write(file, table, error);
     for (size_t i = 0; i < table->count; i++) {
         if (table->is_complex)
@@ -224,7 +221,7 @@ int command_calibrate(char **words, struct error *error)
 
     if (result < 0)
         return result;
-    if (!path || strcmp(path, "-") == 0)
+    if (!path || path_is_dash(path))
         return error_set(error, -EINVAL, "give --save TABLE, a file for the result");
     chain.runtime_dir = args.runtime_dir;
     chain.name = args.operands[0];

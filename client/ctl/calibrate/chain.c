@@ -2,7 +2,7 @@
 #include "client/ctl/calibrate/chain.h"
 
 #include "client/cli/control.h"
-
+#include "client/cli/section.h"
 #include "common/recipe/compile.h"
 #include "common/reference/reference.h"
 
@@ -10,18 +10,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int adopt(struct chain *chain, const json_t *description, struct error *error)
+int chain_learn(struct chain *chain, struct error *error)
 {
-    const json_t *input = json_object_get(description, "input");
+    json_t *description = NULL;
     const char *key;
 
-    if (!input)
-        return error_set(error, -EINVAL, "%s is an input; name a pipeline", chain->name);
-    int result = settings_from_json(&chain->input.base, json_object_get(input, "settings"), error);
+    input_settings_init(&chain->input);
+    pipeline_settings_init(&chain->pipeline);
+    int result = control_describe(chain->runtime_dir, chain->name, &description, error);
+    const json_t *input = json_object_get(description, "input");
 
+    if (result == 0 && !input)
+        result = error_set(error, -EINVAL, "%s is an input; name a pipeline", chain->name);
+    if (result == 0)
+        result = settings_from_json(&chain->input.base, json_object_get(input, "settings"), error);
     if (result == 0)
         result = settings_from_json(&chain->pipeline.base, json_object_get(description, "settings"),
                                     error);
+    json_decref(description);
     if (result == 0)
         result = recipe_compile(&chain->input, &chain->pipeline, &chain->recipe, &key, error);
     if (result < 0)
@@ -37,20 +43,6 @@ static int adopt(struct chain *chain, const json_t *description, struct error *e
                          "of its own, with `channel`",
                          chain->name, chain->recipe->contract.output.channels);
     return 0;
-}
-
-int chain_learn(struct chain *chain, struct error *error)
-{
-    json_t *description = NULL;
-
-    input_settings_init(&chain->input);
-    pipeline_settings_init(&chain->pipeline);
-    int result = control_describe(chain->runtime_dir, chain->name, &description, error);
-
-    if (result == 0)
-        result = adopt(chain, description, error);
-    json_decref(description);
-    return result;
 }
 
 void chain_free(struct chain *chain)
@@ -85,10 +77,12 @@ static int apply(struct settings *settings, const struct override *overrides, st
     int result = 0;
 
     for (; result == 0 && overrides->key; overrides++)
-        result =
-            overrides->text
-                ? settings_set(settings, overrides->key, overrides->text, NULL, error)
-                : settings_set_table(settings, overrides->key, "table", overrides->table, error);
+        if (overrides->text)
+            result = settings_set(settings, overrides->key, overrides->text, NULL, error);
+        else if (overrides->table)
+            result = settings_set_table(settings, overrides->key, "table", overrides->table, error);
+        else if (overrides->count)
+            result = section_set_number(settings, overrides->key, (double)overrides->count, error);
     return result;
 }
 
@@ -96,25 +90,21 @@ static int apply(struct settings *settings, const struct override *overrides, st
 static int compile(const struct chain *chain, const struct lines *decoded,
                    const struct override *overrides, struct recipe **recipe, struct error *error)
 {
-    char samples[24];
-    char lines[24];
+    /* A step across lines is refused for an input whose frames are all too short. */
+    uint64_t least_lines = max_u64(chain->recipe->contract.min_lines, 2);
     const struct override plain_input[] = {
-        {"format", chain->input.format.is_complex ? "cf64" : "f64", NULL},
-        {"samples", samples, NULL},
-        {"lines", lines, NULL},
+        {"format", .text = chain->input.format.is_complex ? "cf64" : "f64"},
+        {"samples", .count = decoded->length},
+        {"lines", .count = max_u64(decoded->count, least_lines)},
         {0},
     };
     static const struct override plain_output[] = {
-        {"crop", "all", NULL},       {"keep_lines", "all", NULL}, {"channel", "all", NULL},
-        {"normalize", "none", NULL}, {"average", "1", NULL},      {0}};
+        {"crop", .text = "all"},       {"keep_lines", .text = "all"}, {"channel", .text = "all"},
+        {"normalize", .text = "none"}, {"average", .text = "1"},      {0}};
     struct input_settings input;
     struct pipeline_settings pipeline;
     const char *key;
-    /* A step across lines is refused for an input whose frames are all too short. */
-    uint64_t least_lines = max_u64(chain->recipe->contract.min_lines, 2);
 
-    snprintf(samples, sizeof samples, "%zu", decoded->length);
-    snprintf(lines, sizeof lines, "%ju", (uintmax_t)max_u64(decoded->count, least_lines));
     input_settings_init(&input);
     input.sample_rate = chain->input.sample_rate;
     pipeline_settings_init(&pipeline);
@@ -133,16 +123,16 @@ static int compile(const struct chain *chain, const struct lines *decoded,
     return result;
 }
 
-static void *frame_of(const struct lines *decoded, bool is_complex)
+double *lines_as_doubles(const struct lines *lines, bool is_complex)
 {
-    size_t count = decoded->count * decoded->length;
+    size_t count = lines->count * lines->length;
 
     if (is_complex)
-        return decoded->values;
+        return (double *)lines->values;
     double *reals = arena_alloc(count, sizeof *reals);
 
     for (size_t i = 0; i < count; i++)
-        reals[i] = creal(decoded->values[i]);
+        reals[i] = creal(lines->values[i]);
     return reals;
 }
 
@@ -155,7 +145,7 @@ int chain_transform(const struct chain *chain, const struct lines *decoded,
 
     if (result != 0)
         return result;
-    struct piece frame = {.data = frame_of(decoded, chain->input.format.is_complex),
+    struct piece frame = {.data = lines_as_doubles(decoded, chain->input.format.is_complex),
                           .lines = (uint32_t)decoded->count};
     struct reference_job job = {.inputs = &frame,
                                 .lines = decoded->count,

@@ -5,8 +5,6 @@
 #include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 
-#include <complex.h>
-
 struct chain {
     const char *runtime_dir;
     const char *name;
@@ -21,11 +19,12 @@ struct lines {
     size_t length;
 };
 
-/* A setting to try in place of the pipeline's: `text`, or else `table`. */
+/* A setting to try in place of the pipeline's. With none of the three values it is passed over. */
 struct override {
     const char *key;
     const char *text;
     const struct table *table;
+    uint64_t count;
 };
 
 /* Asks the daemon. Call chain_free() whatever this returns. */
@@ -41,6 +40,9 @@ int chain_confirm(const struct chain *chain, struct error *error);
  */
 int chain_transform(const struct chain *chain, const struct lines *decoded,
                     const struct override *overrides, struct lines *bins, struct error *error);
+
+/* As a table or a frame of float64 has them: in pairs, or else the real parts alone. */
+double *lines_as_doubles(const struct lines *lines, bool is_complex);
 
 static inline double complex *lines_at(const struct lines *lines, size_t line)
 {

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#define CURVE_MAX_TERMS 12
+#define CURVE_MAX_TERMS 12 /* more than any fit takes */
 
 /* Functions that are orthonormal under `weights`. Term k has degree k. */
 struct basis {

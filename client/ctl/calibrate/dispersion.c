@@ -6,13 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-#define SAMPLE_TERMS 5   /* speckle cannot tell more than the fourth order */
-#define SAMPLE_LINES 256 /* spread over the recording; fewer are fitted to their own speckle */
-#define SAMPLE_LEAST_LINES 4
-#define MOST_RADIANS 48 /* root mean square, of the second order */
-#define COARSE_STEP 0.5
-#define FINE_STEP 0.01
-#define MOST_ROUNDS 400
+#define SAMPLE_TERMS 5       /* speckle cannot tell more than the fourth order */
+#define SAMPLE_LINES 256     /* spread over the recording; fewer are fitted to their own speckle */
+#define SAMPLE_LEAST_LINES 4 /* a recording of fewer must show a mirror */
+#define MOST_RADIANS 48      /* root mean square: the second order is scanned this far each way */
+#define COARSE_STEP 0.5      /* radians, of that scan */
+#define FINE_STEP 0.01       /* radians: the search ends at steps too small to blur a peak */
+#define MOST_ROUNDS 400      /* or after so many rounds, which bounds its time */
 
 struct sample {
     struct lines fringes; /* analytic and windowed */
@@ -109,8 +109,7 @@ static double *phase_in_force(const struct chain *chain)
     if (dispersion->kind == DISPERSION_TABLE)
         return dispersion->numbers.values;
     for (size_t i = 0; dispersion->kind == DISPERSION_POLY && i < length; i++)
-        for (size_t k = dispersion->numbers.count; k-- > 0;)
-            phase[i] = phase[i] * (double)i / (double)(length - 1) + dispersion->numbers.values[k];
+        phase[i] = polynomial_at(&dispersion->numbers, (uint32_t)i, (uint32_t)length);
     return phase;
 }
 

@@ -9,11 +9,11 @@
 
 #define FIRST_USABLE_BIN 3   /* a window spreads zero delay this far */
 #define SKIRT_LOOKAHEAD 2    /* a skirt may pause this many bins before it falls on */
-#define NOISE_PEAK_RATIO 30  /* the power of one line's noise stays under this, over its median */
+#define NOISE_PEAK_RATIO 30  /* 15 dB: one line's noise stays under this, over its median */
 #define ROUNDING_FLOOR 1e-13 /* of the power at zero delay: what float32 leaves of a constant */
-#define GAP_BINS (SKIRT_LOOKAHEAD + 1)
-#define CLEAR_RATIO 10 /* of a sample's strongest echo over the gap, in power */
-#define WIDTH_PADDING 16
+#define GAP_BINS (SKIRT_LOOKAHEAD + 1) /* after the skirt, whose mean power is the gap's */
+#define CLEAR_RATIO 10                 /* of a sample's strongest echo over the gap, in power */
+#define WIDTH_PADDING 16               /* points to a bin, where a peak's width is read */
 
 double echoes_power(const double complex *spectrum, size_t bin, size_t length)
 {
@@ -36,8 +36,7 @@ static void find_profile(struct echoes *echoes)
 {
     const struct lines *spectra = &echoes->spectra;
 
-    for (size_t bin = 0; bin < spectra->length / 2; bin++)
-        echoes->profile[bin] = 0;
+    echoes->profile = arena_alloc(spectra->length / 2, sizeof *echoes->profile);
     for (size_t line = 0; line < spectra->count; line++)
         for (size_t bin = 0; bin < spectra->length / 2; bin++)
             echoes->profile[bin] += echoes_power(lines_at(spectra, line), bin, spectra->length) /
@@ -55,24 +54,22 @@ static int transform(const struct chain *chain, const struct recording *recordin
                      bool with_background, struct echoes *echoes, struct error *error)
 {
     size_t length = resampled ? chain->recipe->resample.length : chain->recipe->contract.length;
-    char size[24];
     const struct override overrides[] = {
-        {"window", "rect", NULL},
-        {"dispersion", "none", NULL},
-        {"fixed_pattern", "none", NULL},
-        {"spectrum", "full", NULL},
-        {"bins", "all", NULL},
-        {"fft_size", size, NULL},
-        {resampled ? "window" : "resample", resampled ? "rect" : "none", NULL},
-        {with_background ? NULL : "background", "none", NULL},
+        {"window", .text = "rect"},
+        {"dispersion", .text = "none"},
+        {"fixed_pattern", .text = "none"},
+        {"spectrum", .text = "full"},
+        {"bins", .text = "all"},
+        {"fft_size", .count = length},
+        {"resample", .text = resampled ? NULL : "none"},
+        {"background", .text = with_background ? NULL : "none"},
         {0},
     };
 
     if (chain->input.format.is_complex || length < FRINGE_MIN_SAMPLES)
         return error_set(error, -EINVAL, "this takes real fringes of %d samples or more",
                          FRINGE_MIN_SAMPLES);
-    snprintf(size, sizeof size, "%zu", length);
-    *echoes = (struct echoes){recording, .profile = arena_alloc(length / 2, sizeof(double))};
+    *echoes = (struct echoes){.recording = recording};
     int result = chain_transform(chain, &recording->lines, overrides, &echoes->spectra, error);
 
     if (result < 0)
@@ -209,20 +206,17 @@ int mirror_width(const struct chain *chain, const struct mirror *mirror,
     size_t length = resample ? resample->count : chain->recipe->resample.length;
     struct lines line = {lines_at(&mirror->recording->lines, mirror->line), 1,
                          mirror->recording->lines.length};
-    struct override overrides[8] = {
-        {"fixed_pattern", "none", NULL}, {"spectrum", "half", NULL}, {"bins", "all", NULL}};
-    struct override *next = overrides + 3;
+    const struct override overrides[] = {
+        {"fixed_pattern", .text = "none"},
+        {"spectrum", .text = "half"},
+        {"bins", .text = "all"},
+        {"fft_size", .count = min_u64(length * WIDTH_PADDING, LIMIT_FFT_SIZE)},
+        {"resample", .table = resample},
+        {"dispersion", .table = dispersion},
+        {"background", .text = background_spares_mirrors(chain) ? NULL : "none"},
+        {0},
+    };
     struct lines bins;
-    char size[24];
-
-    snprintf(size, sizeof size, "%zu", (size_t)min_u64(length * WIDTH_PADDING, LIMIT_FFT_SIZE));
-    *next++ = (struct override){"fft_size", size, NULL};
-    if (resample)
-        *next++ = (struct override){"resample", NULL, resample};
-    if (dispersion)
-        *next++ = (struct override){"dispersion", NULL, dispersion};
-    if (!background_spares_mirrors(chain))
-        *next = (struct override){"background", "none", NULL};
     int result = chain_transform(chain, &line, overrides, &bins, error);
 
     if (result < 0)

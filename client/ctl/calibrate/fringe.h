@@ -4,9 +4,9 @@
 #include "client/ctl/calibrate/curve.h"
 #include "client/ctl/calibrate/gather.h"
 
-#define FRINGE_TERMS 8
-#define MAX_MIRRORS 16
-#define FRINGE_MIN_SAMPLES 64
+#define FRINGE_TERMS 8        /* a fringe's phase is a polynomial of degree 7 */
+#define MAX_MIRRORS 16        /* every choice of their sides is tried, so each doubles the work */
+#define FRINGE_MIN_SAMPLES 64 /* a shorter line leaves a fringe no room beside zero delay */
 
 /* One depth. */
 struct mirror {

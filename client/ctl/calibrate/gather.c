@@ -15,13 +15,15 @@
 #include <sigpipe.h>
 #include <stdlib.h>
 
-#define FIRST_FRAME_MS 10000
+#define FIRST_FRAME_MS 10000   /* after so long without a frame, no producer runs */
 #define LIVE_NS (3 * NS_PER_S) /* a slow source gives fewer lines, rather than a long wait */
 
-#define AT_LIMIT_SHARE 0.001 /* of the samples, on a format's last code */
+/* A recording is clipped where more than one of these shares of its samples sits on a limit. */
+#define AT_LIMIT_SHARE 0.001 /* on a format's last code */
 #define PLATEAU_SHARE 0.005  /* on the recording's own extreme, where a sensor saturates earlier */
 #define SHOULDER_WIDTH 0.02  /* of the range: a wave that is not clipped lingers here as well */
-#define PLATEAU_OVER_SHOULDER 2
+#define PLATEAU_OVER_SHOULDER 2 /* so a plateau has this many times the samples of its shoulder */
+#define LEAST_SHOULDERS 4       /* in the range: a wave of few codes rests on its extremes anyway */
 
 struct collector {
     struct recording *recording;
@@ -162,8 +164,7 @@ static int gather_live(const struct chain *chain, struct collector *collector, s
     return result;
 }
 
-/* Such a file, a mean of frames perhaps, holds the values of the input's codes as they are stored.
- */
+/* Such a file, a mean of frames perhaps, holds the values of the input's codes as stored. */
 static bool is_of_other_type(const struct chain *chain, const struct metadata *metadata)
 {
     return metadata->has_format && metadata->format.type != chain->input.format.type &&
@@ -302,22 +303,6 @@ static int gather_file(const struct chain *chain, const char *path, const char *
     return result;
 }
 
-int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
-           struct recording *recording, struct error *error)
-{
-    const struct step_decoder *channel = recipe_decoder(chain->recipe, 0);
-    struct collector collector = {
-        .recording = recording,
-        .format = chain->recipe,
-        .channel = *channel,
-        .most_lines = most_lines,
-    };
-
-    *recording = (struct recording){.name = path ? path : chain->pipeline.input};
-    return path ? gather_file(chain, path, table_path, &collector, error)
-                : gather_live(chain, &collector, error);
-}
-
 /* The share of the samples that sit on one extreme, if that is clipping; else 0. */
 static double clipped_share(const struct recording *recording, double extreme, double range)
 {
@@ -340,10 +325,10 @@ static double clipped_share(const struct recording *recording, double extreme, d
     bool is_plateau = share > PLATEAU_SHARE && on > 2 * (double)recording->lines.count &&
                       on > PLATEAU_OVER_SHOULDER * near;
 
-    return is_plateau && range > 4 * shoulder_width ? share : 0;
+    return is_plateau && range > LEAST_SHOULDERS * shoulder_width ? share : 0;
 }
 
-int recording_check(const struct recording *recording, bool may_be_dark, struct error *error)
+static int check_recording(const struct recording *recording, bool may_be_dark, struct error *error)
 {
     const struct lines *lines = &recording->lines;
     double least = INFINITY;
@@ -367,4 +352,21 @@ int recording_check(const struct recording *recording, bool may_be_dark, struct 
                          "the gain or the light, and record again",
                          recording->name, 100 * fmin(share, 1));
     return 0;
+}
+
+int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
+           bool may_be_dark, struct recording *recording, struct error *error)
+{
+    struct collector collector = {
+        .recording = recording,
+        .format = chain->recipe,
+        .channel = *recipe_decoder(chain->recipe, 0),
+        .most_lines = most_lines,
+    };
+
+    *recording = (struct recording){.name = path ? path : chain->pipeline.input};
+    int result = path ? gather_file(chain, path, table_path, &collector, error)
+                      : gather_live(chain, &collector, error);
+
+    return result < 0 ? result : check_recording(recording, may_be_dark, error);
 }

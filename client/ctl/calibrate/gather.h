@@ -17,9 +17,7 @@ struct recording {
 /*
  * Takes at most `most_lines`. With `path` NULL they come from the input, from now on. -EINVAL where
  * the table, at `table_path`, would replace a file that they come from.
+ * It refuses NaN and clipping; a dark recording may rest on the lowest code.
  */
 int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
-           struct recording *recording, struct error *error);
-
-/* Refuses NaN and clipping. A dark recording may rest on the lowest code. */
-int recording_check(const struct recording *recording, bool may_be_dark, struct error *error);
+           bool may_be_dark, struct recording *recording, struct error *error);

@@ -3,7 +3,7 @@
 
 #include "client/ctl/calibrate/gather.h"
 
-#define MAX_RECORDINGS 16
+#define MAX_RECORDINGS 16 /* one for each mirror that a fit can take */
 
 struct calibration {
     const struct chain *chain;

@@ -3,16 +3,18 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 
 #define SAME_DEPTH_LIKENESS 0.6  /* the correlation of two lines that show one mirror, at least */
 #define LEAST_SHARE_OF_LINES 0.2 /* of the commonest depth's: fewer are the mirror on its way */
-#define DISTINCT_DEPTHS 0.05
-#define BAND_FLOOR 1e-3 /* of the peak's power */
-#define BAND_MARGIN 4
+#define DISTINCT_DEPTHS 0.05     /* of the depth: a recording's mirrors that are nearer are one */
+#define BAND_FLOOR 1e-3    /* of the peak's power: a weaker bin is outside the fringe's band */
+#define BAND_CONTRAST 10   /* as is one under this many times the noise, unless as near the peak */
+#define BAND_MARGIN 4      /* bins: so many weak ones end a band, and are added to each side */
 #define LIGHT_SMOOTHING 64 /* the amplitude is averaged over one part in this many of a line */
-#define REFINEMENTS 4
-#define LEAST_DEPTH 6
-#define LEAST_PURITY 0.6 /* the share of all echoes' power that is one clean fringe */
+#define REFINEMENTS 4      /* steps from the unwrapped phase towards the least squares */
+#define LEAST_DEPTH 6      /* bins past twice the skirt, for a fringe whose band touches it */
+#define LEAST_PURITY 0.6   /* the share of all echoes' power that is one clean fringe */
 
 struct cluster {
     double complex *sum; /* of its lines' spectra, each turned to the same phase */
@@ -68,8 +70,9 @@ static void find_band(const struct echoes *echoes, size_t *first, size_t *end)
             peak = bin;
     }
     double top = echoes_power(spectrum, peak, 2 * bins);
-    double level = fmax(BAND_FLOOR * top,
-                        fmin(10 * exp(noise / (double)(bins - echoes->first_bin)), top / 10));
+    double level =
+        fmax(BAND_FLOOR * top, fmin(BAND_CONTRAST * exp(noise / (double)(bins - echoes->first_bin)),
+                                    top / BAND_CONTRAST));
     size_t low = peak;
     size_t high = peak;
 
@@ -164,8 +167,7 @@ static int fit_mirror(const struct echoes *all, const struct cluster *cluster,
     guess_phase(&basis, samples, mirror->phase);
     echoes_analytic(&echoes, 0, echoes.first_bin, length / 2, samples);
     refine_phase(&basis, samples, mirror);
-    for (size_t i = 0; i < length; i++)
-        straight[i] = mirror->phase[i];
+    memcpy(straight, mirror->phase, length * sizeof *straight);
     mirror->depth = basis_straighten(&basis, straight) * (double)length / (2 * M_PI);
 
     if (!(purity(samples, length, mirror) >= LEAST_PURITY))

@@ -10,10 +10,10 @@
 #include <math.h>
 #include <string.h>
 
-#define LEAST_SPREAD 8        /* bins between the mirrors, taking their sides into account */
-#define SAME_BEND_RADIANS 0.1 /* RMS: what noise may put between two fringes of one mirror */
-#define SAME_BEND_SHARE 0.1   /* of their bend: what a drift within LEAST_SPREAD may */
-#define DEPTHS_THAT_SHOW_SIDES 3
+#define LEAST_SPREAD 8 /* bins between signed depths: nearer mirrors leave the chirp to noise */
+#define SAME_BEND_RADIANS 0.1    /* RMS: what noise may put between two fringes of one mirror */
+#define SAME_BEND_SHARE 0.1      /* of their bend: what a drift within LEAST_SPREAD may */
+#define DEPTHS_THAT_SHOW_SIDES 3 /* any sides fit two mirrors exactly */
 
 struct problem {
     struct mirror mirrors[MAX_MIRRORS];
@@ -35,8 +35,7 @@ static double side_of(unsigned sides, size_t mirror)
     return sides >> mirror & 1 ? -1 : 1;
 }
 
-/* All phases are taken apart in one basis, since each mirror's own light tilts its straight line.
- */
+/* All phases are taken apart in one basis, since a mirror's own light tilts its straight line. */
 static void pose(struct problem *problem, size_t length)
 {
     double *light = arena_alloc(length, sizeof *light);

@@ -4,7 +4,6 @@
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
 #include "client/cli/private_daemon.h"
-#include "client/cli/progress.h"
 #include "client/cli/stop.h"
 #include "client/flow/feeder.h"
 #include "client/flow/writer.h"
@@ -12,8 +11,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
+#include <unistd.h>
 
+#define REDRAW_NS (100 * NS_PER_MS)
+#define ERASE_LINE "\r\033[K"
 #define WATCH_NS (250 * NS_PER_MS)
 #define FUTILE_RESTARTS 5 /* of the engines, with no frame done in between */
 
@@ -54,11 +55,9 @@ static int check_status(struct run *run, const json_t *status, struct error *err
     const json_t *streams = json_object_get(status, "streams");
     const json_t *pipeline = json_array_get(streams, json_array_size(streams) - 1);
     const char *fault = "it gave no reason";
-    const json_t *engine;
     uint64_t restarts = 0;
-    size_t i;
 
-    json_array_foreach (engines, i, engine) {
+    FOR_EACH_ITEM (engine, status, "engines") {
         restarts += member_count(engine, "restarts");
         if (*member_text(engine, "last_fault"))
             fault = member_text(engine, "last_fault");
@@ -93,20 +92,48 @@ static void *feed(void *argument)
     return NULL;
 }
 
+/* A bar on standard error, which is drawn only on a terminal. */
+struct progress {
+    bool enabled;
+    uint64_t total_lines; /* 0: unknown */
+    uint64_t started_ns;
+    uint64_t drawn_ns; /* 0: never */
+};
+
+/* Cheap to call often: it draws a few times a second. */
+static void progress_show(struct progress *progress, uint64_t lines)
+{
+    static const char full_bar[] = "##############################";
+    const int width = sizeof full_bar - 1;
+    uint64_t now = progress->enabled ? clock_now_ns() : 0;
+
+    if (now < progress->drawn_ns + REDRAW_NS)
+        return;
+    progress->drawn_ns = now;
+    if (!progress->total_lines || !lines) {
+        fprintf(stderr, ERASE_LINE "%" PRIu64 " lines", lines);
+        return;
+    }
+    double done = (double)lines / (double)progress->total_lines;
+    double seconds = (double)(now - progress->started_ns) / NS_PER_S;
+
+    fprintf(stderr, ERASE_LINE "[%-*.*s] %3.0f%%  %" PRIu64 " lines  %.0f s left", width,
+            (int)(done * width), full_bar, 100 * done, lines, seconds / done - seconds);
+}
+
 /* Returns the state in which the stream ended. */
 static int collect(struct run *run, bool quiet, struct error *error)
 {
     uint64_t next_look = clock_now_ns() + WATCH_NS;
-    struct progress progress;
+    struct progress progress = {!quiet && isatty(STDERR_FILENO), run->setup->input_lines,
+                                .started_ns = clock_now_ns()};
     int state = WRITER_BUSY;
 
-    progress_start(&progress, run->setup->input_lines);
     while (state == WRITER_BUSY || state == WRITER_IDLE) {
         state = writer_step(&run->writer, STOP_POLL_MS, error);
         if (doubt_tracker_refuse(&run->writer.doubts, error) < 0)
             state = -EIO;
-        if (!quiet)
-            progress_show(&progress, atomic_load(&run->feeder.lines));
+        progress_show(&progress, atomic_load(&run->feeder.lines));
         if (stop_requested()) {
             state = error_set(error, -EINTR, "interrupted");
         } else if ((state != WRITER_BUSY && state != WRITER_IDLE) || clock_now_ns() >= next_look) {
@@ -117,7 +144,8 @@ static int collect(struct run *run, bool quiet, struct error *error)
             next_look = clock_now_ns() + WATCH_NS;
         }
     }
-    progress_erase(&progress);
+    if (progress.drawn_ns)
+        fputs(ERASE_LINE, stderr);
     return state;
 }
 
@@ -160,12 +188,12 @@ static int start(struct run *run, struct error *error)
         {NULL, &setup->daemon.base},
         {SETUP_INPUT, &setup->input.base},
         {SETUP_PIPELINE, &setup->pipeline.base},
+        {0},
     };
     struct sigpipe_consumer_options options = {
         .connection = {.name = "process", .reconnect_timeout_ms = SIGPIPE_NO_RECONNECT}};
     struct geometry geometry;
-    int result = private_daemon_start(&(struct private_config){sections, COUNT_OF(sections), NULL},
-                                      &run->daemon, error);
+    int result = private_daemon_start(sections, "", &run->daemon, error);
 
     if (result < 0)
         return result;
@@ -191,31 +219,28 @@ static void report_emptied_frames(const struct setup *setup, const struct feeder
 int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
-    struct run *run = calloc(1, sizeof *run);
-
-    if (!run)
-        return error_set(error, -ENOMEM, "out of memory");
-    run->setup = setup;
-    run->feeder = (struct feeder){SETUP_INPUT, .limit = setup->frames, .quiet = true,
-                                  .source = source, .geometry = setup->recipe->contract.input};
-    run->writer.sink = sink;
-    int result = start(run, error);
+    struct run run = {
+        .setup = setup,
+        .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
+                   .geometry = setup->recipe->contract.input},
+        .writer.sink = sink,
+    };
+    int result = start(&run, error);
 
     if (result == 0)
-        result = pump(run, quiet, error);
-    sigpipe_consumer_close(run->writer.consumer);
-    private_daemon_stop(run->daemon);
+        result = pump(&run, quiet, error);
+    sigpipe_consumer_close(run.writer.consumer);
+    private_daemon_stop(run.daemon);
     if (result == 0)
-        result = sink_finish(sink, "finished", run->writer.missed_at_end, error);
-    if (result == 0 && run->feeder.skipped)
+        result = sink_finish(sink, "finished", run.writer.missed_at_end, error);
+    if (result == 0 && run.feeder.skipped)
         print_message("%s: the recording has gaps, of %" PRIu64
                       " frame%s in all, and so has the result",
-                      source_name(source), run->feeder.skipped, plural(run->feeder.skipped));
+                      source_name(source), run.feeder.skipped, plural(run.feeder.skipped));
     if (result == 0)
-        report_emptied_frames(setup, &run->feeder);
+        report_emptied_frames(setup, &run.feeder);
     if (result == 0 && !quiet)
-        sink_report(sink, run->engine);
-    doubt_tracker_free(&run->writer.doubts);
-    free(run);
+        sink_report(sink, run.engine);
+    doubt_tracker_free(&run.writer.doubts);
     return result;
 }

@@ -20,13 +20,8 @@ def entry(path: Path) -> str:
     return f'    {{"{path.name}", "{TYPES[path.suffix]}", {array}, {len(content)}}},\n'
 
 
-def main() -> None:
-    output, *sources = map(Path, sys.argv[1:])
-    output.write_text(
-        '#include "client/tools/view/page.h"\n\n'
-        f"const struct page_file page_files[] = {{\n{''.join(map(entry, sources))}    {{0}},\n}};\n"
-    )
-
-
-if __name__ == "__main__":
-    main()
+output, *sources = map(Path, sys.argv[1:])
+output.write_text(
+    '#include "client/tools/view/page.h"\n\n'
+    f"const struct page_file page_files[] = {{\n{''.join(map(entry, sources))}    {{0}},\n}};\n"
+)

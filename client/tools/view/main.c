@@ -4,7 +4,7 @@
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
-#include "client/tools/view/routes.h"
+#include "client/tools/view/request.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -41,18 +41,29 @@ static void print_address(const struct guard *guard, const struct listening *lis
     fflush(stdout);
 }
 
-static int serve(const struct args *args, const char *address, struct error *error)
+static int view(char **words, struct error *error)
 {
-    const char *stream = args->count ? args->operands[0] : NULL;
+    const char *address = DEFAULT_PORT;
+    const struct usage usage = {
+        .command = "view",
+        .operands = "[STREAM]",
+        .about = "Serves a page that shows the daemon's streams and changes their settings, and "
+                 "prints its\naddress. Whoever has the address can do what you can with `set`.",
+        .max_operands = 1,
+        .flags = {{"listen", "[HOST:]PORT", "on loopback unless a host is given (" DEFAULT_PORT ")",
+                   .text = &address}},
+    };
+    struct args args = args_parse(&usage, words);
+    const char *stream = args.count ? args.operands[0] : NULL;
     struct viewer viewer = {
-        .runtime_dir = args->runtime_dir,
-        .taps = {.runtime_dir = args->runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .runtime_dir = args.runtime_dir,
+        .taps = {.runtime_dir = args.runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
     };
     struct listening listening;
     int result = stop_install(error);
 
     if (result == 0 && stream)
-        result = check_stream(args->runtime_dir, stream, error);
+        result = check_stream(args.runtime_dir, stream, error);
     if (result == 0)
         result = listen_open(address, &listening, error);
     if (result == -EADDRINUSE)
@@ -73,25 +84,6 @@ static int serve(const struct args *args, const char *address, struct error *err
     MHD_stop_daemon(server);
     taps_free(&viewer.taps);
     return 0;
-}
-
-static int view(char **words, struct error *error)
-{
-    const char *address = DEFAULT_PORT;
-    const struct usage usage = {
-        .command = "view",
-        .operands = "[STREAM]",
-        .about = "Serves a page that shows the daemon's streams and changes their settings, and "
-                 "prints its\naddress. Whoever has the address can do what you can with `set`.",
-        .max_operands = 1,
-        .flags = {{.name = "listen",
-                   .value = "[HOST:]PORT",
-                   .help = "on loopback unless a host is given (" DEFAULT_PORT ")",
-                   .text = &address}},
-    };
-    struct args args = args_parse(&usage, words);
-
-    return serve(&args, address, error);
 }
 
 int main(int argc, char **argv)

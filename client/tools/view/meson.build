@@ -8,4 +8,4 @@ view_page = custom_target('view-page', output: 'page.c',
   command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@INPUT@'])
 
 view_sources = [view_page, files('guard.c', 'main.c', 'panel.c', 'peak.c', 'picture.c', 'reduce.c',
-  'routes.c', 'shade.c', 'taps.c')]
+  'routes.c', 'taps.c')]

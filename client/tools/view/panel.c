@@ -5,7 +5,7 @@
 #include "common/keys/value.h"
 #include "common/settings/keys.h"
 #include "common/settings/settings.h"
-#include "common/tables/table_npy.h"
+#include "common/tables/table_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,17 +21,10 @@ static int write_json(json_t *answer, FILE *body, struct error *error)
 
 int answer_state(const struct request *request, FILE *body, struct error *error)
 {
-    json_t *status = NULL;
-    json_t *health = NULL;
-    int result = control_ask(request->viewer->runtime_dir, "status", NULL, &status, error);
+    json_t *state = NULL;
+    int result = control_ask_state(request->viewer->runtime_dir, &state, error);
 
-    if (result == 0)
-        result = control_ask(request->viewer->runtime_dir, "health", NULL, &health, error);
-    if (result == 0)
-        result = write_json(json_pack("{sO sO}", "status", status, "health", health), body, error);
-    json_decref(status);
-    json_decref(health);
-    return result;
+    return result < 0 ? result : write_json(state, body, error);
 }
 
 /* Gives the descriptions of the stream's input, if it has one, and then of the stream. */
@@ -135,24 +128,11 @@ int answer_config(const struct request *request, FILE *body, struct error *error
     return result;
 }
 
-static int write_table(const struct settings *settings, const char *name, FILE *body,
-                       struct error *error)
-{
-    const struct key *key;
-
-    if (key_lookup(settings->section, name, &key, error) < 0)
-        return -EINVAL;
-    union value value = value_get(key, settings);
-
-    if (!value_is_table(key, &value))
-        return error_set(error, -EINVAL, "%s is not a table", key->name);
-    return table_write(body, &value.method.numbers, error);
-}
-
 /* The table in force as a .npy file, for the config text to name. */
 int answer_table(const struct request *request, FILE *body, struct error *error)
 {
     union stream_section section;
+    const struct key *key;
     json_t *description = NULL;
     int result = control_describe(request->viewer->runtime_dir, request_text(request, "stream"),
                                   &description, error);
@@ -160,8 +140,16 @@ int answer_table(const struct request *request, FILE *body, struct error *error)
     if (result < 0)
         return result;
     result = section_read(&section, description, error);
-    if (result == 0)
-        result = write_table(&section.base, request_text(request, "key"), body, error);
+    if (result == 0 &&
+        key_lookup(section.base.section, request_text(request, "key"), &key, error) < 0)
+        result = -EINVAL;
+    if (result == 0) {
+        union value value = value_get(key, &section.base);
+
+        result = value_is_table(key, &value)
+                     ? table_write(body, &value.method.numbers, error)
+                     : error_set(error, -EINVAL, "%s is not a table", key->name);
+    }
     settings_free(&section.base);
     json_decref(description);
     return result;

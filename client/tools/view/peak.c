@@ -1,5 +1,4 @@
-/* Measures the highest peak in part of a line, on the bins themselves and not the screen's cells.
- */
+/* Measures the highest peak in part of a line, on the bins and not on the screen's cells. */
 #include "client/tools/view/peak.h"
 
 #include "common/recipe/compile.h"

@@ -1,5 +1,4 @@
-/* Measures the highest peak in part of a line, on the bins themselves and not the screen's cells.
- */
+/* Measures the highest peak in part of a line, on the bins and not on the screen's cells. */
 #pragma once
 
 #include "client/flow/latest_frame.h"

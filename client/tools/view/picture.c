@@ -2,9 +2,10 @@
  * Answers a request for a picture: the length of a JSON header as a uint32, that header padded to
  * four bytes, the traces as floats, and the image as shades. Nothing where there is nothing new.
  */
+#include "client/cli/members.h"
 #include "client/tools/view/peak.h"
+#include "client/tools/view/reduce.h"
 #include "client/tools/view/request.h"
-#include "client/tools/view/shade.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -61,11 +62,6 @@ struct picture {
     struct contrast suggested;
     struct contrast levels;
 };
-
-static json_t *real_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static json_t *shown_value(const struct picture *picture, float value)
 {
@@ -205,12 +201,10 @@ static void scale_values(struct picture *picture)
     bool is_db = !is_input && values->scale == SCALE_DB;
 
     picture->to_db = !is_input && !is_db && count_of(picture->request, "db", 0, 1);
-    if (picture->to_db) {
+    if (picture->to_db)
         shade_decibels(values->scale, picture->reduction.image,
-                       (size_t)region->lines.count * region->bins.count);
-        shade_decibels(values->scale, picture->reduction.traces,
-                       (size_t)TRACES * region->plot.count);
-    }
+                       (size_t)region->lines.count * region->bins.count +
+                           (size_t)TRACES * region->plot.count);
     picture->suggested =
         shade_suggest(&picture->reduction, region, is_input, is_db || picture->to_db);
     picture->levels =
@@ -231,7 +225,7 @@ static int draw(const struct request *request, const struct latest_frame *latest
         scale_values(&picture);
         result = write_picture(&picture, body);
     }
-    reduction_free(&picture.reduction);
+    free(picture.reduction.image);
     return result < 0 ? error_set(error, result, "out of memory") : 0;
 }
 
@@ -249,12 +243,8 @@ int answer_picture(const struct request *request, FILE *body, struct error *erro
     if (!count_of(request, "paused", 0, 1) || !latest->taken)
         result =
             latest_frame_take(latest, (int)count_of(request, "wait_ms", 0, LONGEST_WAIT_MS), error);
-    if (result == -ETIMEDOUT)
-        result = latest->taken && count_of(request, "again", 0, 1)
-                     ? draw(request, latest, body, error)
-                     : 0;
-    else if (result == 0)
+    if (result == 0 || (result == -ETIMEDOUT && latest->taken && count_of(request, "again", 0, 1)))
         result = draw(request, latest, body, error);
     taps_return(taps, tap);
-    return result;
+    return result == -ETIMEDOUT ? 0 : result;
 }

@@ -1,4 +1,4 @@
-/* Reduces a region of a frame to the cells of a screen, by extremes, so that no peak is lost. */
+/* Makes a screen's image of a region of a frame: cells by their extremes, and then shades. */
 #pragma once
 
 #include "client/flow/latest_frame.h"
@@ -35,13 +35,12 @@ enum trace {
 /* A NaN is passed over. A cell with nothing else in it is infinite. */
 struct reduction {
     float *image;  /* [lines.count][bins.count] */
-    float *traces; /* [TRACES][plot.count] */
+    float *traces; /* [TRACES][plot.count], right after the image */
 };
 
-/* Release it with reduction_free(), whatever this returns. -ENOMEM, with no message. */
+/* Release all of it with free() of its image. -ENOMEM, with no message. */
 int reduce(const struct latest_frame *latest, const struct region *region,
            struct reduction *reduction);
-void reduction_free(struct reduction *reduction);
 
 /* How many of an input's values, in all its channels, are on their format's extreme codes. */
 struct clipping {
@@ -51,3 +50,17 @@ struct clipping {
 };
 
 struct clipping reduce_clipping(const struct latest_frame *latest);
+
+struct contrast {
+    double black;
+    double white; /* above black */
+};
+
+/* In place, from magnitudes or powers. */
+void shade_decibels(enum scale scale, float *values, size_t count);
+
+/* The levels that suit this picture. */
+struct contrast shade_suggest(const struct reduction *reduction, const struct region *region,
+                              bool is_input, bool in_db);
+
+void shade_image(const float *values, size_t count, struct contrast levels, uint8_t *shades);

@@ -33,3 +33,6 @@ int answer_settings(const struct request *request, FILE *body, struct error *err
 int answer_config(const struct request *request, FILE *body, struct error *error);
 int answer_table(const struct request *request, FILE *body, struct error *error);
 int answer_set(const struct request *request, FILE *body, struct error *error);
+
+/* Serves them on threads of its own until MHD_stop_daemon(). NULL where it cannot. */
+struct MHD_Daemon *routes_serve(struct viewer *viewer, int socket);

@@ -1,7 +1,6 @@
 /* Finds the answer to each HTTP request, and sends it. */
-#include "client/tools/view/routes.h"
-
 #include "client/tools/view/page.h"
+#include "client/tools/view/request.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -43,16 +43,9 @@ export class Display {
 
   constructor(onPicture) {
     this.onPicture = onPicture;
-    this.focus.attach(
-      this.image,
-      () => this.#meaning(),
-      () => this.#draw(),
-    );
-    this.focus.attach(
-      this.plot,
-      () => ({ x: "bins" }),
-      () => this.#draw(),
-    );
+    const redraw = () => this.#draw();
+    this.focus.attach(this.image, redraw, () => this.#meaning());
+    this.focus.attach(this.plot, redraw);
     const on = (id, type, action) =>
       $(id).addEventListener(type, () => {
         action();

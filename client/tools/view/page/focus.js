@@ -47,7 +47,7 @@ export class Focus {
   }
 
   // `meaning` says what the pane's axes are now, such as { x: "lines", y: "bins" }.
-  attach(pane, meaning, redraw) {
+  attach(pane, redraw, meaning = () => ({ x: "bins" })) {
     const point = (place) => {
       this.#pointer = {};
       for (const [axis, name] of Object.entries(place ? meaning() : {})) {

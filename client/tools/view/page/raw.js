@@ -24,11 +24,7 @@ export class Raw {
   pane = new Pane($("raw"), this.#refresh);
 
   constructor() {
-    this.focus.attach(
-      this.pane,
-      () => ({ x: "bins" }),
-      () => this.#draw(),
-    );
+    this.focus.attach(this.pane, () => this.#draw());
   }
 
   // `input` is null where the stream on show is an input itself.
