@@ -316,22 +316,6 @@ static void check_daemon(struct doctor *doctor)
     json_decref(health);
 }
 
-static void examine(struct doctor *doctor)
-{
-    check_driver(doctor);
-    check_device_nodes(doctor);
-    check_cuda(doctor);
-    for_each_gpu(doctor, report_width);
-    if (doctor->gpu_works) {
-        check_link_speed(doctor);
-        check_self_test(doctor, ENGINE_CUDA);
-    }
-    check_self_test(doctor, ENGINE_CPU);
-    check_memory(doctor);
-    check_config(doctor);
-    check_daemon(doctor);
-}
-
 int command_doctor(char **words, struct error *error)
 {
     struct doctor doctor = {0};
@@ -356,7 +340,18 @@ int command_doctor(char **words, struct error *error)
         return error_set(error, -EINVAL, "--device takes a GPU's number, from 0");
     doctor.device = (uint32_t)number;
     doctor.runtime_dir = args.runtime_dir;
-    examine(&doctor);
+    check_driver(&doctor);
+    check_device_nodes(&doctor);
+    check_cuda(&doctor);
+    for_each_gpu(&doctor, report_width);
+    if (doctor.gpu_works) {
+        check_link_speed(&doctor);
+        check_self_test(&doctor, ENGINE_CUDA);
+    }
+    check_self_test(&doctor, ENGINE_CPU);
+    check_memory(&doctor);
+    check_config(&doctor);
+    check_daemon(&doctor);
     if (doctor.failures)
         return error_set(error, -EIO, "%u check%s failed", doctor.failures,
                          plural(doctor.failures));

@@ -96,17 +96,6 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
     }
 }
 
-/* The generation of the input's frames that were made under the chain's settings. */
-static int learn_generation(const struct chain *chain, uint64_t *generation, struct error *error)
-{
-    json_t *description = NULL;
-    int result = control_describe(chain->runtime_dir, chain->pipeline.input, &description, error);
-
-    *generation = member_count(description, "generation");
-    json_decref(description);
-    return result < 0 ? result : chain_confirm(chain, error);
-}
-
 static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
                      struct collector *collector, struct error *error)
 {
@@ -151,15 +140,19 @@ static int gather_live(const struct chain *chain, struct collector *collector, s
     };
     struct sigpipe_consumer *consumer;
     struct sigpipe_error why;
-    uint64_t generation;
+    json_t *description = NULL;
 
     if (sigpipe_consumer_open(&consumer, chain->pipeline.input, &options, &why) < 0)
         return error_set(error, -EIO, "%s", why.message);
     begin(collector);
-    int result = learn_generation(chain, &generation, error);
+    /* Once confirmed, this is the generation of the frames made under the chain's settings. */
+    int result = control_describe(chain->runtime_dir, chain->pipeline.input, &description, error);
 
     if (result == 0)
-        result = listen_to(consumer, generation, collector, error);
+        result = chain_confirm(chain, error);
+    if (result == 0)
+        result = listen_to(consumer, member_count(description, "generation"), collector, error);
+    json_decref(description);
     sigpipe_consumer_close(consumer);
     return result;
 }
