@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NUMBER_TEXT_BYTES 32
 #define TEXT_QUOTED_BYTES 60 /* of users' text in a message */
 

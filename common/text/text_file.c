@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 
 #define CHUNK_BYTES (64 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int too_large(uint64_t limit, struct error *error)
 {

@@ -201,6 +201,7 @@ static int take_key(struct text *text, char key[TEXT_QUOTED_BYTES + 1], struct e
 
 static int read_line(struct draft *draft, struct text line, const char *origin, struct error *error)
 {
+    text_skip(&line, BYTE_ORDER_MARK); /* files that were joined have one wherever each began */
     struct text text = without_comment(text_trim(line));
     char key[TEXT_QUOTED_BYTES + 1];
 

@@ -25,7 +25,6 @@
 #define KEEPALIVE_S 2
 #define KEEPALIVE_PROBES 3
 #define KEY_BYTES 32
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ZAP_PARTS 7
 #define SETTLE_NS (100 * NS_PER_MS)
 

@@ -82,6 +82,14 @@ START_TEST(a_file_may_be_typed_and_saved_in_any_ordinary_way)
 }
 END_TEST
 
+START_TEST(files_that_were_joined_may_each_begin_with_a_byte_order_mark)
+{
+    loads("[input camera]\n" BYTE_ORDER_MARK "format = u16\nsamples = 4\n" BYTE_ORDER_MARK
+          "lines = 2\n" BYTE_ORDER_MARK SPECTRA);
+    ck_assert(config->stream_count == 2 && config->streams[0].geometry.lines == 2);
+}
+END_TEST
+
 START_TEST(long_lines_and_names_are_not_cut)
 {
     char *text;
@@ -230,6 +238,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, inputs_come_first_and_pipelines_are_compiled);
     tcase_add_test(tests, a_config_needs_no_streams);
     tcase_add_test(tests, a_file_may_be_typed_and_saved_in_any_ordinary_way);
+    tcase_add_test(tests, files_that_were_joined_may_each_begin_with_a_byte_order_mark);
     tcase_add_test(tests, long_lines_and_names_are_not_cut);
     tcase_add_test(tests, every_error_starts_with_its_file_and_line);
     tcase_add_test(tests, drop_ins_override_keys_in_order_of_name);
