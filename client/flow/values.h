@@ -32,7 +32,7 @@ static inline uint32_t values_parts(const struct values *values)
     return values->decoding && values->geometry.format.is_complex ? 2 : 1;
 }
 
-/* Inputs are decoded, and integer results mapped back to `range`. See step_load() on `frame`. */
+/* Inputs are decoded, and integer results mapped back to `range`. See load_bits() on `frame`. */
 void values_read(const struct values *values, const void *frame, struct stretch stretch,
                  float *out);
 

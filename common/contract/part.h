@@ -17,8 +17,8 @@ struct backend_memory;
 struct piece {
     void *data;
     uint32_t lines;
-    const struct backend_memory *memory; /* what backend_share() gave for the memory around it */
     uint32_t skipped; /* lines at `data` that come before these. 0 in an output */
+    const struct backend_memory *memory; /* what backend_share() gave for the memory around it */
 };
 
 /* Where a line of the piece starts, in bits from `data`. */

@@ -6,34 +6,30 @@
 #include <errno.h>
 #include <strings.h>
 
-/* The 10-bit GigE Vision packing spends 12 bits on a sample. */
-#define MONO10PACKED_STORED_BITS 12
-
 struct type_facts {
-    uint8_t bits;
     uint8_t group_samples;
     const char *names[2][2]; /* [is_complex][big_endian]; NULL where there is no such format */
 };
 
 static const struct type_facts types[] = {
-    [SAMPLE_U8] = {8, 1, {{"u8"}, {"cu8"}}},
-    [SAMPLE_S8] = {8, 1, {{"s8"}, {"cs8"}}},
-    [SAMPLE_U16] = {16, 1, {{"u16", "u16be"}, {"cu16", "cu16be"}}},
-    [SAMPLE_S16] = {16, 1, {{"s16", "s16be"}, {"cs16", "cs16be"}}},
-    [SAMPLE_S24] = {24, 1, {{"s24", "s24be"}}},
-    [SAMPLE_S32] = {32, 1, {{"s32", "s32be"}, {"cs32", "cs32be"}}},
-    [SAMPLE_U32] = {32, 1, {{"u32", "u32be"}, {"cu32", "cu32be"}}},
-    [SAMPLE_F32] = {32, 1, {{"f32", "f32be"}, {"cf32", "cf32be"}}},
-    [SAMPLE_F64] = {64, 1, {{"f64", "f64be"}, {"cf64", "cf64be"}}},
-    [SAMPLE_MONO10P] = {10, 1, {{"mono10p"}}},
-    [SAMPLE_MONO12P] = {12, 1, {{"mono12p"}}},
-    [SAMPLE_MONO14P] = {14, 1, {{"mono14p"}}},
-    [SAMPLE_MONO10PACKED] = {10, 2, {{"mono10packed"}}},
-    [SAMPLE_MONO12PACKED] = {12, 2, {{"mono12packed"}}},
-    [SAMPLE_RAW10] = {10, 4, {{"raw10"}}},
-    [SAMPLE_RAW12] = {12, 2, {{"raw12"}}},
-    [SAMPLE_RAW14] = {14, 4, {{"raw14"}}},
-    [SAMPLE_MSB12] = {12, 2, {{"msb12"}}},
+    [SAMPLE_U8] = {1, {{"u8"}, {"cu8"}}},
+    [SAMPLE_S8] = {1, {{"s8"}, {"cs8"}}},
+    [SAMPLE_U16] = {1, {{"u16", "u16be"}, {"cu16", "cu16be"}}},
+    [SAMPLE_S16] = {1, {{"s16", "s16be"}, {"cs16", "cs16be"}}},
+    [SAMPLE_S24] = {1, {{"s24", "s24be"}}},
+    [SAMPLE_S32] = {1, {{"s32", "s32be"}, {"cs32", "cs32be"}}},
+    [SAMPLE_U32] = {1, {{"u32", "u32be"}, {"cu32", "cu32be"}}},
+    [SAMPLE_F32] = {1, {{"f32", "f32be"}, {"cf32", "cf32be"}}},
+    [SAMPLE_F64] = {1, {{"f64", "f64be"}, {"cf64", "cf64be"}}},
+    [SAMPLE_MONO10P] = {1, {{"mono10p"}}},
+    [SAMPLE_MONO12P] = {1, {{"mono12p"}}},
+    [SAMPLE_MONO14P] = {1, {{"mono14p"}}},
+    [SAMPLE_MONO10PACKED] = {2, {{"mono10packed"}}},
+    [SAMPLE_MONO12PACKED] = {2, {{"mono12packed"}}},
+    [SAMPLE_RAW10] = {4, {{"raw10"}}},
+    [SAMPLE_RAW12] = {2, {{"raw12"}}},
+    [SAMPLE_RAW14] = {4, {{"raw14"}}},
+    [SAMPLE_MSB12] = {2, {{"msb12"}}},
 };
 
 struct alias {
@@ -149,14 +145,12 @@ const char *format_alias(size_t index)
 
 uint32_t format_value_bits(struct format format)
 {
-    return types[format.type].bits;
+    return sample_type_bits(format.type);
 }
 
 uint32_t format_sample_bits(struct format format)
 {
-    if (format.type == SAMPLE_MONO10PACKED)
-        return MONO10PACKED_STORED_BITS;
-    return format_value_bits(format) * (format.is_complex ? 2 : 1);
+    return code_bits_of(format.type) * (format.is_complex ? 2 : 1);
 }
 
 uint32_t format_group_samples(struct format format)
@@ -171,8 +165,7 @@ bool format_is_float(struct format format)
 
 bool format_is_signed(struct format format)
 {
-    return format.type == SAMPLE_S8 || format.type == SAMPLE_S16 || format.type == SAMPLE_S24 ||
-           format.type == SAMPLE_S32 || format_is_float(format);
+    return sample_type_is_signed(format.type) || format_is_float(format);
 }
 
 bool format_is_packed(struct format format)

@@ -46,6 +46,48 @@ struct geometry {
     uint64_t line_bits; /* from the start of one line to the start of the next */
 };
 
+/* The bits of one code: of I or of Q, in a complex format. */
+SHARED_INLINE uint32_t sample_type_bits(enum sample_type type)
+{
+    switch (type) {
+    case SAMPLE_U8:
+    case SAMPLE_S8:
+        return 8;
+    case SAMPLE_MONO10P:
+    case SAMPLE_MONO10PACKED:
+    case SAMPLE_RAW10:
+        return 10;
+    case SAMPLE_MONO12P:
+    case SAMPLE_MONO12PACKED:
+    case SAMPLE_RAW12:
+    case SAMPLE_MSB12:
+        return 12;
+    case SAMPLE_MONO14P:
+    case SAMPLE_RAW14:
+        return 14;
+    case SAMPLE_U16:
+    case SAMPLE_S16:
+        return 16;
+    case SAMPLE_S24:
+        return 24;
+    case SAMPLE_F64:
+        return 64;
+    default:
+        return 32;
+    }
+}
+
+SHARED_INLINE bool sample_type_is_signed(enum sample_type type)
+{
+    return type == SAMPLE_S8 || type == SAMPLE_S16 || type == SAMPLE_S24 || type == SAMPLE_S32;
+}
+
+/* The room that a code takes in a line. */
+SHARED_INLINE uint32_t code_bits_of(enum sample_type type)
+{
+    return sample_type_bits(type == SAMPLE_MONO10PACKED ? SAMPLE_MONO12PACKED : type);
+}
+
 #define FORMAT_NAME_BYTES 16
 
 /* Takes any name or alias, in any letter case. */

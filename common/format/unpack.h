@@ -9,45 +9,8 @@
 #error "sigpipe runs on little-endian processors only"
 #endif
 
-/* The bits of one code: of I or of Q, in a complex format. */
-SHARED_INLINE uint32_t step_type_bits(enum sample_type type)
-{
-    switch (type) {
-    case SAMPLE_U8:
-    case SAMPLE_S8:
-        return 8;
-    case SAMPLE_MONO10P:
-    case SAMPLE_MONO10PACKED:
-    case SAMPLE_RAW10:
-        return 10;
-    case SAMPLE_MONO12P:
-    case SAMPLE_MONO12PACKED:
-    case SAMPLE_RAW12:
-    case SAMPLE_MSB12:
-        return 12;
-    case SAMPLE_MONO14P:
-    case SAMPLE_RAW14:
-        return 14;
-    case SAMPLE_U16:
-    case SAMPLE_S16:
-        return 16;
-    case SAMPLE_S24:
-        return 24;
-    case SAMPLE_F64:
-        return 64;
-    default:
-        return 32;
-    }
-}
-
-SHARED_INLINE bool step_type_is_signed(enum sample_type type)
-{
-    return type == SAMPLE_S8 || type == SAMPLE_S16 || type == SAMPLE_S24 || type == SAMPLE_S32;
-}
-
 /* Which code of its line a sample is. In a complex format that is its I, and its Q is the next. */
-SHARED_INLINE uint64_t step_code_index(const struct geometry *input, uint32_t channel,
-                                       uint32_t sample)
+SHARED_INLINE uint64_t code_index(const struct geometry *input, uint32_t channel, uint32_t sample)
 {
     uint64_t index = input->planar ? (uint64_t)channel * input->samples + sample
                                    : (uint64_t)sample * input->channels + channel;
@@ -55,12 +18,12 @@ SHARED_INLINE uint64_t step_code_index(const struct geometry *input, uint32_t ch
     return input->format.is_complex ? 2 * index : index;
 }
 
-SHARED_INLINE uint32_t step_low_bits(uint32_t word, uint32_t count)
+SHARED_INLINE uint32_t low_bits(uint32_t word, uint32_t count)
 {
     return word & (0xffffffffU >> (32 - count));
 }
 
-SHARED_INLINE uint32_t step_swap_bytes(uint32_t word)
+SHARED_INLINE uint32_t swap_bytes(uint32_t word)
 {
 #ifdef __CUDA_ARCH__
     return __byte_perm(word, 0, 0x0123);
@@ -74,7 +37,7 @@ SHARED_INLINE uint32_t step_swap_bytes(uint32_t word)
  * must lie within four bytes. `data` is aligned to 4, and 3 bytes past those bits can be read.
  * Everything is unpacked from such words, because one nvcc miscompiled masks and shifts of bytes.
  */
-SHARED_INLINE uint32_t step_load(const void *data, uint64_t bit, uint32_t count)
+SHARED_INLINE uint32_t load_bits(const void *data, uint64_t bit, uint32_t count)
 {
 #ifdef __CUDA_ARCH__
     const uint32_t *words = (const uint32_t *)data + bit / 32;
@@ -91,7 +54,7 @@ SHARED_INLINE uint32_t step_load(const void *data, uint64_t bit, uint32_t count)
 }
 
 /* Code `which`, 0 or 1, of the three bytes at the bottom of `group`. */
-SHARED_INLINE uint32_t step_unpack_pair(enum sample_type type, uint32_t group, uint32_t which)
+SHARED_INLINE uint32_t unpack_pair(enum sample_type type, uint32_t group, uint32_t which)
 {
     switch (type) {
     case SAMPLE_MONO10PACKED:
@@ -101,56 +64,56 @@ SHARED_INLINE uint32_t step_unpack_pair(enum sample_type type, uint32_t group, u
     case SAMPLE_RAW12:
         return (group >> 8 * which & 0xff) << 4 | (group >> (16 + 4 * which) & 0xf);
     default: /* SAMPLE_MSB12 */
-        return step_swap_bytes(group) >> (20 - 12 * which) & 0xfff;
+        return swap_bytes(group) >> (20 - 12 * which) & 0xfff;
     }
 }
 
 /* Code `which`, 0 to 3, of raw10 or raw14: four high bytes, then the low bits of all four. */
-SHARED_INLINE uint32_t step_unpack_quad(enum sample_type type, uint32_t high, uint32_t low,
-                                        uint32_t which)
+SHARED_INLINE uint32_t unpack_quad(enum sample_type type, uint32_t high, uint32_t low,
+                                   uint32_t which)
 {
-    uint32_t spare = step_type_bits(type) - 8;
+    uint32_t spare = sample_type_bits(type) - 8;
 
-    return (high >> 8 * which & 0xff) << spare | step_low_bits(low >> spare * which, spare);
+    return (high >> 8 * which & 0xff) << spare | low_bits(low >> spare * which, spare);
 }
 
 /*
  * Code `index` of the line that starts at bit `line_bit` of `data` (its number times line_bits),
  * zero-extended; of f32, its bits. Not for f64. A constant `type` leaves no branch.
  */
-SHARED_INLINE uint32_t step_fetch(enum sample_type type, bool big_endian, const void *data,
+SHARED_INLINE uint32_t fetch_code(enum sample_type type, bool big_endian, const void *data,
                                   uint64_t line_bit, uint64_t index)
 {
-    uint32_t bits = step_type_bits(type);
+    uint32_t bits = sample_type_bits(type);
 
     switch (type) {
     case SAMPLE_MONO10PACKED:
     case SAMPLE_MONO12PACKED:
     case SAMPLE_RAW12:
     case SAMPLE_MSB12:
-        return step_unpack_pair(type, step_load(data, line_bit + index / 2 * 24, 24),
-                                (uint32_t)index % 2);
+        return unpack_pair(type, load_bits(data, line_bit + index / 2 * 24, 24),
+                           (uint32_t)index % 2);
     case SAMPLE_RAW10:
     case SAMPLE_RAW14: {
         uint64_t group = line_bit + index / 4 * 4 * bits;
 
-        return step_unpack_quad(type, step_load(data, group, 32),
-                                step_load(data, group + 32, 4 * bits - 32), (uint32_t)index % 4);
+        return unpack_quad(type, load_bits(data, group, 32),
+                           load_bits(data, group + 32, 4 * bits - 32), (uint32_t)index % 4);
     }
     default: {
-        uint32_t word = step_load(data, line_bit + index * bits, bits);
+        uint32_t word = load_bits(data, line_bit + index * bits, bits);
 
-        return big_endian ? step_swap_bytes(word) >> (32 - bits) : step_low_bits(word, bits);
+        return big_endian ? swap_bytes(word) >> (32 - bits) : low_bits(word, bits);
     }
     }
 }
 
-SHARED_INLINE double step_fetch_f64(bool big_endian, const void *data, uint64_t line_bit,
+SHARED_INLINE double fetch_code_f64(bool big_endian, const void *data, uint64_t line_bit,
                                     uint64_t index)
 {
-    uint32_t first = step_load(data, line_bit + index * 64, 32);
-    uint32_t second = step_load(data, line_bit + index * 64 + 32, 32);
-    uint64_t bits = big_endian ? (uint64_t)step_swap_bytes(first) << 32 | step_swap_bytes(second)
+    uint32_t first = load_bits(data, line_bit + index * 64, 32);
+    uint32_t second = load_bits(data, line_bit + index * 64 + 32, 32);
+    uint64_t bits = big_endian ? (uint64_t)swap_bytes(first) << 32 | swap_bytes(second)
                                : (uint64_t)second << 32 | first;
     double value;
 

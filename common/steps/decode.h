@@ -42,7 +42,7 @@ SHARED_INLINE float step_level_wide(const struct step_decoder *decoder, double c
     return (float)((code - decoder->offset) * decoder->scale);
 }
 
-/* From what step_fetch() gave to x. */
+/* From what fetch_code() gave to x. */
 SHARED_INLINE float step_decode(enum sample_type type, const struct step_decoder *decoder,
                                 uint32_t raw)
 {
@@ -54,7 +54,7 @@ SHARED_INLINE float step_decode(enum sample_type type, const struct step_decoder
         return step_level_wide(decoder, (double)(top >> decoder->right));
     if (type == SAMPLE_S32)
         return step_level_wide(decoder, (double)((int32_t)top >> decoder->right));
-    if (step_type_is_signed(type))
+    if (sample_type_is_signed(type))
         return step_level(decoder, (float)((int32_t)top >> decoder->right));
     return step_level(decoder, (float)(int32_t)(top >> decoder->right));
 }
@@ -65,6 +65,6 @@ SHARED_INLINE float step_sample(enum sample_type type, bool big_endian,
                                 uint64_t line_bit, uint64_t index)
 {
     if (type == SAMPLE_F64)
-        return step_level_wide(decoder, step_fetch_f64(big_endian, data, line_bit, index));
-    return step_decode(type, decoder, step_fetch(type, big_endian, data, line_bit, index));
+        return step_level_wide(decoder, fetch_code_f64(big_endian, data, line_bit, index));
+    return step_decode(type, decoder, fetch_code(type, big_endian, data, line_bit, index));
 }

@@ -118,7 +118,7 @@ DEVICE_INLINE staged stage(const launch &tile, const team<POINTS> &crew, const s
     const geometry &input = tile.recipe.contract.input;
     uint32_t components = launch_components(&tile);
     uint32_t stride = input.planar ? components : components * input.channels;
-    uint64_t code = step_code_index(&input, input.planar ? channel : 0, from.sample);
+    uint64_t code = code_index(&input, input.planar ? channel : 0, from.sample);
     uint32_t in_group = (uint32_t)code & (tile.group_codes - 1);
     uint64_t bit = from.line_bit + (code - in_group) * tile.code_bits;
     uint32_t codes = (in_group + tile.recipe.contract.length * stride + tile.group_codes - 1) &

@@ -43,7 +43,7 @@ DEVICE_INLINE void decode_share(const launch &tile, const share &mine, uint32_t 
     const geometry &input = tile.recipe.contract.input;
     const step_decoder decoder = tile.decoders[tile.first_channel + mine.channel];
     const source from = source_of(tile, mine.line);
-    uint64_t first_code = step_code_index(&input, decoder.channel, from.sample);
+    uint64_t first_code = code_index(&input, decoder.channel, from.sample);
     uint32_t is_complex = input.format.is_complex;
     uint32_t stride = (input.planar ? 1 : input.channels) << is_complex;
 

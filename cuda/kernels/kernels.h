@@ -156,12 +156,6 @@ enum kernel {
 const void *kernel_address(enum kernel kernel);
 const void *fused_kernel_address(uint32_t points, bool paired);
 
-/* The room that a code takes in the input. */
-SHARED_INLINE uint32_t code_bits_of(enum sample_type type)
-{
-    return step_type_bits(type == SAMPLE_MONO10PACKED ? SAMPLE_MONO12PACKED : type);
-}
-
 /* Floats in one sample of the input. */
 SHARED_INLINE uint32_t launch_components(const struct launch *launch)
 {

@@ -120,7 +120,7 @@ DEVICE_INLINE float decode_scattered(const launch &tile, const step_decoder &dec
     uint32_t is_complex = input.format.is_complex;
     position at = position_of(tile, line, index >> is_complex);
     uint64_t bit = stretch_of(tile.input, at.line).origin + at.line * input.line_bits;
-    uint64_t code = step_code_index(&input, decoder.channel, at.sample) + (index & is_complex);
+    uint64_t code = code_index(&input, decoder.channel, at.sample) + (index & is_complex);
 
     return step_sample(input.format.type, input.format.big_endian, &decoder, vector_around(bit),
                        bit_in_vector(bit), code);

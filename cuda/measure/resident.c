@@ -94,11 +94,11 @@ static int make_jobs(struct resident *test, const struct recipe *recipe, struct 
     test->moved = test->frames * frame_bytes(&recipe->contract.input) + output_bytes;
     for (uint64_t frame = 0; frame < test->jobs * test->frames; frame++)
         test->inputs[frame] = (struct piece){test->memory.device + frame * slot, kept->lines,
-                                             &test->memory, kept->first_line};
+                                             kept->first_line, &test->memory};
     for (uint64_t job = 0; job < test->jobs; job++)
         test->outputs[job] =
             (struct piece){test->memory.device + inputs_bytes + job * output_slot,
-                           (uint32_t)(lines / recipe->contract.run_lines), &test->memory, 0};
+                           (uint32_t)(lines / recipe->contract.run_lines), 0, &test->memory};
     test->part.input_count = (uint32_t)test->frames;
     test->part.output_count = 1;
     test->part.lines = lines;

@@ -29,7 +29,8 @@ static bool make_short_decoder(const struct recipe *recipe, struct short_decoder
 {
     struct step_decoder decoder = *recipe_decoder(recipe, 0);
     uint32_t bits = 32 - decoder.right;
-    uint32_t sign = step_type_is_signed(recipe->contract.input.format.type) ? 1U << (bits - 1) : 0;
+    uint32_t sign =
+        sample_type_is_signed(recipe->contract.input.format.type) ? 1U << (bits - 1) : 0;
     float base = (float)(1U << (F32_MANTISSA_BITS - recipe->decode.shift));
     double bias = (double)base + sign + decoder.offset;
 

@@ -25,7 +25,7 @@ static void describe_recipe(const struct recipe *recipe, struct launch *launch)
     launch->points = launch->paired ? recipe->transform.size / 2 : recipe->transform.size;
     launch->code_bits = code_bits_of(type);
     launch->group_codes = format_group_samples(input->format);
-    launch->value_bytes = step_type_bits(recipe->contract.output.format.type) / 8 *
+    launch->value_bytes = sample_type_bits(recipe->contract.output.format.type) / 8 *
                           (recipe->contract.output.format.is_complex ? 2 : 1);
     launch->recipe.contract.input.planar = input->planar && input->channels > 1;
 

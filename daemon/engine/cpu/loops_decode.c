@@ -6,7 +6,7 @@
 /* From four packed codes, at the bottom of `cell`, to four u16. */
 SHARED_INLINE uint64_t unpack_cell(enum sample_type type, uint64_t cell)
 {
-    uint32_t bits = step_type_bits(type);
+    uint32_t bits = sample_type_bits(type);
     uint64_t codes = 0;
 
 #pragma GCC unroll 4
@@ -16,9 +16,9 @@ SHARED_INLINE uint64_t unpack_cell(enum sample_type type, uint64_t cell)
         if (type == SAMPLE_MONO10P || type == SAMPLE_MONO12P || type == SAMPLE_MONO14P)
             code = cell >> bits * which & ((1U << bits) - 1);
         else if (type == SAMPLE_RAW10 || type == SAMPLE_RAW14)
-            code = step_unpack_quad(type, (uint32_t)cell, (uint32_t)(cell >> 32), which);
+            code = unpack_quad(type, (uint32_t)cell, (uint32_t)(cell >> 32), which);
         else
-            code = step_unpack_pair(type, (uint32_t)(cell >> which / 2 * 24), which % 2);
+            code = unpack_pair(type, (uint32_t)(cell >> which / 2 * 24), which % 2);
         codes |= code << 16 * which;
     }
     return codes;
@@ -28,7 +28,7 @@ SHARED_INLINE uint64_t unpack_cell(enum sample_type type, uint64_t cell)
 SHARED_INLINE const void *unpack_neighbours(enum sample_type type, const struct workspace *space,
                                             const struct excerpt *excerpt, uint64_t index)
 {
-    size_t cell_bytes = type == SAMPLE_MONO10PACKED ? 6 : step_type_bits(type) * CELL_CODES / 8;
+    size_t cell_bytes = code_bits_of(type) * CELL_CODES / 8;
     size_t count = divide_up(index % CELL_CODES + excerpt->count, CELL_CODES);
     const char *from =
         (const char *)excerpt->data + excerpt->line_bit / 8 + index / CELL_CODES * cell_bytes;
@@ -56,7 +56,7 @@ SHARED_INLINE const void *unpack_as(enum sample_type type, const struct workspac
         return unpack_neighbours(type, space, excerpt, index);
     for (size_t i = 0; i < excerpt->count; i++)
         codes[i] =
-            (uint16_t)step_fetch(type, false, excerpt->data, excerpt->line_bit, index + i * stride);
+            (uint16_t)fetch_code(type, false, excerpt->data, excerpt->line_bit, index + i * stride);
     return codes;
 }
 
@@ -123,14 +123,14 @@ static void gather(size_t size, size_t stride, const char *from, size_t count, c
     }
 }
 
-/* step_fetch() for unpacked codes, with loads of their own width, which vectorise. */
+/* fetch_code() for unpacked codes, with loads of their own width, which vectorise. */
 SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, const uint8_t *codes,
                                     size_t index)
 {
     uint16_t half;
     uint32_t word;
 
-    switch (step_type_bits(type)) {
+    switch (sample_type_bits(type)) {
     case 8:
         return codes[index];
     case 16:
@@ -139,10 +139,10 @@ SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, cons
     case 24:
         codes += 3 * index;
         word = (uint32_t)codes[0] | (uint32_t)codes[1] << 8 | (uint32_t)codes[2] << 16;
-        return big_endian ? step_swap_bytes(word) >> 8 : word;
+        return big_endian ? swap_bytes(word) >> 8 : word;
     default:
         memcpy(&word, codes + index * sizeof(word), sizeof(word));
-        return big_endian ? step_swap_bytes(word) : word;
+        return big_endian ? swap_bytes(word) : word;
     }
 }
 
@@ -171,7 +171,7 @@ SHARED_INLINE void decode_as(enum sample_type type, bool big_endian,
                              const struct step_decoder *decoder, const void *codes, size_t count,
                              float *to)
 {
-    if (big_endian && step_type_bits(type) > 8)
+    if (big_endian && sample_type_bits(type) > 8)
         decode_ordered(type, true, *decoder, codes, count, to);
     else
         decode_ordered(type, false, *decoder, codes, count, to);
@@ -206,14 +206,14 @@ void decode_samples(const struct backend_plan *plan, const struct workspace *spa
                     const struct step_decoder *decoder, const struct excerpt *excerpt, float *to)
 {
     const struct geometry *input = &plan->recipe->contract.input;
-    uint64_t index = step_code_index(input, decoder->channel, excerpt->first);
+    uint64_t index = code_index(input, decoder->channel, excerpt->first);
     size_t stride = input->planar ? 1 : input->channels;
     const void *codes;
 
     if (format_is_packed(input->format)) {
         codes = unpack(input->format.type, space, excerpt, index, stride);
     } else {
-        size_t size = step_type_bits(input->format.type) / 8;
+        size_t size = sample_type_bits(input->format.type) / 8;
 
         codes = (const char *)excerpt->data + excerpt->line_bit / 8 + index * size;
         if (stride > 1) {

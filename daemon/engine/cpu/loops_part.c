@@ -84,17 +84,17 @@ static void prefetch_input(const struct walk *walk, const struct cursor *input)
     const struct geometry *geometry = &recipe->contract.input;
     uint32_t fresh = (uint32_t)min_u64(recipe->contract.hop, recipe->contract.length);
     uint32_t channel = walk->plan->decoders[walk->channel].channel;
-    uint64_t code_bits = step_type_bits(geometry->format.type);
-    uint64_t first = step_code_index(geometry, channel,
-                                     recipe->contract.kept.first_sample + (uint32_t)input->sample +
-                                         recipe->contract.length - fresh);
+    uint64_t code_bits = sample_type_bits(geometry->format.type);
+    uint64_t first = code_index(geometry, channel,
+                                recipe->contract.kept.first_sample + (uint32_t)input->sample +
+                                    recipe->contract.length - fresh);
 
     if (geometry->planar || walk->channel == 0)
         prefetch((uintptr_t)input->piece->data +
                      (piece_line_bit(input->piece, geometry->line_bits, input->line) +
                       first * code_bits) /
                          8,
-                 min_u64(step_code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
+                 min_u64(code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
 }
 
 /* Where this channel goes in line `line` of the output's piece, in bytes. */

@@ -93,7 +93,7 @@ void arena_close(struct arena *arena)
 
 struct piece arena_take(struct arena *arena, uint64_t bytes, uint64_t lines)
 {
-    struct piece piece = {arena->data + arena->used, (uint32_t)lines, arena->memory, 0};
+    struct piece piece = {arena->data + arena->used, (uint32_t)lines, 0, arena->memory};
 
     bytes = piece_room(bytes);
     arena->used += bytes;
