@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#define MOST_OVERSHOOT 1.05 /* of a line's length: a fit may run a little past its end */
 #define LANCZOS_LOBES 8
 #define MOST_TAPS (2 * LANCZOS_LOBES)
 
@@ -116,6 +117,17 @@ static int32_t place_taps(enum interpolation interpolation, double position, uin
     return (int32_t)fmin(fmax(whole - before, -taps), length);
 }
 
+/* Whether a position seems to be meant for the line as it was before `crop`. */
+static bool ignores_crop(const struct contract *contract, const struct method *method,
+                         double position)
+{
+    bool fits_whole_line =
+        method->kind == RESAMPLE_TABLE && method->numbers.count == contract->input.samples;
+
+    return contract->kept.samples < contract->input.samples && !contract->continuous &&
+           position > contract->length * (fits_whole_line ? 1 : MOST_OVERSHOOT) + 1;
+}
+
 int resample_compile(const struct resample_settings *settings, struct resample_step *step,
                      struct compilation *c)
 {
@@ -147,6 +159,12 @@ int resample_compile(const struct resample_settings *settings, struct resample_s
             position = method->numbers.values[j];
         else
             position = even_k_position(method, j, &sample);
+        if (ignores_crop(c->contract, method, position))
+            return step_refuse(
+                c, "resample",
+                "resample reads at position %g, and crop keeps %u samples; positions count from "
+                "the first of those, so calibrate again or remove crop",
+                position, length);
         first[j] = place_taps(settings->interpolation, position, length, weights + j, count);
     }
     return STEP_ACTIVE;

@@ -27,11 +27,14 @@ void step_copy_table(struct compilation *c, recipe_table *table, const struct ta
 
 int step_check_table(struct compilation *c, const char *key, const struct table *table)
 {
+    bool is_cropped = c->contract->kept.samples < c->contract->input.samples;
+    const char *line = is_cropped && !c->contract->continuous ? "a line after crop" : "a line";
+
     if (table->count == c->shape.values)
         return 0;
-    return step_refuse(
-        c, key, "%s: the table has %zu entries, and %s has %u samples; they must match", key,
-        table->count, c->is_resampled ? "a resampled line" : "a line", c->shape.values);
+    return step_refuse(c, key,
+                       "%s: the table has %zu entries, and %s has %u samples; they must match", key,
+                       table->count, c->is_resampled ? "a resampled line" : line, c->shape.values);
 }
 
 int step_need_frames(struct compilation *c, const char *key, const char *choice, uint32_t least)

@@ -83,10 +83,26 @@ def test_packets_without_their_headers_are_one_signal(process, tmp_path):
         ("--keep-lines 2:21", "index 20, and the input has lines = 20; stay within 0:20"),
         ("--crop 9:9", "the first number must be below the second"),
         ("--keep-lines 3: --fixed-pattern min-variance", "18 lines, and those kept are 17"),
+        ("--crop 8:40 --resample poly:0,63", "and crop keeps 32 samples"),
     ],
 )
 def test_a_cut_that_does_not_fit_is_refused(process, flags, message):
     assert message in process(noise((20, 64), "f4"), flags, expect=2)
+
+
+def test_a_signal_is_cut_only_where_its_lines_and_frames_are_given(process):
+    signal = noise((6400,), "f4")
+    assert "give --samples" in process(signal, "--crop 100:", expect=2)
+    assert "give --lines" in process(signal, "--samples 64 --keep-lines 10:", expect=2)
+    result = process(signal, "--samples 64 --lines 1000 --keep-lines 10:500")
+    assert_close(result, spectra(signal.reshape(100, 64)[10:]))
+
+
+def test_tables_for_the_whole_line_are_refused(process, tmp_path):
+    np.save(table := tmp_path / "table.npy", np.arange(200.0))
+    x = noise((4, 200), "f4")
+    assert "crop keeps 196 samples" in process(x, f"--crop 4: --resample {table}", expect=2)
+    assert "after crop has 196" in process(x, f"--crop 4: --background {table}", expect=2)
 
 
 def start(start_daemon, **pipeline):
@@ -115,3 +131,12 @@ def test_calibration_sees_only_what_is_kept(start_daemon):
     table = daemon.path / "table.npy"
     daemon.ctl("calibrate", "spectra", "background", "--from", dark, "--save", table)
     assert_close(np.load(table), x[2:, 8:72].astype(float).mean(axis=0))
+
+
+def test_calibration_takes_a_mean_line_whatever_lines_are_kept(start_daemon):
+    daemon, line = start(start_daemon, crop="8:72", keep_lines="2:"), noise((1, 80), "f4")
+    np.save(dark := daemon.path / "dark.npy", line)
+    table = daemon.path / "table.npy"
+    run = daemon.ctl("calibrate", "spectra", "background", "--from", dark, "--save", table)
+    assert "dB before" in run.stdout
+    assert_close(np.load(table), line[0, 8:72])

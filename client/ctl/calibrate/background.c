@@ -71,7 +71,7 @@ static int add_recording(struct level *level, const struct chain *chain,
 
         if (by_frame)
             frame.count = recording->frame_lines[i];
-        if (frame.count >= chain->recipe->contract.min_lines) {
+        if (frame.count >= chain_min_lines(chain)) {
             int result = chain_transform(chain, &frame, overrides, &bins, error);
 
             if (result < 0)
@@ -128,7 +128,7 @@ static int report(const struct calibration *calibration, const char *key, size_t
     printf("mean level of %zu line%s: ", lines, plural(lines));
     if (isnan(before))
         printf("not known, since min-variance needs %u in a frame\n",
-               calibration->chain->recipe->contract.min_lines);
+               chain_min_lines(calibration->chain));
     else
         printf("%.1f dB before, %.1f dB after\n", before, after);
     return 0;

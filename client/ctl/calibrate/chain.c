@@ -91,7 +91,7 @@ static int compile(const struct chain *chain, const struct lines *decoded,
                    const struct override *overrides, struct recipe **recipe, struct error *error)
 {
     /* A step across lines is refused for an input whose frames are all too short. */
-    uint64_t least_lines = max_u64(chain->recipe->contract.min_lines, 2);
+    uint64_t least_lines = max_u64(chain_min_lines(chain), 2);
     const struct override plain_input[] = {
         {"format", .text = chain->input.format.is_complex ? "cf64" : "f64"},
         {"samples", .count = decoded->length},

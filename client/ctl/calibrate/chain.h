@@ -53,3 +53,9 @@ static inline double power_of(double complex value)
 {
     return creal(value) * creal(value) + cimag(value) * cimag(value);
 }
+
+/* The fewest lines, of those that are kept, that a frame needs. */
+static inline uint32_t chain_min_lines(const struct chain *chain)
+{
+    return contract_kept_lines(&chain->recipe->contract, chain->recipe->contract.min_lines);
+}

@@ -281,6 +281,9 @@ static int gather_file(const struct chain *chain, const char *path, const char *
         result = fit_input(chain, source_metadata(source), &input, error);
     if (result == 0)
         result = source_fit(source, &destination, &extent, error);
+    /* A file with none of the kept lines, such as a mean line, is not the input's frames. */
+    if (result == 0 && (double)extent.most_lines <= plain.crop.lines.low)
+        plain.crop.lines = (struct span){0};
     if (result == 0)
         result = recipe_compile(&input, &plain, &format, &key, error);
     collector->format = format;

@@ -116,6 +116,19 @@ static int check_flags(const struct setup *setup, const struct source *source, s
                          "%s: raw samples do not say what they are; give --format, such as u16, "
                          "cs16 or mono12p, and --samples",
                          source_name(source));
+    /* Where lines and frames would be of a default size, a cut in each means nothing. */
+    if (metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic)
+        return 0;
+    if (setup->pipeline.crop.samples.high != 0 && !settings_given(&setup->input.base, "samples"))
+        return error_set(error, -EINVAL,
+                         "%s: --crop cuts each line, and this is one signal; give --samples to say "
+                         "how long a line is",
+                         source_name(source));
+    if (setup->pipeline.crop.lines.high != 0 && !settings_given(&setup->input.base, "lines"))
+        return error_set(error, -EINVAL,
+                         "%s: --keep-lines cuts each frame, and this has no frames; give --lines "
+                         "to say how long a frame is",
+                         source_name(source));
     return 0;
 }
 
@@ -169,7 +182,7 @@ static uint64_t choose_lines(struct setup *setup, const struct metadata *metadat
     return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, DEFAULT_LINES);
 }
 
-/* A frame is never made longer than the whole source. */
+/* A frame is made no longer than the whole source, unless keep_lines counts within it. */
 static int size_frames(struct setup *setup, struct source *source, struct extent *extent,
                        struct error *error)
 {
@@ -187,7 +200,9 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
         return result;
     uint64_t total = extent->most_lines;
 
-    lines = min_u64(lines ? lines : choose_lines(setup, metadata, total), total);
+    lines = lines ? lines : choose_lines(setup, metadata, total);
+    if (setup->pipeline.crop.lines.high == 0)
+        lines = min_u64(lines, total);
     if (section_set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
     return fit(setup, source, extent, error);
