@@ -150,7 +150,7 @@ def faults(build: Path) -> Iterator[str]:
         for files, header in MAY_NOT_SEE.items():
             if re.match(files, name) and header in reach(included, name):
                 yield f"{name}: its includes may not lead to {header}"
-    uses = defaultdict(list)
+    uses: dict[str, list[str]] = defaultdict(list)
     for name, used in (*included.items(), *calls(build).items()):
         uses[module_of(name)] += map(module_of, used)
     for circle in circles(MAY_USE) + circles(uses):

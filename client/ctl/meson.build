@@ -1,11 +1,12 @@
 # All but main() is a library, for the fuzzers.
 ctl_lib = static_library('ctl',
-  'doctor.c', 'feed.c', 'live.c', 'record.c', 'snapshot.c', 'status.c',
-  'bench/bench.c', 'bench/clients.c', 'bench/measure.c', 'bench/pattern.c', 'bench/rows.c',
-  'bench/trial.c', 'bench/workload.c',
+  'feed.c', 'live.c', 'record.c', 'snapshot.c', 'status.c', 'status_table.c',
+  'bench/bench.c', 'bench/clients.c', 'bench/measure.c', 'bench/pattern.c', 'bench/report.c',
+  'bench/rows.c', 'bench/trial.c', 'bench/workload.c',
   'calibrate/arena.c', 'calibrate/background.c', 'calibrate/calibrate.c', 'calibrate/chain.c',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',
   'calibrate/mirrors.c', 'calibrate/resample.c',
+  'doctor/doctor.c', 'doctor/machine.c',
   'process/process.c', 'process/run.c', 'process/setup.c',
   dependencies: flow_dep)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: flow_dep)

@@ -29,7 +29,7 @@ if aravis_dep.found()
 endif
 
 if cc.has_header('linux/videodev2.h', required: get_option('v4l2'))
-  libexec_programs += executable('sigpipe-v4l2', 'camera/v4l2.c',
+  libexec_programs += executable('sigpipe-v4l2', 'camera/v4l2.c', 'camera/v4l2_setup.c',
     dependencies: camera_dep, kwargs: tool_options)
 endif
 

@@ -9,8 +9,8 @@
 
 /* Runs the body with `item` at each pointer of a list, which must not change meanwhile. */
 #define FOR_EACH_OF(item, list, count)                                                             \
-    for (__typeof__ (&**(list))(item), *item##_at = (void *)(list),                                \
-                                       *item##_end = item##_at + (count);                          \
+    for (__typeof__((list)[0] + 0)(item), *item##_at = (void *)(list),                             \
+                                          *item##_end = item##_at + (count);                       \
          item##_at != item##_end && ((item) = *item##_at, true); item##_at++)
 
 #define FOR_EACH_CLIENT(item, of) FOR_EACH_OF(item, (of)->clients, (of)->client_count)
