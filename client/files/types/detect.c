@@ -32,7 +32,7 @@ int detect_and_open(struct opened_file *opened, const char *path,
     if (result == 0)
         result = infile_open(path, &opened->file, error);
     opened->samples = opened->file ? &opened->file->reader : NULL;
-    if (result == 0 && !path_is_dash(path) && opened->file->seekable)
+    if (result == 0 && opened->file && !path_is_dash(path) && opened->file->seekable)
         result = recording_open(opened, path, error);
     if (result != 0)
         return result < 0 ? result : 0;
