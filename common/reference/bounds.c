@@ -21,10 +21,7 @@ static const struct interval anything = {-INFINITY, INFINITY};
 
 struct bounds {
     const struct recipe *recipe;
-    uint32_t channels;
-    uint32_t bins;
-    uint32_t first_channel;
-    uint32_t first_bin;
+    struct reference_job job; /* for its channels and bins */
     uint32_t components;
     struct runs runs;
     uint64_t period;           /* of the whole runs */
@@ -49,15 +46,15 @@ static struct interval widened(struct interval interval, double absolute)
 static struct interval run_power(const struct reference *reference, size_t place, uint64_t first,
                                  uint64_t lines)
 {
-    size_t row_size = (size_t)reference->channels * reference->bins;
+    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
     struct interval run = {0, 0};
 
-    for (uint64_t i = 0; i < min_u64(lines, reference->period); i++) {
-        size_t at = (first + i) % reference->period * row_size + place;
+    for (uint64_t i = 0; i < min_u64(lines, reference->job.period); i++) {
+        size_t at = (first + i) % reference->job.period * row_size + place;
         double complex value = reference->values[at];
         double magnitude = sqrt(creal(value) * creal(value) + cimag(value) * cimag(value));
         struct interval one = widened(around(magnitude, reference->slack[at]), FLT_MIN);
-        double repeats = (double)divide_up(lines - i, reference->period);
+        double repeats = (double)divide_up(lines - i, reference->job.period);
 
         if (isinf(reference->slack[at]))
             return anything;
@@ -102,16 +99,15 @@ static struct interval scaled(const struct recipe *recipe, struct interval power
 static struct interval encoded(const struct recipe *recipe, struct interval value)
 {
     double top = recipe->contract.output.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
-    double factor = top / (recipe->encode.range_high - recipe->encode.range_low);
-    double blur =
-        ROUNDING * (top + fabs(recipe->encode.range_low * factor)) + FLT_MIN * fabs(factor);
-    double one = (value.low - recipe->encode.range_low) * factor;
-    double other = (value.high - recipe->encode.range_low) * factor;
+    double low = recipe->encode.range_low;
+    double factor = top / (recipe->encode.range_high - low);
+    double blur = ROUNDING * (top + fabs(low * factor)) + FLT_MIN * fabs(factor);
+    double one = (value.low - low) * factor;
+    double other = (value.high - low) * factor;
 
     if (isnan(value.low))
         return (struct interval){0, 0};
-    if (fabs(factor) > FLT_MAX || fabs(factor) < FLT_MIN ||
-        fabs(recipe->encode.range_low) > FLT_MAX / 2)
+    if (fabs(factor) > FLT_MAX || fabs(factor) < FLT_MIN || fabs(low) > FLT_MAX / 2)
         return anything;
     return (struct interval){fmin(fmax(rint(fmin(one, other) - blur), 0), top),
                              fmin(fmax(rint(fmax(one, other) + blur), 0), top)};
@@ -121,8 +117,8 @@ static struct interval encoded(const struct recipe *recipe, struct interval valu
 static void bound_run(const struct reference *reference, uint64_t first, struct interval *to)
 {
     const struct recipe *recipe = reference->recipe;
-    size_t row_size = (size_t)reference->channels * reference->bins;
-    size_t row = first % reference->period * row_size;
+    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
+    size_t row = first % reference->job.period * row_size;
 
     for (size_t place = 0; place < row_size; place++) {
         if (recipe->scale.kind == SCALE_COMPLEX) {
@@ -145,13 +141,13 @@ static void bound_run(const struct reference *reference, uint64_t first, struct 
 struct bounds *bounds_of(const struct reference *reference, const struct part *part)
 {
     const struct recipe *recipe = reference->recipe;
-    struct runs runs =
-        runs_of(recipe->contract.run_lines, part->phase + part->first_line, part->lines);
-    uint64_t period = min_u64(runs.whole, reference->period);
+    const struct contract *contract = &recipe->contract;
+    struct runs runs = runs_of(contract->run_lines, part->phase + part->first_line, part->lines);
+    uint64_t period = min_u64(runs.whole, reference->job.period);
     uint32_t components = recipe->scale.kind == SCALE_COMPLEX ? 2 : 1;
-    size_t row_size = (size_t)reference->channels * reference->bins;
+    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
     size_t results = period * row_size * components;
-    size_t sums = recipe->contract.run_lines > 1 ? row_size : 0;
+    size_t sums = contract_has_runs(contract) ? row_size : 0;
     struct bounds *bounds =
         malloc(sizeof(*bounds) + (results + 2 * sums) * sizeof(struct interval));
 
@@ -159,10 +155,7 @@ struct bounds *bounds_of(const struct reference *reference, const struct part *p
         return NULL;
     *bounds = (struct bounds){
         .recipe = recipe,
-        .channels = reference->channels,
-        .bins = reference->bins,
-        .first_channel = reference->first_channel,
-        .first_bin = reference->first_bin,
+        .job = reference->job,
         .components = components,
         .runs = runs,
         .period = period,
@@ -170,7 +163,7 @@ struct bounds *bounds_of(const struct reference *reference, const struct part *p
         .tail = bounds->results + results + sums,
     };
     for (uint64_t run = 0; run < period; run++)
-        bound_run(reference, part->first_line + runs.head_lines + run * recipe->contract.run_lines,
+        bound_run(reference, part->first_line + runs.head_lines + run * contract->run_lines,
                   bounds->results + run * row_size * components);
     for (size_t place = 0; place < sums; place++) {
         bounds->head[place] = run_power(reference, place, part->first_line, runs.head_lines);
@@ -210,14 +203,14 @@ static int check_line(const struct bounds *bounds, enum sample_type type, const 
                       const struct interval *expected, struct error *error)
 {
     const struct geometry *output = &bounds->recipe->contract.output;
+    const struct reference_job *job = &bounds->job;
     uint32_t components = bounds->components;
 
-    for (uint32_t i = 0; i < bounds->channels; i++) {
-        uint32_t channel =
-            reference_pick(bounds->first_channel, i, bounds->channels, output->channels);
+    for (uint32_t i = 0; i < job->channels; i++) {
+        uint32_t channel = reference_pick(job->first_channel, i, job->channels, output->channels);
 
-        for (uint32_t j = 0; j < bounds->bins; j++) {
-            uint32_t bin = reference_pick(bounds->first_bin, j, bounds->bins, output->samples);
+        for (uint32_t j = 0; j < job->bins; j++) {
+            uint32_t bin = reference_pick(job->first_bin, j, job->bins, output->samples);
             size_t index = ((size_t)channel * output->samples + bin) * components;
 
             for (size_t end = index + components; index < end; index++, expected++)
@@ -244,7 +237,7 @@ static int check_sums(const struct bounds *bounds, const char *name, const struc
 int bounds_check(const struct bounds *bounds, const struct part *part, struct error *error)
 {
     const struct geometry *output = &bounds->recipe->contract.output;
-    size_t row_size = (size_t)bounds->channels * bounds->bins * bounds->components;
+    size_t row_size = (size_t)bounds->job.channels * bounds->job.bins * bounds->components;
     const struct piece *piece = part->outputs;
     uint64_t line = bounds->runs.first;
 

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-uint32_t reference_code_width(enum sample_type type)
+/* The bits of one code. */
+static uint32_t code_width(enum sample_type type)
 {
     static const uint8_t widths[] = {
         [SAMPLE_U8] = 8,
@@ -32,7 +33,7 @@ uint32_t reference_code_width(enum sample_type type)
 /* Where bit `bit` of code `index` of a packed line lies, counting each byte from its lowest bit. */
 static uint64_t locate_bit(enum sample_type type, uint64_t index, uint32_t bit)
 {
-    uint64_t width = reference_code_width(type);
+    uint64_t width = code_width(type);
     uint64_t low_bits = width - 8;
 
     switch (type) {
@@ -69,7 +70,7 @@ static uint64_t index_in_line(const struct geometry *input, struct code_place pl
 /* Of an unpacked code: where its byte of weight 256^`byte` lies. */
 static uint64_t locate_byte(struct format format, uint64_t index, uint32_t byte)
 {
-    uint32_t size = reference_code_width(format.type) / 8;
+    uint32_t size = code_width(format.type) / 8;
 
     return index * size + (format.big_endian ? size - 1 - byte : byte);
 }
@@ -77,7 +78,7 @@ static uint64_t locate_byte(struct format format, uint64_t index, uint32_t byte)
 uint64_t reference_get_code(const struct geometry *input, const void *data, struct code_place place)
 {
     const uint8_t *bytes = data;
-    uint32_t width = reference_code_width(input->format.type);
+    uint32_t width = code_width(input->format.type);
     uint64_t start = place.line * input->line_bits;
     uint64_t index = index_in_line(input, place);
     uint64_t code = 0;
@@ -100,7 +101,7 @@ void reference_put_code(const struct geometry *input, void *data, struct code_pl
                         uint64_t code)
 {
     uint8_t *bytes = data;
-    uint32_t width = reference_code_width(input->format.type);
+    uint32_t width = code_width(input->format.type);
     uint64_t start = place.line * input->line_bits;
     uint64_t index = index_in_line(input, place);
 
@@ -121,7 +122,7 @@ void reference_put_code(const struct geometry *input, void *data, struct code_pl
 static uint64_t code_count(const struct recipe *recipe)
 {
     return UINT64_C(1) << min_u64(recipe->decode.bits,
-                                  reference_code_width(recipe->contract.input.format.type) -
+                                  code_width(recipe->contract.input.format.type) -
                                       recipe->decode.shift);
 }
 

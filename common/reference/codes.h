@@ -11,9 +11,6 @@ struct code_place {
     uint32_t component;
 };
 
-/* The bits of one code. */
-uint32_t reference_code_width(enum sample_type type);
-
 /* Zero-extended; of a float, its bits. */
 uint64_t reference_get_code(const struct geometry *input, const void *data,
                             struct code_place place);

@@ -62,15 +62,15 @@ static double decode_value(const struct chain *chain, const void *data, struct c
 /* Fills `x` with a line of the job, and returns the size of its largest sample. */
 static double decode_line(const struct chain *chain, uint64_t line)
 {
-    const struct geometry *input = &chain->recipe->contract.input;
-    const struct frame_region *kept = &chain->recipe->contract.kept;
+    const struct contract *contract = &chain->recipe->contract;
+    const struct frame_region *kept = &contract->kept;
     const struct piece *piece = chain->job->inputs;
-    uint64_t first = chain->job->start + line * chain->recipe->contract.hop;
+    uint64_t first = chain->job->start + line * contract->hop;
     uint64_t line_in_piece = first / kept->samples;
     uint32_t sample = (uint32_t)(first % kept->samples);
     double amplitude = 0;
 
-    for (size_t j = 0; j < chain->recipe->contract.length; j++) {
+    for (size_t j = 0; j < contract->length; j++) {
         double parts[2] = {0};
 
         for (; line_in_piece >= piece->lines; piece++)
@@ -80,7 +80,7 @@ static double decode_line(const struct chain *chain, uint64_t line)
                                    .sample = kept->first_sample + sample,
                                    .channel = chain->channel->channel};
 
-        for (; place.component <= input->format.is_complex; place.component++)
+        for (; place.component <= contract->input.format.is_complex; place.component++)
             parts[place.component] = decode_value(chain, piece->data, place);
         chain->x[j] = __builtin_complex(parts[0], parts[1]);
         if (size_of(chain->x[j]) > amplitude)
@@ -132,26 +132,26 @@ static void subtract_means_within(const struct chain *chain, uint64_t width)
     }
 }
 
-/* Returns the size of the largest value subtracted, where the line's own samples do not bound it.
- */
+/* Returns the size of the largest value subtracted, unless the line's own samples bound it. */
 static double subtract_background(const struct chain *chain)
 {
     const struct recipe *recipe = chain->recipe;
+    size_t length = recipe->contract.length;
     double largest = 0;
 
     switch (recipe->background.kind) {
     case BACKGROUND_LINE_MEAN:
-        subtract_means_within(chain, recipe->contract.length);
+        subtract_means_within(chain, length);
         return 0;
     case BACKGROUND_HIGHPASS:
         subtract_means_within(chain, recipe->background.width);
         return 0;
     case BACKGROUND_FRAME_MEAN:
-        for (size_t j = 0; j < recipe->contract.length; j++)
+        for (size_t j = 0; j < length; j++)
             chain->x[j] -= chain->mean[j];
         return chain->frame_amplitude;
     case BACKGROUND_TABLE:
-        for (size_t j = 0; j < recipe->contract.length; j++) {
+        for (size_t j = 0; j < length; j++) {
             double complex value = table_value(recipe, recipe->background.table,
                                                recipe->contract.input.format.is_complex, j);
 
@@ -347,17 +347,17 @@ static void correct_bin(const struct chain *chain, uint32_t bin)
 static void run_frame(struct chain *chain)
 {
     const struct recipe *recipe = chain->recipe;
-    const struct step_decoder *channels = recipe_decoder(recipe, 0);
+    const struct reference_job *job = chain->job;
 
-    for (chain->checked = 0; chain->checked < chain->job->channels; chain->checked++) {
+    for (chain->checked = 0; chain->checked < job->channels; chain->checked++) {
         chain->channel =
-            &channels[reference_pick(chain->job->first_channel, chain->checked,
-                                     chain->job->channels, recipe->contract.output.channels)];
+            recipe_decoder(recipe, reference_pick(job->first_channel, chain->checked, job->channels,
+                                                  recipe->contract.output.channels));
         chain->frame_amplitude = 0;
         if (recipe->background.kind == BACKGROUND_FRAME_MEAN)
             find_frame_mean(chain);
         transform_rows(chain);
-        for (uint32_t bin = 0; bin < chain->job->bins; bin++)
+        for (uint32_t bin = 0; bin < job->bins; bin++)
             correct_bin(chain, bin);
     }
 }
@@ -395,11 +395,7 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
 
     *reference = (struct reference){
         .recipe = recipe,
-        .period = job->period,
-        .channels = job->channels,
-        .bins = job->bins,
-        .first_channel = job->first_channel,
-        .first_bin = job->first_bin,
+        .job = *job,
         .values = calloc(count, sizeof(double complex)),
         .slack = calloc(count, sizeof(double)),
     };

@@ -38,11 +38,7 @@ struct reference_job {
 /* Line j of the job is row j % period. */
 struct reference {
     const struct recipe *recipe;
-    uint64_t period;
-    uint32_t channels;
-    uint32_t bins;
-    uint32_t first_channel;
-    uint32_t first_bin;
+    struct reference_job job;
     double complex *values; /* [period][channels][bins] */
     double *slack; /* how far from each a result may lie; infinite beyond float32's range */
 };

@@ -50,6 +50,15 @@ int device_allocate(void **memory, uint64_t bytes, struct error *error)
     return check_cuda(code, doing, error);
 }
 
+cudaError_t device_upload(void *to, const void *from, uint64_t bytes)
+{
+    cudaError_t code =
+        cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, cudaStreamPerThread);
+
+    /* A copy from pageable memory may return before it lands, and workers use other streams. */
+    return code == cudaSuccess ? cudaStreamSynchronize(cudaStreamPerThread) : code;
+}
+
 static int find_gpu(struct backend *backend, struct error *error)
 {
     int count = 0;

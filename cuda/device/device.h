@@ -40,6 +40,9 @@ int device_enter(const struct backend *backend, struct error *error);
 
 int device_allocate(void **memory, uint64_t bytes, struct error *error);
 
+/* Copies pageable memory to the GPU, and returns once every stream can see it. */
+cudaError_t device_upload(void *to, const void *from, uint64_t bytes);
+
 /* Returns once the worker's stream is empty. WAIT_ADAPTIVE spins only for what is urgent. */
 int device_wait(const struct backend *backend, const struct worker *worker, bool is_urgent,
                 struct error *error);

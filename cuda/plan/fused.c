@@ -1,7 +1,6 @@
 /* Decides whether a recipe takes the fused path, and lays out that kernel's shared memory. */
 #include "cuda/plan/fused.h"
 
-#define POINT_BYTES (2 * sizeof(float))
 #define SHORT_BITS 16
 #define BOUND_MARGIN 32 /* more than I and Q, a background, resampling and a pattern can add */
 /* A high-pass over a longer chunk for each thread would gather too much rounding. */
@@ -59,17 +58,16 @@ static enum intake direct_intake(struct launch *launch, const struct recipe *rec
 /* Whether every line starts on a multiple of `codes`. A rare one that does not is just slower. */
 static bool lines_are_aligned(const struct launch *launch, uint32_t codes)
 {
-    const struct recipe *recipe = &launch->recipe;
+    const struct contract *contract = &launch->recipe.contract;
 
-    return recipe->contract.input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
-           (uint64_t)recipe->contract.hop * launch_components(launch) % codes == 0 &&
-           (uint64_t)recipe->contract.kept.first_sample * launch_components(launch) % codes == 0;
+    return contract->input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
+           (uint64_t)contract->hop * launch_components(launch) % codes == 0 &&
+           (uint64_t)contract->kept.first_sample * launch_components(launch) % codes == 0;
 }
 
 /* For integer codes and no table that could be of any size. */
 static bool is_bounded(const struct recipe *recipe)
 {
-    const struct step_decoder *channels = recipe_decoder(recipe, 0);
     const float *window = recipe_at(recipe, recipe->window.table);
     double gain_low = fminf(recipe->normalize.gain, recipe->normalize.edge_gain);
     double gain_high = fmaxf(recipe->normalize.gain, recipe->normalize.edge_gain);
@@ -82,8 +80,9 @@ static bool is_bounded(const struct recipe *recipe)
          index++)
         sum += fabsf(window[index]);
     for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
-        double one_code = fabs(channels[channel].scale) * sum;
-        double codes = ldexp(1, (int)recipe->decode.bits) + fabs(channels[channel].offset);
+        const struct step_decoder *decoder = recipe_decoder(recipe, channel);
+        double one_code = fabs(decoder->scale) * sum;
+        double codes = ldexp(1, (int)recipe->decode.bits) + fabs(decoder->offset);
 
         if (one_code * gain_low / recipe->resample.length < PLAIN_MAGNITUDE_LOW * BOUND_MARGIN ||
             one_code * gain_high * codes > PLAIN_MAGNITUDE_HIGH / BOUND_MARGIN)
@@ -94,9 +93,9 @@ static bool is_bounded(const struct recipe *recipe)
 
 static uint64_t staged_bytes(const struct launch *launch)
 {
-    const struct recipe *recipe = &launch->recipe;
-    uint64_t channels = recipe->contract.input.planar ? 1 : recipe->contract.input.channels;
-    uint64_t codes = recipe->contract.length * channels * launch_components(launch);
+    const struct contract *contract = &launch->recipe.contract;
+    uint64_t channels = contract->input.planar ? 1 : contract->input.channels;
+    uint64_t codes = contract->length * channels * launch_components(launch);
 
     /* A group and a vector may stick out at either end. */
     codes += UINT64_C(2) * launch->group_codes;
@@ -111,7 +110,7 @@ static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
     struct fused_layout *layout = &launch->fused;
     const struct recipe *recipe = plan->recipe;
     bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
-    uint64_t team = launch->points / FUSED_HELD(launch->points);
+    uint64_t team = plan_team(plan);
     uint64_t value_bytes = plan_keeps_spectra(plan) ? POINT_BYTES : launch->value_bytes;
     uint64_t decoded = round_up(max_u64(recipe->contract.length, recipe->transform.size) *
                                     launch_components(launch) * sizeof(float),
@@ -124,8 +123,7 @@ static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
     first = round_up(max_u64(first, (launch->points + 1) * value_bytes + CACHE_LINE_BYTES),
                      VECTOR_BYTES);
     layout->intake = intake;
-    layout->keeps_bytes =
-        staged && !launch->recipe.contract.input.planar && recipe->contract.output.channels > 1;
+    layout->keeps_bytes = staged && !launch->recipe.contract.input.planar && launch->channels > 1;
 
     uint64_t bytes_at = layout->keeps_bytes ? first + second : first;
     uint64_t sums_at = max_u64(first + second, bytes_at + staged);
@@ -142,16 +140,17 @@ void plan_choose_fused(struct backend_plan *plan)
 {
     struct launch *launch = &plan->launch;
     const struct recipe *recipe = plan->recipe;
-    uint32_t team = launch->points / FUSED_HELD(launch->points);
+    const struct contract *contract = &recipe->contract;
+    uint32_t team = plan_team(plan);
 
     if (!recipe_within(recipe, FUSED_STEPS) || !has_fused_size(recipe) ||
         (recipe->background.kind == BACKGROUND_HIGHPASS &&
-         recipe->contract.length / team > HIGHPASS_MAX_CHUNK))
+         contract->length / team > HIGHPASS_MAX_CHUNK))
         return;
     launch->fused.is_plain = recipe_within(recipe, PLAIN_STEPS) &&
                              recipe->background.kind != BACKGROUND_HIGHPASS &&
-                             recipe->contract.length == recipe->transform.size &&
-                             (launch->paired || recipe->contract.input.format.is_complex);
+                             contract->length == recipe->transform.size &&
+                             (launch->paired || contract->input.format.is_complex);
     plan->fused_threads = (uint32_t)max_u64(team, FUSED_MIN_THREADS);
     plan->fused_teams = plan->fused_threads / team;
 
@@ -163,7 +162,7 @@ void plan_choose_fused(struct backend_plan *plan)
         return;
     launch->fused.is_bounded = is_bounded(recipe);
     plan->fused = fused_kernel_address(launch->points, launch->paired);
-    plan->reads_once = launch->fused.intake != INTAKE_SCATTERED && !recipe->contract.whole_frames &&
-                       (!recipe->contract.continuous ||
-                        (launch->dense && recipe->contract.hop >= recipe->contract.length));
+    plan->reads_once =
+        launch->fused.intake != INTAKE_SCATTERED && !contract->whole_frames &&
+        (!contract->continuous || (launch->dense && contract->hop >= contract->length));
 }

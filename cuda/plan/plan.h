@@ -3,10 +3,12 @@
 
 #include "cuda/device/buffers.h"
 
+#define POINT_BYTES (2 * sizeof(float))
+
 struct backend_plan {
     struct backend *backend;
     const struct recipe *recipe;
-    struct launch launch; /* what every tile has in common */
+    struct launch launch; /* what every tile has in common, with all channels */
     void *tables;         /* the block that it points into */
 
     /* The most that a tile holds. With fewer than all channels, it has one line. */
@@ -29,8 +31,20 @@ struct backend_plan {
 /* Whether the transform's bins go to a reduction before they go to the output. */
 static inline bool plan_keeps_spectra(const struct backend_plan *plan)
 {
-    return plan->recipe->contract.run_lines > 1 ||
+    return contract_has_runs(&plan->recipe->contract) ||
            plan->recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
+}
+
+/* The threads that share a line in the fused kernel. */
+static inline uint32_t plan_team(const struct backend_plan *plan)
+{
+    return plan->launch.points / FUSED_HELD(plan->launch.points);
+}
+
+/* Floats in a decoded line of one channel. */
+static inline uint64_t plan_line_floats(const struct backend_plan *plan)
+{
+    return (uint64_t)plan->recipe->contract.length * launch_components(&plan->launch);
 }
 
 static inline void *plan_buffer(const struct backend_plan *plan, enum buffer kind, uint32_t worker)

@@ -13,27 +13,25 @@
 
 static void describe_recipe(const struct recipe *recipe, struct launch *launch)
 {
-    const struct geometry *input = &recipe->contract.input;
-    enum sample_type type = input->format.type;
+    const struct contract *contract = &recipe->contract;
+    struct geometry *input = &launch->recipe.contract.input;
+    uint32_t size = recipe->transform.size;
 
     launch->recipe = *recipe;
-
+    input->planar = input->planar && input->channels > 1;
+    launch->channels = contract->output.channels;
     /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
-    launch->paired =
-        !recipe->transform.is_complex && recipe->transform.size % 2 == 0 &&
-        recipe->bins.first + recipe->contract.output.samples <= recipe->transform.size / 2 + 1;
-    launch->points = launch->paired ? recipe->transform.size / 2 : recipe->transform.size;
-    launch->code_bits = code_bits_of(type);
+    launch->paired = !recipe->transform.is_complex && size % 2 == 0 &&
+                     recipe->bins.first + contract->output.samples <= size / 2 + 1;
+    launch->points = launch->paired ? size / 2 : size;
+    launch->code_bits = code_bits_of(input->format.type);
     launch->group_codes = format_group_samples(input->format);
-    launch->value_bytes = sample_type_bits(recipe->contract.output.format.type) / 8 *
-                          (recipe->contract.output.format.is_complex ? 2 : 1);
-    launch->recipe.contract.input.planar = input->planar && input->channels > 1;
+    launch->value_bytes = format_sample_bits(contract->output.format) / 8;
 
     uint64_t codes = (uint64_t)input->samples * input->channels * launch_components(launch);
 
-    launch->dense =
-        !launch->recipe.contract.input.planar && codes * launch->code_bits == input->line_bits &&
-        codes % launch->group_codes == 0 && recipe->contract.kept.samples == input->samples;
+    launch->dense = !input->planar && codes * launch->code_bits == input->line_bits &&
+                    codes % launch->group_codes == 0 && contract->kept.samples == input->samples;
 }
 
 static int load_kernels(const struct backend_plan *plan, struct error *error)

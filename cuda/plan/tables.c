@@ -5,15 +5,10 @@
 
 #define TABLE_ALIGNMENT 256
 
-/* Where each table lies in the block. */
+/* The tables, one after another: made on the host, and then copied to the GPU. */
 struct block {
-    uint64_t decoders;
-    uint64_t background;
-    uint64_t tap_first;
-    uint64_t tap_weights;
-    uint64_t window;
-    uint64_t twiddles;
-    uint64_t pattern;
+    char *host;
+    char *device;
     uint64_t bytes;
 };
 
@@ -22,15 +17,10 @@ static uint64_t window_floats(const struct recipe *recipe, uint64_t length)
     return recipe->window.is_complex ? 2 * length : length;
 }
 
-static uint32_t team_size(const struct backend_plan *plan)
-{
-    return plan->launch.points / FUSED_HELD(plan->launch.points);
-}
-
 static size_t twiddle_count(const struct backend_plan *plan)
 {
     if (plan->fused)
-        return (size_t)TWIDDLE_COUNT * team_size(plan);
+        return (size_t)TWIDDLE_COUNT * plan_team(plan);
     return plan->launch.paired ? plan->recipe->bins.first + plan->recipe->contract.output.samples
                                : 0;
 }
@@ -46,7 +36,7 @@ static void fill_fused_twiddles(const struct backend_plan *plan, float *twiddles
     uint32_t points = plan->launch.points;
     uint32_t held = FUSED_HELD(points);
 
-    for (uint32_t rank = 0; rank < team_size(plan); rank++) {
+    for (uint32_t rank = 0; rank < plan_team(plan); rank++) {
         double second = (double)(rank % held) / (double)min_u64((uint64_t)held * held, points);
         double third = (double)rank / points;
         const double turns[TWIDDLE_COUNT] = {
@@ -56,53 +46,52 @@ static void fill_fused_twiddles(const struct backend_plan *plan, float *twiddles
         };
 
         for (size_t kind = 0; kind < TWIDDLE_COUNT; kind++)
-            set_twiddle(twiddles, kind * team_size(plan) + rank, turns[kind]);
+            set_twiddle(twiddles, kind * plan_team(plan) + rank, turns[kind]);
     }
 }
 
-static uint64_t background_bytes(const struct backend_plan *plan)
-{
-    bool has_table = plan->recipe->background.kind == BACKGROUND_TABLE;
-
-    return has_table
-               ? sizeof(float) * plan->recipe->contract.length * launch_components(&plan->launch)
-               : 0;
-}
-
-static uint64_t pattern_bytes(const struct recipe *recipe)
-{
-    bool has_table = recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE;
-
-    return has_table ? 2 * sizeof(float) * recipe->contract.output.samples : 0;
-}
-
-static uint64_t tap_first_bytes(const struct recipe *recipe)
-{
-    return recipe->resample.taps ? sizeof(int32_t) * recipe->resample.length : 0;
-}
-
-static uint64_t append(struct block *block, uint64_t bytes)
+/* Returns where the GPU will have the table. It is a copy of `from`, or zeros if that is NULL. */
+static void *append(struct block *block, const void *from, uint64_t bytes)
 {
     uint64_t start = block->bytes;
 
     block->bytes = round_up(start + bytes, TABLE_ALIGNMENT);
-    return start;
+    if (!block->host)
+        return NULL;
+    if (from)
+        memcpy(block->host + start, from, bytes);
+    return block->device + start;
 }
 
-static struct block lay_out(const struct backend_plan *plan)
+static float *on_host(const struct block *block, const float *table)
+{
+    return (float *)(block->host + ((const char *)table - block->device));
+}
+
+/* Before there is memory, this only counts its bytes. */
+static void lay_out(struct backend_plan *plan, struct block *block)
 {
     const struct recipe *recipe = plan->recipe;
-    struct block block = {0};
+    const struct geometry *output = &recipe->contract.output;
+    const struct resample_step *resample = &recipe->resample;
+    struct launch *launch = &plan->launch;
 
-    block.decoders = append(&block, recipe->contract.output.channels * sizeof(struct step_decoder));
-    block.background = append(&block, background_bytes(plan));
-    block.tap_first = append(&block, tap_first_bytes(recipe));
-    block.tap_weights = append(&block, round_up(recipe->resample.taps, TAPS_TOGETHER) *
-                                           recipe->resample.length * sizeof(float));
-    block.twiddles = append(&block, 2 * sizeof(float) * twiddle_count(plan));
-    block.pattern = append(&block, pattern_bytes(recipe));
-    block.window = append(&block, window_floats(recipe, recipe->transform.size) * sizeof(float));
-    return block;
+    block->bytes = 0;
+    launch->decoders =
+        append(block, recipe_decoder(recipe, 0), output->channels * sizeof(struct step_decoder));
+    if (recipe->background.kind == BACKGROUND_TABLE)
+        launch->background = append(block, recipe_at(recipe, recipe->background.table),
+                                    plan_line_floats(plan) * sizeof(float));
+    launch->tap_first = append(block, recipe_at(recipe, resample->first),
+                               resample->taps ? resample->length * sizeof(int32_t) : 0);
+    launch->tap_weights = append(
+        block, NULL, round_up(resample->taps, TAPS_TOGETHER) * resample->length * sizeof(float));
+    launch->twiddles = append(block, NULL, twiddle_count(plan) * POINT_BYTES);
+    if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
+        launch->pattern = append(block, recipe_at(recipe, recipe->fixed_pattern.table),
+                                 output->samples * POINT_BYTES);
+    launch->window =
+        append(block, NULL, window_floats(recipe, recipe->transform.size) * sizeof(float));
 }
 
 static void fill_taps(const struct recipe *recipe, float *grouped)
@@ -116,22 +105,15 @@ static void fill_taps(const struct recipe *recipe, float *grouped)
                 weights[tap * count + j];
 }
 
-static void fill(const struct backend_plan *plan, const struct block *block, char *host)
+/* The tables that are no plain copies of the recipe's. */
+static void fill(const struct backend_plan *plan, const struct block *block)
 {
     const struct recipe *recipe = plan->recipe;
     const float *weights = recipe_at(recipe, recipe->window.table);
-    float *window = (float *)(host + block->window);
-    float *twiddles = (float *)(host + block->twiddles);
+    float *window = on_host(block, plan->launch.window);
+    float *twiddles = on_host(block, plan->launch.twiddles);
 
-    memcpy(host + block->decoders, recipe_decoder(recipe, 0),
-           recipe->contract.output.channels * sizeof(struct step_decoder));
-    memcpy(host + block->background, recipe_at(recipe, recipe->background.table),
-           background_bytes(plan));
-    memcpy(host + block->tap_first, recipe_at(recipe, recipe->resample.first),
-           tap_first_bytes(recipe));
-    memcpy(host + block->pattern, recipe_at(recipe, recipe->fixed_pattern.table),
-           pattern_bytes(recipe));
-    fill_taps(recipe, (float *)(host + block->tap_weights));
+    fill_taps(recipe, on_host(block, plan->launch.tap_weights));
     for (uint64_t index = 0; index < window_floats(recipe, recipe->resample.length); index++)
         window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];
     if (plan->fused)
@@ -140,43 +122,25 @@ static void fill(const struct backend_plan *plan, const struct block *block, cha
         set_twiddle(twiddles, index, (double)index / recipe->transform.size);
 }
 
-static void point_into(struct backend_plan *plan, const struct block *block)
-{
-    struct launch *launch = &plan->launch;
-    char *tables = plan->tables;
-
-    launch->decoders = (const struct step_decoder *)(tables + block->decoders);
-    launch->window = (const float *)(tables + block->window);
-    launch->twiddles = (const float *)(tables + block->twiddles);
-    launch->tap_first = (const int32_t *)(tables + block->tap_first);
-    launch->tap_weights = (const float *)(tables + block->tap_weights);
-    if (background_bytes(plan))
-        launch->background = (float *)(tables + block->background);
-    if (pattern_bytes(plan->recipe))
-        launch->pattern = (float *)(tables + block->pattern);
-}
-
 int plan_upload_tables(struct backend_plan *plan, struct error *error)
 {
-    struct block block = lay_out(plan);
+    struct block block = {0};
+
+    lay_out(plan, &block);
+
     int result = device_allocate(&plan->tables, block.bytes, error);
 
     if (result < 0)
         return result;
-
-    char *host = calloc(1, block.bytes);
-
-    if (!host)
+    block.device = plan->tables;
+    block.host = calloc(1, block.bytes);
+    if (!block.host)
         return error_from_errno(error, "cannot plan a recipe");
-    fill(plan, &block, host);
-    point_into(plan, &block);
+    lay_out(plan, &block);
+    fill(plan, &block);
 
-    /* A copy from pageable memory may return before it lands, and workers use other streams. */
-    cudaError_t code = cudaMemcpyAsync(plan->tables, host, block.bytes, cudaMemcpyHostToDevice,
-                                       cudaStreamPerThread);
+    cudaError_t code = device_upload(block.device, block.host, block.bytes);
 
-    if (code == cudaSuccess)
-        code = cudaStreamSynchronize(cudaStreamPerThread);
-    free(host);
+    free(block.host);
     return check_cuda(code, "copy a recipe to the GPU", error);
 }

@@ -5,23 +5,21 @@
 #define TILE_WORK_BYTES (32 * MIB)       /* of all the buffers between them */
 #define LINE_COPY_LIMIT (384 * MIB)      /* holds the longest transform of the widest format */
 #define BATCH_POINTS (UINT64_C(1) << 20) /* fills a GPU, yet wastes little on a job of one line */
-#define POINT_BYTES (2 * sizeof(float))
 /* What the input buffer needs beyond its lines: alignment, and bytes and groups that are cut. */
 #define INPUT_SPARE_BYTES (2 * PIECE_ALIGNMENT + 2 * PART_MAX_PIECES)
 
 /* The most that transfer_in() may copy for that many lines, wherever they start. */
 static uint64_t input_bytes(const struct launch *launch, uint64_t lines)
 {
-    const struct recipe *recipe = &launch->recipe;
-    const struct geometry *input = &recipe->contract.input;
+    const struct contract *contract = &launch->recipe.contract;
+    const struct geometry *input = &contract->input;
     uint64_t bits = lines * input->line_bits;
 
-    if (recipe->contract.continuous) {
-        uint64_t samples = contract_samples(&recipe->contract, lines);
-        uint64_t touched = divide_up(samples - 1, recipe->contract.kept.samples) + 1;
-        uint64_t sample_bits =
-            (uint64_t)input->channels * launch_components(launch) * launch->code_bits;
-        uint64_t padding = input->line_bits - recipe->contract.kept.samples * sample_bits;
+    if (contract->continuous) {
+        uint64_t samples = contract_samples(contract, lines);
+        uint64_t touched = divide_up(samples - 1, contract->kept.samples) + 1;
+        uint64_t sample_bits = (uint64_t)input->channels * format_sample_bits(input->format);
+        uint64_t padding = input->line_bits - contract->kept.samples * sample_bits;
 
         bits =
             input->planar ? touched * input->line_bits : samples * sample_bits + touched * padding;
@@ -33,7 +31,6 @@ static uint64_t input_bytes(const struct launch *launch, uint64_t lines)
 static void row_bytes(const struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
 {
     const struct recipe *recipe = plan->recipe;
-    uint64_t components = launch_components(&plan->launch);
     bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
     bool has_sums = is_highpass || recipe->background.kind == BACKGROUND_LINE_MEAN;
 
@@ -43,22 +40,23 @@ static void row_bytes(const struct backend_plan *plan, uint64_t bytes[BUFFER_COU
         return;
     bytes[BUFFER_TRANSFORMS] = plan->launch.points * POINT_BYTES;
     if (has_sums || recipe->resample.taps)
-        bytes[BUFFER_SAMPLES] = recipe->contract.length * components * sizeof(float);
+        bytes[BUFFER_SAMPLES] = plan_line_floats(plan) * sizeof(float);
     if (has_sums)
         bytes[BUFFER_LINE_SUMS] =
-            (is_highpass ? recipe->contract.length : 1) * components * sizeof(double);
+            (is_highpass ? plan_line_floats(plan) : launch_components(&plan->launch)) *
+            sizeof(double);
 }
 
 static void choose_shape(struct backend_plan *plan, uint64_t work_row)
 {
-    const struct recipe *recipe = plan->recipe;
-    uint64_t output_row = (uint64_t)recipe->contract.output.samples * plan->launch.value_bytes;
+    const struct contract *contract = &plan->recipe->contract;
+    uint64_t output_row = (uint64_t)contract->output.samples * plan->launch.value_bytes;
     uint64_t rows = min_u64(TILE_WORK_BYTES / max_u64(work_row, 1), TILE_COPY_BYTES / output_row);
     uint64_t low = 1;
-    uint64_t high = max_u64(rows / recipe->contract.output.channels, 1);
+    uint64_t high = max_u64(rows / contract->output.channels, 1);
 
     /* No job is longer. */
-    high = min_u64(high, contract_frame_lines(&recipe->contract, PART_MAX_PIECES));
+    high = min_u64(high, contract_frame_lines(contract, PART_MAX_PIECES));
     while (low < high) {
         uint64_t middle = (low + high + 1) / 2;
 
@@ -68,7 +66,7 @@ static void choose_shape(struct backend_plan *plan, uint64_t work_row)
             high = middle - 1;
     }
     plan->tile_lines = (uint32_t)low;
-    plan->tile_channels = (uint32_t)clamp_u64(rows, 1, recipe->contract.output.channels);
+    plan->tile_channels = (uint32_t)clamp_u64(rows, 1, contract->output.channels);
 }
 
 /* Returns the rows of whole batches. An even count, or pitch, aligns every batch alike. */
@@ -87,9 +85,7 @@ static void size_reductions(const struct backend_plan *plan, uint64_t bytes[BUFF
 {
     const struct recipe *recipe = plan->recipe;
     uint64_t bins = (uint64_t)plan->tile_channels * recipe->contract.output.samples;
-    uint64_t floats =
-        (uint64_t)plan->tile_channels * recipe->contract.length * launch_components(&plan->launch);
-    uint64_t sums = recipe->contract.run_lines > 1 ? bins : 0;
+    uint64_t floats = plan->tile_channels * plan_line_floats(plan);
 
     if (recipe->background.kind == BACKGROUND_FRAME_MEAN) {
         bytes[BUFFER_BACKGROUND] = floats * sizeof(float);
@@ -100,7 +96,8 @@ static void size_reductions(const struct backend_plan *plan, uint64_t bytes[BUFF
         bytes[BUFFER_FRAME_SUMS] =
             max_u64(bytes[BUFFER_FRAME_SUMS], (PATTERN_SUMS + 1) * bins * sizeof(double));
     }
-    bytes[BUFFER_RUN_SUMS] = sums * sizeof(double);
+    if (contract_has_runs(&recipe->contract))
+        bytes[BUFFER_RUN_SUMS] = bins * sizeof(double);
 }
 
 void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])

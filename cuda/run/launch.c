@@ -30,13 +30,14 @@ static int queue_threads(struct task *task, enum kernel kernel, struct launch *t
 /* The few warps that fit a multiprocessor hide the wait for its cache, but not for its memory. */
 static struct lookahead choose_lookahead(const struct task *task, const struct launch *tile)
 {
-    const struct geometry *input = &tile->recipe.contract.input;
-    const struct frame_region *kept = &tile->recipe.contract.kept;
-    uint64_t sample_bits = (uint64_t)launch_components(tile) * tile->code_bits;
+    const struct contract *contract = &tile->recipe.contract;
+    const struct geometry *input = &contract->input;
+    const struct frame_region *kept = &contract->kept;
+    uint64_t sample_bits = format_sample_bits(input->format);
     uint64_t cache_bits = (uint64_t)task->plan->backend->gpu.l2CacheSize * 8;
     uint64_t lines = cache_bits / LOOKAHEAD_CACHE_SHARE / input->line_bits;
 
-    if (!task->route.caches_input || tile->recipe.contract.continuous || tile->input.count > 1 ||
+    if (!task->route.caches_input || contract->continuous || tile->input.count > 1 ||
         input->channels > 1 || lines == 0 || lines >= tile->lines)
         return (struct lookahead){0};
     return (struct lookahead){
@@ -82,9 +83,8 @@ static int queue_general(struct task *task, struct launch *tile)
     int result = 0;
 
     if (tile->samples)
-        result = queue_threads(
-            task, KERNEL_DECODE, tile,
-            rows * threads_for_row(recipe->contract.length * launch_components(tile)));
+        result = queue_threads(task, KERNEL_DECODE, tile,
+                               rows * threads_for_row((uint32_t)plan_line_floats(task->plan)));
     if (result == 0 && recipe->background.kind == BACKGROUND_LINE_MEAN)
         result = queue_threads(task, KERNEL_LINE_SUMS, tile, rows * BLOCK_THREADS);
     if (result == 0 && recipe->background.kind == BACKGROUND_HIGHPASS)

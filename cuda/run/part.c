@@ -7,11 +7,6 @@
 #define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
 #define MAX_LAUNCH_LINES (UINT32_C(1) << 30)
 
-static void *buffer_of(const struct task *task, enum buffer kind)
-{
-    return plan_buffer(task->plan, kind, task->worker_index);
-}
-
 /* Makes those lines of the job the tile at hand. */
 static int take_tile(struct task *task, uint64_t first, uint64_t lines)
 {
@@ -75,7 +70,7 @@ static int average_some(struct task *task, uint64_t first, uint64_t limit, uint6
 
     bool run_ends = (part->phase + *end) % average == 0;
     struct reduction work = {
-        .sums = buffer_of(task, BUFFER_RUN_SUMS),
+        .sums = task_buffer(task, BUFFER_RUN_SUMS),
         .runs = (uint32_t)max_u64(runs, 1),
         .resumes = before > 0 && first > part->first_line,
         .finishes = run_ends && !is_head,
@@ -98,7 +93,7 @@ static int process_lines(struct task *task, uint64_t first, uint64_t end)
     /* Lines that fit are copied once, however many passes follow. */
     int result = end - first <= task->plan->tile_lines ? transfer_in(task, first, end - first) : 0;
 
-    if (result == 0 && task->plan->recipe->contract.run_lines == 1)
+    if (result == 0 && !contract_has_runs(&task->plan->recipe->contract))
         return write_lines(task, first, end);
     while (result == 0 && first < end)
         result = average_some(task, first, end, &first);
@@ -108,7 +103,7 @@ static int process_lines(struct task *task, uint64_t first, uint64_t end)
 static int process_frame(struct task *task, uint64_t first, uint64_t lines)
 {
     const struct recipe *recipe = task->plan->recipe;
-    struct reduction work = {.sums = buffer_of(task, BUFFER_FRAME_SUMS),
+    struct reduction work = {.sums = task_buffer(task, BUFFER_FRAME_SUMS),
                              .runs = 1,
                              .finishes = true,
                              .run_lines = lines};
@@ -149,16 +144,16 @@ static void attach_buffers(struct task *task)
     const struct recipe *recipe = task->plan->recipe;
     struct launch *tile = &task->tile;
 
-    tile->samples = buffer_of(task, BUFFER_SAMPLES);
-    tile->line_sums = buffer_of(task, BUFFER_LINE_SUMS);
-    tile->transforms = buffer_of(task, BUFFER_TRANSFORMS);
-    tile->spectra = buffer_of(task, BUFFER_SPECTRA);
+    tile->samples = task_buffer(task, BUFFER_SAMPLES);
+    tile->line_sums = task_buffer(task, BUFFER_LINE_SUMS);
+    tile->transforms = task_buffer(task, BUFFER_TRANSFORMS);
+    tile->spectra = task_buffer(task, BUFFER_SPECTRA);
     if (recipe->background.kind == BACKGROUND_FRAME_MEAN) {
-        tile->background = buffer_of(task, BUFFER_BACKGROUND);
-        tile->background_pitch = recipe->contract.length * launch_components(tile);
+        tile->background = task_buffer(task, BUFFER_BACKGROUND);
+        tile->background_pitch = (uint32_t)plan_line_floats(task->plan);
     }
     if (recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE) {
-        tile->pattern = buffer_of(task, BUFFER_PATTERN);
+        tile->pattern = task_buffer(task, BUFFER_PATTERN);
         tile->pattern_pitch = 2 * recipe->contract.output.samples;
     }
 }
@@ -189,26 +184,25 @@ int part_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
 }
 
 /* Otherwise the other workers keep the GPU busy while this one sleeps and wakes. */
-static bool is_urgent(const struct backend_plan *plan, const struct part *part)
+static bool is_urgent(const struct contract *contract, const struct part *part)
 {
-    const struct geometry *input = &plan->recipe->contract.input;
-    uint64_t input_lines =
-        divide_up(part->lines * plan->recipe->contract.hop, plan->recipe->contract.kept.samples);
+    uint64_t input_lines = divide_up(part->lines * contract->hop, contract->kept.samples);
 
-    return part->alone || geometry_bytes(input, input_lines) < SLEEP_WORTHY_BYTES;
+    return part->alone || geometry_bytes(&contract->input, input_lines) < SLEEP_WORTHY_BYTES;
 }
 
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error)
 {
     struct backend *backend = plan->backend;
+    bool urgent = is_urgent(&plan->recipe->contract, part);
     int result = device_enter(backend, error);
 
     pthread_mutex_lock(&backend->workers[worker].turn);
     if (result == 0)
         result = part_queue(plan, worker, part, transfer_choose_route(plan, part), error);
     if (result == 0)
-        result = device_wait(backend, &backend->workers[worker], is_urgent(plan, part), error);
+        result = device_wait(backend, &backend->workers[worker], urgent, error);
     pthread_mutex_unlock(&backend->workers[worker].turn);
     return result;
 }

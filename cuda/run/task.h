@@ -27,3 +27,8 @@ struct task {
     bool input_table_busy;
     bool output_table_busy;
 };
+
+static inline void *task_buffer(const struct task *task, enum buffer kind)
+{
+    return plan_buffer(task->plan, kind, task->worker_index);
+}

@@ -89,20 +89,19 @@ static void find_spans(const struct extent *extent, struct spans *spans)
     }
 }
 
-static struct extent input_extent(const struct launch *launch, const struct part *part,
-                                  uint64_t first_line, uint64_t lines)
+static void find_input(const struct launch *launch, const struct part *part, uint64_t first_line,
+                       uint64_t lines, struct spans *spans)
 {
-    const struct recipe *recipe = &launch->recipe;
-    const struct geometry *input = &recipe->contract.input;
-    const struct frame_region *kept = &recipe->contract.kept;
-    uint64_t first = part->start + first_line * recipe->contract.hop;
-    uint64_t last = first + contract_samples(&recipe->contract, lines) - 1;
+    const struct contract *contract = &launch->recipe.contract;
+    const struct geometry *input = &contract->input;
+    const struct frame_region *kept = &contract->kept;
+    uint64_t first = part->start + first_line * contract->hop;
+    uint64_t last = first + contract_samples(contract, lines) - 1;
     uint64_t codes = (uint64_t)input->channels * launch_components(launch);
     uint64_t first_code = input->planar ? 0 : (kept->first_sample + first % kept->samples) * codes;
     uint64_t end_code =
         (input->planar ? input->samples : kept->first_sample + last % kept->samples + 1) * codes;
-
-    return (struct extent){
+    struct extent extent = {
         .pieces = part->inputs,
         .piece_count = part->input_count,
         .line_bits = input->line_bits,
@@ -111,22 +110,27 @@ static struct extent input_extent(const struct launch *launch, const struct part
         .last_line = last / kept->samples,
         .end_bit = round_up(end_code, launch->group_codes) * launch->code_bits,
     };
+
+    find_spans(&extent, spans);
 }
 
-static struct extent output_extent(const struct task *task, uint64_t first_output, uint64_t lines)
+/* Of the launch's channels. */
+static void find_output(const struct launch *launch, const struct part *part, uint64_t first_output,
+                        uint64_t lines, struct spans *spans)
 {
-    const struct launch *tile = &task->tile;
-    uint64_t channel_bits = (uint64_t)tile->recipe.contract.output.samples * tile->value_bytes * 8;
-
-    return (struct extent){
-        .pieces = task->part->outputs,
-        .piece_count = task->part->output_count,
-        .line_bits = tile->recipe.contract.output.line_bits,
+    const struct geometry *output = &launch->recipe.contract.output;
+    uint64_t channel_bits = (uint64_t)output->samples * launch->value_bytes * 8;
+    struct extent extent = {
+        .pieces = part->outputs,
+        .piece_count = part->output_count,
+        .line_bits = output->line_bits,
         .first_line = first_output,
-        .first_bit = tile->first_channel * channel_bits,
+        .first_bit = launch->first_channel * channel_bits,
         .last_line = first_output + lines - 1,
-        .end_bit = (tile->first_channel + tile->channels) * channel_bits,
+        .end_bit = (launch->first_channel + launch->channels) * channel_bits,
     };
+
+    find_spans(&extent, spans);
 }
 
 /* How many spans from `first` on are as long and as far apart, and so make one copy. */
@@ -150,8 +154,7 @@ static uint32_t count_alike(const struct spans *spans, uint32_t first, uint64_t 
 /* In a buffer, spans follow each other with no gap, and the first is aligned as on the host. */
 static char *start_in_buffer(const struct task *task, enum buffer kind, const struct spans *spans)
 {
-    return (char *)plan_buffer(task->plan, kind, task->worker_index) +
-           (uintptr_t)spans->each[0].data % PIECE_ALIGNMENT;
+    return (char *)task_buffer(task, kind) + (uintptr_t)spans->each[0].data % PIECE_ALIGNMENT;
 }
 
 static int copy_spans(struct task *task, const struct spans *spans, enum buffer kind)
@@ -249,10 +252,9 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
                          geometry_bytes(&task->plan->recipe->contract.input, 1) / MIB);
     }
 
-    struct extent extent = input_extent(&task->plan->launch, task->part, first_line, lines);
     struct spans spans;
 
-    find_spans(&extent, &spans);
+    find_input(&task->tile, task->part, first_line, lines, &spans);
     task->present_first = first_line;
     task->present_end = first_line + lines;
 
@@ -263,23 +265,20 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
 
 int transfer_aim(struct task *task, uint64_t first_output, uint64_t lines)
 {
-    struct extent extent = output_extent(task, first_output, lines);
     struct spans spans;
 
-    find_spans(&extent, &spans);
+    find_output(&task->tile, task->part, first_output, lines, &spans);
     task->tile.first_output = first_output;
     return show_to_kernels(task, &spans, BUFFER_OUTPUT);
 }
 
 int transfer_out(struct task *task, uint64_t first_output, uint64_t lines)
 {
-    if (task->route.maps_output)
-        return 0;
-
-    struct extent extent = output_extent(task, first_output, lines);
     struct spans spans;
 
-    find_spans(&extent, &spans);
+    if (task->route.maps_output)
+        return 0;
+    find_output(&task->tile, task->part, first_output, lines, &spans);
     return copy_spans(task, &spans, BUFFER_OUTPUT);
 }
 
@@ -289,7 +288,7 @@ int transfer_sums(struct task *task, const struct piece *piece)
     size_t bins = tile->recipe.contract.output.samples;
 
     return check_cuda(cudaMemcpyAsync((double *)piece->data + tile->first_channel * bins,
-                                      plan_buffer(task->plan, BUFFER_RUN_SUMS, task->worker_index),
+                                      task_buffer(task, BUFFER_RUN_SUMS),
                                       tile->channels * bins * sizeof(double),
                                       cudaMemcpyDeviceToHost, task->worker->stream),
                       "copy an average from the GPU", task->error);
@@ -303,17 +302,15 @@ static bool are_registered(const struct piece *pieces, uint32_t count)
     return true;
 }
 
-static bool copies_are_small(const struct extent *extent)
+static bool copies_are_small(const struct spans *spans)
 {
-    struct spans spans;
     uint64_t bytes = 0;
     uint64_t copies = 0;
     uint64_t pitch;
 
-    find_spans(extent, &spans);
-    for (uint32_t index = 0; index < spans.count; index++)
-        bytes += spans.each[index].bytes;
-    for (uint32_t index = 0; index < spans.count; index += count_alike(&spans, index, &pitch))
+    for (uint32_t index = 0; index < spans->count; index++)
+        bytes += spans->each[index].bytes;
+    for (uint32_t index = 0; index < spans->count; index += count_alike(spans, index, &pitch))
         copies++;
     return bytes < copies * SMALL_COPY_BYTES;
 }
@@ -321,32 +318,26 @@ static bool copies_are_small(const struct extent *extent)
 /* The copy engines give the best rate; a kernel that works on the host's memory, the least wait. */
 static struct route choose_for_link(const struct backend_plan *plan, const struct part *part)
 {
-    const struct recipe *recipe = plan->recipe;
     struct runs runs =
-        runs_of(recipe->contract.run_lines, part->phase + part->first_line, part->lines);
-    struct extent input = input_extent(&plan->launch, part, part->first_line, part->lines);
-    struct extent output = {
-        .pieces = part->outputs,
-        .piece_count = part->output_count,
-        .line_bits = recipe->contract.output.line_bits,
-        .first_line = runs.first,
-        .last_line = runs.first + runs.whole - 1,
-        .end_bit = recipe->contract.output.line_bits,
-    };
+        runs_of(plan->recipe->contract.run_lines, part->phase + part->first_line, part->lines);
+    struct route route = {0};
+    struct spans spans;
 
     if (part->alone && plan->reads_once)
         return (struct route){.maps_input = true, .maps_output = true};
-    return (struct route){
-        .maps_input = copies_are_small(&input),
-        .maps_output = runs.whole > 0 && copies_are_small(&output),
-    };
+    find_input(&plan->launch, part, part->first_line, part->lines, &spans);
+    route.maps_input = copies_are_small(&spans);
+    if (runs.whole > 0) {
+        find_output(&plan->launch, part, runs.first, runs.whole, &spans);
+        route.maps_output = copies_are_small(&spans);
+    }
+    return route;
 }
 
 static uint32_t lines_to_fill_link(const struct backend_plan *plan)
 {
     const struct launch *launch = &plan->launch;
-    uint64_t codes = (uint64_t)plan->recipe->contract.length * launch_components(launch) *
-                     plan->recipe->contract.output.channels;
+    uint64_t codes = plan_line_floats(plan) * launch->channels;
     /* A line that goes through shared memory spends about half its time on other work. */
     uint64_t bytes = LINK_BYTES_IN_FLIGHT * (launch->fused.intake == INTAKE_STAGED ? 2 : 1);
 

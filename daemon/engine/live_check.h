@@ -1,7 +1,6 @@
 /* Holds a sample of real results against the float64 reference. */
 #pragma once
 
-#include "common/recipe/backend.h"
 #include "daemon/engine/live_sample.h"
 
 enum live_verdict {

@@ -1,8 +1,6 @@
 /* Picks one result of a real part, and copies it with the samples that it was made from. */
 #include "daemon/engine/live_sample.h"
 
-#include "common/recipe/recipe.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,16 +39,15 @@ static bool lines_can_be_cut(const struct geometry *input)
 }
 
 /* The most bytes that the input of `lines` lines takes to copy, wherever they start. */
-static uint64_t input_bytes(const struct recipe *recipe, uint64_t lines)
+static uint64_t input_bytes(const struct contract *contract, uint64_t lines)
 {
-    const struct geometry *input = &recipe->contract.input;
-    uint64_t samples = contract_samples(&recipe->contract, lines);
-    uint64_t touched =
-        divide_up(samples, recipe->contract.kept.samples) + recipe->contract.continuous;
+    const struct geometry *input = &contract->input;
+    uint64_t samples = contract_samples(contract, lines);
+    uint64_t touched = divide_up(samples, contract->kept.samples) + contract->continuous;
     uint64_t bytes = geometry_bytes(input, touched);
 
     if (lines_can_be_cut(input)) {
-        uint64_t padding = input->line_bits - recipe->contract.kept.samples * sample_bits(input);
+        uint64_t padding = input->line_bits - contract->kept.samples * sample_bits(input);
 
         bytes = min_u64(
             bytes, ((samples + 2 * GROUP_SAMPLES) * sample_bits(input) + touched * padding) / 8);
@@ -59,30 +56,27 @@ static uint64_t input_bytes(const struct recipe *recipe, uint64_t lines)
 }
 
 /* The lines that a result is made from: of a long run, as many as a part is likely to have. */
-static uint64_t source_lines(const struct recipe *recipe)
+static uint64_t source_lines(const struct contract *contract)
 {
-    const struct geometry *input = &recipe->contract.input;
+    uint64_t frame_bytes = geometry_bytes(&contract->input, contract->kept.lines);
+    uint64_t job_lines = contract_frame_lines(contract, divide_up(SMALL_JOB_BYTES, frame_bytes));
 
-    uint64_t frames =
-        divide_up(SMALL_JOB_BYTES, geometry_bytes(input, recipe->contract.kept.lines));
-    uint64_t job_lines = contract_frame_lines(&recipe->contract, frames);
-
-    if (!recipe->contract.whole_frames)
-        return min_u64(recipe->contract.run_lines, job_lines);
-    return recipe->contract.run_lines > 1 ? job_lines : recipe->contract.kept.lines;
+    if (!contract->whole_frames)
+        return min_u64(contract->run_lines, job_lines);
+    return contract_has_runs(contract) ? job_lines : contract->kept.lines;
 }
 
-static uint64_t input_capacity(const struct recipe *recipe)
+static uint64_t input_capacity(const struct contract *contract)
 {
-    uint64_t one_line = input_bytes(recipe, 1);
+    uint64_t one_line = input_bytes(contract, 1);
 
-    return max_u64(min_u64(input_bytes(recipe, source_lines(recipe)), SEVERAL_LINES_BYTES),
+    return max_u64(min_u64(input_bytes(contract, source_lines(contract)), SEVERAL_LINES_BYTES),
                    one_line <= ONE_LINE_BYTES ? one_line : 0);
 }
 
 struct live_sample *live_sample_new(const struct recipe *recipe, uint64_t seed)
 {
-    uint64_t capacity = input_capacity(recipe);
+    uint64_t capacity = input_capacity(&recipe->contract);
     uint64_t result_bytes =
         min_u64(recipe->contract.output.samples, WHOLE_SPECTRUM_POINTS) * sizeof(double);
     struct live_sample *sample = malloc(sizeof(*sample) + capacity + result_bytes);
@@ -96,13 +90,11 @@ struct live_sample *live_sample_new(const struct recipe *recipe, uint64_t seed)
 }
 
 /* The run that `line` belongs to, as far as it lies in the part. */
-static struct line_range run_around(const struct recipe *recipe, const struct part *part,
-                                    uint64_t line)
+static struct line_range run_around(uint64_t run_lines, const struct part *part, uint64_t line)
 {
-    uint64_t before = (part->phase + line) % recipe->contract.run_lines;
+    uint64_t before = (part->phase + line) % run_lines;
     uint64_t first = line - min_u64(before, line - part->first_line);
-    uint64_t end =
-        min_u64(line + (recipe->contract.run_lines - before), part->first_line + part->lines);
+    uint64_t end = min_u64(line + (run_lines - before), part->first_line + part->lines);
 
     return (struct line_range){first, end - first};
 }
@@ -123,26 +115,27 @@ static struct line_range frames_around(const struct part *part, struct line_rang
 static bool choose_result(struct live_sample *sample, const struct part *part, uint64_t line)
 {
     const struct recipe *recipe = sample->recipe;
+    const struct contract *contract = &recipe->contract;
 
-    sample->source = sample->result = run_around(recipe, part, line);
-    if (recipe->contract.whole_frames)
+    sample->source = sample->result = run_around(contract->run_lines, part, line);
+    if (contract->whole_frames)
         sample->source = frames_around(part, sample->result);
 
-    uint64_t most = MOST_SAMPLES / max_u64(recipe->contract.length, recipe->resample.length);
+    uint64_t most = MOST_SAMPLES / max_u64(contract->length, recipe->resample.length);
 
     return sample->source.count <= clamp_u64(most, 1, MOST_LINES) &&
-           input_bytes(recipe, sample->source.count) <= sample->input_capacity;
+           input_bytes(contract, sample->source.count) <= sample->input_capacity;
 }
 
 static void choose_values(struct live_sample *sample)
 {
-    const struct recipe *recipe = sample->recipe;
-    bool is_power_of_two = (recipe->transform.size & (recipe->transform.size - 1)) == 0;
-    uint64_t points =
-        sample->source.count * recipe->transform.size * (is_power_of_two ? 1 : CONVOLUTION_COST);
-    uint32_t bins = recipe->contract.output.samples;
+    const struct geometry *output = &sample->recipe->contract.output;
+    uint32_t size = sample->recipe->transform.size;
+    bool is_power_of_two = (size & (size - 1)) == 0;
+    uint64_t points = sample->source.count * size * (is_power_of_two ? 1 : CONVOLUTION_COST);
+    uint32_t bins = output->samples;
 
-    sample->channel = (uint32_t)draw_below(sample, recipe->contract.output.channels);
+    sample->channel = (uint32_t)draw_below(sample, output->channels);
     sample->bins = points <= WHOLE_SPECTRUM_POINTS || bins < LIVE_FEW_BINS ? bins : LIVE_FEW_BINS;
     sample->first_bin = (uint32_t)draw_below(sample, bins);
 }
@@ -171,12 +164,11 @@ static uint64_t bit_near(const struct contract *contract, const struct piece *pi
 
 static void list_input(struct live_sample *sample)
 {
-    const struct recipe *recipe = sample->recipe;
-    const struct contract *contract = &recipe->contract;
-    uint64_t first = sample->part.start + sample->source.first * recipe->contract.hop;
+    const struct contract *contract = &sample->recipe->contract;
+    uint64_t first = sample->copy.part.start + sample->source.first * contract->hop;
     uint64_t end = first + contract_samples(contract, sample->source.count);
 
-    for (const struct piece *piece = sample->inputs; end > 0; piece++) {
+    for (const struct piece *piece = sample->copy.inputs; end > 0; piece++) {
         uint64_t samples = min_u64((uint64_t)piece->lines * contract->kept.samples, end);
 
         if (first < samples) {
@@ -192,19 +184,19 @@ static void list_input(struct live_sample *sample)
 
 static void list_result(struct live_sample *sample)
 {
-    const struct recipe *recipe = sample->recipe;
-    const struct geometry *output = &recipe->contract.output;
-    const struct part *part = &sample->part;
-    struct runs runs = runs_of(recipe->contract.run_lines, part->phase + sample->result.first,
-                               sample->result.count);
+    const struct contract *contract = &sample->recipe->contract;
+    const struct geometry *output = &contract->output;
+    const struct part *part = &sample->copy.part;
+    struct runs runs =
+        runs_of(contract->run_lines, part->phase + sample->result.first, sample->result.count);
     const struct piece *piece = runs.head_lines ? &part->head : &part->tail;
     uint64_t value_bytes = sizeof(double);
     uint64_t offset = 0;
 
     if (runs.whole) {
-        for (piece = sample->outputs; runs.first >= piece->lines; piece++)
+        for (piece = sample->copy.outputs; runs.first >= piece->lines; piece++)
             runs.first -= piece->lines;
-        value_bytes = geometry_bytes(output, 1) / recipe->contract.sums.cells;
+        value_bytes = geometry_bytes(output, 1) / contract->sums.cells;
         offset = geometry_bytes(output, runs.first);
     }
     offset += value_bytes * output->samples * sample->channel;
@@ -227,11 +219,11 @@ bool live_sample_take(struct live_sample *sample, const struct part *part)
         !choose_result(sample, part, part->first_line + part->lines - 1))
         return false;
     choose_values(sample);
-    sample->part = *part;
-    sample->part.inputs = sample->inputs;
-    sample->part.outputs = sample->outputs;
-    memcpy(sample->inputs, part->inputs, part->input_count * sizeof(struct piece));
-    memcpy(sample->outputs, part->outputs, part->output_count * sizeof(struct piece));
+    sample->copy.part = *part;
+    sample->copy.part.inputs = sample->copy.inputs;
+    sample->copy.part.outputs = sample->copy.outputs;
+    memcpy(sample->copy.inputs, part->inputs, part->input_count * sizeof(struct piece));
+    memcpy(sample->copy.outputs, part->outputs, part->output_count * sizeof(struct piece));
     sample->segment_count = 0;
     list_input(sample);
     list_result(sample);

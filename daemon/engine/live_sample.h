@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/reference/reference.h"
+#include "daemon/engine/private_part.h"
 
 #define LIVE_FEW_BINS 8 /* of a result whose whole spectrum would take too long to check */
 
@@ -22,10 +23,7 @@ struct live_sample {
     const struct recipe *recipe;
     uint64_t dice;
 
-    /* The part as it ran. Its pieces are the sample's own, and their memory is gone. */
-    struct part part;
-    struct piece inputs[PART_MAX_PIECES];
-    struct piece outputs[PART_MAX_PIECES];
+    struct private_part copy; /* the part as it ran; it has memory only during a check */
 
     struct line_range result; /* a line, a run, or the part's share of a run */
     struct line_range source; /* those, widened to whole frames where the recipe needs them */

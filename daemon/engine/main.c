@@ -10,16 +10,11 @@
 #include <unistd.h>
 
 /* Prints the seconds for a frame in each named test, a line each. Standard input is the recipe. */
-static int measure(const char *device, char **names, struct error *error)
+static int measure(struct backend *backend, char **names, struct error *error)
 {
-    struct backend_options options = {.device = (uint32_t)strtoul(device, NULL, 10)};
-    struct backend_info info;
-    struct backend *backend = NULL;
     struct shm recipe = {0};
     int rc = shm_map(&recipe, STDIN_FILENO, false, error);
 
-    if (rc == 0)
-        rc = backend_open(&options, &backend, &info, error);
     for (; rc == 0 && *names; names++) {
         double seconds;
 
@@ -27,28 +22,12 @@ static int measure(const char *device, char **names, struct error *error)
         if (rc == 0)
             printf("%.9g\n", seconds);
     }
-    backend_close(backend);
     shm_release(&recipe);
-    return rc;
-}
-
-static int describe(const char *device, struct error *error)
-{
-    struct backend_options options = {.device = (uint32_t)strtoul(device, NULL, 10)};
-    struct backend_info info = {0};
-    struct backend *backend = NULL;
-    int rc = backend_open(&options, &backend, &info, error);
-
-    if (rc == 0)
-        printf("%s, %s\n", info.device, info.details);
-    backend_close(backend);
     return rc;
 }
 
 int main(int argc, char **argv)
 {
-    struct error error;
-
     if (argc == 1)
         return engine_serve();
     bool describes = argc == 3 && strcmp(argv[1], "--describe") == 0;
@@ -58,9 +37,19 @@ int main(int argc, char **argv)
                 program_invocation_short_name);
         return EXIT_USAGE;
     }
-    if ((describes ? describe(argv[2], &error) : measure(argv[2], argv + 3, &error)) < 0) {
+
+    struct backend_options options = {.device = (uint32_t)strtoul(argv[2], NULL, 10)};
+    struct backend_info info = {0};
+    struct backend *backend = NULL;
+    struct error error;
+    int rc = backend_open(&options, &backend, &info, &error);
+
+    if (rc == 0 && describes)
+        printf("%s, %s\n", info.device, info.details);
+    else if (rc == 0)
+        rc = measure(backend, argv + 3, &error);
+    backend_close(backend);
+    if (rc < 0)
         fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.text);
-        return EXIT_FAILED;
-    }
-    return 0;
+    return rc < 0 ? EXIT_FAILED : 0;
 }

@@ -1,15 +1,13 @@
 /* The known-answer test of one recipe: a back end's results against the float64 reference. */
 #include "daemon/engine/selftest.h"
 
-#include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
+#include "daemon/engine/private_part.h"
 #include "daemon/engine/selftest_signal.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define MAX_FRAMES 64 /* of a job's inputs, or its outputs */
 #define SPARE_RUNS 2  /* those that a job's head and tail belong to */
@@ -37,23 +35,9 @@ static const struct effort {
     [SELFTEST_FULL] = {7, 512 * KIB},
 };
 
-/* Lines, cut into pieces. */
-struct frames {
-    struct piece pieces[MAX_FRAMES + SPARE_RUNS];
-    uint32_t count;
-};
-
 /* One job in its own memory, run as two parts that take different routes. */
 struct trial {
-    void *data;
-    size_t bytes;
-    size_t input_bytes; /* the results follow */
-    struct backend_memory *memory;
-    bool shared;
-    struct frames inputs;
-    struct frames outputs;
-    struct piece head;
-    struct piece tail;
+    struct private_part job;
     struct part parts[2];
     struct bounds *bounds[2];
 };
@@ -61,94 +45,86 @@ struct trial {
 struct selftest {
     struct backend *backend;
     const struct recipe *recipe;
-    struct trial *trials[COUNT_OF(efforts)];
+    struct trial trials[COUNT_OF(efforts)];
 };
 
 static uint64_t job_lines(const struct recipe *recipe, enum selftest_depth depth)
 {
-    const struct geometry *input = &recipe->contract.input;
+    const struct contract *contract = &recipe->contract;
     uint64_t input_bytes =
-        divide_up(input->line_bits, recipe->contract.kept.samples) * recipe->contract.hop / 8;
-    uint64_t line_bytes =
-        input_bytes + geometry_bytes(&recipe->contract.output, 1) / recipe->contract.run_lines;
+        divide_up(contract->input.line_bits, contract->kept.samples) * contract->hop / 8;
+    uint64_t line_bytes = input_bytes + geometry_bytes(&contract->output, 1) / contract->run_lines;
     uint64_t line_cost = max_u64(line_bytes, LEAST_LINE_BYTES);
-    uint64_t points = contract_line_points(&recipe->contract);
-    uint64_t work_bytes = sizeof(float) * recipe->transform.size * recipe->contract.output.channels;
-    uint64_t frame = contract_frame_lines(&recipe->contract, 1);
+    uint64_t points = contract_line_points(contract);
+    uint64_t work_bytes = sizeof(float) * recipe->transform.size * contract->output.channels;
+    uint64_t frame = contract_frame_lines(contract, 1);
     uint64_t few = max_u64(FEW_LINES_BYTES / max_u64(line_cost, work_bytes), 1);
     uint64_t lines = min_u64(efforts[depth].period, few);
 
     if (depth == SELFTEST_FULL) {
-        uint64_t whole_run = 1 + HEAD_LINES + recipe->contract.run_lines + 1;
+        uint64_t whole_run = 1 + HEAD_LINES + contract->run_lines + 1;
         uint64_t most = min_u64(FULL_BYTES / line_cost, FULL_POINTS / points);
 
         lines = max_u64(lines, min_u64(frame, most));
         if (whole_run <= few)
             lines = max_u64(lines, whole_run);
     }
-    if (recipe->contract.whole_frames)
-        return clamp_u64(lines, contract_kept_lines(&recipe->contract, recipe->contract.min_lines),
-                         recipe->contract.kept.lines);
+    if (contract->whole_frames)
+        return clamp_u64(lines, contract_kept_lines(contract, contract->min_lines),
+                         contract->kept.lines);
     return min_u64(lines, MAX_FRAMES * frame);
 }
 
 static struct reference_job shape_job(const struct recipe *recipe, enum selftest_depth depth)
 {
+    const struct contract *contract = &recipe->contract;
     const struct effort *effort = &efforts[depth];
     uint64_t transforms = max_u64(effort->points / recipe->transform.size, 2);
     struct reference_job job = {
-        .start = recipe->contract.continuous ? recipe->contract.kept.samples / 3 : 0,
+        .start = contract->continuous ? contract->kept.samples / 3 : 0,
         .lines = job_lines(recipe, depth),
-        .bins = recipe->contract.output.samples,
+        .bins = contract->output.samples,
     };
 
     job.period = min_u64(min_u64(effort->period, transforms), job.lines);
-    job.channels = (uint32_t)min_u64(max_u64(transforms / effort->period, 2),
-                                     recipe->contract.output.channels);
+    job.channels =
+        (uint32_t)min_u64(max_u64(transforms / effort->period, 2), contract->output.channels);
     if (recipe->transform.size > WHOLE_SPECTRUM_POINTS)
         job.bins = (uint32_t)min_u64(job.bins, FEW_BINS);
     return job;
 }
 
-/* The quick test crosses a border between frames too, unless `whole`. */
-static void cut_frames(struct frames *frames, uint64_t lines, uint64_t frame_lines, bool whole)
+/* The quick test crosses a border between frames too, unless `whole`. Returns their count. */
+static uint32_t cut_frames(struct piece *frames, uint64_t lines, uint64_t frame_lines, bool whole)
 {
     uint64_t each = min_u64(frame_lines, whole ? lines : divide_up(lines, 2));
+    uint32_t count = 0;
 
     /* Only a continuous signal's line can span this many frames, and the daemon joins those too. */
-    each = max_u64(each, divide_up(lines, COUNT_OF(frames->pieces)));
+    each = max_u64(each, divide_up(lines, MAX_FRAMES + SPARE_RUNS));
     for (; lines > 0; lines -= min_u64(each, lines))
-        frames->pieces[frames->count++].lines = (uint32_t)min_u64(each, lines);
+        frames[count++].lines = (uint32_t)min_u64(each, lines);
+    return count;
 }
 
-static void place_piece(struct trial *trial, struct piece *piece, uint64_t bytes)
+static void cut_job(struct private_part *own, const struct contract *contract,
+                    const struct reference_job *job, bool whole)
 {
-    if (trial->data)
-        piece->data = (char *)trial->data + trial->bytes;
-    piece->memory = trial->memory;
-    trial->bytes += piece_room(bytes);
-}
+    uint64_t samples = job->start + contract_samples(contract, job->lines);
+    uint64_t lines = divide_up(samples, contract->kept.samples);
+    uint64_t runs =
+        job->lines / contract->run_lines + (contract_has_runs(contract) ? SPARE_RUNS : 0);
 
-static void place_frames(struct trial *trial, struct frames *frames,
-                         const struct geometry *geometry)
-{
-    for (struct piece *piece = frames->pieces; piece < frames->pieces + frames->count; piece++)
-        place_piece(trial, piece, geometry_bytes(geometry, piece->skipped + piece->lines));
-}
-
-/* Before there is memory, this only counts its bytes. */
-static void place_pieces(struct trial *trial, const struct recipe *recipe)
-{
-    trial->bytes = 0;
-    place_frames(trial, &trial->inputs, &recipe->contract.input);
-    trial->input_bytes = trial->bytes;
-    place_frames(trial, &trial->outputs, &recipe->contract.output);
-    if (recipe->contract.run_lines > 1) {
-        trial->head.lines = trial->tail.lines = 1;
-        place_piece(trial, &trial->head, accumulator_bytes(&recipe->contract.sums));
-        place_piece(trial, &trial->tail, accumulator_bytes(&recipe->contract.sums));
-    }
-    trial->bytes = round_up(trial->bytes, (uint64_t)sysconf(_SC_PAGESIZE));
+    own->part = (struct part){
+        .inputs = own->inputs,
+        .input_count = cut_frames(own->inputs, lines, contract->kept.lines, whole),
+        .outputs = own->outputs,
+        .output_count = cut_frames(own->outputs, runs, contract->output.lines, whole),
+        .start = job->start,
+        .lines = job->lines,
+    };
+    /* One skipped line tries that path, and takes little memory. */
+    own->inputs->skipped = contract->kept.first_line > 0;
 }
 
 static int out_of_memory(struct error *error)
@@ -157,49 +133,20 @@ static int out_of_memory(struct error *error)
                      "too little memory for the self-test; free some, or lower lines or fft_size");
 }
 
-static int map_trial(const struct selftest *test, struct trial *trial, struct error *error)
-{
-    place_pieces(trial, test->recipe);
-
-    void *data = mmap(NULL, trial->bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-
-    if (data == MAP_FAILED)
-        return out_of_memory(error);
-    trial->data = data;
-
-    int result = backend_share(test->backend, data, trial->bytes, &trial->memory, error);
-
-    trial->shared = result == 0;
-    place_pieces(trial, test->recipe);
-    return result;
-}
-
 /* The whole job, as under load; then alone, from its second line, and finishing an open run. */
-static void make_parts(struct trial *trial, const struct recipe *recipe,
-                       const struct reference_job *job)
+static void make_parts(struct trial *trial, const struct contract *contract)
 {
     struct part *other = &trial->parts[1];
+    uint64_t run_lines = contract->run_lines;
 
-    trial->parts[0] = (struct part){
-        .inputs = trial->inputs.pieces,
-        .input_count = trial->inputs.count,
-        .outputs = trial->outputs.pieces,
-        .output_count = trial->outputs.count,
-        .start = job->start,
-        .lines = job->lines,
-        .head = trial->head,
-        .tail = trial->tail,
-    };
-    *other = trial->parts[0];
+    *other = trial->parts[0] = trial->job.part;
     other->alone = true;
-    other->first_line = job->lines > 1 && !recipe->contract.whole_frames;
+    other->first_line = other->lines > 1 && !contract->whole_frames;
     other->lines -= other->first_line;
-    if (recipe->contract.run_lines == ENDLESS_RUN)
+    if (run_lines == ENDLESS_RUN)
         other->phase = 1;
     else
-        other->phase = recipe->contract.run_lines -
-                       min_u64(recipe->contract.run_lines, other->first_line + HEAD_LINES);
+        other->phase = run_lines - min_u64(run_lines, other->first_line + HEAD_LINES);
 }
 
 static int find_answers(struct trial *trial, const struct recipe *recipe,
@@ -220,46 +167,32 @@ static int find_answers(struct trial *trial, const struct recipe *recipe,
 static int open_trial(struct selftest *test, enum selftest_depth depth, struct error *error)
 {
     const struct recipe *recipe = test->recipe;
-    struct trial *trial = calloc(1, sizeof(*trial));
+    const struct contract *contract = &recipe->contract;
+    struct trial *trial = &test->trials[depth];
     struct reference_job job = shape_job(recipe, depth);
-    uint64_t samples = job.start + contract_samples(&recipe->contract, job.lines);
-    uint64_t runs =
-        job.lines / recipe->contract.run_lines + (recipe->contract.run_lines > 1 ? SPARE_RUNS : 0);
-    bool whole = depth == SELFTEST_FULL || recipe->contract.whole_frames;
 
-    if (!trial)
+    cut_job(&trial->job, contract, &job, depth == SELFTEST_FULL || contract->whole_frames);
+    if (!private_part_map(&trial->job, contract, false))
         return out_of_memory(error);
-    test->trials[depth] = trial;
-    cut_frames(&trial->inputs, divide_up(samples, recipe->contract.kept.samples),
-               recipe->contract.kept.lines, whole);
-    /* One skipped line tries that path, and takes little memory. */
-    trial->inputs.pieces->skipped = recipe->contract.kept.first_line > 0;
-    cut_frames(&trial->outputs, runs, recipe->contract.output.lines, whole);
 
-    int result = map_trial(test, trial, error);
+    int result = private_part_share(&trial->job, test->backend, error);
 
     if (result < 0)
         return result;
-    job.inputs = trial->inputs.pieces;
-    selftest_write_signal(recipe, &job, trial->inputs.count);
-    make_parts(trial, recipe, &job);
+    job.inputs = trial->job.inputs;
+    selftest_write_signal(recipe, &job, trial->job.part.input_count);
+    make_parts(trial, contract);
     return find_answers(trial, recipe, &job) < 0 ? out_of_memory(error) : 0;
 }
 
 static void close_trial(struct selftest *test, enum selftest_depth depth)
 {
-    struct trial *trial = test->trials[depth];
+    struct trial *trial = &test->trials[depth];
 
-    if (!trial)
-        return;
     for (size_t i = 0; i < COUNT_OF(trial->bounds); i++)
         bounds_free(trial->bounds[i]);
-    if (trial->shared)
-        backend_unshare(test->backend, trial->memory);
-    if (trial->data)
-        munmap(trial->data, trial->bytes);
-    free(trial);
-    test->trials[depth] = NULL;
+    private_part_unmap(&trial->job, test->backend);
+    *trial = (struct trial){0};
 }
 
 int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,
@@ -302,25 +235,25 @@ void selftest_close(struct selftest *test)
 }
 
 /* So that a result left from the last run, or never written, cannot pass. */
-static void poison(const struct trial *trial, const struct recipe *recipe)
+static void poison(const struct private_part *job, const struct contract *contract)
 {
-    bool floats = recipe->contract.output.format.type == SAMPLE_F32;
+    char *results = job->outputs->data;
+    bool floats = contract->output.format.type == SAMPLE_F32;
 
-    memset((char *)trial->data + trial->input_bytes, floats ? POISON_FLOAT : POISON_INTEGER,
-           trial->bytes - trial->input_bytes);
-    if (recipe->contract.run_lines > 1) {
-        memset(trial->head.data, POISON_FLOAT, accumulator_bytes(&recipe->contract.sums));
-        memset(trial->tail.data, POISON_FLOAT, accumulator_bytes(&recipe->contract.sums));
+    memset(results, floats ? POISON_FLOAT : POISON_INTEGER, job->data + job->bytes - results);
+    if (contract_has_runs(contract)) {
+        memset(job->part.head.data, POISON_FLOAT, accumulator_bytes(&contract->sums));
+        memset(job->part.tail.data, POISON_FLOAT, accumulator_bytes(&contract->sums));
     }
 }
 
 static int run_trial(const struct selftest *test, enum selftest_depth depth,
                      struct backend_plan *plan, uint32_t worker, struct error *error)
 {
-    const struct trial *trial = test->trials[depth];
+    const struct trial *trial = &test->trials[depth];
 
     for (size_t i = 0; i < COUNT_OF(trial->parts); i++) {
-        poison(trial, test->recipe);
+        poison(&trial->job, &test->recipe->contract);
 
         int result = backend_run(plan, worker, &trial->parts[i], error);
 

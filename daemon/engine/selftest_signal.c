@@ -94,10 +94,10 @@ static struct level level_of(const struct recipe *recipe, const struct step_deco
 }
 
 /* The samples after which the signal repeats, or else ends. */
-static uint64_t signal_period(const struct recipe *recipe, const struct reference_job *job)
+static uint64_t signal_period(const struct contract *contract, const struct reference_job *job)
 {
-    return job->period < job->lines ? job->period * recipe->contract.hop
-                                    : job->start + contract_samples(&recipe->contract, job->lines);
+    return job->period < job->lines ? job->period * contract->hop
+                                    : job->start + contract_samples(contract, job->lines);
 }
 
 static void write_sample(const struct writer *writer, struct code_place place, uint64_t position,
@@ -117,18 +117,17 @@ static void write_sample(const struct writer *writer, struct code_place place, u
 /* Writes `count` samples from the piece's start, which is sample `first` of the signal. */
 static void write_samples(const struct writer *writer, uint64_t first, uint64_t count)
 {
-    const struct recipe *recipe = writer->recipe;
-    uint64_t period = signal_period(recipe, writer->job);
+    const struct contract *contract = &writer->recipe->contract;
+    uint64_t period = signal_period(contract, writer->job);
     /* Counted from the job's first line, so that each line starts a stretch of one loudness. */
     uint64_t position = (first + period - writer->job->start % period) % period;
 
     for (uint64_t done = 0; done < count;) {
-        uint64_t into_hop = position % recipe->contract.hop;
+        uint64_t into_hop = position % contract->hop;
         uint64_t stretch =
-            min_u64(min_u64(recipe->contract.hop - into_hop, period - position), count - done);
-        uint64_t used =
-            min_u64(stretch, recipe->contract.length - min_u64(into_hop, recipe->contract.length));
-        struct level level = writer->levels[position / recipe->contract.hop % LOUDNESSES];
+            min_u64(min_u64(contract->hop - into_hop, period - position), count - done);
+        uint64_t used = min_u64(stretch, contract->length - min_u64(into_hop, contract->length));
+        struct level level = writer->levels[position / contract->hop % LOUDNESSES];
         struct code_place place = {.line = done / writer->samples,
                                    .sample = (uint32_t)(done % writer->samples),
                                    .channel = writer->channel};
@@ -162,12 +161,12 @@ static struct geometry shortest_lines(struct geometry input, uint32_t kept_sampl
 static void write_piece(const struct recipe *recipe, const struct reference_job *job,
                         const struct piece *piece, uint64_t first)
 {
-    const struct step_decoder *channels = recipe_decoder(recipe, 0);
-    uint32_t kept = recipe->contract.kept.samples;
-    struct geometry geometry = shortest_lines(recipe->contract.input, kept);
+    const struct contract *contract = &recipe->contract;
+    uint32_t kept = contract->kept.samples;
+    struct geometry geometry = shortest_lines(contract->input, kept);
     struct writer writer = {recipe, job, geometry, (uint32_t)min_u64(geometry.samples, kept),
                             .data = piece->data};
-    uint64_t period = signal_period(recipe, job);
+    uint64_t period = signal_period(contract, job);
     uint64_t lines = ((uint64_t)piece->skipped + piece->lines) * kept / writer.samples;
     uint64_t distinct = period / common_divisor(period, writer.samples) *
                         (writer.geometry.line_bits % 8 ? WHOLE_BYTE_LINES : 1);
@@ -179,7 +178,7 @@ static void write_piece(const struct recipe *recipe, const struct reference_job 
     memset(piece->data, 0xff, written);
     for (uint32_t i = 0; i < job->channels; i++) {
         const struct step_decoder *channel =
-            &channels[reference_spread(i, job->channels, recipe->contract.output.channels)];
+            recipe_decoder(recipe, reference_spread(i, job->channels, contract->output.channels));
 
         writer.channel = channel->channel;
         for (int loudness = 0; loudness < LOUDNESSES; loudness++)

@@ -175,11 +175,11 @@ int workers_start(struct workers *pool, const struct backend_info *info, const u
     for (; pool->started < count; pool->started++) {
         struct worker_thread *worker = &pool->threads[pool->started];
         bool is_spare = pool->started == info->workers;
+        const uint16_t *cpu = cpu_count && !is_spare ? &cpus[pool->started % cpu_count] : NULL;
 
         worker->pool = pool;
         worker->index = pool->started;
-        if (start_worker(worker, cpu_count && !is_spare ? &cpus[worker->index % cpu_count] : NULL) <
-            0)
+        if (start_worker(worker, cpu) < 0)
             return error_from_errno(error, "cannot start worker %u", worker->index);
         pthread_setname_np(worker->thread, is_spare ? "spare" : "worker");
     }

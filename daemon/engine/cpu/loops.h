@@ -73,7 +73,8 @@ SHARED_INLINE void accumulate(enum merge rule, uint32_t numbers,
 /* Results are written once and never read here, so long lines of floats go past the caches. */
 static inline bool streams_results(const struct backend_plan *plan)
 {
-    return CAN_STREAM && plan->recipe->contract.output.format.type == SAMPLE_F32 &&
-           !plan->recipe->contract.output.format.is_complex &&
+    struct format format = plan->recipe->contract.output.format;
+
+    return CAN_STREAM && format.type == SAMPLE_F32 && !format.is_complex &&
            plan->channel_bytes >= LEAST_STREAMED_BYTES;
 }

@@ -1,5 +1,4 @@
-/* The steps after the transform: bins, fixed pattern, normalising, averaging, scale and encoding.
- */
+/* The steps after the transform, from keeping bins to encoding. */
 #include "daemon/engine/cpu/loops.h"
 
 static void split_span(const float *transformed, struct bin_span span, struct planes bins)
@@ -59,14 +58,14 @@ void keep_bins(const struct backend_plan *plan, const struct workspace *space)
 
 void add_moments(const struct backend_plan *plan, const struct workspace *space)
 {
-    accumulate(MERGE_SUM, PATTERN_SUMS, pattern_term, space->bins, 1,
-               plan->recipe->contract.output.samples, space->pattern_sums);
+    accumulate(MERGE_SUM, PATTERN_SUMS, pattern_term, space->bins, 1, plan->bin_count,
+               space->pattern_sums);
 }
 
 void choose_pattern(const struct backend_plan *plan, const struct workspace *space, uint32_t lines,
                     bool first)
 {
-    size_t cells = plan->recipe->contract.output.samples;
+    size_t cells = plan->bin_count;
     double *sums = space->pattern_sums;
 
     for (size_t i = 0; i < cells; i++)
@@ -80,7 +79,7 @@ void correct_bins(const struct backend_plan *plan, const struct workspace *space
 {
     const struct recipe *recipe = plan->recipe;
     struct planes bins = space->bins;
-    size_t count = recipe->contract.output.samples;
+    size_t count = plan->bin_count;
 
     if (recipe->fixed_pattern.kind != FIXED_PATTERN_NONE) {
         struct planes pattern =
@@ -124,7 +123,7 @@ SHARED_INLINE void stream_as(enum scale scale, const struct backend_plan *plan, 
     enum {
         LINE = CACHE_LINE / sizeof(float)
     };
-    size_t count = plan->recipe->contract.output.samples;
+    size_t count = plan->bin_count;
     size_t at = (CACHE_LINE - (uintptr_t)to % CACHE_LINE) % CACHE_LINE / sizeof(float);
 
     scale_as(scale, plan, bins, at, to);
@@ -144,7 +143,7 @@ SHARED_INLINE void write_as(enum scale scale, const struct backend_plan *plan, s
     if (scale != SCALE_COMPLEX && streams_results(plan))
         stream_as(scale, plan, bins, to);
     else
-        scale_as(scale, plan, bins, plan->recipe->contract.output.samples, to);
+        scale_as(scale, plan, bins, plan->bin_count, to);
 }
 
 /* Where floats are to go: `to` itself, unless they have yet to be encoded. */
@@ -157,7 +156,7 @@ static void encode(const struct backend_plan *plan, const float *values, void *t
 {
     struct encode_step step = plan->recipe->encode;
     enum sample_type type = plan->recipe->contract.output.format.type;
-    size_t count = plan->recipe->contract.output.samples;
+    size_t count = plan->bin_count;
 
     if (type == SAMPLE_U8)
         for (size_t i = 0; i < count; i++)
@@ -190,20 +189,19 @@ void write_bins(const struct backend_plan *plan, const struct workspace *space, 
 
 void add_powers(const struct backend_plan *plan, const struct workspace *space, double *sums)
 {
-    const struct recipe *recipe = plan->recipe;
-    size_t cells = recipe->contract.output.samples;
+    float gain = plan->recipe->normalize.gain;
 
-    if (recipe->contract.sums.rule == MERGE_SUM)
-        accumulate(MERGE_SUM, 1, average_term, space->bins, recipe->normalize.gain, cells, sums);
+    if (plan->recipe->contract.sums.rule == MERGE_SUM)
+        accumulate(MERGE_SUM, 1, average_term, space->bins, gain, plan->bin_count, sums);
     else
-        accumulate(MERGE_MAX, 1, average_term, space->bins, recipe->normalize.gain, cells, sums);
+        accumulate(MERGE_MAX, 1, average_term, space->bins, gain, plan->bin_count, sums);
 }
 
 SHARED_INLINE void finish_as(enum scale scale, const struct backend_plan *plan, const double *sums,
                              float *to)
 {
     struct scale_step step = plan->recipe->scale;
-    size_t count = plan->recipe->contract.output.samples;
+    size_t count = plan->bin_count;
     double weight = average_weight(&plan->recipe->average, plan->recipe->contract.run_lines);
 
     for (size_t i = 0; i < count; i++)

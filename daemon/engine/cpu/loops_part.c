@@ -16,7 +16,8 @@ struct walk {
     const struct backend_plan *plan;
     const struct workspace *space;
     const struct part *part;
-    uint32_t channel; /* of the output */
+    uint32_t channel;                   /* of the output */
+    const struct step_decoder *decoder; /* that channel's */
     struct cursor input;
     struct cursor output;
     uint64_t run_lines; /* those that the open run has had, in this part or before */
@@ -46,28 +47,28 @@ static void skip_samples(struct cursor *cursor, uint64_t count, uint32_t line_sa
 static void read_line(const struct walk *walk, struct cursor *input)
 {
     const struct backend_plan *plan = walk->plan;
-    const struct recipe *recipe = plan->recipe;
+    const struct contract *contract = &plan->recipe->contract;
     float *to = walk->space->samples;
 
     settle(input);
 
     struct cursor from = *input;
 
-    for (uint32_t left = recipe->contract.length; left > 0; from.line++, from.sample = 0) {
+    for (uint32_t left = contract->length; left > 0; from.line++, from.sample = 0) {
         settle(&from);
 
         struct excerpt excerpt = {
             .data = from.piece->data,
-            .line_bit = piece_line_bit(from.piece, recipe->contract.input.line_bits, from.line),
-            .first = recipe->contract.kept.first_sample + (uint32_t)from.sample,
-            .count = (uint32_t)min_u64(left, recipe->contract.kept.samples - from.sample),
+            .line_bit = piece_line_bit(from.piece, contract->input.line_bits, from.line),
+            .first = contract->kept.first_sample + (uint32_t)from.sample,
+            .count = (uint32_t)min_u64(left, contract->kept.samples - from.sample),
         };
 
-        decode_samples(plan, walk->space, &plan->decoders[walk->channel], &excerpt, to);
+        decode_samples(plan, walk->space, walk->decoder, &excerpt, to);
         to += (size_t)excerpt.count * plan->components;
         left -= excerpt.count;
     }
-    skip_samples(input, recipe->contract.hop, recipe->contract.kept.samples);
+    skip_samples(input, contract->hop, contract->kept.samples);
 }
 
 /* An address and not a pointer, since it may lie past a piece's end, which a prefetch forgives. */
@@ -80,20 +81,17 @@ static void prefetch(uintptr_t address, size_t bytes)
 /* Asks for those samples of the line at `input` that the line before it did not have. */
 static void prefetch_input(const struct walk *walk, const struct cursor *input)
 {
-    const struct recipe *recipe = walk->plan->recipe;
-    const struct geometry *geometry = &recipe->contract.input;
-    uint32_t fresh = (uint32_t)min_u64(recipe->contract.hop, recipe->contract.length);
-    uint32_t channel = walk->plan->decoders[walk->channel].channel;
+    const struct contract *contract = &walk->plan->recipe->contract;
+    const struct geometry *geometry = &contract->input;
+    uint32_t fresh = (uint32_t)min_u64(contract->hop, contract->length);
+    uint32_t first =
+        contract->kept.first_sample + (uint32_t)input->sample + contract->length - fresh;
     uint64_t code_bits = sample_type_bits(geometry->format.type);
-    uint64_t first = code_index(geometry, channel,
-                                recipe->contract.kept.first_sample + (uint32_t)input->sample +
-                                    recipe->contract.length - fresh);
+    uint64_t bit = piece_line_bit(input->piece, geometry->line_bits, input->line) +
+                   code_index(geometry, walk->decoder->channel, first) * code_bits;
 
     if (geometry->planar || walk->channel == 0)
-        prefetch((uintptr_t)input->piece->data +
-                     (piece_line_bit(input->piece, geometry->line_bits, input->line) +
-                      first * code_bits) /
-                         8,
+        prefetch((uintptr_t)input->piece->data + bit / 8,
                  min_u64(code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
 }
 
@@ -109,7 +107,7 @@ static void prefetch_output(const struct walk *walk, size_t half)
 {
     size_t bytes = min_u64(walk->plan->channel_bytes, PREFETCH_BYTES) / 2;
 
-    if (walk->plan->recipe->contract.run_lines == 1 && !streams_results(walk->plan))
+    if (!contract_has_runs(&walk->plan->recipe->contract) && !streams_results(walk->plan))
         prefetch((uintptr_t)walk->output.piece->data + output_offset(walk, walk->output.line + 1) +
                      half * bytes,
                  bytes);
@@ -138,7 +136,7 @@ static void transform_line(const struct walk *walk, struct cursor *input)
 static void find_frame_mean(const struct walk *walk)
 {
     const struct workspace *space = walk->space;
-    size_t count = (size_t)walk->plan->recipe->contract.length * walk->plan->components;
+    size_t count = walk->plan->line_floats;
     struct cursor input = walk->input;
     uint32_t lines = input.piece->lines;
 
@@ -183,7 +181,7 @@ static void *take_output(struct walk *walk)
 /* Hands on `run_sums`, to `sums` where the run is not whole, and empties them. */
 static void close_run(struct walk *walk, const struct piece *sums)
 {
-    size_t bytes = walk->plan->recipe->contract.output.samples * sizeof(double);
+    size_t bytes = walk->plan->bin_count * sizeof(double);
 
     if (sums)
         memcpy((char *)sums->data + walk->channel * bytes, walk->space->run_sums, bytes);
@@ -198,7 +196,7 @@ static void close_run(struct walk *walk, const struct piece *sums)
 static void walk_lines(struct walk *walk, uint64_t lines)
 {
     const struct backend_plan *plan = walk->plan;
-    const struct recipe *recipe = plan->recipe;
+    const struct contract *contract = &plan->recipe->contract;
 
     for (uint64_t line = 0; line < lines; line++) {
         settle(&walk->input);
@@ -206,12 +204,12 @@ static void walk_lines(struct walk *walk, uint64_t lines)
             study_frame(walk);
         transform_line(walk, &walk->input);
         correct_bins(plan, walk->space);
-        if (recipe->contract.run_lines == 1) {
+        if (!contract_has_runs(contract)) {
             write_bins(plan, walk->space, take_output(walk));
             continue;
         }
         add_powers(plan, walk->space, walk->space->run_sums);
-        if (++walk->run_lines == recipe->contract.run_lines)
+        if (++walk->run_lines == contract->run_lines)
             close_run(walk, walk->in_head ? &walk->part->head : NULL);
     }
     if (walk->run_lines > 0)
@@ -221,39 +219,39 @@ static void walk_lines(struct walk *walk, uint64_t lines)
 /* A tile ends with a run, so that the sums of one channel at a time are enough. */
 static uint64_t tile_lines(const struct walk *walk, uint64_t left)
 {
-    const struct recipe *recipe = walk->plan->recipe;
+    const struct contract *contract = &walk->plan->recipe->contract;
 
-    if (recipe->contract.whole_frames)
+    if (contract->whole_frames)
         return left;
-    return min_u64(left,
-                   round_up(walk->run_lines + walk->plan->tile_lines, recipe->contract.run_lines) -
-                       walk->run_lines);
+    return min_u64(left, round_up(walk->run_lines + walk->plan->tile_lines, contract->run_lines) -
+                             walk->run_lines);
 }
 
 static void run_part(const struct backend_plan *plan, const struct workspace *space,
                      const struct part *part)
 {
-    const struct recipe *recipe = plan->recipe;
+    const struct contract *contract = &plan->recipe->contract;
     uint64_t position = part->phase + part->first_line;
     struct walk walk = {
         .plan = plan,
         .space = space,
         .part = part,
         .input = {.piece = part->inputs},
-        .output = {.piece = part->outputs, .line = divide_up(position, recipe->contract.run_lines)},
-        .run_lines = position % recipe->contract.run_lines,
-        .in_head = position % recipe->contract.run_lines != 0,
+        .output = {.piece = part->outputs, .line = divide_up(position, contract->run_lines)},
+        .run_lines = position % contract->run_lines,
+        .in_head = position % contract->run_lines != 0,
     };
 
-    skip_samples(&walk.input, part->start + part->first_line * recipe->contract.hop,
-                 recipe->contract.kept.samples);
+    skip_samples(&walk.input, part->start + part->first_line * contract->hop,
+                 contract->kept.samples);
     for (uint64_t left = part->lines; left > 0;) {
         const struct walk tile = walk;
         uint64_t lines = tile_lines(&tile, left);
 
-        for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
+        for (uint32_t channel = 0; channel < contract->output.channels; channel++) {
             walk = tile;
             walk.channel = channel;
+            walk.decoder = recipe_decoder(plan->recipe, channel);
             walk_lines(&walk, lines);
         }
         left -= lines;

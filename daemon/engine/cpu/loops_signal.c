@@ -6,10 +6,8 @@
 
 void add_samples(const struct backend_plan *plan, const struct workspace *space)
 {
-    size_t count = (size_t)plan->recipe->contract.length * plan->components;
-
     accumulate(MERGE_SUM, 1, background_term, (struct planes){space->samples, space->samples}, 1,
-               count, space->sample_sums);
+               plan->line_floats, space->sample_sums);
 }
 
 static void subtract_values(float *restrict x, const float *restrict values, size_t count)
@@ -85,28 +83,26 @@ SHARED_INLINE void subtract_moving_mean(size_t components, float *x, double *sum
 void subtract_background(const struct backend_plan *plan, const struct workspace *space)
 {
     const struct recipe *recipe = plan->recipe;
-    size_t count = (size_t)recipe->contract.length * plan->components;
+    size_t length = recipe->contract.length;
     float *x = space->samples;
 
     switch (recipe->background.kind) {
     case BACKGROUND_NONE:
         break;
     case BACKGROUND_LINE_MEAN:
-        subtract_line_mean(x, recipe->contract.length, plan->components);
+        subtract_line_mean(x, length, plan->components);
         break;
     case BACKGROUND_FRAME_MEAN:
-        subtract_values(x, space->frame_mean, count);
+        subtract_values(x, space->frame_mean, plan->line_floats);
         break;
     case BACKGROUND_HIGHPASS:
         if (plan->components == 1)
-            subtract_moving_mean(1, x, space->sample_sums, recipe->contract.length,
-                                 &recipe->background);
+            subtract_moving_mean(1, x, space->sample_sums, length, &recipe->background);
         else
-            subtract_moving_mean(2, x, space->sample_sums, recipe->contract.length,
-                                 &recipe->background);
+            subtract_moving_mean(2, x, space->sample_sums, length, &recipe->background);
         break;
     case BACKGROUND_TABLE:
-        subtract_values(x, recipe_at(recipe, recipe->background.table), count);
+        subtract_values(x, recipe_at(recipe, recipe->background.table), plan->line_floats);
         break;
     }
 }

@@ -54,7 +54,7 @@ static uint64_t lay_out_tables(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
     struct dealer dealer = {.block = plan->block};
-    uint32_t bins = recipe->contract.output.samples;
+    size_t bins = plan->bin_count;
 
     plan->twiddles = deal_planes(&dealer, plan->halved, bins);
     plan->pattern = deal_planes(&dealer, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
@@ -73,7 +73,7 @@ static void deal_signal_and_bins(struct dealer *dealer, const struct backend_pla
     space->signal = deal(dealer, true, plan->points, sizeof(fftwf_complex));
     if (plan->recipe->resample.length < plan->recipe->transform.size)
         for_bins = *dealer;
-    space->bins = deal_planes(&for_bins, true, plan->recipe->contract.output.samples);
+    space->bins = deal_planes(&for_bins, true, plan->bin_count);
     dealer->bytes = max_u64(dealer->bytes, for_bins.bytes);
 }
 
@@ -82,8 +82,8 @@ static uint64_t lay_out_workspace(const struct backend_plan *plan, struct worksp
     const struct recipe *recipe = plan->recipe;
     const struct geometry *input = &recipe->contract.input;
     struct dealer dealer = {.block = space->block};
-    uint64_t values = (uint64_t)recipe->contract.length * plan->components;
-    uint32_t bins = recipe->contract.output.samples;
+    size_t values = plan->line_floats;
+    size_t bins = plan->bin_count;
     bool packed = format_is_packed(input->format);
     bool in_place = !recipe->resample.taps && (plan->halved || input->format.is_complex);
     bool frame_mean = recipe->background.kind == BACKGROUND_FRAME_MEAN;
@@ -103,18 +103,15 @@ static uint64_t lay_out_workspace(const struct backend_plan *plan, struct worksp
     space->transformed = deal(&dealer, true, plan->points, sizeof(fftwf_complex));
     space->pattern = deal_planes(&dealer, min_variance, bins);
     space->pattern_sums = deal(&dealer, min_variance, bins, (PATTERN_SUMS + 1) * sizeof(double));
-    space->run_sums = deal(&dealer, recipe->contract.run_lines > 1, bins, sizeof(double));
+    space->run_sums = deal(&dealer, contract_has_runs(&recipe->contract), bins, sizeof(double));
     return dealer.bytes;
 }
 
 static void find_spans(struct backend_plan *plan)
 {
-    const struct recipe *recipe = plan->recipe;
-
-    for (uint32_t bin = 0; bin < recipe->contract.output.samples;) {
-        uint32_t from = step_bin_index(&recipe->bins, bin) % plan->points;
-        uint32_t count =
-            (uint32_t)min_u64(plan->points - from, recipe->contract.output.samples - bin);
+    for (uint32_t bin = 0; bin < plan->bin_count;) {
+        uint32_t from = step_bin_index(&plan->recipe->bins, bin) % plan->points;
+        uint32_t count = (uint32_t)min_u64(plan->points - from, plan->bin_count - bin);
 
         plan->spans[plan->span_count++] = (struct bin_span){bin, from, count};
         bin += count;
@@ -126,7 +123,7 @@ static void fill_bin_tables(struct backend_plan *plan)
     const struct recipe *recipe = plan->recipe;
     const float *pattern = recipe_at(recipe, recipe->fixed_pattern.table);
 
-    for (size_t bin = 0; bin < recipe->contract.output.samples; bin++) {
+    for (size_t bin = 0; bin < plan->bin_count; bin++) {
         uint32_t index = step_bin_index(&recipe->bins, (uint32_t)bin);
 
         if (step_bin_gain(&recipe->normalize, index) != recipe->normalize.gain)
@@ -212,15 +209,17 @@ static int make_workspaces(struct backend_plan *plan, const struct backend *back
 static int fill_plan(struct backend_plan *plan, const struct backend *backend,
                      const struct recipe *recipe)
 {
+    const struct contract *contract = &recipe->contract;
+
     plan->recipe = recipe;
     plan->variant = backend->variant;
-    plan->components = recipe->contract.input.format.is_complex ? 2 : 1;
-    plan->channel_bytes =
-        geometry_bytes(&recipe->contract.output, 1) / recipe->contract.output.channels;
-    plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, recipe->contract.input.line_bits);
+    plan->components = contract->input.format.is_complex ? 2 : 1;
+    plan->line_floats = (size_t)contract->length * plan->components;
+    plan->bin_count = contract->output.samples;
+    plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
+    plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, contract->input.line_bits);
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
     plan->points = plan->halved ? recipe->transform.size / 2 : recipe->transform.size;
-    plan->decoders = recipe_decoder(recipe, 0);
     if (make_tables(plan) < 0 || make_workspaces(plan, backend) < 0)
         return -ENOMEM;
 

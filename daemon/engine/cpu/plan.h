@@ -31,8 +31,7 @@ struct planes {
 /* The memory for one line of one channel on its way through the chain. */
 struct workspace {
     void *block;
-    pthread_mutex_t
-        lock; /* contended only where a plan has fewer workspaces than there are workers */
+    pthread_mutex_t lock; /* contended only where a plan has fewer workspaces than workers */
 
     void *codes;             /* a channel's codes, unpacked and side by side */
     uint64_t *cells;         /* four packed codes in each */
@@ -60,6 +59,8 @@ struct backend_plan {
     const struct recipe *recipe;
     const struct variant *variant;
     uint32_t components;  /* 2 for complex input, else 1 */
+    uint32_t line_floats; /* in a decoded line of one channel */
+    uint32_t bin_count;   /* of those kept */
     size_t channel_bytes; /* of one channel in a line of the output */
     uint32_t tile_lines;  /* input that stays in the cache while its channels take turns */
 
@@ -75,9 +76,7 @@ struct backend_plan {
     uint32_t edges[2]; /* the kept bins that take edge_gain */
     uint32_t edge_count;
 
-    const struct step_decoder *decoders;
-    void *block; /* holds the tables that follow */
-
+    void *block;            /* holds the tables that follow */
     struct planes twiddles; /* exp(-2 pi i k / fft_size) / 2, for each kept bin */
     struct planes pattern;
     int32_t *tap_bases; /* for each vector of resampled values: its lowest tap, or SCATTERED */

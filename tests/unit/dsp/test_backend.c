@@ -163,7 +163,8 @@ static double largest_magnitude(const struct trial *trial)
 
     struct reference reference = compute(trial, bare, 0);
 
-    for (size_t i = 0; i < reference.period * reference.channels * reference.bins; i++) {
+    for (size_t i = 0; i < reference.job.period * reference.job.channels * reference.job.bins;
+         i++) {
         double complex value = reference.values[i];
 
         largest = fmax(largest, creal(value) * creal(value) + cimag(value) * cimag(value));
