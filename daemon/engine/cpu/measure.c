@@ -112,13 +112,13 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
     if (strcmp(name, "transforms") != 0)
         return error_set(error, -ENOTSUP, "the CPU engine has no test named '%s'", name);
 
-    double lines = (double)recipe->contract.input.lines * recipe->contract.input.samples /
-                   recipe->contract.hop;
+    const struct contract *contract = &recipe->contract;
+    double lines = (double)contract->kept.lines * contract->kept.samples / contract->hop;
     double rate = best_rate(backend, recipe);
 
     if (rate == 0)
         return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
                          recipe->transform.size);
-    *seconds = lines * recipe->contract.output.channels / rate;
+    *seconds = lines * contract->output.channels / rate;
     return 0;
 }

@@ -96,6 +96,29 @@ START_TEST(a_plan_that_never_reaches_the_spare_has_no_workspace_for_it)
 }
 END_TEST
 
+static double seconds_for(const char *settings)
+{
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct recipe *recipe = recipe_from(settings);
+    struct error error;
+    double seconds = 0;
+
+    assert_ok(backend_measure(backend, "transforms", recipe, &seconds, &error), &error);
+    free(recipe);
+    backend_close(backend);
+    return seconds;
+}
+
+/* The frames differ 4096 times in size, which is far beyond the noise of a timing. */
+START_TEST(measuring_counts_only_what_a_frame_keeps)
+{
+    double whole = seconds_for("format=u8 samples=16 lines=1");
+
+    ck_assert(seconds_for("format=u8 samples=16 lines=4096 keep_lines=0:1") < 64 * whole);
+    ck_assert(seconds_for("format=u8 samples=65536 lines=1 crop=0:16") < 64 * whole);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("CPU");
@@ -103,6 +126,7 @@ Suite *test_suite(void)
 
     tcase_set_timeout(tests, TIMEOUT_S);
     tcase_add_test(tests, measuring_leaves_later_plans_as_they_were);
+    tcase_add_test(tests, measuring_counts_only_what_a_frame_keeps);
     tcase_add_loop_test(tests, workers_run_at_once_whether_or_not_they_share_a_workspace, 0, 2);
     tcase_add_test(tests, a_plan_that_never_reaches_the_spare_has_no_workspace_for_it);
     suite_add_tcase(suite, tests);
