@@ -8,16 +8,17 @@
 #define MAX_CLIENTS (LIMIT_STREAMS * (LIMIT_CONSUMERS + 1))
 
 /* Runs the body with `item` at each pointer of a list, which must not change meanwhile. */
-#define FOR_EACH_OF(item, list, count)                                                             \
-    for (__typeof__((list)[0] + 0)(item), *item##_at = (void *)(list),                             \
-                                          *item##_end = item##_at + (count);                       \
+#define FOR_EACH_OF(type, item, list, count)                                                       \
+    for (struct type * (item), *const *item##_at = (list),                                         \
+                                      *const *item##_end = item##_at + (count);                    \
          item##_at != item##_end && ((item) = *item##_at, true); item##_at++)
 
-#define FOR_EACH_CLIENT(item, of) FOR_EACH_OF(item, (of)->clients, (of)->client_count)
-#define FOR_EACH_ENGINE(item, of) FOR_EACH_OF(item, (of)->engines, (of)->engine_count)
-#define FOR_EACH_STREAM(item, of) FOR_EACH_OF(item, (of)->streams, (of)->stream_count)
+#define FOR_EACH_CLIENT(item, of) FOR_EACH_OF(client, item, (of)->clients, (of)->client_count)
+#define FOR_EACH_ENGINE(item, of) FOR_EACH_OF(engine_link, item, (of)->engines, (of)->engine_count)
+#define FOR_EACH_STREAM(item, of) FOR_EACH_OF(stream, item, (of)->streams, (of)->stream_count)
 /* Of the dispatcher, or of an input's intake. */
-#define FOR_EACH_PIPELINE(item, of) FOR_EACH_OF(item, (of)->pipelines, (of)->pipeline_count)
+#define FOR_EACH_PIPELINE(item, of)                                                                \
+    FOR_EACH_OF(pipeline, item, (of)->pipelines, (of)->pipeline_count)
 
 #define SWAP(a, b)                                                                                 \
     do {                                                                                           \
