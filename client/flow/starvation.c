@@ -24,10 +24,10 @@ static bool holds_input(const struct recorder *recorder, const json_t *status)
 static bool has_nothing_coming(const struct recorder *recorder, const json_t *status)
 {
     const json_t *stream = member_named(status, "streams", recorder->stream);
-    const json_t *seat =
+    const json_t *subscriber =
         member_named(stream, "consumers", recorder->plan->consumer.connection.name);
 
-    return seat && !member_count(seat, "held") && !member_count(stream, "in_flight");
+    return subscriber && !member_count(subscriber, "held") && !member_count(stream, "in_flight");
 }
 
 /* A recorder counts a frame before it releases it, so this is never behind an earlier status. */

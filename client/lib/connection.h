@@ -26,7 +26,7 @@ struct connection {
     struct wire_hello hello;
     struct sockaddr_un address;
     int socket;
-    int tether; /* the socket from before the stream moved: while it is open, the seat is kept */
+    int tether; /* the socket from before the stream moved: while open, it keeps the place */
     int timer;
     int poller;       /* the socket and the timer, as one descriptor that outlasts daemons */
     struct shm lease; /* a struct lease, where it has one */

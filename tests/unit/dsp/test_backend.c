@@ -373,6 +373,23 @@ START_TEST(random_jobs_match_the_reference_however_they_are_cut)
 }
 END_TEST
 
+START_TEST(a_step_that_is_not_listed_is_refused_and_never_skipped)
+{
+    struct recipe *recipe = recipe_from("format=u16 samples=1024 lines=4");
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct backend_plan *plan;
+    struct selftest *test;
+    struct error error;
+
+    recipe->steps |= STEP_BIT(crop); /* which nothing lists, since it is never active */
+    ck_assert_int_eq(backend_plan(backend, recipe, &plan, &error), -ENOTSUP);
+    ck_assert_ptr_nonnull(strstr(error.text, "cannot do the step 'crop'"));
+    ck_assert_int_eq(selftest_open(backend, recipe, &test, &error), -ENOTSUP);
+    backend_close(backend);
+    free(recipe);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("back end");
@@ -381,6 +398,7 @@ Suite *test_suite(void)
     tcase_set_timeout(random, 0);
     tcase_add_loop_test(random, random_jobs_match_the_reference_however_they_are_cut, 0,
                         COUNT_OF(transfers));
+    tcase_add_test(random, a_step_that_is_not_listed_is_refused_and_never_skipped);
     suite_add_tcase(suite, known_answers());
     suite_add_tcase(suite, random);
     return suite;
