@@ -39,9 +39,8 @@ static int shape_output(struct compilation *c)
     if (lines > UINT32_MAX || output->line_bits > 8 * LIMIT_FRAME_BYTES / lines)
         return step_refuse(c, contract->hop < contract->length ? "hop" : "fft_size",
                            "a frame of results, %" PRIu64 " lines of %" PRIu64
-                           " bytes, is over the "
-                           "limit of %" PRIu64 " GiB; lower the input's lines, keep fewer bins, or "
-                           "average",
+                           " bytes, is over the limit of %" PRIu64
+                           " GiB; lower the input's lines, keep fewer bins, or average",
                            lines, output->line_bits / 8, LIMIT_FRAME_BYTES / GIB);
     output->lines = (uint32_t)lines;
     return 0;

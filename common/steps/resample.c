@@ -67,8 +67,7 @@ static double even_k_position(const struct method *resample, uint32_t j, uint32_
 {
     uint32_t length = (uint32_t)resample->numbers.count;
     double start = k_at(resample, 0);
-    double k =
-        start + (k_at(resample, length - 1) - start) * (length > 1 ? (double)j / (length - 1) : 0);
+    double k = start + (k_at(resample, length - 1) - start) * fraction_of_line(j, length);
     double direction = k_direction(resample);
     double below;
 
@@ -118,13 +117,13 @@ static int32_t place_taps(enum interpolation interpolation, double position, uin
 }
 
 /* Whether a position seems to be meant for the line as it was before `crop`. */
-static bool ignores_crop(const struct contract *contract, const struct method *method,
-                         double position)
+static bool ignores_crop(const struct compilation *c, const struct method *method, double position)
 {
+    const struct contract *contract = c->contract;
     bool fits_whole_line =
         method->kind == RESAMPLE_TABLE && method->numbers.count == contract->input.samples;
 
-    return contract->kept.samples < contract->input.samples && !contract->continuous &&
+    return step_line_is_cropped(c) &&
            position > contract->length * (fits_whole_line ? 1 : MOST_OVERSHOOT) + 1;
 }
 
@@ -159,7 +158,7 @@ int resample_compile(const struct resample_settings *settings, struct resample_s
             position = method->numbers.values[j];
         else
             position = even_k_position(method, j, &sample);
-        if (ignores_crop(c->contract, method, position))
+        if (ignores_crop(c, method, position))
             return step_refuse(
                 c, "resample",
                 "resample reads at position %g, and crop keeps %u samples; positions count from "

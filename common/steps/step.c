@@ -25,10 +25,14 @@ void step_copy_table(struct compilation *c, recipe_table *table, const struct ta
     }
 }
 
+bool step_line_is_cropped(const struct compilation *c)
+{
+    return c->contract->kept.samples < c->contract->input.samples && !c->contract->continuous;
+}
+
 int step_check_table(struct compilation *c, const char *key, const struct table *table)
 {
-    bool is_cropped = c->contract->kept.samples < c->contract->input.samples;
-    const char *line = is_cropped && !c->contract->continuous ? "a line after crop" : "a line";
+    const char *line = step_line_is_cropped(c) ? "a line after crop" : "a line";
 
     if (table->count == c->shape.values)
         return 0;
@@ -63,9 +67,14 @@ uint32_t slice_end(struct span slice, uint32_t count)
     return slice.high == 0 || isinf(slice.high) ? count : (uint32_t)slice.high;
 }
 
+double fraction_of_line(uint32_t j, uint32_t length)
+{
+    return length > 1 ? (double)j / (length - 1) : 0;
+}
+
 double polynomial_at(const struct table *coefficients, uint32_t j, uint32_t length)
 {
-    double t = length > 1 ? (double)j / (length - 1) : 0;
+    double t = fraction_of_line(j, length);
     double sum = 0;
 
     for (size_t i = coefficients->count; i-- > 0;)

@@ -100,5 +100,11 @@ int step_need_frames(struct compilation *c, const char *key, const char *choice,
 /* Where a slice A:B of `count` things ends. */
 uint32_t slice_end(struct span slice, uint32_t count);
 
-/* The polynomial of `coefficients`, lowest power first, at t = j / (length - 1). */
+/* Whether each line is one of the input's with samples cut off. */
+bool step_line_is_cropped(const struct compilation *c);
+
+/* t = j / (length - 1), from 0 to 1. */
+double fraction_of_line(uint32_t j, uint32_t length);
+
+/* The polynomial of `coefficients`, lowest power first, at that t. */
 double polynomial_at(const struct table *coefficients, uint32_t j, uint32_t length);

@@ -37,7 +37,7 @@
 
 #define STEP(name) STEP_NUMBER_##name,
 enum {
-    EACH_STEP STEP_COUNT
+    EACH_STEP
 };
 #undef STEP
 

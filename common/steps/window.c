@@ -86,7 +86,8 @@ static double gaussian(double sigma, double from_middle)
     return exp(-from_middle * from_middle / (2 * sigma * sigma));
 }
 
-double window_at(const struct method *window, uint32_t j, uint32_t length)
+/* Sample `j` of a window of `length`, periodic as scipy.signal.get_window() gives it. */
+static double window_at(const struct method *window, uint32_t j, uint32_t length)
 {
     const double *numbers = window->numbers.values;
     double turn = (double)j / length;

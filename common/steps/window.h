@@ -33,6 +33,3 @@ struct window_step {
 };
 
 STEP_DECLARE(window);
-
-/* Sample `j` of a window of `length`, periodic as scipy.signal.get_window() gives it. */
-double window_at(const struct method *window, uint32_t j, uint32_t length);
