@@ -155,6 +155,7 @@ static double subtract_background(const struct chain *chain)
             double complex value = table_value(recipe, recipe->background.table,
                                                recipe->contract.input.format.is_complex, j);
 
+            value += __builtin_complex(recipe->background.level[0], recipe->background.level[1]);
             chain->x[j] -= value;
             largest = fmax(largest, size_of(value));
         }

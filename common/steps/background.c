@@ -21,6 +21,44 @@ const struct key background_keys[] = {
     {0}};
 /* clang-format on */
 
+static double table_part(const struct table *table, size_t entry, size_t component)
+{
+    if (table->is_complex)
+        return table->values[2 * entry + component];
+    return component == 0 ? table->values[entry] : 0;
+}
+
+/* The mean, or 0 where float32 could not hold what is left without it. */
+static double table_level(const struct table *table, size_t component)
+{
+    double first = table_part(table, 0, component);
+    double sum = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+        sum += table_part(table, i, component) - first;
+
+    double mean = first + sum / (double)table->count;
+
+    for (size_t i = 0; i < table->count; i++)
+        if (fabs(table_part(table, i, component) - mean) > FLT_MAX)
+            return 0;
+    return mean;
+}
+
+static void store_table(const struct table *table, struct background_step *step,
+                        struct compilation *c)
+{
+    size_t components = c->shape.is_complex ? 2 : 1;
+    float *to = step_table(c, &step->table, table->count, components * sizeof *to);
+
+    for (size_t component = 0; to && component < components; component++) {
+        step->level[component] = table_level(table, component);
+        for (size_t i = 0; i < table->count; i++)
+            to[i * components + component] =
+                (float)(table_part(table, i, component) - step->level[component]);
+    }
+}
+
 int background_compile(const struct background_settings *settings, struct background_step *step,
                        struct compilation *c)
 {
@@ -39,7 +77,19 @@ int background_compile(const struct background_settings *settings, struct backgr
                                format_name(c->input->format));
         if (step_check_table(c, "background", numbers) < 0)
             return -EINVAL;
-        step_copy_table(c, &step->table, numbers, 0, numbers->count, c->shape.is_complex);
+        store_table(numbers, step, c);
     }
     return step->kind == BACKGROUND_NONE ? STEP_IDLE : STEP_ACTIVE;
+}
+
+struct background_origin background_origin(const struct background_step *step,
+                                           const struct step_decoder *decoder,
+                                           enum sample_type type, uint32_t component)
+{
+    double level = step->level[component];
+    double farthest = (type == SAMPLE_F64 ? DBL_MAX : FLT_MAX) / 2;
+
+    if (fabs(level) / farthest >= fabs(decoder->scale))
+        return (struct background_origin){decoder->offset, level};
+    return (struct background_origin){decoder->offset + level / decoder->scale, 0};
 }

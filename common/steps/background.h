@@ -1,7 +1,7 @@
 /* Subtracts a background from each line: a mean, a moving mean or a table. */
 #pragma once
 
-#include "common/steps/step.h"
+#include "common/steps/decode.h"
 
 enum background {
     BACKGROUND_NONE,
@@ -18,10 +18,22 @@ struct background_settings {
 struct background_step {
     enum background kind;
     uint32_t width;     /* of the high-pass, to either side */
-    recipe_table table; /* float[length], complex where the input is */
+    double level[2];    /* the table's mean, I and Q; 0 for other kinds */
+    recipe_table table; /* float[length], less `level`; complex where the input is */
 };
 
 STEP_DECLARE(background);
+
+/* x - level = (code - origin.code) * scale - origin.rest */
+struct background_origin {
+    double code;
+    double rest; /* 0, unless the gain is so small that no code comes near the level */
+};
+
+/* Moves the level into one channel's offset, so that it goes before any rounding to float32. */
+struct background_origin background_origin(const struct background_step *step,
+                                           const struct step_decoder *decoder,
+                                           enum sample_type type, uint32_t component);
 
 /* For frame-mean: what a value adds to its accumulator, of one number. I and Q are cells apart. */
 SHARED_INLINE double background_term(uint32_t number, float value, float unused)

@@ -113,6 +113,12 @@ static void fill(const struct backend_plan *plan, const struct block *block)
     float *window = on_host(block, plan->launch.window);
     float *twiddles = on_host(block, plan->launch.twiddles);
 
+    for (uint64_t index = 0; plan->launch.background && index < plan_line_floats(plan); index++) {
+        float *value = on_host(block, plan->launch.background) + index;
+        size_t component = recipe->contract.input.format.is_complex ? index % 2 : 0;
+
+        *value = (float)(*value + recipe->background.level[component]);
+    }
     fill_taps(recipe, on_host(block, plan->launch.tap_weights));
     for (uint64_t index = 0; index < window_floats(recipe, recipe->resample.length); index++)
         window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];

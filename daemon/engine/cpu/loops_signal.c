@@ -102,6 +102,8 @@ void subtract_background(const struct backend_plan *plan, const struct workspace
             subtract_moving_mean(2, x, space->sample_sums, length, &recipe->background);
         break;
     case BACKGROUND_TABLE:
+        for (size_t i = 0; i < plan->line_floats; i++)
+            x[i] -= (float)recipe->background.level[i & (plan->components - 1)];
         subtract_values(x, recipe_at(recipe, recipe->background.table), plan->line_floats);
         break;
     }

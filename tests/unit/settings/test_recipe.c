@@ -253,7 +253,31 @@ START_TEST(a_real_background_of_a_complex_input_has_no_imaginary_part)
 {
     write_file("dark.txt", "3\n4\n");
     compiles("samples=2 format=cs8 background=dark.txt");
-    assert_floats(recipe->background.table, (double[]){3, 0, 4, 0}, 4);
+    assert_floats(recipe->background.table, (double[]){-0.5, 0, 0.5, 0}, 4);
+    ck_assert(recipe->background.level[0] == 3.5 && recipe->background.level[1] == 0);
+}
+END_TEST
+
+static struct background_origin origin_of(uint32_t channel)
+{
+    return background_origin(&recipe->background, recipe_decoder(recipe, channel),
+                             recipe->contract.input.format.type, 0);
+}
+
+START_TEST(a_background_table_keeps_its_digits_beside_its_level)
+{
+    write_file("dark.txt", "101324.999\n101325.001\n");
+    compiles("samples=2 format=f32 channels=3 offset=5 gain=0.5,0,1e-36 background=dark.txt");
+    assert_floats(recipe->background.table, (double[]){-0.001, 0.001}, 2);
+    ck_assert_double_eq_tol(origin_of(0).code, 202655, 1e-9);
+    ck_assert_double_eq(origin_of(0).rest, 0);
+    for (uint32_t channel = 1; channel < 3; channel++) {
+        ck_assert_double_eq(origin_of(channel).code, 5);
+        ck_assert_double_eq_tol(origin_of(channel).rest, 101325, 1e-9);
+    }
+    write_file("dark.txt", "3e38\n3e38\n-3e38\n");
+    compiles("samples=3 background=dark.txt");
+    ck_assert_double_eq(recipe->background.level[0], 0);
 }
 END_TEST
 
@@ -318,6 +342,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, gains_double_only_a_half_spectrum);
     tcase_add_test(tests, a_fixed_pattern_is_in_the_order_of_the_results);
     tcase_add_test(tests, a_real_background_of_a_complex_input_has_no_imaginary_part);
+    tcase_add_test(tests, a_background_table_keeps_its_digits_beside_its_level);
     tcase_add_test(tests, settings_that_cannot_work_together_are_refused_with_the_reason);
     return suite;
 }
