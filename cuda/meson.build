@@ -46,7 +46,8 @@ endforeach
 # The host code alone, which the tests also link to a double of CUDA.
 cuda_host_lib = static_library('cuda-host',
   'device/buffers.c', 'device/device.c', 'device/faults.c',
-  'measure/link.c', 'measure/measure.c', 'measure/resident.c', 'measure/timing.c',
+  'measure/data.c', 'measure/link.c', 'measure/measure.c', 'measure/resident.c',
+  'measure/timing.c', 'measure/transforms.c',
   'plan/fused.c', 'plan/planner.c', 'plan/tables.c', 'plan/tile.c',
   'run/launch.c', 'run/part.c', 'run/transfer.c',
   c_args: '-DGPU_TARGETS="@0@"'.format(','.join(gpu_targets)),

@@ -79,6 +79,12 @@ static inline uint64_t contract_frame_lines(const struct contract *contract, uin
     return divide_up(frames * contract->kept.lines * contract->kept.samples, contract->hop);
 }
 
+/* The lines of the signal that begin in a whole frame, on average. */
+static inline double contract_mean_lines(const struct contract *contract)
+{
+    return (double)contract->kept.lines * contract->kept.samples / contract->hop;
+}
+
 /* Of all channels. */
 static inline uint64_t contract_line_points(const struct contract *contract)
 {

@@ -67,6 +67,7 @@ int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *p
  *         "copy-device" a copy within the GPU that moves as many bytes, rotated past the cache
  *         "resident"    the kernels alone on data in GPU memory, rotated past the cache
  *         Those two launch a frame at a time. With "-bulk" appended, one launch takes them all
+ *         "cufft-bulk"  cuFFT's transforms alone of its lines, out of place, many to a call
  *   CPU:  "transforms"  FFTW's transforms alone, in cache, on every worker's core at once
  */
 int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,

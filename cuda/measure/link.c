@@ -2,10 +2,9 @@
 #include "cuda/measure/link.h"
 
 #include "common/base/clock.h"
+#include "common/recipe/recipe.h"
+#include "cuda/measure/data.h"
 #include "cuda/measure/timing.h"
-
-#include <errno.h>
-#include <sys/mman.h>
 
 #define ROTATION_BYTES (128 * MIB) /* each way: more than the host's cache holds */
 #define BULK_BYTES (16 * MIB)
@@ -18,8 +17,7 @@ struct lane {
     uint64_t copy_bytes;
     uint64_t slot_bytes;
     uint64_t slots;
-    char *host;
-    struct backend_memory *memory;
+    struct host_block host;
     char *device; /* a slot for each stream */
     cudaStream_t streams[MAX_STREAMS];
     uint32_t streams_used;
@@ -30,15 +28,7 @@ static int open_lane(struct backend *backend, struct lane *lane, struct error *e
     lane->slot_bytes = round_up(lane->copy_bytes, PIECE_ALIGNMENT);
     lane->slots = max_u64(ROTATION_BYTES / lane->slot_bytes, 1);
 
-    uint64_t bytes = lane->slots * lane->slot_bytes;
-    void *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (host == MAP_FAILED)
-        return error_from_errno(error, "cannot map memory for a measurement");
-    lane->host = host;
-    measure_fill(host, bytes);
-
-    int result = backend_share(backend, host, bytes, &lane->memory, error);
+    int result = host_block_open(backend, lane->slots * lane->slot_bytes, &lane->host, error);
 
     if (result == 0)
         result = device_allocate((void **)&lane->device, MAX_STREAMS * lane->slot_bytes, error);
@@ -52,16 +42,13 @@ static void close_lane(struct backend *backend, struct lane *lane)
 {
     for (int index = 0; index < MAX_STREAMS && lane->streams[index]; index++)
         (void)cudaStreamDestroy(lane->streams[index]);
-    if (lane->device)
-        (void)cudaFree(lane->device);
-    backend_unshare(backend, lane->memory);
-    if (lane->host)
-        munmap(lane->host, lane->slots * lane->slot_bytes);
+    measure_free(lane->device);
+    host_block_close(backend, &lane->host);
 }
 
 static cudaError_t queue_copy(const struct lane *lane, uint64_t step)
 {
-    char *slot = lane->host + step % lane->slots * lane->slot_bytes;
+    char *slot = lane->host.data + step % lane->slots * lane->slot_bytes;
     char *device = lane->device + step % lane->streams_used * lane->slot_bytes;
     cudaStream_t stream = lane->streams[step % lane->streams_used];
 
@@ -129,11 +116,19 @@ static int copy_singly(const struct lane *lane, double *seconds, struct error *e
     return 0;
 }
 
+/* Not every frame need complete a line of the output. */
+static uint64_t mean_output_bytes(const struct contract *contract)
+{
+    return (uint64_t)ceil(contract_mean_lines(contract) *
+                          (double)geometry_bytes(&contract->output, 1) /
+                          (double)contract->run_lines);
+}
+
 int measure_link(struct backend *backend, enum link_test test, const struct recipe *recipe,
                  double *seconds, struct error *error)
 {
     uint64_t in = frame_bytes(&recipe->contract.input);
-    uint64_t out = frame_bytes(&recipe->contract.output);
+    uint64_t out = mean_output_bytes(&recipe->contract);
     uint64_t frames = test == LINK_BULK ? divide_up(BULK_BYTES, max_u64(in, out)) : 1;
     struct lane lanes[2] = {
         {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in, .streams_used = 1},

@@ -1,6 +1,7 @@
 /* Picks a bare test by name. The tests borrow the first worker, which must be idle. */
 #include "cuda/measure/link.h"
 #include "cuda/measure/resident.h"
+#include "cuda/measure/transforms.h"
 
 #include <errno.h>
 
@@ -17,5 +18,7 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
         return measure_resident(backend, false, strstr(name, "bulk"), recipe, seconds, error);
     if (!strcmp(name, "resident") || !strcmp(name, "resident-bulk"))
         return measure_resident(backend, true, strstr(name, "bulk"), recipe, seconds, error);
+    if (!strcmp(name, "cufft-bulk"))
+        return measure_transforms(backend, recipe, seconds, error);
     return error_set(error, -ENOTSUP, "the CUDA engine has no test `%s`", name);
 }

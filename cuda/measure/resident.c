@@ -2,41 +2,56 @@
 #include "cuda/measure/resident.h"
 
 #include "common/recipe/recipe.h"
+#include "cuda/measure/data.h"
 #include "cuda/measure/timing.h"
 #include "cuda/run/part.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-/* All frames together are this many times the GPU's cache, so none is still there when it recurs.
- */
-#define ROTATION_CACHES 8
-#define ROTATION_LEAST_BYTES (16 * MIB)
-
+/* Jobs that are all alike. One block holds their inputs, and then their results. */
 struct resident {
     struct backend *backend;
     struct backend_plan *plan; /* NULL for the bare copy */
-    uint64_t frames;           /* of one job */
     uint64_t jobs;
-    uint64_t moved; /* by one job: bytes read and bytes written */
-    struct backend_memory memory;
-    struct piece inputs[PART_MAX_PIECES];
-    struct piece outputs[PART_MAX_PIECES]; /* one for each job */
-    struct part part;
+    struct part part;             /* of any of them, but for its inputs and outputs */
+    struct piece input;           /* any of them, but for its address */
+    struct piece output;          /* likewise */
+    uint64_t input_slot;          /* the bytes from one to the next */
+    uint64_t output_slot;         /* likewise */
+    uint64_t moved;               /* by one job: bytes read and bytes written */
+    struct backend_memory memory; /* the kernels take it for mapped memory */
+    struct host_block sums;       /* of a run that no job can hold */
 };
 
-static int queue_job(const struct resident *test, uint64_t job, struct error *error)
+static uint64_t inputs_bytes(const struct resident *test, uint64_t jobs)
+{
+    return jobs * test->part.input_count * test->input_slot;
+}
+
+static int queue_kernels(const struct resident *test, uint64_t job, struct error *error)
 {
     const struct route in_place = {.maps_input = true, .maps_output = true, .caches_input = true};
+    struct piece inputs[PART_MAX_PIECES];
+    struct piece output = test->output;
+    struct part part = test->part;
+
+    for (uint32_t index = 0; index < part.input_count; index++) {
+        inputs[index] = test->input;
+        inputs[index].data =
+            test->memory.device + inputs_bytes(test, job) + index * test->input_slot;
+    }
+    output.data = test->memory.device + inputs_bytes(test, test->jobs) + job * test->output_slot;
+    part.inputs = inputs;
+    part.outputs = &output;
+    return part_queue(test->plan, 0, &part, in_place, error);
+}
+
+static int queue_copy(const struct resident *test, uint64_t job, struct error *error)
+{
     uint64_t half = test->moved / 2;
     uint64_t stride = round_up(half, PIECE_ALIGNMENT);
     char *source = test->memory.device + 2 * job * stride;
-    struct part part = test->part;
 
-    part.inputs = test->inputs + job * test->frames;
-    part.outputs = test->outputs + job;
-    if (test->plan)
-        return part_queue(test->plan, 0, &part, in_place, error);
     return check_cuda(cudaMemcpyAsync(source + stride, source, half, cudaMemcpyDeviceToDevice,
                                       test->backend->workers[0].stream),
                       "copy within the GPU", error);
@@ -48,86 +63,114 @@ static int run_jobs(void *context, uint64_t steps, struct error *error)
     int result = 0;
 
     for (uint64_t step = 0; result == 0 && step < steps * test->jobs; step++)
-        result = queue_job(test, step % test->jobs, error);
+        result = (test->plan ? queue_kernels : queue_copy)(test, step % test->jobs, error);
     return result < 0 ? result
                       : device_wait(test->backend, &test->backend->workers[0], true, error);
 }
 
-static int upload_frames(const struct resident *test, uint64_t bytes, struct error *error)
+/* The input that a line of the signal takes up, and its share of the output. */
+static double bytes_per_line(const struct contract *contract, double frame_input_bytes)
 {
-    void *host = malloc(bytes + PIECE_SLACK);
-
-    if (!host)
-        return error_from_errno(error, "cannot make frames for a measurement");
-    measure_fill(host, bytes + PIECE_SLACK);
-
-    cudaError_t code = device_upload(test->memory.device, host, bytes + PIECE_SLACK);
-
-    free(host);
-    return check_cuda(code, "copy frames to the GPU", error);
+    return frame_input_bytes / contract_mean_lines(contract) +
+           (double)geometry_bytes(&contract->output, 1) / (double)contract->run_lines;
 }
 
-/* One block holds the frames, then their results. The kernels take it for mapped memory. */
-static int make_jobs(struct resident *test, const struct contract *contract, struct error *error)
+/* The lines of the signal for which there is room. */
+static uint64_t most_lines(const struct backend *backend, const struct contract *contract)
 {
-    uint64_t slot = round_up(frame_bytes(&contract->input), PIECE_ALIGNMENT);
+    uint64_t room = contract->whole_frames ? piece_room(frame_bytes(&contract->input))
+                                           : frame_bytes(&contract->input);
+
+    return (uint64_t)ceil((double)measure_most_bytes(backend) /
+                          bytes_per_line(contract, (double)room));
+}
+
+/* Those that take the kernels past the cache. What is cropped or not selected does not count. */
+static uint64_t rotation_lines(const struct backend *backend, const struct contract *contract)
+{
+    double used = (double)contract->kept.lines * contract->kept.samples *
+                  contract->output.channels * format_sample_bits(contract->input.format) / 8;
+
+    return (uint64_t)ceil((double)measure_rotation_bytes(backend) / bytes_per_line(contract, used));
+}
+
+/*
+ * A job of about `lines` lines: whole runs, where there is room for one. Each input is a frame. But
+ * where that would be too many, or more than there is room for, one input has all the lines.
+ */
+static void shape_job(struct resident *test, const struct contract *contract, uint64_t lines)
+{
     const struct frame_region *kept = &contract->kept;
-    uint64_t lines = contract_lines(contract, 0, test->frames * kept->lines);
+    uint64_t most = most_lines(test->backend, contract);
+    uint64_t run = contract->run_lines <= most ? contract->run_lines : 1;
 
-    if (lines == 0)
-        return error_set(error, -ENOTSUP, "a line spans too many frames to be measured");
+    lines = round_up(lines, run);
 
-    uint64_t output_bytes = geometry_bytes(&contract->output, lines / contract->run_lines);
-    uint64_t inputs_bytes = test->jobs * test->frames * slot;
-    uint64_t output_slot = round_up(output_bytes, PIECE_ALIGNMENT) + 2 * (uint64_t)PIECE_ALIGNMENT;
+    uint64_t input_lines = divide_up(contract_samples(contract, lines), kept->samples);
+    uint64_t frames = divide_up(input_lines, kept->lines);
+    bool in_frames = contract->whole_frames ||
+                     (frames <= PART_MAX_PIECES && contract_mean_lines(contract) <= (double)most);
+
+    if (in_frames) {
+        frames = min_u64(frames, PART_MAX_PIECES);
+        lines = contract_lines(contract, 0, frames * kept->lines);
+        if (!contract->whole_frames)
+            lines -= lines % run;
+    }
+    test->part = (struct part){
+        .input_count = in_frames ? (uint32_t)frames : 1, .output_count = 1, .lines = lines};
+    test->input = in_frames ? (struct piece){NULL, kept->lines, kept->first_line, &test->memory}
+                            : (struct piece){NULL, (uint32_t)input_lines, 0, &test->memory};
+    test->output = (struct piece){NULL, (uint32_t)(lines / contract->run_lines), 0, &test->memory};
+
+    uint64_t in = geometry_bytes(&contract->input, in_frames ? contract->input.lines : input_lines);
+    uint64_t out = geometry_bytes(&contract->output, test->output.lines);
+
+    test->input_slot = round_up(in, PIECE_ALIGNMENT);
+    test->output_slot = round_up(out, PIECE_ALIGNMENT) + 2 * (uint64_t)PIECE_ALIGNMENT;
+    test->moved = test->part.input_count * in + out;
+}
+
+static int make_jobs(struct resident *test, const struct contract *contract, bool in_bulk,
+                     struct error *error)
+{
+    uint64_t lines =
+        min_u64(rotation_lines(test->backend, contract), most_lines(test->backend, contract));
+
+    shape_job(test, contract, in_bulk ? lines : contract_frame_lines(contract, 1));
+    test->jobs =
+        in_bulk ? max_u64(lines / test->part.lines, 1) : divide_up(lines, test->part.lines);
+    if (!in_bulk && test->jobs > PART_MAX_PIECES)
+        return error_set(error, -ENOTSUP, "frames this small would fit the GPU's cache");
+
+    uint64_t inputs = inputs_bytes(test, test->jobs);
     int result = device_allocate((void **)&test->memory.device,
-                                 inputs_bytes + test->jobs * output_slot, error);
+                                 inputs + test->jobs * test->output_slot, error);
 
-    if (result < 0)
-        return result;
     test->memory.host = test->memory.device;
-    test->moved = test->frames * frame_bytes(&contract->input) + output_bytes;
-    for (uint64_t frame = 0; frame < test->jobs * test->frames; frame++)
-        test->inputs[frame] = (struct piece){test->memory.device + frame * slot, kept->lines,
-                                             kept->first_line, &test->memory};
-    for (uint64_t job = 0; job < test->jobs; job++)
-        test->outputs[job] =
-            (struct piece){test->memory.device + inputs_bytes + job * output_slot,
-                           (uint32_t)(lines / contract->run_lines), 0, &test->memory};
-    test->part.input_count = (uint32_t)test->frames;
-    test->part.output_count = 1;
-    test->part.lines = lines;
-    return upload_frames(test, inputs_bytes, error);
+    if (result == 0 && test->part.lines % contract->run_lines)
+        result =
+            host_block_open(test->backend, accumulator_bytes(&contract->sums), &test->sums, error);
+    test->part.tail = (struct piece){.data = test->sums.data, .memory = test->sums.memory};
+    return result < 0 ? result
+                      : measure_fill_device(test->backend, test->memory.device,
+                                            inputs + PIECE_SLACK, error);
 }
 
 int measure_resident(struct backend *backend, bool kernels, bool in_bulk,
                      const struct recipe *recipe, double *seconds, struct error *error)
 {
-    const struct contract *contract = &recipe->contract;
-    uint64_t all_bytes =
-        max_u64((uint64_t)backend->gpu.l2CacheSize * ROTATION_CACHES, ROTATION_LEAST_BYTES);
-    uint64_t frames =
-        divide_up(all_bytes, frame_bytes(&contract->input) + frame_bytes(&contract->output));
-    struct resident test = {
-        .backend = backend, .frames = in_bulk ? frames : 1, .jobs = in_bulk ? 1 : frames};
-
-    if (frames > PART_MAX_PIECES)
-        return error_set(error, -ENOTSUP, "frames this small would fit the GPU's cache");
-    test.part.tail.data = malloc(accumulator_bytes(&contract->sums));
-    if (!test.part.tail.data)
-        return error_from_errno(error, "cannot start a measurement");
-
-    int result = make_jobs(&test, contract, error);
+    struct resident test = {.backend = backend};
+    int result = make_jobs(&test, &recipe->contract, in_bulk, error);
 
     if (result == 0 && kernels)
         result = backend_plan(backend, recipe, &test.plan, error);
     if (result == 0)
         result = measure_rounds(run_jobs, &test, seconds, error);
     if (result == 0)
-        *seconds /= (double)frames;
+        *seconds *= contract_mean_lines(&recipe->contract) / (double)(test.jobs * test.part.lines);
     backend_plan_free(test.plan);
-    if (test.memory.device)
-        (void)cudaFree(test.memory.device);
-    free(test.part.tail.data);
+    measure_free(test.memory.device);
+    host_block_close(backend, &test.sums);
     return result;
 }

@@ -1,4 +1,4 @@
-/* What the bare tests share: their data, and the timing of their rounds. */
+/* The timing of the bare tests' rounds. */
 #include "cuda/measure/timing.h"
 
 #include "common/base/clock.h"
@@ -7,20 +7,6 @@
 
 #define ROUNDS 5
 #define ROUND_NS (30 * NS_PER_MS)
-#define PATTERN_BYTES 1000003 /* a prime, so that no two lines are alike */
-#define FINITE_BYTE_MASK 0x3f /* no float's exponent is then all ones */
-
-void measure_fill(void *data, uint64_t bytes)
-{
-    uint32_t state = 1;
-
-    for (uint64_t index = 0; index < min_u64(bytes, PATTERN_BYTES); index++) {
-        state = state * 1664525 + 1013904223;
-        ((uint8_t *)data)[index] = state >> 24 & FINITE_BYTE_MASK;
-    }
-    for (uint64_t done = PATTERN_BYTES; done < bytes; done += PATTERN_BYTES)
-        memcpy((char *)data + done, data, min_u64(bytes - done, PATTERN_BYTES));
-}
 
 static int compare_doubles(const void *a, const void *b)
 {

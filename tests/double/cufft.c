@@ -5,6 +5,7 @@
 #include <fftw3.h>
 
 #define MAX_PLANS 4096
+#define PLANNING (FFTW_ESTIMATE | FFTW_UNALIGNED) /* and in place, in a row of the output */
 
 #define ENTER_CUFFT()                                                                              \
     do {                                                                                           \
@@ -17,6 +18,7 @@
 static struct plan {
     bool is_used;
     bool allocates;
+    bool is_real;
     size_t points;
     size_t batch;
     fftwf_plan line;
@@ -27,7 +29,8 @@ static struct plan {
 struct transform {
     struct operation operation;
     const struct plan *plan;
-    fftwf_complex *data;
+    float *in;
+    fftwf_complex *out;
 };
 
 static struct plan *plan_of(cufftHandle handle)
@@ -39,6 +42,17 @@ static struct plan *plan_of(cufftHandle handle)
 static size_t work_bytes(const struct plan *plan)
 {
     return plan->points * sizeof(cufftComplex);
+}
+
+/* Of one row. */
+static size_t input_floats(const struct plan *plan)
+{
+    return plan->is_real ? plan->points : 2 * plan->points;
+}
+
+static size_t output_bins(const struct plan *plan)
+{
+    return plan->is_real ? plan->points / 2 + 1 : plan->points;
 }
 
 cufftResult cufftCreate(cufftHandle *handle)
@@ -74,15 +88,17 @@ cufftResult cufftMakePlan1d(cufftHandle plan, int nx, cufftType type, int batch,
 
     struct plan *made = plan_of(plan);
 
-    REQUIRE(!made->allocates && !made->line && type == CUFFT_C2C);
+    REQUIRE(!made->allocates && !made->line && (type == CUFFT_C2C || type == CUFFT_R2C));
     REQUIRE(nx > 1 && batch > 0 && (int64_t)nx * batch <= INT32_MAX);
+    made->is_real = type == CUFFT_R2C;
     made->points = (size_t)nx;
     made->batch = (size_t)batch;
     *workSize = work_bytes(made);
 
     fftwf_complex *line = fftwf_alloc_complex(made->points);
 
-    made->line = fftwf_plan_dft_1d(nx, line, line, FFTW_FORWARD, FFTW_ESTIMATE | FFTW_UNALIGNED);
+    made->line = made->is_real ? fftwf_plan_dft_r2c_1d(nx, *line, line, PLANNING)
+                               : fftwf_plan_dft_1d(nx, line, line, FFTW_FORWARD, PLANNING);
     fftwf_free(line);
     return CUFFT_SUCCESS;
 }
@@ -104,7 +120,7 @@ cufftResult cufftSetWorkArea(cufftHandle plan, void *workArea)
 /* Most of a batch is unused in a small test, and zeros are their own transform. */
 static bool is_zero(const struct plan *plan, const float *row)
 {
-    return row[0] == 0 && !memcmp(row, row + 1, work_bytes(plan) - sizeof(*row));
+    return row[0] == 0 && !memcmp(row, row + 1, (input_floats(plan) - 1) * sizeof(*row));
 }
 
 static void run_transform(struct operation *operation)
@@ -114,24 +130,43 @@ static void run_transform(struct operation *operation)
 
     memset(plan->work, 0xff, work_bytes(plan));
     for (size_t row = 0; row < plan->batch; row++) {
-        fftwf_complex *line = transform->data + row * plan->points;
+        fftwf_complex *line = transform->out + row * output_bins(plan);
+        const float *in = transform->in + row * input_floats(plan);
 
-        if (!is_zero(plan, *line))
+        if (in != *line)
+            memcpy(line, in, input_floats(plan) * sizeof(*in));
+        if (plan->is_real)
+            fftwf_execute_dft_r2c(plan->line, *line, line);
+        else if (!is_zero(plan, *line))
             fftwf_execute_dft(plan->line, line, line);
     }
+}
+
+static cufftResult queue_transform(const struct plan *plan, void *in, void *out)
+{
+    struct transform transform = {{.run = run_transform}, plan, in, out};
+
+    REQUIRE(plan->line && ((uintptr_t)in | (uintptr_t)out) % sizeof(cufftComplex) == 0);
+    REQUIRE(double_place(in, plan->batch * input_floats(plan) * sizeof(float)) == PLACE_DEVICE);
+    REQUIRE(double_place(out, plan->batch * output_bins(plan) * sizeof(cufftComplex)) ==
+            PLACE_DEVICE);
+    REQUIRE(double_place(plan->work, work_bytes(plan)) == PLACE_DEVICE);
+    double_count(&double_counts.transforms, 1);
+    double_queue(plan->stream, &transform.operation, sizeof(transform));
+    return CUFFT_SUCCESS;
 }
 
 cufftResult cufftExecC2C(cufftHandle plan, cufftComplex *idata, cufftComplex *odata, int direction)
 {
     ENTER_CUFFT();
+    REQUIRE(!plan_of(plan)->is_real && direction == CUFFT_FORWARD);
+    return queue_transform(plan_of(plan), idata, odata);
+}
 
-    const struct plan *made = plan_of(plan);
-    struct transform transform = {{.run = run_transform}, made, (fftwf_complex *)idata};
-
-    REQUIRE(made->line && idata == odata && direction == CUFFT_FORWARD);
-    REQUIRE(double_place(idata, made->batch * work_bytes(made)) == PLACE_DEVICE);
-    REQUIRE(double_place(made->work, work_bytes(made)) == PLACE_DEVICE);
-    double_count(&double_counts.transforms, 1);
-    double_queue(made->stream, &transform.operation, sizeof(transform));
-    return CUFFT_SUCCESS;
+/* Out of place only: in place, cuFFT pads the rows. */
+cufftResult cufftExecR2C(cufftHandle plan, cufftReal *idata, cufftComplex *odata)
+{
+    ENTER_CUFFT();
+    REQUIRE(plan_of(plan)->is_real && (void *)idata != odata);
+    return queue_transform(plan_of(plan), idata, odata);
 }

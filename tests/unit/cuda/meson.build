@@ -8,7 +8,8 @@ on_gpu = [unit_dep, selftest_dep, cuda_backend_dep]
 
 on_both = {'backend': backend_test_sources, 'paths': 'test_paths.c'}
 
-foreach name, sources : on_both + {'costs': 'test_costs.c', 'faults': 'test_faults.c'}
+foreach name, sources : on_both + {'costs': 'test_costs.c', 'faults': 'test_faults.c',
+    'measure': 'test_measure.c'}
   test('cuda-' + name, executable('test_cuda_' + name, sources,
     link_with: rig_lib, dependencies: on_double), timeout: 300)
 endforeach

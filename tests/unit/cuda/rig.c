@@ -5,7 +5,7 @@
 #include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 #include "common/settings/settings.h"
-#include "cuda/measure/timing.h"
+#include "cuda/measure/data.h"
 
 #include <errno.h>
 #include <stdlib.h>
