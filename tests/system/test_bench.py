@@ -22,7 +22,7 @@ def report_of(ctl, engine, *words):
 
 def test_each_result_has_its_figure_its_limit_and_their_ratio(ctl, engine):
     report = report_of(ctl, engine)
-    on_gpu = "oct packed small latency latency-p99 latency-idle resident reference-cpu"
+    on_gpu = "oct packed small latency latency-p99 latency-idle latency-uneven resident reference-cpu"
 
     names = [result["name"] for result in report["results"]]
     assert names == ["reference", *(on_gpu.split() if engine == "cuda" else [])]
@@ -51,6 +51,13 @@ def test_a_light_pipeline_is_timed_beside_the_longest_transform(ctl, row, limit_
     assert (result["unit"], result["limit"], result["target"]) == ("ms", limit_ms, 1)
     assert result["measured"] * 1000 >= result["p99_us"] * (1 - 1e-5) > 0
     assert result["met"] == (result["measured"] <= limit_ms)
+
+
+def test_uneven_frames_give_a_latency_and_its_cost_from_one_trial(ctl):
+    latency, cores = report_of(ctl, "cpu", "latency-uneven", "latency-uneven-cores")["results"]
+
+    assert (latency["unit"], latency["offered_per_s"]) == ("us", 200)
+    assert (cores["unit"], cores["measured"]) == ("cores", latency["cores"])
 
 
 def test_the_table_has_a_line_for_each_row(ctl):

@@ -159,7 +159,7 @@ int command_bench(char **words, struct error *error)
     int result = bench.list ? 0 : run(&bench, &args, error);
 
     for (const struct row *row = rows; bench.list && row < rows + row_count; row++)
-        printf("%-20s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
+        printf("%-22s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
     json_decref(bench.report);
     settings_free(&options->daemon.base);
     return result;

@@ -2,6 +2,7 @@
 #include "client/ctl/bench/clients.h"
 
 #include "client/cli/stop.h"
+#include "client/ctl/bench/scramble.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -69,7 +70,8 @@ static uint64_t await_turn(struct producer *producer)
         await_results(producer);
         return 0;
     }
-    producer->due_ns += clock_seconds_to_ns(1 / task->pace);
+    producer->due_ns += clock_seconds_to_ns(
+        (1 + task->jitter * scramble_noise(producer->sequence, 0)) / task->pace);
     if (clock_now_ns() >= producer->due_ns)
         return producer->due_ns;
     wait_until(producer->due_ns);

@@ -43,6 +43,7 @@ struct client_task {
     struct tally *tally;
 
     double pace;                 /* a producer's: frames a second, FLAT_OUT or ONE_AT_A_TIME */
+    double jitter;               /* a producer's: the share by which a gap varies either way */
     const struct tally *first;   /* a producer's: of its first consumer */
     struct latencies *latencies; /* a consumer's, or NULL */
 };

@@ -1,6 +1,7 @@
 /* Draws the benchmark's lines, and bounds their results with the float64 reference. */
 #include "client/ctl/bench/pattern.h"
 
+#include "client/ctl/bench/scramble.h"
 #include "client/ctl/bench/workload.h"
 #include "common/reference/codes.h"
 #include "common/reference/reference.h"
@@ -42,20 +43,10 @@ struct pattern {
     struct interval *expected; /* [BURSTS][bins] */
 };
 
-/* SplitMix64's output function: near pairs give unrelated numbers. */
-static uint64_t scramble(uint64_t major, uint32_t minor)
-{
-    uint64_t bits = ((major << 16) + minor + 1) * UINT64_C(0x9e3779b97f4a7c15);
-
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
-
 static uint64_t code_at(uint32_t burst, uint32_t sample)
 {
     bool in_burst = sample >= BURST_FIRST && sample < BURST_FIRST + BURST_SAMPLES;
-    double noise = (double)scramble(in_burst ? burst : 0, sample) * 0x1p-63 - 1;
+    double noise = scramble_noise(in_burst ? burst : 0, sample);
 
     return (uint64_t)(MIDDLE_LEVEL + TONE_LEVEL * sin(TONE_RADIANS * sample) +
                       noise * (in_burst ? BURST_LEVEL : NOISE_LEVEL));

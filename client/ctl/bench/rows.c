@@ -4,6 +4,8 @@
 #include "client/ctl/bench/clients.h"
 
 #define IDLE_PACE 100
+#define UNEVEN_PACE 200
+#define UNEVEN_JITTER 0.4 /* so that frames are 3 to 7 ms apart */
 #define LIGHT_PACE 1000
 #define SELF_TESTS_TIMES 5 /* at the default seconds, long enough for three self-tests */
 
@@ -22,6 +24,8 @@ static const struct trial spinning = {
     ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
 static const struct trial woken = {ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin"};
 static const struct trial seldom = {ONE_LANE(WORKLOAD_REFERENCE, 1, IDLE_PACE)};
+static const struct trial uneven = {
+    ONE_LANE(WORKLOAD_REFERENCE, 1, UNEVEN_PACE), .jitter = UNEVEN_JITTER};
 static const struct trial blocking = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .wait = "block"};
 static const struct trial eight_lanes = {
     .lanes = {BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY, BUSY}, .lane_count = 8};
@@ -63,6 +67,8 @@ const struct row rows[] = {
      &spinning, FIGURE_P99, ON_GPU, .bare_test = "copy-one", .gpu_target = 2},
     {"latency-idle", "100 frames a second, p50; the consumer sleeps",
      &seldom, FIGURE_P50, ROW_GPU_DEFAULT, .bare_test = "copy-one", .gpu_target = 3},
+    {"latency-uneven", "frames 3 to 7 ms apart at random, p50; the consumer sleeps",
+     &uneven, FIGURE_P50, ROW_GPU_DEFAULT, .bare_test = "copy-one", .gpu_target = 2.25},
     {"resident", "the kernels alone, on frames in GPU memory, a launch for each",
      &trial_empty, FIGURE_RESIDENT, ON_GPU, .bare_test = "copy-device", .gpu_target = 1.5},
     {"reference-cpu", "reference on the CPU engine, beside a GPU",
@@ -74,6 +80,8 @@ const struct row rows[] = {
      &woken, FIGURE_P50, ROW_GPU_ONLY, .bare_test = "copy-one"},
     {"latency-idle-cores", "the cores that daemon and engine use for latency-idle",
      &seldom, FIGURE_CORES, 0, .fixed = 1, .gpu_target = 0.1},
+    {"latency-uneven-cores", "the cores that daemon and engine use for latency-uneven",
+     &uneven, FIGURE_CORES, 0, .fixed = 1, .gpu_target = 0.25},
     {"block", "reference with wait = block",
      &blocking, FIGURE_RATE, ROW_GPU_ONLY, .bare_test = "copy-both", .gpu_target = 0.90},
     {"block-cores", "the cores that daemon and engine use for that",

@@ -105,6 +105,7 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
         .pattern = lane->pattern,
         .spin_us = live->trial->consumers_spin ? UINT32_MAX : spin_us,
         .pace = shape->pace,
+        .jitter = live->trial->jitter,
         .first = &group->tallies[group->count],
     };
     int result = 0;

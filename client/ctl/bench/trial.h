@@ -29,6 +29,7 @@ struct trial {
     bool two_engines;     /* both on the first device */
     bool consumers_spin;  /* and never sleep */
     bool kills_engine;    /* as the counting begins */
+    double jitter;        /* of the paced lane; see struct client_task */
     double seconds_times; /* its length, in the user's seconds; 0: once */
 };
 
