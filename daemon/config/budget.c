@@ -5,22 +5,37 @@
 #include "daemon/dispatch/dispatch.h"
 
 #define STREAM_ALLOWANCE (128 * MIB) /* 32 reference frames: half keep a GPU's link full */
+#define MOST_ALLOWANCES 4            /* for an input whose pipelines make jobs of many frames */
 #define MIN_DEFAULT_SLOTS 4
 #define MAX_DEFAULT_SLOTS 4096
 #define PAGE_ALIGNED_FROM (64 * KIB) /* large frames get what DMA and direct I/O ask for */
 #define PAGE_ALIGNMENT 4096
 
-static struct pool_shape frames_shape(const struct config_stream *stream, uint64_t allowance)
+static uint64_t wanted_slots(const struct config *config, uint32_t index)
 {
+    uint64_t slots = 0;
+
+    for (const struct config_stream *each = config->streams;
+         each < config->streams + config->stream_count; each++)
+        if (each->contract && each->source == index)
+            slots = max_u64(slots, dispatch_input_slots(each->contract));
+    return slots;
+}
+
+static struct pool_shape frames_shape(const struct config *config, uint32_t index,
+                                      uint64_t allowance)
+{
+    const struct config_stream *stream = &config->streams[index];
     uint64_t bytes = geometry_bytes(&stream->geometry, stream->geometry.lines);
     struct pool_shape shape = {
         .slot_bytes = round_up(bytes, bytes < PAGE_ALIGNED_FROM ? PIECE_ALIGNMENT : PAGE_ALIGNMENT),
         .limit = stream->settings->slots,
     };
+    uint64_t slots = clamp_u64(wanted_slots(config, index), allowance / shape.slot_bytes,
+                               MOST_ALLOWANCES * allowance / shape.slot_bytes);
 
     if (!shape.limit)
-        shape.limit =
-            (uint32_t)clamp_u64(allowance / shape.slot_bytes, MIN_DEFAULT_SLOTS, MAX_DEFAULT_SLOTS);
+        shape.limit = (uint32_t)clamp_u64(slots, MIN_DEFAULT_SLOTS, MAX_DEFAULT_SLOTS);
     shape.count = shape.limit + 2 * stream->settings->max_latest;
     return shape;
 }
@@ -75,7 +90,7 @@ int budget_plan(struct budget *budget, const struct config *config, struct error
             struct stream_budget *planned = &budget->streams[i];
 
             if (!planned->keeps_frames)
-                planned->frames = frames_shape(stream, allowance);
+                planned->frames = frames_shape(config, i, allowance);
             if (stream->contract && !planned->keeps_plan) {
                 planned->carry = dispatch_carry_shape(stream->contract, allowance / 4);
                 planned->sums = dispatch_sums_shape(stream->contract, allowance / 4);

@@ -103,6 +103,7 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
     if (must_drain(pipeline) && !intake_is_current(pipeline->input))
         return false;
     if (pipeline->version->next || jobs_count(&pipeline->jobs) ||
+        pipeline->gathers_until_ns > dispatch->now_ns ||
         ((leaves || must_drain(pipeline)) && pipeline_has(pipeline, pipeline->queue.planned)))
         return false;
     if ((leaves && pipeline->output->marks_busy == UINT64_MAX) ||

@@ -35,7 +35,10 @@ struct stream_setup {
     void *sums_data;
 };
 
-/* The working memory that a recipe needs, with as many jobs in flight as `budget` bytes allow. */
+/* The slots that a recipe wants its input to have, where its jobs should be of many frames. */
+uint64_t dispatch_input_slots(const struct contract *contract);
+
+/* The working memory that a recipe needs: about `budget` bytes, or more for very long lines. */
 struct pool_shape dispatch_carry_shape(const struct contract *contract, uint64_t budget);
 struct pool_shape dispatch_sums_shape(const struct contract *contract, uint64_t budget);
 
@@ -73,9 +76,13 @@ void dispatch_resume(struct dispatch *dispatch, struct checkpoint *checkpoint,
 
 /*
  * Does all that can be done now. True if it did anything. Afterwards the caller wakes each client
- * that has `wake` set, posts each worker's `unposted` tickets, and passes on `owner_news`.
+ * that has `wake` set, posts each worker's `unposted` tickets, and passes on `owner_news` and
+ * `folders_news`.
  */
 bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
+
+/* When the next pass is due at the latest, even if nothing happens. */
+uint64_t dispatch_next_pass_ns(const struct dispatch *dispatch);
 
 /*
  * After a pass: rouses the workers and consumers of each frame that a steady stream is about to

@@ -54,6 +54,19 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns)
     return dispatch->progress;
 }
 
+uint64_t dispatch_next_pass_ns(const struct dispatch *dispatch)
+{
+    uint64_t until_ns = dispatch->now_ns + DISPATCH_MAX_SLEEP_NS;
+
+    FOR_EACH_ENGINE (engine, dispatch)
+        if (engine->next_test_ns > dispatch->now_ns)
+            until_ns = min_u64(until_ns, engine->next_test_ns);
+    FOR_EACH_PIPELINE (pipeline, dispatch)
+        if (pipeline->gathers_until_ns > dispatch->now_ns)
+            until_ns = min_u64(until_ns, pipeline->gathers_until_ns);
+    return until_ns;
+}
+
 void dispatch_set_asleep(struct dispatch *dispatch, bool asleep)
 {
     FOR_EACH_CLIENT (client, dispatch)

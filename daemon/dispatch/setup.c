@@ -2,12 +2,32 @@
 #include "daemon/dispatch/dispatch.h"
 
 #include "daemon/dispatch/core/state.h"
+#include "daemon/dispatch/jobs/extent.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 /* What a job's parts may take together, where that is more than one. */
 #define SUMS_SLOT_BYTES MIB
+#define FOLD_CELLS 16384 /* some tens of microseconds */
+
+/* Slots so large that the budget would keep jobs from overlapping get up to so many times it. */
+#define OVERLAPPING_JOBS 4
+#define MOST_BUDGETS 8
+
+uint64_t dispatch_input_slots(const struct contract *contract)
+{
+    return extent_input_slots(contract);
+}
+
+static struct pool_shape working_shape(uint64_t slot_bytes, uint64_t budget, uint32_t wanted,
+                                       uint32_t most)
+{
+    uint64_t least = clamp_u64(MOST_BUDGETS * budget / slot_bytes, 2, wanted);
+    uint32_t count = (uint32_t)clamp_u64(budget / slot_bytes, least, most);
+
+    return (struct pool_shape){.slot_bytes = slot_bytes, .count = count, .limit = count};
+}
 
 struct pool_shape dispatch_carry_shape(const struct contract *contract, uint64_t budget)
 {
@@ -16,10 +36,9 @@ struct pool_shape dispatch_carry_shape(const struct contract *contract, uint64_t
     /* Less than a window is ever left over, and it may start anywhere in a line. */
     uint64_t lines = divide_up(contract->length, contract->kept.samples) + 1;
     uint64_t bytes = round_up(geometry_bytes(&contract->input, lines), PIECE_ALIGNMENT);
-    /* One for each job, and the one that is being filled. */
-    uint32_t count = (uint32_t)clamp_u64(budget / bytes, 2, PIPELINE_MAX_JOBS + 1);
 
-    return (struct pool_shape){.slot_bytes = bytes, .count = count, .limit = count};
+    /* One for each job, and the one that is being filled. */
+    return working_shape(bytes, budget, OVERLAPPING_JOBS + 1, PIPELINE_MAX_JOBS + 1);
 }
 
 struct pool_shape dispatch_sums_shape(const struct contract *contract, uint64_t budget)
@@ -29,9 +48,9 @@ struct pool_shape dispatch_sums_shape(const struct contract *contract, uint64_t 
     uint64_t part_bytes = 2 * sums_stride(contract);
     uint64_t parts =
         clamp_u64(min_u64(SUMS_SLOT_BYTES, budget / 32) / part_bytes, 1, LIMIT_WORKERS);
-    uint32_t count = (uint32_t)clamp_u64(budget / (parts * part_bytes), 2, PIPELINE_MAX_JOBS);
 
-    return (struct pool_shape){.slot_bytes = parts * part_bytes, .count = count, .limit = count};
+    /* Jobs get half of them. */
+    return working_shape(parts * part_bytes, budget, 2 * OVERLAPPING_JOBS, PIPELINE_MAX_JOBS);
 }
 
 struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_interval_ns,
@@ -55,6 +74,8 @@ static int fill_version(struct pipeline_version *version, const struct stream_se
     version->generation = setup->generation;
     version->max_jobs = contract->continuous ? setup->carry_shape.count - 1 : PIPELINE_MAX_JOBS;
     version->max_parts = LIMIT_WORKERS;
+    version->fold_cells = FOLD_CELLS;
+    version->patience_ns = extent_patience_ns(contract);
     if (pool_init(&version->carry, setup->carry_shape, setup->carry_data) < 0 ||
         pool_init(&version->sums, setup->sums_shape, setup->sums_data) < 0)
         return -ENOMEM;

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/ipc/doorbell.h"
 #include "daemon/dispatch/core/state.h"
+#include "daemon/dispatch/folders.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -43,6 +44,7 @@ struct dispatcher {
     struct dispatch *dispatch;
     struct dispatcher_options options;
     pthread_t thread;
+    struct folders folders;
     bool has_spare_cpus;
     int poller;
     int message_bell;
@@ -136,9 +138,11 @@ static void wake_others(struct dispatcher *dispatcher)
             doorbell_ring(&wired->client.link.memory->client_asleep, wired->socket);
         wired->client.wake = false;
     }
+    if (dispatch->folders_news)
+        folders_wake(&dispatcher->folders);
     if (dispatch->owner_news)
         dispatcher->options.notify(dispatcher->options.context);
-    dispatch->owner_news = false;
+    dispatch->owner_news = dispatch->folders_news = false;
 }
 
 static bool pass(struct dispatcher *dispatcher)
@@ -230,12 +234,7 @@ static void gather_commits(struct dispatcher *dispatcher)
 
 static int sleep_ms(const struct dispatch *dispatch)
 {
-    uint64_t until_ns = dispatch->now_ns + DISPATCH_MAX_SLEEP_NS;
-
-    FOR_EACH_ENGINE (engine, dispatch)
-        if (engine->next_test_ns > dispatch->now_ns)
-            until_ns = min_u64(until_ns, engine->next_test_ns);
-    return (int)divide_up(until_ns - dispatch->now_ns, NS_PER_MS);
+    return (int)divide_up(dispatch_next_pass_ns(dispatch) - dispatch->now_ns, NS_PER_MS);
 }
 
 static void sleep_until_rung(struct dispatcher *dispatcher)
@@ -301,6 +300,9 @@ static int create_thread(struct dispatcher *dispatcher)
 
     dispatcher->has_spare_cpus =
         sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) >= ADAPTIVE_MIN_CPUS;
+    if (dispatcher->has_spare_cpus)
+        folders_start(&dispatcher->folders, dispatcher->dispatch, (uint32_t)CPU_COUNT(&cpus),
+                      dispatcher->message_bell);
     pthread_attr_init(&attributes);
     if (dispatcher->options.cpu >= 0) {
         CPU_ZERO(&cpus);
@@ -314,6 +316,7 @@ static int create_thread(struct dispatcher *dispatcher)
 
 static void destroy(struct dispatcher *dispatcher)
 {
+    folders_stop(&dispatcher->folders);
     close(dispatcher->poller);
     close(dispatcher->message_bell);
     close(dispatcher->alarm);

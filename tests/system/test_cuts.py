@@ -49,6 +49,18 @@ def test_averages_of_whole_lines_give_the_same_bits_however_they_are_cut(engine)
     assert_same_bits(verify(engine, [*cases, cut(120, 33, pipelines, ragged=True)]))
 
 
+def test_long_lines_are_right_where_frames_wait_for_their_run_or_window(engine):
+    signal = np.random.default_rng(5).integers(0, 4096, (23, 1 << 16))
+    pipelines = [
+        {"average": 3, "scale": "db"},
+        {"average": "all", "average_mode": "max"},
+        {"length": 50_000, "hop": 30_001, "average": 7},
+    ]
+    pipelines = [{**pipeline, "slots": 16} for pipeline in pipelines]
+    shapes = [("mono12p", 1), ("u16", 4)]
+    verify(engine, [case_of(signal, name, *pipelines, lines=n, slots=16) for name, n in shapes])
+
+
 def test_pipelines_on_one_input_give_what_each_gives_alone(engine):
     pipelines = [
         {"scale": "complex"},

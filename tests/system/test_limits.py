@@ -97,6 +97,13 @@ def test_default_slots_shrink_to_fit_the_memory_limit(start_daemon):
     pass_through(open_producer(daemon), [daemon.consumer("out")], range(2))
 
 
+@pytest.mark.parametrize(("average", "slots"), [(1, 64), (2, 64), (32, 128)])
+def test_an_input_holds_four_runs_of_long_lines_by_default(start_daemon, average, slots):
+    lines = adc(format="cs8", samples=2**20, lines=1, slots=None, max_latest=0)
+    daemon = start_daemon(lines + pipeline(average=average, max_latest=0))
+    assert daemon.stream("adc")["slots"] == slots
+
+
 def test_the_33rd_consumer_is_refused_until_one_leaves(start_daemon):
     daemon = start_daemon(adc() + pipeline())
     consumers = [daemon.consumer("out", latest=number < 4) for number in range(32)]

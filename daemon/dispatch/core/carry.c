@@ -25,18 +25,35 @@ static void copy_bits(unsigned char *to, uint64_t to_bit, const unsigned char *f
     }
 }
 
+/* The bits that begin the line in which the next window does, and hold nothing of it. */
+static uint64_t unread_bits(const struct contract *contract, uint64_t start)
+{
+    const struct geometry *input = &contract->input;
+    uint64_t sample = contract->kept.first_sample + start;
+
+    /* In every format, 4 samples are whole groups and whole bytes. */
+    return (sample - sample % 4) * format_sample_bits(input->format) *
+           (input->planar ? 1 : input->channels);
+}
+
 /* Appends the lines of one piece that lie past the `*passed` still to be left behind. */
 static void append(struct carry *carry, const struct pipeline_version *version, const void *piece,
                    uint32_t skipped, uint32_t lines, uint64_t *passed)
 {
-    uint64_t line_bits = version->contract->input.line_bits;
+    const struct contract *contract = version->contract;
+    uint64_t line_bits = contract->input.line_bits;
     uint32_t left_behind = (uint32_t)min_u64(*passed, lines);
 
-    copy_bits(pool_slot(&version->carry, carry->slot), carry->lines * line_bits, piece,
-              (skipped + left_behind) * line_bits, (lines - left_behind) * line_bits);
-    carry->lines += lines - left_behind;
-    carry->start -= (uint64_t)left_behind * version->contract->kept.samples;
+    carry->start -= (uint64_t)left_behind * contract->kept.samples;
     *passed -= left_behind;
+    if (left_behind == lines)
+        return;
+    uint64_t unread = carry->lines ? 0 : unread_bits(contract, carry->start);
+
+    copy_bits(pool_slot(&version->carry, carry->slot), carry->lines * line_bits + unread, piece,
+              (skipped + left_behind) * line_bits + unread,
+              (lines - left_behind) * line_bits - unread);
+    carry->lines += lines - left_behind;
 }
 
 void carry_forward(struct carry *carry, const struct pipeline_version *version,

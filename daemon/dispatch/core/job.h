@@ -1,6 +1,7 @@
 /* Jobs: the stretches of a pipeline's queue that are computed together. */
 #pragma once
 
+#include "common/contract/contract.h"
 #include "daemon/dispatch/core/blame.h"
 
 #define PIPELINE_MAX_JOBS 64
@@ -32,10 +33,11 @@ struct job {
     uint64_t lines;
     uint32_t carry_slot;
     uint32_t carry_lines;
-    uint32_t sums_slot;
+    uint32_t sums_slot; /* NO_SLOT where every part holds whole runs */
 
     struct engine_link *engine; /* NULL where it has no line to compute */
-    uint32_t parts;
+    uint32_t parts;             /* chosen once, so that a redone job gives the same bits */
+    bool is_cut_at_runs;        /* its parts meet where runs end */
     uint32_t parts_sent;
     uint32_t parts_done;
 
@@ -61,10 +63,40 @@ static inline uint64_t jobs_count(const struct jobs *jobs)
     return jobs->next - jobs->first;
 }
 
-/* Parts differ by one line at most. */
-static inline void job_part_lines(const struct job *job, uint32_t part, uint64_t *first_line,
-                                  uint64_t *lines)
+/* What so many lines cost. */
+static inline double contract_points(const struct contract *contract, uint64_t lines)
 {
-    *first_line = job->lines * part / job->parts;
-    *lines = job->lines * (part + 1) / job->parts - *first_line;
+    return (double)lines * (double)contract_line_points(contract);
+}
+
+/* Parts differ by one line at most, or by one run. */
+static inline uint64_t job_part_start(const struct job *job, const struct contract *contract,
+                                      uint32_t part)
+{
+    if (!job->is_cut_at_runs || !part || part == job->parts)
+        return job->lines * part / job->parts;
+    uint64_t runs = (job->phase + job->lines + contract->run_lines / 2) / contract->run_lines;
+
+    return runs * part / job->parts * contract->run_lines - job->phase;
+}
+
+static inline void job_part_lines(const struct job *job, const struct contract *contract,
+                                  uint32_t part, uint64_t *first_line, uint64_t *lines)
+{
+    *first_line = job_part_start(job, contract, part);
+    *lines = job_part_start(job, contract, part + 1) - *first_line;
+}
+
+/* Which head and tail of the sums slot. Parts that meet at runs have one of each between them. */
+static inline uint32_t job_part_sums(const struct job *job, uint32_t part)
+{
+    return job->is_cut_at_runs ? 0 : part;
+}
+
+static inline bool job_leaves_sums(const struct job *job, const struct contract *contract)
+{
+    for (uint32_t part = 0; contract_has_runs(contract) && part <= job->parts; part++)
+        if ((job->phase + job_part_start(job, contract, part)) % contract->run_lines)
+            return true;
+    return false;
 }

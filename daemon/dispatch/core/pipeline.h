@@ -1,9 +1,14 @@
 /* A pipeline: what stands between an input and the stream of its results. */
 #pragma once
 
-#include "daemon/dispatch/core/average.h"
 #include "daemon/dispatch/core/carry.h"
 #include "daemon/dispatch/core/stream.h"
+
+/* The run that is open between two jobs. Its sums are the version's `run`. */
+struct average {
+    uint64_t phase; /* the lines of the run that come before the next job to be planned */
+    uint64_t lines; /* that retired jobs have put in the sums */
+};
 
 struct pipeline {
     struct stream *input;
@@ -14,6 +19,7 @@ struct pipeline {
     bool changing;
 
     struct queue queue;
+    uint64_t gathers_until_ns; /* its waiting frames are kept for a longer job; or 0 */
     struct jobs jobs;
     struct carry carry;
     struct average average;
@@ -43,6 +49,27 @@ static inline bool pipeline_has(const struct pipeline *pipeline, uint64_t place)
 
     return place < min_u64(pipeline->queue.queued, pipeline->queue.pause_at) &&
            (!next || place < next->from);
+}
+
+/* Whether a gap before this frame ends the windows and runs that came before. */
+static inline bool pipeline_has_gap(const struct pipeline *pipeline, const struct job_frame *frame)
+{
+    return contract_spans_frames(pipeline->contract) &&
+           pipeline->input->slots[frame->input_slot].descriptor.missed;
+}
+
+static inline bool pipeline_loses(const struct pipeline *pipeline, const struct job_frame *frame)
+{
+    return pipeline->blame.disabled || frame->input_lines < pipeline->contract->min_lines;
+}
+
+/* If a job fails, the run before it is published. So the only slot left is for the oldest job. */
+static inline bool pipeline_denies_output(const struct pipeline *pipeline, const struct job *job)
+{
+    const struct pool *outputs = &pipeline->output->pool;
+
+    return outputs->shape.limit - outputs->quarantined == 1 &&
+           job->first != pipeline->queue.retired && contract_has_runs(pipeline->contract);
 }
 
 /* The input's frame or end mark that is the next to be published, or NULL. */

@@ -43,9 +43,12 @@ void pool_free(struct pool *pool, uint32_t slot);
 /* Jobs get half of the slots at most, so that if their engine will not die they can be redone. */
 uint32_t pool_job_share(const struct pool *pool);
 
-static inline bool pool_has_job_slot(const struct pool *pool)
+/* How many more they may take. */
+static inline uint32_t pool_job_slots(const struct pool *pool)
 {
-    return pool_available(pool) && pool->in_jobs < pool_job_share(pool);
+    uint32_t share = pool_job_share(pool);
+
+    return (uint32_t)min_u64(pool_available(pool), share - min_u64(pool->in_jobs, share));
 }
 
 uint32_t pool_take_for_job(struct pool *pool);

@@ -3,6 +3,7 @@
 
 #include "daemon/dispatch/core/engine_link.h"
 #include "daemon/dispatch/core/event.h"
+#include "daemon/dispatch/core/fold.h"
 #include "daemon/dispatch/core/pipeline.h"
 
 #define MAX_CLIENTS (LIMIT_STREAMS * (LIMIT_CONSUMERS + 1))
@@ -53,6 +54,11 @@ struct dispatch {
     uint32_t client_count;
     struct engine_link *engines[MAX_ENGINES];
     uint32_t engine_count;
+
+    /* By pipeline number. Other threads call fold_stretch() on these, and touch nothing else. */
+    struct fold folds[LIMIT_STREAMS];
+    bool has_folders;  /* there are such threads, so long folds are left to them */
+    bool folders_news; /* a long fold has begun */
 };
 
 /* Adds an event for the owner's log, and gives it for its numbers to be filled in. */

@@ -12,8 +12,10 @@ struct pipeline_version {
     uint32_t max_jobs;
     struct pool carry; /* raw lines that the next window begins in; used in rotation */
     struct pool sums;
-    uint32_t max_parts; /* that a sums slot has room for */
-    double *run;        /* the sums of the open one */
+    uint32_t max_parts;   /* that a sums slot has room for */
+    uint32_t fold_cells;  /* that are folded at a time */
+    uint64_t patience_ns; /* see extent_patience_ns() */
+    double *run;          /* the sums of the open one */
 
     uint64_t from;             /* the place in the queue at which it takes over, or NOT_YET */
     uint32_t input_generation; /* whose first frame will settle that */

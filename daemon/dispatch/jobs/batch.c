@@ -1,18 +1,10 @@
 /* Makes jobs of a pipeline's waiting frames, and gives them their slots. */
 #include "daemon/dispatch/jobs/batch.h"
 
-#include "daemon/dispatch/core/engine_link.h"
+#include "daemon/dispatch/jobs/extent.h"
 
-/* A job takes no further frame past either. Both are well past what hides a launch's cost. */
-#define JOB_INPUT_BYTES (4 * MIB)
-#define JOB_SAMPLES (UINT64_C(1) << 21)
-
-/* Whether a gap before this frame ends the windows and runs that came before. */
-static bool follows_gap(const struct pipeline *pipeline, const struct job_frame *frame)
-{
-    return contract_spans_frames(pipeline->contract) &&
-           pipeline->input->slots[frame->input_slot].descriptor.missed;
-}
+/* With so many runs to each, parts that meet at runs are even enough. */
+#define EVEN_RUNS 4
 
 /*
  * Whether the next thing in the queue is an end mark, or a gap with a run open before it. All
@@ -24,18 +16,13 @@ bool pipeline_at_border(const struct pipeline *pipeline)
         return false;
     const struct job_frame *next = queue_at(&pipeline->queue, pipeline->queue.planned);
 
-    return entry_is_mark(next) || (pipeline->average.phase && follows_gap(pipeline, next));
+    return entry_is_mark(next) || (pipeline->average.phase && pipeline_has_gap(pipeline, next));
 }
 
 static bool can_plan(const struct pipeline *pipeline)
 {
     return pipeline_has(pipeline, pipeline->queue.planned) && !pipeline_at_border(pipeline) &&
            jobs_count(&pipeline->jobs) < pipeline->version->max_jobs;
-}
-
-static bool is_lost(const struct pipeline *pipeline, const struct job_frame *frame)
-{
-    return pipeline->blame.disabled || frame->input_lines < pipeline->contract->min_lines;
 }
 
 static struct job *add_job(struct pipeline *pipeline, const struct job *job)
@@ -51,7 +38,7 @@ static struct job *add_job(struct pipeline *pipeline, const struct job *job)
 bool pipeline_plan_loss(struct pipeline *pipeline)
 {
     if (!can_plan(pipeline) ||
-        !is_lost(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
+        !pipeline_loses(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
         return false;
     struct job job = {
         .state = JOB_LOST,
@@ -68,62 +55,56 @@ bool pipeline_plan_loss(struct pipeline *pipeline)
     return true;
 }
 
-static uint64_t runs_completed(const struct contract *contract, const struct job *job,
-                               uint64_t lines)
-{
-    return contract_has_runs(contract) ? (job->phase + lines) / contract->run_lines : lines;
-}
-
-static bool is_full(const struct contract *contract, const struct job *job, uint64_t input_lines)
-{
-    return job->frames == JOB_MAX_FRAMES ||
-           geometry_bytes(&contract->input, input_lines - job->carry_lines) >= JOB_INPUT_BYTES ||
-           job->lines >= JOB_SAMPLES || job->lines * contract_line_points(contract) >= JOB_SAMPLES;
-}
-
-/* Takes every frame that is ready and has room for its result. It never waits for more. */
-static void gather_frames(struct pipeline *pipeline, struct job *job)
+/* Enough parts to wake every idle worker, and to keep all busy with the few frames in flight. */
+static uint64_t count_parts(const struct engine_link *engine, const struct pipeline *pipeline,
+                            const struct job *job)
 {
     const struct contract *contract = pipeline->contract;
-    struct pool *outputs = &pipeline->output->pool;
-    uint64_t input_lines = job->carry_lines;
 
-    while (pipeline_has(pipeline, job->first + job->frames) &&
-           !is_full(contract, job, input_lines)) {
-        struct job_frame *frame = queue_at(&pipeline->queue, job->first + job->frames);
+    if (!engine->part_bytes || contract->whole_frames)
+        return 1;
+    uint32_t workers = engine_regulars(engine);
+    uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);
+    uint64_t frames =
+        min_u64(pool_job_share(&pipeline->input->pool), pool_job_share(&pipeline->output->pool));
+    uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->version->max_jobs);
+    uint64_t wanted = max_u64(idle, divide_up((uint64_t)workers * WORKER_DEPTH, jobs));
+    /* A sample of the reference frame is two bytes, and costs about as much as any other. */
+    double worthwhile = contract_points(contract, job->lines) * 2 / engine->part_bytes;
 
-        if (entry_is_mark(frame) || is_lost(pipeline, frame) ||
-            (job->frames && follows_gap(pipeline, frame)))
-            return;
-        input_lines += contract_kept_lines(contract, frame->input_lines);
-        uint64_t lines = contract_lines(contract, job->start, input_lines);
-        uint64_t completed =
-            runs_completed(contract, job, lines) - runs_completed(contract, job, job->lines);
-
-        if (completed) {
-            if (!pool_has_job_slot(outputs))
-                return;
-            frame->output_slot = pool_take_for_job(outputs);
-            frame->output_lines = (uint32_t)completed;
-            job->outputs++;
-        }
-
-        job->lines = lines;
-        job->frames++;
-    }
+    if (worthwhile < (double)wanted)
+        wanted = (uint64_t)worthwhile;
+    return clamp_u64(wanted, 1, LIMIT_WORKERS);
 }
 
-struct job *pipeline_plan(struct pipeline *pipeline)
+/* Parts that meet inside a run leave sums, so there are no more of those than a slot takes. */
+static void cut_in_parts(const struct engine_link *engine, const struct pipeline *pipeline,
+                         struct job *job)
+{
+    const struct pipeline_version *version = pipeline->version;
+    uint64_t wanted = count_parts(engine, pipeline, job);
+    uint64_t runs = job->lines / pipeline->contract->run_lines;
+    uint64_t at_runs = clamp_u64(runs, 1, wanted);
+    uint64_t anywhere = min_u64(min_u64(wanted, job->lines), version->max_parts);
+
+    job->is_cut_at_runs = anywhere < at_runs || anywhere == 1 || runs >= EVEN_RUNS * wanted ||
+                          !pool_job_slots(&version->sums);
+    job->parts = (uint32_t)(job->is_cut_at_runs ? at_runs : anywhere);
+}
+
+struct job *pipeline_plan(const struct dispatch *dispatch, const struct engine_link *engine,
+                          struct pipeline *pipeline)
 {
     const struct contract *contract = pipeline->contract;
     struct carry *carry = &pipeline->carry;
 
-    if (!can_plan(pipeline) || pipeline->jobs.to_redo ||
-        (contract_has_runs(contract) && !pool_has_job_slot(&pipeline->version->sums)))
+    pipeline->gathers_until_ns = 0;
+    if (!can_plan(pipeline) || pipeline->jobs.to_redo)
         return NULL;
-    if (follows_gap(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
+    if (pipeline_has_gap(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
         carry_clear(carry);
     struct job job = {
+        .state = JOB_DONE,
         .first = pipeline->queue.planned,
         .start = carry->start,
         .phase = pipeline->average.phase,
@@ -132,12 +113,14 @@ struct job *pipeline_plan(struct pipeline *pipeline)
         .sums_slot = NO_SLOT,
     };
 
-    gather_frames(pipeline, &job);
-    if (!job.frames)
+    if (!job_choose_extent(dispatch, engine, pipeline, &job))
         return NULL;
-    job.state = job.lines ? JOB_RUNNING : JOB_DONE;
-    if (job.lines && contract_has_runs(contract)) {
-        job.sums_slot = pool_take_for_job(&pipeline->version->sums);
+    if (job.lines) {
+        cut_in_parts(engine, pipeline, &job);
+        if (job_leaves_sums(&job, contract) && !pool_job_slots(&pipeline->version->sums))
+            return NULL;
+        job.state = JOB_RUNNING;
+        job_take_slots(pipeline, &job);
         pipeline->average.phase = (job.phase + job.lines) % contract->run_lines;
     }
     if (contract->continuous)
@@ -162,10 +145,11 @@ void job_quarantine_slots(struct pipeline *pipeline, struct job *job)
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job)
 {
     return pool_available(&pipeline->output->pool) >= job->outputs &&
-           (!contract_has_runs(pipeline->contract) || pool_available(&pipeline->version->sums));
+           !(job->outputs && pipeline_denies_output(pipeline, job)) &&
+           (!job_leaves_sums(job, pipeline->contract) || pool_available(&pipeline->version->sums));
 }
 
-void job_take_slots_again(struct pipeline *pipeline, struct job *job)
+void job_take_slots(struct pipeline *pipeline, struct job *job)
 {
     for (uint32_t i = 0; i < job->frames; i++) {
         struct job_frame *frame = queue_at(&pipeline->queue, job->first + i);
@@ -173,6 +157,6 @@ void job_take_slots_again(struct pipeline *pipeline, struct job *job)
         if (frame->output_lines)
             frame->output_slot = pool_take_for_job(&pipeline->output->pool);
     }
-    if (contract_has_runs(pipeline->contract))
+    if (job_leaves_sums(job, pipeline->contract))
         job->sums_slot = pool_take_for_job(&pipeline->version->sums);
 }

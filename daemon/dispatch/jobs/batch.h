@@ -1,15 +1,17 @@
 /* Makes jobs of a pipeline's waiting frames, and gives them their slots. */
 #pragma once
 
-#include "daemon/dispatch/core/pipeline.h"
+#include "daemon/dispatch/core/state.h"
 
 bool pipeline_at_border(const struct pipeline *pipeline);
 bool pipeline_plan_loss(struct pipeline *pipeline);
 
-/* The next job, or NULL. One with no line to compute is done already. */
-struct job *pipeline_plan(struct pipeline *pipeline);
+/* The next job, cut to suit `engine`, or NULL. One with no line to compute is done already. */
+struct job *pipeline_plan(const struct dispatch *dispatch, const struct engine_link *engine,
+                          struct pipeline *pipeline);
+
+void job_take_slots(struct pipeline *pipeline, struct job *job);
 
 /* For a job whose engine went down. */
 void job_quarantine_slots(struct pipeline *pipeline, struct job *job);
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job);
-void job_take_slots_again(struct pipeline *pipeline, struct job *job);

@@ -101,22 +101,43 @@ static void note_origin(struct pipeline *pipeline, const struct job *job)
     pipeline->blame.failures_in_a_row = 0;
 }
 
-/* False while the job's sums are being folded, which takes a pass for each stretch. */
+/* False until the job's sums are folded. Unless other threads do that, a pass folds a stretch. */
+static bool fold_sums(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job,
+                      uint64_t *first_run_lines)
+{
+    struct pipeline_version *version = pipeline->version;
+    struct fold *fold = &dispatch->folds[pipeline->number];
+    bool is_left = dispatch->has_folders && version->contract->sums.cells > version->fold_cells;
+
+    if (!fold->job) {
+        fold->version = version;
+        fold->job = job;
+        fold->queue = &pipeline->queue;
+        fold->outputs = &pipeline->output->pool;
+        fold->lines = pipeline->average.lines;
+        fold_begin(fold);
+        dispatch->folders_news |= is_left;
+    }
+    if (!is_left)
+        dispatch->progress |= fold_stretch(fold) != FOLDED_NOTHING;
+    if (!fold_is_done(fold))
+        return false;
+    *first_run_lines = fold_first_run_lines(fold);
+    pipeline->average.lines = fold_open_lines(fold);
+    pool_return_from_job(&version->sums, job->sums_slot);
+    fold->job = NULL;
+    return true;
+}
+
 static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
     const struct contract *contract = pipeline->contract;
-    uint64_t averaged = 1;
+    uint64_t averaged = contract->run_lines;
     uint64_t input_lines = job->carry_lines;
     uint64_t output_lines = 0;
 
-    if (job->sums_slot != NO_SLOT) {
-        averaged = average_fold(&pipeline->average, pipeline->version, job, &pipeline->queue,
-                                &pipeline->output->pool);
-        dispatch->progress = true;
-        if (pipeline->average.folded)
-            return false;
-        pool_return_from_job(&pipeline->version->sums, job->sums_slot);
-    }
+    if (job->sums_slot != NO_SLOT && !fold_sums(dispatch, pipeline, job, &averaged))
+        return false;
     if (job->engine)
         note_origin(pipeline, job);
     for (uint32_t i = 0; i < job->frames; i++) {
@@ -164,8 +185,11 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
 
 void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    while (pipeline->average.folded)
-        retire_job(dispatch, pipeline);
+    struct fold *fold = &dispatch->folds[pipeline->number];
+
+    while (fold->job)
+        if (fold_stretch(fold) == FOLDED_NOTHING)
+            retire_job(dispatch, pipeline);
 }
 
 /*

@@ -20,11 +20,6 @@ static bool engine_has_plan(const struct engine_link *engine, const struct pipel
     return !engine->planning || engine->plans[place_of(plan)] == plan;
 }
 
-static double samples_in(const struct contract *contract, uint64_t lines)
-{
-    return (double)lines * (double)contract_line_points(contract);
-}
-
 static bool part_is_long(const struct engine_link *engine, const struct pipeline *pipeline,
                          uint64_t lines)
 {
@@ -67,8 +62,8 @@ static void worker_assign(struct dispatch *dispatch, struct engine_link *engine,
                           struct worker *worker, const struct ticket *ticket,
                           struct assignment assignment)
 {
-    double extra_ns = samples_in(assignment.pipeline->contract,
-                                 assignment.job ? ticket->lines : SELF_TEST_LINES) *
+    double extra_ns = contract_points(assignment.pipeline->contract,
+                                      assignment.job ? ticket->lines : SELF_TEST_LINES) *
                       DEADLINE_NS_PER_SAMPLE;
 
     assignment.lines = ticket->lines;
@@ -180,7 +175,7 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
     struct engine_link *engine = job->engine;
     uint64_t first_line, lines;
 
-    job_part_lines(job, job->parts_sent, &first_line, &lines);
+    job_part_lines(job, pipeline->contract, job->parts_sent, &first_line, &lines);
     bool is_long = part_is_long(engine, pipeline, lines);
     struct worker *worker = worker_choose(engine, is_long);
 
@@ -199,7 +194,7 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
         .carry_slot = job->carry_slot,
         .carry_lines = job->carry_lines,
         .sums_slot = job->sums_slot,
-        .part = job->parts_sent++,
+        .part = job_part_sums(job, job->parts_sent),
         .alone = engine->jobs == 1 && !queue_has_waiting(&pipeline->queue),
     };
 
@@ -207,31 +202,9 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
         frames[i] = *queue_at(&pipeline->queue, job->first + i);
     worker_assign(dispatch, engine, worker, &ticket,
                   (struct assignment){pipeline, job, .is_long = is_long});
-    if (job->parts_sent == job->parts)
+    if (++job->parts_sent == job->parts)
         pipeline->jobs.sending = NULL;
     return true;
-}
-
-/* Enough parts to wake every idle worker, and to keep all busy with the few frames in flight. */
-static uint32_t count_parts(const struct engine_link *engine, const struct pipeline *pipeline,
-                            const struct job *job)
-{
-    const struct contract *contract = pipeline->contract;
-
-    if (!engine->part_bytes || contract->whole_frames)
-        return 1;
-    uint32_t workers = engine_regulars(engine);
-    uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);
-    uint64_t frames =
-        min_u64(pool_job_share(&pipeline->input->pool), pool_job_share(&pipeline->output->pool));
-    uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->version->max_jobs);
-    uint64_t wanted = max_u64(idle, divide_up((uint64_t)workers * WORKER_DEPTH, jobs));
-    /* A sample of the reference frame is two bytes, and costs about as much as any other. */
-    double worthwhile = samples_in(contract, job->lines) * 2 / engine->part_bytes;
-
-    if (worthwhile < (double)wanted)
-        wanted = (uint64_t)worthwhile;
-    return (uint32_t)clamp_u64(wanted, 1, min_u64(pipeline->version->max_parts, job->lines));
 }
 
 static void start_job(struct dispatch *dispatch, struct engine_link *engine,
@@ -239,7 +212,6 @@ static void start_job(struct dispatch *dispatch, struct engine_link *engine,
 {
     job->state = JOB_RUNNING;
     job->engine = engine;
-    job->parts = count_parts(engine, pipeline, job);
     job->parts_sent = job->parts_done = 0;
     engine->jobs++;
     pipeline->jobs.sending = job;
@@ -271,7 +243,7 @@ static bool take_turn(struct dispatch *dispatch, struct pipeline *pipeline, bool
     if (!may_start || !queue_has_waiting(&pipeline->queue))
         return false;
     struct engine_link *engine = choose_engine(dispatch, pipeline);
-    struct job *job = engine ? pipeline_plan(pipeline) : NULL;
+    struct job *job = engine ? pipeline_plan(dispatch, engine, pipeline) : NULL;
 
     if (job && job->lines)
         start_job(dispatch, engine, pipeline, job);
@@ -332,7 +304,7 @@ static bool redo_job(struct dispatch *dispatch, struct pipeline *pipeline)
         job->cause = pipeline->blame.disabled ? LOSS_DISABLED : LOSS_FAILED;
         return true;
     }
-    job_take_slots_again(pipeline, job);
+    job_take_slots(pipeline, job);
     engine->redoing = !shares;
     start_job(dispatch, engine, pipeline, job);
     return false;

@@ -68,12 +68,12 @@ END_TEST
 
 START_TEST(jobs_get_half_of_the_slots_that_are_not_quarantined)
 {
-    while (pool_has_job_slot(&pool))
+    while (pool_job_slots(&pool))
         pool_take_for_job(&pool);
     ck_assert_uint_eq(pool.busy, LIMIT / 2);
     for (uint32_t slot = 0; slot < LIMIT / 2; slot++)
         pool_quarantine(&pool, slot, ENGINE);
-    while (pool_has_job_slot(&pool))
+    while (pool_job_slots(&pool))
         ck_assert_uint_ge(pool_take_for_job(&pool), LIMIT / 2);
     ck_assert_uint_eq(pool.in_jobs, LIMIT / 4);
 }

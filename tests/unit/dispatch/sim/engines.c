@@ -95,20 +95,24 @@ static void accept_part(const struct fake_engine *fake, const struct errand *err
     const struct ticket *ticket = &errand->ticket;
 
     EXPECT(ticket->lines && ticket->frames && ticket->frames <= JOB_MAX_FRAMES);
-    EXPECT(!ticket->part || !errand->plan->chain.whole_frames);
+    EXPECT(!ticket->first_line || !errand->plan->chain.whole_frames);
     /* The parts of one job share its slots. */
     use_slots(errand, (uint64_t)fake->engine.id << 32 | errand->frames[0].input_slot);
-    for (uint32_t i = 0; !ticket->part && i < ticket->frames; i++) {
+    for (uint32_t i = 0; !ticket->first_line && i < ticket->frames; i++) {
         struct fate *fate = &record_of(errand, i)->fates[errand->stream->number];
 
         EXPECT(fate->engine != fake->engine.id);
         if (fate->engine)
             REACHED(job_redone);
+        EXPECT(!fate->engine || fate->first_part_lines == ticket->lines);
+        fate->first_part_lines = ticket->lines;
         fate->engine = fake->engine.id;
         fate->spoiled = false;
     }
-    if (ticket->part)
+    if (ticket->first_line)
         REACHED(job_in_parts);
+    if (ticket->first_line && !ticket->part && errand->plan->chain.average != 1)
+        REACHED(job_cut_at_runs);
     if (ticket->frames == JOB_MAX_FRAMES)
         REACHED(job_of_most_frames);
 }
@@ -391,6 +395,7 @@ void engines_step(uint32_t wanted)
             return;
         engine_start(number, workers, one_in(3) ? 0 : draw(1, 32));
         engines[number]->engine.has_spare = workers > 1 && one_in(2);
+        engines[number]->engine.needs_cores = one_in(2);
         engines[number]->engine.planning = one_in(3);
     } else if (fake->down) {
         world.step >= fake->reaped_at ? reap(number) : write_late(fake);

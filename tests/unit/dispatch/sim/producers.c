@@ -295,7 +295,9 @@ void producer_check_publishing(struct tracked *stream, const struct descriptor *
     stream->untold = 0;
     if (descriptor->kind != DESCRIPTOR_FRAME) {
         EXPECT(descriptor->kind == (producer->finished ? DESCRIPTOR_FINISHED : DESCRIPTOR_ABORTED));
-        EXPECT(producer->fake.cheats || descriptor->sequence == producer->sequence);
+        /* With no lease here, one that dies while its stream moves takes its last count along. */
+        EXPECT(producer->fake.cheats || descriptor->sequence == producer->sequence ||
+               (producer->fake.client->moving && descriptor->sequence < producer->sequence));
         EXPECT(!descriptor->covers);
         producer->ended = true;
         return;

@@ -10,6 +10,7 @@ enum actor {
     ACTOR_PRODUCER,
     ACTOR_CONSUMER,
     ACTOR_ENGINE,
+    ACTOR_FOLDER,
     ACTOR_CONTROL,
     ACTORS,
 };
@@ -43,7 +44,7 @@ static const uint32_t frequent[FAULTS] = {
 
 static struct cast draw_cast(void)
 {
-    struct cast cast = {.shares = {6, 3, 10, 6, 1}, .engines = draw(1, 3)};
+    struct cast cast = {.shares = {6, 3, 10, 6, 1, 1}, .engines = draw(1, 3)};
 
     for (enum actor actor = 0; actor < ACTORS; actor++) {
         if (actor != ACTOR_CONTROL)
@@ -61,6 +62,7 @@ static struct cast draw_cast(void)
         world.odds[FAULT_CONSUMER_STALLS] = world.odds[FAULT_PRODUCER_ENDS] = 8;
         world.odds[FAULT_CONSUMER_ENDS] = world.odds[FAULT_CONSUMER_CHEATS] = 0;
     }
+    world.dispatch->has_folders = one_in(2);
     world.successor_delay = 1U << draw(0, 8);
     return cast;
 }
@@ -73,6 +75,16 @@ static uint32_t draw_consumer(void)
         number = draw(0, CONSUMERS - 1);
     while (consumer_is_idle(number));
     return number;
+}
+
+static void fold_some(void)
+{
+    FOR_EACH_PIPELINE (pipeline, world.dispatch) {
+        if (fold_stretch(&world.dispatch->folds[pipeline->number]) != FOLDED_NOTHING)
+            REACHED(folded_by_another);
+        if (pipeline->gathers_until_ns > world.now_ns)
+            REACHED(frames_gathered);
+    }
 }
 
 static void step(const struct cast *cast)
@@ -94,6 +106,8 @@ static void step(const struct cast *cast)
         consumer_step(draw_consumer());
     else if (actor == ACTOR_ENGINE)
         engines_step(cast->engines);
+    else if (actor == ACTOR_FOLDER)
+        fold_some();
     else
         change_step();
 }

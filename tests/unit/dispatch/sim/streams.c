@@ -192,8 +192,8 @@ static void make_pipeline(struct version *version, uint32_t number, const struct
             .input = input->frames,
             .output = version->frames,
         };
-        plan->carry = make_memory(dispatch_carry_shape(&recipe->contract, 256U << draw(0, 5)));
-        plan->sums = make_memory(dispatch_sums_shape(&recipe->contract, KIB << draw(0, 6)));
+        plan->carry = make_memory(dispatch_carry_shape(&recipe->contract, 32U << draw(0, 8)));
+        plan->sums = make_memory(dispatch_sums_shape(&recipe->contract, 128U << draw(0, 9)));
     }
     plan->generation = version->generation;
     plan->input_generation = input->generation;
@@ -238,6 +238,13 @@ static void add_stream(struct dispatch *dispatch, uint32_t number,
         setup.sums_data = plan->sums->data;
     }
     EXPECT(dispatch_add_stream(dispatch, &setup) == 0);
+    if (!plan || !one_in(2))
+        return;
+    /* Its few bins are treated as those of long lines are. */
+    struct pipeline_version *real = dispatch->pipelines[dispatch->pipeline_count - 1]->version;
+
+    real->fold_cells = 1;
+    real->patience_ns = contract_spans_frames(setup.contract) ? NS_PER_MS << draw(0, 5) : 0;
 }
 
 void versions_make(struct version versions[STREAMS], const struct spec specs[STREAMS],

@@ -88,7 +88,8 @@ struct version {
 struct fate {
     uint32_t engine; /* the last that was given it */
     uint32_t blame;  /* engines that went down with it, other than by a kill from outside */
-    bool spoiled;    /* that engine miscomputed it */
+    uint64_t first_part_lines; /* of its job */
+    bool spoiled;              /* that engine miscomputed it */
 };
 
 /* A frame or an end mark, checked as it was published. */

@@ -54,6 +54,9 @@ enum fault {
     X(run_with_lost_beginning)                                                                     \
     X(carry_inside_a_byte)                                                                         \
     X(job_in_parts)                                                                                \
+    X(job_cut_at_runs)                                                                             \
+    X(frames_gathered)                                                                             \
+    X(folded_by_another)                                                                           \
     X(job_of_most_frames)                                                                          \
     X(job_redone)                                                                                  \
     X(engine_hung)                                                                                 \

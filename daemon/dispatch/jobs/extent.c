@@ -1,0 +1,163 @@
+/*
+ * Chooses the frames of a pipeline's next job. As a rule those are all that wait, up to a cap. But
+ * a job that ends inside a run leaves sums, and one that ends inside a window leaves a carry, and
+ * for long lines either is as large as a frame. Such a job goes on to where ending is cheap.
+ */
+#include "daemon/dispatch/jobs/extent.h"
+
+/* A job takes no further frame past either. Both are well past what hides a launch's cost. */
+#define JOB_INPUT_BYTES (4 * MIB)
+#define JOB_SAMPLES (UINT64_C(1) << 21)
+
+/* Ending is cheap once a job has moved so many times the bytes that it leaves. */
+#define LINK_RATIO 16
+#define CPU_RATIO 4 /* its work is slower, and short jobs spread over more cores */
+#define SMALL_LEAVINGS_BYTES (128 * KIB)
+/* A stream that fills a link brings LINK_RATIO bytes in a third of this. */
+#define PATIENCE_NS_PER_BYTE 1
+/* A job that goes on takes this share of the slots: one gathers, two run, and one is folded. */
+#define JOBS_IN_SLOTS 4
+
+/* A job, if it ended after `frames`. */
+struct extent {
+    uint32_t frames;
+    uint32_t outputs;
+    uint64_t lines;
+    uint64_t results;     /* output lines */
+    uint64_t input_lines; /* kept ones, without the carry's */
+};
+
+static uint64_t sums_bytes(const struct contract *contract)
+{
+    return contract_has_runs(contract) ? accumulator_bytes(&contract->sums) : 0;
+}
+
+static uint64_t signal_bytes(const struct contract *contract, uint64_t samples)
+{
+    return samples * (contract->input.line_bits / contract->input.samples) / 8;
+}
+
+static uint64_t most_left_bytes(const struct contract *contract)
+{
+    return sums_bytes(contract) +
+           (contract->continuous ? signal_bytes(contract, contract->length) : 0);
+}
+
+uint64_t extent_patience_ns(const struct contract *contract)
+{
+    uint64_t bytes = most_left_bytes(contract);
+
+    return bytes < SMALL_LEAVINGS_BYTES ? 0 : bytes * PATIENCE_NS_PER_BYTE;
+}
+
+uint64_t extent_input_slots(const struct contract *contract)
+{
+    if (!extent_patience_ns(contract))
+        return 0;
+    uint64_t frame_bytes =
+        geometry_bytes(&contract->input, contract->kept.lines) +
+        geometry_bytes(&contract->output, contract_frame_lines(contract, 1) / contract->run_lines);
+    uint64_t enough = divide_up(LINK_RATIO * most_left_bytes(contract), frame_bytes);
+    uint64_t frames = 1;
+
+    while (frames < min_u64(enough, JOB_MAX_FRAMES) &&
+           (contract->continuous || frames * contract->kept.lines % contract->run_lines))
+        frames++;
+    return JOBS_IN_SLOTS * frames;
+}
+
+static bool is_full(const struct contract *contract, const struct extent *extent)
+{
+    return extent->frames == JOB_MAX_FRAMES ||
+           geometry_bytes(&contract->input, extent->input_lines) >= JOB_INPUT_BYTES ||
+           extent->lines >= JOB_SAMPLES ||
+           extent->lines * contract_line_points(contract) >= JOB_SAMPLES;
+}
+
+static bool has_its_share(const struct pipeline *pipeline, const struct extent *extent)
+{
+    return extent->frames >=
+               min_u64(pipeline->input->pool.shape.limit / JOBS_IN_SLOTS, JOB_MAX_FRAMES) ||
+           extent->outputs >= max_u64(pipeline->output->pool.shape.limit / JOBS_IN_SLOTS, 1);
+}
+
+static bool ends_cheaply(const struct engine_link *engine, const struct contract *contract,
+                         const struct job *job, const struct extent *extent)
+{
+    uint64_t samples = (job->carry_lines + extent->input_lines) * contract->kept.samples;
+    uint64_t passed = min_u64(job->start + extent->lines * contract->hop, samples);
+    uint64_t left = signal_bytes(contract, samples - passed) +
+                    ((job->phase + extent->lines) % contract->run_lines ? sums_bytes(contract) : 0);
+    uint64_t moved = geometry_bytes(&contract->input, extent->input_lines) +
+                     geometry_bytes(&contract->output, extent->results);
+
+    return moved >= left * (engine->needs_cores ? CPU_RATIO : LINK_RATIO);
+}
+
+/* False where the next frame has not come, cannot join, or has no room for its result. */
+static bool add_frame(struct pipeline *pipeline, const struct job *job, uint32_t output_slots,
+                      struct extent *extent)
+{
+    const struct contract *contract = pipeline->contract;
+    struct job_frame *frame = queue_at(&pipeline->queue, job->first + extent->frames);
+
+    if (!pipeline_has(pipeline, job->first + extent->frames) || entry_is_mark(frame) ||
+        pipeline_loses(pipeline, frame) || (extent->frames && pipeline_has_gap(pipeline, frame)))
+        return false;
+    uint64_t input_lines = extent->input_lines + contract_kept_lines(contract, frame->input_lines);
+    uint64_t lines = contract_lines(contract, job->start, job->carry_lines + input_lines);
+    uint64_t results =
+        contract_has_runs(contract) ? (job->phase + lines) / contract->run_lines : lines;
+    uint32_t outputs = extent->outputs + (results > extent->results);
+
+    if (outputs > output_slots)
+        return false;
+    frame->output_lines = (uint32_t)(results - extent->results);
+    *extent = (struct extent){extent->frames + 1, outputs, lines, results, input_lines};
+    return true;
+}
+
+/*
+ * Frames wait for more only where no result waits with them, or an earlier job is ahead of it
+ * anyway. Returns until when, or 0.
+ */
+static uint64_t wait_until(const struct dispatch *dispatch, const struct pipeline *pipeline,
+                           const struct job *job, const struct extent *extent)
+{
+    const struct job_frame *first = queue_at(&pipeline->queue, job->first);
+    uint64_t until_ns =
+        pipeline->input->slots[first->input_slot].committed_ns + pipeline->version->patience_ns;
+    bool has_all = job->first + extent->frames == pipeline->queue.queued;
+    bool may_wait = jobs_count(&pipeline->jobs) || (has_all && !extent->outputs);
+
+    return may_wait && dispatch->now_ns < until_ns && !has_its_share(pipeline, extent) &&
+                   !dispatch->stopping && !pipeline->changing && !pipeline->version->next
+               ? until_ns
+               : 0;
+}
+
+bool job_choose_extent(const struct dispatch *dispatch, const struct engine_link *engine,
+                       struct pipeline *pipeline, struct job *job)
+{
+    const struct contract *contract = pipeline->contract;
+    uint32_t output_slots =
+        pipeline_denies_output(pipeline, job) ? 0 : pool_job_slots(&pipeline->output->pool);
+    bool weighs = pipeline->version->patience_ns != 0;
+    struct extent extent = {0}, cheap = {0};
+
+    while (add_frame(pipeline, job, output_slots, &extent)) {
+        if (!weighs || ends_cheaply(engine, contract, job, &extent))
+            cheap = extent;
+        if (is_full(contract, &extent) &&
+            (cheap.frames == extent.frames || has_its_share(pipeline, &extent)))
+            break;
+    }
+    if (cheap.frames)
+        extent = cheap;
+    else if (extent.frames)
+        pipeline->gathers_until_ns = wait_until(dispatch, pipeline, job, &extent);
+    job->frames = extent.frames;
+    job->outputs = extent.outputs;
+    job->lines = extent.lines;
+    return extent.frames && !pipeline->gathers_until_ns;
+}
