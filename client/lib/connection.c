@@ -31,9 +31,7 @@ static int watch(struct connection *connection, int fd)
 /* Makes the poller readable at `when_ns`, and not before; 0 for never. */
 static void set_timer(struct connection *connection, uint64_t when_ns)
 {
-    struct itimerspec when = {
-        .it_value = {.tv_sec = (time_t)(when_ns / NS_PER_S), .tv_nsec = (long)(when_ns % NS_PER_S)},
-    };
+    struct itimerspec when = {.it_value = clock_timespec(when_ns)};
 
     timerfd_settime(connection->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }

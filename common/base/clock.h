@@ -22,6 +22,11 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
+}
+
 static inline uint64_t clock_seconds_to_ns(double seconds)
 {
     return (uint64_t)(seconds * NS_PER_S);

@@ -84,12 +84,18 @@ bool dispatch_pass(struct dispatch *dispatch, uint64_t now_ns);
 /* When the next pass is due at the latest, even if nothing happens. */
 uint64_t dispatch_next_pass_ns(const struct dispatch *dispatch);
 
+/* From when the caller should be polling, and from when napping; or UINT64_MAX. */
+struct outlook {
+    uint64_t poll_ns;
+    uint64_t nap_ns;
+};
+
 /*
- * After a pass: rouses the workers and consumers of each frame that a steady stream is about to
- * bring, given that a thread takes `waking_ns` to wake, at most DISPATCH_MAX_WAKING_NS. The caller
- * wakes them as after a pass. Returns from when it should be polling itself, or UINT64_MAX.
+ * After a pass: rouses the workers and consumers of each frame that is about to come, given that a
+ * thread takes `waking_ns` to wake, at most DISPATCH_MAX_WAKING_NS. Where a frame is only likely,
+ * it has a worker nap. The caller wakes them as after a pass.
  */
-uint64_t dispatch_prewake(struct dispatch *dispatch, uint64_t waking_ns);
+struct outlook dispatch_prewake(struct dispatch *dispatch, uint64_t waking_ns);
 
 /* A message for dispatcher_call(): moves the events so far to a struct events. */
 void dispatch_take_events(struct dispatch *dispatch, void *events);

@@ -6,6 +6,7 @@
 #include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/folders.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -184,33 +185,36 @@ static bool awaits_receipt(const struct dispatch *dispatch)
 
 static void set_alarm(struct dispatcher *dispatcher, uint64_t when_ns)
 {
-    struct itimerspec when = {
-        .it_value = {.tv_sec = (time_t)(when_ns / NS_PER_S), .tv_nsec = (long)(when_ns % NS_PER_S)},
-    };
+    struct itimerspec when = {.it_value = clock_timespec(when_ns)};
 
     if (when_ns != dispatcher->alarm_ns)
         timerfd_settime(dispatcher->alarm, TFD_TIMER_ABSTIME, &when, NULL);
     dispatcher->alarm_ns = when_ns;
 }
 
-/*
- * After a pass that did nothing. A core that has been idle for milliseconds can take as long to
- * wake as a GPU takes over a frame, so `adaptive` sets an alarm to be up before a steady stream's.
- */
-static bool keeps_polling(struct dispatcher *dispatcher, uint64_t busy_ns)
+enum rest {
+    REST_POLL,
+    REST_NAP,
+    REST_SLEEP,
+};
+
+/* After a pass that did nothing. `adaptive` sets an alarm to be up before the next frame. */
+static enum rest choose_rest(struct dispatcher *dispatcher, uint64_t busy_ns)
 {
     struct dispatch *dispatch = dispatcher->dispatch;
 
     if (dispatcher->options.wait != WAIT_ADAPTIVE || !may_poll(dispatcher))
-        return dispatcher->options.wait == WAIT_SPIN;
-    uint64_t watch_ns = dispatch_prewake(dispatch, dispatcher->waking_ns);
-    bool is_foreseen = watch_ns != UINT64_MAX;
+        return dispatcher->options.wait == WAIT_SPIN ? REST_POLL : REST_SLEEP;
+    struct outlook outlook = dispatch_prewake(dispatch, dispatcher->waking_ns);
+    bool naps = dispatch->now_ns >= outlook.nap_ns;
+    uint64_t alarm_ns = min_u64(outlook.poll_ns, naps ? UINT64_MAX : outlook.nap_ns);
+    bool is_foreseen = alarm_ns != UINT64_MAX;
     uint64_t spin_ns = is_foreseen && !awaits_receipt(dispatch) ? BRIEF_SPIN_NS : ADAPTIVE_SPIN_NS;
 
-    if (dispatch->now_ns >= watch_ns || dispatch->now_ns - busy_ns < spin_ns)
-        return true;
-    set_alarm(dispatcher, is_foreseen ? watch_ns : 0);
-    return false;
+    if (dispatch->now_ns >= outlook.poll_ns || dispatch->now_ns - busy_ns < spin_ns)
+        return REST_POLL;
+    set_alarm(dispatcher, is_foreseen ? alarm_ns : 0);
+    return naps ? REST_NAP : REST_SLEEP;
 }
 
 static void gather_commits(struct dispatcher *dispatcher)
@@ -237,13 +241,34 @@ static int sleep_ms(const struct dispatch *dispatch)
     return (int)divide_up(dispatch_next_pass_ns(dispatch) - dispatch->now_ns, NS_PER_MS);
 }
 
-static void sleep_until_rung(struct dispatcher *dispatcher)
+/* Whoever rang is heard after the next pass, which its frame need not wait for. */
+static void nap(struct dispatcher *dispatcher)
 {
+    struct pollfd sockets = {.fd = dispatcher->poller, .events = POLLIN};
+
+    if (ppoll(&sockets, 1, &(struct timespec){.tv_nsec = NAP_NS}, NULL) > 0)
+        dispatcher->next_poll_ns = 0;
+}
+
+/* Returns whether one of its passes did anything. */
+static bool take_rest(struct dispatcher *dispatcher, enum rest rest)
+{
+    if (rest == REST_POLL) {
+        spin_pause();
+        return false;
+    }
     dispatcher->sleeps++;
     dispatch_set_asleep(dispatcher->dispatch, true);
-    if (!pass(dispatcher) && !atomic_load(&dispatcher->message))
-        poll_sockets(dispatcher, sleep_ms(dispatcher->dispatch));
+    bool progress = pass(dispatcher);
+
+    if (!progress && !atomic_load(&dispatcher->message)) {
+        if (rest == REST_NAP)
+            nap(dispatcher);
+        else
+            poll_sockets(dispatcher, sleep_ms(dispatcher->dispatch));
+    }
     dispatch_set_asleep(dispatcher->dispatch, false);
+    return progress || (rest == REST_NAP && pass(dispatcher));
 }
 
 static void *run(void *argument)
@@ -257,12 +282,8 @@ static void *run(void *argument)
 
         if (message)
             answer_message(dispatcher, message);
-        else if (pass(dispatcher))
+        else if (pass(dispatcher) || take_rest(dispatcher, choose_rest(dispatcher, busy_ns)))
             busy_ns = dispatch->now_ns;
-        else if (keeps_polling(dispatcher, busy_ns))
-            spin_pause();
-        else
-            sleep_until_rung(dispatcher);
         gather_commits(dispatcher);
         if (dispatch->now_ns >= dispatcher->next_poll_ns)
             poll_sockets(dispatcher, 0);

@@ -7,7 +7,7 @@
 
 #include <semaphore.h>
 
-#define ENGINE_PROTOCOL 2
+#define ENGINE_PROTOCOL 3
 
 /* The descriptors that an engine starts with. */
 enum {
@@ -23,6 +23,12 @@ enum {
 #define WORKER_DEPTH 2 /* one ticket to work on, and one so that the worker need not wait */
 #define JOB_MAX_FRAMES (PART_MAX_PIECES - 1)
 #define NO_SLOT UINT32_MAX
+
+/*
+ * A core that is never idle for longer stays out of its deep states, and a virtual one stays on
+ * its host's processor. The kernel's timer slack adds up to 50 us.
+ */
+#define NAP_NS UINT64_C(80000)
 
 #define LONG_TICKET_SAMPLES (UINT64_C(1) << 22)
 
@@ -74,6 +80,7 @@ struct job_frame {
 /* One worker's share of the board. */
 struct desk {
     alignas(FALSE_SHARING_BYTES) sem_t tickets_waiting;
+    struct word naps_until_ns; /* what a post with no ticket asks for; 0: to poll for one */
     alignas(FALSE_SHARING_BYTES) unsigned char tickets[DESK_RING_BYTES];
     unsigned char receipts[DESK_RING_BYTES];
     struct job_frame frames[WORKER_DEPTH][JOB_MAX_FRAMES]; /* by the ticket's place in its ring */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A post with no ticket says that one is about to come. This outlasts a frame's jitter. */
+/* When told that a ticket is about to come. This outlasts a frame's jitter. */
 #define ROUSED_SPIN_NS (400 * NS_PER_US)
 
 static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t lines)
@@ -95,27 +95,40 @@ static void serve_ticket(struct worker_thread *worker, const struct ticket *tick
         checker_await(&pool->checker, &plan->watch);
 }
 
-static void await_post(sem_t *waiting, uint64_t spin_ns)
+static void await_post(sem_t *waiting, uint64_t spin_ns, uint64_t naps_until_ns)
 {
     for (uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < spin_ns;) {
         if (sem_trywait(waiting) == 0)
             return;
         spin_pause();
     }
+    for (uint64_t now_ns; (now_ns = clock_now_ns()) < naps_until_ns;) {
+        struct timespec end = clock_timespec(now_ns + NAP_NS);
+
+        if (sem_clockwait(waiting, CLOCK_MONOTONIC, &end) == 0)
+            return;
+    }
     while (sem_wait(waiting) < 0)
         continue;
 }
 
 /* False once the engine quits. */
-static bool await_ticket(const struct workers *pool, sem_t *waiting, struct ring *tickets,
+static bool await_ticket(const struct workers *pool, struct desk *desk, struct ring *tickets,
                          struct ticket *ticket)
 {
-    for (uint64_t spin_ns = pool->spin_ns;; spin_ns = max_u64(spin_ns, ROUSED_SPIN_NS)) {
-        await_post(waiting, spin_ns);
+    uint64_t spin_ns = pool->spin_ns;
+    uint64_t naps_until_ns = 0;
+
+    for (;;) {
+        await_post(&desk->tickets_waiting, spin_ns, naps_until_ns);
         if (atomic_load(&pool->quit))
             return false;
         if (ring_next(tickets, ticket))
             return true;
+        uint64_t asked_ns = word_load(&desk->naps_until_ns);
+
+        spin_ns = max_u64(pool->spin_ns, asked_ns ? 0 : ROUSED_SPIN_NS);
+        naps_until_ns = max_u64(naps_until_ns, asked_ns);
     }
 }
 
@@ -131,7 +144,7 @@ static void *work(void *argument)
     for (;;) {
         const struct job_frame *frames = desk->frames[tickets.cursor % WORKER_DEPTH];
 
-        if (!await_ticket(pool, &desk->tickets_waiting, &tickets, &ticket))
+        if (!await_ticket(pool, desk, &tickets, &ticket))
             return NULL;
         uint64_t began_ns = clock_now_ns();
 

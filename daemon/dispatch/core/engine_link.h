@@ -21,6 +21,7 @@ struct worker {
     uint32_t long_tickets;
     uint64_t since_ns; /* when it could begin its oldest ticket */
     uint32_t unposted; /* posts due to its semaphore: one for each ticket, or one to rouse it */
+    uint64_t naps_until_ns; /* as it was told; a ticket ends that */
 };
 
 enum engine_end {

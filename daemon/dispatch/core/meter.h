@@ -1,4 +1,4 @@
-/* Times a stream's frames: their rate and latency over the last second, and their steady beat. */
+/* Times a stream's frames: their rate and latency over the last second. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,20 +40,3 @@ void meter_add(struct meter *meter, uint64_t bytes, uint64_t latency_ns);
 
 /* Takes a new reading once a second has passed. */
 void meter_tick(struct meter *meter, uint64_t now_ns);
-
-/* Faster than this, threads hardly sleep, and are quick to wake. */
-#define RHYTHM_MIN_PERIOD_NS UINT64_C(500000)
-#define RHYTHM_JITTER_NS UINT64_C(200000) /* a frame that is off by more has missed its beat */
-
-/* The beat, such as a camera's, by which the next frame is foreseen. Zeroed, it knows nothing. */
-struct rhythm {
-    uint64_t last_ns;
-    uint64_t period_ns;
-    uint32_t trust; /* rises with each frame on the beat, and falls with each that is not */
-    bool roused;    /* those who take the next frame have been woken for it */
-};
-
-void rhythm_add(struct rhythm *rhythm, uint64_t frame_ns);
-
-/* When the next frame should come, or 0 where there is no telling. */
-uint64_t rhythm_due_ns(const struct rhythm *rhythm);

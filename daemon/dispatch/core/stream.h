@@ -5,6 +5,7 @@
 #include "daemon/dispatch/core/job.h"
 #include "daemon/dispatch/core/meter.h"
 #include "daemon/dispatch/core/pool.h"
+#include "daemon/dispatch/core/rhythm.h"
 
 /* A consumer's place in a stream. That of a wait_for name stays while nobody is attached. */
 struct subscriber {

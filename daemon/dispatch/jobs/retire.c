@@ -18,12 +18,15 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
                             uint32_t lines, uint64_t averaged)
 {
     struct descriptor *pending = &pipeline->pending;
+    uint64_t *latencies_ns = pipeline->output->rhythm.latencies_ns;
 
     pending->label = descriptor_label(slot, pending->kind, DESCRIPTOR_NONE);
     pending->lines = lines;
     pending->averaged = averaged;
     pending->generation = pipeline->output->generation;
     stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
+    latencies_ns[1] = latencies_ns[0];
+    latencies_ns[0] = dispatch->now_ns - pipeline->pending_committed_ns;
     pending->covers = pending->missed = 0;
     pipeline->output->unfinished = 0;
 }

@@ -76,6 +76,7 @@ static void worker_assign(struct dispatch *dispatch, struct engine_link *engine,
     ring_put(&worker->tickets, ticket);
     ring_publish(&worker->tickets);
     worker->unposted++;
+    worker->naps_until_ns = 0;
     engine->tickets++;
     dispatch->progress = true;
 }

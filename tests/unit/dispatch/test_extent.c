@@ -72,6 +72,14 @@ static struct pool_shape frames_shape(const struct geometry *geometry, uint64_t 
     return (struct pool_shape){bytes, count, count};
 }
 
+static void *allocate(struct pool_shape shape)
+{
+    void *data = calloc(1, shape.count * shape.slot_bytes + PIECE_SLACK);
+
+    ck_assert_ptr_nonnull(data);
+    return data;
+}
+
 /* An engine like a GPU's, with the slots that a daemon has by default. */
 static void begin(const char *lines, const char *average)
 {
@@ -91,8 +99,8 @@ static void begin(const char *lines, const char *average)
         .plan = 1,
         .sums_shape = dispatch_sums_shape(contract, RING_BYTES / 4),
     };
-    rig.output.data = calloc(rig.output.shape.count, rig.output.shape.slot_bytes);
-    rig.output.sums_data = calloc(rig.output.sums_shape.count, rig.output.sums_shape.slot_bytes);
+    rig.output.data = allocate(rig.output.shape);
+    rig.output.sums_data = allocate(rig.output.sums_shape);
     rig.now_ns = NS_PER_S;
     rig.dispatch = dispatch_create(1000 * NS_PER_S, 1000 * NS_PER_S, rig.now_ns);
     ck_assert(!dispatch_add_stream(rig.dispatch, &rig.input));

@@ -1,9 +1,10 @@
-/* Foreseeing a steady stream's frames, and who is woken for them. */
+/* Foreseeing a stream's frames, and who is woken for them. */
 #include "tests/unit/suite.h"
 
 #include "common/base/clock.h"
 #include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/dispatch.h"
+#include "tests/unit/dispatch/chance.h"
 
 #define START_NS (1000 * NS_PER_S)
 #define PERIOD_NS (10 * NS_PER_MS)
@@ -62,7 +63,50 @@ START_TEST(a_new_rate_is_learned)
 }
 END_TEST
 
-/* A steady input with two pipelines, a lossless and a latest consumer, and three idle workers. */
+#define UNEVEN_FRAMES UINT64_C(1000)
+
+/* Frames 3 to 7 ms apart. It counts those that came in the likely span, and the time in that. */
+static struct rhythm at_random(uint32_t *caught, uint64_t *waited_ns)
+{
+    struct rhythm rhythm = {0};
+    uint64_t random = 1;
+
+    *caught = *waited_ns = 0;
+    for (uint64_t frame = 0, now_ns = START_NS; frame < UNEVEN_FRAMES; frame++) {
+        struct time_span span = rhythm_likely_span(&rhythm);
+
+        now_ns += draw_from(&random, 3000, 7000) * NS_PER_US;
+        if (span.from_ns <= now_ns && now_ns < span.until_ns) {
+            ++*caught;
+            *waited_ns += now_ns - span.from_ns;
+        }
+        rhythm_add(&rhythm, now_ns);
+    }
+    return rhythm;
+}
+
+START_TEST(uneven_frames_come_in_a_span_that_takes_half_of_the_time)
+{
+    uint32_t caught;
+    uint64_t waited_ns;
+
+    at_random(&caught, &waited_ns);
+    ck_assert_uint_ge(caught, UNEVEN_FRAMES * 95 / 100);
+    ck_assert_uint_le(waited_ns, UNEVEN_FRAMES * 5 * NS_PER_MS / 2);
+}
+END_TEST
+
+START_TEST(no_span_is_watched_for_frames_that_are_very_close_or_far_apart)
+{
+    struct rhythm rhythm = {0};
+
+    for (uint64_t frame = 0; frame < 100; frame++)
+        rhythm_add(&rhythm, START_NS + frame * (_i ? NS_PER_S : RHYTHM_MIN_PERIOD_NS / 2));
+    ck_assert_uint_eq(rhythm_likely_span(&rhythm).until_ns, 0);
+}
+END_TEST
+
+/* An input with two pipelines, a lossless and a latest consumer, and three idle workers. */
 static struct client lossless, latest;
 static struct intake intake = {.pipeline_count = 2};
 static struct stream input = {
@@ -71,11 +115,12 @@ static struct stream input = {
     .lossless = 1,
     .latest = 2,
 };
-static struct engine_link engine = {.worker_count = 3};
+static struct board board;
+static struct engine_link engine = {.board = &board, .worker_count = 3};
 static struct dispatch dispatch = {
     .streams = {&input}, .stream_count = 1, .engines = {&engine}, .engine_count = 1};
 
-static uint64_t foresee_at(uint64_t now_ns)
+static struct outlook foresee_at(uint64_t now_ns)
 {
     lossless.wake = false;
     for (uint32_t i = 0; i < engine.worker_count; i++)
@@ -87,18 +132,18 @@ static uint64_t foresee_at(uint64_t now_ns)
 START_TEST(those_who_take_a_frame_are_roused_once_and_in_time_to_wake)
 {
     input.rhythm = steady(PERIOD_NS);
-    uint64_t watch_ns = foresee_at(DUE_NS - PERIOD_NS / 2);
+    uint64_t watch_ns = foresee_at(DUE_NS - PERIOD_NS / 2).poll_ns;
 
     ck_assert_uint_le(watch_ns, DUE_NS - 2 * WAKING_NS);
     ck_assert_uint_ge(watch_ns, DUE_NS - 3 * WAKING_NS);
     ck_assert(!lossless.wake && !engine.workers[0].unposted);
 
-    ck_assert_uint_eq(foresee_at(watch_ns + WAKING_NS), watch_ns);
+    ck_assert_uint_eq(foresee_at(watch_ns + WAKING_NS).poll_ns, watch_ns);
     ck_assert(lossless.wake && !latest.wake);
     for (uint32_t i = 0; i < engine.worker_count; i++)
         ck_assert_uint_eq(engine.workers[i].unposted, i < intake.pipeline_count);
 
-    foresee_at(DUE_NS);
+    ck_assert_uint_eq(foresee_at(DUE_NS).nap_ns, UINT64_MAX);
     ck_assert(!lossless.wake && !engine.workers[0].unposted);
 }
 END_TEST
@@ -107,7 +152,62 @@ START_TEST(polling_ends_when_the_frame_does_not_come)
 {
     input.rhythm = steady(PERIOD_NS);
 
-    ck_assert_uint_eq(foresee_at(DUE_NS + RHYTHM_JITTER_NS + 1), UINT64_MAX);
+    ck_assert_uint_eq(foresee_at(DUE_NS + RHYTHM_JITTER_NS + 1).poll_ns, UINT64_MAX);
+    ck_assert(!lossless.wake);
+}
+END_TEST
+
+START_TEST(one_worker_naps_while_an_uneven_frame_is_likely_and_no_longer)
+{
+    uint32_t caught;
+    uint64_t waited_ns;
+
+    input.rhythm = at_random(&caught, &waited_ns);
+    uint64_t last_ns = input.rhythm.last_ns;
+    uint64_t nap_ns = foresee_at(last_ns + NS_PER_MS).nap_ns;
+
+    ck_assert_uint_gt(nap_ns, last_ns + 2 * NS_PER_MS);
+    ck_assert_uint_lt(nap_ns, last_ns + 4 * NS_PER_MS);
+    ck_assert(!engine.workers[0].unposted);
+
+    ck_assert_uint_eq(foresee_at(nap_ns).poll_ns, UINT64_MAX);
+    ck_assert(engine.workers[0].unposted && !engine.workers[1].unposted && !lossless.wake);
+    uint64_t until_ns = word_load(&board.desks[0].naps_until_ns);
+
+    ck_assert_uint_gt(until_ns, last_ns + 7 * NS_PER_MS);
+    ck_assert_uint_le(until_ns, last_ns + 14 * NS_PER_MS);
+
+    ck_assert_uint_eq(foresee_at(until_ns - 1).nap_ns, nap_ns);
+    ck_assert(!engine.workers[0].unposted);
+    ck_assert_uint_eq(foresee_at(until_ns).nap_ns, UINT64_MAX);
+    ck_assert(!engine.workers[0].unposted);
+}
+END_TEST
+
+START_TEST(a_consumer_is_roused_for_the_result_of_a_job_that_runs)
+{
+    static struct slot slot = {.committed_ns = START_NS};
+    static struct job_frame frame;
+    static struct stream source = {.slots = &slot};
+    static struct pipeline pipeline = {
+        .input = &source,
+        .output = &input,
+        .queue = {.entries = &frame, .length = 1},
+        .jobs = {.ring = {{.frames = 1, .outputs = 1}}, .next = 1},
+    };
+    uint64_t due_ns = START_NS + NS_PER_MS;
+
+    input.intake = NULL;
+    input.pipeline = &pipeline;
+    input.rhythm = (struct rhythm){.latencies_ns = {9 * NS_PER_MS, NS_PER_MS}};
+    ck_assert_uint_lt(foresee_at(due_ns - 3 * WAKING_NS).poll_ns, due_ns - 2 * WAKING_NS);
+    ck_assert(!lossless.wake);
+    foresee_at(due_ns - 2 * WAKING_NS);
+    ck_assert(lossless.wake);
+
+    /* One that has just had a result is not. */
+    rhythm_add(&input.rhythm, START_NS - NS_PER_US);
+    foresee_at(due_ns - 2 * WAKING_NS);
     ck_assert(!lossless.wake);
 }
 END_TEST
@@ -123,6 +223,11 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_new_rate_is_learned);
     tcase_add_test(cases, those_who_take_a_frame_are_roused_once_and_in_time_to_wake);
     tcase_add_test(cases, polling_ends_when_the_frame_does_not_come);
+    tcase_add_test(cases, uneven_frames_come_in_a_span_that_takes_half_of_the_time);
+    tcase_add_loop_test(cases, no_span_is_watched_for_frames_that_are_very_close_or_far_apart, 0,
+                        2);
+    tcase_add_test(cases, one_worker_naps_while_an_uneven_frame_is_likely_and_no_longer);
+    tcase_add_test(cases, a_consumer_is_roused_for_the_result_of_a_job_that_runs);
     suite_add_tcase(suite, cases);
     return suite;
 }
