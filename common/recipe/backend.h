@@ -52,8 +52,9 @@ void backend_plan_free(struct backend_plan *plan);
 /*
  * Computes one part, and returns once its results are in host memory. Calls for one `worker`
  * take turns where they need the same memory, so any thread may stand in for it. It allocates
- * nothing, and a line's result has the same bits however the signal was cut into jobs and parts,
- * whichever way it travelled, and in every run of the engine.
+ * nothing. A part gives the same bits on any worker, whichever way it travels, `alone` or not, and
+ * in every run of the engine. How the signal was cut into jobs and parts may change an average by
+ * rounding, and no other result's bits; one NaN counts as the same as another.
  */
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                 struct error *error);

@@ -3,6 +3,7 @@
 
 #include "common/reference/codes.h"
 #include "common/reference/fft.h"
+#include "common/reference/slack.h"
 
 #include <errno.h>
 #include <float.h>
@@ -12,10 +13,14 @@
 
 /* Up to so many bins, a sum for each is cheaper than a transform, and needs no memory. */
 #define DIRECT_BINS 32
-/* How much a transform's inner values may outgrow its results, for each of its points. */
-#define TRANSFORM_HEADROOM 16
-/* A high-pass may add up many samples in float32, and equal ones are all rounded one way. */
-#define HIGHPASS_MARGIN 4
+
+/* The least and the greatest of some samples, in I and in Q. */
+struct extent {
+    double low[2];
+    double high[2];
+};
+
+static const struct extent no_extent = {{INFINITY, INFINITY}, {-INFINITY, -INFINITY}};
 
 /* The work on one channel of one frame; without steps across lines, of the whole job. */
 struct chain {
@@ -26,20 +31,39 @@ struct chain {
     double complex *x;    /* N */
     double complex *mean; /* N + 1: of the frame, or running sums of the line */
     double complex *y;    /* M, or fft_size for `fft` */
-    double window_sum;    /* of its magnitudes */
+    struct window_norms window;
 
     uint32_t checked; /* which of the reference's channels */
     const struct step_decoder *channel;
     uint64_t first_row;
     uint64_t rows;
     uint64_t lines;
-    double frame_amplitude;
+    struct extent frame; /* for frame-mean */
+    double frame_raw;
 };
 
 /* At least the magnitude, and under 1.5 times it. */
 static double size_of(double complex value)
 {
     return fabs(creal(value)) + fabs(cimag(value));
+}
+
+/* Takes in the line, passing over a NaN. */
+static void extend(struct extent *extent, const struct chain *chain)
+{
+    for (size_t j = 0; j < chain->recipe->contract.length; j++) {
+        const double parts[2] = {creal(chain->x[j]), cimag(chain->x[j])};
+
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            extent->low[i] = parts[i] < extent->low[i] ? parts[i] : extent->low[i];
+            extent->high[i] = parts[i] > extent->high[i] ? parts[i] : extent->high[i];
+        }
+    }
+}
+
+static double span_of(struct extent extent)
+{
+    return fmax(extent.high[0] - extent.low[0], 0) + fmax(extent.high[1] - extent.low[1], 0);
 }
 
 static double complex table_value(const struct recipe *recipe, recipe_table table, bool is_complex,
@@ -108,12 +132,23 @@ static void find_frame_mean(struct chain *chain)
     memset(chain->mean, 0, length * sizeof(*chain->mean));
     for (uint64_t row = 0; row < chain->rows; row++) {
         double weight = repeats_before(chain, row, chain->lines) / (double)chain->lines;
-        double amplitude = decode_line(chain, chain->first_row + row);
 
-        chain->frame_amplitude = fmax(chain->frame_amplitude, amplitude);
+        chain->frame_raw = fmax(chain->frame_raw, decode_line(chain, chain->first_row + row));
+        extend(&chain->frame, chain);
         for (size_t j = 0; j < length; j++)
             chain->mean[j] += weight * chain->x[j];
     }
+}
+
+static void subtract_line_mean(const struct chain *chain)
+{
+    size_t length = chain->recipe->contract.length;
+    double complex sum = 0;
+
+    for (size_t j = 0; j < length; j++)
+        sum += chain->x[j];
+    for (size_t j = 0; j < length; j++)
+        chain->x[j] -= sum / (double)length;
 }
 
 static void subtract_means_within(const struct chain *chain, uint64_t width)
@@ -121,6 +156,8 @@ static void subtract_means_within(const struct chain *chain, uint64_t width)
     size_t length = chain->recipe->contract.length;
     double complex *sums = chain->mean;
 
+    /* Beside a large constant, even these sums would lose digits. */
+    subtract_line_mean(chain);
     sums[0] = 0;
     for (size_t j = 0; j < length; j++)
         sums[j + 1] = sums[j] + chain->x[j];
@@ -132,37 +169,53 @@ static void subtract_means_within(const struct chain *chain, uint64_t width)
     }
 }
 
-/* Returns the size of the largest value subtracted, unless the line's own samples bound it. */
-static double subtract_background(const struct chain *chain)
+static void subtract_table(const struct chain *chain, struct line_sizes *sizes)
 {
     const struct recipe *recipe = chain->recipe;
-    size_t length = recipe->contract.length;
-    double largest = 0;
+    const struct background_step *step = &recipe->background;
+    double complex level = __builtin_complex(step->level[0], step->level[1]);
+    double largest_entry = 0;
+    double largest_rest = 0;
 
+    for (size_t j = 0; j < recipe->contract.length; j++) {
+        double complex entry =
+            table_value(recipe, step->table, recipe->contract.input.format.is_complex, j);
+
+        chain->x[j] = chain->x[j] - level - entry;
+        largest_entry = fmax(largest_entry, size_of(level + entry));
+        largest_rest = fmax(largest_rest, size_of(chain->x[j]));
+    }
+    sizes->raw += largest_entry;
+    sizes->amplitude += largest_rest;
+}
+
+/* `raw` is what decode_line() gave. */
+static struct line_sizes subtract_background(const struct chain *chain, double raw)
+{
+    const struct recipe *recipe = chain->recipe;
+    struct line_sizes sizes = {raw, raw, INFINITY};
+    struct extent extent = chain->frame;
+
+    if (recipe->background.kind == BACKGROUND_NONE)
+        return sizes;
+    extend(&extent, chain);
+    sizes.amplitude = span_of(extent);
     switch (recipe->background.kind) {
     case BACKGROUND_LINE_MEAN:
-        subtract_means_within(chain, length);
-        return 0;
+        subtract_means_within(chain, recipe->contract.length);
+        break;
     case BACKGROUND_HIGHPASS:
         subtract_means_within(chain, recipe->background.width);
-        return 0;
+        break;
     case BACKGROUND_FRAME_MEAN:
-        for (size_t j = 0; j < length; j++)
+        for (size_t j = 0; j < recipe->contract.length; j++)
             chain->x[j] -= chain->mean[j];
-        return chain->frame_amplitude;
-    case BACKGROUND_TABLE:
-        for (size_t j = 0; j < length; j++) {
-            double complex value = table_value(recipe, recipe->background.table,
-                                               recipe->contract.input.format.is_complex, j);
-
-            value += __builtin_complex(recipe->background.level[0], recipe->background.level[1]);
-            chain->x[j] -= value;
-            largest = fmax(largest, size_of(value));
-        }
-        return largest;
+        sizes.raw += chain->frame_raw;
+        break;
     default:
-        return 0;
+        subtract_table(chain, &sizes);
     }
+    return sizes;
 }
 
 static double complex resampled_value(const struct chain *chain, size_t j)
@@ -231,24 +284,17 @@ static void transform(const struct chain *chain, double complex *bins)
         bins[i] = chain->y[transform_index(chain, i)];
 }
 
-static double line_slack(const struct chain *chain, double amplitude)
+/* Of all bins, once transform() has left them in `y`. */
+static double largest_magnitude(const struct chain *chain)
 {
-    double scale = fabs(chain->channel->scale);
-    double loudness = amplitude * chain->window_sum;
-    double size = chain->recipe->transform.size;
-    double largest_code = (scale > 0 ? amplitude / scale : FLT_MAX) + fabs(chain->channel->offset);
-    bool may_drift = chain->job->any_input && chain->recipe->background.kind == BACKGROUND_HIGHPASS;
+    double largest = 0;
 
-    if (chain->job->loudness > 0)
-        return REFERENCE_TOLERANCE * chain->job->loudness;
-    if (fmax(amplitude, loudness) * size * TRANSFORM_HEADROOM > FLT_MAX || scale > FLT_MAX ||
-        (scale > 0 && scale < FLT_MIN) || fabs(chain->channel->offset) > FLT_MAX / 2)
-        return INFINITY;
-    if (chain->job->any_input && largest_code > FLT_MAX / 2)
-        return INFINITY;
-    /* Under FLT_MIN, float32 runs out of digits, and a processor may flush to zero. */
-    return REFERENCE_TOLERANCE * loudness * (may_drift ? HIGHPASS_MARGIN : 1) +
-           TRANSFORM_HEADROOM * size * FLT_MIN * (1 + scale) * (1 + chain->window_sum);
+    for (size_t j = 0; j < chain->recipe->transform.size; j++) {
+        double power = creal(reference_times(chain->y[j], conj(chain->y[j])));
+
+        largest = power > largest ? power : largest;
+    }
+    return sqrt(largest);
 }
 
 /* Where a row of the frame starts in `values` and `slack`. */
@@ -261,10 +307,16 @@ static void transform_rows(const struct chain *chain)
 {
     for (uint64_t row = 0; row < chain->rows; row++) {
         size_t start = row_start(chain, row);
-        double amplitude = decode_line(chain, chain->first_row + row);
-        double slack = line_slack(chain, amplitude + subtract_background(chain));
+        struct line_sizes sizes =
+            subtract_background(chain, decode_line(chain, chain->first_row + row));
 
         transform(chain, chain->reference->values + start);
+        if (chain->fft && chain->job->is_noisy)
+            sizes.peak = largest_magnitude(chain);
+
+        double slack =
+            reference_slack(chain->recipe, chain->job, chain->channel, chain->window, sizes);
+
         for (uint32_t i = 0; i < chain->job->bins; i++)
             chain->reference->slack[start + i] = slack;
     }
@@ -354,7 +406,8 @@ static void run_frame(struct chain *chain)
         chain->channel =
             recipe_decoder(recipe, reference_pick(job->first_channel, chain->checked, job->channels,
                                                   recipe->contract.output.channels));
-        chain->frame_amplitude = 0;
+        chain->frame = no_extent;
+        chain->frame_raw = 0;
         if (recipe->background.kind == BACKGROUND_FRAME_MEAN)
             find_frame_mean(chain);
         transform_rows(chain);
@@ -368,9 +421,14 @@ static void run_job(struct chain *chain)
     const struct recipe *recipe = chain->recipe;
     const struct piece *frame = chain->job->inputs;
 
-    for (size_t j = 0; j < recipe->resample.length; j++)
-        chain->window_sum +=
-            cabs(table_value(recipe, recipe->window.table, recipe->window.is_complex, j));
+    for (size_t j = 0; j < recipe->resample.length; j++) {
+        double complex weight =
+            table_value(recipe, recipe->window.table, recipe->window.is_complex, j);
+        double square = creal(reference_times(weight, conj(weight)));
+
+        chain->window.sum += sqrt(square);
+        chain->window.squares += square;
+    }
     for (; chain->first_row < chain->job->period; chain->first_row += chain->rows) {
         chain->lines = recipe->contract.whole_frames ? frame++->lines : chain->job->lines;
         chain->rows = min_u64(chain->lines, chain->job->period - chain->first_row);

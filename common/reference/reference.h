@@ -7,7 +7,7 @@
 #include <complex.h>
 
 /* How far a back end may be off, as a share of a line's `loudness`. */
-#define REFERENCE_TOLERANCE 1e-5
+#define REFERENCE_TOLERANCE 2e-6
 
 #define REFERENCE_STEPS                                                                            \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
@@ -20,7 +20,7 @@ struct reference_job {
     uint64_t start;
     uint64_t lines;
     /* Line j + period has the samples of line j. At most `lines`, and where the recipe needs whole
-     * frames, less only for a job of one frame. */
+     * frames, less only for a job of one frame, or of frames of `period` lines. */
     uint64_t period;
     uint32_t channels; /* so many of the output's, as reference_pick() picks them */
     uint32_t bins;     /* likewise */
@@ -28,9 +28,11 @@ struct reference_job {
     uint32_t first_bin;
     /*
      * The magnitude that the tolerance is a share of. 0 takes, for each line, the most that samples
-     * of its size could add up to. No sound float32 arithmetic strays that far from any input.
+     * of its size could add up to, leaving out a constant that the background takes off.
      */
     double loudness;
+    /* Every line has noise in it, so a back end can be held to less than that. */
+    bool is_noisy;
     /* The input is nobody's choice: allow for the worst, and for anything beside a NaN. */
     bool any_input;
 };

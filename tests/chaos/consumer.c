@@ -22,7 +22,7 @@ enum {
     RETRY_US = 5000,
 };
 
-#define TOLERANCE 1e-5 /* of a line's largest magnitude */
+#define TOLERANCE 2e-6 /* of a line's largest magnitude */
 
 static int16_t patterns[PATTERNS][SAMPLES];
 static double powers[PATTERNS][BINS];
