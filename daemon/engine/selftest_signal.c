@@ -1,20 +1,26 @@
-/* The self-test's known input: noise, in stretches of three loudnesses, written in any format. */
+/* The self-test's known input: noise and a tone, in stretches of three loudnesses, in any format.
+ */
 #include "daemon/engine/selftest_signal.h"
 
 #include "common/reference/codes.h"
+#include "daemon/engine/selftest_tone.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define QUIET_CODES 4.0
 #define QUIET_FLOAT 1e-3
+#define TONE_SHARE 0.6 /* of the amplitude, where there is a tone */
+#define FEW_VALUES 32
 #define FLOAT_EXTREME 1e30
 #define WHOLE_BYTE_LINES 4 /* so many lines of any format end on a byte's border */
 
 /*
  * A line's tolerance follows its loudness. So noise over all codes shows faults in the high bits
  * and the sign, noise of a few codes about the offset those in the low bits, and noise sized to
- * land inside `range` those that clamping would hide.
+ * land inside `range` those that clamping would hide. The loud line has the tone too.
  */
 enum loudness {
     LOUD,
@@ -23,15 +29,25 @@ enum loudness {
     LOUDNESSES,
 };
 
+/* In codes. */
 struct level {
-    double centre;
-    double amplitude;
+    double centre[2]; /* I and Q */
+    double noise;
+    double tone;
+};
+
+struct signal {
+    const struct recipe *recipe;
+    const struct reference_job *job;
+    struct selftest_tone tone;
+    bool in_range;
 };
 
 /* One channel of one piece, being written. */
 struct writer {
     const struct recipe *recipe;
     const struct reference_job *job;
+    const float complex *tone;
     struct geometry geometry;
     uint32_t samples; /* that each of its lines adds to the signal */
     struct level levels[LOUDNESSES];
@@ -58,8 +74,8 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return a;
 }
 
-/* Roughly the amplitude of x at which noise comes out in the middle of `range`. */
-static double amplitude_in_range(const struct recipe *recipe)
+/* Before it is normalised, the magnitude that comes out in the middle of `range`. */
+static double magnitude_in_range(const struct recipe *recipe)
 {
     double middle = (recipe->encode.range_low + recipe->encode.range_high) / 2;
     double magnitude = fabs(middle);
@@ -68,29 +84,77 @@ static double amplitude_in_range(const struct recipe *recipe)
         magnitude = sqrt(magnitude);
     else if (recipe->scale.kind == SCALE_DB)
         magnitude = recipe->scale.db_reference * pow(10, middle / 20);
-    return 3 * magnitude / (recipe->normalize.gain * sqrt(recipe->resample.length));
+    return magnitude / fabs((double)recipe->normalize.gain);
 }
 
-static struct level level_of(const struct recipe *recipe, const struct step_decoder *channel,
-                             enum loudness loudness)
+/* In codes, the amplitude that lands in the middle of `range`, where 1 gives bins of `height`. */
+static double amplitude_in_range(const struct recipe *recipe, const struct step_decoder *channel,
+                                 double height)
 {
-    bool aimed = loudness == IN_RANGE && recipe->contract.output.format.type != SAMPLE_F32;
-    double amplitude = (aimed ? amplitude_in_range(recipe) : 1) / fabs(channel->scale);
+    return magnitude_in_range(recipe) / height / fabs(channel->scale);
+}
+
+/*
+ * A small error moves few of an integer output's codes, and noise gives many that it could move. A
+ * tone shows more where few bins are checked, or codes are fine, if it fits inside `range`.
+ */
+static bool has_tone(const struct signal *signal, const struct step_decoder *channel,
+                     enum loudness loudness)
+{
+    const struct recipe *recipe = signal->recipe;
+
+    if (!signal->in_range)
+        return loudness == LOUD;
+    return (signal->job->bins <= FEW_VALUES || recipe->contract.output.format.type == SAMPLE_U16) &&
+           (format_is_float(recipe->contract.input.format) ||
+            amplitude_in_range(recipe, channel, TONE_SHARE * signal->tone.height) >= 1);
+}
+
+/* In codes. It may be more than the format holds. */
+static double amplitude_of(const struct signal *signal, const struct step_decoder *channel,
+                           enum loudness loudness)
+{
+    const struct recipe *recipe = signal->recipe;
     double low;
     double high;
 
-    if (format_is_float(recipe->contract.input.format)) {
-        amplitude = fmin(fmax(amplitude, 1 / FLOAT_EXTREME), FLOAT_EXTREME);
-        return (struct level){channel->offset, amplitude * (loudness == QUIET ? QUIET_FLOAT : 1)};
-    }
+    if (loudness == IN_RANGE && recipe->contract.output.format.type != SAMPLE_F32)
+        return amplitude_in_range(recipe, channel,
+                                  has_tone(signal, channel, loudness)
+                                      ? TONE_SHARE * signal->tone.height
+                                      : sqrt(recipe->resample.length) / 3);
+    if (format_is_float(recipe->contract.input.format))
+        return (loudness == QUIET ? QUIET_FLOAT : 1) / fabs(channel->scale);
     reference_code_range(recipe, &low, &high);
-    if (!aimed)
-        amplitude = loudness == LOUD    ? INFINITY
-                    : loudness == QUIET ? QUIET_CODES
-                                        : sqrt(high - low);
-    amplitude = fmin(fmax(amplitude, 1), (high - low) / 2);
-    return (struct level){fmin(fmax(channel->offset, low + amplitude), high - amplitude),
-                          amplitude};
+    return loudness == LOUD ? INFINITY : loudness == QUIET ? QUIET_CODES : sqrt(high - low);
+}
+
+static struct level level_of(const struct signal *signal, const struct step_decoder *channel,
+                             enum loudness loudness)
+{
+    const struct recipe *recipe = signal->recipe;
+    bool is_float = format_is_float(recipe->contract.input.format);
+    double low = -FLT_MAX;
+    double high = FLT_MAX;
+    struct level level;
+
+    if (!is_float)
+        reference_code_range(recipe, &low, &high);
+
+    double amplitude =
+        fmin(fmax(amplitude_of(signal, channel, loudness), is_float ? 1 / FLOAT_EXTREME : 1),
+             fmin((high - low) / 2, FLOAT_EXTREME));
+
+    /* About the code that comes out as zero, so that no large DC bin widens the tolerance. */
+    for (size_t i = 0; i < COUNT_OF(level.centre); i++) {
+        double zero = channel->offset +
+                      (channel->scale == 0 ? 0 : recipe->background.level[i] / channel->scale);
+
+        level.centre[i] = fmin(fmax(zero, low + amplitude), high - amplitude);
+    }
+    level.tone = has_tone(signal, channel, loudness) ? TONE_SHARE * amplitude : 0;
+    level.noise = amplitude - level.tone;
+    return level;
 }
 
 /* The samples after which the signal repeats, or else ends. */
@@ -101,13 +165,17 @@ static uint64_t signal_period(const struct contract *contract, const struct refe
 }
 
 static void write_sample(const struct writer *writer, struct code_place place, uint64_t position,
-                         struct level level)
+                         const struct level *level)
 {
+    float complex tone = writer->tone[position % writer->recipe->contract.length];
+
     place.sample += writer->recipe->contract.kept.first_sample;
     for (; place.component <= writer->geometry.format.is_complex; place.component++) {
         uint64_t noise =
             scramble(scramble(position + 1) + 2 * (uint64_t)place.channel + place.component);
-        double value = level.centre + level.amplitude * (double)(int64_t)noise / (double)INT64_MAX;
+        double value = level->centre[place.component > 0] +
+                       level->noise * (double)(int64_t)noise / (double)INT64_MAX +
+                       level->tone * (place.component ? cimagf(tone) : crealf(tone));
 
         reference_put_code(&writer->geometry, writer->data, place,
                            reference_code_near(writer->recipe, value, noise));
@@ -127,7 +195,7 @@ static void write_samples(const struct writer *writer, uint64_t first, uint64_t 
         uint64_t stretch =
             min_u64(min_u64(contract->hop - into_hop, period - position), count - done);
         uint64_t used = min_u64(stretch, contract->length - min_u64(into_hop, contract->length));
-        struct level level = writer->levels[position / contract->hop % LOUDNESSES];
+        const struct level *level = &writer->levels[position / contract->hop % LOUDNESSES];
         struct code_place place = {.line = done / writer->samples,
                                    .sample = (uint32_t)(done % writer->samples),
                                    .channel = writer->channel};
@@ -158,13 +226,18 @@ static struct geometry shortest_lines(struct geometry input, uint32_t kept_sampl
 }
 
 /* Writes the lines up to where they repeat, and copies the rest. */
-static void write_piece(const struct recipe *recipe, const struct reference_job *job,
-                        const struct piece *piece, uint64_t first)
+static void write_piece(const struct signal *signal, const struct piece *piece, uint64_t first)
 {
+    const struct recipe *recipe = signal->recipe;
+    const struct reference_job *job = signal->job;
     const struct contract *contract = &recipe->contract;
     uint32_t kept = contract->kept.samples;
     struct geometry geometry = shortest_lines(contract->input, kept);
-    struct writer writer = {recipe, job, geometry, (uint32_t)min_u64(geometry.samples, kept),
+    struct writer writer = {recipe,
+                            job,
+                            signal->tone.samples,
+                            geometry,
+                            (uint32_t)min_u64(geometry.samples, kept),
                             .data = piece->data};
     uint64_t period = signal_period(contract, job);
     uint64_t lines = ((uint64_t)piece->skipped + piece->lines) * kept / writer.samples;
@@ -182,7 +255,8 @@ static void write_piece(const struct recipe *recipe, const struct reference_job 
 
         writer.channel = channel->channel;
         for (int loudness = 0; loudness < LOUDNESSES; loudness++)
-            writer.levels[loudness] = level_of(recipe, channel, loudness);
+            writer.levels[loudness] =
+                level_of(signal, channel, signal->in_range ? IN_RANGE : loudness);
         write_samples(&writer, first, min_u64(distinct, lines) * writer.samples);
     }
     for (; written < bytes; written *= 2)
@@ -190,13 +264,44 @@ static void write_piece(const struct recipe *recipe, const struct reference_job 
     memset((char *)piece->data + bytes, 0xff, PIECE_SLACK);
 }
 
-void selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
-                           uint32_t count)
+/* An earlier input that holds the same samples as number `index`, or NULL. */
+static const struct piece *find_twin(const struct signal *signal, uint32_t index)
 {
+    const struct contract *contract = &signal->recipe->contract;
+    const struct piece *piece = &signal->job->inputs[index];
+    uint64_t period = signal_period(contract, signal->job);
+    uint64_t distance = 0;
+
+    while (index-- > 0) {
+        const struct piece *other = &signal->job->inputs[index];
+
+        distance += (uint64_t)other->lines * contract->kept.samples;
+        if (distance % period == 0 && other->lines == piece->lines &&
+            other->skipped == piece->skipped)
+            return other;
+    }
+    return NULL;
+}
+
+bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
+                           uint32_t count, bool in_range)
+{
+    struct signal signal = {recipe, job, selftest_tone_make(recipe, job), in_range};
     uint64_t first = 0;
 
+    if (!signal.tone.samples)
+        return false;
     for (uint32_t i = 0; i < count; i++) {
-        write_piece(recipe, job, &job->inputs[i], first);
-        first += (uint64_t)job->inputs[i].lines * recipe->contract.kept.samples;
+        const struct piece *piece = &job->inputs[i];
+        const struct piece *twin = find_twin(&signal, i);
+        uint64_t bytes = geometry_bytes(&recipe->contract.input, piece->skipped + piece->lines);
+
+        if (twin)
+            memcpy(piece->data, twin->data, bytes + PIECE_SLACK);
+        else
+            write_piece(&signal, piece, first);
+        first += (uint64_t)piece->lines * recipe->contract.kept.samples;
     }
+    free(signal.tone.samples);
+    return true;
 }

@@ -1,9 +1,12 @@
-/* The self-test's known input: noise, in stretches of three loudnesses, written in any format. */
+/* The self-test's known input: noise and a tone, in stretches of three loudnesses, in any format.
+ */
 #pragma once
 
 #include "common/reference/reference.h"
 
-/* Fills the `count` inputs of `job`. Padding, and channels that it leaves out, get bytes of 0xff.
+/*
+ * Fills the `count` inputs of `job`. Padding, and channels that it leaves out, get bytes of 0xff.
+ * Where `in_range`, every line is sized to land inside `range`. False without memory.
  */
-void selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
-                           uint32_t count);
+bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
+                           uint32_t count, bool in_range);
