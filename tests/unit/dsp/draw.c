@@ -9,6 +9,9 @@
 
 #define PICK(dice, array) ((array)[roll_between(dice, 0, COUNT_OF(array) - 1)])
 #define FRAME_SAMPLES 24000 /* of all channels, unless two lines are more */
+#define LARGE_FRAME_SAMPLES 300000
+#define MOST_LINES 110
+#define LEAST_SWING 1e-6 /* of a signal, against the constant under it */
 
 uint64_t roll(struct dice *dice)
 {
@@ -34,23 +37,55 @@ double roll_real(struct dice *dice, double low, double high)
     return low + (high - low) * (double)(roll(dice) >> 11) / (double)(UINT64_C(1) << 53);
 }
 
+/* Up to `most` and over half of it, with no prime factor over 31. */
+static uint32_t draw_smooth_length(struct dice *dice, uint32_t most)
+{
+    static const uint32_t factors[] = {2, 2, 2, 2, 3, 3, 3, 5, 5, 7, 7, 11, 13, 17, 19, 23, 29, 31};
+    uint32_t length = 1;
+
+    while (2 * length <= most) {
+        uint32_t factor = PICK(dice, factors);
+
+        if (length * factor <= most)
+            length *= factor;
+    }
+    return length;
+}
+
 static uint32_t draw_length(struct dice *dice)
 {
-    static const uint32_t awkward[] = {1, 2, 35, 1023, 1025, 1000, 3840, 4094, 4099};
+    static const uint32_t awkward[] = {1, 2, 35, 37, 1023, 1025, 4094, 4099};
+    static const uint32_t instruments[] = {1000, 1152, 1536, 1664, 1920, 2000, 3840};
+    /* About the most that one block of a GPU transforms, complex and real. */
+    static const uint32_t longest[] = {16383, 16384, 16385, 16400, 32768, 32770, 40000, 65536};
 
-    switch (roll_between(dice, 0, 7)) {
+    switch (roll_between(dice, 0, 11)) {
     case 0:
-        return PICK(dice, awkward);
+        return one_in(dice, 3) ? PICK(dice, longest) : PICK(dice, awkward);
     case 1:
+        return PICK(dice, instruments);
     case 2:
         return 256U << roll_between(dice, 0, 2);
     case 3:
-        return 1U << roll_between(dice, 3, 13);
+        return 1U << roll_between(dice, 3, 14);
     case 4:
+    case 5:
+    case 6:
+        return draw_smooth_length(dice, 1U << roll_between(dice, 5, 15));
+    case 7:
         return roll_between(dice, 1, 600);
     default:
         return roll_between(dice, 1, 70);
     }
+}
+
+static uint32_t draw_channels(struct dice *dice)
+{
+    static const uint32_t many[] = {7, 8, 16, 24, 33, 64, 130};
+
+    if (!one_in(dice, 3))
+        return 1;
+    return one_in(dice, 3) ? PICK(dice, many) : roll_between(dice, 2, 5);
 }
 
 static void draw_geometry(struct dice *dice, struct draft *draft)
@@ -66,14 +101,15 @@ static void draw_geometry(struct dice *dice, struct draft *draft)
     draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
 
     struct format format = draft->input.format;
-    uint32_t channels = one_in(dice, 3) ? roll_between(dice, 2, 5) : 1;
+    uint32_t channels = draw_channels(dice);
+    uint32_t frame = one_in(dice, 10) ? LARGE_FRAME_SAMPLES : FRAME_SAMPLES;
     uint32_t samples = draw_length(dice);
 
     while (samples * channels % format_group_samples(format))
         samples++;
     draft_set(draft, "samples=%u channels=%u layout=%s lines=%u", samples, channels,
               one_in(dice, 2) ? "planar" : "interleaved",
-              roll_between(dice, 1, clamp_u64(FRAME_SAMPLES / (samples * channels), 2, 45)));
+              roll_between(dice, 1, clamp_u64(frame / (samples * channels), 2, MOST_LINES)));
     if (one_in(dice, 3)) {
         uint64_t bytes = divide_up((uint64_t)samples * channels * format_sample_bits(format), 8);
 
@@ -154,13 +190,33 @@ static void draw_table(struct dice *dice, struct draft *draft, const char *key, 
     free(table.values);
 }
 
-/* About a third of the size of x, so that no table drowns the signal that the tolerance rests on.
- */
+/* What one code of the first channel adds to x. */
+static double code_size(const struct draft *draft)
+{
+    const struct input_settings *input = &draft->input;
+    double gain = input->gain.count ? input->gain.values[0] : 1;
+
+    if (input->full_scale != 0)
+        return gain / input->full_scale;
+    return format_is_float(input->format) ? gain : ldexp(gain, 1 - (int)input_bits(input));
+}
+
+/* So small that no table drowns the signal that the tolerance rests on. */
 static double table_size(const struct draft *draft)
 {
-    double gain = draft->input.gain.count ? fabs(draft->input.gain.values[0]) : 1;
+    return fabs(code_size(draft)) / 3;
+}
 
-    return gain / (draft->input.full_scale ? draft->input.full_scale : 0x1p31) / 3;
+/* 0, or a constant that draw_signal() will give the input too. */
+static double draw_table_level(struct dice *dice, const struct draft *draft)
+{
+    const struct input_settings *input = &draft->input;
+    int bits = format_is_float(input->format) ? 20 : (int)input_bits(input);
+    double code = ldexp(roll_real(dice, 0.1, 0.45), bits);
+
+    if (one_in(dice, 3))
+        return 0;
+    return (code - (input->offset.count ? input->offset.values[0] : 0)) * code_size(draft);
 }
 
 static void draw_background(struct dice *dice, struct draft *draft, uint32_t length)
@@ -176,7 +232,7 @@ static void draw_background(struct dice *dice, struct draft *draft, uint32_t len
         return draft_set(draft, "background=highpass:%u", roll_between(dice, 1, length + 2));
     case 3:
         return draw_table(dice, draft, "background", "table", table,
-                          (double[]){0, 0, table_size(draft)});
+                          (double[]){draw_table_level(dice, draft), 0, table_size(draft)});
     default:
         break;
     }
@@ -260,8 +316,10 @@ static void draw_levels(struct dice *dice, struct draft *draft)
     draft_set(draft, "normalize=%s scale=%s", PICK(dice, normalizations), PICK(dice, scales));
     if (one_in(dice, 12))
         draft_set(draft, "average=all");
-    else if (one_in(dice, 4))
-        draft_set(draft, "average=%u", roll_between(dice, 2, one_in(dice, 3) ? 60 : 6));
+    else if (one_in(dice, 5))
+        draft_set(draft, "average=%u", roll_between(dice, 2, one_in(dice, 2) ? 32 : 6));
+    else if (one_in(dice, 6))
+        draft_set(draft, "average=%u", roll_between(dice, 32, one_in(dice, 2) ? 34 : 100));
     if (one_in(dice, 3))
         draft_set(draft, "average_mode=max");
     if (one_in(dice, 3))
@@ -273,6 +331,14 @@ static void draw_levels(struct dice *dice, struct draft *draft)
         draft_set(draft, "range=%g:%g", roll_real(dice, -120, 20), roll_real(dice, 30, 200));
     else
         draft_set(draft, "range=0:%g", pow(10, roll_real(dice, 0, 7)));
+}
+
+/* Whether the least job that it can have is quick to check. */
+static bool is_affordable(const struct contract *contract)
+{
+    return contract_line_points(contract) * (contract->whole_frames ? contract->kept.lines : 1) <=
+               LARGE_FRAME_SAMPLES &&
+           (uint64_t)contract->input.samples * contract->input.channels <= LARGE_FRAME_SAMPLES / 2;
 }
 
 struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
@@ -292,8 +358,11 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
         draw_background(dice, draft, length);
         draw_bins(dice, draft, draw_transform(dice, draft, draw_resampling(dice, draft, length)));
         draw_levels(dice, draft);
-        if (recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0)
-            return recipe;
+        if (recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0) {
+            if (is_affordable(&recipe->contract))
+                return recipe;
+            free(recipe);
+        }
         draft_free(draft);
     }
 }
@@ -325,12 +394,18 @@ void draw_signal(struct dice *dice, const struct recipe *recipe, const struct pi
     const struct step_decoder *channel = recipe_decoder(recipe, 0);
     double centre = channel->offset;
     double amplitude = roll_real(dice, 3, 30);
+    bool is_float = format_is_float(recipe->contract.input.format);
+    double low = -1e6;
+    double high = 1e6;
 
-    if (!format_is_float(recipe->contract.input.format) && !one_in(dice, 4)) {
-        double low;
-        double high;
-
+    if (!is_float)
         reference_code_range(recipe, &low, &high);
+    if (recipe->background.kind != BACKGROUND_NONE && !one_in(dice, 3)) {
+        centre = recipe->background.kind == BACKGROUND_TABLE
+                     ? centre + recipe->background.level[0] / channel->scale
+                     : roll_real(dice, low, high);
+        amplitude = fmax(amplitude, LEAST_SWING * fabs(centre));
+    } else if (!is_float && !one_in(dice, 4)) {
         centre = (low + high) / 2;
         amplitude = (high - low) / 2;
     }

@@ -16,7 +16,8 @@ double roll_real(struct dice *dice, double low, double high);
 /* Any valid recipe. `draft` is left with its settings; release both. */
 struct recipe *draw_recipe(struct dice *dice, struct draft *draft);
 
-/* Noise and tones of some size, for every channel, over junk in the padding. */
+/* Noise and tones of some size, for every channel, over junk in the padding. Where there is a
+ * background, they are often small ones on a large constant. */
 void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
                  uint32_t count);
 

@@ -60,16 +60,25 @@ void draft_set_table(struct draft *draft, const char *key, const char *form,
     note(draft, key, form);
 }
 
-struct recipe *recipe_from(const char *settings)
+struct recipe *recipe_from_draft(const struct draft *draft)
 {
-    struct draft draft;
     struct recipe *recipe;
     struct error error;
     const char *key;
 
+    assert_ok(recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error), &error);
+    return recipe;
+}
+
+struct recipe *recipe_from(const char *settings)
+{
+    struct draft draft;
+
     draft_init(&draft);
     draft_set(&draft, "%s", settings);
-    assert_ok(recipe_compile(&draft.input, &draft.pipeline, &recipe, &key, &error), &error);
+
+    struct recipe *recipe = recipe_from_draft(&draft);
+
     draft_free(&draft);
     return recipe;
 }

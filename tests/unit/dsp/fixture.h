@@ -26,6 +26,8 @@ void draft_set(struct draft *draft, const char *format, ...) __attribute__((form
 void draft_set_table(struct draft *draft, const char *key, const char *form,
                      const struct table *table);
 
+/* Release it with free(). */
+struct recipe *recipe_from_draft(const struct draft *draft);
 /* From "key=value key=value ...". Release it with free(). */
 struct recipe *recipe_from(const char *settings);
 

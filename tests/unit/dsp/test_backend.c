@@ -1,14 +1,17 @@
 /*
  * Any back end against the float64 reference, over random recipes, signals and cuts.
  * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
+ * So several processes can share the cases, each with CK_RUN_CASE=random and seeds of its own.
  */
 #include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
 #include "common/reference/codes.h"
 #include "daemon/engine/live_check.h"
 #include "daemon/engine/selftest.h"
+#include "tests/unit/dsp/accuracy.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/dsp/known.h"
+#include "tests/unit/dsp/promise.h"
 #include "tests/unit/suite.h"
 
 #include <inttypes.h>
@@ -17,11 +20,12 @@
 #include <string.h>
 
 #define DEFAULT_CASES 300
-#define ARENA_BYTES (96 * MIB)
+#define ARENA_BYTES (192 * MIB)
 #define MAX_PIECES 16
 #define LIVE_CHECKS 2 /* of each part */
 #define EXTREME_SIGNALS 2
-#define MAX_JOB_BINS (200 * KIB)
+#define MAX_JOB_BINS (300 * KIB)
+#define REDONE_CASES 24
 
 struct pieces {
     struct piece items[MAX_PIECES];
@@ -130,50 +134,6 @@ static void plant_nan(struct trial *trial)
                            reference_code_near(trial->recipe, NAN, 0));
 }
 
-static struct reference compute(const struct trial *trial, const struct recipe *recipe,
-                                double loudness)
-{
-    struct reference_job job = {
-        .inputs = trial->job.inputs,
-        .start = trial->job.start,
-        .lines = trial->job.lines,
-        .period = trial->job.lines,
-        .channels = recipe->contract.output.channels,
-        .bins = recipe->contract.output.samples,
-        .loudness = loudness,
-    };
-    struct reference reference;
-
-    ck_assert_int_eq(reference_compute(recipe, &job, &reference), 0);
-    return reference;
-}
-
-/* What the promised tolerance is a share of: before background, fixed pattern and bins. */
-static double largest_magnitude(const struct trial *trial)
-{
-    struct recipe *bare = malloc(trial->recipe->contract.bytes);
-    double largest = 0;
-
-    ck_assert_ptr_nonnull(bare);
-    memcpy(bare, trial->recipe, trial->recipe->contract.bytes);
-    bare->background.kind = BACKGROUND_NONE;
-    bare->fixed_pattern.kind = FIXED_PATTERN_NONE;
-    bare->contract.output.samples = bare->transform.size;
-    bare->normalize.gain = bare->normalize.edge_gain = 1;
-
-    struct reference reference = compute(trial, bare, 0);
-
-    for (size_t i = 0; i < reference.job.period * reference.job.channels * reference.job.bins;
-         i++) {
-        double complex value = reference.values[i];
-
-        largest = fmax(largest, creal(value) * creal(value) + cimag(value) * cimag(value));
-    }
-    reference_free(&reference);
-    free(bare);
-    return sqrt(largest);
-}
-
 static const char *line_in(const struct pieces *pieces, const struct geometry *geometry,
                            uint64_t line)
 {
@@ -231,35 +191,82 @@ static void check_bounds(const struct trial *trial, const struct part *part)
     bounds_free(bounds);
 }
 
-/* Runs some lines of the job into outputs of their own, and holds them against the reference. */
-static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lines)
+/* Some lines of the job, with outputs of their own. */
+static struct part part_of(struct trial *trial, uint64_t first, uint64_t lines,
+                           struct pieces *outputs)
 {
-    const struct recipe *recipe = trial->recipe;
-    struct pieces outputs =
-        cut_lines(trial, &recipe->contract.output,
-                  divide_up(trial->job.phase + trial->job.lines, recipe->contract.run_lines));
+    const struct contract *contract = &trial->recipe->contract;
     struct part part = trial->job;
-    struct error error;
 
-    part.outputs = outputs.items;
-    part.output_count = outputs.count;
+    *outputs = cut_lines(trial, &contract->output,
+                         divide_up(trial->job.phase + trial->job.lines, contract->run_lines));
+    part.outputs = outputs->items;
+    part.output_count = outputs->count;
     part.first_line = first;
     part.lines = lines;
     part.alone = one_in(&trial->dice, 2);
-    if (recipe->contract.run_lines > 1) {
-        part.head = arena_take(trial->arena, accumulator_bytes(&recipe->contract.sums), 1);
-        part.tail = arena_take(trial->arena, accumulator_bytes(&recipe->contract.sums), 1);
+    if (contract_has_runs(contract)) {
+        part.head = arena_take(trial->arena, accumulator_bytes(&contract->sums), 1);
+        part.tail = arena_take(trial->arena, accumulator_bytes(&contract->sums), 1);
     }
+    return part;
+}
 
+static void run_part(const struct trial *trial, const struct part *part, uint32_t worker)
+{
+    struct error error;
+
+    require(trial, backend_run(trial->plan, worker, part, &error) == 0, error.text);
+}
+
+/* Runs some lines of the job, and holds them against the reference. */
+static struct pieces run_lines(struct trial *trial, uint64_t first, uint64_t lines)
+{
+    struct pieces outputs;
+    struct part part = part_of(trial, first, lines, &outputs);
     uint32_t worker = roll_between(&trial->dice, 0, TEST_WORKERS - 1);
 
-    require(trial, backend_run(trial->plan, worker, &part, &error) == 0, error.text);
+    run_part(trial, &part, worker);
     if (trial->reference.values)
         check_bounds(trial, &part);
     check_live(trial, &part, worker);
-    check_nothing_else_was_written(trial, &outputs,
-                                   runs_of(recipe->contract.run_lines, part.phase + first, lines));
+    check_nothing_else_was_written(
+        trial, &outputs, runs_of(trial->recipe->contract.run_lines, part.phase + first, lines));
     return outputs;
+}
+
+/* FNV-1a. */
+static void digest_and_clear(uint64_t *digest, void *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++)
+        *digest = (*digest ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
+    memset(data, FILLER, bytes);
+}
+
+/* Runs the whole job on each worker, alone and not. Returns a digest of its results. */
+static uint64_t check_redoing(struct trial *trial)
+{
+    const struct contract *contract = &trial->recipe->contract;
+    struct pieces outputs;
+    struct part part = part_of(trial, 0, trial->job.lines, &outputs);
+    struct runs runs = runs_of(contract->run_lines, part.phase, part.lines);
+    uint64_t digests[TEST_WORKERS] = {0};
+
+    for (uint32_t worker = 0; worker < TEST_WORKERS; worker++) {
+        uint64_t *digest = &digests[worker];
+
+        part.alone = !part.alone;
+        run_part(trial, &part, worker);
+        for (const struct piece *piece = outputs.items; piece < outputs.items + outputs.count;
+             piece++)
+            digest_and_clear(digest, piece->data, geometry_bytes(&contract->output, piece->lines));
+        if (runs.head_lines)
+            digest_and_clear(digest, part.head.data, accumulator_bytes(&contract->sums));
+        if (runs.tail_lines)
+            digest_and_clear(digest, part.tail.data, accumulator_bytes(&contract->sums));
+        require(trial, *digest == digests[0], "a job that is done again gives other bits");
+    }
+    return digests[0];
 }
 
 /* The same signal in other pieces, which moves the samples to other alignments. */
@@ -278,6 +285,21 @@ static void cut_inputs_anew(struct trial *trial)
     trial->job.input_count = trial->inputs.count;
 }
 
+/* Which of two NaNs an operation passes on depends on the order that the compiler gave them. */
+static bool same_bits(const struct geometry *output, const void *one, const void *other)
+{
+    const uint32_t *words[] = {one, other};
+    size_t bytes = geometry_bytes(output, 1);
+
+    if (output->format.type != SAMPLE_F32)
+        return memcmp(one, other, bytes) == 0;
+    for (size_t i = 0; i < bytes / sizeof(float); i++)
+        if (words[0][i] != words[1][i] &&
+            !(isnan(step_float_of_bits(words[0][i])) && isnan(step_float_of_bits(words[1][i]))))
+            return false;
+    return true;
+}
+
 static void check_cuts(struct trial *trial, const struct pieces *whole)
 {
     const struct recipe *recipe = trial->recipe;
@@ -293,10 +315,12 @@ static void check_cuts(struct trial *trial, const struct pieces *whole)
         struct pieces cut = run_lines(trial, first, lines);
         struct runs runs = runs_of(recipe->contract.run_lines, trial->job.phase + first, lines);
 
+        /* The cut may change a mean by rounding, and the reference has bounded that. */
+        if (contract_has_runs(&recipe->contract) && recipe->average.mode == AVERAGE_MEAN)
+            continue;
         for (uint64_t line = runs.first; line < runs.first + runs.whole; line++)
             require(trial,
-                    memcmp(line_in(whole, output, line), line_in(&cut, output, line),
-                           geometry_bytes(output, 1)) == 0,
+                    same_bits(output, line_in(whole, output, line), line_in(&cut, output, line)),
                     "a line's bits depend on how the job was cut");
     }
 }
@@ -325,23 +349,39 @@ static void check_extremes(struct trial *trial)
     }
 }
 
-static void run_trial(struct arena *arena, uint64_t seed)
+static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
 {
-    struct trial trial = {.seed = seed, .dice = {seed}, .arena = arena};
     struct error error;
 
+    *trial = (struct trial){.seed = seed, .dice = {seed}, .arena = arena};
     arena->used = 0;
-    trial.recipe = draw_recipe(&trial.dice, &trial.draft);
-    require(&trial, backend_plan(arena->backend, trial.recipe, &trial.plan, &error) == 0,
+    trial->recipe = draw_recipe(&trial->dice, &trial->draft);
+    require(trial, backend_plan(arena->backend, trial->recipe, &trial->plan, &error) == 0,
             error.text);
-    trial.sample = live_sample_new(trial.recipe, seed);
-    ck_assert_ptr_nonnull(trial.sample);
-    draw_job(&trial);
+    trial->sample = live_sample_new(trial->recipe, seed);
+    ck_assert_ptr_nonnull(trial->sample);
+    draw_job(trial);
+}
 
-    double loudness = largest_magnitude(&trial);
+static void close_trial(struct trial *trial)
+{
+    free(trial->sample);
+    backend_plan_free(trial->plan);
+    draft_free(&trial->draft);
+    free(trial->recipe);
+}
+
+static void run_trial(struct arena *arena, uint64_t seed)
+{
+    struct trial trial;
+
+    open_trial(&trial, arena, seed);
+    check_redoing(&trial);
+
+    double loudness = promised_loudness(trial.recipe, &trial.job);
 
     plant_nan(&trial);
-    trial.reference = compute(&trial, trial.recipe, loudness);
+    trial.reference = promised_reference(trial.recipe, &trial.job, loudness);
 
     struct pieces whole = run_lines(&trial, 0, trial.job.lines);
 
@@ -349,10 +389,7 @@ static void run_trial(struct arena *arena, uint64_t seed)
     check_self_test(&trial);
     reference_free(&trial.reference);
     check_extremes(&trial);
-    free(trial.sample);
-    backend_plan_free(trial.plan);
-    draft_free(&trial.draft);
-    free(trial.recipe);
+    close_trial(&trial);
 }
 
 static const enum transfer_mode transfers[] = {TRANSFER_AUTO, TRANSFER_COPY, TRANSFER_MAPPED};
@@ -370,6 +407,34 @@ START_TEST(random_jobs_match_the_reference_however_they_are_cut)
             run_trial(&arena, seed);
     arena_close(&arena);
     backend_close(backend);
+}
+END_TEST
+
+START_TEST(a_job_gives_the_same_bits_by_every_route)
+{
+    uint64_t cases = min_u64(from_environment("SIGPIPE_TEST_CASES", DEFAULT_CASES), REDONE_CASES);
+    uint64_t first = from_environment("SIGPIPE_TEST_SEED", 1);
+    uint64_t digests[REDONE_CASES];
+
+    for (size_t route = 0; route < COUNT_OF(transfers); route++) {
+        struct backend *backend = backend_for_test(transfers[route]);
+        struct arena arena;
+
+        arena_open(&arena, backend, ARENA_BYTES);
+        for (uint64_t i = 0; i < cases; i++) {
+            struct trial trial;
+
+            open_trial(&trial, &arena, first + i);
+
+            uint64_t digest = check_redoing(&trial);
+
+            require(&trial, route == 0 || digest == digests[i], "the bits depend on the route");
+            digests[i] = digest;
+            close_trial(&trial);
+        }
+        arena_close(&arena);
+        backend_close(backend);
+    }
 }
 END_TEST
 
@@ -398,8 +463,10 @@ Suite *test_suite(void)
     tcase_set_timeout(random, 0);
     tcase_add_loop_test(random, random_jobs_match_the_reference_however_they_are_cut, 0,
                         COUNT_OF(transfers));
+    tcase_add_test(random, a_job_gives_the_same_bits_by_every_route);
     tcase_add_test(random, a_step_that_is_not_listed_is_refused_and_never_skipped);
     suite_add_tcase(suite, known_answers());
+    suite_add_tcase(suite, accuracy_tests());
     suite_add_tcase(suite, random);
     return suite;
 }

@@ -1,4 +1,4 @@
-/* Gives each plan of a test the next instruction set that this processor has. */
+/* Gives each recipe of a test one of this processor's instruction sets, and always the same. */
 #include "daemon/engine/cpu/choice.h"
 #include "daemon/engine/cpu/plan.h"
 
@@ -8,10 +8,12 @@ __typeof__(backend_plan) __real_backend_plan, __wrap_backend_plan;
 int __wrap_backend_plan(struct backend *backend, const struct recipe *recipe,
                         struct backend_plan **plan, struct error *error)
 {
-    static size_t rank;
+    const struct contract *contract = &recipe->contract;
+    size_t usable = 1;
 
-    if (!variant_usable(rank))
-        rank = 0;
-    backend->variant = variant_usable(rank++);
+    while (variant_usable(usable))
+        usable++;
+    backend->variant = variant_usable(
+        (contract->input.format.type + contract->input.lines + contract->length) % usable);
     return __real_backend_plan(backend, recipe, plan, error);
 }

@@ -1,0 +1,241 @@
+/* Signals on which float32 arithmetic easily loses digits, and which any back end must get right. */
+#include "tests/unit/dsp/accuracy.h"
+
+#include "common/reference/codes.h"
+#include "tests/unit/dsp/draw.h"
+#include "tests/unit/dsp/promise.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LINES 3
+#define PROMISE 2e-6
+#define LARGEST_SPUR 5e-7 /* of the tone */
+#define ALL_NOISE 1e-6    /* the root of the power in all other bins, likewise */
+
+static struct backend *backend;
+
+static void open_backend(void)
+{
+    backend = backend_for_test(TRANSFER_AUTO);
+}
+
+static void close_backend(void)
+{
+    backend_close(backend);
+}
+
+/* A frame, and its results under scale=complex. */
+struct frame {
+    const struct recipe *recipe;
+    struct piece input;
+    float complex *bins;
+};
+
+static struct frame frame_open(const struct recipe *recipe)
+{
+    const struct contract *contract = &recipe->contract;
+    uint32_t lines = contract->input.lines;
+    struct frame frame = {recipe,
+                          {.data = calloc(geometry_bytes(&contract->input, lines), 1), .lines = lines},
+                          malloc(geometry_bytes(&contract->output, lines))};
+
+    ck_assert(frame.input.data && frame.bins);
+    return frame;
+}
+
+static void frame_close(const struct frame *frame)
+{
+    free(frame->input.data);
+    free(frame->bins);
+}
+
+static void put_sample(const struct frame *frame, uint32_t line, uint32_t sample,
+                       double complex value)
+{
+    const struct geometry *input = &frame->recipe->contract.input;
+
+    for (struct code_place place = {line, sample, 0, 0};
+         place.component <= input->format.is_complex; place.component++)
+        reference_put_code(
+            input, frame->input.data, place,
+            reference_code_near(frame->recipe, place.component ? cimag(value) : creal(value), 0));
+}
+
+/* In codes. */
+static const struct pedestal {
+    const char *format;
+    double gain;
+    double constant;
+    double amplitude;
+    double outlier;
+} pedestals[] = {
+    {"f64", 1, 101325, 1e-3, 101326}, {"u32", 1, 0x1p31, 1000, 0},
+    {"u16", 1, 40000, 30, 0},         {"u16", 0.37, 65000, 3, 0xaa55},
+    {"s24", 1.1, -8e6, 40, 8e6},      {"s32", 1e-3, -2e9, 2000, 0},
+    {"f32", 3.3, 101325, 0.5, 0},     {"cs16", 0.1, 30000, 10, -1},
+    {"cu32", 1, 3e9, 3000, 0},        {"cf32", 1, 5000, 0.02, 1e6},
+    {"cf64", 7, 1e9, 1000, 0},
+};
+
+static const char *const backgrounds[] = {"line-mean", "highpass:40", "frame-mean", "table"};
+
+/* Short, mixed-radix, prime, and too long for one block of a GPU. */
+static const uint32_t lengths[] = {1024, 60, 1664, 4099, 40000};
+
+enum content {
+    CONTENT_TONE,
+    CONTENT_NOISE,
+    CONTENT_HEADER, /* a tone, whose first sample is the outlier */
+    CONTENT_SPIKE,  /* noise, with the outlier somewhere in one line */
+    CONTENTS,
+};
+
+static double complex constant_of(const struct pedestal *pedestal, bool is_complex)
+{
+    return pedestal->constant * (is_complex ? 1 + 0.9 * I : 1);
+}
+
+/* The constant and a ripple, as a dark frame would give. */
+static void set_table(struct draft *draft, const struct pedestal *pedestal, uint32_t length)
+{
+    struct table table = {.count = length, .is_complex = draft->input.format.is_complex};
+    double complex constant = constant_of(pedestal, table.is_complex);
+
+    table.values = calloc(table_doubles(&table), sizeof(double));
+    ck_assert_ptr_nonnull(table.values);
+    for (size_t i = 0; i < table_doubles(&table); i++)
+        table.values[i] = pedestal->gain * ((i % 2 && table.is_complex ? cimag(constant) : creal(constant)) +
+                                            pedestal->amplitude * sin((double)i) / 3);
+    draft_set_table(draft, "background", "table", &table);
+    free(table.values);
+}
+
+static void fill_frame(const struct frame *frame, const struct pedestal *pedestal,
+                       enum content content)
+{
+    const struct geometry *input = &frame->recipe->contract.input;
+    double complex constant = constant_of(pedestal, input->format.is_complex);
+    struct dice dice = {content};
+
+    for (uint32_t line = 0; line < input->lines; line++) {
+        for (uint32_t j = 0; j < input->samples; j++) {
+            double complex unit = cexp(I * (0.7 + 0.3 * line) * j);
+
+            if (content == CONTENT_NOISE || content == CONTENT_SPIKE)
+                unit *= roll_real(&dice, -1, 1);
+            put_sample(frame, line, j, constant + pedestal->amplitude * unit);
+        }
+        if (content == CONTENT_HEADER)
+            put_sample(frame, line, 0, pedestal->outlier);
+    }
+    if (content == CONTENT_SPIKE)
+        put_sample(frame, 0, input->samples / 2, pedestal->outlier);
+}
+
+/* As a share of the largest magnitude. NaN if a result is. */
+static double largest_error(const struct frame *frame)
+{
+    struct part part = {&frame->input, 1, .lines = frame->input.lines};
+    double loudness = promised_loudness(frame->recipe, &part);
+    struct reference reference = promised_reference(frame->recipe, &part, loudness);
+    double largest = 0;
+
+    for (size_t i = 0; i < part.lines * reference.job.bins; i++)
+        largest = merged(MERGE_MAX, largest, cabs(frame->bins[i] - reference.values[i]));
+    reference_free(&reference);
+    return largest / loudness;
+}
+
+static void check_pedestal(const struct pedestal *pedestal, const char *background, uint32_t length)
+{
+    struct draft draft;
+
+    draft_init(&draft);
+    draft_set(&draft, "format=%s gain=%g samples=%u lines=%u scale=complex", pedestal->format,
+              pedestal->gain, length, LINES);
+    if (strcmp(background, "table") == 0)
+        set_table(&draft, pedestal, length);
+    else
+        draft_set(&draft, "background=%s", background);
+
+    struct recipe *recipe = recipe_from_draft(&draft);
+    struct frame frame = frame_open(recipe);
+
+    for (enum content content = 0; content < CONTENTS; content++) {
+        fill_frame(&frame, pedestal, content);
+        run_frame(backend, recipe, frame.input.data, frame.bins);
+
+        double error = largest_error(&frame);
+
+        ck_assert_msg(error <= PROMISE, "%s: content %d is off by %.3g", draft.text, content, error);
+    }
+    frame_close(&frame);
+    free(recipe);
+    draft_free(&draft);
+}
+
+/* Each background meets every format and every length. */
+START_TEST(a_constant_costs_no_digits)
+{
+    for (size_t i = 0; i < COUNT_OF(pedestals); i++)
+        check_pedestal(&pedestals[i], backgrounds[_i], lengths[(i + _i) % COUNT_OF(lengths)]);
+}
+END_TEST
+
+/* A whole number of periods under no window is one bin, and all others are zero. */
+static void check_tone(const char *format, uint32_t length)
+{
+    char settings[100];
+
+    snprintf(settings, sizeof(settings),
+             "format=%s samples=%u lines=1 window=rect scale=complex", format, length);
+
+    struct recipe *recipe = recipe_from(settings);
+    struct frame frame = frame_open(recipe);
+    uint64_t periods = length / 3 - 1;
+    double height = recipe->contract.input.format.is_complex ? length : length / 2.0;
+    double spur = 0;
+    double noise = 0;
+
+    for (uint32_t j = 0; j < length; j++)
+        put_sample(&frame, 0, j, cexp(I * (1 + 2 * M_PI * (double)(periods * j % length) / length)));
+    run_frame(backend, recipe, frame.input.data, frame.bins);
+    for (uint32_t bin = 0; bin < recipe->contract.output.samples; bin++) {
+        double complex share = frame.bins[bin] / height;
+
+        if (step_bin_index(&recipe->bins, bin) == periods) {
+            ck_assert_msg(cabs(share - cexp(I)) <= PROMISE, "%s: the tone is off by %.3g", settings,
+                          cabs(share - cexp(I)));
+        } else {
+            spur = fmax(spur, cabs(share));
+            noise += creal(share * conj(share));
+        }
+    }
+    ck_assert_msg(spur <= LARGEST_SPUR && sqrt(noise) <= ALL_NOISE,
+                  "%s: the largest spur is %.3g of the tone, and all noise %.3g", settings, spur,
+                  sqrt(noise));
+    frame_close(&frame);
+    free(recipe);
+}
+
+START_TEST(a_pure_tone_has_a_low_floor_and_no_spurs)
+{
+    static const uint32_t sizes[] = {16, 31, 1024, 1664, 2000, 4099, 16384, 29791, 65537, 1 << 18};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        check_tone(_i ? "cf32" : "f32", sizes[i]);
+}
+END_TEST
+
+TCase *accuracy_tests(void)
+{
+    TCase *tests = tcase_create("accuracy");
+
+    tcase_set_timeout(tests, 0);
+    tcase_add_checked_fixture(tests, open_backend, close_backend);
+    tcase_add_loop_test(tests, a_constant_costs_no_digits, 0, COUNT_OF(backgrounds));
+    tcase_add_loop_test(tests, a_pure_tone_has_a_low_floor_and_no_spurs, 0, 2);
+    return tests;
+}
