@@ -10,6 +10,7 @@ import scipy.signal
 from harness import wait_until
 from harness.daemon import section
 from harness.sandbox import read_log
+from model.chain import TOLERANCE
 
 N, PADDING = 1024, 16
 T = np.linspace(0, 1, N)
@@ -207,7 +208,7 @@ def test_the_background_and_the_fixed_pattern_are_means_in_decoded_units(start_d
         assert after == pytest.approx(10 * np.log10(np.mean(np.abs(rest) ** 2)), abs=0.06)
         assert before > after + 20
         in_force = through(daemon, dark, "u16", "u2")
-        assert np.abs(in_force - np.abs(rest)).max() < 1e-5 * decoded.sum(1).max()
+        assert np.abs(in_force - np.abs(rest)).max() < TOLERANCE * decoded.sum(1).max()
 
         # The line that it prints gives the same from the saved file.
         daemon.ctl("set", "oct", said.splitlines()[-1].replace(" = ", "="))
@@ -304,7 +305,7 @@ def test_a_fixed_pattern_stays_right_when_other_bins_are_kept(start_daemon):
     dark = GAUSSIAN * (2 + np.cos(300 * T))
     calibrate(daemon, "fixed-pattern", dark[None])
     daemon.ctl("set", "oct", "bins=30:230")
-    assert through(daemon, dark).max() < 1e-5 * dark.sum()
+    assert through(daemon, dark).max() < TOLERANCE * dark.sum()
 
 
 def test_the_printed_line_serves_in_a_config_whatever_the_table_is_called(start_daemon):
@@ -312,7 +313,7 @@ def test_the_printed_line_serves_in_a_config_whatever_the_table_is_called(start_
     said = calibrate(daemon, "background", GAUSSIAN[None], table="dark #2.npy").stdout
     daemon.config_path.write_text(f"{daemon.config_path.read_text()}{said.splitlines()[-1]}\n")
     daemon.ctl("reload")
-    assert through(daemon, GAUSSIAN).max() < 1e-5 * GAUSSIAN.sum()
+    assert through(daemon, GAUSSIAN).max() < TOLERANCE * GAUSSIAN.sum()
 
 
 def test_the_first_file_may_follow_an_equals_sign(start_daemon):

@@ -26,6 +26,7 @@ from harness.trouble import (
     serving_engine,
     wait_for_stream,
 )
+from model.chain import TOLERANCE
 
 CONFIG = adc() + pipeline()
 ENGINES_WITH_FAULTS = 10000
@@ -274,7 +275,7 @@ def test_an_open_average_from_an_engine_that_failed_its_self_test_is_not_publish
         assert frame.averaged == stream["delivered"] * LINES
         rows = abs(np.fft.rfft(content(0) * np.hanning(SAMPLES + 1)[:-1]))
         expected = np.sqrt((rows**2).mean(axis=0))
-        assert abs(frame.values[0, 0] - expected).max() <= 1e-5 * expected.max()
+        assert abs(frame.values[0, 0] - expected).max() <= TOLERANCE * expected.max()
 
 
 def test_memory_that_cannot_be_registered_still_works():

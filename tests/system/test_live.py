@@ -13,6 +13,7 @@ import scipy.signal
 from harness import wait_until
 from harness.daemon import ControlError, section
 from harness.library import FINISHED, FRAME, SigpipeError
+from model.chain import TOLERANCE
 
 SAMPLES, LINES = 256, 4
 
@@ -35,7 +36,7 @@ def magnitudes(x, window="hann", size=SAMPLES, background=0):
 
 def assert_close(frame, expected):
     assert frame.values[:, 0].shape == expected.shape
-    assert np.abs(frame.values[:, 0] - expected).max() <= 1e-5 * expected.max()
+    assert np.abs(frame.values[:, 0] - expected).max() <= TOLERANCE * expected.max()
 
 
 def open_camera(daemon):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness.flow import case_of, flow, verify
+from model.chain import TOLERANCE
 
 LINES, RUN_LINES = 38, 4  # nine runs, and two lines left over
 QUIETEST = 5
@@ -50,7 +51,7 @@ def test_the_next_quietest_run_takes_the_place_of_a_spoiled_one(engine, value):
         spectra = np.fft.rfft(frame_of(samples).astype(float))
         expected = spectra - spectra[7 * RUN_LINES :][:RUN_LINES].mean(axis=0)
         errors = np.delete(abs(case.lines()[:, 0] - expected), line, axis=0)
-        assert errors.max() <= 1e-5 * abs(spectra).max()
+        assert errors.max() <= TOLERANCE * abs(spectra).max()
 
 
 def test_a_frame_with_no_clean_run_is_nan_and_the_next_is_not(engine):

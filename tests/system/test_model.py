@@ -59,9 +59,9 @@ def test_each_interpolation_follows_the_curves_it_is_made_for(interpolation, cur
 )
 def test_the_bounds_are_the_tolerance_on_magnitudes_and_no_more(pipeline, result):
     impulse = np.zeros((1, 1, 64))
-    impulse[..., 0] = 5
+    impulse[..., 0] = 1.25
     input = {"format": "f64", "samples": 64}
     (frame,), _ = expect(input, {"window": "rect", **pipeline}, [impulse])
     for share, allowed in [(0.9, True), (-0.9, True), (1.1, False), (-1.1, False)]:
-        magnitudes = np.full((1, 1, 33), 5 * (1 + share * TOLERANCE))
+        magnitudes = np.full((1, 1, 33), 1.25 * (1 + share * TOLERANCE))
         assert (frame.bounds.allows(result(magnitudes)) == allowed).all()

@@ -31,6 +31,7 @@ from harness.trouble import (
     serving_engine,
     wait_for_stream,
 )
+from model.chain import TOLERANCE
 
 MANY = 10 * SLOTS
 
@@ -164,7 +165,7 @@ def test_a_change_that_leaves_the_recipe_alone_cuts_nothing(
     lines = samples.reshape(-1, keys.get("length", SAMPLES))
     expected = np.sqrt((abs(np.fft.rfft(lines)) ** 2).mean(axis=0))
     assert (frame.sequence, frame.missed, end.missed) == (9, 0, 0)
-    assert abs(frame.values[0, 0] - expected).max() <= 1e-5 * expected.max()
+    assert abs(frame.values[0, 0] - expected).max() <= TOLERANCE * expected.max()
 
 
 @pytest.mark.sanitize

@@ -5,7 +5,7 @@ import pytest
 
 from harness import SIGPIPED, ControlError, section
 from harness.flow import Case, case_of, stream_section, verify
-from model.chain import assert_within, expect
+from model.chain import TOLERANCE, assert_within, expect
 from model.draw import Draw
 from model.formats import FORMATS, line_bytes
 
@@ -93,7 +93,7 @@ def test_the_ends_of_each_type_keep_their_sign(engine):
         for f in formats
     ]
     for format, case in zip(formats, verify(engine, cases)):
-        assert case.lines().ravel() / 256 == pytest.approx(extremes(format), rel=1e-5)
+        assert case.lines().ravel() / 256 == pytest.approx(extremes(format), rel=TOLERANCE)
 
 
 def test_all_256_codes_of_cu8_rise_steadily(engine):

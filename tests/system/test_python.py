@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from harness import TIMEOUT, read_log, section, wait_until
+from model.chain import TOLERANCE
 from model.formats import pack
 from python_fixtures import CONFIG, LINES, SAMPLES, SLOTS, daemon, ramp, sigpipe, spectrum
 
@@ -40,7 +41,7 @@ def test_frames_come_out_transformed_with_their_metadata_and_axis(sigpipe, daemo
     assert abs(frames[1].timestamp_ns - time.time_ns()) < TIMEOUT * 1e9
     for i, frame in enumerate(frames):
         expected = spectrum(ramp(i)[: frame.lines])
-        np.testing.assert_allclose(frame.data, expected, atol=1e-5 * expected.max())
+        np.testing.assert_allclose(frame.data, expected, atol=TOLERANCE * expected.max())
         np.testing.assert_allclose(frame.axis, np.fft.rfftfreq(SAMPLES, 1 / 1000))
         assert frame.axis.unit == "Hz"
 
@@ -327,7 +328,7 @@ def test_the_axis_follows_each_frames_generation(sigpipe, daemon, reads):
         assert (frame.generation, frame.data.shape) == (generation, (LINES, len(axis)))
         np.testing.assert_allclose(frame.axis.values, axis)
     expected = spectrum(ramp(2))
-    np.testing.assert_allclose(frames[1].data, expected[:, 2:10], atol=1e-5 * expected.max())
+    np.testing.assert_allclose(frames[1].data, expected[:, 2:10], atol=TOLERANCE * expected.max())
 
 
 def test_a_restarted_daemon_does_not_lend_its_axis_to_older_frames(sigpipe, daemon):

@@ -7,6 +7,7 @@ import pytest
 import scipy.signal
 
 from harness import CTL
+from model.chain import TOLERANCE
 from python_fixtures import sigpipe, spectrum
 
 __all__ = ["sigpipe"]  # a fixture
@@ -24,7 +25,7 @@ def program(monkeypatch, sandbox):
 
 def assert_close(result, expected):
     assert result.shape == expected.shape
-    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
+    np.testing.assert_allclose(result, expected, rtol=0, atol=TOLERANCE * np.abs(expected).max())
 
 
 def test_an_array_in_any_order_gives_its_spectra(sigpipe, engine):

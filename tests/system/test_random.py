@@ -8,11 +8,14 @@ import pytest
 from harness.flow import Case, verify
 from model.draw import Draw
 
-INPUTS, PIPELINES = 21, 2  # of one daemon, and of each input: 63 streams
+# Of one daemon. A GPU compiles each pipeline's kernels in turn before the daemon is ready, so few
+# pipelines keep that wait short, and share the cases evenly among pytest's workers.
+INPUTS, PIPELINES = 4, 2
 CASES = int(os.environ.get("SIGPIPE_CASES", 500))
 FIRST_SEED = int(os.environ.get("SIGPIPE_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + math.ceil(CASES / (INPUTS * PIPELINES)))
 TRANSFERS = ["auto", "copy", "mapped"]
+SANITIZED_SEEDS = 12  # each transfer with each number of workers
 
 
 def draw_cases(seed):
@@ -26,7 +29,7 @@ def draw_cases(seed):
 @pytest.mark.parametrize(
     "seed",
     [
-        pytest.param(seed, marks=[pytest.mark.sanitize] * (seed in SEEDS[: len(TRANSFERS)]))
+        pytest.param(seed, marks=[pytest.mark.sanitize] * (seed in SEEDS[:SANITIZED_SEEDS]))
         for seed in SEEDS
     ],
 )

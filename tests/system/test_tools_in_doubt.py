@@ -24,6 +24,7 @@ from harness.trouble import (
     serving_engine,
     wait_for_stream,
 )
+from model.chain import TOLERANCE
 
 RESULT_BYTES = 4 * LINES * (SAMPLES // 2 + 1)
 TRAP = content(0).copy()
@@ -63,7 +64,7 @@ def wrong(path):
         zip(sidecar(path)["frames"], np.load(path).reshape(-1, LINES, 33))
     ):
         expected = spectra(TRAP if frame["tag"] == 999 else content(frame["tag"]))
-        if not np.abs(got - expected).max() <= 1e-5 * expected.max():
+        if not np.abs(got - expected).max() <= TOLERANCE * expected.max():
             found.append(i)
     return found
 

@@ -18,6 +18,7 @@ from harness.daemon import section
 from harness.library import ABORTED, FINISHED
 from harness.sandbox import read_log
 from harness.trouble import freeze, thread_states
+from model.chain import TOLERANCE
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "client/tools/sigpipe-zmq").exists(), reason="built without libzmq"
@@ -368,7 +369,7 @@ def test_gnu_radio_feeds_us_and_its_fft_agrees_with_what_comes_back(start_daemon
     assert ours.shape == (lines, size)
     # The signal repeats, and a subscriber joins it at the start of any line.
     errors = np.abs(ours[:, None] - theirs[None]).max(2)
-    assert errors.min(1).max() <= 1e-5 * theirs.max()
+    assert errors.min(1).max() <= TOLERANCE * theirs.max()
     assert (np.diff(errors.argmin(1)) % len(theirs) == 1).all()
 
 

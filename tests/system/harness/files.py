@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import get_window
 
+from model.chain import TOLERANCE
+
 
 def noise(shape, dtype, seed=1):
     """Integers use their whole range, up to what float64 holds."""
@@ -34,7 +36,7 @@ def spectra(x):
 
 def assert_close(got, expected):
     assert got.shape == expected.shape
-    assert np.abs(got - expected).max() <= 1e-5 * np.abs(expected).max()
+    assert np.abs(got - expected).max() <= TOLERANCE * np.abs(expected).max()
 
 
 def sidecar(path):

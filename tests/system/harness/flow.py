@@ -22,6 +22,7 @@ from .replay import FIRST_TAG
 from .sandbox import TIMEOUT, read_log
 
 MAX_STREAMS = 64
+COMPILE_SECONDS = 10  # for a GPU's kernels of one pipeline, on a busy machine
 GEOMETRY = ("format", "samples", "lines", "channels", "layout", "line_stride")
 SMALL_STREAM = {"slots": 4, "max_latest": 0}
 
@@ -134,7 +135,7 @@ def flow(engine, cases, **daemon_settings):
     assert sum(1 + len(case.pipelines) for case in cases) <= MAX_STREAMS
     with Daemon("", engine, job_timeout=TIMEOUT, **daemon_settings) as daemon:
         configure(daemon, cases)
-        daemon.launch()
+        daemon.launch(timeout=TIMEOUT + COMPILE_SECONDS * sum(len(c.pipelines) for c in cases))
         inputs = {f"i{i}": (case.input, case.frames) for i, case in enumerate(cases)}
         streams = [f"p{i}-{j}" for i, case in enumerate(cases) for j in range(len(case.pipelines))]
         received = iter(exchange(daemon, inputs, streams))

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from model.chain import TOLERANCE
+
 from .build import BUILD, SIGPIPED
 from .daemon import WRAPPER, Daemon, section
 from .library import FRAME, SigpipeError
@@ -58,7 +60,7 @@ def assert_right(frame):
         assert frame.values.tobytes() == samples.tobytes()
         return
     expected = abs(np.fft.rfft(samples * np.hanning(SAMPLES + 1)[:-1]))
-    assert abs(frame.values[:, 0] - expected).max() <= 1e-5 * expected.max()
+    assert abs(frame.values[:, 0] - expected).max() <= TOLERANCE * expected.max()
 
 
 def expect(consumer, numbers, missed=0):

@@ -3,7 +3,7 @@ What a consumer must receive for what a producer sends, and how far each value m
 
 The one tolerance is on magnitudes. Every step after it rises with the magnitude, so the model
 takes the least and the greatest allowed magnitude through those steps too; that gives the bounds
-for power, dB, averages and integers with no further allowance.
+for power, dB, averages and integers. Only float32's own rounding of the result is added.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ import numpy as np
 
 from . import steps
 
-TOLERANCE = 1e-5  # of the frame's largest magnitude, before background, fixed_pattern and bins
+TOLERANCE = 2e-6  # of what largest_magnitude() gives
+EPSILON = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,22 @@ class Expected:
     bounds: object  # Interval or Discs, of (lines, channels, bins)
 
 
+def largest_magnitude(pipeline, x, spectra):
+    """
+    Of a frame's `spectra`, before fixed_pattern and bins. With a background it is that of the lines
+    less their means, unless the background leaves more, as a table that lacks their constant does.
+    """
+    if not steps.is_word(pipeline.get("background", "none"), "none"):
+        spectra = np.stack([spectra, steps.transform(pipeline, steps.less_mean(x))[0]])
+    return np.max(np.abs(spectra), initial=0, where=np.isfinite(spectra))
+
+
 def spectra(input, pipeline, x):
     """From background to normalise, for the lines that one frame completes."""
-    plain, w = steps.transform(pipeline, x)
-    error = TOLERANCE * np.max(np.abs(plain), initial=0, where=np.isfinite(plain))
+    plain, w = steps.transform(pipeline, steps.less_background(pipeline, x))
+    error = TOLERANCE * largest_magnitude(pipeline, x, plain)
     size = plain.shape[-1]
     kept = steps.kept_bins(input, pipeline, size)
-    if "background" in pipeline:
-        plain, _ = steps.transform(pipeline, x - steps.background(pipeline, x))
     values = plain[..., kept]
 
     pattern = pipeline.get("fixed_pattern", "none")
@@ -94,6 +103,17 @@ def spectra(input, pipeline, x):
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
     return Discs([(values - pattern) * gain for pattern in patterns], error * gain)
+
+
+def rounding(pipeline, values):
+    """
+    A level in dB is rounded more than once, each time by as much as the tolerance on a loud bin.
+    An integer output's code is worked out in float32 too.
+    """
+    error = EPSILON * np.abs(values) * (steps.scale_of(pipeline) == "db")
+    if "range" in pipeline:
+        error = error + 2 * EPSILON * max(abs(float(end)) for end in pipeline["range"].split(":"))
+    return np.nan_to_num(error, posinf=0)
 
 
 class Chain:
@@ -142,8 +162,9 @@ class Chain:
     def publish_runs(self, runs):
         """`runs` is (runs, lines in each, 3, channels, bins)."""
         merge = np.max if self.pipeline.get("average_mode") == "max" else np.mean
-        values = steps.encode(self.pipeline, steps.scale(self.pipeline, merge(runs, axis=1)))
-        value, one_end, other_end = values.swapaxes(0, 1)
+        value, low, high = steps.scale(self.pipeline, merge(runs, axis=1)).swapaxes(0, 1)
+        low, high = low - rounding(self.pipeline, low), high + rounding(self.pipeline, high)
+        value, one_end, other_end = steps.encode(self.pipeline, np.stack([value, low, high]))
         ends = np.minimum(one_end, other_end), np.maximum(one_end, other_end)
         self.publish(Interval(value, *ends), runs.shape[1])
 

@@ -8,15 +8,22 @@ from . import steps
 from .chain import Gap, expect
 from .formats import FORMATS, line_bytes
 
-POWERS_OF_TWO = [256, 512, 1024, 2048, 4096, 8192]  # these have kernels of their own on a GPU
-AWKWARD = [35, 97, 255, 257, 1000, 1023, 1025, 1536, 1664, 2047, 3840, 4099]
+POWERS_OF_TWO = [256, 512, 1024, 2048, 4096, 8192]
+INSTRUMENTS = [1000, 1152, 1536, 1664, 1920, 2000, 3840]
+# On a GPU, one kernel takes lengths with these factors, up to 16384 complex or 32768 real values.
+FACTORS = [2, 2, 2, 2, 3, 3, 3, 5, 5, 7, 7, 11, 13, 17, 19, 23, 29, 31]
+AWKWARD = [37, 97, 257, 1025, 2047, 4099]
+LONGEST = [16383, 16384, 16400, 32768, 32770, 40000, 65536]
+MANY_CHANNELS = [7, 8, 16, 24, 33, 64, 130]
 WINDOWS = ["rect", "hann", "hamming", "blackman", "blackmanharris", "flattop"]
 MOST_VALUES = 150_000  # that one case sends or transforms, roughly; keeps the model quick
+LEAST_SWING = 1e-6  # of a signal, against the constant under it
 
 
 class Draw:
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
+        self.pedestal = None  # where the signal is a small one on a constant: (constant, swing)
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -34,16 +41,32 @@ class Draw:
         real = self.rng.normal(size=shape)
         return real + 1j * self.rng.normal(size=shape) if complex else real
 
-    def size(self):
-        if self.chance(0.55):
-            return self.pick(POWERS_OF_TWO)
-        return self.pick(AWKWARD) if self.chance(0.35) else self.between(3, 200)
+    def smooth_size(self, most):
+        """Over half of `most`."""
+        size = 1
+        while 2 * size <= most:
+            size *= self.pick([factor for factor in FACTORS if size * factor <= most])
+        return size
+
+    def size(self, most=math.inf):
+        while True:
+            kinds = [
+                *[self.pick(POWERS_OF_TWO)] * 2,
+                *[self.pick(INSTRUMENTS)] * 2,
+                *[self.smooth_size(1 << self.between(5, 15))] * 4,
+                *[self.between(3, self.pick([32, 200]))] * 3,
+                self.pick(AWKWARD),
+                self.pick(LONGEST),
+            ]
+            if (size := self.pick(kinds)) <= most:
+                return size
 
     def input(self):
         format = self.pick(list(FORMATS.values()))
-        channels, samples = self.pick([1, 1, 1, 1, 2, 3, 4]), self.size()
+        channels = self.pick([1, 1, 1, 1, 1, 2, 3, 4, self.pick(MANY_CHANNELS)])
+        samples = self.size(MOST_VALUES // channels) if self.chance(0.97) else self.between(1, 2)
         samples += -samples % format.group
-        lines = self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64])
+        lines = self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64, 110])
         input = {
             "format": format.name,
             "samples": samples,
@@ -55,7 +78,20 @@ class Draw:
         }
         if self.chance(0.3):
             input["line_stride"] = line_bytes(input) + self.pick([0, 1, 3, 16, 64])
-        return {**input, **self.decoding(format, channels)}
+        input.update(self.decoding(format, channels))
+        if self.chance(0.35):
+            self.pedestal = self.constant_and_swing(format, input)
+        return input
+
+    def constant_and_swing(self, format, input):
+        """In codes, and such that the bits which decoding keeps do not wrap."""
+        if format.kind == "f":
+            constant = self.pick([101_325, -273.15, 1e6])
+            return constant, abs(constant) * self.pick([LEAST_SWING, 1e-4])
+        shift = input.get("shift", 0)
+        top = 1 << (shift + input.get("bits", format.bits - shift) - (format.kind == "i"))
+        swing = min(max(self.pick([3, 30, 1000]) << shift, LEAST_SWING * top), top / 4)
+        return self.number(0.3, 0.7) * top, swing
 
     def decoding(self, format, channels):
         def one_or_each(low, high):
@@ -80,6 +116,9 @@ class Draw:
         format = FORMATS[input["format"]]
         shape = (lines, input["channels"], input["samples"])
         low, high = (-300, 300) if format.kind == "f" else format.limits
+        if self.pedestal:
+            constant, swing = self.pedestal
+            low, high = constant - swing, constant + swing
         if self.chance(0.4):
             unit = self.rng.uniform(-1, 1, shape) + 1j * self.rng.uniform(-1, 1, shape)
         else:
@@ -122,14 +161,15 @@ class Draw:
             settings["channel"] = order[: self.between(1, len(order))]
         if self.chance(0.3):
             total = input["samples"] * sum(len(f) for f in frames if not isinstance(f, Gap))
-            length = settings["length"] = min(self.size(), max(total // 2, 3))
+            size = self.size(MOST_VALUES // input["channels"])
+            length = settings["length"] = min(size, max(total // 2, 3))
             hop = self.pick([length, length // 2, self.between(1, 2 * length)])
             least = math.ceil(total * input["channels"] * length / (4 * MOST_VALUES))
             if (hop := max(hop, least)) != length or self.chance(0.5):
                 settings["hop"] = hop
         return settings
 
-    def resampling(self, length):
+    def resampling(self, length, most):
         last = length - 1
         t = np.linspace(0, 1, length)
         warp = t + self.number(-0.25, 0.25) * t * (1 - t)
@@ -139,7 +179,7 @@ class Draw:
             bend = self.number(-0.2, 0.2) * last
             return f"poly:{self.number(-0.4, 0.4)},{last + bend},{-bend}"
         if form == "table":
-            size = self.pick([length, self.size(), self.between(3, 2 * length)])
+            size = self.pick([length, self.size(most), self.between(3, 2 * length)])
             even = np.linspace(-0.4, last + 0.4, size)
             return (even + self.rng.uniform(-0.1, 0.1, size))[::direction]
         return form, (7.5e6 + 8e5 * warp if form == "k" else 800 + 100 * warp)[::direction]
@@ -155,11 +195,11 @@ class Draw:
             ]
         )
 
-    def shaping(self, length):
-        """From resample to transform. Gives the settings and M."""
+    def shaping(self, length, most):
+        """From resample to transform. Gives the settings, and M of up to about `most`."""
         settings, size = {}, length
-        if self.chance(0.35):
-            choice = settings["resample"] = self.resampling(length)
+        if length >= 3 and self.chance(0.35):
+            choice = settings["resample"] = self.resampling(length, most)
             size = len(choice) if isinstance(choice, np.ndarray) else length
             if self.chance(0.8):
                 settings["interpolation"] = self.pick(list(steps.KERNELS))
@@ -173,15 +213,18 @@ class Draw:
             settings["fft_size"] = self.pick([power, power, 2 * size, size + self.between(0, 50)])
         return settings, size
 
-    def subtractions(self, input, pipeline, level, length, size):
-        """`level` is that of the signal: a table that dwarfs it has no part in the tolerance."""
+    def subtractions(self, input, pipeline, x, length, size):
+        """`x` is the first frame, decoded. Tables are of its size, so as not to drown it."""
+        level = np.abs(steps.less_mean(x, axis=(0, 2))).mean(axis=(0, 2)).min()
         is_complex = FORMATS[input["format"]].complex
         continuous = (length, pipeline.get("hop", length)) != (input["samples"],) * 2
         lines = 0 if continuous else input["lines"]
         settings = {}
-        if self.chance(0.5):
-            table = 0.5 * level * self.noise(length, is_complex)
-            choices = ["line-mean", f"highpass:{self.between(1, length - 1)}", table]
+        if self.chance(0.85 if self.pedestal else 0.35):
+            constant = x[:, 0].mean() if self.chance(0.8) else 0
+            table = constant + 0.5 * level * self.noise(length, is_complex)
+            width = self.between(1, self.pick([length, min(length, 20)]))
+            choices = ["line-mean", f"highpass:{width}", table]
             settings["background"] = self.pick(choices + ["frame-mean"] * 2 * (lines >= 2))
         if lines >= steps.PATTERN_LINES and self.chance(0.3):
             settings["fixed_pattern"] = "min-variance"
@@ -208,7 +251,8 @@ class Draw:
         if settings.get("scale") == "db" and self.chance(0.4):
             settings["db_reference"] = self.pick([2e-5, 0.775, 1000])
         if settings.get("scale") != "complex" and self.chance(0.35):
-            settings["average"] = self.pick([2, 3, input["lines"] + 1, self.between(2, 90), "all"])
+            lengths = [2, self.between(3, 31), 32, 33, self.between(34, 100), input["lines"] + 1]
+            settings["average"] = self.pick([*lengths, "all"])
             if self.chance(0.5):
                 settings["average_mode"] = self.pick(["mean", "max"])
         return settings
@@ -226,11 +270,13 @@ class Draw:
         cropping, kept = self.cropping(input)
         pipeline = {"slots": self.pick([2, 3, 8]), **cropping, **self.selection(kept, frames)}
         length = pipeline.get("length", kept["samples"])
-        shaping, size = self.shaping(length)
+        samples = sum(frame.size for frame in frames if not isinstance(frame, Gap))
+        lines = math.ceil(samples / pipeline.get("hop", length))
+        shaping, size = self.shaping(length, max(length, 4 * MOST_VALUES // lines, 32))
         pipeline.update(shaping)
-        level = np.abs(steps.decode(input, frames[0])).mean(axis=(0, 2)).min()
+        x = steps.decode(input, frames[0])
         pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
-        pipeline.update(self.subtractions(kept, pipeline, level, length, size))
+        pipeline.update(self.subtractions(kept, pipeline, x, length, size))
         if pipeline.get("scale") != "complex" and self.chance(0.3):
             pipeline.update(self.encoding(input, pipeline, frames))
         return pipeline

@@ -45,21 +45,27 @@ def decode(input, frame):
     return part(frame.real) + 1j * part(frame.imag) if format.complex else part(frame)
 
 
-def background(pipeline, x):
-    """What the step subtracts."""
+def less_mean(x, axis=-1):
+    """The second round takes off what rounding left of a large constant."""
+    x = x - x.mean(axis=axis, keepdims=True)
+    return x - x.mean(axis=axis, keepdims=True)
+
+
+def less_background(pipeline, x):
     choice = pipeline.get("background", "none")
     if isinstance(choice, np.ndarray):
-        return choice
+        return x - choice
     if choice == "none":
-        return 0
-    if choice == "line-mean":
-        return x.mean(axis=-1, keepdims=True)
+        return x
     if choice == "frame-mean":
-        return x.mean(axis=0)
+        return less_mean(x, axis=0)
+    x = less_mean(x)
+    if choice == "line-mean":
+        return x
     width, at = int(choice.partition("highpass:")[2]), np.arange(x.shape[-1])
     first, end = np.maximum(at - width, 0), np.minimum(at + width + 1, len(at))
     sums = np.pad(np.cumsum(x, axis=-1), ((0, 0), (0, 0), (1, 0)))
-    return (sums[..., end] - sums[..., first]) / (end - first)
+    return x - (sums[..., end] - sums[..., first]) / (end - first)
 
 
 def positions(choice, length):
