@@ -8,10 +8,13 @@
 /* A job takes no further frame past either. Both are well past what hides a launch's cost. */
 #define JOB_INPUT_BYTES (4 * MIB)
 #define JOB_SAMPLES (UINT64_C(1) << 21)
+/* Even a small carry or sums take a copy of their own over a link, so such jobs may be longer. */
+#define COPYING_JOB_TIMES 4
 
 /* Ending is cheap once a job has moved so many times the bytes that it leaves. */
 #define LINK_RATIO 16
-#define CPU_RATIO 4 /* its work is slower, and short jobs spread over more cores */
+#define CPU_RATIO 4     /* its work is slower, and short jobs spread over more cores */
+#define CHEAP_LINES 256 /* or has computed so many lines, as where windows overlap much */
 #define SMALL_LEAVINGS_BYTES (128 * KIB)
 /* A stream that fills a link brings LINK_RATIO bytes in a third of this. */
 #define PATIENCE_NS_PER_BYTE 1
@@ -66,12 +69,11 @@ uint64_t extent_input_slots(const struct contract *contract)
     return JOBS_IN_SLOTS * frames;
 }
 
-static bool is_full(const struct contract *contract, const struct extent *extent)
+static bool is_full(const struct contract *contract, const struct extent *extent, uint64_t times)
 {
     return extent->frames == JOB_MAX_FRAMES ||
-           geometry_bytes(&contract->input, extent->input_lines) >= JOB_INPUT_BYTES ||
-           extent->lines >= JOB_SAMPLES ||
-           extent->lines * contract_line_points(contract) >= JOB_SAMPLES;
+           geometry_bytes(&contract->input, extent->input_lines) >= times * JOB_INPUT_BYTES ||
+           contract_points(contract, extent->lines) >= (double)(times * JOB_SAMPLES);
 }
 
 static bool has_its_share(const struct pipeline *pipeline, const struct extent *extent)
@@ -81,17 +83,31 @@ static bool has_its_share(const struct pipeline *pipeline, const struct extent *
            extent->outputs >= max_u64(pipeline->output->pool.shape.limit / JOBS_IN_SLOTS, 1);
 }
 
-static bool ends_cheaply(const struct engine_link *engine, const struct contract *contract,
-                         const struct job *job, const struct extent *extent)
+static uint64_t left_bytes(const struct contract *contract, const struct job *job,
+                           const struct extent *extent)
 {
     uint64_t samples = (job->carry_lines + extent->input_lines) * contract->kept.samples;
     uint64_t passed = min_u64(job->start + extent->lines * contract->hop, samples);
-    uint64_t left = signal_bytes(contract, samples - passed) +
-                    ((job->phase + extent->lines) % contract->run_lines ? sums_bytes(contract) : 0);
+
+    return signal_bytes(contract, samples - passed) +
+           ((job->phase + extent->lines) % contract->run_lines ? sums_bytes(contract) : 0);
+}
+
+static bool ends_cheaply(const struct engine_link *engine, const struct contract *contract,
+                         const struct job *job, const struct extent *extent)
+{
     uint64_t moved = geometry_bytes(&contract->input, extent->input_lines) +
                      geometry_bytes(&contract->output, extent->results);
+    uint64_t ratio = engine->needs_cores ? CPU_RATIO : LINK_RATIO;
 
-    return moved >= left * (engine->needs_cores ? CPU_RATIO : LINK_RATIO);
+    return extent->lines >= CHEAP_LINES || moved >= ratio * left_bytes(contract, job, extent);
+}
+
+static bool is_long_enough(const struct engine_link *engine, const struct contract *contract,
+                           const struct job *job, const struct extent *extent)
+{
+    return engine->needs_cores || !left_bytes(contract, job, extent) ||
+           is_full(contract, extent, COPYING_JOB_TIMES);
 }
 
 /* False where the next frame has not come, cannot join, or has no room for its result. */
@@ -148,8 +164,9 @@ bool job_choose_extent(const struct dispatch *dispatch, const struct engine_link
     while (add_frame(pipeline, job, output_slots, &extent)) {
         if (!weighs || ends_cheaply(engine, contract, job, &extent))
             cheap = extent;
-        if (is_full(contract, &extent) &&
-            (cheap.frames == extent.frames || has_its_share(pipeline, &extent)))
+        if (is_full(contract, &extent, 1) &&
+            (has_its_share(pipeline, &extent) ||
+             (cheap.frames == extent.frames && is_long_enough(engine, contract, job, &extent))))
             break;
     }
     if (cheap.frames)

@@ -44,7 +44,7 @@ static void set(struct settings *settings, const char *key, const char *text)
     ck_assert_msg(settings_set(settings, key, text, NULL, &error) == 0, "%s", error.text);
 }
 
-static void compile(const char *lines, const char *average)
+static void compile(const char *samples, const char *lines, const char *average)
 {
     struct input_settings input;
     struct pipeline_settings pipeline;
@@ -54,7 +54,7 @@ static void compile(const char *lines, const char *average)
     input_settings_init(&input);
     pipeline_settings_init(&pipeline);
     set(&input.base, "format", "cs8");
-    set(&input.base, "samples", "1048576");
+    set(&input.base, "samples", samples);
     set(&input.base, "lines", lines);
     set(&pipeline.base, "window", "rect");
     set(&pipeline.base, "scale", "power");
@@ -81,9 +81,8 @@ static void *allocate(struct pool_shape shape)
 }
 
 /* An engine like a GPU's, with the slots that a daemon has by default. */
-static void begin(const char *lines, const char *average)
+static void start(void)
 {
-    compile(lines, average);
     const struct contract *contract = &rig.recipe->contract;
 
     rig.input = (struct stream_setup){
@@ -114,6 +113,12 @@ static void begin(const char *lines, const char *average)
         rig.tickets[i] = ring_view(rig.board.desks[i].tickets, WORKER_DEPTH);
         rig.receipts[i] = ring_view(rig.board.desks[i].receipts, WORKER_DEPTH);
     }
+}
+
+static void begin(const char *lines, const char *average)
+{
+    compile("1048576", lines, average);
+    start();
 }
 
 static void end(void)
@@ -217,6 +222,23 @@ START_TEST(a_flood_keeps_the_workers_busy_and_leaves_few_sums)
 }
 END_TEST
 
+START_TEST(waiting_frames_share_a_job_that_leaves_even_small_sums)
+{
+    compile("4096", "512", "all");
+    start();
+    while (commit())
+        continue;
+    answer_all(false);
+    /* The first frames left at once, one to a job. The others had to wait for a worker. */
+    ck_assert_uint_eq(rig.lines, 512 * rig.sums);
+    rig.lines = rig.sums = 0;
+    answer_all(false);
+    ck_assert_uint_gt(rig.sums, 0);
+    ck_assert_uint_ge(rig.lines, 1024 * rig.sums);
+    end();
+}
+END_TEST
+
 START_TEST(a_frame_that_ends_a_run_leaves_at_once)
 {
     begin("4", "3");
@@ -300,6 +322,7 @@ Suite *test_suite(void)
     tcase_set_timeout(cases, 60);
     tcase_add_loop_test(cases, a_flood_keeps_the_workers_busy_and_leaves_few_sums, 0,
                         COUNT_OF(floods));
+    tcase_add_test(cases, waiting_frames_share_a_job_that_leaves_even_small_sums);
     tcase_add_test(cases, a_frame_that_ends_a_run_leaves_at_once);
     tcase_add_test(cases, frames_of_a_slow_stream_are_done_before_the_next_comes);
     tcase_add_test(cases, no_frame_waits_once_the_daemon_stops);
