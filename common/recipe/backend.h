@@ -69,7 +69,8 @@ int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *p
  *         "resident"    the kernels alone on data in GPU memory, rotated past the cache
  *         Those two launch a frame at a time. With "-bulk" appended, one launch takes them all
  *         "cufft-bulk"  cuFFT's transforms alone of its lines, out of place, many to a call
- *   CPU:  "transforms"  FFTW's transforms alone, in cache, on every worker's core at once
+ *   CPU:  "transforms"  FFTW's fastest transforms alone, in cache, on every worker's core at once;
+ *                       or where that is slower, a copy that moves the bytes in and out
  */
 int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
                     double *seconds, struct error *error);

@@ -1,109 +1,234 @@
-/* The CPU engine's limit, for the benchmark: FFTW's best transforms with nothing around them. */
+/*
+ * The CPU engine's limit, for the benchmark: FFTW's fastest way to do a frame's transforms, with
+ * nothing around them, or a copy of the frame's bytes where that is slower.
+ */
 #include "common/base/clock.h"
 #include "common/base/limits.h"
 #include "daemon/engine/cpu/plan.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define ROUND_NS (20 * NS_PER_MS)
-#define ROUNDS 5      /* of one plan; the fastest counts */
-#define PLAN_TRIALS 3 /* a measured plan is itself the winner of noisy timings */
+#define ROUND_NS (10 * NS_PER_MS)
+#define ROUNDS 5       /* of one task; the fastest counts */
+#define PLAN_TRIALS 2  /* a measured plan is itself the winner of noisy timings */
+#define PLAN_LIMIT_S 4 /* FFTW would search for minutes among the longest transforms */
 #define POINTS_BETWEEN_CLOCKS (64 * KIB)
+#define BATCH_POINTS (2 * KIB) /* a batch of short lines stays in the first cache */
+#define COPY_BYTES MIB
+#define COPY_ROTATION_BYTES (128 * MIB) /* of all cores together: more than their caches hold */
+
+/* A way to transform lines: FFTW does `batch` transforms of `points`, which serve `lines`. */
+struct way {
+    uint32_t points;
+    uint32_t batch;
+    uint32_t lines;
+    bool is_real;
+};
+
+/* What every core does over and over. */
+struct task {
+    void (*repeat)(const struct task *task, char *in, char *out, uint64_t turn);
+    uint64_t bytes;  /* of a core's input, and of its output */
+    double progress; /* of one repeat, in lines or bytes */
+    struct way way;
+    fftwf_plan plan;
+};
 
 /* One core's share of the test. */
 struct runner {
-    const struct recipe *recipe;
-    fftwf_plan plan;
-    fftwf_complex *in;
-    fftwf_complex *out;
+    const struct task *task;
+    char *in;
+    char *out;
+    uint64_t turn;
     pthread_t thread;
-    double rate; /* transforms a second */
+    double rate; /* progress a second */
 };
+
+struct runners {
+    struct runner items[LIMIT_WORKERS];
+    uint32_t count;
+};
+
+static void close_runners(struct runners *runners)
+{
+    for (uint32_t i = 0; i < runners->count; i++) {
+        fftwf_free(runners->items[i].in);
+        fftwf_free(runners->items[i].out);
+    }
+}
+
+/* To be closed even where it fails. */
+static bool open_runners(struct runners *runners, uint32_t count, const struct task *task)
+{
+    for (runners->count = 0; runners->count < count;) {
+        struct runner *runner = &runners->items[runners->count++];
+
+        *runner = (struct runner){
+            .task = task, .in = fftwf_malloc(task->bytes), .out = fftwf_malloc(task->bytes)};
+        if (!runner->in || !runner->out)
+            return false;
+        memset(runner->in, 0, task->bytes);
+        memset(runner->out, 0, task->bytes);
+    }
+    return true;
+}
 
 static void *run_round(void *argument)
 {
     struct runner *runner = argument;
-    uint64_t batch = divide_up(POINTS_BETWEEN_CLOCKS, runner->recipe->transform.size);
     uint64_t start = clock_now_ns();
-    uint64_t count = 0;
+    uint64_t first = runner->turn;
     uint64_t elapsed;
 
     do {
-        for (uint64_t i = 0; i < batch; i++) {
-            if (runner->recipe->transform.is_complex)
-                fftwf_execute_dft(runner->plan, runner->in, runner->out);
-            else
-                fftwf_execute_dft_r2c(runner->plan, (float *)runner->in, runner->out);
-        }
-        count += batch;
+        runner->task->repeat(runner->task, runner->in, runner->out, runner->turn++);
         elapsed = clock_now_ns() - start;
     } while (elapsed < ROUND_NS);
-    runner->rate = (double)count * NS_PER_S / (double)elapsed;
+    runner->rate =
+        (double)(runner->turn - first) * runner->task->progress * NS_PER_S / (double)elapsed;
     return NULL;
 }
 
 /* Raises `*best` to the rate of all runners together. False where a thread could not start. */
-static bool run_all(struct runner *runners, uint32_t count, double *best)
+static bool run_rounds(struct runners *runners, double *best)
 {
-    uint32_t started = 0;
-    double rate = 0;
+    struct runner *items = runners->items;
 
-    while (started < count &&
-           pthread_create(&runners[started].thread, NULL, run_round, &runners[started]) == 0)
-        started++;
-    for (uint32_t i = 0; i < started; i++) {
-        pthread_join(runners[i].thread, NULL);
-        rate += runners[i].rate;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint32_t started = 0;
+        double rate = 0;
+
+        while (started < runners->count &&
+               pthread_create(&items[started].thread, NULL, run_round, &items[started]) == 0)
+            started++;
+        for (uint32_t i = 0; i < started; i++) {
+            pthread_join(items[i].thread, NULL);
+            rate += items[i].rate;
+        }
+        if (started < runners->count)
+            return false;
+        *best = fmax(*best, rate);
     }
-    *best = fmax(*best, rate);
-    return started == count;
+    return true;
 }
 
-static bool try_plan(const struct recipe *recipe, struct runner *runners, uint32_t count,
-                     double *best)
+static uint64_t batches_between_clocks(struct way way)
 {
-    int size = (int)recipe->transform.size;
-    fftwf_plan plan =
-        recipe->transform.is_complex
-            ? fftwf_plan_dft_1d(size, runners->in, runners->out, FFTW_FORWARD, FFTW_MEASURE)
-            : fftwf_plan_dft_r2c_1d(size, (float *)runners->in, runners->out, FFTW_MEASURE);
-    bool done = true;
+    return divide_up(POINTS_BETWEEN_CLOCKS, (uint64_t)way.points * way.batch);
+}
 
+static void repeat_transforms(const struct task *task, char *in, char *out, uint64_t turn)
+{
+    (void)turn;
+    for (uint64_t left = batches_between_clocks(task->way); left > 0; left--) {
+        if (task->way.is_real)
+            fftwf_execute_dft_r2c(task->plan, (float *)in, (fftwf_complex *)out);
+        else
+            fftwf_execute_dft(task->plan, (fftwf_complex *)in, (fftwf_complex *)out);
+    }
+}
+
+static fftwf_plan plan_way(struct way way, void *in, void *out)
+{
+    int points = (int)way.points;
+    fftwf_plan plan;
+
+    fftwf_set_timelimit(PLAN_LIMIT_S);
+    if (way.is_real)
+        plan = fftwf_plan_many_dft_r2c(1, &points, (int)way.batch, in, NULL, 1, points, out, NULL,
+                                       1, points / 2 + 1, FFTW_MEASURE);
+    else
+        plan = fftwf_plan_many_dft(1, &points, (int)way.batch, in, NULL, 1, points, out, NULL, 1,
+                                   points, FFTW_FORWARD, FFTW_MEASURE);
+    fftwf_set_timelimit(FFTW_NO_TIMELIMIT);
     /* Or the next trial would only repeat this one. */
     fftwf_forget_wisdom();
-    if (!plan)
-        return false;
-    for (uint32_t i = 0; i < count; i++) {
-        runners[i].plan = plan;
-        memset(runners[i].in, 0, recipe->transform.size * sizeof(fftwf_complex));
+    return plan;
+}
+
+/* Raises `*best` to the lines a second of all cores together. */
+static bool try_way(const struct backend *backend, struct way way, double *best)
+{
+    struct task task = {
+        .repeat = repeat_transforms,
+        .bytes = (uint64_t)way.points * way.batch * sizeof(fftwf_complex),
+        .progress = (double)batches_between_clocks(way) * way.lines,
+        .way = way,
+    };
+    struct runners runners;
+    bool done = open_runners(&runners, backend->workers, &task);
+
+    for (int trial = 0; done && trial < PLAN_TRIALS; trial++) {
+        task.plan = plan_way(way, runners.items->in, runners.items->out);
+        memset(runners.items->in, 0, task.bytes);
+        done = task.plan && run_rounds(&runners, best);
+        if (task.plan)
+            fftwf_destroy_plan(task.plan);
     }
-    for (int round = 0; done && round < ROUNDS; round++)
-        done = run_all(runners, count, best);
-    fftwf_destroy_plan(plan);
+    close_runners(&runners);
     return done;
 }
 
-/* Transforms a second on all workers' cores together, or 0 for want of memory or threads. */
-static double best_rate(const struct backend *backend, const struct recipe *recipe)
+/* Alone, and where the lines are short, in a batch. */
+static bool try_batches(const struct backend *backend, struct way way, double *best)
 {
-    struct runner runners[LIMIT_WORKERS] = {0};
-    double rate = 0;
-    bool done = true;
+    uint32_t batch = BATCH_POINTS / way.points;
 
-    for (uint32_t i = 0; i < backend->workers; i++) {
-        runners[i].recipe = recipe;
-        runners[i].in = fftwf_alloc_complex(recipe->transform.size);
-        runners[i].out = fftwf_alloc_complex(recipe->transform.size);
-        done = done && runners[i].in && runners[i].out;
-    }
-    for (int trial = 0; done && trial < PLAN_TRIALS; trial++)
-        done = try_plan(recipe, runners, backend->workers, &rate);
-    for (uint32_t i = 0; i < backend->workers; i++) {
-        fftwf_free(runners[i].in);
-        fftwf_free(runners[i].out);
-    }
+    return try_way(backend, way, best) &&
+           (batch < 2 ||
+            try_way(backend, (struct way){way.points, batch, batch * way.lines, way.is_real},
+                    best));
+}
+
+/*
+ * Lines a second, or 0 for want of memory or threads. A real line also goes as a complex one of
+ * half the size, or where that is odd, as the real or imaginary part of a complex one.
+ */
+static double transform_rate(const struct backend *backend, const struct transform_step *step)
+{
+    struct way plain = {step->size, 1, 1, !step->is_complex};
+    struct way paired = step->size % 2 ? (struct way){step->size, 1, 2, false}
+                                       : (struct way){step->size / 2, 1, 1, false};
+    double rate = 0;
+
+    if (!try_batches(backend, plain, &rate) ||
+        (plain.is_real && !try_batches(backend, paired, &rate)))
+        return 0;
+    return rate;
+}
+
+static void repeat_copy(const struct task *task, char *in, char *out, uint64_t turn)
+{
+    uint64_t start = turn * COPY_BYTES % task->bytes;
+
+    memcpy(out + start, in + start, COPY_BYTES);
+}
+
+/* Bytes read and written a second, or 0 for want of memory or threads. */
+static double copy_rate(const struct backend *backend)
+{
+    struct task task = {
+        .repeat = repeat_copy,
+        .bytes = round_up(COPY_ROTATION_BYTES / 2 / backend->workers, COPY_BYTES),
+        .progress = 2 * COPY_BYTES,
+    };
+    struct runners runners;
+    double rate = 0;
+    bool done = open_runners(&runners, backend->workers, &task) && run_rounds(&runners, &rate);
+
+    close_runners(&runners);
     return done ? rate : 0;
+}
+
+/* Of the samples that a frame's `lines` lines use, and of their results. */
+static double frame_bytes(const struct contract *contract, double lines)
+{
+    double samples = lines * (double)min_u64(contract->hop, contract->length);
+
+    return samples * contract->output.channels * format_sample_bits(contract->input.format) / 8 +
+           lines / (double)contract->run_lines * (double)geometry_bytes(&contract->output, 1);
 }
 
 int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
@@ -114,11 +239,13 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
 
     const struct contract *contract = &recipe->contract;
     double lines = (double)contract->kept.lines * contract->kept.samples / contract->hop;
-    double rate = best_rate(backend, recipe);
+    double line_rate = transform_rate(backend, &recipe->transform);
+    double byte_rate = copy_rate(backend);
 
-    if (rate == 0)
+    if (line_rate == 0 || byte_rate == 0)
         return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
                          recipe->transform.size);
-    *seconds = lines * contract->output.channels / rate;
+    *seconds = fmax(lines * contract->output.channels / line_rate,
+                    frame_bytes(contract, lines) / byte_rate);
     return 0;
 }
