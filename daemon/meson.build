@@ -2,8 +2,7 @@ subdir('dispatch')
 subdir('engine')
 
 config_lib = static_library('config',
-  'config/access.c', 'config/budget.c', 'config/config.c', 'config/draft.c', 'config/generations.c',
-  'config/load.c',
+  'config/access.c', 'config/budget.c', 'config/config.c', 'config/generations.c', 'config/load.c',
   dependencies: dispatch_dep)
 config_dep = declare_dependency(link_with: config_lib, dependencies: dispatch_dep)
 

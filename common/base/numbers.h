@@ -39,3 +39,15 @@ SHARED_INLINE uint64_t round_up(uint64_t value, uint64_t multiple)
 {
     return divide_up(value, multiple) * multiple;
 }
+
+/* The greatest. */
+SHARED_INLINE uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+
+        a = b;
+        b = rest;
+    }
+    return a;
+}

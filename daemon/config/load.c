@@ -2,9 +2,8 @@
 #include "daemon/config/load.h"
 
 #include "common/recipe/compile.h"
-#include "common/text/spelling.h"
+#include "common/settings/draft.h"
 #include "daemon/config/budget.h"
-#include "daemon/config/draft.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,39 +11,16 @@
 
 #define LIVE_ORIGIN "live settings"
 
-static int find_source(const struct config *config, const struct draft *draft,
-                       struct config_stream *stream, struct error *error)
-{
-    const char *name = stream->pipeline.input;
-    struct spelling spelling = {.typed = name};
-
-    if (!*name)
-        return error_set(error, -EINVAL, "'input' is missing: give the name of an [input NAME]");
-    /* The inputs come first, and `stream` itself ends them at the latest. */
-    for (uint32_t i = 0; config->streams[i].input.base.section == SECTION_INPUT; i++) {
-        stream->source = i;
-        if (strcmp(config->streams[i].name, name) == 0)
-            return 0;
-        spelling_offer(&spelling, config->streams[i].name);
-    }
-    for (uint32_t i = 0; i < draft->stream_count; i++)
-        if (strcmp(draft->streams[i].name, name) == 0)
-            return error_set(error, -EINVAL,
-                             "'%s' is a pipeline, and only an input can feed a pipeline", name);
-    if (!spelling.nearest)
-        return error_set(error, -EINVAL, "there is no input '%s'; add [input %s]", name, name);
-    return error_set(error, -EINVAL, "there is no input '%s'; the nearest is '%s'", name,
-                     spelling.nearest);
-}
-
 static int outline_pipeline(const struct config *config, const struct draft *draft,
                             struct config_stream *stream, const char **key, struct error *error)
 {
     struct outline outline;
-    int result = find_source(config, draft, stream, error);
+    const struct draft_section *input = NULL;
+    int result = draft_find_input(draft, stream->pipeline.input, &input, error);
 
     if (result < 0)
         return result;
+    stream->source = (uint32_t)config_find_stream(config, input->name, error);
     stream->contract = malloc(sizeof *stream->contract);
     if (!stream->contract)
         return error_set(error, -ENOMEM, "out of memory");
@@ -53,15 +29,6 @@ static int outline_pipeline(const struct config *config, const struct draft *dra
     *stream->contract = outline.contract;
     stream->geometry = outline.contract.output;
     return result;
-}
-
-/* The error is placed where `key` was last set, or else where its section began. */
-static void blame(const struct draft_section *section, const char *key, struct error *error)
-{
-    const char *origin = section->keys[key_find(key) - keys].origin;
-
-    error_prefix(error, "%s: [%s %s]", origin ? origin : section->origin,
-                 section_name(section->base.section), section->name);
 }
 
 /* The stream takes over the section's memory, even if its settings turn out wrong. */
@@ -82,7 +49,7 @@ static int adopt_stream(struct config *config, const struct draft *draft,
         result = outline_pipeline(config, draft, stream, &key, error);
     }
     if (result < 0)
-        blame(section, key, error);
+        draft_blame(section, key, error);
     memcpy(stream->name, section->name, sizeof stream->name);
     stream->generation = stream->contract != NULL;
     stream->origin = strdup(section->origin);
@@ -103,7 +70,7 @@ static int compile(struct config *config, const struct draft_section *section, s
     free(stream->contract);
     stream->contract = recipe_contract(recipe);
     if (result < 0)
-        blame(section, key, error);
+        draft_blame(section, key, error);
     return result;
 }
 

@@ -63,17 +63,6 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 31;
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Before it is normalised, the magnitude that comes out in the middle of `range`. */
 static double magnitude_in_range(const struct recipe *recipe)
 {

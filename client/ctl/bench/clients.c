@@ -25,6 +25,7 @@
 struct producer {
     const struct client_task *task;
     struct sigpipe_producer *handle;
+    bool counts; /* the lane's frames */
     uint64_t sequence;
     uint64_t due_ns; /* of the last frame; 0 until every slot is filled */
 };
@@ -49,10 +50,11 @@ static void wait_until(uint64_t due_ns)
         continue;
 }
 
-/* Until all that was sent has been checked. */
+/* Until all that was sent has been checked, where each frame is a result's whole source. */
 static void await_results(const struct producer *producer)
 {
-    while (atomic_load(&producer->task->first->frames) < producer->sequence)
+    while (!contract_spans_frames(&producer->task->recipe->contract) &&
+           atomic_load(&producer->task->first->frames) < producer->sequence)
         sched_yield();
 }
 
@@ -88,13 +90,15 @@ static int send_frame(struct producer *producer)
     if (result < 0)
         return result;
     if (!pattern_is_filled(task->pattern, slot.data)) {
-        pattern_fill(task->pattern, slot.data);
+        task->pattern->fill(task->pattern, slot.data);
     } else if (!producer->due_ns) { /* slots come in rotation, so this was the last to fill */
         await_results(producer);
         producer->due_ns = clock_now_ns();
         atomic_store(&task->tally->ready, true);
     }
-    pattern_mark(task->pattern, slot.data, producer->sequence++);
+    task->pattern->mark(task->pattern, slot.data, producer->sequence++);
+    if (producer->counts)
+        atomic_store_explicit(&task->tally->frames, producer->sequence, memory_order_relaxed);
     if (task->pace != FLAT_OUT)
         slot.tag = began_ns ? began_ns : clock_now_ns();
     return sigpipe_producer_commit(producer->handle, &slot);
@@ -103,11 +107,16 @@ static int send_frame(struct producer *producer)
 /* Sends marked frames until PHASE_FINISH: flat out until it is ready, and then at its pace. */
 static int client_produce(const struct client_task *task, struct error *error)
 {
-    struct producer producer = {.task = task};
+    const struct contract *contract = &task->recipe->contract;
+    const struct geometry *input = &contract->input;
+    struct producer producer = {.task = task, .counts = !every_frame_has_a_result(contract)};
     struct sigpipe_error refusal;
     const struct sigpipe_producer_options options = {
-        .format = format_name(task->recipe->contract.input.format),
-        .samples = task->recipe->contract.input.samples,
+        .format = format_name(input->format),
+        .samples = input->samples,
+        .channels = input->channels,
+        .layout = input->planar ? SIGPIPE_PLANAR : SIGPIPE_INTERLEAVED,
+        .line_stride = task->line_stride,
         .connection = connection_of(task),
     };
     int result = sigpipe_producer_open(&producer.handle, task->stream, &options, &refusal);
@@ -133,31 +142,60 @@ static void note_latency(const struct client_task *task, const struct sigpipe_fr
             (float)(clock_now_ns() - frame->tag) / NS_PER_US;
 }
 
-static int check_frame(const struct client_task *task, const struct sigpipe_frame *frame,
-                       uint64_t sequence, struct error *error)
+/* The lines of the signal in the first so many frames. */
+static uint64_t signal_lines(const struct contract *contract, uint64_t frames)
 {
-    if (frame->sequence != sequence || frame->lines != task->recipe->contract.output.lines)
+    return contract_lines(contract, 0, frames * contract->kept.lines);
+}
+
+/* Whether it is the first frame to complete a run after `lines` of them, or the last and cut short.
+ */
+static bool is_due(const struct contract *contract, const struct sigpipe_frame *frame,
+                   uint64_t lines)
+{
+    uint64_t run = contract->run_lines;
+    uint64_t signal = signal_lines(contract, frame->sequence + 1);
+
+    if (frame->averaged < run)
+        return frame->lines == 1 && signal == lines * run + frame->averaged;
+    return frame->averaged == run && signal_lines(contract, frame->sequence) / run == lines &&
+           signal / run == lines + frame->lines;
+}
+
+static int check_frame(const struct client_task *task, const struct sigpipe_frame *frame,
+                       uint64_t lines, struct error *error)
+{
+    const struct result_frame result = {frame->data, frame->sequence, lines, frame->lines,
+                                        frame->averaged};
+
+    if (!is_due(&task->recipe->contract, frame, lines))
         return error_set(error, -EBADMSG,
-                         "frame %" PRIu64 " came, with %u lines, when frame %" PRIu64 " was due",
-                         frame->sequence, frame->lines, sequence);
-    return pattern_check(task->pattern, frame->data, sequence, error);
+                         "frame %" PRIu64 " came out of turn, with %u lines after %" PRIu64,
+                         frame->sequence, frame->lines, lines);
+    return task->pattern->check(task->pattern, &result, error);
 }
 
 static int take_frames(const struct client_task *task, struct sigpipe_consumer *consumer,
                        struct error *error)
 {
+    /* Where results are rare, the producer's patience bounds the wait. */
+    int patience_ms =
+        every_frame_has_a_result(&task->recipe->contract) ? PATIENCE_MS : SIGPIPE_FOREVER;
     struct sigpipe_frame frame;
     uint64_t sequence = 0;
+    uint64_t lines = 0;
     int result;
 
-    while ((result = sigpipe_consumer_next(consumer, &frame, PATIENCE_MS)) == SIGPIPE_FRAME) {
+    while ((result = sigpipe_consumer_next(consumer, &frame, patience_ms)) == SIGPIPE_FRAME) {
         note_latency(task, &frame);
-        if (check_frame(task, &frame, sequence, error) < 0)
+        if (check_frame(task, &frame, lines, error) < 0)
             return -EBADMSG;
+        lines += frame.lines;
+        sequence = frame.sequence + 1;
         result = sigpipe_consumer_release(consumer, &frame);
         if (result < 0)
             break;
-        atomic_store_explicit(&task->tally->frames, ++sequence, memory_order_release);
+        atomic_store_explicit(&task->tally->frames, sequence, memory_order_release);
     }
     if (result < 0)
         return error_set(error, result, "%s", sigpipe_consumer_error(consumer));

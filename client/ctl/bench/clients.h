@@ -22,7 +22,7 @@ enum phase {
 
 /* What one client tells the others, in memory that they share. */
 struct tally {
-    alignas(128) _Atomic uint64_t frames; /* a consumer's: checked so far */
+    alignas(128) _Atomic uint64_t frames; /* checked so far; see every_frame_has_a_result() */
     alignas(128) atomic_bool ready;       /* attached; a producer has also filled every slot */
     struct error error;                   /* once it has exited with EXIT_FAILED */
 };
@@ -37,6 +37,7 @@ struct client_task {
     const char *runtime_dir;
     const char *stream;
     const struct recipe *recipe;
+    uint64_t line_stride; /* the input's key */
     const struct pattern *pattern;
     uint32_t spin_us;
     const _Atomic(enum phase) *phase;
@@ -57,6 +58,13 @@ struct client_group {
     _Atomic(enum phase) phase;
     struct latencies latencies;
 };
+
+/* Otherwise results may be too rare to count by, and the producer counts the frames that it sends.
+ */
+static inline bool every_frame_has_a_result(const struct contract *contract)
+{
+    return contract_mean_lines(contract) >= (double)contract->run_lines;
+}
 
 int client_group_open(struct client_group **group, struct error *error);
 

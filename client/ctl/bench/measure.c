@@ -48,17 +48,18 @@ static int bare_seconds(const struct measurer *measurer, const struct trial *tri
     enum engine_choice engine = engine_of(measurer, trial);
     const char *test = engine == ENGINE_CPU ? "transforms" : gpu_test;
     bool adds_up = strcmp(test, "copy-both") == 0 || strcmp(test, "copy-bulk") == 0;
-    uint32_t first = devices->count ? devices->items[0] : 0;
+    const char *names[] = {test, NULL};
     struct workload workload;
-    int result = workload_make(trial->lanes[0].workload, 0, &workload, error);
+    int result = trial_workload(trial, 0, measurer->options, &workload, error);
 
     if (result == 0)
-        result = workload_measure(&workload, engine, first, test, seconds, error);
+        result = workload_measure(&workload, engine, first_device(measurer->options), names,
+                                  seconds, error);
     for (size_t i = 1; result == 0 && adds_up && i < devices->count; i++) {
         double other = INFINITY;
 
         if (!is_repeat(devices, i))
-            result = workload_measure(&workload, engine, devices->items[i], test, &other, error);
+            result = workload_measure(&workload, engine, devices->items[i], names, &other, error);
         *seconds = 1 / (1 / *seconds + 1 / other);
     }
     workload_free(&workload);
@@ -131,13 +132,30 @@ static int retake_limit(const struct measurer *measurer, struct result *result, 
     return rc;
 }
 
-int measure_row(struct measurer *measurer, const struct row *row, unsigned percent,
-                struct result *result, struct error *error)
+static int measure_kernels(const struct measurer *measurer, struct result *result,
+                           struct error *error)
 {
-    bool on_gpu = engine_of(measurer, row->trial) == ENGINE_CUDA;
+    const struct row *row = result->row;
+    const char *names[] = {row->bare_test, row->kernels_test, NULL};
+    double seconds[] = {NAN, NAN};
+    struct workload workload;
+    int rc = trial_workload(row->trial, 0, measurer->options, &workload, error);
 
-    *result = (struct result){.row = row, .target = on_gpu ? row->gpu_target : row->cpu_target};
-    snprintf(result->name, sizeof result->name, "%s", row->name);
+    if (rc == 0)
+        rc = workload_measure(&workload, ENGINE_CUDA, first_device(measurer->options), names,
+                              seconds, error);
+    workload_free(&workload);
+    result->limit = seconds[0] * US_PER_S;
+    result->measured = seconds[1] * US_PER_S;
+    result->outcome.engine = ENGINE_CUDA;
+    return rc;
+}
+
+static int measure_stream(struct measurer *measurer, unsigned percent, struct result *result,
+                          struct error *error)
+{
+    const struct row *row = result->row;
+
     for (uint32_t i = 0; i < row->trial->lane_count; i++)
         result->offered_per_s = fmax(result->offered_per_s, row->trial->lanes[i].pace);
     int rc = take_limit(measurer, row, &result->limit, error);
@@ -146,12 +164,19 @@ int measure_row(struct measurer *measurer, const struct row *row, unsigned perce
         rc = percent ? run_at_load(measurer, percent, result, error)
                      : measure_trial(measurer, row->trial, &result->outcome, error);
     result->measured = result->outcome.figures[row->figure];
-    if (rc == 0 && row->figure == FIGURE_RESIDENT) {
-        rc = bare_seconds(measurer, row->trial, row->name, &result->measured, error);
-        result->measured *= US_PER_S;
-    }
-    if (rc == 0)
-        rc = retake_limit(measurer, result, error);
+    return rc < 0 ? rc : retake_limit(measurer, result, error);
+}
+
+int measure_row(struct measurer *measurer, const struct row *row, unsigned percent,
+                struct result *result, struct error *error)
+{
+    bool on_gpu = engine_of(measurer, row->trial) == ENGINE_CUDA;
+
+    *result = (struct result){.row = row, .target = on_gpu ? row->gpu_target : row->cpu_target};
+    snprintf(result->name, sizeof result->name, "%s", row->name);
+    int rc = row->figure == FIGURE_RESIDENT ? measure_kernels(measurer, result, error)
+                                            : measure_stream(measurer, percent, result, error);
+
     if (rc < 0)
         error_prefix(error, "%s", result->name);
     return rc;

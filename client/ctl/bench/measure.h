@@ -3,7 +3,7 @@
 
 #include "client/ctl/bench/rows.h"
 
-#define MOST_KEPT 32 /* more than there are of either */
+#define MOST_KEPT 64 /* more than there are of either */
 
 struct result {
     char name[NAME_BYTES];

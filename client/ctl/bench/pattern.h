@@ -1,35 +1,48 @@
 /*
- * The samples that the benchmark's producer sends, and the results that its consumer must get.
- *
- * Every line is one signal with one of a few dozen bursts in its middle. In some lines of each
- * frame, the first and last among them, the frame's number chooses the burst. A burst is short, so
- * it is cheap to write, and it changes every bin, so a few bins tell which one it was.
- *
- * The longest line is silent but for one sample in its middle, where the window is 1. So every bin
- * has the height of that sample, which the frame's number chooses.
+ * The samples that the benchmark's producer sends, and the results that its consumer must get. A
+ * slot is filled once. After that a frame costs only a few marks, which its number chooses.
  */
 #pragma once
 
 #include "common/recipe/recipe.h"
 
-struct pattern;
+#define REFERENCE_SAMPLES 2048 /* in a line of the reference frame */
 
-/* For the recipe of a struct workload, which outlives the pattern. NULL without memory. */
-struct pattern *pattern_make(const struct recipe *recipe);
-void pattern_free(struct pattern *pattern);
+/* A frame of the pipeline. */
+struct result_frame {
+    const void *data;
+    uint64_t sequence;
+    uint64_t first_line; /* how many came before it */
+    uint32_t lines;
+    uint64_t averaged;
+};
 
-/* Writes all that the frames have in common. */
-void pattern_fill(const struct pattern *pattern, void *frame);
+/* The head of each kind's own struct. */
+struct pattern {
+    /* Writes all that the frames have in common. */
+    void (*fill)(const struct pattern *pattern, void *frame);
+    /* Makes a filled frame number `sequence`. */
+    void (*mark)(const struct pattern *pattern, void *frame, uint64_t sequence);
+    /* -EBADMSG names the first wrong value. */
+    int (*check)(const struct pattern *pattern, const struct result_frame *frame,
+                 struct error *error);
+    void (*free)(struct pattern *pattern);
+    size_t witness; /* a byte of a mark, which is 0 in no marked frame */
+};
 
-/* Tells a frame that was filled from fresh, zeroed memory. It reads only what marking writes. */
-bool pattern_is_filled(const struct pattern *pattern, const void *frame);
-
-/* Makes a filled frame number `sequence`. */
-void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence);
+/* Each returns NULL without memory. The recipe outlives the pattern. */
 
 /*
- * Checks the first frames whole. Of the rest it checks a cache line of each marked line and of one
- * other, in other places for each frame. -EBADMSG names the first wrong value.
+ * For u16 or mono12p lines of REFERENCE_SAMPLES, each with a result of its own, and for the longest
+ * line. It checks the first frames whole, and some bins of every other frame.
  */
-int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
-                  struct error *error);
+struct pattern *pattern_of_lines(const struct recipe *recipe);
+
+/* For any recipe. It checks some bins of as many results as the reference can soon work out. */
+struct pattern *pattern_of_cycle(const struct recipe *recipe);
+
+/* Tells a frame that was marked from fresh, zeroed memory. It reads only what marking writes. */
+static inline bool pattern_is_filled(const struct pattern *pattern, const void *frame)
+{
+    return ((const uint8_t *)frame)[pattern->witness] != 0;
+}

@@ -9,6 +9,11 @@
 #define LIGHT_PACE 1000
 #define SELF_TESTS_TIMES 5 /* at the default seconds, long enough for three self-tests */
 
+#define LINK_TARGET 0.95
+#define CPU_TARGET 0.5
+#define CPU_TWO_PASS_TARGET 0.35 /* where a step needs the whole frame */
+#define SMALL_FRAME_BYTES MIB    /* a copy of less spends much of its time on starting */
+
 /* clang-format off */
 #define ONE_LANE(workload, consumers, pace) .lanes = {{workload, consumers, pace}}, .lane_count = 1
 #define BUSY {WORKLOAD_REFERENCE, 1, FLAT_OUT}
@@ -20,6 +25,17 @@ static const struct trial on_cpu = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .
 static const struct trial oct = {ONE_LANE(WORKLOAD_OCT, 1, FLAT_OUT)};
 static const struct trial packed = {ONE_LANE(WORKLOAD_PACKED, 1, FLAT_OUT)};
 static const struct trial small = {ONE_LANE(WORKLOAD_SMALL, 1, FLAT_OUT)};
+static const struct trial oct_live = {ONE_LANE(WORKLOAD_OCT_LIVE, 1, FLAT_OUT)};
+static const struct trial oct_1664 = {ONE_LANE(WORKLOAD_OCT_1664, 1, FLAT_OUT)};
+static const struct trial plain_1536 = {ONE_LANE(WORKLOAD_PLAIN_1536, 1, FLAT_OUT)};
+static const struct trial sdr = {ONE_LANE(WORKLOAD_SDR, 1, FLAT_OUT)};
+static const struct trial welch = {ONE_LANE(WORKLOAD_WELCH, 1, FLAT_OUT)};
+static const struct trial radar_128 = {ONE_LANE(WORKLOAD_RADAR_128, 1, FLAT_OUT)};
+static const struct trial array_64ch = {ONE_LANE(WORKLOAD_ARRAY_64CH, 1, FLAT_OUT)};
+static const struct trial long_16k = {ONE_LANE(WORKLOAD_LONG_16K, 1, FLAT_OUT)};
+static const struct trial long_64k = {ONE_LANE(WORKLOAD_LONG_64K, 1, FLAT_OUT)};
+static const struct trial long_1m = {ONE_LANE(WORKLOAD_LONG_1M, 1, FLAT_OUT)};
+static const struct trial configured = {ONE_LANE(WORKLOAD_CONFIGURED, 1, FLAT_OUT)};
 static const struct trial spinning = {
     ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
 static const struct trial woken = {ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin"};
@@ -50,15 +66,24 @@ static const struct trial idle = {
     ONE_LANE(WORKLOAD_REFERENCE, 0, FLAT_OUT), .seconds_times = SELF_TESTS_TIMES};
 
 #define ON_GPU (ROW_GPU_DEFAULT | ROW_GPU_ONLY)
+#define STREAM(name, about, trial, on_cpu) \
+    {name, about, &(trial), FIGURE_RATE, ROW_STREAM, \
+     .bare_test = "copy-both", .gpu_target = LINK_TARGET, .cpu_target = (on_cpu)}
+#define KERNELS(name, trial, target) \
+    {name, "the recipe's kernels in bulk, against cuFFT's transforms alone", \
+     &(trial), FIGURE_RESIDENT, ROW_KERNELS | ROW_GPU_ONLY, \
+     .bare_test = "cufft-bulk", .kernels_test = "resident-bulk", .gpu_target = (target)}
 
 const struct row rows[] = {
     {"reference", "1000 lines of 2048 u16 in, 1024 f32 magnitudes out",
-     &reference, FIGURE_RATE, ROW_GPU_DEFAULT | ROW_CPU_DEFAULT,
+     &reference, FIGURE_RATE, ROW_STREAM | ROW_GPU_DEFAULT | ROW_CPU_DEFAULT,
      .bare_test = "copy-both", .gpu_target = 0.97, .cpu_target = 0.65},
     {"oct", "the same with background, resampling, dispersion, fixed pattern and dB",
-     &oct, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-both", .gpu_target = 0.95},
+     &oct, FIGURE_RATE, ROW_STREAM | ROW_GPU_DEFAULT,
+     .bare_test = "copy-both", .gpu_target = LINK_TARGET, .cpu_target = CPU_TARGET},
     {"packed", "mono12p in, dB as u8 out",
-     &packed, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-both", .gpu_target = 0.90},
+     &packed, FIGURE_RATE, ROW_STREAM | ROW_GPU_DEFAULT,
+     .bare_test = "copy-both", .gpu_target = LINK_TARGET, .cpu_target = CPU_TARGET},
     {"small", "frames of one line",
      &small, FIGURE_RATE, ROW_GPU_DEFAULT, .bare_test = "copy-bulk", .gpu_target = 0.18},
     {"latency", "one frame at a time, p50; wait = spin, and the consumer spins",
@@ -70,12 +95,43 @@ const struct row rows[] = {
     {"latency-uneven", "frames 3 to 7 ms apart at random, p50; the consumer sleeps",
      &uneven, FIGURE_P50, ROW_GPU_DEFAULT, .bare_test = "copy-one", .gpu_target = 2.25},
     {"resident", "the kernels alone, on frames in GPU memory, a launch for each",
-     &trial_empty, FIGURE_RESIDENT, ON_GPU, .bare_test = "copy-device", .gpu_target = 1.5},
+     &reference, FIGURE_RESIDENT, ON_GPU,
+     .bare_test = "copy-device", .kernels_test = "resident", .gpu_target = 1.5},
     {"reference-cpu", "reference on the CPU engine, beside a GPU",
      &on_cpu, FIGURE_RATE, ON_GPU, .bare_test = "transforms", .cpu_target = 0.65},
 
+    STREAM("oct-live", "oct with frame-mean and min-variance for its tables",
+           oct_live, CPU_TWO_PASS_TARGET),
+    STREAM("oct-1664", "1024 lines of 1664 u16; highpass:32, resampling, dispersion, dB",
+           oct_1664, CPU_TARGET),
+    STREAM("plain-1536", "1024 lines of 1536 u16; dB", plain_1536, CPU_TARGET),
+    STREAM("sdr", "512 lines of 4096 cu8; average 64, dB", sdr, CPU_TARGET),
+    STREAM("welch", "128 lines of 8192 cs16; length 4096, hop 2048, line-mean, average 256",
+           welch, CPU_TARGET),
+    STREAM("radar-128", "1024 lines of 8 planar channels of 128 cs16", radar_128, CPU_TARGET),
+    STREAM("array-64ch", "32 lines of 64 interleaved channels of 1024 s16; dB",
+           array_64ch, CPU_TARGET),
+    STREAM("long-16k", "128 lines of 16384 u16; dB", long_16k, CPU_TARGET),
+    STREAM("long-64k", "64 lines of 65536 s8; average 64", long_64k, CPU_TARGET),
+    STREAM("long-1m", "4 lines of 1048576 cs8; average 4", long_1m, CPU_TARGET),
+
+    KERNELS("reference-kernels", reference, 0.67),
+    KERNELS("packed-kernels", packed, 1),
+    KERNELS("oct-kernels", oct, 1),
+    KERNELS("oct-live-kernels", oct_live, 2.5),
+    KERNELS("oct-1664-kernels", oct_1664, 1.5),
+    KERNELS("plain-1536-kernels", plain_1536, 1),
+    KERNELS("sdr-kernels", sdr, 1),
+    KERNELS("welch-kernels", welch, 1),
+    KERNELS("radar-128-kernels", radar_128, 1),
+    KERNELS("array-64ch-kernels", array_64ch, 1.5),
+    KERNELS("long-16k-kernels", long_16k, 1.25),
+    KERNELS("long-64k-kernels", long_64k, 1.5),
+    KERNELS("long-1m-kernels", long_1m, 1.5),
+
     {"resident-bulk", "resident with hundreds of megabytes to each launch and each copy",
-     &trial_empty, FIGURE_RESIDENT, ROW_GPU_ONLY, .bare_test = "copy-device-bulk"},
+     &reference, FIGURE_RESIDENT, ROW_GPU_ONLY,
+     .bare_test = "copy-device-bulk", .kernels_test = "resident-bulk"},
     {"latency-asleep", "latency with a consumer that sleeps",
      &woken, FIGURE_P50, ROW_GPU_ONLY, .bare_test = "copy-one"},
     {"latency-idle-cores", "the cores that daemon and engine use for latency-idle",
@@ -112,3 +168,23 @@ const struct row rows[] = {
 /* clang-format on */
 
 const size_t row_count = COUNT_OF(rows);
+
+const struct row_group row_groups[] = {
+    {"streams", "reference, oct, packed, and oct-live to long-1m", ROW_STREAM},
+    {"kernels", "every NAME-kernels", ROW_KERNELS},
+    {"recipes", "streams, and on a GPU kernels", ROW_STREAM | ROW_KERNELS},
+};
+
+const size_t row_group_count = COUNT_OF(row_groups);
+
+void rows_of_configured(const struct contract *contract, struct row made[CONFIGURED_ROWS])
+{
+    made[0] = (struct row)STREAM("stream", "the pipeline, between processes", configured,
+                                 contract->whole_frames ? CPU_TWO_PASS_TARGET : CPU_TARGET);
+    made[1] = (struct row)KERNELS("kernels", configured, 0);
+    /* The targets are for frames that can fill a link one at a time. */
+    if (geometry_bytes(&contract->input, contract->input.lines) < SMALL_FRAME_BYTES) {
+        made[0].bare_test = "copy-bulk";
+        made[0].gpu_target = made[0].cpu_target = 0;
+    }
+}

@@ -7,7 +7,9 @@ enum row_flag {
     ROW_CPU_DEFAULT = 1 << 0, /* runs on that engine when no row is named */
     ROW_GPU_DEFAULT = 1 << 1,
     ROW_GPU_ONLY = 1 << 2,
-    ROW_SWEEP = 1 << 3, /* once for each of several loads, which sets the first lane's pace */
+    ROW_SWEEP = 1 << 3,   /* once for each of several loads, which sets the first lane's pace */
+    ROW_STREAM = 1 << 4,  /* of one of the recipes that stand for their kinds */
+    ROW_KERNELS = 1 << 5, /* likewise */
 };
 
 struct row {
@@ -22,6 +24,8 @@ struct row {
     const struct trial *against; /* the same figure of another trial */
     double fixed;
 
+    const char *kernels_test; /* the bare test that gives FIGURE_RESIDENT */
+
     /* The ratio to reach, from below for a rate and else from above. 0: there is none. */
     double gpu_target;
     double cpu_target;
@@ -29,6 +33,21 @@ struct row {
 
 extern const struct row rows[];
 extern const size_t row_count;
+
+/* A name for all the rows that have one of some flags. */
+struct row_group {
+    const char *name;
+    const char *about;
+    unsigned flags;
+};
+
+extern const struct row_group row_groups[];
+extern const size_t row_group_count;
+
+#define CONFIGURED_ROWS 2
+
+/* Those of WORKLOAD_CONFIGURED, whose contract this is. */
+void rows_of_configured(const struct contract *contract, struct row made[CONFIGURED_ROWS]);
 
 /* A daemon with no streams, which tells the engine. */
 extern const struct trial trial_empty;

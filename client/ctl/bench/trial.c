@@ -24,7 +24,7 @@ struct live_lane {
     char pipeline[NAME_BYTES];
     struct workload workload;
     struct pattern *pattern;
-    const struct tally *first; /* of its first consumer, or NULL */
+    const struct tally *counter; /* of the client that counts its frames, or NULL */
     uint64_t frames_before;
 };
 
@@ -42,9 +42,8 @@ struct live {
 static int choose_settings(struct live *live, struct error *error)
 {
     const struct trial *trial = live->trial;
-    const struct index_list *devices = &live->options->daemon.devices;
     struct settings *settings = &live->settings.base;
-    uint32_t device = devices->count ? devices->items[0] : 0;
+    uint32_t device = first_device(live->options);
     char twice[32];
     int result = settings_merge(settings, &live->options->daemon.base, error);
 
@@ -58,11 +57,20 @@ static int choose_settings(struct live *live, struct error *error)
     return result;
 }
 
+int trial_workload(const struct trial *trial, uint32_t lane, const struct bench_options *options,
+                   struct workload *workload, struct error *error)
+{
+    enum workload_kind kind = trial->lanes[lane].workload;
+
+    return kind == WORKLOAD_CONFIGURED
+               ? workload_copy(&options->configured, options->slots, workload, error)
+               : workload_make(kind, options->slots, workload, error);
+}
+
 static int prepare_lane(struct live *live, uint32_t index, struct error *error)
 {
     struct live_lane *lane = &live->lanes[index];
-    int result = workload_make(live->trial->lanes[index].workload, live->options->slots,
-                               &lane->workload, error);
+    int result = trial_workload(live->trial, index, live->options, &lane->workload, error);
 
     snprintf(lane->input, sizeof lane->input, "input-%u", index);
     snprintf(lane->pipeline, sizeof lane->pipeline, "pipeline-%u", index);
@@ -70,7 +78,7 @@ static int prepare_lane(struct live *live, uint32_t index, struct error *error)
         result = settings_set(&lane->workload.pipeline.base, "input", lane->input, NULL, error);
     if (result < 0)
         return result;
-    lane->pattern = pattern_make(lane->workload.recipe);
+    lane->pattern = lane->workload.make_pattern(lane->workload.recipe);
     return lane->pattern ? 0 : error_set(error, -ENOMEM, "out of memory");
 }
 
@@ -102,6 +110,7 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
         .runtime_dir = private_daemon_dir(live->daemon),
         .stream = lane->pipeline,
         .recipe = lane->workload.recipe,
+        .line_stride = lane->workload.input.line_stride,
         .pattern = lane->pattern,
         .spin_us = live->trial->consumers_spin ? UINT32_MAX : spin_us,
         .pace = shape->pace,
@@ -112,7 +121,9 @@ static int start_clients(struct live *live, uint32_t index, struct error *error)
 
     if (!shape->consumers)
         return 0;
-    lane->first = task.first;
+    lane->counter = every_frame_has_a_result(&task.recipe->contract)
+                        ? task.first
+                        : task.first + shape->consumers;
     for (uint32_t i = 0; result == 0 && i < shape->consumers; i++) {
         task.latencies = i == 0 && shape->pace != FLAT_OUT ? &group->latencies : NULL;
         result = client_group_add(group, false, task, error);
@@ -173,7 +184,7 @@ static int cost_own_memory(const json_t *status, double *megabytes, struct error
 
 static uint64_t frames_of(const struct live_lane *lane)
 {
-    return lane->first ? atomic_load(&lane->first->frames) : 0;
+    return lane->counter ? atomic_load(&lane->counter->frames) : 0;
 }
 
 static int count_over(struct live *live, double seconds, struct outcome *outcome,
@@ -309,7 +320,8 @@ int trial_run(const struct trial *trial, const struct bench_options *options,
     private_daemon_stop(live.daemon);
     json_decref(live.status);
     for (uint32_t i = 0; i < trial->lane_count; i++) {
-        pattern_free(live.lanes[i].pattern);
+        if (live.lanes[i].pattern)
+            live.lanes[i].pattern->free(live.lanes[i].pattern);
         workload_free(&live.lanes[i].workload);
     }
     settings_free(&live.settings.base);

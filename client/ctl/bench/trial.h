@@ -8,10 +8,16 @@
 /* What the user chose, for all trials. */
 struct bench_options {
     struct daemon_settings daemon;
+    struct workload configured; /* with --config */
     double seconds;
     uint64_t slots;   /* 0: the default */
     uint64_t spin_us; /* of clients */
 };
+
+static inline uint32_t first_device(const struct bench_options *options)
+{
+    return options->daemon.devices.count ? options->daemon.devices.items[0] : 0;
+}
 
 /* A lane is a producer, an input, a pipeline and its consumers. */
 struct lane {
@@ -41,7 +47,7 @@ enum figure {
     FIGURE_WORST,      /* milliseconds */
     FIGURE_CORES,      /* that daemon and engines used */
     FIGURE_OWN_MEMORY, /* the daemon's, in MB */
-    FIGURE_RESIDENT,   /* no trial's: the engine's bare test of that name, on the reference frame */
+    FIGURE_RESIDENT,   /* microseconds in a bare test of the first lane's kernels, with no daemon */
     FIGURES,
 };
 
@@ -52,6 +58,10 @@ struct outcome {
     char device[96];
     uint32_t workers;
 };
+
+/* What the trial's lane `lane` works on. Free it even after a failure. */
+int trial_workload(const struct trial *trial, uint32_t lane, const struct bench_options *options,
+                   struct workload *workload, struct error *error);
 
 int trial_run(const struct trial *trial, const struct bench_options *options,
               struct outcome *outcome, struct error *error);

@@ -3,9 +3,9 @@
 
 #include "client/cli/section.h"
 #include "client/cli/subprocess.h"
-#include "common/base/limits.h"
 #include "common/ipc/shm.h"
 #include "common/recipe/compile.h"
+#include "common/text/text.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,43 +13,56 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_KEYS 4
-
 #define BARE_TIMEOUT_S 120
+#define WORD_BYTES 64
 
-/* Beside `samples`, and `bins` = 0:1024. */
+#define REFERENCE_FRAME "format=u16 lines=1000 samples=2048"
+#define OCT "interpolation=cubic dispersion=poly:0,0,35,-12 scale=db "
+#define OCT_2048 OCT "resample=poly:0,1900,220,-73 bins=0:1024"
+
+/* tests/bench/recipes.py has the same for the peers. */
 static const struct {
-    const char *input[MOST_KEYS][2];
-    const char *pipeline[MOST_KEYS][2];
-} kinds[WORKLOAD_KINDS] = {
-    [WORKLOAD_REFERENCE] = {.input = {{"format", "u16"}, {"lines", "1000"}}},
-    [WORKLOAD_OCT] = {{{"format", "u16"}, {"lines", "1000"}},
-                      {{"resample", "poly:0,1900,220,-73"},
-                       {"interpolation", "cubic"},
-                       {"dispersion", "poly:0,0,35,-12"},
-                       {"scale", "db"}}},
-    [WORKLOAD_PACKED] = {{{"format", "mono12p"}, {"lines", "1000"}},
-                         {{"scale", "db"}, {"output", "u8"}, {"range", "20:130"}}},
-    [WORKLOAD_SMALL] = {.input = {{"format", "u16"}, {"lines", "1"}}},
-    [WORKLOAD_LONGEST] = {{{"format", "u16"}, {"lines", "1"}, {"max_latest", "0"}},
-                          {{"bins", "all"}, {"max_latest", "0"}}},
+    const char *input;
+    const char *pipeline;
+    bool has_line_pattern;
+} kinds[WORKLOAD_CONFIGURED] = {
+    [WORKLOAD_REFERENCE] = {REFERENCE_FRAME, "bins=0:1024", true},
+    [WORKLOAD_OCT] = {REFERENCE_FRAME, OCT_2048, true},
+    [WORKLOAD_PACKED] = {"format=mono12p lines=1000 samples=2048",
+                         "bins=0:1024 scale=db output=u8 range=20:130", true},
+    [WORKLOAD_SMALL] = {"format=u16 lines=1 samples=2048", "bins=0:1024", true},
+    [WORKLOAD_LONGEST] = {"format=u16 lines=1 samples=16777216 max_latest=0", "max_latest=0", true},
+    [WORKLOAD_OCT_LIVE] = {REFERENCE_FRAME,
+                           OCT_2048 " background=frame-mean fixed_pattern=min-variance", false},
+    [WORKLOAD_OCT_1664] = {"format=u16 lines=1024 samples=1664",
+                           OCT "resample=poly:0,1544,178,-59 background=highpass:32", false},
+    [WORKLOAD_PLAIN_1536] = {"format=u16 lines=1024 samples=1536", "scale=db", false},
+    [WORKLOAD_SDR] = {"format=cu8 lines=512 samples=4096", "average=64 scale=db", false},
+    [WORKLOAD_WELCH] = {"format=cs16 lines=128 samples=8192",
+                        "length=4096 hop=2048 background=line-mean average=256", false},
+    [WORKLOAD_RADAR_128] = {"format=cs16 lines=1024 channels=8 samples=128 layout=planar", "",
+                            false},
+    [WORKLOAD_ARRAY_64CH] = {"format=s16 lines=32 channels=64 samples=1024", "scale=db", false},
+    [WORKLOAD_LONG_16K] = {"format=u16 lines=128 samples=16384", "scale=db", false},
+    [WORKLOAD_LONG_64K] = {"format=s8 lines=64 samples=65536", "average=64", false},
+    [WORKLOAD_LONG_1M] = {"format=cs8 lines=4 samples=1048576", "average=4", false},
 };
 
 /* A source's spectrum, and a weak ripple in depth. */
 static int set_oct_tables(struct settings *pipeline, struct error *error)
 {
     enum {
-        BINS = WORKLOAD_SAMPLES / 2 + 1
+        BINS = REFERENCE_SAMPLES / 2 + 1
     };
-    double background[WORKLOAD_SAMPLES];
+    double background[REFERENCE_SAMPLES];
     double fixed[2 * BINS];
 
     for (size_t i = 0; i < COUNT_OF(background); i++)
-        background[i] = 1800 + 300 * sin(M_PI * (double)i / WORKLOAD_SAMPLES);
+        background[i] = 1800 + 300 * sin(M_PI * (double)i / REFERENCE_SAMPLES);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         fixed[i] = 500 * cos((double)i);
     int result = settings_set_table(pipeline, "background", "table",
-                                    &(struct table){background, WORKLOAD_SAMPLES, false}, error);
+                                    &(struct table){background, REFERENCE_SAMPLES, false}, error);
 
     if (result < 0)
         return result;
@@ -57,39 +70,70 @@ static int set_oct_tables(struct settings *pipeline, struct error *error)
                               &(struct table){fixed, BINS, true}, error);
 }
 
-static int set_keys(struct settings *settings, const char *const keys[MOST_KEYS][2], uint64_t slots,
-                    struct error *error)
+/* From KEY=VALUE words. */
+static int set_keys(struct settings *settings, const char *words, struct error *error)
 {
-    int result = slots ? section_set_number(settings, "slots", (double)slots, error) : 0;
+    struct text rest = text_of(words);
+    int result = 0;
 
-    for (size_t i = 0; result == 0 && i < MOST_KEYS && keys[i][0]; i++)
-        result = settings_set(settings, keys[i][0], keys[i][1], NULL, error);
+    while (result == 0 && !text_is_empty(rest)) {
+        struct text word = text_take(&rest, " ");
+        char key[WORD_BYTES];
+
+        snprintf(key, sizeof key, "%.*s", (int)text_length(word), word.start);
+        char *value = strchrnul(key, '=');
+
+        *value++ = '\0';
+        result = settings_set(settings, key, value, NULL, error);
+    }
     return result;
+}
+
+static int compile(struct workload *workload, uint64_t slots, struct error *error)
+{
+    const char *key;
+    int result =
+        slots ? section_set_number(&workload->input.base, "slots", (double)slots, error) : 0;
+
+    if (result == 0 && slots)
+        result = section_set_number(&workload->pipeline.base, "slots", (double)slots, error);
+    if (result < 0)
+        return result;
+    return recipe_compile(&workload->input, &workload->pipeline, &workload->recipe, &key, error);
+}
+
+void workload_init(struct workload *workload)
+{
+    input_settings_init(&workload->input);
+    pipeline_settings_init(&workload->pipeline);
+    workload->recipe = NULL;
+    workload->make_pattern = pattern_of_cycle;
 }
 
 int workload_make(enum workload_kind kind, uint64_t slots, struct workload *workload,
                   struct error *error)
 {
-    const char *key;
-
-    input_settings_init(&workload->input);
-    pipeline_settings_init(&workload->pipeline);
-    workload->recipe = NULL;
-    int result =
-        section_set_number(&workload->input.base, "samples",
-                           kind == WORKLOAD_LONGEST ? LIMIT_FFT_SIZE : WORKLOAD_SAMPLES, error);
+    workload_init(workload);
+    if (kinds[kind].has_line_pattern)
+        workload->make_pattern = pattern_of_lines;
+    int result = set_keys(&workload->input.base, kinds[kind].input, error);
 
     if (result == 0)
-        result = set_keys(&workload->input.base, kinds[kind].input, slots, error);
-    if (result == 0)
-        result = settings_set(&workload->pipeline.base, "bins", "0:1024", NULL, error);
-    if (result == 0)
-        result = set_keys(&workload->pipeline.base, kinds[kind].pipeline, slots, error);
+        result = set_keys(&workload->pipeline.base, kinds[kind].pipeline, error);
     if (result == 0 && kind == WORKLOAD_OCT)
         result = set_oct_tables(&workload->pipeline.base, error);
-    if (result < 0)
-        return result;
-    return recipe_compile(&workload->input, &workload->pipeline, &workload->recipe, &key, error);
+    return result < 0 ? result : compile(workload, slots, error);
+}
+
+int workload_copy(const struct workload *from, uint64_t slots, struct workload *workload,
+                  struct error *error)
+{
+    workload_init(workload);
+    int result = settings_merge(&workload->input.base, &from->input.base, error);
+
+    if (result == 0)
+        result = settings_merge(&workload->pipeline.base, &from->pipeline.base, error);
+    return result < 0 ? result : compile(workload, slots, error);
 }
 
 void workload_free(struct workload *workload)
@@ -100,7 +144,7 @@ void workload_free(struct workload *workload)
 }
 
 int workload_measure(const struct workload *workload, enum engine_choice engine, uint32_t device,
-                     const char *name, double *seconds, struct error *error)
+                     const char *const *names, double *seconds, struct error *error)
 {
     const struct recipe *recipe = workload->recipe;
     char number[16];
@@ -112,12 +156,16 @@ int workload_measure(const struct workload *workload, enum engine_choice engine,
     memcpy(copy.data, recipe, recipe->contract.bytes);
     snprintf(number, sizeof number, "%u", device);
     result = subprocess_run(engine == ENGINE_CUDA ? PROGRAM_ENGINE_CUDA : PROGRAM_ENGINE_CPU,
-                            (const char *[]){"--measure", number, name, NULL}, copy.fd,
-                            BARE_TIMEOUT_S, error);
+                            (const char *[]){"--measure", number, names[0], names[1], NULL},
+                            copy.fd, BARE_TIMEOUT_S, error);
     shm_release(&copy);
-    if (result == 0 && !((*seconds = strtod(error->text, NULL)) > 0))
-        result = -EIO;
+    char *rest = error->text;
+
+    for (size_t i = 0; result == 0 && names[i]; i++)
+        if (!((seconds[i] = strtod(rest, &rest)) > 0))
+            result = -EIO;
     if (result < 0)
-        error_prefix(error, "the engine's bare test %s failed", name);
+        error_prefix(error, "the engine's bare test %s%s%s failed", names[0],
+                     names[1] ? " or " : "", names[1] ? names[1] : "");
     return result;
 }

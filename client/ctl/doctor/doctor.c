@@ -55,8 +55,8 @@ static void check_link_speed(struct doctor *doctor)
     double seconds;
 
     if (workload_make(WORKLOAD_REFERENCE, 0, &workload, &error) < 0 ||
-        workload_measure(&workload, ENGINE_CUDA, doctor->device, "copy-both", &seconds, &error) <
-            0) {
+        workload_measure(&workload, ENGINE_CUDA, doctor->device,
+                         (const char *[]){"copy-both", NULL}, &seconds, &error) < 0) {
         report(doctor, VERDICT_FAIL, "link", "%s", error.text);
     } else {
         const struct geometry *input = &workload.recipe->contract.input;

@@ -1,5 +1,5 @@
 /* Gathers the sections of the config file and its drop-ins. */
-#include "daemon/config/draft.h"
+#include "common/settings/draft.h"
 
 #include "common/text/spelling.h"
 #include "common/text/text_file.h"
@@ -284,4 +284,38 @@ int draft_read(struct draft *draft, FILE *file, const char *path, struct error *
     }
     free((void *)entries);
     return result;
+}
+
+int draft_find_input(const struct draft *draft, const char *name,
+                     const struct draft_section **input, struct error *error)
+{
+    struct spelling spelling = {.typed = name};
+
+    if (!*name)
+        return error_set(error, -EINVAL, "'input' is missing: give the name of an [input NAME]");
+    for (uint32_t i = 0; i < draft->stream_count; i++) {
+        bool is_input = draft->streams[i].base.section == SECTION_INPUT;
+
+        *input = &draft->streams[i];
+        if (strcmp((*input)->name, name) == 0)
+            return is_input ? 0
+                            : error_set(error, -EINVAL,
+                                        "'%s' is a pipeline, and only an input can feed a pipeline",
+                                        name);
+        if (is_input)
+            spelling_offer(&spelling, (*input)->name);
+    }
+    if (!spelling.nearest)
+        return error_set(error, -EINVAL, "there is no input '%s'; add [input %s]", name, name);
+    return error_set(error, -EINVAL, "there is no input '%s'; the nearest is '%s'", name,
+                     spelling.nearest);
+}
+
+int draft_blame(const struct draft_section *section, const char *key, struct error *error)
+{
+    const char *origin = section->keys[key_find(key) - keys].origin;
+
+    error_prefix(error, "%s: [%s %s]", origin ? origin : section->origin,
+                 section_name(section->base.section), section->name);
+    return -EINVAL;
 }

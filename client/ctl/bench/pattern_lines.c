@@ -1,8 +1,14 @@
-/* Draws the benchmark's lines, and bounds their results with the float64 reference. */
+/*
+ * Every line is one signal with one of a few dozen bursts in its middle. In some lines of each
+ * frame, the first and last among them, the frame's number chooses the burst. A burst is short, so
+ * it is cheap to write, and it changes every bin, so a few bins tell which one it was.
+ *
+ * The longest line is silent but for one sample in its middle, where the window is 1. So every bin
+ * has the height of that sample, which the frame's number chooses.
+ */
 #include "client/ctl/bench/pattern.h"
 
 #include "client/ctl/bench/scramble.h"
-#include "client/ctl/bench/workload.h"
 #include "common/reference/codes.h"
 #include "common/reference/reference.h"
 
@@ -13,7 +19,7 @@
 #include <string.h>
 
 #define BURSTS 64
-#define BURST_FIRST (WORKLOAD_SAMPLES / 2)
+#define BURST_FIRST (REFERENCE_SAMPLES / 2)
 #define BURST_SAMPLES 32
 #define MARK_SPACING 128 /* lines */
 #define CHECK_BYTES 64
@@ -33,7 +39,8 @@ struct interval {
     float high;
 };
 
-struct pattern {
+struct line_pattern {
+    struct pattern head;
     const struct recipe *recipe;
     bool is_impulse; /* then there are no `lines`, and nothing is `expected` */
     size_t line_bytes;
@@ -48,8 +55,10 @@ static uint64_t code_at(uint32_t burst, uint32_t sample)
     bool in_burst = sample >= BURST_FIRST && sample < BURST_FIRST + BURST_SAMPLES;
     double noise = scramble_noise(in_burst ? burst : 0, sample);
 
-    return (uint64_t)(MIDDLE_LEVEL + TONE_LEVEL * sin(TONE_RADIANS * sample) +
-                      noise * (in_burst ? BURST_LEVEL : NOISE_LEVEL));
+    uint64_t code = (uint64_t)(MIDDLE_LEVEL + TONE_LEVEL * sin(TONE_RADIANS * sample) +
+                               noise * (in_burst ? BURST_LEVEL : NOISE_LEVEL));
+
+    return code | (sample == BURST_FIRST); /* the witness */
 }
 
 /* What becomes of a magnitude that is a bound. `side` is -1 for a lower one and 1 for an upper. */
@@ -66,7 +75,7 @@ static float bound(const struct recipe *recipe, double magnitude, int side)
     return (float)rint(fmin(fmax(value, 0), 1) * UINT8_MAX);
 }
 
-static int bound_results(struct pattern *pattern)
+static int bound_results(struct line_pattern *pattern)
 {
     const struct recipe *recipe = pattern->recipe;
     struct reference reference = {0};
@@ -89,78 +98,42 @@ static int bound_results(struct pattern *pattern)
     return result;
 }
 
-static void draw_lines(struct pattern *pattern)
+static void draw_lines(struct line_pattern *pattern)
 {
     for (uint32_t burst = 0; burst < BURSTS; burst++)
-        for (uint32_t sample = 0; sample < WORKLOAD_SAMPLES; sample++)
+        for (uint32_t sample = 0; sample < REFERENCE_SAMPLES; sample++)
             reference_put_code(&pattern->recipe->contract.input, pattern->lines,
                                (struct code_place){.line = burst, .sample = sample},
                                code_at(burst, sample));
 }
 
-struct pattern *pattern_make(const struct recipe *recipe)
-{
-    struct pattern *pattern = malloc(sizeof *pattern);
-    size_t line_bytes = geometry_bytes(&recipe->contract.input, 1);
-
-    if (!pattern)
-        return NULL;
-    if (recipe->contract.input.samples != WORKLOAD_SAMPLES) {
-        *pattern = (struct pattern){recipe, .is_impulse = true, .burst_offset = line_bytes / 2};
-        return pattern;
-    }
-    *pattern = (struct pattern){
-        .recipe = recipe,
-        .line_bytes = line_bytes,
-        .burst_offset = line_bytes * BURST_FIRST / WORKLOAD_SAMPLES,
-        .burst_bytes = line_bytes * BURST_SAMPLES / WORKLOAD_SAMPLES,
-        .lines = calloc(BURSTS * line_bytes + PIECE_SLACK, 1),
-        .expected =
-            calloc((size_t)BURSTS * recipe->contract.output.samples, sizeof *pattern->expected),
-    };
-    if (pattern->lines && pattern->expected) {
-        draw_lines(pattern);
-        if (bound_results(pattern) == 0)
-            return pattern;
-    }
-    pattern_free(pattern);
-    return NULL;
-}
-
-void pattern_free(struct pattern *pattern)
-{
-    if (!pattern)
-        return;
-    free(pattern->lines);
-    free(pattern->expected);
-    free(pattern);
-}
-
 /* The marked line after `line`; the count of lines after the last. */
-static uint32_t next_marked(const struct pattern *pattern, uint32_t line)
+static uint32_t next_marked(const struct line_pattern *pattern, uint32_t line)
 {
     uint32_t last = pattern->recipe->contract.input.lines - 1;
 
     return line == last ? last + 1 : (uint32_t)min_u64(line + MARK_SPACING, last);
 }
 
-static bool is_marked(const struct pattern *pattern, uint32_t line)
+static bool is_marked(const struct line_pattern *pattern, uint32_t line)
 {
     return line % MARK_SPACING == 0 || line == pattern->recipe->contract.input.lines - 1;
 }
 
-static size_t burst_of(const struct pattern *pattern, uint64_t sequence, uint32_t line)
+static size_t burst_of(const struct line_pattern *pattern, uint64_t sequence, uint32_t line)
 {
     return scramble(is_marked(pattern, line) ? sequence : 0, line) % BURSTS;
 }
 
+/* Odd, for the witness. */
 static uint16_t impulse_of(uint64_t sequence)
 {
-    return (uint16_t)(BURST_LEVEL + sequence % BURSTS);
+    return (uint16_t)((BURST_LEVEL + 2 * (sequence % BURSTS)) | 1);
 }
 
-void pattern_fill(const struct pattern *pattern, void *frame)
+static void fill(const struct pattern *head, void *frame)
 {
+    const struct line_pattern *pattern = (const struct line_pattern *)head;
     size_t bytes = pattern->line_bytes;
 
     if (pattern->is_impulse)
@@ -170,16 +143,9 @@ void pattern_fill(const struct pattern *pattern, void *frame)
                bytes);
 }
 
-bool pattern_is_filled(const struct pattern *pattern, const void *frame)
+static void mark(const struct pattern *head, void *frame, uint64_t sequence)
 {
-    uint32_t codes; /* none of which is ever 0 */
-
-    memcpy(&codes, (const char *)frame + pattern->burst_offset, sizeof codes);
-    return codes != 0;
-}
-
-void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
-{
+    const struct line_pattern *pattern = (const struct line_pattern *)head;
     size_t bytes = pattern->line_bytes;
 
     if (pattern->is_impulse) {
@@ -193,7 +159,7 @@ void pattern_mark(const struct pattern *pattern, void *frame, uint64_t sequence)
                pattern->burst_bytes);
 }
 
-static int check_bins(const struct pattern *pattern, const void *result, uint64_t sequence,
+static int check_bins(const struct line_pattern *pattern, const void *result, uint64_t sequence,
                       uint32_t line, uint32_t first, uint32_t count, struct error *error)
 {
     const struct geometry *output = &pattern->recipe->contract.output;
@@ -218,9 +184,12 @@ static int check_bins(const struct pattern *pattern, const void *result, uint64_
     return 0;
 }
 
-int pattern_check(const struct pattern *pattern, const void *result, uint64_t sequence,
-                  struct error *error)
+/* Past the first frames: a cache line of each marked line and of one other, elsewhere each time. */
+static int check(const struct pattern *head, const struct result_frame *frame, struct error *error)
 {
+    const struct line_pattern *pattern = (const struct line_pattern *)head;
+    const void *result = frame->data;
+    uint64_t sequence = frame->sequence;
     const struct geometry *output = &pattern->recipe->contract.output;
     uint32_t count = output->format.type == SAMPLE_F32 ? CHECK_BYTES / sizeof(float) : CHECK_BYTES;
     uint64_t choice = scramble(sequence, UINT16_MAX);
@@ -238,4 +207,42 @@ int pattern_check(const struct pattern *pattern, const void *result, uint64_t se
     if (rc < 0 || is_marked(pattern, other))
         return rc;
     return check_bins(pattern, result, sequence, other, first, count, error);
+}
+
+static void release(struct pattern *head)
+{
+    struct line_pattern *pattern = (struct line_pattern *)head;
+
+    free(pattern->lines);
+    free(pattern->expected);
+    free(pattern);
+}
+
+struct pattern *pattern_of_lines(const struct recipe *recipe)
+{
+    struct line_pattern *pattern = malloc(sizeof *pattern);
+    size_t line_bytes = geometry_bytes(&recipe->contract.input, 1);
+
+    if (!pattern)
+        return NULL;
+    *pattern = (struct line_pattern){
+        .head = {fill, mark, check, release, line_bytes / 2},
+        .recipe = recipe,
+        .is_impulse = recipe->contract.input.samples != REFERENCE_SAMPLES,
+        .line_bytes = line_bytes,
+        .burst_offset = line_bytes * BURST_FIRST / REFERENCE_SAMPLES,
+        .burst_bytes = line_bytes * BURST_SAMPLES / REFERENCE_SAMPLES,
+    };
+    if (pattern->is_impulse)
+        return &pattern->head;
+    pattern->lines = calloc(BURSTS * line_bytes + PIECE_SLACK, 1);
+    pattern->expected =
+        calloc((size_t)BURSTS * recipe->contract.output.samples, sizeof *pattern->expected);
+    if (pattern->lines && pattern->expected) {
+        draw_lines(pattern);
+        if (bound_results(pattern) == 0)
+            return &pattern->head;
+    }
+    release(&pattern->head);
+    return NULL;
 }

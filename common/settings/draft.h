@@ -42,3 +42,10 @@ int draft_read(struct draft *draft, FILE *file, const char *path, struct error *
 /* Adds a section with every key at its default, and makes it the open one. */
 int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
                      struct error *error);
+
+/* The input that a pipeline's key `input` names. */
+int draft_find_input(const struct draft *draft, const char *name,
+                     const struct draft_section **input, struct error *error);
+
+/* Places the error where `key` was last set, or else where its section began. Returns -EINVAL. */
+int draft_blame(const struct draft_section *section, const char *key, struct error *error);
