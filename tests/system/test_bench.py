@@ -9,11 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from harness.daemon import section
 from harness.sandbox import TIMEOUT, read_log, wait_until
 
 BRIEF = ("--seconds", "0.05")
 SLOTS = 40  # 32, and 8 for latest consumers
 SMALL_FRAME_BYTES = 1024 * 4
+RECIPES = [
+    *("reference", "packed", "oct", "oct-live", "oct-1664", "plain-1536", "sdr", "welch"),
+    *("radar-128", "array-64ch", "long-16k", "long-64k", "long-1m"),
+]
 
 
 def report_of(ctl, engine, *words):
@@ -22,7 +27,9 @@ def report_of(ctl, engine, *words):
 
 def test_each_result_has_its_figure_its_limit_and_their_ratio(ctl, engine):
     report = report_of(ctl, engine)
-    on_gpu = "oct packed small latency latency-p99 latency-idle latency-uneven resident reference-cpu"
+    on_gpu = (
+        "oct packed small latency latency-p99 latency-idle latency-uneven resident reference-cpu"
+    )
 
     names = [result["name"] for result in report["results"]]
     assert names == ["reference", *(on_gpu.split() if engine == "cuda" else [])]
@@ -60,6 +67,22 @@ def test_uneven_frames_give_a_latency_and_its_cost_from_one_trial(ctl):
     assert (cores["unit"], cores["measured"]) == ("cores", latency["cores"])
 
 
+def test_every_recipe_is_listed_as_a_stream_and_as_kernels(ctl):
+    names = {line.split()[0] for line in ctl("bench", "--list").stdout.splitlines()}
+
+    assert names >= {*RECIPES, *(f"{name}-kernels" for name in RECIPES), "streams", "kernels"}
+
+
+@pytest.mark.parametrize(
+    ("row", "target"), [("oct-live", 0.35), ("welch", 0.5), ("radar-128", 0.5)]
+)
+def test_a_recipe_with_steps_across_lines_or_channels_is_found_right(ctl, row, target):
+    (result,) = report_of(ctl, "cpu", row, "--slots", "2")["results"]
+
+    assert result["frames_checked"] > 2
+    assert result["target"] == target
+
+
 def test_the_table_has_a_line_for_each_row(ctl):
     table = ctl("bench", "--engine", "cpu", *BRIEF, "oct", "packed", "idle").stdout
 
@@ -71,6 +94,10 @@ def test_the_table_has_a_line_for_each_row(ctl):
     [
         (["refrence"], "did you mean reference?"),
         (["resident", "--engine", "cpu"], "resident needs a GPU"),
+        (["kernels", "--engine", "cpu"], "kernels needs a GPU"),
+        (["recipe"], "did you mean recipes?"),
+        (["--config", "/nonexistent/a.conf"], "a.conf: cannot open the config file"),
+        (["--pipeline", "a"], "--pipeline needs --config"),
         (["small", "--all"], "not both"),
         (["--slots", "1", "--engine", "cpu"], "slots"),
     ],
@@ -87,14 +114,20 @@ def process_named(sandbox, name):
     return None
 
 
-def start_endless_bench(sandbox):
-    bench = sandbox.start_ctl("bench", "small", "--engine", "cpu", "--seconds", "3600")
+def start_endless_bench(sandbox, words=("small",)):
+    bench = sandbox.start_ctl("bench", *words, "--engine", "cpu", "--seconds", "3600")
     wait_until(lambda: process_named(sandbox, "producer"), "the producer to start")
     return bench
 
 
-def test_a_right_result_of_another_frame_fails_the_run(sandbox):
-    bench = start_endless_bench(sandbox)
+@pytest.mark.parametrize("row", ["small", "stream"])
+def test_a_right_result_of_another_frame_fails_the_run(sandbox, row):
+    config = sandbox.path / "averages.conf"
+    config.write_text(
+        section("input a", format="cs16", samples=1024, lines=32)
+        + section("pipeline b", input="a", hop=512, average=64)
+    )
+    bench = start_endless_bench(sandbox, [row] if row == "small" else ["--config", config])
     files = Path(f"/proc/{process_named(sandbox, 'consumer')}/fd").iterdir()
     slots = max(files, key=lambda file: file.stat().st_size)
 
@@ -106,7 +139,7 @@ def test_a_right_result_of_another_frame_fails_the_run(sandbox):
 
         wait_until(shifted_until_it_ends, "the consumer to notice")
     assert bench.returncode == 1
-    assert "small: the consumer failed: a wrong result: in frame" in read_log(bench)
+    assert f"{row}: the consumer failed: a wrong result: in frame" in read_log(bench)
 
 
 @pytest.mark.parametrize("victim", [None, "sigpiped", "producer", "consumer"])

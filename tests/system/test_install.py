@@ -132,6 +132,8 @@ def test_completion_offers_commands_flags_choices_streams_and_files(prefix, comm
         "sigpiped-ctl ": commands,
         "sigpiped-ctl --runtime-dir run rel": ["reload"],
         "sigpiped-ctl status --j": ["--json"],
+        "sigpiped-ctl bench --pi": ["--pipeline"],
+        "sigpiped-ctl bench --config my": ["my file.npy"],
         "sigpiped-ctl process --window ha": ["hann", "hamming"],
         "sigpiped-ctl process --scale=d": ["db"],
         "sigpiped-ctl process --force my\\ f": ["my file.npy"],
