@@ -40,6 +40,7 @@ struct chain {
     uint64_t lines;
     struct extent frame; /* for frame-mean */
     double frame_raw;
+    double complex pivot; /* its first sample, which `mean` is kept without */
 };
 
 /* At least the magnitude, and under 1.5 times it. */
@@ -135,8 +136,10 @@ static void find_frame_mean(struct chain *chain)
 
         chain->frame_raw = fmax(chain->frame_raw, decode_line(chain, chain->first_row + row));
         extend(&chain->frame, chain);
+        if (row == 0)
+            chain->pivot = chain->x[0];
         for (size_t j = 0; j < length; j++)
-            chain->mean[j] += weight * chain->x[j];
+            chain->mean[j] += weight * (chain->x[j] - chain->pivot);
     }
 }
 
@@ -209,7 +212,7 @@ static struct line_sizes subtract_background(const struct chain *chain, double r
         break;
     case BACKGROUND_FRAME_MEAN:
         for (size_t j = 0; j < recipe->contract.length; j++)
-            chain->x[j] -= chain->mean[j];
+            chain->x[j] = chain->x[j] - chain->pivot - chain->mean[j];
         sizes.raw += chain->frame_raw;
         break;
     default:

@@ -165,7 +165,7 @@ static struct reference_job shape_job(const struct recipe *recipe, enum selftest
     job.period = min_u64(job.period, job.lines);
     /* A signal that repeats within a line is a few tones. */
     job.is_noisy = job.period == job.lines || job.period * contract->hop >= contract->length;
-    job.channels = (uint32_t)min_u64(max_u64(transforms / max_u64(distinct, job.period), 2),
+    job.channels = (uint32_t)min_u64(max_u64(transforms / max_u64(job.period, 1), 2),
                                      contract->output.channels);
     if (recipe->transform.size > WHOLE_SPECTRUM_POINTS)
         job.bins = (uint32_t)min_u64(job.bins, FEW_BINS);

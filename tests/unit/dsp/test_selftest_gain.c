@@ -104,7 +104,9 @@ static const struct {
     {EVERY_PATH, LONG "format=cu8 scale=db average=8"},
     {EVERY_PATH, LONG "format=u8 bins=100: resample=poly:0,1e6,48575 dispersion=poly:0,0,9000"},
     {EVERY_PATH, "format=s16 samples=4096 lines=16 length=524288 hop=8192 bins=3:"},
+#ifndef __SANITIZE_THREAD__ /* whose shadow of it takes gigabytes */
     {EVERY_PATH, "format=s8 samples=16777216 lines=1 scale=db bins=77:80"},
+#endif
     {EVERY_PATH, CAMERA "format=u16 output=u16 range=0:1e5 bins=2:"},
     {EVERY_PATH, CAMERA "format=s16 output=u8 range=0:1e5"},
     {EVERY_PATH, CAMERA "format=cs16 scale=db output=u16 range=0:120"},
