@@ -3,7 +3,6 @@
 
 #include "common/reference/codes.h"
 #include "common/reference/fft.h"
-#include "common/reference/slack.h"
 
 #include <errno.h>
 #include <float.h>
@@ -308,6 +307,8 @@ static size_t row_start(const struct chain *chain, uint64_t row)
 
 static void transform_rows(const struct chain *chain)
 {
+    struct slack_terms terms = {chain->job->loudness, chain->job->is_noisy, chain->job->any_input};
+
     for (uint64_t row = 0; row < chain->rows; row++) {
         size_t start = row_start(chain, row);
         struct line_sizes sizes =
@@ -317,8 +318,7 @@ static void transform_rows(const struct chain *chain)
         if (chain->fft && chain->job->is_noisy)
             sizes.peak = largest_magnitude(chain);
 
-        double slack =
-            reference_slack(chain->recipe, chain->job, chain->channel, chain->window, sizes);
+        double slack = reference_slack(chain->recipe, &terms, chain->channel, chain->window, sizes);
 
         for (uint32_t i = 0; i < chain->job->bins; i++)
             chain->reference->slack[start + i] = slack;

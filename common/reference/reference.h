@@ -3,11 +3,9 @@
 
 #include "common/contract/part.h"
 #include "common/recipe/recipe.h"
+#include "common/reference/slack.h"
 
 #include <complex.h>
-
-/* How far a back end may be off, as a share of a line's `loudness`. */
-#define REFERENCE_TOLERANCE 2e-6
 
 #define REFERENCE_STEPS                                                                            \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \

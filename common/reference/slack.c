@@ -15,7 +15,7 @@
 /* A high-pass may add up many samples in float32, and equal ones are all rounded one way. */
 #define HIGHPASS_MARGIN 4
 
-static bool may_overflow(const struct recipe *recipe, const struct reference_job *job,
+static bool may_overflow(const struct recipe *recipe, const struct slack_terms *terms,
                          const struct step_decoder *channel, double window_sum, double raw)
 {
     double scale = fabs(channel->scale);
@@ -23,7 +23,7 @@ static bool may_overflow(const struct recipe *recipe, const struct reference_job
 
     return raw * fmax(window_sum, 1) * recipe->transform.size * TRANSFORM_HEADROOM > FLT_MAX ||
            scale > FLT_MAX || (scale > 0 && scale < FLT_MIN) ||
-           fabs(channel->offset) > FLT_MAX / 2 || (job->any_input && largest_code > FLT_MAX / 2);
+           fabs(channel->offset) > FLT_MAX / 2 || (terms->any_input && largest_code > FLT_MAX / 2);
 }
 
 /*
@@ -40,26 +40,26 @@ static double noisy_rounding(const struct recipe *recipe, struct window_norms wi
            (has_mean ? FLT_EPSILON * line.amplitude * window.sum : 0);
 }
 
-static double rounding(const struct recipe *recipe, const struct reference_job *job,
+static double rounding(const struct recipe *recipe, const struct slack_terms *terms,
                        struct window_norms window, struct line_sizes line)
 {
     double worst = REFERENCE_TOLERANCE * line.amplitude * window.sum;
 
-    if (job->any_input)
+    if (terms->any_input)
         return worst * ANY_INPUT_MARGIN *
                (recipe->background.kind == BACKGROUND_HIGHPASS ? HIGHPASS_MARGIN : 1);
-    return job->is_noisy ? fmin(worst, noisy_rounding(recipe, window, line)) : worst;
+    return terms->is_noisy ? fmin(worst, noisy_rounding(recipe, window, line)) : worst;
 }
 
-double reference_slack(const struct recipe *recipe, const struct reference_job *job,
+double reference_slack(const struct recipe *recipe, const struct slack_terms *terms,
                        const struct step_decoder *channel, struct window_norms window,
                        struct line_sizes line)
 {
     double scale = fabs(channel->scale);
 
-    if (job->loudness > 0)
-        return REFERENCE_TOLERANCE * job->loudness;
-    if (may_overflow(recipe, job, channel, window.sum, line.raw))
+    if (terms->loudness > 0)
+        return REFERENCE_TOLERANCE * terms->loudness;
+    if (may_overflow(recipe, terms, channel, window.sum, line.raw))
         return INFINITY;
 
     double constant = CONSTANT_ERROR * (line.raw + scale * fabs(channel->offset)) * window.sum;
@@ -67,5 +67,5 @@ double reference_slack(const struct recipe *recipe, const struct reference_job *
     double underflow = TRANSFORM_HEADROOM * (double)recipe->transform.size * FLT_MIN * (1 + scale) *
                        (1 + window.sum);
 
-    return rounding(recipe, job, window, line) + constant + underflow;
+    return rounding(recipe, terms, window, line) + constant + underflow;
 }

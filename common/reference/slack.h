@@ -1,7 +1,17 @@
 /* How far a sound back end's bins may lie from the reference's. */
 #pragma once
 
-#include "common/reference/reference.h"
+#include "common/recipe/recipe.h"
+
+/* How far a back end may be off, as a share of the largest magnitude. */
+#define REFERENCE_TOLERANCE 2e-6
+
+/* What is known of the input, as in struct reference_job. */
+struct slack_terms {
+    double loudness;
+    bool is_noisy;
+    bool any_input;
+};
 
 /* Of the window's magnitudes. */
 struct window_norms {
@@ -18,6 +28,6 @@ struct line_sizes {
 };
 
 /* Infinite where the line may leave float32's range. */
-double reference_slack(const struct recipe *recipe, const struct reference_job *job,
+double reference_slack(const struct recipe *recipe, const struct slack_terms *terms,
                        const struct step_decoder *channel, struct window_norms window,
                        struct line_sizes line);

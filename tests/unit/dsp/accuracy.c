@@ -1,4 +1,4 @@
-/* Signals on which float32 arithmetic easily loses digits, and which any back end must get right. */
+/* Signals on which float32 easily loses digits, and which any back end must get right. */
 #include "tests/unit/dsp/accuracy.h"
 
 #include "common/reference/codes.h"
@@ -37,9 +37,10 @@ static struct frame frame_open(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     uint32_t lines = contract->input.lines;
-    struct frame frame = {recipe,
-                          {.data = calloc(geometry_bytes(&contract->input, lines), 1), .lines = lines},
-                          malloc(geometry_bytes(&contract->output, lines))};
+    struct frame frame = {
+        recipe,
+        {.data = calloc(geometry_bytes(&contract->input, lines), 1), .lines = lines},
+        malloc(geometry_bytes(&contract->output, lines))};
 
     ck_assert(frame.input.data && frame.bins);
     return frame;
@@ -71,12 +72,10 @@ static const struct pedestal {
     double amplitude;
     double outlier;
 } pedestals[] = {
-    {"f64", 1, 101325, 1e-3, 101326}, {"u32", 1, 0x1p31, 1000, 0},
-    {"u16", 1, 40000, 30, 0},         {"u16", 0.37, 65000, 3, 0xaa55},
-    {"s24", 1.1, -8e6, 40, 8e6},      {"s32", 1e-3, -2e9, 2000, 0},
-    {"f32", 3.3, 101325, 0.5, 0},     {"cs16", 0.1, 30000, 10, -1},
-    {"cu32", 1, 3e9, 3000, 0},        {"cf32", 1, 5000, 0.02, 1e6},
-    {"cf64", 7, 1e9, 1000, 0},
+    {"f64", 1, 101325, 1e-3, 101326}, {"u32", 1, 0x1p31, 1000, 0},  {"u16", 1, 40000, 30, 0},
+    {"u16", 0.37, 65000, 3, 0xaa55},  {"s24", 1.1, -8e6, 40, 8e6},  {"s32", 1e-3, -2e9, 2000, 0},
+    {"f32", 3.3, 101325, 0.5, 0},     {"cs16", 0.1, 30000, 10, -1}, {"cu32", 1, 3e9, 3000, 0},
+    {"cf32", 1, 5000, 0.02, 1e6},     {"cf64", 7, 1e9, 1000, 0},
 };
 
 static const char *const backgrounds[] = {"line-mean", "highpass:40", "frame-mean", "table"};
@@ -106,8 +105,9 @@ static void set_table(struct draft *draft, const struct pedestal *pedestal, uint
     table.values = calloc(table_doubles(&table), sizeof(double));
     ck_assert_ptr_nonnull(table.values);
     for (size_t i = 0; i < table_doubles(&table); i++)
-        table.values[i] = pedestal->gain * ((i % 2 && table.is_complex ? cimag(constant) : creal(constant)) +
-                                            pedestal->amplitude * sin((double)i) / 3);
+        table.values[i] =
+            pedestal->gain * ((i % 2 && table.is_complex ? cimag(constant) : creal(constant)) +
+                              pedestal->amplitude * sin((double)i) / 3);
     draft_set_table(draft, "background", "table", &table);
     free(table.values);
 }
@@ -169,7 +169,8 @@ static void check_pedestal(const struct pedestal *pedestal, const char *backgrou
 
         double error = largest_error(&frame);
 
-        ck_assert_msg(error <= PROMISE, "%s: content %d is off by %.3g", draft.text, content, error);
+        ck_assert_msg(error <= PROMISE, "%s: content %d is off by %.3g", draft.text, content,
+                      error);
     }
     frame_close(&frame);
     free(recipe);
@@ -189,8 +190,8 @@ static void check_tone(const char *format, uint32_t length)
 {
     char settings[100];
 
-    snprintf(settings, sizeof(settings),
-             "format=%s samples=%u lines=1 window=rect scale=complex", format, length);
+    snprintf(settings, sizeof(settings), "format=%s samples=%u lines=1 window=rect scale=complex",
+             format, length);
 
     struct recipe *recipe = recipe_from(settings);
     struct frame frame = frame_open(recipe);
@@ -200,7 +201,8 @@ static void check_tone(const char *format, uint32_t length)
     double noise = 0;
 
     for (uint32_t j = 0; j < length; j++)
-        put_sample(&frame, 0, j, cexp(I * (1 + 2 * M_PI * (double)(periods * j % length) / length)));
+        put_sample(&frame, 0, j,
+                   cexp(I * (1 + 2 * M_PI * (double)(periods * j % length) / length)));
     run_frame(backend, recipe, frame.input.data, frame.bins);
     for (uint32_t bin = 0; bin < recipe->contract.output.samples; bin++) {
         double complex share = frame.bins[bin] / height;

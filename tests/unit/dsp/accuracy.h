@@ -1,4 +1,4 @@
-/* Signals on which float32 arithmetic easily loses digits, and which any back end must get right. */
+/* Signals on which float32 easily loses digits, and which any back end must get right. */
 #pragma once
 
 #include <check.h>
