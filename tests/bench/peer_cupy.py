@@ -8,6 +8,7 @@ from typing import Callable, Iterator
 
 import cupy
 import cupyx
+import cupyx.scipy.fft
 import gpu_rows
 import numpy as np
 from cupy.cuda import cufft
@@ -150,9 +151,9 @@ class Chain:
 
         rows = self.count * recipe.windows * recipe.channels
         real = recipe.has_real_transform
-        lines = cupy.empty(rows * recipe.length, np.float32 if real else np.complex64)
+        lines = cupy.empty((rows, recipe.length), np.float32 if real else np.complex64)
         spectra = cupy.empty(rows * spectrum_pitch(recipe), np.complex64)
-        plan = cufft.Plan1d(recipe.length, cufft.CUFFT_R2C if real else cufft.CUFFT_C2C, rows)
+        plan = cupyx.scipy.fft.get_fft_plan(lines, axes=1, value_type="R2C" if real else "C2C")
 
         inputs = {"codes": self.codes, "window": table(recipe.window)}
         if recipe.background:
