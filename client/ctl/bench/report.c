@@ -78,7 +78,8 @@ void print_result(const struct result *result)
                  is_met(result) ? "met" : "missed");
     printf("%-21s", result->name);
     print_number(10, result->measured);
-    print_number(10, result->limit);
+    putchar(' ');
+    print_number(9, result->limit);
     printf(" %-9s", units[result->row->figure]);
     print_number(7, ratio_of(result));
     printf("  %-16s", target);
