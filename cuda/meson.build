@@ -12,56 +12,31 @@ toolkit_libs = toolkit == '/usr' ? [] : [toolkit / 'lib64', toolkit / 'lib']
 cuda_headers_dep = declare_dependency(
   compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include'])
 
-# Code for one architecture also runs on the later ones of its generation, so few are needed.
-gpu_targets = get_option('gpu_targets')
-if gpu_targets.length() == 0
-  offered = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-  on_arm = host_machine.cpu_family() == 'aarch64'
-  foreach target : on_arm ? ['72', '87', '90', '110'] : ['61', '75', '80', '90', '120']
-    if offered.contains('sm_' + target)
-      gpu_targets += target
-    endif
-  endforeach
-endif
-message('CUDA targets: ' + ', '.join(gpu_targets))
-
-# Never -G: it is slow, and one nvcc miscompiled unpacking under it.
-nvcc_flags = ['-std=c++14', '-O2', '-I@0@/..'.format(meson.current_source_dir()), '-Xfatbin=-compress-all',
-  '-Xcompiler=-fPIC,-fno-exceptions']
-foreach target : gpu_targets
-  nvcc_flags += '-gencode=arch=compute_@0@,code=sm_@0@'.format(target)
-endforeach
-# The driver compiles PTX for a GPU of any other, later generation.
-foreach target : gpu_targets.length() > 3 ? [gpu_targets[-2], gpu_targets[-1]] : [gpu_targets[-1]]
-  nvcc_flags += '-gencode=arch=compute_@0@,code=compute_@0@'.format(target)
-endforeach
-
-cuda_kernels = []
-foreach name : ['fused', 'general']
-  cuda_kernels += custom_target(name + '-kernels',
-    input: 'kernels' / name + '.cu', output: name + '.o', depfile: name + '.d',
-    command: [nvcc, nvcc_flags, '-MMD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
-endforeach
+# The engine compiles its kernels for each recipe, so it carries their source.
+kernel_source = custom_target('kernel-source',
+  input: 'kernels/kernels.cu', output: 'kernel_source.c', depfile: 'kernel_source.d',
+  command: [find_program('compile/embed.py'), meson.current_source_dir() / '..', '@INPUT@',
+    '@OUTPUT@', '@DEPFILE@'])
 
 # The host code alone, which the tests also link to a double of CUDA.
 cuda_host_lib = static_library('cuda-host',
-  'device/buffers.c', 'device/device.c', 'device/faults.c',
+  'compile/cache.c', 'compile/compiler.c', 'compile/libraries.c', kernel_source,
+  'device/buffers.c', 'device/device.c', 'device/faults.c', 'device/module.c',
   'measure/data.c', 'measure/link.c', 'measure/measure.c', 'measure/resident.c',
   'measure/timing.c', 'measure/transforms.c',
-  'plan/fused.c', 'plan/planner.c', 'plan/tables.c', 'plan/tile.c',
-  'run/launch.c', 'run/part.c', 'run/transfer.c',
-  c_args: '-DGPU_TARGETS="@0@"'.format(','.join(gpu_targets)),
+  'plan/fused.c', 'plan/levels.c', 'plan/passes.c', 'plan/planner.c', 'plan/shape.c',
+  'plan/tables.c', 'plan/tile.c',
+  'run/launch.c', 'run/part.c', 'run/slices.c', 'run/transfer.c',
   dependencies: [cuda_headers_dep, recipe_dep])
 cuda_host_dep = declare_dependency(
-  link_with: cuda_host_lib, dependencies: [cuda_headers_dep, recipe_dep, m_dep, threads_dep])
+  link_with: cuda_host_lib,
+  dependencies: [cuda_headers_dep, recipe_dep, cc.find_library('dl'), m_dep, threads_dep])
 
 cuda_backend_dep = declare_dependency(
-  sources: cuda_kernels,
   dependencies: [
     cuda_host_dep,
     cc.find_library('cufft', dirs: toolkit_libs),
     cc.find_library('cudart_static', dirs: toolkit_libs),
-    cc.find_library('dl'),
     rt_dep,
   ],
   link_args: '-lstdc++')

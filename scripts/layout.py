@@ -45,7 +45,8 @@ MAY_USE: dict[str, list[str]] = {
     "daemon": ["daemon/control"],
     #
     "cuda/kernels": ["common/recipe"],
-    "cuda/device": ["cuda/kernels"],
+    "cuda/compile": ["cuda/kernels"],
+    "cuda/device": ["cuda/compile"],
     "cuda/plan": ["cuda/device"],
     "cuda/run": ["cuda/plan"],
     "cuda/measure": ["cuda/run"],

@@ -30,6 +30,14 @@ SHARED_INLINE double merged(enum merge rule, double number, double more)
     return ((more > number) | (more != more)) ? more : number;
 }
 
+/* The same in float32, for a few lines at a time. */
+SHARED_INLINE float merged_narrow(enum merge rule, float number, float more)
+{
+    if (rule == MERGE_SUM)
+        return number + more;
+    return ((more > number) | (more != more)) ? more : number;
+}
+
 /* Merges `cells` cells of `from`, starting at `first`, into `to`. Where `is_new`, it copies them.
  */
 void accumulator_merge(const struct accumulator *accumulator, double *to, const double *from,

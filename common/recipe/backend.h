@@ -29,7 +29,7 @@ struct backend_info {
  * and may come while workers run other plans. The engine exits after any failure but a lack of
  * memory. Failures name their cause and remedy, and return:
  *   -ENODEV   no driver is installed at all, so that `engine = auto` is right to take the CPU
- *   -ENOEXEC  no kernel was built for this GPU
+ *   -ENOEXEC  the kernels' compiler is missing or broken, or does not know this GPU
  *   -ENOTSUP  the recipe has a step that this back end cannot do
  *   -ENOMEM   too little memory
  *   -EIO      anything else

@@ -8,11 +8,11 @@
 
 #define F32_MANTISSA_BITS 23
 #define F32_EXPONENT_BIAS 127
+#define F32_LEAST_UNIT 1.17549435e-38F /* the least normal power of two */
 #define F32_EXPONENT_MASK 0x7f800000
 #define F32_SQRT_HALF_BITS 0x3f3504f3
 #define F64_MANTISSA_BITS 52
 #define F64_EXPONENT_BIAS 1023
-#define F64_SQRT_HALF_BITS UINT64_C(0x3fe6a09e667f3bcd)
 
 SHARED_INLINE uint32_t step_bits_of_float(float value)
 {
@@ -49,31 +49,18 @@ SHARED_INLINE float step_log2(float value)
 #endif
 }
 
-/* To 1e-10, for a normal, positive `value`. Infinity and NaN come back as they are. */
-SHARED_INLINE double step_log2_wide(double value)
-{
-    const uint64_t one = (uint64_t)F64_EXPONENT_BIAS << F64_MANTISSA_BITS;
-    uint64_t bits;
-    double mantissa;
-
-    memcpy(&bits, &value, sizeof(bits));
-    uint64_t biased = (bits + (one - F64_SQRT_HALF_BITS)) >> F64_MANTISSA_BITS;
-    bits += one - (biased << F64_MANTISSA_BITS);
-    memcpy(&mantissa, &bits, sizeof(mantissa));
-
-    double z = (mantissa - 1) / (mantissa + 1);
-    double s = z * z;
-    double series = 1 + s * (1. / 3 + s * (1. / 5 + s * (1. / 7 + s * (1. / 9 + s * (1. / 11)))));
-    double result = (double)((int32_t)biased - F64_EXPONENT_BIAS) + 2 * M_LOG2E * z * series;
-
-    return value < (double)INFINITY ? result : value;
-}
-
 /* re^2 + im^2 as `power` * `unit`^2, which holds for any float32 without under- or overflow. */
 struct step_split {
-    float power; /* 0, or from 2^-46 to 32 */
+    float power; /* under 2^127 */
     float unit;  /* a power of two */
 };
+
+/* For a power of two from 2^-126 to 2^126. */
+SHARED_INLINE float step_inverse_of_unit(float unit)
+{
+    return step_float_of_bits((2 * F32_EXPONENT_BIAS << F32_MANTISSA_BITS) -
+                              step_bits_of_float(unit));
+}
 
 SHARED_INLINE struct step_split step_split_power(float re, float im)
 {
@@ -87,13 +74,40 @@ SHARED_INLINE struct step_split step_split_power(float re, float im)
     unit = unit > least ? unit : least;
     unit = unit < most ? unit : most;
 
-    float inverse = step_float_of_bits((uint32_t)(most + least - unit));
+    float inverse = step_inverse_of_unit(step_float_of_bits((uint32_t)unit));
 
     re *= inverse;
     im *= inverse;
     split.power = re * re + im * im;
     split.unit = step_float_of_bits((uint32_t)unit);
     return split;
+}
+
+SHARED_INLINE struct step_split step_split_wide(double power)
+{
+    const int32_t most = F32_EXPONENT_BIAS - 1;
+    uint64_t bits;
+
+    memcpy(&bits, &power, sizeof(bits));
+
+    int32_t half = ((int32_t)(bits << 1 >> (F64_MANTISSA_BITS + 1)) - F64_EXPONENT_BIAS) / 2;
+    double inverse;
+
+    half = half > -most ? half : -most;
+    half = half < most ? half : most;
+    bits = (uint64_t)(F64_EXPONENT_BIAS - 2 * half) << F64_MANTISSA_BITS;
+    memcpy(&inverse, &bits, sizeof(inverse));
+
+    struct step_split split = {
+        (float)(power * inverse),
+        step_float_of_bits((uint32_t)(half + F32_EXPONENT_BIAS) << F32_MANTISSA_BITS)};
+
+    return split;
+}
+
+SHARED_INLINE double step_join_power(struct step_split split)
+{
+    return (double)split.power * ((double)split.unit * (double)split.unit);
 }
 
 SHARED_INLINE float step_power(float re, float im)

@@ -22,9 +22,11 @@ int scale_compile(const struct scale_settings *settings, struct scale_step *step
 
     step->kind = settings->kind == SCALE_AUTO ? usual : (enum scale)settings->kind;
     step->db_reference = settings->db_reference;
-    step->reference_log2 = step->kind == SCALE_DB ? log2(settings->db_reference) : 0;
-    step->reference_exponent = (int32_t)step->reference_log2;
-    step->reference_rest = (float)(step->reference_log2 - step->reference_exponent);
+
+    double reference_log2 = step->kind == SCALE_DB ? log2(settings->db_reference) : 0;
+
+    step->reference_exponent = (int32_t)reference_log2;
+    step->reference_rest = (float)(reference_log2 - step->reference_exponent);
     if (step->kind == SCALE_COMPLEX && !c->shape.is_complex)
         return step_refuse(
             c, "average",

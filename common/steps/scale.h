@@ -24,10 +24,9 @@ struct scale_settings {
 
 struct scale_step {
     enum scale kind;
-    /* reference_log2 is also exponent + rest, which keeps float32's digits. */
+    /* log2(db_reference) is exponent + rest, which keeps float32's digits. */
     int32_t reference_exponent;
     float reference_rest;
-    double reference_log2;
     double db_reference;
 };
 
@@ -46,14 +45,26 @@ SHARED_INLINE float step_floor_db(float db, bool silent)
     return ((db < STEP_DB_FLOOR) | silent) ? STEP_DB_FLOOR : db;
 }
 
+SHARED_INLINE int32_t step_exponent(float unit)
+{
+    return (int32_t)(step_bits_of_float(unit) >> F32_MANTISSA_BITS) - F32_EXPONENT_BIAS;
+}
+
+/* Of the power `near_one` * 2^exponent. */
+SHARED_INLINE float step_decibels(const struct scale_step *step, float near_one, int32_t exponent)
+{
+    const float per_bit = (float)STEP_DB_PER_BIT;
+    float rest = step_log2(near_one) * per_bit - 2 * step->reference_rest * per_bit;
+
+    return step_floor_db((float)(exponent - 2 * step->reference_exponent) * per_bit + rest,
+                         near_one == 0);
+}
+
 SHARED_INLINE float step_db(const struct scale_step *step, float re, float im)
 {
     struct step_split split = step_split_power(re, im);
-    int32_t exponent = (int32_t)(step_bits_of_float(split.unit) >> F32_MANTISSA_BITS) -
-                       (F32_EXPONENT_BIAS + step->reference_exponent);
-    float rest = (step_log2(split.power) - 2 * step->reference_rest) * (float)STEP_DB_PER_BIT;
 
-    return step_floor_db((float)exponent * (float)(2 * STEP_DB_PER_BIT) + rest, split.power == 0);
+    return step_decibels(step, split.power, 2 * step_exponent(split.unit));
 }
 
 /* The value of a normalised bin that is not averaged. Not for SCALE_COMPLEX, which is the bin. */
@@ -64,15 +75,25 @@ SHARED_INLINE float step_scale(enum scale scale, const struct scale_step *step, 
     return scale == SCALE_POWER ? step_power(re, im) : step_db(step, re, im);
 }
 
-/* The value of a bin of a run. In float64, so that it is the same wherever the run is finished. */
-SHARED_INLINE float step_finish(enum scale scale, const struct scale_step *step, double power)
+/* The same for a power. */
+SHARED_INLINE float step_scale_split(enum scale scale, const struct scale_step *step,
+                                     struct step_split split)
 {
     if (scale == SCALE_MAGNITUDE)
-        return (float)sqrt(power);
+        return sqrtf(split.power) * split.unit;
     if (scale == SCALE_POWER)
-        return (float)power;
+        return split.power * split.unit * split.unit;
 
-    double bits = step_log2_wide(power) - 2 * step->reference_log2;
+    const uint32_t most = (2 * F32_EXPONENT_BIAS - 1) << F32_MANTISSA_BITS;
+    uint32_t bits = step_bits_of_float(split.power) & F32_EXPONENT_MASK;
+    float whole = step_float_of_bits(bits < most ? bits : most);
 
-    return step_floor_db((float)(bits * STEP_DB_PER_BIT), power == 0);
+    return step_decibels(step, split.power * step_inverse_of_unit(whole),
+                         step_exponent(whole) + 2 * step_exponent(split.unit));
+}
+
+/* The value of a bin of a run. */
+SHARED_INLINE float step_finish(enum scale scale, const struct scale_step *step, double power)
+{
+    return step_scale_split(scale, step, step_split_wide(power));
 }

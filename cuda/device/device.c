@@ -33,7 +33,12 @@ const char *__asan_default_options(void)
 
 int device_enter(const struct backend *backend, struct error *error)
 {
-    return check_cuda(cudaSetDevice((int)backend->options.device), "use the GPU", error);
+    int result = check_cuda(cudaSetDevice((int)backend->options.device), "use the GPU", error);
+
+    if (result < 0 || !backend->context)
+        return result;
+    return check_driver_call(backend->driver.cuCtxSetCurrent(backend->context), "use the GPU",
+                             error);
 }
 
 int device_allocate(void **memory, uint64_t bytes, struct error *error)
@@ -74,8 +79,11 @@ static int find_gpu(struct backend *backend, struct error *error)
     result = check_cuda(cudaGetDeviceProperties(&backend->gpu, (int)backend->options.device),
                         "query the GPU", error);
     if (result == 0)
-        result = device_enter(backend, error);
-    return result < 0 ? result : check_kernel(kernel_address(KERNEL_AVERAGE), &backend->gpu, error);
+        result = driver_load(&backend->driver, error);
+    if (result == 0)
+        result =
+            compiler_open(&backend->compiler, 10 * backend->gpu.major + backend->gpu.minor, error);
+    return result < 0 ? result : device_enter(backend, error);
 }
 
 static int open_worker(struct worker *worker, struct error *error)
@@ -123,10 +131,14 @@ int backend_open(const struct backend_options *options, struct backend **backend
     int result = find_gpu(opened, error);
 
     if (result == 0)
-        result = describe_software(&opened->gpu, info->details, sizeof(info->details), error);
+        result = describe_software(&opened->gpu, &opened->compiler, info->details,
+                                   sizeof(info->details), error);
 
     for (uint32_t index = 0; result == 0 && index < opened->options.workers; index++)
         result = open_worker(&opened->workers[index], error);
+    if (result == 0)
+        result = check_driver_call(opened->driver.cuCtxGetCurrent(&opened->context), "use the GPU",
+                                   error);
     if (result < 0) {
         backend_close(opened);
         return result;

@@ -3,8 +3,9 @@
 
 #include "common/base/limits.h"
 #include "common/recipe/backend.h"
+#include "cuda/compile/compiler.h"
 #include "cuda/device/faults.h"
-#include "cuda/kernels/kernels.h"
+#include "cuda/kernels/launch.h"
 
 #include <pthread.h>
 
@@ -25,7 +26,11 @@ struct worker {
 struct backend {
     struct backend_options options;
     struct cudaDeviceProp gpu;
-    struct buffers *buffers; /* a list of all that plans hold */
+    struct driver driver;
+    CUcontext context; /* the runtime's */
+    struct compiler compiler;
+    struct buffers *buffers; /* lists of all that plans hold */
+    struct module *modules;
     struct worker workers[LIMIT_WORKERS];
 };
 

@@ -34,8 +34,13 @@ static const char *explain(cudaError_t code)
                "remove that package, or reboot if the driver was just upgraded";
     case cudaErrorCallRequiresNewerDriver:
     case cudaErrorUnsupportedPtxVersion:
-        return "the NVIDIA driver is too old for this build; upgrade it, or rebuild with this "
-               "GPU's architecture in -Dgpu_targets";
+        return "the NVIDIA driver is too old for this toolkit; upgrade it";
+    case cudaErrorInvalidKernelImage:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorInvalidPtx:
+    case cudaErrorJitCompilerNotFound:
+        return "the driver refuses what NVRTC compiled; install a toolkit and a driver that both "
+               "know this GPU";
     case cudaErrorOperatingSystem:
         return "the system refused a call of the NVIDIA driver; if sigpiped runs in a sandbox or a "
                "container, give it /dev/nvidia*, /proc and /sys";
@@ -60,6 +65,12 @@ int check_cuda(cudaError_t code, const char *doing, struct error *error)
     return error_set(error, code == cudaErrorMemoryAllocation ? -ENOMEM : -EIO,
                      "cannot %s: %s (CUDA error %d: %s)", doing, explain(code), (int)code,
                      cudaGetErrorString(code));
+}
+
+/* The driver and the runtime number their errors alike. */
+int check_driver_call(CUresult code, const char *doing, struct error *error)
+{
+    return check_cuda((cudaError_t)code, doing, error);
 }
 
 int check_cufft(cufftResult code, const char *doing, struct error *error)
@@ -99,35 +110,17 @@ int check_driver(int *devices, struct error *error)
                      MINOR_OF(CUDART_VERSION));
 }
 
-int check_kernel(const void *kernel, const struct cudaDeviceProp *gpu, struct error *error)
-{
-    struct cudaFuncAttributes attributes;
-    cudaError_t code = cudaFuncGetAttributes(&attributes, kernel);
-
-    switch (code) {
-    case cudaErrorNoKernelImageForDevice:
-    case cudaErrorInvalidDeviceFunction:
-    case cudaErrorUnsupportedPtxVersion:
-    case cudaErrorJitCompilerNotFound:
-        return error_set(error, -ENOEXEC,
-                         "this build has no kernel for the %s; rebuild with -Dgpu_targets=%d%d "
-                         "(CUDA error %d: %s)",
-                         gpu->name, gpu->major, gpu->minor, (int)code, cudaGetErrorString(code));
-    default:
-        return check_cuda(code, "load a kernel", error);
-    }
-}
-
-int describe_software(const struct cudaDeviceProp *gpu, char *text, size_t size,
-                      struct error *error)
+int describe_software(const struct cudaDeviceProp *gpu, const struct compiler *compiler, char *text,
+                      size_t size, struct error *error)
 {
     int driver = 0;
     int result = check_cuda(cudaDriverGetVersion(&driver), "start CUDA", error);
 
     snprintf(text, size,
-             "sm_%d%d with %.1f GiB; the driver has CUDA %d.%d, the runtime is %d.%d, and kernels "
-             "were built for sm_%s",
+             "sm_%d%d with %.1f GiB; the driver has CUDA %d.%d, the runtime is %d.%d, and NVRTC "
+             "%d.%d compiles for sm_%d",
              gpu->major, gpu->minor, (double)gpu->totalGlobalMem / GIB, MAJOR_OF(driver),
-             MINOR_OF(driver), MAJOR_OF(CUDART_VERSION), MINOR_OF(CUDART_VERSION), GPU_TARGETS);
+             MINOR_OF(driver), MAJOR_OF(CUDART_VERSION), MINOR_OF(CUDART_VERSION), compiler->major,
+             compiler->minor, compiler->architecture);
     return result;
 }

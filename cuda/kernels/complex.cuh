@@ -1,41 +1,7 @@
-/* Complex arithmetic on float2, and what else the kernels ask of the hardware. */
+/* Complex arithmetic on float2. */
 #pragma once
 
-#include "cuda/kernels/kernels.h"
-
-#define DEVICE_INLINE static __device__ __forceinline__
-#define WARP_THREADS 32
-
-#ifdef __CUDACC__
-DEVICE_INLINE char *block_shared_memory()
-{
-    extern __shared__ uint4 vectors[];
-
-    return (char *)vectors;
-}
-
-DEVICE_INLINE void prefetch(uint64_t address)
-{
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-/* To 2 units in the last place. Subnormal values count as 0. */
-DEVICE_INLINE float quick_sqrt(float value)
-{
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
-    return value;
-}
-
-/*
- * Hides what the compiler knows of a value. It would otherwise hoist all that depends on it out of
- * its loop, into more registers than there are, and turn constant offsets into bit operations.
- */
-DEVICE_INLINE uint32_t opaque(uint32_t value)
-{
-    asm volatile("" : "+r"(value));
-    return value;
-}
-#endif
+#include "cuda/kernels/launch.h"
 
 DEVICE_INLINE float2 operator+(float2 a, float2 b)
 {
@@ -55,11 +21,6 @@ DEVICE_INLINE float2 operator*(float2 a, float2 b)
 DEVICE_INLINE float2 operator*(float2 a, float b)
 {
     return make_float2(a.x * b, a.y * b);
-}
-
-DEVICE_INLINE float multiply_add(float a, float weight, float sum)
-{
-    return fmaf(a, weight, sum);
 }
 
 DEVICE_INLINE float2 multiply_add(float2 a, float weight, float2 sum)

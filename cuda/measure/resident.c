@@ -30,7 +30,8 @@ static uint64_t inputs_bytes(const struct resident *test, uint64_t jobs)
 
 static int queue_kernels(const struct resident *test, uint64_t job, struct error *error)
 {
-    const struct route in_place = {.maps_input = true, .maps_output = true, .caches_input = true};
+    const struct route in_place = {
+        .maps_input = true, .maps_output = true, .caches_input = true, .caches_output = true};
     struct piece inputs[PART_MAX_PIECES];
     struct piece output = test->output;
     struct part part = test->part;

@@ -1,168 +1,182 @@
-/* Decides whether a recipe takes the fused path, and lays out that kernel's shared memory. */
+/* Decides whether a shape takes the fused kernel, and lays out its blocks and shared memory. */
 #include "cuda/plan/fused.h"
 
-#define SHORT_BITS 16
-#define BOUND_MARGIN 32 /* more than I and Q, a background, resampling and a pattern can add */
-/* A high-pass over a longer chunk for each thread would gather too much rounding. */
-#define HIGHPASS_MAX_CHUNK 256
+#include "cuda/plan/passes.h"
 
-/* What the fused kernel can do. A line is plain, and stays in registers, without resampling. */
-#define PLAIN_STEPS                                                                                \
-    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(window) | STEP_BIT(transform) |            \
-     STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) | STEP_BIT(average) |          \
-     STEP_BIT(scale) | STEP_BIT(encode))
-#define FUSED_STEPS (PLAIN_STEPS | STEP_BIT(resample))
 
-static bool has_fused_size(const struct recipe *recipe)
+#define MOST_POINTS (MOST_TEAM * MOST_RADIX)
+#define LEAST_BLOCK_THREADS 64
+#define MOST_GROUP 16
+#define USUAL_GROUP_THREADS 128
+#define HALF_SECTOR_BITS 128
+#define FEW_HELD 16 /* leave a thread registers for its tables */
+#define USUAL_REGISTERS 128
+#define SUMMING_REGISTERS 168
+#define LEAST_STAGE_POINTS 32
+#define LEAST_STAGE_GROUP 4
+#define MULTIPROCESSOR_REGISTERS 65536
+#define BLOCK_RESERVED_BYTES 1024 /* of shared memory, that the driver takes */
+
+/* The least from `bytes` on that is `rest` past the start of a row of banks. */
+static uint64_t stagger(uint64_t bytes, uint64_t rest)
 {
-    uint32_t size = recipe->transform.size;
-
-    return size >= FUSED_MIN_SIZE && size <= FUSED_MAX_SIZE && (size & (size - 1)) == 0;
+    return bytes + (rest - bytes) % CACHE_LINE_BYTES;
 }
 
-/*
- * A code, left where it is in its word, goes into the mantissa of a float whose exponent makes its
- * lowest bit worth 1. One subtraction then takes off that float and the offset, if it is exact.
- */
-static bool make_short_decoder(const struct recipe *recipe, struct short_decoder *shorts)
+static uint64_t team_bytes(const struct shape *shape, const struct fused_shape *fused)
 {
-    struct step_decoder decoder = *recipe_decoder(recipe, 0);
-    uint32_t bits = 32 - decoder.right;
-    uint32_t sign =
-        sample_type_is_signed(recipe->contract.input.format.type) ? 1U << (bits - 1) : 0;
-    float base = (float)(1U << (F32_MANTISSA_BITS - recipe->decode.shift));
-    double bias = (double)base + sign + decoder.offset;
+    uint64_t points = fused->points + 1;
 
-    shorts->mask = UINT32_MAX >> decoder.right << recipe->decode.shift;
-    shorts->flip = step_bits_of_float(base) | sign << recipe->decode.shift;
-    shorts->bias = (float)bias;
-    shorts->scale = decoder.narrow_scale;
-    return (double)shorts->bias == bias && (double)decoder.offset_high == decoder.offset &&
-           bias - base - sign == decoder.offset;
-}
+    for (uint32_t index = 0; index + 1 < fused->passes; index++) {
+        const struct pass *pass = &fused->pass[index];
 
-/* INTAKE_STAGED where neither of the direct ones fits. */
-static enum intake direct_intake(struct launch *launch, const struct recipe *recipe)
-{
-    struct format format = recipe->contract.input.format;
-
-    if (!launch->fused.is_plain || recipe->contract.input.channels > 1 || format.big_endian)
-        return INTAKE_STAGED;
-    if (format.type == SAMPLE_F32)
-        return INTAKE_FLOATS;
-    if (launch->code_bits == SHORT_BITS && make_short_decoder(recipe, &launch->fused.shorts))
-        return INTAKE_SHORTS;
-    return INTAKE_STAGED;
-}
-
-/* Whether every line starts on a multiple of `codes`. A rare one that does not is just slower. */
-static bool lines_are_aligned(const struct launch *launch, uint32_t codes)
-{
-    const struct contract *contract = &launch->recipe.contract;
-
-    return contract->input.line_bits % ((uint64_t)codes * launch->code_bits) == 0 &&
-           (uint64_t)contract->hop * launch_components(launch) % codes == 0 &&
-           (uint64_t)contract->kept.first_sample * launch_components(launch) % codes == 0;
-}
-
-/* For integer codes and no table that could be of any size. */
-static bool is_bounded(const struct recipe *recipe)
-{
-    const float *window = recipe_at(recipe, recipe->window.table);
-    double gain_low = fminf(recipe->normalize.gain, recipe->normalize.edge_gain);
-    double gain_high = fmaxf(recipe->normalize.gain, recipe->normalize.edge_gain);
-    double sum = 0;
-
-    if (recipe->decode.bits == 0 || recipe->background.kind == BACKGROUND_TABLE ||
-        recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
-        return false;
-    for (uint32_t index = 0; index < recipe->resample.length * (recipe->window.is_complex ? 2 : 1);
-         index++)
-        sum += fabsf(window[index]);
-    for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
-        const struct step_decoder *decoder = recipe_decoder(recipe, channel);
-        double one_code = fabs(decoder->scale) * sum;
-        double codes = ldexp(1, (int)recipe->decode.bits) + fabs(decoder->offset);
-
-        if (one_code * gain_low / recipe->resample.length < PLAIN_MAGNITUDE_LOW * BOUND_MARGIN ||
-            one_code * gain_high * codes > PLAIN_MAGNITUDE_HIGH / BOUND_MARGIN)
-            return false;
+        points = max_u64(points, (uint64_t)fused->points / (pass->done * pass->radix) * pass->pitch);
     }
-    return true;
+
+    uint64_t bytes = points * POINT_BYTES;
+
+    if (fused->stage == STAGE_WHOLE) {
+        uint64_t sums = shape->background == BACKGROUND_HIGHPASS ? fused->team : 0;
+
+        bytes = max_u64(bytes, (shape_pairs(shape) + sums) * POINT_BYTES);
+        bytes = max_u64(bytes, (uint64_t)shape->bins * shape_value_bytes(shape) + VECTOR_BYTES);
+    }
+    /* The teams that share a warp must not share banks. */
+    return stagger(bytes, (uint64_t)POINT_BYTES *
+                              (fused->group > 1 ? BANK_POINTS / fused->group : fused->team));
 }
 
-static uint64_t staged_bytes(const struct launch *launch)
+static uint64_t staged_bytes(const struct shape *shape)
 {
-    const struct contract *contract = &launch->recipe.contract;
-    uint64_t channels = contract->input.planar ? 1 : contract->input.channels;
-    uint64_t codes = contract->length * channels * launch_components(launch);
+    uint64_t sample_bits =
+        (uint64_t)shape->interleaved * shape_components(shape) * shape_code_bits(shape);
+    uint64_t turn_bits = shape->fused.team * sample_bits * (shape->paired ? 2 : 1);
 
-    /* A group and a vector may stick out at either end. */
-    codes += UINT64_C(2) * launch->group_codes;
-    return round_up(divide_up(codes * launch->code_bits, 8), VECTOR_BYTES) +
-           UINT64_C(2) * VECTOR_BYTES;
+    /* A group of codes and a vector may stick out at either end. */
+    return stagger(divide_up(shape->length * sample_bits, 8) + UINT64_C(3) * VECTOR_BYTES,
+                   round_up(divide_up(turn_bits, 8), VECTOR_BYTES));
 }
 
-/* Returns the bytes for one line. */
-static uint64_t lay_out(struct backend_plan *plan, enum intake intake)
+static void choose_registers(const struct shape *shape, struct fused_shape *fused,
+                             const struct gpu_limits *gpu)
 {
-    struct launch *launch = &plan->launch;
-    struct fused_layout *layout = &launch->fused;
-    const struct recipe *recipe = plan->recipe;
-    bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
-    uint64_t team = plan_team(plan);
-    uint64_t value_bytes = plan_keeps_spectra(plan) ? POINT_BYTES : launch->value_bytes;
-    uint64_t decoded = round_up(max_u64(recipe->contract.length, recipe->transform.size) *
-                                    launch_components(launch) * sizeof(float),
-                                VECTOR_BYTES);
-    uint64_t first = max_u64((launch->points + team) * POINT_BYTES, decoded);
-    uint64_t second = recipe->resample.taps || is_highpass ? decoded : 0;
-    uint64_t staged = intake == INTAKE_STAGED ? staged_bytes(launch) : 0;
-    bool needs_sums = is_highpass || recipe->background.kind == BACKGROUND_LINE_MEAN;
+    bool sums = shape->averages || shape->pattern == FIXED_PATTERN_MIN_VARIANCE;
+    bool holds_few = passes_held(fused) <= FEW_HELD;
+    uint32_t registers = sums && !holds_few && fused->stage != STAGE_FIRST ? SUMMING_REGISTERS : USUAL_REGISTERS;
+    uint64_t fit = gpu->multiprocessor_shared_bytes / (fused->shared_bytes + BLOCK_RESERVED_BYTES);
 
-    first = round_up(max_u64(first, (launch->points + 1) * value_bytes + CACHE_LINE_BYTES),
-                     VECTOR_BYTES);
-    layout->intake = intake;
-    layout->keeps_bytes = staged && !launch->recipe.contract.input.planar && launch->channels > 1;
-
-    uint64_t bytes_at = layout->keeps_bytes ? first + second : first;
-    uint64_t sums_at = max_u64(first + second, bytes_at + staged);
-    uint64_t total = sums_at + (needs_sums ? team * sizeof(float) : 0);
-
-    layout->second_at = (uint32_t)first;
-    layout->bytes_at = (uint32_t)bytes_at;
-    layout->sums_at = (uint32_t)sums_at;
-    layout->line_bytes = (uint32_t)total;
-    return total;
+    fused->least_blocks = (uint32_t)clamp_u64(
+        MULTIPROCESSOR_REGISTERS / (registers * fused_threads(fused)), 1, max_u64(fit, 1));
+    fused->keeps_tables = holds_few && fused->stage != STAGE_FIRST;
 }
 
-void plan_choose_fused(struct backend_plan *plan)
+/* Returns whether a block's shared memory holds it. */
+static bool lay_out(const struct shape *shape, struct fused_shape *fused, uint64_t staged,
+                    const struct gpu_limits *gpu)
 {
-    struct launch *launch = &plan->launch;
-    const struct recipe *recipe = plan->recipe;
-    const struct contract *contract = &recipe->contract;
-    uint32_t team = plan_team(plan);
+    uint32_t threads = fused->group * fused->team;
 
-    if (!recipe_within(recipe, FUSED_STEPS) || !has_fused_size(recipe) ||
-        (recipe->background.kind == BACKGROUND_HIGHPASS &&
-         contract->length / team > HIGHPASS_MAX_CHUNK))
-        return;
-    launch->fused.is_plain = recipe_within(recipe, PLAIN_STEPS) &&
-                             recipe->background.kind != BACKGROUND_HIGHPASS &&
-                             contract->length == recipe->transform.size &&
-                             (launch->paired || contract->input.format.is_complex);
-    plan->fused_threads = (uint32_t)max_u64(team, FUSED_MIN_THREADS);
-    plan->fused_teams = plan->fused_threads / team;
+    fused->groups =
+        threads <= WARP_THREADS && fused->stage == STAGE_WHOLE ? LEAST_BLOCK_THREADS / threads : 1;
 
-    uint64_t room = plan->backend->gpu.sharedMemPerBlockOptin / plan->fused_teams;
-    enum intake intake =
-        lines_are_aligned(launch, 2) ? direct_intake(launch, recipe) : INTAKE_STAGED;
+    uint64_t team = team_bytes(shape, fused);
+    uint64_t staged_at = round_up(team * fused->groups * fused->group, CACHE_LINE_BYTES);
+    uint64_t sums_at = staged_at + fused->groups * staged;
+    uint64_t sums = shape_has_means(shape) ? 2 * fused_threads(fused) / WARP_THREADS : 0;
+    uint64_t bytes = sums_at + sums * fused->group * POINT_BYTES;
 
-    if (lay_out(plan, intake) > room && lay_out(plan, INTAKE_SCATTERED) > room)
-        return;
-    launch->fused.is_bounded = is_bounded(recipe);
-    plan->fused = fused_kernel_address(launch->points, launch->paired);
-    plan->reads_once =
-        launch->fused.intake != INTAKE_SCATTERED && !contract->whole_frames &&
-        (!contract->continuous || (launch->dense && contract->hop >= contract->length));
+    fused->team_bytes = (uint32_t)team;
+    fused->staged_bytes = (uint32_t)staged;
+    fused->staged_at = (uint32_t)staged_at;
+    fused->sums_at = (uint32_t)sums_at;
+    fused->shared_bytes = (uint32_t)bytes;
+    choose_registers(shape, fused, gpu);
+    return bytes <= gpu->block_shared_bytes;
+}
+
+/* More interleaved channels fill more of each sector of memory, but make fewer, slower blocks. */
+static bool is_too_wide(const struct shape *shape, uint32_t channels, uint32_t group)
+{
+    uint32_t threads = group * shape->fused.team;
+    uint32_t half_bits = group / 2 * shape_components(shape) * shape_code_bits(shape);
+    bool idles = 3 * round_up(channels, group) > UINT64_C(4) * channels;
+
+    return idles || threads > MOST_TEAM ||
+           (threads > USUAL_GROUP_THREADS && half_bits >= HALF_SECTOR_BITS) ||
+           (threads > 2 * USUAL_GROUP_THREADS && group > 2);
+}
+
+static bool choose_whole(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu)
+{
+    struct fused_shape *fused = &shape->fused;
+    /* A line that is resampled to fewer points still has to pass through the team's registers. */
+    uint32_t least_team = shape_mixes_samples(shape) ? ceiling(shape->length, MOST_HELD - 1) : 1;
+    bool is_busy = shape_mixes_samples(shape) || shape->pattern == FIXED_PATTERN_MIN_VARIANCE;
+    uint32_t held = is_busy ? FEW_HELD : MOST_RADIX;
+
+    *fused = (struct fused_shape){STAGE_WHOLE, shape->points, .columns = 1, .earlier = 1};
+    if (shape->points > MOST_POINTS || isinf(passes_choose(fused, held, least_team, MOST_TEAM)))
+        return false;
+    fused->group = shape->interleaved > 1 ? MOST_GROUP : 1;
+    while (fused->group > 1 && is_too_wide(shape, channels, fused->group))
+        fused->group /= 2;
+    for (; fused->group > 0; fused->group /= 2) {
+        bool stages = shape->interleaved <= 2 * fused->group;
+
+        if ((stages && lay_out(shape, fused, staged_bytes(shape), gpu)) ||
+            lay_out(shape, fused, 0, gpu))
+            return true;
+    }
+    return false;
+}
+
+/* Returns its cost for each point, which grows as fewer columns share a sector of memory. */
+static double choose_stage(const struct shape *shape, struct fused_shape *fused,
+                           const struct gpu_limits *gpu)
+{
+    uint32_t held = FEW_HELD;
+    double cost = passes_choose(fused, held, SECTOR_THREADS, MOST_TEAM / LEAST_STAGE_GROUP);
+    uint32_t most = MOST_GROUP;
+
+    for (fused->group = most; !isinf(cost) && fused->group >= LEAST_STAGE_GROUP; fused->group /= 2)
+        if (fused->group * fused->team <= MOST_TEAM && lay_out(shape, fused, 0, gpu))
+            return cost * (1 + 2.0 / fused->group);
+    return INFINITY;
+}
+
+static bool choose_stages(struct shape *shape, const struct gpu_limits *gpu)
+{
+    struct shape trial = *shape;
+    double least = INFINITY;
+
+    trial.mirrors = shape->paired;
+    trial.paired = false;
+    trial.points = shape->size;
+    for (uint32_t first = LEAST_STAGE_POINTS; first <= MOST_POINTS / LEAST_STAGE_GROUP; first++) {
+        uint32_t second = trial.size / first;
+
+        if (trial.size % first || second < LEAST_STAGE_POINTS ||
+            second > MOST_POINTS / LEAST_STAGE_GROUP)
+            continue;
+        trial.first_stage = (struct fused_shape){STAGE_FIRST, first, second, .earlier = 1};
+        trial.fused = (struct fused_shape){STAGE_SECOND, second,
+                                           trial.mirrors ? first / 2 + 1 : first, .earlier = first};
+
+        double cost =
+            choose_stage(&trial, &trial.first_stage, gpu) + choose_stage(&trial, &trial.fused, gpu);
+
+        if (cost < least) {
+            least = cost;
+            *shape = trial;
+        }
+    }
+    return !isinf(least);
+}
+
+void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu)
+{
+    /* Around cuFFT the teams' kernels are empty, but their bounds must still make sense. */
+    if (!choose_whole(shape, channels, gpu) && !choose_stages(shape, gpu))
+        shape->fused = (struct fused_shape){
+            .earlier = 1, .team = 1, .group = 1, .groups = 1, .least_blocks = 1};
 }

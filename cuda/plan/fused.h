@@ -1,7 +1,12 @@
-/* Decides whether a recipe takes the fused path, and lays out that kernel's shared memory. */
+/* Decides whether a shape takes the fused kernel, and lays out its blocks and shared memory. */
 #pragma once
 
-#include "cuda/plan/plan.h"
+#include "cuda/kernels/shape.h"
 
-/* Sets `fused` and its layout, if the recipe has such a size and fits the GPU's shared memory. */
-void plan_choose_fused(struct backend_plan *plan);
+struct gpu_limits {
+    uint64_t block_shared_bytes;
+    uint64_t multiprocessor_shared_bytes;
+};
+
+/* `shape->fused.passes` stays 0 where the size is left to cuFFT. */
+void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu);

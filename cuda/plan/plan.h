@@ -2,25 +2,33 @@
 #pragma once
 
 #include "cuda/device/buffers.h"
+#include "cuda/device/module.h"
 
-#define POINT_BYTES (2 * sizeof(float))
+/* What a reduction makes. */
+enum goal {
+    GOAL_RESULTS,
+    GOAL_BACKGROUND,
+    GOAL_PATTERN,
+    GOAL_COUNT,
+};
 
 struct backend_plan {
     struct backend *backend;
     const struct recipe *recipe;
-    struct launch launch; /* what every tile has in common, with all channels */
-    void *tables;         /* the block that it points into */
+    struct shape shape;
+    struct module *module;
+    struct module *first_stage; /* or NULL */
+    struct launch launch;       /* what every tile has in common, with all channels */
+    void *tables;               /* the block that it points into */
 
     /* The most that a tile holds. With fewer than all channels, it has one line. */
     uint32_t tile_lines;
+    uint32_t tile_outputs; /* lines of results */
     uint32_t tile_channels;
-    bool stages_input; /* false where one line's input is too large to copy */
+    uint32_t tile_frames;             /* whose mean lines and patterns are kept at once */
+    uint32_t most_slices[GOAL_COUNT]; /* whose sums are */
+    bool stages_input;                /* false where one line's input is too large to copy */
     struct buffers *buffers[BUFFER_COUNT];
-
-    const void *fused; /* the kernel, or NULL on the general path */
-    uint32_t fused_threads;
-    uint32_t fused_teams; /* the lines that a block works on at once */
-    bool reads_once;      /* the fused kernel fetches no byte of the input twice */
 
     /* cuFFT always gets this many rows: its choice of kernel, and so its bits, follow the count. */
     uint32_t batch;
@@ -28,23 +36,44 @@ struct backend_plan {
     cufftHandle cufft[LIMIT_WORKERS];
 };
 
-/* Whether the transform's bins go to a reduction before they go to the output. */
-static inline bool plan_keeps_spectra(const struct backend_plan *plan)
+static inline bool plan_is_fused(const struct backend_plan *plan)
 {
-    return contract_has_runs(&plan->recipe->contract) ||
-           plan->recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
+    return plan->shape.fused.passes > 0 && plan->shape.fused.stage == STAGE_WHOLE;
 }
 
-/* The threads that share a line in the fused kernel. */
-static inline uint32_t plan_team(const struct backend_plan *plan)
+static inline bool plan_uses_cufft(const struct backend_plan *plan)
 {
-    return plan->launch.points / FUSED_HELD(plan->launch.points);
+    return plan->shape.fused.passes == 0;
 }
 
-/* Floats in a decoded line of one channel. */
-static inline uint64_t plan_line_floats(const struct backend_plan *plan)
+/* The slices of one channel that it takes to fill the GPU. */
+static inline uint64_t plan_rows_at_once(const struct backend_plan *plan)
 {
-    return (uint64_t)plan->recipe->contract.length * launch_components(&plan->launch);
+    const struct fused_shape *fused = &plan->shape.fused;
+    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
+
+    if (plan_uses_cufft(plan))
+        return divide_up((uint64_t)gpu->multiProcessorCount * gpu->maxThreadsPerMultiProcessor,
+                         shape_bin_threads(&plan->shape));
+    return divide_up((uint64_t)plan->module->resident_blocks * fused->groups * fused->group,
+                     fused->columns);
+}
+
+/* The cells of one channel in a reduction's accumulator; 0 where the recipe has no such one. */
+static inline uint64_t plan_cells(const struct backend_plan *plan, enum goal goal)
+{
+    const struct shape *shape = &plan->shape;
+
+    if (goal == GOAL_BACKGROUND)
+        return shape->background == BACKGROUND_FRAME_MEAN ? 2 * shape_pairs(shape) : 0;
+    if (goal == GOAL_PATTERN)
+        return shape->pattern == FIXED_PATTERN_MIN_VARIANCE ? shape->bins : 0;
+    return shape->averages ? shape->bins : 0;
+}
+
+static inline uint32_t goal_numbers(enum goal goal)
+{
+    return goal == GOAL_PATTERN ? PATTERN_SUMS : 1;
 }
 
 static inline void *plan_buffer(const struct backend_plan *plan, enum buffer kind, uint32_t worker)

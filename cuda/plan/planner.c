@@ -1,55 +1,26 @@
 /* Makes and frees plans. */
-#include "cuda/plan/fused.h"
+#include "cuda/plan/shape.h"
 #include "cuda/plan/tables.h"
 #include "cuda/plan/tile.h"
 
 #include <stdlib.h>
 
-/* What the kernels around cuFFT can do. */
-#define GENERAL_STEPS                                                                              \
-    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
-     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
-     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
-
-static void describe_recipe(const struct recipe *recipe, struct launch *launch)
+static void describe_recipe(struct backend_plan *plan)
 {
+    const struct recipe *recipe = plan->recipe;
     const struct contract *contract = &recipe->contract;
-    struct geometry *input = &launch->recipe.contract.input;
-    uint32_t size = recipe->transform.size;
+    const struct geometry *input = &contract->input;
+    const struct shape *shape = &plan->shape;
+    uint64_t codes = (uint64_t)input->samples * input->channels * shape_components(shape);
 
-    launch->recipe = *recipe;
-    input->planar = input->planar && input->channels > 1;
-    launch->channels = contract->output.channels;
-    /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
-    launch->paired = !recipe->transform.is_complex && size % 2 == 0 &&
-                     recipe->bins.first + contract->output.samples <= size / 2 + 1;
-    launch->points = launch->paired ? size / 2 : size;
-    launch->code_bits = code_bits_of(input->format.type);
-    launch->group_codes = format_group_samples(input->format);
-    launch->value_bytes = format_sample_bits(contract->output.format) / 8;
-
-    uint64_t codes = (uint64_t)input->samples * input->channels * launch_components(launch);
-
-    launch->dense = !input->planar && codes * launch->code_bits == input->line_bits &&
-                    codes % launch->group_codes == 0 && contract->kept.samples == input->samples;
-}
-
-static int load_kernels(const struct backend_plan *plan, struct error *error)
-{
-    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
-    int result = 0;
-
-    for (int kernel = 0; result == 0 && kernel < KERNEL_COUNT; kernel++)
-        result = check_kernel(kernel_address(kernel), gpu, error);
-    if (result < 0 || !plan->fused)
-        return result;
-    result = check_kernel(plan->fused, gpu, error);
-    if (result < 0)
-        return result;
-    /* The GPU's limit rather than this plan's need, since other plans launch the same kernel. */
-    return check_cuda(cudaFuncSetAttribute(plan->fused, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                           (int)gpu->sharedMemPerBlockOptin),
-                      "give a kernel its shared memory", error);
+    plan->launch = (struct launch){
+        .recipe = *recipe,
+        .channels = contract->output.channels,
+        .weight = (float)average_weight(&recipe->average, contract->run_lines),
+        .dense = shape->interleaved == input->channels &&
+                 codes * shape_code_bits(shape) == input->line_bits &&
+                 codes % shape->group_codes == 0 && contract->kept.samples == input->samples,
+    };
 }
 
 /* Complex to complex whatever the input: a real transform may mix two lines, and so their NaNs. */
@@ -67,7 +38,7 @@ static int make_cufft_plans(struct backend_plan *plan, uint64_t *work_bytes, str
         plan->cufft_count++;
         code = cufftSetAutoAllocation(*handle, 0);
         if (code == CUFFT_SUCCESS)
-            code = cufftMakePlan1d(*handle, (int)plan->launch.points, CUFFT_C2C, (int)plan->batch,
+            code = cufftMakePlan1d(*handle, (int)plan->shape.points, CUFFT_C2C, (int)plan->batch,
                                    &bytes);
         *work_bytes = max_u64(*work_bytes, bytes);
     }
@@ -91,16 +62,23 @@ static int bind_cufft_plans(const struct backend_plan *plan, struct error *error
 static int fill_plan(struct backend_plan *plan, struct error *error)
 {
     uint64_t bytes[BUFFER_COUNT] = {0};
-
-    describe_recipe(plan->recipe, &plan->launch);
-    plan_choose_fused(plan);
-    plan_choose_tile(plan, bytes);
-
-    int result = load_kernels(plan, error);
+    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
+    struct gpu_limits limits = {gpu->sharedMemPerBlockOptin, gpu->sharedMemPerMultiprocessor};
+    int result = shape_choose(plan->recipe, &limits, &plan->shape, error);
 
     if (result == 0)
-        result = plan_upload_tables(plan, error);
-    if (result == 0 && !plan->fused && plan->launch.points > 1)
+        result = module_hold(plan->backend, &plan->shape, &plan->module, error);
+    if (result == 0 && plan->shape.first_stage.passes) {
+        struct shape first = shape_of_first_stage(&plan->shape);
+
+        result = module_hold(plan->backend, &first, &plan->first_stage, error);
+    }
+    if (result < 0)
+        return result;
+    describe_recipe(plan);
+    plan_choose_tile(plan, bytes);
+    result = plan_upload_tables(plan, error);
+    if (result == 0 && plan_uses_cufft(plan) && plan->shape.points > 1)
         result = make_cufft_plans(plan, &bytes[BUFFER_CUFFT_WORK], error);
     for (int kind = 0; result == 0 && kind < BUFFER_COUNT; kind++)
         if (bytes[kind] > 0)
@@ -111,9 +89,6 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
 int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
                  struct error *error)
 {
-    if (recipe_check_steps(recipe, GENERAL_STEPS, "the CUDA engine", error) < 0)
-        return -ENOTSUP;
-
     struct backend_plan *made = calloc(1, sizeof(*made));
 
     if (!made)
@@ -140,5 +115,7 @@ void backend_plan_free(struct backend_plan *plan)
         buffers_release(plan->backend, plan->buffers[kind]);
     if (plan->tables)
         (void)cudaFree(plan->tables);
+    module_release(plan->backend, plan->module);
+    module_release(plan->backend, plan->first_stage);
     free(plan);
 }

@@ -1,28 +1,81 @@
 /* Copies a recipe's tables to the GPU, in the form that the kernels want. */
 #include "cuda/plan/tables.h"
 
+#include "cuda/plan/levels.h"
+#include "cuda/plan/passes.h"
+
 #include <stdlib.h>
 
 #define TABLE_ALIGNMENT 256
 
-/* The tables, one after another: made on the host, and then copied to the GPU. */
+/* The tables, one after another: counted, then made on the host, and then copied to the GPU. */
 struct block {
+    const struct recipe *recipe;
+    const struct shape *shape;
+    struct levels_plan levels;
     char *host;
     char *device;
     uint64_t bytes;
 };
 
-static uint64_t window_floats(const struct recipe *recipe, uint64_t length)
+/* Returns where the GPU will have the table. `fill` gets zeros. */
+static void *append(struct block *block, uint64_t bytes, void (*fill)(const struct block *, void *))
 {
-    return recipe->window.is_complex ? 2 * length : length;
+    uint64_t start = block->bytes;
+
+    block->bytes = round_up(start + bytes, TABLE_ALIGNMENT);
+    if (!block->host || bytes == 0)
+        return NULL;
+    fill(block, block->host + start);
+    return block->device + start;
 }
 
-static size_t twiddle_count(const struct backend_plan *plan)
+static void fill_decoders(const struct block *block, void *table)
 {
-    if (plan->fused)
-        return (size_t)TWIDDLE_COUNT * plan_team(plan);
-    return plan->launch.paired ? plan->recipe->bins.first + plan->recipe->contract.output.samples
-                               : 0;
+    for (uint32_t channel = 0; channel < block->recipe->contract.output.channels; channel++)
+        ((struct decoder *)table)[channel] =
+            levels_decoder(block->recipe, block->shape, &block->levels, channel);
+}
+
+static void fill_background(const struct block *block, void *table)
+{
+    size_t count = (size_t)block->shape->length * shape_components(block->shape);
+
+    for (size_t index = 0; index < count; index++)
+        ((float *)table)[index] = levels_background(block->recipe, &block->levels, index);
+}
+
+/* Taps past an end of the line give their weight to the sample there, so kernels test nothing. */
+static void fill_taps(const struct block *block, void *table)
+{
+    const struct shape *shape = block->shape;
+    const int32_t *firsts = recipe_at(block->recipe, block->recipe->resample.first);
+    const float *weights = recipe_at(block->recipe, block->recipe->resample.weights);
+    size_t together = min_u64(shape->taps, TAPS_TOGETHER);
+    uint32_t starts = shape->length - (uint32_t)min_u64(shape->taps, shape->length) + 1;
+
+    for (size_t j = 0; j < shape->resampled; j++) {
+        float *entry = (float *)table + j * together;
+        uint32_t first = resample_tap(starts, firsts[j]);
+
+        for (uint32_t tap = 0; tap < shape->taps; tap++) {
+            size_t at = resample_tap(shape->length, firsts[j] + (int32_t)tap) - first;
+
+            entry[at / together * shape->resampled * together + at % together] +=
+                weights[tap * (size_t)shape->resampled + j];
+        }
+        entry[0] = step_float_of_bits(first * shape_components(shape) * sizeof(float));
+    }
+}
+
+static void fill_window(const struct block *block, void *table)
+{
+    const struct shape *shape = block->shape;
+    const float *weights = recipe_at(block->recipe, block->recipe->window.table);
+    double factor = block->levels.scale / (shape->paired ? 2 : 1);
+
+    for (size_t index = 0; index < (size_t)shape->resampled << shape->complex_window; index++)
+        ((float *)table)[index] = (float)(weights[index] * factor);
 }
 
 static void set_twiddle(float *twiddles, size_t index, double turns)
@@ -31,108 +84,75 @@ static void set_twiddle(float *twiddles, size_t index, double turns)
     twiddles[2 * index + 1] = (float)-sin(2 * M_PI * turns);
 }
 
-static void fill_fused_twiddles(const struct backend_plan *plan, float *twiddles)
+static size_t unpairing_count(const struct shape *shape)
 {
-    uint32_t points = plan->launch.points;
-    uint32_t held = FUSED_HELD(points);
+    const struct fused_shape *fused = &shape->fused;
 
-    for (uint32_t rank = 0; rank < plan_team(plan); rank++) {
-        double second = (double)(rank % held) / (double)min_u64((uint64_t)held * held, points);
-        double third = (double)rank / points;
-        const double turns[TWIDDLE_COUNT] = {
-            [TWIDDLE_SECOND_PASS] = second,  [TWIDDLE_SECOND_PASS_4] = 4 * second,
-            [TWIDDLE_THIRD_PASS] = third,    [TWIDDLE_THIRD_PASS_4] = 4 * third,
-            [TWIDDLE_UNPAIRING] = third / 2,
-        };
+    if (!shape->paired)
+        return 0;
+    return fused->passes ? fused->pass[fused->passes - 1].done : shape->points / 2 + 1;
+}
 
-        for (size_t kind = 0; kind < TWIDDLE_COUNT; kind++)
-            set_twiddle(twiddles, kind * plan_team(plan) + rank, turns[kind]);
+static void fill_passes(const struct fused_shape *fused, float *table)
+{
+    for (const struct pass *pass = fused->pass; pass < fused->pass + fused->passes; pass++) {
+        uint32_t powers[MOST_RADIX];
+        uint32_t count = passes_powers(pass->radix, powers);
+        size_t done = (size_t)pass->done * fused->earlier;
+
+        for (size_t row = 0; row < count; row++)
+            for (size_t j = 0; j < done; j++)
+                set_twiddle(table, pass->twiddles_at + row * done + j,
+                            (double)(powers[row] * j) / (double)(done * pass->radix));
     }
 }
 
-/* Returns where the GPU will have the table. It is a copy of `from`, or zeros if that is NULL. */
-static void *append(struct block *block, const void *from, uint64_t bytes)
+static void fill_twiddles(const struct block *block, void *table)
 {
-    uint64_t start = block->bytes;
+    const struct fused_shape *fused = &block->shape->fused;
 
-    block->bytes = round_up(start + bytes, TABLE_ALIGNMENT);
-    if (!block->host)
-        return NULL;
-    if (from)
-        memcpy(block->host + start, from, bytes);
-    return block->device + start;
+    fill_passes(fused, table);
+    for (size_t index = 0; index < unpairing_count(block->shape); index++)
+        set_twiddle(table, fused->unpairing_at + index, (double)index / block->shape->size);
 }
 
-static float *on_host(const struct block *block, const float *table)
+static void fill_first_twiddles(const struct block *block, void *table)
 {
-    return (float *)(block->host + ((const char *)table - block->device));
+    fill_passes(&block->shape->first_stage, table);
 }
 
-/* Before there is memory, this only counts its bytes. */
-static void lay_out(struct backend_plan *plan, struct block *block)
+static void fill_pattern(const struct block *block, void *table)
 {
-    const struct recipe *recipe = plan->recipe;
-    const struct geometry *output = &recipe->contract.output;
-    const struct resample_step *resample = &recipe->resample;
-    struct launch *launch = &plan->launch;
+    memcpy(table, recipe_at(block->recipe, block->recipe->fixed_pattern.table),
+           (size_t)block->shape->bins * POINT_BYTES);
+}
+
+static void lay_out(struct block *block, struct launch *launch)
+{
+    const struct shape *shape = block->shape;
+    uint64_t pairs = shape->background == BACKGROUND_TABLE ? shape_pairs(shape) : 0;
+    uint64_t bins = shape->pattern == FIXED_PATTERN_TABLE ? shape->bins : 0;
 
     block->bytes = 0;
-    launch->decoders =
-        append(block, recipe_decoder(recipe, 0), output->channels * sizeof(struct step_decoder));
-    if (recipe->background.kind == BACKGROUND_TABLE)
-        launch->background = append(block, recipe_at(recipe, recipe->background.table),
-                                    plan_line_floats(plan) * sizeof(float));
-    launch->tap_first = append(block, recipe_at(recipe, resample->first),
-                               resample->taps ? resample->length * sizeof(int32_t) : 0);
-    launch->tap_weights = append(
-        block, NULL, round_up(resample->taps, TAPS_TOGETHER) * resample->length * sizeof(float));
-    launch->twiddles = append(block, NULL, twiddle_count(plan) * POINT_BYTES);
-    if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
-        launch->pattern = append(block, recipe_at(recipe, recipe->fixed_pattern.table),
-                                 output->samples * POINT_BYTES);
+    launch->decoders = append(block, launch->channels * sizeof(struct decoder), fill_decoders);
+    launch->background = append(block, pairs * POINT_BYTES, fill_background);
+    launch->taps = append(block, sizeof(float) * shape->taps * shape->resampled, fill_taps);
+    launch->twiddles = append(
+        block, (shape->fused.unpairing_at + unpairing_count(shape)) * POINT_BYTES, fill_twiddles);
+    launch->first_twiddles =
+        append(block, (uint64_t)shape->first_stage.unpairing_at * POINT_BYTES, fill_first_twiddles);
+    launch->pattern = append(block, bins * POINT_BYTES, fill_pattern);
     launch->window =
-        append(block, NULL, window_floats(recipe, recipe->transform.size) * sizeof(float));
-}
-
-static void fill_taps(const struct recipe *recipe, float *grouped)
-{
-    const float *weights = recipe_at(recipe, recipe->resample.weights);
-    size_t count = recipe->resample.length;
-
-    for (size_t tap = 0; tap < recipe->resample.taps; tap++)
-        for (size_t j = 0; j < count; j++)
-            grouped[(tap / TAPS_TOGETHER * count + j) * TAPS_TOGETHER + tap % TAPS_TOGETHER] =
-                weights[tap * count + j];
-}
-
-/* The tables that are no plain copies of the recipe's. */
-static void fill(const struct backend_plan *plan, const struct block *block)
-{
-    const struct recipe *recipe = plan->recipe;
-    const float *weights = recipe_at(recipe, recipe->window.table);
-    float *window = on_host(block, plan->launch.window);
-    float *twiddles = on_host(block, plan->launch.twiddles);
-
-    for (uint64_t index = 0; plan->launch.background && index < plan_line_floats(plan); index++) {
-        float *value = on_host(block, plan->launch.background) + index;
-        size_t component = recipe->contract.input.format.is_complex ? index % 2 : 0;
-
-        *value = (float)(*value + recipe->background.level[component]);
-    }
-    fill_taps(recipe, on_host(block, plan->launch.tap_weights));
-    for (uint64_t index = 0; index < window_floats(recipe, recipe->resample.length); index++)
-        window[index] = plan->launch.paired ? weights[index] / 2 : weights[index];
-    if (plan->fused)
-        fill_fused_twiddles(plan, twiddles);
-    for (size_t index = 0; !plan->fused && index < twiddle_count(plan); index++)
-        set_twiddle(twiddles, index, (double)index / recipe->transform.size);
+        append(block, sizeof(float) * shape->size << shape->complex_window, fill_window);
 }
 
 int plan_upload_tables(struct backend_plan *plan, struct error *error)
 {
-    struct block block = {0};
+    struct block block = {plan->recipe, &plan->shape, .levels = levels_choose(plan->recipe)};
 
-    lay_out(plan, &block);
+    plan->launch.decoder = levels_decoder(plan->recipe, &plan->shape, &block.levels, 0);
+    plan->launch.is_bounded = levels_are_bounded(plan->recipe);
+    lay_out(&block, &plan->launch);
 
     int result = device_allocate(&plan->tables, block.bytes, error);
 
@@ -142,8 +162,7 @@ int plan_upload_tables(struct backend_plan *plan, struct error *error)
     block.host = calloc(1, block.bytes);
     if (!block.host)
         return error_from_errno(error, "cannot plan a recipe");
-    lay_out(plan, &block);
-    fill(plan, &block);
+    lay_out(&block, &plan->launch);
 
     cudaError_t code = device_upload(block.device, block.host, block.bytes);
 

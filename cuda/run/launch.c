@@ -1,146 +1,130 @@
 /* Queues the kernels for a tile: the fused one, or those around cuFFT, and the reductions. */
 #include "cuda/run/launch.h"
 
-#define MAX_GRID_HEIGHT 65535
-#define LOOKAHEAD_CACHE_SHARE 16
-#define MAX_LANES 32
-#define LINES_PER_LANE 8
+#define MOST_LANES 32
+#define SLICES_PER_LANE 4
+#define JOINING_THREADS 65536 /* fill a GPU */
 
-static int queue_kernel(struct task *task, const void *kernel, struct launch *tile, dim3 grid,
-                        uint32_t threads, size_t shared_bytes)
-{
-    void *arguments[] = {tile};
-    dim3 block = {threads, 1, 1};
-
-    return check_cuda(
-        cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, task->worker->stream),
-        "launch a kernel", task->error);
-}
-
-static int queue_threads(struct task *task, enum kernel kernel, struct launch *tile,
-                         uint64_t threads)
-{
-    dim3 grid = {(uint32_t)divide_up(threads, BLOCK_THREADS), 1, 1};
-    size_t sums = kernel == KERNEL_PATTERN ? PATTERN_SUMS : 1;
-
-    return queue_kernel(task, kernel_address(kernel), tile, grid, BLOCK_THREADS,
-                        BLOCK_THREADS * sums * sizeof(double));
-}
-
-/* The few warps that fit a multiprocessor hide the wait for its cache, but not for its memory. */
-static struct lookahead choose_lookahead(const struct task *task, const struct launch *tile)
-{
-    const struct contract *contract = &tile->recipe.contract;
-    const struct geometry *input = &contract->input;
-    const struct frame_region *kept = &contract->kept;
-    uint64_t sample_bits = format_sample_bits(input->format);
-    uint64_t cache_bits = (uint64_t)task->plan->backend->gpu.l2CacheSize * 8;
-    uint64_t lines = cache_bits / LOOKAHEAD_CACHE_SHARE / input->line_bits;
-
-    if (!task->route.caches_input || contract->continuous || tile->input.count > 1 ||
-        input->channels > 1 || lines == 0 || lines >= tile->lines)
-        return (struct lookahead){0};
-    return (struct lookahead){
-        .lines = tile->lines - (uint32_t)lines,
-        .distance = (uint32_t)((lines * input->line_bits + kept->first_sample * sample_bits) / 8),
-        .bytes = (uint32_t)(kept->samples * sample_bits / 8),
-    };
-}
-
-static int queue_fused(struct task *task, struct launch *tile)
+static int queue_kernel(struct task *task, enum kernel kernel, uint64_t blocks, uint32_t threads,
+                        size_t shared_bytes)
 {
     const struct backend_plan *plan = task->plan;
-    uint32_t limit = task->route.lines_in_flight;
-    /* Equal shares, so that no block is left to do a last line alone. */
-    uint64_t lines = limit ? divide_up(tile->lines, divide_up(tile->lines, limit)) : tile->lines;
-    dim3 grid = {(uint32_t)divide_up(lines, plan->fused_teams), 1, 1};
+    bool reads_rows = kernel >= KERNEL_first_stage && kernel <= KERNEL_write_samples;
+    const struct module *module =
+        reads_rows && plan->first_stage ? plan->first_stage : plan->module;
+    void *arguments[] = {&task->tile};
+    CUresult code = plan->backend->driver.cuLaunchKernel(
+        module->kernels[kernel], (uint32_t)blocks, 1, 1, threads, 1, 1, (uint32_t)shared_bytes,
+        task->worker->stream, arguments, NULL);
 
-    tile->lookahead = choose_lookahead(task, tile);
-    if (!tile->fused.keeps_bytes)
-        grid.y = (uint32_t)min_u64(tile->channels, MAX_GRID_HEIGHT);
-    return queue_kernel(task, plan->fused, tile, grid, plan->fused_threads,
-                        (size_t)plan->fused_teams * tile->fused.line_bytes);
+    return check_driver_call(code, "launch a kernel", task->error);
+}
+
+static int queue_threads(struct task *task, enum kernel kernel, uint64_t threads)
+{
+    return queue_kernel(task, kernel, divide_up(threads, BLOCK_THREADS), BLOCK_THREADS, 0);
+}
+
+static int queue_fused(struct task *task, enum kernel kernel)
+{
+    const struct fused_shape *fused = &task->plan->shape.fused;
+    uint64_t line_items = divide_up(task->tile.channels, fused->group);
+    uint64_t blocks = divide_up(task->tile.slices * line_items, fused->groups);
+    uint64_t most = task->plan->module->resident_blocks;
+
+    if (task->route.lines_in_flight)
+        most = min_u64(most, divide_up(task->route.lines_in_flight * line_items, fused->groups));
+    /* Equal shares, so that no block is left to do a last slice alone. */
+    return queue_kernel(task, kernel, divide_up(blocks, divide_up(blocks, most)),
+                        fused_threads(fused), fused->shared_bytes);
 }
 
 /* The rest of the last batch is whatever the buffer held, and nothing reads what becomes of it. */
-static int queue_cufft(struct task *task, const struct launch *tile, uint64_t rows)
+static int queue_cufft(struct task *task, uint64_t rows)
 {
     const struct backend_plan *plan = task->plan;
     cufftResult code = CUFFT_SUCCESS;
 
     for (uint64_t row = 0; code == CUFFT_SUCCESS && row < rows; row += plan->batch) {
-        cufftComplex *batch = (cufftComplex *)tile->transforms + row * tile->transform_pitch;
+        cufftComplex *batch =
+            (cufftComplex *)task->tile.transforms + row * task->tile.transform_pitch;
 
         code = cufftExecC2C(plan->cufft[task->worker_index], batch, batch, CUFFT_FORWARD);
     }
     return check_cufft(code, "run a transform", task->error);
 }
 
-static int queue_general(struct task *task, struct launch *tile)
+/* What has to be known of whole rows before their points can be made. */
+static int queue_rows(struct task *task, uint64_t rows)
 {
-    const struct recipe *recipe = &tile->recipe;
-    uint64_t rows = (uint64_t)tile->lines * tile->channels;
+    const struct shape *shape = &task->plan->shape;
     int result = 0;
 
-    if (tile->samples)
-        result = queue_threads(task, KERNEL_DECODE, tile,
-                               rows * threads_for_row((uint32_t)plan_line_floats(task->plan)));
-    if (result == 0 && recipe->background.kind == BACKGROUND_LINE_MEAN)
-        result = queue_threads(task, KERNEL_LINE_SUMS, tile, rows * BLOCK_THREADS);
-    if (result == 0 && recipe->background.kind == BACKGROUND_HIGHPASS)
-        result = queue_threads(task, KERNEL_RUNNING_SUMS, tile, rows * BLOCK_THREADS);
-    if (result == 0)
-        result = queue_threads(task, tile->samples ? KERNEL_PREPARE_SAMPLES : KERNEL_PREPARE_INPUT,
-                               tile, rows * threads_for_row(tile->points));
-    if (result == 0 && tile->points > 1)
-        result = queue_cufft(task, tile, rows);
-    if (result == 0)
-        result = queue_threads(task, KERNEL_FINISH, tile,
-                               rows * threads_for_row(recipe->contract.output.samples));
+    if (shape_has_means(shape))
+        result = queue_threads(task, KERNEL_sum_chunks,
+                               rows * divide_up(shape->length, CHUNK_SAMPLES) * WARP_THREADS);
+    if (result == 0 && shape_has_means(shape))
+        result = queue_threads(task, KERNEL_join_chunks, rows * WARP_THREADS);
+    if (result == 0 && shape->taps)
+        result = queue_threads(task, KERNEL_write_samples,
+                               rows * shape_row_threads(shape, shape_pairs(shape)));
     return result;
 }
 
-static int queue_chain(struct task *task, struct launch *tile)
+static int queue_stage(struct task *task, enum kernel kernel, const struct fused_shape *stage,
+                       uint64_t rows)
 {
-    return task->plan->fused ? queue_fused(task, tile) : queue_general(task, tile);
+    return queue_kernel(task, kernel, rows * divide_up(stage->columns, stage->group),
+                        fused_threads(stage), stage->shared_bytes);
 }
 
-int launch_results(struct task *task)
+static int queue_around_cufft(struct task *task, enum kernel last, uint64_t rows, uint64_t slices)
 {
-    return queue_chain(task, &task->tile);
+    const struct shape *shape = &task->plan->shape;
+    int result =
+        queue_threads(task, KERNEL_write_points, rows * shape_row_threads(shape, shape->points));
+
+    if (result == 0 && shape->points > 1)
+        result = queue_cufft(task, rows);
+    return result < 0 ? result : queue_threads(task, last, slices * shape_bin_threads(shape));
 }
 
-int launch_spectra(struct task *task, bool normalised)
+int launch_slices(struct task *task, enum goal goal)
 {
-    struct launch tile = task->tile;
-    uint64_t channel_bits =
-        (uint64_t)tile.recipe.contract.output.samples * sizeof(cufftComplex) * 8;
-    uint64_t origin = (uint64_t)(uintptr_t)tile.spectra * 8 - tile.first_channel * channel_bits;
+    const struct shape *shape = &task->plan->shape;
+    uint64_t rows = (uint64_t)task->tile.lines * task->tile.channels;
+    uint64_t slices = (uint64_t)task->tile.slices * task->tile.channels;
+    enum kernel fused = goal == GOAL_PATTERN ? KERNEL_fused_pattern : KERNEL_fused_results;
+    enum kernel general = goal == GOAL_PATTERN ? KERNEL_general_pattern : KERNEL_general_results;
 
-    /* To the kernels this is a recipe with complex results, whose output is that buffer. */
-    tile.recipe.scale.kind = SCALE_COMPLEX;
-    tile.recipe.contract.output.line_bits = tile.channels * channel_bits;
-    tile.value_bytes = sizeof(cufftComplex);
-    tile.output = (struct stretches){.only = {.origin = origin}, .count = 1};
-    tile.first_output = 0;
-    if (!normalised) {
-        tile.pattern = NULL;
-        tile.recipe.normalize.gain = tile.recipe.normalize.edge_gain = 1;
-    }
-    return queue_chain(task, &tile);
+    if (goal == GOAL_BACKGROUND)
+        return queue_threads(task, KERNEL_sum_columns, slices * shape_pairs(shape));
+    if (plan_is_fused(task->plan))
+        return queue_fused(task, fused);
+
+    int result = queue_rows(task, rows);
+
+    if (result == 0 && plan_uses_cufft(task->plan))
+        return queue_around_cufft(task, general, rows, slices);
+    if (result == 0)
+        result = queue_stage(task, KERNEL_first_stage, &shape->first_stage, rows);
+    return result < 0 ? result : queue_stage(task, fused, &shape->fused, slices);
 }
 
-int launch_reduction(struct task *task, enum kernel kernel, struct reduction reduction)
+int launch_join(struct task *task, enum goal goal)
 {
-    struct launch *tile = &task->tile;
-    uint64_t width =
-        kernel == KERNEL_FRAME_MEAN ? tile->background_pitch : tile->recipe.contract.output.samples;
-    uint32_t lines = tile->lines / reduction.runs;
+    static const enum kernel kernels[] = {[GOAL_RESULTS] = KERNEL_join_average,
+                                          [GOAL_BACKGROUND] = KERNEL_join_background,
+                                          [GOAL_PATTERN] = KERNEL_join_pattern};
+    struct joining *joining = &task->tile.joining;
+    uint64_t cells = plan_cells(task->plan, goal) * task->tile.channels;
 
-    reduction.lanes = 1;
-    while (reduction.lanes < MAX_LANES && 2 * reduction.lanes * LINES_PER_LANE <= lines)
-        reduction.lanes *= 2;
-    tile->reduction = reduction;
-    return queue_threads(task, kernel, tile,
-                         width * tile->channels * reduction.runs * reduction.lanes);
+    /* The lanes fix the order of the sums, so they must not follow the count of runs. */
+    joining->lanes = 1;
+    while (joining->lanes < MOST_LANES && joining->lanes * cells < JOINING_THREADS &&
+           2 * joining->lanes * SLICES_PER_LANE <= task->tile.slicing.run_slices)
+        joining->lanes *= 2;
+    return queue_kernel(task, kernels[goal],
+                        divide_up(cells * joining->series * joining->lanes, BLOCK_THREADS),
+                        BLOCK_THREADS, sizeof(double) * BLOCK_THREADS * goal_numbers(goal));
 }

@@ -3,11 +3,8 @@
 
 #include "cuda/run/task.h"
 
-/* The chain from the input to the output, for a recipe that does not average. */
-int launch_results(struct task *task);
+/* Takes its slices through the chain, as far as `goal` needs. */
+int launch_slices(struct task *task, enum goal goal);
 
-/* The chain as far as the kept bins, into `spectra`: normalised, or else as the transform gave. */
-int launch_spectra(struct task *task, bool normalised);
-
-/* One of the kernels that mix lines. It chooses `lanes` itself. */
-int launch_reduction(struct task *task, enum kernel kernel, struct reduction reduction);
+/* Joins the sums of those slices, as tile.joining says. */
+int launch_join(struct task *task, enum goal goal);

@@ -1,161 +1,139 @@
 /* Runs a part: cuts it into channels, frames, runs and tiles, and queues the work for each. */
 #include "cuda/run/part.h"
 
-#include "cuda/run/launch.h"
+#include "cuda/run/slices.h"
 #include "cuda/run/transfer.h"
 
 #define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
-#define MAX_LAUNCH_LINES (UINT32_C(1) << 30)
+#define LEAST_SLICE_LINES 8
 
-/* Makes those lines of the job the tile at hand. */
-static int take_tile(struct task *task, uint64_t first, uint64_t lines)
+/* Shorter where a part has too few lines to fill the GPU. The part alone decides, not its route. */
+static uint32_t average_slice_lines(const struct task *task)
 {
-    task->tile.first_line = first;
-    task->tile.lines = (uint32_t)lines;
-    return transfer_in(task, first, lines);
+    const struct backend_plan *plan = task->plan;
+    uint64_t lines = task->part->lines;
+
+    if (!plan_is_fused(plan))
+        lines = min_u64(lines, plan->tile_lines);
+    lines = lines * task->tile.channels / plan_rows_at_once(plan);
+    return (uint32_t)min_u64(clamp_u64(lines, LEAST_SLICE_LINES, SLICE_LINES), plan->tile_lines);
 }
 
-static int write_lines(struct task *task, uint64_t first, uint64_t end)
-{
-    bool uses_buffers = !task->plan->fused || !task->route.maps_input || !task->route.maps_output;
-    uint64_t step = uses_buffers ? task->plan->tile_lines : MAX_LAUNCH_LINES;
-    int result = 0;
-
-    for (; result == 0 && first < end; first += step) {
-        uint64_t lines = min_u64(step, end - first);
-
-        result = transfer_aim(task, first, lines);
-        if (result == 0)
-            result = take_tile(task, first, lines);
-        if (result == 0)
-            result = launch_results(task);
-        if (result == 0)
-            result = transfer_out(task, first, lines);
-    }
-    return result;
-}
-
-/* Reduces lines, a tile at a time. `whole` says how the first tile starts and the last one ends. */
-static int reduce_lines(struct task *task, enum kernel kernel, uint64_t first, uint64_t end,
-                        struct reduction whole)
-{
-    uint64_t step = task->plan->tile_lines;
-    int result = 0;
-
-    for (uint64_t line = first; result == 0 && line < end; line += step) {
-        struct reduction share = whole;
-
-        share.resumes = whole.resumes || line > first;
-        share.finishes = whole.finishes && line + step >= end;
-        result = take_tile(task, line, min_u64(step, end - line));
-        if (result == 0 && kernel != KERNEL_FRAME_MEAN)
-            result = launch_spectra(task, kernel == KERNEL_AVERAGE);
-        if (result == 0)
-            result = launch_reduction(task, kernel, share);
-    }
-    return result;
-}
-
-/* Averages the lines from `first`: several whole runs if a tile holds them, else up to one. */
-static int average_some(struct task *task, uint64_t first, uint64_t limit, uint64_t *end)
+/* Takes the lines from `*first`: all the whole runs before `limit`, or else some of one. */
+static int queue_some(struct task *task, uint64_t *first, uint64_t limit)
 {
     const struct part *part = task->part;
     uint64_t average = task->plan->recipe->contract.run_lines;
-    uint64_t run = (part->phase + first) / average;
-    uint64_t before = (part->phase + first) % average;
-    uint64_t runs = before ? 0 : min_u64(limit - first, task->plan->tile_lines) / average;
-    bool is_head = before > first - part->first_line;
-
-    *end = runs ? first + runs * average : first + min_u64(average - before, limit - first);
-
-    bool run_ends = (part->phase + *end) % average == 0;
-    struct reduction work = {
-        .sums = task_buffer(task, BUFFER_RUN_SUMS),
-        .runs = (uint32_t)max_u64(runs, 1),
-        .resumes = before > 0 && first > part->first_line,
-        .finishes = run_ends && !is_head,
+    uint64_t before = (part->phase + *first) % average;
+    uint64_t lines = min_u64(average - before, limit - *first);
+    bool is_head = before > *first - part->first_line;
+    bool run_ends = before + lines == average;
+    struct run_set runs = {
+        .goal = GOAL_RESULTS,
+        .first_line = *first,
+        .series = lines == average ? (limit - *first) / average : 1,
+        .series_runs = 1,
+        .series_lines = lines,
+        .run_lines = lines,
+        .slice_lines = average_slice_lines(task),
+        .first_output = (part->phase + *first) / average,
+        .resumes = before > 0 && *first > part->first_line,
+        .stays_open = is_head || !run_ends,
     };
-    int result = work.finishes ? transfer_aim(task, run, work.runs) : 0;
+    int result = slices_queue(task, &runs);
 
-    if (result == 0)
-        result = reduce_lines(task, KERNEL_AVERAGE, first, *end, work);
-    if (result < 0)
-        return result;
-    if (work.finishes)
-        return transfer_out(task, run, work.runs);
-    if (run_ends || *end == part->first_line + part->lines)
+    *first += runs.series * lines;
+    if (result == 0 && runs.stays_open && (run_ends || *first == part->first_line + part->lines))
         return transfer_sums(task, is_head ? &part->head : &part->tail);
-    return 0;
-}
-
-static int process_lines(struct task *task, uint64_t first, uint64_t end)
-{
-    /* Lines that fit are copied once, however many passes follow. */
-    int result = end - first <= task->plan->tile_lines ? transfer_in(task, first, end - first) : 0;
-
-    if (result == 0 && !contract_has_runs(&task->plan->recipe->contract))
-        return write_lines(task, first, end);
-    while (result == 0 && first < end)
-        result = average_some(task, first, end, &first);
     return result;
 }
 
-static int process_frame(struct task *task, uint64_t first, uint64_t lines)
+/* Lines that fit are copied once, however many passes follow. */
+static int bring_lines(struct task *task, uint64_t first, uint64_t lines)
 {
-    const struct recipe *recipe = task->plan->recipe;
-    struct reduction work = {.sums = task_buffer(task, BUFFER_FRAME_SUMS),
-                             .runs = 1,
-                             .finishes = true,
-                             .run_lines = lines};
-    uint32_t runs =
-        recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE ? FIXED_PATTERN_RUNS : 0;
-    int result = lines <= task->plan->tile_lines ? transfer_in(task, first, lines) : 0;
-
-    if (result == 0 && recipe->background.kind == BACKGROUND_FRAME_MEAN)
-        result = reduce_lines(task, KERNEL_FRAME_MEAN, first, first + lines, work);
-    work.run_lines = lines / FIXED_PATTERN_RUNS;
-    for (uint32_t run = 0; result == 0 && run < runs; run++) {
-        uint64_t from = first + run * work.run_lines;
-
-        work.is_first = run == 0;
-        result = reduce_lines(task, KERNEL_PATTERN, from, from + work.run_lines, work);
-    }
-    return result < 0 ? result : process_lines(task, first, first + lines);
+    return lines <= task->plan->tile_lines ? transfer_in(task, first, lines) : 0;
 }
 
-static int process_channels(struct task *task)
+static int queue_lines(struct task *task, uint64_t first, uint64_t end)
+{
+    int result = bring_lines(task, first, end - first);
+
+    while (result == 0 && first < end)
+        result = queue_some(task, &first, end);
+    return result;
+}
+
+/* Of `lines` lines each. */
+static int queue_frames(struct task *task, uint64_t first, uint32_t frames, uint32_t lines)
+{
+    int result = bring_lines(task, first, (uint64_t)frames * lines);
+
+    task->tile.frames_start = first;
+    task->tile.frame_lines = lines;
+    for (enum goal goal = GOAL_BACKGROUND; result == 0 && goal <= GOAL_PATTERN; goal++) {
+        uint32_t runs = goal == GOAL_PATTERN ? FIXED_PATTERN_RUNS : 1;
+        struct run_set study = {
+            .goal = goal,
+            .first_line = first,
+            .series = frames,
+            .series_runs = runs,
+            .series_lines = lines,
+            .run_lines = lines / runs,
+            .slice_lines = (uint32_t)min_u64(SLICE_LINES, task->plan->tile_lines),
+        };
+
+        if (plan_cells(task->plan, goal))
+            result = slices_queue(task, &study);
+    }
+    return result < 0 ? result : queue_lines(task, first, first + (uint64_t)frames * lines);
+}
+
+/* How many frames from `index` on go together. They cut an average, which no route may change. */
+static uint32_t count_frames(const struct task *task, uint32_t index)
+{
+    const struct backend_plan *plan = task->plan;
+    const struct piece *frames = task->part->inputs + index;
+    uint64_t most = min_u64(plan->tile_frames, task->part->input_count - index);
+    uint32_t count = 1;
+
+    if (frames->lines && (!task->route.maps_input || plan->shape.averages))
+        most = min_u64(most, plan->tile_lines / frames->lines);
+    while (count < most && frames[count].lines == frames->lines)
+        count++;
+    return count;
+}
+
+static int queue_channels(struct task *task)
 {
     const struct part *part = task->part;
     uint64_t first = 0;
     int result = 0;
 
     if (!task->plan->recipe->contract.whole_frames)
-        return process_lines(task, part->first_line, part->first_line + part->lines);
-    for (uint32_t frame = 0; result == 0 && frame < part->input_count; frame++) {
-        if (part->inputs[frame].lines > 0)
-            result = process_frame(task, first, part->inputs[frame].lines);
-        first += part->inputs[frame].lines;
+        return queue_lines(task, part->first_line, part->first_line + part->lines);
+    for (uint32_t index = 0, count; result == 0 && index < part->input_count; index += count) {
+        uint32_t lines = part->inputs[index].lines;
+
+        count = count_frames(task, index);
+        if (lines > 0)
+            result = queue_frames(task, first, count, lines);
+        first += (uint64_t)count * lines;
     }
     return result;
 }
 
 static void attach_buffers(struct task *task)
 {
-    const struct recipe *recipe = task->plan->recipe;
     struct launch *tile = &task->tile;
 
+    tile->chunk_sums = task_buffer(task, BUFFER_CHUNK_SUMS);
+    tile->running_sums = task_buffer(task, BUFFER_RUNNING_SUMS);
     tile->samples = task_buffer(task, BUFFER_SAMPLES);
-    tile->line_sums = task_buffer(task, BUFFER_LINE_SUMS);
     tile->transforms = task_buffer(task, BUFFER_TRANSFORMS);
-    tile->spectra = task_buffer(task, BUFFER_SPECTRA);
-    if (recipe->background.kind == BACKGROUND_FRAME_MEAN) {
+    if (plan_cells(task->plan, GOAL_BACKGROUND))
         tile->background = task_buffer(task, BUFFER_BACKGROUND);
-        tile->background_pitch = (uint32_t)plan_line_floats(task->plan);
-    }
-    if (recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE) {
+    if (plan_cells(task->plan, GOAL_PATTERN))
         tile->pattern = task_buffer(task, BUFFER_PATTERN);
-        tile->pattern_pitch = 2 * recipe->contract.output.samples;
-    }
 }
 
 int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
@@ -175,10 +153,12 @@ int part_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
 
     attach_buffers(&task);
     task.tile.start = part->start;
+    task.tile.caches_input = route.caches_input;
+    task.tile.caches_output = route.caches_output;
     for (uint32_t first = 0; result == 0 && first < channels; first += task.tile.channels) {
         task.tile.first_channel = first;
         task.tile.channels = (uint32_t)min_u64(plan->tile_channels, channels - first);
-        result = process_channels(&task);
+        result = queue_channels(&task);
     }
     return result;
 }

@@ -8,6 +8,7 @@ struct route {
     bool maps_input;          /* kernels read the host's memory; else it is copied first */
     bool maps_output;         /* kernels write the host's memory; else it is copied back */
     bool caches_input;        /* the kernels find it in the GPU's own memory */
+    bool caches_output;       /* they leave it there */
     uint32_t lines_in_flight; /* the most that the fused kernel works on at once; 0: all */
 };
 

@@ -89,15 +89,16 @@ static void find_spans(const struct extent *extent, struct spans *spans)
     }
 }
 
-static void find_input(const struct launch *launch, const struct part *part, uint64_t first_line,
+static void find_input(const struct backend_plan *plan, const struct part *part, uint64_t first_line,
                        uint64_t lines, struct spans *spans)
 {
-    const struct contract *contract = &launch->recipe.contract;
+    const struct contract *contract = &plan->recipe->contract;
+    const struct shape *shape = &plan->shape;
     const struct geometry *input = &contract->input;
     const struct frame_region *kept = &contract->kept;
     uint64_t first = part->start + first_line * contract->hop;
     uint64_t last = first + contract_samples(contract, lines) - 1;
-    uint64_t codes = (uint64_t)input->channels * launch_components(launch);
+    uint64_t codes = (uint64_t)input->channels * shape_components(shape);
     uint64_t first_code = input->planar ? 0 : (kept->first_sample + first % kept->samples) * codes;
     uint64_t end_code =
         (input->planar ? input->samples : kept->first_sample + last % kept->samples + 1) * codes;
@@ -106,9 +107,9 @@ static void find_input(const struct launch *launch, const struct part *part, uin
         .piece_count = part->input_count,
         .line_bits = input->line_bits,
         .first_line = first / kept->samples,
-        .first_bit = (first_code - first_code % launch->group_codes) * launch->code_bits,
+        .first_bit = (first_code - first_code % shape->group_codes) * shape_code_bits(shape),
         .last_line = last / kept->samples,
-        .end_bit = round_up(end_code, launch->group_codes) * launch->code_bits,
+        .end_bit = round_up(end_code, shape->group_codes) * shape_code_bits(shape),
     };
 
     find_spans(&extent, spans);
@@ -119,7 +120,7 @@ static void find_output(const struct launch *launch, const struct part *part, ui
                         uint64_t lines, struct spans *spans)
 {
     const struct geometry *output = &launch->recipe.contract.output;
-    uint64_t channel_bits = (uint64_t)output->samples * launch->value_bytes * 8;
+    uint64_t channel_bits = output->line_bits / output->channels;
     struct extent extent = {
         .pieces = part->outputs,
         .piece_count = part->output_count,
@@ -254,7 +255,7 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
 
     struct spans spans;
 
-    find_input(&task->tile, task->part, first_line, lines, &spans);
+    find_input(task->plan, task->part, first_line, lines, &spans);
     task->present_first = first_line;
     task->present_end = first_line + lines;
 
@@ -315,6 +316,17 @@ static bool copies_are_small(const struct spans *spans)
     return bytes < copies * SMALL_COPY_BYTES;
 }
 
+/* Whether the kernels fetch each byte of the input once, and in whole vectors. */
+static bool reads_once(const struct backend_plan *plan)
+{
+    const struct contract *contract = &plan->recipe->contract;
+    const struct shape *shape = &plan->shape;
+
+    return shape->fused.staged_bytes && !contract->whole_frames &&
+           (shape->interleaved == 1 || contract->output.channels <= shape->fused.group) &&
+           (!contract->continuous || (plan->launch.dense && contract->hop >= contract->length));
+}
+
 /* The copy engines give the best rate; a kernel that works on the host's memory, the least wait. */
 static struct route choose_for_link(const struct backend_plan *plan, const struct part *part)
 {
@@ -323,9 +335,9 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
     struct route route = {0};
     struct spans spans;
 
-    if (part->alone && plan->reads_once)
+    if (part->alone && reads_once(plan))
         return (struct route){.maps_input = true, .maps_output = true};
-    find_input(&plan->launch, part, part->first_line, part->lines, &spans);
+    find_input(plan, part, part->first_line, part->lines, &spans);
     route.maps_input = copies_are_small(&spans);
     if (runs.whole > 0) {
         find_output(&plan->launch, part, runs.first, runs.whole, &spans);
@@ -336,12 +348,12 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
 
 static uint32_t lines_to_fill_link(const struct backend_plan *plan)
 {
-    const struct launch *launch = &plan->launch;
-    uint64_t codes = plan_line_floats(plan) * launch->channels;
-    /* A line that goes through shared memory spends about half its time on other work. */
-    uint64_t bytes = LINK_BYTES_IN_FLIGHT * (launch->fused.intake == INTAKE_STAGED ? 2 : 1);
+    const struct contract *contract = &plan->recipe->contract;
+    uint64_t bits = (uint64_t)contract->length * contract->output.channels *
+                    format_sample_bits(contract->input.format);
+    uint64_t bytes = LINK_BYTES_IN_FLIGHT;
 
-    return (uint32_t)max_u64(bytes * 8 / (codes * launch->code_bits), LEAST_LINES_IN_FLIGHT);
+    return (uint32_t)max_u64(bytes * 8 / bits, LEAST_LINES_IN_FLIGHT);
 }
 
 struct route transfer_choose_route(const struct backend_plan *plan, const struct part *part)
@@ -357,6 +369,7 @@ struct route transfer_choose_route(const struct backend_plan *plan, const struct
                        are_registered(part->inputs, part->input_count);
     route.caches_input = !route.maps_input;
     route.maps_output = route.maps_output && are_registered(part->outputs, part->output_count);
+    route.caches_output = !route.maps_output;
     if (route.maps_input && route.maps_output && !backend->gpu.integrated)
         route.lines_in_flight = lines_to_fill_link(plan);
     return route;

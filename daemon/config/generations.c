@@ -1,6 +1,7 @@
 /* Which streams of a config begin a new generation, and what is remembered of the replaced ones. */
 #include "daemon/config/generations.h"
 
+#include "common/base/digest.h"
 #include "common/settings/keys.h"
 
 #include <errno.h>
@@ -116,13 +117,11 @@ static bool results_differ(const struct config *next, const struct config_stream
            input->center_frequency != input_before->center_frequency;
 }
 
-/* FNV-1a */
 static int add_to_digest(const char *text, size_t length, void *argument)
 {
     uint64_t *digest = argument;
 
-    for (size_t i = 0; i < length; i++)
-        *digest = (*digest ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+    *digest = digest_add(*digest, text, length);
     return 0;
 }
 
@@ -143,7 +142,7 @@ json_t *config_digested_settings(const struct config_stream *input)
 uint64_t config_digest(const struct config_stream *input)
 {
     json_t *digested = config_digested_settings(input);
-    uint64_t digest = UINT64_C(0xcbf29ce484222325);
+    uint64_t digest = DIGEST_START;
 
     json_dump_callback(digested, add_to_digest, &digest, JSON_SORT_KEYS);
     json_decref(digested);

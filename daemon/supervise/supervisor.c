@@ -13,7 +13,7 @@
 #define MAX_DELAY_MS 30000
 #define SETTLED_NS (10 * NS_PER_S)  /* an engine that lived this long ends a run of failures */
 #define TRUSTED_NS (600 * NS_PER_S) /* the same, where it ended by computing wrongly */
-#define START_STEP_JOB_TIMEOUTS 10  /* a driver may compile kernels when it first loads them */
+#define START_STEP_JOB_TIMEOUTS 10  /* a step may compile a recipe's kernels */
 #define KILLED_PATIENCE_MS 2000     /* at a stop, for an engine that was killed to die */
 
 /* A place for one engine, which outlasts the processes that fill it. */

@@ -1,7 +1,8 @@
 /*
- * A double of the CUDA runtime and cuFFT, linked in their place, which runs the real kernels on the
- * CPU. Work on a stream is put off until someone waits for it, and the GPU's memory is kept apart
- * from the host's. Use that real CUDA forbids, or a copy out of bounds, aborts with the reason.
+ * A double of the CUDA runtime, NVRTC and cuFFT, linked in their place, which runs the real kernels
+ * on the CPU. Work on a stream is put off until someone waits for it, and the GPU's memory is kept
+ * apart from the host's. Use that real CUDA forbids, or a copy out of bounds, aborts with the
+ * reason.
  *
  * A unit test sets `double_config`. The engine that is built against the double, as
  * tests/double/sigpipe-engine-cuda, takes the same from its environment:
@@ -11,6 +12,7 @@
  *   SIGPIPE_DOUBLE_DRIVER=VERSION          such as 11040; 0 is a machine with no driver
  *   SIGPIPE_DOUBLE_DEVICES=N               the GPUs that there are (1)
  *   SIGPIPE_DOUBLE_MEMORY=BYTES            of the GPU (4 GiB)
+ *   SIGPIPE_DOUBLE_NO_COMPILER=1           NVRTC is not installed
  *   SIGPIPE_DOUBLE_INTEGRATED=1            the GPU shares the host's memory, as on a Jetson
  *   SIGPIPE_DOUBLE_FAULT=N                 the Nth kernel faults, and every call after it fails
  *   SIGPIPE_DOUBLE_HANG=N[:MS]             the Nth kernel takes that long (60000), then ends well
@@ -20,8 +22,8 @@
  *   SIGPIPE_DOUBLE_FIRST=K:FILE            all of the above hold in the first K processes only;
  *                                          each process appends a byte to FILE
  *
- * For example, FAIL=cudaGetDeviceCount:803 is a mismatched driver, FAIL=cudaFuncGetAttributes:209 a
- * GPU with no kernel, and FAIL=cudaHostRegister:801 memory that cannot be registered.
+ * For example, FAIL=cudaGetDeviceCount:803 is a mismatched driver, FAIL=nvrtcCompileProgram:1 a
+ * broken compiler, and FAIL=cudaHostRegister:801 memory that cannot be registered.
  */
 #pragma once
 
@@ -36,6 +38,8 @@ struct double_config {
     uint64_t fail_call;
     int driver_version;
     int devices;
+    int compiler_architecture; /* the one that NVRTC knows; the GPU is sm_87 */
+    bool lacks_compiler;
     uint64_t memory_bytes;
     uint64_t shared_bytes; /* the most shared memory that a block can have */
     bool integrated;
@@ -51,6 +55,7 @@ struct double_counts {
     uint64_t calls;          /* but for those that release something */
     uint64_t matching_calls; /* of `fail_function` */
     uint64_t kernels;
+    uint64_t compilations;
     uint64_t copies;
     uint64_t transforms;  /* calls of cufftExecC2C() */
     uint64_t cufft_plans; /* made so far */

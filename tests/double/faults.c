@@ -54,6 +54,7 @@ void double_reset(void)
     double_config = (struct double_config){
         .driver_version = CUDART_VERSION,
         .devices = 1,
+        .compiler_architecture = 87,
         .memory_bytes = 4 * GIB,
         .shared_bytes = 163 * KIB,
     };
@@ -105,6 +106,7 @@ __attribute__((constructor)) static void read_environment(void)
     const char *function = field("SIGPIPE_DOUBLE_FAIL", 0);
 
     double_reset();
+    setenv("SIGPIPE_CACHE_DIR", DOUBLE_CACHE_DIR, 0);
     if (!is_among_the_first())
         return;
     if (function)
@@ -116,6 +118,7 @@ __attribute__((constructor)) static void read_environment(void)
     config->driver_version = (int)number("SIGPIPE_DOUBLE_DRIVER", 0, CUDART_VERSION);
     config->devices = (int)number("SIGPIPE_DOUBLE_DEVICES", 0, 1);
     config->memory_bytes = number("SIGPIPE_DOUBLE_MEMORY", 0, config->memory_bytes);
+    config->lacks_compiler = number("SIGPIPE_DOUBLE_NO_COMPILER", 0, 0);
     config->integrated = number("SIGPIPE_DOUBLE_INTEGRATED", 0, 0);
     config->fault_kernel = number("SIGPIPE_DOUBLE_FAULT", 0, 0);
     config->hang_kernel = number("SIGPIPE_DOUBLE_HANG", 0, 0);
@@ -158,25 +161,7 @@ static void hang(uint64_t milliseconds)
         usleep(1000);
 }
 
-/* A recipe for the kernel to unpack by, which is not the one that was planned. */
-static void spoil_unpacking(struct launch *tile)
-{
-    static _Thread_local struct step_decoder decoders[256];
-    uint32_t mask = tile->fused.shorts.mask;
-
-    REQUIRE(tile->recipe.contract.output.channels <= COUNT_OF(decoders));
-    for (uint32_t channel = 0; channel < tile->recipe.contract.output.channels; channel++) {
-        decoders[channel] = tile->decoders[channel];
-        if (decoders[channel].right < 31) {
-            decoders[channel].left++;
-            decoders[channel].right++;
-        }
-    }
-    tile->decoders = decoders;
-    tile->fused.shorts.mask = mask & mask >> 1;
-}
-
-bool double_before_kernel(struct launch *tile)
+bool double_before_kernel(struct shape *shape, struct launch *tile)
 {
     const struct double_config *config = &double_config;
     bool counts = !config->trigger || access(config->trigger, F_OK) == 0;
@@ -192,9 +177,12 @@ bool double_before_kernel(struct launch *tile)
     double_unlock();
     if (kernel == config->hang_kernel)
         hang(config->hang_ms);
-    if (config->bad_unpacking)
-        spoil_unpacking(tile);
+    if (config->bad_unpacking && shape->right < 31) {
+        shape->left++;
+        shape->right++;
+    }
     if (is_wrong) {
+        shape->normalizes = true;
         tile->recipe.normalize.gain *= 1.01F;
         tile->recipe.normalize.edge_gain *= 1.01F;
     }

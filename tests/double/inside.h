@@ -1,7 +1,7 @@
 /* What the files of the double share. */
 #pragma once
 
-#include "cuda/kernels/kernels.h"
+#include "cuda/kernels/launch.h"
 #include "tests/double/double.h"
 
 #include <cuda_runtime_api.h>
@@ -30,7 +30,7 @@ cudaError_t double_enter(const char *function);
 cudaError_t double_sticky(void);
 
 /* Applies what is due for the next kernel. False if it does not run. */
-bool double_before_kernel(struct launch *tile);
+bool double_before_kernel(struct shape *shape, struct launch *tile);
 
 enum place {
     PLACE_PAGEABLE,

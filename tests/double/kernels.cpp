@@ -1,19 +1,35 @@
 /* Compiles the real kernels for the CPU, by giving CUDA's words a meaning there. */
-#include "tests/double/threads.h"
-
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+/* As on a Xavier, which copies to shared memory at once. */
+#define __CUDA_ARCH__ 720
+#define __log2f log2f
+
+static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift)
+{
+    return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
+}
+
+#define __byte_perm(word, unused, reversed) __builtin_bswap32(word)
+
+#include "tests/double/threads.h"
 
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(...)
+#define FUSED_BOUNDS
+#define DEVICE_INLINE static inline
 
+/* A variable here, so that one compilation serves every recipe. */
+#define SHAPE threads_current.shape
 #define threadIdx threads_current.thread
 #define blockIdx threads_current.block
 #define gridDim threads_current.grid
 
 #define __syncthreads() threads_barrier()
-#define __syncwarp(lanes) threads_barrier()
+#define __syncwarp() threads_barrier()
 #define __shfl_xor_sync(lanes, value, apart) threads_swap(value, apart)
 #define __ldg(address) (*(address))
 #define __stcs(address, value) (*(address) = (value))
@@ -30,6 +46,10 @@ struct alignas(16) float4 {
     float x, y, z, w;
 };
 
+struct alignas(8) uint2 {
+    uint32_t x, y;
+};
+
 struct alignas(16) uint4 {
     uint32_t x, y, z, w;
 };
@@ -44,11 +64,6 @@ static inline float4 make_float4(float x, float y, float z, float w)
     return {x, y, z, w};
 }
 
-static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift)
-{
-    return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
-}
-
 static inline char *block_shared_memory()
 {
     return threads_current.shared;
@@ -60,15 +75,42 @@ static inline void prefetch(uint64_t address)
     (void)*(const volatile char *)address;
 }
 
-static inline float quick_sqrt(float value)
+static inline void copy_vector(uint4 *to, const uint4 *from)
 {
-    return isnormal(value) || !isfinite(value) ? sqrtf(value) : 0;
+    *to = *from;
 }
 
-static inline uint32_t opaque(uint32_t value)
+static inline void await_copies()
 {
-    return value;
 }
 
-#include "cuda/kernels/fused.cu"   // NOLINT(bugprone-suspicious-include)
-#include "cuda/kernels/general.cu" // NOLINT(bugprone-suspicious-include)
+template <uint32_t N> struct constant {
+    static constexpr uint32_t VALUE = N;
+};
+
+template <typename Body> static void with_constant(uint32_t, constant<0>, Body)
+{
+}
+
+template <uint32_t N, typename Body> static void with_constant(uint32_t value, constant<N>, Body body)
+{
+    if (value == N)
+        body(constant<N>());
+    else
+        with_constant(value, constant<N - 1>(), body);
+}
+
+template <uint32_t PASS, typename Body> static void with_radix(Body body)
+{
+    with_constant(SHAPE.fused.pass[PASS].radix, constant<MOST_RADIX>(), body);
+}
+
+template <typename Body> static void with_last_radix(Body body)
+{
+    with_constant(SHAPE.fused.pass[SHAPE.fused.passes - 1].radix, constant<MOST_RADIX>(), body);
+}
+
+#include "cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
+
+#define KERNEL(name) name,
+void (*const threads_kernels[KERNEL_COUNT])(launch) = {EACH_KERNEL};

@@ -12,10 +12,11 @@ double_kernels_lib = static_library('double-kernels', 'kernels.cpp', 'threads.c'
     '-fno-exceptions', '-fno-strict-aliasing', '-Wno-unknown-pragmas'],
   include_directories: root_include)
 
-double_lib = static_library('double', 'cufft.c', 'faults.c', 'memory.c', 'runtime.c',
+double_lib = static_library('double', 'cufft.c', 'driver.c', 'faults.c', 'memory.c', 'runtime.c',
+  c_args: '-DDOUBLE_CACHE_DIR="@0@"'.format(meson.current_build_dir()),
   link_with: double_kernels_lib, dependencies: [cuda_headers_dep, base_dep, fftw_dep])
 double_backend_dep = declare_dependency(
   link_with: [cuda_host_lib, double_lib, double_kernels_lib],
-  dependencies: [cuda_host_dep, fftw_dep])
+  link_args: '-Wl,--wrap=dlopen,--wrap=dlsym', dependencies: [cuda_host_dep, fftw_dep])
 
 executable('sigpipe-engine-cuda', dependencies: [engine_dep, double_backend_dep])

@@ -6,7 +6,7 @@
 #include <ucontext.h>
 
 #define MAX_THREADS 512
-#define STACK_BYTES (32 * KIB + 320) /* not a power of two, which would crowd the cache */
+#define STACK_BYTES (64 * KIB + 320) /* not a power of two, which would crowd the cache */
 
 /* The compiler's own jumps, unlike swapcontext(), make no system call. */
 typedef void *jump_buffer[5];
@@ -104,16 +104,13 @@ void threads_run(const struct grid *grid, const struct launch *tile, void *share
     if (grid->threads > MAX_THREADS)
         abort();
     pthread_mutex_lock(&lock);
-    kernel = (void (*)(struct launch))grid->kernel;
+    kernel = threads_kernels[grid->kernel];
     argument = tile;
-    threads_current = (struct coordinates){.grid = {grid->width, grid->height}, .shared = shared};
-    for (uint32_t y = 0; y < grid->height; y++) {
-        for (uint32_t x = 0; x < grid->width; x++) {
-            threads_current.block.x = x;
-            threads_current.block.y = y;
-            memset(shared, 0xff, grid->shared_bytes);
-            run_block(grid->threads);
-        }
+    threads_current =
+        (struct coordinates){.grid = {grid->blocks}, .shared = shared, .shape = grid->shape};
+    for (; threads_current.block.x < grid->blocks; threads_current.block.x++) {
+        memset(shared, 0xff, grid->shared_bytes);
+        run_block(grid->threads);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -1,16 +1,16 @@
 /* Runs a kernel's threads on the CPU, one at a time, changing over at each barrier. */
 #pragma once
 
-#include "cuda/kernels/kernels.h"
+#include "cuda/kernels/launch.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 struct grid {
-    const void *kernel;
-    uint32_t width;
-    uint32_t height;
+    enum kernel kernel;
+    struct shape shape;
+    uint32_t blocks;
     uint32_t threads;
     size_t shared_bytes;
 };
@@ -18,12 +18,14 @@ struct grid {
 /* What the running thread knows of itself. */
 struct coordinates {
     struct {
-        uint32_t x, y;
+        uint32_t x;
     } thread, block, grid;
     char *shared;
+    struct shape shape;
 };
 
 extern struct coordinates threads_current;
+extern void (*const threads_kernels[KERNEL_COUNT])(struct launch);
 
 void threads_run(const struct grid *grid, const struct launch *tile, void *shared);
 

@@ -65,7 +65,7 @@ def test_doctor_holds_the_config_against_the_gpu(engine, verdict):
     ("fault", "subject", "remedy"),
     [
         ({"FAIL": "cudaGetDeviceCount:803"}, "cuda", "different versions.*reboot"),
-        ({"FAIL": "cudaFuncGetAttributes:209"}, "cuda", "no kernel.*-Dgpu_targets"),
+        ({"NO_COMPILER": "1"}, "cuda", "cannot load NVRTC.*install"),
         ({"BAD_UNPACKING": "1", "MEMORY": "60000000"}, "self-test", ""),
     ],
 )

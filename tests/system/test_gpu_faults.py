@@ -39,7 +39,9 @@ START_FAULTS = {
     "stub": ({"FAIL": "cudaGetDeviceCount:34"}, "stub library.*LD_LIBRARY_PATH"),
     "no device": ({"FAIL": "cudaGetDeviceCount:100"}, "sees no GPU.*nvidia-smi"),
     "sandbox": ({"FAIL": "cudaGetDeviceCount:304"}, "sandbox.*/dev/nvidia"),
-    "no kernel": ({"FAIL": "cudaFuncGetAttributes:209"}, "no kernel.*-Dgpu_targets"),
+    "no compiler": ({"NO_COMPILER": "1"}, "cannot load NVRTC.*install"),
+    "broken compiler": ({"FAIL": "nvrtcCompileProgram:1"}, "NVRTC cannot compile.*install"),
+    "refused kernels": ({"FAIL": "cuModuleLoadData:209"}, "driver refuses.*install"),
     "no memory": ({"MEMORY": "1000"}, "too little free memory.*lower"),
     "bad unpacking": ({"BAD_UNPACKING": "1"}, "pipeline out.*self-test"),
 }
@@ -57,6 +59,7 @@ class FaultyGpu(RiggedDaemon):
             "FIRST": f"{ENGINES_WITH_FAULTS}:{self._count}",
             **faults,
         }
+        self.env["SIGPIPE_CACHE_DIR"] = str(self.path)
         self.env.update({f"SIGPIPE_DOUBLE_{name}": str(value) for name, value in faults.items()})
 
     def trigger(self):

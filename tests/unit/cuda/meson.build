@@ -8,11 +8,17 @@ on_gpu = [unit_dep, selftest_dep, cuda_backend_dep]
 
 on_both = {'backend': backend_test_sources, 'paths': 'test_paths.c'}
 
-foreach name, sources : on_both + {'costs': 'test_costs.c', 'faults': 'test_faults.c',
-    'measure': 'test_measure.c'}
+foreach name, sources : on_both + {'cache': 'test_cache.c', 'costs': 'test_costs.c',
+    'faults': 'test_faults.c', 'measure': 'test_measure.c'}
   test('cuda-' + name, executable('test_cuda_' + name, sources,
     link_with: rig_lib, dependencies: on_double), timeout: 300)
 endforeach
+
+targets = get_option('gpu_targets').length() > 0 ? get_option('gpu_targets') : ['72', '87', '110']
+test('cuda-compile', executable('test_cuda_compile', 'test_compile.c',
+  c_args: ['-DGPU_TARGETS=' + ','.join(targets),
+    '-DTEST_CACHE_DIR="@0@"'.format(meson.current_build_dir())],
+  link_with: rig_lib, dependencies: on_gpu, build_rpath: cuda_rpath), timeout: 300)
 
 foreach name, sources : on_both + {'sizes': 'test_sizes.c'}
   test('gpu-' + name, executable('test_gpu_' + name, sources, 'needs_gpu.c',

@@ -107,10 +107,6 @@ static const struct start {
     {"cudaGetDeviceCount", cudaErrorUnknown, -EIO, "driver is broken", "nvidia-uvm"},
     {"cudaSetDevice", cudaErrorDevicesUnavailable, -EIO, "no further process", "compute mode"},
     {"cudaSetDevice", cudaErrorMemoryAllocation, -ENOMEM, "too little free memory", "`workers`"},
-    {"cudaFuncGetAttributes", cudaErrorNoKernelImageForDevice, -ENOEXEC, "no kernel for the Test",
-     "-Dgpu_targets=87"},
-    {"cudaFuncGetAttributes", cudaErrorUnsupportedPtxVersion, -ENOEXEC, "no kernel for the Test",
-     "-Dgpu_targets=87"},
 };
 
 static void assert_refused(struct backend_options options, int result, const char *cause,
@@ -139,6 +135,15 @@ START_TEST(a_missing_driver_is_told_from_an_old_one)
     assert_refused(two_workers, -ENODEV, "no NVIDIA driver", "engine = cpu");
     double_config.driver_version = 10020;
     assert_refused(two_workers, -EIO, "supports CUDA 10.2", "upgrade");
+}
+END_TEST
+
+START_TEST(a_compiler_that_is_missing_or_too_new_is_named)
+{
+    double_config.compiler_architecture = 90;
+    assert_refused(two_workers, -ENOEXEC, "as old as sm_87", "older toolkit");
+    double_config.lacks_compiler = true;
+    assert_refused(two_workers, -ENOEXEC, "cannot load NVRTC", "cuda-nvrtc");
 }
 END_TEST
 
@@ -234,6 +239,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, each_failure_to_start_names_its_cause_and_remedy, 0,
                         COUNT_OF(starts));
     tcase_add_test(tests, a_missing_driver_is_told_from_an_old_one);
+    tcase_add_test(tests, a_compiler_that_is_missing_or_too_new_is_named);
     tcase_add_test(tests, a_gpu_that_is_not_there_is_no_missing_driver);
     tcase_add_test(tests, a_plan_that_runs_out_of_memory_leaves_the_others_sound);
     tcase_add_test(tests, memory_that_cannot_be_registered_is_copied);

@@ -7,6 +7,9 @@
 /* Both paths are float32, and each is far closer to the truth than the 1e-5 that is promised. */
 #define PATHS_AGREE 2e-6
 
+static const uint32_t sizes[] = {256,  512,  1024, 2048, 4096, 8192, 16384, 286,   375,   1152,
+                                 1536, 1664, 1920, 2000, 1023, 2401, 15015, 65536, 40000, 50625};
+
 static const char *const line_recipes[] = {
     "format=u16",
     "format=s16 shift=2 bits=12 offset=3 gain=0.3 scale=complex normalize=amplitude",
@@ -21,7 +24,7 @@ static const char *const line_recipes[] = {
     "format=cf32 gain=1e18 full_scale=1e-5 spectrum=full",
     "format=mono12p background=line-mean bins=5:100",
     "format=cu8 background=line-mean channels=3 channel=2,0",
-    "format=raw14 channels=2 layout=planar background=highpass:7 scale=complex",
+    "format=raw14 channels=4 layout=planar background=highpass:7 scale=complex",
     "format=cs32be background=highpass:300 resample=poly:0,200,40 interpolation=lanczos",
     "format=s24 dispersion=poly:0,0,9,4 resample=poly:3,250 fixed_pattern=@129 bins=0:129",
     "format=cf64 channels=40 channel=39",
@@ -39,9 +42,7 @@ static float *run_path(struct rig *rig, struct backend *backend, bool fused)
     struct backend_plan *plan = rig_plan(rig, backend);
 
     backend->gpu.sharedMemPerBlockOptin = shared_bytes;
-    /* The longest lines need more shared memory than some GPUs have. */
-    if (rig->recipe->transform.size < FUSED_MAX_SIZE / 2)
-        ck_assert_int_eq(plan->fused != NULL, fused);
+    ck_assert_int_eq(plan_uses_cufft(plan), !fused);
     rig_run(rig, plan);
     rig_check(rig);
     backend_plan_free(plan);
@@ -77,14 +78,14 @@ static void compare_paths(struct backend *backend, const char *settings)
 START_TEST(the_fused_kernel_agrees_with_cufft_at_every_size)
 {
     struct backend *backend = rig_backend((struct backend_options){.workers = 1});
-    uint32_t size = FUSED_MIN_SIZE << _i;
+    uint32_t size = sizes[_i];
 
     for (size_t index = 0; index < COUNT_OF(line_recipes); index++) {
         char settings[256];
         uint32_t samples = strstr(line_recipes[index], "length=") ? 400 : size;
 
         snprintf(settings, sizeof(settings), "samples=%u fft_size=%u lines=%u %s", samples, size,
-                 size == FUSED_MIN_SIZE ? 11 : 5, line_recipes[index]);
+                 size == sizes[0] ? 11 : 5, line_recipes[index]);
         compare_paths(backend, settings);
     }
     backend_close(backend);
@@ -189,7 +190,7 @@ Suite *test_suite(void)
 
     tcase_set_timeout(tests, 120);
     tcase_add_loop_test(tests, the_fused_kernel_agrees_with_cufft_at_every_size, 0,
-                        __builtin_ctz(FUSED_MAX_SIZE / FUSED_MIN_SIZE) + 1);
+                        COUNT_OF(sizes));
     tcase_add_loop_test(tests, every_route_gives_the_same_bits_wherever_the_frames_lie, 0,
                         COUNT_OF(jobs));
     tcase_add_loop_test(tests, a_job_of_several_tiles_is_right, 0, COUNT_OF(tiled_jobs));

@@ -1,0 +1,291 @@
+/* From a line's bytes to its samples, less an offset that takes any constant with it. */
+#pragma once
+
+#include "cuda/kernels/lines.cuh"
+
+#define CODE_BITS shape_code_bits(&SHAPE)
+#define COMPONENTS shape_components(&SHAPE)
+#define TYPE ((sample_type)SHAPE.type)
+#define WHOLE_WORD_CODES 16 /* fill whole words and groups, in every format */
+
+DEVICE_INLINE decoder decoder_of(const launch &tile, uint32_t channel)
+{
+    return SHAPE.one_channel ? tile.decoder : tile.decoders[tile.first_channel + channel];
+}
+
+/* Where a thread's first code of a line lies. The others are at constant distances. */
+struct reader {
+    const char *bytes; /* aligned like a code, or else like a word */
+    uint32_t bit;
+    uint32_t code; /* counted from there */
+    int32_t exponent;
+    bool is_staged; /* in shared memory */
+};
+
+/* Whether one load can take so many bits, wherever a line starts. */
+DEVICE_INLINE bool is_aligned(uint32_t bits)
+{
+    return SHAPE.group_codes == 1 && bits % 8 == 0 && SHAPE.alignment % bits == 0;
+}
+
+/* Of the group that holds a sample of a channel, as a bit address; and the place in that group. */
+DEVICE_INLINE uint64_t group_bit(const launch &tile, const source &from, uint32_t channel,
+                                 uint32_t sample, uint32_t &in_group)
+{
+    uint64_t index =
+        (uint64_t)(from.sample + sample) * SHAPE.interleaved +
+        (uint64_t)channel * (SHAPE.interleaved > 1 ? 1 : tile.recipe.contract.input.samples);
+    uint64_t code = index * COMPONENTS;
+
+    in_group = (uint32_t)code % SHAPE.group_codes;
+    return from.line_bit + (code - in_group) * CODE_BITS;
+}
+
+/* `bit` counts from `base`, which is aligned to a word. */
+template <typename Bit>
+DEVICE_INLINE reader reader_from(const char *base, Bit bit, uint32_t code, const decoder &how,
+                                 bool is_staged)
+{
+    if (is_aligned(CODE_BITS))
+        return {base + bit / 8, 0, 0, how.exponent, is_staged};
+    return {base + bit / 32 * sizeof(uint32_t), (uint32_t)bit % 32, code, how.exponent, is_staged};
+}
+
+DEVICE_INLINE reader reader_at(const launch &tile, const source &from, const decoder &how,
+                               uint32_t sample)
+{
+    uint32_t code;
+    uint64_t bit = group_bit(tile, from, how.channel, sample, code);
+
+    return reader_from((const char *)(bit / 32 * sizeof(uint32_t)), (uint32_t)bit % 32, code, how,
+                       false);
+}
+
+/* Code `index` after bit `bit` of `words`. */
+DEVICE_INLINE level level_in(const reader &from, const void *words, uint32_t bit, uint32_t index)
+{
+    if (TYPE != SAMPLE_F64)
+        return level_of_code(&SHAPE, fetch_code(TYPE, SHAPE.big_endian, words, bit, index));
+
+    uint32_t first = fetch_code(SAMPLE_U32, SHAPE.big_endian, words, bit, 2 * index);
+    uint32_t second = fetch_code(SAMPLE_U32, SHAPE.big_endian, words, bit, 2 * index + 1);
+
+    return SHAPE.big_endian ? level_of_f64(first, second, from.exponent)
+                            : level_of_f64(second, first, from.exponent);
+}
+
+template <typename Unit> DEVICE_INLINE Unit load_unit(const reader &from, uint64_t code)
+{
+    const Unit *address = (const Unit *)(from.bytes + code * CODE_BITS / 8);
+
+    return from.is_staged ? *address : __ldg(address);
+}
+
+/* So many aligned bits, at the bottom of a vector. */
+DEVICE_INLINE uint4 load_aligned(const reader &from, uint64_t code, uint32_t bits)
+{
+    if (bits == 8 * sizeof(uint4))
+        return load_unit<uint4>(from, code);
+    if (bits == 8 * sizeof(uint2)) {
+        uint2 words = load_unit<uint2>(from, code);
+
+        return {words.x, words.y, 0, 0};
+    }
+    if (bits == 8 * sizeof(uint32_t))
+        return {load_unit<uint32_t>(from, code), 0, 0, 0};
+    return {bits == 8 ? (uint32_t)load_unit<uint8_t>(from, code) : load_unit<uint16_t>(from, code),
+            0, 0, 0};
+}
+
+DEVICE_INLINE level read_code(const reader &from, uint64_t code)
+{
+    if (is_aligned(CODE_BITS)) {
+        uint4 words = load_aligned(from, code, CODE_BITS);
+
+        return level_in(from, &words, 0, 0);
+    }
+    return level_in(from, from.bytes + code / WHOLE_WORD_CODES * WHOLE_WORD_CODES * CODE_BITS / 8,
+                    from.bit, from.code + (uint32_t)(code % WHOLE_WORD_CODES));
+}
+
+struct levels {
+    level x, y;
+};
+
+/*
+ * The sample that lies so many after the reader's, and where `wants_next`, a real format's next
+ * one. `are_pairs` promises that both the reader and `samples` then stand at an even one.
+ */
+DEVICE_INLINE levels read_sample(const reader &from, uint32_t samples, bool are_pairs,
+                                 bool wants_next)
+{
+    const uint64_t code = (uint64_t)samples * SHAPE.interleaved * COMPONENTS;
+    const bool adjoin = SHAPE.is_complex || (are_pairs && SHAPE.interleaved == 1);
+    const bool share_word = CODE_BITS % 8 && SHAPE.group_codes <= 2 && SHAPE.starts_whole;
+    uint4 words = {};
+
+    if (adjoin && is_aligned(2 * CODE_BITS)) {
+        words = load_aligned(from, code, 2 * CODE_BITS);
+    } else if (adjoin && share_word) {
+        words.x = load_bits(from.bytes + code * CODE_BITS / 32 * sizeof(uint32_t),
+                            from.bit + (uint32_t)(code * CODE_BITS % 32), 2 * CODE_BITS);
+    } else {
+        levels each = {read_code(from, code), {}};
+
+        if (SHAPE.is_complex || wants_next)
+            each.y = read_code(from, code + (SHAPE.is_complex ? 1 : SHAPE.interleaved));
+        return each;
+    }
+    return {level_in(from, &words, 0, 0), level_in(from, &words, 0, 1)};
+}
+
+/* The same wherever its samples lie, as in a window that spans frames. */
+DEVICE_INLINE levels read_scattered(const launch &tile, const decoder &how, uint32_t line,
+                                    uint32_t sample, bool wants_next)
+{
+    auto read = [&](uint32_t index) {
+        return read_sample(reader_at(tile, source_of(tile, line, index), how, 0), 0, false, false);
+    };
+    levels each = read(sample);
+
+    if (!SHAPE.is_complex && wants_next)
+        each.y = read(sample + 1).x;
+    return each;
+}
+
+/* Sums of such codes are exact in float32 without an offset. */
+DEVICE_INLINE bool has_short_codes()
+{
+    return CODE_BITS <= 16;
+}
+
+DEVICE_INLINE level median(level a, level b, level c)
+{
+    float to_b = level_less(&SHAPE, b, a, false);
+    float to_c = level_less(&SHAPE, c, a, false);
+    bool is_b = fabsf(to_b) < fabsf(to_c);
+    auto pick = [&](float of_a, float of_b, float of_c) {
+        return (to_b < 0) != (to_c < 0) ? of_a : is_b ? of_b : of_c;
+    };
+
+    return {pick(a.high, b.high, c.high), pick(a.middle, b.middle, c.middle),
+            pick(a.low, b.low, c.low)};
+}
+
+/* What a line's codes lose before they are rounded to float32. */
+struct offsets {
+    levels line;
+    const float *columns; /* under frame-mean, one for each code instead */
+};
+
+/*
+ * Before a mean is taken off, any code near it will do. That is the median of three, so that no
+ * spike or header word becomes it. `read(sample)` gives a sample of the line.
+ */
+template <typename Read>
+DEVICE_INLINE offsets offsets_of(const launch &tile, const decoder &how, uint32_t line,
+                                 uint32_t channel, Read read)
+{
+    offsets found = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr};
+
+    if (SHAPE.background == BACKGROUND_FRAME_MEAN)
+        found.columns = tile.background + frame_row(tile, line, channel) * 2 * shape_pairs(&SHAPE) *
+                                              shape_level_floats(&SHAPE);
+    if (!shape_has_means(&SHAPE))
+        return found;
+    if (has_short_codes())
+        return {};
+
+    levels a = read(SHAPE.length / 3);
+    levels b = read(SHAPE.length / 2);
+    levels c = read(SHAPE.length * 5 / 7);
+
+    found.line.x = median(a.x, b.x, c.x);
+    found.line.y = SHAPE.is_complex ? median(a.y, b.y, c.y) : found.line.x;
+    return found;
+}
+
+/* Codes `index` and, where `are_two`, the next, of a frame's mean line. */
+DEVICE_INLINE levels column_levels(const float *columns, uint32_t index, bool are_two)
+{
+    auto wide = [&](uint32_t at) {
+        float4 parts = __ldg((const float4 *)columns + at);
+
+        return level{parts.x, parts.y, parts.z};
+    };
+
+    if (!level_is_single(&SHAPE))
+        return {wide(index), are_two ? wide(index + 1) : level{}};
+    if (!are_two) {
+        float2 parts = __ldg((const float2 *)columns + index);
+
+        return {{parts.x, parts.y, 0}, {}};
+    }
+
+    float4 parts = __ldg((const float4 *)((const float2 *)columns + index));
+
+    return {{parts.x, parts.y, 0}, {parts.z, parts.w, 0}};
+}
+
+/* For what read_sample() gave at `sample`. No product, so every way to it gives the same bits. */
+DEVICE_INLINE float2 less_offsets(const offsets &all, const levels &codes, uint32_t sample,
+                                  bool are_pairs)
+{
+    const bool by_column = SHAPE.background == BACKGROUND_FRAME_MEAN;
+    const bool has_fraction = by_column || SHAPE.has_fraction;
+    levels offset =
+        by_column ? column_levels(all.columns, sample * COMPONENTS, are_pairs || SHAPE.is_complex)
+                  : all.line;
+
+    return make_float2(level_less(&SHAPE, codes.x, offset.x, has_fraction),
+                       level_less(&SHAPE, codes.y, offset.y, has_fraction));
+}
+
+/* Floats are scaled before their mean is taken, lest it overflow. Integers after, to stay exact. */
+DEVICE_INLINE float2 scaled(const decoder &how, float2 value, bool is_before_mean)
+{
+    return SHAPE.scales && is_before_mean == shape_is_float(&SHAPE) ? value * how.scale : value;
+}
+
+/* A mean in two parts, of which the first can be subtracted without rounding. */
+struct mean {
+    float2 most;
+    float2 rest;
+};
+
+DEVICE_INLINE float2 coarse(float2 value)
+{
+    const uint32_t top_bits = 0xffff0000U;
+    auto cut = [&](float one) {
+        return shape_is_float(&SHAPE) ? step_float_of_bits(step_bits_of_float(one) & top_bits)
+                                      : rintf(one);
+    };
+
+    return make_float2(cut(value.x), cut(value.y));
+}
+
+/* A real line's sum or mean is in x, and stands for both samples of a pair. */
+DEVICE_INLINE float2 for_pair(float2 value)
+{
+    return SHAPE.is_complex ? value : make_float2(value.x, value.x);
+}
+
+/* The floats of a table, or of a line, at a sample. */
+template <typename Load>
+DEVICE_INLINE float2 floats_at(const float *line, uint32_t sample, bool are_pairs, Load load)
+{
+    if (are_pairs || SHAPE.is_complex)
+        return load((const float2 *)(line + sample * COMPONENTS));
+    return make_float2(load(line + sample), 0);
+}
+
+DEVICE_INLINE float2 sample_at(const float *line, uint32_t sample, bool are_pairs = false)
+{
+    return floats_at(line, sample, are_pairs, [](auto *address) { return *address; });
+}
+
+DEVICE_INLINE float2 background_at(const launch &tile, uint32_t sample, bool are_pairs)
+{
+    return floats_at(tile.background, sample, are_pairs,
+                     [](auto *address) { return __ldg(address); });
+}

@@ -1,0 +1,165 @@
+/*
+ * The whole chain in one kernel, which reads and writes memory once. A group of teams works through
+ * a slice line by line, and its next line arrives during each transform.
+ */
+#pragma once
+
+#include "cuda/kernels/bins.cuh"
+#include "cuda/kernels/fused_input.cuh"
+
+/* Where a group is in its work. An item is a slice of as many channels as it has teams. */
+struct turn {
+    uint32_t block_item; /* that of the block's first group */
+    uint32_t step;       /* the lines of the slice that are done */
+    uint32_t number;     /* of the slice */
+    uint32_t channel;    /* of the first team */
+    slice lines;
+    bool has_item; /* else it repeats another's, and stores nothing */
+};
+
+DEVICE_INLINE uint32_t channel_groups(const launch &tile)
+{
+    return ceiling(tile_channels(tile), FUSED.group);
+}
+
+DEVICE_INLINE uint32_t item_count(const launch &tile)
+{
+    return tile.slices * channel_groups(tile);
+}
+
+template <bool SUMS> DEVICE_INLINE turn first_turn(const launch &tile, uint32_t block_item)
+{
+    uint32_t item = min(block_item + group_of_thread(), item_count(tile) - 1);
+    uint32_t number = item / channel_groups(tile);
+
+    return {block_item,
+            0,
+            number,
+            item % channel_groups(tile) * FUSED.group,
+            slice_of(tile, number, SUMS),
+            FUSED.groups == 1 || item == block_item + group_of_thread()};
+}
+
+/* The groups of a block stay in step, so one with a short slice idles. */
+template <bool SUMS> DEVICE_INLINE bool ends_slice(const launch &tile, const turn &now)
+{
+    return !SUMS || now.step + 1 == (FUSED.groups == 1 ? now.lines.lines : tile.slicing.lines);
+}
+
+template <bool SUMS> DEVICE_INLINE turn next_turn(const launch &tile, turn now)
+{
+    if (ends_slice<SUMS>(tile, now))
+        return first_turn<SUMS>(tile, now.block_item + gridDim.x * FUSED.groups);
+    now.step++;
+    return now;
+}
+
+DEVICE_INLINE uint32_t line_of(const turn &now)
+{
+    return now.lines.line + min(now.step, now.lines.lines - 1);
+}
+
+DEVICE_INLINE uint32_t channel_of(const launch &tile, const turn &now, const member &me)
+{
+    return FUSED.group == 1 ? now.channel : min(now.channel + me.team, tile_channels(tile) - 1);
+}
+
+DEVICE_INLINE void call_line_of(const launch &tile, const turn &which, const source &from)
+{
+    const bool shares = SHAPE.interleaved > 1;
+
+    call_line(tile, from, decoder_of(tile, which.channel), shares ? which.channel / FUSED.group : 0,
+              shares ? channel_groups(tile) : 1);
+}
+
+/* Copies between two places that are aligned alike, in whole vectors but for the ends. */
+DEVICE_INLINE void write_out(char *to, const char *from, uint32_t rank)
+{
+    const int32_t bytes = (int32_t)(SHAPE.bins * shape_value_bytes(&SHAPE));
+    const int32_t step = (int32_t)FUSED.team * VECTOR_BYTES;
+    const int32_t start = (int32_t)rank * VECTOR_BYTES -
+                          (int32_t)((uintptr_t)to % (uint32_t)min(step, CACHE_LINE_BYTES));
+    const uint32_t head = min((uint32_t) - (uintptr_t)to % VECTOR_BYTES, (uint32_t)bytes);
+    const uint32_t tail = (bytes - head) % VECTOR_BYTES;
+
+#pragma unroll 4
+    for (int32_t at = start < 0 ? start + step : start; at <= bytes - VECTOR_BYTES; at += step)
+        __stcs((uint4 *)(to + at), *(const uint4 *)(from + at));
+#pragma unroll 1
+    for (uint32_t edge = rank; edge < head + tail; edge += FUSED.team) {
+        uint32_t at = edge < head ? edge : bytes - tail + (edge - head);
+
+        to[at] = from[at];
+    }
+}
+
+/* For a small team or the host's memory, the line is put together first and leaves in vectors. */
+DEVICE_INLINE void store_line(const launch &tile, const member &me, char *output, bool stores,
+                              const float2 *held)
+{
+    if (tile.caches_output && FUSED.team >= SECTOR_THREADS) {
+        if (stores)
+            store_to_output(me.rank, held, output);
+        return;
+    }
+
+    uint32_t skew = (uint32_t)(uintptr_t)output - (uint32_t)(me.shared - block_shared_memory());
+    char *line = me.shared + skew % VECTOR_BYTES;
+
+    sync_group();
+    store_bins(me.rank, held, line, [](auto *address, auto value) { *address = value; });
+    sync_group();
+    if (stores)
+        write_out(output, line, me.rank);
+}
+
+/* PATTERN: the sums for min-variance. SUMS: slices have several lines. */
+template <bool PATTERN, bool SUMS> DEVICE_INLINE void run_fused(const launch &tile)
+{
+    const bool mixes = shape_mixes_samples(&SHAPE);
+    const member reading = member_of_thread(true);
+    const member me = member_of_thread(false);
+    turn now = first_turn<SUMS>(tile, blockIdx.x * FUSED.groups);
+    source from = source_of(tile, line_of(now));
+    float2 held[MOST_HELD + 1];
+    kept_tables tables;
+    tally so_far;
+
+    if (FUSED.staged_bytes)
+        call_line_of(tile, now, from);
+    clear_tally(tile, so_far);
+    for (tables.are_loaded = false; now.block_item < item_count(tile); tables.are_loaded = true) {
+        const turn next = next_turn<SUMS>(tile, now);
+
+        await_copies();
+        if (FUSED.staged_bytes || SHAPE.joined || mixes)
+            sync_group();
+        read_line(tile, from, line_of(now), channel_of(tile, now, reading), reading, held);
+        if (mixes)
+            share_samples(reading, held);
+        sync_group();
+        from = source_of(tile, line_of(next));
+        if (next.block_item < item_count(tile))
+            call_line_of(tile, next, from);
+        if (SHAPE.background == BACKGROUND_HIGHPASS)
+            subtract_moving_mean(tile, me, held);
+        make_points(tile, mixes ? me : reading, tables, held);
+        transform<0>(tile, mixes ? me : reading, me, tables, held);
+        if (SHAPE.paired)
+            unpair_line(tile, me, tables, held);
+
+        const row_place row = {now.number, channel_of(tile, now, me), me.rank};
+
+        if (FUSED.groups == 1 || now.step < now.lines.lines)
+            add_line<PATTERN>(tile, row, line_of(now), now.step, so_far, held);
+        if (ends_slice<SUMS>(tile, now)) {
+            bool stores =
+                now.has_item && (FUSED.group == 1 || row.channel == now.channel + me.team);
+
+            end_slice<PATTERN>(tile, row, now.lines.lines, stores, so_far, held,
+                               [&](char *output) { store_line(tile, me, output, stores, held); });
+            clear_tally(tile, so_far);
+        }
+        now = next;
+    }
+}

@@ -1,0 +1,296 @@
+/* The fused kernel's steps before the transform: from a line's bytes to points in registers. */
+#pragma once
+
+#include "cuda/kernels/fft.cuh"
+#include "cuda/kernels/points.cuh"
+
+#define VECTOR_BITS (8 * VECTOR_BYTES)
+
+/* The bits of a line: one channel of a planar input, else all of them. */
+struct line_bits {
+    uint64_t first; /* the start of a vector */
+    uint32_t count;
+};
+
+DEVICE_INLINE line_bits bits_of_line(const launch &tile, const source &from, const decoder &how)
+{
+    uint32_t in_group;
+    uint64_t bit = group_bit(tile, from, SHAPE.interleaved > 1 ? 0 : how.channel, 0, in_group);
+    uint32_t groups =
+        ceiling(in_group + SHAPE.length * SHAPE.interleaved * COMPONENTS, SHAPE.group_codes);
+    uint32_t skip = SHAPE.alignment == VECTOR_BITS && SHAPE.starts_whole ? 0 : bit % VECTOR_BITS;
+
+    return {bit - skip, skip + groups * SHAPE.group_codes * CODE_BITS};
+}
+
+DEVICE_INLINE char *staged_bytes()
+{
+    return block_shared_memory() + FUSED.staged_at + group_of_thread() * FUSED.staged_bytes;
+}
+
+/*
+ * Calls a line that the group will need next: to shared memory, or else to the GPU's cache. The
+ * groups that share an interleaved line are at it together, so each calls a `share` of it.
+ */
+DEVICE_INLINE void call_line(const launch &tile, const source &from, const decoder &how,
+                             uint32_t share, uint32_t shares)
+{
+    if (!from.together)
+        return;
+
+    const line_bits bits = bits_of_line(tile, from, how);
+    const uint4 *vectors = (const uint4 *)(bits.first / 8) + place_in_group();
+    const uint32_t count = ceiling(bits.count, VECTOR_BITS);
+
+#pragma unroll
+    for (uint32_t first = 0; first < FUSED.staged_bytes / VECTOR_BYTES; first += GROUP_THREADS)
+        if (is_under(first, place_in_group(), GROUP_THREADS, count))
+            copy_vector((uint4 *)staged_bytes() + place_in_group() + first, vectors + first);
+    if (FUSED.staged_bytes || !tile.caches_input || SHAPE.interleaved > 2 * shares * FUSED.group)
+        return;
+    for (uint32_t at = (share * GROUP_THREADS + place_in_group()) * CACHE_LINE_BYTES;
+         at < bits.count / 8; at += shares * GROUP_THREADS * CACHE_LINE_BYTES)
+        prefetch(bits.first / 8 + at);
+}
+
+DEVICE_INLINE reader line_reader(const launch &tile, const source &from, const decoder &how,
+                                 uint32_t sample)
+{
+    if (!FUSED.staged_bytes)
+        return reader_at(tile, from, how, sample);
+
+    uint32_t code;
+    uint32_t bit = (uint32_t)group_bit(tile, from, how.channel, sample, code) -
+                   (uint32_t)bits_of_line(tile, from, how).first;
+
+    return reader_from(staged_bytes(), bit, code, how, true);
+}
+
+/*
+ * A thread reads the samples of its first butterflies. Where samples are mixed, they go through
+ * shared memory first, and it reads every team-th pair.
+ */
+DEVICE_INLINE bool reads_pairs()
+{
+    return !SHAPE.is_complex && (SHAPE.paired || shape_mixes_samples(&SHAPE));
+}
+
+DEVICE_INLINE uint32_t read_step()
+{
+    return reads_pairs() ? 2 : 1;
+}
+
+DEVICE_INLINE uint32_t read_slots()
+{
+    return shape_mixes_samples(&SHAPE) ? ceiling(shape_pairs(&SHAPE), FUSED.team)
+                                       : FUSED.pass[0].rounds * FUSED.pass[0].radix;
+}
+
+struct slot_sample {
+    uint32_t slot;
+    uint32_t after; /* the thread's first sample */
+    uint32_t sample;
+    bool has_next; /* of a real pair */
+};
+
+template <typename Body> DEVICE_INLINE void visit_sample(uint32_t slot, uint32_t rank, Body body)
+{
+    const pass first = FUSED.pass[0];
+    const bool mixes = shape_mixes_samples(&SHAPE);
+    const uint32_t round = mixes ? slot : slot / first.radix;
+    const uint32_t unit =
+        round * FUSED.team + (mixes ? 0 : slot % first.radix * butterflies(first));
+
+    if ((mixes || is_under(round * FUSED.team, rank, FUSED.team, butterflies(first))) &&
+        is_under(unit, rank, FUSED.team, ceiling(SHAPE.length, read_step())))
+        body(slot_sample{slot, unit * read_step(), (unit + rank) * read_step(),
+                         reads_pairs() && (SHAPE.length % 2 == 0 ||
+                                           is_under(unit, rank, FUSED.team, SHAPE.length / 2))});
+}
+
+template <typename Body> DEVICE_INLINE void each_sample(uint32_t rank, Body body)
+{
+#pragma unroll
+    for (uint32_t slot = 0; slot < read_slots(); slot++)
+        visit_sample(slot, rank, body);
+}
+
+DEVICE_INLINE void read_together(const launch &tile, const source &from, const decoder &how,
+                                 uint32_t line, uint32_t channel, uint32_t rank, float2 *held)
+{
+    const reader start = line_reader(tile, from, how, 0);
+    const reader mine = line_reader(tile, from, how, rank * read_step());
+    const offsets all = offsets_of(tile, how, line, channel, [&](uint32_t sample) {
+        return read_sample(start, sample, false, false);
+    });
+
+    each_sample(rank, [&](slot_sample at) {
+        held[at.slot] = less_offsets(all, read_sample(mine, at.after, reads_pairs(), at.has_next),
+                                     at.sample, reads_pairs());
+    });
+}
+
+/* A loop that is not unrolled cannot fill registers, so the thread goes by way of shared memory. */
+DEVICE_INLINE void read_apart(const launch &tile, const decoder &how, uint32_t line,
+                              uint32_t channel, const member &me, float2 *held)
+{
+    float2 *own = (float2 *)me.shared;
+    const offsets all = offsets_of(tile, how, line, channel, [&](uint32_t sample) {
+        return read_scattered(tile, how, line, sample, false);
+    });
+
+#pragma unroll 1
+    for (uint32_t slot = 0; slot < read_slots(); slot++)
+        visit_sample(slot, me.rank, [&](slot_sample at) {
+            own[at.sample / read_step()] = less_offsets(
+                all, read_scattered(tile, how, line, at.sample, at.has_next), at.sample, false);
+        });
+    each_sample(me.rank, [&](slot_sample at) { held[at.slot] = own[at.sample / read_step()]; });
+}
+
+/* Each thread's sum is exact or nearly so. The second sum, of small numbers, mends the first. */
+DEVICE_INLINE mean mean_of_line(const member &me, const float2 *held)
+{
+    const float share = 1 / (float)SHAPE.length;
+    float2 sum = make_float2(0, 0);
+    float count = 0;
+
+    each_sample(me.rank, [&](slot_sample at) {
+        sum = sum + held[at.slot];
+        count += at.has_next ? 2 : 1;
+    });
+    if (!SHAPE.is_complex)
+        sum = make_float2(sum.x + sum.y, 0);
+
+    float2 most = coarse(team_sum(me, sum, 0) * share);
+
+    return {for_pair(most), for_pair(team_sum(me, multiply_add(most, -count, sum), 1) * share)};
+}
+
+/* Leaves the thread's samples in `held`, less any background but a moving mean. */
+DEVICE_INLINE void read_line(const launch &tile, const source &from, uint32_t line,
+                             uint32_t channel, const member &me, float2 *held)
+{
+    const decoder how = decoder_of(tile, channel);
+    mean level = {};
+
+#pragma unroll
+    for (uint32_t slot = 0; slot < read_slots(); slot++)
+        held[slot] = make_float2(0, 0);
+    if (from.together)
+        read_together(tile, from, how, line, channel, me.rank, held);
+    else
+        read_apart(tile, how, line, channel, me, held);
+    each_sample(me.rank, [&](slot_sample at) {
+        held[at.slot] = scaled(how, held[at.slot], true);
+        if (!SHAPE.is_complex && !at.has_next)
+            held[at.slot].y = 0;
+    });
+    if (shape_has_means(&SHAPE))
+        level = mean_of_line(me, held);
+    each_sample(me.rank, [&](slot_sample at) {
+        float2 &value = held[at.slot];
+
+        value = scaled(how, value - level.most - level.rest, false);
+        if (SHAPE.background == BACKGROUND_TABLE)
+            value = value - background_at(tile, at.sample, reads_pairs());
+    });
+}
+
+DEVICE_INLINE void share_samples(const member &me, const float2 *held)
+{
+    each_sample(me.rank, [&](slot_sample at) {
+        ((float2 *)me.shared)[at.sample / read_step()] = held[at.slot];
+    });
+}
+
+/*
+ * In shared memory, in place. A thread slides the sum over its share of the line. The first is made
+ * of whole shares' sums and a few samples, so no rounding of a sum over the line gets into it.
+ */
+DEVICE_INLINE void subtract_moving_mean(const launch &tile, const member &me, float2 *held)
+{
+    const uint32_t share = shape_highpass_share(&SHAPE);
+    const uint32_t width = tile.recipe.background.width;
+    const uint32_t shares = width / share;
+    const uint32_t first = me.rank * share;
+    float *line = (float *)me.shared;
+    float2 *sums = (float2 *)me.shared + shape_pairs(&SHAPE);
+    float2 sum = make_float2(0, 0);
+    auto at = [&](uint32_t sample) {
+        return sample < SHAPE.length ? sample_at(line, sample) : make_float2(0, 0);
+    };
+
+#pragma unroll
+    for (uint32_t k = 0; k < share; k++) {
+        held[k] = at(first + k);
+        sum = sum + held[k];
+    }
+    sums[me.rank] = sum;
+    sync_group();
+    sum = at(first + shares * share);
+    for (uint32_t k = shares * share + 1; k <= width; k++)
+        sum = sum + (at(first - k) + at(first + k));
+    for (uint32_t rank = me.rank - min(me.rank, shares); rank < min(me.rank + shares, FUSED.team);
+         rank++)
+        sum = sum + sums[rank];
+#pragma unroll
+    for (uint32_t k = 0; k < share; k++) {
+        neighbours around = background_neighbours(&tile.recipe.background, SHAPE.length, first + k);
+
+        held[k] = multiply_add(sum, -1 / (float)(int32_t)(around.high - around.low), held[k]);
+        sum = sum + (at(first + k + width + 1) - at(first + k - width));
+    }
+    sync_group();
+#pragma unroll
+    for (uint32_t k = 0; k < share; k++) {
+        if (first + k < SHAPE.length && SHAPE.is_complex)
+            ((float2 *)line)[first + k] = held[k];
+        else if (first + k < SHAPE.length)
+            line[first + k] = held[k].x;
+    }
+    sync_group();
+}
+
+/* What makes point `base` + rank, from the samples in shared memory. */
+DEVICE_INLINE float2 gather_samples(const launch &tile, const member &me, uint32_t base)
+{
+    const float *line = (const float *)me.shared;
+    const uint32_t j = (base + me.rank) * POINT_SAMPLES;
+    const bool has_next =
+        SHAPE.paired &&
+        (SHAPE.resampled % 2 == 0 || is_under(base, me.rank, FUSED.team, SHAPE.resampled / 2));
+
+    if (SHAPE.taps)
+        return resampled_point(tile, line, j, has_next);
+
+    float2 samples = sample_at(line, j, SHAPE.paired);
+
+    return make_float2(samples.x, SHAPE.is_complex || has_next ? samples.y : 0);
+}
+
+/* Fills `held` for the first pass. */
+DEVICE_INLINE void make_points(const launch &tile, const member &me, kept_tables &tables,
+                               float2 *held)
+{
+    const pass first = FUSED.pass[0];
+
+    each_round(first, me.rank, [&](uint32_t round, uint32_t) {
+#pragma unroll
+        for (uint32_t k = 0; k < first.radix; k++) {
+            const uint32_t slot = round * first.radix + k;
+            const uint32_t base = round * FUSED.team + k * butterflies(first);
+
+            if (!is_under(base, me.rank, min(FUSED.team, butterflies(first) - round * FUSED.team),
+                          ceiling(SHAPE.resampled, POINT_SAMPLES))) {
+                held[slot] = make_float2(0, 0);
+                continue;
+            }
+            if (shape_mixes_samples(&SHAPE))
+                held[slot] = gather_samples(tile, me, base);
+            held[slot] = windowed(held[slot], tables.get(tables.window[slot], [&] {
+                return window_at(tile, base + me.rank);
+            }));
+        }
+    });
+}

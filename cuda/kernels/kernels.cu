@@ -1,0 +1,54 @@
+/* The kernels. The engine compiles this for each shape, whose words it passes as SHAPE_WORDS. */
+#ifdef __CUDACC_RTC__
+#include "cuda/kernels/libc.cuh"
+
+#include "cuda/kernels/shape.h"
+
+static constexpr __device__ shape SHAPE = {SHAPE_WORDS};
+
+#include "cuda/kernels/hardware.cuh"
+#endif
+
+#include "cuda/kernels/fused.cuh"
+#include "cuda/kernels/general.cuh"
+#include "cuda/kernels/reduce.cuh"
+#include "cuda/kernels/stages.cuh"
+
+#define USES_CUFFT (FUSED.passes == 0)
+#define READS_ROWS (USES_CUFFT || FUSED.stage == STAGE_FIRST)
+#define MAKES_BINS (FUSED.stage != STAGE_FIRST)
+#define HAS_FRAME_MEAN (MAKES_BINS && SHAPE.background == BACKGROUND_FRAME_MEAN)
+#define STUDIES_PATTERN (MAKES_BINS && SHAPE.pattern == FIXED_PATTERN_MIN_VARIANCE)
+
+#define DEFINE_KERNEL(name, bounds, is_needed, body)                                               \
+    extern "C" __global__ void bounds name(const launch tile)                                      \
+    {                                                                                              \
+        if (is_needed)                                                                             \
+            body(tile);                                                                            \
+    }
+
+template <bool PATTERN> DEVICE_INLINE void run_teams(const launch &tile)
+{
+    if (FUSED.stage == STAGE_SECOND)
+        run_second_stage<PATTERN>(tile);
+    else if (PATTERN || SHAPE.averages)
+        run_fused<PATTERN, true>(tile);
+    else
+        run_fused<false, false>(tile);
+}
+
+/* clang-format off */
+DEFINE_KERNEL(fused_results, FUSED_BOUNDS, !USES_CUFFT && MAKES_BINS, run_teams<false>)
+DEFINE_KERNEL(fused_pattern, FUSED_BOUNDS, !USES_CUFFT && STUDIES_PATTERN, run_teams<true>)
+DEFINE_KERNEL(first_stage, FUSED_BOUNDS, FUSED.stage == STAGE_FIRST, run_first_stage)
+DEFINE_KERNEL(sum_chunks, , READS_ROWS && shape_has_means(&SHAPE), run_sum_chunks)
+DEFINE_KERNEL(join_chunks, , READS_ROWS && shape_has_means(&SHAPE), run_join_chunks)
+DEFINE_KERNEL(write_samples, , READS_ROWS && SHAPE.taps, run_write_samples)
+DEFINE_KERNEL(write_points, , USES_CUFFT, run_write_points)
+DEFINE_KERNEL(general_results, , USES_CUFFT, run_general<false>)
+DEFINE_KERNEL(general_pattern, , USES_CUFFT && STUDIES_PATTERN, run_general<true>)
+DEFINE_KERNEL(sum_columns, , HAS_FRAME_MEAN, run_sum_columns)
+DEFINE_KERNEL(join_background, , HAS_FRAME_MEAN, run_join_background)
+DEFINE_KERNEL(join_pattern, , STUDIES_PATTERN, run_join_pattern)
+DEFINE_KERNEL(join_average, , MAKES_BINS && SHAPE.averages, run_join_average)
+/* clang-format on */

@@ -1,0 +1,80 @@
+/* From samples to the points that are transformed: resampling and the window. */
+#pragma once
+
+#include "cuda/kernels/decode.cuh"
+
+/* The samples that make one point. */
+#define POINT_SAMPLES (SHAPE.paired ? 2U : 1U)
+
+DEVICE_INLINE float4 taps_at(const launch &tile, uint32_t j, uint32_t vector)
+{
+    if (SHAPE.taps >= TAPS_TOGETHER)
+        return __ldg((const float4 *)tile.taps + j + vector * SHAPE.resampled);
+
+    float2 two = __ldg((const float2 *)tile.taps + j);
+
+    return make_float4(two.x, two.y, 0, 0);
+}
+
+/* Value j of the resampled line. The weights sum to 1, so the table leaves the first out. */
+DEVICE_INLINE float2 resampled(const launch &tile, const float *line, uint32_t j)
+{
+    const float4 first = taps_at(tile, j, 0);
+    const float *taps = (const float *)((const char *)line + step_bits_of_float(first.x));
+    const float2 base = sample_at(taps, 0);
+    float2 sum = base;
+    auto add = [&](uint32_t tap, float weight) {
+        if (tap > 0 && tap < SHAPE.taps && tap < SHAPE.length)
+            sum = multiply_add(sample_at(taps, tap) - base, weight, sum);
+    };
+
+#pragma unroll
+    for (uint32_t tap = 0; tap < SHAPE.taps; tap += TAPS_TOGETHER) {
+        float4 weights = tap ? taps_at(tile, j, tap / TAPS_TOGETHER) : first;
+
+        add(tap, weights.x);
+        add(tap + 1, weights.y);
+        add(tap + 2, weights.z);
+        add(tap + 3, weights.w);
+    }
+    return sum;
+}
+
+/* With a real line's next value, where that is in the same point. */
+DEVICE_INLINE float2 resampled_point(const launch &tile, const float *line, uint32_t j,
+                                     bool has_next)
+{
+    float2 samples = resampled(tile, line, j);
+
+    if (has_next)
+        samples.y = resampled(tile, line, j + 1).x;
+    return samples;
+}
+
+DEVICE_INLINE float2 window_at(const launch &tile, uint32_t point)
+{
+    if (SHAPE.paired || SHAPE.complex_window)
+        return __ldg((const float2 *)tile.window + point);
+    return make_float2(__ldg(tile.window + point), 0);
+}
+
+DEVICE_INLINE float2 windowed(float2 samples, float2 weight)
+{
+    if (SHAPE.paired)
+        return make_float2(samples.x * weight.x, samples.y * weight.y);
+    if (SHAPE.is_complex)
+        return SHAPE.complex_window ? samples * weight : samples * weight.x;
+    return SHAPE.complex_window ? weight * samples.x : make_float2(samples.x * weight.x, 0);
+}
+
+/* The same, plus `more`, rounded once. */
+DEVICE_INLINE float2 windowed(float2 samples, float2 weight, float2 more)
+{
+    if (SHAPE.paired)
+        return make_float2(fmaf(samples.x, weight.x, more.x), fmaf(samples.y, weight.y, more.y));
+    if (!SHAPE.is_complex)
+        samples.y = 0;
+    if (SHAPE.complex_window)
+        more = multiply_add(times_minus_i(samples), -weight.y, more);
+    return multiply_add(samples, weight.x, more);
+}

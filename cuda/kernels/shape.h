@@ -1,0 +1,186 @@
+/*
+ * What a recipe's kernels are compiled for: its sizes, format and steps. Nothing here comes from
+ * the values of a table. To the kernels it is the constant SHAPE, so every test of it is free.
+ */
+#pragma once
+
+#include "common/recipe/recipe.h"
+
+#define WARP_THREADS 32
+#define BLOCK_THREADS 256 /* of every kernel but the fused ones */
+#define VECTOR_BYTES 16   /* the widest load or store */
+#define POINT_BYTES 8
+#define CACHE_LINE_BYTES 128
+#define SECTOR_THREADS 8 /* fewer move less than a sector of memory together */
+#define BANK_POINTS 16   /* that shared memory gives at once, if no two share a bank */
+
+#define TAPS_TOGETHER 4 /* in one vector */
+#define MOST_RADIX 32
+#define MOST_PASSES 5
+#define MOST_HELD 64        /* the points that one thread holds */
+#define CHUNK_SAMPLES 2048U /* that a warp sums, of a line that goes through cuFFT */
+
+/* A pass of the fused transform makes transforms of done * radix points from those of `done`. */
+struct pass {
+    uint32_t radix;
+    uint32_t done;
+    uint32_t rounds;      /* the butterflies that one thread does */
+    uint32_t pitch;       /* in shared memory, in points, from one of its transforms to the next */
+    uint32_t twiddles_at; /* [powers][done * earlier] */
+};
+
+/* A line that no block can hold is transformed in two stages, by way of the GPU's memory. */
+enum stage {
+    STAGE_WHOLE,
+    STAGE_FIRST,  /* transforms of every `columns`-th sample */
+    STAGE_SECOND, /* for each of their bins, a transform across them */
+};
+
+/*
+ * A team of threads transforms a line of one channel. The teams of a group take neighbouring
+ * channels of one interleaved line, or neighbouring columns of a stage, and a block holds one group
+ * or several.
+ */
+struct fused_shape {
+    uint32_t stage;
+    uint32_t points;  /* of a team's transform */
+    uint32_t columns; /* such transforms in a line */
+    uint32_t earlier; /* the points of the stage before, or 1 */
+    uint32_t passes;  /* 0: the transform is cuFFT's */
+    struct pass pass[MOST_PASSES];
+    uint32_t unpairing_at; /* among the twiddles */
+    uint32_t team;         /* a power of two, or whole warps */
+    uint32_t group;        /* in teams: a power of two */
+    uint32_t groups;
+    uint32_t least_blocks; /* that must fit a multiprocessor together, which caps the registers */
+    uint32_t keeps_tables; /* a thread's twiddles and window stay in its registers */
+
+    /* Shared memory has room for each team, then each group's next line, then the warps' sums. */
+    uint32_t team_bytes;
+    uint32_t staged_bytes; /* 0: codes are read where they lie */
+    uint32_t staged_at;
+    uint32_t sums_at;
+    uint32_t shared_bytes;
+};
+
+/* Only uint32_t, so that its words in order are its initialiser. */
+struct shape {
+    uint32_t type; /* enum sample_type */
+    uint32_t is_complex;
+    uint32_t big_endian;
+    uint32_t left; /* as in struct step_decoder */
+    uint32_t right;
+    uint32_t interleaved;  /* the channels that take turns in a line, or 1 */
+    uint32_t one_channel;  /* is selected */
+    uint32_t group_codes;  /* that are packed together: 1, 2 or 4 */
+    uint32_t alignment;    /* in bits, up to a vector's, of each line of each channel */
+    uint32_t starts_whole; /* each of them starts a group */
+    uint32_t joined;       /* kept.samples of a continuous signal, else 0 */
+    uint32_t has_fraction; /* an offset is more than one float32 holds */
+    uint32_t scales;       /* the decoders' scales are not all 1 */
+
+    uint32_t length;
+    uint32_t background; /* enum background */
+    uint32_t taps;
+    uint32_t resampled;
+    uint32_t complex_window;
+    uint32_t size;
+    uint32_t paired;  /* real samples are transformed in pairs, as half as many points */
+    uint32_t mirrors; /* or else, in two stages, half of the bins stand for their conjugates */
+    uint32_t points;
+
+    uint32_t first_bin;
+    uint32_t bins;
+    uint32_t pattern; /* enum fixed_pattern */
+    uint32_t normalizes;
+    uint32_t averages;
+    uint32_t rule;   /* enum merge */
+    uint32_t scale;  /* enum scale */
+    uint32_t output; /* enum sample_type */
+
+    uint32_t spread; /* the points or bins that a thread makes on either side of cuFFT */
+    struct fused_shape fused;
+    struct fused_shape first_stage; /* compiled by itself, as `fused` */
+};
+
+SHARED_INLINE uint32_t ceiling(uint32_t value, uint32_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+SHARED_INLINE uint32_t fused_threads(const struct fused_shape *fused)
+{
+    return fused->groups * fused->group * fused->team;
+}
+
+/* In points, from one column of the first stage's results to the next. */
+SHARED_INLINE uint32_t shape_column_pitch(const struct shape *shape)
+{
+    uint32_t points = shape->first_stage.points;
+
+    return ceiling(shape->mirrors ? points / 2 + 1 : points, BANK_POINTS) * BANK_POINTS;
+}
+
+/* Floats in one sample of the input. */
+SHARED_INLINE uint32_t shape_components(const struct shape *shape)
+{
+    return shape->is_complex ? 2 : 1;
+}
+
+SHARED_INLINE uint32_t shape_code_bits(const struct shape *shape)
+{
+    return code_bits_of((enum sample_type)shape->type);
+}
+
+SHARED_INLINE bool shape_is_float(const struct shape *shape)
+{
+    return shape->type == SAMPLE_F32 || shape->type == SAMPLE_F64;
+}
+
+/* A pair is the I and Q of a complex sample, or two real samples. */
+SHARED_INLINE uint32_t shape_pairs(const struct shape *shape)
+{
+    return shape->is_complex ? shape->length : ceiling(shape->length, 2);
+}
+
+/* Whether a line's own mean, or a moving one, is its background. */
+SHARED_INLINE bool shape_has_means(const struct shape *shape)
+{
+    return shape->background == BACKGROUND_LINE_MEAN || shape->background == BACKGROUND_HIGHPASS;
+}
+
+/* Whether a point needs other samples than its own. */
+SHARED_INLINE bool shape_mixes_samples(const struct shape *shape)
+{
+    return shape->taps || shape->background == BACKGROUND_HIGHPASS;
+}
+
+SHARED_INLINE uint32_t shape_value_bytes(const struct shape *shape)
+{
+    return shape->scale == SCALE_COMPLEX ? POINT_BYTES
+                                         : code_bits_of((enum sample_type)shape->output) / 8;
+}
+
+/* Floats in an entry of a frame's mean line: the parts of a struct level that count, padded. */
+SHARED_INLINE uint32_t shape_level_floats(const struct shape *shape)
+{
+    return shape_code_bits(shape) >= 32 && shape->type != SAMPLE_F32 ? 4 : 2;
+}
+
+/* The threads that share a row of so many values, on either side of cuFFT. */
+SHARED_INLINE uint32_t shape_row_threads(const struct shape *shape, uint32_t values)
+{
+    return ceiling(values, shape->spread);
+}
+
+/* The same for its bins. A paired transform gives two from each point up to its middle. */
+SHARED_INLINE uint32_t shape_bin_threads(const struct shape *shape)
+{
+    return shape_row_threads(shape, shape->paired ? shape->points + 2 : shape->points);
+}
+
+/* The samples of a line that one thread of a team filters. An odd count meets every bank. */
+SHARED_INLINE uint32_t shape_highpass_share(const struct shape *shape)
+{
+    return ceiling(shape->length, shape->fused.team) | 1;
+}

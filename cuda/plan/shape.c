@@ -1,0 +1,91 @@
+/* Works out what a recipe's kernels are compiled for. */
+#include "cuda/plan/shape.h"
+
+#include "cuda/plan/levels.h"
+
+#define CUDA_STEPS                                                                                 \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
+
+#define WIDE_SPREAD_POINTS 1024 /* from here a row fills whole warps even with the wider spread */
+
+/* Every line of every channel starts a sum of multiples of these many codes into its input line. */
+static void describe_starts(const struct contract *contract, struct shape *shape)
+{
+    const struct geometry *input = &contract->input;
+    uint64_t samples = contract->continuous ? 1 : contract->kept.first_sample;
+    uint64_t channel = input->channels == 1 ? 0 : input->planar ? input->samples : 1;
+    uint64_t steps[] = {samples * shape->interleaved * shape_components(shape),
+                        channel * shape_components(shape)};
+    uint64_t bits = input->line_bits | 8 * VECTOR_BYTES;
+
+    shape->starts_whole = true;
+    for (size_t index = 0; index < COUNT_OF(steps); index++) {
+        bits |= steps[index] * shape_code_bits(shape);
+        shape->starts_whole &= steps[index] % shape->group_codes == 0;
+    }
+    shape->alignment = (uint32_t)(bits & -bits);
+}
+
+static void describe_decoders(const struct recipe *recipe, struct shape *shape)
+{
+    struct levels_plan levels = levels_choose(recipe);
+    bool has_offsets = !shape_has_means(shape) && shape->background != BACKGROUND_FRAME_MEAN;
+
+    /* Whether a table's level comes to a whole code is chance, which must not change the shape. */
+    shape->has_fraction =
+        shape->background == BACKGROUND_TABLE && (shape_is_float(shape) || !shape->one_channel);
+    for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
+        struct decoder decoder = levels_decoder(recipe, shape, &levels, channel);
+
+        shape->scales |= decoder.scale != 1;
+        for (uint32_t part = 0; has_offsets && part < shape_components(shape); part++)
+            shape->has_fraction |= (level_is_single(shape) ? decoder.offset[part].middle
+                                                           : decoder.offset[part].low) != 0;
+    }
+}
+
+int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape,
+                 struct error *error)
+{
+    const struct contract *contract = &recipe->contract;
+    const struct geometry *input = &contract->input;
+    uint32_t size = recipe->transform.size;
+    /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
+    bool paired = !recipe->transform.is_complex && size % 2 == 0 &&
+                  recipe->bins.first + contract->output.samples <= size / 2 + 1;
+
+    *shape = (struct shape){
+        .type = input->format.type,
+        .is_complex = input->format.is_complex,
+        .big_endian = input->format.big_endian,
+        .left = recipe_decoder(recipe, 0)->left,
+        .right = recipe_decoder(recipe, 0)->right,
+        .interleaved = input->planar ? 1 : input->channels,
+        .one_channel = contract->output.channels == 1,
+        .group_codes = format_group_samples(input->format),
+        .joined = contract->continuous ? contract->kept.samples : 0,
+        .length = contract->length,
+        .background = recipe->background.kind,
+        .taps = recipe->resample.taps,
+        .resampled = recipe->resample.length,
+        .complex_window = recipe->window.is_complex,
+        .size = size,
+        .paired = paired,
+        .points = paired ? size / 2 : size,
+        .first_bin = recipe->bins.first,
+        .bins = contract->output.samples,
+        .pattern = recipe->fixed_pattern.kind,
+        .normalizes = (recipe->steps & STEP_BIT(normalize)) != 0,
+        .averages = contract_has_runs(contract),
+        .rule = contract->sums.rule,
+        .scale = recipe->scale.kind,
+        .output = contract->output.format.type,
+    };
+    shape->spread = shape->points < WIDE_SPREAD_POINTS ? 4 : 8;
+    describe_starts(contract, shape);
+    describe_decoders(recipe, shape);
+    fused_choose(shape, contract->output.channels, gpu);
+    return recipe_check_steps(recipe, CUDA_STEPS, "the CUDA engine", error);
+}

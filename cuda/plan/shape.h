@@ -1,0 +1,16 @@
+/* Works out what a recipe's kernels are compiled for. */
+#pragma once
+
+#include "cuda/plan/fused.h"
+
+/* -ENOTSUP if the kernels lack one of its steps. */
+int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape,
+                 struct error *error);
+
+static inline struct shape shape_of_first_stage(const struct shape *shape)
+{
+    struct shape first = *shape;
+
+    first.fused = shape->first_stage;
+    return first;
+}

@@ -1,0 +1,93 @@
+/* The real NVRTC on each kind of kernel, for GPUs that need not be here. */
+#include "cuda/plan/shape.h"
+#include "tests/unit/cuda/rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const int targets[] = {GPU_TARGETS};
+static const struct gpu_limits xavier = {96 * KIB, 96 * KIB};
+
+/* Between them they have every kernel. */
+static const char *const kinds[] = {
+    "format=mono12p samples=1664 lines=90 background=frame-mean fixed_pattern=min-variance "
+    "resample=poly:0,1600 dispersion=poly:0,0,9 scale=db output=u8 range=0:90 average=7",
+    "format=cf64 samples=96 channels=6 lines=9 background=highpass:3 scale=complex",
+    "format=s16 samples=40000 lines=9 background=line-mean resample=poly:0,39000 scale=db",
+    "format=u32 samples=1021 lines=90 background=highpass:9 fixed_pattern=min-variance",
+};
+
+static struct shape shape_of(const char *settings)
+{
+    struct recipe *recipe = rig_compile(settings);
+    struct shape shape;
+    struct error error;
+
+    ck_assert_succeeds(shape_choose(recipe, &xavier, &shape, &error), error);
+    free(recipe);
+    return shape;
+}
+
+static char *compile(struct compiler *compiler, struct shape shape)
+{
+    struct image image;
+    struct error error;
+
+    setenv("SIGPIPE_CACHE_DIR", TEST_CACHE_DIR, 1);
+    ck_assert_succeeds(compiler_compile(compiler, &shape, &image, &error), error);
+    return image.data;
+}
+
+START_TEST(every_kind_of_kernel_compiles)
+{
+    struct compiler compiler;
+    struct error error;
+    int result = compiler_open(&compiler, targets[_i], &error);
+
+    /* No toolkit knows both Xavier and Thor. */
+    if (compiler.major && (result < 0 || compiler.gives_ptx)) {
+        printf("CUDA %d.%d does not know sm_%d\n", compiler.major, compiler.minor, targets[_i]);
+        return;
+    }
+    ck_assert_succeeds(result, error);
+    for (size_t index = 0; index < COUNT_OF(kinds); index++) {
+        struct shape shape = shape_of(kinds[index]);
+
+        free(compile(&compiler, shape));
+        if (shape.first_stage.passes)
+            free(compile(&compiler, shape_of_first_stage(&shape)));
+    }
+}
+END_TEST
+
+/* Only a reduction may have it, once for each slice of lines. */
+static const char *const unreduced[] = {
+    "format=f64 samples=256 lines=2 background=line-mean scale=db",
+    "format=u32 samples=37 lines=2 background=highpass:4 normalize=density sample_rate=9",
+};
+
+START_TEST(the_work_on_a_line_has_no_float64)
+{
+    struct compiler compiler;
+    struct error error;
+
+    ck_assert_succeeds(compiler_open(&compiler, INT32_MAX, &error), error);
+
+    char *ptx = compile(&compiler, shape_of(unreduced[_i]));
+
+    ck_assert(strstr(ptx, ".f32") && !strstr(ptx, ".f64"));
+    free(ptx);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("cuda compile");
+    TCase *tests = tcase_create("compile");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_loop_test(tests, every_kind_of_kernel_compiles, 0, COUNT_OF(targets));
+    tcase_add_loop_test(tests, the_work_on_a_line_has_no_float64, 0, COUNT_OF(unreduced));
+    suite_add_tcase(suite, tests);
+    return suite;
+}
