@@ -116,7 +116,9 @@ def test_auto_without_a_cuda_engine_takes_the_cpu_and_says_so():
         assert "using the CPU" in daemon.stderr
 
 
-@pytest.mark.parametrize("fault", ["mismatch", "no kernel", "no memory", "bad unpacking"])
+@pytest.mark.parametrize(
+    "fault", ["mismatch", "no compiler", "broken compiler", "no memory", "bad unpacking"]
+)
 def test_auto_is_degraded_keeps_trying_and_returns_to_the_gpu(fault):
     faults, message = START_FAULTS[fault]
     with FaultyGpu("auto", faults) as daemon:
