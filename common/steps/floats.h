@@ -30,7 +30,7 @@ SHARED_INLINE float step_float_of_bits(uint32_t bits)
     return value;
 }
 
-/* To 3e-7, for a normal, positive `value` near 1. Infinity and NaN come back as they are. */
+/* To 5e-7 from 1 to 16, for 0 or a normal, positive `value`. Infinity and NaN pass. */
 SHARED_INLINE float step_log2(float value)
 {
 #ifdef __CUDA_ARCH__
@@ -45,7 +45,9 @@ SHARED_INLINE float step_log2(float value)
     float series =
         2.88539008F + square * (0.961796694F + square * (0.577078016F + square * 0.412198583F));
 
-    return value < INFINITY ? (float)exponent + z * series : value;
+    float finite = value == 0 ? -INFINITY : (float)exponent + z * series;
+
+    return value < INFINITY ? finite : value;
 #endif
 }
 

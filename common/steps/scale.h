@@ -40,9 +40,9 @@ SHARED_INLINE float step_magnitude(float re, float im)
 }
 
 /* Written so that a NaN passes. */
-SHARED_INLINE float step_floor_db(float db, bool silent)
+SHARED_INLINE float step_floor_db(float db)
 {
-    return ((db < STEP_DB_FLOOR) | silent) ? STEP_DB_FLOOR : db;
+    return db < STEP_DB_FLOOR ? STEP_DB_FLOOR : db;
 }
 
 SHARED_INLINE int32_t step_exponent(float unit)
@@ -50,21 +50,26 @@ SHARED_INLINE int32_t step_exponent(float unit)
     return (int32_t)(step_bits_of_float(unit) >> F32_MANTISSA_BITS) - F32_EXPONENT_BIAS;
 }
 
-/* Of the power `near_one` * 2^exponent. */
-SHARED_INLINE float step_decibels(const struct scale_step *step, float near_one, int32_t exponent)
+/* Of the power `near_one` * 2^bits, where `bits` is whole. */
+SHARED_INLINE float step_decibels(const struct scale_step *step, float near_one, float bits)
 {
     const float per_bit = (float)STEP_DB_PER_BIT;
     float rest = step_log2(near_one) * per_bit - 2 * step->reference_rest * per_bit;
 
-    return step_floor_db((float)(exponent - 2 * step->reference_exponent) * per_bit + rest,
-                         near_one == 0);
+    return step_floor_db(bits * per_bit + rest);
+}
+
+/* The power's unit over the reference's, in bits. */
+SHARED_INLINE int32_t step_unit_bits(const struct scale_step *step, struct step_split split)
+{
+    return 2 * (step_exponent(split.unit) - step->reference_exponent);
 }
 
 SHARED_INLINE float step_db(const struct scale_step *step, float re, float im)
 {
     struct step_split split = step_split_power(re, im);
 
-    return step_decibels(step, split.power, 2 * step_exponent(split.unit));
+    return step_decibels(step, split.power, (float)step_unit_bits(step, split));
 }
 
 /* The value of a normalised bin that is not averaged. Not for SCALE_COMPLEX, which is the bin. */
@@ -84,12 +89,15 @@ SHARED_INLINE float step_scale_split(enum scale scale, const struct scale_step *
     if (scale == SCALE_POWER)
         return split.power * split.unit * split.unit;
 
-    const uint32_t most = (2 * F32_EXPONENT_BIAS - 1) << F32_MANTISSA_BITS;
-    uint32_t bits = step_bits_of_float(split.power) & F32_EXPONENT_MASK;
-    float whole = step_float_of_bits(bits < most ? bits : most);
+    /* From all but two bits of the exponent, a power of two that brings it between 1 and 16. */
+    uint32_t inverse = (~step_bits_of_float(split.power) & 0x7e000000) | 0x01000000;
+    /* From 2^23 up, the last bit of a float32 is worth 1, which spares a conversion. */
+    const int32_t whole = 1 << F32_MANTISSA_BITS;
+    float shift =
+        step_float_of_bits(step_bits_of_float((float)whole) + (inverse >> F32_MANTISSA_BITS));
 
-    return step_decibels(step, split.power * step_inverse_of_unit(whole),
-                         step_exponent(whole) + 2 * step_exponent(split.unit));
+    return step_decibels(step, split.power * step_float_of_bits(inverse),
+                         (float)(whole + F32_EXPONENT_BIAS + step_unit_bits(step, split)) - shift);
 }
 
 /* The value of a bin of a run. */

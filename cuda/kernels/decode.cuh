@@ -19,6 +19,7 @@ struct reader {
     uint32_t bit;
     uint32_t code; /* counted from there */
     int32_t exponent;
+    float bias;
     bool is_staged; /* in shared memory */
 };
 
@@ -47,8 +48,13 @@ DEVICE_INLINE reader reader_from(const char *base, Bit bit, uint32_t code, const
                                  bool is_staged)
 {
     if (is_aligned(CODE_BITS))
-        return {base + bit / 8, 0, 0, how.exponent, is_staged};
-    return {base + bit / 32 * sizeof(uint32_t), (uint32_t)bit % 32, code, how.exponent, is_staged};
+        return {base + bit / 8, 0, 0, how.exponent, how.bias, is_staged};
+    return {base + bit / 32 * sizeof(uint32_t),
+            (uint32_t)bit % 32,
+            code,
+            how.exponent,
+            how.bias,
+            is_staged};
 }
 
 DEVICE_INLINE reader reader_at(const launch &tile, const source &from, const decoder &how,
@@ -65,7 +71,8 @@ DEVICE_INLINE reader reader_at(const launch &tile, const source &from, const dec
 DEVICE_INLINE level level_in(const reader &from, const void *words, uint32_t bit, uint32_t index)
 {
     if (TYPE != SAMPLE_F64)
-        return level_of_code(&SHAPE, fetch_code(TYPE, SHAPE.big_endian, words, bit, index));
+        return level_of_code(&SHAPE, fetch_code(TYPE, SHAPE.big_endian, words, bit, index),
+                             from.bias);
 
     uint32_t first = fetch_code(SAMPLE_U32, SHAPE.big_endian, words, bit, 2 * index);
     uint32_t second = fetch_code(SAMPLE_U32, SHAPE.big_endian, words, bit, 2 * index + 1);
@@ -159,6 +166,13 @@ DEVICE_INLINE bool has_short_codes()
     return CODE_BITS <= 16;
 }
 
+DEVICE_INLINE levels zero_codes()
+{
+    const level zero = {level_bias(&SHAPE), 0, 0};
+
+    return {zero, zero};
+}
+
 DEVICE_INLINE level median(level a, level b, level c)
 {
     float to_b = level_less(&SHAPE, b, a, false);
@@ -194,7 +208,7 @@ DEVICE_INLINE offsets offsets_of(const launch &tile, const decoder &how, uint32_
     if (!shape_has_means(&SHAPE))
         return found;
     if (has_short_codes())
-        return {};
+        return {zero_codes(), nullptr};
 
     levels a = read(SHAPE.length / 3);
     levels b = read(SHAPE.length / 2);

@@ -40,7 +40,7 @@ DEVICE_INLINE void compute_pass(const launch &tile, const member &me, kept_table
     float2 powers[RADIX] = {};
 
     each_round(now, me.rank, [&](uint32_t round, uint32_t j) {
-        const float2 *mine = twiddles + j % now.done * FUSED.earlier;
+        const float2 *mine = twiddles + opaque(j % now.done * FUSED.earlier);
         float2 out[RADIX];
 
 #pragma unroll
@@ -106,6 +106,36 @@ __device__ __forceinline__ void transform<MOST_PASSES>(const launch &, const mem
 {
 }
 
+DEVICE_INLINE float2 unpairing_twiddle(const launch &tile, const member &me, kept_tables &tables,
+                                       uint32_t round)
+{
+    return tables.get(tables.unpairing[round], [&] {
+        return __ldg((const float2 *)tile.twiddles + FUSED.unpairing_at + me.rank +
+                     round * FUSED.team);
+    });
+}
+
+/* Rehearses the passes from PASS on with `zeros`. The compiler keeps only the loads of that. */
+template <uint32_t PASS>
+DEVICE_INLINE void keep_twiddles(const launch &tile, const member &me, kept_tables &tables,
+                                 float2 *zeros)
+{
+    with_radix<PASS>(
+        [&](auto radix) { compute_pass<PASS, decltype(radix)::VALUE>(tile, me, tables, zeros); });
+    if (PASS + 1 < FUSED.passes)
+        return keep_twiddles<PASS + 1>(tile, me, tables, zeros);
+    if (SHAPE.paired)
+        each_round(last_pass(), me.rank,
+                   [&](uint32_t round, uint32_t) { unpairing_twiddle(tile, me, tables, round); });
+    tables.are_loaded = true;
+}
+
+template <>
+__device__ __forceinline__ void keep_twiddles<MOST_PASSES>(const launch &, const member &,
+                                                           kept_tables &, float2 *)
+{
+}
+
 /*
  * From the transform of paired samples to the real one. The lower half of each butterfly's slots
  * keep their bins, and slot radix - 1 - k gets bin `points` less that of slot k. That leaves the
@@ -131,9 +161,7 @@ DEVICE_INLINE void unpair_slots(const launch &tile, const member &me, kept_table
         upper[SHAPE.points] = held[0];
     sync_group();
     each_round(last, me.rank, [&](uint32_t round, uint32_t j) {
-        float2 twiddle = tables.get(tables.unpairing[round], [&] {
-            return __ldg((const float2 *)tile.twiddles + FUSED.unpairing_at + j);
-        });
+        float2 twiddle = unpairing_twiddle(tile, me, tables, round);
 
 #pragma unroll
         for (uint32_t k = 0; k < (RADIX + 1) / 2; k++) {

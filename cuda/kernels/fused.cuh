@@ -128,7 +128,13 @@ template <bool PATTERN, bool SUMS> DEVICE_INLINE void run_fused(const launch &ti
     if (FUSED.staged_bytes)
         call_line_of(tile, now, from);
     clear_tally(tile, so_far);
-    for (tables.are_loaded = false; now.block_item < item_count(tile); tables.are_loaded = true) {
+    if (FUSED.keeps_tables) {
+        float2 zeros[MOST_HELD] = {};
+
+        make_points(tile, mixes ? me : reading, tables, zeros);
+        keep_twiddles<0>(tile, me, tables, zeros);
+    }
+    while (now.block_item < item_count(tile)) {
         const turn next = next_turn<SUMS>(tile, now);
 
         await_copies();

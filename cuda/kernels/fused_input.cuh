@@ -80,10 +80,25 @@ DEVICE_INLINE uint32_t read_step()
     return reads_pairs() ? 2 : 1;
 }
 
+DEVICE_INLINE pass reading_pass()
+{
+    const pass in_turns = {1, 1, ceiling(shape_pairs(&SHAPE), FUSED.team)};
+
+    return shape_mixes_samples(&SHAPE) ? in_turns : FUSED.pass[0];
+}
+
 DEVICE_INLINE uint32_t read_slots()
 {
-    return shape_mixes_samples(&SHAPE) ? ceiling(shape_pairs(&SHAPE), FUSED.team)
-                                       : FUSED.pass[0].rounds * FUSED.pass[0].radix;
+    return reading_pass().rounds * reading_pass().radix;
+}
+
+/* The threads that have something to read in a round. */
+DEVICE_INLINE uint32_t read_ranks(uint32_t round)
+{
+    const uint32_t all =
+        shape_mixes_samples(&SHAPE) ? shape_pairs(&SHAPE) : butterflies(FUSED.pass[0]);
+
+    return min(FUSED.team, all - round * FUSED.team);
 }
 
 struct slot_sample {
@@ -93,26 +108,33 @@ struct slot_sample {
     bool has_next; /* of a real pair */
 };
 
+/* For a rank under read_ranks(). */
 template <typename Body> DEVICE_INLINE void visit_sample(uint32_t slot, uint32_t rank, Body body)
 {
-    const pass first = FUSED.pass[0];
-    const bool mixes = shape_mixes_samples(&SHAPE);
-    const uint32_t round = mixes ? slot : slot / first.radix;
-    const uint32_t unit =
-        round * FUSED.team + (mixes ? 0 : slot % first.radix * butterflies(first));
+    const pass first = reading_pass();
+    const uint32_t round = slot / first.radix;
+    const uint32_t ranks = read_ranks(round);
+    const uint32_t unit = round * FUSED.team + slot % first.radix * butterflies(first);
 
-    if ((mixes || is_under(round * FUSED.team, rank, FUSED.team, butterflies(first))) &&
-        is_under(unit, rank, FUSED.team, ceiling(SHAPE.length, read_step())))
+    if (is_under(unit, rank, ranks, ceiling(SHAPE.length, read_step())))
         body(slot_sample{slot, unit * read_step(), (unit + rank) * read_step(),
                          reads_pairs() && (SHAPE.length % 2 == 0 ||
-                                           is_under(unit, rank, FUSED.team, SHAPE.length / 2))});
+                                           is_under(unit, rank, ranks, SHAPE.length / 2))});
 }
 
+/* One branch for each round, so that its loads are under way together. */
 template <typename Body> DEVICE_INLINE void each_sample(uint32_t rank, Body body)
 {
+    const pass first = reading_pass();
+
 #pragma unroll
-    for (uint32_t slot = 0; slot < read_slots(); slot++)
-        visit_sample(slot, rank, body);
+    for (uint32_t round = 0; round < first.rounds; round++) {
+        if (!is_under(0, rank, FUSED.team, read_ranks(round)))
+            continue;
+#pragma unroll
+        for (uint32_t k = 0; k < first.radix; k++)
+            visit_sample(round * first.radix + k, rank, body);
+    }
 }
 
 DEVICE_INLINE void read_together(const launch &tile, const source &from, const decoder &how,
@@ -141,10 +163,11 @@ DEVICE_INLINE void read_apart(const launch &tile, const decoder &how, uint32_t l
 
 #pragma unroll 1
     for (uint32_t slot = 0; slot < read_slots(); slot++)
-        visit_sample(slot, me.rank, [&](slot_sample at) {
-            own[at.sample / read_step()] = less_offsets(
-                all, read_scattered(tile, how, line, at.sample, at.has_next), at.sample, false);
-        });
+        if (me.rank < read_ranks(slot / reading_pass().radix))
+            visit_sample(slot, me.rank, [&](slot_sample at) {
+                own[at.sample / read_step()] = less_offsets(
+                    all, read_scattered(tile, how, line, at.sample, at.has_next), at.sample, false);
+            });
     each_sample(me.rank, [&](slot_sample at) { held[at.slot] = own[at.sample / read_step()]; });
 }
 
@@ -238,7 +261,7 @@ DEVICE_INLINE void subtract_moving_mean(const launch &tile, const member &me, fl
     for (uint32_t k = 0; k < share; k++) {
         neighbours around = background_neighbours(&tile.recipe.background, SHAPE.length, first + k);
 
-        held[k] = multiply_add(sum, -1 / (float)(int32_t)(around.high - around.low), held[k]);
+        held[k] = multiply_add(sum * -1, 1 / (float)(int32_t)(around.high - around.low), held[k]);
         sum = sum + (at(first + k + width + 1) - at(first + k - width));
     }
     sync_group();
@@ -289,7 +312,7 @@ DEVICE_INLINE void make_points(const launch &tile, const member &me, kept_tables
             if (shape_mixes_samples(&SHAPE))
                 held[slot] = gather_samples(tile, me, base);
             held[slot] = windowed(held[slot], tables.get(tables.window[slot], [&] {
-                return window_at(tile, base + me.rank);
+                return window_at(tile, me.rank, base);
             }));
         }
     });

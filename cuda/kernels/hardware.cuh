@@ -20,6 +20,16 @@ DEVICE_INLINE char *block_shared_memory()
     return (char *)vectors;
 }
 
+/*
+ * The same number, of which the compiler knows nothing. NVRTC 13.0 can move a constant out of a
+ * remainder in a 64-bit address, and let what is left wrap in 32 bits.
+ */
+DEVICE_INLINE uint32_t opaque(uint32_t number)
+{
+    asm("" : "+r"(number));
+    return number;
+}
+
 DEVICE_INLINE void prefetch(uint64_t address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

@@ -18,6 +18,7 @@ struct decoder {
     struct level offset[2]; /* of I and Q */
     float scale;
     int32_t exponent;
+    float bias;       /* level_bias(). As a constant, it would cost an instruction for each code */
     uint32_t channel; /* in the input */
 };
 
@@ -25,6 +26,15 @@ struct decoder {
 SHARED_INLINE bool level_is_single(const struct shape *shape)
 {
     return shape_level_floats(shape) == 2;
+}
+
+/* Added to every code and offset. From 2^23 a float32's low bits are the code, unconverted. */
+SHARED_INLINE float level_bias(const struct shape *shape)
+{
+    uint32_t bits = shape_code_bits(shape);
+    bool is_signed = sample_type_is_signed((enum sample_type)shape->type);
+
+    return bits > 8 && bits <= 16 && !is_signed ? (float)(1 << F32_MANTISSA_BITS) : 0;
 }
 
 /* A float64, by its two words, times 2^exponent. Outside float32's range it is 0, or NaN. */
@@ -54,7 +64,7 @@ SHARED_INLINE struct level level_of_f64(uint32_t upper, uint32_t lower, int32_t 
 }
 
 /* From what fetch_code() gave. Not for f64. */
-SHARED_INLINE struct level level_of_code(const struct shape *shape, uint32_t raw)
+SHARED_INLINE struct level level_of_code(const struct shape *shape, uint32_t raw, float bias)
 {
     bool is_signed = sample_type_is_signed((enum sample_type)shape->type);
     uint32_t top = raw << shape->left;
@@ -63,6 +73,8 @@ SHARED_INLINE struct level level_of_code(const struct shape *shape, uint32_t raw
 
     if (shape->type == SAMPLE_F32) {
         level.high = step_float_of_bits(raw);
+    } else if (level_bias(shape) != 0) {
+        level.high = step_float_of_bits(step_bits_of_float(bias) | code);
     } else if (!level_is_single(shape)) {
         level.high = is_signed ? (float)(int32_t)(code & ~LOW_BYTE) : (float)(code & ~LOW_BYTE);
         level.middle = (float)(int32_t)(code & LOW_BYTE);
@@ -73,14 +85,14 @@ SHARED_INLINE struct level level_of_code(const struct shape *shape, uint32_t raw
 /* An offset, cut where the codes are, so that like parts cancel. */
 SHARED_INLINE struct level level_of_value(const struct shape *shape, double value)
 {
-    struct level level = {(float)value, 0, 0};
+    struct level level = {(float)(value + level_bias(shape)), 0, 0};
     uint64_t bits;
 
     memcpy(&bits, &value, sizeof(bits));
     if (shape->type == SAMPLE_F64)
         return level_of_f64((uint32_t)(bits >> 32), (uint32_t)bits, 0);
     if (level_is_single(shape)) {
-        level.middle = (float)(value - (double)level.high);
+        level.middle = (float)(value - ((double)level.high - level_bias(shape)));
         return level;
     }
     level.high = (float)(floor(rint(value) / (LOW_BYTE + 1)) * (LOW_BYTE + 1));

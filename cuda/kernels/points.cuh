@@ -51,11 +51,12 @@ DEVICE_INLINE float2 resampled_point(const launch &tile, const float *line, uint
     return samples;
 }
 
-DEVICE_INLINE float2 window_at(const launch &tile, uint32_t point)
+/* Of point rank + base. Added in turn, the constant `base` costs no instruction. */
+DEVICE_INLINE float2 window_at(const launch &tile, uint32_t rank, uint32_t base)
 {
     if (SHAPE.paired || SHAPE.complex_window)
-        return __ldg((const float2 *)tile.window + point);
-    return make_float2(__ldg(tile.window + point), 0);
+        return __ldg((const float2 *)tile.window + opaque(rank) + base);
+    return make_float2(__ldg(tile.window + opaque(rank) + base), 0);
 }
 
 DEVICE_INLINE float2 windowed(float2 samples, float2 weight)

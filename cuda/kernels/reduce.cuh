@@ -33,7 +33,7 @@ DEVICE_INLINE void run_sum_columns(const launch &tile)
         return read_sample(reader_at(tile, from, how, sample), 0, true,
                            SHAPE.length % 2 == 0 || sample + 1 < SHAPE.length);
     };
-    const levels base = has_short_codes() ? levels{} : read(0);
+    const levels base = has_short_codes() ? zero_codes() : read(0);
     float2 sum = make_float2(0, 0);
 
 #pragma unroll 8

@@ -18,7 +18,7 @@ DEVICE_INLINE share share_of(const launch &tile, uint32_t threads, uint32_t thre
 {
     uint32_t row = thread / threads;
 
-    return {row, row / tile_channels(tile), row % tile_channels(tile), thread % threads};
+    return {row, row / tile_channels(tile), row % tile_channels(tile), opaque(thread % threads)};
 }
 
 DEVICE_INLINE uint32_t thread_in_grid()
@@ -110,8 +110,10 @@ DEVICE_INLINE void run_sum_chunks(const launch &tile)
         twofold sum = {};
 
         row_reader(tile, mine, first)
-            .each(LANE_SAMPLES, is_running ? 1 : WARP_THREADS, false,
-                  [&](uint32_t k, float2 value) { sums[k] = sum = sum + value; });
+            .each(
+                LANE_SAMPLES, is_running ? 1 : WARP_THREADS, false, [&](uint32_t k, float2 value) {
+                    sums[k] = sum = has_short_codes() ? twofold{sum.high + value, {}} : sum + value;
+                });
         if (is_running) {
             twofold before = so_far + sum_before_lane(sum, sum);
 
@@ -233,20 +235,19 @@ DEVICE_INLINE void make_row_points(const launch &tile, const share &mine, uint32
 {
 #pragma unroll
     for (uint32_t k = 0; k < count; k++) {
-        uint32_t point = mine.rank + k * step;
-        uint32_t j = point * POINT_SAMPLES;
+        uint32_t j = (mine.rank + k * step) * POINT_SAMPLES;
 
         held[k] = make_float2(0, 0);
         if (SHAPE.taps && j < SHAPE.resampled)
             held[k] = windowed(resampled_point(tile, samples_of(tile, mine.row), j,
                                                SHAPE.paired && j + 1 < SHAPE.resampled),
-                               window_at(tile, point));
+                               window_at(tile, mine.rank, k * step));
     }
     if (SHAPE.taps)
         return;
     each_level_sample(
         tile, mine, count, step, SHAPE.paired, [&](uint32_t k, float2 level, float2 rest) {
-            float2 weight = window_at(tile, mine.rank + k * step);
+            float2 weight = window_at(tile, mine.rank, k * step);
 
             held[k] = shape_has_means(&SHAPE) ? windowed(level, weight, windowed(rest * -1, weight))
                                               : windowed(level, weight);

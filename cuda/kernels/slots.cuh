@@ -56,10 +56,22 @@ DEVICE_INLINE place general_place(uint32_t slot)
     return {first, ranks_between(first, SHAPE.points / 2 + 1), false};
 }
 
+DEVICE_INLINE place place_of(uint32_t slot)
+{
+    const place local = FUSED.passes ? fused_place(slot) : general_place(slot);
+
+    return {local.base * FUSED.earlier, local.ranks * FUSED.earlier, local.falls};
+}
+
+DEVICE_INLINE bool has_rank(const place &at, uint32_t rank)
+{
+    return is_under(0, rank, bin_threads() * FUSED.earlier, at.ranks);
+}
+
 struct slot_bin {
     uint32_t slot;
     uint32_t index; /* of X */
-    uint32_t bin;   /* of the output */
+    int64_t bin;    /* of the output; so wide that its constant part can go into an address */
     bool is_kept;
     bool may_be_edge;
 };
@@ -74,16 +86,13 @@ DEVICE_INLINE slot_bin mirrored_bin(uint32_t slot, const place &at, uint32_t ran
     const bool is_repeated = is_upper && 2 * rank % FUSED.earlier == 0;
 
     return {slot, index, index - SHAPE.first_bin,
-            is_under(0, rank, FUSED.team * FUSED.earlier, at.ranks) && !is_repeated &&
-                index - SHAPE.first_bin < SHAPE.bins,
-            true};
+            has_rank(at, rank) && !is_repeated && index - SHAPE.first_bin < SHAPE.bins, true};
 }
 
 /* Most of this is known to the compiler, which so drops the work on bins that nobody keeps. */
 DEVICE_INLINE slot_bin bin_in_slot(uint32_t slot, uint32_t rank)
 {
-    const place local = FUSED.passes ? fused_place(slot) : general_place(slot);
-    const place at = {local.base * FUSED.earlier, local.ranks * FUSED.earlier, local.falls};
+    const place at = place_of(slot);
 
     if (SHAPE.mirrors)
         return mirrored_bin(slot, at, rank);
@@ -94,23 +103,31 @@ DEVICE_INLINE slot_bin bin_in_slot(uint32_t slot, uint32_t rank)
     const bool keeps_all = least_bin + at.ranks <= SHAPE.bins || SHAPE.bins == SHAPE.size;
     const bool keeps_none = least_bin >= SHAPE.bins && !wraps;
     uint32_t above = at.falls ? at.ranks - 1 - rank : rank;
-    uint32_t bin = least_bin + above;
+    int64_t own = opaque(rank);
+    int64_t bin = at.falls ? least_bin + at.ranks - 1 - own : least_bin + own;
 
-    if (wraps && bin >= SHAPE.size)
+    if (wraps && least_bin + above >= SHAPE.size)
         bin -= SHAPE.size;
     return {slot, least + above, bin,
-            !keeps_none && is_under(0, rank, bin_threads() * FUSED.earlier, at.ranks) &&
-                (keeps_all || bin < SHAPE.bins),
+            !keeps_none && has_rank(at, rank) && (keeps_all || (uint32_t)bin < SHAPE.bins),
             least == 0 || SHAPE.size / 2 - least < at.ranks};
 }
 
+/* One branch for each round, whose slots the same threads have. */
 template <typename Body> DEVICE_INLINE void each_bin(uint32_t rank, Body body)
 {
-#pragma unroll
-    for (uint32_t slot = 0; slot < slot_count(); slot++) {
-        slot_bin at = bin_in_slot(slot, rank);
+    const uint32_t together = FUSED.passes ? last_pass().radix : 1;
 
-        if (at.is_kept)
-            body(at);
+#pragma unroll
+    for (uint32_t first = 0; first < slot_count(); first += together) {
+        if (!has_rank(place_of(first), rank))
+            continue;
+#pragma unroll
+        for (uint32_t slot = first; slot < min(first + together, slot_count()); slot++) {
+            slot_bin at = bin_in_slot(slot, rank);
+
+            if (at.is_kept)
+                body(at);
+        }
     }
 }

@@ -91,6 +91,11 @@ template <bool PATTERN> DEVICE_INLINE void run_second_stage(const launch &tile)
     const row_place row = {block.line, block.channel, me.column + me.rank * FUSED.earlier};
 
     clear_tally(tile, so_far);
+    if (FUSED.keeps_tables) {
+        float2 zeros[MOST_HELD] = {};
+
+        keep_twiddles<0>(tile, me, tables, zeros);
+    }
 #pragma unroll 1
     for (uint32_t step = 0; step < lines.lines; step++) {
         const uint32_t at = (lines.line + step) * tile_channels(tile) + block.channel;
@@ -102,7 +107,6 @@ template <bool PATTERN> DEVICE_INLINE void run_second_stage(const launch &tile)
                               [&](uint32_t, const float2 *point) { prefetch((uintptr_t)point); });
         if (step > 0)
             sync_group();
-        tables.are_loaded = step > 0;
         transform<0>(tile, me, me, tables, held);
         each_bin(row.rank, [&](slot_bin bin) {
             if (SHAPE.mirrors && bin.index != fused_place(bin.slot).base * FUSED.earlier + row.rank)

@@ -84,7 +84,7 @@ DEVICE_INLINE float2 team_sum(const member &me, float2 value, uint32_t turn)
 
 /* A thread's entries of the tables that are the same for every line. */
 struct kept_tables {
-    bool are_loaded;
+    bool are_loaded = false;
     float2 twiddles[MOST_PASSES][MOST_HELD];
     float2 unpairing[MOST_HELD];
     float2 window[MOST_HELD];

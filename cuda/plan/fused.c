@@ -99,11 +99,11 @@ static bool is_too_wide(const struct shape *shape, uint32_t channels, uint32_t g
 {
     uint32_t threads = group * shape->fused.team;
     uint32_t half_bits = group / 2 * shape_components(shape) * shape_code_bits(shape);
-    bool idles = 3 * round_up(channels, group) > UINT64_C(4) * channels;
+    uint64_t idle = round_up(channels, group) - channels;
+    bool idles = 3 * idle > channels || (3 * idle == channels && channels > group);
 
     return idles || threads > MOST_TEAM ||
-           (threads > USUAL_GROUP_THREADS && half_bits >= HALF_SECTOR_BITS) ||
-           (threads > 2 * USUAL_GROUP_THREADS && group > 2);
+           (threads > USUAL_GROUP_THREADS && half_bits >= HALF_SECTOR_BITS);
 }
 
 static bool choose_whole(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu)
@@ -121,11 +121,16 @@ static bool choose_whole(struct shape *shape, uint32_t channels, const struct gp
     while (fused->group > 1 && is_too_wide(shape, channels, fused->group))
         fused->group /= 2;
     for (; fused->group > 0; fused->group /= 2) {
-        bool stages = shape->interleaved <= 2 * fused->group;
+        struct fused_shape staged = *fused;
 
-        if ((stages && lay_out(shape, fused, staged_bytes(shape), gpu)) ||
-            lay_out(shape, fused, 0, gpu))
-            return true;
+        if (!lay_out(shape, fused, 0, gpu))
+            continue;
+        /* Several channels' lines are too large to stage at the cost of fewer blocks. */
+        if (shape->interleaved <= 2 * fused->group &&
+            lay_out(shape, &staged, staged_bytes(shape), gpu) &&
+            (shape->interleaved == 1 || 4 * staged.least_blocks >= 3 * fused->least_blocks))
+            *fused = staged;
+        return true;
     }
     return false;
 }
@@ -134,9 +139,9 @@ static bool choose_whole(struct shape *shape, uint32_t channels, const struct gp
 static double choose_stage(const struct shape *shape, struct fused_shape *fused,
                            const struct gpu_limits *gpu)
 {
-    uint32_t held = FEW_HELD;
+    uint32_t held = fused->points > FEW_HELD * FEW_HELD ? MOST_RADIX : FEW_HELD;
     double cost = passes_choose(fused, held, SECTOR_THREADS, MOST_TEAM / LEAST_STAGE_GROUP);
-    uint32_t most = MOST_GROUP;
+    uint32_t most = MOST_GROUP * fused->team > MOST_TEAM / 2 ? MOST_GROUP / 2 : MOST_GROUP;
 
     for (fused->group = most; !isinf(cost) && fused->group >= LEAST_STAGE_GROUP; fused->group /= 2)
         if (fused->group * fused->team <= MOST_TEAM && lay_out(shape, fused, 0, gpu))

@@ -76,6 +76,7 @@ struct decoder levels_decoder(const struct recipe *recipe, const struct shape *s
     int exponent = shape->type == SAMPLE_F64 && from->scale != 0 ? ilogb(from->scale) : 0;
     struct decoder decoder = {.scale = (float)ldexp(from->scale / levels->scale, -exponent),
                               .exponent = exponent,
+                              .bias = level_bias(shape),
                               .channel = from->channel};
 
     for (uint32_t part = 0; part < 2; part++) {

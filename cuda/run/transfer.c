@@ -10,7 +10,7 @@
  * Enough reads in flight to fill the link. With many more, every line would arrive at the end, and
  * the results could not leave while the rest of the input comes in.
  */
-#define LINK_BYTES_IN_FLIGHT (512 * KIB)
+#define LINK_BYTES_IN_FLIGHT (256 * KIB)
 #define LEAST_LINES_IN_FLIGHT 32
 #define MAX_PITCH INT32_MAX
 

@@ -194,7 +194,7 @@ void shade_decibels(enum scale scale, float *values, size_t count)
 
     for (size_t i = 0; i < count; i++) {
         float value = values[i];
-        float db = step_floor_db(per_bit * step_log2(value), value < FLT_MIN);
+        float db = step_floor_db(per_bit * step_log2(value < FLT_MIN ? 0 : value));
 
         values[i] = fabsf(value) <= FLT_MAX ? db : value;
     }

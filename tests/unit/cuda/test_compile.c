@@ -1,5 +1,6 @@
 /* The real NVRTC on each kind of kernel, for GPUs that need not be here. */
 #include "cuda/plan/shape.h"
+#include "tests/unit/cuda/kinds.h"
 #include "tests/unit/cuda/rig.h"
 
 #include <stdio.h>
@@ -7,15 +8,6 @@
 
 static const int targets[] = {GPU_TARGETS};
 static const struct gpu_limits xavier = {96 * KIB, 96 * KIB};
-
-/* Between them they have every kernel. */
-static const char *const kinds[] = {
-    "format=mono12p samples=1664 lines=90 background=frame-mean fixed_pattern=min-variance "
-    "resample=poly:0,1600 dispersion=poly:0,0,9 scale=db output=u8 range=0:90 average=7",
-    "format=cf64 samples=96 channels=6 lines=9 background=highpass:3 scale=complex",
-    "format=s16 samples=40000 lines=9 background=line-mean resample=poly:0,39000 scale=db",
-    "format=u32 samples=1021 lines=90 background=highpass:9 fixed_pattern=min-variance",
-};
 
 static struct shape shape_of(const char *settings)
 {
@@ -50,8 +42,8 @@ START_TEST(every_kind_of_kernel_compiles)
         return;
     }
     ck_assert_succeeds(result, error);
-    for (size_t index = 0; index < COUNT_OF(kinds); index++) {
-        struct shape shape = shape_of(kinds[index]);
+    for (size_t index = 0; index < COUNT_OF(kernel_kinds); index++) {
+        struct shape shape = shape_of(kernel_kinds[index]);
 
         free(compile(&compiler, shape));
         if (shape.first_stage.passes)

@@ -1,10 +1,10 @@
 /* The fused path against cuFFT, and every route against the others. Runs on a GPU or the double. */
+#include "tests/unit/cuda/kinds.h"
 #include "tests/unit/cuda/rig.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Both paths are float32, and each is far closer to the truth than the 1e-5 that is promised. */
 #define PATHS_AGREE 2e-6
 
 static const uint32_t sizes[] = {256,  512,  1024, 2048, 4096, 8192, 16384, 286,   375,   1152,
@@ -79,8 +79,10 @@ START_TEST(the_fused_kernel_agrees_with_cufft_at_every_size)
 {
     struct backend *backend = rig_backend((struct backend_options){.workers = 1});
     uint32_t size = sizes[_i];
+    /* A real compiler takes a second for each, so there the sizes share out the recipes. */
+    size_t step = backend->compiler.major ? 5 : 1;
 
-    for (size_t index = 0; index < COUNT_OF(line_recipes); index++) {
+    for (size_t index = _i % step; index < COUNT_OF(line_recipes); index += step) {
         char settings[256];
         uint32_t samples = strstr(line_recipes[index], "length=") ? 400 : size;
 
@@ -183,10 +185,17 @@ START_TEST(a_job_of_several_tiles_is_right)
 }
 END_TEST
 
+START_TEST(each_kind_of_kernel_is_right)
+{
+    compare_routes((struct job){kernel_kinds[_i], 2}, PLACEMENT_SCATTERED, false);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda paths");
     TCase *tests = tcase_create("paths");
+    TCase *kinds = tcase_create("kinds"); /* scripts/test runs these under compute-sanitizer */
 
     tcase_set_timeout(tests, 120);
     tcase_add_loop_test(tests, the_fused_kernel_agrees_with_cufft_at_every_size, 0,
@@ -195,5 +204,8 @@ Suite *test_suite(void)
                         COUNT_OF(jobs));
     tcase_add_loop_test(tests, a_job_of_several_tiles_is_right, 0, COUNT_OF(tiled_jobs));
     suite_add_tcase(suite, tests);
+    tcase_set_timeout(kinds, 120);
+    tcase_add_loop_test(kinds, each_kind_of_kernel_is_right, 0, COUNT_OF(kernel_kinds));
+    suite_add_tcase(suite, kinds);
     return suite;
 }

@@ -1,0 +1,18 @@
+/* Small recipes that have every kernel between them, in each of its forms. */
+#pragma once
+
+static const char *const kernel_kinds[] = {
+    /* Teams of several warps, and of less than one. */
+    "format=mono12p samples=1664 lines=19 background=frame-mean fixed_pattern=min-variance "
+    "resample=poly:0,1600 dispersion=poly:0,0,9 scale=db output=u8 range=40:140 average=11",
+    "format=cf64 samples=96 channels=6 lines=9 background=highpass:3 scale=complex",
+    "format=s16 samples=3000 lines=3 length=4096 hop=1000 background=line-mean",
+    /* Its twiddles' addresses need opaque(). */
+    "format=raw14 samples=200 lines=31 background=highpass:51 resample=poly:0,199 "
+    "interpolation=linear spectrum=centered bins=0:44 scale=db average=all",
+    /* Two stages. */
+    "format=s16 samples=40000 lines=2 background=line-mean resample=poly:0,39000 scale=db",
+    "format=cu8 samples=99 fft_size=32768 lines=19 fixed_pattern=min-variance average=12",
+    /* Around cuFFT. */
+    "format=u32 samples=74 lines=19 background=highpass:9 fixed_pattern=min-variance",
+};
