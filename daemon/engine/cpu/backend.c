@@ -1,8 +1,8 @@
-/* The CPU back end: FFTW between vectorised loops, a line at a time. */
+/* The CPU back end: vectorised loops that take a line at a time through the chain. */
 #include "common/base/limits.h"
 #include "common/base/machine.h"
 #include "daemon/engine/cpu/choice.h"
-#include "daemon/engine/cpu/plan.h"
+#include "daemon/engine/cpu/workspace.h"
 
 #include <errno.h>
 #include <stdio.h>

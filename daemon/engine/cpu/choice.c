@@ -10,7 +10,7 @@ const struct variant *variant_usable(size_t rank)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         usable[count++] = &variant_avx512;
-    if (__builtin_cpu_supports("avx2"))
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         usable[count++] = &variant_avx2;
 #endif
     usable[count++] = &variant_baseline;

@@ -1,80 +1,158 @@
 /* The loops that take one line of one channel through the chain, built once for each variant. */
 #pragma once
 
-#include "daemon/engine/cpu/plan.h"
-#include "daemon/engine/cpu/vector.h"
+#include "daemon/engine/cpu/complexes.h"
+#include "daemon/engine/cpu/cursor.h"
+#include "daemon/engine/cpu/workspace.h"
 
-#define decode_samples OF_VARIANT(decode_samples)
-#define add_samples OF_VARIANT(add_samples)
-#define subtract_background OF_VARIANT(subtract_background)
+#define unpack_codes OF_VARIANT(unpack_codes)
+#define fetch_codes OF_VARIANT(fetch_codes)
+#define short_codes_to_samples OF_VARIANT(short_codes_to_samples)
+#define short_codes_to_rows OF_VARIANT(short_codes_to_rows)
+#define mean_of_codes OF_VARIANT(mean_of_codes)
+#define decode_codes OF_VARIANT(decode_codes)
+#define add_to_frame_mean OF_VARIANT(add_to_frame_mean)
+#define finish_frame_mean OF_VARIANT(finish_frame_mean)
+#define prepare_signal OF_VARIANT(prepare_signal)
 #define shape_signal OF_VARIANT(shape_signal)
+#define transform_signal OF_VARIANT(transform_signal)
 #define keep_bins OF_VARIANT(keep_bins)
 #define add_moments OF_VARIANT(add_moments)
 #define choose_pattern OF_VARIANT(choose_pattern)
 #define correct_bins OF_VARIANT(correct_bins)
-#define write_bins OF_VARIANT(write_bins)
+#define powers_of_bins OF_VARIANT(powers_of_bins)
+#define powers_of_spectrum OF_VARIANT(powers_of_spectrum)
 #define add_powers OF_VARIANT(add_powers)
-#define write_run OF_VARIANT(write_run)
+#define add_bins OF_VARIANT(add_bins)
+#define end_stretch OF_VARIANT(end_stretch)
+#define hand_on_run OF_VARIANT(hand_on_run)
+#define finish_run OF_VARIANT(finish_run)
+#define write_bins OF_VARIANT(write_bins)
+#define write_powers OF_VARIANT(write_powers)
+#define write_sums OF_VARIANT(write_sums)
 
-/* Samples of one channel that lie in one line of the input. */
-struct excerpt {
-    const void *data;
-    uint64_t line_bit;
-    uint32_t first;
-    uint32_t count;
+/* One channel of the output, in the hands of one worker. */
+struct chain {
+    const struct backend_plan *plan;
+    const struct workspace *space;
+    const struct channel_plan *channel;
+    struct channel_state *state;
 };
+
+/* loops_unpack.c */
+
+/* Turns `count` packed codes, every stride-th from `index` on, into u16. */
+void unpack_codes(enum sample_type type, const void *data, uint64_t line_bit, uint64_t index,
+                  size_t stride, size_t count, uint16_t *to);
+
+/* loops_fetch.c */
+
+/* A line of the signal, whose channels are fetched in turn. */
+struct line_source {
+    struct cursor start;
+    const char *data;    /* the input's line from start.sample on, if that holds it all unpacked */
+    uint64_t words_byte; /* the `first_byte` from which the workspace's `words` were taken */
+    bool has_words;
+};
+
+/* The channel's codes, side by side. Packed ones become u16. */
+const void *fetch_codes(const struct chain *chain, struct line_source *line);
+
+/* loops_short.c */
+
+/* What is taken from a line: first from its codes, and then, unless NULL, from each float. */
+struct level {
+    const struct origin *origin;
+    const float *background;
+};
+
+void short_codes_to_samples(const struct chain *chain, const void *codes,
+                            const struct level *level);
+/* With the window and the zeros, where the plan `windows_codes`. */
+void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level);
 
 /* loops_decode.c */
 
-void decode_samples(const struct backend_plan *plan, const struct workspace *space,
-                    const struct step_decoder *decoder, const struct excerpt *excerpt, float *to);
+void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean);
+/* From `codes` to `samples`. */
+void decode_codes(const struct chain *chain, const void *codes, const struct level *level);
+
+/* loops_background.c */
+
+void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_first);
+void finish_frame_mean(const struct chain *chain, uint32_t lines);
+/* From `codes` to `rows`. */
+void prepare_signal(const struct chain *chain, const void *codes);
 
 /* loops_signal.c */
 
-/* Adds `samples` to `sample_sums`. */
-void add_samples(const struct backend_plan *plan, const struct workspace *space);
-void subtract_background(const struct backend_plan *plan, const struct workspace *space);
-/* From `samples` to `signal`: resampling, window and dispersion. */
+/* From `samples` to `rows`: resampling, window, dispersion and zeros. */
 void shape_signal(const struct backend_plan *plan, const struct workspace *space);
+
+static inline void clear_rows_from(const struct backend_plan *plan, const struct workspace *space,
+                                   float *row)
+{
+    const float *end = space->rows + plan->fft.rows * ROW_FLOATS;
+
+    if (row < end)
+        memset(row, 0, (size_t)(end - row) * sizeof(*row));
+}
+
+/* loops_fft.c */
+
+/* From `rows` to `spectrum`, where bin 0 also follows the last. */
+void transform_signal(const struct fft *fft, const struct workspace *space);
 
 /* loops_bins.c */
 
-/* From `transformed` to `bins`. */
-void keep_bins(const struct backend_plan *plan, const struct workspace *space);
-/* Adds `bins` to `pattern_sums`. */
-void add_moments(const struct backend_plan *plan, const struct workspace *space);
+/* The kept bins of `spectrum`. */
+struct planes keep_bins(const struct backend_plan *plan, const struct workspace *space);
+/* Adds them to `pattern_sums`. */
+void add_moments(const struct chain *chain, struct planes bins);
 /* Takes the mean of `lines` lines as `pattern` where they vary least so far, and starts anew. */
-void choose_pattern(const struct backend_plan *plan, const struct workspace *space, uint32_t lines,
-                    bool first);
-/* Subtracts the fixed pattern, and leaves `bins` wanting only bin_gain. */
-void correct_bins(const struct backend_plan *plan, const struct workspace *space);
-void write_bins(const struct backend_plan *plan, const struct workspace *space, void *to);
-/* Joins the power of `bins` to `sums`. */
-void add_powers(const struct backend_plan *plan, const struct workspace *space, double *sums);
-/* Writes a whole run from `run_sums`. */
-void write_run(const struct backend_plan *plan, const struct workspace *space, void *to);
+void choose_pattern(const struct chain *chain, uint32_t lines, bool first);
+/* Subtracts the fixed pattern, and leaves them wanting only the normalising `gain`. */
+struct planes correct_bins(const struct chain *chain, struct planes bins);
 
-/* Merges the terms of `cells` values, each times `gain`, into an accumulator. */
-SHARED_INLINE void accumulate(enum merge rule, uint32_t numbers,
-                              double (*term)(uint32_t, float, float), struct planes values,
-                              float gain, size_t cells, double *sums)
+/* Its planes are NULL where there is none. */
+static inline struct planes pattern_of(const struct chain *chain)
 {
-    for (size_t i = 0; i < cells; i++)
-#pragma GCC unroll 4
-        for (uint32_t number = 0; number < numbers; number++)
-            sums[number * cells + i] =
-                merged(rule, sums[number * cells + i],
-                       term(number, values.re[i] * gain, values.im[i] * gain));
+    return chain->plan->pattern.re ? chain->plan->pattern : chain->state->pattern;
 }
 
-/* A line's two ragged ends are stored as usual, so it must be many cache lines long. */
+/*
+ * loops_power.c. Each gives the power of what correct_bins() would, in the memory of `bins`, or
+ * NULL for a line that is not ordinary. That takes the steps' own arithmetic, which holds for any.
+ */
+
+float *powers_of_bins(const struct chain *chain, struct planes bins);
+float *powers_of_spectrum(const struct chain *chain);
+
+/* loops_average.c */
+
+/* So many lines are summed in float32, which is off by 5e-7 at worst. */
+#define STRETCH_LINES 16
+
+void add_powers(const struct chain *chain, const float *powers);
+void add_bins(const struct chain *chain, struct planes bins);
+void end_stretch(const struct chain *chain);
+/* These two end the open run: as an accumulator's share for this channel, or as a result. */
+void hand_on_run(const struct chain *chain, double *to);
+void finish_run(const struct chain *chain, void *to);
+
+/* loops_scale.c. Each writes a channel's result. */
+
+void write_bins(const struct chain *chain, struct planes bins, void *to);
+/* Those of an ordinary line, or their sums over a run. */
+void write_powers(const struct chain *chain, const float *powers, void *to);
+void write_sums(const struct chain *chain, const double *sums, void *to);
+
+/* Ragged ends are stored as usual, so a line that has them must be many cache lines long. */
 #define LEAST_STREAMED_BYTES KIB
 
-/* Results are written once and never read here, so long lines of floats go past the caches. */
+/* Results are written once and never read here, so floats go past the caches. */
 static inline bool streams_results(const struct backend_plan *plan)
 {
-    struct format format = plan->recipe->contract.output.format;
-
-    return CAN_STREAM && format.type == SAMPLE_F32 && !format.is_complex &&
-           plan->channel_bytes >= LEAST_STREAMED_BYTES;
+    return CAN_STREAM && plan->recipe->contract.output.format.type == SAMPLE_F32 &&
+           (plan->channel_bytes >= LEAST_STREAMED_BYTES || plan->channel_bytes % CACHE_LINE == 0);
 }

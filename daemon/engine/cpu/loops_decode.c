@@ -1,127 +1,8 @@
-/* Turns codes of any format and layout into floats: first side by side, then in one loop. */
+/* Turns codes that lie side by side into floats, and finds their mean. */
 #include "daemon/engine/cpu/loops.h"
 
-#define CELL_CODES 4
-
-/* From four packed codes, at the bottom of `cell`, to four u16. */
-SHARED_INLINE uint64_t unpack_cell(enum sample_type type, uint64_t cell)
-{
-    uint32_t bits = sample_type_bits(type);
-    uint64_t codes = 0;
-
-#pragma GCC unroll 4
-    for (uint32_t which = 0; which < CELL_CODES; which++) {
-        uint64_t code;
-
-        if (type == SAMPLE_MONO10P || type == SAMPLE_MONO12P || type == SAMPLE_MONO14P)
-            code = cell >> bits * which & ((1U << bits) - 1);
-        else if (type == SAMPLE_RAW10 || type == SAMPLE_RAW14)
-            code = unpack_quad(type, (uint32_t)cell, (uint32_t)(cell >> 32), which);
-        else
-            code = unpack_pair(type, (uint32_t)(cell >> which / 2 * 24), which % 2);
-        codes |= code << 16 * which;
-    }
-    return codes;
-}
-
-/* Spreading the bytes to one cell a lane comes first, because only then can the rest vectorise. */
-SHARED_INLINE const void *unpack_neighbours(enum sample_type type, const struct workspace *space,
-                                            const struct excerpt *excerpt, uint64_t index)
-{
-    size_t cell_bytes = code_bits_of(type) * CELL_CODES / 8;
-    size_t count = divide_up(index % CELL_CODES + excerpt->count, CELL_CODES);
-    const char *from =
-        (const char *)excerpt->data + excerpt->line_bit / 8 + index / CELL_CODES * cell_bytes;
-    uint32_t skip = excerpt->line_bit % 8;
-    uint64_t *restrict cells = space->cells;
-    char *restrict codes = space->codes;
-
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        memcpy(&cells[i], from + i * cell_bytes, sizeof(*cells));
-    for (size_t i = 0; i < count; i++) {
-        uint64_t four = unpack_cell(type, cells[i] >> skip);
-
-        memcpy(codes + i * sizeof(four), &four, sizeof(four));
-    }
-    return codes + index % CELL_CODES * sizeof(uint16_t);
-}
-
-SHARED_INLINE const void *unpack_as(enum sample_type type, const struct workspace *space,
-                                    const struct excerpt *excerpt, uint64_t index, size_t stride)
-{
-    uint16_t *restrict codes = space->codes;
-
-    if (stride == 1)
-        return unpack_neighbours(type, space, excerpt, index);
-    for (size_t i = 0; i < excerpt->count; i++)
-        codes[i] =
-            (uint16_t)fetch_code(type, false, excerpt->data, excerpt->line_bit, index + i * stride);
-    return codes;
-}
-
-/* Gives packed codes as u16. */
-static const void *unpack(enum sample_type type, const struct workspace *space,
-                          const struct excerpt *excerpt, uint64_t index, size_t stride)
-{
-    switch (type) {
-    case SAMPLE_MONO10P:
-        return unpack_as(SAMPLE_MONO10P, space, excerpt, index, stride);
-    case SAMPLE_MONO12P:
-        return unpack_as(SAMPLE_MONO12P, space, excerpt, index, stride);
-    case SAMPLE_MONO14P:
-        return unpack_as(SAMPLE_MONO14P, space, excerpt, index, stride);
-    case SAMPLE_MONO10PACKED:
-        return unpack_as(SAMPLE_MONO10PACKED, space, excerpt, index, stride);
-    case SAMPLE_MONO12PACKED:
-        return unpack_as(SAMPLE_MONO12PACKED, space, excerpt, index, stride);
-    case SAMPLE_RAW10:
-        return unpack_as(SAMPLE_RAW10, space, excerpt, index, stride);
-    case SAMPLE_RAW12:
-        return unpack_as(SAMPLE_RAW12, space, excerpt, index, stride);
-    case SAMPLE_RAW14:
-        return unpack_as(SAMPLE_RAW14, space, excerpt, index, stride);
-    default:
-        return unpack_as(SAMPLE_MSB12, space, excerpt, index, stride);
-    }
-}
-
-SHARED_INLINE void gather_every(size_t stride, size_t size, const char *restrict from, size_t count,
-                                char *restrict to)
-{
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + i * stride * size, size);
-}
-
-SHARED_INLINE void gather_sized(size_t size, size_t stride, const char *from, size_t count,
-                                char *to)
-{
-    if (stride == 2)
-        gather_every(2, size, from, count, to);
-    else if (stride == 4)
-        gather_every(4, size, from, count, to);
-    else
-        gather_every(stride, size, from, count, to);
-}
-
-/* Copies every stride-th sample of `size` bytes. */
-static void gather(size_t size, size_t stride, const char *from, size_t count, char *to)
-{
-    switch (size) {
-    case 1:
-        return gather_sized(1, stride, from, count, to);
-    case 2:
-        return gather_sized(2, stride, from, count, to);
-    case 3:
-        return gather_every(stride, 3, from, count, to);
-    case 4:
-        return gather_sized(4, stride, from, count, to);
-    case 8:
-        return gather_every(stride, 8, from, count, to);
-    default:
-        return gather_every(stride, 16, from, count, to);
-    }
-}
+/* Sums kept side by side, so that no addition waits for the one before. */
+#define PARTIAL_SUMS (2 * LANES)
 
 /* fetch_code() for unpacked codes, with loads of their own width, which vectorise. */
 SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, const uint8_t *codes,
@@ -157,69 +38,221 @@ SHARED_INLINE double fetch_f64(bool big_endian, const uint8_t *codes, size_t ind
     return value;
 }
 
-SHARED_INLINE void decode_ordered(enum sample_type type, bool big_endian,
-                                  struct step_decoder decoder, const uint8_t *restrict codes,
-                                  size_t count, float *restrict to)
+/* How the codes of a channel are read. Constant `type` and `big_endian` leave no branch. */
+struct reading {
+    enum sample_type type;
+    bool big_endian;
+    uint32_t left;
+    uint32_t right;
+    const uint8_t *codes;
+    size_t count;
+};
+
+/* Whether float32 holds every code exactly. */
+SHARED_INLINE bool is_narrow(enum sample_type type)
 {
-    for (size_t i = 0; i < count; i++)
-        to[i] = type == SAMPLE_F64
-                    ? step_level_wide(&decoder, fetch_f64(big_endian, codes, i))
-                    : step_decode(type, &decoder, fetch_narrow(type, big_endian, codes, i));
+    return type != SAMPLE_S32 && type != SAMPLE_U32 && type != SAMPLE_F64;
 }
 
-SHARED_INLINE void decode_as(enum sample_type type, bool big_endian,
-                             const struct step_decoder *decoder, const void *codes, size_t count,
-                             float *to)
+SHARED_INLINE bool is_narrow_integer(enum sample_type type)
 {
-    if (big_endian && sample_type_bits(type) > 8)
-        decode_ordered(type, true, *decoder, codes, count, to);
-    else
-        decode_ordered(type, false, *decoder, codes, count, to);
+    return is_narrow(type) && type != SAMPLE_F32;
 }
 
-static void decode(struct format format, const struct step_decoder *decoder, const void *codes,
-                   size_t count, float *to)
+/* Of a u32, the code less 2^31, since processors convert only signed integers quickly. */
+SHARED_INLINE int32_t integer_at(struct reading reading, size_t index)
 {
-    switch (format.type) {
-    case SAMPLE_U8:
-        return decode_as(SAMPLE_U8, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_S8:
-        return decode_as(SAMPLE_S8, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_S16:
-        return decode_as(SAMPLE_S16, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_S24:
-        return decode_as(SAMPLE_S24, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_S32:
-        return decode_as(SAMPLE_S32, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_U32:
-        return decode_as(SAMPLE_U32, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_F32:
-        return decode_as(SAMPLE_F32, format.big_endian, decoder, codes, count, to);
-    case SAMPLE_F64:
-        return decode_as(SAMPLE_F64, format.big_endian, decoder, codes, count, to);
-    default: /* u16, and whatever was packed */
-        return decode_as(SAMPLE_U16, format.big_endian, decoder, codes, count, to);
-    }
+    uint32_t top = fetch_narrow(reading.type, reading.big_endian, reading.codes, index)
+                   << reading.left;
+
+    if (sample_type_is_signed(reading.type))
+        return (int32_t)top >> reading.right;
+    return (int32_t)(top >> reading.right ^ (reading.type == SAMPLE_U32 ? 1U << 31 : 0));
 }
 
-void decode_samples(const struct backend_plan *plan, const struct workspace *space,
-                    const struct step_decoder *decoder, const struct excerpt *excerpt, float *to)
+SHARED_INLINE float narrow_at(struct reading reading, size_t index)
 {
-    const struct geometry *input = &plan->recipe->contract.input;
-    uint64_t index = code_index(input, decoder->channel, excerpt->first);
-    size_t stride = input->planar ? 1 : input->channels;
-    const void *codes;
+    if (reading.type == SAMPLE_F32)
+        return step_float_of_bits(
+            fetch_narrow(reading.type, reading.big_endian, reading.codes, index));
+    return (float)integer_at(reading, index);
+}
 
-    if (format_is_packed(input->format)) {
-        codes = unpack(input->format.type, space, excerpt, index, stride);
-    } else {
-        size_t size = sample_type_bits(input->format.type) / 8;
+SHARED_INLINE double wide_at(struct reading reading, size_t index)
+{
+    if (reading.type == SAMPLE_F64)
+        return fetch_f64(reading.big_endian, reading.codes, index);
+    if (reading.type == SAMPLE_F32)
+        return narrow_at(reading, index);
+    return integer_at(reading, index) + (reading.type == SAMPLE_U32 ? 0x1p31 : 0);
+}
 
-        codes = (const char *)excerpt->data + excerpt->line_bit / 8 + index * size;
-        if (stride > 1) {
-            gather(size * plan->components, stride, codes, excerpt->count, space->codes);
-            codes = space->codes;
+/* Of the codes with even and with odd numbers. No partial sum takes more than 32 bits hold. */
+SHARED_INLINE void sum_integers(struct reading reading, double sums[2])
+{
+    size_t stretch = (size_t)PARTIAL_SUMS << (30 - sample_type_bits(reading.type));
+    size_t whole = reading.count / PARTIAL_SUMS * PARTIAL_SUMS;
+    int64_t totals[2] = {0};
+
+    for (size_t first = 0; first < whole; first += stretch) {
+        int32_t partial[PARTIAL_SUMS] = {0};
+
+        for (size_t start = first; start < min_u64(first + stretch, whole); start += PARTIAL_SUMS)
+#pragma GCC unroll 1
+            for (size_t i = 0; i < PARTIAL_SUMS; i++)
+                partial[i] += integer_at(reading, start + i);
+        for (size_t i = 0; i < PARTIAL_SUMS; i += 2) {
+            totals[0] += partial[i];
+            totals[1] += partial[i + 1];
         }
     }
-    decode(input->format, decoder, codes, (size_t)excerpt->count * plan->components, to);
+    for (size_t i = whole; i < reading.count; i++)
+        totals[i % 2] += integer_at(reading, i);
+    sums[0] = (double)totals[0];
+    sums[1] = (double)totals[1];
+}
+
+/* The same for any codes, each less one of `pivots`. */
+SHARED_INLINE void sum_differences(struct reading reading, const double pivots[2], double sums[2])
+{
+    size_t whole = reading.count / PARTIAL_SUMS * PARTIAL_SUMS;
+    double partial[PARTIAL_SUMS] = {0};
+    double repeated[PARTIAL_SUMS];
+
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
+        repeated[i] = pivots[i % 2];
+    for (size_t start = 0; start < whole; start += PARTIAL_SUMS)
+#pragma GCC unroll 1
+        for (size_t i = 0; i < PARTIAL_SUMS; i++)
+            partial[i] += wide_at(reading, start + i) - repeated[i];
+    for (size_t i = whole; i < reading.count; i++)
+        partial[i - whole] += wide_at(reading, i) - pivots[i % 2];
+    for (size_t i = 0; i < PARTIAL_SUMS; i += 2) {
+        sums[0] += partial[i];
+        sums[1] += partial[i + 1];
+    }
+}
+
+/* Wide codes are summed from the first of them, or float64 too would round off a small signal. */
+SHARED_INLINE void find_mean(struct reading reading, const struct backend_plan *plan,
+                             struct origin *mean)
+{
+    double sums[2] = {0};
+
+    *mean = (struct origin){0};
+    if (!is_narrow(reading.type)) {
+        mean->code[0] = wide_at(reading, 0);
+        mean->code[1] = wide_at(reading, plan->components - 1);
+    }
+    if (is_narrow_integer(reading.type))
+        sum_integers(reading, sums);
+    else
+        sum_differences(reading, mean->code, sums);
+    if (plan->components == 1)
+        sums[0] = sums[1] = sums[0] + sums[1];
+    for (size_t i = 0; i < 2; i++)
+        mean->fraction[i] = sums[i] / plan->recipe->contract.length;
+    origin_round(mean, plan->short_codes.bias);
+}
+
+SHARED_INLINE void decode_narrow(struct reading reading, const struct origin *origin, float scale,
+                                 float *restrict to)
+{
+    const float high[] = {origin->high[0], origin->high[1]};
+    const float low[] = {origin->low[0], origin->low[1]};
+
+    for (size_t i = 0; i < reading.count / 2; i++) {
+        to[2 * i] = (narrow_at(reading, 2 * i) - high[0] - low[0]) * scale;
+        to[2 * i + 1] = (narrow_at(reading, 2 * i + 1) - high[1] - low[1]) * scale;
+    }
+    if (reading.count % 2)
+        to[reading.count - 1] = (narrow_at(reading, reading.count - 1) - high[0] - low[0]) * scale;
+}
+
+SHARED_INLINE float wide_sample(struct reading reading, size_t index, const struct origin *origin,
+                                size_t component, double scale)
+{
+    return (
+        float)((wide_at(reading, index) - origin->code[component] - origin->fraction[component]) *
+               scale);
+}
+
+SHARED_INLINE void decode_wide(struct reading reading, struct origin origin, double scale,
+                               float *restrict to)
+{
+    for (size_t i = 0; i < reading.count / 2; i++) {
+        to[2 * i] = wide_sample(reading, 2 * i, &origin, 0, scale);
+        to[2 * i + 1] = wide_sample(reading, 2 * i + 1, &origin, 1, scale);
+    }
+    if (reading.count % 2)
+        to[reading.count - 1] = wide_sample(reading, reading.count - 1, &origin, 0, scale);
+}
+
+SHARED_INLINE void decode(struct reading reading, const struct chain *chain,
+                          const struct origin *origin)
+{
+    if (!is_narrow(reading.type))
+        decode_wide(reading, *origin, chain->channel->decoder->scale, chain->space->samples);
+    else if (!is_short_code(reading.type, reading.big_endian))
+        decode_narrow(reading, origin, chain->channel->scale, chain->space->samples);
+}
+
+SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
+                                        const struct chain *chain, const void *codes)
+{
+    const struct step_decoder *decoder = chain->channel->decoder;
+
+    return (struct reading){type,           big_endian, decoder->left,
+                            decoder->right, codes,      chain->plan->line_floats};
+}
+
+#define READ_AS(type, function, ...)                                                               \
+    (sample_type_bits(type) > 8 && chain->plan->recipe->contract.input.format.big_endian           \
+         ? function(reading_as(type, true, chain, codes), __VA_ARGS__)                             \
+         : function(reading_as(type, false, chain, codes), __VA_ARGS__))
+
+/* Returns from a call of `function` with the reading of `codes`. Packed ones are u16 by now. */
+#define RETURN_READING(...)                                                                        \
+    switch (chain->plan->recipe->contract.input.format.type) {                                     \
+    case SAMPLE_U8:                                                                                \
+        return READ_AS(SAMPLE_U8, __VA_ARGS__);                                                    \
+    case SAMPLE_S8:                                                                                \
+        return READ_AS(SAMPLE_S8, __VA_ARGS__);                                                    \
+    case SAMPLE_S16:                                                                               \
+        return READ_AS(SAMPLE_S16, __VA_ARGS__);                                                   \
+    case SAMPLE_S24:                                                                               \
+        return READ_AS(SAMPLE_S24, __VA_ARGS__);                                                   \
+    case SAMPLE_S32:                                                                               \
+        return READ_AS(SAMPLE_S32, __VA_ARGS__);                                                   \
+    case SAMPLE_U32:                                                                               \
+        return READ_AS(SAMPLE_U32, __VA_ARGS__);                                                   \
+    case SAMPLE_F32:                                                                               \
+        return READ_AS(SAMPLE_F32, __VA_ARGS__);                                                   \
+    case SAMPLE_F64:                                                                               \
+        return READ_AS(SAMPLE_F64, __VA_ARGS__);                                                   \
+    default:                                                                                       \
+        return READ_AS(SAMPLE_U16, __VA_ARGS__);                                                   \
+    }
+
+void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean)
+{
+    RETURN_READING(find_mean, chain->plan, mean)
+}
+
+static void decode_others(const struct chain *chain, const void *codes, const struct origin *origin)
+{
+    RETURN_READING(decode, chain, origin)
+}
+
+void decode_codes(const struct chain *chain, const void *codes, const struct level *level)
+{
+    const float *background = level->background;
+    float *x = chain->space->samples;
+    size_t count = chain->plan->line_floats;
+
+    if (chain->plan->short_codes.bytes)
+        return short_codes_to_samples(chain, codes, level);
+    decode_others(chain, codes, level->origin);
+    for (size_t i = 0; background && i < count; i += LANES)
+        floats_store(x + i, floats_load(x + i) - floats_load(background + i));
 }

@@ -1,170 +1,121 @@
 /* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
 #include "daemon/engine/cpu/loops.h"
 
-/* Of one line. Over more, the processor's own prefetcher is up to speed. */
+/* Of one line and channel. Over more, the processor's own prefetcher is up to speed. */
 #define PREFETCH_BYTES (16 * KIB)
 
-/* A place in a list of pieces. It moves only forward, and past a piece's end only when settled. */
-struct cursor {
-    const struct piece *piece;
-    uint64_t line;
-    uint64_t sample;
-};
-
-/* One channel's way through a part. */
+/* The way of a group of channels through a part. */
 struct walk {
     const struct backend_plan *plan;
     const struct workspace *space;
     const struct part *part;
-    uint32_t channel;                   /* of the output */
-    const struct step_decoder *decoder; /* that channel's */
+    uint32_t first_channel; /* of the output */
+    uint32_t channels;
     struct cursor input;
     struct cursor output;
-    uint64_t run_lines; /* those that the open run has had, in this part or before */
+    uint64_t run_lines;    /* those that the open run has had, in this part or before */
+    uint64_t stored_lines; /* this frame's first lines, whose bins its study has left */
     bool in_head;
 };
 
-static void settle(struct cursor *cursor)
+/* A line of the signal, and the input that the line after it will need. */
+struct line {
+    struct line_source source;
+    uintptr_t next; /* not a pointer, since it may lie past a piece, which a prefetch forgives */
+};
+
+static struct chain chain_of(const struct walk *walk, uint32_t member)
 {
-    while (cursor->line >= cursor->piece->lines) {
-        cursor->line -= cursor->piece->lines;
-        cursor->piece++;
-    }
+    return (struct chain){walk->plan, walk->space,
+                          &walk->plan->channels[walk->first_channel + member],
+                          &walk->space->states[member]};
 }
 
-static void skip_samples(struct cursor *cursor, uint64_t count, uint32_t line_samples)
+/* The line at `input`, which moves on to the next. */
+SHARED_INLINE struct line take_line(const struct backend_plan *plan, struct cursor *input)
 {
-    if (count == line_samples) {
-        cursor->line++;
-        return;
-    }
-    cursor->sample += count;
-    cursor->line += cursor->sample / line_samples;
-    cursor->sample %= line_samples;
-}
-
-/* Decodes the line at `input` into `samples`, and moves on to the next. */
-static void read_line(const struct walk *walk, struct cursor *input)
-{
-    const struct backend_plan *plan = walk->plan;
     const struct contract *contract = &plan->recipe->contract;
-    float *to = walk->space->samples;
 
-    settle(input);
+    cursor_settle(input);
 
-    struct cursor from = *input;
+    struct line line = {.source.start = *input};
 
-    for (uint32_t left = contract->length; left > 0; from.line++, from.sample = 0) {
-        settle(&from);
-
-        struct excerpt excerpt = {
-            .data = from.piece->data,
-            .line_bit = piece_line_bit(from.piece, contract->input.line_bits, from.line),
-            .first = contract->kept.first_sample + (uint32_t)from.sample,
-            .count = (uint32_t)min_u64(left, contract->kept.samples - from.sample),
-        };
-
-        decode_samples(plan, walk->space, walk->decoder, &excerpt, to);
-        to += (size_t)excerpt.count * plan->components;
-        left -= excerpt.count;
-    }
-    skip_samples(input, contract->hop, contract->kept.samples);
+    if (plan->sample_stride && input->sample + contract->length <= contract->kept.samples)
+        line.source.data = (const char *)input->piece->data +
+                           cursor_line_bit(input, &contract->input) / 8 +
+                           input->sample * plan->sample_stride;
+    cursor_skip(input, contract->hop, contract->kept.samples);
+    line.next = (uintptr_t)input->piece->data + cursor_line_bit(input, &contract->input) / 8 +
+                input->sample * plan->sample_stride;
+    return line;
 }
 
-/* An address and not a pointer, since it may lie past a piece's end, which a prefetch forgives. */
 static void prefetch(uintptr_t address, size_t bytes)
 {
-    for (size_t done = 0; done < bytes; done += CACHE_LINE)
+    for (size_t done = 0; done < min_u64(bytes, PREFETCH_BYTES); done += CACHE_LINE)
         __builtin_prefetch((const void *)(address + done));
 }
 
-/* Asks for those samples of the line at `input` that the line before it did not have. */
-static void prefetch_input(const struct walk *walk, const struct cursor *input)
+/* The transform touches only the cache, so memory fetches the next line meanwhile. */
+SHARED_INLINE void transform_line(const struct chain *chain, struct line *line)
 {
-    const struct contract *contract = &walk->plan->recipe->contract;
-    const struct geometry *geometry = &contract->input;
-    uint32_t fresh = (uint32_t)min_u64(contract->hop, contract->length);
-    uint32_t first =
-        contract->kept.first_sample + (uint32_t)input->sample + contract->length - fresh;
-    uint64_t code_bits = sample_type_bits(geometry->format.type);
-    uint64_t bit = piece_line_bit(input->piece, geometry->line_bits, input->line) +
-                   code_index(geometry, walk->decoder->channel, first) * code_bits;
-
-    if (geometry->planar || walk->channel == 0)
-        prefetch((uintptr_t)input->piece->data + bit / 8,
-                 min_u64(code_index(geometry, 0, fresh) * code_bits / 8, PREFETCH_BYTES));
-}
-
-/* Where this channel goes in line `line` of the output's piece, in bytes. */
-static size_t output_offset(const struct walk *walk, uint64_t line)
-{
-    return (line * walk->plan->recipe->contract.output.channels + walk->channel) *
-           walk->plan->channel_bytes;
-}
-
-/* Asks for half 0 or 1 of the place of the result after this one. */
-static void prefetch_output(const struct walk *walk, size_t half)
-{
-    size_t bytes = min_u64(walk->plan->channel_bytes, PREFETCH_BYTES) / 2;
-
-    if (!contract_has_runs(&walk->plan->recipe->contract) && !streams_results(walk->plan))
-        prefetch((uintptr_t)walk->output.piece->data + output_offset(walk, walk->output.line + 1) +
-                     half * bytes,
-                 bytes);
-}
-
-/*
- * Takes the line at `input` as far as `bins`, and moves on to the next. The transform touches only
- * the cache, so memory fetches the next line meanwhile, in bursts that its queues can take.
- */
-static void transform_line(const struct walk *walk, struct cursor *input)
-{
-    const struct backend_plan *plan = walk->plan;
-    const struct workspace *space = walk->space;
-
-    read_line(walk, input);
-    subtract_background(plan, space);
-    shape_signal(plan, space);
-    prefetch_input(walk, input);
-    fftwf_execute_dft(plan->transform, (fftwf_complex *)space->signal,
-                      (fftwf_complex *)space->transformed);
-    prefetch_output(walk, 0);
-    keep_bins(plan, space);
-    prefetch_output(walk, 1);
+    prepare_signal(chain, fetch_codes(chain, &line->source));
+    prefetch(line->next + chain->channel->fresh_byte, chain->plan->fresh_bytes);
+    transform_signal(&chain->plan->fft, chain->space);
 }
 
 static void find_frame_mean(const struct walk *walk)
 {
-    const struct workspace *space = walk->space;
-    size_t count = walk->plan->line_floats;
     struct cursor input = walk->input;
     uint32_t lines = input.piece->lines;
 
-    memset(space->sample_sums, 0, count * sizeof(double));
-    for (uint32_t line = 0; line < lines; line++) {
-        read_line(walk, &input);
-        add_samples(walk->plan, space);
+    for (uint32_t number = 0; number < lines; number++) {
+        struct line line = take_line(walk->plan, &input);
+
+        for (uint32_t member = 0; member < walk->channels; member++) {
+            struct chain chain = chain_of(walk, member);
+
+            add_to_frame_mean(&chain, fetch_codes(&chain, &line.source), number == 0);
+            if (number == lines - 1)
+                finish_frame_mean(&chain, lines);
+        }
     }
-    for (size_t i = 0; i < count; i++)
-        space->frame_mean[i] = (float)(space->sample_sums[i] / lines);
 }
 
-/* Costs a second transform of each line, and so no memory that grows with the frame. */
-static void find_fixed_pattern(const struct walk *walk)
+static void store_bins(const struct chain *chain, struct planes bins, size_t line)
+{
+    struct planes stored = stored_planes(chain->plan, chain->state, line);
+
+    for (size_t i = 0; i < chain->plan->bin_count; i += LANES)
+        planes_store(stored, i, planes_load(bins, i));
+}
+
+static void find_fixed_pattern(struct walk *walk)
 {
     struct cursor input = walk->input;
-    uint32_t lines = input.piece->lines / FIXED_PATTERN_RUNS;
+    uint32_t run_lines = input.piece->lines / FIXED_PATTERN_RUNS;
+    uint32_t lines = run_lines * FIXED_PATTERN_RUNS;
 
-    for (uint32_t run = 0; run < FIXED_PATTERN_RUNS; run++) {
-        for (uint32_t line = 0; line < lines; line++) {
-            transform_line(walk, &input);
-            add_moments(walk->plan, walk->space);
+    for (uint32_t number = 0; number < lines; number++) {
+        struct line line = take_line(walk->plan, &input);
+
+        for (uint32_t member = 0; member < walk->channels; member++) {
+            struct chain chain = chain_of(walk, member);
+            transform_line(&chain, &line);
+
+            struct planes bins = keep_bins(walk->plan, walk->space);
+
+            add_moments(&chain, bins);
+            if (walk->plan->stores_bins)
+                store_bins(&chain, bins, number);
+            if ((number + 1) % run_lines == 0)
+                choose_pattern(&chain, run_lines, number < run_lines);
         }
-        choose_pattern(walk->plan, walk->space, lines, run == 0);
     }
+    walk->stored_lines = walk->plan->stores_bins ? lines : 0;
 }
 
-static void study_frame(const struct walk *walk)
+static void study_frame(struct walk *walk)
 {
     if (walk->plan->recipe->background.kind == BACKGROUND_FRAME_MEAN)
         find_frame_mean(walk);
@@ -172,59 +123,102 @@ static void study_frame(const struct walk *walk)
         find_fixed_pattern(walk);
 }
 
-static void *take_output(struct walk *walk)
+/* Where the group's first channel goes in the next line of the output. */
+static char *take_output(struct walk *walk)
 {
-    settle(&walk->output);
-    return (char *)walk->output.piece->data + output_offset(walk, walk->output.line++);
+    const struct backend_plan *plan = walk->plan;
+
+    cursor_settle(&walk->output);
+    return (char *)walk->output.piece->data +
+           (walk->output.line++ * plan->recipe->contract.output.channels + walk->first_channel) *
+               plan->channel_bytes;
 }
 
-/* Hands on `run_sums`, to `sums` where the run is not whole, and empties them. */
+/* Asks for what the result after the one at `to` will not stream. */
+static void prefetch_output(const struct backend_plan *plan, const char *to)
+{
+    uintptr_t next = (uintptr_t)to + plan->channel_bytes;
+
+    if (!streams_results(plan))
+        prefetch(next, plan->channel_bytes);
+    else if (plan->channel_bytes % CACHE_LINE)
+        prefetch(next + plan->channel_bytes, 1);
+}
+
+/* Into `sums` where the run is not whole. */
 static void close_run(struct walk *walk, const struct piece *sums)
 {
-    size_t bytes = walk->plan->bin_count * sizeof(double);
+    const struct backend_plan *plan = walk->plan;
+    char *to = sums ? NULL : take_output(walk);
 
-    if (sums)
-        memcpy((char *)sums->data + walk->channel * bytes, walk->space->run_sums, bytes);
-    else
-        write_run(walk->plan, walk->space, take_output(walk));
-    memset(walk->space->run_sums, 0, bytes);
+    for (size_t member = 0; member < walk->channels; member++) {
+        struct chain chain = chain_of(walk, (uint32_t)member);
+
+        if (sums)
+            hand_on_run(&chain,
+                        (double *)sums->data + (walk->first_channel + member) * plan->bin_count);
+        else
+            finish_run(&chain, to + member * plan->channel_bytes);
+    }
     walk->run_lines = 0;
     walk->in_head = false;
 }
 
-/* `lines` ends with a run, or with the part. */
-static void walk_lines(struct walk *walk, uint64_t lines)
+/* Writes the result to `to`, or adds it to the run. Its bins are `stored`, or in `spectrum`. */
+SHARED_INLINE void finish_line(const struct chain *chain, struct planes stored, char *to)
+{
+    const float *powers = NULL;
+
+    if (chain->plan->recipe->scale.kind != SCALE_COMPLEX)
+        powers = stored.re ? powers_of_bins(chain, stored) : powers_of_spectrum(chain);
+    if (powers)
+        return to ? write_powers(chain, powers, to) : add_powers(chain, powers);
+
+    struct planes bins =
+        correct_bins(chain, stored.re ? stored : keep_bins(chain->plan, chain->space));
+
+    return to ? write_bins(chain, bins, to) : add_bins(chain, bins);
+}
+
+static void walk_line(struct walk *walk)
 {
     const struct backend_plan *plan = walk->plan;
-    const struct contract *contract = &plan->recipe->contract;
+    struct line line = take_line(plan, &walk->input);
+    uint64_t number = line.source.start.line;
+    char *to = contract_has_runs(&plan->recipe->contract) ? NULL : take_output(walk);
 
-    for (uint64_t line = 0; line < lines; line++) {
-        settle(&walk->input);
+    for (uint32_t member = 0; member < walk->channels; member++) {
+        struct chain chain = chain_of(walk, member);
+        struct planes stored = {0};
+
+        if (number < walk->stored_lines)
+            stored = stored_planes(plan, chain.state, number);
+        else
+            transform_line(&chain, &line);
+        if (to)
+            prefetch_output(plan, to);
+        else if (walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0)
+            end_stretch(&chain);
+        finish_line(&chain, stored, to);
+        if (to)
+            to += plan->channel_bytes;
+    }
+}
+
+static void walk_lines(struct walk *walk)
+{
+    const struct contract *contract = &walk->plan->recipe->contract;
+
+    for (uint64_t left = walk->part->lines; left > 0; left--) {
+        cursor_settle(&walk->input);
         if (walk->input.line == 0)
             study_frame(walk);
-        transform_line(walk, &walk->input);
-        correct_bins(plan, walk->space);
-        if (!contract_has_runs(contract)) {
-            write_bins(plan, walk->space, take_output(walk));
-            continue;
-        }
-        add_powers(plan, walk->space, walk->space->run_sums);
-        if (++walk->run_lines == contract->run_lines)
+        walk_line(walk);
+        if (contract_has_runs(contract) && ++walk->run_lines == contract->run_lines)
             close_run(walk, walk->in_head ? &walk->part->head : NULL);
     }
     if (walk->run_lines > 0)
         close_run(walk, walk->in_head ? &walk->part->head : &walk->part->tail);
-}
-
-/* A tile ends with a run, so that the sums of one channel at a time are enough. */
-static uint64_t tile_lines(const struct walk *walk, uint64_t left)
-{
-    const struct contract *contract = &walk->plan->recipe->contract;
-
-    if (contract->whole_frames)
-        return left;
-    return min_u64(left, round_up(walk->run_lines + walk->plan->tile_lines, contract->run_lines) -
-                             walk->run_lines);
 }
 
 static void run_part(const struct backend_plan *plan, const struct workspace *space,
@@ -232,29 +226,23 @@ static void run_part(const struct backend_plan *plan, const struct workspace *sp
 {
     const struct contract *contract = &plan->recipe->contract;
     uint64_t position = part->phase + part->first_line;
-    struct walk walk = {
-        .plan = plan,
-        .space = space,
-        .part = part,
-        .input = {.piece = part->inputs},
-        .output = {.piece = part->outputs, .line = divide_up(position, contract->run_lines)},
-        .run_lines = position % contract->run_lines,
-        .in_head = position % contract->run_lines != 0,
-    };
 
-    skip_samples(&walk.input, part->start + part->first_line * contract->hop,
-                 contract->kept.samples);
-    for (uint64_t left = part->lines; left > 0;) {
-        const struct walk tile = walk;
-        uint64_t lines = tile_lines(&tile, left);
+    for (uint32_t first = 0; first < contract->output.channels; first += plan->group) {
+        struct walk walk = {
+            .plan = plan,
+            .space = space,
+            .part = part,
+            .first_channel = first,
+            .channels = (uint32_t)min_u64(plan->group, contract->output.channels - first),
+            .input = {.piece = part->inputs},
+            .output = {.piece = part->outputs, .line = divide_up(position, contract->run_lines)},
+            .run_lines = position % contract->run_lines,
+            .in_head = position % contract->run_lines != 0,
+        };
 
-        for (uint32_t channel = 0; channel < contract->output.channels; channel++) {
-            walk = tile;
-            walk.channel = channel;
-            walk.decoder = recipe_decoder(plan->recipe, channel);
-            walk_lines(&walk, lines);
-        }
-        left -= lines;
+        cursor_skip(&walk.input, part->start + part->first_line * contract->hop,
+                    contract->kept.samples);
+        walk_lines(&walk);
     }
     streams_finish();
 }

@@ -7,7 +7,7 @@
 #include "daemon/engine/cpu/plan.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <pthread.h>
 #include <string.h>
 
 #define ROUND_NS (10 * NS_PER_MS)

@@ -6,7 +6,7 @@ loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math
 variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   variants += {
-    'avx2': ['-mavx2'],
+    'avx2': ['-mavx2', '-mfma'],
     'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
   }
 endif
@@ -14,12 +14,15 @@ endif
 loop_libs = []
 foreach name, flags : variants
   loop_libs += static_library('loops-' + name,
-    'loops_bins.c', 'loops_decode.c', 'loops_part.c', 'loops_signal.c',
+    'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_fetch.c',
+    'loops_fft.c', 'loops_part.c', 'loops_power.c', 'loops_scale.c', 'loops_short.c',
+    'loops_signal.c', 'loops_unpack.c',
     c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [recipe_dep, fftw_dep])
 endforeach
 
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
-cpu_backend_lib = static_library('cpu-backend', 'backend.c', 'choice.c', 'measure.c', 'plan.c',
+cpu_backend_lib = static_library('cpu-backend',
+  'backend.c', 'block.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c', 'workspace.c',
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 

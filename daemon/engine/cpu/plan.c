@@ -1,117 +1,130 @@
 /* Makes and frees the CPU back end's plans. */
 #include "daemon/engine/cpu/plan.h"
 
-#include "daemon/engine/protocol.h"
+#include "daemon/engine/cpu/workspace.h"
 
 #include <errno.h>
+#include <float.h>
 #include <stdlib.h>
-#include <string.h>
 
+#define LEAST_ORDINARY_PEAK 0x1p-60F
 #define CPU_STEPS                                                                                  \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
-#define TILE_BYTES (256 * KIB)
-/* FFTW allocates up to this many times its output while it runs a size with a large prime factor.
- */
-#define FFTW_APPETITE 4
 
-/* Deals out a block. With no block it only counts, so one function both measures and lays out. */
-struct dealer {
-    char *block;
-    uint64_t bytes;
-};
-
-static void *deal(struct dealer *dealer, bool needed, uint64_t count, size_t size)
+static size_t fold_twiddle_count(const struct backend_plan *plan)
 {
-    const uint64_t margin = ARRAY_MARGIN * sizeof(float);
-    uint64_t start = dealer->bytes + margin;
-
-    if (!needed)
-        return NULL;
-    dealer->bytes = round_up(start + count * size + margin, CACHE_LINE);
-    return dealer->block ? dealer->block + start : NULL;
+    return plan->fft.points / 2 + plan->variant->lanes;
 }
 
-static struct planes deal_planes(struct dealer *dealer, bool needed, uint64_t count)
-{
-    struct planes planes;
-
-    planes.re = deal(dealer, needed, count, sizeof(float));
-    planes.im = deal(dealer, needed, count, sizeof(float));
-    return planes;
-}
-
-/* Zeroed, which also takes the page faults now and not during a frame. */
-static void *allocate_block(uint64_t bytes)
-{
-    void *block = aligned_alloc(CACHE_LINE, bytes);
-
-    return block ? memset(block, 0, bytes) : NULL;
-}
-
-static uint64_t lay_out_tables(struct backend_plan *plan)
+static void lay_out_tables(struct backend_plan *plan, struct block *block)
 {
     const struct recipe *recipe = plan->recipe;
-    struct dealer dealer = {.block = plan->block};
+    size_t weights = divide_up(recipe->resample.length, plan->halved ? 2 : 1);
     size_t bins = plan->bin_count;
 
-    plan->twiddles = deal_planes(&dealer, plan->halved, bins);
-    plan->pattern = deal_planes(&dealer, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
-    plan->tap_bases =
-        deal(&dealer, recipe->resample.taps,
-             divide_up(recipe->resample.length, plan->variant->lanes), sizeof(*plan->tap_bases));
-    return dealer.bytes;
+    plan->channels =
+        block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
+    plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
+                                  plan->line_floats, sizeof(float));
+    plan->neighbour_weights = block_take(block, recipe->background.kind == BACKGROUND_HIGHPASS,
+                                         plan->line_floats, sizeof(float));
+    plan->window.re = block_take(block, true, weights, sizeof(float));
+    plan->window.im =
+        block_take(block, plan->halved || recipe->window.is_complex, weights, sizeof(float));
+    plan->twiddles = block_take_planes(block, plan->halved, bins);
+    plan->fold_twiddles = block_take_planes(block, plan->folds, fold_twiddle_count(plan));
+    plan->pattern =
+        block_take_planes(block, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
 }
 
-/* The two share their memory, which helps a line fit the first cache, unless zeros must last. */
-static void deal_signal_and_bins(struct dealer *dealer, const struct backend_plan *plan,
-                                 struct workspace *space)
-{
-    struct dealer for_bins = *dealer;
-
-    space->signal = deal(dealer, true, plan->points, sizeof(fftwf_complex));
-    if (plan->recipe->resample.length < plan->recipe->transform.size)
-        for_bins = *dealer;
-    space->bins = deal_planes(&for_bins, true, plan->bin_count);
-    dealer->bytes = max_u64(dealer->bytes, for_bins.bytes);
-}
-
-static uint64_t lay_out_workspace(const struct backend_plan *plan, struct workspace *space)
+static void fill_channel(const struct backend_plan *plan, const struct step_decoder *decoder,
+                         struct channel_plan *channel)
 {
     const struct recipe *recipe = plan->recipe;
     const struct geometry *input = &recipe->contract.input;
-    struct dealer dealer = {.block = space->block};
-    size_t values = plan->line_floats;
-    size_t bins = plan->bin_count;
-    bool packed = format_is_packed(input->format);
-    bool in_place = !recipe->resample.taps && (plan->halved || input->format.is_complex);
-    bool frame_mean = recipe->background.kind == BACKGROUND_FRAME_MEAN;
-    bool min_variance = recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
 
-    space->codes = deal(&dealer, packed || input->channels > 1, values,
-                        divide_up(format_value_bits(input->format), 8));
-    space->cells = deal(&dealer, packed, values / 4, sizeof(uint64_t));
-    deal_signal_and_bins(&dealer, plan, space);
-    space->samples = in_place ? space->signal : deal(&dealer, true, values, sizeof(float));
-    space->sample_sums = deal(&dealer, frame_mean || recipe->background.kind == BACKGROUND_HIGHPASS,
-                              values, sizeof(double));
-    space->frame_mean = deal(&dealer, frame_mean, values, sizeof(float));
-    space->split = deal_planes(&dealer, recipe->resample.taps && input->format.is_complex,
-                               recipe->contract.length);
-    space->resampled = deal_planes(&dealer, recipe->resample.taps, recipe->resample.length);
-    space->transformed = deal(&dealer, true, plan->points, sizeof(fftwf_complex));
-    space->pattern = deal_planes(&dealer, min_variance, bins);
-    space->pattern_sums = deal(&dealer, min_variance, bins, (PATTERN_SUMS + 1) * sizeof(double));
-    space->run_sums = deal(&dealer, contract_has_runs(&recipe->contract), bins, sizeof(double));
-    return dealer.bytes;
+    channel->decoder = decoder;
+    channel->scale = (float)decoder->scale;
+    channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
+                          plan->components * plan->sample_bytes;
+    for (uint32_t i = 0; i < 2; i++) {
+        struct background_origin origin = background_origin(
+            &recipe->background, decoder, input->format.type, i % plan->components);
+
+        channel->origin.code[i] = origin.code;
+        channel->level_rest[i] = (float)origin.rest;
+    }
+    origin_round(&channel->origin, plan->short_codes.bias);
+}
+
+/* Interleaved channels each ask for a slice of the next line, and planar ones for their own. */
+static void share_fresh_input(struct backend_plan *plan)
+{
+    const struct contract *contract = &plan->recipe->contract;
+    const struct geometry *input = &contract->input;
+    uint64_t code_bits = code_bits_of(input->format.type);
+    uint32_t fresh = (uint32_t)min_u64(contract->hop, contract->length);
+    uint32_t first = contract->kept.first_sample + contract->length - fresh;
+    uint32_t sharers = input->planar ? 1 : contract->output.channels;
+
+    plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
+    for (uint32_t i = 0; i < contract->output.channels; i++) {
+        uint32_t channel = input->planar ? plan->channels[i].decoder->channel : 0;
+
+        plan->channels[i].fresh_byte =
+            code_index(input, channel, first) * code_bits / 8 + i % sharers * plan->fresh_bytes;
+    }
+}
+
+static void fill_background(struct backend_plan *plan)
+{
+    const float *table = recipe_at(plan->recipe, plan->recipe->background.table);
+
+    for (size_t i = 0; i < plan->line_floats; i++) {
+        plan->background[i] = table[i];
+        plan->background_sums[i % plan->components] += table[i];
+    }
+}
+
+static void fill_neighbour_weights(const struct backend_plan *plan)
+{
+    const struct recipe *recipe = plan->recipe;
+
+    for (uint32_t i = 0; i < plan->line_floats; i++) {
+        struct neighbours around = background_neighbours(
+            &recipe->background, recipe->contract.length, i / plan->components);
+
+        plan->neighbour_weights[i] = (float)(1.0 / (around.high - around.low));
+    }
+}
+
+static void split_pairs(const float *from, size_t floats, float factor, struct planes to)
+{
+    for (size_t i = 0; i < floats; i++)
+        (i % 2 ? to.im : to.re)[i / 2] = from[i] * factor;
+}
+
+static void fill_window(const struct backend_plan *plan)
+{
+    const struct recipe *recipe = plan->recipe;
+    const float *window = recipe_at(recipe, recipe->window.table);
+    size_t length = recipe->resample.length;
+
+    if (plan->halved)
+        split_pairs(window, length, 0.5F, plan->window);
+    else if (recipe->window.is_complex)
+        split_pairs(window, 2 * length, 1, plan->window);
+    else
+        memcpy(plan->window.re, window, length * sizeof(*window));
 }
 
 static void find_spans(struct backend_plan *plan)
 {
     for (uint32_t bin = 0; bin < plan->bin_count;) {
-        uint32_t from = step_bin_index(&plan->recipe->bins, bin) % plan->points;
-        uint32_t count = (uint32_t)min_u64(plan->points - from, plan->bin_count - bin);
+        uint32_t from = step_bin_index(&plan->recipe->bins, bin) % plan->fft.points;
+        uint32_t count = (uint32_t)min_u64(plan->fft.points - from, plan->bin_count - bin);
 
         plan->spans[plan->span_count++] = (struct bin_span){bin, from, count};
         bin += count;
@@ -121,114 +134,126 @@ static void find_spans(struct backend_plan *plan)
 static void fill_bin_tables(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
-    const float *pattern = recipe_at(recipe, recipe->fixed_pattern.table);
 
     for (size_t bin = 0; bin < plan->bin_count; bin++) {
         uint32_t index = step_bin_index(&recipe->bins, (uint32_t)bin);
 
         if (step_bin_gain(&recipe->normalize, index) != recipe->normalize.gain)
             plan->edges[plan->edge_count++] = (uint32_t)bin;
-        if (plan->halved) {
-            double angle = -2 * M_PI * index / recipe->transform.size;
-
-            plan->twiddles.re[bin] = (float)(cos(angle) / 2);
-            /* sin(M_PI) is not quite 0, and the last bin of a real signal is real. */
-            plan->twiddles.im[bin] = index == plan->points ? 0 : (float)(sin(angle) / 2);
-        }
-        if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE) {
-            plan->pattern.re[bin] = pattern[2 * bin];
-            plan->pattern.im[bin] = pattern[2 * bin + 1];
-        }
+        if (plan->halved)
+            fft_twiddle(index, recipe->transform.size, &plan->twiddles.re[bin],
+                        &plan->twiddles.im[bin]);
     }
+    plan->edge_ratio = recipe->normalize.edge_gain / recipe->normalize.gain;
+    for (size_t k = 0; plan->folds && k < fold_twiddle_count(plan); k++)
+        fft_twiddle(k, recipe->transform.size, &plan->fold_twiddles.re[k],
+                    &plan->fold_twiddles.im[k]);
+    if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
+        split_pairs(recipe_at(recipe, recipe->fixed_pattern.table), 2 * (size_t)plan->bin_count, 1,
+                    plan->pattern);
 }
 
-/* A vector of values whose first taps lie within two vectors of samples needs no gathering. */
-static void find_tap_bases(struct backend_plan *plan)
+static bool make_tables(struct backend_plan *plan)
 {
-    const struct recipe *recipe = plan->recipe;
-    const int32_t *first = recipe_at(recipe, recipe->resample.first);
-    uint32_t lanes = plan->variant->lanes;
+    struct block block = {0};
 
-    for (uint32_t start = 0; start < recipe->resample.length; start += lanes) {
-        uint32_t count = (uint32_t)min_u64(lanes, recipe->resample.length - start);
-        int32_t low = first[start];
-        int32_t high = low;
-
-        for (uint32_t j = start; j < start + count; j++) {
-            low = first[j] < low ? first[j] : low;
-            high = first[j] > high ? first[j] : high;
-        }
-        plan->tap_bases[start / lanes] =
-            count == lanes && (uint32_t)(high - low) + TAPS_PER_LOAD(lanes) <= 2 * lanes
-                ? low
-                : SCATTERED;
-    }
-}
-
-static int make_tables(struct backend_plan *plan)
-{
-    plan->block = allocate_block(lay_out_tables(plan));
-    if (!plan->block)
-        return -ENOMEM;
-    lay_out_tables(plan);
+    lay_out_tables(plan, &block);
+    if (!block_allocate(&block))
+        return false;
+    plan->memory = block.memory;
+    lay_out_tables(plan, &block);
+    for (uint32_t i = 0; i < plan->recipe->contract.output.channels; i++)
+        fill_channel(plan, recipe_decoder(plan->recipe, i), &plan->channels[i]);
+    share_fresh_input(plan);
+    if (plan->background)
+        fill_background(plan);
+    if (plan->neighbour_weights)
+        fill_neighbour_weights(plan);
+    fill_window(plan);
     find_spans(plan);
     fill_bin_tables(plan);
-    if (plan->recipe->resample.taps)
-        find_tap_bases(plan);
-    return 0;
+    return true;
 }
 
-/*
- * One for each worker, unless that takes too much memory: then the workers take turns. The spare
- * must not wait for them, so it has its own wherever it can be given a line.
- */
-static int make_workspaces(struct backend_plan *plan, const struct backend *backend)
+static struct power_scale power_scale_of(const struct recipe *recipe)
 {
-    uint64_t bytes = lay_out_workspace(plan, &(struct workspace){0});
-    uint64_t peak = bytes + (uint64_t)FFTW_APPETITE * plan->points * sizeof(fftwf_complex);
-    uint32_t common = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
-    uint32_t count = common + !ticket_is_long(&plan->recipe->contract, 1);
+    double gain =
+        recipe->normalize.gain * sqrt(average_weight(&recipe->average, recipe->contract.run_lines));
+    double bits = 2 * (log2(gain) - recipe->scale.reference_log2);
 
-    plan->common_spaces = common;
-    plan->spare = backend->workers;
-    plan->spaces = calloc(count, sizeof(*plan->spaces));
-    if (!plan->spaces)
-        return -ENOMEM;
-    for (; plan->space_count < count; plan->space_count++) {
-        struct workspace *space = &plan->spaces[plan->space_count];
+    struct power_scale scale = {.least_peak = LEAST_ORDINARY_PEAK, .gain = (float)gain};
 
-        space->block = allocate_block(bytes);
-        if (!space->block)
-            return -ENOMEM;
-        lay_out_workspace(plan, space);
-        pthread_mutex_init(&space->lock, NULL);
-    }
-    return 0;
+    if (recipe->scale.kind != SCALE_DB)
+        return scale;
+    /* A float32's bits have room for one more bit of exponent, in the place of the sign. */
+    if (!(fabs(bits) < F32_EXPONENT_BIAS))
+        scale.least_peak = INFINITY;
+    else
+        scale.db_bits = ((uint32_t)(int32_t)rint(bits) << F32_MANTISSA_BITS) - F32_SQRT_HALF_BITS;
+    scale.db_rest = (float)((bits - rint(bits)) * STEP_DB_PER_BIT);
+    /* The logarithm takes a power that has run out for FLT_MIN, which must then be at the floor. */
+    if ((log2(FLT_MIN) + bits) * STEP_DB_PER_BIT > STEP_DB_FLOOR)
+        scale.least_power = FLT_MIN;
+    return scale;
 }
 
-static int fill_plan(struct backend_plan *plan, const struct backend *backend,
-                     const struct recipe *recipe)
+static struct short_codes short_codes_of(const struct recipe *recipe)
+{
+    struct format format = recipe->contract.input.format;
+    uint32_t shift = recipe->decode.shift;
+    uint32_t bits = recipe->decode.bits;
+
+    if (!is_short_code(format.type, format.big_endian))
+        return (struct short_codes){0};
+
+    uint32_t sign = format_is_signed(format) ? 1U << (bits - 1) : 0;
+    float constant = (float)(1U << (F32_MANTISSA_BITS - shift));
+
+    return (struct short_codes){
+        .bytes = (uint32_t)divide_up(sample_type_bits(format.type), 8),
+        .mask = ((1U << bits) - 1) << shift,
+        .constant = step_bits_of_float(constant) | sign << shift,
+        .bias = (double)constant + sign,
+    };
+}
+
+/* Which of the loops' shorter ways the recipe allows. */
+static void choose_shortcuts(struct backend_plan *plan)
+{
+    const struct recipe *recipe = plan->recipe;
+    uint32_t points = plan->fft.points;
+
+    plan->short_codes = short_codes_of(recipe);
+    plan->windows_codes = plan->short_codes.bytes && !recipe->resample.taps &&
+                          recipe->background.kind != BACKGROUND_HIGHPASS &&
+                          !recipe->window.is_complex && (plan->halved || plan->components == 2);
+    plan->folds = plan->halved && recipe->fixed_pattern.kind == FIXED_PATTERN_NONE &&
+                  points >= 2 * plan->variant->lanes && plan->bin_count > points / 2 &&
+                  recipe->bins.first + plan->bin_count <= points + 1;
+}
+
+static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
+                      const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
+    const struct geometry *input = &contract->input;
+    uint32_t lanes = backend->variant->lanes;
 
     plan->recipe = recipe;
     plan->variant = backend->variant;
-    plan->components = contract->input.format.is_complex ? 2 : 1;
-    plan->line_floats = (size_t)contract->length * plan->components;
+    plan->components = input->format.is_complex ? 2 : 1;
+    plan->line_floats = contract->length * plan->components;
+    plan->sample_bytes = (uint32_t)divide_up(format_sample_bits(input->format), 8);
+    if (!format_is_packed(input->format))
+        plan->sample_stride = plan->sample_bytes * (input->planar ? 1 : input->channels);
     plan->bin_count = contract->output.samples;
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
-    plan->tile_lines = (uint32_t)divide_up(TILE_BYTES * 8, contract->input.line_bits);
+    plan->power_scale = power_scale_of(recipe);
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
-    plan->points = plan->halved ? recipe->transform.size / 2 : recipe->transform.size;
-    if (make_tables(plan) < 0 || make_workspaces(plan, backend) < 0)
-        return -ENOMEM;
-
-    /* A plan chosen by timing, or by earlier plans, would round differently in the next engine. */
-    fftwf_forget_wisdom();
-    plan->transform = fftwf_plan_dft_1d((int)plan->points, (fftwf_complex *)plan->spaces->signal,
-                                        (fftwf_complex *)plan->spaces->transformed, FFTW_FORWARD,
-                                        FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
-    return plan->transform ? 0 : -ENOMEM;
+    fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), lanes);
+    choose_shortcuts(plan);
+    return make_tables(plan) && workspaces_make(plan, backend) &&
+           fft_prepare(&plan->fft, lanes, plan->spaces->rows, plan->spaces->fftw_bins);
 }
 
 int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
@@ -239,7 +264,7 @@ int backend_plan(struct backend *backend, const struct recipe *recipe, struct ba
 
     struct backend_plan *made = calloc(1, sizeof(*made));
 
-    if (!made || fill_plan(made, backend, recipe) < 0) {
+    if (!made || !fill_plan(made, backend, recipe)) {
         backend_plan_free(made);
         return error_set(error, -ENOMEM,
                          "too little memory for transforms of size %u; free some, or lower "
@@ -254,13 +279,8 @@ void backend_plan_free(struct backend_plan *plan)
 {
     if (!plan)
         return;
-    if (plan->transform)
-        fftwf_destroy_plan(plan->transform);
-    for (uint32_t i = 0; i < plan->space_count; i++) {
-        pthread_mutex_destroy(&plan->spaces[i].lock);
-        free(plan->spaces[i].block);
-    }
-    free(plan->spaces);
-    free(plan->block);
+    fft_free(&plan->fft);
+    workspaces_free(plan);
+    free(plan->memory);
     free(plan);
 }

@@ -3,18 +3,11 @@
 
 #include "common/recipe/backend.h"
 #include "common/recipe/recipe.h"
+#include "daemon/engine/cpu/fft.h"
+#include "daemon/engine/cpu/origin.h"
 #include "daemon/engine/cpu/variant.h"
 
-#include <fftw3.h>
-#include <pthread.h>
-
-/* Floats before and after every array below that a vector may read, and spoil. */
-#define ARRAY_MARGIN 64
-#define CACHE_LINE 64
 #define MAX_BIN_SPANS 3
-#define SCATTERED INT32_MIN
-/* So many taps of a vector of resampled values are picked from one load of the samples. */
-#define TAPS_PER_LOAD(lanes) ((lanes) / 4)
 
 struct backend {
     const struct variant *variant;
@@ -22,30 +15,28 @@ struct backend {
     uint64_t plan_memory; /* what the workspaces of one plan may take together */
 };
 
-/* Complex values, with each part in an array of its own. */
-struct planes {
-    float *re;
-    float *im;
+/* Whether loops_short.c decodes it. Packed codes are u16 by then. */
+SHARED_INLINE bool is_short_code(enum sample_type type, bool big_endian)
+{
+    return sample_type_bits(type) <= (big_endian ? 8 : 16);
+}
+
+/* As a float32, (raw & mask) ^ constant is the code plus `bias`. Zeros for other codes. */
+struct short_codes {
+    uint32_t bytes;
+    uint32_t mask;
+    uint32_t constant;
+    double bias;
 };
 
-/* The memory for one line of one channel on its way through the chain. */
-struct workspace {
-    void *block;
-    pthread_mutex_t lock; /* contended only where a plan has fewer workspaces than workers */
-
-    void *codes;             /* a channel's codes, unpacked and side by side */
-    uint64_t *cells;         /* four packed codes in each */
-    float *samples;          /* x; I and Q in turn. The same as `signal` where no step resizes it */
-    double *sample_sums;     /* for highpass and frame-mean */
-    float *frame_mean;       /* like `samples` */
-    struct planes split;     /* complex x, to be resampled */
-    struct planes resampled; /* `im` only for complex x */
-    float *signal;           /* the transform's input, with its zeros */
-    float *transformed;      /* its output */
-    struct planes bins;      /* those kept */
-    struct planes pattern;   /* this frame's fixed pattern */
-    double *pattern_sums; /* an accumulator, and after it the least variance of the runs so far */
-    double *run_sums;     /* zeros between parts */
+/* What is known of one channel of the output beforehand. */
+struct channel_plan {
+    const struct step_decoder *decoder;
+    struct origin origin; /* the offset, with a background table's level */
+    float scale;
+    float level_rest[2]; /* of that level, what the origin could not take */
+    uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
+    uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the start of a line */
 };
 
 /* Kept bins that are neighbours in the transform's output too. */
@@ -55,31 +46,56 @@ struct bin_span {
     uint32_t count;
 };
 
+#define MOST_ORDINARY_POWER 0x1p100F
+
+/*
+ * How the powers of an ordinary line, or their sums, become results. In such a line they neither
+ * come near float32's end, nor lose to underflow a digit that would show beside the largest.
+ */
+struct power_scale {
+    float least_peak;  /* the largest power is above this */
+    float least_power; /* and none is below this */
+    float gain;        /* of a magnitude */
+    uint32_t
+        db_bits;   /* added to a power's bits: less sqrt(1/2), times a power of two for the gain */
+    float db_rest; /* the rest of the gain, in decibels */
+};
+
 struct backend_plan {
     const struct recipe *recipe;
     const struct variant *variant;
-    uint32_t components;  /* 2 for complex input, else 1 */
-    uint32_t line_floats; /* in a decoded line of one channel */
-    uint32_t bin_count;   /* of those kept */
-    size_t channel_bytes; /* of one channel in a line of the output */
-    uint32_t tile_lines;  /* input that stays in the cache while its channels take turns */
+    uint32_t components;    /* 2 for complex input, else 1 */
+    uint32_t line_floats;   /* in a decoded line of one channel */
+    uint32_t sample_bytes;  /* of one channel, I and Q together; of a packed code, unpacked */
+    uint32_t sample_stride; /* bytes from one to the next of its channel; 0 where they are packed */
+    uint64_t fresh_bytes;   /* a channel's share of the input that the line before did not have */
+    uint32_t bin_count;     /* of those kept */
+    size_t channel_bytes;   /* of one channel in a line of the output */
+    uint32_t group;         /* so many channels go through a part together, line by line */
+    bool stores_bins;       /* min-variance keeps a frame's bins, and need not transform it twice */
 
-    /*
-     * A real signal of even size is transformed as `points` = fft_size / 2 complex values and then
-     * untangled, which is faster than FFTW's own real transform.
-     */
+    /* A real signal of even size is transformed as half as many complex values, and untangled. */
     bool halved;
-    uint32_t points;
-    fftwf_plan transform;
+    bool folds;         /* the powers of all bins are untangled, which takes them in pairs */
+    bool windows_codes; /* short codes go straight to the transform's rows */
+    struct short_codes short_codes;
+    struct fft fft;
     struct bin_span spans[MAX_BIN_SPANS];
     uint32_t span_count;
     uint32_t edges[2]; /* the kept bins that take edge_gain */
     uint32_t edge_count;
+    float edge_ratio; /* of that to `gain` */
+    struct power_scale power_scale;
 
-    void *block;            /* holds the tables that follow */
-    struct planes twiddles; /* exp(-2 pi i k / fft_size) / 2, for each kept bin */
+    void *memory; /* holds the tables that follow */
+    struct channel_plan *channels;
+    float *background;           /* the table, with margins */
+    double background_sums[2];   /* of its I and its Q */
+    float *neighbour_weights;    /* for highpass: 1 over the samples in each mean */
+    struct planes window;        /* if halved, half of its even and of its odd values */
+    struct planes twiddles;      /* exp(-2 pi i k / fft_size), for each kept bin */
+    struct planes fold_twiddles; /* the same from k = 0, for a quarter turn and a vector */
     struct planes pattern;
-    int32_t *tap_bases; /* for each vector of resampled values: its lowest tap, or SCATTERED */
 
     struct workspace *spaces;
     uint32_t space_count;

@@ -5,6 +5,7 @@
 #include "tests/unit/suite.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 

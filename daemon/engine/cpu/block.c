@@ -1,0 +1,36 @@
+/* Lays out many arrays in one block of memory. */
+#include "daemon/engine/cpu/block.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *block_take(struct block *block, bool needed, uint64_t count, size_t size)
+{
+    const uint64_t margin = ARRAY_MARGIN * sizeof(float);
+    uint64_t start = block->bytes + margin;
+
+    if (!needed)
+        return NULL;
+    block->bytes = round_up(start + count * size + margin, CACHE_LINE);
+    return block->memory ? block->memory + start : NULL;
+}
+
+struct planes block_take_planes(struct block *block, bool needed, uint64_t count)
+{
+    struct planes planes;
+
+    planes.re = block_take(block, needed, count, sizeof(float));
+    planes.im = block_take(block, needed, count, sizeof(float));
+    return planes;
+}
+
+bool block_allocate(struct block *block)
+{
+    block->memory = aligned_alloc(CACHE_LINE, block->bytes);
+    if (!block->memory)
+        return false;
+    /* This also takes the page faults now, and not during a frame. */
+    memset(block->memory, 0, block->bytes);
+    block->bytes = 0;
+    return true;
+}

@@ -1,0 +1,116 @@
+/* Transforms of up to 16 points, one in each lane. A constant size folds every loop and sine. */
+#pragma once
+
+#include "daemon/engine/cpu/complexes.h"
+#include "daemon/engine/cpu/fft.h"
+
+SHARED_INLINE floats cosine_of(int turns, int size)
+{
+    return floats_of((float)cos(2 * M_PI * turns / size));
+}
+
+SHARED_INLINE floats sine_of(int turns, int size)
+{
+    return floats_of((float)sin(2 * M_PI * turns / size));
+}
+
+/* Times exp(-2 pi i turns / size), for less than a whole turn. */
+SHARED_INLINE struct complexes turned(struct complexes a, int turns, int size)
+{
+    if (turns == 0)
+        return a;
+    if (4 * turns == size)
+        return times_minus_i(a);
+    return times(a, (struct complexes){cosine_of(turns, size), -sine_of(turns, size)});
+}
+
+/* Points n and size - n share their cosines and sines, and so do bins k and size - k. */
+SHARED_INLINE void butterfly_odd(int size, struct complexes *x)
+{
+    struct complexes sums[FFT_MAX_RADIX / 2];
+    struct complexes differences[FFT_MAX_RADIX / 2];
+    struct complexes first = x[0];
+
+    UNROLLED
+    for (int n = 1; n <= size / 2; n++) {
+        sums[n] = plus(x[n], x[size - n]);
+        differences[n] = minus(x[n], x[size - n]);
+        x[0] = plus(x[0], sums[n]);
+    }
+    UNROLLED
+    for (int k = 1; k <= size / 2; k++) {
+        struct complexes even = times_real_plus(sums[1], cosine_of(k, size), first);
+        struct complexes odd = times_real(differences[1], sine_of(k, size));
+
+        UNROLLED
+        for (int n = 2; n <= size / 2; n++) {
+            even = times_real_plus(sums[n], cosine_of(k * n, size), even);
+            odd = times_real_plus(differences[n], sine_of(k * n, size), odd);
+        }
+        x[k] = plus(even, times_minus_i(odd));
+        x[size - k] = minus(even, times_minus_i(odd));
+    }
+}
+
+SHARED_INLINE void butterfly_two(struct complexes *a, struct complexes *b)
+{
+    struct complexes sum = plus(*a, *b);
+
+    *b = minus(*a, *b);
+    *a = sum;
+}
+
+/* Of 2 or 4 points, or an odd number. */
+SHARED_INLINE void butterfly_simple(int size, struct complexes *x)
+{
+    if (size == 2) {
+        butterfly_two(&x[0], &x[1]);
+    } else if (size == 4) {
+        struct complexes even[] = {plus(x[0], x[2]), minus(x[0], x[2])};
+        struct complexes odd[] = {plus(x[1], x[3]), times_minus_i(minus(x[1], x[3]))};
+
+        x[0] = plus(even[0], odd[0]);
+        x[1] = plus(even[1], odd[1]);
+        x[2] = minus(even[0], odd[0]);
+        x[3] = minus(even[1], odd[1]);
+    } else {
+        butterfly_odd(size, x);
+    }
+}
+
+/* Cooley and Tukey's: `inner` transforms of `outer` points, and then the other way round. */
+SHARED_INLINE void butterfly_product(int outer, int inner, struct complexes *x)
+{
+    struct complexes halfway[QUAD][FFT_MAX_RADIX / 2];
+
+    UNROLLED
+    for (int n = 0; n < inner; n++) {
+        struct complexes column[QUAD];
+
+        UNROLLED
+        for (int k = 0; k < outer; k++)
+            column[k] = x[n + k * inner];
+        butterfly_simple(outer, column);
+        UNROLLED
+        for (int k = 0; k < outer; k++)
+            halfway[k][n] = turned(column[k], k * n, outer * inner);
+    }
+    UNROLLED
+    for (int k = 0; k < outer; k++) {
+        butterfly_simple(inner, halfway[k]);
+        UNROLLED
+        for (int n = 0; n < inner; n++)
+            x[k + n * outer] = halfway[k][n];
+    }
+}
+
+/* In place, with points and bins in their natural order. */
+SHARED_INLINE void butterfly(int size, struct complexes *x)
+{
+    int outer = size % 4 == 0 ? 4 : size % 2 == 0 ? 2 : size % 3 == 0 ? 3 : size;
+
+    if (outer == size)
+        butterfly_simple(size, x);
+    else
+        butterfly_product(outer, size / outer, x);
+}

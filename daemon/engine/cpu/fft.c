@@ -1,0 +1,135 @@
+/* Chooses a transform's passes, and makes their tables. */
+#include "daemon/engine/cpu/fft.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define LISTED(radix) radix,
+static const uint32_t radices[] = {FFT_RADICES(LISTED) 0};
+static const uint32_t last_radices[] = {FFT_LAST_RADICES(LISTED) 0};
+
+/* The first of the list that divides `count` and is at most `most`, or 0. */
+static uint32_t first_divisor(const uint32_t *list, uint32_t count, uint32_t most)
+{
+    while (*list && (*list > most || count % *list))
+        list++;
+    return *list;
+}
+
+/* Leaves no pass where the rows have a factor that no butterfly has. */
+static void choose_passes(struct fft *fft)
+{
+    uint32_t last = first_divisor(last_radices, fft->rows, FFT_MAX_RADIX);
+    uint32_t count = 0;
+
+    if (last == 0)
+        return;
+    for (uint32_t left = fft->rows / last; left > 1;) {
+        /* Two passes of 4 are faster than one of 8 and one of 2. */
+        uint32_t radix = left == 16 ? 4 : first_divisor(radices, left, FFT_MAX_RADIX);
+
+        if (radix == 0)
+            return;
+        left /= radix;
+        fft->passes[count++] = (struct fft_pass){.radix = radix, .stride = left * last};
+    }
+    fft->passes[count++] = (struct fft_pass){.radix = last, .stride = 1};
+    fft->pass_count = count;
+}
+
+void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes)
+{
+    *fft = (struct fft){
+        .points = points,
+        .columns = first_divisor(last_radices, points, (uint32_t)min_u64(lanes, points / 2)),
+    };
+    if (fft->columns >= FFT_LEAST_COLUMNS) {
+        fft->rows = points / fft->columns;
+        choose_passes(fft);
+    }
+    if (fft_uses_fftw(fft)) {
+        fft->columns = lanes;
+        fft->rows = (uint32_t)divide_up(points, lanes);
+    }
+}
+
+static void lay_out(struct fft *fft, uint32_t lanes, struct block *block)
+{
+    uint64_t rows = round_up(fft->rows, lanes);
+
+    for (struct fft_pass *pass = fft->passes; pass->stride > 1; pass++)
+        pass->twiddles =
+            block_take(block, true, (uint64_t)pass->stride * (pass->radix - 1), 2 * sizeof(float));
+    fft->row_starts = block_take(block, true, rows, sizeof(*fft->row_starts));
+    fft->row_twiddles = block_take(block, true, rows * (fft->columns - 1), 2 * sizeof(float));
+}
+
+void fft_twiddle(uint64_t turns, uint64_t size, float *re, float *im)
+{
+    double angle = -2 * M_PI * (double)turns / (double)size;
+
+    *re = (float)cos(angle);
+    /* sin(M_PI) is not quite 0, and the last bin of a real signal is real. */
+    *im = 2 * turns == size ? 0 : (float)sin(angle);
+}
+
+static void fill_pass(const struct fft_pass *pass)
+{
+    float *to = pass->twiddles;
+
+    for (uint64_t row = 0; row < pass->stride; row++)
+        for (uint32_t point = 1; point < pass->radix; point++, to += 2)
+            fft_twiddle(row * point, (uint64_t)pass->stride * pass->radix, to, to + 1);
+}
+
+/* The passes leave a column's bins with their digits reversed. */
+static uint32_t row_of_bin(const struct fft *fft, uint32_t bin)
+{
+    uint32_t row = 0;
+
+    for (uint32_t i = 0; i < fft->pass_count; i++) {
+        row += bin % fft->passes[i].radix * fft->passes[i].stride;
+        bin /= fft->passes[i].radix;
+    }
+    return row;
+}
+
+static void fill_tables(const struct fft *fft, size_t lanes)
+{
+    for (const struct fft_pass *pass = fft->passes; pass->stride > 1; pass++)
+        fill_pass(pass);
+    for (uint32_t bin = 0; bin < fft->rows; bin++) {
+        float *to = fft->row_twiddles + bin / lanes * (fft->columns - 1) * 2 * lanes + bin % lanes;
+
+        fft->row_starts[bin] = row_of_bin(fft, bin) * 2 * (uint32_t)lanes;
+        for (uint64_t column = 1; column < fft->columns; column++, to += 2 * lanes)
+            fft_twiddle(bin * column, fft->points, to, to + lanes);
+    }
+}
+
+bool fft_prepare(struct fft *fft, uint32_t lanes, float *in, float *out)
+{
+    struct block block = {0};
+
+    if (fft_uses_fftw(fft)) {
+        /* A plan chosen by timing, or by earlier plans, would round differently next time. */
+        fftwf_forget_wisdom();
+        fft->fftw = fftwf_plan_dft_1d((int)fft->points, (fftwf_complex *)in, (fftwf_complex *)out,
+                                      FFTW_FORWARD, FFTW_ESTIMATE);
+        return fft->fftw;
+    }
+    lay_out(fft, lanes, &block);
+    if (!block_allocate(&block))
+        return false;
+    fft->memory = block.memory;
+    lay_out(fft, lanes, &block);
+    fill_tables(fft, lanes);
+    return true;
+}
+
+void fft_free(struct fft *fft)
+{
+    if (fft->fftw)
+        fftwf_destroy_plan(fft->fftw);
+    free(fft->memory);
+}

@@ -1,0 +1,196 @@
+/* Takes the background from a line: its level from the codes, and the rest from the floats. */
+#include "daemon/engine/cpu/loops.h"
+
+#define LEAST_BALANCED_LENGTH 32768
+#define BALANCE_SPACING 256
+#define GOLDEN_RATIO_BITS 0x9e3779b9U
+
+/* The line's mean, which the step will cancel. One NaN must not spoil samples far from it. */
+static void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot)
+{
+    mean_of_codes(chain, codes, pivot);
+    if (!isfinite(pivot->fraction[0] + pivot->fraction[1]))
+        *pivot = chain->channel->origin;
+}
+
+void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_first)
+{
+    const float *restrict samples = chain->space->samples;
+    double *restrict sums = chain->state->sample_sums;
+    size_t count = chain->plan->line_floats;
+
+    if (is_first) {
+        find_pivot(chain, codes, &chain->state->origin);
+        memset(sums, 0, count * sizeof(*sums));
+    }
+    decode_codes(chain, codes, &(struct level){&chain->state->origin, NULL});
+    for (size_t i = 0; i < count; i++)
+        sums[i] += samples[i];
+}
+
+void finish_frame_mean(const struct chain *chain, uint32_t lines)
+{
+    for (size_t i = 0; i < chain->plan->line_floats; i++)
+        chain->state->frame_mean[i] = (float)(chain->state->sample_sums[i] / lines);
+}
+
+#define WIDE_LANES (LANES / 2)
+
+typedef double doubles __attribute__((vector_size(sizeof(floats))));
+
+SHARED_INLINE doubles doubles_of(const float *from)
+{
+    doubles values;
+
+    UNROLLED
+    for (int lane = 0; lane < WIDE_LANES; lane++)
+        values[lane] = from[lane];
+    return values;
+}
+
+/* Each moves up by `distance` lanes, and zeros follow. */
+SHARED_INLINE doubles doubles_moved(doubles values, int distance)
+{
+    return (doubles)floats_pick((floats){0}, (floats)values, LANE_NUMBERS + LANES - 2 * distance);
+}
+
+/* Sum i is that of floats i, i - components, and so on down. After the line it stays the same. */
+SHARED_INLINE void find_running_sums(int components, const float *x, size_t count, size_t beyond,
+                                     double *sums)
+{
+    indices last = LANES - 2 * components + LANE_NUMBERS % (2 * components);
+    doubles before = {0};
+
+    for (size_t i = 0; i < count; i += WIDE_LANES) {
+        doubles within = doubles_of(x + i);
+
+        UNROLLED
+        for (int distance = components; distance < WIDE_LANES; distance *= 2)
+            within += doubles_moved(within, distance);
+        floats_store(sums + i, (floats)(before + within));
+        before += (doubles)floats_pick((floats)within, (floats)within, last);
+    }
+
+    double totals[] = {sums[count - components], sums[count - 1]};
+
+    for (size_t i = count; i < count + beyond; i += 2)
+        memcpy(sums + i, totals, sizeof(totals));
+}
+
+/* Each mean is a difference of two running sums, so the width costs nothing. */
+static void subtract_moving_mean(const struct chain *chain)
+{
+    const struct backend_plan *plan = chain->plan;
+    size_t count = plan->line_floats;
+    size_t reach = (size_t)plan->recipe->background.width * plan->components;
+    double *sums = chain->space->running_sums;
+    const double *high = sums + reach;
+    const double *low = sums - reach - plan->components;
+    const float *weights = plan->neighbour_weights;
+    float *restrict x = chain->space->samples;
+
+    if (plan->components == 1)
+        find_running_sums(1, x, count, reach, sums);
+    else
+        find_running_sums(2, x, count, reach, sums);
+    for (size_t i = 0; i < count; i++)
+        x[i] -= (float)(high[i] - low[i]) * weights[i];
+}
+
+/* Of the floats with even and with odd numbers. */
+static void sum_samples(const float *x, size_t count, double sums[2])
+{
+    doubles partial = {0};
+    size_t i = 0;
+
+    for (; i + WIDE_LANES <= count; i += WIDE_LANES)
+        partial += doubles_of(x + i);
+    for (int lane = 0; lane < WIDE_LANES; lane++)
+        sums[lane % 2] += partial[lane];
+    for (; i < count; i++)
+        sums[i % 2] += x[i];
+}
+
+/*
+ * Samples of like size are all rounded the same way when an origin with a fraction is taken off. In
+ * a long line of noise, that adds up to an error in bin 0. So this takes the excess from a few
+ * scattered samples, where it is large enough to survive rounding, and spreads over all bins.
+ */
+static void balance(const struct chain *chain, const struct origin *mean,
+                    const struct origin *origin)
+{
+    size_t components = chain->plan->components;
+    size_t length = chain->plan->recipe->contract.length;
+    size_t places = length / BALANCE_SPACING;
+    float *x = chain->space->samples;
+    double sums[2] = {0};
+
+    sum_samples(x, length * components, sums);
+    for (size_t c = 0; c < components; c++) {
+        double codes =
+            (mean->code[c] - origin->code[c]) + (mean->fraction[c] - origin->fraction[c]);
+        double sum =
+            (components == 1 ? sums[0] + sums[1] : sums[c]) + chain->plan->background_sums[c];
+        float share = (float)((sum - codes * chain->channel->decoder->scale * (double)length) /
+                              (double)places);
+        uint32_t scatter = 0;
+
+        for (size_t place = 0; isfinite(share) && place < places; place++) {
+            scatter = (scatter ^ scatter >> 16) * GOLDEN_RATIO_BITS + 1;
+            x[(place * BALANCE_SPACING + (scatter >> 16) % BALANCE_SPACING) * components + c] -=
+                share;
+        }
+    }
+}
+
+/* A whole or half code is taken off exactly. */
+static bool needs_balance(const struct chain *chain, const struct origin *origin)
+{
+    enum background kind = chain->plan->recipe->background.kind;
+
+    return chain->plan->recipe->contract.length >= LEAST_BALANCED_LENGTH &&
+           kind != BACKGROUND_HIGHPASS && kind != BACKGROUND_FRAME_MEAN &&
+           (fmod(origin->code[0] + origin->fraction[0], 0.5) != 0 ||
+            fmod(origin->code[1] + origin->fraction[1], 0.5) != 0);
+}
+
+/* `mean` holds the origin where that is the line's own. */
+static struct level level_of(const struct chain *chain, const void *codes, struct origin *mean)
+{
+    switch (chain->plan->recipe->background.kind) {
+    case BACKGROUND_LINE_MEAN:
+        mean_of_codes(chain, codes, mean);
+        return (struct level){mean, NULL};
+    case BACKGROUND_HIGHPASS:
+        find_pivot(chain, codes, mean);
+        return (struct level){mean, NULL};
+    case BACKGROUND_FRAME_MEAN:
+        return (struct level){&chain->state->origin, chain->state->frame_mean};
+    default:
+        return (struct level){&chain->channel->origin, chain->plan->background};
+    }
+}
+
+void prepare_signal(const struct chain *chain, const void *codes)
+{
+    const struct backend_plan *plan = chain->plan;
+    const float *rest = chain->channel->level_rest;
+    bool has_rest = rest[0] != 0 || rest[1] != 0;
+    struct origin mean;
+    struct level level = level_of(chain, codes, &mean);
+    bool balances = needs_balance(chain, level.origin);
+
+    if (plan->windows_codes && !has_rest && !balances)
+        return short_codes_to_rows(chain, codes, &level);
+    decode_codes(chain, codes, &level);
+    if (balances) {
+        if (level.origin != &mean)
+            mean_of_codes(chain, codes, &mean);
+        balance(chain, &mean, level.origin);
+    }
+    for (size_t i = 0; has_rest && i < plan->line_floats; i++)
+        chain->space->samples[i] -= rest[i % 2];
+    if (plan->recipe->background.kind == BACKGROUND_HIGHPASS)
+        subtract_moving_mean(chain);
+    shape_signal(plan, chain->space);
+}

@@ -1,0 +1,154 @@
+/* Runs a transform, as fft.h describes it. */
+#include "daemon/engine/cpu/butterfly.h"
+#include "daemon/engine/cpu/loops.h"
+
+/* So many rows stay in the first cache from one pass to the next. */
+#define CACHED_ROWS (16 * KIB / (ROW_FLOATS * sizeof(float)))
+
+SHARED_INLINE void pass_of(int radix, const struct fft_pass *pass, float *rows, const float *end)
+{
+    size_t stride = pass->stride * ROW_FLOATS;
+
+    for (; rows < end; rows += radix * stride) {
+        const float *twiddle = pass->twiddles;
+
+        for (float *row = rows; row < rows + stride; row += ROW_FLOATS) {
+            struct complexes x[FFT_MAX_RADIX];
+
+            UNROLLED
+            for (int n = 0; n < radix; n++)
+                x[n] = row_load(row + n * stride);
+            butterfly(radix, x);
+            row_store(row, x[0]);
+            UNROLLED
+            for (int k = 1; k < radix; k++, twiddle += 2)
+                row_store(row + k * stride, times(x[k], (struct complexes){floats_of(twiddle[0]),
+                                                                           floats_of(twiddle[1])}));
+        }
+    }
+}
+
+SHARED_INLINE void last_pass_of(int radix, float *rows, const float *end)
+{
+    for (; rows < end; rows += radix * ROW_FLOATS) {
+        struct complexes x[FFT_MAX_RADIX];
+
+        UNROLLED
+        for (int n = 0; n < radix; n++)
+            x[n] = row_load(rows + n * ROW_FLOATS);
+        butterfly(radix, x);
+        UNROLLED
+        for (int k = 0; k < radix; k++)
+            row_store(rows + k * ROW_FLOATS, x[k]);
+    }
+}
+
+/* Goes backwards, since the last vector of each stretch of bins runs over into the next stretch. */
+SHARED_INLINE void transform_rows_of(int columns, const struct fft *fft, const float *rows,
+                                     struct planes bins)
+{
+    size_t stretch = fft->rows;
+
+    for (size_t vector = divide_up(stretch, LANES); vector-- > 0;) {
+        const float *twiddles = fft->row_twiddles + vector * (columns - 1) * ROW_FLOATS;
+        const void *starts[LANES];
+        struct complexes x[FFT_MAX_RADIX];
+
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++)
+            starts[lane] = rows + fft->row_starts[vector * LANES + lane];
+        UNROLLED
+        for (int first = 0; first < columns; first += QUAD) {
+            floats re[QUAD];
+            floats im[QUAD];
+
+            quads_transpose(starts, first * sizeof(float), re);
+            quads_transpose(starts, (LANES + first) * sizeof(float), im);
+            UNROLLED
+            for (int n = first; n < first + QUAD; n++) {
+                x[n] = (struct complexes){re[n - first], im[n - first]};
+                if (n > 0 && n < columns)
+                    x[n] = times(x[n], row_load(twiddles + (n - 1) * ROW_FLOATS));
+            }
+        }
+        butterfly(columns, x);
+        UNROLLED
+        for (int k = 0; k < columns; k++)
+            planes_store(bins, k * stretch + vector * LANES, x[k]);
+    }
+}
+
+static void run_pass(const struct fft_pass *pass, float *rows, const float *end)
+{
+    switch (pass->radix) {
+#define RADIX(radix)                                                                               \
+    case radix:                                                                                    \
+        return pass_of(radix, pass, rows, end);
+        FFT_RADICES(RADIX)
+#undef RADIX
+    }
+}
+
+static void run_last_pass(const struct fft_pass *pass, float *rows, const float *end)
+{
+    switch (pass->radix) {
+#define RADIX(radix)                                                                               \
+    case radix:                                                                                    \
+        return last_pass_of(radix, rows, end);
+        FFT_LAST_RADICES(RADIX)
+#undef RADIX
+    }
+}
+
+static void transform_rows(const struct fft *fft, const float *rows, struct planes bins)
+{
+#define RADIX(radix)                                                                               \
+    if ((radix) <= LANES && (radix) >= FFT_LEAST_COLUMNS && fft->columns == (radix))               \
+        return transform_rows_of(radix, fft, rows, bins);
+    FFT_LAST_RADICES(RADIX)
+#undef RADIX
+}
+
+/* Depth first: each stretch of rows that fits the cache takes all its passes before the next. */
+static void transform_columns(const struct fft *fft, float *rows)
+{
+    const struct fft_pass *cached = fft->passes;
+    size_t count = fft->rows;
+
+    while (count > CACHED_ROWS)
+        count = cached++->stride;
+    for (size_t first = 0; first < fft->rows; first += count) {
+        float *start = rows + first * ROW_FLOATS;
+        const struct fft_pass *pass = fft->passes;
+
+        for (; pass < cached; pass++)
+            if (first % ((size_t)pass->stride * pass->radix) == 0)
+                run_pass(pass, start, start + ROW_FLOATS * pass->stride * pass->radix);
+        for (; pass->stride > 1; pass++)
+            run_pass(pass, start, start + count * ROW_FLOATS);
+        run_last_pass(pass, start, start + count * ROW_FLOATS);
+    }
+}
+
+static void transform_with_fftw(const struct fft *fft, const struct workspace *space)
+{
+    for (float *row = space->rows; row < space->rows + fft->rows * ROW_FLOATS; row += ROW_FLOATS)
+        pairs_store(row, row_load(row));
+    fftwf_execute_dft(fft->fftw, (fftwf_complex *)space->rows, (fftwf_complex *)space->fftw_bins);
+    for (size_t bin = 0; bin < fft->points; bin += LANES)
+        planes_store(space->spectrum, bin, pairs_load(space->fftw_bins + 2 * bin));
+}
+
+void transform_signal(const struct fft *fft, const struct workspace *space)
+{
+    struct planes spectrum = space->spectrum;
+
+    if (fft_uses_fftw(fft)) {
+        transform_with_fftw(fft, space);
+    } else {
+        transform_columns(fft, space->rows);
+        transform_rows(fft, space->rows, spectrum);
+    }
+    spectrum.re[fft->points] = spectrum.re[0];
+    spectrum.im[fft->points] = spectrum.im[0];
+}

@@ -1,0 +1,65 @@
+/* The memory in which a worker takes lines through the chain. */
+#pragma once
+
+#include "daemon/engine/cpu/plan.h"
+
+#include <pthread.h>
+
+/* What a channel keeps from one line to the next. */
+struct channel_state {
+    struct origin origin; /* of this frame, for frame-mean */
+    double *sample_sums;
+    float *frame_mean;
+
+    double *pattern_sums; /* an accumulator, and after it the least variance of the runs so far */
+    struct planes pattern;
+    float *stored_bins; /* for each line that was studied, as stored_planes() gives them */
+
+    /* The open run's power, not yet normalised, is in these two. They are zeros between parts. */
+    float *stretch_sums; /* of its last few lines */
+    double *run_sums;
+    bool has_run_sums;
+};
+
+/* The arrays hold one line of one channel, in the order of the chain. */
+struct workspace {
+    void *memory;
+    pthread_mutex_t lock; /* contended only where a plan has fewer workspaces than workers */
+    struct channel_state *states; /* for a group of channels */
+
+    uint32_t *words;      /* 16 bytes of each interleaved sample, in four arrays of words */
+    void *codes;          /* unpacked and side by side */
+    float *samples;       /* x; I and Q in turn */
+    double *running_sums; /* for highpass; as many zeros come before them as its width has floats */
+    float *resampled;
+    float *rows; /* the transform's input */
+    float *fftw_bins;
+    struct planes spectrum; /* its output, in the memory of `samples` */
+    struct planes bins;     /* those kept, in the memory of `rows` */
+};
+
+/* Where one of the four arrays of `words` starts. */
+static inline uint32_t *workspace_words(const struct backend_plan *plan,
+                                        const struct workspace *space, size_t which)
+{
+    return space->words +
+           which * (round_up(plan->recipe->contract.length, VARIANT_MAX_LANES) + ARRAY_MARGIN);
+}
+
+static inline size_t stored_plane_floats(const struct backend_plan *plan)
+{
+    return round_up(plan->bin_count, VARIANT_MAX_LANES);
+}
+
+static inline struct planes stored_planes(const struct backend_plan *plan,
+                                          const struct channel_state *state, size_t line)
+{
+    float *re = state->stored_bins + 2 * line * stored_plane_floats(plan);
+
+    return (struct planes){re, re + stored_plane_floats(plan)};
+}
+
+/* Settles the plan's `group` and `stores_bins`, and makes its `spaces`. False for want of memory.
+ */
+bool workspaces_make(struct backend_plan *plan, const struct backend *backend);
+void workspaces_free(struct backend_plan *plan);
