@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+/* A long transform strides over more small pages than the processor can keep track of. */
+#define HUGE_PAGE (2 * MIB)
 
 void *block_take(struct block *block, bool needed, uint64_t count, size_t size)
 {
@@ -26,9 +30,14 @@ struct planes block_take_planes(struct block *block, bool needed, uint64_t count
 
 bool block_allocate(struct block *block)
 {
-    block->memory = aligned_alloc(CACHE_LINE, block->bytes);
-    if (!block->memory)
+    size_t alignment = block->bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE;
+    void *memory;
+
+    if (posix_memalign(&memory, alignment, block->bytes) != 0)
         return false;
+    block->memory = memory;
+    if (alignment == HUGE_PAGE)
+        madvise(memory, block->bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     /* This also takes the page faults now, and not during a frame. */
     memset(block->memory, 0, block->bytes);
     block->bytes = 0;

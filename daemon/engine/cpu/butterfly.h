@@ -114,3 +114,35 @@ SHARED_INLINE void butterfly(int size, struct complexes *x)
     else
         butterfly_product(outer, size / outer, x);
 }
+
+/* One butterfly of a pass that is not the last. Its rows are `stride` floats apart. */
+SHARED_INLINE void butterfly_to_rows(int radix, struct complexes *x, const float *twiddles,
+                                     float *row, size_t stride)
+{
+    butterfly(radix, x);
+    row_store(row, x[0]);
+    UNROLLED
+    for (int k = 1; k < radix; k++, twiddles += 2)
+        row_store(row + k * stride,
+                  times(x[k], (struct complexes){floats_of(twiddles[0]), floats_of(twiddles[1])}));
+}
+
+/* Where a transform `starts_in_fill`: `points` is an expression for the row from point `at` on. */
+#define FILL_AND_START(fft, rows, at, points)                                                      \
+    do {                                                                                           \
+        size_t stride_ = (fft)->passes->stride;                                                    \
+        const float *twiddles_ = (fft)->passes->twiddles;                                          \
+                                                                                                   \
+        for (size_t row_ = 0; row_ < stride_; row_++, twiddles_ += 2 * (FFT_FILL_RADIX - 1)) {     \
+            struct complexes x_[FFT_FILL_RADIX];                                                   \
+                                                                                                   \
+            UNROLLED                                                                               \
+            for (size_t n_ = 0; n_ < FFT_FILL_RADIX; n_++) {                                       \
+                size_t at = (row_ + n_ * stride_) * LANES;                                         \
+                                                                                                   \
+                x_[n_] = (points);                                                                 \
+            }                                                                                      \
+            butterfly_to_rows(FFT_FILL_RADIX, x_, twiddles_, (rows) + row_ * ROW_FLOATS,           \
+                              stride_ * ROW_FLOATS);                                               \
+        }                                                                                          \
+    } while (0)

@@ -84,8 +84,7 @@ SHARED_INLINE struct halves halves_at(struct planes z, size_t points, size_t k)
 {
     ptrdiff_t mirror = (ptrdiff_t)points - (ptrdiff_t)k - (LANES - 1);
     struct complexes a = planes_load(z, k);
-    struct complexes b = {floats_reverse(floats_load(z.re + mirror)),
-                          floats_reverse(floats_load(z.im + mirror))};
+    struct complexes b = {reversed_load(z.re + mirror), reversed_load(z.im + mirror)};
 
     return (struct halves){{a.re + b.re, a.im - b.im}, {a.im + b.im, b.re - a.re}};
 }

@@ -6,7 +6,7 @@
 
 #define LISTED(radix) radix,
 static const uint32_t radices[] = {FFT_RADICES(LISTED) 0};
-static const uint32_t last_radices[] = {FFT_LAST_RADICES(LISTED) 0};
+static const uint32_t column_counts[] = {FFT_COLUMNS(LISTED) 0};
 
 /* The first of the list that divides `count` and is at most `most`, or 0. */
 static uint32_t first_divisor(const uint32_t *list, uint32_t count, uint32_t most)
@@ -16,52 +16,62 @@ static uint32_t first_divisor(const uint32_t *list, uint32_t count, uint32_t mos
     return *list;
 }
 
+/* Or 0. A pass of 2 costs nearly as much as one of 4, so this leaves no single factor of 2. */
+static uint32_t best_radix(uint32_t rows)
+{
+    return rows % 32 == 16 || rows % 8 == 4 ? 4 : first_divisor(radices, rows, FFT_MAX_RADIX);
+}
+
 /* Leaves no pass where the rows have a factor that no butterfly has. */
 static void choose_passes(struct fft *fft)
 {
-    uint32_t last = first_divisor(last_radices, fft->rows, FFT_MAX_RADIX);
+    uint32_t left = fft->rows;
     uint32_t count = 0;
 
-    if (last == 0)
-        return;
-    for (uint32_t left = fft->rows / last; left > 1;) {
-        /* Two passes of 4 are faster than one of 8 and one of 2. */
-        uint32_t radix = left == 16 ? 4 : first_divisor(radices, left, FFT_MAX_RADIX);
+    if (fft->starts_in_fill) {
+        left /= FFT_FILL_RADIX;
+        fft->passes[count++] = (struct fft_pass){.radix = FFT_FILL_RADIX, .stride = left};
+    }
+
+    uint32_t last = best_radix(left);
+
+    while (last && left > last) {
+        uint32_t radix = best_radix(left / last);
 
         if (radix == 0)
             return;
         left /= radix;
-        fft->passes[count++] = (struct fft_pass){.radix = radix, .stride = left * last};
+        fft->passes[count++] = (struct fft_pass){.radix = radix, .stride = left};
     }
     fft->passes[count++] = (struct fft_pass){.radix = last, .stride = 1};
-    fft->pass_count = count;
+    fft->pass_count = last ? count : 0;
 }
 
-void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes)
+void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded)
 {
-    *fft = (struct fft){
-        .points = points,
-        .columns = first_divisor(last_radices, points, (uint32_t)min_u64(lanes, points / 2)),
-    };
-    if (fft->columns >= FFT_LEAST_COLUMNS) {
-        fft->rows = points / fft->columns;
+    uint32_t columns = first_divisor(column_counts, points, (uint32_t)min_u64(lanes, points / 2));
+
+    *fft = (struct fft){.points = points, .columns = columns};
+    if (columns) {
+        fft->rows = points / columns;
+        fft->starts_in_fill = !is_padded && columns == lanes && fft->rows > FFT_FILL_RADIX &&
+                              fft->rows % FFT_FILL_RADIX == 0;
         choose_passes(fft);
     }
-    if (fft_uses_fftw(fft)) {
-        fft->columns = lanes;
-        fft->rows = (uint32_t)divide_up(points, lanes);
-    }
+    if (fft_uses_fftw(fft))
+        *fft = (struct fft){
+            .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
 }
 
 static void lay_out(struct fft *fft, uint32_t lanes, struct block *block)
 {
-    uint64_t rows = round_up(fft->rows, lanes);
+    struct fft_pass *pass = fft->passes;
 
-    for (struct fft_pass *pass = fft->passes; pass->stride > 1; pass++)
+    for (; pass->stride > 1; pass++)
         pass->twiddles =
             block_take(block, true, (uint64_t)pass->stride * (pass->radix - 1), 2 * sizeof(float));
-    fft->row_starts = block_take(block, true, rows, sizeof(*fft->row_starts));
-    fft->row_twiddles = block_take(block, true, rows * (fft->columns - 1), 2 * sizeof(float));
+    pass->twiddles = block_take(block, true, (uint64_t)fft->rows * lanes, 2 * sizeof(float));
+    fft->row_starts = block_take(block, true, round_up(fft->rows, lanes), sizeof(*fft->row_starts));
 }
 
 void fft_twiddle(uint64_t turns, uint64_t size, float *re, float *im)
@@ -96,13 +106,16 @@ static uint32_t row_of_bin(const struct fft *fft, uint32_t bin)
 
 static void fill_tables(const struct fft *fft, size_t lanes)
 {
-    for (const struct fft_pass *pass = fft->passes; pass->stride > 1; pass++)
+    const struct fft_pass *pass = fft->passes;
+
+    for (; pass->stride > 1; pass++)
         fill_pass(pass);
     for (uint32_t bin = 0; bin < fft->rows; bin++) {
-        float *to = fft->row_twiddles + bin / lanes * (fft->columns - 1) * 2 * lanes + bin % lanes;
-
         fft->row_starts[bin] = row_of_bin(fft, bin) * 2 * (uint32_t)lanes;
-        for (uint64_t column = 1; column < fft->columns; column++, to += 2 * lanes)
+
+        float *to = pass->twiddles + fft->row_starts[bin];
+
+        for (uint64_t column = 0; column < fft->columns; column++, to++)
             fft_twiddle(bin * column, fft->points, to, to + lanes);
     }
 }

@@ -1,8 +1,9 @@
 /*
  * The plan of a complex transform. Point n lies in row n / columns and lane n % columns of a matrix
  * whose rows are vectors. Passes of butterflies transform all columns at once, in place and with no
- * shuffles. A last pass transposes the matrix and transforms its rows, which leaves the bins in
- * their natural order. FFTW takes the sizes that these butterflies cannot make.
+ * shuffles, and the last of them gives each value the twiddle of its row and column. Then the
+ * matrix is transposed and its rows are transformed, which leaves the bins in their natural order.
+ * FFTW takes the sizes that these butterflies cannot make.
  */
 #pragma once
 
@@ -12,22 +13,21 @@
 
 #define FFT_MAX_RADIX 16
 #define FFT_MAX_PASSES 16
-#define FFT_LEAST_COLUMNS 3 /* with fewer, too many lanes would be idle */
+#define FFT_FILL_RADIX 4
 
-/* The butterflies, best first: of a pass with twiddles, and of one without, which has room for
- * more. */
+/* Best first. A larger butterfly than 8 runs out of registers, and is slower than two passes. */
 /* clang-format off */
 #define FFT_RADICES(RADIX) \
     RADIX(8) RADIX(6) RADIX(7) RADIX(5) RADIX(4) RADIX(3) RADIX(13) RADIX(11) RADIX(2)
-#define FFT_LAST_RADICES(RADIX) \
+#define FFT_COLUMNS(RADIX) \
     RADIX(16) RADIX(15) RADIX(13) RADIX(12) RADIX(11) RADIX(10) RADIX(9) RADIX(8) RADIX(7) \
-    RADIX(6) RADIX(5) RADIX(4) RADIX(3) RADIX(2)
+    RADIX(6) RADIX(5) RADIX(4) RADIX(3)
 /* clang-format on */
 
 struct fft_pass {
     uint32_t radix;
     uint32_t stride; /* rows between the points of a butterfly; 1 in the last pass */
-    float *twiddles; /* complex [stride][radix - 1] */
+    float *twiddles; /* complex [stride][radix - 1]; in the last pass, a row for each row */
 };
 
 struct fft {
@@ -35,15 +35,15 @@ struct fft {
     uint32_t columns; /* the lanes that are used */
     uint32_t rows;
     uint32_t pass_count;
+    bool starts_in_fill; /* what fills the rows does the first pass too, of FFT_FILL_RADIX */
     struct fft_pass passes[FFT_MAX_PASSES];
     uint32_t *row_starts; /* where the passes leave each bin of the columns, in floats */
-    float *row_twiddles;  /* for each vector of those bins, a row for each column but the first */
     fftwf_plan fftw;
     void *memory;
 };
 
-/* Chooses the passes, and so the shape of the matrix. */
-void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes);
+/* Chooses the passes, and so the shape of the matrix. `is_padded` if the last points are zeros. */
+void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded);
 
 static inline bool fft_uses_fftw(const struct fft *fft)
 {

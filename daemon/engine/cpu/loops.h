@@ -3,6 +3,7 @@
 
 #include "daemon/engine/cpu/complexes.h"
 #include "daemon/engine/cpu/cursor.h"
+#include "daemon/engine/cpu/prefetch.h"
 #include "daemon/engine/cpu/workspace.h"
 
 #define unpack_codes OF_VARIANT(unpack_codes)
@@ -10,18 +11,21 @@
 #define short_codes_to_samples OF_VARIANT(short_codes_to_samples)
 #define short_codes_to_rows OF_VARIANT(short_codes_to_rows)
 #define mean_of_codes OF_VARIANT(mean_of_codes)
+#define find_pivot OF_VARIANT(find_pivot)
 #define decode_codes OF_VARIANT(decode_codes)
 #define add_to_frame_mean OF_VARIANT(add_to_frame_mean)
 #define finish_frame_mean OF_VARIANT(finish_frame_mean)
+#define highpass_codes OF_VARIANT(highpass_codes)
 #define prepare_signal OF_VARIANT(prepare_signal)
+#define resample_signal OF_VARIANT(resample_signal)
 #define shape_signal OF_VARIANT(shape_signal)
 #define transform_signal OF_VARIANT(transform_signal)
 #define keep_bins OF_VARIANT(keep_bins)
 #define add_moments OF_VARIANT(add_moments)
 #define choose_pattern OF_VARIANT(choose_pattern)
 #define correct_bins OF_VARIANT(correct_bins)
-#define powers_of_bins OF_VARIANT(powers_of_bins)
-#define powers_of_spectrum OF_VARIANT(powers_of_spectrum)
+#define ordinary_powers OF_VARIANT(ordinary_powers)
+#define write_ordinary OF_VARIANT(write_ordinary)
 #define add_powers OF_VARIANT(add_powers)
 #define add_bins OF_VARIANT(add_bins)
 #define end_stretch OF_VARIANT(end_stretch)
@@ -30,6 +34,7 @@
 #define write_bins OF_VARIANT(write_bins)
 #define write_powers OF_VARIANT(write_powers)
 #define write_sums OF_VARIANT(write_sums)
+#define encode_values OF_VARIANT(encode_values)
 
 /* One channel of the output, in the hands of one worker. */
 struct chain {
@@ -51,11 +56,11 @@ void unpack_codes(enum sample_type type, const void *data, uint64_t line_bit, ui
 struct line_source {
     struct cursor start;
     const char *data;    /* the input's line from start.sample on, if that holds it all unpacked */
-    uint64_t words_byte; /* the `first_byte` from which the workspace's `words` were taken */
-    bool has_words;
+    uint64_t split_byte; /* the `first_byte` of the channel that is first in `codes` */
+    bool is_split;
 };
 
-/* The channel's codes, side by side. Packed ones become u16. */
+/* The channel's codes, side by side. Packed ones become u16, and those of 24 bits take 32. */
 const void *fetch_codes(const struct chain *chain, struct line_source *line);
 
 /* loops_short.c */
@@ -74,15 +79,30 @@ void short_codes_to_rows(const struct chain *chain, const void *codes, const str
 /* loops_decode.c */
 
 void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean);
+/* The line's mean, for a step that will cancel it. One NaN must not spoil samples far from it. */
+void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot);
 /* From `codes` to `samples`. */
 void decode_codes(const struct chain *chain, const void *codes, const struct level *level);
 
-/* loops_background.c */
+/* loops_frame_mean.c */
 
 void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_first);
 void finish_frame_mean(const struct chain *chain, uint32_t lines);
+
+/* loops_highpass.c */
+
+/* From `codes` to `samples`. */
+void highpass_codes(const struct chain *chain, const void *codes);
+
+/* loops_background.c */
+
 /* From `codes` to `rows`. */
 void prepare_signal(const struct chain *chain, const void *codes);
+
+/* loops_resample.c */
+
+/* From `samples` to `resampled`. */
+void resample_signal(const struct backend_plan *plan, const struct workspace *space);
 
 /* loops_signal.c */
 
@@ -100,8 +120,10 @@ static inline void clear_rows_from(const struct backend_plan *plan, const struct
 
 /* loops_fft.c */
 
-/* From `rows` to `spectrum`, where bin 0 also follows the last. */
-void transform_signal(const struct fft *fft, const struct workspace *space);
+/* From `rows` to `spectrum`. It touches only the cache, so memory can bring the others meanwhile.
+ */
+void transform_signal(const struct fft *fft, const struct workspace *space, struct prefetch input,
+                      struct prefetch output);
 
 /* loops_bins.c */
 
@@ -121,12 +143,13 @@ static inline struct planes pattern_of(const struct chain *chain)
 }
 
 /*
- * loops_power.c. Each gives the power of what correct_bins() would, in the memory of `bins`, or
- * NULL for a line that is not ordinary. That takes the steps' own arithmetic, which holds for any.
+ * loops_power.c. These take the bins from `stored`, or if it is NULL from `spectrum`, and correct
+ * them too. They fail for a line that is not ordinary, which needs the steps' own arithmetic.
  */
 
-float *powers_of_bins(const struct chain *chain, struct planes bins);
-float *powers_of_spectrum(const struct chain *chain);
+/* Not yet normalised, and in the memory of `bins`. */
+const float *ordinary_powers(const struct chain *chain, struct planes stored);
+bool write_ordinary(const struct chain *chain, struct planes stored, void *to);
 
 /* loops_average.c */
 
@@ -143,16 +166,14 @@ void finish_run(const struct chain *chain, void *to);
 /* loops_scale.c. Each writes a channel's result. */
 
 void write_bins(const struct chain *chain, struct planes bins, void *to);
-/* Those of an ordinary line, or their sums over a run. */
+/* The sums of a run: in float32 if it has a few ordinary lines, else in float64. */
 void write_powers(const struct chain *chain, const float *powers, void *to);
 void write_sums(const struct chain *chain, const double *sums, void *to);
 
-/* Ragged ends are stored as usual, so a line that has them must be many cache lines long. */
-#define LEAST_STREAMED_BYTES KIB
+/* From floats that are not yet in their place. */
+void encode_values(const struct backend_plan *plan, const float *values, void *to);
 
-/* Results are written once and never read here, so floats go past the caches. */
-static inline bool streams_results(const struct backend_plan *plan)
+static inline bool is_encoded(const struct backend_plan *plan)
 {
-    return CAN_STREAM && plan->recipe->contract.output.format.type == SAMPLE_F32 &&
-           (plan->channel_bytes >= LEAST_STREAMED_BYTES || plan->channel_bytes % CACHE_LINE == 0);
+    return plan->recipe->contract.output.format.type != SAMPLE_F32;
 }

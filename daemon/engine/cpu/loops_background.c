@@ -5,98 +5,6 @@
 #define BALANCE_SPACING 256
 #define GOLDEN_RATIO_BITS 0x9e3779b9U
 
-/* The line's mean, which the step will cancel. One NaN must not spoil samples far from it. */
-static void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot)
-{
-    mean_of_codes(chain, codes, pivot);
-    if (!isfinite(pivot->fraction[0] + pivot->fraction[1]))
-        *pivot = chain->channel->origin;
-}
-
-void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_first)
-{
-    const float *restrict samples = chain->space->samples;
-    double *restrict sums = chain->state->sample_sums;
-    size_t count = chain->plan->line_floats;
-
-    if (is_first) {
-        find_pivot(chain, codes, &chain->state->origin);
-        memset(sums, 0, count * sizeof(*sums));
-    }
-    decode_codes(chain, codes, &(struct level){&chain->state->origin, NULL});
-    for (size_t i = 0; i < count; i++)
-        sums[i] += samples[i];
-}
-
-void finish_frame_mean(const struct chain *chain, uint32_t lines)
-{
-    for (size_t i = 0; i < chain->plan->line_floats; i++)
-        chain->state->frame_mean[i] = (float)(chain->state->sample_sums[i] / lines);
-}
-
-#define WIDE_LANES (LANES / 2)
-
-typedef double doubles __attribute__((vector_size(sizeof(floats))));
-
-SHARED_INLINE doubles doubles_of(const float *from)
-{
-    doubles values;
-
-    UNROLLED
-    for (int lane = 0; lane < WIDE_LANES; lane++)
-        values[lane] = from[lane];
-    return values;
-}
-
-/* Each moves up by `distance` lanes, and zeros follow. */
-SHARED_INLINE doubles doubles_moved(doubles values, int distance)
-{
-    return (doubles)floats_pick((floats){0}, (floats)values, LANE_NUMBERS + LANES - 2 * distance);
-}
-
-/* Sum i is that of floats i, i - components, and so on down. After the line it stays the same. */
-SHARED_INLINE void find_running_sums(int components, const float *x, size_t count, size_t beyond,
-                                     double *sums)
-{
-    indices last = LANES - 2 * components + LANE_NUMBERS % (2 * components);
-    doubles before = {0};
-
-    for (size_t i = 0; i < count; i += WIDE_LANES) {
-        doubles within = doubles_of(x + i);
-
-        UNROLLED
-        for (int distance = components; distance < WIDE_LANES; distance *= 2)
-            within += doubles_moved(within, distance);
-        floats_store(sums + i, (floats)(before + within));
-        before += (doubles)floats_pick((floats)within, (floats)within, last);
-    }
-
-    double totals[] = {sums[count - components], sums[count - 1]};
-
-    for (size_t i = count; i < count + beyond; i += 2)
-        memcpy(sums + i, totals, sizeof(totals));
-}
-
-/* Each mean is a difference of two running sums, so the width costs nothing. */
-static void subtract_moving_mean(const struct chain *chain)
-{
-    const struct backend_plan *plan = chain->plan;
-    size_t count = plan->line_floats;
-    size_t reach = (size_t)plan->recipe->background.width * plan->components;
-    double *sums = chain->space->running_sums;
-    const double *high = sums + reach;
-    const double *low = sums - reach - plan->components;
-    const float *weights = plan->neighbour_weights;
-    float *restrict x = chain->space->samples;
-
-    if (plan->components == 1)
-        find_running_sums(1, x, count, reach, sums);
-    else
-        find_running_sums(2, x, count, reach, sums);
-    for (size_t i = 0; i < count; i++)
-        x[i] -= (float)(high[i] - low[i]) * weights[i];
-}
-
 /* Of the floats with even and with odd numbers. */
 static void sum_samples(const float *x, size_t count, double sums[2])
 {
@@ -149,7 +57,7 @@ static bool needs_balance(const struct chain *chain, const struct origin *origin
     enum background kind = chain->plan->recipe->background.kind;
 
     return chain->plan->recipe->contract.length >= LEAST_BALANCED_LENGTH &&
-           kind != BACKGROUND_HIGHPASS && kind != BACKGROUND_FRAME_MEAN &&
+           kind != BACKGROUND_FRAME_MEAN &&
            (fmod(origin->code[0] + origin->fraction[0], 0.5) != 0 ||
             fmod(origin->code[1] + origin->fraction[1], 0.5) != 0);
 }
@@ -161,9 +69,6 @@ static struct level level_of(const struct chain *chain, const void *codes, struc
     case BACKGROUND_LINE_MEAN:
         mean_of_codes(chain, codes, mean);
         return (struct level){mean, NULL};
-    case BACKGROUND_HIGHPASS:
-        find_pivot(chain, codes, mean);
-        return (struct level){mean, NULL};
     case BACKGROUND_FRAME_MEAN:
         return (struct level){&chain->state->origin, chain->state->frame_mean};
     default:
@@ -171,7 +76,7 @@ static struct level level_of(const struct chain *chain, const void *codes, struc
     }
 }
 
-void prepare_signal(const struct chain *chain, const void *codes)
+static void subtract_level(const struct chain *chain, const void *codes)
 {
     const struct backend_plan *plan = chain->plan;
     const float *rest = chain->channel->level_rest;
@@ -190,7 +95,13 @@ void prepare_signal(const struct chain *chain, const void *codes)
     }
     for (size_t i = 0; has_rest && i < plan->line_floats; i++)
         chain->space->samples[i] -= rest[i % 2];
-    if (plan->recipe->background.kind == BACKGROUND_HIGHPASS)
-        subtract_moving_mean(chain);
     shape_signal(plan, chain->space);
+}
+
+void prepare_signal(const struct chain *chain, const void *codes)
+{
+    if (chain->plan->recipe->background.kind != BACKGROUND_HIGHPASS)
+        return subtract_level(chain, codes);
+    highpass_codes(chain, codes);
+    shape_signal(chain->plan, chain->space);
 }

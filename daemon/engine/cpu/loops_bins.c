@@ -31,6 +31,7 @@ struct planes keep_bins(const struct backend_plan *plan, const struct workspace 
         wrap_around(spectrum, plan->fft.points, plan->spans[1].count);
         return planes_from(spectrum, plan->spans->from);
     }
+    wrap_around(spectrum, plan->fft.points, 1);
     for (uint32_t i = 0; i < plan->span_count; i++)
         untangle_span(plan, spectrum, plan->spans[i], space->bins);
     return space->bins;

@@ -4,7 +4,7 @@
 /* Sums kept side by side, so that no addition waits for the one before. */
 #define PARTIAL_SUMS (2 * LANES)
 
-/* fetch_code() for unpacked codes, with loads of their own width, which vectorise. */
+/* fetch_code() with loads that vectorise. A code of 24 bits has a word, and junk above it. */
 SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, const uint8_t *codes,
                                     size_t index)
 {
@@ -18,8 +18,7 @@ SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, cons
         memcpy(&half, codes + index * sizeof(half), sizeof(half));
         return big_endian ? __builtin_bswap16(half) : half;
     case 24:
-        codes += 3 * index;
-        word = (uint32_t)codes[0] | (uint32_t)codes[1] << 8 | (uint32_t)codes[2] << 16;
+        memcpy(&word, codes + index * sizeof(word), sizeof(word));
         return big_endian ? swap_bytes(word) >> 8 : word;
     default:
         memcpy(&word, codes + index * sizeof(word), sizeof(word));
@@ -237,6 +236,13 @@ SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
 void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean)
 {
     RETURN_READING(find_mean, chain->plan, mean)
+}
+
+void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot)
+{
+    mean_of_codes(chain, codes, pivot);
+    if (!isfinite(pivot->fraction[0] + pivot->fraction[1]))
+        *pivot = chain->channel->origin;
 }
 
 static void decode_others(const struct chain *chain, const void *codes, const struct origin *origin)

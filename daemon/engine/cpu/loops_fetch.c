@@ -1,73 +1,85 @@
 /* Brings one channel's codes side by side, from any layout and from several lines of the input. */
 #include "daemon/engine/cpu/loops.h"
 
-/* Transposes the 16 bytes at each of `count` samples into the arrays of words, from word `at`. */
-static void split_words(const struct chain *chain, const char *from, size_t count, size_t at)
+SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t offset)
 {
+    floats loaded = quads_load(quads, 1, offset);
+
+    return bytes == 3 ? quads_widen_triples(loaded) : loaded;
+}
+
+/*
+ * Parts `ways` neighbouring channels with samples of so many `bytes`, from sample `at` of each on.
+ * So many quads hold a quad of each channel, and each round of zips moves one bit of a sample's
+ * number.
+ */
+SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain, const char *from,
+                            size_t count, size_t at)
+{
+    const size_t size = cell_bytes(bytes);
+    const size_t per_quad = QUAD_BYTES / size;
     size_t stride = chain->plan->sample_stride;
-    uint32_t *to = chain->space->words + at;
-    size_t pitch = (size_t)(workspace_words(chain->plan, chain->space, 1) - chain->space->words);
-    size_t i = 0;
+    size_t step = ways == per_quad ? stride : QUAD_BYTES;
+    size_t pitch = codes_pitch(chain->plan);
+    char *to = chain->space->codes + at * size;
 
-    for (; i + LANES <= count; i += LANES) {
-        const void *samples[LANES];
-        floats columns[QUAD];
+    for (; count >= sizeof(floats) / size; count -= sizeof(floats) / size) {
+        const void *quads[LANES / QUAD];
+        floats x[2][QUAD_BYTES];
+        int now = 0;
 
         UNROLLED
-        for (size_t lane = 0; lane < LANES; lane++)
-            samples[lane] = from + lane * stride;
-        quads_transpose(samples, i * stride, columns);
+        for (size_t quad = 0; quad < LANES / QUAD; quad++, from += per_quad * stride)
+            quads[quad] = from;
         UNROLLED
-        for (size_t word = 0; word < QUAD; word++)
-            floats_store(to + word * pitch + i, columns[word]);
+        for (size_t way = 0; way < ways; way++)
+            x[now][way] = cells_load(bytes, quads, way * step);
+        UNROLLED
+        for (size_t moved = 1; moved < per_quad; moved *= 2, now = !now) {
+            UNROLLED
+            for (size_t way = 0; way < ways; way++)
+                x[!now][way] = quads_zip(size, x[now][way / 2], x[now][(way + ways) / 2], way % 2);
+        }
+        UNROLLED
+        for (size_t way = 0; way < ways; way++)
+            floats_store(to + way * pitch, x[now][way]);
+        to += sizeof(floats);
     }
-    for (; i < count; i++)
-        for (size_t word = 0; word < QUAD; word++)
-            memcpy(to + word * pitch + i, from + i * stride + word * sizeof(*to), sizeof(*to));
+    for (; count > 0; count--, from += stride, to += size)
+        for (size_t way = 0; way < ways; way++)
+            memcpy(to + way * pitch, from + way * bytes, size);
 }
 
-/* The samples that start at byte `byte` of those 16. */
-static const void *codes_from_words(const struct chain *chain, size_t byte)
+static void split(const struct chain *chain, const char *from, size_t count, size_t at)
 {
-    const uint32_t *restrict from = workspace_words(chain->plan, chain->space, byte / 4);
-    const uint32_t *restrict next = workspace_words(chain->plan, chain->space, byte / 4 + 1);
-    size_t count = round_up(chain->plan->recipe->contract.length, VARIANT_MAX_LANES);
-    uint32_t shift = byte % 4 * 8;
-    void *restrict to = chain->space->codes;
-
-    switch (chain->plan->sample_bytes) {
-    case 1:
-        for (size_t i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = (uint8_t)(from[i] >> shift);
-        return to;
-    case 2:
-        for (size_t i = 0; i < count; i++)
-            ((uint16_t *)to)[i] = (uint16_t)(from[i] >> shift);
-        return to;
-    case 4:
-        return from;
-    default:
-        for (size_t i = 0; i < count; i += LANES)
-            pairs_store((float *)to + 2 * i,
-                        (struct complexes){floats_load(from + i), floats_load(next + i)});
-        return to;
-    }
+#define SPLIT(size, ways)                                                                          \
+    if (chain->plan->sample_bytes == (size) && chain->plan->split_bytes == (size) * (ways))        \
+        return split_as(size, ways, chain, from, count, at);
+    /* clang-format off */
+    SPLIT(1, 2) SPLIT(1, 4) SPLIT(1, 8) SPLIT(1, 16)
+    SPLIT(2, 2) SPLIT(2, 4) SPLIT(2, 8)
+    SPLIT(3, 4) SPLIT(4, 2) SPLIT(4, 4)
+    SPLIT(8, 2)
+    /* clang-format on */
+#undef SPLIT
 }
 
-SHARED_INLINE void gather(size_t size, const char *from, size_t stride, size_t count, char *to)
+/* Samples of three bytes that lie side by side. */
+static void widen_triples(const char *from, size_t count, char *to)
 {
+    for (; count >= LANES; count -= LANES, to += sizeof(floats)) {
+        const void *quads[LANES / QUAD];
+
+        UNROLLED
+        for (size_t quad = 0; quad < LANES / QUAD; quad++, from += 3 * (size_t)QUAD)
+            quads[quad] = from;
+        floats_store(to, cells_load(3, quads, 0));
+    }
     for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + i * stride, size);
+        memcpy(to + i * sizeof(uint32_t), from + 3 * i, sizeof(uint32_t));
 }
 
-/* Whether several channels share one transposition. */
-static bool goes_by_words(const struct backend_plan *plan)
-{
-    return plan->sample_stride > plan->sample_bytes && plan->sample_bytes != 3 &&
-           plan->sample_bytes < QUAD_BYTES;
-}
-
-/* Takes `count` samples of one line of the input to `words` or `codes`, from sample `at` on. */
+/* Takes `count` samples of one line of the input to `codes`, from sample `at` on. */
 static void take_excerpt(const struct chain *chain, const struct cursor *input, size_t count,
                          size_t at)
 {
@@ -75,7 +87,7 @@ static void take_excerpt(const struct chain *chain, const struct cursor *input, 
     const struct contract *contract = &plan->recipe->contract;
     const struct geometry *geometry = &contract->input;
     uint64_t line_bit = cursor_line_bit(input, geometry);
-    char *to = (char *)chain->space->codes + at * plan->sample_bytes;
+    char *to = chain->space->codes + at * cell_bytes(plan->sample_bytes);
 
     if (plan->sample_stride == 0)
         return unpack_codes(geometry->format.type, input->piece->data, line_bit,
@@ -86,14 +98,15 @@ static void take_excerpt(const struct chain *chain, const struct cursor *input, 
     const char *from = (const char *)input->piece->data + line_bit / 8 +
                        chain->channel->first_byte + input->sample * plan->sample_stride;
 
-    if (plan->sample_stride == plan->sample_bytes)
-        memcpy(to, from, count * plan->sample_bytes);
-    else if (goes_by_words(plan))
-        split_words(chain, from, count, at);
+    if (plan->split_bytes)
+        split(chain, from, count, at);
     else if (plan->sample_bytes == 3)
-        gather(3, from, plan->sample_stride, count, to);
+        widen_triples(from, count, to);
+    else if (plan->sample_stride == plan->sample_bytes)
+        memcpy(to, from, count * plan->sample_bytes);
     else
-        gather(QUAD_BYTES, from, plan->sample_stride, count, to);
+        for (size_t i = 0; i < count; i++)
+            memcpy(to + i * QUAD_BYTES, from + i * plan->sample_stride, QUAD_BYTES);
 }
 
 static void take_line(const struct chain *chain, struct cursor input)
@@ -114,16 +127,12 @@ const void *fetch_codes(const struct chain *chain, struct line_source *line)
     const struct backend_plan *plan = chain->plan;
     uint64_t byte = chain->channel->first_byte;
 
-    if (line->data && plan->sample_stride == plan->sample_bytes)
+    if (line->data && plan->sample_stride == plan->sample_bytes && plan->sample_bytes != 3)
         return line->data + byte;
-    if (!goes_by_words(plan)) {
+    if (!line->is_split || byte - line->split_byte >= plan->split_bytes) {
         take_line(chain, line->start);
-        return chain->space->codes;
+        line->split_byte = byte;
+        line->is_split = true;
     }
-    if (!line->has_words || byte - line->words_byte >= QUAD_BYTES) {
-        take_line(chain, line->start);
-        line->words_byte = byte;
-        line->has_words = true;
-    }
-    return codes_from_words(chain, byte - line->words_byte);
+    return chain->space->codes + (byte - line->split_byte) / plan->sample_bytes * codes_pitch(plan);
 }

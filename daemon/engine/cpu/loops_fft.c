@@ -10,7 +10,7 @@ SHARED_INLINE void pass_of(int radix, const struct fft_pass *pass, float *rows, 
     size_t stride = pass->stride * ROW_FLOATS;
 
     for (; rows < end; rows += radix * stride) {
-        const float *twiddle = pass->twiddles;
+        const float *twiddles = pass->twiddles;
 
         for (float *row = rows; row < rows + stride; row += ROW_FLOATS) {
             struct complexes x[FFT_MAX_RADIX];
@@ -18,39 +18,38 @@ SHARED_INLINE void pass_of(int radix, const struct fft_pass *pass, float *rows, 
             UNROLLED
             for (int n = 0; n < radix; n++)
                 x[n] = row_load(row + n * stride);
-            butterfly(radix, x);
-            row_store(row, x[0]);
-            UNROLLED
-            for (int k = 1; k < radix; k++, twiddle += 2)
-                row_store(row + k * stride, times(x[k], (struct complexes){floats_of(twiddle[0]),
-                                                                           floats_of(twiddle[1])}));
+            butterfly_to_rows(radix, x, twiddles, row, stride);
+            twiddles += 2 * (size_t)(radix - 1);
         }
     }
 }
 
-SHARED_INLINE void last_pass_of(int radix, float *rows, const float *end)
+SHARED_INLINE void last_pass_of(int radix, const float *twiddles, float *rows, const float *end,
+                                struct prefetch *input)
 {
-    for (; rows < end; rows += radix * ROW_FLOATS) {
+    struct prefetch ahead = *input;
+    for (; rows < end; rows += radix * ROW_FLOATS, twiddles += radix * ROW_FLOATS) {
         struct complexes x[FFT_MAX_RADIX];
 
         UNROLLED
         for (int n = 0; n < radix; n++)
             x[n] = row_load(rows + n * ROW_FLOATS);
+        prefetch_share(&ahead, (size_t)radix * LANES);
         butterfly(radix, x);
         UNROLLED
         for (int k = 0; k < radix; k++)
-            row_store(rows + k * ROW_FLOATS, x[k]);
+            row_store(rows + k * ROW_FLOATS, times(x[k], row_load(twiddles + k * ROW_FLOATS)));
     }
+    *input = ahead;
 }
 
 /* Goes backwards, since the last vector of each stretch of bins runs over into the next stretch. */
 SHARED_INLINE void transform_rows_of(int columns, const struct fft *fft, const float *rows,
-                                     struct planes bins)
+                                     struct planes bins, struct prefetch output)
 {
     size_t stretch = fft->rows;
 
     for (size_t vector = divide_up(stretch, LANES); vector-- > 0;) {
-        const float *twiddles = fft->row_twiddles + vector * (columns - 1) * ROW_FLOATS;
         const void *starts[LANES];
         struct complexes x[FFT_MAX_RADIX];
 
@@ -65,12 +64,10 @@ SHARED_INLINE void transform_rows_of(int columns, const struct fft *fft, const f
             quads_transpose(starts, first * sizeof(float), re);
             quads_transpose(starts, (LANES + first) * sizeof(float), im);
             UNROLLED
-            for (int n = first; n < first + QUAD; n++) {
+            for (int n = first; n < first + QUAD; n++)
                 x[n] = (struct complexes){re[n - first], im[n - first]};
-                if (n > 0 && n < columns)
-                    x[n] = times(x[n], row_load(twiddles + (n - 1) * ROW_FLOATS));
-            }
         }
+        prefetch_share(&output, (size_t)columns * LANES);
         butterfly(columns, x);
         UNROLLED
         for (int k = 0; k < columns; k++)
@@ -89,44 +86,48 @@ static void run_pass(const struct fft_pass *pass, float *rows, const float *end)
     }
 }
 
-static void run_last_pass(const struct fft_pass *pass, float *rows, const float *end)
+static void run_last_pass(const struct fft_pass *pass, const float *twiddles, float *rows,
+                          const float *end, struct prefetch *input)
 {
     switch (pass->radix) {
 #define RADIX(radix)                                                                               \
     case radix:                                                                                    \
-        return last_pass_of(radix, rows, end);
-        FFT_LAST_RADICES(RADIX)
+        return last_pass_of(radix, twiddles, rows, end, input);
+        FFT_RADICES(RADIX)
 #undef RADIX
     }
 }
 
-static void transform_rows(const struct fft *fft, const float *rows, struct planes bins)
+static void transform_rows(const struct fft *fft, const float *rows, struct planes bins,
+                           struct prefetch output)
 {
 #define RADIX(radix)                                                                               \
-    if ((radix) <= LANES && (radix) >= FFT_LEAST_COLUMNS && fft->columns == (radix))               \
-        return transform_rows_of(radix, fft, rows, bins);
-    FFT_LAST_RADICES(RADIX)
+    if ((radix) <= LANES && fft->columns == (radix))                                               \
+        return transform_rows_of(radix, fft, rows, bins, output);
+    FFT_COLUMNS(RADIX)
 #undef RADIX
 }
 
 /* Depth first: each stretch of rows that fits the cache takes all its passes before the next. */
-static void transform_columns(const struct fft *fft, float *rows)
+static void transform_columns(const struct fft *fft, float *rows, struct prefetch input)
 {
-    const struct fft_pass *cached = fft->passes;
-    size_t count = fft->rows;
+    const struct fft_pass *undone = fft->passes + fft->starts_in_fill;
+    const struct fft_pass *cached = undone;
+    size_t count = (size_t)undone->stride * undone->radix;
 
     while (count > CACHED_ROWS)
         count = cached++->stride;
     for (size_t first = 0; first < fft->rows; first += count) {
         float *start = rows + first * ROW_FLOATS;
-        const struct fft_pass *pass = fft->passes;
+        const struct fft_pass *pass = undone;
 
         for (; pass < cached; pass++)
             if (first % ((size_t)pass->stride * pass->radix) == 0)
                 run_pass(pass, start, start + ROW_FLOATS * pass->stride * pass->radix);
         for (; pass->stride > 1; pass++)
             run_pass(pass, start, start + count * ROW_FLOATS);
-        run_last_pass(pass, start, start + count * ROW_FLOATS);
+        run_last_pass(pass, pass->twiddles + first * ROW_FLOATS, start, start + count * ROW_FLOATS,
+                      &input);
     }
 }
 
@@ -139,16 +140,13 @@ static void transform_with_fftw(const struct fft *fft, const struct workspace *s
         planes_store(space->spectrum, bin, pairs_load(space->fftw_bins + 2 * bin));
 }
 
-void transform_signal(const struct fft *fft, const struct workspace *space)
+void transform_signal(const struct fft *fft, const struct workspace *space, struct prefetch input,
+                      struct prefetch output)
 {
-    struct planes spectrum = space->spectrum;
-
     if (fft_uses_fftw(fft)) {
         transform_with_fftw(fft, space);
     } else {
-        transform_columns(fft, space->rows);
-        transform_rows(fft, space->rows, spectrum);
+        transform_columns(fft, space->rows, input);
+        transform_rows(fft, space->rows, space->spectrum, output);
     }
-    spectrum.re[fft->points] = spectrum.re[0];
-    spectrum.im[fft->points] = spectrum.im[0];
 }

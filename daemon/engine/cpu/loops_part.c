@@ -1,9 +1,6 @@
 /* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
 #include "daemon/engine/cpu/loops.h"
 
-/* Of one line and channel. Over more, the processor's own prefetcher is up to speed. */
-#define PREFETCH_BYTES (16 * KIB)
-
 /* The way of a group of channels through a part. */
 struct walk {
     const struct backend_plan *plan;
@@ -50,18 +47,18 @@ SHARED_INLINE struct line take_line(const struct backend_plan *plan, struct curs
     return line;
 }
 
-static void prefetch(uintptr_t address, size_t bytes)
+/* `bytes` are to be written at `to` soon after. */
+SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, uintptr_t to,
+                                  size_t bytes)
 {
-    for (size_t done = 0; done < min_u64(bytes, PREFETCH_BYTES); done += CACHE_LINE)
-        __builtin_prefetch((const void *)(address + done));
-}
+    const struct backend_plan *plan = chain->plan;
+    size_t points = plan->fft.points;
 
-/* The transform touches only the cache, so memory fetches the next line meanwhile. */
-SHARED_INLINE void transform_line(const struct chain *chain, struct line *line)
-{
     prepare_signal(chain, fetch_codes(chain, &line->source));
-    prefetch(line->next + chain->channel->fresh_byte, chain->plan->fresh_bytes);
-    transform_signal(&chain->plan->fft, chain->space);
+    transform_signal(
+        &plan->fft, chain->space,
+        prefetch_of(line->next + chain->channel->fresh_byte, plan->fresh_bytes, points),
+        prefetch_of(to, bytes, points));
 }
 
 static void find_frame_mean(const struct walk *walk)
@@ -82,11 +79,19 @@ static void find_frame_mean(const struct walk *walk)
     }
 }
 
-static void store_bins(const struct chain *chain, struct planes bins, size_t line)
+static void study_line(const struct chain *chain, struct line *line, size_t number)
 {
-    struct planes stored = stored_planes(chain->plan, chain->state, line);
+    const struct backend_plan *plan = chain->plan;
+    struct planes stored =
+        plan->stores_bins ? stored_planes(plan, chain->state, number) : (struct planes){0};
 
-    for (size_t i = 0; i < chain->plan->bin_count; i += LANES)
+    transform_line(chain, line, (uintptr_t)stored.re,
+                   stored.re ? 2 * stored_plane_floats(plan) * sizeof(float) : 0);
+
+    struct planes bins = keep_bins(plan, chain->space);
+
+    add_moments(chain, bins);
+    for (size_t i = 0; stored.re && i < plan->bin_count; i += LANES)
         planes_store(stored, i, planes_load(bins, i));
 }
 
@@ -101,13 +106,8 @@ static void find_fixed_pattern(struct walk *walk)
 
         for (uint32_t member = 0; member < walk->channels; member++) {
             struct chain chain = chain_of(walk, member);
-            transform_line(&chain, &line);
 
-            struct planes bins = keep_bins(walk->plan, walk->space);
-
-            add_moments(&chain, bins);
-            if (walk->plan->stores_bins)
-                store_bins(&chain, bins, number);
+            study_line(&chain, &line, number);
             if ((number + 1) % run_lines == 0)
                 choose_pattern(&chain, run_lines, number < run_lines);
         }
@@ -134,17 +134,6 @@ static char *take_output(struct walk *walk)
                plan->channel_bytes;
 }
 
-/* Asks for what the result after the one at `to` will not stream. */
-static void prefetch_output(const struct backend_plan *plan, const char *to)
-{
-    uintptr_t next = (uintptr_t)to + plan->channel_bytes;
-
-    if (!streams_results(plan))
-        prefetch(next, plan->channel_bytes);
-    else if (plan->channel_bytes % CACHE_LINE)
-        prefetch(next + plan->channel_bytes, 1);
-}
-
 /* Into `sums` where the run is not whole. */
 static void close_run(struct walk *walk, const struct piece *sums)
 {
@@ -167,12 +156,15 @@ static void close_run(struct walk *walk, const struct piece *sums)
 /* Writes the result to `to`, or adds it to the run. Its bins are `stored`, or in `spectrum`. */
 SHARED_INLINE void finish_line(const struct chain *chain, struct planes stored, char *to)
 {
-    const float *powers = NULL;
+    if (to) {
+        if (chain->plan->recipe->scale.kind != SCALE_COMPLEX && write_ordinary(chain, stored, to))
+            return;
+    } else {
+        const float *powers = ordinary_powers(chain, stored);
 
-    if (chain->plan->recipe->scale.kind != SCALE_COMPLEX)
-        powers = stored.re ? powers_of_bins(chain, stored) : powers_of_spectrum(chain);
-    if (powers)
-        return to ? write_powers(chain, powers, to) : add_powers(chain, powers);
+        if (powers)
+            return add_powers(chain, powers);
+    }
 
     struct planes bins =
         correct_bins(chain, stored.re ? stored : keep_bins(chain->plan, chain->space));
@@ -194,10 +186,10 @@ static void walk_line(struct walk *walk)
         if (number < walk->stored_lines)
             stored = stored_planes(plan, chain.state, number);
         else
-            transform_line(&chain, &line);
-        if (to)
-            prefetch_output(plan, to);
-        else if (walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0)
+            transform_line(&chain, &line,
+                           (uintptr_t)to + max_u64(plan->channel_bytes, LEAST_PREFETCH_LEAD),
+                           to ? plan->channel_bytes : 0);
+        if (!to && walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0)
             end_stretch(&chain);
         finish_line(&chain, stored, to);
         if (to)
@@ -244,7 +236,6 @@ static void run_part(const struct backend_plan *plan, const struct workspace *sp
                     contract->kept.samples);
         walk_lines(&walk);
     }
-    streams_finish();
 }
 
 const struct variant OF_VARIANT(variant) = {INSTRUCTION_SET, LANES, run_part};

@@ -1,38 +1,28 @@
-/* From the transform's output to the power of the kept bins, in float32 wherever that holds it. */
+/* From the transform's output to powers or results in one pass, wherever float32 holds them. */
 #include "daemon/engine/cpu/loops.h"
 
-/* The least and the largest power in each lane, as bits, among which a NaN is the largest. */
-struct extremes {
+/* Turns powers into values, and notes what is needed to tell whether the line was ordinary. */
+struct scaler {
+    bool takes_root; /* which gives magnitudes, and takes little time beside the rest */
+    struct power_scale gain;
+    /* The least and the largest power in each lane, as bits, among which a NaN is the largest. */
     words least;
     words most;
 };
 
-SHARED_INLINE struct extremes no_extremes(void)
+SHARED_INLINE floats values_of(struct scaler *scaler, floats power)
 {
-    return (struct extremes){~(words){0}, {0}};
+    if (!scaler->takes_root)
+        scaler->least = words_min(scaler->least, (words)power);
+    scaler->most = words_max(scaler->most, (words)power);
+    return scaler->takes_root ? floats_sqrt(power) * scaler->gain.gain : power;
 }
 
-SHARED_INLINE floats noted(struct extremes *extremes, floats power)
+SHARED_INLINE bool was_ordinary(const struct scaler *scaler)
 {
-    extremes->least = words_min(extremes->least, (words)power);
-    extremes->most = words_max(extremes->most, (words)power);
-    return power;
-}
-
-/* Gives the edge bins their gain. NULL unless the line is ordinary, as struct power_scale has it.
- */
-SHARED_INLINE float *finished(const struct backend_plan *plan, struct extremes extremes,
-                              float *powers)
-{
-    const struct power_scale *scale = &plan->power_scale;
-
-    if (any_above(extremes.most, (words)floats_of(MOST_ORDINARY_POWER)) ||
-        !any_above(extremes.most, (words)floats_of(scale->least_peak)) ||
-        any_above((words)floats_of(scale->least_power), extremes.least))
-        return NULL;
-    for (uint32_t i = 0; i < plan->edge_count; i++)
-        powers[plan->edges[i]] *= plan->edge_ratio * plan->edge_ratio;
-    return powers;
+    return !any_above(scaler->most, (words)floats_of(MOST_ORDINARY_POWER)) &&
+           any_above(scaler->most, (words)floats_of(scaler->gain.least_peak)) &&
+           !any_above((words)floats_of(scaler->gain.least_power), scaler->least);
 }
 
 SHARED_INLINE floats power_at(struct planes bins, struct planes pattern, size_t at)
@@ -42,72 +32,121 @@ SHARED_INLINE floats power_at(struct planes bins, struct planes pattern, size_t 
     return power_of(planes_load(bins, at));
 }
 
-/* The last vector runs over, into the next span or the margin. */
-SHARED_INLINE void span_powers(struct planes bins, struct planes pattern, size_t count, float *to,
-                               struct extremes *extremes)
+SHARED_INLINE void scale_span(struct scaler *scaler, struct planes bins, struct planes pattern,
+                              size_t count, float *to)
 {
     size_t at = 0;
 
     for (; at + LANES <= count; at += LANES)
-        floats_store(to + at, noted(extremes, power_at(bins, pattern, at)));
+        floats_store(to + at, values_of(scaler, power_at(bins, pattern, at)));
     if (at < count) {
         floats power = power_at(bins, pattern, at);
 
         power = floats_select(LANE_NUMBERS < (int32_t)(count - at), power, floats_of(power[0]));
-        floats_store(to + at, noted(extremes, power));
+        floats_store_some(to + at, values_of(scaler, power), count - at);
     }
 }
 
-SHARED_INLINE float *powers_of_spans(const struct chain *chain, struct planes bins,
-                                     const struct bin_span *spans, size_t span_count)
+/* Where a kept bin is among those that `spans` describe. */
+static size_t place_of(const struct bin_span *spans, uint32_t bin)
 {
-    struct planes pattern = pattern_of(chain);
-    struct extremes extremes = no_extremes();
-    float *powers = chain->space->bins.re;
-
-    for (const struct bin_span *span = spans; span < spans + span_count; span++) {
-        if (pattern.re)
-            span_powers(planes_from(bins, span->from), planes_from(pattern, span->bin), span->count,
-                        powers + span->bin, &extremes);
-        else
-            span_powers(planes_from(bins, span->from), (struct planes){0}, span->count,
-                        powers + span->bin, &extremes);
-    }
-    return finished(chain->plan, extremes, powers);
+    while (bin >= spans->bin + spans->count)
+        spans++;
+    return spans->from + bin - spans->bin;
 }
 
-float *powers_of_bins(const struct chain *chain, struct planes bins)
-{
-    return powers_of_spans(chain, bins, &(struct bin_span){.count = chain->plan->bin_count}, 1);
-}
-
-/* Untangles from both ends at once: X[points - k] is the conjugate of even - odd. */
-static float *folded_powers(const struct backend_plan *plan, const struct workspace *space)
-{
-    size_t points = plan->fft.points;
-    struct planes spectrum = space->spectrum;
-    struct planes twiddles = plan->fold_twiddles;
-    struct extremes extremes = no_extremes();
-    float *powers = space->bins.re;
-
-    for (size_t k = 0; k <= points / 2; k += LANES) {
-        struct halves halves = halves_at(spectrum, points, k);
-        struct complexes odd = times(halves.odd, planes_load(twiddles, k));
-
-        floats_store(powers + k, noted(&extremes, power_of(plus(halves.even, odd))));
-        floats_store(powers + points - k - (LANES - 1),
-                     floats_reverse(noted(&extremes, power_of(minus(halves.even, odd)))));
-    }
-    return finished(plan, extremes, powers + plan->spans->from);
-}
-
-float *powers_of_spectrum(const struct chain *chain)
+/* `to` may be bins.re, if one span holds them all. */
+SHARED_INLINE void scale_spans(struct scaler *scaler, const struct chain *chain, struct planes bins,
+                               const struct bin_span *spans, size_t span_count, float *to)
 {
     const struct backend_plan *plan = chain->plan;
+    struct planes pattern = pattern_of(chain);
+    floats edges = {0};
 
-    if (plan->folds)
-        return folded_powers(plan, chain->space);
-    if (plan->halved)
-        return powers_of_bins(chain, keep_bins(plan, chain->space));
-    return powers_of_spans(chain, chain->space->spectrum, plan->spans, plan->span_count);
+    for (uint32_t i = 0; i < plan->edge_count; i++)
+        edges[i] = power_at(planes_from(bins, place_of(spans, plan->edges[i])),
+                            pattern.re ? planes_from(pattern, plan->edges[i]) : pattern, 0)[0];
+    for (const struct bin_span *span = spans; span < spans + span_count; span++) {
+        if (pattern.re)
+            scale_span(scaler, planes_from(bins, span->from), planes_from(pattern, span->bin),
+                       span->count, to + span->bin);
+        else
+            scale_span(scaler, planes_from(bins, span->from), (struct planes){0}, span->count,
+                       to + span->bin);
+    }
+    for (uint32_t i = 0; i < plan->edge_count; i++)
+        to[plan->edges[i]] =
+            values_of(scaler, floats_of(edges[i] * plan->edge_ratio * plan->edge_ratio))[0];
+}
+
+/*
+ * Untangles a real signal's bins from both ends at once: X[points - k] is the conjugate of even -
+ * odd. It writes all from bin 0 on, but bin `points` only if that is kept.
+ */
+SHARED_INLINE void scale_folded(struct scaler *scaler, const struct backend_plan *plan,
+                                struct planes spectrum, float *to)
+{
+    size_t points = plan->fft.points;
+    struct planes twiddles = plan->fold_twiddles;
+    floats ends = floats_select(LANE_NUMBERS == 0, floats_of(spectrum.re[0] + spectrum.im[0]),
+                                floats_of(spectrum.re[0] - spectrum.im[0])) *
+                  (2 * plan->edge_ratio);
+
+    for (size_t k = 1; k <= points / 2; k += LANES) {
+        struct halves halves = halves_at(spectrum, points, k);
+        struct complexes odd = times(halves.odd, planes_load(twiddles, k - 1));
+
+        floats_store(to + k, values_of(scaler, power_of(plus(halves.even, odd))));
+        reversed_store(to + points - k - (LANES - 1),
+                       values_of(scaler, power_of(minus(halves.even, odd))));
+    }
+    ends = values_of(scaler, ends * ends);
+    to[0] = ends[0];
+    if (plan->spans->from + plan->bin_count > points)
+        to[points] = ends[1];
+}
+
+/* Returns the kept bins' values: at `to` where it can put them there, else in `bins`. Or NULL. */
+SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, struct planes stored,
+                                float *to)
+{
+    const struct backend_plan *plan = chain->plan;
+    const struct workspace *space = chain->space;
+    struct scaler scaler = {takes_root, plan->power_scale, ~(words){0}, {0}};
+
+    if (plan->folds) {
+        if (plan->spans->from > 0 || plan->bin_count < plan->fft.points)
+            to = space->bins.re;
+        scale_folded(&scaler, plan, space->spectrum, to);
+        to += plan->spans->from;
+    } else {
+        struct planes kept = stored.re || !plan->halved ? stored : keep_bins(plan, space);
+        const struct bin_span all = {.count = plan->bin_count};
+
+        scale_spans(&scaler, chain, kept.re ? kept : space->spectrum, kept.re ? &all : plan->spans,
+                    kept.re ? 1 : plan->span_count, to);
+    }
+    return was_ordinary(&scaler) ? to : NULL;
+}
+
+const float *ordinary_powers(const struct chain *chain, struct planes stored)
+{
+    return scale_line(false, chain, stored, chain->space->bins.re);
+}
+
+bool write_ordinary(const struct chain *chain, struct planes stored, void *to)
+{
+    const struct backend_plan *plan = chain->plan;
+    const float *values;
+
+    if (plan->recipe->scale.kind != SCALE_MAGNITUDE) {
+        values = ordinary_powers(chain, stored);
+        if (values)
+            write_powers(chain, values, to);
+        return values;
+    }
+    values = scale_line(true, chain, stored, is_encoded(plan) ? chain->space->bins.re : to);
+    if (values && values != to)
+        encode_values(plan, values, to);
+    return values;
 }

@@ -5,14 +5,6 @@
 static const float db_series[] = {4.34295892F,  -2.17155775F,  1.44634389F, -1.08058285F,
                                   0.894849256F, -0.820902688F, 0.513662559F};
 
-/* What a result is made from: `bins` for the complex scale, else `powers`. */
-struct source {
-    enum scale scale;
-    const float *powers;
-    struct planes bins;
-    struct power_scale gain;
-};
-
 SHARED_INLINE floats decibels_of(floats power, struct power_scale gain)
 {
     indices from_half = (indices)((words)power + gain.db_bits);
@@ -29,60 +21,21 @@ SHARED_INLINE floats decibels_of(floats power, struct power_scale gain)
                       floats_of(STEP_DB_FLOOR));
 }
 
-/* The vector of results from float `at` on. */
-SHARED_INLINE floats results_at(const struct source *source, size_t at)
+SHARED_INLINE floats scaled(enum scale scale, floats power, struct power_scale gain)
 {
-    float gain = source->gain.gain;
-
-    if (source->scale == SCALE_COMPLEX)
-        return pairs_of(planes_load(source->bins, at / 2), 0) * gain;
-
-    floats power = floats_load(source->powers + at);
-
-    if (source->scale == SCALE_MAGNITUDE)
-        return floats_sqrt(power) * gain;
-    return source->scale == SCALE_POWER ? power * gain * gain : decibels_of(power, source->gain);
+    if (scale == SCALE_MAGNITUDE)
+        return floats_sqrt(power) * gain.gain;
+    return scale == SCALE_POWER ? power * gain.gain * gain.gain : decibels_of(power, gain);
 }
 
-/* Floats `at` to `end` of a result, and nothing beside them. */
-SHARED_INLINE void store_floats(const struct source *source, size_t at, size_t end, float *to)
-{
-    for (; at + LANES <= end; at += LANES)
-        floats_store(to + at, results_at(source, at));
-    if (at < end)
-        floats_store_first(to + at, results_at(source, at), end - at);
-}
-
-/* Streams whole cache lines only, and stores the ends as usual. */
-SHARED_INLINE void write_floats(const struct source *source, size_t count, bool streams, float *to)
-{
-    const size_t line = CACHE_LINE / sizeof(float);
-    size_t first = streams ? -(uintptr_t)to % CACHE_LINE / sizeof(float) : 0;
-    size_t end = streams ? first + (count - first) / line * line : 0;
-
-    store_floats(source, 0, first, to);
-    for (size_t at = first; at < end; at += LANES)
-        floats_stream(to + at, results_at(source, at));
-    store_floats(source, end, count, to);
-}
-
-static bool is_encoded(const struct backend_plan *plan)
-{
-    return plan->recipe->contract.output.format.type != SAMPLE_F32;
-}
-
-/* Where floats are to go: `to` itself, unless they have yet to be encoded. */
-static float *values_for(const struct chain *chain, void *to)
-{
-    return is_encoded(chain->plan) ? chain->space->bins.re : to;
-}
-
-static void encode(const struct backend_plan *plan, const float *restrict values, void *restrict to)
+void encode_values(const struct backend_plan *plan, const float *restrict values, void *restrict to)
 {
     struct encode_step step = plan->recipe->encode;
     size_t count = plan->bin_count;
 
-    if (plan->recipe->contract.output.format.type == SAMPLE_U8)
+    if (!is_encoded(plan))
+        memcpy(to, values, count * sizeof(*values));
+    else if (plan->recipe->contract.output.format.type == SAMPLE_U8)
         for (size_t i = 0; i < count; i++)
             ((uint8_t *)to)[i] = (uint8_t)step_encode(&step, values[i]);
     else
@@ -93,8 +46,14 @@ static void encode(const struct backend_plan *plan, const float *restrict values
 SHARED_INLINE void write_powers_as(enum scale scale, const struct backend_plan *plan,
                                    const float *powers, float *to)
 {
-    write_floats(&(struct source){scale, powers, .gain = plan->power_scale}, plan->bin_count,
-                 streams_results(plan), to);
+    struct power_scale gain = plan->power_scale;
+    size_t count = plan->bin_count;
+    size_t at = 0;
+
+    for (; at + LANES <= count; at += LANES)
+        floats_store(to + at, scaled(scale, floats_load(powers + at), gain));
+    if (at < count)
+        floats_store_some(to + at, scaled(scale, floats_load(powers + at), gain), count - at);
 }
 
 SHARED_INLINE void write_bins_as(enum scale scale, const struct backend_plan *plan,
@@ -122,11 +81,23 @@ SHARED_INLINE void write_sums_as(enum scale scale, const struct backend_plan *pl
         to[i] = step_finish(scale, &step, sums[i] * weight);
 }
 
+static void write_complex(const struct backend_plan *plan, struct planes bins, float *to)
+{
+    floats gain = floats_of(plan->power_scale.gain);
+    size_t count = plan->bin_count;
+    size_t at = 0;
+
+    for (; at + LANES <= count; at += LANES)
+        pairs_store(to + 2 * at, times_real(planes_load(bins, at), gain));
+    for (; at < count; at += LANES / 2)
+        floats_store_some(to + 2 * at, pairs_of(planes_load(bins, at), 0) * gain, 2 * (count - at));
+}
+
 /* Writes by `function`, with the scale as a constant, and encodes. */
 #define WRITE_SCALED(function, from)                                                               \
     do {                                                                                           \
         enum scale scale = chain->plan->recipe->scale.kind;                                        \
-        float *values = values_for(chain, to);                                                     \
+        float *values = is_encoded(chain->plan) ? chain->space->bins.re : to;                      \
                                                                                                    \
         if (scale == SCALE_MAGNITUDE)                                                              \
             function(SCALE_MAGNITUDE, chain->plan, from, values);                                  \
@@ -134,17 +105,14 @@ SHARED_INLINE void write_sums_as(enum scale scale, const struct backend_plan *pl
             function(SCALE_POWER, chain->plan, from, values);                                      \
         else                                                                                       \
             function(SCALE_DB, chain->plan, from, values);                                         \
-        if (is_encoded(chain->plan))                                                               \
-            encode(chain->plan, values, to);                                                       \
+        if (values != to)                                                                          \
+            encode_values(chain->plan, values, to);                                                \
     } while (0)
 
 void write_bins(const struct chain *chain, struct planes bins, void *to)
 {
-    const struct backend_plan *plan = chain->plan;
-
-    if (plan->recipe->scale.kind == SCALE_COMPLEX)
-        write_floats(&(struct source){SCALE_COMPLEX, .bins = bins, .gain = plan->power_scale},
-                     2 * (size_t)plan->bin_count, streams_results(plan), to);
+    if (chain->plan->recipe->scale.kind == SCALE_COMPLEX)
+        write_complex(chain->plan, bins, to);
     else
         WRITE_SCALED(write_bins_as, bins);
 }

@@ -2,7 +2,9 @@
  * Decodes the commonest codes, those of 8 or 16 bits, with few instructions. A code goes into the
  * mantissa of a constant, and the origin that is then subtracted has that constant in it.
  */
+#include "daemon/engine/cpu/butterfly.h"
 #include "daemon/engine/cpu/loops.h"
+#include "daemon/engine/cpu/short_codes.h"
 
 /* For floats with even and with odd numbers in turn, or for only one kind. */
 struct short_decoder {
@@ -35,15 +37,6 @@ SHARED_INLINE floats decoded(const struct short_decoder *decoder, words raw)
     return floats_fma(code - decoder->origin, decoder->scale, decoder->rest);
 }
 
-/* A load at the line's end would read further than a piece allows, so it reads from a copy. */
-SHARED_INLINE words load_last(size_t bytes, const char *from, size_t left)
-{
-    char copy[sizeof(words)] = {0};
-
-    memcpy(copy, from, min_u64(left, sizeof(copy)));
-    return words_widen(bytes, copy);
-}
-
 SHARED_INLINE void samples_of(size_t bytes, bool subtracts, const struct chain *chain,
                               const char *codes, const struct level *level)
 {
@@ -63,34 +56,61 @@ SHARED_INLINE void samples_of(size_t bytes, bool subtracts, const struct chain *
 #undef PUT
 }
 
-/* Each lane takes two codes, so that they come apart with no shuffle. */
+/* All that lies between pairs of codes and the transform's points. */
+struct pair_decoder {
+    size_t bytes;
+    struct short_decoder even;
+    struct short_decoder odd;
+    bool subtracts;
+    const float *background;
+    struct planes window;
+};
+
+/* Each lane has two codes, so that they come apart with no shuffle. */
+SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, words raw, size_t at)
+{
+    struct complexes x = {decoded(&decoder->even, raw),
+                          decoded(&decoder->odd, raw >> 8 * decoder->bytes)};
+
+    if (decoder->subtracts)
+        x = minus(x, pairs_load(decoder->background + 2 * at));
+    return times_each(x, planes_load(decoder->window, at));
+}
+
+SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, const char *codes,
+                                         size_t at)
+{
+    return points_of(decoder, words_widen(2 * decoder->bytes, codes + 2 * at * decoder->bytes), at);
+}
+
 SHARED_INLINE void rows_of(size_t bytes, bool subtracts, const struct chain *chain,
                            const char *codes, const struct level *level)
 {
     const struct backend_plan *plan = chain->plan;
-    struct short_decoder even = decoder_for(chain, level->origin, (indices){0});
-    struct short_decoder odd = decoder_for(chain, level->origin, ~(indices){0});
-    struct planes window = {plan->window.re, plan->halved ? plan->window.im : plan->window.re};
-    const float *background = level->background;
+    const struct pair_decoder decoder = {
+        .bytes = bytes,
+        .even = decoder_for(chain, level->origin, (indices){0}),
+        .odd = decoder_for(chain, level->origin, ~(indices){0}),
+        .subtracts = subtracts,
+        .background = level->background,
+        .window = {plan->window.re, plan->halved ? plan->window.im : plan->window.re},
+    };
     size_t count = plan->line_floats;
     size_t columns = plan->fft.columns;
     float *row = chain->space->rows;
     size_t at = 0;
 
-#define PUT(pairs)                                                                                 \
-    do {                                                                                           \
-        words raw = (pairs);                                                                       \
-        struct complexes x = {decoded(&even, raw), decoded(&odd, raw >> 8 * bytes)};               \
-                                                                                                   \
-        if (subtracts)                                                                             \
-            x = minus(x, pairs_load(background + 2 * at));                                         \
-        row_store(row, times_each(x, planes_load(window, at)));                                    \
-    } while (0)
+    if (plan->fft.starts_in_fill) {
+        FILL_AND_START(&plan->fft, row, first, points_at(&decoder, codes, first));
+        return;
+    }
     for (; 2 * (at + LANES) <= count; at += columns, row += ROW_FLOATS)
-        PUT(words_widen(2 * bytes, codes + 2 * at * bytes));
-    for (; 2 * at < count; at += columns, row += ROW_FLOATS)
-        PUT(load_last(2 * bytes, codes + 2 * at * bytes, (count - 2 * at) * bytes));
-#undef PUT
+        row_store(row, points_at(&decoder, codes, at));
+    for (; 2 * at < count; at += columns, row += ROW_FLOATS) {
+        words raw = load_last(2 * bytes, codes + 2 * at * bytes, (count - 2 * at) * bytes);
+
+        row_store(row, points_of(&decoder, raw, at));
+    }
     clear_rows_from(plan, chain->space, row);
 }
 

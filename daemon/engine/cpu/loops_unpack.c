@@ -16,15 +16,15 @@ SHARED_INLINE bool has_pairs(enum sample_type type)
 /* A cell at the bottom of each lane. It reads up to 6 bytes past the last. */
 SHARED_INLINE cells load_cells(enum sample_type type, const char *from)
 {
-    ptrdiff_t cell_bytes = code_bits_of(type) * CELL_CODES / 8;
+    ptrdiff_t step = code_bits_of(type) * CELL_CODES / 8;
 #ifdef __AVX2__
     const void *quads[LANES / QUAD];
     const int64_t first = has_pairs(type) ? 0x0605040303020100 : 0x0706050403020100;
-    const int64_t second = first + 0x0101010101010101 * cell_bytes;
+    const int64_t second = first + 0x0101010101010101 * step;
 
     UNROLLED
     for (ptrdiff_t i = 0; i < LANES / QUAD; i++)
-        quads[i] = from + 2 * i * cell_bytes;
+        quads[i] = from + 2 * i * step;
 #ifdef __AVX512F__
     return (cells)_mm512_shuffle_epi8((__m512i)quads_load(quads, 1, 0),
                                       _mm512_set4_epi64(second, first, second, first));
@@ -37,7 +37,7 @@ SHARED_INLINE cells load_cells(enum sample_type type, const char *from)
     uint64_t high;
 
     memcpy(&low, from, sizeof(low));
-    memcpy(&high, from + cell_bytes, sizeof(high));
+    memcpy(&high, from + step, sizeof(high));
 
     cells both = {low, high};
 

@@ -1,6 +1,7 @@
 /* Makes and frees the CPU back end's plans. */
 #include "daemon/engine/cpu/plan.h"
 
+#include "daemon/engine/cpu/prefetch.h"
 #include "daemon/engine/cpu/workspace.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 
 #define LEAST_ORDINARY_PEAK 0x1p-60F
+#define MOST_SPLIT_BYTES 16
 #define CPU_STEPS                                                                                  \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
@@ -23,13 +25,15 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
     const struct recipe *recipe = plan->recipe;
     size_t weights = divide_up(recipe->resample.length, plan->halved ? 2 : 1);
     size_t bins = plan->bin_count;
+    bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
 
     plan->channels =
         block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
     plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
                                   plan->line_floats, sizeof(float));
-    plan->neighbour_weights = block_take(block, recipe->background.kind == BACKGROUND_HIGHPASS,
-                                         plan->line_floats, sizeof(float));
+    plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
+    plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
+    bands_lay_out(&plan->bands, recipe, plan->variant->lanes, block);
     plan->window.re = block_take(block, true, weights, sizeof(float));
     plan->window.im =
         block_take(block, plan->halved || recipe->window.is_complex, weights, sizeof(float));
@@ -68,13 +72,16 @@ static void share_fresh_input(struct backend_plan *plan)
     uint32_t fresh = (uint32_t)min_u64(contract->hop, contract->length);
     uint32_t first = contract->kept.first_sample + contract->length - fresh;
     uint32_t sharers = input->planar ? 1 : contract->output.channels;
+    uint64_t hop_bytes =
+        divide_up(input->line_bits * contract->hop, 8 * (uint64_t)contract->kept.samples);
+    uint64_t lead = LEAST_PREFETCH_LEAD / (hop_bytes + 1) * hop_bytes;
 
     plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
     for (uint32_t i = 0; i < contract->output.channels; i++) {
         uint32_t channel = input->planar ? plan->channels[i].decoder->channel : 0;
 
-        plan->channels[i].fresh_byte =
-            code_index(input, channel, first) * code_bits / 8 + i % sharers * plan->fresh_bytes;
+        plan->channels[i].fresh_byte = code_index(input, channel, first) * code_bits / 8 +
+                                       i % sharers * plan->fresh_bytes + lead;
     }
 }
 
@@ -88,15 +95,17 @@ static void fill_background(struct backend_plan *plan)
     }
 }
 
-static void fill_neighbour_weights(const struct backend_plan *plan)
+static void fill_neighbours(const struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
+    double unit = plan->filters_codes ? plan->short_codes.count_size : 1;
 
     for (uint32_t i = 0; i < plan->line_floats; i++) {
         struct neighbours around = background_neighbours(
             &recipe->background, recipe->contract.length, i / plan->components);
 
-        plan->neighbour_weights[i] = (float)(1.0 / (around.high - around.low));
+        plan->neighbour_counts[i] = around.high - around.low;
+        plan->neighbour_weights[i] = (float)(unit / plan->neighbour_counts[i]);
     }
 }
 
@@ -146,7 +155,7 @@ static void fill_bin_tables(struct backend_plan *plan)
     }
     plan->edge_ratio = recipe->normalize.edge_gain / recipe->normalize.gain;
     for (size_t k = 0; plan->folds && k < fold_twiddle_count(plan); k++)
-        fft_twiddle(k, recipe->transform.size, &plan->fold_twiddles.re[k],
+        fft_twiddle(k + 1, recipe->transform.size, &plan->fold_twiddles.re[k],
                     &plan->fold_twiddles.im[k]);
     if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
         split_pairs(recipe_at(recipe, recipe->fixed_pattern.table), 2 * (size_t)plan->bin_count, 1,
@@ -168,7 +177,8 @@ static bool make_tables(struct backend_plan *plan)
     if (plan->background)
         fill_background(plan);
     if (plan->neighbour_weights)
-        fill_neighbour_weights(plan);
+        fill_neighbours(plan);
+    bands_fill(&plan->bands, plan->recipe, plan->variant->lanes);
     fill_window(plan);
     find_spans(plan);
     fill_bin_tables(plan);
@@ -214,7 +224,21 @@ static struct short_codes short_codes_of(const struct recipe *recipe)
         .mask = ((1U << bits) - 1) << shift,
         .constant = step_bits_of_float(constant) | sign << shift,
         .bias = (double)constant + sign,
+        .least = -(int32_t)sign,
+        .count_size = 1.0F / (float)(1U << shift),
     };
+}
+
+/* A sample of all channels, or as much of it as a quad holds. */
+static uint32_t split_bytes_of(const struct backend_plan *plan)
+{
+    uint32_t size = plan->sample_bytes;
+
+    if (plan->sample_stride <= size || size == MOST_SPLIT_BYTES)
+        return 0;
+    if (size == 3)
+        return size * (uint32_t)(MOST_SPLIT_BYTES / cell_bytes(size));
+    return MOST_SPLIT_BYTES % plan->sample_stride ? MOST_SPLIT_BYTES : plan->sample_stride;
 }
 
 /* Which of the loops' shorter ways the recipe allows. */
@@ -224,9 +248,12 @@ static void choose_shortcuts(struct backend_plan *plan)
     uint32_t points = plan->fft.points;
 
     plan->short_codes = short_codes_of(recipe);
+    plan->split_bytes = split_bytes_of(plan);
     plan->windows_codes = plan->short_codes.bytes && !recipe->resample.taps &&
                           recipe->background.kind != BACKGROUND_HIGHPASS &&
                           !recipe->window.is_complex && (plan->halved || plan->components == 2);
+    plan->filters_codes =
+        plan->short_codes.bytes && recipe->background.width < INT32_MAX / UINT16_MAX / 2;
     plan->folds = plan->halved && recipe->fixed_pattern.kind == FIXED_PATTERN_NONE &&
                   points >= 2 * plan->variant->lanes && plan->bin_count > points / 2 &&
                   recipe->bins.first + plan->bin_count <= points + 1;
@@ -250,7 +277,8 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
-    fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), lanes);
+    fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), lanes,
+               recipe->resample.length < recipe->transform.size);
     choose_shortcuts(plan);
     return make_tables(plan) && workspaces_make(plan, backend) &&
            fft_prepare(&plan->fft, lanes, plan->spaces->rows, plan->spaces->fftw_bins);

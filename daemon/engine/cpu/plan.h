@@ -3,6 +3,7 @@
 
 #include "common/recipe/backend.h"
 #include "common/recipe/recipe.h"
+#include "daemon/engine/cpu/bands.h"
 #include "daemon/engine/cpu/fft.h"
 #include "daemon/engine/cpu/origin.h"
 #include "daemon/engine/cpu/variant.h"
@@ -21,12 +22,20 @@ SHARED_INLINE bool is_short_code(enum sample_type type, bool big_endian)
     return sample_type_bits(type) <= (big_endian ? 8 : 16);
 }
 
+/* What a sample of so many bytes takes in a workspace's `codes`. */
+SHARED_INLINE size_t cell_bytes(size_t sample_bytes)
+{
+    return sample_bytes == 3 ? sizeof(uint32_t) : sample_bytes;
+}
+
 /* As a float32, (raw & mask) ^ constant is the code plus `bias`. Zeros for other codes. */
 struct short_codes {
     uint32_t bytes;
     uint32_t mask;
     uint32_t constant;
     double bias;
+    int32_t least;    /* code */
+    float count_size; /* in codes, of bit 0 of the raw value */
 };
 
 /* What is known of one channel of the output beforehand. */
@@ -36,7 +45,7 @@ struct channel_plan {
     float scale;
     float level_rest[2]; /* of that level, what the origin could not take */
     uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
-    uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the start of a line */
+    uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the next line's start */
 };
 
 /* Kept bins that are neighbours in the transform's output too. */
@@ -68,6 +77,7 @@ struct backend_plan {
     uint32_t line_floats;   /* in a decoded line of one channel */
     uint32_t sample_bytes;  /* of one channel, I and Q together; of a packed code, unpacked */
     uint32_t sample_stride; /* bytes from one to the next of its channel; 0 where they are packed */
+    uint32_t split_bytes;   /* of interleaved channels that are taken apart at once, or 0 */
     uint64_t fresh_bytes;   /* a channel's share of the input that the line before did not have */
     uint32_t bin_count;     /* of those kept */
     size_t channel_bytes;   /* of one channel in a line of the output */
@@ -78,6 +88,7 @@ struct backend_plan {
     bool halved;
     bool folds;         /* the powers of all bins are untangled, which takes them in pairs */
     bool windows_codes; /* short codes go straight to the transform's rows */
+    bool filters_codes; /* highpass works on short codes, and 32 bits hold its sums */
     struct short_codes short_codes;
     struct fft fft;
     struct bin_span spans[MAX_BIN_SPANS];
@@ -89,12 +100,14 @@ struct backend_plan {
 
     void *memory; /* holds the tables that follow */
     struct channel_plan *channels;
-    float *background;           /* the table, with margins */
-    double background_sums[2];   /* of its I and its Q */
-    float *neighbour_weights;    /* for highpass: 1 over the samples in each mean */
+    float *background;          /* the table, with margins */
+    double background_sums[2];  /* of its I and its Q */
+    uint32_t *neighbour_counts; /* for highpass: the samples in each mean */
+    float *neighbour_weights;   /* the unit of the sums, over that */
+    struct bands bands;
     struct planes window;        /* if halved, half of its even and of its odd values */
     struct planes twiddles;      /* exp(-2 pi i k / fft_size), for each kept bin */
-    struct planes fold_twiddles; /* the same from k = 0, for a quarter turn and a vector */
+    struct planes fold_twiddles; /* the same from k = 1, for a quarter turn and a vector */
     struct planes pattern;
 
     struct workspace *spaces;

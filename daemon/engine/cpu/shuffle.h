@@ -50,6 +50,30 @@ SHARED_INLINE floats quads_load(const void *const *from, size_t step, size_t off
 #undef QUAD_AT
 }
 
+/* The vector at `from`, last lane first. */
+SHARED_INLINE floats reversed_load(const float *from)
+{
+#if LANES == 8
+    /* AVX2 is slow to shuffle across quads, and its loads can place them. */
+    floats quads = quads_load((const void *[]){from + QUAD, from}, 1, 0);
+
+    return quads_pick(quads, quads, 3, 2, 1, 0);
+#else
+    return floats_reverse(floats_load(from));
+#endif
+}
+
+SHARED_INLINE void reversed_store(float *to, floats values)
+{
+#if LANES == 8
+    values = quads_pick(values, values, 3, 2, 1, 0);
+    _mm_storeu_ps(to, _mm256_extractf128_ps(values, 1));
+    _mm_storeu_ps(to + QUAD, _mm256_castps256_ps128(values));
+#else
+    floats_store(to, floats_reverse(values));
+#endif
+}
+
 /* Lane i of columns[c] is word c of the quad that lies `offset` bytes after rows[i]. */
 SHARED_INLINE void quads_transpose(const void *const rows[LANES], size_t offset,
                                    floats columns[QUAD])
@@ -67,6 +91,49 @@ SHARED_INLINE void quads_transpose(const void *const rows[LANES], size_t offset,
     columns[1] = quads_pick(low_ab, low_cd, 2, 3, 6, 7);
     columns[2] = quads_pick(high_ab, high_cd, 0, 1, 4, 5);
     columns[3] = quads_pick(high_ab, high_cd, 2, 3, 6, 7);
+}
+
+/* In each quad, the items of `size` bytes from half 0 or 1 of `a` and of `b`, in turn. */
+SHARED_INLINE floats quads_zip(size_t size, floats a, floats b, int half)
+{
+    if (size == 8)
+        return quads_pick(a, b, 2 * half, 2 * half + 1, 2 * half + 4, 2 * half + 5);
+    if (size == 4)
+        return quads_pick(a, b, 2 * half, 2 * half + 4, 2 * half + 1, 2 * half + 5);
+#if defined(__SSE2__)
+#define ZIP(name) (floats) X86(name)((x86_integers)a, (x86_integers)b)
+    if (size == 2)
+        return half ? ZIP(unpackhi_epi16) : ZIP(unpacklo_epi16);
+    return half ? ZIP(unpackhi_epi8) : ZIP(unpacklo_epi8);
+#undef ZIP
+#elif defined(__aarch64__)
+    if (size == 2)
+        return (floats)vzipq_u16((uint16x8_t)a, (uint16x8_t)b).val[half];
+    return (floats)vzipq_u8((uint8x16_t)a, (uint8x16_t)b).val[half];
+#else
+    floats zipped;
+
+    for (size_t i = 0; i < QUAD_BYTES / size; i++)
+        memcpy((char *)&zipped + i * size,
+               (char *)(i % 2 ? &b : &a) + half * QUAD_BYTES / 2 + i / 2 * size, size);
+    return zipped;
+#endif
+}
+
+/* In each quad, the first four items of three bytes become words. Their top bytes mean nothing. */
+SHARED_INLINE floats quads_widen_triples(floats packed)
+{
+#define TRIPLE_BYTES ((words)(LANE_NUMBERS % QUAD) * 0x03030303 + 0x03020100)
+#if defined(__AVX2__)
+    return (floats)X86(shuffle_epi8)((x86_integers)packed, (x86_integers)TRIPLE_BYTES);
+#elif defined(__aarch64__)
+    return (floats)vqtbl1q_u8((uint8x16_t)packed, (uint8x16_t)TRIPLE_BYTES);
+#else
+    words w = (words)packed;
+
+    return (floats)(words){w[0], w[0] >> 24 | w[1] << 8, w[1] >> 16 | w[2] << 16, w[2] >> 8};
+#endif
+#undef TRIPLE_BYTES
 }
 
 /* A complex value in each lane. */

@@ -16,12 +16,18 @@
 #if defined(__AVX512F__)
 #define LANES 16
 #define INSTRUCTION_SET "AVX-512"
+#define X86(name) _mm512_##name
+typedef __m512i x86_integers;
 #elif defined(__AVX2__)
 #define LANES 8
 #define INSTRUCTION_SET "AVX2"
+#define X86(name) _mm256_##name
+typedef __m256i x86_integers;
 #elif defined(__SSE2__)
 #define LANES 4
 #define INSTRUCTION_SET "SSE2"
+#define X86(name) _mm_##name
+typedef __m128i x86_integers;
 #elif defined(__ARM_NEON)
 #define LANES 4
 #define INSTRUCTION_SET "NEON"
@@ -68,9 +74,11 @@ SHARED_INLINE void floats_store(void *to, floats values)
     *(loose_floats *)to = values;
 }
 
-/* Only `count` lanes, fewer than all. */
-SHARED_INLINE void floats_store_first(float *to, floats values, size_t count)
+/* No more than `count` lanes. */
+SHARED_INLINE void floats_store_some(float *to, floats values, size_t count)
 {
+    if (count >= LANES)
+        return floats_store(to, values);
 #if defined(__AVX512F__)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
 #elif defined(__AVX2__)
@@ -90,10 +98,8 @@ SHARED_INLINE floats floats_of(float value)
 /* a * b + c, with one rounding where the processor can. */
 SHARED_INLINE floats floats_fma(floats a, floats b, floats c)
 {
-#if defined(__AVX512F__)
-    return _mm512_fmadd_ps(a, b, c);
-#elif defined(__AVX2__)
-    return _mm256_fmadd_ps(a, b, c);
+#if defined(__AVX2__)
+    return X86(fmadd_ps)(a, b, c);
 #elif defined(__aarch64__)
     return vfmaq_f32(c, a, b);
 #else
@@ -103,12 +109,8 @@ SHARED_INLINE floats floats_fma(floats a, floats b, floats c)
 
 SHARED_INLINE floats floats_sqrt(floats values)
 {
-#if defined(__AVX512F__)
-    return _mm512_sqrt_ps(values);
-#elif defined(__AVX2__)
-    return _mm256_sqrt_ps(values);
-#elif defined(__SSE2__)
-    return _mm_sqrt_ps(values);
+#if defined(__SSE2__)
+    return X86(sqrt_ps)(values);
 #elif defined(__aarch64__)
     return vsqrtq_f32(values);
 #else
@@ -124,15 +126,27 @@ SHARED_INLINE floats floats_select(indices condition, floats where_true, floats 
 /* Neither may be NaN. */
 SHARED_INLINE floats floats_max(floats a, floats b)
 {
-#if defined(__AVX512F__)
-    return _mm512_max_ps(a, b);
-#elif defined(__AVX2__)
-    return _mm256_max_ps(a, b);
-#elif defined(__SSE2__)
-    return _mm_max_ps(a, b);
+#if defined(__SSE2__)
+    return X86(max_ps)(a, b);
+#elif defined(__aarch64__)
+    return vmaxq_f32(a, b);
 #else
     return floats_select(a > b, a, b);
 #endif
+}
+
+#define WIDE_LANES (LANES / 2)
+
+typedef double doubles __attribute__((vector_size(sizeof(floats))));
+
+SHARED_INLINE doubles doubles_of(const float *from)
+{
+    doubles values;
+
+    UNROLLED
+    for (int lane = 0; lane < WIDE_LANES; lane++)
+        values[lane] = from[lane];
+    return values;
 }
 
 /* Each lane from so many bytes: 1, 2 or 4. */
@@ -161,10 +175,8 @@ SHARED_INLINE words words_widen(size_t bytes, const void *from)
 
 SHARED_INLINE words words_min(words a, words b)
 {
-#if defined(__AVX512F__)
-    return (words)_mm512_min_epu32((__m512i)a, (__m512i)b);
-#elif defined(__AVX2__)
-    return (words)_mm256_min_epu32((__m256i)a, (__m256i)b);
+#if defined(__AVX2__)
+    return (words)X86(min_epu32)((x86_integers)a, (x86_integers)b);
 #else
     return (words)floats_select(a < b, (floats)a, (floats)b);
 #endif
@@ -172,10 +184,8 @@ SHARED_INLINE words words_min(words a, words b)
 
 SHARED_INLINE words words_max(words a, words b)
 {
-#if defined(__AVX512F__)
-    return (words)_mm512_max_epu32((__m512i)a, (__m512i)b);
-#elif defined(__AVX2__)
-    return (words)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#if defined(__AVX2__)
+    return (words)X86(max_epu32)((x86_integers)a, (x86_integers)b);
 #else
     return (words)floats_select(a > b, (floats)a, (floats)b);
 #endif
@@ -192,34 +202,5 @@ SHARED_INLINE bool any_above(words a, words b)
     indices above = a > b;
 
     return above[0] | above[1] | above[2] | above[3];
-#endif
-}
-
-/* Whether floats_stream() goes past the caches, and so need not read what it overwrites. */
-#ifdef __SSE2__
-#define CAN_STREAM true
-#else
-#define CAN_STREAM false
-#endif
-
-/* `to` is aligned like the vector. Other threads may see it only after streams_finish(). */
-SHARED_INLINE void floats_stream(float *to, floats values)
-{
-#if defined(__AVX512F__)
-    _mm512_stream_ps(to, values);
-#elif defined(__AVX2__)
-    _mm256_stream_ps(to, values);
-#elif defined(__SSE2__)
-    _mm_stream_ps(to, values);
-#else
-    floats_store(to, values);
-#endif
-}
-
-/* A release does not order streamed stores, so this comes before it. */
-SHARED_INLINE void streams_finish(void)
-{
-#ifdef __SSE2__
-    _mm_sfence();
 #endif
 }

@@ -40,16 +40,13 @@ static void lay_out_input(const struct backend_plan *plan, struct workspace *spa
                           struct block *block)
 {
     const struct recipe *recipe = plan->recipe;
-    size_t length = recipe->contract.length;
-    bool is_packed = plan->sample_stride == 0;
-    bool is_interleaved = plan->sample_stride > plan->sample_bytes;
+    bool is_moved = plan->sample_stride != plan->sample_bytes || plan->sample_bytes == 3;
     size_t width = (size_t)recipe->background.width * plan->components;
     double *sums;
 
-    space->words = block_take(block, is_interleaved,
-                              4 * (length + VARIANT_MAX_LANES + ARRAY_MARGIN), sizeof(uint32_t));
-    space->codes = block_take(block, is_packed || is_interleaved || recipe->contract.continuous,
-                              length, plan->sample_bytes);
+    space->codes =
+        block_take(block, is_moved || recipe->contract.continuous,
+                   max_u64(plan->split_bytes / plan->sample_bytes, 1), codes_pitch(plan));
     sums = block_take(block, recipe->background.kind == BACKGROUND_HIGHPASS,
                       plan->line_floats + 2 * width + VARIANT_MAX_LANES, sizeof(double));
     space->running_sums = sums ? sums + round_up(width, VARIANT_MAX_LANES) : NULL;

@@ -8,7 +8,7 @@
 /* What a channel keeps from one line to the next. */
 struct channel_state {
     struct origin origin; /* of this frame, for frame-mean */
-    double *sample_sums;
+    void *sample_sums;    /* of its lines: uint32_t or double */
     float *frame_mean;
 
     double *pattern_sums; /* an accumulator, and after it the least variance of the runs so far */
@@ -27,10 +27,9 @@ struct workspace {
     pthread_mutex_t lock; /* contended only where a plan has fewer workspaces than workers */
     struct channel_state *states; /* for a group of channels */
 
-    uint32_t *words;      /* 16 bytes of each interleaved sample, in four arrays of words */
-    void *codes;          /* unpacked and side by side */
-    float *samples;       /* x; I and Q in turn */
-    double *running_sums; /* for highpass; as many zeros come before them as its width has floats */
+    char *codes;    /* unpacked and side by side; those of several channels, where they are split */
+    float *samples; /* x; I and Q in turn */
+    void *running_sums; /* for highpass; as many zeros come before them as its width has floats */
     float *resampled;
     float *rows; /* the transform's input */
     float *fftw_bins;
@@ -38,12 +37,13 @@ struct workspace {
     struct planes bins;     /* those kept, in the memory of `rows` */
 };
 
-/* Where one of the four arrays of `words` starts. */
-static inline uint32_t *workspace_words(const struct backend_plan *plan,
-                                        const struct workspace *space, size_t which)
+/* Bytes from one channel's `codes` to the next. An odd count of cache lines spreads over the sets.
+ */
+static inline size_t codes_pitch(const struct backend_plan *plan)
 {
-    return space->words +
-           which * (round_up(plan->recipe->contract.length, VARIANT_MAX_LANES) + ARRAY_MARGIN);
+    return round_up((size_t)plan->recipe->contract.length * cell_bytes(plan->sample_bytes),
+                    CACHE_LINE) |
+           CACHE_LINE;
 }
 
 static inline size_t stored_plane_floats(const struct backend_plan *plan)

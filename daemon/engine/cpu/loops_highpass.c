@@ -1,0 +1,119 @@
+/* Takes a moving mean from a line. Each is a difference of two running sums, whatever its width. */
+#include "daemon/engine/cpu/loops.h"
+#include "daemon/engine/cpu/short_codes.h"
+
+/* As integers or as float64, by the `size` of an item. */
+SHARED_INLINE floats added(size_t size, floats a, floats b)
+{
+    return size == sizeof(double) ? (floats)((doubles)a + (doubles)b)
+                                  : (floats)((words)a + (words)b);
+}
+
+/* The next vector of running sums. `before` holds the sum of all earlier samples. */
+SHARED_INLINE floats running_sums(size_t size, int components, floats items, floats *before)
+{
+    const int sample = components * (int)(size / sizeof(float)); /* in lanes */
+    const indices lane = LANE_NUMBERS;
+    const floats zeros = {0};
+
+    UNROLLED
+    for (int distance = sample; distance < QUAD; distance *= 2)
+        items = added(
+            size, items,
+            floats_pick(zeros, items,
+                        (lane + LANES - distance) - ((lane % QUAD < distance) & (LANES - QUAD))));
+    UNROLLED
+    for (int width = QUAD; width < LANES; width *= 2) {
+        indices last = (lane & -width) - sample + lane % sample;
+
+        items = added(size, items,
+                      (floats)((indices)floats_pick(items, items, last & (LANES - 1)) &
+                               ((lane & width) != 0)));
+    }
+
+    floats sums = added(size, *before, items);
+
+    *before = added(size, *before, floats_pick(items, items, LANES - sample + lane % sample));
+    return sums;
+}
+
+/* After the line, the sums stay the same. */
+SHARED_INLINE void continue_sums(size_t size, const struct backend_plan *plan, size_t reach,
+                                 char *sums)
+{
+    char *end = sums + plan->line_floats * size;
+    char totals[2 * sizeof(double)];
+
+    memcpy(totals, end - plan->components * size, size);
+    memcpy(totals + size, end - size, size);
+    for (size_t i = 0; i < reach; i += 2)
+        memcpy(end + i * size, totals, 2 * size);
+}
+
+static size_t reach_of(const struct backend_plan *plan)
+{
+    return (size_t)plan->recipe->background.width * plan->components;
+}
+
+/* In integers, which are exact even where the running sums wrap around. */
+SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain *chain,
+                                const char *codes)
+{
+    const struct backend_plan *plan = chain->plan;
+    size_t reach = reach_of(plan);
+    uint32_t *sums = chain->space->running_sums;
+    const uint32_t *high = sums + reach;
+    const uint32_t *low = sums - reach - components;
+    const uint32_t *neighbours = plan->neighbour_counts;
+    const float *weights = plan->neighbour_weights;
+    float scale = chain->channel->scale;
+    float *x = chain->space->samples;
+    floats before = {0};
+
+    FOR_EACH_COUNTS(
+        plan, bytes, codes, at, counts,
+        floats_store(sums + at, running_sums(sizeof(*sums), components, (floats)counts, &before)));
+    continue_sums(sizeof(*sums), plan, reach, (char *)sums);
+    FOR_EACH_COUNTS(plan, bytes, codes, at, counts, {
+        words excess = counts * (words)floats_load(neighbours + at) -
+                       (words)floats_load(high + at) + (words)floats_load(low + at);
+
+        floats_store(x + at, __builtin_convertvector((indices)excess, floats) *
+                                 floats_load(weights + at) * scale);
+    });
+}
+
+SHARED_INLINE void filter_samples(int components, const struct chain *chain)
+{
+    const struct backend_plan *plan = chain->plan;
+    size_t count = plan->line_floats;
+    size_t reach = reach_of(plan);
+    double *sums = chain->space->running_sums;
+    const double *high = sums + reach;
+    const double *low = sums - reach - components;
+    const float *weights = plan->neighbour_weights;
+    float *restrict x = chain->space->samples;
+    floats before = {0};
+
+    for (size_t i = 0; i < count; i += WIDE_LANES)
+        floats_store(sums + i,
+                     running_sums(sizeof(*sums), components, (floats)doubles_of(x + i), &before));
+    continue_sums(sizeof(*sums), plan, reach, (char *)sums);
+    for (size_t i = 0; i < count; i++)
+        x[i] -= (float)(high[i] - low[i]) * weights[i];
+}
+
+void highpass_codes(const struct chain *chain, const void *codes)
+{
+    const struct backend_plan *plan = chain->plan;
+    bool is_real = plan->components == 1;
+    struct origin pivot;
+
+    if (plan->filters_codes && plan->short_codes.bytes == 1)
+        return is_real ? filter_codes(1, 1, chain, codes) : filter_codes(1, 2, chain, codes);
+    if (plan->filters_codes)
+        return is_real ? filter_codes(2, 1, chain, codes) : filter_codes(2, 2, chain, codes);
+    find_pivot(chain, codes, &pivot);
+    decode_codes(chain, codes, &(struct level){&pivot, NULL});
+    return is_real ? filter_samples(1, chain) : filter_samples(2, chain);
+}

@@ -1,0 +1,95 @@
+/* Reads a line at new positions. */
+#include "daemon/engine/cpu/loops.h"
+
+/*
+ * The taps of a value are neighbours, so each is a column of the quads that start at the first.
+ * The last vector reads past the recipe's tables, into their padding or the window's table.
+ */
+SHARED_INLINE void gather_taps(int components, int taps, const struct recipe *recipe,
+                               const float *x, float *y)
+{
+    const int32_t *first = recipe_at(recipe, recipe->resample.first);
+    const float *weights = recipe_at(recipe, recipe->resample.weights);
+    size_t count = recipe->resample.length;
+
+    for (size_t j = 0; j < count; j += LANES) {
+        const void *starts[LANES];
+        floats sums[2] = {{0}, {0}};
+        floats columns[QUAD];
+
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++)
+            starts[lane] = x + (ptrdiff_t)first[j + lane] * components;
+#pragma GCC unroll 32
+        for (int i = 0; i < taps * components; i++) {
+            if (i % QUAD == 0)
+                quads_transpose(starts, i * sizeof(float), columns);
+            sums[i % components] =
+                floats_fma(columns[i % QUAD], floats_load(weights + i / components * count + j),
+                           sums[i % components]);
+        }
+        if (components == 1)
+            floats_store(y + j, sums[0]);
+        else
+            pairs_store(y + 2 * j, (struct complexes){sums[0], sums[1]});
+    }
+}
+
+SHARED_INLINE void gather(int components, const struct recipe *recipe, const float *x, float *y)
+{
+    if (recipe->resample.taps == 2)
+        gather_taps(components, 2, recipe, x, y);
+    else if (recipe->resample.taps == 4)
+        gather_taps(components, 4, recipe, x, y);
+    else
+        gather_taps(components, 16, recipe, x, y);
+}
+
+/* No band has fewer diagonals than `least`. */
+SHARED_INLINE void multiply_bands(size_t least, const struct backend_plan *plan, const float *x,
+                                  float *y)
+{
+    const struct band *end = plan->bands.items + plan->bands.count;
+    const float *weights = plan->bands.weights;
+    size_t step = plan->components;
+
+    for (const struct band *band = plan->bands.items; band < end; band++, y += LANES) {
+        const float *from = x + band->first;
+        floats sum = floats_load(from) * floats_load(weights);
+
+        UNROLLED
+        for (size_t i = 1; i < least; i++)
+            sum = floats_fma(floats_load(from + i * step), floats_load(weights + i * LANES), sum);
+        for (size_t i = least; i < band->diagonals; i++)
+            sum = floats_fma(floats_load(from + i * step), floats_load(weights + i * LANES), sum);
+        weights += (size_t)band->diagonals * LANES;
+        floats_store(y, sum);
+    }
+}
+
+/* Fills a margin with one sample. */
+static void repeat_sample(const float *sample, size_t components, float *margin)
+{
+    floats repeated = floats_select(LANE_NUMBERS % 2 == 0, floats_of(sample[0]),
+                                    floats_of(sample[components - 1]));
+
+    for (size_t i = 0; i < ARRAY_MARGIN; i += LANES)
+        floats_store(margin + i, repeated);
+}
+
+void resample_signal(const struct backend_plan *plan, const struct workspace *space)
+{
+    float *x = space->samples;
+    float *end = x + plan->line_floats;
+
+    repeat_sample(x, plan->components, x - ARRAY_MARGIN);
+    repeat_sample(end - plan->components, plan->components, end);
+    if (plan->bands.count && plan->recipe->resample.taps == 2)
+        multiply_bands(2, plan, x, space->resampled);
+    else if (plan->bands.count)
+        multiply_bands(4, plan, x, space->resampled);
+    else if (plan->components == 1)
+        gather(1, plan->recipe, x, space->resampled);
+    else
+        gather(2, plan->recipe, x, space->resampled);
+}
