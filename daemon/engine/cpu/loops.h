@@ -18,6 +18,7 @@
 #define highpass_codes OF_VARIANT(highpass_codes)
 #define prepare_signal OF_VARIANT(prepare_signal)
 #define resample_signal OF_VARIANT(resample_signal)
+#define window_signal OF_VARIANT(window_signal)
 #define shape_signal OF_VARIANT(shape_signal)
 #define transform_signal OF_VARIANT(transform_signal)
 #define keep_bins OF_VARIANT(keep_bins)
@@ -106,7 +107,9 @@ void resample_signal(const struct backend_plan *plan, const struct workspace *sp
 
 /* loops_signal.c */
 
-/* From `samples` to `rows`: resampling, window, dispersion and zeros. */
+/* From `y` to `rows`. Unless the transform `starts_in_fill`, a row of zeros must follow `y`. */
+void window_signal(const struct backend_plan *plan, const struct workspace *space, const float *y);
+/* From `samples` to `rows`: resampling, and then the same. */
 void shape_signal(const struct backend_plan *plan, const struct workspace *space);
 
 static inline void clear_rows_from(const struct backend_plan *plan, const struct workspace *space,
@@ -170,7 +173,8 @@ void write_bins(const struct chain *chain, struct planes bins, void *to);
 void write_powers(const struct chain *chain, const float *powers, void *to);
 void write_sums(const struct chain *chain, const double *sums, void *to);
 
-/* From floats that are not yet in their place. */
+/* loops_encode.c */
+
 void encode_values(const struct backend_plan *plan, const float *values, void *to);
 
 static inline bool is_encoded(const struct backend_plan *plan)

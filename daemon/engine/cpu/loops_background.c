@@ -100,6 +100,8 @@ static void subtract_level(const struct chain *chain, const void *codes)
 
 void prepare_signal(const struct chain *chain, const void *codes)
 {
+    if (chain->channel->is_signal)
+        return window_signal(chain->plan, chain->space, codes);
     if (chain->plan->recipe->background.kind != BACKGROUND_HIGHPASS)
         return subtract_level(chain, codes);
     highpass_codes(chain, codes);

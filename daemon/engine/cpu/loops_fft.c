@@ -24,23 +24,22 @@ SHARED_INLINE void pass_of(int radix, const struct fft_pass *pass, float *rows, 
     }
 }
 
-SHARED_INLINE void last_pass_of(int radix, const float *twiddles, float *rows, const float *end,
-                                struct prefetch *input)
+SHARED_INLINE struct prefetch last_pass_of(int radix, const float *twiddles, float *rows,
+                                           const float *end, struct prefetch input)
 {
-    struct prefetch ahead = *input;
     for (; rows < end; rows += radix * ROW_FLOATS, twiddles += radix * ROW_FLOATS) {
         struct complexes x[FFT_MAX_RADIX];
 
         UNROLLED
         for (int n = 0; n < radix; n++)
             x[n] = row_load(rows + n * ROW_FLOATS);
-        prefetch_share(&ahead, (size_t)radix * LANES);
+        prefetch_share(&input, (size_t)radix * LANES);
         butterfly(radix, x);
         UNROLLED
         for (int k = 0; k < radix; k++)
             row_store(rows + k * ROW_FLOATS, times(x[k], row_load(twiddles + k * ROW_FLOATS)));
     }
-    *input = ahead;
+    return input;
 }
 
 /* Goes backwards, since the last vector of each stretch of bins runs over into the next stretch. */
@@ -86,8 +85,8 @@ static void run_pass(const struct fft_pass *pass, float *rows, const float *end)
     }
 }
 
-static void run_last_pass(const struct fft_pass *pass, const float *twiddles, float *rows,
-                          const float *end, struct prefetch *input)
+static struct prefetch run_last_pass(const struct fft_pass *pass, const float *twiddles,
+                                     float *rows, const float *end, struct prefetch input)
 {
     switch (pass->radix) {
 #define RADIX(radix)                                                                               \
@@ -96,6 +95,7 @@ static void run_last_pass(const struct fft_pass *pass, const float *twiddles, fl
         FFT_RADICES(RADIX)
 #undef RADIX
     }
+    return input;
 }
 
 static void transform_rows(const struct fft *fft, const float *rows, struct planes bins,
@@ -126,8 +126,8 @@ static void transform_columns(const struct fft *fft, float *rows, struct prefetc
                 run_pass(pass, start, start + ROW_FLOATS * pass->stride * pass->radix);
         for (; pass->stride > 1; pass++)
             run_pass(pass, start, start + count * ROW_FLOATS);
-        run_last_pass(pass, pass->twiddles + first * ROW_FLOATS, start, start + count * ROW_FLOATS,
-                      &input);
+        input = run_last_pass(pass, pass->twiddles + first * ROW_FLOATS, start,
+                              start + count * ROW_FLOATS, input);
     }
 }
 

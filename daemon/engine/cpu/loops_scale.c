@@ -28,21 +28,6 @@ SHARED_INLINE floats scaled(enum scale scale, floats power, struct power_scale g
     return scale == SCALE_POWER ? power * gain.gain * gain.gain : decibels_of(power, gain);
 }
 
-void encode_values(const struct backend_plan *plan, const float *restrict values, void *restrict to)
-{
-    struct encode_step step = plan->recipe->encode;
-    size_t count = plan->bin_count;
-
-    if (!is_encoded(plan))
-        memcpy(to, values, count * sizeof(*values));
-    else if (plan->recipe->contract.output.format.type == SAMPLE_U8)
-        for (size_t i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = (uint8_t)step_encode(&step, values[i]);
-    else
-        for (size_t i = 0; i < count; i++)
-            ((uint16_t *)to)[i] = (uint16_t)step_encode(&step, values[i]);
-}
-
 SHARED_INLINE void write_powers_as(enum scale scale, const struct backend_plan *plan,
                                    const float *powers, float *to)
 {

@@ -6,6 +6,13 @@
 #include "daemon/engine/cpu/loops.h"
 #include "daemon/engine/cpu/short_codes.h"
 
+/* What has to be done to a code, beside taking the origin's high part off. */
+enum work {
+    NO_MORE,
+    SCALING,
+    SCALING_AND_BACKGROUND,
+};
+
 /* For floats with even and with odd numbers in turn, or for only one kind. */
 struct short_decoder {
     words mask;
@@ -30,14 +37,14 @@ SHARED_INLINE struct short_decoder decoder_for(const struct chain *chain,
     };
 }
 
-SHARED_INLINE floats decoded(const struct short_decoder *decoder, words raw)
+SHARED_INLINE floats decoded(enum work work, const struct short_decoder *decoder, words raw)
 {
-    floats code = (floats)((raw & decoder->mask) ^ decoder->constant);
+    floats x = (floats)((raw & decoder->mask) ^ decoder->constant) - decoder->origin;
 
-    return floats_fma(code - decoder->origin, decoder->scale, decoder->rest);
+    return work == NO_MORE ? x : floats_fma(x, decoder->scale, decoder->rest);
 }
 
-SHARED_INLINE void samples_of(size_t bytes, bool subtracts, const struct chain *chain,
+SHARED_INLINE void samples_of(size_t bytes, enum work work, const struct chain *chain,
                               const char *codes, const struct level *level)
 {
     struct short_decoder decoder = decoder_for(chain, level->origin, LANE_NUMBERS % 2 == 1);
@@ -48,7 +55,8 @@ SHARED_INLINE void samples_of(size_t bytes, bool subtracts, const struct chain *
 
 #define PUT(raw)                                                                                   \
     floats_store(to + i,                                                                           \
-                 decoded(&decoder, raw) - (subtracts ? floats_load(background + i) : (floats){0}))
+                 decoded(work, &decoder, raw) -                                                    \
+                     (work == SCALING_AND_BACKGROUND ? floats_load(background + i) : (floats){0}))
     for (; i + LANES <= count; i += LANES)
         PUT(words_widen(bytes, codes + i * bytes));
     if (i < count)
@@ -59,9 +67,9 @@ SHARED_INLINE void samples_of(size_t bytes, bool subtracts, const struct chain *
 /* All that lies between pairs of codes and the transform's points. */
 struct pair_decoder {
     size_t bytes;
+    enum work work;
     struct short_decoder even;
     struct short_decoder odd;
-    bool subtracts;
     const float *background;
     struct planes window;
 };
@@ -69,10 +77,10 @@ struct pair_decoder {
 /* Each lane has two codes, so that they come apart with no shuffle. */
 SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, words raw, size_t at)
 {
-    struct complexes x = {decoded(&decoder->even, raw),
-                          decoded(&decoder->odd, raw >> 8 * decoder->bytes)};
+    struct complexes x = {decoded(decoder->work, &decoder->even, raw),
+                          decoded(decoder->work, &decoder->odd, raw >> 8 * decoder->bytes)};
 
-    if (decoder->subtracts)
+    if (decoder->work == SCALING_AND_BACKGROUND)
         x = minus(x, pairs_load(decoder->background + 2 * at));
     return times_each(x, planes_load(decoder->window, at));
 }
@@ -83,15 +91,15 @@ SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, con
     return points_of(decoder, words_widen(2 * decoder->bytes, codes + 2 * at * decoder->bytes), at);
 }
 
-SHARED_INLINE void rows_of(size_t bytes, bool subtracts, const struct chain *chain,
+SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
                            const char *codes, const struct level *level)
 {
     const struct backend_plan *plan = chain->plan;
     const struct pair_decoder decoder = {
         .bytes = bytes,
+        .work = work,
         .even = decoder_for(chain, level->origin, (indices){0}),
         .odd = decoder_for(chain, level->origin, ~(indices){0}),
-        .subtracts = subtracts,
         .background = level->background,
         .window = {plan->window.re, plan->halved ? plan->window.im : plan->window.re},
     };
@@ -114,12 +122,23 @@ SHARED_INLINE void rows_of(size_t bytes, bool subtracts, const struct chain *cha
     clear_rows_from(plan, chain->space, row);
 }
 
+static enum work work_for(const struct chain *chain, const struct level *level)
+{
+    const float *low = level->origin->low;
+
+    if (level->background)
+        return SCALING_AND_BACKGROUND;
+    return chain->channel->scale == 1 && low[0] == 0 && low[1] == 0 ? NO_MORE : SCALING;
+}
+
+#define WITH_BYTES(function, work)                                                                 \
+    (chain->plan->short_codes.bytes == 1 ? function(1, work, chain, codes, level)                  \
+                                         : function(2, work, chain, codes, level))
+
 #define FOR_EACH_KIND(function)                                                                    \
-    (chain->plan->short_codes.bytes == 1                                                           \
-         ? (level->background ? function(1, true, chain, codes, level)                             \
-                              : function(1, false, chain, codes, level))                           \
-         : (level->background ? function(2, true, chain, codes, level)                             \
-                              : function(2, false, chain, codes, level)))
+    (work_for(chain, level) == NO_MORE   ? WITH_BYTES(function, NO_MORE)                           \
+     : work_for(chain, level) == SCALING ? WITH_BYTES(function, SCALING)                           \
+                                         : WITH_BYTES(function, SCALING_AND_BACKGROUND))
 
 void short_codes_to_samples(const struct chain *chain, const void *codes, const struct level *level)
 {

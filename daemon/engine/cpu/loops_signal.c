@@ -45,16 +45,11 @@ SHARED_INLINE void fill_rows(enum product product, const struct backend_plan *pl
     clear_rows_from(plan, space, row);
 }
 
-void shape_signal(const struct backend_plan *plan, const struct workspace *space)
+void window_signal(const struct backend_plan *plan, const struct workspace *space, const float *y)
 {
     const struct recipe *recipe = plan->recipe;
     bool is_real = plan->components == 1;
-    float *y = recipe->resample.taps ? space->resampled : space->samples;
 
-    if (recipe->resample.taps)
-        resample_signal(plan, space);
-    /* For the last row, which may be part signal and part zeros. */
-    row_store(y + (size_t)recipe->resample.length * plan->components, (struct complexes){0});
     if (plan->halved)
         fill_rows(HALVED, plan, y, space);
     else if (is_real && recipe->window.is_complex)
@@ -65,4 +60,16 @@ void shape_signal(const struct backend_plan *plan, const struct workspace *space
         fill_rows(COMPLEX_BY_COMPLEX, plan, y, space);
     else
         fill_rows(COMPLEX_BY_REAL, plan, y, space);
+}
+
+void shape_signal(const struct backend_plan *plan, const struct workspace *space)
+{
+    const struct resample_step *resample = &plan->recipe->resample;
+    float *y = resample->taps ? space->resampled : space->samples;
+
+    if (resample->taps)
+        resample_signal(plan, space);
+    /* For the last row, which may be part signal and part zeros. */
+    row_store(y + (size_t)resample->length * plan->components, (struct complexes){0});
+    window_signal(plan, space, y);
 }

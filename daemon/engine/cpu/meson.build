@@ -16,7 +16,7 @@ endif
 loop_libs = []
 foreach name, flags : variants
   loop_libs += static_library('loops-' + name,
-    'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_fetch.c',
+    'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_encode.c', 'loops_fetch.c',
     'loops_fft.c', 'loops_frame_mean.c', 'loops_highpass.c',
     'loops_part.c', 'loops_power.c', 'loops_resample.c', 'loops_scale.c',
     'loops_short.c', 'loops_signal.c', 'loops_unpack.c',

@@ -51,6 +51,10 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
 
     channel->decoder = decoder;
     channel->scale = (float)decoder->scale;
+    channel->is_signal = input->format.type == SAMPLE_F32 && !input->format.big_endian &&
+                         decoder->offset == 0 && decoder->scale == 1 &&
+                         recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
+                         plan->fft.starts_in_fill;
     channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
                           plan->components * plan->sample_bytes;
     for (uint32_t i = 0; i < 2; i++) {

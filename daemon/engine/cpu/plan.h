@@ -43,6 +43,7 @@ struct channel_plan {
     const struct step_decoder *decoder;
     struct origin origin; /* the offset, with a background table's level */
     float scale;
+    bool is_signal;      /* its codes are floats that the window can read as they are */
     float level_rest[2]; /* of that level, what the origin could not take */
     uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
     uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the next line's start */

@@ -3,35 +3,37 @@
 
 #include "daemon/engine/cpu/block.h"
 
-/* Not pointers, since they may lie past a piece, which a prefetch forgives. */
-struct prefetch {
-    uintptr_t next;
-    uintptr_t end;
-    bool is_dense; /* it has more than a float for each point of the transform */
-};
-
 /* Short lines are asked for several ahead, or memory would not answer in time. */
 #define LEAST_PREFETCH_LEAD (2 * KIB)
 /* Over more, what came first would be gone from the second cache before its use. */
 #define MOST_PREFETCH_BYTES (64 * KIB)
 
+struct prefetch {
+    uintptr_t next; /* not a pointer, since it may lie past a piece, which a prefetch forgives */
+    int32_t left;
+    uint32_t is_dense; /* it has more than a float for each point of the transform */
+};
+
 SHARED_INLINE struct prefetch prefetch_of(uintptr_t start, size_t bytes, size_t points)
 {
-    return (struct prefetch){start, start + min_u64(bytes, MOST_PREFETCH_BYTES),
+    return (struct prefetch){start, (int32_t)min_u64(bytes, MOST_PREFETCH_BYTES),
                              bytes > points * sizeof(float) + CACHE_LINE};
 }
 
 SHARED_INLINE void prefetch_bytes(struct prefetch *prefetch, size_t bytes)
 {
 #pragma GCC unroll 16
-    for (size_t done = 0; done < bytes; done += CACHE_LINE, prefetch->next += CACHE_LINE)
+    for (size_t done = 0; done < bytes; done += CACHE_LINE) {
         __builtin_prefetch((const void *)prefetch->next);
+        prefetch->next += CACHE_LINE;
+        prefetch->left -= CACHE_LINE;
+    }
 }
 
 /* Asks for the share of so many points, if anything is left. */
 SHARED_INLINE void prefetch_share(struct prefetch *prefetch, size_t points)
 {
-    if (prefetch->next >= prefetch->end)
+    if (prefetch->left <= 0)
         return;
     prefetch_bytes(prefetch, points * sizeof(float));
     if (prefetch->is_dense)
