@@ -241,8 +241,14 @@ void mean_of_codes(const struct chain *chain, const void *codes, struct origin *
 void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot)
 {
     mean_of_codes(chain, codes, pivot);
-    if (!isfinite(pivot->fraction[0] + pivot->fraction[1]))
+    if (!isfinite(pivot->fraction[0] + pivot->fraction[1])) {
         *pivot = chain->channel->origin;
+    } else if (chain->plan->short_codes.bytes) {
+        /* A whole code is taken off exactly. */
+        pivot->fraction[0] = rint(pivot->fraction[0]);
+        pivot->fraction[1] = rint(pivot->fraction[1]);
+        origin_round(pivot, chain->plan->short_codes.bias);
+    }
 }
 
 static void decode_others(const struct chain *chain, const void *codes, const struct origin *origin)

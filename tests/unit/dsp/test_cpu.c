@@ -1,10 +1,13 @@
-/* What is particular to the CPU back end: its measuring, and its workspaces. */
+/* What is particular to the CPU back end: its measuring, its workspaces, and its shortcuts. */
+#include "daemon/engine/cpu/choice.h"
 #include "daemon/engine/cpu/plan.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/suite.h"
 
+#include <complex.h>
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +123,120 @@ START_TEST(measuring_counts_only_what_a_frame_keeps)
 }
 END_TEST
 
+static void pass_on_every_instruction_set(struct draft *draft)
+{
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct recipe *recipe = recipe_from_draft(draft);
+    struct selftest *test;
+    struct error error;
+
+    assert_ok(selftest_open(backend, recipe, &test, &error), &error);
+    for (size_t rank = 0; (backend->variant = variant_usable(rank)); rank++) {
+        struct backend_plan *plan;
+
+        assert_ok(backend_plan(backend, recipe, &plan, &error), &error);
+        ck_assert_msg(selftest_run(test, plan, 0, SELFTEST_FULL, &error) == 0, "%s,%s: %s",
+                      backend->variant->name, draft->text, error.text);
+        backend_plan_free(plan);
+    }
+    selftest_close(test);
+    free(recipe);
+    backend_close(backend);
+    draft_free(draft);
+}
+
+/* Ways through the loops that random recipes seldom take. */
+static const char *const shortcuts[] = {
+    "format=f32 samples=1024",
+    "format=cf32 samples=512 channels=2 gain=1,2",
+    "format=u16 samples=2048 bins=0:1024 normalize=amplitude",
+    "format=u16 samples=2048 bins=10:1000 normalize=rms",
+    "format=u16 samples=512 dispersion=poly:0,0,9 spectrum=centered normalize=rms",
+    "format=mono12p samples=1536 scale=db output=u8 range=60:90",
+    "format=s16 samples=1536 scale=db output=u16 range=80:120",
+    "format=s24 samples=1000",
+    "format=s24be samples=100 channels=7",
+    "format=s8 samples=200 channels=2",
+    "format=s8 samples=200 channels=4",
+    "format=s8 samples=200 channels=8",
+    "format=u8 samples=200 channels=19",
+    "format=s16 samples=200 channels=2",
+    "format=s16 samples=200 channels=4 channel=3,0,1",
+    "format=u16 samples=1000 resample=poly:-20,1100 interpolation=lanczos",
+    "format=cs16 samples=1000 resample=poly:0,1900 interpolation=linear",
+    "format=cs16 samples=333 shift=4 background=highpass:20",
+    "format=u16 samples=70000 background=highpass:16382",
+    "format=u16 samples=70000 background=highpass:35000",
+    "format=cs8 samples=333 shift=1 bits=6 gain=0.3 background=frame-mean",
+    "format=u16 samples=4 lines=70000 background=frame-mean",
+};
+
+START_TEST(each_shortcut_is_right_on_every_instruction_set)
+{
+    struct draft draft;
+
+    draft_init(&draft);
+    draft_set(&draft, "lines=3 %s", shortcuts[_i]);
+    pass_on_every_instruction_set(&draft);
+}
+END_TEST
+
+static const char *const under_tables[] = {"format=s16", "format=u16 gain=0.37", "format=cf32",
+                                           "format=f64 offset=100"};
+
+/* Rounded to float32 with the samples, such a level would leave an error in bin 0. */
+START_TEST(a_background_table_far_above_the_signal_passes_the_self_test)
+{
+    double values[4096];
+    struct draft draft;
+
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = 1800.37 + 0.3 * sin((double)i);
+    draft_init(&draft);
+    draft_set(&draft, "%s samples=%zu lines=8 window=flattop", under_tables[_i], COUNT_OF(values));
+    draft_set_table(&draft, "background", "table",
+                    &(struct table){values, COUNT_OF(values), false});
+    pass_on_every_instruction_set(&draft);
+}
+END_TEST
+
+/* Under no window and either mean, bin 0 of a frame's lines adds up to nothing. */
+START_TEST(roundings_do_not_add_up_in_a_long_line_of_noise)
+{
+    enum {
+        SAMPLES = 1 << 20,
+        BINS = SAMPLES / 2 + 1,
+        LINES = 2
+    };
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    uint16_t *codes = malloc(sizeof(*codes) * LINES * SAMPLES);
+    float complex *bins = malloc(sizeof(*bins) * LINES * BINS);
+    struct dice dice = {1};
+    struct draft draft;
+    float largest = 0;
+
+    draft_init(&draft);
+    draft_set(&draft,
+              "format=u16 samples=%d lines=%d gain=0.37 window=rect scale=complex background=%s",
+              SAMPLES, LINES, _i ? "frame-mean" : "line-mean");
+
+    struct recipe *recipe = recipe_from_draft(&draft);
+
+    ck_assert(codes && bins);
+    for (size_t i = 0; i < (size_t)LINES * SAMPLES; i++)
+        codes[i] = (uint16_t)roll_between(&dice, 64997, 65003);
+    run_frame(backend, recipe, codes, bins);
+    for (size_t i = 0; i < BINS; i++)
+        largest = fmaxf(largest, cabsf(bins[i]));
+    ck_assert_float_le(cabsf(bins[0] + bins[BINS]) / LINES / largest, 2e-6F);
+    free(codes);
+    free(bins);
+    free(recipe);
+    draft_free(&draft);
+    backend_close(backend);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("CPU");
@@ -130,6 +247,11 @@ Suite *test_suite(void)
     tcase_add_test(tests, measuring_counts_only_what_a_frame_keeps);
     tcase_add_loop_test(tests, workers_run_at_once_whether_or_not_they_share_a_workspace, 0, 2);
     tcase_add_test(tests, a_plan_that_never_reaches_the_spare_has_no_workspace_for_it);
+    tcase_add_loop_test(tests, each_shortcut_is_right_on_every_instruction_set, 0,
+                        COUNT_OF(shortcuts));
+    tcase_add_loop_test(tests, a_background_table_far_above_the_signal_passes_the_self_test, 0,
+                        COUNT_OF(under_tables));
+    tcase_add_loop_test(tests, roundings_do_not_add_up_in_a_long_line_of_noise, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }
