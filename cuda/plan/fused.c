@@ -14,6 +14,7 @@
 #define SUMMING_REGISTERS 168
 #define LEAST_STAGE_POINTS 32
 #define LEAST_STAGE_GROUP 4
+#define UNEVEN_COST 0.05 /* for each doubling of one stage over the other: large blocks overlap less */
 #define MULTIPROCESSOR_REGISTERS 65536
 #define BLOCK_RESERVED_BYTES 1024 /* of shared memory, that the driver takes */
 
@@ -170,6 +171,7 @@ static bool choose_stages(struct shape *shape, const struct gpu_limits *gpu)
         double cost =
             choose_stage(&trial, &trial.first_stage, gpu) + choose_stage(&trial, &trial.fused, gpu);
 
+        cost *= 1 + UNEVEN_COST * fabs(log2((double)first / second));
         if (cost < least) {
             least = cost;
             *shape = trial;

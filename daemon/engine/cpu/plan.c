@@ -193,7 +193,7 @@ static struct power_scale power_scale_of(const struct recipe *recipe)
 {
     double gain =
         recipe->normalize.gain * sqrt(average_weight(&recipe->average, recipe->contract.run_lines));
-    double bits = 2 * (log2(gain) - recipe->scale.reference_log2);
+    double bits = 2 * (log2(gain) - log2(recipe->scale.db_reference));
 
     struct power_scale scale = {.least_peak = LEAST_ORDINARY_PEAK, .gain = (float)gain};
 
