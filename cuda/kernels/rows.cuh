@@ -17,8 +17,10 @@ struct share {
 DEVICE_INLINE share share_of(const launch &tile, uint32_t threads, uint32_t thread)
 {
     uint32_t row = thread / threads;
+    /* Knowing its bound, the compiler drops most tests for the row's end. */
+    uint32_t rank = min(opaque(thread % threads), threads - 1);
 
-    return {row, row / tile_channels(tile), row % tile_channels(tile), opaque(thread % threads)};
+    return {row, row / tile_channels(tile), row % tile_channels(tile), rank};
 }
 
 DEVICE_INLINE uint32_t thread_in_grid()

@@ -10,8 +10,9 @@
 #define USUAL_GROUP_THREADS 128
 #define HALF_SECTOR_BITS 128
 #define FEW_HELD 16 /* leave a thread registers for its tables */
+#define FEW_TWIDDLES 6
 #define USUAL_REGISTERS 128
-#define SUMMING_REGISTERS 168
+#define MANY_REGISTERS 168
 #define LEAST_STAGE_POINTS 32
 #define LEAST_STAGE_GROUP 4
 #define UNEVEN_COST 0.05 /* for each doubling of one stage over the other: large blocks overlap less */
@@ -61,14 +62,22 @@ static uint64_t staged_bytes(const struct shape *shape)
 static void choose_registers(const struct shape *shape, struct fused_shape *fused,
                              const struct gpu_limits *gpu)
 {
-    bool sums = shape->averages || shape->pattern == FIXED_PATTERN_MIN_VARIANCE;
+    uint32_t powers[MOST_RADIX];
+    bool is_first = fused->stage == STAGE_FIRST;
+    bool sums = !is_first && (shape->averages || shape->pattern == FIXED_PATTERN_MIN_VARIANCE);
     bool holds_few = passes_held(fused) <= FEW_HELD;
-    uint32_t registers = sums && !holds_few && fused->stage != STAGE_FIRST ? SUMMING_REGISTERS : USUAL_REGISTERS;
+    bool has_few_tables =
+        !sums && !shape_mixes_samples(shape) && fused->passes == 2 && fused->group == 1 &&
+        passes_held(fused) <= MOST_RADIX && passes_powers(fused->pass[1].radix, powers) * fused->pass[1].rounds <= FEW_TWIDDLES;
+    /* A block alone on its multiprocessor leaves that idle at every barrier. */
+    bool has_room = 2 * MANY_REGISTERS * fused_threads(fused) <= MULTIPROCESSOR_REGISTERS;
+    uint32_t registers =
+        (sums || has_few_tables) && !holds_few && has_room ? MANY_REGISTERS : USUAL_REGISTERS;
     uint64_t fit = gpu->multiprocessor_shared_bytes / (fused->shared_bytes + BLOCK_RESERVED_BYTES);
 
     fused->least_blocks = (uint32_t)clamp_u64(
         MULTIPROCESSOR_REGISTERS / (registers * fused_threads(fused)), 1, max_u64(fit, 1));
-    fused->keeps_tables = holds_few && fused->stage != STAGE_FIRST;
+    fused->keeps_tables = !is_first && (holds_few || has_few_tables);
 }
 
 /* Returns whether a block's shared memory holds it. */
@@ -104,7 +113,8 @@ static bool is_too_wide(const struct shape *shape, uint32_t channels, uint32_t g
     bool idles = 3 * idle > channels || (3 * idle == channels && channels > group);
 
     return idles || threads > MOST_TEAM ||
-           (threads > USUAL_GROUP_THREADS && half_bits >= HALF_SECTOR_BITS);
+           (threads > USUAL_GROUP_THREADS && half_bits >= HALF_SECTOR_BITS) ||
+           (threads > 2 * USUAL_GROUP_THREADS && group > 2 && group >= shape->interleaved);
 }
 
 static bool choose_whole(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu)

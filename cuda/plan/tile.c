@@ -1,7 +1,8 @@
 /* Chooses how much of a job the GPU holds at once, so that its memory is bounded for any frame. */
 #include "cuda/plan/tile.h"
 
-#define TILE_COPY_BYTES (8 * MIB)  /* of the input, and of the output */
+#define TILE_INPUT_BYTES (12 * MIB) /* holds a usual part, which is then one copy */
+#define TILE_OUTPUT_BYTES (8 * MIB)
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
 #define TILE_SUMS_BYTES (16 * MIB) /* of the slices' sums; twice that with no such buffers */
 #define TILE_FRAME_BYTES (4 * MIB) /* of the frames' mean lines and patterns */
@@ -63,7 +64,7 @@ static void choose_extent(struct backend_plan *plan, uint64_t work_row)
     const struct contract *contract = &plan->recipe->contract;
     uint64_t channels = contract->output.channels;
     uint64_t work_rows = TILE_WORK_BYTES / max_u64(work_row, 1);
-    uint64_t output_rows = TILE_COPY_BYTES / (contract->output.line_bits / 8 / channels);
+    uint64_t output_rows = TILE_OUTPUT_BYTES / (contract->output.line_bits / 8 / channels);
     uint64_t rows = min_u64(work_rows, output_rows);
 
     for (enum goal goal = 0; goal < GOAL_COUNT; goal++)
@@ -82,7 +83,7 @@ static void choose_extent(struct backend_plan *plan, uint64_t work_row)
     while (low < high) {
         uint64_t middle = (low + high + 1) / 2;
 
-        if (input_bytes(contract, middle) <= TILE_COPY_BYTES + INPUT_SPARE_BYTES)
+        if (input_bytes(contract, middle) <= TILE_INPUT_BYTES + INPUT_SPARE_BYTES)
             low = middle;
         else
             high = middle - 1;
