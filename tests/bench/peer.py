@@ -65,23 +65,6 @@ def latency(submit: Callable[[int], object], wait: Callable[[], object], seconds
     return statistics.median(times) * 1e6
 
 
-def measure(
-    name: str,
-    submit: Callable[[int], object],
-    wait: Callable[[], object],
-    frames: Array,
-    results: Array,
-    seconds: float,
-) -> None:
-    """Prints a line of JSON, once the results are known to be right."""
-    figures = {
-        "frames_per_s": rate(submit, wait, seconds),
-        "p50_us": latency(submit, wait, seconds),
-    }
-    check(frames, results)
-    report(name, figures)
-
-
 def report(name: str, figures: dict[str, float]) -> None:
     rounded = {key: round(value, 2) for key, value in figures.items()}
     print(json.dumps({"name": name, **rounded}), flush=True)

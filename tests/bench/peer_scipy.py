@@ -1,8 +1,14 @@
 #!/usr/bin/env python3
-"""The reference frame in SciPy, in float32 on all cores: one frame after another, and in a pool."""
+"""The benchmark's recipes in SciPy: in float32, in tiles that fit a cache, and on all cores.
+
+It prints a line of JSON for each, once a result is known to be right.
+"""
 
 from __future__ import annotations
 
+import argparse
+import json
+import math
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -10,53 +16,170 @@ import numpy as np
 import peer
 import scipy
 import scipy.fft
+import scipy.ndimage
+from numpy.lib.stride_tricks import sliding_window_view
+from peer import Array
+from recipes import HIGHPASS_WIDTH, PATTERN_RUNS, RECIPES, Check, Recipe, make_frames
 
-TILE_LINES = 50  # so that a tile's arrays stay in a core's cache
+TILE_SAMPLES = 2**16  # smaller tiles lose more to the interpreter's lock than the cache gives
 CORES = len(os.sched_getaffinity(0))
-WINDOW = peer.WINDOW.astype(np.float32)
 
 
-def transform(lines: peer.Array, result: peer.Array, workers: int) -> None:
-    spectra = scipy.fft.rfft(lines * WINDOW, workers=workers)
-    np.abs(spectra[:, : peer.BINS], out=result)
+def narrow(values: Array) -> Array:
+    return values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
 
 
-def measure_plain(frames: peer.Array, results: peer.Array, seconds: float) -> None:
-    def submit(slot: int) -> None:
-        transform(frames[slot], results[slot], CORES)
+class Chain:
+    """From a frame to its result. On the way, values are [lines, channels, samples]."""
 
-    name = f"SciPy {scipy.__version__}, workers={CORES}"
-    peer.measure(name, submit, lambda: None, frames, results, seconds)
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.window = narrow(recipe.window)
+        self.background = narrow(recipe.background_table)
+        self.pattern = narrow(recipe.pattern_table)
+        if recipe.resample:
+            samples, weights = recipe.taps
+            self.taps = list(zip(samples.astype(np.intp), narrow(weights)))
+        lines = max(TILE_SAMPLES // (recipe.length * recipe.channels), 1)
+        self.tiles = [slice(first, first + lines) for first in range(0, recipe.windows, lines)]
+
+    def lines_of(self, frame: Array) -> Array:
+        """A view of the codes, whose last axis is a sample's parts or a pair's bytes."""
+        recipe = self.recipe
+        if recipe.overlap:
+            windows = sliding_window_view(frame[0, 0], recipe.length, 0)[:: recipe.hop]
+            return windows.transpose(0, 2, 1)[:, None]
+        return frame.transpose(0, 2, 1, 3) if recipe.is_interleaved else frame
+
+    def decode(self, raw: Array) -> Array:
+        if self.recipe.format == "mono12p":
+            x = np.empty((*raw.shape[:-1], 2), np.float32)
+            x[..., 0] = raw[..., :2].view("<u2")[..., 0] & 4095
+            x[..., 1] = raw[..., 1:].view("<u2")[..., 0] >> 4
+            return x.reshape(*raw.shape[:2], -1)
+        x = raw.astype(np.float32, order="C")
+        if self.recipe.offset:
+            x -= self.recipe.offset
+        return (x.view(np.complex64) if self.recipe.is_complex else x)[..., 0]
+
+    def subtract_background(self, x: Array, background: Array) -> None:
+        kind = self.recipe.background
+        if kind == "line-mean":
+            x -= x.mean(-1, keepdims=True)
+        elif kind == "highpass":
+            size = 2 * HIGHPASS_WIDTH + 1
+            inside = scipy.ndimage.uniform_filter1d(np.ones_like(x[0]), size, mode="constant")
+            x -= scipy.ndimage.uniform_filter1d(x, size, mode="constant") / inside
+        elif kind:
+            x -= background
+
+    def resample(self, x: Array) -> Array:
+        (samples, weights), *others = self.taps
+        y = x.take(samples, -1, mode="clip") * weights
+        for samples, weights in others:
+            y += x.take(samples, -1, mode="clip") * weights
+        return y
+
+    def spectra(self, raw: Array, background: Array) -> Array:
+        recipe = self.recipe
+        x = self.decode(raw)
+        self.subtract_background(x, background)
+        if recipe.resample:
+            x = self.resample(x) * self.window
+        else:
+            x *= self.window
+        transform = scipy.fft.rfft if recipe.has_real_transform else scipy.fft.fft
+        return transform(x, overwrite_x=True)[..., : recipe.bins]
+
+    def steadiest_mean(self, spectra: Array) -> Array:
+        lines = self.recipe.lines // PATTERN_RUNS
+        runs = np.split(spectra[: lines * PATTERN_RUNS], PATTERN_RUNS)
+        means = np.stack([run.mean(0) for run in runs])
+        powers = np.stack([power_sum(run) for run in runs]) / lines
+        least = (powers - np.abs(means) ** 2).argmin(0)
+        return np.take_along_axis(means, least[None], 0)
+
+    def present(self, magnitude: Array, result: Array) -> None:
+        recipe = self.recipe
+        y = scipy.fft.fftshift(magnitude, -1) if recipe.is_complex else magnitude
+        if recipe.db:
+            np.log(np.maximum(y, 1e-15, out=y), out=y)  # faster than log10
+            y *= 20 / math.log(10)
+        if recipe.u8_range:
+            low, high = recipe.u8_range
+            y -= low
+            y *= 255 / (high - low)
+            np.rint(np.clip(y, 0, 255, out=y), out=y)
+        result[:] = y
+
+    def __call__(self, frame: Array, result: Array) -> None:
+        recipe, background, pattern = self.recipe, self.background, self.pattern
+        raw = self.lines_of(frame)
+        if recipe.background == "frame-mean":
+            background = narrow(raw[..., 0].sum(0, np.uint32) / recipe.lines)
+        tiles = (self.spectra(raw[tile], background) for tile in self.tiles)
+        if recipe.fixed_pattern == "min-variance":
+            whole = np.concatenate(list(tiles))
+            pattern = self.steadiest_mean(whole)
+            tiles = (whole[tile] for tile in self.tiles)
+        if recipe.average > 1:
+            result[:] = 0
+            for tile, spectra in zip(self.tiles, tiles):  # no tile crosses from run to run
+                result[tile.start // recipe.average] += power_sum(spectra)
+            self.present(np.sqrt(result / recipe.average), result)
+            return
+        for tile, spectra in zip(self.tiles, tiles):
+            if recipe.fixed_pattern:
+                spectra -= pattern
+            self.present(magnitudes(spectra), result[tile])
 
 
-def measure_pool(frames: peer.Array, results: peer.Array, seconds: float) -> None:
+def power_sum(spectra: Array) -> Array:
+    """Over the first axis."""
+    parts = spectra.view(np.float32)
+    squares = np.einsum("i...,i...->...", parts, parts)
+    return squares[..., ::2] + squares[..., 1::2]
+
+
+def magnitudes(spectra: Array) -> Array:
+    """In place of np.abs(), which older versions of NumPy do not vectorise."""
+    squares = np.square(spectra.view(np.float32))
+    powers = squares[..., ::2] + squares[..., 1::2]
+    return np.sqrt(powers, out=powers)
+
+
+def frames_per_s(recipe: Recipe, seconds: float) -> float:
+    chain = Chain(recipe)
+    frames = make_frames(recipe, peer.SLOTS)
+    results = np.zeros((peer.SLOTS, *recipe.result_shape), recipe.result_type)
     running: dict[int, Future[None]] = {}
-
-    def run(slot: int) -> None:
-        for line in range(0, peer.LINES, TILE_LINES):
-            tile = slice(line, line + TILE_LINES)
-            transform(frames[slot, tile], results[slot, tile], 1)
 
     def submit(slot: int) -> None:
         if slot in running:
             running[slot].result()
-        running[slot] = pool.submit(run, slot)
+        running[slot] = pool.submit(chain, frames[slot], results[slot])
 
     def wait() -> None:
         while running:
             running.popitem()[1].result()
 
     with ThreadPoolExecutor(CORES) as pool:
-        name = f"SciPy {scipy.__version__}, tiles on {CORES} threads"
-        peer.measure(name, submit, wait, frames, results, seconds)
+        rate = peer.rate(submit, wait, seconds)
+    Check(recipe, frames[-1])(results[-1])
+    return rate
 
 
 def main() -> None:
-    seconds = peer.parse_seconds(__doc__)
-    frames = peer.make_frames()
-    results = np.empty((peer.SLOTS, peer.LINES, peer.BINS), np.float32)
-    measure_plain(frames, results, seconds)
-    measure_pool(frames, results, seconds)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(RECIPES)} (all)")
+    parser.add_argument("--seconds", type=float, default=2, help="for each figure")
+    args = parser.parse_args()
+    if unknown := [name for name in args.rows if name not in RECIPES]:
+        parser.error(f"there is no row {unknown[0]}")
+    for name in args.rows or RECIPES:
+        rate = frames_per_s(RECIPES[name], args.seconds)
+        row = {"name": name, "peer": f"SciPy {scipy.__version__} on {CORES} threads"}
+        print(json.dumps({**row, "frames_per_s": round(rate, 2)}), flush=True)
 
 
 if __name__ == "__main__":
