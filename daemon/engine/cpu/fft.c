@@ -33,7 +33,8 @@ static void choose_passes(struct fft *fft)
         fft->passes[count++] = (struct fft_pass){.radix = FFT_FILL_RADIX, .stride = left};
     }
 
-    uint32_t last = best_radix(left);
+    /* Before a last pass of 4, a pass would have too few rows in a stride to get up to speed. */
+    uint32_t last = left % 8 == 0 ? 8 : best_radix(left);
 
     while (last && left > last) {
         uint32_t radix = best_radix(left / last);

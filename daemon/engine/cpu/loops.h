@@ -10,6 +10,7 @@
 #define fetch_codes OF_VARIANT(fetch_codes)
 #define short_codes_to_samples OF_VARIANT(short_codes_to_samples)
 #define short_codes_to_rows OF_VARIANT(short_codes_to_rows)
+#define packed_codes_to_rows OF_VARIANT(packed_codes_to_rows)
 #define mean_of_codes OF_VARIANT(mean_of_codes)
 #define find_pivot OF_VARIANT(find_pivot)
 #define decode_codes OF_VARIANT(decode_codes)
@@ -61,7 +62,8 @@ struct line_source {
     bool is_split;
 };
 
-/* The channel's codes, side by side. Packed ones become u16, and those of 24 bits take 32. */
+/* The channel's codes, side by side. Packed ones become u16, unless the plan `windows_packed`, and
+ * those of 24 bits take 32. */
 const void *fetch_codes(const struct chain *chain, struct line_source *line);
 
 /* loops_short.c */
@@ -76,6 +78,8 @@ void short_codes_to_samples(const struct chain *chain, const void *codes,
                             const struct level *level);
 /* With the window and the zeros, where the plan `windows_codes`. */
 void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level);
+/* The same where it `windows_packed`. */
+void packed_codes_to_rows(const struct chain *chain, const void *codes);
 
 /* loops_decode.c */
 
@@ -132,8 +136,8 @@ void transform_signal(const struct fft *fft, const struct workspace *space, stru
 
 /* The kept bins of `spectrum`. */
 struct planes keep_bins(const struct backend_plan *plan, const struct workspace *space);
-/* Adds them to `pattern_sums`. */
-void add_moments(const struct chain *chain, struct planes bins);
+/* Adds those of one line to `pattern_sums`, or of several that are stored one after another. */
+void add_moments(const struct chain *chain, struct planes first, size_t lines);
 /* Takes the mean of `lines` lines as `pattern` where they vary least so far, and starts anew. */
 void choose_pattern(const struct chain *chain, uint32_t lines, bool first);
 /* Subtracts the fixed pattern, and leaves them wanting only the normalising `gain`. */

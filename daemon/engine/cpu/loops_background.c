@@ -1,7 +1,6 @@
 /* Takes the background from a line: its level from the codes, and the rest from the floats. */
 #include "daemon/engine/cpu/loops.h"
 
-#define LEAST_BALANCED_LENGTH 32768
 #define BALANCE_SPACING 256
 #define GOLDEN_RATIO_BITS 0x9e3779b9U
 
@@ -100,6 +99,8 @@ static void subtract_level(const struct chain *chain, const void *codes)
 
 void prepare_signal(const struct chain *chain, const void *codes)
 {
+    if (chain->plan->windows_packed)
+        return packed_codes_to_rows(chain, codes);
     if (chain->channel->is_signal)
         return window_signal(chain->plan, chain->space, codes);
     if (chain->plan->recipe->background.kind != BACKGROUND_HIGHPASS)

@@ -37,16 +37,36 @@ struct planes keep_bins(const struct backend_plan *plan, const struct workspace 
     return space->bins;
 }
 
-void add_moments(const struct chain *chain, struct planes bins)
+/* pattern_term() for vectors, whose sums stay in registers from line to line. */
+void add_moments(const struct chain *chain, struct planes first, size_t lines)
 {
     size_t cells = stored_plane_floats(chain->plan);
+    size_t count = chain->plan->bin_count;
     double *sums = chain->state->pattern_sums;
 
-#pragma GCC ivdep
-    for (size_t i = 0; i < cells; i++)
+    for (size_t i = 0; i < count; i += LANES) {
+        doubles moments[2][PATTERN_SUMS];
+
         UNROLLED
-    for (uint32_t number = 0; number < PATTERN_SUMS; number++)
-        sums[number * cells + i] += pattern_term(number, bins.re[i], bins.im[i]);
+        for (size_t n = 0; n < 2 * (size_t)PATTERN_SUMS; n++)
+            moments[n % 2][n / 2] =
+                (doubles)floats_load(sums + n / 2 * cells + i + n % 2 * WIDE_LANES);
+        for (size_t at = i; at < i + 2 * cells * lines; at += 2 * cells) {
+            UNROLLED
+            for (size_t half = 0; half < 2; half++) {
+                doubles re = doubles_of(first.re + at + half * WIDE_LANES);
+                doubles im = doubles_of(first.im + at + half * WIDE_LANES);
+
+                moments[half][0] += re;
+                moments[half][1] += im;
+                moments[half][2] += re * re + im * im;
+            }
+        }
+        UNROLLED
+        for (size_t n = 0; n < 2 * (size_t)PATTERN_SUMS; n++)
+            floats_store(sums + n / 2 * cells + i + n % 2 * WIDE_LANES,
+                         (floats)moments[n % 2][n / 2]);
+    }
 }
 
 void choose_pattern(const struct chain *chain, uint32_t lines, bool first)

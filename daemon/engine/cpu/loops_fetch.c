@@ -67,14 +67,8 @@ static void split(const struct chain *chain, const char *from, size_t count, siz
 /* Samples of three bytes that lie side by side. */
 static void widen_triples(const char *from, size_t count, char *to)
 {
-    for (; count >= LANES; count -= LANES, to += sizeof(floats)) {
-        const void *quads[LANES / QUAD];
-
-        UNROLLED
-        for (size_t quad = 0; quad < LANES / QUAD; quad++, from += 3 * (size_t)QUAD)
-            quads[quad] = from;
-        floats_store(to, cells_load(3, quads, 0));
-    }
+    for (; count >= LANES; count -= LANES, from += 3 * (size_t)LANES, to += sizeof(floats))
+        floats_store(to, triples_load(from));
     for (size_t i = 0; i < count; i++)
         memcpy(to + i * sizeof(uint32_t), from + 3 * i, sizeof(uint32_t));
 }
@@ -125,8 +119,13 @@ static void take_line(const struct chain *chain, struct cursor input)
 const void *fetch_codes(const struct chain *chain, struct line_source *line)
 {
     const struct backend_plan *plan = chain->plan;
+    const struct contract *contract = &plan->recipe->contract;
     uint64_t byte = chain->channel->first_byte;
 
+    if (plan->windows_packed)
+        return (const char *)line->start.piece->data +
+               cursor_line_bit(&line->start, &contract->input) / 8 +
+               (size_t)contract->kept.first_sample / 2 * 3;
     if (line->data && plan->sample_stride == plan->sample_bytes && plan->sample_bytes != 3)
         return line->data + byte;
     if (!line->is_split || byte - line->split_byte >= plan->split_bytes) {

@@ -1,6 +1,9 @@
 /* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
 #include "daemon/engine/cpu/loops.h"
 
+/* So many stored lines are added to the moments together, while they are still in cache. */
+#define MOMENT_LINES 6
+
 /* The way of a group of channels through a part. */
 struct walk {
     const struct backend_plan *plan;
@@ -79,20 +82,39 @@ static void find_frame_mean(const struct walk *walk)
     }
 }
 
-static void study_line(const struct chain *chain, struct line *line, size_t number)
+static void store_line(const struct chain *chain, struct line *line, size_t number)
 {
     const struct backend_plan *plan = chain->plan;
-    struct planes stored =
-        plan->stores_bins ? stored_planes(plan, chain->state, number) : (struct planes){0};
+    struct planes stored = stored_planes(plan, chain->state, number);
+    size_t count = plan->bin_count;
 
     transform_line(chain, line, (uintptr_t)stored.re,
-                   stored.re ? 2 * stored_plane_floats(plan) * sizeof(float) : 0);
+                   2 * stored_plane_floats(plan) * sizeof(float));
 
     struct planes bins = keep_bins(plan, chain->space);
 
-    add_moments(chain, bins);
-    for (size_t i = 0; stored.re && i < plan->bin_count; i += LANES)
+    for (size_t i = 0; i < count; i += LANES)
         planes_store(stored, i, planes_load(bins, i));
+}
+
+/* Line `number` of a frame whose runs have `run_lines`. */
+static void study_line(const struct chain *chain, struct line *line, uint32_t number,
+                       uint32_t run_lines)
+{
+    uint32_t waiting = number % run_lines % MOMENT_LINES + 1;
+    bool ends_run = (number + 1) % run_lines == 0;
+
+    if (chain->plan->stores_bins) {
+        store_line(chain, line, number);
+        if (waiting == MOMENT_LINES || ends_run)
+            add_moments(chain, stored_planes(chain->plan, chain->state, number + 1 - waiting),
+                        waiting);
+    } else {
+        transform_line(chain, line, 0, 0);
+        add_moments(chain, keep_bins(chain->plan, chain->space), 1);
+    }
+    if (ends_run)
+        choose_pattern(chain, run_lines, number < run_lines);
 }
 
 static void find_fixed_pattern(struct walk *walk)
@@ -107,9 +129,7 @@ static void find_fixed_pattern(struct walk *walk)
         for (uint32_t member = 0; member < walk->channels; member++) {
             struct chain chain = chain_of(walk, member);
 
-            study_line(&chain, &line, number);
-            if ((number + 1) % run_lines == 0)
-                choose_pattern(&chain, run_lines, number < run_lines);
+            study_line(&chain, &line, number, run_lines);
         }
     }
     walk->stored_lines = walk->plan->stores_bins ? lines : 0;

@@ -66,7 +66,7 @@ SHARED_INLINE void samples_of(size_t bytes, enum work work, const struct chain *
 
 /* All that lies between pairs of codes and the transform's points. */
 struct pair_decoder {
-    size_t bytes;
+    size_t bytes; /* of a pair */
     enum work work;
     struct short_decoder even;
     struct short_decoder odd;
@@ -78,7 +78,7 @@ struct pair_decoder {
 SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, words raw, size_t at)
 {
     struct complexes x = {decoded(decoder->work, &decoder->even, raw),
-                          decoded(decoder->work, &decoder->odd, raw >> 8 * decoder->bytes)};
+                          decoded(decoder->work, &decoder->odd, raw >> 4 * decoder->bytes)};
 
     if (decoder->work == SCALING_AND_BACKGROUND)
         x = minus(x, pairs_load(decoder->background + 2 * at));
@@ -88,14 +88,19 @@ SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, wor
 SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, const char *codes,
                                          size_t at)
 {
-    return points_of(decoder, words_widen(2 * decoder->bytes, codes + 2 * at * decoder->bytes), at);
+    const char *from = codes + at * decoder->bytes;
+
+    return points_of(
+        decoder,
+        decoder->bytes == 3 ? (words)triples_load(from) : words_widen(decoder->bytes, from), at);
 }
 
-SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
-                           const char *codes, const struct level *level)
+SHARED_INLINE struct pair_decoder
+pair_decoder_for(size_t bytes, enum work work, const struct chain *chain, const struct level *level)
 {
     const struct backend_plan *plan = chain->plan;
-    const struct pair_decoder decoder = {
+
+    return (struct pair_decoder){
         .bytes = bytes,
         .work = work,
         .even = decoder_for(chain, level->origin, (indices){0}),
@@ -103,15 +108,28 @@ SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *cha
         .background = level->background,
         .window = {plan->window.re, plan->halved ? plan->window.im : plan->window.re},
     };
+}
+
+SHARED_INLINE void fill_and_start(const struct pair_decoder decoder, const struct chain *chain,
+                                  const char *codes)
+{
+    float *rows = chain->space->rows;
+
+    FILL_AND_START(&chain->plan->fft, rows, at, points_at(&decoder, codes, at));
+}
+
+SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
+                           const char *codes, const struct level *level)
+{
+    const struct backend_plan *plan = chain->plan;
+    const struct pair_decoder decoder = pair_decoder_for(2 * bytes, work, chain, level);
     size_t count = plan->line_floats;
     size_t columns = plan->fft.columns;
     float *row = chain->space->rows;
     size_t at = 0;
 
-    if (plan->fft.starts_in_fill) {
-        FILL_AND_START(&plan->fft, row, first, points_at(&decoder, codes, first));
-        return;
-    }
+    if (plan->fft.starts_in_fill)
+        return fill_and_start(decoder, chain, codes);
     for (; 2 * (at + LANES) <= count; at += columns, row += ROW_FLOATS)
         row_store(row, points_at(&decoder, codes, at));
     for (; 2 * at < count; at += columns, row += ROW_FLOATS) {
@@ -148,4 +166,14 @@ void short_codes_to_samples(const struct chain *chain, const void *codes, const 
 void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level)
 {
     FOR_EACH_KIND(rows_of);
+}
+
+void packed_codes_to_rows(const struct chain *chain, const void *codes)
+{
+    struct level level = {&chain->channel->origin, NULL};
+
+    if (work_for(chain, &level) == NO_MORE)
+        fill_and_start(pair_decoder_for(3, NO_MORE, chain, &level), chain, codes);
+    else
+        fill_and_start(pair_decoder_for(3, SCALING, chain, &level), chain, codes);
 }

@@ -3,12 +3,14 @@ fftw_dep = dependency('fftw3f')
 # Without contraction, a value is rounded alike in a loop's vectors and in its tail.
 # The other two flags change no result: they let square roots and comparisons vectorise.
 loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
-# Butterflies are short of registers, and take a tenth less time with these.
-loop_flags += cc.get_supported_arguments('-fno-ivopts', '-fschedule-insns', '-fsched-pressure')
+# Butterflies are short of registers, and spill fewer with these.
+loop_flags += cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   variants += {
-    'avx2': ['-mavx2', '-mfma'],
+    # gcc before 11 splits every load and store that may not be aligned.
+    'avx2': ['-mavx2', '-mfma'] + cc.get_supported_arguments(
+      '-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store'),
     'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
   }
 endif
@@ -16,16 +18,17 @@ endif
 loop_libs = []
 foreach name, flags : variants
   loop_libs += static_library('loops-' + name,
-    'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_encode.c', 'loops_fetch.c',
-    'loops_fft.c', 'loops_frame_mean.c', 'loops_highpass.c',
-    'loops_part.c', 'loops_power.c', 'loops_resample.c', 'loops_scale.c',
-    'loops_short.c', 'loops_signal.c', 'loops_unpack.c',
+    'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_encode.c',
+    'loops_fetch.c', 'loops_fft.c', 'loops_frame_mean.c', 'loops_highpass.c', 'loops_part.c',
+    'loops_power.c', 'loops_resample.c', 'loops_scale.c', 'loops_short.c', 'loops_signal.c',
+    'loops_unpack.c',
     c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [recipe_dep, fftw_dep])
 endforeach
 
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
 cpu_backend_lib = static_library('cpu-backend',
-  'backend.c', 'bands.c', 'block.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c', 'workspace.c',
+  'backend.c', 'bands.c', 'block.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c', 'tables.c',
+  'workspace.c',
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 

@@ -1,7 +1,7 @@
 /* Makes and frees the CPU back end's plans. */
 #include "daemon/engine/cpu/plan.h"
 
-#include "daemon/engine/cpu/prefetch.h"
+#include "daemon/engine/cpu/tables.h"
 #include "daemon/engine/cpu/workspace.h"
 
 #include <errno.h>
@@ -14,180 +14,6 @@
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
-
-static size_t fold_twiddle_count(const struct backend_plan *plan)
-{
-    return plan->fft.points / 2 + plan->variant->lanes;
-}
-
-static void lay_out_tables(struct backend_plan *plan, struct block *block)
-{
-    const struct recipe *recipe = plan->recipe;
-    size_t weights = divide_up(recipe->resample.length, plan->halved ? 2 : 1);
-    size_t bins = plan->bin_count;
-    bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
-
-    plan->channels =
-        block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
-    plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
-                                  plan->line_floats, sizeof(float));
-    plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
-    plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
-    bands_lay_out(&plan->bands, recipe, plan->variant->lanes, block);
-    plan->window.re = block_take(block, true, weights, sizeof(float));
-    plan->window.im =
-        block_take(block, plan->halved || recipe->window.is_complex, weights, sizeof(float));
-    plan->twiddles = block_take_planes(block, plan->halved, bins);
-    plan->fold_twiddles = block_take_planes(block, plan->folds, fold_twiddle_count(plan));
-    plan->pattern =
-        block_take_planes(block, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
-}
-
-static void fill_channel(const struct backend_plan *plan, const struct step_decoder *decoder,
-                         struct channel_plan *channel)
-{
-    const struct recipe *recipe = plan->recipe;
-    const struct geometry *input = &recipe->contract.input;
-
-    channel->decoder = decoder;
-    channel->scale = (float)decoder->scale;
-    channel->is_signal = input->format.type == SAMPLE_F32 && !input->format.big_endian &&
-                         decoder->offset == 0 && decoder->scale == 1 &&
-                         recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
-                         plan->fft.starts_in_fill;
-    channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
-                          plan->components * plan->sample_bytes;
-    for (uint32_t i = 0; i < 2; i++) {
-        struct background_origin origin = background_origin(
-            &recipe->background, decoder, input->format.type, i % plan->components);
-
-        channel->origin.code[i] = origin.code;
-        channel->level_rest[i] = (float)origin.rest;
-    }
-    origin_round(&channel->origin, plan->short_codes.bias);
-}
-
-/* Interleaved channels each ask for a slice of the next line, and planar ones for their own. */
-static void share_fresh_input(struct backend_plan *plan)
-{
-    const struct contract *contract = &plan->recipe->contract;
-    const struct geometry *input = &contract->input;
-    uint64_t code_bits = code_bits_of(input->format.type);
-    uint32_t fresh = (uint32_t)min_u64(contract->hop, contract->length);
-    uint32_t first = contract->kept.first_sample + contract->length - fresh;
-    uint32_t sharers = input->planar ? 1 : contract->output.channels;
-    uint64_t hop_bytes =
-        divide_up(input->line_bits * contract->hop, 8 * (uint64_t)contract->kept.samples);
-    uint64_t lead = LEAST_PREFETCH_LEAD / (hop_bytes + 1) * hop_bytes;
-
-    plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
-    for (uint32_t i = 0; i < contract->output.channels; i++) {
-        uint32_t channel = input->planar ? plan->channels[i].decoder->channel : 0;
-
-        plan->channels[i].fresh_byte = code_index(input, channel, first) * code_bits / 8 +
-                                       i % sharers * plan->fresh_bytes + lead;
-    }
-}
-
-static void fill_background(struct backend_plan *plan)
-{
-    const float *table = recipe_at(plan->recipe, plan->recipe->background.table);
-
-    for (size_t i = 0; i < plan->line_floats; i++) {
-        plan->background[i] = table[i];
-        plan->background_sums[i % plan->components] += table[i];
-    }
-}
-
-static void fill_neighbours(const struct backend_plan *plan)
-{
-    const struct recipe *recipe = plan->recipe;
-    double unit = plan->filters_codes ? plan->short_codes.count_size : 1;
-
-    for (uint32_t i = 0; i < plan->line_floats; i++) {
-        struct neighbours around = background_neighbours(
-            &recipe->background, recipe->contract.length, i / plan->components);
-
-        plan->neighbour_counts[i] = around.high - around.low;
-        plan->neighbour_weights[i] = (float)(unit / plan->neighbour_counts[i]);
-    }
-}
-
-static void split_pairs(const float *from, size_t floats, float factor, struct planes to)
-{
-    for (size_t i = 0; i < floats; i++)
-        (i % 2 ? to.im : to.re)[i / 2] = from[i] * factor;
-}
-
-static void fill_window(const struct backend_plan *plan)
-{
-    const struct recipe *recipe = plan->recipe;
-    const float *window = recipe_at(recipe, recipe->window.table);
-    size_t length = recipe->resample.length;
-
-    if (plan->halved)
-        split_pairs(window, length, 0.5F, plan->window);
-    else if (recipe->window.is_complex)
-        split_pairs(window, 2 * length, 1, plan->window);
-    else
-        memcpy(plan->window.re, window, length * sizeof(*window));
-}
-
-static void find_spans(struct backend_plan *plan)
-{
-    for (uint32_t bin = 0; bin < plan->bin_count;) {
-        uint32_t from = step_bin_index(&plan->recipe->bins, bin) % plan->fft.points;
-        uint32_t count = (uint32_t)min_u64(plan->fft.points - from, plan->bin_count - bin);
-
-        plan->spans[plan->span_count++] = (struct bin_span){bin, from, count};
-        bin += count;
-    }
-}
-
-static void fill_bin_tables(struct backend_plan *plan)
-{
-    const struct recipe *recipe = plan->recipe;
-
-    for (size_t bin = 0; bin < plan->bin_count; bin++) {
-        uint32_t index = step_bin_index(&recipe->bins, (uint32_t)bin);
-
-        if (step_bin_gain(&recipe->normalize, index) != recipe->normalize.gain)
-            plan->edges[plan->edge_count++] = (uint32_t)bin;
-        if (plan->halved)
-            fft_twiddle(index, recipe->transform.size, &plan->twiddles.re[bin],
-                        &plan->twiddles.im[bin]);
-    }
-    plan->edge_ratio = recipe->normalize.edge_gain / recipe->normalize.gain;
-    for (size_t k = 0; plan->folds && k < fold_twiddle_count(plan); k++)
-        fft_twiddle(k + 1, recipe->transform.size, &plan->fold_twiddles.re[k],
-                    &plan->fold_twiddles.im[k]);
-    if (recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE)
-        split_pairs(recipe_at(recipe, recipe->fixed_pattern.table), 2 * (size_t)plan->bin_count, 1,
-                    plan->pattern);
-}
-
-static bool make_tables(struct backend_plan *plan)
-{
-    struct block block = {0};
-
-    lay_out_tables(plan, &block);
-    if (!block_allocate(&block))
-        return false;
-    plan->memory = block.memory;
-    lay_out_tables(plan, &block);
-    for (uint32_t i = 0; i < plan->recipe->contract.output.channels; i++)
-        fill_channel(plan, recipe_decoder(plan->recipe, i), &plan->channels[i]);
-    share_fresh_input(plan);
-    if (plan->background)
-        fill_background(plan);
-    if (plan->neighbour_weights)
-        fill_neighbours(plan);
-    bands_fill(&plan->bands, plan->recipe, plan->variant->lanes);
-    fill_window(plan);
-    find_spans(plan);
-    fill_bin_tables(plan);
-    return true;
-}
 
 static struct power_scale power_scale_of(const struct recipe *recipe)
 {
@@ -245,6 +71,18 @@ static uint32_t split_bytes_of(const struct backend_plan *plan)
     return MOST_SPLIT_BYTES % plan->sample_stride ? MOST_SPLIT_BYTES : plan->sample_stride;
 }
 
+/* Whether each line is whole pairs of mono12p, of which only a constant is to be taken. */
+static bool is_plain_mono12p(const struct recipe *recipe)
+{
+    const struct contract *contract = &recipe->contract;
+    const struct geometry *input = &contract->input;
+
+    return input->format.type == SAMPLE_MONO12P && input->channels == 1 &&
+           input->line_bits % 8 == 0 && contract->kept.first_sample % 2 == 0 &&
+           !contract->continuous && recipe->background.kind == BACKGROUND_NONE &&
+           contract->length < LEAST_BALANCED_LENGTH;
+}
+
 /* Which of the loops' shorter ways the recipe allows. */
 static void choose_shortcuts(struct backend_plan *plan)
 {
@@ -256,6 +94,8 @@ static void choose_shortcuts(struct backend_plan *plan)
     plan->windows_codes = plan->short_codes.bytes && !recipe->resample.taps &&
                           recipe->background.kind != BACKGROUND_HIGHPASS &&
                           !recipe->window.is_complex && (plan->halved || plan->components == 2);
+    plan->windows_packed =
+        plan->windows_codes && plan->fft.starts_in_fill && is_plain_mono12p(recipe);
     plan->filters_codes =
         plan->short_codes.bytes && recipe->background.width < INT32_MAX / UINT16_MAX / 2;
     plan->folds = plan->halved && recipe->fixed_pattern.kind == FIXED_PATTERN_NONE &&
@@ -284,7 +124,7 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
     fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), lanes,
                recipe->resample.length < recipe->transform.size);
     choose_shortcuts(plan);
-    return make_tables(plan) && workspaces_make(plan, backend) &&
+    return tables_make(plan) && workspaces_make(plan, backend) &&
            fft_prepare(&plan->fft, lanes, plan->spaces->rows, plan->spaces->fftw_bins);
 }
 

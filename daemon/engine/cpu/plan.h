@@ -9,6 +9,7 @@
 #include "daemon/engine/cpu/variant.h"
 
 #define MAX_BIN_SPANS 3
+#define LEAST_BALANCED_LENGTH 32768 /* from which loops_background.c makes up for roundings */
 
 struct backend {
     const struct variant *variant;
@@ -87,9 +88,10 @@ struct backend_plan {
 
     /* A real signal of even size is transformed as half as many complex values, and untangled. */
     bool halved;
-    bool folds;         /* the powers of all bins are untangled, which takes them in pairs */
-    bool windows_codes; /* short codes go straight to the transform's rows */
-    bool filters_codes; /* highpass works on short codes, and 32 bits hold its sums */
+    bool folds;          /* the powers of all bins are untangled, which takes them in pairs */
+    bool windows_codes;  /* short codes go straight to the transform's rows */
+    bool windows_packed; /* so does mono12p, without being unpacked first */
+    bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
     struct short_codes short_codes;
     struct fft fft;
     struct bin_span spans[MAX_BIN_SPANS];

@@ -136,6 +136,17 @@ SHARED_INLINE floats quads_widen_triples(floats packed)
 #undef TRIPLE_BYTES
 }
 
+/* The same for LANES items in memory. It reads 4 bytes past the last. */
+SHARED_INLINE floats triples_load(const char *from)
+{
+    const void *quads[LANES / QUAD];
+
+    UNROLLED
+    for (size_t quad = 0; quad < LANES / QUAD; quad++)
+        quads[quad] = from + 3 * quad * QUAD;
+    return quads_widen_triples(quads_load(quads, 1, 0));
+}
+
 /* A complex value in each lane. */
 struct complexes {
     floats re;

@@ -46,9 +46,10 @@ static inline size_t codes_pitch(const struct backend_plan *plan)
            CACHE_LINE;
 }
 
+/* Likewise. */
 static inline size_t stored_plane_floats(const struct backend_plan *plan)
 {
-    return round_up(plan->bin_count, VARIANT_MAX_LANES);
+    return round_up(plan->bin_count, VARIANT_MAX_LANES) | VARIANT_MAX_LANES;
 }
 
 static inline struct planes stored_planes(const struct backend_plan *plan,

@@ -1,0 +1,7 @@
+/* Makes a plan's tables. */
+#pragma once
+
+#include "daemon/engine/cpu/plan.h"
+
+/* Once its transform and shortcuts are chosen. They are in its `memory`. False for want of that. */
+bool tables_make(struct backend_plan *plan);
