@@ -2,6 +2,7 @@
 #include "common/base/limits.h"
 #include "common/base/machine.h"
 #include "daemon/engine/cpu/choice.h"
+#include "daemon/engine/cpu/tables.h"
 #include "daemon/engine/cpu/workspace.h"
 
 #include <errno.h>
@@ -12,6 +13,10 @@
 #define PART_BYTES (128 * KIB)
 /* The rings may take half of the memory, and a new plan is made while the old one serves. */
 #define PLAN_MEMORY_SHARE 8
+#define CPU_STEPS                                                                                  \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
 
 int backend_open(const struct backend_options *options, struct backend **backend,
                  struct backend_info *info, struct error *error)
@@ -51,6 +56,44 @@ int backend_share(struct backend *backend, void *data, size_t bytes, struct back
 void backend_unshare(struct backend *backend, struct backend_memory *memory)
 {
     (void)backend, (void)memory;
+}
+
+static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
+                      const struct recipe *recipe)
+{
+    plan_choose(plan, backend->variant, recipe);
+    return tables_make(plan) && workspaces_make(plan, backend) &&
+           fft_prepare(&plan->fft, backend->variant->lanes, plan->spaces->rows,
+                       plan->spaces->fftw_bins);
+}
+
+int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
+                 struct error *error)
+{
+    if (recipe_check_steps(recipe, CPU_STEPS, "the CPU engine", error) < 0)
+        return -ENOTSUP;
+
+    struct backend_plan *made = calloc(1, sizeof(*made));
+
+    if (!made || !fill_plan(made, backend, recipe)) {
+        backend_plan_free(made);
+        return error_set(error, -ENOMEM,
+                         "too little memory for transforms of size %u; free some, or lower "
+                         "fft_size or workers",
+                         recipe->transform.size);
+    }
+    *plan = made;
+    return 0;
+}
+
+void backend_plan_free(struct backend_plan *plan)
+{
+    if (!plan)
+        return;
+    fft_free(&plan->fft);
+    workspaces_free(plan);
+    free(plan->memory);
+    free(plan);
 }
 
 int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,

@@ -133,7 +133,8 @@ SHARED_INLINE void butterfly_to_rows(int radix, struct complexes *x, const float
         size_t stride_ = (fft)->passes->stride;                                                    \
         const float *twiddles_ = (fft)->passes->twiddles;                                          \
                                                                                                    \
-        for (size_t row_ = 0; row_ < stride_; row_++, twiddles_ += 2 * (FFT_FILL_RADIX - 1)) {     \
+        for (size_t row_ = 0; row_ < stride_;                                                      \
+             row_++, twiddles_ += 2 * (size_t)(FFT_FILL_RADIX - 1)) {                              \
             struct complexes x_[FFT_FILL_RADIX];                                                   \
                                                                                                    \
             UNROLLED                                                                               \

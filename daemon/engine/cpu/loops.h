@@ -62,8 +62,10 @@ struct line_source {
     bool is_split;
 };
 
-/* The channel's codes, side by side. Packed ones become u16, unless the plan `windows_packed`, and
- * those of 24 bits take 32. */
+/*
+ * The channel's codes, side by side. Those of 24 bits take 32, and packed ones become u16 unless
+ * the plan `windows_packed`.
+ */
 const void *fetch_codes(const struct chain *chain, struct line_source *line);
 
 /* loops_short.c */
@@ -127,8 +129,7 @@ static inline void clear_rows_from(const struct backend_plan *plan, const struct
 
 /* loops_fft.c */
 
-/* From `rows` to `spectrum`. It touches only the cache, so memory can bring the others meanwhile.
- */
+/* From `rows` to `spectrum`. It needs only the cache, so it has the two prefetched meanwhile. */
 void transform_signal(const struct fft *fft, const struct workspace *space, struct prefetch input,
                       struct prefetch output);
 
@@ -173,7 +174,7 @@ void finish_run(const struct chain *chain, void *to);
 /* loops_scale.c. Each writes a channel's result. */
 
 void write_bins(const struct chain *chain, struct planes bins, void *to);
-/* The sums of a run: in float32 if it has a few ordinary lines, else in float64. */
+/* Those of an ordinary line, or their sums over a short run. */
 void write_powers(const struct chain *chain, const float *powers, void *to);
 void write_sums(const struct chain *chain, const double *sums, void *to);
 

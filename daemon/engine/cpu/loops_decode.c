@@ -2,7 +2,7 @@
 #include "daemon/engine/cpu/loops.h"
 
 /* Sums kept side by side, so that no addition waits for the one before. */
-#define PARTIAL_SUMS (2 * LANES)
+#define PARTIAL_SUMS (2 * (size_t)LANES)
 
 /* fetch_code() with loads that vectorise. A code of 24 bits has a word, and junk above it. */
 SHARED_INLINE uint32_t fetch_narrow(enum sample_type type, bool big_endian, const uint8_t *codes,
@@ -89,7 +89,7 @@ SHARED_INLINE double wide_at(struct reading reading, size_t index)
 /* Of the codes with even and with odd numbers. No partial sum takes more than 32 bits hold. */
 SHARED_INLINE void sum_integers(struct reading reading, double sums[2])
 {
-    size_t stretch = (size_t)PARTIAL_SUMS << (30 - sample_type_bits(reading.type));
+    size_t stretch = PARTIAL_SUMS << (30 - sample_type_bits(reading.type));
     size_t whole = reading.count / PARTIAL_SUMS * PARTIAL_SUMS;
     int64_t totals[2] = {0};
 

@@ -9,9 +9,8 @@ SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t o
 }
 
 /*
- * Parts `ways` neighbouring channels with samples of so many `bytes`, from sample `at` of each on.
- * So many quads hold a quad of each channel, and each round of zips moves one bit of a sample's
- * number.
+ * Takes `ways` neighbouring channels apart, into `codes` from sample `at` on. `ways` quads of the
+ * input hold a quad of each channel, and each round of zips sorts them by one more bit.
  */
 SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain, const char *from,
                             size_t count, size_t at)
@@ -38,7 +37,8 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
         for (size_t moved = 1; moved < per_quad; moved *= 2, now = !now) {
             UNROLLED
             for (size_t way = 0; way < ways; way++)
-                x[!now][way] = quads_zip(size, x[now][way / 2], x[now][(way + ways) / 2], way % 2);
+                x[!now][way] =
+                    quads_zip(size, x[now][way / 2], x[now][(way + ways) / 2], way % 2 == 1);
         }
         UNROLLED
         for (size_t way = 0; way < ways; way++)

@@ -11,9 +11,10 @@ static bool sums_codes(const struct backend_plan *plan)
 SHARED_INLINE void add_codes(size_t bytes, const struct chain *chain, const char *codes)
 {
     uint32_t *sums = chain->state->sample_sums;
+    struct counter counter = counter_of(bytes, chain->plan, codes);
 
-    FOR_EACH_COUNTS(chain->plan, bytes, codes, at, counts,
-                    floats_store(sums + at, (floats)((words)floats_load(sums + at) + counts)));
+    for (size_t at = 0; at < counter.end; at += LANES)
+        floats_store(sums + at, (floats)((words)floats_load(sums + at) + counts_at(&counter, at)));
 }
 
 static void add_samples(const struct chain *chain, const void *codes)

@@ -14,21 +14,21 @@ SHARED_INLINE floats running_sums(size_t size, int components, floats items, flo
 {
     const int sample = components * (int)(size / sizeof(float)); /* in lanes */
     const indices lane = LANE_NUMBERS;
-    const floats zeros = {0};
 
+    /* Within each quad. Where zeros come in, their lanes are those of one instruction's shift. */
     UNROLLED
-    for (int distance = sample; distance < QUAD; distance *= 2)
-        items = added(
-            size, items,
-            floats_pick(zeros, items,
-                        (lane + LANES - distance) - ((lane % QUAD < distance) & (LANES - QUAD))));
+    for (int distance = sample; distance < QUAD; distance *= 2) {
+        indices from = lane - distance + LANES - ((lane % QUAD < distance) & (LANES - QUAD));
+
+        items = added(size, items, floats_pick((floats){0}, items, from));
+    }
+    /* Then every second stretch of `width` lanes takes the last sum of the one before it. */
     UNROLLED
     for (int width = QUAD; width < LANES; width *= 2) {
-        indices last = (lane & -width) - sample + lane % sample;
+        indices last = ((lane & -width) - sample + lane % sample) & (LANES - 1);
+        indices takes = (lane & width) != 0;
 
-        items = added(size, items,
-                      (floats)((indices)floats_pick(items, items, last & (LANES - 1)) &
-                               ((lane & width) != 0)));
+        items = added(size, items, (floats)((indices)floats_pick(items, items, last) & takes));
     }
 
     floats sums = added(size, *before, items);
@@ -69,18 +69,19 @@ SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain
     float scale = chain->channel->scale;
     float *x = chain->space->samples;
     floats before = {0};
+    struct counter counter = counter_of(bytes, plan, codes);
 
-    FOR_EACH_COUNTS(
-        plan, bytes, codes, at, counts,
-        floats_store(sums + at, running_sums(sizeof(*sums), components, (floats)counts, &before)));
+    for (size_t at = 0; at < counter.end; at += LANES)
+        floats_store(sums + at, running_sums(sizeof(*sums), components,
+                                             (floats)counts_at(&counter, at), &before));
     continue_sums(sizeof(*sums), plan, reach, (char *)sums);
-    FOR_EACH_COUNTS(plan, bytes, codes, at, counts, {
-        words excess = counts * (words)floats_load(neighbours + at) -
-                       (words)floats_load(high + at) + (words)floats_load(low + at);
+    for (size_t at = 0; at < counter.end; at += LANES) {
+        words sum = (words)floats_load(high + at) - (words)floats_load(low + at);
+        words excess = counts_at(&counter, at) * (words)floats_load(neighbours + at) - sum;
 
         floats_store(x + at, __builtin_convertvector((indices)excess, floats) *
                                  floats_load(weights + at) * scale);
-    });
+    }
 }
 
 SHARED_INLINE void filter_samples(int components, const struct chain *chain)

@@ -1,4 +1,4 @@
-/* Writes results: the scale, and the encoding. */
+/* Writes results in their scale: magnitude, power, decibels or complex. */
 #include "daemon/engine/cpu/loops.h"
 
 /* 10 log10(1 + f) over f, to 1e-6 dB from sqrt(1/2) to sqrt(2), as a minimax polynomial. */

@@ -170,7 +170,7 @@ void short_codes_to_rows(const struct chain *chain, const void *codes, const str
 
 void packed_codes_to_rows(const struct chain *chain, const void *codes)
 {
-    struct level level = {&chain->channel->origin, NULL};
+    struct level level = {&chain->channel->origin, chain->plan->background};
 
     if (work_for(chain, &level) == NO_MORE)
         fill_and_start(pair_decoder_for(3, NO_MORE, chain, &level), chain, codes);

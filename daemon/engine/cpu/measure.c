@@ -72,7 +72,7 @@ static bool open_runners(struct runners *runners, uint32_t count, const struct t
         memset(runner->in, 0, task->bytes);
         memset(runner->out, 0, task->bytes);
     }
-    return true;
+    return count > 0;
 }
 
 static void *run_round(void *argument)

@@ -3,14 +3,14 @@ fftw_dep = dependency('fftw3f')
 # Without contraction, a value is rounded alike in a loop's vectors and in its tail.
 # The other two flags change no result: they let square roots and comparisons vectorise.
 loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
-# Butterflies are short of registers, and spill fewer with these.
-loop_flags += cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
+  # With the first two, butterflies spill fewer registers. Without the others, an older gcc splits
+  # every load and store that may not be aligned.
+  avx2_tuning = cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure',
+    '-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store')
   variants += {
-    # gcc before 11 splits every load and store that may not be aligned.
-    'avx2': ['-mavx2', '-mfma'] + cc.get_supported_arguments(
-      '-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store'),
+    'avx2': ['-mavx2', '-mfma'] + avx2_tuning,
     'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
   }
 endif

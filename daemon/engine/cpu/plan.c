@@ -1,26 +1,17 @@
-/* Makes and frees the CPU back end's plans. */
+/* Settles how a recipe is to be run: its sizes, its transform, and the shortcuts that it allows. */
 #include "daemon/engine/cpu/plan.h"
 
-#include "daemon/engine/cpu/tables.h"
-#include "daemon/engine/cpu/workspace.h"
-
-#include <errno.h>
 #include <float.h>
-#include <stdlib.h>
+#include <math.h>
 
 #define LEAST_ORDINARY_PEAK 0x1p-60F
 #define MOST_SPLIT_BYTES 16
-#define CPU_STEPS                                                                                  \
-    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
-     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
-     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
 
 static struct power_scale power_scale_of(const struct recipe *recipe)
 {
     double gain =
         recipe->normalize.gain * sqrt(average_weight(&recipe->average, recipe->contract.run_lines));
     double bits = 2 * (log2(gain) - log2(recipe->scale.db_reference));
-
     struct power_scale scale = {.least_peak = LEAST_ORDINARY_PEAK, .gain = (float)gain};
 
     if (recipe->scale.kind != SCALE_DB)
@@ -32,7 +23,7 @@ static struct power_scale power_scale_of(const struct recipe *recipe)
         scale.db_bits = ((uint32_t)(int32_t)rint(bits) << F32_MANTISSA_BITS) - F32_SQRT_HALF_BITS;
     scale.db_rest = (float)((bits - rint(bits)) * STEP_DB_PER_BIT);
     /* The logarithm takes a power that has run out for FLT_MIN, which must then be at the floor. */
-    if ((log2(FLT_MIN) + bits) * STEP_DB_PER_BIT > STEP_DB_FLOOR)
+    if ((log2((double)FLT_MIN) + bits) * STEP_DB_PER_BIT > STEP_DB_FLOOR)
         scale.least_power = FLT_MIN;
     return scale;
 }
@@ -103,15 +94,14 @@ static void choose_shortcuts(struct backend_plan *plan)
                   recipe->bins.first + plan->bin_count <= points + 1;
 }
 
-static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
-                      const struct recipe *recipe)
+void plan_choose(struct backend_plan *plan, const struct variant *variant,
+                 const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
-    uint32_t lanes = backend->variant->lanes;
 
     plan->recipe = recipe;
-    plan->variant = backend->variant;
+    plan->variant = variant;
     plan->components = input->format.is_complex ? 2 : 1;
     plan->line_floats = contract->length * plan->components;
     plan->sample_bytes = (uint32_t)divide_up(format_sample_bits(input->format), 8);
@@ -121,38 +111,7 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
-    fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), lanes,
+    fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), variant->lanes,
                recipe->resample.length < recipe->transform.size);
     choose_shortcuts(plan);
-    return tables_make(plan) && workspaces_make(plan, backend) &&
-           fft_prepare(&plan->fft, lanes, plan->spaces->rows, plan->spaces->fftw_bins);
-}
-
-int backend_plan(struct backend *backend, const struct recipe *recipe, struct backend_plan **plan,
-                 struct error *error)
-{
-    if (recipe_check_steps(recipe, CPU_STEPS, "the CPU engine", error) < 0)
-        return -ENOTSUP;
-
-    struct backend_plan *made = calloc(1, sizeof(*made));
-
-    if (!made || !fill_plan(made, backend, recipe)) {
-        backend_plan_free(made);
-        return error_set(error, -ENOMEM,
-                         "too little memory for transforms of size %u; free some, or lower "
-                         "fft_size or workers",
-                         recipe->transform.size);
-    }
-    *plan = made;
-    return 0;
-}
-
-void backend_plan_free(struct backend_plan *plan)
-{
-    if (!plan)
-        return;
-    fft_free(&plan->fft);
-    workspaces_free(plan);
-    free(plan->memory);
-    free(plan);
 }

@@ -35,7 +35,7 @@ struct short_codes {
     uint32_t mask;
     uint32_t constant;
     double bias;
-    int32_t least;    /* code */
+    int32_t least;    /* of all codes */
     float count_size; /* in codes, of bit 0 of the raw value */
 };
 
@@ -43,9 +43,9 @@ struct short_codes {
 struct channel_plan {
     const struct step_decoder *decoder;
     struct origin origin; /* the offset, with a background table's level */
+    float level_rest[2];  /* of that level, what the origin could not take */
     float scale;
     bool is_signal;      /* its codes are floats that the window can read as they are */
-    float level_rest[2]; /* of that level, what the origin could not take */
     uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
     uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the next line's start */
 };
@@ -67,9 +67,8 @@ struct power_scale {
     float least_peak;  /* the largest power is above this */
     float least_power; /* and none is below this */
     float gain;        /* of a magnitude */
-    uint32_t
-        db_bits;   /* added to a power's bits: less sqrt(1/2), times a power of two for the gain */
-    float db_rest; /* the rest of the gain, in decibels */
+    uint32_t db_bits;  /* added to a power's: those of most of the gain, less those of sqrt(1/2) */
+    float db_rest;     /* the rest of the gain, in decibels */
 };
 
 struct backend_plan {
@@ -88,7 +87,7 @@ struct backend_plan {
 
     /* A real signal of even size is transformed as half as many complex values, and untangled. */
     bool halved;
-    bool folds;          /* the powers of all bins are untangled, which takes them in pairs */
+    bool folds;          /* most bins are kept, so all are untangled, which takes them in pairs */
     bool windows_codes;  /* short codes go straight to the transform's rows */
     bool windows_packed; /* so does mono12p, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
@@ -118,3 +117,7 @@ struct backend_plan {
     uint32_t common_spaces; /* the first so many are for all workers but the spare */
     uint32_t spare;         /* that worker's number. It uses the last workspace */
 };
+
+/* The first step on a zeroed plan. It allocates nothing. */
+void plan_choose(struct backend_plan *plan, const struct variant *variant,
+                 const struct recipe *recipe);

@@ -13,25 +13,31 @@ SHARED_INLINE words load_last(size_t bytes, const char *from, size_t left)
     return words_widen(bytes, copy);
 }
 
-/*
- * Runs `statement` for each vector of a line. `counts` are its codes from `at` on, not yet shifted
- * down, and counted from the least code.
- */
-#define FOR_EACH_COUNTS(plan, bytes, codes, at, counts, statement)                                 \
-    do {                                                                                           \
-        const size_t end_ = (plan)->line_floats;                                                   \
-        const uint32_t mask_ = (plan)->short_codes.mask;                                           \
-        const uint32_t sign_ = (plan)->short_codes.constant & mask_;                               \
-        size_t at = 0;                                                                             \
-        words counts;                                                                              \
-                                                                                                   \
-        for (; at + LANES <= end_; at += LANES) {                                                  \
-            counts = (words_widen(bytes, (codes) + at * (bytes)) & mask_) ^ sign_;                 \
-            statement;                                                                             \
-        }                                                                                          \
-        if (at < end_) {                                                                           \
-            counts =                                                                               \
-                (load_last(bytes, (codes) + at * (bytes), (end_ - at) * (bytes)) & mask_) ^ sign_; \
-            statement;                                                                             \
-        }                                                                                          \
-    } while (0)
+/* A line's codes, to be read as counts: not yet shifted down, and counted from the least code. */
+struct counter {
+    size_t bytes;
+    const char *codes;
+    size_t end;
+    uint32_t mask;
+    uint32_t sign;
+};
+
+SHARED_INLINE struct counter counter_of(size_t bytes, const struct backend_plan *plan,
+                                        const char *codes)
+{
+    const struct short_codes *format = &plan->short_codes;
+
+    return (struct counter){bytes, codes, plan->line_floats, format->mask,
+                            format->constant & format->mask};
+}
+
+/* Those from `at` on. Past the line's end they mean nothing. */
+SHARED_INLINE words counts_at(const struct counter *counter, size_t at)
+{
+    const char *from = counter->codes + at * counter->bytes;
+    words raw = __builtin_expect(at + LANES <= counter->end, true)
+                    ? words_widen(counter->bytes, from)
+                    : load_last(counter->bytes, from, (counter->end - at) * counter->bytes);
+
+    return (raw & counter->mask) ^ counter->sign;
+}

@@ -72,7 +72,7 @@ static void share_fresh_input(struct backend_plan *plan)
 
     plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
     for (uint32_t i = 0; i < contract->output.channels; i++) {
-        uint32_t channel = input->planar ? plan->channels[i].decoder->channel : 0;
+        uint32_t channel = input->planar ? recipe_decoder(plan->recipe, i)->channel : 0;
 
         plan->channels[i].fresh_byte = code_index(input, channel, first) * code_bits / 8 +
                                        i % sharers * plan->fresh_bytes + lead;
@@ -165,9 +165,9 @@ bool tables_make(struct backend_plan *plan)
         return false;
     plan->memory = block.memory;
     lay_out_tables(plan, &block);
+    share_fresh_input(plan);
     for (uint32_t i = 0; i < plan->recipe->contract.output.channels; i++)
         fill_channel(plan, recipe_decoder(plan->recipe, i), &plan->channels[i]);
-    share_fresh_input(plan);
     if (plan->background)
         fill_background(plan);
     if (plan->neighbour_weights)

@@ -3,5 +3,5 @@
 
 #include "daemon/engine/cpu/plan.h"
 
-/* Once its transform and shortcuts are chosen. They are in its `memory`. False for want of that. */
+/* After plan_choose(). They are in its `memory`. False for want of that. */
 bool tables_make(struct backend_plan *plan);

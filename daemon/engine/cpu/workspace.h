@@ -37,8 +37,7 @@ struct workspace {
     struct planes bins;     /* those kept, in the memory of `rows` */
 };
 
-/* Bytes from one channel's `codes` to the next. An odd count of cache lines spreads over the sets.
- */
+/* Bytes from one channel's `codes` to the next: an odd count of cache lines, to use all sets. */
 static inline size_t codes_pitch(const struct backend_plan *plan)
 {
     return round_up((size_t)plan->recipe->contract.length * cell_bytes(plan->sample_bytes),
@@ -46,7 +45,7 @@ static inline size_t codes_pitch(const struct backend_plan *plan)
            CACHE_LINE;
 }
 
-/* Likewise. */
+/* An odd count of cache lines too. */
 static inline size_t stored_plane_floats(const struct backend_plan *plan)
 {
     return round_up(plan->bin_count, VARIANT_MAX_LANES) | VARIANT_MAX_LANES;
@@ -60,7 +59,6 @@ static inline struct planes stored_planes(const struct backend_plan *plan,
     return (struct planes){re, re + stored_plane_floats(plan)};
 }
 
-/* Settles the plan's `group` and `stores_bins`, and makes its `spaces`. False for want of memory.
- */
+/* Settles `group` and `stores_bins`, and makes the plan's `spaces`. False for want of memory. */
 bool workspaces_make(struct backend_plan *plan, const struct backend *backend);
 void workspaces_free(struct backend_plan *plan);
