@@ -32,7 +32,7 @@ def test_doctor_finds_a_sound_gpu(ctl):
     result = ctl("doctor")
     print(result.stdout)
     found = verdicts(result)
-    assert re.search(r"sm_\d+ with .* driver has CUDA \d+.* built for sm_\d+", found["cuda"][0][1])
+    assert re.search(r"sm_\d+ with .* driver has CUDA \d+.* NVRTC .* sm_\d+", found["cuda"][0][1])
     assert ("ok", "the cuda engine agrees with float64") in found["self-test"]
     assert any("GB/s" in text for _, text in found["link"])
     assert found["driver"][0][0] == found["devices"][0][0] == "ok"

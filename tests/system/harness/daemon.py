@@ -63,7 +63,7 @@ class Daemon(Sandbox):
             raise AssertionError(f"the daemon ended at its start:\n{self.stderr}")
         try:
             status = self.status()
-        except (FileNotFoundError, ConnectionError):
+        except (FileNotFoundError, ConnectionError, socket.timeout):
             return None
         return status if status["state"] == "ready" else None
 
