@@ -15,7 +15,7 @@ cuda_headers_dep = declare_dependency(
 # The engine compiles its kernels for each recipe, so it carries their source.
 kernel_source = custom_target('kernel-source',
   input: 'kernels/kernels.cu', output: 'kernel_source.c', depfile: 'kernel_source.d',
-  command: [find_program('compile/embed.py'), meson.current_source_dir() / '..', '@INPUT@',
+  command: [find_program('compile/flatten.py'), meson.current_source_dir() / '..', '@INPUT@',
     '@OUTPUT@', '@DEPFILE@'])
 
 # The host code alone, which the tests also link to a double of CUDA.

@@ -3,7 +3,6 @@
 
 #include "cuda/plan/passes.h"
 
-
 #define MOST_POINTS (MOST_TEAM * MOST_RADIX)
 #define LEAST_BLOCK_THREADS 64
 #define MOST_GROUP 16
@@ -15,7 +14,8 @@
 #define MANY_REGISTERS 168
 #define LEAST_STAGE_POINTS 32
 #define LEAST_STAGE_GROUP 4
-#define UNEVEN_COST 0.05 /* for each doubling of one stage over the other: large blocks overlap less */
+#define UNEVEN_COST                                                                                \
+    0.05 /* for each doubling of one stage over the other: large blocks overlap less */
 #define MULTIPROCESSOR_REGISTERS 65536
 #define BLOCK_RESERVED_BYTES 1024 /* of shared memory, that the driver takes */
 
@@ -32,7 +32,8 @@ static uint64_t team_bytes(const struct shape *shape, const struct fused_shape *
     for (uint32_t index = 0; index + 1 < fused->passes; index++) {
         const struct pass *pass = &fused->pass[index];
 
-        points = max_u64(points, (uint64_t)fused->points / (pass->done * pass->radix) * pass->pitch);
+        points =
+            max_u64(points, (uint64_t)fused->points / (pass->done * pass->radix) * pass->pitch);
     }
 
     uint64_t bytes = points * POINT_BYTES;
@@ -68,7 +69,8 @@ static void choose_registers(const struct shape *shape, struct fused_shape *fuse
     bool holds_few = passes_held(fused) <= FEW_HELD;
     bool has_few_tables =
         !sums && !shape_mixes_samples(shape) && fused->passes == 2 && fused->group == 1 &&
-        passes_held(fused) <= MOST_RADIX && passes_powers(fused->pass[1].radix, powers) * fused->pass[1].rounds <= FEW_TWIDDLES;
+        passes_held(fused) <= MOST_RADIX &&
+        passes_powers(fused->pass[1].radix, powers) * fused->pass[1].rounds <= FEW_TWIDDLES;
     /* A block alone on its multiprocessor leaves that idle at every barrier. */
     bool has_room = 2 * MANY_REGISTERS * fused_threads(fused) <= MULTIPROCESSOR_REGISTERS;
     uint32_t registers =

@@ -1,7 +1,6 @@
 /* Tries every order of radices with every team, and takes the one of the fewest instructions. */
 #include "cuda/plan/passes.h"
 
-
 /* In a thread's instructions, counting a turn of shared memory as the few that it displaces. */
 #define LINE_COST 100     /* for each thread */
 #define BUTTERFLY_COST 12 /* its addresses and twiddles */
@@ -66,7 +65,8 @@ static void complete(struct fused_shape *fused)
         /* So that threads with neighbouring butterflies write to different banks. */
         pass->pitch = done == 1 ? size | 1 : size + (done - size) % BANK_POINTS;
         pass->twiddles_at = fused->unpairing_at;
-        fused->unpairing_at += (uint32_t)round_up((uint64_t)passes_powers(pass->radix, powers) * done * fused->earlier, BANK_POINTS);
+        fused->unpairing_at += (uint32_t)round_up(
+            (uint64_t)passes_powers(pass->radix, powers) * done * fused->earlier, BANK_POINTS);
         done = size;
     }
 }
@@ -82,10 +82,10 @@ static double cost_of(const struct search *search)
         uint32_t size = pass->done * pass->radix;
         bool is_last = index + 1 == fused->passes;
         /* A warp with no butterfly issues nothing, but takes another's place. */
-        double lanes = (double)(pass->rounds * fused->team +
-                                round_up(fused->points / pass->radix,
-                                         min_u64(fused->team, WARP_THREADS))) /
-                       2;
+        double lanes =
+            (double)(pass->rounds * fused->team +
+                     round_up(fused->points / pass->radix, min_u64(fused->team, WARP_THREADS))) /
+            2;
         double each = arithmetic_cost(pass->radix, index > 0) + (index ? 0 : READING_COST) +
                       (is_last ? WRITING_COST : EXCHANGE_COST);
 
@@ -133,9 +133,11 @@ static void try_radices(struct search *search, uint32_t left) // NOLINT(misc-no-
     trial->pass[--trial->passes] = (struct pass){0};
 }
 
-double passes_choose(struct fused_shape *fused, uint32_t held, uint32_t least_team, uint32_t most_team)
+double passes_choose(struct fused_shape *fused, uint32_t held, uint32_t least_team,
+                     uint32_t most_team)
 {
-    struct search search = {held, least_team, most_team, .trial = *fused, .best = fused, .least_cost = INFINITY};
+    struct search search = {
+        held, least_team, most_team, .trial = *fused, .best = fused, .least_cost = INFINITY};
 
     /* More than one pass beyond the fewest never pays. */
     for (uint32_t found = 0; found < 2 && search.most_passes < MOST_PASSES;) {

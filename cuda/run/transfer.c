@@ -89,8 +89,8 @@ static void find_spans(const struct extent *extent, struct spans *spans)
     }
 }
 
-static void find_input(const struct backend_plan *plan, const struct part *part, uint64_t first_line,
-                       uint64_t lines, struct spans *spans)
+static void find_input(const struct backend_plan *plan, const struct part *part,
+                       uint64_t first_line, uint64_t lines, struct spans *spans)
 {
     const struct contract *contract = &plan->recipe->contract;
     const struct shape *shape = &plan->shape;

@@ -1,10 +1,12 @@
 /* What the CUDA back end asks of the GPU: its copies, launches, waits and memory, as counts. */
+#include "cuda/plan/shape.h"
 #include "tests/double/double.h"
 #include "tests/unit/cuda/rig.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -77,6 +79,37 @@ START_TEST(a_fused_job_takes_one_launch_and_the_fewest_copies)
     rig_unshare(&rig, backend);
     backend_close(backend);
     rig_close(&rig);
+}
+END_TEST
+
+static bool has_small_factors(uint32_t number)
+{
+    for (uint32_t factor = 2; factor <= 13; factor++)
+        while (number % factor == 0)
+            number /= factor;
+    return number == 1;
+}
+
+START_TEST(one_kernel_takes_any_length_to_16384_with_factors_to_13)
+{
+    const struct gpu_limits orin = {163 * KIB, 164 * KIB};
+
+    for (uint32_t length = 32; length <= 16384; length++) {
+        char settings[128];
+        struct shape shape;
+        struct error error;
+
+        if (!has_small_factors(length))
+            continue;
+        snprintf(settings, sizeof(settings), "samples=%u lines=2 %s", length,
+                 _i ? "format=cs16 channels=8 background=highpass:9 average=5" : "format=u16");
+
+        struct recipe *recipe = rig_compile(settings);
+
+        ck_assert_succeeds(shape_choose(recipe, &orin, &shape, &error), error);
+        ck_assert_msg(shape.fused.passes && shape.fused.stage == STAGE_WHOLE, "%s", settings);
+        free(recipe);
+    }
 }
 END_TEST
 
@@ -205,6 +238,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, double_reset, double_reset);
     tcase_add_loop_test(tests, a_fused_job_takes_one_launch_and_the_fewest_copies, 0,
                         COUNT_OF(costs));
+    tcase_add_loop_test(tests, one_kernel_takes_any_length_to_16384_with_factors_to_13, 0, 2);
     tcase_add_test(tests, many_pipelines_share_their_workers_buffers);
     tcase_add_loop_test(tests, a_frame_of_four_gibibytes_needs_only_a_tile_of_gpu_memory, 0,
                         COUNT_OF(largest_frames));

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: embed.py ROOT SOURCE OUTPUT DEPFILE
+"""Usage: flatten.py ROOT SOURCE OUTPUT DEPFILE
 
 Writes SOURCE as the C string `kernel_source`, with the project's headers in their places and
 without the C library's, so that the engine can compile it wherever it is installed.
