@@ -100,10 +100,11 @@ int compiler_compile(struct compiler *compiler, const struct shape *shape, struc
     uint32_t words[SHAPE_WORDS];
     char definition[sizeof("-DSHAPE_WORDS=") + SHAPE_WORDS * WORD_TEXT_BYTES] = "-DSHAPE_WORDS=";
     char target[32];
+    /* The daemon finishes runs that span jobs. With exact roots, a peak is the same either way. */
+    const char *roots = shape->rule == MERGE_MAX ? "--prec-sqrt=true" : "--prec-sqrt=false";
     /* Never -G: it is slow, and one compiler miscompiled unpacking under it. */
-    const char *const options[] = {
-        definition, target,       "-std=c++14",       "-default-device",
-        "-w",       "--ftz=true", "--prec-div=false", "--prec-sqrt=false"};
+    const char *const options[] = {definition, target,       "-std=c++14",       "-default-device",
+                                   "-w",       "--ftz=true", "--prec-div=false", roots};
     const int version[] = {compiler->major, compiler->minor};
     uint64_t key = digest_add(DIGEST_START, version, sizeof(version));
 

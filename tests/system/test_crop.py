@@ -23,7 +23,7 @@ def process(ctl, tmp_path):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("kept", [100, 1024], ids=["general", "fused"])
+@pytest.mark.parametrize("kept", [148, 1024], ids=["cufft", "fused"])
 @pytest.mark.parametrize("first", [0, 1, 6])
 def test_what_is_cut_away_reaches_no_result(engine, first, kept):
     x = np.full((40, kept + 9), np.nan, "f4")
