@@ -82,7 +82,7 @@ DEVICE_INLINE uint32_t read_step()
 
 DEVICE_INLINE pass reading_pass()
 {
-    const pass in_turns = {1, 1, ceiling(shape_pairs(&SHAPE), FUSED.team)};
+    const pass in_turns = {1, 1, ceiling(shape_pairs(&SHAPE), FUSED.team), 0, 0};
 
     return shape_mixes_samples(&SHAPE) ? in_turns : FUSED.pass[0];
 }
