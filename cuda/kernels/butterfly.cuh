@@ -27,7 +27,7 @@ template <uint32_t N> struct roots {
     }
 };
 
-template <uint32_t N> static constexpr __device__ roots<N> ROOTS = roots<N>();
+template <uint32_t N> static constexpr roots<N> ROOTS = roots<N>();
 
 template <uint32_t N> DEVICE_INLINE float2 root(uint32_t n)
 {

@@ -4,7 +4,8 @@
 
 #include "cuda/kernels/shape.h"
 
-static constexpr __device__ shape SHAPE = {SHAPE_WORDS};
+/* NVRTC's -default-device puts it on the GPU. Older ones refuse `constexpr __device__`. */
+static constexpr shape SHAPE = {SHAPE_WORDS};
 
 #include "cuda/kernels/hardware.cuh"
 #endif
