@@ -48,8 +48,9 @@ static uint64_t count_unfinished(const struct dispatch *dispatch, const struct s
         if (subscriber_is_absent(&stream->subscribers[index]))
             kept = max_u64(kept,
                            max_u64(stream->subscribers[index].held, is_owed_an_end(stream, index)));
+    /* A producer that has broken the protocol is about to be dropped, which makes an end mark. */
     if (!pipeline)
-        return kept;
+        return max_u64(kept, stream->intake->producer && stream->intake->producer->fault[0]);
     /* An end mark that waits, and an open run, count as one each. So does a self-test alone. */
     return max_u64(kept + pipeline->queue.queued - pipeline->queue.retired +
                        (pipeline->average.lines > 0),

@@ -11,10 +11,23 @@ static void run(uint64_t seed, uint64_t *reached)
     run_world(seed, STEPS, reached);
 }
 
+START_TEST(a_producer_that_cheats_as_the_daemon_stops_still_gets_its_end_mark)
+{
+    uint64_t reached[PATHS] = {0};
+
+    run(4490, reached);
+    ck_assert(reached[PATH_producer_dropped]);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 #define PATH_TEXT(name) #name,
     static const char *const paths[] = {FOR_EACH_PATH(PATH_TEXT) NULL};
+    Suite *suite = worlds_suite("simulation", run, WORLDS, paths);
+    TCase *rare = tcase_create("rare");
 
-    return worlds_suite("simulation", run, WORLDS, paths);
+    tcase_add_test(rare, a_producer_that_cheats_as_the_daemon_stops_still_gets_its_end_mark);
+    suite_add_tcase(suite, rare);
+    return suite;
 }
