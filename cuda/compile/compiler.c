@@ -105,14 +105,17 @@ int compiler_compile(struct compiler *compiler, const struct shape *shape, struc
     /* Never -G: it is slow, and one compiler miscompiled unpacking under it. */
     const char *const options[] = {definition, target,       "-std=c++14",       "-default-device",
                                    "-w",       "--ftz=true", "--prec-div=false", roots};
-    const int version[] = {compiler->major, compiler->minor};
-    uint64_t key = digest_add(DIGEST_START, version, sizeof(version));
+    char version[32];
 
     memcpy(words, shape, sizeof(words));
     for (size_t index = 0; index < SHAPE_WORDS; index++)
         snprintf(strchr(definition, '\0'), WORD_TEXT_BYTES, "%" PRIu32 "U,", words[index]);
     snprintf(target, sizeof(target), "-arch=%s_%d", compiler->gives_ptx ? "compute" : "sm",
              compiler->architecture);
+    snprintf(version, sizeof(version), "%d.%d", compiler->major, compiler->minor);
+
+    uint64_t key = digest_add(DIGEST_START, version, strlen(version) + 1);
+
     key = digest_add(key, kernel_source, strlen(kernel_source));
     for (size_t index = 0; index < COUNT_OF(options); index++)
         key = digest_add(key, options[index], strlen(options[index]) + 1);

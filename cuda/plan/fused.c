@@ -32,8 +32,7 @@ static uint64_t team_bytes(const struct shape *shape, const struct fused_shape *
     for (uint32_t index = 0; index + 1 < fused->passes; index++) {
         const struct pass *pass = &fused->pass[index];
 
-        points =
-            max_u64(points, (uint64_t)fused->points / (pass->done * pass->radix) * pass->pitch);
+        points = max_u64(points, (uint64_t)fused->points / pass->done / pass->radix * pass->pitch);
     }
 
     uint64_t bytes = points * POINT_BYTES;

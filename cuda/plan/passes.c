@@ -83,7 +83,7 @@ static double cost_of(const struct search *search)
         bool is_last = index + 1 == fused->passes;
         /* A warp with no butterfly issues nothing, but takes another's place. */
         double lanes =
-            (double)(pass->rounds * fused->team +
+            (double)((uint64_t)pass->rounds * fused->team +
                      round_up(fused->points / pass->radix, min_u64(fused->team, WARP_THREADS))) /
             2;
         double each = arithmetic_cost(pass->radix, index > 0) + (index ? 0 : READING_COST) +

@@ -18,7 +18,7 @@ static void describe_starts(const struct contract *contract, struct shape *shape
     uint64_t channel = input->channels == 1 ? 0 : input->planar ? input->samples : 1;
     uint64_t steps[] = {samples * shape->interleaved * shape_components(shape),
                         channel * shape_components(shape)};
-    uint64_t bits = input->line_bits | 8 * VECTOR_BYTES;
+    uint64_t bits = input->line_bits | UINT64_C(8) * VECTOR_BYTES;
 
     shape->starts_whole = true;
     for (size_t index = 0; index < COUNT_OF(steps); index++) {

@@ -64,7 +64,7 @@ static void fill_taps(const struct block *block, void *table)
             entry[at / together * shape->resampled * together + at % together] +=
                 weights[tap * (size_t)shape->resampled + j];
         }
-        entry[0] = step_float_of_bits(first * shape_components(shape) * sizeof(float));
+        entry[0] = step_float_of_bits(sizeof(float) * first * shape_components(shape));
     }
 }
 

@@ -6,7 +6,7 @@
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
 #define TILE_SUMS_BYTES (16 * MIB) /* of the slices' sums; twice that with no such buffers */
 #define TILE_FRAME_BYTES (4 * MIB) /* of the frames' mean lines and patterns */
-#define TWOFOLD_BYTES (2 * POINT_BYTES)
+#define TWOFOLD_BYTES (UINT64_C(2) * POINT_BYTES)
 #define LINE_COPY_LIMIT (384 * MIB)      /* holds the longest transform of the widest format */
 #define BATCH_POINTS (UINT64_C(1) << 20) /* fills a GPU, yet wastes little on a job of one line */
 /* What the input buffer needs beyond its lines: alignment, and bytes and groups that are cut. */
