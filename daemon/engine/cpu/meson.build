@@ -2,7 +2,9 @@ fftw_dep = dependency('fftw3f')
 
 # Without contraction, a value is rounded alike in a loop's vectors and in its tail.
 # The other two flags change no result: they let square roots and comparisons vectorise.
-loop_flags = ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+loop_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+# With a sanitizer, full optimisation and debugging information would take minutes to compile.
+loop_flags += get_option('b_sanitize') == 'none' ? ['-O3'] : ['-O1', '-g1']
 variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   # With the first two, butterflies spill fewer registers. Without the others, an older gcc splits
