@@ -31,6 +31,11 @@ static void *allocate(size_t bytes)
     return memset(blocks[block_count++], 0, bytes);
 }
 
+static void *allocate_pool(struct pool_shape shape)
+{
+    return allocate(shape.slot_bytes * shape.count);
+}
+
 static struct recipe *compile(const char *key, const char *value)
 {
     const char *const input_keys[][2] = {{"format", "u8"}, {"samples", "2"}, {"lines", "2"}};
@@ -73,9 +78,9 @@ static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
         .contract = number == RAW ? NULL : contract,
         .plan = ++last_plan,
         .carry_shape = dispatch_carry_shape(contract, KIB),
-        .carry_data = allocate(KIB),
+        .carry_data = allocate_pool(dispatch_carry_shape(contract, KIB)),
         .sums_shape = dispatch_sums_shape(contract, KIB),
-        .sums_data = allocate(KIB),
+        .sums_data = allocate_pool(dispatch_sums_shape(contract, KIB)),
     };
 }
 
