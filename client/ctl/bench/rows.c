@@ -77,7 +77,7 @@ static const struct trial idle = {
 const struct row rows[] = {
     {"reference", "1000 lines of 2048 u16 in, 1024 f32 magnitudes out",
      &reference, FIGURE_RATE, ROW_STREAM | ROW_GPU_DEFAULT | ROW_CPU_DEFAULT,
-     .bare_test = "copy-both", .gpu_target = 0.97, .cpu_target = 0.65},
+     .bare_test = "copy-both", .gpu_target = 0.97, .cpu_target = CPU_TARGET},
     {"oct", "the same with background, resampling, dispersion, fixed pattern and dB",
      &oct, FIGURE_RATE, ROW_STREAM | ROW_GPU_DEFAULT,
      .bare_test = "copy-both", .gpu_target = LINK_TARGET, .cpu_target = CPU_TARGET},
@@ -98,7 +98,7 @@ const struct row rows[] = {
      &reference, FIGURE_RESIDENT, ON_GPU,
      .bare_test = "copy-device", .kernels_test = "resident", .gpu_target = 1.5},
     {"reference-cpu", "reference on the CPU engine, beside a GPU",
-     &on_cpu, FIGURE_RATE, ON_GPU, .bare_test = "transforms", .cpu_target = 0.65},
+     &on_cpu, FIGURE_RATE, ON_GPU, .bare_test = "transforms", .cpu_target = CPU_TARGET},
 
     STREAM("oct-live", "oct with frame-mean and min-variance for its tables",
            oct_live, CPU_TWO_PASS_TARGET),

@@ -110,6 +110,7 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->bin_count = contract->output.samples;
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
+    plan->cancels_dc = recipe_cancels_dc(recipe);
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
     fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), variant->lanes,
                recipe->resample.length < recipe->transform.size);

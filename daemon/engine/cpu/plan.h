@@ -91,6 +91,7 @@ struct backend_plan {
     bool windows_codes;  /* short codes go straight to the transform's rows */
     bool windows_packed; /* so does mono12p, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
+    bool cancels_dc;
     struct short_codes short_codes;
     struct fft fft;
     struct bin_span spans[MAX_BIN_SPANS];

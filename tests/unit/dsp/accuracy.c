@@ -231,6 +231,44 @@ START_TEST(a_pure_tone_has_a_low_floor_and_no_spurs)
 }
 END_TEST
 
+/* Each length takes another way through a GPU. */
+static const char *const flat_lines[] = {"format=u16 samples=30000", "format=cs16 samples=100000",
+                                         "format=u16 samples=131072", "format=u16 samples=100003"};
+
+/* Few codes, and so few different roundings. The sum of a line less its mean is 0. */
+START_TEST(roundings_do_not_add_up_under_a_flat_window)
+{
+    static const int codes[] = {0, 2, 3, 3, 3, 3, 4, 4, 4, 5, 6};
+    struct draft draft;
+    struct dice dice = {1};
+
+    draft_init(&draft);
+    draft_set(&draft,
+              "%s lines=%d gain=0.37 window=rect background=line-mean bins=0:2000 "
+              "spectrum=full scale=complex",
+              flat_lines[_i], LINES);
+
+    struct recipe *recipe = recipe_from_draft(&draft);
+    struct frame frame = frame_open(recipe);
+    size_t bins = recipe->contract.output.samples;
+
+    for (size_t i = 0; i < geometry_bytes(&recipe->contract.input, LINES) / sizeof(uint16_t); i++)
+        ((uint16_t *)frame.input.data)[i] =
+            (uint16_t)(30000 + codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)]);
+    run_frame(backend, recipe, frame.input.data, frame.bins);
+    for (const float complex *line = frame.bins; line < frame.bins + LINES * bins; line += bins) {
+        float largest = 0;
+
+        for (size_t bin = 1; bin < bins; bin++)
+            largest = fmaxf(largest, cabsf(line[bin]));
+        ck_assert_float_lt(cabsf(line[0]), PROMISE * largest);
+    }
+    frame_close(&frame);
+    free(recipe);
+    draft_free(&draft);
+}
+END_TEST
+
 TCase *accuracy_tests(void)
 {
     TCase *tests = tcase_create("accuracy");
@@ -239,5 +277,7 @@ TCase *accuracy_tests(void)
     tcase_add_checked_fixture(tests, open_backend, close_backend);
     tcase_add_loop_test(tests, a_constant_costs_no_digits, 0, COUNT_OF(backgrounds));
     tcase_add_loop_test(tests, a_pure_tone_has_a_low_floor_and_no_spurs, 0, 2);
+    tcase_add_loop_test(tests, roundings_do_not_add_up_under_a_flat_window, 0,
+                        COUNT_OF(flat_lines));
     return tests;
 }
