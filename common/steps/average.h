@@ -20,13 +20,6 @@ struct average_step {
 
 STEP_DECLARE(average);
 
-/* What a normalised bin adds to number `number` of its run's accumulator, which has one. */
-SHARED_INLINE double average_term(uint32_t number, float re, float im)
-{
-    (void)number;
-    return step_power_wide(re, im);
-}
-
 /* What turns the accumulator of a run of `lines` lines into its power. */
 SHARED_INLINE double average_weight(const struct average_step *step, uint64_t lines)
 {

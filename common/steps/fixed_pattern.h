@@ -24,12 +24,6 @@ struct fixed_pattern_step {
 
 STEP_DECLARE(fixed_pattern);
 
-/* For min-variance: what a line's bin adds to sum `number` of its run. */
-SHARED_INLINE double pattern_term(uint32_t number, float re, float im)
-{
-    return number == 0 ? (double)re : number == 1 ? (double)im : step_power_wide(re, im);
-}
-
 /*
  * Takes a run of `lines` lines, by its sums in one bin, as the pattern if it
  * varies less than `*least`, the least variance of the runs before it. A run with a NaN or an

@@ -37,7 +37,7 @@ struct planes keep_bins(const struct backend_plan *plan, const struct workspace 
     return space->bins;
 }
 
-/* pattern_term() for vectors, whose sums stay in registers from line to line. */
+/* The sums stay in registers from line to line. */
 void add_moments(const struct chain *chain, struct planes first, size_t lines)
 {
     size_t cells = stored_plane_floats(chain->plan);

@@ -140,13 +140,9 @@ SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *cha
     clear_rows_from(plan, chain->space, row);
 }
 
-static enum work work_for(const struct chain *chain, const struct level *level)
+static bool is_plain(const struct chain *chain, const struct level *level)
 {
-    const float *low = level->origin->low;
-
-    if (level->background)
-        return SCALING_AND_BACKGROUND;
-    return chain->channel->scale == 1 && low[0] == 0 && low[1] == 0 ? NO_MORE : SCALING;
+    return chain->channel->scale == 1 && level->origin->low[0] == 0 && level->origin->low[1] == 0;
 }
 
 #define WITH_BYTES(function, work)                                                                 \
@@ -154,9 +150,9 @@ static enum work work_for(const struct chain *chain, const struct level *level)
                                          : function(2, work, chain, codes, level))
 
 #define FOR_EACH_KIND(function)                                                                    \
-    (work_for(chain, level) == NO_MORE   ? WITH_BYTES(function, NO_MORE)                           \
-     : work_for(chain, level) == SCALING ? WITH_BYTES(function, SCALING)                           \
-                                         : WITH_BYTES(function, SCALING_AND_BACKGROUND))
+    (level->background        ? WITH_BYTES(function, SCALING_AND_BACKGROUND)                       \
+     : is_plain(chain, level) ? WITH_BYTES(function, NO_MORE)                                      \
+                              : WITH_BYTES(function, SCALING))
 
 void short_codes_to_samples(const struct chain *chain, const void *codes, const struct level *level)
 {
@@ -172,7 +168,7 @@ void packed_codes_to_rows(const struct chain *chain, const void *codes)
 {
     struct level level = {&chain->channel->origin, chain->plan->background};
 
-    if (work_for(chain, &level) == NO_MORE)
+    if (is_plain(chain, &level))
         fill_and_start(pair_decoder_for(3, NO_MORE, chain, &level), chain, codes);
     else
         fill_and_start(pair_decoder_for(3, SCALING, chain, &level), chain, codes);
