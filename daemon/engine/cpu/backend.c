@@ -62,8 +62,11 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
                       const struct recipe *recipe)
 {
     plan_choose(plan, backend->variant, recipe);
-    return tables_make(plan) && workspaces_make(plan, backend) &&
-           fft_prepare(&plan->fft, backend->variant->lanes, plan->spaces->rows,
+    if (!tables_make(plan) || !workspaces_make(plan, backend))
+        return false;
+    if (plan->chirp.fft.points)
+        return chirp_prepare(&plan->chirp, plan->fft.points, backend->variant->lanes);
+    return fft_prepare(&plan->fft, backend->variant->lanes, plan->spaces->rows,
                        plan->spaces->fftw_bins);
 }
 
@@ -91,6 +94,7 @@ void backend_plan_free(struct backend_plan *plan)
     if (!plan)
         return;
     fft_free(&plan->fft);
+    chirp_free(&plan->chirp);
     workspaces_free(plan);
     free(plan->memory);
     free(plan);

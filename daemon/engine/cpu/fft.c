@@ -59,7 +59,7 @@ void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded
                               fft->rows % FFT_FILL_RADIX == 0;
         choose_passes(fft);
     }
-    if (fft_uses_fftw(fft))
+    if (!fft_has_passes(fft))
         *fft = (struct fft){
             .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
 }
@@ -125,7 +125,7 @@ bool fft_prepare(struct fft *fft, uint32_t lanes, float *in, float *out)
 {
     struct block block = {0};
 
-    if (fft_uses_fftw(fft)) {
+    if (!fft_has_passes(fft)) {
         /* A plan chosen by timing, or by earlier plans, would round differently next time. */
         fftwf_forget_wisdom();
         fft->fftw = fftwf_plan_dft_1d((int)fft->points, (fftwf_complex *)in, (fftwf_complex *)out,

@@ -3,7 +3,7 @@
  * whose rows are vectors. Passes of butterflies transform all columns at once, in place and with no
  * shuffles, and the last of them gives each value the twiddle of its row and column. Then the
  * matrix is transposed and its rows are transformed, which leaves the bins in their natural order.
- * FFTW takes the sizes that these butterflies cannot make.
+ * A chirp or FFTW takes the sizes that these butterflies cannot make.
  */
 #pragma once
 
@@ -45,9 +45,9 @@ struct fft {
 /* Chooses the passes, and so the shape of the matrix. `is_padded` if the last points are zeros. */
 void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded);
 
-static inline bool fft_uses_fftw(const struct fft *fft)
+static inline bool fft_has_passes(const struct fft *fft)
 {
-    return fft->pass_count == 0;
+    return fft->pass_count > 0;
 }
 
 /* Makes the tables, or FFTW's plan for arrays aligned like these. False for want of memory. */

@@ -130,8 +130,8 @@ static inline void clear_rows_from(const struct backend_plan *plan, const struct
 /* loops_fft.c */
 
 /* From `rows` to `spectrum`. It needs only the cache, so it has the two prefetched meanwhile. */
-void transform_signal(const struct fft *fft, const struct workspace *space, struct prefetch input,
-                      struct prefetch output);
+void transform_signal(const struct backend_plan *plan, const struct workspace *space,
+                      struct prefetch input, struct prefetch output);
 
 /* loops_bins.c */
 

@@ -140,13 +140,49 @@ static void transform_with_fftw(const struct fft *fft, const struct workspace *s
         planes_store(space->spectrum, bin, pairs_load(space->fftw_bins + 2 * bin));
 }
 
-void transform_signal(const struct fft *fft, const struct workspace *space, struct prefetch input,
+static void transform(const struct fft *fft, float *rows, struct planes bins, struct prefetch input,
                       struct prefetch output)
 {
-    if (fft_uses_fftw(fft)) {
-        transform_with_fftw(fft, space);
-    } else {
-        transform_columns(fft, space->rows, input);
-        transform_rows(fft, space->rows, space->spectrum, output);
-    }
+    transform_columns(fft, rows, input);
+    transform_rows(fft, rows, bins, output);
+}
+
+SHARED_INLINE struct complexes conjugate(struct complexes a)
+{
+    return (struct complexes){a.re, -a.im};
+}
+
+/* Between two conjugates, the second transform is the inverse of the first. */
+static void transform_with_chirp(const struct chirp *chirp, size_t points,
+                                 const struct workspace *space, struct prefetch input,
+                                 struct prefetch output)
+{
+    size_t size = chirp->fft.points;
+    struct planes bins = space->chirp_bins;
+    float *rows = space->chirp_rows;
+    size_t at = 0;
+
+    for (; at < points; at += LANES)
+        row_store(rows + 2 * at,
+                  times(row_load(space->rows + 2 * at), planes_load(chirp->factors, at)));
+    memset(rows + 2 * at, 0, 2 * (size - at) * sizeof(*rows));
+    transform(&chirp->fft, rows, bins, input, output);
+    for (at = 0; at < size; at += LANES)
+        row_store(rows + 2 * at,
+                  conjugate(times(planes_load(bins, at), planes_load(chirp->response, at))));
+    transform(&chirp->fft, rows, bins, (struct prefetch){0}, (struct prefetch){0});
+    for (at = 0; at < points; at += LANES)
+        planes_store(space->spectrum, at,
+                     times(conjugate(planes_load(bins, at)), planes_load(chirp->factors, at)));
+}
+
+void transform_signal(const struct backend_plan *plan, const struct workspace *space,
+                      struct prefetch input, struct prefetch output)
+{
+    if (fft_has_passes(&plan->fft))
+        transform(&plan->fft, space->rows, space->spectrum, input, output);
+    else if (plan_uses_fftw(plan))
+        transform_with_fftw(&plan->fft, space);
+    else
+        transform_with_chirp(&plan->chirp, plan->fft.points, space, input, output);
 }

@@ -68,7 +68,7 @@ SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, 
 
     prepare_signal(chain, fetch_codes(chain, &line->source));
     transform_signal(
-        &plan->fft, chain->space,
+        plan, chain->space,
         prefetch_of(line->next + chain->channel->fresh_byte, plan->fresh_bytes, points),
         prefetch_of(to, bytes, points));
     if (plan->cancels_dc)

@@ -29,8 +29,8 @@ endforeach
 
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
 cpu_backend_lib = static_library('cpu-backend',
-  'backend.c', 'bands.c', 'block.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c', 'tables.c',
-  'workspace.c',
+  'backend.c', 'bands.c', 'block.c', 'chirp.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c',
+  'tables.c', 'workspace.c',
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 

@@ -114,5 +114,7 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
     fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), variant->lanes,
                recipe->resample.length < recipe->transform.size);
+    if (!fft_has_passes(&plan->fft))
+        chirp_choose(&plan->chirp, plan->fft.points, variant->lanes);
     choose_shortcuts(plan);
 }

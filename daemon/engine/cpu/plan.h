@@ -4,7 +4,7 @@
 #include "common/recipe/backend.h"
 #include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/bands.h"
-#include "daemon/engine/cpu/fft.h"
+#include "daemon/engine/cpu/chirp.h"
 #include "daemon/engine/cpu/origin.h"
 #include "daemon/engine/cpu/variant.h"
 
@@ -94,6 +94,7 @@ struct backend_plan {
     bool cancels_dc;
     struct short_codes short_codes;
     struct fft fft;
+    struct chirp chirp;
     struct bin_span spans[MAX_BIN_SPANS];
     uint32_t span_count;
     uint32_t edges[2]; /* the kept bins that take edge_gain */
@@ -118,6 +119,11 @@ struct backend_plan {
     uint32_t common_spaces; /* the first so many are for all workers but the spare */
     uint32_t spare;         /* that worker's number. It uses the last workspace */
 };
+
+static inline bool plan_uses_fftw(const struct backend_plan *plan)
+{
+    return !fft_has_passes(&plan->fft) && !plan->chirp.fft.points;
+}
 
 /* The first step on a zeroed plan. It allocates nothing. */
 void plan_choose(struct backend_plan *plan, const struct variant *variant,

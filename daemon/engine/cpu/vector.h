@@ -141,7 +141,7 @@ typedef double doubles __attribute__((vector_size(sizeof(floats))));
 
 SHARED_INLINE doubles doubles_of(const float *from)
 {
-    doubles values;
+    doubles values = {0};
 
     UNROLLED
     for (int lane = 0; lane < WIDE_LANES; lane++)

@@ -61,6 +61,7 @@ static void lay_out_transform(const struct backend_plan *plan, struct workspace 
 {
     const struct fft *fft = &plan->fft;
     size_t last_kept = plan->halved ? 0 : (size_t)plan->recipe->bins.first + plan->bin_count;
+    size_t chirped = plan->chirp.fft.points;
     struct block shared = *block;
 
     space->samples = block_take(block, true, plan->line_floats, sizeof(float));
@@ -69,7 +70,9 @@ static void lay_out_transform(const struct backend_plan *plan, struct workspace 
     space->rows = block_take(block, true, fft->rows, 2 * sizeof(float) * plan->variant->lanes);
     space->bins = block_take_planes(&shared, true, plan->folds ? fft->points + 1 : plan->bin_count);
     block->bytes = max_u64(block->bytes, shared.bytes);
-    space->fftw_bins = block_take(block, fft_uses_fftw(fft), fft->points, sizeof(fftwf_complex));
+    space->fftw_bins = block_take(block, plan_uses_fftw(plan), fft->points, sizeof(fftwf_complex));
+    space->chirp_rows = block_take(block, chirped > 0, chirped, 2 * sizeof(float));
+    space->chirp_bins = block_take_planes(block, chirped > 0, chirped);
 }
 
 static void lay_out(const struct backend_plan *plan, struct workspace *space, struct block *block)
@@ -104,7 +107,7 @@ bool workspaces_make(struct backend_plan *plan, const struct backend *backend)
     choose_group(plan);
     lay_out(plan, &(struct workspace){0}, &counted);
 
-    uint64_t appetite = fft_uses_fftw(&plan->fft) ? FFTW_APPETITE : 0;
+    uint64_t appetite = plan_uses_fftw(plan) ? FFTW_APPETITE : 0;
     uint64_t peak = counted.bytes + appetite * plan->fft.points * sizeof(fftwf_complex);
     uint32_t common = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
     uint32_t count = common + !ticket_is_long(&plan->recipe->contract, 1);

@@ -33,6 +33,8 @@ struct workspace {
     float *resampled;
     float *rows; /* the transform's input */
     float *fftw_bins;
+    float *chirp_rows;
+    struct planes chirp_bins;
     struct planes spectrum; /* its output, in the memory of `samples` */
     struct planes bins;     /* those kept, in the memory of `rows` */
 };

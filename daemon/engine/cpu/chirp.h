@@ -1,0 +1,21 @@
+/*
+ * Bluestein's way to a transform whose size has a large prime factor: the points times a chirp are
+ * convolved with its conjugate, by two transforms of a size that the butterflies can make.
+ */
+#pragma once
+
+#include "daemon/engine/cpu/fft.h"
+
+struct chirp {
+    struct fft fft;         /* has no points where FFTW is quicker, or no chirp is needed */
+    struct planes factors;  /* exp(-pi i n^2 / points), and then zeros */
+    struct planes response; /* the transform of their conjugates, over its size */
+    void *memory;
+};
+
+/* For a transform that has no passes. */
+void chirp_choose(struct chirp *chirp, uint32_t points, uint32_t lanes);
+
+/* False for want of memory. */
+bool chirp_prepare(struct chirp *chirp, uint32_t points, uint32_t lanes);
+void chirp_free(struct chirp *chirp);
