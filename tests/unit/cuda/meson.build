@@ -11,7 +11,7 @@ on_both = {'backend': backend_test_sources, 'paths': 'test_paths.c'}
 foreach name, sources : on_both + {'cache': 'test_cache.c', 'costs': 'test_costs.c',
     'faults': 'test_faults.c', 'measure': 'test_measure.c'}
   test('cuda-' + name, executable('test_cuda_' + name, sources,
-    link_with: rig_lib, dependencies: on_double), timeout: 300)
+    link_with: rig_lib, dependencies: on_double), timeout: 300, priority: 1)
 endforeach
 
 targets = get_option('gpu_targets').length() > 0 ? get_option('gpu_targets') : ['72', '87', '110']

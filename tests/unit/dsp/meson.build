@@ -11,6 +11,6 @@ test('fold', executable('test_fold', 'fixture.c', 'test_fold.c', dependencies: d
 test('selftest', executable('test_selftest', 'fixture.c', 'test_selftest.c',
   link_args: '-Wl,--wrap=backend_run', dependencies: dsp_test_deps), timeout: 300)
 test('selftest-gain', executable('test_selftest_gain', 'fixture.c', 'test_selftest_gain.c',
-  link_args: '-Wl,--wrap=backend_run', dependencies: dsp_test_deps), timeout: 300)
+  link_args: '-Wl,--wrap=backend_run', dependencies: dsp_test_deps), timeout: 300, suite: 'long')
 test('live-check', executable('test_live_check', 'draw.c', 'fixture.c', 'test_live_check.c',
   link_args: '-Wl,--wrap=backend_run', dependencies: dsp_test_deps), timeout: 300)
