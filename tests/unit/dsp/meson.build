@@ -4,7 +4,8 @@ backend_test_sources = files(
 
 dsp_test_deps = [unit_dep, selftest_dep, cpu_backend_dep]
 test('cpu-backend', executable('test_cpu_backend', backend_test_sources, 'variants.c',
-  link_args: '-Wl,--wrap=backend_plan', dependencies: dsp_test_deps), timeout: 300)
+  link_args: '-Wl,--wrap=backend_plan', dependencies: dsp_test_deps), timeout: 300,
+  suite: 'one-thread')
 test('cpu', executable('test_cpu', 'draw.c', 'fixture.c', 'test_cpu.c', dependencies: dsp_test_deps),
   timeout: 300)
 test('fold', executable('test_fold', 'fixture.c', 'test_fold.c', dependencies: dsp_test_deps))
