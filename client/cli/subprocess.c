@@ -1,4 +1,4 @@
-/* Runs one of sigpipe's programs, and takes the little that it prints. */
+/* Runs one of sigpipe's programs, and takes its messages. */
 #include "client/cli/subprocess.h"
 
 #include "client/cli/stop.h"
@@ -43,50 +43,86 @@ static void read_text(int fd, struct error *text)
     text_make_printable(text->text);
 }
 
-/* Its output fits in the pipe, which hangs up at its end. One stuck in a driver is not awaited. */
-static int await(pid_t pid, int output, int messages, unsigned timeout_s, struct error *said)
+int subprocess_start(enum program program, const char *const *words, int input, int output,
+                     struct subprocess *child, struct error *error)
+{
+    char path[PATH_MAX];
+    char *argv[SUBPROCESS_MAX_WORDS + 2] = {path};
+    int result = locate_program(program, path, error);
+
+    *child = (struct subprocess){0};
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < SUBPROCESS_MAX_WORDS && words[i]; i++)
+        argv[i + 1] = (char *)words[i];
+    child->messages = memfd_create("messages", MFD_CLOEXEC);
+    if (child->messages >= 0 && spawn(argv, input, output, child->messages, &child->pid) == 0)
+        return 0;
+    result = error_from_errno(error, "cannot start %s", path);
+    close(child->messages);
+    *child = (struct subprocess){0};
+    return result;
+}
+
+int subprocess_wait(struct subprocess *child, struct error *said)
 {
     int status = 0;
+
+    while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    lseek(child->messages, 0, SEEK_SET);
+    read_text(child->messages, said);
+    close(child->messages);
+    *child = (struct subprocess){0};
+    if (WIFSIGNALED(status))
+        return error_set(said, -ECANCELED, "it was ended by %s. %s", strsignal(WTERMSIG(status)),
+                         said->text);
+    if (status == 0)
+        return 0;
+    return WEXITSTATUS(status) == EXIT_USAGE ? -EINVAL : -EIO;
+}
+
+void subprocess_kill(struct subprocess *child)
+{
+    if (!child->pid)
+        return;
+    kill(child->pid, SIGKILL);
+    subprocess_wait(child, &(struct error){""});
+}
+
+/* Its output fits in the pipe, which hangs up at its end. One stuck in a driver is not awaited. */
+static int await(struct subprocess *child, int output, unsigned timeout_s, struct error *said)
+{
+    struct error printed;
     int result = stop_wait(output, POLLHUP, clock_now_ns() + timeout_s * NS_PER_S);
 
     if (result < 0) {
-        kill(pid, SIGKILL);
+        kill(child->pid, SIGKILL);
+        close(child->messages);
         return result == -EINTR ? error_set(said, result, "interrupted")
                                 : error_set(said, result, "it hung for %u s", timeout_s);
     }
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    lseek(messages, 0, SEEK_SET);
-    read_text(output, said);
-    if (status != 0 || !*said->text)
-        read_text(messages, said);
-    if (WIFSIGNALED(status))
-        error_format(said, "it was ended by %s. %s", strsignal(WTERMSIG(status)), said->text);
-    return status == 0 ? 0 : -EIO;
+    if (subprocess_wait(child, said) < 0)
+        return -EIO;
+    read_text(output, &printed);
+    if (*printed.text)
+        *said = printed;
+    return 0;
 }
 
 int subprocess_run(enum program program, const char *const *words, int input, unsigned timeout_s,
                    struct error *said)
 {
-    char path[PATH_MAX];
-    char *argv[SUBPROCESS_MAX_WORDS + 2] = {path};
-    int output[2] = {-1, -1};
-    pid_t pid = 0;
-    int result = locate_program(program, path, said);
+    struct subprocess child;
+    int output[2];
 
-    if (result < 0)
-        return result;
-    for (size_t i = 0; i < SUBPROCESS_MAX_WORDS && words[i]; i++)
-        argv[i + 1] = (char *)words[i];
-    int messages = memfd_create("messages", MFD_CLOEXEC);
+    if (pipe2(output, O_CLOEXEC) < 0)
+        return error_from_errno(said, "cannot make a pipe");
+    int result = subprocess_start(program, words, input, output[1], &child, said);
 
-    if (messages < 0 || pipe2(output, O_CLOEXEC) < 0 ||
-        spawn(argv, input, output[1], messages, &pid) < 0)
-        result = error_from_errno(said, "cannot start %s", path);
     close(output[1]);
     if (result == 0)
-        result = await(pid, output[0], messages, timeout_s, said);
+        result = await(&child, output[0], timeout_s, said);
     close(output[0]);
-    close(messages);
     return result;
 }

@@ -1,5 +1,5 @@
-# Whatever faces a network or a camera is a program of its own, which sigpiped-ctl starts, so that
-# no other command loads its libraries.
+# Whatever faces a network or a camera, or needs a file format's large library, is a program of its
+# own, which sigpiped-ctl starts, so that no other command loads its libraries.
 tool_options = {
   'install': true,
   'install_dir': 'libexec/sigpipe',
@@ -39,3 +39,13 @@ if zmq_dep.found()
     'zmq/feed.c', 'zmq/keygen.c', 'zmq/main.c', 'zmq/peer.c', 'zmq/record.c',
     dependencies: [flow_dep, zmq_dep], kwargs: tool_options)
 endif
+
+archive_dep = dependency('libarchive', required: get_option('formats'))
+cairo_dep = dependency('cairo', required: get_option('formats'), include_type: 'system')
+hdf5_dep = dependency('hdf5', method: 'pkg-config', required: get_option('formats'),
+  include_type: 'system')
+matio_dep = dependency('matio', required: get_option('formats'), include_type: 'system')
+tiff_dep = dependency('libtiff-4', required: get_option('formats'), include_type: 'system')
+subdir('read')
+subdir('write')
+subdir('plot')

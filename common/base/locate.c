@@ -17,6 +17,14 @@ static const char *const names[] = {
     [PROGRAM_V4L2] = "sigpipe-v4l2",
     [PROGRAM_ZMQ] = "sigpipe-zmq",
     [PROGRAM_VIEW] = "sigpipe-view",
+    [PROGRAM_READ_ARCHIVE] = "sigpipe-read-archive",
+    [PROGRAM_READ_HDF5] = "sigpipe-read-hdf5",
+    [PROGRAM_READ_MAT] = "sigpipe-read-mat",
+    [PROGRAM_READ_TIFF] = "sigpipe-read-tiff",
+    [PROGRAM_WRITE_HDF5] = "sigpipe-write-hdf5",
+    [PROGRAM_WRITE_MAT] = "sigpipe-write-mat",
+    [PROGRAM_WRITE_TIFF] = "sigpipe-write-tiff",
+    [PROGRAM_PLOT] = "sigpipe-plot",
 };
 
 const char *locate_runtime_dir(const char *chosen)

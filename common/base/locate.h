@@ -20,6 +20,14 @@ enum program {
     PROGRAM_V4L2,
     PROGRAM_ZMQ,
     PROGRAM_VIEW,
+    PROGRAM_READ_ARCHIVE,
+    PROGRAM_READ_HDF5,
+    PROGRAM_READ_MAT,
+    PROGRAM_READ_TIFF,
+    PROGRAM_WRITE_HDF5,
+    PROGRAM_WRITE_MAT,
+    PROGRAM_WRITE_TIFF,
+    PROGRAM_PLOT,
 };
 
 /* `chosen` unless NULL, else $SIGPIPE_RUNTIME_DIR, else /run/sigpiped. */

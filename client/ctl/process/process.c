@@ -3,11 +3,10 @@
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
+#include "client/ctl/process/result.h"
 #include "client/ctl/process/run.h"
-#include "common/recipe/describe.h"
 
 #include <errno.h>
-#include <string.h>
 
 static const char about[] =
     "Transforms a file, with no running daemon. A spectrogram, and a spectrum of raw I/Q samples:\n"
@@ -35,75 +34,12 @@ struct process {
     struct setup setup;
     struct source *source;
     struct sink *sink;
-    const char *orientation;
-    bool force;
-    bool no_sync;
+    struct result_flags result;
     bool quiet;
 };
 
-static int refuse_overwriting_input(const struct process *process, struct error *error)
-{
-    struct stat status;
-
-    for (size_t i = 0; sink_path(process->sink, i); i++) {
-        const char *path = sink_path(process->sink, i);
-
-        if (stat(path, &status) < 0)
-            continue;
-        const char *key = settings_key_of_file(&process->setup.pipeline.base, &status);
-
-        if (source_reads(process->source, &status))
-            return error_set(error, -EINVAL,
-                             "%s is the input, which is never overwritten; name another result",
-                             path);
-        if (key)
-            return error_set(
-                error, -EINVAL,
-                "%s is the table of %s, which is never overwritten; name another result", path,
-                key);
-    }
-    return 0;
-}
-
-/* Frequency rises upward in a spectrogram, and depth downward in a scan, which has no rate. */
-static bool bins_upward(const struct process *process)
-{
-    if (process->orientation)
-        return strcmp(process->orientation, "up") == 0;
-    return process->setup.input.sample_rate > 0 && !process->setup.recipe->resample.taps;
-}
-
-static int begin_result(struct process *process, const char *path, struct error *error)
-{
-    const struct setup *setup = &process->setup;
-    const struct sink_options options = {.force = process->force,
-                                         .no_sync = process->no_sync,
-                                         .keep_frames = setup->keep_frames,
-                                         .one_frame = setup->one_frame,
-                                         .bins_upward = bins_upward(process)};
-    int result = sink_plan(path, &options, &process->sink, error);
-
-    if (result == 0)
-        result = refuse_overwriting_input(process, error);
-    if (result == 0)
-        result = sink_refuse_existing(process->sink, error);
-    if (result < 0)
-        return result;
-    const struct sink_content content = {
-        describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline),
-        setup->recipe->contract.output, setup->recipe->contract.run_lines, setup->result_lines};
-
-    result = sink_begin(process->sink, &content, error);
-    json_decref(content.description);
-    return result;
-}
-
 static int run(struct process *process, const struct args *args, struct error *error)
 {
-    const char *orientation = process->orientation;
-
-    if (orientation && strcmp(orientation, "up") != 0 && strcmp(orientation, "down") != 0)
-        return error_set(error, -EINVAL, "--orientation takes up or down, not '%s'", orientation);
     int result = stop_install(error);
 
     if (result == 0)
@@ -113,7 +49,8 @@ static int run(struct process *process, const struct args *args, struct error *e
     if (result == 0)
         result = setup_complete(&process->setup, process->source, error);
     if (result == 0)
-        result = begin_result(process, args->operands[1], error);
+        result = result_begin(args->operands[1], &process->result, &process->setup, process->source,
+                              &process->sink, error);
     if (result == 0)
         result =
             process_run(&process->setup, process->source, process->sink, process->quiet, error);
@@ -134,14 +71,16 @@ int command_process(char **words, struct error *error)
         .max_operands = 2,
         .flags =
             {
-                {"force", NULL, "replace a result that exists", .on = &process.force},
+                {"force", NULL, "replace a result that exists", .on = &process.result.force},
                 {"no-sync", NULL, "do not wait until the result is on the disk",
-                 .on = &process.no_sync},
+                 .on = &process.result.no_sync},
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
                  .on = &setup->keep_frames},
                 {"frames", "N", "stop after N frames of IN", .count = &setup->frames},
                 {"orientation", "up|down", "how bins run in a PNG (up if they are in Hz)",
-                 .text = &process.orientation},
+                 .text = &process.result.orientation},
+                {"axes", NULL, "give a PNG labelled axes and a colour bar",
+                 .on = &process.result.axes},
                 {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
                  .on = &setup->padded_frames},
                 {"quiet", NULL, "no progress bar, and do not say what was written",
