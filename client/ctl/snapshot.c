@@ -100,7 +100,7 @@ static int save(struct snapshot *snapshot, struct error *error)
 
     frame.missed = 0; /* the frames before it were not asked for */
     /* As `process` has it: frequency rises upward, and depth downward. */
-    snapshot->options.bins_upward = strcmp(member_text(axis, "unit"), "Hz") == 0;
+    snapshot->options.picture.bins_upward = strcmp(member_text(axis, "unit"), "Hz") == 0;
     sink_close(snapshot->sink);
     int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
 

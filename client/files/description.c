@@ -99,19 +99,69 @@ uint64_t description_whole_run(const json_t *description)
     return lines ? lines : UINT64_MAX; /* `all`, or not known */
 }
 
-double description_frames_a_result(const json_t *description)
+static bool is_set_to(const json_t *settings, const char *key, const char *word)
+{
+    return strcmp(member_text(settings, key), word) == 0;
+}
+
+/* Whether a key is there, with another value than the word that turns it off. */
+static bool is_on(const json_t *settings, const char *key, const char *off)
+{
+    return json_object_get(settings, key) && !is_set_to(settings, key, off);
+}
+
+static const json_t *input_settings_of(const json_t *description)
+{
+    const json_t *input = json_object_get(description, "input");
+
+    return json_object_get(input ? input : description, "settings");
+}
+
+/* The samples from the start of one transformed line to the next. */
+static double hop_of(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
+
+    if (member_count(chain, "hop"))
+        return member_number(chain, "hop");
+    return member_count(chain, "length") ? member_number(chain, "length")
+                                         : member_number(input_settings_of(description), "samples");
+}
+
+bool description_has_separate_lines(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    uint64_t samples = member_count(input_settings_of(description), "samples");
+    uint64_t length = member_count(chain, "length");
+
+    if ((length && length != samples) || hop_of(description) != (double)samples)
+        return false;
+    return json_is_true(json_object_get(description, "separate_lines")) ||
+           is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none") ||
+           is_on(chain, "fixed_pattern", "none") || is_set_to(chain, "background", "frame-mean") ||
+           json_is_object(json_object_get(chain, "background"));
+}
+
+double description_line_seconds(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    double rate = member_number(input_settings_of(description), "sample_rate");
+    double run = description_is_pipeline(description) ? member_number(chain, "average") : 1;
+
+    if (rate == 0 || is_on(chain, "crop", "all") || is_on(chain, "keep_lines", "all") ||
+        description_has_separate_lines(description))
+        return 0;
+    return hop_of(description) * run / rate;
+}
+
+double description_frames_a_result(const json_t *description)
+{
     const json_t *input = json_object_get(json_object_get(description, "input"), "settings");
 
     if (!input)
         return 1;
-    double samples = member_number(input, "samples");
-    double length = member_count(chain, "length") ? member_number(chain, "length") : samples;
-    double hop = member_count(chain, "hop") ? member_number(chain, "hop") : length;
-
-    return fmax((double)description_whole_run(description) * hop / samples /
-                    member_number(input, "lines"),
+    return fmax((double)description_whole_run(description) * hop_of(description) /
+                    member_number(input, "samples") / member_number(input, "lines"),
                 1);
 }
 

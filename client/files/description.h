@@ -23,6 +23,15 @@ uint64_t description_whole_run(const json_t *description);
 /* How many whole frames of the input go by for each frame of the stream: 1 or more. */
 double description_frames_a_result(const json_t *description);
 
+/*
+ * Whether each line is a sweep of its own, as in OCT or ultrasound, and no stretch of one signal.
+ * The settings may show that, or the member `separate_lines`, which `process` adds for an array.
+ */
+bool description_has_separate_lines(const json_t *description);
+
+/* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
+double description_line_seconds(const json_t *description);
+
 /* Whether both have settings, and those give the same frames. */
 bool description_means_the_same(const json_t *a, const json_t *b);
 

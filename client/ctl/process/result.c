@@ -50,7 +50,7 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
                                          .no_sync = flags->no_sync,
                                          .keep_frames = setup->keep_frames,
                                          .one_frame = setup->one_frame,
-                                         .bins_upward = bins_upward(orientation, setup)};
+                                         .picture = {flags->axes, bins_upward(orientation, setup)}};
     int result = sink_plan(path, &options, sink, error);
 
     if (result == 0)

@@ -1,6 +1,8 @@
 /* Turns lines into columns through a file of blocks, so that memory does not grow with them. */
 #include "client/files/write/picture.h"
 
+#include "client/cli/paths.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -42,6 +44,16 @@ struct picture {
     struct error *error;
 };
 
+const char *picture_container(const char *path)
+{
+    static const char *const suffixes[] = {".png", ".svg", ".pdf"};
+
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (path_ends_with(path, suffixes[i]))
+            return suffixes[i] + 1;
+    return NULL;
+}
+
 int picture_check(const struct geometry *geometry, uint64_t lines, struct error *error)
 {
     uint64_t rows = (uint64_t)geometry->samples * geometry->channels;
@@ -62,16 +74,22 @@ int picture_check(const struct geometry *geometry, uint64_t lines, struct error 
     return 0;
 }
 
-int picture_new(const struct outfile *file, const struct geometry *geometry, bool bins_upward,
+int picture_new(const struct outfile *file, const struct picture_options *options,
+                json_t *description, const struct geometry *geometry, uint64_t lines,
                 struct picture **picture, struct error *error)
 {
+    (void)description;
+    if (!path_ends_with(file->name, ".png"))
+        return error_set(error, -EINVAL, "%s: a picture can only be a .png", file->name);
+    if (picture_check(geometry, lines, error) < 0)
+        return -EINVAL;
     struct picture *made = calloc(1, sizeof *made);
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
     made->file = file;
     made->geometry = *geometry;
-    made->bins_upward = bins_upward;
+    made->bins_upward = options->bins_upward;
     made->rows = (uint64_t)geometry->samples * geometry->channels;
     made->block_columns = min_u64(BLOCK_BYTES / sizeof(float) / made->rows, LIMIT_PICTURE_SIDE);
     made->block = calloc(made->rows * made->block_columns, sizeof(float));
@@ -117,8 +135,10 @@ static void survey(struct picture *picture, float value)
         picture->kept[place] = value;
 }
 
-int picture_add(struct picture *picture, const void *data, uint64_t lines, struct error *error)
+int picture_add(struct picture *picture, const struct sigpipe_frame *frame, struct error *error)
 {
+    const void *data = frame->data;
+    uint64_t lines = frame->lines;
     uint64_t bins = picture->geometry.samples;
     int result = picture_check(&picture->geometry, picture->columns + lines, error);
 

@@ -3,7 +3,6 @@
 
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
-#include "client/files/write/picture.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,7 +13,7 @@
 
 struct sink {
     struct sink_options options;
-    bool is_png;
+    const char *picture_container; /* NULL: it is no picture */
     struct outfile file;
     char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
@@ -47,12 +46,12 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     if (result < 0)
         return result;
     sink->file.interruptible = !sink->options.live;
-    sink->is_png = path_ends_with(path, ".png") && !options->live;
+    sink->picture_container = options->live ? NULL : picture_container(path);
     if (path_ends_with(path, ".npy"))
         sink->array.form = !options->keep_frames ? ARRAY_LINES
                            : options->one_frame  ? ARRAY_ONE_FRAME
                                                  : ARRAY_FRAMES;
-    if (sink->file.is_stream && (sink->is_png || sink->array.form != ARRAY_RAW))
+    if (sink->file.is_stream && (sink->picture_container || sink->array.form != ARRAY_RAW))
         return error_set(error, -EINVAL,
                          "%s is a pipe or a device, which takes only raw bytes; give it another "
                          "ending",
@@ -109,7 +108,9 @@ int sink_refuse_existing(const struct sink *sink, struct error *error)
 
 static int begin_sidecar(struct sink *sink, json_t *description, struct error *error)
 {
-    const char *container = sink->is_png ? "png" : sink->array.form == ARRAY_RAW ? "raw" : "npy";
+    const char *container = sink->picture_container         ? sink->picture_container
+                            : sink->array.form == ARRAY_RAW ? "raw"
+                                                            : "npy";
     json_t *head =
         json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version", SIDECAR_VERSION,
                   "data", "container", container, "padded", sink->array.form == ARRAY_FRAMES);
@@ -127,18 +128,16 @@ static int begin_sidecar(struct sink *sink, json_t *description, struct error *e
 
 int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error)
 {
-    int result =
-        sink->is_png ? picture_check(&content->geometry, content->expected_lines, error) : 0;
-
     sink->array = (struct array){&sink->file, content->geometry, .form = sink->array.form};
     sink->sidecar.average = content->average;
-    if (result == 0)
-        result = outfile_create(&sink->file, error);
+    int result = outfile_create(&sink->file, error);
+
     if (result < 0 || !sink_is_file(sink))
         return result;
-    result = sink->is_png ? picture_new(&sink->file, &content->geometry, sink->options.bins_upward,
-                                        &sink->picture, error)
-                          : array_begin(&sink->array, sink->options.live, error);
+    result = sink->picture_container
+                 ? picture_new(&sink->file, &sink->options.picture, content->description,
+                               &content->geometry, content->expected_lines, &sink->picture, error)
+                 : array_begin(&sink->array, sink->options.live, error);
     return result < 0 ? result : begin_sidecar(sink, content->description, error);
 }
 
@@ -196,7 +195,7 @@ static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames,
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++) {
-        result = picture_add(sink->picture, frames[i].data, frames[i].lines, error);
+        result = picture_add(sink->picture, &frames[i], error);
         sink->array.size.frames++;
         sink->array.size.lines += frames[i].lines;
     }

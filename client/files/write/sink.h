@@ -1,19 +1,20 @@
-/* Where frames go: a .npy, raw or PNG file with its sidecar, or a pipe. */
+/* Where frames go: a .npy, raw or picture file with its sidecar, or a pipe. */
 #pragma once
 
 #include "client/files/sidecar/writer.h"
+#include "client/files/write/picture.h"
 
 struct sink_options {
     bool force;
     bool keep_frames;
     /*
      * A live sink is a recording: it has its name from the start, and is valid at any moment. Any
-     * other appears only when finished, and may be a PNG.
+     * other appears only when finished, and may be a picture.
      */
     bool live;
-    bool no_sync;     /* a result that need not survive a power cut */
-    bool one_frame;   /* the frames that come are parts of one */
-    bool bins_upward; /* in a PNG */
+    bool no_sync;   /* a result that need not survive a power cut */
+    bool one_frame; /* the frames that come are parts of one */
+    struct picture_options picture;
 };
 
 /* A stream's description, as in common/recipe/describe.h, and its frames' shape. */
