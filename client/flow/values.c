@@ -60,7 +60,8 @@ SHARED_INLINE void decode_as(enum sample_type type, bool big_endian, const struc
     const struct geometry *input = &values->geometry;
     const struct step_decoder decoder = *recipe_decoder(values->decoding, stretch.channel);
     uint64_t line_bit = stretch.line * input->line_bits;
-    uint64_t first = code_index(input, stretch.channel, stretch.first) + stretch.part;
+    uint64_t first = code_index(input, stretch.channel, stretch.first) +
+                     (stretch.part ^ values->decoding->decode.swap_iq);
     uint64_t stride = code_index(input, 0, 1);
 
     for (uint32_t i = 0; i < stretch.count; i++)

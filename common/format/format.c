@@ -4,6 +4,7 @@
 #include "common/text/spelling.h"
 
 #include <errno.h>
+#include <string.h>
 #include <strings.h>
 
 struct type_facts {
@@ -16,7 +17,7 @@ static const struct type_facts types[] = {
     [SAMPLE_S8] = {1, {{"s8"}, {"cs8"}}},
     [SAMPLE_U16] = {1, {{"u16", "u16be"}, {"cu16", "cu16be"}}},
     [SAMPLE_S16] = {1, {{"s16", "s16be"}, {"cs16", "cs16be"}}},
-    [SAMPLE_S24] = {1, {{"s24", "s24be"}}},
+    [SAMPLE_S24] = {1, {{"s24", "s24be"}, {"cs24", "cs24be"}}},
     [SAMPLE_S32] = {1, {{"s32", "s32be"}, {"cs32", "cs32be"}}},
     [SAMPLE_U32] = {1, {{"u32", "u32be"}, {"cu32", "cu32be"}}},
     [SAMPLE_F32] = {1, {{"f32", "f32be"}, {"cf32", "cf32be"}}},
@@ -30,6 +31,8 @@ static const struct type_facts types[] = {
     [SAMPLE_RAW12] = {2, {{"raw12"}}},
     [SAMPLE_RAW14] = {4, {{"raw14"}}},
     [SAMPLE_MSB12] = {2, {{"msb12"}}},
+    [SAMPLE_S12] = {1, {{NULL}, {"cs12"}}},
+    [SAMPLE_S16_IIQQ] = {2, {{NULL}, {"cs16iiqq"}}},
 };
 
 struct alias {
@@ -39,6 +42,14 @@ struct alias {
 };
 
 /* clang-format off */
+/* GenICam stores a mosaic's pixels as it does grey ones. */
+#define BAYER(order) \
+    {"Bayer" order "8", "u8", 0}, {"Bayer" order "10", "u16", 10}, {"Bayer" order "12", "u16", 12}, \
+    {"Bayer" order "14", "u16", 14}, {"Bayer" order "16", "u16", 0}, \
+    {"Bayer" order "10p", "mono10p", 0}, {"Bayer" order "12p", "mono12p", 0}, \
+    {"Bayer" order "14p", "mono14p", 0}, {"Bayer" order "10Packed", "mono10packed", 0}, \
+    {"Bayer" order "12Packed", "mono12packed", 0}
+
 static const struct alias aliases[] = {
     /* One byte has no order. */
     {"u8be", "u8", 0}, {"s8be", "s8", 0}, {"cu8be", "cu8", 0}, {"cs8be", "cs8", 0},
@@ -69,32 +80,75 @@ static const struct alias aliases[] = {
     {"complex64", "cf32", 0}, {"complex128", "cf64", 0},
     /* GenICam */
     {"Mono8", "u8", 0}, {"Mono10", "u16", 10}, {"Mono12", "u16", 12}, {"Mono14", "u16", 14},
-    {"Mono16", "u16", 0},
+    {"Mono16", "u16", 0}, {"Mono8s", "s8", 0},
+    BAYER("RG"), BAYER("GR"), BAYER("GB"), BAYER("BG"),
     /* V4L2 */
+    {"GREY", "u8", 0}, {"Y10", "u16", 10}, {"Y12", "u16", 12}, {"Y14", "u16", 14}, {"Y16", "u16", 0},
     {"Y10P", "raw10", 0}, {"Y12P", "raw12", 0}, {"Y14P", "raw14", 0},
+    /* UHD. Its sc12 is packed otherwise than cs12. */
+    {"sc8", "cs8", 0}, {"sc16", "cs16", 0}, {"fc32", "cf32", 0}, {"fc64", "cf64", 0},
+    /* ffmpeg and GStreamer. Their s24le has three bytes, where ALSA's S24_LE has four. */
+    {"u16le", "u16", 0}, {"s16le", "s16", 0}, {"s24le", "s24", 0}, {"u32le", "u32", 0},
+    {"s32le", "s32", 0}, {"f32le", "f32", 0}, {"f64le", "f64", 0},
+    {"gray", "u8", 0}, {"gray8", "u8", 0}, {"gray16le", "u16", 0}, {"gray16be", "u16be", 0},
+    /* Short names that mean one thing. i8 does not: it is NumPy's int64. */
+    {"i16", "s16", 0}, {"i32", "s32", 0}, {"ci16", "cs16", 0}, {"ci32", "cs32", 0},
+    {"double", "f64", 0},
 };
 /* clang-format on */
 
-static bool find_canonical(const char *name, struct format *format, struct spelling *spelling)
-{
-    for (size_t i = 0; i < 4 * COUNT_OF(types); i++) {
-        struct format candidate = {(enum sample_type)(i / 4), i & 2, i & 1};
-        const char *canonical = format_name(candidate);
+/* Every name: first the canonical ones, of which some are NULL, and then the aliases. */
+#define CANONICAL_NAMES (4 * COUNT_OF(types))
 
-        if (!canonical)
-            continue;
-        if (strcasecmp(name, canonical) == 0) {
-            *format = candidate;
+static struct format format_at(size_t index)
+{
+    return (struct format){(enum sample_type)(index / 4), index & 2, index & 1};
+}
+
+/*
+ * Whether `typed` is `name` with a slip inside one of its words. Any other letter or digit has a
+ * meaning, so a name that is merely near, such as cs12 to sc12, would decode wrongly.
+ */
+static bool is_misspelt(const char *typed, const char *name)
+{
+    static const char *const words[] = {"mono", "packed", "bayer", "float", "complex"};
+    struct spelling spelling = {.typed = typed};
+    size_t length = strlen(typed);
+
+    spelling_offer(&spelling, name);
+    for (size_t i = 0; spelling.distance == 1 && length <= strlen(name) && i < COUNT_OF(words);
+         i++) {
+        const char *word = strcasestr(name, words[i]);
+        const char *after = word ? word + strlen(words[i]) : NULL;
+
+        if (word && strncasecmp(typed, name, (size_t)(word - name) + 1) == 0 &&
+            strcasecmp(typed + length - strlen(after), after) == 0)
             return true;
-        }
-        spelling_offer(spelling, canonical);
     }
     return false;
 }
 
+static int refuse_name(const char *typed, struct error *error)
+{
+    struct error hint = {0};
+
+    for (size_t i = 0; i < CANONICAL_NAMES + COUNT_OF(aliases); i++) {
+        const char *name =
+            i < CANONICAL_NAMES ? format_name(format_at(i)) : aliases[i - CANONICAL_NAMES].name;
+
+        if (name && is_misspelt(typed, name))
+            error_format(&hint, "; the nearest is '%s'", name);
+    }
+    return error_set(error, -EINVAL,
+                     "'%.64s' is not a sample format%s. The formats are u8 s8 u16 s16 s24 u32 s32 "
+                     "f32 f64, complex cu8 cs8 cu16 cs16 cs24 cu32 cs32 cf32 cf64 (append 'be' for "
+                     "big-endian), and packed cs12 cs16iiqq mono10p mono12p mono14p mono10packed "
+                     "mono12packed raw10 raw12 raw14 msb12",
+                     typed, hint.text);
+}
+
 int format_parse_bits(const char *name, struct format *format, uint32_t *bits, struct error *error)
 {
-    struct spelling spelling = {.typed = name};
     const char *canonical = name;
 
     *bits = 0;
@@ -104,16 +158,13 @@ int format_parse_bits(const char *name, struct format *format, uint32_t *bits, s
             *bits = aliases[i].bits;
         }
     }
-    if (find_canonical(canonical, format, &spelling))
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        spelling_offer(&spelling, aliases[i].name);
-    return error_set(error, -EINVAL,
-                     "'%.64s' is not a sample format; the nearest is '%s'. The formats are u8 s8 "
-                     "u16 s16 s24 u32 s32 f32 f64, complex cu8 cs8 cu16 cs16 cu32 cs32 cf32 cf64 "
-                     "(append 'be' for big-endian), and packed mono10p mono12p mono14p "
-                     "mono10packed mono12packed raw10 raw12 raw14 msb12",
-                     name, spelling.nearest);
+    for (size_t i = 0; i < CANONICAL_NAMES; i++) {
+        if (format_name(format_at(i)) && strcasecmp(canonical, format_name(format_at(i))) == 0) {
+            *format = format_at(i);
+            return 0;
+        }
+    }
+    return refuse_name(name, error);
 }
 
 int format_parse(const char *name, struct format *format, struct error *error)

@@ -28,9 +28,12 @@ enum sample_type {
     SAMPLE_RAW12,
     SAMPLE_RAW14,
     SAMPLE_MSB12,
+    /* Packed, signed, and complex only. */
+    SAMPLE_S12,      /* laid out as mono12p */
+    SAMPLE_S16_IIQQ, /* the I of two samples, and then their Q */
 };
 
-/* Complex: u8, s8, u16, s16, u32, s32, f32 and f64. Big-endian: unpacked types over a byte. */
+/* Unpacked types may be complex, and if they are over a byte, big-endian. */
 struct format {
     enum sample_type type;
     bool is_complex; /* I, then Q, each of `type` */
@@ -61,12 +64,14 @@ SHARED_INLINE uint32_t sample_type_bits(enum sample_type type)
     case SAMPLE_MONO12PACKED:
     case SAMPLE_RAW12:
     case SAMPLE_MSB12:
+    case SAMPLE_S12:
         return 12;
     case SAMPLE_MONO14P:
     case SAMPLE_RAW14:
         return 14;
     case SAMPLE_U16:
     case SAMPLE_S16:
+    case SAMPLE_S16_IIQQ:
         return 16;
     case SAMPLE_S24:
         return 24;
@@ -79,7 +84,8 @@ SHARED_INLINE uint32_t sample_type_bits(enum sample_type type)
 
 SHARED_INLINE bool sample_type_is_signed(enum sample_type type)
 {
-    return type == SAMPLE_S8 || type == SAMPLE_S16 || type == SAMPLE_S24 || type == SAMPLE_S32;
+    return type == SAMPLE_S8 || type == SAMPLE_S16 || type == SAMPLE_S24 || type == SAMPLE_S32 ||
+           type == SAMPLE_S12 || type == SAMPLE_S16_IIQQ;
 }
 
 /* The room that a code takes in a line. */

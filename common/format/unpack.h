@@ -77,6 +77,12 @@ SHARED_INLINE uint32_t unpack_quad(enum sample_type type, uint32_t high, uint32_
     return (high >> 8 * which & 0xff) << spare | low_bits(low >> spare * which, spare);
 }
 
+/* Where cs16iiqq stores code `index`: I0 Q0 I1 Q1 lie as I0 I1 Q0 Q1. */
+SHARED_INLINE uint64_t iiqq_index(uint64_t index)
+{
+    return index / 4 * 4 + index % 2 * 2 + index / 2 % 2;
+}
+
 /*
  * Code `index` of the line that starts at bit `line_bit` of `data` (its number times line_bits),
  * zero-extended; of f32, its bits. Not for f64. A constant `type` leaves no branch.
@@ -100,6 +106,8 @@ SHARED_INLINE uint32_t fetch_code(enum sample_type type, bool big_endian, const 
         return unpack_quad(type, load_bits(data, group, 32),
                            load_bits(data, group + 32, 4 * bits - 32), (uint32_t)index % 4);
     }
+    case SAMPLE_S16_IIQQ:
+        return low_bits(load_bits(data, line_bit + iiqq_index(index) * bits, bits), bits);
     default: {
         uint32_t word = load_bits(data, line_bit + index * bits, bits);
 

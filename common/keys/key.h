@@ -57,7 +57,7 @@ struct method {
 enum key_group {
     KEYS_DAEMON = 1 << 0,
     KEYS_FRAME = 1 << 1,  /* an input's format, shape and rates */
-    KEYS_DECODE = 1 << 2, /* an input's shift, bits, offset, full_scale and gain */
+    KEYS_DECODE = 1 << 2, /* how an input's codes become values */
     KEYS_CHAIN = 1 << 3,  /* a pipeline's steps */
     KEYS_STREAM = 1 << 4, /* what only a running daemon needs: slots, access, a pipeline's input */
 };

@@ -25,6 +25,8 @@ static uint32_t code_width(enum sample_type type)
         [SAMPLE_MSB12] = 12,
         [SAMPLE_MONO10PACKED] = 10,
         [SAMPLE_MONO12PACKED] = 12,
+        [SAMPLE_S12] = 12,
+        [SAMPLE_S16_IIQQ] = 16,
     };
 
     return widths[type];
@@ -62,9 +64,12 @@ static uint64_t index_in_line(const struct geometry *input, struct code_place pl
     uint64_t sample_step = input->planar ? 1 : input->channels;
     uint64_t channel_step = input->planar ? input->samples : 1;
     uint64_t components = input->format.is_complex ? 2 : 1;
+    uint64_t number = place.sample * sample_step + place.channel * channel_step;
 
-    return (place.sample * sample_step + place.channel * channel_step) * components +
-           place.component;
+    /* Two samples that are neighbours in memory, whatever their channels, share four codes. */
+    if (input->format.type == SAMPLE_S16_IIQQ && input->format.is_complex)
+        return 2 * (number - number % 2 + place.component) + number % 2;
+    return number * components + place.component;
 }
 
 /* Of an unpacked code: where its byte of weight 256^`byte` lies. */
@@ -133,6 +138,8 @@ static int64_t least_value(const struct recipe *recipe)
     case SAMPLE_S16:
     case SAMPLE_S24:
     case SAMPLE_S32:
+    case SAMPLE_S12:
+    case SAMPLE_S16_IIQQ:
         return -(int64_t)(code_count(recipe) / 2);
     default:
         return 0;

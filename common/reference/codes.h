@@ -3,7 +3,7 @@
 
 #include "common/recipe/recipe.h"
 
-/* One value of the input: a real sample, or I (0) or Q (1) of a complex one. */
+/* One value of the input: a real sample, or the first (0) or second (1) of a complex one. */
 struct code_place {
     uint64_t line;
     uint32_t sample;

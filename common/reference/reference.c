@@ -105,7 +105,8 @@ static double decode_line(const struct chain *chain, uint64_t line)
                                    .channel = chain->channel->channel};
 
         for (; place.component <= contract->input.format.is_complex; place.component++)
-            parts[place.component] = decode_value(chain, piece->data, place);
+            parts[place.component ^ chain->recipe->decode.swap_iq] =
+                decode_value(chain, piece->data, place);
         chain->x[j] = __builtin_complex(parts[0], parts[1]);
         if (size_of(chain->x[j]) > amplitude)
             amplitude = size_of(chain->x[j]);

@@ -41,6 +41,17 @@ static int check_bits(const struct input_settings *input, const char **key, stru
     return 0;
 }
 
+static int check_swap(const struct input_settings *input, const char **key, struct error *error)
+{
+    *key = "swap_iq";
+    if (!input->swap_iq || input->format.is_complex)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "swap_iq exchanges I and Q, and %s is real; remove it, or give a complex "
+                     "format such as cs16",
+                     format_name_bits(input->format, input->format_bits));
+}
+
 static int check_per_channel(const struct input_settings *input, const char *name,
                              const struct table *list, const char **key, struct error *error)
 {
@@ -85,6 +96,7 @@ int input_geometry(const struct input_settings *input, struct geometry *geometry
     uint64_t line_bits;
 
     if (check_given(input, key, error) < 0 || check_bits(input, key, error) < 0 ||
+        check_swap(input, key, error) < 0 ||
         check_per_channel(input, "offset", &input->offset, key, error) < 0 ||
         check_per_channel(input, "gain", &input->gain, key, error) < 0 ||
         measure_line(input, &line_bits, key, error) < 0)

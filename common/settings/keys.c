@@ -47,6 +47,7 @@ static const struct choice transfers[] = {
     [TRANSFER_MAPPED] = {.name = "mapped"}, {0}};
 static const struct choice layouts[] = {
     [LAYOUT_INTERLEAVED] = {.name = "interleaved"}, [LAYOUT_PLANAR] = {.name = "planar"}, {0}};
+static const struct choice no_or_yes[] = {{.name = "no"}, {.name = "yes"}, {0}};
 
 static const struct key own_keys[] = {
     {DAEMON(engine), CHOICE(engines), .preset = "auto",
@@ -108,6 +109,8 @@ static const struct key own_keys[] = {
     {INPUT(gain, KEYS_DECODE), NUMBER(VALUE_REALS, "X,...", -LARGEST_FACTOR, LARGEST_FACTOR),
      .most_items = LIMIT_CHANNELS, BLANK_BY_DEFAULT("1"),
      .help = "Multiplies each value: one, or one for each channel"},
+    {INPUT(swap_iq, KEYS_DECODE), CHOICE(no_or_yes), .preset = "no",
+     .help = "Whether Q comes before I, which otherwise mirrors the spectrum"},
 
     {PIPELINE(input, KEYS_STREAM), .type = VALUE_NAME, .placeholder = "NAME",
      .help = "The input that a pipeline consumes"},

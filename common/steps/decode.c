@@ -56,6 +56,7 @@ int decode_compile(const struct decode_settings *settings, struct decode_step *s
     if (selected->count)
         c->shape.channels = (uint32_t)selected->count;
     step->shift = c->input->shift;
+    step->swap_iq = c->input->swap_iq;
     step->bits = format_is_float(c->input->format) ? 0 : input_bits(c->input);
 
     struct step_decoder *decoders =

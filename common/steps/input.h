@@ -39,6 +39,7 @@ struct input_settings {
     struct table offset; /* one value, or one for each channel; empty: by the format */
     double full_scale;   /* 0: auto */
     struct table gain;   /* one value, or one for each channel; empty: 1 */
+    uint32_t swap_iq;    /* 1: Q comes first */
 };
 
 /* The bits that decoding keeps of each value, for an input that input_geometry() accepts. */

@@ -120,10 +120,23 @@ struct levels {
 };
 
 /*
- * The sample that lies so many after the reader's, and where `wants_next`, a real format's next
- * one. `are_pairs` promises that both the reader and `samples` then stand at an even one.
+ * Of cs16iiqq. A reader may stand at the second sample of a group, and then those an odd count
+ * further on are in the next group. Either way, the distance is a constant from one of two places.
  */
-DEVICE_INLINE levels read_sample(const reader &from, uint32_t samples, bool are_pairs,
+DEVICE_INLINE levels read_iiqq(const reader &from, uint64_t code)
+{
+    const uint32_t group = SHAPE.group_codes;
+    reader at = from;
+
+    at.bytes += from.bit / 8 + (code % group ? 2 + 3 * from.code : from.code);
+
+    uint32_t i = load_unit<uint16_t>(at, code / group * group);
+    uint32_t q = load_unit<uint16_t>(at, code / group * group + 2);
+
+    return {level_of_code(&SHAPE, i, from.bias), level_of_code(&SHAPE, q, from.bias)};
+}
+
+DEVICE_INLINE levels read_stored(const reader &from, uint32_t samples, bool are_pairs,
                                  bool wants_next)
 {
     const uint64_t code = (uint64_t)samples * SHAPE.interleaved * COMPONENTS;
@@ -131,6 +144,8 @@ DEVICE_INLINE levels read_sample(const reader &from, uint32_t samples, bool are_
     const bool share_word = CODE_BITS % 8 && SHAPE.group_codes <= 2 && SHAPE.starts_whole;
     uint4 words = {};
 
+    if (TYPE == SAMPLE_S16_IIQQ && SHAPE.alignment % CODE_BITS == 0)
+        return read_iiqq(from, code);
     if (adjoin && is_aligned(2 * CODE_BITS)) {
         words = load_aligned(from, code, 2 * CODE_BITS);
     } else if (adjoin && share_word) {
@@ -144,6 +159,18 @@ DEVICE_INLINE levels read_sample(const reader &from, uint32_t samples, bool are_
         return each;
     }
     return {level_in(from, &words, 0, 0), level_in(from, &words, 0, 1)};
+}
+
+/*
+ * The sample that lies so many after the reader's, and where `wants_next`, a real format's next
+ * one. `are_pairs` promises that both the reader and `samples` then stand at an even one.
+ */
+DEVICE_INLINE levels read_sample(const reader &from, uint32_t samples, bool are_pairs,
+                                 bool wants_next)
+{
+    levels stored = read_stored(from, samples, are_pairs, wants_next);
+
+    return SHAPE.swap_iq ? levels{stored.y, stored.x} : stored;
 }
 
 /* The same wherever its samples lie, as in a window that spans frames. */

@@ -68,6 +68,7 @@ struct shape {
     uint32_t type; /* enum sample_type */
     uint32_t is_complex;
     uint32_t big_endian;
+    uint32_t swap_iq;
     uint32_t left; /* as in struct step_decoder */
     uint32_t right;
     uint32_t interleaved;  /* the channels that take turns in a line, or 1 */

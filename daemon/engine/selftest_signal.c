@@ -162,9 +162,10 @@ static void write_sample(const struct writer *writer, struct code_place place, u
     for (; place.component <= writer->geometry.format.is_complex; place.component++) {
         uint64_t noise =
             scramble(scramble(position + 1) + 2 * (uint64_t)place.channel + place.component);
-        double value = level->centre[place.component > 0] +
+        bool is_q = place.component != writer->recipe->decode.swap_iq;
+        double value = level->centre[is_q] +
                        level->noise * (double)(int64_t)noise / (double)INT64_MAX +
-                       level->tone * (place.component ? cimagf(tone) : crealf(tone));
+                       level->tone * (is_q ? cimagf(tone) : crealf(tone));
 
         reference_put_code(&writer->geometry, writer->data, place,
                            reference_code_near(writer->recipe, value, noise));

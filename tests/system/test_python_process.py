@@ -86,3 +86,9 @@ def test_wrong_settings_and_a_missing_program_are_named(sigpipe, monkeypatch, sa
     monkeypatch.setenv("PATH", str(sandbox.path))
     with pytest.raises(sigpipe.Error, match=r"not on PATH.*SIGPIPE_CTL"):
         sigpipe.process(lines)
+
+
+def test_swap_iq_may_be_a_bool(sigpipe):
+    signal = np.exp(0.3j * np.arange(64))[None].astype(np.complex64)
+    result = sigpipe.process(signal, swap_iq=True, window="rect", spectrum="full", engine="cpu")
+    assert_close(result, abs(np.fft.fft(signal.imag + 1j * signal.real.astype(float))))

@@ -42,6 +42,7 @@ static double read_value(const struct collector *collector, const void *data,
 {
     const struct recipe *format = collector->format;
 
+    place.component ^= format->decode.swap_iq;
     return decode(collector, reference_code_value(
                                  format, reference_get_code(&format->contract.input, data, place)));
 }

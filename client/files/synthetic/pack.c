@@ -1,6 +1,8 @@
 /* Packs values into the bytes of each format. */
 #include "client/files/synthetic/pack.h"
 
+#include "common/format/unpack.h"
+
 /* ORs in `count` bits at bit `at`, least significant first. */
 static void put_bits(unsigned char *data, uint64_t at, uint64_t value, unsigned count)
 {
@@ -55,6 +57,9 @@ static void put_packed(enum sample_type type, unsigned char *data, size_t index,
         break;
     case SAMPLE_MSB12:
         put_msb12(data, index, value);
+        break;
+    case SAMPLE_S16_IIQQ:
+        put_bits(data, iiqq_index(index) * bits, value, bits);
         break;
     default:
         put_bits(data, (uint64_t)index * bits, value, bits);

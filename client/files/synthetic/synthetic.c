@@ -66,6 +66,7 @@ struct painter {
     const struct geometry *geometry;
     uint32_t shift; /* where the input's decoding looks for an integer's bits */
     uint32_t bits;
+    uint32_t swap_iq;
     size_t period; /* a power of two */
     double complex *wave;
     double complex *roots;
@@ -175,7 +176,8 @@ static double value_at(const struct painter *painter, uint64_t index)
     uint64_t sample = geometry->planar ? place % geometry->samples : place / geometry->channels;
     double complex wave = painter->wave[(sample + channel * CHANNEL_DELAY) & (painter->period - 1)];
 
-    return geometry->format.is_complex && index % 2 ? -cimag(wave) : creal(wave);
+    return geometry->format.is_complex && index % 2 != painter->swap_iq ? -cimag(wave)
+                                                                        : creal(wave);
 }
 
 static void store_line(const struct painter *painter, unsigned char *line)
@@ -197,8 +199,8 @@ static void store_line(const struct painter *painter, unsigned char *line)
 
 static bool draw(struct synthetic *synthetic, const struct input_settings *input)
 {
-    struct painter painter = {&synthetic->geometry, input->shift, input_bits(input),
-                              .period = MIN_PERIOD, .random = SEED};
+    struct painter painter = {&synthetic->geometry, input->shift,         input_bits(input),
+                              input->swap_iq,       .period = MIN_PERIOD, .random = SEED};
 
     while (painter.period < min_u64(synthetic->geometry.samples, MAX_PERIOD))
         painter.period *= 2;

@@ -12,7 +12,7 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-# The formats whose values NumPy has a type for: not s24, and none that is packed.
+# The formats whose values NumPy has a type for: none of 24 bits, and none that is packed.
 PLAIN_FORMAT = re.compile(r"(c?)([usf])(8|16|32|64)(be)?")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern")
 TABLE_FORMS = ("table", "k", "wavelength")
 PAIR_KEYS = ("crop", "keep_lines", "bins", "range")
+SWITCH_KEYS = ("swap_iq",)
 
 
 def encode_table(key: str, form: str, table: Any) -> dict[str, Any]:
@@ -37,6 +38,8 @@ def encode(key: str, value: Any) -> str | dict[str, Any]:
         return dict(value)
     if isinstance(value, (str, os.PathLike)):
         return value if isinstance(value, str) else os.path.abspath(value)
+    if key in SWITCH_KEYS and isinstance(value, (bool, np.bool_)):
+        return "yes" if value else "no"
     if isinstance(value, slice) and value.step in (None, 1):
         return join([value.start, value.stop], ":")
     if key in TABLE_KEYS and isinstance(value, tuple) and value and isinstance(value[0], str):

@@ -51,6 +51,11 @@ SHARED_INLINE struct complexes times_each(struct complexes a, struct complexes b
     return (struct complexes){a.re * b.re, a.im * b.im};
 }
 
+SHARED_INLINE struct complexes swapped_if(bool swaps, struct complexes a)
+{
+    return swaps ? (struct complexes){a.im, a.re} : a;
+}
+
 SHARED_INLINE struct complexes times_minus_i(struct complexes a)
 {
     return (struct complexes){a.im, -a.re};

@@ -48,7 +48,7 @@ struct chain {
 
 /* loops_unpack.c */
 
-/* Turns `count` packed codes, every stride-th from `index` on, into u16. */
+/* Turns `count` packed codes from `index` on into u16. Samples are `stride` codes apart. */
 void unpack_codes(enum sample_type type, const void *data, uint64_t line_bit, uint64_t index,
                   size_t stride, size_t count, uint16_t *to);
 
@@ -60,6 +60,7 @@ struct line_source {
     const char *data;    /* the input's line from start.sample on, if that holds it all unpacked */
     uint64_t split_byte; /* the `first_byte` of the channel that is first in `codes` */
     bool is_split;
+    bool is_unpacked;
 };
 
 /*

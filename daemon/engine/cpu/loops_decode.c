@@ -210,13 +210,15 @@ SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
          ? function(reading_as(type, true, chain, codes), __VA_ARGS__)                             \
          : function(reading_as(type, false, chain, codes), __VA_ARGS__))
 
-/* Returns from a call of `function` with the reading of `codes`. Packed ones are u16 by now. */
+/* Returns from a call of `function` with the reading of `codes`. Packed ones have 16 bits now. */
 #define RETURN_READING(...)                                                                        \
     switch (chain->plan->recipe->contract.input.format.type) {                                     \
     case SAMPLE_U8:                                                                                \
         return READ_AS(SAMPLE_U8, __VA_ARGS__);                                                    \
     case SAMPLE_S8:                                                                                \
         return READ_AS(SAMPLE_S8, __VA_ARGS__);                                                    \
+    case SAMPLE_S12:                                                                               \
+    case SAMPLE_S16_IIQQ:                                                                          \
     case SAMPLE_S16:                                                                               \
         return READ_AS(SAMPLE_S16, __VA_ARGS__);                                                   \
     case SAMPLE_S24:                                                                               \

@@ -5,7 +5,15 @@ SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t o
 {
     floats loaded = quads_load(quads, 1, offset);
 
-    return bytes == 3 ? quads_widen_triples(loaded) : loaded;
+    return bytes % 3 == 0 ? quads_widen_triples(loaded) : loaded;
+}
+
+SHARED_INLINE void copy_sample(size_t bytes, const char *from, char *to)
+{
+    if (bytes % 3)
+        memcpy(to, from, bytes);
+    for (size_t code = 0; bytes % 3 == 0 && code < bytes / 3; code++)
+        memcpy(to + code * sizeof(uint32_t), from + 3 * code, sizeof(uint32_t));
 }
 
 /*
@@ -17,7 +25,7 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
 {
     const size_t size = cell_bytes(bytes);
     const size_t per_quad = QUAD_BYTES / size;
-    size_t stride = chain->plan->sample_stride;
+    size_t stride = chain->plan->split_stride;
     size_t step = ways == per_quad ? stride : QUAD_BYTES;
     size_t pitch = codes_pitch(chain->plan);
     char *to = chain->space->codes + at * size;
@@ -47,7 +55,7 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
     }
     for (; count > 0; count--, from += stride, to += size)
         for (size_t way = 0; way < ways; way++)
-            memcpy(to + way * pitch, from + way * bytes, size);
+            copy_sample(bytes, from + way * bytes, to + way * pitch);
 }
 
 static void split(const struct chain *chain, const char *from, size_t count, size_t at)
@@ -59,21 +67,21 @@ static void split(const struct chain *chain, const char *from, size_t count, siz
     SPLIT(1, 2) SPLIT(1, 4) SPLIT(1, 8) SPLIT(1, 16)
     SPLIT(2, 2) SPLIT(2, 4) SPLIT(2, 8)
     SPLIT(3, 4) SPLIT(4, 2) SPLIT(4, 4)
-    SPLIT(8, 2)
+    SPLIT(6, 2) SPLIT(8, 2)
     /* clang-format on */
 #undef SPLIT
 }
 
-/* Samples of three bytes that lie side by side. */
+/* Codes of three bytes that lie side by side. */
 static void widen_triples(const char *from, size_t count, char *to)
 {
     for (; count >= LANES; count -= LANES, from += 3 * (size_t)LANES, to += sizeof(floats))
         floats_store(to, triples_load(from));
     for (size_t i = 0; i < count; i++)
-        memcpy(to + i * sizeof(uint32_t), from + 3 * i, sizeof(uint32_t));
+        copy_sample(3, from + 3 * i, to + i * sizeof(uint32_t));
 }
 
-/* Takes `count` samples of one line of the input to `codes`, from sample `at` on. */
+/* Takes `count` samples of one line of the input to `codes` or `unpacked`, from sample `at` on. */
 static void take_excerpt(const struct chain *chain, const struct cursor *input, size_t count,
                          size_t at)
 {
@@ -82,20 +90,25 @@ static void take_excerpt(const struct chain *chain, const struct cursor *input, 
     const struct geometry *geometry = &contract->input;
     uint64_t line_bit = cursor_line_bit(input, geometry);
     char *to = chain->space->codes + at * cell_bytes(plan->sample_bytes);
+    uint32_t first = contract->kept.first_sample + (uint32_t)input->sample;
 
+    if (chain->space->unpacked)
+        return unpack_codes(geometry->format.type, input->piece->data, line_bit,
+                            code_index(geometry, 0, first), plan->components,
+                            count * code_index(geometry, 0, 1),
+                            (uint16_t *)(chain->space->unpacked + at * plan->split_stride));
     if (plan->sample_stride == 0)
         return unpack_codes(geometry->format.type, input->piece->data, line_bit,
-                            code_index(geometry, chain->channel->decoder->channel,
-                                       contract->kept.first_sample + (uint32_t)input->sample),
-                            geometry->planar ? 1 : geometry->channels, count, (uint16_t *)to);
+                            code_index(geometry, chain->channel->decoder->channel, first),
+                            code_index(geometry, 0, 1), count * plan->components, (uint16_t *)to);
 
     const char *from = (const char *)input->piece->data + line_bit / 8 +
                        chain->channel->first_byte + input->sample * plan->sample_stride;
 
     if (plan->split_bytes)
         split(chain, from, count, at);
-    else if (plan->sample_bytes == 3)
-        widen_triples(from, count, to);
+    else if (plan->sample_bytes % 3 == 0)
+        widen_triples(from, count * plan->components, to);
     else if (plan->sample_stride == plan->sample_bytes)
         memcpy(to, from, count * plan->sample_bytes);
     else
@@ -125,11 +138,18 @@ const void *fetch_codes(const struct chain *chain, struct line_source *line)
     if (plan->windows_packed)
         return (const char *)line->start.piece->data +
                cursor_line_bit(&line->start, &contract->input) / 8 +
-               (size_t)contract->kept.first_sample / 2 * 3;
-    if (line->data && plan->sample_stride == plan->sample_bytes && plan->sample_bytes != 3)
+               code_index(&contract->input, 0, contract->kept.first_sample) / 2 * 3;
+    if (line->data && plan->sample_stride == plan->sample_bytes && plan->sample_bytes % 3)
         return line->data + byte;
     if (!line->is_split || byte - line->split_byte >= plan->split_bytes) {
-        take_line(chain, line->start);
+        const char *unpacked = chain->space->unpacked;
+
+        if (!line->is_unpacked)
+            take_line(chain, line->start);
+        if (unpacked)
+            split(chain, unpacked + (size_t)chain->channel->decoder->channel * plan->sample_bytes,
+                  contract->length, 0);
+        line->is_unpacked = unpacked;
         line->split_byte = byte;
         line->is_split = true;
     }

@@ -68,6 +68,7 @@ SHARED_INLINE void samples_of(size_t bytes, enum work work, const struct chain *
 struct pair_decoder {
     size_t bytes; /* of a pair */
     enum work work;
+    bool swaps;
     struct short_decoder even;
     struct short_decoder odd;
     const float *background;
@@ -82,7 +83,7 @@ SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, wor
 
     if (decoder->work == SCALING_AND_BACKGROUND)
         x = minus(x, pairs_load(decoder->background + 2 * at));
-    return times_each(x, planes_load(decoder->window, at));
+    return times_each(swapped_if(decoder->swaps, x), planes_load(decoder->window, at));
 }
 
 SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, const char *codes,
@@ -95,14 +96,16 @@ SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, con
         decoder->bytes == 3 ? (words)triples_load(from) : words_widen(decoder->bytes, from), at);
 }
 
-SHARED_INLINE struct pair_decoder
-pair_decoder_for(size_t bytes, enum work work, const struct chain *chain, const struct level *level)
+SHARED_INLINE struct pair_decoder pair_decoder_for(size_t bytes, enum work work, bool swaps,
+                                                   const struct chain *chain,
+                                                   const struct level *level)
 {
     const struct backend_plan *plan = chain->plan;
 
     return (struct pair_decoder){
         .bytes = bytes,
         .work = work,
+        .swaps = swaps,
         .even = decoder_for(chain, level->origin, (indices){0}),
         .odd = decoder_for(chain, level->origin, ~(indices){0}),
         .background = level->background,
@@ -118,17 +121,17 @@ SHARED_INLINE void fill_and_start(const struct pair_decoder decoder, const struc
     FILL_AND_START(&chain->plan->fft, rows, at, points_at(&decoder, codes, at));
 }
 
-SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
-                           const char *codes, const struct level *level)
+SHARED_INLINE void fill_rows(const struct pair_decoder decoder, const struct chain *chain,
+                             const char *codes)
 {
     const struct backend_plan *plan = chain->plan;
-    const struct pair_decoder decoder = pair_decoder_for(2 * bytes, work, chain, level);
+    const size_t bytes = decoder.bytes / 2;
     size_t count = plan->line_floats;
     size_t columns = plan->fft.columns;
     float *row = chain->space->rows;
     size_t at = 0;
 
-    if (plan->fft.starts_in_fill)
+    if (decoder.bytes == 3 || plan->fft.starts_in_fill)
         return fill_and_start(decoder, chain, codes);
     for (; 2 * (at + LANES) <= count; at += columns, row += ROW_FLOATS)
         row_store(row, points_at(&decoder, codes, at));
@@ -138,6 +141,22 @@ SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *cha
         row_store(row, points_of(&decoder, raw, at));
     }
     clear_rows_from(plan, chain->space, row);
+}
+
+/* `bytes` are those of a pair. */
+SHARED_INLINE void rows_of_pairs(size_t bytes, enum work work, const struct chain *chain,
+                                 const char *codes, const struct level *level)
+{
+    if (chain->plan->swaps)
+        fill_rows(pair_decoder_for(bytes, work, true, chain, level), chain, codes);
+    else
+        fill_rows(pair_decoder_for(bytes, work, false, chain, level), chain, codes);
+}
+
+SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
+                           const char *codes, const struct level *level)
+{
+    rows_of_pairs(2 * bytes, work, chain, codes, level);
 }
 
 static bool is_plain(const struct chain *chain, const struct level *level)
@@ -169,7 +188,7 @@ void packed_codes_to_rows(const struct chain *chain, const void *codes)
     struct level level = {&chain->channel->origin, chain->plan->background};
 
     if (is_plain(chain, &level))
-        fill_and_start(pair_decoder_for(3, NO_MORE, chain, &level), chain, codes);
+        rows_of_pairs(3, NO_MORE, chain, codes, &level);
     else
-        fill_and_start(pair_decoder_for(3, SCALING, chain, &level), chain, codes);
+        rows_of_pairs(3, SCALING, chain, codes, &level);
 }

@@ -8,6 +8,8 @@ enum product {
     REAL_BY_COMPLEX,
     COMPLEX_BY_REAL,
     COMPLEX_BY_COMPLEX,
+    SWAPPED_BY_REAL,
+    SWAPPED_BY_COMPLEX,
 };
 
 /* The transform's points from `at` on. */
@@ -22,9 +24,12 @@ SHARED_INLINE struct complexes windowed(enum product product, const float *y, st
     case REAL_BY_COMPLEX:
         return times_real(planes_load(window, at), floats_load(y + at));
     case COMPLEX_BY_REAL:
-        return times_real(pairs_load(y + 2 * at), floats_load(window.re + at));
+    case SWAPPED_BY_REAL:
+        return times_real(swapped_if(product == SWAPPED_BY_REAL, pairs_load(y + 2 * at)),
+                          floats_load(window.re + at));
     default:
-        return times(pairs_load(y + 2 * at), planes_load(window, at));
+        return times(swapped_if(product == SWAPPED_BY_COMPLEX, pairs_load(y + 2 * at)),
+                     planes_load(window, at));
     }
 }
 
@@ -56,6 +61,10 @@ void window_signal(const struct backend_plan *plan, const struct workspace *spac
         fill_rows(REAL_BY_COMPLEX, plan, y, space);
     else if (is_real)
         fill_rows(REAL_BY_REAL, plan, y, space);
+    else if (plan->swaps && recipe->window.is_complex)
+        fill_rows(SWAPPED_BY_COMPLEX, plan, y, space);
+    else if (plan->swaps)
+        fill_rows(SWAPPED_BY_REAL, plan, y, space);
     else if (recipe->window.is_complex)
         fill_rows(COMPLEX_BY_COMPLEX, plan, y, space);
     else

@@ -74,6 +74,8 @@ SHARED_INLINE cells unpack_code(enum sample_type type, cells packed, uint32_t wh
     case SAMPLE_RAW14:
         return move_bits(type, packed, 8 * which, to + spare, 8) |
                move_bits(type, packed, 32 + spare * which, to, spare);
+    case SAMPLE_S16_IIQQ:
+        return move_bits(type, packed, bits * (uint32_t)iiqq_index(which), to, bits);
     case SAMPLE_MSB12:
         return which ? move_bits(type, packed, 8, to + 8, 4) | move_bits(type, packed, 16, to, 8)
                      : move_bits(type, packed, 0, to + 4, 8) | move_bits(type, packed, 12, to, 4);
@@ -99,11 +101,13 @@ SHARED_INLINE void unpack_vector(enum sample_type type, const char *from, uint32
 SHARED_INLINE void unpack_as(enum sample_type type, const char *data, uint64_t line_bit,
                              uint64_t index, size_t stride, size_t count, uint16_t *to)
 {
-    size_t singly = stride == 1 ? min_u64(-index % CELL_CODES, count) : count;
+    const size_t parts = sample_type_is_signed(type) ? 2 : 1; /* those are the complex ones */
+    size_t singly = stride == parts ? min_u64(-index % CELL_CODES, count) : count;
     size_t i = 0;
 
     for (; i < singly; i++)
-        to[i] = (uint16_t)fetch_code(type, false, data, line_bit, index + i * stride);
+        to[i] = (uint16_t)fetch_code(type, false, data, line_bit,
+                                     index + i / parts * stride + i % parts);
 
     const char *from = data + line_bit / 8 + (index + i) * code_bits_of(type) / 8;
 
@@ -124,6 +128,7 @@ void unpack_codes(enum sample_type type, const void *data, uint64_t line_bit, ui
         return unpack_as(name, data, line_bit, index, stride, count, to);
         TYPE(SAMPLE_MONO10P)
         TYPE(SAMPLE_MONO12P)
+        TYPE(SAMPLE_S12)
         TYPE(SAMPLE_MONO14P)
         TYPE(SAMPLE_MONO10PACKED)
         TYPE(SAMPLE_MONO12PACKED)
@@ -131,6 +136,7 @@ void unpack_codes(enum sample_type type, const void *data, uint64_t line_bit, ui
         TYPE(SAMPLE_RAW12)
         TYPE(SAMPLE_RAW14)
         TYPE(SAMPLE_MSB12)
+        TYPE(SAMPLE_S16_IIQQ)
 #undef TYPE
     default:
         break;

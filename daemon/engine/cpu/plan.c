@@ -6,6 +6,8 @@
 
 #define LEAST_ORDINARY_PEAK 0x1p-60F
 #define MOST_SPLIT_BYTES 16
+#define MOST_UNPACKED_BYTES (64 * MIB)
+#define MOST_UNPACKED_EACH 8 /* channels for each that is wanted */
 
 static struct power_scale power_scale_of(const struct recipe *recipe)
 {
@@ -50,28 +52,45 @@ static struct short_codes short_codes_of(const struct recipe *recipe)
     };
 }
 
+/* Packed channels are unpacked all together, unless few of them are wanted. */
+static uint32_t split_stride_of(const struct backend_plan *plan)
+{
+    const struct contract *contract = &plan->recipe->contract;
+    const struct geometry *input = &contract->input;
+    uint32_t stride = plan->sample_bytes * input->channels;
+
+    if (input->planar || input->channels == 1 || plan->sample_bytes == MOST_SPLIT_BYTES)
+        return 0;
+    if (plan->sample_stride)
+        return stride;
+    return input->channels <= MOST_UNPACKED_EACH * contract->output.channels &&
+                   (uint64_t)stride * contract->length <= MOST_UNPACKED_BYTES
+               ? stride
+               : 0;
+}
+
 /* A sample of all channels, or as much of it as a quad holds. */
 static uint32_t split_bytes_of(const struct backend_plan *plan)
 {
     uint32_t size = plan->sample_bytes;
 
-    if (plan->sample_stride <= size || size == MOST_SPLIT_BYTES)
+    if (!plan->split_stride)
         return 0;
-    if (size == 3)
+    if (size % 3 == 0)
         return size * (uint32_t)(MOST_SPLIT_BYTES / cell_bytes(size));
-    return MOST_SPLIT_BYTES % plan->sample_stride ? MOST_SPLIT_BYTES : plan->sample_stride;
+    return MOST_SPLIT_BYTES % plan->split_stride ? MOST_SPLIT_BYTES : plan->split_stride;
 }
 
-/* Whether each line is whole pairs of mono12p, of which only a constant is to be taken. */
-static bool is_plain_mono12p(const struct recipe *recipe)
+/* Whether each line is whole pairs of 12 bits, of which only a constant is to be taken. */
+static bool is_plain_pairs(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
 
-    return input->format.type == SAMPLE_MONO12P && input->channels == 1 &&
-           input->line_bits % 8 == 0 && contract->kept.first_sample % 2 == 0 &&
-           !contract->continuous && recipe->background.kind == BACKGROUND_NONE &&
-           contract->length < LEAST_BALANCED_LENGTH;
+    return (input->format.type == SAMPLE_MONO12P || input->format.type == SAMPLE_S12) &&
+           input->channels == 1 && input->line_bits % 8 == 0 &&
+           code_index(input, 0, contract->kept.first_sample) % 2 == 0 && !contract->continuous &&
+           recipe->background.kind == BACKGROUND_NONE && contract->length < LEAST_BALANCED_LENGTH;
 }
 
 /* Which of the loops' shorter ways the recipe allows. */
@@ -81,12 +100,13 @@ static void choose_shortcuts(struct backend_plan *plan)
     uint32_t points = plan->fft.points;
 
     plan->short_codes = short_codes_of(recipe);
+    plan->split_stride = split_stride_of(plan);
     plan->split_bytes = split_bytes_of(plan);
     plan->windows_codes = plan->short_codes.bytes && !recipe->resample.taps &&
                           recipe->background.kind != BACKGROUND_HIGHPASS &&
                           !recipe->window.is_complex && (plan->halved || plan->components == 2);
     plan->windows_packed =
-        plan->windows_codes && plan->fft.starts_in_fill && is_plain_mono12p(recipe);
+        plan->windows_codes && plan->fft.starts_in_fill && is_plain_pairs(recipe);
     plan->filters_codes =
         plan->short_codes.bytes && recipe->background.width < INT32_MAX / UINT16_MAX / 2;
     plan->folds = plan->halved && recipe->fixed_pattern.kind == FIXED_PATTERN_NONE &&
@@ -104,7 +124,9 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->variant = variant;
     plan->components = input->format.is_complex ? 2 : 1;
     plan->line_floats = contract->length * plan->components;
-    plan->sample_bytes = (uint32_t)divide_up(format_sample_bits(input->format), 8);
+    plan->swaps = recipe->decode.swap_iq;
+    plan->sample_bytes =
+        plan->components * (uint32_t)divide_up(format_value_bits(input->format), 8);
     if (!format_is_packed(input->format))
         plan->sample_stride = plan->sample_bytes * (input->planar ? 1 : input->channels);
     plan->bin_count = contract->output.samples;

@@ -26,7 +26,7 @@ SHARED_INLINE bool is_short_code(enum sample_type type, bool big_endian)
 /* What a sample of so many bytes takes in a workspace's `codes`. */
 SHARED_INLINE size_t cell_bytes(size_t sample_bytes)
 {
-    return sample_bytes == 3 ? sizeof(uint32_t) : sample_bytes;
+    return sample_bytes % 3 ? sample_bytes : sample_bytes / 3 * sizeof(uint32_t);
 }
 
 /* As a float32, (raw & mask) ^ constant is the code plus `bias`. Zeros for other codes. */
@@ -75,9 +75,11 @@ struct backend_plan {
     const struct recipe *recipe;
     const struct variant *variant;
     uint32_t components;    /* 2 for complex input, else 1 */
+    bool swaps;             /* Q comes first, and stays there until the window */
     uint32_t line_floats;   /* in a decoded line of one channel */
     uint32_t sample_bytes;  /* of one channel, I and Q together; of a packed code, unpacked */
     uint32_t sample_stride; /* bytes from one to the next of its channel; 0 where they are packed */
+    uint32_t split_stride;  /* the same for channels that are taken apart, unpacked if need be */
     uint32_t split_bytes;   /* of interleaved channels that are taken apart at once, or 0 */
     uint64_t fresh_bytes;   /* a channel's share of the input that the line before did not have */
     uint32_t bin_count;     /* of those kept */
@@ -89,7 +91,7 @@ struct backend_plan {
     bool halved;
     bool folds;          /* most bins are kept, so all are untangled, which takes them in pairs */
     bool windows_codes;  /* short codes go straight to the transform's rows */
-    bool windows_packed; /* so does mono12p, without being unpacked first */
+    bool windows_packed; /* so do mono12p and cs12, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
     bool cancels_dc;
     struct short_codes short_codes;

@@ -49,7 +49,7 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
                           plan->components * plan->sample_bytes;
     for (uint32_t i = 0; i < 2; i++) {
         struct background_origin origin = background_origin(
-            &recipe->background, decoder, input->format.type, i % plan->components);
+            &recipe->background, decoder, input->format.type, (i ^ plan->swaps) % plan->components);
 
         channel->origin.code[i] = origin.code;
         channel->level_rest[i] = (float)origin.rest;
@@ -84,8 +84,8 @@ static void fill_background(struct backend_plan *plan)
     const float *table = recipe_at(plan->recipe, plan->recipe->background.table);
 
     for (size_t i = 0; i < plan->line_floats; i++) {
-        plan->background[i] = table[i];
-        plan->background_sums[i % plan->components] += table[i];
+        plan->background[i] = table[i ^ plan->swaps];
+        plan->background_sums[i % plan->components] += plan->background[i];
     }
 }
 

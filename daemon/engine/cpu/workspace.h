@@ -27,6 +27,7 @@ struct workspace {
     pthread_mutex_t lock; /* contended only where a plan has fewer workspaces than workers */
     struct channel_state *states; /* for a group of channels */
 
+    char *unpacked; /* the codes of all interleaved channels, where they were packed */
     char *codes;    /* unpacked and side by side; those of several channels, where they are split */
     float *samples; /* x; I and Q in turn */
     void *running_sums; /* for highpass; as many zeros come before them as its width has floats */

@@ -65,7 +65,7 @@ class Draw:
         format = self.pick(list(FORMATS.values()))
         channels = self.pick([1, 1, 1, 1, 1, 2, 3, 4, self.pick(MANY_CHANNELS)])
         samples = self.size(MOST_VALUES // channels) if self.chance(0.97) else self.between(1, 2)
-        samples += -samples % format.group
+        samples += -samples % (format.group // math.gcd(format.group, channels))
         lines = self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64, 110])
         input = {
             "format": format.name,
@@ -109,6 +109,8 @@ class Draw:
             settings["full_scale"] = self.pick(["auto", "auto", 2048, 0.125, 3.3])
         if self.chance(0.3):
             settings["gain"] = one_or_each(0.2, 5) if self.chance(0.8) else -2
+        if format.complex and self.chance(0.3):
+            settings["swap_iq"] = "yes"
         return settings
 
     def frame(self, input, lines):

@@ -9,7 +9,7 @@ import numpy as np
 def bit_stream(codes, bits, order):
     """The low `bits` bits of each code in turn, one a byte, along the last axis."""
     places = np.arange(bits) if order == "little" else np.arange(bits)[::-1]
-    spread = (codes.astype(np.uint16)[..., None] >> places.astype(np.uint16)) & 1
+    spread = (codes.astype(np.int16).view(np.uint16)[..., None] >> places.astype(np.uint16)) & 1
     return spread.astype(np.uint8).reshape(*codes.shape[:-1], -1)
 
 
@@ -46,6 +46,12 @@ def pack_mipi(codes, format):
     return np.concatenate([highs, lows], axis=-1).reshape(len(codes), -1)
 
 
+def pack_iiqq(codes, format):
+    """Two samples' I come first, then their Q."""
+    groups = codes.astype("<i2").reshape(len(codes), -1, 2, 2).swapaxes(2, 3)
+    return np.ascontiguousarray(groups).reshape(len(codes), -1).view(np.uint8)
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -68,7 +74,7 @@ def plain_format(name):
 
 
 ONE_BYTE = ("u8", "s8", "cu8", "cs8")
-WIDE = ("u16", "s16", "s24", "s32", "u32", "f32", "f64", "cs16", "cs32", "cf32", "cf64")
+WIDE = ("u16", "s16", "s24", "s32", "u32", "f32", "f64", "cs16", "cs24", "cs32", "cf32", "cf64")
 FORMATS = {
     format.name: format
     for format in (
@@ -82,6 +88,8 @@ FORMATS = {
         Format("raw12", "u", 12, packer=pack_mipi, group=2),
         Format("raw14", "u", 14, packer=pack_mipi, group=4),
         Format("msb12", "u", 12, packer=pack_msb_first, group=2),
+        Format("cs12", "i", 12, complex=True, packer=pack_lsb_first),
+        Format("cs16iiqq", "i", 16, complex=True, packer=pack_iiqq, group=2),
     )
 }
 

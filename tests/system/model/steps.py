@@ -42,6 +42,8 @@ def decode(input, frame):
                 value -= (value >> (bits - 1)) << bits
         return (value.astype(np.float64) - offset) / full_scale * gain
 
+    if input.get("swap_iq") == "yes":
+        return part(frame.imag) + 1j * part(frame.real)
     return part(frame.real) + 1j * part(frame.imag) if format.complex else part(frame)
 
 

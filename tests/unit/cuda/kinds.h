@@ -7,6 +7,7 @@ static const char *const kernel_kinds[] = {
     "resample=poly:0,1600 dispersion=poly:0,0,9 scale=db output=u8 range=40:140 average=11",
     "format=cf64 samples=96 channels=6 lines=9 background=highpass:3 scale=complex",
     "format=s16 samples=3000 lines=3 length=4096 hop=1000 background=line-mean",
+    "format=cs16iiqq samples=99 channels=2 layout=planar lines=5 swap_iq=yes",
     /* Its twiddles' addresses need opaque(). */
     "format=raw14 samples=200 lines=31 background=highpass:51 resample=poly:0,199 "
     "interpolation=linear spectrum=centered bins=0:44 scale=db average=all",

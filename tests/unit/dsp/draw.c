@@ -91,11 +91,13 @@ static uint32_t draw_channels(struct dice *dice)
 static void draw_geometry(struct dice *dice, struct draft *draft)
 {
     static const char *const formats[] = {
-        "u8",     "s8",      "u16",     "s16",     "s24",          "s32",          "u32",   "f32",
-        "f64",    "cu8",     "cs8",     "cu16",    "cs16",         "cu32",         "cs32",  "cf32",
-        "cf64",   "u16be",   "s16be",   "s24be",   "s32be",        "u32be",        "f32be", "f64be",
-        "cs16be", "cs32be",  "cf32be",  "cf64be",  "mono10packed", "mono12packed", "raw10", "raw12",
-        "raw14",  "mono10p", "mono12p", "mono14p", "msb12",        "mono12p",      "u16",
+        "u8",           "s8",           "u16",      "s16",    "s24",    "s32",     "u32",
+        "f32",          "f64",          "cu8",      "cs8",    "cu16",   "cs16",    "cu32",
+        "cs32",         "cf32",         "cf64",     "u16be",  "s16be",  "s24be",   "s32be",
+        "u32be",        "f32be",        "f64be",    "cs16be", "cs32be", "cf32be",  "cf64be",
+        "mono10packed", "mono12packed", "raw10",    "raw12",  "raw14",  "mono10p", "mono12p",
+        "mono14p",      "msb12",        "mono12p",  "u16",    "cs24",   "cs24be",  "cs12",
+        "cs12",         "cs16iiqq",     "cs16iiqq",
     };
 
     draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
@@ -134,6 +136,8 @@ static void draw_decoding(struct dice *dice, struct draft *draft)
                   ldexp(roll_real(dice, -0.2, 1), is_float ? 10 : (int)input_bits(&draft->input)));
     if (one_in(dice, 4))
         draft_set(draft, "full_scale=%s", one_in(dice, 2) ? "auto" : "2.5");
+    if (draft->input.format.is_complex && one_in(dice, 3))
+        draft_set(draft, "swap_iq=yes");
     if (one_in(dice, 8))
         draft_set(draft, "gain=%g", pow(10, roll_real(dice, -24, 18)));
     else if (draft->input.channels == 2)

@@ -17,11 +17,28 @@ START_TEST(names_and_aliases_give_the_format_in_any_case)
         const char *typed, *canonical;
         uint32_t bits;
     } cases[] = {
-        {"Mono12p", "mono12p", 0}, {"CS16BE", "cs16be", 0}, {"ci16_le", "cs16", 0},
-        {"ri16_be", "s16be", 0},   {"rf32_le", "f32", 0},   {"ci8", "cs8", 0},
-        {"S24_3LE", "s24", 0},     {"S24_LE", "s32", 24},   {"s24_be", "s32be", 24},
-        {"s24be", "s24be", 0},     {"FLOAT_LE", "f32", 0},  {"y10p", "raw10", 0},
-        {"u8be", "u8", 0},         {"Mono12", "u16", 12},   {"complex64", "cf32", 0},
+        {"Mono12p", "mono12p", 0},
+        {"CS16BE", "cs16be", 0},
+        {"ci16_le", "cs16", 0},
+        {"ri16_be", "s16be", 0},
+        {"rf32_le", "f32", 0},
+        {"ci8", "cs8", 0},
+        {"S24_3LE", "s24", 0},
+        {"S24_LE", "s32", 24},
+        {"s24_be", "s32be", 24},
+        {"s24be", "s24be", 0},
+        {"FLOAT_LE", "f32", 0},
+        {"y10p", "raw10", 0},
+        {"u8be", "u8", 0},
+        {"Mono12", "u16", 12},
+        {"complex64", "cf32", 0},
+        {"sc16", "cs16", 0},
+        {"fc32", "cf32", 0},
+        {"s24le", "s24", 0},
+        {"BayerRG8", "u8", 0},
+        {"BayerGB12", "u16", 12},
+        {"BayerRG12p", "mono12p", 0},
+        {"BayerBG12Packed", "mono12packed", 0},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -57,9 +74,25 @@ START_TEST(an_unknown_format_gets_the_nearest_name)
 
     ck_assert_int_lt(format_parse("mono12pakced", &format, &error), 0);
     assert_mentions(error.text, "nearest is 'mono12packed'");
-    ck_assert_int_lt(format_parse("mono12pbe", &format, &error), 0);
-    ck_assert_int_lt(format_parse("cs24", &format, &error), 0);
-    ck_assert_int_lt(format_parse("", &format, &error), 0);
+    ck_assert_int_lt(format_parse("flaot32", &format, &error), 0);
+    assert_mentions(error.text, "nearest is 'float32'");
+}
+END_TEST
+
+START_TEST(a_name_that_may_mean_something_else_gets_no_hint)
+{
+    static const char *const names[] = {
+        "sc12",      "cs4",          "cf16",    "int24",      "u12",       "s12",      "i8",
+        "int64",     "u24le",        "cint16",  "cfloat32",   "float16",   "cs16iqiq", "s16iiqq",
+        "mono12pbe", "Mono14Packed", "Mono12s", "BayerRG12g", "complex32", "",
+    };
+    struct format format;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        ck_assert_int_lt(format_parse(names[i], &format, &error), 0);
+        ck_assert_msg(!strstr(error.text, "nearest"), "%s", error.text);
+        assert_mentions(error.text, "raw14 msb12");
+    }
 }
 END_TEST
 
@@ -118,6 +151,8 @@ START_TEST(an_input_that_cannot_work_is_refused_with_the_key_and_the_reason)
         {"format=S24_LE samples=8 lines=1 shift=9", "shift", "need 33 bits"},
         {"format=raw10 samples=6 lines=2", "samples", "multiple of 4"},
         {"format=msb12 samples=3 lines=2", "samples", "multiple of 2"},
+        {"format=cs16iiqq samples=3 lines=2", "samples", "multiple of 2"},
+        {"format=s16 samples=8 lines=2 swap_iq=yes", "swap_iq", "s16 is real"},
         {"format=mono12p samples=3 lines=1 line_stride=4", "line_stride", "takes 5 bytes"},
         {"format=u8 samples=8 lines=1 gain=1,5", "gain", "2 values"},
         {"format=u8 samples=8 lines=1 channels=3 offset=1,5", "offset", "channels = 3"},
@@ -142,6 +177,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, names_and_aliases_give_the_format_in_any_case);
     tcase_add_test(tests, every_alias_is_written_as_a_name_that_means_the_same);
     tcase_add_test(tests, an_unknown_format_gets_the_nearest_name);
+    tcase_add_test(tests, a_name_that_may_mean_something_else_gets_no_hint);
     tcase_add_test(tests, frames_take_the_bytes_that_their_packing_says);
     tcase_add_test(tests, bits_come_from_the_key_then_the_alias_then_the_width);
     tcase_add_test(tests, an_input_that_cannot_work_is_refused_with_the_key_and_the_reason);

@@ -239,7 +239,7 @@ START_TEST(flags_are_keys_with_hyphens)
     assert_mentions(error.text, "'--force'");
     ck_assert_int_eq(flag_set(targets, 1, "window", "hann", NULL, &error), -ENOENT);
     ck_assert_str_eq(flag_name(KEYS_DECODE, 3, flag), "full-scale");
-    ck_assert_ptr_null(flag_name(KEYS_DECODE, 5, flag));
+    ck_assert_ptr_null(flag_name(KEYS_DECODE, 6, flag));
 }
 END_TEST
 
