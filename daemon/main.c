@@ -95,6 +95,12 @@ static int load(struct setup *live, const char *path, const char *runtime_dir, s
     struct sockaddr_un address;
     int rc = config_load(NULL, path, &live->config, error);
 
+    for (uint32_t i = 0; rc == 0 && i < live->config->stream_count; i++) {
+        const struct config_stream *stream = &live->config->streams[i];
+
+        if (!stream->contract && input_check_frequency(&stream->input, error) < 0)
+            log_warning("config", "%s: [input %s]: %s", stream->origin, stream->name, error->text);
+    }
     if (rc == 0)
         rc = setup_plan(live, NULL, error);
     if (rc == 0)

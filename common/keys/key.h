@@ -94,12 +94,13 @@ enum argument {
 #define UNNAMED_TABLE "<FILE>" /* printed for a table's path, and refused where it is read */
 
 /* Its place in its list is its value. A list ends with a NULL name. */
-struct choice {
+struct choice { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of writing
     const char *name;
     enum argument argument;
     const char *placeholder; /* for the argument, in help */
     double low;
     double high;
+    bool has_no_set_length; /* so that no later check would miss an entry of its table */
 };
 
 struct key {

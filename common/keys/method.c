@@ -4,8 +4,8 @@
 #include "common/base/numbers.h"
 #include "common/keys/list.h"
 #include "common/keys/number.h"
+#include "common/keys/synonyms.h"
 #include "common/tables/table_file.h"
-#include "common/text/spelling.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -16,33 +16,25 @@
 #define MOST_COEFFICIENTS 64
 #define SYNTAX_BYTES 256
 
+/* It names no nearest choice: one letter apart, as gpu and cpu are, lies another meaning. */
 static int unknown_choice(const struct key *key, struct text text, struct error *error)
 {
-    struct text rest = text;
-    struct text name = text_take(&rest, ":");
-    char typed[NAME_BYTES];
     char syntax[SYNTAX_BYTES] = "";
-    struct spelling spelling = {.typed = typed};
     FILE *file = fmemopen(syntax, sizeof syntax, "w");
 
     if (!file)
         return error_set(error, -ENOMEM, "out of memory");
     key_print_syntax(key, ", ", file);
     fclose(file);
-    snprintf(typed, sizeof typed, "%.*s", TEXT_QUOTED(name));
-    for (const struct choice *choice = key->choices; choice->name; choice++)
-        if (strcmp(choice->name, CHOICE_TABLE) != 0)
-            spelling_offer(&spelling, choice->name);
-    return error_set(error, -EINVAL, "'%.*s' is %s; the nearest is '%s'. The choices are %s",
-                     TEXT_QUOTED(text),
+    return error_set(error, -EINVAL, "'%.*s' is %s. The choices are %s", TEXT_QUOTED(text),
                      key->type == VALUE_METHOD ? "neither a choice nor a file" : "not a choice",
-                     spelling.nearest, syntax);
+                     syntax);
 }
 
 int value_parse_choice(const struct key *key, struct text text, uint32_t *choice,
                        struct error *error)
 {
-    const struct choice *found = choice_find(key, text);
+    const struct choice *found = synonym_choice(key, text);
 
     if (!found)
         return unknown_choice(key, text, error);
@@ -93,7 +85,7 @@ static int load_table(const struct choice *choice, struct text name, const char 
                          TEXT_QUOTED(name));
     result = join_path(directory, name, path, error);
     if (result == 0)
-        result = table_load(path, &method->numbers, error);
+        result = table_load(path, choice->has_no_set_length, &method->numbers, error);
     if (result == 0)
         result = value_check_table(choice, &method->numbers, error);
     if (result == 0 && stat(path, &status) == 0) {
@@ -126,7 +118,7 @@ static int parse_argument(const struct choice *choice, struct text text, const c
                              error);
 }
 
-/* Tells "dark.npy", which may be missing, from "hanning" and "kasier:8.6", which are slips. */
+/* Tells "dark.npy", which may be missing, from "hannn" and "kasier:8.6", which are slips. */
 static bool names_a_file(struct text text, const char *directory)
 {
     const char *mark = text_find(text, "./:");
@@ -142,14 +134,18 @@ int value_parse_method(const struct key *key, struct text text, const char *dire
                        struct method *method, struct error *error)
 {
     struct text argument = text;
-    const struct choice *choice = choice_find(key, text_trim(text_take(&argument, ":")));
+    struct text name = text_trim(text_take(&argument, ":"));
+    const struct choice *choice = choice_find(key, name);
 
-    if (!choice && !names_a_file(text, directory))
-        return unknown_choice(key, text, error);
-    if (!choice) {
+    /* A file that is named like a synonym is the user's table. */
+    if (!choice && names_a_file(text, directory)) {
         choice = choice_find(key, text_of(CHOICE_TABLE));
         argument = text;
     }
+    if (!choice)
+        choice = synonym_choice(key, name);
+    if (!choice)
+        return unknown_choice(key, text, error);
     method->kind = (uint32_t)(choice - key->choices);
     return parse_argument(choice, text_trim(argument), directory, method, error);
 }

@@ -2,6 +2,7 @@
 #include "common/keys/list.h"
 #include "common/keys/method.h"
 #include "common/keys/number.h"
+#include "common/keys/synonyms.h"
 #include "common/keys/value.h"
 
 #include <errno.h>
@@ -141,7 +142,9 @@ int value_parse(const struct key *key, const char *text, const char *directory, 
     if (key->blank && text_is(trimmed, key->blank))
         return 0;
     result = parse_by_type(key, trimmed, directory, value, error);
-    if (result < 0 && key_has_word(key))
+    if (result < 0 && synonym_advice(key, trimmed))
+        error_format(error, "%s; %s", error->text, synonym_advice(key, trimmed));
+    else if (result < 0 && key_has_word(key))
         error_format(error, "%s (or write '%s')", error->text, key->blank);
     return result;
 }

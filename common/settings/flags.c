@@ -1,6 +1,7 @@
 /* The settings as flags of a command, and their help. */
 #include "common/settings/flags.h"
 
+#include "common/keys/synonyms.h"
 #include "common/settings/keys.h"
 #include "common/text/spelling.h"
 #include "common/text/text.h"
@@ -36,15 +37,19 @@ const char *flag_name(unsigned groups, size_t index, char buffer[NAME_BYTES])
 static int unknown_flag(unsigned sections, const char *flag, const char *const *others,
                         struct error *error)
 {
-    struct spelling spelling = {.typed = flag};
+    const struct foreign_key *foreign = synonym_key(flag);
+    struct spelling spelling = {.typed = flag, .slips_only = true};
     char nearest[NAME_BYTES];
 
+    if (foreign && (key_find(foreign->key)->sections & sections))
+        return error_set(error, -ENOENT, "unknown flag '--%.*s'; use '--%s', %s", TEXT_QUOTED_BYTES,
+                         flag, flag_of_key(foreign->key, nearest), foreign->meaning);
     for (const struct key *key = keys; key < keys + key_count; key++)
         if (key->sections & sections)
             spelling_offer(&spelling, key->name);
     for (; others && *others; others++)
         spelling_offer(&spelling, *others);
-    if (!spelling_close(&spelling))
+    if (foreign || !spelling_close(&spelling))
         return error_set(error, -ENOENT, "unknown flag '--%.*s'; --help lists the flags",
                          TEXT_QUOTED_BYTES, flag);
     return error_set(error, -ENOENT, "unknown flag '--%.*s'; the nearest is '--%s'",

@@ -90,6 +90,16 @@ static int measure_line(const struct input_settings *input, uint64_t *line_bits,
     return 0;
 }
 
+int input_check_frequency(const struct input_settings *input, struct error *error)
+{
+    if (input->center_frequency == 0 || input->sample_rate > 0)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "center_frequency = %g needs a sample_rate, without which the axis is in bins "
+                     "and not in Hz; give the rate, or remove the frequency",
+                     input->center_frequency);
+}
+
 int input_geometry(const struct input_settings *input, struct geometry *geometry, const char **key,
                    struct error *error)
 {

@@ -1,6 +1,7 @@
 /* Finds keys by name, and says what they take. */
 #include "common/settings/keys.h"
 
+#include "common/keys/synonyms.h"
 #include "common/text/spelling.h"
 #include "common/text/text.h"
 
@@ -40,26 +41,44 @@ static const char *home_of(const struct key *key)
     return key_is_in(key, SECTION_INPUT) ? "[input NAME] or [pipeline NAME]" : "[pipeline NAME]";
 }
 
+static int unknown_key(enum section section, const char *name, struct error *error)
+{
+    const struct foreign_key *foreign = synonym_key(name);
+    struct spelling spelling = {.typed = name, .slips_only = true};
+
+    /* Of two that are as near, the first offered wins. */
+    for (size_t i = 0; i < key_count; i++)
+        if (key_is_in(&keys[i], section))
+            spelling_offer(&spelling, keys[i].name);
+    for (size_t i = 0; i < key_count; i++)
+        spelling_offer(&spelling, keys[i].name);
+    const char *nearest = foreign ? foreign->key : spelling_close(&spelling);
+
+    if (!nearest)
+        return error_set(error, -ENOENT, "unknown key '%.*s'; `man sigpiped.conf` lists the keys",
+                         TEXT_QUOTED_BYTES, name);
+    const struct key *meant = key_find(nearest);
+
+    if (foreign)
+        error_format(error, "unknown key '%.*s'; use '%s', %s", TEXT_QUOTED_BYTES, name,
+                     meant->name, foreign->meaning);
+    else
+        error_format(error, "unknown key '%.*s'; the nearest is '%s'", TEXT_QUOTED_BYTES, name,
+                     meant->name);
+    if (!key_is_in(meant, section) && foreign)
+        error_format(error, "%s. '%s' belongs under %s", error->text, meant->name, home_of(meant));
+    else if (!key_is_in(meant, section))
+        error_format(error, "%s, which belongs under %s", error->text, home_of(meant));
+    return -ENOENT;
+}
+
 int key_lookup(enum section section, const char *name, const struct key **key, struct error *error)
 {
-    struct spelling here = {.typed = name};
-    struct spelling anywhere = {.typed = name};
-
     *key = key_find(name);
-    if (*key && key_is_in(*key, section))
+    if (!*key)
+        return unknown_key(section, name, error);
+    if (key_is_in(*key, section))
         return 0;
-    if (*key)
-        return error_set(error, -ENOENT, "'%s' is no key of the %s section; it belongs under %s",
-                         name, section_name(section), home_of(*key));
-    for (size_t i = 0; i < key_count; i++) {
-        spelling_offer(&anywhere, keys[i].name);
-        if (key_is_in(&keys[i], section))
-            spelling_offer(&here, keys[i].name);
-    }
-    if (anywhere.distance < here.distance && spelling_close(&anywhere))
-        return error_set(
-            error, -ENOENT, "unknown key '%.*s'; the nearest is '%s', which belongs under %s",
-            TEXT_QUOTED_BYTES, name, anywhere.nearest, home_of(key_find(anywhere.nearest)));
-    return error_set(error, -ENOENT, "unknown key '%.*s'; the nearest is '%s'", TEXT_QUOTED_BYTES,
-                     name, here.nearest);
+    return error_set(error, -ENOENT, "'%s' is no key of the %s section; it belongs under %s", name,
+                     section_name(section), home_of(*key));
 }

@@ -47,6 +47,12 @@ int settings_from_json(struct settings *settings, const json_t *object, struct e
 int settings_write(const struct settings *settings, const char *name, const char *directory,
                    FILE *file, struct error *error);
 
+/*
+ * Refuses a center_frequency that has no effect, for want of a sample_rate. It is apart from the
+ * checks below, since configs and recordings that hold such a frequency must open.
+ */
+int input_check_frequency(const struct input_settings *input, struct error *error);
+
 /* Checks an input's settings against each other and the limits. `*key` names the one to blame. */
 int input_geometry(const struct input_settings *input, struct geometry *geometry, const char **key,
                    struct error *error);

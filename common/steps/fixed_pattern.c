@@ -9,7 +9,8 @@
 static const struct choice fixed_patterns[] = {
     [FIXED_PATTERN_NONE] = {.name = "none"},
     [FIXED_PATTERN_MIN_VARIANCE] = {.name = "min-variance"},
-    [FIXED_PATTERN_TABLE] = {CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [FIXED_PATTERN_TABLE] = {CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX,
+                             .has_no_set_length = true},
     {0}};
 
 const struct key fixed_pattern_keys[] = {

@@ -14,7 +14,8 @@ static const struct choice resamples[] = {
     [RESAMPLE_POLY] = {"poly", ARGUMENT_REALS, "C0,C1,...", -FLT_MAX, FLT_MAX},
     [RESAMPLE_K] = {"k", ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
     [RESAMPLE_WAVELENGTH] = {"wavelength", ARGUMENT_TABLE, "TABLE", FLT_MIN, FLT_MAX},
-    [RESAMPLE_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [RESAMPLE_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX,
+                        .has_no_set_length = true},
     {0}};
 static const struct choice interpolations[] = {
     [INTERPOLATION_LINEAR] = {.name = "linear"}, [INTERPOLATION_CUBIC] = {.name = "cubic"},

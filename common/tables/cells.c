@@ -194,6 +194,15 @@ struct row_shape row_shape_of(struct text row, char separator)
     return shape;
 }
 
+struct text row_cut(struct text row, char separator, size_t width)
+{
+    struct text rest = row;
+
+    for (size_t i = 0; i < width; i++)
+        cell_take(&rest, separator);
+    return without_empty_end((struct text){row.start, rest.start});
+}
+
 /* Spells the cell's minus signs and decimal mark as C does. */
 static struct text respell(struct text cell, char buffer[LONGEST_CELL])
 {

@@ -35,6 +35,9 @@ struct text cell_take(struct text *rest, char separator);
 
 struct row_shape row_shape_of(struct text row, char separator);
 
+/* The row's first `width` cells, without the empty ones at their end. */
+struct text row_cut(struct text row, char separator, size_t width);
+
 /* A real or complex number, with a point or a comma as its decimal mark. */
 bool cell_to_number(struct text cell, struct cell_number *number);
 

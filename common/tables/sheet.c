@@ -1,14 +1,14 @@
 /* Finds where the numbers of a text start, what sets them apart, and which columns hold them. */
 #include "common/tables/sheet.h"
 
+#include "common/base/numbers.h"
+#include "common/tables/remarks.h"
 #include "common/tables/table.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
-#define FULL_WIDTH_FORMS "\xef\xbc" /* then one byte: signs, digits, and from there letters */
-#define FULL_WIDTH_NINE 0x99
 #define SHORTEST_TITLE_WORD 4 /* longer than units such as "nm" and "rad" */
 
 static bool has_word(struct text row)
@@ -27,21 +27,11 @@ static bool has_word(struct text row)
     return letters == SHORTEST_TITLE_WORD;
 }
 
-static bool starts_like_a_number(struct text word)
-{
-    text_skip(&word, UNICODE_MINUS);
-    while (!text_is_empty(word) && strchr("+-.([$'=<>~", *word.start))
-        word.start++;
-    if (text_skip(&word, FULL_WIDTH_FORMS))
-        return !text_is_empty(word) && (unsigned char)*word.start <= FULL_WIDTH_NINE;
-    return !text_is_empty(word) && isdigit((unsigned char)*word.start);
-}
-
 /*
  * Whether a row above the numbers is a title or a header. A first value with a fault in it must not
  * pass for one and vanish, so what starts like a value is data unless it reads as a phrase.
  */
-static bool is_heading(struct text row)
+static bool is_heading(struct text row, struct text above)
 {
     struct text rest = row;
     struct text first;
@@ -62,29 +52,21 @@ static bool is_heading(struct text row)
     if (text_is_empty(first) || cell_is_placeholder(first))
         return has_word(rest);
     if (cell_to_number(first, &number))
-        return has_word(rest) && !text_find(row, ";,|\t");
-    return !starts_like_a_number(first) || has_word(row);
+        return has_word(rest) && !text_find(row, ";,|\t") &&
+               (text_find(above, ";,|\t") || !header_ends_in_remarks(above));
+    return !cell_starts_like_a_number(first) || has_word(row);
 }
 
-/* Right above a single column, "about 0.5" is more likely a value than "Channel 1" is. */
-static bool ends_in_a_fraction(struct text heading)
-{
-    const char *space = memrchr(heading.start, ' ', text_length(heading));
-    struct text last = {space ? space + 1 : heading.end, heading.end};
-    struct cell_number number;
-
-    return text_find(last, ".,") && cell_to_number(last, &number);
-}
-
-static int accept_header(struct sheet *sheet, size_t line, struct error *error)
+static int accept_header(struct sheet *sheet, struct error *error)
 {
     if (text_is_empty(sheet->header))
         sheet->header = sheet->data.comment;
-    else if (ends_in_a_fraction(sheet->header) && !text_find(text_trim(sheet->data.row), ";|\t "))
+    else if (cell_ends_in_a_fraction(sheet->header) &&
+             !text_find(text_trim(sheet->data.row), ";|\t "))
         return error_set(error, -EINVAL,
                          "line %zu: '%.*s' could be a title or the first value; start it with "
                          "'#', or leave only the number",
-                         line, TEXT_QUOTED(sheet->header));
+                         sheet->header_line, TEXT_QUOTED(sheet->header));
     return 0;
 }
 
@@ -94,15 +76,17 @@ static int skip_headings(struct text text, struct sheet *sheet, struct error *er
 
     sheet->header = (struct text){text.start, text.start};
     *rows = (struct rows){.rest = text, .comment = sheet->header};
-    for (size_t header_line = 0; rows_next(rows); header_line = rows->line) {
+    sheet->header_line = 0;
+    while (rows_next(rows)) {
         struct rows next = *rows;
 
         /* Under a title "" is an empty row, and right above numbers a missing one. */
-        if (text_is(rows->row, "\"\"") && rows_next(&next) && is_heading(next.row))
+        if (text_is(rows->row, "\"\"") && rows_next(&next) && is_heading(next.row, sheet->header))
             continue;
-        if (!is_heading(rows->row))
-            return accept_header(sheet, header_line, error);
+        if (!is_heading(rows->row, sheet->header))
+            return accept_header(sheet, error);
         sheet->header = rows->row;
+        sheet->header_line = rows->line;
     }
     if (text_is_empty(sheet->header))
         return error_set(error, -EINVAL, "the table has 0 entries");
@@ -122,12 +106,25 @@ struct marks {
     bool comma_separates; /* somewhere it cannot be a decimal mark */
 };
 
+/* A row up to its first word, with the separator before that. Within words, marks say nothing. */
+static struct text before_words(struct text row)
+{
+    for (struct text rest = row; !text_is_empty(rest);) {
+        struct text word = text_take(&rest, ANY_SEPARATOR);
+        struct cell_number number;
+
+        if (!text_is_empty(word) && !cell_to_number(word, &number) && !cell_is_placeholder(word))
+            return (struct text){row.start, word.start + 1};
+    }
+    return row;
+}
+
 static void survey_row(struct text row, struct marks *marks)
 {
     bool quoted = false;
     size_t commas = 0;
 
-    row = text_trim(row);
+    row = before_words(text_trim(row));
     for (const char *at = row.start; at < row.end; at++) {
         bool inside = at > row.start && at + 1 < row.end;
 
@@ -178,7 +175,7 @@ static int settle_comma(struct sheet *sheet, struct error *error)
     size_t names = row_shape_of(sheet->header, ',').width;
     bool indexed = could_be_indexed(sheet);
 
-    if (names == 2 && indexed)
+    if ((names == 2 || (names == 3 && sheet->names_remarks)) && indexed)
         return 0;
     if (names != 2 && !indexed && sheet->row_count > 1) {
         sheet->separator = SEPARATOR_NONE;
@@ -213,6 +210,7 @@ int sheet_open(struct text text, struct sheet *sheet, struct error *error)
     if (skip_headings(text, sheet, error) < 0)
         return -EINVAL;
     rows = sheet->data;
+    sheet->names_remarks = header_ends_in_remarks(sheet->header);
     sheet->row_count = 0;
     do {
         if (++sheet->row_count > LIMIT_TABLE_ENTRIES)
@@ -223,8 +221,16 @@ int sheet_open(struct text text, struct sheet *sheet, struct error *error)
     sheet->separator = plain_separator(&marks);
     if (sheet->separator == ',' && !marks.comma_separates && settle_comma(sheet, error) < 0)
         return -EINVAL;
+    sheet->width = columns_before_remarks(sheet->data, sheet->header, sheet->separator);
     sheet->header_width = row_shape_of(sheet->header, sheet->separator).width;
+    if (sheet->width)
+        sheet->header_width = min_u64(sheet->header_width, sheet->width);
     return 0;
+}
+
+struct text sheet_row(const struct sheet *sheet, const struct rows *rows)
+{
+    return sheet->width ? row_cut(rows->row, sheet->separator, sheet->width) : rows->row;
 }
 
 /* The column that the header calls one of `names`, which ends with NULL. */
@@ -232,7 +238,7 @@ static size_t column_named(const struct sheet *sheet, const char *const *names)
 {
     struct text rest = sheet->header;
 
-    for (size_t column = 0; !text_is_empty(rest); column++) {
+    for (size_t column = 0; column < sheet->header_width; column++) {
         struct text name = cell_take(&rest, sheet->separator);
 
         for (size_t i = 0; names[i]; i++)
@@ -255,7 +261,7 @@ static bool is_one_row(const struct sheet *sheet, size_t count)
 static bool counts_up(const struct sheet *sheet)
 {
     struct rows rows = sheet->data;
-    double expected = text_is(text_trim(rows.row), "1");
+    double expected = text_is(text_trim(sheet_row(sheet, &rows)), "1");
     struct cell_number number;
 
     do {
@@ -266,10 +272,21 @@ static bool counts_up(const struct sheet *sheet)
     return true;
 }
 
+/* Whether the header has more names than one column of values and its remarks. */
+static bool lacks_a_column(const struct sheet *sheet)
+{
+    if (!sheet->names_remarks)
+        return text_find(sheet->header, ";,|\t");
+    struct text rest = sheet->header;
+
+    text_take(&rest, ";,|\t");
+    return text_find(rest, ";,|\t");
+}
+
 static int find_by_place(const struct sheet *sheet, bool names_an_index, struct columns *columns,
                          struct error *error)
 {
-    struct row_shape shape = row_shape_of(sheet->data.row, sheet->separator);
+    struct row_shape shape = row_shape_of(sheet_row(sheet, &sheet->data), sheet->separator);
     size_t count = shape.width - shape.indent;
     size_t parts = columns->imag == NO_COLUMN ? 1 : 2;
 
@@ -285,7 +302,12 @@ static int find_by_place(const struct sheet *sheet, bool names_an_index, struct 
                          "'%.*s' has %zu columns, in one of %zu rows; keep one column, one row, "
                          "or an index and a value",
                          TEXT_QUOTED(sheet->data.row), count, sheet->row_count);
-    if (count == 1 && (names_an_index || text_find(sheet->header, ";,|\t")) && counts_up(sheet))
+    if (count == 1 && sheet->width && !sheet->names_remarks && counts_up(sheet))
+        return error_set(error, -EINVAL,
+                         "'%.*s' has an index, and no number beside it; add the values, or head "
+                         "the columns 'value' and 'note' if those are the values",
+                         TEXT_QUOTED(sheet->data.row));
+    if (count == 1 && (names_an_index || lacks_a_column(sheet)) && counts_up(sheet))
         return error_set(error, -EINVAL,
                          "under '%.*s' there is an index and no values; add them, or remove the "
                          "header if these are the values",

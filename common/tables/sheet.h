@@ -13,12 +13,18 @@ struct sheet {
     struct rows data;    /* at the first row of numbers */
     size_t row_count;    /* from that one on */
     struct text header;  /* the line above it, or empty */
-    size_t header_width; /* in cells */
+    size_t header_width; /* in cells, without the names of remarks */
+    size_t header_line;  /* 0 where the header is a comment, or there is none */
+    size_t width;        /* in cells, of what lies left of the remarks; 0: there are none */
+    bool names_remarks;  /* in its header */
     char separator;
 };
 
 /* Skips titles, and settles what a comma means, or says why it cannot. */
 int sheet_open(struct text text, struct sheet *sheet, struct error *error);
+
+/* The row that `rows` is at, without its remarks. */
+struct text sheet_row(const struct sheet *sheet, const struct rows *rows);
 
 /* Columns count from 0. */
 struct columns {

@@ -132,7 +132,7 @@ int table_write(FILE *file, const struct table *table, struct error *error)
     return 0;
 }
 
-int table_read(FILE *file, struct table *table, struct error *error)
+int table_read(FILE *file, bool has_no_set_length, struct table *table, struct error *error)
 {
     int first = ungetc(fgetc(file), file);
     int result;
@@ -143,13 +143,13 @@ int table_read(FILE *file, struct table *table, struct error *error)
     if (first == (unsigned char)NPY_MAGIC[0])
         result = read_npy(file, table, error);
     else
-        result = table_read_text(file, table, error);
+        result = table_read_text(file, has_no_set_length, table, error);
     if (result < 0)
         table_free(table);
     return result;
 }
 
-int table_load(const char *path, struct table *table, struct error *error)
+int table_load(const char *path, bool has_no_set_length, struct table *table, struct error *error)
 {
     FILE *file = fopen(path, "re");
     int result;
@@ -157,7 +157,7 @@ int table_load(const char *path, struct table *table, struct error *error)
     *table = (struct table){0};
     if (!file)
         return error_from_errno(error, "%s: cannot open the table", path);
-    result = table_read(file, table, error);
+    result = table_read(file, has_no_set_length, table, error);
     fclose(file);
     if (result < 0)
         error_prefix(error, "%s", path);

@@ -1,6 +1,7 @@
 /* Reads a table from text: one column, one row, or values beside their index. */
 #include "common/tables/table_text.h"
 
+#include "common/tables/remarks.h"
 #include "common/tables/sheet.h"
 #include "common/text/text_file.h"
 
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #define GROUP_DIGITS 3 /* between marks of thousands */
+#define NEAR_STEPS 8
 
 /* How one of the two decimal marks is used across the values. */
 struct mark_use {
@@ -148,7 +150,8 @@ static int read_value(struct reader *reader, struct text cell, bool is_imag, str
 static int check_width(const struct reader *reader, struct error *error)
 {
     const struct columns *columns = &reader->columns;
-    struct row_shape shape = row_shape_of(reader->rows.row, reader->sheet.separator);
+    struct row_shape shape =
+        row_shape_of(sheet_row(&reader->sheet, &reader->rows), reader->sheet.separator);
 
     if (columns->is_named && shape.width > columns->shape.width)
         return error_set(error, -EINVAL,
@@ -203,7 +206,40 @@ static int read_rows(struct reader *reader, struct error *error)
     return result;
 }
 
-static int parse_text(struct text text, struct table *table, struct error *error)
+/* Whether the header stands where a first entry could, and looks like one. */
+static bool header_could_be_a_value(const struct reader *reader)
+{
+    const struct columns *columns = &reader->columns;
+    const struct table *table = reader->table;
+    struct text rest = reader->sheet.header;
+    struct text cell = rest;
+    struct cell_number number;
+
+    if (!reader->sheet.header_line || columns->is_one_row ||
+        (columns->index != NO_COLUMN && reader->first_index == 0))
+        return false;
+    for (size_t column = 0; column <= columns->value; column++)
+        cell = cell_take(&rest, reader->sheet.separator);
+    /* That is how a row of units says "none". */
+    if (text_is(cell, "-") && columns->index != NO_COLUMN)
+        return false;
+    if (cell_looks_mistyped(cell))
+        return true;
+    /* A remark beside it makes any faulty value read as a phrase. */
+    if (reader->sheet.width && !reader->sheet.names_remarks &&
+        (text_is_empty(cell) || cell_starts_like_a_number(cell) || cell_ends_in_a_fraction(cell)))
+        return true;
+    cell = text_take(&cell, " ");
+    if (cell_is_placeholder(cell))
+        return true;
+    /* "0.5 first sample" goes with the values below it, and "1310 nm system" does not. */
+    return table->count > 1 && cell_to_number(cell, &number) &&
+           fabs(number.real - table->values[0]) <=
+               NEAR_STEPS * fabs(table->values[2] - table->values[0]);
+}
+
+static int parse_text(struct text text, bool has_no_set_length, struct table *table,
+                      struct error *error)
 {
     struct reader reader = {.table = table};
     int result = sheet_open(text, &reader.sheet, error);
@@ -216,12 +252,17 @@ static int parse_text(struct text text, struct table *table, struct error *error
         error_prefix(error, "line %zu", reader.rows.line);
         return result;
     }
+    if (has_no_set_length && header_could_be_a_value(&reader))
+        return error_set(error, -EINVAL,
+                         "line %zu: '%.*s' could be a header, or the first value with a fault; "
+                         "start the line with '# ', or correct it",
+                         reader.sheet.header_line, TEXT_QUOTED(reader.sheet.header));
     for (size_t i = 0; !table->is_complex && i < table->count; i++)
         table->values[i] = table->values[2 * i];
     return check_marks(&reader, error);
 }
 
-int table_read_text(FILE *file, struct table *table, struct error *error)
+int table_read_text(FILE *file, bool has_no_set_length, struct table *table, struct error *error)
 {
     struct text_file text;
     int result = text_file_read(file, LIMIT_TABLE_BYTES, &text, error);
@@ -229,7 +270,7 @@ int table_read_text(FILE *file, struct table *table, struct error *error)
     if (result == -EILSEQ)
         error_format(error, "%s, or as .npy", error->text);
     if (result == 0)
-        result = parse_text(text.text, table, error);
+        result = parse_text(text.text, has_no_set_length, table, error);
     text_file_free(&text);
     return result;
 }

@@ -4,11 +4,11 @@
 #include "common/base/limits.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define LETTERS_PER_SLIP 3
 #define SHORTEST_STEM 3
+#define SHORTEST_WITH_TWO_SLIPS 8
 
 static bool same_letter(char a, char b)
 {
@@ -40,7 +40,7 @@ static size_t edits(const char *a, const char *b)
     return cost[a_length][b_length];
 }
 
-/* "rate" for "sample_rate" and "hanning" for "hann" are nearer than their edits say. */
+/* "cal" for "calibrate" and "camera_1" for "camera" are nearer than their edits say. */
 static bool holds(const char *whole, const char *stem)
 {
     return strlen(stem) >= SHORTEST_STEM && strcasestr(whole, stem);
@@ -50,7 +50,7 @@ void spelling_offer(struct spelling *spelling, const char *word)
 {
     size_t distance = edits(spelling->typed, word);
 
-    if (holds(word, spelling->typed) || holds(spelling->typed, word))
+    if (!spelling->slips_only && (holds(word, spelling->typed) || holds(spelling->typed, word)))
         distance = min_u64(distance, 2);
     if (!spelling->nearest || distance < spelling->distance) {
         spelling->nearest = word;
@@ -60,7 +60,9 @@ void spelling_offer(struct spelling *spelling, const char *word)
 
 const char *spelling_close(const struct spelling *spelling)
 {
-    size_t allowed = 1 + strlen(spelling->typed) / LETTERS_PER_SLIP;
+    size_t length = strlen(spelling->typed);
+    size_t allowed =
+        1 + (spelling->slips_only ? length >= SHORTEST_WITH_TWO_SLIPS : length / LETTERS_PER_SLIP);
 
     return spelling->distance <= allowed ? spelling->nearest : NULL;
 }

@@ -1,11 +1,13 @@
 /* Finds the valid word nearest to one that a user typed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Start with {.typed = word}, then offer each valid word. */
 struct spelling {
     const char *typed;
+    bool slips_only;     /* for words whose parts mean other things, as in "window_size" */
     const char *nearest; /* NULL until a word is offered */
     size_t distance;     /* edits, not counting letter case or '-' for '_' */
 };

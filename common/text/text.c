@@ -39,6 +39,26 @@ bool text_is(struct text text, const char *word)
     return text_length(text) == strlen(word) && strncasecmp(text.start, word, strlen(word)) == 0;
 }
 
+static bool skip_joiners(struct text *text)
+{
+    while (text_skip(text, "-") || text_skip(text, "_") || text_skip(text, " "))
+        continue;
+    return !text_is_empty(*text);
+}
+
+bool text_is_like(struct text text, struct text word)
+{
+    for (;;) {
+        bool text_goes_on = skip_joiners(&text);
+        bool word_goes_on = skip_joiners(&word);
+
+        if (!text_goes_on || !word_goes_on)
+            return text_goes_on == word_goes_on;
+        if (strncasecmp(text.start++, word.start++, 1) != 0)
+            return false;
+    }
+}
+
 const char *text_find(struct text text, const char *set)
 {
     for (const char *at = text.start; at < text.end; at++)

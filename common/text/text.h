@@ -39,6 +39,9 @@ struct text text_trim(struct text text);
 /* Whether it is `word`, in any letter case. */
 bool text_is(struct text text, const char *word);
 
+/* The same, and also with any '-', '_' and ' ' left out of either. */
+bool text_is_like(struct text text, struct text word);
+
 /* The first character that is one of `set`, or NULL. */
 const char *text_find(struct text text, const char *set);
 

@@ -147,6 +147,9 @@ static int apply_changes(struct settings *settings, const json_t *changes, struc
     int rc = settings_from_json(settings, values, error);
 
     json_decref(values);
+    if (rc == 0 && settings->section == SECTION_INPUT &&
+        (json_object_get(changes, "center_frequency") || json_object_get(changes, "sample_rate")))
+        rc = input_check_frequency((const struct input_settings *)settings, error);
     return rc < 0 ? -EINVAL : 0;
 }
 

@@ -9,7 +9,7 @@
 static int read_table(struct bytes bytes, struct table *table, struct error *error)
 {
     FILE *file = bytes_open(bytes);
-    int rc = table_read(file, table, error);
+    int rc = table_read(file, false, table, error);
 
     fclose(file);
     return rc;

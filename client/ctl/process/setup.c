@@ -116,6 +116,8 @@ static int check_flags(const struct setup *setup, const struct source *source, s
                          "%s: raw samples do not say what they are; give --format, such as u16, "
                          "cs16 or mono12p, and --samples",
                          source_name(source));
+    if (metadata->sample_rate == 0 && input_check_frequency(&setup->input, error) < 0)
+        return -EINVAL;
     /* Where lines and frames would be of a default size, a cut in each means nothing. */
     if (metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic)
         return 0;

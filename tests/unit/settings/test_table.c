@@ -13,7 +13,7 @@ static struct table table;
 static int read_text(const char *text)
 {
     FILE *file = file_of(text, strlen(text));
-    int result = table_read(file, &table, &error);
+    int result = table_read(file, false, &table, &error);
 
     fclose(file);
     return result;
@@ -65,6 +65,78 @@ START_TEST(every_ordinary_form_gives_the_same_values)
 
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         assert_reads_as(forms[i], values, COUNT_OF(values), false);
+}
+END_TEST
+
+START_TEST(columns_of_remarks_are_passed_over)
+{
+    static const double values[] = {-0.5, 1200.25, 3};
+    static const char *const forms[] = {
+        "-0.5,dark\n1200.25,hot pixel\n3,ok\n",
+        "-0.5\n1200.25, hot pixel; see log 3.1\n3\n",
+        "-0,5;first sample\n1200,25;\n3;a, b\n",
+        "-0.5\tdark\n1200.25\tn/a\n3\t\xe6\x9a\x97\n",
+        "0,-0.5,dark\n1,1200.25,\"hot, 3 times\"\n2,3,\n",
+        "n;counts;Bemerkung\n1;-0,5;gut\n2;1200,25;2. Versuch\n3;3;Wafer 5\"\n",
+        "n,counts,who,status\n0,-0.5,A B,ok\n1,1200.25,,?\n2,3,C,(bad)\n",
+        "value,note\n-0.5,2nd try\n1200.25,checked, 3, 4\n3,\n",
+        "value remark\n-0.5 first sample\n1200.25\n3 pixel 7\n",
+        "index,value,comment\n0,-0.5,hot pixel\n1,1200.25,a;b\n2,3\n",
+        "index,comment,value\n0,hot pixel,-0.5\n1,,1200.25\n2,a;b,3\n",
+        ";;n;counts;note\n;;0;-0.5;dark\n;;1;1200.25\n;;2;3\n",
+        "Dark, notes\n0,-0.5\n1,1200.25\n2,3\n",
+        "Calibration notes\n0 -0.5\n1 1200.25\n2 3\n",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        assert_reads_as(forms[i], values, COUNT_OF(values), false);
+    assert_reads_as("0,15,ok\n1,17\n", (double[]){15, 17}, 2, false);
+    assert_reads_as("n,counts,note\n0,15,\n1,17,\n", (double[]){15, 17}, 2, false);
+    assert_reads_as("position,note\n0,first\n1,\n2,last\n", (double[]){0, 1, 2}, 3, false);
+    assert_reads_as("real,imag,note\n1,2,ok\n3,4,\n", (double[]){1, 2, 3, 4}, 4, true);
+}
+END_TEST
+
+START_TEST(a_faulty_first_value_is_refused_where_any_length_would_do)
+{
+    static const char *const faulty[] = {
+        "O\n1\n2\n",
+        "position\nl\n2\n3\n",
+        "O.5\n1.5\n2.5\n",
+        "O.0e+00\n1\n2\n",
+        "\xd0\x9e\n1\n2\n",
+        "?\n1\n2\n",
+        "O,first\n1.5,ok\n2\n",
+        "O;0.5\n1;1.5\n2;2.5\n",
+        "0 first sample\n1\n2\n",
+        "NaN,dark\n1.5,ok\n2\n",
+        ",dark\n1.5,ok\n2\n",
+        "about 0.5,dark\n1.5,ok\n2\n",
+        "nan first try\n1\n2\n",
+        "first,0.5\n,1.5\n,2\n",
+    };
+    static const char *const sound[] = {
+        "k\n1\n2\n",   "position\n---\n1\n2\n",    "1310 nm system\n1\n2\n",
+        "# O\n1\n2\n", "n;I\n0;1\n1;2\n",          ",0\n0,1\n1,2.5\n",
+        "e\n1\n2\n",   "n,x\n-,-\n1,0.5\n2,1.5\n",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(faulty); i++) {
+        write_file("t.csv", faulty[i]);
+        ck_assert_msg(settings_set(&pipeline.base, "resample", "t.csv", ".", &error) < 0, "%s",
+                      faulty[i]);
+        assert_mentions(error.text, "could be a header, or the first value");
+        ck_assert_int_lt(settings_set(&pipeline.base, "fixed_pattern", "t.csv", ".", &error), 0);
+    }
+    assert_mentions(error.text, "t.csv: line 1: 'first,0.5'");
+    for (size_t i = 0; i < COUNT_OF(sound); i++) {
+        write_file("t.csv", sound[i]);
+        set_keys("resample=t.csv");
+        ck_assert_uint_eq(pipeline.resample.method.numbers.count, 2);
+    }
+    /* Here the length shows that I is a name. */
+    write_file("t.csv", "I\n1\n2\n3\n4\n5\n6\n7\n8\n");
+    ck_assert_int_eq(compile("resample=none background=t.csv"), 0);
 }
 END_TEST
 
@@ -144,6 +216,16 @@ START_TEST(a_doubtful_file_is_refused_with_the_line_and_the_value)
         {"1 2 3\n4 5 6\n", "3 columns"},
         {"index,value\n0,1,5\n1,2,5\n", "line 2: '0,1,5' has more columns"},
         {"Sample Number;Sample Value\n0;\n1;\n", "an index and no values"},
+        {"0,dark\n1,hot\n", "line 1: '0,dark' has an index, and no number"},
+        {"index,value,note\n0,,dark\n1,,hot\n", "an index and no values"},
+        {"0,5,ok\n1,oops,ok\n2,7,ok\n", "line 2: 'oops'"},
+        {"0.5,ok\n,lost\n2.5,ok\n", "line 2: a cell"},
+        {"value,note\n998,ok\n1,002,ok\n997,ok\n", "line 2"},
+        {"0.5,1.5,oops\n", "'oops'"},
+        {"800.1,nan\n800.2,nan\n", "where an index would be"},
+        {"800.1,dark,5\n800.2,hot,6\n", "3 columns"},
+        {"value,unit\n0.5,mV\n1.5,V\n", "where an index would be"},
+        {"0.5 k\n1.5 M\n", "line 1"},
         {"imag;real\n0;1\n1;2\n", "last two columns"},
     };
 
@@ -185,12 +267,12 @@ START_TEST(what_is_not_a_table_is_refused_before_it_is_read)
 {
     write_file("recording.raw", "");
     ck_assert_int_eq(truncate("recording.raw", LIMIT_TABLE_BYTES + 1), 0);
-    ck_assert_int_eq(table_load("recording.raw", &table, &error), -EFBIG);
+    ck_assert_int_eq(table_load("recording.raw", false, &table, &error), -EFBIG);
     assert_mentions(error.text, "recording.raw: the file is over the limit of 1024 MiB");
     ck_assert_int_eq(truncate("recording.raw", LIMIT_TABLE_BYTES), 0);
-    ck_assert_int_eq(table_load("recording.raw", &table, &error), -EILSEQ);
+    ck_assert_int_eq(table_load("recording.raw", false, &table, &error), -EILSEQ);
     assert_mentions(error.text, "UTF-8, or as .npy");
-    ck_assert_int_eq(table_load(".", &table, &error), -EISDIR);
+    ck_assert_int_eq(table_load(".", false, &table, &error), -EISDIR);
 }
 END_TEST
 
@@ -229,6 +311,8 @@ Suite *test_suite(void)
     Suite *suite = suite_with_fixture("table", &tests);
 
     tcase_add_test(tests, every_ordinary_form_gives_the_same_values);
+    tcase_add_test(tests, columns_of_remarks_are_passed_over);
+    tcase_add_test(tests, a_faulty_first_value_is_refused_where_any_length_would_do);
     tcase_add_test(tests, a_comma_between_digits_is_settled_by_the_rest_of_the_file);
     tcase_add_test(tests, three_decimals_are_not_taken_for_thousands);
     tcase_add_test(tests, complex_values_are_read_as_numpy_and_matlab_write_them);
