@@ -102,8 +102,9 @@ int command_record(char **words, struct error *error)
         .operands = "STREAM FILE [STREAM FILE]...",
         .about =
             "Saves each input or pipeline to its file, until its producer ends or Ctrl-C.\n"
-            "FILE is a .npy, or else raw bytes; - is standard output. FILE.json describes "
-            "it.\nExits 1 after a gap or an aborted producer, unless --latest is given.\nFILE may "
+            "FILE may end in .npy, .h5, .tif or .csv, and for an input in .sigmf-meta or .wav.\n"
+            "An unknown ending gets raw bytes; - is standard output. FILE.json describes it.\n"
+            "Exits 1 after a gap or an aborted producer, unless --latest is given.\nFILE may "
             "also be ZeroMQ at tcp://HOST:PORT or ipc://PATH: give it with --help for its flags.",
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
@@ -119,7 +120,7 @@ int command_record(char **words, struct error *error)
                 {"start-tag", "TAG", "begin at the first frame with this tag", .text = &start_tag},
                 {"name", "NAME", "what status and wait_for call this consumer (record)",
                  .client = &connection->name},
-                {"keep-frames", NULL, "give a .npy a leading axis of frames",
+                {"keep-frames", NULL, "give the array a leading axis of frames",
                  .on = &request.sink.keep_frames},
                 {"force", NULL, "replace files that exist", .on = &request.sink.force},
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",

@@ -128,13 +128,24 @@ static double hop_of(const json_t *description)
                                          : member_number(input_settings_of(description), "samples");
 }
 
+static bool cuts_new_lines(const json_t *description)
+{
+    uint64_t samples = member_count(input_settings_of(description), "samples");
+    uint64_t length = member_count(json_object_get(description, "settings"), "length");
+
+    return (length && length != samples) || hop_of(description) != (double)samples;
+}
+
+bool description_joins_lines(const json_t *description)
+{
+    return description_whole_run(description) > 1 || cuts_new_lines(description);
+}
+
 bool description_has_separate_lines(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
-    uint64_t samples = member_count(input_settings_of(description), "samples");
-    uint64_t length = member_count(chain, "length");
 
-    if ((length && length != samples) || hop_of(description) != (double)samples)
+    if (cuts_new_lines(description))
         return false;
     return json_is_true(json_object_get(description, "separate_lines")) ||
            is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none") ||

@@ -29,6 +29,9 @@ double description_frames_a_result(const json_t *description);
  */
 bool description_has_separate_lines(const json_t *description);
 
+/* Whether a line of the stream is anything other than one line of its input. */
+bool description_joins_lines(const json_t *description);
+
 /* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
 double description_line_seconds(const json_t *description);
 

@@ -40,6 +40,7 @@ static int begin_first_file(struct recorder *recorder, struct error *error)
 int recorder_prepare(struct recorder *recorder, struct error *error)
 {
     struct sink_content *content = &recorder->content;
+    const struct sink *sink = recorder->writer.sink;
     int result = control_describe(recorder->plan->consumer.connection.runtime_dir, recorder->stream,
                                   &content->description, error);
 
@@ -59,8 +60,9 @@ int recorder_prepare(struct recorder *recorder, struct error *error)
         result = description_geometry(content->description, &content->geometry, error);
     if (result == 0)
         result = syncer_start(MOST_WAITING_FILES / recorder->count, &recorder->syncer, error);
-    return result == 0 && sink_replaces(recorder->writer.sink) ? begin_first_file(recorder, error)
-                                                               : result;
+    if (result == 0 && (sink_replaces(sink) || sink_begins_slowly(sink)))
+        result = begin_first_file(recorder, error);
+    return result;
 }
 
 int recorder_attach(struct recorder *recorder, struct error *error)

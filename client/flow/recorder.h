@@ -47,7 +47,8 @@ struct recorder {
 /* Works out its first file, and touches none. */
 int recorder_plan(struct recorder *recorder, const char *path, struct error *error);
 
-/* Learns the stream. A file that replaces another is made and synced now, while no frame waits. */
+/* Learns the stream. A file that is slow to begin, or replaces another, is made before frames wait.
+ */
 int recorder_prepare(struct recorder *recorder, struct error *error);
 
 /* Attaches, and has the first file made, under no name. */

@@ -48,6 +48,7 @@ static int next_file(struct recorder *recorder)
     syncer_ask(recorder->syncer, (struct task){TASK_CLOSE, .sink = writer->sink});
     writer->sink = NULL;
     options.force |= replaces;
+    options.is_sequel = true;
     if (result == 0 && !replaces)
         result = series_next(&recorder->series, error);
     if (result == 0 && writer->next_differs)
@@ -73,12 +74,11 @@ static int note_change(struct recorder *recorder)
 {
     struct writer *writer = &recorder->writer;
     json_t *now = describe_next(recorder);
-    bool same = description_means_the_same(recorder->content.description, now);
+    bool differs = sink_note_settings(writer->sink, now);
 
     json_decref(now);
-    sink_sidecar(writer->sink)->other_settings = !same;
     writer->next_differs = false;
-    if (!same)
+    if (differs)
         print_message("%s: frames from %" PRIu64
                       " on may not have the settings that the JSON states; "
                       "--split begins a new file at each change",

@@ -247,10 +247,11 @@ def test_nothing_is_overwritten_without_force(process, tmp_path, existing):
     assert (tmp_path / existing).stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("out", ["a.npy", "./link.npy", "a.npy.json"])
+@pytest.mark.parametrize("out", ["a.npy", "./link.npy", "link"])
 def test_the_input_is_not_overwritten_even_with_force(process, tmp_path, out):
     process(noise((3, 16), "<f4"), "a.npy")
     (tmp_path / "link.npy").symlink_to("a.npy")
+    (tmp_path / "link").symlink_to("a.npy.json")
     before = (tmp_path / out).read_bytes()
     assert "is the input" in process("a.npy", out, "--force", expect=2).stderr
     assert (tmp_path / out).read_bytes() == before

@@ -112,7 +112,7 @@ def test_no_file_is_touched_unless_every_pair_can_be_recorded(daemon, tmp_path):
         ("camera old.npy spektra new.npy --force", 1, "spektra"),
         ("camera old.npy spectra no/new.npy --force", 1, "no/new.npy"),
         ("camera new.npy spectra ./new.npy", 2, "twice"),
-        ("camera new spectra new.json", 2, "twice"),
+        ("camera new.sigmf-meta camera new.sigmf-data", 2, "twice"),
         ("camera - spectra -", 2, "twice"),
         ("camera new.npy spectra", 2, "needs a file"),
     ]:

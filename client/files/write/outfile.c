@@ -159,7 +159,7 @@ int outfile_write_at(const struct outfile *file, const void *data, size_t size, 
 int outfile_truncate(const struct outfile *file, uint64_t size, struct error *error)
 {
     if (ftruncate(file->fd, (off_t)size) < 0 || lseek(file->fd, (off_t)size, SEEK_SET) < 0)
-        return error_from_errno(error, "cannot shorten %s", file->name);
+        return error_from_errno(error, "cannot write %s", file->name);
     return 0;
 }
 
@@ -204,6 +204,16 @@ static int link_as(const struct outfile *file, const char *path)
     return linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
+int outfile_name_hidden(struct outfile *file, struct error *error)
+{
+    if (*file->hidden)
+        return 0;
+    if (choose_hidden_name(file, error) == 0 && link_as(file, file->hidden) == 0)
+        return 0;
+    *file->hidden = '\0';
+    return error_from_errno(error, "cannot create %s", file->name);
+}
+
 bool outfile_replaces(const struct outfile *file)
 {
     struct stat status;
@@ -222,17 +232,15 @@ int outfile_publish(struct outfile *file, struct error *error)
 {
     if (file->is_stream)
         return 0;
-    if (!*file->hidden) {
-        if (link_as(file, file->path) == 0)
-            return 0;
-        if (outfile_refuse_existing(file, error) < 0)
-            return -EEXIST;
-        /* Only a rename replaces a file in one step, and that needs a name to start from. */
-        if (choose_hidden_name(file, error) < 0 || link_as(file, file->hidden) < 0)
-            return error_from_errno(error, "cannot create %s", file->name);
-    }
-    if (outfile_refuse_existing(file, error) < 0)
-        return -EEXIST;
+    if (!*file->hidden && link_as(file, file->path) == 0)
+        return 0;
+    int result = outfile_refuse_existing(file, error);
+
+    /* Only a rename replaces a file in one step, and that needs a name to start from. */
+    if (result == 0)
+        result = outfile_name_hidden(file, error);
+    if (result < 0)
+        return result;
     if (rename(file->hidden, file->path) < 0)
         return error_from_errno(error, "cannot create %s", file->name);
     *file->hidden = '\0';

@@ -37,7 +37,7 @@ int outfile_write(const struct outfile *file, struct iovec *parts, size_t count,
 int outfile_write_at(const struct outfile *file, const void *data, size_t size, uint64_t offset,
                      struct error *error);
 
-/* Cuts the file off, and appends from there. */
+/* Cuts the file off or extends it, and appends from there. */
 int outfile_truncate(const struct outfile *file, uint64_t size, struct error *error);
 
 /* Reports what a network file system says only on closing. The file stays open. */
@@ -48,6 +48,10 @@ int outfile_sync(const struct outfile *file, struct error *error);
 
 /* Waits until the name that publishing gave is on the disk. */
 int outfile_sync_name(const struct outfile *file, struct error *error);
+
+/* Gives the file a `hidden` name, if it has none, which it keeps until it is published or closed.
+ */
+int outfile_name_hidden(struct outfile *file, struct error *error);
 
 /* Whether publishing would replace a file. */
 bool outfile_replaces(const struct outfile *file);

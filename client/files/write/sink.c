@@ -3,6 +3,8 @@
 
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
+#include "client/files/description.h"
+#include "client/files/write/containers.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,17 +12,17 @@
 #include <stdlib.h>
 
 #define WRITE_BACK_BYTES (8 * MIB)
+#define MOST_FILES 3
 
 struct sink {
-    struct sink_options options;
-    const char *picture_container; /* NULL: it is no picture */
-    struct outfile file;
+    const struct container *container;
+    struct sink_output output;
     char name[PATH_MAX];
     char sidecar_name[PATH_MAX];
-    struct array array; /* a picture keeps only its geometry and size here */
-    struct picture *picture;
-    struct sidecar_writer sidecar; /* unused beside a pipe */
-    uint64_t written_back;         /* the bytes that a result has sent on their way to the disk */
+    struct sidecar_writer sidecar;     /* unused beside a pipe */
+    struct outfile *files[MOST_FILES]; /* frames come before what describes them */
+    size_t file_count;
+    uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
 
     /* Set by the thread that writes, for the one that syncs. */
     _Atomic uint64_t listed_frames;
@@ -30,6 +32,34 @@ struct sink {
     bool sync_failed;
 };
 
+static int plan_files(struct sink *sink, struct error *error)
+{
+    struct sink_output *output = &sink->output;
+    bool force = output->options.force;
+    int result = sink->container->plan ? sink->container->plan(output, sink->name, error)
+                                       : outfile_plan(&output->file, sink->name, force, error);
+
+    sink->files[sink->file_count++] = &output->file;
+    if (output->header.name)
+        sink->files[sink->file_count++] = &output->header;
+    if (result < 0 || (output->file.is_stream && sink->container == &raw_container))
+        return result;
+    if (output->file.is_stream)
+        return error_set(error, -EINVAL,
+                         "%s is a pipe or a device, which takes only raw bytes; give it another "
+                         "ending",
+                         output->file.name);
+    sink->files[sink->file_count++] = &sink->sidecar.file;
+    result = path_join(sink->sidecar_name, sink->name, strlen(sink->name), SIDECAR_SUFFIX, error);
+    if (result == 0)
+        result = outfile_plan(&sink->sidecar.file, sink->sidecar_name, force, error);
+    for (size_t i = 1; i < sink->file_count && result == 0; i++)
+        if (sink->files[i]->is_stream)
+            return error_set(error, -EEXIST, "%s is in the way, and is not a file",
+                             sink->files[i]->name);
+    return result;
+}
+
 int sink_plan(const char *path, const struct sink_options *options, struct sink **planned,
               struct error *error)
 {
@@ -37,136 +67,135 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
 
     if (!sink)
         return error_set(error, -ENOMEM, "out of memory");
-    sink->options = *options;
-    sink->file.fd = sink->sidecar.file.fd = -1;
+    struct sink_output *output = &sink->output;
+
+    output->options = *options;
+    output->file.fd = output->header.fd = output->spool.fd = sink->sidecar.file.fd = -1;
     int result = path_join(sink->name, path, strlen(path), "", error);
 
     if (result == 0)
-        result = outfile_plan(&sink->file, sink->name, sink->options.force, error);
-    if (result < 0)
-        return result;
-    sink->file.interruptible = !sink->options.live;
-    sink->picture_container = options->live ? NULL : picture_container(path);
-    if (path_ends_with(path, ".npy"))
-        sink->array.form = !options->keep_frames ? ARRAY_LINES
-                           : options->one_frame  ? ARRAY_ONE_FRAME
-                                                 : ARRAY_FRAMES;
-    if (sink->file.is_stream && (sink->picture_container || sink->array.form != ARRAY_RAW))
-        return error_set(error, -EINVAL,
-                         "%s is a pipe or a device, which takes only raw bytes; give it another "
-                         "ending",
-                         path);
-    if (sink->file.is_stream)
-        return 0;
-    result = path_join(sink->sidecar_name, path, strlen(path), SIDECAR_SUFFIX, error);
+        result = container_find(path, options->live, &sink->container, error);
     if (result == 0)
-        result = outfile_plan(&sink->sidecar.file, sink->sidecar_name, sink->options.force, error);
-    if (result == 0 && sink->sidecar.file.is_stream)
-        return error_set(error, -EEXIST, "%s is in the way, and is not a file", sink->sidecar_name);
+        result = plan_files(sink, error);
+    output->file.interruptible = !options->live;
     return result;
 }
 
 bool sink_is_file(const struct sink *sink)
 {
-    return !sink->file.is_stream;
-}
-
-static bool is_in_place(const struct outfile *file)
-{
-    struct stat own;
-    struct stat named;
-
-    return fstat(file->fd, &own) == 0 && stat(file->name, &named) == 0 &&
-           is_same_file(&own, &named);
+    return !sink->output.file.is_stream;
 }
 
 bool sink_is_in_place(const struct sink *sink)
 {
-    return sink_is_file(sink) && is_in_place(&sink->file) && is_in_place(&sink->sidecar.file);
+    struct stat own;
+    struct stat named;
+
+    for (size_t i = 0; i < sink->file_count; i++)
+        if (fstat(sink->files[i]->fd, &own) < 0 || stat(sink->files[i]->name, &named) < 0 ||
+            !is_same_file(&own, &named))
+            return false;
+    return sink_is_file(sink);
 }
 
 const char *sink_path(const struct sink *sink, size_t index)
 {
-    if (index == 0)
-        return sink->file.path;
-    return index == 1 && sink_is_file(sink) ? sink->sidecar.file.path : NULL;
+    return index < sink->file_count ? sink->files[index]->path : NULL;
 }
 
-/* Frames go before the sidecar that lists them. */
-static int for_both(const struct sink *sink, int (*act)(const struct outfile *, struct error *),
-                    struct error *error)
+static int for_each_file(const struct sink *sink,
+                         int (*act)(const struct outfile *, struct error *), struct error *error)
 {
-    int result = act(&sink->file, error);
+    int result = 0;
 
-    return result < 0 || !sink_is_file(sink) ? result : act(&sink->sidecar.file, error);
+    for (size_t i = 0; i < sink->file_count && result == 0; i++)
+        result = act(sink->files[i], error);
+    return result;
+}
+
+/* For those of a container's functions that take nothing more. */
+static int call(struct sink *sink, int (*function)(struct sink_output *, struct error *),
+                struct error *error)
+{
+    return function ? function(&sink->output, error) : 0;
 }
 
 int sink_refuse_existing(const struct sink *sink, struct error *error)
 {
-    return for_both(sink, outfile_refuse_existing, error);
+    return for_each_file(sink, outfile_refuse_existing, error);
 }
 
-static int begin_sidecar(struct sink *sink, json_t *description, struct error *error)
+static int begin_sidecar(struct sink *sink, struct error *error)
 {
-    const char *container = sink->picture_container         ? sink->picture_container
-                            : sink->array.form == ARRAY_RAW ? "raw"
-                                                            : "npy";
-    json_t *head =
-        json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version", SIDECAR_VERSION,
-                  "data", "container", container, "padded", sink->array.form == ARRAY_FRAMES);
-    int result = json_object_update_missing(head, description) < 0
-                     ? error_set(error, -ENOMEM, "out of memory")
-                     : outfile_create(&sink->sidecar.file, error);
+    const struct sink_output *output = &sink->output;
+    json_t *head = json_pack("{ss si s{ss sb}}", "sigpipe", SIGPIPE_VERSION, "version",
+                             SIDECAR_VERSION, "data", "container", sink->container->name, "padded",
+                             output->array.form == ARRAY_FRAMES);
 
-    sink->sidecar.one_frame = sink->options.one_frame;
+    sink->sidecar.one_frame = output->options.one_frame;
+    sink->sidecar.average = output->content.average;
     sink->has_changed = true;
-    if (result == 0)
-        result = sidecar_begin(&sink->sidecar, head, sink->options.live, error);
+    int result = json_object_update_missing(head, output->content.description) < 0
+                     ? error_set(error, -ENOMEM, "out of memory")
+                     : sidecar_begin(&sink->sidecar, head, output->options.live, error);
+
     json_decref(head);
     return result;
 }
 
+bool sink_begins_slowly(const struct sink *sink)
+{
+    return sink->container->starts_tool;
+}
+
 int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error)
 {
-    sink->array = (struct array){&sink->file, content->geometry, .form = sink->array.form};
-    sink->sidecar.average = content->average;
-    int result = outfile_create(&sink->file, error);
+    struct sink_output *output = &sink->output;
+    int result = 0;
 
+    output->content = *content;
+    json_incref(content->description);
+    output->array = (struct array){&output->file, .geometry = content->geometry};
+    for (size_t i = 0; i < sink->file_count && result == 0; i++)
+        result = outfile_create(sink->files[i], error);
     if (result < 0 || !sink_is_file(sink))
         return result;
-    result = sink->picture_container
-                 ? picture_new(&sink->file, &sink->options.picture, content->description,
-                               &content->geometry, content->expected_lines, &sink->picture, error)
-                 : array_begin(&sink->array, sink->options.live, error);
-    return result < 0 ? result : begin_sidecar(sink, content->description, error);
+    result = call(sink, sink->container->begin, error);
+    return result < 0 ? result : begin_sidecar(sink, error);
 }
 
 bool sink_replaces(const struct sink *sink)
 {
-    return sink_is_file(sink) &&
-           (outfile_replaces(&sink->file) || outfile_replaces(&sink->sidecar.file));
+    for (size_t i = 0; i < sink->file_count; i++)
+        if (outfile_replaces(sink->files[i]))
+            return true;
+    return false;
 }
 
-/* Both files are on the disk before "synced" says so, or "end" does, if there is a `reason`. */
+/* Every file is on the disk before "synced" says so, or "end" does, if there is a `reason`. */
 static int sync_recording(struct sink *sink, const char *reason, uint64_t missed,
                           struct error *error)
 {
     /* The kernel tells of a failure once, and may have dropped the pages. */
     if (sink->sync_failed)
-        return error_set(error, -EIO, "%s may not be whole on the disk", sink->file.name);
-    bool has_changed = atomic_exchange(&sink->has_changed, false);
+        return error_set(error, -EIO, "%s may not be whole on the disk", sink->name);
+    int (*complete)(struct sink_output *, struct error *) =
+        reason ? sink->container->finish : sink->container->update;
+    bool has_changed = atomic_exchange(&sink->has_changed, false) || (reason && complete);
     uint64_t frames = sink->listed_frames;
-    int result = has_changed ? for_both(sink, outfile_sync, error) : 0;
+    int result = has_changed ? call(sink, complete, error) : 0;
 
+    if (result == 0 && has_changed)
+        result = for_each_file(sink, outfile_sync, error);
     if (result == 0 && has_changed)
         result = sidecar_set_synced(&sink->sidecar, frames, error);
     if (result == 0 && reason)
         result = sidecar_finish(&sink->sidecar, reason, missed, NULL, error);
     if (result == 0 && (reason || (has_changed && frames)))
         result = outfile_sync(&sink->sidecar.file, error);
-    /* A link may have led the two to different folders. */
+    /* A link may have led them to different folders. */
     if (result == 0 && atomic_exchange(&sink->has_new_name, false))
-        result = for_both(sink, outfile_sync_name, error);
+        result = for_each_file(sink, outfile_sync_name, error);
     sink->sync_failed = result < 0;
     return result;
 }
@@ -176,60 +205,65 @@ int sink_sync(struct sink *sink, struct error *error)
     return sink_is_file(sink) ? sync_recording(sink, NULL, 0, error) : 0;
 }
 
-/* The sidecar goes first, so that whoever sees the file finds it. */
+/* The file that was asked for goes last, so that whoever sees it finds the others. */
 int sink_publish(struct sink *sink, struct error *error)
 {
+    struct outfile *named = sink->files[0];
     int result = sink_refuse_existing(sink, error);
 
-    if (result == 0 && sink_is_file(sink))
-        result = outfile_publish(&sink->sidecar.file, error);
+    for (size_t i = 1; i < sink->file_count; i++)
+        if (strcmp(sink->files[i]->name, sink->name) == 0)
+            named = sink->files[i];
+    for (size_t i = 0; i < sink->file_count && result == 0; i++)
+        if (sink->files[i] != named)
+            result = outfile_publish(sink->files[i], error);
     if (result == 0)
-        result = outfile_publish(&sink->file, error);
+        result = outfile_publish(named, error);
     sink->has_new_name = result == 0;
     return result;
-}
-
-static int add_to_picture(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
-                          struct error *error)
-{
-    int result = 0;
-
-    for (size_t i = 0; i < count && result == 0; i++) {
-        result = picture_add(sink->picture, &frames[i], error);
-        sink->array.size.frames++;
-        sink->array.size.lines += frames[i].lines;
-    }
-    return result < 0 ? result : sidecar_append(&sink->sidecar, frames, count, error);
 }
 
 /* A result is synced only at its end, which is quick if the disk has kept up until then. */
 static void note_change(struct sink *sink)
 {
-    const struct array_size *size = &sink->array.size;
+    const struct sink_output *output = &sink->output;
+    const struct array_size *size = &output->array.size;
 
     sink->listed_frames = size->frames;
     sink->has_changed = true;
-    if (sink->options.live || sink->options.no_sync ||
+    if (output->options.live || output->options.no_sync ||
         size->bytes < sink->written_back + WRITE_BACK_BYTES)
         return;
     sink->written_back = size->bytes;
-    sync_file_range(sink->file.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    sync_file_range(output->file.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+static int remove_frames(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
+                         struct error *error)
+{
+    return sink->container->remove ? sink->container->remove(&sink->output, frames, count, error)
+                                   : array_remove(&sink->output.array, frames, count, error);
 }
 
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error)
 {
-    if (sink->picture)
-        return add_to_picture(sink, frames, count, error);
-    int result = array_append(&sink->array, frames, count, error);
-    size_t appended = result == 0 ? count : 0;
+    struct sink_output *output = &sink->output;
 
     if (!sink_is_file(sink))
-        return result;
+        return array_append(&output->array, frames, count, error);
+    for (size_t i = 0; i < count; i++)
+        output->is_uneven |= output_follows_gap(output, frames, i);
+    int result = sink->container->append ? sink->container->append(output, frames, count, error)
+                                         : array_append(&output->array, frames, count, error);
+    size_t appended = result == 0 ? count : 0;
+
     if (result == 0)
         result = sidecar_append(&sink->sidecar, frames, count, error);
-    if (result < 0)
-        array_remove(&sink->array, frames, appended, &(struct error){""});
+    if (result < 0 && output->options.live)
+        remove_frames(sink, frames, appended, &(struct error){""});
+    if (result == 0 && count)
+        output->last_sequence = frames[count - 1].sequence;
     note_change(sink);
     return result;
 }
@@ -239,10 +273,22 @@ int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t
 {
     int result = sidecar_remove(&sink->sidecar, count, error);
 
-    if (result == 0)
-        result = array_remove(&sink->array, frames, count, error);
+    if (result == 0 && sink->output.options.live)
+        result = remove_frames(sink, frames, count, error);
     note_change(sink);
     return result;
+}
+
+bool sink_note_settings(struct sink *sink, const json_t *description)
+{
+    struct sink_output *output = &sink->output;
+    const json_t *stated = output->content.description;
+
+    sink->sidecar.other_settings = !description_means_the_same(stated, description);
+    output->is_uneven |= description_line_seconds(stated) != description_line_seconds(description);
+    if (sink->container->change && json_object_get(description, "settings"))
+        sink->container->change(output, description);
+    return sink->sidecar.other_settings;
 }
 
 int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct error *error)
@@ -262,50 +308,58 @@ struct sidecar_writer *sink_sidecar(struct sink *sink)
 
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
 {
+    const struct sink_output *output = &sink->output;
+
     if (!sink_is_file(sink))
         return 0;
-    if (sink->options.live)
+    if (output->options.live)
         return sync_recording(sink, reason, missed, error);
-    bool syncs = !sink->options.no_sync;
-    json_t *shown = NULL;
-    int result = sink->picture ? picture_write(sink->picture, &shown, error) : 0;
+    bool syncs = !output->options.no_sync;
+    int result = call(sink, sink->container->finish, error);
 
     if (result == 0)
-        result = sidecar_finish(&sink->sidecar, reason, missed, shown, error);
-    json_decref(shown);
+        result = sidecar_finish(&sink->sidecar, reason, missed, output->shown, error);
     if (result == 0)
-        result = for_both(sink, syncs ? outfile_sync : outfile_check, error);
+        result = for_each_file(sink, syncs ? outfile_sync : outfile_check, error);
     if (result == 0)
         result = sink_publish(sink, error);
-    return result == 0 && syncs ? for_both(sink, outfile_sync_name, error) : result;
+    return result == 0 && syncs ? for_each_file(sink, outfile_sync_name, error) : result;
 }
 
 uint64_t sink_frames(const struct sink *sink)
 {
-    return sink->array.size.frames;
+    return sink->output.array.size.frames;
 }
 
 void sink_report(const struct sink *sink, const char *suffix)
 {
-    const struct array *array = &sink->array;
-    uint64_t frames = sink->options.one_frame ? 1 : array->size.frames;
+    const struct array *array = &sink->output.array;
+    const char *name = sink->output.file.name;
+    uint64_t frames = sink->output.options.one_frame ? 1 : array->size.frames;
     uint64_t padding = array->size.frames * array->geometry.lines - array->size.lines;
 
-    print_message("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", sink->file.name,
-                  array->size.lines, plural(array->size.lines), frames, plural(frames), suffix);
+    print_message("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", name, array->size.lines,
+                  plural(array->size.lines), frames, plural(frames), suffix);
     if (array->form == ARRAY_FRAMES && padding)
         print_message("%s: short frames are filled up with %" PRIu64
                       " line%s of padding; %s has each frame's own count",
-                      sink->file.name, padding, plural(padding), sink->sidecar_name);
+                      name, padding, plural(padding), sink->sidecar_name);
 }
 
 void sink_close(struct sink *sink)
 {
     if (!sink)
         return;
-    array_close(&sink->array);
-    picture_free(sink->picture);
-    outfile_close(&sink->sidecar.file);
-    outfile_close(&sink->file);
+    struct sink_output *output = &sink->output;
+
+    if (output->state && sink->container->close)
+        sink->container->close(output);
+    array_close(&output->array);
+    outfile_close(&output->spool);
+    for (size_t i = 0; i < sink->file_count; i++)
+        outfile_close(sink->files[i]);
+    free(output->state);
+    json_decref(output->shown);
+    json_decref(output->content.description);
     free(sink);
 }

@@ -1,29 +1,8 @@
-/* Where frames go: a .npy, raw or picture file with its sidecar, or a pipe. */
+/* Where frames go: a file of the kind that its name says, with its sidecar, or a pipe. */
 #pragma once
 
 #include "client/files/sidecar/writer.h"
-#include "client/files/write/picture.h"
-
-struct sink_options {
-    bool force;
-    bool keep_frames;
-    /*
-     * A live sink is a recording: it has its name from the start, and is valid at any moment. Any
-     * other appears only when finished, and may be a picture.
-     */
-    bool live;
-    bool no_sync;   /* a result that need not survive a power cut */
-    bool one_frame; /* the frames that come are parts of one */
-    struct picture_options picture;
-};
-
-/* A stream's description, as in common/recipe/describe.h, and its frames' shape. */
-struct sink_content {
-    json_t *description;
-    struct geometry geometry;
-    uint64_t average;        /* the lines in a whole run; 0 on an input */
-    uint64_t expected_lines; /* 0: unknown */
-};
+#include "client/files/write/output.h"
 
 struct sink;
 
@@ -36,6 +15,9 @@ const char *sink_path(const struct sink *sink, size_t index);
 
 /* Fails where a file is in the way, without `force`. */
 int sink_refuse_existing(const struct sink *sink, struct error *error);
+
+/* Whether beginning takes so long that no frame should wait for it. */
+bool sink_begins_slowly(const struct sink *sink);
 
 int sink_begin(struct sink *sink, const struct sink_content *content, struct error *error);
 
@@ -58,12 +40,15 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
 /* Whether frames can be taken back, which a pipe does not allow. */
 bool sink_is_file(const struct sink *sink);
 
-/* Whether it is a file, and it and its sidecar are still what their names lead to. */
+/* Whether it is a file, and all its files are still what their names lead to. */
 bool sink_is_in_place(const struct sink *sink);
 
 /* Takes the last frames of the last write back out of a live file. */
 int sink_take_back(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                    struct error *error);
+
+/* The frames that follow have the same shape, and this description. Returns whether it differs. */
+bool sink_note_settings(struct sink *sink, const json_t *description);
 
 /* States which frames of a live sink are in doubt. A pipe has nowhere to state it. */
 int sink_set_doubt(struct sink *sink, const struct doubt_list *doubts, struct error *error);

@@ -1,7 +1,7 @@
 ctl_support = static_library('ctl-support', 'support.c',
   dependencies: [flow_dep, dependency('check')])
 
-foreach name : ['doubt_marker', 'doubt_tracker', 'readers', 'sidecar']
+foreach name : ['containers', 'doubt_marker', 'doubt_tracker', 'readers', 'sidecar']
   test('ctl-' + name,
     executable('test_' + name, 'test_' + name + '.c',
       link_with: ctl_support, dependencies: [unit_dep, flow_dep]),

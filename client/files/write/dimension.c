@@ -1,0 +1,123 @@
+/* Works out the dimensions of a stream's array from its description. */
+#include "client/files/write/dimension.h"
+
+#include "client/cli/members.h"
+#include "client/files/description.h"
+#include "client/files/write/output.h"
+
+#define BLOCK_POSITIONS 4096
+
+static struct dimension counting(const char *name)
+{
+    return (struct dimension){name, "", .step = 1};
+}
+
+static struct dimension timed(const char *name, double seconds)
+{
+    return (struct dimension){name, "s", true, .step = seconds};
+}
+
+static const char *quantity_of(const char *unit)
+{
+    static const char *const quantities[][2] = {
+        {"Hz", "frequency"}, {"m", "distance"}, {"um", "depth"}, {"m/s", "velocity"}};
+
+    for (size_t i = 0; i < COUNT_OF(quantities); i++)
+        if (strcmp(unit, quantities[i][0]) == 0)
+            return quantities[i][1];
+    return "position";
+}
+
+/* From an `axis` of a description. Where that has no unit, it gives the name of what it counts. */
+static struct dimension dimension_of_axis(const json_t *axis, const char *counted)
+{
+    const char *unit = member_text(axis, "unit");
+    const json_t *wrap = json_object_get(axis, "wrap");
+    bool counts = strcmp(unit, counted) == 0;
+
+    if (!axis)
+        return counting(counted);
+    return (struct dimension){.name = counts ? counted : quantity_of(unit),
+                              .unit = counts ? "" : unit,
+                              .has_scale = true,
+                              .first = member_number(axis, "first"),
+                              .step = member_number(axis, "step"),
+                              .wrap_index = member_count(wrap, "index"),
+                              .wrap_first = member_number(wrap, "first")};
+}
+
+struct dimension dimension_of_lines(const json_t *description, bool evenly)
+{
+    double seconds = evenly ? description_line_seconds(description) : 0;
+
+    return seconds > 0 ? timed("time", seconds) : counting("line");
+}
+
+struct dimension dimension_of_channels(const json_t *description)
+{
+    const json_t *chosen = json_object_get(json_object_get(description, "settings"), "channel");
+    struct dimension channels = counting("channel");
+
+    channels.has_scale = true;
+    if (json_array_size(chosen) == member_count(description, "channels"))
+        channels.list = chosen;
+    return channels;
+}
+
+struct dimension dimension_of_samples(const json_t *description)
+{
+    double rate = input_number(description, "sample_rate");
+
+    if (description_is_pipeline(description))
+        return dimension_of_axis(json_object_get(description, "axis"), "bin");
+    return rate > 0 ? timed("sample_time", 1 / rate) : counting("sample");
+}
+
+void dimensions_of_array(const json_t *description, const struct geometry *geometry,
+                         enum array_form form, bool evenly,
+                         struct dimension dimensions[NPY_MAX_DIMENSIONS])
+{
+    struct dimension *next = dimensions;
+    bool has_channels = geometry->channels > 1;
+
+    if (form != ARRAY_LINES)
+        *next++ = counting("frame");
+    if (geometry->line_bits % 8 == 0)
+        *next++ = dimension_of_lines(description, evenly || form == ARRAY_FRAMES);
+    if (array_holds_bytes(geometry)) {
+        *next = counting("byte");
+        return;
+    }
+    if (has_channels && geometry->planar)
+        *next++ = dimension_of_channels(description);
+    *next++ = dimension_of_samples(description);
+    if (has_channels && !geometry->planar)
+        *next++ = dimension_of_channels(description);
+    *next = counting("iq");
+}
+
+double dimension_position(const struct dimension *dimension, uint64_t index)
+{
+    if (dimension->list)
+        return json_number_value(json_array_get(dimension->list, index));
+    if (dimension->wrap_index && index >= dimension->wrap_index)
+        return dimension->wrap_first + (double)(index - dimension->wrap_index) * dimension->step;
+    return dimension->first + (double)index * dimension->step;
+}
+
+int dimension_write(const struct dimension *dimension, uint64_t count, const struct outfile *file,
+                    uint64_t offset, struct error *error)
+{
+    double block[BLOCK_POSITIONS];
+    int result = 0;
+
+    for (uint64_t first = 0; first < count && result == 0; first += COUNT_OF(block)) {
+        uint64_t taken = min_u64(count - first, COUNT_OF(block));
+
+        for (uint64_t i = 0; i < taken; i++)
+            block[i] = dimension_position(dimension, first + i);
+        result = outfile_write_at(file, block, taken * sizeof *block,
+                                  offset + first * sizeof *block, error);
+    }
+    return result;
+}

@@ -1,0 +1,34 @@
+/* Names the dimensions of a stream's array, and says where along them its items lie. */
+#pragma once
+
+#include "client/files/write/array.h"
+
+#include <jansson.h>
+
+/* Index i lies at first + i * step, but for a wrap or a list. */
+struct dimension {
+    const char *name;
+    const char *unit; /* "": it only counts */
+    bool has_scale;   /* its positions are worth storing */
+    double first;
+    double step;
+    uint64_t wrap_index; /* 0: none. From there on, positions count from `wrap_first` */
+    double wrap_first;
+    const json_t *list; /* NULL, or every position */
+};
+
+/* These lend from `description`. Lines have a time only if they follow each other `evenly`. */
+struct dimension dimension_of_lines(const json_t *description, bool evenly);
+struct dimension dimension_of_channels(const json_t *description);
+struct dimension dimension_of_samples(const json_t *description); /* a pipeline's are its bins */
+
+/* One for each axis that array_shape() gives. */
+void dimensions_of_array(const json_t *description, const struct geometry *geometry,
+                         enum array_form form, bool evenly,
+                         struct dimension dimensions[NPY_MAX_DIMENSIONS]);
+
+double dimension_position(const struct dimension *dimension, uint64_t index);
+
+/* Writes the first `count` positions as float64. */
+int dimension_write(const struct dimension *dimension, uint64_t count, const struct outfile *file,
+                    uint64_t offset, struct error *error);

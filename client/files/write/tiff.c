@@ -1,0 +1,98 @@
+/* TIFF: pages that follow each other with no gap, as in ImageJ. sigpipe-write-tiff lists them. */
+#include "client/cli/stop.h"
+#include "client/files/description.h"
+#include "client/files/read/infile.h"
+#include "client/files/write/write_tool.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define BLOCK_BYTES (4 * MIB)
+
+/*
+ * A recording's frames are its pages, unless they are only stretches of one waterfall. Several
+ * channels cannot each grow a page, so those need frames even then.
+ */
+static enum array_form choose_form(const struct sink_output *output)
+{
+    if (output->options.live && (output->content.geometry.channels > 1 ||
+                                 !description_joins_lines(output->content.description)))
+        return ARRAY_FRAMES;
+    return output_array_form(output);
+}
+
+static int begin(struct sink_output *output, struct error *error)
+{
+    static const struct write_tool tool = {
+        PROGRAM_WRITE_TIFF, "libtiff",
+        "the list of its pages; ImageJ and tifffile need none, but others will see only the first"};
+    const struct geometry *geometry = &output->content.geometry;
+    struct array *array = &output->array;
+    struct recode_target pixels = {RECODE_AS_STORED, recode_plain_type(geometry->format),
+                                   .planar = true};
+
+    if (geometry->format.is_complex)
+        return error_set(error, -EINVAL,
+                         "%s: ImageJ has no complex pixels; write %s to .h5 or .npy",
+                         output->file.name, format_name(geometry->format));
+    if (pixels.type == SAMPLE_S8) /* ImageJ would take it for unsigned */
+        pixels.type = SAMPLE_S16;
+    array->form = choose_form(output);
+    array->by_channel = geometry->channels > 1 && array->form == ARRAY_FRAMES;
+    int result = array_recode(array, recoding_plan(geometry, NULL, pixels), error);
+
+    if (result == 0 && geometry->channels > 1 && !array->by_channel)
+        result = output_use_spool(output, error);
+    return result < 0 ? result : write_tool_begin(output, &tool, TIFF_HEAD_BYTES, error);
+}
+
+/* Now that the lines are counted, each channel's page has its place. */
+static int separate_channels(const struct sink_output *output, struct error *error)
+{
+    const struct array *array = &output->array;
+    const struct infile spool = {.fd = output->spool.fd};
+    uint64_t line_bytes = geometry_bytes(&array->geometry, 1);
+    uint64_t row_bytes = line_bytes / array->geometry.channels;
+    uint64_t block_lines = divide_up(BLOCK_BYTES, line_bytes);
+    char *lines = malloc(block_lines * (line_bytes + row_bytes));
+    int result = 0;
+
+    if (!lines)
+        return error_set(error, -ENOMEM, "out of memory");
+    char *rows = lines + block_lines * line_bytes;
+
+    for (uint64_t first = 0; first < array->size.lines && result == 0; first += block_lines) {
+        uint64_t count = min_u64(block_lines, array->size.lines - first);
+
+        result = stop_requested()
+                     ? error_set(error, -EINTR, "interrupted")
+                     : infile_read_at(&spool, lines, count * line_bytes, first * line_bytes, error);
+        for (uint64_t channel = 0; channel < array->geometry.channels && result == 0; channel++) {
+            for (uint64_t i = 0; i < count; i++)
+                memcpy(rows + i * row_bytes, lines + i * line_bytes + channel * row_bytes,
+                       row_bytes);
+            result = outfile_write_at(
+                &output->file, rows, count * row_bytes,
+                TIFF_HEAD_BYTES + (channel * array->size.lines + first) * row_bytes, error);
+        }
+    }
+    free(lines);
+    return result;
+}
+
+static int finish(struct sink_output *output, struct error *error)
+{
+    int result = output->spool.fd >= 0 ? separate_channels(output, error) : 0;
+
+    return result < 0 ? result : write_tool_finish(output, error);
+}
+
+const struct container tiff_container = {
+    "tiff",
+    {".tif", ".tiff"},
+    .starts_tool = true,
+    .begin = begin,
+    .update = write_tool_update,
+    .finish = finish,
+    .close = write_tool_close,
+};
