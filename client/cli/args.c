@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define HELP_COLUMN 28
+#define LIMIT_FLAG_BYTES (UINT64_C(1) << 60)
 #define OPERAND 1 /* from getopt_long(), whose "-" has it keep the order of the words */
 
 struct parser {
@@ -31,6 +32,8 @@ static void print_help(const struct parser *parser, bool in_full)
     if (usage->common_settings && !in_full)
         puts(usage->common_settings);
     for (const struct flag *flag = parser->flags; flag->name; flag++) {
+        if (flag->is_rare && usage->common_settings && !in_full)
+            continue;
         int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
         printf("%*s%s\n", HELP_COLUMN - width, "", flag->help);
     }
@@ -53,6 +56,11 @@ static int set_value(const struct flag *flag, const char *text, struct error *er
         *flag->count = strtoull(text, &end, 10);
         if (!isdigit((unsigned char)*text) || *end || errno || !*flag->count)
             return error_set(error, -EINVAL, "--%s takes a whole number from 1, not '%s'",
+                             flag->name, text);
+    } else if (flag->bytes) {
+        *flag->bytes = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
+        if (!isdigit((unsigned char)*text) || *end || errno || *flag->bytes > LIMIT_FLAG_BYTES)
+            return error_set(error, -EINVAL, "--%s takes a whole number of bytes, not '%s'",
                              flag->name, text);
     } else {
         *flag->number = strtod(text, &end);
@@ -198,7 +206,11 @@ struct args args_parse(const struct usage *usage, char **words)
         exit(tool_exit_status(0, &error));
     while (words[argc - 1])
         argc++;
-    int result = read_words(&parser, argc, words - 1, &error);
+    static const char **operands; /* so that they are never a leak */
+
+    args.operands = operands = calloc((size_t)argc + MAX_OPERANDS, sizeof *operands);
+    int result = operands ? read_words(&parser, argc, words - 1, &error)
+                          : error_set(&error, -ENOMEM, "out of memory");
 
     if (result == 0 && args.count < usage->min_operands)
         result = error_set(&error, -EINVAL, "usage: " PROGRAM_NAME " %s %s [FLAG]...; see --help",

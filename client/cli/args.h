@@ -3,10 +3,10 @@
 
 #include "common/settings/flags.h"
 
-#define MAX_FLAGS 14
-#define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS)
+#define MAX_FLAGS 20
+#define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS) /* of a command that names streams */
 
-/* A flag. One of the five pointers is set, and says what kind it is. */
+/* A flag. One of the six pointers is set, and says what kind it is. */
 struct flag {
     const char *name;  /* without its "--" */
     const char *value; /* what help calls its value; NULL for a switch */
@@ -15,7 +15,9 @@ struct flag {
     const char **text;
     const char **client; /* a name that the daemon takes */
     uint64_t *count;     /* 1 or more */
+    uint64_t *bytes;     /* 0 or more, which may be hexadecimal */
     double *number;      /* finite and above 0 */
+    bool is_rare;        /* where there is a short help, only --help-all lists it */
 };
 
 struct usage {
@@ -34,7 +36,7 @@ struct usage {
 
 struct args {
     const char *runtime_dir;
-    const char *operands[MAX_OPERANDS];
+    const char **operands; /* last as long as the program, and end with NULL */
     size_t count;
 };
 

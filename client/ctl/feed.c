@@ -36,13 +36,15 @@ static void note_other_decoding(const struct feeder *feeder)
         note_difference(feeder, "bits", own);
 }
 
-static int run(struct feeder *feeder, const char *path, bool padded_frames, struct error *error)
+static int run(struct feeder *feeder, const struct args *args, struct source_request *request,
+               struct error *error)
 {
-    const struct destination destination = {&feeder->settings, feeder->name, padded_frames};
+    const struct destination destination = {.input = &feeder->settings, feeder->name};
     int result = feeder_learn(feeder, error);
 
+    request->input = &feeder->settings;
     if (result == 0)
-        result = source_open(path, &feeder->settings, &feeder->source, error);
+        result = source_open(args->operands + 1, args->count - 1, request, &feeder->source, error);
     if (result == 0 && feeder->loop && !source_metadata(feeder->source)->can_rewind)
         result = error_set(error, -EINVAL, "--loop needs a file, and %s is a pipe",
                            source_name(feeder->source));
@@ -55,25 +57,27 @@ static int run(struct feeder *feeder, const char *path, bool padded_frames, stru
     note_other_decoding(feeder);
     result = feeder_run(feeder, error);
     if (feeder->reached_end)
-        source_report_left_out(feeder->source);
+        source_report_left_out(feeder->source, 0);
     return result;
 }
 
 int command_feed(char **words, struct error *error)
 {
     struct feeder feeder = {.connection.name = "feed"};
-    bool padded_frames = false;
+    struct source_request request = {0};
     double reconnect_s = DEFAULT_RECONNECT_S;
     const struct usage usage = {
         .command = "feed",
-        .operands = "INPUT SOURCE",
-        .about = "Produces frames for the daemon's input INPUT, until SOURCE ends or Ctrl-C.\n"
-                 "SOURCE is a .npy, WAV or SigMF file, a recording, raw samples in the input's "
-                 "format,\n- for standard input, or the word synthetic. It may also be a camera, "
-                 "aravis:NAME or\nv4l2:DEVICE, or ZeroMQ at tcp://HOST:PORT or ipc://PATH: give it "
-                 "with --help for their flags.",
+        .operands = "INPUT SOURCE...",
+        .about =
+            "Produces frames for the daemon's input INPUT, until SOURCE ends or Ctrl-C.\n"
+            "SOURCE is an array, a sound, SigMF, CSV, a recording, raw samples in the input's "
+            "format,\n"
+            "- for standard input, or the word synthetic. Several files follow each other. It may\n"
+            "also be a camera, aravis:NAME or v4l2:DEVICE, or ZeroMQ at tcp://HOST:PORT or\n"
+            "ipc://PATH: give it with --help for their flags.",
         .min_operands = 2,
-        .max_operands = 2,
+        .max_operands = SIZE_MAX,
         .flags =
             {
                 {"rate", "FPS", "frames a second (as fast as they are taken)",
@@ -82,8 +86,7 @@ int command_feed(char **words, struct error *error)
                 {"frames", "N", "stop after N frames", .count = &feeder.limit},
                 {"name", "NAME", "what status calls this producer (feed)",
                  .client = &feeder.connection.name},
-                {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
-                 .on = &padded_frames},
+                SOURCE_FLAGS(request),
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
                  .number = &reconnect_s},
                 {"quiet", NULL, FEED_QUIET_HELP, .on = &feeder.quiet},
@@ -97,7 +100,7 @@ int command_feed(char **words, struct error *error)
     int result = stop_install(error);
 
     if (result == 0)
-        result = run(&feeder, args.operands[1], padded_frames, error);
+        result = run(&feeder, &args, &request, error);
     source_close(feeder.source);
     feeder_free(&feeder);
     return result;

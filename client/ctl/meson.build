@@ -8,7 +8,7 @@ ctl_lib = static_library('ctl',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',
   'calibrate/mirrors.c', 'calibrate/resample.c',
   'doctor/doctor.c', 'doctor/machine.c',
-  'process/process.c', 'process/result.c', 'process/run.c', 'process/setup.c',
+  'process/checks.c', 'process/process.c', 'process/result.c', 'process/run.c', 'process/setup.c',
   dependencies: flow_dep)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: flow_dep)
 ctl_main = files('main.c')

@@ -97,15 +97,16 @@ static size_t take_word(FILE *file, char word[WORD_BYTES])
     return length;
 }
 
-static int take_value(FILE *file, json_t *object, const char *key, struct error *error)
+static int take_value(FILE *file, json_t *object, const char *key, size_t flags,
+                      struct error *error)
 {
-    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
     int first = peek(file);
     char word[WORD_BYTES];
     json_error_t problem;
-    json_t *value = first == '{' || first == '[' || first == '"'
-                        ? json_loadf(file, flags, &problem)
-                        : json_loadb(word, take_word(file, word), JSON_DECODE_ANY, &problem);
+    json_t *value =
+        first == '{' || first == '[' || first == '"'
+            ? json_loadf(file, flags | JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &problem)
+            : json_loadb(word, take_word(file, word), flags | JSON_DECODE_ANY, &problem);
 
     if (!value)
         return error_set(error, -EBADMSG, "not valid JSON in UTF-8: in \"%s\": %s", key,
@@ -158,8 +159,9 @@ static int scan_skip(FILE *file, struct error *error)
     }
 }
 
-int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object, off_t *skipped_at,
-                  struct error *error)
+/* Notes where the member `noted` begins, or for NULL the last that is not wanted. */
+static int scan_members(FILE *file, bool (*is_wanted)(const char *key), size_t flags,
+                        json_t *object, const char *noted, off_t *noted_at, struct error *error)
 {
     char key[WORD_BYTES];
     struct scan scan;
@@ -169,11 +171,24 @@ int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object
     int result = scan_enter(file, '{', &scan, error);
 
     while (result == 0 && (result = scan_member(&scan, key, error)) > 0) {
-        if (!is_wanted(key))
-            *skipped_at = ftello(file);
-        result = is_wanted(key) ? take_value(file, object, key, error) : scan_skip(file, error);
+        if (noted ? strcmp(key, noted) == 0 : !is_wanted(key))
+            *noted_at = ftello(file);
+        result =
+            is_wanted(key) ? take_value(file, object, key, flags, error) : scan_skip(file, error);
     }
     return result;
+}
+
+int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object, off_t *skipped_at,
+                  struct error *error)
+{
+    return scan_members(file, is_wanted, 0, object, NULL, skipped_at, error);
+}
+
+int scan_foreign_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object,
+                          const char *noted, off_t *noted_at, struct error *error)
+{
+    return scan_members(file, is_wanted, JSON_DECODE_INT_AS_REAL, object, noted, noted_at, error);
 }
 
 int scan_counts(struct scan *list, const char *const *names, uint64_t *const *counts,

@@ -21,6 +21,10 @@ struct scan {
 int scan_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object, off_t *skipped_at,
                   struct error *error);
 
+/* The same with every number as a real, so that none is too large. It notes the member `noted`. */
+int scan_foreign_document(FILE *file, bool (*is_wanted)(const char *key), json_t *object,
+                          const char *noted, off_t *noted_at, struct error *error);
+
 /* Enters the value that comes next, which must begin with `opener`: '{' or '['. */
 int scan_enter(FILE *file, char opener, struct scan *scan, struct error *error);
 

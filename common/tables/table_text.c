@@ -1,6 +1,7 @@
 /* Reads a table from text: one column, one row, or values beside their index. */
 #include "common/tables/table_text.h"
 
+#include "common/tables/marks.h"
 #include "common/tables/remarks.h"
 #include "common/tables/sheet.h"
 #include "common/text/text_file.h"
@@ -9,84 +10,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define GROUP_DIGITS 3 /* between marks of thousands */
 #define NEAR_STEPS 8
-
-/* How one of the two decimal marks is used across the values. */
-struct mark_use {
-    size_t line; /* of its first use; 0: none */
-    struct text cell;
-    bool surely_decimal; /* somewhere it cannot be setting thousands apart */
-};
 
 struct reader {
     struct sheet sheet;
     struct rows rows;
     struct columns columns;
     double first_index;
-    struct mark_use point;
-    struct mark_use comma;
-    bool has_hundreds; /* a value of three digits and no mark */
+    struct marks marks;
     struct table *table;
 };
-
-static struct text without_sign(struct text number)
-{
-    if (!text_skip(&number, "-") && !text_skip(&number, UNICODE_MINUS))
-        text_skip(&number, "+");
-    return number;
-}
-
-static bool could_group_thousands(struct text cell, const char *mark)
-{
-    struct text before = without_sign((struct text){cell.start, mark});
-    struct text after = {mark + 1, cell.end};
-
-    return text_is_digits(before) && *before.start != '0' && text_length(before) <= GROUP_DIGITS &&
-           text_is_digits(after) && text_length(after) == GROUP_DIGITS;
-}
-
-static void note_mark(struct reader *reader, struct text cell)
-{
-    const char *mark = text_find(cell, ".,");
-    struct mark_use *use;
-
-    if (!mark) {
-        cell = without_sign(cell);
-        reader->has_hundreds |= text_length(cell) == GROUP_DIGITS && text_is_digits(cell);
-        return;
-    }
-    use = *mark == '.' ? &reader->point : &reader->comma;
-    if (!use->line) {
-        use->line = reader->rows.line;
-        use->cell = cell;
-    }
-    use->surely_decimal |= !could_group_thousands(cell, mark);
-}
-
-/*
- * A mark that could always be setting thousands apart is in doubt beside values such as 998. A
- * comma is even without them, except between semicolons, which come from places that write decimals
- * so.
- */
-static int check_marks(const struct reader *reader, struct error *error)
-{
-    const struct mark_use *use = reader->comma.line ? &reader->comma : &reader->point;
-    bool is_usual = use == &reader->point || reader->sheet.separator == ';';
-
-    if (reader->point.line && reader->comma.line)
-        return error_set(error, -EINVAL,
-                         "line %zu has '%.*s' and line %zu has '%.*s'; use one decimal mark, and "
-                         "none for thousands",
-                         reader->comma.line, TEXT_QUOTED(reader->comma.cell), reader->point.line,
-                         TEXT_QUOTED(reader->point.cell));
-    if (use->line && !use->surely_decimal && (!is_usual || reader->has_hundreds))
-        return error_set(error, -EINVAL,
-                         "line %zu: the mark in '%.*s' could set apart decimals or thousands; "
-                         "write no mark for thousands, or a fourth decimal",
-                         use->line, TEXT_QUOTED(use->cell));
-    return 0;
-}
 
 static int read_number(const struct reader *reader, struct text cell, struct cell_number *number,
                        struct error *error)
@@ -136,7 +69,7 @@ static int read_value(struct reader *reader, struct text cell, bool is_imag, str
 
     if (read_number(reader, cell, &number, error) < 0)
         return -EINVAL;
-    note_mark(reader, cell);
+    marks_note(&reader->marks, cell, reader->rows.line);
     table->is_complex |= number.is_complex || is_imag;
     if (is_imag) {
         table->values[2 * table->count - 1] = number.real;
@@ -259,7 +192,7 @@ static int parse_text(struct text text, bool has_no_set_length, struct table *ta
                          reader.sheet.header_line, TEXT_QUOTED(reader.sheet.header));
     for (size_t i = 0; !table->is_complex && i < table->count; i++)
         table->values[i] = table->values[2 * i];
-    return check_marks(&reader, error);
+    return marks_check(&reader.marks, reader.sheet.separator, error);
 }
 
 int table_read_text(FILE *file, bool has_no_set_length, struct table *table, struct error *error)

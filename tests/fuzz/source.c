@@ -84,7 +84,7 @@ static int read_twice(struct source *source, const struct setup *setup, struct e
     if (first.rc < 0)
         return first.rc;
     REQUIRE(!setup->input_lines || first.lines == setup->input_lines);
-    source_report_left_out(source);
+    source_report_left_out(source, 0);
     REQUIRE(source_rewind(source, error) == 0);
     struct reading second = read_all(source, geometry, error);
 
@@ -102,7 +102,7 @@ static void process(const char *path, uint8_t chosen_flags)
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (chosen_flags >> i & 1)
             REQUIRE(settings_set(&setup.input.base, flags[i][0], flags[i][1], NULL, &error) == 0);
-    if (source_open(path, &setup.input, &source, &error) < 0 ||
+    if (source_open(&path, 1, &setup.request, &source, &error) < 0 ||
         setup_complete(&setup, source, &error) < 0 || read_twice(source, &setup, &error) < 0)
         require_message(&error);
     source_close(source);

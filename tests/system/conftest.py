@@ -30,6 +30,14 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def awkward():
+    """The folder of files like those that were once misread, beside the real recordings."""
+    if not (folder := DATA.parent / "awkward").is_dir():
+        pytest.skip(f"the awkward files are not in {folder}")
+    return folder
+
+
 @pytest.fixture
 def sandbox():
     """Runs programs where no daemon is."""

@@ -3,46 +3,19 @@
 import json
 import struct
 import subprocess
+import tarfile
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
 from scipy.io import wavfile
 from scipy.signal import find_peaks, get_window
 
+from file_fixtures import process, save
 from harness import TIMEOUT, section, wait_until
 from harness.files import assert_close, noise, pipe_is_empty, sidecar, spectra, wav_bytes
 from model.formats import pack
-
-
-@pytest.fixture
-def process(ctl, tmp_path):
-    """Gives the result, with the run's messages in `process.said`."""
-
-    def run(source, *flags, expect=0, **options):
-        out = tmp_path / "out.npy"
-        flags = (*flags, "--engine", "cpu", "--force")
-        run.said = ctl("process", source, out, *flags, expect=expect, **options).stderr
-        if expect:
-            return run.said
-        run.sidecar = sidecar(out)
-        return np.load(out)
-
-    return run
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="in.npy", version=None):
-        path = tmp_path / name
-        if isinstance(content, bytes):
-            path.write_bytes(content)
-        else:
-            with path.open("wb") as file:
-                np.lib.format.write_array(file, content, version)
-        return path
-
-    return write
 
 
 # ---- .npy ----
@@ -159,7 +132,10 @@ def test_an_array_comes_through_a_pipe_and_a_truncated_one_fails_either_way(proc
     assert_close(process("-", input=whole), spectra(x))
     assert "truncated" in process("-", input=whole[:-1], expect=1)
     assert "truncated" in process(save(whole[:-1]), expect=1)
-    assert "Fortran" in process("-", input=save(np.asfortranarray(x)).read_bytes(), expect=1)
+    stored = save(np.asfortranarray(x)).read_bytes()
+    assert_close(process("-", input=stored), spectra(x))
+    assert "truncated" in process("-", input=stored[:-1], expect=1)
+    assert "truncated" in process("-", "--samples", 32, input=save(x.ravel()).read_bytes()[:-1], expect=1)
 
 
 @pytest.mark.parametrize("name", ["in.npy", "in.wav", "in.sigmf"])
@@ -310,10 +286,66 @@ def test_the_chunks_around_a_wavs_samples_are_not_samples(process, save):
     assert "empty" in process(save(wav_bytes(b"", after=chunk), "in.wav"), expect=1)
 
 
-def test_samples_past_a_wavs_stated_length_are_not_dropped_in_silence(process, save):
-    content = wav_bytes(bytes(4096), length=2048)
-    assert process(save(content, "in.wav")).shape == (1, 513)
-    assert "left out 2048 bytes" in process.said
+def chunk(name, content):
+    return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+
+def both_ways(process, save, content, *flags):
+    got = process(save(content, "in.wav"), *flags)
+    said = process.said
+    assert np.array_equal(process("-", *flags, input=content), got)
+    assert process.said.split(": ")[2:] == said.split(": ")[2:]
+    return got
+
+
+@pytest.mark.parametrize("next_bytes", [b"", b"abcd\4\0\0\0", b"TAG"])
+def test_samples_past_a_wavs_stated_length_are_read(process, save, next_bytes):
+    samples = bytearray(noise(64, "<i2").tobytes())
+    samples[32 : 32 + len(next_bytes)] = next_bytes
+    content = wav_bytes(bytes(samples), length=32, riff_length=68)
+    expected = spectra(np.frombuffer(samples, "<i2").reshape(4, 16) / 32768)
+    assert_close(both_ways(process, save, content, "--samples", 16), expected)
+    assert "the 96 bytes past" in process.said
+
+
+@pytest.mark.sanitize
+def test_every_data_chunk_and_every_joined_wav_is_read(process, save):
+    x = noise((6, 16), "<i2")
+    more = chunk(b"kiwi", bytes(10)) + chunk(b"data", x[1].tobytes()) + chunk(b"odd!"[:3] + b" ", b"1")
+    first = wav_bytes(x[0].tobytes(), after=more + chunk(b"data", x[2].tobytes()))
+    tags = b"ID3\3\0\0\0\0\0\5hello" + b"TAG" + bytes(125)
+    content = first + wav_bytes(x[3:5].tobytes()) + tags + wav_bytes(x[5].tobytes())
+    assert_close(both_ways(process, save, content, "--samples", 16), spectra(x / 32768))
+    assert "left out" not in process.said
+    unlike = first + wav_bytes(bytes(64), bits=8)
+    assert "different formats" in process(save(unlike, "in.wav"), "--samples", 16, expect=1)
+
+
+def test_a_wav_whose_length_wrapped_at_4_gib_is_measured_whole(ctl, save, tmp_path):
+    path = save(wav_bytes(bytes(2048) + chunk(b"LIST", bytes(8)), length=2048, riff_length=2084), "in.wav")
+    with path.open("r+b") as file:
+        file.truncate(44 + 2048 + 2**32)
+    said = ctl("process", path, tmp_path / "out.png", expect=2).stderr
+    assert f"{2**21 + 1} lines" in said
+
+
+@pytest.mark.parametrize(
+    "tuning",
+    [
+        bytes(32) + struct.pack("<I", 7_100_000) + bytes(128),
+        '<?xml version="1.0"?><Definition RadioCenterFreq="7100000"/>'.encode("utf-16-le"),
+    ],
+    ids=["binary", "xml"],
+)
+def test_a_receivers_wav_is_i_and_q_around_its_tuning(process, save, tmp_path, tuning):
+    x = noise((32, 2), "<i2")
+    wavfile.write(tmp_path / "in.wav", 8000, x)
+    plain = (tmp_path / "in.wav").read_bytes()
+    path = save(plain[:36] + chunk(b"auxi", tuning) + plain[36:], "in.wav")
+    assert_close(process(path, "--samples", 32), spectra((x[:, 0] + 1j * x[:, 1])[None] / 32768))
+    assert process.sidecar["axis"]["first"] == 7_100_000 - 4000
+    assert_close(process(path, "--samples", 32, "--format", "s16"), spectra(x.T[None] / 32768))
+    assert process.sidecar["axis"]["first"] == 0
 
 
 def test_a_stereo_wav_can_be_read_as_i_and_q(process, tmp_path):
@@ -370,7 +402,7 @@ def test_adpcm_is_decoded(process, save):
     content = wav_bytes(blocks, encoding=0x11, bits=4, block=256, extra=struct.pack("<HH", 2, 505))
     got = process(save(content, "in.wav"), "--samples", 505)
     assert_close(got, spectra(np.repeat(levels, 505).reshape(3, 505) / 32768))
-    assert "compressed" in process("-", input=content, expect=1)
+    assert np.array_equal(process("-", "--samples", 505, input=content), got)
 
 
 def test_every_wav_of_scipys_tests_decodes_as_scipy_has_it_or_is_refused_by_name(process, data):
@@ -403,7 +435,7 @@ def test_the_satellites_tone_is_at_bin_51(process, data):
 def sigmf(save):
     def write(content, captures=({},), data_name="in.sigmf-data", **keys):
         def core(members):
-            return {f"core:{key}": value for key, value in members.items()}
+            return {key if ":" in key else f"core:{key}": value for key, value in members.items()}
 
         save(content, data_name)
         meta = {
@@ -452,10 +484,46 @@ def test_sigmf_may_name_a_data_file_of_another_kind(process, sigmf):
         ({"trailing_bytes": 10**6}, "core:trailing_bytes"),
         ({"dataset": "../in.sigmf-data"}, "core:dataset"),
         ({"data_name": "elsewhere"}, "in.sigmf-data"),
+        ({"metadata_only": True}, "core:metadata_only"),
+        ({"extensions": [{"name": "acme", "version": "1", "optional": False}]}, "'acme'"),
+        ({"captures": [{"x:sample_rate": 1}, {"sample_start": 8, "x:sample_rate": 2}]}, "x:sample"),
+        ({"captures": [{"global_index": 2**63}, {"sample_start": 8, "global_index": 2**63 + 9}]}, "gap"),
     ],
 )
 def test_sigmf_that_is_not_one_signal_is_refused_by_name(process, sigmf, keys, cause):
     assert cause in process(sigmf(bytes(8192), **keys), expect=1)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"offset": 1000, "captures": [{"sample_start": 1000, "header_bytes": 4}]},
+        {"offset": 1000, "captures": [{"frequency": 5}, {"sample_start": 1000, "header_bytes": 4}]},
+        {"metadata_only": True, "dataset": "in.sigmf-data"},
+        {"extensions": [{"name": "acme", "version": "1", "optional": True}]},
+        {"x:serial": 2**64 + 1, "captures": [{"global_index": 2**63 + 1}, {"sample_start": 8, "global_index": 2**63 + 9}]},
+        {"captures": [{"frequency": 1e9}]},  # with no rate, it has no axis in Hz
+    ],
+)
+def test_sigmf_is_read_as_its_specification_allows(process, sigmf, keys):
+    x = noise((2, 16), "<f4")
+    meta = sigmf(b"head" * ("offset" in keys) + x.tobytes(), datatype="rf32_le", **keys)
+    assert_close(process(meta, "--samples", 16), spectra(x))
+
+
+@pytest.mark.parametrize("name", ["in.sigmf", "in.sigmf.gz", "in.sigmf.zip"])
+def test_a_sigmf_archive_is_read_as_its_pair_is(process, sigmf, tmp_path, name):
+    x = noise((2, 16), "<f4")
+    meta = sigmf(b"head" + x.tobytes(), [{"header_bytes": 4}], datatype="rf32_le", sample_rate=16)
+    path = tmp_path / name
+    zipped = name.endswith("zip")
+    with zipfile.ZipFile(path, "w") if zipped else tarfile.open(path, "w:gz" if name.endswith("gz") else "w") as archive:
+        for file in (meta.with_suffix(".sigmf-data"), meta):
+            (archive.write if zipped else archive.add)(file, f"in/{file.name}")
+    assert_close(process(path, "--samples", 16), spectra(x))
+    assert process.sidecar["axis"]["unit"] == "Hz"
+    if name == "in.sigmf":
+        assert_close(process("-", "--samples", 16, input=path.read_bytes()), spectra(x))
 
 
 def test_a_sigmf_sine_has_the_amplitude_that_it_was_made_with(process, sigmf):

@@ -265,12 +265,13 @@ static int gather_file(const struct chain *chain, const char *path, const char *
 {
     struct input_settings input;
     struct pipeline_settings plain;
-    struct destination destination = {&input, chain->pipeline.input, false};
+    struct destination destination = {.input = &input, chain->pipeline.input};
     struct recipe *format = NULL;
     struct source *source = NULL;
     struct extent extent;
     const char *key;
-    int result = source_open(path, &chain->input, &source, error);
+    int result =
+        source_open(&path, 1, &(struct source_request){.input = &chain->input}, &source, error);
     bool other_type = result == 0 && is_of_other_type(chain, source_metadata(source));
 
     input_settings_init(&input);

@@ -13,9 +13,10 @@ static const char about[] =
     "  " PROGRAM_NAME " process capture.wav spectrogram.png --scale db\n"
     "  " PROGRAM_NAME " process iq.cu8 psd.npy --format cu8 --samples 4096 --average all\n"
     "\n"
-    "IN is a .npy, WAV or SigMF file, a recording, raw samples (give --format), - for standard\n"
-    "input, or the word synthetic. A signal is cut into lines of --samples (1024) and frames of\n"
-    "--lines (1000). OUT is a .npy, a .png, or else raw bytes; - is standard output.\n"
+    "IN is an array (.npy, .npz, .mat, HDF5, TIFF), a sound, SigMF, CSV, a recording, raw samples\n"
+    "(give --format), - for standard input, or the word synthetic. Several files follow each "
+    "other.\n"
+    "OUT is what its name says: .npy, .tif, .h5, .mat, .csv, .png, .svg, .pdf, or raw bytes.\n"
     "OUT.json describes it.";
 
 static const char common_settings[] =
@@ -43,14 +44,17 @@ static int run(struct process *process, const struct args *args, struct error *e
     int result = stop_install(error);
 
     if (result == 0)
-        result = source_open(args->operands[0], &process->setup.input, &process->source, error);
+        result = setup_prepare(&process->setup, error);
+    if (result == 0)
+        result = source_open(args->operands, args->count - 1, &process->setup.request,
+                             &process->source, error);
     if (stop_requested()) /* a header that Ctrl-C cut short is not the file's fault */
         result = error_set(error, -EINTR, "interrupted");
     if (result == 0)
         result = setup_complete(&process->setup, process->source, error);
     if (result == 0)
-        result = result_begin(args->operands[1], &process->result, &process->setup, process->source,
-                              &process->sink, error);
+        result = result_begin(args->operands[args->count - 1], &process->result, &process->setup,
+                              process->source, &process->sink, error);
     if (result == 0)
         result =
             process_run(&process->setup, process->source, process->sink, process->quiet, error);
@@ -65,24 +69,27 @@ int command_process(char **words, struct error *error)
                                          &setup->pipeline.base};
     const struct usage usage = {
         .command = "process",
-        .operands = "IN OUT",
+        .operands = "IN... OUT",
         .about = about,
         .min_operands = 2,
-        .max_operands = 2,
+        .max_operands = SIZE_MAX,
         .flags =
             {
                 {"force", NULL, "replace a result that exists", .on = &process.result.force},
                 {"no-sync", NULL, "do not wait until the result is on the disk",
-                 .on = &process.result.no_sync},
+                 .on = &process.result.no_sync, .is_rare = true},
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
-                 .on = &setup->keep_frames},
+                 .on = &setup->keep_frames, .is_rare = true},
                 {"frames", "N", "stop after N frames of IN", .count = &setup->frames},
                 {"orientation", "up|down", "how bins run in a PNG (up if they are in Hz)",
-                 .text = &process.result.orientation},
+                 .text = &process.result.orientation, .is_rare = true},
                 {"axes", NULL, "give a PNG labelled axes and a colour bar",
                  .on = &process.result.axes},
-                {"padded-frames", NULL, "each bit-packed frame of raw samples begins on a byte",
-                 .on = &setup->padded_frames},
+                SOURCE_FLAGS(setup->request),
+                {"config", "FILE", "take the settings from a config; flags override",
+                 .text = &setup->config},
+                {"pipeline", "NAME", "which of its pipelines", .text = &setup->config_pipeline,
+                 .is_rare = true},
                 {"quiet", NULL, "no progress bar, and do not say what was written",
                  .on = &process.quiet},
             },

@@ -149,6 +149,17 @@ static int collect(struct run *run, bool quiet, struct error *error)
     return state;
 }
 
+/* The samples of each channel that were fed after the last segment. */
+static uint64_t count_unused(const struct run *run)
+{
+    const struct contract *contract = &run->setup->recipe->contract;
+    uint64_t lines = contract_lines(contract, 0, run->feeder.lines);
+
+    if (!lines || run->feeder.skipped || contract->kept.lines < contract->input.lines)
+        return 0;
+    return run->feeder.lines * contract->kept.samples - contract_samples(contract, lines);
+}
+
 static int pump(struct run *run, bool quiet, struct error *error)
 {
     pthread_t thread;
@@ -170,7 +181,7 @@ static int pump(struct run *run, bool quiet, struct error *error)
     if (state < 0)
         return state;
     if (run->feeder.reached_end)
-        source_report_left_out(run->feeder.source);
+        source_report_left_out(run->feeder.source, count_unused(run));
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
     if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped)

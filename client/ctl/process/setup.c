@@ -2,8 +2,10 @@
 #include "client/ctl/process/setup.h"
 
 #include "client/cli/args.h"
+#include "client/cli/config_recipe.h"
 #include "client/cli/messages.h"
 #include "client/cli/section.h"
+#include "client/ctl/process/checks.h"
 #include "common/recipe/compile.h"
 
 #include <errno.h>
@@ -12,6 +14,7 @@
 
 #define DEFAULT_SAMPLES 1024
 #define DEFAULT_LINES 1000
+#define LONGEST_ALIGNED_LINE (1 << 24)
 #define SYNTHETIC_FORMAT "u16"
 
 /* Where nothing depends on a frame's size, these bound it. */
@@ -27,7 +30,9 @@
 
 void setup_init(struct setup *setup)
 {
-    *setup = (struct setup){0};
+    *setup = (struct setup){.request.input = &setup->input,
+                            .destination.input = &setup->input,
+                            .default_lines = DEFAULT_LINES};
     daemon_settings_init(&setup->daemon);
     input_settings_init(&setup->input);
     pipeline_settings_init(&setup->pipeline);
@@ -39,6 +44,34 @@ void setup_free(struct setup *setup)
     settings_free(&setup->input.base);
     settings_free(&setup->pipeline.base);
     free(setup->recipe);
+}
+
+/* How a daemon serves its streams has no bearing on a file, and neither has its machine. */
+static int take_config(struct setup *setup, struct error *error)
+{
+    struct config_recipe recipe;
+    int result = config_recipe_read(setup->config, setup->config_pipeline, &recipe, error);
+
+    if (result == 0)
+        result = config_recipe_take(&setup->input.base, recipe.input, KEYS_STREAM, error);
+    if (result == 0)
+        result = config_recipe_take(&setup->pipeline.base, recipe.pipeline, KEYS_STREAM, error);
+    draft_free(recipe.draft);
+    return result;
+}
+
+int setup_prepare(struct setup *setup, struct error *error)
+{
+    const struct segment_settings *segment = &setup->pipeline.segment;
+
+    if (setup->config_pipeline && !setup->config)
+        return error_set(error, -EINVAL, "--pipeline names one of a config's; give --config too");
+    setup->length_is_a_flag = segment->length;
+    setup->destination.is_config = setup->config;
+    int result = setup->config ? take_config(setup, error) : 0;
+
+    setup->request.joins_lines = segment->length || segment->hop;
+    return result;
 }
 
 /* These two yield to a flag, and the second to a value of 0, which says nothing. */
@@ -80,6 +113,7 @@ static int adopt_decoding(struct input_settings *input, const struct metadata *m
 static int adopt_metadata(struct settings *input, const struct metadata *metadata,
                           struct error *error)
 {
+    bool has_rate = metadata->sample_rate > 0 || settings_given(input, "sample_rate");
     const struct {
         const char *key;
         double value;
@@ -89,7 +123,7 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
         {"channels", metadata->channels},
         {"line_stride", (double)metadata->line_stride},
         {"sample_rate", metadata->sample_rate},
-        {"center_frequency", metadata->center_frequency},
+        {"center_frequency", has_rate ? metadata->center_frequency : 0},
     };
     int result =
         suggest(input, "format",
@@ -102,48 +136,15 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
     return result;
 }
 
-static int check_flags(const struct setup *setup, const struct source *source, struct error *error)
-{
-    const struct metadata *metadata = source_metadata(source);
-
-    if (settings_given(&setup->pipeline.base, "input") ||
-        settings_given(&setup->pipeline.base, "wait_for"))
-        return error_set(error, -EINVAL,
-                         "--input and --wait-for have a meaning only in a running daemon");
-    if (!metadata->has_format && !metadata->is_synthetic &&
-        !settings_given(&setup->input.base, "format"))
-        return error_set(error, -EINVAL,
-                         "%s: raw samples do not say what they are; give --format, such as u16, "
-                         "cs16 or mono12p, and --samples",
-                         source_name(source));
-    if (metadata->sample_rate == 0 && input_check_frequency(&setup->input, error) < 0)
-        return -EINVAL;
-    /* Where lines and frames would be of a default size, a cut in each means nothing. */
-    if (metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic)
-        return 0;
-    if (setup->pipeline.crop.samples.high != 0 && !settings_given(&setup->input.base, "samples"))
-        return error_set(error, -EINVAL,
-                         "%s: --crop cuts each line, and this is one signal; give --samples to say "
-                         "how long a line is",
-                         source_name(source));
-    if (setup->pipeline.crop.lines.high != 0 && !settings_given(&setup->input.base, "lines"))
-        return error_set(error, -EINVAL,
-                         "%s: --keep-lines cuts each frame, and this has no frames; give --lines "
-                         "to say how long a frame is",
-                         source_name(source));
-    return 0;
-}
-
 static int fit(struct setup *setup, struct source *source, struct extent *extent,
                struct error *error)
 {
-    struct destination destination = {&setup->input, .padded_frames = setup->padded_frames};
     struct geometry geometry;
     const char *key = NULL;
 
     if (input_geometry(&setup->input, &geometry, &key, error) < 0)
         return args_blame_key(key, error);
-    return source_fit(source, &destination, extent, error);
+    return source_fit(source, &setup->destination, extent, error);
 }
 
 /* Whether the result depends on where frames begin. */
@@ -152,6 +153,36 @@ static bool needs_frames(const struct pipeline_settings *pipeline)
     return pipeline->crop.lines.high != 0 ||
            pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
            pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
+}
+
+/*
+ * Where `length` and `hop` cut a signal, and nobody asked for lines of a certain size, lines are
+ * made to end where segments do. The last is filled up if it holds the end of one.
+ */
+static int align_lines(struct setup *setup, const struct metadata *metadata, struct error *error)
+{
+    const struct input_settings *input = &setup->input;
+    const struct segment_settings *segment = &setup->pipeline.segment;
+
+    if (!setup->request.joins_lines || metadata->framing != FRAMING_SIGNAL ||
+        metadata->is_synthetic || settings_given(&input->base, "samples") ||
+        settings_given(&input->base, "lines") || input->layout == LAYOUT_PLANAR ||
+        input->line_stride || setup->request.padded_frames || setup->frames || setup->keep_frames ||
+        needs_frames(&setup->pipeline))
+        return 0;
+    uint64_t length = segment->length ? segment->length : DEFAULT_SAMPLES;
+    uint64_t hop = segment->hop ? segment->hop : length;
+    uint64_t samples = hop <= LONGEST_ALIGNED_LINE ? hop : common_divisor(length, hop);
+    uint64_t group = metadata->has_format ? 1 : format_group_samples(input->format);
+
+    if (samples * input->channels % group)
+        samples = group;
+    setup->destination.least_last_samples = hop % samples ? 0 : (uint32_t)(length % samples);
+    setup->default_lines = divide_up((uint64_t)DEFAULT_LINES * DEFAULT_SAMPLES, samples);
+    int result = section_set_number(&setup->input.base, "samples", (double)samples, error);
+
+    return result < 0 ? result
+                      : section_set_number(&setup->pipeline.base, "length", (double)length, error);
 }
 
 /* The most bytes that one line of the input takes, coming in or going out. */
@@ -172,6 +203,10 @@ static uint64_t line_cost(const struct setup *setup)
 
 static uint64_t choose_lines(struct setup *setup, const struct metadata *metadata, uint64_t total)
 {
+    if (metadata->framing == FRAMING_LINES && metadata->is_stack) {
+        setup->destination.frame_a_file = true;
+        return total;
+    }
     if (metadata->framing == FRAMING_LINES) {
         setup->one_frame = true;
         setup->frames = 0;
@@ -181,7 +216,7 @@ static uint64_t choose_lines(struct setup *setup, const struct metadata *metadat
     }
     if (needs_frames(&setup->pipeline) || setup->keep_frames || setup->frames)
         return DEFAULT_LINES;
-    return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, DEFAULT_LINES);
+    return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, setup->default_lines);
 }
 
 /* A frame is made no longer than the whole source, unless keep_lines counts within it. */
@@ -190,7 +225,8 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
 {
     const struct metadata *metadata = source_metadata(source);
     struct settings *input = &setup->input.base;
-    uint64_t lines = settings_given(input, "lines") ? setup->input.lines : 0;
+    bool is_given = settings_given(input, "lines");
+    uint64_t lines = is_given ? setup->input.lines : 0;
 
     if (metadata->frame_lines)
         return fit(setup, source, extent, error);
@@ -203,7 +239,7 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     uint64_t total = extent->most_lines;
 
     lines = lines ? lines : choose_lines(setup, metadata, total);
-    if (setup->pipeline.crop.lines.high == 0)
+    if (setup->pipeline.crop.lines.high == 0 && (extent->lines != SIZE_UNKNOWN || !is_given))
         lines = min_u64(lines, total);
     if (section_set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
@@ -248,9 +284,8 @@ static int check_extent(struct setup *setup, const struct source *source, struct
     kept = count_kept_lines(contract, extent.lines);
     setup->result_lines = divide_up(contract_lines(contract, 0, kept), contract->run_lines);
     if (!setup->result_lines)
-        return error_set(error, -EINVAL,
-                         "%s: its whole lines hold %" PRIu64 " samples, fewer than --length",
-                         source_name(source), kept * contract->kept.samples);
+        return error_set(error, -EINVAL, "%s: its whole lines hold fewer samples than --length",
+                         source_name(source));
     return 0;
 }
 
@@ -282,6 +317,8 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
     const char *key = NULL;
     int result = check_flags(setup, source, error);
 
+    if (result == 0)
+        result = align_lines(setup, metadata, error);
     if (result < 0)
         return result;
     if (metadata->is_synthetic && !setup->frames)
@@ -298,8 +335,10 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
         return result;
     if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    setup->keep_frames |= metadata->is_stack && setup->recipe->contract.run_lines == 1 &&
-                          !setup->recipe->contract.continuous;
+    const struct contract *contract = &setup->recipe->contract;
+
+    setup->keep_frames |= metadata->is_stack && !contract->continuous &&
+                          contract->kept.lines % contract->run_lines == 0;
     result = check_extent(setup, source, extent, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -14,8 +14,13 @@ struct setup {
     struct pipeline_settings pipeline;
     uint64_t frames; /* at most; 0: all */
     bool keep_frames;
-    bool padded_frames;
+    struct source_request request;
+    const char *config;
+    const char *config_pipeline;
 
+    bool length_is_a_flag;
+    uint64_t default_lines;
+    struct destination destination;
     struct recipe *recipe;
     uint64_t input_lines;  /* 0: unknown */
     uint64_t result_lines; /* at least; 0: unknown */
@@ -24,6 +29,9 @@ struct setup {
 
 void setup_init(struct setup *setup);
 void setup_free(struct setup *setup);
+
+/* After the flags, and before the source is opened: adds the config's settings. */
+int setup_prepare(struct setup *setup, struct error *error);
 
 /* Refuses all that can be known to fail, with -EINVAL for what the flags can mend. */
 int setup_complete(struct setup *setup, struct source *source, struct error *error);

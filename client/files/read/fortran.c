@@ -1,20 +1,17 @@
 /* Reorders an array in Fortran order, a tile at a time. */
 #include "client/files/read/fortran.h"
 
-#include "client/cli/paths.h"
 #include "client/cli/stop.h"
+#include "client/files/read/spool.h"
 #include "client/files/write/outfile.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <unistd.h>
 
 #define STRIP_ITEMS 32      /* gathered side by side, each from a cache line of its own */
 #define LEAST_RUN_BYTES KIB /* shorter reads cost more than a copy does */
-#define MOST_COPY_IN_MEMORY (80 * MIB)
-#define LARGE_FILES_FOLDER "/var/tmp" /* /tmp may be memory */
 
 struct axis {
     uint64_t count;
@@ -155,28 +152,12 @@ static int load_tile(struct fortran *fortran, struct error *error)
     return 0;
 }
 
-static int create_copy(struct infile *copy, uint64_t bytes, struct error *error)
-{
-    const char *chosen = getenv("TMPDIR");
-    const char *folder = chosen && *chosen ? chosen : LARGE_FILES_FOLDER;
-    char path[PATH_MAX];
-
-    if (bytes <= MOST_COPY_IN_MEMORY && (copy->fd = memfd_create("reordered", MFD_CLOEXEC)) >= 0)
-        return 0;
-    int result = path_join(path, folder, strlen(folder), "/sigpipe-XXXXXX", error);
-
-    if (result == 0 && ((copy->fd = mkostemp(path, O_CLOEXEC)) < 0 || unlink(path) < 0 ||
-                        (errno = posix_fallocate(copy->fd, 0, (off_t)bytes))))
-        return error_from_errno(error, "reordering it takes %.1f MiB in %s (TMPDIR names another)",
-                                (double)bytes / MIB, folder);
-    return result;
-}
-
 static int write_copy(struct fortran *fortran, struct error *error)
 {
     struct tile *tile = &fortran->tile;
     size_t size = fortran->array.item_bytes;
-    int result = create_copy(&fortran->copy, fortran->array.items * size, error);
+    fortran->copy.fd = spool_create(fortran->array.items * size, error);
+    int result = fortran->copy.fd < 0 ? fortran->copy.fd : 0;
     const struct outfile copy = {.name = "its reordered copy", .fd = fortran->copy.fd};
 
     for (uint64_t number = 0; result == 0 && find_tile(fortran, number, tile); number++) {

@@ -95,28 +95,42 @@ static void close_infile(struct reader *reader)
 {
     struct infile *file = (struct infile *)reader;
 
-    if (file->fd >= 0)
-        close(file->fd);
+    if (file->sharers--)
+        return;
+    close(file->fd);
     free(file);
 }
 
 int infile_open(const char *path, struct infile **opened, struct error *error)
 {
+    if (!path_is_dash(path))
+        return infile_adopt(open(path, O_RDONLY | O_CLOEXEC), opened, error);
+    int result = infile_adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), opened, error);
+
+    if (result == 0 && isatty(STDIN_FILENO))
+        return error_set(error, -EINVAL, "this is a terminal; pipe samples in, or name a file");
+    return result;
+}
+
+int infile_adopt(int fd, struct infile **opened, struct error *error)
+{
+    *opened = NULL;
+    if (fd < 0)
+        return error_from_errno(error, "cannot open");
     struct infile *file = *opened = calloc(1, sizeof *file);
 
-    if (!file)
+    if (!file) {
+        close(fd);
         return error_set(error, -ENOMEM, "out of memory");
+    }
     file->reader = (struct reader){read_infile, rewind_infile, close_infile, NULL};
-    file->fd = path_is_dash(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                  : open(path, O_RDONLY | O_CLOEXEC);
-    if (file->fd < 0 || fstat(file->fd, &file->status) < 0)
+    file->fd = fd;
+    if (fstat(fd, &file->status) < 0)
         return error_from_errno(error, "cannot open");
     if (S_ISDIR(file->status.st_mode))
         return error_set(error, -EISDIR, "this is a directory; name a file in it");
-    if (path_is_dash(path) && isatty(file->fd))
-        return error_set(error, -EINVAL, "this is a terminal; pipe samples in, or name a file");
     file->seekable = S_ISREG(file->status.st_mode);
-    file->end = file->seekable ? (uint64_t)file->status.st_size : SIZE_UNKNOWN;
+    infile_unmark(file);
     if (file->seekable)
         file->position = min_u64((uint64_t)lseek(file->fd, 0, SEEK_CUR), file->end);
     else if (S_ISFIFO(file->status.st_mode))
@@ -126,22 +140,32 @@ int infile_open(const char *path, struct infile **opened, struct error *error)
 }
 
 /* A failure to read is left for the read that follows to report. */
-static int peek(struct infile *file, size_t index)
+int infile_peek_by(struct infile *file, size_t index, uint64_t deadline_ns)
 {
     struct error ignored;
-    unsigned char byte;
 
-    if (file->seekable)
-        return infile_read_at(file, &byte, 1, file->position + index, &ignored) == 0 ? byte : EOF;
-    if (index == file->ahead_bytes && read_pipe(file, file->ahead + index, 1, &ignored) == 1)
+    if (file->seekable && (!file->ahead_bytes || file->ahead_at != file->position)) {
+        file->ahead_at = file->position;
+        file->ahead_bytes = min_u64(INFILE_PEEK_BYTES, infile_left(file));
+        if (infile_read_at(file, file->ahead, file->ahead_bytes, file->position, &ignored) < 0)
+            file->ahead_bytes = 0;
+    }
+    while (!file->seekable && file->ahead_bytes <= index && file->ahead_bytes < INFILE_PEEK_BYTES &&
+           (deadline_ns == NO_DEADLINE || stop_wait(file->fd, POLLIN, deadline_ns) == 0) &&
+           read_pipe(file, file->ahead + file->ahead_bytes, 1, &ignored) == 1)
         file->ahead_bytes++;
     return index < file->ahead_bytes ? file->ahead[index] : EOF;
 }
 
-bool infile_begins_with(struct infile *file, const char *pattern)
+int infile_peek(struct infile *file, size_t index)
 {
-    for (size_t i = 0; pattern[i]; i++) {
-        int byte = peek(file, i);
+    return infile_peek_by(file, index, NO_DEADLINE);
+}
+
+bool infile_has(struct infile *file, size_t distance, const char *pattern, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        int byte = infile_peek(file, distance + i);
 
         if (byte == EOF || (pattern[i] != '?' && byte != (unsigned char)pattern[i]))
             return false;
@@ -165,18 +189,17 @@ int infile_take(struct infile *file, void *data, size_t size, const char *what, 
 
 int infile_skip(struct infile *file, uint64_t bytes, const char *what, struct error *error)
 {
-    unsigned char passed[4 * KIB];
-    int result = 0;
-
     if (bytes > infile_left(file))
         return refuse_early_end(what, error);
     if (file->seekable) {
         file->position += bytes;
         return 0;
     }
-    for (; bytes && result == 0; bytes -= min_u64(bytes, sizeof passed))
-        result = infile_take(file, passed, min_u64(bytes, sizeof passed), what, error);
-    return result;
+    int64_t got = reader_discard(&file->reader, bytes, error);
+
+    if (got < 0)
+        return (int)got;
+    return (uint64_t)got < bytes ? refuse_early_end(what, error) : 0;
 }
 
 uint64_t infile_left(const struct infile *file)
@@ -189,4 +212,9 @@ void infile_mark_samples(struct infile *file, uint64_t bytes)
     file->start = file->position;
     if (bytes < infile_left(file))
         file->end = file->position + bytes;
+}
+
+void infile_unmark(struct infile *file)
+{
+    file->end = file->seekable ? (uint64_t)file->status.st_size : SIZE_UNKNOWN;
 }

@@ -32,6 +32,11 @@ static int refuse(const struct destination *destination, const char *key, const 
                          "the file has %s = %s, but input %s has %s = %s; feed it to an input "
                          "that matches",
                          key, own, destination->name, key, other);
+    if (destination->is_config)
+        return error_set(error, -EINVAL,
+                         "the file has %s = %s, but the settings say %s; override the config with "
+                         "--%s %s",
+                         key, own, other, flag_of_key(key, flag), own);
     return error_set(error, -EINVAL, "the file has %s = %s, but --%s says %s; leave the flag out",
                      key, own, flag_of_key(key, flag), other);
 }
@@ -39,6 +44,33 @@ static int refuse(const struct destination *destination, const char *key, const 
 static bool hertz_agree(double own, double other)
 {
     return other == 0 || fabs(own - other) < fmin(HERTZ_TOLERANCE, fabs(own) * RELATIVE_TOLERANCE);
+}
+
+const char *metadata_difference(const struct metadata *first, const struct metadata *next)
+{
+    const struct {
+        const char *key;
+        bool is_same;
+    } fields[] = {
+        {"format", first->has_format == next->has_format &&
+                       format_equal(first->format, next->format) &&
+                       first->format_bits == next->format_bits},
+        {"shape", first->framing == next->framing},
+        {"channels", first->channels == next->channels},
+        {"layout", first->planar == next->planar},
+        {"samples", first->samples == next->samples},
+        {"line_stride", first->line_stride == next->line_stride},
+        {"sample_rate",
+         first->sample_rate == next->sample_rate ||
+             (next->sample_rate != 0 && hertz_agree(first->sample_rate, next->sample_rate))},
+        {"center_frequency", first->center_frequency == next->center_frequency},
+        {"decoding", first->decode == next->decode || json_equal(first->decode, next->decode)},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (!fields[i].is_same)
+            return fields[i].key;
+    return NULL;
 }
 
 static int check_numbers(const struct metadata *metadata, const struct destination *destination,
@@ -59,7 +91,7 @@ static int check_numbers(const struct metadata *metadata, const struct destinati
         {"line_stride", (double)line_bits / 8, (double)geometry->line_bits / 8, false},
         /* An input's `lines` is only the most that a frame may have. */
         {"lines", metadata->frame_lines, geometry->lines,
-         destination->name && metadata->frame_lines < geometry->lines},
+         (destination->name || destination->is_config) && metadata->frame_lines < geometry->lines},
         {"sample_rate", metadata->sample_rate, input->sample_rate,
          hertz_agree(metadata->sample_rate, input->sample_rate)},
         {"center_frequency", metadata->center_frequency, input->center_frequency,
@@ -92,6 +124,14 @@ int metadata_check(const struct metadata *metadata, const struct destination *de
     bool wrong_order =
         !destination->name && geometry->format.big_endian && !metadata->format.big_endian;
 
+    struct format as_pairs = metadata->format;
+
+    as_pairs.is_complex = true;
+    if (geometry->format.is_complex && !metadata->format.is_complex && format_name(as_pairs) &&
+        metadata->format.type != geometry->format.type && !destination->name)
+        return error_set(
+            error, -EINVAL, "the file holds %s values, so as I and Q their format is %s and not %s",
+            format_name(metadata->format), format_name(as_pairs), format_name(geometry->format));
     if (wrong_order || metadata->format.type != geometry->format.type ||
         metadata->format.is_complex != geometry->format.is_complex)
         return refuse(destination, "format", format_name(metadata->format),

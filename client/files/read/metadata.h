@@ -26,6 +26,8 @@ struct metadata {
     uint32_t format_bits;   /* that a name such as S24_LE implies, where `decode` keeps all bits */
     uint64_t missed_at_end; /* frames that a recording lost after its last */
     bool is_stack;          /* an array with an axis of frames */
+    bool is_array;          /* only its shape says what its axes are */
+    uint64_t stack_frames;  /* of an array: the axis before a frame's lines, or 0 */
     bool is_synthetic;
     bool can_rewind;
 };
@@ -35,14 +37,17 @@ struct extent {
     uint64_t lines;
     uint64_t frames;
     uint64_t shortest_frame; /* in lines */
-    uint64_t most_lines;     /* with no padding between frames; 0 where a sidecar lists them */
+    /* With no padding between frames; 0 where a sidecar lists them. Of 2-D arrays: the first's. */
+    uint64_t most_lines;
 };
 
 /* What a source is read into. */
 struct destination {
     const struct input_settings *input;
-    const char *name;   /* of a running daemon's input; NULL where the settings come from flags */
-    bool padded_frames; /* each bit-packed frame of a raw source begins on a byte */
+    const char *name;  /* of a running daemon's input; NULL where the settings come from flags */
+    bool is_config;    /* they come from flags and a config */
+    bool frame_a_file; /* `lines` is that of the first of several 2-D arrays */
+    uint32_t least_last_samples; /* a last line with so many is filled up; 0: it is left out */
 };
 
 /* Notes that integers are fractions of full scale, as in WAV and SigMF. */
@@ -50,6 +55,9 @@ void metadata_set_full_scale(struct metadata *metadata);
 
 /* Whether the user asks for the values of a real format to be read in pairs, as I and Q. */
 bool metadata_wanted_as_pairs(const struct metadata *metadata, const struct input_settings *wanted);
+
+/* The key in which a file differs from the one that it is to follow, or NULL. */
+const char *metadata_difference(const struct metadata *first, const struct metadata *next);
 
 /* Checks the metadata against a destination of this geometry. -EINVAL names the field. */
 int metadata_check(const struct metadata *metadata, const struct destination *destination,

@@ -2,49 +2,51 @@
 #include "client/files/read/source.h"
 
 #include "client/cli/messages.h"
-#include "client/cli/paths.h"
 #include "client/files/read/framer.h"
+#include "client/files/read/sequence.h"
 #include "client/files/synthetic/synthetic.h"
-#include "client/files/types/file_type.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 struct source {
-    struct opened_file opened;
-    const struct input_settings *input;
+    struct sequence files;
+    struct destination destination;
     struct geometry geometry;
     struct framer framer;
+    bool is_joined; /* the framer reads on from one file into the next */
     bool padding_inferred;
+    bool ended;
+    uint64_t missed;             /* frames that the files before lost after their last */
     struct synthetic *synthetic; /* drawn at the first read */
 };
 
 static int blame(const struct source *source, int result, struct error *error)
 {
     if (result < 0)
-        error_prefix(error, "%s", source->opened.name);
+        error_prefix(error, "%s", source_name(source));
     return result;
 }
 
-int source_open(const char *path, const struct input_settings *wanted, struct source **source,
-                struct error *error)
+int source_open(const char *const *paths, size_t count, const struct source_request *request,
+                struct source **source, struct error *error)
 {
     struct source *made = calloc(1, sizeof *made);
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    struct opened_file *opened = &made->opened;
+    int result = 0;
 
-    opened->name = path_is_dash(path) ? "standard input" : path;
-    opened->bytes = SIZE_UNKNOWN;
-    opened->metadata.is_synthetic = strcmp(path, SOURCE_SYNTHETIC) == 0;
-    int result = opened->metadata.is_synthetic ? 0 : detect_and_open(opened, path, wanted, error);
-
+    if (count == 1 && strcmp(*paths, SOURCE_SYNTHETIC) == 0) {
+        made->files.metadata = (struct metadata){.is_synthetic = true, .can_rewind = true};
+        made->files.opened = (struct opened_file){SOURCE_SYNTHETIC, .bytes = SIZE_UNKNOWN};
+    } else {
+        result = sequence_open(&made->files, paths, count, request, error);
+    }
     if (blame(made, result, error) < 0) {
         source_close(made);
         return result;
     }
-    opened->metadata.can_rewind = !opened->file || opened->file->seekable;
     *source = made;
     return 0;
 }
@@ -54,71 +56,92 @@ void source_close(struct source *source)
     if (!source)
         return;
     free(source->synthetic);
-    sidecar_close(&source->opened.sidecar);
-    for (struct reader *reader = source->opened.samples, *from; reader; reader = from) {
-        from = reader->from;
-        reader_close(reader);
-    }
-    json_decref(source->opened.metadata.decode);
+    sequence_close(&source->files);
     free(source);
 }
 
 const char *source_name(const struct source *source)
 {
-    return source->opened.name;
+    return source->files.opened.name;
 }
 
 const struct metadata *source_metadata(const struct source *source)
 {
-    return &source->opened.metadata;
+    return &source->files.metadata;
 }
 
 bool source_reads(const struct source *source, const struct stat *file)
 {
-    const struct opened_file *opened = &source->opened;
-
-    return opened->file &&
-           (is_same_file(&opened->file->status, file) || is_same_file(&opened->companion, file));
+    return sequence_reads(&source->files, file);
 }
 
-static void fit_framer(struct source *source, bool padded_frames)
+/* For the file that is open, or for all where they are one signal. */
+static int fit_framer(struct source *source, struct error *error)
 {
-    const struct metadata *metadata = &source->opened.metadata;
+    const struct source_request *request = &source->files.request;
+    const struct opened_file *opened = &source->files.opened;
+    const struct geometry *geometry = &source->geometry;
     struct framer *framer = &source->framer;
+    uint32_t own_lines = opened->metadata.frame_lines;
 
+    if (own_lines > geometry->lines)
+        return error_set(error, -EBADMSG,
+                         "its frames have %" PRIu32 " lines, and those before it %" PRIu32,
+                         own_lines, geometry->lines);
     *framer = (struct framer){
-        .line_bits = source->geometry.line_bits,
-        .frame_lines = metadata->frame_lines ? metadata->frame_lines : source->geometry.lines,
-    };
+        geometry->line_bits, own_lines ? own_lines : geometry->lines, request->frame_stride,
+        .least_last_bits = (uint64_t)source->destination.least_last_samples * geometry->channels *
+                           format_sample_bits(geometry->format)};
+    uint64_t frame_bytes = geometry_bytes(geometry, framer->frame_lines);
+
+    if (framer->frame_stride && framer->frame_stride < frame_bytes)
+        return error_set(error, -EINVAL,
+                         "--frame-stride is too small: a frame takes %" PRIu64 " bytes",
+                         frame_bytes);
     source->padding_inferred =
-        !padded_frames &&
-        framer_size_shows_padding(framer->line_bits, framer->frame_lines, source->opened.bytes);
-    framer->padded_frames = padded_frames || source->padding_inferred;
-    framer_measure(framer, source->opened.bytes);
+        !request->padded_frames && !request->frame_stride &&
+        framer_size_shows_padding(framer->line_bits, framer->frame_lines, opened->bytes);
+    if (!framer->frame_stride && (request->padded_frames || source->padding_inferred))
+        framer->frame_stride = frame_bytes;
+    source->is_joined = opened->metadata.framing == FRAMING_SIGNAL && !framer->frame_stride &&
+                        framer->line_bits % 8 == 0 && sequence_has_more(&source->files);
+    source->files.line_bytes = opened->metadata.has_format ? 0 : framer->line_bits / 8;
+    source->files.sample_bits = (uint64_t)geometry->channels * format_sample_bits(geometry->format);
+    framer_measure(framer, source->is_joined ? SIZE_UNKNOWN : opened->bytes);
+    return 0;
 }
 
 static struct extent measure(const struct source *source)
 {
+    const struct opened_file *opened = &source->files.opened;
     const struct framer *framer = &source->framer;
+    struct extent extent = {SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
     uint64_t lines = framer->total_lines;
 
-    if (source->opened.sidecar.file)
-        return source->opened.sidecar.extent;
+    if (sequence_has_more(&source->files)) {
+        if (opened->metadata.framing == FRAMING_LINES)
+            extent.most_lines = lines;
+        return extent;
+    }
+    if (opened->sidecar.file)
+        return opened->sidecar.extent;
     if (lines == SIZE_UNKNOWN)
-        return (struct extent){SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN, SIZE_UNKNOWN};
+        return extent;
     return (struct extent){lines, divide_up(lines, framer->frame_lines),
                            lines ? (lines - 1) % framer->frame_lines + 1 : 0,
-                           8 * source->opened.bytes / framer->line_bits};
+                           max_u64(8 * opened->bytes / framer->line_bits, lines)};
 }
 
 static int refuse_empty(const struct source *source, struct error *error)
 {
-    if (source->opened.sidecar.file || !source->opened.bytes)
+    const struct opened_file *opened = &source->files.opened;
+
+    if (opened->sidecar.file || !opened->bytes)
         return error_set(error, -ENODATA, "the file is empty: it holds no samples");
     return error_set(error, -ENODATA,
                      "the file holds no whole line: it has %" PRIu64 " byte%s of samples, and a "
                      "line of %" PRIu32 " samples takes %" PRIu64,
-                     source->opened.bytes, plural(source->opened.bytes), source->geometry.samples,
+                     opened->bytes, plural(opened->bytes), source->geometry.samples,
                      geometry_bytes(&source->geometry, 1));
 }
 
@@ -128,28 +151,27 @@ int source_fit(struct source *source, const struct destination *destination, str
     const char *key = NULL;
     int result = input_geometry(destination->input, &source->geometry, &key, error);
 
+    source->destination = *destination;
     if (result == 0)
-        result = metadata_check(&source->opened.metadata, destination, &source->geometry, error);
+        result = metadata_check(source_metadata(source), destination, &source->geometry, error);
+    if (result == 0)
+        result = fit_framer(source, error);
     if (result < 0)
         return blame(source, result, error);
-    source->input = destination->input;
-    if (!source->opened.sidecar.file)
-        fit_framer(source, destination->padded_frames);
     *extent = measure(source);
     return extent->lines ? 0 : blame(source, refuse_empty(source, error), error);
 }
 
 void source_on_idle(struct source *source, struct idle_callback on_idle)
 {
-    if (source->opened.file)
-        source->opened.file->on_idle = on_idle;
+    sequence_on_idle(&source->files, on_idle);
 }
 
 static int read_synthetic(struct source *source, void *data, struct frame_entry *entry,
                           struct error *error)
 {
     if (!source->synthetic)
-        source->synthetic = synthetic_new(&source->geometry, source->input);
+        source->synthetic = synthetic_new(&source->geometry, source->destination.input);
     if (!source->synthetic)
         return error_set(error, -ENOMEM, "out of memory");
     synthetic_fill(source->synthetic, data);
@@ -160,7 +182,7 @@ static int read_synthetic(struct source *source, void *data, struct frame_entry 
 static int read_recorded(struct source *source, void *data, struct frame_entry *entry,
                          struct error *error)
 {
-    struct opened_file *opened = &source->opened;
+    struct opened_file *opened = &source->files.opened;
     int result = sidecar_next(&opened->sidecar, entry, error);
 
     if (result <= 0)
@@ -177,15 +199,46 @@ static int read_recorded(struct source *source, void *data, struct frame_entry *
 static int read_cut(struct source *source, void *data, struct frame_entry *entry,
                     struct error *error)
 {
+    struct reader *from = source->is_joined ? &source->files.joined : source->files.opened.samples;
+
     if (source->padding_inferred)
         print_message("%s: its size shows that each frame begins on a byte, so it is read that way",
-                      source->opened.name);
+                      source_name(source));
     source->padding_inferred = false;
-    int64_t lines = framer_read(&source->framer, source->opened.samples, data, error);
+    int64_t lines = framer_read(&source->framer, from, data, error);
 
     if (lines <= 0)
         return (int)lines;
     entry->lines = (uint64_t)lines;
+    return 1;
+}
+
+/* Returns 1, or 0 where no file is left. */
+static int go_on(struct source *source, struct error *error)
+{
+    struct sequence *files = &source->files;
+
+    if (source->is_joined || !sequence_has_more(files))
+        return 0;
+    source_report_left_out(source, 0);
+    source->framer.left_out_bits = 0;
+    source->missed += files->opened.metadata.missed_at_end;
+    int result = sequence_next(files, error);
+
+    if (result <= 0)
+        return result;
+    result = fit_framer(source, error);
+    if (result < 0)
+        return result;
+    if (!files->opened.sidecar.file && !source->framer.total_lines)
+        return refuse_empty(source, error);
+    /* Unless --lines cuts them, each of several pictures is a frame. */
+    if (files->count > 1 && files->opened.metadata.framing == FRAMING_LINES &&
+        source->framer.total_lines > source->geometry.lines && source->destination.frame_a_file)
+        return error_set(error, -EBADMSG,
+                         "it has %" PRIu64 " lines, and the first file %" PRIu32 "; give --lines "
+                         "as the most that any has",
+                         source->framer.total_lines, source->geometry.lines);
     return 1;
 }
 
@@ -205,18 +258,28 @@ static void swap_byte_order(const struct geometry *geometry, unsigned char *data
             }
 }
 
+static int read_frame(struct source *source, void *data, struct frame_entry *entry,
+                      struct error *error)
+{
+    *entry = (struct frame_entry){0};
+    if (source_metadata(source)->is_synthetic)
+        return read_synthetic(source, data, entry, error);
+    if (source->files.opened.sidecar.file)
+        return read_recorded(source, data, entry, error);
+    return read_cut(source, data, entry, error);
+}
+
 int source_read(struct source *source, void *data, struct frame_entry *entry, struct error *error)
 {
-    const struct metadata *metadata = &source->opened.metadata;
+    const struct metadata *metadata = source_metadata(source);
     int result;
 
-    *entry = (struct frame_entry){0};
-    if (metadata->is_synthetic)
-        result = read_synthetic(source, data, entry, error);
-    else if (source->opened.sidecar.file)
-        result = read_recorded(source, data, entry, error);
-    else
-        result = read_cut(source, data, entry, error);
+    while ((result = read_frame(source, data, entry, error)) == 0 &&
+           (result = go_on(source, error)) > 0)
+        continue;
+    source->ended = result == 0;
+    entry->missed += source->missed;
+    source->missed = 0;
     if (result > 0 && metadata->has_format &&
         metadata->format.big_endian != source->geometry.format.big_endian)
         swap_byte_order(&source->geometry, data, entry->lines);
@@ -225,36 +288,37 @@ int source_read(struct source *source, void *data, struct frame_entry *entry, st
 
 bool source_is_drained(const struct source *source)
 {
-    if (source->opened.sidecar.file)
-        return source->opened.sidecar.taken == source->opened.sidecar.extent.frames;
-    return source->framer.ended || source->framer.lines_read == source->framer.total_lines;
+    const struct sidecar_reader *sidecar = &source->files.opened.sidecar;
+
+    if (source->ended || sequence_has_more(&source->files))
+        return source->ended;
+    return sidecar->file ? sidecar->taken == sidecar->extent.frames : source->framer.ended;
 }
 
 int source_rewind(struct source *source, struct error *error)
 {
-    int result = 0;
+    int result = sequence_rewind(&source->files, error);
 
-    source->framer.lines_read = source->framer.carry_bits = 0;
-    source->opened.sidecar.taken = 0;
-    for (struct reader *reader = source->opened.samples; reader && result == 0;
-         reader = reader->from)
-        result = reader->rewind ? reader->rewind(reader, error) : 0;
+    if (result == 0)
+        result = fit_framer(source, error);
+    source->ended = source->padding_inferred = false;
     return blame(source, result, error);
 }
 
-void source_report_left_out(const struct source *source)
+void source_report_left_out(const struct source *source, uint64_t unused)
 {
     const struct geometry *geometry = &source->geometry;
-    uint64_t sample_bits = (uint64_t)geometry->channels * format_sample_bits(geometry->format);
-    uint64_t samples = source->framer.left_out_bits / sample_bits;
-    uint64_t bytes = source->framer.left_out_bits / 8;
+    uint64_t sample_bits = source->files.sample_bits;
+    uint64_t bits = unused * sample_bits + (uint64_t)source->framer.left_out_bits;
+    uint64_t samples = bits / sample_bits;
+    uint64_t bytes = bits / 8;
     char in_bytes[sizeof " (18446744073709551615 bytes in all)"] = "";
 
-    if (!bytes)
+    if (!bytes || bits > INT64_MAX)
         return;
-    if (source->framer.left_out_bits % sample_bits >= 8)
+    if (bits % sample_bits >= 8)
         snprintf(in_bytes, sizeof in_bytes, " (%" PRIu64 " byte%s in all)", bytes, plural(bytes));
     print_message("%s: left out %" PRIu64 " sample%s%s after the last whole line%s",
-                  source->opened.name, samples, plural(samples),
+                  source_name(source), samples, plural(samples),
                   geometry->channels > 1 ? " of each channel" : "", in_bytes);
 }

@@ -1,8 +1,9 @@
-/* Where frames come from: a file of any kind, a pipe, or the synthetic scene. */
+/* Where frames come from: files of any kind, a pipe, or the synthetic scene. */
 #pragma once
 
 #include "client/files/read/metadata.h"
 #include "client/files/read/reader.h"
+#include "client/files/read/request.h"
 #include "client/files/sidecar/format.h"
 
 #include <sys/stat.h>
@@ -12,11 +13,11 @@
 struct source;
 
 /*
- * `path` is a file, "-" or SOURCE_SYNTHETIC. The keys given in `wanted` decide what a file leaves
- * open, such as which axis of an array holds its channels. -EINVAL: they cannot apply to this file.
+ * Each path is a file or "-", and they follow each other; or the one path is SOURCE_SYNTHETIC.
+ * They, and what `request` points to, must outlive the source. -EINVAL: the request cannot apply.
  */
-int source_open(const char *path, const struct input_settings *wanted, struct source **source,
-                struct error *error);
+int source_open(const char *const *paths, size_t count, const struct source_request *request,
+                struct source **source, struct error *error);
 
 /* Accepts NULL. */
 void source_close(struct source *source);
@@ -45,5 +46,5 @@ bool source_is_drained(const struct source *source);
 
 int source_rewind(struct source *source, struct error *error);
 
-/* Says how many samples after the last whole line were left out, if any were. */
-void source_report_left_out(const struct source *source);
+/* Says how many samples at the end were left out, if any were: `unused` ones of its lines too. */
+void source_report_left_out(const struct source *source, uint64_t unused);

@@ -1,50 +1,103 @@
-/* The table of file types. */
+/* Finds out what kind of file a source is, and has it opened as that. */
 #include "client/cli/paths.h"
-#include "client/files/types/file_type.h"
+#include "client/files/types/kinds.h"
+#include "client/files/types/sigmf.h"
+#include "client/files/types/text.h"
 
-/* The first row that fits decides. A file that fits none is raw samples. */
-static const struct file_type {
-    const char *suffix; /* NULL: any name */
-    const char *start;  /* for infile_begins_with(), up to INFILE_PEEK_BYTES */
-    file_type_open *open;
-    const char *refusal; /* of a type that would give nonsense if it were read as raw samples */
-} types[] = {
-    {NULL, NPY_MAGIC, npy_open, NULL},
-    {NULL, "RIFF????WAVE", wav_open, NULL},
-    {NULL, "RIFX????WAVE", wav_open, NULL},
-    {NULL, "RF64????WAVE", wav_open, NULL},
-    {NULL, "BW64????WAVE", wav_open, NULL},
-    {".npy", "", NULL, "this is named .npy, but does not begin as one; for raw samples, rename it"},
-    {".wav", "", NULL, "this is named .wav, but has no WAV header; for raw samples, rename it"},
-    {".sigmf", "", NULL, "SigMF archives are not read; unpack it with tar -xf"},
-    {".npz", "PK", NULL, ".npz archives are not read; unpack it with unzip, and name a .npy"},
-    {".png", "\x89PNG", NULL, "PNG pictures are not read; save the samples as .npy or raw"},
-    {".flac", "fLaC", NULL, "FLAC is not read; convert it to WAV"},
-    {".gz", "\x1f\x8b", NULL, "compressed files are not read; pipe it in through zcat"},
-};
+#define RAW_REMEDY "If it does hold raw samples, give --raw"
+
+static int open_raw(struct opened_file *opened, const struct source_request *request,
+                    struct error *error)
+{
+    int result = infile_skip(opened->file, request->skip, "the bytes of --skip", error);
+
+    opened->kind = "raw samples";
+    infile_mark_samples(opened->file, SIZE_UNKNOWN);
+    opened->bytes = infile_left(opened->file);
+    return result;
+}
+
+/* Where the name alone says it, only libraries that know files with no signature get to try. */
+static bool may_open_by_name(const struct file_kind *kind, const char *path)
+{
+    return kind->open == sound_open || kind->open == mat_open || kind->open == csv_open ||
+           (kind->open == archive_open && path_ends_with(path, ".sigmf"));
+}
+
+static const struct file_kind *find_kind(struct opened_file *opened,
+                                         const struct source_request *request, bool *is_sure)
+{
+    const struct file_kind *kind = kind_by_content(opened->file);
+    const struct file_kind *named = kind_by_name(opened->path);
+
+    *is_sure = kind;
+    if (kind && !kind->open && strcasestr(basename(opened->path), ".sigmf."))
+        return kind_by_name(".sigmf");
+    if (kind || named)
+        return kind ? kind : named;
+    /* A header that is to be skipped may well be text. */
+    *is_sure = !request->skip && text_begins(opened->file);
+    return *is_sure ? kind_by_name(".csv") : NULL;
+}
+
+static int refuse_raw_flags(const struct source_request *request, const char *kind,
+                            struct error *error)
+{
+    if (!request->skip && !request->frame_stride)
+        return 0;
+    return error_set(error, -EINVAL, "--%s is for raw samples, and this is %s. " RAW_REMEDY,
+                     request->skip ? "skip" : "frame-stride", kind);
+}
+
+static int open_by_kind(struct opened_file *opened, const struct source_request *request,
+                        struct error *error)
+{
+    bool is_sure = false;
+    const struct file_kind *kind = request->raw ? NULL : find_kind(opened, request, &is_sure);
+
+    if (!kind)
+        return open_raw(opened, request, error);
+    if (infile_peek(opened->file, 0) == EOF)
+        return error_set(error, -ENODATA, "the file is empty");
+    if (!kind->open)
+        return error_set(error, -EBADMSG, "%s %s, which is not read; %s. " RAW_REMEDY,
+                         is_sure ? "this is" : "by its name this is", kind->name, kind->remedy);
+    if (!is_sure && !may_open_by_name(kind, opened->path))
+        return error_set(error, -EBADMSG,
+                         "by its name this is %s, but it does not begin as that does, or is cut "
+                         "short. " RAW_REMEDY,
+                         kind->name);
+    opened->kind = kind->name;
+    opened->bytes = infile_left(opened->file);
+    int result = refuse_raw_flags(request, kind->name, error);
+
+    return result < 0 ? result : kind->open(opened, request, error);
+}
 
 int detect_and_open(struct opened_file *opened, const char *path,
-                    const struct input_settings *wanted, struct error *error)
+                    const struct source_request *request, struct error *error)
 {
-    /* Two types are known by a file beside this one. */
-    int result = sigmf_open(opened, path, error);
+    /* Two kinds are known by a file beside this one. */
+    int result = request->raw ? 0 : sigmf_open(opened, path, error);
 
+    opened->path = path;
+    opened->kind = "SigMF";
     if (result == 0)
         result = infile_open(path, &opened->file, error);
     opened->samples = opened->file ? &opened->file->reader : NULL;
-    if (result == 0 && opened->file && !path_is_dash(path) && opened->file->seekable)
+    if (result < 0 || !opened->file)
+        return result;
+    opened->identity = opened->file->status;
+    if (result == 0 && !request->raw && !path_is_dash(path) && opened->file->seekable) {
+        opened->kind = "a recording";
         result = recording_open(opened, path, error);
-    if (result != 0)
-        return result < 0 ? result : 0;
-    for (const struct file_type *type = types; type < types + COUNT_OF(types); type++) {
-        if ((type->suffix && !path_ends_with(path, type->suffix)) ||
-            !infile_begins_with(opened->file, type->start))
-            continue;
-        if (type->open)
-            return type->open(opened, wanted, error);
-        return error_set(error, -EBADMSG, "%s",
-                         infile_left(opened->file) ? type->refusal : "the file is empty");
     }
-    opened->bytes = infile_left(opened->file);
-    return 0;
+    if (result >= 0)
+        result = result ? refuse_raw_flags(request, opened->kind, error)
+                        : open_by_kind(opened, request, error);
+    if (result == 0 && (request->variable || request->transpose) && !opened->metadata.is_array)
+        return error_set(error, -EINVAL, "--%s is for arrays, and this is %s",
+                         request->variable ? "variable" : "transpose", opened->kind);
+    opened->metadata.can_rewind = !opened->file || opened->file->seekable;
+    return result;
 }

@@ -1,8 +1,8 @@
-/* Reads a WAV file's chunks up to its samples, from a pipe too. */
+/* Walks a WAV file's chunks, from a pipe too. */
 #include "client/files/types/riff.h"
 
 #include "client/cli/messages.h"
-#include "client/files/types/file_type.h"
+#include "client/cli/stop.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -14,6 +14,28 @@
 #define LEAST_FORMAT_BYTES 16
 /* Programs that write to a pipe put in about 2 or 4 GiB, as they cannot go back to correct it. */
 #define LEAST_PLACEHOLDER UINT32_C(0x7fff0000)
+#define WRAP_BYTES (UINT64_C(1) << 32)
+#define MOST_NOTES_BYTES (16 * MIB) /* of the chunks after the samples */
+#define ID3V1_BYTES 128
+#define ID3V2_HEAD_BYTES 10
+
+struct walk {
+    struct reader reader;
+    struct infile *file;
+    const char *name;
+    struct riff riff;
+    bool quiet;
+    uint64_t start;    /* of the file */
+    uint64_t form_end; /* as its header states; 0 where that is no real length */
+    uint64_t given;    /* bytes of samples, so far */
+    uint32_t runs;
+
+    /* A run of samples: a data chunk, or all that follows one. */
+    uint64_t stated; /* SIZE_UNKNOWN: all that follows */
+    uint64_t taken;
+    bool is_placeholder;
+    bool ended;
+};
 
 static uint64_t get_number(const struct riff *riff, const unsigned char *bytes, size_t size)
 {
@@ -65,61 +87,68 @@ static int read_format(struct infile *file, struct riff *riff, uint64_t size, st
     return result;
 }
 
-/* Whether a chunk, or the tag that some editors append, begins `distance` bytes ahead. */
-static bool chunk_follows(const struct infile *file, const struct riff *riff, uint64_t distance)
+/* SDR#, HDSDR and SDRuno store two times and then the frequency. SDR Console stores XML. */
+static int read_tuning(struct infile *file, struct riff *riff, uint64_t size, struct error *error)
 {
-    unsigned char head[CHUNK_HEAD_BYTES];
-    struct error ignored;
+    enum {
+        AT_FREQUENCY = 32
+    };
+    static const char attribute[] = "RadioCenterFreq=\"";
+    unsigned char chunk[4 * KIB] = {0};
+    char text[sizeof chunk + 1];
+    size_t length = 0;
+    int result = infile_take(file, chunk, min_u64(size, sizeof chunk), "its auxi chunk", error);
 
-    if (infile_read_at(file, head, sizeof head, file->position + distance, &ignored) < 0)
-        return false;
-    if (distance && (memcmp(head, "ID3", 3) == 0 || memcmp(head, "TAG", 3) == 0))
-        return true;
-    for (size_t i = 0; i < ID_BYTES; i++)
-        if (!isalnum(head[i]) && head[i] != ' ' && head[i] != '_')
-            return false;
-    return distance + sizeof head + get_number(riff, head + ID_BYTES, 4) <= infile_left(file);
+    for (size_t i = 0; i < sizeof chunk; i++) /* from UTF-16 */
+        if (chunk[i] && isascii(chunk[i]))
+            text[length++] = (char)chunk[i];
+    text[length] = '\0';
+    const char *found = strstr(text, attribute);
+
+    riff->is_iq = true;
+    if (strncmp(text, "<?xml", strlen("<?xml")) != 0 && !found)
+        riff->center_frequency = (double)get_number(riff, chunk + AT_FREQUENCY, 4);
+    else if (found)
+        riff->center_frequency = strtod(found + strlen(attribute), NULL);
+    return result;
 }
 
-static uint64_t real_length(const struct infile *file, const char *name, const struct riff *riff,
-                            uint64_t stated, bool is_64_bit)
+static uint64_t peek_size(struct walk *walk, size_t distance)
 {
-    bool placeholder =
+    unsigned char size[4];
+
+    for (size_t i = 0; i < sizeof size; i++)
+        size[i] = (unsigned char)infile_peek(walk->file, distance + ID_BYTES + i);
+    return get_number(&walk->riff, size, sizeof size);
+}
+
+static void begin_run(struct walk *walk, uint64_t stated, bool is_64_bit)
+{
+    uint64_t after = infile_left(walk->file) - min_u64(stated, infile_left(walk->file));
+
+    walk->is_placeholder =
         stated == 0 || stated == UINT64_MAX || (!is_64_bit && stated >= LEAST_PLACEHOLDER);
-    uint64_t present = infile_left(file);
-
-    if (!file->seekable)
-        return placeholder ? SIZE_UNKNOWN : stated;
-    if (stated > present) {
-        if (!placeholder)
-            print_message("%s: the header promises %" PRIu64
-                          " bytes of samples; reading the %" PRIu64 " that are there",
-                          name, stated, present);
-        return present;
-    }
-    uint64_t after = present - stated;
-
-    /* Not every writer pads a chunk of odd length. */
-    if (chunk_follows(file, riff, stated) || chunk_follows(file, riff, round_up(stated, 2)))
-        return stated;
-    if (placeholder || after > UINT32_MAX) /* the latter: a length that wrapped around */
-        return present;
-    if (after >= CHUNK_HEAD_BYTES)
-        print_message("%s: left out %" PRIu64 " bytes after the end that the header states; if "
-                      "they are samples, the header is out of date",
-                      name, after);
-    return stated;
+    if (walk->file->seekable && !is_64_bit && after % WRAP_BYTES < MOST_NOTES_BYTES)
+        stated += after - after % WRAP_BYTES;
+    walk->stated = stated;
+    walk->taken = 0;
+    walk->runs++;
 }
 
-int riff_read(struct infile *file, const char *name, struct riff *riff, struct error *error)
+/* From the first byte of a file to its first samples. */
+static int read_header(struct walk *walk, struct error *error)
 {
+    struct infile *file = walk->file;
+    struct riff *riff = &walk->riff;
     unsigned char head[FILE_HEAD_BYTES] = {0};
     unsigned char lengths[16] = {0}; /* of the file and of its samples, from a "ds64" chunk */
     bool is_64_bit = false;
-    uint64_t size = 0;
     int result = infile_take(file, head, FILE_HEAD_BYTES, IN_HEADER, error);
 
     *riff = (struct riff){.big_endian = memcmp(head, "RIFX", ID_BYTES) == 0};
+    uint64_t size = get_number(riff, head + ID_BYTES, 4);
+
+    walk->form_end = size < LEAST_PLACEHOLDER ? file->position - ID_BYTES + size : 0;
     while (result == 0 &&
            (result = infile_take(file, head, CHUNK_HEAD_BYTES, IN_HEADER, error)) == 0) {
         uint64_t begin = file->position;
@@ -127,8 +156,11 @@ int riff_read(struct infile *file, const char *name, struct riff *riff, struct e
         size = get_number(riff, head + ID_BYTES, 4);
         if (memcmp(head, "data", ID_BYTES) == 0)
             break;
+        riff->is_iq |= memcmp(head, "kiwi", ID_BYTES) == 0;
         if (memcmp(head, "fmt ", ID_BYTES) == 0) {
             result = read_format(file, riff, size, error);
+        } else if (memcmp(head, "auxi", ID_BYTES) == 0) {
+            result = read_tuning(file, riff, size, error);
         } else if (memcmp(head, "ds64", ID_BYTES) == 0 && size >= sizeof lengths) {
             result = infile_take(file, lengths, sizeof lengths, IN_HEADER, error);
             is_64_bit = true;
@@ -141,10 +173,222 @@ int riff_read(struct infile *file, const char *name, struct riff *riff, struct e
         return result;
     if (!riff->format_bytes)
         return error_set(error, -EBADMSG, "the WAV header has no fmt chunk before its samples");
-    if (is_64_bit && size == UINT32_MAX)
-        size = get_number(riff, lengths + 8, 8);
-    infile_mark_samples(file, real_length(file, name, riff, size, is_64_bit));
+    begin_run(walk, is_64_bit && size == UINT32_MAX ? get_number(riff, lengths + 8, 8) : size,
+              is_64_bit);
     return 0;
+}
+
+enum next {
+    NEXT_END,
+    NEXT_FILE,
+    NEXT_DATA,
+    NEXT_NOTES, /* any other chunk, or a tag that an editor appended */
+    NEXT_UNKNOWN,
+};
+
+static bool has_header(struct infile *file, size_t distance)
+{
+    return (INFILE_HAS(file, distance, "RIF") || INFILE_HAS(file, distance, "RF64") ||
+            INFILE_HAS(file, distance, "BW64")) &&
+           INFILE_HAS(file, distance + CHUNK_HEAD_BYTES, "WAVE");
+}
+
+/* Samples can look like a name, so an unknown one counts only inside the file's stated length. */
+static bool has_chunk(struct walk *walk, size_t distance)
+{
+    static const char known[] = "LISTlistJUNKjunkPAD FLLRid3 ID3 cue smplinstacidbextiXMLaxml_PMX"
+                                "cartfactPEAKlevlDISPCDifMD5 kiwiauxi";
+    struct infile *file = walk->file;
+
+    for (size_t i = distance; i < distance + ID_BYTES; i++)
+        if (!isalnum(infile_peek(file, i)) && !INFILE_HAS(file, i, " ") &&
+            !INFILE_HAS(file, i, "_"))
+            return false;
+    uint64_t bytes = distance + CHUNK_HEAD_BYTES + peek_size(walk, distance);
+
+    for (const char *id = known; *id; id += ID_BYTES)
+        if (infile_has(file, distance, id, ID_BYTES) && bytes <= MOST_NOTES_BYTES)
+            return true;
+    return file->position + bytes <= walk->form_end ||
+           (file->seekable && bytes <= infile_left(file) && bytes + 1 >= infile_left(file));
+}
+
+/* Gives the `bytes` of notes. */
+static enum next look_ahead(struct walk *walk, size_t distance, uint64_t *bytes)
+{
+    struct infile *file = walk->file;
+
+    if (infile_peek(file, distance) == EOF)
+        return NEXT_END;
+    if (has_header(file, distance))
+        return NEXT_FILE;
+    if (INFILE_HAS(file, distance, "data????"))
+        return NEXT_DATA;
+    *bytes = ID3V1_BYTES;
+    if (INFILE_HAS(file, distance, "TAG") && infile_peek(file, distance + *bytes - 1) != EOF &&
+        (infile_peek(file, distance + *bytes) == EOF || has_header(file, distance + *bytes)))
+        return NEXT_NOTES;
+    if (INFILE_HAS(file, distance, "ID3?\0?????") && infile_peek(file, distance + 3) <= 4) {
+        *bytes = 0;
+        for (size_t i = ID3V2_HEAD_BYTES - 4; i < ID3V2_HEAD_BYTES; i++) /* of 7 bits each */
+            *bytes = *bytes << 7 | (infile_peek(file, distance + i) & 0x7f);
+        *bytes += ID3V2_HEAD_BYTES;
+        return NEXT_NOTES;
+    }
+    if (!has_chunk(walk, distance))
+        return NEXT_UNKNOWN;
+    *bytes = CHUNK_HEAD_BYTES + peek_size(walk, distance);
+    return NEXT_NOTES;
+}
+
+/* Returns how many there were. */
+static int64_t pass_over(struct infile *file, uint64_t bytes, struct error *error)
+{
+    if (!file->seekable)
+        return reader_discard(&file->reader, bytes, error);
+    bytes = min_u64(bytes, infile_left(file));
+    file->position += bytes;
+    return (int64_t)bytes;
+}
+
+static int read_joined_header(struct walk *walk, struct error *error)
+{
+    const struct riff first = walk->riff;
+    const struct riff *next = &walk->riff;
+    int result = read_header(walk, error);
+
+    if (result == 0 &&
+        (next->big_endian != first.big_endian || next->center_frequency != first.center_frequency ||
+         memcmp(next->format, first.format, sizeof first.format) != 0))
+        return error_set(error, -EBADMSG,
+                         "WAV files of different formats, rates or tunings were joined here; name "
+                         "each by itself");
+    return result;
+}
+
+static int begin_next_run(struct walk *walk, enum next next, struct error *error)
+{
+    if (walk->riff.block_bytes && walk->given % walk->riff.block_bytes)
+        return error_set(error, -EBADMSG, "a data chunk ends inside a sample, and more follow it");
+    if (next == NEXT_FILE)
+        return read_joined_header(walk, error);
+    uint64_t size = peek_size(walk, 0);
+    int result = infile_skip(walk->file, CHUNK_HEAD_BYTES, "a chunk", error);
+
+    begin_run(walk, size, false);
+    return result;
+}
+
+static void report_end_of_run(const struct walk *walk)
+{
+    if (walk->quiet || walk->is_placeholder || stop_requested())
+        return;
+    if (walk->stated == SIZE_UNKNOWN)
+        print_message("%s: its header is out of date; the %" PRIu64
+                      " bytes past the length that it states are read as samples too",
+                      walk->name, walk->taken);
+    else if (walk->taken < walk->stated)
+        print_message("%s: the header promises %" PRIu64 " bytes of samples; reading the %" PRIu64
+                      " that are there",
+                      walk->name, walk->stated, walk->taken);
+}
+
+/* After a run: finds the next, or sets `ended`. */
+static int go_on(struct walk *walk, struct error *error)
+{
+    uint64_t bytes = walk->taken;
+
+    report_end_of_run(walk);
+    for (bool after_samples = true;; after_samples = false) {
+        bool is_odd = bytes % 2;
+        enum next next = look_ahead(walk, 0, &bytes);
+
+        /* Not every writer pads a chunk of odd length. */
+        if (next == NEXT_UNKNOWN && is_odd && (next = look_ahead(walk, 1, &bytes)) != NEXT_UNKNOWN)
+            pass_over(walk->file, 1, error);
+        if (next == NEXT_FILE || next == NEXT_DATA)
+            return begin_next_run(walk, next, error);
+        if (next == NEXT_UNKNOWN && after_samples) {
+            walk->stated = SIZE_UNKNOWN;
+            walk->taken = 0;
+            return 0;
+        }
+        int64_t passed = pass_over(walk->file, next == NEXT_NOTES ? bytes : UINT64_MAX, error);
+
+        if (passed >= CHUNK_HEAD_BYTES && next == NEXT_UNKNOWN && !walk->quiet)
+            print_message("%s: left out %" PRId64 " bytes after its last chunk", walk->name,
+                          passed);
+        walk->ended = next != NEXT_NOTES;
+        if (passed < 0 || walk->ended)
+            return passed < 0 ? (int)passed : 0;
+    }
+}
+
+/* Only passes over the samples where `data` is NULL. */
+static int64_t read_runs(struct reader *reader, void *data, size_t size, struct error *error)
+{
+    struct walk *walk = (struct walk *)reader;
+    size_t done = 0;
+
+    while (done < size && !walk->ended && !stop_requested()) {
+        size_t wanted = min_u64(size - done, walk->stated - walk->taken);
+        int64_t got =
+            data ? walk->file->reader.read(&walk->file->reader, (char *)data + done, wanted, error)
+                 : pass_over(walk->file, wanted, error);
+
+        if (got < 0)
+            return got;
+        done += (size_t)got;
+        walk->taken += (uint64_t)got;
+        walk->given += (uint64_t)got;
+        int result = done < size ? go_on(walk, error) : 0;
+
+        if (result < 0)
+            return result;
+    }
+    return (int64_t)done;
+}
+
+/* The file is rewound after this, to the same place. */
+static int rewind_runs(struct reader *reader, struct error *error)
+{
+    struct walk *walk = (struct walk *)reader;
+
+    walk->file->position = walk->start;
+    walk->given = walk->runs = 0;
+    walk->ended = false;
+    walk->quiet = true;
+    return read_header(walk, error);
+}
+
+int riff_open(struct opened_file *opened, struct riff *riff, struct error *error)
+{
+    struct infile *file = opened->file;
+    struct walk walk = {
+        {.read = read_runs, rewind_runs}, file, opened->name, .start = file->position};
+    int result = read_header(&walk, error);
+
+    *riff = walk.riff;
+    opened->bytes = SIZE_UNKNOWN;
+    infile_mark_samples(file, SIZE_UNKNOWN);
+    if (result == 0 && file->seekable) {
+        int64_t bytes = read_runs(&walk.reader, NULL, INT64_MAX, error);
+        uint32_t runs = walk.runs;
+
+        opened->bytes = (uint64_t)bytes;
+        result = bytes < 0 ? (int)bytes : rewind_runs(&walk.reader, error);
+        if (result == 0 && runs == 1) {
+            infile_mark_samples(file, opened->bytes);
+            return 0;
+        }
+    }
+    if (result < 0)
+        return result;
+    struct walk *kept = malloc(sizeof *kept);
+
+    if (kept)
+        *kept = walk;
+    return opened_add_filter(opened, (struct reader *)kept, error);
 }
 
 static unsigned char *put_chunk_head(const struct riff *riff, unsigned char *at, const char *id,

@@ -1,7 +1,7 @@
-/* Reads a WAV file's chunks up to its samples, from a pipe too. */
+/* Walks a WAV file's chunks, from a pipe too, which libsndfile cannot do for all files. */
 #pragma once
 
-#include "client/files/read/infile.h"
+#include "client/files/types/file_type.h"
 
 #define RIFF_FORMAT_BYTES 256
 #define RIFF_HEADER_BYTES (RIFF_FORMAT_BYTES + 32)
@@ -23,10 +23,16 @@ struct riff {
     uint32_t channels;
     uint32_t block_bytes;
     uint32_t sample_bits;
+    /* From a radio receiver's chunks. */
+    bool is_iq;
+    double center_frequency;
 };
 
-/* Marks the samples of `file`: to its end, where the header's length for them is no real one. */
-int riff_read(struct infile *file, const char *name, struct riff *riff, struct error *error);
+/*
+ * Has `opened` give all samples as they are stored: of every data chunk, of files that were joined,
+ * and those past a length that is out of date.
+ */
+int riff_open(struct opened_file *opened, struct riff *riff, struct error *error);
 
 /* The shortest header of a WAV file with this format and `data_bytes`. Returns its size. */
 size_t riff_make_header(const struct riff *riff, uint32_t data_bytes,

@@ -1,220 +1,148 @@
-/* Reads SigMF pairs: NAME.sigmf-meta says what NAME.sigmf-data holds. */
+/* Finds the two files of a SigMF recording: NAME.sigmf-meta says what NAME.sigmf-data holds. */
+#include "client/files/types/sigmf.h"
+
 #include "client/cli/members.h"
 #include "client/cli/paths.h"
-#include "client/files/json_scan.h"
-#include "client/files/types/file_type.h"
+#include "client/files/types/sigmf_meta.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #define META_SUFFIX ".sigmf-meta"
 #define DATA_SUFFIX ".sigmf-data"
 
-/* The data file, and its bytes that are not samples. */
-struct dataset {
-    char path[PATH_MAX];
-    uint64_t header;
-    uint64_t trailer;
-};
-
-/* Annotations can be most of the file, and are passed over. */
-static bool is_used(const char *key)
-{
-    return strcmp(key, "global") == 0 || strcmp(key, "captures") == 0;
-}
-
-/* Leaves `*value` alone where the key is missing or null. */
-static int get_number(const json_t *object, const char *key, double *value, struct error *error)
-{
-    const json_t *member = json_object_get(object, key);
-
-    if (!member || json_is_null(member))
-        return 0;
-    if (!json_is_number(member))
-        return error_set(error, -EBADMSG, "%s must be a number, without quotes", key);
-    *value = json_number_value(member);
-    return 0;
-}
-
-static int get_count(const json_t *object, const char *key, uint64_t *count, struct error *error)
-{
-    double value = (double)*count;
-    int result = get_number(object, key, &value, error);
-
-    if (result < 0)
-        return result;
-    if (value < 0 || value >= 0x1p63 || value != floor(value))
-        return error_set(error, -EBADMSG, "%s must be a whole number from 0, not %g", key, value);
-    *count = (uint64_t)value;
-    return 0;
-}
-
-static int read_global(const json_t *global, struct metadata *metadata, struct dataset *data,
-                       struct error *error)
-{
-    const char *datatype = member_text(global, "core:datatype");
-    uint64_t channels = 1;
-
-    if (!*datatype)
-        return error_set(error, -EBADMSG, "\"global\" has no core:datatype");
-    if (json_is_true(json_object_get(global, "core:metadata_only")))
-        return error_set(error, -ENODATA, "core:metadata_only says that there are no samples");
-    if (format_parse(datatype, &metadata->format, error) < 0) {
-        error_prefix(error, "core:datatype");
-        return -EBADMSG;
-    }
-    if (get_count(global, "core:num_channels", &channels, error) < 0 ||
-        get_count(global, "core:trailing_bytes", &data->trailer, error) < 0 ||
-        get_number(global, "core:sample_rate", &metadata->sample_rate, error) < 0)
-        return -EBADMSG;
-    if (channels < 1 || channels > LIMIT_CHANNELS)
-        return error_set(error, -EBADMSG, "core:num_channels must be from 1 to %d", LIMIT_CHANNELS);
-    if (metadata->sample_rate < 0)
-        return error_set(error, -EBADMSG, "core:sample_rate cannot be negative");
-    metadata->has_format = true;
-    metadata->has_layout = true;
-    metadata->channels = (uint32_t)channels;
-    metadata_set_full_scale(metadata);
-    return 0;
-}
-
-struct capture {
-    uint64_t start;
-    uint64_t header_bytes;
-    uint64_t dropped; /* samples of the original stream before it that the file does not have */
-    double frequency;
-};
-
-/* What a capture does not state carries on from the one before, which `capture` holds. */
-static int read_capture(const json_t *object, struct capture *capture, struct error *error)
-{
-    uint64_t index = 0;
-
-    capture->start = 0;
-    capture->header_bytes = 0;
-    if (get_count(object, "core:sample_start", &capture->start, error) < 0 ||
-        get_count(object, "core:header_bytes", &capture->header_bytes, error) < 0 ||
-        get_number(object, "core:frequency", &capture->frequency, error) < 0 ||
-        get_count(object, "core:global_index", &index, error) < 0)
-        return -EBADMSG;
-    if (json_is_number(json_object_get(object, "core:global_index")))
-        capture->dropped = index - capture->start;
-    return 0;
-}
-
-/* What keeps a capture from being read as more of the same signal, or NULL. */
-static const char *find_break(const struct capture *first, const struct capture *capture,
-                              size_t index)
-{
-    if (capture->header_bytes && (index || capture->start))
-        return "has a header amid the samples (core:header_bytes)";
-    if (capture->frequency != first->frequency)
-        return "is tuned to another core:frequency";
-    if (capture->dropped != first->dropped)
-        return "follows a gap (core:global_index)";
-    return NULL;
-}
-
-static int read_captures(const json_t *captures, struct metadata *metadata, struct dataset *data,
-                         struct error *error)
-{
-    struct capture first = {0};
-    struct capture capture = {0};
-    const json_t *object;
-    size_t i;
-
-    if (captures && !json_is_array(captures))
-        return error_set(error, -EBADMSG, "\"captures\" must be a list");
-    json_array_foreach (captures, i, object) {
-        if (read_capture(object, &capture, error) < 0)
-            return -EBADMSG;
-        if (i == 0)
-            first = capture;
-        const char *cause = find_break(&first, &capture, i);
-
-        if (cause)
-            return error_set(error, -EBADMSG,
-                             "capture %zu, from sample %" PRIu64 ", %s, so the captures are not "
-                             "one signal; save each as a recording of its own",
-                             i, capture.start, cause);
-    }
-    metadata->center_frequency = first.frequency;
-    data->header = first.header_bytes;
-    return 0;
-}
-
 /* core:dataset names a file of another kind, in the same directory. */
-static int find_data(const char *meta_path, const json_t *global, char path[PATH_MAX],
-                     struct error *error)
+static int find_data(const char *meta_path, const struct sigmf_dataset *dataset,
+                     char path[PATH_MAX], struct error *error)
 {
-    const char *dataset = member_text(global, "core:dataset");
-
-    if (!*dataset)
+    if (!*dataset->name)
         return path_join(path, meta_path, strlen(meta_path) - strlen(META_SUFFIX), DATA_SUFFIX,
                          error);
-    if (strchr(dataset, '/'))
-        return error_set(error, -EBADMSG, "core:dataset must name a file beside the metadata");
-    return path_join(path, meta_path, (size_t)(basename(meta_path) - meta_path), dataset, error);
+    return path_join(path, meta_path, (size_t)(basename(meta_path) - meta_path), dataset->name,
+                     error);
 }
 
-static int open_data(struct opened_file *opened, const struct dataset *data, struct error *error)
+static int mark_samples(struct opened_file *opened, const struct sigmf_dataset *dataset,
+                        struct error *error)
 {
-    int result = infile_open(data->path, &opened->file, error);
+    int result = infile_skip(opened->file, dataset->header, "core:header_bytes", error);
 
-    if (result == 0)
-        result = infile_skip(opened->file, data->header, "core:header_bytes", error);
     if (result < 0)
         return result;
     opened->bytes = infile_left(opened->file);
-    if (data->trailer && (!opened->file->seekable || data->trailer > opened->bytes))
+    if (dataset->trailer && (!opened->file->seekable || dataset->trailer > opened->bytes))
         return error_set(error, -EBADMSG, "core:trailing_bytes needs a file at least that long");
-    opened->bytes -= data->trailer;
+    opened->bytes -= dataset->trailer;
     infile_mark_samples(opened->file, opened->bytes);
     return 0;
 }
 
-static int read_meta(struct opened_file *opened, const char *path, struct dataset *data,
+/* Takes over `file`, which is NULL after a failure that errno tells of. */
+static int read_meta(FILE *file, struct opened_file *opened, struct sigmf_dataset *dataset,
                      struct error *error)
 {
-    FILE *file = fopen(path, "re");
-
     if (!file)
         return error_from_errno(error, "cannot open");
-    json_t *meta = json_object();
-    int result = scan_document(file, is_used, meta, &(off_t){0}, error);
-    const json_t *global = json_object_get(meta, "global");
+    int result = sigmf_read_meta(file, &opened->metadata, dataset, error);
 
     fstat(fileno(file), &opened->companion);
     fclose(file);
-    if (result == 0)
-        result = read_global(global, &opened->metadata, data, error);
-    if (result == 0)
-        result = read_captures(json_object_get(meta, "captures"), &opened->metadata, data, error);
-    if (result == 0)
-        result = find_data(path, global, data->path, error);
-    json_decref(meta);
     return result;
+}
+
+bool sigmf_is_stem(const char *path)
+{
+    char meta_path[PATH_MAX];
+
+    return !path_is_dash(path) && access(path, F_OK) < 0 &&
+           path_join(meta_path, path, strlen(path), META_SUFFIX, &(struct error){""}) == 0 &&
+           access(meta_path, F_OK) == 0;
 }
 
 int sigmf_open(struct opened_file *opened, const char *path, struct error *error)
 {
     bool suffixed = path_ends_with(path, META_SUFFIX) || path_ends_with(path, DATA_SUFFIX);
     size_t stem = strlen(path) - (suffixed ? strlen(META_SUFFIX) : 0);
-    struct dataset data = {0};
+    struct sigmf_dataset dataset = {0};
     char meta_path[PATH_MAX];
+    char data_path[PATH_MAX];
+
+    if (!suffixed && !sigmf_is_stem(path))
+        return 0;
     int result = path_join(meta_path, path, stem, META_SUFFIX, error);
 
     if (result < 0)
         return result;
-    if (!suffixed && (path_is_dash(path) || access(path, F_OK) == 0 || access(meta_path, F_OK) < 0))
-        return 0;
-    result = read_meta(opened, meta_path, &data, error);
-    const char *culprit = result < 0 ? meta_path : data.path;
+    result = read_meta(fopen(meta_path, "re"), opened, &dataset, error);
+    if (result == 0)
+        result = find_data(meta_path, &dataset, data_path, error);
+    const char *culprit = result < 0 ? meta_path : data_path;
 
     if (result == 0)
-        result = open_data(opened, &data, error);
+        result = infile_open(data_path, &opened->file, error);
+    if (result == 0)
+        result = mark_samples(opened, &dataset, error);
     if (result < 0 && strcmp(culprit, path) != 0)
         error_prefix(error, "%s", culprit);
     return result < 0 ? result : 1;
+}
+
+static int read_member(const struct catalog *catalog, const char *name, struct opened_file *opened,
+                       struct error *error)
+{
+    const json_t *member = member_named(catalog->content, "arrays", name);
+
+    if (!member)
+        return error_set(error, -EBADMSG, "the archive lacks %s", name);
+    return catalog_read(catalog, member, member_count(member, "bytes"), opened, error);
+}
+
+static int find_meta(const struct catalog *catalog, const char **name, struct error *error)
+{
+    size_t count = 0;
+
+    FOR_EACH_ITEM (member, catalog->content, "arrays") {
+        const char *own = member_text(member, "name");
+
+        /* macOS adds a twin of each file, with "._" before its name. */
+        if (path_ends_with(own, META_SUFFIX) && strncmp(basename(own), "._", 2) != 0 && !count++)
+            *name = own;
+    }
+    if (count == 1)
+        return 0;
+    if (count)
+        return error_set(error, -EBADMSG,
+                         "the archive holds %zu SigMF recordings; unpack it, and name one", count);
+    return error_set(error, -EBADMSG,
+                     "this is %s, with no SigMF recording and no .npy in it; unpack it, and name a "
+                     "file",
+                     catalog->kind);
+}
+
+int sigmf_open_archive(const struct catalog *catalog, struct opened_file *opened,
+                       struct error *error)
+{
+    struct sigmf_dataset dataset = {0};
+    char data_name[PATH_MAX];
+    const char *meta_name = NULL;
+    int result = find_meta(catalog, &meta_name, error);
+
+    if (result == 0)
+        result = read_member(catalog, meta_name, opened, error);
+    if (result == 0)
+        result = opened_make_seekable(opened, error);
+    if (result < 0)
+        return result;
+    FILE *meta = fdopen(fcntl(opened->file->fd, F_DUPFD_CLOEXEC, 0), "r");
+
+    if (meta)
+        fseeko(meta, (off_t)opened->file->position, SEEK_SET);
+    result = read_meta(meta, opened, &dataset, error);
+    if (result == 0)
+        result = find_data(meta_name, &dataset, data_name, error);
+    if (result == 0)
+        result = read_member(catalog, data_name, opened, error);
+    if (result == 0 && (dataset.header || dataset.trailer))
+        result = opened_make_seekable(opened, error);
+    return result == 0 && opened->file ? mark_samples(opened, &dataset, error) : result;
 }

@@ -1,0 +1,10 @@
+read_dep = declare_dependency(
+  link_with: static_library('read', 'tool.c', dependencies: cli_dep), dependencies: cli_dep)
+
+foreach name, library : {'archive': archive_dep, 'hdf5': hdf5_dep, 'mat': matio_dep, 'tiff': tiff_dep}
+  if library.found()
+    sources = [name + '.c'] + (name == 'hdf5' ? ['hdf5_type.c'] : [])
+    libexec_programs += executable('sigpipe-read-' + name, sources,
+      dependencies: [read_dep, library], kwargs: tool_options)
+  endif
+endforeach

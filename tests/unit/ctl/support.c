@@ -76,7 +76,8 @@ int read_whole(const struct content *content, uint32_t samples, struct content *
 
     out->size = 0;
     input_settings_init(&input);
-    int result = source_open(file.path, &input, &source, error);
+    const char *path = file.path;
+    int result = source_open(&path, 1, &(struct source_request){.input = &input}, &source, error);
 
     if (result == 0)
         result = adopt(&input, source_metadata(source), samples, error);

@@ -1,0 +1,89 @@
+/* Refuses flags of `process` that mean nothing for a source, or could mean two things. */
+#include "client/ctl/process/checks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* A radar has up to so many antennas as a rule, and with several transmitters up to so many. */
+#define FEW_ANTENNAS 16
+#define USUAL_ANTENNAS 64
+#define MOST_ANTENNAS 256
+
+/* Whether (frames, lines, samples) could as well be a radar's (chirps, antennas, samples). */
+static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
+{
+    uint64_t middle = metadata->frame_lines;
+    bool spans_frames = !run_lines || middle % run_lines;
+
+    if (metadata->stack_frames < 2 || middle < 2 || middle > MOST_ANTENNAS)
+        return false;
+    if (metadata->format.is_complex || (spans_frames && middle <= FEW_ANTENNAS))
+        return true;
+    return metadata->stack_frames > middle && (spans_frames || middle <= USUAL_ANTENNAS);
+}
+
+static int check_array(const struct setup *setup, const struct source *source, struct error *error)
+{
+    const struct metadata *metadata = source_metadata(source);
+    const struct segment_settings *segment = &setup->pipeline.segment;
+    const struct settings *input = &setup->input.base;
+    const struct span *crop = &setup->pipeline.crop.samples;
+    double kept = crop->high != 0 ? crop->high - crop->low : metadata->samples;
+    uint64_t run_lines = setup->pipeline.average.lines;
+
+    if (setup->length_is_a_flag && !segment->hop && segment->length != kept)
+        return error_set(error, -EINVAL,
+                         "%s: --length would join its lines of %" PRIu32
+                         " samples into one signal, "
+                         "and cut that anew; to shorten each line give --crop 0:N, or give --hop "
+                         "too if joining is meant",
+                         source_name(source), metadata->samples);
+    if (run_lines != 1 && !settings_given(input, "channels") && !settings_given(input, "lines") &&
+        !metadata->channels && may_be_antennas(metadata, run_lines))
+        return error_set(error, -EINVAL,
+                         "%s: --average would mix the %" PRIu32 " rows of (%" PRIu64 ", %" PRIu32
+                         ", %" PRIu32 "); give --channels %" PRIu32 " if they are antennas or "
+                         "channels, or --lines %" PRIu32 " if they are a frame's lines",
+                         source_name(source), metadata->frame_lines, metadata->stack_frames,
+                         metadata->frame_lines, metadata->samples, metadata->frame_lines,
+                         metadata->frame_lines);
+    return 0;
+}
+
+int check_flags(const struct setup *setup, const struct source *source, struct error *error)
+{
+    const struct metadata *metadata = source_metadata(source);
+
+    if (settings_given(&setup->pipeline.base, "input") ||
+        settings_given(&setup->pipeline.base, "wait_for"))
+        return error_set(error, -EINVAL,
+                         "--input and --wait-for have a meaning only in a running daemon");
+    if (!metadata->has_format && !metadata->is_synthetic &&
+        !settings_given(&setup->input.base, "format"))
+        return error_set(error, -EINVAL,
+                         "%s: raw samples do not say what they are; give --format, such as u16, "
+                         "cs16 or mono12p, and --samples",
+                         source_name(source));
+    if (metadata->sample_rate == 0 && input_check_frequency(&setup->input, error) < 0)
+        return -EINVAL;
+    if (metadata->is_array && metadata->framing != FRAMING_SIGNAL)
+        return check_array(setup, source, error);
+    if (setup->request.frame_stride && (!settings_given(&setup->input.base, "samples") ||
+                                        !settings_given(&setup->input.base, "lines")))
+        return error_set(error, -EINVAL,
+                         "--frame-stride needs --samples and --lines, to say how long a frame is");
+    /* Where lines and frames would be of a default size, a cut in each means nothing. */
+    if (metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic)
+        return 0;
+    if (setup->pipeline.crop.samples.high != 0 && !settings_given(&setup->input.base, "samples"))
+        return error_set(error, -EINVAL,
+                         "%s: --crop cuts each line, and this is one signal; give --samples to say "
+                         "how long a line is",
+                         source_name(source));
+    if (setup->pipeline.crop.lines.high != 0 && !settings_given(&setup->input.base, "lines"))
+        return error_set(error, -EINVAL,
+                         "%s: --keep-lines cuts each frame, and this has no frames; give --lines "
+                         "to say how long a frame is",
+                         source_name(source));
+    return 0;
+}

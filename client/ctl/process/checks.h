@@ -1,0 +1,7 @@
+/* Refuses flags of `process` that mean nothing for a source, or could mean two things. */
+#pragma once
+
+#include "client/ctl/process/setup.h"
+
+/* Before the source's own settings are adopted. */
+int check_flags(const struct setup *setup, const struct source *source, struct error *error);

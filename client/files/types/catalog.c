@@ -1,0 +1,216 @@
+/* Asks a tool what a file holds, and has it read an array. */
+#include "client/files/types/catalog.h"
+
+#include "client/cli/members.h"
+#include "client/cli/messages.h"
+#include "client/cli/paths.h"
+#include "client/cli/stop.h"
+#include "client/cli/subprocess.h"
+#include "client/files/read/spool.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* No real samples shrink so far. */
+#define MOST_COMPRESSION 4096
+#define ALWAYS_BELIEVED_BYTES (64 * MIB)
+
+/* What a tool prints. It is started by the first read, and so again after a rewind. */
+struct tool_output {
+    struct reader reader;
+    struct catalog catalog; /* without its content */
+    struct subprocess child;
+    struct infile *pipe;
+    bool ended;
+    char name[]; /* of the array; "" for the content */
+};
+
+static int start(const struct catalog *catalog, const char *name, int output,
+                 struct subprocess *child, struct error *error)
+{
+    const char *words[] = {catalog->path, *name ? name : NULL, NULL};
+    int result = subprocess_start(catalog->tool, words, catalog->file->fd, output, child, error);
+
+    if (result == -ENOENT)
+        error_prefix(error, "this is %s, and this build lacks the library for it", catalog->kind);
+    return result;
+}
+
+static int finish(const struct catalog *catalog, struct subprocess *child, struct error *error)
+{
+    int result = stop_requested() ? -EINTR : subprocess_wait(child, error);
+
+    subprocess_kill(child);
+    if (stop_requested())
+        return error_set(error, -EINTR, "interrupted");
+    if (result == -ECANCELED)
+        error_prefix(error, "the file seems damaged, since the reader of %s failed", catalog->kind);
+    return result < 0 ? -EBADMSG : 0;
+}
+
+static int rewind_output(struct reader *reader, struct error *error)
+{
+    struct tool_output *output = (struct tool_output *)reader;
+
+    (void)error;
+    subprocess_kill(&output->child);
+    if (output->pipe)
+        reader_close(&output->pipe->reader);
+    output->pipe = NULL;
+    output->ended = false;
+    return 0;
+}
+
+static int start_into_pipe(struct tool_output *output, struct error *error)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    int result = infile_adopt(ends[0], &output->pipe, error);
+
+    if (result == 0)
+        result = start(&output->catalog, output->name, ends[1], &output->child, error);
+    close(ends[1]);
+    return result;
+}
+
+static int64_t read_output(struct reader *reader, void *data, size_t size, struct error *error)
+{
+    struct tool_output *output = (struct tool_output *)reader;
+    int result = output->pipe ? 0 : start_into_pipe(output, error);
+
+    if (result < 0 || output->ended)
+        return result;
+    int64_t got = output->pipe->reader.read(&output->pipe->reader, data, size, error);
+
+    output->ended = got >= 0 && (size_t)got < size && !stop_requested();
+    result = output->ended ? finish(&output->catalog, &output->child, error) : 0;
+    return result < 0 ? result : got;
+}
+
+static void close_output(struct reader *reader)
+{
+    rewind_output(reader, NULL);
+    catalog_close(&((struct tool_output *)reader)->catalog);
+    free(reader);
+}
+
+static struct reader *output_new(const struct catalog *catalog, const char *name)
+{
+    struct tool_output *output = calloc(1, sizeof *output + strlen(name) + 1);
+
+    if (!output)
+        return NULL;
+    output->reader = (struct reader){read_output, rewind_output, close_output, NULL};
+    output->catalog = *catalog;
+    output->catalog.content = NULL;
+    infile_share(catalog->file);
+    memcpy(output->name, name, strlen(name) + 1);
+    return &output->reader;
+}
+
+struct json_supply {
+    struct reader *reader;
+    struct error *error;
+    int result;
+};
+
+static size_t supply_json(void *buffer, size_t size, void *data)
+{
+    struct json_supply *supply = data;
+    int64_t got = supply->reader->read(supply->reader, buffer, size, supply->error);
+
+    supply->result = got < 0 ? (int)got : supply->result;
+    return got < 0 ? 0 : (size_t)got;
+}
+
+int catalog_open(struct catalog *catalog, enum program tool, struct opened_file *opened,
+                 struct error *error)
+{
+    bool has_name = opened->file->seekable && !path_is_dash(opened->path);
+    const char *path = has_name ? opened->path : "/dev/stdin";
+    int result = opened_make_seekable(opened, error);
+
+    *catalog = (struct catalog){tool, .kind = opened->kind};
+    if (result < 0 || (result = path_join(catalog->path, path, strlen(path), "", error)) < 0)
+        return result;
+    catalog->file = infile_share(opened->file);
+    opened_replace(opened, NULL);
+    struct json_supply supply = {output_new(catalog, ""), error, 0};
+
+    if (!supply.reader)
+        return error_set(error, -ENOMEM, "out of memory");
+    catalog->content = json_load_callback(supply_json, &supply, 0, NULL);
+    reader_close(supply.reader);
+    if (supply.result == 0 && !catalog->content)
+        return error_set(error, -EINTR, "interrupted");
+    if (supply.result == 0 && *member_text(catalog->content, "remark"))
+        print_message("%s: %s", opened->name, member_text(catalog->content, "remark"));
+    return supply.result;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (catalog->file)
+        reader_close(&catalog->file->reader);
+    json_decref(catalog->content);
+}
+
+static int read_in_place(const struct catalog *catalog, uint64_t offset, uint64_t bytes,
+                         struct infile **file, struct error *error)
+{
+    int result = infile_adopt(fcntl(catalog->file->fd, F_DUPFD_CLOEXEC, 0), file, error);
+
+    if (result < 0)
+        return result;
+    (*file)->position = 0;
+    if (offset > infile_left(*file) || bytes > infile_left(*file) - offset)
+        return error_set(error, -EBADMSG, "the file is truncated: it ends inside its samples");
+    (*file)->position = offset;
+    infile_mark_samples(*file, bytes);
+    return 0;
+}
+
+static int read_into_file(const struct catalog *catalog, const char *name, uint64_t bytes,
+                          struct infile **file, struct error *error)
+{
+    struct subprocess child;
+    int fd = spool_create(bytes, error);
+    int result = fd < 0 ? fd : start(catalog, name, fd, &child, error);
+
+    if (result == 0)
+        result = finish(catalog, &child, error);
+    if (result == 0)
+        return spool_open(fd, file, error);
+    close(fd);
+    return result;
+}
+
+int catalog_read(const struct catalog *catalog, const json_t *array, uint64_t bytes,
+                 struct opened_file *opened, struct error *error)
+{
+    const char *name = member_text(array, "name");
+    uint64_t present = (uint64_t)catalog->file->status.st_size;
+    struct infile *file = NULL;
+    int result;
+
+    opened_replace(opened, NULL);
+    opened->bytes = bytes;
+    if (bytes > ALWAYS_BELIEVED_BYTES && bytes / MOST_COMPRESSION > present)
+        return error_set(error, -EBADMSG,
+                         "the file is damaged, or was never filled: it claims %" PRIu64
+                         " bytes of samples, and has %" PRIu64 " in all",
+                         bytes, present);
+    if (*member_text(array, "remark"))
+        print_message("%s: %s", opened->name, member_text(array, "remark"));
+    if (json_object_get(array, "offset"))
+        result = read_in_place(catalog, member_count(array, "offset"), bytes, &file, error);
+    else if (json_is_true(json_object_get(array, "needs_file")))
+        result = read_into_file(catalog, name, bytes, &file, error);
+    else
+        return opened_add_filter(opened, output_new(catalog, name), error);
+    opened_replace(opened, file);
+    return result;
+}

@@ -1,0 +1,13 @@
+/* Tells text from raw samples that happen to be printable. */
+#pragma once
+
+#include "client/files/read/infile.h"
+
+/* How long a look ahead may wait for a pipe, so that a slow stream of samples is not held up. */
+uint64_t text_deadline_ns(void);
+
+/* Whether the file begins with lines of words or numbers. */
+bool text_begins(struct infile *file);
+
+/* Whether it begins with PSRDADA's header. */
+bool text_is_dada(struct infile *file);

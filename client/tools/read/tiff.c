@@ -1,0 +1,364 @@
+/* sigpipe-read-tiff: the pages of a TIFF file as one array, through libtiff. */
+#include "client/tools/read/tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <tiffio.h>
+
+#define NAME "data"
+#define MOST_STRIP_BYTES (64 * MIB) /* a larger one is decoded by the line */
+#define BATCH_BYTES (256 * KIB)
+
+/* What all pages share. */
+struct page {
+    uint32_t width;
+    uint32_t height;
+    uint16_t bits;
+    uint16_t sample_format;
+    uint16_t colours; /* of a pixel */
+    uint16_t planes;  /* or stored apart */
+};
+
+static struct error failure; /* libtiff's first */
+
+static void note_failure(const char *module, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+
+static void note_failure(const char *module, const char *format, va_list arguments)
+{
+    (void)module;
+    if (!*failure.text)
+        vsnprintf(failure.text, sizeof failure.text, format, arguments);
+}
+
+static int refuse(struct error *error)
+{
+    return error_set(error, -EBADMSG, "the TIFF is damaged or truncated. libtiff says: %s",
+                     *failure.text ? failure.text : "nothing");
+}
+
+static bool is_thumbnail(TIFF *tiff)
+{
+    uint32_t kind = 0;
+
+    TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &kind);
+    return kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
+}
+
+/* These two return 1 at a page, or 0 at the end. */
+static int next_page(TIFF *tiff, struct error *error)
+{
+    do {
+        if (TIFFLastDirectory(tiff))
+            return 0;
+        if (!TIFFReadDirectory(tiff))
+            return refuse(error);
+    } while (is_thumbnail(tiff));
+    return 1;
+}
+
+static int first_page(const char *path, TIFF **tiff, struct error *error)
+{
+    TIFFSetWarningHandler(NULL);
+    TIFFSetErrorHandler(note_failure);
+    /* A mapped file would count as memory. */
+    if (!(*tiff = TIFFOpen(path, "rm")))
+        return refuse(error);
+    int result = is_thumbnail(*tiff) ? next_page(*tiff, error) : 1;
+
+    return result == 0 ? error_set(error, -ENODATA, "the TIFF has only thumbnails") : result;
+}
+
+static struct page read_page(TIFF *tiff)
+{
+    struct page page = {.planes = 1};
+    uint16_t planar = PLANARCONFIG_CONTIG;
+
+    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
+    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_BITSPERSAMPLE, &page.bits);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLEFORMAT, &page.sample_format);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &page.colours);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_PLANARCONFIG, &planar);
+    if (planar == PLANARCONFIG_SEPARATE) {
+        page.planes = page.colours;
+        page.colours = 1;
+    }
+    return page;
+}
+
+static bool is_packed(const struct page *page)
+{
+    return page->bits < 16 && page->bits != 8;
+}
+
+static int describe(TIFF *tiff, const struct page *page, struct npy_header *header,
+                    struct error *error)
+{
+    uint16_t photometric = PHOTOMETRIC_MINISBLACK;
+    uint16_t compression = COMPRESSION_NONE;
+
+    TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &photometric);
+    TIFFGetField(tiff, TIFFTAG_COMPRESSION, &compression);
+    header->kind =
+        page->sample_format <= SAMPLEFORMAT_COMPLEXIEEEFP ? "?uifu?c"[page->sample_format] : '?';
+    header->item_bytes = is_packed(page) ? sizeof(uint16_t) : page->bits / 8U;
+    if (photometric == PHOTOMETRIC_YCBCR)
+        return error_set(error, -EBADMSG, "the TIFF has YCbCr colours, which are not samples");
+    if (!TIFFIsCODECConfigured(compression))
+        return error_set(error, -EBADMSG, "libtiff cannot decode the TIFF's compression, %u",
+                         compression);
+    if (header->kind == '?' || !page->bits ||
+        (is_packed(page) ? header->kind != 'u' : page->bits & (page->bits - 1)))
+        return error_set(error, -EBADMSG,
+                         "TIFF samples of %u bits in format %u are not read; save them as 16 or 32 "
+                         "bits",
+                         page->bits, page->sample_format);
+    return 0;
+}
+
+/* Whether its samples lie in the file as they are, from `*end` on unless that is 0. Moves `*end`.
+ */
+static bool is_in_place(TIFF *tiff, const struct page *page, uint64_t *start, uint64_t *end)
+{
+    uint16_t compression = COMPRESSION_NONE;
+    uint16_t fill_order = FILLORDER_MSB2LSB;
+    uint64_t left = TIFFScanlineSize64(tiff) * page->height * page->planes;
+    uint64_t *offsets = NULL;
+    uint64_t *sizes = NULL;
+
+    TIFFGetField(tiff, TIFFTAG_COMPRESSION, &compression);
+    TIFFGetField(tiff, TIFFTAG_FILLORDER, &fill_order);
+    if (compression != COMPRESSION_NONE || fill_order != FILLORDER_MSB2LSB || TIFFIsTiled(tiff) ||
+        is_packed(page) || !TIFFGetField(tiff, TIFFTAG_STRIPOFFSETS, &offsets) ||
+        !TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, &sizes) || !offsets || !sizes)
+        return false;
+    if (!*end)
+        *start = *end = offsets[0];
+    for (uint32_t i = 0; i < TIFFNumberOfStrips(tiff); left -= sizes[i], *end += sizes[i++])
+        if (offsets[i] != *end || sizes[i] > left)
+            return false;
+    return !left;
+}
+
+/* A count that ImageJ notes in its description, or 0. */
+static uint64_t imagej_count(TIFF *tiff, const char *line)
+{
+    const char *text = NULL;
+
+    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) ||
+        strncmp(text, "ImageJ=", strlen("ImageJ=")) != 0 || !(text = strstr(text, line)))
+        return 0;
+    return strtoull(text + strlen(line), NULL, 10);
+}
+
+struct survey {
+    struct page page;
+    uint64_t pages;
+    bool in_place;
+    uint64_t start;
+    uint64_t end;
+    uint64_t images; /* as ImageJ has them */
+    uint64_t channels;
+};
+
+static int survey_pages(TIFF *tiff, struct survey *survey, struct error *error)
+{
+    int result = 1;
+
+    *survey = (struct survey){read_page(tiff), .in_place = true,
+                              .images = imagej_count(tiff, "\nimages="),
+                              .channels = imagej_count(tiff, "\nchannels=")};
+    for (; result > 0; result = next_page(tiff, error)) {
+        struct page page = read_page(tiff);
+
+        survey->pages++;
+        if (memcmp(&page, &survey->page, sizeof page) != 0)
+            return error_set(error, -EBADMSG,
+                             "page %" PRIu64 " differs from the first in size or type, so they are "
+                             "not one stack",
+                             survey->pages);
+        survey->in_place =
+            survey->in_place && is_in_place(tiff, &page, &survey->start, &survey->end);
+    }
+    return result;
+}
+
+static void add_stack(const struct survey *survey, struct npy_header *header, const char *path,
+                      json_t *catalog)
+{
+    const struct page *page = &survey->page;
+    /* Past 4 GiB ImageJ lists only the first page, and the others follow it. */
+    uint64_t pages =
+        survey->pages == 1 && survey->in_place ? max_u64(survey->images, 1) : survey->pages;
+    uint64_t page_bytes = survey->end - survey->start;
+    struct stat status = {0};
+
+    if (pages * page->planes > 1)
+        header->shape[header->dimensions++] = pages * page->planes;
+    header->shape[header->dimensions++] = page->height;
+    header->shape[header->dimensions++] = page->width;
+    if (page->colours > 1)
+        header->shape[header->dimensions++] = page->colours;
+    json_t *entry = catalog_add(catalog, NAME, header);
+
+    json_object_set_new(entry, "is_image", json_true());
+    if (survey->in_place)
+        json_object_set_new(entry, "offset", json_integer((json_int_t)survey->start));
+    stat(path, &status);
+    if (survey->channels > 1)
+        catalog_set_text(entry, "remark",
+                         "its %" PRIu64 " channels take turns, and each page is read as a frame",
+                         survey->channels);
+    else if (pages < survey->images)
+        catalog_set_text(entry, "remark",
+                         "it has %" PRIu64 " of the %" PRIu64 " pages that it states", pages,
+                         survey->images);
+    else if (pages == 1 && survey->in_place && page_bytes >= 4 * KIB &&
+             (uint64_t)status.st_size >= survey->end + page_bytes)
+        catalog_set_text(entry, "remark",
+                         "left out %" PRIu64 " bytes after its only page; if they are more frames, "
+                         "give --raw --skip %" PRIu64,
+                         (uint64_t)status.st_size - survey->end, survey->start);
+}
+
+static int list(const char *path, json_t *catalog, struct error *error)
+{
+    struct npy_header header = {0};
+    struct survey survey;
+    TIFF *tiff = NULL;
+    int result = first_page(path, &tiff, error);
+
+    if (result > 0) {
+        survey.page = read_page(tiff);
+        result = describe(tiff, &survey.page, &header, error);
+    }
+    if (result == 0)
+        result = survey_pages(tiff, &survey, error);
+    if (result == 0) {
+        header.big_endian = survey.in_place && header.item_bytes > 1 && TIFFIsBigEndian(tiff);
+        add_stack(&survey, &header, path, catalog);
+    }
+    if (tiff)
+        TIFFClose(tiff);
+    return result;
+}
+
+/* A row of tiles, a strip, or a line. */
+struct band {
+    struct page page;
+    uint32_t rows;
+    uint64_t row_bytes;
+    unsigned char *bytes;
+    unsigned char *tile;
+    uint16_t *unpacked; /* a row */
+};
+
+static bool read_tiles(TIFF *tiff, const struct band *band, uint32_t top, uint16_t plane)
+{
+    uint64_t tile_row_bytes = TIFFTileRowSize64(tiff);
+    uint32_t width = 0;
+
+    TIFFGetField(tiff, TIFFTAG_TILEWIDTH, &width);
+    for (uint64_t at = 0, x = 0; x < band->page.width; x += width, at += tile_row_bytes) {
+        if (TIFFReadTile(tiff, band->tile, (uint32_t)x, top, 0, plane) < 0)
+            return false;
+        for (uint32_t row = 0; row < band->rows; row++)
+            memcpy(band->bytes + row * band->row_bytes + at, band->tile + row * tile_row_bytes,
+                   min_u64(tile_row_bytes, band->row_bytes - at));
+    }
+    return true;
+}
+
+static bool read_band(TIFF *tiff, const struct band *band, uint32_t top, uint32_t rows,
+                      uint16_t plane)
+{
+    tmsize_t bytes = (tmsize_t)(rows * band->row_bytes);
+
+    if (TIFFIsTiled(tiff))
+        return read_tiles(tiff, band, top, plane);
+    if (band->rows == 1)
+        return TIFFReadScanline(tiff, band->bytes, top, plane) > 0;
+    return TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), band->bytes, bytes) ==
+           bytes;
+}
+
+/* Packed samples have their most significant bit first, and each row begins on a byte. */
+static void print_unpacked(const struct band *band, const unsigned char *row)
+{
+    uint64_t count = (uint64_t)band->page.width * band->page.colours;
+    unsigned bits = band->page.bits;
+    uint32_t window = 0;
+
+    for (uint64_t i = 0, held = 0; i < count; i++, held -= bits) {
+        for (; held < bits; held += 8)
+            window = window << 8 | *row++;
+        band->unpacked[i] = (uint16_t)(window >> (held - bits) & ((1U << bits) - 1));
+    }
+    fwrite(band->unpacked, sizeof(uint16_t), count, stdout);
+}
+
+static int print_bands(TIFF *tiff, const struct band *band, struct error *error)
+{
+    for (uint16_t plane = 0; plane < band->page.planes; plane++) {
+        for (uint64_t top = 0; top < band->page.height; top += band->rows) {
+            uint32_t rows = (uint32_t)min_u64(band->rows, band->page.height - top);
+
+            if (!read_band(tiff, band, (uint32_t)top, rows, plane))
+                return refuse(error);
+            if (!band->unpacked)
+                fwrite(band->bytes, band->row_bytes, rows, stdout);
+            for (uint32_t row = 0; band->unpacked && row < rows; row++)
+                print_unpacked(band, band->bytes + row * band->row_bytes);
+        }
+    }
+    return 0;
+}
+
+static int print_page(TIFF *tiff, struct error *error)
+{
+    struct band band = {read_page(tiff), .row_bytes = TIFFScanlineSize64(tiff)};
+    bool is_tiled = TIFFIsTiled(tiff);
+
+    TIFFGetFieldDefaulted(tiff, is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, &band.rows);
+    band.rows = (uint32_t)clamp_u64(band.rows, 1, band.page.height);
+    if (!is_tiled && band.rows * band.row_bytes > MOST_STRIP_BYTES)
+        band.rows = 1;
+    band.bytes = reallocarray(NULL, band.rows, band.row_bytes);
+    band.tile = is_tiled ? malloc(TIFFTileSize64(tiff)) : NULL;
+    band.unpacked = is_packed(&band.page)
+                        ? reallocarray(NULL, band.page.width, band.page.colours * sizeof(uint16_t))
+                        : NULL;
+    int result =
+        band.bytes && !band.tile == !is_tiled && !band.unpacked == !is_packed(&band.page)
+            ? print_bands(tiff, &band, error)
+            : error_set(error, -ENOMEM, "the TIFF's rows or tiles are too large for memory");
+
+    free(band.bytes);
+    free(band.tile);
+    free(band.unpacked);
+    return result;
+}
+
+static int print(const char *path, const char *name, struct error *error)
+{
+    static char batch[BATCH_BYTES];
+    TIFF *tiff = NULL;
+    int result = first_page(path, &tiff, error);
+
+    (void)name;
+    setvbuf(stdout, batch, _IOFBF, sizeof batch);
+    while (result > 0 && (result = print_page(tiff, error)) == 0)
+        result = next_page(tiff, error);
+    if (tiff)
+        TIFFClose(tiff);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return tool_read_main(&(struct format_reader){list, print}, argv);
+}

@@ -1,0 +1,98 @@
+/* The start and end of a reader. */
+#include "client/tools/read/tool.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* For what a damaged file can make a library do. */
+#define LIMIT_MEMORY_BYTES GIB
+#define LEAST_LISTING_S 5
+#define LISTED_BYTES_A_SECOND (5 * MIB) /* as slowly as an archive unpacks */
+
+static void lower_limit(int resource, rlim_t most)
+{
+    struct rlimit limit;
+
+    getrlimit(resource, &limit);
+    limit.rlim_cur = min_u64(limit.rlim_cur, most);
+    setrlimit(resource, &limit);
+}
+
+static int list(const struct format_reader *reader, const char *path, struct error *error)
+{
+    json_t *catalog = json_pack("{s[]}", "arrays");
+    struct stat status = {0};
+
+    stat(path, &status);
+    lower_limit(RLIMIT_CPU, LEAST_LISTING_S + (uint64_t)status.st_size / LISTED_BYTES_A_SECOND);
+    int result = reader->list(path, catalog, error);
+
+    if (result == 0)
+        json_dumpf(catalog, stdout, JSON_COMPACT);
+    json_decref(catalog);
+    return result;
+}
+
+int tool_read_main(const struct format_reader *reader, char **argv)
+{
+    struct error error = {"this is started by sigpiped-ctl"};
+    int result = -EINVAL;
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    lower_limit(RLIMIT_DATA, LIMIT_MEMORY_BYTES);
+#endif
+    lower_limit(RLIMIT_CORE, 0);
+    signal(SIGINT, SIG_IGN); /* its parent ends it, and knows why */
+    signal(SIGPIPE, SIG_DFL);
+    if (argv[0] && argv[1])
+        result = argv[2] ? reader->print(argv[1], argv[2], &error) : list(reader, argv[1], &error);
+    if (result == 0 && fflush(stdout) != 0)
+        result = error_from_errno(&error, "cannot write standard output");
+    if (result < 0)
+        fprintf(stderr, "%s\n", error.text);
+    return result < 0 ? EXIT_FAILED : 0;
+}
+
+void catalog_set_text(json_t *entry, const char *key, const char *format, ...)
+{
+    char text[4 * ERROR_TEXT_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (json_object_set_new(entry, key, json_string(text)) == 0)
+        return;
+    text_make_ascii(text);
+    json_object_set_new(entry, key, json_string(text));
+}
+
+json_t *catalog_add(json_t *catalog, const char *name, const struct npy_header *header)
+{
+    json_t *entry = header ? json_pack("{s[] ss# si sb sb}", "shape", "kind", &header->kind, 1,
+                                       "item_bytes", header->item_bytes, "big_endian",
+                                       header->big_endian, "fortran_order", header->fortran_order)
+                           : json_object();
+
+    for (uint32_t i = 0; header && i < header->dimensions; i++)
+        json_array_append_new(json_object_get(entry, "shape"),
+                              json_integer((json_int_t)header->shape[i]));
+    catalog_set_text(entry, "name", "%s", name);
+    json_array_append_new(json_object_get(catalog, "arrays"), entry);
+    return entry;
+}
+
+int print_bytes(const void *data, size_t size, struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(STDOUT_FILENO, (const char *)data + done, size - done);
+
+        if (written < 0)
+            return error_from_errno(error, "cannot write standard output");
+        done += (size_t)written;
+    }
+    return 0;
+}
