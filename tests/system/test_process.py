@@ -169,7 +169,7 @@ def test_silence_and_nan_do_not_set_a_pngs_levels(process, tmp_path):
 @pytest.mark.parametrize(
     ("shape", "flags", "cause"),
     [
-        ((65536, 2), "", "65535"),
+        ((65536, 16), "", "65535"),
         ((1, 2), "--fft-size 131072", "65535"),
         ((1, 2), "--scale complex", "complex"),
     ],

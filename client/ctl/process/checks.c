@@ -8,6 +8,7 @@
 #define FEW_ANTENNAS 16
 #define USUAL_ANTENNAS 64
 #define MOST_ANTENNAS 256
+#define FEWEST_CHIRPS 8
 
 /* Whether (frames, lines, samples) could as well be a radar's (chirps, antennas, samples). */
 static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
@@ -17,7 +18,8 @@ static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
 
     if (metadata->stack_frames < 2 || middle < 2 || middle > MOST_ANTENNAS)
         return false;
-    if (metadata->format.is_complex || (spans_frames && middle <= FEW_ANTENNAS))
+    if (metadata->stack_frames >= FEWEST_CHIRPS &&
+        (metadata->format.is_complex || (spans_frames && middle <= FEW_ANTENNAS)))
         return true;
     return metadata->stack_frames > middle && (spans_frames || middle <= USUAL_ANTENNAS);
 }

@@ -17,6 +17,8 @@ struct source {
     bool is_joined; /* the framer reads on from one file into the next */
     bool padding_inferred;
     bool ended;
+    bool is_rewound;
+    int64_t left_out_bits;       /* at the end of the last file that has ended */
     uint64_t missed;             /* frames that the files before lost after their last */
     struct synthetic *synthetic; /* drawn at the first read */
 };
@@ -207,6 +209,8 @@ static int read_cut(struct source *source, void *data, struct frame_entry *entry
     source->padding_inferred = false;
     int64_t lines = framer_read(&source->framer, from, data, error);
 
+    if (source->framer.ended && !source->is_rewound)
+        source->left_out_bits = source->framer.left_out_bits;
     if (lines <= 0)
         return (int)lines;
     entry->lines = (uint64_t)lines;
@@ -220,8 +224,10 @@ static int go_on(struct source *source, struct error *error)
 
     if (source->is_joined || !sequence_has_more(files))
         return 0;
-    source_report_left_out(source, 0);
-    source->framer.left_out_bits = 0;
+    if (!source->is_rewound) {
+        source_report_left_out(source, 0);
+        source->left_out_bits = 0;
+    }
     source->missed += files->opened.metadata.missed_at_end;
     int result = sequence_next(files, error);
 
@@ -301,6 +307,7 @@ int source_rewind(struct source *source, struct error *error)
 
     if (result == 0)
         result = fit_framer(source, error);
+    source->is_rewound = true;
     source->ended = source->padding_inferred = false;
     return blame(source, result, error);
 }
@@ -309,7 +316,7 @@ void source_report_left_out(const struct source *source, uint64_t unused)
 {
     const struct geometry *geometry = &source->geometry;
     uint64_t sample_bits = source->files.sample_bits;
-    uint64_t bits = unused * sample_bits + (uint64_t)source->framer.left_out_bits;
+    uint64_t bits = unused * sample_bits + (uint64_t)source->left_out_bits;
     uint64_t samples = bits / sample_bits;
     uint64_t bytes = bits / 8;
     char in_bytes[sizeof " (18446744073709551615 bytes in all)"] = "";
