@@ -1,7 +1,5 @@
 /* The command `snapshot`: saves a stream's next frame, as a rule as a picture. */
 #include "client/cli/args.h"
-#include "client/cli/members.h"
-#include "client/cli/paths.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/files/description.h"
@@ -12,13 +10,15 @@
 #include "common/base/clock.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define DEFAULT_TIMEOUT_S 10
 
 struct snapshot {
     struct sink_options options;
+    bool axes;
+    const char *orientation;
     double timeout_s;
     const char *path;
     struct latest_frame latest;
@@ -60,21 +60,24 @@ static int check_frame(const struct latest_frame *latest, struct error *error)
     return result;
 }
 
-/* Makes floats of what a picture cannot take as it is. I and Q become two channels. */
-static int decode(struct snapshot *snapshot, struct geometry *geometry, struct sigpipe_frame *frame,
-                  struct error *error)
+/* Floats, in place of what a picture cannot take as it is. I and Q become two channels. */
+static struct geometry decoded_geometry(const struct values *values)
+{
+    struct geometry geometry = values->geometry;
+
+    geometry.format = (struct format){.type = SAMPLE_F32};
+    geometry.channels *= values_parts(values);
+    geometry.planar = true;
+    geometry.line_bits = (uint64_t)geometry.samples * geometry.channels * 8 * sizeof(float);
+    return geometry;
+}
+
+static int decode(struct snapshot *snapshot, const struct geometry *geometry,
+                  struct sigpipe_frame *frame, struct error *error)
 {
     const struct values *values = &snapshot->latest.values;
     uint32_t parts = values_parts(values);
 
-    geometry->format = (struct format){.type = SAMPLE_F32};
-    geometry->channels *= parts;
-    geometry->planar = true;
-    geometry->line_bits = (uint64_t)geometry->samples * geometry->channels * 8 * sizeof(float);
-    int result = picture_check(geometry, frame->lines, error);
-
-    if (result < 0)
-        return result;
     frame->bytes = geometry_bytes(geometry, frame->lines);
     float *out = snapshot->decoded = malloc(frame->bytes);
 
@@ -93,22 +96,21 @@ static int save(struct snapshot *snapshot, struct error *error)
 {
     const struct latest_frame *latest = &snapshot->latest;
     const struct values *values = &latest->values;
-    const json_t *axis = json_object_get(latest->description, "axis");
+    bool decodes = picture_container(snapshot->path) &&
+                   (values->decoding || values->geometry.format.is_complex);
     struct sigpipe_frame frame = latest->frame;
-    struct sink_content content = {latest->description, values->geometry, frame.averaged,
-                                   frame.lines};
+    const struct sink_content content = {latest->description,
+                                         decodes ? decoded_geometry(values) : values->geometry,
+                                         frame.averaged, frame.lines};
 
     frame.missed = 0; /* the frames before it were not asked for */
-    /* As `process` has it: frequency rises upward, and depth downward. */
-    snapshot->options.picture.bins_upward = strcmp(member_text(axis, "unit"), "Hz") == 0;
     sink_close(snapshot->sink);
     int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
 
-    if (result == 0 && path_ends_with(snapshot->path, ".png") &&
-        (values->decoding || values->geometry.format.is_complex))
-        result = decode(snapshot, &content.geometry, &frame, error);
     if (result == 0)
         result = sink_begin(snapshot->sink, &content, error);
+    if (result == 0 && decodes)
+        result = decode(snapshot, &content.geometry, &frame, error);
     if (result == 0)
         result = sink_write(snapshot->sink, &frame, 1, error);
     if (result == 0)
@@ -125,9 +127,12 @@ static int run(struct snapshot *snapshot, const struct args *args, struct error 
     snprintf(snapshot->latest.stream, sizeof snapshot->latest.stream, "%s", args->operands[0]);
     snapshot->latest.runtime_dir = args->runtime_dir;
     snapshot->path = args->operands[1];
-    /* A file that is in the way is refused before the wait. */
-    int result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
+    int result = picture_read_flags(snapshot->path, snapshot->axes, snapshot->orientation,
+                                    &snapshot->options.picture, error);
 
+    /* A file that is in the way is refused before the wait. */
+    if (result == 0)
+        result = sink_plan(snapshot->path, &snapshot->options, &snapshot->sink, error);
     if (result == 0)
         result = sink_refuse_existing(snapshot->sink, error);
     if (result == 0)
@@ -147,10 +152,14 @@ int command_snapshot(char **words, struct error *error)
         .command = "snapshot",
         .operands = "STREAM FILE",
         .about = "Saves the stream's next frame, and holds nobody back. FILE.png is a picture with "
-                 "a column for\neach line; FILE.npy has the frame's own numbers.",
+                 "a column for\neach line, FILE.svg or FILE.pdf a plot, and FILE.npy has the "
+                 "frame's own numbers.",
         .min_operands = 2,
         .max_operands = 2,
         .flags = {{"force", NULL, "replace a file that exists", .on = &snapshot.options.force},
+                  {"axes", NULL, "give a PNG labelled axes and a colour bar", .on = &snapshot.axes},
+                  {"orientation", "up|down", "how bins run in a picture (down in a scan)",
+                   .text = &snapshot.orientation},
                   {"timeout", "S", "seconds to wait for a frame (10)",
                    .number = &snapshot.timeout_s}},
     };

@@ -144,13 +144,30 @@ bool description_joins_lines(const json_t *description)
 bool description_has_separate_lines(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
+    const json_t *stated = json_object_get(description, "separate_lines");
 
     if (cuts_new_lines(description))
         return false;
-    return json_is_true(json_object_get(description, "separate_lines")) ||
-           is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none") ||
-           is_on(chain, "fixed_pattern", "none") || is_set_to(chain, "background", "frame-mean") ||
+    if (is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none"))
+        return true;
+    if (stated)
+        return json_is_true(stated);
+    return is_on(chain, "fixed_pattern", "none") || is_set_to(chain, "background", "frame-mean") ||
            json_is_object(json_object_get(chain, "background"));
+}
+
+/* Separate lines are a scan, unless something shows that their frequencies are what matters. */
+bool description_is_spectrogram(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    const json_t *input = input_settings_of(description);
+    struct format format = {0};
+
+    format_parse(member_text(input, "format"), &format, &(struct error){""});
+    return is_set_to(json_object_get(description, "axis"), "unit", "Hz") &&
+           (!description_has_separate_lines(description) || format.is_complex ||
+            member_number(input, "center_frequency") != 0 || is_set_to(chain, "normalize", "rms") ||
+            is_set_to(chain, "normalize", "density"));
 }
 
 double description_line_seconds(const json_t *description)

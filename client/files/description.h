@@ -25,12 +25,15 @@ double description_frames_a_result(const json_t *description);
 
 /*
  * Whether each line is a sweep of its own, as in OCT or ultrasound, and no stretch of one signal.
- * The settings may show that, or the member `separate_lines`, which `process` adds for an array.
+ * The settings may show that, or the member `separate_lines`, which `process` adds where it knows.
  */
 bool description_has_separate_lines(const json_t *description);
 
 /* Whether a line of the stream is anything other than one line of its input. */
 bool description_joins_lines(const json_t *description);
+
+/* Whether its bins are frequencies, which rise upward in a picture. A scan's run downward. */
+bool description_is_spectrogram(const json_t *description);
 
 /* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
 double description_line_seconds(const json_t *description);

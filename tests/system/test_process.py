@@ -137,8 +137,8 @@ def test_a_png_has_a_column_for_each_line_and_frequency_rises_upward(process, tm
     bins = np.arange(5, 25)
     x = np.cos(2 * np.pi * bins[:, None] * np.arange(64) / 64) + noise((20, 64), "<f8") / 100
     process(x, "scan.png")
-    process(x, "gram.png", "--sample-rate 1e3")
-    process(x, "down.png", "--sample-rate 1e3 --orientation down")
+    process(x.ravel(), "gram.png", "--samples 64 --sample-rate 1e3")
+    process(x.ravel(), "down.png", "--samples 64 --sample-rate 1e3 --orientation down")
     scan = read_png(tmp_path / "scan.png")
     assert scan.shape == (33, 20)
     assert (scan.argmax(axis=0) == bins).all()
@@ -170,7 +170,7 @@ def test_silence_and_nan_do_not_set_a_pngs_levels(process, tmp_path):
     ("shape", "flags", "cause"),
     [
         ((65536, 16), "", "65535"),
-        ((1, 2), "--fft-size 131072", "65535"),
+        ((2, 2), "--fft-size 131072", "65535"),
         ((1, 2), "--scale complex", "complex"),
     ],
 )

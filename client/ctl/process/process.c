@@ -101,6 +101,8 @@ int command_process(char **words, struct error *error)
 
     setup_init(setup);
     struct args args = args_parse(&usage, words);
+
+    process.result.lines = settings_given(&setup->input.base, "lines");
     int result = run(&process, &args, error);
 
     sink_close(process.sink);

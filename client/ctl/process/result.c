@@ -4,7 +4,6 @@
 #include "common/recipe/describe.h"
 
 #include <errno.h>
-#include <string.h>
 
 static int refuse_overwriting_input(const struct sink *sink, const struct setup *setup,
                                     const struct source *source, struct error *error)
@@ -31,37 +30,47 @@ static int refuse_overwriting_input(const struct sink *sink, const struct setup 
     return 0;
 }
 
-/* Frequency rises upward in a spectrogram, and depth downward in a scan, which has no rate. */
-static bool bins_upward(const char *orientation, const struct setup *setup)
+/*
+ * A rate alone makes a spectrogram of a stream, but a source may know better. A file that states
+ * its own rate holds a signal. An array's lines are separate, and so are those that --lines counts,
+ * unless they come from a radio.
+ */
+static json_t *describe_result(const struct result_flags *flags, const struct setup *setup,
+                               const struct metadata *metadata)
 {
-    if (orientation)
-        return strcmp(orientation, "up") == 0;
-    return setup->input.sample_rate > 0 && !setup->recipe->resample.taps;
+    json_t *description = describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline);
+    bool has_lines = metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic;
+
+    if (setup->input.sample_rate == 0)
+        return description;
+    if (metadata->sample_rate > 0 && !has_lines)
+        json_object_set_new(description, "separate_lines", json_false());
+    if (metadata->sample_rate == 0 && setup->input.center_frequency == 0 &&
+        (has_lines || flags->lines))
+        json_object_set_new(description, "separate_lines", json_true());
+    return description;
 }
 
 int result_begin(const char *path, const struct result_flags *flags, const struct setup *setup,
                  const struct source *source, struct sink **sink, struct error *error)
 {
-    const char *orientation = flags->orientation;
+    struct sink_options options = {.force = flags->force,
+                                   .no_sync = flags->no_sync,
+                                   .keep_frames = setup->keep_frames,
+                                   .one_frame = setup->one_frame};
+    int result = picture_read_flags(path, flags->axes, flags->orientation, &options.picture, error);
 
-    if (orientation && strcmp(orientation, "up") != 0 && strcmp(orientation, "down") != 0)
-        return error_set(error, -EINVAL, "--orientation takes up or down, not '%s'", orientation);
-    const struct sink_options options = {.force = flags->force,
-                                         .no_sync = flags->no_sync,
-                                         .keep_frames = setup->keep_frames,
-                                         .one_frame = setup->one_frame,
-                                         .picture = {flags->axes, bins_upward(orientation, setup)}};
-    int result = sink_plan(path, &options, sink, error);
-
+    if (result == 0)
+        result = sink_plan(path, &options, sink, error);
     if (result == 0)
         result = refuse_overwriting_input(*sink, setup, source, error);
     if (result == 0)
         result = sink_refuse_existing(*sink, error);
     if (result < 0)
         return result;
-    const struct sink_content content = {
-        describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline),
-        setup->recipe->contract.output, setup->recipe->contract.run_lines, setup->result_lines};
+    const struct sink_content content = {describe_result(flags, setup, source_metadata(source)),
+                                         setup->recipe->contract.output,
+                                         setup->recipe->contract.run_lines, setup->result_lines};
 
     result = sink_begin(*sink, &content, error);
     json_decref(content.description);

@@ -1,4 +1,4 @@
-/* Writes results as a grey PNG: a column for each line, and the channels one below the other. */
+/* Writes results as a picture: bare pixels in a PNG, or a plot with axes. */
 #pragma once
 
 #include "client/files/write/outfile.h"
@@ -7,11 +7,15 @@
 #include <jansson.h>
 #include <sigpipe.h>
 
-#define LIMIT_PICTURE_SIDE 65535 /* pixels; many viewers open nothing larger */
+enum orientation {
+    ORIENTATION_AUTO,
+    ORIENTATION_UP,
+    ORIENTATION_DOWN,
+};
 
 struct picture_options {
     bool axes;
-    bool bins_upward;
+    enum orientation orientation; /* of the bins */
 };
 
 struct picture;
@@ -19,8 +23,9 @@ struct picture;
 /* "png", "svg" or "pdf", by the path's ending in any letter case; NULL where it is no picture. */
 const char *picture_container(const char *path);
 
-/* Checks that so many lines, or 0 where that is unknown, of a result can be a picture. */
-int picture_check(const struct geometry *geometry, uint64_t lines, struct error *error);
+/* From the flags --axes and --orientation, which may be NULL, for the file at `path`. */
+int picture_read_flags(const char *path, bool axes, const char *orientation,
+                       struct picture_options *options, struct error *error);
 
 /* `lines` is how many are to come, or 0 where that is unknown. Free it after a failure too. */
 int picture_new(const struct outfile *file, const struct picture_options *options,
@@ -29,7 +34,7 @@ int picture_new(const struct outfile *file, const struct picture_options *option
 
 int picture_add(struct picture *picture, const struct sigpipe_frame *frame, struct error *error);
 
-/* Floats get levels chosen for them; u8 and u16 are the pixels. `*shown` is for the sidecar. */
+/* `*shown` is for the sidecar: the levels, and which way the bins run. */
 int picture_write(struct picture *picture, json_t **shown, struct error *error);
 
 /* Accepts NULL. */

@@ -3,6 +3,7 @@
  * four bytes, the traces as floats, and the image as shades. Nothing where there is nothing new.
  */
 #include "client/cli/members.h"
+#include "client/files/description.h"
 #include "client/tools/view/peak.h"
 #include "client/tools/view/reduce.h"
 #include "client/tools/view/request.h"
@@ -134,6 +135,8 @@ static void add_pipeline(const struct picture *picture, json_t *header)
 
     json_object_set_new(header, "axis",
                         json_deep_copy(json_object_get(picture->latest->description, "axis")));
+    json_object_set_new(header, "scan",
+                        json_boolean(!description_is_spectrogram(picture->latest->description)));
     json_object_set_new(header, "linear", json_boolean(values->scale != SCALE_DB));
     json_object_set_new(header, "input_channel",
                         json_integer(selected->count ? selected->items[channel] : channel));

@@ -36,8 +36,8 @@ function drawBar(pane, [black, white]) {
   pane.drawY(levelAxis([white, black]), left + BAR.width, 1);
 }
 
-// Bins that are no frequencies are depths, as a rule, and run downward as in a B-scan.
-export const isScan = (picture) => picture?.axis?.unit === "bin";
+// A scan's bins are depths, and run downward.
+export const isScan = (picture) => Boolean(picture?.scan);
 
 // Marks at both edges, since a line across would cover the very line that it shows.
 function markLine(pane, picture) {

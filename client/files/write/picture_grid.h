@@ -1,0 +1,66 @@
+/*
+ * What sigpipe-plot draws. Its standard input is a file of this grid, which it maps, and then the
+ * stream's description as JSON. Its argument is the container, and it prints the picture.
+ */
+#pragma once
+
+#include "common/format/format.h"
+
+#define GRID_CURVES 8 /* so many lines, or fewer, are drawn as curves */
+
+/* Lines or bins, in cells of equal size. The last may not be full. */
+struct grid_cells {
+    uint64_t indices;
+    uint64_t each;
+    uint32_t count;
+};
+
+/* Of the values under one point of a curve. */
+struct grid_point {
+    float least;
+    float most;
+};
+
+struct grid {
+    uint64_t bytes;        /* with its values */
+    enum sample_type type; /* of the results, whose codes the values are */
+    uint32_t channels;     /* each has a panel */
+    uint32_t panel_columns;
+    uint32_t panel_width; /* in pixels, of which no cell gets less than one */
+    uint32_t panel_height;
+    bool bins_upward;
+    bool has_gaps; /* frames are missing between the lines */
+    struct grid_cells lines;
+    struct grid_cells bins;
+    struct grid_cells points; /* the bins again, along a curve */
+
+    /* Set by sigpipe-plot: the ends of the colour bar, or of the curves' axis. */
+    double black;
+    double white;
+
+    /* The image, [panel_width][channels][bins.count], and then the curves. */
+    float values[];
+};
+
+static inline bool grid_has_curves(const struct grid *grid)
+{
+    return grid->lines.indices <= GRID_CURVES;
+}
+
+static inline size_t grid_column_cells(const struct grid *grid)
+{
+    return (size_t)grid->channels * grid->bins.count;
+}
+
+/* The largest value in each cell of bins, or -INFINITY where none is a number. */
+static inline float *grid_column(struct grid *grid, size_t column, uint32_t channel)
+{
+    return grid->values + column * grid_column_cells(grid) + (size_t)channel * grid->bins.count;
+}
+
+/* Likewise, a point with no number has -INFINITY as its `most`. */
+static inline struct grid_point *grid_curve(struct grid *grid, size_t line, uint32_t channel)
+{
+    return (struct grid_point *)grid_column(grid, grid->panel_width, 0) +
+           (line * grid->channels + channel) * grid->points.count;
+}

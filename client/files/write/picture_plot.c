@@ -1,0 +1,247 @@
+/* Each cell keeps its largest value, so that no peak or burst is lost however many are merged. */
+#include "client/files/write/picture_plot.h"
+
+#include "client/cli/subprocess.h"
+#include "client/files/write/picture_grid.h"
+#include "client/files/write/picture_pixels.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LIMIT_PLOT_CHANNELS 256
+
+/* In pixels. Panels share this room, and the figure grows where they would get too small. */
+#define ROOM_WIDTH 1100
+#define ROOM_HEIGHT 1040
+#define TALLEST_PANEL 640
+#define LEAST_PANEL_WIDTH 280
+#define LEAST_PANEL_HEIGHT 150
+#define STACKED_PANELS 4 /* more go in several columns */
+
+/* Cells that merge more than this get two pixels, since a lone one is easily overlooked. */
+#define FINE_CELL 4
+
+#define VECTOR_FLOATS 8
+
+struct plot {
+    const struct outfile *file;
+    struct plot_content content;
+    int fd; /* of the grid */
+    struct grid *grid;
+    size_t line_values;
+    float *peaks; /* of each bin, over the lines of the open column */
+};
+
+static struct grid_cells cells_of(uint64_t indices, uint64_t each)
+{
+    return (struct grid_cells){indices, each, (uint32_t)divide_up(indices, each)};
+}
+
+static struct grid_cells cells_within(uint64_t indices, uint32_t pixels)
+{
+    return cells_of(indices, max_u64(divide_up(indices, pixels), 1));
+}
+
+static bool is_too_fine(struct grid_cells cells, uint32_t pixels)
+{
+    return cells.each > FINE_CELL && 3 * cells.count > 2 * pixels;
+}
+
+static struct grid plan_grid(const struct plot_content *content)
+{
+    uint32_t channels = content->geometry.channels;
+    uint32_t bins = content->geometry.samples;
+    uint32_t columns = channels <= STACKED_PANELS ? 1 : (uint32_t)ceil(sqrt(channels / 2.0));
+    /* The width is even, for columns that merge in pairs. */
+    uint32_t width = (uint32_t)round_up(max_u64(ROOM_WIDTH / columns, LEAST_PANEL_WIDTH), 2);
+    uint32_t height = (uint32_t)clamp_u64(ROOM_HEIGHT / divide_up(channels, columns),
+                                          LEAST_PANEL_HEIGHT, TALLEST_PANEL);
+    struct grid grid = {
+        .type = content->geometry.format.type,
+        .channels = channels,
+        .panel_columns = columns,
+        .panel_width = width,
+        .panel_height = height,
+        .bins_upward = content->bins_upward,
+        .lines.each = cells_within(content->lines, width).each,
+        .bins = cells_within(bins, height),
+        .points = cells_within(bins, width),
+    };
+
+    if (is_too_fine(grid.bins, height))
+        grid.bins = cells_within(bins, height / 2);
+    grid.bytes = sizeof grid + width * grid_column_cells(&grid) * sizeof(float) +
+                 (size_t)GRID_CURVES * channels * grid.points.count * sizeof(struct grid_point);
+    return grid;
+}
+
+static void clear_peaks(struct plot *plot)
+{
+    for (size_t i = 0; i < plot->line_values; i++)
+        plot->peaks[i] = -INFINITY;
+}
+
+int plot_new(const struct outfile *file, const struct plot_content *content, struct plot **plot,
+             struct error *error)
+{
+    const struct geometry *geometry = &content->geometry;
+
+    if (geometry->channels > LIMIT_PLOT_CHANNELS)
+        return error_set(error, -EINVAL,
+                         "a plot has a panel for each channel, and %" PRIu32 " are over the limit "
+                         "of %d; keep fewer with --channel, or write a .npy",
+                         geometry->channels, LIMIT_PLOT_CHANNELS);
+    const struct grid grid = plan_grid(content);
+    struct plot *made = *plot = malloc(sizeof *made);
+
+    if (!made)
+        return error_set(error, -ENOMEM, "out of memory");
+    *made = (struct plot){file, *content, memfd_create("plot", MFD_CLOEXEC),
+                          .line_values = (size_t)geometry->samples * geometry->channels};
+    json_incref(content->description);
+    made->peaks = malloc(made->line_values * sizeof *made->peaks);
+    void *mapped = made->peaks && made->fd >= 0 && ftruncate(made->fd, (off_t)grid.bytes) == 0
+                       ? mmap(NULL, grid.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, made->fd, 0)
+                       : MAP_FAILED;
+
+    if (mapped == MAP_FAILED)
+        return error_from_errno(error, "cannot make room for the plot");
+    made->grid = memcpy(mapped, &grid, sizeof grid);
+    clear_peaks(made);
+    return 0;
+}
+
+void plot_free(struct plot *plot)
+{
+    if (!plot)
+        return;
+    if (plot->grid)
+        munmap(plot->grid, plot->grid->bytes);
+    if (plot->fd >= 0)
+        close(plot->fd);
+    json_decref(plot->content.description);
+    free(plot->peaks);
+    free(plot);
+}
+
+/* A NaN leaves `peak` as it is. */
+static float higher(float peak, float value)
+{
+    return value > peak ? value : peak;
+}
+
+/* Every value passes here. The loop of fixed length becomes vector instructions. */
+static void raise_peaks(float *restrict peaks, enum sample_type type, const void *restrict line,
+                        size_t count)
+{
+    const float *floats = line;
+    size_t done = 0;
+
+    for (; type == SAMPLE_F32 && done + VECTOR_FLOATS <= count; done += VECTOR_FLOATS)
+        for (size_t i = 0; i < VECTOR_FLOATS; i++)
+            peaks[done + i] = higher(peaks[done + i], floats[done + i]);
+    for (; done < count; done++)
+        peaks[done] = higher(peaks[done], result_value(type, line, done));
+}
+
+static struct grid_point extremes(enum sample_type type, const void *line, uint32_t channel,
+                                  struct grid_cells cells, uint32_t cell)
+{
+    struct grid_point point = {INFINITY, -INFINITY};
+    uint64_t end = min_u64((cell + 1) * cells.each, cells.indices);
+
+    for (uint64_t bin = cell * cells.each; bin < end; bin++) {
+        float value = result_value(type, line, channel * cells.indices + bin);
+
+        point.least = value < point.least ? value : point.least;
+        point.most = higher(point.most, value);
+    }
+    return point;
+}
+
+static void keep_curves(struct grid *grid, const void *line)
+{
+    for (uint32_t channel = 0; channel < grid->channels; channel++)
+        for (uint32_t i = 0; i < grid->points.count; i++)
+            grid_curve(grid, grid->lines.indices, channel)[i] =
+                extremes(grid->type, line, channel, grid->points, i);
+}
+
+static void close_column(struct plot *plot)
+{
+    struct grid *grid = plot->grid;
+
+    for (uint32_t channel = 0; channel < grid->channels; channel++)
+        for (uint32_t i = 0; i < grid->bins.count; i++)
+            grid_column(grid, grid->lines.count - 1, channel)[i] =
+                extremes(SAMPLE_F32, plot->peaks, channel, grid->bins, i).most;
+    clear_peaks(plot);
+}
+
+static void merge_columns(struct grid *grid)
+{
+    for (size_t column = 0; column < grid->lines.count; column++) {
+        const float *from = grid_column(grid, column, 0);
+        float *to = grid_column(grid, column / 2, 0);
+
+        for (size_t i = 0; i < grid_column_cells(grid); i++)
+            to[i] = column % 2 ? higher(to[i], from[i]) : from[i];
+    }
+    grid->lines = cells_of(grid->lines.indices, 2 * grid->lines.each);
+}
+
+void plot_add(struct plot *plot, const struct sigpipe_frame *frame)
+{
+    struct grid *grid = plot->grid;
+
+    grid->has_gaps |= frame->missed && grid->lines.indices;
+    for (uint32_t i = 0; i < frame->lines; i++) {
+        const char *line = (const char *)frame->data + geometry_bytes(&plot->content.geometry, i);
+
+        if (grid->lines.indices < GRID_CURVES)
+            keep_curves(grid, line);
+        if (grid->lines.indices == grid->lines.each * grid->panel_width)
+            merge_columns(grid);
+        raise_peaks(plot->peaks, grid->type, line, plot->line_values);
+        grid->lines = cells_of(grid->lines.indices + 1, grid->lines.each);
+        if (grid->lines.indices % grid->lines.each == 0)
+            close_column(plot);
+    }
+}
+
+static int draw(struct plot *plot, struct error *error)
+{
+    const char *const words[] = {plot->content.container, NULL};
+    struct subprocess tool;
+
+    if (lseek(plot->fd, 0, SEEK_END) < 0 ||
+        json_dumpfd(plot->content.description, plot->fd, JSON_COMPACT) < 0)
+        return error_from_errno(error, "cannot hand over its description");
+    int result = subprocess_start(PROGRAM_PLOT, words, plot->fd, plot->file->fd, &tool, error);
+
+    return result < 0 ? result : subprocess_wait(&tool, error);
+}
+
+int plot_write(struct plot *plot, json_t **shown, struct error *error)
+{
+    struct grid *grid = plot->grid;
+
+    if (grid->lines.indices % grid->lines.each)
+        close_column(plot);
+    if (is_too_fine(grid->lines, grid->panel_width))
+        merge_columns(grid);
+    if (draw(plot, error) < 0) {
+        error_prefix(error, "cannot draw %s", plot->file->name);
+        return -EIO;
+    }
+    *shown = json_pack("{sf sf ss}", "black", grid->black, "white", grid->white, "bins",
+                       grid_has_curves(grid) ? "right"
+                       : grid->bins_upward   ? "up"
+                                             : "down");
+    return 0;
+}

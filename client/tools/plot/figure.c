@@ -1,0 +1,328 @@
+/* The panels share their axes, which are labelled at the left and at the bottom. */
+#include "client/tools/plot/figure.h"
+
+#include "client/tools/plot/content.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* In pixels. */
+#define EDGE 16  /* around everything */
+#define ROW 40   /* for a line of text */
+#define SPACE 8  /* between things that belong together */
+#define APART 32 /* between others */
+#define RULE 2
+#define TICK 8
+#define BAR_WIDTH 28
+#define TALLEST_BAR 1200
+#define SWATCH 32
+
+struct figure {
+    const struct subject *subject;
+    struct grid *grid;
+    bool has_curves;
+    struct levels levels;
+    struct palette palette;
+    struct plot_axis bins;
+    struct ruler across;
+    struct ruler upright;
+    struct ruler bar;
+    char remark[LABEL_BYTES];
+    double legend_step; /* from one entry to the next */
+    uint32_t legend_columns;
+    double gap_below; /* a panel */
+    double gap_beside;
+    struct box panels; /* around them all */
+    struct canvas canvas;
+};
+
+static double widest_label(const struct ruler *ruler)
+{
+    double widest = 0;
+
+    for (size_t i = 0; i < ruler->count; i++)
+        widest = fmax(widest, text_width(ruler->ticks[i].label));
+    return ceil(widest);
+}
+
+/* From a box's side to the middle of the title that stands beside its labels. */
+static double title_distance(const struct ruler *ruler)
+{
+    return RULE + TICK + SPACE + widest_label(ruler) + SPACE + ROW / 2.0;
+}
+
+/* Merged cells make noise look higher than it is, so the figure says that they are. */
+static void write_remark(struct figure *figure)
+{
+    const struct grid *grid = figure->grid;
+    char lines[LABEL_BYTES / 3] = "";
+    char bins[LABEL_BYTES / 3] = "";
+
+    if (grid->lines.each > 1)
+        snprintf(lines, sizeof lines, " %" PRIu64 " lines", grid->lines.each);
+    if (grid->bins.each > 1)
+        snprintf(bins, sizeof bins, " %" PRIu64 " %s", grid->bins.each,
+                 figure->subject->values->decoding ? "samples" : "bins");
+    if (*lines || *bins)
+        snprintf(figure->remark, sizeof figure->remark, "maxima over%s%s%s", lines,
+                 *lines && *bins ? " ×" : "", bins);
+}
+
+/* The legend names the curves, or the colour of what is not a number. */
+static uint32_t legend_entries(const struct figure *figure)
+{
+    uint32_t lines = (uint32_t)figure->grid->lines.indices;
+
+    return !figure->has_curves ? figure->levels.has_nan : lines > 1 ? lines : 0;
+}
+
+static struct colour legend_entry(const struct figure *figure, uint32_t index,
+                                  char label[LABEL_BYTES])
+{
+    if (figure->has_curves) {
+        name_line(figure->subject, index, label);
+        return curve_colour(index);
+    }
+    snprintf(label, LABEL_BYTES, "not a number");
+    return figure->palette.colours[SHADE_OF_NAN];
+}
+
+static uint32_t plan_legend_rows(struct figure *figure)
+{
+    uint32_t entries = legend_entries(figure);
+    char label[LABEL_BYTES];
+    double room = figure->panels.width - text_width(figure->remark);
+
+    if (!entries)
+        return *figure->remark != '\0';
+    for (uint32_t i = 0; i < entries; i++) {
+        legend_entry(figure, i, label);
+        figure->legend_step = fmax(figure->legend_step, SWATCH + SPACE + text_width(label) + APART);
+    }
+    uint64_t rows = divide_up(entries, (uint64_t)fmax(room / figure->legend_step, 1));
+
+    figure->legend_columns = (uint32_t)divide_up(entries, rows);
+    return (uint32_t)rows;
+}
+
+static void plan(struct figure *figure)
+{
+    const struct subject *subject = figure->subject;
+    const struct grid *grid = figure->grid;
+    uint32_t rows = (uint32_t)divide_up(grid->channels, grid->panel_columns);
+    struct plot_axis values = meaning_of_values(subject);
+    struct plot_axis lines = meaning_of_lines(subject);
+    char name[LABEL_BYTES];
+
+    figure->levels = levels_choose(subject, &values);
+    figure->bins = meaning_of_bins(subject, figure->has_curves ? grid->points : grid->bins);
+    axis_rule(figure->has_curves ? &figure->bins : &lines, grid->panel_width, true,
+              &figure->across);
+    axis_rule(figure->has_curves ? &values : &figure->bins, grid->panel_height, false,
+              &figure->upright);
+    name_panel(subject, 0, name);
+    figure->gap_below = ROW + SPACE;
+    figure->gap_beside = fmax(widest_label(&figure->across) + SPACE, APART);
+    figure->panels.width =
+        grid->panel_columns * (grid->panel_width + figure->gap_beside) - figure->gap_beside;
+    figure->panels.height = rows * (grid->panel_height + figure->gap_below) - figure->gap_below;
+    if (!figure->has_curves) {
+        palette_init(&figure->palette, !grid->bins_upward);
+        axis_rule(&values, fmin(figure->panels.height, TALLEST_BAR), false, &figure->bar);
+        write_remark(figure);
+    } else if (figure->levels.has_nan) {
+        snprintf(figure->remark, sizeof figure->remark, "left out: not a number");
+    }
+    figure->panels.left = EDGE + ROW / 2.0 + title_distance(&figure->upright);
+    figure->panels.top = EDGE + SPACE + ROW * (plan_legend_rows(figure) + (*name != '\0'));
+}
+
+static void fill(const struct figure *figure, struct colour colour, struct box box)
+{
+    canvas_colour(&figure->canvas, colour);
+    cairo_rectangle(figure->canvas.cairo, box.left, box.top, box.width, box.height);
+    cairo_fill(figure->canvas.cairo);
+}
+
+/* Around the box, so that it hides nothing. */
+static void draw_frame(const struct figure *figure, struct box box)
+{
+    cairo_t *cairo = figure->canvas.cairo;
+
+    canvas_colour(&figure->canvas, COLOUR_INK);
+    cairo_set_line_width(cairo, RULE);
+    cairo_rectangle(cairo, box.left - RULE / 2.0, box.top - RULE / 2.0, box.width + RULE,
+                    box.height + RULE);
+    cairo_stroke(cairo);
+}
+
+static double x_of(struct box box, double share)
+{
+    return round(box.left + share * box.width);
+}
+
+static double y_of(struct box box, double share, bool upward)
+{
+    return round(box.top + (upward ? 1 - share : share) * box.height);
+}
+
+static void draw_ticks_below(const struct figure *figure, struct box box, bool labelled)
+{
+    double top = box.top + box.height + RULE;
+
+    for (size_t i = 0; i < figure->across.count; i++) {
+        const struct tick *tick = &figure->across.ticks[i];
+        double x = x_of(box, tick->share);
+
+        fill(figure, COLOUR_INK, (struct box){x - RULE / 2.0, top, RULE, TICK});
+        if (figure->has_curves)
+            fill(figure, COLOUR_GRID, (struct box){x - RULE / 2.0, box.top, RULE, box.height});
+        if (labelled)
+            canvas_text(&figure->canvas, x, top + TICK + ROW / 2.0, ANCHOR_MIDDLE, tick->label);
+    }
+}
+
+/* The colour bar's stand at its right, and a panel's at its left. */
+static void draw_ticks_beside(const struct figure *figure, const struct ruler *ruler,
+                              struct box box, bool labelled)
+{
+    bool is_bar = ruler == &figure->bar;
+    double edge = is_bar ? box.left + box.width + RULE : box.left - RULE;
+    double side = is_bar ? 1 : -1;
+
+    for (size_t i = 0; i < ruler->count; i++) {
+        const struct tick *tick = &ruler->ticks[i];
+        double y =
+            y_of(box, tick->share, is_bar || figure->has_curves || figure->grid->bins_upward);
+
+        fill(figure, COLOUR_INK,
+             (struct box){edge, y - RULE / 2.0, side * (*tick->label ? TICK : TICK / 2.0), RULE});
+        if (figure->has_curves && *tick->label)
+            fill(figure, COLOUR_GRID, (struct box){box.left, y - RULE / 2.0, box.width, RULE});
+        if (labelled)
+            canvas_text(&figure->canvas, edge + side * (TICK + SPACE), y,
+                        is_bar ? ANCHOR_START : ANCHOR_END, tick->label);
+    }
+}
+
+/* Where the axis jumps: a line behind a curve, and a mark at each side of an image. */
+static void draw_wrap(const struct figure *figure, struct box box)
+{
+    double share = figure->bins.pieces[0].to;
+    double y = y_of(box, share, figure->grid->bins_upward);
+
+    fill(figure, COLOUR_INK,
+         figure->has_curves
+             ? (struct box){x_of(box, share) - 0.5, box.top, 1, box.height}
+             : (struct box){box.left - TICK, y - RULE, box.width + 2 * TICK, 2 * RULE});
+}
+
+static int draw_panel(const struct figure *figure, uint32_t panel, struct error *error)
+{
+    struct grid *grid = figure->grid;
+    uint32_t column = panel % grid->panel_columns;
+    uint32_t row = panel / grid->panel_columns;
+    const struct box box = {figure->panels.left + column * (grid->panel_width + figure->gap_beside),
+                            figure->panels.top + row * (grid->panel_height + figure->gap_below),
+                            grid->panel_width, grid->panel_height};
+    char name[LABEL_BYTES];
+    int result = 0;
+
+    name_panel(figure->subject, panel, name);
+    canvas_text(&figure->canvas, box.left, box.top - ROW / 2.0, ANCHOR_START, name);
+    draw_ticks_below(figure, box, panel + grid->panel_columns >= grid->channels);
+    draw_ticks_beside(figure, &figure->upright, box, column == 0);
+    if (figure->bins.piece_count > 1)
+        draw_wrap(figure, box);
+    if (figure->has_curves)
+        content_draw_curves(&figure->canvas, box, grid, panel, &figure->levels);
+    else
+        result = content_draw_image(&figure->canvas, box, grid, panel, &figure->levels,
+                                    &figure->palette, error);
+    draw_frame(figure, box);
+    return result;
+}
+
+/* A point on top says that some values lie higher. */
+static void draw_point(const struct figure *figure, struct box bar)
+{
+    cairo_t *cairo = figure->canvas.cairo;
+
+    cairo_move_to(cairo, bar.left - RULE / 2.0, bar.top - RULE / 2.0);
+    cairo_line_to(cairo, bar.left + bar.width / 2, bar.top - 2 * SPACE);
+    cairo_line_to(cairo, bar.left + bar.width + RULE / 2.0, bar.top - RULE / 2.0);
+    canvas_colour(&figure->canvas, figure->palette.colours[TOP_SHADE]);
+    cairo_fill_preserve(cairo);
+    canvas_colour(&figure->canvas, COLOUR_INK);
+    cairo_stroke(cairo);
+}
+
+static int draw_bar(const struct figure *figure, struct error *error)
+{
+    const struct box *panels = &figure->panels;
+    const struct box box = {panels->left + panels->width + APART, panels->top, BAR_WIDTH,
+                            fmin(panels->height, TALLEST_BAR)};
+    uint8_t shades[TOP_SHADE + 1];
+
+    for (int i = 0; i <= TOP_SHADE; i++)
+        shades[i] = (uint8_t)(TOP_SHADE - i);
+    int result =
+        canvas_image(&figure->canvas, box, shades, 1, TOP_SHADE + 1, &figure->palette, error);
+
+    if (figure->levels.is_exceeded)
+        draw_point(figure, box);
+    draw_frame(figure, box);
+    draw_ticks_beside(figure, &figure->bar, box, true);
+    canvas_text(&figure->canvas, box.left + box.width + title_distance(&figure->bar),
+                box.top + box.height / 2, ANCHOR_UPRIGHT, figure->bar.title);
+    return result;
+}
+
+static void draw_legend(const struct figure *figure)
+{
+    const struct box *panels = &figure->panels;
+    double thickness = figure->has_curves ? 2 * RULE : 2 * SPACE;
+    char label[LABEL_BYTES];
+
+    for (uint32_t i = 0; i < legend_entries(figure); i++) {
+        uint32_t row = i / figure->legend_columns;
+        double x = round(panels->left + i % figure->legend_columns * figure->legend_step);
+        double y = EDGE + ROW * (row + 0.5);
+
+        fill(figure, legend_entry(figure, i, label),
+             (struct box){x, y - thickness / 2, SWATCH, thickness});
+        canvas_text(&figure->canvas, x + SWATCH + SPACE, y, ANCHOR_START, label);
+    }
+    canvas_text(&figure->canvas, panels->left + panels->width, EDGE + ROW / 2.0, ANCHOR_END,
+                figure->remark);
+}
+
+int figure_draw(const struct subject *subject, const char *container, struct error *error)
+{
+    struct figure figure = {subject, subject->grid, .has_curves = grid_has_curves(subject->grid)};
+    const struct box *panels = &figure.panels;
+
+    plan(&figure);
+    double beside = figure.has_curves ? widest_label(&figure.across) / 2
+                                      : APART + BAR_WIDTH + title_distance(&figure.bar) + ROW / 2.0;
+    double bottom = panels->top + panels->height + RULE + TICK + 2 * ROW;
+    int result =
+        canvas_open(&figure.canvas, container, (int)(panels->left + panels->width + beside + EDGE),
+                    (int)(bottom + SPACE), error);
+
+    if (result < 0)
+        return result;
+    for (uint32_t panel = 0; panel < figure.grid->channels && result == 0; panel++)
+        result = draw_panel(&figure, panel, error);
+    canvas_text(&figure.canvas, panels->left + panels->width / 2, bottom - ROW / 2.0, ANCHOR_MIDDLE,
+                figure.across.title);
+    canvas_text(&figure.canvas, panels->left - title_distance(&figure.upright),
+                panels->top + panels->height / 2, ANCHOR_UPRIGHT, figure.upright.title);
+    draw_legend(&figure);
+    if (result == 0 && !figure.has_curves)
+        result = draw_bar(&figure, error);
+    int closed = canvas_close(&figure.canvas, error);
+
+    return result < 0 ? result : closed;
+}
