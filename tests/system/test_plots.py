@@ -16,7 +16,7 @@ from harness.files import noise, read_png, sidecar, wav_bytes
 from harness.view import View
 
 FIRST_CURVE = (0, 114, 178)
-RAISED = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
+RAISED = str.maketrans("\N{MINUS SIGN}⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
 
 
 def texts_of(svg):
@@ -45,9 +45,10 @@ class Plot:
         """Pixels and values. Labels are anchored at their end, middle or (the bar's) start."""
         found = []
         for text in self.texts:
-            if text.get("text-anchor") == anchor and re.fullmatch(r"[−.\d⁻⁰¹²³⁴-⁹]+", text.text):
+            plain = text.text.translate(RAISED)
+            if text.get("text-anchor") == anchor and re.fullmatch(r"[-.\d]+", plain):
                 power = re.fullmatch(r"10([⁻⁰¹²³⁴-⁹]+)", text.text)
-                value = float((power[1] if power else text.text).translate(RAISED))
+                value = float(plain[2:] if power else plain)
                 baseline = float(text.get("y"))
                 found.append((float(text.get("x")) if anchor == "middle" else baseline - 9, value))
         return np.array(found).T

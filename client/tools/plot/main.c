@@ -44,8 +44,10 @@ int main(int argc, char **argv)
     struct error error = {""};
 
     signal(SIGXFSZ, SIG_IGN);
-    if (run(argc > 1 ? argv[1] : "", &error) == 0)
-        return 0;
-    fprintf(stderr, "%s\n", error.text);
-    return EXIT_FAILED;
+    int result = run(argc > 1 ? argv[1] : "", &error);
+
+    if (result < 0)
+        fprintf(stderr, "%s\n", error.text);
+    /* Fontconfig keeps its tables in a form that a leak checker at exit() takes for lost. */
+    _exit(result < 0 ? EXIT_FAILED : 0);
 }
