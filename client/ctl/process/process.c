@@ -81,7 +81,7 @@ int command_process(char **words, struct error *error)
                 {"keep-frames", NULL, "give a .npy a leading axis of frames",
                  .on = &setup->keep_frames, .is_rare = true},
                 {"frames", "N", "stop after N frames of IN", .count = &setup->frames},
-                {"orientation", "up|down", "how bins run in a PNG (up if they are in Hz)",
+                {"orientation", "up|down", "how bins run in a picture (down in a scan)",
                  .text = &process.result.orientation, .is_rare = true},
                 {"axes", NULL, "give a PNG labelled axes and a colour bar",
                  .on = &process.result.axes},

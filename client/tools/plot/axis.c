@@ -64,7 +64,7 @@ static void write_fixed(char label[LABEL_BYTES], double value, double resolution
              fabs(value));
 }
 
-/* 1090 MHz rather than 1.09 GHz, but 6 s and not 6000 ms. Seconds take no prefix above 1. */
+/* 1090 MHz rather than 1.09 GHz, but 6 s and not 6000 ms. Nor does anyone read kiloseconds. */
 static int exponent_for(const struct plot_axis *axis, double size)
 {
     if (axis->is_whole || size == 0)
@@ -73,7 +73,9 @@ static int exponent_for(const struct plot_axis *axis, double size)
 
     if (!axis->takes_prefix)
         return size >= LEAST_PLAIN && size < MOST_PLAIN ? 0 : 3 * (int)floor(log10(size) / 3);
-    return 3 * (int)fmin(fmax(thousands, -NO_PREFIX), strcmp(axis->unit, "s") == 0 ? 0 : NO_PREFIX);
+    if (thousands == 1 && strcmp(axis->unit, "s") == 0)
+        return 0;
+    return 3 * (int)fmin(fmax(thousands, -NO_PREFIX), NO_PREFIX);
 }
 
 static const char *prefix_of(const struct plot_axis *axis, int exponent)
