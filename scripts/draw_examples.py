@@ -21,7 +21,7 @@ from PIL import Image
 import scenes
 
 ROOT = Path(__file__).resolve().parents[1]
-CTL = Path(os.environ.get("SIGPIPE_BUILD", ROOT / "build")).resolve() / "bin/sigpiped-ctl"
+CTL = Path(os.environ.get("SIGPIPE_BUILD", ROOT / "build")).resolve() / "client/sigpiped-ctl"
 COMMAND_AND_PICTURE = r"```sh\nsigpiped-ctl ([^`]*)```\n\n!\[[^]]*\]\(images/([^)]*)\)"
 
 
