@@ -9,7 +9,7 @@
 #include <string.h>
 
 /*
- * Closed files that may await their sync: 128, shared among the recorders. Each keeps two
+ * Closed files that may await their sync: 128, shared among the recorders. Each keeps up to five
  * descriptors open, of the usual 1024. With a disk that is further behind, the next file waits.
  */
 #define MOST_WAITING_FILES (2 * (size_t)LIMIT_STREAMS)

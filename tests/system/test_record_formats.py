@@ -125,6 +125,16 @@ def test_a_signal_to_the_whole_group_leaves_every_frame_readable(start, number):
         assert len(tiff.pages) == 10
 
 
+def test_a_recording_with_no_frame_can_be_opened(start):
+    daemon = start()
+    run = record_all(daemon)
+    run.terminate()
+    ended(run, 0)
+    for name in ("a.h5", "a.wav", "a.sigmf-meta"):
+        assert read(daemon.path / name).shape == (0, 16)
+    assert (daemon.path / "a.csv").read_text() == "time (s),channel 0\n"
+
+
 def tools_of(daemon):
     programs = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in daemon.processes()}
     return [pid for pid, program in programs.items() if "sigpipe-write-" in program]

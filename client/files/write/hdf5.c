@@ -1,4 +1,5 @@
 /* HDF5: the array of a .npy, as a contiguous dataset. sigpipe-write-hdf5 writes the rest. */
+#include "client/files/write/dimension.h"
 #include "client/files/write/write_tool.h"
 
 #define STRUCTURE_BYTES (24 * KIB) /* the library's own, with room to spare */
@@ -7,12 +8,17 @@
 /* The head holds the settings, and every scale that does not grow. */
 static uint64_t head_bytes(const struct sink_output *output)
 {
-    const struct geometry *geometry = &output->array.geometry;
-    uint64_t text_bytes = json_dumpb(output->content.description, NULL, 0, 0);
-    uint64_t positions = (uint64_t)geometry->samples + geometry->channels +
-                         (output->array.form == ARRAY_FRAMES ? geometry->lines : 0);
+    const json_t *description = output->content.description;
+    const struct array *array = &output->array;
+    uint64_t bytes = STRUCTURE_BYTES + 2 * json_dumpb(description, NULL, 0, 0);
+    struct dimension dimensions[NPY_MAX_DIMENSIONS];
+    struct npy_header empty;
 
-    return round_up(STRUCTURE_BYTES + 2 * text_bytes + positions * sizeof(double), PAGE_BYTES);
+    array_shape(&array->geometry, array->form, 0, &empty);
+    dimensions_of_array(description, &array->geometry, array->form, true, dimensions);
+    for (uint32_t axis = 0; axis < empty.dimensions; axis++)
+        bytes += dimensions[axis].has_scale ? empty.shape[axis] * sizeof(double) : 0;
+    return round_up(bytes, PAGE_BYTES);
 }
 
 static int begin(struct sink_output *output, struct error *error)

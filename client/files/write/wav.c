@@ -71,6 +71,7 @@ static int64_t make_header(struct wav *wav, int kind, uint64_t bytes, struct err
         return error_set(error, -EIO, "libsndfile: %s", sf_strerror(NULL));
     sf_set_chunk(sound, &junk);
     sf_command(sound, SFC_SET_ADD_PEAK_CHUNK, NULL, SF_FALSE);
+    sf_command(sound, SFC_UPDATE_HEADER_NOW, NULL, 0); /* or with no samples, junk is not counted */
     sf_write_raw(sound, zeros, (sf_count_t)bytes);
     sf_close(sound);
     return wav->draft.length - (int64_t)round_up(bytes, 2);

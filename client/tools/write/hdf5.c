@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define ARRAY_NAME "data"
+#define BLOCK_BYTES (64 * KIB)
 
 struct draft {
     const struct contents *contents;
@@ -167,17 +168,24 @@ static void write_growing_scale(struct draft *draft)
                                          offset, draft->error);
 }
 
+/* Only the blocks that differ, which as a rule is the first: long scales stay as they are. */
 static int copy_head(const struct draft *draft)
 {
     const struct contents *contents = draft->contents;
-    size_t bytes = min_u64((uint64_t)lseek(draft->fd, 0, SEEK_END), contents->job->offset);
-    void *head = mmap(NULL, bytes, PROT_READ, MAP_SHARED, draft->fd, 0);
+    char drafted[BLOCK_BYTES];
+    char stored[BLOCK_BYTES];
+    int result = 0;
 
-    if (head == MAP_FAILED)
-        return error_from_errno(draft->error, "cannot map memory");
-    int result = outfile_write_at(&contents->file, head, bytes, 0, draft->error);
+    for (uint64_t at = 0; at < contents->job->offset && result == 0; at += BLOCK_BYTES) {
+        size_t wanted = min_u64(BLOCK_BYTES, contents->job->offset - at);
+        ssize_t bytes = pread(draft->fd, drafted, wanted, (off_t)at);
 
-    munmap(head, bytes);
+        if (bytes < 0)
+            return error_from_errno(draft->error, "cannot read a file in memory");
+        if (pread(contents->file.fd, stored, (size_t)bytes, (off_t)at) != bytes ||
+            memcmp(drafted, stored, (size_t)bytes) != 0)
+            result = outfile_write_at(&contents->file, drafted, (size_t)bytes, at, draft->error);
+    }
     return result;
 }
 

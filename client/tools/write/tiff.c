@@ -94,14 +94,16 @@ static struct fraction nearest_fraction(double value)
     struct fraction before = {0, 1};
     struct fraction last = {1, 0};
 
-    for (double rest = value;; rest = 1 / (rest - floor(rest))) {
-        double above = floor(rest) * last.above + before.above;
-        double below = floor(rest) * last.below + before.below;
+    for (;;) {
+        double whole = floor(value);
+        double above = whole * last.above + before.above;
+        double below = whole * last.below + before.below;
 
         if (!(above <= INT32_MAX && below <= INT32_MAX))
             return last;
         before = last;
         last = (struct fraction){(uint32_t)above, (uint32_t)below};
+        value = 1 / (value - whole);
     }
 }
 
