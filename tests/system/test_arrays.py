@@ -160,15 +160,22 @@ def test_a_tiff_stack_gives_a_frame_for_each_page(process, tmp_path, dtype, opti
     assert_close(process(tmp_path / "in.tif"), spectra(x))
 
 
+def test_the_channels_of_a_hyperstack_are_channels(process, tmp_path):
+    x = noise((3, 2, 5, 16), "<u2")
+    tifffile.imwrite(tmp_path / "in.tif", x, imagej=True, metadata={"axes": "ZCYX"})
+    assert_close(process(tmp_path / "in.tif"), spectra(x.swapaxes(1, 2)))
+    assert_close(process(tmp_path / "in.tif", "--variable", 2), spectra(x[:, 1]))
+
+
 def test_a_tiffs_thumbnails_are_passed_over_and_pages_of_another_size_refused(process, tmp_path):
     x = noise((2, 20, 40), "<u2")
-    for kind, result in [(1, 0), (0, 1)]:
-        with tifffile.TiffWriter(tmp_path / "in.tif") as file:
+    for name, kind in [("thumbnail.tif", 1), ("page.tif", 0)]:
+        with tifffile.TiffWriter(tmp_path / name) as file:
             file.write(x[0])
             file.write(x[0, :5], subfiletype=kind)
             file.write(x[1])
-        got = process(tmp_path / "in.tif", expect=result)
-        assert "page 2 differs" in got if result else assert_close(got, spectra(x)) is None
+    assert_close(process(tmp_path / "thumbnail.tif"), spectra(x))
+    assert "page 2 differs" in process(tmp_path / "page.tif", expect=1)
 
 
 def tiff_bytes(width, height, bits, samples, compression=1):

@@ -66,6 +66,15 @@ def test_bare_numbers_are_an_array(process, save):
     assert "--channels 2" in process(save(rows("{a},{b}").encode(), "in.csv"), expect=2)
 
 
+def test_numbers_of_any_length_are_read_exactly(process, save):
+    random = np.random.default_rng(0)
+    x = 101325 + random.normal(size=256) * 1e-9
+    cells = [f"{v:.{random.integers(9, 22)}{random.choice(list('efg'))}}" for v in x]
+    path = save("\n".join(cells).encode(), "in.csv")
+    flags = ("--samples", 256, "--background", "line-mean")
+    assert np.array_equal(process(path, *flags), process(save(np.array(cells, float)), *flags))
+
+
 def test_a_long_file_with_coarse_times_gives_its_round_rate(process, save):
     x = noise(48 * 1024, "<i2")
     text = "t,x\r\n" + "".join(f"{i / 48000:.3f},{v}\r\n" for i, v in enumerate(x))

@@ -2,6 +2,7 @@
 #include "client/cli/messages.h"
 #include "client/files/csv/clock.h"
 #include "client/files/csv/columns.h"
+#include "client/files/csv/plain_number.h"
 #include "client/files/read/spool.h"
 #include "client/files/types/array.h"
 #include "common/tables/marks.h"
@@ -52,7 +53,7 @@ static int read_lines(struct csv *csv, struct text *lines, struct error *error)
         if (csv->filled >= LIMIT_ROW_BYTES)
             return error_set(error, -EFBIG, "a line is over the limit of 256 MiB");
         if (csv->filled + HEAD_BYTES > csv->room) {
-            char *larger = realloc(csv->text, csv->room = 2 * csv->filled + HEAD_BYTES);
+            char *larger = realloc(csv->text, (csv->room = 2 * csv->filled + HEAD_BYTES) + 1);
 
             if (!larger)
                 return error_set(error, -ENOMEM, "out of memory");
@@ -69,6 +70,7 @@ static int read_lines(struct csv *csv, struct text *lines, struct error *error)
                              "this is not plain text throughout; if it is raw samples after a "
                              "header, give the header's length with --skip, or else --raw");
         csv->whole = csv->filled += (size_t)got;
+        csv->text[csv->filled] = '\0';
         csv->ended = csv->filled < csv->room;
         /* A CR at the very end may have its LF to come. */
         csv->whole -= !csv->ended && csv->text[csv->whole - 1] == '\r';
@@ -160,10 +162,61 @@ static bool may_be_footer(const struct csv *csv, const struct rows *rows, int re
            (csv_cell_kind(first) == CELL_OTHER && !cell_is_placeholder(first));
 }
 
+static const char *skip_blanks(const char *at)
+{
+    while (*at == ' ')
+        at++;
+    return at;
+}
+
+/* Takes a row of nothing but plain numbers, as nearly all are. Leaves any other alone. */
+static bool take_plain_row(struct csv *csv, struct rows *rows)
+{
+    const struct csv_columns *columns = &csv->columns;
+    char separator = csv->layout.separator;
+    bool has_commas = csv->marks.comma.surely_decimal && separator != ',';
+    bool is_settled = has_commas || csv->marks.point.surely_decimal;
+    double *values = csv->values + csv->value_count;
+    const char *at = rows->rest.start;
+    double time = 0;
+
+    for (size_t i = 0; i < csv->layout.width; i++) {
+        const char *start = skip_blanks(at);
+        double number = 0;
+        const char *end = csv->layout.kinds[i] == CELL_NUMBER
+                              ? take_plain_number(start, has_commas ? ',' : '.', &number)
+                              : start;
+
+        if (!end || csv->layout.kinds[i] == CELL_STAMP)
+            return false;
+        at = skip_blanks(end);
+        if (*at == separator && separator != SEPARATOR_NONE)
+            at++;
+        else if (!is_line_end(*at) && (separator != SEPARATOR_SPACES || at == end))
+            return false;
+        if (columns->places[i])
+            values[columns->places[i] - 1] = number;
+        if (columns->places[i] && !is_settled)
+            marks_note(&csv->marks, (struct text){start, end}, rows->line + 1);
+        time = i == columns->time ? number : time;
+    }
+    if (!is_line_end(*at))
+        return false;
+    rows->rest.start = at + 1 + (at[0] == '\r' && at + 1 < rows->rest.end && at[1] == '\n');
+    rows->line++;
+    if (columns->time != NO_TIME)
+        clock_add(&csv->clock, time, rows->line);
+    return true;
+}
+
 static int read_rows(struct csv *csv, struct rows *rows, struct error *error)
 {
-    while (rows_next(rows)) {
-        int result = read_cells(csv, rows, error);
+    while (!text_is_empty(rows->rest)) {
+        bool is_plain = take_plain_row(csv, rows);
+
+        if (!is_plain && !rows_next(rows))
+            break;
+        int result = is_plain ? 0 : read_cells(csv, rows, error);
 
         if (result == 1 && !csv->rows) {
             csv->empty_rows++;

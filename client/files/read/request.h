@@ -9,6 +9,7 @@ struct source_request {
     bool joins_lines;     /* `length` or `hop` will cut the samples anew */
     const char *variable; /* arrays or columns, with commas between them; or NULL */
     bool transpose;
+    bool as_stored; /* a sidecar says what the axes are */
 
     bool raw; /* whatever the file seems to be */
     uint64_t skip;

@@ -63,7 +63,8 @@ static int check_paths(struct sequence *sequence, struct error *error)
     for (size_t i = 1; i < sequence->count; i++) {
         const char *path = sequence->paths[i];
 
-        if (path_is_dash(path) || access(path, R_OK) == 0 || sigmf_is_stem(path))
+        if (path_is_dash(path) || access(path, R_OK) == 0 ||
+            (sigmf_stem_length(path) == strlen(path)))
             continue;
         sequence->opened.name = path;
         return error_from_errno(error, "cannot open");
@@ -148,7 +149,8 @@ bool sequence_reads(const struct sequence *sequence, const struct stat *file)
     for (size_t i = 0; i < sequence->count; i++)
         if (stat(sequence->paths[i], &status) == 0 && is_same_file(&status, file))
             return true;
-    return is_same_file(&opened->identity, file) || is_same_file(&opened->companion, file);
+    return is_same_file(&opened->identity, file) || is_same_file(&opened->json, file) ||
+           is_same_file(&opened->companion, file);
 }
 
 void sequence_on_idle(struct sequence *sequence, struct idle_callback on_idle)

@@ -192,10 +192,13 @@ static int read_recorded(struct source *source, void *data, struct frame_entry *
     uint64_t bytes = geometry_bytes(&source->geometry, entry->lines);
     uint64_t stored = opened->sidecar.padded_frame_bytes;
 
-    result = infile_take(opened->file, data, bytes, "a frame", error);
-    if (result == 0 && stored)
-        result = infile_skip(opened->file, stored - bytes, "a frame", error);
-    return result < 0 ? result : 1;
+    int64_t got = opened->samples->read(opened->samples, data, bytes, error);
+
+    if (got >= 0 && (uint64_t)got < bytes)
+        return error_set(error, -EBADMSG, "the file is truncated: it ends inside a frame");
+    if (got >= 0 && stored)
+        got = reader_discard(opened->samples, stored - bytes, error);
+    return got < 0 ? (int)got : 1;
 }
 
 static int read_cut(struct source *source, void *data, struct frame_entry *entry,

@@ -310,7 +310,7 @@ int array_open(struct opened_file *opened, struct stored_array array,
         array_transpose(&array.header);
         array.is_matlab = false;
     }
-    result = read_axes(opened, &array, request, error);
+    result = request->as_stored ? 0 : read_axes(opened, &array, request, error);
     if (array.is_image)
         metadata->stack_frames = 0;
     if (result == 0)

@@ -146,8 +146,6 @@ int catalog_open(struct catalog *catalog, enum program tool, struct opened_file 
     reader_close(supply.reader);
     if (supply.result == 0 && !catalog->content)
         return error_set(error, -EINTR, "interrupted");
-    if (supply.result == 0 && *member_text(catalog->content, "remark"))
-        print_message("%s: %s", opened->name, member_text(catalog->content, "remark"));
     return supply.result;
 }
 

@@ -1,6 +1,7 @@
 /* Finds out what kind of file a source is, and has it opened as that. */
 #include "client/cli/paths.h"
 #include "client/files/types/kinds.h"
+#include "client/files/types/recording.h"
 #include "client/files/types/sigmf.h"
 #include "client/files/types/text.h"
 
@@ -74,30 +75,38 @@ static int open_by_kind(struct opened_file *opened, const struct source_request 
     return result < 0 ? result : kind->open(opened, request, error);
 }
 
+static int open_samples(struct opened_file *opened, const struct source_request *request,
+                        struct error *error)
+{
+    bool is_plain = recording_is_plain(opened);
+    bool is_pair = !request->raw && !is_plain && sigmf_stem_length(opened->path);
+    int result = is_pair ? sigmf_open(opened, opened->path, error)
+                         : opened_open(opened, opened->path, error);
+
+    opened->kind = is_pair ? "SigMF" : "a recording";
+    if (result < 0)
+        return result;
+    return is_plain || is_pair ? refuse_raw_flags(request, opened->kind, error)
+                               : open_by_kind(opened, request, error);
+}
+
 int detect_and_open(struct opened_file *opened, const char *path,
                     const struct source_request *request, struct error *error)
 {
-    /* Two kinds are known by a file beside this one. */
-    int result = request->raw ? 0 : sigmf_open(opened, path, error);
+    struct source_request own = *request;
+    int result = request->raw ? 0 : recording_find(opened, path, error);
 
     opened->path = path;
-    opened->kind = "SigMF";
+    own.as_stored = result == 0 && recording_applies(opened, request);
+    if (own.as_stored && !recording_is_plain(opened))
+        own.variable = NULL;
     if (result == 0)
-        result = infile_open(path, &opened->file, error);
-    opened->samples = opened->file ? &opened->file->reader : NULL;
-    if (result < 0 || !opened->file)
-        return result;
-    opened->identity = opened->file->status;
-    if (result == 0 && !request->raw && !path_is_dash(path) && opened->file->seekable) {
-        opened->kind = "a recording";
-        result = recording_open(opened, path, error);
-    }
-    if (result >= 0)
-        result = result ? refuse_raw_flags(request, opened->kind, error)
-                        : open_by_kind(opened, request, error);
-    if (result == 0 && (request->variable || request->transpose) && !opened->metadata.is_array)
+        result = open_samples(opened, &own, error);
+    if (result == 0 && (own.variable || own.transpose) && !opened->metadata.is_array)
         return error_set(error, -EINVAL, "--%s is for arrays, and this is %s",
-                         request->variable ? "variable" : "transpose", opened->kind);
+                         own.variable ? "variable" : "transpose", opened->kind);
+    if (result == 0 && own.as_stored)
+        result = recording_open(opened, error);
     opened->metadata.can_rewind = !opened->file || opened->file->seekable;
     return result;
 }

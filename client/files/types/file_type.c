@@ -8,6 +8,17 @@
 
 #define RATE_TOLERANCE 1e-3
 
+int opened_open(struct opened_file *opened, const char *path, struct error *error)
+{
+    struct infile *file;
+    int result = infile_open(path, &file, error);
+
+    opened_replace(opened, file);
+    if (result == 0)
+        opened->identity = file->status;
+    return result;
+}
+
 void opened_close(struct opened_file *opened)
 {
     sidecar_close(&opened->sidecar);

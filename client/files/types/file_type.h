@@ -16,13 +16,17 @@ struct opened_file {
     struct metadata metadata;
     struct infile *file;           /* what `samples` draws on; NULL where that is not one file */
     struct stat identity;          /* of the file with the samples */
-    struct stat companion;         /* of the sidecar or SigMF metadata that was read too */
+    struct stat json;              /* of its sidecar */
+    struct stat companion;         /* of its SigMF metadata */
     struct reader *samples;        /* the last filter, or else the file */
     uint64_t bytes;                /* of the samples as they come out, or SIZE_UNKNOWN */
     struct sidecar_reader sidecar; /* open only where a recording's frames are as it lists them */
     struct infile *whole;          /* a .npy file, of which `samples` is one array */
     bool may_go_on;                /* another may follow there */
 };
+
+/* Has the samples come from the file at `path`, or "-". */
+int opened_open(struct opened_file *opened, const char *path, struct error *error);
 
 /* Leaves all zeros. */
 void opened_close(struct opened_file *opened);
@@ -59,9 +63,6 @@ file_type_open wav_open;
 
 /* Returns 1, or 0 where the file holds no further array. */
 file_type_open npy_open_next;
-
-/* Returns 1, or 0 where `path` has no sidecar, and then nothing of `file` has been read. */
-int recording_open(struct opened_file *opened, const char *path, struct error *error);
 
 /* Reads a .npy header, and leaves `file` at the first item. */
 int npy_take_header(struct infile *file, struct npy_header *header, struct error *error);

@@ -1,9 +1,11 @@
 /* Reads what `record` and `process` wrote, by the sidecar that stands beside it. */
+#include "client/files/types/recording.h"
+
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
 #include "client/cli/paths.h"
 #include "client/files/description.h"
-#include "client/files/types/file_type.h"
+#include "client/files/types/sigmf.h"
 #include "client/files/write/array.h"
 #include "common/settings/keys.h"
 
@@ -37,7 +39,7 @@ static int check_size(struct opened_file *opened, struct error *error)
 {
     struct sidecar_reader *sidecar = &opened->sidecar;
     uint64_t listed = sidecar->extent.frames;
-    uint64_t present = infile_left(opened->file);
+    uint64_t present = opened->bytes;
 
     if (sidecar->complete && present != sidecar->data_bytes)
         return error_set(error, -EBADMSG,
@@ -129,36 +131,119 @@ static void describe(struct metadata *metadata, const struct sidecar_reader *sid
     };
 }
 
-static int open_frames(struct opened_file *opened, struct error *error)
+static const char *container_of(const struct opened_file *opened)
+{
+    return member_text(json_object_get(opened->sidecar.head, "data"), "container");
+}
+
+static bool is_in(const struct opened_file *opened, const char *container, const char *or_else)
+{
+    return strcmp(container_of(opened), container) == 0 ||
+           strcmp(container_of(opened), or_else) == 0;
+}
+
+bool recording_is_plain(const struct opened_file *opened)
+{
+    return is_in(opened, "npy", "raw");
+}
+
+static uint64_t count_missed(struct sidecar_reader *sidecar)
+{
+    struct frame_entry entry;
+    uint64_t missed = 0;
+
+    while (sidecar_next(sidecar, &entry, &(struct error){""}) > 0)
+        missed += entry.missed;
+    sidecar->taken = 0;
+    return missed;
+}
+
+bool recording_applies(struct opened_file *opened, const struct source_request *request)
+{
+    const struct input_settings *wanted = request->input;
+    const struct geometry *geometry = &opened->sidecar.geometry;
+    bool is_cut_anew =
+        (settings_given(&wanted->base, "samples") && wanted->samples != geometry->samples) ||
+        (settings_given(&wanted->base, "lines") && wanted->lines < opened->sidecar.longest_frame);
+
+    if (!opened->sidecar.file || recording_is_plain(opened))
+        return opened->sidecar.file;
+    if (is_in(opened, "hdf5", "mat") || is_in(opened, "tiff", "tiff")) {
+        if ((!request->variable || strcmp(request->variable, "data") == 0) && !request->transpose)
+            return true;
+    } else if (is_in(opened, "wav", "sigmf")) {
+        /* A sound may be cut as any other, unless that would join what has a gap. */
+        if (!is_cut_anew || count_missed(&opened->sidecar))
+            return true;
+    }
+    sidecar_close(&opened->sidecar);
+    return false;
+}
+
+/* TIFF, WAV and SigMF hold each code as a plain number. */
+static int take_stored_format(struct opened_file *opened, struct error *error)
+{
+    struct sidecar_reader *sidecar = &opened->sidecar;
+    struct geometry *geometry = &sidecar->geometry;
+
+    if (!opened->metadata.has_format)
+        return error_set(error, -EBADMSG, "it is not what its JSON describes" STALE_REMEDY);
+    geometry->format.type = opened->metadata.format.type;
+    geometry->format.big_endian = opened->metadata.format.big_endian;
+    geometry->planar = false;
+    geometry->line_bits =
+        (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
+    if (sidecar->padded_frame_bytes)
+        sidecar->padded_frame_bytes = geometry_bytes(geometry, geometry->lines);
+    return sidecar_shorten(sidecar, UINT64_MAX, error);
+}
+
+static void take_decoding(struct opened_file *opened, struct format recorded)
+{
+    struct metadata *metadata = &opened->metadata;
+    json_t *settings = json_object_get(opened->sidecar.head, "settings");
+
+    take_settings(opened, settings);
+    if (is_in(opened, "wav", "sigmf")) { /* their codes are decoded, and span their type */
+        json_decref(metadata->decode);
+        metadata->decode = NULL;
+        metadata->format_bits = 0;
+        metadata_set_full_scale(metadata);
+    } else if (recorded.type != metadata->format.type && !metadata->format_bits &&
+               !member_count(settings, "bits")) {
+        metadata->format_bits =
+            format_value_bits(recorded) - (uint32_t)member_count(settings, "shift");
+    }
+}
+
+int recording_open(struct opened_file *opened, struct error *error)
 {
     const struct sidecar_reader *sidecar = &opened->sidecar;
-    const char *container = member_text(json_object_get(sidecar->head, "data"), "container");
+    struct format recorded = sidecar->geometry.format;
     int result = 0;
 
-    if (json_array_size(json_object_get(sidecar->head, "doubt")))
-        result = error_set(
-            error, -EBADMSG,
-            "it holds frames that are in doubt, since their engine failed a self-test; "
-            "its JSON lists them under \"doubt\". To use them all the same, remove that member");
-    else if (strcmp(container, "npy") == 0)
+    if (is_in(opened, "npy", "npy"))
         result = skip_array_header(opened->file, sidecar, error);
-    else if (strcmp(container, "raw") != 0)
-        result = error_set(error, -EBADMSG, "its JSON calls it '%s', and only npy and raw are read",
-                           container);
+    if (recording_is_plain(opened))
+        opened->bytes = infile_left(opened->file);
+    else if (!is_in(opened, "hdf5", "mat"))
+        result = take_stored_format(opened, error);
     if (result == 0)
         result = check_size(opened, error);
     if (result < 0)
         return result;
+    json_decref(opened->metadata.decode);
     describe(&opened->metadata, sidecar);
     if (strcmp(member_text(sidecar->head, "kind"), "input") == 0)
-        take_settings(opened, json_object_get(sidecar->head, "settings"));
+        take_decoding(opened, recorded);
     if (opened->metadata.decode && sidecar->frames_of_other_settings)
         print_message(
             "%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
             "%" PRIu64 " of its frames: those with a \"generation\"",
             opened->name, sidecar->frames_of_other_settings);
     opened->bytes = sidecar->data_bytes;
-    infile_mark_samples(opened->file, opened->bytes);
+    if (recording_is_plain(opened))
+        infile_mark_samples(opened->file, opened->bytes);
     /* The result of a large 2-D array is one frame, and is cut up as that array was. */
     if (sidecar->longest_frame > sidecar->geometry.lines) {
         opened->metadata.framing = FRAMING_LINES;
@@ -166,25 +251,40 @@ static int open_frames(struct opened_file *opened, struct error *error)
         opened->metadata.missed_at_end = 0;
         sidecar_close(&opened->sidecar);
     }
-    return 1;
+    return 0;
 }
 
-int recording_open(struct opened_file *opened, const char *path, struct error *error)
+static bool has_sidecar(const char *path, size_t length, const char *suffix,
+                        char json_path[PATH_MAX], struct stat *status)
 {
-    char json_path[PATH_MAX];
-    int result = path_join(json_path, path, strlen(path), SIDECAR_SUFFIX, error);
+    return path_join(json_path, path, length, suffix, &(struct error){""}) == 0 &&
+           stat(json_path, status) == 0 && S_ISREG(status->st_mode);
+}
 
-    if (result < 0)
-        return result;
-    if (stat(json_path, &opened->companion) < 0 || !S_ISREG(opened->companion.st_mode))
+int recording_find(struct opened_file *opened, const char *path, struct error *error)
+{
+    size_t stem = sigmf_stem_length(path);
+    char json_path[PATH_MAX];
+    struct stat status;
+
+    if (stem ? !has_sidecar(path, stem, SIGMF_META_SUFFIX SIDECAR_SUFFIX, json_path, &status) &&
+                   !has_sidecar(path, stem, SIGMF_DATA_SUFFIX SIDECAR_SUFFIX, json_path, &status)
+             : path_is_dash(path) || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+                   !has_sidecar(path, strlen(path), SIDECAR_SUFFIX, json_path, &status))
         return 0;
     FILE *file = fopen(json_path, "re");
-
-    result =
+    int result =
         file ? sidecar_open(&opened->sidecar, file, error) : error_from_errno(error, "cannot open");
+
+    opened->json = status;
     if (result < 0)
         error_prefix(error, "%s", json_path);
     if (result == 0)
         print_message("%s is ignored: it is not JSON, in UTF-8, that sigpipe wrote", json_path);
-    return result > 0 ? open_frames(opened, error) : result;
+    if (result > 0 && json_array_size(json_object_get(opened->sidecar.head, "doubt")))
+        return error_set(
+            error, -EBADMSG,
+            "it holds frames that are in doubt, since their engine failed a self-test; "
+            "its JSON lists them under \"doubt\". To use them all the same, remove that member");
+    return result < 0 ? result : 0;
 }

@@ -8,16 +8,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define META_SUFFIX ".sigmf-meta"
-#define DATA_SUFFIX ".sigmf-data"
-
 /* core:dataset names a file of another kind, in the same directory. */
 static int find_data(const char *meta_path, const struct sigmf_dataset *dataset,
                      char path[PATH_MAX], struct error *error)
 {
     if (!*dataset->name)
-        return path_join(path, meta_path, strlen(meta_path) - strlen(META_SUFFIX), DATA_SUFFIX,
-                         error);
+        return path_join(path, meta_path, strlen(meta_path) - strlen(SIGMF_META_SUFFIX),
+                         SIGMF_DATA_SUFFIX, error);
     return path_join(path, meta_path, (size_t)(basename(meta_path) - meta_path), dataset->name,
                      error);
 }
@@ -50,26 +47,26 @@ static int read_meta(FILE *file, struct opened_file *opened, struct sigmf_datase
     return result;
 }
 
-bool sigmf_is_stem(const char *path)
+size_t sigmf_stem_length(const char *path)
 {
     char meta_path[PATH_MAX];
 
-    return !path_is_dash(path) && access(path, F_OK) < 0 &&
-           path_join(meta_path, path, strlen(path), META_SUFFIX, &(struct error){""}) == 0 &&
-           access(meta_path, F_OK) == 0;
+    if (path_ends_with(path, SIGMF_META_SUFFIX) || path_ends_with(path, SIGMF_DATA_SUFFIX))
+        return strlen(path) - strlen(SIGMF_META_SUFFIX);
+    bool is_stem =
+        !path_is_dash(path) && access(path, F_OK) < 0 &&
+        path_join(meta_path, path, strlen(path), SIGMF_META_SUFFIX, &(struct error){""}) == 0 &&
+        access(meta_path, F_OK) == 0;
+
+    return is_stem ? strlen(path) : 0;
 }
 
 int sigmf_open(struct opened_file *opened, const char *path, struct error *error)
 {
-    bool suffixed = path_ends_with(path, META_SUFFIX) || path_ends_with(path, DATA_SUFFIX);
-    size_t stem = strlen(path) - (suffixed ? strlen(META_SUFFIX) : 0);
-    struct sigmf_dataset dataset = {0};
+    struct sigmf_dataset dataset = {.has_sidecar = opened->sidecar.file};
     char meta_path[PATH_MAX];
     char data_path[PATH_MAX];
-
-    if (!suffixed && !sigmf_is_stem(path))
-        return 0;
-    int result = path_join(meta_path, path, stem, META_SUFFIX, error);
+    int result = path_join(meta_path, path, sigmf_stem_length(path), SIGMF_META_SUFFIX, error);
 
     if (result < 0)
         return result;
@@ -79,12 +76,12 @@ int sigmf_open(struct opened_file *opened, const char *path, struct error *error
     const char *culprit = result < 0 ? meta_path : data_path;
 
     if (result == 0)
-        result = infile_open(data_path, &opened->file, error);
+        result = opened_open(opened, data_path, error);
     if (result == 0)
         result = mark_samples(opened, &dataset, error);
     if (result < 0 && strcmp(culprit, path) != 0)
         error_prefix(error, "%s", culprit);
-    return result < 0 ? result : 1;
+    return result;
 }
 
 static int read_member(const struct catalog *catalog, const char *name, struct opened_file *opened,
@@ -105,7 +102,8 @@ static int find_meta(const struct catalog *catalog, const char **name, struct er
         const char *own = member_text(member, "name");
 
         /* macOS adds a twin of each file, with "._" before its name. */
-        if (path_ends_with(own, META_SUFFIX) && strncmp(basename(own), "._", 2) != 0 && !count++)
+        if (path_ends_with(own, SIGMF_META_SUFFIX) && strncmp(basename(own), "._", 2) != 0 &&
+            !count++)
             *name = own;
     }
     if (count == 1)

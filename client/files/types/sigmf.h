@@ -3,11 +3,13 @@
 
 #include "client/files/types/catalog.h"
 
-/* Opens `file` itself. Returns 1, or 0 where `path` does not name a SigMF pair. */
-int sigmf_open(struct opened_file *opened, const char *path, struct error *error);
+#define SIGMF_META_SUFFIX ".sigmf-meta"
+#define SIGMF_DATA_SUFFIX ".sigmf-data"
 
-/* Whether no file has this name, but SigMF metadata has it before its suffix. */
-bool sigmf_is_stem(const char *path);
+/* The length of the path without those, where it names a pair, with or without them; else 0. */
+size_t sigmf_stem_length(const char *path);
+
+int sigmf_open(struct opened_file *opened, const char *path, struct error *error);
 
 /* Refuses an archive that does not hold one recording. */
 int sigmf_open_archive(const struct catalog *catalog, struct opened_file *opened,

@@ -206,7 +206,7 @@ static int read_captures(const json_t *captures, struct scan *exact, uint64_t of
             first = capture;
         const char *cause = find_break(&first, &capture, capture.start <= offset, &key);
 
-        if (cause)
+        if (cause && !dataset->has_sidecar)
             return error_set(error, -EBADMSG,
                              "capture %zu, from sample %" PRIu64 ", %s (%.64s), so the captures "
                              "are not one signal; save each as a recording of its own",

@@ -101,9 +101,16 @@ static int choose_the_only(const json_t *content, struct chosen *choice, struct 
 
     choice->count = 1;
     /* What sigpipe wrote has its axes beside the samples. */
-    if (find_array(content, text_of("sigpipe")) &&
+    if (find_array(content, text_of("settings.slots")) &&
         (choice->arrays[0] = find_array(content, text_of("data"))))
         return 0;
+    if (json_is_true(json_object_get(content, "are_channels"))) {
+        choice->count = 0;
+        FOR_EACH_ITEM (entry, content, "arrays")
+            if (choice->count < LIMIT_VARIABLES)
+                choice->arrays[choice->count++] = entry;
+        return 0;
+    }
     FOR_EACH_ITEM (entry, content, "arrays")
         if (may_hold_samples(entry) && !count++)
             choice->arrays[0] = entry;
@@ -191,7 +198,8 @@ static int read_channel(const struct catalog *catalog, const json_t *entry,
     if (request->transpose)
         array_transpose(header);
     result = array_reorder(channel, header, error);
-    if (header->dimensions == 2 && min_u64(header->shape[0], header->shape[1]) == 1) {
+    if (header->dimensions == 2 && !array->is_image &&
+        min_u64(header->shape[0], header->shape[1]) == 1) {
         header->dimensions = 1;
         header->shape[0] = header->items;
         header->shape[1] = 0;

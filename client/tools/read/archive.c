@@ -6,7 +6,8 @@
 #include <archive_entry.h>
 #include <locale.h>
 
-#define BLOCK_BYTES (256 * KIB)
+#define BLOCK_BYTES (64 * KIB)
+#define PRINTED_BYTES MIB
 #define ARRAY_SUFFIX ".npy"
 
 static int refuse(struct archive *archive, struct error *error)
@@ -138,13 +139,20 @@ static int list(const char *path, json_t *catalog, struct error *error)
 /* libarchive checks a member's sum with its last bytes, and only warns. */
 static int print_member(struct archive *archive, struct error *error)
 {
-    static char block[BLOCK_BYTES];
-    la_ssize_t got;
-    int result = 0;
+    for (;;) {
+        void *block = block_take(PRINTED_BYTES);
 
-    while (result == 0 && (got = archive_read_data(archive, block, sizeof block)) != 0)
-        result = got < 0 ? refuse(archive, error) : print_bytes(block, (size_t)got, error);
-    return result;
+        if (!block)
+            return error_set(error, -ENOMEM, "out of memory");
+        la_ssize_t got = archive_read_data(archive, block, PRINTED_BYTES);
+
+        if (got <= 0)
+            return got < 0 ? refuse(archive, error) : 0;
+        int result = block_print((size_t)got, error);
+
+        if (result < 0)
+            return result;
+    }
 }
 
 static int print(const char *path, const char *wanted, struct error *error)

@@ -238,6 +238,8 @@ static size_t shape_block(const struct dataset *dataset, hsize_t *block)
 static int print_block(const struct dataset *dataset, const hsize_t *start, const hsize_t *block,
                        void *items, struct error *error)
 {
+    if (!items)
+        return error_set(error, -ENOMEM, "out of memory");
     hsize_t count[NPY_MAX_DIMENSIONS];
     size_t bytes = H5Tget_size(dataset->type);
 
@@ -248,7 +250,7 @@ static int print_block(const struct dataset *dataset, const hsize_t *start, cons
         H5Sselect_hyperslab(dataset->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
                 H5Dread(dataset->id, dataset->type, memory, dataset->space, H5P_DEFAULT, items) < 0
             ? refuse(error)
-            : print_bytes(items, bytes, error);
+            : block_print(bytes, error);
 
     H5Sclose(memory);
     return result;
@@ -265,16 +267,15 @@ static int print(const char *path, const char *name, struct error *error)
     if (id < 0 || dataset_open(id, &dataset))
         return refuse(error);
     const struct npy_header *header = &dataset.header;
-    void *items = malloc(shape_block(&dataset, block));
-    int result = items ? 0 : error_set(error, -ENOMEM, "out of memory");
+    size_t bytes = shape_block(&dataset, block);
+    int result = 0;
 
     while (result == 0 && start[0] < header->shape[0]) {
-        result = print_block(&dataset, start, block, items, error);
+        result = print_block(&dataset, start, block, block_take(bytes), error);
         for (uint32_t a = header->dimensions;
              a-- && (start[a] += block[a]) >= header->shape[a] && a;)
             start[a] = 0;
     }
-    free(items);
     return result;
 }
 

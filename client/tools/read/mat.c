@@ -8,13 +8,23 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define HEADER_BYTES 128
 #define MOST_DEPTH 8 /* of structures */
 #define LIMIT_VARIABLES 10001
 #define RELEASE_US 4000
+
+static const struct {
+    char kind;     /* NumPy's */
+    uint32_t type; /* of items that are stored as they are */
+} own_types[] = {
+    [MAT_C_DOUBLE] = {'f', MAT_T_DOUBLE}, [MAT_C_SINGLE] = {'f', MAT_T_SINGLE},
+    [MAT_C_INT8] = {'i', MAT_T_INT8},     [MAT_C_UINT8] = {'u', MAT_T_UINT8},
+    [MAT_C_INT16] = {'i', MAT_T_INT16},   [MAT_C_UINT16] = {'u', MAT_T_UINT16},
+    [MAT_C_INT32] = {'i', MAT_T_INT32},   [MAT_C_UINT32] = {'u', MAT_T_UINT32},
+    [MAT_C_INT64] = {'i', MAT_T_INT64},   [MAT_C_UINT64] = {'u', MAT_T_UINT64},
+};
 
 static struct error failure; /* matio's first */
 
@@ -30,48 +40,55 @@ static int refuse(struct error *error)
                      *failure.text ? ". matio says: " : "", failure.text);
 }
 
+/* Does something with each variable, and with the fields of a structure, as NAME.FIELD. */
+struct walk {
+    int (*visit)(struct walk *walk, matvar_t *variable, const char *name); /* 0: go on */
+    json_t *catalog;
+    const char *wanted;
+    struct error *error;
+
+    mat_t *file;
+    int fd;
+    off_t end; /* of the variable in hand; 0 where unknown */
+    matvar_t *variables[LIMIT_VARIABLES];
+    off_t ends[LIMIT_VARIABLES];
+};
+
 /* matio gives zeros for what a file lacks, and says nothing. Each variable states its length. */
-static bool is_whole(const char *path)
+static bool find_ends(struct walk *walk)
 {
-    FILE *file = fopen(path, "re");
-    unsigned char header[HEADER_BYTES];
+    char order = 0;
+    off_t end = HEADER_BYTES;
     uint32_t tag[2];
-    struct stat status;
 
-    if (!file)
+    if (pread(walk->fd, &order, 1, HEADER_BYTES - 2) != 1)
         return false;
-    off_t end = fread(header, sizeof header, 1, file) == 1 ? HEADER_BYTES : -1;
-
-    while (end > 0 && fseeko(file, end, SEEK_SET) == 0 && fread(tag, sizeof tag, 1, file) == 1)
-        end += (off_t)sizeof tag +
-               (header[HEADER_BYTES - 2] == 'I' ? tag[1] : __builtin_bswap32(tag[1]));
-    bool is_whole = fstat(fileno(file), &status) == 0 && end == status.st_size;
-
-    fclose(file);
-    return is_whole;
+    for (size_t i = 0; i < LIMIT_VARIABLES && pread(walk->fd, tag, sizeof tag, end) == sizeof tag;
+         i++) {
+        end += (off_t)sizeof tag + (order == 'I' ? tag[1] : __builtin_bswap32(tag[1]));
+        walk->ends[i] = tag[0] == MAT_T_MATRIX ? end : 0;
+    }
+    return end == lseek(walk->fd, 0, SEEK_END);
 }
 
-static int open_file(const char *path, mat_t **file, struct error *error)
+static int open_file(const char *path, struct walk *walk)
 {
     Mat_LogInitFunc("", note_failure);
-    if (!(*file = Mat_Open(path, MAT_ACC_RDONLY)))
-        return error_set(error, -EBADMSG,
+    walk->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (!(walk->file = Mat_Open(path, MAT_ACC_RDONLY)))
+        return error_set(walk->error, -EBADMSG,
                          "by its name this is a .mat file, but it does not begin as that does. If "
                          "it does hold raw samples, give --raw");
-    return Mat_GetVersion(*file) != MAT_FT_MAT5 || is_whole(path) ? 0 : refuse(error);
+    return Mat_GetVersion(walk->file) != MAT_FT_MAT5 || find_ends(walk) ? 0 : refuse(walk->error);
 }
 
 static bool describe(const matvar_t *variable, struct npy_header *header)
 {
-    static const char kinds[] = {
-        [MAT_C_DOUBLE] = 'f', [MAT_C_SINGLE] = 'f', [MAT_C_INT8] = 'i',  [MAT_C_UINT8] = 'u',
-        [MAT_C_INT16] = 'i',  [MAT_C_UINT16] = 'u', [MAT_C_INT32] = 'i', [MAT_C_UINT32] = 'u',
-        [MAT_C_INT64] = 'i',  [MAT_C_UINT64] = 'u'};
-
-    if ((size_t)variable->class_type >= sizeof kinds || !kinds[variable->class_type] ||
-        variable->rank >= NPY_MAX_DIMENSIONS || !variable->dims)
+    if ((size_t)variable->class_type >= COUNT_OF(own_types) ||
+        !own_types[variable->class_type].kind || variable->rank >= NPY_MAX_DIMENSIONS ||
+        !variable->dims)
         return false;
-    *header = (struct npy_header){kinds[variable->class_type],
+    *header = (struct npy_header){own_types[variable->class_type].kind,
                                   (uint32_t)Mat_SizeOfClass(variable->class_type),
                                   .fortran_order = true, .items = 1};
     for (; (int)header->dimensions < variable->rank; header->dimensions++)
@@ -95,22 +112,12 @@ static void note_value(mat_t *file, matvar_t *variable, const struct npy_header 
         float short_real;
     } item = {0};
 
-    if (header->items != 1 || variable->isComplex ||
-        Mat_VarReadDataLinear(file, variable, &item, 0, 1, 1) != 0)
+    if (variable->isComplex || Mat_VarReadDataLinear(file, variable, &item, 0, 1, 1) != 0)
         return;
     double real = header->item_bytes == sizeof(float) ? item.short_real : item.real;
 
     json_object_set_new(entry, "value", json_real(header->kind == 'f' ? real : (double)item.whole));
 }
-
-/* Does something with each variable, and with the fields of a structure, as NAME.FIELD. */
-struct walk {
-    mat_t *file;
-    int (*visit)(struct walk *walk, matvar_t *variable, const char *name); /* 0: go on */
-    json_t *catalog;
-    const char *wanted;
-    struct error *error;
-};
 
 /* NOLINTNEXTLINE(misc-no-recursion): to MOST_DEPTH */
 static int walk_variable(struct walk *walk, matvar_t *variable, const char *name, int depth)
@@ -136,9 +143,9 @@ static int walk_variable(struct walk *walk, matvar_t *variable, const char *name
 /* Reading a value loses matio's place in the file, so all variables are found first. */
 static int walk_file(const char *path, struct walk *walk)
 {
-    static matvar_t *variables[LIMIT_VARIABLES];
+    matvar_t **variables = walk->variables;
     size_t count = 0;
-    int result = open_file(path, &walk->file, walk->error);
+    int result = open_file(path, walk);
 
     while (result == 0 && (variables[count] = Mat_VarReadNextInfo(walk->file)))
         if (++count == LIMIT_VARIABLES)
@@ -147,6 +154,7 @@ static int walk_file(const char *path, struct walk *walk)
     for (size_t i = 0; i < count; i++) {
         const char *name = variables[i]->name;
 
+        walk->end = variables[i]->class_type == MAT_C_STRUCT ? 0 : walk->ends[i];
         if (result == 0 && name && *name)
             result = walk_variable(walk, variables[i], name, 0);
         Mat_VarFree(variables[i]);
@@ -156,6 +164,20 @@ static int walk_file(const char *path, struct walk *walk)
     if (walk->file)
         Mat_Close(walk->file);
     return result;
+}
+
+/* Real items that are not compressed end their variable, after a tag with their type and size. */
+static void note_offset(const struct walk *walk, const matvar_t *variable,
+                        const struct npy_header *header, json_t *entry)
+{
+    uint64_t bytes = header->items * header->item_bytes;
+    off_t offset = walk->end - (off_t)round_up(bytes, 8);
+    uint32_t tag[2];
+
+    if (!variable->isComplex && offset > HEADER_BYTES &&
+        pread(walk->fd, tag, sizeof tag, offset - (off_t)sizeof tag) == sizeof tag &&
+        tag[0] == own_types[variable->class_type].type && tag[1] == bytes)
+        json_object_set_new(entry, "offset", json_integer(offset));
 }
 
 static int list_variable(struct walk *walk, matvar_t *variable, const char *name)
@@ -170,14 +192,16 @@ static int list_variable(struct walk *walk, matvar_t *variable, const char *name
         catalog_set_text(entry, "problem", "it is not a full array of numbers, of up to 7 axes");
     else if (header.items > INT_MAX)
         catalog_set_text(entry, "problem", "it has more items than such a file can hold");
-    else
+    else if (header.items == 1)
         note_value(walk->file, variable, &header, entry);
+    else
+        note_offset(walk, variable, &header, entry);
     return 0;
 }
 
 static int list(const char *path, json_t *catalog, struct error *error)
 {
-    return walk_file(path, &(struct walk){NULL, list_variable, catalog, .error = error});
+    return walk_file(path, &(struct walk){list_variable, catalog, .error = error});
 }
 
 struct mapping {
@@ -243,7 +267,7 @@ static int print_variable(struct walk *walk, matvar_t *variable, const char *nam
 
 static int print(const char *path, const char *name, struct error *error)
 {
-    int result = walk_file(path, &(struct walk){NULL, print_variable, .wanted = name, error});
+    int result = walk_file(path, &(struct walk){print_variable, .wanted = name, error});
 
     return result == 0 ? refuse(error) : result < 0 ? result : 0;
 }

@@ -1,5 +1,6 @@
 /* sigpipe-read-tiff: the pages of a TIFF file as one array, through libtiff. */
 #include "client/tools/read/tool.h"
+#include "common/text/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <tiffio.h>
 
 #define NAME "data"
+#define MOST_CHANNELS 64            /* each is read by a process */
 #define MOST_STRIP_BYTES (64 * MIB) /* a larger one is decoded by the line */
 #define BATCH_BYTES (256 * KIB)
 
@@ -166,11 +168,16 @@ struct survey {
 
 static int survey_pages(TIFF *tiff, struct survey *survey, struct error *error)
 {
+    const char *software = NULL;
     int result = 1;
 
     *survey = (struct survey){read_page(tiff), .in_place = true,
                               .images = imagej_count(tiff, "\nimages="),
                               .channels = imagej_count(tiff, "\nchannels=")};
+    /* tifffile calls the pages of any plain stack channels. */
+    if (survey->channels == survey->images &&
+        !(TIFFGetField(tiff, TIFFTAG_SOFTWARE, &software) && strstr(software, "sigpipe")))
+        survey->channels = 0;
     for (; result > 0; result = next_page(tiff, error)) {
         struct page page = read_page(tiff);
 
@@ -186,22 +193,43 @@ static int survey_pages(TIFF *tiff, struct survey *survey, struct error *error)
     return result;
 }
 
-static void add_stack(const struct survey *survey, struct npy_header *header, const char *path,
-                      json_t *catalog)
+static void set_shape(const struct page *page, uint64_t pages, struct npy_header *header)
 {
-    const struct page *page = &survey->page;
-    /* Past 4 GiB ImageJ lists only the first page, and the others follow it. */
-    uint64_t pages =
-        survey->pages == 1 && survey->in_place ? max_u64(survey->images, 1) : survey->pages;
-    uint64_t page_bytes = survey->end - survey->start;
-    struct stat status = {0};
-
     if (pages * page->planes > 1)
         header->shape[header->dimensions++] = pages * page->planes;
     header->shape[header->dimensions++] = page->height;
     header->shape[header->dimensions++] = page->width;
     if (page->colours > 1)
         header->shape[header->dimensions++] = page->colours;
+}
+
+/* In ImageJ's hyperstack the channels' pages take turns. Each becomes an array, named from 1. */
+static bool add_channels(const struct survey *survey, struct npy_header *header, json_t *catalog)
+{
+    char name[NUMBER_TEXT_BYTES];
+
+    if (survey->channels < 2 || survey->channels > MOST_CHANNELS ||
+        survey->pages % survey->channels || survey->page.planes * survey->page.colours > 1)
+        return false;
+    set_shape(&survey->page, survey->pages / survey->channels, header);
+    json_object_set_new(catalog, "are_channels", json_true());
+    for (uint64_t i = 1; i <= survey->channels; i++) {
+        snprintf(name, sizeof name, "%" PRIu64, i);
+        json_object_set_new(catalog_add(catalog, name, header), "is_image", json_true());
+    }
+    return true;
+}
+
+static void add_stack(const struct survey *survey, struct npy_header *header, const char *path,
+                      json_t *catalog)
+{
+    /* Past 4 GiB ImageJ lists only the first page, and the others follow it. */
+    uint64_t pages =
+        survey->pages == 1 && survey->in_place ? max_u64(survey->images, 1) : survey->pages;
+    uint64_t page_bytes = survey->end - survey->start;
+    struct stat status = {0};
+
+    set_shape(&survey->page, pages, header);
     json_t *entry = catalog_add(catalog, NAME, header);
 
     json_object_set_new(entry, "is_image", json_true());
@@ -237,7 +265,7 @@ static int list(const char *path, json_t *catalog, struct error *error)
     }
     if (result == 0)
         result = survey_pages(tiff, &survey, error);
-    if (result == 0) {
+    if (result == 0 && !add_channels(&survey, &header, catalog)) {
         header.big_endian = survey.in_place && header.item_bytes > 1 && TIFFIsBigEndian(tiff);
         add_stack(&survey, &header, path, catalog);
     }
@@ -348,10 +376,15 @@ static int print(const char *path, const char *name, struct error *error)
     TIFF *tiff = NULL;
     int result = first_page(path, &tiff, error);
 
-    (void)name;
+    uint64_t channel = strtoull(name, NULL, 10); /* 0: all pages */
+    uint64_t channels = result > 0 && channel ? max_u64(imagej_count(tiff, "\nchannels="), 1) : 1;
+
     setvbuf(stdout, batch, _IOFBF, sizeof batch);
-    while (result > 0 && (result = print_page(tiff, error)) == 0)
-        result = next_page(tiff, error);
+    for (uint64_t page = 1; result > 0; page++) {
+        result = page % channels == channel % channels ? print_page(tiff, error) : 0;
+        if (result == 0)
+            result = next_page(tiff, error);
+    }
     if (tiff)
         TIFFClose(tiff);
     return result;

@@ -1,16 +1,33 @@
 /* The start and end of a reader. */
 #include "client/tools/read/tool.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* For what a damaged file can make a library do. */
 #define LIMIT_MEMORY_BYTES GIB
 #define LEAST_LISTING_S 5
 #define LISTED_BYTES_A_SECOND (5 * MIB) /* as slowly as an archive unpacks */
+
+#define BLOCKS 2
+#define DRAIN_US 200
+
+/* The pipe refers to these and copies nothing, so one is filled again only once it has been read.
+ */
+static struct {
+    void *blocks[BLOCKS];
+    uint64_t ends[BLOCKS]; /* in all that was printed */
+    uint64_t printed;
+    size_t turn;
+} output;
 
 static void lower_limit(int resource, rlim_t most)
 {
@@ -85,14 +102,31 @@ json_t *catalog_add(json_t *catalog, const char *name, const struct npy_header *
     return entry;
 }
 
-int print_bytes(const void *data, size_t size, struct error *error)
+void *block_take(size_t most_bytes)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(STDOUT_FILENO, (const char *)data + done, size - done);
+    size_t turn = output.turn = (output.turn + 1) % BLOCKS;
+    int unread = 0;
 
-        if (written < 0)
+    if (!output.blocks[turn])
+        output.blocks[turn] = malloc(most_bytes);
+    while (ioctl(STDOUT_FILENO, FIONREAD, &unread) == 0 &&
+           output.printed - (uint64_t)unread < output.ends[turn] &&
+           poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0)
+        usleep(DRAIN_US);
+    return output.blocks[turn];
+}
+
+int block_print(size_t bytes, struct error *error)
+{
+    struct iovec rest = {output.blocks[output.turn], bytes};
+
+    while (rest.iov_len) {
+        ssize_t sent = vmsplice(STDOUT_FILENO, &rest, 1, 0);
+
+        if (sent < 0)
             return error_from_errno(error, "cannot write standard output");
-        done += (size_t)written;
+        rest = (struct iovec){(char *)rest.iov_base + sent, rest.iov_len - (size_t)sent};
     }
+    output.ends[output.turn] = output.printed += bytes;
     return 0;
 }

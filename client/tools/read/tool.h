@@ -1,7 +1,7 @@
 /*
  * What the readers share. `sigpipe-read-KIND FILE` prints a catalogue, as JSON:
  *
- *   {"remark": TEXT, "arrays": [{"name": TEXT, ...}, ...]}
+ *   {"are_channels": BOOL, "arrays": [{"name": TEXT, ...}, ...]}
  *
  * An array has `shape`, `kind` and `item_bytes` as NumPy has them, and may have `big_endian`,
  * `fortran_order`, `is_image`, `is_matlab` and `is_axis`. A single number has its `value`. A member
@@ -9,7 +9,8 @@
  * user.
  *
  * Items that lie in the file as they are have an `offset`. Others are printed by
- * `sigpipe-read-KIND FILE NAME`, whose standard output must be a file where they have `needs_file`.
+ * `sigpipe-read-KIND FILE NAME`, whose standard output is a file where they have `needs_file`, and
+ * else a pipe.
  */
 #pragma once
 
@@ -33,4 +34,6 @@ json_t *catalog_add(json_t *catalog, const char *name, const struct npy_header *
 void catalog_set_text(json_t *entry, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-int print_bytes(const void *data, size_t size, struct error *error);
+/* Gives room for a block to print, or NULL. Each call must ask for the same `most_bytes`. */
+void *block_take(size_t most_bytes);
+int block_print(size_t bytes, struct error *error);
