@@ -36,8 +36,12 @@ need_packages() {
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || apt=(sudo "${apt[@]}")
     say "installing ${missing[*]}"
-    "${apt[@]}" update
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+    local install=("${apt[@]}" install -y --no-install-recommends "${missing[@]}")
+    # Scripts that run side by side take turns. The lists are fetched only where they do not serve.
+    (
+        flock 9
+        { "${install[@]}" 2>&1 || { "${apt[@]}" update && "${install[@]}"; }; } >/dev/null 9<&-
+    ) 9<"$root/scripts"
 }
 
 # The folder of one of scripts/build's variants.

@@ -117,17 +117,18 @@ def includes() -> dict[str, list[str]]:
 
 def calls(build: Path) -> dict[str, list[str]]:
     definers, wanted = defaultdict(set), defaultdict(set)
+    sources = {}
     for command in json.loads((build / "compile_commands.json").read_text()):
         source = (build / command["file"]).resolve()
-        if not any(ROOT / top in source.parents for top in TOPS):
-            continue
-        name = str(source.relative_to(ROOT))
-        listing = subprocess.check_output(["nm", "-gP", build / command["output"]], text=True)
-        for symbol, kind, *_ in map(str.split, listing.splitlines()):
-            if kind == "U":
-                wanted[name].add(symbol)
-            else:
-                definers[symbol].add(name)
+        if any(ROOT / top in source.parents for top in TOPS):
+            sources[command["output"] + ":"] = str(source.relative_to(ROOT))
+    objects = [label[:-1] for label in sources]
+    listing = subprocess.check_output(["nm", "-gPA", *objects], cwd=build, text=True)
+    for label, symbol, kind, *_ in map(str.split, listing.splitlines()):
+        if kind == "U":
+            wanted[sources[label]].add(symbol)
+        else:
+            definers[symbol].add(sources[label])
     # Programs of different top folders may define the same name.
     return {
         name: sorted(

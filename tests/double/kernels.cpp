@@ -113,5 +113,10 @@ template <typename Body> static void with_last_radix(Body body)
 
 #include "cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
 
+/* On a GPU these fold into constants. As calls they would take a third of the tests' time. */
+DEVICE_INLINE __attribute__((always_inline)) place fused_place(uint32_t slot);
+DEVICE_INLINE __attribute__((always_inline)) place general_place(uint32_t slot);
+DEVICE_INLINE __attribute__((always_inline)) place place_of(uint32_t slot);
+
 #define KERNEL(name) name,
 void (*const threads_kernels[KERNEL_COUNT])(launch) = {EACH_KERNEL};

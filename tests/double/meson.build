@@ -6,10 +6,13 @@ add_languages('cpp')
 
 # Fibers change stacks behind the sanitizers' backs. Guard pages and traps check the kernels instead.
 unsanitized = ['-fno-sanitize=all', '-fcf-protection=none']
+# The kernels take most of the unit tests' time, and without this each fmaf() is a call.
+has_fma = not meson.is_cross_build() and cc.get_define('__FMA__', args: '-march=native') != ''
 double_kernels_lib = static_library('double-kernels', 'kernels.cpp', 'threads.c',
   c_args: unsanitized,
-  cpp_args: unsanitized + ['-O1', '-g1', '-fsanitize=alignment', '-fsanitize-undefined-trap-on-error',
-    '-fno-exceptions', '-fno-strict-aliasing', '-Wno-unknown-pragmas'],
+  cpp_args: unsanitized + ['-O2', '-g1', '-ffp-contract=off', '-fsanitize=alignment',
+    '-fsanitize-undefined-trap-on-error', '-fno-exceptions', '-fno-strict-aliasing',
+    '-Wno-unknown-pragmas'] + (has_fma ? ['-mfma'] : []),
   include_directories: root_include)
 
 double_lib = static_library('double', 'cufft.c', 'driver.c', 'faults.c', 'memory.c', 'runtime.c',

@@ -13,6 +13,7 @@ from harness.sandbox import read_log
 from model.chain import TOLERANCE
 
 N, PADDING = 1024, 16
+FEW_SLOTS = {"slots": 4, "max_latest": 1}  # a daemon clears them all at its start
 T = np.linspace(0, 1, N)
 # A grating spectrometer, whose pixels are even in wavelength, and some glass in one arm.
 K = 1 / (780 + 130 * T + 9 * T**2)
@@ -23,8 +24,10 @@ FLAT, GAUSSIAN = np.ones(N), np.exp(-(((T - 0.47) / 0.27) ** 2))
 
 def start(start_daemon, format="f32", lines=128, **pipeline):
     return start_daemon(
-        section("input camera", format=format, samples=N, lines=lines)
-        + section("pipeline oct", input="camera", **{"fft_size": N * PADDING, **pipeline})
+        section("input camera", format=format, samples=N, lines=lines, **FEW_SLOTS)
+        + section(
+            "pipeline oct", input="camera", **{"fft_size": N * PADDING, **FEW_SLOTS, **pipeline}
+        )
     )
 
 

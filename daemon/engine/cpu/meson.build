@@ -11,26 +11,35 @@ if host_machine.cpu_family() == 'x86_64'
   # every load and store that may not be aligned.
   avx2_tuning = cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure',
     '-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store')
-  variants += {
-    'avx2': ['-mavx2', '-mfma'] + avx2_tuning,
-    'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
-  }
+  variants += {'avx2': ['-mavx2', '-mfma'] + avx2_tuning}
+  # A sanitized build runs where it is made, so it leaves out what this processor cannot run.
+  if get_option('b_sanitize') == 'none' or cc.get_define('__AVX512F__', args: '-march=native') != ''
+    variants += {'avx512':
+      ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']}
+  endif
 endif
 
 loop_libs = []
+# The transform's passes go over memory that the loops before and after it touch too, so TSan
+# would learn nothing more from them, and they would take a third of its time.
+fft_flags = get_option('b_sanitize') == 'thread' ? ['-fno-sanitize=thread'] : []
 foreach name, flags : variants
+  variant_flags = loop_flags + flags + ['-DVARIANT=' + name]
+  loop_libs += static_library('fft-' + name, 'loops_fft.c',
+    c_args: variant_flags + fft_flags, dependencies: [recipe_dep, fftw_dep])
   loop_libs += static_library('loops-' + name,
     'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c', 'loops_encode.c',
-    'loops_fetch.c', 'loops_fft.c', 'loops_frame_mean.c', 'loops_highpass.c', 'loops_part.c',
+    'loops_fetch.c', 'loops_frame_mean.c', 'loops_highpass.c', 'loops_part.c',
     'loops_power.c', 'loops_resample.c', 'loops_scale.c', 'loops_short.c', 'loops_signal.c',
     'loops_unpack.c',
-    c_args: loop_flags + flags + ['-DVARIANT=' + name], dependencies: [recipe_dep, fftw_dep])
+    c_args: variant_flags, dependencies: [recipe_dep, fftw_dep])
 endforeach
 
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
 cpu_backend_lib = static_library('cpu-backend',
   'backend.c', 'bands.c', 'block.c', 'chirp.c', 'choice.c', 'fft.c', 'measure.c', 'plan.c',
   'tables.c', 'workspace.c',
+  c_args: variants.has_key('avx512') ? ['-DHAS_AVX512'] : [],
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)
 

@@ -15,10 +15,8 @@ restarts_dep = declare_dependency(
 dispatch_tests = {
   'blame': simulation_dep, 'fairness': simulation_dep,
   'extent': dispatch_dep, 'meter': dispatch_dep, 'pool': dispatch_dep, 'rhythm': dispatch_dep,
+  'simulation': simulation_dep, 'restarts': restarts_dep,
 }
-if get_option('b_sanitize') != 'thread' # it has one thread, so TSan would only slow it
-  dispatch_tests += {'simulation': simulation_dep, 'restarts': restarts_dep}
-endif
 
 foreach name, dep : dispatch_tests
   test('dispatch-' + name,
