@@ -1,6 +1,13 @@
 /* What back ends ask of a recipe as a whole. */
 #include "common/recipe/recipe.h"
 
+/*
+ * Samples in a line. Half a last place in each comes to 1.5e-6 of the largest bin of noise, or with
+ * the second, of a signal whose bins are all alike.
+ */
+#define MOST_UNDITHERED 8192
+#define MOST_UNDITHERED_FLAT 512
+
 int recipe_check_steps(const struct recipe *recipe, uint64_t steps, const char *who,
                        struct error *error)
 {
@@ -14,13 +21,31 @@ int recipe_check_steps(const struct recipe *recipe, uint64_t steps, const char *
                      names[__builtin_ctzll(recipe->steps & ~steps)]);
 }
 
-bool recipe_cancels_dc(const struct recipe *recipe)
+/* Whether decoding only takes whole or half codes from integers, and moves exponents. */
+static bool decodes_exactly(const struct recipe *recipe)
 {
-    const float *window = recipe_at(recipe, recipe->window.table);
-    bool cancels = recipe->background.kind == BACKGROUND_LINE_MEAN && !recipe->resample.taps &&
-                   !recipe->window.is_complex;
+    bool is_float = format_is_float(recipe->contract.input.format);
+    bool is_exact = recipe->background.kind == BACKGROUND_NONE;
 
-    for (uint32_t i = 1; cancels && i < recipe->resample.length; i++)
-        cancels = window[i] == window[0];
-    return cancels;
+    for (uint32_t i = 0; is_exact && i < recipe->contract.output.channels; i++) {
+        const struct step_decoder *decoder = recipe_decoder(recipe, i);
+        int exponent;
+
+        is_exact = (is_float ? decoder->offset : fmod(decoder->offset, 0.5)) == 0 &&
+                   fabs(frexp(decoder->scale, &exponent)) == 0.5;
+    }
+    return is_exact;
+}
+
+bool recipe_dithers(const struct recipe *recipe)
+{
+    const struct contract *contract = &recipe->contract;
+    enum background kind = recipe->background.kind;
+
+    if (contract->length <= MOST_UNDITHERED)
+        return contract->length > MOST_UNDITHERED_FLAT && recipe->window.may_be_flat &&
+               (kind == BACKGROUND_LINE_MEAN || kind == BACKGROUND_HIGHPASS);
+    /* A tapered window varies the roundings that follow it, and sums of short codes have none. */
+    return !decodes_exactly(recipe) ||
+           (recipe->window.may_be_flat && format_value_bits(contract->input.format) > 16);
 }

@@ -34,11 +34,8 @@ static inline bool recipe_within(const struct recipe *recipe, uint64_t steps)
     return (recipe->steps & ~steps) == 0;
 }
 
-/*
- * Whether bin 0 of every line's transform is 0: line-mean under a flat window. A back end must then
- * make it so, since equal samples are rounded alike, and that adds up over a long line.
- */
-bool recipe_cancels_dc(const struct recipe *recipe);
+/* Whether its samples must be rounded as common/steps/dither.h says, to keep the accuracy. */
+bool recipe_dithers(const struct recipe *recipe);
 
 /* -ENOTSUP, naming the step, unless it is within `steps`, which `who` can do. */
 int recipe_check_steps(const struct recipe *recipe, uint64_t steps, const char *who,

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define MOST_COSINES 5
+#define FLAT_BANDWIDTH 1.25 /* for noise, in bins: that of tukey:0.5 is just under it */
 /* From here on the asymptotic series of I0 reaches a double's precision before it diverges. */
 #define BESSEL_ASYMPTOTIC_FROM 25
 
@@ -148,5 +149,8 @@ int window_compile(const struct window_settings *settings, struct window_step *s
             *table++ = (float)weight;
         }
     }
+    step->may_be_flat =
+        settings->method.kind == WINDOW_TABLE ||
+        length * c->window.squares < FLAT_BANDWIDTH * c->window.plain * c->window.plain;
     return STEP_ACTIVE;
 }

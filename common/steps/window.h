@@ -29,6 +29,7 @@ struct window_settings {
 
 struct window_step {
     bool is_complex;
+    bool may_be_flat;   /* or nearly so. Any table may, lest its values choose the kernels */
     recipe_table table; /* a float, or two, for each sample of the resampled line */
 };
 

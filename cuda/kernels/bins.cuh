@@ -174,11 +174,6 @@ template <bool PATTERN>
 DEVICE_INLINE void add_line(const launch &tile, const row_place &row, uint32_t line, uint32_t step,
                             tally &so_far, float2 *held)
 {
-    if (SHAPE.background == BACKGROUND_LINE_MEAN)
-        each_bin(row.rank, [&](slot_bin at) {
-            if (at.may_be_edge && at.index == 0)
-                held[at.slot] = held[at.slot] * tile.dc_gain;
-        });
     if (PATTERN)
         add_to_pattern(tile, row.rank, step + 1, so_far, held);
     else

@@ -1,7 +1,9 @@
 /* From a line's bytes to its samples, less an offset that takes any constant with it. */
 #pragma once
 
+#include "common/steps/dither.h"
 #include "cuda/kernels/lines.cuh"
+#include "cuda/kernels/twofold.cuh"
 
 #define CODE_BITS shape_code_bits(&SHAPE)
 #define COMPONENTS shape_components(&SHAPE)
@@ -217,6 +219,7 @@ DEVICE_INLINE level median(level a, level b, level c)
 struct offsets {
     levels line;
     const float *columns; /* under frame-mean, one for each code instead */
+    float scale;
 };
 
 /*
@@ -227,7 +230,7 @@ template <typename Read>
 DEVICE_INLINE offsets offsets_of(const launch &tile, const decoder &how, uint32_t line,
                                  uint32_t channel, Read read)
 {
-    offsets found = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr};
+    offsets found = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr, how.scale};
 
     if (SHAPE.background == BACKGROUND_FRAME_MEAN)
         found.columns = tile.background + frame_row(tile, line, channel) * 2 * shape_pairs(&SHAPE) *
@@ -235,7 +238,7 @@ DEVICE_INLINE offsets offsets_of(const launch &tile, const decoder &how, uint32_
     if (!shape_has_means(&SHAPE))
         return found;
     if (has_short_codes())
-        return {zero_codes(), nullptr};
+        return {zero_codes(), nullptr, how.scale};
 
     levels a = read(SHAPE.length / 3);
     levels b = read(SHAPE.length / 2);
@@ -268,6 +271,32 @@ DEVICE_INLINE levels column_levels(const float *columns, uint32_t index, bool ar
     return {{parts.x, parts.y, 0}, {parts.z, parts.w, 0}};
 }
 
+/* The one rounding of a sample, or of a pair of them, where the shape `dithers`. */
+DEVICE_INLINE float2 dithered(twofold exact, float scale, uint32_t sample)
+{
+    auto round = [&](float high, float low, uint32_t index) {
+        return fmaf(high, scale, fmaf(dither_unit(high * scale), dither_at(index), low * scale));
+    };
+
+    return make_float2(round(exact.high.x, exact.low.x, sample * COMPONENTS),
+                       round(exact.high.y, exact.low.y, sample * COMPONENTS + 1));
+}
+
+DEVICE_INLINE twofold exact_difference(const levels &a, const levels &b)
+{
+    twofold lows = {make_float2(a.x.high, a.y.high),
+                    make_float2(a.x.low - b.x.low, a.y.low - b.y.low)};
+
+    return lows + make_float2(-b.x.high, -b.y.high) +
+           make_float2(a.x.middle - b.x.middle, a.y.middle - b.y.middle);
+}
+
+/* Whether less_offsets() gives finished samples. */
+DEVICE_INLINE bool dithers_codes()
+{
+    return SHAPE.dithers && !shape_has_means(&SHAPE);
+}
+
 /* For what read_sample() gave at `sample`. No product, so every way to it gives the same bits. */
 DEVICE_INLINE float2 less_offsets(const offsets &all, const levels &codes, uint32_t sample,
                                   bool are_pairs)
@@ -278,6 +307,8 @@ DEVICE_INLINE float2 less_offsets(const offsets &all, const levels &codes, uint3
         by_column ? column_levels(all.columns, sample * COMPONENTS, are_pairs || SHAPE.is_complex)
                   : all.line;
 
+    if (dithers_codes())
+        return dithered(exact_difference(codes, offset), all.scale, sample);
     return make_float2(level_less(&SHAPE, codes.x, offset.x, has_fraction),
                        level_less(&SHAPE, codes.y, offset.y, has_fraction));
 }
@@ -285,7 +316,10 @@ DEVICE_INLINE float2 less_offsets(const offsets &all, const levels &codes, uint3
 /* Floats are scaled before their mean is taken, lest it overflow. Integers after, to stay exact. */
 DEVICE_INLINE float2 scaled(const decoder &how, float2 value, bool is_before_mean)
 {
-    return SHAPE.scales && is_before_mean == shape_is_float(&SHAPE) ? value * how.scale : value;
+    if (!SHAPE.scales || dithers_codes() || is_before_mean != shape_is_float(&SHAPE))
+        return value;
+    /* A bare product may be fused with one of the sums that follow, and not with another. */
+    return SHAPE.dithers ? multiply_add(value, how.scale, make_float2(0, 0)) : value * how.scale;
 }
 
 /* A mean in two parts, of which the first can be subtracted without rounding. */
@@ -297,12 +331,28 @@ struct mean {
 DEVICE_INLINE float2 coarse(float2 value)
 {
     const uint32_t top_bits = 0xffff0000U;
+    const float steps = 128; /* in a code: as many as a difference of short ones has room for */
     auto cut = [&](float one) {
-        return shape_is_float(&SHAPE) ? step_float_of_bits(step_bits_of_float(one) & top_bits)
-                                      : rintf(one);
+        if (SHAPE.dithers && has_short_codes())
+            return rintf(one * steps) / steps;
+        return shape_is_float(&SHAPE) || SHAPE.dithers
+                   ? step_float_of_bits(step_bits_of_float(one) & top_bits)
+                   : rintf(one);
     };
 
     return make_float2(cut(value.x), cut(value.y));
+}
+
+/* Finishes a sample that less_offsets() gave, and that was scaled if it is a float. */
+DEVICE_INLINE float2 less_mean(const decoder &how, float2 value, const mean &level, uint32_t sample)
+{
+    if (!SHAPE.dithers || dithers_codes())
+        return scaled(how, value - level.most - level.rest, false);
+
+    twofold exact = has_short_codes() ? twofold{value - level.most, level.rest * -1}
+                                      : twofold{value, level.rest * -1} + level.most * -1;
+
+    return dithered(exact, shape_is_float(&SHAPE) ? 1 : how.scale, sample);
 }
 
 /* A real line's sum or mean is in x, and stands for both samples of a pair. */

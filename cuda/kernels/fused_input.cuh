@@ -175,19 +175,22 @@ DEVICE_INLINE void read_apart(const launch &tile, const decoder &how, uint32_t l
 DEVICE_INLINE mean mean_of_line(const member &me, const float2 *held)
 {
     const float share = 1 / (float)SHAPE.length;
-    float2 sum = make_float2(0, 0);
+    const bool may_round = shape_is_float(&SHAPE) || (SHAPE.dithers && !has_short_codes());
+    twofold sum = {};
     float count = 0;
 
     each_sample(me.rank, [&](slot_sample at) {
-        sum = sum + held[at.slot];
+        sum = may_round ? sum + held[at.slot] : twofold{sum.high + held[at.slot], {}};
         count += at.has_next ? 2 : 1;
     });
     if (!SHAPE.is_complex)
-        sum = make_float2(sum.x + sum.y, 0);
+        sum = twofold{make_float2(sum.high.x, 0), make_float2(sum.low.x + sum.low.y, 0)} +
+              make_float2(sum.high.y, 0);
 
-    float2 most = coarse(team_sum(me, sum, 0) * share);
+    float2 most = coarse(team_sum(me, sum.high, 0) * share);
+    float2 rest = multiply_add(most, -count, sum.high);
 
-    return {for_pair(most), for_pair(team_sum(me, multiply_add(most, -count, sum), 1) * share)};
+    return {for_pair(most), for_pair(team_sum(me, may_round ? rest + sum.low : rest, 1) * share)};
 }
 
 /* Leaves the thread's samples in `held`, less any background but a moving mean. */
@@ -214,7 +217,7 @@ DEVICE_INLINE void read_line(const launch &tile, const source &from, uint32_t li
     each_sample(me.rank, [&](slot_sample at) {
         float2 &value = held[at.slot];
 
-        value = scaled(how, value - level.most - level.rest, false);
+        value = less_mean(how, value, level, at.sample);
         if (SHAPE.background == BACKGROUND_TABLE)
             value = value - background_at(tile, at.sample, reads_pairs());
     });

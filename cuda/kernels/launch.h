@@ -97,7 +97,6 @@ struct launch {
     const float *twiddles;       /* of the fused passes; around cuFFT, exp(-2 pi i k / fft_size) */
     const float *first_twiddles; /* of the first stage */
     float weight;                /* what turns the sum of a run into its power */
-    float dc_gain;   /* 0 where recipe_cancels_dc(), else 1. A product lets a NaN stay */
     bool dense;      /* a channel's samples are evenly spaced across the ends of lines */
     bool is_bounded; /* no input can make a power that leaves float32 */
 

@@ -5,7 +5,8 @@
 #include "cuda/kernels/shape.h"
 
 #define LOW_BYTE 0xffU
-#define F64_SPARE_BITS 5 /* of its mantissa, beyond what two float32s hold */
+#define MIDDLE_STEPS 32768 /* in a code, so that a low byte less a middle part is exact */
+#define F64_SPARE_BITS 5   /* of its mantissa, beyond what two float32s hold */
 
 struct level {
     float high;
@@ -92,11 +93,13 @@ SHARED_INLINE struct level level_of_value(const struct shape *shape, double valu
     if (shape->type == SAMPLE_F64)
         return level_of_f64((uint32_t)(bits >> 32), (uint32_t)bits, 0);
     if (level_is_single(shape)) {
-        level.middle = (float)(value - ((double)level.high - level_bias(shape)));
+        value -= (double)level.high - level_bias(shape);
+        level.middle = (float)value;
+        level.low = (float)(value - (double)level.middle); /* counts only in a dither */
         return level;
     }
     level.high = (float)(floor(rint(value) / (LOW_BYTE + 1)) * (LOW_BYTE + 1));
-    level.middle = (float)rint(value - (double)level.high);
+    level.middle = (float)(rint((value - (double)level.high) * MIDDLE_STEPS) / MIDDLE_STEPS);
     level.low = (float)(value - (double)level.high - (double)level.middle);
     return level;
 }

@@ -114,6 +114,8 @@ DEVICE_INLINE void run_join_background(const launch &tile)
                 level_of_value(&SHAPE, *sum * SLICE_LINES / (double)tile.joining.run_lines);
             size_t at = (size_t)(tile.joining.first_frame + frame) * cells + cell;
 
+            if (SHAPE.dithers && level_is_single(&SHAPE))
+                mean.middle += fmaf(dither_unit(mean.middle), dither_at(~cell), mean.low);
             if (level_is_single(&SHAPE))
                 ((float2 *)tile.background)[at] = make_float2(mean.high, mean.middle);
             else

@@ -179,10 +179,7 @@ DEVICE_INLINE mean mean_around(const launch &tile, uint32_t row, uint32_t sample
                    around.high - around.low);
 }
 
-/*
- * Calls body(k, value, rest) for a thread's share of a row, less its background but for
- * `rest`. That is so small that subtracting it would round all of a long line's samples alike.
- */
+/* Calls body(k, value) for a thread's share of a row, less its background. */
 template <typename Body>
 DEVICE_INLINE void each_level_sample(const launch &tile, const share &mine, uint32_t count,
                                      uint32_t threads, bool are_pairs, Body body)
@@ -206,10 +203,10 @@ DEVICE_INLINE void each_level_sample(const launch &tile, const share &mine, uint
                          make_float2(level.rest.x, next.rest.x)};
             }
         }
-        value = scaled(row.how, value - level.most, false);
+        value = less_mean(row.how, value, level, sample);
         if (SHAPE.background == BACKGROUND_TABLE)
             value = value - background_at(tile, sample, are_pairs);
-        body(k, value, scaled(row.how, level.rest, false));
+        body(k, value);
     });
 }
 
@@ -224,34 +221,58 @@ DEVICE_INLINE void run_write_samples(const launch &tile)
     const share mine = share_of(tile, threads, thread_in_grid());
 
     if (mine.line < tile.lines)
-        each_level_sample(tile, mine, SHAPE.spread, threads, !SHAPE.is_complex,
-                          [&](uint32_t k, float2 value, float2 rest) {
-                              ((float2 *)samples_of(tile, mine.row))[mine.rank + k * threads] =
-                                  value - rest;
-                          });
+        each_level_sample(
+            tile, mine, SHAPE.spread, threads, !SHAPE.is_complex, [&](uint32_t k, float2 value) {
+                ((float2 *)samples_of(tile, mine.row))[mine.rank + k * threads] = value;
+            });
+}
+
+/* Turns the samples of points rank + k * step into those, with the second dither. */
+DEVICE_INLINE void window_with_dither(const launch &tile, uint32_t rank, uint32_t count,
+                                      uint32_t step, float2 *held)
+{
+    auto each_point = [&](auto body) {
+#pragma unroll
+        for (uint32_t k = 0; k < count; k++)
+            if ((rank + k * step) * POINT_SAMPLES < SHAPE.resampled)
+                body(held[k], window_at(tile, rank, k * step), 2 * (rank + k * step));
+    };
+    float size = 0;
+
+    each_point([&](float2 samples, float2 weight, uint32_t) {
+        float2 point = windowed(samples, weight);
+
+        size = fmaf(fabsf(point.x) + fabsf(point.y), 1 / (float)count, size);
+    });
+    each_point([&](float2 &samples, float2 weight, uint32_t index) {
+        float2 point = windowed(samples, weight);
+
+        samples = windowed(samples, weight,
+                           make_float2(dither_unit(fabsf(point.x) + size) * dither_at(index),
+                                       dither_unit(fabsf(point.y) + size) * dither_at(index + 1)));
+    });
 }
 
 /* Fills held[k] with point mine.rank + k * step of a row, for k under `count`. */
 DEVICE_INLINE void make_row_points(const launch &tile, const share &mine, uint32_t count,
                                    uint32_t step, float2 *held)
 {
+    const bool dithers = SHAPE.dithers && SHAPE.resampled >= DITHER_TWICE_FROM;
+    auto put = [&](uint32_t k, float2 samples) {
+        held[k] = dithers ? samples : windowed(samples, window_at(tile, mine.rank, k * step));
+    };
+
 #pragma unroll
     for (uint32_t k = 0; k < count; k++) {
         uint32_t j = (mine.rank + k * step) * POINT_SAMPLES;
 
         held[k] = make_float2(0, 0);
         if (SHAPE.taps && j < SHAPE.resampled)
-            held[k] = windowed(resampled_point(tile, samples_of(tile, mine.row), j,
-                                               SHAPE.paired && j + 1 < SHAPE.resampled),
-                               window_at(tile, mine.rank, k * step));
+            put(k, resampled_point(tile, samples_of(tile, mine.row), j,
+                                   SHAPE.paired && j + 1 < SHAPE.resampled));
     }
-    if (SHAPE.taps)
-        return;
-    each_level_sample(
-        tile, mine, count, step, SHAPE.paired, [&](uint32_t k, float2 level, float2 rest) {
-            float2 weight = window_at(tile, mine.rank, k * step);
-
-            held[k] = shape_has_means(&SHAPE) ? windowed(level, weight, windowed(rest * -1, weight))
-                                              : windowed(level, weight);
-        });
+    if (!SHAPE.taps)
+        each_level_sample(tile, mine, count, step, SHAPE.paired, put);
+    if (dithers)
+        window_with_dither(tile, mine.rank, count, step, held);
 }

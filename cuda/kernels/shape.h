@@ -79,6 +79,7 @@ struct shape {
     uint32_t joined;       /* kept.samples of a continuous signal, else 0 */
     uint32_t has_fraction; /* an offset is more than one float32 holds */
     uint32_t scales;       /* the decoders' scales are not all 1 */
+    uint32_t dithers;      /* as recipe_dithers() says */
 
     uint32_t length;
     uint32_t background; /* enum background */

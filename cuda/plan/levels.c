@@ -45,7 +45,8 @@ struct levels_plan levels_choose(const struct recipe *recipe)
     const struct step_decoder *first = recipe_decoder(recipe, 0);
     enum sample_type type = recipe->contract.input.format.type;
     bool is_integer = recipe->decode.bits > 0;
-    bool is_common = is_integer && is_moderate(first->scale) &&
+    bool dithers = recipe_dithers(recipe); /* then the scale, and any fraction, come before that */
+    bool is_common = is_integer && !dithers && is_moderate(first->scale) &&
                      is_moderate(largest_weight(recipe)) && largest_background(recipe) < MODERATE;
     bool is_reachable = recipe->background.kind == BACKGROUND_TABLE;
     struct levels_plan levels = {0};
@@ -63,8 +64,8 @@ struct levels_plan levels_choose(const struct recipe *recipe)
     for (uint32_t part = 0; is_reachable && part < 2; part++) {
         double code = background_origin(&recipe->background, first, type, part).code;
 
-        levels.taken[part] = is_integer ? (rint(code) - first->offset) * first->scale
-                                        : recipe->background.level[part];
+        levels.taken[part] = is_integer && !dithers ? (rint(code) - first->offset) * first->scale
+                                                    : recipe->background.level[part];
     }
     return levels;
 }

@@ -17,7 +17,6 @@ static void describe_recipe(struct backend_plan *plan)
         .recipe = *recipe,
         .channels = contract->output.channels,
         .weight = (float)average_weight(&recipe->average, contract->run_lines),
-        .dc_gain = recipe_cancels_dc(recipe) ? 0 : 1,
         .dense = shape->interleaved == input->channels &&
                  codes * shape_code_bits(shape) == input->line_bits &&
                  codes % shape->group_codes == 0 && contract->kept.samples == input->samples,

@@ -36,6 +36,8 @@ static void describe_decoders(const struct recipe *recipe, struct shape *shape)
     /* Whether a table's level comes to a whole code is chance, which must not change the shape. */
     shape->has_fraction =
         shape->background == BACKGROUND_TABLE && (shape_is_float(shape) || !shape->one_channel);
+    shape->scales = shape->dithers;
+    shape->has_fraction |= shape->dithers && has_offsets;
     for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
         struct decoder decoder = levels_decoder(recipe, shape, &levels, channel);
 
@@ -67,6 +69,7 @@ int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, stru
         .one_channel = contract->output.channels == 1,
         .group_codes = format_group_samples(input->format) * (input->format.is_complex ? 2 : 1),
         .joined = contract->continuous ? contract->kept.samples : 0,
+        .dithers = recipe_dithers(recipe),
         .length = contract->length,
         .background = recipe->background.kind,
         .taps = recipe->resample.taps,

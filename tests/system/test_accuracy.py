@@ -84,6 +84,21 @@ def test_a_pure_tone_has_a_low_floor_and_no_spurs(engine, format):
         assert np.linalg.norm(rest) <= 1e-6 * np.linalg.norm(bins[lobe]), f"the floor, at {n}"
 
 
+@pytest.mark.parametrize(
+    ("samples", "codes", "pipeline"),
+    [
+        (1_000_000, [-1, 0, 1], {"window": "tukey:0.02"}),
+        (99_000, [-1, -1, -1, -1, 0, 1, 1, 1, 2, 2], {"background": "highpass:99000"}),
+        (1_500_000, [-1, 1], {"fft_size": 1 << 21}),
+    ],
+)
+def test_roundings_do_not_add_up_near_bin_0(engine, samples, codes, pipeline):
+    """Integer noise has few codes, and equal codes would be rounded alike."""
+    noise = np.random.default_rng(1).choice(codes, (1, samples))
+    flat = {"window": "rect", "background": "line-mean", "bins": "0:64", **COMPLEX, **pipeline}
+    verify(engine, [case_of(30_000 + noise, "u16", flat, gain=0.37, slots=2)])
+
+
 @pytest.mark.parametrize("kind", ["constant", "noise"])
 def test_an_average_of_1e8_lines_is_within_1e_6(engine, start_daemon, kind):
     samples, lines, frames = 4, 1_000_000, 100

@@ -15,7 +15,7 @@ void chirp_choose(struct chirp *chirp, uint32_t points, uint32_t lanes)
     /* From 4 to 8 units, which leaves only small factors. */
     while (8 * unit < 2 * points - 1)
         unit *= 2;
-    fft_choose(&chirp->fft, (uint32_t)round_up(2 * points - 1, unit), lanes, true);
+    fft_choose(&chirp->fft, (uint32_t)round_up(2 * points - 1, unit), lanes, false);
 }
 
 static void lay_out(struct chirp *chirp, uint32_t points, struct block *block)

@@ -48,14 +48,14 @@ static void choose_passes(struct fft *fft)
     fft->pass_count = last ? count : 0;
 }
 
-void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded)
+void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill)
 {
     uint32_t columns = first_divisor(column_counts, points, (uint32_t)min_u64(lanes, points / 2));
 
     *fft = (struct fft){.points = points, .columns = columns};
     if (columns) {
         fft->rows = points / columns;
-        fft->starts_in_fill = !is_padded && columns == lanes && fft->rows > FFT_FILL_RADIX &&
+        fft->starts_in_fill = may_start_in_fill && columns == lanes && fft->rows > FFT_FILL_RADIX &&
                               fft->rows % FFT_FILL_RADIX == 0;
         choose_passes(fft);
     }

@@ -42,8 +42,8 @@ struct fft {
     void *memory;
 };
 
-/* Chooses the passes, and so the shape of the matrix. `is_padded` if the last points are zeros. */
-void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool is_padded);
+/* Chooses the passes, and so the shape of the matrix. */
+void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill);
 
 static inline bool fft_has_passes(const struct fft *fft)
 {

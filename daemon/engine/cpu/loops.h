@@ -3,6 +3,7 @@
 
 #include "daemon/engine/cpu/complexes.h"
 #include "daemon/engine/cpu/cursor.h"
+#include "daemon/engine/cpu/dithered.h"
 #include "daemon/engine/cpu/prefetch.h"
 #include "daemon/engine/cpu/workspace.h"
 
@@ -77,6 +78,7 @@ struct level {
     const float *background;
 };
 
+/* Where the plan `dithers`, these two ignore the level's `background`. */
 void short_codes_to_samples(const struct chain *chain, const void *codes,
                             const struct level *level);
 /* With the window and the zeros, where the plan `windows_codes`. */

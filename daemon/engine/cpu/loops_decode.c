@@ -169,30 +169,41 @@ SHARED_INLINE void decode_narrow(struct reading reading, const struct origin *or
 }
 
 SHARED_INLINE float wide_sample(struct reading reading, size_t index, const struct origin *origin,
-                                size_t component, double scale)
+                                size_t component, double scale, bool dithers, const float *dither)
 {
-    return (
-        float)((wide_at(reading, index) - origin->code[component] - origin->fraction[component]) *
-               scale);
+    double x =
+        (wide_at(reading, index) - origin->code[component] - origin->fraction[component]) * scale;
+
+    return dithers ? narrowed_with(x, dither[index]) : (float)x;
 }
 
-SHARED_INLINE void decode_wide(struct reading reading, struct origin origin, double scale,
-                               float *restrict to)
+SHARED_INLINE void decode_wide(struct reading reading, struct origin origin, bool dithers,
+                               const struct chain *chain)
 {
+    double scale = chain->channel->decoder->scale;
+    const float *restrict dither = chain->plan->dither;
+    float *restrict to = chain->space->samples;
+
+#pragma GCC ivdep
     for (size_t i = 0; i < reading.count / 2; i++) {
-        to[2 * i] = wide_sample(reading, 2 * i, &origin, 0, scale);
-        to[2 * i + 1] = wide_sample(reading, 2 * i + 1, &origin, 1, scale);
+        to[2 * i] = wide_sample(reading, 2 * i, &origin, 0, scale, dithers, dither);
+        to[2 * i + 1] = wide_sample(reading, 2 * i + 1, &origin, 1, scale, dithers, dither);
     }
     if (reading.count % 2)
-        to[reading.count - 1] = wide_sample(reading, reading.count - 1, &origin, 0, scale);
+        to[reading.count - 1] =
+            wide_sample(reading, reading.count - 1, &origin, 0, scale, dithers, dither);
 }
 
 SHARED_INLINE void decode(struct reading reading, const struct chain *chain,
                           const struct origin *origin)
 {
-    if (!is_narrow(reading.type))
-        decode_wide(reading, *origin, chain->channel->decoder->scale, chain->space->samples);
-    else if (!is_short_code(reading.type, reading.big_endian))
+    if (is_short_code(reading.type, reading.big_endian))
+        return;
+    if (chain->plan->dithers)
+        decode_wide(reading, *origin, true, chain);
+    else if (!is_narrow(reading.type))
+        decode_wide(reading, *origin, false, chain);
+    else
         decode_narrow(reading, origin, chain->channel->scale, chain->space->samples);
 }
 
@@ -245,7 +256,7 @@ void find_pivot(const struct chain *chain, const void *codes, struct origin *piv
     mean_of_codes(chain, codes, pivot);
     if (!isfinite(pivot->fraction[0] + pivot->fraction[1])) {
         *pivot = chain->channel->origin;
-    } else if (chain->plan->short_codes.bytes) {
+    } else if (chain->plan->short_codes.bytes && !chain->plan->dithers) {
         /* A whole code is taken off exactly. */
         pivot->fraction[0] = rint(pivot->fraction[0]);
         pivot->fraction[1] = rint(pivot->fraction[1]);
@@ -264,9 +275,12 @@ void decode_codes(const struct chain *chain, const void *codes, const struct lev
     float *x = chain->space->samples;
     size_t count = chain->plan->line_floats;
 
-    if (chain->plan->short_codes.bytes)
+    if (!chain->plan->short_codes.bytes)
+        decode_others(chain, codes, level->origin);
+    else if (chain->plan->dithers)
+        short_codes_to_samples(chain, codes, level);
+    else
         return short_codes_to_samples(chain, codes, level);
-    decode_others(chain, codes, level->origin);
     for (size_t i = 0; background && i < count; i += LANES)
         floats_store(x + i, floats_load(x + i) - floats_load(background + i));
 }

@@ -44,6 +44,12 @@ void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_fir
         add_codes(2, chain, codes);
 }
 
+static void set_mean(const struct chain *chain, size_t index, double mean)
+{
+    chain->state->frame_mean[index] =
+        chain->plan->dithers ? narrowed_with(mean, dither_at(~(uint32_t)index)) : (float)mean;
+}
+
 static void mean_of_counts(const struct chain *chain, uint32_t lines)
 {
     const struct short_codes *codes = &chain->plan->short_codes;
@@ -54,8 +60,8 @@ static void mean_of_counts(const struct chain *chain, uint32_t lines)
     for (size_t i = 0; i < chain->plan->line_floats; i++) {
         double code = sums[i] * per_line + codes->least;
 
-        chain->state->frame_mean[i] =
-            (float)((code - origin->code[i % 2] - origin->fraction[i % 2]) * chain->channel->scale);
+        set_mean(chain, i,
+                 (code - origin->code[i % 2] - origin->fraction[i % 2]) * chain->channel->scale);
     }
 }
 
@@ -66,5 +72,5 @@ void finish_frame_mean(const struct chain *chain, uint32_t lines)
     if (sums_codes(chain->plan))
         return mean_of_counts(chain, lines);
     for (size_t i = 0; i < chain->plan->line_floats; i++)
-        chain->state->frame_mean[i] = (float)(sums[i] / lines);
+        set_mean(chain, i, sums[i] / lines);
 }

@@ -66,6 +66,7 @@ SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain
     const uint32_t *low = sums - reach - components;
     const uint32_t *neighbours = plan->neighbour_counts;
     const float *weights = plan->neighbour_weights;
+    const float *dither = plan->dither;
     float scale = chain->channel->scale;
     float *x = chain->space->samples;
     floats before = {0};
@@ -78,9 +79,12 @@ SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain
     for (size_t at = 0; at < counter.end; at += LANES) {
         words sum = (words)floats_load(high + at) - (words)floats_load(low + at);
         words excess = counts_at(&counter, at) * (words)floats_load(neighbours + at) - sum;
+        floats value = __builtin_convertvector((indices)excess, floats);
+        floats weight = floats_load(weights + at);
 
-        floats_store(x + at, __builtin_convertvector((indices)excess, floats) *
-                                 floats_load(weights + at) * scale);
+        floats_store(x + at, dither
+                                 ? floats_dithered(value, weight * scale, (floats){0}, dither + at)
+                                 : value * weight * scale);
     }
 }
 

@@ -50,15 +50,6 @@ SHARED_INLINE struct line take_line(const struct backend_plan *plan, struct curs
     return line;
 }
 
-/* A NaN stays. Where the signal is halved, bin 0 is re + im, and the last bin re - im. */
-static void cancel_dc(const struct backend_plan *plan, struct planes spectrum)
-{
-    float last = (spectrum.re[0] - spectrum.im[0]) * (plan->halved ? 0.5F : 0);
-
-    spectrum.re[0] = last;
-    spectrum.im[0] = -last;
-}
-
 /* `bytes` are to be written at `to` soon after. */
 SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, uintptr_t to,
                                   size_t bytes)
@@ -71,8 +62,6 @@ SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, 
         plan, chain->space,
         prefetch_of(line->next + chain->channel->fresh_byte, plan->fresh_bytes, points),
         prefetch_of(to, bytes, points));
-    if (plan->cancels_dc)
-        cancel_dc(plan, chain->space->spectrum);
 }
 
 static void find_frame_mean(const struct walk *walk)

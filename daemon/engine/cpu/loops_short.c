@@ -11,51 +11,71 @@ enum work {
     NO_MORE,
     SCALING,
     SCALING_AND_BACKGROUND,
+    DITHERING,
 };
+
+/* In a code: as many as a difference of two has room for. */
+#define EXACT_STEPS 128
 
 /* For floats with even and with odd numbers in turn, or for only one kind. */
 struct short_decoder {
     words mask;
     words constant; /* it also flips a signed code's sign */
     floats origin;
+    floats steps; /* more of it, where it is DITHERING */
     floats scale;
     floats rest;
 };
 
-SHARED_INLINE struct short_decoder decoder_for(const struct chain *chain,
+SHARED_INLINE floats in_turn(indices is_odd, const float values[2])
+{
+    return floats_select(is_odd, floats_of(values[1]), floats_of(values[0]));
+}
+
+SHARED_INLINE struct short_decoder decoder_for(enum work work, const struct chain *chain,
                                                const struct origin *origin, indices is_odd)
 {
     const struct short_codes *codes = &chain->plan->short_codes;
+    float low[2] = {origin->low[0], origin->low[1]};
+    float steps[2] = {0};
 
+    for (size_t i = 0; work == DITHERING && i < 2; i++) {
+        steps[i] = rintf(low[i] * EXACT_STEPS) / EXACT_STEPS;
+        low[i] = (float)(origin_past_high(origin, codes->bias, i) - steps[i]);
+    }
     return (struct short_decoder){
         .mask = codes->mask + (words){0},
         .constant = codes->constant + (words){0},
-        .origin = floats_select(is_odd, floats_of(origin->high[1]), floats_of(origin->high[0])),
+        .origin = in_turn(is_odd, origin->high),
+        .steps = in_turn(is_odd, steps),
         .scale = floats_of(chain->channel->scale),
-        .rest = floats_select(is_odd, floats_of(origin->low[1]), floats_of(origin->low[0])) *
-                -chain->channel->scale,
+        .rest = in_turn(is_odd, low) * -chain->channel->scale,
     };
 }
 
-SHARED_INLINE floats decoded(enum work work, const struct short_decoder *decoder, words raw)
+SHARED_INLINE floats decoded(enum work work, const struct short_decoder *decoder, words raw,
+                             const float *dither, size_t at)
 {
     floats x = (floats)((raw & decoder->mask) ^ decoder->constant) - decoder->origin;
 
+    if (work == DITHERING)
+        return floats_dithered(x - decoder->steps, decoder->scale, decoder->rest, dither + at);
     return work == NO_MORE ? x : floats_fma(x, decoder->scale, decoder->rest);
 }
 
 SHARED_INLINE void samples_of(size_t bytes, enum work work, const struct chain *chain,
                               const char *codes, const struct level *level)
 {
-    struct short_decoder decoder = decoder_for(chain, level->origin, LANE_NUMBERS % 2 == 1);
+    struct short_decoder decoder = decoder_for(work, chain, level->origin, LANE_NUMBERS % 2 == 1);
     const float *background = level->background;
+    const float *dither = chain->plan->dither;
     size_t count = chain->plan->line_floats;
     float *to = chain->space->samples;
     size_t i = 0;
 
 #define PUT(raw)                                                                                   \
     floats_store(to + i,                                                                           \
-                 decoded(work, &decoder, raw) -                                                    \
+                 decoded(work, &decoder, raw, dither, i) -                                         \
                      (work == SCALING_AND_BACKGROUND ? floats_load(background + i) : (floats){0}))
     for (; i + LANES <= count; i += LANES)
         PUT(words_widen(bytes, codes + i * bytes));
@@ -72,14 +92,16 @@ struct pair_decoder {
     struct short_decoder even;
     struct short_decoder odd;
     const float *background;
+    const float *dither;
     struct planes window;
 };
 
 /* Each lane has two codes, so that they come apart with no shuffle. */
 SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, words raw, size_t at)
 {
-    struct complexes x = {decoded(decoder->work, &decoder->even, raw),
-                          decoded(decoder->work, &decoder->odd, raw >> 4 * decoder->bytes)};
+    struct complexes x = {decoded(decoder->work, &decoder->even, raw, decoder->dither, 2 * at),
+                          decoded(decoder->work, &decoder->odd, raw >> 4 * decoder->bytes,
+                                  decoder->dither, 2 * at + LANES)};
 
     if (decoder->work == SCALING_AND_BACKGROUND)
         x = minus(x, pairs_load(decoder->background + 2 * at));
@@ -106,9 +128,10 @@ SHARED_INLINE struct pair_decoder pair_decoder_for(size_t bytes, enum work work,
         .bytes = bytes,
         .work = work,
         .swaps = swaps,
-        .even = decoder_for(chain, level->origin, (indices){0}),
-        .odd = decoder_for(chain, level->origin, ~(indices){0}),
+        .even = decoder_for(work, chain, level->origin, (indices){0}),
+        .odd = decoder_for(work, chain, level->origin, ~(indices){0}),
         .background = level->background,
+        .dither = plan->dither,
         .window = {plan->window.re, plan->halved ? plan->window.im : plan->window.re},
     };
 }
@@ -169,7 +192,8 @@ static bool is_plain(const struct chain *chain, const struct level *level)
                                          : function(2, work, chain, codes, level))
 
 #define FOR_EACH_KIND(function)                                                                    \
-    (level->background        ? WITH_BYTES(function, SCALING_AND_BACKGROUND)                       \
+    (chain->plan->dithers     ? WITH_BYTES(function, DITHERING)                                    \
+     : level->background      ? WITH_BYTES(function, SCALING_AND_BACKGROUND)                       \
      : is_plain(chain, level) ? WITH_BYTES(function, NO_MORE)                                      \
                               : WITH_BYTES(function, SCALING))
 

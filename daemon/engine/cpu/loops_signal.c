@@ -2,6 +2,8 @@
 #include "daemon/engine/cpu/butterfly.h"
 #include "daemon/engine/cpu/loops.h"
 
+#define DITHER_ROWS 8 /* that share a unit */
+
 enum product {
     HALVED,
     REAL_BY_REAL,
@@ -12,24 +14,72 @@ enum product {
     SWAPPED_BY_COMPLEX,
 };
 
-/* The transform's points from `at` on. */
-SHARED_INLINE struct complexes windowed(enum product product, const float *y, struct planes window,
+/* What make the transform's points from `at` on. A real factor stands in both parts. */
+struct factors {
+    struct complexes signal;
+    struct complexes window;
+    bool are_complex;
+};
+
+SHARED_INLINE struct factors factors_at(enum product product, const float *y, struct planes window,
                                         size_t at)
 {
-    switch (product) {
-    case HALVED:
-        return times_each(pairs_load(y + 2 * at), planes_load(window, at));
-    case REAL_BY_REAL:
-        return (struct complexes){floats_load(y + at) * floats_load(window.re + at), {0}};
-    case REAL_BY_COMPLEX:
-        return times_real(planes_load(window, at), floats_load(y + at));
-    case COMPLEX_BY_REAL:
-    case SWAPPED_BY_REAL:
-        return times_real(swapped_if(product == SWAPPED_BY_REAL, pairs_load(y + 2 * at)),
-                          floats_load(window.re + at));
-    default:
-        return times(swapped_if(product == SWAPPED_BY_COMPLEX, pairs_load(y + 2 * at)),
-                     planes_load(window, at));
+    bool swaps = product == SWAPPED_BY_REAL || product == SWAPPED_BY_COMPLEX;
+    struct factors factors = {.are_complex =
+                                  product == COMPLEX_BY_COMPLEX || product == SWAPPED_BY_COMPLEX};
+
+    if (product == REAL_BY_REAL)
+        factors.signal.re = floats_load(y + at);
+    else if (product == REAL_BY_COMPLEX)
+        factors.signal.re = factors.signal.im = floats_load(y + at);
+    else
+        factors.signal = swapped_if(swaps, pairs_load(y + 2 * at));
+    if (product != HALVED && product != REAL_BY_COMPLEX && !factors.are_complex)
+        window.im = window.re;
+    factors.window = planes_load(window, at);
+    return factors;
+}
+
+SHARED_INLINE struct complexes product_of(struct factors factors)
+{
+    return factors.are_complex ? times(factors.signal, factors.window)
+                               : times_each(factors.signal, factors.window);
+}
+
+SHARED_INLINE floats size_of(floats values)
+{
+    return (floats)((words)values & INT32_MAX);
+}
+
+/* Fills `count` rows from point `first` on, where the plan `dithers_twice`. */
+SHARED_INLINE void dither_rows(enum product product, const struct backend_plan *plan,
+                               const float *y, size_t first, size_t count, float *rows,
+                               const float *dither)
+{
+    size_t columns = plan->fft.columns;
+    struct planes window = plan->window;
+    floats size = {0};
+
+    for (size_t row = 0; row < count; row++) {
+        struct complexes point = product_of(factors_at(product, y, window, first + row * columns));
+
+        size += (size_of(point.re) + size_of(point.im)) * (1.0F / DITHER_ROWS);
+    }
+    for (size_t row = 0; row < count; row++) {
+        struct factors factors = factors_at(product, y, window, first + row * columns);
+        struct complexes point = product_of(factors);
+        struct complexes noise =
+            times_each(row_load(dither + row * ROW_FLOATS),
+                       (struct complexes){dither_units(size_of(point.re) + size),
+                                          dither_units(size_of(point.im) + size)});
+
+        if (factors.are_complex)
+            point = plus(point, noise);
+        else
+            point =
+                (struct complexes){product_with(factors.signal.re, factors.window.re, noise.re),
+                                   product_with(factors.signal.im, factors.window.im, noise.im)};
+        row_store(rows + row * ROW_FLOATS, point);
     }
 }
 
@@ -42,11 +92,18 @@ SHARED_INLINE void fill_rows(enum product product, const struct backend_plan *pl
     float *row = space->rows;
 
     if (plan->fft.starts_in_fill) {
-        FILL_AND_START(&plan->fft, row, at, windowed(product, y, window, at));
+        FILL_AND_START(&plan->fft, row, at, product_of(factors_at(product, y, window, at)));
         return;
     }
-    for (size_t at = 0; at < points; at += columns, row += ROW_FLOATS)
-        row_store(row, windowed(product, y, window, at));
+    for (size_t at = 0; at < points && plan->dithers_twice; at += DITHER_ROWS * columns) {
+        size_t count =
+            points - at < DITHER_ROWS * columns ? divide_up(points - at, columns) : DITHER_ROWS;
+
+        dither_rows(product, plan, y, at, count, row, plan->dither + (row - space->rows));
+        row += count * ROW_FLOATS;
+    }
+    for (size_t at = 0; at < points && !plan->dithers_twice; at += columns, row += ROW_FLOATS)
+        row_store(row, product_of(factors_at(product, y, window, at)));
     clear_rows_from(plan, space, row);
 }
 

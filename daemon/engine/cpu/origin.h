@@ -12,6 +12,11 @@ struct origin {
     float low[2];
 };
 
+static inline double origin_past_high(const struct origin *origin, double bias, size_t i)
+{
+    return origin->code[i] - (origin->high[i] - bias) + origin->fraction[i];
+}
+
 static inline void origin_round(struct origin *origin, double bias)
 {
     for (size_t i = 0; i < 2; i++) {
@@ -19,6 +24,6 @@ static inline void origin_round(struct origin *origin, double bias)
         volatile float high = (float)(origin->code[i] + origin->fraction[i] + bias);
 
         origin->high[i] = high;
-        origin->low[i] = (float)(origin->code[i] - (high - bias) + origin->fraction[i]);
+        origin->low[i] = (float)origin_past_high(origin, bias, i);
     }
 }

@@ -1,6 +1,8 @@
 /* Settles how a recipe is to be run: its sizes, its transform, and the shortcuts that it allows. */
 #include "daemon/engine/cpu/plan.h"
 
+#include "common/steps/dither.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -90,7 +92,7 @@ static bool is_plain_pairs(const struct recipe *recipe)
     return (input->format.type == SAMPLE_MONO12P || input->format.type == SAMPLE_S12) &&
            input->channels == 1 && input->line_bits % 8 == 0 &&
            code_index(input, 0, contract->kept.first_sample) % 2 == 0 && !contract->continuous &&
-           recipe->background.kind == BACKGROUND_NONE && contract->length < LEAST_BALANCED_LENGTH;
+           recipe->background.kind == BACKGROUND_NONE && !recipe_dithers(recipe);
 }
 
 /* Which of the loops' shorter ways the recipe allows. */
@@ -102,7 +104,8 @@ static void choose_shortcuts(struct backend_plan *plan)
     plan->short_codes = short_codes_of(recipe);
     plan->split_stride = split_stride_of(plan);
     plan->split_bytes = split_bytes_of(plan);
-    plan->windows_codes = plan->short_codes.bytes && !recipe->resample.taps &&
+    plan->windows_codes = plan->short_codes.bytes && !plan->dithers_twice &&
+                          !recipe->resample.taps &&
                           recipe->background.kind != BACKGROUND_HIGHPASS &&
                           !recipe->window.is_complex && (plan->halved || plan->components == 2);
     plan->windows_packed =
@@ -132,10 +135,11 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->bin_count = contract->output.samples;
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
-    plan->cancels_dc = recipe_cancels_dc(recipe);
+    plan->dithers = recipe_dithers(recipe);
+    plan->dithers_twice = plan->dithers && recipe->resample.length >= DITHER_TWICE_FROM;
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
     fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), variant->lanes,
-               recipe->resample.length < recipe->transform.size);
+               recipe->resample.length == recipe->transform.size && !plan->dithers_twice);
     if (!fft_has_passes(&plan->fft))
         chirp_choose(&plan->chirp, plan->fft.points, variant->lanes);
     choose_shortcuts(plan);

@@ -9,7 +9,6 @@
 #include "daemon/engine/cpu/variant.h"
 
 #define MAX_BIN_SPANS 3
-#define LEAST_BALANCED_LENGTH 32768 /* from which loops_background.c makes up for roundings */
 
 struct backend {
     const struct variant *variant;
@@ -93,7 +92,8 @@ struct backend_plan {
     bool windows_codes;  /* short codes go straight to the transform's rows */
     bool windows_packed; /* so do mono12p and cs12, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
-    bool cancels_dc;
+    bool dithers;
+    bool dithers_twice;
     struct short_codes short_codes;
     struct fft fft;
     struct chirp chirp;
@@ -106,8 +106,8 @@ struct backend_plan {
 
     void *memory; /* holds the tables that follow */
     struct channel_plan *channels;
-    float *background;          /* the table, with margins */
-    double background_sums[2];  /* of its I and its Q */
+    float *background; /* the table, with margins */
+    float *dither;     /* dither_at() for each float of a line or of `rows`, where it `dithers` */
     uint32_t *neighbour_counts; /* for highpass: the samples in each mean */
     float *neighbour_weights;   /* the unit of the sums, over that */
     struct bands bands;

@@ -1,6 +1,7 @@
 /* Makes a plan's tables: the recipe's, in the shapes that the loops read, and twiddles. */
 #include "daemon/engine/cpu/tables.h"
 
+#include "common/steps/dither.h"
 #include "daemon/engine/cpu/prefetch.h"
 
 #include <string.h>
@@ -8,6 +9,12 @@
 static size_t fold_twiddle_count(const struct backend_plan *plan)
 {
     return plan->fft.points / 2 + plan->variant->lanes;
+}
+
+static size_t dither_count(const struct backend_plan *plan)
+{
+    return max_u64(plan->line_floats,
+                   2 * (size_t)plan->dithers_twice * plan->fft.rows * plan->variant->lanes);
 }
 
 static void lay_out_tables(struct backend_plan *plan, struct block *block)
@@ -21,6 +28,7 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
         block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
     plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
                                   plan->line_floats, sizeof(float));
+    plan->dither = block_take(block, plan->dithers, dither_count(plan), sizeof(float));
     plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
     plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
     bands_lay_out(&plan->bands, recipe, plan->variant->lanes, block);
@@ -44,7 +52,7 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
     channel->is_signal = input->format.type == SAMPLE_F32 && !input->format.big_endian &&
                          decoder->offset == 0 && decoder->scale == 1 &&
                          recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
-                         plan->fft.starts_in_fill;
+                         plan->fft.starts_in_fill && !plan->dithers;
     channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
                           plan->components * plan->sample_bytes;
     for (uint32_t i = 0; i < 2; i++) {
@@ -83,10 +91,8 @@ static void fill_background(struct backend_plan *plan)
 {
     const float *table = recipe_at(plan->recipe, plan->recipe->background.table);
 
-    for (size_t i = 0; i < plan->line_floats; i++) {
+    for (size_t i = 0; i < plan->line_floats; i++)
         plan->background[i] = table[i ^ plan->swaps];
-        plan->background_sums[i % plan->components] += plan->background[i];
-    }
 }
 
 static void fill_neighbours(const struct backend_plan *plan)
@@ -170,6 +176,8 @@ bool tables_make(struct backend_plan *plan)
         fill_channel(plan, recipe_decoder(plan->recipe, i), &plan->channels[i]);
     if (plan->background)
         fill_background(plan);
+    for (uint32_t i = 0; plan->dithers && i < dither_count(plan); i++)
+        plan->dither[i] = dither_at(i);
     if (plan->neighbour_weights)
         fill_neighbours(plan);
     bands_fill(&plan->bands, plan->recipe, plan->variant->lanes);

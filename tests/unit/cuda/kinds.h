@@ -14,6 +14,7 @@ static const char *const kernel_kinds[] = {
     /* Two stages. */
     "format=s16 samples=40000 lines=2 background=line-mean resample=poly:0,39000 scale=db",
     "format=cu8 samples=99 fft_size=32768 lines=19 fixed_pattern=min-variance average=12",
+    "format=cs24 samples=36000 lines=2 offset=0.3",
     /* Around cuFFT. */
     "format=u32 samples=74 lines=19 background=highpass:9 fixed_pattern=min-variance",
 };

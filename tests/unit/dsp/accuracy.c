@@ -231,11 +231,18 @@ START_TEST(a_pure_tone_has_a_low_floor_and_no_spurs)
 }
 END_TEST
 
-/* Each length takes another way through a GPU. */
-static const char *const flat_lines[] = {"format=u16 samples=30000", "format=cs16 samples=100000",
-                                         "format=u16 samples=131072", "format=u16 samples=100003"};
+/* The lengths take each way through a GPU, and each of the CPU's transforms. */
+static const char *const flat_lines[] = {
+    "format=u16 samples=8192 gain=0.37 window=rect background=line-mean",
+    "format=u16 samples=30000 gain=0.37 window=rect background=line-mean",
+    "format=cs16 samples=100000 gain=0.37 window=rect background=line-mean swap_iq=yes",
+    "format=u16 samples=100003 window=rect background=line-mean",
+    "format=f32 samples=30000 gain=0.37 window=rect background=line-mean fft_size=32768",
+    "format=s24 samples=65536 window=kaiser:0.01 background=line-mean",
+    "format=u32 samples=50000 window=rect background=highpass:50000 fft_size=65536",
+};
 
-/* Few codes, and so few different roundings. The sum of a line less its mean is 0. */
+/* Few codes, and so few different roundings. */
 START_TEST(roundings_do_not_add_up_under_a_flat_window)
 {
     static const int codes[] = {0, 2, 3, 3, 3, 3, 4, 4, 4, 5, 6};
@@ -243,26 +250,22 @@ START_TEST(roundings_do_not_add_up_under_a_flat_window)
     struct dice dice = {1};
 
     draft_init(&draft);
-    draft_set(&draft,
-              "%s lines=%d gain=0.37 window=rect background=line-mean bins=0:2000 "
-              "spectrum=full scale=complex",
-              flat_lines[_i], LINES);
+    draft_set(&draft, "%s lines=1 scale=complex", flat_lines[_i]);
 
     struct recipe *recipe = recipe_from_draft(&draft);
     struct frame frame = frame_open(recipe);
-    size_t bins = recipe->contract.output.samples;
 
-    for (size_t i = 0; i < geometry_bytes(&recipe->contract.input, LINES) / sizeof(uint16_t); i++)
-        ((uint16_t *)frame.input.data)[i] =
-            (uint16_t)(30000 + codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)]);
-    run_frame(backend, recipe, frame.input.data, frame.bins);
-    for (const float complex *line = frame.bins; line < frame.bins + LINES * bins; line += bins) {
-        float largest = 0;
+    for (uint32_t j = 0; j < recipe->contract.length; j++) {
+        int i = codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)];
+        int q = codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)];
 
-        for (size_t bin = 1; bin < bins; bin++)
-            largest = fmaxf(largest, cabsf(line[bin]));
-        ck_assert_float_lt(cabsf(line[0]), PROMISE * largest);
+        put_sample(&frame, 0, j, 30000 + i + (20000 + q) * I);
     }
+    run_frame(backend, recipe, frame.input.data, frame.bins);
+
+    double error = largest_error(&frame);
+
+    ck_assert_msg(error <= PROMISE, "%s is off by %.3g", draft.text, error);
     frame_close(&frame);
     free(recipe);
     draft_free(&draft);

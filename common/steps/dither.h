@@ -1,0 +1,36 @@
+/*
+ * Rounds samples at random. Equal codes are otherwise rounded alike, as a mean is taken off and in
+ * the first butterflies. Over a line of N samples that adds up near bin 0 as N does, while the bins
+ * of noise grow only as its root. Random errors are larger, but they spread over all bins.
+ */
+#pragma once
+
+#include "common/steps/floats.h"
+
+/* To either side, in a float32's last places. A sum of four such samples is still unbiased. */
+#define DITHER_PLACES 2
+
+/*
+ * From this length on, two more roundings would show: of the window's product, and of a small point
+ * that is added to a large one. So that product is dithered too, in the unit of its own size plus
+ * the mean size of a few points.
+ */
+#define DITHER_TWICE_FROM 32769
+
+/* Evenly spread, and always the same for one float of a line. */
+SHARED_INLINE float dither_at(uint32_t index)
+{
+    uint32_t bits = (index + 1) * 0x9e3779b9U;
+
+    bits = (bits ^ bits >> 16) * 0x85ebca6bU;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
+    /* From 1 to 2, and then about 0. */
+    return (step_float_of_bits(step_bits_of_float(1) | bits >> 9) - 1.5F) *
+           (2.0F * DITHER_PLACES / (1 << F32_MANTISSA_BITS));
+}
+
+/* Times dither_at(), this is added to an exact value near `value` before that is rounded. */
+SHARED_INLINE float dither_unit(float value)
+{
+    return step_float_of_bits(step_bits_of_float(value) & F32_EXPONENT_MASK);
+}

@@ -1,0 +1,34 @@
+/* Roundings at random, as common/steps/dither.h describes them. */
+#pragma once
+
+#include "common/steps/dither.h"
+#include "daemon/engine/cpu/vector.h"
+
+SHARED_INLINE float narrowed_with(double exact, float dither)
+{
+    return (float)(exact + (double)(dither_unit((float)exact) * dither));
+}
+
+SHARED_INLINE floats dither_units(floats values)
+{
+    return (floats)((words)values & F32_EXPONENT_MASK);
+}
+
+/* a * b + noise, where the product must not be rounded before the noise is in it. */
+SHARED_INLINE floats product_with(floats a, floats b, floats noise)
+{
+#if defined(__AVX2__) || defined(__aarch64__)
+    return floats_fma(a, b, noise);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        a[lane] = (float)((double)a[lane] * b[lane] + noise[lane]);
+    return a;
+#endif
+}
+
+/* exact * scale + rest */
+SHARED_INLINE floats floats_dithered(floats exact, floats scale, floats rest, const float *dither)
+{
+    return product_with(exact, scale,
+                        floats_fma(dither_units(exact * scale), floats_load(dither), rest));
+}
