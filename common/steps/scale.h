@@ -32,13 +32,6 @@ struct scale_step {
 
 STEP_DECLARE(scale);
 
-SHARED_INLINE float step_magnitude(float re, float im)
-{
-    struct step_split split = step_split_power(re, im);
-
-    return sqrtf(split.power) * split.unit;
-}
-
 /* Written so that a NaN passes. */
 SHARED_INLINE float step_floor_db(float db)
 {
@@ -65,22 +58,7 @@ SHARED_INLINE int32_t step_unit_bits(const struct scale_step *step, struct step_
     return 2 * (step_exponent(split.unit) - step->reference_exponent);
 }
 
-SHARED_INLINE float step_db(const struct scale_step *step, float re, float im)
-{
-    struct step_split split = step_split_power(re, im);
-
-    return step_decibels(step, split.power, (float)step_unit_bits(step, split));
-}
-
-/* The value of a normalised bin that is not averaged. Not for SCALE_COMPLEX, which is the bin. */
-SHARED_INLINE float step_scale(enum scale scale, const struct scale_step *step, float re, float im)
-{
-    if (scale == SCALE_MAGNITUDE)
-        return step_magnitude(re, im);
-    return scale == SCALE_POWER ? step_power(re, im) : step_db(step, re, im);
-}
-
-/* The same for a power. */
+/* The value of a normalised power. Not for SCALE_COMPLEX. */
 SHARED_INLINE float step_scale_split(enum scale scale, const struct scale_step *step,
                                      struct step_split split)
 {
@@ -98,6 +76,19 @@ SHARED_INLINE float step_scale_split(enum scale scale, const struct scale_step *
 
     return step_decibels(step, split.power * step_float_of_bits(inverse),
                          (float)(whole + F32_EXPONENT_BIAS + step_unit_bits(step, split)) - shift);
+}
+
+/* The value of a bin that is not averaged. */
+SHARED_INLINE float step_scale(enum scale scale, const struct scale_step *step, float re, float im)
+{
+    return step_scale_split(scale, step, step_split_power(re, im));
+}
+
+SHARED_INLINE float step_magnitude(float re, float im)
+{
+    struct scale_step none = {SCALE_MAGNITUDE, 0, 0, 0};
+
+    return step_scale(SCALE_MAGNITUDE, &none, re, im);
 }
 
 /* The value of a bin of a run. */

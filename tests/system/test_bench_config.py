@@ -122,6 +122,15 @@ def test_a_config_that_names_no_one_recipe_is_refused_with_the_cause(
     assert message in bench(sandbox, config, *words, expect=2).stderr
 
 
+def test_a_config_over_its_memory_limit_is_refused_by_name_before_any_row(sandbox):
+    config = section("daemon", memory_limit="1M") + ONE + "fft_size = 1000003\n"
+
+    message = bench(sandbox, config, expect=2).stderr
+
+    assert "memory_limit" in message and "The largest is one," in message
+    assert "stream: " not in message
+
+
 def test_a_gpu_gives_the_kernels_beside_cufft_too():
     # Padding fills the double's memory at no cost in arithmetic.
     padded = section("input adc", format="u16", samples=64, lines=2, line_stride=600_000)

@@ -150,11 +150,16 @@ static int give_result(struct bench *bench, const struct row *row, unsigned perc
     return 0;
 }
 
-/* What `auto` takes at first holds for every row, so that none falls back to the CPU unseen. */
+/*
+ * What `auto` takes at first holds for every row, so that none falls back to the CPU unseen. A
+ * config that the daemon refuses ends the run here, before any limit is timed.
+ */
 static int settle_engine(struct bench *bench, const struct args *args, struct error *error)
 {
+    struct trial start = {
+        .lanes = {{WORKLOAD_CONFIGURED}}, .lane_count = bench->config != NULL, .only_starts = true};
     struct outcome engine;
-    int result = measure_trial(&bench->measurer, &trial_empty, &engine, error);
+    int result = trial_run(&start, &bench->options, &engine, error);
 
     if (result < 0)
         return result;

@@ -80,6 +80,8 @@ static int take_recipe(const struct draft *draft, const struct draft_section *pi
         return draft_blame(input, key, error);
     if (recipe_compile(&input->input, &pipeline->pipeline, &workload->recipe, &key, error) < 0)
         return draft_blame(pipeline, key, error);
+    snprintf(workload->input_name, NAME_BYTES, "%s", input->name);
+    snprintf(workload->pipeline_name, NAME_BYTES, "%s", pipeline->name);
 
     int result = take_stream(&workload->input.base, input, error);
 

@@ -3,7 +3,7 @@
 
 #include "client/ctl/bench/measure.h"
 
-/* `engine` is the outcome of trial_empty. */
+/* `engine` is the outcome of a trial that only starts. */
 const char *engine_name(enum engine_choice engine);
 
 void print_heading(const struct outcome *engine);

@@ -18,7 +18,6 @@
 #define ONE_LANE(workload, consumers, pace) .lanes = {{workload, consumers, pace}}, .lane_count = 1
 #define BUSY {WORKLOAD_REFERENCE, 1, FLAT_OUT}
 
-const struct trial trial_empty = {.lane_count = 0};
 
 static const struct trial reference = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT)};
 static const struct trial on_cpu = {ONE_LANE(WORKLOAD_REFERENCE, 1, FLAT_OUT), .on_cpu = true};

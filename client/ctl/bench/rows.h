@@ -49,9 +49,6 @@ extern const size_t row_group_count;
 /* Those of WORKLOAD_CONFIGURED, whose contract this is. */
 void rows_of_configured(const struct contract *contract, struct row made[CONFIGURED_ROWS]);
 
-/* A daemon with no streams, which tells the engine. */
-extern const struct trial trial_empty;
-
 static inline bool figure_is_rate(enum figure figure)
 {
     return figure == FIGURE_RATE || figure == FIGURE_PACED_RATE;

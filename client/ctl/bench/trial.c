@@ -74,9 +74,13 @@ static int prepare_lane(struct live *live, uint32_t index, struct error *error)
 
     snprintf(lane->input, sizeof lane->input, "input-%u", index);
     snprintf(lane->pipeline, sizeof lane->pipeline, "pipeline-%u", index);
+    if (live->trial->lanes[index].workload == WORKLOAD_CONFIGURED) {
+        memcpy(lane->input, live->options->configured.input_name, NAME_BYTES);
+        memcpy(lane->pipeline, live->options->configured.pipeline_name, NAME_BYTES);
+    }
     if (result == 0)
         result = settings_set(&lane->workload.pipeline.base, "input", lane->input, NULL, error);
-    if (result < 0)
+    if (result < 0 || live->trial->only_starts)
         return result;
     lane->pattern = lane->workload.make_pattern(lane->workload.recipe);
     return lane->pattern ? 0 : error_set(error, -ENOMEM, "out of memory");
@@ -285,7 +289,7 @@ static int conduct(struct live *live, struct outcome *outcome, struct error *err
 
     if (result == 0)
         result = note_engines(live, outcome, error);
-    if (result < 0 || !trial->lane_count)
+    if (result < 0 || trial->only_starts)
         return result;
     result = client_group_open(&live->group, error);
     for (uint32_t i = 0; result == 0 && i < trial->lane_count; i++)

@@ -34,6 +34,7 @@ struct trial {
     bool on_cpu;          /* whatever engine the user chose */
     bool two_engines;     /* both on the first device */
     bool consumers_spin;  /* and never sleep */
+    bool only_starts;     /* which shows the engine, and whether the daemon takes the lanes */
     bool kills_engine;    /* as the counting begins */
     double jitter;        /* of the paced lane; see struct client_task */
     double seconds_times; /* its length, in the user's seconds; 0: once */

@@ -26,6 +26,8 @@ enum workload_kind {
 struct workload {
     struct input_settings input;
     struct pipeline_settings pipeline; /* names no input */
+    char input_name[NAME_BYTES];       /* these two are empty unless they are the user's */
+    char pipeline_name[NAME_BYTES];
     struct recipe *recipe;
     struct pattern *(*make_pattern)(const struct recipe *recipe);
 };
