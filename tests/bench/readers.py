@@ -19,9 +19,8 @@ import h5py
 import numpy as np
 import soundfile
 import tifffile
-from scipy.io import loadmat, savemat
-
 from process_scaling import BUILD, peak_memory
+from scipy.io import loadmat, savemat
 
 SAMPLES, LINES, RATE = 2048, 1000, 48000
 TEXT_SHARE = 10  # of the samples, as text takes so much longer
@@ -67,7 +66,10 @@ def read_sound(path: Path) -> None:
 KINDS: dict[str, tuple[Callable[[Path, Array], Any], Callable[[Path], Any]]] = {
     "npy": (np.save, np.load),
     "npz": (lambda path, x: np.savez(path, x=x), lambda path: np.load(path)["x"]),
-    "deflate.npz": (lambda path, x: np.savez_compressed(path, x=x), lambda path: np.load(path)["x"]),
+    "deflate.npz": (
+        lambda path, x: np.savez_compressed(path, x=x),
+        lambda path: np.load(path)["x"],
+    ),
     "h5": (write_hdf5, read_hdf5),
     "chunks.h5": (lambda path, x: write_hdf5(path, x, chunks=True), read_hdf5),
     "deflate.h5": (lambda path, x: write_hdf5(path, x, compression=1), read_hdf5),
@@ -117,7 +119,10 @@ def measure(kind: str, x: Array, folder: Path, repeats: int, grows: bool) -> Non
         write(path, np.concatenate([x] * 10))
         memory += f"{peak_memory(command(path)) / 1e6:6.0f}"
     path.unlink()
-    print(f"{kind:12}{own:8.3f}{plain:8.3f}{library:8.3f}{plain / own:8.2f}{library / own:8.2f}{memory}", flush=True)
+    print(
+        f"{kind:12}{own:8.3f}{plain:8.3f}{library:8.3f}{plain / own:8.2f}{library / own:8.2f}{memory}",
+        flush=True,
+    )
 
 
 def main() -> None:

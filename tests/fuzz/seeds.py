@@ -14,7 +14,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = [bytes([peer]) for peer in range(4)]
-NPY, RAW, WAV, SIGMF = range(4)
+NPY, RAW, WAV, SIGMF, CSV = range(5)
 FIVE_SAMPLES, THREE_LINES, TWO_CHANNELS, PLANAR, MONO10P, CS16 = (1 << bit for bit in range(6))
 NUMBERS = ["0", "-1", "65536", "16777216", "2147483648", "4294967295", "1e308", "1e-320", "nan"]
 
@@ -163,6 +163,11 @@ def source() -> Iterator[bytes]:
         "annotations": [{"core:label": 'a "b" \\', "core:sample_count": None}],
     }
     yield seed(SIGMF, FIVE_SAMPLES, bytes(range(66)), meta)
+    yield seed(WAV, FIVE_SAMPLES, wav(1, 1, 16) + b"LIST\1\0\0\0x\0" + wav(1, 1, 16))
+    yield seed(NPY, 0, 2 * npy(np.ones((3, 9), "u1")))
+    for row in ("{0}e-3,{0}.5,-1\r\n", '12:00:0{0};"{0},5"\n', "{0} 1 2\n"):
+        rows = "".join(map(row.format, range(6)))
+        yield seed(CSV, FIVE_SAMPLES, f"Time (s),A,B\n{rows}End".encode())
 
 
 # Each target's seeds, and the sources whose short strings make its dictionary.

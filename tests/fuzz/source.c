@@ -1,11 +1,11 @@
 /*
- * Fuzzes the readers of .npy, WAV, SigMF, raw files and recordings, as `process` drives them. An
- * input is a byte that picks the kind, a byte that picks flags, the JSON beside the file, a NUL,
+ * Fuzzes the readers of .npy, WAV, SigMF, CSV, raw files and recordings, as `process` drives them.
+ * An input is a byte that picks the kind, a byte that picks flags, the JSON beside the file, a NUL,
  * and the file.
  */
 #include "tests/fuzz/support.h"
 
-#include "client/ctl/process/setup.h"
+#include "client/ctl/process/checks.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -17,10 +17,8 @@ static const struct kind {
     const char *file;
     const char *companion;
 } kinds[] = {
-    {"a.npy", "a.npy.json"},
-    {"a.raw", "a.raw.json"},
-    {"a.wav", "a.wav.json"},
-    {"a.sigmf-data", "a.sigmf-meta"},
+    {"a.npy", "a.npy.json"},          {"a.raw", "a.raw.json"}, {"a.wav", "a.wav.json"},
+    {"a.sigmf-data", "a.sigmf-meta"}, {"a.csv", "a.csv.json"},
 };
 
 /* One for each bit of the byte. */
@@ -103,7 +101,8 @@ static void process(const char *path, uint8_t chosen_flags)
         if (chosen_flags >> i & 1)
             REQUIRE(settings_set(&setup.input.base, flags[i][0], flags[i][1], NULL, &error) == 0);
     if (source_open(&path, 1, &setup.request, &source, &error) < 0 ||
-        setup_complete(&setup, source, &error) < 0 || read_twice(source, &setup, &error) < 0)
+        check_flags(&setup, source, &error) < 0 || setup_complete(&setup, source, &error) < 0 ||
+        read_twice(source, &setup, &error) < 0)
         require_message(&error);
     source_close(source);
     setup_free(&setup);

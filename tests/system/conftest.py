@@ -3,10 +3,12 @@
 import contextlib
 import os
 
+import numpy as np
 import pytest
 
 from harness import Daemon, Sandbox
 from harness.build import DATA, why_no_gpu
+from harness.files import sidecar
 
 
 def pytest_runtest_setup(item):
@@ -56,3 +58,34 @@ def start_daemon():
     """Takes what Daemon does, and gives one that is ready. It is stopped and checked afterwards."""
     with contextlib.ExitStack() as daemons:
         yield lambda *args, **kwargs: daemons.enter_context(Daemon(*args, **kwargs)).launch()
+
+
+@pytest.fixture
+def process(ctl, tmp_path):
+    """Runs `process` on the CPU. Gives the result, with the run's messages in `process.said`."""
+
+    def run(source, *flags, expect=0, **options):
+        out = tmp_path / "out.npy"
+        flags = (*flags, "--engine", "cpu", "--force")
+        sources = source if isinstance(source, list) else [source]
+        run.said = ctl("process", *sources, out, *flags, expect=expect, **options).stderr
+        if expect:
+            return run.said
+        run.sidecar = sidecar(out)
+        return np.load(out)
+
+    return run
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="in.npy", version=None):
+        path = tmp_path / name
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            with path.open("wb") as file:
+                np.lib.format.write_array(file, content, version)
+        return path
+
+    return write

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
 
-from file_fixtures import process, save
 from harness.files import assert_close, noise, spectra
 
 h5py = pytest.importorskip("h5py")
@@ -100,6 +99,14 @@ def test_damage_that_a_checksum_shows_fails(process, store, kind):
     assert "damaged" in process(path, "--samples", 250, expect=1)
 
 
+def test_a_mat_file_of_version_4_is_known_by_its_name(process, tmp_path):
+    x, path = noise((8, 32), "<f8"), tmp_path / "in.mat"
+    savemat(path, {"x": x}, format="4")
+    assert_close(process(path), spectra(x))
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "truncated" in process(path, expect=1)
+
+
 def test_the_fields_of_a_matlab_structure_are_variables(process, store):
     x = noise((64, 1), "<f8")
     for kind in ("mat", "mat compressed"):
@@ -178,8 +185,25 @@ def test_a_tiffs_thumbnails_are_passed_over_and_pages_of_another_size_refused(pr
     assert "page 2 differs" in process(tmp_path / "page.tif", expect=1)
 
 
+def test_a_tiff_that_ends_inside_its_list_of_pages_fails(process, tmp_path):
+    path = tmp_path / "in.tif"
+    tifffile.imwrite(path, noise((5, 8, 16), "<u2"))
+    with tifffile.TiffFile(path) as file:
+        link = file.pages[2].offset + 2 + 12 * len(file.pages[2].tags)
+    for end in (link - 9, link + 2):
+        assert "truncated" in process("-", input=path.read_bytes()[:end], expect=1)
+
+
 def tiff_bytes(width, height, bits, samples, compression=1):
-    tags = {256: width, 257: height, 258: bits, 259: compression, 262: 1, 273: 98, 279: len(samples)}
+    tags = {
+        256: width,
+        257: height,
+        258: bits,
+        259: compression,
+        262: 1,
+        273: 98,
+        279: len(samples),
+    }
     entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
     return b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4) + samples
 

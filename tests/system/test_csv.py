@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from file_fixtures import process, save
 from harness.files import assert_close, noise, spectra
 
 X = np.round(noise((64, 2), "<f8"), 4)
@@ -22,6 +21,8 @@ STYLES = {
     "no header": rows("{t:.6e} {a}  {b}"),
     "numpy": "# t a b\n" + rows("{t:.18e} {a:.18e} {b:.18e}"),
     "pandas": ",time_ms,a,b\n" + rows("{i},{ms},{a},{b}"),
+    "axes as names": "when,x,y\n" + rows("12:00:{t:09.6f},{a},{b}"),
+    "time last": "A,B,Time\n" + rows("{a},{b},{t}"),
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n") + ",,\r\n",
     "quoted": '"t","A","B"\n' + rows('"{t}","{a}","{b}"'),
     "decimal commas": ("Zeit;A;B\n(ms);(V);(V)\n\n" + rows("{ms:.2f};{a};{b}")).replace(".", ","),
@@ -89,6 +90,8 @@ def test_a_long_file_with_coarse_times_gives_its_round_rate(process, save):
         (30, "0.007,,1", "line 30 has no number"),
         (30, "0.007,1,2,3", "line 30 has more numbers"),
         (30, "Time (s),A,B", "line 30 has 'Time (s)'"),
+        (2, ",0.5,2", "line 2 has no number"),
+        (2, "about 0.0,0.5,2", "line 2 has 'about 0.0'"),
         (2, "0,1.O,2", "line 2 has '1.O'"),
         (30, '0.007,"1,234",2', "one decimal mark"),
     ],
@@ -97,6 +100,11 @@ def test_a_faulty_row_is_named(process, save, line, row, cause):
     lines = PLAIN.split("\n")
     lines[line - 1] = row
     assert cause in process(save("\n".join(lines).encode(), "in.csv"), expect=1)
+
+
+def test_a_column_with_units_in_its_cells_is_not_passed_over(process, save):
+    text = "t,A,B\n" + rows("{t},{a},{b} V")
+    assert " V'" in process(save(text.encode(), "in.csv"), expect=1)
 
 
 def test_a_missing_row_is_refused_unless_the_rate_is_given(process, save):

@@ -12,11 +12,9 @@ import pytest
 from scipy.io import wavfile
 from scipy.signal import find_peaks, get_window
 
-from file_fixtures import process, save
 from harness import TIMEOUT, section, wait_until
 from harness.files import assert_close, noise, pipe_is_empty, sidecar, spectra, wav_bytes
 from model.formats import pack
-
 
 # ---- .npy ----
 
@@ -135,7 +133,9 @@ def test_an_array_comes_through_a_pipe_and_a_truncated_one_fails_either_way(proc
     stored = save(np.asfortranarray(x)).read_bytes()
     assert_close(process("-", input=stored), spectra(x))
     assert "truncated" in process("-", input=stored[:-1], expect=1)
-    assert "truncated" in process("-", "--samples", 32, input=save(x.ravel()).read_bytes()[:-1], expect=1)
+    assert "truncated" in process(
+        "-", "--samples", 32, input=save(x.ravel()).read_bytes()[:-1], expect=1
+    )
 
 
 @pytest.mark.parametrize("name", ["in.npy", "in.wav", "in.sigmf"])
@@ -311,7 +311,9 @@ def test_samples_past_a_wavs_stated_length_are_read(process, save, next_bytes):
 @pytest.mark.sanitize
 def test_every_data_chunk_and_every_joined_wav_is_read(process, save):
     x = noise((6, 16), "<i2")
-    more = chunk(b"kiwi", bytes(10)) + chunk(b"data", x[1].tobytes()) + chunk(b"odd!"[:3] + b" ", b"1")
+    more = (
+        chunk(b"kiwi", bytes(10)) + chunk(b"data", x[1].tobytes()) + chunk(b"odd!"[:3] + b" ", b"1")
+    )
     first = wav_bytes(x[0].tobytes(), after=more + chunk(b"data", x[2].tobytes()))
     tags = b"ID3\3\0\0\0\0\0\5hello" + b"TAG" + bytes(125)
     content = first + wav_bytes(x[3:5].tobytes()) + tags + wav_bytes(x[5].tobytes())
@@ -322,7 +324,9 @@ def test_every_data_chunk_and_every_joined_wav_is_read(process, save):
 
 
 def test_a_wav_whose_length_wrapped_at_4_gib_is_measured_whole(ctl, save, tmp_path):
-    path = save(wav_bytes(bytes(2048) + chunk(b"LIST", bytes(8)), length=2048, riff_length=2084), "in.wav")
+    path = save(
+        wav_bytes(bytes(2048) + chunk(b"LIST", bytes(8)), length=2048, riff_length=2084), "in.wav"
+    )
     with path.open("r+b") as file:
         file.truncate(44 + 2048 + 2**32)
     said = ctl("process", path, tmp_path / "out.png", expect=2).stderr
@@ -487,7 +491,10 @@ def test_sigmf_may_name_a_data_file_of_another_kind(process, sigmf):
         ({"metadata_only": True}, "core:metadata_only"),
         ({"extensions": [{"name": "acme", "version": "1", "optional": False}]}, "'acme'"),
         ({"captures": [{"x:sample_rate": 1}, {"sample_start": 8, "x:sample_rate": 2}]}, "x:sample"),
-        ({"captures": [{"global_index": 2**63}, {"sample_start": 8, "global_index": 2**63 + 9}]}, "gap"),
+        (
+            {"captures": [{"global_index": 2**63}, {"sample_start": 8, "global_index": 2**63 + 9}]},
+            "gap",
+        ),
     ],
 )
 def test_sigmf_that_is_not_one_signal_is_refused_by_name(process, sigmf, keys, cause):
@@ -501,7 +508,13 @@ def test_sigmf_that_is_not_one_signal_is_refused_by_name(process, sigmf, keys, c
         {"offset": 1000, "captures": [{"frequency": 5}, {"sample_start": 1000, "header_bytes": 4}]},
         {"metadata_only": True, "dataset": "in.sigmf-data"},
         {"extensions": [{"name": "acme", "version": "1", "optional": True}]},
-        {"x:serial": 2**64 + 1, "captures": [{"global_index": 2**63 + 1}, {"sample_start": 8, "global_index": 2**63 + 9}]},
+        {
+            "x:serial": 2**64 + 1,
+            "captures": [
+                {"global_index": 2**63 + 1},
+                {"sample_start": 8, "global_index": 2**63 + 9},
+            ],
+        },
         {"captures": [{"frequency": 1e9}]},  # with no rate, it has no axis in Hz
     ],
 )
@@ -517,7 +530,11 @@ def test_a_sigmf_archive_is_read_as_its_pair_is(process, sigmf, tmp_path, name):
     meta = sigmf(b"head" + x.tobytes(), [{"header_bytes": 4}], datatype="rf32_le", sample_rate=16)
     path = tmp_path / name
     zipped = name.endswith("zip")
-    with zipfile.ZipFile(path, "w") if zipped else tarfile.open(path, "w:gz" if name.endswith("gz") else "w") as archive:
+    with (
+        zipfile.ZipFile(path, "w")
+        if zipped
+        else tarfile.open(path, "w:gz" if name.endswith("gz") else "w")
+    ) as archive:
         for file in (meta.with_suffix(".sigmf-data"), meta):
             (archive.write if zipped else archive.add)(file, f"in/{file.name}")
     assert_close(process(path, "--samples", 16), spectra(x))

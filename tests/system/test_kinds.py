@@ -13,7 +13,6 @@ import zipfile
 import numpy as np
 import pytest
 
-from file_fixtures import process, save
 from harness.files import assert_close, noise, spectra
 
 AWKWARD = {
@@ -150,3 +149,10 @@ def test_a_sound_that_was_joined_to_another_is_counted(process, save, tmp_path, 
 def test_a_flac_that_is_cut_short_fails(process, save, tmp_path):
     content = sox(tmp_path, noise((20000, 2), "<i2").astype(int), 16, "flac").read_bytes()
     assert "truncated" in process(save(content[:-9000], "in.flac"), expect=1)
+
+
+@pytest.mark.parametrize("suffix", ["aiff", "w64", "au"])
+def test_plain_sound_that_is_cut_short_is_read_as_far_as_it_goes(process, save, tmp_path, suffix):
+    content = sox(tmp_path, noise((3072, 2), "<i2").astype(int), 16, suffix).read_bytes()
+    assert len(process(save(content[:-4096], f"in.{suffix}"))) == 2
+    assert "promises more" in process.said

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from file_fixtures import process
 from harness import TIMEOUT, section, wait_until
 from harness.files import assert_close, noise, spectra
 from model.formats import pack
@@ -16,7 +15,9 @@ def record(start_daemon, names, frames, line_bytes, **input):
     wait_until(lambda: len(daemon.stream("adc")["consumers"]) == len(names), "the recorders")
     with daemon.producer("adc", input["format"], 16, channels=input.get("channels", 1)) as producer:
         for frame in frames:
-            producer.skip() if frame is None else producer.send(frame.tobytes(), lines=frame.nbytes // line_bytes)
+            producer.skip() if frame is None else producer.send(
+                frame.tobytes(), lines=frame.nbytes // line_bytes
+            )
         producer.finish()
     assert run.wait(TIMEOUT) == int(any(frame is None for frame in frames))
     return [daemon.path / name for name in names]
@@ -37,7 +38,9 @@ def test_packed_channels_replay_from_hdf5_and_tiff(process, start_daemon):
 def test_i_and_q_replay_from_wav_and_sigmf_with_their_gaps(process, start_daemon):
     x = noise((6, 16, 2), "<i2")
     names = ["a.wav", "a.sigmf-meta"]
-    paths = record(start_daemon, names, [x[:3], None, x[3:]], 64, format="cs16", center_frequency=1e6)
+    paths = record(
+        start_daemon, names, [x[:3], None, x[3:]], 64, format="cs16", center_frequency=1e6
+    )
     for path in (*paths, paths[1].with_suffix(".sigmf-data")):
         assert_close(process(path), spectra((x[..., 0] + 1j * x[..., 1]) / 32768))
         assert process.sidecar["axis"]["first"] == 1e6 - 4000

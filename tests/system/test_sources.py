@@ -7,7 +7,6 @@ import pytest
 from scipy.io import wavfile
 from scipy.signal import welch
 
-from file_fixtures import process, save
 from harness import TIMEOUT, section, wait_until
 from harness.files import assert_close, noise, spectra
 
@@ -41,7 +40,11 @@ def rms(magnitudes, axis):
         ((40, 2), "--samples 2", spectra),
         ((3, 16, 1), "", lambda x: spectra(x[..., 0])),
         ((1, 64), "--samples 16", lambda x: spectra(x.reshape(4, 16))),
-        ((2, 64), "--channels 2 --length 32", lambda x: spectra(x.reshape(2, 2, 32).swapaxes(0, 1))),
+        (
+            (2, 64),
+            "--channels 2 --length 32",
+            lambda x: spectra(x.reshape(2, 2, 32).swapaxes(0, 1)),
+        ),
         ((32, 4, 16), "--channels 4 --average all", lambda x: rms(spectra(x), 0)[None]),
         ((32, 4, 16), "--lines 4 --average 4", lambda x: rms(spectra(x), 1)[:, None]),
         ((4, 100, 16), "--average 4", lambda x: rms(spectra(x).reshape(4, 25, 4, 9), 2)),
@@ -58,9 +61,17 @@ def test_a_shape_that_is_settled_is_read_so(process, save, shape, flags, expecte
 
 @pytest.mark.parametrize(
     ("count", "length", "hop"),
-    [(10_000, 1000, 500), (48_000, 48_000, 24_000), (5003, 1001, 667), (5002, 1001, 667), (900, 100, 350)],
+    [
+        (10_000, 1000, 500),
+        (48_000, 48_000, 24_000),
+        (5003, 1001, 667),
+        (5002, 1001, 667),
+        (900, 100, 350),
+    ],
 )
-def test_length_and_hop_give_welchs_estimate_to_the_last_segment(process, tmp_path, count, length, hop):
+def test_length_and_hop_give_welchs_estimate_to_the_last_segment(
+    process, tmp_path, count, length, hop
+):
     x = noise(count, "<f4")
     x[-50:] *= 100
     wavfile.write(tmp_path / "in.wav", 8000, x)
@@ -70,7 +81,11 @@ def test_length_and_hop_give_welchs_estimate_to_the_last_segment(process, tmp_pa
     unused = (count - length) % hop
     for source, content in [(tmp_path / "in.wav", None), ("-", (tmp_path / "in.wav").read_bytes())]:
         assert_close(process(source, *flags, input=content), expected)
-        assert f"left out {unused} samples" in process.said if unused else "left out" not in process.said
+        assert (
+            f"left out {unused} samples" in process.said
+            if unused
+            else "left out" not in process.said
+        )
 
 
 # ---- several files ----

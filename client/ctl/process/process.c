@@ -3,6 +3,7 @@
 #include "client/cli/messages.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
+#include "client/ctl/process/checks.h"
 #include "client/ctl/process/result.h"
 #include "client/ctl/process/run.h"
 
@@ -50,6 +51,8 @@ static int run(struct process *process, const struct args *args, struct error *e
                              &process->source, error);
     if (stop_requested()) /* a header that Ctrl-C cut short is not the file's fault */
         result = error_set(error, -EINTR, "interrupted");
+    if (result == 0)
+        result = check_flags(&process->setup, process->source, error);
     if (result == 0)
         result = setup_complete(&process->setup, process->source, error);
     if (result == 0)

@@ -5,7 +5,6 @@
 #include "client/cli/config_recipe.h"
 #include "client/cli/messages.h"
 #include "client/cli/section.h"
-#include "client/ctl/process/checks.h"
 #include "common/recipe/compile.h"
 
 #include <errno.h>
@@ -315,10 +314,8 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
     const struct metadata *metadata = source_metadata(source);
     struct extent extent = {0};
     const char *key = NULL;
-    int result = check_flags(setup, source, error);
+    int result = align_lines(setup, metadata, error);
 
-    if (result == 0)
-        result = align_lines(setup, metadata, error);
     if (result < 0)
         return result;
     if (metadata->is_synthetic && !setup->frames)

@@ -10,9 +10,12 @@
 #include <strings.h>
 
 #define BETWEEN_WORDS " _-/,()[]<>"
+#define TIME_WORDS "time times timestamp elapsed seconds second"
 #define LEAST_RAMP_ROWS 4
 #define MOST_AXES 2 /* an index and a time */
 #define LISTED_COLUMNS 12
+#define FIRST_LIKELY_DAY 30000
+#define LAST_LIKELY_DAY 60000
 
 static struct text header_cell(const struct csv_layout *layout, size_t row, size_t column)
 {
@@ -67,7 +70,8 @@ struct trend {
     bool rises; /* and never falls */
     bool is_even;
     bool is_whole;
-    bool counts; /* by one */
+    bool counts;      /* by one */
+    bool may_be_days; /* as a spreadsheet counts them */
 };
 
 static struct trend find_trend(const struct csv_layout *layout, size_t column)
@@ -82,11 +86,11 @@ static struct trend find_trend(const struct csv_layout *layout, size_t column)
         clock_add(&clock, number.real, rows.line);
         is_whole &= number.real == floor(number.real);
     }
-    bool rises = clock.least_step >= 0 && clock.most_step > 0;
+    bool rises = clock.rows >= LEAST_RAMP_ROWS && clock.least_step >= 0 && clock.most_step > 0;
 
-    return (struct trend){rises,
-                          rises && clock.rows >= LEAST_RAMP_ROWS && !clock_find_uneven(&clock),
-                          is_whole, rises && clock.least_step == 1 && is_whole};
+    return (struct trend){rises, rises && !clock_find_uneven(&clock), is_whole,
+                          rises && clock.least_step == 1 && is_whole,
+                          clock.first > FIRST_LIKELY_DAY && clock.last < LAST_LIKELY_DAY};
 }
 
 /* Whether the column is an axis. One of times is noted. */
@@ -94,16 +98,16 @@ static bool take_axis(const struct csv_layout *layout, size_t column, struct csv
 {
     struct trend trend = find_trend(layout, column);
     double unit_s = find_unit(layout, column);
-    bool is_time = has_word(layout, column, "time times timestamp elapsed seconds second");
-    bool is_ramp = trend.is_even && (column == layout->first || is_time);
+    bool is_time = has_word(layout, column, TIME_WORDS);
+    bool is_first = column == layout->first;
+    bool is_index = trend.counts && trend.is_even;
 
-    if (!is_time && !is_ramp &&
-        !(trend.rises && (unit_s != 0 || has_word(layout, column, "t x"))) &&
-        !(trend.counts && column == layout->first))
+    if (!is_time && !is_index && !(is_first && trend.is_even) &&
+        !(trend.rises && columns->unit_s == 0 && (unit_s != 0 || has_word(layout, column, "t"))))
         return false;
     /* Whole numbers with no unit could count anything. Other axes, such as frequencies, have one.
      */
-    if (unit_s == 0 && !trend.is_whole &&
+    if (unit_s == 0 && !trend.is_whole && !trend.may_be_days &&
         (!layout->header_count || is_time || has_word(layout, column, "t x")))
         unit_s = 1;
     if (columns->time == NO_TIME || (columns->unit_s == 0 && (unit_s != 0 || is_time))) {
@@ -225,11 +229,15 @@ int csv_choose_columns(const struct csv_layout *layout, const char *names,
             break;
         axes++;
     }
+    for (size_t i = begin + 1; i < layout->width && columns->unit_s == 0; i++)
+        if (layout->kinds[i] == CELL_NUMBER && has_word(layout, i, TIME_WORDS) &&
+            find_trend(layout, i).rises)
+            take_axis(layout, i, columns);
     columns->are_named = names || layout->header_count || columns->time != NO_TIME;
     if (names)
         return choose_named(layout, names, columns, error);
     for (size_t i = begin; i < layout->width; i++)
-        if (layout->kinds[i] == CELL_NUMBER)
+        if (layout->kinds[i] == CELL_NUMBER && i != columns->time)
             columns->places[i] = ++columns->count;
     return 0;
 }

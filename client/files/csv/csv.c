@@ -52,7 +52,7 @@ static int read_lines(struct csv *csv, struct text *lines, struct error *error)
     for (csv->whole = 0; !csv->whole && !csv->ended;) {
         if (csv->filled >= LIMIT_ROW_BYTES)
             return error_set(error, -EFBIG, "a line is over the limit of 256 MiB");
-        if (csv->filled + HEAD_BYTES > csv->room) {
+        if (!csv->text || csv->filled + HEAD_BYTES > csv->room) {
             char *larger = realloc(csv->text, (csv->room = 2 * csv->filled + HEAD_BYTES) + 1);
 
             if (!larger)

@@ -4,6 +4,7 @@
 #include "client/files/csv/clock.h"
 #include "common/tables/remarks.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -86,11 +87,22 @@ static struct text find_usual_row(struct text head, char *separator)
             if (fit.numbers && (cuts || i == 0) && score > best_score) {
                 best = rows.row;
                 best_score = score;
-                *separator = cuts ? separators[i] : SEPARATOR_NONE;
+                *separator = (char)(cuts ? separators[i] : SEPARATOR_NONE);
             }
         }
     }
     return best;
+}
+
+/* Such as "3 V" or "1 250", whose column must not be passed over as one of words or dates is. */
+static bool is_faulty_number(struct text cell)
+{
+    size_t marks = 0;
+
+    for (const char *at = cell.start + 1; at < cell.end; at++)
+        marks += *at == '/' || *at == '-' || *at == '.' || *at == ':';
+    return (cell_starts_like_a_number(cell) && marks < 2) ||
+           (!text_is_empty(cell) && cell_is_placeholder(cell));
 }
 
 static int read_kinds(struct text row, struct csv_layout *layout, struct error *error)
@@ -103,7 +115,11 @@ static int read_kinds(struct text row, struct csv_layout *layout, struct error *
     if (!layout->kinds)
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < cells; i++) {
-        layout->kinds[i] = csv_cell_kind(cell_take(&row, layout->separator));
+        struct text cell = cell_take(&row, layout->separator);
+
+        layout->kinds[i] = csv_cell_kind(cell);
+        if (layout->kinds[i] == CELL_OTHER && is_faulty_number(cell))
+            layout->kinds[i] = CELL_NUMBER;
         layout->numbers += layout->kinds[i] == CELL_NUMBER;
         if (layout->kinds[i] != CELL_OTHER && !layout->width)
             layout->first = i;
@@ -126,6 +142,18 @@ static bool is_like_samples(struct text row, const struct csv_layout *layout)
     return true;
 }
 
+static bool has_digits(struct text row, const struct csv_layout *layout)
+{
+    for (size_t i = 0; i < layout->width; i++) {
+        struct text cell = cell_take(&row, layout->separator);
+
+        if (layout->kinds[i] != CELL_OTHER && !cell_looks_mistyped(cell) && !text_is_empty(cell) &&
+            csv_cell_kind(cell) == CELL_OTHER && !is_faulty_number(cell))
+            return false;
+    }
+    return true;
+}
+
 /* Whether there are some such rows, and from the first on more of them than of others. */
 static bool is_mostly_samples(struct text head, const struct csv_layout *layout)
 {
@@ -135,7 +163,7 @@ static bool is_mostly_samples(struct text head, const struct csv_layout *layout)
 
     for (struct rows rows = {.rest = head};
          layout->numbers && alike < MANY_ROWS && rows_next(&rows); all++) {
-        bool is_alike = is_like_samples(rows.row, layout);
+        bool is_alike = has_digits(rows.row, layout);
 
         alike += is_alike;
         others += alike && !is_alike;
@@ -163,6 +191,20 @@ static void note_header(struct text row, struct csv_layout *layout)
     layout->headers[layout->header_count++] = row;
 }
 
+/* Of the first cell of a row whose other cells are numbers, as some headers' are. */
+static bool is_meant_as_a_number(struct text cell, struct text row)
+{
+    const char *letter = cell.start;
+
+    if (csv_cell_kind(cell) != CELL_OTHER || cell_ends_in_a_fraction(cell))
+        return true;
+    while (letter < cell.end && !isalpha((unsigned char)*letter))
+        letter++;
+    if (letter == cell.end && (text_find(row, ".") || text_is(row, "\"\"")))
+        return true;
+    return cell_looks_mistyped(cell) && !text_is(cell, "I") && !text_is(cell, "-");
+}
+
 /* A lone row of numbers before the header is a preamble's. */
 static bool begins_samples(struct rows rows, const struct csv_layout *layout)
 {
@@ -170,8 +212,7 @@ static bool begins_samples(struct rows rows, const struct csv_layout *layout)
 
     /* A fault in the first row must not make a header of it. */
     bool has_one_fault = fit_of(rows.row, layout->separator).numbers + 1 >= layout->numbers &&
-                         (csv_cell_kind(first) != CELL_OTHER ||
-                          (cell_looks_mistyped(first) && !text_is(first, "I")));
+                         is_meant_as_a_number(first, rows.row);
 
     if (!has_one_fault && !is_like_samples(rows.row, layout))
         return false;
@@ -219,6 +260,10 @@ int csv_find_layout(struct text head, struct csv_layout *layout, struct error *e
                          "samples, give --raw");
     if (result == 0)
         find_start(head, layout);
+    if (result == 0 && text_is_empty(text_trim(layout->data.rest)))
+        return error_set(error, -EBADMSG,
+                         "no line has plain numbers, with no units, in all its columns: '%.*s'",
+                         TEXT_QUOTED(row));
     if (result < 0 || !comma_is_decimal(head, layout) || csv_cell_kind(row) != CELL_NUMBER)
         return result;
     layout->separator = SEPARATOR_NONE;

@@ -81,7 +81,7 @@ static int64_t read_output(struct reader *reader, void *data, size_t size, struc
     struct tool_output *output = (struct tool_output *)reader;
     int result = output->pipe ? 0 : start_into_pipe(output, error);
 
-    if (result < 0 || output->ended)
+    if (result < 0 || !output->pipe || output->ended)
         return result;
     int64_t got = output->pipe->reader.read(&output->pipe->reader, data, size, error);
 

@@ -172,7 +172,16 @@ static void report_rest(struct decoder *decoder)
     uint64_t joined_at = find_joined(decoder);
     uint64_t bytes = decoder->bytes.file_bytes;
 
-    if (joined_at)
+    char log[2 * KIB] = "";
+
+    /* That is the only place where libsndfile tells of a length that it has cut down. */
+    sf_command(decoder->sound, SFC_GET_LOG_INFO, log, sizeof log);
+    const char *correction = strstr(log, " (should be ");
+    const char *stated = correction ? memrchr(log, ' ', (size_t)(correction - log)) : NULL;
+
+    if (stated && strtoull(stated, NULL, 10) > bytes)
+        print_message("%s: its header promises more samples than are there", decoder->name);
+    else if (joined_at)
         print_message("%s: left out %" PRIu64 " bytes, which seem to be another file joined to it; "
                       "name each by itself",
                       decoder->name, bytes - joined_at);

@@ -250,7 +250,7 @@ static int open_chosen(const struct catalog *catalog, struct opened_file *opened
                        const struct source_request *request, struct error *error)
 {
     struct chosen choice = {0};
-    struct stored_array array;
+    struct stored_array array = {0};
     int result = request->variable
                      ? choose_named(catalog->content, request->variable, &choice, error)
                      : choose_the_only(catalog->content, &choice, error);

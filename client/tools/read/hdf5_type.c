@@ -17,7 +17,9 @@ static hid_t real_type(hid_t stored, struct npy_header *header)
     }
     if (class != H5T_INTEGER && class != H5T_FLOAT)
         return -1;
-    header->kind = class == H5T_FLOAT ? 'f' : H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i';
+    header->kind = (char)(class == H5T_FLOAT                    ? 'f'
+                          : H5Tget_sign(stored) == H5T_SGN_NONE ? 'u'
+                                                                : 'i');
     if (class == H5T_FLOAT)
         H5Tget_fields(stored, NULL, NULL, NULL, NULL, &fraction_bits);
     if (header->item_bytes == 2 && fraction_bits == FLOAT16_FRACTION_BITS &&
@@ -54,8 +56,10 @@ static hid_t complex_type(hid_t stored, struct npy_header *header, bool *is_pair
         H5Tinsert(type, imag, header->item_bytes, part);
     }
     *is_pair = header->kind != 'f';
-    header->kind = *is_pair ? header->kind : 'c';
-    header->item_bytes *= *is_pair ? 1 : 2;
+    if (!*is_pair) {
+        header->kind = 'c';
+        header->item_bytes *= 2;
+    }
     H5Tclose(part);
     H5Tclose(member);
     H5free_memory(own[0]);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define HEADER_BYTES 128
+#define VERSION_4_HEAD_BYTES 20
 #define MOST_DEPTH 8 /* of structures */
 #define LIMIT_VARIABLES 10001
 #define RELEASE_US 4000
@@ -69,6 +70,21 @@ static bool find_ends(struct walk *walk)
         walk->ends[i] = tag[0] == MAT_T_MATRIX ? end : 0;
     }
     return end == lseek(walk->fd, 0, SEEK_END);
+}
+
+/* The same for version 4, in which a variable is a head, its name and its items. */
+static bool holds_all(const struct walk *walk, size_t count)
+{
+    double bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const matvar_t *variable = walk->variables[i];
+
+        bytes += VERSION_4_HEAD_BYTES + (variable->name ? (double)strlen(variable->name) + 1 : 0) +
+                 (double)variable->dims[0] * (double)variable->dims[1] *
+                     (double)Mat_SizeOf(variable->data_type) * (variable->isComplex ? 2 : 1);
+    }
+    return bytes <= (double)lseek(walk->fd, 0, SEEK_END);
 }
 
 static int open_file(const char *path, struct walk *walk)
@@ -151,6 +167,8 @@ static int walk_file(const char *path, struct walk *walk)
         if (++count == LIMIT_VARIABLES)
             result =
                 error_set(walk->error, -EFBIG, "it has over %d variables", LIMIT_VARIABLES - 1);
+    if (result == 0 && Mat_GetVersion(walk->file) == MAT_FT_MAT4 && !holds_all(walk, count))
+        result = refuse(walk->error);
     for (size_t i = 0; i < count; i++) {
         const char *name = variables[i]->name;
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <tiffio.h>
+#include <unistd.h>
 
 #define NAME "data"
 #define MOST_CHANNELS 64            /* each is read by a process */
@@ -37,8 +38,8 @@ static void note_failure(const char *module, const char *format, va_list argumen
 
 static int refuse(struct error *error)
 {
-    return error_set(error, -EBADMSG, "the TIFF is damaged or truncated. libtiff says: %s",
-                     *failure.text ? failure.text : "nothing");
+    return error_set(error, -EBADMSG, "the TIFF is damaged or truncated%s%s",
+                     *failure.text ? ". libtiff says: " : "", failure.text);
 }
 
 static bool is_thumbnail(TIFF *tiff)
@@ -49,12 +50,32 @@ static bool is_thumbnail(TIFF *tiff)
     return kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
 }
 
+/* libtiff takes a file that ends inside the link to the next page for one with no more. */
+static bool has_link(TIFF *tiff)
+{
+    char magic[4] = "";
+    bool is_big =
+        pread(TIFFFileno(tiff), magic, sizeof magic, 0) > 0 && memchr(magic, '+', sizeof magic);
+    size_t count_bytes = is_big ? 8 : 2;
+    size_t link_bytes = is_big ? 8 : 4;
+    uint64_t at = TIFFCurrentDirOffset(tiff);
+    unsigned char bytes[8];
+    uint64_t entries = 0;
+
+    if (pread(TIFFFileno(tiff), bytes, count_bytes, (off_t)at) != (ssize_t)count_bytes)
+        return false;
+    for (size_t i = 0; i < count_bytes; i++)
+        entries = entries << 8 | bytes[TIFFIsBigEndian(tiff) ? i : count_bytes - 1 - i];
+    at += count_bytes + entries * (4 + 2 * link_bytes);
+    return pread(TIFFFileno(tiff), bytes, link_bytes, (off_t)at) == (ssize_t)link_bytes;
+}
+
 /* These two return 1 at a page, or 0 at the end. */
 static int next_page(TIFF *tiff, struct error *error)
 {
     do {
         if (TIFFLastDirectory(tiff))
-            return 0;
+            return has_link(tiff) ? 0 : refuse(error);
         if (!TIFFReadDirectory(tiff))
             return refuse(error);
     } while (is_thumbnail(tiff));
@@ -104,8 +125,8 @@ static int describe(TIFF *tiff, const struct page *page, struct npy_header *head
 
     TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &photometric);
     TIFFGetField(tiff, TIFFTAG_COMPRESSION, &compression);
-    header->kind =
-        page->sample_format <= SAMPLEFORMAT_COMPLEXIEEEFP ? "?uifu?c"[page->sample_format] : '?';
+    header->kind = "?uifu?c?"[min_u64(page->sample_format,
+                                      SAMPLEFORMAT_COMPLEXIEEEFP + 1)]; /* by TIFF's code */
     header->item_bytes = is_packed(page) ? sizeof(uint16_t) : page->bits / 8U;
     if (photometric == PHOTOMETRIC_YCBCR)
         return error_set(error, -EBADMSG, "the TIFF has YCbCr colours, which are not samples");
@@ -305,7 +326,7 @@ static bool read_band(TIFF *tiff, const struct band *band, uint32_t top, uint32_
 {
     tmsize_t bytes = (tmsize_t)(rows * band->row_bytes);
 
-    if (TIFFIsTiled(tiff))
+    if (band->tile)
         return read_tiles(tiff, band, top, plane);
     if (band->rows == 1)
         return TIFFReadScanline(tiff, band->bytes, top, plane) > 0;
