@@ -28,7 +28,7 @@ struct sink_content {
 
 struct sink_output {
     struct sink_options options;
-    struct sink_content content; /* holds a reference to its description */
+    struct sink_content content; /* with its own description, since another thread may free it */
     struct outfile file;
     struct outfile header; /* SigMF's second file. Others have no name here */
     struct outfile spool;  /* where frames wait that can only be put in order at the end */

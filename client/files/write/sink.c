@@ -154,7 +154,9 @@ int sink_begin(struct sink *sink, const struct sink_content *content, struct err
     int result = 0;
 
     output->content = *content;
-    json_incref(content->description);
+    output->content.description = json_deep_copy(content->description);
+    if (!output->content.description)
+        return error_set(error, -ENOMEM, "out of memory");
     output->array = (struct array){&output->file, .geometry = content->geometry};
     for (size_t i = 0; i < sink->file_count && result == 0; i++)
         result = outfile_create(sink->files[i], error);
