@@ -119,10 +119,8 @@ def measure(kind: str, x: Array, folder: Path, repeats: int, grows: bool) -> Non
         write(path, np.concatenate([x] * 10))
         memory += f"{peak_memory(command(path)) / 1e6:6.0f}"
     path.unlink()
-    print(
-        f"{kind:12}{own:8.3f}{plain:8.3f}{library:8.3f}{plain / own:8.2f}{library / own:8.2f}{memory}",
-        flush=True,
-    )
+    shares = f"{plain / own:8.2f}{library / own:8.2f}"
+    print(f"{kind:12}{own:8.3f}{plain:8.3f}{library:8.3f}{shares}{memory}", flush=True)
 
 
 def main() -> None:

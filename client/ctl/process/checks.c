@@ -1,6 +1,8 @@
 /* Refuses flags of `process` that mean nothing for a source, or could mean two things. */
 #include "client/ctl/process/checks.h"
 
+#include "client/cli/messages.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -66,8 +68,11 @@ int check_flags(const struct setup *setup, const struct source *source, struct e
                          "%s: raw samples do not say what they are; give --format, such as u16, "
                          "cs16 or mono12p, and --samples",
                          source_name(source));
-    if (metadata->sample_rate == 0 && input_check_frequency(&setup->input, error) < 0)
-        return -EINVAL;
+    if (metadata->sample_rate == 0 && input_check_frequency(&setup->input, error) < 0) {
+        if (setup->frequency_is_a_flag)
+            return -EINVAL;
+        print_message("%s: %s", setup->config, error->text); /* the daemon takes that config too */
+    }
     if (metadata->is_array && metadata->framing != FRAMING_SIGNAL)
         return check_array(setup, source, error);
     if (setup->request.frame_stride && (!settings_given(&setup->input.base, "samples") ||

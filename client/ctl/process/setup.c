@@ -66,6 +66,7 @@ int setup_prepare(struct setup *setup, struct error *error)
     if (setup->config_pipeline && !setup->config)
         return error_set(error, -EINVAL, "--pipeline names one of a config's; give --config too");
     setup->length_is_a_flag = segment->length;
+    setup->frequency_is_a_flag = setup->input.center_frequency != 0;
     setup->destination.is_config = setup->config;
     int result = setup->config ? take_config(setup, error) : 0;
 

@@ -19,6 +19,7 @@ struct setup {
     const char *config_pipeline;
 
     bool length_is_a_flag;
+    bool frequency_is_a_flag;
     uint64_t default_lines;
     struct destination destination;
     struct recipe *recipe;
