@@ -206,7 +206,7 @@ struct args args_parse(const struct usage *usage, char **words)
         exit(tool_exit_status(0, &error));
     while (words[argc - 1])
         argc++;
-    static const char **operands; /* so that they are never a leak */
+    static const char **volatile operands; /* so that they are never a leak */
 
     args.operands = operands = calloc((size_t)argc + MAX_OPERANDS, sizeof *operands);
     int result = operands ? read_words(&parser, argc, words - 1, &error)

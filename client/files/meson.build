@@ -1,7 +1,7 @@
 files_deps = [cli_dep, dependency('sndfile'), dependency('libpng')]
 files_lib = static_library('files',
   'description.c', 'json_scan.c',
-  'csv/clock.c', 'csv/columns.c', 'csv/csv.c', 'csv/layout.c',
+  'csv/clock.c', 'csv/columns.c', 'csv/csv.c', 'csv/headers.c', 'csv/layout.c',
   'read/convert.c', 'read/fortran.c', 'read/framer.c', 'read/infile.c', 'read/interleave.c',
   'read/metadata.c', 'read/sequence.c', 'read/source.c', 'read/spool.c',
   'sidecar/reader.c', 'sidecar/writer.c',

@@ -181,6 +181,8 @@ static int feed_once(struct feeder *feeder, uint64_t shift_ns, struct error *err
             result = commit(feeder, &slot, &entry, shift_ns, error);
         else if (result == 0)
             result = checked(feeder, sigpipe_producer_cancel(feeder->producer, &slot), error);
+        else
+            sigpipe_producer_cancel(feeder->producer, &slot);
         if (result < 0)
             return result;
     }
@@ -236,6 +238,8 @@ int feeder_run(struct feeder *feeder, struct error *error)
         if (result == 0)
             result = feed_once(feeder, next_shift_ns(feeder), error);
     }
+    if (result < 0 && feeder->never_aborts)
+        feeder_close(feeder, 0, &(struct error){""});
     result = feeder_close(feeder, result, error);
     if (result == 0 && feeder->reached_end && !feeder->frames && !stop_requested())
         return error_set(error, -ENODATA, "%s: it is empty, or holds no whole line",

@@ -17,6 +17,7 @@ struct feeder {
     struct source *source; /* NULL: the caller brings each frame */
     double rate;           /* frames a second; 0: as fast as they are taken */
     bool loop;
+    bool never_aborts; /* its caller tells of a source that fails, so the daemon need not */
 
     /* From feeder_learn(). The rest needs only `geometry`, which may be given instead. */
     json_t *description;

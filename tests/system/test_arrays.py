@@ -99,10 +99,10 @@ def test_damage_that_a_checksum_shows_fails(process, store, kind):
     assert "damaged" in process(path, "--samples", 250, expect=1)
 
 
-def test_a_mat_file_of_version_4_is_known_by_its_name(process, tmp_path):
+def test_a_mat_file_of_version_4_is_read_too(process, tmp_path):
     x, path = noise((8, 32), "<f8"), tmp_path / "in.mat"
     savemat(path, {"x": x}, format="4")
-    assert_close(process(path), spectra(x))
+    assert_close(process("-", input=path.read_bytes()), spectra(x))
     path.write_bytes(path.read_bytes()[:-1])
     assert "truncated" in process(path, expect=1)
 
@@ -110,7 +110,7 @@ def test_a_mat_file_of_version_4_is_known_by_its_name(process, tmp_path):
 def test_the_fields_of_a_matlab_structure_are_variables(process, store):
     x = noise((64, 1), "<f8")
     for kind in ("mat", "mat compressed"):
-        path = store(kind, run={"note": "text", "inner": {"x": x}, "Fs": 32})
+        path = store(kind, run={"note": "text", "inner": {"x": x}, "Fs": 32}, other={"fs": 9})
         assert_close(process(path, "--samples", 32), spectra(x.reshape(2, 32)))
         assert process.sidecar["axis"]["step"] == 1
 
@@ -157,6 +157,7 @@ def test_hdf5_that_lacks_its_samples_is_refused(process, tmp_path):
         ("<i2", {"compression": "zlib", "predictor": True, "rowsperstrip": 7, "byteorder": ">"}),
         ("u1", {"tile": (16, 16)}),
         ("<c8", {}),
+        ("<u2", {"truncate": True}),
         ("<u2", {"imagej": True, "truncate": True, "metadata": {"axes": "ZYX"}}),
     ],
     ids=str,
@@ -172,6 +173,28 @@ def test_the_channels_of_a_hyperstack_are_channels(process, tmp_path):
     tifffile.imwrite(tmp_path / "in.tif", x, imagej=True, metadata={"axes": "ZCYX"})
     assert_close(process(tmp_path / "in.tif"), spectra(x.swapaxes(1, 2)))
     assert_close(process(tmp_path / "in.tif", "--variable", 2), spectra(x[:, 1]))
+
+
+@pytest.mark.parametrize("axes", ["TCYX", "CZYX"])
+def test_the_channels_of_an_ome_tiff_are_channels(process, tmp_path, axes):
+    x = noise((3, 2, 5, 16), "<u2")
+    tifffile.imwrite(
+        tmp_path / "in.tif", x, ome=True, photometric="minisblack", metadata={"axes": axes}
+    )
+    assert_close(process(tmp_path / "in.tif"), spectra(np.moveaxis(x, axes.index("C"), 2)))
+
+
+def test_files_that_were_joined_are_not_half_read_in_silence(process, store, tmp_path):
+    x = noise((20, 64), "<u2")
+    assert "joined" in process("-", input=store("npz", x=x).read_bytes() * 2, expect=1)
+    tifffile.imwrite(tmp_path / "in.tif", x)
+    process("-", input=(tmp_path / "in.tif").read_bytes() * 2)
+    assert "none of its pages" in process.said
+
+
+def test_an_array_is_not_picked_beside_a_cell_that_may_hold_the_samples(process, store):
+    cell = np.array([np.ones(9), np.ones(8)], object)
+    assert "runs (not a plain array)" in process(store("mat", runs=cell, w=np.ones(9)), expect=2)
 
 
 def test_a_tiffs_thumbnails_are_passed_over_and_pages_of_another_size_refused(process, tmp_path):

@@ -22,6 +22,14 @@ STYLES = {
     "numpy": "# t a b\n" + rows("{t:.18e} {a:.18e} {b:.18e}"),
     "pandas": ",time_ms,a,b\n" + rows("{i},{ms},{a},{b}"),
     "axes as names": "when,x,y\n" + rows("12:00:{t:09.6f},{a},{b}"),
+    "units between spaces": "Time (ms)   Acc X (g)  Acc Y (g)\n" + rows("{ms:.2f} {a} {b}"),
+    "unit in the preamble": "Horizontal Units,ms\nTIME,CH1,CH2\n" + rows("{ms:.2f},{a},{b}"),
+    "labels": '"Size",64,64\n"SampleRate",4000,4000\n"HUnit","s","s"\n' + rows(",{a},{b}"),
+    "step in the header": "CH1(V),CH2(V),t0 = -1s, tInc = 2.5e-4,\n" + rows("{a},{b},,"),
+    "a time for each": "Time - 0,A,Time - 1,B\n" + rows("{t},{a},{t},{b}"),
+    "milliseconds apart": "No.,Time,ms,V,V\n" + rows("{i},2026/03/01 23:59:59,{ms},{a},{b}"),
+    "minutes": "Time,a,b\n" + rows("00:{t:08.5f},{a},{b}"),
+    "sox": "; Sample Rate 4000\n; Channels 2\n" + rows("   {t}   {a}  {b} "),
     "time last": "A,B,Time\n" + rows("{a},{b},{t}"),
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n") + ",,\r\n",
     "quoted": '"t","A","B"\n' + rows('"{t}","{a}","{b}"'),
@@ -92,6 +100,7 @@ def test_a_long_file_with_coarse_times_gives_its_round_rate(process, save):
         (30, "Time (s),A,B", "line 30 has 'Time (s)'"),
         (2, ",0.5,2", "line 2 has no number"),
         (2, "about 0.0,0.5,2", "line 2 has 'about 0.0'"),
+        (2, "0,OVER,OVER", "line 2 has 'OVER'"),
         (2, "0,1.O,2", "line 2 has '1.O'"),
         (30, '0.007,"1,234",2', "one decimal mark"),
     ],
@@ -105,6 +114,21 @@ def test_a_faulty_row_is_named(process, save, line, row, cause):
 def test_a_column_with_units_in_its_cells_is_not_passed_over(process, save):
     text = "t,A,B\n" + rows("{t},{a},{b} V")
     assert " V'" in process(save(text.encode(), "in.csv"), expect=1)
+
+
+@pytest.mark.parametrize(("name", "start"), [("Time (10^-3 s)", 0), ("timestamp", 1.7e12)])
+def test_times_in_an_unknown_unit_give_no_rate(process, save, name, start):
+    text = f"{name},a\n" + "".join(f"{start + i / 2},{a}\n" for i, a in enumerate(X[:, 0]))
+    assert_close(process(save(text.encode(), "in.csv"), "--samples", 64), spectra(X.T[:1]))
+    assert process.sidecar["axis"]["unit"] == "bin"
+    assert "--sample-rate" in process.said
+
+
+def test_files_with_other_columns_do_not_follow_each_other(process, save):
+    paths = [save(PLAIN.encode(), "1.csv"), save(PLAIN.replace("A,B", "B,A").encode(), "2.csv")]
+    said = process(paths, "--samples", 64, expect=1)
+    assert "names of their columns" in said
+    assert said.count("\n") == 1
 
 
 def test_a_missing_row_is_refused_unless_the_rate_is_given(process, save):

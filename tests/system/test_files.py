@@ -470,6 +470,11 @@ def test_sigmf_gives_its_type_rate_frequency_and_margins(process, sigmf):
     assert (process.sidecar["axis"]["first"], process.sidecar["axis"]["step"]) == (1e9 - 8e3, 1e3)
 
 
+def test_both_names_of_a_sigmf_pair_are_one_recording(process, sigmf):
+    meta = sigmf(bytes(4096))
+    assert len(process([meta.with_suffix(".sigmf-data"), meta])) == 1
+
+
 def test_sigmf_may_name_a_data_file_of_another_kind(process, sigmf):
     x = noise((2, 16), "<f4")
     meta = sigmf(x.tobytes(), data_name="other.dat", dataset="other.dat", datatype="rf32_le")
@@ -489,6 +494,7 @@ def test_sigmf_may_name_a_data_file_of_another_kind(process, sigmf):
         ({"dataset": "../in.sigmf-data"}, "core:dataset"),
         ({"data_name": "elsewhere"}, "in.sigmf-data"),
         ({"metadata_only": True}, "core:metadata_only"),
+        ({"captures": [{"x:a": {"fs": "1"}}, {"sample_start": 8, "x:a": {"fs": "2"}}]}, "rate"),
         ({"extensions": [{"name": "acme", "version": "1", "optional": False}]}, "'acme'"),
         ({"captures": [{"x:sample_rate": 1}, {"sample_start": 8, "x:sample_rate": 2}]}, "x:sample"),
         (

@@ -68,6 +68,7 @@ REFUSED = {
     "LeCroy": b"#9000004442WAVEDESC" + BODY,
     "oscilloscope": b"\x0f\x0f:WFM#003" + BODY,
     "Keysight": b"AG10" + struct.pack("<II", 4108, 1) + BODY,
+    "Octave": b"# Created by Octave 7.3.0\n" + b" 0.5\n" * 999,
     "UTF-16": ("Time,Volt\n" + "0,1\n" * 999).encode("utf-16"),
     "plain text": b"These are some notes, which nobody meant to transform.\n" * 99,
 }
@@ -102,6 +103,8 @@ RAW = {
     "like letters": RANDOM.normal(105, 4, 4096).astype("u1").tobytes(),
     "around a space": RANDOM.normal(40, 2, 4096).astype("u1").tobytes(),
     "two levels": (b"\n" * 8 + b"d" * 8) * 256,
+    "dark camera": RANDOM.normal(0xA34, 2, 2048).astype("<u2").tobytes(),
+    "square wave": (b"\n" * 8 + b"2" * 8) * 256,
     "one level": b"A" * 4096,
 }
 
@@ -136,13 +139,18 @@ def test_a_sound_gives_its_values_and_rate_by_its_content(process, tmp_path, suf
     assert "left out" not in process.said
 
 
-@pytest.mark.parametrize("suffix", ["au", "w64", "flac", "ogg"])
+@pytest.mark.parametrize("suffix", ["caf", "flac", "ogg"])
 def test_a_sound_that_was_joined_to_another_is_counted(process, save, tmp_path, suffix):
     tone = (16384 * np.sin(2 * np.pi * np.arange(4096) / 16)).astype(int)
     content = sox(tmp_path, np.stack([tone, tone], 1), 16, suffix).read_bytes()
     got = process(save(content * 2, f"in.{suffix}"), "--channel", 0)
     assert list(got.argmax(-1)) == [64] * len(got)
     assert len(got) == 8 or f"left out {len(content)} bytes" in process.said
+
+
+def test_a_header_amid_a_sounds_samples_is_refused(process, save, tmp_path):
+    content = sox(tmp_path, noise((1024, 2), "<i2").astype(int), 16, "w64").read_bytes()
+    assert "second header" in process(save(content * 2, "in.w64"), expect=1)
 
 
 @pytest.mark.sanitize

@@ -53,6 +53,14 @@ def test_a_recorded_sound_may_be_cut_anew(process, start_daemon):
     assert_close(process(path, "--samples", 24), spectra(x.reshape(2, 24) / 32768))
 
 
+def test_raw_frames_become_the_pages_of_a_tiff(process, ctl, save, tmp_path):
+    x = noise((2, 3, 64), "<u2")
+    flags = ("--format", "u16", "--samples", 64, "--lines", 3, "--bins", "0:32", "--engine", "cpu")
+    ctl("process", save(x.tobytes(), "in.raw"), tmp_path / "a.tif", *flags)
+    (tmp_path / "a.tif.json").unlink()
+    assert_close(process(tmp_path / "a.tif"), spectra(spectra(x)[..., :32]))
+
+
 @pytest.mark.parametrize("name", ["a.h5", "a.mat", "a.tif"])
 def test_a_result_is_read_back_with_its_json_and_without(process, ctl, tmp_path, name):
     x = noise((2, 5, 64), "<f4")

@@ -165,7 +165,7 @@ def test_a_frame_of_a_restarted_daemons_first_settings_is_not_labelled_as_change
 
 
 def test_frames_that_waited_through_a_set_are_recorded_with_their_own_settings(start_daemon):
-    daemon = start_daemon(adc(slots=64) + pipeline(slots=4, wait_for="record"))
+    daemon = start_daemon(adc(slots=64, sample_rate=1e6) + pipeline(slots=4, wait_for="record"))
     with open_producer(daemon) as producer:
         send(producer, range(20))
         wait_for_stream(daemon, "adc", frames=20)

@@ -11,6 +11,7 @@
 #define USUAL_ANTENNAS 64
 #define MOST_ANTENNAS 256
 #define FEWEST_CHIRPS 8
+#define USUAL_CHIRPS 32
 
 /* Whether (frames, lines, samples) could as well be a radar's (chirps, antennas, samples). */
 static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
@@ -23,7 +24,8 @@ static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
     if (metadata->stack_frames >= FEWEST_CHIRPS &&
         (metadata->format.is_complex || (spans_frames && middle <= FEW_ANTENNAS)))
         return true;
-    return metadata->stack_frames > middle && (spans_frames || middle <= USUAL_ANTENNAS);
+    return metadata->stack_frames > min_u64(middle, spans_frames ? USUAL_CHIRPS - 1 : middle) &&
+           (spans_frames || middle <= USUAL_ANTENNAS);
 }
 
 static int check_array(const struct setup *setup, const struct source *source, struct error *error)

@@ -1,6 +1,7 @@
 /* The command `process`: a file through the chain, with no running daemon. */
 #include "client/cli/args.h"
 #include "client/cli/messages.h"
+#include "client/cli/paths.h"
 #include "client/cli/stop.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/process/checks.h"
@@ -105,7 +106,9 @@ int command_process(char **words, struct error *error)
     setup_init(setup);
     struct args args = args_parse(&usage, words);
 
-    process.result.lines = settings_given(&setup->input.base, "lines");
+    const char *out = args.operands[args.count - 1];
+
+    setup->writes_pages = path_ends_with(out, ".tif") || path_ends_with(out, ".tiff");
     int result = run(&process, &args, error);
 
     sink_close(process.sink);

@@ -35,8 +35,7 @@ static int refuse_overwriting_input(const struct sink *sink, const struct setup 
  * its own rate holds a signal. An array's lines are separate, and so are those that --lines counts,
  * unless they come from a radio.
  */
-static json_t *describe_result(const struct result_flags *flags, const struct setup *setup,
-                               const struct metadata *metadata)
+static json_t *describe_result(const struct setup *setup, const struct metadata *metadata)
 {
     json_t *description = describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline);
     bool has_lines = metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic;
@@ -46,7 +45,7 @@ static json_t *describe_result(const struct result_flags *flags, const struct se
     if (metadata->sample_rate > 0 && !has_lines)
         json_object_set_new(description, "separate_lines", json_false());
     if (metadata->sample_rate == 0 && setup->input.center_frequency == 0 &&
-        (has_lines || flags->lines))
+        (has_lines || setup->lines_are_given))
         json_object_set_new(description, "separate_lines", json_true());
     return description;
 }
@@ -68,7 +67,7 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
         result = sink_refuse_existing(*sink, error);
     if (result < 0)
         return result;
-    const struct sink_content content = {describe_result(flags, setup, source_metadata(source)),
+    const struct sink_content content = {describe_result(setup, source_metadata(source)),
                                          setup->recipe->contract.output,
                                          setup->recipe->contract.run_lines, setup->result_lines};
 

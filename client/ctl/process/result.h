@@ -7,7 +7,6 @@
 struct result_flags {
     const char *orientation; /* "up", "down" or NULL */
     bool axes;
-    bool lines; /* --lines is given */
     bool force;
     bool no_sync;
 };

@@ -180,14 +180,15 @@ static int pump(struct run *run, bool quiet, struct error *error)
     pthread_join(thread, NULL);
     if (state < 0)
         return state;
-    if (run->feeder.reached_end)
+    if (run->feeder.reached_end && (sink_frames(run->writer.sink) || !run->feeder.frames))
         source_report_left_out(run->feeder.source, count_unused(run));
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
     if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
     if (!sink_frames(run->writer.sink))
-        return error_set(error, -ENODATA, "%s: its whole lines hold fewer samples than --length",
+        return error_set(error, -ENODATA,
+                         "%s: it has too few samples in whole lines for one segment of --length",
                          source_name(run->feeder.source));
     return 0;
 }
@@ -233,7 +234,7 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
     struct run run = {
         .setup = setup,
         .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
-                   .geometry = setup->recipe->contract.input},
+                   .never_aborts = true, .geometry = setup->recipe->contract.input},
         .writer.sink = sink,
     };
     int result = start(&run, error);

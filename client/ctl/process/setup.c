@@ -66,9 +66,12 @@ int setup_prepare(struct setup *setup, struct error *error)
     if (setup->config_pipeline && !setup->config)
         return error_set(error, -EINVAL, "--pipeline names one of a config's; give --config too");
     setup->length_is_a_flag = segment->length;
+    setup->lines_is_a_flag = settings_given(&setup->input.base, "lines");
     setup->frequency_is_a_flag = setup->input.center_frequency != 0;
     setup->destination.is_config = setup->config;
     int result = setup->config ? take_config(setup, error) : 0;
+
+    setup->lines_are_given = settings_given(&setup->input.base, "lines");
 
     setup->request.joins_lines = segment->length || segment->hop;
     return result;
@@ -225,8 +228,7 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
 {
     const struct metadata *metadata = source_metadata(source);
     struct settings *input = &setup->input.base;
-    bool is_given = settings_given(input, "lines");
-    uint64_t lines = is_given ? setup->input.lines : 0;
+    uint64_t lines = settings_given(input, "lines") ? setup->input.lines : 0;
 
     if (metadata->frame_lines)
         return fit(setup, source, extent, error);
@@ -239,7 +241,8 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     uint64_t total = extent->most_lines;
 
     lines = lines ? lines : choose_lines(setup, metadata, total);
-    if (setup->pipeline.crop.lines.high == 0 && (extent->lines != SIZE_UNKNOWN || !is_given))
+    if (setup->pipeline.crop.lines.high == 0 &&
+        (extent->lines != SIZE_UNKNOWN || !setup->lines_is_a_flag))
         lines = min_u64(lines, total);
     if (section_set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
@@ -284,7 +287,8 @@ static int check_extent(struct setup *setup, const struct source *source, struct
     kept = count_kept_lines(contract, extent.lines);
     setup->result_lines = divide_up(contract_lines(contract, 0, kept), contract->run_lines);
     if (!setup->result_lines)
-        return error_set(error, -EINVAL, "%s: its whole lines hold fewer samples than --length",
+        return error_set(error, -EINVAL,
+                         "%s: it has too few samples in whole lines for one segment of --length",
                          source_name(source));
     return 0;
 }
@@ -335,8 +339,11 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
         return args_blame_key(key, error);
     const struct contract *contract = &setup->recipe->contract;
 
-    setup->keep_frames |= metadata->is_stack && !contract->continuous &&
-                          contract->kept.lines % contract->run_lines == 0;
+    bool has_frames =
+        setup->lines_are_given || metadata->is_synthetic || metadata->framing == FRAMING_FRAMES;
+
+    setup->keep_frames |= (metadata->is_stack || (setup->writes_pages && has_frames)) &&
+                          !contract->continuous && contract->kept.lines % contract->run_lines == 0;
     result = check_extent(setup, source, extent, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -14,11 +14,14 @@ struct setup {
     struct pipeline_settings pipeline;
     uint64_t frames; /* at most; 0: all */
     bool keep_frames;
+    bool writes_pages; /* a TIFF, which keeps any frames that mean something */
     struct source_request request;
     const char *config;
     const char *config_pipeline;
 
     bool length_is_a_flag;
+    bool lines_is_a_flag;
+    bool lines_are_given; /* by a flag or the config */
     bool frequency_is_a_flag;
     uint64_t default_lines;
     struct destination destination;

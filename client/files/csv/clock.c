@@ -37,12 +37,25 @@ bool clock_read_stamp(struct text cell, double *seconds, bool *has_date)
     while (clock > text && strchr("0123456789", clock[-1]))
         clock--;
     long hour = strtol(clock, &end, 10);
-    long minute = strtol(end + 1, &end, 10);
-    const char *at = *end == ':' ? end + 1 : end;
+    const char *at = end + 1;
+    long minute = strtol(at, &end, 10);
+    bool has_seconds = *end == ':';
+
+    if (has_seconds) {
+        at = end + 1;
+    } else if (*end == '.' || *end == ',') { /* a spreadsheet's mm:ss.0 */
+        minute = hour;
+        hour = 0;
+    } else if (clock > text) { /* without a date, 12:30 could be minutes and seconds */
+        at = end;
+    } else {
+        return false;
+    }
     struct text digits = {at, at + strspn(at, "0123456789.,")};
 
     /* Nothing may stand around it but a date, and AM, PM or a zone. */
-    if (*clock == ':' || !cell_to_number(digits, &second) ||
+    if (*clock == ':' ||
+        (!cell_to_number(digits, &second) && (has_seconds || !text_is_empty(digits))) ||
         strspn(text, "0123456789-/. T_") < (size_t)(clock - text) ||
         !(is_zone(text_trim(text_of(digits.end)))))
         return false;

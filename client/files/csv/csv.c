@@ -2,9 +2,11 @@
 #include "client/cli/messages.h"
 #include "client/files/csv/clock.h"
 #include "client/files/csv/columns.h"
+#include "client/files/csv/headers.h"
 #include "client/files/csv/plain_number.h"
 #include "client/files/read/spool.h"
 #include "client/files/types/array.h"
+#include "common/base/digest.h"
 #include "common/tables/marks.h"
 
 #include <inttypes.h>
@@ -14,6 +16,7 @@
 #define HEAD_BYTES (256 * KIB) /* read at once; the first hold any preamble */
 #define LIMIT_ROW_BYTES (256 * MIB)
 #define BATCH_VALUES 32768
+#define MOST_NAMES 256
 #define DAY_S 86400.0
 
 struct csv {
@@ -29,6 +32,8 @@ struct csv {
     struct marks marks;
     struct row_clock clock;
     double days_s; /* that have passed, where times have no date */
+    uint64_t names_digest;
+    bool may_have_header; /* of 0, 1, 2, as pandas writes one */
     uint64_t rows;
     size_t empty_rows;  /* before the first samples */
     size_t footer_rows; /* since the last */
@@ -67,8 +72,8 @@ static int read_lines(struct csv *csv, struct text *lines, struct error *error)
             return (int)got;
         if (memchr(fresh, '\0', (size_t)got))
             return error_set(error, -EBADMSG,
-                             "this is not plain text throughout; if it is raw samples after a "
-                             "header, give the header's length with --skip, or else --raw");
+                             "this is not plain text throughout; if raw samples follow a header, "
+                             "give its length with --skip");
         csv->whole = csv->filled += (size_t)got;
         csv->text[csv->filled] = '\0';
         csv->ended = csv->filled < csv->room;
@@ -125,6 +130,10 @@ static int read_cells(struct csv *csv, const struct rows *rows, struct error *er
         struct text cell = cell_take(&rest, csv->layout.separator);
         bool is_good = i != columns->time || read_time(csv, cell, &time);
 
+        if (columns->has_milliseconds && i == columns->time + 1) {
+            is_good = cell_to_number(cell, &number);
+            time += number.real / 1000;
+        }
         if (columns->places[i]) {
             is_good &= cell_to_number(cell, &number) && !number.is_complex && isfinite(number.real);
             csv->values[csv->value_count + columns->places[i] - 1] = number.real;
@@ -239,6 +248,26 @@ static int read_rows(struct csv *csv, struct rows *rows, struct error *error)
     return 0;
 }
 
+/* While the head is at hand. */
+static void note_headers(struct csv *csv)
+{
+    const struct csv_layout *layout = &csv->layout;
+    struct rows rows = layout->data;
+    double number;
+
+    for (size_t i = 0; i < min_u64(layout->width, MOST_NAMES) && layout->header_count; i++) {
+        struct text name = csv_header_cell(layout, layout->header_count - 1, i);
+
+        if (csv->columns.places[i])
+            csv->names_digest = digest_add(csv->names_digest, name.start, text_length(name));
+    }
+    csv->may_have_header = !csv->columns.are_named && layout->width > 1 && rows_next(&rows) &&
+                           !text_find(rows.row, ".");
+    for (size_t i = 0; i < layout->width && csv->may_have_header; i++)
+        csv->may_have_header =
+            text_to_number(cell_take(&rows.row, layout->separator), &number) && number == (double)i;
+}
+
 static int convert(struct csv *csv, const struct source_request *request, struct error *error)
 {
     uint64_t size = infile_left(csv->file);
@@ -257,6 +286,7 @@ static int convert(struct csv *csv, const struct source_request *request, struct
         return result;
     if ((csv->spool = spool_create(csv->ended ? csv->filled : size, error)) < 0)
         return csv->spool;
+    note_headers(csv);
     struct rows rows = csv->layout.data;
 
     while ((result = read_rows(csv, &rows, error)) == 0 && !csv->ended &&
@@ -276,7 +306,7 @@ static int take_rate(const struct csv *csv, struct opened_file *opened,
     double rate = columns->rate != 0 ? columns->rate : clock_rate(&csv->clock, columns->unit_s);
     bool is_given = request->input->sample_rate > 0;
 
-    if (uneven && !is_given)
+    if (uneven && !is_given && columns->shows_gaps)
         return error_set(error, -EINVAL,
                          "column %zu does not rise evenly, near line %zu, so samples may be "
                          "missing; to take the rows as evenly spaced, give --sample-rate",
@@ -320,6 +350,11 @@ int csv_open(struct opened_file *opened, const struct source_request *request, s
     if (result == 0 && csv.empty_rows)
         print_message("%s: left out %zu line%s with no samples, before the first", opened->name,
                       csv.empty_rows, plural(csv.empty_rows));
+    opened->metadata.names_digest = request->variable ? 0 : csv.names_digest;
+    if (result == 0 && csv.may_have_header)
+        print_message(
+            "%s: its first line is read as samples; if it numbers the columns, put a # before it",
+            opened->name);
     if (result == 0 && csv.footer_rows)
         print_message("%s: left out its last %zu line%s: %s", opened->name, csv.footer_rows,
                       plural(csv.footer_rows), csv.first_fault.text);

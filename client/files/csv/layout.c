@@ -100,7 +100,7 @@ static bool is_faulty_number(struct text cell)
     size_t marks = 0;
 
     for (const char *at = cell.start + 1; at < cell.end; at++)
-        marks += *at == '/' || *at == '-' || *at == '.' || *at == ':';
+        marks += *at == ':' ? 2 : *at == '/' || *at == '-' || *at == '.';
     return (cell_starts_like_a_number(cell) && marks < 2) ||
            (!text_is_empty(cell) && cell_is_placeholder(cell));
 }
@@ -112,6 +112,8 @@ static int read_kinds(struct text row, struct csv_layout *layout, struct error *
     free(layout->kinds);
     layout->kinds = calloc(cells + 1, 1);
     layout->width = layout->numbers = 0;
+    layout->has_labels = text_is_empty(csv_cell(row, layout->separator, 0)) &&
+                         !text_is_empty(csv_cell(row, layout->separator, 1));
     if (!layout->kinds)
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < cells; i++) {
@@ -182,7 +184,8 @@ static bool is_header(struct text row, const struct csv_layout *layout)
 
 static void note_header(struct text row, struct csv_layout *layout)
 {
-    if (!is_header(row, layout)) {
+    if (!is_header(row, layout) ||
+        (*row.start == ';' && layout->separator != ';')) { /* a comment */
         layout->header_count = 0;
         return;
     }
@@ -194,15 +197,11 @@ static void note_header(struct text row, struct csv_layout *layout)
 /* Of the first cell of a row whose other cells are numbers, as some headers' are. */
 static bool is_meant_as_a_number(struct text cell, struct text row)
 {
-    const char *letter = cell.start;
-
     if (csv_cell_kind(cell) != CELL_OTHER || cell_ends_in_a_fraction(cell))
         return true;
-    while (letter < cell.end && !isalpha((unsigned char)*letter))
-        letter++;
-    if (letter == cell.end && (text_find(row, ".") || text_is(row, "\"\"")))
-        return true;
-    return cell_looks_mistyped(cell) && !text_is(cell, "I") && !text_is(cell, "-");
+    if (text_is_empty(cell) || !isascii(*cell.start))
+        return text_find(row, ".") || text_is(row, "\"\"");
+    return cell_looks_mistyped(cell) && text_find(cell, "0123456789Oo");
 }
 
 /* A lone row of numbers before the header is a preamble's. */
@@ -210,11 +209,14 @@ static bool begins_samples(struct rows rows, const struct csv_layout *layout)
 {
     struct text first = csv_cell(rows.row, layout->separator, layout->first);
 
-    /* A fault in the first row must not make a header of it. */
-    bool has_one_fault = fit_of(rows.row, layout->separator).numbers + 1 >= layout->numbers &&
-                         is_meant_as_a_number(first, rows.row);
+    /* Faults in the first rows must not make a header of them. */
+    bool is_faulty = (csv_cell_kind(first) != CELL_OTHER && layout->width > layout->first + 1) ||
+                     (fit_of(rows.row, layout->separator).numbers + 1 >= layout->numbers &&
+                      is_meant_as_a_number(first, rows.row));
 
-    if (!has_one_fault && !is_like_samples(rows.row, layout))
+    if (layout->has_labels && !text_is_empty(csv_cell(rows.row, layout->separator, 0)))
+        return false;
+    if (!is_faulty && !is_like_samples(rows.row, layout))
         return false;
     if (!rows_next(&rows) || is_like_samples(rows.row, layout))
         return true;
@@ -230,6 +232,7 @@ static void find_start(struct text head, struct csv_layout *layout)
     for (layout->data = rows; rows_next(&rows) && !begins_samples(rows, layout);
          layout->data = rows)
         note_header(rows.row, layout);
+    layout->preamble = (struct text){head.start, layout->data.rest.start};
     /* NumPy writes its header as a comment. */
     if (!layout->header_count && rows.comment.start &&
         row_shape_of(rows.comment, layout->separator).width == layout->width)
@@ -237,9 +240,9 @@ static void find_start(struct text head, struct csv_layout *layout)
 }
 
 /* "1,5" under a header of one cell is one value. */
-static bool comma_is_decimal(struct text head, const struct csv_layout *layout)
+static bool comma_is_decimal(const struct csv_layout *layout)
 {
-    struct rows rows = {.rest = {head.start, layout->data.rest.start}};
+    struct rows rows = {.rest = layout->preamble};
     struct text last = {0};
 
     while (rows_next(&rows))
@@ -255,16 +258,14 @@ int csv_find_layout(struct text head, struct csv_layout *layout, struct error *e
     int result = read_kinds(row, layout, error);
 
     if (result == 0 && !is_mostly_samples(head, layout))
-        return error_set(error, -EBADMSG,
-                         "this is plain text, with no columns of numbers. If it does hold raw "
-                         "samples, give --raw");
+        return error_set(error, -EBADMSG, "this is plain text, with no columns of numbers");
     if (result == 0)
         find_start(head, layout);
     if (result == 0 && text_is_empty(text_trim(layout->data.rest)))
         return error_set(error, -EBADMSG,
                          "no line has plain numbers, with no units, in all its columns: '%.*s'",
                          TEXT_QUOTED(row));
-    if (result < 0 || !comma_is_decimal(head, layout) || csv_cell_kind(row) != CELL_NUMBER)
+    if (result < 0 || !comma_is_decimal(layout) || csv_cell_kind(row) != CELL_NUMBER)
         return result;
     layout->separator = SEPARATOR_NONE;
     result = read_kinds(row, layout, error);

@@ -22,6 +22,8 @@ struct csv_layout {
     size_t first;     /* the first such cell */
     size_t numbers;   /* how many are numbers */
     unsigned char *kinds;
+    bool has_labels;      /* the first column is empty but for those of the preamble */
+    struct text preamble; /* with the headers */
     struct text headers[MOST_HEADER_ROWS]; /* from the top */
     size_t header_count;
 };

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define PIPE_BYTES MIB /* the most that Linux grants without privilege */
@@ -160,6 +161,14 @@ int infile_peek_by(struct infile *file, size_t index, uint64_t deadline_ns)
 int infile_peek(struct infile *file, size_t index)
 {
     return infile_peek_by(file, index, NO_DEADLINE);
+}
+
+bool infile_holds(const struct infile *file, size_t bytes)
+{
+    int waiting = 0;
+
+    return file->seekable || (ioctl(file->fd, FIONREAD, &waiting) == 0 &&
+                              file->ahead_bytes + (size_t)waiting >= bytes);
 }
 
 bool infile_has(struct infile *file, size_t distance, const char *pattern, size_t length)

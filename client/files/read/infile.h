@@ -44,6 +44,9 @@ int infile_peek(struct infile *file, size_t index);
 /* The same, with EOF also where a pipe has not given that byte by `deadline_ns`. */
 int infile_peek_by(struct infile *file, size_t index, uint64_t deadline_ns);
 
+/* Whether so many bytes can be had without waiting. */
+bool infile_holds(const struct infile *file, size_t bytes);
+
 /* Whether these bytes, with '?' for any, stand so far ahead. */
 bool infile_has(struct infile *file, size_t distance, const char *pattern, size_t length);
 

@@ -52,9 +52,10 @@ const char *metadata_difference(const struct metadata *first, const struct metad
         const char *key;
         bool is_same;
     } fields[] = {
-        {"format", first->has_format == next->has_format &&
-                       format_equal(first->format, next->format) &&
-                       first->format_bits == next->format_bits},
+        {"kind", first->has_format == next->has_format},
+        {"the names of their columns", first->names_digest == next->names_digest},
+        {"format",
+         format_equal(first->format, next->format) && first->format_bits == next->format_bits},
         {"shape", first->framing == next->framing},
         {"channels", first->channels == next->channels},
         {"layout", first->planar == next->planar},

@@ -28,6 +28,7 @@ struct metadata {
     bool is_stack;          /* an array with an axis of frames */
     bool is_array;          /* only its shape says what its axes are */
     uint64_t stack_frames;  /* of an array: the axis before a frame's lines, or 0 */
+    uint64_t names_digest;  /* of its channels' names, where it has any */
     bool is_synthetic;
     bool can_rewind;
 };

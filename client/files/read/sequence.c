@@ -105,9 +105,24 @@ void sequence_close(struct sequence *sequence)
     json_decref(sequence->metadata.decode);
 }
 
+/* A pattern such as NAME.sigmf-* names one recording twice. */
+static size_t next_index(const struct sequence *sequence)
+{
+    size_t next = sequence->index + 1;
+
+    if (next >= sequence->count)
+        return next;
+    const char *path = sequence->paths[sequence->index];
+    size_t stem = sigmf_stem_length(path);
+
+    return next + (stem && sigmf_stem_length(sequence->paths[next]) == stem &&
+                   strncmp(path, sequence->paths[next], stem) == 0 &&
+                   strcmp(path, sequence->paths[next]) != 0);
+}
+
 bool sequence_has_more(const struct sequence *sequence)
 {
-    return sequence->opened.may_go_on || sequence->index + 1 < sequence->count;
+    return sequence->opened.may_go_on || next_index(sequence) < sequence->count;
 }
 
 int sequence_next(struct sequence *sequence, struct error *error)
@@ -115,11 +130,11 @@ int sequence_next(struct sequence *sequence, struct error *error)
     struct opened_file *opened = &sequence->opened;
     int result = opened->may_go_on ? npy_open_next(opened, &sequence->request, error) : 0;
 
-    if (result == 0 && sequence->index + 1 == sequence->count)
+    if (result == 0 && next_index(sequence) >= sequence->count)
         return 0;
     sequence->has_moved = true;
     if (result == 0)
-        result = open_file(sequence, sequence->index + 1, error);
+        result = open_file(sequence, next_index(sequence), error);
     if (result < 0)
         return result;
     const char *key = metadata_difference(&sequence->metadata, &opened->metadata);

@@ -3,11 +3,11 @@
 
 #include "client/cli/messages.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #define CHUNK_VALUES 16384
-#define SIGNATURE_BYTES 4
+#define SIGNATURE_BYTES 8
+#define FORMAT_MPEG 0x230000        /* named only in later versions */
 #define MOST_READ_AHEAD (256 * KIB) /* by a codec */
 #define MOST_NOTES_BYTES (4 * KIB)  /* after the samples, that are not worth a word */
 
@@ -149,46 +149,63 @@ static uint64_t find_joined(const struct decoder *decoder)
     uint64_t end = (uint64_t)decoder->position;
     uint64_t from = end > MOST_READ_AHEAD ? end - MOST_READ_AHEAD : 1;
     size_t size = min_u64(end + MOST_NOTES_BYTES, decoder->bytes.file_bytes) - from;
-    int major = decoder->info.format & SF_FORMAT_TYPEMASK;
-    /* Each page of Ogg has its signature, and only a first page the flag after it. */
-    size_t signature_bytes = SIGNATURE_BYTES + (major == SF_FORMAT_OGG ? 2 : 0);
-    char signature[SIGNATURE_BYTES + 2];
+
+    char signature[SIGNATURE_BYTES];
     char *bytes = end > from ? malloc(size) : NULL;
     const char *found = NULL;
     struct error ignored;
 
     if (bytes && infile_read_at(file, bytes, size, file->start + from, &ignored) == 0 &&
-        infile_read_at(file, signature, signature_bytes, file->start, &ignored) == 0 &&
-        isalpha((unsigned char)signature[1]))
-        found = memmem(bytes, size, signature, signature_bytes);
+        infile_read_at(file, signature, sizeof signature, file->start, &ignored) == 0)
+        found = memmem(bytes, size, signature, sizeof signature);
     uint64_t at = found ? from + (uint64_t)(found - bytes) : 0;
 
     free(bytes);
     return at;
 }
 
-static void report_rest(struct decoder *decoder)
+/* The length that the header states, where libsndfile found it wrong; else 0. It only logs that. */
+static uint64_t find_wrong_length(const struct decoder *decoder)
 {
-    uint64_t joined_at = find_joined(decoder);
-    uint64_t bytes = decoder->bytes.file_bytes;
-
     char log[2 * KIB] = "";
 
-    /* That is the only place where libsndfile tells of a length that it has cut down. */
     sf_command(decoder->sound, SFC_GET_LOG_INFO, log, sizeof log);
     const char *correction = strstr(log, " (should be ");
     const char *stated = correction ? memrchr(log, ' ', (size_t)(correction - log)) : NULL;
 
-    if (stated && strtoull(stated, NULL, 10) > bytes)
-        print_message("%s: its header promises more samples than are there", decoder->name);
-    else if (joined_at)
+    return stated ? strtoull(stated, NULL, 10) : 0;
+}
+
+static int report_rest(struct decoder *decoder, struct error *error)
+{
+    int major = decoder->info.format & SF_FORMAT_TYPEMASK;
+    bool reads_ahead = major == SF_FORMAT_FLAC || major == SF_FORMAT_OGG;
+    /* Frames of MPEG begin alike, and may follow each other from any files. */
+    uint64_t joined_at = major == FORMAT_MPEG ? 0 : find_joined(decoder);
+    uint64_t position = (uint64_t)decoder->position;
+    uint64_t stated = find_wrong_length(decoder);
+    uint64_t bytes = decoder->bytes.file_bytes;
+    const char *name = decoder->name;
+
+    decoder->name = NULL;
+    if (joined_at && joined_at < position && !reads_ahead)
+        return error_set(error, -EBADMSG,
+                         "it has a second header amid its samples, at byte %" PRIu64
+                         "; if files were joined, name each by itself",
+                         joined_at);
+    if (joined_at)
         print_message("%s: left out %" PRIu64 " bytes, which seem to be another file joined to it; "
                       "name each by itself",
-                      decoder->name, bytes - joined_at);
-    else if ((uint64_t)decoder->position + MOST_NOTES_BYTES < bytes)
+                      name, bytes - joined_at);
+    else if (stated > bytes)
+        print_message("%s: its header promises more samples than are there", name);
+    else if (position + MOST_NOTES_BYTES < bytes)
         print_message("%s: left out %" PRIu64 " bytes after the samples that its header states",
-                      decoder->name, bytes - (uint64_t)decoder->position);
-    decoder->name = NULL;
+                      name, bytes - position);
+    else if (stated && stated + MOST_NOTES_BYTES < bytes)
+        print_message("%s: its header states %" PRIu64 " bytes, and all %" PRIu64 " are read", name,
+                      stated, bytes);
+    return 0;
 }
 
 static int64_t read_decoded(struct reader *reader, void *data, size_t size, struct error *error)
@@ -211,9 +228,9 @@ static int64_t read_decoded(struct reader *reader, void *data, size_t size, stru
         memcpy((char *)data + done, (char *)decoder->chunk + decoder->taken, bytes);
         decoder->taken += bytes;
     }
-    if (done < size && decoder->name)
-        report_rest(decoder);
-    return (int64_t)done;
+    int result = done < size && decoder->name ? report_rest(decoder, error) : 0;
+
+    return result < 0 ? result : (int64_t)done;
 }
 
 static void close_decoder(struct reader *reader)

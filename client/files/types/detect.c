@@ -37,7 +37,8 @@ static const struct file_kind *find_kind(struct opened_file *opened,
     if (kind || named)
         return kind ? kind : named;
     /* A header that is to be skipped may well be text. */
-    *is_sure = !request->skip && text_begins(opened->file);
+    *is_sure = !request->skip &&
+               text_begins(opened->file, settings_given(&request->input->base, "format"));
     return *is_sure ? kind_by_name(".csv") : NULL;
 }
 
@@ -72,7 +73,18 @@ static int open_by_kind(struct opened_file *opened, const struct source_request 
     opened->bytes = infile_left(opened->file);
     int result = refuse_raw_flags(request, kind->name, error);
 
-    return result < 0 ? result : kind->open(opened, request, error);
+    if (result == 0)
+        result = kind->open(opened, request, error);
+    /* Only a guess says that a file with no such name is text. */
+    if (kind->open != csv_open || kind == kind_by_name(opened->path))
+        return result;
+    if (result == 0 && settings_given(&request->input->base, "format") &&
+        request->input->format.type != SAMPLE_F64)
+        result = error_set(error, -EINVAL, "this is plain text, whose numbers are f64 and not %s",
+                           format_name(request->input->format));
+    if (result == -EBADMSG || result == -EINVAL)
+        error_format(error, "%s. " RAW_REMEDY, error->text);
+    return result;
 }
 
 static int open_samples(struct opened_file *opened, const struct source_request *request,

@@ -73,7 +73,7 @@ static bool is_scope_bin(struct infile *file)
 
 static bool is_dicom(struct infile *file)
 {
-    return file->seekable && INFILE_HAS(file, DICOM_MAGIC_AT, "DICM\2\0");
+    return infile_holds(file, INFILE_PEEK_BYTES) && INFILE_HAS(file, DICOM_MAGIC_AT, "DICM\2\0");
 }
 
 /* HDF5 may begin after a block of the user's own, at any power of two. */
@@ -85,7 +85,45 @@ static bool is_late_hdf5(struct infile *file)
         if (infile_read_at(file, bytes, sizeof bytes, at, &(struct error){""}) == 0 &&
             memcmp(bytes, HDF5_MAGIC, sizeof bytes) == 0)
             return true;
-    return false;
+    return infile_holds(file, INFILE_PEEK_BYTES) &&
+           INFILE_HAS(file, HDF5_LEAST_USER_BLOCK, HDF5_MAGIC);
+}
+
+/* Five small numbers, the last of them the length of the name that follows. */
+static bool is_mat4(struct infile *file)
+{
+    enum {
+        NAME_AT = 20
+    };
+    int type = infile_peek(file, 0);
+    int length = infile_peek(file, 16);
+
+    if (type % 10 > 1 || type > 51 || length < 2 || length > 64 || !peek_u32(file, 4, false) ||
+        !peek_u32(file, 8, false) || infile_peek(file, 12) > 1 ||
+        !isalpha(infile_peek(file, NAME_AT)))
+        return false;
+    for (int i = 1; i < length - 1; i++)
+        if (!isalnum(infile_peek(file, NAME_AT + i)) && infile_peek(file, NAME_AT + i) != '_')
+            return false;
+    return infile_peek(file, NAME_AT + length - 1) == 0;
+}
+
+/* Cards of 80 letters, each with a name of 8. */
+static bool is_guppi(struct infile *file)
+{
+    return isupper(infile_peek(file, 0)) && INFILE_HAS(file, 8, "= ") &&
+           INFILE_HAS(file, 78, "  ") && INFILE_HAS(file, 88, "= ");
+}
+
+/* Its width and height, or a comment, follow. */
+static bool is_netpbm(struct infile *file)
+{
+    size_t at = 3;
+
+    while (at < 8 && isdigit(infile_peek(file, at)))
+        at++;
+    return INFILE_HAS(file, 3, "# ") ||
+           (at > 3 && INFILE_HAS(file, at, " ") && isdigit(infile_peek(file, at + 1)));
 }
 
 /* Encoders fill the first frame with a tag, after side information that is all zeros. */
@@ -98,6 +136,11 @@ static bool is_mp3(struct infile *file)
     while (at < 40 && infile_peek_by(file, at, text_deadline_ns()) == 0)
         at++;
     return at > 12 && (INFILE_HAS(file, at, "Xing") || INFILE_HAS(file, at, "Info"));
+}
+
+static bool is_uff(struct infile *file)
+{
+    return INFILE_HAS(file, 7, "    58") || INFILE_HAS(file, 7, "   151");
 }
 
 static bool is_id3(struct infile *file)
@@ -154,7 +197,10 @@ static const struct file_kind kinds[] = {
     {"AVR", START("2BIT????????\xff\xff"), .open = sound_open},
     {"WVE", ".wve ", START("ALawSoundFile"), .open = sound_open},
     {"XI", ".xi ", START("Extended Instrument:"), .open = sound_open},
-    {"sound", ".htk .mpc .sds ", .open = sound_open},
+    {"sound", ".htk .mpc .mpc2k .sds .mat4 ", .open = sound_open},
+    {"sound", ".mat5 ", START("MATLAB 5.0 MAT-file, written by libsndfile"), .open = sound_open},
+    {"sound that libsndfile lacks", ".aac .ac3 .wma .wv .sd2 ", START("wvpk????\x10\4"), .remedy = "convert it to WAV"},
+    {"SoX's own sound", ".sox ", START(".SoX??\0\0"), .remedy = "convert it to WAV"},
 
     {"TIFF", ".tif .tiff .btf ", START("II*\0"), is_tiff, tiff_open},
     {"TIFF", START("MM\0*"), is_tiff, tiff_open},
@@ -162,6 +208,9 @@ static const struct file_kind kinds[] = {
     {"TIFF", START("MM\0+\0\x08\0\0"), .open = tiff_open},
     {"a .mat file", ".mat ", START("MATLAB 5.0 MAT-file"), .open = mat_open},
     {"a .mat file", START("MATLAB 7.3 MAT-file"), .open = hdf5_open},
+    {"a .mat file", START("?\0\0\0?????????\0\0\0?\0\0\0"), is_mat4, mat_open},
+    {"Octave's own format", START("# Created by Octave"), .remedy = "save it with save -v7"},
+    {"Octave's own format", START("Octave-1-"), .remedy = "save it with save -v7"},
     {"HDF5", ".h5 .hdf5 .he5 .nxs ", START(HDF5_MAGIC), .open = hdf5_open},
     {"HDF5", .confirm = is_late_hdf5, .open = hdf5_open},
     {"a zip archive", ".npz .zip ", START("PK\3\4?\0"), .open = archive_open},
@@ -169,7 +218,7 @@ static const struct file_kind kinds[] = {
 
     {"gzip data", ".gz .tgz ", START("\x1f\x8b\x08"), is_gzip, .remedy = UNPACK("zcat")},
     {"bzip2 data", ".bz2 ", START("BZh?1AY&SY"), .remedy = UNPACK("bzcat")},
-    {"xz data", ".xz ", START("\xfd" "7zXZ\0"), .remedy = UNPACK("xzcat")},
+    {"xz data", ".xz .lzma ", START("\xfd" "7zXZ\0"), .remedy = UNPACK("xzcat")},
     {"zstd data", ".zst ", START("\x28\xb5\x2f\xfd"), is_zstd, .remedy = UNPACK("zstdcat")},
     {"lz4 data", ".lz4 ", START("\x04\x22\x4d\x18"), .remedy = UNPACK("lz4cat")},
     {"a 7z archive", ".7z ", START("7z\xbc\xaf\x27\x1c"), .remedy = "unpack it"},
@@ -185,10 +234,12 @@ static const struct file_kind kinds[] = {
     {"TDMS", ".tdms ", START("TDSm????\x68\x12\0\0"), .remedy = CONVERT},
     {"TDMS", START("TDSm????\x69\x12\0\0"), .remedy = CONVERT},
     {"ASAM MDF", ".mf4 .mdf ", START("MDF     "), .remedy = CONVERT},
-    {"a universal file (UFF)", ".uff .unv ", .remedy = CONVERT},
+    {"a universal file (UFF)", ".uff .unv ", START("    -1\n"), is_uff, .remedy = CONVERT},
     {"PSRDADA", ".dada ", .confirm = text_is_dada, .remedy = CONVERT},
     {"a SIGPROC filterbank", ".fil ", START("\x0c\0\0\0HEADER_START"), .remedy = CONVERT},
     {"FITS", ".fits .fit ", START("SIMPLE  ="), .remedy = CONVERT},
+    {"GUPPI", .confirm = is_guppi, .remedy = CONVERT},
+    {"EDF", ".edf .bdf ", .remedy = CONVERT},
     {"a BLUE file", START("BLUEEEEI"), .remedy = CONVERT},
     {"a BLUE file", START("BLUEIEEE"), .remedy = CONVERT},
     {"SDRangel's .sdriq", ".sdriq ", .remedy = "convert it to SigMF or WAV"},
@@ -200,16 +251,16 @@ static const struct file_kind kinds[] = {
     {"NIfTI", ".nii ", .remedy = CONVERT},
     {"DICOM", ".dcm ", .confirm = is_dicom, .remedy = CONVERT},
     {"Parquet", ".parquet ", START("PAR1\x15"), .remedy = CONVERT},
-    {"a Python pickle", ".pkl .pickle ", .remedy = CONVERT},
+    {"a Python pickle", ".pkl .pickle ", START("\x80?\x95????\0\0\0\0"), .remedy = CONVERT},
     {"a spreadsheet", ".xls .xlsx .ods ", START("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"), .remedy = "save it as CSV"},
     {"a packet capture", ".pcap .pcapng ", START("\xd4\xc3\xb2\xa1\2\0"), .remedy = CONVERT},
     {"a packet capture", START("\n\r\r\n????\x4d\x3c\x2b\x1a"), .remedy = CONVERT},
     {"a PNG picture", ".png ", START("\x89PNG\r\n"), .remedy = CONVERT},
-    {"a JPEG picture", ".jpg .jpeg ", START("\xff\xd8\xff???JFIF"), .remedy = CONVERT},
+    {"a JPEG picture", ".jpg .jpeg .jp2 ", START("\xff\xd8\xff???JFIF"), .remedy = CONVERT},
     {"a JPEG picture", START("\xff\xd8\xff???Exif"), .remedy = CONVERT},
     {"a GIF picture", ".gif ", START("GIF8?a"), .remedy = CONVERT},
     {"a BMP picture", ".bmp ", START("BM????\0\0\0\0??\0\0\x28\0\0\0"), .remedy = CONVERT},
-    {"a Netpbm picture", ".pgm .ppm ", .remedy = CONVERT},
+    {"a Netpbm picture", ".pgm .ppm ", START("P5\n"), is_netpbm, .remedy = CONVERT},
     {"PDF", ".pdf ", START("%PDF-"), .remedy = CONVERT},
     {"an MP4 file", ".mp4 .m4a .mov ", START("\0\0\0?ftyp"), .remedy = CONVERT},
     {"a Matroska file", ".mkv .webm ", START("\x1a\x45\xdf\xa3"), .remedy = CONVERT},
@@ -217,7 +268,7 @@ static const struct file_kind kinds[] = {
     {"a WebP picture", ".webp ", START("RIFF????WEBP"), .remedy = CONVERT},
     {"text in UTF-16", START("\xff\xfe"), is_utf16, .remedy = "save it in UTF-8"},
     {"text in UTF-16", START("\xfe\xff"), is_utf16, .remedy = "save it in UTF-8"},
-    {"plain text", ".csv .tsv ", .open = csv_open},
+    {"plain text", ".csv .tsv .txt .json .xml .lvm ", .open = csv_open},
 };
 /* clang-format on */
 

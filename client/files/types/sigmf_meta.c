@@ -2,9 +2,10 @@
 #include "client/files/types/sigmf_meta.h"
 
 #include "client/cli/members.h"
-#include "client/cli/paths.h"
 #include "client/files/json_scan.h"
+#include "common/text/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -126,6 +127,21 @@ struct capture {
     const char *rate_key;
 };
 
+static void note_rate(const char *key, const json_t *value, struct capture *capture)
+{
+    static const char *const names[] = {"sample_rate", "samp_rate", "sampling_rate", "rate", "fs"};
+    const char *colon = strrchr(key, ':');
+    double rate =
+        json_is_string(value) ? strtod(json_string_value(value), NULL) : json_number_value(value);
+
+    for (size_t i = 0; i < COUNT_OF(names) && rate > 0; i++) {
+        if (text_is_like(text_of(colon ? colon + 1 : key), text_of(names[i]))) {
+            capture->rate = rate;
+            capture->rate_key = key;
+        }
+    }
+}
+
 /* What a capture does not state carries on from the one before, which `capture` holds. */
 static int read_capture(const json_t *object, struct scan *exact, struct capture *capture,
                         struct error *error)
@@ -150,10 +166,12 @@ static int read_capture(const json_t *object, struct scan *exact, struct capture
     if (json_is_number(json_object_get(object, "core:global_index")))
         capture->dropped = exact->file ? whole[1] - whole[0] : index - capture->start;
     json_object_foreach ((json_t *)object, key, value) {
-        if (json_number_value(value) > 0 && path_ends_with(key, ":sample_rate")) {
-            capture->rate = json_number_value(value);
-            capture->rate_key = key;
-        }
+        const char *inner_key;
+        json_t *inner;
+
+        note_rate(key, value, capture);
+        json_object_foreach (value, inner_key, inner)
+            note_rate(inner_key, inner, capture);
     }
     return 0;
 }
@@ -212,7 +230,7 @@ static int read_captures(const json_t *captures, struct scan *exact, uint64_t of
                              "are not one signal; save each as a recording of its own",
                              i, capture.start, cause, key);
     }
-    if (metadata->sample_rate == 0)
+    if (metadata->sample_rate == 0 && first.rate_key && strstr(first.rate_key, "sample_rate"))
         metadata->sample_rate = first.rate;
     metadata->center_frequency = first.frequency;
     dataset->header = first.header_bytes;

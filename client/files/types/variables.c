@@ -37,8 +37,9 @@ static struct stored_array describe(const json_t *entry)
 
 static bool may_hold_samples(const json_t *entry)
 {
-    return json_object_get(entry, "shape") && describe(entry).header.items != 1 &&
-           !json_is_true(json_object_get(entry, "is_axis"));
+    return json_is_true(json_object_get(entry, "is_nested")) ||
+           (json_object_get(entry, "shape") && describe(entry).header.items != 1 &&
+            !json_is_true(json_object_get(entry, "is_axis")));
 }
 
 static const char *list_arrays(const json_t *content, struct error *list)
@@ -55,7 +56,9 @@ static const char *list_arrays(const json_t *content, struct error *list)
         }
         if (may_hold_samples(entry))
             error_format(list, "%s%s%.80s %s", list->text, *list->text ? ", " : "",
-                         member_text(entry, "name"), array_shape_text(&array.header, shape));
+                         member_text(entry, "name"),
+                         json_object_get(entry, "shape") ? array_shape_text(&array.header, shape)
+                                                         : "(not a plain array)");
     }
     return *list->text ? list->text : "no array of numbers";
 }
@@ -134,10 +137,25 @@ static bool is_called(const char *name, const char *letters)
     return !left && (strlen(letters) > 2 || at == name || strchr("/.@", at[-1]));
 }
 
-/* An attribute of the array itself goes before other numbers, which must agree. 0: unknown. */
+/* The length of the groups, structures or array that `name` shares with the array `owner`. */
+static size_t shared_path(const char *name, const char *owner)
+{
+    size_t shared = 0;
+
+    for (size_t i = 0; name[i]; i++) {
+        if (strchr("/.@", name[i]) && strchr("/.", owner[i]))
+            shared = i + 1;
+        if (name[i] != owner[i])
+            break;
+    }
+    return shared;
+}
+
+/* The number nearest to the array. 0: there is none, or several that differ. */
 static double find_number(const json_t *content, const json_t *array, const char *const *names)
 {
     const char *owner = member_text(array, "name");
+    size_t nearest = 0;
     double found = 0;
 
     FOR_EACH_ITEM (entry, content, "arrays") {
@@ -147,9 +165,13 @@ static double find_number(const json_t *content, const json_t *array, const char
         for (const char *const *known = names; *known && value != 0; known++) {
             if (!is_called(name, *known))
                 continue;
-            if (strncmp(name, owner, strlen(owner)) == 0 && name[strlen(owner)] == '@')
-                return value;
-            found = found == 0 || found == value ? value : NAN;
+            size_t shared = shared_path(name, owner);
+
+            if (found == 0 || shared > nearest)
+                found = value;
+            else if (shared == nearest && found != value)
+                found = NAN;
+            nearest = max_u64(nearest, shared);
         }
     }
     return isnan(found) ? 0 : found;

@@ -8,6 +8,7 @@
 
 #define BLOCK_BYTES (64 * KIB)
 #define PRINTED_BYTES MIB
+#define MOST_FIRST_HEADER_BYTES 256 /* without its name */
 #define ARRAY_SUFFIX ".npy"
 
 static int refuse(struct archive *archive, struct error *error)
@@ -24,6 +25,7 @@ static int open_archive(const char *path, struct archive **archive, struct error
     *archive = archive_read_new();
     archive_read_support_format_tar(*archive);
     archive_read_support_format_zip_seekable(*archive);
+    archive_read_set_format_option(*archive, "tar", "read_concatenated_archives", "1");
     archive_read_support_filter_gzip(*archive);
     archive_read_support_filter_xz(*archive);
     return archive_read_open_filename(*archive, path, BLOCK_BYTES) == ARCHIVE_OK
@@ -127,7 +129,13 @@ static int list(const char *path, json_t *catalog, struct error *error)
     int result = open_archive(path, &archive, error);
 
     while (result >= 0 && (result = next_member(archive, &member, name, &is_array, error)) > 0) {
-        if (is_array)
+        /* Of zip files that were joined, libarchive finds only the last. */
+        if (archive_file_count(archive) == 1 && archive_format(archive) == ARCHIVE_FORMAT_ZIP &&
+            archive_filter_bytes(archive, 0) > MOST_FIRST_HEADER_BYTES + (int64_t)strlen(name))
+            result =
+                error_set(error, -EBADMSG,
+                          "another file was joined before this zip archive; name each by itself");
+        else if (is_array)
             list_array(archive, name, (uint64_t)archive_entry_size(member), catalog);
         else
             list_file(archive, member, name, catalog);

@@ -136,6 +136,11 @@ static void list_dataset(hid_t id, const char *name, json_t *catalog)
         header.shape[header.dimensions++] = 2;
     json_t *entry = catalog_add(catalog, name, problem ? NULL : &header);
 
+    H5T_class_t class = H5Tget_class(dataset.stored);
+
+    json_object_set_new(entry, "is_nested",
+                        json_boolean(problem && class != H5T_STRING && class != H5T_INTEGER &&
+                                     H5Sget_simple_extent_npoints(dataset.space) > 1));
     json_object_set_new(entry, "is_matlab", json_boolean(header.fortran_order));
     json_object_set_new(entry, "is_axis",
                         json_boolean(!strcmp(read_word(id, "CLASS", word), "DIMENSION_SCALE")));

@@ -198,6 +198,13 @@ static void note_offset(const struct walk *walk, const matvar_t *variable,
         json_object_set_new(entry, "offset", json_integer(offset));
 }
 
+static bool is_of_text(matvar_t *variable)
+{
+    const matvar_t *first = variable->class_type == MAT_C_CELL ? Mat_VarGetCell(variable, 0) : NULL;
+
+    return first && first->class_type == MAT_C_CHAR;
+}
+
 static int list_variable(struct walk *walk, matvar_t *variable, const char *name)
 {
     struct npy_header header;
@@ -206,6 +213,9 @@ static int list_variable(struct walk *walk, matvar_t *variable, const char *name
 
     json_object_set_new(entry, "is_matlab", json_true());
     json_object_set_new(entry, "needs_file", json_true());
+    json_object_set_new(entry, "is_nested",
+                        json_boolean(!is_numbers && variable->class_type != MAT_C_CHAR &&
+                                     variable->nbytes > 0 && !is_of_text(variable)));
     if (!is_numbers)
         catalog_set_text(entry, "problem", "it is not a full array of numbers, of up to 7 axes");
     else if (header.items > INT_MAX)

@@ -3,7 +3,7 @@ read_dep = declare_dependency(
 
 foreach name, library : {'archive': archive_dep, 'hdf5': hdf5_dep, 'mat': matio_dep, 'tiff': tiff_dep}
   if library.found()
-    sources = [name + '.c'] + (name == 'hdf5' ? ['hdf5_type.c'] : [])
+    sources = [name + '.c'] + {'hdf5': ['hdf5_type.c'], 'tiff': ['tiff_stack.c']}.get(name, [])
     libexec_programs += executable('sigpipe-read-' + name, sources,
       dependencies: [read_dep, library], kwargs: tool_options)
   endif

@@ -1,4 +1,5 @@
 /* sigpipe-read-tiff: the pages of a TIFF file as one array, through libtiff. */
+#include "client/tools/read/tiff_stack.h"
 #include "client/tools/read/tool.h"
 #include "common/text/text.h"
 
@@ -11,6 +12,7 @@
 
 #define NAME "data"
 #define MOST_CHANNELS 64            /* each is read by a process */
+#define USUAL_TAGS_BYTES 512        /* of a page */
 #define MOST_STRIP_BYTES (64 * MIB) /* a larger one is decoded by the line */
 #define BATCH_BYTES (256 * KIB)
 
@@ -120,6 +122,7 @@ static bool is_packed(const struct page *page)
 static int describe(TIFF *tiff, const struct page *page, struct npy_header *header,
                     struct error *error)
 {
+    uint32_t depth = 1;
     uint16_t photometric = PHOTOMETRIC_MINISBLACK;
     uint16_t compression = COMPRESSION_NONE;
 
@@ -128,6 +131,9 @@ static int describe(TIFF *tiff, const struct page *page, struct npy_header *head
     header->kind = "?uifu?c?"[min_u64(page->sample_format,
                                       SAMPLEFORMAT_COMPLEXIEEEFP + 1)]; /* by TIFF's code */
     header->item_bytes = is_packed(page) ? sizeof(uint16_t) : page->bits / 8U;
+    if (TIFFGetField(tiff, TIFFTAG_IMAGEDEPTH, &depth) && depth > 1)
+        return error_set(error, -EBADMSG,
+                         "the TIFF has volumes for pages; save it with a page for each frame");
     if (photometric == PHOTOMETRIC_YCBCR)
         return error_set(error, -EBADMSG, "the TIFF has YCbCr colours, which are not samples");
     if (!TIFFIsCODECConfigured(compression))
@@ -166,43 +172,45 @@ static bool is_in_place(TIFF *tiff, const struct page *page, uint64_t *start, ui
     return !left;
 }
 
-/* A count that ImageJ notes in its description, or 0. */
-static uint64_t imagej_count(TIFF *tiff, const char *line)
+static struct stack_notes read_notes(TIFF *tiff)
 {
-    const char *text = NULL;
+    struct page page = read_page(tiff);
 
-    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) ||
-        strncmp(text, "ImageJ=", strlen("ImageJ=")) != 0 || !(text = strstr(text, line)))
-        return 0;
-    return strtoull(text + strlen(line), NULL, 10);
+    return tiff_stack_notes(tiff, (uint64_t)page.width * page.height * page.colours * page.planes);
 }
 
 struct survey {
     struct page page;
+    struct stack_notes notes;
     uint64_t pages;
+    uint64_t stored_bytes; /* of their samples */
     bool in_place;
     uint64_t start;
     uint64_t end;
-    uint64_t images; /* as ImageJ has them */
-    uint64_t channels;
 };
+
+static uint64_t stored_bytes(TIFF *tiff)
+{
+    uint64_t *sizes = NULL;
+    uint64_t bytes = 0;
+
+    TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, &sizes);
+    for (uint32_t i = 0;
+         sizes && i < (TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff)); i++)
+        bytes += sizes[i];
+    return bytes;
+}
 
 static int survey_pages(TIFF *tiff, struct survey *survey, struct error *error)
 {
-    const char *software = NULL;
     int result = 1;
 
-    *survey = (struct survey){read_page(tiff), .in_place = true,
-                              .images = imagej_count(tiff, "\nimages="),
-                              .channels = imagej_count(tiff, "\nchannels=")};
-    /* tifffile calls the pages of any plain stack channels. */
-    if (survey->channels == survey->images &&
-        !(TIFFGetField(tiff, TIFFTAG_SOFTWARE, &software) && strstr(software, "sigpipe")))
-        survey->channels = 0;
+    *survey = (struct survey){read_page(tiff), read_notes(tiff), .in_place = true};
     for (; result > 0; result = next_page(tiff, error)) {
         struct page page = read_page(tiff);
 
         survey->pages++;
+        survey->stored_bytes += stored_bytes(tiff);
         if (memcmp(&page, &survey->page, sizeof page) != 0)
             return error_set(error, -EBADMSG,
                              "page %" PRIu64 " differs from the first in size or type, so they are "
@@ -224,17 +232,17 @@ static void set_shape(const struct page *page, uint64_t pages, struct npy_header
         header->shape[header->dimensions++] = page->colours;
 }
 
-/* In ImageJ's hyperstack the channels' pages take turns. Each becomes an array, named from 1. */
+/* In a hyperstack the channels' pages take turns. Each becomes an array, named from 1. */
 static bool add_channels(const struct survey *survey, struct npy_header *header, json_t *catalog)
 {
     char name[NUMBER_TEXT_BYTES];
 
-    if (survey->channels < 2 || survey->channels > MOST_CHANNELS ||
-        survey->pages % survey->channels || survey->page.planes * survey->page.colours > 1)
+    if (survey->notes.channels < 2 || survey->notes.channels > MOST_CHANNELS ||
+        survey->pages != survey->notes.pages || survey->page.planes * survey->page.colours > 1)
         return false;
-    set_shape(&survey->page, survey->pages / survey->channels, header);
+    set_shape(&survey->page, survey->pages / survey->notes.channels, header);
     json_object_set_new(catalog, "are_channels", json_true());
-    for (uint64_t i = 1; i <= survey->channels; i++) {
+    for (uint64_t i = 1; i <= survey->notes.channels; i++) {
         snprintf(name, sizeof name, "%" PRIu64, i);
         json_object_set_new(catalog_add(catalog, name, header), "is_image", json_true());
     }
@@ -246,8 +254,8 @@ static void add_stack(const struct survey *survey, struct npy_header *header, co
 {
     /* Past 4 GiB ImageJ lists only the first page, and the others follow it. */
     uint64_t pages =
-        survey->pages == 1 && survey->in_place ? max_u64(survey->images, 1) : survey->pages;
-    uint64_t page_bytes = survey->end - survey->start;
+        survey->pages == 1 && survey->in_place ? max_u64(survey->notes.pages, 1) : survey->pages;
+
     struct stat status = {0};
 
     set_shape(&survey->page, pages, header);
@@ -257,20 +265,21 @@ static void add_stack(const struct survey *survey, struct npy_header *header, co
     if (survey->in_place)
         json_object_set_new(entry, "offset", json_integer((json_int_t)survey->start));
     stat(path, &status);
-    if (survey->channels > 1)
+    if (survey->notes.channels > 1)
         catalog_set_text(entry, "remark",
                          "its %" PRIu64 " channels take turns, and each page is read as a frame",
-                         survey->channels);
-    else if (pages < survey->images)
+                         survey->notes.channels);
+    else if (pages < survey->notes.pages)
         catalog_set_text(entry, "remark",
                          "it has %" PRIu64 " of the %" PRIu64 " pages that it states", pages,
-                         survey->images);
-    else if (pages == 1 && survey->in_place && page_bytes >= 4 * KIB &&
-             (uint64_t)status.st_size >= survey->end + page_bytes)
-        catalog_set_text(entry, "remark",
-                         "left out %" PRIu64 " bytes after its only page; if they are more frames, "
-                         "give --raw --skip %" PRIu64,
-                         (uint64_t)status.st_size - survey->end, survey->start);
+                         survey->notes.pages);
+    else if (pages == survey->pages && (uint64_t)status.st_size >= 2 * survey->stored_bytes &&
+             (uint64_t)status.st_size > survey->stored_bytes + (pages + 2) * USUAL_TAGS_BYTES)
+        catalog_set_text(
+            entry, "remark",
+            "left out %" PRIu64
+            " bytes that belong to none of its pages, and may be frames that it does not list",
+            (uint64_t)status.st_size - survey->stored_bytes);
 }
 
 static int list(const char *path, json_t *catalog, struct error *error)
@@ -398,11 +407,13 @@ static int print(const char *path, const char *name, struct error *error)
     int result = first_page(path, &tiff, error);
 
     uint64_t channel = strtoull(name, NULL, 10); /* 0: all pages */
-    uint64_t channels = result > 0 && channel ? max_u64(imagej_count(tiff, "\nchannels="), 1) : 1;
+    struct stack_notes notes = result > 0 ? read_notes(tiff) : (struct stack_notes){0, 1, 1};
 
     setvbuf(stdout, batch, _IOFBF, sizeof batch);
-    for (uint64_t page = 1; result > 0; page++) {
-        result = page % channels == channel % channels ? print_page(tiff, error) : 0;
+    for (uint64_t page = 0; result > 0; page++) {
+        result = !channel || page / notes.run % notes.channels + 1 == channel
+                     ? print_page(tiff, error)
+                     : 0;
         if (result == 0)
             result = next_page(tiff, error);
     }

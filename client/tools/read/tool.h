@@ -5,8 +5,8 @@
  *
  * An array has `shape`, `kind` and `item_bytes` as NumPy has them, and may have `big_endian`,
  * `fortran_order`, `is_image`, `is_matlab` and `is_axis`. A single number has its `value`. A member
- * of an archive has `bytes`. Anything that cannot be read has a `problem`. A `remark` is for the
- * user.
+ * of an archive has `bytes`. Anything that cannot be read has a `problem`, and `is_nested` if
+ * numbers may be inside it. A `remark` is for the user.
  *
  * Items that lie in the file as they are have an `offset`. Others are printed by
  * `sigpipe-read-KIND FILE NAME`, whose standard output is a file where they have `needs_file`, and
