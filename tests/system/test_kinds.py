@@ -139,7 +139,7 @@ def test_a_sound_gives_its_values_and_rate_by_its_content(process, tmp_path, suf
     assert "left out" not in process.said
 
 
-@pytest.mark.parametrize("suffix", ["caf", "flac", "ogg"])
+@pytest.mark.parametrize("suffix", ["caf", "w64", "flac", "ogg"])
 def test_a_sound_that_was_joined_to_another_is_counted(process, save, tmp_path, suffix):
     tone = (16384 * np.sin(2 * np.pi * np.arange(4096) / 16)).astype(int)
     content = sox(tmp_path, np.stack([tone, tone], 1), 16, suffix).read_bytes()
@@ -149,8 +149,15 @@ def test_a_sound_that_was_joined_to_another_is_counted(process, save, tmp_path, 
 
 
 def test_a_header_amid_a_sounds_samples_is_refused(process, save, tmp_path):
+    content = sox(tmp_path, noise((1024, 2), "<i2").astype(int), 16, "sph").read_bytes()
+    assert "second header" in process(save(content * 2, "in.sph"), expect=1)
+
+
+def test_a_chunk_after_a_w64s_samples_is_not_samples(process, save, tmp_path):
     content = sox(tmp_path, noise((1024, 2), "<i2").astype(int), 16, "w64").read_bytes()
-    assert "second header" in process(save(content * 2, "in.w64"), expect=1)
+    content += b"junk" + content[28:40] + struct.pack("<Q", 4120) + bytes(4096)
+    content = content[:16] + struct.pack("<Q", len(content)) + content[24:]
+    assert len(process(save(content, "in.w64"))) == 1
 
 
 @pytest.mark.sanitize

@@ -7,7 +7,9 @@
 
 #define CHUNK_VALUES 16384
 #define SIGNATURE_BYTES 8
-#define FORMAT_MPEG 0x230000        /* named only in later versions */
+#define FORMAT_MPEG 0x230000 /* named only in later versions */
+#define LOG_BYTES (2 * KIB)
+#define W64_CHUNK_HEAD_BYTES 24
 #define MOST_READ_AHEAD (256 * KIB) /* by a codec */
 #define MOST_NOTES_BYTES (4 * KIB)  /* after the samples, that are not worth a word */
 
@@ -167,7 +169,7 @@ static uint64_t find_joined(const struct decoder *decoder)
 /* The length that the header states, where libsndfile found it wrong; else 0. It only logs that. */
 static uint64_t find_wrong_length(const struct decoder *decoder)
 {
-    char log[2 * KIB] = "";
+    char log[LOG_BYTES] = "";
 
     sf_command(decoder->sound, SFC_GET_LOG_INFO, log, sizeof log);
     const char *correction = strstr(log, " (should be ");
@@ -179,7 +181,7 @@ static uint64_t find_wrong_length(const struct decoder *decoder)
 static int report_rest(struct decoder *decoder, struct error *error)
 {
     int major = decoder->info.format & SF_FORMAT_TYPEMASK;
-    bool reads_ahead = major == SF_FORMAT_FLAC || major == SF_FORMAT_OGG;
+    bool is_compressed = major == SF_FORMAT_FLAC || major == SF_FORMAT_OGG;
     /* Frames of MPEG begin alike, and may follow each other from any files. */
     uint64_t joined_at = major == FORMAT_MPEG ? 0 : find_joined(decoder);
     uint64_t position = (uint64_t)decoder->position;
@@ -188,7 +190,7 @@ static int report_rest(struct decoder *decoder, struct error *error)
     const char *name = decoder->name;
 
     decoder->name = NULL;
-    if (joined_at && joined_at < position && !reads_ahead)
+    if (joined_at && joined_at < decoder_bytes(decoder) && !is_compressed)
         return error_set(error, -EBADMSG,
                          "it has a second header amid its samples, at byte %" PRIu64
                          "; if files were joined, name each by itself",
@@ -242,6 +244,24 @@ static void close_decoder(struct reader *reader)
     free(decoder);
 }
 
+/* libsndfile takes the chunks after a W64's samples for more, so those are hidden from it. */
+static bool end_at_samples(struct decoder *decoder)
+{
+    static const char key[] = "\ndata : ";
+    char log[LOG_BYTES] = "";
+
+    sf_command(decoder->sound, SFC_GET_LOG_INFO, log, sizeof log);
+    const char *found = strstr(log, key);
+    sf_count_t bytes = found ? strtoll(found + strlen(key), NULL, 10) - W64_CHUNK_HEAD_BYTES : 0;
+
+    if ((decoder->info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_W64 || bytes <= 0 ||
+        (decoder->info.format & SF_FORMAT_SUBMASK) > SF_FORMAT_ALAW ||
+        bytes >= decoder->length - decoder->position)
+        return false;
+    decoder->length = decoder->position + bytes;
+    return true;
+}
+
 int decoder_open(const struct sound_bytes *bytes, struct decoder **decoder, struct error *error)
 {
     struct decoder *made = *decoder = calloc(1, sizeof *made + bytes->header_bytes);
@@ -253,7 +273,9 @@ int decoder_open(const struct sound_bytes *bytes, struct decoder **decoder, stru
     made->length = (sf_count_t)(bytes->header_bytes + bytes->file_bytes);
     if (bytes->header)
         memcpy(made->header, bytes->header, bytes->header_bytes);
-    return restart_decoder(&made->reader, error);
+    int result = restart_decoder(&made->reader, error);
+
+    return result == 0 && end_at_samples(made) ? restart_decoder(&made->reader, error) : result;
 }
 
 struct reader *decoder_reader(struct decoder *decoder)
