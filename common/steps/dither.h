@@ -17,16 +17,25 @@
  */
 #define DITHER_TWICE_FROM 32769
 
+#define DITHER_BITS 16
+
 /* Evenly spread, and always the same for one float of a line. */
-SHARED_INLINE float dither_at(uint32_t index)
+SHARED_INLINE float dither_of_pair(uint32_t pair, bool is_second)
 {
-    uint32_t bits = (index + 1) * 0x9e3779b9U;
+    const float width = 2.0F * DITHER_PLACES / (1 << F32_MANTISSA_BITS);
+    const float step = width / (1 << DITHER_BITS);
+    const float whole = 1 << F32_MANTISSA_BITS; /* from which a float32's low bits are a count */
+    uint32_t bits = (pair + 1) * 0x9e3779b9U;
 
     bits = (bits ^ bits >> 16) * 0x85ebca6bU;
     bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
-    /* From 1 to 2, and then about 0. */
-    return (step_float_of_bits(step_bits_of_float(1) | bits >> 9) - 1.5F) *
-           (2.0F * DITHER_PLACES / (1 << F32_MANTISSA_BITS));
+    bits = is_second ? bits >> DITHER_BITS : bits & ((1U << DITHER_BITS) - 1);
+    return step_float_of_bits(step_bits_of_float(whole) | bits) * step - (whole * step + width / 2);
+}
+
+SHARED_INLINE float dither_at(uint32_t index)
+{
+    return dither_of_pair(index / 2, index % 2);
 }
 
 /* Times dither_at(), this is added to an exact value near `value` before that is rounded. */

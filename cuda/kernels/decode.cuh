@@ -274,12 +274,17 @@ DEVICE_INLINE levels column_levels(const float *columns, uint32_t index, bool ar
 /* The one rounding of a sample, or of a pair of them, where the shape `dithers`. */
 DEVICE_INLINE float2 dithered(twofold exact, float scale, uint32_t sample)
 {
-    auto round = [&](float high, float low, uint32_t index) {
-        return fmaf(high, scale, fmaf(dither_unit(high * scale), dither_at(index), low * scale));
+    auto round = [&](float high, float low, bool is_second) {
+        return fmaf(
+            high, scale,
+            fmaf(dither_unit(high * scale), dither_of_pair(sample, is_second), low * scale));
     };
 
-    return make_float2(round(exact.high.x, exact.low.x, sample * COMPONENTS),
-                       round(exact.high.y, exact.low.y, sample * COMPONENTS + 1));
+    /* Or a fused kernel would keep every dither from line to line, and run out of registers. */
+    if (SHAPE.fused.passes && SHAPE.fused.stage == STAGE_WHOLE)
+        sample = fresh(sample);
+    return make_float2(round(exact.high.x, exact.low.x, false),
+                       round(exact.high.y, exact.low.y, true));
 }
 
 DEVICE_INLINE twofold exact_difference(const levels &a, const levels &b)

@@ -30,6 +30,13 @@ DEVICE_INLINE uint32_t opaque(uint32_t number)
     return number;
 }
 
+/* The same, and what is made from it is not moved out of a loop. */
+DEVICE_INLINE uint32_t fresh(uint32_t number)
+{
+    asm volatile("" : "+r"(number));
+    return number;
+}
+
 DEVICE_INLINE void prefetch(uint64_t address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

@@ -235,7 +235,7 @@ DEVICE_INLINE void window_with_dither(const launch &tile, uint32_t rank, uint32_
 #pragma unroll
         for (uint32_t k = 0; k < count; k++)
             if ((rank + k * step) * POINT_SAMPLES < SHAPE.resampled)
-                body(held[k], window_at(tile, rank, k * step), 2 * (rank + k * step));
+                body(held[k], window_at(tile, rank, k * step), (rank + k * step) * POINT_SAMPLES);
     };
     float size = 0;
 
@@ -244,12 +244,13 @@ DEVICE_INLINE void window_with_dither(const launch &tile, uint32_t rank, uint32_
 
         size = fmaf(fabsf(point.x) + fabsf(point.y), 1 / (float)count, size);
     });
-    each_point([&](float2 &samples, float2 weight, uint32_t index) {
+    each_point([&](float2 &samples, float2 weight, uint32_t sample) {
         float2 point = windowed(samples, weight);
 
-        samples = windowed(samples, weight,
-                           make_float2(dither_unit(fabsf(point.x) + size) * dither_at(index),
-                                       dither_unit(fabsf(point.y) + size) * dither_at(index + 1)));
+        samples = windowed(
+            samples, weight,
+            make_float2(dither_unit(fabsf(point.x) + size) * dither_of_pair(sample, false),
+                        dither_unit(fabsf(point.y) + size) * dither_of_pair(sample, true)));
     });
 }
 

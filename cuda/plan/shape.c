@@ -53,6 +53,7 @@ int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, stru
 {
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
+    uint32_t group = format_group_samples(input->format);
     uint32_t size = recipe->transform.size;
     /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
     bool paired = !recipe->transform.is_complex && size % 2 == 0 &&
@@ -67,7 +68,7 @@ int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, stru
         .right = recipe_decoder(recipe, 0)->right,
         .interleaved = input->planar ? 1 : input->channels,
         .one_channel = contract->output.channels == 1,
-        .group_codes = format_group_samples(input->format) * (input->format.is_complex ? 2 : 1),
+        .group_codes = group == 1 ? 1 : group * (input->format.is_complex ? 2 : 1),
         .joined = contract->continuous ? contract->kept.samples : 0,
         .dithers = recipe_dithers(recipe),
         .length = contract->length,

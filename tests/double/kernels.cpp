@@ -32,6 +32,7 @@ static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shi
 #define __syncwarp() threads_barrier()
 #define __shfl_xor_sync(lanes, value, apart) threads_swap(value, apart)
 #define opaque(number) (number)
+#define fresh(number) (number)
 #define __ldg(address) (*(address))
 #define __stcs(address, value) (*(address) = (value))
 
