@@ -1,39 +1,11 @@
 /* Shares a recipe's offsets and scales between the kernels' decoders and tables. */
 #include "cuda/plan/levels.h"
 
+#include "common/recipe/extremes.h"
+
 #include <float.h>
 
 #define MODERATE 1e12 /* a few factors this far from 1 stay well within float32 */
-
-/* While the largest magnitude is between these, no square that matters leaves float32. */
-#define PLAIN_MAGNITUDE_LOW 1e-11
-#define PLAIN_MAGNITUDE_HIGH                                                                       \
-    3e16 /* I and Q, means, resampling and a pattern add less than 30 times */
-
-static double largest_of(const struct recipe *recipe, recipe_table table, size_t count)
-{
-    const float *values = recipe_at(recipe, table);
-    float largest = 0;
-
-    for (size_t index = 0; table && index < count; index++)
-        largest = fmaxf(largest, fabsf(values[index]));
-    return largest;
-}
-
-static double largest_weight(const struct recipe *recipe)
-{
-    return largest_of(recipe, recipe->window.table,
-                      (size_t)recipe->resample.length * (recipe->window.is_complex ? 2 : 1));
-}
-
-static double largest_background(const struct recipe *recipe)
-{
-    const struct contract *contract = &recipe->contract;
-
-    return largest_of(recipe, recipe->background.table,
-                      (size_t)contract->length * (contract->input.format.is_complex ? 2 : 1)) +
-           fabs(recipe->background.level[0]) + fabs(recipe->background.level[1]);
-}
 
 static bool is_moderate(double value)
 {
@@ -47,7 +19,8 @@ struct levels_plan levels_choose(const struct recipe *recipe)
     bool is_integer = recipe->decode.bits > 0;
     bool dithers = recipe_dithers(recipe); /* then the scale, and any fraction, come before that */
     bool is_common = is_integer && !dithers && is_moderate(first->scale) &&
-                     is_moderate(largest_weight(recipe)) && largest_background(recipe) < MODERATE;
+                     is_moderate(recipe_largest_weight(recipe)) &&
+                     recipe_largest_background(recipe) < MODERATE;
     bool is_reachable = recipe->background.kind == BACKGROUND_TABLE;
     struct levels_plan levels = {0};
 
@@ -98,30 +71,4 @@ float levels_background(const struct recipe *recipe, const struct levels_plan *l
 
     return (float)((table[index] + (recipe->background.level[part] - levels->taken[part])) /
                    levels->scale);
-}
-
-bool levels_are_bounded(const struct recipe *recipe)
-{
-    double gain_low = fminf(recipe->normalize.gain, recipe->normalize.edge_gain);
-    double gain_high = fmaxf(recipe->normalize.gain, recipe->normalize.edge_gain);
-    double weight = largest_weight(recipe);
-    double background = largest_background(recipe);
-    double pattern = largest_of(recipe, recipe->fixed_pattern.table,
-                                2 * (size_t)recipe->contract.output.samples);
-    bool is_bounded = recipe->decode.bits > 0;
-
-    for (uint32_t channel = 0; is_bounded && channel < recipe->contract.output.channels;
-         channel++) {
-        const struct step_decoder *decoder = recipe_decoder(recipe, channel);
-        double codes = ldexp(1, (int)recipe->decode.bits) + fabs(decoder->offset);
-        double least = fabs(decoder->scale) * weight;
-        double most =
-            (fabs(decoder->scale) * codes + background) * weight * recipe->resample.length +
-            pattern;
-
-        /* min-variance squares the bins before their gain. */
-        is_bounded = least * fmin(gain_low, 1) > PLAIN_MAGNITUDE_LOW &&
-                     most * fmax(gain_high, 1) < PLAIN_MAGNITUDE_HIGH;
-    }
-    return is_bounded;
 }

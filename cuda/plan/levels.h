@@ -16,6 +16,3 @@ struct decoder levels_decoder(const struct recipe *recipe, const struct shape *s
 /* Float `index` of what is left of the background table. */
 float levels_background(const struct recipe *recipe, const struct levels_plan *levels,
                         size_t index);
-
-/* Whether no input can make a power that leaves float32. */
-bool levels_are_bounded(const struct recipe *recipe);

@@ -1,6 +1,7 @@
 /* Copies a recipe's tables to the GPU, in the form that the kernels want. */
 #include "cuda/plan/tables.h"
 
+#include "common/recipe/extremes.h"
 #include "cuda/plan/levels.h"
 #include "cuda/plan/passes.h"
 
@@ -151,7 +152,7 @@ int plan_upload_tables(struct backend_plan *plan, struct error *error)
     struct block block = {plan->recipe, &plan->shape, .levels = levels_choose(plan->recipe)};
 
     plan->launch.decoder = levels_decoder(plan->recipe, &plan->shape, &block.levels, 0);
-    plan->launch.is_bounded = levels_are_bounded(plan->recipe);
+    plan->launch.is_bounded = recipe_is_bounded(plan->recipe);
     lay_out(&block, &plan->launch);
 
     int result = device_allocate(&plan->tables, block.bytes, error);

@@ -104,12 +104,33 @@ SHARED_INLINE void butterfly_product(int outer, int inner, struct complexes *x)
     }
 }
 
+/* The same for 8, where the roots of a half join the sums that follow them. */
+SHARED_INLINE void butterfly_eight(struct complexes *x)
+{
+    const floats root = cosine_of(1, 8);
+    struct complexes even[] = {x[0], x[2], x[4], x[6]};
+    struct complexes odd[] = {x[1], x[3], x[5], x[7]};
+
+    butterfly_simple(4, even);
+    butterfly_simple(4, odd);
+    odd[1] = plus(odd[1], times_minus_i(odd[1]));
+    odd[2] = times_minus_i(odd[2]);
+    odd[3] = (struct complexes){odd[3].im - odd[3].re, -(odd[3].im + odd[3].re)};
+    UNROLLED
+    for (int k = 0; k < 4; k++) {
+        x[k] = k % 2 ? times_real_plus(odd[k], root, even[k]) : plus(even[k], odd[k]);
+        x[k + 4] = k % 2 ? times_real_plus(odd[k], -root, even[k]) : minus(even[k], odd[k]);
+    }
+}
+
 /* In place, with points and bins in their natural order. */
 SHARED_INLINE void butterfly(int size, struct complexes *x)
 {
     int outer = size % 4 == 0 ? 4 : size % 2 == 0 ? 2 : size % 3 == 0 ? 3 : size;
 
-    if (outer == size)
+    if (size == 8)
+        butterfly_eight(x);
+    else if (outer == size)
         butterfly_simple(size, x);
     else
         butterfly_product(outer, size / outer, x);

@@ -1,6 +1,9 @@
 /* Brings one channel's codes side by side, from any layout and from several lines of the input. */
 #include "daemon/engine/cpu/loops.h"
 
+/* So many cache lines stay in the first cache while each of their quads is taken apart. */
+#define SPLIT_SAMPLES 64
+
 SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t offset)
 {
     floats loaded = quads_load(quads, 1, offset);
@@ -17,18 +20,17 @@ SHARED_INLINE void copy_sample(size_t bytes, const char *from, char *to)
 }
 
 /*
- * Takes `ways` neighbouring channels apart, into `codes` from sample `at` on. `ways` quads of the
+ * Takes `ways` neighbouring channels apart, into `codes` at `to`. `ways` quads of the
  * input hold a quad of each channel, and each round of zips sorts them by one more bit.
  */
 SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain, const char *from,
-                            size_t count, size_t at)
+                            size_t count, char *to)
 {
     const size_t size = cell_bytes(bytes);
     const size_t per_quad = QUAD_BYTES / size;
     size_t stride = chain->plan->split_stride;
-    size_t step = ways == per_quad ? stride : QUAD_BYTES;
+    size_t step = ways == per_quad ? stride : per_quad * bytes;
     size_t pitch = codes_pitch(chain->plan);
-    char *to = chain->space->codes + at * size;
 
     for (; count >= sizeof(floats) / size; count -= sizeof(floats) / size) {
         const void *quads[LANES / QUAD];
@@ -58,18 +60,35 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
             copy_sample(bytes, from + way * bytes, to + way * pitch);
 }
 
-static void split(const struct chain *chain, const char *from, size_t count, size_t at)
+static void split_quad(const struct chain *chain, const char *from, size_t count, char *to)
 {
 #define SPLIT(size, ways)                                                                          \
-    if (chain->plan->sample_bytes == (size) && chain->plan->split_bytes == (size) * (ways))        \
-        return split_as(size, ways, chain, from, count, at);
+    if (chain->plan->sample_bytes == (size) &&                                                     \
+        min_u64(chain->plan->split_bytes, QUAD_BYTES) == (size) * (ways))                          \
+        return split_as(size, ways, chain, from, count, to);
     /* clang-format off */
     SPLIT(1, 2) SPLIT(1, 4) SPLIT(1, 8) SPLIT(1, 16)
     SPLIT(2, 2) SPLIT(2, 4) SPLIT(2, 8)
-    SPLIT(3, 4) SPLIT(4, 2) SPLIT(4, 4)
+    SPLIT(3, 2) SPLIT(3, 4) SPLIT(4, 2) SPLIT(4, 4)
     SPLIT(6, 2) SPLIT(8, 2)
     /* clang-format on */
 #undef SPLIT
+}
+
+/* `from` is the first sample of the chain's channel. */
+static void split(const struct chain *chain, const char *from, size_t count, size_t at)
+{
+    const struct backend_plan *plan = chain->plan;
+    size_t size = cell_bytes(plan->sample_bytes);
+    size_t block = plan->split_bytes > QUAD_BYTES ? SPLIT_SAMPLES : count;
+    size_t step = QUAD_BYTES / size * codes_pitch(plan);
+
+    from -= chain->channel->split_skip;
+    for (size_t done = 0; done < count; done += block)
+        for (size_t quad = 0; quad * QUAD_BYTES < plan->split_bytes; quad++)
+            split_quad(chain, from + done * plan->split_stride + quad * QUAD_BYTES,
+                       min_u64(block, count - done),
+                       chain->space->codes + quad * step + (at + done) * size);
 }
 
 /* Codes of three bytes that lie side by side. */
@@ -150,7 +169,7 @@ const void *fetch_codes(const struct chain *chain, struct line_source *line)
             split(chain, unpacked + (size_t)chain->channel->decoder->channel * plan->sample_bytes,
                   contract->length, 0);
         line->is_unpacked = unpacked;
-        line->split_byte = byte;
+        line->split_byte = byte - chain->channel->split_skip;
         line->is_split = true;
     }
     return chain->space->codes + (byte - line->split_byte) / plan->sample_bytes * codes_pitch(plan);

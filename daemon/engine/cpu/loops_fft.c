@@ -68,9 +68,14 @@ SHARED_INLINE void transform_rows_of(int columns, const struct fft *fft, const f
         }
         prefetch_share(&output, (size_t)columns * LANES);
         butterfly(columns, x);
+        size_t at = vector * LANES;
+
         UNROLLED
-        for (int k = 0; k < columns; k++)
-            planes_store(bins, k * stretch + vector * LANES, x[k]);
+        for (int k = 0; k < columns; k++, at += stretch) {
+            /* Or the compiler keeps a pointer for each store, most of them in memory. */
+            __asm__("" : "+r"(at));
+            planes_store(bins, at, x[k]);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 /* Turns powers into values, and notes what is needed to tell whether the line was ordinary. */
 struct scaler {
     bool takes_root; /* which gives magnitudes, and takes little time beside the rest */
+    bool watches;
     struct power_scale gain;
     /* The least and the largest power in each lane, as bits, among which a NaN is the largest. */
     words least;
@@ -12,9 +13,10 @@ struct scaler {
 
 SHARED_INLINE floats values_of(struct scaler *scaler, floats power)
 {
-    if (!scaler->takes_root)
+    if (scaler->watches && !scaler->takes_root)
         scaler->least = words_min(scaler->least, (words)power);
-    scaler->most = words_max(scaler->most, (words)power);
+    if (scaler->watches)
+        scaler->most = words_max(scaler->most, (words)power);
     return scaler->takes_root ? floats_sqrt(power) * scaler->gain.gain : power;
 }
 
@@ -92,13 +94,21 @@ SHARED_INLINE void scale_folded(struct scaler *scaler, const struct backend_plan
                                 floats_of(spectrum.re[0] - spectrum.im[0])) *
                   (2 * plan->edge_ratio);
 
-    for (size_t k = 1; k <= points / 2; k += LANES) {
-        struct halves halves = halves_at(spectrum, points, k);
-        struct complexes odd = times(halves.odd, planes_load(twiddles, k - 1));
+    struct halves halves = halves_at(spectrum, points, 1);
+    struct complexes even = halves.even;
+    struct complexes odd = times(halves.odd, planes_load(twiddles, 0));
 
-        floats_store(to + k, values_of(scaler, power_of(plus(halves.even, odd))));
-        reversed_store(to + points - k - (LANES - 1),
-                       values_of(scaler, power_of(minus(halves.even, odd))));
+    /* A turn starts the next two, which are long in coming. The last ones read the margins. */
+    halves = halves_at(spectrum, points, 1 + LANES);
+    for (size_t k = 1; k <= points / 2; k += LANES) {
+        floats low = power_of(plus(even, odd));
+        floats high = power_of(minus(even, odd));
+
+        even = halves.even;
+        odd = times(halves.odd, planes_load(twiddles, k - 1 + LANES));
+        halves = halves_at(spectrum, points, k + 2 * LANES);
+        floats_store(to + k, values_of(scaler, low));
+        reversed_store(to + points - k - (LANES - 1), values_of(scaler, high));
     }
     ends = values_of(scaler, ends * ends);
     to[0] = ends[0];
@@ -107,12 +117,12 @@ SHARED_INLINE void scale_folded(struct scaler *scaler, const struct backend_plan
 }
 
 /* Returns the kept bins' values: at `to` where it can put them there, else in `bins`. Or NULL. */
-SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, struct planes stored,
-                                float *to)
+SHARED_INLINE float *scale_line_as(bool takes_root, bool watches, const struct chain *chain,
+                                   struct planes stored, float *to)
 {
     const struct backend_plan *plan = chain->plan;
     const struct workspace *space = chain->space;
-    struct scaler scaler = {takes_root, plan->power_scale, ~(words){0}, {0}};
+    struct scaler scaler = {takes_root, watches, plan->power_scale, ~(words){0}, {0}};
 
     if (plan->folds) {
         if (plan->spans->from > 0 || plan->bin_count < plan->fft.points)
@@ -126,7 +136,14 @@ SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, stru
         scale_spans(&scaler, chain, kept.re ? kept : space->spectrum, kept.re ? &all : plan->spans,
                     kept.re ? 1 : plan->span_count, to);
     }
-    return was_ordinary(&scaler) ? to : NULL;
+    return !watches || was_ordinary(&scaler) ? to : NULL;
+}
+
+SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, struct planes stored,
+                                float *to)
+{
+    return chain->plan->power_scale.is_sure ? scale_line_as(takes_root, false, chain, stored, to)
+                                            : scale_line_as(takes_root, true, chain, stored, to);
 }
 
 const float *ordinary_powers(const struct chain *chain, struct planes stored)

@@ -1,6 +1,9 @@
 /* Reads a line at new positions. */
 #include "daemon/engine/cpu/loops.h"
 
+#define MOST_TAPS 16
+#define CHAIN_TAPS 4 /* in one sum, each step of which waits for the last */
+
 /*
  * The taps of a value are neighbours, so each is a column of the quads that start at the first.
  * The last vector reads past the recipe's tables, into their padding or the window's table.
@@ -42,7 +45,7 @@ SHARED_INLINE void gather(int components, const struct recipe *recipe, const flo
     else if (recipe->resample.taps == 4)
         gather_taps(components, 4, recipe, x, y);
     else
-        gather_taps(components, 16, recipe, x, y);
+        gather_taps(components, MOST_TAPS, recipe, x, y);
 }
 
 /* No band has fewer diagonals than `least`. */
@@ -55,11 +58,18 @@ SHARED_INLINE void multiply_bands(size_t least, const struct backend_plan *plan,
 
     for (const struct band *band = plan->bands.items; band < end; band++, y += LANES) {
         const float *from = x + band->first;
-        floats sum = floats_load(from) * floats_load(weights);
+        floats sums[MOST_TAPS / CHAIN_TAPS];
 
         UNROLLED
-        for (size_t i = 1; i < least; i++)
-            sum = floats_fma(floats_load(from + i * step), floats_load(weights + i * LANES), sum);
+        for (size_t i = 0; i < least; i++) {
+            floats a = floats_load(from + i * step);
+            floats b = floats_load(weights + i * LANES);
+
+            sums[i / CHAIN_TAPS] = i % CHAIN_TAPS ? floats_fma(a, b, sums[i / CHAIN_TAPS]) : a * b;
+        }
+
+        floats sum = least == MOST_TAPS ? (sums[0] + sums[1]) + (sums[2] + sums[3]) : sums[0];
+
         for (size_t i = least; i < band->diagonals; i++)
             sum = floats_fma(floats_load(from + i * step), floats_load(weights + i * LANES), sum);
         weights += (size_t)band->diagonals * LANES;
@@ -86,8 +96,10 @@ void resample_signal(const struct backend_plan *plan, const struct workspace *sp
     repeat_sample(end - plan->components, plan->components, end);
     if (plan->bands.count && plan->recipe->resample.taps == 2)
         multiply_bands(2, plan, x, space->resampled);
-    else if (plan->bands.count)
+    else if (plan->bands.count && plan->recipe->resample.taps == 4)
         multiply_bands(4, plan, x, space->resampled);
+    else if (plan->bands.count)
+        multiply_bands(MOST_TAPS, plan, x, space->resampled);
     else if (plan->components == 1)
         gather(1, plan->recipe, x, space->resampled);
     else

@@ -8,6 +8,8 @@
 
 /* What has to be done to a code, beside taking the origin's high part off. */
 enum work {
+    BARE_UNSIGNED, /* not even that: all its bits count, and it is converted as it is */
+    BARE_SIGNED,
     NO_MORE,
     SCALING,
     SCALING_AND_BACKGROUND,
@@ -96,6 +98,16 @@ struct pair_decoder {
     struct planes window;
 };
 
+/* Code 0 or 1 of each lane, which has nothing above them. */
+SHARED_INLINE floats converted(enum work work, size_t bits, words raw, size_t which)
+{
+    if (work == BARE_SIGNED)
+        return __builtin_convertvector((indices)(raw << (32 - bits - which * bits)) >> (32 - bits),
+                                       floats);
+    return __builtin_convertvector((indices)(which ? raw >> bits : raw & ((1U << bits) - 1)),
+                                   floats);
+}
+
 /* Each lane has two codes, so that they come apart with no shuffle. */
 SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, words raw, size_t at)
 {
@@ -103,6 +115,9 @@ SHARED_INLINE struct complexes points_of(const struct pair_decoder *decoder, wor
                           decoded(decoder->work, &decoder->odd, raw >> 4 * decoder->bytes,
                                   decoder->dither, 2 * at + LANES)};
 
+    if (decoder->work < NO_MORE)
+        x = (struct complexes){converted(decoder->work, 4 * decoder->bytes, raw, 0),
+                               converted(decoder->work, 4 * decoder->bytes, raw, 1)};
     if (decoder->work == SCALING_AND_BACKGROUND)
         x = minus(x, pairs_load(decoder->background + 2 * at));
     return times_each(swapped_if(decoder->swaps, x), planes_load(decoder->window, at));
@@ -154,7 +169,7 @@ SHARED_INLINE void fill_rows(const struct pair_decoder decoder, const struct cha
     float *row = chain->space->rows;
     size_t at = 0;
 
-    if (decoder.bytes == 3 || plan->fft.starts_in_fill)
+    if (decoder.bytes == 3 || decoder.work < NO_MORE || plan->fft.starts_in_fill)
         return fill_and_start(decoder, chain, codes);
     for (; 2 * (at + LANES) <= count; at += columns, row += ROW_FLOATS)
         row_store(row, points_at(&decoder, codes, at));
@@ -204,15 +219,22 @@ void short_codes_to_samples(const struct chain *chain, const void *codes, const 
 
 void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level)
 {
-    FOR_EACH_KIND(rows_of);
+    if (!chain->channel->is_bare)
+        FOR_EACH_KIND(rows_of);
+    else if (chain->plan->short_codes.least)
+        WITH_BYTES(rows_of, BARE_SIGNED);
+    else
+        WITH_BYTES(rows_of, BARE_UNSIGNED);
 }
 
 void packed_codes_to_rows(const struct chain *chain, const void *codes)
 {
     struct level level = {&chain->channel->origin, chain->plan->background};
 
-    if (is_plain(chain, &level))
-        rows_of_pairs(3, NO_MORE, chain, codes, &level);
+    if (chain->channel->is_bare && chain->plan->short_codes.least)
+        rows_of_pairs(3, BARE_SIGNED, chain, codes, &level);
+    else if (chain->channel->is_bare)
+        rows_of_pairs(3, BARE_UNSIGNED, chain, codes, &level);
     else
         rows_of_pairs(3, SCALING, chain, codes, &level);
 }

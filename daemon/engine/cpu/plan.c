@@ -1,13 +1,14 @@
 /* Settles how a recipe is to be run: its sizes, its transform, and the shortcuts that it allows. */
 #include "daemon/engine/cpu/plan.h"
 
+#include "common/recipe/extremes.h"
 #include "common/steps/dither.h"
 
 #include <float.h>
 #include <math.h>
 
 #define LEAST_ORDINARY_PEAK 0x1p-60F
-#define MOST_SPLIT_BYTES 16
+#define QUAD_SPLIT_BYTES 16
 #define MOST_UNPACKED_BYTES (64 * MIB)
 #define MOST_UNPACKED_EACH 8 /* channels for each that is wanted */
 
@@ -61,7 +62,7 @@ static uint32_t split_stride_of(const struct backend_plan *plan)
     const struct geometry *input = &contract->input;
     uint32_t stride = plan->sample_bytes * input->channels;
 
-    if (input->planar || input->channels == 1 || plan->sample_bytes == MOST_SPLIT_BYTES)
+    if (input->planar || input->channels == 1 || plan->sample_bytes == QUAD_SPLIT_BYTES)
         return 0;
     if (plan->sample_stride)
         return stride;
@@ -71,16 +72,27 @@ static uint32_t split_stride_of(const struct backend_plan *plan)
                : 0;
 }
 
-/* A sample of all channels, or as much of it as a quad holds. */
+static bool takes_channels_in_order(const struct recipe *recipe)
+{
+    bool is_so = recipe->contract.output.channels == recipe->contract.input.channels;
+
+    for (uint32_t i = 0; is_so && i < recipe->contract.output.channels; i++)
+        is_so = recipe_decoder(recipe, i)->channel == i;
+    return is_so;
+}
+
+/* A sample of all channels, or as much of it as a quad holds, or whole cache lines of it. */
 static uint32_t split_bytes_of(const struct backend_plan *plan)
 {
     uint32_t size = plan->sample_bytes;
+    uint32_t quad = size * (uint32_t)(QUAD_SPLIT_BYTES / cell_bytes(size));
 
     if (!plan->split_stride)
         return 0;
-    if (size % 3 == 0)
-        return size * (uint32_t)(MOST_SPLIT_BYTES / cell_bytes(size));
-    return MOST_SPLIT_BYTES % plan->split_stride ? MOST_SPLIT_BYTES : plan->split_stride;
+    if (quad == QUAD_SPLIT_BYTES && plan->split_stride % CACHE_LINE == 0 &&
+        takes_channels_in_order(plan->recipe))
+        return CACHE_LINE;
+    return quad % plan->split_stride ? quad : plan->split_stride;
 }
 
 /* Whether each line is whole pairs of 12 bits, of which only a constant is to be taken. */
@@ -135,6 +147,8 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->bin_count = contract->output.samples;
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
+    plan->power_scale.is_sure = recipe_is_bounded(recipe) && plan->power_scale.least_power == 0 &&
+                                plan->power_scale.least_peak < INFINITY;
     plan->dithers = recipe_dithers(recipe);
     plan->dithers_twice = plan->dithers && recipe->resample.length >= DITHER_TWICE_FROM;
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;

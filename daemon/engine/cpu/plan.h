@@ -44,8 +44,10 @@ struct channel_plan {
     struct origin origin; /* the offset, with a background table's level */
     float level_rest[2];  /* of that level, what the origin could not take */
     float scale;
+    bool is_bare;        /* its short codes are its values, and the transform `starts_in_fill` */
     bool is_signal;      /* its codes are floats that the window can read as they are */
     uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
+    uint32_t split_skip; /* bytes of the channels before it that are taken apart with it */
     uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the next line's start */
 };
 
@@ -63,6 +65,7 @@ struct bin_span {
  * come near float32's end, nor lose to underflow a digit that would show beside the largest.
  */
 struct power_scale {
+    bool is_sure;      /* every line is ordinary */
     float least_peak;  /* the largest power is above this */
     float least_power; /* and none is below this */
     float gain;        /* of a magnitude */

@@ -120,10 +120,10 @@ SHARED_INLINE floats quads_zip(size_t size, floats a, floats b, int half)
 #endif
 }
 
-/* In each quad, the first four items of three bytes become words. Their top bytes mean nothing. */
+/* In each quad, the first four items of three bytes become words. Their top bytes are 0. */
 SHARED_INLINE floats quads_widen_triples(floats packed)
 {
-#define TRIPLE_BYTES ((words)(LANE_NUMBERS % QUAD) * 0x03030303 + 0x03020100)
+#define TRIPLE_BYTES ((words)(LANE_NUMBERS % QUAD) * 0x00030303 + 0xff020100)
 #if defined(__AVX2__)
     return (floats)X86(shuffle_epi8)((x86_integers)packed, (x86_integers)TRIPLE_BYTES);
 #elif defined(__aarch64__)
@@ -131,7 +131,8 @@ SHARED_INLINE floats quads_widen_triples(floats packed)
 #else
     words w = (words)packed;
 
-    return (floats)(words){w[0], w[0] >> 24 | w[1] << 8, w[1] >> 16 | w[2] << 16, w[2] >> 8};
+    return (floats)((words){w[0], w[0] >> 24 | w[1] << 8, w[1] >> 16 | w[2] << 16, w[2] >> 8} &
+                    0xffffff);
 #endif
 #undef TRIPLE_BYTES
 }

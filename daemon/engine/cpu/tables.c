@@ -46,15 +46,24 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
 {
     const struct recipe *recipe = plan->recipe;
     const struct geometry *input = &recipe->contract.input;
+    bool is_untouched = decoder->offset == 0 && decoder->scale == 1 &&
+                        recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
+                        plan->fft.starts_in_fill && !plan->dithers;
 
     channel->decoder = decoder;
     channel->scale = (float)decoder->scale;
-    channel->is_signal = input->format.type == SAMPLE_F32 && !input->format.big_endian &&
-                         decoder->offset == 0 && decoder->scale == 1 &&
-                         recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
-                         plan->fft.starts_in_fill && !plan->dithers;
+    channel->is_signal =
+        is_untouched && input->format.type == SAMPLE_F32 && !input->format.big_endian;
+    /* Unpacked, a code of cs12 has no sign in its 16 bits. */
+    channel->is_bare =
+        is_untouched && recipe->decode.shift == 0 && plan->windows_codes &&
+        recipe->decode.bits == (plan->windows_packed || !format_is_signed(input->format)
+                                    ? format_value_bits(input->format)
+                                    : 8 * plan->short_codes.bytes);
     channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
                           plan->components * plan->sample_bytes;
+    if (plan->split_bytes == CACHE_LINE)
+        channel->split_skip = decoder->channel * plan->sample_bytes % CACHE_LINE;
     for (uint32_t i = 0; i < 2; i++) {
         struct background_origin origin = background_origin(
             &recipe->background, decoder, input->format.type, (i ^ plan->swaps) % plan->components);
