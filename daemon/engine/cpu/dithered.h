@@ -9,6 +9,25 @@ SHARED_INLINE float narrowed_with(double exact, float dither)
     return (float)(exact + (double)(dither_unit((float)exact) * dither));
 }
 
+#if defined(__AVX2__) || defined(__aarch64__)
+#define HAS_FMA true
+#else
+#define HAS_FMA false
+#endif
+
+/* (code - high - low) * scale. Knuth's sum finds what the first difference rounds away. */
+SHARED_INLINE float dithered_difference(float code, float high, float low, float scale,
+                                        float dither)
+{
+    float most = code - high;
+    float taken = most - code;
+    float rest = ((code - (most - taken)) - (high + taken) - low) * scale;
+
+    if (!HAS_FMA)
+        return narrowed_with((double)most * scale + rest, dither);
+    return fmaf(most, scale, fmaf(dither_unit(most * scale), dither, rest));
+}
+
 SHARED_INLINE floats dither_units(floats values)
 {
     return (floats)((words)values & F32_EXPONENT_MASK);
@@ -17,13 +36,11 @@ SHARED_INLINE floats dither_units(floats values)
 /* a * b + noise, where the product must not be rounded before the noise is in it. */
 SHARED_INLINE floats product_with(floats a, floats b, floats noise)
 {
-#if defined(__AVX2__) || defined(__aarch64__)
-    return floats_fma(a, b, noise);
-#else
+    if (HAS_FMA)
+        return floats_fma(a, b, noise);
     for (int lane = 0; lane < LANES; lane++)
         a[lane] = (float)((double)a[lane] * b[lane] + noise[lane]);
     return a;
-#endif
 }
 
 /* exact * scale + rest */

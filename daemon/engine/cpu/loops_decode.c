@@ -154,31 +154,27 @@ SHARED_INLINE void find_mean(struct reading reading, const struct backend_plan *
     origin_round(mean, plan->short_codes.bias);
 }
 
-SHARED_INLINE void decode_narrow(struct reading reading, const struct origin *origin, float scale,
-                                 float *restrict to)
+SHARED_INLINE float sample_at(struct reading reading, size_t index, const struct origin *origin,
+                              size_t component, double scale, bool dithers, const float *dither)
 {
-    const float high[] = {origin->high[0], origin->high[1]};
-    const float low[] = {origin->low[0], origin->low[1]};
+    if (!is_narrow(reading.type)) {
+        double x =
+            (wide_at(reading, index) - origin->code[component] - origin->fraction[component]) *
+            scale;
 
-    for (size_t i = 0; i < reading.count / 2; i++) {
-        to[2 * i] = (narrow_at(reading, 2 * i) - high[0] - low[0]) * scale;
-        to[2 * i + 1] = (narrow_at(reading, 2 * i + 1) - high[1] - low[1]) * scale;
+        return dithers ? narrowed_with(x, dither[index]) : (float)x;
     }
-    if (reading.count % 2)
-        to[reading.count - 1] = (narrow_at(reading, reading.count - 1) - high[0] - low[0]) * scale;
+
+    float code = narrow_at(reading, index);
+    float high = origin->high[component];
+    float low = origin->low[component];
+
+    return dithers ? dithered_difference(code, high, low, (float)scale, dither[index])
+                   : (code - high - low) * (float)scale;
 }
 
-SHARED_INLINE float wide_sample(struct reading reading, size_t index, const struct origin *origin,
-                                size_t component, double scale, bool dithers, const float *dither)
-{
-    double x =
-        (wide_at(reading, index) - origin->code[component] - origin->fraction[component]) * scale;
-
-    return dithers ? narrowed_with(x, dither[index]) : (float)x;
-}
-
-SHARED_INLINE void decode_wide(struct reading reading, struct origin origin, bool dithers,
-                               const struct chain *chain)
+SHARED_INLINE void decode_as(struct reading reading, struct origin origin, bool dithers,
+                             const struct chain *chain)
 {
     double scale = chain->channel->decoder->scale;
     const float *restrict dither = chain->plan->dither;
@@ -186,12 +182,12 @@ SHARED_INLINE void decode_wide(struct reading reading, struct origin origin, boo
 
 #pragma GCC ivdep
     for (size_t i = 0; i < reading.count / 2; i++) {
-        to[2 * i] = wide_sample(reading, 2 * i, &origin, 0, scale, dithers, dither);
-        to[2 * i + 1] = wide_sample(reading, 2 * i + 1, &origin, 1, scale, dithers, dither);
+        to[2 * i] = sample_at(reading, 2 * i, &origin, 0, scale, dithers, dither);
+        to[2 * i + 1] = sample_at(reading, 2 * i + 1, &origin, 1, scale, dithers, dither);
     }
     if (reading.count % 2)
         to[reading.count - 1] =
-            wide_sample(reading, reading.count - 1, &origin, 0, scale, dithers, dither);
+            sample_at(reading, reading.count - 1, &origin, 0, scale, dithers, dither);
 }
 
 SHARED_INLINE void decode(struct reading reading, const struct chain *chain,
@@ -200,11 +196,9 @@ SHARED_INLINE void decode(struct reading reading, const struct chain *chain,
     if (is_short_code(reading.type, reading.big_endian))
         return;
     if (chain->plan->dithers)
-        decode_wide(reading, *origin, true, chain);
-    else if (!is_narrow(reading.type))
-        decode_wide(reading, *origin, false, chain);
+        decode_as(reading, *origin, true, chain);
     else
-        decode_narrow(reading, origin, chain->channel->scale, chain->space->samples);
+        decode_as(reading, *origin, false, chain);
 }
 
 SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
