@@ -103,14 +103,14 @@ def test_all_256_codes_of_cu8_rise_steadily(engine):
         assert case.lines().ravel() / n == pytest.approx(codes.ravel() - 127.5 * (1 + 1j), abs=2e-3)
 
 
-def test_a_tone_at_plus_k_stays_at_plus_k(engine):
+@pytest.mark.parametrize("n", [35, 512])
+def test_a_tone_at_plus_k_stays_at_plus_k(engine, n):
     k = 5
     pipelines = [{"spectrum": "full"}, {}]
     cases = [
         case_of(
             np.round(100 * np.exp(2j * np.pi * k * np.arange(n) / n) + mid)[None], name, *pipelines
         )
-        for n in (35, 512)
         for name, mid in ((f.name, 128 + 128j if f.kind == "u" else 0) for f in FORMATS.values())
         if FORMATS[name].complex
     ]
