@@ -97,6 +97,9 @@ struct format decoder_format(const struct decoder *decoder)
         MPEG_LAYER_III
     };
 
+    if ((decoder->info.format & SF_FORMAT_TYPEMASK) ==
+        SF_FORMAT_SDS) /* has more bits than it says */
+        return (struct format){.type = SAMPLE_S32};
     switch (decoder->info.format & SF_FORMAT_SUBMASK) {
     case SF_FORMAT_PCM_24:
     case SF_FORMAT_DWVW_24:
@@ -182,8 +185,8 @@ static int report_rest(struct decoder *decoder, struct error *error)
 {
     int major = decoder->info.format & SF_FORMAT_TYPEMASK;
     bool is_compressed = major == SF_FORMAT_FLAC || major == SF_FORMAT_OGG;
-    /* Frames of MPEG begin alike, and may follow each other from any files. */
-    uint64_t joined_at = major == FORMAT_MPEG ? 0 : find_joined(decoder);
+    /* Frames of MPEG may follow each other from any files, and MAT4 begins with mostly zeros. */
+    uint64_t joined_at = major == FORMAT_MPEG || major == SF_FORMAT_MAT4 ? 0 : find_joined(decoder);
     uint64_t position = (uint64_t)decoder->position;
     uint64_t stated = find_wrong_length(decoder);
     uint64_t bytes = decoder->bytes.file_bytes;

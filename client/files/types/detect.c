@@ -34,6 +34,8 @@ static const struct file_kind *find_kind(struct opened_file *opened,
     *is_sure = kind;
     if (kind && !kind->open && strcasestr(basename(opened->path), ".sigmf."))
         return kind_by_name(".sigmf");
+    if (kind && named && kind->open == mat_open && named->open == sound_open)
+        return named;
     if (kind || named)
         return kind ? kind : named;
     /* A header that is to be skipped may well be text. */

@@ -199,7 +199,8 @@ static const struct file_kind kinds[] = {
     {"XI", ".xi ", START("Extended Instrument:"), .open = sound_open},
     {"sound", ".htk .mpc .mpc2k .sds .mat4 ", .open = sound_open},
     {"sound", ".mat5 ", START("MATLAB 5.0 MAT-file, written by libsndfile"), .open = sound_open},
-    {"sound that libsndfile lacks", ".aac .ac3 .wma .wv .sd2 ", START("wvpk????\x10\4"), .remedy = "convert it to WAV"},
+    {"sound that libsndfile lacks", ".aac .ac3 .wma .wv ", START("wvpk????\x10\4"), .remedy = "convert it to WAV"},
+    {"Sound Designer II", ".sd2 ", .remedy = "convert it to WAV"},
     {"SoX's own sound", ".sox ", START(".SoX??\0\0"), .remedy = "convert it to WAV"},
 
     {"TIFF", ".tif .tiff .btf ", START("II*\0"), is_tiff, tiff_open},
