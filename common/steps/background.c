@@ -11,8 +11,8 @@ static const struct choice backgrounds[] = {
     [BACKGROUND_NONE] = {.name = "none"},
     [BACKGROUND_LINE_MEAN] = {.name = "line-mean"},
     [BACKGROUND_FRAME_MEAN] = {.name = "frame-mean"},
-    [BACKGROUND_HIGHPASS] = {"highpass", ARGUMENT_COUNT, "W", 1, LIMIT_FFT_SIZE},
-    [BACKGROUND_TABLE] = {CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [BACKGROUND_HIGHPASS] = {.name = "highpass", ARGUMENT_COUNT, "W", 1, LIMIT_FFT_SIZE},
+    [BACKGROUND_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
     {0}};
 
 const struct key background_keys[] = {

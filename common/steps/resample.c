@@ -11,10 +11,10 @@
 /* clang-format off */
 static const struct choice resamples[] = {
     [RESAMPLE_NONE] = {.name = "none"},
-    [RESAMPLE_POLY] = {"poly", ARGUMENT_REALS, "C0,C1,...", -FLT_MAX, FLT_MAX},
-    [RESAMPLE_K] = {"k", ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
-    [RESAMPLE_WAVELENGTH] = {"wavelength", ARGUMENT_TABLE, "TABLE", FLT_MIN, FLT_MAX},
-    [RESAMPLE_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX,
+    [RESAMPLE_POLY] = {.name = "poly", ARGUMENT_REALS, "C0,C1,...", -FLT_MAX, FLT_MAX},
+    [RESAMPLE_K] = {.name = "k", ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [RESAMPLE_WAVELENGTH] = {.name = "wavelength", ARGUMENT_TABLE, "TABLE", FLT_MIN, FLT_MAX},
+    [RESAMPLE_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX,
                         .has_no_set_length = true},
     {0}};
 static const struct choice interpolations[] = {

@@ -17,15 +17,15 @@ static const struct choice windows[] = {
     [WINDOW_BLACKMAN] = {.name = "blackman"},
     [WINDOW_BLACKMANHARRIS] = {.name = "blackmanharris"},
     [WINDOW_FLATTOP] = {.name = "flattop"},
-    [WINDOW_KAISER] = {"kaiser", ARGUMENT_REAL, "BETA", 0, LARGEST_FACTOR},
-    [WINDOW_TUKEY] = {"tukey", ARGUMENT_REAL, "ALPHA", 0, 1},
-    [WINDOW_GAUSSIAN] = {"gaussian", ARGUMENT_REAL, "SIGMA", SMALLEST_FACTOR, LARGEST_FACTOR},
-    [WINDOW_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [WINDOW_KAISER] = {.name = "kaiser", ARGUMENT_REAL, "BETA", 0, LARGEST_FACTOR},
+    [WINDOW_TUKEY] = {.name = "tukey", ARGUMENT_REAL, "ALPHA", 0, 1},
+    [WINDOW_GAUSSIAN] = {.name = "gaussian", ARGUMENT_REAL, "SIGMA", SMALLEST_FACTOR, LARGEST_FACTOR},
+    [WINDOW_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
     {0}};
 static const struct choice dispersions[] = {
     [DISPERSION_NONE] = {.name = "none"},
-    [DISPERSION_POLY] = {"poly", ARGUMENT_REALS, "D0,D1,...", -FLT_MAX, FLT_MAX},
-    [DISPERSION_TABLE] = {CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [DISPERSION_POLY] = {.name = "poly", ARGUMENT_REALS, "D0,D1,...", -FLT_MAX, FLT_MAX},
+    [DISPERSION_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
     {0}};
 
 const struct key window_keys[] = {

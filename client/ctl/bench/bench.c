@@ -156,8 +156,9 @@ static int give_result(struct bench *bench, const struct row *row, unsigned perc
  */
 static int settle_engine(struct bench *bench, const struct args *args, struct error *error)
 {
-    struct trial start = {
-        .lanes = {{WORKLOAD_CONFIGURED}}, .lane_count = bench->config != NULL, .only_starts = true};
+    struct trial start = {.lanes = {{.workload = WORKLOAD_CONFIGURED}},
+                          .lane_count = bench->config != NULL,
+                          .only_starts = true};
     struct outcome engine;
     int result = trial_run(&start, &bench->options, &engine, error);
 

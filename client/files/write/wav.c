@@ -148,10 +148,11 @@ static int begin(struct sink_output *output, struct error *error)
     if (result < 0)
         return result;
     struct wav *wav = output->state;
+    enum sample_type type;
 
     wav->info = (SF_INFO){.samplerate = (int)rate,
                           .channels = (int)channels,
-                          .format = choose_encoding(geometry->format, &(enum sample_type){0})};
+                          .format = choose_encoding(geometry->format, &type)};
     wav->junk_bytes = HEADER_BYTES(channels);
     return array_begin(&output->array, HEADER_BYTES(channels), write_header, output, error);
 }
