@@ -4,11 +4,14 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <unistd.h>
 
 #define BLOCK_BYTES (64 * KIB)
 #define PRINTED_BYTES MIB
-#define MOST_FIRST_HEADER_BYTES 256 /* without its name */
+
+#define ZIP64_END_BYTES 76 /* that may follow the directory */
 #define ARRAY_SUFFIX ".npy"
 
 static int refuse(struct archive *archive, struct error *error)
@@ -120,6 +123,26 @@ static void list_file(struct archive *archive, struct archive_entry *member, con
         json_object_set_new(entry, "offset", json_integer(archive_filter_bytes(archive, 0)));
 }
 
+/* Of zip files that were joined, libarchive finds only one. The last says how long it is itself. */
+static bool ends_a_shorter_zip(const char *path)
+{
+    struct __attribute__((packed)) {
+        char signature[4];
+        uint16_t counts[4];
+        uint32_t directory_bytes;
+        uint32_t directory_at;
+        uint16_t comment_bytes;
+    } end;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    off_t at = lseek(fd, -(off_t)sizeof end, SEEK_END);
+    bool is_shorter = at > 0 && read(fd, &end, sizeof end) == sizeof end &&
+                      memcmp(end.signature, "PK\5\6", 4) == 0 && at < UINT32_MAX &&
+                      (off_t)end.directory_at + end.directory_bytes + ZIP64_END_BYTES < at;
+
+    close(fd);
+    return is_shorter;
+}
+
 static int list(const char *path, json_t *catalog, struct error *error)
 {
     struct archive *archive;
@@ -128,14 +151,11 @@ static int list(const char *path, json_t *catalog, struct error *error)
     bool is_array = false;
     int result = open_archive(path, &archive, error);
 
+    if (ends_a_shorter_zip(path))
+        result = error_set(error, -EBADMSG,
+                           "another file was joined before this zip archive; name each by itself");
     while (result >= 0 && (result = next_member(archive, &member, name, &is_array, error)) > 0) {
-        /* Of zip files that were joined, libarchive finds only the last. */
-        if (archive_file_count(archive) == 1 && archive_format(archive) == ARCHIVE_FORMAT_ZIP &&
-            archive_filter_bytes(archive, 0) > MOST_FIRST_HEADER_BYTES + (int64_t)strlen(name))
-            result =
-                error_set(error, -EBADMSG,
-                          "another file was joined before this zip archive; name each by itself");
-        else if (is_array)
+        if (is_array)
             list_array(archive, name, (uint64_t)archive_entry_size(member), catalog);
         else
             list_file(archive, member, name, catalog);
