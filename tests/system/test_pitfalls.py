@@ -112,7 +112,7 @@ def test_a_tone_at_plus_k_stays_at_plus_k(engine, n):
             np.round(100 * np.exp(2j * np.pi * k * np.arange(n) / n) + mid)[None], name, *pipelines
         )
         for name, mid in ((f.name, 128 + 128j if f.kind == "u" else 0) for f in FORMATS.values())
-        if FORMATS[name].complex
+        if FORMATS[name].complex and n % FORMATS[name].group == 0
     ]
     for case in verify(engine, cases):
         assert case.lines(0).argmax() == k

@@ -62,9 +62,10 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
 
 static void split_quad(const struct chain *chain, const char *from, size_t count, char *to)
 {
+    uint32_t bytes = (uint32_t)min_u64(chain->plan->split_bytes, QUAD_BYTES);
+
 #define SPLIT(size, ways)                                                                          \
-    if (chain->plan->sample_bytes == (size) &&                                                     \
-        min_u64(chain->plan->split_bytes, QUAD_BYTES) == (size) * (ways))                          \
+    if (chain->plan->sample_bytes == (size) && bytes == (size) * (ways))                           \
         return split_as(size, ways, chain, from, count, to);
     /* clang-format off */
     SPLIT(1, 2) SPLIT(1, 4) SPLIT(1, 8) SPLIT(1, 16)

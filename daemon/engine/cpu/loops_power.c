@@ -106,7 +106,7 @@ SHARED_INLINE void scale_folded(struct scaler *scaler, const struct backend_plan
 
         even = halves.even;
         odd = times(halves.odd, planes_load(twiddles, k - 1 + LANES));
-        halves = halves_at(spectrum, points, k + 2 * LANES);
+        halves = halves_at(spectrum, points, k + 2 * (size_t)LANES);
         floats_store(to + k, values_of(scaler, low));
         reversed_store(to + points - k - (LANES - 1), values_of(scaler, high));
     }

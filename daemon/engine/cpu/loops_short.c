@@ -88,11 +88,11 @@ SHARED_INLINE void samples_of(size_t bytes, enum work work, const struct chain *
 
 /* All that lies between pairs of codes and the transform's points. */
 struct pair_decoder {
+    struct short_decoder even;
+    struct short_decoder odd;
     size_t bytes; /* of a pair */
     enum work work;
     bool swaps;
-    struct short_decoder even;
-    struct short_decoder odd;
     const float *background;
     const float *dither;
     struct planes window;

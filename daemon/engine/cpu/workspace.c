@@ -41,14 +41,14 @@ static void lay_out_input(const struct backend_plan *plan, struct workspace *spa
 {
     const struct recipe *recipe = plan->recipe;
     bool is_moved = plan->sample_stride != plan->sample_bytes || plan->sample_bytes % 3 == 0;
+    size_t ways = max_u64(plan->split_bytes / plan->sample_bytes, 1);
     size_t width = (size_t)recipe->background.width * plan->components;
     double *sums;
 
     space->unpacked = block_take(block, plan->split_stride && !plan->sample_stride,
                                  recipe->contract.length, plan->split_stride);
     space->codes =
-        block_take(block, is_moved || recipe->contract.continuous,
-                   max_u64(plan->split_bytes / plan->sample_bytes, 1), codes_pitch(plan));
+        block_take(block, is_moved || recipe->contract.continuous, ways, codes_pitch(plan));
     sums = block_take(block, recipe->background.kind == BACKGROUND_HIGHPASS,
                       plan->line_floats + 2 * width + VARIANT_MAX_LANES, sizeof(double));
     space->running_sums = sums ? sums + round_up(width, VARIANT_MAX_LANES) : NULL;
