@@ -133,7 +133,7 @@ def test_hdf5_has_items_of_any_ordinary_type(process, store, dtype):
 
 @pytest.mark.sanitize
 def test_hdf5_in_chunks_of_any_shape_comes_in_order(process, tmp_path):
-    x = noise((5, 70, 4100), "u1")
+    x = noise((5, 140, 4100), "u1")
     write_hdf5(tmp_path / "in.h5", {"x": x}, chunks=(2, 9, 1000))
     assert_close(process(tmp_path / "in.h5", "--bins", "0:64"), spectra(x)[..., :64])
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -18,16 +19,45 @@
 #define LISTED_BYTES_A_SECOND (5 * MIB) /* as slowly as an archive unpacks */
 
 #define BLOCKS 2
+#define PIPE_BYTES MIB
 #define DRAIN_US 200
 
-/* The pipe refers to these and copies nothing, so one is filled again only once it has been read.
+/*
+ * A thread prints one block while the other is filled. The pipe refers to them and copies nothing,
+ * so one is filled again only once it has been read.
  */
 static struct {
     void *blocks[BLOCKS];
     uint64_t ends[BLOCKS]; /* in all that was printed */
-    uint64_t printed;
+    _Atomic uint64_t printed;
     size_t turn;
+    struct iovec rest; /* of the block being printed */
+    pthread_t printer;
+    bool is_printing;
 } output;
+
+static void *print_rest(void *unused)
+{
+    while (output.rest.iov_len) {
+        ssize_t sent = vmsplice(STDOUT_FILENO, &output.rest, 1, 0);
+
+        if (sent < 0) {
+            perror("cannot write standard output");
+            _exit(EXIT_FAILED);
+        }
+        output.rest =
+            (struct iovec){(char *)output.rest.iov_base + sent, output.rest.iov_len - (size_t)sent};
+        output.printed += (uint64_t)sent;
+    }
+    return unused;
+}
+
+static void await_printer(void)
+{
+    if (output.is_printing)
+        pthread_join(output.printer, NULL);
+    output.is_printing = false;
+}
 
 static void lower_limit(int resource, rlim_t most)
 {
@@ -66,6 +96,7 @@ int tool_read_main(const struct format_reader *reader, char **argv)
     signal(SIGPIPE, SIG_DFL);
     if (argv[0] && argv[1])
         result = argv[2] ? reader->print(argv[1], argv[2], &error) : list(reader, argv[1], &error);
+    await_printer();
     if (result == 0 && fflush(stdout) != 0)
         result = error_from_errno(&error, "cannot write standard output");
     if (result < 0)
@@ -102,31 +133,35 @@ json_t *catalog_add(json_t *catalog, const char *name, const struct npy_header *
     return entry;
 }
 
+static bool was_read(uint64_t end)
+{
+    uint64_t printed = output.printed; /* first, so that it is never too much */
+    int unread = 0;
+
+    return ioctl(STDOUT_FILENO, FIONREAD, &unread) < 0 || printed >= end + (uint64_t)unread || !end;
+}
+
 void *block_take(size_t most_bytes)
 {
     size_t turn = output.turn = (output.turn + 1) % BLOCKS;
-    int unread = 0;
 
     if (!output.blocks[turn])
         output.blocks[turn] = malloc(most_bytes);
-    while (ioctl(STDOUT_FILENO, FIONREAD, &unread) == 0 &&
-           output.printed - (uint64_t)unread < output.ends[turn] &&
-           poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0)
+    /* poll() tells of a pipe that nobody reads any more. */
+    while (!was_read(output.ends[turn]) && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0)
         usleep(DRAIN_US);
     return output.blocks[turn];
 }
 
 int block_print(size_t bytes, struct error *error)
 {
-    struct iovec rest = {output.blocks[output.turn], bytes};
-
-    while (rest.iov_len) {
-        ssize_t sent = vmsplice(STDOUT_FILENO, &rest, 1, 0);
-
-        if (sent < 0)
-            return error_from_errno(error, "cannot write standard output");
-        rest = (struct iovec){(char *)rest.iov_base + sent, rest.iov_len - (size_t)sent};
-    }
-    output.ends[output.turn] = output.printed += bytes;
+    await_printer();
+    output.rest = (struct iovec){output.blocks[output.turn], bytes};
+    output.ends[output.turn] = output.printed + bytes;
+    if (bytes <= PIPE_BYTES)
+        print_rest(NULL);
+    else if ((errno = pthread_create(&output.printer, NULL, print_rest, NULL)))
+        return error_from_errno(error, "cannot start a thread");
+    output.is_printing = bytes > PIPE_BYTES;
     return 0;
 }
