@@ -99,6 +99,13 @@ def test_damage_that_a_checksum_shows_fails(process, store, kind):
     assert "damaged" in process(path, "--samples", 250, expect=1)
 
 
+def test_files_of_several_kinds_follow_each_other(process, store, tmp_path):
+    x = noise((6, 5, 16), "<f4")
+    kinds = ["hdf5", "hdf5 gzip", "npz", "npz", "mat", "mat compressed"]
+    paths = [store(kind, x=x[i]).rename(tmp_path / f"{i}.bin") for i, kind in enumerate(kinds)]
+    assert_close(process(paths), spectra(x))
+
+
 def test_a_mat_file_of_version_4_is_read_too(process, tmp_path):
     x, path = noise((8, 32), "<f8"), tmp_path / "in.mat"
     savemat(path, {"x": x}, format="4")

@@ -17,6 +17,7 @@ static int open_file(struct sequence *sequence, size_t index, struct error *erro
 {
     opened_close(&sequence->opened);
     sequence->index = index;
+    sequence->opened.lister = &sequence->lister;
     sequence->opened.name = name_of(sequence->paths[index]);
     return detect_and_open(&sequence->opened, sequence->paths[index], &sequence->request, error);
 }
@@ -102,6 +103,7 @@ int sequence_open(struct sequence *sequence, const char *const *paths, size_t co
 void sequence_close(struct sequence *sequence)
 {
     opened_close(&sequence->opened);
+    lister_close(&sequence->lister);
     json_decref(sequence->metadata.decode);
 }
 

@@ -10,6 +10,7 @@ struct sequence {
     size_t index;
     struct source_request request;
     struct input_settings input; /* as it was at first, for `request` */
+    struct lister lister;
     struct opened_file opened;
     struct metadata metadata; /* of all; `missed_at_end` is that of the open file */
     struct idle_callback on_idle;

@@ -7,6 +7,7 @@
 #include "client/cli/stop.h"
 #include "client/cli/subprocess.h"
 #include "client/files/read/spool.h"
+#include "common/text/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -23,30 +24,33 @@ struct tool_output {
     struct subprocess child;
     struct infile *pipe;
     bool ended;
-    char name[]; /* of the array; "" for the content */
+    char name[]; /* of the array */
 };
+
+/* Puts the failure of a tool in the file's terms. */
+static int explain(const struct catalog *catalog, int result, struct error *error)
+{
+    if (stop_requested())
+        return error_set(error, -EINTR, "interrupted");
+    if (result == -ENOENT)
+        error_prefix(error, "this is %s, and this build lacks the library for it", catalog->kind);
+    if (result == -ECANCELED)
+        error_prefix(error, "the file seems damaged, since the reader of %s failed", catalog->kind);
+    return result < 0 ? -EBADMSG : 0;
+}
 
 static int start(const struct catalog *catalog, const char *name, int output,
                  struct subprocess *child, struct error *error)
 {
-    const char *words[] = {catalog->path, *name ? name : NULL, NULL};
-    int result = subprocess_start(catalog->tool, words, catalog->file->fd, output, child, error);
+    const char *words[] = {catalog->path, name, NULL};
 
-    if (result == -ENOENT)
-        error_prefix(error, "this is %s, and this build lacks the library for it", catalog->kind);
-    return result;
+    return explain(catalog, subprocess_start(catalog->tool, words, -1, output, child, error),
+                   error);
 }
 
 static int finish(const struct catalog *catalog, struct subprocess *child, struct error *error)
 {
-    int result = stop_requested() ? -EINTR : subprocess_wait(child, error);
-
-    subprocess_kill(child);
-    if (stop_requested())
-        return error_set(error, -EINTR, "interrupted");
-    if (result == -ECANCELED)
-        error_prefix(error, "the file seems damaged, since the reader of %s failed", catalog->kind);
-    return result < 0 ? -EBADMSG : 0;
+    return explain(catalog, stop_requested() ? -EINTR : subprocess_wait(child, error), error);
 }
 
 static int rewind_output(struct reader *reader, struct error *error)
@@ -111,42 +115,38 @@ static struct reader *output_new(const struct catalog *catalog, const char *name
     return &output->reader;
 }
 
-struct json_supply {
-    struct reader *reader;
-    struct error *error;
-    int result;
-};
-
-static size_t supply_json(void *buffer, size_t size, void *data)
+/* By its descriptor, since a copy and standard input have no other name. */
+static int name_file(struct catalog *catalog, struct error *error)
 {
-    struct json_supply *supply = data;
-    int64_t got = supply->reader->read(supply->reader, buffer, size, supply->error);
+    char process[NUMBER_TEXT_BYTES] = "";
 
-    supply->result = got < 0 ? (int)got : supply->result;
-    return got < 0 ? 0 : (size_t)got;
+    if (readlink("/proc/self", process, sizeof process - 1) < 0)
+        return error_from_errno(error, "cannot read /proc/self");
+    snprintf(catalog->path, sizeof catalog->path, "/proc/%s/fd/%d", process, catalog->file->fd);
+    return 0;
 }
 
 int catalog_open(struct catalog *catalog, enum program tool, struct opened_file *opened,
                  struct error *error)
 {
-    bool has_name = opened->file->seekable && !path_is_dash(opened->path);
-    const char *path = has_name ? opened->path : "/dev/stdin";
+    struct stat named;
     int result = opened_make_seekable(opened, error);
 
     *catalog = (struct catalog){tool, .kind = opened->kind};
-    if (result < 0 || (result = path_join(catalog->path, path, strlen(path), "", error)) < 0)
+    if (result < 0)
         return result;
     catalog->file = infile_share(opened->file);
     opened_replace(opened, NULL);
-    struct json_supply supply = {output_new(catalog, ""), error, 0};
+    /* HDF5's links to other files start from its own name. */
+    bool needs_name = tool == PROGRAM_READ_HDF5 && realpath(opened->path, catalog->path) &&
+                      stat(catalog->path, &named) == 0 &&
+                      is_same_file(&named, &catalog->file->status);
 
-    if (!supply.reader)
-        return error_set(error, -ENOMEM, "out of memory");
-    catalog->content = json_load_callback(supply_json, &supply, 0, NULL);
-    reader_close(supply.reader);
-    if (supply.result == 0 && !catalog->content)
-        return error_set(error, -EINTR, "interrupted");
-    return supply.result;
+    result = needs_name ? 0 : name_file(catalog, error);
+    if (result < 0)
+        return result;
+    return explain(
+        catalog, lister_ask(opened->lister, tool, catalog->path, &catalog->content, error), error);
 }
 
 void catalog_close(struct catalog *catalog)
@@ -174,12 +174,13 @@ static int read_in_place(const struct catalog *catalog, uint64_t offset, uint64_
 static int read_into_file(const struct catalog *catalog, const char *name, uint64_t bytes,
                           struct infile **file, struct error *error)
 {
-    struct subprocess child;
+    struct subprocess child = {0};
     int fd = spool_create(bytes, error);
     int result = fd < 0 ? fd : start(catalog, name, fd, &child, error);
 
     if (result == 0)
         result = finish(catalog, &child, error);
+    subprocess_kill(&child);
     if (result == 0)
         return spool_open(fd, file, error);
     close(fd);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/files/read/infile.h"
+#include "client/files/read/lister.h"
 #include "client/files/read/metadata.h"
 #include "client/files/read/request.h"
 #include "client/files/sidecar/reader.h"
@@ -10,8 +11,9 @@
 #include <errno.h>
 
 struct opened_file {
-    const char *name; /* for messages */
-    const char *kind; /* of file, likewise */
+    const char *name;      /* for messages */
+    const char *kind;      /* of file, likewise */
+    struct lister *lister; /* which outlasts it */
     const char *path;
     struct metadata metadata;
     struct infile *file;           /* what `samples` draws on; NULL where that is not one file */
@@ -44,7 +46,8 @@ int opened_make_seekable(struct opened_file *opened, struct error *error);
 void opened_infer_rate(struct opened_file *opened, const struct source_request *request,
                        double rate);
 
-/* Give `opened` its name. What it holds afterwards is the caller's, after a failure too. */
+/* Give `opened` its name and lister. What it holds afterwards is the caller's, after a failure too.
+ */
 int detect_and_open(struct opened_file *opened, const char *path,
                     const struct source_request *request, struct error *error);
 

@@ -213,6 +213,7 @@ static int list(const char *path, json_t *catalog, struct error *error)
         return refuse(error);
     H5Aiterate2(file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, list_attribute,
                 &(struct visit){catalog, ""});
+    H5Fclose(file);
     return 0;
 }
 

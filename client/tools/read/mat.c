@@ -181,6 +181,7 @@ static int walk_file(const char *path, struct walk *walk)
         result = refuse(walk->error);
     if (walk->file)
         Mat_Close(walk->file);
+    close(walk->fd);
     return result;
 }
 

@@ -86,6 +86,7 @@ static int next_page(TIFF *tiff, struct error *error)
 
 static int first_page(const char *path, TIFF **tiff, struct error *error)
 {
+    *failure.text = '\0';
     TIFFSetWarningHandler(NULL);
     TIFFSetErrorHandler(note_failure);
     /* A mapped file would count as memory. */

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 /* For what a damaged file can make a library do. */
@@ -59,12 +60,12 @@ static void await_printer(void)
     output.is_printing = false;
 }
 
-static void lower_limit(int resource, rlim_t most)
+static void set_limit(int resource, rlim_t most)
 {
     struct rlimit limit;
 
     getrlimit(resource, &limit);
-    limit.rlim_cur = min_u64(limit.rlim_cur, most);
+    limit.rlim_cur = min_u64(resource == RLIMIT_CPU ? limit.rlim_max : limit.rlim_cur, most);
     setrlimit(resource, &limit);
 }
 
@@ -74,12 +75,29 @@ static int list(const struct format_reader *reader, const char *path, struct err
     struct stat status = {0};
 
     stat(path, &status);
-    lower_limit(RLIMIT_CPU, LEAST_LISTING_S + (uint64_t)status.st_size / LISTED_BYTES_A_SECOND);
+    set_limit(RLIMIT_CPU, (uint64_t)clock() / CLOCKS_PER_SEC + LEAST_LISTING_S +
+                              (uint64_t)status.st_size / LISTED_BYTES_A_SECOND);
     int result = reader->list(path, catalog, error);
 
-    if (result == 0)
+    if (result == 0) {
+        fwrite(&(uint32_t){(uint32_t)json_dumpb(catalog, NULL, 0, JSON_COMPACT)}, sizeof(uint32_t),
+               1, stdout);
         json_dumpf(catalog, stdout, JSON_COMPACT);
+        fflush(stdout);
+    }
     json_decref(catalog);
+    return result;
+}
+
+static int list_all(const struct format_reader *reader, struct error *error)
+{
+    char *path = NULL;
+    size_t room = 0;
+    int result = 0;
+
+    while (result == 0 && getdelim(&path, &room, '\0', stdin) > 0)
+        result = list(reader, path, error);
+    free(path);
     return result;
 }
 
@@ -89,13 +107,15 @@ int tool_read_main(const struct format_reader *reader, char **argv)
     int result = -EINVAL;
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-    lower_limit(RLIMIT_DATA, LIMIT_MEMORY_BYTES);
+    set_limit(RLIMIT_DATA, LIMIT_MEMORY_BYTES);
 #endif
-    lower_limit(RLIMIT_CORE, 0);
+    set_limit(RLIMIT_CORE, 0);
     signal(SIGINT, SIG_IGN); /* its parent ends it, and knows why */
     signal(SIGPIPE, SIG_DFL);
-    if (argv[0] && argv[1])
-        result = argv[2] ? reader->print(argv[1], argv[2], &error) : list(reader, argv[1], &error);
+    if (argv[0] && argv[1] && argv[2])
+        result = reader->print(argv[1], argv[2], &error);
+    else if (argv[0] && !argv[1])
+        result = list_all(reader, &error);
     await_printer();
     if (result == 0 && fflush(stdout) != 0)
         result = error_from_errno(&error, "cannot write standard output");

@@ -1,5 +1,6 @@
 /*
- * What the readers share. `sigpipe-read-KIND FILE` prints a catalogue, as JSON:
+ * What the readers share. `sigpipe-read-KIND` reads paths, each with a NUL after it. For each it
+ * prints a catalogue: its length as a uint32_t, and then JSON.
  *
  *   {"are_channels": BOOL, "arrays": [{"name": TEXT, ...}, ...]}
  *
