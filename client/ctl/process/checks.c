@@ -75,6 +75,11 @@ int check_flags(const struct setup *setup, const struct source *source, struct e
             return -EINVAL;
         print_message("%s: %s", setup->config, error->text); /* the daemon takes that config too */
     }
+    if (setup->input.format.type == SAMPLE_S16_IIQQ && setup->input.channels > 1 &&
+        !settings_given(&setup->input.base, "layout"))
+        print_message("%s: its channels are read as interleaved; a DCA1000 stores each receiver's "
+                      "chirp in turn, which is --layout planar",
+                      source_name(source));
     if (metadata->is_array && metadata->framing != FRAMING_SIGNAL)
         return check_array(setup, source, error);
     if (setup->request.frame_stride && (!settings_given(&setup->input.base, "samples") ||

@@ -12,7 +12,7 @@ void lister_close(struct lister *lister)
     subprocess_kill(&lister->child);
     if (lister->socket)
         reader_close(&lister->socket->reader);
-    *lister = (struct lister){0};
+    lister->socket = NULL;
 }
 
 static int start(struct lister *lister, enum program tool, struct error *error)
