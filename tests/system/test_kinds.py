@@ -131,9 +131,9 @@ def sox(tmp_path, codes, bits, suffix):
     ("suffix", "bits"), [("aiff", 24), ("caf", 16), ("w64", 32), ("flac", 24), ("au", 16)]
 )
 def test_a_sound_gives_its_values_and_rate_by_its_content(process, tmp_path, suffix, bits):
-    codes = noise((3000, 2), "<i4") >> (32 - bits)
+    codes = noise((50_000, 2), "<i4") >> (32 - bits)
     path = sox(tmp_path, codes, bits, suffix).rename(tmp_path / "in.bin")
-    lines = codes.reshape(3, 1000, 2).swapaxes(1, 2) / 2 ** (bits - 1)
+    lines = codes.reshape(50, 1000, 2).swapaxes(1, 2) / 2 ** (bits - 1)
     assert_close(process(path, "--samples", 1000), spectra(lines))
     assert process.sidecar["axis"]["step"] == 8
     assert "left out" not in process.said

@@ -17,7 +17,10 @@
 #define MOST_COMPRESSION 4096
 #define ALWAYS_BELIEVED_BYTES (64 * MIB)
 
-/* What a tool prints. It is started by the first read, and so again after a rewind. */
+/*
+ * What a tool prints, or else the reader that this draws on, while the tool tests a checksum. It is
+ * started by the first read, and so again after a rewind.
+ */
 struct tool_output {
     struct reader reader;
     struct catalog catalog; /* without its content */
@@ -39,10 +42,10 @@ static int explain(const struct catalog *catalog, int result, struct error *erro
     return result < 0 ? -EBADMSG : 0;
 }
 
-static int start(const struct catalog *catalog, const char *name, int output,
+static int start(const struct catalog *catalog, const char *name, bool only_checks, int output,
                  struct subprocess *child, struct error *error)
 {
-    const char *words[] = {catalog->path, name, NULL};
+    const char *words[] = {catalog->path, name, only_checks ? "check" : NULL, NULL};
 
     return explain(catalog, subprocess_start(catalog->tool, words, -1, output, child, error),
                    error);
@@ -75,7 +78,8 @@ static int start_into_pipe(struct tool_output *output, struct error *error)
     int result = infile_adopt(ends[0], &output->pipe, error);
 
     if (result == 0)
-        result = start(&output->catalog, output->name, ends[1], &output->child, error);
+        result = start(&output->catalog, output->name, output->reader.from, ends[1], &output->child,
+                       error);
     close(ends[1]);
     return result;
 }
@@ -87,7 +91,8 @@ static int64_t read_output(struct reader *reader, void *data, size_t size, struc
 
     if (result < 0 || !output->pipe || output->ended)
         return result;
-    int64_t got = output->pipe->reader.read(&output->pipe->reader, data, size, error);
+    struct reader *from = reader->from ? reader->from : &output->pipe->reader;
+    int64_t got = from->read(from, data, size, error);
 
     output->ended = got >= 0 && (size_t)got < size && !stop_requested();
     result = output->ended ? finish(&output->catalog, &output->child, error) : 0;
@@ -176,7 +181,7 @@ static int read_into_file(const struct catalog *catalog, const char *name, uint6
 {
     struct subprocess child = {0};
     int fd = spool_create(bytes, error);
-    int result = fd < 0 ? fd : start(catalog, name, fd, &child, error);
+    int result = fd < 0 ? fd : start(catalog, name, false, fd, &child, error);
 
     if (result == 0)
         result = finish(catalog, &child, error);
@@ -211,5 +216,7 @@ int catalog_read(const struct catalog *catalog, const json_t *array, uint64_t by
     else
         return opened_add_filter(opened, output_new(catalog, name), error);
     opened_replace(opened, file);
+    if (result == 0 && json_is_true(json_object_get(array, "has_checksum")))
+        return opened_add_filter(opened, output_new(catalog, name), error);
     return result;
 }

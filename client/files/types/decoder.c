@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define CHUNK_VALUES 16384
+#define MOST_DIRECT_VALUES 65536 /* which stay in cache while their bytes are turned */
 #define SIGNATURE_BYTES 8
 #define FORMAT_MPEG 0x230000 /* named only in later versions */
 #define LOG_BYTES (2 * KIB)
@@ -124,12 +125,11 @@ struct format decoder_format(const struct decoder *decoder)
     }
 }
 
-/* Returns the bytes that it put in `chunk`. */
-static size_t decode(struct decoder *decoder)
+/* Returns the bytes that it put in `chunk`, which has room for `values`. */
+static size_t decode(struct decoder *decoder, void *chunk, size_t values)
 {
     enum sample_type type = decoder_format(decoder).type;
-    sf_count_t count = CHUNK_VALUES - CHUNK_VALUES % decoder->info.channels;
-    void *chunk = decoder->chunk;
+    sf_count_t count = (sf_count_t)(values - values % (size_t)decoder->info.channels);
 
     if (type == SAMPLE_S16)
         count = sf_read_short(decoder->sound, chunk, count);
@@ -216,11 +216,18 @@ static int report_rest(struct decoder *decoder, struct error *error)
 static int64_t read_decoded(struct reader *reader, void *data, size_t size, struct error *error)
 {
     struct decoder *decoder = (struct decoder *)reader;
+    size_t value_bytes = format_value_bits(decoder_format(decoder)) / 8;
     size_t done = 0;
 
     for (size_t bytes = 1; done < size && bytes; done += bytes) {
-        if (decoder->taken == decoder->filled) {
-            decoder->filled = decode(decoder);
+        size_t values = min_u64((size - done) / value_bytes, MOST_DIRECT_VALUES);
+        bool is_direct =
+            decoder->taken == decoder->filled && value_bytes != 3 && values >= CHUNK_VALUES;
+
+        if (is_direct) {
+            bytes = decode(decoder, (char *)data + done, values);
+        } else if (decoder->taken == decoder->filled) {
+            decoder->filled = decode(decoder, decoder->chunk, CHUNK_VALUES);
             decoder->taken = 0;
         }
         if (decoder->failure)
@@ -229,6 +236,8 @@ static int64_t read_decoded(struct reader *reader, void *data, size_t size, stru
         if (sf_error(decoder->sound) && sf_seek(decoder->sound, 0, SEEK_CUR) < decoder->info.frames)
             return error_set(error, -EBADMSG,
                              "the file is damaged or truncated, and cannot be decoded");
+        if (is_direct)
+            continue;
         bytes = min_u64(size - done, decoder->filled - decoder->taken);
         memcpy((char *)data + done, (char *)decoder->chunk + decoder->taken, bytes);
         decoder->taken += bytes;

@@ -98,6 +98,9 @@ static void note_value(struct archive *archive, const struct npy_header *header,
 
 static void list_array(struct archive *archive, const char *name, uint64_t bytes, json_t *catalog)
 {
+    bool is_stored = strstr(archive_format_name(archive), "(uncompressed)") &&
+                     archive_filter_code(archive, 0) == ARCHIVE_FILTER_NONE;
+    int64_t start = archive_filter_bytes(archive, 0);
     struct npy_header header;
     struct error problem;
     int result = take_header(archive, &header, &problem);
@@ -109,6 +112,10 @@ static void list_array(struct archive *archive, const char *name, uint64_t bytes
         catalog_set_text(entry, "problem", "%s", problem.text);
     else
         note_value(archive, &header, entry);
+    if (result == 0 && is_stored) {
+        json_object_set_new(entry, "offset", json_integer(start + (int64_t)header.data_offset));
+        json_object_set_new(entry, "has_checksum", json_true());
+    }
 }
 
 static void list_file(struct archive *archive, struct archive_entry *member, const char *name,
@@ -183,7 +190,19 @@ static int print_member(struct archive *archive, struct error *error)
     }
 }
 
-static int print(const char *path, const char *wanted, struct error *error)
+static int check_member(struct archive *archive, struct error *error)
+{
+    const void *block;
+    size_t bytes;
+    la_int64_t offset;
+    int status;
+
+    while ((status = archive_read_data_block(archive, &block, &bytes, &offset)) == ARCHIVE_OK)
+        continue;
+    return status == ARCHIVE_EOF ? 0 : refuse(archive, error);
+}
+
+static int read_member(const char *path, const char *wanted, bool prints, struct error *error)
 {
     struct archive *archive;
     struct archive_entry *member;
@@ -197,15 +216,25 @@ static int print(const char *path, const char *wanted, struct error *error)
     if (result == 0)
         result = error_set(error, -ENOENT, "the archive has no %s; give it a plainer name", wanted);
     if (result > 0)
-        result = is_array ? take_header(archive, &(struct npy_header){0}, error) : 0;
+        result = is_array && prints ? take_header(archive, &(struct npy_header){0}, error) : 0;
     if (result == 0)
-        result = print_member(archive, error);
+        result = prints ? print_member(archive, error) : check_member(archive, error);
     archive_read_free(archive);
     return result;
+}
+
+static int print(const char *path, const char *name, struct error *error)
+{
+    return read_member(path, name, true, error);
+}
+
+static int check(const char *path, const char *name, struct error *error)
+{
+    return read_member(path, name, false, error);
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    return tool_read_main(&(struct format_reader){list, print}, argv);
+    return tool_read_main(&(struct format_reader){list, print, check}, argv);
 }

@@ -288,5 +288,5 @@ static int print(const char *path, const char *name, struct error *error)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return tool_read_main(&(struct format_reader){list, print}, argv);
+    return tool_read_main(&(struct format_reader){list, print, NULL}, argv);
 }

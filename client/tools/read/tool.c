@@ -113,7 +113,8 @@ int tool_read_main(const struct format_reader *reader, char **argv)
     signal(SIGINT, SIG_IGN); /* its parent ends it, and knows why */
     signal(SIGPIPE, SIG_DFL);
     if (argv[0] && argv[1] && argv[2])
-        result = reader->print(argv[1], argv[2], &error);
+        result =
+            (argv[3] && reader->check ? reader->check : reader->print)(argv[1], argv[2], &error);
     else if (argv[0] && !argv[1])
         result = list_all(reader, &error);
     await_printer();

@@ -9,9 +9,9 @@
  * of an archive has `bytes`. Anything that cannot be read has a `problem`, and `is_nested` if
  * numbers may be inside it. A `remark` is for the user.
  *
- * Items that lie in the file as they are have an `offset`. Others are printed by
- * `sigpipe-read-KIND FILE NAME`, whose standard output is a file where they have `needs_file`, and
- * else a pipe.
+ * Items that lie in the file as they are have an `offset`. If they have `has_checksum` too,
+ * `sigpipe-read-KIND FILE NAME check` tests it. Others are printed by `sigpipe-read-KIND FILE
+ * NAME`, whose standard output is a file where they have `needs_file`, and else a pipe.
  */
 #pragma once
 
@@ -24,6 +24,7 @@
 struct format_reader {
     int (*list)(const char *path, json_t *catalog, struct error *error);
     int (*print)(const char *path, const char *name, struct error *error);
+    int (*check)(const char *path, const char *name, struct error *error); /* may be NULL */
 };
 
 int tool_read_main(const struct format_reader *reader, char **argv);
