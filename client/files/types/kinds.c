@@ -95,6 +95,9 @@ static bool is_mat4(struct infile *file)
     enum {
         NAME_AT = 20
     };
+
+    if (!infile_holds(file, NAME_AT + 2) || !INFILE_HAS(file, 0, "?\0\0\0?????????\0\0\0?\0\0\0"))
+        return false;
     int type = infile_peek(file, 0);
     int length = infile_peek(file, 16);
 
@@ -209,7 +212,7 @@ static const struct file_kind kinds[] = {
     {"TIFF", START("MM\0+\0\x08\0\0"), .open = tiff_open},
     {"a .mat file", ".mat ", START("MATLAB 5.0 MAT-file"), .open = mat_open},
     {"a .mat file", START("MATLAB 7.3 MAT-file"), .open = hdf5_open},
-    {"a .mat file", START("?\0\0\0?????????\0\0\0?\0\0\0"), is_mat4, mat_open},
+    {"a .mat file", .confirm = is_mat4, .open = mat_open},
     {"Octave's own format", START("# Created by Octave"), .remedy = "save it with save -v7"},
     {"Octave's own format", START("Octave-1-"), .remedy = "save it with save -v7"},
     {"HDF5", ".h5 .hdf5 .he5 .nxs ", START(HDF5_MAGIC), .open = hdf5_open},
