@@ -350,6 +350,18 @@ def test_a_receivers_wav_is_i_and_q_around_its_tuning(process, save, tmp_path, t
     assert process.sidecar["axis"]["first"] == 7_100_000 - 4000
     assert_close(process(path, "--samples", 32, "--format", "s16"), spectra(x.T[None] / 32768))
     assert process.sidecar["axis"]["first"] == 0
+    late = plain + chunk(b"auxi", tuning)
+    assert process(save(late, "in.wav"), "--samples", 32).shape == (1, 32)
+    assert process.sidecar["axis"]["first"] == 7_100_000 - 4000
+    process("-", "--samples", 32, input=late)
+    assert "too late" in process.said
+
+
+def test_chunks_after_samples_of_no_stated_length_are_not_samples(process, save):
+    x = noise((3, 16), "<i2")
+    after = chunk(b"LIST", bytes(51)) + chunk(b"id3 ", bytes(40))
+    path = save(wav_bytes(x.tobytes(), length=0xFFFFFFFF, after=after), "in.wav")
+    assert_close(process(path, "--samples", 16), spectra(x / 32768))
 
 
 def test_a_stereo_wav_can_be_read_as_i_and_q(process, tmp_path):

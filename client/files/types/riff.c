@@ -122,6 +122,29 @@ static uint64_t peek_size(struct walk *walk, size_t distance)
     return get_number(&walk->riff, size, sizeof size);
 }
 
+static const char known_ids[] = "LISTlistJUNKjunkPAD FLLRid3 ID3 cue smplinstacidbextiXMLaxml_PMX"
+                                "cartfactPEAKlevlDISPCDifMD5 kiwiauxi";
+
+/* The bytes of the known chunks that end a file, where its header cannot say that they do. */
+static uint64_t find_last_chunks(const struct walk *walk)
+{
+    unsigned char tail[4 * KIB];
+    size_t size = min_u64(sizeof tail, infile_left(walk->file));
+    size_t end = size;
+
+    if (infile_read_at(walk->file, tail, size, walk->file->end - size, &(struct error){""}) < 0)
+        return 0;
+    for (size_t at = size; at-- > 0;) {
+        if (at + CHUNK_HEAD_BYTES > end ||
+            at + CHUNK_HEAD_BYTES + round_up(get_number(&walk->riff, tail + at + ID_BYTES, 4), 2) !=
+                end)
+            continue;
+        for (const char *id = known_ids; *id; id += ID_BYTES)
+            end = memcmp(tail + at, id, ID_BYTES) == 0 ? at : end;
+    }
+    return size - end;
+}
+
 static void begin_run(struct walk *walk, uint64_t stated, bool is_64_bit)
 {
     uint64_t after = infile_left(walk->file) - min_u64(stated, infile_left(walk->file));
@@ -130,6 +153,8 @@ static void begin_run(struct walk *walk, uint64_t stated, bool is_64_bit)
         stated == 0 || stated == UINT64_MAX || (!is_64_bit && stated >= LEAST_PLACEHOLDER);
     if (walk->file->seekable && !is_64_bit && after % WRAP_BYTES < MOST_NOTES_BYTES)
         stated += after - after % WRAP_BYTES;
+    if (walk->file->seekable && walk->is_placeholder && stated && !after)
+        stated = infile_left(walk->file) - find_last_chunks(walk);
     walk->stated = stated;
     walk->taken = 0;
     walk->runs++;
@@ -196,8 +221,6 @@ static bool has_header(struct infile *file, size_t distance)
 /* Samples can look like a name, so an unknown one counts only inside the file's stated length. */
 static bool has_chunk(struct walk *walk, size_t distance)
 {
-    static const char known[] = "LISTlistJUNKjunkPAD FLLRid3 ID3 cue smplinstacidbextiXMLaxml_PMX"
-                                "cartfactPEAKlevlDISPCDifMD5 kiwiauxi";
     struct infile *file = walk->file;
 
     for (size_t i = distance; i < distance + ID_BYTES; i++)
@@ -206,7 +229,7 @@ static bool has_chunk(struct walk *walk, size_t distance)
             return false;
     uint64_t bytes = distance + CHUNK_HEAD_BYTES + peek_size(walk, distance);
 
-    for (const char *id = known; *id; id += ID_BYTES)
+    for (const char *id = known_ids; *id; id += ID_BYTES)
         if (infile_has(file, distance, id, ID_BYTES) && bytes <= MOST_NOTES_BYTES)
             return true;
     return file->position + bytes <= walk->form_end ||
@@ -293,6 +316,19 @@ static void report_end_of_run(const struct walk *walk)
                       walk->name, walk->stated, walk->taken);
 }
 
+/* A chunk that is cut short has no bearing on the samples. */
+static void take_late_tuning(struct walk *walk, uint64_t size)
+{
+    struct error ignored;
+
+    pass_over(walk->file, CHUNK_HEAD_BYTES, &ignored);
+    read_tuning(walk->file, &walk->riff, size, &ignored);
+    if (!walk->file->seekable)
+        print_message("%s: a receiver's tuning came after the samples, too late to be used; name "
+                      "the file instead",
+                      walk->name);
+}
+
 /* After a run: finds the next, or sets `ended`. */
 static int go_on(struct walk *walk, struct error *error)
 {
@@ -313,7 +349,12 @@ static int go_on(struct walk *walk, struct error *error)
             walk->taken = 0;
             return 0;
         }
-        int64_t passed = pass_over(walk->file, next == NEXT_NOTES ? bytes : UINT64_MAX, error);
+        uint64_t end = walk->file->position + bytes;
+
+        if (next == NEXT_NOTES && INFILE_HAS(walk->file, 0, "auxi") && !walk->riff.is_iq)
+            take_late_tuning(walk, bytes - CHUNK_HEAD_BYTES);
+        int64_t passed = pass_over(
+            walk->file, next == NEXT_NOTES ? end - walk->file->position : UINT64_MAX, error);
 
         if (passed >= CHUNK_HEAD_BYTES && next == NEXT_UNKNOWN && !walk->quiet)
             print_message("%s: left out %" PRId64 " bytes after its last chunk", walk->name,
@@ -374,6 +415,8 @@ int riff_open(struct opened_file *opened, struct riff *riff, struct error *error
     if (result == 0 && file->seekable) {
         int64_t bytes = read_runs(&walk.reader, NULL, INT64_MAX, error);
         uint32_t runs = walk.runs;
+
+        *riff = walk.riff; /* with what came after the samples */
 
         opened->bytes = (uint64_t)bytes;
         result = bytes < 0 ? (int)bytes : rewind_runs(&walk.reader, error);
