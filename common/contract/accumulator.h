@@ -8,6 +8,15 @@
 enum merge {
     MERGE_SUM,
     MERGE_MAX,
+    MERGE_PAIRS, /* of enum pair_number. The order of merging matters */
+};
+
+/* Each is a real part, and the next number its imaginary part. */
+enum pair_number {
+    PAIR_SUM = 0,   /* of X[i+1] conj(X[i]) */
+    PAIR_FIRST = 2, /* X of the first line */
+    PAIR_LAST = 4,
+    PAIR_NUMBERS = 6,
 };
 
 /* Its memory is double[numbers][cells], and zeros are the empty one. */
@@ -38,7 +47,9 @@ SHARED_INLINE float merged_narrow(enum merge rule, float number, float more)
     return ((more > number) | (more != more)) ? more : number;
 }
 
-/* Merges `cells` cells of `from`, starting at `first`, into `to`. Where `is_new`, it copies them.
+/*
+ * Merges `cells` cells of `from`, starting at `first`, into `to`, whose lines came just before.
+ * Where `is_new`, it copies them.
  */
 void accumulator_merge(const struct accumulator *accumulator, double *to, const double *from,
                        uint64_t first, uint64_t cells, bool is_new);

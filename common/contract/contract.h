@@ -18,8 +18,8 @@ struct frame_region {
 struct contract {
     uint64_t bytes; /* of the whole block */
     struct geometry input;
-    /* Planar and unpadded: f32, cf32, u16 or u8. `samples` counts the bins kept, `channels` those
-     * selected, and `lines` the most that one input frame can complete. */
+    /* Planar and unpadded: f32, cf32, u16 or u8. `lines` is the most that one input frame, or one
+     * group, can complete. */
     struct geometry output;
 
     /* This much of each frame, joined, is the signal. Its line j is `length` samples from j * hop.
@@ -31,10 +31,23 @@ struct contract {
     bool whole_frames;  /* a line's result needs all of its frame, so a frame cannot be cut */
     uint32_t min_lines; /* a frame with fewer, kept or not, has no result */
     uint32_t points;    /* the most values that a line of one channel has on its way: its cost */
+    uint32_t channels;  /* the most that there are on the way */
 
-    /* So many lines make one of the output. Where that is over 1, `sums` holds an open run. */
+    /* Where it is not 0, every frame becomes so many lines, however short it is. */
+    uint32_t transformed_lines;
+    /* So many of a frame's lines make one result, and a frame that they do not divide has none. */
+    uint32_t frame_run;
+    /* Frames kR to kR + R - 1, by their sequence, make one frame if all have the same kept lines.
+     */
+    uint32_t group_frames;
+    /* Where it is not 0, a frame of results is a list, of at most so many lines. See list.h. */
+    uint32_t list_lines;
+
+    /* So many lines make one of the output. Where that is over 1, `sums` holds an open run,
+     * transformed_lines is 0, and frame_run and group_frames are 1. */
     uint64_t run_lines;
     struct accumulator sums;
+    uint64_t finish_cells; /* finish_run() takes multiples of so many of the accumulator's */
 };
 
 static inline bool contract_has_runs(const struct contract *contract)
@@ -85,8 +98,24 @@ static inline double contract_mean_lines(const struct contract *contract)
     return (double)contract->kept.lines * contract->kept.samples / contract->hop;
 }
 
-/* Of all channels. */
+/* The result lines of a frame or a group with so many kept lines, where nothing spans frames. */
+static inline uint32_t contract_result_lines(const struct contract *contract, uint32_t kept_lines)
+{
+    return (contract->transformed_lines ? contract->transformed_lines : kept_lines) /
+           contract->frame_run;
+}
+
+/* The most that one frame or group completes. A list is made of so many. */
+static inline uint64_t contract_most_result_lines(const struct contract *contract)
+{
+    if (contract_spans_frames(contract))
+        return divide_up(contract_frame_lines(contract, 1), contract->run_lines);
+    return contract_result_lines(contract, contract->kept.lines);
+}
+
+/* Of all channels, for each line of the signal. */
 static inline uint64_t contract_line_points(const struct contract *contract)
 {
-    return (uint64_t)contract->points * contract->output.channels;
+    return (uint64_t)contract->points * contract->channels *
+           max_u64(divide_up(contract->transformed_lines, contract->kept.lines), 1);
 }

@@ -19,6 +19,7 @@ struct piece {
     uint32_t lines;
     uint32_t skipped; /* lines at `data` that come before these. 0 in an output */
     const struct backend_memory *memory; /* what backend_share() gave for the memory around it */
+    bool is_odd;                         /* an input whose frame has an odd sequence number */
 };
 
 /* Where a line of the piece starts, in bits from `data`. */
@@ -43,7 +44,15 @@ SHARED_INLINE uint64_t piece_room(uint64_t bytes)
  * lines before the first whole run and after the last leave their sum (or maximum) of normalised
  * power in `head` and `tail`, for the daemon to fold.
  *
- * Where the recipe needs whole frames, a part is all of its job's lines.
+ * Where the recipe needs whole frames or gives lists, a part is all of its job's lines.
+ *
+ * With transformed_lines, frame_run or group_frames, the inputs are whole groups of frames, and
+ * group g gives output g, which has contract_result_lines(). `lines` still counts the inputs'
+ * lines.
+ *
+ * The `lines` of an output that is a list are the result lines to search for it, at least 1, and
+ * a detection's line counts from the first of them. Every output gets its list_found(). A run that
+ * began before the part keeps its line's number, but is left out: the daemon merges its detections.
  */
 struct part {
     const struct piece *inputs;
@@ -54,7 +63,7 @@ struct part {
     uint64_t phase;      /* lines already in the open run when the job starts; under `average` */
     uint64_t first_line; /* of the job's lines */
     uint64_t lines;      /* at least 1 */
-    struct piece head;   /* double[output.channels][output.samples] */
+    struct piece head;   /* as contract.sums says */
     struct piece tail;
     bool alone; /* nothing else was in the engine when this was sent: favour latency over rate */
 };

@@ -16,7 +16,7 @@ static void print_choice(const struct choice *choice, FILE *file)
 {
     if (choice->argument == ARGUMENT_NONE)
         fputs(choice->name, file);
-    else if (strcmp(choice->name, CHOICE_TABLE) == 0)
+    else if (choice->is_bare || strcmp(choice->name, CHOICE_TABLE) == 0)
         fputs(choice->placeholder, file);
     else
         fprintf(file, "%s:%s", choice->name, choice->placeholder);

@@ -85,6 +85,7 @@ enum argument {
     ARGUMENT_COUNT,
     ARGUMENT_REAL,
     ARGUMENT_REALS,
+    ARGUMENT_SPANS, /* LOW:HIGH,..., kept as two numbers each */
     ARGUMENT_TABLE,
     ARGUMENT_COMPLEX_TABLE, /* real or complex */
 };
@@ -101,6 +102,8 @@ struct choice { // NOLINT(clang-analyzer-optin.performance.Padding): in the orde
     double low;
     double high;
     bool has_no_set_length; /* so that no later check would miss an entry of its table */
+    bool has_rows;          /* its table may have a row for each channel */
+    bool is_bare;           /* its numbers are written without its name */
 };
 
 struct key {
@@ -111,6 +114,7 @@ struct key {
     enum value_type type;
     double low; /* of each number */
     double high;
+    bool may_descend;             /* a range */
     size_t most_items;            /* of a list */
     const struct choice *choices; /* of a choice or a method */
     const char *placeholder;      /* for the value, in help */

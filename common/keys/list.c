@@ -57,6 +57,36 @@ int value_parse_reals(struct text text, double low, double high, size_t most, st
     return result;
 }
 
+int value_parse_spans(struct text text, double low, double high, size_t most, struct table *edges,
+                      struct error *error)
+{
+    size_t count;
+
+    if (count_items(text, most, &count, error) < 0)
+        return -EINVAL;
+    edges->values = calloc(count, 2 * sizeof *edges->values);
+    if (!edges->values)
+        return error_set(error, -ENOMEM, "out of memory");
+    edges->count = 2 * count;
+    for (double *pair = edges->values; count-- > 0; pair += 2) {
+        struct text item = take_item(&text);
+        struct text second = item;
+        struct text first = text_take(&second, ":");
+
+        if (text_is_empty(first) || text_is_empty(second))
+            return error_set(error, -EINVAL,
+                             "'%.*s' is not LOW:HIGH; write both ends, as in 20:200,200:400",
+                             TEXT_QUOTED(item));
+        if (value_parse_number(first, false, low, high, &pair[0], error) < 0 ||
+            value_parse_number(second, false, low, high, &pair[1], error) < 0)
+            return -EINVAL;
+        if (pair[0] >= pair[1])
+            return error_set(error, -EINVAL, "'%.*s' is empty; write the lower number first",
+                             TEXT_QUOTED(item));
+    }
+    return 0;
+}
+
 /* "3", or "2-5" with both ends. */
 static int parse_run(const struct key *key, struct text item, struct span *run, struct error *error)
 {

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define MOST_COEFFICIENTS 64
+#define MOST_SPANS 4096
 #define SYNTAX_BYTES 256
 
 /* It names no nearest choice: one letter apart, as gpu and cpu are, lies another meaning. */
@@ -110,6 +111,9 @@ static int parse_argument(const struct choice *choice, struct text text, const c
                          choice->placeholder);
     if (choice_takes_table(choice))
         return load_table(choice, text, directory, method, error);
+    if (choice->argument == ARGUMENT_SPANS)
+        return value_parse_spans(text, choice->low, choice->high, MOST_SPANS, &method->numbers,
+                                 error);
     if (choice->argument != ARGUMENT_REALS &&
         value_parse_number(text, choice->argument == ARGUMENT_COUNT, choice->low, choice->high,
                            &number, error) < 0)
@@ -130,6 +134,15 @@ static bool names_a_file(struct text text, const char *directory)
     return directory && join_path(directory, text, path, &ignored) == 0 && access(path, F_OK) == 0;
 }
 
+/* NULL unless the text starts as a number does, and the key takes bare numbers. */
+static const struct choice *bare_choice(const struct key *key, struct text text)
+{
+    for (const struct choice *choice = key->choices; choice->name; choice++)
+        if (choice->is_bare && text_find(text, "0123456789+-.") == text.start)
+            return choice;
+    return NULL;
+}
+
 int value_parse_method(const struct key *key, struct text text, const char *directory,
                        struct method *method, struct error *error)
 {
@@ -137,6 +150,8 @@ int value_parse_method(const struct key *key, struct text text, const char *dire
     struct text name = text_trim(text_take(&argument, ":"));
     const struct choice *choice = choice_find(key, name);
 
+    if (!choice && (choice = bare_choice(key, text)))
+        argument = text;
     /* A file that is named like a synonym is the user's table. */
     if (!choice && names_a_file(text, directory)) {
         choice = choice_find(key, text_of(CHOICE_TABLE));

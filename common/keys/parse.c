@@ -72,7 +72,10 @@ static int parse_span(const struct key *key, struct text text, struct span *span
         result = value_parse_number(low, slice, key->low, key->high, &span->low, error);
     if (result == 0 && !text_is_empty(high))
         result = value_parse_number(high, slice, key->low, key->high, &span->high, error);
-    if (result == 0 && span->low >= span->high)
+    if (result == 0 && key->may_descend && span->low == span->high)
+        return error_set(error, -EINVAL, "in '%.*s' the two numbers must differ",
+                         TEXT_QUOTED(text));
+    if (result == 0 && !key->may_descend && span->low >= span->high)
         return error_set(error, -EINVAL, "in '%.*s' the first number must be below the second",
                          TEXT_QUOTED(text));
     return result;

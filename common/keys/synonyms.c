@@ -35,8 +35,12 @@ static const struct {
     {"spectrum", "centered", "centred fftshift"},
     {"fixed_pattern", "min-variance", "minimum-variance"},
     {"normalize", "density", "psd"},
-    {"average_mode", "mean", "average avg"},
-    {"average_mode", "max", "maximum max-hold peak-hold"},
+    {NULL, "mean", "average avg"},
+    {NULL, "max", "maximum max-hold peak-hold"},
+    {"scan", "sinusoid", "sinusoidal sine resonant"},
+    {"average_mode", "pulse-pair", "kasai"},
+    {"detect", "cfar", "ca-cfar"},
+    {"scale", "phase", "angle"},
     {"scale", "magnitude", "mag abs"},
     {"scale", "db", "decibel decibels"},
     {"output", "f32", "float32 single"},
@@ -91,6 +95,9 @@ static const struct foreign_key foreign_keys[] = {
     {"dt sample-interval sample-period", "sample_rate", "which is 1 / that interval, in Hz"},
     {"fc cf freq frequency center centre center-freq centre-freq carrier carrier-frequency",
      "center_frequency", "the frequency in Hz that bin 0 stands for"},
+    {"prf chirp-rate ascan-rate a-scan-rate sweep-rate", "line_rate", "the lines a second, in Hz"},
+    {"slope freq-slope frequency-slope", "chirp_slope", "in Hz a second: 60 MHz/us is 60e12"},
+    {"bscans-per-volume frames-per-volume", "volume", "which counts the frames in one"},
     {"bit-depth bits-per-sample", "bits",
      "for how many hold the value; 'format' says how many are stored"},
     {"bit-shift", "shift", "the low bits to drop"},
@@ -113,7 +120,10 @@ static const struct foreign_key foreign_keys[] = {
     {"scaling norm psd density", "normalize",
      "where density is SciPy's 'density', and rms with 'scale' set to power its 'spectrum'"},
     {"avg averaging navg num-averages", "average", "the count of lines in each result, or all"},
-    {"db log mode", "scale", "which is magnitude, power, db or complex"},
+    {"doppler doppler-fft", "line_fft", "the transform across a frame's lines"},
+    {"angle-fft azimuth-fft", "channel_fft", "the size of the transform across the channels"},
+    {"cfar threshold", "detect", "which is above:LEVEL, mask:TABLE or cfar:GUARD,TRAIN,DB"},
+    {"db log mode", "scale", "which is magnitude, power, db, complex or phase"},
     {"ref reference", "db_reference", "the magnitude, not the power, that reads as 0 dB"},
     {"vmin vmax clim db-range dynamic-range", "range",
      "which takes LOW:HIGH, in the scale of the results"},
@@ -127,13 +137,19 @@ static bool is_among(struct text name, const char *names)
     return false;
 }
 
+/* Whether what is said of the key `name` holds for `key`. */
+static bool is_about(const char *name, const struct key *key)
+{
+    return strcmp(name, strcmp(key->name, "line_window") == 0 ? "window" : key->name) == 0;
+}
+
 const struct choice *synonym_choice(const struct key *key, struct text name)
 {
     for (const struct choice *choice = key->choices; choice->name; choice++) {
         if (is_among(name, choice->name))
             return choice;
         for (size_t i = 0; i < COUNT_OF(same_values); i++)
-            if ((!same_values[i].key || strcmp(same_values[i].key, key->name) == 0) &&
+            if ((!same_values[i].key || is_about(same_values[i].key, key)) &&
                 strcmp(same_values[i].choice, choice->name) == 0 &&
                 is_among(name, same_values[i].names))
                 return choice;
@@ -146,7 +162,7 @@ const char *synonym_advice(const struct key *key, struct text value)
     struct text name = text_take(&value, ":");
 
     for (size_t i = 0; i < COUNT_OF(near_values); i++)
-        if (strcmp(near_values[i].key, key->name) == 0 && is_among(name, near_values[i].names))
+        if (is_about(near_values[i].key, key) && is_among(name, near_values[i].names))
             return near_values[i].advice;
     return NULL;
 }

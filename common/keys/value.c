@@ -80,8 +80,16 @@ static void print_span(struct span span, FILE *file)
 
 static void print_method(const struct key *key, const struct method *method, FILE *file)
 {
-    fprintf(file, "%s%s", key->choices[method->kind].name, method->numbers.count ? ":" : "");
-    print_reals(method->numbers.values, method->numbers.count, ",", file);
+    const struct choice *choice = &key->choices[method->kind];
+    const struct table *numbers = &method->numbers;
+
+    if (!choice->is_bare)
+        fprintf(file, "%s%s", choice->name, numbers->count ? ":" : "");
+    for (size_t i = 0; i < numbers->count; i++) {
+        if (i > 0)
+            fputc(choice->argument == ARGUMENT_SPANS && i % 2 ? ':' : ',', file);
+        print_reals(&numbers->values[i], 1, "", file);
+    }
 }
 
 static void print_value(const struct key *key, const union value *value, FILE *file)

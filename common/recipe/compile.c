@@ -15,7 +15,8 @@ static int take_input(struct compilation *c)
         return -EINVAL;
     contract->bytes = round_up(sizeof(struct recipe), RECIPE_ALIGNMENT);
     contract->kept = (struct frame_region){.lines = input->lines, .samples = input->samples};
-    contract->min_lines = 1;
+    contract->min_lines = contract->frame_run = contract->group_frames = 1;
+    contract->finish_cells = 1;
     c->shape = (struct signal_shape){
         .channels = input->channels,
         .values = input->samples,
@@ -29,10 +30,11 @@ static int shape_output(struct compilation *c)
 {
     struct contract *contract = c->contract;
     struct geometry *output = &contract->output;
-    uint64_t lines = divide_up(contract_frame_lines(contract, 1), contract->run_lines);
+    uint64_t lines =
+        contract->list_lines ? contract->list_lines : contract_most_result_lines(contract);
 
-    output->samples = c->shape.values;
-    output->channels = c->shape.channels;
+    output->samples = contract->list_lines ? DETECTION_VALUES : c->shape.values;
+    output->channels = contract->list_lines ? 1 : c->shape.channels;
     output->planar = true;
     output->line_bits =
         (uint64_t)output->samples * output->channels * format_sample_bits(output->format);
@@ -70,8 +72,8 @@ int recipe_outline(const struct input_settings *input, const struct pipeline_set
     struct recipe header = {0};
     int result = run_steps(pipeline, &header, &c);
 
-    *outline =
-        (struct outline){header.contract, c.shape.axis, header.transform.size, header.bins.first};
+    *outline = (struct outline){header.contract, c.shape, c.quantity, header.transform.size,
+                                header.bins.first};
     return result;
 }
 

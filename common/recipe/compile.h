@@ -8,7 +8,8 @@ struct recipe;
 /* What is known of a recipe before its tables are made, which may take seconds. */
 struct outline {
     struct contract contract;
-    struct axis axis;
+    struct signal_shape shape; /* of the results, or of what a list is made from */
+    const char *quantity;
     uint32_t fft_size;
     uint32_t first_bin; /* of the transform, that is kept */
 };

@@ -22,14 +22,46 @@ json_t *describe_input(const char *name, const struct input_settings *input,
     return describe_stream(name, &input->base, geometry);
 }
 
-static json_t *describe_axis(const struct axis *axis, uint32_t count)
+static json_t *describe_bands(const struct axis *axis, uint32_t count)
 {
+    /* Bins A to B-1 have their middle half a bin before that of A and B. */
+    double lag = strcmp(axis->unit, "bin") == 0 ? 0.5 : 0;
+    json_t *centers = json_array();
+    json_t *edges = json_array();
+
+    for (const double *pair = axis->edges; pair < axis->edges + 2 * (size_t)count; pair += 2) {
+        json_array_append_new(centers, json_real((pair[0] + pair[1]) / 2 - lag));
+        json_array_append_new(edges, json_pack("[ff]", pair[0], pair[1]));
+    }
+    return json_pack("{ss sI so so}", "unit", axis->unit, "count", (json_int_t)count, "centers",
+                     centers, "edges", edges);
+}
+
+/* NULL where there is none. */
+static json_t *describe_axis(const struct axis *axis, uint64_t count)
+{
+    if (!axis->unit)
+        return NULL;
+    if (axis->edges)
+        return describe_bands(axis, (uint32_t)count);
+
     json_t *wrap = axis->wrap_index ? json_pack("{sI sf}", "index", (json_int_t)axis->wrap_index,
                                                 "first", axis->wrap_first)
                                     : json_null();
 
     return json_pack("{ss sf sf sI so}", "unit", axis->unit, "first", axis->first, "step",
                      axis->step, "count", (json_int_t)count, "wrap", wrap);
+}
+
+/* NULL unless the results are lists. */
+static json_t *describe_list(const struct outline *outline)
+{
+    if (!outline->contract.list_lines)
+        return NULL;
+    return json_pack(
+        "{s[sssss] sI sI sI}", "columns", "line", "channel", "bin", "level", "threshold", "lines",
+        (json_int_t)contract_most_result_lines(&outline->contract), "channels",
+        (json_int_t)outline->shape.channels, "samples", (json_int_t)outline->shape.values);
 }
 
 json_t *describe_pipeline(const char *name, const struct input_settings *input,
@@ -42,11 +74,16 @@ json_t *describe_pipeline(const char *name, const struct input_settings *input,
     if (recipe_outline(input, pipeline, &outline, &key, &ignored) < 0)
         return NULL;
 
-    const struct geometry *output = &outline.contract.output;
-    json_t *description = describe_stream(name, &pipeline->base, output);
-    json_t *more = json_pack("{s{ss so} so}", "input", "name", pipeline->input, "settings",
-                             settings_to_json(&input->base), "axis",
-                             describe_axis(&outline.axis, output->samples));
+    const struct signal_shape *shape = &outline.shape;
+    uint64_t lines = contract_most_result_lines(&outline.contract);
+    json_t *description = describe_stream(name, &pipeline->base, &outline.contract.output);
+    json_t *more = json_pack("{s{ss so} ss sI so so* so* so*}", "input", "name", pipeline->input,
+                             "settings", settings_to_json(&input->base), "quantity",
+                             outline.quantity, "group", (json_int_t)outline.contract.group_frames,
+                             "axis", describe_axis(&shape->axis, shape->values), "line_axis",
+                             describe_axis(&shape->line_axis, lines), "channel_axis",
+                             describe_axis(&shape->channel_axis, shape->channels), "detections",
+                             describe_list(&outline));
 
     if (json_object_update(description, more) < 0) {
         json_decref(description);

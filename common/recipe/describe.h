@@ -15,13 +15,21 @@
  *
  * A pipeline's also has:
  *   input            `name` and `settings` of its input
+ *   quantity         what a value or a detection's level is: a scale, "speckle" or "decorrelation"
+ *   group            the frames of the input that make one of its own
  *   axis             where its bins lie:
- *     unit           "Hz" where the sample rate is known and nothing is resampled, else "bin"
+ *     unit           "um" with wavelengths, "m" with chirp_slope, "Hz" where the sample rate is
+ *                    known and nothing is resampled, else "bin"
  *     first, step, count
  *                    index i lies at first + i * step. Hz include center_frequency
  *     wrap           null, or `index` and `first` where a full spectrum in Hz jumps back to its
  *                    negative frequencies: from there on, i lies at
  *                    wrap.first + (i - wrap.index) * step
+ *     centers, edges with bands, in place of first, step and wrap: a number and a pair for each
+ *   line_axis        where known, likewise: "m/s", "Hz" or "bin" with line_fft, else "s"
+ *   channel_axis     with channel_fft, in "bin"
+ *   detections       where frames are lists: the `columns` of a line, and the `lines`, `channels`
+ *                    and `samples` that are searched. The three axes are theirs
  *
  * Both return a new reference, or NULL without memory.
  */

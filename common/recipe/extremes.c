@@ -25,10 +25,15 @@ double recipe_largest_weight(const struct recipe *recipe)
 double recipe_largest_background(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
+    uint32_t rows = recipe->background.rows;
+    double level = 0;
 
-    return largest_of(recipe, recipe->background.table,
-                      (size_t)contract->length * (contract->input.format.is_complex ? 2 : 1)) +
-           fabs(recipe->background.level[0]) + fabs(recipe->background.level[1]);
+    for (uint32_t row = 0; row < rows; row++)
+        level = fmax(level, fabs(recipe_background_level(recipe, row, 0)) +
+                                fabs(recipe_background_level(recipe, row, 1)));
+    return level + largest_of(recipe, recipe->background.table,
+                              (size_t)rows * contract->length *
+                                  (contract->input.format.is_complex ? 2 : 1));
 }
 
 bool recipe_is_bounded(const struct recipe *recipe)
@@ -37,12 +42,11 @@ bool recipe_is_bounded(const struct recipe *recipe)
     double gain_high = fmaxf(recipe->normalize.gain, recipe->normalize.edge_gain);
     double weight = recipe_largest_weight(recipe);
     double background = recipe_largest_background(recipe);
-    double pattern = largest_of(recipe, recipe->fixed_pattern.table,
-                                2 * (size_t)recipe->contract.output.samples);
+    double pattern =
+        largest_of(recipe, recipe->fixed_pattern.table, 2 * (size_t)recipe->frame_stage.bins);
     bool is_bounded = recipe->decode.bits > 0;
 
-    for (uint32_t channel = 0; is_bounded && channel < recipe->contract.output.channels;
-         channel++) {
+    for (uint32_t channel = 0; is_bounded && channel < recipe->frame_stage.channels; channel++) {
         const struct step_decoder *decoder = recipe_decoder(recipe, channel);
         double codes = ldexp(1, (int)recipe->decode.bits) + fabs(decoder->offset);
         double least = fabs(decoder->scale) * weight;

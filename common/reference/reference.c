@@ -176,7 +176,8 @@ static void subtract_table(const struct chain *chain, struct line_sizes *sizes)
 {
     const struct recipe *recipe = chain->recipe;
     const struct background_step *step = &recipe->background;
-    double complex level = __builtin_complex(step->level[0], step->level[1]);
+    double complex level = __builtin_complex(recipe_background_level(recipe, 0, 0),
+                                             recipe_background_level(recipe, 0, 1));
     double largest_entry = 0;
     double largest_rest = 0;
 

@@ -52,6 +52,19 @@ static int check_swap(const struct input_settings *input, const char **key, stru
                      format_name_bits(input->format, input->format_bits));
 }
 
+static int check_sweep(const struct input_settings *input, const char **key, struct error *error)
+{
+    *key = "chirp_slope";
+    if (input->chirp_slope > 0 && input->wavelengths.high > 0)
+        return error_set(error, -EINVAL,
+                         "chirp_slope and wavelengths each say how far away a bin is; remove one "
+                         "of them");
+    if (input->chirp_slope > 0 && input->sample_rate == 0)
+        return error_set(error, -EINVAL,
+                         "chirp_slope turns a frequency into metres, so it needs a sample_rate");
+    return 0;
+}
+
 static int check_per_channel(const struct input_settings *input, const char *name,
                              const struct table *list, const char **key, struct error *error)
 {
@@ -106,7 +119,7 @@ int input_geometry(const struct input_settings *input, struct geometry *geometry
     uint64_t line_bits;
 
     if (check_given(input, key, error) < 0 || check_bits(input, key, error) < 0 ||
-        check_swap(input, key, error) < 0 ||
+        check_swap(input, key, error) < 0 || check_sweep(input, key, error) < 0 ||
         check_per_channel(input, "offset", &input->offset, key, error) < 0 ||
         check_per_channel(input, "gain", &input->gain, key, error) < 0 ||
         measure_line(input, &line_bits, key, error) < 0)

@@ -8,6 +8,8 @@
 
 #define LONGEST_TIMEOUT_S 1e6
 #define HIGHEST_RATE_HZ 1e18
+#define HIGHEST_SLOPE 1e24
+#define LONGEST_WAVELENGTH_NM 1e9
 #define MOST_GPUS 256
 #define MOST_USERS 256
 #define MOST_MEMORY (UINT64_C(1) << 52) /* a double holds every whole number up to here */
@@ -92,7 +94,17 @@ static const struct key own_keys[] = {
      .help = "Samples a second in each channel. It puts the bins' axis in Hz"},
     {INPUT(center_frequency, KEYS_FRAME),
      NUMBER(VALUE_REAL, "HZ", -HIGHEST_RATE_HZ, HIGHEST_RATE_HZ), .preset = "0",
-     .help = "The frequency that bin 0 stands for"},
+     .help = "The frequency that bin 0 stands for. With chirp_slope, the radar's carrier"},
+    {INPUT(line_rate, KEYS_FRAME), NUMBER(VALUE_REAL, "HZ", SMALLEST_FACTOR, HIGHEST_RATE_HZ),
+     BLANK_BY_DEFAULT("unknown"),
+     .help = "Lines a second. It gives lines a time, and line_fft an axis in Hz or m/s"},
+    {INPUT(chirp_slope, KEYS_FRAME), NUMBER(VALUE_REAL, "HZ/S", 1, HIGHEST_SLOPE),
+     BLANK_BY_DEFAULT("none"), .help = "Of an FMCW radar. It puts the bins' axis in metres"},
+    {INPUT(wavelengths, KEYS_FRAME), NUMBER(VALUE_RANGE, "FIRST:LAST", 1, LONGEST_WAVELENGTH_NM),
+     .may_descend = true, BLANK_BY_DEFAULT("unknown"),
+     .help = "In nm, at the ends of the line that is transformed. They put the bins' axis in um"},
+    {INPUT(volume, KEYS_FRAME), NUMBER(VALUE_COUNT, "N", 1, UINT32_MAX), BLANK_BY_DEFAULT("none"),
+     .help = "Frames in a volume, counted from sequence 0, for the view and for files"},
 
     {INPUT(shift, KEYS_DECODE), NUMBER(VALUE_COUNT, "N", 0, 31), .preset = "0",
      .help = "Low bits to drop from each integer"},

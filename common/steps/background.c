@@ -12,7 +12,8 @@ static const struct choice backgrounds[] = {
     [BACKGROUND_LINE_MEAN] = {.name = "line-mean"},
     [BACKGROUND_FRAME_MEAN] = {.name = "frame-mean"},
     [BACKGROUND_HIGHPASS] = {.name = "highpass", ARGUMENT_COUNT, "W", 1, LIMIT_FFT_SIZE},
-    [BACKGROUND_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX},
+    [BACKGROUND_TABLE] = {.name = CHOICE_TABLE, ARGUMENT_COMPLEX_TABLE, "TABLE", -FLT_MAX, FLT_MAX,
+                          .has_rows = true},
     {0}};
 
 const struct key background_keys[] = {
@@ -45,18 +46,53 @@ static double table_level(const struct table *table, size_t component)
     return mean;
 }
 
-static void store_table(const struct table *table, struct background_step *step,
-                        struct compilation *c)
+/* Rows are for the input's channels, or failing that, for those selected. */
+static struct table row_of(const struct table *table, const struct compilation *c,
+                           uint32_t selected)
+{
+    bool is_of_input = table->rows == c->input->channels && c->selection->count;
+    size_t index = is_of_input ? c->selection->items[selected] : selected;
+    struct table row = *table;
+
+    if (table->rows > 1) {
+        row.count /= table->rows;
+        row.values += index * table_doubles(&row);
+    }
+    return row;
+}
+
+static int store_table(const struct table *table, struct background_step *step,
+                       struct compilation *c)
 {
     size_t components = c->shape.is_complex ? 2 : 1;
-    float *to = step_table(c, &step->table, table->count, components * sizeof *to);
 
-    for (size_t component = 0; to && component < components; component++) {
-        step->level[component] = table_level(table, component);
-        for (size_t i = 0; i < table->count; i++)
-            to[i * components + component] =
-                (float)(table_part(table, i, component) - step->level[component]);
+    if (table->rows > 1 && table->rows != c->input->channels && table->rows != c->shape.channels)
+        return step_refuse(c, "background",
+                           "background: the table has %zu rows, and the input has channels = %u; "
+                           "give one row, or one for each channel",
+                           table->rows, c->input->channels);
+
+    struct table row = row_of(table, c, 0);
+
+    if (step_check_table(c, "background", &row) < 0)
+        return -EINVAL;
+    step->rows = table->rows > 1 ? c->shape.channels : 1;
+
+    double *levels = step_table(c, &step->levels, step->rows, 2 * sizeof *levels);
+    float *to = step_table(c, &step->table, step->rows * row.count, components * sizeof *to);
+
+    for (uint32_t index = 0; to && index < step->rows; index++) {
+        row = row_of(table, c, index);
+        for (size_t component = 0; component < components; component++) {
+            levels[component] = table_level(&row, component);
+            for (size_t i = 0; i < row.count; i++)
+                to[i * components + component] =
+                    (float)(table_part(&row, i, component) - levels[component]);
+        }
+        levels += 2;
+        to += row.count * components;
     }
+    return 0;
 }
 
 int background_compile(const struct background_settings *settings, struct background_step *step,
@@ -75,18 +111,15 @@ int background_compile(const struct background_settings *settings, struct backgr
             return step_refuse(c, "background",
                                "background: the table is complex, and the format %s is real",
                                format_name(c->input->format));
-        if (step_check_table(c, "background", numbers) < 0)
+        if (store_table(numbers, step, c) < 0)
             return -EINVAL;
-        store_table(numbers, step, c);
     }
     return step->kind == BACKGROUND_NONE ? STEP_IDLE : STEP_ACTIVE;
 }
 
-struct background_origin background_origin(const struct background_step *step,
-                                           const struct step_decoder *decoder,
-                                           enum sample_type type, uint32_t component)
+struct background_origin background_origin(double level, const struct step_decoder *decoder,
+                                           enum sample_type type)
 {
-    double level = step->level[component];
     double farthest = (type == SAMPLE_F64 ? DBL_MAX : FLT_MAX) / 2;
 
     if (fabs(level) / farthest >= fabs(decoder->scale))

@@ -17,9 +17,10 @@ struct background_settings {
 
 struct background_step {
     enum background kind;
-    uint32_t width;     /* of the high-pass, to either side */
-    double level[2];    /* the table's mean, I and Q; 0 for other kinds */
-    recipe_table table; /* float[length], less `level`; complex where the input is */
+    uint32_t width;      /* of the high-pass, to either side */
+    uint32_t rows;       /* of the table: 1 for all channels, or one for each that is selected */
+    recipe_table levels; /* double[rows][2]: each row's mean, I and Q */
+    recipe_table table;  /* float[rows][length], less those; complex where the input is */
 };
 
 STEP_DECLARE(background);
@@ -31,9 +32,8 @@ struct background_origin {
 };
 
 /* Moves the level into one channel's offset, so that it goes before any rounding to float32. */
-struct background_origin background_origin(const struct background_step *step,
-                                           const struct step_decoder *decoder,
-                                           enum sample_type type, uint32_t component);
+struct background_origin background_origin(double level, const struct step_decoder *decoder,
+                                           enum sample_type type);
 
 /* For frame-mean: what a value adds to its accumulator, of one number. I and Q are cells apart. */
 SHARED_INLINE double background_term(uint32_t number, float value, float unused)

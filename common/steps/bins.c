@@ -1,6 +1,8 @@
 /* Puts the transform's bins in the order of a spectrum, and keeps a stretch of them. */
 #include "common/steps/bins.h"
 
+#include <string.h>
+
 /* clang-format off */
 static const struct choice spectra[] = {
     [SPECTRUM_AUTO] = {.name = "auto"}, [SPECTRUM_HALF] = {.name = "half"},
@@ -8,7 +10,8 @@ static const struct choice spectra[] = {
 
 const struct key bins_keys[] = {
     {STEP_KEY("spectrum", bins, spectrum), CHOICE(spectra), .preset = "auto",
-     .help = "Which bins, in which order. auto is half for a real format, centered for a complex"},
+     .help = "Which bins, in which order. auto is half for a real format; for a complex one "
+             "it is centered, or full with chirp_slope"},
     {STEP_KEY("bins", bins, kept), NUMBER(VALUE_SLICE, "A:B", 0, LIMIT_FFT_SIZE),
      BLANK_BY_DEFAULT("all"),
      .help = "Keeps indices A to B-1 of that spectrum. Either end may be left out"},
@@ -36,7 +39,8 @@ int bins_compile(const struct bins_settings *settings, struct bins_step *step,
                  struct compilation *c)
 {
     bool is_real = !c->input->format.is_complex;
-    enum spectrum usual = is_real ? SPECTRUM_HALF : SPECTRUM_CENTERED;
+    enum spectrum whole = c->input->chirp_slope > 0 ? SPECTRUM_FULL : SPECTRUM_CENTERED;
+    enum spectrum usual = is_real ? SPECTRUM_HALF : whole;
     enum spectrum spectrum = settings->spectrum == SPECTRUM_AUTO ? usual : settings->spectrum;
     uint32_t size = c->fft_size;
     uint32_t count = spectrum == SPECTRUM_HALF ? size / 2 + 1 : size;
@@ -55,10 +59,10 @@ int bins_compile(const struct bins_settings *settings, struct bins_step *step,
     c->spectrum_bins = count;
     c->first_kept_bin = start;
     c->is_one_sided = spectrum == SPECTRUM_HALF && is_real;
-    c->shape.values = end - start;
+    c->kept_bins = c->shape.values = end - start;
     cut_axis(step,
              spectrum == SPECTRUM_CENTERED ||
-                 (spectrum == SPECTRUM_FULL && c->shape.sample_rate > 0),
+                 (spectrum == SPECTRUM_FULL && strcmp(c->shape.axis.unit, "Hz") == 0),
              &c->shape);
     return STEP_ACTIVE;
 }

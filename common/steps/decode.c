@@ -55,6 +55,8 @@ int decode_compile(const struct decode_settings *settings, struct decode_step *s
                                selected->items[i], c->shape.channels);
     if (selected->count)
         c->shape.channels = (uint32_t)selected->count;
+    c->selection = selected;
+    c->selected_channels = c->contract->channels = c->shape.channels;
     step->shift = c->input->shift;
     step->swap_iq = c->input->swap_iq;
     step->bits = format_is_float(c->input->format) ? 0 : input_bits(c->input);

@@ -26,7 +26,7 @@ struct decode_step {
     uint32_t shift;
     uint32_t bits;         /* never 0 for an integer format */
     uint32_t swap_iq;      /* I (0) or Q (1) is stored as component ^ swap_iq */
-    recipe_table decoders; /* struct step_decoder[output.channels] */
+    recipe_table decoders; /* struct step_decoder[frame_stage.channels] */
 };
 
 STEP_DECLARE(decode);

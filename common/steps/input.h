@@ -33,7 +33,11 @@ struct input_settings {
     uint64_t line_stride; /* bytes; 0: no padding */
     double sample_rate;   /* 0: unknown */
     double center_frequency;
-    double stall_timeout; /* seconds; 0: never a stall */
+    double line_rate;        /* 0: unknown */
+    double chirp_slope;      /* Hz/s; 0: none */
+    struct span wavelengths; /* nm, of the first and the last sample, in either order */
+    uint32_t volume;         /* frames; 0: none */
+    double stall_timeout;    /* seconds; 0: never a stall */
     uint32_t shift;
     uint32_t bits;       /* 0: all */
     struct table offset; /* one value, or one for each channel; empty: by the format */

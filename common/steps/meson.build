@@ -1,6 +1,7 @@
 steps_deps = [keys_dep, contract_dep]
 steps_lib = static_library('steps',
-  'average.c', 'background.c', 'bins.c', 'crop.c', 'decode.c', 'encode.c', 'fixed_pattern.c', 'normalize.c',
-  'resample.c', 'scale.c', 'segment.c', 'step.c', 'transform.c', 'window.c',
+  'average.c', 'background.c', 'bands.c', 'bins.c', 'channel_fft.c', 'combine.c', 'crop.c', 'decode.c',
+  'detect.c', 'encode.c', 'fixed_pattern.c', 'frame_stage.c', 'line_fft.c', 'normalize.c', 'repeats.c',
+  'resample.c', 'scale.c', 'scan.c', 'segment.c', 'step.c', 'transform.c', 'window.c',
   dependencies: steps_deps)
 steps_dep = declare_dependency(link_with: steps_lib, dependencies: steps_deps)

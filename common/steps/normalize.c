@@ -17,26 +17,36 @@ const struct key normalize_keys[] = {
     {0}};
 /* clang-format on */
 
+double normalize_divisor(enum normalize kind, struct window_sums sums)
+{
+    if (kind == NORMALIZE_NONE)
+        return 1;
+    if (kind == NORMALIZE_DENSITY)
+        return sqrt(sums.squares);
+    return fabs(sums.plain) > CANCELLED * sums.absolute ? fabs(sums.plain) : 0;
+}
+
 int normalize_compile(const struct normalize_settings *settings, struct normalize_step *step,
                       struct compilation *c)
 {
-    struct window_sums sums = c->window;
+    bool is_density = settings->kind == NORMALIZE_DENSITY;
     double doubling = settings->kind == NORMALIZE_AMPLITUDE ? 2 : M_SQRT2;
 
     step->fft_size = c->fft_size;
     step->gain = step->edge_gain = 1;
-    c->is_density = settings->kind == NORMALIZE_DENSITY;
+    c->normalize = settings->kind;
     if (settings->kind == NORMALIZE_NONE)
         return STEP_IDLE;
-    if (c->is_density && c->input->sample_rate == 0)
+    if (is_density && c->input->sample_rate == 0)
         return step_refuse(c, "normalize",
                            "normalize = density is power per Hz, so the input needs a sample_rate");
     if (!c->block)
         return STEP_ACTIVE;
 
-    double divisor = c->is_density ? sqrt(c->input->sample_rate * sums.squares) : fabs(sums.plain);
+    double divisor = normalize_divisor(settings->kind, c->window) *
+                     (is_density ? sqrt(c->input->sample_rate) : 1);
 
-    if (sums.squares == 0 || (!c->is_density && divisor <= CANCELLED * sums.absolute))
+    if (divisor == 0)
         return step_refuse(c, "normalize",
                            "normalize divides by the window's sum, and this window sums to zero; "
                            "change one of them");

@@ -22,6 +22,9 @@ struct normalize_step {
 
 STEP_DECLARE(normalize);
 
+/* What a transform with this window is divided by, or 0 where the window has no such sum. */
+double normalize_divisor(enum normalize kind, struct window_sums sums);
+
 /* What X[index] is multiplied by. */
 SHARED_INLINE float step_bin_gain(const struct normalize_step *step, uint32_t index)
 {

@@ -1,37 +1,51 @@
 /* Turns a bin, or a run's power, into a magnitude, a power or decibels. */
 #include "common/steps/scale.h"
 
+#include "common/steps/normalize.h"
+
 /* clang-format off */
 static const struct choice scales[] = {
     [SCALE_MAGNITUDE] = {.name = "magnitude"}, [SCALE_POWER] = {.name = "power"},
     [SCALE_DB] = {.name = "db"}, [SCALE_COMPLEX] = {.name = "complex"},
-    [SCALE_AUTO] = {.name = "auto"}, {0}};
+    [SCALE_PHASE] = {.name = "phase"}, [SCALE_AUTO] = {.name = "auto"}, {0}};
 
 const struct key scale_keys[] = {
     {STEP_KEY("scale", scale, kind), CHOICE(scales), .preset = "auto",
-     .help = "What a result holds. auto is magnitude, or power where normalize is density"},
+     .help = "What a result holds. auto is magnitude; power where normalize is density, and "
+             "phase for pulse-pair"},
     {STEP_KEY("db_reference", scale, db_reference), NUMBER(VALUE_REAL, "X", SMALLEST_FACTOR, LARGEST_FACTOR),
      .preset = "1", .help = "The magnitude that reads as 0 dB"},
     {0}};
 /* clang-format on */
 
+static enum scale usual_scale(const struct compilation *c)
+{
+    if (c->has_pairs)
+        return SCALE_PHASE;
+    return c->ratio || c->normalize == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
+}
+
 int scale_compile(const struct scale_settings *settings, struct scale_step *step,
                   struct compilation *c)
 {
-    enum scale usual = c->is_density ? SCALE_POWER : SCALE_MAGNITUDE;
-
-    step->kind = settings->kind == SCALE_AUTO ? usual : (enum scale)settings->kind;
+    step->kind = c->scale =
+        settings->kind == SCALE_AUTO ? usual_scale(c) : (enum scale)settings->kind;
     step->db_reference = settings->db_reference;
 
     double reference_log2 = step->kind == SCALE_DB ? log2(settings->db_reference) : 0;
 
     step->reference_exponent = (int32_t)reference_log2;
     step->reference_rest = (float)(reference_log2 - step->reference_exponent);
-    if (step->kind == SCALE_COMPLEX && !c->shape.is_complex)
+    if (c->ratio && settings->kind != SCALE_AUTO)
+        return step_refuse(c, "scale",
+                           "%s is a plain ratio, which scale = %s does not fit; set scale to auto",
+                           c->ratio, scales[step->kind].name);
+    if ((step->kind == SCALE_COMPLEX || step->kind == SCALE_PHASE) && !c->shape.is_complex)
         return step_refuse(
-            c, "average",
-            "average joins the power of lines, which has no phase for scale = complex "
-            "to give; remove one of them");
+            c, c->drops_phase,
+            "%s leaves only power, which has no phase for scale = %s to give; remove one of them",
+            c->drops_phase, scales[step->kind].name);
+    c->quantity = c->ratio ? c->ratio : scales[step->kind].name;
     c->shape.is_complex = step->kind == SCALE_COMPLEX;
-    return STEP_ACTIVE;
+    return step->kind == SCALE_PHASE ? step_in_frame_stage(c, "scale", true) : STEP_ACTIVE;
 }

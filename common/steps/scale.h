@@ -12,10 +12,11 @@ enum scale {
     SCALE_POWER,
     SCALE_DB,
     SCALE_COMPLEX,
+    SCALE_PHASE,
 };
 
 /* A setting's value beside those of enum scale. No recipe holds it. */
-#define SCALE_AUTO (SCALE_COMPLEX + 1)
+#define SCALE_AUTO (SCALE_PHASE + 1)
 
 struct scale_settings {
     uint32_t kind; /* enum scale, or SCALE_AUTO */
@@ -58,7 +59,7 @@ SHARED_INLINE int32_t step_unit_bits(const struct scale_step *step, struct step_
     return 2 * (step_exponent(split.unit) - step->reference_exponent);
 }
 
-/* The value of a normalised power. Not for SCALE_COMPLEX. */
+/* The value of a normalised power. Not for SCALE_COMPLEX or SCALE_PHASE. */
 SHARED_INLINE float step_scale_split(enum scale scale, const struct scale_step *step,
                                      struct step_split split)
 {
@@ -95,4 +96,28 @@ SHARED_INLINE float step_magnitude(float re, float im)
 SHARED_INLINE float step_finish(enum scale scale, const struct scale_step *step, double power)
 {
     return step_scale_split(scale, step, step_split_wide(power));
+}
+
+/* atan2(im, re), with no branch. 0 has the phase 0. */
+SHARED_INLINE float step_phase(float re, float im)
+{
+    const float eighth_turn = 0.785398163F;
+    const float tan_sixteenth_turn = 0.414213562F;
+    float inverse = step_inverse_of_unit(step_split_power(re, im).unit);
+    float x = fabsf(re) * inverse;
+    float y = fabsf(im) * inverse;
+    float low = y > x ? x : y;
+    float high = y > x ? y : x;
+    bool is_turned = low > tan_sixteenth_turn * high;
+    float over = is_turned ? low + high : high;
+    float z = (is_turned ? low - high : low) / (over == 0 ? 1 : over);
+    float square = z * z;
+    /* The series of atan; |z| is at most 0.415. */
+    float tail = 1 / 9.0F - square * (1 / 11.0F - square * (1 / 13.0F - square * (1 / 15.0F)));
+    float series = 1 / 3.0F - square * (1 / 5.0F - square * (1 / 7.0F - square * tail));
+    float angle = z - z * square * series + (is_turned ? eighth_turn : 0);
+
+    angle = y > x ? 2 * eighth_turn - angle : angle;
+    angle = re < 0 ? 4 * eighth_turn - angle : angle;
+    return im < 0 ? -angle : angle;
 }

@@ -11,6 +11,14 @@ const struct key segment_keys[] = {
     {0}};
 /* clang-format on */
 
+/* 0 where it is unknown. */
+static double line_seconds(const struct contract *contract, const struct input_settings *input)
+{
+    if (!contract->continuous)
+        return input->line_rate > 0 ? 1 / input->line_rate : 0;
+    return input->sample_rate > 0 ? contract->hop / input->sample_rate : 0;
+}
+
 int segment_compile(const struct segment_settings *settings, struct segment_step *step,
                     struct compilation *c)
 {
@@ -22,6 +30,8 @@ int segment_compile(const struct segment_settings *settings, struct segment_step
     contract->hop = settings->hop ? settings->hop : contract->length;
     contract->continuous = contract->length != samples || contract->hop != samples;
     c->shape.values = contract->length;
+    if (line_seconds(contract, c->input) > 0)
+        c->shape.line_axis = (struct axis){.unit = "s", .step = line_seconds(contract, c->input)};
     if (contract->length > LIMIT_FFT_SIZE)
         return step_refuse(c, "length",
                            "a line of %u samples is over the limit of %u (2^24) on fft_size; set a "

@@ -62,6 +62,25 @@ int step_need_frames(struct compilation *c, const char *key, const char *choice,
     return 0;
 }
 
+int step_in_frame_stage(struct compilation *c, const char *key, bool needs_phase)
+{
+    c->stage_key = c->stage_key ? c->stage_key : key;
+    c->stage_takes_complex |= needs_phase;
+    return STEP_ACTIVE;
+}
+
+void step_drop_phase(struct compilation *c, const char *key)
+{
+    c->drops_phase = c->drops_phase ? c->drops_phase : key;
+    c->shape.is_complex = false;
+}
+
+struct axis axis_centred(struct axis axis, uint32_t size)
+{
+    axis.first -= floor(size / 2.0) * axis.step;
+    return axis;
+}
+
 uint32_t slice_end(struct span slice, uint32_t count)
 {
     return slice.high == 0 || isinf(slice.high) ? count : (uint32_t)slice.high;

@@ -24,20 +24,22 @@
                        struct compilation *c)
 
 #define RECIPE_ALIGNMENT 64
+#define SPEED_OF_LIGHT 299792458.0
 
 /* Where a table starts, in bytes from the start of its recipe. 0: no table. Complex: re, im. */
 typedef uint64_t recipe_table;
 
 /*
  * Index i lies at first + i * step, or from a `wrap_index` that is not 0 on, at
- * wrap_first + (i - wrap_index) * step.
+ * wrap_first + (i - wrap_index) * step. Bands have `edges` instead.
  */
 struct axis {
-    const char *unit;
+    const char *unit; /* NULL: there is no such axis */
     double first;
     double step;
     uint32_t wrap_index;
     double wrap_first;
+    const double *edges; /* low and high of each, in the settings' memory */
 };
 
 /* What a step gets from the one before, and changes for the next. */
@@ -47,6 +49,8 @@ struct signal_shape {
     bool is_complex;
     double sample_rate; /* 0 where it is unknown, or the samples are not evenly spaced in time */
     struct axis axis;   /* of the bins */
+    struct axis line_axis;
+    struct axis channel_axis;
 };
 
 struct window_sums {
@@ -67,7 +71,17 @@ struct compilation {
     /* What steps leave for later ones. */
     bool is_resampled;
     bool is_one_sided; /* each bin stands for its negative twin too */
-    bool is_density;
+    bool has_pairs;    /* the values are pulse-pair's */
+    bool stage_takes_complex;
+    uint32_t normalize;                 /* enum normalize */
+    uint32_t scale;                     /* enum scale */
+    const struct index_list *selection; /* of the input's channels; empty: all */
+    const char *stage_key;              /* the first setting that needs the frame stage */
+    const char *drops_phase;            /* the first that leaves only power */
+    const char *ratio;    /* the name of what stands for the power, if anything does */
+    const char *quantity; /* the name of what a result holds */
+    uint32_t selected_channels;
+    uint32_t kept_bins;
     uint32_t fft_size;
     uint32_t spectrum_bins;
     uint32_t first_kept_bin;
@@ -96,6 +110,15 @@ int step_check_table(struct compilation *c, const char *key, const struct table 
 
 /* For a step that works across the lines of a frame, of which there must be `least`. */
 int step_need_frames(struct compilation *c, const char *key, const char *choice, uint32_t least);
+
+/* For an active step that the line stage cannot do. Returns STEP_ACTIVE. */
+int step_in_frame_stage(struct compilation *c, const char *key, bool needs_phase);
+
+/* For a step that leaves only power. */
+void step_drop_phase(struct compilation *c, const char *key);
+
+/* Moves the axis of a transform's bins to where fftshift puts them. */
+struct axis axis_centred(struct axis axis, uint32_t size);
 
 /* Where a slice A:B of `count` things ends. */
 uint32_t slice_end(struct span slice, uint32_t count);

@@ -3,14 +3,22 @@
 
 #include "common/steps/average.h"
 #include "common/steps/background.h"
+#include "common/steps/bands.h"
 #include "common/steps/bins.h"
+#include "common/steps/channel_fft.h"
+#include "common/steps/combine.h"
 #include "common/steps/crop.h"
 #include "common/steps/decode.h"
+#include "common/steps/detect.h"
 #include "common/steps/encode.h"
 #include "common/steps/fixed_pattern.h"
+#include "common/steps/frame_stage.h"
+#include "common/steps/line_fft.h"
 #include "common/steps/normalize.h"
+#include "common/steps/repeats.h"
 #include "common/steps/resample.h"
 #include "common/steps/scale.h"
+#include "common/steps/scan.h"
 #include "common/steps/segment.h"
 #include "common/steps/transform.h"
 #include "common/steps/window.h"
@@ -28,11 +36,19 @@
     STEP(bins) \
     STEP(fixed_pattern) \
     STEP(normalize) \
-    /* The reduce stage sees runs of lines. */ \
+    /* These see a frame's spectra, runs of lines, and groups of frames. */ \
+    STEP(line_fft) \
+    STEP(channel_fft) \
+    STEP(scan) \
+    STEP(combine) \
     STEP(average) \
-    /* The finish stage sees a result. */ \
+    STEP(repeats) \
+    /* These see a result. */ \
+    STEP(bands) \
     STEP(scale) \
-    STEP(encode)
+    STEP(encode) \
+    STEP(detect) \
+    STEP(frame_stage)
 /* clang-format on */
 
 #define STEP(name) STEP_NUMBER_##name,
@@ -43,3 +59,6 @@ enum {
 
 /* For a set of steps. */
 #define STEP_BIT(name) (UINT64_C(1) << STEP_NUMBER_##name)
+
+#define LINE_STEPS (STEP_BIT(line_fft) - 1)
+#define ALL_STEPS (2 * STEP_BIT(frame_stage) - 1)

@@ -5,6 +5,7 @@
 
 struct transform_settings {
     uint32_t size; /* 0: as many as the window has */
+    double refractive_index;
 };
 
 struct transform_step {

@@ -10,7 +10,7 @@
 #define BESSEL_ASYMPTOTIC_FROM 25
 
 /* clang-format off */
-static const struct choice windows[] = {
+const struct choice window_choices[] = {
     [WINDOW_RECT] = {.name = "rect"},
     [WINDOW_HANN] = {.name = "hann"},
     [WINDOW_HAMMING] = {.name = "hamming"},
@@ -29,7 +29,7 @@ static const struct choice dispersions[] = {
     {0}};
 
 const struct key window_keys[] = {
-    {STEP_KEY("window", window, method), METHOD(windows), .preset = "hann",
+    {STEP_KEY("window", window, method), METHOD(window_choices), .preset = "hann",
      .help = "The window, periodic as scipy.signal.get_window gives it"},
     {STEP_KEY("dispersion", window, dispersion), METHOD(dispersions), .preset = "none",
      .help = "The phase to take off each sample, in radians"},
@@ -87,17 +87,15 @@ static double gaussian(double sigma, double from_middle)
     return exp(-from_middle * from_middle / (2 * sigma * sigma));
 }
 
-/* Sample `j` of a window of `length`, periodic as scipy.signal.get_window() gives it. */
-static double window_at(const struct method *window, uint32_t j, uint32_t length)
+double window_at(enum window kind, const double *numbers, uint32_t j, uint32_t length)
 {
-    const double *numbers = window->numbers.values;
     double turn = (double)j / length;
 
-    if (window->kind == WINDOW_TABLE)
+    if (kind == WINDOW_TABLE)
         return numbers[j];
     if (length == 1)
         return 1;
-    switch (window->kind) {
+    switch (kind) {
     case WINDOW_KAISER:
         return kaiser(numbers[0], turn);
     case WINDOW_TUKEY:
@@ -105,8 +103,15 @@ static double window_at(const struct method *window, uint32_t j, uint32_t length
     case WINDOW_GAUSSIAN:
         return gaussian(numbers[0], j - length / 2.0);
     default:
-        return sum_of_cosines(cosine_weights[window->kind], turn);
+        return sum_of_cosines(cosine_weights[kind], turn);
     }
+}
+
+void window_add(struct window_sums *sums, double weight)
+{
+    sums->plain += weight;
+    sums->absolute += fabs(weight);
+    sums->squares += weight * weight;
 }
 
 static double phase_at(const struct method *dispersion, uint32_t j, uint32_t length)
@@ -135,11 +140,10 @@ int window_compile(const struct window_settings *settings, struct window_step *s
     float *table = step_table(c, &step->table, length, (step->is_complex ? 2 : 1) * sizeof *table);
 
     for (uint32_t j = 0; table && j < length; j++) {
-        double weight = window_at(&settings->method, j, length);
+        double weight =
+            window_at(settings->method.kind, settings->method.numbers.values, j, length);
 
-        c->window.plain += weight;
-        c->window.absolute += fabs(weight);
-        c->window.squares += weight * weight;
+        window_add(&c->window, weight);
         if (step->is_complex) {
             double phase = phase_at(dispersion, j, length);
 

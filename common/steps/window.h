@@ -34,3 +34,10 @@ struct window_step {
 };
 
 STEP_DECLARE(window);
+
+extern const struct choice window_choices[];
+
+/* Sample `j` of a window of `length`, periodic as scipy.signal.get_window() gives it. */
+double window_at(enum window kind, const double *numbers, uint32_t j, uint32_t length);
+
+void window_add(struct window_sums *sums, double weight);

@@ -14,6 +14,7 @@
 struct table {
     double *values; /* all finite; re, im in turn where `is_complex` */
     size_t count;   /* of entries */
+    size_t rows;    /* 0, or so many of count / rows entries each, one after the other */
     bool is_complex;
 };
 
@@ -22,7 +23,7 @@ static inline void table_free(struct table *table)
 {
     free(table->values);
     table->values = NULL;
-    table->count = 0;
+    table->count = table->rows = 0;
     table->is_complex = false;
 }
 

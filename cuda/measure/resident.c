@@ -120,9 +120,11 @@ static void shape_job(struct resident *test, const struct contract *contract, ui
     }
     test->part = (struct part){
         .input_count = in_frames ? (uint32_t)frames : 1, .output_count = 1, .lines = lines};
-    test->input = in_frames ? (struct piece){NULL, kept->lines, kept->first_line, &test->memory}
-                            : (struct piece){NULL, (uint32_t)input_lines, 0, &test->memory};
-    test->output = (struct piece){NULL, (uint32_t)(lines / contract->run_lines), 0, &test->memory};
+    test->input = in_frames
+                      ? (struct piece){NULL, kept->lines, kept->first_line, &test->memory, false}
+                      : (struct piece){NULL, (uint32_t)input_lines, 0, &test->memory, false};
+    test->output =
+        (struct piece){NULL, (uint32_t)(lines / contract->run_lines), 0, &test->memory, false};
 
     uint64_t in = geometry_bytes(&contract->input, in_frames ? contract->input.lines : input_lines);
     uint64_t out = geometry_bytes(&contract->output, test->output.lines);

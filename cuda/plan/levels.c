@@ -29,16 +29,18 @@ struct levels_plan levels_choose(const struct recipe *recipe)
 
         is_common = is_common && decoder->scale == first->scale;
         for (uint32_t part = 0; part < 2; part++)
-            is_reachable = is_reachable && decoder->scale != 0 &&
-                           background_origin(&recipe->background, decoder, type, part).rest == 0;
+            is_reachable =
+                is_reachable && decoder->scale != 0 &&
+                background_origin(recipe_background_level(recipe, 0, part), decoder, type).rest ==
+                    0;
     }
     levels.scale = is_common ? first->scale : 1;
     /* A whole code is one subtraction, where a fraction is two. */
     for (uint32_t part = 0; is_reachable && part < 2; part++) {
-        double code = background_origin(&recipe->background, first, type, part).code;
+        double code = background_origin(recipe_background_level(recipe, 0, part), first, type).code;
 
         levels.taken[part] = is_integer && !dithers ? (rint(code) - first->offset) * first->scale
-                                                    : recipe->background.level[part];
+                                                    : recipe_background_level(recipe, 0, part);
     }
     return levels;
 }
@@ -69,6 +71,7 @@ float levels_background(const struct recipe *recipe, const struct levels_plan *l
     const float *table = recipe_at(recipe, recipe->background.table);
     size_t part = recipe->contract.input.format.is_complex ? index % 2 : 0;
 
-    return (float)((table[index] + (recipe->background.level[part] - levels->taken[part])) /
-                   levels->scale);
+    return (
+        float)((table[index] + (recipe_background_level(recipe, 0, part) - levels->taken[part])) /
+               levels->scale);
 }

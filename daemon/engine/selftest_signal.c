@@ -136,8 +136,13 @@ static struct level level_of(const struct signal *signal, const struct step_deco
 
     /* About the code that comes out as zero, so that no large DC bin widens the tolerance. */
     for (size_t i = 0; i < COUNT_OF(level.centre); i++) {
-        double zero = channel->offset +
-                      (channel->scale == 0 ? 0 : recipe->background.level[i] / channel->scale);
+        double zero =
+            channel->offset +
+            (channel->scale == 0
+                 ? 0
+                 : recipe_background_level(recipe, (uint32_t)(channel - recipe_decoder(recipe, 0)),
+                                           (uint32_t)i) /
+                       channel->scale);
 
         level.centre[i] = fmin(fmax(zero, low + amplitude), high - amplitude);
     }

@@ -61,13 +61,16 @@ static int set_oct_tables(struct settings *pipeline, struct error *error)
         background[i] = 1800 + 300 * sin(M_PI * (double)i / REFERENCE_SAMPLES);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         fixed[i] = 500 * cos((double)i);
-    int result = settings_set_table(pipeline, "background", "table",
-                                    &(struct table){background, REFERENCE_SAMPLES, false}, error);
+    int result = settings_set_table(
+        pipeline, "background", "table",
+        &(struct table){.values = background, .count = REFERENCE_SAMPLES, .is_complex = false},
+        error);
 
     if (result < 0)
         return result;
     return settings_set_table(pipeline, "fixed_pattern", "table",
-                              &(struct table){fixed, BINS, true}, error);
+                              &(struct table){.values = fixed, .count = BINS, .is_complex = true},
+                              error);
 }
 
 /* From KEY=VALUE words. */

@@ -140,8 +140,9 @@ int calibrate_background(struct calibration *calibration, struct error *error)
     size_t lines;
     struct lines mean = mean_line(calibration, &lines);
 
-    calibration->table =
-        (struct table){lines_as_doubles(&mean, is_complex), mean.length, is_complex};
+    calibration->table = (struct table){.values = lines_as_doubles(&mean, is_complex),
+                                        .count = mean.length,
+                                        .is_complex = is_complex};
     return report(calibration, "background", lines, error);
 }
 
@@ -166,6 +167,7 @@ int calibrate_fixed_pattern(struct calibration *calibration, struct error *error
 
     if (result != 0)
         return result;
-    calibration->table = (struct table){lines_as_doubles(&bins, true), bins.length, true};
+    calibration->table = (struct table){
+        .values = lines_as_doubles(&bins, true), .count = bins.length, .is_complex = true};
     return report(calibration, "fixed_pattern", lines, error);
 }

@@ -169,7 +169,8 @@ int calibrate_dispersion(struct calibration *calibration, struct error *error)
     struct mirror *mirrors = arena_alloc(MAX_MIRRORS, sizeof *mirrors);
     size_t count = 0;
 
-    calibration->table = (struct table){arena_alloc(length, sizeof(double)), length, false};
+    calibration->table = (struct table){
+        .values = arena_alloc(length, sizeof(double)), .count = length, .is_complex = false};
     for (size_t i = 0; i < calibration->count && count < MAX_MIRRORS; i++) {
         struct echoes echoes;
         int result =

@@ -218,7 +218,7 @@ static int report(const struct calibration *calibration, const struct problem *p
     const double *by_sample =
         curve_of(&problem->basis, solution->dispersion, side_of(solution->sides, m));
     struct table dispersion = {arena_alloc(positions->count, sizeof(double)), positions->count,
-                               false};
+                               .is_complex = false};
     double before, after, best;
 
     for (size_t j = 0; j < positions->count; j++)
@@ -259,7 +259,7 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
                          "alike; add a recording from the other side of zero delay");
     pose(problem, recipe->contract.length);
     calibration->table = (struct table){arena_alloc(recipe->resample.length, sizeof(double)),
-                                        recipe->resample.length, false};
+                                        recipe->resample.length, .is_complex = false};
     result = refuse_repeats(problem, error);
     if (result == 0)
         result = choose_solution(problem, calibration->sides, &solution, error);

@@ -66,7 +66,8 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
         channel->split_skip = decoder->channel * plan->sample_bytes % CACHE_LINE;
     for (uint32_t i = 0; i < 2; i++) {
         struct background_origin origin = background_origin(
-            &recipe->background, decoder, input->format.type, (i ^ plan->swaps) % plan->components);
+            recipe_background_level(recipe, 0, (i ^ plan->swaps) % plan->components), decoder,
+            input->format.type);
 
         channel->origin.code[i] = origin.code;
         channel->level_rest[i] = (float)origin.rest;

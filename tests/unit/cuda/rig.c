@@ -83,7 +83,7 @@ static void map_slots(struct slots *slots, uint32_t count, uint32_t lines, uint6
         uint32_t from_both_ends = index % 2 ? index / 2 : count - 1 - index / 2;
         uint32_t slot = placement == PLACEMENT_SCATTERED ? from_both_ends : index;
 
-        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, 0, NULL};
+        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, 0, NULL, false};
     }
 }
 

@@ -406,7 +406,9 @@ void draw_signal(struct dice *dice, const struct recipe *recipe, const struct pi
         reference_code_range(recipe, &low, &high);
     if (recipe->background.kind != BACKGROUND_NONE && !one_in(dice, 3)) {
         centre = recipe->background.kind == BACKGROUND_TABLE
-                     ? centre + recipe->background.level[0] / channel->scale
+                     ? centre + recipe_background_level(
+                                    recipe, (uint32_t)(channel - recipe_decoder(recipe, 0)), 0) /
+                                    channel->scale
                      : roll_real(dice, low, high);
         amplitude = fmax(amplitude, LEAST_SWING * fabs(centre));
     } else if (!is_float && !one_in(dice, 4)) {

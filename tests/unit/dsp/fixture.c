@@ -102,7 +102,7 @@ void arena_close(struct arena *arena)
 
 struct piece arena_take(struct arena *arena, uint64_t bytes, uint64_t lines)
 {
-    struct piece piece = {arena->data + arena->used, (uint32_t)lines, 0, arena->memory};
+    struct piece piece = {arena->data + arena->used, (uint32_t)lines, 0, arena->memory, false};
 
     bytes = piece_room(bytes);
     arena->used += bytes;

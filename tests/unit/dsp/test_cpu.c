@@ -201,7 +201,7 @@ START_TEST(a_background_table_far_above_the_signal_passes_the_self_test)
     draft_init(&draft);
     draft_set(&draft, "%s samples=%zu lines=8 window=flattop", under_tables[_i], COUNT_OF(values));
     draft_set_table(&draft, "background", "table",
-                    &(struct table){values, COUNT_OF(values), false});
+                    &(struct table){.values = values, .count = COUNT_OF(values)});
     pass_on_every_instruction_set(&draft);
 }
 END_TEST

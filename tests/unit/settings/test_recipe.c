@@ -254,14 +254,15 @@ START_TEST(a_real_background_of_a_complex_input_has_no_imaginary_part)
     write_file("dark.txt", "3\n4\n");
     compiles("samples=2 format=cs8 background=dark.txt");
     assert_floats(recipe->background.table, (double[]){-0.5, 0, 0.5, 0}, 4);
-    ck_assert(recipe->background.level[0] == 3.5 && recipe->background.level[1] == 0);
+    ck_assert(recipe_background_level(recipe, 0, 0) == 3.5 &&
+              recipe_background_level(recipe, 0, 1) == 0);
 }
 END_TEST
 
 static struct background_origin origin_of(uint32_t channel)
 {
-    return background_origin(&recipe->background, recipe_decoder(recipe, channel),
-                             recipe->contract.input.format.type, 0);
+    return background_origin(recipe_background_level(recipe, channel, 0),
+                             recipe_decoder(recipe, channel), recipe->contract.input.format.type);
 }
 
 START_TEST(a_background_table_keeps_its_digits_beside_its_level)
@@ -277,7 +278,7 @@ START_TEST(a_background_table_keeps_its_digits_beside_its_level)
     }
     write_file("dark.txt", "3e38\n3e38\n-3e38\n");
     compiles("samples=3 background=dark.txt");
-    ck_assert_double_eq(recipe->background.level[0], 0);
+    ck_assert_double_eq(recipe_background_level(recipe, 0, 0), 0);
 }
 END_TEST
 
