@@ -198,6 +198,11 @@ bool description_is_pipeline(const json_t *description)
     return json_object_get(description, "input");
 }
 
+bool description_is_list(const json_t *description)
+{
+    return json_object_get(description, "detections");
+}
+
 const char *description_input(const json_t *description)
 {
     const json_t *input = json_object_get(description, "input");

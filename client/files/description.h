@@ -43,6 +43,9 @@ bool description_means_the_same(const json_t *a, const json_t *b);
 
 bool description_is_pipeline(const json_t *description);
 
+/* Whether its frames are lists of detections, which may be empty. */
+bool description_is_list(const json_t *description);
+
 /* The name of the stream's input, or of the stream if it is one. */
 const char *description_input(const json_t *description);
 

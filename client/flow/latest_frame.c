@@ -38,7 +38,7 @@ static bool describes(const json_t *description, const struct sigpipe_frame *fra
 
 static int make_room(struct latest_frame *latest, size_t bytes, struct error *error)
 {
-    if (bytes <= latest->capacity)
+    if (latest->copy && bytes <= latest->capacity)
         return 0;
     char *copy = realloc(latest->copy, bytes + PIECE_SLACK);
 
@@ -76,7 +76,7 @@ static int learn(struct latest_frame *latest, const struct sigpipe_frame *frame,
 
 static int keep(struct latest_frame *latest, const struct sigpipe_frame *frame, struct error *error)
 {
-    int result = frame->lines ? make_room(latest, frame->bytes, error) : -ESTALE;
+    int result = make_room(latest, frame->bytes, error);
 
     if (result == 0 &&
         (frame->resumed || !latest->is_described || !describes(latest->description, frame)))

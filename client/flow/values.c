@@ -1,6 +1,7 @@
 /* Reads the frames of any stream as the numbers that they stand for. */
 #include "client/flow/values.h"
 
+#include "client/cli/members.h"
 #include "client/files/description.h"
 #include "common/recipe/compile.h"
 #include "common/reference/codes.h"
@@ -26,12 +27,25 @@ static int compile_decoding(struct values *values, struct error *error)
     return result;
 }
 
-static enum scale scale_of(const struct pipeline_settings *pipeline)
+static void take_quantity(struct values *values, const char *quantity)
 {
-    if (pipeline->scale.kind == SCALE_AUTO)
-        return pipeline->normalize.kind == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
-    return pipeline->scale.kind == SCALE_COMPLEX ? SCALE_MAGNITUDE
-                                                 : (enum scale)pipeline->scale.kind;
+    static const struct {
+        const char *name;
+        enum scale scale;
+        bool is_ratio;
+    } quantities[] = {{"power", SCALE_POWER, false},
+                      {"db", SCALE_DB, false},
+                      {"phase", SCALE_PHASE, false},
+                      {"speckle", SCALE_POWER, true},
+                      {"decorrelation", SCALE_POWER, true}};
+
+    values->scale = SCALE_MAGNITUDE;
+    for (size_t i = 0; i < COUNT_OF(quantities); i++) {
+        if (strcmp(quantity, quantities[i].name) != 0)
+            continue;
+        values->scale = quantities[i].scale;
+        values->ratio = quantities[i].is_ratio ? quantities[i].name : NULL;
+    }
 }
 
 int values_init(struct values *values, const json_t *description, struct error *error)
@@ -43,7 +57,8 @@ int values_init(struct values *values, const json_t *description, struct error *
         return result;
     if (values->settings.base.section == SECTION_INPUT)
         return compile_decoding(values, error);
-    values->scale = scale_of(&values->settings.pipeline);
+    take_quantity(values, member_text(description, "quantity"));
+    values->is_list = description_is_list(description);
     return description_geometry(description, &values->geometry, error);
 }
 

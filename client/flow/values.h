@@ -9,6 +9,8 @@ struct values {
     union stream_section settings;
     struct recipe *decoding; /* an input's; NULL for a pipeline */
     enum scale scale;        /* of what values_read() gives of a pipeline; never complex */
+    const char *ratio;       /* "speckle" or "decorrelation", whose `scale` is power; or NULL */
+    bool is_list;            /* its lines are a struct detection, with levels in `scale` */
 };
 
 /* Consecutive samples of one line. */
@@ -30,6 +32,12 @@ void values_free(struct values *values);
 static inline uint32_t values_parts(const struct values *values)
 {
     return values->decoding && values->geometry.format.is_complex ? 2 : 1;
+}
+
+/* Whether they are the strength of a signal, which decibels suit, and not a phase or a ratio. */
+static inline bool values_are_levels(const struct values *values)
+{
+    return !values->decoding && !values->ratio && values->scale != SCALE_PHASE;
 }
 
 /* Inputs are decoded, and integer results mapped back to `range`. See load_bits() on `frame`. */
