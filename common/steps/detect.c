@@ -2,8 +2,7 @@
 #include "common/steps/detect.h"
 
 #define LIMIT_DETECTIONS 65536
-#define LIMIT_MAP_REACH 64    /* of CFAR, across lines too */
-#define LIMIT_LINE_REACH 4096 /* along bins alone */
+#define LIMIT_MAP_REACH 64 /* of CFAR, across lines too */
 #define LIMIT_CFAR_DB 200
 #define LIMIT_LINES (UINT32_C(1) << 24) /* up to here a float32 holds a line's number */
 

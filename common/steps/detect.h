@@ -4,6 +4,8 @@
 #include "common/contract/list.h"
 #include "common/steps/scale.h"
 
+#define LIMIT_LINE_REACH 4096 /* of CFAR along bins alone */
+
 enum detect {
     DETECT_NONE,
     DETECT_ABOVE,

@@ -63,6 +63,64 @@ START_TEST(a_range_leaves_the_other_values_alone)
 }
 END_TEST
 
+START_TEST(bands_join_the_bins_of_the_channels_that_are_asked_for)
+{
+    struct recipe *recipe =
+        recipe_from(THREE_BINS " channels=2 spectrum=full bands=0:3,0.5:2 scale=power");
+    float line[] = {-1, -1, -1, -1};
+
+    finish_run(&recipe->contract, (double[]){1, 1, 1, 4, 8, 16}, 2, line, 3, 3);
+    ck_assert_mem_eq(line, ((float[]){-1, -1, 14, 5}), sizeof(line));
+    free(recipe);
+}
+END_TEST
+
+#define PAIRS "format=cf32 samples=2 lines=4 average=4 average_mode=pulse-pair"
+
+START_TEST(pulse_pair_has_a_phase_and_a_size_beyond_float32)
+{
+    double sums[2 * PAIR_NUMBERS] = {0, -6e60, 2, -8e60};
+    struct recipe *phase = recipe_from(PAIRS);
+    struct recipe *magnitude = recipe_from(PAIRS " scale=magnitude");
+    float line[2];
+
+    finish_run(&phase->contract, sums, 3, line, 0, 2);
+    ck_assert_float_eq_tol(line[0], (float)M_PI_2, 1e-6F);
+    ck_assert_float_eq_tol(line[1], (float)atan2(-8, -6), 1e-6F);
+    finish_run(&magnitude->contract, sums, 3, line, 0, 2);
+    ck_assert_float_eq(line[0], 1);
+    ck_assert_float_eq_tol(line[1], (float)sqrt(5e60), 1e24F);
+    free(phase);
+    free(magnitude);
+}
+END_TEST
+
+/* The line is searched in stretches, and the peak at 4096 trains on cells of two of them. */
+START_TEST(a_run_adds_its_detections_to_a_list_in_order)
+{
+    struct recipe *recipe = recipe_from("format=cf32 samples=9000 lines=4 average=2 scale=power "
+                                        "detect=cfar:1,2,6 max_detections=3");
+    struct detection list[4] = {{1, 0, 7, 64, 1}, {2, 0, 9, 9, 1}};
+    static double sums[9000];
+
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        sums[i] = 2;
+    sums[0] = 32;
+    sums[4093] = 7.5;
+    sums[4096] = 512;
+    sums[8999] = 18;
+    *list_found(list, 3) = 2;
+    finish_list(&recipe->contract, sums, 2, list);
+    ck_assert_uint_eq(*list_found(list, 3), 5);
+    ck_assert_float_eq_tol(list[0].threshold, 1.6875F, 1e-6F);
+    list[0].threshold = 0;
+    ck_assert_mem_eq(
+        list, ((struct detection[]){{0, 0, 4096, 256, 0}, {1, 0, 7, 64, 1}, {0, 0, 0, 16, 1}}),
+        3 * sizeof *list);
+    free(recipe);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("fold");
@@ -72,6 +130,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_maximum_is_not_divided_and_keeps_a_nan_from_either_side);
     tcase_add_test(tests, a_folded_line_is_encoded);
     tcase_add_test(tests, a_range_leaves_the_other_values_alone);
+    tcase_add_test(tests, bands_join_the_bins_of_the_channels_that_are_asked_for);
+    tcase_add_test(tests, pulse_pair_has_a_phase_and_a_size_beyond_float32);
+    tcase_add_test(tests, a_run_adds_its_detections_to_a_list_in_order);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -1,0 +1,213 @@
+/*
+ * From a line's values to its result: bands, scale and encoding. These loops are inline, so that
+ * the daemon and each build of the CPU engine have them in their own instruction set.
+ */
+#pragma once
+
+#include "common/recipe/recipe.h"
+
+#define RESULT_BLOCK 512 /* values that are on the stack at once */
+#define BAND_LANES 16    /* totals that a wide band keeps side by side */
+
+/* A line of all channels, before `bands`, in one of three forms. */
+struct line_values {
+    const float *roots;      /* of the power */
+    const float *bins;       /* complex, for a scale that gives their phase */
+    const double *sums;      /* times `weight`, the power, or the real part of pulse-pair's R */
+    const double *imaginary; /* of that R */
+    double weight;
+};
+
+/* Of the accumulator of a run of `lines` lines. */
+static inline struct line_values values_of_run(const struct recipe *recipe, const double *sums,
+                                               uint64_t lines)
+{
+    const struct accumulator *run = &recipe->contract.sums;
+
+    return (struct line_values){
+        .sums = sums,
+        .imaginary = run->rule == MERGE_PAIRS ? sums + (PAIR_SUM + 1) * run->cells : NULL,
+        .weight = average_weight(&recipe->average, lines)};
+}
+
+/* One of the two arrays is NULL. */
+SHARED_INLINE double band_term(const float *roots, const double *sums, uint64_t at)
+{
+    return roots ? (double)roots[at] * (double)roots[at] : sums[at];
+}
+
+SHARED_INLINE double band_stretch(enum merge rule, const float *roots, const double *sums,
+                                  uint64_t at, uint64_t end, double total)
+{
+    if (at + BAND_LANES <= end) {
+        double totals[BAND_LANES] = {0};
+
+        for (; at + BAND_LANES <= end; at += BAND_LANES)
+#pragma GCC unroll 1
+            for (uint64_t i = 0; i < BAND_LANES; i++)
+                totals[i] = merged(rule, totals[i], band_term(roots, sums, at + i));
+        for (uint64_t i = 0; i < BAND_LANES; i++)
+            total = merged(rule, total, totals[i]);
+    }
+    for (; at < end; at++)
+        total = merged(rule, total, band_term(roots, sums, at));
+    return total;
+}
+
+/* Of the channel whose `bins` start at `start`. */
+SHARED_INLINE double band_total(enum merge rule, const struct bin_band *band, uint32_t bins,
+                                const float *roots, const double *sums, uint64_t start)
+{
+    uint32_t last = band->count - 1;
+    double total =
+        band_term(roots, sums, start + band->first) * (rule == MERGE_SUM ? band_share(band, 0) : 1);
+
+    for (uint32_t i = 1; i < last;) {
+        uint32_t bin = band_bin(band, bins, i);
+        uint32_t count = (uint32_t)min_u64(last - i, bins - bin);
+
+        total = band_stretch(rule, roots, sums, start + bin, start + bin + count, total);
+        i += count;
+    }
+    if (last > 0)
+        total = merged(rule, total,
+                       band_term(roots, sums, start + band_bin(band, bins, last)) *
+                           (rule == MERGE_SUM ? band_share(band, last) : 1));
+    return total * band->gain;
+}
+
+/* `first` counts the bands of all channels. */
+static inline void join_bands(const struct recipe *recipe, const float *roots, const double *sums,
+                              uint64_t first, uint64_t count, double *to)
+{
+    const struct bin_band *bands = recipe_at(recipe, recipe->bands.table);
+    uint32_t bins = recipe->frame_stage.bins;
+    uint64_t start = first / recipe->bands.count * bins;
+    uint64_t number = first % recipe->bands.count;
+    bool is_max = recipe->bands.mode == BAND_MAX;
+
+    for (uint64_t i = 0; i < count; i++) {
+        const struct bin_band *band = &bands[number];
+
+        if (roots)
+            to[i] = is_max ? band_total(MERGE_MAX, band, bins, roots, NULL, start)
+                           : band_total(MERGE_SUM, band, bins, roots, NULL, start);
+        else
+            to[i] = is_max ? band_total(MERGE_MAX, band, bins, NULL, sums, start)
+                           : band_total(MERGE_SUM, band, bins, NULL, sums, start);
+        if (++number == recipe->bands.count) {
+            number = 0;
+            start += bins;
+        }
+    }
+}
+
+/* The phase of R, or a scale of |R| as a power. */
+SHARED_INLINE float scale_pair(enum scale kind, const struct scale_step *step, double re, double im)
+{
+    struct step_split split = step_split_wide(fabs(re) + fabs(im));
+    double inverse = step_inverse_of_unit(split.unit);
+    float x = (float)(re * inverse * inverse);
+    float y = (float)(im * inverse * inverse);
+
+    if (kind == SCALE_PHASE)
+        return step_phase(x, y);
+    split.power = sqrtf(step_power(x, y));
+    return step_scale_split(kind, step, split);
+}
+
+/* Inlined with each constant `kind`, so that the loops have no branch and vectorise. */
+SHARED_INLINE void scale_values_as(enum scale kind, struct scale_step step, struct line_values from,
+                                   uint64_t first, uint64_t count, float *restrict to)
+{
+    if (from.imaginary)
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = scale_pair(kind, &step, from.sums[first + i] * from.weight,
+                               from.imaginary[first + i] * from.weight);
+    else if (kind == SCALE_PHASE)
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = step_phase(from.bins[2 * (first + i)], from.bins[2 * (first + i) + 1]);
+    else if (from.sums)
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = step_finish(kind, &step, from.sums[first + i] * from.weight);
+    else if (kind == SCALE_MAGNITUDE)
+        memcpy(to, from.roots + first, count * sizeof *to);
+    else
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = step_scale(kind, &step, from.roots[first + i], 0);
+}
+
+static inline void copy_complex(const struct line_values *from, uint64_t first, uint64_t count,
+                                float *restrict to)
+{
+    if (from->bins) {
+        memcpy(to, from->bins + 2 * first, 2 * count * sizeof *to);
+        return;
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        to[2 * i] = (float)(from->sums[first + i] * from->weight);
+        to[2 * i + 1] = (float)(from->imaginary[first + i] * from->weight);
+    }
+}
+
+/* So many of the values as they are, in the scale `kind`. */
+static inline void scale_values(enum scale kind, const struct scale_step *step,
+                                const struct line_values *from, uint64_t first, uint64_t count,
+                                float *to)
+{
+    if (kind == SCALE_MAGNITUDE)
+        scale_values_as(SCALE_MAGNITUDE, *step, *from, first, count, to);
+    else if (kind == SCALE_POWER)
+        scale_values_as(SCALE_POWER, *step, *from, first, count, to);
+    else if (kind == SCALE_DB)
+        scale_values_as(SCALE_DB, *step, *from, first, count, to);
+    else if (kind == SCALE_PHASE)
+        scale_values_as(SCALE_PHASE, *step, *from, first, count, to);
+    else
+        copy_complex(from, first, count, to);
+}
+
+/* The same after `bands`: `first` and `count` are in values of the result. */
+static inline void scale_result(const struct recipe *recipe, enum scale kind,
+                                const struct line_values *from, uint64_t first, uint64_t count,
+                                float *to)
+{
+    double re[RESULT_BLOCK];
+    double im[RESULT_BLOCK];
+    struct line_values bands = {.sums = re,
+                                .imaginary = from->imaginary ? im : NULL,
+                                .weight = from->roots ? 1 : from->weight};
+
+    if (!recipe->bands.count)
+        return scale_values(kind, &recipe->scale, from, first, count, to);
+    for (uint64_t done = 0; done < count; done += RESULT_BLOCK) {
+        uint64_t some = min_u64(count - done, RESULT_BLOCK);
+
+        join_bands(recipe, from->roots, from->sums, first + done, some, re);
+        if (from->imaginary)
+            join_bands(recipe, NULL, from->imaginary, first + done, some, im);
+        scale_values(kind, &recipe->scale, &bands, 0, some,
+                     to + done * (kind == SCALE_COMPLEX ? 2 : 1));
+    }
+}
+
+/* Stores so many values of the result in their places in `line`. */
+static inline void write_result(const struct recipe *recipe, const struct line_values *from,
+                                uint64_t first, uint64_t count, void *line)
+{
+    struct encode_step encode = recipe->encode;
+    enum sample_type type = recipe->contract.output.format.type;
+    enum scale kind = recipe->scale.kind;
+    float values[RESULT_BLOCK];
+
+    if (type == SAMPLE_F32)
+        return scale_result(recipe, kind, from, first, count,
+                            (float *)line + first * (kind == SCALE_COMPLEX ? 2 : 1));
+    for (uint64_t end = first + count; first < end; first += RESULT_BLOCK) {
+        uint64_t some = min_u64(end - first, RESULT_BLOCK);
+
+        scale_result(recipe, kind, from, first, some, values);
+        for (uint64_t i = 0; i < some; i++)
+            encode_store(type, &encode, line, first + i, values[i]);
+    }
+}

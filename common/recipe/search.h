@@ -1,0 +1,149 @@
+/*
+ * Searches a line for detections. Loops that vectorise rule out most cells of a strip, and the
+ * step's own arithmetic judges the rest. They are inline for the reason that result.h gives.
+ */
+#pragma once
+
+#include "common/recipe/detections.h"
+#include "common/recipe/result.h"
+
+#define STRIP 32
+#define TAPS_AT_ONCE 8    /* training cells, between two looks at what is left of a strip */
+#define CFAR_MARGIN 1.01F /* over any rounding of a sum */
+#define CFAR_FLOOR 1e-30F /* and over any underflow */
+
+/* In all of these, a cell of the strip is ruled out unless its `room` is above 0. */
+SHARED_INLINE bool has_room(const float *room)
+{
+    int32_t any = 0;
+
+#pragma GCC unroll 1
+    for (size_t i = 0; i < STRIP; i++)
+        any |= room[i] > 0;
+    return any;
+}
+
+/* The strip has a cell to either side. */
+SHARED_INLINE void mark_peaks(const struct search *search, uint32_t at, float *restrict room)
+{
+    struct detect_box box = detect_box(&search->recipe->detect, &search->map, at, 1);
+    const float *own = detect_line(&search->map, search->line, 0) + at;
+
+    for (size_t i = 0; i < STRIP; i++)
+        room[i] = 1;
+    for (int32_t offset = box.first_offset; offset <= box.last_offset; offset++) {
+        const float *row = detect_line(&search->map, search->line, offset) + at - 1;
+
+#pragma GCC unroll 1
+        for (size_t i = 0; i < STRIP; i++)
+            room[i] =
+                (row[i] > own[i]) | (row[i + 1] > own[i]) | (row[i + 2] > own[i]) ? 0 : room[i];
+    }
+}
+
+SHARED_INLINE bool sift_by_level(const struct search *search, uint32_t at, float *restrict room)
+{
+    const struct recipe *recipe = search->recipe;
+    const struct detect_step *step = &recipe->detect;
+    const float *mask = recipe_at(recipe, step->mask);
+    struct line_values line = {.roots = detect_line(&search->map, search->line, 0)};
+    float levels[STRIP];
+
+    scale_values(recipe->scale.kind, &recipe->scale, &line, at, STRIP, levels);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < STRIP; i++)
+        room[i] =
+            levels[i] > (step->mask ? mask[search->first_bin + at + i] : step->level) ? room[i] : 0;
+    return has_room(room);
+}
+
+/* Takes from each cell's room the power of the cells from `first` to `last` bins on in `row`. */
+SHARED_INLINE bool take_training(const float *row, int32_t first, int32_t last, float inverse,
+                                 float *restrict room)
+{
+    for (int32_t tap = first; tap <= last; tap++) {
+        const float *cells = row + tap;
+
+#pragma GCC unroll 1
+        for (size_t i = 0; i < STRIP; i++)
+            room[i] -= (cells[i] * inverse) * (cells[i] * inverse);
+        if ((last - tap) % TAPS_AT_ONCE == 0 && !has_room(room))
+            return false;
+    }
+    return true;
+}
+
+/* Gives each peak the most that its training cells may hold. Returns the inverse of the unit. */
+SHARED_INLINE float allow_training(const float *own, float share, float *restrict room)
+{
+    int32_t largest = 0;
+
+#pragma GCC unroll 1
+    for (size_t i = 0; i < STRIP; i++) {
+        int32_t exponent = (int32_t)(step_bits_of_float(own[i]) & F32_EXPONENT_MASK);
+
+        largest = exponent > largest ? exponent : largest;
+    }
+
+    float inverse =
+        step_inverse_of_unit(step_split_power(step_float_of_bits((uint32_t)largest), 0).unit);
+
+#pragma GCC unroll 1
+    for (size_t i = 0; i < STRIP; i++) {
+        float power = (own[i] * inverse) * (own[i] * inverse) + CFAR_FLOOR;
+
+        room[i] = (room[i] > 0) & (own[i] > 0) ? power * share + CFAR_FLOOR : 0;
+    }
+    return inverse;
+}
+
+/* It allows for a whole box, and counts only the training cells that all of the strip has. */
+SHARED_INLINE bool sift_by_cfar(const struct search *search, uint32_t at, float *restrict room)
+{
+    const struct detect_step *step = &search->recipe->detect;
+    const struct detect_map *map = &search->map;
+    struct detect_box outer = detect_box(step, map, at, step->reach);
+    struct detect_box inner = detect_box(step, map, at, step->guard);
+    int32_t guard = (int32_t)step->guard;
+    int32_t first = -(int32_t)min_u64(step->reach, at);
+    int32_t last = (int32_t)min_u64(step->reach, map->bins - at - STRIP);
+    int32_t cells = (outer.last_offset - outer.first_offset + 1) * (2 * (int32_t)step->reach + 1) -
+                    (inner.last_offset - inner.first_offset + 1) * (2 * guard + 1);
+    float inverse = allow_training(detect_line(map, search->line, 0) + at,
+                                   (float)cells * CFAR_MARGIN / step->factor, room);
+
+    for (int32_t offset = outer.first_offset; offset <= outer.last_offset; offset++) {
+        const float *row = detect_line(map, search->line, offset) + at;
+        bool is_guarded = offset >= inner.first_offset && offset <= inner.last_offset;
+
+        if (!take_training(row, first, is_guarded ? -guard - 1 : -1, inverse, room) ||
+            !take_training(row, is_guarded ? guard + 1 : 0, last, inverse, room))
+            return false;
+    }
+    return true;
+}
+
+/* The map's bins from `bin` to `end`. */
+static inline void search_line(const struct search *search, uint32_t bin, uint32_t end)
+{
+    uint32_t bins = search->map.bins;
+    bool is_cfar = search->recipe->detect.kind == DETECT_CFAR;
+    float room[STRIP];
+
+    while (bin < end) {
+        if (bin == 0 || bin == bins - 1 || bins < STRIP + 2) {
+            detections_try(search, bin++);
+            continue;
+        }
+
+        uint32_t at = (uint32_t)min_u64(bin, bins - 1 - STRIP);
+        uint32_t stop = (uint32_t)min_u64(at + STRIP, end);
+
+        mark_peaks(search, at, room);
+        if (is_cfar ? sift_by_cfar(search, at, room) : sift_by_level(search, at, room))
+            for (; bin < stop; bin++)
+                if (room[bin - at] > 0)
+                    detections_try(search, bin);
+        bin = stop;
+    }
+}
