@@ -132,7 +132,7 @@ static void print_losses(FILE *file, const json_t *stream)
 
 static void print_consumers(FILE *file, const json_t *stream)
 {
-    static const char *const modes[] = {"lossless", "latest"};
+    static const char *const modes[] = {"lossless", "latest", "yielding"};
 
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         uint64_t count = 0;

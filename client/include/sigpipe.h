@@ -159,6 +159,7 @@ SIGPIPE_API const char *sigpipe_producer_error(const struct sigpipe_producer *pr
 enum sigpipe_mode {
     SIGPIPE_LOSSLESS = 0, /* gets every frame; when slow, holds back a producer that can wait */
     SIGPIPE_LATEST = 1,   /* gets the newest frame, one at a time, and slows nobody */
+    SIGPIPE_YIELDING = 2, /* gets every frame; when slow, loses its oldest, and slows nobody */
 };
 
 struct sigpipe_consumer_options {

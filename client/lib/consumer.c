@@ -292,14 +292,15 @@ int sigpipe_consumer_open(struct sigpipe_consumer **consumer, const char *stream
         return connection_report(NULL, -ENOMEM, error);
     if (!options)
         options = &defaults;
-    if (options->mode > SIGPIPE_LATEST) {
-        error_format(&made->connection.error, "mode %u is neither lossless nor latest",
+    if (options->mode > SIGPIPE_YIELDING) {
+        error_format(&made->connection.error, "mode %u is not lossless, latest or yielding",
                      options->mode);
         connection_report(&made->connection, -EINVAL, error);
         free(made);
         return -EINVAL;
     }
     made->connection.hello.role = options->mode == SIGPIPE_LATEST ? ROLE_LATEST : ROLE_LOSSLESS;
+    made->connection.hello.yields = options->mode == SIGPIPE_YIELDING;
     int rc = connection_open(&made->connection, stream, &options->connection);
 
     if (rc < 0) {

@@ -10,6 +10,7 @@
 
 static const char *const names[] = {
     [PROGRAM_DAEMON] = "sigpiped",
+    [PROGRAM_CTL] = "sigpiped-ctl",
     [PROGRAM_ENGINE_CPU] = "sigpipe-engine-cpu",
     [PROGRAM_ENGINE_CUDA] = "sigpipe-engine-cuda",
     [PROGRAM_METRICS] = "sigpipe-metrics",
@@ -57,7 +58,8 @@ int locate_program(enum program program, char path[PATH_MAX], struct error *erro
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         return error_from_errno(error, "cannot read /proc/self/exe");
     const char *home = dirname(self);
-    const char *folder = program == PROGRAM_DAEMON ? "bin" : "libexec/sigpipe";
+    const char *folder =
+        program == PROGRAM_DAEMON || program == PROGRAM_CTL ? "bin" : "libexec/sigpipe";
     int length = snprintf(path, PATH_MAX, "%s/../%s/%s", home, folder, names[program]);
 
     if (length < PATH_MAX && access(path, X_OK) == 0)

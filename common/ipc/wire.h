@@ -41,6 +41,7 @@ struct wire_hello {
     uint64_t unreleased;
     uint64_t unfinished; /* as its last link said */
     uint32_t returns;    /* it will look for this daemon's successor */
+    uint32_t yields;     /* with ROLE_LOSSLESS: it would rather lose frames than hold anyone back */
 };
 
 /* The descriptors that come with a welcome whose status is 0. */

@@ -82,6 +82,7 @@ struct connection *connection_create(struct connections *connections,
     }
     memcpy(conn->wired.client.identity.name, hello->name, NAME_BYTES);
     conn->wired.client.link = link_view(conn->link_memory.data, ring_length);
+    conn->wired.client.yields = hello->role == ROLE_LOSSLESS && hello->yields;
     conn->wired.socket = socket;
     conn->leased_token = token;
     /* Every producer has a lease, for its count of frames. Only a locked one is waited for. */

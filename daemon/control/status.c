@@ -72,6 +72,13 @@ static json_t *describe_identity(const struct identity *identity, bool attached)
                      attached ? json_integer(identity->uid) : json_null(), "attached", attached);
 }
 
+static const char *mode_of(const struct subscriber_stats *subscriber)
+{
+    if (subscriber->latest)
+        return "latest";
+    return subscriber->yields ? "yielding" : "lossless";
+}
+
 static json_t *describe_consumers(const struct stream_stats *stream)
 {
     json_t *consumers = json_array();
@@ -80,8 +87,7 @@ static json_t *describe_consumers(const struct stream_stats *stream)
         const struct subscriber_stats *subscriber = &stream->subscribers[i];
         json_t *consumer = describe_identity(&subscriber->identity, subscriber->attached);
 
-        json_object_set_new(consumer, "mode",
-                            json_string(subscriber->latest ? "latest" : "lossless"));
+        json_object_set_new(consumer, "mode", json_string(mode_of(subscriber)));
         json_object_set_new(consumer, "received", count(subscriber->received));
         json_object_set_new(consumer, "held", count(subscriber->held));
         json_object_set_new(consumer, "missed", count(subscriber->missed));

@@ -27,6 +27,7 @@ static void copy_subscribers(struct stream_stats *copy, const struct stream *str
             memcpy(taken->identity.name, subscriber->awaited, NAME_BYTES);
         taken->attached = subscriber->client && !subscriber->client->expected;
         taken->latest = stream->latest >> i & 1;
+        taken->yields = subscriber_yields(subscriber);
         taken->holds_back = holding >> i & 1;
         taken->given_up = stream->evicted >> i & 1;
         taken->held = taken->latest ? subscriber->taken_slot != NO_SLOT : subscriber->held;

@@ -9,6 +9,7 @@ struct subscriber_stats {
     struct identity identity; /* only the name, where it is not attached */
     bool attached;
     bool latest;
+    bool yields;
     bool holds_back;
     bool given_up; /* a wait_for name, for hold_timeout */
     uint32_t held;

@@ -8,6 +8,7 @@
 struct client {
     struct identity identity;
     enum wire_role role;
+    bool yields; /* see struct wire_hello */
     struct link link;
     struct position reached; /* by its lease, when it is expected or detached */
 

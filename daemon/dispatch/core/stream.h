@@ -222,6 +222,11 @@ static inline bool subscriber_is_absent(const struct subscriber *subscriber)
     return !subscriber->client || subscriber->client->moving;
 }
 
+static inline bool subscriber_yields(const struct subscriber *subscriber)
+{
+    return subscriber->client && subscriber->client->yields;
+}
+
 /* Whether it has lost frames, and has yet to show that it knows. */
 static inline bool subscriber_has_news(const struct subscriber *subscriber)
 {

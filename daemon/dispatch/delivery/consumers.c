@@ -188,11 +188,11 @@ static int choose_subscriber(struct client *client, struct error *refusal)
             return error_set(refusal, -EBUSY,
                              "%s waits for %s, and process %d has that name; take another name",
                              stream->name, name, subscriber->client->identity.pid);
-        if (client->role == ROLE_LATEST)
+        if (client->role == ROLE_LATEST || client->yields)
             return error_set(refusal, -EINVAL,
-                             "%s keeps every frame for %s (wait_for), so a latest consumer must "
+                             "%s keeps every frame for %s (wait_for), so a %s consumer must "
                              "take another name",
-                             stream->name, name);
+                             stream->name, name, client->yields ? "yielding" : "latest");
         return i;
     }
     if (vacant < 0)

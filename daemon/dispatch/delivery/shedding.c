@@ -27,15 +27,17 @@ static bool has_several_readers(const struct stream *input)
 static void drop(struct dispatch *dispatch, struct stream *stream, uint32_t index, uint32_t slot)
 {
     struct subscriber *subscriber = &stream->subscribers[index];
+    bool is_loss = !subscriber_yields(subscriber);
 
-    if (!subscriber->missed)
+    if (is_loss && !subscriber->missed)
         dispatch_add_event(dispatch, EVENT_LAGGING, stream, subscriber->client);
     if (!stream_is_mark(stream, slot)) {
         subscriber->missed++;
-        stream->counts.dropped_frames++;
+        stream->counts.dropped_frames += is_loss;
     }
     subscriber->lagging = true;
-    stream->last_loss_ns = dispatch->now_ns;
+    if (is_loss)
+        stream->last_loss_ns = dispatch->now_ns;
     stream_release_lossless(stream, slot, index);
     dispatch->progress = true;
 }
@@ -135,11 +137,30 @@ static bool has_waited_long(const struct dispatch *dispatch, const struct stream
     return stream->held_since_ns && dispatch->now_ns - stream->held_since_ns >= PATIENCE_NS;
 }
 
+/* Frames in hand cannot be taken back, so one that stops the stream with those is dropped. */
+static void shed_yielders(struct dispatch *dispatch, struct stream *stream)
+{
+    FOR_EACH_BIT (index, stream->lossless) {
+        const struct subscriber *subscriber = &stream->subscribers[index];
+
+        if (!subscriber_yields(subscriber) || !(stream_holders(stream) >> index & 1))
+            continue;
+        cut(dispatch, stream, index, stream->marks_busy == UINT64_MAX ? 0 : subscriber->held / 2);
+        if (stream_holders(stream) >> index & 1 && has_waited_long(dispatch, stream))
+            client_fault(subscriber->client, "it kept frames that %s could not do without",
+                         stream->name);
+    }
+}
+
 void shed_laggards(struct dispatch *dispatch, struct stream *input)
 {
     struct intake *intake = input->intake;
     uint32_t slots = input->pool.shape.limit;
 
+    shed_yielders(dispatch, input);
+    FOR_EACH_PIPELINE (pipeline, intake)
+        if (queue_has_waiting(&pipeline->queue))
+            shed_yielders(dispatch, pipeline->output);
     intake->sheds = intake->cannot_wait && has_several_readers(input);
     if (!intake->sheds)
         return;

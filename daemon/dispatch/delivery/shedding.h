@@ -5,7 +5,8 @@
 
 /*
  * Where a producer cannot wait, takes frames back from the consumer that lags before the producer
- * runs out of slots, so that nobody else loses any. A wait_for name is never among those.
+ * runs out of slots, so that nobody else loses any. A wait_for name is never among those. A
+ * yielding consumer gives frames back whatever the producer is.
  */
 void shed_laggards(struct dispatch *dispatch, struct stream *input);
 
