@@ -145,6 +145,15 @@ static const char *fit_name(const char *name, int width)
     return "";
 }
 
+static void print_detections(const json_t *stream)
+{
+    const json_t *detections = json_object_get(stream, "detections");
+
+    if (json_is_object(detections))
+        print_line(stdout, "    detections: %" PRIu64 ", with %" PRIu64 " over max_detections",
+                   member_count(detections, "found"), member_count(detections, "omitted"));
+}
+
 #define STREAM_ROW "%-*s %-23s %6s %6s %9s %6s %6s %6s %9s %5s"
 
 static void print_stream(const json_t *stream, int width)
@@ -165,6 +174,7 @@ static void print_stream(const json_t *stream, int width)
                count(member_number(stream, "frames_per_s")).text, rate.text,
                latency(stream, "p50").text, latency(stream, "p99").text,
                latency(stream, "max").text, slots.text, count(lost).text);
+    print_detections(stream);
     print_troubles(stream);
 }
 

@@ -27,7 +27,8 @@ static bool has_nothing_coming(const struct recorder *recorder, const json_t *st
     const json_t *subscriber =
         member_named(stream, "consumers", recorder->plan->consumer.connection.name);
 
-    return subscriber && !member_count(subscriber, "held") && !member_count(stream, "in_flight");
+    return subscriber && !member_count(subscriber, "held") &&
+           member_count(stream, "in_flight") == member_count(stream, "open_group");
 }
 
 /* A recorder counts a frame before it releases it, so this is never behind an earlier status. */

@@ -179,15 +179,16 @@ struct sigpipe_frame {
     const void *data; /* read-only */
     size_t bytes;
     const struct sigpipe_stream_info *info;
-    uint32_t lines;
+    uint32_t lines;      /* with `detect`, one for each detection, so there may be none */
     uint32_t generation; /* of the settings: from 1 on a pipeline, and from 0 on an input */
-    /* Those of the producer's frame; where lines span frames, of the one that completed this. */
+    /* Those of the producer's frame; where a result needs several, of the one that completed it. */
     uint64_t sequence;
     uint64_t timestamp_ns;
     uint64_t tag;
     uint64_t missed;   /* the producer's frames lost to this consumer just before this one */
     uint64_t averaged; /* lines in each run; less than `average` where a run was cut short */
     uint32_t resumed;  /* 1 on the first frame after a restart, or in a new shape: see `info` */
+    uint32_t omitted;  /* detections that were found, but are past max_detections */
     uint64_t opaque[4];
 };
 

@@ -124,9 +124,10 @@ static int deliver_frame(struct sigpipe_consumer *consumer, const struct descrip
     const struct attachment *attachment = consumer->connection.newest;
 
     frame->data = attachment_slot(attachment, descriptor->slot);
-    frame->bytes = attachment_frame_bytes(attachment, descriptor->lines);
     frame->info = &attachment->info;
-    frame->lines = descriptor->lines;
+    frame->lines = (uint32_t)min_u64(descriptor->lines, attachment->info.lines);
+    frame->omitted = descriptor->lines - frame->lines;
+    frame->bytes = attachment_frame_bytes(attachment, frame->lines);
     frame->generation = descriptor->generation;
     frame->sequence = descriptor->sequence;
     frame->timestamp_ns = descriptor->timestamp_ns;

@@ -34,7 +34,7 @@ struct descriptor {
     };
     uint32_t session; /* never 0 */
     uint32_t generation;
-    uint32_t lines;
+    uint32_t lines; /* of a list: all that were found, which may be more than its slot holds */
     union {
         struct {
             uint32_t slot : 24; /* an end mark has a number past the frames', and is released too */

@@ -26,16 +26,19 @@ static struct pool_shape frames_shape(const struct config *config, uint32_t inde
                                       uint64_t allowance)
 {
     const struct config_stream *stream = &config->streams[index];
-    uint64_t bytes = geometry_bytes(&stream->geometry, stream->geometry.lines);
+    uint64_t bytes = config_frame_bytes(stream);
     struct pool_shape shape = {
         .slot_bytes = round_up(bytes, bytes < PAGE_ALIGNED_FROM ? PIECE_ALIGNMENT : PAGE_ALIGNMENT),
         .limit = stream->settings->slots,
     };
     uint64_t slots = clamp_u64(wanted_slots(config, index), allowance / shape.slot_bytes,
                                MOST_ALLOWANCES * allowance / shape.slot_bytes);
+    /* One group is computed while the next comes, unless memory is short. */
+    uint64_t group = config_largest_group(config, index);
+    uint64_t least = max_u64(group + group * allowance / STREAM_ALLOWANCE, MIN_DEFAULT_SLOTS);
 
     if (!shape.limit)
-        shape.limit = (uint32_t)clamp_u64(slots, MIN_DEFAULT_SLOTS, MAX_DEFAULT_SLOTS);
+        shape.limit = (uint32_t)clamp_u64(slots, least, MAX_DEFAULT_SLOTS);
     shape.count = shape.limit + 2 * stream->settings->max_latest;
     return shape;
 }
@@ -71,6 +74,12 @@ static int refuse(const struct budget *budget, const struct config *config, stru
                          "%s, with %.1f MiB for its tables, overlap and sums; lower `length` or "
                          "`fft_size`, or raise `memory_limit`",
                          error->text, (double)beside / MIB);
+    if (config_largest_group(config, largest) == frames->limit)
+        return error_set(
+            error, -ENOMEM,
+            "%s, with %u slots of %.1f MiB for one group of frames; lower `repeats` or "
+            "`lines`, or raise `memory_limit`",
+            error->text, frames->limit, (double)frames->slot_bytes / MIB);
     return error_set(error, -ENOMEM,
                      "%s, with %u slots (and %u for max_latest) of %.1f MiB; lower `slots`, "
                      "`max_latest` or `lines`, or raise `memory_limit`",
@@ -78,8 +87,27 @@ static int refuse(const struct budget *budget, const struct config *config, stru
                      (double)frames->slot_bytes / MIB);
 }
 
+static int check_groups(const struct config *config, struct error *error)
+{
+    for (const struct config_stream *each = config->streams;
+         each < config->streams + config->stream_count; each++) {
+        const struct config_stream *input = &config->streams[each->source];
+        uint32_t frames = each->contract ? each->contract->group_frames : 0;
+
+        if (input->settings->slots && input->settings->slots < frames)
+            return error_set(error, -EINVAL,
+                             "%s: repeats = %u of %s needs that many frames at once, and input %s "
+                             "has slots = %u; give it %u, or leave `slots` out",
+                             each->origin, frames, each->name, input->name, input->settings->slots,
+                             2 * frames);
+    }
+    return 0;
+}
+
 int budget_plan(struct budget *budget, const struct config *config, struct error *error)
 {
+    if (check_groups(config, error) < 0)
+        return -EINVAL;
     budget->limit =
         config->daemon.memory_limit ? config->daemon.memory_limit : machine_memory() / 2;
     /* What was left to its default shrinks to fit. */

@@ -65,3 +65,14 @@ int config_find_stream(const struct config *config, const char *name, struct err
         error_format(error, "%s%s \"%s\"", error->text, i ? "," : "", config->streams[i].name);
     return -ENOENT;
 }
+
+uint32_t config_largest_group(const struct config *config, uint32_t index)
+{
+    uint32_t frames = 1;
+
+    for (const struct config_stream *each = config->streams;
+         each < config->streams + config->stream_count; each++)
+        if (each->contract && each->source == index && each->contract->group_frames > frames)
+            frames = each->contract->group_frames;
+    return frames;
+}

@@ -1,7 +1,7 @@
 /* The daemon's checked settings and compiled recipes, and finding a stream in them. */
 #pragma once
 
-#include "common/contract/contract.h"
+#include "common/contract/list.h"
 #include "common/settings/settings.h"
 
 /* An input where `contract` is NULL, else a pipeline. */
@@ -22,6 +22,16 @@ struct config {
     struct config_stream streams[LIMIT_STREAMS]; /* inputs first, then pipelines */
     uint32_t stream_count;
 };
+
+/* The room that any of a stream's frames needs. */
+static inline uint64_t config_frame_bytes(const struct config_stream *stream)
+{
+    return stream->contract ? contract_output_bytes(stream->contract)
+                            : geometry_bytes(&stream->geometry, stream->geometry.lines);
+}
+
+/* The most frames of stream `index` that one of its pipelines needs at once. */
+uint32_t config_largest_group(const struct config *config, uint32_t index);
 
 /* Accepts NULL. */
 void config_free(struct config *config);

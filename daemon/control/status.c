@@ -7,10 +7,8 @@
 #include <unistd.h>
 
 const char *const loss_names[LOSS_CAUSES] = {
-    [LOSS_SKIPPED] = "skipped",
-    [LOSS_FAILED] = "failed",
-    [LOSS_TOO_SHORT] = "too_short",
-    [LOSS_DISABLED] = "disabled",
+    [LOSS_SKIPPED] = "skipped",   [LOSS_FAILED] = "failed",         [LOSS_TOO_SHORT] = "too_short",
+    [LOSS_DISABLED] = "disabled", [LOSS_INCOMPLETE] = "incomplete",
 };
 
 static void copy_all(struct dispatch *dispatch, void *argument)
@@ -128,6 +126,27 @@ static json_t *describe_doubt(const struct doubt *doubt)
                      count(doubt->frames));
 }
 
+/* Only a pipeline with `repeats`, now or earlier, has the cause `incomplete`. */
+static json_t *describe_losses(const struct stream_counts *counts, const struct contract *contract)
+{
+    json_t *lost = json_object();
+
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
+        if (cause != LOSS_INCOMPLETE || counts->lost[cause] ||
+            (contract && contract->group_frames > 1))
+            json_object_set_new(lost, loss_names[cause], count(counts->lost[cause]));
+    return lost;
+}
+
+static json_t *describe_detections(const struct stream_counts *counts,
+                                   const struct contract *contract)
+{
+    if (!contract || !contract->list_lines)
+        return json_null();
+    return json_pack("{so so}", "found", count(counts->detections), "omitted",
+                     count(counts->omitted));
+}
+
 static json_t *describe_stream(const struct stats *stats, uint32_t index)
 {
     const struct config_stream *config = &stats->of.live->config->streams[index];
@@ -141,10 +160,7 @@ static json_t *describe_stream(const struct stats *stats, uint32_t index)
         count(geometry->channels), "frame_bytes", count(geometry_bytes(geometry, geometry->lines)),
         "slots", count(stats->of.live->slots.streams[index].frames.shape.limit), "slots_busy",
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
-    json_t *lost = json_object();
 
-    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
-        json_object_set_new(lost, loss_names[cause], count(stream->counts.lost[cause]));
     json_object_set_new(result, "frames", count(stream->counts.frames));
     json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
     json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));
@@ -153,7 +169,10 @@ static json_t *describe_stream(const struct stats *stats, uint32_t index)
     json_object_set_new(result, "produced", count(stream->counts.produced));
     json_object_set_new(result, "delivered", count(stream->counts.delivered));
     json_object_set_new(result, "in_flight", count(stream->in_flight));
-    json_object_set_new(result, "lost", lost);
+    json_object_set_new(result, "open_group", count(stream->open_group));
+    json_object_set_new(result, "lost", describe_losses(&stream->counts, config->contract));
+    json_object_set_new(result, "detections",
+                        describe_detections(&stream->counts, config->contract));
     json_object_set_new(result, "dropped",
                         json_pack("{so so}", "clients", count(stream->counts.dropped_clients),
                                   "frames", count(stream->counts.dropped_frames)));

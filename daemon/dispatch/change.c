@@ -1,6 +1,7 @@
 /* Changes the streams between two frames, all at once or not at all. */
 #include "daemon/dispatch/dispatch.h"
 
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/checkpointing.h"
 #include "daemon/dispatch/delivery/sessions.h"
 #include "daemon/dispatch/delivery/verify.h"
@@ -104,7 +105,8 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
         return false;
     if (pipeline->version->next || jobs_count(&pipeline->jobs) ||
         pipeline->gathers_until_ns > dispatch->now_ns ||
-        ((leaves || must_drain(pipeline)) && pipeline_has(pipeline, pipeline->queue.planned)))
+        ((leaves || must_drain(pipeline)) && pipeline_has(pipeline, pipeline->queue.planned) &&
+         !group_open_frames(pipeline)))
         return false;
     if ((leaves && pipeline->output->marks_busy == UINT64_MAX) ||
         ((leaves || moves(pipeline->output)) && !pipeline_verify(dispatch, pipeline)))
@@ -114,11 +116,29 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
             pool_available(&pipeline->output->pool));
 }
 
+/* A pipeline of the new settings whose group is more than the input's slots so far; or NULL. */
+static const struct pipeline *outgrows(const struct stream *input)
+{
+    if (input->counterpart)
+        FOR_EACH_PIPELINE (pipeline, input->counterpart->intake)
+            if (pipeline->contract->group_frames > input->pool.shape.limit)
+                return pipeline;
+    return NULL;
+}
+
 static int check_stream(const struct dispatch *dispatch, const struct stream *stream,
                         struct error *why)
 {
     const struct client *producer = stream->intake ? stream->intake->producer : NULL;
+    const struct pipeline *larger = producer ? outgrows(stream) : NULL;
 
+    if (larger)
+        return error_set(
+            why, -EBUSY,
+            "repeats = %u of %s needs more than the %u slots of input %s, which cannot "
+            "grow while it has a producer; stop %s (process %d) first",
+            larger->contract->group_frames, larger->output->name, stream->pool.shape.limit,
+            stream->name, producer->identity.name, producer->identity.pid);
     if (producer && loses_frames(stream))
         return error_set(why, -EBUSY,
                          "input %s has a producer, %s (process %d); stop it before changing the "
@@ -177,6 +197,8 @@ static void wind_up(struct dispatch *dispatch)
     FOR_EACH_PIPELINE (pipeline, dispatch) {
         if (pipeline->changing && cuts_run(pipeline))
             pipeline_flush_run(dispatch, pipeline);
+        if (pipeline->changing && (leaves_input(pipeline) || must_drain(pipeline)))
+            pipeline_lose_open_group(dispatch, pipeline);
         if (leaves_input(pipeline))
             pipeline_leave_input(dispatch, pipeline);
     }

@@ -10,6 +10,7 @@ bool stream_is_copied(const struct stream *stream, const struct stream *next)
 {
     return next && next->pool.data != stream->pool.data &&
            geometry_equal(&next->geometry, &stream->geometry) &&
+           next->pool.shape.slot_bytes == stream->pool.shape.slot_bytes &&
            next->pool.shape.count == stream->pool.shape.count &&
            next->pool.shape.limit == stream->pool.shape.limit;
 }
@@ -143,7 +144,7 @@ static void copy_memory(struct stream *stream, struct stream *next)
     for (uint32_t slot = stream->oldest; slot != NO_SLOT; slot = stream->slots[slot].newer)
         if (!stream_is_mark(stream, slot))
             memcpy(pool_slot(&next->pool, slot), pool_slot(&stream->pool, slot),
-                   geometry_bytes(&stream->geometry, stream->slots[slot].descriptor.lines));
+                   stream_frame_bytes(stream, &stream->slots[slot].descriptor));
     SWAP(stream->pool.data, next->pool.data);
 }
 

@@ -166,7 +166,7 @@ static void restore_session(struct resumption *resumption, struct stream *input,
     intake->mark = stream_take_mark(input);
     intake->last_frame_ns = resumption->dispatch->now_ns;
     checkpoint_note_client(&input->entry->producer, intake->producer);
-    session_resume(input, session->frames);
+    session_resume(input, session->frames, true);
     memcpy(input->entry->spans, was->spans, sizeof was->spans);
     input->entry->span_count = was->span_count;
     session_lose_to(resumption->dispatch, input, recall_settings(resumption, input));

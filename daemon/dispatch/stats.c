@@ -2,6 +2,7 @@
 #include "daemon/dispatch/stats.h"
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/core/state.h"
 #include "daemon/dispatch/delivery/backpressure.h"
 
@@ -65,6 +66,7 @@ static void copy_stream(struct stream_stats *copy, const struct dispatch *dispat
     }
     if (stream->pipeline) {
         copy->in_flight = stream->pipeline->queue.frames;
+        copy->open_group = group_open_frames(stream->pipeline);
         copy->holds_input = pipeline_holds_input(stream->pipeline);
         copy->blame = stream->pipeline->blame;
     }

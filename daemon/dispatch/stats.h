@@ -40,6 +40,7 @@ struct stream_stats {
 
     /* A pipeline's. */
     uint64_t in_flight;
+    uint32_t open_group; /* those of them that wait for the rest of their group */
     bool holds_input;
     struct blame blame;
 };

@@ -1,6 +1,7 @@
 /* The dispatcher's orderly stop, and what it leaves undone. */
 #include "daemon/dispatch/dispatch.h"
 
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/producers.h"
 #include "daemon/dispatch/delivery/verify.h"
 
@@ -51,9 +52,12 @@ static uint64_t count_unfinished(const struct dispatch *dispatch, const struct s
     /* A producer that has broken the protocol is about to be dropped, which makes an end mark. */
     if (!pipeline)
         return max_u64(kept, stream->intake->producer && stream->intake->producer->fault[0]);
+    /* An open group is left to the successor, for its producer has the frames still. */
+    uint64_t entries =
+        pipeline->queue.queued - pipeline->queue.retired - group_open_frames(pipeline);
+
     /* An end mark that waits, and an open run, count as one each. So does a self-test alone. */
-    return max_u64(kept + pipeline->queue.queued - pipeline->queue.retired +
-                       (pipeline->average.lines > 0),
+    return max_u64(kept + entries + (pipeline->average.lines > 0),
                    !pipeline_verify(dispatch, pipeline));
 }
 

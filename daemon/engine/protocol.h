@@ -7,7 +7,7 @@
 
 #include <semaphore.h>
 
-#define ENGINE_PROTOCOL 3
+#define ENGINE_PROTOCOL 4
 
 /* The descriptors that an engine starts with. */
 enum {
@@ -69,10 +69,11 @@ struct receipt {
 _Static_assert(sizeof(struct ticket) == RING_ENTRY_BYTES, "a ticket fills a ring entry");
 
 struct job_frame {
-    uint32_t input_slot;
-    uint32_t input_lines; /* all that the frame has, kept or not */
-    uint32_t output_slot; /* NO_SLOT where the frame completes no line */
-    uint32_t output_lines;
+    uint32_t input_slot : 31;
+    uint32_t is_odd : 1;   /* its sequence number */
+    uint32_t input_lines;  /* all that the frame has, kept or not */
+    uint32_t output_slot;  /* NO_SLOT where the frame completes no line */
+    uint32_t output_lines; /* of results, which a list is made of */
 };
 
 #define DESK_RING_BYTES (sizeof(struct ring_memory) + (size_t)WORKER_DEPTH * RING_ENTRY_BYTES)

@@ -44,6 +44,7 @@ static int run_part(struct worker_thread *worker, const struct ticket *ticket,
         *input = piece_of(plan->input, frame->input_slot,
                           contract_kept_lines(contract, frame->input_lines));
         input->skipped = contract->kept.first_line;
+        input->is_odd = frame->is_odd;
         if (frame->output_lines)
             worker->outputs[part.output_count++] =
                 piece_of(plan->output, frame->output_slot, frame->output_lines);

@@ -9,11 +9,16 @@
 
 static bool same_frames(const struct config_stream *a, const struct config_stream *b)
 {
-    return geometry_equal(&a->geometry, &b->geometry) && a->settings->slots == b->settings->slots &&
+    return geometry_equal(&a->geometry, &b->geometry) &&
+           config_frame_bytes(a) == config_frame_bytes(b) &&
+           a->settings->slots == b->settings->slots &&
            a->settings->max_latest == b->settings->max_latest;
 }
 
-/* Frames keep the shape that they had, which the default for `slots` may no longer give. */
+/*
+ * Frames keep the shape that they had, which the default for `slots` may no longer give, unless a
+ * group has outgrown it.
+ */
 void slots_inherit(struct setup *setup, const struct setup *live)
 {
     struct slots *slots = &setup->slots;
@@ -29,6 +34,8 @@ void slots_inherit(struct setup *setup, const struct setup *live)
         const struct stream_slots *had = &live->slots.streams[was];
         struct stream_budget *budget = &slots->budget.streams[i];
 
+        if (live->slots.budget.streams[was].frames.limit < config_largest_group(setup->config, i))
+            continue;
         *budget = live->slots.budget.streams[was];
         budget->keeps_frames = true;
         budget->keeps_plan = false;

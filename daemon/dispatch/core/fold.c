@@ -11,15 +11,15 @@ struct folding {
 };
 
 /* Line `line` of the job's outputs, joined. */
-static void *output_line(const struct geometry *output, const struct job *job,
-                         const struct queue *queue, const struct pool *outputs, uint64_t line)
+static void *output_line(const struct fold *fold, uint64_t line)
 {
-    uint64_t place = job->first;
+    const struct queue *queue = fold->queue;
+    uint64_t place = fold->job->first;
 
     while (line >= queue_at(queue, place)->output_lines)
         line -= queue_at(queue, place++)->output_lines;
-    return (char *)pool_slot(outputs, queue_at(queue, place)->output_slot) +
-           geometry_bytes(output, line);
+    return (char *)pool_slot(fold->outputs, queue_at(queue, place)->output_slot) +
+           geometry_bytes(&fold->version->contract->output, line);
 }
 
 static void add_to_run(const struct pipeline_version *version, struct folding *folding,
@@ -50,20 +50,28 @@ static void fold_cells(const struct fold *fold, uint64_t first, uint64_t cells)
 
         add_to_run(version, &folding, sums, runs.head_lines);
         if (runs.head_lines && position + runs.head_lines == runs.first * contract->run_lines) {
-            finish_run(
-                contract, version->run, folding.run_lines,
-                output_line(&contract->output, job, fold->queue, fold->outputs, runs.first - 1),
-                first, cells);
+            void *line = output_line(fold, runs.first - 1);
+
+            /* A job of lists has one part, so this is its first run, and that is a slot's start. */
+            if (contract->list_lines)
+                finish_list(contract, version->run, folding.run_lines, line);
+            else
+                finish_run(contract, version->run, folding.run_lines, line, first, cells);
             folding.run_lines = 0;
         }
         add_to_run(version, &folding, sums + stride, runs.tail_lines);
     }
 }
 
+static uint64_t stretch_cells(const struct pipeline_version *version)
+{
+    return round_up(version->fold_cells, version->contract->finish_cells);
+}
+
 void fold_begin(struct fold *fold)
 {
     const struct pipeline_version *version = fold->version;
-    unsigned stretches = (unsigned)divide_up(version->contract->sums.cells, version->fold_cells);
+    unsigned stretches = (unsigned)divide_up(version->contract->sums.cells, stretch_cells(version));
 
     atomic_store(&fold->undone, stretches);
     atomic_store(&fold->untaken, stretches);
@@ -77,7 +85,7 @@ enum folded fold_stretch(struct fold *fold)
         continue;
     if (!untaken)
         return FOLDED_NOTHING;
-    uint64_t most = fold->version->fold_cells;
+    uint64_t most = stretch_cells(fold->version);
     uint64_t first = (untaken - 1) * most;
 
     fold_cells(fold, first, min_u64(fold->version->contract->sums.cells - first, most));

@@ -9,8 +9,9 @@
 enum loss {
     LOSS_SKIPPED,   /* by the producer */
     LOSS_FAILED,    /* its job killed engines, or was part of an average in doubt */
-    LOSS_TOO_SHORT, /* fewer lines than the recipe needs */
+    LOSS_TOO_SHORT, /* fewer lines than the recipe needs, or not whole runs */
     LOSS_DISABLED,
+    LOSS_INCOMPLETE, /* its group lacks a frame, or has frames of unequal lines */
     LOSS_CAUSES,
 };
 
@@ -61,6 +62,12 @@ static inline struct job *jobs_at(struct jobs *jobs, uint64_t number)
 static inline uint64_t jobs_count(const struct jobs *jobs)
 {
     return jobs->next - jobs->first;
+}
+
+/* Whether each group of frames, be it of one, has a frame of results that is not line for line. */
+static inline bool contract_reshapes_frames(const struct contract *contract)
+{
+    return contract->transformed_lines || contract->frame_run > 1 || contract->group_frames > 1;
 }
 
 /* What so many lines cost. */

@@ -60,7 +60,17 @@ static inline bool pipeline_has_gap(const struct pipeline *pipeline, const struc
 
 static inline bool pipeline_loses(const struct pipeline *pipeline, const struct job_frame *frame)
 {
-    return pipeline->blame.disabled || frame->input_lines < pipeline->contract->min_lines;
+    const struct contract *contract = pipeline->contract;
+
+    return pipeline->blame.disabled || frame->input_lines < contract->min_lines ||
+           (contract->frame_run > 1 && !contract->transformed_lines &&
+            contract_kept_lines(contract, frame->input_lines) % contract->frame_run);
+}
+
+static inline uint64_t pipeline_sequence(const struct pipeline *pipeline,
+                                         const struct job_frame *frame)
+{
+    return pipeline->input->slots[frame->input_slot].descriptor.sequence;
 }
 
 /* If a job fails, the run before it is published. So the only slot left is for the oldest job. */

@@ -41,6 +41,7 @@ static inline void queue_push(struct queue *queue, const struct descriptor *desc
 
     *queue_at(queue, queue->queued++) = (struct job_frame){
         .input_slot = descriptor->slot,
+        .is_odd = descriptor->sequence & 1,
         .input_lines = is_frame ? descriptor->lines : 0,
         .output_slot = NO_SLOT,
     };

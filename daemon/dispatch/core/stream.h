@@ -100,6 +100,8 @@ struct stream_counts {
     uint64_t frames;
     uint64_t dropped_clients;
     uint64_t dropped_frames;
+    uint64_t detections; /* with those that their list had no room for */
+    uint64_t omitted;
 };
 
 struct stream {
@@ -183,6 +185,12 @@ static inline void stream_discard_if_unread(struct stream *stream, uint32_t slot
 static inline bool stream_is_mark(const struct stream *stream, uint32_t slot)
 {
     return slot >= stream->pool.shape.count;
+}
+
+static inline uint64_t stream_frame_bytes(const struct stream *stream,
+                                          const struct descriptor *frame)
+{
+    return geometry_bytes(&stream->geometry, min_u64(frame->lines, stream->geometry.lines));
 }
 
 /* The number of an end mark that came in a welcome, and has no place among the stream's. */

@@ -13,7 +13,7 @@ struct pipeline_version {
     struct pool carry; /* raw lines that the next window begins in; used in rotation */
     struct pool sums;
     uint32_t max_parts;   /* that a sums slot has room for */
-    uint32_t fold_cells;  /* that are folded at a time */
+    uint32_t fold_cells;  /* that are folded at a time, at least */
     uint64_t patience_ns; /* see extent_patience_ns() */
     double *run;          /* the sums of the open one */
 

@@ -1,6 +1,8 @@
 /* Works out who holds a stream back. */
 #include "daemon/dispatch/delivery/backpressure.h"
 
+#include "daemon/dispatch/core/group.h"
+
 static bool out_of_marks(const struct stream *stream)
 {
     if (stream->intake)
@@ -25,7 +27,7 @@ uint32_t stream_most_held(const struct stream *stream, bool only_awaited)
         if (!only_awaited || stream->subscribers[index].awaited[0])
             most = (uint32_t)max_u64(most, stream->subscribers[index].held);
     for (uint32_t i = 0; stream->intake && i < stream->intake->pipeline_count; i++)
-        most = (uint32_t)max_u64(most, stream->intake->pipelines[i]->queue.frames);
+        most = (uint32_t)max_u64(most, pipeline_backlog(stream->intake->pipelines[i]));
     return most;
 }
 
@@ -60,5 +62,6 @@ bool pipeline_holds_input(const struct pipeline *pipeline)
     if (out_of_marks(pipeline->input))
         return pipeline->queue.queued - pipeline->queue.retired - pipeline->queue.frames ==
                STREAM_MARKS;
-    return stream_is_held(pipeline->input) && pipeline->queue.frames >= most_held(pipeline->input);
+    return stream_is_held(pipeline->input) &&
+           pipeline_backlog(pipeline) >= most_held(pipeline->input);
 }

@@ -1,6 +1,7 @@
 /* A consumer: makes it a subscriber, checks and takes what it sends back, and lets it go. */
 #include "daemon/dispatch/delivery/consumers.h"
 
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/checkpointing.h"
 #include "daemon/dispatch/delivery/subscriber.h"
 #include "daemon/dispatch/delivery/verify.h"
@@ -232,6 +233,8 @@ static void open_subscriber(const struct stream *stream, struct subscriber *subs
     *subscriber = (struct subscriber){.taken_slot = NO_SLOT};
     if (arrival->is_back)
         return;
+    if (stream->pipeline)
+        restarted.sequence = group_start(stream->pipeline->contract, restarted.sequence);
     if (!stream_spans_frames(stream) && stream->position.session == restarted.session &&
         stream->position.sequence < restarted.sequence)
         subscriber->floor = restarted;

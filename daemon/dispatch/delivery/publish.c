@@ -87,7 +87,7 @@ static void advance(struct dispatch *dispatch, struct stream *stream, const stru
     stream->position = (struct position){descriptor_next(descriptor), descriptor->session};
     stream->counts.frames++;
     stream->held_since_ns = 0; /* whoever has this frame is not to blame for an earlier hold */
-    meter_add(&stream->meter, geometry_bytes(&stream->geometry, descriptor->lines),
+    meter_add(&stream->meter, stream_frame_bytes(stream, descriptor),
               dispatch->now_ns - slot->committed_ns);
     rhythm_add(&stream->rhythm, stream->intake ? slot->committed_ns : dispatch->now_ns);
 }

@@ -1,6 +1,7 @@
 /* An input's session: gives its frames numbers and generations, and accounts for those lost. */
 #include "daemon/dispatch/delivery/sessions.h"
 
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/checkpointing.h"
 #include "daemon/dispatch/delivery/publish.h"
 
@@ -71,7 +72,7 @@ static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t f
     return frames;
 }
 
-void session_resume(struct stream *input, uint64_t frames)
+void session_resume(struct stream *input, uint64_t frames, bool may_repeat)
 {
     struct intake *intake = input->intake;
     uint32_t session = intake->session;
@@ -81,8 +82,9 @@ void session_resume(struct stream *input, uint64_t frames)
     intake->sequence = input->floor.sequence;
     FOR_EACH_PIPELINE (pipeline, intake) {
         struct stream *output = pipeline->output;
+        uint64_t open = may_repeat ? group_start(pipeline->contract, frames) : frames;
 
-        output->floor = (struct position){first_needed(output, session, frames), session};
+        output->floor = (struct position){first_needed(output, session, open), session};
         intake->sequence = min_u64(intake->sequence, output->floor.sequence);
         if (queue_is_empty(&pipeline->queue))
             pipeline_start_at(pipeline, output->floor);
@@ -110,7 +112,7 @@ uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uin
     intake->position_before = input->position;
     input->position = (struct position){sequence, id};
     if (sequence && intake->mark != NO_SLOT && !intake->untold)
-        session_resume(input, sequence);
+        session_resume(input, sequence, false);
     return id;
 }
 

@@ -3,8 +3,11 @@
 
 #include "daemon/dispatch/core/state.h"
 
-/* After a restart, each stream takes up a session of so many `frames` where it is needed. */
-void session_resume(struct stream *input, uint64_t frames);
+/*
+ * After a restart, each stream takes up a session of so many `frames` where it is needed. Where the
+ * producer `may_repeat` frames, that is the start of an open group at the latest.
+ */
+void session_resume(struct stream *input, uint64_t frames, bool may_repeat);
 
 /* Returns `id`, or `fresh_id` where the session of that id has ended. */
 uint32_t session_begin(struct stream *input, uint32_t id, uint32_t fresh_id, uint64_t sequence);

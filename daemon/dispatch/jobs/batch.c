@@ -1,6 +1,7 @@
 /* Makes jobs of a pipeline's waiting frames, and gives them their slots. */
 #include "daemon/dispatch/jobs/batch.h"
 
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/jobs/extent.h"
 
 /* With so many runs to each, parts that meet at runs are even enough. */
@@ -34,24 +35,35 @@ static struct job *add_job(struct pipeline *pipeline, const struct job *job)
     return added;
 }
 
-/* A frame that cannot be processed takes its turn as a job, and needs no engine for that. */
-bool pipeline_plan_loss(struct pipeline *pipeline)
+void pipeline_add_loss(struct pipeline *pipeline, enum loss cause, uint32_t frames)
 {
-    if (!can_plan(pipeline) ||
-        !pipeline_loses(pipeline, queue_at(&pipeline->queue, pipeline->queue.planned)))
-        return false;
     struct job job = {
         .state = JOB_LOST,
-        .cause = pipeline->blame.disabled ? LOSS_DISABLED : LOSS_TOO_SHORT,
+        .cause = cause,
         .first = pipeline->queue.planned,
-        .frames = 1,
+        .frames = frames,
         .sums_slot = NO_SLOT,
     };
 
     add_job(pipeline, &job);
     pipeline->average.phase = 0; /* retiring the job flushes the open run */
-    if (job.cause == LOSS_TOO_SHORT)
+    if (cause == LOSS_TOO_SHORT)
         carry_clear(&pipeline->carry);
+}
+
+/* A broken group goes a frame at a time, since what is left of it is broken too. */
+bool pipeline_plan_loss(struct pipeline *pipeline)
+{
+    uint64_t place = pipeline->queue.planned;
+
+    if (!can_plan(pipeline))
+        return false;
+    if (pipeline_loses(pipeline, queue_at(&pipeline->queue, place)))
+        pipeline_add_loss(pipeline, pipeline->blame.disabled ? LOSS_DISABLED : LOSS_TOO_SHORT, 1);
+    else if (pipeline->contract->group_frames > 1 && group_at(pipeline, place) == GROUP_BROKEN)
+        pipeline_add_loss(pipeline, LOSS_INCOMPLETE, 1);
+    else
+        return false;
     return true;
 }
 
@@ -61,7 +73,7 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
 {
     const struct contract *contract = pipeline->contract;
 
-    if (!engine->part_bytes || contract->whole_frames)
+    if (!engine->part_bytes || contract->whole_frames || contract->list_lines)
         return 1;
     uint32_t workers = engine_regulars(engine);
     uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);

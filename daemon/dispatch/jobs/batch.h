@@ -4,6 +4,9 @@
 #include "daemon/dispatch/core/state.h"
 
 bool pipeline_at_border(const struct pipeline *pipeline);
+
+/* Frames that cannot be processed take their turn as a job, and need no engine for that. */
+void pipeline_add_loss(struct pipeline *pipeline, enum loss cause, uint32_t frames);
 bool pipeline_plan_loss(struct pipeline *pipeline);
 
 /* The next job, cut to suit `engine`, or NULL. One with no line to compute is done already. */

@@ -5,6 +5,8 @@
  */
 #include "daemon/dispatch/jobs/extent.h"
 
+#include "daemon/dispatch/core/group.h"
+
 /* A job takes no further frame past either. Both are well past what hides a launch's cost. */
 #define JOB_INPUT_BYTES (4 * MIB)
 #define JOB_SAMPLES (UINT64_C(1) << 21)
@@ -55,6 +57,8 @@ uint64_t extent_patience_ns(const struct contract *contract)
 
 uint64_t extent_input_slots(const struct contract *contract)
 {
+    if (contract->group_frames > 1)
+        return (uint64_t)JOBS_IN_SLOTS * contract->group_frames;
     if (!extent_patience_ns(contract))
         return 0;
     uint64_t frame_bytes =
@@ -133,6 +137,31 @@ static bool add_frame(struct pipeline *pipeline, const struct job *job, uint32_t
     return true;
 }
 
+/* The same for a whole group, whose result goes with its last frame. */
+static bool add_group(struct pipeline *pipeline, const struct job *job, uint32_t output_slots,
+                      struct extent *extent)
+{
+    const struct contract *contract = pipeline->contract;
+    uint32_t frames = contract->group_frames;
+    uint64_t place = job->first + extent->frames;
+
+    if (extent->outputs == output_slots || extent->frames + frames > JOB_MAX_FRAMES ||
+        !pipeline_has(pipeline, place) || group_at(pipeline, place) != GROUP_WHOLE)
+        return false;
+    struct job_frame *last = queue_at(&pipeline->queue, place + frames - 1);
+    uint32_t lines = contract_kept_lines(contract, last->input_lines);
+
+    /* They may have been weighed for a job of other settings. */
+    for (uint32_t i = 0; i < frames; i++)
+        queue_at(&pipeline->queue, place + i)->output_lines = 0;
+    last->output_lines = contract_result_lines(contract, lines);
+    extent->frames += frames;
+    extent->outputs++;
+    extent->results += last->output_lines;
+    extent->lines = extent->input_lines += (uint64_t)frames * lines;
+    return true;
+}
+
 /*
  * Frames wait for more only where no result waits with them, or an earlier job is ahead of it
  * anyway. Returns until when, or 0.
@@ -159,9 +188,11 @@ bool job_choose_extent(const struct dispatch *dispatch, const struct engine_link
     uint32_t output_slots =
         pipeline_denies_output(pipeline, job) ? 0 : pool_job_slots(&pipeline->output->pool);
     bool weighs = pipeline->version->patience_ns != 0;
+    bool reshapes = contract_reshapes_frames(contract);
     struct extent extent = {0}, cheap = {0};
 
-    while (add_frame(pipeline, job, output_slots, &extent)) {
+    while (reshapes ? add_group(pipeline, job, output_slots, &extent)
+                    : add_frame(pipeline, job, output_slots, &extent)) {
         if (!weighs || ends_cheaply(engine, contract, job, &extent))
             cheap = extent;
         if (is_full(contract, &extent, 1) &&

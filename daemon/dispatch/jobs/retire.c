@@ -1,7 +1,9 @@
 /* Publishes a pipeline's results in the order of their frames. */
 #include "daemon/dispatch/jobs/retire.h"
 
+#include "common/contract/list.h"
 #include "common/recipe/finish.h"
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/publish.h"
 #include "daemon/dispatch/delivery/subscriber.h"
 #include "daemon/dispatch/delivery/verify.h"
@@ -29,6 +31,21 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
     latencies_ns[0] = dispatch->now_ns - pipeline->pending_committed_ns;
     pending->covers = pending->missed = 0;
     pipeline->output->unfinished = 0;
+}
+
+/* A list has a line for each detection, whatever the `lines` of results that it was made of. */
+static void publish_result(struct dispatch *dispatch, struct pipeline *pipeline, uint32_t slot,
+                           uint32_t lines, uint64_t averaged)
+{
+    struct stream *output = pipeline->output;
+    uint32_t room = pipeline->contract->list_lines;
+
+    if (room) {
+        lines = *list_found(pool_slot(&output->pool, slot), room);
+        output->counts.detections += lines;
+        output->counts.omitted += lines - min_u64(lines, room);
+    }
+    publish_pending(dispatch, pipeline, slot, lines, averaged);
 }
 
 /*
@@ -74,9 +91,17 @@ bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
 
     if (slot == NO_SLOT)
         return false;
-    finish_run(pipeline->contract, pipeline->version->run, pipeline->average.lines,
-               pool_slot(outputs, slot), 0, pipeline->contract->sums.cells);
-    publish_pending(dispatch, pipeline, slot, 1, pipeline->average.lines);
+    const struct contract *contract = pipeline->contract;
+    void *frame = pool_slot(outputs, slot);
+
+    if (contract->list_lines) {
+        *list_found(frame, contract->list_lines) = 0;
+        finish_list(contract, pipeline->version->run, pipeline->average.lines, frame);
+    } else {
+        finish_run(contract, pipeline->version->run, pipeline->average.lines, frame, 0,
+                   contract->sums.cells);
+    }
+    publish_result(dispatch, pipeline, slot, 1, pipeline->average.lines);
     note_unfinished(pipeline, pipeline->carry.start, pipeline->carry.lines);
     pipeline->average.lines = 0;
     return true;
@@ -135,7 +160,8 @@ static bool fold_sums(struct dispatch *dispatch, struct pipeline *pipeline, cons
 static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
     const struct contract *contract = pipeline->contract;
-    uint64_t averaged = contract->run_lines;
+    uint64_t whole_run = contract->run_lines * contract->frame_run;
+    uint64_t averaged = whole_run;
     uint64_t input_lines = job->carry_lines;
     uint64_t output_lines = 0;
 
@@ -154,8 +180,8 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
             continue;
         output_lines += frame->output_lines;
         pipeline->output->pool.in_jobs--;
-        publish_pending(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
-        averaged = contract->run_lines;
+        publish_result(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
+        averaged = whole_run;
         if (contract_spans_frames(contract))
             note_unfinished(pipeline,
                             job->start + (output_lines * averaged - job->phase) * contract->hop,
@@ -184,6 +210,16 @@ static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
         return false;
     pipeline->jobs.first++;
     return true;
+}
+
+void pipeline_lose_open_group(struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    uint32_t frames = group_open_frames(pipeline);
+
+    if (!frames)
+        return;
+    pipeline_add_loss(pipeline, LOSS_INCOMPLETE, frames);
+    retire_job(dispatch, pipeline);
 }
 
 void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline)

@@ -10,3 +10,6 @@ void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipelin
 bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline);
 void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline);
+
+/* With no job left, where the rest of the group will never come. */
+void pipeline_lose_open_group(struct dispatch *dispatch, struct pipeline *pipeline);

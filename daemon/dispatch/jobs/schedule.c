@@ -222,12 +222,14 @@ static void start_job(struct dispatch *dispatch, struct engine_link *engine,
 /* The engine with the fewest tickets for each worker, of those that can take a new job. */
 static struct engine_link *choose_engine(struct dispatch *dispatch, const struct pipeline *pipeline)
 {
-    uint64_t frame_lines = pipeline->contract->continuous ? 1 : pipeline->contract->kept.lines;
+    const struct contract *contract = pipeline->contract;
+    uint64_t least_lines =
+        contract->continuous ? 1 : (uint64_t)contract->kept.lines * contract->group_frames;
     struct engine_link *best = NULL;
 
     FOR_EACH_ENGINE (engine, dispatch) {
         if (engine->retiring || engine->redoing || !engine_has_plan(engine, pipeline) ||
-            !worker_choose(engine, part_is_long(engine, pipeline, frame_lines)))
+            !worker_choose(engine, part_is_long(engine, pipeline, least_lines)))
             continue;
         if (!best ||
             engine->tickets * engine_regulars(best) < best->tickets * engine_regulars(engine))

@@ -76,7 +76,7 @@ class Frame(c.Structure, Memory):
         ("info", c.POINTER(Info)),
         *fields(c.c_uint32, "lines generation"),
         *fields(c.c_uint64, "sequence timestamp_ns tag missed averaged"),
-        ("resumed", c.c_uint32),
+        *fields(c.c_uint32, "resumed omitted"),
         ("opaque", c.c_uint64 * 4),
     )
 

@@ -1,7 +1,7 @@
 /*
  * The dispatcher's rules in seeded worlds where the daemon, the producer and the consumers are
  * killed at any step. Every consumer must be able to count every frame, and on streams that take a
- * line at a time lose none that its producer could send again.
+ * line or a group at a time lose none that its producer could send again.
  */
 #include "tests/unit/dispatch/worlds.h"
 

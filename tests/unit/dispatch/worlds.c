@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define MOST_PATHS 64
+#define MOST_PATHS 128
 
 static void (*run_world)(uint64_t seed, uint64_t *reached);
 static const char *const *names;

@@ -51,6 +51,22 @@ static struct position end_of(const struct descriptor *descriptor)
                              descriptor->session};
 }
 
+/* Whether the group of one of the world's frames lacks a frame, or has two kinds of settings. */
+static bool group_may_be_lost(uint64_t frame)
+{
+    const struct session *session = world.sessions;
+
+    while (frame >= session->base + session->frames)
+        session++;
+    uint64_t first = frame - (frame - session->base) % REPEATS;
+
+    for (uint64_t i = first; i < first + REPEATS; i++)
+        if (i == session->base + session->frames || world.may_be_lost[i] ||
+            world.meanings[i] != world.meanings[first])
+            return true;
+    return false;
+}
+
 static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
                  const struct descriptor *descriptor)
 {
@@ -62,6 +78,10 @@ static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
     EXPECT(count_to((struct position){descriptor_next(descriptor), descriptor->session}) == end);
     for (uint64_t i = 0; stream <= LINES && kind != VIEWER && i < descriptor->missed; i++)
         EXPECT(world.may_be_lost[consumer->counted + i]);
+    for (uint64_t i = 0; stream == GROUPS && kind != VIEWER && i < descriptor->missed; i++)
+        EXPECT(group_may_be_lost(consumer->counted + i));
+    if (stream == GROUPS && descriptor->kind == DESCRIPTOR_FRAME)
+        EXPECT(descriptor->covers == REPEATS && descriptor_next(descriptor) % REPEATS == 0);
     if (stream == LINES && descriptor->kind == DESCRIPTOR_FRAME) {
         EXPECT(descriptor->generation == world.meanings[end - 1]);
         world.reached[PATH_frame_had_earlier_settings] += descriptor->generation != world.meaning;

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/recipe/compile.h"
 #include "common/settings/settings.h"
+#include "daemon/dispatch/core/group.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +60,7 @@ static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
 {
     static const char *const chains[STREAMS][3] = {{"raw", "average", "1"},
                                                    {"lines", "average", "1"},
+                                                   {"groups", "repeats", "3"},
                                                    {"means", "average", "3"},
                                                    {"windows", "length", "10"}};
     static const char awaited[1][NAME_BYTES] = {KEEPER};
@@ -181,6 +183,8 @@ void daemon_start(void)
 
 void daemon_kill(void)
 {
+    if (group_open_frames(world.dispatch->streams[GROUPS]->pipeline))
+        REACHED(crashed_inside_a_group);
     dispatch_destroy(world.dispatch);
     world.dispatch = NULL;
     for (uint32_t i = 0; i < process_count; i++)

@@ -10,11 +10,13 @@
 enum {
     RAW,
     LINES,   /* a result for each frame */
+    GROUPS,  /* of REPEATS frames */
     MEANS,   /* runs of three lines, in frames of two */
     WINDOWS, /* of five lines */
     STREAMS,
 };
 
+#define REPEATS 3
 #define MOST_FRAMES 8192
 #define MOST_SESSIONS 200
 #define KEEPER "keeper" /* every stream waits for it */
@@ -27,6 +29,7 @@ enum {
     X(changed_before_frames_came_again)                                                            \
     X(end_came_in_a_welcome)                                                                       \
     X(came_back_with_frames_in_hand)                                                               \
+    X(crashed_inside_a_group)                                                                      \
     X(died_while_expected)                                                                         \
     X(finished_across_a_crash)
 

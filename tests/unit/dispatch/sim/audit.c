@@ -17,6 +17,7 @@ static void audit_counts(const struct tracked *stream)
     if (!model) /* its producers check what was delivered and skipped */
         return;
     EXPECT(real->counts.delivered == model->delivered && real->pipeline->queue.frames == in_flight);
+    EXPECT(real->counts.detections == model->detections && real->counts.omitted == model->omitted);
     EXPECT(real->counts.lost[LOSS_SKIPPED] ==
            model->input->real->counts.lost[LOSS_SKIPPED] - model->skipped_before);
 }

@@ -1,5 +1,6 @@
 /* A fake back end: follows a ticket through real slots as a worker does, and writes checksums. */
 #include "tests/unit/dispatch/sim/actors.h"
+#include "tests/unit/dispatch/sim/results.h"
 #include "tests/unit/dispatch/sim/signal.h"
 
 #define MOST_CARRIED (MOST_LENGTH + 2 * MOST_SAMPLES)
@@ -36,18 +37,17 @@ static void sum_lines(const struct task *task, uint64_t first, uint64_t lines, d
 
     for (uint64_t line = first; line < first + lines; line++) {
         uint64_t start = task->ticket->start + line * plan_hop(plan);
+        double checksums[MOST_BINS];
 
         EXPECT(start + plan_length(plan) <= task->samples->count);
-        for (uint32_t bin = 0; bin < plan->chain.bins; bin++) {
-            double checksum =
+        for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
+            checksums[bin] =
                 signal_checksum(plan, task->samples->values + start, bin) + task->wrongly * 1e6;
-
-            sums[bin] = line == first ? checksum : signal_join(plan, sums[bin], checksum);
-        }
+        sums_add(plan, sums, checksums, line == first);
     }
 }
 
-static float *output_line(const struct task *task, uint64_t line)
+static void put_run(const struct task *task, uint64_t line, const double *sums, uint64_t lines)
 {
     const struct job_frame *frame = task->frames;
 
@@ -55,9 +55,33 @@ static float *output_line(const struct task *task, uint64_t line)
         EXPECT(frame + 1 < task->frames + task->ticket->frames);
         line -= frame->output_lines;
     }
-    EXPECT(frame->output_lines <= task->plan->recipe->contract.output.lines);
-    return (float *)memory_slot(task->plan->output, frame->output_slot) +
-           line * task->plan->chain.bins;
+    EXPECT(frame->output_lines <= contract_most_result_lines(&task->plan->recipe->contract));
+    results_put(task->plan, memory_slot(task->plan->output, frame->output_slot), (uint32_t)line,
+                sums, lines);
+}
+
+static void compute_groups(const struct task *task)
+{
+    const struct plan *plan = task->plan;
+    const uint32_t *sample = task->samples->values;
+    uint32_t repeats = plan_repeats(plan);
+    uint32_t digest = task->wrongly;
+
+    EXPECT(task->ticket->frames % repeats == 0);
+    EXPECT(task->ticket->lines * plan->shape.samples == task->samples->count);
+    for (uint32_t i = 0; i < task->ticket->frames; i++) {
+        const struct job_frame *frame = &task->frames[i];
+
+        digest = digest_with(digest, frame->is_odd);
+        for (uint32_t left = frame->input_lines * plan->shape.samples; left; left--)
+            digest = digest_with(digest, *sample++);
+        EXPECT(!frame->output_lines == ((i + 1) % repeats != 0));
+        if (!frame->output_lines)
+            continue;
+        results_of_group(plan, memory_slot(plan->output, frame->output_slot), frame->output_lines,
+                         digest);
+        digest = task->wrongly;
+    }
 }
 
 /* `which` is 0 for the head and 1 for the tail. */
@@ -93,14 +117,19 @@ void compute_part(const struct plan *plan, const struct ticket *ticket,
     for (uint32_t i = 0; i < ticket->frames; i++)
         unpack(&samples, &plan->shape, memory_slot(plan->input, frames[i].input_slot),
                frames[i].input_lines);
-
+    if (chain_reshapes(&plan->chain)) {
+        compute_groups(&task);
+        return;
+    }
+    for (uint32_t i = 0; i < ticket->frames; i++)
+        if (frames[i].output_lines)
+            results_begin(plan, memory_slot(plan->output, frames[i].output_slot));
     leave_sums(&task, 0, ticket->first_line, runs.head_lines);
     for (uint64_t run = runs.first; run < runs.first + runs.whole; run++, line += average) {
-        double sums[MOST_BINS] = {0};
+        double sums[MOST_SUMS] = {0};
 
         sum_lines(&task, line, average, sums);
-        for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
-            output_line(&task, run)[bin] = signal_result(plan, sums[bin], average);
+        put_run(&task, run, sums, average);
     }
     leave_sums(&task, 1, line, runs.tail_lines);
 }

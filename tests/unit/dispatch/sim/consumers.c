@@ -49,8 +49,7 @@ static void check_bytes(const struct consumer *consumer, const struct holding *h
     const struct publication *record = &consumer->fake.stream->records[holding->record];
 
     EXPECT(memory_digest(version->frames, holding->slot,
-                         geometry_bytes(&version->geometry, record->descriptor.lines)) ==
-           record->digest);
+                         version_bytes(version, &record->descriptor)) == record->digest);
 }
 
 static void hold(struct consumer *consumer, const struct descriptor *descriptor)

@@ -93,17 +93,20 @@ static void use_slots(const struct errand *errand, uint64_t writer)
 static void accept_part(const struct fake_engine *fake, const struct errand *errand)
 {
     const struct ticket *ticket = &errand->ticket;
+    const struct chain *chain = &errand->plan->chain;
 
     EXPECT(ticket->lines && ticket->frames && ticket->frames <= JOB_MAX_FRAMES);
-    EXPECT(!ticket->first_line || !errand->plan->chain.whole_frames);
+    EXPECT(!ticket->first_line || !(chain->whole_frames || chain->listed || chain_reshapes(chain)));
     /* The parts of one job share its slots. */
-    use_slots(errand, (uint64_t)fake->engine.id << 32 | errand->frames[0].input_slot);
+    use_slots(errand, (uint64_t)fake->engine.id << 32 | (uint32_t)errand->frames[0].input_slot);
     for (uint32_t i = 0; !ticket->first_line && i < ticket->frames; i++) {
         struct fate *fate = &record_of(errand, i)->fates[errand->stream->number];
 
         EXPECT(fate->engine != fake->engine.id);
         if (fate->engine)
             REACHED(job_redone);
+        if (fate->engine && chain->repeats)
+            REACHED(group_redone);
         EXPECT(!fate->engine || fate->first_part_lines == ticket->lines);
         fate->first_part_lines = ticket->lines;
         fate->engine = fake->engine.id;
@@ -111,7 +114,7 @@ static void accept_part(const struct fake_engine *fake, const struct errand *err
     }
     if (ticket->first_line)
         REACHED(job_in_parts);
-    if (ticket->first_line && !ticket->part && errand->plan->chain.average != 1)
+    if (ticket->first_line && !ticket->part && chain->average != 1)
         REACHED(job_cut_at_runs);
     if (ticket->frames == JOB_MAX_FRAMES)
         REACHED(job_of_most_frames);

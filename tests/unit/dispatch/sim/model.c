@@ -1,5 +1,7 @@
 /* What a pipeline must publish, worked out a sample at a time. */
 #include "tests/unit/dispatch/sim/actors.h"
+
+#include "common/contract/list.h"
 #include "tests/unit/dispatch/sim/signal.h"
 
 #define ENGINES_THAT_FAIL_A_JOB 2
@@ -13,7 +15,7 @@ static void restart_signal(struct model *model)
 /* No average crosses a border, so by now the open run has been published. */
 static void cross_border(struct model *model)
 {
-    EXPECT(!model->run_lines);
+    EXPECT(!model->run_lines && !model->group_frames);
     model->flushed = false;
 }
 
@@ -67,12 +69,11 @@ static void end_run(struct model *model, const struct plan *plan)
 {
     struct descriptor *pending = &model->pending;
 
-    if (!pending->lines)
+    if (!pending->lines) {
         pending->averaged = model->run_lines;
-    for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
-        model->results[pending->lines * plan->chain.bins + bin] =
-            signal_result(plan, model->sums[bin], model->run_lines);
-    pending->lines++;
+        results_begin(plan, model->results);
+    }
+    results_put(plan, model->results, pending->lines++, model->sums, model->run_lines);
     model->due = true;
     model->spoiled |= model->run_spoiled_by != 0;
     model->run_lines = model->run_spoiled_by = 0;
@@ -87,13 +88,12 @@ static void add_line(struct model *model, const struct plan *plan, const struct 
         model->phase = 0;
     if (!fate)
         return;
-    for (uint32_t bin = 0; bin < plan->chain.bins; bin++) {
-        double checksum =
-            signal_checksum(plan, model->window + MOST_LENGTH - plan_length(plan), bin);
+    double checksums[MOST_BINS];
 
-        model->sums[bin] =
-            model->run_lines ? signal_join(plan, model->sums[bin], checksum) : checksum;
-    }
+    for (uint32_t bin = 0; bin < plan->chain.bins; bin++)
+        checksums[bin] =
+            signal_checksum(plan, model->window + MOST_LENGTH - plan_length(plan), bin);
+    sums_add(plan, model->sums, checksums, !model->run_lines);
     model->run_lines++;
     if (fate->spoiled)
         model->run_spoiled_by = fate->engine;
@@ -114,6 +114,34 @@ static void add_frame(struct model *model, const struct plan *plan, const struct
         if (++model->samples >= length && (model->samples - length) % plan_hop(plan) == 0)
             add_line(model, plan, fate);
     }
+}
+
+static void add_to_group(struct model *model, const struct plan *plan,
+                         const struct descriptor *frame, const struct fate *fate)
+{
+    const struct chain *chain = &plan->chain;
+
+    if (!model->group_frames) {
+        model->group_lines = frame->lines;
+        model->group_digest = 0;
+    }
+    EXPECT(frame->sequence % plan_repeats(plan) == model->group_frames);
+    EXPECT(frame->lines == model->group_lines);
+    model->group_digest = digest_with(model->group_digest, frame->sequence % 2);
+    for (uint32_t i = 0; i < frame->lines * plan->shape.samples; i++)
+        model->group_digest =
+            digest_with(model->group_digest, signal_sample(frame->tag, i, plan->shape.bits));
+    model->spoiled |= fate->spoiled;
+    if (++model->group_frames < plan_repeats(plan))
+        return;
+    if (chain->transformed && frame->lines < plan->shape.lines)
+        REACHED(short_frame_transformed);
+    model->pending.lines =
+        (chain->transformed ? chain->transformed : frame->lines) / chain->average;
+    model->pending.averaged = chain->average;
+    results_of_group(plan, model->results, model->pending.lines, model->group_digest);
+    model->group_frames = 0;
+    model->due = true;
 }
 
 static const struct publication *take_next(struct model *model)
@@ -138,10 +166,46 @@ static const struct publication *take_next(struct model *model)
     return taken;
 }
 
+static bool ends_inside_a_run(const struct plan *plan, const struct descriptor *frame)
+{
+    return plan->chain.repeats && !plan->chain.transformed && frame->lines % plan->chain.average;
+}
+
 static bool is_too_short(const struct plan *plan, const struct descriptor *frame)
 {
-    return plan->chain.whole_frames && plan->shape.lines >= MIN_VARIANCE_LINES &&
-           frame->lines < MIN_VARIANCE_LINES;
+    return (plan->chain.whole_frames && plan->shape.lines >= MIN_VARIANCE_LINES &&
+            frame->lines < MIN_VARIANCE_LINES) ||
+           ends_inside_a_run(plan, frame);
+}
+
+/* Whether the input's records show that no group can begin with the one that was just taken. */
+static bool is_broken(const struct model *model, const struct plan *plan)
+{
+    const struct publication *first = &model->input->records[model->next - 1];
+    uint64_t known = min_u64(plan->chain.repeats, model->input->record_count - model->next + 1);
+
+    for (uint32_t i = 1; i < known; i++) {
+        const struct descriptor *frame = &first[i].descriptor;
+
+        if (frame->kind != DESCRIPTOR_FRAME || frame->missed ||
+            frame->lines != first->descriptor.lines)
+            return true;
+    }
+    return first->descriptor.sequence % plan->chain.repeats;
+}
+
+static void check_incomplete(const struct tracked *stream)
+{
+    const struct model *model = stream->model;
+    const struct pipeline_version *next = stream->real->pipeline->version->next;
+
+    EXPECT(stream->plan->chain.repeats);
+    REACHED(group_incomplete);
+    if (is_broken(model, stream->plan))
+        return;
+    EXPECT(model->changing ||
+           (next && next->from < model->place - 1 + stream->plan->chain.repeats));
+    REACHED(group_cut_by_a_change);
 }
 
 static void deliver_next(struct tracked *stream)
@@ -164,7 +228,10 @@ static void deliver_next(struct tracked *stream)
         model->failures_in_a_row = 0;
     if (fate->spoiled)
         engines_note_spoiled(fate->engine, stream, model->place - 1);
-    add_frame(model, stream->plan, &taken->descriptor, fate);
+    if (chain_reshapes(&stream->plan->chain))
+        add_to_group(model, stream->plan, &taken->descriptor, fate);
+    else
+        add_frame(model, stream->plan, &taken->descriptor, fate);
 }
 
 static void deliver_until(struct tracked *stream, uint64_t place)
@@ -193,6 +260,10 @@ static void lose_next(struct tracked *stream, enum loss cause)
     if (cause == LOSS_TOO_SHORT) {
         EXPECT(is_too_short(stream->plan, &taken->descriptor));
         REACHED(frame_too_short);
+        if (ends_inside_a_run(stream->plan, &taken->descriptor))
+            REACHED(frame_not_in_whole_runs);
+    } else if (cause == LOSS_INCOMPLETE) {
+        check_incomplete(stream);
     } else if (cause == LOSS_FAILED) {
         EXPECT(fate->blame >= ENGINES_THAT_FAIL_A_JOB);
         REACHED(frame_failed);
@@ -233,20 +304,39 @@ void model_discard_run(struct tracked *stream)
     model->pending.covers = 0;
 }
 
+static void count_verified(const struct plan *plan, const struct descriptor *frame)
+{
+    const struct chain *chain = &plan->chain;
+
+    REACHED(frame_verified);
+    world.reached[PATH_group_verified] += chain->repeats > 0;
+    world.reached[PATH_pairs_verified] += chain->pairs;
+    if (!chain->listed)
+        return;
+    world.reached[PATH_list_empty] += !frame->lines;
+    world.reached[PATH_list_overfull] += frame->lines > chain->listed;
+    world.reached[PATH_list_of_runs] += frame->lines && contract_has_runs(&plan->recipe->contract);
+}
+
 static void check_frame(const struct tracked *stream, const struct descriptor *frame)
 {
-    const struct model *model = stream->model;
+    struct model *model = stream->model;
     const struct descriptor *expected = &model->pending;
     const struct plan *plan = stream->plan;
+    uint32_t room = plan->chain.listed;
+    uint64_t held = room ? min_u64(frame->lines, room) : frame->lines;
 
     EXPECT(frame->timestamp_ns == expected->timestamp_ns && frame->tag == expected->tag);
-    EXPECT(frame->lines == expected->lines && frame->averaged == expected->averaged);
-    EXPECT(frame->generation == plan->generation);
+    EXPECT(frame->averaged == expected->averaged && frame->generation == plan->generation);
+    EXPECT(room || frame->lines == expected->lines);
+    model->detections += room ? frame->lines : 0;
+    model->omitted += frame->lines - held;
     if (model->spoiled)
         return;
+    EXPECT(!room || frame->lines == *list_found(model->results, room));
     EXPECT(memcmp(memory_slot(plan->output, frame->slot), model->results,
-                  sizeof(float) * frame->lines * plan->chain.bins) == 0);
-    REACHED(frame_verified);
+                  geometry_bytes(&plan->recipe->contract.output, held)) == 0);
+    count_verified(plan, frame);
 }
 
 void model_check_publishing(struct tracked *stream, const struct descriptor *descriptor)
@@ -283,4 +373,18 @@ uint32_t model_frames_in_flight(const struct model *model)
     for (uint32_t i = model->next; i < model->input->record_count; i++)
         frames += model->input->records[i].descriptor.kind == DESCRIPTOR_FRAME;
     return frames;
+}
+
+bool model_is_settled(const struct tracked *stream)
+{
+    const struct model *model = stream->model;
+    uint32_t left = model->input->record_count - model->next;
+
+    if (!left)
+        return !model->run_lines;
+    if (!world.dispatch->closed || left != model_frames_in_flight(model) ||
+        left >= stream->plan->chain.repeats)
+        return false;
+    REACHED(group_left_at_a_stop);
+    return true;
 }

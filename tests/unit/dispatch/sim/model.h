@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tests/unit/dispatch/sim/streams.h"
+#include "tests/unit/dispatch/sim/results.h"
 
 struct model {
     struct tracked *input;
@@ -15,10 +15,14 @@ struct model {
     uint32_t window[MOST_LENGTH]; /* the last samples */
     uint64_t samples;             /* since the last border */
     uint64_t phase;
-    double sums[MOST_BINS];
+    double sums[MOST_SUMS];
     uint64_t run_lines;
     uint32_t run_spoiled_by; /* an engine, or 0 */
     bool flushed;            /* so a border must come next */
+
+    uint32_t group_frames; /* so far */
+    uint32_t group_lines;
+    uint32_t group_digest;
 
     /* The next descriptor, and whether it is to be published before anything else happens. */
     struct descriptor pending;
@@ -27,6 +31,8 @@ struct model {
     float results[MOST_LINES * MOST_SAMPLES * MOST_BINS];
 
     uint64_t delivered;
+    uint64_t detections;
+    uint64_t omitted;
     uint64_t lost[LOSS_CAUSES];
     uint32_t failures_in_a_row;
     uint64_t forgiven_at; /* the place at which a disabled pipeline began anew, or 0 */
@@ -50,3 +56,6 @@ void model_lose(struct tracked *stream, enum loss cause, uint64_t frames);
 void model_discard_run(struct tracked *stream);
 
 uint32_t model_frames_in_flight(const struct model *model);
+
+/* Whether all is published, but for an open group where the daemon stops. */
+bool model_is_settled(const struct tracked *stream);

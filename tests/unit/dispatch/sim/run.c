@@ -123,7 +123,7 @@ static bool pipelines_settled(void)
     for (uint32_t i = INPUTS; i < STREAMS; i++) {
         const struct model *model = world.streams[i] ? world.streams[i]->model : NULL;
 
-        if (model && (model->next < model->input->record_count || model->run_lines))
+        if (model && !model_is_settled(world.streams[i]))
             return false;
     }
     return true;

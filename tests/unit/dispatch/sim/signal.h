@@ -31,6 +31,11 @@ static inline uint32_t plan_hop(const struct plan *plan)
     return plan->chain.length ? plan->chain.hop : plan->shape.samples;
 }
 
+static inline uint32_t plan_repeats(const struct plan *plan)
+{
+    return plan->chain.repeats ? plan->chain.repeats : 1;
+}
+
 /* Under 2^16, so that sums are exact in any order. It depends on each sample's place too. */
 static inline double signal_checksum(const struct plan *plan, const uint32_t *window, uint32_t bin)
 {

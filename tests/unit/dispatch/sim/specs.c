@@ -15,6 +15,19 @@ void spec_draw_shape(struct shape *shape)
         shape->padding = 2 * draw(1, 2);
 }
 
+static void draw_frame_steps(struct chain *chain)
+{
+    if (!chain->length && !one_in(3)) {
+        chain->transformed = one_in(2) ? draw(1, 8) : 0;
+        chain->repeats = chain->transformed && one_in(2) ? 0 : draw(2, 5);
+    } else if (chain->average != 1 && one_in(2)) {
+        chain->pairs = true;
+        chain->takes_max = false;
+    }
+    chain->banded = one_in(4);
+    chain->listed = one_in(3) ? draw(1, MOST_LISTED) : 0;
+}
+
 void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
 {
     *chain = (struct chain){0};
@@ -28,6 +41,22 @@ void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
     } else {
         chain->whole_frames = one_in(3);
     }
+    if (world.seed %
+        2) /* the other worlds have lines alone, and meet their rare paths more often */
+        draw_frame_steps(chain);
+}
+
+void spec_fit_chain(struct chain *chain, const struct spec *input)
+{
+    if (!chain_reshapes(chain))
+        return;
+    chain->repeats = (uint32_t)min_u64(chain->repeats, input->slots);
+    if (chain->transformed)
+        chain->transformed += input->shape.lines - 1;
+    uint32_t lines = chain->transformed ? chain->transformed : input->shape.lines;
+
+    while (!chain->average || lines % chain->average)
+        chain->average = chain->average ? chain->average - 1 : lines;
 }
 
 void spec_draw_serving(struct spec *spec)

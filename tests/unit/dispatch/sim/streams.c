@@ -1,8 +1,10 @@
 /* Makes streams of their specs, with real recipes, as the daemon makes them of its config. */
 #include "tests/unit/dispatch/sim/actors.h"
 
+#include "common/contract/list.h"
 #include "common/recipe/compile.h"
 #include "common/settings/settings.h"
+#include "tests/unit/dispatch/sim/results.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +79,29 @@ static void set_input(struct input_settings *input, const struct shape *shape)
         set_number(&input->base, "line_stride", shape->samples * shape->bits / 8 + shape->padding);
 }
 
+static void set_frame_steps(struct settings *pipeline, const struct chain *chain)
+{
+    char level[sizeof "above:4294967295"];
+
+    if (chain->transformed) {
+        set_number(pipeline, "line_fft", chain->transformed);
+        set(pipeline, "line_window", "rect");
+    }
+    if (chain->repeats)
+        set_number(pipeline, "repeats", chain->repeats);
+    if (chain->pairs)
+        set(pipeline, "average_mode", "pulse-pair");
+    if (chain->pairs && !chain->listed)
+        set(pipeline, "scale", "phase");
+    if (chain->banded)
+        set(pipeline, "bands", chain->bins == 1 ? "0:1" : "0:2");
+    if (chain->listed) {
+        snprintf(level, sizeof level, "above:%d", DETECTION_LEVEL);
+        set(pipeline, "detect", level);
+        set_number(pipeline, "max_detections", chain->listed);
+    }
+}
+
 /* `scale = power` makes an output the plain mean, or maximum, of the fake engines' checksums. */
 static void set_pipeline(struct pipeline_settings *pipeline, const struct shape *shape,
                          const struct chain *chain)
@@ -98,6 +123,7 @@ static void set_pipeline(struct pipeline_settings *pipeline, const struct shape 
         set_number(&pipeline->base, "length", chain->length);
         set_number(&pipeline->base, "hop", chain->hop);
     }
+    set_frame_steps(&pipeline->base, chain);
 }
 
 static struct geometry geometry_of(const struct shape *shape)
@@ -135,16 +161,20 @@ static struct recipe *compile(const struct shape *shape, const struct chain *cha
     return lasting;
 }
 
+static bool same_frames(const struct version *a, const struct version *b)
+{
+    return a->spec.slots == b->spec.slots && a->spec.max_latest == b->spec.max_latest &&
+           geometry_equal(&a->geometry, &b->geometry) && a->frame_bytes == b->frame_bytes;
+}
+
 /* Slots have no room to spare, so that a byte too many lands in a neighbour. */
 static struct memory *frames_for(const struct version *version, const struct version *before)
 {
-    const struct geometry *now = &version->geometry;
     const struct spec *spec = &version->spec;
 
-    if (before && before->spec.slots == spec->slots && before->spec.renewals == spec->renewals &&
-        before->spec.max_latest == spec->max_latest && geometry_equal(&before->geometry, now))
+    if (before && same_frames(before, version) && before->spec.renewals == spec->renewals)
         return before->frames;
-    return make_memory((struct pool_shape){.slot_bytes = geometry_bytes(now, now->lines),
+    return make_memory((struct pool_shape){.slot_bytes = version->frame_bytes,
                                            .count = spec->slots + 2 * spec->max_latest,
                                            .limit = spec->slots});
 }
@@ -154,6 +184,7 @@ static void make_input(struct version *version, const struct version *before)
     const struct spec *spec = &version->spec;
 
     version->geometry = geometry_of(&spec->shape);
+    version->frame_bytes = geometry_bytes(&version->geometry, version->geometry.lines);
     version->frames = frames_for(version, before);
     if (before)
         version->generation =
@@ -165,12 +196,15 @@ static void make_input(struct version *version, const struct version *before)
 static void make_pipeline(struct version *version, uint32_t number, const struct version *input,
                           const struct version *before)
 {
-    const struct chain *chain = &version->spec.chain;
+    struct chain fitted = version->spec.chain, *chain = &fitted;
+
+    spec_fit_chain(chain, &input->spec);
     struct recipe *recipe = compile(&input->spec.shape, chain);
     struct plan *had = before ? before->plan : NULL;
     bool same_chain = had && memcmp(&had->chain, chain, sizeof *chain) == 0;
 
     version->geometry = recipe->contract.output;
+    version->frame_bytes = contract_output_bytes(&recipe->contract);
     version->frames = frames_for(version, before);
     version->generation =
         had ? had->generation + (!same_chain || had->input_generation != input->generation) : 1;
@@ -267,9 +301,7 @@ void versions_make(struct version versions[STREAMS], const struct spec specs[STR
 
 static bool stream_was_copied(const struct version *before, const struct version *now)
 {
-    bool copied = before->frames != now->frames && before->spec.slots == now->spec.slots &&
-                  before->spec.max_latest == now->spec.max_latest &&
-                  geometry_equal(&before->geometry, &now->geometry);
+    bool copied = before->frames != now->frames && same_frames(before, now);
 
     world.reached[PATH_stream_renewed] += copied;
     return copied;

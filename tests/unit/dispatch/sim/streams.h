@@ -8,6 +8,7 @@
 #define MOST_LINES 20
 #define MOST_LENGTH 40
 #define MOST_BINS 2
+#define MOST_LISTED 3
 #define MANY_SLOTS 600 /* enough for a job of JOB_MAX_FRAMES */
 #define MOST_RECORDS 4096
 #define AWAITED_NAMES 2
@@ -32,7 +33,19 @@ struct chain {
     uint32_t bins;
     uint32_t takes_max;
     uint32_t whole_frames; /* by min-variance where frames are long enough, else frame-mean */
+
+    uint32_t transformed; /* the size of line_fft, or 0 */
+    uint32_t repeats;     /* 0: none */
+    uint32_t pairs;
+    uint32_t banded; /* its bins make one band */
+    uint32_t listed; /* the room of its lists, or 0 */
 };
+
+/* Whether its frames are not computed line for line. */
+static inline bool chain_reshapes(const struct chain *chain)
+{
+    return chain->transformed || chain->repeats;
+}
 
 struct spec {
     bool present;
@@ -80,9 +93,16 @@ struct version {
     struct spec spec;
     uint32_t generation;
     struct geometry geometry;
+    uint64_t frame_bytes;
     struct memory *frames;
     struct plan *plan;
 };
+
+/* A list counts more lines than it holds. */
+static inline uint64_t version_bytes(const struct version *version, const struct descriptor *frame)
+{
+    return geometry_bytes(&version->geometry, min_u64(frame->lines, version->geometry.lines));
+}
 
 /* What became of an input's frame in one pipeline. */
 struct fate {
@@ -117,6 +137,8 @@ struct tracked {
 
 void spec_draw_shape(struct shape *shape);
 void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS]);
+/* Makes a chain one that its input allows. */
+void spec_fit_chain(struct chain *chain, const struct spec *input);
 void spec_draw_serving(struct spec *spec);
 void specs_draw(struct spec specs[STREAMS]);
 

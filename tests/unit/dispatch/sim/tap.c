@@ -30,8 +30,8 @@ static void note(struct tracked *stream, const struct descriptor *descriptor)
     *record = (struct publication){.descriptor = *descriptor, .awake_ns = world.awake_ns};
     record->descriptor.previous_end = stream->last_end;
     if (descriptor->kind == DESCRIPTOR_FRAME) {
-        record->digest = memory_digest(
-            frames, descriptor->slot, geometry_bytes(&stream->version.geometry, descriptor->lines));
+        record->digest =
+            memory_digest(frames, descriptor->slot, version_bytes(&stream->version, descriptor));
         EXPECT(!frames->uses[descriptor->slot].writers && !frames->uses[descriptor->slot].readers);
         frames->uses[descriptor->slot].record = stream->record_count;
     } else {

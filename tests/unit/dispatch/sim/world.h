@@ -4,6 +4,7 @@
  *
  * - Each published frame equals the model's, and produced = delivered + lost by cause + in flight.
  * - A frame is lost only for cause: a failed one was in two engines that went down by themselves.
+ * - A group is joined whole or not at all, and lost only where it is broken.
  * - Each consumer gets its frames in order, with an exact `missed`, and none changes while held.
  * - No slot has two writers. What only latest consumers hold comes out of the reserve.
  * - Nobody sleeps on work that is ready, or is dropped or called hung before the time is up.
@@ -49,6 +50,17 @@ enum fault {
     X(frame_too_short)                                                                             \
     X(frame_failed)                                                                                \
     X(frame_disabled)                                                                              \
+    X(group_verified)                                                                              \
+    X(group_incomplete)                                                                            \
+    X(group_cut_by_a_change)                                                                       \
+    X(group_redone)                                                                                \
+    X(group_left_at_a_stop)                                                                        \
+    X(frame_not_in_whole_runs)                                                                     \
+    X(short_frame_transformed)                                                                     \
+    X(pairs_verified)                                                                              \
+    X(list_empty)                                                                                  \
+    X(list_overfull)                                                                               \
+    X(list_of_runs)                                                                                \
     X(run_flushed)                                                                                 \
     X(run_discarded)                                                                               \
     X(run_with_lost_beginning)                                                                     \
