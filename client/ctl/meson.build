@@ -6,7 +6,7 @@ ctl_lib = static_library('ctl',
   'bench/rows.c', 'bench/trial.c', 'bench/workload.c',
   'calibrate/arena.c', 'calibrate/background.c', 'calibrate/calibrate.c', 'calibrate/chain.c',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',
-  'calibrate/mirrors.c', 'calibrate/resample.c',
+  'calibrate/mirrors.c', 'calibrate/positions.c', 'calibrate/resample.c', 'calibrate/sharpness.c',
   'doctor/doctor.c', 'doctor/machine.c',
   'process/checks.c', 'process/process.c', 'process/result.c', 'process/run.c', 'process/setup.c',
   dependencies: flow_dep)

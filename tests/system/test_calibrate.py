@@ -9,33 +9,9 @@ import scipy.signal
 
 from harness import wait_until
 from harness.daemon import section
+from harness.oct import FLAT, GAUSSIAN, PADDING, K, N, T, calibrate, fringes, start
 from harness.sandbox import read_log
 from model.chain import TOLERANCE
-
-N, PADDING = 1024, 16
-FEW_SLOTS = {"slots": 4, "max_latest": 1}  # a daemon clears them all at its start
-T = np.linspace(0, 1, N)
-# A grating spectrometer, whose pixels are even in wavelength, and some glass in one arm.
-K = 1 / (780 + 130 * T + 9 * T**2)
-K = (K - K[0]) / (K[-1] - K[0])
-GLASS = 38 * (K - 0.5) ** 2 - 21 * (K - 0.5) ** 3
-FLAT, GAUSSIAN = np.ones(N), np.exp(-(((T - 0.47) / 0.27) ** 2))
-
-
-def start(start_daemon, format="f32", lines=128, **pipeline):
-    return start_daemon(
-        section("input camera", format=format, samples=N, lines=lines, **FEW_SLOTS)
-        + section(
-            "pipeline oct", input="camera", **{"fft_size": N * PADDING, **FEW_SLOTS, **pipeline}
-        )
-    )
-
-
-def fringes(depth, source=FLAT, lines=8, noise=0.0, seed=0, k=K, glass=GLASS):
-    """A mirror at a signed depth in bins, with the phase wandering from line to line."""
-    rng = np.random.default_rng([seed, int(abs(depth))])
-    phase = 2 * np.pi * depth * k * (N - 1) / N + glass + rng.uniform(0, 7, (lines, 1))
-    return source * (2 + np.cos(phase)) + noise * rng.standard_normal((lines, N))
 
 
 def width(magnitudes):
@@ -61,14 +37,6 @@ def through(daemon, lines, format="f32", dtype="f4"):
         with daemon.producer("camera", format, N) as producer:
             producer.send(np.atleast_2d(lines).astype(dtype), lines=len(np.atleast_2d(lines)))
         return consumer.receive().values[:, 0]
-
-
-def calibrate(daemon, kind, *recordings, flags=(), table="table.npy", **options):
-    paths = [daemon.path / f"recording{i}.npy" for i in range(len(recordings))]
-    for path, recording in zip(paths, recordings):
-        np.save(path, recording)
-    save = ("--save", daemon.path / table, "--force")
-    return daemon.ctl("calibrate", "oct", kind, "--from", *paths, *save, *flags, **options)
 
 
 @pytest.mark.parametrize("darks_removed", [True, False])
@@ -177,16 +145,18 @@ def test_a_real_sample_gives_one_dispersion_whatever_the_background(start_daemon
     calibrate(daemon, "resample", load("mirror1"), load("mirror2"))
     mirror = load("mirror2") + load("dark_not") - load("dark_ref") - load("dark_sample2")
     for frame in (48, 49, 50, 51):
+        daemon.ctl("set", "oct", "dispersion=")
         calibrate(daemon, "dispersion", load(f"bscan_0{frame}"))
         assert width(through(daemon, mirror)[0]) <= 2.35
     table = np.load(daemon.path / "table.npy")
 
     still = np.tile(load("bscan_050")[50], (16, 1))
     for background in ("none", "line-mean", "frame-mean", "highpass:16"):
-        daemon.ctl("set", "oct", f"background={background}")
+        daemon.ctl("set", "oct", f"background={background}", "dispersion=")
         calibrate(daemon, "dispersion", load("bscan_051"))
         assert np.array_equal(np.load(daemon.path / "table.npy"), table)
         assert "background first" in calibrate(daemon, "dispersion", still, expect=1).stderr
+    daemon.ctl("set", "oct", "dispersion=")
     calibrate(daemon, "background", load("dark_ref"))
     calibrate(daemon, "dispersion", still)
     daemon.ctl("set", "oct", "background=")

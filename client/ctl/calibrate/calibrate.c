@@ -28,11 +28,15 @@ static const struct kind {
     {"fixed-pattern", "fixed_pattern", calibrate_fixed_pattern, false, 4096},
 };
 
+static const char *const fit_names[] = {
+    [FIT_AUTO] = "auto", [FIT_MIRROR] = "mirror", [FIT_SAMPLE] = "sample", [FIT_CLOCK] = "clock"};
+
 struct request {
     const struct kind *kind;
     const char *const *files; /* or NULL, for live frames */
     uint64_t recordings;
     uint64_t lines;
+    const char *method; /* or NULL */
     struct outfile saved;
 };
 
@@ -74,6 +78,7 @@ static int gather_all(const struct request *request, struct calibration *calibra
             result = gather(chain, request->files ? request->files[i] : NULL, request->saved.name,
                             request->lines ? request->lines : min_u64(request->kind->lines, most),
                             !request->kind->of_fringes, recording, error);
+        recording->is_clock = calibration->method == FIT_CLOCK;
     }
     return result;
 }
@@ -158,8 +163,27 @@ static int run(struct request *request, struct chain *chain, struct calibration 
     return 0;
 }
 
+static int read_method(const struct request *request, struct calibration *calibration,
+                       struct error *error)
+{
+    enum fit other = request->kind->measure == calibrate_resample ? FIT_CLOCK : FIT_SAMPLE;
+    const enum fit choices[] = {FIT_AUTO, FIT_MIRROR, other};
+
+    if (!request->method)
+        return 0;
+    if (!request->kind->of_fringes)
+        return error_set(error, -EINVAL, "--method is for resample and dispersion");
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        calibration->method = choices[i];
+        if (strcmp(request->method, fit_names[choices[i]]) == 0)
+            return 0;
+    }
+    return error_set(error, -EINVAL, "--method for %s is auto, mirror or %s, not '%s'",
+                     request->kind->name, fit_names[other], request->method);
+}
+
 static int read_request(const struct args *args, bool from_files, struct request *request,
-                        struct error *error)
+                        struct calibration *calibration, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(args->operands[1], kinds[i].name) == 0 ||
@@ -171,10 +195,15 @@ static int read_request(const struct args *args, bool from_files, struct request
                          args->operands[1]);
     if (from_files != (args->count > 2))
         return error_set(error, -EINVAL, "files go after --from, one or more");
-    bool has_depths = request->kind->measure == calibrate_resample;
+    if (read_method(request, calibration, error) < 0)
+        return -EINVAL;
+    bool has_depths =
+        request->kind->measure == calibrate_resample && calibration->method != FIT_CLOCK;
 
+    if (calibration->sides && calibration->method == FIT_CLOCK)
+        return error_set(error, -EINVAL, "--sides is for mirrors, and not for a clock");
     if (request->recordings && (from_files || !has_depths))
-        return error_set(error, -EINVAL, "--depths is for resample from live frames");
+        return error_set(error, -EINVAL, "--depths is for resample from live mirrors");
     if (from_files) {
         request->files = args->operands + 2;
         request->recordings = args->count - 2;
@@ -200,14 +229,17 @@ int command_calibrate(char **words, struct error *error)
         .about =
             "Measures a table from live frames or from files, saves it, and puts it in force.\n"
             "  background, fixed-pattern  with no sample in the beam\n"
-            "  resample                   a mirror at two or more depths\n"
-            "  dispersion                 a mirror, or an ordinary sample; after resample",
+            "  resample                   a mirror at two or more depths, or one clock fringe\n"
+            "  dispersion                 a mirror, or an ordinary sample; after resample\n"
+            "The last two change nothing unless the table sharpens lines that its fit did not use.",
         .min_operands = 2,
         .max_operands = MAX_OPERANDS,
         .flags =
             {
                 {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
                 {"from", "FILE...", "files, in place of live frames", .on = &from_files},
+                {"method", "auto|mirror|sample|clock",
+                 "what is in the beam (auto, which is never clock)", .text = &request.method},
                 {"lines", "N", "the most lines to take from each recording",
                  .count = &request.lines},
                 {"depths", "N", "live depths to ask for (2)", .count = &request.recordings},
@@ -217,7 +249,7 @@ int command_calibrate(char **words, struct error *error)
             },
     };
     struct args args = args_parse(&usage, words);
-    int result = read_request(&args, from_files, &request, error);
+    int result = read_request(&args, from_files, &request, &calibration, error);
 
     if (result < 0)
         return result;

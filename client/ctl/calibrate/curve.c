@@ -2,16 +2,35 @@
 #include "client/ctl/calibrate/curve.h"
 
 #include "client/ctl/calibrate/arena.h"
+#include "common/base/numbers.h"
 
 #include <math.h>
 
-#define DARK_SHARE 0.05 /* of the most light: below it, a polynomial would only follow noise */
+#define DARK_SHARE 0.05    /* of the most light: below it, a polynomial would only follow noise */
+#define LIGHT_SMOOTHING 64 /* the amplitude is averaged over one part in this many of a line */
 
 double taper(size_t index, size_t length)
 {
     double root = sin(M_PI * ((double)index + 0.5) / (double)length);
 
     return root * root;
+}
+
+double *smooth_amplitude(const double complex *samples, size_t length)
+{
+    double *light = arena_alloc(length, sizeof *light);
+    double *below = arena_alloc(length + 1, sizeof *below);
+    size_t half = length / LIGHT_SMOOTHING / 2;
+
+    for (size_t i = 0; i < length; i++)
+        below[i + 1] = below[i] + cabs(samples[i]);
+    for (size_t i = 0; i < length; i++) {
+        size_t from = i - min_u64(half, i);
+        size_t to = min_u64(i + half + 1, length);
+
+        light[i] = (below[to] - below[from]) / (double)(to - from);
+    }
+    return light;
 }
 
 /* Legendre's polynomial from -1 to 1, continued along its tangents. */

@@ -1,6 +1,7 @@
 /* Smooth curves along a line: polynomials where there is light, and straight beyond. */
 #pragma once
 
+#include <complex.h>
 #include <stddef.h>
 
 #define CURVE_MAX_TERMS 12 /* more than any fit takes */
@@ -23,6 +24,8 @@ void basis_add(const struct basis *basis, size_t term, double amount, double *cu
 
 /* Takes the best straight line out of `curve`, and returns its slope for one sample. */
 double basis_straighten(const struct basis *basis, double *curve);
+
+double *smooth_amplitude(const double complex *samples, size_t length);
 
 /* A Hann window that is nowhere zero. */
 double taper(size_t index, size_t length);

@@ -1,103 +1,166 @@
-/* The dispersion phase: a mirror's own, or the one that makes an ordinary sample sharpest. */
-#include "client/ctl/calibrate/fringe.h"
+/* The dispersion phase: a mirror's own, or the one that makes a sample sharpest, if either helps.
+ */
 #include "client/ctl/calibrate/methods.h"
+#include "client/ctl/calibrate/sharpness.h"
 
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 
 #define SAMPLE_TERMS 5       /* speckle cannot tell more than the fourth order */
 #define SAMPLE_LINES 256     /* spread over the recording; fewer are fitted to their own speckle */
+#define SCAN_LINES 64        /* of those, for the first scan */
 #define SAMPLE_LEAST_LINES 4 /* a recording of fewer must show a mirror */
 #define MOST_RADIANS 48      /* root mean square: the second order is scanned this far each way */
 #define COARSE_STEP 0.5      /* radians, of that scan */
+#define REFINING_STEP 0.125  /* radians, from a phase that is nearly right */
 #define FINE_STEP 0.01       /* radians: the search ends at steps too small to blur a peak */
 #define MOST_ROUNDS 400      /* or after so many rounds, which bounds its time */
 
-struct sample {
-    struct lines fringes; /* analytic and windowed */
-    struct basis basis;
-    double complex *turns;
-    double complex *spectrum; /* padded to twice a line, so that no peak hides between bins */
+/* What the recordings show. */
+struct evidence {
+    struct mirror mirrors[MAX_MIRRORS];
+    size_t mirror_count;
+    struct echoes echoes[MAX_RECORDINGS]; /* to fit a sample to, and to judge by */
+    size_t count;
 };
 
-/* The fourth moment of the depth profiles. Their power does not depend on the phase. */
-static double sharpness(const struct sample *sample, const double *phase)
-{
-    size_t length = sample->fringes.length;
-    double sum = 0;
+enum part {
+    PART_FITTED,
+    PART_HELD_OUT,
+    PART_ALL,
+};
 
-    for (size_t i = 0; i < length; i++)
-        sample->turns[i] = cexp(-I * phase[i]);
-    for (size_t line = 0; line < sample->fringes.count; line++) {
-        for (size_t i = 0; i < length; i++) {
-            sample->spectrum[i] = lines_at(&sample->fringes, line)[i] * sample->turns[i];
-            sample->spectrum[length + i] = 0;
-        }
-        arena_fft(sample->spectrum, 2 * length);
-        for (size_t bin = 0; bin < 2 * length; bin++)
-            sum += power_of(sample->spectrum[bin]) * power_of(sample->spectrum[bin]);
-    }
-    return sum;
+struct search {
+    struct lines fringes;
+    struct basis basis;
+    struct scores scores;
+    double *phase;
+    double best;
+};
+
+struct candidate {
+    double *phase;
+    struct scores scores;
+    const struct mirror *mirror; /* or NULL, for the sample's */
+};
+
+static double sharpness(struct search *search)
+{
+    search->scores.count = 0;
+    scores_add(&search->scores, &search->fringes, search->phase, 1);
+    return scores_sum(&search->scores);
 }
 
 /* Keeps the step if it helps. */
-static bool try_step(const struct sample *sample, size_t term, double step, double *phase,
-                     double *best)
+static bool try_step(struct search *search, size_t term, double step)
 {
-    basis_add(&sample->basis, term, step, phase);
-    double tried = sharpness(sample, phase);
+    basis_add(&search->basis, term, step, search->phase);
+    double tried = sharpness(search);
 
-    if (tried > *best) {
-        *best = tried;
+    if (tried > search->best) {
+        search->best = tried;
         return true;
     }
-    basis_add(&sample->basis, term, -step, phase);
+    basis_add(&search->basis, term, -step, search->phase);
     return false;
 }
 
-/* A scan of the second order, which dominates, and then a search in ever smaller steps. */
-static double sharpen(const struct sample *sample, double *phase)
+static void scan_second_order(struct search *search)
 {
-    double best = sharpness(sample, phase);
     double chosen = 0;
-    double step = 2 * COARSE_STEP;
 
+    search->best = sharpness(search);
     for (int i = -(int)(MOST_RADIANS / COARSE_STEP); i <= MOST_RADIANS / COARSE_STEP; i++)
-        if (try_step(sample, 2, i * COARSE_STEP - chosen, phase, &best))
+        if (try_step(search, 2, i * COARSE_STEP - chosen))
             chosen = i * COARSE_STEP;
+}
+
+static void climb(struct search *search, double step)
+{
+    search->best = sharpness(search);
     for (int round = 0; step > FINE_STEP && round < MOST_ROUNDS; round++) {
         bool moved = false;
 
         for (size_t term = 2; term < SAMPLE_TERMS; term++)
-            moved |= try_step(sample, term, step, phase, &best) ||
-                     try_step(sample, term, -step, phase, &best);
+            moved |= try_step(search, term, step) || try_step(search, term, -step);
         if (!moved)
             step /= 2;
     }
-    return best;
 }
 
-/* Each line counts alike, so that one glint does not decide. */
-static void add_lines(struct sample *sample, const struct echoes *echoes, size_t count,
-                      double *light)
+/* At most `most` of those lines, spread over the recordings. */
+static struct lines pick_fringes(const struct evidence *evidence, enum part part, size_t most)
 {
-    size_t length = sample->fringes.length;
+    struct lines fringes = fringes_alloc(most, evidence->echoes[0].spectra.length);
 
-    count = min_u64(count, echoes->spectra.count);
-    for (size_t k = 0; k < count; k++) {
-        double complex *fringe = lines_at(&sample->fringes, sample->fringes.count++);
-        double power = 1e-300;
+    for (const struct echoes *echoes = evidence->echoes;
+         echoes < evidence->echoes + evidence->count; echoes++) {
+        size_t *lines = arena_alloc(echoes->spectra.count, sizeof *lines);
+        size_t count = 0;
 
-        echoes_analytic(echoes, k * echoes->spectra.count / count, echoes->first_bin, length / 2,
-                        fringe);
-        for (size_t i = 0; i < length; i++)
-            power += power_of(fringe[i] * taper(i, length));
-        for (size_t i = 0; i < length; i++) {
-            light[i] = hypot(light[i], cabs(fringe[i]) / sqrt(power));
-            fringe[i] *= taper(i, length) / sqrt(power);
-        }
+        for (size_t line = 0; line < echoes->spectra.count; line++)
+            if (part == PART_ALL ||
+                is_held_out(line, echoes->spectra.count) == (part == PART_HELD_OUT))
+                lines[count++] = line;
+        size_t taken = min_u64(count, most / evidence->count);
+
+        for (size_t k = 0; k < taken; k++)
+            fringes_add(&fringes, echoes, lines[k * count / taken]);
     }
+    return fringes;
+}
+
+static double *light_of(const struct lines *fringes)
+{
+    double complex *amplitude = arena_alloc(fringes->length, sizeof *amplitude);
+
+    for (size_t line = 0; line < fringes->count; line++)
+        for (size_t i = 0; i < fringes->length; i++)
+            amplitude[i] += cabs(lines_at(fringes, line)[i]) / taper(i, fringes->length);
+    return smooth_amplitude(amplitude, fringes->length);
+}
+
+static struct search search_from(const struct evidence *evidence, enum part part, double *phase)
+{
+    struct lines fringes = pick_fringes(evidence, part, SAMPLE_LINES);
+
+    return (struct search){
+        .fringes = fringes,
+        .basis = basis_for(light_of(&fringes), fringes.length, SAMPLE_TERMS),
+        .scores = scores_alloc(fringes.count),
+        .phase = phase,
+    };
+}
+
+/* A scan of the second order, which dominates, and then a search in ever smaller steps. */
+static double *fit_sample(const struct evidence *evidence)
+{
+    struct lines few = pick_fringes(evidence, PART_FITTED, SCAN_LINES);
+    struct search search =
+        search_from(evidence, PART_FITTED, arena_alloc(few.length, sizeof(double)));
+    struct search scan = search;
+
+    scan.fringes = few;
+    scan_second_order(&scan);
+    climb(&search, 2 * COARSE_STEP);
+    return search.phase;
+}
+
+/* Once a sample's phase has won, the lines that judged it help to average out the speckle. */
+static void refine(const struct evidence *evidence, double *phase)
+{
+    struct search search = search_from(evidence, PART_ALL, phase);
+
+    climb(&search, REFINING_STEP);
+}
+
+static double *fit_mirror(const struct mirror *mirror, size_t length)
+{
+    struct basis basis = basis_for(mirror->light, length, 2);
+    double *phase = arena_copy(mirror->phase, length, sizeof *phase);
+
+    basis_straighten(&basis, phase);
+    return phase;
 }
 
 static double *phase_in_force(const struct chain *chain)
@@ -113,77 +176,108 @@ static double *phase_in_force(const struct chain *chain)
     return phase;
 }
 
-static int from_sample(struct calibration *calibration, struct error *error)
+static int examine(const struct calibration *calibration, const struct recording *recording,
+                   struct evidence *evidence, struct error *error)
 {
-    size_t length = calibration->table.count;
-    double *light = arena_alloc(length, sizeof *light);
-    struct sample sample = {
-        .fringes = {arena_alloc(SAMPLE_LINES * length, sizeof(double complex)), 0, length},
-        .turns = arena_alloc(length, sizeof(double complex)),
-        .spectrum = arena_alloc(2 * length, sizeof(double complex)),
-    };
+    struct echoes *echoes = &evidence->echoes[evidence->count++];
+    struct echoes sample;
+    size_t known = evidence->mirror_count;
+    int as_mirror = echoes_find(calibration->chain, recording, true, NULL, echoes, error);
 
-    for (size_t i = 0; i < calibration->count; i++) {
-        struct echoes echoes;
-        int result =
-            echoes_find_sample(calibration->chain, &calibration->recordings[i], &echoes, error);
+    if (as_mirror < 0)
+        return as_mirror;
+    if (calibration->method == FIT_SAMPLE)
+        as_mirror = error_set(error, -EDOM, "%s has too few lines for a sample; give %d or more",
+                              recording->name, SAMPLE_LEAST_LINES);
+    else if (known < MAX_MIRRORS)
+        as_mirror = echoes_find_mirrors(echoes, evidence->mirrors, &evidence->mirror_count, error);
+    if (as_mirror < 0)
+        evidence->mirror_count = known;
+    /* A line or two of anything but a mirror would only be fitted to their own speckle. */
+    if (calibration->method == FIT_MIRROR || recording->lines.count < SAMPLE_LEAST_LINES)
+        return as_mirror;
+    int as_sample = echoes_find_sample(calibration->chain, recording, &sample, error);
 
-        if (result < 0)
-            return result;
-        add_lines(&sample, &echoes, SAMPLE_LINES / calibration->count, light);
-    }
-    sample.basis = basis_for(light, length, SAMPLE_TERMS);
-    double before = sharpness(&sample, phase_in_force(calibration->chain));
-    double after = sharpen(&sample, calibration->table.values);
-
-    printf("sharpness of the sample: 1.00 before, %.2f after\n", after / before);
-    return 0;
+    if (as_sample == 0 &&
+        (as_mirror < 0 || echoes_peak(&sample) > FAINTEST_SAMPLE * echoes_peak(echoes)))
+        *echoes = sample;
+    return as_mirror == 0 && as_sample == -EDOM ? 0 : as_sample;
 }
 
-/* One table cannot serve both sides of zero delay, so the first mirror's side is the one served. */
-static int from_mirrors(struct calibration *calibration, const struct mirror *mirrors, size_t count,
+static struct candidate judge(const struct lines *fringes, double *phase,
+                              const struct mirror *mirror)
+{
+    struct candidate candidate = {phase, scores_alloc(fringes->count), mirror};
+
+    scores_add(&candidate.scores, fringes, phase, 1);
+    return candidate;
+}
+
+static void keep_sharper(struct candidate *best, struct candidate other)
+{
+    if (!best->phase || scores_sum(&other.scores) > scores_sum(&best->scores))
+        *best = other;
+}
+
+static int print_widths(const struct calibration *calibration, const struct mirror *mirror,
                         struct error *error)
 {
-    struct table *table = &calibration->table;
-    struct basis basis = basis_for(mirrors[0].light, table->count, 2);
-    int result = 0;
+    double before, after;
+    int result = mirror_width(calibration->chain, mirror, NULL, NULL, &before, error);
 
-    memcpy(table->values, mirrors[0].phase, table->count * sizeof *table->values);
-    basis_straighten(&basis, table->values);
-    for (size_t m = 0; result == 0 && m < count; m++) {
-        double before, after;
+    if (result == 0)
+        result = mirror_width(calibration->chain, mirror, NULL, &calibration->table, &after, error);
+    if (result == 0)
+        printf("mirror at bin %.1f: %.2f bins wide before, %.2f after\n", mirror->depth, before,
+               after);
+    return result;
+}
 
-        result = mirror_width(calibration->chain, &mirrors[m], NULL, NULL, &before, error);
-        if (result == 0)
-            result = mirror_width(calibration->chain, &mirrors[m], NULL, table, &after, error);
-        if (result == 0)
-            printf("mirror at bin %.1f: %.2f bins wide before, %.2f after%s\n", mirrors[m].depth,
-                   before, after, m ? " (not used; the table is for the first one's side)" : "");
+static int choose(struct calibration *calibration, const struct evidence *evidence,
+                  struct error *error)
+{
+    struct lines held_out = pick_fringes(evidence, PART_HELD_OUT, SAMPLE_LINES);
+    struct lines fringes =
+        held_out.count ? held_out : pick_fringes(evidence, PART_ALL, SAMPLE_LINES);
+    struct candidate present = judge(&fringes, phase_in_force(calibration->chain), NULL);
+    struct candidate best = {0};
+    size_t most_lines = 0;
+
+    sharpness_print_heading(fringes.count, held_out.count);
+    for (const struct mirror *mirror = evidence->mirrors;
+         mirror < evidence->mirrors + evidence->mirror_count; mirror++)
+        if (!is_held_out(mirror->line, mirror->recording->lines.count))
+            keep_sharper(&best, judge(&fringes, fit_mirror(mirror, fringes.length), mirror));
+    if (best.phase)
+        printf("  %.3f with the phase of the echo at bin %.1f\n",
+               scores_sum(&best.scores) / scores_sum(&present.scores), best.mirror->depth);
+    for (size_t i = 0; i < evidence->count; i++)
+        most_lines = max_u64(most_lines, evidence->echoes[i].spectra.count);
+    if (calibration->method != FIT_MIRROR && most_lines >= SAMPLE_LEAST_LINES) {
+        struct candidate sample = judge(&fringes, fit_sample(evidence), NULL);
+
+        printf("  %.3f with a phase fitted to the whole sample\n",
+               scores_sum(&sample.scores) / scores_sum(&present.scores));
+        keep_sharper(&best, sample);
     }
+    int result = sharpness_confirm(&present.scores, best.phase ? &best.scores : &present.scores,
+                                   "dispersion", error);
+
+    calibration->table = (struct table){.values = best.phase, .count = fringes.length};
+    if (result == 0 && !best.mirror)
+        refine(evidence, best.phase);
+    /* A recording with many may be of a sloping sample, whose layers have no one width. */
+    if (result == 0 && best.mirror && evidence->mirror_count <= evidence->count)
+        result = print_widths(calibration, best.mirror, error);
     return result;
 }
 
 int calibrate_dispersion(struct calibration *calibration, struct error *error)
 {
-    size_t length = calibration->chain->recipe->resample.length;
-    struct mirror *mirrors = arena_alloc(MAX_MIRRORS, sizeof *mirrors);
-    size_t count = 0;
+    struct evidence *evidence = arena_alloc(1, sizeof *evidence);
+    int result = 0;
 
-    calibration->table = (struct table){
-        .values = arena_alloc(length, sizeof(double)), .count = length, .is_complex = false};
-    for (size_t i = 0; i < calibration->count && count < MAX_MIRRORS; i++) {
-        struct echoes echoes;
-        int result =
-            echoes_find(calibration->chain, &calibration->recordings[i], true, &echoes, error);
-
-        if (result < 0)
-            return result;
-        if (echoes_find_mirrors(&echoes, mirrors, &count, error) == 0)
-            continue;
-        /* A line or two of anything but a mirror would only be fitted to their own speckle. */
-        if (calibration->recordings[i].lines.count < SAMPLE_LEAST_LINES)
-            return -EDOM;
-        return from_sample(calibration, error);
-    }
-    return from_mirrors(calibration, mirrors, count, error);
+    for (size_t i = 0; result == 0 && i < calibration->count; i++)
+        result = examine(calibration, &calibration->recordings[i], evidence, error);
+    return result < 0 ? result : choose(calibration, evidence, error);
 }

@@ -13,6 +13,7 @@
 #define ROUNDING_FLOOR 1e-13 /* of the power at zero delay: what float32 leaves of a constant */
 #define GAP_BINS (SKIRT_LOOKAHEAD + 1) /* after the skirt, whose mean power is the gap's */
 #define CLEAR_RATIO 10                 /* of a sample's strongest echo over the gap, in power */
+#define SKIRT_RATIO 3                  /* of a skirt over the gap, at least */
 #define WIDTH_PADDING 16               /* points to a bin, where a peak's width is read */
 
 double echoes_power(const double complex *spectrum, size_t bin, size_t length)
@@ -45,13 +46,14 @@ static void find_profile(struct echoes *echoes)
 }
 
 /* A `frame-mean` background would take a still mirror away. */
-static bool background_spares_mirrors(const struct chain *chain)
+static bool takes_background(const struct chain *chain, const struct recording *recording)
 {
-    return chain->pipeline.background.method.kind != BACKGROUND_FRAME_MEAN;
+    return !recording->is_clock && chain->pipeline.background.method.kind != BACKGROUND_FRAME_MEAN;
 }
 
 static int transform(const struct chain *chain, const struct recording *recording, bool resampled,
-                     bool with_background, struct echoes *echoes, struct error *error)
+                     const struct table *positions, bool with_background, struct echoes *echoes,
+                     struct error *error)
 {
     size_t length = resampled ? chain->recipe->resample.length : chain->recipe->contract.length;
     const struct override overrides[] = {
@@ -61,7 +63,7 @@ static int transform(const struct chain *chain, const struct recording *recordin
         {"spectrum", .text = "full"},
         {"bins", .text = "all"},
         {"fft_size", .count = length},
-        {"resample", .text = resampled ? NULL : "none"},
+        {"resample", .text = resampled ? NULL : "none", .table = positions},
         {"background", .text = with_background ? NULL : "none"},
         {0},
     };
@@ -80,9 +82,19 @@ static int transform(const struct chain *chain, const struct recording *recordin
 }
 
 int echoes_find(const struct chain *chain, const struct recording *recording, bool resampled,
-                struct echoes *echoes, struct error *error)
+                const struct table *positions, struct echoes *echoes, struct error *error)
 {
-    return transform(chain, recording, resampled, background_spares_mirrors(chain), echoes, error);
+    return transform(chain, recording, resampled, positions, takes_background(chain, recording),
+                     echoes, error);
+}
+
+double echoes_peak(const struct echoes *echoes)
+{
+    double peak = 0;
+
+    for (size_t bin = echoes->first_bin; bin < echoes->spectra.length / 2; bin++)
+        peak = fmax(peak, echoes->profile[bin]);
+    return peak;
 }
 
 static int ascending(const void *a, const void *b)
@@ -130,36 +142,58 @@ static void remove_shared(struct echoes *echoes)
         for (size_t bin = 0; bin < spectra->length; bin++)
             spectrum[bin] -= share * mean[bin];
     }
+    size_t skirt = echoes->first_bin;
+
+    /* Echoes that begin at zero delay fall away from it too, and are no skirt. */
     find_profile(echoes);
+    echoes->first_bin = min_u64(echoes->first_bin, skirt);
+}
+
+static double mean_power(const struct echoes *echoes, size_t first_bin, size_t bins)
+{
+    double sum = 0;
+
+    for (size_t bin = first_bin; bin < first_bin + bins; bin++)
+        sum += echoes->profile[bin];
+    return sum / (double)bins;
 }
 
 /* Whether a gap follows the skirt. Else the echoes are the source's own ripple, or noise. */
 static bool stands_clear(const struct echoes *echoes)
 {
-    double gap = 0;
-    double peak = 0;
+    return echoes_peak(echoes) > CLEAR_RATIO * mean_power(echoes, echoes->first_bin, GAP_BINS);
+}
 
-    for (size_t bin = echoes->first_bin; bin < echoes->spectra.length / 2; bin++) {
-        if (bin < echoes->first_bin + GAP_BINS)
-            gap += echoes->profile[bin] / GAP_BINS;
-        peak = fmax(peak, echoes->profile[bin]);
+/* Where no skirt is left, cutting its bins out would blur the echoes that dispersion spread there.
+ */
+static void keep_zero_delay(struct echoes *echoes)
+{
+    if (!stands_clear(echoes) && mean_power(echoes, 0, FIRST_USABLE_BIN) <
+                                     SKIRT_RATIO * mean_power(echoes, echoes->first_bin, GAP_BINS)) {
+        echoes->first_bin = 1;
+        echoes->spans_zero = true;
     }
-    return peak > CLEAR_RATIO * gap;
 }
 
 int echoes_find_sample(const struct chain *chain, const struct recording *recording,
                        struct echoes *echoes, struct error *error)
 {
     bool knows_reference = chain->pipeline.background.method.kind == BACKGROUND_TABLE;
-    int result = transform(chain, recording, true, false, echoes, error);
+    int result = transform(chain, recording, true, NULL, false, echoes, error);
 
     if (result < 0)
         return result;
+    double strongest = echoes_peak(echoes);
+
     remove_shared(echoes);
-    if (echoes_check(echoes, error) == 0 && stands_clear(echoes))
+    /* A surface that crosses zero delay leaves no gap. */
+    if (echoes_check(echoes, error) == 0 &&
+        (stands_clear(echoes) || echoes_peak(echoes) > FAINTEST_SAMPLE * strongest)) {
+        keep_zero_delay(echoes);
         return 0;
+    }
     /* The sample stood still, so only a table can tell it from the reference arm's light. */
-    result = transform(chain, recording, true, knows_reference, echoes, error);
+    result = transform(chain, recording, true, NULL, knows_reference, echoes, error);
     if (result < 0 || (result = echoes_check(echoes, error)) < 0)
         return result;
     if (knows_reference || stands_clear(echoes))
@@ -212,8 +246,8 @@ int mirror_width(const struct chain *chain, const struct mirror *mirror,
         {"bins", .text = "all"},
         {"fft_size", .count = min_u64(length * WIDTH_PADDING, LIMIT_FFT_SIZE)},
         {"resample", .table = resample},
-        {"dispersion", .table = dispersion},
-        {"background", .text = background_spares_mirrors(chain) ? NULL : "none"},
+        {"dispersion", .text = mirror->recording->is_clock ? "none" : NULL, .table = dispersion},
+        {"background", .text = takes_background(chain, mirror->recording) ? NULL : "none"},
         {0},
     };
     struct lines bins;

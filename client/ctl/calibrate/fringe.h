@@ -8,13 +8,34 @@
 #define MAX_MIRRORS 16        /* every choice of their sides is tried, so each doubles the work */
 #define FRINGE_MIN_SAMPLES 64 /* a shorter line leaves a fringe no room beside zero delay */
 
+#define FAINTEST_SAMPLE 1e-3 /* of what all lines share, in power: less may be interference */
+#define MAX_SPARE_LINES 32
+#define HELD_OUT_STRETCHES 16
+
+/*
+ * A quarter of a recording's lines are kept from the fits, to judge them. They come in stretches,
+ * since neighbours share their speckle, and from all over it, since a sample's depth changes.
+ */
+static inline bool is_held_out(size_t line, size_t count)
+{
+    return line / max_u64(count / HELD_OUT_STRETCHES, 1) % 4 == 2;
+}
+
+struct spare_lines {
+    size_t lines[MAX_SPARE_LINES];
+    size_t count;
+};
+
 /* One depth. */
 struct mirror {
     const struct recording *recording;
-    size_t line;   /* one that shows it */
-    double depth;  /* in bins of an unpadded transform */
-    double *phase; /* rising */
-    double *light; /* the fringe's amplitude */
+    size_t line;              /* one that shows it */
+    struct spare_lines spare; /* others that do, and had no part in `phase` */
+    size_t first_bin;         /* of its recording's echoes */
+    double depth;             /* in bins of an unpadded transform */
+    double side;              /* of zero delay: 1 or -1, once `resample` has settled it */
+    double *phase;            /* rising */
+    double *light;            /* the fringe's amplitude */
 };
 
 /* A recording's lines after `background`, and perhaps `resample`, as spectra of positive depths. */
@@ -23,12 +44,13 @@ struct echoes {
     struct lines spectra; /* as long as a line, unwindowed */
     double *profile;      /* their mean power under a window, for each bin up to the middle */
     size_t first_bin;     /* past the source's own spectrum around zero delay */
+    bool spans_zero; /* dispersion has spread some to both sides of it, and there is no skirt */
     double rounding;      /* a power that float32 alone could leave */
 };
 
-/* For mirrors. */
+/* For mirrors. `positions`, unless NULL, stand in for the pipeline's `resample`. */
 int echoes_find(const struct chain *chain, const struct recording *recording, bool resampled,
-                struct echoes *echoes, struct error *error);
+                const struct table *positions, struct echoes *echoes, struct error *error);
 
 /*
  * For an ordinary sample, resampled: what differs between its lines, whatever the `background`, and
@@ -39,6 +61,9 @@ int echoes_find_sample(const struct chain *chain, const struct recording *record
 
 /* A bin's power under a Hann window, which is three terms of the spectrum. */
 double echoes_power(const double complex *spectrum, size_t bin, size_t length);
+
+/* The greatest mean power past the skirt. */
+double echoes_peak(const struct echoes *echoes);
 
 /* -EDOM where nothing stands out of the noise. */
 int echoes_check(const struct echoes *echoes, struct error *error);

@@ -8,6 +8,7 @@ struct recording {
     struct lines lines;  /* decoded, of the pipeline's channel */
     size_t *frame_lines; /* how many of them came from each frame */
     size_t frames;
+    bool is_clock; /* which has no part in the pipeline's background or dispersion */
     /* The values of the codes at which the format ends; infinite for floats. */
     double floor;
     double ceiling;

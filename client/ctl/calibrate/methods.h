@@ -5,10 +5,18 @@
 
 #define MAX_RECORDINGS 16 /* one for each mirror that a fit can take */
 
+enum fit {
+    FIT_AUTO,
+    FIT_MIRROR,
+    FIT_SAMPLE,
+    FIT_CLOCK,
+};
+
 struct calibration {
     const struct chain *chain;
     struct recording recordings[MAX_RECORDINGS];
     size_t count;
+    enum fit method;
     const char *sides; /* --sides, or NULL */
 
     struct table table; /* the result, in the arena */

@@ -3,23 +3,22 @@
 
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 
 #define SAME_DEPTH_LIKENESS 0.6  /* the correlation of two lines that show one mirror, at least */
 #define LEAST_SHARE_OF_LINES 0.2 /* of the commonest depth's: fewer are the mirror on its way */
 #define DISTINCT_DEPTHS 0.05     /* of the depth: a recording's mirrors that are nearer are one */
-#define BAND_FLOOR 1e-3    /* of the peak's power: a weaker bin is outside the fringe's band */
-#define BAND_CONTRAST 10   /* as is one under this many times the noise, unless as near the peak */
-#define BAND_MARGIN 4      /* bins: so many weak ones end a band, and are added to each side */
-#define LIGHT_SMOOTHING 64 /* the amplitude is averaged over one part in this many of a line */
-#define REFINEMENTS 4      /* steps from the unwrapped phase towards the least squares */
-#define LEAST_DEPTH 6      /* bins past twice the skirt, for a fringe whose band touches it */
-#define LEAST_PURITY 0.6   /* the share of all echoes' power that is one clean fringe */
+#define BAND_FLOOR 1e-3  /* of the peak's power: a weaker bin is outside the fringe's band */
+#define BAND_CONTRAST 10 /* as is one under this many times the noise, unless as near the peak */
+#define BAND_MARGIN 4    /* bins: so many weak ones end a band, and are added to each side */
+#define REFINEMENTS 4    /* steps from the unwrapped phase towards the least squares */
+#define LEAST_DEPTH 6    /* bins past twice the skirt, for a fringe whose band touches it */
+#define LEAST_PURITY 0.6 /* the share of all echoes' power that is one clean fringe */
 
 struct cluster {
     double complex *sum; /* of its lines' spectra, each turned to the same phase */
     size_t lines;
     size_t first_line;
+    struct spare_lines spare;
 };
 
 static double complex overlap(const struct echoes *echoes, const double complex *a,
@@ -32,6 +31,7 @@ static double complex overlap(const struct echoes *echoes, const double complex 
     return sum;
 }
 
+/* A line that is held out is fitted only where no other shows its mirror. */
 static void sort_line(const struct echoes *echoes, size_t line, struct cluster *clusters,
                       size_t *count)
 {
@@ -47,13 +47,18 @@ static void sort_line(const struct echoes *echoes, size_t line, struct cluster *
             break;
     }
     if (cluster == clusters + *count) {
-        *cluster = (struct cluster){arena_alloc(echoes->spectra.length, sizeof *spectrum), 0, line};
+        *cluster = (struct cluster){.sum = arena_alloc(echoes->spectra.length, sizeof *spectrum),
+                                    .first_line = line};
         turn = 1;
         ++*count;
     }
+    if (cluster->lines++ && is_held_out(line, echoes->spectra.count)) {
+        if (cluster->spare.count < MAX_SPARE_LINES)
+            cluster->spare.lines[cluster->spare.count++] = line;
+        return;
+    }
     for (size_t bin = echoes->first_bin; bin < echoes->spectra.length / 2; bin++)
         cluster->sum[bin] += spectrum[bin] * turn / cabs(turn);
-    cluster->lines++;
 }
 
 /* The bins around the strongest in which the fringe stands out, noise between them or not. */
@@ -87,23 +92,6 @@ static void find_band(const struct echoes *echoes, size_t *first, size_t *end)
 
     *first = max_u64(low - min_u64(margin, low), echoes->first_bin);
     *end = min_u64(high + margin + 1, bins);
-}
-
-static double *smooth_amplitude(const double complex *samples, size_t length)
-{
-    double *light = arena_alloc(length, sizeof *light);
-    double *below = arena_alloc(length + 1, sizeof *below);
-    size_t half = length / LIGHT_SMOOTHING / 2;
-
-    for (size_t i = 0; i < length; i++)
-        below[i + 1] = below[i] + cabs(samples[i]);
-    for (size_t i = 0; i < length; i++) {
-        size_t from = i - min_u64(half, i);
-        size_t to = min_u64(i + half + 1, length);
-
-        light[i] = (below[to] - below[from]) / (double)(to - from);
-    }
-    return light;
 }
 
 /* Unwrapped steps go astray only where there is no light, which the fit gives no weight. */
@@ -154,20 +142,25 @@ static int fit_mirror(const struct echoes *all, const struct cluster *cluster,
     size_t length = all->spectra.length;
     struct echoes echoes = {all->recording, {cluster->sum, 1, length}, .first_bin = all->first_bin};
     double complex *samples = arena_alloc(length, sizeof *samples);
-    double *straight = arena_alloc(length, sizeof *straight);
     size_t first, end;
 
     find_band(&echoes, &first, &end);
     echoes_analytic(&echoes, 0, first, end, samples);
-    *mirror =
-        (struct mirror){all->recording, cluster->first_line, 0, arena_alloc(length, sizeof(double)),
-                        smooth_amplitude(samples, length)};
+    *mirror = (struct mirror){
+        .recording = all->recording,
+        .line = cluster->first_line,
+        .spare = cluster->spare,
+        .first_bin = all->first_bin,
+        .phase = arena_alloc(length, sizeof(double)),
+        .light = smooth_amplitude(samples, length),
+    };
     struct basis basis = basis_for(mirror->light, length, FRINGE_TERMS);
 
     guess_phase(&basis, samples, mirror->phase);
     echoes_analytic(&echoes, 0, echoes.first_bin, length / 2, samples);
     refine_phase(&basis, samples, mirror);
-    memcpy(straight, mirror->phase, length * sizeof *straight);
+    double *straight = arena_copy(mirror->phase, length, sizeof *straight);
+
     mirror->depth = basis_straighten(&basis, straight) * (double)length / (2 * M_PI);
 
     if (!(purity(samples, length, mirror) >= LEAST_PURITY))
@@ -202,8 +195,10 @@ int echoes_find_mirrors(const struct echoes *echoes, struct mirror *mirrors, siz
     size_t mirror_lines = 0;
     int result = echoes_check(echoes, error);
 
-    for (size_t line = 0; result == 0 && line < echoes->spectra.count; line++)
-        sort_line(echoes, line, clusters, &cluster_count);
+    for (int held_out = 0; result == 0 && held_out <= 1; held_out++)
+        for (size_t line = 0; line < echoes->spectra.count; line++)
+            if (is_held_out(line, echoes->spectra.count) == held_out)
+                sort_line(echoes, line, clusters, &cluster_count);
     for (size_t i = 0; i < cluster_count; i++)
         most_lines = max_u64(most_lines, clusters[i].lines);
     for (size_t i = 0; i < cluster_count && *count < MAX_MIRRORS; i++) {

@@ -1,10 +1,11 @@
 /*
- * The wavenumber of each sample, from mirrors. With its best straight line taken out, a fringe's
- * phase is depth * chirp + side * dispersion, where side is 1 or -1. Two mirrors give both curves.
+ * The wavenumber of each sample, from mirrors or a clock. With its best straight line taken out, a
+ * fringe's phase is depth * chirp + side * dispersion, where side is 1 or -1. Two mirrors give both
+ * curves.
  */
 #include "client/cli/messages.h"
-#include "client/ctl/calibrate/fringe.h"
 #include "client/ctl/calibrate/methods.h"
+#include "client/ctl/calibrate/positions.h"
 
 #include <errno.h>
 #include <math.h>
@@ -50,9 +51,11 @@ static void pose(struct problem *problem, size_t length)
     }
     problem->basis = basis_for(light, length, FRINGE_TERMS);
     for (size_t m = 0; m < problem->count; m++) {
-        problem->depths[m] = basis_straighten(&problem->basis, problem->mirrors[m].phase);
+        double *phase = arena_copy(problem->mirrors[m].phase, length, sizeof *phase);
+
+        problem->depths[m] = basis_straighten(&problem->basis, phase);
         for (size_t term = 2; term < FRINGE_TERMS; term++)
-            problem->bends[m][term] = basis_share(&problem->basis, term, problem->mirrors[m].phase);
+            problem->bends[m][term] = basis_share(&problem->basis, term, phase);
     }
 }
 
@@ -171,20 +174,13 @@ static int choose_solution(const struct problem *problem, const char *told, stru
     return 0;
 }
 
-static double *curve_of(const struct basis *basis, const double *shares, double factor)
+static double *chirp_of(const struct basis *basis, const struct solution *solution)
 {
     double *curve = arena_alloc(basis->length, sizeof *curve);
 
     for (size_t term = 2; term < FRINGE_TERMS; term++)
-        basis_add(basis, term, factor * shares[term], curve);
+        basis_add(basis, term, solution->chirp[term], curve);
     return curve;
-}
-
-static double interpolate(const double *curve, size_t length, double position)
-{
-    size_t below = min_u64((uint64_t)position, length - 2);
-
-    return curve[below] + (position - (double)below) * (curve[below + 1] - curve[below]);
 }
 
 /* Where the wavenumber takes `count` even steps, from the first sample to the last. */
@@ -210,30 +206,31 @@ static int invert(const double *chirp, size_t length, struct table *positions, s
     return 0;
 }
 
-static int report(const struct calibration *calibration, const struct problem *problem,
-                  const struct solution *solution, size_t m, struct error *error)
+/* A clock has no dispersion, so all that bends its phase is chirp. */
+static struct solution solve_clock(const struct problem *problem)
 {
-    const struct table *positions = &calibration->table;
-    const struct mirror *mirror = &problem->mirrors[m];
-    const double *by_sample =
-        curve_of(&problem->basis, solution->dispersion, side_of(solution->sides, m));
-    struct table dispersion = {arena_alloc(positions->count, sizeof(double)), positions->count,
-                               .is_complex = false};
-    double before, after, best;
+    struct solution solution = {0};
+    double squares = 0;
 
-    for (size_t j = 0; j < positions->count; j++)
-        dispersion.values[j] = interpolate(by_sample, problem->basis.length, positions->values[j]);
-    int result = mirror_width(calibration->chain, mirror, NULL, NULL, &before, error);
+    for (size_t m = 0; m < problem->count; m++)
+        squares += problem->depths[m] * problem->depths[m];
+    for (size_t m = 0; m < problem->count; m++)
+        for (size_t term = 2; term < FRINGE_TERMS; term++)
+            solution.chirp[term] += problem->bends[m][term] * problem->depths[m] / squares;
+    return solution;
+}
 
-    if (result == 0)
-        result = mirror_width(calibration->chain, mirror, positions, NULL, &after, error);
-    if (result == 0)
-        result = mirror_width(calibration->chain, mirror, positions, &dispersion, &best, error);
-    if (result == 0)
-        printf("mirror at bin %+.1f: %.2f bins wide before, %.2f after (%.2f once dispersion is "
-               "calibrated)\n",
-               side_of(solution->sides, m) * mirror->depth, before, after, best);
-    return result;
+static int solve_mirrors(const struct problem *problem, const char *sides,
+                         struct solution *solution, struct error *error)
+{
+    if (problem->count < 2)
+        return error_set(error, -EDOM,
+                         "there is a mirror at one depth only, where chirp and dispersion look "
+                         "alike; add a recording from the other side of zero delay, or give "
+                         "--method clock if this fringe has no dispersion");
+    int result = refuse_repeats(problem, error);
+
+    return result < 0 ? result : choose_solution(problem, sides, solution, error);
 }
 
 int calibrate_resample(struct calibration *calibration, struct error *error)
@@ -246,27 +243,26 @@ int calibrate_resample(struct calibration *calibration, struct error *error)
     for (size_t i = 0; result == 0 && i < calibration->count; i++) {
         struct echoes echoes;
 
-        result =
-            echoes_find(calibration->chain, &calibration->recordings[i], false, &echoes, error);
+        result = echoes_find(calibration->chain, &calibration->recordings[i], false, NULL, &echoes,
+                             error);
         if (result == 0 && problem->count < MAX_MIRRORS)
             result = echoes_find_mirrors(&echoes, problem->mirrors, &problem->count, error);
     }
     if (result < 0)
         return result;
-    if (problem->count < 2)
-        return error_set(error, -EDOM,
-                         "there is a mirror at one depth only, where chirp and dispersion look "
-                         "alike; add a recording from the other side of zero delay");
     pose(problem, recipe->contract.length);
-    calibration->table = (struct table){arena_alloc(recipe->resample.length, sizeof(double)),
-                                        recipe->resample.length, .is_complex = false};
-    result = refuse_repeats(problem, error);
-    if (result == 0)
-        result = choose_solution(problem, calibration->sides, &solution, error);
-    if (result == 0)
-        result = invert(curve_of(&problem->basis, solution.chirp, 1), recipe->contract.length,
-                        &calibration->table, error);
-    for (size_t m = 0; result == 0 && m < problem->count; m++)
-        result = report(calibration, problem, &solution, m, error);
-    return result;
+    calibration->table =
+        (struct table){.values = arena_alloc(recipe->resample.length, sizeof(double)),
+                       .count = recipe->resample.length};
+    if (calibration->method == FIT_CLOCK)
+        solution = solve_clock(problem);
+    else if ((result = solve_mirrors(problem, calibration->sides, &solution, error)) < 0)
+        return result;
+    for (size_t m = 0; m < problem->count; m++)
+        problem->mirrors[m].side = side_of(solution.sides, m);
+    result = invert(chirp_of(&problem->basis, &solution), recipe->contract.length,
+                    &calibration->table, error);
+    return result < 0 ? result
+                      : positions_judge(calibration->chain, problem->mirrors, problem->count,
+                                        &calibration->table, error);
 }
