@@ -32,6 +32,16 @@ struct repeat_state {
     float unit;  /* of the magnitudes in a mean or a speckle, so that their squares fit */
 };
 
+SHARED_INLINE bool repeat_keeps_other(enum repeat_mode mode)
+{
+    return mode == REPEAT_SPECKLE || mode == REPEAT_DECORRELATION;
+}
+
+SHARED_INLINE bool repeat_keeps_unit(enum repeat_mode mode)
+{
+    return mode == REPEAT_MEAN || mode == REPEAT_SPECKLE;
+}
+
 /* 1 - 2ab / (a^2 + b^2), in a form that does not cancel. Two zeros are alike. */
 SHARED_INLINE float repeat_decorrelation(float a, float b)
 {

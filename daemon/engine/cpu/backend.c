@@ -16,7 +16,9 @@
 #define CPU_STEPS                                                                                  \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
-     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
+     STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
+     STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
 
 int backend_open(const struct backend_options *options, struct backend **backend,
                  struct backend_info *info, struct error *error)
@@ -61,7 +63,11 @@ void backend_unshare(struct backend *backend, struct backend_memory *memory)
 static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
                       const struct recipe *recipe)
 {
-    plan_choose(plan, backend->variant, recipe);
+    bool is_staged = recipe_has_frame_stage(recipe);
+
+    if (is_staged && !frame_plan_make(&plan->frames, recipe, backend->variant->lanes))
+        return false;
+    plan_choose(plan, backend->variant, is_staged ? plan->frames.line_stage : recipe);
     if (!tables_make(plan) || !workspaces_make(plan, backend))
         return false;
     if (plan->chirp.fft.points)
@@ -80,6 +86,10 @@ int backend_plan(struct backend *backend, const struct recipe *recipe, struct ba
 
     if (!made || !fill_plan(made, backend, recipe)) {
         backend_plan_free(made);
+        if (recipe_has_frame_stage(recipe))
+            return error_set(error, -ENOMEM,
+                             "too little memory for the spectra of a frame; free some, keep fewer "
+                             "lines or bins, or lower workers");
         return error_set(error, -ENOMEM,
                          "too little memory for transforms of size %u; free some, or lower "
                          "fft_size or workers",
@@ -96,6 +106,7 @@ void backend_plan_free(struct backend_plan *plan)
     fft_free(&plan->fft);
     chirp_free(&plan->chirp);
     workspaces_free(plan);
+    frame_plan_free(&plan->frames);
     free(plan->memory);
     free(plan);
 }
@@ -108,7 +119,10 @@ int backend_run(struct backend_plan *plan, uint32_t worker, const struct part *p
 
     (void)error;
     pthread_mutex_lock(&space->lock);
-    plan->variant->run(plan, space, part);
+    if (plan->frames.recipe)
+        plan->variant->run_frame_stage(plan, space, part);
+    else
+        plan->variant->run(plan, space, part);
     pthread_mutex_unlock(&space->lock);
     return 0;
 }

@@ -144,8 +144,7 @@ SHARED_INLINE void butterfly_to_rows(int radix, struct complexes *x, const float
     row_store(row, x[0]);
     UNROLLED
     for (int k = 1; k < radix; k++, twiddles += 2)
-        row_store(row + k * stride,
-                  times(x[k], (struct complexes){floats_of(twiddles[0]), floats_of(twiddles[1])}));
+        row_store(row + k * stride, times(x[k], complexes_of(twiddles[0], twiddles[1])));
 }
 
 /* Where a transform `starts_in_fill`: `points` is an expression for the row from point `at` on. */

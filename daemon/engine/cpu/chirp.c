@@ -6,16 +6,18 @@
 #define LEAST_POINTS 32        /* FFTW is as quick under this */
 #define MOST_POINTS (1U << 20) /* and needs less memory and planning over this */
 
-void chirp_choose(struct chirp *chirp, uint32_t points, uint32_t lanes)
+uint32_t chirp_size(uint32_t points, uint32_t unit)
 {
-    uint32_t unit = lanes;
-
-    if (points < LEAST_POINTS || points > MOST_POINTS)
-        return;
-    /* From 4 to 8 units, which leaves only small factors. */
+    /* From 4 to 8 units. */
     while (8 * unit < 2 * points - 1)
         unit *= 2;
-    fft_choose(&chirp->fft, (uint32_t)round_up(2 * points - 1, unit), lanes, false);
+    return (uint32_t)round_up(2 * points - 1, unit);
+}
+
+void chirp_choose(struct chirp *chirp, uint32_t points, uint32_t lanes)
+{
+    if (points >= LEAST_POINTS && points <= MOST_POINTS)
+        fft_choose(&chirp->fft, chirp_size(points, lanes), lanes, false);
 }
 
 static void lay_out(struct chirp *chirp, uint32_t points, struct block *block)

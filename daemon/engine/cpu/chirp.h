@@ -13,6 +13,9 @@ struct chirp {
     void *memory;
 };
 
+/* The size of the convolution: a multiple of `unit`, with only small factors. */
+uint32_t chirp_size(uint32_t points, uint32_t unit);
+
 /* For a transform that has no passes. */
 void chirp_choose(struct chirp *chirp, uint32_t points, uint32_t lanes);
 

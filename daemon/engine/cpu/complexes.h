@@ -29,6 +29,11 @@ SHARED_INLINE void row_store(float *row, struct complexes values)
     floats_store(row + LANES, values.im);
 }
 
+SHARED_INLINE struct complexes complexes_of(float re, float im)
+{
+    return (struct complexes){floats_of(re), floats_of(im)};
+}
+
 SHARED_INLINE struct complexes plus(struct complexes a, struct complexes b)
 {
     return (struct complexes){a.re + b.re, a.im + b.im};

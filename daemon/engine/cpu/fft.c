@@ -64,6 +64,12 @@ void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start
             .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
 }
 
+void fft_choose_in_lanes(struct fft *fft, uint32_t points)
+{
+    *fft = (struct fft){.points = points, .rows = points, .is_in_lanes = true};
+    choose_passes(fft);
+}
+
 static void lay_out(struct fft *fft, uint32_t lanes, struct block *block)
 {
     struct fft_pass *pass = fft->passes;
@@ -71,7 +77,9 @@ static void lay_out(struct fft *fft, uint32_t lanes, struct block *block)
     for (; pass->stride > 1; pass++)
         pass->twiddles =
             block_take(block, true, (uint64_t)pass->stride * (pass->radix - 1), 2 * sizeof(float));
-    pass->twiddles = block_take(block, true, (uint64_t)fft->rows * lanes, 2 * sizeof(float));
+    pass->twiddles =
+        block_take(block, true, fft->is_in_lanes ? pass->radix : (uint64_t)fft->rows * lanes,
+                   2 * sizeof(float));
     fft->row_starts = block_take(block, true, round_up(fft->rows, lanes), sizeof(*fft->row_starts));
 }
 
@@ -111,9 +119,11 @@ static void fill_tables(const struct fft *fft, size_t lanes)
 
     for (; pass->stride > 1; pass++)
         fill_pass(pass);
-    for (uint32_t bin = 0; bin < fft->rows; bin++) {
+    for (uint32_t bin = 0; bin < fft->rows; bin++)
         fft->row_starts[bin] = row_of_bin(fft, bin) * 2 * (uint32_t)lanes;
-
+    if (fft->is_in_lanes)
+        return fill_pass(pass);
+    for (uint32_t bin = 0; bin < fft->rows; bin++) {
         float *to = pass->twiddles + fft->row_starts[bin];
 
         for (uint64_t column = 0; column < fft->columns; column++, to++)

@@ -34,6 +34,7 @@ struct fft {
     uint32_t points;
     uint32_t columns; /* the lanes that are used */
     uint32_t rows;
+    bool is_in_lanes; /* each lane is a transform of its own, which the passes complete */
     uint32_t pass_count;
     bool starts_in_fill; /* what fills the rows does the first pass too, of FFT_FILL_RADIX */
     struct fft_pass passes[FFT_MAX_PASSES];
@@ -44,6 +45,9 @@ struct fft {
 
 /* Chooses the passes, and so the shape of the matrix. */
 void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill);
+
+/* The same for a transform in each lane, with a row for each point. */
+void fft_choose_in_lanes(struct fft *fft, uint32_t points);
 
 static inline bool fft_has_passes(const struct fft *fft)
 {

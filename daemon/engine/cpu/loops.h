@@ -23,6 +23,7 @@
 #define window_signal OF_VARIANT(window_signal)
 #define shape_signal OF_VARIANT(shape_signal)
 #define transform_signal OF_VARIANT(transform_signal)
+#define transform_across OF_VARIANT(transform_across)
 #define keep_bins OF_VARIANT(keep_bins)
 #define add_moments OF_VARIANT(add_moments)
 #define choose_pattern OF_VARIANT(choose_pattern)
@@ -135,6 +136,8 @@ static inline void clear_rows_from(const struct backend_plan *plan, const struct
 /* From `rows` to `spectrum`. It needs only the cache, so it has the two prefetched meanwhile. */
 void transform_signal(const struct backend_plan *plan, const struct workspace *space,
                       struct prefetch input, struct prefetch output);
+/* In place. */
+void transform_across(const struct across *across, float *rows);
 
 /* loops_bins.c */
 

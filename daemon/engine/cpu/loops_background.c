@@ -11,7 +11,7 @@ static struct level level_of(const struct chain *chain, const void *codes, struc
     case BACKGROUND_FRAME_MEAN:
         return (struct level){&chain->state->origin, chain->state->frame_mean};
     default:
-        return (struct level){&chain->channel->origin, chain->plan->background};
+        return (struct level){&chain->channel->origin, chain->channel->background};
     }
 }
 

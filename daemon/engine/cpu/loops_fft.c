@@ -131,8 +131,11 @@ static void transform_columns(const struct fft *fft, float *rows, struct prefetc
                 run_pass(pass, start, start + ROW_FLOATS * pass->stride * pass->radix);
         for (; pass->stride > 1; pass++)
             run_pass(pass, start, start + count * ROW_FLOATS);
-        input = run_last_pass(pass, pass->twiddles + first * ROW_FLOATS, start,
-                              start + count * ROW_FLOATS, input);
+        if (fft->is_in_lanes)
+            run_pass(pass, start, start + count * ROW_FLOATS);
+        else
+            input = run_last_pass(pass, pass->twiddles + first * ROW_FLOATS, start,
+                                  start + count * ROW_FLOATS, input);
     }
 }
 
@@ -190,4 +193,38 @@ void transform_signal(const struct backend_plan *plan, const struct workspace *s
         transform_with_fftw(&plan->fft, space);
     else
         transform_with_chirp(&plan->chirp, plan->fft.points, space, input, output);
+}
+
+SHARED_INLINE struct complexes times_entry(struct complexes a, struct planes table, size_t at)
+{
+    return times(a, complexes_of(table.re[at], table.im[at]));
+}
+
+/* As transform_with_chirp(), in each lane. */
+static void chirp_across(const struct chirp *chirp, size_t points, float *rows)
+{
+    const uint32_t *starts = chirp->fft.row_starts;
+    size_t size = chirp->fft.points;
+    float *second = rows + size * ROW_FLOATS;
+
+    for (size_t n = 0; n < points; n++)
+        row_store(rows + n * ROW_FLOATS,
+                  times_entry(row_load(rows + n * ROW_FLOATS), chirp->factors, n));
+    memset(rows + points * ROW_FLOATS, 0, (size - points) * ROW_FLOATS * sizeof *rows);
+    transform_columns(&chirp->fft, rows, (struct prefetch){0});
+    for (size_t k = 0; k < size; k++)
+        row_store(second + k * ROW_FLOATS,
+                  conjugate(times_entry(row_load(rows + starts[k]), chirp->response, k)));
+    transform_columns(&chirp->fft, second, (struct prefetch){0});
+    for (size_t k = 0; k < points; k++)
+        row_store(rows + k * ROW_FLOATS,
+                  times_entry(conjugate(row_load(second + starts[k])), chirp->factors, k));
+}
+
+void transform_across(const struct across *across, float *rows)
+{
+    if (fft_has_passes(&across->fft))
+        transform_columns(&across->fft, rows, (struct prefetch){0});
+    else if (across->chirp.fft.points)
+        chirp_across(&across->chirp, across->fft.points, rows);
 }

@@ -1,22 +1,8 @@
 /* Walks the lines and channels of a part, and takes each through the chain while it is in cache. */
-#include "daemon/engine/cpu/loops.h"
+#include "daemon/engine/cpu/walk.h"
 
 /* So many stored lines are added to the moments together, while they are still in cache. */
 #define MOMENT_LINES 6
-
-/* The way of a group of channels through a part. */
-struct walk {
-    const struct backend_plan *plan;
-    const struct workspace *space;
-    const struct part *part;
-    uint32_t first_channel; /* of the output */
-    uint32_t channels;
-    struct cursor input;
-    struct cursor output;
-    uint64_t run_lines;    /* those that the open run has had, in this part or before */
-    uint64_t stored_lines; /* this frame's first lines, whose bins its study has left */
-    bool in_head;
-};
 
 /* A line of the signal, and the input that the line after it will need. */
 struct line {
@@ -135,7 +121,7 @@ static void find_fixed_pattern(struct walk *walk)
     walk->stored_lines = walk->plan->stores_bins ? lines : 0;
 }
 
-static void study_frame(struct walk *walk)
+void study_frame(struct walk *walk)
 {
     if (walk->plan->recipe->background.kind == BACKGROUND_FRAME_MEAN)
         find_frame_mean(walk);
@@ -192,13 +178,14 @@ SHARED_INLINE void finish_line(const struct chain *chain, struct planes stored, 
     return to ? write_bins(chain, bins, to) : add_bins(chain, bins);
 }
 
-static void walk_line(struct walk *walk)
+void walk_line(struct walk *walk, char *to)
 {
     const struct backend_plan *plan = walk->plan;
     struct line line = take_line(plan, &walk->input);
     uint64_t number = line.source.start.line;
-    char *to = contract_has_runs(&plan->recipe->contract) ? NULL : take_output(walk);
 
+    if (walk->is_backward)
+        line.next -= 2 * plan->recipe->contract.input.line_bits / 8;
     for (uint32_t member = 0; member < walk->channels; member++) {
         struct chain chain = chain_of(walk, member);
         struct planes stored = {0};
@@ -225,7 +212,7 @@ static void walk_lines(struct walk *walk)
         cursor_settle(&walk->input);
         if (walk->input.line == 0)
             study_frame(walk);
-        walk_line(walk);
+        walk_line(walk, contract_has_runs(contract) ? NULL : take_output(walk));
         if (contract_has_runs(contract) && ++walk->run_lines == contract->run_lines)
             close_run(walk, walk->in_head ? &walk->part->head : NULL);
     }
@@ -233,8 +220,8 @@ static void walk_lines(struct walk *walk)
         close_run(walk, walk->in_head ? &walk->part->head : &walk->part->tail);
 }
 
-static void run_part(const struct backend_plan *plan, const struct workspace *space,
-                     const struct part *part)
+void walk_part(const struct backend_plan *plan, const struct workspace *space,
+               const struct part *part)
 {
     const struct contract *contract = &plan->recipe->contract;
     uint64_t position = part->phase + part->first_line;
@@ -257,5 +244,3 @@ static void run_part(const struct backend_plan *plan, const struct workspace *sp
         walk_lines(&walk);
     }
 }
-
-const struct variant OF_VARIANT(variant) = {INSTRUCTION_SET, LANES, run_part};

@@ -229,7 +229,7 @@ void short_codes_to_rows(const struct chain *chain, const void *codes, const str
 
 void packed_codes_to_rows(const struct chain *chain, const void *codes)
 {
-    struct level level = {&chain->channel->origin, chain->plan->background};
+    struct level level = {&chain->channel->origin, chain->channel->background};
 
     if (chain->channel->is_bare && chain->plan->short_codes.least)
         rows_of_pairs(3, BARE_SIGNED, chain, codes, &level);

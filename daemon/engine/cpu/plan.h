@@ -5,6 +5,7 @@
 #include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/bands.h"
 #include "daemon/engine/cpu/chirp.h"
+#include "daemon/engine/cpu/frame_plan.h"
 #include "daemon/engine/cpu/origin.h"
 #include "daemon/engine/cpu/variant.h"
 
@@ -44,10 +45,11 @@ struct channel_plan {
     struct origin origin; /* the offset, with a background table's level */
     float level_rest[2];  /* of that level, what the origin could not take */
     float scale;
-    bool is_bare;        /* its short codes are its values, and the transform `starts_in_fill` */
-    bool is_signal;      /* its codes are floats that the window can read as they are */
-    uint64_t first_byte; /* of its kept samples in a line of unpacked codes */
-    uint32_t split_skip; /* bytes of the channels before it that are taken apart with it */
+    bool is_bare;   /* its short codes are its values, and the transform `starts_in_fill` */
+    bool is_signal; /* its codes are floats that the window can read as they are */
+    const float *background; /* its row of the table, or NULL */
+    uint64_t first_byte;     /* of its kept samples in a line of unpacked codes */
+    uint32_t split_skip;     /* bytes of the channels before it that are taken apart with it */
     uint64_t fresh_byte; /* where its share of `fresh_bytes` starts, from the next line's start */
 };
 
@@ -74,7 +76,8 @@ struct power_scale {
 };
 
 struct backend_plan {
-    const struct recipe *recipe;
+    struct frame_plan frames;
+    const struct recipe *recipe; /* where there is a frame stage, only the line stage */
     const struct variant *variant;
     uint32_t components;    /* 2 for complex input, else 1 */
     bool swaps;             /* Q comes first, and stays there until the window */
@@ -109,7 +112,7 @@ struct backend_plan {
 
     void *memory; /* holds the tables that follow */
     struct channel_plan *channels;
-    float *background; /* the table, with margins */
+    float *background; /* the rows of the table, with margins */
     float *dither;     /* dither_at() for each float of a line or of `rows`, where it `dithers` */
     uint32_t *neighbour_counts; /* for highpass: the samples in each mean */
     float *neighbour_weights;   /* the unit of the sums, over that */

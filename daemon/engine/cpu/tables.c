@@ -17,6 +17,12 @@ static size_t dither_count(const struct backend_plan *plan)
                    2 * (size_t)plan->dithers_twice * plan->fft.rows * plan->variant->lanes);
 }
 
+/* Zeros follow each row, for a vector that runs past its end. */
+static size_t background_pitch(const struct backend_plan *plan)
+{
+    return round_up(plan->line_floats, VARIANT_MAX_LANES) + ARRAY_MARGIN;
+}
+
 static void lay_out_tables(struct backend_plan *plan, struct block *block)
 {
     const struct recipe *recipe = plan->recipe;
@@ -27,7 +33,7 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
     plan->channels =
         block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
     plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
-                                  plan->line_floats, sizeof(float));
+                                  recipe->background.rows * background_pitch(plan), sizeof(float));
     plan->dither = block_take(block, plan->dithers, dither_count(plan), sizeof(float));
     plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
     plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
@@ -41,10 +47,11 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
         block_take_planes(block, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
 }
 
-static void fill_channel(const struct backend_plan *plan, const struct step_decoder *decoder,
-                         struct channel_plan *channel)
+static void fill_channel(const struct backend_plan *plan, uint32_t selected)
 {
     const struct recipe *recipe = plan->recipe;
+    const struct step_decoder *decoder = recipe_decoder(recipe, selected);
+    struct channel_plan *channel = &plan->channels[selected];
     const struct geometry *input = &recipe->contract.input;
     bool is_untouched = decoder->offset == 0 && decoder->scale == 1 &&
                         recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
@@ -66,8 +73,8 @@ static void fill_channel(const struct backend_plan *plan, const struct step_deco
         channel->split_skip = decoder->channel * plan->sample_bytes % CACHE_LINE;
     for (uint32_t i = 0; i < 2; i++) {
         struct background_origin origin = background_origin(
-            recipe_background_level(recipe, 0, (i ^ plan->swaps) % plan->components), decoder,
-            input->format.type);
+            recipe_background_level(recipe, selected, (i ^ plan->swaps) % plan->components),
+            decoder, input->format.type);
 
         channel->origin.code[i] = origin.code;
         channel->level_rest[i] = (float)origin.rest;
@@ -99,10 +106,16 @@ static void share_fresh_input(struct backend_plan *plan)
 
 static void fill_background(struct backend_plan *plan)
 {
-    const float *table = recipe_at(plan->recipe, plan->recipe->background.table);
+    const struct recipe *recipe = plan->recipe;
+    const float *table = recipe_at(recipe, recipe->background.table);
+    uint32_t rows = recipe->background.rows;
 
-    for (size_t i = 0; i < plan->line_floats; i++)
-        plan->background[i] = table[i ^ plan->swaps];
+    for (uint32_t row = 0; row < rows; row++)
+        for (size_t i = 0; i < plan->line_floats; i++)
+            plan->background[row * background_pitch(plan) + i] =
+                table[recipe_background_row(recipe, row) + (i ^ plan->swaps)];
+    for (uint32_t i = 0; i < recipe->contract.output.channels; i++)
+        plan->channels[i].background = plan->background + i % rows * background_pitch(plan);
 }
 
 static void fill_neighbours(const struct backend_plan *plan)
@@ -183,7 +196,7 @@ bool tables_make(struct backend_plan *plan)
     lay_out_tables(plan, &block);
     share_fresh_input(plan);
     for (uint32_t i = 0; i < plan->recipe->contract.output.channels; i++)
-        fill_channel(plan, recipe_decoder(plan->recipe, i), &plan->channels[i]);
+        fill_channel(plan, i);
     if (plan->background)
         fill_background(plan);
     for (uint32_t i = 0; plan->dithers && i < dither_count(plan); i++)

@@ -13,4 +13,7 @@ struct variant {
     uint32_t lanes; /* floats in a vector */
     void (*run)(const struct backend_plan *plan, const struct workspace *space,
                 const struct part *part);
+    /* The same for a plan that has a frame stage. */
+    void (*run_frame_stage)(const struct backend_plan *plan, const struct workspace *space,
+                            const struct part *part);
 };

@@ -84,18 +84,33 @@ static void lay_out(const struct backend_plan *plan, struct workspace *space, st
     space->states = block_take(block, true, plan->group, sizeof(*space->states));
     for (uint32_t i = 0; i < plan->group; i++)
         lay_out_state(plan, space->states ? &space->states[i] : &(struct channel_state){0}, block);
+    if (plan->frames.recipe)
+        frame_space_lay_out(&plan->frames, plan->variant->lanes, &space->frames, block);
 }
 
 static void choose_group(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
     uint64_t most = recipe->contract.input.planar ? GROUP_BYTES : INTERLEAVED_GROUP_BYTES;
+    uint32_t needed = plan->frames.recipe ? frame_plan_group(&plan->frames) : 0;
     struct block state = {.bytes = 1};
 
-    plan->stores_bins = recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE &&
-                        stored_floats(plan) * sizeof(float) <= MOST_STORED_BYTES;
+    plan->stores_bins =
+        recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE &&
+        stored_floats(plan) * sizeof(float) * max_u64(needed, 1) <= MOST_STORED_BYTES;
     lay_out_state(plan, &(struct channel_state){0}, &state);
-    plan->group = (uint32_t)clamp_u64(most / state.bytes, 1, recipe->contract.output.channels);
+    plan->group =
+        needed ? needed
+               : (uint32_t)clamp_u64(most / state.bytes, 1, recipe->contract.output.channels);
+}
+
+/* A frame stage that needs whole frames gets them, as a rule. */
+static bool has_short_jobs(const struct backend_plan *plan)
+{
+    const struct recipe *staged = plan->frames.recipe;
+    const struct contract *contract = staged ? &staged->contract : &plan->recipe->contract;
+
+    return !ticket_is_long(contract, staged && contract->whole_frames ? contract->kept.lines : 1);
 }
 
 /*
@@ -112,7 +127,7 @@ bool workspaces_make(struct backend_plan *plan, const struct backend *backend)
     uint64_t appetite = plan_uses_fftw(plan) ? FFTW_APPETITE : 0;
     uint64_t peak = counted.bytes + appetite * plan->fft.points * sizeof(fftwf_complex);
     uint32_t common = (uint32_t)clamp_u64(backend->plan_memory / peak, 1, backend->workers);
-    uint32_t count = common + !ticket_is_long(&plan->recipe->contract, 1);
+    uint32_t count = common + has_short_jobs(plan);
 
     plan->common_spaces = common;
     plan->spare = backend->workers;

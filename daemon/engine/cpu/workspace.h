@@ -38,6 +38,8 @@ struct workspace {
     struct planes chirp_bins;
     struct planes spectrum; /* its output, in the memory of `samples` */
     struct planes bins;     /* those kept, in the memory of `rows` */
+
+    struct frame_space frames;
 };
 
 /* Bytes from one channel's `codes` to the next: an odd count of cache lines, to use all sets. */
