@@ -1,188 +1,60 @@
-/* The rest of the chain in float64, as the bounds that a part's results must lie within. */
+/* The bounds that a part's results must lie within, and the check of its outputs. */
 #include "common/reference/bounds.h"
 
+#include "common/reference/detections.h"
+
 #include <errno.h>
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
-#define POWER_FLOOR 1e-30
-#define ROUNDING (4 * (double)FLT_EPSILON) /* of the last few float32 operations, relative */
-#define LOGARITHM_ERROR 2e-5               /* dB */
-
-/* Both NaN where the result must be NaN. From -infinity to infinity, a NaN passes too. */
-struct interval {
-    double low;
-    double high;
-};
-
-static const struct interval anything = {-INFINITY, INFINITY};
-
 struct bounds {
-    const struct recipe *recipe;
-    struct reference_job job; /* for its channels and bins */
-    uint32_t components;
-    struct runs runs;
-    uint64_t period;           /* of the whole runs */
-    struct interval *head;     /* [channels][bins] */
-    struct interval *tail;     /* the same */
-    struct interval results[]; /* [period][channels][bins][components] */
+    struct results results;       /* without its cells */
+    struct interval *outputs;     /* [rows][channels][values][components], or for lists: */
+    struct candidates candidates;
 };
 
-static struct interval around(double value, double slack)
+static uint32_t components_of(const struct recipe *recipe)
 {
-    return isinf(slack) ? anything : (struct interval){value - slack, value + slack};
+    return recipe->scale.kind == SCALE_COMPLEX ? 2 : 1;
 }
 
-static struct interval widened(struct interval interval, double absolute)
+static int bound_outputs(struct bounds *bounds)
 {
-    interval.low -= ROUNDING * fabs(interval.low) + absolute;
-    interval.high += ROUNDING * fabs(interval.high) + absolute;
-    return interval;
-}
+    const struct result_layout *layout = &bounds->results.layout;
+    uint32_t components = components_of(layout->recipe);
+    size_t count = layout->rows * layout->channels * layout->values;
 
-/* Of the sum or maximum of the power of `lines` lines from `first`, at one place of a row. */
-static struct interval run_power(const struct reference *reference, size_t place, uint64_t first,
-                                 uint64_t lines)
-{
-    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
-    struct interval run = {0, 0};
-
-    for (uint64_t i = 0; i < min_u64(lines, reference->job.period); i++) {
-        size_t at = (first + i) % reference->job.period * row_size + place;
-        double complex value = reference->values[at];
-        double magnitude = sqrt(creal(value) * creal(value) + cimag(value) * cimag(value));
-        struct interval one = widened(around(magnitude, reference->slack[at]), FLT_MIN);
-        double repeats = (double)divide_up(lines - i, reference->job.period);
-
-        if (isinf(reference->slack[at]))
-            return anything;
-        if (isnan(magnitude))
-            return one;
-        one.low = one.low > 0 ? one.low * one.low : 0;
-        one.high *= one.high;
-        if (reference->recipe->average.mode == AVERAGE_MAX)
-            run = (struct interval){fmax(run.low, one.low), fmax(run.high, one.high)};
-        else
-            run = (struct interval){run.low + repeats * one.low, run.high + repeats * one.high};
-    }
-    return run;
-}
-
-static double scale_power(const struct recipe *recipe, double power)
-{
-    if (recipe->average.mode == AVERAGE_MEAN)
-        power /= (double)recipe->contract.run_lines;
-    if (recipe->scale.kind == SCALE_MAGNITUDE)
-        return sqrt(power);
-    if (recipe->scale.kind == SCALE_POWER)
-        return power;
-    return 10 * log10(fmax(power / recipe->scale.db_reference / recipe->scale.db_reference,
-                           POWER_FLOOR));
-}
-
-static struct interval scaled(const struct recipe *recipe, struct interval power)
-{
-    if (isnan(power.low) || power.low == -INFINITY)
-        return power;
-
-    struct interval value =
-        widened((struct interval){scale_power(recipe, power.low), scale_power(recipe, power.high)},
-                recipe->scale.kind == SCALE_DB ? LOGARITHM_ERROR : 2 * (double)FLT_MIN);
-
-    if (value.high > FLT_MAX)
-        value.high = INFINITY;
-    return value;
-}
-
-static struct interval encoded(const struct recipe *recipe, struct interval value)
-{
-    double top = recipe->contract.output.format.type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
-    double low = recipe->encode.range_low;
-    double factor = top / (recipe->encode.range_high - low);
-    double blur = ROUNDING * (top + fabs(low * factor)) + FLT_MIN * fabs(factor);
-    double one = (value.low - low) * factor;
-    double other = (value.high - low) * factor;
-
-    if (isnan(value.low))
-        return (struct interval){0, 0};
-    if (fabs(factor) > FLT_MAX || fabs(factor) < FLT_MIN || fabs(low) > FLT_MAX / 2)
-        return anything;
-    return (struct interval){fmin(fmax(rint(fmin(one, other) - blur), 0), top),
-                             fmin(fmax(rint(fmax(one, other) + blur), 0), top)};
-}
-
-/* Of the whole run that starts at line `first`. */
-static void bound_run(const struct reference *reference, uint64_t first, struct interval *to)
-{
-    const struct recipe *recipe = reference->recipe;
-    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
-    size_t row = first % reference->job.period * row_size;
-
-    for (size_t place = 0; place < row_size; place++) {
-        if (recipe->scale.kind == SCALE_COMPLEX) {
-            double complex value = reference->values[row + place];
-            double slack = reference->slack[row + place] + ROUNDING * cabs(value) + FLT_MIN;
-
-            /* A sum that is NaN need not be so in both its parts. */
-            *to++ = isnan(slack) ? anything : around(creal(value), slack);
-            *to++ = isnan(slack) ? anything : around(cimag(value), slack);
-            continue;
-        }
-
-        struct interval value =
-            scaled(recipe, run_power(reference, place, first, recipe->contract.run_lines));
-
-        *to++ = recipe->contract.output.format.type == SAMPLE_F32 ? value : encoded(recipe, value);
-    }
+    if (layout->recipe->contract.list_lines)
+        return candidates_find(&bounds->results, &bounds->candidates);
+    bounds->outputs = calloc(count + 1, components * sizeof(struct interval));
+    for (size_t i = 0; bounds->outputs && i < count; i++)
+        result_encoded(layout->recipe, bounds->results.cells[i], bounds->outputs + i * components);
+    return bounds->outputs ? 0 : -ENOMEM;
 }
 
 struct bounds *bounds_of(const struct reference *reference, const struct part *part)
 {
-    const struct recipe *recipe = reference->recipe;
-    const struct contract *contract = &recipe->contract;
-    struct runs runs = runs_of(contract->run_lines, part->phase + part->first_line, part->lines);
-    uint64_t period = min_u64(runs.whole, reference->job.period);
-    uint32_t components = recipe->scale.kind == SCALE_COMPLEX ? 2 : 1;
-    size_t row_size = (size_t)reference->job.channels * reference->job.bins;
-    size_t results = period * row_size * components;
-    size_t sums = contract_has_runs(contract) ? row_size : 0;
-    struct bounds *bounds =
-        malloc(sizeof(*bounds) + (results + 2 * sums) * sizeof(struct interval));
+    struct bounds *bounds = calloc(1, sizeof(*bounds));
 
     if (!bounds)
         return NULL;
-    *bounds = (struct bounds){
-        .recipe = recipe,
-        .job = reference->job,
-        .components = components,
-        .runs = runs,
-        .period = period,
-        .head = bounds->results + results,
-        .tail = bounds->results + results + sums,
-    };
-    for (uint64_t run = 0; run < period; run++)
-        bound_run(reference, part->first_line + runs.head_lines + run * contract->run_lines,
-                  bounds->results + run * row_size * components);
-    for (size_t place = 0; place < sums; place++) {
-        bounds->head[place] = run_power(reference, place, part->first_line, runs.head_lines);
-        bounds->tail[place] = run_power(
-            reference, place, part->first_line + part->lines - runs.tail_lines, runs.tail_lines);
+    if (results_compute(reference, part, &bounds->results) < 0 || bound_outputs(bounds) < 0) {
+        bounds_free(bounds);
+        return NULL;
     }
+    free(bounds->results.cells);
+    bounds->results.cells = NULL;
     return bounds;
 }
 
 void bounds_free(struct bounds *bounds)
 {
+    if (!bounds)
+        return;
+    results_free(&bounds->results);
+    candidates_free(&bounds->candidates);
+    free(bounds->outputs);
     free(bounds);
-}
-
-static bool within(struct interval interval, double value)
-{
-    if (value >= interval.low && value <= interval.high)
-        return true;
-    return isnan(value) && (isnan(interval.low) || interval.low == -INFINITY);
 }
 
 SHARED_INLINE double value_at(enum sample_type type, const void *line, size_t index)
@@ -199,22 +71,24 @@ SHARED_INLINE double value_at(enum sample_type type, const void *line, size_t in
     }
 }
 
-static int check_line(const struct bounds *bounds, enum sample_type type, const void *line,
+/* A line of results, or with `is_sums`, one number of an accumulator, which comes before bands. */
+static int check_line(const struct result_layout *layout, bool is_sums, const void *line,
                       const struct interval *expected, struct error *error)
 {
-    const struct geometry *output = &bounds->recipe->contract.output;
-    const struct reference_job *job = &bounds->job;
-    uint32_t components = bounds->components;
+    const struct recipe *recipe = layout->recipe;
+    enum sample_type type = is_sums ? SAMPLE_F64 : recipe->contract.output.format.type;
+    uint32_t components = is_sums ? 1 : components_of(recipe);
+    size_t total = is_sums ? recipe->frame_stage.bins : recipe->frame_stage.result_values;
 
-    for (uint32_t i = 0; i < job->channels; i++) {
-        uint32_t channel = reference_pick(job->first_channel, i, job->channels, output->channels);
+    for (uint32_t i = 0; i < layout->channels; i++) {
+        uint32_t channel = layout_channel(layout, i);
 
-        for (uint32_t j = 0; j < job->bins; j++) {
-            uint32_t bin = reference_pick(job->first_bin, j, job->bins, output->samples);
-            size_t index = ((size_t)channel * output->samples + bin) * components;
+        for (uint32_t j = 0; j < (is_sums ? layout->job.bins : layout->values); j++) {
+            uint32_t bin = is_sums ? reference_bin(recipe, &layout->job, j) : layout_value(layout, j);
+            size_t index = (channel * total + bin) * components;
 
             for (size_t end = index + components; index < end; index++, expected++)
-                if (!within(*expected, value_at(type, line, index)))
+                if (!interval_holds(*expected, value_at(type, line, index)))
                     return error_set(error, -EBADMSG,
                                      "channel %u, bin %u is %.9g, and should be from %.9g to %.9g",
                                      channel, bin, value_at(type, line, index), expected->low,
@@ -224,36 +98,84 @@ static int check_line(const struct bounds *bounds, enum sample_type type, const 
     return 0;
 }
 
-static int check_sums(const struct bounds *bounds, const char *name, const struct piece *sums,
-                      const struct interval *expected, struct error *error)
+static int check_sums(const struct result_layout *layout, const char *name,
+                      const struct piece *sums, const struct interval *expected,
+                      struct error *error)
 {
-    int result = check_line(bounds, SAMPLE_F64, sums->data, expected, error);
+    const struct accumulator *shape = &layout->recipe->contract.sums;
 
-    if (result < 0)
-        error_prefix(error, "the power of the %s lines of an average", name);
-    return result;
+    for (size_t number = 0; number < shape->numbers; number++)
+        if (check_line(layout, true, (const double *)sums->data + number * shape->cells,
+                       expected + number * layout->channels * layout->job.bins, error) < 0) {
+            error_prefix(error, "number %zu of the sums of the %s lines of an average", number,
+                         name);
+            return -EBADMSG;
+        }
+    return 0;
+}
+
+static int check_result(const struct bounds *bounds, uint64_t result, const void *line,
+                        struct error *error)
+{
+    const struct result_layout *layout = &bounds->results.layout;
+    size_t row_size = (size_t)layout->channels * layout->values * components_of(layout->recipe);
+
+    return check_line(layout, false, line, bounds->outputs + layout_row(layout, result) * row_size,
+                      error);
+}
+
+static int check_lines(const struct bounds *bounds, const struct part *part, struct error *error)
+{
+    const struct result_layout *layout = &bounds->results.layout;
+    const struct piece *piece = part->outputs;
+    uint64_t line = layout->runs.first;
+
+    for (uint64_t result = 0; result < layout->runs.whole; result++, line++) {
+        for (; line >= piece->lines; piece++)
+            line -= piece->lines;
+        if (check_result(bounds, result,
+                         (const char *)piece->data +
+                             geometry_bytes(&layout->recipe->contract.output, line),
+                         error) < 0) {
+            error_prefix(error, "line %" PRIu64, layout->runs.first + result);
+            return -EBADMSG;
+        }
+    }
+    return 0;
+}
+
+static int check_lists(const struct bounds *bounds, const struct part *part, struct error *error)
+{
+    const struct result_layout *layout = &bounds->results.layout;
+    uint64_t start = 0;
+
+    for (uint32_t i = 0; i < part->output_count; start += part->outputs[i++].lines) {
+        uint64_t first = max_u64(start, layout->runs.first);
+        uint64_t end =
+            min_u64(start + part->outputs[i].lines, layout->runs.first + layout->runs.whole);
+        struct list_lines lines = {.searched = part->outputs[i].lines,
+                                   .first = first - start,
+                                   .count = end - min_u64(first, end),
+                                   .first_result = first - layout->runs.first};
+
+        if (detections_check(layout, &bounds->candidates, part->outputs[i].data, lines, error) < 0) {
+            error_prefix(error, "list %u", i);
+            return -EBADMSG;
+        }
+    }
+    return 0;
 }
 
 int bounds_check(const struct bounds *bounds, const struct part *part, struct error *error)
 {
-    const struct geometry *output = &bounds->recipe->contract.output;
-    size_t row_size = (size_t)bounds->job.channels * bounds->job.bins * bounds->components;
-    const struct piece *piece = part->outputs;
-    uint64_t line = bounds->runs.first;
+    const struct results *results = &bounds->results;
+    const struct result_layout *layout = &results->layout;
+    int result = layout->recipe->contract.list_lines ? check_lists(bounds, part, error)
+                                                     : check_lines(bounds, part, error);
 
-    for (uint64_t run = 0; run < bounds->runs.whole; run++, line++) {
-        for (; line >= piece->lines; piece++)
-            line -= piece->lines;
-        if (check_line(bounds, output->format.type,
-                       (const char *)piece->data + geometry_bytes(output, line),
-                       bounds->results + run % bounds->period * row_size, error) < 0) {
-            error_prefix(error, "line %" PRIu64, bounds->runs.first + run);
-            return -EBADMSG;
-        }
-    }
-    if (bounds->runs.head_lines && check_sums(bounds, "last", &part->head, bounds->head, error) < 0)
-        return -EBADMSG;
-    if (bounds->runs.tail_lines)
-        return check_sums(bounds, "first", &part->tail, bounds->tail, error);
-    return 0;
+    if (result == 0 && layout->runs.head_lines)
+        result = check_sums(layout, "last", &part->head, results->head, error);
+    if (result == 0 && layout->runs.tail_lines)
+        result = check_sums(layout, "first", &part->tail, results->tail, error);
+    return result;
 }

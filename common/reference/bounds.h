@@ -5,7 +5,10 @@
 
 struct bounds;
 
-/* Looks only at which lines `part` has. The recipe outlives the bounds. NULL without memory. */
+/*
+ * Looks only at which lines `part` has; frames and their parity are those of the reference's job.
+ * The recipe outlives the bounds. NULL without memory.
+ */
 struct bounds *bounds_of(const struct reference *reference, const struct part *part);
 void bounds_free(struct bounds *bounds);
 

@@ -32,8 +32,10 @@ struct chain {
     double complex *y;    /* M, or fft_size for `fft` */
     struct window_norms window;
 
-    uint32_t checked; /* which of the reference's channels */
+    uint32_t checked;  /* which of the reference's channels */
+    uint32_t selected; /* which of the line stage's */
     const struct step_decoder *channel;
+    uint64_t first_line;
     uint64_t first_row;
     uint64_t rows;
     uint64_t lines;
@@ -134,7 +136,7 @@ static void find_frame_mean(struct chain *chain)
     for (uint64_t row = 0; row < chain->rows; row++) {
         double weight = repeats_before(chain, row, chain->lines) / (double)chain->lines;
 
-        chain->frame_raw = fmax(chain->frame_raw, decode_line(chain, chain->first_row + row));
+        chain->frame_raw = fmax(chain->frame_raw, decode_line(chain, chain->first_line + row));
         extend(&chain->frame, chain);
         if (row == 0)
             chain->pivot = chain->x[0];
@@ -176,14 +178,15 @@ static void subtract_table(const struct chain *chain, struct line_sizes *sizes)
 {
     const struct recipe *recipe = chain->recipe;
     const struct background_step *step = &recipe->background;
-    double complex level = __builtin_complex(recipe_background_level(recipe, 0, 0),
-                                             recipe_background_level(recipe, 0, 1));
+    double complex level = __builtin_complex(recipe_background_level(recipe, chain->selected, 0),
+                                             recipe_background_level(recipe, chain->selected, 1));
+    size_t row = step->rows > 1 ? (size_t)chain->selected * recipe->contract.length : 0;
     double largest_entry = 0;
     double largest_rest = 0;
 
     for (size_t j = 0; j < recipe->contract.length; j++) {
         double complex entry =
-            table_value(recipe, step->table, recipe->contract.input.format.is_complex, j);
+            table_value(recipe, step->table, recipe->contract.input.format.is_complex, row + j);
 
         chain->x[j] = chain->x[j] - level - entry;
         largest_entry = fmax(largest_entry, size_of(level + entry));
@@ -242,8 +245,7 @@ static double complex resampled_value(const struct chain *chain, size_t j)
 
 static uint32_t kept_bin(const struct chain *chain, uint32_t which)
 {
-    return reference_pick(chain->job->first_bin, which, chain->job->bins,
-                          chain->recipe->contract.output.samples);
+    return reference_bin(chain->recipe, chain->job, which);
 }
 
 static uint32_t transform_index(const struct chain *chain, uint32_t which)
@@ -314,7 +316,7 @@ static void transform_rows(const struct chain *chain)
     for (uint64_t row = 0; row < chain->rows; row++) {
         size_t start = row_start(chain, row);
         struct line_sizes sizes =
-            subtract_background(chain, decode_line(chain, chain->first_row + row));
+            subtract_background(chain, decode_line(chain, chain->first_line + row));
 
         transform(chain, chain->reference->values + start);
         if (chain->fft && chain->job->is_noisy)
@@ -408,9 +410,8 @@ static void run_frame(struct chain *chain)
     const struct reference_job *job = chain->job;
 
     for (chain->checked = 0; chain->checked < job->channels; chain->checked++) {
-        chain->channel =
-            recipe_decoder(recipe, reference_pick(job->first_channel, chain->checked, job->channels,
-                                                  recipe->contract.output.channels));
+        chain->selected = reference_channel(recipe, job, chain->checked);
+        chain->channel = recipe_decoder(recipe, chain->selected);
         chain->frame = no_extent;
         chain->frame_raw = 0;
         if (recipe->background.kind == BACKGROUND_FRAME_MEAN)
@@ -434,17 +435,19 @@ static void run_job(struct chain *chain)
         chain->window.sum += sqrt(square);
         chain->window.squares += square;
     }
-    for (; chain->first_row < chain->job->period; chain->first_row += chain->rows) {
+    for (uint64_t rows = reference_rows(chain->job); chain->first_row < rows;) {
         chain->lines = recipe->contract.whole_frames ? frame++->lines : chain->job->lines;
-        chain->rows = min_u64(chain->lines, chain->job->period - chain->first_row);
+        chain->rows = min_u64(min_u64(chain->lines, chain->job->period), rows - chain->first_row);
         run_frame(chain);
+        chain->first_line += chain->lines;
+        chain->first_row += chain->rows;
     }
 }
 
 int reference_compute(const struct recipe *recipe, const struct reference_job *job,
                       struct reference *reference)
 {
-    size_t count = job->period * job->channels * job->bins;
+    size_t count = reference_rows(job) * job->channels * job->bins;
     bool direct = job->bins <= DIRECT_BINS;
     struct chain chain = {
         .recipe = recipe,

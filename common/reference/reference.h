@@ -10,36 +10,45 @@
 #define REFERENCE_STEPS                                                                            \
     (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
-     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
+     STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
+     STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
 
 /* A job as in struct part, and how much of it to work out. */
 struct reference_job {
     const struct piece *inputs;
     uint64_t start;
     uint64_t lines;
-    /* Line j + period has the samples of line j. At most `lines`, and where the recipe needs whole
+    /* Line j + period has the samples of line j. At most `lines`, and where the recipe studies
      * frames, less only for a job of one frame, or of frames of `period` lines. */
     uint64_t period;
-    uint32_t channels; /* so many of the output's, as reference_pick() picks them */
-    uint32_t bins;     /* likewise */
+    /* For a recipe that needs whole frames. Where it is not 0, all are equally long, frame
+     * f + frame_period has the samples of frame f, and `period` holds within each. */
+    uint32_t frame_period;
+    /* So many of the line stage's, as reference_pick() picks them. Where a result is made of
+     * several, reference_fit() chooses them. */
+    uint32_t channels;
+    uint32_t bins;
     uint32_t first_channel;
     uint32_t first_bin;
+    bool is_stretch; /* the bins follow each other, and do not go round */
     /*
      * The magnitude that the tolerance is a share of. 0 takes, for each line, the most that samples
      * of its size could add up to, leaving out a constant that the background takes off.
      */
     double loudness;
+    /* The same after line_fft and channel_fft. With 0, the errors of all terms may add up. */
+    double transformed_loudness;
     /* Every line has noise in it, so a back end can be held to less than that. */
     bool is_noisy;
     /* The input is nobody's choice: allow for the worst, and for anything beside a NaN. */
     bool any_input;
 };
 
-/* Line j of the job is row j % period. */
 struct reference {
     const struct recipe *recipe;
     struct reference_job job;
-    double complex *values; /* [period][channels][bins] */
+    double complex *values; /* [rows][channels][bins] */
     double *slack; /* how far from each a result may lie; infinite beyond float32's range */
 };
 
@@ -58,6 +67,51 @@ static inline uint32_t reference_pick(uint32_t first, uint32_t which, uint32_t c
 
     return picked < total ? picked : picked - total;
 }
+
+static inline uint32_t reference_channel(const struct recipe *recipe,
+                                         const struct reference_job *job, uint32_t which)
+{
+    return reference_pick(job->first_channel, which, job->channels, recipe->frame_stage.channels);
+}
+
+static inline uint32_t reference_bin(const struct recipe *recipe, const struct reference_job *job,
+                                     uint32_t which)
+{
+    return job->is_stretch
+               ? job->first_bin + which
+               : reference_pick(job->first_bin, which, job->bins, recipe->frame_stage.bins);
+}
+
+/* The job's distinct lines. */
+static inline uint64_t reference_rows(const struct reference_job *job)
+{
+    return job->period * max_u64(job->frame_period, 1);
+}
+
+/* Whether a line's bins depend on the other lines of its frame. */
+static inline bool reference_studies_frames(const struct recipe *recipe)
+{
+    return recipe->background.kind == BACKGROUND_FRAME_MEAN ||
+           recipe->fixed_pattern.kind == FIXED_PATTERN_MIN_VARIANCE;
+}
+
+static inline bool reference_joins_channels(const struct recipe *recipe)
+{
+    return recipe->steps & (STEP_BIT(channel_fft) | STEP_BIT(combine));
+}
+
+/* Whether each output is made from one group of frames, which may be a single frame. */
+static inline bool reference_has_groups(const struct recipe *recipe)
+{
+    return recipe->contract.transformed_lines || recipe->contract.group_frames > 1 ||
+           (recipe->steps & STEP_BIT(scan) && !contract_has_runs(&recipe->contract));
+}
+
+/*
+ * Adds the channels and bins that results need beside those of `job`, which keeps its first_bin as
+ * a place to start near. Of the bands, it covers at least one.
+ */
+void reference_fit(const struct recipe *recipe, struct reference_job *job);
 
 /* Returns 0 or -ENOMEM. Free the reference in either case. */
 int reference_compute(const struct recipe *recipe, const struct reference_job *job,

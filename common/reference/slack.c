@@ -4,8 +4,6 @@
 #include <float.h>
 #include <math.h>
 
-/* How much a transform's inner values may outgrow its results, for each of its points. */
-#define TRANSFORM_HEADROOM 16
 /* A constant may be taken off as a pair of floats, which hold 48 bits of it. */
 #define CONSTANT_ERROR 0x1p-44
 

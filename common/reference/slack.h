@@ -5,6 +5,8 @@
 
 /* How far a back end may be off, as a share of the largest magnitude. */
 #define REFERENCE_TOLERANCE 2e-6
+/* How much a transform's inner values may outgrow its results, for each of its points. */
+#define TRANSFORM_HEADROOM 16
 
 /* What is known of the input, as in struct reference_job. */
 struct slack_terms {

@@ -213,6 +213,8 @@ static void list_result(struct live_sample *sample)
 
 bool live_sample_take(struct live_sample *sample, const struct part *part)
 {
+    if (recipe_has_frame_stage(sample->recipe))
+        return false;
     /* The ends of a part are often short shares of a run, where a whole run is too long. */
     if (!choose_result(sample, part, part->first_line + draw_below(sample, part->lines)) &&
         !choose_result(sample, part, part->first_line) &&

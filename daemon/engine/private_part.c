@@ -1,17 +1,16 @@
 /* A part whose pieces lie in the engine's own memory, where no client can write. */
 #include "daemon/engine/private_part.h"
 
+#include "common/contract/list.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
-static void place(struct private_part *own, struct piece *pieces, uint32_t count,
-                  uint64_t line_bits)
+static void place(struct private_part *own, struct piece *piece, uint64_t bytes)
 {
-    for (struct piece *piece = pieces; piece < pieces + count; piece++) {
-        piece->data = own->data ? own->data + own->bytes : NULL;
-        piece->memory = NULL;
-        own->bytes += piece_room(divide_up(piece_line_bit(piece, line_bits, piece->lines), 8));
-    }
+    piece->data = own->data ? own->data + own->bytes : NULL;
+    piece->memory = NULL;
+    own->bytes += piece_room(bytes);
 }
 
 /* Before there is memory, this only counts its bytes. */
@@ -20,12 +19,17 @@ static void lay_out(struct private_part *own, const struct contract *contract)
     struct part *part = &own->part;
 
     own->bytes = 0;
-    place(own, own->inputs, part->input_count, contract->input.line_bits);
-    place(own, own->outputs, part->output_count, contract->output.line_bits);
+    for (struct piece *piece = own->inputs; piece < own->inputs + part->input_count; piece++)
+        place(own, piece,
+              geometry_bytes(&contract->input, (uint64_t)piece->skipped + piece->lines));
+    for (struct piece *piece = own->outputs; piece < own->outputs + part->output_count; piece++)
+        place(own, piece,
+              contract->list_lines ? contract_output_bytes(contract)
+                                   : geometry_bytes(&contract->output, piece->lines));
     if (contract_has_runs(contract)) {
         part->head.lines = part->tail.lines = 1;
-        place(own, &part->head, 1, 8 * accumulator_bytes(&contract->sums));
-        place(own, &part->tail, 1, 8 * accumulator_bytes(&contract->sums));
+        place(own, &part->head, accumulator_bytes(&contract->sums));
+        place(own, &part->tail, accumulator_bytes(&contract->sums));
     }
     own->bytes = round_up(own->bytes, (uint64_t)sysconf(_SC_PAGESIZE));
 }

@@ -3,6 +3,7 @@
 #include "daemon/engine/selftest_signal.h"
 
 #include "common/reference/codes.h"
+#include "common/reference/fft.h"
 #include "daemon/engine/selftest_tone.h"
 
 #include <float.h>
@@ -15,6 +16,7 @@
 #define TONE_SHARE 0.6 /* of the amplitude, where there is a tone */
 #define FEW_VALUES 32
 #define FLOAT_EXTREME 1e30
+#define CHANNEL_TURN 0.3   /* of the tone, from one channel to the next: an angle */
 #define WHOLE_BYTE_LINES 4 /* so many lines of any format end on a byte's border */
 
 /*
@@ -40,7 +42,9 @@ struct signal {
     const struct recipe *recipe;
     const struct reference_job *job;
     struct selftest_tone tone;
+    double magnitude; /* that lands in range */
     bool in_range;
+    uint32_t frame; /* where the job has a frame_period: the one being written */
 };
 
 /* One channel of one piece, being written. */
@@ -53,6 +57,7 @@ struct writer {
     struct level levels[LOUDNESSES];
     void *data;
     uint32_t channel;
+    uint32_t frame;
 };
 
 /* The finaliser of SplitMix64. */
@@ -63,24 +68,68 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 31;
 }
 
-/* Before it is normalised, the magnitude that comes out in the middle of `range`. */
-static double magnitude_in_range(const struct recipe *recipe)
+/* Whether results are of use only near some level, which the signal's loudness can bring about. */
+static bool has_level(const struct recipe *recipe)
 {
-    double middle = (recipe->encode.range_low + recipe->encode.range_high) / 2;
+    bool is_ratio = recipe->repeats.mode == REPEAT_SPECKLE ||
+                    recipe->repeats.mode == REPEAT_DECORRELATION ||
+                    recipe->scale.kind == SCALE_PHASE;
+
+    return !is_ratio && (recipe->contract.output.format.type != SAMPLE_F32 ||
+                         recipe->detect.kind == DETECT_ABOVE || recipe->detect.kind == DETECT_MASK);
+}
+
+/* The middle of `range`, or what a detection must pass. */
+static double wanted_level(const struct recipe *recipe)
+{
+    const float *mask = recipe_at(recipe, recipe->detect.mask);
+
+    if (recipe->detect.kind == DETECT_MASK)
+        return mask[recipe->frame_stage.result_values / 2];
+    if (recipe->detect.kind == DETECT_ABOVE)
+        return recipe->detect.level;
+    return (recipe->encode.range_low + recipe->encode.range_high) / 2;
+}
+
+/* Roughly what the frame stage multiplies the magnitude of noise by. */
+static double stage_gain(const struct recipe *recipe, const struct reference_job *job)
+{
+    const float *weights = recipe_at(recipe, recipe->line_fft.weights);
+    const struct bin_band *band = recipe_at(recipe, recipe->bands.table);
+    double channels = recipe->frame_stage.channels;
+    double power = !recipe->line_fft.size;
+
+    /* Lines that repeat gather their noise in fewer Doppler bins. */
+    for (uint32_t j = 0; recipe->line_fft.size && j < recipe->contract.kept.lines; j++)
+        power +=
+            (double)weights[j] * weights[j] * recipe->contract.kept.lines / (double)job->period;
+    if (recipe->channel_fft.size)
+        power *= channels * recipe->channel_fft.gain * recipe->channel_fft.gain;
+    if (recipe->combine.kind == COMBINE_SUM)
+        power *= recipe->contract.channels;
+    if (recipe->bands.count && recipe->bands.mode != BAND_MAX)
+        power *= band->count * band->gain;
+    return sqrt(power);
+}
+
+/* Before it is normalised, the magnitude that comes out at that level. */
+static double magnitude_in_range(const struct recipe *recipe, const struct reference_job *job)
+{
+    double middle = wanted_level(recipe);
     double magnitude = fabs(middle);
 
     if (recipe->scale.kind == SCALE_POWER)
         magnitude = sqrt(magnitude);
     else if (recipe->scale.kind == SCALE_DB)
         magnitude = recipe->scale.db_reference * pow(10, middle / 20);
-    return magnitude / fabs((double)recipe->normalize.gain);
+    return magnitude / fabs((double)recipe->normalize.gain) / stage_gain(recipe, job);
 }
 
 /* In codes, the amplitude that lands in the middle of `range`, where 1 gives bins of `height`. */
-static double amplitude_in_range(const struct recipe *recipe, const struct step_decoder *channel,
+static double amplitude_in_range(const struct signal *signal, const struct step_decoder *channel,
                                  double height)
 {
-    return magnitude_in_range(recipe) / height / fabs(channel->scale);
+    return signal->magnitude / height / fabs(channel->scale);
 }
 
 /*
@@ -94,9 +143,11 @@ static bool has_tone(const struct signal *signal, const struct step_decoder *cha
 
     if (!signal->in_range)
         return loudness == LOUD;
+    if (recipe_has_frame_stage(recipe))
+        return false;
     return (signal->job->bins <= FEW_VALUES || recipe->contract.output.format.type == SAMPLE_U16) &&
            (format_is_float(recipe->contract.input.format) ||
-            amplitude_in_range(recipe, channel, TONE_SHARE * signal->tone.height) >= 1);
+            amplitude_in_range(signal, channel, TONE_SHARE * signal->tone.height) >= 1);
 }
 
 /* In codes. It may be more than the format holds. */
@@ -107,8 +158,8 @@ static double amplitude_of(const struct signal *signal, const struct step_decode
     double low;
     double high;
 
-    if (loudness == IN_RANGE && recipe->contract.output.format.type != SAMPLE_F32)
-        return amplitude_in_range(recipe, channel,
+    if (loudness == IN_RANGE && has_level(recipe))
+        return amplitude_in_range(signal, channel,
                                   has_tone(signal, channel, loudness)
                                       ? TONE_SHARE * signal->tone.height
                                       : sqrt(recipe->resample.length) / 3);
@@ -159,22 +210,45 @@ static uint64_t signal_period(const struct contract *contract, const struct refe
 }
 
 static void write_sample(const struct writer *writer, struct code_place place, uint64_t position,
-                         const struct level *level)
+                         const struct level *level, double complex turn)
 {
-    float complex tone = writer->tone[position % writer->recipe->contract.length];
+    double complex tone =
+        reference_times(writer->tone[position % writer->recipe->contract.length], turn);
 
     place.sample += writer->recipe->contract.kept.first_sample;
     for (; place.component <= writer->geometry.format.is_complex; place.component++) {
-        uint64_t noise =
-            scramble(scramble(position + 1) + 2 * (uint64_t)place.channel + place.component);
+        uint64_t noise = scramble(scramble(position + 1) + ((uint64_t)writer->frame << 32) +
+                                  2 * (uint64_t)place.channel + place.component);
         bool is_q = place.component != writer->recipe->decode.swap_iq;
         double value = level->centre[is_q] +
                        level->noise * (double)(int64_t)noise / (double)INT64_MAX +
-                       level->tone * (is_q ? cimagf(tone) : crealf(tone));
+                       level->tone * (is_q ? cimag(tone) : creal(tone));
 
         reference_put_code(&writer->geometry, writer->data, place,
                            reference_code_near(writer->recipe, value, noise));
     }
+}
+
+/* For a frame stage, the tone moves and comes from one side. It turns whole times in a period. */
+static double complex turn_of(const struct writer *writer, uint64_t line)
+{
+    uint64_t period = writer->job->period;
+    uint64_t step = divide_up(period, 4);
+
+    if (!recipe_has_frame_stage(writer->recipe))
+        return 1;
+    return cexp(
+        I * (2 * M_PI * ((double)(line * step) / (double)period + CHANNEL_TURN * writer->channel)));
+}
+
+/* A transform across lines would drown the quiet ones, so there whole results are quiet. */
+static enum loudness loudness_of(const struct writer *writer, uint64_t line)
+{
+    const struct contract *contract = &writer->recipe->contract;
+
+    if (!contract->transformed_lines)
+        return line % LOUDNESSES;
+    return contract->group_frames == 1 ? writer->frame % LOUDNESSES : LOUD;
 }
 
 /* Writes `count` samples from the piece's start, which is sample `first` of the signal. */
@@ -190,13 +264,14 @@ static void write_samples(const struct writer *writer, uint64_t first, uint64_t 
         uint64_t stretch =
             min_u64(min_u64(contract->hop - into_hop, period - position), count - done);
         uint64_t used = min_u64(stretch, contract->length - min_u64(into_hop, contract->length));
-        const struct level *level = &writer->levels[position / contract->hop % LOUDNESSES];
+        const struct level *level = &writer->levels[loudness_of(writer, position / contract->hop)];
+        double complex turn = turn_of(writer, position / contract->hop);
         struct code_place place = {.line = done / writer->samples,
                                    .sample = (uint32_t)(done % writer->samples),
                                    .channel = writer->channel};
 
         for (uint64_t i = 0; i < used; i++) {
-            write_sample(writer, place, position + i, level);
+            write_sample(writer, place, position + i, level, turn);
             if (++place.sample == writer->samples) {
                 place.sample = 0;
                 place.line++;
@@ -233,7 +308,8 @@ static void write_piece(const struct signal *signal, const struct piece *piece, 
                             signal->tone.samples,
                             geometry,
                             (uint32_t)min_u64(geometry.samples, kept),
-                            .data = piece->data};
+                            .data = piece->data,
+                            .frame = signal->frame};
     uint64_t period = signal_period(contract, job);
     uint64_t lines = ((uint64_t)piece->skipped + piece->lines) * kept / writer.samples;
     uint64_t distinct = period / common_divisor(period, writer.samples) *
@@ -246,7 +322,7 @@ static void write_piece(const struct signal *signal, const struct piece *piece, 
     memset(piece->data, 0xff, written);
     for (uint32_t i = 0; i < job->channels; i++) {
         const struct step_decoder *channel =
-            recipe_decoder(recipe, reference_spread(i, job->channels, contract->output.channels));
+            recipe_decoder(recipe, reference_channel(recipe, job, i));
 
         writer.channel = channel->channel;
         for (int loudness = 0; loudness < LOUDNESSES; loudness++)
@@ -278,25 +354,41 @@ static const struct piece *find_twin(const struct signal *signal, uint32_t index
     return NULL;
 }
 
-bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
-                           uint32_t count, bool in_range)
+static void write_pieces(const struct signal *signal, uint32_t count)
 {
-    struct signal signal = {recipe, job, selftest_tone_make(recipe, job), in_range};
+    const struct contract *contract = &signal->recipe->contract;
     uint64_t first = 0;
 
-    if (!signal.tone.samples)
-        return false;
     for (uint32_t i = 0; i < count; i++) {
-        const struct piece *piece = &job->inputs[i];
-        const struct piece *twin = find_twin(&signal, i);
-        uint64_t bytes = geometry_bytes(&recipe->contract.input, piece->skipped + piece->lines);
+        const struct piece *piece = &signal->job->inputs[i];
+        const struct piece *twin = find_twin(signal, i);
+        uint64_t bytes = geometry_bytes(&contract->input, piece->skipped + piece->lines);
 
         if (twin)
             memcpy(piece->data, twin->data, bytes + PIECE_SLACK);
         else
-            write_piece(&signal, piece, first);
-        first += (uint64_t)piece->lines * recipe->contract.kept.samples;
+            write_piece(signal, piece, first);
+        first += (uint64_t)piece->lines * contract->kept.samples;
     }
+}
+
+bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
+                           uint32_t count, bool at_level)
+{
+    /* An integer output would clamp the loud lines, and every run that has one. */
+    struct signal signal = {recipe,
+                            job,
+                            selftest_tone_make(recipe, job),
+                            magnitude_in_range(recipe, job),
+                            at_level && has_level(recipe),
+                            0};
+
+    if (!signal.tone.samples)
+        return false;
+    for (; signal.frame < job->frame_period; signal.frame++)
+        write_piece(&signal, &job->inputs[signal.frame], 0);
+    if (!job->frame_period)
+        write_pieces(&signal, count);
     free(signal.tone.samples);
     return true;
 }

@@ -6,7 +6,8 @@
 
 /*
  * Fills the `count` inputs of `job`. Padding, and channels that it leaves out, get bytes of 0xff.
- * Where `in_range`, every line is sized to land inside `range`. False without memory.
+ * Where `at_level`, every line is sized to land inside `range`, or about the level that `detect`
+ * looks for, if the recipe has either. False without memory.
  */
 bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
-                           uint32_t count, bool in_range);
+                           uint32_t count, bool at_level);

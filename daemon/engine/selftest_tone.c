@@ -13,10 +13,11 @@ static uint32_t choose_index(const struct recipe *recipe, const struct reference
     double least = INFINITY;
     uint32_t best = 0;
 
+    /* At the end of a stretch, the reference could not tell whether it is a peak. */
+    if (job->is_stretch && job->bins < recipe->frame_stage.bins)
+        return step_bin_index(&recipe->bins, reference_bin(recipe, job, job->bins / 2));
     for (uint32_t i = 0; i < job->bins; i++) {
-        uint32_t index =
-            step_bin_index(&recipe->bins, reference_pick(job->first_bin, i, job->bins,
-                                                         recipe->contract.output.samples));
+        uint32_t index = step_bin_index(&recipe->bins, reference_bin(recipe, job, i));
         double distance = fabs(fabs(index - size / 2) - size / 4);
 
         if (distance < least) {

@@ -138,14 +138,14 @@ static void fill_frame(const struct frame *frame, const struct pedestal *pedesta
 static double largest_error(const struct frame *frame)
 {
     struct part part = {&frame->input, 1, .lines = frame->input.lines};
-    double loudness = promised_loudness(frame->recipe, &part);
+    struct loudness loudness = promised_loudness(frame->recipe, &part);
     struct reference reference = promised_reference(frame->recipe, &part, loudness);
     double largest = 0;
 
     for (size_t i = 0; i < part.lines * reference.job.bins; i++)
         largest = merged(MERGE_MAX, largest, cabs(frame->bins[i] - reference.values[i]));
     reference_free(&reference);
-    return largest / loudness;
+    return largest / loudness.of_lines;
 }
 
 static void check_pedestal(const struct pedestal *pedestal, const char *background, uint32_t length)

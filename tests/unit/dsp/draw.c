@@ -2,40 +2,16 @@
 #include "tests/unit/dsp/draw.h"
 
 #include "common/reference/codes.h"
+#include "tests/unit/dsp/draw_stage.h"
 
-#include <check.h>
 #include <math.h>
 #include <stdlib.h>
 
-#define PICK(dice, array) ((array)[roll_between(dice, 0, COUNT_OF(array) - 1)])
 #define FRAME_SAMPLES 24000 /* of all channels, unless two lines are more */
 #define LARGE_FRAME_SAMPLES 300000
+#define GROUP_POINTS 140000
 #define MOST_LINES 110
 #define LEAST_SWING 1e-6 /* of a signal, against the constant under it */
-
-uint64_t roll(struct dice *dice)
-{
-    uint64_t value = dice->state += UINT64_C(0x9e3779b97f4a7c15);
-
-    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return value ^ value >> 32;
-}
-
-uint32_t roll_between(struct dice *dice, uint64_t low, uint64_t high)
-{
-    return (uint32_t)(low + roll(dice) % (high - low + 1));
-}
-
-bool one_in(struct dice *dice, uint32_t count)
-{
-    return roll(dice) % count == 0;
-}
-
-double roll_real(struct dice *dice, double low, double high)
-{
-    return low + (high - low) * (double)(roll(dice) >> 11) / (double)(UINT64_C(1) << 53);
-}
 
 /* Up to `most` and over half of it, with no prime factor over 31. */
 static uint32_t draw_smooth_length(struct dice *dice, uint32_t most)
@@ -79,16 +55,24 @@ static uint32_t draw_length(struct dice *dice)
     }
 }
 
-static uint32_t draw_channels(struct dice *dice)
+static uint32_t draw_channels(struct dice *dice, bool has_frame_stage)
 {
     static const uint32_t many[] = {7, 8, 16, 24, 33, 64, 130};
 
-    if (!one_in(dice, 3))
+    if (one_in(dice, 3) == has_frame_stage)
         return 1;
     return one_in(dice, 3) ? PICK(dice, many) : roll_between(dice, 2, 5);
 }
 
-static void draw_geometry(struct dice *dice, struct draft *draft)
+static uint32_t draw_lines(struct dice *dice, uint32_t most, bool has_frame_stage)
+{
+    /* Chirps in a frame, and A-scans in a B-scan. */
+    if (has_frame_stage && most >= 16 && one_in(dice, 4))
+        return 1U << roll_between(dice, 4, min_u64((uint64_t)log2(most), 9));
+    return roll_between(dice, 1, clamp_u64(most, 2, MOST_LINES));
+}
+
+static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame_stage)
 {
     static const char *const formats[] = {
         "u8",           "s8",           "u16",      "s16",    "s24",    "s32",     "u32",
@@ -103,7 +87,7 @@ static void draw_geometry(struct dice *dice, struct draft *draft)
     draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
 
     struct format format = draft->input.format;
-    uint32_t channels = draw_channels(dice);
+    uint32_t channels = draw_channels(dice, has_frame_stage);
     uint32_t frame = one_in(dice, 10) ? LARGE_FRAME_SAMPLES : FRAME_SAMPLES;
     uint32_t samples = draw_length(dice);
 
@@ -111,7 +95,7 @@ static void draw_geometry(struct dice *dice, struct draft *draft)
         samples++;
     draft_set(draft, "samples=%u channels=%u layout=%s lines=%u", samples, channels,
               one_in(dice, 2) ? "planar" : "interleaved",
-              roll_between(dice, 1, clamp_u64(frame / (samples * channels), 2, MOST_LINES)));
+              draw_lines(dice, frame / (samples * channels), has_frame_stage));
     if (one_in(dice, 3)) {
         uint64_t bytes = divide_up((uint64_t)samples * channels * format_sample_bits(format), 8);
 
@@ -182,18 +166,6 @@ static uint32_t draw_selection(struct dice *dice, struct draft *draft)
     return length;
 }
 
-/* Entry j is from + j * step, plus noise. */
-static void draw_table(struct dice *dice, struct draft *draft, const char *key, const char *form,
-                       struct table table, const double shape[3])
-{
-    table.values = calloc(table_doubles(&table), sizeof(double));
-    ck_assert_ptr_nonnull(table.values);
-    for (size_t j = 0; j < table_doubles(&table); j++)
-        table.values[j] = shape[0] + (double)j * shape[1] + roll_real(dice, 0, shape[2]);
-    draft_set_table(draft, key, form, &table);
-    free(table.values);
-}
-
 /* What one code of the first channel adds to x. */
 static double code_size(const struct draft *draft)
 {
@@ -223,9 +195,13 @@ static double draw_table_level(struct dice *dice, const struct draft *draft)
     return (code - (input->offset.count ? input->offset.values[0] : 0)) * code_size(draft);
 }
 
-static void draw_background(struct dice *dice, struct draft *draft, uint32_t length)
+static void draw_background(struct dice *dice, struct draft *draft, uint32_t length,
+                            bool may_have_rows)
 {
-    struct table table = {.count = length, .is_complex = draft->input.format.is_complex};
+    size_t rows = one_in(dice, 2) && may_have_rows ? draft->input.channels : 0;
+    struct table table = {.count = length * max_u64(rows, 1),
+                          .rows = rows,
+                          .is_complex = draft->input.format.is_complex};
 
     switch (roll_between(dice, 0, 7)) {
     case 0:
@@ -236,7 +212,9 @@ static void draw_background(struct dice *dice, struct draft *draft, uint32_t len
         return draft_set(draft, "background=highpass:%u", roll_between(dice, 1, length + 2));
     case 3:
         return draw_table(dice, draft, "background", "table", table,
-                          (double[]){draw_table_level(dice, draft), 0, table_size(draft)});
+                          (double[]){draw_table_level(dice, draft),
+                                     rows ? table_size(draft) / (double)table.count : 0,
+                                     table_size(draft)});
     default:
         break;
     }
@@ -273,15 +251,9 @@ static uint32_t draw_resampling(struct dice *dice, struct draft *draft, uint32_t
 /* Returns fft_size. */
 static uint32_t draw_transform(struct dice *dice, struct draft *draft, uint32_t length)
 {
-    static const char *const windows[] = {"rect",    "hann",     "hamming",   "blackman",
-                                          "flattop", "kaiser:7", "tukey:0.3", "gaussian:9"};
     uint32_t size = length;
 
-    if (one_in(dice, 8))
-        draw_table(dice, draft, "window", "table", (struct table){.count = length},
-                   (double[]){-0.2, 0, 1.2});
-    else
-        draft_set(draft, "window=%s", PICK(dice, windows));
+    draw_window(dice, draft, "window", length);
     if (one_in(dice, 4))
         draft_set(draft, "dispersion=poly:0.3,%g,%g", roll_real(dice, -9, 9),
                   roll_real(dice, -40, 40));
@@ -338,14 +310,39 @@ static void draw_levels(struct dice *dice, struct draft *draft)
 }
 
 /* Whether the least job that it can have is quick to check. */
-static bool is_affordable(const struct contract *contract)
+static bool is_affordable(const struct recipe *recipe)
 {
-    return contract_line_points(contract) * (contract->whole_frames ? contract->kept.lines : 1) <=
-               LARGE_FRAME_SAMPLES &&
-           (uint64_t)contract->input.samples * contract->input.channels <= LARGE_FRAME_SAMPLES / 2;
+    const struct contract *contract = &recipe->contract;
+    bool is_whole = contract->whole_frames || contract->list_lines;
+    uint64_t lines = is_whole ? contract_frame_lines(contract, contract->group_frames) : 1;
+
+    return contract_line_points(contract) * lines <=
+               (recipe_has_frame_stage(recipe) ? GROUP_POINTS : LARGE_FRAME_SAMPLES) &&
+           (uint64_t)contract->input.samples * contract->input.channels * contract->group_frames <=
+               LARGE_FRAME_SAMPLES / 2;
 }
 
-struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
+/* Adds a frame stage, to settings that may be at odds. False where the line stage's are. */
+static bool add_frame_stage(struct dice *dice, struct draft *draft)
+{
+    struct outline outline;
+    struct error error;
+    const char *key;
+
+    if (recipe_outline(&draft->input, &draft->pipeline, &outline, &key, &error) < 0)
+        return false;
+
+    const struct contract *contract = &outline.contract;
+
+    draw_frame_stage(dice, draft,
+                     (struct spectra){contract->kept.lines, contract->output.channels,
+                                      contract->output.samples, outline.shape.axis,
+                                      contract->output.samples == outline.fft_size,
+                                      contract->continuous});
+    return true;
+}
+
+struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_frame_stage)
 {
     /* Some settings cannot go together, and recipe_compile() is the judge of that. */
     for (;;) {
@@ -354,16 +351,17 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft)
         const char *key;
 
         draft_init(draft);
-        draw_geometry(dice, draft);
+        draw_geometry(dice, draft, has_frame_stage);
         draw_decoding(dice, draft);
 
         uint32_t length = draw_selection(dice, draft);
 
-        draw_background(dice, draft, length);
+        draw_background(dice, draft, length, has_frame_stage);
         draw_bins(dice, draft, draw_transform(dice, draft, draw_resampling(dice, draft, length)));
         draw_levels(dice, draft);
-        if (recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0) {
-            if (is_affordable(&recipe->contract))
+        if ((!has_frame_stage || add_frame_stage(dice, draft)) &&
+            recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0) {
+            if (recipe_has_frame_stage(recipe) == has_frame_stage && is_affordable(recipe))
                 return recipe;
             free(recipe);
         }
@@ -406,9 +404,7 @@ void draw_signal(struct dice *dice, const struct recipe *recipe, const struct pi
         reference_code_range(recipe, &low, &high);
     if (recipe->background.kind != BACKGROUND_NONE && !one_in(dice, 3)) {
         centre = recipe->background.kind == BACKGROUND_TABLE
-                     ? centre + recipe_background_level(
-                                    recipe, (uint32_t)(channel - recipe_decoder(recipe, 0)), 0) /
-                                    channel->scale
+                     ? centre + recipe_background_level(recipe, 0, 0) / channel->scale
                      : roll_real(dice, low, high);
         amplitude = fmax(amplitude, LEAST_SWING * fabs(centre));
     } else if (!is_float && !one_in(dice, 4)) {

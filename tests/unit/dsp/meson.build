@@ -1,4 +1,4 @@
-dsp_support = static_library('dsp-support', 'draw.c', 'fixture.c',
+dsp_support = static_library('dsp-support', 'dice.c', 'draw.c', 'draw_stage.c', 'fixture.c',
   dependencies: [dependency('check'), selftest_dep])
 on_cpu = [unit_dep, selftest_dep, cpu_backend_dep]
 dsp_test_deps = on_cpu + [declare_dependency(link_whole: dsp_support)]
@@ -11,7 +11,8 @@ endif
 # Written against backend.h alone: link with unit_dep, selftest_dep and any back end.
 backend_test_dep = declare_dependency(
   link_whole: [dsp_support, static_library('backend-tests',
-    'accuracy.c', 'draw_extremes.c', 'known.c', 'promise.c', 'test_backend.c',
+    'accuracy.c', 'aim.c', 'draw_extremes.c', 'known.c', 'pieces.c', 'promise.c',
+    'test_backend.c',
     dependencies: [dependency('check'), selftest_dep])])
 
 test('cpu-backend', executable('test_cpu_backend', 'variants.c',

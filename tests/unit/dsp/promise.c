@@ -1,22 +1,28 @@
 /* The accuracy that the manual promises, as the reference's slack. */
 #include "tests/unit/dsp/promise.h"
 
+#include "common/reference/results.h"
+
 #include <check.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct reference promised_reference(const struct recipe *recipe, const struct part *part,
-                                    double loudness)
+                                    struct loudness loudness)
 {
     struct reference_job job = {
         .inputs = part->inputs,
         .start = part->start,
         .lines = part->lines,
         .period = part->lines,
-        .channels = recipe->contract.output.channels,
-        .bins = recipe->contract.output.samples,
-        .loudness = loudness,
+        .channels = recipe->frame_stage.channels,
+        .bins = recipe->frame_stage.bins,
+        .loudness = loudness.of_lines,
+        /* A fixed pattern's errors are the same in every line, so they do add up. */
+        .transformed_loudness =
+            recipe->fixed_pattern.kind == FIXED_PATTERN_NONE ? loudness.transformed : 0,
+        .any_input = loudness.of_lines == 0,
     };
     struct reference reference;
 
@@ -24,9 +30,32 @@ struct reference promised_reference(const struct recipe *recipe, const struct pa
     return reference;
 }
 
+/* Leaves the transforms, and the complex values that they give. */
+static void drop_later_steps(struct recipe *recipe)
+{
+    recipe->steps &= STEP_BIT(scan) - 1;
+    memset(&recipe->scan, 0, offsetof(struct recipe, frame_stage) - offsetof(struct recipe, scan));
+    recipe->contract.group_frames = recipe->contract.frame_run = 1;
+    recipe->contract.run_lines = recipe->average.lines = 1;
+    recipe->scale.kind = SCALE_COMPLEX;
+}
+
+static double largest_transformed(const struct reference *reference, const struct part *part)
+{
+    struct results results;
+    const struct result_layout *layout = &results.layout;
+    double largest = 0;
+
+    ck_assert_int_eq(results_compute(reference, &(struct part){.lines = part->lines}, &results), 0);
+    for (size_t i = 0; i < layout->rows * layout->channels * layout->values; i++)
+        largest = fmax(largest, disc_size(results.cells[i].disc));
+    results_free(&results);
+    return largest;
+}
+
 /* Of the whole transform, with `background` in the place of the recipe's. */
-static double largest_magnitude(const struct recipe *recipe, const struct part *part,
-                                enum background background)
+static struct loudness largest_magnitude(const struct recipe *recipe, const struct part *part,
+                                         enum background background)
 {
     struct recipe *bare = malloc(recipe->contract.bytes);
     double largest = 0;
@@ -35,10 +64,11 @@ static double largest_magnitude(const struct recipe *recipe, const struct part *
     memcpy(bare, recipe, recipe->contract.bytes);
     bare->background.kind = background;
     bare->fixed_pattern.kind = FIXED_PATTERN_NONE;
-    bare->contract.output.samples = bare->transform.size;
+    bare->frame_stage.bins = bare->transform.size;
     bare->normalize.gain = bare->normalize.edge_gain = 1;
+    drop_later_steps(bare);
 
-    struct reference reference = promised_reference(bare, part, 0);
+    struct reference reference = promised_reference(bare, part, (struct loudness){0});
 
     for (size_t i = 0; i < reference.job.period * reference.job.channels * reference.job.bins;
          i++) {
@@ -46,17 +76,26 @@ static double largest_magnitude(const struct recipe *recipe, const struct part *
 
         largest = fmax(largest, creal(value) * creal(value) + cimag(value) * cimag(value));
     }
+
+    bool is_transformed = bare->line_fft.size || bare->channel_fft.size;
+    struct loudness loudness = {sqrt(largest),
+                                is_transformed ? largest_transformed(&reference, part) : 0};
+
     reference_free(&reference);
     free(bare);
-    return sqrt(largest);
+    return loudness;
 }
 
-double promised_loudness(const struct recipe *recipe, const struct part *part)
+struct loudness promised_loudness(const struct recipe *recipe, const struct part *part)
 {
     enum background kind = recipe->background.kind;
-    double largest = largest_magnitude(recipe, part, kind);
+    struct loudness largest = largest_magnitude(recipe, part, kind);
 
     if (kind == BACKGROUND_NONE || kind == BACKGROUND_LINE_MEAN)
         return largest;
-    return fmax(largest, largest_magnitude(recipe, part, BACKGROUND_LINE_MEAN));
+
+    struct loudness centred = largest_magnitude(recipe, part, BACKGROUND_LINE_MEAN);
+
+    return (struct loudness){fmax(largest.of_lines, centred.of_lines),
+                             fmax(largest.transformed, centred.transformed)};
 }

@@ -2,6 +2,7 @@
  * Any back end against the float64 reference, over random recipes, signals and cuts.
  * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
  * So several processes can share the cases, each with CK_RUN_CASE=random and seeds of its own.
+ * Even seeds have a frame stage, and SIGPIPE_TEST_FRAME_STAGE=1 leaves out the others.
  */
 #include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
@@ -9,8 +10,10 @@
 #include "daemon/engine/live_check.h"
 #include "daemon/engine/selftest.h"
 #include "tests/unit/dsp/accuracy.h"
+#include "tests/unit/dsp/aim.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/dsp/known.h"
+#include "tests/unit/dsp/pieces.h"
 #include "tests/unit/dsp/promise.h"
 #include "tests/unit/suite.h"
 
@@ -21,17 +24,10 @@
 
 #define DEFAULT_CASES 300
 #define ARENA_BYTES (192 * MIB)
-#define MAX_PIECES 16
 #define LIVE_CHECKS 2 /* of each part */
 #define EXTREME_SIGNALS 2
 #define MAX_JOB_BINS (300 * KIB)
 #define REDONE_CASES 24
-
-struct pieces {
-    struct piece items[MAX_PIECES];
-    uint32_t count;
-    uint64_t lines;
-};
 
 struct trial {
     uint64_t seed;
@@ -59,63 +55,78 @@ static uint64_t from_environment(const char *name, uint64_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-static void add_piece(struct trial *trial, struct pieces *pieces, const struct geometry *geometry,
-                      uint64_t lines, uint32_t skipped)
+static bool has_groups(const struct contract *contract)
 {
-    pieces->items[pieces->count] =
-        arena_take(trial->arena, geometry_bytes(geometry, skipped + lines), lines);
-    pieces->items[pieces->count++].skipped = skipped;
-    pieces->lines += lines;
+    return contract->transformed_lines || contract->group_frames > 1;
 }
 
-static struct pieces cut_lines(struct trial *trial, const struct geometry *geometry, uint64_t lines)
+/* Whether a part must be all of its job. */
+static bool is_uncut(const struct contract *contract)
 {
-    struct pieces pieces = {0};
+    return contract->whole_frames || contract->list_lines;
+}
 
-    while (pieces.lines < lines) {
-        uint64_t left = lines - pieces.lines;
-        uint64_t most = min_u64(left, geometry->lines);
-        uint64_t least = divide_up(left, MAX_PIECES - pieces.count);
+/* A group of whole frames, or of short ones that still have a result. */
+static void add_group(struct trial *trial, bool is_whole)
+{
+    const struct contract *contract = &trial->recipe->contract;
+    const struct frame_region *kept = &contract->kept;
+    uint64_t sequence = roll(&trial->dice) % 2 * contract->group_frames;
+    uint64_t lines = round_up(
+        is_whole ? kept->lines
+                 : roll_between(&trial->dice, contract->min_lines - kept->first_line, kept->lines),
+        contract->transformed_lines ? 1 : contract->frame_run);
 
-        add_piece(trial, &pieces, geometry, roll_between(&trial->dice, least, max_u64(most, least)),
-                  0);
+    for (uint32_t i = 0; i < contract->group_frames; i++) {
+        pieces_add_input(&trial->inputs, trial->arena, contract, lines, kept->first_line);
+        trial->inputs.items[trial->inputs.count - 1].is_odd = (sequence + i) % 2;
     }
-    return pieces;
 }
 
 static void draw_job(struct trial *trial)
 {
-    const struct recipe *recipe = trial->recipe;
-    const struct geometry *input = &recipe->contract.input;
-    const struct frame_region *kept = &recipe->contract.kept;
+    const struct contract *contract = &trial->recipe->contract;
+    const struct frame_region *kept = &contract->kept;
     struct dice *dice = &trial->dice;
-    uint64_t start = recipe->contract.continuous ? roll_between(dice, 0, kept->samples - 1) : 0;
-    uint32_t frames = roll_between(dice, 1, 3);
+    uint64_t start = contract->continuous ? roll_between(dice, 0, kept->samples - 1) : 0;
+    uint32_t frames = roll_between(dice, 1, 3) * contract->group_frames;
 
     while (trial->inputs.count < frames ||
-           trial->inputs.lines * kept->samples < start + recipe->contract.length) {
-        bool whole = trial->inputs.count >= frames || one_in(dice, 2);
-
-        add_piece(
-            trial, &trial->inputs, input,
-            whole ? kept->lines
-                  : roll_between(dice, recipe->contract.min_lines - kept->first_line, kept->lines),
-            kept->first_line);
-    }
-    draw_signal(dice, recipe, trial->inputs.items, trial->inputs.count);
+           trial->inputs.lines * kept->samples < start + contract->length)
+        add_group(trial, trial->inputs.count >= frames || one_in(dice, 2));
+    draw_signal(dice, trial->recipe, trial->inputs.items, trial->inputs.count);
     trial->job = (struct part){
         .inputs = trial->inputs.items,
         .input_count = trial->inputs.count,
         .start = start,
-        .phase = roll_between(dice, 0, min_u64(recipe->contract.run_lines - 1, 100)),
-        .lines = (trial->inputs.lines * kept->samples - start - recipe->contract.length) /
-                     recipe->contract.hop +
-                 1,
+        .phase = roll_between(dice, 0, min_u64(contract->run_lines - 1, 100)),
+        .lines =
+            (trial->inputs.lines * kept->samples - start - contract->length) / contract->hop + 1,
     };
-    if (!recipe->contract.whole_frames)
-        trial->job.lines = min_u64(trial->job.lines,
-                                   divide_up(MAX_JOB_BINS, (uint64_t)recipe->transform.size *
-                                                               recipe->contract.output.channels));
+    if (!contract->whole_frames)
+        trial->job.lines = min_u64(
+            trial->job.lines,
+            divide_up(MAX_JOB_BINS, (uint64_t)trial->recipe->transform.size * contract->channels));
+}
+
+static struct pieces draw_outputs(struct trial *trial)
+{
+    const struct contract *contract = &trial->recipe->contract;
+    uint64_t end = trial->job.phase + trial->job.lines;
+    /* A run that stays open has room in an output, but no list. */
+    uint64_t lines =
+        contract->list_lines ? end / contract->run_lines : divide_up(end, contract->run_lines);
+    struct pieces outputs = {0};
+
+    for (uint32_t i = 0; has_groups(contract) && i < trial->job.input_count;
+         i += contract->group_frames)
+        pieces_add_output(&outputs, trial->arena, contract,
+                          contract_result_lines(contract, trial->job.inputs[i].lines));
+    while (!has_groups(contract) && outputs.lines < lines)
+        pieces_add_output(&outputs, trial->arena, contract,
+                          pieces_draw_lines(&outputs, &trial->dice, lines - outputs.lines,
+                                            contract_most_result_lines(contract)));
+    return outputs;
 }
 
 /* With resampling a back end may or may not touch the sample, so those recipes get none. */
@@ -134,37 +145,22 @@ static void plant_nan(struct trial *trial)
                            reference_code_near(trial->recipe, NAN, 0));
 }
 
-static const char *line_in(const struct pieces *pieces, const struct geometry *geometry,
-                           uint64_t line)
-{
-    const struct piece *piece = pieces->items;
-
-    for (; line >= piece->lines; piece++)
-        line -= piece->lines;
-    return (const char *)piece->data + geometry_bytes(geometry, piece->skipped + line);
-}
-
-static bool untouched(const void *data, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++)
-        if (((const uint8_t *)data)[i] != FILLER)
-            return false;
-    return true;
-}
-
 static void check_nothing_else_was_written(const struct trial *trial, const struct pieces *outputs,
                                            struct runs runs)
 {
-    const struct geometry *output = &trial->recipe->contract.output;
+    const struct contract *contract = &trial->recipe->contract;
+    const struct geometry *output = &contract->output;
+    bool has_other_lines = !contract->list_lines && !has_groups(contract);
 
-    for (uint64_t line = 0; line < outputs->lines; line++)
+    for (uint64_t line = 0; has_other_lines && line < outputs->lines; line++)
         if (line < runs.first || line >= runs.first + runs.whole)
-            require(trial, untouched(line_in(outputs, output, line), geometry_bytes(output, 1)),
+            require(trial,
+                    is_untouched(pieces_line(outputs, output, line), geometry_bytes(output, 1)),
                     "a line outside the part was written");
     for (const struct piece *piece = outputs->items; piece < outputs->items + outputs->count;
          piece++)
         require(trial,
-                untouched((char *)piece->data + geometry_bytes(output, piece->lines), PIECE_SLACK),
+                is_untouched((char *)piece->data + output_room(contract, piece), PIECE_SLACK),
                 "bytes past an output's last line were written");
 }
 
@@ -198,8 +194,7 @@ static struct part part_of(struct trial *trial, uint64_t first, uint64_t lines,
     const struct contract *contract = &trial->recipe->contract;
     struct part part = trial->job;
 
-    *outputs = cut_lines(trial, &contract->output,
-                         divide_up(trial->job.phase + trial->job.lines, contract->run_lines));
+    *outputs = draw_outputs(trial);
     part.outputs = outputs->items;
     part.output_count = outputs->count;
     part.first_line = first;
@@ -258,8 +253,12 @@ static uint64_t check_redoing(struct trial *trial)
         part.alone = !part.alone;
         run_part(trial, &part, worker);
         for (const struct piece *piece = outputs.items; piece < outputs.items + outputs.count;
-             piece++)
-            digest_and_clear(digest, piece->data, geometry_bytes(&contract->output, piece->lines));
+             piece++) {
+            digest_and_clear(digest, piece->data, output_result_bytes(contract, piece));
+            if (contract->list_lines)
+                digest_and_clear(digest, list_found(piece->data, contract->list_lines),
+                                 sizeof(uint32_t));
+        }
         if (runs.head_lines)
             digest_and_clear(digest, part.head.data, accumulator_bytes(&contract->sums));
         if (runs.tail_lines)
@@ -278,26 +277,45 @@ static void cut_inputs_anew(struct trial *trial)
 
     if (trial->recipe->contract.whole_frames || input->line_bits % 8)
         return;
-    trial->inputs = cut_lines(trial, input, old.lines);
+    for (trial->inputs = (struct pieces){0}; trial->inputs.lines < old.lines;)
+        pieces_add_input(&trial->inputs, trial->arena, &trial->recipe->contract,
+                         pieces_draw_lines(&trial->inputs, &trial->dice,
+                                           old.lines - trial->inputs.lines, input->lines),
+                         0);
     for (; line < old.lines; line++)
-        memcpy((char *)line_in(&trial->inputs, input, line), line_in(&old, input, line),
+        memcpy((char *)pieces_line(&trial->inputs, input, line), pieces_line(&old, input, line),
                geometry_bytes(input, 1));
     trial->job.input_count = trial->inputs.count;
 }
 
-/* Which of two NaNs an operation passes on depends on the order that the compiler gave them. */
-static bool same_bits(const struct geometry *output, const void *one, const void *other)
+/* The cut may change a mean by rounding, and the reference has bounded that. */
+static bool cuts_change_bits(const struct recipe *recipe)
 {
-    const uint32_t *words[] = {one, other};
-    size_t bytes = geometry_bytes(output, 1);
+    return recipe->average.lines > 1 && recipe->average.mode != AVERAGE_MAX;
+}
 
-    if (output->format.type != SAMPLE_F32)
-        return memcmp(one, other, bytes) == 0;
-    for (size_t i = 0; i < bytes / sizeof(float); i++)
-        if (words[0][i] != words[1][i] &&
-            !(isnan(step_float_of_bits(words[0][i])) && isnan(step_float_of_bits(words[1][i]))))
-            return false;
-    return true;
+/* The last group as a job of its own. */
+static void check_group_alone(struct trial *trial, const struct pieces *whole)
+{
+    const struct contract *contract = &trial->recipe->contract;
+    const struct piece *expected = &whole->items[whole->count - 1];
+    struct part job = trial->job;
+    struct pieces outputs;
+
+    trial->job.inputs += job.input_count - contract->group_frames;
+    trial->job.input_count = contract->group_frames;
+
+    struct part part =
+        part_of(trial, 0, (uint64_t)contract->group_frames * trial->job.inputs->lines, &outputs);
+    size_t bytes = output_result_bytes(contract, expected);
+
+    run_part(trial, &part, 0);
+    require(trial,
+            output_result_bytes(contract, outputs.items) == bytes &&
+                have_same_bits(contract->output.format.type, outputs.items->data, expected->data,
+                               bytes),
+            "a group's bits depend on the others of its job");
+    trial->job = job;
 }
 
 static void check_cuts(struct trial *trial, const struct pieces *whole)
@@ -306,21 +324,25 @@ static void check_cuts(struct trial *trial, const struct pieces *whole)
     const struct geometry *output = &recipe->contract.output;
     uint64_t total = trial->job.lines;
 
+    if (has_groups(&recipe->contract)) {
+        check_group_alone(trial, whole);
+        return;
+    }
     cut_inputs_anew(trial);
     for (uint64_t first = 0, lines; first < total; first += lines) {
-        lines = recipe->contract.whole_frames
+        lines = is_uncut(&recipe->contract)
                     ? total
                     : min_u64(roll_between(&trial->dice, 1, total), total - first);
 
         struct pieces cut = run_lines(trial, first, lines);
         struct runs runs = runs_of(recipe->contract.run_lines, trial->job.phase + first, lines);
 
-        /* The cut may change a mean by rounding, and the reference has bounded that. */
-        if (contract_has_runs(&recipe->contract) && recipe->average.mode == AVERAGE_MEAN)
+        if (cuts_change_bits(recipe) || recipe->contract.list_lines)
             continue;
         for (uint64_t line = runs.first; line < runs.first + runs.whole; line++)
             require(trial,
-                    same_bits(output, line_in(whole, output, line), line_in(&cut, output, line)),
+                    have_same_bits(output->format.type, pieces_line(whole, output, line),
+                                   pieces_line(&cut, output, line), geometry_bytes(output, 1)),
                     "a line's bits depend on how the job was cut");
     }
 }
@@ -341,32 +363,48 @@ static void check_self_test(const struct trial *trial)
 /* The promised tolerance does not cover these, but a live check must let them pass. */
 static void check_extremes(struct trial *trial)
 {
-    trial->reference = (struct reference){0};
     for (int i = 0; i < EXTREME_SIGNALS; i++) {
         for (uint32_t frame = 0; frame < trial->inputs.count; frame++)
             draw_extreme_signal(&trial->dice, trial->recipe, &trial->inputs.items[frame]);
+        trial->reference =
+            i == 0 && recipe_has_frame_stage(trial->recipe)
+                ? promised_reference(trial->recipe, &trial->job, (struct loudness){0})
+                : (struct reference){0};
         run_lines(trial, 0, trial->job.lines);
+        reference_free(&trial->reference);
     }
 }
 
-static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
+/* False where the case is left out. Close it in either case. */
+static bool open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
 {
+    bool has_frame_stage = seed % 2 == 0;
     struct error error;
 
     *trial = (struct trial){.seed = seed, .dice = {seed}, .arena = arena};
     arena->used = 0;
-    trial->recipe = draw_recipe(&trial->dice, &trial->draft);
-    require(trial, backend_plan(arena->backend, trial->recipe, &trial->plan, &error) == 0,
-            error.text);
+    trial->recipe = draw_recipe(&trial->dice, &trial->draft, has_frame_stage);
+    if (!has_frame_stage && from_environment("SIGPIPE_TEST_FRAME_STAGE", 0))
+        return false;
+    draw_job(trial);
+    aim_detection(&trial->dice, trial->recipe, &trial->job);
+
+    int result = backend_plan(arena->backend, trial->recipe, &trial->plan, &error);
+
+    /* A back end that does not have the step yet. */
+    if (result == -ENOTSUP)
+        return false;
+    require(trial, result == 0, error.text);
     trial->sample = live_sample_new(trial->recipe, seed);
     ck_assert_ptr_nonnull(trial->sample);
-    draw_job(trial);
+    return true;
 }
 
 static void close_trial(struct trial *trial)
 {
     free(trial->sample);
-    backend_plan_free(trial->plan);
+    if (trial->plan)
+        backend_plan_free(trial->plan);
     draft_free(&trial->draft);
     free(trial->recipe);
 }
@@ -375,10 +413,13 @@ static void run_trial(struct arena *arena, uint64_t seed)
 {
     struct trial trial;
 
-    open_trial(&trial, arena, seed);
+    if (!open_trial(&trial, arena, seed)) {
+        close_trial(&trial);
+        return;
+    }
     check_redoing(&trial);
 
-    double loudness = promised_loudness(trial.recipe, &trial.job);
+    struct loudness loudness = promised_loudness(trial.recipe, &trial.job);
 
     plant_nan(&trial);
     trial.reference = promised_reference(trial.recipe, &trial.job, loudness);
@@ -423,10 +464,7 @@ START_TEST(a_job_gives_the_same_bits_by_every_route)
         arena_open(&arena, backend, ARENA_BYTES);
         for (uint64_t i = 0; i < cases; i++) {
             struct trial trial;
-
-            open_trial(&trial, &arena, first + i);
-
-            uint64_t digest = check_redoing(&trial);
+            uint64_t digest = open_trial(&trial, &arena, first + i) ? check_redoing(&trial) : 0;
 
             require(&trial, route == 0 || digest == digests[i], "the bits depend on the route");
             digests[i] = digest;
