@@ -35,19 +35,35 @@ static json_t *reals_to_json(const double *values, size_t count, size_t stride)
     return array;
 }
 
+/* The real parts, or with `part` 1 the imaginary: an array, or one for each row. */
+static json_t *parts_to_json(const struct table *table, size_t part)
+{
+    size_t stride = table->is_complex ? 2 : 1;
+
+    if (!table->rows)
+        return reals_to_json(table->values + part, table->count, stride);
+    json_t *rows = json_array();
+
+    for (size_t i = 0; rows && i < table->rows; i++) {
+        struct table row = table_row(table, i);
+
+        rows = append(rows, reals_to_json(row.values + part, row.count, stride));
+    }
+    return rows;
+}
+
 static json_t *table_to_json(const char *form, const struct table *table)
 {
     if (!table->is_complex)
-        return json_pack("{ss so}", "form", form, "values",
-                         reals_to_json(table->values, table->count, 1));
-    return json_pack("{ss so so}", "form", form, "values",
-                     reals_to_json(table->values, table->count, 2), "imag",
-                     reals_to_json(table->values + 1, table->count, 2));
+        return json_pack("{ss so}", "form", form, "values", parts_to_json(table, 0));
+    return json_pack("{ss so so}", "form", form, "values", parts_to_json(table, 0), "imag",
+                     parts_to_json(table, 1));
 }
 
 static json_t *item_to_json(const struct key *key, struct text item)
 {
-    bool numeric = key->high > key->low;
+    /* A method is a number only where it is written bare, as line_fft's size is. */
+    bool numeric = key->high > key->low || key->type == VALUE_METHOD;
     double number;
 
     if (numeric && text_to_number(item, &number))
@@ -113,11 +129,31 @@ static bool reals_from_json(const json_t *array, double *values, size_t stride)
     return true;
 }
 
+static bool is_nested(const json_t *array)
+{
+    return json_is_array(json_array_get(array, 0));
+}
+
+static bool parts_from_json(const json_t *array, const struct table *table, size_t part)
+{
+    if (is_nested(array) ? json_array_size(array) != table_rows(table) : table->rows)
+        return false;
+    for (size_t i = 0; i < table_rows(table); i++) {
+        const json_t *numbers = is_nested(array) ? json_array_get(array, i) : array;
+        struct table row = table_row(table, i);
+
+        if (json_array_size(numbers) != row.count ||
+            !reals_from_json(numbers, row.values + part, table->is_complex ? 2 : 1))
+            return false;
+    }
+    return true;
+}
+
 static int malformed_table(const char *name, struct error *error)
 {
     return error_set(error, -EINVAL,
                      "%s: a table is an object of \"form\", \"values\" with 1 to %u numbers and, "
-                     "if it is complex, \"imag\" with as many",
+                     "if it is complex, \"imag\" with as many. Rows are arrays of one length",
                      name, LIMIT_TABLE_ENTRIES);
 }
 
@@ -127,18 +163,22 @@ static int set_table(struct settings *settings, const char *name, const json_t *
     const char *form = json_string_value(json_object_get(object, "form"));
     const json_t *values = json_object_get(object, "values");
     const json_t *imag = json_object_get(object, "imag");
-    struct table table = {.count = json_array_size(values), .is_complex = imag != NULL};
+    size_t size = json_array_size(values);
+    struct table table = {
+        .count = is_nested(values) ? size * json_array_size(json_array_get(values, 0)) : size,
+        .rows = is_nested(values) && size > 1 ? size : 0,
+        .is_complex = imag != NULL,
+    };
     size_t stride = imag ? 2 : 1;
     int result;
 
     if (!form || table.count == 0 || table.count > LIMIT_TABLE_ENTRIES ||
-        json_object_size(object) != 1 + stride || (imag && json_array_size(imag) != table.count))
+        json_object_size(object) != 1 + stride)
         return malformed_table(name, error);
     table.values = calloc(table.count, stride * sizeof(double));
     if (!table.values)
         return error_set(error, -ENOMEM, "out of memory");
-    if (reals_from_json(values, table.values, stride) &&
-        reals_from_json(imag, table.values + 1, stride))
+    if (parts_from_json(values, &table, 0) && (!imag || parts_from_json(imag, &table, 1)))
         result = settings_set_table(settings, name, form, &table, error);
     else
         result = malformed_table(name, error);
@@ -161,6 +201,20 @@ static bool print_item(const json_t *item, FILE *file)
     return true;
 }
 
+static bool takes_spans(const struct key *key)
+{
+    for (const struct choice *choice = key->choices; choice && choice->name; choice++)
+        if (choice->argument == ARGUMENT_SPANS)
+            return true;
+    return false;
+}
+
+static bool print_pair(const json_t *pair, FILE *file)
+{
+    return json_array_size(pair) == 2 && print_item(json_array_get(pair, 0), file) &&
+           fputc(':', file) != EOF && print_item(json_array_get(pair, 1), file);
+}
+
 static bool print_json(const struct key *key, const json_t *json, FILE *file)
 {
     const char *between = key->type == VALUE_RANGE || key->type == VALUE_SLICE ? ":" : ",";
@@ -168,8 +222,10 @@ static bool print_json(const struct key *key, const json_t *json, FILE *file)
     if (!json_is_array(json))
         return print_item(json, file);
     for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *item = json_array_get(json, i);
+
         fputs(i ? between : "", file);
-        if (!print_item(json_array_get(json, i), file))
+        if (!(takes_spans(key) && json_is_array(item) ? print_pair(item, file) : print_item(item, file)))
             return false;
     }
     return true;
@@ -195,7 +251,7 @@ static int set_text(struct settings *settings, const struct key *key, const json
         result = settings_set(settings, key->name, text, NULL, error);
     else
         result =
-            error_set(error, -EINVAL, "%s: give a string, a number or a list of them", key->name);
+            error_set(error, -EINVAL, "%s: give a string, %s", key->name, takes_spans(key) ? "or a list of [low, high] pairs" : "a number or a list of them");
     free(text);
     return result;
 }

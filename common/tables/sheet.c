@@ -286,11 +286,10 @@ static bool lacks_a_column(const struct sheet *sheet)
 static int find_by_place(const struct sheet *sheet, bool names_an_index, struct columns *columns,
                          struct error *error)
 {
-    struct row_shape shape = row_shape_of(sheet_row(sheet, &sheet->data), sheet->separator);
+    struct row_shape shape = columns->shape;
     size_t count = shape.width - shape.indent;
     size_t parts = columns->imag == NO_COLUMN ? 1 : 2;
 
-    columns->shape = shape;
     if (parts == 1 && count > 1 && is_one_row(sheet, count)) {
         columns->is_one_row = true;
         return 0;
@@ -318,7 +317,34 @@ static int find_by_place(const struct sheet *sheet, bool names_an_index, struct 
     return 0;
 }
 
-int sheet_find_columns(const struct sheet *sheet, struct columns *columns, struct error *error)
+/* One that goes wrong later is still an index, and is refused for that. */
+static bool starts_with_an_index(const struct sheet *sheet, struct row_shape shape)
+{
+    struct rows rows = sheet->data;
+    struct cell_number numbers[2];
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct text cell = cell_take(&rows.row, sheet->separator);
+
+        for (size_t column = 0; column < shape.indent; column++)
+            cell = cell_take(&rows.row, sheet->separator);
+        if (!cell_to_number(cell, &numbers[i]))
+            return true;
+        rows_next(&rows);
+    }
+    return (numbers[0].real == 0 || numbers[0].real == 1) && numbers[1].real == numbers[0].real + 1;
+}
+
+/* Two columns are an index and a value where anything says so. */
+static bool is_grid(const struct sheet *sheet, struct row_shape shape, bool names_a_column)
+{
+    size_t count = shape.width - shape.indent;
+
+    return sheet->row_count > 1 &&
+           (count > 2 || (count == 2 && !names_a_column && !starts_with_an_index(sheet, shape)));
+}
+
+int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns, struct error *error)
 {
     static const char *const index_names[] = {"Sample Number", "index", NULL};
     static const char *const value_names[] = {"Sample Value", "value", NULL};
@@ -337,13 +363,17 @@ int sheet_find_columns(const struct sheet *sheet, struct columns *columns, struc
                          "the header '%.*s' has an imaginary part; make 'real' and 'imag' its "
                          "last two columns",
                          TEXT_QUOTED(sheet->header));
+    columns->shape = row_shape_of(sheet_row(sheet, &sheet->data), sheet->separator);
+    columns->is_grid = may_be_grid && !has_parts && value == NO_COLUMN && is_grid(sheet, columns->shape, index != NO_COLUMN);
+    if (columns->is_grid)
+        return 0;
     /* Spaces may as well be part of a name, so only other separators tie names to columns. */
     if (index == NO_COLUMN || value == NO_COLUMN || has_parts ||
         sheet->separator == SEPARATOR_SPACES)
         return find_by_place(sheet, index != NO_COLUMN, columns, error);
     columns->index = index;
     columns->value = value;
-    columns->shape.width = sheet->header_width;
+    columns->shape = (struct row_shape){.width = sheet->header_width};
     columns->is_named = true;
     return 0;
 }

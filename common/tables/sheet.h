@@ -30,10 +30,11 @@ struct text sheet_row(const struct sheet *sheet, const struct rows *rows);
 struct columns {
     struct row_shape shape;
     bool is_one_row; /* every cell is a value, even an empty one on the left */
+    bool is_grid;    /* every cell past the indent is a value, and there are several rows */
     bool is_named;   /* by the header, so that other columns may hold anything, or nothing */
     size_t index;
     size_t value; /* or its real part */
     size_t imag;
 };
 
-int sheet_find_columns(const struct sheet *sheet, struct columns *columns, struct error *error);
+int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns, struct error *error);

@@ -18,6 +18,13 @@ struct table {
     bool is_complex;
 };
 
+/* What the key that reads a file accepts. */
+enum table_leeway {
+    /* A lost entry would not show later, so a header that may be one is refused. */
+    TABLE_ANY_LENGTH = 1 << 0,
+    TABLE_ROWS = 1 << 1,
+};
+
 /* Leaves the table empty. */
 static inline void table_free(struct table *table)
 {
@@ -30,4 +37,18 @@ static inline void table_free(struct table *table)
 static inline size_t table_doubles(const struct table *table)
 {
     return table->is_complex ? 2 * table->count : table->count;
+}
+
+static inline size_t table_rows(const struct table *table)
+{
+    return table->rows ? table->rows : 1;
+}
+
+/* It shares the table's memory. */
+static inline struct table table_row(const struct table *table, size_t index)
+{
+    struct table row = {.count = table->count / table_rows(table), .is_complex = table->is_complex};
+
+    row.values = table->values + index * table_doubles(&row);
+    return row;
 }

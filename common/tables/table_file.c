@@ -2,6 +2,7 @@
 #include "common/tables/table_file.h"
 
 #include "common/format/npy.h"
+#include "common/tables/grid.h"
 #include "common/tables/table_text.h"
 
 #include <errno.h>
@@ -52,20 +53,35 @@ static uint32_t value_bytes(const struct npy_header *header)
     return header->kind == 'c' ? header->item_bytes / 2 : header->item_bytes;
 }
 
-static int check_header(const struct npy_header *header, struct error *error)
+/* The first side that is longer than 1, if there is a second; else 0. */
+static uint64_t rows_of(const struct npy_header *header, uint32_t *long_sides)
 {
+    uint64_t first = 0;
+
+    *long_sides = 0;
+    for (uint32_t i = 0; i < header->dimensions; i++)
+        if (header->shape[i] > 1 && ++*long_sides == 1)
+            first = header->shape[i];
+    return *long_sides > 1 ? first : 0;
+}
+
+static int check_header(const struct npy_header *header, unsigned leeway, size_t *rows, struct error *error)
+{
+    uint32_t long_sides;
+
+    *rows = rows_of(header, &long_sides);
     /* What a long double's 16 bytes mean depends on the machine that saved them. */
     if (value_bytes(header) > sizeof(double))
         return error_set(error, -EINVAL, "it holds long doubles; save it as array.astype('%s')",
                          header->kind == 'c' ? "complex128" : "float64");
     if (header->items == 0)
         return error_set(error, -EINVAL, "the table has 0 entries");
-    for (uint32_t i = 0; i < header->dimensions; i++)
-        if (header->shape[i] != 1 && header->shape[i] != header->items)
-            return error_set(error, -EINVAL,
-                             "it holds %" PRIu64 " rows of %" PRIu64 " numbers, and a table is "
-                             "one row or one column; save one of them, or their mean",
-                             header->shape[i], header->items / header->shape[i]);
+    if (long_sides > (leeway & TABLE_ROWS ? 2 : 1))
+        return error_set(error, -EINVAL,
+                         "it holds %zu rows of %" PRIu64 " numbers, and a table is one row or one "
+                         "column%s; save one of them, or their mean",
+                         *rows, header->items / *rows,
+                         leeway & TABLE_ROWS ? ", or has the shape (channels, samples)" : "");
     if (header->items > LIMIT_TABLE_ENTRIES)
         return error_set(error, -EFBIG, "the table has %" PRIu64 " entries; the limit is %u",
                          header->items, LIMIT_TABLE_ENTRIES);
@@ -101,13 +117,13 @@ static int read_values(FILE *file, const struct npy_header *header, struct table
     return 0;
 }
 
-static int read_npy(FILE *file, struct table *table, struct error *error)
+static int read_npy(FILE *file, unsigned leeway, struct table *table, struct error *error)
 {
     struct npy_header header;
     int result = npy_read_header(file, &header, error);
 
     if (result == 0)
-        result = check_header(&header, error);
+        result = check_header(&header, leeway, &table->rows, error);
     if (result < 0)
         return result;
     table->count = header.items;
@@ -115,7 +131,11 @@ static int read_npy(FILE *file, struct table *table, struct error *error)
     table->values = calloc(table_doubles(table), sizeof(double));
     if (!table->values)
         return error_set(error, -ENOMEM, "out of memory");
-    return read_values(file, &header, table, error);
+    result = read_values(file, &header, table, error);
+    if (result < 0 || !table->rows || !header.fortran_order)
+        return result;
+    table->rows = table->count / table->rows;
+    return grid_transpose(table, error);
 }
 
 int table_write(FILE *file, const struct table *table, struct error *error)
@@ -123,6 +143,8 @@ int table_write(FILE *file, const struct table *table, struct error *error)
     struct npy_header header = {.dimensions = 1, .shape = {table->count}};
     char bytes[NPY_HEADER_BYTES];
 
+    if (table->rows)
+        header = (struct npy_header){.dimensions = 2, .shape = {table->rows, table->count / table->rows}};
     npy_set_format(&header, (struct format){.type = SAMPLE_F64, .is_complex = table->is_complex});
     npy_format_header(&header, bytes);
     if (fwrite(bytes, sizeof bytes, 1, file) != 1 ||
@@ -132,7 +154,7 @@ int table_write(FILE *file, const struct table *table, struct error *error)
     return 0;
 }
 
-int table_read(FILE *file, bool has_no_set_length, struct table *table, struct error *error)
+int table_read(FILE *file, unsigned leeway, struct table *table, struct error *error)
 {
     int first = ungetc(fgetc(file), file);
     int result;
@@ -141,15 +163,15 @@ int table_read(FILE *file, bool has_no_set_length, struct table *table, struct e
     if (ferror(file))
         return error_from_errno(error, "cannot read it");
     if (first == (unsigned char)NPY_MAGIC[0])
-        result = read_npy(file, table, error);
+        result = read_npy(file, leeway, table, error);
     else
-        result = table_read_text(file, has_no_set_length, table, error);
+        result = table_read_text(file, leeway, table, error);
     if (result < 0)
         table_free(table);
     return result;
 }
 
-int table_load(const char *path, bool has_no_set_length, struct table *table, struct error *error)
+int table_load(const char *path, unsigned leeway, struct table *table, struct error *error)
 {
     FILE *file = fopen(path, "re");
     int result;
@@ -157,7 +179,7 @@ int table_load(const char *path, bool has_no_set_length, struct table *table, st
     *table = (struct table){0};
     if (!file)
         return error_from_errno(error, "%s: cannot open the table", path);
-    result = table_read(file, has_no_set_length, table, error);
+    result = table_read(file, leeway, table, error);
     fclose(file);
     if (result < 0)
         error_prefix(error, "%s", path);

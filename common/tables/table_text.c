@@ -1,6 +1,7 @@
-/* Reads a table from text: one column, one row, or values beside their index. */
+/* Reads a table from text: one column, one row, values beside their index, or a grid. */
 #include "common/tables/table_text.h"
 
+#include "common/tables/grid.h"
 #include "common/tables/marks.h"
 #include "common/tables/remarks.h"
 #include "common/tables/sheet.h"
@@ -113,20 +114,24 @@ static int read_row(struct reader *reader, struct error *error)
 
         if (column == columns->index)
             result = read_index(reader, cell, entry, error);
-        else if (columns->is_one_row || column == columns->value || column == columns->imag)
+        else if (columns->is_one_row || (columns->is_grid && column >= columns->shape.indent) || column == columns->value || column == columns->imag)
             result = read_value(reader, cell, column == columns->imag, error);
     }
     return result;
 }
 
-static int read_rows(struct reader *reader, struct error *error)
+static int read_rows(struct reader *reader, bool may_be_grid, struct error *error)
 {
-    int result = sheet_find_columns(&reader->sheet, &reader->columns, error);
+    int result = sheet_find_columns(&reader->sheet, may_be_grid, &reader->columns, error);
     size_t entries;
 
     if (result < 0)
         return result;
     entries = reader->columns.is_one_row ? reader->columns.shape.width : reader->sheet.row_count;
+    if (reader->columns.is_grid) {
+        reader->table->rows = entries;
+        entries *= reader->columns.shape.width - reader->columns.shape.indent;
+    }
     if (entries > LIMIT_TABLE_ENTRIES)
         return error_set(error, -EFBIG, "%zu entries are over the limit of %u", entries,
                          LIMIT_TABLE_ENTRIES);
@@ -171,7 +176,7 @@ static bool header_could_be_a_value(const struct reader *reader)
                NEAR_STEPS * fabs(table->values[2] - table->values[0]);
 }
 
-static int parse_text(struct text text, bool has_no_set_length, struct table *table,
+static int parse_text(struct text text, unsigned leeway, struct table *table,
                       struct error *error)
 {
     struct reader reader = {.table = table};
@@ -180,22 +185,23 @@ static int parse_text(struct text text, bool has_no_set_length, struct table *ta
     if (result < 0)
         return result;
     reader.rows = reader.sheet.data;
-    result = read_rows(&reader, error);
+    result = read_rows(&reader, leeway & TABLE_ROWS, error);
     if (result < 0) {
         error_prefix(error, "line %zu", reader.rows.line);
         return result;
     }
-    if (has_no_set_length && header_could_be_a_value(&reader))
+    if ((leeway & TABLE_ANY_LENGTH) && header_could_be_a_value(&reader))
         return error_set(error, -EINVAL,
                          "line %zu: '%.*s' could be a header, or the first value with a fault; "
                          "start the line with '# ', or correct it",
                          reader.sheet.header_line, TEXT_QUOTED(reader.sheet.header));
     for (size_t i = 0; !table->is_complex && i < table->count; i++)
         table->values[i] = table->values[2 * i];
-    return marks_check(&reader.marks, reader.sheet.separator, error);
+    result = marks_check(&reader.marks, reader.sheet.separator, error);
+    return result == 0 && table->rows ? grid_find_channels(table, error) : result;
 }
 
-int table_read_text(FILE *file, bool has_no_set_length, struct table *table, struct error *error)
+int table_read_text(FILE *file, unsigned leeway, struct table *table, struct error *error)
 {
     struct text_file text;
     int result = text_file_read(file, LIMIT_TABLE_BYTES, &text, error);
@@ -203,7 +209,7 @@ int table_read_text(FILE *file, bool has_no_set_length, struct table *table, str
     if (result == -EILSEQ)
         error_format(error, "%s, or as .npy", error->text);
     if (result == 0)
-        result = parse_text(text.text, has_no_set_length, table, error);
+        result = parse_text(text.text, leeway, table, error);
     text_file_free(&text);
     return result;
 }

@@ -4,4 +4,4 @@
 #include "common/tables/table.h"
 
 /* After a failure the caller frees the table. */
-int table_read_text(FILE *file, bool has_no_set_length, struct table *table, struct error *error);
+int table_read_text(FILE *file, unsigned leeway, struct table *table, struct error *error);

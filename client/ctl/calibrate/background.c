@@ -100,8 +100,8 @@ static int measure_level(const struct calibration *calibration, const char *key,
     };
     struct level level = {
         .run = recipe->average.mode == AVERAGE_MAX ? recipe->contract.run_lines : 1,
-        .highest = arena_alloc(recipe->contract.output.samples, sizeof *level.highest),
-        .bins = recipe->contract.output.samples,
+        .highest = arena_alloc(recipe->frame_stage.bins, sizeof *level.highest),
+        .bins = recipe->frame_stage.bins,
     };
     double reference = recipe->scale.kind == SCALE_DB ? recipe->scale.db_reference : 1;
     int result = 0;

@@ -6,6 +6,7 @@
 #include "client/ctl/calibrate/methods.h"
 #include "client/ctl/commands.h"
 #include "client/files/write/outfile.h"
+#include "common/keys/number.h"
 #include "common/tables/table_file.h"
 
 #include <errno.h>
@@ -37,6 +38,9 @@ struct request {
     uint64_t recordings;
     uint64_t lines;
     const char *method; /* or NULL */
+    const char *channel; /* or NULL */
+    /* For each recording, one for each channel. */
+    struct recording *gathered[MAX_RECORDINGS];
     struct outfile saved;
 };
 
@@ -54,7 +58,7 @@ static int await_mirror(size_t depth, size_t depths, struct error *error)
     return 0;
 }
 
-static int gather_all(const struct request *request, struct calibration *calibration,
+static int gather_all(struct request *request, const struct calibration *calibration,
                       struct error *error)
 {
     const struct chain *chain = calibration->chain;
@@ -63,14 +67,14 @@ static int gather_all(const struct request *request, struct calibration *calibra
 
     if (!request->kind->of_fringes && chain->recipe->transform.size > line_cost)
         line_cost = chain->recipe->transform.size;
-    uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings, 1);
+    uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings / chain->channel_count, 1);
     int result = 0;
 
     if (request->lines > most)
         return error_set(error, -EINVAL, "--lines is past the limit of %ju for lines this long",
                          (uintmax_t)most);
     for (size_t i = 0; result == 0 && i < request->recordings; i++) {
-        struct recording *recording = &calibration->recordings[calibration->count++];
+        struct recording *recording = arena_alloc(chain->channel_count, sizeof *recording);
 
         if (!request->files && request->recordings > 1)
             result = await_mirror(i, request->recordings, error);
@@ -79,19 +83,79 @@ static int gather_all(const struct request *request, struct calibration *calibra
                             request->lines ? request->lines : min_u64(request->kind->lines, most),
                             !request->kind->of_fringes, recording, error);
         recording->is_clock = calibration->method == FIT_CLOCK;
+        request->gathered[i] = recording;
     }
     return result;
+}
+
+static int choose_channels(const struct request *request, bool is_clock, struct chain *chain, struct error *error)
+{
+    if (request->channel) {
+        double channel;
+
+        if (value_parse_number(text_of(request->channel), true, 0, LIMIT_CHANNELS - 1, &channel, error) == 0)
+            return chain_choose_channel(chain, (uint32_t)channel, is_clock, error);
+        error_prefix(error, "--channel");
+        return -EINVAL;
+    }
+    if (chain->channel_count == 1 || request->kind->measure == calibrate_background)
+        return 0;
+    return error_set(error, -EINVAL, "%s has %u channels, which would share one table; %s",
+                     chain->name, chain->channel_count,
+                     request->kind->of_fringes ? "choose the one to measure with --channel"
+                                               : "give each a pipeline of its own, with `channel`");
+}
+
+/* Several channels give a table with a row for each. */
+static int measure_all(const struct request *request, struct calibration *calibration,
+                       struct error *error)
+{
+    const struct chain *chain = calibration->chain;
+    size_t rows = chain->channel_count;
+    struct table *table = &calibration->table;
+
+    for (uint32_t index = 0; index < rows; index++) {
+        struct chain channel = chain_of_channel(chain, index);
+        struct calibration one = *calibration;
+
+        one.chain = &channel;
+        for (one.count = 0; one.count < request->recordings; one.count++)
+            one.recordings[one.count] = request->gathered[one.count][index];
+        if (rows > 1)
+            printf("channel %u: ", channel.channels->channel);
+        int result = request->kind->measure(&one, error);
+
+        if (result < 0 || rows == 1) {
+            *table = one.table;
+            return result;
+        }
+        if (index == 0)
+            *table = (struct table){arena_alloc(rows * table_doubles(&one.table), sizeof(double)),
+                                    rows * one.table.count, rows, one.table.is_complex};
+        memcpy(table_row(table, chain_row(&channel, rows)).values, one.table.values,
+               table_doubles(&one.table) * sizeof(double));
+    }
+    return 0;
 }
 
 static int print_table(FILE *file, const char *path, const struct table *table, struct error *error)
 {
     if (path_ends_with(path, ".npy"))
         return table_write(file, table, error);
-    for (size_t i = 0; i < table->count; i++) {
-        if (table->is_complex)
-            fprintf(file, "(%.17g%+.17gj)\n", table->values[2 * i], table->values[2 * i + 1]);
-        else
-            fprintf(file, "%.17g\n", table->values[i]);
+    /* A column for each channel. With an index, the first is never taken for one. */
+    for (size_t i = 0; i < table_row(table, 0).count; i++) {
+        if (table->rows)
+            fprintf(file, "%zu", i);
+        for (size_t index = 0; index < table_rows(table); index++) {
+            const double *values = table_row(table, index).values;
+
+            fputs(table->rows ? "\t" : "", file);
+            if (table->is_complex)
+                fprintf(file, "(%.17g%+.17gj)", values[2 * i], values[2 * i + 1]);
+            else
+                fprintf(file, "%.17g", values[i]);
+        }
+        fputc('\n', file);
     }
     return 0;
 }
@@ -135,13 +199,17 @@ static int run(struct request *request, struct chain *chain, struct calibration 
     if (result == 0)
         result = chain_learn(chain, error);
     if (result == 0)
+        result = choose_channels(request, calibration->method == FIT_CLOCK, chain, error);
+    if (result == 0 && chain->channel_count > 1 && chain->channel_count + 1 >= chain->recipe->contract.length && !path_ends_with(request->saved.name, ".npy"))
+        result = error_set(error, -EINVAL, "text cannot tell so many channels from the samples; save a .npy");
+    if (result == 0)
         result = outfile_create(&request->saved, error);
     if (result == 0)
         result = gather_all(request, calibration, error);
     if (result == 0)
         result = outfile_refuse_existing(&request->saved, error);
     if (result == 0)
-        result = request->kind->measure(calibration, error);
+        result = measure_all(request, calibration, error);
     if (result == 0)
         result = chain_confirm(chain, error);
     if (result == 0)
@@ -200,6 +268,8 @@ static int read_request(const struct args *args, bool from_files, struct request
     bool has_depths =
         request->kind->measure == calibrate_resample && calibration->method != FIT_CLOCK;
 
+    if (request->channel && !request->kind->of_fringes)
+        return error_set(error, -EINVAL, "--channel is for resample and dispersion");
     if (calibration->sides && calibration->method == FIT_CLOCK)
         return error_set(error, -EINVAL, "--sides is for mirrors, and not for a clock");
     if (request->recordings && (from_files || !has_depths))
@@ -240,6 +310,7 @@ int command_calibrate(char **words, struct error *error)
                 {"from", "FILE...", "files, in place of live frames", .on = &from_files},
                 {"method", "auto|mirror|sample|clock",
                  "what is in the beam (auto, which is never clock)", .text = &request.method},
+                {"channel", "N", "the input's channel that has the fringes or the clock", .text = &request.channel},
                 {"lines", "N", "the most lines to take from each recording",
                  .count = &request.lines},
                 {"depths", "N", "live depths to ask for (2)", .count = &request.recordings},

@@ -5,6 +5,7 @@
 #include "client/cli/section.h"
 #include "common/recipe/compile.h"
 #include "common/reference/reference.h"
+#include "common/settings/keys.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,12 +38,48 @@ int chain_learn(struct chain *chain, struct error *error)
             error, -EINVAL,
             "%s cuts its own lines (`length` or `hop`), so no table fits their samples",
             chain->name);
-    if (chain->recipe->contract.output.channels > 1)
-        return error_set(error, -EINVAL,
-                         "%s has %u channels, which would share one table; give each a pipeline "
-                         "of its own, with `channel`",
-                         chain->name, chain->recipe->contract.output.channels);
+    chain->channels = recipe_decoder(chain->recipe, 0);
+    chain->channel_count = chain->recipe->frame_stage.channels;
     return 0;
+}
+
+struct chain chain_of_channel(const struct chain *chain, uint32_t index)
+{
+    struct chain one = *chain;
+
+    one.channels += index;
+    one.channel_count = 1;
+    one.selected += index;
+    return one;
+}
+
+int chain_choose_channel(struct chain *chain, uint32_t channel, bool is_clock, struct error *error)
+{
+    struct pipeline_settings plain;
+    struct recipe *recipe = NULL;
+    const char *key;
+
+    for (uint32_t i = 0; i < chain->channel_count; i++) {
+        if (chain->channels[i].channel == channel) {
+            *chain = chain_of_channel(chain, i);
+            return 0;
+        }
+    }
+    if (!is_clock || channel >= chain->input.channels)
+        return error_set(error, -EINVAL, "%s has no channel %u",
+                         is_clock ? chain->pipeline.input : chain->name, channel);
+    pipeline_settings_init(&plain);
+    plain.crop = chain->pipeline.crop;
+    int result = section_set_number(&plain.base, "channel", channel, error);
+
+    if (result == 0)
+        result = recipe_compile(&chain->input, &plain, &recipe, &key, error);
+    if (result == 0)
+        chain->channels = arena_copy(recipe_decoder(recipe, 0), 1, sizeof *chain->channels);
+    chain->channel_count = 1;
+    settings_free(&plain.base);
+    free(recipe);
+    return result;
 }
 
 void chain_free(struct chain *chain)
@@ -86,6 +123,28 @@ static int apply(struct settings *settings, const struct override *overrides, st
     return result;
 }
 
+size_t chain_row(const struct chain *chain, size_t rows)
+{
+    return rows == chain->input.channels ? chain->channels->channel : chain->selected;
+}
+
+/* Those that make one line's complex bins. It shares the chain's memory. */
+static struct pipeline_settings line_steps_of(const struct chain *chain)
+{
+    static const char *const names[] = {"background", "resample", "interpolation",
+                                        "window",     "dispersion", "fft_size",
+                                        "spectrum",   "bins",     "fixed_pattern"};
+    struct pipeline_settings steps = chain->pipeline;
+    struct table *background = &steps.background.method.numbers;
+
+    steps.base.given = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        steps.base.given |= key_find(names[i])->bit;
+    if (background->rows)
+        *background = table_row(background, chain_row(chain, background->rows));
+    return steps;
+}
+
 /* The lines become one frame of an input that needs no decoding. */
 static int compile(const struct chain *chain, const struct lines *decoded,
                    const struct override *overrides, struct recipe **recipe, struct error *error)
@@ -98,22 +157,19 @@ static int compile(const struct chain *chain, const struct lines *decoded,
         {"lines", .count = max_u64(decoded->count, least_lines)},
         {0},
     };
-    static const struct override plain_output[] = {
-        {"crop", .text = "all"},       {"keep_lines", .text = "all"}, {"channel", .text = "all"},
-        {"normalize", .text = "none"}, {"average", .text = "1"},      {0}};
+    struct pipeline_settings line_steps = line_steps_of(chain);
     struct input_settings input;
     struct pipeline_settings pipeline;
     const char *key;
 
     input_settings_init(&input);
     input.sample_rate = chain->input.sample_rate;
+    input.chirp_slope = chain->input.chirp_slope; /* which decides `spectrum = auto` */
     pipeline_settings_init(&pipeline);
     int result = apply(&input.base, plain_input, error);
 
     if (result == 0)
-        result = settings_merge(&pipeline.base, &chain->pipeline.base, error);
-    if (result == 0)
-        result = apply(&pipeline.base, plain_output, error);
+        result = settings_merge(&pipeline.base, &line_steps.base, error);
     if (result == 0)
         result = apply(&pipeline.base, overrides, error);
     if (result == 0)

@@ -11,6 +11,10 @@ struct chain {
     struct input_settings input;
     struct pipeline_settings pipeline;
     struct recipe *recipe;
+    /* The channels that are measured. */
+    const struct step_decoder *channels;
+    uint32_t channel_count;
+    uint32_t selected; /* the place of the first in the pipeline's `channel` */
 };
 
 struct lines {
@@ -31,11 +35,20 @@ struct override {
 int chain_learn(struct chain *chain, struct error *error);
 void chain_free(struct chain *chain);
 
+/* Narrows the channels to one of the input's. Only a clock's may be one that the pipeline lacks. */
+int chain_choose_channel(struct chain *chain, uint32_t channel, bool is_clock, struct error *error);
+
+/* For one of its channels. It shares the chain's memory. */
+struct chain chain_of_channel(const struct chain *chain, uint32_t index);
+
+/* The first channel's row in a background of so many. */
+size_t chain_row(const struct chain *chain, size_t rows);
+
 /* Asks again. -EIO where the pipeline or its input no longer does what was learnt. */
 int chain_confirm(const struct chain *chain, struct error *error);
 
 /*
- * Puts decoded lines through the chain as one frame, as far as the kept bins. They are
+ * Puts decoded lines of one channel through the chain as one frame, as far as the kept bins. They are
  * unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
  */
 int chain_transform(const struct chain *chain, const struct lines *decoded,

@@ -26,54 +26,57 @@
 #define LEAST_SHOULDERS 4       /* in the range: a wave of few codes rests on its extremes anyway */
 
 struct collector {
-    struct recording *recording;
+    struct recording *recordings; /* these two for each channel */
+    struct step_decoder *decoders;
+    size_t channels;
     const struct recipe *format; /* reads codes */
-    struct step_decoder channel;
     size_t most_lines;
 };
 
-static double decode(const struct collector *collector, double value)
+static double decode(const struct step_decoder *decoder, double value)
 {
-    return (value - collector->channel.offset) * collector->channel.scale;
+    return (value - decoder->offset) * decoder->scale;
 }
 
-static double read_value(const struct collector *collector, const void *data,
+static double read_value(const struct recipe *format, const struct step_decoder *decoder, const void *data,
                          struct code_place place)
 {
-    const struct recipe *format = collector->format;
-
     place.component ^= format->decode.swap_iq;
-    return decode(collector, reference_code_value(
+    return decode(decoder, reference_code_value(
                                  format, reference_get_code(&format->contract.input, data, place)));
 }
 
-static void begin(struct collector *collector)
+static void begin_channel(const struct collector *collector, const struct step_decoder *decoder, struct recording *recording)
 {
-    struct recording *recording = collector->recording;
     size_t length = collector->format->contract.kept.samples;
     double low = -INFINITY;
     double high = INFINITY;
 
     if (!format_is_float(collector->format->contract.input.format)) {
         reference_code_range(collector->format, &low, &high);
-        recording->step = fabs(collector->channel.scale);
+        recording->step = fabs(decoder->scale);
     }
-    recording->floor = decode(collector, low);
-    recording->ceiling = decode(collector, high);
+    recording->floor = decode(decoder, low);
+    recording->ceiling = decode(decoder, high);
     recording->frame_lines = arena_alloc(collector->most_lines, sizeof *recording->frame_lines);
     recording->lines = (struct lines){
         .values = arena_alloc(collector->most_lines * length, sizeof(double complex)),
         .length = length};
 }
 
-static bool is_full(const struct collector *collector)
+static void begin(const struct collector *collector)
 {
-    return collector->recording->lines.count == collector->most_lines;
+    for (size_t i = 0; i < collector->channels; i++)
+        begin_channel(collector, &collector->decoders[i], &collector->recordings[i]);
 }
 
-static void take_frame(struct collector *collector, const void *data, uint64_t count)
+static bool is_full(const struct collector *collector)
 {
-    struct recording *recording = collector->recording;
+    return collector->recordings->lines.count == collector->most_lines;
+}
+
+static void take_channel(const struct collector *collector, const struct step_decoder *decoder, const void *data, uint64_t count, struct recording *recording)
+{
     struct lines *lines = &recording->lines;
     const struct contract *contract = &collector->format->contract;
 
@@ -87,14 +90,20 @@ static void take_frame(struct collector *collector, const void *data, uint64_t c
         for (uint32_t sample = 0; sample < lines->length; sample++) {
             struct code_place place = {contract->kept.first_line + line,
                                        contract->kept.first_sample + sample,
-                                       collector->channel.channel, 0};
+                                       decoder->channel, 0};
 
-            values[sample] = read_value(collector, data, place);
+            values[sample] = read_value(collector->format, decoder, data, place);
             place.component = 1;
             if (collector->format->contract.input.format.is_complex)
-                values[sample] += I * read_value(collector, data, place);
+                values[sample] += I * read_value(collector->format, decoder, data, place);
         }
     }
+}
+
+static void take_frame(const struct collector *collector, const void *data, uint64_t count)
+{
+    for (size_t i = 0; i < collector->channels; i++)
+        take_channel(collector, &collector->decoders[i], data, count, &collector->recordings[i]);
 }
 
 static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
@@ -104,7 +113,7 @@ static int listen_to(struct sigpipe_consumer *consumer, uint64_t generation,
     struct sigpipe_frame frame;
 
     while (!is_full(collector) && clock_now_ns() < until_ns) {
-        bool has_some = collector->recording->lines.count;
+        bool has_some = collector->recordings->lines.count;
         int event = sigpipe_consumer_next(consumer, &frame,
                                           has_some ? (int)(LIVE_NS / NS_PER_MS) : FIRST_FRAME_MS);
 
@@ -184,7 +193,7 @@ static int refuse_high_bits(const struct chain *chain, const char *name, struct 
  * an unsigned format such as Mono12 promises, and check_high_bits() confirms.
  */
 static int decode_as_values(const struct chain *chain, const char *name,
-                            struct step_decoder *channel, struct error *error)
+const struct collector *collector, struct error *error)
 {
     const struct input_settings *input = &chain->input;
 
@@ -195,21 +204,25 @@ static int decode_as_values(const struct chain *chain, const char *name,
             "%s is not %s, so shift = %u divides its values by %.0f; unless the dropped bits were "
             "zero, that reads up to one code too high",
             name, format_name(input->format), input->shift, ldexp(1, (int)input->shift));
-    channel->offset = ldexp(channel->offset, (int)input->shift);
-    channel->scale = ldexp(channel->scale, -(int)input->shift);
+    for (size_t i = 0; i < collector->channels; i++) {
+        struct step_decoder *decoder = &collector->decoders[i];
+
+    decoder->offset = ldexp(decoder->offset, (int)input->shift);
+    decoder->scale = ldexp(decoder->scale, -(int)input->shift);
+    }
     return 0;
 }
 
-static int check_high_bits(const struct chain *chain, const struct collector *collector,
+static int check_high_bits(const struct chain *chain, const struct step_decoder *decoder, const struct recording *recording,
                            struct error *error)
 {
     const struct input_settings *input = &chain->input;
-    const struct lines *lines = &collector->recording->lines;
-    double limit = decode(collector, ldexp(1, (int)(input->shift + input_bits(input))));
+    const struct lines *lines = &recording->lines;
+    double limit = decode(decoder, ldexp(1, (int)(input->shift + input_bits(input))));
 
     for (size_t i = 0; drops_high_bits(input) && i < lines->count * lines->length; i++)
-        if ((creal(lines->values[i]) - limit) * collector->channel.scale > 0)
-            return refuse_high_bits(chain, collector->recording->name, error);
+        if ((creal(lines->values[i]) - limit) * decoder->scale > 0)
+            return refuse_high_bits(chain, recording->name, error);
     return 0;
 }
 
@@ -243,7 +256,7 @@ static int read_frames(struct source *source, struct collector *collector, struc
     begin(collector);
     while (!is_full(collector) && (result = source_read(source, data, &entry, error)) > 0)
         take_frame(collector, data, entry.lines);
-    if (result == 0 && !collector->recording->lines.count)
+    if (result == 0 && !collector->recordings->lines.count)
         return error_set(error, -EIO, "%s has no whole line", source_name(source));
     return result < 0 ? result : 0;
 }
@@ -290,11 +303,11 @@ static int gather_file(const struct chain *chain, const char *path, const char *
         result = recipe_compile(&input, &plain, &format, &key, error);
     collector->format = format;
     if (result == 0 && other_type)
-        result = decode_as_values(chain, path, &collector->channel, error);
+        result = decode_as_values(chain, path, collector, error);
     if (result == 0)
         result = read_frames(source, collector, error);
-    if (result == 0 && other_type)
-        result = check_high_bits(chain, collector, error);
+    for (size_t i = 0; result == 0 && other_type && i < collector->channels; i++)
+        result = check_high_bits(chain, &collector->decoders[i], &collector->recordings[i], error);
     source_close(source);
     settings_free(&input.base);
     free(format);
@@ -353,18 +366,25 @@ static int check_recording(const struct recording *recording, bool may_be_dark, 
 }
 
 int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
-           bool may_be_dark, struct recording *recording, struct error *error)
+           bool may_be_dark, struct recording *recordings, struct error *error)
 {
     struct collector collector = {
-        .recording = recording,
+        .recordings = recordings,
+        .decoders = arena_copy(chain->channels, chain->channel_count, sizeof *chain->channels),
+        .channels = chain->channel_count,
         .format = chain->recipe,
-        .channel = *recipe_decoder(chain->recipe, 0),
         .most_lines = most_lines,
     };
 
-    *recording = (struct recording){.name = path ? path : chain->pipeline.input};
+    for (size_t i = 0; i < collector.channels; i++)
+    recordings[i] = (struct recording){.name = path ? path : chain->pipeline.input};
     int result = path ? gather_file(chain, path, table_path, &collector, error)
                       : gather_live(chain, &collector, error);
 
-    return result < 0 ? result : check_recording(recording, may_be_dark, error);
+    for (size_t i = 0; result == 0 && i < collector.channels; i++) {
+        result = check_recording(&recordings[i], may_be_dark, error);
+        if (result < 0 && collector.channels > 1)
+            error_prefix(error, "channel %u", chain->channels[i].channel);
+    }
+    return result;
 }

@@ -36,7 +36,7 @@ static int read_header(FILE *file)
 
 static int read_table(FILE *file, struct table *table)
 {
-    int result = table_read(file, false, table, &error);
+    int result = table_read(file, 0, table, &error);
 
     fclose(file);
     return result;

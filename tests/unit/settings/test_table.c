@@ -13,7 +13,7 @@ static struct table table;
 static int read_text(const char *text)
 {
     FILE *file = file_of(text, strlen(text));
-    int result = table_read(file, false, &table, &error);
+    int result = table_read(file, 0, &table, &error);
 
     fclose(file);
     return result;
@@ -267,12 +267,12 @@ START_TEST(what_is_not_a_table_is_refused_before_it_is_read)
 {
     write_file("recording.raw", "");
     ck_assert_int_eq(truncate("recording.raw", LIMIT_TABLE_BYTES + 1), 0);
-    ck_assert_int_eq(table_load("recording.raw", false, &table, &error), -EFBIG);
+    ck_assert_int_eq(table_load("recording.raw", 0, &table, &error), -EFBIG);
     assert_mentions(error.text, "recording.raw: the file is over the limit of 1024 MiB");
     ck_assert_int_eq(truncate("recording.raw", LIMIT_TABLE_BYTES), 0);
-    ck_assert_int_eq(table_load("recording.raw", false, &table, &error), -EILSEQ);
+    ck_assert_int_eq(table_load("recording.raw", 0, &table, &error), -EILSEQ);
     assert_mentions(error.text, "UTF-8, or as .npy");
-    ck_assert_int_eq(table_load(".", false, &table, &error), -EISDIR);
+    ck_assert_int_eq(table_load(".", 0, &table, &error), -EISDIR);
 }
 END_TEST
 
