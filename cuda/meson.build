@@ -27,10 +27,10 @@ cuda_host_lib = static_library('cuda-host',
   'plan/fused.c', 'plan/levels.c', 'plan/passes.c', 'plan/planner.c', 'plan/shape.c',
   'plan/tables.c', 'plan/tile.c',
   'run/launch.c', 'run/part.c', 'run/slices.c', 'run/transfer.c',
-  dependencies: [cuda_headers_dep, recipe_dep])
+  dependencies: [cuda_headers_dep, reference_dep])
 cuda_host_dep = declare_dependency(
   link_with: cuda_host_lib,
-  dependencies: [cuda_headers_dep, recipe_dep, cc.find_library('dl'), m_dep, threads_dep])
+  dependencies: [cuda_headers_dep, reference_dep, cc.find_library('dl'), m_dep, threads_dep])
 
 cuda_backend_dep = declare_dependency(
   dependencies: [

@@ -2,7 +2,7 @@
 ctl_lib = static_library('ctl',
   'feed.c', 'live.c', 'record.c', 'snapshot.c', 'status.c', 'status_table.c',
   'bench/bench.c', 'bench/clients.c', 'bench/configured.c', 'bench/cycle.c', 'bench/measure.c',
-  'bench/pattern_cycle.c', 'bench/pattern_lines.c', 'bench/report.c',
+  'bench/pattern_cycle.c', 'bench/pattern_lines.c', 'bench/probe.c', 'bench/report.c',
   'bench/rows.c', 'bench/trial.c', 'bench/workload.c',
   'calibrate/arena.c', 'calibrate/background.c', 'calibrate/calibrate.c', 'calibrate/chain.c',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',

@@ -43,19 +43,12 @@ void host_block_close(struct backend *backend, const struct host_block *block)
         munmap(block->data, block->bytes);
 }
 
-int measure_fill_device(const struct backend *backend, void *data, uint64_t bytes,
-                        struct error *error)
+int measure_repeat_on_device(const struct backend *backend, void *data, uint64_t bytes,
+                             const void *pattern, uint64_t pattern_bytes, struct error *error)
 {
-    uint64_t done = min_u64(bytes, PATTERN_BYTES);
-    void *pattern = malloc(done);
-
-    if (!pattern)
-        return error_from_errno(error, "cannot make frames for a measurement");
-    measure_fill(pattern, done);
-
+    uint64_t done = min_u64(bytes, pattern_bytes);
     cudaError_t code = device_upload(data, pattern, done);
 
-    free(pattern);
     for (; code == cudaSuccess && done < bytes; done *= 2)
         code = cudaMemcpyAsync((char *)data + done, data, min_u64(done, bytes - done),
                                cudaMemcpyDeviceToDevice, backend->workers[0].stream);
@@ -63,6 +56,21 @@ int measure_fill_device(const struct backend *backend, void *data, uint64_t byte
     int result = check_cuda(code, "copy frames to the GPU", error);
 
     return result < 0 ? result : device_wait(backend, &backend->workers[0], true, error);
+}
+
+int measure_fill_device(const struct backend *backend, void *data, uint64_t bytes,
+                        struct error *error)
+{
+    void *pattern = malloc(PATTERN_BYTES);
+
+    if (!pattern)
+        return error_from_errno(error, "cannot make frames for a measurement");
+    measure_fill(pattern, PATTERN_BYTES);
+
+    int result = measure_repeat_on_device(backend, data, bytes, pattern, PATTERN_BYTES, error);
+
+    free(pattern);
+    return result;
 }
 
 void measure_free(void *data)

@@ -24,6 +24,10 @@ void host_block_close(struct backend *backend, const struct host_block *block);
 int measure_fill_device(const struct backend *backend, void *data, uint64_t bytes,
                         struct error *error);
 
+/* Fills it with copies of `pattern`. */
+int measure_repeat_on_device(const struct backend *backend, void *data, uint64_t bytes,
+                             const void *pattern, uint64_t pattern_bytes, struct error *error);
+
 /* Of the GPU's memory. Accepts NULL. */
 void measure_free(void *data);
 

@@ -2,7 +2,7 @@
 #include "cuda/measure/link.h"
 
 #include "common/base/clock.h"
-#include "common/recipe/recipe.h"
+#include "common/recipe/work.h"
 #include "cuda/measure/data.h"
 #include "cuda/measure/timing.h"
 
@@ -116,19 +116,11 @@ static int copy_singly(const struct lane *lane, double *seconds, struct error *e
     return 0;
 }
 
-/* Not every frame need complete a line of the output. */
-static uint64_t mean_output_bytes(const struct contract *contract)
-{
-    return (uint64_t)ceil(contract_mean_lines(contract) *
-                          (double)geometry_bytes(&contract->output, 1) /
-                          (double)contract->run_lines);
-}
-
 int measure_link(struct backend *backend, enum link_test test, const struct recipe *recipe,
                  double *seconds, struct error *error)
 {
     uint64_t in = frame_bytes(&recipe->contract.input);
-    uint64_t out = mean_output_bytes(&recipe->contract);
+    uint64_t out = (uint64_t)ceil(work_output_bytes(&recipe->contract));
     uint64_t frames = test == LINK_BULK ? divide_up(BULK_BYTES, max_u64(in, out)) : 1;
     struct lane lanes[2] = {
         {.way = cudaMemcpyHostToDevice, .copy_bytes = frames * in, .streams_used = 1},

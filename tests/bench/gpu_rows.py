@@ -18,7 +18,8 @@ from peer import Array
 from recipes import RECIPES, Check, Recipe, make_frames
 
 STREAMS = 4
-BULK_FRAMES = 2 * peer.SLOTS  # which is well past any GPU's cache
+LEAST_BULK_FRAMES = 2 * peer.SLOTS
+BULK_BYTES = 2**27  # well past any GPU's cache, and enough to hide Python's time for a call
 CALLS_BETWEEN_WAITS = 8
 LATENCY_SHARE = 0.25
 
@@ -41,29 +42,38 @@ class Library(Protocol):
 
 
 def time_bulk(library: Library, run: Callable[[], Any], seconds: float) -> float:
+    """Microseconds for a call."""
     calls, began = 0, time.perf_counter()
     while time.perf_counter() - began < seconds:
         for _ in range(CALLS_BETWEEN_WAITS):
             run()
         library.wait()
         calls += CALLS_BETWEEN_WAITS
-    return (time.perf_counter() - began) / (calls * BULK_FRAMES) * 1e6
+    return (time.perf_counter() - began) / calls * 1e6
 
 
-def figures_of(library: Library, recipe: Recipe, seconds: float) -> Iterator[tuple[str, float]]:
-    """Each comes once the results that it stands for are known to be right."""
+def make_case(recipe: Recipe) -> tuple[Array, Array, Check]:
+    """A frame for each slot, the same repeated in bulk, and the check of the last."""
     frames = make_frames(recipe, peer.SLOTS)
-    check = Check(recipe, frames[-1])
+    copies = max(LEAST_BULK_FRAMES // peer.SLOTS, BULK_BYTES // frames.nbytes)
+    return frames, np.concatenate([frames] * copies), Check(recipe, frames[-1])
 
-    run = library.resident(recipe, np.concatenate([frames] * (BULK_FRAMES // peer.SLOTS)))
+
+def figures_of(
+    library: Library, recipe: Recipe, seconds: float, with_streams: bool
+) -> Iterator[tuple[str, float]]:
+    """Each comes once the results that it stands for are known to be right."""
+    frames, bulk, check = make_case(recipe)
+
+    run = library.resident(recipe, bulk)
     check(library.download(run()[-1]))
-    yield "us_per_frame", time_bulk(library, run, seconds)
+    yield "us_per_frame", time_bulk(library, run, seconds) / (len(bulk) * recipe.repeats)
 
-    for way, submit, results in library.streamed(recipe, frames):
+    for way, submit, results in library.streamed(recipe, frames) if with_streams else ():
         results[-1] = 0
         rate = peer.rate(submit, library.wait, seconds)
         check(results[-1])
-        yield f"{way}frames_per_s", rate
+        yield f"{way}frames_per_s", rate * recipe.repeats
         yield f"{way}p50_us", peer.latency(submit, library.wait, seconds * LATENCY_SHARE)
 
 
@@ -72,6 +82,7 @@ def main(library: Library, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description, epilog=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(RECIPES)} (all)")
     parser.add_argument("--seconds", type=float, default=0.25, help="for each figure")
+    parser.add_argument("--no-streams", action="store_true", help="only us_per_frame")
     args = parser.parse_args()
     if unknown := [name for name in args.rows if name not in RECIPES]:
         parser.error(f"there is no row {unknown[0]}")
@@ -80,7 +91,9 @@ def main(library: Library, description: str | None) -> None:
     for name in args.rows or RECIPES:
         row: dict[str, object] = {"name": name, "peer": library.name}
         try:
-            for key, figure in figures_of(library, RECIPES[name], args.seconds):
+            for key, figure in figures_of(
+                library, RECIPES[name], args.seconds, not args.no_streams
+            ):
                 row[key] = round(figure, 2)
         except Exception as error:
             traceback.print_exc()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The benchmark's recipes in CuPy: a fused kernel, cuFFT, and a fused kernel that also averages."""
+"""The benchmark's recipes in CuPy: a fused kernel, cuFFT, and fused kernels for what follows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ import numpy as np
 from cupy.cuda import cufft
 from gpu_rows import STREAMS, Submit
 from peer import Array
-from recipes import HIGHPASS_WIDTH, PATTERN_RUNS, Recipe
+from recipes import CFAR_FACTOR, GUARD, HIGHPASS_WIDTH, MAX_DETECTIONS, PATTERN_RUNS, REACH, Recipe
+
+LANES = 32  # threads that share a band, so that they read neighbouring bins
 
 # Kernels see flat arrays, and the recipe's sizes as constants. `at` is the value to make.
 
@@ -73,6 +75,109 @@ PATTERNS = {
     "table": " - pattern[bin]",
     "min-variance": " - pattern[row / WINDOWS * BINS + bin]",
 }
+
+
+DECORRELATION = """
+    const unsigned lines = WINDOWS / REPEATS;
+    unsigned bin = at % BINS, line = at / BINS % lines, group = at / BINS / lines;
+    float shares = 0, before = 0;
+    for (unsigned repeat = 0; repeat < REPEATS; repeat++) {
+        unsigned row = group * WINDOWS + repeat * lines + line;
+        complex<float> x = spectra[row * PITCH + bin] - pattern[bin];
+        float power = x.real() * x.real() + x.imag() * x.imag();
+        if (repeat)
+            shares += sqrtf(power * before) / (power + before);
+        before = power;
+    }
+    out[at] = 1 - shares * (2.0f / (REPEATS - 1));
+"""
+
+BAND_PARTS = f"""
+    float power = 0;
+    for (unsigned bin = BAND_FIRST + at % {LANES}; bin < BAND_END; bin += {LANES}) {{
+        complex<float> x = spectra[at / {LANES} * PITCH + bin] - pattern[bin];
+        power += x.real() * x.real() + x.imag() * x.imag();
+    }}
+    out[at] = power;
+"""
+
+BAND_LEVEL = f"""
+    float power = 0;
+    for (unsigned lane = 0; lane < {LANES}; lane++)
+        power += parts[at * {LANES} + lane];
+    out[at] = 10 * log10f(fmaxf(power / (BAND_END - BAND_FIRST), 1e-30f));
+"""
+
+# Each channel becomes a plane, with both windows.
+PLANES = """
+    unsigned j = at % LENGTH, line = at / LENGTH % WINDOWS;
+    unsigned channel = at / LENGTH / WINDOWS % CHANNELS, frame = at / LENGTH / WINDOWS / CHANNELS;
+    unsigned place = frame * FRAME + (line * CHANNELS + channel) * LENGTH + j;
+    int pair = pairs[place];
+    float weight = window[line * LENGTH + j];
+    out[at] = complex<float>((short)pair * weight, (pair >> 16) * weight);
+"""
+
+MAP_POWER = """
+    unsigned bin = (at + LENGTH / 2) % LENGTH, line = (at / LENGTH + WINDOWS / 2) % WINDOWS;
+    unsigned frame = at / LENGTH / WINDOWS;
+    float power = 0;
+    for (unsigned channel = 0; channel < CHANNELS; channel++) {
+        complex<float> x = spectra[frame * FRAME + (channel * WINDOWS + line) * LENGTH + bin];
+        power += x.real() * x.real() + x.imag() * x.imag();
+    }
+    out[at] = power;
+"""
+
+# Only a peak is held against its training cells, and only until they are too strong for it.
+CFAR = f"""
+    const unsigned cells = WINDOWS * LENGTH;
+    unsigned frame = at / cells, line = at / LENGTH % WINDOWS;
+    int bin = at % LENGTH;
+    auto cell = [&](int down, int right) -> float {{
+        unsigned row = frame * WINDOWS + (line + WINDOWS + down) % WINDOWS;
+        unsigned column = bin + right;
+        return column < LENGTH ? (float)power[row * LENGTH + column] : 0.0f;
+    }};
+    float own = power[at], most = 0;
+    for (int down = -1; down <= 1; down++)
+        for (int right = -1; right <= 1; right++)
+            most = fmaxf(most, cell(down, right));
+    float sum = 0, limit = own < most ? 0.0f : own * training[bin] * {1 / CFAR_FACTOR}f;
+    for (int down = -{REACH}; down <= {REACH} && sum < limit; down++)
+        for (int right = -{REACH}; right <= {REACH}; right++)
+            if (down < -{GUARD} || down > {GUARD} || right < -{GUARD} || right > {GUARD})
+                sum += cell(down, right);
+    if (sum < limit) {{
+        unsigned slot = frame * cells + atomicAdd(&counts[frame], 1);
+        places[slot] = at;
+        means[slot] = sum / training[bin];
+    }}
+"""
+
+# A detection's row is the number of those that precede it.
+SORTED_LIST = f"""
+    unsigned frame = at / {MAX_DETECTIONS}, slot = at % {MAX_DETECTIONS};
+    unsigned first = frame * WINDOWS * LENGTH, found = counts[frame];
+    for (unsigned value = 0; slot >= found && value < 5; value++)
+        out[at * 5 + value] = 0;
+    for (; slot < found; slot += {MAX_DETECTIONS}) {{
+        unsigned place = places[first + slot], rank = 0;
+        float level = power[place];
+        for (unsigned k = 0; k < found; k++) {{
+            unsigned other = places[first + k];
+            rank += power[other] > level || (power[other] == level && other < place);
+        }}
+        if (rank < {MAX_DETECTIONS}) {{
+            unsigned row = (frame * {MAX_DETECTIONS} + rank) * 5;
+            out[row] = place / LENGTH % WINDOWS;
+            out[row + 1] = 0;
+            out[row + 2] = place % LENGTH;
+            out[row + 3] = 10 * log10f(level);
+            out[row + 4] = 10 * log10f(means[first + slot]);
+        }}
+    }}
+"""
 
 
 def sample_source(recipe: Recipe) -> str:
@@ -135,6 +240,8 @@ def make_kernel(recipe: Recipe, source: str, inputs: str, outputs: str) -> cupy.
         "PITCH": spectrum_pitch(recipe),
         "BINS": recipe.bins,
         "AVERAGE": recipe.average,
+        "REPEATS": recipe.repeats,
+        **dict(zip(("BAND_FIRST", "BAND_END"), recipe.band or ())),
     }
     head = "".join(f"const unsigned {name} = {size};\n" for name, size in sizes.items())
     return cupy.ElementwiseKernel(inputs, outputs, f"{head}unsigned at = i;{source}", "fused")
@@ -148,7 +255,13 @@ class Chain:
         self.codes = cupy.asarray(frames)
         self.results = cupy.empty((self.count, *recipe.result_shape), recipe.result_type)
         self.steps: list[Callable[[], object]] = []
+        if recipe.cfar:
+            self.add_cfar(self.add_map())
+        else:
+            self.add_results(self.add_spectra())
 
+    def add_spectra(self) -> cupy.ndarray:
+        recipe = self.recipe
         rows = self.count * recipe.windows * recipe.channels
         real = recipe.has_real_transform
         lines = cupy.empty((rows, recipe.length), np.float32 if real else np.complex64)
@@ -162,20 +275,58 @@ class Chain:
             inputs.update(taps=cupy.asarray(recipe.taps[0]), weights=table(recipe.taps[1]))
         self.add_kernel(condition_source(recipe), inputs, out=lines)
         self.steps.append(lambda: plan.fft(lines, spectra, cufft.CUFFT_FORWARD))
-        inputs = {"spectra": spectra}
+        return spectra
+
+    def add_results(self, spectra: cupy.ndarray) -> None:
+        recipe, inputs = self.recipe, {"spectra": spectra}
         if recipe.fixed_pattern:
             inputs["pattern"] = self.add_fixed_pattern(spectra)
-        self.add_kernel(present_source(recipe), inputs, out=self.results)
+        if recipe.band:
+            parts = cupy.empty(self.results.size * LANES, np.float32)
+            self.add_kernel(BAND_PARTS, inputs, out=parts)
+            self.add_kernel(BAND_LEVEL, {"parts": parts}, out=self.results)
+        else:
+            source = DECORRELATION if recipe.repeats > 1 else present_source(recipe)
+            self.add_kernel(source, inputs, out=self.results)
+
+    def add_map(self) -> cupy.ndarray:
+        recipe = self.recipe
+        shape = (self.count * recipe.channels, recipe.lines, recipe.samples)
+        planes = cupy.empty(shape, np.complex64)
+        power = cupy.empty(planes.size // recipe.channels, np.float32)
+        plan = cupyx.scipy.fft.get_fft_plan(planes, axes=(1, 2))
+        inputs = {
+            "pairs": self.codes.reshape(-1).view(np.int32),
+            "window": table(recipe.map_window),
+        }
+        self.add_kernel(PLANES, inputs, out=planes)
+        self.steps.append(lambda: plan.fft(planes, planes, cufft.CUFFT_FORWARD))
+        self.add_kernel(MAP_POWER, {"spectra": planes}, out=power)
+        return power
+
+    def add_cfar(self, power: cupy.ndarray) -> None:
+        found = {
+            "counts": cupy.empty(self.count, np.int32),
+            "places": cupy.empty(power.size, np.uint32),
+            "means": cupy.empty(power.size, np.float32),
+        }
+        training = table(self.recipe.training_cells)
+        self.steps.append(lambda: found["counts"].fill(0))
+        self.add_kernel(CFAR, {"power": power, "training": training}, **found)
+        rows = self.count * MAX_DETECTIONS
+        self.add_kernel(SORTED_LIST, {"power": power, **found}, rows, out=self.results)
 
     def add_kernel(
-        self, source: str, inputs: dict[str, cupy.ndarray], **outputs: cupy.ndarray
+        self, source: str, inputs: dict[str, cupy.ndarray], size: int = 0, **outputs: cupy.ndarray
     ) -> None:
+        """Unless `size` is given, there is a thread for each value of the last output."""
+
         def declared(arrays: dict[str, cupy.ndarray]) -> str:
             return ", ".join(f"raw {array.dtype.name} {name}" for name, array in arrays.items())
 
         kernel = make_kernel(self.recipe, source, declared(inputs), declared(outputs))
         arrays = [array.reshape(-1) for array in (*inputs.values(), *outputs.values())]
-        self.steps.append(functools.partial(kernel, *arrays, size=arrays[-1].size))
+        self.steps.append(functools.partial(kernel, *arrays, size=size or arrays[-1].size))
 
     def add_background(self) -> cupy.ndarray:
         recipe = self.recipe

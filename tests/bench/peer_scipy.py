@@ -19,7 +19,18 @@ import scipy.fft
 import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 from peer import Array
-from recipes import HIGHPASS_WIDTH, PATTERN_RUNS, RECIPES, Check, Recipe, make_frames
+from recipes import (
+    CFAR_FACTOR,
+    GUARD,
+    HIGHPASS_WIDTH,
+    MAX_DETECTIONS,
+    PATTERN_RUNS,
+    REACH,
+    RECIPES,
+    Check,
+    Recipe,
+    make_frames,
+)
 
 TILE_SAMPLES = 2**16  # smaller tiles lose more to the interpreter's lock than the cache gives
 CORES = len(os.sched_getaffinity(0))
@@ -36,12 +47,14 @@ class Chain:
         self.recipe = recipe
         self.window = narrow(recipe.window)
         self.background = narrow(recipe.background_table)
-        self.pattern = narrow(recipe.pattern_table)
+        self.bins = slice(*recipe.band or (recipe.bins,))
+        self.pattern = narrow(recipe.pattern_table[self.bins])
         if recipe.resample:
             samples, weights = recipe.taps
             self.taps = list(zip(samples.astype(np.intp), narrow(weights)))
         lines = max(TILE_SAMPLES // (recipe.length * recipe.channels), 1)
-        self.tiles = [slice(first, first + lines) for first in range(0, recipe.windows, lines)]
+        end = recipe.windows // recipe.repeats
+        self.tiles = [slice(first, min(first + lines, end)) for first in range(0, end, lines)]
 
     def lines_of(self, frame: Array) -> Array:
         """A view of the codes, whose last axis is a sample's parts or a pair's bytes."""
@@ -89,7 +102,7 @@ class Chain:
         else:
             x *= self.window
         transform = scipy.fft.rfft if recipe.has_real_transform else scipy.fft.fft
-        return transform(x, overwrite_x=True)[..., : recipe.bins]
+        return transform(x, overwrite_x=True)[..., self.bins]
 
     def steadiest_mean(self, spectra: Array) -> Array:
         lines = self.recipe.lines // PATTERN_RUNS
@@ -112,9 +125,24 @@ class Chain:
             np.rint(np.clip(y, 0, 255, out=y), out=y)
         result[:] = y
 
+    def decorrelate(self, frames: Array, result: Array) -> None:
+        """One tile of each frame of a group."""
+        shares, before = np.zeros_like(result), None
+        for raw in frames:
+            power = powers(self.spectra(raw, self.background) - self.pattern)
+            if before is not None:
+                shares += np.sqrt(power * before) / (power + before)
+            before = power
+        result[:] = 1 - shares * (2 / (len(frames) - 1))
+
     def __call__(self, frame: Array, result: Array) -> None:
         recipe, background, pattern = self.recipe, self.background, self.pattern
         raw = self.lines_of(frame)
+        if recipe.repeats > 1:
+            frames = raw.reshape(recipe.repeats, -1, *raw.shape[1:])
+            for tile in self.tiles:
+                self.decorrelate(frames[:, tile], result[tile])
+            return
         if recipe.background == "frame-mean":
             background = narrow(raw[..., 0].sum(0, np.uint32) / recipe.lines)
         tiles = (self.spectra(raw[tile], background) for tile in self.tiles)
@@ -131,7 +159,47 @@ class Chain:
         for tile, spectra in zip(self.tiles, tiles):
             if recipe.fixed_pattern:
                 spectra -= pattern
-            self.present(magnitudes(spectra), result[tile])
+            power = powers(spectra).mean(-1, keepdims=True) if recipe.band else powers(spectra)
+            self.present(np.sqrt(power, out=power), result[tile])
+
+
+class Radar:
+    """From a frame to its list, a few channels at a time."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.window = narrow(recipe.map_window).repeat(2, -1)  # for I and Q
+        self.cells = narrow(recipe.training_cells)
+        self.tile = max(TILE_SAMPLES // (recipe.lines * recipe.samples), 1)
+
+    def power(self, frame: Array) -> Array:
+        planes = frame.reshape(*frame.shape[:2], -1).transpose(1, 0, 2)
+        power = np.zeros((planes.shape[1], planes.shape[2] // 2), np.float32)
+        for first in range(0, len(planes), self.tile):
+            x = planes[first : first + self.tile].astype(np.float32, order="C")
+            x *= self.window
+            power += power_sum(scipy.fft.fft2(x.view(np.complex64), overwrite_x=True))
+        return scipy.fft.fftshift(power)
+
+    def __call__(self, frame: Array, result: Array) -> None:
+        power = self.power(frame)
+        means = (box_sums(power, REACH) - box_sums(power, GUARD)) / self.cells
+        lines, bins = np.nonzero(power > CFAR_FACTOR * means)
+        near = np.arange(-1, 2)
+        around = power[
+            (lines + near[:, None, None]) % len(power),
+            np.clip(bins + near[:, None], 0, power.shape[1] - 1),
+        ]
+        levels = power[lines, bins]
+        peaks = np.flatnonzero(levels >= around.max((0, 1)))
+        peaks = peaks[np.argsort(-levels[peaks], kind="stable")[:MAX_DETECTIONS]]
+        decibels = 10 * np.log10([levels, means[lines, bins]])
+        result[:] = 0
+        result[: len(peaks)] = np.stack([lines, 0 * lines, bins, *decibels], -1)[peaks]
+
+
+def box_sums(power: Array, distance: int) -> Array:
+    side = 2 * distance + 1
+    return scipy.ndimage.uniform_filter(power, side, mode=("wrap", "constant")) * side**2
 
 
 def power_sum(spectra: Array) -> Array:
@@ -141,15 +209,14 @@ def power_sum(spectra: Array) -> Array:
     return squares[..., ::2] + squares[..., 1::2]
 
 
-def magnitudes(spectra: Array) -> Array:
+def powers(spectra: Array) -> Array:
     """In place of np.abs(), which older versions of NumPy do not vectorise."""
     squares = np.square(spectra.view(np.float32))
-    powers = squares[..., ::2] + squares[..., 1::2]
-    return np.sqrt(powers, out=powers)
+    return squares[..., ::2] + squares[..., 1::2]
 
 
 def frames_per_s(recipe: Recipe, seconds: float) -> float:
-    chain = Chain(recipe)
+    chain = Radar(recipe) if recipe.cfar else Chain(recipe)
     frames = make_frames(recipe, peer.SLOTS)
     results = np.zeros((peer.SLOTS, *recipe.result_shape), recipe.result_type)
     running: dict[int, Future[None]] = {}
@@ -166,7 +233,7 @@ def frames_per_s(recipe: Recipe, seconds: float) -> float:
     with ThreadPoolExecutor(CORES) as pool:
         rate = peer.rate(submit, wait, seconds)
     Check(recipe, frames[-1])(results[-1])
-    return rate
+    return rate * recipe.repeats
 
 
 def main() -> None:

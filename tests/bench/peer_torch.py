@@ -10,13 +10,21 @@ import numpy as np
 import torch
 from gpu_rows import STREAMS, Submit
 from peer import Array
-from recipes import HIGHPASS_WIDTH, PATTERN_RUNS, Recipe
+from recipes import CFAR_FACTOR, GUARD, HIGHPASS_WIDTH, MAX_DETECTIONS, PATTERN_RUNS, REACH, Recipe
 from torch import Tensor
+from torch.nn.functional import avg_pool1d, avg_pool2d, max_pool2d
 
 
 def tensor_of(frames: Array) -> Tensor:
     """PyTorch has little arithmetic for u16, and 12 bits fit either type."""
     return torch.from_numpy(frames.view(np.int16) if frames.dtype == np.uint16 else frames)
+
+
+def decorrelation(magnitudes: Tensor) -> Tensor:
+    """Along the second axis."""
+    squares = magnitudes.square()
+    shares = (magnitudes[:, :-1] * magnitudes[:, 1:]).div_(squares[:, :-1] + squares[:, 1:])
+    return shares.sum(1).mul_(-2 / shares.shape[1]).add_(1)
 
 
 class Chain:
@@ -31,8 +39,9 @@ class Chain:
         self.window = table(recipe.window)
         if recipe.background == "table":
             self.background = table(recipe.background_table)
+        self.bins = slice(*recipe.band or (recipe.bins,))
         if recipe.fixed_pattern == "table":
-            self.pattern = table(recipe.pattern_table)
+            self.pattern = table(recipe.pattern_table[self.bins])
         if recipe.resample:
             samples, weights = recipe.taps
             self.taps = list(zip(torch.tensor(samples, device=device), table(weights)))
@@ -60,7 +69,7 @@ class Chain:
         if kind == "line-mean":
             return x - x.mean(-1, keepdim=True)
         lines = x.float().flatten(0, 1)
-        means = torch.nn.functional.avg_pool1d(
+        means = avg_pool1d(
             lines, 2 * HIGHPASS_WIDTH + 1, 1, HIGHPASS_WIDTH, count_include_pad=False
         )
         return (lines - means).view(x.shape)
@@ -83,7 +92,14 @@ class Chain:
 
     def present(self, spectra: Tensor) -> Tensor:
         recipe = self.recipe
-        y = spectra.abs()
+        if recipe.band:
+            parts = torch.view_as_real(spectra).flatten(-2)
+            y = torch.linalg.vector_norm(parts, dim=-1, keepdim=True)
+            y.mul_(spectra.shape[-1] ** -0.5)
+        else:
+            y = spectra.abs()
+        if recipe.repeats > 1:
+            y = decorrelation(y.unflatten(1, (recipe.repeats, -1)))
         if recipe.average > 1:
             runs = y.unflatten(1, (-1, recipe.average))
             y = torch.linalg.vector_norm(runs, dim=2).mul_(recipe.average**-0.5)
@@ -104,10 +120,51 @@ class Chain:
         if recipe.resample:
             x = self.resample(x)
         transform = torch.fft.rfft if recipe.has_real_transform else torch.fft.fft
-        spectra = transform(x * self.window)[..., : recipe.bins]
+        spectra = transform(x * self.window)[..., self.bins]
         if recipe.fixed_pattern:
             spectra = spectra - self.fixed_pattern(spectra)
         return self.present(spectra)
+
+
+def wrapped(power: Tensor, lines: int) -> Tensor:
+    return torch.cat([power[:, -lines:], power, power[:, :lines]], 1)
+
+
+def box_sums(power: Tensor, distance: int) -> Tensor:
+    """About each cell of [frames, lines, bins], where lines wrap."""
+    side = 2 * distance + 1
+    columns = avg_pool2d(wrapped(power, distance), (side, 1), 1, divisor_override=1)
+    return avg_pool2d(columns, (1, side), 1, (0, distance), divisor_override=1)
+
+
+class Radar:
+    """From frames to their lists. Its shapes are fixed, so it never waits for the GPU."""
+
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self.window = torch.tensor(recipe.map_window[..., None], dtype=torch.float32, device=device)
+        self.cells = torch.tensor(recipe.training_cells, dtype=torch.float32, device=device)
+
+    def power(self, raw: Tensor) -> Tensor:
+        planes = raw.transpose(1, 2)
+        x = torch.mul(planes, self.window, out=self.window.new_empty(planes.shape))
+        spectra = torch.view_as_real(torch.fft.fft2(torch.view_as_complex(x)))
+        real, imaginary = torch.linalg.vector_norm(spectra, dim=1).square_().unbind(-1)
+        return torch.fft.fftshift(real + imaginary, (1, 2))
+
+    def __call__(self, raw: Tensor) -> Tensor:
+        power = self.power(raw)
+        means = box_sums(power, REACH).sub_(box_sums(power, GUARD)).div_(self.cells)
+        around = max_pool2d(wrapped(power, 1), 3, 1, (0, 1))
+        passes = power >= torch.maximum(around, CFAR_FACTOR * means)
+        levels, places = (power * passes).flatten(1).topk(MAX_DETECTIONS)
+        decibels = torch.stack([levels, means.flatten(1).gather(1, places)], -1).log10_().mul_(10)
+        bins = power.shape[-1]
+        where = torch.stack([places // bins, torch.zeros_like(places), places % bins], -1)
+        return torch.cat([where.float(), decibels], -1).masked_fill_(levels[..., None] == 0, 0)
+
+
+def chain_of(recipe: Recipe, device: str) -> Callable[[Tensor], Tensor]:
+    return (Radar if recipe.cfar else Chain)(recipe, device)
 
 
 class PyTorch:
@@ -119,14 +176,14 @@ class PyTorch:
     def resident(self, recipe: Recipe, frames: Array) -> Callable[[], Tensor]:
         torch.cuda.set_stream(torch.cuda.default_stream())
         torch.cuda.empty_cache()
-        chain, raw = Chain(recipe, "cuda"), tensor_of(frames).cuda()
+        chain, raw = chain_of(recipe, "cuda"), tensor_of(frames).cuda()
         return lambda: chain(raw)
 
     def download(self, result: Tensor) -> Array:
         return result.cpu().numpy()
 
     def streamed(self, recipe: Recipe, frames: Array) -> Iterator[tuple[str, Submit, Array]]:
-        chain = Chain(recipe, "cuda")
+        chain = chain_of(recipe, "cuda")
         inputs = tensor_of(frames).pin_memory().split(1)
         results = np.empty((len(frames), *recipe.result_shape), recipe.result_type)
         pinned = torch.from_numpy(results).pin_memory()

@@ -1,6 +1,7 @@
 """The recipes of `sigpiped-ctl bench recipes` for the peers: tables, frames and float64 results.
 
-They are those of client/ctl/bench/workload.c. A result is [lines, channels, bins].
+They are those of client/ctl/bench/workload.c. A result is [lines, channels, bins], or a list with
+a row for each detection and then zeros. With `repeats`, a "frame" here is a whole group.
 """
 
 from __future__ import annotations
@@ -26,6 +27,15 @@ PATTERN_RUNS = 9
 NEAR_TIE = 1e-4  # between variances, where float32 may choose either run
 HIGHPASS_WIDTH = 32
 DISPERSION = (0, 0, 35, -12)
+GUARD, REACH, CFAR_FACTOR = 2, 6, 10**1.5  # cfar:2,4,15
+MAX_DETECTIONS = 256
+ECHOES = 5
+ECHO_PROMINENCE = 60  # over the noise's amplitude, once it is transformed
+DETECTION_DB = 1e-3  # by which a level or a mean may be off
+
+
+def hann(length: int) -> Array:
+    return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,9 @@ class Recipe:
     kept_bins: int | None = None
     fixed_pattern: str | None = None  # table or min-variance
     average: int = 1
+    cfar: bool = False  # on the range-Doppler map of all channels' power
+    repeats: int = 1  # for decorrelation; `lines` counts those of all
+    band: tuple[int, int] | None = None  # bins whose mean power is the line's result
     db: bool = False
     u8_range: tuple[float, float] | None = None
 
@@ -92,8 +105,11 @@ class Recipe:
         return self.channels > 1 and not self.planar
 
     @property
-    def result_shape(self) -> tuple[int, int, int]:
-        return (self.windows // self.average, self.channels, self.bins)
+    def result_shape(self) -> tuple[int, ...]:
+        if self.cfar:
+            return (MAX_DETECTIONS, 5)
+        lines = self.windows // self.average // self.repeats
+        return (lines, self.channels, 1 if self.band else self.bins)
 
     @property
     def result_type(self) -> type:
@@ -102,10 +118,23 @@ class Recipe:
     @cached_property
     def window(self) -> Array:
         """Complex where it carries the dispersion."""
-        hann = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(self.length) / self.length)
         if not self.resample:
-            return hann
-        return hann * np.exp(-1j * polyval(np.linspace(0, 1, self.length), DISPERSION))
+            return hann(self.length)
+        return hann(self.length) * np.exp(-1j * polyval(np.linspace(0, 1, self.length), DISPERSION))
+
+    @cached_property
+    def map_window(self) -> Array:
+        """Along lines and samples at once."""
+        return np.outer(hann(self.lines), self.window)
+
+    @cached_property
+    def training_cells(self) -> Array:
+        """How many CFAR has for each bin."""
+        outer, inner = (
+            np.convolve(np.ones(self.bins), np.ones(side), "same") * side
+            for side in (2 * REACH + 1, 2 * GUARD + 1)
+        )
+        return outer - inner
 
     @cached_property
     def taps(self) -> tuple[Array, Array]:
@@ -127,12 +156,13 @@ class Recipe:
 
 REFERENCE = Recipe("reference", "u16", 1000, 2048, kept_bins=1024)
 OCT = replace(REFERENCE, resample=(0, 1900, 220, -73), db=True)
+OCT_TABLES = replace(OCT, name="oct", background="table", fixed_pattern="table")
 RECIPES = {
     recipe.name: recipe
     for recipe in [
         REFERENCE,
         replace(REFERENCE, name="packed", format="mono12p", db=True, u8_range=(20, 130)),
-        replace(OCT, name="oct", background="table", fixed_pattern="table"),
+        OCT_TABLES,
         replace(OCT, name="oct-live", background="frame-mean", fixed_pattern="min-variance"),
         Recipe(
             "oct-1664",
@@ -153,14 +183,33 @@ RECIPES = {
         Recipe("long-16k", "u16", 128, 16384, db=True),
         Recipe("long-64k", "s8", 64, 65536, average=64),
         Recipe("long-1m", "cs8", 4, 2**20, average=4),
+        Recipe("cfar-128", "cs16", 128, 128, channels=8, planar=True, cfar=True),
+        Recipe("cfar-1024", "cs16", 512, 1024, channels=16, planar=True, cfar=True),
+        replace(OCT_TABLES, name="en-face", band=(100, 500)),
+        replace(OCT_TABLES, name="decorrelation", lines=4000, repeats=4, db=False),
     ]
 }
 
 
+def echoes(recipe: Recipe, noise: float) -> Array:
+    """A frame of a few tones, each with a Doppler shift and an angle of its own."""
+    rng = np.random.default_rng(2)
+    lines, channels, samples = (
+        np.exp(2j * np.pi * np.outer(rng.random(ECHOES), np.arange(size)))
+        for size in recipe.frame_shape[:3]
+    )
+    first = noise * ECHO_PROMINENCE / np.sqrt(recipe.lines * recipe.samples)
+    amplitudes = np.einsum("e,el,ec->lce", first * 0.7 ** np.arange(ECHOES), lines, channels)
+    return np.rint((amplitudes @ samples).view(np.float64)).reshape(recipe.frame_shape)
+
+
 def make_frames(recipe: Recipe, count: int) -> Array:
-    """Of noise, and all different."""
+    """Of noise, and all different. For CFAR there are echoes in it."""
     dtype, low, high = CODES[recipe.format]
-    return np.random.default_rng(1).integers(low, high, (count, *recipe.frame_shape), dtype)
+    frames = np.random.default_rng(1).integers(low, high, (count, *recipe.frame_shape), dtype)
+    if recipe.cfar:
+        frames += echoes(recipe, high).astype(dtype)
+    return frames
 
 
 def decode(recipe: Recipe, frame: Array) -> Array:
@@ -199,7 +248,7 @@ def fixed_pattern(recipe: Recipe, spectra: Array) -> Array:
 
 
 def magnitudes(recipe: Recipe, frame: Array) -> Array:
-    """The result before its scale, in float64."""
+    """The result before repeats, CFAR and its scale, in float64."""
     x = decode(recipe, frame)
     if recipe.background:
         x = x - background(recipe, x)
@@ -209,7 +258,13 @@ def magnitudes(recipe: Recipe, frame: Array) -> Array:
     spectra = np.fft.fftshift(spectra, -1) if recipe.is_complex else spectra[..., : recipe.bins]
     if recipe.fixed_pattern:
         spectra = spectra - fixed_pattern(recipe, spectra)
+    if recipe.cfar:
+        spectra = np.fft.fftshift(
+            np.fft.fft(spectra * hann(recipe.lines)[:, None, None], axis=0), 0
+        )
     power = spectra.real**2 + spectra.imag**2
+    if recipe.band:
+        power = power[..., slice(*recipe.band)].mean(-1, keepdims=True)
     return np.sqrt(power.reshape(-1, recipe.average, *power.shape[1:]).mean(1))
 
 
@@ -221,13 +276,45 @@ def scaled(recipe: Recipe, magnitude: Array) -> Array:
     return np.rint(np.clip((value - low) * 255 / (high - low), 0, 255))
 
 
+def decorrelation_bounds(recipe: Recipe, exact: Array, slack: float) -> tuple[Array, Array]:
+    """A pair's share is sin(2 atan(a/b)), which moves by at most 3 slack / hypot(a, b)."""
+    frames = exact.reshape(recipe.repeats, *recipe.result_shape)
+    a, b = frames[:-1], frames[1:]
+    value = 1 - (2 * a * b / (a**2 + b**2)).mean(0)
+    doubt = (3 * slack / np.hypot(a, b)).mean(0)
+    return value - doubt, value + doubt
+
+
+def detections(exact: Array) -> Array:
+    """Cell by cell, from those that no neighbour exceeds."""
+    power = (exact**2).sum(1)
+    padded = np.pad(power, ((REACH, REACH), (0, 0)), "wrap")
+    padded = np.pad(padded, ((0, 0), (REACH, REACH)), constant_values=np.nan)
+    boxes = sliding_window_view(padded, (2 * REACH + 1,) * 2)
+    offsets = np.abs(np.arange(-REACH, REACH + 1))
+    distances = np.maximum.outer(offsets, offsets)
+    lines, bins = np.nonzero(power >= np.nanmax(boxes[..., distances <= 1], -1))
+    levels, means = power[lines, bins], np.nanmean(boxes[lines, bins][:, distances > GUARD], -1)
+    rows = np.stack([lines, 0 * lines, bins, 10 * np.log10(levels), 10 * np.log10(means)], -1)
+    rows = rows[levels > CFAR_FACTOR * means]
+    if not 0 < len(rows) <= MAX_DETECTIONS:
+        raise ValueError(f"the frame has {len(rows)} detections")
+    return np.pad(rows[np.argsort(-rows[:, 3])], ((0, MAX_DETECTIONS - len(rows)), (0, 0)))
+
+
 class Check:
     """Holds results of one frame against float64."""
 
     def __init__(self, recipe: Recipe, frame: Array) -> None:
         exact = magnitudes(recipe, frame)
         slack = TOLERANCE * np.nanmax(exact)
-        self.low, self.high = scaled(recipe, exact - slack), scaled(recipe, exact + slack)
+        if recipe.cfar:
+            rows = detections(exact)
+            self.low, self.high = rows - DETECTION_DB, rows + DETECTION_DB
+        elif recipe.repeats > 1:
+            self.low, self.high = decorrelation_bounds(recipe, exact, slack)
+        else:
+            self.low, self.high = scaled(recipe, exact - slack), scaled(recipe, exact + slack)
 
     def __call__(self, result: Array) -> None:
         result = result.reshape(self.low.shape)

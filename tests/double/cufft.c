@@ -22,6 +22,7 @@ static struct plan {
     size_t points;
     size_t batch;
     fftwf_plan line;
+    bool is_whole; /* `line` does the whole batch, in place */
     cudaStream_t stream;
     void *work;
 } plans[MAX_PLANS];
@@ -103,6 +104,36 @@ cufftResult cufftMakePlan1d(cufftHandle plan, int nx, cufftType type, int batch,
     return CUFFT_SUCCESS;
 }
 
+/* Complex, unpadded, and with the same layout in and out. */
+cufftResult cufftMakePlanMany(cufftHandle plan, int rank, int *n, int *inembed, int istride,
+                              int idist, int *onembed, int ostride, int odist, cufftType type,
+                              int batch, size_t *workSize)
+{
+    ENTER_CUFFT();
+
+    struct plan *made = plan_of(plan);
+
+    REQUIRE(!made->allocates && !made->line && type == CUFFT_C2C && batch > 0);
+    REQUIRE(inembed && onembed && istride == ostride && idist == odist);
+    made->points = 1;
+    for (int axis = 0; axis < rank; axis++) {
+        REQUIRE(n[axis] > 1 && inembed[axis] == n[axis] && onembed[axis] == n[axis]);
+        made->points *= (size_t)n[axis];
+    }
+    REQUIRE(istride == 1 ? (size_t)idist == made->points || batch == 1
+                         : istride == batch && idist == 1);
+    REQUIRE(made->points * (size_t)batch <= INT32_MAX);
+    made->is_whole = true;
+    made->batch = (size_t)batch;
+    *workSize = work_bytes(made);
+
+    fftwf_complex untouched;
+
+    made->line = fftwf_plan_many_dft(rank, n, batch, &untouched, NULL, istride, idist, &untouched,
+                                     NULL, ostride, odist, FFTW_FORWARD, PLANNING);
+    return CUFFT_SUCCESS;
+}
+
 cufftResult cufftSetStream(cufftHandle plan, cudaStream_t stream)
 {
     ENTER_CUFFT();
@@ -129,6 +160,11 @@ static void run_transform(struct operation *operation)
     const struct plan *plan = transform->plan;
 
     memset(plan->work, 0xff, work_bytes(plan));
+    if (plan->is_whole) {
+        memmove(transform->out, transform->in, plan->batch * plan->points * sizeof(cufftComplex));
+        fftwf_execute_dft(plan->line, transform->out, transform->out);
+        return;
+    }
     for (size_t row = 0; row < plan->batch; row++) {
         fftwf_complex *line = transform->out + row * output_bins(plan);
         const float *in = transform->in + row * input_floats(plan);

@@ -7,6 +7,7 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness.daemon import section
@@ -18,6 +19,7 @@ SMALL_FRAME_BYTES = 1024 * 4
 RECIPES = [
     *("reference", "packed", "oct", "oct-live", "oct-1664", "plain-1536", "sdr", "welch"),
     *("radar-128", "array-64ch", "long-16k", "long-64k", "long-1m"),
+    *("cfar-128", "cfar-1024", "en-face", "decorrelation"),
 ]
 
 
@@ -74,7 +76,7 @@ def test_every_recipe_is_listed_as_a_stream_and_as_kernels(ctl):
 
 
 @pytest.mark.parametrize(
-    ("row", "target"), [("oct-live", 0.35), ("welch", 0.5), ("radar-128", 0.5)]
+    ("row", "target"), [("oct-live", 0.35), ("welch", 0.5), ("radar-128", 0.5), ("cfar-128", 0.35)]
 )
 def test_a_recipe_with_steps_across_lines_or_channels_is_found_right(ctl, row, target):
     (result,) = report_of(ctl, "cpu", row, "--slots", "2")["results"]
@@ -140,6 +142,28 @@ def test_a_right_result_of_another_frame_fails_the_run(sandbox, row):
         wait_until(shifted_until_it_ends, "the consumer to notice")
     assert bench.returncode == 1
     assert f"{row}: the consumer failed: a wrong result: in frame" in read_log(bench)
+
+
+def test_a_list_with_a_wrong_level_fails_the_run(sandbox):
+    config = sandbox.path / "radar.conf"
+    config.write_text(
+        section("input a", format="cs16", samples=64, lines=64, channels=2)
+        + section("pipeline b", input="a", line_fft="auto", combine="sum", detect="cfar:2,4,15")
+    )
+    bench = start_endless_bench(sandbox, ["--config", config])
+    files = Path(f"/proc/{process_named(sandbox, 'consumer')}/fd").iterdir()
+    slots = max(files, key=lambda file: file.stat().st_size)
+
+    with slots.open("r+b") as file:
+        values = np.memmap(file, np.float32)
+
+        def raised_until_it_ends():
+            values[(values > 1e5) & (values < 1e9)] *= 1.01  # no index is that large
+            return bench.poll() is not None
+
+        wait_until(raised_until_it_ends, "the consumer to notice")
+    assert bench.returncode == 1
+    assert "its level is" in read_log(bench)
 
 
 @pytest.mark.parametrize("victim", [None, "sigpiped", "producer", "consumer"])

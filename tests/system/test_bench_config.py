@@ -58,6 +58,15 @@ def stream_of(sandbox, config, *words):
             {"format": "raw12", "samples": 4096, "lines": 64},
             {"length": 1024, "hop": 1023, "average": 10**6, "average_mode": "max"},
         ),
+        (
+            {"format": "u16", "samples": 64, "lines": 12},
+            {"flip": "odd", "average": 2, "repeats": 7, "repeat_mode": "speckle", "bands": "3:9"},
+        ),
+        # Lists of varying numbers of lines, which are often full.
+        (
+            {"format": "cs8", "samples": 200, "lines": 3, "channels": 2},
+            {"length": 64, "hop": 50, "average": 5, "detect": "cfar:1,4,6", "max_detections": 9},
+        ),
     ],
 )
 def test_each_kind_of_recipe_is_measured_and_found_right(sandbox, input, pipeline):

@@ -219,7 +219,7 @@ int command_bench(char **words, struct error *error)
             "process through a\nprivate daemon to a consumer process that checks the results. "
             "A wrong result is a failure;\na missed target is not. Other work on the machine "
             "or its GPU spoils the figures.\n\n"
-            "A ROW may be a group: recipes runs 13 typical recipes, streams only their streams, "
+            "A ROW may be a group: recipes runs 17 typical recipes, streams only their streams, "
             "and kernels\nonly their GPU kernels. With --config the rows are stream and kernels, "
             "for your own recipe.\nThat leaves a running daemon alone, and flags override the "
             "config's [daemon].",

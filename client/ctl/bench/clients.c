@@ -2,8 +2,8 @@
 #include "client/ctl/bench/clients.h"
 
 #include "client/cli/stop.h"
-#include "client/ctl/bench/scramble.h"
 #include "common/base/clock.h"
+#include "common/base/scramble.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -50,11 +50,13 @@ static void wait_until(uint64_t due_ns)
         continue;
 }
 
-/* Until all that was sent has been checked, where each frame is a result's whole source. */
+/* Until all whole groups that were sent have been checked, where no result spans them. */
 static void await_results(const struct producer *producer)
 {
-    while (!contract_spans_frames(&producer->task->recipe->contract) &&
-           atomic_load(&producer->task->first->frames) < producer->sequence)
+    const struct contract *contract = &producer->task->recipe->contract;
+    uint64_t frames = producer->sequence - producer->sequence % contract->group_frames;
+
+    while (!contract_spans_frames(contract) && atomic_load(&producer->task->first->frames) < frames)
         sched_yield();
 }
 
@@ -123,7 +125,8 @@ static int client_produce(const struct client_task *task, struct error *error)
 
     if (result < 0)
         return error_set(error, result, "%s", refusal.message);
-    while (result == 0 && atomic_load(task->phase) != PHASE_FINISH)
+    while (result == 0 &&
+           (atomic_load(task->phase) != PHASE_FINISH || producer.sequence % contract->group_frames))
         result = send_frame(&producer);
     if (result == 0)
         result = sigpipe_producer_finish(producer.handle, PATIENCE_MS);
@@ -142,36 +145,38 @@ static void note_latency(const struct client_task *task, const struct sigpipe_fr
             (float)(clock_now_ns() - frame->tag) / NS_PER_US;
 }
 
-/* The lines of the signal in the first so many frames. */
-static uint64_t signal_lines(const struct contract *contract, uint64_t frames)
-{
-    return contract_lines(contract, 0, frames * contract->kept.lines);
-}
-
-/* Whether it is the first frame to complete a run after `lines` of them, or the last and cut short.
+/* Whether it is the first frame to complete a result after those before, or the last and cut short.
  */
-static bool is_due(const struct contract *contract, const struct sigpipe_frame *frame,
-                   uint64_t lines)
+static bool is_due(const struct recipe *recipe, const struct result_frame *frame)
 {
-    uint64_t run = contract->run_lines;
-    uint64_t signal = signal_lines(contract, frame->sequence + 1);
+    const struct contract *contract = &recipe->contract;
+    uint64_t run = recipe->average.lines;
 
-    if (frame->averaged < run)
-        return frame->lines == 1 && signal == lines * run + frame->averaged;
-    return frame->averaged == run && signal_lines(contract, frame->sequence) / run == lines &&
-           signal / run == lines + frame->lines;
+    if (contract_has_runs(contract) && frame->averaged < run)
+        return frame->lines == 1 && signal_lines(contract, frame->sequence + 1) ==
+                                        frame->first_line * run + frame->averaged;
+    return frame->averaged == run && frame->lines > 0 &&
+           result_lines(contract, frame->sequence) == frame->first_line &&
+           result_lines(contract, frame->sequence + 1) == frame->first_line + frame->lines;
 }
 
+/* Adds its lines to `*lines`. */
 static int check_frame(const struct client_task *task, const struct sigpipe_frame *frame,
-                       uint64_t lines, struct error *error)
+                       uint64_t *lines, struct error *error)
 {
-    const struct result_frame result = {frame->data, frame->sequence, lines, frame->lines,
-                                        frame->averaged};
+    const struct contract *contract = &task->recipe->contract;
+    struct result_frame result = {frame->data,     frame->sequence, *lines,        frame->lines,
+                                  frame->averaged, frame->lines,    frame->omitted};
 
-    if (!is_due(&task->recipe->contract, frame, lines))
+    if (contract->list_lines)
+        result.lines = frame->averaged < contract->run_lines
+                           ? 1
+                           : (uint32_t)(result_lines(contract, frame->sequence + 1) - *lines);
+    if (!is_due(task->recipe, &result))
         return error_set(error, -EBADMSG,
                          "frame %" PRIu64 " came out of turn, with %u lines after %" PRIu64,
-                         frame->sequence, frame->lines, lines);
+                         frame->sequence, frame->lines, *lines);
+    *lines += result.lines;
     return task->pattern->check(task->pattern, &result, error);
 }
 
@@ -188,9 +193,8 @@ static int take_frames(const struct client_task *task, struct sigpipe_consumer *
 
     while ((result = sigpipe_consumer_next(consumer, &frame, patience_ms)) == SIGPIPE_FRAME) {
         note_latency(task, &frame);
-        if (check_frame(task, &frame, lines, error) < 0)
+        if (check_frame(task, &frame, &lines, error) < 0)
             return -EBADMSG;
-        lines += frame.lines;
         sequence = frame.sequence + 1;
         result = sigpipe_consumer_release(consumer, &frame);
         if (result < 0)

@@ -1,11 +1,11 @@
 /* Draws a cycle of frames, in any format. */
 #include "client/ctl/bench/cycle.h"
 
-#include "client/ctl/bench/scramble.h"
+#include "common/base/scramble.h"
 #include "common/reference/codes.h"
 #include "common/reference/reference.h"
+#include "common/reference/scene.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,7 +56,7 @@ static struct stretch mark_stretch(const struct cycle *cycle, uint32_t mark)
     uint32_t line =
         reference_spread(mark / cycle->marked_channels, cycle->marked_lines, contract->kept.lines);
     uint32_t selected = reference_spread(mark % cycle->marked_channels, cycle->marked_channels,
-                                         contract->output.channels);
+                                         cycle->recipe->frame_stage.channels);
     uint64_t channel = recipe_decoder(cycle->recipe, selected)->channel;
     uint64_t sample = contract->kept.first_sample + contract->kept.samples / 2;
     uint64_t first = codes_in_sample(input) * (input->planar ? channel * input->samples + sample
@@ -86,37 +86,31 @@ struct cycle cycle_outline(const struct recipe *recipe)
         .frames = bytes > LARGE_FRAME_BYTES ? LARGE_FRAMES : FRAMES,
         .pitch = piece_room(bytes),
         .marked_lines = (uint32_t)min_u64(contract->kept.lines, CYCLE_MARKED_LINES),
-        .marked_channels = (uint32_t)min_u64(contract->output.channels, CYCLE_MARKED_CHANNELS),
+        .marked_channels = (uint32_t)min_u64(recipe->frame_stage.channels, CYCLE_MARKED_CHANNELS),
     };
 
+    while (contract->group_frames % cycle.frames == 0) /* or all groups would be alike */
+        cycle.frames += 2;
     for (uint32_t mark = 0; mark < mark_count(&cycle); mark++)
         cycle.marks[mark] = bytes_of(&contract->input, mark_stretch(&cycle, mark));
     return cycle;
 }
 
-/* Over a share of all codes, as near to the one that means zero as there is room. */
+/* Over a share of all codes. */
 static void draw_noise(const struct recipe *recipe, void *frame, struct stretch stretch,
                        double share, uint32_t seed)
 {
     struct geometry codes = recipe->contract.input;
     uint64_t first = stretch.line * codes_in_line(&codes);
-    double centre = recipe_decoder(recipe, 0)->offset;
-    double amplitude = share;
-    double low;
-    double high;
+    struct code_span span = scene_span(recipe, share);
 
-    if (!format_is_float(codes.format)) {
-        reference_code_range(recipe, &low, &high);
-        amplitude = fmax(share * (high - low), 1) / 2;
-        centre = fmin(fmax(centre, low + amplitude), high - amplitude);
-    }
     codes.format.is_complex = false;
     codes.channels = 1;
     for (uint64_t code = stretch.first; code < stretch.first + stretch.count; code++)
-        reference_put_code(&codes, frame,
-                           (struct code_place){.line = stretch.line, .sample = (uint32_t)code},
-                           reference_code_near(
-                               recipe, centre + amplitude * scramble_noise(first + code, seed), 0));
+        reference_put_code(
+            &codes, frame, (struct code_place){.line = stretch.line, .sample = (uint32_t)code},
+            reference_code_near(
+                recipe, span.centre + span.amplitude * scramble_noise(first + code, seed), 0));
 }
 
 static void draw_quiet_frame(const struct recipe *recipe, unsigned char *frame)
@@ -154,7 +148,10 @@ bool cycle_draw(struct cycle *cycle, bool is_constant)
                cycle->frames * cycle->pitch);
         return true;
     }
-    draw_quiet_frame(cycle->recipe, cycle->data);
+    if (cycle->recipe->contract.list_lines)
+        scene_draw(cycle->recipe, cycle->data, cycle->recipe->contract.input.lines);
+    else
+        draw_quiet_frame(cycle->recipe, cycle->data);
     for (uint32_t number = 1; number < cycle->frames; number++)
         memcpy(cycle_frame(cycle, number), cycle->data, cycle->pitch);
     for (uint32_t number = 0; number < cycle->frames; number++)

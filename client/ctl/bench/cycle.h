@@ -1,6 +1,7 @@
 /*
  * A signal for any recipe: a few frames that come round and round. They are the same quiet noise,
- * but for their marks: loud bursts in the middle of some lines.
+ * but for their marks: loud bursts in the middle of some lines. For a recipe that detects, the
+ * noise has echoes in it.
  */
 #pragma once
 

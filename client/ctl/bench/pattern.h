@@ -13,9 +13,31 @@ struct result_frame {
     const void *data;
     uint64_t sequence;
     uint64_t first_line; /* how many came before it */
-    uint32_t lines;
+    uint32_t lines;      /* for a list, these two count the lines that were searched */
     uint64_t averaged;
+    uint32_t listed;
+    uint32_t omitted;
 };
+
+/* Of the signal, in a whole frame. */
+static inline uint64_t frame_samples(const struct contract *contract)
+{
+    return (uint64_t)contract->kept.lines * contract->kept.samples;
+}
+
+/* The lines of the signal in the first so many frames. */
+static inline uint64_t signal_lines(const struct contract *contract, uint64_t frames)
+{
+    return contract_lines(contract, 0, frames * contract->kept.lines);
+}
+
+/* The lines of results that they complete. */
+static inline uint64_t result_lines(const struct contract *contract, uint64_t frames)
+{
+    if (contract_spans_frames(contract))
+        return signal_lines(contract, frames) / contract->run_lines;
+    return frames / contract->group_frames * contract_most_result_lines(contract);
+}
 
 /* The head of each kind's own struct. */
 struct pattern {

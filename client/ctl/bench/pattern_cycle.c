@@ -2,30 +2,18 @@
  * The results of a cycle of frames come round too. Some of those that have a mark in them are
  * worked out in float64 beforehand, and checked whenever they recur.
  */
-#include "client/ctl/bench/cycle.h"
-#include "client/ctl/bench/pattern.h"
-#include "common/reference/bounds.h"
+#include "client/ctl/bench/probe.h"
+#include "common/recipe/work.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECKED_BINS 8
 #define MOST_PROBES 64
-#define BYTES_A_CHECK (512 * KIB) /* of input, at least: a check misses the cache for every bin */
-
-/* In samples that the reference reads. */
-#define AFFORDABLE_COST 12e6 /* of all probes together, unless that would leave none */
-#define BEARABLE_COST 128e6  /* of one; beyond it, a constant signal is checked instead */
-
-/* One line of the output, and its bounds. */
-struct probe {
-    uint64_t line;
-    struct part part;
-    struct bounds *bounds;
-};
+#define BYTES_A_LINE (512 * KIB) /* of input, at least: a check misses the cache for every bin */
+#define MOST_BYTES_A_CHECK (64 * MIB) /* lines that follow each other miss it less */
+#define BEARABLE_COST 128e6 /* of one run; beyond it, a constant signal is checked instead */
 
 struct cycle_pattern {
     struct pattern head;
@@ -37,101 +25,13 @@ struct cycle_pattern {
     uint32_t probe_count;
 };
 
-static uint64_t frame_samples(const struct contract *contract)
+static struct probe probe_at(const struct cycle_pattern *pattern, uint64_t line, uint64_t lines)
 {
-    return (uint64_t)contract->kept.lines * contract->kept.samples;
-}
-
-static uint64_t frames_of(const struct contract *contract, const struct reference_job *job)
-{
-    return divide_up(job->start + contract_samples(contract, job->lines), frame_samples(contract));
-}
-
-/*
- * The job, but for its inputs, that has all the different lines among `lines` from line `first` of
- * the signal. It begins in frame `*frame` of the cycle, and they begin at its line `*skipped`.
- */
-static struct reference_job job_for(const struct cycle_pattern *pattern, uint64_t first,
-                                    uint64_t lines, uint64_t *frame, uint64_t *skipped)
-{
-    const struct contract *contract = &pattern->cycle.recipe->contract;
-    uint64_t unit = contract->whole_frames ? contract->kept.lines : 1;
-
-    first %= pattern->signal_period;
-    *skipped = first % unit;
-
-    uint64_t start = (first - *skipped) * contract->hop;
-    uint64_t period = round_up(min_u64(*skipped + lines, pattern->signal_period), unit);
-
-    *frame = start / frame_samples(contract);
-    return (struct reference_job){
-        .start = start % frame_samples(contract),
-        .lines = period,
-        .period = period,
-        .channels = pattern->cycle.marked_channels,
-        .bins = (uint32_t)min_u64(contract->output.samples, CHECKED_BINS),
-    };
-}
-
-static double probe_cost(const struct cycle_pattern *pattern)
-{
-    const struct contract *contract = &pattern->cycle.recipe->contract;
-    uint64_t frame;
-    uint64_t skipped;
-    struct reference_job job = job_for(pattern, 0, contract->run_lines, &frame, &skipped);
-    double frames = (double)job.lines / contract_mean_lines(contract);
-
-    /* The reference walks the frames to find each line. */
-    return (double)job.lines * job.channels * (contract->length + frames);
-}
-
-/*
- * For a run of `recipe` from line `first` of the signal. The recipe is the cycle's, or differs in
- * the length of its runs. False without memory.
- */
-static bool bound_probe(const struct cycle_pattern *pattern, const struct recipe *recipe,
-                        uint64_t first, struct probe *probe)
-{
-    const struct contract *contract = &recipe->contract;
-    uint64_t run = contract->run_lines;
-    uint64_t frame;
-    uint64_t skipped;
-    struct reference_job job = job_for(pattern, first, run, &frame, &skipped);
-    uint64_t frames = frames_of(contract, &job);
-    struct piece *inputs = calloc(frames, sizeof *inputs);
-    struct reference reference = {0};
-
-    if (!inputs)
-        return false;
-    for (uint64_t i = 0; i < frames; i++)
-        inputs[i] = (struct piece){.data = cycle_frame(&pattern->cycle, frame + i),
-                                   .lines = contract->kept.lines,
-                                   .skipped = contract->kept.first_line};
-    job.inputs = inputs;
-    probe->part = (struct part){
-        .phase = round_up(skipped, run) - skipped, .first_line = skipped, .lines = run};
-    probe->bounds = reference_compute(recipe, &job, &reference) < 0
-                        ? NULL
-                        : bounds_of(&reference, &probe->part);
-    reference_free(&reference);
-    free(inputs);
-    return probe->bounds != NULL;
-}
-
-static int check_probe(const struct probe *probe, const struct result_frame *frame,
-                       const void *line, struct error *error)
-{
-    struct part part = probe->part;
-    const struct piece outputs[] = {
-        {.lines = (uint32_t)((part.phase + part.first_line) / part.lines)}, /* passed over */
-        {.data = (void *)line, .lines = 1},
-    };
-
-    part.outputs = outputs;
-    if (bounds_check(probe->bounds, &part, error) == 0)
-        return 0;
-    error_prefix(error, "a wrong result: in frame %" PRIu64, frame->sequence);
-    return -EBADMSG;
+    return (struct probe){.cycle = &pattern->cycle,
+                          .recipe = pattern->cycle.recipe,
+                          .signal_period = pattern->signal_period,
+                          .line = line,
+                          .lines = (uint32_t)lines};
 }
 
 /* The stream's end cuts a run short, which may be the only one. */
@@ -140,18 +40,18 @@ static int check_short_run(const struct cycle_pattern *pattern, const struct res
 {
     const struct recipe *recipe = pattern->cycle.recipe;
     struct recipe *shorter = malloc(recipe->contract.bytes);
-    struct probe probe = {0};
+    struct probe probe = probe_at(pattern, 0, 1);
 
     if (shorter) {
         memcpy(shorter, recipe, recipe->contract.bytes);
-        shorter->contract.run_lines = frame->averaged;
+        shorter->contract.run_lines = shorter->average.lines = frame->averaged;
     }
+    probe.recipe = shorter;
 
-    int result = shorter && bound_probe(pattern, shorter, 0, &probe)
-                     ? check_probe(&probe, frame, frame->data, error)
-                     : error_set(error, -ENOMEM, "out of memory");
+    int result = shorter && probe_open(&probe) ? probe_check(&probe, frame, 0, error)
+                                               : error_set(error, -ENOMEM, "out of memory");
 
-    bounds_free(probe.bounds);
+    probe_close(&probe);
     free(shorter);
     return result;
 }
@@ -169,10 +69,9 @@ static int check(const struct pattern *head, const struct result_frame *frame, s
         const struct probe *probe = &pattern->probes[i];
         uint64_t line = probe->line + (probe->line < first ? pattern->check_period : 0) - first;
 
-        if (line < frame->lines)
-            result = check_probe(
-                probe, frame, (const char *)frame->data + geometry_bytes(&contract->output, line),
-                error);
+        if (recipe_has_frame_stage(probe->recipe) ? line == 0 && probe->lines == frame->lines
+                                                  : line < frame->lines)
+            result = probe_check(probe, frame, line, error);
     }
     return result;
 }
@@ -197,47 +96,105 @@ static bool has_probe(const struct cycle_pattern *pattern, uint64_t line)
     return false;
 }
 
+static bool add_probe(struct cycle_pattern *pattern, uint64_t line, uint64_t lines)
+{
+    struct probe *probe = &pattern->probes[pattern->probe_count++];
+
+    *probe = probe_at(pattern, line, lines);
+    return probe_open(probe);
+}
+
 /* Each round takes one mark of every frame, in another line for each. */
-static bool add_probes(struct cycle_pattern *pattern)
+static bool add_line_probes(struct cycle_pattern *pattern)
 {
     const struct cycle *cycle = &pattern->cycle;
-    uint64_t run = cycle->recipe->contract.run_lines;
-    double most = fmin(ceil(AFFORDABLE_COST / probe_cost(pattern)), MOST_PROBES);
+    struct probe any = probe_at(pattern, 0, 1);
+    double most = fmin(ceil(AFFORDABLE_COST / probe_cost(&any)), MOST_PROBES);
 
     for (uint32_t i = 0; i < cycle->frames * cycle->marked_lines && pattern->probe_count < most;
          i++) {
         uint32_t frame = i % cycle->frames;
         uint32_t from_last = (i / cycle->frames + frame) % cycle->marked_lines;
         uint64_t line = line_with_mark(pattern, frame, cycle->marked_lines - 1 - from_last);
-        struct probe *probe = &pattern->probes[pattern->probe_count];
 
-        if (has_probe(pattern, line))
-            continue;
-        probe->line = line;
-        if (!bound_probe(pattern, cycle->recipe, line * run, probe))
+        if (!has_probe(pattern, line) && !add_probe(pattern, line, 1))
             return false;
-        pattern->probe_count++;
     }
     return true;
 }
 
-static void set_period(struct cycle_pattern *pattern, uint64_t lines)
+/* The lines of the output's frame that begins with `line`. */
+static uint64_t lines_from(const struct contract *contract, uint64_t line)
 {
+    uint64_t most = contract_most_result_lines(contract);
+
+    if (most == 1 || !contract_spans_frames(contract))
+        return most;
+
+    uint64_t samples = contract_samples(contract, (line + 1) * contract->run_lines);
+
+    return result_lines(contract, divide_up(samples, frame_samples(contract))) - line;
+}
+
+/* One frame after another. The first of a continuous signal may be unlike any that follows. */
+static bool add_frame_probes(struct cycle_pattern *pattern)
+{
+    const struct contract *contract = &pattern->cycle.recipe->contract;
+    bool skips = contract->continuous && contract_most_result_lines(contract) > 1;
+    uint64_t first = skips ? lines_from(contract, 0) : 0;
+    double cost = 0;
+
+    for (uint64_t line = first, lines;
+         line < first + pattern->output_period && pattern->probe_count < MOST_PROBES;
+         line += lines) {
+        lines = lines_from(contract, line);
+
+        struct probe next = probe_at(pattern, line, lines);
+
+        cost += probe_cost(&next);
+        if (pattern->probe_count > 0 &&
+            (cost > AFFORDABLE_COST || contract->run_lines == ENDLESS_RUN))
+            break;
+        if (!add_probe(pattern, line % pattern->output_period, lines))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t common_multiple(uint64_t a, uint64_t b)
+{
+    return a / common_divisor(a, b) * b;
+}
+
+/* The signal recurs after so many frames, or with 0, is constant. */
+static void set_period(struct cycle_pattern *pattern, uint64_t frames)
+{
+    const struct recipe *recipe = pattern->cycle.recipe;
+    const struct contract *contract = &recipe->contract;
+    uint64_t lines = contract->whole_frames ? contract->kept.lines : 1;
+
+    frames = common_multiple(frames, contract->group_frames);
+    frames = common_multiple(frames, recipe->scan.flip == FLIP_NONE ? 1 : 2);
+    if (frames)
+        lines = common_multiple(frames * frame_samples(contract), contract->hop) / contract->hop;
     pattern->signal_period = lines;
-    pattern->output_period =
-        lines / common_divisor(lines, pattern->cycle.recipe->contract.run_lines);
+    pattern->output_period = reference_has_groups(recipe)
+                                 ? result_lines(contract, frames)
+                                 : lines / common_divisor(lines, contract->run_lines);
 }
 
 /* Small frames are checked only in some rounds of the output. */
 static uint64_t choose_check_period(const struct cycle_pattern *pattern)
 {
     const struct contract *contract = &pattern->cycle.recipe->contract;
-    double frames = (double)pattern->output_period * (double)contract->run_lines /
-                    contract_mean_lines(contract);
-    double bytes = frames * (double)geometry_bytes(&contract->input, contract->input.lines);
+    double bytes = (double)pattern->output_period / work_result_lines(contract) *
+                   (double)geometry_bytes(&contract->input, contract->input.lines);
+    uint64_t needed = 0;
 
-    return pattern->output_period *
-           (uint64_t)ceil((double)(pattern->probe_count * BYTES_A_CHECK) / bytes);
+    for (uint32_t i = 0; i < pattern->probe_count; i++)
+        needed += min_u64((contract->list_lines ? 1 : pattern->probes[i].lines) * BYTES_A_LINE,
+                          MOST_BYTES_A_CHECK);
+    return pattern->output_period * (uint64_t)ceil((double)needed / bytes);
 }
 
 static void fill(const struct pattern *head, void *frame)
@@ -258,7 +215,7 @@ static void release(struct pattern *head)
     struct cycle_pattern *pattern = (struct cycle_pattern *)head;
 
     for (uint32_t i = 0; i < pattern->probe_count; i++)
-        bounds_free(pattern->probes[i].bounds);
+        probe_close(&pattern->probes[i]);
     free(pattern->cycle.data);
     free(pattern);
 }
@@ -273,15 +230,15 @@ struct pattern *pattern_of_cycle(const struct recipe *recipe)
     pattern->cycle = cycle_outline(recipe);
     pattern->head = (struct pattern){fill, mark, check, release, pattern->cycle.marks[0].offset};
 
-    uint64_t samples = pattern->cycle.frames * frame_samples(contract);
+    set_period(pattern, pattern->cycle.frames);
 
-    set_period(pattern, samples / common_divisor(samples, contract->hop));
-
-    bool is_constant = contract_has_runs(contract) && probe_cost(pattern) > BEARABLE_COST;
+    struct probe run = probe_at(pattern, 0, 1);
+    bool is_constant = contract_has_runs(contract) && probe_cost(&run) > BEARABLE_COST;
 
     if (is_constant)
-        set_period(pattern, contract->whole_frames ? contract->kept.lines : 1);
-    if (!cycle_draw(&pattern->cycle, is_constant) || !add_probes(pattern)) {
+        set_period(pattern, 0);
+    if (!cycle_draw(&pattern->cycle, is_constant) ||
+        !(recipe_has_frame_stage(recipe) ? add_frame_probes : add_line_probes)(pattern)) {
         release(&pattern->head);
         return NULL;
     }

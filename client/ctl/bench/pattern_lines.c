@@ -8,7 +8,7 @@
  */
 #include "client/ctl/bench/pattern.h"
 
-#include "client/ctl/bench/scramble.h"
+#include "common/base/scramble.h"
 #include "common/reference/codes.h"
 #include "common/reference/reference.h"
 

@@ -34,6 +34,10 @@ static const struct trial array_64ch = {ONE_LANE(WORKLOAD_ARRAY_64CH, 1, FLAT_OU
 static const struct trial long_16k = {ONE_LANE(WORKLOAD_LONG_16K, 1, FLAT_OUT)};
 static const struct trial long_64k = {ONE_LANE(WORKLOAD_LONG_64K, 1, FLAT_OUT)};
 static const struct trial long_1m = {ONE_LANE(WORKLOAD_LONG_1M, 1, FLAT_OUT)};
+static const struct trial cfar_128 = {ONE_LANE(WORKLOAD_CFAR_128, 1, FLAT_OUT)};
+static const struct trial cfar_1024 = {ONE_LANE(WORKLOAD_CFAR_1024, 1, FLAT_OUT)};
+static const struct trial en_face = {ONE_LANE(WORKLOAD_EN_FACE, 1, FLAT_OUT)};
+static const struct trial decorrelation = {ONE_LANE(WORKLOAD_DECORRELATION, 1, FLAT_OUT)};
 static const struct trial configured = {ONE_LANE(WORKLOAD_CONFIGURED, 1, FLAT_OUT)};
 static const struct trial spinning = {
     ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
@@ -113,6 +117,15 @@ const struct row rows[] = {
     STREAM("long-16k", "128 lines of 16384 u16; dB", long_16k, CPU_TARGET),
     STREAM("long-64k", "64 lines of 65536 s8; average 64", long_64k, CPU_TARGET),
     STREAM("long-1m", "4 lines of 1048576 cs8; average 4", long_1m, CPU_TARGET),
+    /* A copy for each of these small frames would be too soft a limit. */
+    {"cfar-128", "128 lines of 8 planar channels of 128 cs16; range-Doppler, sum, CFAR",
+     &cfar_128, FIGURE_RATE, ROW_STREAM,
+     .bare_test = "copy-bulk", .gpu_target = LINK_TARGET, .cpu_target = CPU_TWO_PASS_TARGET},
+    STREAM("cfar-1024", "the same with 512 lines of 16 channels of 1024",
+           cfar_1024, CPU_TWO_PASS_TARGET),
+    STREAM("en-face", "oct, down to the mean of 400 bins of each line", en_face, CPU_TARGET),
+    STREAM("decorrelation", "oct, with the decorrelation of 4 repeats in place of dB",
+           decorrelation, CPU_TWO_PASS_TARGET),
 
     KERNELS("reference-kernels", reference, 0.67),
     KERNELS("packed-kernels", packed, 1),
@@ -127,6 +140,10 @@ const struct row rows[] = {
     KERNELS("long-16k-kernels", long_16k, 1.25),
     KERNELS("long-64k-kernels", long_64k, 1.5),
     KERNELS("long-1m-kernels", long_1m, 1.5),
+    KERNELS("cfar-128-kernels", cfar_128, 1.5),
+    KERNELS("cfar-1024-kernels", cfar_1024, 1.5),
+    KERNELS("en-face-kernels", en_face, 1.5),
+    KERNELS("decorrelation-kernels", decorrelation, 1.5),
 
     {"resident-bulk", "resident with hundreds of megabytes to each launch and each copy",
      &reference, FIGURE_RESIDENT, ROW_GPU_ONLY,
@@ -169,7 +186,7 @@ const struct row rows[] = {
 const size_t row_count = COUNT_OF(rows);
 
 const struct row_group row_groups[] = {
-    {"streams", "reference, oct, packed, and oct-live to long-1m", ROW_STREAM},
+    {"streams", "reference, oct, packed, and oct-live to decorrelation", ROW_STREAM},
     {"kernels", "every NAME-kernels", ROW_KERNELS},
     {"recipes", "streams, and on a GPU kernels", ROW_STREAM | ROW_KERNELS},
 };

@@ -17,35 +17,48 @@
 #define WORD_BYTES 64
 
 #define REFERENCE_FRAME "format=u16 lines=1000 samples=2048"
-#define OCT "interpolation=cubic dispersion=poly:0,0,35,-12 scale=db "
-#define OCT_2048 OCT "resample=poly:0,1900,220,-73 bins=0:1024"
+#define OCT "interpolation=cubic dispersion=poly:0,0,35,-12 "
+#define OCT_2048 OCT "resample=poly:0,1900,220,-73 bins=0:1024 "
+#define CFAR "line_fft=auto combine=sum scale=db detect=cfar:2,4,15"
+
+enum trait {
+    LINE_PATTERN = 1 << 0,
+    OCT_TABLES = 1 << 1,
+};
 
 /* tests/bench/recipes.py has the same for the peers. */
 static const struct {
     const char *input;
     const char *pipeline;
-    bool has_line_pattern;
+    unsigned traits;
 } kinds[WORKLOAD_CONFIGURED] = {
-    [WORKLOAD_REFERENCE] = {REFERENCE_FRAME, "bins=0:1024", true},
-    [WORKLOAD_OCT] = {REFERENCE_FRAME, OCT_2048, true},
+    [WORKLOAD_REFERENCE] = {REFERENCE_FRAME, "bins=0:1024", LINE_PATTERN},
+    [WORKLOAD_OCT] = {REFERENCE_FRAME, OCT_2048 "scale=db", LINE_PATTERN | OCT_TABLES},
     [WORKLOAD_PACKED] = {"format=mono12p lines=1000 samples=2048",
-                         "bins=0:1024 scale=db output=u8 range=20:130", true},
-    [WORKLOAD_SMALL] = {"format=u16 lines=1 samples=2048", "bins=0:1024", true},
-    [WORKLOAD_LONGEST] = {"format=u16 lines=1 samples=16777216 max_latest=0", "max_latest=0", true},
+                         "bins=0:1024 scale=db output=u8 range=20:130", LINE_PATTERN},
+    [WORKLOAD_SMALL] = {"format=u16 lines=1 samples=2048", "bins=0:1024", LINE_PATTERN},
+    [WORKLOAD_LONGEST] = {"format=u16 lines=1 samples=16777216 max_latest=0", "max_latest=0",
+                          LINE_PATTERN},
     [WORKLOAD_OCT_LIVE] = {REFERENCE_FRAME,
-                           OCT_2048 " background=frame-mean fixed_pattern=min-variance", false},
+                           OCT_2048 "scale=db background=frame-mean fixed_pattern=min-variance", 0},
     [WORKLOAD_OCT_1664] = {"format=u16 lines=1024 samples=1664",
-                           OCT "resample=poly:0,1544,178,-59 background=highpass:32", false},
-    [WORKLOAD_PLAIN_1536] = {"format=u16 lines=1024 samples=1536", "scale=db", false},
-    [WORKLOAD_SDR] = {"format=cu8 lines=512 samples=4096", "average=64 scale=db", false},
+                           OCT "scale=db resample=poly:0,1544,178,-59 background=highpass:32", 0},
+    [WORKLOAD_PLAIN_1536] = {"format=u16 lines=1024 samples=1536", "scale=db", 0},
+    [WORKLOAD_SDR] = {"format=cu8 lines=512 samples=4096", "average=64 scale=db", 0},
     [WORKLOAD_WELCH] = {"format=cs16 lines=128 samples=8192",
-                        "length=4096 hop=2048 background=line-mean average=256", false},
-    [WORKLOAD_RADAR_128] = {"format=cs16 lines=1024 channels=8 samples=128 layout=planar", "",
-                            false},
-    [WORKLOAD_ARRAY_64CH] = {"format=s16 lines=32 channels=64 samples=1024", "scale=db", false},
-    [WORKLOAD_LONG_16K] = {"format=u16 lines=128 samples=16384", "scale=db", false},
-    [WORKLOAD_LONG_64K] = {"format=s8 lines=64 samples=65536", "average=64", false},
-    [WORKLOAD_LONG_1M] = {"format=cs8 lines=4 samples=1048576", "average=4", false},
+                        "length=4096 hop=2048 background=line-mean average=256", 0},
+    [WORKLOAD_RADAR_128] = {"format=cs16 lines=1024 channels=8 samples=128 layout=planar", "", 0},
+    [WORKLOAD_ARRAY_64CH] = {"format=s16 lines=32 channels=64 samples=1024", "scale=db", 0},
+    [WORKLOAD_LONG_16K] = {"format=u16 lines=128 samples=16384", "scale=db", 0},
+    [WORKLOAD_LONG_64K] = {"format=s8 lines=64 samples=65536", "average=64", 0},
+    [WORKLOAD_LONG_1M] = {"format=cs8 lines=4 samples=1048576", "average=4", 0},
+    [WORKLOAD_CFAR_128] = {"format=cs16 lines=128 channels=8 samples=128 layout=planar", CFAR, 0},
+    [WORKLOAD_CFAR_1024] = {"format=cs16 lines=512 channels=16 samples=1024 layout=planar", CFAR,
+                            0},
+    [WORKLOAD_EN_FACE] = {REFERENCE_FRAME, OCT_2048 "scale=db bands=100:500 band_mode=mean",
+                          OCT_TABLES},
+    [WORKLOAD_DECORRELATION] = {REFERENCE_FRAME, OCT_2048 "repeats=4 repeat_mode=decorrelation",
+                                OCT_TABLES},
 };
 
 /* A source's spectrum, and a weak ripple in depth. */
@@ -117,13 +130,13 @@ int workload_make(enum workload_kind kind, uint64_t slots, struct workload *work
                   struct error *error)
 {
     workload_init(workload);
-    if (kinds[kind].has_line_pattern)
+    if (kinds[kind].traits & LINE_PATTERN)
         workload->make_pattern = pattern_of_lines;
     int result = set_keys(&workload->input.base, kinds[kind].input, error);
 
     if (result == 0)
         result = set_keys(&workload->pipeline.base, kinds[kind].pipeline, error);
-    if (result == 0 && kind == WORKLOAD_OCT)
+    if (result == 0 && kinds[kind].traits & OCT_TABLES)
         result = set_oct_tables(&workload->pipeline.base, error);
     return result < 0 ? result : compile(workload, slots, error);
 }

@@ -20,6 +20,10 @@ enum workload_kind {
     WORKLOAD_LONG_16K,
     WORKLOAD_LONG_64K,
     WORKLOAD_LONG_1M,
+    WORKLOAD_CFAR_128,
+    WORKLOAD_CFAR_1024,
+    WORKLOAD_EN_FACE,
+    WORKLOAD_DECORRELATION,
     WORKLOAD_CONFIGURED, /* the user's, which workload_make() does not know */
 };
 

@@ -4,6 +4,7 @@
  */
 #include "common/base/clock.h"
 #include "common/base/limits.h"
+#include "common/recipe/work.h"
 #include "daemon/engine/cpu/plan.h"
 
 #include <errno.h>
@@ -186,11 +187,11 @@ static bool try_batches(const struct backend *backend, struct way way, double *b
  * Lines a second, or 0 for want of memory or threads. A real line also goes as a complex one of
  * half the size, or where that is odd, as the real or imaginary part of a complex one.
  */
-static double transform_rate(const struct backend *backend, const struct transform_step *step)
+static double transform_rate(const struct backend *backend, const struct work_transforms *work)
 {
-    struct way plain = {step->size, 1, 1, !step->is_complex};
-    struct way paired = step->size % 2 ? (struct way){step->size, 1, 2, false}
-                                       : (struct way){step->size / 2, 1, 1, false};
+    struct way plain = {work->points, 1, 1, !work->is_complex};
+    struct way paired = work->points % 2 ? (struct way){work->points, 1, 2, false}
+                                         : (struct way){work->points / 2, 1, 1, false};
     double rate = 0;
 
     if (!try_batches(backend, plain, &rate) ||
@@ -222,30 +223,27 @@ static double copy_rate(const struct backend *backend)
     return done ? rate : 0;
 }
 
-/* Of the samples that a frame's `lines` lines use, and of their results. */
-static double frame_bytes(const struct contract *contract, double lines)
-{
-    double samples = lines * (double)min_u64(contract->hop, contract->length);
-
-    return samples * contract->output.channels * format_sample_bits(contract->input.format) / 8 +
-           lines / (double)contract->run_lines * (double)geometry_bytes(&contract->output, 1);
-}
-
 int backend_measure(struct backend *backend, const char *name, const struct recipe *recipe,
                     double *seconds, struct error *error)
 {
     if (strcmp(name, "transforms") != 0)
         return error_set(error, -ENOTSUP, "the CPU engine has no test named '%s'", name);
 
-    const struct contract *contract = &recipe->contract;
-    double lines = (double)contract->kept.lines * contract->kept.samples / contract->hop;
-    double line_rate = transform_rate(backend, &recipe->transform);
     double byte_rate = copy_rate(backend);
+    double transforms = 0;
 
-    if (line_rate == 0 || byte_rate == 0)
-        return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
-                         recipe->transform.size);
-    *seconds = fmax(lines * contract->output.channels / line_rate,
-                    frame_bytes(contract, lines) / byte_rate);
+    if (byte_rate == 0)
+        return error_set(error, -ENOMEM, "too little memory to time a copy");
+    for (enum work_axis axis = 0; axis < WORK_AXES; axis++) {
+        struct work_transforms work = work_transforms(recipe, axis);
+        double rate = work.count > 0 ? transform_rate(backend, &work) : INFINITY;
+
+        if (rate == 0)
+            return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
+                             work.points);
+        transforms += work.count / rate;
+    }
+    *seconds = fmax(transforms,
+                    (work_input_bytes(recipe) + work_output_bytes(&recipe->contract)) / byte_rate);
     return 0;
 }

@@ -44,6 +44,7 @@ END_TEST
 static const char *const transform_recipes[] = {
     "format=u16 samples=1001 lines=1",
     "format=cs8 samples=512 lines=4 channels=3 length=256 hop=100",
+    "format=cs16 samples=16 lines=8 channels=2 line_fft=auto channel_fft=4",
 };
 
 START_TEST(cufft_is_timed_with_no_kernel_around_it)
