@@ -5,9 +5,12 @@ import pytest
 import scipy.io.wavfile
 import scipy.signal
 
+from harness.files import sidecar
 from harness.flow import case_of, verify
 from model.chain import assert_within, expect
 from model.formats import pack
+
+ANTENNAS = "radar-openradar/derived_doppler_example_1.ci16"
 
 
 def lines_of(signal, samples):
@@ -34,17 +37,38 @@ def peak_shape(magnitudes, padding, first_bin=10):
     return at / padding, 20 * np.log10(magnitudes[at]), width / padding
 
 
-def test_oct_b_scans_show_a_sloping_surface(engine, data):
+def b_scans(data):
     scans = [np.load(data / f"oct-pyoctcal/bscan_{number:03}.npy") for number in range(48, 52)]
+    return np.concatenate(scans)
+
+
+def antenna_frame(data):
+    return read_iq(data / ANTENNAS, "<i2").reshape(128, 8, 128)
+
+
+def test_oct_b_scans_show_a_sloping_surface(engine, data):
     corrected = {"background": "frame-mean", **oct_tables(data)}
     pipelines = [corrected, {}, {**corrected, "fixed_pattern": "min-variance", "scale": "db"}]
-    (case,) = verify(engine, [case_of(np.concatenate(scans), "f32", *pipelines, lines=100)])
+    (case,) = verify(engine, [case_of(b_scans(data), "f32", *pipelines, lines=100)])
     image = 20 * np.log10(case.lines()[200:300, 0])  # scan 050
     surface = 10 + (image[:, 10:] > -15).argmax(axis=1)  # past the light at zero delay
     assert [surface[:5].min(), np.median(surface[-5:])] == pytest.approx([55, 32], abs=2)
     assert (np.diff(np.median(surface.reshape(5, 20), axis=1)) < 0).all()
     speckle = [image[:, first : first + 30].mean() for first in range(60, 240, 30)]
     assert (np.diff(speckle) < -1).all()
+
+
+def test_oct_b_scans_give_an_en_face_image_and_two_measures_of_flow(engine, data):
+    plain = {"background": "frame-mean"}
+    flow = {**plain, "bins": "20:200", "repeats": 4}
+    pipelines = [
+        {**plain, "bands": ["20:200"], "band_mode": "mean"},
+        {**flow, "repeat_mode": "speckle"},
+        {**flow, "repeat_mode": "decorrelation"},
+    ]
+    (case,) = verify(engine, [case_of(b_scans(data), "f32", *pipelines, lines=100)])
+    means = [*case.lines(0).reshape(4, 100).mean(axis=1), case.lines(1).mean(), case.lines(2).mean()]
+    assert means == pytest.approx([0.23393, 0.22411, 0.22933, 0.23397, 0.51880, 0.22414], abs=5e-6)
 
 
 def test_oct_mirrors_sharpen_with_resampling_and_change_with_dispersion(engine, data):
@@ -91,16 +115,48 @@ def test_the_ads_b_capture_peaks_nine_bins_below_its_centre(engine, data):
 def test_the_radar_frames_show_three_targets(engine, data):
     folder = data / "radar-openradar"
     chirps = read_iq(folder / "derived_simple_frame_1.ci16", "<i2").reshape(128, 128)
-    antennas = read_iq(folder / "derived_doppler_example_1.ci16", "<i2").reshape(128, 8, 128)
     averaged = {"spectrum": "full", "average": "all", "scale": "db"}
     cases = [
         case_of(chirps, "cs16", averaged, {}),
-        case_of(antennas, "cs16", averaged, {"scale": "complex"}, layout="planar"),
+        case_of(antenna_frame(data), "cs16", averaged, {"scale": "complex"}, layout="planar"),
     ]
     (levels,) = verify(engine, cases)[0].lines()[:, 0]
     assert [*levels[[1, 41, 107]], np.median(levels)] == pytest.approx(
         [68.47, 66.05, 67.52, 41.77], abs=0.005
     )
+
+
+def test_the_radar_frame_has_thirteen_detections_at_their_angles(engine, data):
+    doppler = {"spectrum": "full", "line_fft": "auto"}
+    detections = {**doppler, "combine": "sum", "scale": "db", "detect": "cfar:2,4,15"}
+    angles = {**doppler, "transmitters": 2, "channel_fft": 64}
+    frame = case_of(antenna_frame(data), "cs16", detections, angles, layout="planar")
+    (case,) = verify(engine, [frame])
+    found = case.lines(0)[:, 0]
+    published = [
+        (64, 0, 1, 113.94, 77.33),
+        (64, 0, 107, 112.73, 77.75),
+        (71, 0, 60, 108.04, 82.81),
+        (58, 0, 61, 101.66, 86.50),
+    ]
+    assert len(found) == 13
+    assert found[:4] == pytest.approx(np.array(published), abs=0.005)
+    cube = case.lines(1)
+    assert [cube[line, :, bin].argmax() for line, _, bin, *_ in published[1:]] == [33, 36, 23]
+
+
+def test_the_radar_frames_bins_are_as_wide_as_its_authors_say(engine, data, sandbox):
+    frame = ["--format", "cs16", "--samples", 128, "--channels", 8, "--layout", "planar"]
+    # Two transmitters take turns, with chirps of 92 us.
+    radar = ["--sample-rate", 2.5e6, "--chirp-slope", 60e12, "--line-rate", 1 / (2 * 92e-6)]
+    flags = [*radar, "--center-frequency", 77.4201e9, "--line-fft", "auto", "--engine", engine]
+    sandbox.ctl("process", data / ANTENNAS, sandbox.path / "map.npy", *frame, "--lines", 128, *flags)
+    described = sidecar(sandbox.path / "map.npy")
+    axes = [described["axis"], described["line_axis"]]
+    assert [axis["unit"] for axis in axes] == ["m", "m/s"]
+    rounded_light = 3e8 / 299_792_458  # theirs
+    widths = [axis["step"] * rounded_light for axis in axes]
+    assert widths == pytest.approx([0.048828, 0.082264], abs=5e-7)
 
 
 def test_the_sigmf_logo_has_its_highest_peaks_at_bins_20_and_23(engine, data):

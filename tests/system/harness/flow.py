@@ -152,7 +152,7 @@ def assert_as_modelled(input, pipeline, sent, frames, end):
     assert (end.event, end.missed) == (FINISHED, missed_at_end), "the end mark is wrong"
     for frame, model in zip(frames, expected):
         assert frame.tag == FIRST_TAG + frame.sequence, f"frame {frame.sequence} has a wrong tag"
-        assert_within(model.bounds, frame.values)
+        assert_within(model.bounds, frame.values, frame.omitted)
 
 
 def brief(settings):

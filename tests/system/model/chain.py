@@ -1,16 +1,19 @@
 """
 What a consumer must receive for what a producer sends, and how far each value may be off.
 
-The one tolerance is on magnitudes. Every step after it rises with the magnitude, so the model
-takes the least and the greatest allowed magnitude through those steps too; that gives the bounds
-for power, dB, averages and integers. Only float32's own rounding of the result is added.
+The one tolerance is on magnitudes. The model takes the least and the greatest allowed magnitude
+through the later steps too; that gives the bounds for power, dB, averages, ratios, phases, integers
+and detections. Only float32's own rounding of the result is added.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from . import frames as across
 from . import steps
+from .bounds import Discs, Either, Interval
+from .detections import Detections, detect
 
 TOLERANCE = 2e-6  # of what largest_magnitude() gives
 EPSILON = float(np.finfo(np.float32).eps)
@@ -24,65 +27,25 @@ class Gap:
 
 
 @dataclass
-class Interval:
-    """Real results, and the ends of what is allowed."""
-
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    def allows(self, got):
-        # The nearest float32 to an allowed value is allowed.
-        low, high = self.low.astype(np.float32), self.high.astype(np.float32)
-        return np.where(np.isnan(self.value), np.isnan(got), (low <= got) & (got <= high))
-
-    def describe(self, at):
-        return f"{self.value[at]} (from {self.low[at]} to {self.high[at]})"
-
-
-@dataclass
-class Discs:
-    """Complex results: each must be within `radius` of one of its `centres`."""
-
-    centres: list
-    radius: np.ndarray
-
-    @property
-    def value(self):
-        return self.centres[0]
-
-    def allows(self, got):
-        near = np.any([abs(got - centre) <= self.radius for centre in self.centres], axis=0)
-        return np.where(np.isnan(self.value), np.isnan(got), near)
-
-    def describe(self, at):
-        return f"{self.value[at]} (within {self.radius[at[-1]]})"
-
-    def powers(self):
-        """(lines, 3, channels, bins): the power, the least allowed and the greatest."""
-        magnitudes = np.abs(self.centres)
-        low = np.maximum(magnitudes.min(axis=0) - self.radius, 0)
-        return np.stack([magnitudes[0], low, magnitudes.max(axis=0) + self.radius], axis=1) ** 2
-
-
-@dataclass
 class Expected:
     """One frame of a pipeline."""
 
     sequence: int
     missed: int
     averaged: int
-    bounds: object  # Interval or Discs, of (lines, channels, bins)
+    bounds: object  # one of `bounds`, of (lines, channels, bins), or Detections
 
 
-def largest_magnitude(pipeline, x, spectra):
+def largest_magnitude(pipeline, x, spectra, last_steps=lambda values: values):
     """
     Of a frame's `spectra`, before fixed_pattern and bins. With a background it is that of the lines
     less their means, unless the background leaves more, as a table that lacks their constant does.
     """
+    each = [spectra]
     if not steps.is_word(pipeline.get("background", "none"), "none"):
-        spectra = np.stack([spectra, steps.transform(pipeline, steps.less_mean(x))[0]])
-    return np.max(np.abs(spectra), initial=0, where=np.isfinite(spectra))
+        each.append(steps.transform(pipeline, steps.less_mean(x))[0])
+    sizes = np.abs([last_steps(values) for values in each])
+    return np.max(sizes, initial=0, where=np.isfinite(sizes))
 
 
 def spectra(input, pipeline, x):
@@ -102,18 +65,64 @@ def spectra(input, pipeline, x):
     else:
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
-    return Discs([(values - pattern) * gain for pattern in patterns], error * gain)
+    if "line_fft" not in pipeline and "channel_fft" not in pipeline:
+        return Discs([(values - pattern) * gain for pattern in patterns], error * gain)
+
+    def transformed(values):
+        whole_lines = len(range(input["lines"])[steps.slice_of(pipeline, "keep_lines")])
+        return across.across(pipeline, values, whole_lines)
+
+    doubt = np.abs(np.subtract(patterns, patterns[0])).max(axis=0) + np.zeros(values.shape[1:])
+    error = TOLERANCE * largest_magnitude(pipeline, x, plain, transformed)
+    radius = error + across.doubt_across(pipeline, doubt, len(x))
+    return Discs([transformed(values - patterns[0]) * gain], radius * gain)
 
 
 def rounding(pipeline, values):
     """
-    A level in dB is rounded more than once, each time by as much as the tolerance on a loud bin.
+    A level in dB, or a phase, is rounded more than once, and may lose more than the tolerance.
     An integer output's code is worked out in float32 too.
     """
-    error = EPSILON * np.abs(values) * (steps.scale_of(pipeline) == "db")
+    error = EPSILON * np.abs(values) * (steps.scale_of(pipeline) in ("db", "phase"))
     if "range" in pipeline:
         error = error + 2 * EPSILON * max(abs(float(end)) for end in pipeline["range"].split(":"))
     return np.nan_to_num(error, posinf=0)
+
+
+def encoded(pipeline, value, low, high):
+    low, high = low - rounding(pipeline, low), high + rounding(pipeline, high)
+    value, one_end, other_end = steps.encode(pipeline, np.stack([value, low, high]))
+    return Interval(value, np.minimum(one_end, other_end), np.maximum(one_end, other_end))
+
+
+def of_powers(pipeline, powers):
+    def scaled(powers):
+        return encoded(pipeline, *steps.scale(pipeline, powers).swapaxes(0, 1))
+
+    if "detect" not in pipeline:
+        return scaled(powers)
+    return detect(pipeline, powers, scaled, lambda values: Interval(values, values, values))
+
+
+def of_phases(pipeline, values, radius):
+    """What passes one end of the circle comes in at the other."""
+    angle = np.where(values == 0, 0, np.angle(values))
+    sine = across.ratio(radius, np.abs(values), np.inf)
+    spread = np.where(radius == 0, 0, np.where(sine < 1, np.arcsin(np.minimum(sine, 1)), np.pi))
+    ends = np.array([angle - spread, angle + spread])
+    turns = np.where(ends[1] >= np.pi, -1, np.where(ends[0] <= -np.pi, 1, 0))
+    arcs = np.clip([ends, ends + 2 * np.pi * turns], -np.pi, np.pi)
+    return Either([encoded(pipeline, angle, *arc) for arc in arcs])
+
+
+def of_discs(pipeline, discs):
+    """From what Discs.single() gives. For a scale with no phase, their size is the power."""
+    values, radius = discs[:, 0], discs[:, 1].real
+    if steps.scale_of(pipeline) == "complex":
+        return Discs([values], radius)
+    if steps.scale_of(pipeline) == "phase":
+        return of_phases(pipeline, values, radius)
+    return of_powers(pipeline, np.sqrt(Discs([values], radius).powers()))
 
 
 class Chain:
@@ -127,6 +136,8 @@ class Chain:
         self.length = pipeline.get("length", self.samples)
         self.hop = pipeline.get("hop", self.length)
         self.average = pipeline.get("average", 1)
+        self.repeats = pipeline.get("repeats", 1)
+        self.group, self.group_lines = [], []  # the powers and kept lines of its frames so far
         self.results = []
         self.sequence = 0  # of the producer's next frame
         self.missed = 0
@@ -150,46 +161,78 @@ class Chain:
         self.lines_done += len(starts)
         return self.signal[:, starts[:, None] + np.arange(self.length)].transpose(1, 0, 2)
 
-    def least_lines(self):
-        """A frame with fewer is lost, and counts as a gap."""
-        needs_runs = steps.is_word(self.pipeline.get("fixed_pattern"), "min-variance")
-        return steps.PATTERN_LINES if needs_runs else 1
+    def has_result(self, lines):
+        """A frame of so many kept lines. One that has none is lost, and counts as a gap."""
+        pipeline = self.pipeline
+        needs_runs = steps.is_word(pipeline.get("fixed_pattern"), "min-variance")
+        least = steps.PATTERN_LINES if needs_runs else 1
+        if isinstance(pipeline.get("line_window"), np.ndarray):
+            least = len(pipeline["line_window"])
+        is_cut = self.repeats > 1 and "line_fft" not in pipeline and lines % self.average
+        return lines >= least and not is_cut
 
     def publish(self, bounds, averaged):
         self.results.append(Expected(self.sequence - 1, self.missed, averaged, bounds))
         self.missed = 0
 
+    def banded(self, values):
+        samples = steps.resampled_length(self.pipeline, self.length)
+        return across.banded(self.input, self.pipeline, samples, values)
+
     def publish_runs(self, runs):
-        """`runs` is (runs, lines in each, 3, channels, bins)."""
-        merge = np.max if self.pipeline.get("average_mode") == "max" else np.mean
-        value, low, high = steps.scale(self.pipeline, merge(runs, axis=1)).swapaxes(0, 1)
-        low, high = low - rounding(self.pipeline, low), high + rounding(self.pipeline, high)
-        value, one_end, other_end = steps.encode(self.pipeline, np.stack([value, low, high]))
-        ends = np.minimum(one_end, other_end), np.maximum(one_end, other_end)
-        self.publish(Interval(value, *ends), runs.shape[1])
+        """`runs` is (runs, lines in each, ...): powers, or for pulse-pair, single discs."""
+        pipeline, averaged = self.pipeline, runs.shape[1]
+        if steps.has_pairs(pipeline):
+            self.publish(of_discs(pipeline, self.banded(across.pulse_pairs(runs))), averaged)
+            return
+        merge = np.max if pipeline.get("average_mode") == "max" else np.mean
+        self.group.append(merge(runs, axis=1))
+        if self.sequence % self.repeats:
+            return
+        if len(self.group) == self.repeats and len(set(self.group_lines)) <= 1:
+            powers = across.repeated(pipeline, self.group)
+            self.group = []
+            self.publish(of_powers(pipeline, self.banded(powers)), averaged)
+        self.drop_group()
+
+    def drop_group(self):
+        self.missed += len(self.group)
+        self.group, self.group_lines = [], []
+
+    def add_lines(self, values):
+        self.run.append(values)
+        lines = sum(map(len, self.run))
+        if self.average != "all" and lines >= self.average:
+            values, whole = np.concatenate(self.run), lines - lines % self.average
+            self.publish_runs(values[:whole].reshape(-1, self.average, *values.shape[1:]))
+            self.run = [values[whole:]]
 
     def take(self, frame):
-        if len(frame[self.kept_lines]) < self.least_lines():
+        pipeline, lines = self.pipeline, len(frame[self.kept_lines])
+        if not self.has_result(lines):
             self.gap(1)
             return
+        order = slice(None, None, -1 if across.flips(pipeline, self.sequence) else 1)
         self.sequence += 1
+        self.group_lines += [lines] * (self.repeats > 1)
         x = self.select(frame)
         if not len(x):
             return
-        discs = spectra(self.input, self.pipeline, x)
-        if steps.scale_of(self.pipeline) == "complex":
+        discs = spectra(self.input, pipeline, x)
+        discs = Discs([centre[order] for centre in discs.centres], discs.radius)
+        if steps.has_pairs(pipeline):
+            self.add_lines(discs.single())
+        elif steps.scale_of(pipeline) == "complex":
             self.publish(discs, 1)
-            return
-        self.run.append(discs.powers())
-        lines = sum(map(len, self.run))
-        if self.average != "all" and lines >= self.average:
-            powers, whole = np.concatenate(self.run), lines - lines % self.average
-            self.publish_runs(powers[:whole].reshape(-1, self.average, *powers.shape[1:]))
-            self.run = [powers[whole:]]
+        elif steps.scale_of(pipeline) == "phase":
+            self.publish(of_discs(pipeline, discs.single()), 1)
+        else:
+            self.add_lines(across.combined(pipeline, across.evened(pipeline, discs.powers())))
 
     def gap(self, frames):
         if sum(map(len, self.run)):
             self.publish_runs(np.concatenate(self.run)[None])
+        self.drop_group()
         self.restart()
         self.sequence += frames
         self.missed += frames
@@ -198,14 +241,17 @@ class Chain:
 def expect(input, pipeline, frames):
     """The pipeline's frames, and the `missed` of the end mark that follows them."""
     chain = Chain(input, pipeline)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
         for frame in frames:
             chain.gap(frame.frames) if isinstance(frame, Gap) else chain.take(frame)
         chain.gap(0)
     return chain.results, chain.missed
 
 
-def assert_within(bounds, got):
+def assert_within(bounds, got, omitted=0):
+    if isinstance(bounds, Detections):
+        bounds.check(got, omitted)
+        return
     assert got.shape == bounds.value.shape, f"the shape is {got.shape}, not {bounds.value.shape}"
     wrong = np.argwhere(~bounds.allows(got))
     if len(wrong):

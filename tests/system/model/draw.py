@@ -61,12 +61,15 @@ class Draw:
             if (size := self.pick(kinds)) <= most:
                 return size
 
-    def input(self):
-        format = self.pick(list(FORMATS.values()))
+    def geometry(self):
         channels = self.pick([1, 1, 1, 1, 1, 2, 3, 4, self.pick(MANY_CHANNELS)])
         samples = self.size(MOST_VALUES // channels) if self.chance(0.97) else self.between(1, 2)
+        return self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64, 110]), channels, samples
+
+    def input(self):
+        format = self.pick(list(FORMATS.values()))
+        lines, channels, samples = self.geometry()
         samples += -samples % (format.group // math.gcd(format.group, channels))
-        lines = self.pick([1, 2, 3, 7, steps.PATTERN_LINES, 20, 31, 64, 110])
         input = {
             "format": format.name,
             "samples": samples,
@@ -201,8 +204,8 @@ class Draw:
         """From resample to transform. Gives the settings, and M of up to about `most`."""
         settings, size = {}, length
         if length >= 3 and self.chance(0.35):
-            choice = settings["resample"] = self.resampling(length, most)
-            size = len(choice) if isinstance(choice, np.ndarray) else length
+            settings["resample"] = self.resampling(length, most)
+            size = steps.resampled_length(settings, length)
             if self.chance(0.8):
                 settings["interpolation"] = self.pick(list(steps.KERNELS))
         if self.chance(0.8):
@@ -268,7 +271,7 @@ class Draw:
         high = max(high, low + 0.1 * abs(low), low + 1e-12)
         return {"output": self.pick(["u8", "u16"]), "range": f"{low:.6g}:{high:.6g}"}
 
-    def pipeline(self, input, frames):
+    def line_stage(self, input, frames):
         cropping, kept = self.cropping(input)
         pipeline = {"slots": self.pick([2, 3, 8]), **cropping, **self.selection(kept, frames)}
         length = pipeline.get("length", kept["samples"])
@@ -279,6 +282,10 @@ class Draw:
         x = steps.decode(input, frames[0])
         pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
         pipeline.update(self.subtractions(kept, pipeline, x, length, size))
+        return pipeline
+
+    def pipeline(self, input, frames):
+        pipeline = self.line_stage(input, frames)
         if pipeline.get("scale") != "complex" and self.chance(0.3):
             pipeline.update(self.encoding(input, pipeline, frames))
         return pipeline

@@ -56,7 +56,8 @@ def less_mean(x, axis=-1):
 def less_background(pipeline, x):
     choice = pipeline.get("background", "none")
     if isinstance(choice, np.ndarray):
-        return x - choice
+        rows = pipeline.get("channel", slice(None)) if choice.ndim == 2 else slice(None)
+        return x - choice[rows]
     if choice == "none":
         return x
     if choice == "frame-mean":
@@ -109,6 +110,11 @@ def resample(pipeline, x):
     return sum(w * x.take(at, axis=-1, mode="clip") for w, at in zip(weights, neighbours))
 
 
+def resampled_length(pipeline, length):
+    choice = pipeline.get("resample")
+    return len(choice) if isinstance(choice, np.ndarray) else length
+
+
 def window(pipeline, size):
     choice = pipeline.get("window", "hann")
     if isinstance(choice, np.ndarray):
@@ -148,7 +154,8 @@ def quietest_means(spectra, error):
 
 def spectrum(input, pipeline):
     choice = pipeline.get("spectrum", "auto")
-    automatic = "centered" if FORMATS[input["format"]].complex else "half"
+    whole = "full" if "chirp_slope" in input else "centered"
+    automatic = whole if FORMATS[input["format"]].complex else "half"
     return automatic if choice == "auto" else choice
 
 
@@ -178,8 +185,18 @@ def normalisation(input, pipeline, w, size):
     return np.ones(size)
 
 
+def has_pairs(pipeline):
+    return pipeline.get("average_mode") == "pulse-pair"
+
+
+def is_ratio(pipeline):
+    return pipeline.get("repeat_mode") in ("speckle", "decorrelation")
+
+
 def scale_of(pipeline):
-    default = "power" if pipeline.get("normalize") == "density" else "magnitude"
+    """A ratio stands where the power would."""
+    is_power = pipeline.get("normalize") == "density" or is_ratio(pipeline)
+    default = "phase" if has_pairs(pipeline) else "power" if is_power else "magnitude"
     return pipeline.get("scale", default)
 
 
