@@ -19,10 +19,10 @@ static struct plan {
     bool is_used;
     bool allocates;
     bool is_real;
+    bool is_whole; /* `line` does the whole batch, in place */
     size_t points;
     size_t batch;
     fftwf_plan line;
-    bool is_whole; /* `line` does the whole batch, in place */
     cudaStream_t stream;
     void *work;
 } plans[MAX_PLANS];

@@ -163,7 +163,7 @@ static bool add_frame_probes(struct cycle_pattern *pattern)
 
 static uint64_t common_multiple(uint64_t a, uint64_t b)
 {
-    return a / common_divisor(a, b) * b;
+    return a ? a / common_divisor(a, b) * b : 0;
 }
 
 /* The signal recurs after so many frames, or with 0, is constant. */

@@ -236,7 +236,7 @@ int backend_measure(struct backend *backend, const char *name, const struct reci
         return error_set(error, -ENOMEM, "too little memory to time a copy");
     for (enum work_axis axis = 0; axis < WORK_AXES; axis++) {
         struct work_transforms work = work_transforms(recipe, axis);
-        double rate = work.count > 0 ? transform_rate(backend, &work) : INFINITY;
+        double rate = work.points > 0 && work.count > 0 ? transform_rate(backend, &work) : INFINITY;
 
         if (rate == 0)
             return error_set(error, -ENOMEM, "too little memory to time transforms of size %u",
