@@ -8,6 +8,7 @@ int command_status(char **words, struct error *error);
 int command_health(char **words, struct error *error);
 int command_metrics(char **words, struct error *error);
 int command_calibrate(char **words, struct error *error);
+int command_import(char **words, struct error *error);
 int command_doctor(char **words, struct error *error);
 int command_get(char **words, struct error *error);
 int command_set(char **words, struct error *error);

@@ -16,6 +16,7 @@ static const struct {
     {"status", command_status, "show the daemon's engines, streams and clients"},
     {"health", command_health, "exit 0 if all is well, else name each problem"},
     {"calibrate", command_calibrate, "measure a table, and put it in force"},
+    {"import", command_import, "turn OCTproZ's settings.ini into a config"},
     {"keygen", NULL, "make keys for feed and record across a network"},
     {"doctor", command_doctor, "check this machine, with or without a daemon"},
     {"metrics", command_metrics, "print or serve counters for Prometheus"},
