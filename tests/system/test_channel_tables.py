@@ -5,9 +5,11 @@ import re
 
 import numpy as np
 import pytest
+import scipy.signal
 
 from harness.daemon import section
 from harness.oct import FEW_SLOTS, GAUSSIAN, K, N, T, calibrate, fringes
+from model.chain import TOLERANCE
 
 SAMPLES = 16
 DARK = np.random.default_rng(0).integers(100, 900, (3, SAMPLES)) + 0.25
@@ -84,6 +86,18 @@ def test_json_takes_rows_of_one_length_and_pairs_for_bands(start_daemon):
     ]:
         with pytest.raises(Exception, match=reason):
             daemon.call("set", name="oct", settings=settings)
+    daemon.call("set", name="oct", settings={"bands": [[1, 4], [4, 8]], "line_fft": "8"})
+    settings = daemon.call("get", name="oct")["settings"]
+    assert (settings["bands"], settings["line_fft"]) == ("1:4,4:8", 8)
+
+
+def test_process_subtracts_each_channels_own_row_and_notes_it(process, save):
+    signal = np.random.default_rng(1).normal(0, 1, (4, 3, SAMPLES))
+    flags = ("--channels", 3, "--layout", "planar", "--background", save(DARK, "dark.npy"))
+    result = process(save(signal + DARK), *flags)
+    expected = np.abs(np.fft.rfft(signal * scipy.signal.get_window("hann", SAMPLES)))
+    assert np.abs(result - expected).max() < TOLERANCE * DARK.sum(1).max()
+    assert str(DARK.tolist()) in str(process.sidecar)
 
 
 @pytest.mark.parametrize(
@@ -116,3 +130,10 @@ def test_fringes_and_clocks_are_taken_from_the_channel_that_is_named(start_daemo
     )
     said = calibrate(daemon, "dispersion", lines, flags=("--channel", 1)).stdout
     assert float(re.search(r"at bin ([\d.]+):", said)[1]) == pytest.approx(150, abs=0.5)
+
+
+def test_steps_across_lines_and_channels_do_not_hinder_calibrate(start_daemon):
+    steps = {"line_fft": "auto", "combine": "sum", "scale": "db", "detect": "cfar:1,2,10"}
+    daemon = start(start_daemon, **steps)
+    calibrate(daemon, "background", np.tile(DARK, (8, 1, 1)))
+    assert np.array_equal(background(daemon), DARK)

@@ -309,7 +309,7 @@ int command_calibrate(char **words, struct error *error)
                 {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
                 {"from", "FILE...", "files, in place of live frames", .on = &from_files},
                 {"method", "auto|mirror|sample|clock",
-                 "what is in the beam (auto, which is never clock)", .text = &request.method},
+                 "what to fit (auto; never clock)", .text = &request.method},
                 {"channel", "N", "the input's channel that has the fringes or the clock", .text = &request.channel},
                 {"lines", "N", "the most lines to take from each recording",
                  .count = &request.lines},

@@ -107,6 +107,7 @@ static int compose(struct import *import, struct error *error)
         result = settings_write(&conversion->input.base, INPUT_NAME, NULL, config, error);
     if (result == 0)
         result = settings_write(&conversion->pipeline.base, PIPELINE_NAME, NULL, config, error);
+    fseek(config, -1, SEEK_CUR); /* over the empty line that ends a section */
     if (result == 0)
         result = add_table(import, "resample", &conversion->positions, config, error);
     return result < 0 ? result : add_table(import, "window", &conversion->window, config, error);

@@ -100,7 +100,7 @@ __attribute__((format(printf, 4, 5))) static void set(struct job *job, struct se
 #define SET_INPUT(job, ...) set(job, &(job)->to->input.base, __VA_ARGS__)
 #define SET(job, ...) set(job, &(job)->to->pipeline.base, __VA_ARGS__)
 
-/* Each system's plugin has a group, with keys of its own. Most follow the virtual system's. */
+/* Each system's plugin has a group, whose keys may or may not be the virtual system's. */
 static void find_system(struct job *job)
 {
     const struct ini_entry *active = ini_find(&job->ini, MAIN_WINDOW, "main_active_system");
