@@ -49,7 +49,8 @@ int value_check_table(const struct choice *choice, const struct table *table, st
         return error_set(error, -EINVAL, "the table has %zu entries; the limits are 1 and %u",
                          table->count, LIMIT_TABLE_ENTRIES);
     if (table->rows && !choice->has_rows)
-        return error_set(error, -EINVAL, "the table has %zu rows, and this step takes one", table->rows);
+        return error_set(error, -EINVAL, "the table has %zu rows, and this step takes one",
+                         table->rows);
     if (table->is_complex && choice->argument != ARGUMENT_COMPLEX_TABLE)
         return error_set(error, -EINVAL, "the table is complex, and this step takes real numbers");
     for (size_t i = 0; i < table_doubles(table); i++)
@@ -88,7 +89,10 @@ static int load_table(const struct choice *choice, struct text name, const char 
                          TEXT_QUOTED(name));
     result = join_path(directory, name, path, error);
     if (result == 0)
-        result = table_load(path, (choice->has_no_set_length ? TABLE_ANY_LENGTH : 0) | (choice->has_rows ? TABLE_ROWS : 0), &method->numbers, error);
+        result = table_load(path,
+                            (choice->has_no_set_length ? TABLE_ANY_LENGTH : 0) |
+                                (choice->has_rows ? TABLE_ROWS : 0),
+                            &method->numbers, error);
     if (result == 0)
         result = value_check_table(choice, &method->numbers, error);
     if (result == 0 && stat(path, &status) == 0) {

@@ -225,7 +225,8 @@ static bool print_json(const struct key *key, const json_t *json, FILE *file)
         const json_t *item = json_array_get(json, i);
 
         fputs(i ? between : "", file);
-        if (!(takes_spans(key) && json_is_array(item) ? print_pair(item, file) : print_item(item, file)))
+        if (!(takes_spans(key) && json_is_array(item) ? print_pair(item, file)
+                                                      : print_item(item, file)))
             return false;
     }
     return true;
@@ -250,8 +251,9 @@ static int set_text(struct settings *settings, const struct key *key, const json
     else if (printed)
         result = settings_set(settings, key->name, text, NULL, error);
     else
-        result =
-            error_set(error, -EINVAL, "%s: give a string, %s", key->name, takes_spans(key) ? "or a list of [low, high] pairs" : "a number or a list of them");
+        result = error_set(error, -EINVAL, "%s: give a string, %s", key->name,
+                           takes_spans(key) ? "or a list of [low, high] pairs"
+                                            : "a number or a list of them");
     free(text);
     return result;
 }

@@ -14,8 +14,8 @@ int grid_transpose(struct table *table, struct error *error)
     if (!values)
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < table->count; i++)
-        memcpy(values + parts * (i % columns * table->rows + i / columns), table->values + parts * i,
-               parts * sizeof *values);
+        memcpy(values + parts * (i % columns * table->rows + i / columns),
+               table->values + parts * i, parts * sizeof *values);
     free(table->values);
     table->values = values;
     table->rows = columns;

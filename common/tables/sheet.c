@@ -344,7 +344,8 @@ static bool is_grid(const struct sheet *sheet, struct row_shape shape, bool name
            (count > 2 || (count == 2 && !names_a_column && !starts_with_an_index(sheet, shape)));
 }
 
-int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns, struct error *error)
+int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns,
+                       struct error *error)
 {
     static const char *const index_names[] = {"Sample Number", "index", NULL};
     static const char *const value_names[] = {"Sample Value", "value", NULL};
@@ -364,7 +365,8 @@ int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct colum
                          "last two columns",
                          TEXT_QUOTED(sheet->header));
     columns->shape = row_shape_of(sheet_row(sheet, &sheet->data), sheet->separator);
-    columns->is_grid = may_be_grid && !has_parts && value == NO_COLUMN && is_grid(sheet, columns->shape, index != NO_COLUMN);
+    columns->is_grid = may_be_grid && !has_parts && value == NO_COLUMN &&
+                       is_grid(sheet, columns->shape, index != NO_COLUMN);
     if (columns->is_grid)
         return 0;
     /* Spaces may as well be part of a name, so only other separators tie names to columns. */

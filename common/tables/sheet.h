@@ -37,4 +37,5 @@ struct columns {
     size_t imag;
 };
 
-int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns, struct error *error);
+int sheet_find_columns(const struct sheet *sheet, bool may_be_grid, struct columns *columns,
+                       struct error *error);

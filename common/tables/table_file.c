@@ -65,7 +65,8 @@ static uint64_t rows_of(const struct npy_header *header, uint32_t *long_sides)
     return *long_sides > 1 ? first : 0;
 }
 
-static int check_header(const struct npy_header *header, unsigned leeway, size_t *rows, struct error *error)
+static int check_header(const struct npy_header *header, unsigned leeway, size_t *rows,
+                        struct error *error)
 {
     uint32_t long_sides;
 
@@ -144,7 +145,8 @@ int table_write(FILE *file, const struct table *table, struct error *error)
     char bytes[NPY_HEADER_BYTES];
 
     if (table->rows)
-        header = (struct npy_header){.dimensions = 2, .shape = {table->rows, table->count / table->rows}};
+        header = (struct npy_header){.dimensions = 2,
+                                     .shape = {table->rows, table->count / table->rows}};
     npy_set_format(&header, (struct format){.type = SAMPLE_F64, .is_complex = table->is_complex});
     npy_format_header(&header, bytes);
     if (fwrite(bytes, sizeof bytes, 1, file) != 1 ||

@@ -114,7 +114,8 @@ static int read_row(struct reader *reader, struct error *error)
 
         if (column == columns->index)
             result = read_index(reader, cell, entry, error);
-        else if (columns->is_one_row || (columns->is_grid && column >= columns->shape.indent) || column == columns->value || column == columns->imag)
+        else if (columns->is_one_row || (columns->is_grid && column >= columns->shape.indent) ||
+                 column == columns->value || column == columns->imag)
             result = read_value(reader, cell, column == columns->imag, error);
     }
     return result;
@@ -176,8 +177,7 @@ static bool header_could_be_a_value(const struct reader *reader)
                NEAR_STEPS * fabs(table->values[2] - table->values[0]);
 }
 
-static int parse_text(struct text text, unsigned leeway, struct table *table,
-                      struct error *error)
+static int parse_text(struct text text, unsigned leeway, struct table *table, struct error *error)
 {
     struct reader reader = {.table = table};
     int result = sheet_open(text, &reader.sheet, error);

@@ -16,13 +16,11 @@
 static char config_path[PATH_MAX];
 static struct bytes table_file;
 
-int __wrap_table_load(const char *path, unsigned leeway, struct table *table,
-                      struct error *error);
+int __wrap_table_load(const char *path, unsigned leeway, struct table *table, struct error *error);
 int __wrap_access(const char *path, int mode);
 
 /* These two keep a path in the input from reaching any real file. */
-int __wrap_table_load(const char *path, unsigned leeway, struct table *table,
-                      struct error *error)
+int __wrap_table_load(const char *path, unsigned leeway, struct table *table, struct error *error)
 {
     FILE *file = bytes_open(table_file);
     int rc = table_read(file, leeway, table, error);

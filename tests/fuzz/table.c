@@ -25,7 +25,8 @@ static void require_round_trip(const struct table *table)
 
     REQUIRE(file && table_write(file, table, &error) == 0 && fclose(file) == 0);
     REQUIRE(read_table((struct bytes){(uint8_t *)written, size}, &again, &error) == 0);
-    REQUIRE(again.count == table->count && again.rows == table->rows && again.is_complex == table->is_complex);
+    REQUIRE(again.count == table->count && again.rows == table->rows &&
+            again.is_complex == table->is_complex);
     for (size_t i = 0; i < table_doubles(table); i++)
         REQUIRE(isfinite(table->values[i]) && again.values[i] == table->values[i]);
     table_free(&again);

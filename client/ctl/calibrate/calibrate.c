@@ -37,7 +37,7 @@ struct request {
     const char *const *files; /* or NULL, for live frames */
     uint64_t recordings;
     uint64_t lines;
-    const char *method; /* or NULL */
+    const char *method;  /* or NULL */
     const char *channel; /* or NULL */
     /* For each recording, one for each channel. */
     struct recording *gathered[MAX_RECORDINGS];
@@ -67,7 +67,8 @@ static int gather_all(struct request *request, const struct calibration *calibra
 
     if (!request->kind->of_fringes && chain->recipe->transform.size > line_cost)
         line_cost = chain->recipe->transform.size;
-    uint64_t most = max_u64(MOST_SAMPLES / line_cost / request->recordings / chain->channel_count, 1);
+    uint64_t most =
+        max_u64(MOST_SAMPLES / line_cost / request->recordings / chain->channel_count, 1);
     int result = 0;
 
     if (request->lines > most)
@@ -88,12 +89,14 @@ static int gather_all(struct request *request, const struct calibration *calibra
     return result;
 }
 
-static int choose_channels(const struct request *request, bool is_clock, struct chain *chain, struct error *error)
+static int choose_channels(const struct request *request, bool is_clock, struct chain *chain,
+                           struct error *error)
 {
     if (request->channel) {
         double channel;
 
-        if (value_parse_number(text_of(request->channel), true, 0, LIMIT_CHANNELS - 1, &channel, error) == 0)
+        if (value_parse_number(text_of(request->channel), true, 0, LIMIT_CHANNELS - 1, &channel,
+                               error) == 0)
             return chain_choose_channel(chain, (uint32_t)channel, is_clock, error);
         error_prefix(error, "--channel");
         return -EINVAL;
@@ -200,8 +203,11 @@ static int run(struct request *request, struct chain *chain, struct calibration 
         result = chain_learn(chain, error);
     if (result == 0)
         result = choose_channels(request, calibration->method == FIT_CLOCK, chain, error);
-    if (result == 0 && chain->channel_count > 1 && chain->channel_count + 1 >= chain->recipe->contract.length && !path_ends_with(request->saved.name, ".npy"))
-        result = error_set(error, -EINVAL, "text cannot tell so many channels from the samples; save a .npy");
+    if (result == 0 && chain->channel_count > 1 &&
+        chain->channel_count + 1 >= chain->recipe->contract.length &&
+        !path_ends_with(request->saved.name, ".npy"))
+        result = error_set(error, -EINVAL,
+                           "text cannot tell so many channels from the samples; save a .npy");
     if (result == 0)
         result = outfile_create(&request->saved, error);
     if (result == 0)
@@ -308,9 +314,10 @@ int command_calibrate(char **words, struct error *error)
             {
                 {"save", "TABLE", "where the table goes: .npy, or else text", .text = &path},
                 {"from", "FILE...", "files, in place of live frames", .on = &from_files},
-                {"method", "auto|mirror|sample|clock",
-                 "what to fit (auto; never clock)", .text = &request.method},
-                {"channel", "N", "the input's channel that has the fringes or the clock", .text = &request.channel},
+                {"method", "auto|mirror|sample|clock", "what to fit (auto; never clock)",
+                 .text = &request.method},
+                {"channel", "N", "the input's channel that has the fringes or the clock",
+                 .text = &request.channel},
                 {"lines", "N", "the most lines to take from each recording",
                  .count = &request.lines},
                 {"depths", "N", "live depths to ask for (2)", .count = &request.recordings},

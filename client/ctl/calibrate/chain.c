@@ -131,9 +131,9 @@ size_t chain_row(const struct chain *chain, size_t rows)
 /* Those that make one line's complex bins. It shares the chain's memory. */
 static struct pipeline_settings line_steps_of(const struct chain *chain)
 {
-    static const char *const names[] = {"background", "resample", "interpolation",
+    static const char *const names[] = {"background", "resample",   "interpolation",
                                         "window",     "dispersion", "fft_size",
-                                        "spectrum",   "bins",     "fixed_pattern"};
+                                        "spectrum",   "bins",       "fixed_pattern"};
     struct pipeline_settings steps = chain->pipeline;
     struct table *background = &steps.background.method.numbers;
 

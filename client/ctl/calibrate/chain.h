@@ -48,8 +48,8 @@ size_t chain_row(const struct chain *chain, size_t rows);
 int chain_confirm(const struct chain *chain, struct error *error);
 
 /*
- * Puts decoded lines of one channel through the chain as one frame, as far as the kept bins. They are
- * unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
+ * Puts decoded lines of one channel through the chain as one frame, as far as the kept bins. They
+ * are unnormalised, unless `overrides` has `normalize`. It ends with a NULL key.
  */
 int chain_transform(const struct chain *chain, const struct lines *decoded,
                     const struct override *overrides, struct lines *bins, struct error *error);

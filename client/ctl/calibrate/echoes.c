@@ -168,8 +168,9 @@ static bool stands_clear(const struct echoes *echoes)
  */
 static void keep_zero_delay(struct echoes *echoes)
 {
-    if (!stands_clear(echoes) && mean_power(echoes, 0, FIRST_USABLE_BIN) <
-                                     SKIRT_RATIO * mean_power(echoes, echoes->first_bin, GAP_BINS)) {
+    if (!stands_clear(echoes) &&
+        mean_power(echoes, 0, FIRST_USABLE_BIN) <
+            SKIRT_RATIO * mean_power(echoes, echoes->first_bin, GAP_BINS)) {
         echoes->first_bin = 1;
         echoes->spans_zero = true;
     }

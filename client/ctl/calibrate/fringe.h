@@ -45,7 +45,7 @@ struct echoes {
     double *profile;      /* their mean power under a window, for each bin up to the middle */
     size_t first_bin;     /* past the source's own spectrum around zero delay */
     bool spans_zero; /* dispersion has spread some to both sides of it, and there is no skirt */
-    double rounding;      /* a power that float32 alone could leave */
+    double rounding; /* a power that float32 alone could leave */
 };
 
 /* For mirrors. `positions`, unless NULL, stand in for the pipeline's `resample`. */

@@ -38,15 +38,16 @@ static double decode(const struct step_decoder *decoder, double value)
     return (value - decoder->offset) * decoder->scale;
 }
 
-static double read_value(const struct recipe *format, const struct step_decoder *decoder, const void *data,
-                         struct code_place place)
+static double read_value(const struct recipe *format, const struct step_decoder *decoder,
+                         const void *data, struct code_place place)
 {
     place.component ^= format->decode.swap_iq;
     return decode(decoder, reference_code_value(
-                                 format, reference_get_code(&format->contract.input, data, place)));
+                               format, reference_get_code(&format->contract.input, data, place)));
 }
 
-static void begin_channel(const struct collector *collector, const struct step_decoder *decoder, struct recording *recording)
+static void begin_channel(const struct collector *collector, const struct step_decoder *decoder,
+                          struct recording *recording)
 {
     size_t length = collector->format->contract.kept.samples;
     double low = -INFINITY;
@@ -75,7 +76,8 @@ static bool is_full(const struct collector *collector)
     return collector->recordings->lines.count == collector->most_lines;
 }
 
-static void take_channel(const struct collector *collector, const struct step_decoder *decoder, const void *data, uint64_t count, struct recording *recording)
+static void take_channel(const struct collector *collector, const struct step_decoder *decoder,
+                         const void *data, uint64_t count, struct recording *recording)
 {
     struct lines *lines = &recording->lines;
     const struct contract *contract = &collector->format->contract;
@@ -89,8 +91,7 @@ static void take_channel(const struct collector *collector, const struct step_de
 
         for (uint32_t sample = 0; sample < lines->length; sample++) {
             struct code_place place = {contract->kept.first_line + line,
-                                       contract->kept.first_sample + sample,
-                                       decoder->channel, 0};
+                                       contract->kept.first_sample + sample, decoder->channel, 0};
 
             values[sample] = read_value(collector->format, decoder, data, place);
             place.component = 1;
@@ -193,7 +194,7 @@ static int refuse_high_bits(const struct chain *chain, const char *name, struct 
  * an unsigned format such as Mono12 promises, and check_high_bits() confirms.
  */
 static int decode_as_values(const struct chain *chain, const char *name,
-const struct collector *collector, struct error *error)
+                            const struct collector *collector, struct error *error)
 {
     const struct input_settings *input = &chain->input;
 
@@ -207,14 +208,14 @@ const struct collector *collector, struct error *error)
     for (size_t i = 0; i < collector->channels; i++) {
         struct step_decoder *decoder = &collector->decoders[i];
 
-    decoder->offset = ldexp(decoder->offset, (int)input->shift);
-    decoder->scale = ldexp(decoder->scale, -(int)input->shift);
+        decoder->offset = ldexp(decoder->offset, (int)input->shift);
+        decoder->scale = ldexp(decoder->scale, -(int)input->shift);
     }
     return 0;
 }
 
-static int check_high_bits(const struct chain *chain, const struct step_decoder *decoder, const struct recording *recording,
-                           struct error *error)
+static int check_high_bits(const struct chain *chain, const struct step_decoder *decoder,
+                           const struct recording *recording, struct error *error)
 {
     const struct input_settings *input = &chain->input;
     const struct lines *lines = &recording->lines;
@@ -377,7 +378,7 @@ int gather(const struct chain *chain, const char *path, const char *table_path, 
     };
 
     for (size_t i = 0; i < collector.channels; i++)
-    recordings[i] = (struct recording){.name = path ? path : chain->pipeline.input};
+        recordings[i] = (struct recording){.name = path ? path : chain->pipeline.input};
     int result = path ? gather_file(chain, path, table_path, &collector, error)
                       : gather_live(chain, &collector, error);
 

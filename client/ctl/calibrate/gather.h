@@ -16,9 +16,10 @@ struct recording {
 };
 
 /*
- * Fills a recording for each of the chain's channels, with at most `most_lines`. With `path` NULL they come from the input, from now on. -EINVAL where
- * the table, at `table_path`, would replace a file that they come from.
- * It refuses NaN and clipping; a dark recording may rest on the lowest code.
+ * Fills a recording for each of the chain's channels, with at most `most_lines`. With `path` NULL
+ * they come from the input, from now on. -EINVAL where the table, at `table_path`, would replace a
+ * file that they come from. It refuses NaN and clipping; a dark recording may rest on the lowest
+ * code.
  */
 int gather(const struct chain *chain, const char *path, const char *table_path, size_t most_lines,
            bool may_be_dark, struct recording *recordings, struct error *error);

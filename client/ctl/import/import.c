@@ -49,7 +49,8 @@ static int begin_product(struct import *import, size_t stem, const char *suffix,
         return result;
     if (stat(product->path, &status) == 0 && stat(import->source, &source) == 0 &&
         is_same_file(&status, &source))
-        return error_set(error, -EINVAL, "%s is the input, which is never overwritten", product->path);
+        return error_set(error, -EINVAL, "%s is the input, which is never overwritten",
+                         product->path);
     *file = product->file = open_memstream(&product->bytes, &product->length);
     if (!*file)
         return error_set(error, -ENOMEM, "out of memory");
@@ -57,8 +58,8 @@ static int begin_product(struct import *import, size_t stem, const char *suffix,
 }
 
 /* For oct.conf it goes to oct.KEY.npy. */
-static int add_table(struct import *import, const char *key, const struct table *table, FILE *config,
-                     struct error *error)
+static int add_table(struct import *import, const char *key, const struct table *table,
+                     FILE *config, struct error *error)
 {
     const char *path = import->config_path;
     size_t stem = strlen(path) - (path_ends_with(path, CONFIG_SUFFIX) ? strlen(CONFIG_SUFFIX) : 0);
@@ -75,7 +76,8 @@ static int add_table(struct import *import, const char *key, const struct table 
                              "give it a plainer name");
     snprintf(suffix, sizeof suffix, ".%s.npy", key);
     fprintf(config, "%s = \"./%.*s%s\"\n", key, (int)(path + stem - name), name, suffix);
-    int result = settings_set_table(&import->conversion.pipeline.base, key, CHOICE_TABLE, table, error);
+    int result =
+        settings_set_table(&import->conversion.pipeline.base, key, CHOICE_TABLE, table, error);
 
     if (result == 0)
         result = begin_product(import, stem, suffix, &file, error);
@@ -182,9 +184,10 @@ int command_import(char **words, struct error *error)
     const struct usage usage = {
         .command = "import",
         .operands = "SETTINGS CONFIG",
-        .about = "Turns OCTproZ's settings.ini into a config, with its tables beside it, and lists\n"
-                 "what differs or could not be carried over. It needs no running daemon.\n"
-                 "The sizes are those of OCTproZ's active system, unless flags give them.",
+        .about =
+            "Turns OCTproZ's settings.ini into a config, with its tables beside it, and lists\n"
+            "what differs or could not be carried over. It needs no running daemon.\n"
+            "The sizes are those of OCTproZ's active system, unless flags give them.",
         .min_operands = 2,
         .max_operands = 2,
         .flags =
@@ -203,7 +206,8 @@ int command_import(char **words, struct error *error)
     pipeline_settings_init(&conversion->pipeline);
     int result = run(&import, error);
 
-    for (struct product *product = import.products; product < import.products + import.count; product++) {
+    for (struct product *product = import.products; product < import.products + import.count;
+         product++) {
         outfile_close(&product->outfile);
         if (product->file)
             fclose(product->file);

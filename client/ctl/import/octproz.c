@@ -61,7 +61,8 @@ static double read_real(struct job *job, const char *key, double preset)
                        preset);
 }
 
-static uint32_t read_whole(struct job *job, const char *key, uint32_t least, uint32_t most, double preset)
+static uint32_t read_whole(struct job *job, const char *key, uint32_t least, uint32_t most,
+                           double preset)
 {
     return (uint32_t)read_number(job, PROCESSING, key, true, (struct span){least, most}, preset);
 }
@@ -146,7 +147,8 @@ static void convert_frame(struct job *job)
     if (read_switch(job, "flip_bscans")) {
         SET(job, "flip", "even");
         if (buffer % 2 && ini_find(&job->ini, job->system, "depth"))
-            DIFFERS(job, "flip counts B-scans from the start, and OCTproZ from that of each buffer");
+            DIFFERS(job,
+                    "flip counts B-scans from the start, and OCTproZ from that of each buffer");
     }
     if (read_switch(job, "sinusoidal_scan_correction")) {
         SET(job, "scan", "sinusoid");
@@ -195,7 +197,8 @@ static bool find_beside(const struct job *job, const char *name, char path[PATH_
     struct error ignored;
 
     return *name &&
-           path_join(path, job->path, slash ? (size_t)(slash + 1 - job->path) : 0, name, &ignored) == 0 &&
+           path_join(path, job->path, slash ? (size_t)(slash + 1 - job->path) : 0, name,
+                     &ignored) == 0 &&
            access(path, F_OK) == 0;
 }
 
@@ -212,8 +215,9 @@ static bool load_curve(struct job *job)
         text_take(&name, "/\\");
     if (*path != '/' || access(path, F_OK) != 0) {
         if (!find_beside(job, name.start, beside) && !find_beside(job, LAST_CURVE, beside)) {
-            LOST(job, "the custom resampling curve, so the polynomial stands in; put '%s' beside "
-                      "the settings, and import again",
+            LOST(job,
+                 "the custom resampling curve, so the polynomial stands in; put '%s' beside "
+                 "the settings, and import again",
                  *name.start ? name.start : LAST_CURVE);
             return false;
         }
@@ -235,7 +239,8 @@ static void convert_resampling(struct job *job)
     if (!read_switch(job, "custom_resampling") || !load_curve(job))
         convert_polynomial(job, "resample", "resampling_c");
     SET(job, "interpolation", "%s",
-        interpolations[read_whole(job, "resampling_interpolation", 0, COUNT_OF(interpolations) - 1, 0)]);
+        interpolations[read_whole(job, "resampling_interpolation", 0, COUNT_OF(interpolations) - 1,
+                                  0)]);
 }
 
 static void convert_window(struct job *job)
@@ -294,9 +299,13 @@ static void convert_levels(struct job *job)
 /* Whether it only serves a step that is off, or one that has had its note. */
 static bool is_detail(const char *key)
 {
-    static const char *const steps[] = {
-        "background_removal_", "custom_resampling",      "dispersion_compensation_d",
-        "fixed_pattern_removal_", "post_processing_background_removal_", "resampling_", "window_"};
+    static const char *const steps[] = {"background_removal_",
+                                        "custom_resampling",
+                                        "dispersion_compensation_d",
+                                        "fixed_pattern_removal_",
+                                        "post_processing_background_removal_",
+                                        "resampling_",
+                                        "window_"};
 
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if (strncasecmp(key, steps[i], strlen(steps[i])) == 0)
@@ -318,7 +327,9 @@ static void note_the_rest(struct job *job)
                    strcasecmp(entry->group, MAIN_WINDOW) != 0) {
             noted = entry->group;
             LOST(job, "[%s]%s", noted,
-                 strcasecmp(noted, job->system) == 0 ? ", but for its sizes; `feed` brings frames in" : "");
+                 strcasecmp(noted, job->system) == 0
+                     ? ", but for its sizes; `feed` brings frames in"
+                     : "");
         }
     }
 }

@@ -19,7 +19,9 @@ static bool take_hex(struct text *text, size_t least, size_t most, unsigned *cod
     char digits[UNIT_DIGITS + 1] = "";
     size_t count = 0;
 
-    for (; count < most && count < text_length(*text) && isxdigit((unsigned char)text->start[count]); count++)
+    for (;
+         count < most && count < text_length(*text) && isxdigit((unsigned char)text->start[count]);
+         count++)
         digits[count] = text->start[count];
     *code = (unsigned)strtoul(digits, NULL, 16);
     if (count < least || *code == 0)
