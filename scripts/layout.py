@@ -49,7 +49,7 @@ MAY_USE: dict[str, list[str]] = {
     "cuda/device": ["cuda/compile"],
     "cuda/plan": ["cuda/device"],
     "cuda/run": ["cuda/plan"],
-    "cuda/measure": ["cuda/run"],
+    "cuda/measure": ["cuda/run", "common/reference"],
     #
     "client/include": [],
     "client/lib": ["client/include", "common/ipc"],

@@ -47,7 +47,7 @@ static inline size_t table_rows(const struct table *table)
 /* It shares the table's memory. */
 static inline struct table table_row(const struct table *table, size_t index)
 {
-    struct table row = {.count = table->count / table_rows(table), .is_complex = table->is_complex};
+    struct table row = {NULL, table->count / table_rows(table), 0, table->is_complex};
 
     row.values = table->values + index * table_doubles(&row);
     return row;
