@@ -99,7 +99,9 @@ _sigpipe() {
     done
 
     COMPREPLY=()
-    if [[ $syntax ]]; then
+    if [[ $syntax == STREAM ]]; then
+        _sigpipe_offer_operand STREAM "$typed" "$program" "${place[@]}"
+    elif [[ $syntax ]]; then
         _sigpipe_offer_value "$syntax" "$typed"
     elif [[ $typed == --*=* ]]; then
         _sigpipe_offer_value "$(_sigpipe_syntax "$help" "${typed%%=*}")" "${typed#*=}"

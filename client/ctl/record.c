@@ -50,21 +50,62 @@ static int await_recorders(struct recorder *recorders, size_t count, int result,
     return result;
 }
 
+/* The trigger is attached before the others, so that it misses none of their frames. */
+static int attach_all(struct recorder *recorders, size_t count, struct error *error)
+{
+    const struct recording_plan *request = recorders->plan;
+    struct recorder *first = NULL;
+    int result = 0;
+
+    for (size_t i = 0; request->trigger && i < count; i++) {
+        if (strcmp(recorders[i].stream, request->trigger->stream) != 0)
+            continue;
+        if (first)
+            return error_set(error, -EINVAL, "the trigger %s can be recorded only once",
+                             first->stream);
+        first = &recorders[i];
+    }
+    if (request->trigger)
+        result = first ? recorder_attach(first, error)
+                       : trigger_attach(request->trigger, &request->consumer, error);
+    for (size_t i = 0; i < count && result == 0; i++)
+        if (&recorders[i] != first)
+            result = recorder_attach(&recorders[i], error);
+    return result;
+}
+
+static int judge_trigger(const struct recording_plan *request, int result, struct error *error)
+{
+    struct error cause;
+
+    if (result == 0 && !request->trigger->fired && !request->quiet)
+        print_message("%s had no detection, so no file was written", request->trigger->stream);
+    if (trigger_judge(request->trigger, &cause) == 0)
+        return result;
+    if (result < 0)
+        print_message("%s", error->text);
+    *error = cause;
+    return -EIO;
+}
+
 /* No file is touched until every stream is attached. */
 static int run(struct recorder *recorders, size_t count, const struct args *args,
                struct error *error)
 {
+    struct trigger *trigger = recorders->plan->trigger;
     int result = stop_install(error);
 
     for (size_t i = 0; i < count && result == 0; i++)
         result = plan(recorders, i, args->operands[2 * i + 1], error);
+    if (result == 0 && trigger)
+        result = trigger_prepare(trigger, error);
     for (size_t i = 0; i < count && result == 0; i++)
         result = recorder_prepare(&recorders[i], error);
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = recorder_attach(&recorders[i], error);
+    if (result == 0)
+        result = attach_all(recorders, count, error);
     if (result == 0)
         recorders_align(recorders, count);
-    for (size_t i = 0; i < count && result == 0; i++)
+    for (size_t i = 0; i < count && result == 0 && !trigger; i++)
         result = sink_publish(recorders[i].writer.sink, error);
     for (size_t i = 0; i < count && result == 0; i++) {
         result = stop_start_thread(&recorders[i].thread, recorder_run, &recorders[i], error);
@@ -72,7 +113,8 @@ static int run(struct recorder *recorders, size_t count, const struct args *args
     }
     if (result < 0)
         stop_request();
-    return await_recorders(recorders, count, result, error);
+    result = await_recorders(recorders, count, result, error);
+    return trigger ? judge_trigger(recorders->plan, result, error) : result;
 }
 
 static int parse_tag(const char *text, struct recording_plan *request, struct error *error)
@@ -90,6 +132,40 @@ static int parse_tag(const char *text, struct recording_plan *request, struct er
     return 0;
 }
 
+static int parse_margin(const char *flag, const char *text, uint64_t *frames, struct error *error)
+{
+    char *end;
+
+    if (!text)
+        return 0;
+    *frames = strtoull(text, &end, 10);
+    if (*end || !strspn(text, "0123456789") || *frames > UINT32_MAX)
+        return error_set(error, -EINVAL, "--%s takes a number of frames from 0 to %u, not '%s'",
+                         flag, UINT32_MAX, text);
+    return 0;
+}
+
+static int parse_trigger(struct trigger *trigger, const char *before, const char *after,
+                         struct recording_plan *request, struct error *error)
+{
+    if (!trigger->stream && (before || after))
+        return error_set(error, -EINVAL, "--%s counts from a detection; give --trigger STREAM too",
+                         before ? "before" : "after");
+    if (!trigger->stream)
+        return 0;
+    if (request->latest)
+        return error_set(error, -EINVAL,
+                         "--latest would pass over the frames around a --trigger; leave one out");
+    if (request->start.has_tag)
+        return error_set(error, -EINVAL,
+                         "--start-tag and --trigger each say where to begin; leave one out");
+    request->trigger = trigger;
+    trigger->runtime_dir = request->consumer.connection.runtime_dir;
+    int result = parse_margin("before", before, &trigger->before, error);
+
+    return result < 0 ? result : parse_margin("after", after, &trigger->after, error);
+}
+
 int command_record(char **words, struct error *error)
 {
     struct recording_plan request = {.sink.live = true, .consumer.connection.name = "record"};
@@ -97,6 +173,9 @@ int command_record(char **words, struct error *error)
     double reconnect_s = 0;
     const char *split = NULL;
     const char *start_tag = NULL;
+    struct trigger trigger = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    const char *before = NULL;
+    const char *after = NULL;
     const struct usage usage = {
         .command = "record",
         .operands = "STREAM FILE [STREAM FILE]...",
@@ -118,6 +197,10 @@ int command_record(char **words, struct error *error)
                 {"split", "SIZE|TIME", "start a numbered file after so much, such as 2G or 10min",
                  .text = &split},
                 {"start-tag", "TAG", "begin at the first frame with this tag", .text = &start_tag},
+                {"trigger", "STREAM", "write a numbered file for each burst of its detections",
+                 .client = &trigger.stream},
+                {"before", "N", "frames of the input to keep before a burst (0)", .text = &before},
+                {"after", "N", "frames of the input to keep after a burst (0)", .text = &after},
                 {"name", "NAME", "what status and wait_for call this consumer (record)",
                  .client = &connection->name},
                 {"keep-frames", NULL, "give the array a leading axis of frames",
@@ -140,7 +223,8 @@ int command_record(char **words, struct error *error)
         connection->reconnect_timeout_ms =
             reconnect_timeout_ms(reconnect_s > 0 ? reconnect_s : DEFAULT_RECONNECT_S);
     if ((split && split_parse(split, &request.split, error) < 0) ||
-        (start_tag && parse_tag(start_tag, &request, error) < 0))
+        (start_tag && parse_tag(start_tag, &request, error) < 0) ||
+        parse_trigger(&trigger, before, after, &request, error) < 0)
         return -EINVAL;
     size_t count = args.count / 2;
     struct recorder *recorders = calloc(count, sizeof *recorders);
@@ -157,6 +241,7 @@ int command_record(char **words, struct error *error)
 
     for (size_t i = 0; i < count; i++)
         recorder_close(&recorders[i]);
+    trigger_close(&trigger);
     free(recorders);
     return result;
 }

@@ -110,6 +110,11 @@ static bool is_on(const json_t *settings, const char *key, const char *off)
     return json_object_get(settings, key) && !is_set_to(settings, key, off);
 }
 
+bool description_is_doppler(const json_t *description)
+{
+    return is_on(json_object_get(description, "settings"), "line_fft", "none");
+}
+
 static const json_t *input_settings_of(const json_t *description)
 {
     const json_t *input = json_object_get(description, "input");
@@ -182,12 +187,17 @@ double description_line_seconds(const json_t *description)
     return hop_of(description) * run / rate;
 }
 
+uint64_t description_group(const json_t *description)
+{
+    return max_u64(member_count(description, "group"), 1);
+}
+
 double description_frames_a_result(const json_t *description)
 {
     const json_t *input = json_object_get(json_object_get(description, "input"), "settings");
 
-    if (!input)
-        return 1;
+    if (!input || description_group(description) > 1 || description_is_doppler(description))
+        return (double)description_group(description);
     return fmax((double)description_whole_run(description) * hop_of(description) /
                     member_number(input, "samples") / member_number(input, "lines"),
                 1);

@@ -20,6 +20,9 @@ int description_geometry(const json_t *description, struct geometry *geometry, s
 /* The lines in a whole run of the stream: 0 on an input, and UINT64_MAX where none is whole. */
 uint64_t description_whole_run(const json_t *description);
 
+/* The frames of the input that `repeats` joins: 1 or more. */
+uint64_t description_group(const json_t *description);
+
 /* How many whole frames of the input go by for each frame of the stream: 1 or more. */
 double description_frames_a_result(const json_t *description);
 
@@ -28,6 +31,9 @@ double description_frames_a_result(const json_t *description);
  * The settings may show that, or the member `separate_lines`, which `process` adds where it knows.
  */
 bool description_has_separate_lines(const json_t *description);
+
+/* Whether its lines are the bins of `line_fft`, so that each frame is a map of its own. */
+bool description_is_doppler(const json_t *description);
 
 /* Whether a line of the stream is anything other than one line of its input. */
 bool description_joins_lines(const json_t *description);

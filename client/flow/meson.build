@@ -1,6 +1,7 @@
 flow_deps = [files_dep]
 flow_lib = static_library('flow',
-  'doubt_tracker.c', 'feeder.c', 'latest_frame.c', 'recorder.c', 'recorder_thread.c', 'split.c',
-  'stall_monitor.c', 'starvation.c', 'values.c', 'writer.c',
+  'coverage.c', 'doubt_tracker.c', 'feeder.c', 'latest_frame.c', 'pretrigger.c', 'recorder.c',
+  'recorder_thread.c', 'split.c', 'stall_monitor.c', 'starvation.c', 'trigger.c', 'values.c',
+  'writer.c',
   dependencies: flow_deps)
 flow_dep = declare_dependency(link_with: flow_lib, dependencies: flow_deps)

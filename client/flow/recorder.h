@@ -15,6 +15,7 @@ struct recording_plan {
     struct split split;
     uint64_t frames;
     struct start start;
+    struct trigger *trigger; /* or NULL */
     bool follow;
     bool latest;
     bool quiet;
@@ -51,7 +52,8 @@ int recorder_plan(struct recorder *recorder, const char *path, struct error *err
  */
 int recorder_prepare(struct recorder *recorder, struct error *error);
 
-/* Attaches, and has the first file made, under no name. */
+/* Attaches, and has the first file made, under no name. With a trigger, each burst makes its own.
+ */
 int recorder_attach(struct recorder *recorder, struct error *error);
 
 /* Has the recorders that come from one input start at the same frame of it. */

@@ -9,6 +9,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char *const reasons[] = {
+    [WRITER_BUSY] = "interrupted", [WRITER_IDLE] = "interrupted", [WRITER_FINISHED] = "finished",
+    [WRITER_ABORTED] = "aborted",  [WRITER_LIMIT] = "frames",     [WRITER_BURST_OVER] = "burst",
+};
+
 static json_t *describe_next(const struct recorder *recorder)
 {
     return description_of_frame(recorder->plan->consumer.connection.runtime_dir,
@@ -29,6 +34,32 @@ static void describe_again(struct recorder *recorder)
     recorder->content.average = description_whole_run(description);
 }
 
+/* With no `reason` it is left unfinished, for the next file to replace. */
+static int close_file(struct recorder *recorder, const char *reason, uint64_t missed)
+{
+    struct sink *sink = recorder->writer.sink;
+
+    if (!sink)
+        return 0;
+    int result = doubt_marker_remember(&recorder->marker, sink, &recorder->error);
+
+    if (reason && !recorder->plan->quiet)
+        sink_report(sink, "");
+    if (reason)
+        syncer_ask(recorder->syncer, (struct task){TASK_FINISH, sink, reason, .missed = missed});
+    syncer_ask(recorder->syncer, (struct task){TASK_CLOSE, .sink = sink});
+    recorder->writer.sink = NULL;
+    return result;
+}
+
+static int end_burst(struct recorder *recorder, const char *reason)
+{
+    uint64_t missed = recorder->writer.missed_at_end;
+
+    recorder->writer.missed_at_end = 0;
+    return close_file(recorder, reason, missed);
+}
+
 /*
  * The frame that did not belong in the last file is held meanwhile, so none is lost. A file that is
  * still empty, and still under its name, is replaced.
@@ -38,15 +69,9 @@ static int next_file(struct recorder *recorder)
     struct writer *writer = &recorder->writer;
     struct error *error = &recorder->error;
     struct sink_options options = recorder->plan->sink;
-    bool replaces = !sink_frames(writer->sink) && sink_is_in_place(writer->sink);
-    int result = doubt_marker_remember(&recorder->marker, writer->sink, error);
+    bool replaces = writer->sink && !sink_frames(writer->sink) && sink_is_in_place(writer->sink);
+    int result = close_file(recorder, replaces ? NULL : "split", 0);
 
-    if (!replaces && !recorder->plan->quiet)
-        sink_report(writer->sink, "");
-    if (!replaces)
-        syncer_ask(recorder->syncer, (struct task){TASK_FINISH, writer->sink, .reason = "split"});
-    syncer_ask(recorder->syncer, (struct task){TASK_CLOSE, .sink = writer->sink});
-    writer->sink = NULL;
     options.force |= replaces;
     options.is_sequel = true;
     if (result == 0 && !replaces)
@@ -117,11 +142,13 @@ static int step(struct recorder *recorder, int timeout_ms)
         return note_change(recorder);
     if (state == WRITER_FULL)
         return next_file(recorder);
+    if (state == WRITER_BURST_OVER)
+        return end_burst(recorder, reasons[state]);
     if (!recorder->plan->follow || (state != WRITER_FINISHED && state != WRITER_ABORTED))
         return state;
     if (state == WRITER_ABORTED && ++recorder->aborted)
         print_message("%s: its producer aborted or died; waiting for the next", recorder->stream);
-    return WRITER_BUSY;
+    return writer->pretrigger ? end_burst(recorder, reasons[state]) : WRITER_BUSY;
 }
 
 /* After Ctrl-C the frames that had already come are written too, but not all that follow them. */
@@ -134,6 +161,8 @@ static int write_until_end(struct recorder *recorder)
         state = step(recorder, STOP_POLL_MS);
     uint64_t enough = writer->taken + (recorder->plan->latest ? 0 : writer->shape.slots);
 
+    if (writer->pretrigger)
+        enough += pretrigger_waiting(writer->pretrigger);
     if (state == WRITER_IDLE)
         state = WRITER_BUSY;
     while (state == WRITER_BUSY && (writer->taken < enough || writer->has_next))
@@ -145,14 +174,18 @@ static int judge(struct recorder *recorder, int state)
 {
     const struct writer *writer = &recorder->writer;
     const char *after = state == WRITER_ABORTED ? "; then its producer aborted" : "";
+    uint64_t group = description_group(recorder->content.description);
 
     if (recorder->plan->latest)
         return 0;
-    if (writer->missed && writer->missed == writer->missed_at_end)
+    if (writer->missed && writer->missed == writer->missed_at_end && writer->missed < group)
+        print_message("%s: left out the last %" PRIu64 " frame%s, too few for a group of %" PRIu64,
+                      recorder->stream, writer->missed, plural(writer->missed), group);
+    else if (writer->missed && writer->missed == writer->missed_at_end)
         return error_set(&recorder->error, -EIO,
                          "there is a gap at the end: %" PRIu64 " frame%s missed%s", writer->missed,
                          plural(writer->missed), after);
-    if (writer->missed)
+    else if (writer->missed)
         return error_set(&recorder->error, -EIO,
                          "there is a gap before frame %" PRIu64 ": %" PRIu64 " frame%s missed in "
                          "all%s; status gives the causes",
@@ -211,17 +244,13 @@ static struct stall_monitor *monitor_producer(const struct recorder *recorder)
 
 void *recorder_run(void *argument)
 {
-    static const char *const reasons[] = {
-        [WRITER_BUSY] = "interrupted",  [WRITER_IDLE] = "interrupted",
-        [WRITER_FINISHED] = "finished", [WRITER_ABORTED] = "aborted",
-        [WRITER_LIMIT] = "frames",
-    };
     struct recorder *recorder = argument;
     struct writer *writer = &recorder->writer;
     struct stall_monitor *monitor = monitor_producer(recorder);
     struct error error;
 
-    syncer_ask(recorder->syncer, (struct task){TASK_FOLLOW, .sink = writer->sink});
+    if (writer->sink)
+        syncer_ask(recorder->syncer, (struct task){TASK_FOLLOW, .sink = writer->sink});
     int state = write_until_end(recorder);
 
     recorder->ended = true;
@@ -229,13 +258,15 @@ void *recorder_run(void *argument)
         stop_request();
     recorder->result = state < 0 ? state : judge(recorder, state);
     check_last_frames(recorder, state);
-    /* At once, or it would hold its stream back while the other recorders go on. */
-    sigpipe_consumer_close(writer->consumer);
-    writer->consumer = NULL;
     if (writer->sink)
         syncer_ask(recorder->syncer,
                    (struct task){TASK_FINISH, writer->sink, state < 0 ? "failed" : reasons[state],
                                  .missed = state < 0 ? 0 : writer->missed_at_end});
+    if (writer->pretrigger)
+        fail(recorder, pretrigger_stop(writer->pretrigger, &error), &error);
+    /* At once, or it would hold its stream back while the other recorders go on. */
+    sigpipe_consumer_close(writer->consumer);
+    writer->consumer = NULL;
     stall_monitor_stop(monitor);
     if (state == WRITER_LIMIT)
         prevent_starvation(recorder);

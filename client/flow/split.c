@@ -86,8 +86,8 @@ int series_next(struct series *series, struct error *error)
     const char *suffix = dot && dot != name ? dot : name + strlen(name);
 
     if (strcmp(pattern, "-") == 0 || !*name)
-        return error_set(error, -EINVAL, "--split needs a file's name to number, not '%s'",
-                         pattern);
+        return error_set(error, -EINVAL,
+                         "--split and --trigger need a file's name to number, not '%s'", pattern);
     if (!series->number)
         series->number = highest_number(pattern, name, suffix);
     if (snprintf(series->path, sizeof series->path, "%.*s-%06" PRIu64 "%s", (int)(suffix - pattern),

@@ -62,7 +62,7 @@ static const char *changed_field(const struct sigpipe_stream_info *was,
 
 int writer_begin_file(struct writer *writer, struct geometry *geometry, struct error *error)
 {
-    writer->file_bytes = 0;
+    writer->file_frames = writer->file_bytes = 0;
     writer->next_differs = false;
     return adopt_shape(writer, writer->next.info, geometry, error);
 }
@@ -92,12 +92,40 @@ static bool needs_new_file(const struct writer *writer)
     const struct split *split = &writer->split;
     bool differs = writer->next_differs;
 
-    if (!writer->file_bytes)
-        return differs &&
-               (split_is_set(split) || (writer->renews && sink_is_in_place(writer->sink)));
+    if (!writer->sink || (differs && writer_numbers_files(writer)))
+        return true;
+    if (!writer->file_frames)
+        return differs && writer->renews && sink_is_in_place(writer->sink);
     if (split->bytes)
-        return differs || writer->file_bytes + writer->next.bytes > split->bytes;
-    return split->ns && (differs || is_past_period(writer));
+        return writer->file_bytes + writer->next.bytes > split->bytes;
+    return split->ns && is_past_period(writer);
+}
+
+/* With a trigger, frames go back in the order in which they came. */
+static int hand_back(struct writer *writer, const struct sigpipe_frame *frame)
+{
+    if (!writer->pretrigger)
+        return sigpipe_consumer_release(writer->consumer, frame);
+    pretrigger_release(writer->pretrigger);
+    return 0;
+}
+
+/* Returns an enum sigpipe_event or EVENT_BURST_OVER, or fails with a message unless it waits. */
+static int next_event(struct writer *writer, int timeout_ms, struct error *error)
+{
+    int event = writer->pretrigger
+                    ? pretrigger_next(writer->pretrigger, &writer->next, timeout_ms, error)
+                    : sigpipe_consumer_next(writer->consumer, &writer->next, timeout_ms);
+
+    if (event == SIGPIPE_FRAME && writer->pretrigger)
+        writer->session = pretrigger_session(writer->pretrigger);
+    else if (event == SIGPIPE_FRAME)
+        sigpipe_consumer_position(writer->consumer, &writer->session);
+    if (stop_is_wait(event) || event == -EDEADLK)
+        return -ETIMEDOUT;
+    if (event < 0 && !writer->pretrigger)
+        error_format(error, "%s", sigpipe_consumer_error(writer->consumer));
+    return event < 0 ? -EIO : event;
 }
 
 /* Passes over a frame that comes before the start. What was missed up to the start is no gap. */
@@ -110,7 +138,7 @@ static bool is_early(struct writer *writer, struct sigpipe_frame *frame)
     uint64_t first = writer->session == start->session ? start->sequence : 0;
 
     if (frame->sequence < first || (start->has_tag && frame->tag != start->tag)) {
-        sigpipe_consumer_release(writer->consumer, frame);
+        hand_back(writer, frame);
         return true;
     }
     frame->missed = start->has_tag ? 0 : min_u64(frame->missed, frame->sequence - first);
@@ -122,22 +150,21 @@ static bool is_early(struct writer *writer, struct sigpipe_frame *frame)
 static int receive(struct writer *writer, int timeout_ms, struct error *error)
 {
     struct sigpipe_frame *frame = &writer->next;
-    int event = sigpipe_consumer_next(writer->consumer, frame, timeout_ms);
+    int event = next_event(writer, timeout_ms, error);
 
-    if (stop_is_wait(event) || event == -EDEADLK)
-        return WRITER_IDLE;
     if (event < 0)
-        return error_set(error, -EIO, "%s", sigpipe_consumer_error(writer->consumer));
+        return event == -ETIMEDOUT ? WRITER_IDLE : event;
     writer->taken += event == SIGPIPE_FRAME;
-    if (event == SIGPIPE_FRAME)
-        sigpipe_consumer_position(writer->consumer, &writer->session);
     if (event == SIGPIPE_FRAME && is_early(writer, frame))
         return WRITER_BUSY;
-    if (frame->missed && writer->missed == writer->missed_at_end && event == SIGPIPE_FRAME)
+    if (frame->missed && writer->missed == writer->missed_at_end &&
+        (event == SIGPIPE_FRAME || event == EVENT_BURST_OVER))
         writer->first_gap = frame->sequence;
     writer->missed += frame->missed;
     if (event != SIGPIPE_FRAME) {
         writer->missed_at_end += frame->missed;
+        if (event == EVENT_BURST_OVER)
+            return WRITER_BURST_OVER;
         return event == SIGPIPE_FINISHED ? WRITER_FINISHED : WRITER_ABORTED;
     }
     frame->missed += writer->missed_at_end; /* by the producer before this one */
@@ -165,6 +192,7 @@ static int admit(struct writer *writer, size_t *count, struct error *error)
     if (writer->renews && writer->next_differs)
         return WRITER_CHANGED;
     follow_period(writer);
+    writer->file_frames++;
     writer->file_bytes += frame->bytes;
     writer->frames[(*count)++] = *frame;
     writer->has_next = false;
@@ -178,8 +206,7 @@ static int release(struct writer *writer, const struct sigpipe_frame *frames, si
     size_t kept = 0;
     int result = 0;
 
-    while (result == 0 && kept < count &&
-           sigpipe_consumer_release(writer->consumer, &frames[kept]) >= 0)
+    while (result == 0 && kept < count && hand_back(writer, &frames[kept]) >= 0)
         result = doubt_tracker_add_frame(&writer->doubts, writer->session, frames[kept++].sequence,
                                          error);
     if (result < 0 || kept == count)

@@ -3,6 +3,7 @@
 
 #include "client/files/write/sink.h"
 #include "client/flow/doubt_tracker.h"
+#include "client/flow/pretrigger.h"
 #include "client/flow/split.h"
 
 enum writer_state {
@@ -10,9 +11,10 @@ enum writer_state {
     WRITER_IDLE, /* nothing came in time */
     WRITER_FINISHED,
     WRITER_ABORTED,
-    WRITER_LIMIT,   /* it has written as many frames as were asked for */
-    WRITER_FULL,    /* `next` belongs in another file: see writer_begin_file() */
-    WRITER_CHANGED, /* `next` may have new settings: clear `next_differs` to let it in */
+    WRITER_LIMIT,      /* it has written as many frames as were asked for */
+    WRITER_FULL,       /* `next` belongs in another file: see writer_begin_file() */
+    WRITER_CHANGED,    /* `next` may have new settings: clear `next_differs` to let it in */
+    WRITER_BURST_OVER, /* the next frame, if any comes, belongs in another file */
 };
 
 /* Frames before it are passed over. It is cleared once one has come. */
@@ -23,10 +25,11 @@ struct start {
     uint64_t tag;
 };
 
-/* Give the first five, and zero the rest. */
+/* Give the first six, and zero the rest. */
 struct writer {
-    struct sink *sink;
-    uint64_t limit; /* of frames; 0: none */
+    struct sink *sink;             /* NULL between bursts */
+    struct pretrigger *pretrigger; /* NULL: it writes every frame */
+    uint64_t limit;                /* of frames; 0: none */
     struct start start;
     struct split split;
     bool renews; /* it follows changes, and begins a file with no frame yet again for one */
@@ -43,6 +46,7 @@ struct writer {
     struct doubt_tracker doubts; /* about the frames that were written; the caller frees it */
 
     /* Of the file being written. */
+    uint64_t file_frames;
     uint64_t file_bytes;
     uint64_t period_began_ns; /* for a split by time; 0 before the first frame */
 
@@ -53,6 +57,11 @@ struct writer {
     size_t batch_frames;
     struct sigpipe_frame frames[BATCH_FRAMES];
 };
+
+static inline bool writer_numbers_files(const struct writer *writer)
+{
+    return writer->pretrigger || split_is_set(&writer->split);
+}
 
 /* Attaches, and gives the shape of the stream's frames. */
 int writer_attach(struct writer *writer, const char *stream,
