@@ -122,38 +122,55 @@ static const json_t *input_settings_of(const json_t *description)
     return json_object_get(input ? input : description, "settings");
 }
 
+/* The samples of a line that is transformed, unless it is cropped. */
+static double length_of(const json_t *description)
+{
+    double length = member_number(json_object_get(description, "settings"), "length");
+
+    return length > 0 ? length : member_number(input_settings_of(description), "samples");
+}
+
 /* The samples from the start of one transformed line to the next. */
 static double hop_of(const json_t *description)
 {
-    const json_t *chain = json_object_get(description, "settings");
+    double hop = member_number(json_object_get(description, "settings"), "hop");
 
-    if (member_count(chain, "hop"))
-        return member_number(chain, "hop");
-    return member_count(chain, "length") ? member_number(chain, "length")
-                                         : member_number(input_settings_of(description), "samples");
+    return hop > 0 ? hop : length_of(description);
 }
 
 static bool cuts_new_lines(const json_t *description)
 {
-    uint64_t samples = member_count(input_settings_of(description), "samples");
-    uint64_t length = member_count(json_object_get(description, "settings"), "length");
+    double samples = member_number(input_settings_of(description), "samples");
 
-    return (length && length != samples) || hop_of(description) != (double)samples;
+    return length_of(description) != samples || hop_of(description) != samples;
+}
+
+/* Whether its lines have a meaning only within their frame. */
+static bool moves_lines(const json_t *description)
+{
+    const json_t *chain = json_object_get(description, "settings");
+
+    return description_is_doppler(description) || description_group(description) > 1 ||
+           is_on(chain, "flip", "none") || is_on(chain, "scan", "linear");
 }
 
 bool description_joins_lines(const json_t *description)
 {
-    return description_whole_run(description) > 1 || cuts_new_lines(description);
+    return !moves_lines(description) &&
+           (description_whole_run(description) > 1 || cuts_new_lines(description));
 }
 
 bool description_has_separate_lines(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
+    const json_t *input = input_settings_of(description);
     const json_t *stated = json_object_get(description, "separate_lines");
 
     if (cuts_new_lines(description))
         return false;
-    if (is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none"))
+    if (is_on(chain, "resample", "none") || is_on(chain, "dispersion", "none") ||
+        member_number(input, "chirp_slope") > 0 || is_on(input, "wavelengths", "unknown") ||
+        moves_lines(description))
         return true;
     if (stated)
         return json_is_true(stated);
@@ -166,10 +183,14 @@ bool description_is_spectrogram(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
     const json_t *input = input_settings_of(description);
+    const json_t *axis = json_object_get(description, "axis");
     struct format format = {0};
 
     format_parse(member_text(input, "format"), &format, &(struct error){""});
-    return is_set_to(json_object_get(description, "axis"), "unit", "Hz") &&
+    if (is_set_to(axis, "unit", "m") ||
+        (description_is_doppler(description) && !is_set_to(axis, "unit", "um")))
+        return true;
+    return is_set_to(axis, "unit", "Hz") &&
            (!description_has_separate_lines(description) || format.is_complex ||
             member_number(input, "center_frequency") != 0 || is_set_to(chain, "normalize", "rms") ||
             is_set_to(chain, "normalize", "density"));
@@ -179,12 +200,41 @@ double description_line_seconds(const json_t *description)
 {
     const json_t *chain = json_object_get(description, "settings");
     double rate = member_number(input_settings_of(description), "sample_rate");
+    double line_rate = member_number(input_settings_of(description), "line_rate");
     double run = description_is_pipeline(description) ? member_number(chain, "average") : 1;
 
-    if (rate == 0 || is_on(chain, "crop", "all") || is_on(chain, "keep_lines", "all") ||
-        description_has_separate_lines(description))
+    if (is_on(chain, "keep_lines", "all") || moves_lines(description))
+        return 0;
+    if (line_rate > 0 && !cuts_new_lines(description))
+        return run / line_rate;
+    if (rate == 0 || is_on(chain, "crop", "all") || description_has_separate_lines(description))
         return 0;
     return hop_of(description) * run / rate;
+}
+
+double description_lines_before(const json_t *description, uint64_t sequence)
+{
+    const json_t *input = input_settings_of(description);
+    double samples =
+        (double)sequence * member_number(input, "lines") * member_number(input, "samples");
+    double lines = floor((samples - length_of(description)) / hop_of(description)) + 1;
+
+    return floor(fmax(lines, 0) / (double)description_whole_run(description));
+}
+
+uint64_t description_volume(const json_t *description)
+{
+    if (description_frames_a_result(description) > (double)description_group(description))
+        return 0;
+    return member_count(input_settings_of(description), "volume") / description_group(description);
+}
+
+bool description_is_en_face(const json_t *description)
+{
+    return json_object_get(json_object_get(description, "axis"), "centers") &&
+           !description_is_list(description) && !description_is_doppler(description) &&
+           !description_is_spectrogram(description) && !cuts_new_lines(description) &&
+           description_frames_a_result(description) <= (double)description_group(description);
 }
 
 uint64_t description_group(const json_t *description)

@@ -35,14 +35,23 @@ bool description_has_separate_lines(const json_t *description);
 /* Whether its lines are the bins of `line_fft`, so that each frame is a map of its own. */
 bool description_is_doppler(const json_t *description);
 
-/* Whether a line of the stream is anything other than one line of its input. */
+/* Whether `average`, `length` or `hop` makes its lines with no regard to frames. */
 bool description_joins_lines(const json_t *description);
 
-/* Whether its bins are frequencies, which rise upward in a picture. A scan's run downward. */
+/* Whether its bins rise upward in a picture, as frequencies and a radar's do. A scan's run down. */
 bool description_is_spectrogram(const json_t *description);
 
 /* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
 double description_line_seconds(const json_t *description);
+
+/* The lines that the input's frames before `sequence` complete, if all are whole and none cropped. */
+double description_lines_before(const json_t *description, uint64_t sequence);
+
+/* The stream's frames in a volume. 0: there is no such number. */
+uint64_t description_volume(const json_t *description);
+
+/* Whether it has bands of a scan's depth, so that each frame is a row of a picture from above. */
+bool description_is_en_face(const json_t *description);
 
 /* Whether both have settings, and those give the same frames. */
 bool description_means_the_same(const json_t *a, const json_t *b);

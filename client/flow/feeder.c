@@ -138,11 +138,32 @@ static int pace(struct feeder *feeder, struct error *error)
     return result;
 }
 
+/* A recording may begin at any frame, and the next file need not go on where it ended. */
+static int keep_place(struct feeder *feeder, const struct frame_entry *entry, struct error *error)
+{
+    uint64_t period = feeder->period;
+    uint64_t next = feeder->next_sequence;
+
+    if (period < 2 || !source_metadata(feeder->source)->has_sequences)
+        return 0;
+    uint64_t position = feeder->frames + feeder->skipped + feeder->unrecorded;
+    uint64_t frames = (entry->sequence % period + period - position % period) % period;
+
+    feeder->next_sequence = entry->sequence + 1;
+    /* Or a group would join the end of one file to the start of another. */
+    if (!frames && position % period && entry->sequence != next + entry->missed)
+        frames = period;
+    feeder->unrecorded += frames;
+    return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
+}
+
 static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_entry *entry,
                   uint64_t shift_ns, struct error *error)
 {
     int result = feeder_skip(feeder, entry->missed, error);
 
+    if (result == 0)
+        result = keep_place(feeder, entry, error);
     if (result < 0)
         return result;
     slot->lines = (uint32_t)entry->lines;

@@ -18,6 +18,7 @@ struct feeder {
     double rate;           /* frames a second; 0: as fast as they are taken */
     bool loop;
     bool never_aborts; /* its caller tells of a source that fails, so the daemon need not */
+    uint64_t period;   /* a recording's frames keep their sequence numbers, modulo this; or 0 */
 
     /* From feeder_learn(). The rest needs only `geometry`, which may be given instead. */
     json_t *description;
@@ -29,6 +30,8 @@ struct feeder {
     _Atomic uint64_t frames; /* other threads may watch these two */
     _Atomic uint64_t lines;
     uint64_t skipped;
+    uint64_t unrecorded;    /* numbers that were spent to keep to `period` */
+    uint64_t next_sequence; /* in the recording */
     uint64_t one_line_frames;
     bool reached_end;
     uint64_t tend_at_ns;

@@ -44,15 +44,40 @@ static int check_array(const struct setup *setup, const struct source *source, s
                          "and cut that anew; to shorten each line give --crop 0:N, or give --hop "
                          "too if joining is meant",
                          source_name(source), metadata->samples);
-    if (run_lines != 1 && !settings_given(input, "channels") && !settings_given(input, "lines") &&
-        !metadata->channels && may_be_antennas(metadata, run_lines))
+    if (settings_given(input, "channels") || settings_given(input, "lines") || metadata->channels)
+        return 0;
+    bool mixes_antennas = setup->pipeline.line_fft.size.kind != LINE_FFT_NONE &&
+                          metadata->frame_lines <= FEW_ANTENNAS &&
+                          metadata->stack_frames > metadata->frame_lines;
+
+    if (mixes_antennas || (run_lines != 1 && !setup_frame_key(setup) &&
+                           may_be_antennas(metadata, run_lines)))
         return error_set(error, -EINVAL,
-                         "%s: --average would mix the %" PRIu32 " rows of (%" PRIu64 ", %" PRIu32
+                         "%s: --%s would mix the %" PRIu32 " rows of (%" PRIu64 ", %" PRIu32
                          ", %" PRIu32 "); give --channels %" PRIu32 " if they are antennas or "
                          "channels, or --lines %" PRIu32 " if they are a frame's lines",
-                         source_name(source), metadata->frame_lines, metadata->stack_frames,
+                         source_name(source), mixes_antennas ? "line-fft" : "average", metadata->frame_lines, metadata->stack_frames,
                          metadata->frame_lines, metadata->samples, metadata->frame_lines,
                          metadata->frame_lines);
+    return 0;
+}
+
+int check_frames(const struct setup *setup, const struct source *source, struct error *error)
+{
+    const struct metadata *metadata = source_metadata(source);
+    const char *key = setup_frame_key(setup);
+
+    if (!key || setup->lines_are_given || metadata->framing != FRAMING_SIGNAL ||
+        metadata->is_synthetic)
+        return 0;
+    if (!setup->input_lines || setup->input_lines > DEFAULT_LINES)
+        return error_set(error, -EINVAL,
+                         "%s: --%s works on frames, and this has none; give --lines to say how "
+                         "long a frame is",
+                         source_name(source), key);
+    print_message("%s: its %" PRIu64 " lines are taken as one frame; if they are several, give "
+                  "--lines",
+                  source_name(source), setup->input_lines);
     return 0;
 }
 

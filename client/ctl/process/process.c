@@ -31,7 +31,9 @@ static const char common_settings[] =
     "  --fft-size N              more than the line's length appends zeros\n"
     "  --average N|all           lines whose power makes one result (1)\n"
     "  --scale NAME              magnitude, power, db or complex (magnitude)\n"
-    "--help-all lists the others: channels, decoding, OCT, the engine and more.\n";
+    "  --line-fft auto           a range-Doppler map of each frame of --lines chirps\n"
+    "  --detect above:LEVEL      a list of the peaks; or cfar:GUARD,TRAIN,DB\n"
+    "--help-all lists the others: channels, decoding, OCT, radar, the engine and more.\n";
 
 struct process {
     struct setup setup;
@@ -56,6 +58,8 @@ static int run(struct process *process, const struct args *args, struct error *e
         result = check_flags(&process->setup, process->source, error);
     if (result == 0)
         result = setup_complete(&process->setup, process->source, error);
+    if (result == 0)
+        result = check_frames(&process->setup, process->source, error);
     if (result == 0)
         result = result_begin(args->operands[args->count - 1], &process->result, &process->setup,
                               process->source, &process->sink, error);
@@ -108,7 +112,8 @@ int command_process(char **words, struct error *error)
 
     const char *out = args.operands[args.count - 1];
 
-    setup->writes_pages = path_ends_with(out, ".tif") || path_ends_with(out, ".tiff");
+    setup->writes_pages = path_ends_with(out, ".tif") || path_ends_with(out, ".tiff") || picture_container(out);
+    setup->writes_npy = path_ends_with(out, ".npy");
     int result = run(&process, &args, error);
 
     sink_close(process.sink);

@@ -56,7 +56,8 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
     struct sink_options options = {.force = flags->force,
                                    .no_sync = flags->no_sync,
                                    .keep_frames = setup->keep_frames,
-                                   .one_frame = setup->one_frame};
+                                   .one_frame = setup->one_frame,
+.has_whole_frames = source_metadata(source)->framing != FRAMING_FRAMES && !source_metadata(source)->is_stack};
     int result = picture_read_flags(path, flags->axes, flags->orientation, &options.picture, error);
 
     if (result == 0)

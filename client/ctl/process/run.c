@@ -27,21 +27,28 @@ struct run {
     struct writer writer;
     uint64_t delivered; /* when it last grew, the engines had been restarted so often: */
     uint64_t restarts;
+    uint64_t incomplete; /* frames in groups that were not whole */
     char engine[NAME_BYTES];
 };
 
 static int check_losses(const struct run *run, const json_t *stream, const char *fault,
                         struct error *error)
 {
+    const struct contract *contract = &run->setup->recipe->contract;
     const json_t *lost = json_object_get(stream, "lost");
 
     if (json_is_object(json_object_get(stream, "doubt")))
         return error_set(error, -EIO, "the engine failed a self-test, so its results are in doubt");
+    if (member_count(lost, "too_short") && contract->frame_run > 1)
+        return error_set(error, -EIO,
+                         "a short frame was lost, whose lines --average %" PRIu32 " does not "
+                         "divide; choose other --lines, or stop before it with --frames",
+                         contract->frame_run);
     if (member_count(lost, "too_short"))
         return error_set(error, -EIO,
                          "a frame was lost, with fewer than the %" PRIu32 " lines that these "
                          "settings need; choose other --lines, or stop before it with --frames",
-                         run->setup->recipe->contract.min_lines);
+                         contract->min_lines);
     if (member_count(lost, "failed") || member_count(lost, "disabled") ||
         json_is_true(json_object_get(stream, "disabled")))
         return error_set(error, -EIO, "frames were lost because the engine failed on them: %s",
@@ -70,6 +77,7 @@ static int check_status(struct run *run, const json_t *status, struct error *err
     }
     if (restarts >= run->restarts + FUTILE_RESTARTS * max_u64(json_array_size(engines), 1))
         return error_set(error, -EIO, "the engine keeps failing: %s", fault);
+    run->incomplete = member_count(json_object_get(pipeline, "lost"), "incomplete");
     return check_losses(run, pipeline, fault, error);
 }
 
@@ -184,8 +192,14 @@ static int pump(struct run *run, bool quiet, struct error *error)
         source_report_left_out(run->feeder.source, count_unused(run));
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
-    if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped)
+    if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped + run->feeder.unrecorded + run->incomplete)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
+    if (!sink_frames(run->writer.sink) && run->incomplete)
+        return error_set(error, -ENODATA,
+                         "%s: its %" PRIu64 " frame%s make no group of --repeats %" PRIu32
+                         ", which needs that many in a row, of equal length",
+                         source_name(run->feeder.source), run->incomplete, plural(run->incomplete),
+                         run->setup->recipe->contract.group_frames);
     if (!sink_frames(run->writer.sink))
         return error_set(error, -ENODATA,
                          "%s: it has too few samples in whole lines for one segment of --length",
@@ -228,13 +242,21 @@ static void report_emptied_frames(const struct setup *setup, const struct feeder
                       source_name(feeder->source), frames, plural(frames));
 }
 
+/* After so many frames, sequence numbers mean the same again to flip, repeats and volume. */
+static uint64_t period_of(const struct setup *setup)
+{
+    uint64_t frames = setup->input.volume ? setup->input.volume : setup->pipeline.repeats.frames;
+
+    return setup->pipeline.scan.flip != FLIP_NONE && frames % 2 ? 2 * frames : frames;
+}
+
 int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
     struct run run = {
         .setup = setup,
         .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
-                   .never_aborts = true, .geometry = setup->recipe->contract.input},
+                   .never_aborts = true, .period = period_of(setup), .geometry = setup->recipe->contract.input},
         .writer.sink = sink,
     };
     int result = start(&run, error);
@@ -249,6 +271,11 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
         print_message("%s: the recording has gaps, of %" PRIu64
                       " frame%s in all, and so has the result",
                       source_name(source), run.feeder.skipped, plural(run.feeder.skipped));
+    if (result == 0 && run.incomplete)
+        print_message("%s: left out %" PRIu64 " frame%s that made no whole group of --repeats "
+                      "%" PRIu32,
+                      source_name(source), run.incomplete, plural(run.incomplete),
+                      setup->recipe->contract.group_frames);
     if (result == 0)
         report_emptied_frames(setup, &run.feeder);
     if (result == 0 && !quiet)

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 #define DEFAULT_SAMPLES 1024
-#define DEFAULT_LINES 1000
 #define LONGEST_ALIGNED_LINE (1 << 24)
 #define SYNTHETIC_FORMAT "u16"
 
@@ -61,7 +60,8 @@ static int take_config(struct setup *setup, struct error *error)
 
 int setup_prepare(struct setup *setup, struct error *error)
 {
-    const struct segment_settings *segment = &setup->pipeline.segment;
+    const struct pipeline_settings *pipeline = &setup->pipeline;
+    const struct segment_settings *segment = &pipeline->segment;
 
     if (setup->config_pipeline && !setup->config)
         return error_set(error, -EINVAL, "--pipeline names one of a config's; give --config too");
@@ -74,6 +74,9 @@ int setup_prepare(struct setup *setup, struct error *error)
     setup->lines_are_given = settings_given(&setup->input.base, "lines");
 
     setup->request.joins_lines = segment->length || segment->hop;
+    setup->request.joins_channels = pipeline->channel_fft.size ||
+                                    pipeline->line_fft.transmitters > 1 ||
+                                    pipeline->combine.kind != COMBINE_NONE;
     return result;
 }
 
@@ -127,6 +130,9 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
         {"line_stride", (double)metadata->line_stride},
         {"sample_rate", metadata->sample_rate},
         {"center_frequency", has_rate ? metadata->center_frequency : 0},
+        {"line_rate", metadata->line_rate},
+        {"chirp_slope", metadata->chirp_slope},
+        {"volume", metadata->volume},
     };
     int result =
         suggest(input, "format",
@@ -134,6 +140,8 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
 
     if (result == 0 && metadata->planar)
         result = suggest(input, "layout", "planar", error);
+    if (result == 0 && *metadata->wavelengths)
+        result = suggest(input, "wavelengths", metadata->wavelengths, error);
     for (size_t i = 0; i < COUNT_OF(numbers) && result == 0; i++)
         result = suggest_number(input, numbers[i].key, numbers[i].value, error);
     return result;
@@ -150,10 +158,27 @@ static int fit(struct setup *setup, struct source *source, struct extent *extent
     return source_fit(source, &setup->destination, extent, error);
 }
 
-/* Whether the result depends on where frames begin. */
-static bool needs_frames(const struct pipeline_settings *pipeline)
+const char *setup_frame_key(const struct setup *setup)
 {
-    return pipeline->crop.lines.high != 0 ||
+    const struct pipeline_settings *pipeline = &setup->pipeline;
+
+    if (pipeline->line_fft.size.kind != LINE_FFT_NONE)
+        return "line-fft";
+    if (pipeline->scan.flip != FLIP_NONE)
+        return "flip";
+    if (pipeline->scan.kind != SCAN_LINEAR)
+        return "scan";
+    if (pipeline->repeats.frames > 1)
+        return "repeats";
+    return setup->input.volume ? "volume" : NULL;
+}
+
+/* Whether the result depends on where frames begin. */
+static bool needs_frames(const struct setup *setup)
+{
+    const struct pipeline_settings *pipeline = &setup->pipeline;
+
+    return pipeline->crop.lines.high != 0 || setup_frame_key(setup) ||
            pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
            pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
 }
@@ -171,7 +196,7 @@ static int align_lines(struct setup *setup, const struct metadata *metadata, str
         metadata->is_synthetic || settings_given(&input->base, "samples") ||
         settings_given(&input->base, "lines") || input->layout == LAYOUT_PLANAR ||
         input->line_stride || setup->request.padded_frames || setup->frames || setup->keep_frames ||
-        needs_frames(&setup->pipeline))
+        needs_frames(setup))
         return 0;
     uint64_t length = segment->length ? segment->length : DEFAULT_SAMPLES;
     uint64_t hop = segment->hop ? segment->hop : length;
@@ -197,7 +222,8 @@ static uint64_t line_cost(const struct setup *setup)
     uint64_t hop = pipeline->segment.hop ? pipeline->segment.hop : length;
     double bins = (double)max_u64(max_u64(pipeline->transform.size, length),
                                   pipeline->resample.method.numbers.count);
-    double out = bins * sizeof(float) * input->channels * input->samples / (double)hop;
+    double channels = (double)max_u64(input->channels, pipeline->channel_fft.size);
+    double out = bins * sizeof(float) * channels * input->samples / (double)hop;
     uint64_t in = divide_up(
         (uint64_t)input->samples * input->channels * format_sample_bits(input->format), 8);
 
@@ -211,18 +237,18 @@ static uint64_t choose_lines(struct setup *setup, const struct metadata *metadat
         return total;
     }
     if (metadata->framing == FRAMING_LINES) {
-        setup->one_frame = true;
+        setup->one_frame = setup->pipeline.detect.method.kind == DETECT_NONE;
         setup->frames = 0;
-        if (needs_frames(&setup->pipeline))
+        if (needs_frames(setup) || !setup->one_frame)
             return total;
         return max_u64(ARRAY_PART_BYTES / line_cost(setup), 1);
     }
-    if (needs_frames(&setup->pipeline) || setup->keep_frames || setup->frames)
+    if (needs_frames(setup) || setup->keep_frames || setup->frames)
         return DEFAULT_LINES;
     return clamp_u64(SIGNAL_FRAME_BYTES / line_cost(setup), 1, setup->default_lines);
 }
 
-/* A frame is made no longer than the whole source, unless keep_lines counts within it. */
+/* A frame is made no longer than the whole source, unless keep_lines or line_fft counts it. */
 static int size_frames(struct setup *setup, struct source *source, struct extent *extent,
                        struct error *error)
 {
@@ -239,10 +265,11 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     if (result < 0)
         return result;
     uint64_t total = extent->most_lines;
+    bool is_counted = setup->pipeline.crop.lines.high != 0 ||
+                      (lines && setup->pipeline.line_fft.size.kind != LINE_FFT_NONE);
 
     lines = lines ? lines : choose_lines(setup, metadata, total);
-    if (setup->pipeline.crop.lines.high == 0 &&
-        (extent->lines != SIZE_UNKNOWN || !setup->lines_is_a_flag))
+    if (!is_counted && (extent->lines != SIZE_UNKNOWN || !setup->lines_is_a_flag))
         lines = min_u64(lines, total);
     if (section_set_number(input, "lines", (double)lines, error) < 0)
         return args_blame_key("lines", error);
@@ -265,6 +292,7 @@ static int check_extent(struct setup *setup, const struct source *source, struct
     /* Only a recording has short frames before its last. */
     bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
                   extent.shortest_frame == contract->input.lines;
+    uint64_t frames = setup->frames ? min_u64(setup->frames, extent.frames) : extent.frames;
     uint64_t kept;
 
     if (setup->frames && setup->frames < extent.frames) {
@@ -282,6 +310,17 @@ static int check_extent(struct setup *setup, const struct source *source, struct
                          source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
                          contract->min_lines, extent.lines);
     setup->input_lines = extent.lines;
+    if (frames < contract->group_frames)
+        return error_set(error, -EINVAL,
+                         "%s: --repeats joins %" PRIu32 " frames, and it has only %" PRIu64
+                         "; name more files, or cut it into frames with --lines",
+                         source_name(source), contract->group_frames, frames);
+    if (contract->transformed_lines || contract->group_frames > 1) {
+        setup->result_lines = is_cut && extent.shortest_frame == contract->input.lines
+                                  ? frames / contract->group_frames * contract->output.lines
+                                  : 0;
+        return 0;
+    }
     if (!is_cut && contract->kept.lines < contract->input.lines)
         return 0;
     kept = count_kept_lines(contract, extent.lines);
@@ -305,13 +344,31 @@ static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 
     if (bytes > HUGE_FRAME_BYTES || frames <= LEAST_SLOTS)
         slots = LEAST_SLOTS;
+    /* The input holds a whole group, and fills the next meanwhile where frames are not huge. */
+    uint64_t groups = slots == LEAST_SLOTS ? 1 : 2;
+    const uint64_t wanted[] = {clamp_u64(groups * recipe->contract.group_frames, slots, LIMIT_SLOTS), slots};
+
     for (size_t i = 0; i < COUNT_OF(streams) && result == 0; i++) {
-        result = suggest_number(streams[i], "slots", (double)slots, error);
+        result = suggest_number(streams[i], "slots", (double)wanted[i], error);
         if (result == 0)
             result = suggest(streams[i], "max_latest", "0", error);
     }
     /* A pipe may pause for as long as it likes. */
     return result < 0 ? result : suggest(&setup->input.base, "stall_timeout", "0", error);
+}
+
+/* Whether the result gets an axis of frames without being asked to. */
+static bool keeps_frames(const struct setup *setup, const struct metadata *metadata)
+{
+    const struct contract *contract = &setup->recipe->contract;
+    bool has_frames =
+        setup->lines_are_given || metadata->is_synthetic || metadata->framing == FRAMING_FRAMES;
+
+    if (contract->continuous || contract->kept.lines % contract->run_lines)
+        return false;
+    if (contract->list_lines)
+        return metadata->is_stack && setup->writes_npy;
+    return metadata->is_stack || (has_frames && (setup->writes_pages || setup->input.volume));
 }
 
 int setup_complete(struct setup *setup, struct source *source, struct error *error)
@@ -337,13 +394,7 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
         return result;
     if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    const struct contract *contract = &setup->recipe->contract;
-
-    bool has_frames =
-        setup->lines_are_given || metadata->is_synthetic || metadata->framing == FRAMING_FRAMES;
-
-    setup->keep_frames |= (metadata->is_stack || (setup->writes_pages && has_frames)) &&
-                          !contract->continuous && contract->kept.lines % contract->run_lines == 0;
+    setup->keep_frames |= keeps_frames(setup, metadata);
     result = check_extent(setup, source, extent, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -4,6 +4,7 @@
 #include "client/files/read/source.h"
 #include "common/recipe/recipe.h"
 
+#define DEFAULT_LINES 1000
 #define SETUP_INPUT "input"
 #define SETUP_PIPELINE "result"
 
@@ -14,7 +15,8 @@ struct setup {
     struct pipeline_settings pipeline;
     uint64_t frames; /* at most; 0: all */
     bool keep_frames;
-    bool writes_pages; /* a TIFF, which keeps any frames that mean something */
+    bool writes_pages; /* a TIFF or a picture, which keeps any frames that mean something */
+    bool writes_npy;   /* which has no other place for the frame of a detection than an axis */
     struct source_request request;
     const char *config;
     const char *config_pipeline;
@@ -33,6 +35,9 @@ struct setup {
 
 void setup_init(struct setup *setup);
 void setup_free(struct setup *setup);
+
+/* The first key that is set and works across the lines of a frame, or across frames; or NULL. */
+const char *setup_frame_key(const struct setup *setup);
 
 /* After the flags, and before the source is opened: adds the config's settings. */
 int setup_prepare(struct setup *setup, struct error *error);

@@ -7,6 +7,7 @@ struct source_request {
     /* Its given keys decide what a file leaves open, such as which axis holds the channels. */
     const struct input_settings *input;
     bool joins_lines;     /* `length` or `hop` will cut the samples anew */
+    bool joins_channels;  /* a step works across channels, so there must be several */
     const char *variable; /* arrays or columns, with commas between them; or NULL */
     bool transpose;
     bool as_stored; /* a sidecar says what the axes are */

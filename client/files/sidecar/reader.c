@@ -106,6 +106,9 @@ static int summarise(struct sidecar_reader *sidecar, struct error *error)
 
     if (result < 0)
         return result;
+    if (description_is_list(sidecar->head))
+        return error_set(error, -EBADMSG,
+                         "it describes a list of detections, which holds no samples to read");
     if (!sidecar->frames_at)
         return error_set(error, -EBADMSG, "\"frames\" is missing");
     if (json_is_true(json_object_get(json_object_get(sidecar->head, "data"), "padded")))

@@ -189,6 +189,8 @@ static void add_entry(struct sidecar_writer *writer, const struct sigpipe_frame 
     at = put_member(at, ", \"missed\": ", frame->missed);
     if (short_run(writer, frame))
         at = put_member(at, ", \"averaged\": ", frame->averaged);
+    if (frame->omitted)
+        at = put_member(at, ", \"omitted\": ", frame->omitted);
     if (writer->other_settings)
         at = put_member(at, ", \"generation\": ", frame->generation);
     if (frame->resumed)

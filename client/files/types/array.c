@@ -120,6 +120,16 @@ static void drop_idle_axes(struct axes *axes, bool is_matlab, const struct sourc
         *axes = (struct axes){{axis(axes, 0)}, 1};
 }
 
+/* A radar's (chirps, antennas, samples), where nothing else could be meant. */
+static bool implies_channels(const struct axes *axes, const struct source_request *request)
+{
+    const struct input_settings *wanted = request->input;
+
+    return request->joins_channels && !settings_given(&wanted->base, "channels") &&
+           !wanted->line_stride && axes->count > 2 && axis(axes, 0) > MOST_LIKELY_CHANNELS &&
+           axis(axes, 1) > 1 && axis(axes, 1) <= LIMIT_CHANNELS;
+}
+
 static enum channel_place find_channels(const struct axes *axes,
                                         const struct source_request *request)
 {
@@ -252,7 +262,9 @@ static int read_axes(struct opened_file *opened, struct stored_array *array,
     drop_idle_axes(&axes, array->is_matlab, request);
     if (pairs)
         take_pairs(metadata, &axes);
-    enum channel_place place = find_channels(&axes, request);
+    if (implies_channels(&axes, request))
+        metadata->channels = (uint32_t)axis(&axes, 1);
+    enum channel_place place = metadata->channels ? CHANNELS_PLANAR : find_channels(&axes, request);
 
     if (place == CHANNELS_FIRST && pairs)
         place = CHANNELS_IN_LINE;

@@ -106,6 +106,12 @@ static void take_settings(struct opened_file *opened, json_t *settings)
     metadata->format_bits = implied_bits(settings);
     metadata->sample_rate = member_number(settings, "sample_rate");
     metadata->center_frequency = member_number(settings, "center_frequency");
+    metadata->line_rate = member_number(settings, "line_rate");
+    metadata->chirp_slope = member_number(settings, "chirp_slope");
+    metadata->volume = (uint32_t)member_count(settings, "volume");
+    if (strchr(member_text(settings, "wavelengths"), ':'))
+        snprintf(metadata->wavelengths, sizeof metadata->wavelengths, "%s",
+                 member_text(settings, "wavelengths"));
     metadata->decode = json_object();
     for (const struct key *key = keys; key < keys + key_count; key++)
         if (key->group == KEYS_DECODE)
@@ -190,7 +196,7 @@ static int take_stored_format(struct opened_file *opened, struct error *error)
         return error_set(error, -EBADMSG, "it is not what its JSON describes" STALE_REMEDY);
     geometry->format.type = opened->metadata.format.type;
     geometry->format.big_endian = opened->metadata.format.big_endian;
-    geometry->planar = false;
+    geometry->planar = description_is_en_face(sidecar->head) && sidecar->padded_frame_bytes;
     geometry->line_bits =
         (uint64_t)geometry->samples * geometry->channels * format_sample_bits(geometry->format);
     if (sidecar->padded_frame_bytes)
@@ -203,6 +209,7 @@ static void take_decoding(struct opened_file *opened, struct format recorded)
     struct metadata *metadata = &opened->metadata;
     json_t *settings = json_object_get(opened->sidecar.head, "settings");
 
+    metadata->has_sequences = true;
     take_settings(opened, settings);
     if (is_in(opened, "wav", "sigmf")) { /* their codes are decoded, and span their type */
         json_decref(metadata->decode);

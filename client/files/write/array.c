@@ -126,6 +126,15 @@ void array_shape(const struct geometry *geometry, enum array_form form, uint64_t
     header->dimensions += leading;
 }
 
+void array_split_volumes(struct npy_header *header, uint64_t volume)
+{
+    if (!volume)
+        return;
+    memmove(header->shape + 1, header->shape, header->dimensions++ * sizeof *header->shape);
+    header->shape[0] /= volume;
+    header->shape[1] = volume;
+}
+
 int array_grow(struct array *array, struct array_size size, struct error *error)
 {
     int result = array->counter ? array->counter(array->context, size, error) : 0;

@@ -32,6 +32,7 @@ struct array {
     bool by_channel; /* a frame holds all the lines of one channel, and then of the next */
 
     uint64_t offset; /* of the first frame */
+    uint64_t volume; /* the frames in each, once they are known to fill whole ones; else 0 */
     array_counter *counter;
     void *context;
     struct recoding recoding;
@@ -53,6 +54,9 @@ void array_shape_of_line(const struct geometry *geometry, struct npy_header *hea
 /* The same for the whole array, which takes `bytes`. */
 void array_shape(const struct geometry *geometry, enum array_form form, uint64_t bytes,
                  struct npy_header *header);
+
+/* Splits the axis of frames in two, unless `volume` is 0. */
+void array_split_volumes(struct npy_header *header, uint64_t volume);
 
 /* Leaves `offset` bytes for a header, and has `counter` count no frames. */
 int array_begin(struct array *array, uint64_t offset, array_counter *counter, void *context,

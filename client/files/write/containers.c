@@ -18,6 +18,7 @@ static int write_npy_header(void *context, struct array_size size, struct error 
     char bytes[NPY_HEADER_BYTES];
 
     array_shape(&array->geometry, array->form, size.bytes, &header);
+    array_split_volumes(&header, array->volume);
     npy_format_header(&header, bytes);
     return outfile_write_at(array->file, bytes, sizeof bytes, 0, error);
 }
@@ -33,8 +34,11 @@ static const struct container npy_container = {"npy", {".npy"}, .begin = begin_n
 static int begin_picture(struct sink_output *output, struct error *error)
 {
     const struct sink_content *content = &output->content;
-    int result = output_new_state(output, sizeof(struct picture *), error);
+    int result = output_refuse_lists(output, "a picture", error);
 
+    output->options.picture.has_frames = output_array_form(output) == ARRAY_FRAMES;
+    if (result == 0)
+        result = output_new_state(output, sizeof(struct picture *), error);
     return result < 0
                ? result
                : picture_new(&output->file, &output->options.picture, content->description,

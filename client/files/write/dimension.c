@@ -17,40 +17,53 @@ static struct dimension timed(const char *name, double seconds)
     return (struct dimension){name, "s", true, .step = seconds};
 }
 
-static const char *quantity_of(const char *unit)
+/* What an axis measures, by its member of a description and its unit. */
+static const char *quantity_of(const char *member, const char *unit)
 {
-    static const char *const quantities[][2] = {
-        {"Hz", "frequency"}, {"m", "distance"}, {"um", "depth"}, {"m/s", "velocity"}};
+    static const char *const quantities[][3] = {
+        {"axis", "Hz", "frequency"},         {"axis", "m", "distance"},
+        {"axis", "um", "depth"},             {"axis", "bin", "bin"},
+        {"line_axis", "m/s", "velocity"},    {"line_axis", "Hz", "doppler"},
+        {"line_axis", "bin", "doppler_bin"}, {"line_axis", "s", "time"},
+        {"channel_axis", "bin", "angle_bin"}};
 
     for (size_t i = 0; i < COUNT_OF(quantities); i++)
-        if (strcmp(unit, quantities[i][0]) == 0)
-            return quantities[i][1];
+        if (strcmp(member, quantities[i][0]) == 0 && strcmp(unit, quantities[i][1]) == 0)
+            return quantities[i][2];
     return "position";
 }
 
-/* From an `axis` of a description. Where that has no unit, it gives the name of what it counts. */
-static struct dimension dimension_of_axis(const json_t *axis, const char *counted)
+/* Where the description has no such axis, it only counts, under the name `counted`. */
+static struct dimension dimension_of_axis(const json_t *description, const char *member,
+                                          const char *counted)
 {
+    const json_t *axis = json_object_get(description, member);
     const char *unit = member_text(axis, "unit");
     const json_t *wrap = json_object_get(axis, "wrap");
-    bool counts = strcmp(unit, counted) == 0;
 
     if (!axis)
         return counting(counted);
-    return (struct dimension){.name = counts ? counted : quantity_of(unit),
-                              .unit = counts ? "" : unit,
+    return (struct dimension){.name = quantity_of(member, unit),
+                              .unit = strcmp(unit, "bin") == 0 ? "" : unit,
                               .has_scale = true,
                               .first = member_number(axis, "first"),
                               .step = member_number(axis, "step"),
                               .wrap_index = member_count(wrap, "index"),
-                              .wrap_first = member_number(wrap, "first")};
+                              .wrap_first = member_number(wrap, "first"),
+                              .list = json_object_get(axis, "centers"),
+                              .count = member_count(axis, "count")};
 }
 
 struct dimension dimension_of_lines(const json_t *description, bool evenly)
 {
     double seconds = evenly ? description_line_seconds(description) : 0;
 
-    return seconds > 0 ? timed("time", seconds) : counting("line");
+    if (!description_is_doppler(description))
+        return seconds > 0 ? timed("time", seconds) : counting("line");
+    struct dimension lines = dimension_of_axis(description, "line_axis", "line");
+
+    lines.period = lines.count;
+    return lines;
 }
 
 struct dimension dimension_of_channels(const json_t *description)
@@ -58,6 +71,8 @@ struct dimension dimension_of_channels(const json_t *description)
     const json_t *chosen = json_object_get(json_object_get(description, "settings"), "channel");
     struct dimension channels = counting("channel");
 
+    if (json_object_get(description, "channel_axis"))
+        return dimension_of_axis(description, "channel_axis", "channel");
     channels.has_scale = true;
     if (json_array_size(chosen) == member_count(description, "channels"))
         channels.list = chosen;
@@ -69,7 +84,7 @@ struct dimension dimension_of_samples(const json_t *description)
     double rate = input_number(description, "sample_rate");
 
     if (description_is_pipeline(description))
-        return dimension_of_axis(json_object_get(description, "axis"), "bin");
+        return dimension_of_axis(description, "axis", "bin");
     return rate > 0 ? timed("sample_time", 1 / rate) : counting("sample");
 }
 
@@ -82,6 +97,11 @@ void dimensions_of_array(const json_t *description, const struct geometry *geome
 
     if (form != ARRAY_LINES)
         *next++ = counting("frame");
+    if (description_is_list(description)) {
+        *next++ = counting("detection");
+        *next = counting("column");
+        return;
+    }
     if (geometry->line_bits % 8 == 0)
         *next++ = dimension_of_lines(description, evenly || form == ARRAY_FRAMES);
     if (array_holds_bytes(geometry)) {
@@ -96,8 +116,29 @@ void dimensions_of_array(const json_t *description, const struct geometry *geome
     *next = counting("iq");
 }
 
+void dimensions_split_volumes(struct dimension dimensions[NPY_MAX_DIMENSIONS])
+{
+    memmove(dimensions + 1, dimensions, (NPY_MAX_DIMENSIONS - 1) * sizeof *dimensions);
+    dimensions[0] = counting("volume");
+}
+
+void dimensions_searched(const json_t *description, struct dimension dimensions[SEARCHED_AXES])
+{
+    struct dimension *bins = &dimensions[2];
+
+    dimensions[0] = dimension_of_lines(description, false);
+    dimensions[1] = dimension_of_axis(description, "channel_axis", "channel");
+    *bins = dimension_of_samples(description);
+    if (*bins->unit || !bins->has_scale)
+        return;
+    bins->name = "spectrum_bin";
+    bins->has_scale = bins->first != 0 || bins->list;
+}
+
 double dimension_position(const struct dimension *dimension, uint64_t index)
 {
+    if (dimension->period)
+        index %= dimension->period;
     if (dimension->list)
         return json_number_value(json_array_get(dimension->list, index));
     if (dimension->wrap_index && index >= dimension->wrap_index)
@@ -114,9 +155,13 @@ int dimension_write(const struct dimension *dimension, uint64_t count, const str
     for (uint64_t first = 0; first < count && result == 0; first += COUNT_OF(block)) {
         uint64_t taken = min_u64(count - first, COUNT_OF(block));
 
-        for (uint64_t i = 0; i < taken; i++)
+        for (uint64_t i = 0; i < taken && !dimension->spool; i++)
             block[i] = dimension_position(dimension, first + i);
-        result = outfile_write_at(file, block, taken * sizeof *block,
+        if (dimension->spool)
+            result = infile_read_at(dimension->spool, block, taken * sizeof *block,
+                                    first * sizeof *block, error);
+        if (result == 0)
+            result = outfile_write_at(file, block, taken * sizeof *block,
                                   offset + first * sizeof *block, error);
     }
     return result;

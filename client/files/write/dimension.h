@@ -1,6 +1,7 @@
 /* Names the dimensions of a stream's array, and says where along them its items lie. */
 #pragma once
 
+#include "client/files/read/infile.h"
 #include "client/files/write/array.h"
 
 #include <jansson.h>
@@ -15,6 +16,9 @@ struct dimension {
     uint64_t wrap_index; /* 0: none. From there on, positions count from `wrap_first` */
     double wrap_first;
     const json_t *list; /* NULL, or every position */
+    uint64_t period;    /* 0: none. After so many, the positions begin again */
+    uint64_t count;     /* of an axis that was searched */
+    const struct infile *spool; /* NULL, or every position as float64 */
 };
 
 /* These lend from `description`. Lines have a time only if they follow each other `evenly`. */
@@ -27,6 +31,15 @@ void dimensions_of_array(const json_t *description, const struct geometry *geome
                          enum array_form form, bool evenly,
                          struct dimension dimensions[NPY_MAX_DIMENSIONS]);
 
+/* As array_split_volumes() does to the shape. */
+void dimensions_split_volumes(struct dimension dimensions[NPY_MAX_DIMENSIONS]);
+
+#define SEARCHED_AXES 3
+
+/* Where the line, the channel and the bin of a detection lie, if that says more than they do. */
+void dimensions_searched(const json_t *description, struct dimension dimensions[SEARCHED_AXES]);
+
+/* Not for one with a spool. */
 double dimension_position(const struct dimension *dimension, uint64_t index);
 
 /* Writes the first `count` positions as float64. */

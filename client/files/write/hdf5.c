@@ -1,4 +1,5 @@
 /* HDF5: the array of a .npy, as a contiguous dataset. sigpipe-write-hdf5 writes the rest. */
+#include "client/files/description.h"
 #include "client/files/write/dimension.h"
 #include "client/files/write/write_tool.h"
 
@@ -18,15 +19,22 @@ static uint64_t head_bytes(const struct sink_output *output)
     dimensions_of_array(description, &array->geometry, array->form, true, dimensions);
     for (uint32_t axis = 0; axis < empty.dimensions; axis++)
         bytes += dimensions[axis].has_scale ? empty.shape[axis] * sizeof(double) : 0;
+    if (description_is_list(description)) {
+        dimensions_searched(description, dimensions);
+        for (uint32_t axis = 0; axis < SEARCHED_AXES; axis++)
+            bytes += dimensions[axis].count * sizeof(double);
+    }
     return round_up(bytes, PAGE_BYTES);
 }
 
 static int begin(struct sink_output *output, struct error *error)
 {
-    static const struct write_tool tool = {PROGRAM_WRITE_HDF5, "libhdf5", "its scale of time"};
+    static const struct write_tool tool = {PROGRAM_WRITE_HDF5, "libhdf5", "its scale of time, or the frames of its detections"};
 
     output->array.form = output_array_form(output);
-    return write_tool_begin(output, &tool, head_bytes(output), error);
+    int result = output_use_numbers(output, error);
+
+    return result < 0 ? result : write_tool_begin(output, &tool, head_bytes(output), error);
 }
 
 const struct container hdf5_container = {
@@ -34,6 +42,7 @@ const struct container hdf5_container = {
     {".h5", ".hdf5"},
     .starts_tool = true,
     .begin = begin,
+    .append = output_append_numbered,
     .update = write_tool_update,
     .finish = write_tool_finish,
     .close = write_tool_close,

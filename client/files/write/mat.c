@@ -14,6 +14,8 @@ static int begin(struct sink_output *output, struct error *error)
     int result = output_use_spool(output, error);
 
     output->array.form = output_array_form(output);
+    if (result == 0)
+        result = output_use_numbers(output, error);
     if (result == 0 && !array_holds_bytes(geometry))
         result = array_recode(&output->array, recoding_plan(geometry, NULL, native), error);
     return result < 0 ? result : write_tool_begin(output, &tool, 0, error);
@@ -40,6 +42,7 @@ const struct container mat_container = {
     "a .mat file cannot grow; MATLAB reads a recording in .h5 with h5read",
     .starts_tool = true,
     .begin = begin,
+    .append = output_append_numbered,
     .finish = finish,
     .close = write_tool_close,
 };

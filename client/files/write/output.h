@@ -15,6 +15,7 @@ struct sink_options {
     bool is_sequel; /* to another file of its recording: frames wait while it is begun */
     bool no_sync;   /* a result that need not survive a power cut */
     bool one_frame; /* the frames that come are parts of one */
+    bool has_whole_frames; /* the input's are all as long as can be, but for the last */
     struct picture_options picture;
 };
 
@@ -32,9 +33,12 @@ struct sink_output {
     struct outfile file;
     struct outfile header; /* SigMF's second file. Others have no name here */
     struct outfile spool;  /* where frames wait that can only be put in order at the end */
+    struct outfile numbers; /* the sequence of each detection's frame, as float64 */
     struct array array;    /* begins as the frames' bare bytes, in `file` */
     uint64_t last_sequence;
     bool is_uneven; /* frames were missed or settings changed, so a line's number tells no time */
+    bool breaks_volumes; /* a frame is not where its sequence has it in a volume */
+    bool is_en_face; /* see struct write_job */
     json_t *shown;  /* a picture's levels, for the sidecar */
     void *state;    /* the container's own, which is freed for it */
 };
@@ -79,6 +83,16 @@ enum array_form output_array_form(const struct sink_output *output);
 
 /* Has the array go to `spool`, a file with no name beside the result. */
 int output_use_spool(struct sink_output *output, struct error *error);
+
+/* Has the frame of each detection kept in `numbers`, where the array has no axis of frames. */
+int output_use_numbers(struct sink_output *output, struct error *error);
+
+/* array_append(), and those numbers. */
+int output_append_numbered(struct sink_output *output, const struct sigpipe_frame *frames,
+                           size_t count, struct error *error);
+
+/* For a container of images, which `format` names in the refusal. */
+int output_refuse_lists(const struct sink_output *output, const char *format, struct error *error);
 
 /* Whether time is missing between frames[index], which are being appended, and the frame before. */
 bool output_follows_gap(const struct sink_output *output, const struct sigpipe_frame *frames,

@@ -16,6 +16,7 @@ enum orientation {
 struct picture_options {
     bool axes;
     enum orientation orientation; /* of the bins */
+    bool has_frames; /* that mean something, and are not only parts of the lines */
 };
 
 struct picture;
@@ -27,7 +28,10 @@ const char *picture_container(const char *path);
 int picture_read_flags(const char *path, bool axes, const char *orientation,
                        struct picture_options *options, struct error *error);
 
-/* `lines` is how many are to come, or 0 where that is unknown. Free it after a failure too. */
+/*
+ * `lines` is how many are to come, or 0 where that is unknown. `description` must outlive the
+ * picture. Free that after a failure too.
+ */
 int picture_new(const struct outfile *file, const struct picture_options *options,
                 json_t *description, const struct geometry *geometry, uint64_t lines,
                 struct picture **picture, struct error *error);

@@ -8,6 +8,19 @@
 
 #define GRID_CURVES 8 /* so many lines, or fewer, are drawn as curves */
 
+enum picture_kind {
+    PICTURE_LINES,   /* that follow each other */
+    PICTURE_MAP,     /* lines are Doppler bins, and a plot has the maxima over frames */
+    PICTURE_EN_FACE, /* bins are frames, and channels are each channel's bands */
+};
+
+/* How results are shown, as pixels or as a plot. */
+struct picture_style {
+    enum picture_kind kind;
+    bool bins_upward;
+    bool is_phase; /* so a cell that merges values has one of them, and not the largest */
+};
+
 /* Lines or bins, in cells of equal size. The last may not be full. */
 struct grid_cells {
     uint64_t indices;
@@ -28,7 +41,8 @@ struct grid {
     uint32_t panel_columns;
     uint32_t panel_width; /* in pixels, of which no cell gets less than one */
     uint32_t panel_height;
-    bool bins_upward;
+    struct picture_style style;
+    uint64_t frames;
     bool has_gaps; /* frames are missing between the lines */
     struct grid_cells lines;
     struct grid_cells bins;
@@ -44,7 +58,7 @@ struct grid {
 
 static inline bool grid_has_curves(const struct grid *grid)
 {
-    return grid->lines.indices <= GRID_CURVES;
+    return grid->style.kind == PICTURE_LINES && grid->lines.indices <= GRID_CURVES;
 }
 
 static inline size_t grid_column_cells(const struct grid *grid)

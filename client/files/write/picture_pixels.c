@@ -28,7 +28,7 @@ struct pixels {
     const struct outfile *file;
     struct outfile spool; /* blocks, each float[rows][block_columns] */
     struct geometry geometry;
-    bool bins_upward;
+    struct picture_style style;
     uint64_t rows;
     uint64_t columns;
     uint64_t block_columns;
@@ -62,7 +62,7 @@ static int check_size(const struct geometry *geometry, uint64_t lines, struct er
 }
 
 int pixels_new(const struct outfile *file, const struct geometry *geometry, uint64_t lines,
-               bool bins_upward, struct pixels **pixels, struct error *error)
+               struct picture_style style, struct pixels **pixels, struct error *error)
 {
     if (check_size(geometry, lines, error) < 0)
         return -EINVAL;
@@ -72,7 +72,7 @@ int pixels_new(const struct outfile *file, const struct geometry *geometry, uint
         return error_set(error, -ENOMEM, "out of memory");
     made->file = file;
     made->geometry = *geometry;
-    made->bins_upward = bins_upward;
+    made->style = style;
     made->rows = (uint64_t)geometry->samples * geometry->channels;
     made->block_columns = min_u64(BLOCK_BYTES / sizeof(float) / made->rows, LIMIT_PICTURE_SIDE);
     made->block = calloc(made->rows * made->block_columns, sizeof(float));
@@ -124,7 +124,7 @@ int pixels_add(struct pixels *pixels, const void *data, uint64_t lines, struct e
                                            line * pixels->rows + row + bin);
 
                 column[(row + bin) * pixels->block_columns] = value;
-                if (bin >= OFFSET_BINS || bins <= FEW_BINS)
+                if (bin >= OFFSET_BINS || bins <= FEW_BINS || pixels->style.kind == PICTURE_EN_FACE)
                     survey(pixels, value);
             }
         if (++pixels->columns % pixels->block_columns == 0)
@@ -142,9 +142,15 @@ static int compare(const void *a, const void *b)
 static void choose_levels(struct pixels *pixels)
 {
     size_t count = clamp_u64(pixels->seen, 1, LEVELS_SAMPLE);
+    double darkest = pixels->style.kind == PICTURE_EN_FACE ? 1 - WHITE_QUANTILE : BLACK_QUANTILE;
 
+    if (pixels->style.is_phase) {
+        pixels->black = -M_PI;
+        pixels->white = M_PI;
+        return;
+    }
     qsort(pixels->kept, count, sizeof *pixels->kept, compare);
-    pixels->black = pixels->kept[(size_t)(BLACK_QUANTILE * (double)count)];
+    pixels->black = pixels->kept[(size_t)(darkest * (double)count)];
     pixels->white = pixels->kept[(size_t)(WHITE_QUANTILE * (double)count)];
     if (pixels->white <= pixels->black) {
         pixels->black = pixels->kept[0];
@@ -225,7 +231,7 @@ static void write_rows(struct pixels *pixels, png_structp png, png_infop info)
                  PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
     for (uint64_t y = 0; y < pixels->rows; y++) {
-        uint64_t bin = pixels->bins_upward ? bins - 1 - y % bins : y % bins;
+        uint64_t bin = pixels->style.bins_upward ? bins - 1 - y % bins : y % bins;
 
         pixels->failure = load_row(pixels, y / bins * bins + bin);
         if (pixels->failure)
@@ -255,7 +261,7 @@ int pixels_write(struct pixels *pixels, json_t **shown, struct error *error)
     else
         pixels->white = type == SAMPLE_U8 ? UINT8_MAX : UINT16_MAX;
     *shown = json_pack("{sf sf ss}", "black", pixels->black, "white", pixels->white, "bins",
-                       pixels->bins_upward ? "up" : "down");
+                       pixels->style.bins_upward ? "up" : "down");
     if (info)
         try_write_rows(pixels, png, info);
     else

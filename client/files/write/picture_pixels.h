@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/files/write/outfile.h"
-#include "common/format/format.h"
+#include "client/files/write/picture_grid.h"
 
 #include <jansson.h>
 
@@ -10,7 +10,7 @@ struct pixels;
 
 /* The lines wait in an unnamed file beside `file`. Free `*pixels` after a failure too. */
 int pixels_new(const struct outfile *file, const struct geometry *geometry, uint64_t lines,
-               bool bins_upward, struct pixels **pixels, struct error *error);
+               struct picture_style style, struct pixels **pixels, struct error *error);
 
 int pixels_add(struct pixels *pixels, const void *data, uint64_t lines, struct error *error);
 

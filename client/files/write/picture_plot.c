@@ -2,7 +2,6 @@
 #include "client/files/write/picture_plot.h"
 
 #include "client/cli/subprocess.h"
-#include "client/files/write/picture_grid.h"
 #include "client/files/write/picture_pixels.h"
 
 #include <errno.h>
@@ -67,7 +66,7 @@ static struct grid plan_grid(const struct plot_content *content)
         .panel_columns = columns,
         .panel_width = width,
         .panel_height = height,
-        .bins_upward = content->bins_upward,
+        .style = content->style,
         .lines.each = cells_within(content->lines, width).each,
         .bins = cells_within(bins, height),
         .points = cells_within(bins, width),
@@ -93,9 +92,9 @@ int plot_new(const struct outfile *file, const struct plot_content *content, str
 
     if (geometry->channels > LIMIT_PLOT_CHANNELS)
         return error_set(error, -EINVAL,
-                         "a plot has a panel for each channel, and %" PRIu32 " are over the limit "
+                         "a plot has a panel for each %s, and %" PRIu32 " are over the limit "
                          "of %d; keep fewer with --channel, or write a .npy",
-                         geometry->channels, LIMIT_PLOT_CHANNELS);
+                         content->style.kind == PICTURE_EN_FACE ? "band of each channel" : "channel", geometry->channels, LIMIT_PLOT_CHANNELS);
     const struct grid grid = plan_grid(content);
     struct plot *made = *plot = malloc(sizeof *made);
 
@@ -133,6 +132,11 @@ void plot_free(struct plot *plot)
 static float higher(float peak, float value)
 {
     return value > peak ? value : peak;
+}
+
+static float merged(const struct grid *grid, float first, float second)
+{
+    return grid->style.is_phase ? first : higher(first, second);
 }
 
 /* Every value passes here. The loop of fixed length becomes vector instructions. */
@@ -175,11 +179,17 @@ static void keep_curves(struct grid *grid, const void *line)
 static void close_column(struct plot *plot)
 {
     struct grid *grid = plot->grid;
+    bool is_laid_over = grid->style.kind == PICTURE_MAP && grid->frames;
 
     for (uint32_t channel = 0; channel < grid->channels; channel++)
-        for (uint32_t i = 0; i < grid->bins.count; i++)
-            grid_column(grid, grid->lines.count - 1, channel)[i] =
-                extremes(SAMPLE_F32, plot->peaks, channel, grid->bins, i).most;
+        for (uint32_t i = 0; i < grid->bins.count; i++) {
+            float *cell = &grid_column(grid, grid->lines.count - 1, channel)[i];
+            float value = grid->style.is_phase
+                              ? plot->peaks[channel * grid->bins.indices + i * grid->bins.each]
+                              : extremes(SAMPLE_F32, plot->peaks, channel, grid->bins, i).most;
+
+            *cell = is_laid_over ? merged(grid, *cell, value) : value;
+        }
     clear_peaks(plot);
 }
 
@@ -190,7 +200,7 @@ static void merge_columns(struct grid *grid)
         float *to = grid_column(grid, column / 2, 0);
 
         for (size_t i = 0; i < grid_column_cells(grid); i++)
-            to[i] = column % 2 ? higher(to[i], from[i]) : from[i];
+            to[i] = column % 2 ? merged(grid, to[i], from[i]) : from[i];
     }
     grid->lines = cells_of(grid->lines.indices, 2 * grid->lines.each);
 }
@@ -200,6 +210,8 @@ void plot_add(struct plot *plot, const struct sigpipe_frame *frame)
     struct grid *grid = plot->grid;
 
     grid->has_gaps |= frame->missed && grid->lines.indices;
+    if (grid->style.kind == PICTURE_MAP)
+        grid->lines.indices = 0;
     for (uint32_t i = 0; i < frame->lines; i++) {
         const char *line = (const char *)frame->data + geometry_bytes(&plot->content.geometry, i);
 
@@ -207,11 +219,15 @@ void plot_add(struct plot *plot, const struct sigpipe_frame *frame)
             keep_curves(grid, line);
         if (grid->lines.indices == grid->lines.each * grid->panel_width)
             merge_columns(grid);
-        raise_peaks(plot->peaks, grid->type, line, plot->line_values);
+        if (!grid->style.is_phase || grid->lines.indices % grid->lines.each == 0)
+            raise_peaks(plot->peaks, grid->type, line, plot->line_values);
         grid->lines = cells_of(grid->lines.indices + 1, grid->lines.each);
         if (grid->lines.indices % grid->lines.each == 0)
             close_column(plot);
     }
+    if (grid->style.kind == PICTURE_MAP && grid->lines.indices % grid->lines.each)
+        close_column(plot);
+    grid->frames++;
 }
 
 static int draw(struct plot *plot, struct error *error)
@@ -231,7 +247,7 @@ int plot_write(struct plot *plot, json_t **shown, struct error *error)
 {
     struct grid *grid = plot->grid;
 
-    if (grid->lines.indices % grid->lines.each)
+    if (grid->style.kind != PICTURE_MAP && grid->lines.indices % grid->lines.each)
         close_column(plot);
     if (is_too_fine(grid->lines, grid->panel_width))
         merge_columns(grid);
@@ -241,7 +257,7 @@ int plot_write(struct plot *plot, json_t **shown, struct error *error)
     }
     *shown = json_pack("{sf sf ss}", "black", grid->black, "white", grid->white, "bins",
                        grid_has_curves(grid) ? "right"
-                       : grid->bins_upward   ? "up"
+                       : grid->style.bins_upward   ? "up"
                                              : "down");
     return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/files/write/outfile.h"
-#include "common/format/format.h"
+#include "client/files/write/picture_grid.h"
 
 #include <jansson.h>
 #include <sigpipe.h>
@@ -12,7 +12,7 @@ struct plot_content {
     json_t *description;
     struct geometry geometry;
     uint64_t lines; /* that are expected; 0: unknown */
-    bool bins_upward;
+    struct picture_style style;
 };
 
 struct plot;

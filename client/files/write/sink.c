@@ -23,6 +23,8 @@ struct sink {
     struct outfile *files[MOST_FILES]; /* frames come before what describes them */
     size_t file_count;
     uint64_t written_back; /* the bytes that a result has sent on their way to the disk */
+    uint64_t omitted;      /* detections */
+    uint64_t cut_lists;    /* that they were left out of */
 
     /* Set by the thread that writes, for the one that syncs. */
     _Atomic uint64_t listed_frames;
@@ -70,7 +72,7 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     struct sink_output *output = &sink->output;
 
     output->options = *options;
-    output->file.fd = output->header.fd = output->spool.fd = sink->sidecar.file.fd = -1;
+    output->file.fd = output->header.fd = output->spool.fd = output->numbers.fd = sink->sidecar.file.fd = -1;
     int result = path_join(sink->name, path, strlen(path), "", error);
 
     if (result == 0)
@@ -247,15 +249,32 @@ static int remove_frames(struct sink *sink, const struct sigpipe_frame *frames, 
                                    : array_remove(&sink->output.array, frames, count, error);
 }
 
+/* For frames that are about to be appended. */
+static void note_places(struct sink_output *output, const struct sigpipe_frame *frames,
+                        size_t count)
+{
+    uint64_t group = description_group(output->content.description);
+    uint64_t volume = description_volume(output->content.description);
+
+    for (size_t i = 0; i < count; i++) {
+        output->is_uneven |= output_follows_gap(output, frames, i);
+        output->breaks_volumes |= volume && (frames[i].sequence / group % volume !=
+                                             (output->array.size.frames + i) % volume);
+    }
+}
+
 int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
                struct error *error)
 {
     struct sink_output *output = &sink->output;
 
+    for (size_t i = 0; i < count; i++) {
+        sink->omitted += frames[i].omitted;
+        sink->cut_lists += frames[i].omitted > 0;
+    }
     if (!sink_is_file(sink))
         return array_append(&output->array, frames, count, error);
-    for (size_t i = 0; i < count; i++)
-        output->is_uneven |= output_follows_gap(output, frames, i);
+    note_places(output, frames, count);
     int result = sink->container->append ? sink->container->append(output, frames, count, error)
                                          : array_append(&output->array, frames, count, error);
     size_t appended = result == 0 ? count : 0;
@@ -308,17 +327,47 @@ struct sidecar_writer *sink_sidecar(struct sink *sink)
     return &sink->sidecar;
 }
 
+/* Gives an array of frames its axis of volumes, now that it is known whether they are whole. */
+static int split_volumes(struct sink *sink, struct error *error)
+{
+    struct sink_output *output = &sink->output;
+    struct array *array = &output->array;
+    uint64_t volume = description_volume(output->content.description);
+
+    if (!volume || array->form != ARRAY_FRAMES || !array->size.frames)
+        return 0;
+    if (output->breaks_volumes || array->size.frames % volume) {
+        if (!output->options.live)
+            print_message("%s has no axis of volumes, since its %" PRIu64
+                          " frame%s not fill whole ones of %" PRIu64,
+                          sink->name, array->size.frames, array->size.frames == 1 ? " does" : "s do", volume);
+        return 0;
+    }
+    array->volume = volume;
+    sink->has_changed = true;
+    return array_grow(array, array->size, error);
+}
+
 int sink_finish(struct sink *sink, const char *reason, uint64_t missed, struct error *error)
 {
     const struct sink_output *output = &sink->output;
 
+    if (sink->omitted)
+        print_message("%s: left out the weakest %" PRIu64 " detection%s of %" PRIu64
+                      " frame%s, which had more than max_detections = %" PRIu32,
+                      output->file.name, sink->omitted, plural(sink->omitted), sink->cut_lists,
+                      plural(sink->cut_lists), output->content.geometry.lines);
     if (!sink_is_file(sink))
         return 0;
+    int result = split_volumes(sink, error);
+
+    if (result < 0)
+        return result;
     if (output->options.live)
         return sync_recording(sink, reason, missed, error);
     bool syncs = !output->options.no_sync;
-    int result = call(sink, sink->container->finish, error);
 
+    result = call(sink, sink->container->finish, error);
     if (result == 0)
         result = sidecar_finish(&sink->sidecar, reason, missed, output->shown, error);
     if (result == 0)
@@ -339,10 +388,11 @@ void sink_report(const struct sink *sink, const char *suffix)
     const char *name = sink->output.file.name;
     uint64_t frames = sink->output.options.one_frame ? 1 : array->size.frames;
     uint64_t padding = array->size.frames * array->geometry.lines - array->size.lines;
+    bool is_list = description_is_list(sink->output.content.description);
 
-    print_message("%s: wrote %" PRIu64 " line%s in %" PRIu64 " frame%s%s", name, array->size.lines,
-                  plural(array->size.lines), frames, plural(frames), suffix);
-    if (array->form == ARRAY_FRAMES && padding)
+    print_message("%s: wrote %" PRIu64 " %s%s in %" PRIu64 " frame%s%s", name, array->size.lines,
+                  is_list ? "detection" : "line", plural(array->size.lines), frames, plural(frames), suffix);
+    if (array->form == ARRAY_FRAMES && padding && !is_list)
         print_message("%s: short frames are filled up with %" PRIu64
                       " line%s of padding; %s has each frame's own count",
                       name, padding, plural(padding), sink->sidecar_name);
@@ -358,6 +408,7 @@ void sink_close(struct sink *sink)
         sink->container->close(output);
     array_close(&output->array);
     outfile_close(&output->spool);
+    outfile_close(&output->numbers);
     for (size_t i = 0; i < sink->file_count; i++)
         outfile_close(sink->files[i]);
     free(output->state);

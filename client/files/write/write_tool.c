@@ -42,6 +42,7 @@ static int share_job(struct session *session, const struct sink_output *output, 
     job->geometry = output->array.geometry;
     job->form = output->array.form;
     job->offset = offset;
+    job->is_en_face = output->is_en_face;
     job->live = output->options.live;
     snprintf(job->name, sizeof job->name, "%s", output->file.name);
     memcpy(job->path, output->file.path, sizeof job->path);
@@ -82,7 +83,7 @@ static int start(struct session *session, const struct sink_output *output, stru
                          output->file.name, session->tool->library, error->text);
     if (result == 0)
         send_request(session, WRITE_START,
-                     &(struct message_fds){{session->job_fd, output->array.file->fd}, 2});
+                     &(struct message_fds){{session->job_fd, output->array.file->fd, output->numbers.fd}, output->numbers.fd < 0 ? 2 : 3});
     return result;
 }
 
@@ -132,6 +133,7 @@ static int count_frames(void *context, struct array_size size, struct error *err
 
     (void)error;
     job->is_uneven = output->is_uneven;
+    job->volume = output->array.volume;
     job->bytes = size.bytes;
     return 0;
 }

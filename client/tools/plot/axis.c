@@ -172,8 +172,11 @@ static void tick_evenly(const struct plot_axis *axis, struct notation notation, 
         for (int n = 0; n < MOST_TICKS; n++) {
             double value = (floor(piece.low / step) + n) * step;
             char *label = add_tick(ruler, &piece, value);
+            double name = json_number_value(json_array_get(axis->names, (size_t)fmax(value, 0)));
 
-            if (label)
+            if (label && axis->names)
+                snprintf(label, LABEL_BYTES, "%s%.10g", name < 0 ? MINUS : "", fabs(name));
+            else if (label)
                 write_fixed(label, value / factor, step / factor);
         }
     }

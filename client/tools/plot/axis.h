@@ -1,6 +1,7 @@
 /* An axis: where a value lies along it, its title, and ticks at round values. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,6 +22,7 @@ struct plot_axis {
     bool takes_prefix;      /* such as k or µ */
     bool is_whole;          /* it counts things */
     bool is_logarithmic;    /* its values are powers of ten */
+    const json_t *names;    /* NULL, or the number to write for each of the things */
     size_t piece_count;     /* 2 where a spectrum wraps */
     struct axis_piece pieces[2];
 };

@@ -12,16 +12,24 @@ static const struct colour map[] = {
     {227, 95, 77},   {238, 123, 75}, {243, 152, 86}, {243, 180, 111}, {243, 206, 146},
     {244, 230, 186}, {251, 250, 227}};
 static const struct colour greys[] = {{0, 0, 0}, {255, 255, 255}};
+static const struct colour signs[] = {
+{16, 40, 110}, {70, 140, 200}, {247, 247, 247}, {220, 100, 70}, {110, 10, 30}};
 
 static uint8_t between(uint8_t from, uint8_t to, double share)
 {
     return (uint8_t)lrint(from + share * (to - from));
 }
 
-void palette_init(struct palette *palette, bool is_grey)
+void palette_init(struct palette *palette, enum palette_kind kind)
 {
-    const struct colour *stops = is_grey ? greys : map;
-    size_t gaps = (is_grey ? COUNT_OF(greys) : COUNT_OF(map)) - 1;
+    static const struct {
+        const struct colour *stops;
+        size_t count;
+    } palettes[] = {[PALETTE_WARM] = {map, COUNT_OF(map)},
+                    [PALETTE_GREY] = {greys, COUNT_OF(greys)},
+                    [PALETTE_SIGNED] = {signs, COUNT_OF(signs)}};
+    const struct colour *stops = palettes[kind].stops;
+    size_t gaps = palettes[kind].count - 1;
 
     for (size_t shade = 0; shade <= TOP_SHADE; shade++) {
         size_t gap = min_u64(shade * gaps / TOP_SHADE, gaps - 1);

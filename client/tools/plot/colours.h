@@ -23,7 +23,13 @@ struct palette {
     struct colour colours[SHADES];
 };
 
-void palette_init(struct palette *palette, bool is_grey);
+enum palette_kind {
+    PALETTE_WARM,
+    PALETTE_GREY,
+    PALETTE_SIGNED, /* white at 0 */
+};
+
+void palette_init(struct palette *palette, enum palette_kind kind);
 
 /* Of the curve with this index, which is under GRID_CURVES. */
 struct colour curve_colour(unsigned index);

@@ -26,7 +26,7 @@ int content_draw_image(const struct canvas *canvas, struct box box, struct grid 
         for (size_t row = 0; row < rows; row++) {
             float value = grid_column(grid, column, channel)[row];
 
-            shades[(grid->bins_upward ? rows - 1 - row : row) * columns + column] =
+            shades[(grid->style.bins_upward ? rows - 1 - row : row) * columns + column] =
                 value == -INFINITY ? SHADE_OF_NAN
                                    : (uint8_t)lrint(levels_share(levels, value) * TOP_SHADE);
         }

@@ -56,17 +56,24 @@ static double title_distance(const struct ruler *ruler)
 static void write_remark(struct figure *figure)
 {
     const struct grid *grid = figure->grid;
-    char lines[LABEL_BYTES / 3] = "";
-    char bins[LABEL_BYTES / 3] = "";
+    const char *bins = figure->subject->values->decoding    ? "samples"
+                       : grid->style.kind == PICTURE_EN_FACE ? "frames"
+                                                             : "bins";
+    const struct {
+        uint64_t count;
+        const char *name;
+    } merged[] = {{grid->style.kind == PICTURE_MAP ? grid->frames : 1, "frames"},
+                  {grid->lines.each, "lines"},
+                  {grid->bins.each, bins}};
+    const char *lead = grid->style.is_phase ? "first of every" : "maxima over";
 
-    if (grid->lines.each > 1)
-        snprintf(lines, sizeof lines, " %" PRIu64 " lines", grid->lines.each);
-    if (grid->bins.each > 1)
-        snprintf(bins, sizeof bins, " %" PRIu64 " %s", grid->bins.each,
-                 figure->subject->values->decoding ? "samples" : "bins");
-    if (*lines || *bins)
-        snprintf(figure->remark, sizeof figure->remark, "maxima over%s%s%s", lines,
-                 *lines && *bins ? " ×" : "", bins);
+    for (size_t i = 0; i < COUNT_OF(merged); i++) {
+        size_t length = strlen(figure->remark);
+
+        if (merged[i].count > 1)
+            snprintf(figure->remark + length, sizeof figure->remark - length, "%s %" PRIu64 " %s",
+                     length ? " ×" : lead, merged[i].count, merged[i].name);
+    }
 }
 
 /* The legend names the curves, or the colour of what is not a number. */
@@ -128,7 +135,7 @@ static void plan(struct figure *figure)
         grid->panel_columns * (grid->panel_width + figure->gap_beside) - figure->gap_beside;
     figure->panels.height = rows * (grid->panel_height + figure->gap_below) - figure->gap_below;
     if (!figure->has_curves) {
-        palette_init(&figure->palette, !grid->bins_upward);
+        palette_init(&figure->palette, grid->style.is_phase ? PALETTE_SIGNED : grid->style.bins_upward ? PALETTE_WARM : PALETTE_GREY);
         axis_rule(&values, fmin(figure->panels.height, TALLEST_BAR), false, &figure->bar);
         write_remark(figure);
     } else if (figure->levels.has_nan) {
@@ -194,7 +201,7 @@ static void draw_ticks_beside(const struct figure *figure, const struct ruler *r
     for (size_t i = 0; i < ruler->count; i++) {
         const struct tick *tick = &ruler->ticks[i];
         double y =
-            y_of(box, tick->share, is_bar || figure->has_curves || figure->grid->bins_upward);
+            y_of(box, tick->share, is_bar || figure->has_curves || figure->grid->style.bins_upward);
 
         fill(figure, COLOUR_INK,
              (struct box){edge, y - RULE / 2.0, side * (*tick->label ? TICK : TICK / 2.0), RULE});
@@ -210,7 +217,7 @@ static void draw_ticks_beside(const struct figure *figure, const struct ruler *r
 static void draw_wrap(const struct figure *figure, struct box box)
 {
     double share = figure->bins.pieces[0].to;
-    double y = y_of(box, share, figure->grid->bins_upward);
+    double y = y_of(box, share, figure->grid->style.bins_upward);
 
     fill(figure, COLOUR_INK,
          figure->has_curves

@@ -14,6 +14,7 @@
 /* The darkest share of an image is noise, as a rule, and more of a scan's. */
 #define SPECTROGRAM_BLACK 0.05
 #define SCAN_BLACK 0.25
+#define BANDS_BLACK 0.002
 #define DEEPEST_IMAGE_DB 120
 
 /* A curve's axis follows a few dips only so far below the rest. */
@@ -37,7 +38,7 @@ static bool counts(const struct subject *subject, float value)
     const struct values *values = subject->values;
 
     return isfinite(value) &&
-           (values->decoding || value > (values->scale == SCALE_DB ? STEP_DB_FLOOR : 0));
+           (!values_are_levels(values) || value > (values->scale == SCALE_DB ? STEP_DB_FLOOR : 0));
 }
 
 static int compare(const void *a, const void *b)
@@ -125,8 +126,10 @@ static void fit_results(const struct subject *subject, const struct survey *surv
 {
     const struct grid *grid = subject->grid;
     bool is_db = subject->values->scale == SCALE_DB;
-    double most = grid_has_curves(grid) ? survey->most : most_past_offset(subject);
-    double black = quantile(survey, grid->bins_upward ? SPECTROGRAM_BLACK : SCAN_BLACK);
+    bool has_bands = subject->values->settings.pipeline.bands.method.kind != BANDS_NONE;
+    bool has_offset = !grid_has_curves(grid) && !has_bands && grid->style.kind == PICTURE_LINES;
+    double most = has_offset ? most_past_offset(subject) : survey->most;
+    double black = quantile(survey, has_bands ? BANDS_BLACK : grid->style.bins_upward ? SPECTROGRAM_BLACK : SCAN_BLACK);
 
     most = most > black ? most : survey->most;
     levels->is_logarithmic = !is_db && most > WIDE_RATIO * quantile(survey, 0.5);
@@ -147,11 +150,16 @@ static void fit_floats(const struct subject *subject, const struct survey *surve
     const struct values *values = subject->values;
     bool is_db = !values->decoding && values->scale == SCALE_DB;
 
-    if (survey->least > survey->most) {
+    if (subject->grid->style.is_phase) {
+        levels->low = -M_PI;
+        levels->high = M_PI;
+    } else if (survey->least > survey->most) {
         levels->low = is_db ? STEP_DB_FLOOR : 0;
         levels->high = levels->low + 1;
     } else if (values->decoding) {
         levels->low = survey->least;
+        levels->high = survey->most;
+    } else if (values->ratio) {
         levels->high = survey->most;
     } else {
         fit_results(subject, survey, levels);

@@ -3,9 +3,11 @@
 
 #include "client/cli/members.h"
 #include "client/files/description.h"
+#include "client/files/write/dimension.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #define LEAST_STEP 1e-14 /* of an axis's values: a double cannot place bins that are closer */
 
@@ -17,18 +19,18 @@ static struct plot_axis counting(const char *name)
     return axis;
 }
 
-/* By the unit's name in a description. */
-static struct plot_axis measuring(const char *unit)
+static struct plot_axis measuring(const char *name, const char *unit)
 {
-    static const struct plot_axis known[] = {
-        {"frequency", "Hz", .takes_prefix = true},
-        {"time", "s", .takes_prefix = true},
-    };
+    struct plot_axis axis = counting(name);
 
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (strcmp(known[i].unit, unit) == 0)
-            return known[i];
-    return counting(unit);
+    axis.is_whole = !*unit;
+    axis.takes_prefix = strcmp(unit, "Hz") == 0 || strcmp(unit, "s") == 0;
+    snprintf(axis.unit, sizeof axis.unit, "%s", strcmp(unit, "um") == 0 ? "µm" : unit);
+    for (char *letter = axis.name; (letter = strchr(letter, '_'));)
+        *letter = ' ';
+    if (strncmp(name, "doppler", strlen("doppler")) == 0)
+        *axis.name = 'D';
+    return axis;
 }
 
 /* Index i lies at first + i * step, and reaches half a step to either side. */
@@ -44,22 +46,29 @@ struct plot_axis meaning_of_bins(const struct subject *subject, struct grid_cell
     if (subject->values->decoding) {
         double rate = subject->values->settings.input.sample_rate;
 
-        return rate > 0 ? spanning(measuring("s"), 0, 1 / rate, cells)
+        return rate > 0 ? spanning(measuring("time", "s"), 0, 1 / rate, cells)
                         : spanning(counting("sample"), 0, 1, cells);
     }
-    const json_t *described = json_object_get(subject->description, "axis");
-    const json_t *wrap = json_object_get(described, "wrap");
-    double first = member_number(described, "first");
-    double step = member_number(described, "step");
+    const struct dimension bins = dimension_of_samples(subject->description);
+    double step = bins.step;
 
-    if (step <= LEAST_STEP * fabs(first))
+    if (subject->grid->style.kind == PICTURE_EN_FACE)
+        return spanning(counting("frame"), 0, 1, cells);
+    if (bins.list) {
+        struct plot_axis bands = measuring("band centre", bins.unit);
+
+        bands.names = bins.list;
+        bands.is_whole = true;
+        return spanning(bands, 0, 1, cells);
+    }
+    if (step <= LEAST_STEP * fabs(bins.first))
         return spanning(counting("index"), 0, 1, cells);
-    struct plot_axis axis = spanning(measuring(member_text(described, "unit")), first, step, cells);
+    struct plot_axis axis = spanning(measuring(bins.name, bins.unit), bins.first, step, cells);
 
-    if (json_is_object(wrap)) {
+    if (bins.wrap_index) {
         struct axis_piece *before = axis.pieces;
-        double jump = before->low + member_number(wrap, "index") * step;
-        double low = member_number(wrap, "first") - step / 2;
+        double jump = before->low + (double)bins.wrap_index * step;
+        double low = bins.wrap_first - step / 2;
 
         before->to = (jump - before->low) / (before->high - before->low);
         axis.pieces[axis.piece_count++] =
@@ -84,16 +93,20 @@ static double first_line_time(const struct subject *subject)
         json_object_get(json_object_get(subject->description, "input"), "settings");
     double length = segment->length ? segment->length : member_number(input, "samples");
     double overlap = segment->hop ? length - segment->hop : 0;
+    double rate = member_number(input, "sample_rate");
 
-    return (line_seconds(subject) + overlap / member_number(input, "sample_rate")) / 2;
+    return (line_seconds(subject) + (rate > 0 ? overlap / rate : 0)) / 2;
 }
 
 struct plot_axis meaning_of_lines(const struct subject *subject)
 {
     struct grid_cells cells = subject->grid->lines;
-    double seconds = line_seconds(subject);
+    const struct dimension lines = dimension_of_lines(subject->description, false);
+    double seconds = subject->grid->style.kind == PICTURE_EN_FACE ? 0 : line_seconds(subject);
 
-    return seconds > 0 ? spanning(measuring("s"), first_line_time(subject), seconds, cells)
+    if (subject->grid->style.kind == PICTURE_MAP)
+        return spanning(measuring(lines.name, lines.unit), lines.first, lines.step, cells);
+    return seconds > 0 ? spanning(measuring("time", "s"), first_line_time(subject), seconds, cells)
                        : spanning(counting("line"), 0, 1, cells);
 }
 
@@ -128,6 +141,12 @@ struct plot_axis meaning_of_values(const struct subject *subject)
 
     if (values->decoding)
         return axis;
+    if (values->scale == SCALE_PHASE)
+        return measuring("phase", "rad");
+    if (values->ratio) {
+        snprintf(axis.name, sizeof axis.name, "%s", values->ratio);
+        return axis;
+    }
     const char *unit = quantities[pipeline->normalize.kind][values->scale].unit;
 
     snprintf(axis.name, sizeof axis.name, "%s",
@@ -139,17 +158,39 @@ struct plot_axis meaning_of_values(const struct subject *subject)
     return axis;
 }
 
-void name_panel(const struct subject *subject, uint32_t panel, char label[LABEL_BYTES])
+static void name_channel(const struct subject *subject, uint32_t panel, char label[LABEL_BYTES])
 {
     const struct values *values = subject->values;
-    const struct index_list *selected = &values->settings.pipeline.decode.channel;
-    bool is_selected = !values->decoding && selected->count;
+    const struct pipeline_settings *pipeline = &values->settings.pipeline;
+    const struct dimension channels = dimension_of_channels(subject->description);
+    bool is_selected = !values->decoding && pipeline->decode.channel.count &&
+                       pipeline->combine.kind == COMBINE_NONE;
     uint32_t parts = values_parts(values);
     const char *part = parts == 1 ? "" : panel % parts ? "Q" : "I";
 
     if (values->geometry.channels == 1 && !is_selected)
         snprintf(label, LABEL_BYTES, "%s", part);
     else
-        snprintf(label, LABEL_BYTES, "channel %" PRIu32 "%s%s",
-                 is_selected ? selected->items[panel] : panel / parts, *part ? ", " : "", part);
+        snprintf(label, LABEL_BYTES, "%.32s %.0f%s%s", measuring(channels.name, "").name,
+                 dimension_position(&channels, panel / parts), *part ? ", " : "", part);
+}
+
+void name_panel(const struct subject *subject, uint32_t panel, char label[LABEL_BYTES])
+{
+    uint32_t bands = subject->values->geometry.samples;
+
+    if (subject->grid->style.kind != PICTURE_EN_FACE) {
+        name_channel(subject, panel, label);
+        return;
+    }
+    const json_t *axis = json_object_get(subject->description, "axis");
+    const json_t *edges = json_array_get(json_object_get(axis, "edges"), panel % bands);
+    const struct plot_axis depth = measuring("", dimension_of_samples(subject->description).unit);
+
+    name_channel(subject, panel / bands, label);
+    size_t length = strlen(label);
+
+    snprintf(label + length, LABEL_BYTES - length, "%s%s%g to %g %.8s", length ? ", " : "",
+             *depth.unit ? "" : "bins ", json_number_value(json_array_get(edges, 0)),
+             json_number_value(json_array_get(edges, 1)), depth.unit);
 }

@@ -81,6 +81,7 @@ static void add_attributes(const struct draft *draft)
 {
     static const char *const numbers[] = {"sample_rate", "center_frequency"};
     const json_t *description = draft->contents->description;
+    struct error columns;
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         double value = input_number(description, numbers[i]);
@@ -88,29 +89,39 @@ static void add_attributes(const struct draft *draft)
         if (value != 0)
             dataset_add_attribute(draft->array, numbers[i], H5T_NATIVE_DOUBLE, &value);
     }
+    if (contents_columns(draft->contents, &columns))
+        add_text(draft->array, "columns", columns.text);
     add_text(draft->array, "software", "sigpipe " SIGPIPE_VERSION);
     add_settings(draft, "settings", description);
     add_settings(draft, "input_settings", json_object_get(description, "input"));
 }
 
+static hid_t add_positions(const struct draft *draft, const struct dimension *dimension,
+                           uint64_t count)
+{
+    struct npy_header positions = {'f', sizeof(double), .dimensions = 1, .shape = {count}};
+    hid_t dataset = dataset_create(draft->file, dimension->name, &positions, NULL);
+
+    if (*dimension->unit)
+        add_text(dataset, "units", dimension->unit);
+    return dataset;
+}
+
 static hid_t attach_scale(const struct draft *draft, uint32_t axis)
 {
     const struct dimension *dimension = &draft->contents->dimensions[axis];
-    struct npy_header positions = {'f', sizeof(double), .dimensions = 1,
-                                   .shape = {draft->contents->array.shape[axis]}};
-    hid_t scale = dataset_create(draft->file, dimension->name, &positions, NULL);
+    hid_t scale = add_positions(draft, dimension, draft->contents->array.shape[axis]);
 
     H5DSset_scale(scale, dimension->name);
     H5DSattach_scale(draft->array, scale, axis);
-    if (*dimension->unit)
-        add_text(scale, "units", dimension->unit);
     return scale;
 }
 
+/* A list with no detection still has its frames, so that no reader needs a case for it. */
 static bool has_growing_scale(const struct contents *contents)
 {
     return contents->dimensions[growing_axis(contents)].has_scale && contents->has_tail &&
-           contents->bytes;
+           (contents->bytes || contents->numbers.fd >= 0);
 }
 
 static void draft_head(struct draft *draft)
@@ -118,7 +129,9 @@ static void draft_head(struct draft *draft)
     static const char *const h5py_parts[] = {"r", "i"};
     const struct contents *contents = draft->contents;
     const struct outfile file = {contents->file.name, .fd = draft->fd};
+    const struct dimension *searched = contents->searched;
     uint64_t scales_at[NPY_MAX_DIMENSIONS] = {0};
+    uint64_t searched_at[SEARCHED_AXES] = {0};
 
     open_draft(draft, true, 1);
     draft->array = dataset_create(draft->file, ARRAY_NAME, &contents->array, h5py_parts);
@@ -128,6 +141,9 @@ static void draft_head(struct draft *draft)
         if (axis != growing_axis(contents) && contents->dimensions[axis].has_scale)
             scales_at[axis] = dataset_allocate(attach_scale(draft, axis));
     }
+    for (size_t i = 0; i < SEARCHED_AXES; i++)
+        if (searched[i].has_scale)
+            searched_at[i] = dataset_allocate(add_positions(draft, &searched[i], searched[i].count));
     if (has_growing_scale(contents))
         attach_scale(draft, growing_axis(contents));
     H5Fclose(draft->file);
@@ -136,6 +152,10 @@ static void draft_head(struct draft *draft)
             draft->failure =
                 dimension_write(&contents->dimensions[axis], contents->array.shape[axis], &file,
                                 scales_at[axis], draft->error);
+    for (size_t i = 0; i < SEARCHED_AXES && !draft->failure; i++)
+        if (searched_at[i])
+            draft->failure = dimension_write(&searched[i], searched[i].count, &file,
+                                             searched_at[i], draft->error);
 }
 
 /* With the head's length as the alignment, the frames get the place where they already are. */
@@ -200,7 +220,7 @@ static int write_hdf5(const struct contents *contents, struct error *error)
     draft_head(&draft);
     if (!draft.failure && contents->bytes)
         draft_frames(&draft);
-    if (!draft.failure && has_growing_scale(contents))
+    if (!draft.failure && contents->bytes && has_growing_scale(contents))
         write_growing_scale(&draft);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     int result = draft.failure ? draft.failure : contents_settle(contents, error);

@@ -232,24 +232,29 @@ static int write_variable(struct mat_file *file, struct variable variable, struc
 }
 
 /* A scale may be as long as the array, so it too goes through the spool. */
+static int write_scale(struct mat_file *file, const struct dimension *dimension, uint64_t count,
+                       struct error *error)
+{
+    struct npy_header positions = {'f', sizeof(double), .dimensions = 1, .shape = {count}};
+
+    if (!dimension->has_scale)
+        return 0;
+    int result = dimension_write(dimension, count, &file->contents->frames, 0, error);
+
+    return result < 0 ? result
+                      : write_variable(file, (struct variable){dimension->name, .array = positions}, error);
+}
+
 static int write_arrays(struct mat_file *file, struct error *error)
 {
     const struct contents *contents = file->contents;
     int result = write_variable(
         file, (struct variable){"data", contents->array, .axis = growing_axis(contents)}, error);
 
-    for (uint32_t axis = 0; axis < contents->array.dimensions && result == 0; axis++) {
-        const struct dimension *dimension = &contents->dimensions[axis];
-        struct npy_header positions = {'f', sizeof(double), .dimensions = 1,
-                                       .shape = {contents->array.shape[axis]}};
-
-        if (!dimension->has_scale)
-            continue;
-        result = dimension_write(dimension, positions.shape[0], &contents->frames, 0, error);
-        if (result == 0)
-            result =
-                write_variable(file, (struct variable){dimension->name, .array = positions}, error);
-    }
+    for (uint32_t axis = 0; axis < contents->array.dimensions && result == 0; axis++)
+        result = write_scale(file, &contents->dimensions[axis], contents->array.shape[axis], error);
+    for (size_t i = 0; i < SEARCHED_AXES && result == 0; i++)
+        result = write_scale(file, &contents->searched[i], contents->searched[i].count, error);
     return result;
 }
 
@@ -329,7 +334,10 @@ static json_t *gather_notes(const struct contents *contents)
         if (*dimension->unit)
             json_object_set_new(units, dimension->name, json_string(dimension->unit));
     }
-    return json_pack("{ss so so* so* sO* sO*}", "dimensions", names.text, "units", units,
+    for (const struct dimension *axis = contents->searched; axis < contents->searched + SEARCHED_AXES; axis++)
+        if (axis->has_scale && *axis->unit)
+            json_object_set_new(units, axis->name, json_string(axis->unit));
+    return json_pack("{ss ss* so so* so* sO* sO*}", "dimensions", names.text, "columns", contents_columns(contents, &(struct error){""}), "units", units,
                      "sample_rate", rate > 0 ? json_real(rate) : NULL, "center_frequency",
                      center != 0 ? json_real(center) : NULL, "settings",
                      json_object_get(description, "settings"), "input_settings",

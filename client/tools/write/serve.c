@@ -1,6 +1,8 @@
 /* Answers sigpiped-ctl's requests, and completes a recording if that is killed. */
 #include "client/tools/write/serve.h"
 
+#include "client/cli/members.h"
+#include "client/files/description.h"
 #include "common/ipc/message.h"
 
 #include <errno.h>
@@ -13,13 +15,21 @@ int contents_settle(const struct contents *contents, struct error *error)
     return contents->job->live && contents->bytes ? outfile_sync(&contents->file, error) : 0;
 }
 
+const char *contents_columns(const struct contents *contents, struct error *text)
+{
+    *text->text = '\0';
+    FOR_EACH_ITEM (name, json_object_get(contents->description, "detections"), "columns")
+        error_format(text, "%s%s%s", text->text, *text->text ? " " : "", json_string_value(name));
+    return *text->text ? text->text : NULL;
+}
+
 static int take_job(struct contents *contents, struct error *error)
 {
     struct message_fds fds = {0};
     enum write_request request;
     struct stat status;
 
-    if (message_receive(STDIN_FILENO, &request, sizeof request, &fds) < 0 || fds.count != 2 ||
+    if (message_receive(STDIN_FILENO, &request, sizeof request, &fds) < 0 || fds.count < 2 ||
         fstat(fds.items[0], &status) < 0)
         return error_set(error, -EINVAL, "this program is for sigpiped-ctl to start");
     const struct write_job *job =
@@ -30,6 +40,7 @@ static int take_job(struct contents *contents, struct error *error)
     contents->job = job;
     contents->file = (struct outfile){job->name, .fd = STDOUT_FILENO};
     contents->frames = (struct outfile){job->name, .fd = fds.items[1]};
+    contents->numbers = (struct infile){.fd = fds.count > 2 ? fds.items[2] : -1};
     contents->description = json_loads(job->description, 0, NULL);
     return contents->description ? 0 : error_set(error, -ENOMEM, "out of memory");
 }
@@ -43,6 +54,14 @@ static void describe(struct contents *contents, uint64_t bytes, bool has_tail)
     array_shape(&job->geometry, job->form, bytes, &contents->array);
     dimensions_of_array(contents->description, &job->geometry, job->form, !job->is_uneven,
                         contents->dimensions);
+    contents->volume = job->volume;
+    array_split_volumes(&contents->array, contents->volume);
+    if (contents->volume)
+        dimensions_split_volumes(contents->dimensions);
+    if (description_is_list(contents->description))
+        dimensions_searched(contents->description, contents->searched);
+    if (contents->numbers.fd >= 0)
+        contents->dimensions[0] = (struct dimension){"frame", "", true, .spool = &contents->numbers};
 }
 
 /* Part of a frame, or of a tail. */

@@ -29,9 +29,12 @@ struct scale {
 
 struct stack {
     const struct contents *contents;
-    uint64_t frames;
+    uint64_t planes; /* ImageJ's channels */
+    uint64_t slices;
+    uint64_t volumes; /* ImageJ's frames */
     uint64_t pages;
     uint64_t rows;
+    uint32_t columns;
     uint64_t page_bytes;
     uint64_t tail_at;
     bool is_big;
@@ -108,9 +111,9 @@ static struct fraction nearest_fraction(double value)
 }
 
 /* The origin is worked out from the rounded resolution, as it may be 1e9 pixels away. */
-static struct scale scale_of(struct dimension dimension)
+static struct scale scale_of(struct dimension dimension, uint64_t count)
 {
-    if (dimension.wrap_index || dimension.list ||
+    if (dimension.wrap_index || dimension.list || (dimension.period && count > dimension.period) ||
         !(dimension.step < INT32_MAX && dimension.step > 1.0 / INT32_MAX))
         return (struct scale){"pixel", {1, 1}, 0};
     struct fraction resolution = nearest_fraction(1 / dimension.step);
@@ -125,6 +128,7 @@ static void describe_values(const struct contents *contents, FILE *text)
     const json_t *settings = json_object_get(contents->description, "settings");
     struct format format = contents->job->geometry.format;
     bool is_db = strcmp(member_text(settings, "scale"), "db") == 0;
+    bool is_phase = strcmp(member_text(contents->description, "quantity"), "phase") == 0;
     char *colon;
     double low = strtod(member_text(settings, "range"), &colon);
     bool is_mapped = *colon == ':' && !format_is_float(format);
@@ -132,25 +136,27 @@ static void describe_values(const struct contents *contents, FILE *text)
     if (is_mapped)
         fprintf(text, "cf=0\nc0=%.17g\nc1=%.17g\n", low,
                 (strtod(colon + 1, NULL) - low) / (ldexp(1, (int)format_value_bits(format)) - 1));
-    if (is_db || is_mapped)
-        fprintf(text, "vunit=%s\n", is_db ? "dB" : "value");
+    if (is_db || is_phase || is_mapped)
+        fprintf(text, "vunit=%s\n", is_db ? "dB" : is_phase ? "rad" : "value");
 }
 
 static bool set_description(TIFF *tiff, const struct stack *stack)
 {
     const struct contents *contents = stack->contents;
-    const struct write_job *job = contents->job;
     char description[DESCRIPTION_BYTES] = "";
     FILE *text = fmemopen(description, sizeof description - 1, "w");
 
     if (!text)
         return false;
     fprintf(text, "ImageJ=1.11a\nimages=%" PRIu64 "\n", stack->pages);
-    if (job->geometry.channels > 1)
-        fprintf(text, "channels=%" PRIu32 "\nhyperstack=true\nmode=grayscale\n",
-                job->geometry.channels);
-    if (stack->frames > 1)
-        fprintf(text, "slices=%" PRIu64 "\nzunit=frame\nloop=false\n", stack->frames);
+    if (stack->planes > 1)
+        fprintf(text, "channels=%" PRIu64 "\nmode=grayscale\n", stack->planes);
+    if (stack->planes > 1 || (stack->slices > 1 && stack->volumes > 1))
+        fputs("hyperstack=true\n", text);
+    if (stack->slices > 1)
+        fprintf(text, "slices=%" PRIu64 "\nzunit=frame\nloop=false\n", stack->slices);
+    if (stack->volumes > 1)
+        fprintf(text, "frames=%" PRIu64 "\n", stack->volumes);
     fprintf(text, "unit=%s\nyunit=%s\nxorigin=%.17g\nyorigin=%.17g\n", stack->x.unit, stack->y.unit,
             stack->x.origin, stack->y.origin);
     describe_values(contents, text);
@@ -163,7 +169,7 @@ static bool draft_first_page(TIFF *tiff, struct stack *stack)
     const struct geometry *geometry = &stack->contents->job->geometry;
     int integer = format_is_signed(geometry->format) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
 
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, geometry->samples);
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, stack->columns);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)stack->rows);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)stack->rows);
     TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, (int)format_value_bits(geometry->format));
@@ -300,22 +306,42 @@ static int write_tail(struct stack *stack, struct error *error)
     return result;
 }
 
+static void lay_out(struct stack *stack)
+{
+    const struct contents *contents = stack->contents;
+    const struct write_job *job = contents->job;
+    const uint64_t *shape = contents->array.shape;
+    uint32_t lines_axis = (job->form != ARRAY_LINES) + (contents->volume > 0);
+    const struct dimension *lines = &contents->dimensions[lines_axis];
+
+    stack->planes = job->geometry.channels;
+    stack->volumes = contents->volume ? shape[0] : 1;
+    stack->slices = lines_axis ? shape[lines_axis - 1] : 1;
+    stack->rows = shape[lines_axis];
+    stack->columns = job->geometry.samples;
+    stack->x = scale_of(dimension_of_samples(contents->description), stack->columns);
+    stack->y = scale_of(*lines, stack->rows);
+    if (!job->is_en_face)
+        return;
+    stack->planes *= stack->columns;
+    stack->columns = job->geometry.lines;
+    stack->rows = stack->slices;
+    stack->slices = 1;
+    stack->x = (struct scale){"line", {1, 1}, 0};
+    stack->y = (struct scale){"frame", {1, 1}, 0};
+}
+
 static int write_tiff(const struct contents *contents, struct error *error)
 {
     const struct write_job *job = contents->job;
-    const uint64_t *shape = contents->array.shape;
-    struct stack stack = {contents,
-                          job->form == ARRAY_LINES ? 1 : shape[0],
-                          .rows = shape[job->form != ARRAY_LINES],
-                          .tail_at = round_up(job->offset + contents->bytes, 2),
-                          .x = scale_of(dimension_of_samples(contents->description)),
-                          .y = scale_of(contents->dimensions[job->form != ARRAY_LINES])};
+    struct stack stack = {contents, .tail_at = round_up(job->offset + contents->bytes, 2)};
 
+    lay_out(&stack);
     if (stack.rows > UINT32_MAX)
         return error_set(error, -ERANGE,
                          "%s: a page of TIFF takes under 2^32 lines; give --keep-frames",
                          job->name);
-    stack.pages = contents->bytes ? stack.frames * job->geometry.channels : 0;
+    stack.pages = contents->bytes ? stack.volumes * stack.slices * stack.planes : 0;
     stack.page_bytes = contents->bytes / max_u64(stack.pages, 1);
     stack.is_big = stack.tail_at + stack.pages * MOST_DIRECTORY_BYTES > UINT32_MAX;
     int result = draft_head(&stack, error);

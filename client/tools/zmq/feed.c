@@ -115,7 +115,7 @@ static int check_frame(const struct feeder *input, struct header *header, size_t
         field = "format";
     else if (header->samples != geometry->samples)
         field = "samples";
-    else if (header->lines < 1 || header->lines > geometry->lines)
+    else if (header->lines > geometry->lines)
         field = "lines";
     else if (header->channels != geometry->channels)
         field = "channels";
@@ -189,6 +189,8 @@ static int take_frame(struct receiver *receiver, size_t bytes, struct error *err
         return result;
     if (header.kind != HEADER_FRAME)
         return take_end(receiver, &header, error);
+    if (!header.lines) /* an empty list of detections, which an input cannot carry */
+        return 0;
     if ((result = await_slot(receiver, error)) != 0)
         return result;
     memcpy(receiver->slot.data, zmq_msg_data(&receiver->parts[1]), bytes);
