@@ -33,11 +33,11 @@ def write_wav(path: Path, recording: bytes) -> None:
 
 def write_scenes(folder: Path) -> None:
     """The files that the commands name."""
-    spectra = np.frombuffer(scenes.oct_b_scan(), "<u2").reshape(scenes.OCT_LINES, -1)
+    spectra = np.frombuffer(scenes.oct_b_scans(1), "<u2").reshape(scenes.OCT_LINES, -1)
     np.save(folder / "spectra.npy", spectra)
     np.savetxt(folder / "pixels.csv", scenes.OCT_WAVELENGTHS * 1e9)
     (folder / "band.cu8").write_bytes(scenes.sdr_band(2048))
-    (folder / "adc.raw").write_bytes(scenes.radar_bursts(80))
+    (folder / "adc.raw").write_bytes(scenes.radar_bursts(1))
     write_wav(folder / "run-up.wav", scenes.vibration(20, 10, 80))
     write_wav(folder / "steady.wav", scenes.vibration(4, 50, 50))
 

@@ -13,6 +13,7 @@ LIGHT_SPEED = 299_792_458.0
 
 OCT_LINES = 500
 OCT_WAVELENGTHS = np.linspace(800e-9, 880e-9, 2048)
+OCT_VESSEL = (5e-4, 5e-4)  # from the middle of a scan 4 mm wide, and under the surface, in m
 
 SDR_RATE = 2.4e6
 SDR_CARRIER = (300e3, 0.1)  # its offset in Hz and its amplitude, of full scale
@@ -50,23 +51,27 @@ def oct_surface() -> Array:
     return np.asarray(0.5e-3 + 0.25e-3 * across**2 + 0.1e-3 * across + 2e-5 * np.sin(9 * across))
 
 
-def oct_b_scan() -> bytes:
-    """A bright surface over layers of scatterers, with a vessel that scatters nothing."""
+def oct_b_scans(repeats: int) -> bytes:
+    """A bright surface over layers of scatterers, with a vessel whose blood is new in each scan."""
     rng = np.random.default_rng(1)
     k = 2 * np.pi / OCT_WAVELENGTHS
     t = (k - k[0]) / (k[-1] - k[0])
     below = np.arange(0, 1.7e-3, 2e-6)
     across = np.linspace(-2e-3, 2e-3, OCT_LINES)[:, None]
     layers = np.select([below < 3e-5, below < 2e-4, below < 3e-4], [0.0, 1.0, 0.25], 1.6)
-    outside_vessel = np.hypot((across - 5e-4) / 2, below - 5e-4) > 1e-4
-    echoes = rng.normal(size=(OCT_LINES, len(below), 2)) @ [1, 1j]
-    echoes *= 1.2e-3 * layers * outside_vessel * np.exp(-below / 3e-4)
+    vessel = np.hypot((across - OCT_VESSEL[0]) / 2, below - OCT_VESSEL[1]) <= 1e-4
+    strength = 1.2e-3 * layers * np.exp(-below / 3e-4)
+    echoes = rng.normal(size=(OCT_LINES, len(below), 2)) @ [1, 1j] * strength * ~vessel
     echoes[:, 0] = 0.02 * np.exp(2j * np.pi * rng.random(OCT_LINES))  # rough to a wavelength
     # k falls from pixel to pixel, so a fringe of rising phase has a minus sign.
-    field = echoes @ np.exp(-2j * np.outer(below, k)) * np.exp(-2j * np.outer(oct_surface(), k))
-    fringes = 2 * (field * np.exp(60j * t * (t - 1))).real
+    delays = np.exp(-2j * np.outer(below, k)).astype("c8")
+    surface = np.exp(60j * t * (t - 1) - 2j * np.outer(oct_surface(), k)).astype("c8")
+    fields = np.stack([echoes.astype("c8") @ delays] * repeats)
+    lines, depths = vessel.any(axis=1), vessel.any(axis=0)
+    blood = (strength * vessel / 2)[lines][:, depths]
+    fields[:, lines] += (rng.normal(size=(repeats, *blood.shape, 2)) @ [1, 1j] * blood) @ delays[depths]
     source = 2800 * np.exp(-(((OCT_WAVELENGTHS - 840e-9) / 45e-9) ** 2))
-    return quantised(rng.normal(source * (1 + fringes), 3), "<u2").tobytes()
+    return quantised(rng.normal(source * (1 + 2 * (fields * surface).real), 3), "<u2").tobytes()
 
 
 def sdr_band(lines: int) -> bytes:

@@ -44,7 +44,8 @@ bool description_is_spectrogram(const json_t *description);
 /* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
 double description_line_seconds(const json_t *description);
 
-/* The lines that the input's frames before `sequence` complete, if all are whole and none cropped. */
+/* The lines that the input's frames before `sequence` complete, if all are whole and none cropped.
+ */
 double description_lines_before(const json_t *description, uint64_t sequence);
 
 /* The stream's frames in a volume. 0: there is no such number. */

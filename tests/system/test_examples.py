@@ -5,6 +5,7 @@ import pytest
 
 import scenes
 from harness import ROOT, SIGPIPED, TIMEOUT, read_log, wait_until
+from harness.files import sidecar
 from harness.flow import assert_undisturbed
 
 EXAMPLES = ["oct", "sdr", "radar", "vibration"]
@@ -24,9 +25,14 @@ def run_example(start_daemon, engine):
         daemon.ctl("feed", input, scene)
         assert recorder.wait(TIMEOUT) == 0, read_log(recorder)
         assert_undisturbed(daemon, engine)
+        run.notes = {name: sidecar(file) for name, file in files.items()}
         return [np.load(file) for file in files.values()]
 
     return run
+
+
+def positions(axis):
+    return axis["first"] + axis["step"] * np.arange(axis["count"])
 
 
 def decibels(amplitude):
@@ -42,14 +48,26 @@ def test_the_examples_can_all_be_installed_together(sandbox):
 
 
 @pytest.mark.sanitize
-def test_oct_finds_a_sharp_surface_at_its_depth(run_example):
-    b_scan, preview = run_example("oct", "camera", scenes.oct_b_scan(), "bscan", "preview")
-    peaks = b_scan.argmax(axis=1)
-    assert peaks * 4.4e-6 == pytest.approx(scenes.oct_surface(), abs=3e-6)
+def test_oct_finds_a_sharp_surface_at_its_depth_and_flow_in_the_vessel(run_example):
+    b_scan, preview, en_face, flow = run_example(
+        "oct", "camera", scenes.oct_b_scans(4), "bscan", "preview", "enface", "angio"
+    )
+    axis = run_example.notes["bscan"]["axis"]
+    assert axis["unit"] == "um"
+    metres = positions(axis) * 1e-6
+    surface = scenes.oct_surface()
+    assert metres[b_scan.argmax(axis=1)] == pytest.approx(np.tile(surface, 4), abs=3e-6)
     # Under this source and window a mirror is 2.3 bins wide at half its height.
     assert (b_scan > b_scan.max(axis=1, keepdims=True) / 2).sum(axis=1).max() <= 3
     assert preview.dtype == np.uint8
     assert np.abs(preview - np.clip((decibels(b_scan) - 42) / 50, 0, 1) * 255).max() < 1
+    slab = b_scan.reshape(4, len(surface), -1)[..., (metres > 300e-6) & (metres < 1800e-6)]
+    assert en_face[:, 0] == pytest.approx(decibels((slab**2).mean(axis=(0, 2)) ** 0.5), abs=0.05)
+    across = np.linspace(-2e-3, 2e-3, len(surface))[:, None] - scenes.OCT_VESSEL[0]
+    level = abs(metres - surface[:, None] - scenes.OCT_VESSEL[1]) < 5e-5
+    # Speckle that is new in each scan gives 1 - pi / 4, and tissue at rest only what noise adds.
+    assert flow[level & (abs(across) < 1e-4)].mean() == pytest.approx(1 - np.pi / 4, abs=0.02)
+    assert flow[level & (abs(across) > 3e-4)].mean() < 0.03
 
 
 def test_the_spectrometer_reads_a_carrier_and_the_noise_in_dbfs(run_example):
@@ -65,9 +83,17 @@ def test_the_spectrometer_reads_a_carrier_and_the_noise_in_dbfs(run_example):
 
 
 def test_the_radar_finds_ranges_speeds_and_bearings(run_example):
-    everything, moving, cube = run_example(
-        "radar", "chirps", scenes.radar_bursts(3), "range", "moving", "cube"
+    everything, moving, cube, maps, found = run_example(
+        "radar", "chirps", scenes.radar_bursts(3), "range", "moving", "cube", "map", "detections"
     )
+    notes = run_example.notes["detections"]
+    assert [frame["lines"] for frame in notes["frames"]] == [len(scenes.RADAR_TARGETS)] * 3
+    assert (notes["axis"]["unit"], notes["line_axis"]["unit"]) == ("m", "m/s")
+    lines, _, bins = found[:4, :3].T.astype(int)
+    strongest_first = np.array(sorted(scenes.RADAR_TARGETS.values(), key=lambda target: -target[2]))
+    assert positions(notes["axis"])[bins] == pytest.approx(strongest_first[:, 0], abs=0.1)
+    assert positions(notes["line_axis"])[lines] == pytest.approx(strongest_first[:, 1], abs=0.26)
+    assert maps[lines, bins] == pytest.approx(found[:4, 3], abs=1e-3)
     for start, speed, amplitude in scenes.RADAR_TARGETS.values():
         at = round(start / 0.1952)
         assert everything[0, at - 5 : at + 6].argmax() == 5

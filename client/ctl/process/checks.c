@@ -50,15 +50,15 @@ static int check_array(const struct setup *setup, const struct source *source, s
                           metadata->frame_lines <= FEW_ANTENNAS &&
                           metadata->stack_frames > metadata->frame_lines;
 
-    if (mixes_antennas || (run_lines != 1 && !setup_frame_key(setup) &&
-                           may_be_antennas(metadata, run_lines)))
+    if (mixes_antennas ||
+        (run_lines != 1 && !setup_frame_key(setup) && may_be_antennas(metadata, run_lines)))
         return error_set(error, -EINVAL,
                          "%s: --%s would mix the %" PRIu32 " rows of (%" PRIu64 ", %" PRIu32
                          ", %" PRIu32 "); give --channels %" PRIu32 " if they are antennas or "
                          "channels, or --lines %" PRIu32 " if they are a frame's lines",
-                         source_name(source), mixes_antennas ? "line-fft" : "average", metadata->frame_lines, metadata->stack_frames,
-                         metadata->frame_lines, metadata->samples, metadata->frame_lines,
-                         metadata->frame_lines);
+                         source_name(source), mixes_antennas ? "line-fft" : "average",
+                         metadata->frame_lines, metadata->stack_frames, metadata->frame_lines,
+                         metadata->samples, metadata->frame_lines, metadata->frame_lines);
     return 0;
 }
 

@@ -6,5 +6,6 @@
 /* Before the source's own settings are adopted. */
 int check_flags(const struct setup *setup, const struct source *source, struct error *error);
 
-/* After setup_complete(): where frames would be of a default size, a step across them means nothing. */
+/* After setup_complete(): where frames would be of a default size, a step across them means
+ * nothing. */
 int check_frames(const struct setup *setup, const struct source *source, struct error *error);

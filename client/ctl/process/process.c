@@ -112,7 +112,8 @@ int command_process(char **words, struct error *error)
 
     const char *out = args.operands[args.count - 1];
 
-    setup->writes_pages = path_ends_with(out, ".tif") || path_ends_with(out, ".tiff") || picture_container(out);
+    setup->writes_pages =
+        path_ends_with(out, ".tif") || path_ends_with(out, ".tiff") || picture_container(out);
     setup->writes_npy = path_ends_with(out, ".npy");
     int result = run(&process, &args, error);
 

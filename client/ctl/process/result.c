@@ -57,7 +57,9 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
                                    .no_sync = flags->no_sync,
                                    .keep_frames = setup->keep_frames,
                                    .one_frame = setup->one_frame,
-.has_whole_frames = source_metadata(source)->framing != FRAMING_FRAMES && !source_metadata(source)->is_stack};
+                                   .has_whole_frames =
+                                       source_metadata(source)->framing != FRAMING_FRAMES &&
+                                       !source_metadata(source)->is_stack};
     int result = picture_read_flags(path, flags->axes, flags->orientation, &options.picture, error);
 
     if (result == 0)

@@ -192,7 +192,8 @@ static int pump(struct run *run, bool quiet, struct error *error)
         source_report_left_out(run->feeder.source, count_unused(run));
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
-    if (state == WRITER_ABORTED || run->writer.missed > run->feeder.skipped + run->feeder.unrecorded + run->incomplete)
+    if (state == WRITER_ABORTED ||
+        run->writer.missed > run->feeder.skipped + run->feeder.unrecorded + run->incomplete)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
     if (!sink_frames(run->writer.sink) && run->incomplete)
         return error_set(error, -ENODATA,
@@ -256,7 +257,8 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
     struct run run = {
         .setup = setup,
         .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
-                   .never_aborts = true, .period = period_of(setup), .geometry = setup->recipe->contract.input},
+                   .never_aborts = true, .period = period_of(setup),
+                   .geometry = setup->recipe->contract.input},
         .writer.sink = sink,
     };
     int result = start(&run, error);

@@ -346,7 +346,8 @@ static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
         slots = LEAST_SLOTS;
     /* The input holds a whole group, and fills the next meanwhile where frames are not huge. */
     uint64_t groups = slots == LEAST_SLOTS ? 1 : 2;
-    const uint64_t wanted[] = {clamp_u64(groups * recipe->contract.group_frames, slots, LIMIT_SLOTS), slots};
+    const uint64_t wanted[] = {
+        clamp_u64(groups * recipe->contract.group_frames, slots, LIMIT_SLOTS), slots};
 
     for (size_t i = 0; i < COUNT_OF(streams) && result == 0; i++) {
         result = suggest_number(streams[i], "slots", (double)wanted[i], error);

@@ -26,7 +26,7 @@ struct metadata {
     double chirp_slope;
     char wavelengths[2 * NUMBER_TEXT_BYTES];
     uint32_t volume;
-    bool has_sequences; /* its frames have the numbers that a producer gave them */
+    bool has_sequences;     /* its frames have the numbers that a producer gave them */
     json_t *decode;         /* how it is meant to be decoded, as keys that a user may override */
     uint32_t format_bits;   /* that a name such as S24_LE implies, where `decode` keeps all bits */
     uint64_t missed_at_end; /* frames that a recording lost after its last */

@@ -55,7 +55,7 @@ static void put_header_of_channels(struct csv *csv)
     for (uint32_t channel = 0; channel < csv->recoding.to.channels; channel++)
         for (uint32_t part = 0; part < csv->parts; part++)
             csv_put(&csv->text, "channel %.0f%s", dimension_position(&csv->channels, channel),
-                parts[csv->parts - 1][part]);
+                    parts[csv->parts - 1][part]);
     csv_end_row(&csv->text);
     csv->has_header = true;
 }
@@ -64,7 +64,9 @@ static void put_header_of_channels(struct csv *csv)
 static void put_place(struct csv *csv, const struct dimension *dimension, uint64_t index)
 {
     csv_put(&csv->text, "%.*g", DBL_DIG,
-        csv->is_uneven && *dimension->unit && !dimension->period ? NAN : dimension_position(dimension, index));
+            csv->is_uneven && *dimension->unit && !dimension->period
+                ? NAN
+                : dimension_position(dimension, index));
 }
 
 static void put_row_for_each_sample(struct csv *csv)
@@ -103,11 +105,14 @@ static void put_header_of_bins(struct csv *csv, const struct sink_output *output
         csv_put(&csv->text, "channel");
     if (output->options.live && has_column_of_lines(csv, output))
         csv_put(&csv->text, "timestamp (s)");
-    csv_put(&csv->text, "%s \\ %s", has_column_of_lines(csv, output) ? csv_title(&csv->lines, (char[CELL_BYTES]){""}) : "timestamp (s)",
-        csv_title(&csv->samples, (char[CELL_BYTES]){""}));
+    csv_put(&csv->text, "%s \\ %s",
+            has_column_of_lines(csv, output) ? csv_title(&csv->lines, (char[CELL_BYTES]){""})
+                                             : "timestamp (s)",
+            csv_title(&csv->samples, (char[CELL_BYTES]){""}));
     for (uint32_t bin = 0; bin < csv->recoding.to.samples; bin++)
         for (uint32_t part = 0; part < csv->parts; part++)
-            csv_put_exact(&csv->text, parts[csv->parts - 1][part], dimension_position(&csv->samples, bin));
+            csv_put_exact(&csv->text, parts[csv->parts - 1][part],
+                          dimension_position(&csv->samples, bin));
     csv_end_row(&csv->text);
     csv->has_header = true;
 }

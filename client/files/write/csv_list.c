@@ -1,4 +1,5 @@
-/* The list's own five columns come first, so that they have the places that they have in an array. */
+/* The list's own five columns come first, so that they have the places that they have in an array.
+ */
 #include "client/files/write/csv_list.h"
 
 #include "client/cli/members.h"

@@ -1,4 +1,5 @@
-/* Gathers the cells of a CSV file. No program here sets a locale, so numbers have a decimal point. */
+/* Gathers the cells of a CSV file. No program here sets a locale, so numbers have a decimal point.
+ */
 #pragma once
 
 #include "client/files/write/dimension.h"

@@ -20,12 +20,15 @@ static struct dimension timed(const char *name, double seconds)
 /* What an axis measures, by its member of a description and its unit. */
 static const char *quantity_of(const char *member, const char *unit)
 {
-    static const char *const quantities[][3] = {
-        {"axis", "Hz", "frequency"},         {"axis", "m", "distance"},
-        {"axis", "um", "depth"},             {"axis", "bin", "bin"},
-        {"line_axis", "m/s", "velocity"},    {"line_axis", "Hz", "doppler"},
-        {"line_axis", "bin", "doppler_bin"}, {"line_axis", "s", "time"},
-        {"channel_axis", "bin", "angle_bin"}};
+    static const char *const quantities[][3] = {{"axis", "Hz", "frequency"},
+                                                {"axis", "m", "distance"},
+                                                {"axis", "um", "depth"},
+                                                {"axis", "bin", "bin"},
+                                                {"line_axis", "m/s", "velocity"},
+                                                {"line_axis", "Hz", "doppler"},
+                                                {"line_axis", "bin", "doppler_bin"},
+                                                {"line_axis", "s", "time"},
+                                                {"channel_axis", "bin", "angle_bin"}};
 
     for (size_t i = 0; i < COUNT_OF(quantities); i++)
         if (strcmp(member, quantities[i][0]) == 0 && strcmp(unit, quantities[i][1]) == 0)
@@ -162,7 +165,7 @@ int dimension_write(const struct dimension *dimension, uint64_t count, const str
                                     first * sizeof *block, error);
         if (result == 0)
             result = outfile_write_at(file, block, taken * sizeof *block,
-                                  offset + first * sizeof *block, error);
+                                      offset + first * sizeof *block, error);
     }
     return result;
 }

@@ -15,9 +15,9 @@ struct dimension {
     double step;
     uint64_t wrap_index; /* 0: none. From there on, positions count from `wrap_first` */
     double wrap_first;
-    const json_t *list; /* NULL, or every position */
-    uint64_t period;    /* 0: none. After so many, the positions begin again */
-    uint64_t count;     /* of an axis that was searched */
+    const json_t *list;         /* NULL, or every position */
+    uint64_t period;            /* 0: none. After so many, the positions begin again */
+    uint64_t count;             /* of an axis that was searched */
     const struct infile *spool; /* NULL, or every position as float64 */
 };
 

@@ -29,7 +29,8 @@ static uint64_t head_bytes(const struct sink_output *output)
 
 static int begin(struct sink_output *output, struct error *error)
 {
-    static const struct write_tool tool = {PROGRAM_WRITE_HDF5, "libhdf5", "its scale of time, or the frames of its detections"};
+    static const struct write_tool tool = {PROGRAM_WRITE_HDF5, "libhdf5",
+                                           "its scale of time, or the frames of its detections"};
 
     output->array.form = output_array_form(output);
     int result = output_use_numbers(output, error);

@@ -54,10 +54,10 @@ int output_append_numbered(struct sink_output *output, const struct sigpipe_fram
         for (size_t k = 0; k < min_u64(frames[i].lines, BLOCK_NUMBERS); k++)
             block[k] = (double)frames[i].sequence;
         for (uint64_t done = 0; done < frames[i].lines && result == 0; done += BLOCK_NUMBERS)
-            result = outfile_write_at(
-                &output->numbers, block,
-                min_u64(frames[i].lines - done, BLOCK_NUMBERS) * sizeof *block,
-                (row + done) * sizeof *block, error);
+            result =
+                outfile_write_at(&output->numbers, block,
+                                 min_u64(frames[i].lines - done, BLOCK_NUMBERS) * sizeof *block,
+                                 (row + done) * sizeof *block, error);
     }
     return result < 0 ? result : array_append(&output->array, frames, count, error);
 }

@@ -12,9 +12,9 @@ struct sink_options {
      * other appears only when finished, and may be a picture.
      */
     bool live;
-    bool is_sequel; /* to another file of its recording: frames wait while it is begun */
-    bool no_sync;   /* a result that need not survive a power cut */
-    bool one_frame; /* the frames that come are parts of one */
+    bool is_sequel;        /* to another file of its recording: frames wait while it is begun */
+    bool no_sync;          /* a result that need not survive a power cut */
+    bool one_frame;        /* the frames that come are parts of one */
     bool has_whole_frames; /* the input's are all as long as can be, but for the last */
     struct picture_options picture;
 };
@@ -31,16 +31,16 @@ struct sink_output {
     struct sink_options options;
     struct sink_content content; /* with its own description, since another thread may free it */
     struct outfile file;
-    struct outfile header; /* SigMF's second file. Others have no name here */
-    struct outfile spool;  /* where frames wait that can only be put in order at the end */
+    struct outfile header;  /* SigMF's second file. Others have no name here */
+    struct outfile spool;   /* where frames wait that can only be put in order at the end */
     struct outfile numbers; /* the sequence of each detection's frame, as float64 */
-    struct array array;    /* begins as the frames' bare bytes, in `file` */
+    struct array array;     /* begins as the frames' bare bytes, in `file` */
     uint64_t last_sequence;
     bool is_uneven; /* frames were missed or settings changed, so a line's number tells no time */
     bool breaks_volumes; /* a frame is not where its sequence has it in a volume */
-    bool is_en_face; /* see struct write_job */
-    json_t *shown;  /* a picture's levels, for the sidecar */
-    void *state;    /* the container's own, which is freed for it */
+    bool is_en_face;     /* see struct write_job */
+    json_t *shown;       /* a picture's levels, for the sidecar */
+    void *state;         /* the container's own, which is freed for it */
 };
 
 /* Any of the functions may be NULL. */

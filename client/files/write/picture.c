@@ -61,7 +61,8 @@ static int begin_drawing(struct picture *picture, struct error *error)
 
     picture->gathers = false;
     if (picture->needs_plot ||
-        (picture->can_plot && is_lone_curve(content->description, &content->geometry, content->lines)))
+        (picture->can_plot &&
+         is_lone_curve(content->description, &content->geometry, content->lines)))
         return plot_new(picture->file, content, &picture->plot, error);
     return pixels_new(picture->file, &content->geometry, content->lines, content->style,
                       &picture->pixels, error);

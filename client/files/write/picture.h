@@ -16,7 +16,7 @@ enum orientation {
 struct picture_options {
     bool axes;
     enum orientation orientation; /* of the bins */
-    bool has_frames; /* that mean something, and are not only parts of the lines */
+    bool has_frames;              /* that mean something, and are not only parts of the lines */
 };
 
 struct picture;

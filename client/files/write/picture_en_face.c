@@ -64,6 +64,7 @@ void en_face_column(const struct en_face *picture, uint32_t column, void *line)
 
     for (uint64_t at = 0; at < line_bytes; at += item_bytes)
         for (uint64_t row = 0; row < picture->rows; row++)
-            line = mempcpy(line, picture->values + (row * geometry->lines + column) * line_bytes + at,
-                           item_bytes);
+            line =
+                mempcpy(line, picture->values + (row * geometry->lines + column) * line_bytes + at,
+                        item_bytes);
 }

@@ -94,7 +94,9 @@ int plot_new(const struct outfile *file, const struct plot_content *content, str
         return error_set(error, -EINVAL,
                          "a plot has a panel for each %s, and %" PRIu32 " are over the limit "
                          "of %d; keep fewer with --channel, or write a .npy",
-                         content->style.kind == PICTURE_EN_FACE ? "band of each channel" : "channel", geometry->channels, LIMIT_PLOT_CHANNELS);
+                         content->style.kind == PICTURE_EN_FACE ? "band of each channel"
+                                                                : "channel",
+                         geometry->channels, LIMIT_PLOT_CHANNELS);
     const struct grid grid = plan_grid(content);
     struct plot *made = *plot = malloc(sizeof *made);
 
@@ -256,8 +258,8 @@ int plot_write(struct plot *plot, json_t **shown, struct error *error)
         return -EIO;
     }
     *shown = json_pack("{sf sf ss}", "black", grid->black, "white", grid->white, "bins",
-                       grid_has_curves(grid) ? "right"
-                       : grid->style.bins_upward   ? "up"
-                                             : "down");
+                       grid_has_curves(grid)     ? "right"
+                       : grid->style.bins_upward ? "up"
+                                                 : "down");
     return 0;
 }

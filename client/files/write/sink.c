@@ -72,7 +72,8 @@ int sink_plan(const char *path, const struct sink_options *options, struct sink 
     struct sink_output *output = &sink->output;
 
     output->options = *options;
-    output->file.fd = output->header.fd = output->spool.fd = output->numbers.fd = sink->sidecar.file.fd = -1;
+    output->file.fd = output->header.fd = output->spool.fd = output->numbers.fd =
+        sink->sidecar.file.fd = -1;
     int result = path_join(sink->name, path, strlen(path), "", error);
 
     if (result == 0)
@@ -340,7 +341,8 @@ static int split_volumes(struct sink *sink, struct error *error)
         if (!output->options.live)
             print_message("%s has no axis of volumes, since its %" PRIu64
                           " frame%s not fill whole ones of %" PRIu64,
-                          sink->name, array->size.frames, array->size.frames == 1 ? " does" : "s do", volume);
+                          sink->name, array->size.frames,
+                          array->size.frames == 1 ? " does" : "s do", volume);
         return 0;
     }
     array->volume = volume;
@@ -391,7 +393,8 @@ void sink_report(const struct sink *sink, const char *suffix)
     bool is_list = description_is_list(sink->output.content.description);
 
     print_message("%s: wrote %" PRIu64 " %s%s in %" PRIu64 " frame%s%s", name, array->size.lines,
-                  is_list ? "detection" : "line", plural(array->size.lines), frames, plural(frames), suffix);
+                  is_list ? "detection" : "line", plural(array->size.lines), frames, plural(frames),
+                  suffix);
     if (array->form == ARRAY_FRAMES && padding && !is_list)
         print_message("%s: short frames are filled up with %" PRIu64
                       " line%s of padding; %s has each frame's own count",

@@ -59,7 +59,8 @@ static int begin(struct sink_output *output, struct error *error)
         pixels.type = SAMPLE_S16;
     array->form = choose_form(output);
     output->is_en_face = is_en_face(output);
-    array->by_channel = geometry->channels > 1 && array->form == ARRAY_FRAMES && !output->is_en_face;
+    array->by_channel =
+        geometry->channels > 1 && array->form == ARRAY_FRAMES && !output->is_en_face;
     int result = array_recode(array, recoding_plan(geometry, NULL, pixels), error);
 
     if (result == 0 && planes_of(output) > 1 && !array->by_channel)
@@ -94,11 +95,12 @@ static int separate_planes(const struct sink_output *output, struct error *error
                      : infile_read_at(&spool, lines, count * line_bytes, first * line_bytes, error);
         for (uint64_t plane = 0; plane < planes && result == 0; plane++) {
             for (uint64_t i = 0; i < count; i++)
-                memcpy(rows + i * row_bytes, lines + i * line_bytes + plane * row_bytes,
-                       row_bytes);
+                memcpy(rows + i * row_bytes, lines + i * line_bytes + plane * row_bytes, row_bytes);
             result = outfile_write_at(
                 &output->file, rows, count * row_bytes,
-                TIFF_HEAD_BYTES + ((first - within) * planes + plane * page_lines + within) * row_bytes, error);
+                TIFF_HEAD_BYTES +
+                    ((first - within) * planes + plane * page_lines + within) * row_bytes,
+                error);
         }
     }
     free(lines);

@@ -12,7 +12,8 @@
 #define TIFF_HEAD_BYTES (4 * KIB)
 
 enum write_request {
-    WRITE_START,  /* with the descriptors of the job, and of the file that has the frames, and of any numbers of their detections */
+    WRITE_START, /* with the descriptors of the job, and of the file that has the frames, and of any
+                    numbers of their detections */
     WRITE_UPDATE, /* has the head count the frames so far */
     WRITE_FINISH, /* a hang-up means the same for a live file, whose recorder was killed */
 };
@@ -28,12 +29,12 @@ struct write_job {
     enum array_form form;
     uint64_t offset;
     bool live;
-    _Atomic uint64_t bytes; /* of whole frames */
+    _Atomic uint64_t bytes;  /* of whole frames */
     _Atomic uint64_t volume; /* as the array has it */
     atomic_bool is_uneven;
-    bool is_en_face; /* a TIFF has a row for each frame, and a page for each value of a line */
-    char name[PATH_MAX];   /* for messages */
-    char path[PATH_MAX];   /* that the file will have */
+    bool is_en_face;     /* a TIFF has a row for each frame, and a page for each value of a line */
+    char name[PATH_MAX]; /* for messages */
+    char path[PATH_MAX]; /* that the file will have */
     char hidden[PATH_MAX]; /* a name that it has meanwhile, if it is too large for MAT-file 5 */
     char description[];    /* as JSON */
 };

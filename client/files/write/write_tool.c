@@ -82,8 +82,10 @@ static int start(struct session *session, const struct sink_output *output, stru
         return error_set(error, result, "%s needs %s, which this build lacks: %s",
                          output->file.name, session->tool->library, error->text);
     if (result == 0)
-        send_request(session, WRITE_START,
-                     &(struct message_fds){{session->job_fd, output->array.file->fd, output->numbers.fd}, output->numbers.fd < 0 ? 2 : 3});
+        send_request(
+            session, WRITE_START,
+            &(struct message_fds){{session->job_fd, output->array.file->fd, output->numbers.fd},
+                                  output->numbers.fd < 0 ? 2 : 3});
     return result;
 }
 

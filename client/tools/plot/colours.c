@@ -13,7 +13,7 @@ static const struct colour map[] = {
     {244, 230, 186}, {251, 250, 227}};
 static const struct colour greys[] = {{0, 0, 0}, {255, 255, 255}};
 static const struct colour signs[] = {
-{16, 40, 110}, {70, 140, 200}, {247, 247, 247}, {220, 100, 70}, {110, 10, 30}};
+    {16, 40, 110}, {70, 140, 200}, {247, 247, 247}, {220, 100, 70}, {110, 10, 30}};
 
 static uint8_t between(uint8_t from, uint8_t to, double share)
 {

@@ -56,7 +56,7 @@ static double title_distance(const struct ruler *ruler)
 static void write_remark(struct figure *figure)
 {
     const struct grid *grid = figure->grid;
-    const char *bins = figure->subject->values->decoding    ? "samples"
+    const char *bins = figure->subject->values->decoding     ? "samples"
                        : grid->style.kind == PICTURE_EN_FACE ? "frames"
                                                              : "bins";
     const struct {
@@ -135,7 +135,9 @@ static void plan(struct figure *figure)
         grid->panel_columns * (grid->panel_width + figure->gap_beside) - figure->gap_beside;
     figure->panels.height = rows * (grid->panel_height + figure->gap_below) - figure->gap_below;
     if (!figure->has_curves) {
-        palette_init(&figure->palette, grid->style.is_phase ? PALETTE_SIGNED : grid->style.bins_upward ? PALETTE_WARM : PALETTE_GREY);
+        palette_init(&figure->palette, grid->style.is_phase      ? PALETTE_SIGNED
+                                       : grid->style.bins_upward ? PALETTE_WARM
+                                                                 : PALETTE_GREY);
         axis_rule(&values, fmin(figure->panels.height, TALLEST_BAR), false, &figure->bar);
         write_remark(figure);
     } else if (figure->levels.has_nan) {

@@ -129,7 +129,9 @@ static void fit_results(const struct subject *subject, const struct survey *surv
     bool has_bands = subject->values->settings.pipeline.bands.method.kind != BANDS_NONE;
     bool has_offset = !grid_has_curves(grid) && !has_bands && grid->style.kind == PICTURE_LINES;
     double most = has_offset ? most_past_offset(subject) : survey->most;
-    double black = quantile(survey, has_bands ? BANDS_BLACK : grid->style.bins_upward ? SPECTROGRAM_BLACK : SCAN_BLACK);
+    double black = quantile(survey, has_bands                 ? BANDS_BLACK
+                                    : grid->style.bins_upward ? SPECTROGRAM_BLACK
+                                                              : SCAN_BLACK);
 
     most = most > black ? most : survey->most;
     levels->is_logarithmic = !is_db && most > WIDE_RATIO * quantile(survey, 0.5);

@@ -143,7 +143,8 @@ static void draft_head(struct draft *draft)
     }
     for (size_t i = 0; i < SEARCHED_AXES; i++)
         if (searched[i].has_scale)
-            searched_at[i] = dataset_allocate(add_positions(draft, &searched[i], searched[i].count));
+            searched_at[i] =
+                dataset_allocate(add_positions(draft, &searched[i], searched[i].count));
     if (has_growing_scale(contents))
         attach_scale(draft, growing_axis(contents));
     H5Fclose(draft->file);
@@ -154,8 +155,8 @@ static void draft_head(struct draft *draft)
                                 scales_at[axis], draft->error);
     for (size_t i = 0; i < SEARCHED_AXES && !draft->failure; i++)
         if (searched_at[i])
-            draft->failure = dimension_write(&searched[i], searched[i].count, &file,
-                                             searched_at[i], draft->error);
+            draft->failure = dimension_write(&searched[i], searched[i].count, &file, searched_at[i],
+                                             draft->error);
 }
 
 /* With the head's length as the alignment, the frames get the place where they already are. */

@@ -242,7 +242,8 @@ static int write_scale(struct mat_file *file, const struct dimension *dimension,
     int result = dimension_write(dimension, count, &file->contents->frames, 0, error);
 
     return result < 0 ? result
-                      : write_variable(file, (struct variable){dimension->name, .array = positions}, error);
+                      : write_variable(file, (struct variable){dimension->name, .array = positions},
+                                       error);
 }
 
 static int write_arrays(struct mat_file *file, struct error *error)
@@ -334,11 +335,13 @@ static json_t *gather_notes(const struct contents *contents)
         if (*dimension->unit)
             json_object_set_new(units, dimension->name, json_string(dimension->unit));
     }
-    for (const struct dimension *axis = contents->searched; axis < contents->searched + SEARCHED_AXES; axis++)
+    for (const struct dimension *axis = contents->searched;
+         axis < contents->searched + SEARCHED_AXES; axis++)
         if (axis->has_scale && *axis->unit)
             json_object_set_new(units, axis->name, json_string(axis->unit));
-    return json_pack("{ss ss* so so* so* sO* sO*}", "dimensions", names.text, "columns", contents_columns(contents, &(struct error){""}), "units", units,
-                     "sample_rate", rate > 0 ? json_real(rate) : NULL, "center_frequency",
+    return json_pack("{ss ss* so so* so* sO* sO*}", "dimensions", names.text, "columns",
+                     contents_columns(contents, &(struct error){""}), "units", units, "sample_rate",
+                     rate > 0 ? json_real(rate) : NULL, "center_frequency",
                      center != 0 ? json_real(center) : NULL, "settings",
                      json_object_get(description, "settings"), "input_settings",
                      json_object_get(json_object_get(description, "input"), "settings"));

@@ -61,7 +61,8 @@ static void describe(struct contents *contents, uint64_t bytes, bool has_tail)
     if (description_is_list(contents->description))
         dimensions_searched(contents->description, contents->searched);
     if (contents->numbers.fd >= 0)
-        contents->dimensions[0] = (struct dimension){"frame", "", true, .spool = &contents->numbers};
+        contents->dimensions[0] =
+            (struct dimension){"frame", "", true, .spool = &contents->numbers};
 }
 
 /* Part of a frame, or of a tail. */

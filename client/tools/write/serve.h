@@ -13,7 +13,7 @@ struct contents {
     struct infile numbers; /* the frame of each detection, unless its `fd` is -1 */
     uint64_t bytes;
     uint64_t volume; /* 0: the array has no axis of volumes */
-    bool has_tail; /* no more frames will come, so the room after them may be used */
+    bool has_tail;   /* no more frames will come, so the room after them may be used */
     struct npy_header array;
     struct dimension dimensions[NPY_MAX_DIMENSIONS];
     struct dimension searched[SEARCHED_AXES]; /* none has a scale unless the frames are lists */
