@@ -107,7 +107,10 @@ SIGPIPE_API int sigpipe_producer_open(struct sigpipe_producer **producer, const 
  */
 SIGPIPE_API void sigpipe_producer_cannot_wait(struct sigpipe_producer *producer);
 
-/* Waits for a free slot. Several may be held at once; -EDEADLK when all are. */
+/*
+ * Waits for a free slot. Several may be held at once; -EDEADLK when all are, but for those whose
+ * frames wait for the rest of their group (`repeats`).
+ */
 SIGPIPE_API int sigpipe_producer_acquire(struct sigpipe_producer *producer,
                                          struct sigpipe_slot *slot, int timeout_ms);
 

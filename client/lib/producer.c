@@ -200,6 +200,21 @@ void sigpipe_producer_cannot_wait(struct sigpipe_producer *producer)
     connection_ring(&producer->connection);
 }
 
+/* -EAGAIN, unless only a commit can free one. */
+static int explain_no_slot(struct sigpipe_producer *producer)
+{
+    uint32_t waiting =
+        open_group_slots(word_load(&link_of(producer)->memory->open_group), producer->sequence);
+
+    if (producer->held + waiting < producer->info.slots)
+        return -EAGAIN;
+    return error_set(
+        &producer->connection.error, -EDEADLK,
+        "this producer holds %u slots, and the frames in the other %u wait for the rest "
+        "of their group (repeats); commit one, or raise `slots`",
+        producer->held, waiting);
+}
+
 /* -EAGAIN while there is no slot. A departed daemon's spare slots serve until the next is found. */
 static int try_acquire(struct sigpipe_producer *producer, struct sigpipe_slot *slot)
 {
@@ -218,7 +233,7 @@ static int try_acquire(struct sigpipe_producer *producer, struct sigpipe_slot *s
     if (connection->state == CONNECTION_ATTACHED && has_backlog(producer))
         return -EAGAIN;
     if (!take_slot(producer, &index))
-        return -EAGAIN;
+        return explain_no_slot(producer);
     *slot = (struct sigpipe_slot){
         .data = attachment_slot(attachment, index),
         .bytes = attachment_frame_bytes(attachment, connection->hello.lines),

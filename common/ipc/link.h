@@ -131,15 +131,32 @@ struct link_memory {
 
     /* From a consumer that came with frames in hand: it has released all before this one. */
     struct word settled;
+    union {
+        /* To a consumer: frames up to its last result that also have a part in the next. */
+        struct word unfinished;
+        /* To a producer: see open_group_word(). */
+        struct word open_group;
+    };
     /* To a consumer. */
-    struct word unfinished; /* frames up to its last result that also have a part in the next */
-    struct word checks;     /* those of its requests that are answered, or CHECKED_FOR_GOOD */
+    struct word checks; /* those of its requests that are answered, or CHECKED_FOR_GOOD */
     struct word doubt_count;
     struct link_doubt doubts[LINK_DOUBTS]; /* the newest, in rotation */
     struct mailbox mailbox;
 
     char reason[LINK_REASON_BYTES];
 };
+
+/* So many slots stay taken until frame `sequence` has come, which their group needs. */
+static inline uint64_t open_group_word(uint64_t sequence, uint32_t slots)
+{
+    return slots ? sequence << 32 | slots : 0;
+}
+
+/* 0 where the word was written before the frames up to `sequence` had come. */
+static inline uint32_t open_group_slots(uint64_t word, uint64_t sequence)
+{
+    return word >> 32 == (uint32_t)sequence ? (uint32_t)word : 0;
+}
 
 struct link {
     struct link_memory *memory;

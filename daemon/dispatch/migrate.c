@@ -36,7 +36,7 @@ static int subscriber_for(const struct stream *stream, const struct stream *next
             continue;
         if (!subscriber->client)
             vacant = i;
-        else if (subscriber->client->role == ROLE_LOSSLESS &&
+        else if (subscriber->client->role == ROLE_LOSSLESS && !subscriber_yields(subscriber) &&
                  strcmp(subscriber->client->identity.name, name) == 0)
             return i;
     }

@@ -3,12 +3,11 @@
 import bisect
 from collections import Counter, defaultdict, namedtuple
 
-from scene import SLOTS
+from scene import REPEATS, SLOTS
 
 FRAME, FINISHED, ABORTED = range(3)
 HELD = 3  # by a chaos consumer, at most
-# The input's slots, an output's at two frames each, an open run, and a dead daemon's slots.
-IN_FLIGHT = SLOTS + 2 * SLOTS + 2 + SLOTS
+FRAMES_A_RESULT = {"groups": REPEATS}  # on the other streams, two at most
 FOLLOWING_NS = 10**9  # within which even a stopped consumer is back, or has followed a move
 
 Entry = namedtuple("Entry", "event producer sequence covers missed resumed committed_ns")
@@ -19,12 +18,18 @@ def lines_of(ledger):
     return [line.split() for line in ledger.read_text().split("\n")[:-1]]
 
 
+def group_of(frame):
+    producer, sequence = frame
+    return [(producer, sequence - sequence % REPEATS + i) for i in range(REPEATS)]
+
+
 class Truth:
     """What the producers did. A frame is known by (producer, sequence)."""
 
     def __init__(self, scene):
         self.scene = scene
         self.order, self.times, self.safes = [], [], []  # of each frame, as it was committed
+        self.lines = {}  # by frame
         self.counts = {}  # of the producers that finished
         self.ends = []  # the sequence number after the last that each one listed
         self.orphans = set()  # frames that were not safe yet when their producer went
@@ -34,7 +39,8 @@ class Truth:
                 if word == "frame":
                     self.order.append((producer, int(number)))
                     self.safes.append((producer, int(more[0])))
-                    self.times.append(int(more[1]))
+                    self.lines[self.order[-1]] = int(more[1])
+                    self.times.append(int(more[2]))
                     self.ends[-1] = int(number) + 1
                 else:
                     self.counts[producer] = int(number)
@@ -47,9 +53,27 @@ class Truth:
         was_cut_short = producer not in self.counts and 0 <= sequence - self.ends[producer] <= 1
         return (producer, sequence) in self.frames or was_cut_short
 
-    def in_flight(self, began_ns, ended_ns):
+    def in_flight(self, stream, began_ns, ended_ns):
+        # The input's slots, the output's, an open run or group, and a dead daemon's slots.
+        most = SLOTS + FRAMES_A_RESULT.get(stream, 2) * (SLOTS + 1) + SLOTS
         began = bisect.bisect(self.times, began_ns)
-        return self.order[max(began - IN_FLIGHT, 0) : bisect.bisect(self.times, ended_ns) + SLOTS]
+        return self.order[max(began - most, 0) : bisect.bisect(self.times, ended_ns) + SLOTS]
+
+    def broken_groups(self):
+        return {
+            frame
+            for frame in self.order
+            if any(self.lines.get(other) != self.lines[frame] for other in group_of(frame))
+        }
+
+    def at_gain_changes(self):
+        """A restart sets the gain back, where it was changed under that daemon."""
+        spans, began_ns = list(self.scene.gains), 0
+        for restart in self.scene.restarts:
+            if any(began_ns < time_ns < restart.down_ns for time_ns, _ in self.scene.gains):
+                spans.append((restart.down_ns, restart.down_ns))
+            began_ns = restart.down_ns
+        return {frame for span in spans for frame in self.in_flight("groups", *span)}
 
     def excuses(self, role):
         """The frames that a role may have been told it missed, by cause."""
@@ -57,18 +81,26 @@ class Truth:
         causes = defaultdict(set)
         at_restarts = set()
         for restart in self.scene.restarts:
-            at_restarts.update(self.in_flight(restart.down_ns, restart.down_ns))
+            at_restarts.update(self.in_flight(stream, restart.down_ns, restart.down_ns))
             if restart.left_nothing and name != "keeper":
-                frames = self.in_flight(restart.down_ns, restart.down_ns + FOLLOWING_NS)
+                frames = self.in_flight(stream, restart.down_ns, restart.down_ns + FOLLOWING_NS)
                 causes["a stop between producers"].update(frames)
-        if stream == "means":
+        if stream in ("means", "pairs"):
             causes["an open average"] = at_restarts
         kills = [time_ns for killed, time_ns in self.scene.kills if killed is role]
         for moved, began_ns, ended_ns in self.scene.moves:
             dies = any(began_ns < time_ns < ended_ns + FOLLOWING_NS for time_ns in kills)
             if moved == stream and name == "keeper" and dies:
-                causes["a move"].update(self.in_flight(began_ns, ended_ns))
-        return {"a producer that went too": self.orphans & at_restarts, **causes}
+                causes["a move"].update(self.in_flight(stream, began_ns, ended_ns))
+        causes = {"a producer that went too": self.orphans & at_restarts, **causes}
+        if stream != "groups":
+            return causes
+        causes = {"a broken group": self.broken_groups(), **causes}
+        causes["a change of gain"] = self.at_gain_changes()
+        return {
+            cause: {other for frame in frames for other in group_of(frame)}
+            for cause, frames in causes.items()
+        }
 
 
 def check_gaps(entries, truth, mode):

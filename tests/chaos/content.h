@@ -5,8 +5,10 @@
 
 enum {
     SAMPLES = 128,
-    LINES = 32,
+    LINES = 32, /* of a short frame, and all that some pipelines keep */
+    MOST_LINES = 36,
     PATTERNS = 61, /* each line is one of these, so frames differ in 61^32 ways */
+    FRAMES_PER_SHORT = 101,
     SEQUENCE_BITS = 32,
 };
 
@@ -24,9 +26,14 @@ static inline uint64_t scramble(uint64_t value)
     return value ^ value >> 31;
 }
 
+static inline unsigned lines_of(uint64_t tag)
+{
+    return scramble(tag) % FRAMES_PER_SHORT ? MOST_LINES : LINES;
+}
+
 static inline unsigned pattern_of(uint64_t tag, unsigned line)
 {
-    return (unsigned)(scramble(tag * LINES + line) % PATTERNS);
+    return (unsigned)(scramble(tag * MOST_LINES + line) % PATTERNS);
 }
 
 static inline void fill_patterns(int16_t patterns[PATTERNS][SAMPLES])

@@ -1,6 +1,6 @@
 # Programs that the system tests and the chaos run start.
-foreach role : ['producer', 'consumer']
-  executable('chaos-' + role, role + '.c', dependencies: [libsigpipe_dep, m_dep],
+foreach role, sources : {'producer': ['producer.c'], 'consumer': ['consumer.c', 'expected.c']}
+  executable('chaos-' + role, sources, dependencies: [libsigpipe_dep, m_dep],
     include_directories: root_include)
 endforeach
 

@@ -1,7 +1,7 @@
 /*
  * chaos-producer NUMBER PAUSE_US: sends frames to "raw" until SIGTERM, and lists them on standard
- * output as "frame SEQUENCE SAFE TIME_NS", then "finished COUNT". Numbers that it leaves out are
- * skips. SAFE is the first frame that no daemon has yet called safe.
+ * output as "frame SEQUENCE SAFE LINES TIME_NS", then "finished COUNT". Numbers that it leaves out
+ * are skips. SAFE is the first frame that no daemon has yet called safe.
  */
 #include "client/lib/connection.h"
 #include "common/base/clock.h"
@@ -33,7 +33,8 @@ static void on_term(int number)
 
 static struct sigpipe_producer *attach(void)
 {
-    struct sigpipe_producer_options options = {.format = "s16", .samples = SAMPLES, .lines = LINES};
+    struct sigpipe_producer_options options = {
+        .format = "s16", .samples = SAMPLES, .lines = MOST_LINES};
     struct sigpipe_producer *producer;
     struct sigpipe_error error;
     int rc;
@@ -64,14 +65,15 @@ static int send_frame(struct sigpipe_producer *producer, struct sigpipe_slot *sl
 
     *sequence += skipped;
     slot->tag = tag_of(number, *sequence);
-    for (unsigned line = 0; line < LINES; line++)
+    slot->lines = lines_of(slot->tag);
+    for (unsigned line = 0; line < slot->lines; line++)
         memcpy(lines[line], patterns[pattern_of(slot->tag, line)], sizeof lines[line]);
     slot->timestamp_ns = clock_now_ns();
     if (rc == 0)
         rc = sigpipe_producer_commit(producer, slot);
     if (rc == 0)
-        printf("frame %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", (*sequence)++, first_unsafe(producer),
-               slot->timestamp_ns);
+        printf("frame %" PRIu64 " %" PRIu64 " %" PRIu32 " %" PRIu64 "\n", (*sequence)++,
+               first_unsafe(producer), slot->lines, slot->timestamp_ns);
     return rc;
 }
 

@@ -1,4 +1,4 @@
-"""A daemon with a producer and five consumers, each a real process that a driver can harm."""
+"""A daemon with a producer and its consumers, each a real process that a driver can harm."""
 
 import contextlib
 import io
@@ -13,12 +13,30 @@ from harness import BUILD, TIMEOUT, ControlError, Daemon, read_log, section, wai
 
 SLOTS = 16
 REFUSALS = (-32001, -32002, -32003)  # of a stream that is gone or there already, or not now
-CONFIG = (
-    section("input raw", format="s16", samples=128, lines=32, slots=SLOTS, wait_for="keeper")
-    + section("pipeline spectra", input="raw", window="rect", slots=SLOTS, wait_for="keeper")
-    + section(
-        "pipeline means", input="raw", window="rect", average=64, slots=SLOTS, wait_for="keeper"
-    )
+REPEATS = 3
+SERVING = {"slots": SLOTS, "wait_for": "keeper"}
+PIPELINES = {  # as expected.c has them
+    "spectra": {"keep_lines": "0:32"},
+    "means": {"keep_lines": "0:32", "average": 64},
+    "pairs": {
+        "keep_lines": "0:32",
+        "bins": "8:12",
+        "average": 64,
+        "average_mode": "pulse-pair",
+        "scale": "complex",
+    },
+    "groups": {"bins": "8:12", "flip": "odd", "repeats": REPEATS},
+    "peaks": {
+        "bins": "8:12",
+        "line_fft": "auto",
+        "line_window": "rect",
+        "detect": "above:2.8e6",
+        "max_detections": 2,
+    },
+}
+CONFIG = section("input raw", format="s16", samples=128, lines=36, **SERVING) + "".join(
+    section(f"pipeline {name}", input="raw", window="rect", **settings, **SERVING)
+    for name, settings in PIPELINES.items()
 )
 
 
@@ -55,14 +73,13 @@ class Scene:
         self.pause_us = pause_us
         self.producer = Role(())
         self.consumers = [
-            Role(("raw", "keeper", "lossless")),
-            Role(("spectra", "keeper", "lossless")),
-            Role(("means", "keeper", "lossless")),
+            *(Role((stream, "keeper", "lossless")) for stream in ("raw", *PIPELINES)),
             Role(("spectra", "visitor", "lossless")),
             Role(("spectra", "viewer", "latest")),
         ]
         self.restarts = []
         self.moves = []  # (stream, began_ns, ended_ns)
+        self.gains = []  # (began_ns, ended_ns) of each change that may have set it
         self.kills = []  # (role, time_ns)
         self._changer = None
         self._errors = []
@@ -216,6 +233,8 @@ class Scene:
             except OSError:
                 pass  # the daemon is away
             self.moves += [(stream, began_ns, time.monotonic_ns()) for stream in moved]
+            if method == "reload" or "gain" in params.get("settings", {}):
+                self.gains.append((began_ns, time.monotonic_ns()))
 
         if self._changer and self._changer.is_alive():
             return

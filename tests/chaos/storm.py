@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from audit import audit
-from scene import CONFIG, SLOTS, Scene, running, send_signal
+from scene import CONFIG, PIPELINES, SLOTS, Scene, running, send_signal
 
 from harness import TIMEOUT
 
@@ -40,7 +40,7 @@ WEIGHTS = {
 }
 # A job that meets two of these is counted `failed`, so frames flow between them.
 BLAMED = ("SIGSEGV to the engine", "engine hung")
-STREAMS = ("raw", "spectra", "means")
+STREAMS = ("raw", *PIPELINES)
 
 
 def signal_engines(scene, number):

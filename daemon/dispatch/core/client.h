@@ -21,6 +21,8 @@ struct client {
     bool leaving;  /* it closed on purpose */
     bool gone;
 
+    uint64_t open_group; /* a producer's, as its link says */
+
     /* A consumer's. */
     bool may_lose;       /* as its link says */
     uint64_t unfinished; /* likewise */

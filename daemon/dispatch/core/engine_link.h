@@ -10,7 +10,7 @@ struct assignment {
     struct pipeline *pipeline;
     struct job *job; /* NULL for a self-test */
     bool is_long;
-    uint64_t lines;
+    uint64_t lines; /* what it costs */
     uint64_t allowed_ns;
 };
 

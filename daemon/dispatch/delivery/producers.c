@@ -2,6 +2,7 @@
 #include "daemon/dispatch/delivery/producers.h"
 
 #include "common/base/clock.h"
+#include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/delivery/backpressure.h"
 #include "daemon/dispatch/delivery/checkpointing.h"
 #include "daemon/dispatch/delivery/sessions.h"
@@ -290,6 +291,23 @@ static bool may_finish(const struct stream *input)
     return !keeps_producer(input, intake->producer);
 }
 
+/* A producer that holds all the other slots must learn that it waits for one in vain. */
+static void tell_open_group(const struct stream *input)
+{
+    const struct intake *intake = input->intake;
+    struct client *producer = intake->producer;
+    uint64_t slots = 0;
+
+    FOR_EACH_PIPELINE (pipeline, intake)
+        slots = max_u64(slots, group_open_frames(pipeline));
+    uint64_t word = open_group_word(intake->sequence, (uint32_t)slots);
+
+    if (word == producer->open_group)
+        return;
+    word_store(&producer->link.memory->open_group, producer->open_group = word);
+    producer->wake |= slots + intake->offered == input->pool.shape.limit;
+}
+
 static void settle_input(struct dispatch *dispatch, struct stream *input)
 {
     struct intake *intake = input->intake;
@@ -303,6 +321,7 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
             claims.awaited && !claims.absent && !intake->cannot_wait && !intake->finished;
         if (claims.safe > intake->safe)
             word_store(&producer->link.memory->safe, intake->safe = claims.safe);
+        tell_open_group(input);
         if (intake->finished && may_finish(input))
             producer_let_go(dispatch, producer);
     }

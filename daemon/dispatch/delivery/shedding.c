@@ -159,7 +159,7 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
 
     shed_yielders(dispatch, input);
     FOR_EACH_PIPELINE (pipeline, intake)
-        if (queue_has_waiting(&pipeline->queue))
+        if (!queue_is_empty(&pipeline->queue))
             shed_yielders(dispatch, pipeline->output);
     intake->sheds = intake->cannot_wait && has_several_readers(input);
     if (!intake->sheds)

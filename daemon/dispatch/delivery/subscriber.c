@@ -42,7 +42,8 @@ struct position subscriber_need(const struct stream *stream, const struct subscr
         return later_in_session(stream->position, subscriber->floor);
     if (subscriber->behind)
         return subscriber->floor;
-    return subscriber_has_news(subscriber) ? subscriber->need : subscriber_next(stream, subscriber);
+    return subscriber_has_news(subscriber) ? later_in_session(subscriber->need, subscriber->floor)
+                                           : subscriber_next(stream, subscriber);
 }
 
 void subscriber_advance(struct stream *stream, uint32_t index, struct position to)

@@ -6,6 +6,7 @@
 
 #define LONG_TICKET_NS (3 * NS_PER_MS)
 #define SELF_TEST_LINES 64         /* for its deadline: more than a quick test computes */
+#define SELF_TEST_GROUPS 4         /* or so many of these, where it needs whole ones */
 #define DEADLINE_NS_PER_SAMPLE 500 /* a prime length on one slow core is still quicker */
 
 /* The round takes one part in this many of one worker's time, at most. */
@@ -27,9 +28,25 @@ static bool part_is_long(const struct engine_link *engine, const struct pipeline
            engine->records[pipeline->number].line_ns * (double)lines > LONG_TICKET_NS;
 }
 
+/* The least that a job can hold, where frames are not short. */
+static uint64_t group_lines(const struct contract *contract)
+{
+    return contract->continuous ? 1 : (uint64_t)contract->kept.lines * contract->group_frames;
+}
+
+static uint64_t self_test_lines(const struct contract *contract)
+{
+    return max_u64(SELF_TEST_LINES, contract_reshapes_frames(contract)
+                                        ? SELF_TEST_GROUPS * group_lines(contract)
+                                        : 0);
+}
+
 static bool self_test_is_long(const struct engine_link *engine, const struct pipeline *pipeline)
 {
-    return part_is_long(engine, pipeline, 1) ||
+    const struct contract *contract = pipeline->contract;
+
+    return part_is_long(engine, pipeline,
+                        contract->transformed_lines ? group_lines(contract) : 1) ||
            engine->records[pipeline->number].test_ns > LONG_TICKET_NS;
 }
 
@@ -62,11 +79,9 @@ static void worker_assign(struct dispatch *dispatch, struct engine_link *engine,
                           struct worker *worker, const struct ticket *ticket,
                           struct assignment assignment)
 {
-    double extra_ns = contract_points(assignment.pipeline->contract,
-                                      assignment.job ? ticket->lines : SELF_TEST_LINES) *
-                      DEADLINE_NS_PER_SAMPLE;
+    double extra_ns =
+        contract_points(assignment.pipeline->contract, assignment.lines) * DEADLINE_NS_PER_SAMPLE;
 
-    assignment.lines = ticket->lines;
     assignment.allowed_ns =
         dispatch->job_timeout_ns + (extra_ns < 1e18 ? (uint64_t)extra_ns : UINT64_C(1) << 60);
     if (!worker_load(worker))
@@ -98,7 +113,8 @@ static void begin_test(struct dispatch *dispatch, struct engine_link *engine, st
     doubt_extend(&record->before_test, record->since_test);
     record->since_test = (struct doubt){0};
     worker_assign(dispatch, engine, worker, &ticket,
-                  (struct assignment){pipeline, .is_long = self_test_is_long(engine, pipeline)});
+                  (struct assignment){pipeline, .lines = self_test_lines(pipeline->contract),
+                                      .is_long = self_test_is_long(engine, pipeline)});
 }
 
 static void begin_test_if_asked(struct dispatch *dispatch, struct engine_link *engine)
@@ -177,7 +193,11 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
     uint64_t first_line, lines;
 
     job_part_lines(job, pipeline->contract, job->parts_sent, &first_line, &lines);
-    bool is_long = part_is_long(engine, pipeline, lines);
+    /* A short frame is transformed to as many lines as a whole one. */
+    uint64_t cost = pipeline->contract->transformed_lines
+                        ? (uint64_t)job->frames * pipeline->contract->kept.lines
+                        : lines;
+    bool is_long = part_is_long(engine, pipeline, cost);
     struct worker *worker = worker_choose(engine, is_long);
 
     if (!worker)
@@ -202,7 +222,7 @@ static bool send_part(struct dispatch *dispatch, struct pipeline *pipeline)
     for (uint32_t i = 0; i < job->frames; i++)
         frames[i] = *queue_at(&pipeline->queue, job->first + i);
     worker_assign(dispatch, engine, worker, &ticket,
-                  (struct assignment){pipeline, job, .is_long = is_long});
+                  (struct assignment){pipeline, job, .lines = cost, .is_long = is_long});
     if (++job->parts_sent == job->parts)
         pipeline->jobs.sending = NULL;
     return true;
@@ -222,9 +242,7 @@ static void start_job(struct dispatch *dispatch, struct engine_link *engine,
 /* The engine with the fewest tickets for each worker, of those that can take a new job. */
 static struct engine_link *choose_engine(struct dispatch *dispatch, const struct pipeline *pipeline)
 {
-    const struct contract *contract = pipeline->contract;
-    uint64_t least_lines =
-        contract->continuous ? 1 : (uint64_t)contract->kept.lines * contract->group_frames;
+    uint64_t least_lines = group_lines(pipeline->contract);
     struct engine_link *best = NULL;
 
     FOR_EACH_ENGINE (engine, dispatch) {

@@ -76,10 +76,23 @@ static void run_world(uint64_t seed, uint64_t *reached)
     daemon_free();
 }
 
+START_TEST(a_successor_is_not_told_of_frames_that_were_released_just_before_a_loss)
+{
+    uint64_t reached[PATHS] = {0};
+
+    run_world(1078, reached);
+    ck_assert(reached[PATH_came_back_with_frames_in_hand]);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 #define PATH_TEXT(name) #name,
     static const char *const paths[] = {FOR_EACH_PATH(PATH_TEXT) NULL};
+    Suite *suite = worlds_suite("restarts", run_world, WORLDS, paths);
+    TCase *rare = tcase_create("rare");
 
-    return worlds_suite("restarts", run_world, WORLDS, paths);
+    tcase_add_test(rare, a_successor_is_not_told_of_frames_that_were_released_just_before_a_loss);
+    suite_add_tcase(suite, rare);
+    return suite;
 }

@@ -17,6 +17,7 @@ struct consumer {
     struct fake_client fake;
     const char *name;
     enum wire_role role;
+    bool yields;
     uint32_t token;
     struct position position; /* the end of what it has taken */
     uint64_t checks;          /* asked for on this link */
@@ -166,6 +167,7 @@ static void sit_down(struct consumer *consumer, struct ledger *ledger)
     stream->ledgers[consumer->fake.client->subscriber - stream->real->subscribers] =
         consumer->ledger = ledger;
     ledger->evicted = false;
+    consumer->fake.client->yields = consumer->yields;
     if (is_latest(consumer))
         ledger->excused_until = MOST_RECORDS;
     consumer->first_release = ledger->releases;
@@ -202,6 +204,8 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
     struct ledger *ledger =
         subscriber ? stream->ledgers[subscriber - stream->real->subscribers] : ledger_open(stream);
 
+    consumer->yields =
+        world.seed % 4 == 3 && role == ROLE_LOSSLESS && strcmp(name, ANY_NAME) == 0 && one_in(2);
     consumer->position = consumer->fake.welcome.position;
     if (!subscriber && consumer->position.sequence == SEQUENCE_END &&
         stream->real->position.sequence != SEQUENCE_END) {
@@ -395,7 +399,9 @@ static void check_drop(struct consumer *consumer)
     /* Releases that the dispatcher never read leave their frames to a successor. */
     ledger_undo_releases(ledger, fake->stream,
                          consumer->first_release + (uint32_t)fake->client->link.returned.cursor);
-    if (!fake->dead && !fake->cheats) {
+    if (strstr(fake->link.memory->reason, "could not do without")) {
+        EXPECT(consumer->yields);
+    } else if (!fake->dead && !fake->cheats) {
         EXPECT(!is_latest(consumer) && strstr(fake->link.memory->reason, "hold_timeout"));
         ledger_expect_hold_timeout(ledger, fake->stream);
     }

@@ -100,21 +100,23 @@ void ledger_expect_hold_timeout(const struct ledger *ledger, const struct tracke
     REACHED(hold_timed_out);
 }
 
-/* Only a producer that cannot wait costs a consumer frames, and never a wait_for name. */
+/* A consumer loses frames only if it yields or its producer cannot wait; a wait_for name never. */
 static void observe_shedding(struct tracked *stream, uint32_t index)
 {
     const struct subscriber *subscriber = &stream->real->subscribers[index];
     struct ledger *ledger = stream->ledgers[index];
     const struct tracked *input = stream->model ? stream->model->input : stream;
+    bool yields = subscriber_yields(subscriber);
     bool may_lose_marks =
-        subscriber->lagging && !subscriber->awaited[0] && input->real->intake->sheds;
+        subscriber->lagging && !subscriber->awaited[0] && (yields || input->real->intake->sheds);
 
-    ledger->has_gaps_before_name |= subscriber->awaited[0] && subscriber->lagging;
+    ledger->has_gaps_before_name |=
+        subscriber->awaited[0] && (subscriber->lagging || subscriber->missed);
     if (!subscriber->client || (subscriber->missed == ledger->shed && !may_lose_marks))
         return;
     if (subscriber->missed != ledger->shed) {
-        EXPECT(!subscriber->awaited[0] && producer_cannot_wait(input->number));
-        REACHED(laggard_shed);
+        EXPECT(!subscriber->awaited[0] && (yields || producer_cannot_wait(input->number)));
+        world.reached[yields ? PATH_consumer_yielded : PATH_laggard_shed]++;
     }
     ledger->shed = subscriber->missed;
     ledger->excused_until = stream->record_count;

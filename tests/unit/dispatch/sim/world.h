@@ -93,6 +93,7 @@ enum fault {
     X(stream_removed)                                                                              \
     X(pipeline_changed_input)                                                                      \
     X(change_given_up)                                                                             \
+    X(consumer_yielded)                                                                            \
     X(laggard_shed)                                                                                \
     X(laggard_shed_while_moving)                                                                   \
     X(frame_kept_its_meaning)                                                                      \
