@@ -102,9 +102,10 @@ def test_default_slots_grow_for_a_group_once_the_producer_has_gone(start_daemon)
     large = config().replace("lines = 4", "lines = 1024")
     daemon = start_daemon(large, memory_limit="4M")
     slots = daemon.stream("in")["slots"]
-    with daemon.producer("in", "f32", SAMPLES):
-        with pytest.raises(ControlError, match=f"more than the {slots} slots of input in"):
-            daemon.call("set", name="out", settings={"repeats": slots + 1})
+    producer = daemon.producer("in", "f32", SAMPLES)
+    with pytest.raises(ControlError, match=f"more than the {slots} slots of input in"):
+        daemon.call("set", name="out", settings={"repeats": slots + 1})
+    producer.close()
     daemon.call("set", name="out", settings={"repeats": slots + 1})
     assert daemon.stream("in")["slots"] > slots
 

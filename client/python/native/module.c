@@ -166,13 +166,13 @@ static PyObject *client_peek(PyObject *self, PyObject *Py_UNUSED(unused))
         return NULL;
     struct lease *lease = client->next_lease;
 
-    return Py_BuildValue("ONKIIKKKKKNI", lease ? &lease->base : Py_None,
+    return Py_BuildValue("ONKIIKKKKKNII", lease ? &lease->base : Py_None,
                          PyBool_FromLong(client->event == SIGPIPE_ABORTED),
                          (unsigned long long)(lease ? lease->view.pool : 0), next->lines,
                          next->generation, (unsigned long long)next->sequence,
                          (unsigned long long)next->timestamp_ns, (unsigned long long)next->tag,
                          (unsigned long long)next->missed, (unsigned long long)next->averaged,
-                         PyBool_FromLong(next->resumed), client->next_session);
+                         PyBool_FromLong(next->resumed), client->next_session, next->omitted);
 }
 
 static void drop_next(struct client *client)

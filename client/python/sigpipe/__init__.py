@@ -1,15 +1,17 @@
 """Writes frames to sigpiped and reads its results as NumPy arrays, without copying them."""
 
+from ._axes import Axes, Axis
 from ._consumer import Consumer, Doubt, End, Frame
 from ._control import Control
 from ._errors import Aborted, Error, GapWarning, Timeout, TooManyHeld
-from ._geometry import Axis, Geometry
+from ._geometry import Geometry
 from ._native import VERSION as __version__
-from ._process import process, process_with_axis
+from ._process import process, process_with_axes, process_with_axis
 from ._producer import Producer, Slot
 
 __all__ = [
     "Aborted",
+    "Axes",
     "Axis",
     "Consumer",
     "Control",
@@ -25,5 +27,6 @@ __all__ = [
     "TooManyHeld",
     "__version__",
     "process",
+    "process_with_axes",
     "process_with_axis",
 ]

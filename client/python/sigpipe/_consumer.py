@@ -6,15 +6,18 @@ import asyncio
 import errno
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
+from ._axes import Axes, Axis
 from ._client import Client, clients, close_native
 from ._control import Folder
+from ._detections import COLUMNS, read_detections
 from ._errors import Aborted, Error, GapWarning, TooManyHeld
-from ._geometry import Axis, Geometry
+from ._geometry import Geometry
 from ._kinds import Kind, Kinds
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ class Frame:
     averaged: int  #: lines in each run; fewer than `average` where a run was cut short
     resumed: bool  #: the first after a restart of the daemon, or in a new shape
     session: int  #: tells one producer from the next
+    omitted: int  #: detections that were found, but are past `max_detections`
     _kind: Kind
 
     @property
@@ -44,9 +48,35 @@ class Frame:
     @property
     def axis(self) -> Axis:
         """Where the bins of this frame's generation lie."""
-        if self._kind.axis is None:
+        return self._axes.axis
+
+    @property
+    def line_axis(self) -> Axis | None:
+        """Doppler with `line_fft`, else the time from the first line; None where not known."""
+        return self._axes.line_axis
+
+    @property
+    def channel_axis(self) -> Axis | None:
+        """None without `channel_fft`."""
+        return self._axes.channel_axis
+
+    @cached_property
+    def detections(self) -> NDArray[Any]:
+        """
+        With `detect`: a structured array of line, channel, bin, level and threshold, strongest
+        first. The first three index the axes. It is a copy, which holds no slot.
+        """
+        # Where the daemon that made the frame has gone, only its shape can tell.
+        fits = self.data.dtype == np.float32 and self.data.shape[1:] == (len(COLUMNS),)
+        if self._kind.is_list is False or not fits:
+            raise Error(errno.ENODATA, "this frame has no detections: its stream has no `detect`")
+        return read_detections(self.data)
+
+    @property
+    def _axes(self) -> Axes:
+        if self._kind.axes is None:
             raise Error(errno.ENODATA, f"this frame has no axis: {self._kind.why_no_axis}")
-        return self._kind.axis
+        return self._kind.axes
 
     def __repr__(self) -> str:
         return f"<Frame {self.sequence}: {self.data.dtype} {self.data.shape}, {self.missed} missed>"

@@ -1,11 +1,11 @@
-"""How a stream's frames look as arrays, and where the bins of results lie."""
+"""How a stream's frames look as arrays."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -112,31 +112,3 @@ def is_lossless(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     # NumPy calls it safe to turn 64-bit integers into floats, which have 53 bits for them.
     rounds = source.kind in "iu" and source.itemsize == 8
     return source == target or (bool(np.can_cast(source, target, "safe")) and not rounds)
-
-
-@dataclass(frozen=True, eq=False)
-class Axis:
-    """Where each bin lies. NumPy and Matplotlib take it as the array `values`."""
-
-    values: NDArray[np.float64]
-    unit: str  #: "Hz", or "bin" where there is no sample rate or the lines are resampled
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        values = np.asarray(self.values, dtype)
-        return values.copy() if copy else values
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.values[index]
-
-
-def read_axis(axis: Mapping[str, Any]) -> Axis:
-    """From the member `axis` of a pipeline's description."""
-    steps = np.arange(axis["count"], dtype=np.float64) * axis["step"]
-    values = axis["first"] + steps
-    if wrap := axis["wrap"]:
-        values[wrap["index"] :] = wrap["first"] + steps[: len(steps) - wrap["index"]]
-    values.flags.writeable = False  # the frames of a generation share it
-    return Axis(values, axis["unit"])

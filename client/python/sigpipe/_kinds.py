@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ._axes import Axes
 from ._control import Control, Json
 from ._errors import Error
-from ._geometry import Axis, Geometry, read_axis
+from ._geometry import Geometry
 
 FIRST_POOL = 1
 ANSWER_TIMEOUT_S = 5  # frames wait meanwhile
@@ -21,8 +22,9 @@ class Kind:
     instance: int
     geometry: Geometry
     # The rest is known once the daemon has described them.
-    axis: Axis | None = None
+    axes: Axes | None = None
     why_no_axis: str = ""
+    is_list: bool | None = None  #: of detections
     revocable: bool = False  #: the stream has a hold_timeout, so the daemon may take a slot back
     awaited: bool = False  #: wait_for names this consumer
 
@@ -62,11 +64,14 @@ class Kinds:
 
     def _make(self, frames: Kind, description: Json) -> Kind:
         if "axis" not in description:
-            return self._kind(frames, None, "an input holds samples, and no bins")
+            return self._kind(
+                replace(frames, is_list=False), None, "an input holds samples, and no bins"
+            )
         if description["samples"] != frames.geometry.samples:
             return self._kind(frames, None, "the settings have changed since")
-        return self._kind(frames, read_axis(description["axis"]), "")
+        frames = replace(frames, is_list="detections" in description)
+        return self._kind(frames, Axes(description), "")
 
-    def _kind(self, frames: Kind, axis: Axis | None, why_no_axis: str) -> Kind:
+    def _kind(self, frames: Kind, axes: Axes | None, why_no_axis: str) -> Kind:
         terms = replace(frames, revocable=self._revocable, awaited=self._awaited)
-        return replace(terms, axis=axis, why_no_axis=why_no_axis)
+        return replace(terms, axes=axes, why_no_axis=why_no_axis)

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._axes import Axes, Axis
+from ._detections import join_detections
 from ._errors import Error
-from ._geometry import Axis, read_axis
 from ._settings import encode
 
 if TYPE_CHECKING:
@@ -28,13 +29,20 @@ EXIT_USAGE = 2
 def process(array: ArrayLike, /, **settings: Any) -> NDArray[Any]:
     """
     Gives what a pipeline with these settings makes of the array. A line is its last axis and a
-    frame its last two; an array of one axis is cut at `samples`. Tables may be arrays.
+    frame its last two; an array of one axis is cut at `samples`. Tables may be arrays. With
+    `detect` the result is a structured array, as `Frame.detections` with a field `frame`.
     """
     return run(array, settings)[0]
 
 
 def process_with_axis(array: ArrayLike, /, **settings: Any) -> tuple[NDArray[Any], Axis]:
     """As `process`, and where the result's bins lie."""
+    result, axes = run(array, settings)
+    return result, axes.axis
+
+
+def process_with_axes(array: ArrayLike, /, **settings: Any) -> tuple[NDArray[Any], Axes]:
+    """As `process`, and where the result's bins, lines and channels lie."""
     return run(array, settings)
 
 
@@ -78,7 +86,19 @@ def call(command: list[str]) -> tuple[int, str]:
     return program.returncode, said
 
 
-def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axis]:
+def read_result(
+    result: NDArray[Any], description: dict[str, Any], settings: dict[str, Any]
+) -> tuple[NDArray[Any], Axes]:
+    if "detections" in description:
+        return join_detections(result, description["frames"]), Axes(description)
+    times = description.get("line_axis", {})
+    # Where frames are joined and no line is left out, time goes on from one to the next.
+    if times.get("unit") == "s" and description["group"] == 1 and not settings.get("keep_lines"):
+        times["count"] = result.shape[-3 if description["channels"] > 1 else -2]
+    return result, Axes(description)
+
+
+def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axes]:
     command = [find_program(), "process", "--quiet", "--no-sync"]
     samples = np.asarray(array)
     if samples.dtype.kind not in "biufc":
@@ -102,4 +122,4 @@ def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axis]
         for line in said.splitlines():
             warnings.warn(line, RuntimeWarning, stacklevel=3)
         description = json.loads(Path(f"{result}.json").read_bytes())
-        return np.load(result), read_axis(description["axis"])
+        return read_result(np.load(result), description, settings)

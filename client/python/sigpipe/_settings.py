@@ -7,9 +7,10 @@ from typing import Any, Mapping
 
 import numpy as np
 
-TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern")
-TABLE_FORMS = ("table", "k", "wavelength")
-PAIR_KEYS = ("crop", "keep_lines", "bins", "range")
+TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern", "line_window")
+FORM_KEYS = (*TABLE_KEYS, "detect")
+TABLE_FORMS = ("table", "k", "wavelength", "mask")
+PAIR_KEYS = ("crop", "keep_lines", "bins", "range", "wavelengths")
 SWITCH_KEYS = ("swap_iq",)
 
 
@@ -17,9 +18,12 @@ def encode_table(key: str, form: str, table: Any) -> dict[str, Any]:
     values = np.asarray(table)
     if values.dtype.kind not in "iufc":
         raise TypeError(f"{key}: a table holds numbers, not {values.dtype}")
-    if values.ndim == 0 or values.size == 0 or values.size != max(values.shape):
+    is_row = values.ndim and values.size == max(values.shape)
+    has_rows = key == "background" and values.ndim == 2
+    if not values.size or not (is_row or has_rows):
         raise ValueError(f"{key}: a table is one row of numbers, not of shape {values.shape}")
-    values = values.ravel()
+    if is_row:
+        values = values.ravel()
     if not np.isfinite(values).all():
         raise ValueError(f"{key}: entry {np.isfinite(values).argmin()} of the table is not finite")
     encoded = {"form": form, "values": values.real.astype(np.float64).tolist()}
@@ -32,6 +36,15 @@ def join(items: Any, between: str) -> str:
     return between.join("" if item is None else str(item) for item in items)
 
 
+def encode_bands(bands: Any) -> str:
+    edges = np.atleast_2d(bands)
+    if edges.shape[1:] != (2,):
+        raise ValueError(
+            f"bands: each is a pair of low and high, and these have shape {edges.shape}"
+        )
+    return join((join(pair, ":") for pair in edges.tolist()), ",")
+
+
 def encode(key: str, value: Any) -> str | dict[str, Any]:
     """A table as an object, and all else as the text that a config file would hold."""
     if isinstance(value, Mapping):  # as `get` gave it
@@ -42,13 +55,15 @@ def encode(key: str, value: Any) -> str | dict[str, Any]:
         return "yes" if value else "no"
     if isinstance(value, slice) and value.step in (None, 1):
         return join([value.start, value.stop], ":")
-    if key in TABLE_KEYS and isinstance(value, tuple) and value and isinstance(value[0], str):
+    if key in FORM_KEYS and isinstance(value, tuple) and value and isinstance(value[0], str):
         form, *rest = value
         if form in TABLE_FORMS and len(rest) == 1:
             return encode_table(key, form, rest[0])
         return f"{form}:{join(np.ravel(rest).tolist(), ',')}" if rest else form
     if key in TABLE_KEYS:
         return encode_table(key, "table", value)
+    if key == "bands":
+        return encode_bands(value)
     if isinstance(value, (list, tuple, range, np.ndarray)):
         return join(np.ravel(value).tolist(), ":" if key in PAIR_KEYS else ",")
     return str(value.item() if isinstance(value, np.generic) else value)
