@@ -111,8 +111,8 @@ static int note_end(struct trigger *trigger, struct error *error)
     return add_burst(trigger, end, error);
 }
 
-int trigger_note(struct trigger *trigger, const struct sigpipe_consumer *consumer, int event,
-                 const struct sigpipe_frame *frame, struct error *error)
+static int note_event(struct trigger *trigger, const struct sigpipe_consumer *consumer, int event,
+                      const struct sigpipe_frame *frame, struct error *error)
 {
     if (stop_is_wait(event)) {
         trigger->drained_ns = clock_now_ns();
@@ -134,9 +134,24 @@ int trigger_note(struct trigger *trigger, const struct sigpipe_consumer *consume
                                   : note_end(trigger, error);
 }
 
+static int check_failure(const struct trigger *trigger, struct error *error)
+{
+    if (trigger->failure)
+        *error = trigger->error;
+    return trigger->failure;
+}
+
+int trigger_note(struct trigger *trigger, const struct sigpipe_consumer *consumer, int event,
+                 const struct sigpipe_frame *frame, struct error *error)
+{
+    if (!trigger->failure)
+        trigger->failure = note_event(trigger, consumer, event, frame, &trigger->error);
+    return check_failure(trigger, error);
+}
+
 int trigger_poll(struct trigger *trigger, struct error *error)
 {
-    int result = 0;
+    int result = check_failure(trigger, error);
 
     for (int event = 0; trigger->consumer && result == 0 && event >= 0;) {
         struct sigpipe_frame frame;

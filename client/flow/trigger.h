@@ -44,6 +44,8 @@ struct trigger {
     uint64_t unsearched; /* frames of the input that it missed */
     bool has_begun;
     bool is_in_doubt;
+    int failure; /* ends every recorder, whichever of them met it */
+    struct error error;
 };
 
 /* Learns the stream, and refuses one that cannot be a trigger. Call trigger_close() in any case. */

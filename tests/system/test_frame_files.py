@@ -124,7 +124,7 @@ def test_whole_volumes_get_an_axis(write, process):
     assert "no axis of volumes" in write.said
 
 
-def test_an_en_face_image_has_a_row_for_each_frame(write):
+def test_an_en_face_image_has_a_row_for_each_frame(write, process):
     bands = np.stack([spectra(SCANS)[..., a:b].max(axis=-1) for a, b in ((2, 6), (8, 16))])
     flags = "--bands 2:6,8:16 --band-mode max"
     assert_close(np.load(write(SCANS, "e.npy", flags)), np.moveaxis(bands, 0, -1))
@@ -132,8 +132,10 @@ def test_an_en_face_image_has_a_row_for_each_frame(write):
     assert np.abs(pixels - np.vstack(bands) * 20).max() < 0.501
     tifffile = need("tiff")
     assert_close(tifffile.imread(write(SCANS, "e.tif", "--bands 2:6 --band-mode max")), bands[0])
-    pages = tifffile.imread(write(SCANS, "v.tif", f"{flags} --volume 4"))
-    assert_close(pages, bands.reshape(2, 2, 4, 12).swapaxes(0, 1))
+    path = write(SCANS, "v.tif", f"{flags} --volume 4")
+    assert_close(tifffile.imread(path), bands.reshape(2, 2, 4, 12).swapaxes(0, 1))
+    assert_close(process(path, "--window", "rect")[..., 0], bands.sum(axis=0))
+    assert "left out" not in process.said
 
 
 @pytest.mark.parametrize(

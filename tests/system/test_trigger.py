@@ -13,7 +13,7 @@ from harness.written import need, read_csv
 CAMERA = {"format": "s16", "samples": 32, "lines": 2}
 DETECT = {"input": "camera", "detect": "above:2000"}
 CONFIG = (
-    section("input camera", **CAMERA, slots=4, sample_rate=8000)
+    section("input camera", **CAMERA, slots=4, sample_rate=8000, line_rate=100)
     + section("pipeline spectra", input="camera")
     + section("pipeline pairs", input="camera", repeats=2)
     + section("pipeline total", input="camera", average="all")
@@ -145,6 +145,28 @@ def test_follow_closes_a_file_with_each_producer_and_leaves_no_empty_one(daemon,
     assert bursts(tmp_path, "*.npy") == spans((0, 5), (3, 8))
 
 
+def test_a_trigger_that_stops_detecting_ends_every_recorder(daemon, tmp_path):
+    run = start(daemon, tmp_path, "camera a.npy spectra b.npy --trigger straddling")
+    daemon.ctl("set", "straddling", "detect=none")
+    send(daemon, scene(9))
+    daemon.ctl("set", "straddling", f"detect={DETECT['detect']}")
+    assert "has no detections" in ended(daemon, run, 1) and not list(tmp_path.iterdir())
+
+
+def test_frames_kept_for_wait_for_are_searched_or_left_alone(start_daemon, tmp_path):
+    kept = {"wait_for": "record", "slots": 16}
+    daemon = start_daemon(
+        section("input camera", **CAMERA, **kept)
+        + section("pipeline hits", **DETECT, **kept)
+        + section("pipeline forgetful", **DETECT)
+    )
+    send(daemon, scene(12, 8))
+    words = ("record", "camera", "a.npy", "--before=2", "--trigger")
+    assert "not kept" in daemon.ctl(*words, "forgetful", cwd=tmp_path, expect=2).stderr
+    daemon.ctl(*words, "hits", cwd=tmp_path)
+    assert bursts(tmp_path, "*.npy") == spans((6, 8))
+
+
 def test_with_no_detection_no_file_is_written(daemon, tmp_path):
     said = record(daemon, tmp_path, "camera a.npy --trigger hits --before 3", scene(9))
     assert "no detection" in said and not list(tmp_path.iterdir())
@@ -158,6 +180,7 @@ def test_a_burst_keeps_its_place_in_groups_when_it_is_processed(daemon, tmp_path
     power = (power[::2] + power[1::2, ::-1]) / 2
     assert_close(got, np.sqrt(power[[2, 6, 7]]).reshape(6, -1))
     assert "left out 2 frames" in process.said
+    assert process.sidecar["input"]["settings"]["line_rate"] == 100
 
 
 @pytest.mark.parametrize(

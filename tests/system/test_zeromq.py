@@ -399,3 +399,19 @@ def test_a_frame_is_sent_again_after_a_crash_though_the_peer_is_silent(start_dae
     frame = daemon.launch().consumer("adc", name="reader").receive()
     assert (frame.missed, frame.values.tobytes()) == (0, content(1).tobytes())
     receiver.kill()
+
+
+def test_detections_cross_with_their_tags_and_empty_lists_are_no_loss(start_daemon):
+    near = start_daemon(adc() + section("pipeline hits", input="adc", detect="above:1000"))
+    far = start_daemon(section("input found", format="f32", samples=5, lines=256))
+    consumer = far.consumer("found")
+    sender, address = start_sender(near, stream="hits")
+    receiver = far.start_ctl("feed", "found", address)
+    await_consumer(near, "hits")
+    with near.producer("adc", "s16", SAMPLES) as producer:
+        for tag, level in enumerate([0, 100, 0]):
+            producer.send(np.full(SAMPLES, level, "i2"), 1, tag=tag)
+    (frame,), end = consumer.drain()
+    assert (frame.tag, frame.missed, end.event, end.missed) == (1, 0, FINISHED, 0)
+    assert frame.values.view("f4") == pytest.approx([0, 0, 0, 100 * SAMPLES / 2, 1000])
+    assert (sender.wait(10), receiver.wait(10)) == (0, 0)

@@ -359,17 +359,19 @@ static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 }
 
 /* Whether the result gets an axis of frames without being asked to. */
-static bool keeps_frames(const struct setup *setup, const struct metadata *metadata)
+static bool keeps_frames(const struct setup *setup, const struct metadata *metadata,
+                         uint64_t frames)
 {
     const struct contract *contract = &setup->recipe->contract;
     bool has_frames =
         setup->lines_are_given || metadata->is_synthetic || metadata->framing == FRAMING_FRAMES;
+    bool fills_volume = setup->input.volume && frames >= setup->input.volume;
 
     if (contract->continuous || contract->kept.lines % contract->run_lines)
         return false;
     if (contract->list_lines)
         return metadata->is_stack && setup->writes_npy;
-    return metadata->is_stack || (has_frames && (setup->writes_pages || setup->input.volume));
+    return metadata->is_stack || (has_frames && (setup->writes_pages || fills_volume));
 }
 
 int setup_complete(struct setup *setup, struct source *source, struct error *error)
@@ -395,7 +397,7 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
         return result;
     if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
         return args_blame_key(key, error);
-    setup->keep_frames |= keeps_frames(setup, metadata);
+    setup->keep_frames |= keeps_frames(setup, metadata, extent.frames);
     result = check_extent(setup, source, extent, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 
 /* A WAV file rounds its rate to a whole number of hertz. */
 #define HERTZ_TOLERANCE 1.0
@@ -65,6 +66,9 @@ const char *metadata_difference(const struct metadata *first, const struct metad
          first->sample_rate == next->sample_rate ||
              (next->sample_rate != 0 && hertz_agree(first->sample_rate, next->sample_rate))},
         {"center_frequency", first->center_frequency == next->center_frequency},
+        {"line_rate", first->line_rate == next->line_rate},
+        {"chirp_slope", first->chirp_slope == next->chirp_slope},
+        {"wavelengths", strcmp(first->wavelengths, next->wavelengths) == 0},
         {"decoding", first->decode == next->decode || json_equal(first->decode, next->decode)},
     };
 

@@ -338,11 +338,10 @@ static int split_volumes(struct sink *sink, struct error *error)
     if (!volume || array->form != ARRAY_FRAMES || !array->size.frames)
         return 0;
     if (output->breaks_volumes || array->size.frames % volume) {
-        if (!output->options.live)
+        if (!output->options.live && array->size.frames > 1)
             print_message("%s has no axis of volumes, since its %" PRIu64
-                          " frame%s not fill whole ones of %" PRIu64,
-                          sink->name, array->size.frames,
-                          array->size.frames == 1 ? " does" : "s do", volume);
+                          " frames do not fill whole ones of %" PRIu64,
+                          sink->name, array->size.frames, volume);
         return 0;
     }
     array->volume = volume;
