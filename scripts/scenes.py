@@ -69,7 +69,9 @@ def oct_b_scans(repeats: int) -> bytes:
     fields = np.stack([echoes.astype("c8") @ delays] * repeats)
     lines, depths = vessel.any(axis=1), vessel.any(axis=0)
     blood = (strength * vessel / 2)[lines][:, depths]
-    fields[:, lines] += (rng.normal(size=(repeats, *blood.shape, 2)) @ [1, 1j] * blood) @ delays[depths]
+    fields[:, lines] += (rng.normal(size=(repeats, *blood.shape, 2)) @ [1, 1j] * blood) @ delays[
+        depths
+    ]
     source = 2800 * np.exp(-(((OCT_WAVELENGTHS - 840e-9) / 45e-9) ** 2))
     return quantised(rng.normal(source * (1 + 2 * (fields * surface).real), 3), "<u2").tobytes()
 

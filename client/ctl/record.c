@@ -105,6 +105,8 @@ static int run(struct recorder *recorders, size_t count, const struct args *args
         result = attach_all(recorders, count, error);
     if (result == 0)
         recorders_align(recorders, count);
+    if (result == 0 && trigger && !recorders->plan->quiet)
+        print_message("waiting for a detection in %s", trigger->stream);
     for (size_t i = 0; i < count && result == 0 && !trigger; i++)
         result = sink_publish(recorders[i].writer.sink, error);
     for (size_t i = 0; i < count && result == 0; i++) {

@@ -8,7 +8,9 @@ from harness import BUILD
 from harness.files import assert_close, noise, read_png, sidecar, spectra
 from harness.written import need, read_csv
 
-RADAR = "--line-fft auto --sample-rate 1e6 --chirp-slope 1e13 --line-rate 1e4 --center-frequency 6e10"
+RADAR = (
+    "--line-fft auto --sample-rate 1e6 --chirp-slope 1e13 --line-rate 1e4 --center-frequency 6e10"
+)
 METRES = 299_792_458 * 1e6 / (2 * 1e13 * 32)
 SPEED = 1e4 / 16 * 299_792_458 / (2 * 6e10)
 TARGETS = [[(3, 5, 2), (-4, 20, 1)], [], [(0, 9, 1)]]  # of each frame: Doppler bin, bin, amplitude

@@ -38,14 +38,8 @@ def scene(frames, *loud):
 
 
 def start(daemon, folder, words):
-    words = words.split()
-    run = daemon.start_ctl("record", *words, cwd=folder)
-
-    def is_ready():
-        streams = [stream for stream in daemon.status()["streams"] if stream["name"] in words]
-        return run.poll() is not None or all(stream["consumers"] for stream in streams)
-
-    wait_until(is_ready, "the recorder")
+    run = daemon.start_ctl("record", *words.split(), cwd=folder)
+    wait_until(lambda: run.poll() is not None or "waiting for a" in read_log(run), "the recorder")
     return run
 
 

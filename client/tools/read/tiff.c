@@ -276,7 +276,8 @@ static void add_stack(const struct survey *survey, struct npy_header *header, co
                          "it has %" PRIu64 " of the %" PRIu64 " pages that it states", pages,
                          survey->notes.pages);
     else if (pages == survey->pages && (uint64_t)status.st_size >= 2 * survey->stored_bytes &&
-             (uint64_t)status.st_size > survey->stored_bytes + (pages + 2) * USUAL_TAGS_BYTES + TIFF_HEAD_BYTES)
+             (uint64_t)status.st_size >
+                 survey->stored_bytes + (pages + 2) * USUAL_TAGS_BYTES + TIFF_HEAD_BYTES)
         catalog_set_text(
             entry, "remark",
             "left out %" PRIu64
