@@ -24,9 +24,10 @@ cuda_host_lib = static_library('cuda-host',
   'device/buffers.c', 'device/device.c', 'device/faults.c', 'device/module.c',
   'measure/data.c', 'measure/link.c', 'measure/measure.c', 'measure/resident.c',
   'measure/timing.c', 'measure/transforms.c',
-  'plan/fused.c', 'plan/levels.c', 'plan/passes.c', 'plan/planner.c', 'plan/shape.c',
-  'plan/tables.c', 'plan/tile.c',
-  'run/launch.c', 'run/part.c', 'run/slices.c', 'run/transfer.c',
+  'plan/cufft_plans.c', 'plan/frame_plan.c', 'plan/frame_shape.c', 'plan/fused.c', 'plan/levels.c',
+  'plan/passes.c', 'plan/planner.c', 'plan/shape.c', 'plan/tables.c', 'plan/tile.c',
+  'run/frame_stage.c', 'run/launch.c', 'run/line_stage.c', 'run/part.c', 'run/results.c',
+  'run/slices.c', 'run/transfer.c',
   dependencies: [cuda_headers_dep, reference_dep])
 cuda_host_dep = declare_dependency(
   link_with: cuda_host_lib,

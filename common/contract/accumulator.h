@@ -47,6 +47,22 @@ SHARED_INLINE float merged_narrow(enum merge rule, float number, float more)
     return ((more > number) | (more != more)) ? more : number;
 }
 
+/* Joins the lines that follow to one cell of MERGE_PAIRS. A step leads from number to number. */
+SHARED_INLINE void merge_pair_cell(double *to, uint64_t to_step, const double *from,
+                                   uint64_t from_step)
+{
+    double last_re = to[PAIR_LAST * to_step];
+    double last_im = to[(PAIR_LAST + 1) * to_step];
+    double next_re = from[PAIR_FIRST * from_step];
+    double next_im = from[(PAIR_FIRST + 1) * from_step];
+
+    to[PAIR_SUM * to_step] += from[PAIR_SUM * from_step] + (next_re * last_re + next_im * last_im);
+    to[(PAIR_SUM + 1) * to_step] +=
+        from[(PAIR_SUM + 1) * from_step] + (next_im * last_re - next_re * last_im);
+    to[PAIR_LAST * to_step] = from[PAIR_LAST * from_step];
+    to[(PAIR_LAST + 1) * to_step] = from[(PAIR_LAST + 1) * from_step];
+}
+
 /*
  * Merges `cells` cells of `from`, starting at `first`, into `to`, whose lines came just before.
  * Where `is_new`, it copies them.

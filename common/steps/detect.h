@@ -5,6 +5,7 @@
 #include "common/steps/scale.h"
 
 #define LIMIT_LINE_REACH 4096 /* of CFAR along bins alone */
+#define DETECT_STRIDE 8       /* training cells from one look at their sum to the next */
 
 enum detect {
     DETECT_NONE,
@@ -93,12 +94,20 @@ SHARED_INLINE bool detect_is_peak(const struct detect_step *step, const struct d
     return !is_exceeded;
 }
 
-SHARED_INLINE float detect_squares(const float *cells, uint32_t first, uint32_t end, float factor)
+/* Adds squares to `sum`, but stops early once it is at the limit, as it soon is around noise. */
+SHARED_INLINE float detect_squares(float sum, float limit, const float *cells, uint32_t first,
+                                   uint32_t end, float factor)
 {
-    float sum = 0;
+    for (; first < end && sum < limit; first += DETECT_STRIDE) {
+        float more = 0;
 
-    for (uint32_t i = first; i < end; i++)
-        sum += (cells[i] * factor) * (cells[i] * factor);
+        for (uint32_t i = 0; i < DETECT_STRIDE; i++) {
+            float value = first + i < end ? cells[first + i] * factor : 0;
+
+            more += value * value;
+        }
+        sum += more;
+    }
     return sum;
 }
 
@@ -114,17 +123,27 @@ SHARED_INLINE bool detect_cfar(const struct detect_step *step, const struct dete
     float limit = own.power * cells / step->factor;
     float sum = 0;
 
-    /* A peak of the noise is over the limit after a line or two. */
     for (int32_t offset = outer.first_offset; offset <= outer.last_offset && sum < limit;
          offset++) {
         const float *row = detect_line(map, line, offset);
         bool is_guarded = offset >= inner.first_offset && offset <= inner.last_offset;
 
-        sum += detect_squares(row, outer.first_bin, is_guarded ? inner.first_bin : bin, inverse) +
-               detect_squares(row, is_guarded ? inner.end_bin : bin, outer.end_bin, inverse);
+        sum = detect_squares(sum, limit, row, outer.first_bin, is_guarded ? inner.first_bin : bin,
+                             inverse);
+        sum = detect_squares(sum, limit, row, is_guarded ? inner.end_bin : bin, outer.end_bin,
+                             inverse);
     }
     *mean = sqrtf(sum / cells) * own.unit;
     return sum < limit;
+}
+
+/* In the result's scale. `mean` is CFAR's. */
+SHARED_INLINE float detect_threshold(const struct detect_step *step, const struct scale_step *scale,
+                                     const float *mask, uint32_t bin, float mean)
+{
+    if (step->kind == DETECT_CFAR)
+        return step_scale(scale->kind, scale, mean, 0);
+    return step->kind == DETECT_MASK ? mask[bin] : step->level;
 }
 
 /* Whether a peak is a detection. Then it fills in `found`, but for the channel. */
@@ -139,10 +158,6 @@ SHARED_INLINE bool detect_passes(const struct detect_step *step, const struct sc
     found->line = (float)line;
     found->bin = (float)bin;
     found->level = step_scale(scale->kind, scale, detect_line(map, line, 0)[bin], 0);
-    if (step->kind == DETECT_CFAR) {
-        found->threshold = step_scale(scale->kind, scale, mean, 0);
-        return true;
-    }
-    found->threshold = step->kind == DETECT_MASK ? mask[bin] : step->level;
-    return found->level > found->threshold;
+    found->threshold = detect_threshold(step, scale, mask, bin, mean);
+    return step->kind == DETECT_CFAR || found->level > found->threshold;
 }

@@ -40,6 +40,17 @@ struct backend_memory {
     char *device;
 };
 
+struct gpu_limits {
+    uint64_t block_shared_bytes;
+    uint64_t multiprocessor_shared_bytes;
+};
+
+static inline struct gpu_limits device_limits(const struct backend *backend)
+{
+    return (struct gpu_limits){backend->gpu.sharedMemPerBlockOptin,
+                               backend->gpu.sharedMemPerMultiprocessor};
+}
+
 /* CUDA keeps the current device for each thread, so each thread has to choose it. */
 int device_enter(const struct backend *backend, struct error *error);
 

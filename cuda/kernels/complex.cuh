@@ -3,6 +3,8 @@
 
 #include "cuda/kernels/launch.h"
 
+#define FRAME (SHAPE.frame)
+
 DEVICE_INLINE float2 operator+(float2 a, float2 b)
 {
     return make_float2(a.x + b.x, a.y + b.y);

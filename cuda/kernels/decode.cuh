@@ -380,8 +380,9 @@ DEVICE_INLINE float2 sample_at(const float *line, uint32_t sample, bool are_pair
     return floats_at(line, sample, are_pairs, [](auto *address) { return *address; });
 }
 
-DEVICE_INLINE float2 background_at(const launch &tile, uint32_t sample, bool are_pairs)
+DEVICE_INLINE float2 background_at(const launch &tile, const decoder &how, uint32_t sample,
+                                   bool are_pairs)
 {
-    return floats_at(tile.background, sample, are_pairs,
-                     [](auto *address) { return __ldg(address); });
+    return floats_at(tile.background + (SHAPE.one_channel ? 0 : (size_t)2 * how.background), sample,
+                     are_pairs, [](auto *address) { return __ldg(address); });
 }

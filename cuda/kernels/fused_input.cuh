@@ -219,7 +219,7 @@ DEVICE_INLINE void read_line(const launch &tile, const source &from, uint32_t li
 
         value = less_mean(how, value, level, at.sample);
         if (SHAPE.background == BACKGROUND_TABLE)
-            value = value - background_at(tile, at.sample, reads_pairs());
+            value = value - background_at(tile, how, at.sample, reads_pairs());
     });
 }
 

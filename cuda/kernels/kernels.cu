@@ -10,14 +10,20 @@ static constexpr shape SHAPE = {SHAPE_WORDS};
 #include "cuda/kernels/hardware.cuh"
 #endif
 
+#include "cuda/kernels/across.cuh"
 #include "cuda/kernels/fused.cuh"
 #include "cuda/kernels/general.cuh"
+#include "cuda/kernels/lists.cuh"
 #include "cuda/kernels/reduce.cuh"
+#include "cuda/kernels/results.cuh"
+#include "cuda/kernels/runs.cuh"
 #include "cuda/kernels/stages.cuh"
 
-#define USES_CUFFT (FUSED.passes == 0)
+#define IS_ACROSS (SHAPE.role == ROLE_ACROSS)
+#define IS_CELLS (SHAPE.role == ROLE_CELLS)
+#define USES_CUFFT (SHAPE.role == ROLE_LINES && FUSED.passes == 0)
 #define READS_ROWS (USES_CUFFT || FUSED.stage == STAGE_FIRST)
-#define MAKES_BINS (FUSED.stage != STAGE_FIRST)
+#define MAKES_BINS (SHAPE.role == ROLE_LINES && FUSED.stage != STAGE_FIRST)
 #define HAS_FRAME_MEAN (MAKES_BINS && SHAPE.background == BACKGROUND_FRAME_MEAN)
 #define STUDIES_PATTERN (MAKES_BINS && SHAPE.pattern == FIXED_PATTERN_MIN_VARIANCE)
 
@@ -52,4 +58,15 @@ DEFINE_KERNEL(sum_columns, , HAS_FRAME_MEAN, run_sum_columns)
 DEFINE_KERNEL(join_background, , HAS_FRAME_MEAN, run_join_background)
 DEFINE_KERNEL(join_pattern, , STUDIES_PATTERN, run_join_pattern)
 DEFINE_KERNEL(join_average, , MAKES_BINS && SHAPE.averages, run_join_average)
+
+DEFINE_KERNEL(across, FUSED_BOUNDS, IS_ACROSS && FUSED.passes, run_across)
+DEFINE_KERNEL(gather_columns, , IS_ACROSS && !FUSED.passes, run_gather_columns)
+DEFINE_KERNEL(scatter_columns, , IS_ACROSS && !FUSED.passes, run_scatter_columns)
+DEFINE_KERNEL(sum_runs, , FRAME.averages, run_sum_runs)
+DEFINE_KERNEL(merge_run, , FRAME.averages, run_merge_run)
+DEFINE_KERNEL(write_cells, , IS_CELLS && !FRAME.has_bands, run_write_cells)
+DEFINE_KERNEL(write_bands, , FRAME.has_bands, run_write_bands)
+DEFINE_KERNEL(find_keys, , FRAME.detect, run_find_keys)
+DEFINE_KERNEL(keep_keys, , FRAME.detect, run_keep_keys)
+DEFINE_KERNEL(write_entries, , FRAME.detect, run_write_entries)
 /* clang-format on */

@@ -6,10 +6,15 @@
 /* The most lines that are summed in float32, before float64 takes over. */
 #define SLICE_LINES 32
 
+/* In one launch of the frame stage. */
+#define MOST_BATCH_FRAMES LIMIT_REPEATS
+#define MOST_LISTS 64U
+
 /* Each takes one struct launch, by value. Those that a recipe does not need are empty. */
 #define EACH_KERNEL                                                                                \
     KERNEL(fused_results)                                                                          \
     KERNEL(fused_pattern)                                                                          \
+    KERNEL(across)                                                                                 \
     KERNEL(first_stage)                                                                            \
     KERNEL(sum_chunks)                                                                             \
     KERNEL(join_chunks)                                                                            \
@@ -20,7 +25,16 @@
     KERNEL(sum_columns)                                                                            \
     KERNEL(join_background)                                                                        \
     KERNEL(join_pattern)                                                                           \
-    KERNEL(join_average)
+    KERNEL(join_average)                                                                           \
+    KERNEL(gather_columns)                                                                         \
+    KERNEL(scatter_columns)                                                                        \
+    KERNEL(sum_runs)                                                                               \
+    KERNEL(merge_run)                                                                              \
+    KERNEL(write_cells)                                                                            \
+    KERNEL(write_bands)                                                                            \
+    KERNEL(find_keys)                                                                              \
+    KERNEL(keep_keys)                                                                              \
+    KERNEL(write_entries)
 
 #define KERNEL(name) KERNEL_##name,
 enum kernel {
@@ -84,6 +98,43 @@ struct joining {
     bool is_first;        /* of the runs that compete to be the fixed pattern */
 };
 
+/* One launch of the frame stage. Lines are [channels][bins], and follow each other. */
+struct frame_launch {
+    const float *spectra; /* after the transforms so far */
+    const float *from;
+    float *to;
+    uint32_t first_line; /* that is read */
+    uint32_t lines;      /* that are made, or up to which they are searched */
+
+    /* A transform of the columns of matrices. */
+    const float *weights;
+    const float *turns;
+    uint32_t rows;
+    uint32_t first_column;
+    uint32_t columns;
+
+    uint32_t frame_lines;                 /* of the spectra */
+    uint32_t group_lines;                 /* of a frame after `average` */
+    uint32_t odd[MOST_BATCH_FRAMES / 32]; /* a bit for each frame */
+    const struct scan_tap *taps;
+
+    uint32_t run_lines;    /* as many as there are here */
+    float gain;            /* of the roots of their sums */
+    double stretch_weight; /* what turns the square of such a root into the sum again */
+    double run_weight;     /* average_weight() */
+    bool resumes;          /* `sums` holds the earlier lines of the run */
+
+    const struct bin_band *bands;
+    uint32_t lanes; /* the threads that share a band: a power of two */
+
+    const float *mask;
+    uint64_t *keys;
+    uint64_t *kept;
+    uint32_t *counts; /* of each list's keys */
+    uint32_t lists;
+    uint32_t list_ends[MOST_LISTS]; /* in lines */
+};
+
 /* A tile: some lines of some channels. In a buffer, its row is line * channels + channel. */
 struct launch {
     /* The same for every tile of a plan. Pointers are the GPU's. */
@@ -132,4 +183,6 @@ struct launch {
     uint32_t slices;
     uint32_t lines_before; /* the first of them */
     struct joining joining;
+
+    struct frame_launch frame;
 };

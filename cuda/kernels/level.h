@@ -21,6 +21,7 @@ struct decoder {
     int32_t exponent;
     float bias;       /* level_bias(). As a constant, it would cost an instruction for each code */
     uint32_t channel; /* in the input */
+    uint32_t background; /* where its row of that table starts, in pairs of floats */
 };
 
 /* Whether one float32 holds every code. */

@@ -205,7 +205,7 @@ DEVICE_INLINE void each_level_sample(const launch &tile, const share &mine, uint
         }
         value = less_mean(row.how, value, level, sample);
         if (SHAPE.background == BACKGROUND_TABLE)
-            value = value - background_at(tile, sample, are_pairs);
+            value = value - background_at(tile, row.how, sample, are_pairs);
         body(k, value);
     });
 }

@@ -14,7 +14,9 @@
 #define SECTOR_THREADS 8 /* fewer move less than a sector of memory together */
 #define BANK_POINTS 16   /* that shared memory gives at once, if no two share a bank */
 
-#define TAPS_TOGETHER 4 /* in one vector */
+#define TAPS_TOGETHER 4   /* in one vector */
+#define CELLS_TOGETHER 4U /* that a thread of the frame stage takes */
+#define RUN_FAN 16U       /* the lines that it sums */
 #define MOST_RADIX 32
 #define MOST_PASSES 5
 #define MOST_HELD 64        /* the points that one thread holds */
@@ -34,6 +36,34 @@ enum stage {
     STAGE_WHOLE,
     STAGE_FIRST,  /* transforms of every `columns`-th sample */
     STAGE_SECOND, /* for each of their bins, a transform across them */
+    STAGE_ACROSS, /* no part of a line: a transform across lines or channels */
+};
+
+/* Which of a recipe's kernels a shape is for. */
+enum role {
+    ROLE_LINES,
+    ROLE_ACROSS, /* `size` is the transform's, and `length` the most rows that it gets */
+    ROLE_CELLS,  /* all later steps. `bins` are a result's values */
+};
+
+/* For the frame stage. */
+struct frame_shape {
+    uint32_t channels; /* of the spectra that are read; 1 for the transform across them */
+    uint32_t bins;
+    uint32_t summed; /* channels whose power a team adds */
+    uint32_t transmitters;
+
+    uint32_t is_complex;
+    uint32_t flip; /* enum flip */
+    uint32_t is_sinusoid;
+    uint32_t combines;
+    uint32_t averages;
+    uint32_t repeats;
+    uint32_t repeat_mode;
+    uint32_t has_bands;
+    uint32_t band_mode;
+    uint32_t detect;    /* enum detect */
+    uint32_t map_lines; /* that are searched together */
 };
 
 /*
@@ -103,6 +133,9 @@ struct shape {
     uint32_t spread; /* the points or bins that a thread makes on either side of cuFFT */
     struct fused_shape fused;
     struct fused_shape first_stage; /* compiled by itself, as `fused` */
+
+    uint32_t role;
+    struct frame_shape frame;
 };
 
 SHARED_INLINE uint32_t ceiling(uint32_t value, uint32_t divisor)
@@ -185,4 +218,16 @@ SHARED_INLINE uint32_t shape_bin_threads(const struct shape *shape)
 SHARED_INLINE uint32_t shape_highpass_share(const struct shape *shape)
 {
     return ceiling(shape->length, shape->fused.team) | 1;
+}
+
+/* After `combine`. */
+SHARED_INLINE uint32_t shape_joined_channels(const struct shape *shape)
+{
+    return shape->frame.combines ? 1 : shape->frame.channels;
+}
+
+/* The threads of the frame stage that share a channel of a line. */
+SHARED_INLINE uint32_t shape_cell_threads(const struct shape *shape)
+{
+    return ceiling(shape->frame.bins, CELLS_TOGETHER);
 }

@@ -8,7 +8,8 @@
 #define MOST_GROUP 16
 #define USUAL_GROUP_THREADS 128
 #define HALF_SECTOR_BITS 128
-#define FEW_HELD 16 /* leave a thread registers for its tables */
+#define FEW_HELD 16      /* leave a thread registers for its tables */
+#define LONG_COLUMN 1024 /* with FEW_HELD, a block has room for too few longer ones */
 #define FEW_TWIDDLES 6
 #define USUAL_REGISTERS 128
 #define MANY_REGISTERS 168
@@ -44,8 +45,9 @@ static uint64_t team_bytes(const struct shape *shape, const struct fused_shape *
         bytes = max_u64(bytes, (uint64_t)shape->bins * shape_value_bytes(shape) + VECTOR_BYTES);
     }
     /* The teams that share a warp must not share banks. */
-    return stagger(bytes, (uint64_t)POINT_BYTES *
-                              (fused->group > 1 ? BANK_POINTS / fused->group : fused->team));
+    return stagger(bytes,
+                   (uint64_t)POINT_BYTES *
+                       (fused->group > 1 ? ceiling(BANK_POINTS, fused->group) : fused->team));
 }
 
 static uint64_t staged_bytes(const struct shape *shape)
@@ -78,7 +80,8 @@ static void choose_registers(const struct shape *shape, struct fused_shape *fuse
 
     fused->least_blocks = (uint32_t)clamp_u64(
         MULTIPROCESSOR_REGISTERS / (registers * fused_threads(fused)), 1, max_u64(fit, 1));
-    fused->keeps_tables = !is_first && (holds_few || has_few_tables);
+    fused->keeps_tables =
+        !is_first && fused->stage != STAGE_ACROSS && (holds_few || has_few_tables);
 }
 
 /* Returns whether a block's shared memory holds it. */
@@ -193,8 +196,24 @@ static bool choose_stages(struct shape *shape, const struct gpu_limits *gpu)
 
 void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu)
 {
-    /* Around cuFFT the teams' kernels are empty, but their bounds must still make sense. */
     if (!choose_whole(shape, channels, gpu) && !choose_stages(shape, gpu))
-        shape->fused = (struct fused_shape){
-            .earlier = 1, .team = 1, .group = 1, .groups = 1, .least_blocks = 1};
+        shape->fused = (struct fused_shape)NO_TEAMS;
+}
+
+bool fused_choose_across(struct shape *shape, const struct gpu_limits *gpu)
+{
+    struct fused_shape *fused = &shape->fused;
+    uint32_t held = shape->points > LONG_COLUMN ? MOST_RADIX : FEW_HELD;
+
+    *fused = (struct fused_shape){STAGE_ACROSS, shape->points, .columns = 1, .earlier = 1};
+    if (shape->points <= MOST_POINTS && !isinf(passes_choose(fused, held, 1, MOST_TEAM))) {
+        fused->group = fused->team * MOST_GROUP > MOST_TEAM / 2 ? MOST_GROUP / 2 : MOST_GROUP;
+        while (fused->group * fused->team < USUAL_GROUP_THREADS)
+            fused->group *= 2;
+        for (; fused->group > 0; fused->group /= 2)
+            if (fused->group * fused->team <= MOST_TEAM && lay_out(shape, fused, 0, gpu))
+                return true;
+    }
+    *fused = (struct fused_shape)NO_TEAMS;
+    return false;
 }

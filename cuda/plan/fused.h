@@ -1,12 +1,16 @@
 /* Decides whether a shape takes the fused kernel, and lays out its blocks and shared memory. */
 #pragma once
 
-#include "cuda/kernels/shape.h"
+#include "cuda/device/device.h"
 
-struct gpu_limits {
-    uint64_t block_shared_bytes;
-    uint64_t multiprocessor_shared_bytes;
-};
+/* Without teams their kernels are empty, but their bounds must still make sense. */
+#define NO_TEAMS                                                                                   \
+    {                                                                                              \
+        .earlier = 1, .team = 1, .group = 1, .groups = 1, .least_blocks = 1                        \
+    }
 
 /* `shape->fused.passes` stays 0 where the size is left to cuFFT. */
 void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu);
+
+/* The same for a transform across lines or channels. Returns whether teams do it. */
+bool fused_choose_across(struct shape *shape, const struct gpu_limits *gpu);

@@ -22,7 +22,6 @@ struct levels_plan levels_choose(const struct recipe *recipe)
                      is_moderate(recipe_largest_weight(recipe)) &&
                      recipe_largest_background(recipe) < MODERATE;
     bool is_reachable = recipe->background.kind == BACKGROUND_TABLE;
-    struct levels_plan levels = {0};
 
     for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++) {
         const struct step_decoder *decoder = recipe_decoder(recipe, channel);
@@ -31,18 +30,28 @@ struct levels_plan levels_choose(const struct recipe *recipe)
         for (uint32_t part = 0; part < 2; part++)
             is_reachable =
                 is_reachable && decoder->scale != 0 &&
-                background_origin(recipe_background_level(recipe, 0, part), decoder, type).rest ==
-                    0;
+                background_origin(recipe_background_level(recipe, channel, part), decoder, type)
+                        .rest == 0;
     }
-    levels.scale = is_common ? first->scale : 1;
-    /* A whole code is one subtraction, where a fraction is two. */
-    for (uint32_t part = 0; is_reachable && part < 2; part++) {
-        double code = background_origin(recipe_background_level(recipe, 0, part), first, type).code;
+    return (struct levels_plan){is_common ? first->scale : 1, is_reachable, is_integer && !dithers};
+}
 
-        levels.taken[part] = is_integer && !dithers ? (rint(code) - first->offset) * first->scale
-                                                    : recipe_background_level(recipe, 0, part);
-    }
-    return levels;
+/* How much of the background table's level a channel's offset takes over. */
+static double level_taken(const struct recipe *recipe, const struct levels_plan *levels,
+                          uint32_t channel, uint32_t part)
+{
+    const struct step_decoder *decoder =
+        recipe_decoder(recipe, recipe->background.rows > 1 ? channel : 0);
+    double level = recipe_background_level(recipe, channel, part);
+
+    if (!levels->takes_level)
+        return 0;
+    if (!levels->takes_whole_codes)
+        return level;
+
+    double code = background_origin(level, decoder, recipe->contract.input.format.type).code;
+
+    return (rint(code) - decoder->offset) * decoder->scale;
 }
 
 struct decoder levels_decoder(const struct recipe *recipe, const struct shape *shape,
@@ -53,12 +62,15 @@ struct decoder levels_decoder(const struct recipe *recipe, const struct shape *s
     struct decoder decoder = {.scale = (float)ldexp(from->scale / levels->scale, -exponent),
                               .exponent = exponent,
                               .bias = level_bias(shape),
-                              .channel = from->channel};
+                              .channel = from->channel,
+                              .background =
+                                  recipe->background.rows > 1 ? channel * shape_pairs(shape) : 0};
 
     for (uint32_t part = 0; part < 2; part++) {
-        double code = from->offset + (levels->taken[part] ? levels->taken[part] / from->scale : 0);
+        double taken = level_taken(recipe, levels, channel, part);
+        double code = from->offset + (taken != 0 ? taken / from->scale : 0);
 
-        /* Those that levels_choose() made whole are so again, but for rounding. */
+        /* Those that level_taken() made whole are so again, but for rounding. */
         if (!shape_is_float(shape) && fabs(code - rint(code)) < 4 * DBL_EPSILON * fabs(code))
             code = rint(code);
         decoder.offset[part] = level_of_value(shape, ldexp(code, exponent));
@@ -66,12 +78,18 @@ struct decoder levels_decoder(const struct recipe *recipe, const struct shape *s
     return decoder;
 }
 
-float levels_background(const struct recipe *recipe, const struct levels_plan *levels, size_t index)
+void levels_background(const struct recipe *recipe, const struct levels_plan *levels, uint32_t row,
+                       size_t floats, float *rest)
 {
-    const float *table = recipe_at(recipe, recipe->background.table);
-    size_t part = recipe->contract.input.format.is_complex ? index % 2 : 0;
+    const float *table = (const float *)recipe_at(recipe, recipe->background.table) +
+                         recipe_background_row(recipe, row);
+    uint32_t parts = recipe->contract.input.format.is_complex ? 2 : 1;
 
-    return (
-        float)((table[index] + (recipe_background_level(recipe, 0, part) - levels->taken[part])) /
-               levels->scale);
+    for (uint32_t part = 0; part < parts; part++) {
+        double left =
+            recipe_background_level(recipe, row, part) - level_taken(recipe, levels, row, part);
+
+        for (size_t index = part; index < floats; index += parts)
+            rest[index] = (float)((table[index] + left) / levels->scale);
+    }
 }

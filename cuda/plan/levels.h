@@ -4,8 +4,9 @@
 #include "cuda/kernels/level.h"
 
 struct levels_plan {
-    double scale;    /* what all channels have in common, and the window takes over; or 1 */
-    double taken[2]; /* of the background table's level, by the decoders' offsets */
+    double scale;           /* what all channels have in common, and the window takes over; or 1 */
+    bool takes_level;       /* the decoders' offsets take the background table's level */
+    bool takes_whole_codes; /* of it: that is one subtraction, where a fraction is two */
 };
 
 struct levels_plan levels_choose(const struct recipe *recipe);
@@ -13,6 +14,6 @@ struct levels_plan levels_choose(const struct recipe *recipe);
 struct decoder levels_decoder(const struct recipe *recipe, const struct shape *shape,
                               const struct levels_plan *levels, uint32_t channel);
 
-/* Float `index` of what is left of the background table. */
-float levels_background(const struct recipe *recipe, const struct levels_plan *levels,
-                        size_t index);
+/* What is left of a row of the background table. */
+void levels_background(const struct recipe *recipe, const struct levels_plan *levels, uint32_t row,
+                       size_t floats, float *rest);

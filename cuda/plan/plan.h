@@ -1,8 +1,7 @@
 /* All that the workers need on the GPU to run one recipe. */
 #pragma once
 
-#include "cuda/device/buffers.h"
-#include "cuda/device/module.h"
+#include "cuda/plan/frame_plan.h"
 
 /* What a reduction makes. */
 enum goal {
@@ -14,6 +13,7 @@ enum goal {
 
 struct backend_plan {
     struct backend *backend;
+    struct frame_plan *frames; /* or NULL. With it, all else here is of the line stage */
     const struct recipe *recipe;
     struct shape shape;
     struct module *module;
@@ -29,11 +29,7 @@ struct backend_plan {
     uint32_t most_slices[GOAL_COUNT]; /* whose sums are */
     bool stages_input;                /* false where one line's input is too large to copy */
     struct buffers *buffers[BUFFER_COUNT];
-
-    /* cuFFT always gets this many rows: its choice of kernel, and so its bits, follow the count. */
-    uint32_t batch;
-    uint32_t cufft_count;
-    cufftHandle cufft[LIMIT_WORKERS];
+    struct cufft_plans cufft;
 };
 
 static inline bool plan_is_fused(const struct backend_plan *plan)

@@ -5,6 +5,13 @@
 
 #include <stdlib.h>
 
+#define CUDA_STEPS                                                                                 \
+    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
+     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
+     STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
+     STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
+
 static void describe_recipe(struct backend_plan *plan)
 {
     const struct recipe *recipe = plan->recipe;
@@ -23,49 +30,37 @@ static void describe_recipe(struct backend_plan *plan)
     };
 }
 
-/* Complex to complex whatever the input: a real transform may mix two lines, and so their NaNs. */
-static int make_cufft_plans(struct backend_plan *plan, uint64_t *work_bytes, struct error *error)
-{
-    cufftResult code = CUFFT_SUCCESS;
-
-    while (code == CUFFT_SUCCESS && plan->cufft_count < plan->backend->options.workers) {
-        cufftHandle *handle = &plan->cufft[plan->cufft_count];
-        size_t bytes = 0;
-
-        code = cufftCreate(handle);
-        if (code != CUFFT_SUCCESS)
-            break;
-        plan->cufft_count++;
-        code = cufftSetAutoAllocation(*handle, 0);
-        if (code == CUFFT_SUCCESS)
-            code = cufftMakePlan1d(*handle, (int)plan->shape.points, CUFFT_C2C, (int)plan->batch,
-                                   &bytes);
-        *work_bytes = max_u64(*work_bytes, bytes);
-    }
-    return check_cufft(code, "plan a transform", error);
-}
-
 static int bind_cufft_plans(const struct backend_plan *plan, struct error *error)
 {
-    cufftResult code = CUFFT_SUCCESS;
+    const struct buffers *work = plan->buffers[BUFFER_CUFFT_WORK];
+    int result = cufft_plans_bind(&plan->cufft, plan->backend, work, error);
 
-    for (uint32_t worker = 0; code == CUFFT_SUCCESS && worker < plan->cufft_count; worker++) {
-        void *work = plan_buffer(plan, BUFFER_CUFFT_WORK, worker);
+    for (enum across kind = 0; result == 0 && plan->frames && kind < ACROSS_COUNT; kind++)
+        result = cufft_plans_bind(&plan->frames->across[kind].cufft, plan->backend, work, error);
+    return result;
+}
 
-        code = cufftSetStream(plan->cufft[worker], plan->backend->workers[worker].stream);
-        if (code == CUFFT_SUCCESS && work)
-            code = cufftSetWorkArea(plan->cufft[worker], work);
-    }
-    return check_cufft(code, "plan a transform", error);
+/* Leaves the plan with the recipe's line stage. */
+static int split_stages(struct backend_plan *plan, struct error *error)
+{
+    plan->frames = calloc(1, sizeof(*plan->frames));
+    if (!plan->frames || !(plan->frames->line_stage = recipe_line_stage(plan->recipe)))
+        return error_from_errno(error, "cannot plan a recipe");
+    plan->frames->recipe = plan->recipe;
+    plan->recipe = plan->frames->line_stage;
+    return 0;
 }
 
 static int fill_plan(struct backend_plan *plan, struct error *error)
 {
     uint64_t bytes[BUFFER_COUNT] = {0};
-    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
-    struct gpu_limits limits = {gpu->sharedMemPerBlockOptin, gpu->sharedMemPerMultiprocessor};
-    int result = shape_choose(plan->recipe, &limits, &plan->shape, error);
+    struct gpu_limits limits = device_limits(plan->backend);
+    int result = recipe_check_steps(plan->recipe, CUDA_STEPS, "the CUDA engine", error);
 
+    if (result == 0 && recipe_has_frame_stage(plan->recipe))
+        result = split_stages(plan, error);
+    if (result == 0)
+        plan->shape = shape_choose(plan->recipe, &limits);
     if (result == 0)
         result = module_hold(plan->backend, &plan->shape, &plan->module, error);
     if (result == 0 && plan->shape.first_stage.passes) {
@@ -79,7 +74,10 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
     plan_choose_tile(plan, bytes);
     result = plan_upload_tables(plan, error);
     if (result == 0 && plan_uses_cufft(plan) && plan->shape.points > 1)
-        result = make_cufft_plans(plan, &bytes[BUFFER_CUFFT_WORK], error);
+        result = cufft_plans_make(&plan->cufft, plan->backend, plan->shape.points,
+                                  plan->cufft.batch, &bytes[BUFFER_CUFFT_WORK], error);
+    if (result == 0 && plan->frames)
+        result = frame_plan_fill(plan->frames, plan->backend, bytes, error);
     for (int kind = 0; result == 0 && kind < BUFFER_COUNT; kind++)
         if (bytes[kind] > 0)
             result = buffers_hold(plan->backend, kind, bytes[kind], &plan->buffers[kind], error);
@@ -109,8 +107,8 @@ void backend_plan_free(struct backend_plan *plan)
 {
     if (!plan)
         return;
-    for (uint32_t worker = 0; worker < plan->cufft_count; worker++)
-        (void)cufftDestroy(plan->cufft[worker]);
+    cufft_plans_free(&plan->cufft);
+    frame_plan_free(plan->frames, plan->backend);
     for (int kind = 0; kind < BUFFER_COUNT; kind++)
         buffers_release(plan->backend, plan->buffers[kind]);
     if (plan->tables)

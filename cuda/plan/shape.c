@@ -3,11 +3,6 @@
 
 #include "cuda/plan/levels.h"
 
-#define CUDA_STEPS                                                                                 \
-    (STEP_BIT(decode) | STEP_BIT(background) | STEP_BIT(resample) | STEP_BIT(window) |             \
-     STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
-     STEP_BIT(average) | STEP_BIT(scale) | STEP_BIT(encode))
-
 #define WIDE_SPREAD_POINTS 1024 /* from here a row fills whole warps even with the wider spread */
 
 /* Every line of every channel starts a sum of multiples of these many codes into its input line. */
@@ -48,8 +43,7 @@ static void describe_decoders(const struct recipe *recipe, struct shape *shape)
     }
 }
 
-int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape,
-                 struct error *error)
+struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu)
 {
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
@@ -58,8 +52,7 @@ int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, stru
     /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
     bool paired = !recipe->transform.is_complex && size % 2 == 0 &&
                   recipe->bins.first + contract->output.samples <= size / 2 + 1;
-
-    *shape = (struct shape){
+    struct shape shape = {
         .type = input->format.type,
         .is_complex = input->format.is_complex,
         .big_endian = input->format.big_endian,
@@ -88,9 +81,10 @@ int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, stru
         .scale = recipe->scale.kind,
         .output = contract->output.format.type,
     };
-    shape->spread = shape->points < WIDE_SPREAD_POINTS ? 4 : 8;
-    describe_starts(contract, shape);
-    describe_decoders(recipe, shape);
-    fused_choose(shape, contract->output.channels, gpu);
-    return recipe_check_steps(recipe, CUDA_STEPS, "the CUDA engine", error);
+
+    shape.spread = shape.points < WIDE_SPREAD_POINTS ? 4 : 8;
+    describe_starts(contract, &shape);
+    describe_decoders(recipe, &shape);
+    fused_choose(&shape, contract->output.channels, gpu);
+    return shape;
 }

@@ -3,9 +3,8 @@
 
 #include "cuda/plan/fused.h"
 
-/* -ENOTSUP if the kernels lack one of its steps. */
-int shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape,
-                 struct error *error);
+/* For a recipe with no frame stage. */
+struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu);
 
 static inline struct shape shape_of_first_stage(const struct shape *shape)
 {

@@ -14,6 +14,8 @@ struct block {
     const struct recipe *recipe;
     const struct shape *shape;
     struct levels_plan levels;
+    recipe_table copied; /* what copy_table() takes */
+    uint64_t copied_bytes;
     char *host;
     char *device;
     uint64_t bytes;
@@ -42,8 +44,9 @@ static void fill_background(const struct block *block, void *table)
 {
     size_t count = (size_t)block->shape->length * shape_components(block->shape);
 
-    for (size_t index = 0; index < count; index++)
-        ((float *)table)[index] = levels_background(block->recipe, &block->levels, index);
+    for (uint32_t row = 0; row < block->recipe->background.rows; row++)
+        levels_background(block->recipe, &block->levels, row, count,
+                          (float *)table + (size_t)row * 2 * shape_pairs(block->shape));
 }
 
 /* Taps past an end of the line give their weight to the sample there, so kernels test nothing. */
@@ -122,19 +125,31 @@ static void fill_first_twiddles(const struct block *block, void *table)
     fill_passes(&block->shape->first_stage, table);
 }
 
-static void fill_pattern(const struct block *block, void *table)
+static void fill_copy(const struct block *block, void *table)
 {
-    memcpy(table, recipe_at(block->recipe, block->recipe->fixed_pattern.table),
-           (size_t)block->shape->bins * POINT_BYTES);
+    memcpy(table, recipe_at(block->recipe, block->copied), block->copied_bytes);
 }
 
-static void lay_out(struct block *block, struct launch *launch)
+/* NULL where the recipe has no such table. */
+static void *append_copy(struct block *block, recipe_table table, uint64_t bytes)
 {
-    const struct shape *shape = block->shape;
-    uint64_t pairs = shape->background == BACKGROUND_TABLE ? shape_pairs(shape) : 0;
-    uint64_t bins = shape->pattern == FIXED_PATTERN_TABLE ? shape->bins : 0;
+    block->copied = table;
+    block->copied_bytes = table ? bytes : 0;
+    return append(block, block->copied_bytes, fill_copy);
+}
 
-    block->bytes = 0;
+static void fill_channel_weights(const struct block *block, void *table)
+{
+    for (uint32_t channel = 0; channel < block->recipe->frame_stage.channels; channel++)
+        ((float *)table)[channel] = block->recipe->channel_fft.gain;
+}
+
+static void lay_out_lines(struct block *block, void *plan)
+{
+    struct launch *launch = &((struct backend_plan *)plan)->launch;
+    const struct shape *shape = block->shape;
+    uint64_t pairs = (uint64_t)block->recipe->background.rows * shape_pairs(shape);
+
     launch->decoders = append(block, launch->channels * sizeof(struct decoder), fill_decoders);
     launch->background = append(block, pairs * POINT_BYTES, fill_background);
     launch->taps = append(block, sizeof(float) * shape->taps * shape->resampled, fill_taps);
@@ -142,9 +157,60 @@ static void lay_out(struct block *block, struct launch *launch)
         block, (shape->fused.unpairing_at + unpairing_count(shape)) * POINT_BYTES, fill_twiddles);
     launch->first_twiddles =
         append(block, (uint64_t)shape->first_stage.unpairing_at * POINT_BYTES, fill_first_twiddles);
-    launch->pattern = append(block, bins * POINT_BYTES, fill_pattern);
+    launch->pattern =
+        append_copy(block, block->recipe->fixed_pattern.table, (uint64_t)shape->bins * POINT_BYTES);
     launch->window =
         append(block, sizeof(float) * shape->size << shape->complex_window, fill_window);
+}
+
+static void lay_out_frames(struct block *block, void *plan)
+{
+    struct frame_plan *frames = plan;
+    struct frame_launch *launch = &frames->launch.frame;
+    const struct recipe *recipe = block->recipe;
+    const struct line_fft_step *line_fft = &recipe->line_fft;
+    uint64_t lines = recipe->contract.kept.lines;
+
+    for (struct across_plan *each = frames->across; each < frames->across + ACROSS_COUNT; each++) {
+        if (!each->module)
+            continue;
+        block->shape = &each->module->shape;
+        each->twiddles =
+            append(block, (uint64_t)block->shape->fused.unpairing_at * POINT_BYTES, fill_twiddles);
+    }
+    frames->across[ACROSS_LINES].weights =
+        append_copy(block, line_fft->weights, lines * sizeof(float));
+    frames->across[ACROSS_CHANNELS].weights =
+        append(block, recipe->frame_stage.channels * sizeof(float), fill_channel_weights);
+    launch->turns = append_copy(block, line_fft->turns,
+                                (uint64_t)line_fft->transmitters * line_fft->size * POINT_BYTES);
+    launch->taps = append_copy(block, recipe->scan.taps, lines * sizeof(*launch->taps));
+    launch->bands =
+        append_copy(block, recipe->bands.table, recipe->bands.count * sizeof(*launch->bands));
+    launch->mask =
+        append_copy(block, recipe->detect.mask, recipe->frame_stage.result_values * sizeof(float));
+}
+
+static int upload(struct block *block, void (*lay_out)(struct block *, void *), void *plan,
+                  void **tables, struct error *error)
+{
+    lay_out(block, plan);
+
+    int result = device_allocate(tables, block->bytes, error);
+
+    if (result < 0)
+        return result;
+    block->device = *tables;
+    block->host = calloc(1, block->bytes);
+    if (!block->host)
+        return error_from_errno(error, "cannot plan a recipe");
+    block->bytes = 0;
+    lay_out(block, plan);
+
+    cudaError_t code = device_upload(block->device, block->host, block->bytes);
+
+    free(block->host);
+    return check_cuda(code, "copy a recipe to the GPU", error);
 }
 
 int plan_upload_tables(struct backend_plan *plan, struct error *error)
@@ -153,20 +219,12 @@ int plan_upload_tables(struct backend_plan *plan, struct error *error)
 
     plan->launch.decoder = levels_decoder(plan->recipe, &plan->shape, &block.levels, 0);
     plan->launch.is_bounded = recipe_is_bounded(plan->recipe);
-    lay_out(&block, &plan->launch);
+    return upload(&block, lay_out_lines, plan, &plan->tables, error);
+}
 
-    int result = device_allocate(&plan->tables, block.bytes, error);
+int frame_plan_upload_tables(struct frame_plan *frames, struct error *error)
+{
+    struct block block = {.recipe = frames->recipe};
 
-    if (result < 0)
-        return result;
-    block.device = plan->tables;
-    block.host = calloc(1, block.bytes);
-    if (!block.host)
-        return error_from_errno(error, "cannot plan a recipe");
-    lay_out(&block, &plan->launch);
-
-    cudaError_t code = device_upload(block.device, block.host, block.bytes);
-
-    free(block.host);
-    return check_cuda(code, "copy a recipe to the GPU", error);
+    return upload(&block, lay_out_frames, frames, &frames->tables, error);
 }

@@ -4,3 +4,4 @@
 #include "cuda/plan/plan.h"
 
 int plan_upload_tables(struct backend_plan *plan, struct error *error);
+int frame_plan_upload_tables(struct frame_plan *frames, struct error *error);

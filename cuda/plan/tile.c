@@ -100,9 +100,9 @@ static uint64_t choose_batch(struct backend_plan *plan, uint64_t rows)
     uint64_t most = max_u64(max_u64(BATCH_POINTS / points, frame), 1);
     uint64_t batch = divide_up(rows, divide_up(rows, most));
 
-    plan->batch = batch < 2 ? 1 : (uint32_t)round_up(batch, 2);
-    plan->launch.transform_pitch = plan->batch == 1 ? (uint32_t)round_up(points, 2) : points;
-    return round_up(rows, plan->batch);
+    plan->cufft.batch = batch < 2 ? 1 : (uint32_t)round_up(batch, 2);
+    plan->launch.transform_pitch = plan->cufft.batch == 1 ? (uint32_t)round_up(points, 2) : points;
+    return round_up(rows, plan->cufft.batch);
 }
 
 /* A multiple of what fills the GPU, where there is room for that. */

@@ -1,9 +1,20 @@
-/* Queues the kernels for a tile: the fused one, or those around cuFFT, and the reductions. */
+/* Queues the kernels for a tile: the fused one or those around cuFFT, and all that follow. */
 #include "cuda/run/launch.h"
 
 #define MOST_LANES 32
 #define SLICES_PER_LANE 4
 #define JOINING_THREADS 65536 /* fill a GPU */
+
+static int queue_from(struct task *task, const struct module *module, enum kernel kernel,
+                      uint64_t blocks, uint32_t threads, size_t shared_bytes)
+{
+    void *arguments[] = {&task->tile};
+    CUresult code = task->plan->backend->driver.cuLaunchKernel(
+        module->kernels[kernel], (uint32_t)blocks, 1, 1, threads, 1, 1, (uint32_t)shared_bytes,
+        task->worker->stream, arguments, NULL);
+
+    return check_driver_call(code, "launch a kernel", task->error);
+}
 
 static int queue_kernel(struct task *task, enum kernel kernel, uint64_t blocks, uint32_t threads,
                         size_t shared_bytes)
@@ -12,12 +23,9 @@ static int queue_kernel(struct task *task, enum kernel kernel, uint64_t blocks, 
     bool reads_rows = kernel >= KERNEL_first_stage && kernel <= KERNEL_write_samples;
     const struct module *module =
         reads_rows && plan->first_stage ? plan->first_stage : plan->module;
-    void *arguments[] = {&task->tile};
-    CUresult code = plan->backend->driver.cuLaunchKernel(
-        module->kernels[kernel], (uint32_t)blocks, 1, 1, threads, 1, 1, (uint32_t)shared_bytes,
-        task->worker->stream, arguments, NULL);
 
-    return check_driver_call(code, "launch a kernel", task->error);
+    return queue_from(task, kernel >= KERNEL_sum_runs ? plan->frames->cells : module, kernel,
+                      blocks, threads, shared_bytes);
 }
 
 static int queue_threads(struct task *task, enum kernel kernel, uint64_t threads)
@@ -43,15 +51,13 @@ static int queue_fused(struct task *task, enum kernel kernel)
 static int queue_cufft(struct task *task, uint64_t rows)
 {
     const struct backend_plan *plan = task->plan;
-    cufftResult code = CUFFT_SUCCESS;
+    int result = 0;
 
-    for (uint64_t row = 0; code == CUFFT_SUCCESS && row < rows; row += plan->batch) {
-        cufftComplex *batch =
-            (cufftComplex *)task->tile.transforms + row * task->tile.transform_pitch;
-
-        code = cufftExecC2C(plan->cufft[task->worker_index], batch, batch, CUFFT_FORWARD);
-    }
-    return check_cufft(code, "run a transform", task->error);
+    for (uint64_t row = 0; result == 0 && row < rows; row += plan->cufft.batch)
+        result = cufft_plans_queue(
+            &plan->cufft, task->worker_index,
+            (cufftComplex *)task->tile.transforms + row * task->tile.transform_pitch, task->error);
+    return result;
 }
 
 /* What has to be known of whole rows before their points can be made. */
@@ -127,4 +133,66 @@ int launch_join(struct task *task, enum goal goal)
     return queue_kernel(task, kernels[goal],
                         divide_up(cells * joining->series * joining->lanes, BLOCK_THREADS),
                         BLOCK_THREADS, sizeof(double) * BLOCK_THREADS * goal_numbers(goal));
+}
+
+int launch_across(struct task *task, const struct across_plan *across, uint64_t columns)
+{
+    const struct module *module = across->module;
+    const struct fused_shape *fused = &module->shape.fused;
+    struct frame_launch *frame = &task->tile.frame;
+    int result = 0;
+
+    task->tile.twiddles = across->twiddles;
+    frame->columns = (uint32_t)columns;
+    if (fused->passes)
+        return queue_from(task, module, KERNEL_across, divide_up(columns, fused->group),
+                          fused_threads(fused), fused->shared_bytes);
+    for (uint64_t first = 0; result == 0 && first < columns; first += frame->columns) {
+        frame->first_column = (uint32_t)first;
+        frame->columns = (uint32_t)min_u64(columns - first, across->cufft.batch);
+
+        uint64_t blocks = divide_up((uint64_t)frame->columns * module->shape.size, BLOCK_THREADS);
+
+        result = queue_from(task, module, KERNEL_gather_columns, blocks, BLOCK_THREADS, 0);
+        if (result == 0)
+            result = cufft_plans_queue(&across->cufft, task->worker_index, task->tile.transforms,
+                                       task->error);
+        if (result == 0)
+            result = queue_from(task, module, KERNEL_scatter_columns, blocks, BLOCK_THREADS, 0);
+    }
+    return result;
+}
+
+int launch_cells(struct task *task, enum kernel kernel)
+{
+    const struct shape *shape = &task->plan->frames->cells->shape;
+    uint64_t rows = (uint64_t)task->tile.frame.lines * shape_joined_channels(shape);
+
+    if (kernel != KERNEL_write_bands)
+        return queue_threads(task, kernel, rows * shape_cell_threads(shape));
+    return queue_kernel(task, kernel,
+                        divide_up(rows * shape->bins * task->tile.frame.lanes, BLOCK_THREADS),
+                        BLOCK_THREADS, (size_t)BLOCK_THREADS * POINT_BYTES);
+}
+
+int launch_lists(struct task *task)
+{
+    const struct shape *shape = &task->plan->frames->cells->shape;
+    const struct frame_launch *frame = &task->tile.frame;
+    uint64_t cells =
+        (uint64_t)(frame->lines - frame->first_line) * shape_joined_channels(shape) * shape->bins;
+    uint64_t more_blocks = (task->tile.recipe.contract.list_lines - 1) / BLOCK_THREADS;
+    int result = check_cuda(cudaMemsetAsync(frame->counts, 0, frame->lists * sizeof(*frame->counts),
+                                            task->worker->stream),
+                            "clear a list on the GPU", task->error);
+
+    if (result == 0 && cells)
+        result = queue_threads(task, KERNEL_find_keys, cells);
+    if (result == 0)
+        result = queue_kernel(task, KERNEL_keep_keys, frame->lists, BLOCK_THREADS,
+                              BLOCK_THREADS * sizeof(uint32_t));
+    if (result == 0 && more_blocks)
+        result =
+            queue_kernel(task, KERNEL_write_entries, frame->lists * more_blocks, BLOCK_THREADS, 0);
+    return result;
 }

@@ -1,145 +1,16 @@
-/* Runs a part: cuts it into channels, frames, runs and tiles, and queues the work for each. */
+/* Runs a part on a worker's stream. */
 #include "cuda/run/part.h"
 
-#include "cuda/run/slices.h"
+#include "cuda/run/frame_stage.h"
+#include "cuda/run/line_stage.h"
 #include "cuda/run/transfer.h"
 
 #define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
-#define LEAST_SLICE_LINES 8
-
-/* Shorter where a part has too few lines to fill the GPU. The part alone decides, not its route. */
-static uint32_t average_slice_lines(const struct task *task)
-{
-    const struct backend_plan *plan = task->plan;
-    uint64_t lines = task->part->lines;
-
-    if (!plan_is_fused(plan))
-        lines = min_u64(lines, plan->tile_lines);
-    lines = lines * task->tile.channels / plan_rows_at_once(plan);
-    return (uint32_t)min_u64(clamp_u64(lines, LEAST_SLICE_LINES, SLICE_LINES), plan->tile_lines);
-}
-
-/* Takes the lines from `*first`: all the whole runs before `limit`, or else some of one. */
-static int queue_some(struct task *task, uint64_t *first, uint64_t limit)
-{
-    const struct part *part = task->part;
-    uint64_t average = task->plan->recipe->contract.run_lines;
-    uint64_t before = (part->phase + *first) % average;
-    uint64_t lines = min_u64(average - before, limit - *first);
-    bool is_head = before > *first - part->first_line;
-    bool run_ends = before + lines == average;
-    struct run_set runs = {
-        .goal = GOAL_RESULTS,
-        .first_line = *first,
-        .series = lines == average ? (limit - *first) / average : 1,
-        .series_runs = 1,
-        .series_lines = lines,
-        .run_lines = lines,
-        .slice_lines = average_slice_lines(task),
-        .first_output = (part->phase + *first) / average,
-        .resumes = before > 0 && *first > part->first_line,
-        .stays_open = is_head || !run_ends,
-    };
-    int result = slices_queue(task, &runs);
-
-    *first += runs.series * lines;
-    if (result == 0 && runs.stays_open && (run_ends || *first == part->first_line + part->lines))
-        return transfer_sums(task, is_head ? &part->head : &part->tail);
-    return result;
-}
-
-/* Lines that fit are copied once, however many passes follow. */
-static int bring_lines(struct task *task, uint64_t first, uint64_t lines)
-{
-    return lines <= task->plan->tile_lines ? transfer_in(task, first, lines) : 0;
-}
-
-static int queue_lines(struct task *task, uint64_t first, uint64_t end)
-{
-    int result = bring_lines(task, first, end - first);
-
-    while (result == 0 && first < end)
-        result = queue_some(task, &first, end);
-    return result;
-}
-
-/* Of `lines` lines each. */
-static int queue_frames(struct task *task, uint64_t first, uint32_t frames, uint32_t lines)
-{
-    int result = bring_lines(task, first, (uint64_t)frames * lines);
-
-    task->tile.frames_start = first;
-    task->tile.frame_lines = lines;
-    for (enum goal goal = GOAL_BACKGROUND; result == 0 && goal <= GOAL_PATTERN; goal++) {
-        uint32_t runs = goal == GOAL_PATTERN ? FIXED_PATTERN_RUNS : 1;
-        struct run_set study = {
-            .goal = goal,
-            .first_line = first,
-            .series = frames,
-            .series_runs = runs,
-            .series_lines = lines,
-            .run_lines = lines / runs,
-            .slice_lines = (uint32_t)min_u64(SLICE_LINES, task->plan->tile_lines),
-        };
-
-        if (plan_cells(task->plan, goal))
-            result = slices_queue(task, &study);
-    }
-    return result < 0 ? result : queue_lines(task, first, first + (uint64_t)frames * lines);
-}
-
-/* How many frames from `index` on go together. They cut an average, which no route may change. */
-static uint32_t count_frames(const struct task *task, uint32_t index)
-{
-    const struct backend_plan *plan = task->plan;
-    const struct piece *frames = task->part->inputs + index;
-    uint64_t most = min_u64(plan->tile_frames, task->part->input_count - index);
-    uint32_t count = 1;
-
-    if (frames->lines && (!task->route.maps_input || plan->shape.averages))
-        most = min_u64(most, plan->tile_lines / frames->lines);
-    while (count < most && frames[count].lines == frames->lines)
-        count++;
-    return count;
-}
-
-static int queue_channels(struct task *task)
-{
-    const struct part *part = task->part;
-    uint64_t first = 0;
-    int result = 0;
-
-    if (!task->plan->recipe->contract.whole_frames)
-        return queue_lines(task, part->first_line, part->first_line + part->lines);
-    for (uint32_t index = 0, count; result == 0 && index < part->input_count; index += count) {
-        uint32_t lines = part->inputs[index].lines;
-
-        count = count_frames(task, index);
-        if (lines > 0)
-            result = queue_frames(task, first, count, lines);
-        first += (uint64_t)count * lines;
-    }
-    return result;
-}
-
-static void attach_buffers(struct task *task)
-{
-    struct launch *tile = &task->tile;
-
-    tile->chunk_sums = task_buffer(task, BUFFER_CHUNK_SUMS);
-    tile->running_sums = task_buffer(task, BUFFER_RUNNING_SUMS);
-    tile->samples = task_buffer(task, BUFFER_SAMPLES);
-    tile->transforms = task_buffer(task, BUFFER_TRANSFORMS);
-    if (plan_cells(task->plan, GOAL_BACKGROUND))
-        tile->background = task_buffer(task, BUFFER_BACKGROUND);
-    if (plan_cells(task->plan, GOAL_PATTERN))
-        tile->pattern = task_buffer(task, BUFFER_PATTERN);
-}
 
 int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
                struct route route, struct error *error)
 {
-    uint32_t channels = plan->recipe->contract.output.channels;
+    struct line_range all = {part->first_line, part->lines, part->inputs, part->input_count};
     struct task task = {
         .plan = plan,
         .part = part,
@@ -149,18 +20,8 @@ int part_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
         .tile = plan->launch,
         .error = error,
     };
-    int result = 0;
 
-    attach_buffers(&task);
-    task.tile.start = part->start;
-    task.tile.caches_input = route.caches_input;
-    task.tile.caches_output = route.caches_output;
-    for (uint32_t first = 0; result == 0 && first < channels; first += task.tile.channels) {
-        task.tile.first_channel = first;
-        task.tile.channels = (uint32_t)min_u64(plan->tile_channels, channels - first);
-        result = queue_channels(&task);
-    }
-    return result;
+    return plan->frames ? frame_stage_queue(&task) : line_stage_queue(&task, &all);
 }
 
 /* Otherwise the other workers keep the GPU busy while this one sleeps and wakes. */

@@ -1,4 +1,4 @@
-/* Runs a part: cuts it into channels, frames, runs and tiles, and queues the work for each. */
+/* Runs a part on a worker's stream. */
 #pragma once
 
 #include "cuda/run/task.h"

@@ -27,6 +27,7 @@ struct task {
     /* A queued copy has yet to read that half of the worker's host_tables. */
     bool input_table_busy;
     bool output_table_busy;
+    bool keeps_output; /* on the GPU, where transfer_keep() put it */
 };
 
 static inline void *task_buffer(const struct task *task, enum buffer kind)

@@ -264,12 +264,23 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
     return result < 0 || task->route.maps_input ? result : copy_spans(task, &spans, BUFFER_INPUT);
 }
 
+void transfer_keep(struct task *task, enum buffer kind, uint64_t first_output)
+{
+    uint64_t before = first_output * task->tile.recipe.contract.output.line_bits;
+
+    task->keeps_output = task->route.maps_output = task->route.caches_output = true;
+    task->tile.output = (struct stretches){
+        .only = {bit_address(task_buffer(task, kind)) - before, UINT64_MAX}, .count = 1};
+}
+
 int transfer_aim(struct task *task, uint64_t first_output, uint64_t lines)
 {
     struct spans spans;
 
-    find_output(&task->tile, task->part, first_output, lines, &spans);
     task->tile.first_output = first_output;
+    if (task->keeps_output)
+        return 0;
+    find_output(&task->tile, task->part, first_output, lines, &spans);
     return show_to_kernels(task, &spans, BUFFER_OUTPUT);
 }
 
@@ -283,16 +294,25 @@ int transfer_out(struct task *task, uint64_t first_output, uint64_t lines)
     return copy_spans(task, &spans, BUFFER_OUTPUT);
 }
 
+static int copy_sums(struct task *task, double *to, uint64_t bytes)
+{
+    return check_cuda(cudaMemcpyAsync(to, task_buffer(task, BUFFER_RUN_SUMS), bytes,
+                                      cudaMemcpyDeviceToHost, task->worker->stream),
+                      "copy an average from the GPU", task->error);
+}
+
 int transfer_sums(struct task *task, const struct piece *piece)
 {
     const struct launch *tile = &task->tile;
     size_t bins = tile->recipe.contract.output.samples;
 
-    return check_cuda(cudaMemcpyAsync((double *)piece->data + tile->first_channel * bins,
-                                      task_buffer(task, BUFFER_RUN_SUMS),
-                                      tile->channels * bins * sizeof(double),
-                                      cudaMemcpyDeviceToHost, task->worker->stream),
-                      "copy an average from the GPU", task->error);
+    return copy_sums(task, (double *)piece->data + tile->first_channel * bins,
+                     tile->channels * bins * sizeof(double));
+}
+
+int transfer_accumulator(struct task *task, const struct piece *piece)
+{
+    return copy_sums(task, piece->data, accumulator_bytes(&task->tile.recipe.contract.sums));
 }
 
 static bool are_registered(const struct piece *pieces, uint32_t count)
@@ -327,6 +347,11 @@ static bool reads_once(const struct backend_plan *plan)
            (!contract->continuous || (plan->launch.dense && contract->hop >= contract->length));
 }
 
+static bool has_small_results(const struct backend_plan *plan)
+{
+    return contract_output_bytes(&plan->frames->recipe->contract) < SMALL_COPY_BYTES;
+}
+
 /* The copy engines give the best rate; a kernel that works on the host's memory, the least wait. */
 static struct route choose_for_link(const struct backend_plan *plan, const struct part *part)
 {
@@ -336,10 +361,13 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
     struct spans spans;
 
     if (part->alone && reads_once(plan))
-        return (struct route){.maps_input = true, .maps_output = true};
+        return (struct route){.maps_input = true,
+                              .maps_output = !plan->frames || has_small_results(plan)};
     find_input(plan, part, part->first_line, part->lines, &spans);
     route.maps_input = copies_are_small(&spans);
-    if (runs.whole > 0) {
+    if (plan->frames) {
+        route.maps_output = has_small_results(plan);
+    } else if (runs.whole > 0) {
         find_output(&plan->launch, part, runs.first, runs.whole, &spans);
         route.maps_output = copies_are_small(&spans);
     }

@@ -71,6 +71,12 @@ static inline char *block_shared_memory()
     return threads_current.shared;
 }
 
+/* Only one thread runs at a time. */
+static inline uint32_t atomicAdd(uint32_t *address, uint32_t value)
+{
+    return (*address += value) - value;
+}
+
 /* A read, so that an address out of bounds shows. */
 static inline void prefetch(uint64_t address)
 {
@@ -94,7 +100,8 @@ template <typename Body> static void with_constant(uint32_t, constant<0>, Body)
 {
 }
 
-template <uint32_t N, typename Body> static void with_constant(uint32_t value, constant<N>, Body body)
+template <uint32_t N, typename Body>
+static void with_constant(uint32_t value, constant<N>, Body body)
 {
     if (value == N)
         body(constant<N>());

@@ -17,4 +17,10 @@ static const char *const kernel_kinds[] = {
     "format=cs24 samples=36000 lines=2 offset=0.3",
     /* Around cuFFT. */
     "format=u32 samples=74 lines=19 background=highpass:9 fixed_pattern=min-variance",
+    /* The frame stage. */
+    "format=cs16 samples=40 channels=4 lines=48 line_fft=auto combine=sum scale=db "
+    "detect=cfar:1,2,3 max_detections=300",
+    "format=cs16 samples=40 channels=4 lines=34 line_fft=37 transmitters=2 channel_fft=8 "
+    "average=37 average_mode=pulse-pair bands=-9:2,3:4",
+    "format=u8 samples=64 lines=36 flip=odd scan=sinusoid average=18 repeats=3 repeat_mode=speckle",
 };

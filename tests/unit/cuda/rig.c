@@ -83,7 +83,8 @@ static void map_slots(struct slots *slots, uint32_t count, uint32_t lines, uint6
         uint32_t from_both_ends = index % 2 ? index / 2 : count - 1 - index / 2;
         uint32_t slot = placement == PLACEMENT_SCATTERED ? from_both_ends : index;
 
-        slots->pieces[index] = (struct piece){slots->data + slot * pitch, lines, 0, NULL, false};
+        slots->pieces[index] =
+            (struct piece){slots->data + slot * pitch, lines, 0, NULL, index % 2};
     }
 }
 
@@ -100,9 +101,10 @@ static void fill_inputs(struct rig *rig)
         ((uint32_t *)rig->inputs.data)[index] = next_random(&state);
 }
 
-void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum placement placement)
+void rig_open(struct rig *rig, const char *settings, uint32_t groups, enum placement placement)
 {
     struct recipe *recipe = rig_compile(settings);
+    uint32_t frames = groups * recipe->contract.group_frames;
     uint64_t samples =
         (uint64_t)frames * recipe->contract.input.lines * recipe->contract.input.samples;
     uint64_t lines = (samples - recipe->contract.length) / recipe->contract.hop + 1;
@@ -110,8 +112,8 @@ void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum place
     *rig = (struct rig){.settings = settings, .recipe = recipe};
     map_slots(&rig->inputs, frames, recipe->contract.input.lines,
               frame_bytes(&recipe->contract.input), placement);
-    map_slots(&rig->outputs, frames, recipe->contract.output.lines,
-              frame_bytes(&recipe->contract.output), placement);
+    map_slots(&rig->outputs, groups, (uint32_t)contract_most_result_lines(&recipe->contract),
+              contract_output_bytes(&recipe->contract), placement);
     map_slots(&rig->sums, 2, 1,
               recipe->contract.run_lines > 1 ? accumulator_bytes(&recipe->contract.sums) : 1,
               PLACEMENT_PITCHED);
@@ -120,7 +122,7 @@ void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum place
         .inputs = rig->inputs.pieces,
         .input_count = frames,
         .outputs = rig->outputs.pieces,
-        .output_count = frames,
+        .output_count = groups,
         .phase = recipe->contract.run_lines > 1,
         .lines = lines,
         .head = rig->sums.pieces[0],
@@ -138,10 +140,10 @@ void rig_close(struct rig *rig)
 
 static void note_memory(struct rig *rig)
 {
-    for (uint32_t index = 0; index < rig->inputs.count; index++) {
+    for (uint32_t index = 0; index < rig->inputs.count; index++)
         rig->inputs.pieces[index].memory = rig->inputs.memory;
+    for (uint32_t index = 0; index < rig->outputs.count; index++)
         rig->outputs.pieces[index].memory = rig->outputs.memory;
-    }
     rig->part.head.memory = rig->part.tail.memory = rig->sums.memory;
 }
 
@@ -176,7 +178,7 @@ void rig_poison(struct rig *rig)
 
 static void check_gaps(const struct rig *rig)
 {
-    uint64_t bytes = frame_bytes(&rig->recipe->contract.output);
+    uint64_t bytes = contract_output_bytes(&rig->recipe->contract);
 
     for (uint32_t index = 0; index < rig->outputs.count; index++) {
         const uint8_t *slot = rig->outputs.pieces[index].data;

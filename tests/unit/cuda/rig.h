@@ -34,7 +34,8 @@ struct rig {
  */
 struct recipe *rig_compile(const char *settings);
 
-void rig_open(struct rig *rig, const char *settings, uint32_t frames, enum placement placement);
+/* A group is one frame, unless the recipe has repeats. */
+void rig_open(struct rig *rig, const char *settings, uint32_t groups, enum placement placement);
 void rig_close(struct rig *rig);
 
 int rig_share(struct rig *rig, struct backend *backend, struct error *error);

@@ -1,4 +1,5 @@
 /* The real NVRTC on each kind of kernel, for GPUs that need not be here. */
+#include "cuda/plan/frame_shape.h"
 #include "cuda/plan/shape.h"
 #include "tests/unit/cuda/kinds.h"
 #include "tests/unit/cuda/rig.h"
@@ -12,10 +13,8 @@ static const struct gpu_limits xavier = {96 * KIB, 96 * KIB};
 static struct shape shape_of(const char *settings)
 {
     struct recipe *recipe = rig_compile(settings);
-    struct shape shape;
-    struct error error;
+    struct shape shape = shape_choose(recipe, &xavier);
 
-    ck_assert_succeeds(shape_choose(recipe, &xavier, &shape, &error), error);
     free(recipe);
     return shape;
 }
@@ -30,6 +29,24 @@ static char *compile(struct compiler *compiler, struct shape shape)
     return image.data;
 }
 
+static void compile_all(struct compiler *compiler, const char *settings)
+{
+    struct recipe *recipe = rig_compile(settings);
+    struct recipe *lines = recipe_has_frame_stage(recipe) ? recipe_line_stage(recipe) : NULL;
+    struct shape shape = shape_choose(lines ? lines : recipe, &xavier);
+    struct frame_shapes frames = frame_shapes_choose(recipe, &xavier);
+
+    free(compile(compiler, lines ? frames.cells : shape));
+    if (shape.first_stage.passes)
+        free(compile(compiler, shape_of_first_stage(&shape)));
+    if (frames.lines.size)
+        free(compile(compiler, frames.lines));
+    if (frames.channels.size)
+        free(compile(compiler, frames.channels));
+    free(lines);
+    free(recipe);
+}
+
 START_TEST(every_kind_of_kernel_compiles)
 {
     struct compiler compiler;
@@ -42,13 +59,8 @@ START_TEST(every_kind_of_kernel_compiles)
         return;
     }
     ck_assert_succeeds(result, error);
-    for (size_t index = 0; index < COUNT_OF(kernel_kinds); index++) {
-        struct shape shape = shape_of(kernel_kinds[index]);
-
-        free(compile(&compiler, shape));
-        if (shape.first_stage.passes)
-            free(compile(&compiler, shape_of_first_stage(&shape)));
-    }
+    for (size_t index = 0; index < COUNT_OF(kernel_kinds); index++)
+        compile_all(&compiler, kernel_kinds[index]);
 }
 END_TEST
 

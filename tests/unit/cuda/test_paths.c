@@ -111,12 +111,19 @@ static const struct job {
      "average=70 average_mode=max",
      4},
     {"format=f32 samples=1 lines=5", 3},
+    {"format=cs8 samples=9 lines=6 channels=2 line_fft=8 detect=above:99 max_detections=5", 70},
+    {"format=u8 samples=20 lines=7 flip=even average=5 average_mode=pulse-pair", 6},
 };
 
 /* Runs the job by one route. The first route's results, checked, become `expected`. */
 static void run_route(struct rig *rig, enum transfer_mode transfer, bool shares, char **expected)
 {
     struct backend *backend = rig_backend((struct backend_options){0, 1, WAIT_SPIN, transfer});
+
+    /* So that a small job has several batches of spectra. */
+    if (recipe_has_frame_stage(rig->recipe))
+        backend->gpu.multiProcessorCount = 1;
+
     struct backend_plan *plan = rig_plan(rig, backend);
     struct error error;
 
@@ -177,6 +184,10 @@ static const struct job tiled_jobs[] = {
      3},
     {"format=u8 samples=2 lines=65537", 1},
     {"format=u8 samples=16 lines=3 channels=140 fft_size=8192 spectrum=full scale=complex", 1},
+    {"format=u8 samples=8 lines=9 fft_size=8192 average=13 bands=1:70,9:4000 band_mode=max", 6},
+    {"format=u8 samples=8 lines=9 fft_size=4096 average=40 average_mode=pulse-pair flip=odd", 10},
+    {"format=cu8 samples=8 lines=5 fft_size=4096 detect=cfar:9,90,0.5 max_detections=600", 4},
+    {"format=cu8 samples=999 lines=3 channels=3 line_fft=4 combine=sum repeats=2 scale=db", 3},
 };
 
 START_TEST(a_job_of_several_tiles_is_right)

@@ -1,0 +1,200 @@
+/* Plans a recipe's frame stage: its kernels, how much it takes at once, and its buffers. */
+#include "cuda/plan/frame_plan.h"
+
+#include "cuda/plan/frame_shape.h"
+#include "cuda/plan/tables.h"
+
+#include <stdlib.h>
+
+#define MULTIPROCESSOR_BYTES (256 * KIB) /* of spectra: enough to hide the gaps between kernels */
+#define SEARCHED_CELL_BYTES 16           /* its magnitude and room for its key, about */
+#define CUFFT_POINTS (UINT64_C(1) << 20)
+#define LEAST_FAN 4 /* all levels of a tree of sums have no more lines than one with this fan */
+#define MOST_LEVELS 8
+#define LANE_BINS 16 /* of a band, that are worth a thread */
+
+static int hold_modules(struct frame_plan *frames, struct backend *backend, struct error *error)
+{
+    struct gpu_limits limits = device_limits(backend);
+    struct frame_shapes shapes = frame_shapes_choose(frames->recipe, &limits);
+    int result = module_hold(backend, &shapes.cells, &frames->cells, error);
+
+    if (result == 0 && shapes.lines.size)
+        result = module_hold(backend, &shapes.lines, &frames->across[ACROSS_LINES].module, error);
+    if (result == 0 && shapes.channels.size)
+        result =
+            module_hold(backend, &shapes.channels, &frames->across[ACROSS_CHANNELS].module, error);
+    return result;
+}
+
+/* For each unit of a batch: a frame, or where the recipe needs no whole ones, a line. */
+struct unit_sizes {
+    uint64_t signal_lines;
+    uint64_t lines;    /* after line_fft */
+    uint64_t bytes[2]; /* in the two buffers that take turns to hold the spectra */
+};
+
+static struct unit_sizes measure_unit(const struct frame_plan *frames)
+{
+    const struct contract *contract = &frames->recipe->contract;
+    struct unit_sizes unit = {contract->whole_frames ? contract->kept.lines : 1, 0, {0, 0}};
+    uint32_t turn = 0;
+
+    unit.lines = contract->transformed_lines ? contract->transformed_lines : unit.signal_lines;
+    unit.bytes[0] = geometry_bytes(&frames->line_stage->contract.output, unit.signal_lines);
+    for (enum across kind = 0; kind < ACROSS_COUNT; kind++) {
+        if (!frames->across[kind].module)
+            continue;
+
+        const struct shape *shape = &frames->across[kind].module->shape;
+        uint64_t channels =
+            kind == ACROSS_LINES ? shape->frame.channels / shape->frame.summed : shape->size;
+
+        turn ^= 1;
+        unit.bytes[turn] = max_u64(unit.bytes[turn], unit.lines * channels * shape->frame.bins *
+                                                         shape_value_bytes(shape));
+    }
+    return unit;
+}
+
+static uint64_t choose_units(const struct frame_plan *frames, const struct unit_sizes *unit)
+{
+    const struct contract *contract = &frames->recipe->contract;
+    uint64_t units = frames->batch_bytes / max_u64(unit->bytes[0], unit->bytes[1]);
+    uint64_t multiple = contract->whole_frames ? contract->group_frames : contract->run_lines;
+
+    units = clamp_u64(units, contract->group_frames,
+                      contract->whole_frames ? MOST_BATCH_FRAMES
+                                             : contract_frame_lines(contract, PART_MAX_PIECES));
+    return units < multiple ? units : units - units % multiple;
+}
+
+static void need(uint64_t bytes[BUFFER_COUNT], enum buffer kind, uint64_t more)
+{
+    bytes[kind] = max_u64(bytes[kind], more);
+}
+
+static void size_results(struct frame_plan *frames, uint64_t lines, uint64_t bytes[BUFFER_COUNT])
+{
+    const struct frame_stage_step *stage = &frames->recipe->frame_stage;
+    const struct contract *contract = &frames->recipe->contract;
+    uint64_t cells = (uint64_t)stage->result_channels * stage->result_values;
+    uint64_t frame = contract_most_result_lines(contract);
+
+    if (contract->list_lines) {
+        frames->result_lines = (uint32_t)clamp_u64(
+            frames->batch_bytes / SEARCHED_CELL_BYTES / cells, frame, MOST_LISTS * frame);
+        need(bytes, BUFFER_SEARCHED, frames->result_lines * cells * sizeof(float));
+        need(bytes, BUFFER_KEYS, frames->result_lines * cells * sizeof(uint64_t));
+        need(bytes, BUFFER_KEPT_KEYS, sizeof(uint64_t) * MOST_LISTS * contract->list_lines);
+        need(bytes, BUFFER_KEY_COUNTS, sizeof(uint32_t) * MOST_LISTS);
+        need(bytes, BUFFER_OUTPUT, MOST_LISTS * contract_output_bytes(contract) + PIECE_ALIGNMENT);
+        return;
+    }
+    frames->result_lines =
+        (uint32_t)clamp_u64(frames->batch_bytes / geometry_bytes(&contract->output, 1), 1, lines);
+    need(bytes, BUFFER_OUTPUT,
+         geometry_bytes(&contract->output, frames->result_lines) + PIECE_ALIGNMENT);
+}
+
+static void size_buffers(struct frame_plan *frames, uint64_t bytes[BUFFER_COUNT])
+{
+    const struct recipe *recipe = frames->recipe;
+    const struct contract *contract = &recipe->contract;
+    struct unit_sizes unit = measure_unit(frames);
+    uint64_t units = choose_units(frames, &unit);
+    uint64_t lines = units * unit.lines;
+    uint64_t run = recipe->average.lines;
+
+    frames->batch_frames = (uint32_t)units;
+    frames->batch_lines = (uint32_t)(units * unit.signal_lines);
+    need(bytes, BUFFER_SPECTRA, units * unit.bytes[0]);
+    need(bytes, BUFFER_OTHER_SPECTRA, units * unit.bytes[1]);
+    if (run > 1)
+        need(bytes, BUFFER_RUNS,
+             min_u64(lines / min_u64(run, LEAST_FAN) + MOST_LEVELS, lines) *
+                 frame_plan_run_bytes(frames));
+    if (contract_has_runs(contract))
+        need(bytes, BUFFER_RUN_SUMS, accumulator_bytes(&contract->sums));
+    if (recipe->line_fft.size || recipe->scan.taps)
+        frames->line_table_bytes =
+            contract->kept.lines * (recipe->scan.taps ? sizeof(struct scan_tap) : sizeof(float));
+    need(bytes, BUFFER_LINE_TABLE, frames->line_table_bytes);
+    size_results(frames, divide_up(lines / contract->group_frames, run), bytes);
+}
+
+static int plan_cufft(struct across_plan *across, struct backend *backend,
+                      uint64_t bytes[BUFFER_COUNT], struct error *error)
+{
+    const struct shape *shape = &across->module->shape;
+    uint64_t columns = (uint64_t)shape->frame.channels * shape->frame.bins;
+    uint64_t batch = clamp_u64(CUFFT_POINTS / shape->size, 1, round_up(columns, BLOCK_THREADS));
+
+    need(bytes, BUFFER_TRANSFORMS, batch * shape->size * POINT_BYTES);
+    return cufft_plans_make(&across->cufft, backend, shape->size, (uint32_t)batch,
+                            &bytes[BUFFER_CUFFT_WORK], error);
+}
+
+static uint32_t choose_lanes(const struct recipe *recipe)
+{
+    const struct bin_band *bands = recipe_at(recipe, recipe->bands.table);
+    uint64_t bins = 0;
+    uint32_t lanes = 1;
+
+    for (uint32_t index = 0; index < recipe->bands.count; index++)
+        bins += bands[index].count;
+    bins /= max_u64(recipe->bands.count, 1);
+    /* Fewer than a sector's threads waste what they load. */
+    while (lanes < BLOCK_THREADS &&
+           UINT64_C(2) * lanes * (lanes < SECTOR_THREADS ? 1 : LANE_BINS) <= bins)
+        lanes *= 2;
+    return lanes;
+}
+
+/* To the transfers, a whole list is one line. */
+static void describe_launch(struct frame_plan *frames)
+{
+    struct launch *launch = &frames->launch;
+    struct contract *contract = &launch->recipe.contract;
+
+    *launch = (struct launch){.recipe = *frames->recipe, .weight = 1};
+    launch->channels = contract->output.channels;
+    launch->frame.lanes = choose_lanes(frames->recipe);
+    if (contract->list_lines)
+        contract->output.line_bits = 8 * contract_output_bytes(contract);
+}
+
+int frame_plan_fill(struct frame_plan *frames, struct backend *backend,
+                    uint64_t bytes[BUFFER_COUNT], struct error *error)
+{
+    int result = hold_modules(frames, backend, error);
+
+    if (result < 0)
+        return result;
+    frames->batch_bytes = MULTIPROCESSOR_BYTES * backend->gpu.multiProcessorCount;
+    describe_launch(frames);
+    size_buffers(frames, bytes);
+    frames->line_tables = calloc(backend->options.workers, frames->line_table_bytes + 1);
+    if (!frames->line_tables)
+        return error_from_errno(error, "cannot plan a recipe");
+    for (enum across kind = 0; result == 0 && kind < ACROSS_COUNT; kind++)
+        if (frames->across[kind].module && !frames->across[kind].module->shape.fused.passes)
+            result = plan_cufft(&frames->across[kind], backend, bytes, error);
+    return result < 0 ? result : frame_plan_upload_tables(frames, error);
+}
+
+void frame_plan_free(struct frame_plan *frames, struct backend *backend)
+{
+    if (!frames)
+        return;
+    for (enum across kind = 0; kind < ACROSS_COUNT; kind++) {
+        cufft_plans_free(&frames->across[kind].cufft);
+        module_release(backend, frames->across[kind].module);
+    }
+    module_release(backend, frames->cells);
+    if (frames->tables)
+        (void)cudaFree(frames->tables);
+    free(frames->line_tables);
+    free(frames->line_stage);
+    free(frames);
+}
