@@ -7,7 +7,7 @@
 DEVICE_INLINE void store_result(const launch &tile, char *output, uint32_t index, float2 root)
 {
     if (FRAME.detect) {
-        ((float *)output)[index] = root.x;
+        ((float *)output)[index] = FRAME.is_complex ? step_magnitude(root.x, root.y) : root.x;
     } else if (SHAPE.scale == SCALE_COMPLEX) {
         ((float2 *)output)[index] = SHAPE.rule == MERGE_PAIRS ? power_of(root) : root;
     } else {

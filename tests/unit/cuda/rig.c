@@ -191,15 +191,15 @@ static void check_gaps(const struct rig *rig)
 
 void rig_check(const struct rig *rig)
 {
-    const struct geometry *output = &rig->recipe->contract.output;
+    const struct frame_stage_step *spectra = &rig->recipe->frame_stage;
     struct reference_job job = {
         .inputs = rig->part.inputs,
         .start = rig->part.start,
         .lines = rig->part.lines,
         .period = rig->part.lines,
-        .channels = output->channels,
-        .bins = (uint32_t)clamp_u64(CHECKED_VALUES / rig->part.lines / output->channels, 1,
-                                    output->samples),
+        .channels = spectra->channels,
+        .bins = (uint32_t)clamp_u64(CHECKED_VALUES / rig->part.lines / spectra->channels, 1,
+                                    spectra->bins),
     };
     struct reference reference;
     struct error error;

@@ -195,10 +195,9 @@ static double draw_table_level(struct dice *dice, const struct draft *draft)
     return (code - (input->offset.count ? input->offset.values[0] : 0)) * code_size(draft);
 }
 
-static void draw_background(struct dice *dice, struct draft *draft, uint32_t length,
-                            bool may_have_rows)
+static void draw_background(struct dice *dice, struct draft *draft, uint32_t length)
 {
-    size_t rows = one_in(dice, 2) && may_have_rows ? draft->input.channels : 0;
+    size_t rows = one_in(dice, 2) ? draft->input.channels : 0;
     struct table table = {.count = length * max_u64(rows, 1),
                           .rows = rows,
                           .is_complex = draft->input.format.is_complex};
@@ -356,7 +355,7 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_fram
 
         uint32_t length = draw_selection(dice, draft);
 
-        draw_background(dice, draft, length, has_frame_stage);
+        draw_background(dice, draft, length);
         draw_bins(dice, draft, draw_transform(dice, draft, draw_resampling(dice, draft, length)));
         draw_levels(dice, draft);
         if ((!has_frame_stage || add_frame_stage(dice, draft)) &&

@@ -375,8 +375,7 @@ static void check_extremes(struct trial *trial)
     }
 }
 
-/* False where the case is left out. Close it in either case. */
-static bool open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
+static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
 {
     bool has_frame_stage = seed % 2 == 0;
     struct error error;
@@ -384,20 +383,14 @@ static bool open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
     *trial = (struct trial){.seed = seed, .dice = {seed}, .arena = arena};
     arena->used = 0;
     trial->recipe = draw_recipe(&trial->dice, &trial->draft, has_frame_stage);
-    if (!has_frame_stage && from_environment("SIGPIPE_TEST_FRAME_STAGE", 0))
-        return false;
     draw_job(trial);
     aim_detection(&trial->dice, trial->recipe, &trial->job);
 
     int result = backend_plan(arena->backend, trial->recipe, &trial->plan, &error);
 
-    /* A back end that does not have the step yet. */
-    if (result == -ENOTSUP)
-        return false;
     require(trial, result == 0, error.text);
     trial->sample = live_sample_new(trial->recipe, seed);
     ck_assert_ptr_nonnull(trial->sample);
-    return true;
 }
 
 static void close_trial(struct trial *trial)
@@ -413,10 +406,7 @@ static void run_trial(struct arena *arena, uint64_t seed)
 {
     struct trial trial;
 
-    if (!open_trial(&trial, arena, seed)) {
-        close_trial(&trial);
-        return;
-    }
+    open_trial(&trial, arena, seed);
     check_redoing(&trial);
 
     struct loudness loudness = promised_loudness(trial.recipe, &trial.job);
@@ -464,7 +454,9 @@ START_TEST(a_job_gives_the_same_bits_by_every_route)
         arena_open(&arena, backend, ARENA_BYTES);
         for (uint64_t i = 0; i < cases; i++) {
             struct trial trial;
-            uint64_t digest = open_trial(&trial, &arena, first + i) ? check_redoing(&trial) : 0;
+            open_trial(&trial, &arena, first + i);
+
+            uint64_t digest = check_redoing(&trial);
 
             require(&trial, route == 0 || digest == digests[i], "the bits depend on the route");
             digests[i] = digest;
