@@ -96,8 +96,6 @@ START_TEST(one_kernel_takes_any_length_to_16384_with_factors_to_13)
 
     for (uint32_t length = 32; length <= 16384; length++) {
         char settings[128];
-        struct shape shape;
-        struct error error;
 
         if (!has_small_factors(length))
             continue;
@@ -105,8 +103,8 @@ START_TEST(one_kernel_takes_any_length_to_16384_with_factors_to_13)
                  _i ? "format=cs16 channels=8 background=highpass:9 average=5" : "format=u16");
 
         struct recipe *recipe = rig_compile(settings);
+        struct shape shape = shape_choose(recipe, &orin);
 
-        ck_assert_succeeds(shape_choose(recipe, &orin, &shape, &error), error);
         ck_assert_msg(shape.fused.passes && shape.fused.stage == STAGE_WHOLE, "%s", settings);
         free(recipe);
     }
