@@ -15,6 +15,9 @@
  */
 #define MOST_WAITING_FILES (2 * (size_t)LIMIT_STREAMS)
 
+/* Of the machine's memory, for frames before a trigger. A file's forked trimmer may double that. */
+#define MEMORY_SHARE 4
+
 int recorder_plan(struct recorder *recorder, const char *path, struct error *error)
 {
     const struct recording_plan *plan = recorder->plan;
@@ -62,9 +65,9 @@ static int prepare_bursts(struct recorder *recorder, struct error *error)
 {
     struct trigger *trigger = recorder->plan->trigger;
     const char *name = recorder->plan->consumer.connection.name;
-    int result =
-        pretrigger_new(trigger, recorder->content.description,
-                       machine_memory() / 2 / recorder->count, &recorder->writer.pretrigger, error);
+    int result = pretrigger_new(trigger, recorder->content.description,
+                                machine_memory() / MEMORY_SHARE / recorder->count,
+                                &recorder->writer.pretrigger, error);
 
     if (result == 0 && is_waited_for(recorder, recorder->content.description) &&
         !is_waited_for(recorder, trigger->description) && has_frames_kept(recorder))

@@ -132,7 +132,7 @@ static int adopt_metadata(struct settings *input, const struct metadata *metadat
         {"center_frequency", has_rate ? metadata->center_frequency : 0},
         {"line_rate", metadata->line_rate},
         {"chirp_slope", metadata->chirp_slope},
-        {"volume", metadata->volume},
+        {"volume", (double)metadata->volume},
     };
     int result =
         suggest(input, "format",

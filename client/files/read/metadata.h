@@ -25,7 +25,7 @@ struct metadata {
     double line_rate;
     double chirp_slope;
     char wavelengths[2 * NUMBER_TEXT_BYTES];
-    uint32_t volume;
+    uint64_t volume;
     bool has_sequences;     /* its frames have the numbers that a producer gave them */
     json_t *decode;         /* how it is meant to be decoded, as keys that a user may override */
     uint32_t format_bits;   /* that a name such as S24_LE implies, where `decode` keeps all bits */

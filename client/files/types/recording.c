@@ -108,7 +108,7 @@ static void take_settings(struct opened_file *opened, json_t *settings)
     metadata->center_frequency = member_number(settings, "center_frequency");
     metadata->line_rate = member_number(settings, "line_rate");
     metadata->chirp_slope = member_number(settings, "chirp_slope");
-    metadata->volume = (uint32_t)member_count(settings, "volume");
+    metadata->volume = member_count(settings, "volume");
     if (strchr(member_text(settings, "wavelengths"), ':'))
         snprintf(metadata->wavelengths, sizeof metadata->wavelengths, "%s",
                  member_text(settings, "wavelengths"));
