@@ -113,16 +113,15 @@ def test_one_clock_fringe_gives_the_positions(start_daemon, lines):
     assert_refused(daemon, "resample", clock, flags=("--method", "clock"))
 
 
-def test_positions_are_kept_only_while_none_are_sharper(start_daemon):
+def test_positions_that_are_even_in_k_are_kept(start_daemon):
     daemon = start(start_daemon, fft_size=N)
     mirrors = [fringes(depth, GAUSSIAN, noise=0.05) for depth in (90, -210)]
-    for name, positions in (("right", EVEN_K), ("backwards", EVEN_K[::-1])):
-        np.save(daemon.path / f"{name}.npy", positions)
-        daemon.ctl("set", "oct", f"resample={daemon.path}/{name}.npy")
+    for positions in (EVEN_K, EVEN_K[::-1], np.interp(0.2 + 0.6 * T, K, np.arange(N))):
+        np.save(daemon.path / "even.npy", positions)
+        daemon.ctl("set", "oct", f"resample={daemon.path}/even.npy")
         assert_refused(daemon, "resample", *mirrors)
 
-    # In bins, the middle of the spectrum alone gives narrower peaks. In depth it does not.
-    np.save(daemon.path / "middle.npy", np.interp(0.2 + 0.6 * T, K, np.arange(N)))
-    daemon.ctl("set", "oct", f"resample={daemon.path}/middle.npy")
-    calibrate(daemon, "resample", *mirrors)
-    assert np.load(daemon.path / "table.npy")[200:800] == pytest.approx(EVEN_K[200:800], abs=1)
+
+def test_layers_that_pass_for_mirrors_give_no_positions(start_daemon):
+    layers = recorded(tapes(60, 130, (1, 0.2, 0.1), lines=64))
+    assert_refused(start(start_daemon, fft_size=N), "resample", layers)

@@ -14,6 +14,7 @@
 #define COARSE_STEP 0.5      /* radians, of that scan */
 #define REFINING_STEP 0.125  /* radians, from a phase that is nearly right */
 #define FINE_STEP 0.01       /* radians: the search ends at steps too small to blur a peak */
+#define LEAST_GAIN 0.002     /* in sharpness: a smaller one is not worth a new table */
 #define MOST_ROUNDS 400      /* or after so many rounds, which bounds its time */
 
 /* What the recordings show. */
@@ -261,7 +262,7 @@ static int choose(struct calibration *calibration, const struct evidence *eviden
         keep_sharper(&best, sample);
     }
     int result = sharpness_confirm(&present.scores, best.phase ? &best.scores : &present.scores,
-                                   "dispersion", error);
+                                   LEAST_GAIN, "dispersion", error);
 
     calibration->table = (struct table){.values = best.phase, .count = fringes.length};
     if (result == 0 && !best.mirror)

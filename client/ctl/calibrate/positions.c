@@ -9,10 +9,11 @@
 #include <math.h>
 #include <string.h>
 
+#define LEAST_GAIN 0.02 /* in sharpness: new positions undo the calibrations after them */
+
 struct trial {
     const struct table *positions;
     double *dispersion; /* for the first mirror's side */
-    double stretch;     /* samples from one position to the next, where the light is */
     struct scores scores;
 };
 
@@ -54,15 +55,15 @@ static struct trial prepare(const struct mirror *mirrors, size_t count,
     struct trial trial = {
         .positions = positions,
         .dispersion = arena_alloc(positions->count, sizeof(double)),
-        .stretch = basis_straighten(
-            &basis, arena_copy(positions->values, positions->count, sizeof(double))),
         .scores = scores_alloc(count * MAX_SPARE_LINES),
     };
+    double slope =
+        basis_straighten(&basis, arena_copy(positions->values, positions->count, sizeof(double)));
 
     for (size_t m = 0; m < count; m++) {
         const double *phase = curve_at(mirrors[m].phase, length, positions);
         /* Positions that run backwards exchange the sides. */
-        double share = copysign(1, trial.stretch) * mirrors[m].side / (double)count;
+        double share = copysign(1, slope) * mirrors[m].side / (double)count;
 
         for (size_t j = 0; !mirrors[m].recording->is_clock && j < positions->count; j++)
             trial.dispersion[j] += share * phase[j];
@@ -92,7 +93,7 @@ static struct recording excerpt(const struct recording *whole, const struct spar
     return part;
 }
 
-/* Weighted by the stretch, or positions that span less of the spectrum would seem sharper. */
+/* As a share of its limit, which changes with the part of the spectrum that positions span. */
 static int score(const struct chain *chain, const struct mirror *mirror, bool held_out,
                  struct trial *trial, struct error *error)
 {
@@ -107,11 +108,13 @@ static int score(const struct chain *chain, const struct mirror *mirror, bool he
 
     if (result < 0)
         return result;
+    const double *light = curve_at(mirror->light, recording.lines.length, trial->positions);
+
     echoes.first_bin = mirror->first_bin;
     for (size_t line = 0; line < recording.lines.count; line++)
         fringes_add(&fringes, &echoes, line);
     scores_add(&trial->scores, &fringes, dispersion_for(trial, mirror).values,
-               fabs(trial->stretch));
+               1 / sharpness_limit(light, fringes.length));
     return 0;
 }
 
@@ -157,7 +160,7 @@ int positions_judge(const struct chain *chain, const struct mirror *mirrors, siz
     sharpness_print_heading(present.scores.count, held_out);
     printf("  %.3f with the new positions\n",
            scores_sum(&tried.scores) / scores_sum(&present.scores));
-    result = sharpness_confirm(&present.scores, &tried.scores, "resample", error);
+    result = sharpness_confirm(&present.scores, &tried.scores, LEAST_GAIN, "resample", error);
     for (size_t m = 0; result == 0 && m < count; m++)
         result = print_widths(chain, &mirrors[m], &tried, error);
     return result;

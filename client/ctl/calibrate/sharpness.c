@@ -9,7 +9,6 @@
 #include <math.h>
 
 #define PADDING 2           /* so that no peak hides between bins */
-#define LEAST_GAIN 0.002    /* a smaller one is not worth a new table */
 #define SURE_GAIN 0.25      /* a greater one stands, though lines beyond zero delay lose by it */
 #define HARMLESS_SPREAD 0.1 /* a table that changes each line by less is near the one in force */
 #define STANDARD_ERRORS 2   /* by which any other must gain, since speckle favours some by chance */
@@ -71,14 +70,31 @@ double scores_sum(const struct scores *scores)
     return sum;
 }
 
+double sharpness_limit(const double *light, size_t length)
+{
+    struct lines fringe = fringes_alloc(1, length);
+    struct scores score = scores_alloc(1);
+    double *ramp = arena_alloc(length, sizeof *ramp);
+    double power = DBL_MIN;
+
+    fringe.count = 1;
+    for (size_t i = 0; i < length; i++) {
+        fringe.values[i] = light[i] * taper(i, length);
+        power += power_of(fringe.values[i]);
+        ramp[i] = -M_PI / 2 * (double)i; /* to the middle of the positive depths */
+    }
+    scores_add(&score, &fringe, ramp, 1 / power / power);
+    return scores_sum(&score);
+}
+
 void sharpness_print_heading(size_t lines, bool are_held_out)
 {
     printf("sharpness on %zu line%s %s:\n  1.000 as it is\n", lines, plural(lines),
            are_held_out ? "that no fit used" : "of the fit itself, for want of others");
 }
 
-int sharpness_confirm(const struct scores *present, const struct scores *tried, const char *key,
-                      struct error *error)
+int sharpness_confirm(const struct scores *present, const struct scores *tried, double least_gain,
+                      const char *key, struct error *error)
 {
     double count = (double)present->count;
     double mean = scores_sum(present) / count;
@@ -88,8 +104,9 @@ int sharpness_confirm(const struct scores *present, const struct scores *tried, 
     for (size_t i = 0; i < present->count; i++)
         spread =
             hypot(spread, ((tried->values[i] - present->values[i]) / mean - gain) / sqrt(count));
-    if (gain > (spread < HARMLESS_SPREAD ? LEAST_GAIN
-                                         : fmin(STANDARD_ERRORS * spread / sqrt(count), SURE_GAIN)))
+    if (gain > (spread < HARMLESS_SPREAD
+                    ? least_gain
+                    : fmax(least_gain, fmin(STANDARD_ERRORS * spread / sqrt(count), SURE_GAIN))))
         return 0;
     return error_set(error, -EDOM,
                      "no table is clearly sharper than the %s in force, so nothing is saved or "

@@ -26,9 +26,13 @@ void scores_add(struct scores *scores, const struct lines *fringes, const double
 
 double scores_sum(const struct scores *scores);
 
+/* The score of a mirror with this light and a perfectly straight phase. */
+double sharpness_limit(const double *light, size_t length);
+
 /* Prints what the figures are measured on. */
 void sharpness_print_heading(size_t lines, bool are_held_out);
 
-/* -EDOM unless `tried` is sharper than `present`, on the same lines, by more than chance. */
-int sharpness_confirm(const struct scores *present, const struct scores *tried, const char *key,
-                      struct error *error);
+/* -EDOM unless `tried` is sharper than `present`, on the same lines, by `least_gain` and more than
+ * chance. */
+int sharpness_confirm(const struct scores *present, const struct scores *tried, double least_gain,
+                      const char *key, struct error *error);
