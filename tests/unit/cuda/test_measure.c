@@ -16,6 +16,8 @@ static const char *const resident_recipes[] = {
     PADDED "lines=1 length=1024 hop=512 average=3",
     PADDED "lines=1 length=8192",
     PADDED "lines=2 length=16 hop=1000",
+    PADDED "lines=8 line_fft=auto repeats=3 detect=cfar:1,2,10",
+    PADDED "lines=3 average=2 detect=above:1", /* lists of one line or two */
 };
 
 static double seconds_of(const char *test, const char *settings)
