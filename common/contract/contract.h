@@ -61,6 +61,12 @@ static inline bool contract_spans_frames(const struct contract *contract)
     return contract->continuous || contract_has_runs(contract);
 }
 
+/* Whether a job cannot be cut into parts. */
+static inline bool contract_needs_whole_jobs(const struct contract *contract)
+{
+    return contract->whole_frames || contract->list_lines;
+}
+
 /* What a frame of `lines` lines, at least min_lines, adds to the signal. */
 static inline uint32_t contract_kept_lines(const struct contract *contract, uint32_t lines)
 {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 struct bounds {
-    struct results results;       /* without its cells */
-    struct interval *outputs;     /* [rows][channels][values][components], or for lists: */
+    struct results results;   /* without its cells */
+    struct interval *outputs; /* [rows][channels][values][components], or for lists: */
     struct candidates candidates;
 };
 
@@ -84,7 +84,8 @@ static int check_line(const struct result_layout *layout, bool is_sums, const vo
         uint32_t channel = layout_channel(layout, i);
 
         for (uint32_t j = 0; j < (is_sums ? layout->job.bins : layout->values); j++) {
-            uint32_t bin = is_sums ? reference_bin(recipe, &layout->job, j) : layout_value(layout, j);
+            uint32_t bin =
+                is_sums ? reference_bin(recipe, &layout->job, j) : layout_value(layout, j);
             size_t index = (channel * total + bin) * components;
 
             for (size_t end = index + components; index < end; index++, expected++)
@@ -114,68 +115,86 @@ static int check_sums(const struct result_layout *layout, const char *name,
     return 0;
 }
 
-static int check_result(const struct bounds *bounds, uint64_t result, const void *line,
-                        struct error *error)
+/* Some of the bounds' results, where they lie in a part's outputs. */
+struct excerpt {
+    uint64_t first_result; /* the line of the outputs, joined, that has the bounds' first */
+    uint64_t first;        /* of the lines to check */
+    uint64_t end;
+    bool has_others; /* the part has more results than the bounds */
+};
+
+/* Of an output that starts at line `start` of them all. */
+static int check_lines(const struct bounds *bounds, const struct piece *output, uint64_t start,
+                       struct excerpt excerpt, struct error *error)
 {
     const struct result_layout *layout = &bounds->results.layout;
     size_t row_size = (size_t)layout->channels * layout->values * components_of(layout->recipe);
 
-    return check_line(layout, false, line, bounds->outputs + layout_row(layout, result) * row_size,
-                      error);
-}
-
-static int check_lines(const struct bounds *bounds, const struct part *part, struct error *error)
-{
-    const struct result_layout *layout = &bounds->results.layout;
-    const struct piece *piece = part->outputs;
-    uint64_t line = layout->runs.first;
-
-    for (uint64_t result = 0; result < layout->runs.whole; result++, line++) {
-        for (; line >= piece->lines; piece++)
-            line -= piece->lines;
-        if (check_result(bounds, result,
-                         (const char *)piece->data +
-                             geometry_bytes(&layout->recipe->contract.output, line),
-                         error) < 0) {
-            error_prefix(error, "line %" PRIu64, layout->runs.first + result);
+    for (uint64_t line = max_u64(excerpt.first, start);
+         line < min_u64(excerpt.end, start + output->lines); line++)
+        if (check_line(layout, false,
+                       (const char *)output->data +
+                           geometry_bytes(&layout->recipe->contract.output, line - start),
+                       bounds->outputs + layout_row(layout, line - excerpt.first_result) * row_size,
+                       error) < 0) {
+            error_prefix(error, "line %" PRIu64, line);
             return -EBADMSG;
         }
-    }
     return 0;
 }
 
-static int check_lists(const struct bounds *bounds, const struct part *part, struct error *error)
+/* Likewise. It uses all the results that were searched for the list. */
+static int check_list(const struct bounds *bounds, const struct piece *output, uint64_t start,
+                      struct excerpt excerpt, struct error *error)
 {
     const struct result_layout *layout = &bounds->results.layout;
-    uint64_t start = 0;
+    uint64_t first = max_u64(start, excerpt.first_result);
+    uint64_t end = min_u64(start + output->lines, excerpt.first_result + layout->runs.whole);
+    struct list_lines lines = {output->lines, first - start, end - min_u64(first, end),
+                               first - excerpt.first_result, excerpt.has_others};
 
-    for (uint32_t i = 0; i < part->output_count; start += part->outputs[i++].lines) {
-        uint64_t first = max_u64(start, layout->runs.first);
-        uint64_t end =
-            min_u64(start + part->outputs[i].lines, layout->runs.first + layout->runs.whole);
-        struct list_lines lines = {.searched = part->outputs[i].lines,
-                                   .first = first - start,
-                                   .count = end - min_u64(first, end),
-                                   .first_result = first - layout->runs.first};
-
-        if (detections_check(layout, &bounds->candidates, part->outputs[i].data, lines, error) < 0) {
-            error_prefix(error, "list %u", i);
-            return -EBADMSG;
-        }
-    }
-    return 0;
+    if (excerpt.has_others && (excerpt.end <= start || excerpt.first >= start + output->lines))
+        return 0;
+    if (detections_check(layout, &bounds->candidates, output->data, lines, error) == 0)
+        return 0;
+    error_prefix(error, "the list of the lines from %" PRIu64, start);
+    return -EBADMSG;
 }
 
-int bounds_check(const struct bounds *bounds, const struct part *part, struct error *error)
+static int check_part(const struct bounds *bounds, const struct part *part, struct excerpt excerpt,
+                      struct error *error)
 {
     const struct results *results = &bounds->results;
     const struct result_layout *layout = &results->layout;
-    int result = layout->recipe->contract.list_lines ? check_lists(bounds, part, error)
-                                                     : check_lines(bounds, part, error);
+    uint64_t start = 0;
+    int result = 0;
 
+    for (uint32_t i = 0; result == 0 && i < part->output_count; start += part->outputs[i++].lines)
+        result = layout->recipe->contract.list_lines
+                     ? check_list(bounds, &part->outputs[i], start, excerpt, error)
+                     : check_lines(bounds, &part->outputs[i], start, excerpt, error);
     if (result == 0 && layout->runs.head_lines)
         result = check_sums(layout, "last", &part->head, results->head, error);
     if (result == 0 && layout->runs.tail_lines)
         result = check_sums(layout, "first", &part->tail, results->tail, error);
     return result;
+}
+
+int bounds_check(const struct bounds *bounds, const struct part *part, struct error *error)
+{
+    struct runs runs = bounds->results.layout.runs;
+
+    return check_part(bounds, part,
+                      (struct excerpt){runs.first, runs.first, runs.first + runs.whole, false},
+                      error);
+}
+
+int bounds_check_one(const struct bounds *bounds, const struct part *part, uint64_t shift,
+                     uint64_t line, struct error *error)
+{
+    struct runs runs = bounds->results.layout.runs;
+    struct excerpt excerpt = {runs.first + shift, runs.whole ? line : 0, runs.whole ? line + 1 : 0,
+                              true};
+
+    return check_part(bounds, part, excerpt, error);
 }

@@ -26,43 +26,64 @@ static bool rebuild(struct live_sample *sample)
 }
 
 /* The sampled result as a part of a job that begins with its source. */
-static struct part part_of_result(const struct live_sample *sample)
+static struct part part_of_run(const struct live_sample *sample, struct reference_job *job)
 {
-    struct part part = sample->copy.part;
+    const struct live_choice *choice = &sample->choice;
+    const struct contract *contract = &sample->recipe->contract;
 
-    part.phase += sample->source.first;
-    part.first_line = sample->result.first - sample->source.first;
-    part.lines = sample->result.count;
-    return part;
+    job->inputs = sample->copy.inputs;
+    job->start = sample->copy.part.start + choice->source.first * contract->hop;
+    job->lines = choice->source.count;
+    /* Where frames matter, the reference takes its first piece for the first frame. */
+    for (; job->start >= (uint64_t)job->inputs->lines * contract->kept.samples; job->inputs++)
+        job->start -= (uint64_t)job->inputs->lines * contract->kept.samples;
+    return (struct part){.phase = sample->copy.part.phase + choice->source.first,
+                         .first_line = choice->result.first - choice->source.first,
+                         .lines = choice->result.count};
+}
+
+/* The slices of the sampled group, as a group of `frames` that are so short. */
+static struct part part_of_group(const struct live_sample *sample, struct reference_job *job,
+                                 struct piece *frames)
+{
+    const struct live_choice *choice = &sample->choice;
+    uint32_t count = sample->recipe->contract.group_frames;
+
+    for (uint32_t i = 0; i < count; i++) {
+        frames[i] = sample->copy.inputs[choice->first_frame + i];
+        frames[i].skipped += (uint32_t)live_slice_in(choice, sample->recipe, &frames[i]).first;
+        frames[i].lines = (uint32_t)choice->slice.count;
+    }
+    job->inputs = frames;
+    job->lines = count * choice->slice.count;
+    return (struct part){.lines = job->lines};
 }
 
 /* NULL without memory. */
-static struct bounds *find_bounds(const struct live_sample *sample, const struct part *result)
+static struct bounds *find_bounds(const struct live_sample *sample)
 {
-    const struct recipe *recipe = sample->recipe;
-    const struct contract *contract = &recipe->contract;
-    struct reference_job job = {
-        .inputs = sample->copy.inputs,
-        .start = sample->copy.part.start + sample->source.first * contract->hop,
-        .lines = sample->source.count,
-        .period = sample->source.count,
-        .channels = 1,
-        .bins = sample->bins,
-        .first_channel = sample->channel,
-        .first_bin = sample->first_bin,
-        .any_input = true,
-    };
+    struct piece frames[LIMIT_REPEATS];
+    struct reference_job job = sample->choice.values;
+    struct part part = reference_has_groups(sample->recipe) ? part_of_group(sample, &job, frames)
+                                                            : part_of_run(sample, &job);
     struct reference reference;
 
-    /* Where frames matter, the reference takes its first piece for the first frame. */
-    for (; job.start >= (uint64_t)job.inputs->lines * contract->kept.samples; job.inputs++)
-        job.start -= (uint64_t)job.inputs->lines * contract->kept.samples;
+    job.period = job.lines;
+    job.any_input = true;
 
-    struct bounds *bounds =
-        reference_compute(recipe, &job, &reference) == 0 ? bounds_of(&reference, result) : NULL;
+    struct bounds *bounds = reference_compute(sample->recipe, &job, &reference) == 0
+                                ? bounds_of(&reference, &part)
+                                : NULL;
 
     reference_free(&reference);
     return bounds;
+}
+
+static int check_result(const struct live_sample *sample, const struct bounds *bounds,
+                        struct error *error)
+{
+    return bounds_check_one(bounds, &sample->copy.part, sample->choice.first_output_line,
+                            sample->choice.output_line, error);
 }
 
 /* In the shape that it had, so that a fault of one route or of one place in a job shows again. */
@@ -73,9 +94,9 @@ static int run_again(struct live_sample *sample, struct backend *backend, struct
     int result = is_small ? private_part_share(&sample->copy, backend, error) : 0;
     struct part part = sample->copy.part;
 
-    if (!is_small && !sample->recipe->contract.whole_frames) {
-        part.first_line = sample->result.first;
-        part.lines = sample->result.count;
+    if (!is_small && !contract_needs_whole_jobs(&sample->recipe->contract)) {
+        part.first_line = sample->choice.result.first;
+        part.lines = sample->choice.result.count;
     }
     return result < 0 ? result : backend_run(plan, worker, &part, error);
 }
@@ -86,14 +107,13 @@ int live_check(struct live_sample *sample, struct backend *backend, struct backe
     if (!rebuild(sample))
         return LIVE_UNDECIDED;
 
-    struct part result = part_of_result(sample);
-    struct bounds *bounds = find_bounds(sample, &result);
+    struct bounds *bounds = find_bounds(sample);
     int verdict = bounds ? LIVE_RIGHT : LIVE_UNDECIDED;
 
-    if (bounds && bounds_check(bounds, &result, error) < 0) {
+    if (bounds && check_result(sample, bounds, error) < 0) {
         verdict = run_again(sample, backend, plan, worker, error);
         if (verdict == 0)
-            verdict = bounds_check(bounds, &result, error);
+            verdict = check_result(sample, bounds, error);
         if (verdict == 0 || verdict == -ENOMEM)
             verdict = LIVE_UNDECIDED;
     }

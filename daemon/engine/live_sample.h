@@ -1,16 +1,8 @@
 /* A copy of one result of a real part, with the samples that it was made from. */
 #pragma once
 
-#include "common/reference/reference.h"
+#include "daemon/engine/live_choice.h"
 #include "daemon/engine/private_part.h"
-
-#define LIVE_FEW_BINS 8 /* of a result whose whole spectrum would take too long to check */
-
-/* Lines of a job. */
-struct line_range {
-    uint64_t first;
-    uint64_t count;
-};
 
 /* Bytes of one of the sample's pieces. */
 struct live_segment {
@@ -25,15 +17,10 @@ struct live_sample {
 
     struct private_part copy; /* the part as it ran; it has memory only during a check */
 
-    struct line_range result; /* a line, a run, or the part's share of a run */
-    struct line_range source; /* those, widened to whole frames where the recipe needs them */
-    uint32_t channel;
-    uint32_t first_bin; /* of `bins`, as reference_pick() picks them */
-    uint32_t bins;
+    struct live_choice choice;
 
     struct live_segment segments[PART_MAX_PIECES + LIVE_FEW_BINS];
     uint32_t segment_count;
-    uint64_t input_capacity;
     unsigned char bytes[]; /* of the segments, in turn */
 };
 

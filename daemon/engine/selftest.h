@@ -2,13 +2,9 @@
 #pragma once
 
 #include "common/recipe/backend.h"
+#include "daemon/engine/selftest_depth.h"
 
 struct selftest;
-
-enum selftest_depth {
-    SELFTEST_QUICK, /* a few lines through the same kernels and plans: for every few seconds */
-    SELFTEST_FULL,  /* at the configured frame size, up to a cap on memory: before serving */
-};
 
 /* Makes the known input and its answer. Belongs to the engine's main thread. */
 int selftest_open(struct backend *backend, const struct recipe *recipe, struct selftest **test,

@@ -359,7 +359,7 @@ static void repeat_frames(struct private_part *own)
 /* Alone, from the job's second line, and finishing an open run. */
 static void vary_part(struct part *part, const struct contract *contract, enum selftest_depth depth)
 {
-    bool is_whole = contract->whole_frames || contract->list_lines;
+    bool is_whole = contract_needs_whole_jobs(contract);
     uint64_t run_lines = contract->run_lines;
 
     part->alone = true;

@@ -3,7 +3,7 @@
 
 #include "common/reference/reference.h"
 #include "daemon/engine/private_part.h"
-#include "daemon/engine/selftest.h"
+#include "daemon/engine/selftest_depth.h"
 
 /* One job in its own memory, run as two parts that take different routes. */
 struct selftest_job {

@@ -73,7 +73,7 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
 {
     const struct contract *contract = pipeline->contract;
 
-    if (!engine->part_bytes || contract->whole_frames || contract->list_lines)
+    if (!engine->part_bytes || contract_needs_whole_jobs(contract))
         return 1;
     uint32_t workers = engine_regulars(engine);
     uint32_t idle = workers - (uint32_t)min_u64(engine->tickets, workers);

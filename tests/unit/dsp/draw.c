@@ -312,7 +312,7 @@ static void draw_levels(struct dice *dice, struct draft *draft)
 static bool is_affordable(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
-    bool is_whole = contract->whole_frames || contract->list_lines;
+    bool is_whole = contract_needs_whole_jobs(contract);
     uint64_t lines = is_whole ? contract_frame_lines(contract, contract->group_frames) : 1;
 
     return contract_line_points(contract) * lines <=

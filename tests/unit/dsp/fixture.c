@@ -144,3 +144,21 @@ void run_frame(struct backend *backend, const struct recipe *recipe, const void 
     backend_plan_free(plan);
     arena_close(&arena);
 }
+
+int run_self_test(const struct recipe *recipe, const struct recipe *as_run,
+                  enum selftest_depth depth, struct error *error)
+{
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct backend_plan *plan;
+    struct selftest *test;
+
+    assert_ok(backend_plan(backend, as_run, &plan, error), error);
+    assert_ok(selftest_open(backend, recipe, &test, error), error);
+
+    int result = selftest_run(test, plan, 0, depth, error);
+
+    selftest_close(test);
+    backend_plan_free(plan);
+    backend_close(backend);
+    return result;
+}

@@ -4,6 +4,7 @@
 #include "common/recipe/backend.h"
 #include "common/recipe/compile.h"
 #include "common/recipe/recipe.h"
+#include "daemon/engine/selftest.h"
 
 #define FILLER 0xff
 #define TEST_WORKERS 2
@@ -50,3 +51,7 @@ struct backend *backend_for_test(enum transfer_mode transfer);
  */
 void run_frame(struct backend *backend, const struct recipe *recipe, const void *input,
                void *output);
+
+/* The self-test of `recipe`, on a new back end that has a plan for `as_run`. */
+int run_self_test(const struct recipe *recipe, const struct recipe *as_run,
+                  enum selftest_depth depth, struct error *error);

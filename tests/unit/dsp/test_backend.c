@@ -13,6 +13,7 @@
 #include "tests/unit/dsp/aim.h"
 #include "tests/unit/dsp/draw.h"
 #include "tests/unit/dsp/known.h"
+#include "tests/unit/dsp/known_frames.h"
 #include "tests/unit/dsp/pieces.h"
 #include "tests/unit/dsp/promise.h"
 #include "tests/unit/suite.h"
@@ -58,12 +59,6 @@ static uint64_t from_environment(const char *name, uint64_t otherwise)
 static bool has_groups(const struct contract *contract)
 {
     return contract->transformed_lines || contract->group_frames > 1;
-}
-
-/* Whether a part must be all of its job. */
-static bool is_uncut(const struct contract *contract)
-{
-    return contract->whole_frames || contract->list_lines;
 }
 
 /* A group of whole frames, or of short ones that still have a result. */
@@ -330,7 +325,7 @@ static void check_cuts(struct trial *trial, const struct pieces *whole)
     }
     cut_inputs_anew(trial);
     for (uint64_t first = 0, lines; first < total; first += lines) {
-        lines = is_uncut(&recipe->contract)
+        lines = contract_needs_whole_jobs(&recipe->contract)
                     ? total
                     : min_u64(roll_between(&trial->dice, 1, total), total - first);
 
@@ -496,6 +491,7 @@ Suite *test_suite(void)
     tcase_add_test(random, a_job_gives_the_same_bits_by_every_route);
     tcase_add_test(random, a_step_that_is_not_listed_is_refused_and_never_skipped);
     suite_add_tcase(suite, known_answers());
+    suite_add_tcase(suite, known_frame_answers());
     suite_add_tcase(suite, accuracy_tests());
     suite_add_tcase(suite, random);
     return suite;

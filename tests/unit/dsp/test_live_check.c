@@ -10,7 +10,8 @@
 
 #define TIMEOUT_S 120
 #define ARENA_BYTES (16 * MIB)
-#define FRAMES 2
+#define GROUPS 2
+#define MOST_FRAMES 8
 #define MOST_CHECKS 4000
 
 /* Where a result comes out 1% too large. */
@@ -21,6 +22,8 @@ enum place {
     IN_LAST_VALUE, /* of every line: the last bin of the last channel */
     IN_HEAD,
     IN_TAIL,
+    IN_LEVELS, /* of a list */
+    IN_COUNT,  /* a list has none instead */
 };
 
 struct scene {
@@ -29,8 +32,8 @@ struct scene {
     struct backend_plan *plan;
     struct arena arena;
     struct dice dice;
-    struct piece inputs[FRAMES];
-    struct piece output;
+    struct piece inputs[MOST_FRAMES];
+    struct piece outputs[GROUPS];
     struct part part;
     struct live_sample *sample;
     struct error error;
@@ -42,26 +45,63 @@ static enum place fault;
 /* The linker sends every call of backend_run() to the wrapper. */
 __typeof__(backend_run) __real_backend_run, __wrap_backend_run;
 
+static void spoil_lines(const struct part *part)
+{
+    const struct contract *contract = &scene.recipe->contract;
+    struct runs runs = runs_of(contract->run_lines, part->phase + part->first_line, part->lines);
+    const struct piece *last = &part->outputs[part->output_count - 1];
+    uint64_t values = geometry_bytes(&contract->output, 1) / sizeof(float);
+    uint64_t count = part->output_count > 1 ? last->lines : runs.whole;
+    float *lines = (float *)last->data + runs.first * values;
+
+    for (uint64_t i = 0; i < count * values; i++)
+        if (fault == IN_LINES || (fault == IN_LAST_LINE && i / values == count - 1) ||
+            (fault == IN_LAST_VALUE && i % values == values - 1))
+            lines[i] *= 1.01F;
+}
+
+static void spoil_list(struct detection *list)
+{
+    uint32_t room = scene.recipe->contract.list_lines;
+
+    for (uint32_t i = 0; fault == IN_LEVELS && i < min_u64(*list_found(list, room), room); i++)
+        list[i].level *= 1.01F;
+    if (fault == IN_COUNT)
+        *list_found(list, room) = 0;
+}
+
 int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct part *part,
                        struct error *error)
 {
-    struct runs runs =
-        runs_of(scene.recipe->contract.run_lines, part->phase + part->first_line, part->lines);
-    uint64_t values = scene.recipe->contract.sums.cells;
-    float *lines = (float *)part->outputs->data + runs.first * values;
+    const struct contract *contract = &scene.recipe->contract;
     double *sums = fault == IN_HEAD ? part->head.data : part->tail.data;
     int result = __real_backend_run(plan, worker, part, error);
 
-    for (uint64_t i = 0; i < runs.whole * values; i++)
-        if (fault == IN_LINES || (fault == IN_LAST_LINE && i / values == runs.whole - 1) ||
-            (fault == IN_LAST_VALUE && i % values == values - 1))
-            lines[i] *= 1.01F;
-    for (uint64_t i = 0; i < values && (fault == IN_HEAD || fault == IN_TAIL); i++)
+    if (contract->list_lines)
+        spoil_list(part->outputs[part->output_count - 1].data);
+    else
+        spoil_lines(part);
+    for (uint64_t i = 0; i < contract->sums.cells && (fault == IN_HEAD || fault == IN_TAIL); i++)
         sums[i] *= 1.01 * 1.01;
     return result;
 }
 
-/* Two whole frames, as a job that begins one line into a run. */
+/* One for each group, or else one for all. */
+static void add_outputs(const struct contract *contract, struct part *part)
+{
+    bool has_groups =
+        contract->transformed_lines || contract->group_frames > 1 || contract->list_lines;
+    uint64_t lines = has_groups ? contract_most_result_lines(contract) : part->lines;
+    uint64_t bytes =
+        has_groups ? contract_output_bytes(contract) : geometry_bytes(&contract->output, lines);
+
+    for (; part->output_count < (has_groups ? GROUPS : 1); part->output_count++)
+        scene.outputs[part->output_count] = arena_take(&scene.arena, bytes, lines);
+    part->head = arena_take(&scene.arena, accumulator_bytes(&contract->sums), 1);
+    part->tail = arena_take(&scene.arena, accumulator_bytes(&contract->sums), 1);
+}
+
+/* Two whole frames or groups, as a job that begins one line into a run. */
 static void run_scene(const char *settings, enum place planted)
 {
     scene =
@@ -69,21 +109,19 @@ static void run_scene(const char *settings, enum place planted)
 
     const struct recipe *recipe = scene.recipe;
     const struct geometry *input = &recipe->contract.input;
-    uint64_t lines = ((uint64_t)FRAMES * input->lines * input->samples - recipe->contract.length) /
-                         recipe->contract.hop +
-                     1;
+    uint32_t frames = GROUPS * recipe->contract.group_frames;
 
     arena_open(&scene.arena, scene.backend, ARENA_BYTES);
-    for (size_t i = 0; i < FRAMES; i++)
+    for (uint32_t i = 0; i < frames; i++) {
         scene.inputs[i] =
             arena_take(&scene.arena, geometry_bytes(input, input->lines), input->lines);
-    draw_signal(&scene.dice, recipe, scene.inputs, FRAMES);
-    scene.output = arena_take(&scene.arena, geometry_bytes(&recipe->contract.output, lines), lines);
+        scene.inputs[i].is_odd = i % 2;
+    }
+    draw_signal(&scene.dice, recipe, scene.inputs, frames);
     scene.part = (struct part){
-        scene.inputs,  FRAMES, &scene.output, 1, .phase = recipe->contract.run_lines > 1,
-        .lines = lines};
-    scene.part.head = arena_take(&scene.arena, accumulator_bytes(&recipe->contract.sums), 1);
-    scene.part.tail = arena_take(&scene.arena, accumulator_bytes(&recipe->contract.sums), 1);
+        scene.inputs, frames, scene.outputs, .phase = recipe->contract.run_lines > 1,
+        .lines = contract_lines(&recipe->contract, 0, (uint64_t)frames * input->lines)};
+    add_outputs(&recipe->contract, &scene.part);
     scene.sample = live_sample_new(recipe, 1);
     fault = planted;
     assert_ok(backend_plan(scene.backend, recipe, &scene.plan, &scene.error), &scene.error);
@@ -111,6 +149,7 @@ static int check_until_news(void)
     return verdict;
 }
 
+#define RADAR "format=cs16 samples=64 channels=4 lines=16 "
 #define CAMERA "samples=256 lines=40 "
 
 static const struct {
@@ -131,6 +170,20 @@ static const struct {
     {IN_HEAD, CAMERA "format=s16 average=7"},
     {IN_HEAD, CAMERA "format=s16 average=all"},
     {IN_TAIL, CAMERA "format=s16 average=7 background=frame-mean"},
+    {IN_LAST_LINE, RADAR "line_fft=20 transmitters=2"},
+    {IN_LAST_VALUE, RADAR "line_fft=auto channel_fft=6 average=2"},
+    {IN_LINES, RADAR "combine=sum"},
+    {IN_LAST_LINE, CAMERA "format=mono12p flip=odd bands=5:9,20:100"},
+    {IN_LAST_VALUE, CAMERA "format=s16 flip=even scan=sinusoid bands=5:9,20:100"},
+    {IN_LAST_LINE, CAMERA "format=s16 repeats=3 repeat_mode=decorrelation flip=odd average=4"},
+    {IN_LINES, CAMERA "format=s16 repeats=4 repeat_mode=speckle background=frame-mean"},
+    {IN_LINES, CAMERA "format=s16 average=7 average_mode=pulse-pair"},
+    {IN_TAIL, CAMERA "format=s16 average=7 average_mode=pulse-pair flip=odd"},
+    {IN_HEAD, RADAR "average=7 combine=sum bands=-9:9"},
+    {IN_LEVELS, RADAR "line_fft=auto detect=cfar:1,2,8 max_detections=5"},
+    {IN_COUNT, RADAR "line_fft=auto combine=sum detect=cfar:1,2,3"},
+    {IN_LEVELS, CAMERA "format=s16 repeats=2 detect=above:1"},
+    {IN_COUNT, RADAR "detect=cfar:1,4,10"},
 };
 
 START_TEST(a_planted_fault_is_found)
@@ -138,14 +191,14 @@ START_TEST(a_planted_fault_is_found)
     run_scene(faulty[_i].settings, faulty[_i].fault);
     ck_assert_int_eq(check_until_news(), -EBADMSG);
     ck_assert_ptr_nonnull(strstr(scene.error.text, "a live result was wrong"));
-    ck_assert_ptr_nonnull(strstr(scene.error.text, "should be from"));
+    ck_assert_ptr_nonnull(strstr(scene.error.text, "should be"));
 }
 END_TEST
 
 START_TEST(input_that_changed_after_the_run_is_no_fault)
 {
     run_scene(faulty[_i].settings, NOWHERE);
-    draw_signal(&scene.dice, scene.recipe, scene.inputs, FRAMES);
+    draw_signal(&scene.dice, scene.recipe, scene.inputs, scene.part.input_count);
     ck_assert_int_eq(check_until_news(), LIVE_UNDECIDED);
 }
 END_TEST

@@ -94,23 +94,15 @@ static void misread(struct recipe *recipe)
 static int self_test(const char *settings, enum fault planted, enum selftest_depth depth,
                      struct error *error)
 {
-    struct backend *backend = backend_for_test(TRANSFER_AUTO);
     struct recipe *recipe = recipe_from(settings);
     struct recipe *as_run = recipe_from(settings);
-    struct backend_plan *plan;
-    struct selftest *test;
 
     fault = planted;
     tested = recipe;
     misread(as_run);
-    assert_ok(backend_plan(backend, as_run, &plan, error), error);
-    assert_ok(selftest_open(backend, recipe, &test, error), error);
 
-    int result = selftest_run(test, plan, 0, depth, error);
+    int result = run_self_test(recipe, as_run, depth, error);
 
-    selftest_close(test);
-    backend_plan_free(plan);
-    backend_close(backend);
     free(as_run);
     free(recipe);
     return result;
