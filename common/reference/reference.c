@@ -10,8 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Up to so many bins, a sum for each is cheaper than a transform, and needs no memory. */
-#define DIRECT_BINS 32
+/* A short transform whose size is a power of two costs as little as the sums of so many bins. */
+#define QUICK_FFT_BINS 8
+#define QUICK_FFT_SIZE (64 * KIB)
 
 /* The least and the greatest of some samples, in I and in Q. */
 struct extent {
@@ -258,7 +259,7 @@ static uint32_t transform_index(const struct chain *chain, uint32_t which)
 /* Horner's rule, for all bins in one pass. */
 static void sum_bins(const struct chain *chain, double complex *bins)
 {
-    double complex turns[DIRECT_BINS];
+    double complex turns[REFERENCE_DIRECT_BINS];
     uint32_t count = chain->job->bins;
 
     for (uint32_t i = 0; i < count; i++) {
@@ -448,7 +449,9 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
                       struct reference *reference)
 {
     size_t count = reference_rows(job) * job->channels * job->bins;
-    bool direct = job->bins <= DIRECT_BINS;
+    uint32_t size = recipe->transform.size;
+    bool is_quick = size <= QUICK_FFT_SIZE && (size & (size - 1)) == 0;
+    bool direct = job->bins <= (is_quick ? QUICK_FFT_BINS : REFERENCE_DIRECT_BINS);
     struct chain chain = {
         .recipe = recipe,
         .job = job,

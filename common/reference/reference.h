@@ -14,6 +14,9 @@
      STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
      STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
 
+/* Up to so many bins, a sum for each is cheaper than a transform, and needs no memory. */
+#define REFERENCE_DIRECT_BINS 32
+
 /* A job as in struct part, and how much of it to work out. */
 struct reference_job {
     const struct piece *inputs;

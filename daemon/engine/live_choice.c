@@ -11,8 +11,9 @@
 /* Bound the reference's time and memory for a result of several lines. */
 #define MOST_SAMPLES (16 * MIB)
 #define MOST_LINES (64 * KIB)
-#define MOST_CELLS (4 * MIB)  /* that go through the frame stage */
-#define BAND_CELLS (64 * KIB) /* up to so many, it takes more than one band */
+#define MOST_POINTS (64 * MIB) /* of whole transforms, as transform_cost() counts them */
+#define MOST_CELLS (4 * MIB)   /* that go through the frame stage */
+#define BAND_CELLS (64 * KIB)  /* up to so many, it takes more than one band */
 
 #define EDGE_BYTES 2 /* a segment's ends may lie inside bytes */
 
@@ -207,6 +208,13 @@ static void aim_at_detection(struct live_choice *choice, const struct recipe *re
     }
 }
 
+static uint64_t transform_cost(const struct recipe *recipe)
+{
+    uint64_t size = recipe->transform.size;
+
+    return size & (size - 1) ? size * CONVOLUTION_COST : size;
+}
+
 /* Returns the cells that go through the frame stage. */
 static uint64_t choose_values(struct live_choice *choice, const struct recipe *recipe,
                               const struct part *part, uint64_t lines, uint64_t *dice)
@@ -214,11 +222,9 @@ static uint64_t choose_values(struct live_choice *choice, const struct recipe *r
     const struct frame_stage_step *stage = &recipe->frame_stage;
     const struct contract *contract = &recipe->contract;
     struct reference_job *values = &choice->values;
-    uint32_t size = recipe->transform.size;
-    bool is_power_of_two = (size & (size - 1)) == 0;
     uint64_t bin_cells = max_u64(lines, (uint64_t)contract->group_frames * recipe->line_fft.size) *
                          (reference_joins_channels(recipe) ? contract->channels : 1);
-    uint64_t points = bin_cells * size * (is_power_of_two ? 1 : CONVOLUTION_COST);
+    uint64_t points = bin_cells * transform_cost(recipe);
     uint64_t bins = max_u64(recipe->bands.count ? BAND_CELLS / bin_cells : 0, LIVE_FEW_BINS);
 
     values->channels = 1;
@@ -248,9 +254,13 @@ static bool choose_around(struct live_choice *choice, const struct recipe *recip
     uint64_t cells = choose_values(choice, recipe, part, lines, dice);
     uint64_t most =
         MOST_SAMPLES / max_u64(contract->length, recipe->resample.length) / choice->values.channels;
+    uint64_t points = choice->values.bins > REFERENCE_DIRECT_BINS
+                          ? lines * choice->values.channels * transform_cost(recipe)
+                          : 0;
 
     if (recipe_has_frame_stage(recipe) &&
-        (cells > MOST_CELLS || staged_result_bytes(contract, choice->is_sums) > MOST_RESULT_BYTES))
+        (cells > MOST_CELLS || points > MOST_POINTS ||
+         staged_result_bytes(contract, choice->is_sums) > MOST_RESULT_BYTES))
         return false;
     return lines <= clamp_u64(most, 1, MOST_LINES) && bytes <= live_input_capacity(recipe);
 }

@@ -259,6 +259,10 @@ static struct reference_job shape_job(const struct recipe *recipe, enum selftest
     if (depth == SELFTEST_FULL && (recipe->bands.count || contract->list_lines))
         job.first_bin = recipe->frame_stage.bins / 2;
     reference_fit(recipe, &job);
+    /* A wide band is paid for with channels. */
+    if (recipe->bands.count && !reference_joins_channels(recipe))
+        job.channels =
+            (uint32_t)min_u64(max_u64(efforts[depth].cells / (staged * job.bins), 2), job.channels);
     return job;
 }
 

@@ -6,7 +6,6 @@
 #include "tests/unit/dsp/pieces.h"
 #include "tests/unit/dsp/promise.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,15 +140,7 @@ static void check_answer(struct arena *arena, const struct answer *answer)
 
     part.head = arena_take(arena, accumulator_bytes(&contract->sums), 1);
     part.tail = arena_take(arena, accumulator_bytes(&contract->sums), 1);
-
-    int result = backend_plan(arena->backend, recipe, &plan, &error);
-
-    /* A back end that does not have the step yet. */
-    if (result == -ENOTSUP) {
-        free(recipe);
-        return;
-    }
-    assert_ok(result, &error);
+    assert_ok(backend_plan(arena->backend, recipe, &plan, &error), &error);
     assert_ok(backend_run(plan, 0, &part, &error), &error);
     check_output(answer, contract, outputs.items);
     check_reference(recipe, &part);

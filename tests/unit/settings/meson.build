@@ -1,7 +1,8 @@
 settings_support = static_library('settings-support', 'support.c',
   dependencies: [recipe_dep, dependency('check')])
 
-foreach name : ['config', 'describe', 'format', 'names', 'npy', 'recipe', 'settings', 'table']
+foreach name : ['config', 'describe', 'format', 'frame_steps', 'names', 'npy', 'recipe',
+  'settings', 'table']
   test('settings-' + name,
     executable('test_' + name, 'test_' + name + '.c',
       c_args: '-DSOURCE_ROOT="@0@"'.format(meson.source_root()),
