@@ -86,7 +86,8 @@ struct connection *connection_create(struct connections *connections,
     conn->wired.socket = socket;
     conn->leased_token = token;
     /* Every producer has a lease, for its count of frames. Only a locked one is waited for. */
-    if (hello->role == ROLE_PRODUCER || (hello->role == ROLE_LOSSLESS && hello->returns))
+    if (hello->role == ROLE_PRODUCER ||
+        (hello->role == ROLE_LOSSLESS && hello->returns && !hello->yields))
         conn->wired.lease = lease_grant(&connections->handover, peer->uid, token, hello->returns);
     conn->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
     if (conn->pidfd >= 0) {

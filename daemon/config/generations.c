@@ -104,7 +104,8 @@ bool config_same_recipe(const struct config_stream *a, const struct config_strea
            memcmp(a->contract, b->contract, a->contract->bytes) == 0;
 }
 
-/* Whether results would differ, in their values or in what their bins stand for. */
+/* Whether results would differ, in their values or in what their bins, lines and frames stand for.
+ */
 static bool results_differ(const struct config *next, const struct config_stream *stream,
                            const struct config *config, const struct config_stream *before)
 {
@@ -114,7 +115,14 @@ static bool results_differ(const struct config *next, const struct config_stream
     return !config_same_recipe(stream, before) ||
            strcmp(stream->pipeline.input, before->pipeline.input) != 0 ||
            input->sample_rate != input_before->sample_rate ||
-           input->center_frequency != input_before->center_frequency;
+           input->center_frequency != input_before->center_frequency ||
+           input->line_rate != input_before->line_rate ||
+           input->chirp_slope != input_before->chirp_slope ||
+           input->wavelengths.low != input_before->wavelengths.low ||
+           input->wavelengths.high != input_before->wavelengths.high ||
+           input->volume != input_before->volume ||
+           stream->pipeline.transform.refractive_index !=
+               before->pipeline.transform.refractive_index;
 }
 
 static int add_to_digest(const char *text, size_t length, void *argument)

@@ -176,7 +176,7 @@ static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint
     struct client *client = subscriber->client;
 
     verify_close(dispatch, client);
-    if (client->role == ROLE_LATEST || !has_next) {
+    if (client->role == ROLE_LATEST || client->yields || !has_next) {
         client_remove(dispatch, client, LINK_MOVED);
         consumer_detach(client);
     } else if (!client->moving) {
