@@ -50,28 +50,48 @@ static int make_room(struct latest_frame *latest, size_t bytes, struct error *er
     return 0;
 }
 
+static int take_description(struct latest_frame *latest, const json_t *description,
+                            struct error *error)
+{
+    struct values values = {0};
+    json_t *copy = json_deep_copy(description); /* which another thread may own */
+    int result =
+        copy ? values_init(&values, copy, error) : error_set(error, -ENOMEM, "out of memory");
+
+    if (result < 0) {
+        values_free(&values);
+        json_decref(copy);
+        return result;
+    }
+    values_free(&latest->values);
+    json_decref(latest->description);
+    latest->values = values;
+    latest->description = copy;
+    return 0;
+}
+
 /* -ESTALE: the settings have changed since this frame was made. */
 static int learn(struct latest_frame *latest, const struct sigpipe_frame *frame,
                  struct error *error)
 {
     json_t *description = NULL;
-    struct values values = {0};
     int result = control_describe(latest->runtime_dir, latest->stream, &description, error);
 
-    latest->is_described = false;
     if (result == 0)
-        result = describes(description, frame) ? values_init(&values, description, error) : -ESTALE;
-    if (result < 0) {
-        values_free(&values);
-        json_decref(description);
-        return result == -ETIMEDOUT ? -EIO : result;
-    }
-    values_free(&latest->values);
-    json_decref(latest->description);
-    latest->values = values;
-    latest->description = description;
-    latest->is_described = true;
-    return 0;
+        result =
+            describes(description, frame) ? take_description(latest, description, error) : -ESTALE;
+    json_decref(description);
+    latest->is_described = result == 0;
+    return result == -ETIMEDOUT ? -EIO : result;
+}
+
+static void copy_frame(struct latest_frame *latest, const struct sigpipe_frame *frame)
+{
+    latest->shape = *frame->info;
+    latest->frame = *frame;
+    latest->frame.info = &latest->shape;
+    latest->frame.data = memcpy(latest->copy, frame->data, frame->bytes);
+    latest->taken++;
 }
 
 static int keep(struct latest_frame *latest, const struct sigpipe_frame *frame, struct error *error)
@@ -81,14 +101,22 @@ static int keep(struct latest_frame *latest, const struct sigpipe_frame *frame, 
     if (result == 0 &&
         (frame->resumed || !latest->is_described || !describes(latest->description, frame)))
         result = learn(latest, frame, error);
-    if (result < 0)
-        return result;
-    latest->shape = *frame->info;
-    latest->frame = *frame;
-    latest->frame.info = &latest->shape;
-    latest->frame.data = memcpy(latest->copy, frame->data, frame->bytes);
-    latest->taken++;
-    return 0;
+    if (result == 0)
+        copy_frame(latest, frame);
+    return result;
+}
+
+int latest_frame_adopt(struct latest_frame *latest, const struct sigpipe_frame *frame,
+                       const json_t *description, struct error *error)
+{
+    int result = make_room(latest, frame->bytes, error);
+
+    latest->is_described = false;
+    if (result == 0 && !json_equal(description, latest->description))
+        result = take_description(latest, description, error);
+    if (result == 0)
+        copy_frame(latest, frame);
+    return result;
 }
 
 /* -ESTALE: something came, but no frame to keep. */

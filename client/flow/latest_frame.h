@@ -29,6 +29,10 @@ struct latest_frame {
  */
 int latest_frame_take(struct latest_frame *latest, int timeout_ms, struct error *error);
 
+/* Copies a frame that came another way, with its description, in place of the newest. */
+int latest_frame_adopt(struct latest_frame *latest, const struct sigpipe_frame *frame,
+                       const json_t *description, struct error *error);
+
 /* Gives up its place among the stream's consumers, and keeps the frame. */
 void latest_frame_detach(struct latest_frame *latest);
 

@@ -51,6 +51,13 @@ int locate_socket(const char *runtime_dir, const char *name, struct sockaddr_un 
     return 0;
 }
 
+static const char *folder_of(enum program program)
+{
+    if (program == PROGRAM_CTL)
+        return "../../bin"; /* only its own tools look for it, from libexec/sigpipe */
+    return program == PROGRAM_DAEMON ? "../bin" : "../libexec/sigpipe";
+}
+
 int locate_program(enum program program, char path[PATH_MAX], struct error *error)
 {
     char self[PATH_MAX] = "";
@@ -58,9 +65,7 @@ int locate_program(enum program program, char path[PATH_MAX], struct error *erro
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         return error_from_errno(error, "cannot read /proc/self/exe");
     const char *home = dirname(self);
-    const char *folder =
-        program == PROGRAM_DAEMON || program == PROGRAM_CTL ? "bin" : "libexec/sigpipe";
-    int length = snprintf(path, PATH_MAX, "%s/../%s/%s", home, folder, names[program]);
+    int length = snprintf(path, PATH_MAX, "%s/%s/%s", home, folder_of(program), names[program]);
 
     if (length < PATH_MAX && access(path, X_OK) == 0)
         return 0;

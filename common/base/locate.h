@@ -38,5 +38,5 @@ const char *locate_runtime_dir(const char *chosen);
 int locate_socket(const char *runtime_dir, const char *name, struct sockaddr_un *address,
                   struct error *error);
 
-/* Looks in ../bin or ../libexec/sigpipe, from the folder of the running program's own file. */
+/* Looks in bin or libexec/sigpipe, from the folder of the running program's own file. */
 int locate_program(enum program program, char path[PATH_MAX], struct error *error);

@@ -112,7 +112,7 @@ def test_the_tone_is_at_its_frequency_in_every_picture_and_in_the_saved_one(daem
     page.click("save")
     saved = daemon.path / f"spectra-{sequence}.png"
     wait_until(lambda: saved.exists() and saved.stat().st_size, "the download")
-    row = np.array(Image.open(saved).convert("L"))[100, : -page.evaluate("display.image.area.left")]
+    row = np.array(Image.open(saved).convert("L"))[100, : int(across(page, "picture", 1)[0])]
     assert row[60:].argmax() + 60 == pytest.approx(across(page, "picture", 9 / 24)[0], abs=2)
 
     page.click("pause")
@@ -251,6 +251,117 @@ def test_the_config_text_offers_the_tables_in_force(daemon, page):
     page.evaluate("document.querySelector('#table-links a').click()")
     wait_until(lambda: saved.exists() and saved.stat().st_size, "the download")
     assert np.array_equal(np.load(saved), window)
+
+
+def test_a_slider_adds_to_a_table_and_leaves_the_orientation_alone(daemon, page):
+    def table():
+        return np.array(daemon.call("get", name="spectra")["settings"]["dispersion"]["values"])
+
+    def slide(radians):
+        page.evaluate(f"""{{
+            const slider = document.getElementById('dispersion-square');
+            slider.value = {radians};
+            slider.dispatchEvent(new Event('input'));
+        }}""")
+
+    u = np.linspace(-1, 1, SAMPLES)
+    feed(daemon, 10000 * np.cos(2 * np.pi * TONE_HZ * TIME + 30 * u**2 + 4 * np.sin(9 * u)))
+    page.wait("display.image.x && document.getElementById('dispersion-square').max === '60'")
+    slide(5)
+    page.wait("display.picture.generation > 1")
+    assert page.evaluate("display.image.x.title") == "frequency (kHz)"
+
+    given = {"form": "table", "values": [*(4 * np.sin(9 * u))]}
+    daemon.call("set", name="spectra", settings={"dispersion": given})
+    page.wait_for_text("sliders", "Added to the table")
+    slide(30)
+    page.wait_for_text("peak", "80.0 dB")
+    assert table() == pytest.approx(4 * np.sin(9 * u) + 30 * (u**2 - 1))
+    assert page.evaluate("display.image.x.title") == "frequency (kHz)"
+    page.click("turn")
+    page.wait("display.image.y.title === 'frequency (kHz)'")
+    assert page.evaluate("document.getElementById('dispersion-square').value") == "30"
+    slide(0)
+    wait_until(lambda: table().tolist() == given["values"], "the table as it was")
+
+
+def spot(page, pane, x, y):
+    """Where these indices of a pane are on the screen."""
+    return page.evaluate(f"""{{
+        const box = {pane}.canvas.getBoundingClientRect();
+        [box.left + {pane}.toX({x}), box.top + {pane}.toY({y})];
+    }}""")
+
+
+def middle_of_green(page):
+    """Of what is drawn in the picture in the colour of detections; or None."""
+    screen = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)
+    left, top, right, bottom = map(int, page.place("picture", 0, 0) + page.place("picture", 1, 1))
+    red, green, blue = screen[top:bottom, left:right].T
+    marked = np.argwhere((green > red + 30) & (green > blue + 20))
+    return [*(marked.mean(0) + 0.5 + (left, top))] if len(marked) else None
+
+
+def test_a_target_is_ringed_at_its_range_and_velocity(daemon, page):
+    # A bin is 0.25 m, and a Doppler bin 0.5 m/s.
+    c = 299792458
+    radar = {"sample_rate": 1e6, "chirp_slope": c * 1e6 / 32, "line_rate": 3200}
+    radar |= {"center_frequency": 100 * c, "format": "cf32", "samples": 64, "lines": 32}
+    chain = {"input": "radar", "line_fft": "auto", "scale": "db"}
+    daemon.call("add", kind="input", name="radar", settings=radar)
+    daemon.call("add", kind="pipeline", name="map", settings={**chain, "bins": "8:"})
+    daemon.call("add", kind="pipeline", name="hits", settings={**chain, "detect": "above:40"})
+    line, sample = np.ogrid[:32, :64]
+    frame = np.exp(2j * np.pi * (20 * sample / 64 + 5 * line / 32))
+    np.save(daemon.path / "frame.npy", frame.astype("c8"))
+    daemon.start_ctl("feed", "radar", daemon.path / "frame.npy", "--loop", "--rate", 15)
+
+    for stream, bin in (("map", 12), ("hits", 20)):
+        page.evaluate(f"location.hash = '{stream}'")
+        page.wait(f"display.watch.stream === '{stream}' && display.image.x")
+        page.wait_for_text("detection-table", "5.0 m2.5 m/s54.2 dB")  # 20 log10(64 * 32 / 4)
+        assert page.evaluate("display.image.x.title") == "range (m)"
+        assert page.evaluate("display.image.y.title") == "velocity (m/s)"
+        middle = wait_until(lambda: middle_of_green(page), "a mark")
+        assert middle == pytest.approx(spot(page, "display.image", bin, 16 + 5), abs=2)
+
+    page.type("pipeline-line_fft", "64")
+    page.wait("display.picture.lines.total === 64")
+    page.wait_for_text("detection-table", "5.0 m2.5 m/s54.2 dB")
+    page.type("pipeline-detect", "cfar:2,4,200")
+    page.wait_for_text("found", "0 detections")
+    page.type("pipeline-detect", "none")
+    page.wait("display.picture.shades.includes(255) && !display.picture.list")
+    assert page.evaluate("document.getElementById('pipeline-line_fft').value") == "64"
+
+
+def test_a_click_on_the_en_face_image_shows_that_b_scan_to_scale(daemon, page):
+    # A bin is 255 / (2 * 256 * (1/800 - 1/1000)) nm deep, so that 100 of them are 199.2 um.
+    camera = {"format": "f32", "samples": 256, "lines": 20, "wavelengths": "800:1000", "volume": 8}
+    daemon.call("add", kind="input", name="oct", settings=camera)
+    daemon.call("add", kind="pipeline", name="bscan", settings={"input": "oct", "bins": ":100"})
+    daemon.call("add", kind="pipeline", name="slab", settings={"input": "oct", "bands": "9:190"})
+    page.evaluate("location.hash = 'slab'")
+
+    def is_followed(stream):
+        return any(client["mode"] == "yielding" for client in daemon.stream(stream)["consumers"])
+
+    wait_until(lambda: is_followed("bscan") and is_followed("slab"), "the page to attach")
+    with daemon.producer("oct", "f32", 256) as producer:
+        for row in range(6):
+            fringe = np.cos(2 * np.pi * (10 + 10 * row) * np.arange(256) / 256)
+            producer.send(np.tile(fringe, (20, 1)).astype("f4"))
+    page.wait_for_text("enface-status", "6 of 8 B-scans")
+    page.drag(*[spot(page, "enface.pane", 4, 2)] * 2)
+    page.wait_for_text("peak", "peak 59.8 µm")
+    page.wait("display.picture.sequence === 2 && display.picture.line === 4")
+    assert page.evaluate("display.image.y.title") == "depth (µm)"
+    assert page.evaluate("display.picture.palette[100]") == 0xFF646464
+
+    page.type("scan-width", "0.4")
+    page.click("aspect")
+    page.wait("Math.abs(display.image.area.width / display.image.area.height - 2.008) < 0.02")
+    assert page.evaluate("display.image.x.title") == "x (mm)"
 
 
 def test_without_the_token_there_is_no_page(chromium, view):

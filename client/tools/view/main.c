@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 
 #define DEFAULT_PORT "9754"
+#define DEFAULT_VOLUME_MIB 1024
 #define NICENESS 5 /* where cores are short, the pipeline comes first */
 
 /* A wrong name is told at once. A daemon that is away may yet come, so the page tells of that. */
@@ -44,6 +45,8 @@ static void print_address(const struct guard *guard, const struct listening *lis
 static int view(char **words, struct error *error)
 {
     const char *address = DEFAULT_PORT;
+    const char *record_dir = NULL;
+    uint64_t volume_mib = DEFAULT_VOLUME_MIB;
     const struct usage usage = {
         .command = "view",
         .operands = "[STREAM]",
@@ -51,17 +54,26 @@ static int view(char **words, struct error *error)
                  "prints its\naddress. Whoever has the address can do what you can with `set`.",
         .max_operands = 1,
         .flags = {{"listen", "[HOST:]PORT", "on loopback unless a host is given (" DEFAULT_PORT ")",
-                   .text = &address}},
+                   .text = &address},
+                  {"record-dir", "DIR", "let the page record streams, into this folder alone",
+                   .text = &record_dir},
+                  {"volume-mib", "N", "memory for the B-scans of a stream's volume, in MiB (1024)",
+                   .count = &volume_mib}},
     };
     struct args args = args_parse(&usage, words);
     const char *stream = args.count ? args.operands[0] : NULL;
     struct viewer viewer = {
         .runtime_dir = args.runtime_dir,
         .taps = {.runtime_dir = args.runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .shelves = {args.runtime_dir, min_u64(volume_mib, UINT32_MAX) * MIB,
+                    PTHREAD_MUTEX_INITIALIZER},
+        .recording = {args.runtime_dir, PTHREAD_MUTEX_INITIALIZER},
     };
     struct listening listening;
     int result = stop_install(error);
 
+    if (result == 0 && record_dir)
+        result = recording_allow(&viewer.recording, record_dir, error);
     if (result == 0 && stream)
         result = check_stream(args.runtime_dir, stream, error);
     if (result == 0)
@@ -79,9 +91,15 @@ static int view(char **words, struct error *error)
     if (!server)
         return error_set(error, -EIO, "cannot serve HTTP at %s", listening.authority);
     print_address(&viewer.guard, &listening, stream);
-    while (stop_wait(-1, 0, clock_now_ns() + NS_PER_S) != -EINTR)
+    while (stop_wait(-1, 0, clock_now_ns() + NS_PER_S) != -EINTR) {
         taps_sweep(&viewer.taps);
+        shelves_sweep(&viewer.shelves);
+    }
+    /* At once: Ctrl-C has reached it too, and a signal much later would count as a second. */
+    recording_stop(&viewer.recording);
     MHD_stop_daemon(server);
+    recording_finish(&viewer.recording);
+    shelves_free(&viewer.shelves);
     taps_free(&viewer.taps);
     return 0;
 }

@@ -24,7 +24,38 @@ int answer_state(const struct request *request, FILE *body, struct error *error)
     json_t *state = NULL;
     int result = control_ask_state(request->viewer->runtime_dir, &state, error);
 
-    return result < 0 ? result : write_json(state, body, error);
+    if (result < 0)
+        return result;
+    json_object_set_new(state, "recording", recording_state(&request->viewer->recording));
+    return write_json(state, body, error);
+}
+
+int answer_record(const struct request *request, FILE *body, struct error *error)
+{
+    struct recording *recording = &request->viewer->recording;
+    int result = recording_start(recording, request_text(request, "stream"), error);
+
+    return result < 0 ? result : write_json(recording_state(recording), body, error);
+}
+
+int answer_stop(const struct request *request, FILE *body, struct error *error)
+{
+    recording_stop(&request->viewer->recording);
+    return write_json(recording_state(&request->viewer->recording), body, error);
+}
+
+/* A stream's description without its tables, by which the page finds what goes with a picture. */
+int answer_outline(const struct request *request, FILE *body, struct error *error)
+{
+    json_t *description = NULL;
+    int result = control_describe(request->viewer->runtime_dir, request_text(request, "stream"),
+                                  &description, error);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (json_object_get(description, "settings"), name, value)
+        json_object_clear(value);
+    return result < 0 ? result : write_json(description, body, error);
 }
 
 /* Gives the descriptions of the stream's input, if it has one, and then of the stream. */
@@ -56,13 +87,13 @@ static json_t *syntax_of(const struct key *key)
     return json_string(syntax);
 }
 
-/* Tables are left out: the page names no file, since the daemon opens none for a client. */
+/* Left out are bare numbers, which have no name, and tables: the daemon opens no client's file. */
 static json_t *choices_of(const struct key *key)
 {
     json_t *names = json_array();
 
     for (const struct choice *choice = key->choices; choice && choice->name; choice++)
-        if (!choice_takes_table(choice))
+        if (!choice_takes_table(choice) && !choice->is_bare)
             json_array_append_new(
                 names,
                 json_sprintf("%s%s", choice->name, choice->argument == ARGUMENT_NONE ? "" : ":"));
@@ -75,10 +106,11 @@ static json_t *describe_key(const struct key *key, const struct settings *settin
     bool is_table = value_is_table(key, &value);
     char *text = is_table ? NULL : value_to_text(key, &value);
     json_t *row = json_pack(
-        "{ss ss ss so so sb ss? ss? sI}", "name", key->name, "group", key_group_title(key->group),
-        "help", key->help, "syntax", syntax_of(key), "choices", choices_of(key), "only_choices",
-        key->type == VALUE_CHOICE, "default", key->preset, "value", text, "table_entries",
-        (json_int_t)(is_table ? value.method.numbers.count : 0));
+        "{ss ss ss so so sb ss? ss? sI ss?}", "name", key->name, "group",
+        key_group_title(key->group), "help", key->help, "syntax", syntax_of(key), "choices",
+        choices_of(key), "only_choices", key->type == VALUE_CHOICE, "default", key->preset, "value",
+        text, "table_entries", (json_int_t)(is_table ? value.method.numbers.count : 0),
+        "table_form", is_table ? key->choices[value.method.kind].name : NULL);
 
     free(text);
     return row;

@@ -7,20 +7,20 @@
 
 #define DB_PER_DECADE 20 /* of magnitude */
 
-float peak_value_at(const struct latest_frame *latest, struct stretch line, uint32_t index)
+float peak_value_at(const struct sheet *sheet, struct stretch line, uint32_t index)
 {
     float value;
 
     line.first = index;
     line.count = 1;
-    values_read(&latest->values, latest->frame.data, line, &value);
+    sheet_read(sheet, line, &value);
     return value;
 }
 
 /* False for an input, which has no bins. `is_whole` says that all of the transform is kept. */
-static bool starts_at_bin_0(const struct latest_frame *latest, bool *is_whole)
+static bool starts_at_bin_0(const struct sheet *sheet, bool *is_whole)
 {
-    const json_t *described = json_object_get(latest->description, "input");
+    const json_t *described = json_object_get(sheet->latest->description, "input");
     struct input_settings input;
     struct outline outline;
     struct error ignored;
@@ -30,64 +30,65 @@ static bool starts_at_bin_0(const struct latest_frame *latest, bool *is_whole)
     bool found =
         described &&
         settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) == 0 &&
-        recipe_outline(&input, &latest->values.settings.pipeline, &outline, &key, &ignored) == 0;
+        recipe_outline(&input, &sheet->latest->values.settings.pipeline, &outline, &key,
+                       &ignored) == 0;
 
     settings_free(&input.base);
-    *is_whole = found && outline.contract.output.samples == outline.fft_size;
+    *is_whole = found && outline.shape.values == outline.fft_size;
     return found && outline.first_bin == 0;
 }
 
 /* How many bins from `from` on, towards `direction`, the line does not rise. At most `most`. */
-static uint32_t fall(const struct latest_frame *latest, struct stretch line, uint32_t from,
-                     int direction, uint32_t most)
+static uint32_t fall(const struct sheet *sheet, struct stretch line, uint32_t from, int direction,
+                     uint32_t most)
 {
     uint32_t steps = 0;
 
     for (; steps < most; steps++, from += direction)
-        if (!(peak_value_at(latest, line, from + direction) <= peak_value_at(latest, line, from)))
+        if (!(peak_value_at(sheet, line, from + direction) <= peak_value_at(sheet, line, from)))
             break;
     return steps;
 }
 
-struct stretch peak_skip_offset(const struct latest_frame *latest, struct stretch line)
+struct stretch peak_skip_offset(const struct sheet *sheet, struct stretch line)
 {
     bool is_whole;
     uint32_t last = line.first + line.count - 1;
 
-    if (!starts_at_bin_0(latest, &is_whole))
+    if (!starts_at_bin_0(sheet, &is_whole))
         return line;
     if (!line.first) {
-        line.first = fall(latest, line, 0, 1, line.count / 2);
+        line.first = fall(sheet, line, 0, 1, line.count / 2);
         line.count -= line.first;
     }
     /* The last bin of a full spectrum is the neighbour of its first. */
-    if (is_whole && last == latest->values.geometry.samples - 1 &&
-        peak_value_at(latest, line, last) <= peak_value_at(latest, line, 0))
-        line.count -= fall(latest, line, last, -1, line.count / 2);
+    if (is_whole && last == sheet->bins - 1 &&
+        peak_value_at(sheet, line, last) <= peak_value_at(sheet, line, 0))
+        line.count -= fall(sheet, line, last, -1, line.count / 2);
     return line;
 }
 
 /* NaN beyond the line's ends. */
-static double magnitude_at(const struct latest_frame *latest, struct stretch line, int64_t index)
+static double magnitude_at(const struct sheet *sheet, struct stretch line, int64_t index)
 {
-    if (index < 0 || index >= latest->values.geometry.samples)
+    if (index < 0 || index >= sheet->bins)
         return NAN;
-    double value = peak_value_at(latest, line, (uint32_t)index);
+    double value = peak_value_at(sheet, line, (uint32_t)index);
 
-    if (latest->values.scale == SCALE_DB)
+    if (sheet->latest->values.scale == SCALE_DB)
         return pow(10, value / DB_PER_DECADE);
-    return latest->values.scale == SCALE_POWER ? sqrt(value) : value;
+    return sheet->latest->values.scale == SCALE_POWER ? sqrt(value) : value;
 }
 
 /* How far from `top`, towards `direction`, the line falls through `level`. */
-static double reach(const struct latest_frame *latest, struct stretch line, int64_t top,
-                    int direction, double level)
+static double reach(const struct sheet *sheet, struct stretch line, int64_t top, int direction,
+                    double level)
 {
-    double highest = magnitude_at(latest, line, top);
+    double highest = magnitude_at(sheet, line, top);
     double inner = highest;
 
     for (int64_t steps = 1; inner > level && inner <= highest; steps++) {
-        double outer = magnitude_at(latest, line, top + direction * steps);
+        double outer = magnitude_at(sheet, line, top + direction * steps);
 
         if (outer <= level)
             return (double)steps - (level - outer) / (inner - outer);
@@ -96,19 +97,18 @@ static double reach(const struct latest_frame *latest, struct stretch line, int6
     return NAN;
 }
 
-static double width(const struct latest_frame *latest, struct stretch line, int64_t top,
-                    double level)
+static double width(const struct sheet *sheet, struct stretch line, int64_t top, double level)
 {
-    return reach(latest, line, top, -1, level) + reach(latest, line, top, 1, level);
+    return reach(sheet, line, top, -1, level) + reach(sheet, line, top, 1, level);
 }
 
 /* The last bin from `top`, towards `direction`, that is just as high. */
-static int64_t end_of_top(const struct latest_frame *latest, struct stretch line, int64_t top,
+static int64_t end_of_top(const struct sheet *sheet, struct stretch line, int64_t top,
                           int direction)
 {
-    double height = magnitude_at(latest, line, top);
+    double height = magnitude_at(sheet, line, top);
 
-    while (magnitude_at(latest, line, top + direction) == height)
+    while (magnitude_at(sheet, line, top + direction) == height)
         top += direction;
     return top;
 }
@@ -122,13 +122,13 @@ static bool is_clamped(const struct values *values, float value)
            (value - range->low) / (range->high - range->low) * last_code > last_code - 0.5;
 }
 
-bool peak_find(const struct latest_frame *latest, struct stretch within, struct peak *peak)
+bool peak_find(const struct sheet *sheet, struct stretch within, struct peak *peak)
 {
     int64_t top = -1;
 
     peak->value = -INFINITY;
     for (uint32_t index = within.first; index < within.first + within.count; index++) {
-        float value = peak_value_at(latest, within, index);
+        float value = peak_value_at(sheet, within, index);
 
         if (value > peak->value) {
             peak->value = value;
@@ -137,15 +137,15 @@ bool peak_find(const struct latest_frame *latest, struct stretch within, struct 
     }
     if (top < 0)
         return false;
-    double height = magnitude_at(latest, within, top);
-    double left = log(magnitude_at(latest, within, top - 1) / height);
-    double right = log(magnitude_at(latest, within, top + 1) / height);
+    double height = magnitude_at(sheet, within, top);
+    double left = log(magnitude_at(sheet, within, top - 1) / height);
+    double right = log(magnitude_at(sheet, within, top + 1) / height);
     double offset = (left - right) / (2 * (left + right));
-    int64_t first = end_of_top(latest, within, top, -1);
-    int64_t last = end_of_top(latest, within, top, 1);
+    int64_t first = end_of_top(sheet, within, top, -1);
+    int64_t last = end_of_top(sheet, within, top, 1);
 
     peak->index = (double)(first + last) / 2;
-    peak->clamped = is_clamped(&latest->values, peak->value);
+    peak->clamped = is_clamped(&sheet->latest->values, peak->value);
     if (peak->clamped) {
         peak->half_power_width = peak->half_magnitude_width = NAN;
         return true;
@@ -153,7 +153,7 @@ bool peak_find(const struct latest_frame *latest, struct stretch within, struct 
     if (first == last && left <= 0 && right <= 0 && isfinite(offset))
         peak->index += offset;
     /* From the bin's own height: beside a null, the parabola's is far too great. */
-    peak->half_power_width = width(latest, within, top, height * M_SQRT1_2);
-    peak->half_magnitude_width = width(latest, within, top, height / 2);
+    peak->half_power_width = width(sheet, within, top, height * M_SQRT1_2);
+    peak->half_magnitude_width = width(sheet, within, top, height / 2);
     return true;
 }

@@ -1,7 +1,7 @@
 /* Measures the highest peak in part of a line, on the bins and not on the screen's cells. */
 #pragma once
 
-#include "client/flow/latest_frame.h"
+#include "client/tools/view/sheet.h"
 
 struct peak {
     double index; /* by a parabola through three bins in dB, or the middle of a flat top */
@@ -16,9 +16,9 @@ struct peak {
 };
 
 /* For a pipeline's results. False where `within` holds no number. */
-bool peak_find(const struct latest_frame *latest, struct stretch within, struct peak *peak);
+bool peak_find(const struct sheet *sheet, struct stretch within, struct peak *peak);
 
 /* Where the line starts at DC, leaves out the bins over which it falls from there, at both ends. */
-struct stretch peak_skip_offset(const struct latest_frame *latest, struct stretch line);
+struct stretch peak_skip_offset(const struct sheet *sheet, struct stretch line);
 
-float peak_value_at(const struct latest_frame *latest, struct stretch line, uint32_t index);
+float peak_value_at(const struct sheet *sheet, struct stretch line, uint32_t index);

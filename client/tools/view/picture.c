@@ -1,12 +1,10 @@
-/*
- * Answers a request for a picture: the length of a JSON header as a uint32, that header padded to
- * four bytes, the traces as floats, and the image as shades. Nothing where there is nothing new.
- */
+/* Writes a picture of a sheet. */
+#include "client/tools/view/picture.h"
+
 #include "client/cli/members.h"
 #include "client/files/description.h"
 #include "client/tools/view/peak.h"
 #include "client/tools/view/reduce.h"
-#include "client/tools/view/request.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -15,48 +13,31 @@
 #include <string.h>
 
 #define MOST_PIXELS 4096
-#define LONGEST_WAIT_MS 1000
 
-/* NaN where the query lacks it. */
-static double real_of(const struct request *request, const char *name)
+static struct region region_of(const struct request *request, const struct sheet *sheet)
 {
-    const char *text = request_text(request, name);
-
-    return *text ? strtod(text, NULL) : NAN;
-}
-
-static uint32_t count_of(const struct request *request, const char *name, uint32_t preset,
-                         uint32_t most)
-{
-    double number = real_of(request, name);
-
-    return (uint32_t)fmin(isnan(number) ? preset : fmax(number, 0), most);
-}
-
-static struct region region_of(const struct request *request, const struct latest_frame *latest)
-{
-    const struct geometry *geometry = &latest->values.geometry;
-    uint32_t first_bin = count_of(request, "first_bin", 0, UINT32_MAX);
-    uint32_t end_bin = count_of(request, "end_bin", UINT32_MAX, UINT32_MAX);
+    uint32_t first_bin = request_count(request, "first_bin", 0, UINT32_MAX);
+    uint32_t end_bin = request_count(request, "end_bin", UINT32_MAX, UINT32_MAX);
     struct region region = {
-        .channel = count_of(request, "channel", 0, geometry->channels - 1),
-        .lines = cells_cut(count_of(request, "first_line", 0, UINT32_MAX),
-                           count_of(request, "end_line", UINT32_MAX, UINT32_MAX),
-                           latest->frame.lines, count_of(request, "line_pixels", 1, MOST_PIXELS)),
-        .bins = cells_cut(first_bin, end_bin, geometry->samples,
-                          count_of(request, "bin_pixels", 1, MOST_PIXELS)),
-        .plot = cells_cut(first_bin, end_bin, geometry->samples,
-                          count_of(request, "plot_pixels", 1, MOST_PIXELS)),
+        .channel = request_count(request, "channel", 0, sheet->channels - 1),
+        .lines = cells_cut(request_count(request, "first_line", 0, UINT32_MAX),
+                           request_count(request, "end_line", UINT32_MAX, UINT32_MAX), sheet->lines,
+                           request_count(request, "line_pixels", 1, MOST_PIXELS)),
+        .bins = cells_cut(first_bin, end_bin, sheet->bins,
+                          request_count(request, "bin_pixels", 1, MOST_PIXELS)),
+        .plot = cells_cut(first_bin, end_bin, sheet->bins,
+                          request_count(request, "plot_pixels", 1, MOST_PIXELS)),
     };
 
-    region.line = count_of(request, "line", region.lines.first + region.lines.indices / 2,
-                           latest->frame.lines - 1);
+    region.line = request_count(request, "line", region.lines.first + region.lines.indices / 2,
+                                sheet->lines - 1);
     return region;
 }
 
 struct picture {
     const struct request *request;
-    const struct latest_frame *latest;
+    const struct sheet *sheet;
+    json_t *more;
     struct region region;
     struct reduction reduction;
     bool to_db; /* the stream is linear, and the page wants decibels */
@@ -67,44 +48,33 @@ struct picture {
 static json_t *shown_value(const struct picture *picture, float value)
 {
     if (picture->to_db)
-        shade_decibels(picture->latest->values.scale, &value, 1);
+        shade_decibels(picture->sheet->latest->values.scale, &value, 1);
     return real_or_null(value);
-}
-
-static const char *quantity(const struct picture *picture)
-{
-    const struct values *values = &picture->latest->values;
-
-    if (values->decoding)
-        return "value";
-    if (picture->to_db || values->scale == SCALE_DB)
-        return values->settings.pipeline.normalize.kind == NORMALIZE_DENSITY ? "dB/Hz" : "dB";
-    return values->scale == SCALE_POWER ? "power" : "magnitude";
 }
 
 /* The value under the cursor, and the highest peak within its reach, or else in the region. */
 static void add_readout(const struct picture *picture, json_t *header)
 {
     const struct region *region = &picture->region;
-    const struct latest_frame *latest = picture->latest;
-    uint32_t last = latest->values.geometry.samples - 1;
+    const struct sheet *sheet = picture->sheet;
+    uint32_t last = sheet->bins - 1;
     struct stretch within = {region->line, region->channel, 0, region->bins.first,
                              region->bins.indices};
     struct peak peak;
 
     if (*request_text(picture->request, "cursor")) {
-        uint32_t cursor = count_of(picture->request, "cursor", 0, last);
-        uint32_t reach = count_of(picture->request, "reach", 0, last);
+        uint32_t cursor = request_count(picture->request, "cursor", 0, last);
+        uint32_t reach = request_count(picture->request, "reach", 0, last);
 
         within.first = cursor - (uint32_t)min_u64(reach, cursor);
         within.count = (uint32_t)min_u64((uint64_t)cursor + reach, last) + 1 - within.first;
         json_object_set_new(header, "cursor",
                             json_pack("{sI so}", "index", (json_int_t)cursor, "value",
-                                      shown_value(picture, peak_value_at(latest, within, cursor))));
-    } else {
-        within = peak_skip_offset(latest, within);
+                                      shown_value(picture, peak_value_at(sheet, within, cursor))));
+    } else if (sheet_has_spectra(sheet)) {
+        within = peak_skip_offset(sheet, within);
     }
-    if (!latest->values.decoding && peak_find(latest, within, &peak))
+    if (sheet_has_spectra(sheet) && peak_find(sheet, within, &peak))
         json_object_set_new(header, "peak",
                             json_pack("{sf sb so so so}", "index", peak.index, "clamped",
                                       peak.clamped, "value", shown_value(picture, peak.value),
@@ -115,8 +85,8 @@ static void add_readout(const struct picture *picture, json_t *header)
 
 static void add_input(const struct picture *picture, json_t *header)
 {
-    const struct values *values = &picture->latest->values;
-    struct clipping clipping = reduce_clipping(picture->latest);
+    const struct values *values = &picture->sheet->latest->values;
+    struct clipping clipping = reduce_clipping(picture->sheet);
     struct rails rails;
 
     json_object_set_new(header, "sample_rate", json_real(values->settings.input.sample_rate));
@@ -129,17 +99,23 @@ static void add_input(const struct picture *picture, json_t *header)
 
 static void add_pipeline(const struct picture *picture, json_t *header)
 {
-    const struct values *values = &picture->latest->values;
-    const struct index_list *selected = &values->settings.pipeline.decode.channel;
-    uint32_t channel = picture->region.channel;
+    static const char *const axes[] = {"axis", "line_axis", "channel_axis"};
+    const struct latest_frame *latest = picture->sheet->latest;
+    const struct pipeline_settings *pipeline = &latest->values.settings.pipeline;
+    const struct index_list *selected = &pipeline->decode.channel;
+    uint32_t channel = pipeline->channel_fft.size ? 0 : picture->region.channel;
 
-    json_object_set_new(header, "axis",
-                        json_deep_copy(json_object_get(picture->latest->description, "axis")));
-    json_object_set_new(header, "scan",
-                        json_boolean(!description_is_spectrogram(picture->latest->description)));
-    json_object_set_new(header, "linear", json_boolean(values->scale != SCALE_DB));
-    json_object_set_new(header, "input_channel",
-                        json_integer(selected->count ? selected->items[channel] : channel));
+    for (size_t i = 0; i < COUNT_OF(axes); i++)
+        json_object_set(header, axes[i], json_object_get(latest->description, axes[i]));
+    json_t *traits = json_pack(
+        "{sI sb sb sb sb sI}", "group", (json_int_t)member_count(latest->description, "group"),
+        "scan", !description_is_spectrogram(latest->description), "doppler",
+        pipeline->line_fft.size.kind != LINE_FFT_NONE, "list", latest->values.is_list, "linear",
+        values_are_linear(&latest->values), "input_channel",
+        (json_int_t)(selected->count ? selected->items[channel] : channel));
+
+    json_object_update(header, traits);
+    json_decref(traits);
 }
 
 static json_t *cells_json(struct cells cells, uint32_t total)
@@ -151,8 +127,8 @@ static json_t *cells_json(struct cells cells, uint32_t total)
 
 static json_t *header_of(const struct picture *picture)
 {
-    const struct latest_frame *latest = picture->latest;
-    const struct geometry *geometry = &latest->values.geometry;
+    const struct latest_frame *latest = picture->sheet->latest;
+    const struct sheet *sheet = picture->sheet;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
         "{sI sf sI sI sf so so so sI sI sI sI ss s[ff] s[ff]}", "taken", (json_int_t)latest->taken,
@@ -160,16 +136,16 @@ static json_t *header_of(const struct picture *picture)
         (json_int_t)latest->frame.info->instance, "generation",
         (json_int_t)latest->frame.generation, "time_s",
         (double)latest->frame.timestamp_ns / NS_PER_S, "lines",
-        cells_json(region->lines, latest->frame.lines), "bins",
-        cells_json(region->bins, geometry->samples), "plot",
-        cells_json(region->plot, geometry->samples), "line", (json_int_t)region->line, "channel",
-        (json_int_t)region->channel, "channels", (json_int_t)geometry->channels, "parts",
-        (json_int_t)values_parts(&latest->values), "quantity", quantity(picture), "levels",
-        picture->levels.black, picture->levels.white, "suggested", picture->suggested.black,
-        picture->suggested.white);
+        cells_json(region->lines, sheet->lines), "bins", cells_json(region->bins, sheet->bins),
+        "plot", cells_json(region->plot, sheet->bins), "line", (json_int_t)region->line, "channel",
+        (json_int_t)region->channel, "channels", (json_int_t)sheet->channels, "parts",
+        (json_int_t)values_parts(&latest->values), "quantity",
+        sheet_quantity(&latest->values, picture->to_db), "levels", picture->levels.black,
+        picture->levels.white, "suggested", picture->suggested.black, picture->suggested.white);
 
     add_readout(picture, header);
     (latest->values.decoding ? add_input : add_pipeline)(picture, header);
+    json_object_update(header, picture->more);
     return header;
 }
 
@@ -198,56 +174,35 @@ static int write_picture(const struct picture *picture, FILE *body)
 
 static void scale_values(struct picture *picture)
 {
-    const struct values *values = &picture->latest->values;
+    const struct values *values = &picture->sheet->latest->values;
     const struct region *region = &picture->region;
-    bool is_input = values->decoding;
-    bool is_db = !is_input && values->scale == SCALE_DB;
 
-    picture->to_db = !is_input && !is_db && count_of(picture->request, "db", 0, 1);
+    picture->to_db = values_are_linear(values) && request_flag(picture->request, "db");
     if (picture->to_db)
         shade_decibels(values->scale, picture->reduction.image,
                        (size_t)region->lines.count * region->bins.count +
                            (size_t)TRACES * region->plot.count);
-    picture->suggested =
-        shade_suggest(&picture->reduction, region, is_input, is_db || picture->to_db);
-    picture->levels =
-        (struct contrast){real_of(picture->request, "black"), real_of(picture->request, "white")};
+    picture->suggested = shade_suggest(picture->sheet, &picture->reduction, region,
+                                       values->scale == SCALE_DB || picture->to_db);
+    picture->levels = (struct contrast){request_real(picture->request, "black"),
+                                        request_real(picture->request, "white")};
     double span = picture->levels.white - picture->levels.black;
 
     if (!isfinite(span) || span <= 0)
         picture->levels = picture->suggested;
 }
 
-static int draw(const struct request *request, const struct latest_frame *latest, FILE *body,
-                struct error *error)
+int picture_write(const struct request *request, const struct sheet *sheet, json_t *more,
+                  FILE *body, struct error *error)
 {
-    struct picture picture = {request, latest, .region = region_of(request, latest)};
-    int result = reduce(latest, &picture.region, &picture.reduction);
+    struct picture picture = {request, sheet, more, .region = region_of(request, sheet)};
+    int result = reduce(sheet, &picture.region, &picture.reduction);
 
     if (result == 0) {
         scale_values(&picture);
         result = write_picture(&picture, body);
     }
     free(picture.reduction.image);
+    json_decref(more);
     return result < 0 ? error_set(error, result, "out of memory") : 0;
-}
-
-int answer_picture(const struct request *request, FILE *body, struct error *error)
-{
-    struct taps *taps = &request->viewer->taps;
-    struct tap *tap;
-    int result = taps_borrow(taps, count_of(request, "page", 0, UINT32_MAX),
-                             request_text(request, "stream"), &tap, error);
-
-    if (result < 0)
-        return result;
-    struct latest_frame *latest = &tap->latest;
-
-    if (!count_of(request, "paused", 0, 1) || !latest->taken)
-        result =
-            latest_frame_take(latest, (int)count_of(request, "wait_ms", 0, LONGEST_WAIT_MS), error);
-    if (result == 0 || (result == -ETIMEDOUT && latest->taken && count_of(request, "again", 0, 1)))
-        result = draw(request, latest, body, error);
-    taps_return(taps, tap);
-    return result == -ETIMEDOUT ? 0 : result;
 }

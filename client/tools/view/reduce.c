@@ -1,6 +1,7 @@
 /* Reduces a region of a frame to a screen's cells by extremes, losing no peak, and shades them. */
 #include "client/tools/view/reduce.h"
 
+#include "common/contract/list.h"
 #include "common/recipe/recipe.h"
 
 #include <errno.h>
@@ -14,7 +15,8 @@
 #define SAMPLE_SIZE 2048
 #define BLACK_QUANTILE 0.3 /* noise, as a rule */
 #define BRIGHT_QUANTILE 0.998
-#define DEEPEST_DB 100.0 /* or digital silence would take up the whole scale */
+#define ENFACE_QUANTILE 0.02 /* at either end: all of such an image is signal */
+#define DEEPEST_DB 100.0     /* or digital silence would take up the whole scale */
 #define GOLDEN_RATIO 0.6180339887498949
 
 /* Cells are of one size, since the maximum of more noise is brighter and would show as stripes. */
@@ -79,16 +81,16 @@ struct scratch {
     float *low;
 };
 
-static void read_line(const struct latest_frame *latest, const struct region *region, uint32_t line,
+static void read_line(const struct sheet *sheet, const struct region *region, uint32_t line,
                       uint32_t part, float *out)
 {
-    values_read(
-        &latest->values, latest->frame.data,
+    sheet_read(
+        sheet,
         (struct stretch){line, region->channel, part, region->bins.first, region->bins.indices},
         out);
 }
 
-static void scan_cell(const struct latest_frame *latest, const struct region *region, uint32_t cell,
+static void scan_cell(const struct sheet *sheet, const struct region *region, uint32_t cell,
                       const struct scratch *scratch)
 {
     const struct cells *lines = &region->lines;
@@ -97,16 +99,16 @@ static void scan_cell(const struct latest_frame *latest, const struct region *re
 
     clear(HIGHEST, scratch->cell, bins);
     for (uint32_t line = cell * lines->each; line < end; line++)
-        for (uint32_t part = 0; part < values_parts(&latest->values); part++) {
-            read_line(latest, region, lines->first + line, part, scratch->line);
+        for (uint32_t part = 0; part < values_parts(&sheet->latest->values); part++) {
+            read_line(sheet, region, lines->first + line, part, scratch->line);
             join(HIGHEST, scratch->cell, scratch->line, bins);
-            if (latest->values.decoding)
+            if (sheet->latest->values.decoding)
                 join(LOWEST, scratch->low, scratch->line, bins);
         }
     join(HIGHEST, scratch->high, scratch->cell, bins);
 }
 
-static void fill(const struct latest_frame *latest, const struct region *region,
+static void fill(const struct sheet *sheet, const struct region *region,
                  const struct scratch *scratch, const struct reduction *reduction)
 {
     size_t points = region->plot.count;
@@ -114,23 +116,42 @@ static void fill(const struct latest_frame *latest, const struct region *region,
     clear(HIGHEST, scratch->high, region->bins.indices);
     clear(LOWEST, scratch->low, region->bins.indices);
     for (uint32_t cell = 0; cell < region->lines.count; cell++) {
-        scan_cell(latest, region, cell, scratch);
+        scan_cell(sheet, region, cell, scratch);
         pool(HIGHEST, scratch->cell, region->bins,
              reduction->image + (size_t)cell * region->bins.count);
     }
     pool(HIGHEST, scratch->high, region->plot, reduction->traces + TRACE_HIGH * points);
     pool(LOWEST, scratch->low, region->plot, reduction->traces + TRACE_LOW * points);
-    for (uint32_t part = 0; part < values_parts(&latest->values); part++) {
+    for (uint32_t part = 0; part < values_parts(&sheet->latest->values); part++) {
         float *pair = reduction->traces + (part ? TRACE_Q_HIGH : TRACE_LINE_HIGH) * points;
 
-        read_line(latest, region, region->line, part, scratch->line);
+        read_line(sheet, region, region->line, part, scratch->line);
         pool(HIGHEST, scratch->line, region->plot, pair);
         pool(LOWEST, scratch->line, region->plot, pair + points);
     }
 }
 
-int reduce(const struct latest_frame *latest, const struct region *region,
-           struct reduction *reduction)
+/* The extremes of phases mean nothing, so a cell has the first of its own. */
+static void pick(const struct sheet *sheet, const struct region *region, uint32_t line,
+                 struct cells cells, float *scratch, float *out)
+{
+    read_line(sheet, region, line, 0, scratch);
+    for (size_t cell = 0; cell < cells.count; cell++)
+        out[cell] = further(HIGHEST, -INFINITY, scratch[cell * cells.each]);
+}
+
+static void fill_phases(const struct sheet *sheet, const struct region *region,
+                        const struct scratch *scratch, const struct reduction *reduction)
+{
+    for (uint32_t cell = 0; cell < region->lines.count; cell++)
+        pick(sheet, region, region->lines.first + cell * region->lines.each, region->bins,
+             scratch->line, reduction->image + (size_t)cell * region->bins.count);
+    for (size_t trace = 0; trace <= TRACE_LINE_LOW; trace++)
+        pick(sheet, region, region->line, region->plot, scratch->line,
+             reduction->traces + trace * region->plot.count);
+}
+
+int reduce(const struct sheet *sheet, const struct region *region, struct reduction *reduction)
 {
     size_t bins = region->bins.indices;
     size_t cells = (size_t)region->lines.count * region->bins.count;
@@ -142,15 +163,16 @@ int reduce(const struct latest_frame *latest, const struct region *region,
     float *room = image + cells + points;
 
     *reduction = (struct reduction){image, memset(image + cells, 0, points * sizeof(float))};
-    fill(latest, region, &(struct scratch){room, room + bins, room + 2 * bins, room + 3 * bins},
-         reduction);
+    (sheet->latest->values.scale == SCALE_PHASE ? fill_phases : fill)(
+        sheet, region, &(struct scratch){room, room + bins, room + 2 * bins, room + 3 * bins},
+        reduction);
     return 0;
 }
 
-static void count_clipped(const struct latest_frame *latest, struct stretch stretch,
+static void count_clipped(const struct sheet *sheet, struct stretch stretch,
                           const struct rails *rails, struct clipping *clipping)
 {
-    uint32_t samples = latest->values.geometry.samples;
+    uint32_t samples = sheet->bins;
     float low = (float)(rails->low + rails->step / 2);
     float high = (float)(rails->high - rails->step / 2);
     float batch[CLIPPING_BATCH];
@@ -160,7 +182,7 @@ static void count_clipped(const struct latest_frame *latest, struct stretch stre
         uint32_t on_high = 0;
 
         stretch.count = (uint32_t)min_u64(samples - stretch.first, CLIPPING_BATCH);
-        values_read(&latest->values, latest->frame.data, stretch, batch);
+        sheet_read(sheet, stretch, batch);
         for (uint32_t i = 0; i < stretch.count; i++) {
             on_low += batch[i] <= low;
             on_high += batch[i] >= high;
@@ -171,17 +193,17 @@ static void count_clipped(const struct latest_frame *latest, struct stretch stre
     clipping->values += samples;
 }
 
-struct clipping reduce_clipping(const struct latest_frame *latest)
+struct clipping reduce_clipping(const struct sheet *sheet)
 {
     struct clipping clipping = {0};
     struct rails rails;
 
-    for (uint32_t channel = 0; channel < latest->values.geometry.channels; channel++) {
-        if (!values_rails(&latest->values, channel, &rails))
+    for (uint32_t channel = 0; channel < sheet->channels; channel++) {
+        if (!values_rails(&sheet->latest->values, channel, &rails))
             continue;
-        for (uint32_t line = 0; line < latest->frame.lines; line++)
-            for (uint32_t part = 0; part < values_parts(&latest->values); part++)
-                count_clipped(latest,
+        for (uint32_t line = 0; line < sheet->lines; line++)
+            for (uint32_t part = 0; part < values_parts(&sheet->latest->values); part++)
+                count_clipped(sheet,
                               (struct stretch){.line = line, .channel = channel, .part = part},
                               &rails, &clipping);
     }
@@ -242,27 +264,55 @@ static double highest(const float *values, size_t first, size_t count, double so
     return so_far;
 }
 
-struct contrast shade_suggest(const struct reduction *reduction, const struct region *region,
-                              bool is_input, bool in_db)
+static struct contrast suggest_for_image(const struct sheet *sheet,
+                                         const struct reduction *reduction,
+                                         const struct region *region)
 {
     const struct cells *plot = &region->plot;
     const float *high = reduction->traces + (size_t)TRACE_HIGH * plot->count;
-    uint32_t skipped = is_input ? 0 : offset_bins(high, plot);
+    uint32_t skipped = sheet_has_spectra(sheet) ? offset_bins(high, plot) : 0;
     float sample[SAMPLE_SIZE];
     size_t kept =
         sample_sorted(reduction->image, region, divide_up(skipped, region->bins.each), sample);
+    size_t tail = sheet->kind == SHEET_ENFACE ? (size_t)(ENFACE_QUANTILE * (double)kept) : 0;
 
     if (!kept)
         return (struct contrast){0, 1};
-    struct contrast levels = {sample[0], sample[kept - 1]};
+    if (sheet->latest->values.decoding || sheet->kind == SHEET_ENFACE)
+        return (struct contrast){sample[tail], sample[kept - 1 - tail]};
+    double bright = sample[(size_t)(BRIGHT_QUANTILE * (double)kept)];
 
-    if (!is_input) {
-        double bright = sample[(size_t)(BRIGHT_QUANTILE * (double)kept)];
+    /* Halfway to the highest peak: one narrow tone stands out, and dims nothing much. */
+    return (struct contrast){sample[(size_t)(BLACK_QUANTILE * (double)kept)],
+                             (bright + highest(high, skipped / plot->each, plot->count, bright)) /
+                                 2};
+}
 
-        /* Halfway to the highest peak: one narrow tone stands out, and dims nothing much. */
-        levels.white = (bright + highest(high, skipped / plot->each, plot->count, bright)) / 2;
-        levels.black = sample[(size_t)(BLACK_QUANTILE * (double)kept)];
-    }
+/* From the weakest detection's threshold, so that it too stands out, to the strongest. */
+static struct contrast suggest_for_list(const struct sheet *sheet, bool in_db)
+{
+    const struct latest_frame *latest = sheet->latest;
+    const struct detection *list = sheet->data;
+
+    if (!latest->frame.lines)
+        return (struct contrast){0, 1};
+    float ends[] = {list[latest->frame.lines - 1].threshold, list[0].level};
+
+    if (in_db && values_are_linear(&latest->values))
+        shade_decibels(latest->values.scale, ends, COUNT_OF(ends));
+    return isfinite(ends[1] - ends[0]) ? (struct contrast){ends[0], ends[1]}
+                                       : (struct contrast){0, 1};
+}
+
+struct contrast shade_suggest(const struct sheet *sheet, const struct reduction *reduction,
+                              const struct region *region, bool in_db)
+{
+    if (sheet->latest->values.scale == SCALE_PHASE)
+        return (struct contrast){-M_PI, M_PI};
+    struct contrast levels = sheet->kind == SHEET_LIST
+                                 ? suggest_for_list(sheet, in_db)
+                                 : suggest_for_image(sheet, reduction, region);
+
     if (in_db)
         levels.black = fmax(levels.black, levels.white - DEEPEST_DB);
     if (levels.white <= levels.black)

@@ -1,7 +1,7 @@
 /* Makes a screen's image of a region of a frame: cells by their extremes, and then shades. */
 #pragma once
 
-#include "client/flow/latest_frame.h"
+#include "client/tools/view/sheet.h"
 
 /* Indices cut into `count` cells of `each`. Only the last cell may have fewer. */
 struct cells {
@@ -39,8 +39,7 @@ struct reduction {
 };
 
 /* Release all of it with free() of its image. -ENOMEM, with no message. */
-int reduce(const struct latest_frame *latest, const struct region *region,
-           struct reduction *reduction);
+int reduce(const struct sheet *sheet, const struct region *region, struct reduction *reduction);
 
 /* How many of an input's values, in all its channels, are on their format's extreme codes. */
 struct clipping {
@@ -49,7 +48,7 @@ struct clipping {
     uint64_t values; /* 0 where the stream has no such codes */
 };
 
-struct clipping reduce_clipping(const struct latest_frame *latest);
+struct clipping reduce_clipping(const struct sheet *sheet);
 
 struct contrast {
     double black;
@@ -60,7 +59,7 @@ struct contrast {
 void shade_decibels(enum scale scale, float *values, size_t count);
 
 /* The levels that suit this picture. */
-struct contrast shade_suggest(const struct reduction *reduction, const struct region *region,
-                              bool is_input, bool in_db);
+struct contrast shade_suggest(const struct sheet *sheet, const struct reduction *reduction,
+                              const struct region *region, bool in_db);
 
 void shade_image(const float *values, size_t count, struct contrast levels, uint8_t *shades);

@@ -8,7 +8,7 @@
 
 #define MAX_CONNECTIONS 128U
 #define IDLE_TIMEOUT_S 30U
-#define MOST_BODY_BYTES (64 * KIB)
+#define MOST_BODY_BYTES (4 * MIB) /* a slider sends a whole table */
 #define TEXT "text/plain; charset=utf-8"
 #define JSON "application/json"
 
@@ -19,11 +19,15 @@ static const struct route {
     int (*answer)(const struct request *request, FILE *body, struct error *error);
 } routes[] = {
     {"GET", "picture", "application/octet-stream", answer_picture},
+    {"GET", "enface", "application/octet-stream", answer_enface},
+    {"GET", "outline", JSON, answer_outline},
     {"GET", "state", JSON, answer_state},
     {"GET", "settings", JSON, answer_settings},
     {"GET", "config", TEXT, answer_config},
     {"GET", "table", "application/octet-stream", answer_table},
     {"POST", "set", JSON, answer_set},
+    {"POST", "record", JSON, answer_record},
+    {"POST", "stop", JSON, answer_stop},
 };
 
 static const char *const headers[][2] = {
@@ -118,8 +122,22 @@ static mhd_result dispatch(const struct request *request, const char *method, co
 
 struct upload {
     size_t bytes; /* that came, which may be more than fit */
-    char content[MOST_BODY_BYTES];
+    char *content;
 };
+
+static bool append(struct upload *upload, const char *piece, size_t bytes)
+{
+    upload->bytes += bytes;
+    if (upload->bytes > MOST_BODY_BYTES)
+        return true;
+    char *content = realloc(upload->content, upload->bytes);
+
+    if (!content)
+        return false;
+    upload->content = content;
+    memcpy(content + upload->bytes - bytes, piece, bytes);
+    return true;
+}
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
@@ -145,15 +163,14 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
         return *state ? MHD_YES : MHD_NO;
     }
     if (*piece_bytes) {
-        if (upload->bytes + *piece_bytes <= MOST_BODY_BYTES)
-            memcpy(upload->content + upload->bytes, piece, *piece_bytes);
-        upload->bytes += *piece_bytes;
+        bool has_room = append(upload, piece, *piece_bytes);
+
         *piece_bytes = 0;
-        return MHD_YES;
+        return has_room ? MHD_YES : MHD_NO;
     }
     if (upload->bytes > MOST_BODY_BYTES)
         return refuse(connection, MHD_HTTP_BAD_REQUEST,
-                      "a change may take 64 KiB; give a table to sigpiped-ctl set");
+                      "a change may take 4 MiB; give a table to sigpiped-ctl set");
     return dispatch(&(struct request){viewer, connection, upload->content, upload->bytes}, method,
                     path);
 }
@@ -161,8 +178,12 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode why)
 {
+    struct upload *upload = *state;
+
     (void)context, (void)connection, (void)why;
-    free(*state);
+    if (upload)
+        free(upload->content);
+    free(upload);
     *state = NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DETACH_NS NS_PER_S
@@ -12,7 +13,9 @@
 static void vacate(struct tap *tap)
 {
     latest_frame_free(&tap->latest);
-    tap->used_ns = 0;
+    latest_frame_free(&tap->marks);
+    free(tap->enface.values);
+    *tap = (struct tap){0};
 }
 
 /* The page's own; else a new one, in place of the one that has been detached for longest. */

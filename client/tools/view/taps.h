@@ -5,11 +5,24 @@
 
 #include <pthread.h>
 
-#define MOST_TAPS 16
+#define MOST_TAPS 24
+
+struct enface {
+    float *values; /* [rows][lines]; NaN where there is no B-scan */
+    uint32_t rows;
+    uint32_t lines;
+    uint32_t channel;
+    uint32_t band;
+    uint32_t newest; /* row */
+    uint32_t filled;
+};
 
 struct tap {
     struct latest_frame latest;
-    uint32_t page; /* a number that the page drew */
+    struct latest_frame marks; /* the detections that were last found for it */
+    struct enface enface;
+    uint64_t stamp; /* of what it last took from a shelf */
+    uint32_t page;  /* a number that the page drew */
     bool borrowed;
     uint64_t used_ns; /* 0: vacant */
 };

@@ -98,7 +98,7 @@ class Browser(Sandbox):
         return wait_until(check, expression)
 
     def open(self, url, width=1366, height=768, scale=1, mobile=False):
-        """Opens the view, and names its display `display`."""
+        """Opens the view, and names its `display` and its `enface`."""
         self.call(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -109,7 +109,7 @@ class Browser(Sandbox):
         self.leave()
         self.call("Page.navigate", url=url)
         wait_until(lambda: self.evaluate("document.readyState") == "complete", "the page to load")
-        self.evaluate("import('./main.js').then((page) => { window.display = page.display; })")
+        self.evaluate("import('./main.js').then((page) => { Object.assign(window, page); })")
 
     def leave(self):
         self.call("Page.navigate", url="about:blank")

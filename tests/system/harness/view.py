@@ -41,9 +41,9 @@ class View:
         assert response.status == 200, response.content
         return response.content
 
-    def picture(self, stream, **query):
+    def picture(self, stream, route="picture", **query):
         """The header, with the traces and the `shades` as arrays; or None."""
-        content = self.get("picture", stream=stream, **query)
+        content = self.get(route, stream=stream, **query)
         if not content:
             return None
         (length,) = struct.unpack_from("<I", content)

@@ -1,6 +1,7 @@
 // Axes, and numbers with their units. An axis runs from `from` to `to`, in indices or in levels.
 
 const PREFIXES = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
+const TAKE_PREFIXES = ["Hz", "s"]; // other units are those of their trade, and stay as they are
 const NO_PREFIX = PREFIXES.indexOf("");
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -35,6 +36,7 @@ export function brief(value, digits) {
 export function levelText(value, quantity) {
   if (value === null) return "not a number";
   if (quantity.startsWith("dB")) return `${fixed(value, 0.1)} ${quantity}`;
+  if (quantity === "rad") return `${fixed(value, 0.001)} rad`;
   return brief(value, 5).replaceAll("-", "−");
 }
 
@@ -48,7 +50,8 @@ function roundValues(low, high, count, leastStep) {
   return Array.from({ length }, (_, i) => ({ value: (first + i) * step, step }));
 }
 
-export function levelAxis([from, to], title) {
+export function levelAxis([from, to], quantity) {
+  const title = quantity === "rad" ? "phase (rad)" : quantity;
   const size = Math.max(Math.abs(from), Math.abs(to));
   const [scale, prefix] = size >= 1e4 || size < 1e-2 ? prefixFor(size) : [1, ""];
   const text = (value, step) =>
@@ -75,7 +78,8 @@ function indexAxis({ first, end }, scale, name, unit) {
   const size = Math.max(
     ...pieces.flatMap((piece) => [piece.from, piece.to].map((at) => Math.abs(valueIn(piece, at)))),
   );
-  const [factor, prefix] = unit ? prefixFor(size / 10) : [1, ""]; // 1090 MHz, not 1.09 GHz
+  const takesPrefix = TAKE_PREFIXES.includes(unit);
+  const [factor, prefix] = takesPrefix ? prefixFor(size / 10) : [1, ""]; // 1090 MHz, not 1.09 GHz
 
   function ticksIn(piece, count) {
     const share = (piece.to - piece.from) / (to - from);
@@ -90,33 +94,65 @@ function indexAxis({ first, end }, scale, name, unit) {
     }));
   }
 
+  // `resolution` is in indices.
+  function value(at, resolution) {
+    const position = valueIn(at < jump ? pieces[0] : pieces.at(-1), at);
+    const number = fixed(position / factor, (resolution * scale.step) / factor);
+    return unit ? `${number} ${prefix}${unit}` : number;
+  }
+
+  function width(indices) {
+    const length = indices * scale.step;
+    if (takesPrefix) return withUnit(length, unit);
+    return unit ? `${fixed(length, length / 100)} ${unit}` : `${fixed(indices, 0.01)} ${name}s`;
+  }
+
   return {
     from,
     to,
+    name,
     title: unit ? `${name} (${prefix}${unit})` : name,
     ticks: (count) => pieces.flatMap((piece) => ticksIn(piece, count)),
-    // `resolution` is in indices.
-    place(at, resolution) {
-      const value = valueIn(at < jump ? pieces[0] : pieces.at(-1), at);
-      const number = fixed(value / factor, (resolution * scale.step) / factor);
-      return unit ? `${number} ${prefix}${unit}` : `${name} ${number}`;
-    },
-    width: (indices) =>
-      unit ? withUnit(indices * scale.step, unit) : `${fixed(indices, 0.01)} ${name}s`,
+    value,
+    place: (at, resolution) => (unit ? "" : `${name} `) + value(at, resolution),
+    width,
   };
 }
 
 const COUNTED = { first: 0, step: 1 };
+const BIN_NAMES = { Hz: "frequency", m: "range", um: "depth", bin: "bin" };
+const LINE_NAMES = { s: "time", Hz: "Doppler", "m/s": "velocity", bin: "Doppler bin", mm: "x" };
 
-export const lineAxis = (picture) => indexAxis(picture.lines, COUNTED, "line");
+const symbol = (unit) => (unit === "bin" ? undefined : unit.replace("um", "µm"));
+const edgesText = ({ edges }, band) => edges[band].map((edge) => brief(edge, 6)).join("–");
+
+export const bandText = (axis, band) =>
+  axis.unit === "bin"
+    ? `bins ${edgesText(axis, band)}`
+    : `${edgesText(axis, band)} ${symbol(axis.unit)}`;
+
+function bandAxis(cut, axis) {
+  const counted = indexAxis(cut, COUNTED, "band");
+  const value = (at) => bandText(axis, Math.round(at));
+  return {
+    ...counted,
+    title: `band (${symbol(axis.unit) ?? "bins"})`,
+    ticks: (count) => counted.ticks(count).map(({ at }) => ({ at, text: edgesText(axis, at) })),
+    value,
+    place: value,
+  };
+}
+
+// Counts what `name` says, unless there is a `scale`, which has a name of its own.
+export const countedAxis = (cut, name, scale, scaleName) =>
+  scale ? indexAxis(cut, scale, scaleName, symbol(scale.unit)) : indexAxis(cut, COUNTED, name);
+
+export const lineAxis = ({ lines, line_axis: scale }) =>
+  countedAxis(lines, "line", scale, LINE_NAMES[scale?.unit]);
 
 // Of a pipeline's bins, or of an input's samples.
 export function binAxis({ bins, axis, sample_rate: rate }) {
-  if (axis)
-    return axis.unit === "Hz"
-      ? indexAxis(bins, axis, "frequency", "Hz")
-      : indexAxis(bins, axis, "bin");
-  return rate
-    ? indexAxis(bins, { first: 0, step: 1 / rate }, "time", "s")
-    : indexAxis(bins, COUNTED, "sample");
+  if (axis?.edges) return bandAxis(bins, axis);
+  if (axis) return countedAxis(bins, "", axis, BIN_NAMES[axis.unit]);
+  return countedAxis(bins, "sample", rate && { unit: "s", first: 0, step: 1 / rate }, "time");
 }

@@ -1,10 +1,11 @@
-// The colour map: a spiral through Oklab from near black by violet and orange to pale yellow.
-// Lightness rises evenly, so equal steps in level look equal, in grey and to the colour-blind too.
+// The palettes. That in colour is a spiral through Oklab from near black by violet and orange to
+// pale yellow. Lightness rises evenly, so equal steps in level look equal, to the colour-blind too.
 
 const LIGHTNESS = [0.1, 0.98];
 const HUE_DEGREES = [265, 465];
 const CHROMA_AT_ENDS = 0.03;
 const CHROMA_SWELL = 0.15;
+const PHASE = { lightness: [0.15, 0.93], hues: [255, 40], chroma: 0.19 };
 const INTO_GAMUT = 0.97;
 
 function linearRgb(lightness, chroma, hue) {
@@ -22,28 +23,45 @@ function linearRgb(lightness, chroma, hue) {
 const srgb = (linear) =>
   linear < 0.0031308 ? 12.92 * linear : 1.055 * linear ** (1 / 2.4) - 0.055;
 
-function colour(share) {
-  const along = ([from, to]) => from + share * (to - from);
-  const hue = (along(HUE_DEGREES) * Math.PI) / 180;
-  let chroma = CHROMA_AT_ENDS + CHROMA_SWELL * Math.sin(Math.PI * share);
+function inGamut(lightness, chroma, degrees) {
   for (; ; chroma *= INTO_GAMUT) {
-    const rgb = linearRgb(along(LIGHTNESS), chroma, hue);
-    if (rgb.every((part) => part >= 0 && part <= 1))
-      return [...rgb.map((part) => 255 * srgb(part)), 255];
+    const rgb = linearRgb(lightness, chroma, (degrees * Math.PI) / 180);
+    if (rgb.every((part) => part >= 0 && part <= 1)) return rgb.map((part) => 255 * srgb(part));
   }
+}
+
+const along = ([from, to], share) => from + share * (to - from);
+
+function colour(share) {
+  const chroma = CHROMA_AT_ENDS + CHROMA_SWELL * Math.sin(Math.PI * share);
+  return inGamut(along(LIGHTNESS, share), chroma, along(HUE_DEGREES, share));
+}
+
+// Dark at 0, blue below and red above, and the same white at both ends, where a phase wraps.
+function phase(share) {
+  const size = Math.abs(2 * share - 1);
+  const chroma = PHASE.chroma * Math.sin(Math.PI * size);
+  return inGamut(along(PHASE.lightness, size), chroma, PHASE.hues[+(share > 0.5)]);
 }
 
 export const TOP_SHADE = 255;
 
 // A pixel of an ImageData for each shade.
-export const PIXELS = new Uint32Array(
-  new Uint8ClampedArray(
-    Array.from({ length: TOP_SHADE + 1 }, (_, shade) => colour(shade / TOP_SHADE)).flat(),
-  ).buffer,
-);
+function palette(rgbOf) {
+  const pixels = Array.from({ length: TOP_SHADE + 1 }, (_, i) => [...rgbOf(i / TOP_SHADE), 255]);
+  return new Uint32Array(new Uint8ClampedArray(pixels.flat()).buffer);
+}
+
+export const PALETTES = {
+  colour: palette(colour),
+  grey: palette((share) => Array(3).fill(255 * share)),
+  phase: palette(phase),
+};
+
+export const cssColour = (pixel) => `rgb(${new Uint8Array(Uint32Array.of(pixel).buffer, 0, 3)})`;
 
 const style = getComputedStyle(document.documentElement);
-const NAMES = ["page", "rule", "text", "quiet", "line", "second", "spread", "bad"];
+const NAMES = "page raised rule text quiet line second spread good bad".split(" ");
 
 export const THEME = Object.fromEntries(
   NAMES.map((name) => [name, style.getPropertyValue(`--${name}`)]),

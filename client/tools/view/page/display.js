@@ -1,10 +1,12 @@
 // The chosen stream's image and plot, and the controls that say how they are shown.
 import { brief, clamp } from "./axes.js";
-import { $, offer } from "./dom.js";
+import { $, offer, write } from "./dom.js";
 import { Focus } from "./focus.js";
 import { History } from "./history.js";
-import { drawFrame, drawWaterfall, isScan } from "./image.js";
+import { drawFrame, drawWaterfall } from "./image.js";
 import { Levels } from "./levels.js";
+import { Look } from "./look.js";
+import { Marks } from "./marks.js";
 import { Pane } from "./pane.js";
 import { drawPlot, plotRange } from "./plot.js";
 import { showClipping, showReadout } from "./readout.js";
@@ -14,10 +16,11 @@ const INTERVAL_MS = 31; // a little over 30 pictures a second
 const FEW_LINES = 16; // a frame of fewer makes a poor image, so its stream opens as a waterfall
 
 // A number that is no channel gives way at once. Any other may be newer than the picture.
-function showChannel({ channel, channels }) {
+function showChannel({ channel, channels, channel_axis: angles }) {
   const field = $("channel");
   const nearest = clamp(Math.trunc(field.valueAsNumber), 0, channels - 1);
   $("channel-label").hidden = channels === 1;
+  write($("angle"), angles ? `angle bin ${angles.first + channel}` : "");
   field.max = channels - 1;
   if (field.value === "") offer(field, channel);
   else if (field.valueAsNumber !== nearest) field.value = nearest;
@@ -26,6 +29,7 @@ function showChannel({ channel, channels }) {
 export class Display {
   picture = null;
   frames = 0; // shown so far
+  bscan = undefined; // the place in the volume of the frame to show; undefined: the newest
   #waterfall = null; // null: as suits the stream
   #history = new History();
   #levels = new Levels();
@@ -40,9 +44,14 @@ export class Display {
   focus = new Focus(this.#refresh);
   image = new Pane($("picture"), this.#refresh);
   plot = new Pane($("plot"), this.#refresh);
+  marks = new Marks(this.#refresh);
 
-  constructor(onPicture) {
+  constructor(onPicture, onLook) {
     this.onPicture = onPicture;
+    this.look = new Look(() => {
+      this.#refresh();
+      onLook();
+    });
     const redraw = () => this.#draw();
     this.focus.attach(this.image, redraw, () => this.#meaning());
     this.focus.attach(this.plot, redraw);
@@ -67,10 +76,22 @@ export class Display {
     $("channel").value = 0;
     this.#history.clear();
     this.#startLevels();
-    this.focus.reset();
+    this.focus.forget();
     this.image.forget();
     this.plot.forget();
+    this.marks.show(null);
     showReadout(null);
+  }
+
+  chooseBscan(place) {
+    if (place === this.bscan) return;
+    this.bscan = place;
+    this.watch.step();
+  }
+
+  // A list may come after its frame has been drawn.
+  seekMarks() {
+    if (this.picture && this.marks.list && !this.picture.marks) this.#refresh();
   }
 
   #startLevels() {
@@ -88,7 +109,7 @@ export class Display {
 
   #meaning() {
     if (this.#waterfall) return { x: "bins" };
-    return isScan(this.picture) ? { x: "lines", y: "bins" } : { x: "bins", y: "lines" };
+    return this.picture?.scan ? { x: "lines", y: "bins" } : { x: "bins", y: "lines" };
   }
 
   // Undefined with automatic levels, and while the two numbers make no range.
@@ -110,6 +131,8 @@ export class Display {
       bin_pixels: pixels.bins,
       plot_pixels: this.plot.pixels.x,
       channel: $("channel").value,
+      marks: this.marks.list?.name,
+      bscan: this.bscan,
       db: +$("db").checked,
       black,
       white,
@@ -119,28 +142,35 @@ export class Display {
   #show(picture, isNew) {
     const before = this.picture;
     this.picture = picture;
+    this.look.apply(this.watch.stream, picture);
+    picture.detections = this.marks.place(picture);
     this.focus.adopt(picture);
-    if (this.#waterfall === null) this.#choose(picture.lines.total < FEW_LINES);
+    if (this.#waterfall === null)
+      this.#choose(picture.lines.total < FEW_LINES && !picture.doppler);
     // It was asked for before its shape was known.
-    if (!before || isScan(before) !== isScan(picture) || before.quantity !== picture.quantity) {
+    if (!before || before.quantity !== picture.quantity) {
       this.#startLevels();
       return this.#refresh();
     }
+    if (before.scan !== picture.scan) return this.#refresh();
     this.frames += isNew;
     this.#history.add(picture, isNew);
-    const jumped = this.#levels.follow(picture.suggested);
+    const isBlank = picture.list && !picture.detections.length;
+    const jumped = !isBlank && this.#levels.follow(picture.suggested);
     if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested))
       this.#refresh();
     this.#range.follow(plotRange(picture, this.#range.range, this.#held()));
     this.#draw();
     this.#showControls(picture);
     showReadout(picture);
+    this.marks.show(picture);
     if (!picture.axis) showClipping(picture.clipping);
     this.onPicture(picture);
   }
 
   #showControls(picture) {
     $("db-label").hidden = !picture.linear;
+    $("turn").disabled = $("aspect").disabled = this.#waterfall;
     showChannel(picture);
     if (!$("auto").checked) return;
     const digits = (level) =>

@@ -18,4 +18,13 @@ export function offer(input, value) {
   if (document.activeElement !== input && input.value !== String(value)) input.value = value;
 }
 
+// `choices` are pairs of a value and its text. What is chosen stays, if it can.
+export function offerChoices(select, choices) {
+  const [chosen, options] = [select.selectedOptions[0]?.value, [...select.options]];
+  if (String(choices) === String(options.map(({ value, text }) => [value, text]))) return;
+  select.replaceChildren(
+    ...choices.map(([value, text]) => make("option", { value, selected: value === chosen }, text)),
+  );
+}
+
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -8,10 +8,12 @@ export class Focus {
   #zoom = {};
   #pointer = {};
   #picked = undefined;
+  #share = undefined; // of a line that was picked before any frame had come
   #shape = null;
 
-  constructor(changed) {
-    this.changed = changed;
+  // `onPick` gets the indices of a click.
+  constructor(changed, onPick = () => {}) {
+    Object.assign(this, { changed, onPick });
   }
 
   get zoomed() {
@@ -25,12 +27,26 @@ export class Focus {
     this.changed();
   }
 
-  // Indices mean something else once the bins lie elsewhere.
-  adopt(picture) {
-    const shape = JSON.stringify([picture.bins.total, picture.axis]);
+  // For another stream.
+  forget() {
+    this.#shape = this.totals = this.#share = undefined;
+    this.reset();
+  }
+
+  // Plots the line that begins at this share of the frame.
+  pickLine(share) {
+    if (this.totals) this.#picked = Math.floor(share * this.totals.lines + 1e-6);
+    this.#share = this.totals ? undefined : share;
+    this.changed();
+  }
+
+  // Indices mean something else once the bins lie elsewhere, or lines that are no mere count do.
+  adopt(picture, lines = picture.doppler && picture.line_axis) {
+    const shape = JSON.stringify([picture.bins.total, picture.axis, lines]);
     if (this.#shape && shape !== this.#shape) this.reset();
     this.#shape = shape;
     this.totals = { bins: picture.bins.total, lines: picture.lines.total };
+    if (this.#share !== undefined) this.pickLine(this.#share);
   }
 
   query() {
@@ -62,6 +78,7 @@ export class Focus {
     const pick = (place) => {
       point(place);
       this.#picked = this.#pointer.lines ?? this.#picked;
+      this.onPick(this.#pointer);
     };
     const zoom = (ranges, outward) => {
       if (!ranges) return this.reset();
@@ -72,7 +89,8 @@ export class Focus {
     listen(pane, { point, pick, zoom, redraw });
   }
 
-  #zoomTo(name, [from, to], outward) {
+  #zoomTo(name, range, outward) {
+    const [from, to] = [Math.min(...range), Math.max(...range)];
     const [down, up] = outward ? [Math.floor, Math.ceil] : [Math.round, Math.round];
     const total = this.totals[name];
     const first = Math.max(Math.min(down(from + 0.5), total - FEWEST[name]), 0);

@@ -1,6 +1,7 @@
 // Draws the frame, or the waterfall, with a colour bar.
 import { binAxis, levelAxis, lineAxis } from "./axes.js";
-import { PIXELS, THEME, TOP_SHADE } from "./colours.js";
+import { THEME, TOP_SHADE } from "./colours.js";
+import { drawMarks } from "./marks.js";
 
 const BAR = { gap: 5, width: 8 };
 const ROW_PIXELS = 2;
@@ -26,47 +27,72 @@ class Raster {
   }
 }
 
-const [raster, bar] = [new Raster(), new Raster()];
+const bar = new Raster();
+const rasters = new Map(); // by pane
 
-bar.pixels(1, PIXELS.length).set(PIXELS.slice().reverse());
+const rasterOf = (pane) => rasters.get(pane) ?? rasters.set(pane, new Raster()).get(pane);
 
-function drawBar(pane, [black, white]) {
+function drawBar(pane, { levels: [black, white], palette, quantity }) {
   const left = pane.area.left + pane.area.width + BAR.gap;
+  const axis = levelAxis([white, black], quantity);
+  bar.pixels(1, palette.length).set(palette.slice().reverse());
   bar.paint(pane.context, { ...pane.area, left, width: BAR.width });
-  pane.drawY(levelAxis([white, black]), left + BAR.width, 1);
+  pane.drawY(axis, left + BAR.width, 1);
+  pane.drawTitle(axis.title, pane.rightTitle);
 }
 
-// A scan's bins are depths, and run downward.
-export const isScan = (picture) => Boolean(picture?.scan);
-
 // Marks at both edges, since a line across would cover the very line that it shows.
-function markLine(pane, picture) {
+export function markRow(pane, row, colour) {
   const { context, area } = pane;
-  context.fillStyle = THEME.second;
-  for (const end of [0, 1]) {
-    if (isScan(picture))
-      context.fillRect(pane.toX(picture.line) - 1, area.top + end * (area.height - MARK), 2, MARK);
-    else
-      context.fillRect(area.left + end * (area.width - MARK), pane.toY(picture.line) - 1, MARK, 2);
+  context.fillStyle = colour;
+  for (const end of [0, 1])
+    context.fillRect(area.left + end * (area.width - MARK), pane.toY(row) - 1, MARK, 2);
+}
+
+function markColumn(pane, column, colour) {
+  const { context, area } = pane;
+  context.fillStyle = colour;
+  for (const end of [0, 1])
+    context.fillRect(pane.toX(column) - 1, area.top + end * (area.height - MARK), 2, MARK);
+}
+
+// A scan's bins run downward. Else they run across, and its lines the way that `y` does.
+function paintShades(pane, { shades, scan, palette, ...picture }) {
+  const [lines, bins] = [picture.lines.cells, picture.bins.cells];
+  const raster = rasterOf(pane);
+  const pixels = scan ? raster.pixels(lines, bins) : raster.pixels(bins, lines);
+  const [perLine, perBin] = scan ? [1, lines] : [bins, 1];
+  const rises = pane.y.from > pane.y.to;
+  for (let line = 0, from = 0; line < lines; line++) {
+    let to = (rises ? lines - 1 - line : line) * perLine;
+    for (let bin = 0; bin < bins; bin++, to += perBin) pixels[to] = palette[shades[from++]];
   }
+  raster.paint(pane.context, pane.area);
+}
+
+function drawGrid(pane) {
+  for (const { at } of pane.xTicks()) pane.rule("x", at, THEME.raised);
+  for (const { at } of pane.yTicks()) pane.rule("y", at, THEME.raised);
+}
+
+export function drawImage(pane, picture, x, y, overlay) {
+  pane.draw(x, y, () => {
+    if (picture.list) drawGrid(pane);
+    else paintShades(pane, picture);
+    overlay();
+  });
+  drawBar(pane, picture);
 }
 
 export function drawFrame(pane, picture) {
-  const { shades } = picture;
-  const [lines, bins] = [picture.lines.cells, picture.bins.cells];
-  const scan = isScan(picture);
-  const pixels = scan ? raster.pixels(lines, bins) : raster.pixels(bins, lines);
-  const [perLine, perBin] = scan ? [1, lines] : [bins, 1];
-  for (let line = 0, from = 0; line < lines; line++)
-    for (let bin = 0, to = line * perLine; bin < bins; bin++, to += perBin)
-      pixels[to] = PIXELS[shades[from++]];
-
-  const axes = [binAxis(picture), lineAxis(picture)];
-  pane.draw(...(scan ? axes.reverse() : axes), (context) => {
-    raster.paint(context, pane.area);
-    markLine(pane, picture);
+  const [bins, lines] = [binAxis(picture), lineAxis(picture)];
+  const rising = { ...lines, from: lines.to, to: lines.from };
+  const axes = picture.scan ? [lines, bins] : [bins, picture.doppler ? rising : lines];
+  pane.keepAspect(picture.aspect);
+  drawImage(pane, picture, ...axes, () => {
+    if (!picture.list) (picture.scan ? markColumn : markRow)(pane, picture.line, THEME.second);
+    drawMarks(pane, picture);
   });
-  drawBar(pane, picture.levels);
 }
 
 // Rows come at no fixed rate, so each tick is put at the first row that is as old as it says.
@@ -86,6 +112,8 @@ function ageAxis(rows, capacity) {
 }
 
 export function drawWaterfall(pane, picture, history) {
+  const raster = rasterOf(pane);
+  pane.keepAspect(null);
   const capacity = Math.ceil(pane.pixels.y / ROW_PIXELS);
   const rows = history.rows.slice(0, capacity);
   const { cells } = picture.plot;
@@ -97,11 +125,11 @@ export function drawWaterfall(pane, picture, history) {
     const values = row.as(picture.plot);
     for (let cell = 0; cell < cells; cell++) {
       shades[cell] = (values[cell] - black) * factor;
-      if (values[cell] > -Infinity) pixels[number * cells + cell] = PIXELS[shades[cell]];
+      if (values[cell] > -Infinity) pixels[number * cells + cell] = picture.palette[shades[cell]];
     }
   });
   pane.draw(binAxis(picture), ageAxis(rows, capacity), (context) =>
     raster.paint(context, pane.area),
   );
-  drawBar(pane, picture.levels);
+  drawBar(pane, picture);
 }

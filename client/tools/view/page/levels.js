@@ -17,6 +17,12 @@ export class Levels {
     this.range = undefined;
   }
 
+  // Follows, and tells whether it has come to rest.
+  settle(suggested) {
+    this.follow(suggested);
+    return !this.#moving;
+  }
+
   // Whether it jumped, so that the picture at hand has the wrong levels.
   follow(suggested) {
     const range = this.range ?? [NaN, NaN];

@@ -1,7 +1,10 @@
 // Puts the page together, and keeps it on the stream that the address names after its #.
 import { Display } from "./display.js";
-import { $, make, sleep, write } from "./dom.js";
+import { $, offerChoices, sleep, write } from "./dom.js";
+import { Enface } from "./enface.js";
+import { Kin } from "./kin.js";
 import { Raw } from "./raw.js";
+import { Recorder } from "./record.js";
 import { savePng } from "./save.js";
 import { getState } from "./server.js";
 import { Settings } from "./settings.js";
@@ -12,43 +15,64 @@ const RATE_POLLS = 4; // the rate of pictures is taken over this many
 
 const raw = new Raw();
 const settings = new Settings();
-export const display = new Display((picture) => {
-  if (raw.channel !== picture.input_channel) raw.watch.refresh();
-  raw.channel = picture.input_channel;
-  showZoom();
-});
+const kin = new Kin();
+const recorder = new Recorder(() => subject);
+export const display = new Display(
+  (picture) => {
+    if (raw.channel !== picture.input_channel) raw.watch.refresh();
+    raw.channel = picture.input_channel;
+    showZoom();
+  },
+  () => enface.watch.refresh(),
+);
+export const enface = new Enface(display);
+const parts = [display, raw, enface];
 let state = {};
+let subject = null;
 
 function showZoom() {
-  $("whole").disabled = !display.focus.zoomed && !raw.focus.zoomed;
+  $("whole").disabled = !parts.some(({ focus }) => focus.zoomed);
 }
 
 function pause(paused) {
   $("pause").setAttribute("aria-pressed", paused);
-  for (const { watch } of [display, raw]) {
+  for (const { watch } of parts) {
     watch.paused = paused;
     watch.refresh();
   }
 }
 
 function listStreams(streams, chosen) {
-  const names = [...new Set([...streams.map((stream) => stream.name), chosen])].filter(Boolean);
-  if (String(names) !== String([...$("stream").options].map((option) => option.value)))
-    $("stream").replaceChildren(...names.map((name) => make("option", { value: name }, name)));
+  const names = [...new Set([...streams.map((stream) => stream.name), chosen])];
+  offerChoices(
+    $("stream"),
+    names.map((name) => [name, name]),
+  );
   if ($("stream").value !== chosen) $("stream").value = chosen;
 }
 
-function follow() {
+function named() {
   const streams = state.status?.streams ?? [];
   const first = streams.find((stream) => stream.kind === "pipeline") ?? streams[0];
-  const name = location.hash.slice(1) || display.watch.stream || first?.name;
+  return location.hash.slice(1) || subject || first?.name;
+}
+
+async function follow() {
+  const name = named();
   if (!name) return;
-  const isOther = name !== display.watch.stream;
+  await kin.update(state.status, name);
+  if (name !== named()) return;
+  const streams = state.status?.streams ?? [];
+  const isOther = name !== subject;
+  subject = name;
   if (isOther) pause(false);
   const stream = streams.find((candidate) => candidate.name === name);
+  const scene = kin.scene(name);
   document.title = `${name} – sigpipe`;
   listStreams(streams, name);
-  display.follow(name);
+  display.follow(scene.image);
+  display.marks.offer(scene.lists);
+  enface.offer(name, scene.enfaces);
   if (stream || isOther) raw.follow(stream?.input ?? null);
   settings.follow(name, `${state.status?.pid} ${stream?.generation}`);
 }
@@ -58,13 +82,15 @@ async function poll() {
   for (; ; await sleep(POLL_MS)) {
     if (document.hidden) continue;
     state = await getState().catch((error) => ({ failure: error.message }));
-    follow();
+    await follow();
     const { stream, failure } = display.watch;
     const [now, frames] = [performance.now(), display.frames];
     const [then, framesThen] = counts[0] ?? [0, 0];
     counts.push([now, frames]);
     counts.splice(0, counts.length - RATE_POLLS);
-    showStatus(state, stream, (1000 * (frames - framesThen)) / (now - then));
+    showStatus(state, subject, (1000 * (frames - framesThen)) / (now - then));
+    recorder.show(state.recording);
+    display.seekMarks();
     showZoom();
     write($("notice"), failure ?? whyNoFrames(state, stream, display.picture));
     $("notice").hidden = !$("notice").textContent;
@@ -75,8 +101,9 @@ async function poll() {
 addEventListener("hashchange", follow);
 $("stream").addEventListener("change", () => (location.hash = $("stream").value));
 $("pause").addEventListener("click", () => pause(!display.watch.paused));
-$("whole").addEventListener("click", () => [display, raw].forEach(({ focus }) => focus.reset()));
+$("whole").addEventListener("click", () => parts.forEach(({ focus }) => focus.reset()));
 $("save").addEventListener("click", () => {
-  if (display.picture) savePng(display.watch.stream, display.picture, [$("picture"), $("plot")]);
+  const canvases = [$("picture"), ...(enface.picture ? [$("enface")] : []), $("plot")];
+  if (display.picture) savePng(display.watch.stream, display.picture, canvases);
 });
 poll();

@@ -2,19 +2,22 @@
 import { clamp } from "./axes.js";
 import { THEME } from "./colours.js";
 
-const MARGIN = { left: 58, right: 58, top: 8, bottom: 34 };
-const NARROW = { below: 600, left: 52, right: 50 };
+const MARGIN = { left: 58, right: 70, top: 8, bottom: 34 };
+const NARROW = { below: 420, left: 54, right: 64 };
 const TICK = 4;
 const TICK_SPACING = { x: 56, y: 26 }; // at least
 const LABEL_GAP = 10;
+const TITLE_PIXELS = 16;
 
 export class Pane {
   x = null;
   y = null;
   selection = null; // two corners, while the user drags
+  #aspect = null;
+  #room = null; // for the area
 
   constructor(canvas, onResize) {
-    this.canvas = canvas;
+    Object.assign(this, { canvas, onResize });
     this.context = canvas.getContext("2d", { alpha: false });
     this.#measure();
     new ResizeObserver(() => {
@@ -31,12 +34,30 @@ export class Pane {
     this.canvas.height = Math.round(height * devicePixelRatio);
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.context.font = "12px system-ui, sans-serif";
-    this.area = {
+    this.#room = {
       left,
       top,
       width: Math.max(width - left - right, 1),
       height: Math.max(height - top - bottom, 1),
     };
+    this.#fit();
+  }
+
+  // The area's width over its height; null fills the canvas.
+  keepAspect(aspect) {
+    if (aspect === this.#aspect) return;
+    this.#aspect = aspect;
+    this.#fit();
+    this.onResize();
+  }
+
+  #fit() {
+    const room = this.#room;
+    const aspect = this.#aspect ?? room.width / room.height;
+    const width = clamp(Math.round(room.height * aspect), 1, room.width);
+    const height = clamp(Math.round(room.width / aspect), 1, room.height);
+    const left = room.left + Math.floor((room.width - width) / 2);
+    this.area = { left, top: room.top + Math.floor((room.height - height) / 2), width, height };
     // Cells that each get a pixel at least, even where the browser is zoomed out.
     const density = Math.min(devicePixelRatio, 1);
     this.pixels = {
@@ -82,7 +103,7 @@ export class Pane {
     context.fillStyle = THEME.quiet;
     this.#drawX();
     this.drawY(y, area.left, -1);
-    this.#drawTitle(y.title);
+    this.drawTitle(y.title, area.left - this.#room.left + 3);
     context.strokeStyle = THEME.rule;
     context.strokeRect(area.left - 0.5, area.top - 0.5, area.width + 1, area.height + 1);
     context.save();
@@ -99,7 +120,7 @@ export class Pane {
     const bottom = area.top + area.height;
     let free = -Infinity;
     Object.assign(context, { textAlign: "center", textBaseline: "top" });
-    for (const { at, text } of this.x.ticks(area.width / TICK_SPACING.x)) {
+    for (const { at, text } of this.xTicks()) {
       const [place, half] = [this.toX(at), context.measureText(text).width / 2];
       context.fillRect(Math.floor(place), bottom, 1, TICK);
       if (place - half < free) continue;
@@ -109,8 +130,18 @@ export class Pane {
     context.fillText(this.x.title, area.left + area.width / 2, bottom + MARGIN.bottom - 14);
   }
 
+  // Where a title fits in the right margin.
+  get rightTitle() {
+    return this.canvas.clientWidth - (this.#room.width - this.area.width) / 2 - TITLE_PIXELS;
+  }
+
+  xTicks() {
+    return this.x.ticks(Math.max(this.area.width / TICK_SPACING.x, 2));
+  }
+
   yTicks(axis = this.y) {
-    return axis.ticks(Math.max(this.area.height / TICK_SPACING.y, 4));
+    const { height } = this.area;
+    return axis.ticks(Math.max(height / TICK_SPACING.y, Math.min(height / LABEL_GAP, 4)));
   }
 
   // Ticks from `edge` to the left (-1) or to the right (1).
@@ -127,10 +158,11 @@ export class Pane {
     }
   }
 
-  #drawTitle(title) {
+  // Upright, from `left` to the right.
+  drawTitle(title, left) {
     const { context, area } = this;
     context.save();
-    context.translate(3, area.top + area.height / 2);
+    context.translate(left, area.top + area.height / 2);
     context.rotate(-Math.PI / 2);
     Object.assign(context, { textAlign: "center", textBaseline: "top" });
     context.fillText(title, 0, 0);

@@ -5,12 +5,25 @@ import { THEME } from "./colours.js";
 const FLOOR_QUANTILE = 0.03; // nulls in dB go arbitrarily deep
 const DEEPEST_DB = 160;
 const HEADROOM = 0.15; // more than the slack of levels.js, so that no peak is cut off
+const MARK = 8;
 const DASHES = [4, 4];
 
 const finite = (values) => values.filter(Number.isFinite);
 
+function withRoom(low, high) {
+  const room = HEADROOM * (high - low || Math.abs(high) || 1);
+  return [low - room, high + room];
+}
+
+function listRange(detections, before) {
+  const levels = finite(detections.flatMap(({ level, threshold }) => [level, threshold]));
+  return levels.length ? withRoom(Math.min(...levels), Math.max(...levels)) : (before ?? [0, 1]);
+}
+
 // The levels that hold all of a picture's traces. Where they have no number, those from `before`.
 export function plotRange(picture, before, held) {
+  if (picture.quantity === "rad") return [-Math.PI, Math.PI];
+  if (picture.list) return listRange(picture.detections, before);
   const isInput = !picture.axis;
   const highs = finite(held ?? picture.high);
   const line = finite(isInput ? picture.low : picture.lineHigh);
@@ -19,8 +32,7 @@ export function plotRange(picture, before, held) {
   let low = lows[isInput ? 0 : Math.floor(FLOOR_QUANTILE * lows.length)];
   if (!Number.isFinite(high - low)) return before ?? [0, 1];
   if (picture.quantity.startsWith("dB")) low = Math.max(low, high - DEEPEST_DB);
-  const room = HEADROOM * (high - low || Math.abs(high) || 1);
-  return [low - room, high + room];
+  return withRoom(low, high);
 }
 
 function placer(pane, { first, end, each }) {
@@ -62,11 +74,29 @@ function band(pane, cut, highs, lows) {
   });
 }
 
-function markPeak(pane, { index, value }) {
+function markPeak(pane, { index, value }, colour = THEME.text) {
   pane.context.beginPath();
   pane.context.arc(pane.toX(index), pane.toY(value), 4, 0, 2 * Math.PI);
-  pane.context.strokeStyle = THEME.text;
+  pane.context.strokeStyle = colour;
   pane.context.stroke();
+}
+
+// Each rises from its threshold, or from the mean around it.
+function drawStems(pane, detections) {
+  pane.context.fillStyle = THEME.line;
+  for (const { bin, level, threshold } of detections) {
+    const [x, top] = [Math.floor(pane.toX(bin)), pane.toY(level)];
+    pane.context.fillRect(x, top, 1, pane.toY(threshold) - top);
+    markPeak(pane, { index: bin, value: level }, THEME.good);
+  }
+}
+
+// Those of the plotted line, along the top.
+function markDetections(pane, { detections = [], line }) {
+  pane.context.fillStyle = THEME.good;
+  for (const { bin, line: itsLine, isElsewhere } of detections)
+    if (Math.round(itsLine) === line && !isElsewhere)
+      pane.context.fillRect(pane.toX(bin) - 1, pane.area.top, 2, MARK);
 }
 
 export function drawPlot(pane, picture, [low, high], held) {
@@ -74,12 +104,18 @@ export function drawPlot(pane, picture, [low, high], held) {
   const isInput = !picture.axis;
   pane.draw(binAxis(picture), levelAxis([high, low], picture.quantity), () => {
     for (const { at } of pane.yTicks()) pane.rule("y", at, THEME.rule);
-    if (picture.lines.end - picture.lines.first > 1)
+    if (picture.list) return drawStems(pane, picture.detections);
+    if (picture.lines.end - picture.lines.first > 1 && picture.quantity !== "rad")
       band(pane, plot, picture.high, isInput ? picture.low : null);
     for (const rail of picture.clipping?.rails ?? []) pane.rule("y", rail, THEME.bad, DASHES);
     if (held) stroke(pane, plot, isInput ? THEME.text : THEME.second, held);
     if (picture.parts > 1) stroke(pane, plot, THEME.second, picture.qHigh, picture.qLow);
     stroke(pane, plot, THEME.line, picture.lineHigh, isInput ? picture.lineLow : null);
+    if (picture.axis?.edges)
+      picture.lineHigh.forEach((value, cell) =>
+        markPeak(pane, { index: plot.first + cell * plot.each, value }, THEME.line),
+      );
+    markDetections(pane, picture);
     if (picture.cursor) pane.rule("x", picture.cursor.index, THEME.quiet, DASHES);
     if (picture.peak) markPeak(pane, picture.peak);
   });

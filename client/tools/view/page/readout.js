@@ -1,5 +1,5 @@
 // The words around the plots: the peak, the cursor, and the warning of clipping.
-import { binAxis, levelText } from "./axes.js";
+import { binAxis, levelText, lineAxis } from "./axes.js";
 import { $, write } from "./dom.js";
 
 const WARNING_MS = 2000; // one clipped frame must be there long enough to be read
@@ -18,12 +18,17 @@ function peakText({ peak, quantity }, axis) {
 
 export function cursorText(picture) {
   const { cursor, quantity } = picture;
-  return cursor
-    ? `cursor ${binAxis(picture).place(cursor.index, 1)}, ${levelText(cursor.value, quantity)}`
-    : "";
+  if (!cursor) return "";
+  const place = `cursor ${binAxis(picture).place(cursor.index, 1)}`;
+  if (picture.list) return `${place}, ${lineAxis(picture).place(picture.line, 1)}`;
+  return `${place}, ${levelText(cursor.value, quantity)}`;
 }
 
-export const lineName = (picture) => `line ${picture.line}${picture.parts > 1 ? ", I and Q" : ""}`;
+export function lineName(picture) {
+  if (picture.list) return `frame ${picture.sequence}`;
+  const place = picture.line_axis ? `, ${lineAxis(picture).place(picture.line, 1)}` : "";
+  return `line ${picture.line}${place}${picture.parts > 1 ? ", I and Q" : ""}`;
+}
 
 export function showReadout(picture) {
   write($("line-name"), picture ? lineName(picture) : "");

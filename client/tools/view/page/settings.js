@@ -1,7 +1,7 @@
 // The settings panel: a row for each key that the server lists.
 import { $, make, offer, sleep, write } from "./dom.js";
 import { getConfig, getSettings, set, tableAddress } from "./server.js";
-import { Sliders } from "./sliders.js";
+import { Sliders, withTables } from "./sliders.js";
 
 const REREAD_MS = 5000;
 const BETWEEN_CHANGES_MS = 40; // lets frames of each recipe through while a slider moves
@@ -18,15 +18,18 @@ function makeRow(section, key, change) {
     { className: "row", title },
     make("label", { htmlFor: id }, key.name),
     field,
+    make("span", { className: "note" }, `Takes ${key.syntax}`),
   );
   if (!key.only_choices && options.length) {
     row.append(make("datalist", { id: `${id}-choices` }, ...options));
     field.setAttribute("list", `${id}-choices`);
   }
   // A choice such as "kaiser:" still waits for its number.
+  const isUnfinished = () => key.choices.includes(field.value) && field.value.endsWith(":");
+  field.addEventListener("input", () => isUnfinished() && row.toggleAttribute("data-hint", true));
   field.addEventListener("change", () => {
-    if (!key.choices.includes(field.value) || !field.value.endsWith(":"))
-      change(section.name, key.name, field.value.trim() || null, field);
+    row.toggleAttribute("data-hint", isUnfinished());
+    if (!isUnfinished()) change(section.name, key.name, field.value.trim() || null, field);
   });
   return row;
 }
@@ -37,9 +40,12 @@ function makeGroups(section, change) {
   const titles = [...new Set(section.keys.map((key) => key.group))].sort(
     (a, b) => size(b) - size(a),
   );
+  // Of its many keys, those that are in use come first.
+  const isSet = (key) => key.value !== key.default;
   return titles.map((title, index) => {
     const rows = section.keys
       .filter((key) => key.group === title)
+      .sort((a, b) => isSet(b) - isSet(a))
       .map((key) => makeRow(section, key, change));
     const summary = make(
       "summary",
@@ -71,7 +77,7 @@ export class Settings {
   #waiting = new Map(); // the newest change to each key
   #sending = false;
   #changes = 0;
-  #sliders = new Sliders((key, text) => this.#change(this.#stream, key, text));
+  #sliders = new Sliders((key, value) => this.#change(this.#stream, key, value));
 
   constructor() {
     $("show-config").addEventListener("click", async () => {
@@ -93,7 +99,9 @@ export class Settings {
   // It is for the picture to tell of a daemon that is away.
   async #load(stream) {
     const changes = this.#changes;
-    const sections = await getSettings(stream).catch(() => null);
+    const sections = await getSettings(stream)
+      .then(withTables)
+      .catch(() => null);
     if (!sections || stream !== this.#stream || this.#sending || changes !== this.#changes) return;
     const layout = String(sections.map((section) => section.name));
     const isNew = layout !== this.#layout;

@@ -18,7 +18,9 @@ function figures(state, stream, shownPerSecond) {
   const latency = (name) => withUnit(stream.latency_us[name] / 1e6, "s");
   const channels = stream.channels > 1 ? ` × ${stream.channels}` : "";
   return {
-    frame: `${stream.lines}${channels} × ${stream.samples} ${stream.format}`,
+    frame: stream.detections
+      ? `up to ${stream.lines} detections`
+      : `${stream.lines}${channels} × ${stream.samples} ${stream.format}`,
     rate: `${rate(stream.frames_per_s)} frames/s, ${withUnit(stream.bytes_per_s, "B/s")}`,
     shown: `${rate(shownPerSecond)} frames/s`,
     latency: stream.latency_us ? `${latency("p50")}, p99 ${latency("p99")}` : "–",

@@ -4,17 +4,19 @@ import { getPicture } from "./server.js";
 
 const WAIT_MS = 100; // for a frame; also the longest that a zoom waits for its turn
 const RETRY_MS = 500;
-const PAGE = crypto.getRandomValues(new Uint32Array(1))[0];
 
 export class Watch {
   stream = null;
   paused = false;
   failure = null;
+  #id = crypto.getRandomValues(new Uint32Array(1))[0];
   #stale = false;
+  #steps = false;
   #wake = () => {};
 
   // `query` gives what to ask for now. `show` gets each picture, and whether its frame is new.
-  constructor(intervalMs, query, show) {
+  constructor(intervalMs, query, show, route = "picture") {
+    this.route = route;
     document.addEventListener("visibilitychange", () => this.#wake());
     this.#run(intervalMs, query, show);
   }
@@ -32,16 +34,23 @@ export class Watch {
     this.#wake();
   }
 
+  // Takes one more frame, even while paused.
+  step() {
+    this.#steps = true;
+    this.refresh();
+  }
+
   async #ask(query) {
     const { stream } = this;
     const again = this.#stale;
-    this.#stale = false;
+    const paused = this.paused && !this.#steps;
+    this.#stale = this.#steps = false;
     try {
-      const picture = await getPicture({
+      const picture = await getPicture(this.route, {
         ...query,
-        page: PAGE,
+        page: this.#id,
         stream,
-        paused: +this.paused,
+        paused: +paused,
         again: +again,
         wait_ms: again ? 0 : WAIT_MS,
       });
