@@ -23,13 +23,3 @@ enum group_state group_at(const struct pipeline *pipeline, uint64_t place)
     }
     return GROUP_WHOLE;
 }
-
-uint32_t group_open_frames(const struct pipeline *pipeline)
-{
-    const struct queue *queue = &pipeline->queue;
-
-    if (pipeline->contract->group_frames == 1 || !pipeline_has(pipeline, queue->planned) ||
-        group_at(pipeline, queue->planned) != GROUP_OPEN)
-        return 0;
-    return (uint32_t)(min_u64(queue->queued, queue->pause_at) - queue->planned);
-}

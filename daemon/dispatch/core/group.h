@@ -16,7 +16,15 @@ enum group_state {
 enum group_state group_at(const struct pipeline *pipeline, uint64_t place);
 
 /* The waiting frames, where they are an open group. Otherwise 0. */
-uint32_t group_open_frames(const struct pipeline *pipeline);
+static inline uint32_t group_open_frames(const struct pipeline *pipeline)
+{
+    const struct queue *queue = &pipeline->queue;
+
+    if (pipeline->contract->group_frames == 1 || !pipeline_has(pipeline, queue->planned) ||
+        group_at(pipeline, queue->planned) != GROUP_OPEN)
+        return 0;
+    return (uint32_t)(min_u64(queue->queued, queue->pause_at) - queue->planned);
+}
 
 /* The sequence number at which a frame's group begins. */
 static inline uint64_t group_start(const struct contract *contract, uint64_t sequence)

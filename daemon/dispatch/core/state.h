@@ -52,6 +52,7 @@ struct dispatch {
     uint32_t next_pipeline; /* they take turns */
     struct client *clients[MAX_CLIENTS];
     uint32_t client_count;
+    bool has_yielders; /* among them, as of the last pass */
     struct engine_link *engines[MAX_ENGINES];
     uint32_t engine_count;
 

@@ -68,6 +68,14 @@ static void send_to_consumer(struct dispatch *dispatch, struct client *client)
                    client->unfinished = client->stream->unfinished);
 }
 
+static bool has_yielders(const struct dispatch *dispatch)
+{
+    FOR_EACH_CLIENT (client, dispatch)
+        if (client->yields)
+            return true;
+    return false;
+}
+
 /* Consumers come first, so that no producer learns that a frame is safe before it is. */
 void clients_send(struct dispatch *dispatch)
 {
@@ -78,6 +86,8 @@ void clients_send(struct dispatch *dispatch)
     FOR_EACH_CLIENT (client, dispatch)
         if (client->role != ROLE_PRODUCER)
             send_to_consumer(dispatch, client);
+    if (dispatch->clients_changed)
+        dispatch->has_yielders = has_yielders(dispatch);
     acks_send(dispatch);
     FOR_EACH_CLIENT (client, dispatch) {
         if (client->role != ROLE_PRODUCER)

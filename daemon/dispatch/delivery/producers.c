@@ -202,6 +202,7 @@ void producer_detach(struct dispatch *dispatch, struct client *client)
  */
 struct claims {
     uint64_t safe;
+    uint32_t open_group; /* the frames of the largest */
     bool awaited; /* an attached wait_for name has a claim, or may have soon */
     bool absent;  /* so has a consumer that is not there */
 };
@@ -233,9 +234,10 @@ static struct claims gather_claims(const struct stream *input)
         const struct descriptor *oldest = pipeline_oldest(pipeline);
 
         add_claims(&claims, pipeline->output, intake->session);
-        if (oldest)
-            claims.safe =
-                min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
+        if (!oldest)
+            continue;
+        claims.safe = min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
+        claims.open_group = (uint32_t)max_u64(claims.open_group, group_open_frames(pipeline));
     }
     return claims;
 }
@@ -292,15 +294,11 @@ static bool may_finish(const struct stream *input)
 }
 
 /* A producer that holds all the other slots must learn that it waits for one in vain. */
-static void tell_open_group(const struct stream *input)
+static void tell_open_group(const struct stream *input, uint32_t slots)
 {
     const struct intake *intake = input->intake;
     struct client *producer = intake->producer;
-    uint64_t slots = 0;
-
-    FOR_EACH_PIPELINE (pipeline, intake)
-        slots = max_u64(slots, group_open_frames(pipeline));
-    uint64_t word = open_group_word(intake->sequence, (uint32_t)slots);
+    uint64_t word = open_group_word(intake->sequence, slots);
 
     if (word == producer->open_group)
         return;
@@ -321,7 +319,7 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
             claims.awaited && !claims.absent && !intake->cannot_wait && !intake->finished;
         if (claims.safe > intake->safe)
             word_store(&producer->link.memory->safe, intake->safe = claims.safe);
-        tell_open_group(input);
+        tell_open_group(input, claims.open_group);
         if (intake->finished && may_finish(input))
             producer_let_go(dispatch, producer);
     }

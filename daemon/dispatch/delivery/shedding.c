@@ -157,10 +157,12 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
     struct intake *intake = input->intake;
     uint32_t slots = input->pool.shape.limit;
 
-    shed_yielders(dispatch, input);
-    FOR_EACH_PIPELINE (pipeline, intake)
-        if (!queue_is_empty(&pipeline->queue))
-            shed_yielders(dispatch, pipeline->output);
+    if (dispatch->has_yielders) {
+        shed_yielders(dispatch, input);
+        FOR_EACH_PIPELINE (pipeline, intake)
+            if (!queue_is_empty(&pipeline->queue))
+                shed_yielders(dispatch, pipeline->output);
+    }
     intake->sheds = intake->cannot_wait && has_several_readers(input);
     if (!intake->sheds)
         return;

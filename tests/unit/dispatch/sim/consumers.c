@@ -17,7 +17,6 @@ struct consumer {
     struct fake_client fake;
     const char *name;
     enum wire_role role;
-    bool yields;
     uint32_t token;
     struct position position; /* the end of what it has taken */
     uint64_t checks;          /* asked for on this link */
@@ -29,6 +28,7 @@ struct consumer {
     uint32_t held_count;
     uint64_t stalled_until;
     bool moving;
+    bool yields;
 };
 
 static struct consumer consumers[CONSUMERS];

@@ -57,6 +57,7 @@ static void put_values(const struct plan *plan, void *frame, uint32_t line, cons
 {
     uint32_t values = plan->chain.banded ? 1 : plan->chain.bins;
 
+    EXPECT(values <= MOST_BINS);
     for (uint32_t bin = 0; bin < values; bin++) {
         float value = signal_result(plan, sums[bin], lines);
 
