@@ -9,6 +9,9 @@
 #define RESULT_BLOCK 512 /* values that are on the stack at once */
 #define BAND_LANES 16    /* totals that a wide band keeps side by side */
 
+/* For a short loop, which would otherwise be unrolled before it could be vectorised. */
+#define VECTORISED _Pragma("GCC unroll 1")
+
 /* A line of all channels, before `bands`, in one of three forms. */
 struct line_values {
     const float *roots;      /* of the power */
@@ -43,9 +46,9 @@ SHARED_INLINE double band_stretch(enum merge rule, const float *roots, const dou
         double totals[BAND_LANES] = {0};
 
         for (; at + BAND_LANES <= end; at += BAND_LANES)
-#pragma GCC unroll 1
-            for (uint64_t i = 0; i < BAND_LANES; i++)
-                totals[i] = merged(rule, totals[i], band_term(roots, sums, at + i));
+            VECTORISED
+        for (uint64_t i = 0; i < BAND_LANES; i++)
+            totals[i] = merged(rule, totals[i], band_term(roots, sums, at + i));
         for (uint64_t i = 0; i < BAND_LANES; i++)
             total = merged(rule, total, totals[i]);
     }

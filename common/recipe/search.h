@@ -8,7 +8,8 @@
 #include "common/recipe/result.h"
 
 #define STRIP 32
-#define TAPS_AT_ONCE 8    /* training cells, between two looks at what is left of a strip */
+#define LEAST_SHARED_TAPS (4 * STRIP)
+#define TAPS_AT_ONCE 4    /* training cells, between two looks at what is left of a strip */
 #define CFAR_MARGIN 1.01F /* over any rounding of a sum */
 #define CFAR_FLOOR 1e-30F /* and over any underflow */
 
@@ -17,27 +18,31 @@ SHARED_INLINE bool has_room(const float *room)
 {
     int32_t any = 0;
 
-#pragma GCC unroll 1
+    VECTORISED
     for (size_t i = 0; i < STRIP; i++)
         any |= room[i] > 0;
     return any;
+}
+
+SHARED_INLINE bool exceeds(const float *three, float own)
+{
+    return (three[0] > own) | (three[1] > own) | (three[2] > own);
 }
 
 /* The strip has a cell to either side. */
 SHARED_INLINE void mark_peaks(const struct search *search, uint32_t at, float *restrict room)
 {
     struct detect_box box = detect_box(&search->recipe->detect, &search->map, at, 1);
-    const float *own = detect_line(&search->map, search->line, 0) + at;
+    const float *before = detect_line(&search->map, search->line, box.first_offset) + at - 1;
+    const float *own = detect_line(&search->map, search->line, 0) + at - 1;
+    const float *after = detect_line(&search->map, search->line, box.last_offset) + at - 1;
 
-    for (size_t i = 0; i < STRIP; i++)
-        room[i] = 1;
-    for (int32_t offset = box.first_offset; offset <= box.last_offset; offset++) {
-        const float *row = detect_line(&search->map, search->line, offset) + at - 1;
+    VECTORISED
+    for (size_t i = 0; i < STRIP; i++) {
+        bool is_exceeded = exceeds(before + i, own[i + 1]) | exceeds(own + i, own[i + 1]) |
+                           exceeds(after + i, own[i + 1]);
 
-#pragma GCC unroll 1
-        for (size_t i = 0; i < STRIP; i++)
-            room[i] =
-                (row[i] > own[i]) | (row[i + 1] > own[i]) | (row[i + 2] > own[i]) ? 0 : room[i];
+        room[i] = is_exceeded ? 0 : 1;
     }
 }
 
@@ -50,27 +55,60 @@ SHARED_INLINE bool sift_by_level(const struct search *search, uint32_t at, float
     float levels[STRIP];
 
     scale_values(recipe->scale.kind, &recipe->scale, &line, at, STRIP, levels);
-#pragma GCC unroll 1
+    VECTORISED
     for (size_t i = 0; i < STRIP; i++)
         room[i] =
             levels[i] > (step->mask ? mask[search->first_bin + at + i] : step->level) ? room[i] : 0;
     return has_room(room);
 }
 
-/* Takes from each cell's room the power of the cells from `first` to `last` bins on in `row`. */
+/* Takes from each cell's room the power of so many cells, the first cell's from `cells` on. */
+SHARED_INLINE void take_taps(size_t taps, const float *cells, float inverse, float *restrict room)
+{
+    VECTORISED
+    for (size_t i = 0; i < STRIP; i++) {
+        float sum = 0;
+
+#pragma GCC unroll 4
+        for (size_t tap = 0; tap < taps; tap++)
+            sum += (cells[i + tap] * inverse) * (cells[i + tap] * inverse);
+        room[i] -= sum;
+    }
+}
+
+/* The same with cells that all of the strip trains on, which are summed only once. */
+SHARED_INLINE void take_shared(const float *cells, const float *end, float inverse,
+                               float *restrict room)
+{
+    float sums[STRIP] = {0};
+    float sum = 0;
+
+    for (; cells + STRIP <= end; cells += STRIP)
+        take_taps(1, cells, inverse, sums);
+    for (size_t i = 0; i < STRIP; i++)
+        sum += sums[i];
+    VECTORISED
+    for (size_t i = 0; i < STRIP; i++)
+        room[i] += sum;
+}
+
+/* Takes the cells from `first` to `last` bins on in `row`, or most of them. False if none is left.
+ */
 SHARED_INLINE bool take_training(const float *row, int32_t first, int32_t last, float inverse,
                                  float *restrict room)
 {
-    for (int32_t tap = first; tap <= last; tap++) {
-        const float *cells = row + tap;
-
-#pragma GCC unroll 1
-        for (size_t i = 0; i < STRIP; i++)
-            room[i] -= (cells[i] * inverse) * (cells[i] * inverse);
-        if ((last - tap) % TAPS_AT_ONCE == 0 && !has_room(room))
+    if (last - first >= LEAST_SHARED_TAPS) {
+        take_shared(row + first + STRIP - 1, row + last + 1, inverse, room);
+        return has_room(room);
+    }
+    for (; first + TAPS_AT_ONCE - 1 <= last; first += TAPS_AT_ONCE) {
+        take_taps(TAPS_AT_ONCE, row + first, inverse, room);
+        if (!has_room(room))
             return false;
     }
-    return true;
+    for (; first <= last; first++)
+        take_taps(1, row + first, inverse, room);
+    return has_room(room);
 }
 
 /* Gives each peak the most that its training cells may hold. Returns the inverse of the unit. */
@@ -78,7 +116,7 @@ SHARED_INLINE float allow_training(const float *own, float share, float *restric
 {
     int32_t largest = 0;
 
-#pragma GCC unroll 1
+    VECTORISED
     for (size_t i = 0; i < STRIP; i++) {
         int32_t exponent = (int32_t)(step_bits_of_float(own[i]) & F32_EXPONENT_MASK);
 
@@ -88,7 +126,7 @@ SHARED_INLINE float allow_training(const float *own, float share, float *restric
     float inverse =
         step_inverse_of_unit(step_split_power(step_float_of_bits((uint32_t)largest), 0).unit);
 
-#pragma GCC unroll 1
+    VECTORISED
     for (size_t i = 0; i < STRIP; i++) {
         float power = (own[i] * inverse) * (own[i] * inverse) + CFAR_FLOOR;
 
@@ -116,8 +154,8 @@ SHARED_INLINE bool sift_by_cfar(const struct search *search, uint32_t at, float 
         const float *row = detect_line(map, search->line, offset) + at;
         bool is_guarded = offset >= inner.first_offset && offset <= inner.last_offset;
 
-        if (!take_training(row, first, is_guarded ? -guard - 1 : -1, inverse, room) ||
-            !take_training(row, is_guarded ? guard + 1 : 0, last, inverse, room))
+        if (!take_training(row, first, is_guarded ? -guard - 1 : last, inverse, room) ||
+            (is_guarded && !take_training(row, guard + 1, last, inverse, room)))
             return false;
     }
     return true;

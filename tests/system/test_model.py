@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from model import steps
-from model.chain import TOLERANCE, expect
+from model.chain import TOLERANCE, assert_within, expect
 from model.formats import pack
 
 PIXELS_10 = [0x2A5, 0x13E, 0x3C3, 0x058]
@@ -68,3 +68,52 @@ def test_the_bounds_are_the_tolerance_on_magnitudes_and_no_more(pipeline, result
     for share, allowed in [(0.9, True), (-0.9, True), (1.1, False), (-1.1, False)]:
         magnitudes = np.full((1, 1, 33), 1.25 * (1 + share * TOLERANCE))
         assert (frame.bounds.allows(result(magnitudes)) == allowed).all()
+
+
+def results_of(pipeline, *frames):
+    """Lines of one sample, whose spectrum is that sample."""
+    input = {"format": "cf64", "samples": 1, "lines": len(frames[0])}
+    frames = [np.reshape(frame, (-1, 1, 1)).astype(complex) for frame in frames]
+    return expect(input, {"window": "rect", **pipeline}, frames)[0][-1].bounds
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "frames", "result"),
+    [
+        ({"line_fft": 4, "line_window": "rect"}, [[1, 1j]], [2**0.5, 0, 2**0.5, 2]),
+        ({"flip": "even", "scan": "sinusoid"}, [[1, 2, 3]], [3, 2, 1]),
+        ({"average": 3, "average_mode": "pulse-pair"}, [[1, 1j, -1]], [np.pi / 2]),
+        ({"repeats": 2, "repeat_mode": "speckle"}, [[1], [3]], [0.5**0.5]),
+        ({"repeats": 3, "repeat_mode": "decorrelation"}, [[1], [3], [3]], [0.2]),
+    ],
+)
+def test_steps_across_lines_and_frames_allow_a_known_answer_and_little_else(
+    pipeline, frames, result
+):
+    bounds, result = results_of(pipeline, *frames), np.reshape(result, (-1, 1, 1))
+    assert bounds.allows(result).all()
+    assert not bounds.allows(result + 10 * TOLERANCE).any()
+
+
+FOUND = [[4, 0, 0, 9, 1], [1, 0, 0, 5, 1]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "omitted"),
+    [
+        (FOUND[::-1], 0),
+        (FOUND[:1], 0),
+        (FOUND[:1], 1),
+        (FOUND, 1),
+        ([FOUND[0], [2, 0, 0, 5, 1]], 0),
+        ([FOUND[0], [1, 0, 0, 5.001, 1]], 0),
+        ([FOUND[0], [1, 0, 0, 5, 1.001]], 0),
+    ],
+)
+def test_a_list_of_detections_must_be_whole_right_and_in_order(rows, omitted):
+    doppler = np.fft.ifft(np.fft.ifftshift([1, 5, 1, 1, 9, 1]))
+    pipeline = {"line_fft": "auto", "line_window": "rect", "detect": "cfar:0,1,10"}
+    bounds = results_of(pipeline, doppler)
+    assert_within(bounds, np.float32(FOUND))
+    with pytest.raises(AssertionError):
+        assert_within(bounds, np.float32(rows), omitted)

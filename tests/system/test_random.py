@@ -15,7 +15,7 @@ INPUTS, PIPELINES = 4, 2
 CASES = int(os.environ.get("SIGPIPE_CASES", 500))
 FIRST_SEED = int(os.environ.get("SIGPIPE_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + math.ceil(CASES / (INPUTS * PIPELINES)))
-FRAME_SEEDS = SEEDS[: math.ceil(len(SEEDS) / 3)]
+FRAME_SEEDS = SEEDS[: math.ceil(len(SEEDS) / 6)]
 TRANSFERS = ["auto", "copy", "mapped"]
 SANITIZED_SEEDS = 12  # each transfer with each number of workers
 

@@ -67,7 +67,11 @@ def test_oct_b_scans_give_an_en_face_image_and_two_measures_of_flow(engine, data
         {**flow, "repeat_mode": "decorrelation"},
     ]
     (case,) = verify(engine, [case_of(b_scans(data), "f32", *pipelines, lines=100)])
-    means = [*case.lines(0).reshape(4, 100).mean(axis=1), case.lines(1).mean(), case.lines(2).mean()]
+    means = [
+        *case.lines(0).reshape(4, 100).mean(axis=1),
+        case.lines(1).mean(),
+        case.lines(2).mean(),
+    ]
     assert means == pytest.approx([0.23393, 0.22411, 0.22933, 0.23397, 0.51880, 0.22414], abs=5e-6)
 
 
@@ -150,7 +154,9 @@ def test_the_radar_frames_bins_are_as_wide_as_its_authors_say(engine, data, sand
     # Two transmitters take turns, with chirps of 92 us.
     radar = ["--sample-rate", 2.5e6, "--chirp-slope", 60e12, "--line-rate", 1 / (2 * 92e-6)]
     flags = [*radar, "--center-frequency", 77.4201e9, "--line-fft", "auto", "--engine", engine]
-    sandbox.ctl("process", data / ANTENNAS, sandbox.path / "map.npy", *frame, "--lines", 128, *flags)
+    sandbox.ctl(
+        "process", data / ANTENNAS, sandbox.path / "map.npy", *frame, "--lines", 128, *flags
+    )
     described = sidecar(sandbox.path / "map.npy")
     axes = [described["axis"], described["line_axis"]]
     assert [axis["unit"] for axis in axes] == ["m", "m/s"]

@@ -1,5 +1,5 @@
 /* The transforms across lines and channels, for one vector of bins at a time. */
-#include "daemon/engine/cpu/loops_frame.h"
+#include "daemon/engine/cpu/frame_loops.h"
 
 #define PREFETCH_FLOATS (2 * (size_t)VARIANT_MAX_LANES) /* along each line, ahead of a column */
 

@@ -2,7 +2,7 @@
  * Runs the frame stage. Each step asks the one before it for a line, so only line_fft, and the
  * steps that follow it across lines, hold a whole frame.
  */
-#include "daemon/engine/cpu/loops_frame.h"
+#include "daemon/engine/cpu/frame_loops.h"
 
 #include "common/recipe/detections.h"
 

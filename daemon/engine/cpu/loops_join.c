@@ -1,5 +1,5 @@
 /* Joins lines, channels and frames, cell by cell. */
-#include "daemon/engine/cpu/loops_frame.h"
+#include "daemon/engine/cpu/frame_loops.h"
 
 void even_lines(const struct scan_tap *tap, const float *before, const float *after, size_t cells,
                 float *restrict to)

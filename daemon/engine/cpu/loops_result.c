@@ -1,6 +1,6 @@
 /* Ends the frame stage: writes a line of results, or searches it. */
 #include "common/recipe/search.h"
-#include "daemon/engine/cpu/loops_frame.h"
+#include "daemon/engine/cpu/frame_loops.h"
 
 const float *roots_of(const struct frame_plan *plan, const struct frame_space *space,
                       const struct line_values *values)

@@ -51,9 +51,6 @@ typedef __m128i x86_integers;
 /* For a loop whose count is a constant, so that its arrays can live in registers. */
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* For a loop over lanes, which would otherwise be unrolled before it could be vectorised. */
-#define VECTORISED _Pragma("GCC unroll 1")
-
 /* Gives a function of the loops a name of its own in each build. */
 #define OF_VARIANT(name) JOIN_EXPANDED(name, VARIANT)
 #define JOIN_EXPANDED(name, variant) JOIN(name, variant)

@@ -5,12 +5,13 @@ import numpy as np
 from . import frames as across
 from . import steps
 from .chain import Gap, expect
-from .draw import MOST_VALUES, Draw
+from .draw import Draw
 
 # Every butterfly, one point, and primes that have none.
 LINES = [1, 2, 3, 4, 6, 7, 8, 11, 12, 13, 16, 17, 18, 20, 24, 30, 32, 37, 48, 64, 96, 128, 130]
 CHANNELS = [1, 1, 2, 3, 4, 6, 8, 12, 17]
-MOST_CELLS = 3 * MOST_VALUES  # that the transforms make of a case's frames, roughly
+MOST_VALUES = 30_000  # that a case sends, roughly; keeps the model quick
+MOST_CELLS = 200_000  # that the transforms make of them
 MOST_REPEATS = 4
 FLOW_MODES = ["speckle", "decorrelation"]
 
@@ -21,7 +22,7 @@ class FrameDraw(Draw):
         self.lines, self.channels = self.pick(LINES), self.pick(CHANNELS)
 
     def geometry(self):
-        most = max(MOST_VALUES // (4 * self.lines * self.channels), 40)
+        most = max(MOST_VALUES // (4 * self.lines * self.channels), 12)
         return self.lines, self.channels, self.size(most) if self.chance(0.95) else 1
 
     def input(self):
@@ -135,6 +136,7 @@ class FrameDraw(Draw):
         samples = steps.resampled_length(pipeline, length)
         sent = sum(frame.size for frame in frames if not isinstance(frame, Gap))
         cells = sent * pipeline.get("fft_size", samples) / pipeline.get("hop", length)
+        self.background_rows(input, pipeline)
         pipeline.update(self.transforms(lines, channels, MOST_CELLS / cells))
         pipeline.update(self.joins(pipeline, lines))
         has_phase = steps.scale_of(pipeline) in ("complex", "phase")
