@@ -2,7 +2,7 @@
 import { clamp } from "./axes.js";
 import { THEME } from "./colours.js";
 
-const MARGIN = { left: 58, right: 70, top: 8, bottom: 34 };
+const MARGIN = { left: 58, right: 74, top: 8, bottom: 34 };
 const NARROW = { below: 420, left: 54, right: 64 };
 const TICK = 4;
 const TICK_SPACING = { x: 56, y: 26 }; // at least
