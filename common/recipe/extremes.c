@@ -46,6 +46,18 @@ bool recipe_is_bounded(const struct recipe *recipe)
         largest_of(recipe, recipe->fixed_pattern.table, 2 * (size_t)recipe->frame_stage.bins);
     bool is_bounded = recipe->decode.bits > 0;
 
+    if (recipe->line_fft.size) {
+        double line_weight =
+            largest_of(recipe, recipe->line_fft.weights, recipe->contract.kept.lines);
+
+        gain_low *= fmin(line_weight, 1);
+        gain_high *= fmax(line_weight * recipe->contract.kept.lines, 1);
+    }
+    if (recipe->channel_fft.size) {
+        gain_low *= recipe->channel_fft.gain;
+        gain_high *= recipe->frame_stage.channels;
+    }
+
     for (uint32_t channel = 0; is_bounded && channel < recipe->frame_stage.channels; channel++) {
         const struct step_decoder *decoder = recipe_decoder(recipe, channel);
         double codes = ldexp(1, (int)recipe->decode.bits) + fabs(decoder->offset);

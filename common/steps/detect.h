@@ -137,15 +137,6 @@ SHARED_INLINE bool detect_cfar(const struct detect_step *step, const struct dete
     return sum < limit;
 }
 
-/* In the result's scale. `mean` is CFAR's. */
-SHARED_INLINE float detect_threshold(const struct detect_step *step, const struct scale_step *scale,
-                                     const float *mask, uint32_t bin, float mean)
-{
-    if (step->kind == DETECT_CFAR)
-        return step_scale(scale->kind, scale, mean, 0);
-    return step->kind == DETECT_MASK ? mask[bin] : step->level;
-}
-
 /* Whether a peak is a detection. Then it fills in `found`, but for the channel. */
 SHARED_INLINE bool detect_passes(const struct detect_step *step, const struct scale_step *scale,
                                  const float *mask, const struct detect_map *map, uint32_t line,
@@ -158,6 +149,10 @@ SHARED_INLINE bool detect_passes(const struct detect_step *step, const struct sc
     found->line = (float)line;
     found->bin = (float)bin;
     found->level = step_scale(scale->kind, scale, detect_line(map, line, 0)[bin], 0);
-    found->threshold = detect_threshold(step, scale, mask, bin, mean);
-    return step->kind == DETECT_CFAR || found->level > found->threshold;
+    if (step->kind == DETECT_CFAR) {
+        found->threshold = step_scale(scale->kind, scale, mean, 0);
+        return true;
+    }
+    found->threshold = step->kind == DETECT_MASK ? mask[bin] : step->level;
+    return found->level > found->threshold;
 }

@@ -7,6 +7,8 @@
 #include "cuda/kernels/bins.cuh"
 #include "cuda/kernels/rows.cuh"
 
+#define SECTOR_POINTS 4U
+
 struct column {
     const float2 *from; /* its first row, in the first channel that it sums */
     size_t to;          /* the first row of its result */
@@ -34,11 +36,11 @@ DEVICE_INLINE column column_at(const launch &tile, uint32_t number)
             matrix * SHAPE.size * columns_out() + within, channel};
 }
 
-/* A row past the matrix's last is padding. */
-DEVICE_INLINE float2 weighted_row(const launch &tile, const float2 *from, uint32_t row, bool may_be)
+/* A row that is not there is padding. */
+DEVICE_INLINE float2 weighted_row(const launch &tile, const float2 *from, uint32_t row,
+                                  bool is_there)
 {
-    const bool is_there = may_be && row < tile.frame.rows;
-    const float2 value = is_there ? __ldg(from + (size_t)row * columns_in()) : make_float2(0, 0);
+    const float2 value = is_there ? __ldg(from) : make_float2(0, 0);
 
     return value * (is_there ? __ldg(tile.frame.weights + row) : 0);
 }
@@ -57,24 +59,44 @@ DEVICE_INLINE void store_row(const launch &tile, const column &mine, uint32_t ro
         tile.frame.to[at] = value.x;
 }
 
-/* Calls use(slot, row, whether any matrix has that row) for each of the thread's points. */
-template <typename Use> DEVICE_INLINE void each_row(const member &me, Use use)
+/* Of a matrix with so many rows. */
+DEVICE_INLINE void load_column(const launch &tile, const member &me, const float2 *from,
+                               uint32_t rows, float2 *held)
 {
     const pass first = FUSED.pass[0];
+    const uint32_t step = butterflies(first);
 
     each_round(first, me.rank, [&](uint32_t round, uint32_t j) {
+        const float2 *own = from + (size_t)j * columns_in();
+
 #pragma unroll
         for (uint32_t k = 0; k < first.radix; k++)
-            use(round * first.radix + k, j + k * butterflies(first),
-                k * butterflies(first) < SHAPE.length);
+            held[round * first.radix + k] =
+                weighted_row(tile, own + (size_t)k * step * columns_in(), j + k * step,
+                             k * step < SHAPE.length && is_under(k * step, j, step, rows));
     });
+}
+
+/* The teams that share a sector of memory take turns with its rows. */
+DEVICE_INLINE void call_column(const launch &tile, const member &me, const float2 *from)
+{
+    const uint32_t sharers = min(FUSED.group, SECTOR_POINTS);
+    const uint32_t step = FUSED.team * sharers;
+    const uint32_t own = me.rank * sharers + me.team % sharers;
+
+    from += (size_t)own * columns_in();
+#pragma unroll
+    for (uint32_t row = 0; row < SHAPE.length; row += step)
+        if (row + own < tile.frame.rows)
+            prefetch((uintptr_t)(from + (size_t)row * columns_in()));
 }
 
 /* A team past the last column repeats that, and stores nothing. */
 DEVICE_INLINE void run_across(const launch &tile)
 {
     const member me = member_of_thread(true);
-    const uint32_t number = blockIdx.x * FUSED.group + me.team;
+    /* Backwards, since what was written last may still be in the cache. */
+    const uint32_t number = (gridDim.x - 1 - blockIdx.x) * FUSED.group + me.team;
     const column mine = column_at(tile, min(number, tile.frame.columns - 1));
     float2 held[MOST_HELD + 1];
     kept_tables none;
@@ -85,14 +107,12 @@ DEVICE_INLINE void run_across(const launch &tile)
     for (uint32_t step = 0; step < FRAME.summed; step++) {
         const float2 *from = mine.from + step * FRAME.bins;
 
-        each_row(me, [&](uint32_t slot, uint32_t row, bool may_be) {
-            held[slot] = weighted_row(tile, from, row, may_be);
-        });
+        if (tile.frame.rows == SHAPE.length)
+            load_column(tile, me, from, SHAPE.length, held);
+        else
+            load_column(tile, me, from, tile.frame.rows, held);
         if (step + 1 < FRAME.summed)
-            each_row(me, [&](uint32_t, uint32_t row, bool may_be) {
-                if (may_be && row < tile.frame.rows)
-                    prefetch((uintptr_t)(from + FRAME.bins + (size_t)row * columns_in()));
-            });
+            call_column(tile, me, from + FRAME.bins);
         if (step > 0)
             sync_group();
         transform<0>(tile, me, me, none, held);
@@ -118,7 +138,8 @@ template <typename Body> DEVICE_INLINE void with_point(const launch &tile, Body 
 DEVICE_INLINE void run_gather_columns(const launch &tile)
 {
     with_point(tile, [&](const column &mine, uint32_t index, float2 *point) {
-        *point = weighted_row(tile, mine.from, index, true);
+        *point = weighted_row(tile, mine.from + (size_t)index * columns_in(), index,
+                              index < tile.frame.rows);
     });
 }
 

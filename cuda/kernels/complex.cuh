@@ -4,6 +4,7 @@
 #include "cuda/kernels/launch.h"
 
 #define FRAME (SHAPE.frame)
+#define SEARCH (SHAPE.search)
 
 DEVICE_INLINE float2 operator+(float2 a, float2 b)
 {

@@ -8,7 +8,7 @@
 
 /* In one launch of the frame stage. */
 #define MOST_BATCH_FRAMES LIMIT_REPEATS
-#define MOST_LISTS 64U
+#define MOST_LISTS 256U
 
 /* Each takes one struct launch, by value. Those that a recipe does not need are empty. */
 #define EACH_KERNEL                                                                                \
@@ -130,7 +130,8 @@ struct frame_launch {
     const float *mask;
     uint64_t *keys;
     uint64_t *kept;
-    uint32_t *counts; /* of each list's keys */
+    float *thresholds; /* of the cells that have keys */
+    uint32_t *counts; /* [2][MOST_LISTS]: each list's keys so far, 0 between searches; and in all */
     uint32_t lists;
     uint32_t list_ends[MOST_LISTS]; /* in lines */
 };

@@ -21,20 +21,21 @@ DEVICE_INLINE void sum_pairs(const launch &tile, uint32_t first, uint32_t lines,
     }
 }
 
-/* Makes one line of each RUN_FAN lines of each run: of the spectra, or of `from` if it is there. */
+/* Makes one line of each few lines of each run: of the spectra, or of `from` if it is there. */
 DEVICE_INLINE void run_sum_runs(const launch &tile)
 {
     const frame_launch &frame = tile.frame;
     const bool is_max = SHAPE.rule == MERGE_MAX;
-    const uint32_t slices = ceiling(frame.run_lines, RUN_FAN);
+    const uint32_t fan = frame.from ? RUN_FAN : shape_first_fan(&SHAPE);
+    const uint32_t slices = ceiling(frame.run_lines, fan);
     cells mine;
     const uint32_t made = take_cells(mine);
-    const uint32_t before = opaque(made % slices) * RUN_FAN;
+    const uint32_t before = opaque(made % slices) * fan;
     const uint32_t first = frame.first_line + made / slices * frame.run_lines + before;
     power_sum sums[CELLS_TOGETHER];
     auto sum_lines = [&](auto read) {
 #pragma unroll 2
-        for (uint32_t line = 0; line < min(frame.run_lines - before, RUN_FAN); line++) {
+        for (uint32_t line = 0; line < min(frame.run_lines - before, fan); line++) {
             float2 roots[CELLS_TOGETHER];
 
             read(first + line, roots);

@@ -17,6 +17,7 @@
 #define TAPS_TOGETHER 4   /* in one vector */
 #define CELLS_TOGETHER 4U /* that a thread of the frame stage takes */
 #define RUN_FAN 16U       /* the lines that it sums */
+#define PATCH_CELLS 2048U /* that a block searches */
 #define MOST_RADIX 32
 #define MOST_PASSES 5
 #define MOST_HELD 64        /* the points that one thread holds */
@@ -62,8 +63,17 @@ struct frame_shape {
     uint32_t repeat_mode;
     uint32_t has_bands;
     uint32_t band_mode;
-    uint32_t detect;    /* enum detect */
-    uint32_t map_lines; /* that are searched together */
+    uint32_t detect; /* enum detect */
+};
+
+/* For `detect`. A block searches a patch of a map. */
+struct search_shape {
+    uint32_t map_lines; /* 1: each line stands alone */
+    uint32_t guard;
+    uint32_t reach; /* of the cells that count: 1, but for CFAR */
+    uint32_t patch_lines;
+    uint32_t patch_bins;
+    uint32_t is_staged; /* the patch and all within its reach fit shared memory */
 };
 
 /*
@@ -136,6 +146,7 @@ struct shape {
 
     uint32_t role;
     struct frame_shape frame;
+    struct search_shape search;
 };
 
 SHARED_INLINE uint32_t ceiling(uint32_t value, uint32_t divisor)
@@ -230,4 +241,30 @@ SHARED_INLINE uint32_t shape_joined_channels(const struct shape *shape)
 SHARED_INLINE uint32_t shape_cell_threads(const struct shape *shape)
 {
     return ceiling(shape->frame.bins, CELLS_TOGETHER);
+}
+
+/* The lines that the first level of a tree of sums takes together. Each may be many channels. */
+SHARED_INLINE uint32_t shape_first_fan(const struct shape *shape)
+{
+    return shape->frame.combines ? ceiling(RUN_FAN, shape->frame.channels) : RUN_FAN;
+}
+
+SHARED_INLINE uint32_t search_staged_lines(const struct search_shape *search)
+{
+    if (search->map_lines == 1)
+        return search->patch_lines;
+    return (uint32_t)min_u64(search->patch_lines + 2 * search->reach, search->map_lines);
+}
+
+SHARED_INLINE uint32_t search_staged_bins(const struct search_shape *search, uint32_t bins)
+{
+    return (uint32_t)min_u64(search->patch_bins + 2 * search->reach, bins);
+}
+
+/* The count of a patch's peaks, room for them, and what is staged. */
+SHARED_INLINE uint64_t search_shared_bytes(const struct search_shape *search, uint32_t bins)
+{
+    return sizeof(uint32_t) + PATCH_CELLS * sizeof(uint16_t) +
+           sizeof(float) * search->is_staged * search_staged_lines(search) *
+               search_staged_bins(search, bins);
 }

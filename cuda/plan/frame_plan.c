@@ -1,15 +1,15 @@
 /* Plans a recipe's frame stage: its kernels, how much it takes at once, and its buffers. */
 #include "cuda/plan/frame_plan.h"
 
+#include "common/recipe/extremes.h"
 #include "cuda/plan/frame_shape.h"
-#include "cuda/plan/tables.h"
 
 #include <stdlib.h>
 
-#define MULTIPROCESSOR_BYTES (256 * KIB) /* of spectra: enough to hide the gaps between kernels */
-#define SEARCHED_CELL_BYTES 16           /* its magnitude and room for its key, about */
+#define MULTIPROCESSOR_BYTES MIB /* of spectra: enough to hide the gaps between kernels */
+#define SEARCHED_CELL_BYTES 16   /* its magnitude, and room for its key and threshold */
+#define LISTS_BYTES (8 * MIB)
 #define CUFFT_POINTS (UINT64_C(1) << 20)
-#define LEAST_FAN 4 /* all levels of a tree of sums have no more lines than one with this fan */
 #define MOST_LEVELS 8
 #define LANE_BINS 16 /* of a band, that are worth a thread */
 
@@ -82,19 +82,32 @@ static void size_results(struct frame_plan *frames, uint64_t lines, uint64_t byt
     uint64_t frame = contract_most_result_lines(contract);
 
     if (contract->list_lines) {
+        uint64_t lists = clamp_u64(LISTS_BYTES / contract_output_bytes(contract), 1, MOST_LISTS);
+
+        frames->most_lists = (uint32_t)lists;
         frames->result_lines = (uint32_t)clamp_u64(
-            frames->batch_bytes / SEARCHED_CELL_BYTES / cells, frame, MOST_LISTS * frame);
-        need(bytes, BUFFER_SEARCHED, frames->result_lines * cells * sizeof(float));
-        need(bytes, BUFFER_KEYS, frames->result_lines * cells * sizeof(uint64_t));
-        need(bytes, BUFFER_KEPT_KEYS, sizeof(uint64_t) * MOST_LISTS * contract->list_lines);
-        need(bytes, BUFFER_KEY_COUNTS, sizeof(uint32_t) * MOST_LISTS);
-        need(bytes, BUFFER_OUTPUT, MOST_LISTS * contract_output_bytes(contract) + PIECE_ALIGNMENT);
+            frames->batch_bytes / SEARCHED_CELL_BYTES / cells, frame, lists * frame);
+        cells *= frames->result_lines;
+        need(bytes, BUFFER_SEARCHED, cells * sizeof(float));
+        need(bytes, BUFFER_THRESHOLDS, cells * sizeof(float));
+        need(bytes, BUFFER_KEYS, cells * sizeof(uint64_t));
+        need(bytes, BUFFER_KEPT_KEYS, lists * contract->list_lines * sizeof(uint64_t));
+        need(bytes, BUFFER_OUTPUT, lists * contract_output_bytes(contract) + PIECE_ALIGNMENT);
         return;
     }
     frames->result_lines =
         (uint32_t)clamp_u64(frames->batch_bytes / geometry_bytes(&contract->output, 1), 1, lines);
     need(bytes, BUFFER_OUTPUT,
          geometry_bytes(&contract->output, frames->result_lines) + PIECE_ALIGNMENT);
+}
+
+/* The most that all levels of the trees of sums of so many lines have. */
+static uint64_t tree_lines(const struct frame_plan *frames, uint64_t lines)
+{
+    uint64_t run = frames->recipe->average.lines;
+    uint64_t fan = shape_first_fan(&frames->cells->shape);
+
+    return run <= fan ? divide_up(lines, run) : 3 * lines / fan + MOST_LEVELS;
 }
 
 static void size_buffers(struct frame_plan *frames, uint64_t bytes[BUFFER_COUNT])
@@ -111,9 +124,7 @@ static void size_buffers(struct frame_plan *frames, uint64_t bytes[BUFFER_COUNT]
     need(bytes, BUFFER_SPECTRA, units * unit.bytes[0]);
     need(bytes, BUFFER_OTHER_SPECTRA, units * unit.bytes[1]);
     if (run > 1)
-        need(bytes, BUFFER_RUNS,
-             min_u64(lines / min_u64(run, LEAST_FAN) + MOST_LEVELS, lines) *
-                 frame_plan_run_bytes(frames));
+        need(bytes, BUFFER_RUNS, tree_lines(frames, lines) * frame_plan_run_bytes(frames));
     if (contract_has_runs(contract))
         need(bytes, BUFFER_RUN_SUMS, accumulator_bytes(&contract->sums));
     if (recipe->line_fft.size || recipe->scan.taps)
@@ -157,7 +168,8 @@ static void describe_launch(struct frame_plan *frames)
     struct launch *launch = &frames->launch;
     struct contract *contract = &launch->recipe.contract;
 
-    *launch = (struct launch){.recipe = *frames->recipe, .weight = 1};
+    *launch = (struct launch){
+        .recipe = *frames->recipe, .weight = 1, .is_bounded = recipe_is_bounded(frames->recipe)};
     launch->channels = contract->output.channels;
     launch->frame.lanes = choose_lanes(frames->recipe);
     if (contract->list_lines)
@@ -172,15 +184,16 @@ int frame_plan_fill(struct frame_plan *frames, struct backend *backend,
     if (result < 0)
         return result;
     frames->batch_bytes = MULTIPROCESSOR_BYTES * backend->gpu.multiProcessorCount;
+    frames->workers = backend->options.workers;
     describe_launch(frames);
     size_buffers(frames, bytes);
-    frames->line_tables = calloc(backend->options.workers, frames->line_table_bytes + 1);
+    frames->line_tables = calloc(frames->workers, frames->line_table_bytes + 1);
     if (!frames->line_tables)
         return error_from_errno(error, "cannot plan a recipe");
     for (enum across kind = 0; result == 0 && kind < ACROSS_COUNT; kind++)
         if (frames->across[kind].module && !frames->across[kind].module->shape.fused.passes)
             result = plan_cufft(&frames->across[kind], backend, bytes, error);
-    return result < 0 ? result : frame_plan_upload_tables(frames, error);
+    return result;
 }
 
 void frame_plan_free(struct frame_plan *frames, struct backend *backend)

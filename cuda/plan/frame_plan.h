@@ -29,13 +29,15 @@ struct frame_plan {
     uint32_t batch_frames; /* whole groups, where the recipe needs whole frames */
     uint32_t batch_lines;  /* of the signal */
     uint32_t result_lines; /* that are copied out together, or searched together */
+    uint32_t most_lists;
+    uint32_t workers;
 
     /* Room for each worker to make the weights or the taps of a short frame. */
     char *line_tables;
     uint64_t line_table_bytes;
 };
 
-/* Sizes the buffers that it needs, beyond what `bytes` already asks for. */
+/* All but its tables. Raises `bytes` to what it needs of each buffer. */
 int frame_plan_fill(struct frame_plan *frames, struct backend *backend,
                     uint64_t bytes[BUFFER_COUNT], struct error *error);
 

@@ -1,6 +1,8 @@
 /* Works out what the kernels of a recipe's frame stage are compiled for. */
 #include "cuda/plan/frame_shape.h"
 
+#define MAP_PATCH_BINS 64
+#define ANY_BLOCK_SHARED_BYTES (48 * KIB) /* that a kernel may have without asking */
 #define MOST_SUMMED 4 /* channels in one team: more would leave too few teams to fill a GPU */
 
 /* Of matrices with at most `rows` rows, each of `channels` times the recipe's bins. */
@@ -44,10 +46,32 @@ static struct shape lines_shape(const struct recipe *recipe, bool keeps_phase,
     return shape;
 }
 
+static struct search_shape search_shape(const struct recipe *recipe)
+{
+    const struct detect_step *step = &recipe->detect;
+    uint32_t bins = recipe->frame_stage.result_values;
+    uint32_t lines =
+        step->across_lines ? (uint32_t)contract_most_result_lines(&recipe->contract) : 1;
+    uint32_t widest =
+        lines > 1 ? (uint32_t)max_u64(PATCH_CELLS / lines, MAP_PATCH_BINS) : PATCH_CELLS;
+    struct search_shape search = {
+        .map_lines = lines,
+        .guard = step->guard,
+        .reach = step->kind == DETECT_CFAR ? step->reach : 1,
+        .patch_bins = ceiling(bins, ceiling(bins, widest)),
+        .is_staged = true,
+    };
+
+    search.patch_lines = PATCH_CELLS / search.patch_bins;
+    if (lines > 1)
+        search.patch_lines = ceiling(lines, ceiling(lines, search.patch_lines));
+    search.is_staged = search_shared_bytes(&search, bins) <= ANY_BLOCK_SHARED_BYTES;
+    return search;
+}
+
 static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, bool keeps_phase)
 {
     const struct contract *contract = &recipe->contract;
-    bool is_map = contract->list_lines && recipe->detect.across_lines;
 
     return (struct shape){
         .role = ROLE_CELLS,
@@ -57,6 +81,7 @@ static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, 
         .scale = recipe->scale.kind,
         .output = contract->output.format.type,
         .fused = NO_TEAMS,
+        .search = search_shape(recipe),
         .frame =
             {
                 .channels = channels,
@@ -73,7 +98,6 @@ static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, 
                 .has_bands = recipe->bands.count > 0,
                 .band_mode = recipe->bands.mode,
                 .detect = recipe->detect.kind,
-                .map_lines = is_map ? (uint32_t)contract_most_result_lines(contract) : 1,
             },
     };
 }

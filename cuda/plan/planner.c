@@ -78,6 +78,8 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
                                   plan->cufft.batch, &bytes[BUFFER_CUFFT_WORK], error);
     if (result == 0 && plan->frames)
         result = frame_plan_fill(plan->frames, plan->backend, bytes, error);
+    if (result == 0 && plan->frames)
+        result = frame_plan_upload_tables(plan->frames, error);
     for (int kind = 0; result == 0 && kind < BUFFER_COUNT; kind++)
         if (bytes[kind] > 0)
             result = buffers_hold(plan->backend, kind, bytes[kind], &plan->buffers[kind], error);

@@ -21,7 +21,7 @@ struct block {
     uint64_t bytes;
 };
 
-/* Returns where the GPU will have the table. `fill` gets zeros. */
+/* Returns where the GPU will have the table. `fill` gets zeros, and may be NULL. */
 static void *append(struct block *block, uint64_t bytes, void (*fill)(const struct block *, void *))
 {
     uint64_t start = block->bytes;
@@ -29,7 +29,8 @@ static void *append(struct block *block, uint64_t bytes, void (*fill)(const stru
     block->bytes = round_up(start + bytes, TABLE_ALIGNMENT);
     if (!block->host || bytes == 0)
         return NULL;
-    fill(block, block->host + start);
+    if (fill)
+        fill(block, block->host + start);
     return block->device + start;
 }
 
@@ -187,6 +188,7 @@ static void lay_out_frames(struct block *block, void *plan)
     launch->taps = append_copy(block, recipe->scan.taps, lines * sizeof(*launch->taps));
     launch->bands =
         append_copy(block, recipe->bands.table, recipe->bands.count * sizeof(*launch->bands));
+    launch->counts = append(block, sizeof(uint32_t) * 2 * MOST_LISTS * frames->workers, NULL);
     launch->mask =
         append_copy(block, recipe->detect.mask, recipe->frame_stage.result_values * sizeof(float));
 }

@@ -2,6 +2,9 @@
 #include "cuda/plan/tile.h"
 
 #define TILE_INPUT_BYTES (12 * MIB) /* holds a usual part, which is then one copy */
+#define FRAME_INPUT_BYTES                                                                          \
+    (128 * MIB) /* where a frame stage holds the spectra of a frame anyway                         \
+                 */
 #define TILE_OUTPUT_BYTES (8 * MIB)
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
 #define TILE_SUMS_BYTES (16 * MIB) /* of the slices' sums; twice that with no such buffers */
@@ -59,6 +62,17 @@ static uint64_t sums_bytes(const struct backend_plan *plan, enum goal goal)
     return plan_cells(plan, goal) * goal_numbers(goal) * sizeof(double);
 }
 
+/* Frames that come in several copies take turns on the link, and then all leave it idle at once. */
+static uint64_t most_input_bytes(const struct backend_plan *plan)
+{
+    const struct contract *contract = &plan->recipe->contract;
+
+    if (!plan->frames)
+        return TILE_INPUT_BYTES;
+    return clamp_u64(geometry_bytes(&contract->input, contract->kept.lines), TILE_INPUT_BYTES,
+                     FRAME_INPUT_BYTES);
+}
+
 static void choose_extent(struct backend_plan *plan, uint64_t work_row)
 {
     const struct contract *contract = &plan->recipe->contract;
@@ -78,12 +92,12 @@ static void choose_extent(struct backend_plan *plan, uint64_t work_row)
 
     if (plan->tile_channels < channels)
         high = outputs = 1;
-    if (!plan->shape.averages)
+    if (!plan->shape.averages && !plan->frames)
         high = min_u64(high, outputs);
     while (low < high) {
         uint64_t middle = (low + high + 1) / 2;
 
-        if (input_bytes(contract, middle) <= TILE_INPUT_BYTES + INPUT_SPARE_BYTES)
+        if (input_bytes(contract, middle) <= most_input_bytes(plan) + INPUT_SPARE_BYTES)
             low = middle;
         else
             high = middle - 1;

@@ -29,6 +29,7 @@ static int choose_line_table(struct frame_task *stage, uint32_t lines)
     void *device = task_buffer(task, BUFFER_LINE_TABLE);
     void *host = frames->line_tables + task->worker_index * frames->line_table_bytes;
 
+    task->tile.is_bounded = frames->launch.is_bounded && is_whole;
     task->tile.frame.frame_lines = lines;
     task->tile.frame.weights = is_whole ? frames->across[ACROSS_LINES].weights : device;
     task->tile.frame.taps = is_whole ? frames->launch.frame.taps : device;
@@ -68,16 +69,18 @@ static int queue_tree(struct task *task, uint32_t first, uint32_t runs, uint32_t
 {
     struct frame_launch *frame = &task->tile.frame;
     char *next = task_buffer(task, BUFFER_RUNS);
+    uint32_t fan = shape_first_fan(&task->plan->frames->cells->shape);
     int result;
 
     frame->from = NULL;
     frame->first_line = first;
     do {
         frame->run_lines = lines;
-        lines = ceiling(lines, RUN_FAN);
+        lines = ceiling(lines, fan);
         /* Each level keeps its roots as small as those before it, lest they overflow. */
-        frame->gain = (float)sqrt(lines > 1 ? 1.0 / RUN_FAN : weight);
-        weight *= RUN_FAN;
+        frame->gain = (float)sqrt(lines > 1 ? 1.0 / fan : weight);
+        weight *= fan;
+        fan = RUN_FAN;
         frame->lines = runs * lines;
         frame->to = (float *)next;
         result = launch_cells(task, KERNEL_sum_runs);

@@ -175,19 +175,28 @@ int launch_cells(struct task *task, enum kernel kernel)
                         BLOCK_THREADS, (size_t)BLOCK_THREADS * POINT_BYTES);
 }
 
+static uint64_t count_patches(const struct shape *shape, uint64_t lines)
+{
+    const struct search_shape *search = &shape->search;
+    uint64_t rows = lines * shape_joined_channels(shape);
+    uint64_t down = search->map_lines == 1 ? divide_up(rows, search->patch_lines)
+                                           : rows / search->map_lines *
+                                                 ceiling(search->map_lines, search->patch_lines);
+
+    return down * ceiling(shape->bins, search->patch_bins);
+}
+
 int launch_lists(struct task *task)
 {
     const struct shape *shape = &task->plan->frames->cells->shape;
     const struct frame_launch *frame = &task->tile.frame;
-    uint64_t cells =
-        (uint64_t)(frame->lines - frame->first_line) * shape_joined_channels(shape) * shape->bins;
+    uint64_t patches = count_patches(shape, frame->lines - frame->first_line);
     uint64_t more_blocks = (task->tile.recipe.contract.list_lines - 1) / BLOCK_THREADS;
-    int result = check_cuda(cudaMemsetAsync(frame->counts, 0, frame->lists * sizeof(*frame->counts),
-                                            task->worker->stream),
-                            "clear a list on the GPU", task->error);
+    int result = 0;
 
-    if (result == 0 && cells)
-        result = queue_threads(task, KERNEL_find_keys, cells);
+    if (patches)
+        result = queue_kernel(task, KERNEL_find_keys, patches, BLOCK_THREADS,
+                              search_shared_bytes(&shape->search, shape->bins));
     if (result == 0)
         result = queue_kernel(task, KERNEL_keep_keys, frame->lists, BLOCK_THREADS,
                               BLOCK_THREADS * sizeof(uint32_t));

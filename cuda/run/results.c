@@ -27,6 +27,7 @@ static uint32_t gathered_room(const struct results *results)
 /* Goes on to as many further lists as the buffer has lines for. */
 static void open_lists(struct results *results)
 {
+    const struct frame_plan *frames = results->task.plan->frames;
     uint32_t *ends = results->task.tile.frame.list_ends;
 
     results->lists_start += gathered_room(results);
@@ -35,7 +36,7 @@ static void open_lists(struct results *results)
     for (uint32_t index = results->first_list; index < results->part.output_count; index++) {
         uint32_t end = gathered_room(results) + results->outputs[index].lines;
 
-        if (results->list_count == MOST_LISTS || end > results->task.plan->frames->result_lines)
+        if (results->list_count == frames->most_lists || end > frames->result_lines)
             break;
         ends[results->list_count++] = end;
     }
@@ -118,7 +119,8 @@ static void attach_buffers(struct task *task)
     tile->sums = task_buffer(task, BUFFER_RUN_SUMS);
     tile->frame.keys = task_buffer(task, BUFFER_KEYS);
     tile->frame.kept = task_buffer(task, BUFFER_KEPT_KEYS);
-    tile->frame.counts = task_buffer(task, BUFFER_KEY_COUNTS);
+    tile->frame.thresholds = task_buffer(task, BUFFER_THRESHOLDS);
+    tile->frame.counts += (size_t)task->worker_index * 2 * MOST_LISTS;
 }
 
 int results_begin(struct results *results, const struct task *fresh)

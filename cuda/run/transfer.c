@@ -366,7 +366,8 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
     find_input(plan, part, part->first_line, part->lines, &spans);
     route.maps_input = copies_are_small(&spans);
     if (plan->frames) {
-        route.maps_output = has_small_results(plan);
+        /* Mapped frames need a table, whose copy would hold up the next job's input. */
+        route.maps_output = part->output_count == 1 && has_small_results(plan);
     } else if (runs.whole > 0) {
         find_output(&plan->launch, part, runs.first, runs.whole, &spans);
         route.maps_output = copies_are_small(&spans);

@@ -229,24 +229,6 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     return queue_copy((struct copy){{0}, dst, src, count, count, count, 1}, kind, stream);
 }
 
-static void run_clear(struct operation *operation)
-{
-    const struct copy *clear = (const struct copy *)operation;
-
-    memset(clear->to, 0, clear->width);
-}
-
-cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
-{
-    ENTER();
-
-    struct copy clear = {.operation.run = run_clear, .to = devPtr, .width = count};
-
-    REQUIRE(value == 0 && count > 0 && double_place(devPtr, count) == PLACE_DEVICE);
-    double_queue(stream, &clear.operation, sizeof(clear));
-    return double_sticky();
-}
-
 cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
                               size_t width, size_t height, enum cudaMemcpyKind kind,
                               cudaStream_t stream)

@@ -188,6 +188,8 @@ static const struct job tiled_jobs[] = {
     {"format=u8 samples=8 lines=9 fft_size=4096 average=40 average_mode=pulse-pair flip=odd", 10},
     {"format=cu8 samples=8 lines=5 fft_size=4096 detect=cfar:9,90,0.5 max_detections=600", 4},
     {"format=cu8 samples=999 lines=3 channels=3 line_fft=4 combine=sum repeats=2 scale=db", 3},
+    {"format=cu8 samples=150 lines=70 channels=2 line_fft=auto detect=cfar:1,3,7", 2},
+    {"format=cu8 samples=130 lines=9 line_fft=150 detect=cfar:30,9,6", 1},
 };
 
 START_TEST(a_job_of_several_tiles_is_right)
