@@ -61,6 +61,12 @@ static inline bool contract_spans_frames(const struct contract *contract)
     return contract->continuous || contract_has_runs(contract);
 }
 
+/* Whether each group of frames, be it of one, has a frame of results that is not line for line. */
+static inline bool contract_reshapes_frames(const struct contract *contract)
+{
+    return contract->transformed_lines || contract->frame_run > 1 || contract->group_frames > 1;
+}
+
 /* Whether a job cannot be cut into parts. */
 static inline bool contract_needs_whole_jobs(const struct contract *contract)
 {

@@ -106,7 +106,7 @@ static inline bool reference_joins_channels(const struct recipe *recipe)
 /* Whether each output is made from one group of frames, which may be a single frame. */
 static inline bool reference_has_groups(const struct recipe *recipe)
 {
-    return recipe->contract.transformed_lines || recipe->contract.group_frames > 1 ||
+    return contract_reshapes_frames(&recipe->contract) ||
            (recipe->steps & STEP_BIT(scan) && !contract_has_runs(&recipe->contract));
 }
 

@@ -64,12 +64,6 @@ static inline uint64_t jobs_count(const struct jobs *jobs)
     return jobs->next - jobs->first;
 }
 
-/* Whether each group of frames, be it of one, has a frame of results that is not line for line. */
-static inline bool contract_reshapes_frames(const struct contract *contract)
-{
-    return contract->transformed_lines || contract->frame_run > 1 || contract->group_frames > 1;
-}
-
 /* What so many lines cost. */
 static inline double contract_points(const struct contract *contract, uint64_t lines)
 {

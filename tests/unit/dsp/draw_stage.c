@@ -55,7 +55,7 @@ static uint32_t draw_line_fft(struct dice *dice, struct draft *draft, struct spe
 
 static void draw_scan(struct dice *dice, struct draft *draft)
 {
-    bool is_sinusoid = one_in(dice, 2);
+    bool is_sinusoid = !one_in(dice, 3);
 
     if (is_sinusoid)
         draft_set(draft, "scan=sinusoid");
@@ -149,7 +149,7 @@ void draw_frame_stage(struct dice *dice, struct draft *draft, struct spectra spe
     if (!spectra.is_continuous) {
         if (one_in(dice, 2))
             lines = draw_line_fft(dice, draft, spectra);
-        else if (one_in(dice, 2))
+        else if (!one_in(dice, 4))
             draw_scan(dice, draft);
         if (one_in(dice, 3))
             draw_repeats(dice, draft);

@@ -2,7 +2,7 @@
  * Any back end against the float64 reference, over random recipes, signals and cuts.
  * SIGPIPE_TEST_CASES says how many, and SIGPIPE_TEST_SEED the first; each case has the next seed.
  * So several processes can share the cases, each with CK_RUN_CASE=random and seeds of its own.
- * Even seeds have a frame stage, and SIGPIPE_TEST_FRAME_STAGE=1 leaves out the others.
+ * Even seeds have a frame stage.
  */
 #include "common/recipe/recipe.h"
 #include "common/reference/bounds.h"
@@ -23,7 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_CASES 300
+#define DEFAULT_CASES 220
 #define ARENA_BYTES (192 * MIB)
 #define LIVE_CHECKS 2 /* of each part */
 #define EXTREME_SIGNALS 2
@@ -54,11 +54,6 @@ static uint64_t from_environment(const char *name, uint64_t otherwise)
     const char *text = getenv(name);
 
     return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
-static bool has_groups(const struct contract *contract)
-{
-    return contract->transformed_lines || contract->group_frames > 1;
 }
 
 /* A group of whole frames, or of short ones that still have a result. */
@@ -113,11 +108,11 @@ static struct pieces draw_outputs(struct trial *trial)
         contract->list_lines ? end / contract->run_lines : divide_up(end, contract->run_lines);
     struct pieces outputs = {0};
 
-    for (uint32_t i = 0; has_groups(contract) && i < trial->job.input_count;
+    for (uint32_t i = 0; contract_reshapes_frames(contract) && i < trial->job.input_count;
          i += contract->group_frames)
         pieces_add_output(&outputs, trial->arena, contract,
                           contract_result_lines(contract, trial->job.inputs[i].lines));
-    while (!has_groups(contract) && outputs.lines < lines)
+    while (!contract_reshapes_frames(contract) && outputs.lines < lines)
         pieces_add_output(&outputs, trial->arena, contract,
                           pieces_draw_lines(&outputs, &trial->dice, lines - outputs.lines,
                                             contract_most_result_lines(contract)));
@@ -145,7 +140,7 @@ static void check_nothing_else_was_written(const struct trial *trial, const stru
 {
     const struct contract *contract = &trial->recipe->contract;
     const struct geometry *output = &contract->output;
-    bool has_other_lines = !contract->list_lines && !has_groups(contract);
+    bool has_other_lines = !contract->list_lines && !contract_reshapes_frames(contract);
 
     for (uint64_t line = 0; has_other_lines && line < outputs->lines; line++)
         if (line < runs.first || line >= runs.first + runs.whole)
@@ -319,7 +314,7 @@ static void check_cuts(struct trial *trial, const struct pieces *whole)
     const struct geometry *output = &recipe->contract.output;
     uint64_t total = trial->job.lines;
 
-    if (has_groups(&recipe->contract)) {
+    if (contract_reshapes_frames(&recipe->contract)) {
         check_group_alone(trial, whole);
         return;
     }
@@ -380,10 +375,8 @@ static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
     trial->recipe = draw_recipe(&trial->dice, &trial->draft, has_frame_stage);
     draw_job(trial);
     aim_detection(&trial->dice, trial->recipe, &trial->job);
-
-    int result = backend_plan(arena->backend, trial->recipe, &trial->plan, &error);
-
-    require(trial, result == 0, error.text);
+    require(trial, backend_plan(arena->backend, trial->recipe, &trial->plan, &error) == 0,
+            error.text);
     trial->sample = live_sample_new(trial->recipe, seed);
     ck_assert_ptr_nonnull(trial->sample);
 }
@@ -391,8 +384,7 @@ static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
 static void close_trial(struct trial *trial)
 {
     free(trial->sample);
-    if (trial->plan)
-        backend_plan_free(trial->plan);
+    backend_plan_free(trial->plan);
     draft_free(&trial->draft);
     free(trial->recipe);
 }

@@ -89,8 +89,7 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
 /* One for each group, or else one for all. */
 static void add_outputs(const struct contract *contract, struct part *part)
 {
-    bool has_groups =
-        contract->transformed_lines || contract->group_frames > 1 || contract->list_lines;
+    bool has_groups = contract_reshapes_frames(contract) || contract->list_lines;
     uint64_t lines = has_groups ? contract_most_result_lines(contract) : part->lines;
     uint64_t bytes =
         has_groups ? contract_output_bytes(contract) : geometry_bytes(&contract->output, lines);
