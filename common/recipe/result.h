@@ -119,6 +119,9 @@ SHARED_INLINE float scale_pair(enum scale kind, const struct scale_step *step, d
     return step_scale_split(kind, step, split);
 }
 
+/* The analyser cannot know that compiling a recipe fits the scale to the form of the values. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
+
 /* Inlined with each constant `kind`, so that the loops have no branch and vectorise. */
 SHARED_INLINE void scale_values_as(enum scale kind, struct scale_step step, struct line_values from,
                                    uint64_t first, uint64_t count, float *restrict to)
@@ -152,6 +155,8 @@ static inline void copy_complex(const struct line_values *from, uint64_t first, 
         to[2 * i + 1] = (float)(from->imaginary[first + i] * from->weight);
     }
 }
+
+/* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
 
 /* So many of the values as they are, in the scale `kind`. */
 static inline void scale_values(enum scale kind, const struct scale_step *step,

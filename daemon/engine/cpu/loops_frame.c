@@ -24,7 +24,7 @@ struct stage {
 
 static bool is_short(const struct stage *stage)
 {
-    return stage->frame->lines < stage->recipe->contract.kept.lines;
+    return stage->frame && stage->frame->lines < stage->recipe->contract.kept.lines;
 }
 
 static void fit_short_frame(struct stage *stage)

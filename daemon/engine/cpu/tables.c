@@ -115,7 +115,8 @@ static void fill_background(struct backend_plan *plan)
             plan->background[row * background_pitch(plan) + i] =
                 table[recipe_background_row(recipe, row) + (i ^ plan->swaps)];
     for (uint32_t i = 0; i < recipe->contract.output.channels; i++)
-        plan->channels[i].background = plan->background + i % rows * background_pitch(plan);
+        plan->channels[i].background =
+            plan->background + (rows > 1 ? i : 0) * background_pitch(plan);
 }
 
 static void fill_neighbours(const struct backend_plan *plan)
