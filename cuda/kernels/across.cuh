@@ -7,8 +7,6 @@
 #include "cuda/kernels/bins.cuh"
 #include "cuda/kernels/rows.cuh"
 
-#define SECTOR_POINTS 4U
-
 struct column {
     const float2 *from; /* its first row, in the first channel that it sums */
     size_t to;          /* the first row of its result */
@@ -37,12 +35,14 @@ DEVICE_INLINE column column_at(const launch &tile, uint32_t number)
 }
 
 /* A row that is not there is padding. */
-DEVICE_INLINE float2 weighted_row(const launch &tile, const float2 *from, uint32_t row,
-                                  bool is_there)
+DEVICE_INLINE float2 load_point(const float2 *from, bool is_there)
 {
-    const float2 value = is_there ? __ldg(from) : make_float2(0, 0);
+    return is_there ? __ldg(from) : make_float2(0, 0);
+}
 
-    return value * (is_there ? __ldg(tile.frame.weights + row) : 0);
+DEVICE_INLINE float row_weight(const launch &tile, size_t row, bool is_there)
+{
+    return is_there ? __ldg(tile.frame.weights + row) : 0;
 }
 
 /* `value` is a bin, or a magnitude and anything. */
@@ -59,36 +59,31 @@ DEVICE_INLINE void store_row(const launch &tile, const column &mine, uint32_t ro
         tile.frame.to[at] = value.x;
 }
 
-/* Of a matrix with so many rows. */
-DEVICE_INLINE void load_column(const launch &tile, const member &me, const float2 *from,
-                               uint32_t rows, float2 *held)
+/* Calls use(slot, row, rows after that, is_there) for each of the thread's points. */
+template <typename Use> DEVICE_INLINE void each_row(const launch &tile, const member &me, Use use)
 {
     const pass first = FUSED.pass[0];
     const uint32_t step = butterflies(first);
 
     each_round(first, me.rank, [&](uint32_t round, uint32_t j) {
-        const float2 *own = from + (size_t)j * columns_in();
+        /* Made anew each time, since keeping the outcome for every slot takes too many registers.
+         */
+        const int32_t left = (int32_t)(fresh(tile.frame.rows) - j);
 
 #pragma unroll
         for (uint32_t k = 0; k < first.radix; k++)
-            held[round * first.radix + k] =
-                weighted_row(tile, own + (size_t)k * step * columns_in(), j + k * step,
-                             k * step < SHAPE.length && is_under(k * step, j, step, rows));
+            use(round * first.radix + k, j, k * step,
+                k * step < SHAPE.length && (int32_t)(k * step) < left);
     });
 }
 
-/* The teams that share a sector of memory take turns with its rows. */
-DEVICE_INLINE void call_column(const launch &tile, const member &me, const float2 *from)
+DEVICE_INLINE void load_column(const launch &tile, const member &me, const float2 *from,
+                               float2 *points)
 {
-    const uint32_t sharers = min(FUSED.group, SECTOR_POINTS);
-    const uint32_t step = FUSED.team * sharers;
-    const uint32_t own = me.rank * sharers + me.team % sharers;
-
-    from += (size_t)own * columns_in();
-#pragma unroll
-    for (uint32_t row = 0; row < SHAPE.length; row += step)
-        if (row + own < tile.frame.rows)
-            prefetch((uintptr_t)(from + (size_t)row * columns_in()));
+    each_row(tile, me, [&](uint32_t slot, uint32_t row, uint32_t further, bool is_there) {
+        points[slot] = load_point(
+            from + (size_t)row * columns_in() + (size_t)further * columns_in(), is_there);
+    });
 }
 
 /* A team past the last column repeats that, and stores nothing. */
@@ -99,20 +94,19 @@ DEVICE_INLINE void run_across(const launch &tile)
     const uint32_t number = (gridDim.x - 1 - blockIdx.x) * FUSED.group + me.team;
     const column mine = column_at(tile, min(number, tile.frame.columns - 1));
     float2 held[MOST_HELD + 1];
+    float2 next[MOST_HELD]; /* the next channel arrives while this one is transformed */
     kept_tables none;
     tally so_far;
 
     clear_tally(tile, so_far);
+    load_column(tile, me, mine.from, next);
 #pragma unroll 1
     for (uint32_t step = 0; step < FRAME.summed; step++) {
-        const float2 *from = mine.from + step * FRAME.bins;
-
-        if (tile.frame.rows == SHAPE.length)
-            load_column(tile, me, from, SHAPE.length, held);
-        else
-            load_column(tile, me, from, tile.frame.rows, held);
+        each_row(tile, me, [&](uint32_t slot, uint32_t row, uint32_t further, bool is_there) {
+            held[slot] = next[slot] * row_weight(tile, (size_t)row + further, is_there);
+        });
         if (step + 1 < FRAME.summed)
-            call_column(tile, me, from + FRAME.bins);
+            load_column(tile, me, mine.from + (step + 1) * FRAME.bins, next);
         if (step > 0)
             sync_group();
         transform<0>(tile, me, me, none, held);
@@ -138,8 +132,10 @@ template <typename Body> DEVICE_INLINE void with_point(const launch &tile, Body 
 DEVICE_INLINE void run_gather_columns(const launch &tile)
 {
     with_point(tile, [&](const column &mine, uint32_t index, float2 *point) {
-        *point = weighted_row(tile, mine.from + (size_t)index * columns_in(), index,
-                              index < tile.frame.rows);
+        const bool is_there = index < tile.frame.rows;
+
+        *point = load_point(mine.from + (size_t)index * columns_in(), is_there) *
+                 row_weight(tile, index, is_there);
     });
 }
 

@@ -3,7 +3,7 @@
 
 #define MAP_PATCH_BINS 64
 #define ANY_BLOCK_SHARED_BYTES (48 * KIB) /* that a kernel may have without asking */
-#define MOST_SUMMED 4 /* channels in one team: more would leave too few teams to fill a GPU */
+#define MOST_SUMMED 8 /* channels in one team: more would leave too few teams to fill a GPU */
 
 /* Of matrices with at most `rows` rows, each of `channels` times the recipe's bins. */
 static struct shape across_shape(const struct recipe *recipe, uint32_t size, uint32_t rows,

@@ -8,8 +8,9 @@
 #define MOST_GROUP 16
 #define USUAL_GROUP_THREADS 128
 #define HALF_SECTOR_BITS 128
-#define FEW_HELD 16      /* leave a thread registers for its tables */
-#define LONG_COLUMN 1024 /* with FEW_HELD, a block has room for too few longer ones */
+#define FEW_HELD 16          /* leave a thread registers for its tables */
+#define LONG_COLUMN 1024     /* with FEW_HELD, a block has room for too few longer ones */
+#define MOST_SUMMING_HELD 18 /* such a thread also holds its sums and its next points */
 #define FEW_TWIDDLES 6
 #define USUAL_REGISTERS 128
 #define MANY_REGISTERS 168
@@ -206,8 +207,12 @@ bool fused_choose_across(struct shape *shape, const struct gpu_limits *gpu)
     uint32_t held = shape->points > LONG_COLUMN ? MOST_RADIX : FEW_HELD;
 
     *fused = (struct fused_shape){STAGE_ACROSS, shape->points, .columns = 1, .earlier = 1};
-    if (shape->points <= MOST_POINTS && !isinf(passes_choose(fused, held, 1, MOST_TEAM))) {
-        fused->group = fused->team * MOST_GROUP > MOST_TEAM / 2 ? MOST_GROUP / 2 : MOST_GROUP;
+    if (shape->points <= MOST_POINTS && !isinf(passes_choose(fused, held, 1, MOST_TEAM)) &&
+        (!shape->averages || passes_held(fused) <= MOST_SUMMING_HELD)) {
+        bool is_large = !shape->averages && fused->team * MOST_GROUP > MOST_TEAM / 2;
+
+        /* Two blocks hide each other's loads, unless a block does that by itself. */
+        fused->group = is_large ? MOST_GROUP / 2 : MOST_GROUP;
         while (fused->group * fused->team < USUAL_GROUP_THREADS)
             fused->group *= 2;
         for (; fused->group > 0; fused->group /= 2)

@@ -12,6 +12,7 @@
 #define JOB_SAMPLES (UINT64_C(1) << 21)
 /* Even a small carry or sums take a copy of their own over a link, so such jobs may be longer. */
 #define COPYING_JOB_TIMES 4
+#define LIST_JOB_TIMES 3 /* lists take several launches more */
 
 /* Ending is cheap once a job has moved so many times the bytes that it leaves. */
 #define LINK_RATIO 16
@@ -110,8 +111,11 @@ static bool ends_cheaply(const struct engine_link *engine, const struct contract
 static bool is_long_enough(const struct engine_link *engine, const struct contract *contract,
                            const struct job *job, const struct extent *extent)
 {
-    return engine->needs_cores || !left_bytes(contract, job, extent) ||
-           is_full(contract, extent, COPYING_JOB_TIMES);
+    if (engine->needs_cores)
+        return true;
+    if (left_bytes(contract, job, extent))
+        return is_full(contract, extent, COPYING_JOB_TIMES);
+    return !contract->list_lines || is_full(contract, extent, LIST_JOB_TIMES);
 }
 
 /* False where the next frame has not come, cannot join, or has no room for its result. */
