@@ -1,6 +1,6 @@
 selftest_lib = static_library('selftest',
   'live_check.c', 'live_choice.c', 'live_sample.c', 'private_part.c', 'selftest.c', 'selftest_job.c',
-  'selftest_signal.c', 'selftest_tone.c',
+  'selftest_signal.c', 'selftest_size.c', 'selftest_tone.c',
   dependencies: reference_dep)
 selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: reference_dep)
 

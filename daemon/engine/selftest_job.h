@@ -1,4 +1,4 @@
-/* Chooses a self-test's job: its lines, frames and parts, and how much the reference works out. */
+/* Cuts a self-test's job into frames, outputs and parts. */
 #pragma once
 
 #include "common/reference/reference.h"
