@@ -23,6 +23,8 @@
 #define PATIENCE_NS_PER_BYTE 1
 /* A job that goes on takes this share of the slots: one gathers, two run, and one is folded. */
 #define JOBS_IN_SLOTS 4
+/* Workers cannot share a large frame that is transformed. Half of these keep four of them busy. */
+#define UNCUT_FRAME_SLOTS 8
 
 /* A job, if it ended after `frames`. */
 struct extent {
@@ -58,8 +60,8 @@ uint64_t extent_patience_ns(const struct contract *contract)
 
 uint64_t extent_input_slots(const struct contract *contract)
 {
-    if (contract->group_frames > 1)
-        return (uint64_t)JOBS_IN_SLOTS * contract->group_frames;
+    if (contract_reshapes_frames(contract))
+        return max_u64((uint64_t)JOBS_IN_SLOTS * contract->group_frames, UNCUT_FRAME_SLOTS);
     if (!extent_patience_ns(contract))
         return 0;
     uint64_t frame_bytes =
