@@ -112,9 +112,9 @@ struct key {
     unsigned sections; /* 1 << enum section, for each that has the key */
     size_t offset;     /* of its field, from the start of the section's settings */
     enum value_type type;
-    double low; /* of each number */
+    bool may_descend; /* a range */
+    double low;       /* of each number */
     double high;
-    bool may_descend;             /* a range */
     size_t most_items;            /* of a list */
     const struct choice *choices; /* of a choice or a method */
     const char *placeholder;      /* for the value, in help */

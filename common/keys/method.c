@@ -28,7 +28,8 @@ static int unknown_choice(const struct key *key, struct text text, struct error 
     key_print_syntax(key, ", ", file);
     fclose(file);
     return error_set(error, -EINVAL, "'%.*s' is %s. The choices are %s", TEXT_QUOTED(text),
-                     key->type == VALUE_METHOD ? "neither a choice nor a file" : "not a choice",
+                     choice_find(key, text_of(CHOICE_TABLE)) ? "neither a choice nor a file"
+                                                             : "not a choice",
                      syntax);
 }
 

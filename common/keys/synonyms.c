@@ -61,6 +61,8 @@ static const struct {
      "barthann bartlett bohman chebwin cosine dpss exponential lanczos nuttall parzen sine taylor "
      "triang triangle triangular welch",
      "save that window's weights, and give the file as a TABLE"},
+    {"channel_fft", "auto yes",
+     "give the size of the transform, which is at least the count of channels"},
     {"normalize", "spectrum power", "SciPy's scaling='spectrum' is rms, with 'scale' set to power"},
     {"average", "mean max median", "this counts lines, and 'average_mode' is mean or max"},
     {"scale", "density psd amplitude rms spectrum",

@@ -47,6 +47,10 @@ int bins_compile(const struct bins_settings *settings, struct bins_step *step,
     uint32_t start = (uint32_t)settings->kept.low;
     uint32_t end = slice_end(settings->kept, count);
 
+    if (spectrum == SPECTRUM_CENTERED && c->input->chirp_slope > 0)
+        return step_refuse(c, "spectrum",
+                           "with chirp_slope every bin is a distance, and spectrum = centered "
+                           "would make the farther half negative; set spectrum to auto");
     if (end > count || start >= end)
         return step_refuse(
             c, "bins",

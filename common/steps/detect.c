@@ -56,12 +56,15 @@ static int take_cfar(const struct table *numbers, struct detect_step *step, stru
 
 static int take_mask(const struct table *mask, struct detect_step *step, struct compilation *c)
 {
-    if (mask->count != c->shape.values)
+    bool is_of_spectrum = !c->shape.axis.edges && mask->count == c->spectrum_bins;
+
+    if (mask->count != c->shape.values && !is_of_spectrum)
         return step_refuse(c, "detect",
                            "detect: the mask has %zu entries, and a line of results has %u; they "
                            "must match",
                            mask->count, c->shape.values);
-    step_copy_table(c, &step->mask, mask, 0, mask->count, false);
+    step_copy_table(c, &step->mask, mask, is_of_spectrum ? c->first_kept_bin : 0, c->shape.values,
+                    false);
     return 0;
 }
 

@@ -52,7 +52,8 @@ static int take_window(const struct method *window, struct line_fft_step *step,
     float *weights = step_table(c, &step->weights, kept->lines, sizeof *weights);
 
     step->window = window->kind;
-    step->window_parameter = !table && window->numbers.count ? window->numbers.values[0] : 0;
+    step->window_parameter =
+        window->kind != WINDOW_TABLE && window->numbers.count ? window->numbers.values[0] : 0;
     step->normalize = c->normalize;
     if (table && window->numbers.count != kept->lines)
         return step_refuse(c, "line_window",

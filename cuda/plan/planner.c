@@ -59,10 +59,10 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
 
     if (result == 0 && recipe_has_frame_stage(plan->recipe))
         result = split_stages(plan, error);
-    if (result == 0)
-        plan->shape = shape_choose(plan->recipe, &limits);
-    if (result == 0)
-        result = module_hold(plan->backend, &plan->shape, &plan->module, error);
+    if (result < 0)
+        return result;
+    plan->shape = shape_choose(plan->recipe, &limits);
+    result = module_hold(plan->backend, &plan->shape, &plan->module, error);
     if (result == 0 && plan->shape.first_stage.passes) {
         struct shape first = shape_of_first_stage(&plan->shape);
 

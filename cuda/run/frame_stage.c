@@ -155,7 +155,7 @@ static int queue_batch(struct frame_task *stage, const struct line_range *range)
     int result = line_stage_queue(&stage->lines, range);
 
     if (result == 0 && recipe->line_fft.size) {
-        result = queue_across(task, ACROSS_LINES, range->frame_count, range->frames->lines);
+        result = queue_across(task, ACROSS_LINES, range->frame_count, task->tile.frame.frame_lines);
         lines = range->frame_count * recipe->line_fft.size;
     }
     if (result == 0 && recipe->channel_fft.size)

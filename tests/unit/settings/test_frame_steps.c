@@ -180,6 +180,8 @@ START_TEST(tables_must_fit_what_they_are_for)
     ck_assert_uint_eq(recipe->contract.min_lines, 3);
     compiles("bins=0:3 detect=mask:three.txt");
     compiles("bands=0:1,1:2,2:5 detect=mask:three.txt");
+    compiles("samples=4 bins=1: detect=mask:three.txt");
+    ck_assert_float_eq(*(const float *)recipe_at(recipe, recipe->detect.mask), 2);
     ck_assert_int_eq(compile("line_fft=auto line_window=table:three.txt"), -EINVAL);
     assert_mentions(error.text, "the table has 3 entries, and a frame has 20 lines");
     ck_assert_int_eq(compile("detect=mask:three.txt"), -EINVAL);
@@ -195,6 +197,7 @@ END_TEST
 static const char *const refusals[][3] = {
     {"chirp_slope=1e12", "chirp_slope", "needs a sample_rate"},
     {"chirp_slope=1e12 sample_rate=1 wavelengths=1:2", "chirp_slope", "remove one"},
+    {"chirp_slope=1e12 sample_rate=1 spectrum=centered", "spectrum", "every bin is a distance"},
     {"line_fft=19", "line_fft", "less than the 20 lines"},
     {"line_fft=auto hop=4", "line_fft", "one continuous signal"},
     {"line_fft=auto samples=1 lines=16777217", "line_fft", "over the limit"},
