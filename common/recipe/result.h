@@ -158,8 +158,8 @@ static inline void copy_complex(const struct line_values *from, uint64_t first, 
 
 /* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
 
-/* So many of the values as they are, in the scale `kind`. */
-static inline void scale_values(enum scale kind, const struct scale_step *step,
+/* So many of the values as they are, as magnitudes, powers or decibels. */
+static inline void scale_levels(enum scale kind, const struct scale_step *step,
                                 const struct line_values *from, uint64_t first, uint64_t count,
                                 float *to)
 {
@@ -167,12 +167,21 @@ static inline void scale_values(enum scale kind, const struct scale_step *step,
         scale_values_as(SCALE_MAGNITUDE, *step, *from, first, count, to);
     else if (kind == SCALE_POWER)
         scale_values_as(SCALE_POWER, *step, *from, first, count, to);
-    else if (kind == SCALE_DB)
+    else
         scale_values_as(SCALE_DB, *step, *from, first, count, to);
+}
+
+/* The same in any scale. */
+static inline void scale_values(enum scale kind, const struct scale_step *step,
+                                const struct line_values *from, uint64_t first, uint64_t count,
+                                float *to)
+{
+    if (kind == SCALE_COMPLEX)
+        copy_complex(from, first, count, to);
     else if (kind == SCALE_PHASE)
         scale_values_as(SCALE_PHASE, *step, *from, first, count, to);
     else
-        copy_complex(from, first, count, to);
+        scale_levels(kind, step, from, first, count, to);
 }
 
 /* The same after `bands`: `first` and `count` are in values of the result. */

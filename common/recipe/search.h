@@ -54,7 +54,7 @@ SHARED_INLINE bool sift_by_level(const struct search *search, uint32_t at, float
     struct line_values line = {.roots = detect_line(&search->map, search->line, 0)};
     float levels[STRIP];
 
-    scale_values(recipe->scale.kind, &recipe->scale, &line, at, STRIP, levels);
+    scale_levels(recipe->scale.kind, &recipe->scale, &line, at, STRIP, levels);
     VECTORISED
     for (size_t i = 0; i < STRIP; i++)
         room[i] =

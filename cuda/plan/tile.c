@@ -1,10 +1,8 @@
 /* Chooses how much of a job the GPU holds at once, so that its memory is bounded for any frame. */
 #include "cuda/plan/tile.h"
 
-#define TILE_INPUT_BYTES (12 * MIB) /* holds a usual part, which is then one copy */
-#define FRAME_INPUT_BYTES                                                                          \
-    (128 * MIB) /* where a frame stage holds the spectra of a frame anyway                         \
-                 */
+#define TILE_INPUT_BYTES (12 * MIB)   /* holds a usual part, which is then one copy */
+#define FRAME_INPUT_BYTES (128 * MIB) /* for a frame stage, which holds a frame anyway */
 #define TILE_OUTPUT_BYTES (8 * MIB)
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
 #define TILE_SUMS_BYTES (16 * MIB) /* of the slices' sums; twice that with no such buffers */

@@ -1,5 +1,4 @@
 /* sigpipe-read-tiff: the pages of a TIFF file as one array, through libtiff. */
-#include "client/files/write/write_job.h"
 #include "client/tools/read/tiff_stack.h"
 #include "client/tools/read/tool.h"
 #include "common/text/text.h"
@@ -276,8 +275,8 @@ static void add_stack(const struct survey *survey, struct npy_header *header, co
                          "it has %" PRIu64 " of the %" PRIu64 " pages that it states", pages,
                          survey->notes.pages);
     else if (pages == survey->pages && (uint64_t)status.st_size >= 2 * survey->stored_bytes &&
-             (uint64_t)status.st_size >
-                 survey->stored_bytes + (pages + 2) * USUAL_TAGS_BYTES + TIFF_HEAD_BYTES)
+             (uint64_t)status.st_size > survey->stored_bytes + (pages + 2) * USUAL_TAGS_BYTES +
+                                            (survey->in_place ? survey->start : 0))
         catalog_set_text(
             entry, "remark",
             "left out %" PRIu64
