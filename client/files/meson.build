@@ -14,7 +14,8 @@ files_lib = static_library('files',
   'write/sink.c', 'write/syncer.c',
   'write/containers.c', 'write/csv.c', 'write/csv_list.c', 'write/csv_text.c',
   'write/dimension.c', 'write/hdf5.c', 'write/mat.c',
-  'write/output.c', 'write/recode.c', 'write/sigmf.c', 'write/tiff.c', 'write/wav.c',
+  'write/output.c', 'write/recode.c', 'write/sigmf.c', 'write/tiff.c', 'write/tiff_en_face.c',
+  'write/wav.c',
   'write/write_tool.c',
   dependencies: files_deps)
 files_dep = declare_dependency(link_with: files_lib, dependencies: files_deps)

@@ -138,21 +138,29 @@ static int pace(struct feeder *feeder, struct error *error)
     return result;
 }
 
+/* The sequence number of the next frame. */
+static uint64_t position_of(const struct feeder *feeder)
+{
+    return feeder->frames + feeder->skipped + feeder->unrecorded;
+}
+
 /* A recording may begin at any frame, and the next file need not go on where it ended. */
 static int keep_place(struct feeder *feeder, const struct frame_entry *entry, struct error *error)
 {
-    uint64_t period = feeder->period;
+    uint64_t period = max_u64(feeder->period, 1);
     uint64_t next = feeder->next_sequence;
 
-    if (period < 2 || !source_metadata(feeder->source)->has_sequences)
+    if (!source_metadata(feeder->source)->has_sequences)
         return 0;
-    uint64_t position = feeder->frames + feeder->skipped + feeder->unrecorded;
+    uint64_t position = position_of(feeder);
     uint64_t frames = (entry->sequence % period + period - position % period) % period;
 
     feeder->next_sequence = entry->sequence + 1;
     /* Or a group would join the end of one file to the start of another. */
     if (!frames && position % period && entry->sequence != next + entry->missed)
         frames = period;
+    if (feeder->keeps_sequences && entry->sequence >= position)
+        frames = entry->sequence - position;
     feeder->unrecorded += frames;
     return frames ? checked(feeder, sigpipe_producer_skip(feeder->producer, frames), error) : 0;
 }
@@ -160,7 +168,12 @@ static int keep_place(struct feeder *feeder, const struct frame_entry *entry, st
 static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct frame_entry *entry,
                   uint64_t shift_ns, struct error *error)
 {
-    int result = feeder_skip(feeder, entry->missed, error);
+    uint64_t missed = entry->missed;
+
+    /* The gap before a file's first frame may reach back over the files before it. */
+    if (feeder->keeps_sequences && entry->sequence >= position_of(feeder))
+        missed = min_u64(missed, entry->sequence - position_of(feeder));
+    int result = feeder_skip(feeder, missed, error);
 
     if (result == 0)
         result = keep_place(feeder, entry, error);
@@ -168,6 +181,11 @@ static int commit(struct feeder *feeder, struct sigpipe_slot *slot, const struct
         return result;
     slot->lines = (uint32_t)entry->lines;
     feeder->one_line_frames += entry->lines == 1;
+    feeder->ends_short = entry->lines < feeder->needed_lines;
+    if (feeder->ends_short) {
+        feeder->short_frames++;
+        feeder->short_lines = entry->lines;
+    }
     slot->tag = entry->tag;
     slot->timestamp_ns = entry->timestamp_ns ? entry->timestamp_ns + shift_ns : 0;
     if (!feeder->frames)

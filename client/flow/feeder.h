@@ -17,8 +17,10 @@ struct feeder {
     struct source *source; /* NULL: the caller brings each frame */
     double rate;           /* frames a second; 0: as fast as they are taken */
     bool loop;
-    bool never_aborts; /* its caller tells of a source that fails, so the daemon need not */
-    uint64_t period;   /* a recording's frames keep their sequence numbers, modulo this; or 0 */
+    bool never_aborts;     /* its caller tells of a source that fails, so the daemon need not */
+    uint64_t period;       /* a recording's frames keep their sequence numbers, modulo this; or 0 */
+    bool keeps_sequences;  /* and keep them whole, as long as they rise */
+    uint64_t needed_lines; /* a frame with fewer counts as short */
 
     /* From feeder_learn(). The rest needs only `geometry`, which may be given instead. */
     json_t *description;
@@ -30,9 +32,12 @@ struct feeder {
     _Atomic uint64_t frames; /* other threads may watch these two */
     _Atomic uint64_t lines;
     uint64_t skipped;
-    uint64_t unrecorded;    /* numbers that were spent to keep to `period` */
+    uint64_t unrecorded;    /* numbers that were spent to keep a recording's own */
     uint64_t next_sequence; /* in the recording */
     uint64_t one_line_frames;
+    uint64_t short_frames;
+    uint64_t short_lines; /* of the latest of them */
+    bool ends_short;
     bool reached_end;
     uint64_t tend_at_ns;
     uint64_t first_due_ns;

@@ -156,3 +156,33 @@ def test_a_plot_names_what_it_shows(write, x, flags, texts):
         pytest.skip("built without cairo")
     svg = write(x, "plot.svg", flags).read_text()
     assert [text for text in texts if f">{text}" not in svg] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "effect"), [("--line-fft auto", "false detections"), ("--flip odd", "other places")]
+)
+def test_a_short_last_frame_is_told_of(write, flags, effect):
+    write(SCANS[0], "short.npy", f"--lines 5 {flags}")
+    assert "last frame had only 2 of its 5 lines" in write.said and effect in write.said
+    write(SCANS[0], "whole.npy", f"--lines 5 --frames 2 {flags}")
+    assert "had only" not in write.said
+
+
+def test_a_refused_key_of_a_config_is_traced_to_it(write, ctl, tmp_path):
+    config = tmp_path / "oct.conf"
+    config.write_text("[input c]\nbits = 12\n[pipeline p]\ninput = c\nrepeats = 4\n")
+    write(SCANS, "o.npy", f"--config {config}", expect=2)
+    assert "oct.conf:2" in write.said and "--bits all" in write.said and "--bits:" not in write.said
+    write(SCANS, "o.npy", f"--config {config} --bits 10", expect=2)
+    assert "oct.conf" not in write.said
+    write(SCANS, "o.npy", f"--config {config} --bits all")
+    said = ctl("process", "synthetic", tmp_path / "s.npy", "--config", config, expect=2).stderr
+    assert "more with --frames" in said and "oct.conf:5" in said
+
+
+def test_en_face_pages_of_several_bands_do_not_join_volumes(write):
+    bands = np.stack([spectra(SCANS)[..., a:b].max(axis=-1) for a, b in ((2, 6), (8, 16))])
+    path = write(SCANS, "v.tif", "--bands 2:6,8:16 --band-mode max --volume 5")
+    pages = np.hstack(need("tiff").imread(path))
+    assert_close(pages[:, :8], bands)
+    assert pages.shape == (2, 10, 12) and np.isnan(pages[:, 8:]).all()

@@ -341,3 +341,46 @@ def test_a_file_may_pass_4_gib(start, name):
             count, last = data_bytes / x.nbytes, np.fromfile(file, "<i2").reshape(x.shape)
         assert kind == b"RF64"
     assert count == 1030 and np.array_equal(last, x)
+
+
+SCAN = section("pipeline top", input="adc", bands="2:6", band_mode="max")
+
+
+def record_scan(daemon, sequences, *words):
+    run = record(daemon, *words)
+    with daemon.producer("adc", **ADC) as producer:
+        for before, sequence in zip([-1, *sequences], sequences):
+            producer.skip(sequence - before - 1)
+            producer.send(X[4 * sequence : 4 * sequence + 4])
+    return run
+
+
+def test_en_face_rows_stand_in_their_own_volumes(start, process):
+    daemon = start(SCAN, volume=4, sample_rate="unknown")
+    sequences = [2, 3, 4, 6, 15, 16]
+    run = record_scan(daemon, sequences, "top", "a.tif", "top", "a.npy", "--keep-frames")
+    said = ended(run, 1)
+    assert "left 10 rows blank" in said and "a.npy has no axis of volumes" in said
+    rows = need("tiff").imread(daemon.path / "a.tif").reshape(16, 4)
+    places = [2, 3, 4, 6, 11, 12]
+    assert_close(rows[places], spectra(X)[:, 2:6].max(axis=1).reshape(-1, 4)[sequences])
+    assert np.isnan(np.delete(rows, places, axis=0)).all()
+    assert need("tiff").imread(daemon.path / "a.tif").shape == (4, 4, 4)
+    assert "blank ones" in process(daemon.path / "a.tif", expect=1)
+
+
+def test_recorded_whole_volumes_get_an_axis(start):
+    daemon = start(SCAN, volume=4, sample_rate="unknown")
+    ended(record_scan(daemon, range(8), "top", "a.h5", "--keep-frames"), 0)
+    with need("hdf5").File(daemon.path / "a.h5") as file:
+        assert_close(file["data"][...], spectra(X[:32])[:, 2:6].max(axis=1).reshape(2, 4, 4, 1))
+        assert [axis.label for axis in file["data"].dims] == ["volume", "frame", "line", "bin"]
+
+
+def test_detections_in_recordings_keep_their_sequence_numbers(start, ctl):
+    daemon = start()
+    for name, sequences in (("a.npy", [7, 8]), ("b.npy", [20, 22])):
+        record_scan(daemon, sequences, "adc", name).wait(TIMEOUT)
+    paths = [daemon.path / name for name in ("a.npy", "b.npy", "found.csv")]
+    ctl("process", *paths, "--engine=cpu", "--detect=above:0", "--max-detections=1")
+    assert read_csv(paths[2])[1][:, 5].tolist() == [7, 8, 20, 22]

@@ -2,9 +2,11 @@
 #include "client/ctl/process/checks.h"
 
 #include "client/cli/messages.h"
+#include "common/settings/flags.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 /* A radar has up to so many antennas as a rule, and with several transmitters up to so many. */
 #define FEW_ANTENNAS 16
@@ -125,4 +127,42 @@ int check_flags(const struct setup *setup, const struct source *source, struct e
                          "to say how long a frame is",
                          source_name(source));
     return 0;
+}
+
+/* The first flag that a refusal names, unless that is in the advice after its ';'. */
+static const struct key *blamed_key(const char *text)
+{
+    const char *flag = strncmp(text, "--", 2) == 0 ? text : strstr(text, " --");
+    char name[NAME_BYTES];
+
+    if (!flag || flag > strchrnul(text, ';'))
+        return NULL;
+    flag += strspn(flag, " -");
+    for (const struct key *key = keys; key < keys + key_count; key++)
+        if (strcspn(flag, " :,") == strlen(key->name) &&
+            strncmp(flag, flag_of_key(key->name, name), strlen(key->name)) == 0)
+            return key;
+    return NULL;
+}
+
+void blame_config(const struct setup *setup, struct error *error)
+{
+    const struct error was = *error;
+    const struct key *key = blamed_key(was.text);
+    char flag[NAME_BYTES];
+
+    if (!key)
+        return;
+    bool is_input = key_is_in(key, SECTION_INPUT) && (setup->input_keys & key->bit);
+
+    if (!is_input && !(key_is_in(key, SECTION_PIPELINE) && (setup->pipeline_keys & key->bit)))
+        return;
+    const char *cause = was.text + strlen("--") + strlen(key->name);
+    bool has_prefix = *was.text == '-' && *cause == ':';
+
+    error_format(error, "%s. The config sets '%s'; override it with --%s%s%s",
+                 has_prefix ? cause + strlen(": ") : was.text, key->name,
+                 flag_of_key(key->name, flag), key->preset ? " " : "",
+                 key->preset ? key->preset : "");
+    draft_blame(is_input ? setup->taken.input : setup->taken.pipeline, key->name, error);
 }

@@ -9,3 +9,6 @@ int check_flags(const struct setup *setup, const struct source *source, struct e
 /* After setup_complete(): where frames would be of a default size, a step across them means
  * nothing. */
 int check_frames(const struct setup *setup, const struct source *source, struct error *error);
+
+/* Refusals call keys by their flags. Where the one to blame came from the config, this says so. */
+void blame_config(const struct setup *setup, struct error *error);

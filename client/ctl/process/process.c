@@ -117,6 +117,8 @@ int command_process(char **words, struct error *error)
     setup->writes_npy = path_ends_with(out, ".npy");
     int result = run(&process, &args, error);
 
+    if (result < 0)
+        blame_config(setup, error);
     sink_close(process.sink);
     source_close(process.source);
     setup_free(setup);

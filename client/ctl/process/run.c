@@ -243,6 +243,31 @@ static void report_emptied_frames(const struct setup *setup, const struct feeder
                       source_name(feeder->source), frames, plural(frames));
 }
 
+static void report_short_frames(const struct setup *setup, const struct feeder *feeder)
+{
+    const struct pipeline_settings *pipeline = &setup->pipeline;
+    const char *effect = NULL;
+
+    if (pipeline->line_fft.size.kind != LINE_FFT_NONE)
+        effect = "line_fft then spreads each target over more speeds, at another level, which can "
+                 "give false detections";
+    else if (pipeline->scan.flip != FLIP_NONE || pipeline->scan.kind != SCAN_LINEAR)
+        effect = "flip and scan take a short frame for a whole sweep, so its lines may land in "
+                 "other places";
+    if (!effect || !feeder->short_frames)
+        return;
+    if (feeder->short_frames == 1 && feeder->ends_short)
+        print_message("%s: the last frame had only %" PRIu64 " of its %" PRIu32
+                      " lines; %s. Check --lines, or stop before it with --frames",
+                      source_name(feeder->source), feeder->short_lines, feeder->geometry.lines,
+                      effect);
+    else
+        print_message(
+            "%s: %" PRIu64 " frame%s had too few lines, such as %" PRIu64 " of %" PRIu32 "; %s",
+            source_name(feeder->source), feeder->short_frames, plural(feeder->short_frames),
+            feeder->short_lines, feeder->geometry.lines, effect);
+}
+
 /* After so many frames, sequence numbers mean the same again to flip, repeats and volume. */
 static uint64_t period_of(const struct setup *setup)
 {
@@ -254,11 +279,14 @@ static uint64_t period_of(const struct setup *setup)
 int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
+    const struct contract *contract = &setup->recipe->contract;
     struct run run = {
         .setup = setup,
         .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
                    .never_aborts = true, .period = period_of(setup),
-                   .geometry = setup->recipe->contract.input},
+                   .keeps_sequences = contract->list_lines > 0,
+                   .needed_lines = (uint64_t)contract->kept.first_line + contract->kept.lines,
+                   .geometry = contract->input},
         .writer.sink = sink,
     };
     int result = start(&run, error);
@@ -277,9 +305,11 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
         print_message("%s: left out %" PRIu64 " frame%s that made no whole group of --repeats "
                       "%" PRIu32,
                       source_name(source), run.incomplete, plural(run.incomplete),
-                      setup->recipe->contract.group_frames);
-    if (result == 0)
+                      contract->group_frames);
+    if (result == 0) {
         report_emptied_frames(setup, &run.feeder);
+        report_short_frames(setup, &run.feeder);
+    }
     if (result == 0 && !quiet)
         sink_report(sink, run.engine);
     doubt_tracker_free(&run.writer.doubts);

@@ -2,7 +2,6 @@
 #include "client/ctl/process/setup.h"
 
 #include "client/cli/args.h"
-#include "client/cli/config_recipe.h"
 #include "client/cli/messages.h"
 #include "client/cli/section.h"
 #include "common/recipe/compile.h"
@@ -42,19 +41,24 @@ void setup_free(struct setup *setup)
     settings_free(&setup->input.base);
     settings_free(&setup->pipeline.base);
     free(setup->recipe);
+    draft_free(setup->taken.draft);
 }
 
 /* How a daemon serves its streams has no bearing on a file, and neither has its machine. */
 static int take_config(struct setup *setup, struct error *error)
 {
-    struct config_recipe recipe;
-    int result = config_recipe_read(setup->config, setup->config_pipeline, &recipe, error);
+    struct config_recipe *recipe = &setup->taken;
+    int result = config_recipe_read(setup->config, setup->config_pipeline, recipe, error);
 
+    if (result < 0)
+        return result;
+    setup->input_keys = ~setup->input.base.given;
+    setup->pipeline_keys = ~setup->pipeline.base.given;
+    result = config_recipe_take(&setup->input.base, recipe->input, KEYS_STREAM, error);
     if (result == 0)
-        result = config_recipe_take(&setup->input.base, recipe.input, KEYS_STREAM, error);
-    if (result == 0)
-        result = config_recipe_take(&setup->pipeline.base, recipe.pipeline, KEYS_STREAM, error);
-    draft_free(recipe.draft);
+        result = config_recipe_take(&setup->pipeline.base, recipe->pipeline, KEYS_STREAM, error);
+    setup->input_keys &= setup->input.base.given;
+    setup->pipeline_keys &= setup->pipeline.base.given;
     return result;
 }
 
@@ -312,9 +316,11 @@ static int check_extent(struct setup *setup, const struct source *source, struct
     setup->input_lines = extent.lines;
     if (frames < contract->group_frames)
         return error_set(error, -EINVAL,
-                         "%s: --repeats joins %" PRIu32 " frames, and it has only %" PRIu64
-                         "; name more files, or cut it into frames with --lines",
-                         source_name(source), contract->group_frames, frames);
+                         "%s: --repeats joins %" PRIu32 " frames, and it has only %" PRIu64 "; %s",
+                         source_name(source), contract->group_frames, frames,
+                         extent.frames >= contract->group_frames
+                             ? "ask for more with --frames"
+                             : "name more files, or cut it into frames with --lines");
     if (contract->transformed_lines || contract->group_frames > 1) {
         setup->result_lines = is_cut && extent.shortest_frame == contract->input.lines
                                   ? frames / contract->group_frames * contract->output.lines

@@ -1,6 +1,7 @@
 /* Works out, from a source and the flags of `process`, the settings of its private daemon. */
 #pragma once
 
+#include "client/cli/config_recipe.h"
 #include "client/files/read/source.h"
 #include "common/recipe/recipe.h"
 
@@ -21,6 +22,9 @@ struct setup {
     const char *config;
     const char *config_pipeline;
 
+    struct config_recipe taken;
+    uint64_t input_keys; /* the bits of those that came from the config */
+    uint64_t pipeline_keys;
     bool length_is_a_flag;
     bool lines_is_a_flag;
     bool lines_are_given; /* by a flag or the config */

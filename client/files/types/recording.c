@@ -35,12 +35,28 @@ static int skip_array_header(struct infile *file, const struct sidecar_reader *s
     return 0;
 }
 
+static const char *container_of(const struct opened_file *opened)
+{
+    return member_text(json_object_get(opened->sidecar.head, "data"), "container");
+}
+
+static bool is_in(const struct opened_file *opened, const char *container, const char *or_else)
+{
+    return strcmp(container_of(opened), container) == 0 ||
+           strcmp(container_of(opened), or_else) == 0;
+}
+
 static int check_size(struct opened_file *opened, struct error *error)
 {
     struct sidecar_reader *sidecar = &opened->sidecar;
     uint64_t listed = sidecar->extent.frames;
     uint64_t present = opened->bytes;
 
+    if (present > sidecar->data_bytes && is_in(opened, "tiff", "tiff") &&
+        description_is_en_face(sidecar->head) && description_volume(sidecar->head))
+        return error_set(error, -EBADMSG,
+                         "it has rows that its JSON does not list, such as blank ones for missing "
+                         "frames; move the JSON away to read it as a plain TIFF");
     if (sidecar->complete && present != sidecar->data_bytes)
         return error_set(error, -EBADMSG,
                          "the file %s: it has %" PRIu64 " bytes of frames, and its JSON lists "
@@ -135,17 +151,6 @@ static void describe(struct metadata *metadata, const struct sidecar_reader *sid
         .line_stride = line_stride_of(geometry),
         .missed_at_end = sidecar->missed_at_end,
     };
-}
-
-static const char *container_of(const struct opened_file *opened)
-{
-    return member_text(json_object_get(opened->sidecar.head, "data"), "container");
-}
-
-static bool is_in(const struct opened_file *opened, const char *container, const char *or_else)
-{
-    return strcmp(container_of(opened), container) == 0 ||
-           strcmp(container_of(opened), or_else) == 0;
 }
 
 bool recording_is_plain(const struct opened_file *opened)

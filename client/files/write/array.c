@@ -149,7 +149,9 @@ int array_grow(struct array *array, struct array_size size, struct error *error)
 
 int array_shrink(struct array *array, struct array_size size, struct error *error)
 {
-    int result = size.frames == array->size.frames ? 0 : array_grow(array, size, error);
+    int result = size.frames == array->size.frames && size.bytes == array->size.bytes
+                     ? 0
+                     : array_grow(array, size, error);
 
     return result < 0 ? result : outfile_truncate(array->file, array->offset + size.bytes, error);
 }
@@ -282,6 +284,16 @@ int array_append(struct array *array, const struct sigpipe_frame *frames, size_t
         size.lines += frames[i].lines;
         size.bytes += stored_bytes(array, frames[i].lines);
     }
+    return result < 0 ? result : array_grow(array, size, error);
+}
+
+int array_append_blank(struct array *array, uint64_t frames, struct error *error)
+{
+    struct array_size size = array->size;
+    uint64_t bytes = frames * stored_bytes(array, 0);
+    int result = write_padding(array, bytes, error);
+
+    size.bytes += bytes;
     return result < 0 ? result : array_grow(array, size, error);
 }
 

@@ -74,6 +74,9 @@ void array_close(struct array *array);
 int array_append(struct array *array, const struct sigpipe_frame *frames, size_t count,
                  struct error *error);
 
+/* Under ARRAY_FRAMES, fills the room of so many frames with padding. Only its bytes are counted. */
+int array_append_blank(struct array *array, uint64_t frames, struct error *error);
+
 /* Takes these frames, the last ones appended, back out of a file. */
 int array_remove(struct array *array, const struct sigpipe_frame *frames, size_t count,
                  struct error *error);

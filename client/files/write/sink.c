@@ -335,10 +335,10 @@ static int split_volumes(struct sink *sink, struct error *error)
     struct array *array = &output->array;
     uint64_t volume = description_volume(output->content.description);
 
-    if (!volume || array->form != ARRAY_FRAMES || !array->size.frames)
+    if (!volume || array->form != ARRAY_FRAMES || !array->size.frames || output->is_en_face)
         return 0;
     if (output->breaks_volumes || array->size.frames % volume) {
-        if (!output->options.live && array->size.frames > 1)
+        if (!output->options.is_sequel && array->size.frames > 1)
             print_message("%s has no axis of volumes, since its %" PRIu64
                           " frames do not fill whole ones of %" PRIu64,
                           sink->name, array->size.frames, volume);

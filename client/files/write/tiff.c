@@ -2,6 +2,7 @@
 #include "client/cli/stop.h"
 #include "client/files/description.h"
 #include "client/files/read/infile.h"
+#include "client/files/write/tiff_en_face.h"
 #include "client/files/write/write_tool.h"
 
 #include <errno.h>
@@ -109,8 +110,10 @@ static int separate_planes(const struct sink_output *output, struct error *error
 
 static int finish(struct sink_output *output, struct error *error)
 {
-    int result = output->spool.fd >= 0 ? separate_planes(output, error) : 0;
+    int result = en_face_split_pages(output, error);
 
+    if (result == 0 && output->spool.fd >= 0)
+        result = separate_planes(output, error);
     return result < 0 ? result : write_tool_finish(output, error);
 }
 
@@ -119,6 +122,8 @@ const struct container tiff_container = {
     {".tif", ".tiff"},
     .starts_tool = true,
     .begin = begin,
+    .append = en_face_append_rows,
+    .remove = en_face_remove_rows,
     .update = write_tool_update,
     .finish = finish,
     .close = write_tool_close,
