@@ -87,8 +87,8 @@ static int check_value(const struct list_check *check, const char *name, float v
 {
     if (interval_holds(expected, value))
         return 0;
-    return error_set(check->error, -EBADMSG, "its %s is %.9g, and should be from %.9g to %.9g", name,
-                     value, expected.low, expected.high);
+    return error_set(check->error, -EBADMSG, "its %s is %.9g, and should be from %.9g to %.9g",
+                     name, value, expected.low, expected.high);
 }
 
 /* Returns whether it is one of those that must be listed, or -EBADMSG. */

@@ -133,8 +133,9 @@ void result_encoded(const struct recipe *recipe, union cell result, struct inter
         struct disc disc = disc_stored(result.disc);
 
         for (uint32_t component = 0; component < 2; component++)
-            to[component] =
-                disc_size(disc) + disc.slack > FLT_MAX ? ANY_VALUE : disc_component(disc, component);
+            to[component] = disc_size(disc) + disc.slack > FLT_MAX
+                                ? ANY_VALUE
+                                : disc_component(disc, component);
         return;
     }
     *to = recipe->scale.kind == SCALE_PHASE ? phase_of(result.disc, is_float)

@@ -187,7 +187,6 @@ struct interval group_result(const struct reference *reference, struct series fr
         sum = (struct interval){sum.low / (double)frames.count, sum.high / (double)frames.count};
         return power_finished(sum, 1, rounding);
     }
-    return power_finished(mode == REPEAT_SPECKLE ? speckle(frames, rounding)
-                                                 : decorrelation(frames),
-                          1, rounding);
+    return power_finished(
+        mode == REPEAT_SPECKLE ? speckle(frames, rounding) : decorrelation(frames), 1, rounding);
 }

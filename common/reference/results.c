@@ -157,7 +157,8 @@ static union cell *first_result(const struct block_work *work, uint32_t value)
 {
     const struct result_layout *layout = &work->results->layout;
 
-    return work->results->cells + work->block->first_row * layout->channels * layout->values + value;
+    return work->results->cells + work->block->first_row * layout->channels * layout->values +
+           value;
 }
 
 static void add_to_band(const struct block_work *work, uint32_t number, uint32_t bin)
@@ -250,7 +251,8 @@ int results_compute(const struct reference *reference, const struct part *part,
         .band_bins = calloc(layout->values, sizeof(uint32_t)),
     };
 
-    results->cells = calloc(layout->rows * layout->channels * layout->values + 1, sizeof(union cell));
+    results->cells =
+        calloc(layout->rows * layout->channels * layout->values + 1, sizeof(union cell));
     results->head = calloc(2 * sums, sizeof(struct interval));
     results->tail = results->head ? results->head + sums : NULL;
 

@@ -78,10 +78,14 @@ static void *check_samples(void *argument)
 
 int checker_start(struct checker *checker, struct error *error)
 {
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     checker->every_job = getenv("SIGPIPE_CHECK_EVERY_JOB") != NULL;
     pthread_mutex_init(&checker->lock, NULL);
     pthread_cond_init(&checker->queued, NULL);
-    pthread_cond_init(&checker->checked, NULL);
+    pthread_cond_init(&checker->checked, &monotonic);
     errno = pthread_create(&checker->thread, NULL, check_samples, checker);
     if (errno)
         return error_from_errno(error, "cannot start the thread that checks results");
@@ -116,12 +120,16 @@ int checker_watch(struct checker *checker, struct watch *watch, const char *name
     return 0;
 }
 
-void checker_await(struct checker *checker, const struct watch *watch)
+bool checker_await(struct checker *checker, const struct watch *watch, uint64_t patience_ns)
 {
+    struct timespec end = clock_timespec(clock_now_ns() + patience_ns);
+    int code = 0;
+
     pthread_mutex_lock(&checker->lock);
-    while (atomic_load(&watch->due_ns) == WATCH_BUSY)
-        pthread_cond_wait(&checker->checked, &checker->lock);
+    while (code == 0 && atomic_load(&watch->due_ns) == WATCH_BUSY)
+        code = pthread_cond_timedwait(&checker->checked, &checker->lock, &end);
     pthread_mutex_unlock(&checker->lock);
+    return code == 0;
 }
 
 void checker_unwatch(struct checker *checker, struct watch *watch)
@@ -130,7 +138,8 @@ void checker_unwatch(struct checker *checker, struct watch *watch)
 
     if (!watch->sample)
         return;
-    checker_await(checker, watch);
+    while (!checker_await(checker, watch, NS_PER_S))
+        continue;
     pthread_mutex_lock(&checker->lock);
     while (*link != watch)
         link = &(*link)->next;

@@ -43,8 +43,8 @@ void checker_stop(struct checker *checker);
 /* The plan's first job is due. `name`, `plan` and `recipe` outlive the watch. */
 int checker_watch(struct checker *checker, struct watch *watch, const char *name,
                   struct backend_plan *plan, const struct recipe *recipe, struct error *error);
-/* Waits for the check of a sample that has been taken, if there is one. */
-void checker_await(struct checker *checker, const struct watch *watch);
+/* Waits for the check of a sample that has been taken, if there is one. False: it goes on. */
+bool checker_await(struct checker *checker, const struct watch *watch, uint64_t patience_ns);
 /* Waits for its last check. Accepts a watch of zeros. */
 void checker_unwatch(struct checker *checker, struct watch *watch);
 

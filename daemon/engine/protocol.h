@@ -63,7 +63,8 @@ struct ticket {
 /* A worker's answer to a ticket. Failures are not answered: see `failed` below. */
 struct receipt {
     uint64_t duration_ns;
-    unsigned char unused[RING_ENTRY_BYTES - sizeof(uint64_t)];
+    bool is_unsettled; /* a self-test passed, but an earlier result is still being checked */
+    unsigned char unused[RING_ENTRY_BYTES - sizeof(uint64_t) - sizeof(bool)];
 };
 
 _Static_assert(sizeof(struct ticket) == RING_ENTRY_BYTES, "a ticket fills a ring entry");

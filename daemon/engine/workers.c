@@ -10,6 +10,8 @@
 
 /* When told that a ticket is about to come. This outlasts a frame's jitter. */
 #define ROUSED_SPIN_NS (400 * NS_PER_US)
+/* A check may take seconds, or wait behind one that does. A worker that waited would seem hung. */
+#define CHECK_PATIENCE_NS (20 * NS_PER_MS)
 
 static struct piece piece_of(const struct slots *slots, uint32_t slot, uint32_t lines)
 {
@@ -74,7 +76,8 @@ void workers_fail(struct workers *pool, int code, const struct error *error)
     _exit(EXIT_FAILED);
 }
 
-static void serve_ticket(struct worker_thread *worker, const struct ticket *ticket,
+/* False where a self-test has to leave earlier results in question. */
+static bool serve_ticket(struct worker_thread *worker, const struct ticket *ticket,
                          const struct job_frame *frames)
 {
     struct workers *pool = worker->pool;
@@ -91,9 +94,8 @@ static void serve_ticket(struct worker_thread *worker, const struct ticket *tick
         error_prefix(&error, "pipeline %s", plan->name);
         workers_fail(pool, rc, &error);
     }
-    /* A test that passes vouches for earlier results, so none of those may still be in question. */
-    if (ticket->kind == TICKET_SELF_TEST)
-        checker_await(&pool->checker, &plan->watch);
+    return ticket->kind == TICKET_PART ||
+           checker_await(&pool->checker, &plan->watch, CHECK_PATIENCE_NS);
 }
 
 static void await_post(sem_t *waiting, uint64_t spin_ns, uint64_t naps_until_ns)
@@ -148,10 +150,9 @@ static void *work(void *argument)
         if (!await_ticket(pool, desk, &tickets, &ticket))
             return NULL;
         uint64_t began_ns = clock_now_ns();
+        struct receipt receipt = {.is_unsettled = !serve_ticket(worker, &ticket, frames)};
 
-        serve_ticket(worker, &ticket, frames);
-        struct receipt receipt = {.duration_ns = clock_now_ns() - began_ns};
-
+        receipt.duration_ns = clock_now_ns() - began_ns;
         atomic_fetch_add(&pool->handovers, 1);
         ring_put(&receipts, &receipt);
         ring_publish(&receipts);

@@ -203,8 +203,8 @@ void producer_detach(struct dispatch *dispatch, struct client *client)
 struct claims {
     uint64_t safe;
     uint32_t open_group; /* the frames of the largest */
-    bool awaited; /* an attached wait_for name has a claim, or may have soon */
-    bool absent;  /* so has a consumer that is not there */
+    bool awaited;        /* an attached wait_for name has a claim, or may have soon */
+    bool absent;         /* so has a consumer that is not there */
 };
 
 /* A result of many frames is safe in the ring: to wait for its release would keep them all. */
@@ -236,7 +236,8 @@ static struct claims gather_claims(const struct stream *input)
         add_claims(&claims, pipeline->output, intake->session);
         if (!oldest)
             continue;
-        claims.safe = min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
+        claims.safe =
+            min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
         claims.open_group = (uint32_t)max_u64(claims.open_group, group_open_frames(pipeline));
     }
     return claims;

@@ -50,7 +50,7 @@ static void take_receipts(struct dispatch *dispatch, struct engine_link *engine,
         if (done.job)
             finish_part(engine, &done, receipt.duration_ns);
         else
-            self_test_pass(dispatch, engine, receipt.duration_ns);
+            self_test_pass(dispatch, engine, &receipt);
     }
 }
 

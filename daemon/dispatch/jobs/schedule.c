@@ -167,13 +167,16 @@ static bool begin_test_if_due(struct dispatch *dispatch, struct engine_link *eng
     return true;
 }
 
-void self_test_pass(struct dispatch *dispatch, struct engine_link *engine, uint64_t duration_ns)
+void self_test_pass(struct dispatch *dispatch, struct engine_link *engine,
+                    const struct receipt *receipt)
 {
     struct record *record = &engine->records[engine->tested->number];
 
     /* The quickest, so that one test held up by something else does not put off the next. */
-    if (!record->test_ns || duration_ns < record->test_ns)
-        record->test_ns = duration_ns;
+    if (!record->test_ns || receipt->duration_ns < record->test_ns)
+        record->test_ns = receipt->duration_ns;
+    if (receipt->is_unsettled)
+        doubt_extend(&record->since_test, record->before_test);
     record->before_test = (struct doubt){0};
     engine->tested = NULL;
     if (engine->next_test_ns != UINT64_MAX) /* it was asked for, and the round goes on as before */

@@ -6,4 +6,5 @@
 void schedule_tickets(struct dispatch *dispatch);
 
 uint64_t self_test_spacing(const struct dispatch *dispatch);
-void self_test_pass(struct dispatch *dispatch, struct engine_link *engine, uint64_t duration_ns);
+void self_test_pass(struct dispatch *dispatch, struct engine_link *engine,
+                    const struct receipt *receipt);

@@ -128,6 +128,8 @@ class FrameDraw(Draw):
         pipeline = self.line_stage(input, frames)
         for key in "scale", "db_reference", "average", "average_mode":
             pipeline.pop(key, None)
+        if "chirp_slope" in input and pipeline.get("spectrum") == "centered":
+            pipeline["spectrum"] = "full"
         x = steps.decode(input, frames[0])[steps.slice_of(pipeline, "keep_lines")]
         lines, channels, kept = x[..., steps.slice_of(pipeline, "crop")].shape
         channels = len(pipeline.get("channel", range(channels)))

@@ -156,7 +156,7 @@ static struct errand *oldest_errand(struct fake_worker *worker)
 }
 
 /* Parts of a plan that takes the maximum claim to have been long, for the scheduler's sake. */
-static void answer(struct fake_worker *worker)
+static void answer(struct fake_worker *worker, bool is_unsettled)
 {
     const struct errand *errand = oldest_errand(worker);
     bool was_long = errand->ticket.kind == TICKET_PART && errand->plan->chain.takes_max;
@@ -164,7 +164,8 @@ static void answer(struct fake_worker *worker)
     use_slots(errand, 0);
     ring_put(
         &worker->receipts,
-        &(struct receipt){.duration_ns = was_long ? errand->ticket.lines * NS_PER_S : NS_PER_US});
+        &(struct receipt){.duration_ns = was_long ? errand->ticket.lines * NS_PER_S : NS_PER_US,
+                          .is_unsettled = is_unsettled});
     ring_publish(&worker->receipts);
 }
 
@@ -200,14 +201,17 @@ bool engine_work(uint32_t number)
     if (!errand)
         return false;
     if (errand->ticket.kind == TICKET_SELF_TEST) {
-        wrongly ? fail(fake, EBADMSG) : answer(worker);
+        /* A fault may show only in a live check that is not over yet. */
+        bool is_unsettled = one_in(4);
+
+        wrongly && !is_unsettled ? fail(fake, EBADMSG) : answer(worker, is_unsettled);
     } else if (!wrongly && is_poisoned(errand)) {
         go_down(fake);
     } else {
         compute_part(errand->plan, &errand->ticket, errand->frames, wrongly);
         for (uint32_t i = 0; wrongly && i < errand->ticket.frames; i++)
             record_of(errand, i)->fates[errand->stream->number].spoiled = true;
-        answer(worker);
+        answer(worker, false);
     }
     return true;
 }
@@ -225,7 +229,7 @@ static void write_late(struct fake_engine *fake)
     compute_part(errand->plan, &errand->ticket, errand->frames, true);
     REACHED(engine_wrote_late);
     if (one_in(16))
-        answer(worker);
+        answer(worker, false);
 }
 
 static void reap(uint32_t number)
