@@ -238,7 +238,7 @@ static void reap(uint32_t number)
 
     for (uint32_t i = 0; i < fake->engine.worker_count; i++)
         while (oldest_errand(&fake->workers[i]))
-            answer(&fake->workers[i]);
+            answer(&fake->workers[i], false);
     dispatch_engine_reaped(world.dispatch, fake->engine.id, fake->health == KILLED);
     free(fake->engine.board);
     free(fake);
