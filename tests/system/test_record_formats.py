@@ -13,7 +13,7 @@ import pytest
 from scipy.io import wavfile
 
 from harness import TIMEOUT, read_log, section, wait_until
-from harness.files import assert_close, noise, sidecar, spectra
+from harness.files import assert_close, noise, sidecar, sidecar_so_far, spectra
 from harness.written import need, read_csv
 from model.formats import FORMATS, pack
 
@@ -146,7 +146,7 @@ def test_an_open_file_has_its_synced_frames_and_a_killed_tool_is_replaced(start)
     paths = [daemon.path / "a.h5", daemon.path / "a.tif"]
     with daemon.producer("adc", **ADC) as producer:
         send(producer, X[:12])
-        wait_until(lambda: all('"synced": 3' in Path(f"{p}.json").read_text() for p in paths))
+        wait_until(lambda: all('"synced": 3' in sidecar_so_far(p) for p in paths))
         assert all(np.array_equal(read(path), X[:12]) for path in paths)
         tools = tools_of(daemon)
         assert len(tools) == 2

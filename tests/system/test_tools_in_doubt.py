@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness import ABORTED, BUILD, CTL, TIMEOUT, read_log, wait_until
-from harness.files import sidecar, spectra
+from harness.files import sidecar, sidecar_so_far, spectra
 from harness.package import import_package
 from harness.trouble import (
     LINES,
@@ -87,7 +87,7 @@ def test_record_marks_a_wrong_frame_however_it_ends(daemon, ending):
     if ending in ("producer", "--follow"):
         producer.close()
     if ending not in ("producer", "--frames=4"):
-        wait_until(lambda: '"tag": 999' in path.with_suffix(".npy.json").read_text())
+        wait_until(lambda: '"tag": 999' in sidecar_so_far(path))
         run.send_signal(signal.SIGINT)
     assert run.wait(TIMEOUT) == 1
     assert "out: the engine failed a self-test, so 1 frame is in doubt" in read_log(run)
@@ -102,7 +102,7 @@ def test_a_mark_is_made_at_once_and_only_on_its_own_producers_frames(daemon):
     with open_producer(daemon) as producer:
         vouch(daemon, producer, [3])
         go_wrong(daemon, producer)
-        wait_until(lambda: '"doubt"' in path.with_suffix(".npy.json").read_text(), "the mark")
+        wait_until(lambda: '"doubt"' in sidecar_so_far(path), "the mark")
         serving_engine(daemon, restarts=1)
         send(producer, [5, 6])
     wait_until(lambda: len(np.load(path)) == 7 * LINES)

@@ -43,6 +43,12 @@ def sidecar(path):
     return json.loads(Path(f"{path}.json").read_text())
 
 
+def sidecar_so_far(path):
+    """The text of an open recording's JSON, which may not be there yet."""
+    notes = Path(f"{path}.json")
+    return notes.read_text() if notes.exists() else ""
+
+
 def pipe_is_empty(pipe):
     return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))) == (0,)
 
