@@ -113,7 +113,7 @@ def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axes]
                 command.append(make_flag(key, encode(key, value), folder))
         np.save(source, samples)
         status, said = call([*command, str(source), str(result)])
-        for clutter in (f"{PROGRAM}: ", f"{source}: ", f"{folder}/"):
+        for clutter in (f"{PROGRAM}: ", f"{source}: ", f"{result}: ", f"{folder}/"):
             said = said.replace(clutter, "")
         if status == EXIT_USAGE:
             raise ValueError(said.strip())
