@@ -61,4 +61,3 @@ enum {
 #define STEP_BIT(name) (UINT64_C(1) << STEP_NUMBER_##name)
 
 #define LINE_STEPS (STEP_BIT(line_fft) - 1)
-#define ALL_STEPS (2 * STEP_BIT(frame_stage) - 1)
