@@ -9,6 +9,7 @@ import pytest
 from harness import Daemon, Sandbox
 from harness.build import DATA, why_no_gpu
 from harness.files import sidecar
+from harness.view import View
 
 
 def pytest_runtest_setup(item):
@@ -89,3 +90,10 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def view(daemon):
+    """A live view of the `daemon` that the test's module defines."""
+    with contextlib.closing(View(daemon)) as view:
+        yield view

@@ -1,6 +1,5 @@
 """The view's page, in headless Chromium against a real daemon."""
 
-import contextlib
 import io
 import re
 
@@ -9,7 +8,6 @@ import pytest
 
 from harness import section, wait_until
 from harness.browser import CHROMIUM, Browser
-from harness.view import View
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 Image = pytest.importorskip("PIL.Image")
@@ -32,12 +30,6 @@ def chromium():
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon(CONFIG)
-
-
-@pytest.fixture
-def view(daemon):
-    with contextlib.closing(View(daemon)) as view:
-        yield view
 
 
 @pytest.fixture

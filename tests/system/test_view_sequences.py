@@ -28,12 +28,6 @@ def daemon(start_daemon):
 
 
 @pytest.fixture
-def view(daemon):
-    with contextlib.closing(View(daemon)) as view:
-        yield view
-
-
-@pytest.fixture
 def producer(daemon):
     with daemon.producer("camera", "f32", SAMPLES) as producer:
         yield producer
