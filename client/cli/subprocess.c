@@ -55,6 +55,7 @@ int subprocess_start(enum program program, const char *const *words, int input, 
         return result;
     for (size_t i = 0; i < SUBPROCESS_MAX_WORDS && words[i]; i++)
         argv[i + 1] = (char *)words[i];
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, a failure would look like success */
     child->messages = memfd_create("messages", MFD_CLOEXEC);
     if (child->messages >= 0 && spawn(argv, input, output, child->messages, &child->pid) == 0)
         return 0;

@@ -41,6 +41,8 @@ if zmq_dep.found()
 endif
 
 archive_dep = dependency('libarchive', required: get_option('formats'))
+# Only for speed. Ubuntu 20.04's has no pkg-config file.
+deflate_dep = cc.find_library('deflate', has_headers: 'libdeflate.h', required: false)
 cairo_dep = dependency('cairo', required: get_option('formats'), include_type: 'system')
 hdf5_dep = dependency('hdf5', method: 'pkg-config', required: get_option('formats'),
   include_type: 'system')

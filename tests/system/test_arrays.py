@@ -1,5 +1,6 @@
 """TIFF, HDF5, .mat and .npz give what the same array gives as a .npy, or a clear refusal."""
 
+import signal
 import struct
 
 import numpy as np
@@ -97,6 +98,17 @@ def test_damage_that_a_checksum_shows_fails(process, store, kind):
     content[-2000] ^= 1
     path.write_bytes(content)
     assert "damaged" in process(path, "--samples", 250, expect=1)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_wrong_checksum_leaves_no_result_whatever_sigchld_was(process, store, tmp_path, order):
+    path = store("npz", x=np.asarray(noise((300, 250), "<f4"), order=order))
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    said = process(path, expect=1, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert "CRC" in said
+    assert not list(tmp_path.glob("out*"))
 
 
 def test_files_of_several_kinds_follow_each_other(process, store, tmp_path):

@@ -139,6 +139,16 @@ def test_a_sound_gives_its_values_and_rate_by_its_content(process, tmp_path, suf
     assert "left out" not in process.said
 
 
+def test_an_aiff_is_read_to_its_last_sample_and_no_further(process, save, tmp_path):
+    codes = noise((20_005, 2), "<i2")
+    content = sox(tmp_path, codes.astype(int), 16, "aiff").read_bytes()
+    content += b"ANNO" + struct.pack(">I", 100) + b"x" * 100
+    content = content[:4] + struct.pack(">I", len(content) - 8) + content[8:]
+    got = process(save(content, "in.aiff"), "--samples", 5)
+    assert_close(got, spectra(codes.reshape(-1, 5, 2).swapaxes(1, 2) / 2**15))
+    assert "left out" not in process.said
+
+
 @pytest.mark.parametrize("suffix", ["caf", "w64", "flac", "ogg"])
 def test_a_sound_that_was_joined_to_another_is_counted(process, save, tmp_path, suffix):
     tone = (16384 * np.sin(2 * np.pi * np.arange(4096) / 16)).astype(int)

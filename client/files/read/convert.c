@@ -1,4 +1,4 @@
-/* Converts float16, 64-bit integers and companded bytes as they are read. */
+/* Converts float16, 64-bit integers and companded bytes as they are read, and byte order. */
 #include "client/files/read/convert.h"
 
 #include <errno.h>
@@ -112,4 +112,25 @@ struct reader *convert_new(enum conversion conversion, bool big_endian,
     if (table)
         memcpy(converter->table, table, sizeof converter->table);
     return &converter->reader;
+}
+
+void convert_byte_order(void *data, size_t bytes, size_t value_bytes)
+{
+    uint16_t halves __attribute__((vector_size(16)));
+    unsigned char *at = data;
+    size_t done = 0;
+
+    for (; value_bytes == sizeof halves[0] && done + sizeof halves <= bytes;
+         done += sizeof halves) {
+        memcpy(&halves, at + done, sizeof halves);
+        halves = halves << 8 | halves >> 8;
+        memcpy(at + done, &halves, sizeof halves);
+    }
+    for (; done + value_bytes <= bytes; done += value_bytes)
+        for (size_t low = done, high = done + value_bytes - 1; low < high; low++, high--) {
+            unsigned char byte = at[low];
+
+            at[low] = at[high];
+            at[high] = byte;
+        }
 }

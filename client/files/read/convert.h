@@ -1,4 +1,4 @@
-/* Widens items that have no sample format into ones that do, without changing a value. */
+/* Changes how items are stored, without changing a value: their width, or their byte order. */
 #pragma once
 
 #include "client/files/read/reader.h"
@@ -16,6 +16,10 @@ enum conversion {
     CONVERT_CODES,   /* bytes to s16, through a table */
 };
 
-/* A filter. `table` is for CONVERT_CODES, and is copied. NULL without memory. */
+/* A filter for items that have no sample format. `table` is for CONVERT_CODES, and is copied. NULL
+ * without memory. */
 struct reader *convert_new(enum conversion conversion, bool big_endian,
                            const int16_t table[BYTE_CODES]);
+
+/* Reverses the bytes of each whole value. */
+void convert_byte_order(void *data, size_t bytes, size_t value_bytes);

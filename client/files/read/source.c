@@ -2,6 +2,7 @@
 #include "client/files/read/source.h"
 
 #include "client/cli/messages.h"
+#include "client/files/read/convert.h"
 #include "client/files/read/framer.h"
 #include "client/files/read/sequence.h"
 #include "client/files/synthetic/synthetic.h"
@@ -258,13 +259,7 @@ static void swap_byte_order(const struct geometry *geometry, unsigned char *data
     size_t line_bytes = geometry->line_bits / 8;
 
     for (; lines--; data += line_bytes)
-        for (size_t value = 0; value + size <= line_bytes; value += size)
-            for (size_t low = value, high = value + size - 1; low < high; low++, high--) {
-                unsigned char byte = data[low];
-
-                data[low] = data[high];
-                data[high] = byte;
-            }
+        convert_byte_order(data, line_bytes, size);
 }
 
 static int read_frame(struct source *source, void *data, struct frame_entry *entry,

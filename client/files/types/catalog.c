@@ -18,8 +18,8 @@
 #define ALWAYS_BELIEVED_BYTES (64 * MIB)
 
 /*
- * What a tool prints, or else the reader that this draws on, while the tool tests a checksum. It is
- * started by the first read, and so again after a rewind.
+ * What a tool prints, or else the reader that this draws on, while the tool tests a checksum. A
+ * read starts the tool if it has not begun, and so again after a rewind.
  */
 struct tool_output {
     struct reader reader;
@@ -192,6 +192,16 @@ static int read_into_file(const struct catalog *catalog, const char *name, uint6
     return result;
 }
 
+/* The test begins at once, since a core is idle while the engine starts. */
+static int add_check(const struct catalog *catalog, const char *name, struct opened_file *opened,
+                     struct error *error)
+{
+    struct reader *output = output_new(catalog, name);
+    int result = opened_add_filter(opened, output, error);
+
+    return result < 0 ? result : start_into_pipe((struct tool_output *)output, error);
+}
+
 int catalog_read(const struct catalog *catalog, const json_t *array, uint64_t bytes,
                  struct opened_file *opened, struct error *error)
 {
@@ -217,6 +227,6 @@ int catalog_read(const struct catalog *catalog, const json_t *array, uint64_t by
         return opened_add_filter(opened, output_new(catalog, name), error);
     opened_replace(opened, file);
     if (result == 0 && json_is_true(json_object_get(array, "has_checksum")))
-        return opened_add_filter(opened, output_new(catalog, name), error);
+        return add_check(catalog, name, opened, error);
     return result;
 }

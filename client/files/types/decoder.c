@@ -2,6 +2,7 @@
 #include "client/files/types/decoder.h"
 
 #include "client/cli/messages.h"
+#include "client/files/read/convert.h"
 
 #include <inttypes.h>
 
@@ -125,6 +126,18 @@ struct format decoder_format(const struct decoder *decoder)
     }
 }
 
+/* libsndfile turns the bytes of one value at a time, which takes longer than reading them. */
+static sf_count_t read_shorts(const struct decoder *decoder, short *values, sf_count_t count)
+{
+    if ((decoder->info.format & SF_FORMAT_SUBMASK) != SF_FORMAT_PCM_16 ||
+        sf_command(decoder->sound, SFC_RAW_DATA_NEEDS_ENDSWAP, NULL, 0) != SF_TRUE)
+        return sf_read_short(decoder->sound, values, count);
+    sf_count_t bytes = sf_read_raw(decoder->sound, values, count * (sf_count_t)sizeof *values);
+
+    convert_byte_order(values, (size_t)bytes, sizeof *values);
+    return bytes / (sf_count_t)sizeof *values;
+}
+
 /* Returns the bytes that it put in `chunk`, which has room for `values`. */
 static size_t decode(struct decoder *decoder, void *chunk, size_t values)
 {
@@ -132,7 +145,7 @@ static size_t decode(struct decoder *decoder, void *chunk, size_t values)
     sf_count_t count = (sf_count_t)(values - values % (size_t)decoder->info.channels);
 
     if (type == SAMPLE_S16)
-        count = sf_read_short(decoder->sound, chunk, count);
+        count = read_shorts(decoder, chunk, count);
     else if (type == SAMPLE_F32)
         count = sf_read_float(decoder->sound, chunk, count);
     else if (type == SAMPLE_F64)
