@@ -9,6 +9,7 @@ enum merge {
     MERGE_SUM,
     MERGE_MAX,
     MERGE_PAIRS, /* of enum pair_number. The order of merging matters */
+    MERGE_MIN,
 };
 
 /* Each is a real part, and the next number its imaginary part. */
@@ -19,7 +20,8 @@ enum pair_number {
     PAIR_NUMBERS = 6,
 };
 
-/* Its memory is double[numbers][cells], and zeros are the empty one. */
+/* Its memory is double[numbers][cells], and under any rule but MERGE_MIN zeros are the empty one.
+ */
 struct accumulator {
     uint64_t cells;
     uint32_t numbers;
@@ -36,7 +38,7 @@ SHARED_INLINE double merged(enum merge rule, double number, double more)
 {
     if (rule == MERGE_SUM)
         return number + more;
-    return ((more > number) | (more != more)) ? more : number;
+    return ((rule == MERGE_MIN ? more < number : more > number) | (more != more)) ? more : number;
 }
 
 /* The same in float32, for a few lines at a time. */
@@ -44,7 +46,7 @@ SHARED_INLINE float merged_narrow(enum merge rule, float number, float more)
 {
     if (rule == MERGE_SUM)
         return number + more;
-    return ((more > number) | (more != more)) ? more : number;
+    return ((rule == MERGE_MIN ? more < number : more > number) | (more != more)) ? more : number;
 }
 
 /* Joins the lines that follow to one cell of MERGE_PAIRS. A step leads from number to number. */

@@ -17,6 +17,7 @@ static int take_input(struct compilation *c)
     contract->kept = (struct frame_region){.lines = input->lines, .samples = input->samples};
     contract->min_lines = contract->frame_run = contract->group_frames = 1;
     contract->finish_cells = 1;
+    c->band_gain = 1;
     c->shape = (struct signal_shape){
         .channels = input->channels,
         .values = input->samples,
@@ -74,6 +75,33 @@ int recipe_outline(const struct input_settings *input, const struct pipeline_set
 
     *outline = (struct outline){header.contract, c.shape, c.quantity, header.transform.size,
                                 header.bins.first};
+    return result;
+}
+
+int recipe_spectrum_source(const struct input_settings *input,
+                           const struct pipeline_settings *pipeline, struct spectrum_source *source,
+                           const char **key, struct error *error)
+{
+    struct compilation c = {.input = input,
+                            .key = key,
+                            .error = error,
+                            .needs_sums = pipeline->normalize.kind == NORMALIZE_RMS};
+    struct recipe header = {0};
+    int result = run_steps(pipeline, &header, &c);
+
+    *source = (struct spectrum_source){
+        .axis = c.shape.axis,
+        .line_axis = c.shape.line_axis,
+        .channel_axis = c.shape.channel_axis,
+        .scale = header.scale.kind,
+        .db_reference = header.scale.db_reference,
+        .ratio = c.ratio,
+        .is_signed = header.scale.kind == SCALE_PHASE || c.statistic == STATISTIC_STOKES ||
+                     (header.scale.kind == SCALE_COMPLEX && c.statistic != STATISTIC_POWER &&
+                      c.statistic != STATISTIC_H1),
+        .normalize = c.statistic == STATISTIC_H1 ? NORMALIZE_NONE : c.normalize,
+        .band_gain = c.statistic == STATISTIC_H1 ? 1 : c.band_gain,
+    };
     return result;
 }
 

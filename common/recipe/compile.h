@@ -18,6 +18,11 @@ struct outline {
 int recipe_outline(const struct input_settings *input, const struct pipeline_settings *pipeline,
                    struct outline *outline, const char **key, struct error *error);
 
+/* What a pipeline that reads this one's results must know of them. It points into the settings. */
+int recipe_spectrum_source(const struct input_settings *input,
+                           const struct pipeline_settings *pipeline, struct spectrum_source *source,
+                           const char **key, struct error *error);
+
 /* The same checks, and those of the tables. Release the recipe with free(). */
 int recipe_compile(const struct input_settings *input, const struct pipeline_settings *pipeline,
                    struct recipe **recipe, const char **key, struct error *error);

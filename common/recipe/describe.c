@@ -24,14 +24,13 @@ json_t *describe_input(const char *name, const struct input_settings *input,
 
 static json_t *describe_bands(const struct axis *axis, uint32_t count)
 {
-    /* Bins A to B-1 have their middle half a bin before that of A and B. */
-    double lag = strcmp(axis->unit, "bin") == 0 ? 0.5 : 0;
     json_t *centers = json_array();
     json_t *edges = json_array();
 
-    for (const double *pair = axis->edges; pair < axis->edges + 2 * (size_t)count; pair += 2) {
-        json_array_append_new(centers, json_real((pair[0] + pair[1]) / 2 - lag));
-        json_array_append_new(edges, json_pack("[ff]", pair[0], pair[1]));
+    for (uint32_t i = 0; i < count; i++) {
+        json_array_append_new(centers, json_real(axis_position(axis, i)));
+        json_array_append_new(edges,
+                              json_pack("[ff]", axis_edge(axis, i, 0), axis_edge(axis, i, 1)));
     }
     return json_pack("{ss sI so so}", "unit", axis->unit, "count", (json_int_t)count, "centers",
                      centers, "edges", edges);
@@ -42,7 +41,7 @@ static json_t *describe_axis(const struct axis *axis, uint64_t count)
 {
     if (!axis->unit)
         return NULL;
-    if (axis->edges)
+    if (axis_has_bands(axis))
         return describe_bands(axis, (uint32_t)count);
 
     json_t *wrap = axis->wrap_index ? json_pack("{sI sf}", "index", (json_int_t)axis->wrap_index,

@@ -46,6 +46,12 @@ bool recipe_is_bounded(const struct recipe *recipe)
         largest_of(recipe, recipe->fixed_pattern.table, 2 * (size_t)recipe->frame_stage.bins);
     bool is_bounded = recipe->decode.bits > 0;
 
+    if (recipe->weighting.gains) {
+        double gain = largest_of(recipe, recipe->weighting.gains, recipe->frame_stage.bins);
+
+        gain_low *= fmin(gain, 1);
+        gain_high *= fmax(gain, 1);
+    }
     if (recipe->line_fft.size) {
         double line_weight =
             largest_of(recipe, recipe->line_fft.weights, recipe->contract.kept.lines);

@@ -9,6 +9,8 @@ enum average_mode {
     AVERAGE_MAX,
     /* The mean R of X[i+1] conj(X[i]). Later steps take |R| as the power, and R's phase. */
     AVERAGE_PULSE_PAIR,
+    AVERAGE_MIN,
+    AVERAGE_KURTOSIS,
 };
 
 struct average_settings {
@@ -18,6 +20,7 @@ struct average_settings {
 
 struct average_step {
     enum average_mode mode;
+    enum statistic statistic; /* with products of channels, even where a run is one line */
     uint64_t lines; /* of a run: the contract's run_lines or frame_run, whichever is not 1 */
 };
 

@@ -1,6 +1,8 @@
 /* Subtracts a background from each line: a mean, a moving mean or a table. */
 #include "common/steps/background.h"
 
+#include "common/steps/scale.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -101,6 +103,11 @@ int background_compile(const struct background_settings *settings, struct backgr
     const struct table *numbers = &settings->method.numbers;
 
     step->kind = settings->method.kind;
+    if (step->kind != BACKGROUND_NONE &&
+        (c->source_scale == SCALE_POWER || c->source_scale == SCALE_DB))
+        return step_refuse(c, "background",
+                           "with transform = none, background subtracts from magnitudes or complex "
+                           "bins; set the source's scale to one of those");
     if (step->kind == BACKGROUND_HIGHPASS)
         step->width = (uint32_t)fmin(numbers->values[0], c->shape.values);
     if (step->kind == BACKGROUND_FRAME_MEAN &&

@@ -1,17 +1,14 @@
 /* Joins stretches of each line's bins to one value each. */
 #include "common/steps/bands.h"
 
-#include "common/steps/normalize.h"
-
 #include <math.h>
-#include <string.h>
 
-#define LARGEST_POSITION 1e19
-#define ON_AN_EDGE 1e-9 /* bins: an end this near to a bin's edge is there but for rounding */
+#define MOST_THIRDS 300 /* from 1 kHz, up or down: beyond any rate and length */
 
 /* clang-format off */
 static const struct choice band_lists[] = {
-    [BANDS_NONE] = {.name = "none"},
+    [BANDS_NONE] = {.name = "none"}, [BANDS_OCTAVE] = {.name = "octave"},
+    [BANDS_THIRD_OCTAVE] = {.name = "third-octave"},
     [BANDS_LIST] = {.name = "list", ARGUMENT_SPANS, "LOW:HIGH,...", -LARGEST_POSITION,
                     LARGEST_POSITION, .is_bare = true},
     {0}};
@@ -21,7 +18,7 @@ static const struct choice band_modes[] = {
 
 const struct key bands_keys[] = {
     {STEP_KEY("bands", bands, method), METHOD(band_lists), .preset = "none",
-     .help = "Gives one value for each of these stretches of the axis, in its unit"},
+     .help = "Gives one value for each band: the standard ones, or stretches of the axis in its unit"},
     {STEP_KEY("band_mode", bands, mode), CHOICE(band_modes), .preset = "sum",
      .help = "How the power of a band's bins is joined"},
     {0}};
@@ -37,7 +34,7 @@ struct stretch {
 /* A bin lies about its position. Without a unit it starts there, so that A:B are bins A to B-1. */
 static double lead_of(const struct axis *axis)
 {
-    return strcmp(axis->unit, "bin") == 0 ? 0 : axis->step / 2;
+    return axis_is_in(axis, "bin") ? 0 : axis->step / 2;
 }
 
 static struct stretch stretch_about(const struct compilation *c, double position)
@@ -46,7 +43,7 @@ static struct stretch stretch_about(const struct compilation *c, double position
     uint32_t wrap = axis->wrap_index;
     uint32_t bins = c->shape.values;
 
-    if (wrap && bins == c->fft_size)
+    if (wrap && fabs((axis->first - axis->wrap_first) / axis->step - (bins - wrap)) < 0.5)
         return (struct stretch){wrap, bins, axis->wrap_first - lead_of(axis)};
     if (wrap && position < (axis->wrap_first + (bins - wrap - 1) * axis->step + axis->first) / 2)
         return (struct stretch){wrap, bins - wrap, axis->wrap_first - lead_of(axis)};
@@ -58,18 +55,6 @@ static double bins_from_edge(const struct axis *axis, struct stretch stretch, do
     double bins = (position - stretch.edge) / axis->step;
 
     return fabs(bins - rint(bins)) < ON_AN_EDGE ? rint(bins) : bins;
-}
-
-/* What makes the sum of a band's power the signal's mean square in it. */
-static double sum_gain(const struct compilation *c)
-{
-    if (c->ratio)
-        return 1;
-    if (c->normalize == NORMALIZE_DENSITY)
-        return c->input->sample_rate / c->fft_size;
-    if (c->normalize == NORMALIZE_RMS && c->block)
-        return c->window.plain * c->window.plain / (c->fft_size * c->window.squares);
-    return 1;
 }
 
 static int place_band(struct compilation *c, enum band_mode mode, const double edges[2],
@@ -94,35 +79,90 @@ static int place_band(struct compilation *c, enum band_mode mode, const double e
     band->first_share = (float)(fmin(floor(low) + 1, high) - low);
     band->last_share = (float)(high - (ceil(high) - 1));
     band->gain = mode == BAND_MEAN ? 1 / (high - low) : 1;
-    if (mode == BAND_SUM)
-        band->gain = sum_gain(c);
+    if (mode == BAND_SUM && !c->ratio)
+        band->gain = c->band_gain;
     band->root_gain = (float)sqrt(band->gain);
+    return 0;
+}
+
+static bool band_fits(const struct compilation *c, const struct axis *bands, uint32_t band)
+{
+    const struct axis *axis = &c->shape.axis;
+    struct stretch stretch = stretch_about(c, axis_position(bands, band));
+    double low = bins_from_edge(axis, stretch, axis_edge(bands, band, 0));
+    double high = bins_from_edge(axis, stretch, axis_edge(bands, band, 1));
+
+    return low >= 0 && high <= stretch.count && high - low >= 1;
+}
+
+/* The first series of standard bands that are a bin wide or more, and inside the spectrum. */
+static int find_standard_bands(enum band_list kind, struct compilation *c, struct axis *bands,
+                               uint32_t *count)
+{
+    if (step_need_hz(c, "bands", band_lists[kind].name) < 0)
+        return -EINVAL;
+    bands->thirds = kind == BANDS_OCTAVE ? 3 : 1;
+    for (bands->first_third = -MOST_THIRDS; bands->first_third < MOST_THIRDS;
+         bands->first_third += (int32_t)bands->thirds) {
+        while (band_fits(c, bands, *count))
+            ++*count;
+        if (*count)
+            return 0;
+    }
+    return step_refuse(c, "bands",
+                       "no %s band lies inside the spectrum and is as wide as its bins of %g Hz; "
+                       "raise 'length', or keep more bins",
+                       band_lists[kind].name, c->shape.axis.step);
+}
+
+static int check_joining(enum band_mode mode, struct compilation *c)
+{
+    if (axis_has_bands(&c->shape.axis))
+        return step_refuse(c, "bands", "bands joins bins, and the source has made bands of them");
+    if (c->statistic == STATISTIC_H1)
+        return step_refuse(c, "bands",
+                           "bands joins powers, and h1 is a ratio of bins; take combine = cross, "
+                           "and divide by the reference's bands");
+    if (mode == BAND_MAX && c->statistic == STATISTIC_PAIRS)
+        return step_refuse(c, "band_mode",
+                           "band_mode = max cannot join the phases of pulse-pair; use mean");
+    if (mode == BAND_MAX && (c->statistic == STATISTIC_CROSS || c->statistic == STATISTIC_STOKES))
+        return step_refuse(
+            c, "band_mode",
+            "band_mode = max cannot join products of channels, which have a phase or "
+            "a sign; use sum or mean");
     return 0;
 }
 
 int bands_compile(const struct bands_settings *settings, struct bands_step *step,
                   struct compilation *c)
 {
-    const struct table *edges = &settings->method.numbers;
+    const struct method *method = &settings->method;
+    struct axis axis = {.unit = c->shape.axis.unit, .edges = method->numbers.values};
 
     step->mode = settings->mode;
-    if (settings->method.kind == BANDS_NONE)
+    if (method->kind == BANDS_NONE)
         return STEP_IDLE;
-    if (c->has_pairs && step->mode == BAND_MAX)
-        return step_refuse(c, "band_mode",
-                           "band_mode = max cannot join the phases of pulse-pair; use mean");
-    step->count = (uint32_t)(edges->count / 2);
+    step->count = (uint32_t)(method->numbers.count / 2);
+    if (check_joining(step->mode, c) < 0 ||
+        (method->kind != BANDS_LIST &&
+         find_standard_bands(method->kind, c, &axis, &step->count) < 0))
+        return -EINVAL;
 
     struct bin_band *bands = step_table(c, &step->table, step->count, sizeof *bands);
     struct bin_band unused;
 
-    for (size_t i = 0; i < step->count; i++)
-        if (place_band(c, step->mode, &edges->values[2 * i], bands ? &bands[i] : &unused) < 0)
+    for (uint32_t i = 0; i < step->count; i++) {
+        double edges[2] = {axis_edge(&axis, i, 0), axis_edge(&axis, i, 1)};
+
+        if (place_band(c, step->mode, edges, bands ? &bands[i] : &unused) < 0)
             return -EINVAL;
+    }
     c->contract->finish_cells = c->shape.values;
     c->shape.values = step->count;
-    c->shape.axis = (struct axis){.unit = c->shape.axis.unit, .edges = edges->values};
-    if (!c->has_pairs)
+    c->shape.axis = axis;
+    c->has_bands = true;
+    if (!statistic_is_complex(c->statistic))
         step_drop_phase(c, "bands");
     return step_in_frame_stage(c, "bands", false);
 }

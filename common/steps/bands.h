@@ -5,6 +5,8 @@
 
 enum band_list {
     BANDS_NONE,
+    BANDS_OCTAVE,
+    BANDS_THIRD_OCTAVE,
     BANDS_LIST,
 };
 

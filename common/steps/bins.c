@@ -1,7 +1,7 @@
 /* Puts the transform's bins in the order of a spectrum, and keeps a stretch of them. */
 #include "common/steps/bins.h"
 
-#include <string.h>
+#include <math.h>
 
 /* clang-format off */
 static const struct choice spectra[] = {
@@ -15,58 +15,105 @@ const struct key bins_keys[] = {
     {STEP_KEY("bins", bins, kept), NUMBER(VALUE_SLICE, "A:B", 0, LIMIT_FFT_SIZE),
      BLANK_BY_DEFAULT("all"),
      .help = "Keeps indices A to B-1 of that spectrum. Either end may be left out"},
+    {STEP_KEY("span", bins, span), NUMBER(VALUE_RANGE, "LOW:HIGH", -LARGEST_POSITION, LARGEST_POSITION),
+     BLANK_BY_DEFAULT("all"),
+     .help = "Keeps the bins from LOW up to HIGH, in the axis's unit"},
     {0}};
 /* clang-format on */
 
-/* Where bins are signed, the upper half of the transform lies below its bin 0. */
-static void cut_axis(const struct bins_step *step, bool is_signed, struct signal_shape *shape)
+static enum spectrum choose_spectrum(enum spectrum given, const struct compilation *c)
 {
-    struct axis *axis = &shape->axis;
-    int64_t size = step->fft_size;
-    int64_t first = step->first;
-    int64_t first_negative = (size + 1) / 2;
+    if (c->is_bypassed)
+        return SPECTRUM_FULL;
+    if (given != SPECTRUM_AUTO)
+        return given;
+    if (!c->input->format.is_complex)
+        return SPECTRUM_HALF;
+    return c->input->chirp_slope > 0 ? SPECTRUM_FULL : SPECTRUM_CENTERED;
+}
 
-    if (is_signed && first >= first_negative) {
-        first -= size;
-    } else if (is_signed && first + shape->values > first_negative) {
-        axis->wrap_index = (uint32_t)(first_negative - first);
-        axis->wrap_first = axis->first + (double)(first_negative - size) * axis->step;
+/* In Hz, the upper half of a full spectrum lies below its bin 0. */
+static struct axis order_axis(struct axis axis, enum spectrum spectrum, uint32_t size)
+{
+    if (spectrum == SPECTRUM_FULL && axis_is_in(&axis, "Hz") && size > 1) {
+        axis.wrap_index = (size + 1) / 2;
+        axis.wrap_first = axis_centred(axis, size).first;
     }
-    axis->first += (double)first * axis->step;
+    return spectrum == SPECTRUM_CENTERED ? axis_centred(axis, size) : axis;
+}
+
+static int find_span(struct span span, struct compilation *c, uint32_t *start, uint32_t *end)
+{
+    const struct axis *axis = &c->shape.axis;
+    struct span all = {INFINITY, -INFINITY};
+    uint32_t inside = 0;
+
+    for (uint32_t i = 0; i < c->spectrum_bins; i++) {
+        double position = axis_position(axis, i);
+        double raised = position + ON_AN_EDGE * axis->step;
+
+        all = (struct span){fmin(all.low, position), fmax(all.high, position)};
+        if (raised < span.low || raised >= span.high)
+            continue;
+        *start = inside++ ? *start : i;
+        *end = i + 1;
+    }
+    if (inside == 0)
+        return step_refuse(c, "span",
+                           "span = %.10g:%.10g holds none of the %u bins, which lie from %.10g to "
+                           "%.10g; the unit is %s",
+                           span.low, span.high, c->spectrum_bins, all.low, all.high, axis->unit);
+    if (inside < *end - *start)
+        return step_refuse(c, "span", "the bins of span = %.10g:%.10g do not follow each other%s",
+                           span.low, span.high,
+                           axis->wrap_index ? "; set spectrum to centered" : "");
+    return 0;
+}
+
+static int find_kept(const struct bins_settings *settings, const char *spectrum,
+                     struct compilation *c, uint32_t *start, uint32_t *end)
+{
+    uint32_t count = c->spectrum_bins;
+
+    *start = (uint32_t)settings->kept.low;
+    *end = slice_end(settings->kept, count);
+    if (*end > count || *start >= *end)
+        return step_refuse(
+            c, "bins",
+            "bins reaches index %u, and the %s spectrum of fft_size = %u has %u bins; "
+            "stay within 0:%u",
+            *start >= *end ? *start : *end - 1, spectrum, c->fft_size, count, count);
+    if (settings->span.low == settings->span.high)
+        return 0;
+    if (*end - *start < count)
+        return step_refuse(c, "span", "span and bins both say which bins to keep; remove one");
+    return find_span(settings->span, c, start, end);
 }
 
 int bins_compile(const struct bins_settings *settings, struct bins_step *step,
                  struct compilation *c)
 {
-    bool is_real = !c->input->format.is_complex;
-    enum spectrum whole = c->input->chirp_slope > 0 ? SPECTRUM_FULL : SPECTRUM_CENTERED;
-    enum spectrum usual = is_real ? SPECTRUM_HALF : whole;
-    enum spectrum spectrum = settings->spectrum == SPECTRUM_AUTO ? usual : settings->spectrum;
+    enum spectrum spectrum = choose_spectrum(settings->spectrum, c);
     uint32_t size = c->fft_size;
-    uint32_t count = spectrum == SPECTRUM_HALF ? size / 2 + 1 : size;
-    uint32_t start = (uint32_t)settings->kept.low;
-    uint32_t end = slice_end(settings->kept, count);
+    uint32_t start;
+    uint32_t end;
 
+    if (step_need_transform(c, "spectrum", settings->spectrum != SPECTRUM_AUTO) < 0)
+        return -EINVAL;
     if (spectrum == SPECTRUM_CENTERED && c->input->chirp_slope > 0)
         return step_refuse(c, "spectrum",
                            "with chirp_slope every bin is a distance, and spectrum = centered "
                            "would make the farther half negative; set spectrum to auto");
-    if (end > count || start >= end)
-        return step_refuse(
-            c, "bins",
-            "bins reaches index %u, and the %s spectrum of fft_size = %u has %u bins; "
-            "stay within 0:%u",
-            start >= end ? start : end - 1, spectrum == SPECTRUM_HALF ? "half" : "whole", size,
-            count, count);
+    if (!c->is_bypassed)
+        c->shape.axis = order_axis(c->shape.axis, spectrum, size);
+    c->spectrum_bins = spectrum == SPECTRUM_HALF ? size / 2 + 1 : size;
+    if (find_kept(settings, spectrum == SPECTRUM_HALF ? "half" : "whole", c, &start, &end) < 0)
+        return -EINVAL;
     step->fft_size = size;
     step->first = (start + (spectrum == SPECTRUM_CENTERED ? size - size / 2 : 0)) % size;
-    c->spectrum_bins = count;
     c->first_kept_bin = start;
-    c->is_one_sided = spectrum == SPECTRUM_HALF && is_real;
+    c->is_one_sided = spectrum == SPECTRUM_HALF && !c->input->format.is_complex;
     c->kept_bins = c->shape.values = end - start;
-    cut_axis(step,
-             spectrum == SPECTRUM_CENTERED ||
-                 (spectrum == SPECTRUM_FULL && strcmp(c->shape.axis.unit, "Hz") == 0),
-             &c->shape);
+    c->shape.axis = axis_slice(c->shape.axis, start, end - start);
     return STEP_ACTIVE;
 }

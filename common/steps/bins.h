@@ -12,6 +12,7 @@ enum spectrum {
 
 struct bins_settings {
     struct span kept;
+    struct span span;
     enum spectrum spectrum;
 };
 

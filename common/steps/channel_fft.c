@@ -26,5 +26,5 @@ int channel_fft_compile(const struct channel_fft_settings *settings, struct chan
     step->size = c->shape.channels = c->contract->channels = settings->size;
     step->gain = (float)(1 / normalize_divisor(c->normalize, flat));
     c->shape.channel_axis = axis_centred((struct axis){.unit = "bin", .step = 1}, step->size);
-    return step_in_frame_stage(c, "channel_fft", true);
+    return step_across(c, "channel_fft");
 }

@@ -56,7 +56,7 @@ static int take_cfar(const struct table *numbers, struct detect_step *step, stru
 
 static int take_mask(const struct table *mask, struct detect_step *step, struct compilation *c)
 {
-    bool is_of_spectrum = !c->shape.axis.edges && mask->count == c->spectrum_bins;
+    bool is_of_spectrum = !c->has_bands && mask->count == c->spectrum_bins;
 
     if (mask->count != c->shape.values && !is_of_spectrum)
         return step_refuse(c, "detect",
@@ -82,6 +82,10 @@ int detect_compile(const struct detect_settings *settings, struct detect_step *s
                            "detect compares levels, which a %s result does not give; set scale to "
                            "magnitude, power or db",
                            c->quantity);
+    if (c->statistic == STATISTIC_STOKES)
+        return step_refuse(c, "detect",
+                           "detect compares levels, and Stokes parameters have a sign; combine = "
+                           "sum gives the first of them");
     if (contract->output.format.type != SAMPLE_F32)
         return step_refuse(c, "output", "detections are f32; remove output = %s",
                            format_name(contract->output.format));

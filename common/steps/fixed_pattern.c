@@ -22,9 +22,6 @@ const struct key fixed_pattern_keys[] = {
 int fixed_pattern_compile(const struct fixed_pattern_settings *settings,
                           struct fixed_pattern_step *step, struct compilation *c)
 {
-    const struct table *numbers = &settings->method.numbers;
-    uint32_t kept = c->shape.values;
-
     step->kind = settings->method.kind;
     if (step->kind == FIXED_PATTERN_NONE)
         return STEP_IDLE;
@@ -34,15 +31,7 @@ int fixed_pattern_compile(const struct fixed_pattern_settings *settings,
         c->contract->min_lines = c->contract->kept.first_line + MIN_VARIANCE_MIN_LINES;
         return STEP_ACTIVE;
     }
-    if (numbers->count != kept && numbers->count != c->spectrum_bins &&
-        numbers->count != c->fft_size)
-        return step_refuse(
-            c, "fixed_pattern",
-            "fixed_pattern: the table has %zu entries, and needs one for each bin: of "
-            "the %u kept, of the spectrum's %u, or of fft_size = %u",
-            numbers->count, kept, c->spectrum_bins, c->fft_size);
-    /* It is in the order of the results, so only one longer than the kept bins needs cutting. */
-    step_copy_table(c, &step->table, numbers, numbers->count == kept ? 0 : c->first_kept_bin, kept,
-                    true);
+    if (step_bins_table(c, "fixed_pattern", &step->table, &settings->method.numbers, true) < 0)
+        return -EINVAL;
     return STEP_ACTIVE;
 }

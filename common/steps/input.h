@@ -3,6 +3,7 @@
 
 #include "common/format/format.h"
 #include "common/keys/key.h"
+#include "common/steps/axis.h"
 
 #define LIMIT_CHANNELS 65536
 
@@ -19,6 +20,19 @@ struct stream_settings {
     /* Users, and groups written @group, beside root and the daemon's user; empty: @sigpipe. */
     struct name_list producers; /* inputs only */
     struct name_list consumers;
+};
+
+/* What a pipeline's results are, to one that reads them. All zeros for any other input. */
+struct spectrum_source {
+    struct axis axis;
+    struct axis line_axis;
+    struct axis channel_axis;
+    uint32_t scale; /* enum scale */
+    double db_reference;
+    const char *ratio;  /* the name of what stands for the power, if anything does */
+    bool is_signed;     /* phases, or products with their signs: neither levels nor bins */
+    uint32_t normalize; /* enum normalize */
+    double band_gain;
 };
 
 struct input_settings {
@@ -39,11 +53,12 @@ struct input_settings {
     uint32_t volume;         /* frames; 0: none */
     double stall_timeout;    /* seconds; 0: never a stall */
     uint32_t shift;
-    uint32_t bits;       /* 0: all */
-    struct table offset; /* one value, or one for each channel; empty: by the format */
-    double full_scale;   /* 0: auto */
-    struct table gain;   /* one value, or one for each channel; empty: 1 */
-    uint32_t swap_iq;    /* 1: Q comes first */
+    uint32_t bits;                 /* 0: all */
+    struct table offset;           /* one value, or one for each channel; empty: by the format */
+    double full_scale;             /* 0: auto */
+    struct table gain;             /* one value, or one for each channel; empty: 1 */
+    uint32_t swap_iq;              /* 1: Q comes first */
+    struct spectrum_source source; /* no key sets it */
 };
 
 /* The bits that decoding keeps of each value, for an input that input_geometry() accepts. */

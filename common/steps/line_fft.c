@@ -135,5 +135,5 @@ int line_fft_compile(const struct line_fft_settings *settings, struct line_fft_s
         return -EINVAL;
     c->contract->transformed_lines = step->size;
     c->shape.line_axis = doppler_axis(c->input, step->size);
-    return step_in_frame_stage(c, "line_fft", true);
+    return step_across(c, "line_fft");
 }

@@ -34,12 +34,18 @@ int normalize_compile(const struct normalize_settings *settings, struct normaliz
 
     step->fft_size = c->fft_size;
     step->gain = step->edge_gain = 1;
-    c->normalize = settings->kind;
     if (settings->kind == NORMALIZE_NONE)
         return STEP_IDLE;
+    if (step_need_transform(c, "normalize", true) < 0)
+        return -EINVAL;
+    c->normalize = settings->kind;
     if (is_density && c->input->sample_rate == 0)
         return step_refuse(c, "normalize",
                            "normalize = density is power per Hz, so the input needs a sample_rate");
+    if (is_density)
+        c->band_gain = c->input->sample_rate / c->fft_size;
+    if (settings->kind == NORMALIZE_RMS && c->window.squares > 0)
+        c->band_gain = c->window.plain * c->window.plain / (c->fft_size * c->window.squares);
     if (!c->block)
         return STEP_ACTIVE;
 

@@ -30,10 +30,15 @@ int repeats_compile(const struct repeats_settings *settings, struct repeats_step
                            mode);
     if (settings->frames == 1)
         return STEP_IDLE;
-    if (c->has_pairs)
+    if (c->statistic == STATISTIC_PAIRS)
         return step_refuse(c, "repeats",
                            "repeats joins the magnitudes of frames, and would lose the phase of "
                            "pulse-pair; remove one of them");
+    if (c->statistic != STATISTIC_POWER)
+        return step_refuse(c, "repeats",
+                           "repeats joins the magnitudes of frames, which this %s does not give; "
+                           "raise 'average' in its place",
+                           c->statistic == STATISTIC_KURTOSIS ? "average_mode" : "combine");
     if (c->input->volume % settings->frames != 0)
         return step_refuse(c, "repeats",
                            "repeats = %u does not divide volume = %u, which counts every frame of "
@@ -42,7 +47,7 @@ int repeats_compile(const struct repeats_settings *settings, struct repeats_step
     if (step_need_frames(c, "repeats", "R", 1) < 0 || average_within_frames(c, "repeats") < 0)
         return -EINVAL;
     c->contract->group_frames = settings->frames;
-    c->ratio = is_flow ? mode : NULL;
+    c->ratio = is_flow ? mode : c->ratio;
     step_drop_phase(c, "repeats");
     return step_in_frame_stage(c, "repeats", false);
 }

@@ -139,6 +139,12 @@ int resample_compile(const struct resample_settings *settings, struct resample_s
     step->length = count;
     if (method->kind == RESAMPLE_NONE)
         return STEP_IDLE;
+    if (step_need_transform(c, "resample", true) < 0)
+        return -EINVAL;
+    if (c->taps > 1)
+        return step_refuse(c, "resample",
+                           "polyphase needs samples that are evenly spaced in time; remove it, or "
+                           "resample");
     if ((method->kind == RESAMPLE_K || method->kind == RESAMPLE_WAVELENGTH) &&
         (step_check_table(c, "resample", &method->numbers) < 0 || check_axis(method, c) < 0))
         return -EINVAL;

@@ -11,8 +11,8 @@ static const struct choice scales[] = {
 
 const struct key scale_keys[] = {
     {STEP_KEY("scale", scale, kind), CHOICE(scales), .preset = "auto",
-     .help = "What a result holds. auto is magnitude; power where normalize is density, and "
-             "phase for pulse-pair"},
+     .help = "What a result holds. auto is magnitude; power where normalize is density, phase for "
+             "pulse-pair, and complex for cross and h1"},
     {STEP_KEY("db_reference", scale, db_reference), NUMBER(VALUE_REAL, "X", SMALLEST_FACTOR, LARGEST_FACTOR),
      .preset = "1", .help = "The magnitude that reads as 0 dB"},
     {0}};
@@ -20,9 +20,13 @@ const struct key scale_keys[] = {
 
 static enum scale usual_scale(const struct compilation *c)
 {
-    if (c->has_pairs)
-        return SCALE_PHASE;
-    return c->ratio || c->normalize == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
+    if (statistic_is_complex(c->statistic))
+        return c->statistic == STATISTIC_PAIRS ? SCALE_PHASE : SCALE_COMPLEX;
+    if (c->ratio || c->statistic == STATISTIC_STOKES)
+        return SCALE_POWER;
+    if (c->is_bypassed && c->source_scale != SCALE_COMPLEX)
+        return (enum scale)c->source_scale;
+    return c->normalize == NORMALIZE_DENSITY ? SCALE_POWER : SCALE_MAGNITUDE;
 }
 
 int scale_compile(const struct scale_settings *settings, struct scale_step *step,
@@ -31,8 +35,10 @@ int scale_compile(const struct scale_settings *settings, struct scale_step *step
     step->kind = c->scale =
         settings->kind == SCALE_AUTO ? usual_scale(c) : (enum scale)settings->kind;
     step->db_reference = settings->db_reference;
+    if (settings->kind == SCALE_AUTO && step->kind == SCALE_DB && step->db_reference == 1)
+        step->db_reference = c->input->source.db_reference;
 
-    double reference_log2 = step->kind == SCALE_DB ? log2(settings->db_reference) : 0;
+    double reference_log2 = step->kind == SCALE_DB ? log2(step->db_reference) : 0;
 
     step->reference_exponent = (int32_t)reference_log2;
     step->reference_rest = (float)(reference_log2 - step->reference_exponent);
@@ -40,12 +46,19 @@ int scale_compile(const struct scale_settings *settings, struct scale_step *step
         return step_refuse(c, "scale",
                            "%s is a plain ratio, which scale = %s does not fit; set scale to auto",
                            c->ratio, scales[step->kind].name);
+    if (c->statistic == STATISTIC_STOKES && step->kind != SCALE_POWER && step->kind != SCALE_DB)
+        return step_refuse(c, "scale",
+                           "Stokes parameters are powers with a sign, which scale = %s does not "
+                           "fit; set scale to auto, or to db for their sizes",
+                           scales[step->kind].name);
     if ((step->kind == SCALE_COMPLEX || step->kind == SCALE_PHASE) && !c->shape.is_complex)
         return step_refuse(
             c, c->drops_phase,
             "%s leaves only power, which has no phase for scale = %s to give; remove one of them",
             c->drops_phase, scales[step->kind].name);
     c->quantity = c->ratio ? c->ratio : scales[step->kind].name;
+    if (c->statistic == STATISTIC_STOKES && step->kind == SCALE_POWER)
+        c->quantity = "stokes";
     c->shape.is_complex = step->kind == SCALE_COMPLEX;
     return step->kind == SCALE_PHASE ? step_in_frame_stage(c, "scale", true) : STEP_ACTIVE;
 }

@@ -32,7 +32,8 @@ bool step_line_is_cropped(const struct compilation *c)
 
 int step_check_table(struct compilation *c, const char *key, const struct table *table)
 {
-    const char *line = step_line_is_cropped(c) ? "a line after crop" : "a line";
+    const char *whole = c->taps > 1 ? "a line with all its taps" : "a line";
+    const char *line = step_line_is_cropped(c) ? "a line after crop" : whole;
 
     if (table->count == c->shape.values)
         return 0;
@@ -41,11 +42,30 @@ int step_check_table(struct compilation *c, const char *key, const struct table 
                        table->count, c->is_resampled ? "a resampled line" : line, c->shape.values);
 }
 
+int step_bins_table(struct compilation *c, const char *key, recipe_table *table,
+                    const struct table *from, bool is_complex)
+{
+    uint32_t kept = c->shape.values;
+
+    if (from->count != kept && from->count != c->spectrum_bins && from->count != c->fft_size)
+        return step_refuse(c, key,
+                           "%s: the table has %zu entries, and needs one for each bin: of the %u "
+                           "kept, of the spectrum's %u, or of fft_size = %u",
+                           key, from->count, kept, c->spectrum_bins, c->fft_size);
+    step_copy_table(c, table, from, from->count == kept ? 0 : c->first_kept_bin, kept, is_complex);
+    return 0;
+}
+
 int step_need_frames(struct compilation *c, const char *key, const char *choice, uint32_t least)
 {
     struct contract *contract = c->contract;
 
     contract->whole_frames = true;
+    if (c->taps > 1)
+        return step_refuse(c, key,
+                           "%s = %s works across the lines of a frame, but to polyphase the input "
+                           "is one continuous signal; remove one of them",
+                           key, choice);
     if (contract->continuous)
         return step_refuse(
             c, key,
@@ -69,16 +89,38 @@ int step_in_frame_stage(struct compilation *c, const char *key, bool needs_phase
     return STEP_ACTIVE;
 }
 
+int step_across(struct compilation *c, const char *key)
+{
+    if (c->ratio)
+        return step_refuse(c, key, "%s is a plain ratio, which %s cannot transform", c->ratio, key);
+    c->shape.is_complex = true;
+    c->drops_phase = NULL;
+    return step_in_frame_stage(c, key, true);
+}
+
+int step_need_transform(struct compilation *c, const char *key, bool is_set)
+{
+    if (!c->is_bypassed || !is_set)
+        return 0;
+    return step_refuse(c, key,
+                       "%s belongs to a transform, and there is transform = none; remove it, or "
+                       "set it on the pipeline that makes the bins",
+                       key);
+}
+
+int step_need_hz(struct compilation *c, const char *key, const char *choice)
+{
+    if (axis_is_in(&c->shape.axis, "Hz"))
+        return 0;
+    return step_refuse(c, key, "%s = %s needs an axis in Hz, and its unit is %s%s", key, choice,
+                       c->shape.axis.unit,
+                       c->input->sample_rate > 0 ? "" : "; give the input a sample_rate");
+}
+
 void step_drop_phase(struct compilation *c, const char *key)
 {
     c->drops_phase = c->drops_phase ? c->drops_phase : key;
     c->shape.is_complex = false;
-}
-
-struct axis axis_centred(struct axis axis, uint32_t size)
-{
-    axis.first -= floor(size / 2.0) * axis.step;
-    return axis;
 }
 
 uint32_t slice_end(struct span slice, uint32_t count)

@@ -11,6 +11,7 @@
 
 #include "common/contract/contract.h"
 #include "common/steps/input.h"
+#include "common/steps/statistic.h"
 
 #include <errno.h>
 
@@ -28,19 +29,6 @@
 
 /* Where a table starts, in bytes from the start of its recipe. 0: no table. Complex: re, im. */
 typedef uint64_t recipe_table;
-
-/*
- * Index i lies at first + i * step, or from a `wrap_index` that is not 0 on, at
- * wrap_first + (i - wrap_index) * step. Bands have `edges` instead.
- */
-struct axis {
-    const char *unit; /* NULL: there is no such axis */
-    double first;
-    double step;
-    uint32_t wrap_index;
-    double wrap_first;
-    const double *edges; /* low and high of each, in the settings' memory */
-};
 
 /* What a step gets from the one before, and changes for the next. */
 struct signal_shape {
@@ -71,9 +59,13 @@ struct compilation {
     /* What steps leave for later ones. */
     bool is_resampled;
     bool is_one_sided; /* each bin stands for its negative twin too */
-    bool has_pairs;    /* the values are pulse-pair's */
+    bool is_bypassed;  /* transform = none */
+    bool has_bands;
+    bool needs_sums; /* of the window, the first time too */
+    enum statistic statistic;
     bool stage_takes_complex;
     uint32_t normalize;                 /* enum normalize */
+    uint32_t source_scale;              /* enum scale, where there is no transform */
     uint32_t scale;                     /* enum scale */
     const struct index_list *selection; /* of the input's channels; empty: all */
     const char *stage_key;              /* the first setting that needs the frame stage */
@@ -81,11 +73,13 @@ struct compilation {
     const char *ratio;    /* the name of what stands for the power, if anything does */
     const char *quantity; /* the name of what a result holds */
     uint32_t selected_channels;
+    uint32_t taps; /* of the filter bank, or 1 */
     uint32_t kept_bins;
     uint32_t fft_size;
     uint32_t spectrum_bins;
     uint32_t first_kept_bin;
     struct window_sums window; /* the second time */
+    double band_gain;          /* makes the sum of a band's power the signal's mean square */
 };
 
 /* What NAME_compile() returns, unless it refuses. */
@@ -108,17 +102,30 @@ void step_copy_table(struct compilation *c, recipe_table *table, const struct ta
 /* Refuses a table that has not one entry for each sample of the line. */
 int step_check_table(struct compilation *c, const char *key, const struct table *table);
 
+/*
+ * Copies the kept bins' entries of a table that is in the order of the results, and covers those,
+ * the whole spectrum or all of the transform. Refuses any other.
+ */
+int step_bins_table(struct compilation *c, const char *key, recipe_table *table,
+                    const struct table *from, bool is_complex);
+
 /* For a step that works across the lines of a frame, of which there must be `least`. */
 int step_need_frames(struct compilation *c, const char *key, const char *choice, uint32_t least);
 
 /* For an active step that the line stage cannot do. Returns STEP_ACTIVE. */
 int step_in_frame_stage(struct compilation *c, const char *key, bool needs_phase);
 
+/* The same for a transform across lines or channels, which gives even magnitudes a phase. */
+int step_across(struct compilation *c, const char *key);
+
+/* Refuses a setting that is not at its default, where there is no transform. */
+int step_need_transform(struct compilation *c, const char *key, bool is_set);
+
+/* Refuses a choice where the bins have no frequencies. */
+int step_need_hz(struct compilation *c, const char *key, const char *choice);
+
 /* For a step that leaves only power. */
 void step_drop_phase(struct compilation *c, const char *key);
-
-/* Moves the axis of a transform's bins to where fftshift puts them. */
-struct axis axis_centred(struct axis axis, uint32_t size);
 
 /* Where a slice A:B of `count` things ends. */
 uint32_t slice_end(struct span slice, uint32_t count);

@@ -5,6 +5,7 @@
 #include "common/steps/background.h"
 #include "common/steps/bands.h"
 #include "common/steps/bins.h"
+#include "common/steps/bypass.h"
 #include "common/steps/channel_fft.h"
 #include "common/steps/combine.h"
 #include "common/steps/crop.h"
@@ -15,12 +16,14 @@
 #include "common/steps/frame_stage.h"
 #include "common/steps/line_fft.h"
 #include "common/steps/normalize.h"
+#include "common/steps/polyphase.h"
 #include "common/steps/repeats.h"
 #include "common/steps/resample.h"
 #include "common/steps/scale.h"
 #include "common/steps/scan.h"
 #include "common/steps/segment.h"
 #include "common/steps/transform.h"
+#include "common/steps/weighting.h"
 #include "common/steps/window.h"
 
 /* clang-format off */
@@ -29,6 +32,8 @@
     STEP(crop) \
     STEP(decode) \
     STEP(segment) \
+    STEP(polyphase) \
+    STEP(bypass) \
     STEP(background) \
     STEP(resample) \
     STEP(window) \
@@ -36,6 +41,7 @@
     STEP(bins) \
     STEP(fixed_pattern) \
     STEP(normalize) \
+    STEP(weighting) \
     /* These see a frame's spectra, runs of lines, and groups of frames. */ \
     STEP(line_fft) \
     STEP(channel_fft) \

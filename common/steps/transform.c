@@ -32,7 +32,7 @@ static struct axis bin_axis(const struct compilation *c, double refractive_index
     if (input->chirp_slope > 0)
         return (struct axis){.unit = "m",
                              .step = SPEED_OF_LIGHT * input->sample_rate *
-                                     (samples / c->contract->length) /
+                                     (samples * c->taps / c->contract->length) /
                                      (2 * input->chirp_slope * size)};
     if (c->shape.sample_rate > 0)
         return (struct axis){
@@ -45,7 +45,10 @@ int transform_compile(const struct transform_settings *settings, struct transfor
 {
     struct signal_shape *shape = &c->shape;
 
-    step->is_complex = shape->is_complex;
+    if (step_need_transform(c, "fft_size", settings->size != 0) < 0 ||
+        step_need_transform(c, "refractive_index", settings->refractive_index != 1) < 0)
+        return -EINVAL;
+    step->is_complex = shape->is_complex || c->is_bypassed;
     step->size = settings->size ? settings->size : shape->values;
     if (step->size < shape->values)
         return step_refuse(c, "fft_size",
@@ -54,8 +57,9 @@ int transform_compile(const struct transform_settings *settings, struct transfor
                            step->size, shape->values,
                            c->is_resampled ? "a resampled line" : "a line");
     c->contract->points = (uint32_t)max_u64(c->contract->length, step->size);
-    shape->axis = bin_axis(c, settings->refractive_index, step->size);
+    if (!c->is_bypassed)
+        shape->axis = bin_axis(c, settings->refractive_index, step->size);
     c->fft_size = shape->values = step->size;
-    shape->is_complex = true;
+    shape->is_complex = !c->drops_phase;
     return STEP_ACTIVE;
 }

@@ -1,6 +1,8 @@
 /* Multiplies each line by one table: the window, turned by the dispersion's phase. */
 #include "common/steps/window.h"
 
+#include "common/steps/polyphase.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -121,40 +123,58 @@ static double phase_at(const struct method *dispersion, uint32_t j, uint32_t len
     return polynomial_at(&dispersion->numbers, j, length);
 }
 
+static int check_window(const struct window_settings *settings, struct compilation *c)
+{
+    const struct method *dispersion = &settings->dispersion;
+    enum window kind = settings->method.kind;
+
+    if (step_need_transform(c, "window", kind != WINDOW_HANN && kind != WINDOW_RECT) < 0 ||
+        step_need_transform(c, "dispersion", dispersion->kind != DISPERSION_NONE) < 0)
+        return -EINVAL;
+    if (c->taps > 1 && dispersion->kind != DISPERSION_NONE)
+        return step_refuse(c, "dispersion",
+                           "dispersion belongs to one sweep, and polyphase joins several lines; "
+                           "remove one of them");
+    if (kind == WINDOW_TABLE && step_check_table(c, "window", &settings->method.numbers) < 0)
+        return -EINVAL;
+    if (dispersion->kind == DISPERSION_TABLE)
+        return step_check_table(c, "dispersion", &dispersion->numbers);
+    return 0;
+}
+
 int window_compile(const struct window_settings *settings, struct window_step *step,
                    struct compilation *c)
 {
     const struct method *dispersion = &settings->dispersion;
+    enum window kind = c->is_bypassed ? WINDOW_RECT : settings->method.kind;
     uint32_t length = c->shape.values;
 
-    if (settings->method.kind == WINDOW_TABLE &&
-        step_check_table(c, "window", &settings->method.numbers) < 0)
-        return -EINVAL;
-    if (dispersion->kind == DISPERSION_TABLE &&
-        step_check_table(c, "dispersion", &dispersion->numbers) < 0)
+    if (check_window(settings, c) < 0)
         return -EINVAL;
     for (size_t i = 0; i < dispersion->numbers.count; i++)
         step->is_complex |= dispersion->numbers.values[i] != 0;
     c->shape.is_complex |= step->is_complex;
+    step->is_complex |= c->is_bypassed;
 
     float *table = step_table(c, &step->table, length, (step->is_complex ? 2 : 1) * sizeof *table);
 
-    for (uint32_t j = 0; table && j < length; j++) {
-        double weight =
-            window_at(settings->method.kind, settings->method.numbers.values, j, length);
+    for (uint32_t j = 0; (table || c->needs_sums) && j < length; j++) {
+        double weight = window_at(kind, settings->method.numbers.values, j, length) *
+                        polyphase_weight(c->taps, j, length);
 
         window_add(&c->window, weight);
-        if (step->is_complex) {
+        if (table && step->is_complex) {
             double phase = phase_at(dispersion, j, length);
 
             *table++ = (float)(weight * cos(phase));
             *table++ = (float)(-weight * sin(phase));
-        } else {
+        } else if (table) {
             *table++ = (float)weight;
         }
     }
-    step->may_be_flat =
-        settings->method.kind == WINDOW_TABLE ||
-        length * c->window.squares < FLAT_BANDWIDTH * c->window.plain * c->window.plain;
+    step->may_be_flat = !c->is_bypassed && (kind == WINDOW_TABLE ||
+                                            length * c->window.squares <
+                                                FLAT_BANDWIDTH * c->window.plain * c->window.plain);
+    c->shape.values /= c->taps;
     return STEP_ACTIVE;
 }

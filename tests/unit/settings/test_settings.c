@@ -248,7 +248,7 @@ START_TEST(help_lists_the_flags_of_the_groups_asked_for)
 
     flags_print_help(KEYS_FRAME | KEYS_CHAIN, file);
     fclose(file);
-    assert_mentions(text, "--average-mode mean|max|pulse-pair\n");
+    assert_mentions(text, "--average-mode mean|max|pulse-pair|min|kurtosis\n");
     assert_mentions(text, "--line-stride BYTES|none\n");
     assert_mentions(text, "Default: hann.");
     ck_assert_ptr_null(strstr(text, "--gain"));
