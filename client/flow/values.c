@@ -33,13 +33,16 @@ static void take_quantity(struct values *values, const char *quantity)
         const char *name;
         enum scale scale;
         bool is_ratio;
-    } quantities[] = {{"power", SCALE_POWER, false},
-                      {"db", SCALE_DB, false},
-                      {"phase", SCALE_PHASE, false},
-                      {"speckle", SCALE_POWER, true},
-                      {"decorrelation", SCALE_POWER, true}};
+    } quantities[] = {{"power", SCALE_POWER, false},        {"db", SCALE_DB, false},
+                      {"phase", SCALE_PHASE, false},        {"speckle", SCALE_POWER, true},
+                      {"decorrelation", SCALE_POWER, true}, {"coherence", SCALE_POWER, true},
+                      {"kurtosis", SCALE_POWER, true},      {"stokes", SCALE_POWER, false}};
 
-    values->scale = SCALE_MAGNITUDE;
+    bool is_cross = values->settings.pipeline.combine.kind == COMBINE_CROSS;
+
+    /* The size of a complex product of two bins is a power. */
+    values->scale = is_cross && strcmp(quantity, "complex") == 0 ? SCALE_POWER : SCALE_MAGNITUDE;
+    values->is_stokes = strcmp(quantity, "stokes") == 0;
     for (size_t i = 0; i < COUNT_OF(quantities); i++) {
         if (strcmp(quantity, quantities[i].name) != 0)
             continue;
@@ -114,7 +117,8 @@ static void read_results(const struct values *values, const void *frame, struct 
         const float *pairs = (const float *)frame + 2 * first;
 
         for (size_t i = 0; i < stretch.count; i++)
-            out[i] = step_magnitude(pairs[2 * i], pairs[2 * i + 1]);
+            out[i] = stretch.part ? atan2f(pairs[2 * i + 1], pairs[2 * i])
+                                  : step_magnitude(pairs[2 * i], pairs[2 * i + 1]);
     } else if (results->format.type == SAMPLE_U8) {
         for (size_t i = 0; i < stretch.count; i++)
             out[i] = low + (float)((const uint8_t *)frame)[first + i] * (width / UINT8_MAX);

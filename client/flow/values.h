@@ -9,7 +9,8 @@ struct values {
     union stream_section settings;
     struct recipe *decoding; /* an input's; NULL for a pipeline */
     enum scale scale;        /* of what values_read() gives of a pipeline; never complex */
-    const char *ratio;       /* "speckle" or "decorrelation", whose `scale` is power; or NULL */
+    const char *ratio;       /* such as "speckle" or "coherence", whose `scale` is power; or NULL */
+    bool is_stokes;          /* its channels are I, Q, U and V: powers with a sign */
     bool is_list;            /* its lines are a struct detection, with levels in `scale` */
 };
 
@@ -17,7 +18,7 @@ struct values {
 struct stretch {
     uint32_t line;
     uint32_t channel;
-    uint32_t part; /* 1: the Q of a complex input */
+    uint32_t part; /* 1: the Q of a complex input, or the phase of a complex result */
     uint32_t first;
     uint32_t count;
 };
