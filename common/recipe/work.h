@@ -27,6 +27,8 @@ static inline struct work_transforms work_transforms(const struct recipe *recipe
     uint32_t doppler = recipe->line_fft.size;
     uint32_t angles = recipe->channel_fft.size;
 
+    if (axis == ALONG_SAMPLES && recipe->steps & STEP_BIT(bypass))
+        return (struct work_transforms){0};
     if (axis == ALONG_SAMPLES)
         return (struct work_transforms){recipe->transform.size, recipe->transform.is_complex,
                                         lines * stage->channels};
@@ -35,6 +37,14 @@ static inline struct work_transforms work_transforms(const struct recipe *recipe
                                         doppler > 1 ? (double)stage->channels * stage->bins : 0};
     return (struct work_transforms){angles, true,
                                     angles > 1 ? (doppler ? doppler : lines) * stage->bins : 0};
+}
+
+static inline bool work_has_transforms(const struct recipe *recipe)
+{
+    for (enum work_axis axis = 0; axis < WORK_AXES; axis++)
+        if (work_transforms(recipe, axis).count > 0)
+            return true;
+    return false;
 }
 
 /* Of the samples that a frame's lines use, each counted once. */

@@ -159,10 +159,11 @@ static int add_axis(struct backend *backend, const struct recipe *recipe, enum w
 /* Whether a transform in two dimensions does no more than those along samples and along lines. */
 static bool has_planes(const struct recipe *recipe)
 {
+    struct work_transforms rows = work_transforms(recipe, ALONG_SAMPLES);
     uint32_t lines = recipe->line_fft.size;
 
-    return lines > 1 && lines == recipe->contract.kept.lines && recipe->transform.is_complex &&
-           recipe->transform.size > 1 && recipe->transform.size == recipe->frame_stage.bins;
+    return lines > 1 && lines == recipe->contract.kept.lines && rows.is_complex &&
+           rows.points > 1 && rows.points == recipe->frame_stage.bins;
 }
 
 int measure_transforms(struct backend *backend, const struct recipe *recipe, double *seconds,

@@ -67,13 +67,13 @@ def figures_of(
 
     run = library.resident(recipe, bulk)
     check(library.download(run()[-1]))
-    yield "us_per_frame", time_bulk(library, run, seconds) / (len(bulk) * recipe.repeats)
+    yield "us_per_frame", time_bulk(library, run, seconds) / (len(bulk) * recipe.frames)
 
     for way, submit, results in library.streamed(recipe, frames) if with_streams else ():
         results[-1] = 0
         rate = peer.rate(submit, library.wait, seconds)
         check(results[-1])
-        yield f"{way}frames_per_s", rate * recipe.repeats
+        yield f"{way}frames_per_s", rate * recipe.frames
         yield f"{way}p50_us", peer.latency(submit, library.wait, seconds * LATENCY_SHARE)
 
 

@@ -17,6 +17,7 @@ import peer
 import scipy
 import scipy.fft
 import scipy.ndimage
+import scipy.sparse
 from numpy.lib.stride_tricks import sliding_window_view
 from peer import Array
 from recipes import (
@@ -33,6 +34,7 @@ from recipes import (
 )
 
 TILE_SAMPLES = 2**16  # smaller tiles lose more to the interpreter's lock than the cache gives
+ARRAY_TILE_SAMPLES = 2**19  # several lines of all channels, for the same reason
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -197,6 +199,57 @@ class Radar:
         result[: len(peaks)] = np.stack([lines, 0 * lines, bins, *decibels], -1)[peaks]
 
 
+class Channels:
+    """From a frame of an array to its result, by way of [lines, channels, samples]."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.taps = narrow(recipe.window * recipe.word_gain).reshape(recipe.polyphase, -1)
+        if recipe.thirds:
+            self.weights = scipy.sparse.csr_matrix(narrow(recipe.band_weights / recipe.average))
+        self.tile = max(ARRAY_TILE_SAMPLES // (recipe.length * recipe.channels), 1)
+
+    def planes(self, frame: Array) -> Array:
+        """[channels, samples], transposed a piece at a time to stay in the cache."""
+        recipe, codes = self.recipe, frame[0, ..., 0]
+        planes = np.empty(codes.shape[::-1], np.float32)
+        step = TILE_SAMPLES // recipe.channels
+        for first in range(0, len(codes), step):
+            piece = codes[first : first + step]
+            if recipe.format == "s24":
+                padded = np.append(frame[0, first : first + step], np.uint8(0))
+                piece = np.ndarray(piece.shape, "<i4", padded, strides=piece.strides) << 8
+            planes[:, first : first + step] = piece.T
+        return planes
+
+    def spectra(self, lines: Array) -> Array:
+        if self.recipe.polyphase == 1:
+            return scipy.fft.rfft(lines * self.taps[0], overwrite_x=True)
+        stretches = lines.reshape(*lines.shape[:2], *self.taps.shape)
+        return scipy.fft.rfft(np.einsum("lctn,tn->lcn", stretches, self.taps), overwrite_x=True)
+
+    def run(self, lines: Array) -> Array:
+        recipe, own, cross = self.recipe, 0, 0
+        for first in range(0, len(lines), self.tile):
+            spectra = self.spectra(lines[first : first + self.tile])
+            own += power_sum(spectra)
+            if recipe.combine:
+                spectra[:, 1:] *= spectra[:, :1].conj()
+                cross += spectra[:, 1:].sum(0)
+        if recipe.thirds:
+            return 10 * np.log10(np.maximum((self.weights @ own.T).T, 1e-30))
+        if recipe.combine == "coherence":
+            return np.vstack([np.sign(own[0]), powers(cross) / (own[0] * own[1:])])
+        (x, y), (xy,) = own, cross
+        return np.stack([x + y, x - y, 2 * xy.real, 2 * xy.imag]) / recipe.average
+
+    def __call__(self, frame: Array, result: Array) -> None:
+        recipe = self.recipe
+        lines = sliding_window_view(self.planes(frame), self.taps.size, 1)[:, :: recipe.hop]
+        for line, run in zip(result, np.split(lines.transpose(1, 0, 2), len(result))):
+            line[:] = self.run(run)
+
+
 def box_sums(power: Array, distance: int) -> Array:
     side = 2 * distance + 1
     return scipy.ndimage.uniform_filter(power, side, mode=("wrap", "constant")) * side**2
@@ -216,7 +269,7 @@ def powers(spectra: Array) -> Array:
 
 
 def frames_per_s(recipe: Recipe, seconds: float) -> float:
-    chain = Radar(recipe) if recipe.cfar else Chain(recipe)
+    chain = (Radar if recipe.cfar else Channels if recipe.is_array else Chain)(recipe)
     frames = make_frames(recipe, peer.SLOTS)
     results = np.zeros((peer.SLOTS, *recipe.result_shape), recipe.result_type)
     running: dict[int, Future[None]] = {}
@@ -233,7 +286,7 @@ def frames_per_s(recipe: Recipe, seconds: float) -> float:
     with ThreadPoolExecutor(CORES) as pool:
         rate = peer.rate(submit, wait, seconds)
     Check(recipe, frames[-1])(results[-1])
-    return rate * recipe.repeats
+    return rate * recipe.frames
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from gpu_rows import STREAMS, Submit
 from peer import Array
 from recipes import CFAR_FACTOR, GUARD, HIGHPASS_WIDTH, MAX_DETECTIONS, PATTERN_RUNS, REACH, Recipe
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, avg_pool2d, max_pool2d
+from torch.nn.functional import avg_pool1d, avg_pool2d, max_pool2d, pad
 
 
 def tensor_of(frames: Array) -> Tensor:
@@ -163,8 +163,48 @@ class Radar:
         return torch.cat([where.float(), decibels], -1).masked_fill_(levels[..., None] == 0, 0)
 
 
+class Channels:
+    """From frames of an array to their results, by way of [frames, channels, lines, samples]."""
+
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self.recipe = recipe
+        window = recipe.window * recipe.word_gain
+        self.taps = torch.tensor(window, dtype=torch.float32, device=device).split(recipe.length)
+        if recipe.thirds:
+            weights = recipe.band_weights.T.repeat(2, 0) / recipe.average  # for both parts of a bin
+            self.weights = torch.tensor(weights, dtype=torch.float32, device=device)
+
+    def spectra(self, raw: Tensor) -> Tensor:
+        """As [frames, channels, runs, a run's lines, bins]."""
+        recipe = self.recipe
+        codes = pad(raw, (1, 0)).view(torch.int32) if recipe.format == "s24" else raw
+        planes = codes[:, 0, :, :, 0].transpose(1, 2)
+        x = self.taps[0].new_empty(planes.shape).copy_(planes).unfold(-1, recipe.length, recipe.hop)
+        shape = (*x.shape[:2], recipe.windows, recipe.length)
+        y = torch.mul(x[:, :, : recipe.windows], self.taps[0], out=x.new_empty(shape))
+        for tap in range(1, recipe.polyphase):
+            y.addcmul_(x[:, :, tap : tap + recipe.windows], self.taps[tap])
+        return torch.fft.rfft(y).unflatten(2, (-1, recipe.average))
+
+    def __call__(self, raw: Tensor) -> Tensor:
+        recipe, spectra = self.recipe, self.spectra(raw)
+        parts = torch.view_as_real(spectra)
+        roots = torch.linalg.vector_norm(parts, dim=3) if recipe.average > 1 else parts[:, :, :, 0]
+        squares = roots.square()
+        if recipe.thirds:
+            bands = squares.flatten(-2) @ self.weights
+            return bands.clamp_(min=1e-30).log10_().mul_(10).transpose(1, 2).contiguous()
+        own = squares[..., 0] + squares[..., 1]
+        if recipe.combine == "coherence":
+            cross = (spectra[:, :1].conj() * spectra).sum(3)
+            return cross.abs().square_().div_(own * own[:, :1]).transpose(1, 2).contiguous()
+        x, y = own.unbind(1)
+        cross = (spectra[:, 0].conj() * spectra[:, 1]).sum(2).mul_(2)
+        return torch.stack([x + y, x - y, cross.real, cross.imag], 2).div_(recipe.average)
+
+
 def chain_of(recipe: Recipe, device: str) -> Callable[[Tensor], Tensor]:
-    return (Radar if recipe.cfar else Chain)(recipe, device)
+    return (Radar if recipe.cfar else Channels if recipe.is_array else Chain)(recipe, device)
 
 
 class PyTorch:

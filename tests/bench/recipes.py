@@ -1,7 +1,8 @@
 """The recipes of `sigpiped-ctl bench recipes` for the peers: tables, frames and float64 results.
 
 They are those of client/ctl/bench/workload.c. A result is [lines, channels, bins], or a list with
-a row for each detection and then zeros. With `repeats`, a "frame" here is a whole group.
+a row for each detection and then zeros. With `repeats`, a "frame" here is a whole group. Small
+frames of a continuous signal are also taken several at a time, which only helps the peers.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ CODES = {  # how each is stored, and the codes that frames take
     "mono12p": (np.uint8, 0, 256),
     "s8": (np.int8, -128, 128),
     "s16": (np.int16, -2048, 2048),
+    "s24": (np.uint8, 0, 256),
+    "s32": (np.int32, -(2**31), 2**31),
     "cu8": (np.uint8, 0, 256),
     "cs8": (np.int8, -128, 128),
     "cs16": (np.int16, -2048, 2048),
@@ -32,10 +35,19 @@ MAX_DETECTIONS = 256
 ECHOES = 5
 ECHO_PROMINENCE = 60  # over the noise's amplitude, once it is transformed
 DETECTION_DB = 1e-3  # by which a level or a mean may be off
+SAMPLE_RATE = 51200  # where bands need one
+A_POLES = np.array([20.598997, 20.598997, 107.65265, 737.86223, 12194.217, 12194.217])  # Hz
 
 
 def hann(length: int) -> Array:
     return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
+
+
+def a_weighting(hz: Array) -> Array:
+    """The gain in power, by IEC 61672-1, annex E."""
+    squares = np.append(hz, 1000) ** 2
+    response = squares**4 / (squares[:, None] + A_POLES**2).prod(1)
+    return response[:-1] / response[-1]
 
 
 @dataclass(frozen=True)
@@ -47,16 +59,25 @@ class Recipe:
     channels: int = 1
     planar: bool = False
     overlap: tuple[int, int] | None = None  # length and hop
+    polyphase: int = 1  # taps
+    gathered: int = 1  # of sigpipe's frames in one here; `lines` counts those of all
     background: str | None = None  # table, frame-mean, line-mean or highpass
     resample: tuple[float, ...] = ()  # cubic, and with DISPERSION
     kept_bins: int | None = None
     fixed_pattern: str | None = None  # table or min-variance
+    combine: str | None = None  # stokes or coherence
     average: int = 1
     cfar: bool = False  # on the range-Doppler map of all channels' power
     repeats: int = 1  # for decorrelation; `lines` counts those of all
     band: tuple[int, int] | None = None  # bins whose mean power is the line's result
+    thirds: bool = False  # the A-weighted mean square in each third of an octave
     db: bool = False
     u8_range: tuple[float, float] | None = None
+
+    @property
+    def frames(self) -> int:
+        """How many of sigpipe's make one here."""
+        return self.repeats * self.gathered
 
     @property
     def is_complex(self) -> bool:
@@ -72,12 +93,27 @@ class Recipe:
         return 127.5 if self.format == "cu8" else 0
 
     @property
+    def word_gain(self) -> float:
+        """For s24 at the top of 32 bits. Coherence has no unit, and must not overflow float32."""
+        return 2.0**-31 if self.combine == "coherence" else 2.0**-8 if self.format == "s24" else 1
+
+    @property
     def length(self) -> int:
         return self.overlap[0] if self.overlap else self.samples
 
     @property
     def hop(self) -> int:
         return self.overlap[1] if self.overlap else self.samples
+
+    @property
+    def signal_samples(self) -> int:
+        """Of one channel. Where windows overlap, a frame is led by the end of the one before."""
+        return self.lines * self.samples + self.polyphase * self.length - self.hop
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it is of a continuous signal in interleaved channels."""
+        return bool(self.combine or self.thirds)
 
     @property
     def windows(self) -> int:
@@ -90,12 +126,14 @@ class Recipe:
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
-        """Where windows overlap, a frame is one line, led by the end of the frame before."""
-        parts = 2 if self.is_complex else 1
+        """A continuous signal's is one line. The last axis has a sample's parts or bytes."""
+        parts = 2 if self.is_complex else 3 if self.format == "s24" else 1
         if self.format == "mono12p":
             return (self.lines, 1, self.samples // 2, 3)
+        if self.is_array:
+            return (1, self.signal_samples, self.channels, parts)
         if self.overlap:
-            return (1, 1, self.lines * self.samples + self.length - self.hop, parts)
+            return (1, 1, self.signal_samples, parts)
         if self.is_interleaved:
             return (self.lines, self.samples, self.channels, parts)
         return (self.lines, self.channels, self.samples, parts)
@@ -109,7 +147,8 @@ class Recipe:
         if self.cfar:
             return (MAX_DETECTIONS, 5)
         lines = self.windows // self.average // self.repeats
-        return (lines, self.channels, 1 if self.band else self.bins)
+        values = len(self.band_weights) if self.thirds else 1 if self.band else self.bins
+        return (lines, 4 if self.combine == "stokes" else self.channels, values)
 
     @property
     def result_type(self) -> type:
@@ -118,9 +157,23 @@ class Recipe:
     @cached_property
     def window(self) -> Array:
         """Complex where it carries the dispersion."""
+        if self.polyphase > 1:
+            places = (np.arange(self.polyphase * self.length) + 0.5) / self.length
+            return hann(len(places)) * np.sinc(places - self.polyphase / 2)
         if not self.resample:
             return hann(self.length)
         return hann(self.length) * np.exp(-1j * polyval(np.linspace(0, 1, self.length), DISPERSION))
+
+    @cached_property
+    def band_weights(self) -> Array:
+        """[bands, bins]: what turns the bins' power into each band's."""
+        edges = 1000 * 10 ** ((np.arange(-40, 21) - 0.5) / 10) * self.length / SAMPLE_RATE
+        low, high, bins = edges[:-1, None], edges[1:, None], np.arange(self.bins)
+        shares = np.maximum(np.minimum(high, bins + 0.5) - np.maximum(low, bins - 0.5), 0)
+        kept = (np.diff(edges) >= 1) & (edges[1:] <= self.bins - 0.5)
+        sides = np.where(bins % (self.length // 2), 2, 1)
+        gains = sides * a_weighting(bins * SAMPLE_RATE / self.length)
+        return shares[kept] * gains / (self.length * (self.window**2).sum())
 
     @cached_property
     def map_window(self) -> Array:
@@ -157,6 +210,10 @@ class Recipe:
 REFERENCE = Recipe("reference", "u16", 1000, 2048, kept_bins=1024)
 OCT = replace(REFERENCE, resample=(0, 1900, 220, -73), db=True)
 OCT_TABLES = replace(OCT, name="oct", background="table", fixed_pattern="table")
+STOKES = Recipe("stokes", "s8", 512, 8192, channels=2, polyphase=8, combine="stokes", average=512)
+COHERENCE = Recipe("coherence", "s32", 1, 131072, channels=16, combine="coherence")
+THIRDS = Recipe("thirds", "s24", 1, 65536, channels=64, thirds=True, db=True)
+SMALL = {"format": "s16", "lines": 4, "gathered": 4}
 RECIPES = {
     recipe.name: recipe
     for recipe in [
@@ -187,6 +244,19 @@ RECIPES = {
         Recipe("cfar-1024", "cs16", 512, 1024, channels=16, planar=True, cfar=True),
         replace(OCT_TABLES, name="en-face", band=(100, 500)),
         replace(OCT_TABLES, name="decorrelation", lines=4000, repeats=4, db=False),
+        STOKES,
+        replace(STOKES, name="stokes-small", lines=64, gathered=4, average=64),
+        replace(COHERENCE, overlap=(4096, 2048), average=64),
+        replace(
+            COHERENCE,
+            name="coherence-small",
+            samples=4096,
+            overlap=(1024, 512),
+            average=32,
+            **SMALL,
+        ),
+        replace(THIRDS, overlap=(8192, 4096), average=16),
+        replace(THIRDS, name="thirds-small", samples=2048, overlap=(2048, 1024), **SMALL),
     ]
 }
 
@@ -213,14 +283,17 @@ def make_frames(recipe: Recipe, count: int) -> Array:
 
 
 def decode(recipe: Recipe, frame: Array) -> Array:
-    """The lines to transform, as [windows, channels, length]."""
+    """The lines to transform, as [windows, channels, taps * length]."""
     if recipe.format == "mono12p":
         pair = frame.astype(np.int64) @ np.array([1, 2**8, 2**16])
         frame = np.stack([pair % 4096, pair // 4096], -1).reshape(recipe.lines, 1, -1, 1)
+    if recipe.format == "s24":
+        frame = frame[..., :2] @ np.array([[1], [2**8]]) + frame[..., 2:].view(np.int8) * 2.0**16
     x = frame.astype(np.float64) - recipe.offset
     x = (x.view(np.complex128) if recipe.is_complex else x)[..., 0]
-    if recipe.overlap:
-        return sliding_window_view(x.ravel(), recipe.length)[:: recipe.hop, None]
+    if recipe.overlap or recipe.is_array:
+        signal = x.reshape(-1, recipe.channels)
+        return sliding_window_view(signal, len(recipe.window), 0)[:: recipe.hop]
     return x.transpose(0, 2, 1) if recipe.is_interleaved else x
 
 
@@ -247,14 +320,16 @@ def fixed_pattern(recipe: Recipe, spectra: Array) -> Array:
     return np.where(second > least * (1 + NEAR_TIE), pattern, np.nan)
 
 
-def magnitudes(recipe: Recipe, frame: Array) -> Array:
-    """The result before repeats, CFAR and its scale, in float64."""
+def transformed(recipe: Recipe, frame: Array) -> Array:
+    """The complex bins in float64, as [lines, channels, bins]."""
     x = decode(recipe, frame)
     if recipe.background:
         x = x - background(recipe, x)
     if recipe.resample:
         x = sum(x[..., samples] * weights for samples, weights in zip(*recipe.taps))
-    spectra = (np.fft.rfft if recipe.has_real_transform else np.fft.fft)(x * recipe.window)
+    taps = zip(np.split(x, recipe.polyphase, -1), np.split(recipe.window, recipe.polyphase))
+    y = sum(samples * weights for samples, weights in taps)
+    spectra = (np.fft.rfft if recipe.has_real_transform else np.fft.fft)(y)
     spectra = np.fft.fftshift(spectra, -1) if recipe.is_complex else spectra[..., : recipe.bins]
     if recipe.fixed_pattern:
         spectra = spectra - fixed_pattern(recipe, spectra)
@@ -262,10 +337,28 @@ def magnitudes(recipe: Recipe, frame: Array) -> Array:
         spectra = np.fft.fftshift(
             np.fft.fft(spectra * hann(recipe.lines)[:, None, None], axis=0), 0
         )
-    power = spectra.real**2 + spectra.imag**2
+    return spectra
+
+
+def averaged(recipe: Recipe, values: Array) -> Array:
+    return values.reshape(-1, recipe.average, *values.shape[1:]).mean(1)
+
+
+def magnitudes(recipe: Recipe, spectra: Array) -> Array:
+    """The result before repeats, CFAR and its scale."""
+    power = averaged(recipe, spectra.real**2 + spectra.imag**2)
     if recipe.band:
         power = power[..., slice(*recipe.band)].mean(-1, keepdims=True)
-    return np.sqrt(power.reshape(-1, recipe.average, *power.shape[1:]).mean(1))
+    return np.sqrt(power @ recipe.band_weights.T if recipe.thirds else power)
+
+
+def combined(recipe: Recipe, spectra: Array) -> Array:
+    own = magnitudes(recipe, spectra) ** 2
+    cross = averaged(recipe, spectra[:, :1].conj() * spectra)
+    if recipe.combine == "coherence":
+        return np.abs(cross) ** 2 / (own[:, :1] * own)
+    x, y, xy = own[:, 0], own[:, 1], cross[:, 1]
+    return np.stack([x + y, x - y, 2 * xy.real, 2 * xy.imag], 1)
 
 
 def scaled(recipe: Recipe, magnitude: Array) -> Array:
@@ -306,7 +399,7 @@ class Check:
     """Holds results of one frame against float64."""
 
     def __init__(self, recipe: Recipe, frame: Array) -> None:
-        exact = magnitudes(recipe, frame)
+        exact = (combined if recipe.combine else magnitudes)(recipe, transformed(recipe, frame))
         slack = TOLERANCE * np.nanmax(exact)
         if recipe.cfar:
             rows = detections(exact)

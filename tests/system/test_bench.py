@@ -20,6 +20,7 @@ RECIPES = [
     *("reference", "packed", "oct", "oct-live", "oct-1664", "plain-1536", "sdr", "welch"),
     *("radar-128", "array-64ch", "long-16k", "long-64k", "long-1m"),
     *("cfar-128", "cfar-1024", "en-face", "decorrelation"),
+    *("stokes", "stokes-small", "coherence", "coherence-small", "thirds", "thirds-small"),
 ]
 
 

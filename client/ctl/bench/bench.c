@@ -118,7 +118,7 @@ static int read_config(struct bench *bench, struct error *error)
 
     if (result < 0)
         return result;
-    rows_of_configured(&options->configured.recipe->contract, bench->configured);
+    rows_of_configured(options->configured.recipe, bench->configured);
     bench->rows = bench->configured;
     bench->row_count = CONFIGURED_ROWS;
     return 0;
@@ -219,7 +219,7 @@ int command_bench(char **words, struct error *error)
             "process through a\nprivate daemon to a consumer process that checks the results. "
             "A wrong result is a failure;\na missed target is not. Other work on the machine "
             "or its GPU spoils the figures.\n\n"
-            "A ROW may be a group: recipes runs 17 typical recipes, streams only their streams, "
+            "A ROW may be a group: recipes runs 23 typical recipes, streams only their streams, "
             "and kernels\nonly their GPU kernels. With --config the rows are stream and kernels, "
             "for your own recipe.\nThat leaves a running daemon alone, and flags override the "
             "config's [daemon].",

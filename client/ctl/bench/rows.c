@@ -2,6 +2,7 @@
 #include "client/ctl/bench/rows.h"
 
 #include "client/ctl/bench/clients.h"
+#include "common/recipe/work.h"
 
 #define IDLE_PACE 100
 #define UNEVEN_PACE 200
@@ -38,6 +39,12 @@ static const struct trial cfar_128 = {ONE_LANE(WORKLOAD_CFAR_128, 1, FLAT_OUT)};
 static const struct trial cfar_1024 = {ONE_LANE(WORKLOAD_CFAR_1024, 1, FLAT_OUT)};
 static const struct trial en_face = {ONE_LANE(WORKLOAD_EN_FACE, 1, FLAT_OUT)};
 static const struct trial decorrelation = {ONE_LANE(WORKLOAD_DECORRELATION, 1, FLAT_OUT)};
+static const struct trial stokes = {ONE_LANE(WORKLOAD_STOKES, 1, FLAT_OUT)};
+static const struct trial stokes_small = {ONE_LANE(WORKLOAD_STOKES_SMALL, 1, FLAT_OUT)};
+static const struct trial coherence = {ONE_LANE(WORKLOAD_COHERENCE, 1, FLAT_OUT)};
+static const struct trial coherence_small = {ONE_LANE(WORKLOAD_COHERENCE_SMALL, 1, FLAT_OUT)};
+static const struct trial thirds = {ONE_LANE(WORKLOAD_THIRDS, 1, FLAT_OUT)};
+static const struct trial thirds_small = {ONE_LANE(WORKLOAD_THIRDS_SMALL, 1, FLAT_OUT)};
 static const struct trial configured = {ONE_LANE(WORKLOAD_CONFIGURED, 1, FLAT_OUT)};
 static const struct trial spinning = {
     ONE_LANE(WORKLOAD_REFERENCE, 1, ONE_AT_A_TIME), .wait = "spin", .consumers_spin = true};
@@ -69,9 +76,12 @@ static const struct trial idle = {
     ONE_LANE(WORKLOAD_REFERENCE, 0, FLAT_OUT), .seconds_times = SELF_TESTS_TIMES};
 
 #define ON_GPU (ROW_GPU_DEFAULT | ROW_GPU_ONLY)
-#define STREAM(name, about, trial, on_cpu) \
+#define STREAM_BESIDE(copy, name, about, trial, on_cpu) \
     {name, about, &(trial), FIGURE_RATE, ROW_STREAM, \
-     .bare_test = "copy-both", .gpu_target = LINK_TARGET, .cpu_target = (on_cpu)}
+     .bare_test = (copy), .gpu_target = LINK_TARGET, .cpu_target = (on_cpu)}
+#define STREAM(...) STREAM_BESIDE("copy-both", __VA_ARGS__)
+/* A copy for each small frame would be too soft a limit. */
+#define SMALL_STREAM(...) STREAM_BESIDE("copy-bulk", __VA_ARGS__)
 #define KERNELS(name, trial, target) \
     {name, "the recipe's kernels in bulk, against cuFFT's transforms alone", \
      &(trial), FIGURE_RESIDENT, ROW_KERNELS | ROW_GPU_ONLY, \
@@ -117,15 +127,25 @@ const struct row rows[] = {
     STREAM("long-16k", "128 lines of 16384 u16; dB", long_16k, CPU_TARGET),
     STREAM("long-64k", "64 lines of 65536 s8; average 64", long_64k, CPU_TARGET),
     STREAM("long-1m", "4 lines of 1048576 cs8; average 4", long_1m, CPU_TARGET),
-    /* A copy for each of these small frames would be too soft a limit. */
-    {"cfar-128", "128 lines of 8 planar channels of 128 cs16; range-Doppler, sum, CFAR",
-     &cfar_128, FIGURE_RATE, ROW_STREAM,
-     .bare_test = "copy-bulk", .gpu_target = LINK_TARGET, .cpu_target = CPU_TWO_PASS_TARGET},
+    SMALL_STREAM("cfar-128", "128 lines of 8 planar channels of 128 cs16; range-Doppler, sum, CFAR",
+                 cfar_128, CPU_TWO_PASS_TARGET),
     STREAM("cfar-1024", "the same with 512 lines of 16 channels of 1024",
            cfar_1024, CPU_TWO_PASS_TARGET),
     STREAM("en-face", "oct, down to the mean of 400 bins of each line", en_face, CPU_TARGET),
     STREAM("decorrelation", "oct, with the decorrelation of 4 repeats in place of dB",
            decorrelation, CPU_TWO_PASS_TARGET),
+    STREAM("stokes", "512 lines of 2 interleaved channels of 8192 s8; 8 taps, Stokes, average 512",
+           stokes, CPU_TARGET),
+    SMALL_STREAM("stokes-small", "the same with 16 lines, and average 64",
+                 stokes_small, CPU_TARGET),
+    STREAM("coherence", "16 interleaved channels of 131072 s32; length 4096, hop 2048, average 64",
+           coherence, CPU_TARGET),
+    SMALL_STREAM("coherence-small", "the same with 4096 s16; length 1024, hop 512, average 32",
+                 coherence_small, CPU_TARGET),
+    STREAM("thirds", "64 interleaved channels of 65536 s24; length 8192, hop 4096, average 16, "
+           "third-octave bands in dB(A)", thirds, CPU_TARGET),
+    SMALL_STREAM("thirds-small", "the same with 2048 s16; length 2048, hop 1024, no average",
+                 thirds_small, CPU_TARGET),
 
     KERNELS("reference-kernels", reference, 0.67),
     KERNELS("packed-kernels", packed, 1),
@@ -144,6 +164,12 @@ const struct row rows[] = {
     KERNELS("cfar-1024-kernels", cfar_1024, 1.5),
     KERNELS("en-face-kernels", en_face, 1.5),
     KERNELS("decorrelation-kernels", decorrelation, 1.5),
+    KERNELS("stokes-kernels", stokes, 2),
+    KERNELS("stokes-small-kernels", stokes_small, 2),
+    KERNELS("coherence-kernels", coherence, 2),
+    KERNELS("coherence-small-kernels", coherence_small, 2),
+    KERNELS("thirds-kernels", thirds, 2),
+    KERNELS("thirds-small-kernels", thirds_small, 2),
 
     {"resident-bulk", "resident with hundreds of megabytes to each launch and each copy",
      &reference, FIGURE_RESIDENT, ROW_GPU_ONLY,
@@ -186,18 +212,24 @@ const struct row rows[] = {
 const size_t row_count = COUNT_OF(rows);
 
 const struct row_group row_groups[] = {
-    {"streams", "reference, oct, packed, and oct-live to decorrelation", ROW_STREAM},
+    {"streams", "reference, oct, packed, and oct-live to thirds-small", ROW_STREAM},
     {"kernels", "every NAME-kernels", ROW_KERNELS},
     {"recipes", "streams, and on a GPU kernels", ROW_STREAM | ROW_KERNELS},
 };
 
 const size_t row_group_count = COUNT_OF(row_groups);
 
-void rows_of_configured(const struct contract *contract, struct row made[CONFIGURED_ROWS])
+void rows_of_configured(const struct recipe *recipe, struct row made[CONFIGURED_ROWS])
 {
+    const struct contract *contract = &recipe->contract;
+
     made[0] = (struct row)STREAM("stream", "the pipeline, between processes", configured,
                                  contract->whole_frames ? CPU_TWO_PASS_TARGET : CPU_TARGET);
     made[1] = (struct row)KERNELS("kernels", configured, 0);
+    if (!work_has_transforms(recipe)) {
+        made[1].about = "the recipe's kernels in bulk, against a copy of their bytes in the GPU";
+        made[1].bare_test = "copy-device-bulk";
+    }
     /* The targets are for frames that can fill a link one at a time. */
     if (geometry_bytes(&contract->input, contract->input.lines) < SMALL_FRAME_BYTES) {
         made[0].bare_test = "copy-bulk";

@@ -46,8 +46,8 @@ extern const size_t row_group_count;
 
 #define CONFIGURED_ROWS 2
 
-/* Those of WORKLOAD_CONFIGURED, whose contract this is. */
-void rows_of_configured(const struct contract *contract, struct row made[CONFIGURED_ROWS]);
+/* Those of WORKLOAD_CONFIGURED, whose recipe this is. */
+void rows_of_configured(const struct recipe *recipe, struct row made[CONFIGURED_ROWS]);
 
 static inline bool figure_is_rate(enum figure figure)
 {

@@ -20,6 +20,9 @@
 #define OCT "interpolation=cubic dispersion=poly:0,0,35,-12 "
 #define OCT_2048 OCT "resample=poly:0,1900,220,-73 bins=0:1024 "
 #define CFAR "line_fft=auto combine=sum scale=db detect=cfar:2,4,15"
+#define STOKES "polyphase=8 combine=stokes "
+#define MICROPHONES "lines=1 channels=64 sample_rate=51200 "
+#define THIRDS "normalize=rms weighting=a bands=third-octave scale=db "
 
 enum trait {
     LINE_PATTERN = 1 << 0,
@@ -59,6 +62,17 @@ static const struct {
                           OCT_TABLES},
     [WORKLOAD_DECORRELATION] = {REFERENCE_FRAME, OCT_2048 "repeats=4 repeat_mode=decorrelation",
                                 OCT_TABLES},
+    [WORKLOAD_STOKES] = {"format=s8 lines=512 channels=2 samples=8192", STOKES "average=512", 0},
+    [WORKLOAD_STOKES_SMALL] = {"format=s8 lines=16 channels=2 samples=8192", STOKES "average=64",
+                               0},
+    [WORKLOAD_COHERENCE] = {"format=s32 lines=1 channels=16 samples=131072",
+                            "length=4096 hop=2048 combine=coherence average=64", 0},
+    [WORKLOAD_COHERENCE_SMALL] = {"format=s16 lines=1 channels=16 samples=4096",
+                                  "length=1024 hop=512 combine=coherence average=32", 0},
+    [WORKLOAD_THIRDS] = {MICROPHONES "format=s24 samples=65536",
+                         THIRDS "length=8192 hop=4096 average=16", 0},
+    [WORKLOAD_THIRDS_SMALL] = {MICROPHONES "format=s16 samples=2048", THIRDS "length=2048 hop=1024",
+                               0},
 };
 
 /* A source's spectrum, and a weak ripple in depth. */
