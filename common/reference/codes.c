@@ -188,3 +188,12 @@ uint64_t reference_code_near(const struct recipe *recipe, double value, uint64_t
 
     return (code << recipe->decode.shift & kept) | (junk & ~kept);
 }
+
+double reference_source_sample(const struct recipe *recipe, double value)
+{
+    const struct bypass_step *source = &recipe->bypass;
+
+    if (source->scale == SCALE_DB)
+        return 20 * log10(fabs(value) / source->db_reference);
+    return source->scale == SCALE_POWER ? value * value : value;
+}

@@ -23,5 +23,8 @@ double reference_code_value(const struct recipe *recipe, uint64_t code);
 /* The code nearest to `value`. Bits that decoding ignores come from `junk`. */
 uint64_t reference_code_near(const struct recipe *recipe, double value, uint64_t junk);
 
+/* What a source in power or dB gives for a bin of this size. In any other input, `value`. */
+double reference_source_sample(const struct recipe *recipe, double value);
+
 /* The least and the greatest value of an integer format's codes. */
 void reference_code_range(const struct recipe *recipe, double *low, double *high);

@@ -34,7 +34,11 @@ static uint32_t transformed_channels(const struct reference *reference)
 
 uint32_t column_channels(const struct reference *reference)
 {
-    return reference->recipe->combine.kind == COMBINE_SUM ? 1 : transformed_channels(reference);
+    const struct recipe *recipe = reference->recipe;
+
+    if (recipe->combine.kind == COMBINE_STOKES)
+        return STOKES_PARAMETERS;
+    return recipe->combine.kind == COMBINE_SUM ? 1 : transformed_channels(reference);
 }
 
 static bool goes_by_frames(const struct reference *reference)
@@ -135,9 +139,9 @@ static void even_out(struct column *column, uint64_t period, uint64_t lines, uni
 
         for (uint32_t i = 0; i < column->step; i++) {
             struct interval sum =
-                power_joined((struct interval){0, 0}, before[i].power, 1 - past, false);
+                power_joined((struct interval){0, 0}, before[i].power, 1 - past, MERGE_SUM);
 
-            to++->power = power_stored(power_joined(sum, after[i].power, past, false));
+            to++->power = power_stored(power_joined(sum, after[i].power, past, MERGE_SUM));
         }
     }
 }
@@ -147,7 +151,7 @@ static void combine(const struct column *column, union cell *line)
     struct interval sum = {0, 0};
 
     for (uint32_t i = 0; i < column->step; i++)
-        sum = power_joined(sum, line[i].power, 1, false);
+        sum = power_joined(sum, line[i].power, 1, MERGE_SUM);
     line->power = power_finished(sum, 1, sum_rounding(&column->reference->job, column->step));
 }
 
@@ -161,7 +165,7 @@ static void take_frame(struct column *column, struct frame_span frame, uint32_t 
 
     gather(column, frame, which, period, cells);
     period = transforms_run(column->transforms, cells, column->step, period, frame.lines);
-    if (!results_keep_phase(recipe))
+    if (!results_keep_phase(recipe) && recipe->combine.kind != COMBINE_COHERENCE)
         for (uint64_t i = 0; i < period * column->step; i++)
             cells[i].power = disc_power(cells[i].disc);
     if (is_sinusoid(recipe)) {

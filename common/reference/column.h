@@ -15,7 +15,7 @@ struct frame_span {
 
 /* Whether the recipe moves or transforms the lines of a frame. Else frames need not be known. */
 bool column_needs_frames(const struct recipe *recipe);
-/* Of the channels that the column has in the end. */
+/* Of the results that are made from the column. */
 uint32_t column_channels(const struct reference *reference);
 /* After so many of the lines that `frames` become, they repeat or end. */
 uint64_t column_period(const struct reference *reference, struct frame_span frames);

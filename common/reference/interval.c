@@ -44,8 +44,11 @@ struct interval power_stored(struct interval power)
 
 bool results_keep_phase(const struct recipe *recipe)
 {
-    return recipe->average.mode == AVERAGE_PULSE_PAIR || recipe->scale.kind == SCALE_COMPLEX ||
-           recipe->scale.kind == SCALE_PHASE;
+    enum statistic statistic = recipe->average.statistic;
+
+    if (statistic == STATISTIC_POWER)
+        return recipe->scale.kind == SCALE_COMPLEX || recipe->scale.kind == SCALE_PHASE;
+    return statistic != STATISTIC_KURTOSIS && statistic != STATISTIC_COHERENCE;
 }
 
 static double scale_power(const struct scale_step *scale, double power)
@@ -93,14 +96,24 @@ static struct interval phase_of(struct disc disc, bool may_go_round)
                             : (struct interval){arc.low + 2 * M_PI, arc.high};
 }
 
-/* The size of pulse-pair's mean product stands for the power. */
-static struct interval pair_power(struct disc disc)
+/* The size of a mean product stands for the power. */
+static struct interval product_power(struct disc disc)
 {
     struct interval power = interval_around(disc_size(disc), disc.slack);
 
     if (interval_is_known(power))
         power.low = fmax(power.low, 0);
     return power_stored(power);
+}
+
+/* A Stokes parameter. */
+static struct interval signed_power(struct disc disc)
+{
+    struct interval value = interval_widened(interval_around(creal(disc.centre), disc.slack),
+                                             2 * ROUNDING, 2 * (double)FLT_MIN);
+
+    return (struct interval){value.low < -FLT_MAX ? -INFINITY : value.low,
+                             value.high > FLT_MAX ? INFINITY : value.high};
 }
 
 static struct interval encoded(const struct recipe *recipe, struct interval value)
@@ -122,7 +135,9 @@ static struct interval encoded(const struct recipe *recipe, struct interval valu
 
 struct interval result_power(const struct recipe *recipe, union cell result)
 {
-    return recipe->average.mode == AVERAGE_PULSE_PAIR ? pair_power(result.disc) : result.power;
+    if (recipe->average.statistic == STATISTIC_H1)
+        return power_stored(disc_power(result.disc));
+    return results_keep_phase(recipe) ? product_power(result.disc) : result.power;
 }
 
 void result_encoded(const struct recipe *recipe, union cell result, struct interval *to)
@@ -138,8 +153,12 @@ void result_encoded(const struct recipe *recipe, union cell result, struct inter
                                 : disc_component(disc, component);
         return;
     }
-    *to = recipe->scale.kind == SCALE_PHASE ? phase_of(result.disc, is_float)
-                                            : power_scaled(recipe, result_power(recipe, result));
+    if (recipe->scale.kind == SCALE_PHASE)
+        *to = phase_of(result.disc, is_float);
+    else if (recipe->scale.kind == SCALE_POWER && recipe->average.statistic == STATISTIC_STOKES)
+        *to = signed_power(result.disc);
+    else
+        *to = power_scaled(recipe, result_power(recipe, result));
     if (!is_float)
         *to = encoded(recipe, *to);
 }

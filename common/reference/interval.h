@@ -8,6 +8,9 @@
 #include <math.h>
 
 #define ROUNDING (4 * (double)FLT_EPSILON) /* of the last few float32 operations, relative */
+/* A back end may take the largest of some values as its unit, and flush squares that are smaller.
+ */
+#define FLUSHED_SHARE (16 * (double)FLT_MIN)
 
 /*
  * Both NaN where the value must be NaN. From -infinity to infinity, a NaN passes too. A phase may
@@ -24,7 +27,7 @@ struct disc {
     double slack;
 };
 
-/* A complex value for as long as the recipe needs its phase, and a power from then on. */
+/* A complex value for as long as the recipe needs its phase or sign, and a power from then on. */
 union cell {
     struct disc disc;
     struct interval power;

@@ -1,7 +1,5 @@
-/* Carries bounds through sums, maxima, pulse pairs, speckle and decorrelation. */
+/* Carries bounds through sums, extremes, speckle and decorrelation. */
 #include "common/reference/joins.h"
-
-#include "common/reference/fft.h"
 
 /* A back end must split a longer sum, to keep the accuracy. */
 #define MOST_NARROW_TERMS 1024
@@ -14,13 +12,20 @@ double sum_rounding(const struct reference_job *job, uint64_t terms)
     return (double)min_u64(terms, MOST_NARROW_TERMS) * FLT_EPSILON / 2;
 }
 
+double ratio_rounding(const struct reference_job *job, uint64_t terms)
+{
+    return fmax(sum_rounding(job, terms), REFERENCE_TOLERANCE);
+}
+
 struct interval power_joined(struct interval total, struct interval more, double weight,
-                             bool is_max)
+                             enum merge rule)
 {
     if (interval_is_open(total) || interval_is_open(more))
         return ANY_VALUE;
-    if (is_max && !isnan(total.low + more.low))
+    if (rule == MERGE_MAX && !isnan(total.low + more.low))
         return (struct interval){fmax(total.low, more.low), fmax(total.high, more.high)};
+    if (rule == MERGE_MIN && !isnan(total.low + more.low))
+        return (struct interval){fmin(total.low, more.low), fmin(total.high, more.high)};
     return (struct interval){total.low + weight * more.low, total.high + weight * more.high};
 }
 
@@ -46,72 +51,20 @@ struct interval power_finished(struct interval sum, double gain, double rounding
         (struct interval){sum.low * gain * (1 - rounding), sum.high * gain * (1 + rounding)});
 }
 
-/* later times the conjugate of earlier. */
-static struct disc pair_of(struct disc earlier, struct disc later)
+struct interval series_power(struct series series, enum merge rule)
 {
-    earlier = disc_stored(earlier);
-    later = disc_stored(later);
-    if (isinf(earlier.slack) || isinf(later.slack))
-        return ANY_DISC;
+    struct interval sum = rule == MERGE_MIN ? series_at(series, 0).power : (struct interval){0, 0};
 
-    double complex product = reference_times(later.centre, conj(earlier.centre));
-    double slack = disc_size(later) * earlier.slack + disc_size(earlier) * later.slack +
-                   earlier.slack * later.slack;
-
-    return (struct disc){product, isnan(slack) ? 0 : slack};
-}
-
-static struct disc pair_sum(const struct reference *reference, struct series lines)
-{
-    uint64_t pairs = lines.count - 1;
-    double rounding = sum_rounding(&reference->job, pairs);
-    struct disc sum = {0, 0};
-
-    /* A lone line may be paired with a zero. */
-    if (pairs == 0 && !interval_is_known(disc_power(series_at(lines, 0).disc)))
-        return ANY_DISC;
-    for (uint64_t i = 0; i < min_u64(pairs, lines.period); i++)
-        sum = disc_joined(sum, pair_of(series_at(lines, i).disc, series_at(lines, i + 1).disc),
-                          (double)divide_up(pairs - i, lines.period), rounding);
+    for (uint64_t i = 0; i < series_distinct(series); i++)
+        sum = power_joined(sum, series_at(series, i).power, series_weight(series, i), rule);
     return sum;
 }
 
-static struct interval power_sum(struct series series, bool is_max)
+struct interval angle_moved(double angle, double share)
 {
-    struct interval sum = {0, 0};
+    double turn = share < 1 ? asin(share) : M_PI_2;
 
-    for (uint64_t i = 0; i < min_u64(series.count, series.period); i++)
-        sum = power_joined(sum, series_at(series, i).power,
-                           (double)divide_up(series.count - i, series.period), is_max);
-    return sum;
-}
-
-union cell run_sum(const struct reference *reference, struct series lines)
-{
-    enum average_mode mode = reference->recipe->average.mode;
-
-    if (mode == AVERAGE_PULSE_PAIR)
-        return (union cell){.disc = pair_sum(reference, lines)};
-    return (union cell){.power = power_sum(lines, mode == AVERAGE_MAX)};
-}
-
-union cell run_result(const struct reference *reference, struct series lines)
-{
-    enum average_mode mode = reference->recipe->average.mode;
-
-    if (lines.count == 1)
-        return series_at(lines, 0);
-
-    union cell run = run_sum(reference, lines);
-
-    if (mode == AVERAGE_PULSE_PAIR) {
-        run.disc.centre /= (double)(lines.count - 1);
-        run.disc.slack /= (double)(lines.count - 1);
-    } else if (mode == AVERAGE_MEAN) {
-        run.power.low /= (double)lines.count;
-        run.power.high /= (double)lines.count;
-    }
-    return run;
+    return (struct interval){fmax(angle - turn, 0), fmin(angle + turn, M_PI_2)};
 }
 
 static struct interval magnitude_at(struct series frames, uint64_t i, double rounding)
@@ -179,7 +132,7 @@ struct interval group_result(const struct reference *reference, struct series fr
 {
     enum repeat_mode mode = reference->recipe->repeats.mode;
     double rounding = sum_rounding(&reference->job, frames.count);
-    struct interval sum = power_sum(frames, mode == REPEAT_MAX);
+    struct interval sum = series_power(frames, mode == REPEAT_MAX ? MERGE_MAX : MERGE_SUM);
 
     if (mode == REPEAT_MAX || !interval_is_known(sum))
         return sum;

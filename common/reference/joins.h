@@ -18,20 +18,41 @@ static inline union cell series_at(struct series series, uint64_t i)
     return series.cells[(series.first + i) % series.period * series.step];
 }
 
+static inline uint64_t series_distinct(struct series series)
+{
+    return min_u64(series.count, series.period);
+}
+
+/* How many cells that distinct one stands for. */
+static inline double series_weight(struct series series, uint64_t i)
+{
+    return series.count <= series.period ? 1 : (double)divide_up(series.count - i, series.period);
+}
+
+/* The same lines of a later channel. */
+static inline struct series series_of_channel(struct series series, uint32_t channel)
+{
+    series.cells += channel;
+    return series;
+}
+
 /* The share by which float32 may miss a sum of so many terms, beside what their slack allows. */
 double sum_rounding(const struct reference_job *job, uint64_t terms);
+/* The same for a sum in a ratio, from which the terms' slack may cancel. */
+double ratio_rounding(const struct reference_job *job, uint64_t terms);
 
-/* `total` with `weight` times `more`, or where `is_max`, the greater of the two. */
+/* `total` with `weight` times `more`, or else the greater or the lesser of the two. */
 struct interval power_joined(struct interval total, struct interval more, double weight,
-                             bool is_max);
+                             enum merge rule);
 /* `total` with `weight` times `more`, which may be missed by the share `rounding`. */
 struct disc disc_joined(struct disc total, struct disc more, double weight, double rounding);
 /* Times `gain`, and rounded as a sum that may be missed by the share `rounding`. */
 struct interval power_finished(struct interval sum, double gain, double rounding);
 
-/* What an accumulator holds of these lines: the sum or maximum of powers, or the sum of pairs. */
-union cell run_sum(const struct reference *reference, struct series lines);
-/* The result of `average`. */
-union cell run_result(const struct reference *reference, struct series lines);
+/* The sum, the most or the least of their powers. */
+struct interval series_power(struct series series, enum merge rule);
+/* The angle between two axes, once a vector along one has moved by `share` of its length. */
+struct interval angle_moved(double angle, double share);
+
 /* The result of `repeats`. */
 struct interval group_result(const struct reference *reference, struct series frames);

@@ -30,7 +30,7 @@ struct chain {
     struct reference_fft *fft;
     double complex *x;    /* N */
     double complex *mean; /* N + 1: of the frame, or running sums of the line */
-    double complex *y;    /* M, or fft_size for `fft` */
+    double complex *y;    /* M, or fft_size for `fft` if that is more */
     struct window_norms window;
 
     uint32_t checked;  /* which of the reference's channels */
@@ -86,6 +86,14 @@ static double decode_value(const struct chain *chain, const void *data, struct c
            chain->channel->scale;
 }
 
+/* What a source's power or decibels were made from. Other samples stay as they are. */
+static double magnitude_of(const struct bypass_step *source, double sample)
+{
+    if (source->scale == SCALE_POWER)
+        return sqrt(sample);
+    return source->scale == SCALE_DB ? source->db_reference * pow(10, sample / 20) : sample;
+}
+
 /* Fills `x` with a line of the job, and returns the size of its largest sample. */
 static double decode_line(const struct chain *chain, uint64_t line)
 {
@@ -110,7 +118,7 @@ static double decode_line(const struct chain *chain, uint64_t line)
         for (; place.component <= contract->input.format.is_complex; place.component++)
             parts[place.component ^ chain->recipe->decode.swap_iq] =
                 decode_value(chain, piece->data, place);
-        chain->x[j] = __builtin_complex(parts[0], parts[1]);
+        chain->x[j] = __builtin_complex(magnitude_of(&chain->recipe->bypass, parts[0]), parts[1]);
         if (size_of(chain->x[j]) > amplitude)
             amplitude = size_of(chain->x[j]);
         if (chain->job->any_input && isnan(size_of(chain->x[j])))
@@ -257,7 +265,7 @@ static uint32_t transform_index(const struct chain *chain, uint32_t which)
 }
 
 /* Horner's rule, for all bins in one pass. */
-static void sum_bins(const struct chain *chain, double complex *bins)
+static void sum_bins(const struct chain *chain, size_t length, double complex *bins)
 {
     double complex turns[REFERENCE_DIRECT_BINS];
     uint32_t count = chain->job->bins;
@@ -267,7 +275,7 @@ static void sum_bins(const struct chain *chain, double complex *bins)
             cexp(-I * (2 * M_PI * transform_index(chain, i) / chain->recipe->transform.size));
         bins[i] = 0;
     }
-    for (size_t j = chain->recipe->resample.length; j-- > 0;)
+    for (size_t j = length; j-- > 0;)
         for (uint32_t i = 0; i < count; i++)
             bins[i] = reference_times(bins[i], turns[i]) + chain->y[j];
 }
@@ -275,20 +283,39 @@ static void sum_bins(const struct chain *chain, double complex *bins)
 static void transform(const struct chain *chain, double complex *bins)
 {
     const struct recipe *recipe = chain->recipe;
+    size_t length = recipe->resample.length / recipe->polyphase.taps;
 
     for (size_t j = 0; j < recipe->resample.length; j++)
         chain->y[j] =
             reference_times(resampled_value(chain, j), table_value(recipe, recipe->window.table,
                                                                    recipe->window.is_complex, j));
+    for (size_t tap = 1; tap < recipe->polyphase.taps; tap++)
+        for (size_t j = 0; j < length; j++)
+            chain->y[j] += chain->y[tap * length + j];
     if (!chain->fft) {
-        sum_bins(chain, bins);
+        sum_bins(chain, length, bins);
         return;
     }
-    for (size_t j = recipe->resample.length; j < recipe->transform.size; j++)
+    for (size_t j = length; j < recipe->transform.size; j++)
         chain->y[j] = 0;
     reference_fft_run(chain->fft, chain->y);
     for (uint32_t i = 0; i < chain->job->bins; i++)
         bins[i] = chain->y[transform_index(chain, i)];
+}
+
+/* In place of the transform. False where a mean may have spread a NaN to other bins, or not. */
+static bool take_bins(const struct chain *chain, double complex *bins)
+{
+    enum background kind = chain->recipe->background.kind;
+
+    for (uint32_t i = 0; i < chain->job->bins; i++)
+        bins[i] = chain->x[transform_index(chain, i)];
+    if (kind == BACKGROUND_NONE || kind == BACKGROUND_TABLE)
+        return true;
+    for (size_t j = 0; j < chain->recipe->contract.length; j++)
+        if (isnan(size_of(chain->x[j])))
+            return false;
+    return true;
 }
 
 /* Of all bins, once transform() has left them in `y`. */
@@ -318,15 +345,19 @@ static void transform_rows(const struct chain *chain)
         size_t start = row_start(chain, row);
         struct line_sizes sizes =
             subtract_background(chain, decode_line(chain, chain->first_line + row));
+        bool is_known = true;
 
-        transform(chain, chain->reference->values + start);
+        if (reference_takes_bins(chain->recipe))
+            is_known = take_bins(chain, chain->reference->values + start);
+        else
+            transform(chain, chain->reference->values + start);
         if (chain->fft && chain->job->is_noisy)
             sizes.peak = largest_magnitude(chain);
 
         double slack = reference_slack(chain->recipe, &terms, chain->channel, chain->window, sizes);
 
         for (uint32_t i = 0; i < chain->job->bins; i++)
-            chain->reference->slack[start + i] = slack;
+            chain->reference->slack[start + i] = is_known ? slack : INFINITY;
     }
 }
 
@@ -380,6 +411,23 @@ static double complex least_varying_mean(const struct chain *chain, uint32_t bin
     return best.mean;
 }
 
+static void amplify(double complex *value, double *slack, double gain)
+{
+    *value *= gain;
+    *slack *= fabs(gain);
+    if (isnan(*slack) || size_of(*value) + *slack > FLT_MAX)
+        *slack = INFINITY;
+}
+
+/* A back end may store the bin before its weight, or multiply that by `gain` first. */
+static void weigh(double complex *value, double *slack, double gain, double weight)
+{
+    bool may_vanish = fmin(fabs(gain), 1) * fabs(weight) < FLT_MIN && !isnan(size_of(*value));
+
+    *slack += FLT_MIN + (may_vanish ? size_of(*value) : 0);
+    amplify(value, slack, weight);
+}
+
 static void correct_bin(const struct chain *chain, uint32_t bin)
 {
     const struct recipe *recipe = chain->recipe;
@@ -398,10 +446,12 @@ static void correct_bin(const struct chain *chain, uint32_t bin)
         double complex *value = chain->reference->values + row_start(chain, row) + bin;
         double *slack = chain->reference->slack + row_start(chain, row) + bin;
 
-        *value = (*value - pattern) * gain;
-        *slack = (*slack > least_slack ? *slack : least_slack) * fabs(gain);
-        if (isnan(*slack) || size_of(*value) + *slack > FLT_MAX)
-            *slack = INFINITY;
+        *value -= pattern;
+        *slack = *slack > least_slack ? *slack : least_slack;
+        amplify(value, slack, gain);
+        if (recipe->weighting.gains)
+            weigh(value, slack, gain,
+                  creal(table_value(recipe, recipe->weighting.gains, false, kept_bin(chain, bin))));
     }
 }
 
@@ -428,7 +478,8 @@ static void run_job(struct chain *chain)
     const struct recipe *recipe = chain->recipe;
     const struct piece *frame = chain->job->inputs;
 
-    for (size_t j = 0; j < recipe->resample.length; j++) {
+    /* Without a transform, a bin is made of one sample. */
+    for (size_t j = 0; j < (reference_takes_bins(recipe) ? 1 : recipe->resample.length); j++) {
         double complex weight =
             table_value(recipe, recipe->window.table, recipe->window.is_complex, j);
         double square = creal(reference_times(weight, conj(weight)));
@@ -451,7 +502,8 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
     size_t count = reference_rows(job) * job->channels * job->bins;
     uint32_t size = recipe->transform.size;
     bool is_quick = size <= QUICK_FFT_SIZE && (size & (size - 1)) == 0;
-    bool direct = job->bins <= (is_quick ? QUICK_FFT_BINS : REFERENCE_DIRECT_BINS);
+    bool direct = reference_takes_bins(recipe) ||
+                  job->bins <= (is_quick ? QUICK_FFT_BINS : REFERENCE_DIRECT_BINS);
     struct chain chain = {
         .recipe = recipe,
         .job = job,
@@ -459,8 +511,7 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
         .fft = direct ? NULL : reference_fft_open(recipe->transform.size),
         .x = calloc(recipe->contract.length, sizeof(double complex)),
         .mean = calloc((size_t)recipe->contract.length + 1, sizeof(double complex)),
-        .y = calloc(direct ? recipe->resample.length : recipe->transform.size,
-                    sizeof(double complex)),
+        .y = calloc(max_u64(recipe->resample.length, direct ? 0 : size), sizeof(double complex)),
     };
 
     *reference = (struct reference){

@@ -12,7 +12,8 @@
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
      STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
-     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage) | STEP_BIT(polyphase) |           \
+     STEP_BIT(bypass) | STEP_BIT(weighting))
 
 /* Up to so many bins, a sum for each is cheaper than a transform, and needs no memory. */
 #define REFERENCE_DIRECT_BINS 32
@@ -89,6 +90,12 @@ static inline uint32_t reference_bin(const struct recipe *recipe, const struct r
 static inline uint64_t reference_rows(const struct reference_job *job)
 {
     return job->period * max_u64(job->frame_period, 1);
+}
+
+/* Whether there is no transform, and a line's samples are its bins. */
+static inline bool reference_takes_bins(const struct recipe *recipe)
+{
+    return recipe->steps & STEP_BIT(bypass);
 }
 
 /* Whether a line's bins depend on the other lines of its frame. */

@@ -2,6 +2,7 @@
 #include "common/reference/results.h"
 
 #include "common/reference/column.h"
+#include "common/reference/runs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -89,47 +90,27 @@ static uint64_t lay_out_blocks(const struct reference *reference, struct result_
     return longest;
 }
 
-/* Of the lines of one channel, into place `at` of each of the accumulator's numbers. */
-static void accumulate(const struct block_work *work, struct series lines, struct interval *at)
-{
-    const struct result_layout *layout = &work->results->layout;
-    size_t cells = (size_t)layout->channels * layout->job.bins;
-
-    if (lines.count == 0)
-        return;
-
-    union cell sum = run_sum(work->reference, lines);
-
-    if (layout->recipe->average.mode != AVERAGE_PULSE_PAIR) {
-        *at = sum.power;
-        return;
-    }
-    for (uint32_t i = 0; i < 2; i++) {
-        at[(PAIR_SUM + i) * cells] = disc_component(sum.disc, i);
-        at[(PAIR_FIRST + i) * cells] = disc_component(disc_stored(series_at(lines, 0).disc), i);
-        at[(PAIR_LAST + i) * cells] =
-            disc_component(disc_stored(series_at(lines, lines.count - 1).disc), i);
-    }
-}
-
 static void average(const struct block_work *work, struct series lines, uint32_t which,
                     union cell *to)
 {
     const struct results *results = work->results;
     const struct result_layout *layout = &results->layout;
     const struct part *part = work->part;
+    size_t cells = (size_t)layout->channels * layout->job.bins;
 
-    for (size_t channel = 0; channel < layout->channels; channel++, lines.cells++) {
+    for (uint32_t channel = 0; channel < layout->channels; channel++) {
+        size_t cell = (size_t)channel * layout->job.bins + which;
+
         lines.first = part->first_line;
         lines.count = layout->runs.head_lines;
-        accumulate(work, lines, results->head + channel * layout->job.bins + which);
+        run_numbers(work->reference, lines, channel, results->head + cell, cells);
         lines.first += lines.count;
         lines.count = layout->recipe->average.lines;
         for (uint64_t row = 0; row < work->block->period; row++, lines.first += lines.count)
-            to[row * layout->channels + channel] = run_result(work->reference, lines);
+            to[row * layout->channels + channel] = run_result(work->reference, lines, channel);
         lines.count = layout->runs.tail_lines;
         lines.first = part->first_line + part->lines - lines.count;
-        accumulate(work, lines, results->tail + channel * layout->job.bins + which);
+        run_numbers(work->reference, lines, channel, results->tail + cell, cells);
     }
 }
 
@@ -179,7 +160,7 @@ static void add_to_band(const struct block_work *work, uint32_t number, uint32_t
             to->disc = disc_joined(to->disc, work->cells[i].disc, share * band->gain, rounding);
         else
             to->power = power_joined(to->power, work->cells[i].power, share,
-                                     recipe->bands.mode == BAND_MAX);
+                                     recipe->bands.mode == BAND_MAX ? MERGE_MAX : MERGE_SUM);
     }
 }
 

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 256
-/* CFAR may take the cell as its unit, and then flush the squares of much smaller ones. */
-#define FLUSHED_SHARE (16 * (double)FLT_MIN)
 
 enum answer {
     NO,
@@ -107,7 +105,7 @@ static uint64_t add_cells(const struct map *map, uint64_t line, int64_t first, i
             sum = (struct interval){fmax(to.power.low - from.power.low - error, 0),
                                     to.power.high - from.power.high + error};
     }
-    *total = power_joined(*total, sum, 1, false);
+    *total = power_joined(*total, sum, 1, MERGE_SUM);
     return end - first;
 }
 
@@ -205,7 +203,7 @@ static void make_sums(struct map *map, struct running_sum *to)
                 struct interval power = power_at(map, line, bin);
 
                 if (interval_is_known(power))
-                    sum.power = power_joined(sum.power, power, 1, false);
+                    sum.power = power_joined(sum.power, power, 1, MERGE_SUM);
                 sum.open += interval_is_open(power);
                 sum.nans += isnan(power.low) != 0;
                 *to++ = sum;

@@ -43,7 +43,8 @@ static double rounding(const struct recipe *recipe, const struct slack_terms *te
 {
     double worst = REFERENCE_TOLERANCE * line.amplitude * window.sum;
 
-    if (terms->any_input)
+    /* One sample alone is as bad as the worst input. */
+    if (terms->any_input || recipe->steps & STEP_BIT(bypass))
         return worst * ANY_INPUT_MARGIN *
                (recipe->background.kind == BACKGROUND_HIGHPASS ? HIGHPASS_MARGIN : 1);
     return terms->is_noisy ? fmin(worst, noisy_rounding(recipe, window, line)) : worst;
@@ -65,5 +66,7 @@ double reference_slack(const struct recipe *recipe, const struct slack_terms *te
     double underflow = TRANSFORM_HEADROOM * (double)recipe->transform.size * FLT_MIN * (1 + scale) *
                        (1 + window.sum);
 
+    if (recipe->bypass.scale == SCALE_POWER)
+        underflow += sqrt((double)FLT_MIN);
     return rounding(recipe, terms, window, line) + constant + underflow;
 }

@@ -34,6 +34,9 @@ SHARED_INLINE float bypass_bin(enum scale scale, const struct bypass_step *step,
     if (scale != SCALE_DB)
         return scale == SCALE_POWER ? sqrtf(sample) : sample;
 
+    /* Written so that a NaN passes. */
+    sample = sample < 4 * STEP_DB_FLOOR ? 4 * STEP_DB_FLOOR : sample;
+
     float octaves = rintf(fminf(sample, -4 * STEP_DB_FLOOR) * per_db);
     float half = floorf(octaves / 2);
 

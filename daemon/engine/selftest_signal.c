@@ -68,15 +68,28 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 31;
 }
 
+static bool is_h1(const struct recipe *recipe)
+{
+    return recipe->average.statistic == STATISTIC_H1;
+}
+
 /* Whether results are of use only near some level, which the signal's loudness can bring about. */
 static bool has_level(const struct recipe *recipe)
 {
-    bool is_ratio = recipe->repeats.mode == REPEAT_SPECKLE ||
-                    recipe->repeats.mode == REPEAT_DECORRELATION ||
-                    recipe->scale.kind == SCALE_PHASE;
+    bool is_ratio =
+        recipe->repeats.mode == REPEAT_SPECKLE || recipe->repeats.mode == REPEAT_DECORRELATION ||
+        recipe->average.statistic == STATISTIC_COHERENCE ||
+        recipe->average.statistic == STATISTIC_KURTOSIS || recipe->scale.kind == SCALE_PHASE;
 
     return !is_ratio && (recipe->contract.output.format.type != SAMPLE_F32 ||
                          recipe->detect.kind == DETECT_ABOVE || recipe->detect.kind == DETECT_MASK);
+}
+
+/* Whether a run's quiet lines would hide its loud ones, or take its result out of the usual range.
+ */
+static bool needs_even_lines(const struct recipe *recipe)
+{
+    return recipe->average.mode == AVERAGE_MIN || recipe->average.mode == AVERAGE_KURTOSIS;
 }
 
 /* The middle of `range`, or what a detection must pass. */
@@ -88,6 +101,9 @@ static double wanted_level(const struct recipe *recipe)
         return mask[recipe->frame_stage.result_values / 2];
     if (recipe->detect.kind == DETECT_ABOVE)
         return recipe->detect.level;
+    /* The middle of a range for signed values may be 0. */
+    if (recipe->average.statistic == STATISTIC_STOKES && recipe->scale.kind == SCALE_POWER)
+        return fmax(fabs(recipe->encode.range_low), fabs(recipe->encode.range_high)) / 4;
     return (recipe->encode.range_low + recipe->encode.range_high) / 2;
 }
 
@@ -112,7 +128,26 @@ static double stage_gain(const struct recipe *recipe, const struct reference_job
     return sqrt(power);
 }
 
-/* Before it is normalised, the magnitude that comes out at that level. */
+/* The geometric mean of the checked bins' weights, but for zeros. */
+static double usual_weight(const struct recipe *recipe, const struct reference_job *job)
+{
+    const float *gains = recipe_at(recipe, recipe->weighting.gains);
+    double logarithms = 0;
+    double count = 0;
+
+    for (uint32_t i = 0; recipe->weighting.gains && i < job->bins; i++) {
+        double gain = fabsf(gains[reference_bin(recipe, job, i)]);
+
+        logarithms += gain > 0 ? log(gain) : 0;
+        count += gain > 0;
+    }
+    return exp(logarithms / fmax(count, 1));
+}
+
+/*
+ * Before it is normalised, the magnitude that comes out at that level. For H1, that of a channel
+ * over the reference's.
+ */
 static double magnitude_in_range(const struct recipe *recipe, const struct reference_job *job)
 {
     double middle = wanted_level(recipe);
@@ -122,7 +157,11 @@ static double magnitude_in_range(const struct recipe *recipe, const struct refer
         magnitude = sqrt(magnitude);
     else if (recipe->scale.kind == SCALE_DB)
         magnitude = recipe->scale.db_reference * pow(10, middle / 20);
-    return magnitude / fabs((double)recipe->normalize.gain) / stage_gain(recipe, job);
+    /* The products of unrelated noise partly cancel. */
+    if (is_h1(recipe))
+        return magnitude * sqrt((double)min_u64(recipe->average.lines, job->period));
+    return magnitude / fabs((double)recipe->normalize.gain) / usual_weight(recipe, job) /
+           stage_gain(recipe, job);
 }
 
 /* In codes, the amplitude that lands in the middle of `range`, where 1 gives bins of `height`. */
@@ -143,11 +182,38 @@ static bool has_tone(const struct signal *signal, const struct step_decoder *cha
 
     if (!signal->in_range)
         return loudness == LOUD;
-    if (recipe_has_frame_stage(recipe))
+    if (recipe_has_frame_stage(recipe) || reference_takes_bins(recipe))
         return false;
     return (signal->job->bins <= FEW_VALUES || recipe->contract.output.format.type == SAMPLE_U16) &&
            (format_is_float(recipe->contract.input.format) ||
             amplitude_in_range(signal, channel, TONE_SHARE * signal->tone.height) >= 1);
+}
+
+/* For H1, in codes. The louder of the channel and the reference is as loud as it can be. */
+static double amplitude_in_ratio(const struct signal *signal, const struct step_decoder *channel)
+{
+    const struct recipe *recipe = signal->recipe;
+    const struct step_decoder *reference = recipe_decoder(recipe, recipe->combine.reference);
+    double low = -1;
+    double high = 1;
+
+    if (!format_is_float(recipe->contract.input.format))
+        reference_code_range(recipe, &low, &high);
+
+    double amplitude = (high - low) / 2 / fmax(signal->magnitude, 1);
+
+    return channel == reference
+               ? amplitude
+               : amplitude * signal->magnitude * fabs(reference->scale / channel->scale);
+}
+
+/* Roughly the magnitude of a bin, for noise with an amplitude of 1. */
+static double noise_height(const struct recipe *recipe)
+{
+    if (reference_takes_bins(recipe))
+        return 1.0 / 2;
+    return sqrt((double)recipe->resample.length / recipe->polyphase.taps) /
+           (recipe->polyphase.taps > 1 ? 2 : 3);
 }
 
 /* In codes. It may be more than the format holds. */
@@ -158,11 +224,13 @@ static double amplitude_of(const struct signal *signal, const struct step_decode
     double low;
     double high;
 
+    if (loudness == IN_RANGE && has_level(recipe) && is_h1(recipe))
+        return amplitude_in_ratio(signal, channel);
     if (loudness == IN_RANGE && has_level(recipe))
         return amplitude_in_range(signal, channel,
                                   has_tone(signal, channel, loudness)
                                       ? TONE_SHARE * signal->tone.height
-                                      : sqrt(recipe->resample.length) / 3);
+                                      : noise_height(recipe));
     if (format_is_float(recipe->contract.input.format))
         return (loudness == QUIET ? QUIET_FLOAT : 1) / fabs(channel->scale);
     reference_code_range(recipe, &low, &high);
@@ -225,7 +293,9 @@ static void write_sample(const struct writer *writer, struct code_place place, u
                        level->tone * (is_q ? cimag(tone) : creal(tone));
 
         reference_put_code(&writer->geometry, writer->data, place,
-                           reference_code_near(writer->recipe, value, noise));
+                           reference_code_near(writer->recipe,
+                                               reference_source_sample(writer->recipe, value),
+                                               noise));
     }
 }
 
@@ -380,7 +450,7 @@ bool selftest_write_signal(const struct recipe *recipe, const struct reference_j
                             job,
                             selftest_tone_make(recipe, job),
                             magnitude_in_range(recipe, job),
-                            at_level && has_level(recipe),
+                            at_level && (has_level(recipe) || needs_even_lines(recipe)),
                             0};
 
     if (!signal.tone.samples)
