@@ -1,12 +1,16 @@
 /* What back ends ask of a recipe as a whole. */
 #include "common/recipe/recipe.h"
 
+#include "common/steps/dither.h"
+
 /*
  * Samples in a line. Half a last place in each comes to 1.5e-6 of the largest bin of noise, or with
  * the second, of a signal whose bins are all alike.
  */
 #define MOST_UNDITHERED 8192
 #define MOST_UNDITHERED_FLAT 512
+/* Resampling rounds once more for each tap. This is for a tapered window. */
+#define MOST_UNDITHERED_TAPS 4096
 
 int recipe_check_steps(const struct recipe *recipe, uint64_t steps, const char *who,
                        struct error *error)
@@ -81,6 +85,9 @@ bool recipe_dithers(const struct recipe *recipe)
     const struct contract *contract = &recipe->contract;
     enum background kind = recipe->background.kind;
 
+    if (recipe->resample.taps && contract->length >= DITHER_TAPS_FROM &&
+        (recipe->window.may_be_flat || contract->length > MOST_UNDITHERED_TAPS))
+        return true;
     if (contract->length <= MOST_UNDITHERED)
         return contract->length > MOST_UNDITHERED_FLAT && recipe->window.may_be_flat &&
                (kind == BACKGROUND_LINE_MEAN || kind == BACKGROUND_HIGHPASS);

@@ -17,6 +17,14 @@
  */
 #define DITHER_TWICE_FROM 32769
 
+/*
+ * Where positions repeat their fractions, a few codes give few sums of taps, and a sample's dither
+ * is lost beside a larger tap. So from this length on, taps are summed exactly and rounded once.
+ */
+#define DITHER_TAPS_FROM 2049
+/* Added to the index of such a sum, whose dither must not be that of one of its samples. */
+#define DITHER_TAPS_INDEX (1U << 30)
+
 #define DITHER_BITS 16
 
 /* Evenly spread, and always the same for one float of a line. */

@@ -16,16 +16,28 @@ DEVICE_INLINE float4 taps_at(const launch &tile, uint32_t j, uint32_t vector)
     return make_float4(two.x, two.y, 0, 0);
 }
 
-/* Value j of the resampled line. The weights sum to 1, so the table leaves the first out. */
-DEVICE_INLINE float2 resampled(const launch &tile, const float *line, uint32_t j)
+DEVICE_INLINE bool dithers_taps()
 {
+    return SHAPE.dithers && SHAPE.length >= DITHER_TAPS_FROM;
+}
+
+/* Value j of the resampled line. The weights sum to 1, so the table leaves the first out. */
+DEVICE_INLINE twofold resampled(const launch &tile, const float *line, uint32_t j)
+{
+    const bool is_exact = dithers_taps();
     const float4 first = taps_at(tile, j, 0);
     const float *taps = (const float *)((const char *)line + step_bits_of_float(first.x));
     const float2 base = sample_at(taps, 0);
-    float2 sum = base;
+    twofold sum = {is_exact ? float2{} : base, {}};
+    float base_weight = 1;
     auto add = [&](uint32_t tap, float weight) {
-        if (tap > 0 && tap < SHAPE.taps && tap < SHAPE.length)
-            sum = multiply_add(sample_at(taps, tap) - base, weight, sum);
+        if (tap == 0 || tap >= SHAPE.taps || tap >= SHAPE.length)
+            return;
+        if (is_exact)
+            sum = plus_product(sum, sample_at(taps, tap), weight);
+        else
+            sum.high = multiply_add(sample_at(taps, tap) - base, weight, sum.high);
+        base_weight -= weight;
     };
 
 #pragma unroll
@@ -37,18 +49,22 @@ DEVICE_INLINE float2 resampled(const launch &tile, const float *line, uint32_t j
         add(tap + 2, weights.z);
         add(tap + 3, weights.w);
     }
-    return sum;
+    return is_exact ? plus_product(sum, base, base_weight) : sum;
 }
 
 /* With a real line's next value, where that is in the same point. */
 DEVICE_INLINE float2 resampled_point(const launch &tile, const float *line, uint32_t j,
                                      bool has_next)
 {
-    float2 samples = resampled(tile, line, j);
+    twofold sums = resampled(tile, line, j);
 
-    if (has_next)
-        samples.y = resampled(tile, line, j + 1).x;
-    return samples;
+    if (has_next) {
+        twofold next = resampled(tile, line, j + 1);
+
+        sums.high.y = next.high.x;
+        sums.low.y = next.low.x;
+    }
+    return dithers_taps() ? dithered(sums, 1, DITHER_TAPS_INDEX + j) : sums.high;
 }
 
 /* Of point rank + base. Added in turn, the constant `base` costs no instruction. */

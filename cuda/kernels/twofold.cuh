@@ -30,6 +30,14 @@ DEVICE_INLINE twofold operator-(twofold a, twofold b)
     return a + twofold{b.high * -1, b.low * -1};
 }
 
+/* sum + a * b. A bare product might be fused with a sum, which would then miss its rounding. */
+DEVICE_INLINE twofold plus_product(twofold sum, float2 a, float b)
+{
+    float2 product = multiply_add(a, b, make_float2(0, 0));
+
+    return twofold{sum.high, sum.low + multiply_add(a, b, product * -1)} + product;
+}
+
 /* The sum over the lanes before this one. `total` gets that of the whole warp. */
 DEVICE_INLINE twofold sum_before_lane(twofold value, twofold &total)
 {

@@ -50,6 +50,11 @@ static void fill_background(const struct block *block, void *table)
                           (float *)table + (size_t)row * 2 * shape_pairs(block->shape));
 }
 
+static float *weight_of(const struct shape *shape, float *entry, size_t tap)
+{
+    return entry + tap / TAPS_TOGETHER * shape->resampled * TAPS_TOGETHER + tap % TAPS_TOGETHER;
+}
+
 /* Taps past an end of the line give their weight to the sample there, so kernels test nothing. */
 static void fill_taps(const struct block *block, void *table)
 {
@@ -66,9 +71,11 @@ static void fill_taps(const struct block *block, void *table)
         for (uint32_t tap = 0; tap < shape->taps; tap++) {
             size_t at = resample_tap(shape->length, firsts[j] + (int32_t)tap) - first;
 
-            entry[at / together * shape->resampled * together + at % together] +=
-                weights[tap * (size_t)shape->resampled + j];
+            *weight_of(shape, entry, at) += weights[tap * (size_t)shape->resampled + j];
         }
+        /* Or what their sum lacks of 1 would go to the first tap, in every value past the end. */
+        if (firsts[j] >= (int32_t)shape->length - 1)
+            *weight_of(shape, entry, shape->length - 1 - first) = 1;
         entry[0] = step_float_of_bits(sizeof(float) * first * shape_components(shape));
     }
 }

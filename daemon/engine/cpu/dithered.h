@@ -49,3 +49,30 @@ SHARED_INLINE floats floats_dithered(floats exact, floats scale, floats rest, co
     return product_with(exact, scale,
                         floats_fma(dither_units(exact * scale), floats_load(dither), rest));
 }
+
+/* A sum of products in float64, in which each product is exact. */
+struct wide_sum {
+    doubles halves[2];
+};
+
+SHARED_INLINE void wide_sum_add(struct wide_sum *sum, const float *a, const float *b)
+{
+    UNROLLED
+    for (size_t i = 0; i < 2; i++)
+        sum->halves[i] += doubles_of(a + i * WIDE_LANES) * doubles_of(b + i * WIDE_LANES);
+}
+
+SHARED_INLINE floats wide_sum_dithered(const struct wide_sum *sum, floats dither)
+{
+    floats high = {0};
+    floats low = {0};
+
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        double exact = sum->halves[lane / WIDE_LANES][lane % WIDE_LANES];
+
+        high[lane] = (float)exact;
+        low[lane] = (float)(exact - high[lane]);
+    }
+    return high + floats_fma(dither_units(high), dither, low);
+}

@@ -73,11 +73,13 @@ SHARED_INLINE void dither_rows(enum product product, const struct backend_plan *
                        (struct complexes){dither_units(size_of(point.re) + size),
                                           dither_units(size_of(point.im) + size)});
 
-        if (factors.are_complex)
-            point = plus(point, noise);
-        else
-            point =
-                (struct complexes){product_with(factors.signal.re, factors.window.re, noise.re),
+        if (factors.are_complex) {
+            noise =
+                (struct complexes){product_with(-factors.signal.im, factors.window.im, noise.re),
+                                   product_with(factors.signal.re, factors.window.im, noise.im)};
+            factors.window.im = factors.window.re;
+        }
+        point = (struct complexes){product_with(factors.signal.re, factors.window.re, noise.re),
                                    product_with(factors.signal.im, factors.window.im, noise.im)};
         row_store(rows + row * ROW_FLOATS, point);
     }

@@ -113,6 +113,7 @@ struct backend_plan {
     void *memory; /* holds the tables that follow */
     struct channel_plan *channels;
     float *background; /* the rows of the table, with margins */
+    float *tap_dither; /* for each resampled float, where sums of taps are dithered */
     float *dither;     /* dither_at() for each float of a line or of `rows`, where it `dithers` */
     uint32_t *neighbour_counts; /* for highpass: the samples in each mean */
     float *neighbour_weights;   /* the unit of the sums, over that */

@@ -17,6 +17,11 @@ static size_t dither_count(const struct backend_plan *plan)
                    2 * (size_t)plan->dithers_twice * plan->fft.rows * plan->variant->lanes);
 }
 
+static size_t resampled_floats(const struct backend_plan *plan)
+{
+    return (size_t)plan->recipe->resample.length * plan->components;
+}
+
 /* Zeros follow each row, for a vector that runs past its end. */
 static size_t background_pitch(const struct backend_plan *plan)
 {
@@ -29,12 +34,15 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
     size_t weights = divide_up(recipe->resample.length, plan->halved ? 2 : 1);
     size_t bins = plan->bin_count;
     bool is_highpass = recipe->background.kind == BACKGROUND_HIGHPASS;
+    bool dithers_taps =
+        plan->dithers && recipe->resample.taps && recipe->contract.length >= DITHER_TAPS_FROM;
 
     plan->channels =
         block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
     plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
                                   recipe->background.rows * background_pitch(plan), sizeof(float));
     plan->dither = block_take(block, plan->dithers, dither_count(plan), sizeof(float));
+    plan->tap_dither = block_take(block, dithers_taps, resampled_floats(plan), sizeof(float));
     plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
     plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
     bands_lay_out(&plan->bands, recipe, plan->variant->lanes, block);
@@ -202,6 +210,8 @@ bool tables_make(struct backend_plan *plan)
         fill_background(plan);
     for (uint32_t i = 0; plan->dithers && i < dither_count(plan); i++)
         plan->dither[i] = dither_at(i);
+    for (uint32_t i = 0; plan->tap_dither && i < resampled_floats(plan); i++)
+        plan->tap_dither[i] = dither_at(DITHER_TAPS_INDEX + i);
     if (plan->neighbour_weights)
         fill_neighbours(plan);
     bands_fill(&plan->bands, plan->recipe, plan->variant->lanes);

@@ -242,22 +242,40 @@ static const char *const flat_lines[] = {
     "format=u32 samples=50000 window=rect background=highpass:50000 fft_size=65536",
 };
 
-/* Few codes, and so few different roundings. */
-START_TEST(roundings_do_not_add_up_under_a_flat_window)
+/* All of these have few codes, and so few different roundings. */
+enum line {
+    LINE_NOISE,
+    LINE_NOISE_TO_ZERO, /* its last sample is 0 */
+    LINE_CHIRP,         /* of two codes: its bins are all alike, so the largest is small */
+};
+
+static int code_of(enum line line, uint32_t sample, uint32_t length, bool is_q, struct dice *dice)
 {
     static const int codes[] = {0, 2, 3, 3, 3, 3, 4, 4, 4, 5, 6};
+    double phase = M_PI * sample * sample / length / 2 + 0.3;
+
+    if (line == LINE_CHIRP)
+        return (is_q ? sin(phase) : cos(phase)) > 0.5 ? 3 : 0;
+    if (line == LINE_NOISE_TO_ZERO)
+        return sample == length - 1 ? 0 : (int)roll_between(dice, 0, 1) * 6 - 3;
+    return codes[roll_between(dice, 0, COUNT_OF(codes) - 1)];
+}
+
+static void check_line(const char *settings, enum line line)
+{
     struct draft draft;
     struct dice dice = {1};
 
     draft_init(&draft);
-    draft_set(&draft, "%s lines=1 scale=complex", flat_lines[_i]);
+    draft_set(&draft, "%s lines=1 scale=complex", settings);
 
     struct recipe *recipe = recipe_from_draft(&draft);
     struct frame frame = frame_open(recipe);
+    uint32_t length = recipe->contract.length;
 
-    for (uint32_t j = 0; j < recipe->contract.length; j++) {
-        int i = codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)];
-        int q = codes[roll_between(&dice, 0, COUNT_OF(codes) - 1)];
+    for (uint32_t j = 0; j < length; j++) {
+        int i = code_of(line, j, length, false, &dice);
+        int q = code_of(line, j, length, true, &dice);
 
         put_sample(&frame, 0, j, 30000 + i + (20000 + q) * I);
     }
@@ -269,6 +287,42 @@ START_TEST(roundings_do_not_add_up_under_a_flat_window)
     frame_close(&frame);
     free(recipe);
     draft_free(&draft);
+}
+
+START_TEST(roundings_do_not_add_up_under_a_flat_window)
+{
+    check_line(flat_lines[_i], LINE_NOISE);
+}
+END_TEST
+
+/* Each position has the same fraction. Falling ones take the CPU's other loop. */
+static const char *const resampled_lines[] = {
+    "format=u16 samples=8192 gain=0.37 background=line-mean resample=poly:8191.44,-8191 "
+    "interpolation=lanczos",
+    "format=u16 samples=16384 window=rect background=line-mean resample=poly:0.001,16383 "
+    "interpolation=linear",
+    "format=u16 samples=16384 gain=0.37 window=rect background=line-mean resample=poly:0.001,16383 "
+    "interpolation=lanczos",
+    "format=u16 samples=65536 gain=0.37 window=rect background=line-mean resample=poly:0.08,65535",
+    "format=u16 samples=65536 offset=30001 window=rect resample=poly:65535.29,-65535 "
+    "interpolation=lanczos",
+    "format=cs16 samples=65536 gain=0.37 window=rect background=line-mean "
+    "resample=poly:65535.001,-65535 interpolation=lanczos",
+    "format=cs16 samples=100003 gain=0.37 window=tukey:0.1 background=line-mean "
+    "resample=poly:0.001,100002 interpolation=lanczos dispersion=poly:0.3",
+};
+
+START_TEST(roundings_of_taps_do_not_add_up)
+{
+    check_line(resampled_lines[_i], LINE_CHIRP);
+}
+END_TEST
+
+START_TEST(positions_past_the_end_read_only_the_last_sample)
+{
+    check_line("format=u16 samples=32768 offset=30000 window=rect resample=poly:0.32,131068 "
+               "interpolation=lanczos",
+               LINE_NOISE_TO_ZERO);
 }
 END_TEST
 
@@ -282,5 +336,7 @@ TCase *accuracy_tests(void)
     tcase_add_loop_test(tests, a_pure_tone_has_a_low_floor_and_no_spurs, 0, 2);
     tcase_add_loop_test(tests, roundings_do_not_add_up_under_a_flat_window, 0,
                         COUNT_OF(flat_lines));
+    tcase_add_loop_test(tests, roundings_of_taps_do_not_add_up, 0, COUNT_OF(resampled_lines));
+    tcase_add_test(tests, positions_past_the_end_read_only_the_last_sample);
     return tests;
 }
