@@ -244,7 +244,7 @@ extern "C" __global__ void fused(const CODE *__restrict__ codes, const float *__
     #pragma unroll
     for (unsigned step = 0; step < {TILE // BLOCK}; step++) {{
         unsigned k = step * {BLOCK} + threadIdx.x;
-        tile[k % CHANNELS][k / CHANNELS] = VALUE(codes + (blockIdx.x * {TILE} + k) * PARTS);
+        tile[k % CHANNELS][k / CHANNELS] = value(codes + (blockIdx.x * {TILE} + k) * PARTS);
     }}
     __syncthreads();
     unsigned frame = blockIdx.x / tiles, first = blockIdx.x % tiles * samples;
@@ -263,10 +263,10 @@ extern "C" __global__ void fused(const CODE *__restrict__ codes, const float *__
 }}
 """
 
-WORDS = {  # what DEINTERLEAVE needs to know of each format
-    "s16": "typedef short CODE;\n#define VALUE(p) *(p)",
-    "s24": "typedef unsigned char CODE;\n#define VALUE(p) ((p)[0] << 8 | (p)[1] << 16 | (p)[2] << 24)",
-    "s32": "typedef int CODE;\n#define VALUE(p) *(p)",
+WORDS = {  # for DEINTERLEAVE: what a sample is stored as, and its value
+    "s16": ("short", "p[0]"),
+    "s24": ("unsigned char", "p[0] << 8 | p[1] << 16 | p[2] << 24"),
+    "s32": ("int", "p[0]"),
 }
 
 # A block sums the power of one channel's run, and then each warp takes some bands.
@@ -310,6 +310,14 @@ def sample_source(recipe: Recipe) -> str:
         offset = f"{float(recipe.offset)}f"
         return f"complex<float>(codes[2 * place] - {offset}, codes[2 * place + 1] - {offset})"
     return "(float)codes[place]"
+
+
+def deinterleave(recipe: Recipe) -> str:
+    code, value = WORDS[recipe.format]
+    return f"""
+typedef {code} CODE;
+__device__ int value(const CODE *p) {{ return {value}; }}
+{DEINTERLEAVE}"""
 
 
 def condition(recipe: Recipe) -> str:

@@ -91,9 +91,8 @@ class Chain:
             threads = lines.size // (recipe.channels * sources.STRETCH)
             self.add_kernel(sources.FILTER_BANK, inputs, threads, out=lines)
         else:
-            source = sources.WORDS[recipe.format] + sources.DEINTERLEAVE
             tiles = self.count * recipe.signal_samples * recipe.channels // sources.TILE
-            self.add_blocks(source, tiles, self.codes, window, lines)
+            self.add_blocks(sources.deinterleave(recipe), tiles, self.codes, window, lines)
 
     def add_array_results(self, spectra: cupy.ndarray) -> None:
         recipe, inputs = self.recipe, {"spectra": spectra}
