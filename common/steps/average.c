@@ -36,11 +36,14 @@ int average_within_frames(struct compilation *c, const char *key)
 static void widen_lines(uint64_t lines, struct compilation *c)
 {
     struct axis *axis = &c->shape.line_axis;
+    const struct contract *contract = c->contract;
+    bool is_doppler = axis->unit && !axis_is_in(axis, "s");
 
-    if (c->contract->transformed_lines)
+    if (is_doppler)
         axis->first += axis->step * (double)(lines - 1) / 2;
     axis->step *= (double)lines;
-    if (lines == ENDLESS_RUN)
+    /* Runs of a source's Doppler lines that cross its frames lie nowhere. */
+    if (lines == ENDLESS_RUN || (is_doppler && contract->kept.lines % contract->run_lines != 0))
         *axis = (struct axis){0};
 }
 

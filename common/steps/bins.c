@@ -1,7 +1,12 @@
 /* Puts the transform's bins in the order of a spectrum, and keeps a stretch of them. */
 #include "common/steps/bins.h"
 
+#include <float.h>
 #include <math.h>
+
+#define POSITION_ERROR                                                                             \
+    (4 * DBL_EPSILON) /* relative: beside a high carrier, more than ON_AN_EDGE                     \
+                       */
 
 /* clang-format off */
 static const struct choice spectra[] = {
@@ -50,7 +55,7 @@ static int find_span(struct span span, struct compilation *c, uint32_t *start, u
 
     for (uint32_t i = 0; i < c->spectrum_bins; i++) {
         double position = axis_position(axis, i);
-        double raised = position + ON_AN_EDGE * axis->step;
+        double raised = position + ON_AN_EDGE * axis->step + POSITION_ERROR * fabs(position);
 
         all = (struct span){fmin(all.low, position), fmax(all.high, position)};
         if (raised < span.low || raised >= span.high)

@@ -1,7 +1,6 @@
 /* What the tests of settings share: short ways to build them, and a scratch directory. */
 #include "tests/unit/settings/support.h"
 
-#include "common/recipe/compile.h"
 #include "common/settings/flags.h"
 
 #include <ftw.h>
@@ -95,6 +94,33 @@ int compile(const char *assignments)
     set_keys("format=f32 samples=8 lines=20");
     set_keys(assignments);
     return recipe_compile(&input, &pipeline, &recipe, &blamed, &error);
+}
+
+void compiles(const char *assignments)
+{
+    ck_assert_msg(compile(assignments) == 0, "%s: %s", assignments, error.text);
+}
+
+struct outline outline_of(const char *assignments)
+{
+    struct outline outline;
+
+    compiles(assignments);
+    ck_assert_int_eq(recipe_outline(&input, &pipeline, &outline, &blamed, &error), 0);
+    return outline;
+}
+
+void assert_refusal(int result, const struct refusal *refusal)
+{
+    ck_assert_msg(result == -EINVAL, "%s is accepted", refusal->keys);
+    assert_mentions(error.text, refusal->reason);
+    ck_assert_str_eq(blamed, refusal->blamed);
+}
+
+void assert_value_is_refused(const char *key, const char *value)
+{
+    ck_assert_msg(settings_set(&pipeline.base, key, value, NULL, &error) == -EINVAL,
+                  "%s = %s is accepted", key, value);
 }
 
 void write_file(const char *path, const char *text)

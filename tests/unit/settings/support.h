@@ -1,6 +1,7 @@
 /* What the tests of settings share: short ways to build them, and a scratch directory. */
 #pragma once
 
+#include "common/recipe/compile.h"
 #include "common/recipe/recipe.h"
 #include "common/settings/settings.h"
 #include "tests/unit/suite.h"
@@ -23,6 +24,20 @@ void set_keys(const char *assignments);
 
 /* The same, after format=f32 samples=8 lines=20, and then compiles `recipe`. */
 int compile(const char *assignments);
+/* These fail the test where that is refused. */
+void compiles(const char *assignments);
+struct outline outline_of(const char *assignments);
+
+struct refusal {
+    const char *keys;
+    const char *blamed;
+    const char *reason; /* a part of the message */
+};
+
+/* `result` is what compiling its keys gave. */
+void assert_refusal(int result, const struct refusal *refusal);
+/* By a key of `pipeline`. */
+void assert_value_is_refused(const char *key, const char *value);
 
 void write_file(const char *path, const char *text);
 

@@ -10,11 +10,6 @@
 #define FMCW RADAR "chirp_slope=60e12 center_frequency=77e9 line_rate=5000 "
 #define PAIRS "average=4 average_mode=pulse-pair "
 
-static void compiles(const char *assignments)
-{
-    ck_assert_msg(compile(assignments) == 0, "%s: %s", assignments, error.text);
-}
-
 /* NULL where the description has no such part. */
 static json_t *described(const char *assignments, const char *part)
 {
@@ -193,8 +188,7 @@ START_TEST(tables_must_fit_what_they_are_for)
 }
 END_TEST
 
-/* The keys, the one to blame, and a part of the message. */
-static const char *const refusals[][3] = {
+static const struct refusal refusals[] = {
     {"chirp_slope=1e12", "chirp_slope", "needs a sample_rate"},
     {"chirp_slope=1e12 sample_rate=1 wavelengths=1:2", "chirp_slope", "remove one"},
     {"chirp_slope=1e12 sample_rate=1 spectrum=centered", "spectrum", "every bin is a distance"},
@@ -244,9 +238,7 @@ static const char *const refusals[][3] = {
 
 START_TEST(settings_that_mean_nothing_together_are_refused_with_the_reason)
 {
-    ck_assert_msg(compile(refusals[_i][0]) == -EINVAL, "%s is accepted", refusals[_i][0]);
-    assert_mentions(error.text, refusals[_i][2]);
-    ck_assert_str_eq(blamed, refusals[_i][1]);
+    assert_refusal(compile(refusals[_i].keys), &refusals[_i]);
 }
 END_TEST
 
@@ -275,9 +267,7 @@ START_TEST(values_that_are_no_such_setting_are_refused)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        ck_assert_msg(settings_set(&pipeline.base, cases[i][0], cases[i][1], NULL, &error) ==
-                          -EINVAL,
-                      "%s = %s is accepted", cases[i][0], cases[i][1]);
+        assert_value_is_refused(cases[i][0], cases[i][1]);
 }
 END_TEST
 
