@@ -12,35 +12,55 @@
 /* For a short loop, which would otherwise be unrolled before it could be vectorised. */
 #define VECTORISED _Pragma("GCC unroll 1")
 
-/* A line of all channels, before `bands`, in one of three forms. */
+/* A line of all channels, before `bands`, in one of four forms. */
 struct line_values {
     const float *roots;      /* of the power */
     const float *bins;       /* complex, for a scale that gives their phase */
-    const double *sums;      /* times `weight`, the power, or the real part of pulse-pair's R */
-    const double *imaginary; /* of that R */
+    const double *sums;      /* times `weight`, the power, or the real part of a mean product */
+    const double *imaginary; /* of that product */
     double weight;
+    /* Unless this is STATISTIC_POWER, `sums` is an accumulator whose values are ratios. */
+    enum statistic ratio;
+    uint64_t cells;
+    double lines;
 };
 
 /* Of the accumulator of a run of `lines` lines. */
 static inline struct line_values values_of_run(const struct recipe *recipe, const double *sums,
                                                uint64_t lines)
 {
-    const struct accumulator *run = &recipe->contract.sums;
+    enum statistic statistic = recipe->average.statistic;
+    uint64_t cells = recipe->contract.sums.cells;
 
-    return (struct line_values){
-        .sums = sums,
-        .imaginary = run->rule == MERGE_PAIRS ? sums + (PAIR_SUM + 1) * run->cells : NULL,
-        .weight = average_weight(&recipe->average, lines)};
+    if (statistic == STATISTIC_KURTOSIS || statistic == STATISTIC_H1 ||
+        statistic == STATISTIC_COHERENCE)
+        return (struct line_values){
+            .sums = sums, .weight = 1, .ratio = statistic, .cells = cells, .lines = (double)lines};
+    return (struct line_values){.sums = sums,
+                                .imaginary = statistic_is_complex(statistic) ? sums + cells : NULL,
+                                .weight = average_weight(&recipe->average, lines)};
 }
 
-/* One of the two arrays is NULL. */
-SHARED_INLINE double band_term(const float *roots, const double *sums, uint64_t at)
+/* Before its weight. The caller makes the form a constant, which leaves no branch. */
+SHARED_INLINE double power_term(const struct line_values *from, uint64_t at)
 {
-    return roots ? (double)roots[at] * (double)roots[at] : sums[at];
+    if (from->roots)
+        return (double)from->roots[at] * (double)from->roots[at];
+
+    struct statistic_value value =
+        statistic_of(from->ratio, from->sums + at, from->cells, from->lines, 1);
+
+    return from->ratio == STATISTIC_H1 ? value.re * value.re + value.im * value.im : value.re;
 }
 
-SHARED_INLINE double band_stretch(enum merge rule, const float *roots, const double *sums,
-                                  uint64_t at, uint64_t end, double total)
+SHARED_INLINE struct line_values with_ratio(enum statistic ratio, const struct line_values *from)
+{
+    return (struct line_values){
+        .sums = from->sums, .ratio = ratio, .cells = from->cells, .lines = from->lines};
+}
+
+SHARED_INLINE double band_stretch(enum merge rule, const struct line_values *from, uint64_t at,
+                                  uint64_t end, double total)
 {
     if (at + BAND_LANES <= end) {
         double totals[BAND_LANES] = {0};
@@ -48,40 +68,39 @@ SHARED_INLINE double band_stretch(enum merge rule, const float *roots, const dou
         for (; at + BAND_LANES <= end; at += BAND_LANES)
             VECTORISED
         for (uint64_t i = 0; i < BAND_LANES; i++)
-            totals[i] = merged(rule, totals[i], band_term(roots, sums, at + i));
+            totals[i] = merged(rule, totals[i], power_term(from, at + i));
         for (uint64_t i = 0; i < BAND_LANES; i++)
             total = merged(rule, total, totals[i]);
     }
     for (; at < end; at++)
-        total = merged(rule, total, band_term(roots, sums, at));
+        total = merged(rule, total, power_term(from, at));
     return total;
 }
 
 /* Of the channel whose `bins` start at `start`. */
 SHARED_INLINE double band_total(enum merge rule, const struct bin_band *band, uint32_t bins,
-                                const float *roots, const double *sums, uint64_t start)
+                                const struct line_values *from, uint64_t start)
 {
     uint32_t last = band->count - 1;
     double total =
-        band_term(roots, sums, start + band->first) * (rule == MERGE_SUM ? band_share(band, 0) : 1);
+        power_term(from, start + band->first) * (rule == MERGE_SUM ? band_share(band, 0) : 1);
 
     for (uint32_t i = 1; i < last;) {
         uint32_t bin = band_bin(band, bins, i);
         uint32_t count = (uint32_t)min_u64(last - i, bins - bin);
 
-        total = band_stretch(rule, roots, sums, start + bin, start + bin + count, total);
+        total = band_stretch(rule, from, start + bin, start + bin + count, total);
         i += count;
     }
     if (last > 0)
         total = merged(rule, total,
-                       band_term(roots, sums, start + band_bin(band, bins, last)) *
+                       power_term(from, start + band_bin(band, bins, last)) *
                            (rule == MERGE_SUM ? band_share(band, last) : 1));
     return total * band->gain;
 }
 
-/* `first` counts the bands of all channels. */
-static inline void join_bands(const struct recipe *recipe, const float *roots, const double *sums,
-                              uint64_t first, uint64_t count, double *to)
+SHARED_INLINE void join_bands_of(const struct recipe *recipe, struct line_values from,
+                                 uint64_t first, uint64_t count, double *to)
 {
     const struct bin_band *bands = recipe_at(recipe, recipe->bands.table);
     uint32_t bins = recipe->frame_stage.bins;
@@ -90,14 +109,8 @@ static inline void join_bands(const struct recipe *recipe, const float *roots, c
     bool is_max = recipe->bands.mode == BAND_MAX;
 
     for (uint64_t i = 0; i < count; i++) {
-        const struct bin_band *band = &bands[number];
-
-        if (roots)
-            to[i] = is_max ? band_total(MERGE_MAX, band, bins, roots, NULL, start)
-                           : band_total(MERGE_SUM, band, bins, roots, NULL, start);
-        else
-            to[i] = is_max ? band_total(MERGE_MAX, band, bins, NULL, sums, start)
-                           : band_total(MERGE_SUM, band, bins, NULL, sums, start);
+        to[i] = is_max ? band_total(MERGE_MAX, &bands[number], bins, &from, start)
+                       : band_total(MERGE_SUM, &bands[number], bins, &from, start);
         if (++number == recipe->bands.count) {
             number = 0;
             start += bins;
@@ -105,7 +118,47 @@ static inline void join_bands(const struct recipe *recipe, const float *roots, c
     }
 }
 
-/* The phase of R, or a scale of |R| as a power. */
+/* Of the real parts. `first` counts the bands of all channels. */
+static inline void join_bands(const struct recipe *recipe, const struct line_values *from,
+                              uint64_t first, uint64_t count, double *to)
+{
+    if (from->roots)
+        join_bands_of(recipe, (struct line_values){.roots = from->roots}, first, count, to);
+    else if (from->ratio == STATISTIC_KURTOSIS)
+        join_bands_of(recipe, with_ratio(STATISTIC_KURTOSIS, from), first, count, to);
+    else if (from->ratio == STATISTIC_COHERENCE)
+        join_bands_of(recipe, with_ratio(STATISTIC_COHERENCE, from), first, count, to);
+    else
+        join_bands_of(recipe, with_ratio(STATISTIC_POWER, from), first, count, to);
+}
+
+SHARED_INLINE void take_ratios_of(struct line_values from, uint64_t first, uint64_t count,
+                                  double *restrict to)
+{
+    for (uint64_t i = 0; i < count; i++)
+        to[i] = power_term(&from, first + i);
+}
+
+/* As powers. With `im`, H1 as it is. */
+static inline void take_ratios(const struct line_values *from, uint64_t first, uint64_t count,
+                               double *restrict re, double *restrict im)
+{
+    if (from->ratio == STATISTIC_KURTOSIS)
+        return take_ratios_of(with_ratio(STATISTIC_KURTOSIS, from), first, count, re);
+    if (from->ratio == STATISTIC_COHERENCE)
+        return take_ratios_of(with_ratio(STATISTIC_COHERENCE, from), first, count, re);
+    if (!im)
+        return take_ratios_of(with_ratio(STATISTIC_H1, from), first, count, re);
+    for (uint64_t i = 0; i < count; i++) {
+        struct statistic_value value =
+            statistic_of(STATISTIC_H1, from->sums + first + i, from->cells, from->lines, 1);
+
+        re[i] = value.re;
+        im[i] = value.im;
+    }
+}
+
+/* The phase of a mean product, or a scale of its size as a power. */
 SHARED_INLINE float scale_pair(enum scale kind, const struct scale_step *step, double re, double im)
 {
     struct step_split split = step_split_wide(fabs(re) + fabs(im));
@@ -134,8 +187,11 @@ SHARED_INLINE void scale_values_as(enum scale kind, struct scale_step step, stru
         for (uint64_t i = 0; i < count; i++)
             to[i] = step_phase(from.bins[2 * (first + i)], from.bins[2 * (first + i) + 1]);
     else if (from.sums)
-        for (uint64_t i = 0; i < count; i++)
-            to[i] = step_finish(kind, &step, from.sums[first + i] * from.weight);
+        for (uint64_t i = 0; i < count; i++) {
+            double power = from.sums[first + i] * from.weight; /* a Stokes parameter has a sign */
+
+            to[i] = step_finish(kind, &step, kind == SCALE_DB ? fabs(power) : power);
+        }
     else if (kind == SCALE_MAGNITUDE)
         memcpy(to, from.roots + first, count * sizeof *to);
     else
@@ -158,7 +214,7 @@ static inline void copy_complex(const struct line_values *from, uint64_t first, 
 
 /* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
 
-/* So many of the values as they are, as magnitudes, powers or decibels. */
+/* So many of the values, which are no ratios, as magnitudes, powers or decibels. */
 static inline void scale_levels(enum scale kind, const struct scale_step *step,
                                 const struct line_values *from, uint64_t first, uint64_t count,
                                 float *to)
@@ -184,26 +240,30 @@ static inline void scale_values(enum scale kind, const struct scale_step *step,
         scale_levels(kind, step, from, first, count, to);
 }
 
-/* The same after `bands`: `first` and `count` are in values of the result. */
+/* The same for any form, and after `bands`: `first` and `count` are in values of the result. */
 static inline void scale_result(const struct recipe *recipe, enum scale kind,
                                 const struct line_values *from, uint64_t first, uint64_t count,
                                 float *to)
 {
     double re[RESULT_BLOCK];
     double im[RESULT_BLOCK];
-    struct line_values bands = {.sums = re,
-                                .imaginary = from->imaginary ? im : NULL,
-                                .weight = from->roots ? 1 : from->weight};
+    bool is_complex = from->imaginary || kind == SCALE_COMPLEX || kind == SCALE_PHASE;
+    struct line_values block = {
+        .sums = re, .imaginary = is_complex ? im : NULL, .weight = from->roots ? 1 : from->weight};
 
-    if (!recipe->bands.count)
+    if (!recipe->bands.count && from->ratio == STATISTIC_POWER)
         return scale_values(kind, &recipe->scale, from, first, count, to);
     for (uint64_t done = 0; done < count; done += RESULT_BLOCK) {
         uint64_t some = min_u64(count - done, RESULT_BLOCK);
 
-        join_bands(recipe, from->roots, from->sums, first + done, some, re);
+        if (recipe->bands.count)
+            join_bands(recipe, from, first + done, some, re);
+        else
+            take_ratios(from, first + done, some, re, is_complex ? im : NULL);
         if (from->imaginary)
-            join_bands(recipe, NULL, from->imaginary, first + done, some, im);
-        scale_values(kind, &recipe->scale, &bands, 0, some,
+            join_bands(recipe, &(struct line_values){.sums = from->imaginary}, first + done, some,
+                       im);
+        scale_values(kind, &recipe->scale, &block, 0, some,
                      to + done * (kind == SCALE_COMPLEX ? 2 : 1));
     }
 }

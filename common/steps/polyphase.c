@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#define LIMIT_TAPS 256
-
 /* clang-format off */
 const struct key polyphase_keys[] = {
     {STEP_KEY("polyphase", polyphase, taps), NUMBER(VALUE_COUNT, "T", 1, LIMIT_TAPS), .preset = "1",

@@ -6,6 +6,8 @@
 
 #include "common/steps/step.h"
 
+#define LIMIT_TAPS 256
+
 struct polyphase_settings {
     uint32_t taps;
 };

@@ -7,7 +7,7 @@ import pytest
 
 from harness.flow import Case, verify
 from model.draw import Draw
-from model.draw_frames import FrameDraw
+from model.draw_frames import FrameDraw, ProductDraw
 
 # Of one daemon. A GPU compiles each pipeline's kernels in turn before the daemon is ready, so few
 # pipelines keep that wait short, and share the cases evenly among pytest's workers.
@@ -16,6 +16,7 @@ CASES = int(os.environ.get("SIGPIPE_CASES", 500))
 FIRST_SEED = int(os.environ.get("SIGPIPE_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + math.ceil(CASES / (INPUTS * PIPELINES)))
 FRAME_SEEDS = SEEDS[: math.ceil(len(SEEDS) / 6)]
+PRODUCT_SEEDS = SEEDS[: math.ceil(len(SEEDS) / 10)]
 TRANSFERS = ["auto", "copy", "mapped"]
 SANITIZED_SEEDS = 12  # each transfer with each number of workers
 
@@ -50,3 +51,8 @@ def test_any_settings_give_what_the_model_gives(engine, seed):
 @pytest.mark.parametrize("seed", some_sanitized(FRAME_SEEDS, SANITIZED_SEEDS // 3))
 def test_any_steps_across_lines_channels_and_frames_give_what_the_model_gives(engine, seed):
     verify(engine, list(draw_cases(FrameDraw, seed)), **tuning(seed))
+
+
+@pytest.mark.parametrize("seed", some_sanitized(PRODUCT_SEEDS, SANITIZED_SEEDS // 6))
+def test_any_products_of_channels_give_what_the_model_gives(engine, seed):
+    verify(engine, list(draw_cases(ProductDraw, seed)), **tuning(seed))

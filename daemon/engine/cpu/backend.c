@@ -18,7 +18,8 @@
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
      STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
-     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage) | STEP_BIT(polyphase) |           \
+     STEP_BIT(bypass) | STEP_BIT(weighting))
 
 int backend_open(const struct backend_options *options, struct backend **backend,
                  struct backend_info *info, struct error *error)
@@ -67,9 +68,16 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
 
     if (is_staged && !frame_plan_make(&plan->frames, recipe, backend->variant->lanes))
         return false;
-    plan_choose(plan, backend->variant, is_staged ? plan->frames.line_stage : recipe);
+    if (is_staged)
+        recipe = plan->frames.line_stage;
+    if (recipe->polyphase.taps > 1 &&
+        !filter_bank_make(&plan->bank, recipe, backend->variant->lanes))
+        return false;
+    plan_choose(plan, backend->variant, plan->bank.recipe ? plan->bank.recipe : recipe);
     if (!tables_make(plan) || !workspaces_make(plan, backend))
         return false;
+    if (plan->is_bypassed)
+        return true;
     if (plan->chirp.fft.points)
         return chirp_prepare(&plan->chirp, plan->fft.points, backend->variant->lanes);
     return fft_prepare(&plan->fft, backend->variant->lanes, plan->spaces->rows,
@@ -106,6 +114,7 @@ void backend_plan_free(struct backend_plan *plan)
     fft_free(&plan->fft);
     chirp_free(&plan->chirp);
     workspaces_free(plan);
+    filter_bank_free(&plan->bank);
     frame_plan_free(&plan->frames);
     free(plan->memory);
     free(plan);

@@ -48,6 +48,12 @@ static void choose_passes(struct fft *fft)
     fft->pass_count = last ? count : 0;
 }
 
+void fft_choose_no_passes(struct fft *fft, uint32_t points, uint32_t lanes)
+{
+    *fft = (struct fft){
+        .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
+}
+
 void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill)
 {
     uint32_t columns = first_divisor(column_counts, points, (uint32_t)min_u64(lanes, points / 2));
@@ -60,8 +66,7 @@ void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start
         choose_passes(fft);
     }
     if (!fft_has_passes(fft))
-        *fft = (struct fft){
-            .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
+        fft_choose_no_passes(fft, points, lanes);
 }
 
 void fft_choose_in_lanes(struct fft *fft, uint32_t points)

@@ -46,6 +46,9 @@ struct fft {
 /* Chooses the passes, and so the shape of the matrix. */
 void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill);
 
+/* Only a matrix whose rows are full, with the points in their order. */
+void fft_choose_no_passes(struct fft *fft, uint32_t points, uint32_t lanes);
+
 /* The same for a transform in each lane, with a row for each point. */
 void fft_choose_in_lanes(struct fft *fft, uint32_t points);
 

@@ -9,6 +9,9 @@
 #define even_lines OF_VARIANT(even_lines)
 #define combine_channels OF_VARIANT(combine_channels)
 #define add_to_run OF_VARIANT(add_to_run)
+#define add_to_kurtosis OF_VARIANT(add_to_kurtosis)
+#define add_products OF_VARIANT(add_products)
+#define close_products OF_VARIANT(close_products)
 #define add_pair OF_VARIANT(add_pair)
 #define widen_bins OF_VARIANT(widen_bins)
 #define add_repeat OF_VARIANT(add_repeat)
@@ -33,6 +36,7 @@ void even_lines(const struct scan_tap *tap, const float *before, const float *af
 /* `from` has so many channels of that length. */
 void combine_channels(const float *from, uint32_t channels, size_t cells, float *to);
 void add_to_run(enum merge rule, const float *roots, size_t cells, double *sums);
+void add_to_kurtosis(const float *roots, size_t cells, double *sums);
 /* These two take complex lines, and two planes of an accumulator. */
 void add_pair(const float *previous, const float *next, size_t cells, double *sums);
 void widen_bins(const float *bins, size_t cells, double *to);
@@ -41,6 +45,12 @@ void add_repeat(enum repeat_mode mode, const float *roots, uint32_t index,
                 const struct repeat_planes *states, size_t at, size_t cells);
 void finish_repeats(enum repeat_mode mode, uint32_t frames, const struct repeat_planes *states,
                     size_t at, size_t cells, float *to);
+
+/* loops_products.c. `sums` is the recipe's accumulator. */
+
+/* It leaves out CROSS_REFERENCE, which close_products() gives to all channels. */
+void add_products(const struct recipe *recipe, const float *line, double *sums);
+void close_products(const struct recipe *recipe, double *sums);
 
 /* loops_result.c */
 

@@ -52,11 +52,13 @@ static void choose_shapes(struct frame_plan *plan)
     uint64_t bins = stage->bins;
 
     plan->keeps_phase = recipe->average.mode == AVERAGE_PULSE_PAIR ||
+                        statistic_is_cross(recipe->average.statistic) ||
                         recipe->scale.kind == SCALE_COMPLEX || recipe->scale.kind == SCALE_PHASE;
     plan->map_is_complex = plan->keeps_phase || recipe->channel_fft.size;
     plan->map_is_combined =
         recipe->line_fft.size && !plan->map_is_complex && recipe->combine.kind == COMBINE_SUM;
-    plan->searches_map = recipe->detect.across_lines && !(recipe->steps & reshaping);
+    plan->searches_map =
+        recipe->detect.across_lines && !plan->keeps_phase && !(recipe->steps & reshaping);
     plan->wide_channels = recipe->channel_fft.size ? recipe->channel_fft.size : stage->channels;
     plan->tile_lines = tile_lines_of(plan);
     plan->spectra_pitch = pitch_of(2 * bins * frame_plan_group(plan));
@@ -123,7 +125,9 @@ static void lay_out_joins(const struct frame_plan *plan, struct frame_space *spa
     space->evened = block_take(block, evens, wide_cells, sizeof(float));
     space->combined =
         block_take(block, recipe->combine.kind == COMBINE_SUM, run->cells, sizeof(float));
-    space->run = block_take(block, recipe->average.lines > 1, accumulator_bytes(run), 1);
+    space->run = block_take(
+        block, recipe->average.lines > 1 || statistic_is_cross(recipe->average.statistic),
+        accumulator_bytes(run), 1);
     space->repeats.total = block_take(block, repeats, tile_cells, sizeof(float));
     space->repeats.other =
         block_take(block, repeats && repeat_keeps_other(mode), tile_cells, sizeof(float));

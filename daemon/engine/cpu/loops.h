@@ -20,6 +20,11 @@
 #define highpass_codes OF_VARIANT(highpass_codes)
 #define prepare_signal OF_VARIANT(prepare_signal)
 #define resample_signal OF_VARIANT(resample_signal)
+#define filter_whole_line OF_VARIANT(filter_whole_line)
+#define bypass_signal OF_VARIANT(bypass_signal)
+#define weight_bins OF_VARIANT(weight_bins)
+#define weight_magnitudes OF_VARIANT(weight_magnitudes)
+#define weight_sums OF_VARIANT(weight_sums)
 #define window_signal OF_VARIANT(window_signal)
 #define shape_signal OF_VARIANT(shape_signal)
 #define transform_signal OF_VARIANT(transform_signal)
@@ -64,6 +69,20 @@ struct line_source {
     bool is_split;
     bool is_unpacked;
 };
+
+/* At a settled cursor. */
+SHARED_INLINE struct line_source line_source_at(const struct backend_plan *plan,
+                                                const struct cursor *input)
+{
+    const struct contract *contract = &plan->recipe->contract;
+    struct line_source source = {.start = *input};
+
+    if (plan->sample_stride && input->sample + contract->length <= contract->kept.samples)
+        source.data = (const char *)input->piece->data +
+                      cursor_line_bit(input, &contract->input) / 8 +
+                      input->sample * plan->sample_stride;
+    return source;
+}
 
 /*
  * The channel's codes, side by side. Those of 24 bits take 32, and packed ones become u16 unless
@@ -115,6 +134,11 @@ void prepare_signal(const struct chain *chain, const void *codes);
 /* From `samples` to `resampled`. */
 void resample_signal(const struct backend_plan *plan, const struct workspace *space);
 
+/* loops_filter_bank.c */
+
+/* The same for a bank that has no `lines`. */
+void filter_whole_line(const struct backend_plan *plan, const struct workspace *space);
+
 /* loops_signal.c */
 
 /* From `y` to `rows`. Unless the transform `starts_in_fill`, a row of zeros must follow `y`. */
@@ -138,6 +162,11 @@ void transform_signal(const struct backend_plan *plan, const struct workspace *s
                       struct prefetch input, struct prefetch output);
 /* In place. */
 void transform_across(const struct across *across, float *rows);
+
+/* loops_bypass.c */
+
+/* From `rows` to `spectrum`. */
+void bypass_signal(const struct backend_plan *plan, const struct workspace *space);
 
 /* loops_bins.c */
 
@@ -176,6 +205,13 @@ void end_stretch(const struct chain *chain);
 /* These two end the open run: as an accumulator's share for this channel, or as a result. */
 void hand_on_run(const struct chain *chain, double *to);
 void finish_run(const struct chain *chain, void *to);
+
+/* loops_weighting.c. These work in place, on the kept bins of a recipe with `weighting`. */
+
+/* It normalises them too. */
+void weight_bins(const struct backend_plan *plan, struct planes bins);
+void weight_magnitudes(const struct backend_plan *plan, float *magnitudes);
+void weight_sums(const struct backend_plan *plan, double *sums);
 
 /* loops_scale.c. Each writes a channel's result. */
 

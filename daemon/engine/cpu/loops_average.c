@@ -60,13 +60,20 @@ static void clear_run(const struct chain *chain)
     chain->state->has_run_sums = false;
 }
 
+static void close_sums(const struct chain *chain)
+{
+    end_stretch(chain);
+    if (chain->plan->recipe->weighting.gains)
+        weight_sums(chain->plan, chain->state->run_sums);
+}
+
 void hand_on_run(const struct chain *chain, double *restrict to)
 {
     const double *sums = chain->state->run_sums;
     double gain = chain->plan->recipe->normalize.gain;
     size_t count = chain->plan->bin_count;
 
-    end_stretch(chain);
+    close_sums(chain);
     for (size_t i = 0; i < count; i++)
         to[i] = sums[i] * (gain * gain);
     clear_run(chain);
@@ -74,8 +81,8 @@ void hand_on_run(const struct chain *chain, double *restrict to)
 
 void finish_run(const struct chain *chain, void *to)
 {
-    if (chain->state->has_run_sums) {
-        end_stretch(chain);
+    if (chain->state->has_run_sums || chain->plan->recipe->weighting.gains) {
+        close_sums(chain);
         write_sums(chain, chain->state->run_sums, to);
         clear_run(chain);
     } else {

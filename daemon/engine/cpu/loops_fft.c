@@ -189,6 +189,8 @@ void transform_signal(const struct backend_plan *plan, const struct workspace *s
 {
     if (fft_has_passes(&plan->fft))
         transform(&plan->fft, space->rows, space->spectrum, input, output);
+    else if (plan->is_bypassed)
+        bypass_signal(plan, space);
     else if (plan_uses_fftw(plan))
         transform_with_fftw(&plan->fft, space);
     else

@@ -166,14 +166,25 @@ static void sum_pairs(struct stage *stage, uint64_t lines, double *sums)
 static void sum_lines(struct stage *stage, uint64_t lines, double *sums)
 {
     const struct accumulator *run = &stage->recipe->contract.sums;
+    enum statistic statistic = stage->recipe->average.statistic;
 
     if (lines == 0)
         return;
     if (run->rule == MERGE_PAIRS)
         return sum_pairs(stage, lines, sums);
     memset(sums, 0, accumulator_bytes(run));
-    while (lines-- > 0)
-        add_to_run(run->rule, next_line(stage), run->cells, sums);
+    for (size_t i = 0; run->rule == MERGE_MIN && i < run->cells; i++)
+        sums[i] = INFINITY;
+    while (lines-- > 0) {
+        if (statistic == STATISTIC_POWER)
+            add_to_run(run->rule, next_line(stage), run->cells, sums);
+        else if (statistic == STATISTIC_KURTOSIS)
+            add_to_kurtosis(next_line(stage), run->cells, sums);
+        else
+            add_products(stage->recipe, next_line(stage), sums);
+    }
+    if (statistic_is_cross(statistic))
+        close_products(stage->recipe, sums);
 }
 
 /* After `average`. */
@@ -181,7 +192,7 @@ static struct line_values next_values(struct stage *stage)
 {
     uint64_t lines = stage->recipe->average.lines;
 
-    if (lines > 1) {
+    if (stage->space->run) {
         sum_lines(stage, lines, stage->space->run);
         return values_of_run(stage->recipe, stage->space->run, lines);
     }

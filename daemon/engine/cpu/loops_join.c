@@ -26,8 +26,21 @@ void add_to_run(enum merge rule, const float *roots, size_t cells, double *sums)
 {
     if (rule == MERGE_SUM)
         add_to_run_by(MERGE_SUM, roots, cells, sums);
+    else if (rule == MERGE_MIN)
+        add_to_run_by(MERGE_MIN, roots, cells, sums);
     else
         add_to_run_by(MERGE_MAX, roots, cells, sums);
+}
+
+void add_to_kurtosis(const float *roots, size_t cells, double *sums)
+{
+#pragma GCC ivdep
+    for (size_t i = 0; i < cells; i++) {
+        double power = (double)roots[i] * (double)roots[i];
+
+        sums[i] += power;
+        sums[cells + i] += power * power;
+    }
 }
 
 void combine_channels(const float *from, uint32_t channels, size_t cells, float *restrict to)

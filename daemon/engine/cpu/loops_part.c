@@ -7,15 +7,9 @@
 /* A line of the signal, and the input that the line after it will need. */
 struct line {
     struct line_source source;
-    uintptr_t next; /* not a pointer, since it may lie past a piece, which a prefetch forgives */
+    uintptr_t next;  /* not a pointer, since it may lie past a piece, which a prefetch forgives */
+    size_t bank_sum; /* where it starts among a filter bank's `sums` */
 };
-
-static struct chain chain_of(const struct walk *walk, uint32_t member)
-{
-    return (struct chain){walk->plan, walk->space,
-                          &walk->plan->channels[walk->first_channel + member],
-                          &walk->space->states[member]};
-}
 
 /* The line at `input`, which moves on to the next. */
 SHARED_INLINE struct line take_line(const struct backend_plan *plan, struct cursor *input)
@@ -24,12 +18,8 @@ SHARED_INLINE struct line take_line(const struct backend_plan *plan, struct curs
 
     cursor_settle(input);
 
-    struct line line = {.source.start = *input};
+    struct line line = {.source = line_source_at(plan, input)};
 
-    if (plan->sample_stride && input->sample + contract->length <= contract->kept.samples)
-        line.source.data = (const char *)input->piece->data +
-                           cursor_line_bit(input, &contract->input) / 8 +
-                           input->sample * plan->sample_stride;
     cursor_skip(input, contract->hop, contract->kept.samples);
     line.next = (uintptr_t)input->piece->data + cursor_line_bit(input, &contract->input) / 8 +
                 input->sample * plan->sample_stride;
@@ -43,7 +33,10 @@ SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, 
     const struct backend_plan *plan = chain->plan;
     size_t points = plan->fft.points;
 
-    prepare_signal(chain, fetch_codes(chain, &line->source));
+    if (plan->bank.lines)
+        window_signal(plan, chain->space, chain->state->bank.sums + line->bank_sum);
+    else
+        prepare_signal(chain, fetch_codes(chain, &line->source));
     transform_signal(
         plan, chain->space,
         prefetch_of(line->next + chain->channel->fresh_byte, plan->fresh_bytes, points),
@@ -178,12 +171,24 @@ SHARED_INLINE void finish_line(const struct chain *chain, struct planes stored, 
     return to ? write_bins(chain, bins, to) : add_bins(chain, bins);
 }
 
+/* Where the sum of the line at `input` starts. */
+static size_t take_bank_sum(struct walk *walk)
+{
+    const struct filter_bank *bank = &walk->plan->bank;
+
+    if (walk->lines_taken % bank->lines == 0)
+        filter_lines(walk);
+    return walk->lines_taken++ % bank->lines * bank->pitch;
+}
+
 void walk_line(struct walk *walk, char *to)
 {
     const struct backend_plan *plan = walk->plan;
+    size_t bank_sum = plan->bank.lines ? take_bank_sum(walk) : 0;
     struct line line = take_line(plan, &walk->input);
     uint64_t number = line.source.start.line;
 
+    line.bank_sum = bank_sum;
     if (walk->is_backward)
         line.next -= 2 * plan->recipe->contract.input.line_bits / 8;
     for (uint32_t member = 0; member < walk->channels; member++) {

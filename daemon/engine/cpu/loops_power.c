@@ -142,6 +142,8 @@ SHARED_INLINE float *scale_line_as(bool takes_root, bool watches, const struct c
 SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, struct planes stored,
                                 float *to)
 {
+    if (chain->plan->power_scale.least_peak == INFINITY)
+        return NULL;
     return chain->plan->power_scale.is_sure ? scale_line_as(takes_root, false, chain, stored, to)
                                             : scale_line_as(takes_root, true, chain, stored, to);
 }
@@ -154,15 +156,20 @@ const float *ordinary_powers(const struct chain *chain, struct planes stored)
 bool write_ordinary(const struct chain *chain, struct planes stored, void *to)
 {
     const struct backend_plan *plan = chain->plan;
-    const float *values;
+    bool is_weighted = plan->recipe->weighting.gains;
 
     if (plan->recipe->scale.kind != SCALE_MAGNITUDE) {
-        values = ordinary_powers(chain, stored);
-        if (values)
-            write_powers(chain, values, to);
-        return values;
+        const float *powers = is_weighted ? NULL : ordinary_powers(chain, stored);
+
+        if (powers)
+            write_powers(chain, powers, to);
+        return powers;
     }
-    values = scale_line(true, chain, stored, is_encoded(plan) ? chain->space->bins.re : to);
+
+    float *values = scale_line(true, chain, stored, is_encoded(plan) ? chain->space->bins.re : to);
+
+    if (values && is_weighted)
+        weight_magnitudes(plan, values);
     if (values && values != to)
         encode_values(plan, values, to);
     return values;

@@ -45,7 +45,7 @@ SHARED_INLINE void write_bins_as(enum scale scale, const struct backend_plan *pl
                                  struct planes bins, float *to)
 {
     struct scale_step step = plan->recipe->scale;
-    float gain = plan->recipe->normalize.gain;
+    float gain = plan->bin_gain;
     size_t count = plan->bin_count;
 
 #pragma GCC ivdep
@@ -68,7 +68,7 @@ SHARED_INLINE void write_sums_as(enum scale scale, const struct backend_plan *pl
 
 static void write_complex(const struct backend_plan *plan, struct planes bins, float *to)
 {
-    floats gain = floats_of(plan->power_scale.gain);
+    floats gain = floats_of(plan->bin_gain);
     size_t count = plan->bin_count;
     size_t at = 0;
 
@@ -96,6 +96,8 @@ static void write_complex(const struct backend_plan *plan, struct planes bins, f
 
 void write_bins(const struct chain *chain, struct planes bins, void *to)
 {
+    if (chain->plan->recipe->weighting.gains)
+        weight_bins(chain->plan, bins);
     if (chain->plan->recipe->scale.kind == SCALE_COMPLEX)
         write_complex(chain->plan, bins, to);
     else

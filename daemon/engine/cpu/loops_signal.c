@@ -133,10 +133,12 @@ void window_signal(const struct backend_plan *plan, const struct workspace *spac
 void shape_signal(const struct backend_plan *plan, const struct workspace *space)
 {
     const struct resample_step *resample = &plan->recipe->resample;
-    float *y = resample->taps ? space->resampled : space->samples;
+    float *y = space->resampled ? space->resampled : space->samples;
 
     if (resample->taps)
         resample_signal(plan, space);
+    else if (plan->bank.recipe)
+        filter_whole_line(plan, space);
     /* For the last row, which may be part signal and part zeros. */
     row_store(y + (size_t)resample->length * plan->components, (struct complexes){0});
     window_signal(plan, space, y);

@@ -19,6 +19,9 @@ static struct power_scale power_scale_of(const struct recipe *recipe)
     double bits = 2 * (log2(gain) - log2(recipe->scale.db_reference));
     struct power_scale scale = {.least_peak = LEAST_ORDINARY_PEAK, .gain = (float)gain};
 
+    /* Without a transform's rounding to hide them, weak bins must keep their digits. */
+    if (recipe->steps & STEP_BIT(bypass))
+        return (struct power_scale){.least_peak = INFINITY};
     if (recipe->scale.kind != SCALE_DB)
         return scale;
     /* A float32's bits have room for one more bit of exponent, in the place of the sign. */
@@ -117,7 +120,7 @@ static void choose_shortcuts(struct backend_plan *plan)
     plan->split_stride = split_stride_of(plan);
     plan->split_bytes = split_bytes_of(plan);
     plan->windows_codes = plan->short_codes.bytes && !plan->dithers_twice &&
-                          !recipe->resample.taps &&
+                          !recipe->resample.taps && !plan->bank.recipe &&
                           recipe->background.kind != BACKGROUND_HIGHPASS &&
                           !recipe->window.is_complex && (plan->halved || plan->components == 2);
     plan->windows_packed =
@@ -147,14 +150,20 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->bin_count = contract->output.samples;
     plan->channel_bytes = geometry_bytes(&contract->output, 1) / contract->output.channels;
     plan->power_scale = power_scale_of(recipe);
-    plan->power_scale.is_sure = recipe_is_bounded(recipe) && plan->power_scale.least_power == 0 &&
+    plan->bin_gain = recipe->weighting.gains ? 1 : recipe->normalize.gain;
+    plan->is_bypassed = recipe->steps & STEP_BIT(bypass);
+    plan->power_scale.is_sure = !plan->bank.recipe && recipe_is_bounded(recipe) &&
+                                plan->power_scale.least_power == 0 &&
                                 plan->power_scale.least_peak < INFINITY;
     plan->dithers = recipe_dithers(recipe);
-    plan->dithers_twice = plan->dithers && recipe->resample.length >= DITHER_TWICE_FROM;
+    plan->dithers_twice =
+        plan->dithers && !plan->is_bypassed && recipe->resample.length >= DITHER_TWICE_FROM;
     plan->halved = !recipe->transform.is_complex && recipe->transform.size % 2 == 0;
     fft_choose(&plan->fft, recipe->transform.size / (plan->halved ? 2 : 1), variant->lanes,
                recipe->resample.length == recipe->transform.size && !plan->dithers_twice);
-    if (!fft_has_passes(&plan->fft))
+    if (plan->is_bypassed)
+        fft_choose_no_passes(&plan->fft, plan->fft.points, variant->lanes);
+    else if (!fft_has_passes(&plan->fft))
         chirp_choose(&plan->chirp, plan->fft.points, variant->lanes);
     choose_shortcuts(plan);
 }

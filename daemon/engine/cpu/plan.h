@@ -5,6 +5,7 @@
 #include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/bands.h"
 #include "daemon/engine/cpu/chirp.h"
+#include "daemon/engine/cpu/filter_bank.h"
 #include "daemon/engine/cpu/frame_plan.h"
 #include "daemon/engine/cpu/origin.h"
 #include "daemon/engine/cpu/variant.h"
@@ -77,7 +78,8 @@ struct power_scale {
 
 struct backend_plan {
     struct frame_plan frames;
-    const struct recipe *recipe; /* where there is a frame stage, only the line stage */
+    struct filter_bank bank;
+    const struct recipe *recipe; /* only the line stage, and where there is a bank, that one's */
     const struct variant *variant;
     uint32_t components;    /* 2 for complex input, else 1 */
     bool swaps;             /* Q comes first, and stays there until the window */
@@ -98,6 +100,7 @@ struct backend_plan {
     bool windows_codes;  /* short codes go straight to the transform's rows */
     bool windows_packed; /* so do mono12p and cs12, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
+    bool is_bypassed;
     bool dithers;
     bool dithers_twice;
     struct short_codes short_codes;
@@ -108,6 +111,7 @@ struct backend_plan {
     uint32_t edges[2]; /* the kept bins that take edge_gain */
     uint32_t edge_count;
     float edge_ratio; /* of that to `gain` */
+    float bin_gain;   /* what a bin that is written still wants: none after `weighting` */
     struct power_scale power_scale;
 
     void *memory; /* holds the tables that follow */
@@ -131,7 +135,7 @@ struct backend_plan {
 
 static inline bool plan_uses_fftw(const struct backend_plan *plan)
 {
-    return !fft_has_passes(&plan->fft) && !plan->chirp.fft.points;
+    return !fft_has_passes(&plan->fft) && !plan->chirp.fft.points && !plan->is_bypassed;
 }
 
 /* The first step on a zeroed plan. It allocates nothing. */

@@ -63,7 +63,7 @@ static void fill_channel(const struct backend_plan *plan, uint32_t selected)
     const struct geometry *input = &recipe->contract.input;
     bool is_untouched = decoder->offset == 0 && decoder->scale == 1 &&
                         recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
-                        plan->fft.starts_in_fill && !plan->dithers;
+                        plan->fft.starts_in_fill && !plan->dithers && !plan->bank.recipe;
 
     channel->decoder = decoder;
     channel->scale = (float)decoder->scale;
@@ -103,6 +103,8 @@ static void share_fresh_input(struct backend_plan *plan)
         divide_up(input->line_bits * contract->hop, 8 * (uint64_t)contract->kept.samples);
     uint64_t lead = LEAST_PREFETCH_LEAD / (hop_bytes + 1) * hop_bytes;
 
+    if (plan->bank.lines)
+        lead += (bank_segments(&plan->bank) - 1) * hop_bytes;
     plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
     for (uint32_t i = 0; i < contract->output.channels; i++) {
         uint32_t channel = input->planar ? recipe_decoder(plan->recipe, i)->channel : 0;

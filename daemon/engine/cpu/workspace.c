@@ -28,6 +28,7 @@ static void lay_out_state(const struct backend_plan *plan, struct channel_state 
 
     state->sample_sums = block_take(block, frame_mean, plan->line_floats, sizeof(double));
     state->frame_mean = block_take(block, frame_mean, plan->line_floats, sizeof(float));
+    bank_state_lay_out(&plan->bank, &state->bank, block);
     state->pattern_sums = block_take(block, min_variance, stored_plane_floats(plan),
                                      (PATTERN_SUMS + 1) * sizeof(double));
     state->pattern = block_take_planes(block, min_variance, bins);
@@ -53,8 +54,8 @@ static void lay_out_input(const struct backend_plan *plan, struct workspace *spa
                       plan->line_floats + 2 * width + VARIANT_MAX_LANES, sizeof(double));
     space->running_sums = sums ? sums + round_up(width, VARIANT_MAX_LANES) : NULL;
     space->resampled =
-        block_take(block, recipe->resample.taps, (size_t)recipe->resample.length * plan->components,
-                   sizeof(float));
+        block_take(block, recipe->resample.taps || (plan->bank.recipe && !plan->bank.lines),
+                   (size_t)recipe->resample.length * plan->components, sizeof(float));
 }
 
 /* Arrays that are never needed at once share their memory, which helps a line fit the cache. */

@@ -10,6 +10,7 @@ struct channel_state {
     struct origin origin; /* of this frame, for frame-mean */
     void *sample_sums;    /* of its lines: uint32_t or double */
     float *frame_mean;
+    struct bank_state bank;
 
     double *pattern_sums; /* an accumulator, and after it the least variance of the runs so far */
     struct planes pattern;
@@ -31,8 +32,8 @@ struct workspace {
     char *codes;    /* unpacked and side by side; those of several channels, where they are split */
     float *samples; /* x; I and Q in turn */
     void *running_sums; /* for highpass; as many zeros come before them as its width has floats */
-    float *resampled;
-    float *rows; /* the transform's input */
+    float *resampled;   /* or the sum of a filter bank's segments */
+    float *rows;        /* the transform's input */
     float *fftw_bins;
     float *chirp_rows;
     struct planes chirp_bins;

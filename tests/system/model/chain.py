@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from . import axes, steps
 from . import frames as across
-from . import steps
 from .bounds import Discs, Either, Interval
 from .detections import Detections, detect
+from .runs import reduced
 
 TOLERANCE = 2e-6  # of what largest_magnitude() gives
 EPSILON = float(np.finfo(np.float32).eps)
@@ -49,7 +50,7 @@ def largest_magnitude(pipeline, x, spectra, last_steps=lambda values: values):
 
 
 def spectra(input, pipeline, x):
-    """From background to normalise, for the lines that one frame completes."""
+    """From background to weighting, for the lines that one frame completes."""
     plain, w = steps.transform(pipeline, steps.less_background(pipeline, x))
     error = TOLERANCE * largest_magnitude(pipeline, x, plain)
     size = plain.shape[-1]
@@ -58,15 +59,13 @@ def spectra(input, pipeline, x):
 
     pattern = pipeline.get("fixed_pattern", "none")
     if isinstance(pattern, np.ndarray):
-        # In the results' order: an entry for each kept bin, or for each before `bins`.
-        patterns = [
-            pattern if len(pattern) == len(kept) else pattern[steps.slice_of(pipeline, "bins")]
-        ]
+        patterns = [steps.of_kept_bins(input, pipeline, size, pattern)]
     else:
         patterns = [0] if pattern == "none" else steps.quietest_means(values, error)
     gain = steps.normalisation(input, pipeline, w, size)[kept]
+    gain = gain * axes.weighting(input, pipeline, len(w) // pipeline.get("polyphase", 1))
     if "line_fft" not in pipeline and "channel_fft" not in pipeline:
-        return Discs([(values - pattern) * gain for pattern in patterns], error * gain)
+        return Discs([(values - pattern) * gain for pattern in patterns], error * abs(gain))
 
     def transformed(values):
         whole_lines = len(range(input["lines"])[steps.slice_of(pipeline, "keep_lines")])
@@ -75,7 +74,7 @@ def spectra(input, pipeline, x):
     doubt = np.abs(np.subtract(patterns, patterns[0])).max(axis=0) + np.zeros(values.shape[1:])
     error = TOLERANCE * largest_magnitude(pipeline, x, plain, transformed)
     radius = error + across.doubt_across(pipeline, doubt, len(x))
-    return Discs([transformed(values - patterns[0]) * gain], radius * gain)
+    return Discs([transformed(values - patterns[0]) * gain], radius * abs(gain))
 
 
 def rounding(pipeline, values):
@@ -99,6 +98,10 @@ def of_powers(pipeline, powers):
     def scaled(powers):
         return encoded(pipeline, *steps.scale(pipeline, powers).swapaxes(0, 1))
 
+    if pipeline.get("combine") == "stokes" and steps.scale_of(pipeline) == "db":
+        value, low, high = powers.swapaxes(0, 1)
+        sizes = [abs(value), np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)]
+        powers = np.stack(sizes, axis=1)
     if "detect" not in pipeline:
         return scaled(powers)
     return detect(pipeline, powers, scaled, lambda values: Interval(values, values, values))
@@ -116,25 +119,29 @@ def of_phases(pipeline, values, radius):
 
 
 def of_discs(pipeline, discs):
-    """From what Discs.single() gives. For a scale with no phase, their size is the power."""
+    """From what Discs.single() gives. For a scale with no phase, their size is the power, but H1's."""
     values, radius = discs[:, 0], discs[:, 1].real
     if steps.scale_of(pipeline) == "complex":
         return Discs([values], radius)
     if steps.scale_of(pipeline) == "phase":
         return of_phases(pipeline, values, radius)
-    return of_powers(pipeline, np.sqrt(Discs([values], radius).powers()))
+    squares = Discs([values], radius).powers()
+    return of_powers(pipeline, squares if pipeline.get("combine") == "h1" else np.sqrt(squares))
 
 
 class Chain:
     """One pipeline's state while a producer's frames pass."""
 
     def __init__(self, input, pipeline):
-        self.input, self.pipeline = input, pipeline
+        self.input = input
         self.crop = steps.slice_of(pipeline, "crop")
         self.kept_lines = steps.slice_of(pipeline, "keep_lines")
         self.samples = len(range(input["samples"])[self.crop])
-        self.length = pipeline.get("length", self.samples)
-        self.hop = pipeline.get("hop", self.length)
+        length = pipeline.get("length", self.samples)
+        self.length = length * pipeline.get("polyphase", 1)
+        self.hop = pipeline.get("hop", length)
+        self.points = steps.resampled_length(pipeline, length)  # before any zeros
+        self.pipeline = axes.spelled_out(input, pipeline, self.points)
         self.average = pipeline.get("average", 1)
         self.repeats = pipeline.get("repeats", 1)
         self.group, self.group_lines = [], []  # the powers and kept lines of its frames so far
@@ -176,17 +183,15 @@ class Chain:
         self.missed = 0
 
     def banded(self, values):
-        samples = steps.resampled_length(self.pipeline, self.length)
-        return across.banded(self.input, self.pipeline, samples, values)
+        return across.banded(self.input, self.pipeline, self.points, values)
 
     def publish_runs(self, runs):
-        """`runs` is (runs, lines in each, ...): powers, or for pulse-pair, single discs."""
+        """`runs` is (runs, lines in each, ...): powers, or for products, single discs."""
         pipeline, averaged = self.pipeline, runs.shape[1]
-        if steps.has_pairs(pipeline):
-            self.publish(of_discs(pipeline, self.banded(across.pulse_pairs(runs))), averaged)
+        if steps.has_complex_runs(pipeline):
+            self.publish(of_discs(pipeline, self.banded(reduced(pipeline, runs))), averaged)
             return
-        merge = np.max if pipeline.get("average_mode") == "max" else np.mean
-        self.group.append(merge(runs, axis=1))
+        self.group.append(reduced(pipeline, runs))
         if self.sequence % self.repeats:
             return
         if len(self.group) == self.repeats and len(set(self.group_lines)) <= 1:
@@ -220,7 +225,7 @@ class Chain:
             return
         discs = spectra(self.input, pipeline, x)
         discs = Discs([centre[order] for centre in discs.centres], discs.radius)
-        if steps.has_pairs(pipeline):
+        if steps.has_products(pipeline):
             self.add_lines(discs.single())
         elif steps.scale_of(pipeline) == "complex":
             self.publish(discs, 1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import steps
+from . import axes, steps
 from .chain import Gap, expect
 from .formats import FORMATS, line_bytes
 
@@ -16,6 +16,7 @@ AWKWARD = [37, 97, 257, 1025, 2047, 4099]
 LONGEST = [16383, 16384, 16400, 32768, 32770, 40000, 65536]
 MANY_CHANNELS = [7, 8, 16, 24, 33, 64, 130]
 WINDOWS = ["rect", "hann", "hamming", "blackman", "blackmanharris", "flattop"]
+TAPS = [2, 3, 4, 4, 8, 8, 13]
 MOST_VALUES = 150_000  # that one case sends or transforms, roughly; keeps the model quick
 LEAST_SWING = 1e-6  # of a signal, against the constant under it
 
@@ -218,10 +219,19 @@ class Draw:
             settings["fft_size"] = self.pick([power, power, 2 * size, size + self.between(0, 50)])
         return settings, size
 
+    def filter_bank(self, length, most_taps):
+        """In place of shaping()."""
+        taps = min(self.pick(TAPS), most_taps)
+        settings = {"polyphase": taps, "window": self.window(taps * length)}
+        if self.chance(0.2):
+            settings["fft_size"] = length + self.between(0, length)
+        return settings
+
     def subtractions(self, input, pipeline, x, length, size):
         """`x` is the first frame, decoded. Tables are of its size, so as not to drown it."""
         level = np.abs(steps.less_mean(x, axis=(0, 2))).mean(axis=(0, 2)).min()
         is_complex = FORMATS[input["format"]].complex
+        length *= pipeline.get("polyphase", 1)
         continuous = (length, pipeline.get("hop", length)) != (input["samples"],) * 2
         lines = 0 if continuous else input["lines"]
         settings = {}
@@ -234,22 +244,23 @@ class Draw:
         if lines >= steps.PATTERN_LINES and self.chance(0.3):
             settings["fixed_pattern"] = "min-variance"
         elif self.chance(0.15):
-            covered = self.pick([pipeline, {"spectrum": pipeline.get("spectrum", "auto")}])
+            covered = self.pick([pipeline, {**pipeline, "bins": f"0:{1 << 24}"}])
             bins = steps.kept_bins(input, covered, pipeline.get("fft_size", size))
             table = self.noise(len(bins), True)
-            settings["fixed_pattern"] = 0.2 * level * math.sqrt(size) * table
+            growth = 1 if steps.is_bypassed(pipeline) else math.sqrt(size)
+            settings["fixed_pattern"] = 0.2 * level * growth * table
         return settings
 
-    def presentation(self, input, fft_size):
+    def presentation(self, input, pipeline, fft_size):
         """From bins to scale."""
-        settings = {}
-        if self.chance(0.5):
+        settings, has_transform = {}, not steps.is_bypassed(pipeline)
+        if has_transform and self.chance(0.5):
             settings["spectrum"] = self.pick(["auto", "half", "full", "centered"])
         if self.chance(0.35):
-            count = len(steps.kept_bins(input, settings, fft_size))
+            count = len(steps.kept_bins(input, {**pipeline, **settings}, fft_size))
             first = self.pick([0, self.between(0, count - 1)])
             settings["bins"] = f"{first}:{self.between(first + 1, count)}"
-        if self.chance(0.45):
+        if has_transform and self.chance(0.45):
             settings["normalize"] = self.pick(["none", "amplitude", "rms", "density"])
         if self.chance(0.75):
             settings["scale"] = self.pick(["magnitude", "power", "db", "db", "complex"])
@@ -262,6 +273,21 @@ class Draw:
                 settings["average_mode"] = self.pick(["mean", "max"])
         return settings
 
+    def weighting(self, input, pipeline, samples):
+        if axes.unit_of(input, pipeline) == "Hz" and self.chance(0.7):
+            return self.pick(["a", "c", "velocity", "displacement"])
+        count = len(axes.positions(input, pipeline, samples)[0])
+        return self.noise(count, False) * (self.rng.random(count) < 0.9)
+
+    def as_span(self, input, pipeline, samples):
+        """The same bins by their positions, where those rise. The ends may be on bins."""
+        at, width = axes.positions(input, pipeline, samples)
+        if "bins" not in pipeline or (np.diff(at) < 0).any():
+            return pipeline
+        ends = at[[0, -1]] + width * self.pick([np.array([0, 1]), np.array([-0.7, 0.2])])
+        rest = {key: value for key, value in pipeline.items() if key != "bins"}
+        return {**rest, "span": ":".join(map(repr, ends.tolist()))}
+
     def encoding(self, input, pipeline, frames):
         """A range that clips some results at each end."""
         results, _ = expect(input, pipeline, frames[:3])
@@ -272,20 +298,30 @@ class Draw:
         return {"output": self.pick(["u8", "u16"]), "range": f"{low:.6g}:{high:.6g}"}
 
     def line_stage(self, input, frames):
+        """Gives the settings, and M."""
         cropping, kept = self.cropping(input)
         pipeline = {"slots": self.pick([2, 3, 8]), **cropping, **self.selection(kept, frames)}
         length = pipeline.get("length", kept["samples"])
         samples = sum(frame.size for frame in frames if not isinstance(frame, Gap))
         lines = math.ceil(samples / pipeline.get("hop", length))
-        shaping, size = self.shaping(length, max(length, 4 * MOST_VALUES // lines, 32))
+        signal = samples // (input["channels"] * input["samples"]) * kept["samples"]
+        most_taps = min(signal // (2 * length), 8 * MOST_VALUES // (lines * length))
+        if most_taps > 1 and self.chance(0.2):
+            shaping, size = self.filter_bank(length, most_taps), length
+        elif "length" not in pipeline and self.chance(0.1):
+            shaping, size = {"transform": "none"}, length
+        else:
+            shaping, size = self.shaping(length, max(length, 4 * MOST_VALUES // lines, 32))
         pipeline.update(shaping)
         x = steps.decode(input, frames[0])
-        pipeline.update(self.presentation(input, pipeline.get("fft_size", size)))
+        pipeline.update(self.presentation(input, pipeline, pipeline.get("fft_size", size)))
         pipeline.update(self.subtractions(kept, pipeline, x, length, size))
-        return pipeline
+        if self.chance(0.2):
+            pipeline["weighting"] = self.weighting(input, pipeline, size)
+        return pipeline, size
 
     def pipeline(self, input, frames):
-        pipeline = self.line_stage(input, frames)
+        pipeline, size = self.line_stage(input, frames)
         if pipeline.get("scale") != "complex" and self.chance(0.3):
             pipeline.update(self.encoding(input, pipeline, frames))
-        return pipeline
+        return self.as_span(input, pipeline, size) if self.chance(0.4) else pipeline

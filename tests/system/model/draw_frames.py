@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from . import frames as across
-from . import steps
+from . import axes, steps
 from .chain import Gap, expect
 from .draw import Draw
 
@@ -63,12 +62,22 @@ class FrameDraw(Draw):
         elif lines and self.chance(0.55):
             settings["flip"] = self.pick(["none", "odd", "even"])
             settings["scan"] = self.pick(["linear", "sinusoid"])
+        return {**settings, **self.across_channels(channels, room)}
+
+    def across_channels(self, channels, room):
+        settings = {}
         if self.chance(0.3):
             size = self.pick([channels + 1, 2 * channels, 16, 19, 64])
             settings["channel_fft"] = size if channels < size <= room * channels else channels
         if self.chance(0.3):
             settings["combine"] = "sum"
         return settings
+
+    def run_length(self, pipeline, lines):
+        size = pipeline.get("line_fft", "auto")
+        if "repeats" in pipeline or "line_fft" in pipeline:
+            return self.divisor(lines if size == "auto" else size)
+        return self.pick([2, 3, self.between(4, 40), lines + 2, "all"])
 
     def joins(self, pipeline, lines):
         """From average to repeats, and then a scale that fits all the steps."""
@@ -80,13 +89,11 @@ class FrameDraw(Draw):
             settings["repeats"] = self.between(2, MOST_REPEATS)
             settings["repeat_mode"] = self.pick(["mean", "max", *FLOW_MODES])
         if self.chance(0.5):
-            size = pipeline.get("line_fft", "auto")
-            within = "repeats" in settings or "line_fft" in pipeline
-            lengths = [2, 3, self.between(4, 40), lines + 2, "all"]
-            divisor = self.divisor(lines if size == "auto" else size) if within else None
-            settings["average"] = divisor or self.pick(lengths)
-            pairs = has_phase and "repeats" not in settings and settings["average"] != 1
-            settings["average_mode"] = self.pick(["mean", "max", *["pulse-pair"] * 3 * pairs])
+            settings["average"] = self.run_length({**pipeline, **settings}, lines)
+            modes = ["mean", "max", "min"]
+            if "repeats" not in settings and settings["average"] != 1:
+                modes += ["kurtosis"] * 2 + ["pulse-pair"] * 3 * has_phase
+            settings["average_mode"] = self.pick(modes)
         if not steps.is_ratio(settings) and self.chance(0.7):
             phases = ["complex", "phase"] * steps.has_pairs(settings)
             settings["scale"] = self.pick(["magnitude", "power", "db", *phases])
@@ -103,12 +110,15 @@ class FrameDraw(Draw):
         return f"{float(stretch[0] + low * width)!r}:{float(stretch[0] + high * width)!r}"
 
     def bands(self, input, pipeline, samples):
-        starts, width = across.bin_edges(input, pipeline, samples)
+        starts, width = axes.bin_edges(input, pipeline, samples)
         count = self.pick([1, 1, 2, 5, 40])
-        return {
-            "bands": [self.band(np.sort(starts), width) for _ in range(count)],
-            "band_mode": self.pick(["sum", "mean", *["max"] * (not steps.has_pairs(pipeline))]),
-        }
+        bands = [self.band(np.sort(starts), width) for _ in range(count)]
+        standard = {**pipeline, "bands": self.pick(["octave", "third-octave"])}
+        is_timed = axes.unit_of(input, pipeline) == "Hz"
+        if is_timed and axes.standard_bands(input, standard, samples) and self.chance(0.5):
+            bands = standard["bands"]
+        has_size = steps.is_ratio(pipeline) or not steps.has_products(pipeline)
+        return {"bands": bands, "band_mode": self.pick(["sum", "mean", *["max"] * has_size])}
 
     def detection(self, input, pipeline, frames):
         """Thresholds that some peaks pass."""
@@ -125,7 +135,7 @@ class FrameDraw(Draw):
         return {"detect": self.pick(choices), "max_detections": self.pick([1, 7, 256, 4000])}
 
     def pipeline(self, input, frames):
-        pipeline = self.line_stage(input, frames)
+        pipeline, samples = self.line_stage(input, frames)
         for key in "scale", "db_reference", "average", "average_mode":
             pipeline.pop(key, None)
         if "chirp_slope" in input and pipeline.get("spectrum") == "centered":
@@ -135,7 +145,7 @@ class FrameDraw(Draw):
         channels = len(pipeline.get("channel", range(channels)))
         length = pipeline.get("length", kept)
         lines *= (length, pipeline.get("hop", length)) == (kept, kept)
-        samples = steps.resampled_length(pipeline, length)
+        lines *= "polyphase" not in pipeline
         sent = sum(frame.size for frame in frames if not isinstance(frame, Gap))
         cells = sent * pipeline.get("fft_size", samples) / pipeline.get("hop", length)
         self.background_rows(input, pipeline)
@@ -144,13 +154,14 @@ class FrameDraw(Draw):
         has_phase = steps.scale_of(pipeline) in ("complex", "phase")
         # A resampled chirp has no documented axis.
         has_axis = not ("chirp_slope" in input and samples != length)
-        if (steps.has_pairs(pipeline) or not has_phase) and has_axis and self.chance(0.35):
+        has_powers = steps.has_complex_runs(pipeline) or not has_phase
+        if has_powers and has_axis and pipeline.get("combine") != "h1" and self.chance(0.35):
             pipeline.update(self.bands(input, pipeline, samples))
-        if not has_phase and self.chance(0.4):
+        if not has_phase and pipeline.get("combine") != "stokes" and self.chance(0.4):
             pipeline.update(self.detection(input, pipeline, frames))
         elif steps.scale_of(pipeline) != "complex" and self.chance(0.25):
             pipeline.update(self.encoding(input, pipeline, frames))
-        return pipeline
+        return self.as_span(input, pipeline, samples) if has_axis and self.chance(0.4) else pipeline
 
     def background_rows(self, input, pipeline):
         """Makes a table one for each of the input's channels."""
@@ -158,3 +169,30 @@ class FrameDraw(Draw):
         if isinstance(table, np.ndarray) and input["channels"] > 1 and len(table) > 2:
             levels = self.rng.normal(size=(input["channels"], 1)) * table.std()
             pipeline["background"] = np.array([self.rng.permutation(table) + n for n in levels])
+
+
+class ProductDraw(FrameDraw):
+    """Each pipeline multiplies channels."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.channels = self.pick([2, 2, 2, 3, 4, 16, 17])
+
+    def across_channels(self, channels, room):
+        kinds = steps.PRODUCTS[: {1: 1, 2: 4}.get(channels, 3)]
+        return {"combine": self.pick(kinds + ["stokes"] * (channels == 2))}
+
+    def transforms(self, lines, channels, room):
+        return {**super().transforms(lines, channels, room), "scan": "linear"}
+
+    def joins(self, pipeline, lines):
+        settings = {"average": self.run_length(pipeline, lines) if self.chance(0.8) else 1}
+        combine = pipeline["combine"]
+        if combine == "coherence" and settings["average"] == 1:
+            combine = settings["combine"] = "h1"
+        if combine != "stokes" and self.chance(0.6):
+            settings["reference_channel"] = self.pick(pipeline.get("channel", range(self.channels)))
+        if combine != "coherence" and self.chance(0.7):
+            others = ["magnitude", "complex", "phase"] * (combine != "stokes")
+            settings["scale"] = self.pick(["power", "db", *others])
+        return settings

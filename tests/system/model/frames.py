@@ -7,9 +7,8 @@ The steps that work across lines, channels, frames and bins.
 import numpy as np
 import scipy.fft
 
-from . import steps
+from . import axes, steps
 
-LIGHT = 299_792_458
 NO_SHARE = 1e-9  # of a bin: what rounding leaves of one that only touches a band
 
 
@@ -70,14 +69,6 @@ def combined(pipeline, powers):
     return powers.sum(axis=2, keepdims=True) if pipeline.get("combine") == "sum" else powers
 
 
-def pulse_pairs(runs):
-    """From (runs, lines, 2, channels, bins) of values and their radii, the same without lines."""
-    x, radius = runs[:, :, 0], runs[:, :, 1].real
-    size, pairs = np.abs(x), max(runs.shape[1] - 1, 1)
-    error = (size + radius)[:, 1:] * radius[:, :-1] + radius[:, 1:] * size[:, :-1]
-    return np.stack([(x[:, 1:] * x[:, :-1].conj()).sum(axis=1), error.sum(axis=1)], axis=1) / pairs
-
-
 def ratio(over, under, otherwise):
     return np.divide(over, under, out=np.full_like(over, otherwise), where=~(under <= 0))
 
@@ -117,34 +108,13 @@ def repeated(pipeline, group):
     return np.stack(measure(*np.moveaxis(np.sqrt(group), 2, 0)), axis=1)
 
 
-def bin_edges(input, pipeline, samples):
-    """Where each kept bin begins, in the axis's unit, and its width. A line has `samples`."""
-    size = pipeline.get("fft_size", samples)
-    bins = steps.kept_bins(input, pipeline, size)
-    spectrum = steps.spectrum(input, pipeline)
-    signed = np.where(bins < (size + 1) // 2, bins, bins - size)
-    is_timed = "sample_rate" in input and steps.is_word(pipeline.get("resample", "none"), "none")
-    bins = signed if spectrum == "centered" else bins
-    if "wavelengths" in input:
-        first, last = (float(nm) / 1000 for nm in input["wavelengths"].split(":"))
-        index = pipeline.get("refractive_index", 1)
-        width = (samples - 1) / (2 * index * size * abs(1 / first - 1 / last))
-    elif "chirp_slope" in input:
-        width = LIGHT * input["sample_rate"] / (2 * input["chirp_slope"] * size)
-    elif is_timed:
-        bins, width = signed if spectrum == "full" else bins, input["sample_rate"] / size
-    else:
-        return bins, 1
-    return (bins - 0.5) * width, width
-
-
 def mean_square_gain(input, pipeline, samples):
     """What makes a sum of powers the mean square: a bin's width, or a window's bandwidth."""
     size = pipeline.get("fft_size", samples)
     choice = None if steps.is_ratio(pipeline) else pipeline.get("normalize")
     if choice == "density":
         return input["sample_rate"] / size
-    w = steps.window(pipeline, samples)
+    w = steps.taper(pipeline, samples * pipeline.get("polyphase", 1))
     return w.sum() ** 2 / (size * (w**2).sum()) if choice == "rms" else 1
 
 
@@ -152,11 +122,11 @@ def banded(input, pipeline, samples, values):
     """Along the last axis."""
     if "bands" not in pipeline:
         return values
-    starts, width = bin_edges(input, pipeline, samples)
+    starts, width = axes.bin_edges(input, pipeline, samples)
     mode, bands = pipeline.get("band_mode", "sum"), []
     for band in pipeline["bands"]:
         low, high = map(float, band.split(":"))
-        shares = (np.minimum(starts + width, high) - np.maximum(starts, low)) / width
+        shares = axes.shares(starts, width, low, high)
         inside, shares = values[..., shares > NO_SHARE], shares[shares > NO_SHARE]
         gain = 1 / shares.sum() if mode == "mean" else mean_square_gain(input, pipeline, samples)
         bands.append(inside.max(axis=-1) if mode == "max" else inside @ shares * gain)

@@ -7,6 +7,7 @@ import scipy.signal
 from .formats import FORMATS
 
 LANCZOS_A = 8
+PRODUCTS = ["cross", "h1", "coherence", "stokes"]
 PATTERN_RUNS = 9
 PATTERN_LINES = 2 * PATTERN_RUNS  # a run of one line has no variance
 
@@ -123,12 +124,26 @@ def window(pipeline, size):
     return scipy.signal.get_window((name, float(parameter)) if parameter else name, size)
 
 
+def is_bypassed(pipeline):
+    return pipeline.get("transform") == "none"
+
+
+def taper(pipeline, size):
+    """The window of a whole line, with a filter bank's sinc."""
+    taps = pipeline.get("polyphase", 1)
+    sinc = np.sinc((np.arange(size) + 0.5) * taps / size - taps / 2) if taps > 1 else 1
+    return window(pipeline, size) * sinc
+
+
 def transform(pipeline, x):
     """From resample to transform. Gives all bins in `fft`'s order, and the window."""
     y = resample(pipeline, x)
     size = y.shape[-1]
-    w = window(pipeline, size)
-    y = y * w
+    if is_bypassed(pipeline):
+        return y + 0j, np.ones(size)
+    w = taper(pipeline, size)
+    size //= pipeline.get("polyphase", 1)
+    y = (y * w).reshape(*y.shape[:-1], -1, size).sum(axis=-2)
     phase = pipeline.get("dispersion", "none")
     if not is_word(phase, "none"):
         y = y * np.exp(-1j * (polynomial(phase, size) if isinstance(phase, str) else phase))
@@ -153,7 +168,7 @@ def quietest_means(spectra, error):
 
 
 def spectrum(input, pipeline):
-    choice = pipeline.get("spectrum", "auto")
+    choice = "full" if is_bypassed(pipeline) else pipeline.get("spectrum", "auto")
     whole = "full" if "chirp_slope" in input else "centered"
     automatic = whole if FORMATS[input["format"]].complex else "half"
     return automatic if choice == "auto" else choice
@@ -168,6 +183,12 @@ def kept_bins(input, pipeline, size):
     every = np.arange(size)
     orders = {"half": every[: size // 2 + 1], "full": every, "centered": np.fft.fftshift(every)}
     return orders[spectrum(input, pipeline)][slice_of(pipeline, "bins")]
+
+
+def of_kept_bins(input, pipeline, size, table):
+    """It is in the results' order: an entry for each kept bin, or for each before `bins`."""
+    is_cut = len(table) == len(kept_bins(input, pipeline, size))
+    return table if is_cut else table[slice_of(pipeline, "bins")]
 
 
 def normalisation(input, pipeline, w, size):
@@ -189,15 +210,26 @@ def has_pairs(pipeline):
     return pipeline.get("average_mode") == "pulse-pair"
 
 
+def has_products(pipeline):
+    """Of lines or of channels."""
+    return has_pairs(pipeline) or pipeline.get("combine") in PRODUCTS
+
+
+def has_complex_runs(pipeline):
+    return has_pairs(pipeline) or pipeline.get("combine") in ("cross", "h1")
+
+
 def is_ratio(pipeline):
-    return pipeline.get("repeat_mode") in ("speckle", "decorrelation")
+    modes = {pipeline.get(key) for key in ("repeat_mode", "average_mode", "combine")}
+    return bool(modes & {"speckle", "decorrelation", "kurtosis", "coherence"})
 
 
 def scale_of(pipeline):
     """A ratio stands where the power would."""
     is_power = pipeline.get("normalize") == "density" or is_ratio(pipeline)
-    default = "phase" if has_pairs(pipeline) else "power" if is_power else "magnitude"
-    return pipeline.get("scale", default)
+    if has_complex_runs(pipeline):
+        return pipeline.get("scale", "phase" if has_pairs(pipeline) else "complex")
+    return pipeline.get("scale", "power" if is_power or has_products(pipeline) else "magnitude")
 
 
 def scale(pipeline, power):

@@ -1,0 +1,40 @@
+/*
+ * The plan of a filter bank. A segment is the stretch of a line that one tap takes. Without a
+ * background each is decoded alone, and where lines are a segment apart, only once.
+ */
+#pragma once
+
+#include "common/recipe/recipe.h"
+#include "daemon/engine/cpu/block.h"
+
+/* So many lines share each load of a weight and of a sample. */
+#define BANK_LINES 8
+
+struct filter_bank {
+    /* What the other loops work by: the window is one segment of ones. NULL without a bank. */
+    struct recipe *recipe;
+    uint32_t taps;
+    uint32_t floats;     /* of a segment */
+    uint32_t lines;      /* that are filtered at once. 0 where each line is decoded whole */
+    uint32_t item_bytes; /* segments hold floats, or with 1 or 2, codes counted from the least */
+    size_t pitch;        /* items from one segment to the next, and floats between sums */
+    float *weights;      /* for each vector of a segment, one of each tap */
+    void *memory;
+};
+
+/* What a channel keeps, where the bank has `lines`. */
+struct bank_state {
+    char *segments; /* a ring */
+    float *sums;    /* of each of those lines */
+};
+
+static inline uint32_t bank_segments(const struct filter_bank *bank)
+{
+    return bank->taps + bank->lines - 1;
+}
+
+/* For a recipe with `polyphase`. False for want of memory. */
+bool filter_bank_make(struct filter_bank *bank, const struct recipe *recipe, uint32_t lanes);
+void filter_bank_free(struct filter_bank *bank);
+void bank_state_lay_out(const struct filter_bank *bank, struct bank_state *state,
+                        struct block *block);

@@ -1,0 +1,173 @@
+/* Weights the segments of lines and adds them, as filter_bank.h describes it. */
+#include "daemon/engine/cpu/walk.h"
+
+#define TAPS_AT_ONCE 4    /* their weights stay in registers, beside the sums */
+#define MOST_LONE_LINES 2 /* for more, BANK_LINES at once are faster */
+
+struct filter {
+    const struct filter_bank *bank;
+    const char *const *segments; /* from the first line's first */
+    float origin;                /* these two are for codes */
+    float scale;
+    float *sums;
+};
+
+SHARED_INLINE floats samples_at(size_t bytes, const char *segment, size_t at, floats origin)
+{
+    if (bytes == sizeof(float))
+        return floats_load(segment + at * bytes);
+    return __builtin_convertvector((indices)words_widen(bytes, segment + at * bytes), floats) -
+           origin;
+}
+
+/* Every line takes its taps in their order, so that its bits do not depend on its neighbours. */
+SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char *const *segments,
+                            size_t at, floats origin, const float *weights, floats *sums)
+{
+    floats held[TAPS_AT_ONCE];
+
+    UNROLLED
+    for (size_t tap = 0; tap < taps; tap++)
+        held[tap] = floats_load(weights + tap * LANES);
+    UNROLLED
+    for (size_t segment = 0; segment < lines + taps - 1; segment++) {
+        floats x = samples_at(bytes, segments[segment], at, origin);
+
+        UNROLLED
+        for (size_t tap = 0; tap < taps; tap++)
+            if (segment >= tap && segment - tap < lines)
+                sums[segment - tap] = floats_fma(x, held[tap], sums[segment - tap]);
+    }
+}
+
+SHARED_INLINE void filter_as(size_t bytes, size_t lines, struct filter filter)
+{
+    const struct filter_bank bank = *filter.bank;
+    floats origin = floats_of(filter.origin);
+
+    for (size_t at = 0; at < bank.floats; at += LANES) {
+        const float *weights = bank.weights + at * bank.taps;
+        floats sums[BANK_LINES] = {0};
+        size_t tap = 0;
+
+        for (; tap + TAPS_AT_ONCE <= bank.taps; tap += TAPS_AT_ONCE)
+            add_taps(bytes, lines, TAPS_AT_ONCE, filter.segments + tap, at, origin,
+                     weights + tap * LANES, sums);
+        for (; tap < bank.taps; tap++)
+            add_taps(bytes, lines, 1, filter.segments + tap, at, origin, weights + tap * LANES,
+                     sums);
+        UNROLLED
+        for (size_t line = 0; line < lines; line++)
+            floats_store(filter.sums + line * bank.pitch + at,
+                         bytes == sizeof(float) ? sums[line] : sums[line] * filter.scale);
+    }
+    for (size_t line = 0; line < lines; line++)
+        row_store(filter.sums + line * bank.pitch + bank.floats, (struct complexes){0});
+}
+
+/* Lines past `count` are made of stale segments, and never used. */
+SHARED_INLINE void filter_some(size_t bytes, struct filter filter, size_t count)
+{
+    if (count > MOST_LONE_LINES)
+        return filter_as(bytes, BANK_LINES, filter);
+    for (; count > 0; count--, filter.segments++, filter.sums += filter.bank->pitch)
+        filter_as(bytes, 1, filter);
+}
+
+static void filter_items(size_t bytes, const struct filter *filter, size_t count)
+{
+    if (bytes == sizeof(uint8_t))
+        filter_some(sizeof(uint8_t), *filter, count);
+    else if (bytes == sizeof(uint16_t))
+        filter_some(sizeof(uint16_t), *filter, count);
+    else
+        filter_some(sizeof(float), *filter, count);
+}
+
+void filter_whole_line(const struct backend_plan *plan, const struct workspace *space)
+{
+    const struct filter_bank *bank = &plan->bank;
+    const char *segments[LIMIT_TAPS];
+
+    for (size_t tap = 0; tap < bank->taps; tap++)
+        segments[tap] = (const char *)(space->samples + tap * bank->floats);
+    filter_items(sizeof(float), &(struct filter){bank, segments, .sums = space->resampled}, 1);
+}
+
+/* Counts them from the least code, a vector at a time whatever their size. */
+static void keep_codes(const struct backend_plan *plan, const char *codes, char *to)
+{
+    const struct short_codes *format = &plan->short_codes;
+    uint32_t each = format->bytes == 1 ? 0x01010101 : 0x00010001;
+    uint32_t mask = format->mask * each;
+    uint32_t sign = (format->constant & format->mask) * each;
+    size_t bytes = (size_t)plan->bank.floats * format->bytes;
+    size_t at = 0;
+    words last = {0};
+
+    for (; at + sizeof(words) <= bytes; at += sizeof(words))
+        floats_store(to + at, (floats)(((words)floats_load(codes + at) & mask) ^ sign));
+    memcpy(&last, codes + at, bytes - at);
+    floats_store(to + at, (floats)((last & mask) ^ sign));
+}
+
+static void keep_segment(const struct chain *chain, const void *codes, char *to)
+{
+    struct workspace space = {.samples = (float *)to};
+
+    if (chain->plan->bank.item_bytes < sizeof(float))
+        return keep_codes(chain->plan, codes, to);
+    decode_codes(&(struct chain){chain->plan, &space, chain->channel, chain->state}, codes,
+                 &(struct level){&chain->channel->origin, NULL});
+}
+
+/* `number` counts from the first segment of the line at the walk's `input`. */
+static char *segment_of(const struct walk *walk, const struct chain *chain, size_t number)
+{
+    const struct filter_bank *bank = &walk->plan->bank;
+    size_t place = (walk->lines_taken + number) % bank_segments(bank);
+
+    return chain->state->bank.segments + place * bank->pitch * bank->item_bytes;
+}
+
+static void take_segment(const struct walk *walk, size_t number)
+{
+    const struct contract *contract = &walk->plan->recipe->contract;
+    struct cursor input = walk->input;
+
+    cursor_skip(&input, number * contract->length, contract->kept.samples);
+    cursor_settle(&input);
+
+    struct line_source source = line_source_at(walk->plan, &input);
+
+    for (uint32_t member = 0; member < walk->channels; member++) {
+        struct chain chain = chain_of(walk, member);
+
+        keep_segment(&chain, fetch_codes(&chain, &source), segment_of(walk, &chain, number));
+    }
+}
+
+void filter_lines(const struct walk *walk)
+{
+    const struct filter_bank *bank = &walk->plan->bank;
+    const struct short_codes *format = &walk->plan->short_codes;
+    size_t count = min_u64(bank->lines, walk->part->lines - walk->lines_taken);
+    size_t kept = bank->lines > 1 && walk->lines_taken > 0 ? bank->taps - 1 : 0;
+    const char *segments[LIMIT_TAPS + BANK_LINES];
+
+    for (size_t number = kept; number < bank->taps + count - 1; number++)
+        take_segment(walk, number);
+    for (uint32_t member = 0; member < walk->channels; member++) {
+        struct chain chain = chain_of(walk, member);
+        struct filter filter = {bank, segments, .sums = chain.state->bank.sums};
+
+        if (bank->item_bytes < sizeof(float)) {
+            filter.origin =
+                (float)(chain.channel->decoder->offset - format->least) / format->count_size;
+            filter.scale = chain.channel->scale * format->count_size;
+        }
+        for (size_t number = 0; number < bank_segments(bank); number++)
+            segments[number] = segment_of(walk, &chain, number);
+        filter_items(bank->item_bytes, &filter, count);
+    }
+}
