@@ -1,4 +1,4 @@
-/* Takes one pipeline and its input out of a user's config. */
+/* Takes one pipeline, and all that leads to it, out of a user's config. */
 #include "client/cli/config_recipe.h"
 
 #include <errno.h>
@@ -55,8 +55,12 @@ int config_recipe_read(const char *path, const char *name, struct config_recipe 
     if (index < 0)
         return index;
     recipe->pipeline = &draft->streams[index];
-    if (draft_find_input(draft, recipe->pipeline->pipeline.input, &recipe->input, error) < 0)
-        return draft_blame(recipe->pipeline, "input", error);
+    int count = draft_lineage(draft, recipe->pipeline, recipe->sections, error);
+
+    if (count < 0)
+        return count;
+    recipe->section_count = (uint32_t)count;
+    recipe->input = recipe->sections[0];
     return 0;
 }
 

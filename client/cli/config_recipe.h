@@ -1,4 +1,4 @@
-/* Takes one pipeline and its input out of a user's config. It only reads files. */
+/* Takes one pipeline, and all that leads to it, out of a user's config. It only reads files. */
 #pragma once
 
 #include "common/settings/draft.h"
@@ -7,6 +7,9 @@ struct config_recipe {
     struct draft *draft;
     const struct draft_section *input;
     const struct draft_section *pipeline;
+    /* From `input` to `pipeline`, both included. Each reads the one before. */
+    const struct draft_section *sections[LIMIT_STREAMS];
+    uint32_t section_count;
 };
 
 /* `name` is --pipeline, or NULL for the only one. Call draft_free() whatever this returns. */

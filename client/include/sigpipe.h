@@ -224,6 +224,25 @@ SIGPIPE_API int sigpipe_consumer_release(struct sigpipe_consumer *consumer,
 SIGPIPE_API int sigpipe_consumer_verify(struct sigpipe_consumer *consumer,
                                         const struct sigpipe_frame *frame);
 
+/* When a line of results began. A frame's timestamp is taken for the time of its first sample. */
+struct sigpipe_line_time {
+    uint64_t timestamp_ns; /* on the producer's clock. Without a rate, that of the input's frame */
+    /* Of one channel of the input, from the producer's first on. Skipped frames count as whole. */
+    uint64_t sample;
+    double sample_seconds; /* 0 where the input has no rate */
+    uint64_t step;         /* samples to the next line. 0 where lines are not in the order of time */
+    uint32_t even_lines;   /* from this one on that lie at that step; UINT32_MAX: all the rest */
+    uint32_t reserved[3];
+};
+
+/*
+ * For `line` of a frame that is held, or for the line that a detection names. -ENOTSUP on an input,
+ * whose frames begin at their timestamp.
+ */
+SIGPIPE_API int sigpipe_consumer_line_time(struct sigpipe_consumer *consumer,
+                                           const struct sigpipe_frame *frame, uint32_t line,
+                                           struct sigpipe_line_time *time);
+
 /*
  * How far the consumer has come: the sequence number after its last frame, or at first the one that
  * it starts from. `*session` tells one producer from the next on every stream of an input; it is 0,

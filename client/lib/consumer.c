@@ -344,6 +344,34 @@ int sigpipe_consumer_verify(struct sigpipe_consumer *consumer, const struct sigp
     return was_dropped(attachment) ? connection_check(&consumer->connection) : 0;
 }
 
+int sigpipe_consumer_line_time(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame,
+                               uint32_t line, struct sigpipe_line_time *time)
+{
+    uint32_t slot;
+    const struct attachment *attachment =
+        connection_find(&consumer->connection, frame->opaque, &slot);
+
+    if (!attachment)
+        return -EINVAL;
+    const struct line_times *times = &attachment->link.times[slot];
+
+    if (!times->split) /* the daemon has written none */
+        return error_set(&consumer->connection.error, -ENOTSUP,
+                         "%s is an input, whose frames begin at their timestamp",
+                         consumer->connection.hello.stream);
+    struct line_start start = line_times_at(times, line);
+
+    *time = (struct sigpipe_line_time){
+        .timestamp_ns = start.timestamp_ns,
+        .sample = start.sample,
+        .sample_seconds = times->sample_seconds,
+        .step = times->step,
+        .even_lines =
+            line < times->split && times->split != NO_SPLIT ? times->split - line : UINT32_MAX,
+    };
+    return 0;
+}
+
 static void count_release(struct sigpipe_consumer *consumer, const struct sigpipe_frame *frame)
 {
     if (!--consumer->held) {

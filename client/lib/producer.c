@@ -14,6 +14,7 @@ struct sigpipe_producer {
     struct connection connection;
     struct sigpipe_stream_info info; /* a copy that outlasts attachments */
     uint64_t sequence;               /* the next to be spent */
+    uint64_t lines;                  /* of the frames before that */
     uint32_t held;
     uint32_t *spare; /* cancelled slots of the newest attachment */
     uint32_t spare_count;
@@ -286,10 +287,12 @@ int sigpipe_producer_commit(struct sigpipe_producer *producer, const struct sigp
         .sequence = producer->sequence,
         .timestamp_ns = slot->timestamp_ns ? slot->timestamp_ns : clock_read_ns(CLOCK_REALTIME),
         .tag = slot->tag,
+        .first_line = producer->lines,
         .committed_ns = clock_now_ns(),
     };
 
     spend(producer, 1);
+    producer->lines += slot->lines;
     rc = submit(producer, attachment, &commit);
     take_back(producer, attachment, index);
     /* A producer with slots to spare never waits, and would not notice that the daemon died. */
@@ -323,6 +326,7 @@ int sigpipe_producer_skip(struct sigpipe_producer *producer, uint64_t frames)
         return error_set(&producer->connection.error, -EINVAL,
                          "sequence numbers end at 2^62, and this skip would pass that");
     spend(producer, frames);
+    producer->lines += frames * producer->connection.hello.lines;
     tell_skips(producer);
     if (frames && producer->found_no_slot && !producer->cannot_wait)
         sigpipe_producer_cannot_wait(producer);

@@ -40,6 +40,8 @@ struct contract {
     /* Frames kR to kR + R - 1, by their sequence, make one frame if all have the same kept lines.
      */
     uint32_t group_frames;
+    /* The producer's frames that each frame of the input stands for, as a group's result does. */
+    uint32_t input_group;
     /* Where it is not 0, a frame of results is a list, of at most so many lines. See list.h. */
     uint32_t list_lines;
 
@@ -48,6 +50,9 @@ struct contract {
     uint64_t run_lines;
     struct accumulator sums;
     uint64_t finish_cells; /* finish_run() takes multiples of so many of the accumulator's */
+
+    double sample_seconds; /* that a sample of the input takes, or 0 */
+    bool mixes_lines;      /* a frame's results are not in the order of time */
 };
 
 static inline bool contract_has_runs(const struct contract *contract)
@@ -65,6 +70,18 @@ static inline bool contract_spans_frames(const struct contract *contract)
 static inline bool contract_reshapes_frames(const struct contract *contract)
 {
     return contract->transformed_lines || contract->frame_run > 1 || contract->group_frames > 1;
+}
+
+/* The producer's frames that one group stands for. */
+static inline uint64_t contract_group_span(const struct contract *contract)
+{
+    return (uint64_t)contract->group_frames * contract->input_group;
+}
+
+/* Whether each line of the results begins a fixed time after the one before. */
+static inline bool contract_has_line_step(const struct contract *contract)
+{
+    return !contract->mixes_lines && contract->run_lines != ENDLESS_RUN;
 }
 
 /* Whether a job cannot be cut into parts. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/numbers.h"
+#include "common/ipc/line_times.h"
 #include "common/ipc/position.h"
 
 #define LINK_REASON_BYTES 256
@@ -26,7 +27,10 @@ struct descriptor {
     uint64_t sequence;
     uint64_t timestamp_ns;
     uint64_t tag;
-    uint64_t covers; /* frames that were processed since the descriptor before */
+    union {
+        uint64_t first_line; /* from a producer: its lines so far, with skipped frames as whole */
+        uint64_t covers;     /* to a consumer: frames that were processed since the one before */
+    };
     uint64_t missed; /* frames that were lost since then */
     union {
         uint64_t committed_ns; /* from a producer, CLOCK_MONOTONIC */
@@ -115,7 +119,9 @@ struct link_doubt {
     uint32_t session;
 };
 
-/* Two rings of the same length follow. The client can write all of it, so the daemon trusts none.
+/*
+ * Two rings of the same length follow, and as many `times`. The client can write all of it, so the
+ * daemon trusts none.
  */
 struct link_memory {
     struct word state;
@@ -162,11 +168,12 @@ struct link {
     struct link_memory *memory;
     struct ring offered;  /* daemon to client */
     struct ring returned; /* client to daemon */
+    struct line_times *times; /* by slot, of the results that a consumer is offered */
 };
 
 static inline size_t link_bytes(uint32_t ring_length)
 {
-    return sizeof(struct link_memory) + 2 * ring_bytes(ring_length);
+    return sizeof(struct link_memory) + 2 * ring_bytes(ring_length) + ring_length * sizeof(struct line_times);
 }
 
 static inline struct link link_view(void *memory, uint32_t ring_length)
@@ -177,5 +184,6 @@ static inline struct link link_view(void *memory, uint32_t ring_length)
         .memory = memory,
         .offered = ring_view(rings, ring_length),
         .returned = ring_view(rings + ring_bytes(ring_length), ring_length),
+        .times = (void *)(rings + 2 * ring_bytes(ring_length)),
     };
 }

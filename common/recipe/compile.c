@@ -16,6 +16,7 @@ static int take_input(struct compilation *c)
     contract->bytes = round_up(sizeof(struct recipe), RECIPE_ALIGNMENT);
     contract->kept = (struct frame_region){.lines = input->lines, .samples = input->samples};
     contract->min_lines = contract->frame_run = contract->group_frames = 1;
+    contract->input_group = (uint32_t)max_u64(c->input->source.group, 1);
     contract->finish_cells = 1;
     c->band_gain = 1;
     c->shape = (struct signal_shape){
@@ -49,13 +50,38 @@ static int shape_output(struct compilation *c)
     return 0;
 }
 
+/* A transform of one sample is that sample, which nobody who reads a level over time is after. */
+static int check_signal(const struct pipeline_settings *pipeline, struct compilation *c)
+{
+    if (!c->input->source.group || c->input->samples > 1 || pipeline->segment.length ||
+        pipeline->bypass.kind == TRANSFORM_NONE)
+        return 0;
+    return step_refuse(c, "length",
+                       "%s gives one value a line, so it is a signal; give 'length', the number of "
+                       "values in each spectrum, or set transform = none",
+                       pipeline->input);
+}
+
+/* Without a line_rate, lines follow each other at once, unless something shows them to be sweeps.
+ */
+static double sample_seconds(const struct compilation *c)
+{
+    const struct input_settings *input = c->input;
+    bool are_sweeps = c->is_resampled || input->chirp_slope > 0 || input->wavelengths.high > 0;
+
+    if (input->sample_rate > 0 &&
+        (c->contract->continuous || (input->line_rate == 0 && !are_sweeps)))
+        return 1 / input->sample_rate;
+    return input->line_rate > 0 ? 1 / (input->line_rate * input->samples) : 0;
+}
+
 /* `recipe` is zeros. */
 static int run_steps(const struct pipeline_settings *pipeline, struct recipe *recipe,
                      struct compilation *c)
 {
     c->contract = &recipe->contract;
 
-    int result = take_input(c);
+    int result = take_input(c) < 0 ? -EINVAL : check_signal(pipeline, c);
 
 #define STEP(name)                                                                                 \
     if (result >= 0 &&                                                                             \
@@ -63,7 +89,11 @@ static int run_steps(const struct pipeline_settings *pipeline, struct recipe *re
         recipe->steps |= STEP_BIT(name);
     EACH_STEP
 #undef STEP
-    return result < 0 ? result : shape_output(c);
+    if (result < 0)
+        return result;
+    c->contract->sample_seconds = sample_seconds(c);
+    c->contract->mixes_lines = recipe->steps & (STEP_BIT(line_fft) | STEP_BIT(scan));
+    return shape_output(c);
 }
 
 int recipe_outline(const struct input_settings *input, const struct pipeline_settings *pipeline,

@@ -63,8 +63,21 @@ static json_t *describe_list(const struct outline *outline)
         (json_int_t)outline->shape.channels, "samples", (json_int_t)outline->shape.values);
 }
 
-json_t *describe_pipeline(const char *name, const struct input_settings *input,
-                          const struct pipeline_settings *pipeline)
+static json_t *describe_outline(const struct outline *outline)
+{
+    const struct signal_shape *shape = &outline->shape;
+    uint64_t lines = contract_most_result_lines(&outline->contract);
+
+    return json_pack("{ss sI so so* so* so*}", "quantity", outline->quantity, "group",
+                     (json_int_t)contract_group_span(&outline->contract), "axis",
+                     describe_axis(&shape->axis, shape->values), "line_axis",
+                     describe_axis(&shape->line_axis, lines), "channel_axis",
+                     describe_axis(&shape->channel_axis, shape->channels), "detections",
+                     describe_list(outline));
+}
+
+json_t *describe_results(const struct input_settings *input,
+                         const struct pipeline_settings *pipeline)
 {
     struct outline outline;
     struct error ignored;
@@ -72,22 +85,61 @@ json_t *describe_pipeline(const char *name, const struct input_settings *input,
 
     if (recipe_outline(input, pipeline, &outline, &key, &ignored) < 0)
         return NULL;
+    return describe_outline(&outline);
+}
 
-    const struct signal_shape *shape = &outline.shape;
-    uint64_t lines = contract_most_result_lines(&outline.contract);
+static json_t *describe_source(const char *name, const struct settings *settings)
+{
+    return json_pack("{ss so}", "name", name, "settings", settings_to_json(settings));
+}
+
+/* Of the streams above its last pipeline. */
+static json_t *describe_ancestors(const struct lineage *lineage)
+{
+    json_t *streams = json_array();
+
+    for (uint32_t i = 0; streams && i < lineage->count; i++) {
+        const struct settings *settings =
+            i ? &lineage->pipelines[i - 1]->base : &lineage->root->base;
+
+        if (json_array_append_new(streams,
+                                  describe_source(lineage->pipelines[i]->input, settings)) < 0) {
+            json_decref(streams);
+            streams = NULL;
+        }
+    }
+    return streams;
+}
+
+json_t *describe_lineage(const char *name, const struct lineage *lineage)
+{
+    const struct pipeline_settings *pipeline = lineage_last(lineage);
+    struct input_settings input;
+    struct outline outline;
+    struct error ignored;
+    const char *key;
+
+    if (lineage_input(lineage, &input, &ignored) < 0 ||
+        recipe_outline(&input, pipeline, &outline, &key, &ignored) < 0)
+        return NULL;
+
     json_t *description = describe_stream(name, &pipeline->base, &outline.contract.output);
-    json_t *more = json_pack("{s{ss so} ss sI so so* so* so*}", "input", "name", pipeline->input,
-                             "settings", settings_to_json(&input->base), "quantity",
-                             outline.quantity, "group", (json_int_t)outline.contract.group_frames,
-                             "axis", describe_axis(&shape->axis, shape->values), "line_axis",
-                             describe_axis(&shape->line_axis, lines), "channel_axis",
-                             describe_axis(&shape->channel_axis, shape->channels), "detections",
-                             describe_list(&outline));
+    json_t *source = describe_source(pipeline->input, &input.base);
+    json_t *results = describe_outline(&outline);
 
-    if (json_object_update(description, more) < 0) {
+    if (json_object_set_new(description, "input", source) < 0 ||
+        (lineage->count > 1 &&
+         json_object_set_new(source, "lineage", describe_ancestors(lineage)) < 0) ||
+        json_object_update(description, results) < 0) {
         json_decref(description);
         description = NULL;
     }
-    json_decref(more);
+    json_decref(results);
     return description;
+}
+
+json_t *describe_pipeline(const char *name, const struct input_settings *input,
+                          const struct pipeline_settings *pipeline)
+{
+    return describe_lineage(name, &(struct lineage){input, {pipeline}, 1});
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/settings/settings.h"
+#include "common/recipe/source.h"
 
 /*
  * Every description has:
@@ -14,9 +14,12 @@
  *   settings         as settings_to_json() gives them, and settings_from_json() takes them
  *
  * A pipeline's also has:
- *   input            `name` and `settings` of its input
+ *   input            `name` and `settings` of its input. Where that is a pipeline, the settings
+ *                    are those of recipe_source(), and there is also:
+ *     lineage        `name` and `settings` of the input that the frames come from, and then of
+ *                    each pipeline on their way, this one's source last
  *   quantity         what a value or a detection's level is: a scale, "speckle" or "decorrelation"
- *   group            the frames of the input that make one of its own
+ *   group            the producer's frames that `repeats` joins to one of its own
  *   axis             where its bins lie:
  *     unit           "um" with wavelengths, "m" with chirp_slope, "Hz" where the sample rate is
  *                    known and nothing is resampled, else "bin"
@@ -31,7 +34,7 @@
  *   detections       where frames are lists: the `columns` of a line, and the `lines`, `channels`
  *                    and `samples` that are searched. The three axes are theirs
  *
- * Both return a new reference, or NULL without memory.
+ * All return a new reference, or NULL without memory.
  */
 json_t *describe_input(const char *name, const struct input_settings *input,
                        const struct geometry *geometry);
@@ -39,3 +42,10 @@ json_t *describe_input(const char *name, const struct input_settings *input,
 /* For settings that compile. The input's name is `pipeline->input`. */
 json_t *describe_pipeline(const char *name, const struct input_settings *input,
                           const struct pipeline_settings *pipeline);
+
+/* The same for the last pipeline of a lineage. */
+json_t *describe_lineage(const char *name, const struct lineage *lineage);
+
+/* Only what the results stand for: from `quantity` on. */
+json_t *describe_results(const struct input_settings *input,
+                         const struct pipeline_settings *pipeline);

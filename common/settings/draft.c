@@ -286,29 +286,58 @@ int draft_read(struct draft *draft, FILE *file, const char *path, struct error *
     return result;
 }
 
-int draft_find_input(const struct draft *draft, const char *name,
-                     const struct draft_section **input, struct error *error)
+/* The stream that a pipeline's key `input` names; or NULL. */
+static const struct draft_section *
+find_source(const struct draft *draft, const struct draft_section *pipeline, struct error *error)
 {
+    const char *name = pipeline->pipeline.input;
     struct spelling spelling = {.typed = name};
 
     if (!*name)
-        return error_set(error, -EINVAL, "'input' is missing: give the name of an [input NAME]");
-    for (uint32_t i = 0; i < draft->stream_count; i++) {
-        bool is_input = draft->streams[i].base.section == SECTION_INPUT;
-
-        *input = &draft->streams[i];
-        if (strcmp((*input)->name, name) == 0)
-            return is_input ? 0
-                            : error_set(error, -EINVAL,
-                                        "'%s' is a pipeline, and only an input can feed a pipeline",
-                                        name);
-        if (is_input)
-            spelling_offer(&spelling, (*input)->name);
+        return error_set(error, NULL, "'input' is missing: give the name of an [input NAME]");
+    for (const struct draft_section *each = draft->streams;
+         each < draft->streams + draft->stream_count; each++) {
+        if (strcmp(each->name, name) == 0)
+            return each;
+        if (each != pipeline)
+            spelling_offer(&spelling, each->name);
     }
     if (!spelling.nearest)
-        return error_set(error, -EINVAL, "there is no input '%s'; add [input %s]", name, name);
-    return error_set(error, -EINVAL, "there is no input '%s'; the nearest is '%s'", name,
+        return error_set(error, NULL, "there is no input '%s'; add [input %s]", name, name);
+    return error_set(error, NULL, "there is no input '%s'; the nearest is '%s'", name,
                      spelling.nearest);
+}
+
+/* Each reads the next, and the last reads the first. */
+static int refuse_circle(const struct draft_section *const *circle, uint32_t count,
+                         struct error *error)
+{
+    error_format(error, "pipelines cannot read each other in a circle: %s", circle[0]->name);
+    for (uint32_t i = 0; i < count; i++)
+        error_format(error, "%s%s reads %s", error->text, i ? ", which" : "",
+                     circle[i]->pipeline.input);
+    return draft_blame(circle[0], "input", error);
+}
+
+int draft_lineage(const struct draft *draft, const struct draft_section *pipeline,
+                  const struct draft_section *lineage[LIMIT_STREAMS], struct error *error)
+{
+    const struct draft_section *upwards[LIMIT_STREAMS] = {pipeline};
+    uint32_t count = 1;
+
+    for (; upwards[count - 1]->base.section == SECTION_PIPELINE; count++) {
+        const struct draft_section *source = find_source(draft, upwards[count - 1], error);
+
+        if (!source)
+            return draft_blame(upwards[count - 1], "input", error);
+        for (uint32_t i = 0; i < count; i++)
+            if (upwards[i] == source)
+                return refuse_circle(upwards + i, count - i, error);
+        upwards[count] = source;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        lineage[i] = upwards[count - 1 - i];
+    return (int)count;
 }
 
 int draft_blame(const struct draft_section *section, const char *key, struct error *error)

@@ -43,9 +43,12 @@ int draft_read(struct draft *draft, FILE *file, const char *path, struct error *
 int draft_add_stream(struct draft *draft, enum section kind, const char *name, const char *origin,
                      struct error *error);
 
-/* The input that a pipeline's key `input` names. */
-int draft_find_input(const struct draft *draft, const char *name,
-                     const struct draft_section **input, struct error *error);
+/*
+ * Lists the sections that lead to a pipeline: an input first, and itself last. Returns how many, or
+ * refuses a circle or a name that no stream has, with its place in the files.
+ */
+int draft_lineage(const struct draft *draft, const struct draft_section *pipeline,
+                  const struct draft_section *lineage[LIMIT_STREAMS], struct error *error);
 
 /* Places the error where `key` was last set, or else where its section began. Returns -EINVAL. */
 int draft_blame(const struct draft_section *section, const char *key, struct error *error);

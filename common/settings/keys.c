@@ -125,7 +125,7 @@ static const struct key own_keys[] = {
      .help = "Whether Q comes before I, which otherwise mirrors the spectrum"},
 
     {PIPELINE(input, KEYS_STREAM), .type = VALUE_NAME, .placeholder = "NAME",
-     .help = "The input that a pipeline consumes"},
+     .help = "The input that a pipeline reads, or another pipeline"},
     {INPUT(stall_timeout, KEYS_STREAM), NUMBER(VALUE_REAL, "SECONDS", 0, LONGEST_TIMEOUT_S),
      .blank = "off", .preset = "5",
      .help = "An attached producer that sends nothing for this long has stalled. Use 0 or off for "

@@ -33,6 +33,8 @@ struct spectrum_source {
     bool is_signed;     /* phases, or products with their signs: neither levels nor bins */
     uint32_t normalize; /* enum normalize */
     double band_gain;
+    uint32_t group; /* the producer's frames that make each frame, by `repeats` */
+    bool is_sparse; /* its frames are fewer still, at no fixed sequence numbers */
 };
 
 struct input_settings {

@@ -17,6 +17,26 @@ const struct key repeats_keys[] = {
     {0}};
 /* clang-format on */
 
+static int check_groups(uint32_t frames, struct compilation *c)
+{
+    uint64_t span = (uint64_t)frames * c->contract->input_group;
+
+    if (c->input->source.is_sparse)
+        return step_refuse(c, "repeats",
+                           "repeats joins frames by their sequence numbers, and the source has no "
+                           "result for some of those; use 'average'");
+    if (span > UINT32_MAX)
+        return step_refuse(c, "repeats",
+                           "with its source's, repeats = %u joins over 2^32 frames; use 'average'",
+                           frames);
+    if (c->input->volume % span == 0)
+        return 0;
+    return step_refuse(c, "repeats",
+                       "repeats = %u%s does not divide volume = %u, which counts every frame of "
+                       "the input, repeated ones too",
+                       frames, span > frames ? ", times its source's," : "", c->input->volume);
+}
+
 int repeats_compile(const struct repeats_settings *settings, struct repeats_step *step,
                     struct compilation *c)
 {
@@ -39,12 +59,8 @@ int repeats_compile(const struct repeats_settings *settings, struct repeats_step
                            "repeats joins the magnitudes of frames, which this %s does not give; "
                            "raise 'average' in its place",
                            c->statistic == STATISTIC_KURTOSIS ? "average_mode" : "combine");
-    if (c->input->volume % settings->frames != 0)
-        return step_refuse(c, "repeats",
-                           "repeats = %u does not divide volume = %u, which counts every frame of "
-                           "the input, repeated ones too",
-                           settings->frames, c->input->volume);
-    if (step_need_frames(c, "repeats", "R", 1) < 0 || average_within_frames(c, "repeats") < 0)
+    if (check_groups(settings->frames, c) < 0 || step_need_frames(c, "repeats", "R", 1) < 0 ||
+        average_within_frames(c, "repeats") < 0)
         return -EINVAL;
     c->contract->group_frames = settings->frames;
     c->ratio = is_flow ? mode : c->ratio;

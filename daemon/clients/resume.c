@@ -40,7 +40,7 @@ static struct config *make_config(const struct resume *resume, uint32_t input, u
     return NULL;
 }
 
-/* Gives each pipeline of an input a plan for the settings of `digest`. */
+/* Gives each pipeline below an input a plan for the settings of `digest`. */
 static bool recall(void *context, uint32_t input, uint64_t digest, uint32_t generation)
 {
     const struct resume *resume = context;
@@ -51,7 +51,7 @@ static bool recall(void *context, uint32_t input, uint64_t digest, uint32_t gene
     for (uint32_t i = 0; made && i < config->stream_count; i++) {
         struct config_stream *stream = &config->streams[i];
 
-        if ((stream->contract ? stream->source : i) != input) {
+        if (config_root(config, i) != input) {
             stream->generation = resume->live->config->streams[i].generation;
             continue;
         }

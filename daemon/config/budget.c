@@ -96,10 +96,11 @@ static int check_groups(const struct config *config, struct error *error)
 
         if (input->settings->slots && input->settings->slots < frames)
             return error_set(error, -EINVAL,
-                             "%s: repeats = %u of %s needs that many frames at once, and input %s "
+                             "%s: repeats = %u of %s needs that many frames at once, and %s %s "
                              "has slots = %u; give it %u, or leave `slots` out",
-                             each->origin, frames, each->name, input->name, input->settings->slots,
-                             2 * frames);
+                             each->origin, frames, each->name,
+                             input->contract ? "pipeline" : "input", input->name,
+                             input->settings->slots, 2 * frames);
     }
     return 0;
 }

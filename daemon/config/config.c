@@ -24,14 +24,31 @@ void config_free(struct config *config)
     free(config);
 }
 
+uint32_t config_root(const struct config *config, uint32_t index)
+{
+    while (config->streams[index].contract)
+        index = config->streams[index].source;
+    return index;
+}
+
+static json_t *describe_with_sources(const struct config *config, uint32_t index)
+{
+    struct lineage lineage = {.root = &config->streams[config_root(config, index)].input};
+
+    for (uint32_t i = index; config->streams[i].contract; i = config->streams[i].source)
+        lineage.count++;
+    for (uint32_t i = index, place = lineage.count; place > 0; i = config->streams[i].source)
+        lineage.pipelines[--place] = &config->streams[i].pipeline;
+    return describe_lineage(config->streams[index].name, &lineage);
+}
+
 json_t *config_describe(const struct config *config, uint32_t index)
 {
     const struct config_stream *stream = &config->streams[index];
 
-    json_t *description =
-        stream->contract ? describe_pipeline(stream->name, &config->streams[stream->source].input,
-                                             &stream->pipeline)
-                         : describe_input(stream->name, &stream->input, &stream->geometry);
+    json_t *description = stream->contract
+                              ? describe_with_sources(config, index)
+                              : describe_input(stream->name, &stream->input, &stream->geometry);
 
     json_object_set_new(description, "generation", json_integer(stream->generation));
     return description;

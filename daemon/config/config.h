@@ -10,16 +10,16 @@ struct config_stream {
     char *origin; /* "file:line" of its section */
     struct geometry geometry;
     const struct stream_settings *settings; /* points into `input` or `pipeline` */
-    struct input_settings input;
+    struct input_settings input; /* a pipeline's is what its readers see, once it has any */
     struct pipeline_settings pipeline;
-    uint32_t source;           /* the index of a pipeline's input */
+    uint32_t source;           /* the index of the stream that a pipeline reads */
     struct contract *contract; /* heads the recipe's block, which is `contract->bytes` long */
     uint32_t generation; /* from 1, or 0 for an input; one more for each change of its meaning */
 };
 
 struct config {
     struct daemon_settings daemon;
-    struct config_stream streams[LIMIT_STREAMS]; /* inputs first, then pipelines */
+    struct config_stream streams[LIMIT_STREAMS]; /* inputs first, and each after its source */
     uint32_t stream_count;
 };
 
@@ -29,6 +29,9 @@ static inline uint64_t config_frame_bytes(const struct config_stream *stream)
     return stream->contract ? contract_output_bytes(stream->contract)
                             : geometry_bytes(&stream->geometry, stream->geometry.lines);
 }
+
+/* The index of the input that a stream's frames come from. */
+uint32_t config_root(const struct config *config, uint32_t index);
 
 /* The most frames of stream `index` that one of its pipelines needs at once. */
 uint32_t config_largest_group(const struct config *config, uint32_t index);

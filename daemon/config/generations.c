@@ -2,6 +2,7 @@
 #include "daemon/config/generations.h"
 
 #include "common/base/digest.h"
+#include "common/recipe/describe.h"
 #include "common/settings/keys.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ static json_t *make_entry(const struct config *config, uint32_t index)
 
     json_object_del(entry, "settings");
     json_object_del(json_object_get(entry, "input"), "settings");
+    json_object_del(json_object_get(entry, "input"), "lineage");
     json_object_set_new(entry, WHOLE, json_string(whole));
     free(whole);
     return entry;
@@ -104,25 +106,31 @@ bool config_same_recipe(const struct config_stream *a, const struct config_strea
            memcmp(a->contract, b->contract, a->contract->bytes) == 0;
 }
 
-/* Whether results would differ, in their values or in what their bins, lines and frames stand for.
- */
+/* Whether the same values would stand for other bins, lines or frames. */
+static bool meanings_differ(const struct input_settings *input, const struct config_stream *stream,
+                            const struct input_settings *input_before,
+                            const struct config_stream *before)
+{
+    json_t *meaning = describe_results(input, &stream->pipeline);
+    json_t *meaning_before = describe_results(input_before, &before->pipeline);
+    bool differ = !json_equal(meaning, meaning_before) || input->volume != input_before->volume;
+
+    json_decref(meaning);
+    json_decref(meaning_before);
+    return differ;
+}
+
+/* A pipeline that is read starts its windows anew with each generation, and so must its readers. */
 static bool results_differ(const struct config *next, const struct config_stream *stream,
                            const struct config *config, const struct config_stream *before)
 {
-    const struct input_settings *input = &next->streams[stream->source].input;
-    const struct input_settings *input_before = &config->streams[before->source].input;
+    const struct config_stream *source = &next->streams[stream->source];
+    const struct config_stream *source_before = &config->streams[before->source];
 
-    return !config_same_recipe(stream, before) ||
-           strcmp(stream->pipeline.input, before->pipeline.input) != 0 ||
-           input->sample_rate != input_before->sample_rate ||
-           input->center_frequency != input_before->center_frequency ||
-           input->line_rate != input_before->line_rate ||
-           input->chirp_slope != input_before->chirp_slope ||
-           input->wavelengths.low != input_before->wavelengths.low ||
-           input->wavelengths.high != input_before->wavelengths.high ||
-           input->volume != input_before->volume ||
-           stream->pipeline.transform.refractive_index !=
-               before->pipeline.transform.refractive_index;
+    return config_counterpart(config, source) != source_before ||
+           (source->contract && source->generation != source_before->generation) ||
+           !config_same_recipe(stream, before) ||
+           meanings_differ(&source->input, stream, &source_before->input, before);
 }
 
 static int add_to_digest(const char *text, size_t length, void *argument)

@@ -2,6 +2,7 @@
 #include "daemon/config/load.h"
 
 #include "common/recipe/compile.h"
+#include "common/recipe/source.h"
 #include "common/settings/draft.h"
 #include "daemon/config/budget.h"
 
@@ -11,29 +12,31 @@
 
 #define LIVE_ORIGIN "live settings"
 
-static int outline_pipeline(const struct config *config, const struct draft *draft,
-                            struct config_stream *stream, const char **key, struct error *error)
+static int outline_pipeline(struct config *config, struct config_stream *stream, const char **key,
+                            struct error *error)
 {
     struct outline outline;
-    const struct draft_section *input = NULL;
-    int result = draft_find_input(draft, stream->pipeline.input, &input, error);
 
-    if (result < 0)
-        return result;
-    stream->source = (uint32_t)config_find_stream(config, input->name, error);
+    stream->source = (uint32_t)config_find_stream(config, stream->pipeline.input, error);
+    struct config_stream *source = &config->streams[stream->source];
+
+    if (source->contract && recipe_source(&config->streams[source->source].input, &source->pipeline,
+                                          &source->input, error) < 0) {
+        error_prefix(error, "pipeline %s", source->name);
+        return -EINVAL;
+    }
     stream->contract = malloc(sizeof *stream->contract);
     if (!stream->contract)
         return error_set(error, -ENOMEM, "out of memory");
-    result = recipe_outline(&config->streams[stream->source].input, &stream->pipeline, &outline,
-                            key, error);
+    int result = recipe_outline(&source->input, &stream->pipeline, &outline, key, error);
+
     *stream->contract = outline.contract;
     stream->geometry = outline.contract.output;
     return result;
 }
 
 /* The stream takes over the section's memory, even if its settings turn out wrong. */
-static int adopt_stream(struct config *config, const struct draft *draft,
-                        struct draft_section *section, struct error *error)
+static int adopt_stream(struct config *config, struct draft_section *section, struct error *error)
 {
     struct config_stream *stream = &config->streams[config->stream_count++];
     const char *key = "input";
@@ -46,7 +49,7 @@ static int adopt_stream(struct config *config, const struct draft *draft,
     } else {
         stream->pipeline = section->pipeline;
         stream->settings = &stream->pipeline.stream;
-        result = outline_pipeline(config, draft, stream, &key, error);
+        result = outline_pipeline(config, stream, &key, error);
     }
     if (result < 0)
         draft_blame(section, key, error);
@@ -55,6 +58,25 @@ static int adopt_stream(struct config *config, const struct draft *draft,
     stream->origin = strdup(section->origin);
     section->base.given = 0;
     return stream->origin ? result : error_set(error, -ENOMEM, "out of memory");
+}
+
+/* Adopts a section after those that lead to it. `adopted` has a bit for each of the draft's. */
+static int adopt_lineage(struct config *config, struct draft *draft,
+                         const struct draft_section *section, uint64_t *adopted,
+                         struct error *error)
+{
+    const struct draft_section *lineage[LIMIT_STREAMS];
+    int count = draft_lineage(draft, section, lineage, error);
+    int result = count < 0 ? count : 0;
+
+    for (int i = 0; result == 0 && i < count; i++) {
+        ptrdiff_t index = lineage[i] - draft->streams;
+
+        if (!(*adopted >> index & 1))
+            result = adopt_stream(config, &draft->streams[index], error);
+        *adopted |= UINT64_C(1) << index;
+    }
+    return result;
 }
 
 /* Replaces the outline of a pipeline's recipe by the whole. */
@@ -78,6 +100,7 @@ static int compile(struct config *config, const struct draft_section *section, s
 static int config_from_draft(struct draft *draft, struct config **made, struct error *error)
 {
     struct config *config = *made = calloc(1, sizeof *config);
+    uint64_t adopted = 0;
     int result = 0;
 
     if (!config)
@@ -87,7 +110,7 @@ static int config_from_draft(struct draft *draft, struct config **made, struct e
     for (enum section kind = SECTION_INPUT; kind <= SECTION_PIPELINE; kind++)
         for (uint32_t i = 0; result == 0 && i < draft->stream_count; i++)
             if (draft->streams[i].base.section == kind)
-                result = adopt_stream(config, draft, &draft->streams[i], error);
+                result = adopt_lineage(config, draft, &draft->streams[i], &adopted, error);
     /* One recipe's tables can take a gigabyte, so none is computed until all are known to fit. */
     if (result == 0 && budget_plan(&(struct budget){0}, config, error) < 0)
         result = -EINVAL;
@@ -257,7 +280,8 @@ int config_remove(const struct config *config, const json_t *params, struct conf
         const struct config_stream *stream = &config->streams[i];
 
         if (stream->contract && !(edit.removed >> i & 1) && edit.removed >> stream->source & 1)
-            return error_set(error, -EINVAL, "input %s feeds pipeline %s; remove that too",
+            return error_set(error, -EINVAL, "%s %s feeds pipeline %s; remove that too",
+                             config->streams[stream->source].contract ? "pipeline" : "input",
                              stream->pipeline.input, stream->name);
     }
     return make_edited(config, &edit, edited, error);

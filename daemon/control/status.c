@@ -149,7 +149,8 @@ static json_t *describe_detections(const struct stream_counts *counts,
 
 static json_t *describe_stream(const struct stats *stats, uint32_t index)
 {
-    const struct config_stream *config = &stats->of.live->config->streams[index];
+    const struct config_stream *streams = stats->of.live->config->streams;
+    const struct config_stream *config = &streams[index];
     const struct geometry *geometry = &config->geometry;
     const struct stream_stats *stream = &stats->streams[index];
     json_t *result = json_pack(
@@ -161,6 +162,8 @@ static json_t *describe_stream(const struct stats *stats, uint32_t index)
         "slots", count(stats->of.live->slots.streams[index].frames.shape.limit), "slots_busy",
         count(stream->slots_busy), "slots_quarantined", count(stream->slots_quarantined));
 
+    json_object_set_new(result, "root",
+                        json_string(streams[config_root(stats->of.live->config, index)].name));
     json_object_set_new(result, "frames", count(stream->counts.frames));
     json_object_set_new(result, "frames_per_s", json_real(stream->reading.frames_per_s));
     json_object_set_new(result, "bytes_per_s", json_real(stream->reading.bytes_per_s));

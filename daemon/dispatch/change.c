@@ -15,11 +15,16 @@ static bool moves(const struct stream *stream)
     return !stream->counterpart || stream->counterpart->pool.data != stream->pool.data;
 }
 
+/* Whether its frames will come another way, or not at all. */
 static bool leaves_input(const struct pipeline *pipeline)
 {
-    const struct stream *successor = pipeline->output->counterpart;
+    FOR_EACH_UPWARDS (each, pipeline) {
+        const struct stream *successor = each->output->counterpart;
 
-    return !successor || strcmp(successor->pipeline->input->name, pipeline->input->name) != 0;
+        if (!successor || successor->pipeline->input != each->input->counterpart)
+            return true;
+    }
+    return false;
 }
 
 /* Whether frames that wait in it cannot be had afterwards. */
@@ -37,10 +42,8 @@ static bool changes_generation(const struct stream *input)
 static bool has_new_version(const struct pipeline *pipeline)
 {
     const struct stream *successor = pipeline->output->counterpart;
-    const struct pipeline_version *last = pipeline->version;
+    const struct pipeline_version *last = version_newest(pipeline->version);
 
-    while (last->next)
-        last = last->next;
     return !successor || successor->pipeline->version->plan != last->plan ||
            successor->generation != last->generation;
 }
@@ -58,6 +61,26 @@ static bool must_drain(const struct pipeline *pipeline)
     return loses_frames(pipeline->input) || changes_generation(pipeline->input);
 }
 
+/* Whether a reader must finish all that the stream publishes before the change. */
+static bool is_drained(const struct stream *stream)
+{
+    FOR_EACH_READER (reader, stream)
+        if (reader->changing && must_drain(reader))
+            return true;
+    return false;
+}
+
+/* A new reader knows only the newest settings, so a pipeline that gains one must have reached them.
+ */
+static bool gains_reader(const struct stream *stream)
+{
+    if (stream->counterpart)
+        FOR_EACH_READER (reader, stream->counterpart)
+            if (!reader->output->counterpart || leaves_input(reader->output->counterpart->pipeline))
+                return true;
+    return false;
+}
+
 void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next)
 {
     FOR_EACH_STREAM (stream, dispatch)
@@ -66,11 +89,18 @@ void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next)
                 stream->counterpart = other;
                 other->counterpart = stream;
             }
-    FOR_EACH_PIPELINE (pipeline, dispatch) {
-        pipeline->changing = has_new_version(pipeline) && !can_defer(pipeline);
-        if (pipeline->changing && must_drain(pipeline))
-            pipeline->input->intake->paused = true;
-        else if (pipeline->changing)
+    /* Readers first, since one that cannot wait has the pipeline that it reads stop too. */
+    for (uint32_t i = dispatch->stream_count; i-- > 0;) {
+        struct stream *stream = dispatch->streams[i];
+        struct pipeline *pipeline = stream->pipeline;
+
+        if (!pipeline) {
+            stream->intake->paused = is_drained(stream);
+            continue;
+        }
+        pipeline->changing = has_new_version(pipeline) &&
+                             (!can_defer(pipeline) || is_drained(stream) || gains_reader(stream));
+        if (pipeline->changing && !must_drain(pipeline))
             pipeline->queue.pause_at = pipeline->queue.queued;
     }
 }
@@ -101,7 +131,7 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
 {
     bool leaves = leaves_input(pipeline);
 
-    if (must_drain(pipeline) && !intake_is_current(pipeline->input))
+    if (must_drain(pipeline) && pipeline->input->intake && !intake_is_current(pipeline->input))
         return false;
     if (pipeline->version->next || jobs_count(&pipeline->jobs) ||
         pipeline->gathers_until_ns > dispatch->now_ns ||
@@ -116,11 +146,18 @@ static bool is_at_rest(const struct dispatch *dispatch, struct pipeline *pipelin
             pool_available(&pipeline->output->pool));
 }
 
+static bool is_ready(const struct dispatch *dispatch, struct pipeline *pipeline)
+{
+    if (pipeline->changing)
+        return is_at_rest(dispatch, pipeline);
+    return !pipeline->version->next || !gains_reader(pipeline->output);
+}
+
 /* A pipeline of the new settings whose group is more than the input's slots so far; or NULL. */
 static const struct pipeline *outgrows(const struct stream *input)
 {
     if (input->counterpart)
-        FOR_EACH_PIPELINE (pipeline, input->counterpart->intake)
+        FOR_EACH_READER (pipeline, input->counterpart)
             if (pipeline->contract->group_frames > input->pool.shape.limit)
                 return pipeline;
     return NULL;
@@ -144,7 +181,7 @@ static int check_stream(const struct dispatch *dispatch, const struct stream *st
                          "input %s has a producer, %s (process %d); stop it before changing the "
                          "input's geometry or slots, or removing it",
                          stream->name, producer->identity.name, producer->identity.pid);
-    if (stream->pipeline && stream->pipeline->changing && !is_at_rest(dispatch, stream->pipeline))
+    if (stream->pipeline && !is_ready(dispatch, stream->pipeline))
         return error_set(why, -EAGAIN,
                          "pipeline %s cannot finish the frames that it has; status shows who holds "
                          "it back",
@@ -175,6 +212,26 @@ static int check_versions(const struct dispatch *dispatch, struct error *why)
                      LIMIT_VERSIONS);
 }
 
+/*
+ * A run that the change cuts short is published ahead of it, where a reader must finish that too.
+ * It is the last thing to be waited for, since it cannot be taken back.
+ */
+static int flush_for_readers(struct dispatch *dispatch, struct error *why)
+{
+    FOR_EACH_PIPELINE (pipeline, dispatch) {
+        if (!pipeline->changing || !pipeline->average.lines || !cuts_run(pipeline) ||
+            !is_drained(pipeline->output))
+            continue;
+        pipeline_flush_run(dispatch, pipeline);
+        pipeline->average.phase = 0;
+        pipeline->pending_gap = true;
+        pipeline->queue.pause_at = pipeline->queue.planned;
+        return error_set(why, -EAGAIN, "the pipelines that read %s have yet to finish its last run",
+                         pipeline->output->name);
+    }
+    return 0;
+}
+
 static void give_version(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     struct pipeline *successor = pipeline->output->counterpart->pipeline;
@@ -199,18 +256,15 @@ static void wind_up(struct dispatch *dispatch)
             pipeline_flush_run(dispatch, pipeline);
         if (pipeline->changing && (leaves_input(pipeline) || must_drain(pipeline)))
             pipeline_lose_open_group(dispatch, pipeline);
-        if (leaves_input(pipeline))
-            pipeline_leave_input(dispatch, pipeline);
     }
+    /* Readers first: each ends its own session, and has its version before that is called for. */
+    for (uint32_t i = dispatch->pipeline_count; i-- > 0;)
+        if (leaves_input(dispatch->pipelines[i]))
+            pipeline_leave_input(dispatch, dispatch->pipelines[i]);
     clients_send(dispatch);
-    FOR_EACH_PIPELINE (pipeline, dispatch) {
-        if (!pipeline->output->counterpart)
-            continue;
-        if (has_new_version(pipeline))
-            give_version(dispatch, pipeline);
-        if (leaves_input(pipeline))
-            pipeline->input = NULL;
-    }
+    for (uint32_t i = dispatch->pipeline_count; i-- > 0;)
+        if (dispatch->pipelines[i]->output->counterpart && has_new_version(dispatch->pipelines[i]))
+            give_version(dispatch, dispatch->pipelines[i]);
 }
 
 static void update_stream(struct dispatch *dispatch, struct stream *stream)
@@ -252,6 +306,7 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
         struct stream *stream = dispatch->streams[i] = staying ? staying : wanted[i];
 
         stream->index = i;
+        stream->reader_count = 0;
         if (stream->intake)
             stream->intake->pipeline_count = 0;
         else if (staying)
@@ -264,13 +319,12 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
 
         if (!pipeline)
             continue;
-        struct stream *input = dispatch->streams[wanted[stream->index]->pipeline->input->index];
-
+        pipeline->input = dispatch->streams[wanted[stream->index]->pipeline->input->index];
+        pipeline_enlist(pipeline);
         if (!stream->counterpart)
             number_pipeline(dispatch, pipeline, &numbers);
-        if (!stream->counterpart || !pipeline->input)
-            pipeline_join(pipeline, input);
-        input->intake->pipelines[input->intake->pipeline_count++] = pipeline;
+        if (!stream->counterpart || pipeline->has_left)
+            pipeline_join(pipeline);
         dispatch->pipelines[dispatch->pipeline_count++] = pipeline;
     }
 }
@@ -282,6 +336,8 @@ int dispatch_commit_change(struct dispatch *dispatch, struct dispatch *next, boo
 
     for (uint32_t i = 0; rc == 0 && i < dispatch->stream_count; i++)
         rc = check_stream(dispatch, dispatch->streams[i], why);
+    if (rc == 0)
+        rc = flush_for_readers(dispatch, why);
     if (rc < 0)
         return rc;
     wind_up(dispatch);

@@ -46,7 +46,8 @@ struct dispatch *dispatch_create(uint64_t job_timeout_ns, uint64_t self_test_int
                                  uint64_t now_ns);
 void dispatch_destroy(struct dispatch *dispatch);
 
-/* Streams are numbered in the order they are added. A pipeline comes after its input. */
+/* Streams are numbered in the order they are added. Inputs come first, and a pipeline after the
+ * stream that it reads. */
 int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *setup);
 
 /* Frames from before a restart that have other settings have generations from this one on. */
@@ -62,7 +63,7 @@ struct resume_hooks {
     void *context;
 };
 
-/* `setups` is by stream, and filled in for the input's pipelines. All get theirs, or none. */
+/* `setups` is by stream, and filled in for all pipelines below the input. All get theirs, or none. */
 int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
                                 const struct stream_setup *setups);
 

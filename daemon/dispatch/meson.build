@@ -1,6 +1,6 @@
 dispatch_lib = static_library('dispatch',
   'core/carry.c', 'core/fold.c', 'core/group.c', 'core/meter.c', 'core/pipeline.c',
-  'core/pool.c', 'core/rhythm.c', 'core/state.c', 'core/stream.c',
+  'core/pool.c', 'core/rhythm.c', 'core/state.c', 'core/stream.c', 'core/timeline.c',
   'delivery/backpressure.c', 'delivery/checkpointing.c', 'delivery/clients.c',
   'delivery/consumers.c', 'delivery/producers.c', 'delivery/publish.c', 'delivery/sessions.c',
   'delivery/shedding.c', 'delivery/subscriber.c', 'delivery/verify.c',

@@ -21,7 +21,7 @@ static void post_ahead(struct engine_link *engine, uint32_t worker, uint64_t nap
 /* The workers are those that the scheduler takes first while all are idle. */
 static void rouse(struct dispatch *dispatch, struct stream *stream)
 {
-    uint32_t jobs = stream->intake ? stream->intake->pipeline_count : 0;
+    uint32_t jobs = stream->reader_count;
 
     stream->rhythm.roused = true;
     FOR_EACH_BIT (index, stream->lossless)
@@ -76,7 +76,7 @@ static void prepare_for_span(struct dispatch *dispatch, const struct stream *inp
         return;
     outlook->nap_ns = min_u64(outlook->nap_ns, span.from_ns);
     if (dispatch->now_ns < span.from_ns || !dispatch->engine_count ||
-        !input->intake->pipeline_count)
+        !input->reader_count)
         return;
     struct worker *worker = &dispatch->engines[0]->workers[0];
 

@@ -16,7 +16,7 @@ struct resumption {
 static const struct stream_entry *find_entry(const struct checkpoint *former,
                                              const struct stream *stream)
 {
-    const char *input = stream->pipeline ? stream->pipeline->input->name : "";
+    const char *input = stream->pipeline ? stream->root->name : "";
 
     for (size_t i = 0; former && i < LIMIT_STREAMS; i++) {
         const struct stream_entry *entry = &former->streams[i];
@@ -119,10 +119,11 @@ static void put_before(struct stream *input, uint64_t until, uint32_t generation
     memmove(intake->changes + 1, intake->changes, intake->change_count++ * sizeof *intake->changes);
     intake->changes[0] = (struct generation_change){until, input->generation};
     FOR_EACH_PIPELINE (pipeline, intake) {
+        const struct pipeline *source = pipeline->input->pipeline;
         struct pipeline_version *later = pipeline->version->next;
 
         later->from = NOT_YET;
-        later->input_generation = input->generation;
+        later->input_generation = source ? source->version->next->generation : input->generation;
     }
     input->generation = generation;
 }
@@ -193,8 +194,7 @@ static void restore_input(struct resumption *resumption, struct stream *input)
     }
     restore_subscribers(resumption, input);
     FOR_EACH_PIPELINE (pipeline, input->intake) {
-        pipeline_join(pipeline, input);
-        pipeline->output->entry->first_session -= is_open;
+        pipeline_join(pipeline);
         pipeline->output->last_end = input->last_end;
         restore_subscribers(resumption, pipeline->output);
     }

@@ -104,9 +104,7 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
     if (!pipeline->queue.entries || !pipeline->version ||
         fill_version(pipeline->version, setup) < 0)
         return -ENOMEM;
-    struct intake *intake = pipeline->input->intake;
-
-    intake->pipelines[intake->pipeline_count++] = pipeline;
+    pipeline_enlist(pipeline);
     dispatch->pipelines[dispatch->pipeline_count++] = pipeline;
     return 0;
 }
@@ -137,6 +135,7 @@ int dispatch_add_stream(struct dispatch *dispatch, const struct stream_setup *se
         return -ENOMEM;
     if (setup->contract)
         return add_pipeline(dispatch, stream, setup);
+    stream->root = stream;
     stream->intake = calloc(1, sizeof *stream->intake);
     return stream->intake ? 0 : -ENOMEM;
 }

@@ -53,8 +53,7 @@ static uint64_t count_unfinished(const struct dispatch *dispatch, const struct s
     if (!pipeline)
         return max_u64(kept, stream->intake->producer && stream->intake->producer->fault[0]);
     /* An open group is left to the successor, for its producer has the frames still. */
-    uint64_t entries =
-        pipeline->queue.queued - pipeline->queue.retired - group_open_frames(pipeline);
+    uint64_t entries = pipeline_work_left(pipeline);
 
     /* An end mark that waits, and an open run, count as one each. So does a self-test alone. */
     return max_u64(kept + entries + (pipeline->average.lines > 0),
@@ -76,7 +75,7 @@ bool dispatch_leaves_work(const struct dispatch *dispatch)
 {
     FOR_EACH_STREAM (stream, dispatch) {
         FOR_EACH_BIT (index, stream->lossless | stream->evicted)
-            if (!position_equal(stream->subscribers[index].need, stream_input(stream)->position))
+            if (!position_equal(stream->subscribers[index].need, stream->root->position))
                 return true;
         if (stream->intake && stream->intake->producer)
             return true;

@@ -20,14 +20,14 @@ struct doubt {
     uint64_t frames;
     uint64_t from_sequence;
     uint64_t from_timestamp_ns;
-    uint64_t from_place; /* in the pipeline's queue */
+    uint64_t from_turn; /* see struct dispatch */
 };
 
 /* A pipeline's. */
 struct blame {
     uint32_t failures_in_a_row;
     bool disabled;
-    uint64_t verify_until; /* engines test themselves at once for what they did before this place */
+    uint64_t verify_until; /* engines test themselves at once for what they did before this turn */
     struct doubt doubt;    /* from engines that then computed wrongly */
     bool doubt_is_new;     /* it has grown since the last reload */
 };
@@ -63,12 +63,12 @@ static inline void doubt_extend(struct doubt *doubt, struct doubt more)
     uint64_t frames = doubt->frames + more.frames;
 
     /* The second of two engines to fail may have been the first to go wrong. */
-    if (!doubt->frames || (more.frames && more.from_place < doubt->from_place))
+    if (!doubt->frames || (more.frames && more.from_turn < doubt->from_turn))
         *doubt = more;
     doubt->frames = frames;
 }
 
-static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t place)
+static inline bool doubt_begins_before(const struct doubt *doubt, uint64_t turn)
 {
-    return doubt->frames && doubt->from_place < place;
+    return doubt->frames && doubt->from_turn < turn;
 }

@@ -46,7 +46,7 @@ struct span_entry {
 struct stream_entry {
     _Atomic uint32_t in_use;
     char name[NAME_BYTES];
-    char input[NAME_BYTES]; /* a pipeline's */
+    char input[NAME_BYTES]; /* that a pipeline's frames come from */
     uint64_t first_session; /* of its input's, that it has had any part of */
     struct subscriber_entry subscribers[LIMIT_CONSUMERS];
 

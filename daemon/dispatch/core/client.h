@@ -28,7 +28,7 @@ struct client {
     uint64_t unfinished; /* likewise */
     uint64_t unsettled;  /* it has frames before this in hand, from its last link; or 0 */
     bool awaits_check;
-    uint64_t check_place;
+    uint64_t check_turn;
     uint64_t checks;
     uint64_t doubts;
 

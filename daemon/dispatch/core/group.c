@@ -16,7 +16,7 @@ enum group_state group_at(const struct pipeline *pipeline, uint64_t place)
         if (!pipeline_has(pipeline, place + i))
             return GROUP_OPEN;
         if (entry_is_mark(frame) || pipeline_loses(pipeline, frame) ||
-            pipeline_sequence(pipeline, frame) != start + i ||
+            pipeline_sequence(pipeline, frame) + 1 != start + (i + 1ULL) * contract->input_group ||
             contract_kept_lines(contract, frame->input_lines) !=
                 contract_kept_lines(contract, first->input_lines))
             return GROUP_BROKEN;

@@ -29,10 +29,16 @@ static inline uint32_t group_open_frames(const struct pipeline *pipeline)
 /* The sequence number at which a frame's group begins. */
 static inline uint64_t group_start(const struct contract *contract, uint64_t sequence)
 {
-    return sequence - sequence % contract->group_frames;
+    return sequence - sequence % contract_group_span(contract);
 }
 
-/* The frames that the pipeline can finish without its producer. */
+/* The frames and end marks that the pipeline can finish without its producer. */
+static inline uint64_t pipeline_work_left(const struct pipeline *pipeline)
+{
+    return pipeline->queue.queued - pipeline->queue.retired - group_open_frames(pipeline);
+}
+
+/* The frames among those. */
 static inline uint32_t pipeline_backlog(const struct pipeline *pipeline)
 {
     return pipeline->queue.frames - group_open_frames(pipeline);

@@ -8,7 +8,7 @@
 
 enum loss {
     LOSS_SKIPPED,   /* by the producer */
-    LOSS_FAILED,    /* its job killed engines, or was part of an average in doubt */
+    LOSS_FAILED,    /* its job killed engines, or it needed results that are in doubt */
     LOSS_TOO_SHORT, /* fewer lines than the recipe needs, or not whole runs */
     LOSS_DISABLED,
     LOSS_INCOMPLETE, /* its group lacks a frame, or has frames of unequal lines */
@@ -86,6 +86,13 @@ static inline void job_part_lines(const struct job *job, const struct contract *
 {
     *first_line = job_part_start(job, contract, part);
     *lines = job_part_start(job, contract, part + 1) - *first_line;
+}
+
+/* The sample of the job's signal at which a result after its first begins. */
+static inline uint64_t job_result_start(const struct job *job, const struct contract *contract,
+                                        uint64_t result)
+{
+    return job->start + (result * contract->run_lines - job->phase) * contract->hop;
 }
 
 /* Which head and tail of the sums slot. Parts that meet at runs have one of each between them. */

@@ -18,12 +18,24 @@ struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind
     return event;
 }
 
-void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
-                       uint64_t frames)
+static void add_loss(const struct dispatch *dispatch, struct stream *stream, enum loss cause,
+                     uint64_t frames)
 {
     stream->counts.lost[cause] += frames;
     if (frames)
         stream->last_loss_ns = dispatch->now_ns;
+}
+
+void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
+                       uint64_t frames)
+{
+    add_loss(dispatch, stream, cause, frames);
+    FOR_EACH_PIPELINE (pipeline, stream->root->intake) {
+        if (!pipeline_is_below(pipeline, stream))
+            continue;
+        pipeline->output->counts.produced += frames;
+        add_loss(dispatch, pipeline->output, cause, frames);
+    }
 }
 
 void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,

@@ -20,6 +20,7 @@
 /* Of the dispatcher, or of an input's intake. */
 #define FOR_EACH_PIPELINE(item, of)                                                                \
     FOR_EACH_OF(pipeline, item, (of)->pipelines, (of)->pipeline_count)
+#define FOR_EACH_READER(item, of) FOR_EACH_OF(pipeline, item, (of)->readers, (of)->reader_count)
 
 #define SWAP(a, b)                                                                                 \
     do {                                                                                           \
@@ -35,6 +36,7 @@ struct dispatch {
     uint64_t next_tick_ns;
     uint64_t commits;          /* of all producers */
     uint32_t committers_slots; /* of the input that had the last */
+    uint64_t turn;             /* jobs retired, so that one pipeline's can be set before another's */
     bool stopping;
     bool closed;
     bool progress;   /* this pass did something, so another may find more to do */
@@ -47,7 +49,7 @@ struct dispatch {
 
     struct stream *streams[LIMIT_STREAMS];
     uint32_t stream_count;
-    struct pipeline *pipelines[LIMIT_STREAMS];
+    struct pipeline *pipelines[LIMIT_STREAMS]; /* each after the one that it reads */
     uint32_t pipeline_count;
     uint32_t next_pipeline; /* they take turns */
     struct client *clients[MAX_CLIENTS];
@@ -66,6 +68,7 @@ struct dispatch {
 struct event *dispatch_add_event(struct dispatch *dispatch, enum event_kind kind,
                                  const struct stream *stream, const struct client *client);
 
+/* Counts the frames for each pipeline below the stream too. */
 void stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,
                        uint64_t frames);
 void stream_count_restart_loss(struct dispatch *dispatch, struct stream *stream, uint64_t first,

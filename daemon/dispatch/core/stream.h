@@ -48,6 +48,11 @@ struct slot {
     uint8_t latest;
     bool with_producer;
     bool in_doubt;
+
+    /* A result's. Of `times`, an input's frame has only its first sample. */
+    bool follows_gap; /* even where no whole frame is missed */
+    uint64_t unfinished;
+    struct line_times times;
 };
 
 _Static_assert(LIMIT_CONSUMERS <= 32, "a subscriber is a bit of a uint32_t");
@@ -88,12 +93,16 @@ struct intake {
     bool is_abandoned; /* the last producer aborted */
     struct identity last_aborted;
 
+    /* All that its frames reach, each after the one that it reads. */
     struct pipeline *pipelines[LIMIT_STREAMS];
     uint32_t pipeline_count;
 };
 
 struct stream_counts {
-    /* In the producers' frames: produced = delivered + lost + those in a pipeline's queue. */
+    /*
+     * In the producers' frames: produced = delivered + lost + those in a pipeline's queue. What a
+     * stream loses is lost to all that read it, for the same cause.
+     */
     uint64_t produced;
     uint64_t delivered;
     uint64_t lost[LOSS_CAUSES];
@@ -132,6 +141,9 @@ struct stream {
 
     struct intake *intake;     /* an input's */
     struct pipeline *pipeline; /* a pipeline's */
+    struct stream *root;       /* the input that its frames come from, which may be itself */
+    struct pipeline *readers[LIMIT_STREAMS];
+    uint32_t reader_count;
     /* While a change is under way: that of the same name and kind on its other side, or NULL. */
     struct stream *counterpart;
 
@@ -191,6 +203,16 @@ static inline uint64_t stream_frame_bytes(const struct stream *stream,
                                           const struct descriptor *frame)
 {
     return geometry_bytes(&stream->geometry, min_u64(frame->lines, stream->geometry.lines));
+}
+
+/* The producer's frames that those in a pipeline's queue stand for. */
+static inline uint64_t stream_in_flight(const struct stream *stream)
+{
+    uint64_t frames = stream->counts.produced - stream->counts.delivered;
+
+    for (enum loss cause = 0; cause < LOSS_CAUSES; cause++)
+        frames -= stream->counts.lost[cause];
+    return frames;
 }
 
 /* The number of an end mark that came in a welcome, and has no place among the stream's. */

@@ -21,3 +21,11 @@ struct pipeline_version {
     uint32_t input_generation; /* whose first frame will settle that */
     struct pipeline_version *next;
 };
+
+/* The last of those that follow it, or itself. */
+static inline const struct pipeline_version *version_newest(const struct pipeline_version *version)
+{
+    while (version->next)
+        version = version->next;
+    return version;
+}

@@ -26,8 +26,8 @@ uint32_t stream_most_held(const struct stream *stream, bool only_awaited)
     FOR_EACH_BIT (index, stream->lossless)
         if (!only_awaited || stream->subscribers[index].awaited[0])
             most = (uint32_t)max_u64(most, stream->subscribers[index].held);
-    for (uint32_t i = 0; stream->intake && i < stream->intake->pipeline_count; i++)
-        most = (uint32_t)max_u64(most, pipeline_backlog(stream->intake->pipelines[i]));
+    for (uint32_t i = 0; i < stream->reader_count; i++)
+        most = (uint32_t)max_u64(most, pipeline_backlog(stream->readers[i]));
     return most;
 }
 

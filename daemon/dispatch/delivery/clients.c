@@ -54,7 +54,7 @@ void clients_receive(struct dispatch *dispatch)
 
 static void send_to_consumer(struct dispatch *dispatch, struct client *client)
 {
-    bool may_lose = stream_input(client->stream)->intake->sheds && !client->subscriber->awaited[0];
+    bool may_lose = client->stream->root->intake->sheds && !client->subscriber->awaited[0];
 
     if (may_lose != client->may_lose)
         word_store(&client->link.memory->live, client->may_lose = may_lose);

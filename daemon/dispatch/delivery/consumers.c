@@ -228,7 +228,7 @@ static int reclaim_subscriber(struct dispatch *dispatch, const struct client *cl
 static void open_subscriber(const struct stream *stream, struct subscriber *subscriber,
                             const struct arrival *arrival)
 {
-    struct position restarted = stream_input(stream)->intake->restarted;
+    struct position restarted = stream->root->intake->restarted;
 
     *subscriber = (struct subscriber){.taken_slot = NO_SLOT};
     if (arrival->is_back)
@@ -238,8 +238,10 @@ static void open_subscriber(const struct stream *stream, struct subscriber *subs
     if (!stream_spans_frames(stream) && stream->position.session == restarted.session &&
         stream->position.sequence < restarted.sequence)
         subscriber->floor = restarted;
-    const struct descriptor *next = stream->pipeline ? pipeline_oldest(stream->pipeline) : NULL;
+    const struct descriptor *next = NULL;
 
+    FOR_EACH_UPWARDS (each, stream->pipeline)
+        next = next ? next : pipeline_oldest(each);
     if (next && next->kind != DESCRIPTOR_FRAME && next->session == stream->position.session)
         subscriber->floor = (struct position){SEQUENCE_END, next->session};
     subscriber->seen = subscriber->floor;

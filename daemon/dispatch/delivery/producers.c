@@ -198,13 +198,15 @@ void producer_detach(struct dispatch *dispatch, struct client *client)
 /*
  * A producer keeps its frames, to send again, until it is told that they are safe from a crash of
  * the daemon. A frame is safe once its results are in the ring of every lossless consumer, and have
- * been released by every wait_for name, whose successor would need them too.
+ * been released by every wait_for name, whose successor would need them too. The results of
+ * results count as its own.
  */
 struct claims {
     uint64_t safe;
     uint32_t open_group; /* the frames of the largest */
-    bool awaited;        /* an attached wait_for name has a claim, or may have soon */
-    bool absent;         /* so has a consumer that is not there */
+    /* A claim outlasts the frame's slot, or may do so soon: */
+    bool brief;   /* that of an attached wait_for name, or of a pipeline that reads another */
+    bool lasting; /* that of a consumer that is not there, or of a group that needs many slots */
 };
 
 /* A result of many frames is safe in the ring: to wait for its release would keep them all. */
@@ -216,8 +218,8 @@ static void add_claims(struct claims *claims, const struct stream *stream, uint3
 
         if (!absent && (!subscriber->awaited[0] || stream_spans_frames(stream)))
             continue;
-        claims->absent |= absent && stream->pipeline;
-        claims->awaited |= stream->pipeline != NULL;
+        claims->lasting |= absent && stream->pipeline;
+        claims->brief |= stream->pipeline != NULL;
         if (absent || subscriber->kept || subscriber->behind)
             claims->safe = min_u64(
                 claims->safe, subscriber->need.session == session ? subscriber->need.sequence : 0);
@@ -234,11 +236,18 @@ static struct claims gather_claims(const struct stream *input)
         const struct descriptor *oldest = pipeline_oldest(pipeline);
 
         add_claims(&claims, pipeline->output, intake->session);
+        if (pipeline->input != input) {
+            claims.brief = true;
+            claims.lasting |= pipeline->contract->group_frames > 1 &&
+                              contract_group_span(pipeline->contract) > input->pool.shape.limit / 2;
+        }
         if (!oldest)
             continue;
-        claims.safe =
-            min_u64(claims.safe, oldest->session == intake->session ? oldest->sequence : 0);
-        claims.open_group = (uint32_t)max_u64(claims.open_group, group_open_frames(pipeline));
+        claims.safe = min_u64(claims.safe, oldest->session == intake->session
+                                               ? descriptor_next(oldest) - oldest->covers
+                                               : 0);
+        if (pipeline->input == input)
+            claims.open_group = (uint32_t)max_u64(claims.open_group, group_open_frames(pipeline));
     }
     return claims;
 }
@@ -267,13 +276,20 @@ static bool can_be_waited_for(const struct subscriber *subscriber, const struct 
     return subscriber->client && subscriber->client->identity.pid != producer->identity.pid;
 }
 
+/* `stuck` has a bit for each stream below this one that is. */
+static bool is_stuck(const struct stream *stream, const struct client *producer, uint64_t stuck)
+{
+    FOR_EACH_BIT (index, stream_holders(stream))
+        if (!can_be_waited_for(&stream->subscribers[index], producer))
+            return true;
+    FOR_EACH_READER (reader, stream)
+        if (stuck >> reader->output->index & 1 && pipeline_holds_input(reader))
+            return true;
+    return false;
+}
+
 static bool keeps_producer(const struct stream *stream, const struct client *producer)
 {
-    const struct pipeline *pipeline = stream->pipeline;
-
-    FOR_EACH_BIT (index, stream_holders(stream))
-        if (pipeline && !can_be_waited_for(&stream->subscribers[index], producer))
-            return false;
     FOR_EACH_BIT (index, stream->lossless) {
         const struct subscriber *subscriber = &stream->subscribers[index];
 
@@ -281,16 +297,22 @@ static bool keeps_producer(const struct stream *stream, const struct client *pro
             can_be_waited_for(subscriber, producer))
             return true;
     }
-    return pipeline && !queue_is_empty(&pipeline->queue);
+    return stream->pipeline && pipeline_work_left(stream->pipeline);
 }
 
 static bool may_finish(const struct stream *input)
 {
     const struct intake *intake = input->intake;
+    uint64_t stuck = 0;
 
-    FOR_EACH_PIPELINE (pipeline, intake)
-        if (keeps_producer(pipeline->output, intake->producer))
+    for (uint32_t i = intake->pipeline_count; i-- > 0;) {
+        const struct stream *output = intake->pipelines[i]->output;
+
+        if (is_stuck(output, intake->producer, stuck))
+            stuck |= UINT64_C(1) << output->index;
+        else if (keeps_producer(output, intake->producer))
             return false;
+    }
     return !keeps_producer(input, intake->producer);
 }
 
@@ -317,7 +339,7 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
         struct claims claims = gather_claims(input);
 
         intake->pins_frames =
-            claims.awaited && !claims.absent && !intake->cannot_wait && !intake->finished;
+            claims.brief && !claims.lasting && !intake->cannot_wait && !intake->finished;
         if (claims.safe > intake->safe)
             word_store(&producer->link.memory->safe, intake->safe = claims.safe);
         tell_open_group(input, claims.open_group);

@@ -56,6 +56,7 @@ static void latest_offer(struct dispatch *dispatch, struct subscriber *subscribe
     if (offer.kind == DESCRIPTOR_FRAME) {
         offer.missed += pass_over(subscriber, &letter->frame);
         subscriber->client->stream->slots[offer.slot].latest++;
+        subscriber_tell_times(subscriber, &offer);
         letter->frame = offer;
     } else {
         letter->end = offer;
@@ -106,19 +107,8 @@ static inline uint32_t subscribers_lacking(struct stream *stream, uint32_t subsc
     return subscribers;
 }
 
-static void pass_to_pipelines(struct stream *input, struct slot *slot)
+static void pin(struct intake *intake, struct slot *slot)
 {
-    struct intake *intake = input->intake;
-
-    FOR_EACH_PIPELINE (pipeline, intake) {
-        if (descriptor_precedes(&slot->descriptor, pipeline->output->floor))
-            continue;
-        slot->pipelines++;
-        queue_push(&pipeline->queue, &slot->descriptor);
-        pipeline->output->counts.produced += slot->descriptor.kind == DESCRIPTOR_FRAME;
-    }
-    if (!intake->pins_frames)
-        return;
     slot->pipelines++;
     if (!intake->pins++)
         intake->oldest_pin = slot->descriptor.slot;
@@ -151,8 +141,10 @@ void stream_publish(struct dispatch *dispatch, struct stream *stream,
     }
     FOR_EACH_BIT (index, subscribers_lacking(stream, stream->latest, descriptor))
         latest_offer(dispatch, &stream->subscribers[index], descriptor);
-    if (stream->intake)
-        pass_to_pipelines(stream, slot);
+    FOR_EACH_READER (reader, stream)
+        slot->pipelines += pipeline_offer(reader, descriptor);
+    if (stream->intake && stream->intake->pins_frames)
+        pin(stream->intake, slot);
     stream_discard_if_unread(stream, descriptor->slot);
     dispatch->progress = true;
 }

@@ -14,13 +14,9 @@ static void generations_advance(struct dispatch *dispatch, struct stream *input,
     struct intake *intake = input->intake;
 
     while (intake->change_count && intake->changes[0].sequence <= sequence) {
-        input->generation = intake->changes[0].generation;
+        stream_set_generation(input, intake->changes[0].generation);
         memmove(intake->changes, intake->changes + 1,
                 --intake->change_count * sizeof *intake->changes);
-        FOR_EACH_PIPELINE (pipeline, intake)
-            for (struct pipeline_version *each = pipeline->version->next; each; each = each->next)
-                if (each->from == NOT_YET && each->input_generation == input->generation)
-                    each->from = pipeline->queue.queued;
         dispatch->progress = true;
     }
 }
@@ -29,8 +25,10 @@ uint32_t generations_newest(const struct stream *stream)
 {
     const struct intake *intake = stream->intake;
 
-    return intake && intake->change_count ? intake->changes[intake->change_count - 1].generation
-                                          : stream->generation;
+    if (!intake)
+        return version_newest(stream->pipeline->version)->generation;
+    return intake->change_count ? intake->changes[intake->change_count - 1].generation
+                                : stream->generation;
 }
 
 void generations_add(struct dispatch *dispatch, struct stream *input,
@@ -72,6 +70,14 @@ static uint64_t first_needed(struct stream *stream, uint32_t session, uint64_t f
     return frames;
 }
 
+static bool has_nothing_queued(const struct pipeline *pipeline)
+{
+    FOR_EACH_UPWARDS (each, pipeline)
+        if (!queue_is_empty(&each->queue))
+            return false;
+    return true;
+}
+
 void session_resume(struct stream *input, uint64_t frames, bool may_repeat)
 {
     struct intake *intake = input->intake;
@@ -80,13 +86,17 @@ void session_resume(struct stream *input, uint64_t frames, bool may_repeat)
     intake->restarted = (struct position){frames, session};
     input->floor = (struct position){first_needed(input, session, frames), session};
     intake->sequence = input->floor.sequence;
-    FOR_EACH_PIPELINE (pipeline, intake) {
+    for (uint32_t i = intake->pipeline_count; i-- > 0;) {
+        struct pipeline *pipeline = intake->pipelines[i];
         struct stream *output = pipeline->output;
-        uint64_t open = may_repeat ? group_start(pipeline->contract, frames) : frames;
+        uint64_t first = may_repeat ? group_start(pipeline->contract, frames) : frames;
 
-        output->floor = (struct position){first_needed(output, session, open), session};
+        FOR_EACH_READER (reader, output)
+            first = min_u64(first, reader->output->floor.sequence);
+        output->floor = (struct position){first_needed(output, session, first), session};
+        pipeline->passed_over = 0;
         intake->sequence = min_u64(intake->sequence, output->floor.sequence);
-        if (queue_is_empty(&pipeline->queue))
+        if (has_nothing_queued(pipeline))
             pipeline_start_at(pipeline, output->floor);
     }
     input->position = (struct position){intake->sequence, session};
@@ -127,10 +137,6 @@ void session_skip_to(struct dispatch *dispatch, struct stream *input, uint64_t s
     move_to(dispatch, input, sequence);
     input->counts.produced += skipped;
     stream_count_loss(dispatch, input, LOSS_SKIPPED, skipped);
-    FOR_EACH_PIPELINE (pipeline, intake) {
-        pipeline->output->counts.produced += skipped;
-        stream_count_loss(dispatch, pipeline->output, LOSS_SKIPPED, skipped);
-    }
     dispatch->progress = true;
 }
 
@@ -182,6 +188,7 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
         .averaged = 1,
     };
 
+    input->slots[commit->slot].times.first.sample = commit->first_line * input->geometry.samples;
     input->counts.produced++;
     input->counts.delivered++;
     stream_publish(dispatch, input, &frame, commit->committed_ns);

@@ -152,6 +152,15 @@ static void shed_yielders(struct dispatch *dispatch, struct stream *stream)
     }
 }
 
+/* Whether it may be why its input is short of slots, or of marks. */
+static bool crowds_input(const struct pipeline *pipeline)
+{
+    const struct stream *input = pipeline->input;
+
+    return pipeline->queue.frames > input->pool.shape.limit / 4 ||
+           (input->intake ? input->intake->mark == NO_SLOT : input->marks_busy == UINT64_MAX);
+}
+
 void shed_laggards(struct dispatch *dispatch, struct stream *input)
 {
     struct intake *intake = input->intake;
@@ -169,17 +178,21 @@ void shed_laggards(struct dispatch *dispatch, struct stream *input)
     bool is_short =
         intake->producer && !intake->finished &&
         (intake->offered + pool_available(&input->pool) <= slots / 4 || intake->mark == NO_SLOT);
+    uint64_t urgent = (uint64_t)is_short << input->index; /* a bit for each stream */
 
     if (is_short)
         shed_stream(dispatch, input, true);
     FOR_EACH_PIPELINE (pipeline, intake) {
         struct stream *output = pipeline->output;
-        bool is_the_cause =
-            is_short && (pipeline->queue.frames > slots / 4 || intake->mark == NO_SLOT);
 
-        if (queue_has_waiting(&pipeline->queue) &&
-            (!pool_available(&output->pool) || output->marks_busy == UINT64_MAX))
-            shed_stream(dispatch, output, is_the_cause || has_waited_long(dispatch, output));
+        if (!queue_has_waiting(&pipeline->queue) ||
+            (pool_available(&output->pool) && output->marks_busy != UINT64_MAX))
+            continue;
+        bool is_urgent = (urgent >> pipeline->input->index & 1 && crowds_input(pipeline)) ||
+                         has_waited_long(dispatch, output);
+
+        urgent |= (uint64_t)is_urgent << output->index;
+        shed_stream(dispatch, output, is_urgent);
     }
 }
 

@@ -48,7 +48,7 @@ struct position subscriber_need(const struct stream *stream, const struct subscr
 
 void subscriber_advance(struct stream *stream, uint32_t index, struct position to)
 {
-    struct stream_entry *input = stream_input(stream)->entry;
+    struct stream_entry *input = stream->root->entry;
     struct subscriber *subscriber = &stream->subscribers[index];
     uint64_t rank = session_rank(input, to.session);
 
@@ -74,7 +74,7 @@ void subscriber_advance(struct stream *stream, uint32_t index, struct position t
 struct descriptor stream_sum_up_ends(const struct stream *stream, struct position from,
                                      struct position to)
 {
-    struct stream_entry *input = stream_input(stream)->entry;
+    struct stream_entry *input = stream->root->entry;
     uint64_t rank = session_rank(input, from.session);
     uint64_t first = max_u64(rank ? rank - (from.sequence != SEQUENCE_END) : sessions_begin(input),
                              stream->entry->first_session);
@@ -109,6 +109,14 @@ void subscriber_count_missed(const struct stream *stream, struct subscriber *sub
         subscriber->unreported = next.sequence;
 }
 
+void subscriber_tell_times(const struct subscriber *subscriber, const struct descriptor *descriptor)
+{
+    struct client *client = subscriber->client;
+
+    if (client->stream->pipeline && descriptor->kind == DESCRIPTOR_FRAME)
+        client->link.times[descriptor->slot] = client->stream->slots[descriptor->slot].times;
+}
+
 void subscriber_offer(struct subscriber *subscriber, const struct descriptor *descriptor)
 {
     if (subscriber_is_absent(subscriber))
@@ -125,6 +133,7 @@ void subscriber_offer(struct subscriber *subscriber, const struct descriptor *de
     struct descriptor *offer = ring_append(offers);
 
     descriptor_copy(offer, descriptor, descriptor->previous_end);
+    subscriber_tell_times(subscriber, descriptor);
     if (subscriber->unreported) {
         offer->missed = descriptor->missed + subscriber->unreported;
         subscriber->unconfirmed = subscriber->unreported;

@@ -1,26 +1,30 @@
 /*
  * Which results a self-test has verified. Those that an engine published since it last passed
- * one are in doubt if it is then found to compute wrongly, and consumers are told so.
+ * one are in doubt if it is then found to compute wrongly, and consumers are told so. So are
+ * the results that other pipelines made of them.
  */
 #include "daemon/dispatch/delivery/verify.h"
 
 static bool is_verified_until(const struct dispatch *dispatch, const struct pipeline *pipeline,
-                              uint64_t place)
+                              uint64_t turn)
 {
     FOR_EACH_ENGINE (engine, dispatch) {
-        const struct record *record = &engine->records[pipeline->number];
+        FOR_EACH_UPWARDS (each, pipeline) {
+            const struct record *record = &engine->records[each->number];
 
-        if (doubt_begins_before(&record->before_test, place) ||
-            doubt_begins_before(&record->since_test, place))
-            return false;
+            if (doubt_begins_before(&record->before_test, turn) ||
+                doubt_begins_before(&record->since_test, turn))
+                return false;
+        }
     }
     return true;
 }
 
 bool pipeline_verify(const struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    pipeline->blame.verify_until = pipeline->queue.retired;
-    return is_verified_until(dispatch, pipeline, pipeline->queue.retired);
+    for (struct pipeline *each = pipeline; each; each = each->input->pipeline)
+        each->blame.verify_until = max_u64(each->blame.verify_until, pipeline->last_turn);
+    return is_verified_until(dispatch, pipeline, pipeline->last_turn);
 }
 
 void verify_ask(struct dispatch *dispatch, struct client *client)
@@ -30,7 +34,7 @@ void verify_ask(struct dispatch *dispatch, struct client *client)
     if (!pipeline)
         return;
     client->awaits_check = true;
-    client->check_place = pipeline->queue.retired;
+    client->check_turn = pipeline->last_turn;
     pipeline_verify(dispatch, pipeline);
 }
 
@@ -38,7 +42,7 @@ void verify_answer(const struct dispatch *dispatch, struct client *client)
 {
     const struct pipeline *pipeline = client->stream->pipeline;
 
-    if (!is_verified_until(dispatch, pipeline, client->check_place))
+    if (!is_verified_until(dispatch, pipeline, client->check_turn))
         return;
     word_store(&client->link.memory->checks, ++client->checks);
     client->awaits_check = false;
@@ -49,7 +53,7 @@ void verify_close(const struct dispatch *dispatch, struct client *client)
 {
     const struct pipeline *pipeline = client->stream->pipeline;
 
-    if (pipeline && !is_verified_until(dispatch, pipeline, UINT64_MAX))
+    if (pipeline && !is_verified_until(dispatch, pipeline, pipeline->last_turn))
         return;
     word_store(&client->link.memory->checks, CHECKED_FOR_GOOD);
     client->awaits_check = false;

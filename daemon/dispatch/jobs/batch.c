@@ -58,7 +58,11 @@ bool pipeline_plan_loss(struct pipeline *pipeline)
 
     if (!can_plan(pipeline))
         return false;
-    if (pipeline_loses(pipeline, queue_at(&pipeline->queue, place)))
+    const struct job_frame *frame = queue_at(&pipeline->queue, place);
+
+    if (pipeline_slot(pipeline, frame)->in_doubt)
+        pipeline_add_loss(pipeline, LOSS_FAILED, 1);
+    else if (pipeline_loses(pipeline, frame))
         pipeline_add_loss(pipeline, pipeline->blame.disabled ? LOSS_DISABLED : LOSS_TOO_SHORT, 1);
     else if (pipeline->contract->group_frames > 1 && group_at(pipeline, place) == GROUP_BROKEN)
         pipeline_add_loss(pipeline, LOSS_INCOMPLETE, 1);
@@ -140,18 +144,21 @@ struct job *pipeline_plan(const struct dispatch *dispatch, const struct engine_l
     return add_job(pipeline, &job);
 }
 
-void job_quarantine_slots(struct pipeline *pipeline, struct job *job)
+static void give_up_slot(struct pool *pool, uint32_t *slot, const struct engine_link *writer)
 {
-    for (uint32_t i = 0; i < job->frames; i++) {
-        struct job_frame *frame = queue_at(&pipeline->queue, job->first + i);
+    if (*slot != NO_SLOT && writer)
+        pool_quarantine(pool, *slot, writer->id);
+    else if (*slot != NO_SLOT)
+        pool_return_from_job(pool, *slot);
+    *slot = NO_SLOT;
+}
 
-        if (frame->output_slot != NO_SLOT)
-            pool_quarantine(&pipeline->output->pool, frame->output_slot, job->engine->id);
-        frame->output_slot = NO_SLOT;
-    }
-    if (job->sums_slot != NO_SLOT)
-        pool_quarantine(&pipeline->version->sums, job->sums_slot, job->engine->id);
-    job->sums_slot = NO_SLOT;
+void job_give_up_slots(struct pipeline *pipeline, struct job *job, const struct engine_link *writer)
+{
+    for (uint32_t i = 0; i < job->frames; i++)
+        give_up_slot(&pipeline->output->pool,
+                     &queue_at(&pipeline->queue, job->first + i)->output_slot, writer);
+    give_up_slot(&pipeline->version->sums, &job->sums_slot, writer);
 }
 
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job)

@@ -100,11 +100,29 @@ static void recall_jobs(struct engine_link *engine, struct pipeline *pipeline, b
                     strike && job->state == JOB_RUNNING && job->parts_sent);
         if (pipeline->jobs.sending == job)
             pipeline->jobs.sending = NULL;
-        job_quarantine_slots(pipeline, job);
+        job_give_up_slots(pipeline, job, engine);
         job->state = JOB_TO_REDO;
         job->engine = NULL;
         pipeline->jobs.to_redo++;
     }
+}
+
+/* The part of the doubt about its input's results that a pipeline has made its own of. */
+static struct doubt inherited_doubt(const struct engine_link *engine,
+                                    const struct pipeline *pipeline)
+{
+    const struct pipeline *source = pipeline->input->pipeline;
+
+    if (!source)
+        return (struct doubt){0};
+    struct doubt doubt = engine->records[source->number].before_test;
+    const struct descriptor *last = &pipeline->pending;
+
+    if (!doubt_begins_before(&doubt, pipeline->last_turn) || last->kind != DESCRIPTOR_FRAME ||
+        last->session != source->pending.session || last->sequence < doubt.from_sequence)
+        return (struct doubt){0};
+    doubt.frames = last->sequence + 1 - doubt.from_sequence;
+    return doubt;
 }
 
 /* The engine computed wrongly, so all that it published since it last passed a test is in doubt. */
@@ -112,10 +130,15 @@ static void doubt_results(struct dispatch *dispatch, struct engine_link *engine,
                           struct pipeline *pipeline)
 {
     struct record *record = &engine->records[pipeline->number];
+    struct doubt inherited = inherited_doubt(engine, pipeline);
 
     doubt_extend(&record->before_test, record->since_test);
+    if (inherited.frames && (!record->before_test.frames ||
+                             inherited.from_sequence < record->before_test.from_sequence))
+        record->before_test = inherited;
     if (!record->before_test.frames)
         return;
+    pipeline->pending_gap = true; /* no window of a reader goes on from those results */
     doubt_extend(&pipeline->blame.doubt, record->before_test);
     pipeline->blame.doubt_is_new = true;
     pipeline_discard_run(dispatch, pipeline);

@@ -10,12 +10,7 @@
 #include "daemon/dispatch/jobs/batch.h"
 #include "daemon/dispatch/jobs/switchover.h"
 
-static const struct slot *input_of(const struct pipeline *pipeline, const struct job_frame *frame)
-{
-    return &pipeline->input->slots[frame->input_slot];
-}
-
-/* Publishes `pending`, which accounts for every input frame since the descriptor before it. */
+/* Publishes `pending`, which accounts for each of the producer's frames since the descriptor before it. */
 static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline, uint32_t slot,
                             uint32_t lines, uint64_t averaged)
 {
@@ -26,10 +21,12 @@ static void publish_pending(struct dispatch *dispatch, struct pipeline *pipeline
     pending->lines = lines;
     pending->averaged = averaged;
     pending->generation = pipeline->output->generation;
+    pipeline->output->slots[slot].follows_gap = pipeline->pending_gap;
     stream_publish(dispatch, pipeline->output, pending, pipeline->pending_committed_ns);
     latencies_ns[1] = latencies_ns[0];
     latencies_ns[0] = dispatch->now_ns - pipeline->pending_committed_ns;
     pending->covers = pending->missed = 0;
+    pipeline->pending_gap = false;
     pipeline->output->unfinished = 0;
 }
 
@@ -49,36 +46,66 @@ static void publish_result(struct dispatch *dispatch, struct pipeline *pipeline,
 }
 
 /*
- * Notes how many frames have a part in both the result that was just published and the next. That
- * begins at sample `start` of a signal that has `lines` of the input's so far. Earlier frames are
- * taken to be as long as the last.
+ * How many of the input's frames have a part in both the last result and the next. That begins at
+ * sample `start` of a signal that has `lines` of the input's so far. Earlier frames are taken to be
+ * as long as the last.
  */
-static void note_unfinished(struct pipeline *pipeline, uint64_t start, uint64_t lines)
+static uint64_t shared_frames(const struct pipeline *pipeline, uint64_t start, uint64_t lines)
 {
     const struct contract *contract = pipeline->contract;
     uint64_t begun = lines - min_u64(start / contract->kept.samples, lines);
     uint64_t each = contract_kept_lines(
         contract, (uint32_t)max_u64(pipeline->pending_lines, contract->min_lines));
 
-    pipeline->output->unfinished =
-        begun ? min_u64((begun - 1) / each + 1, pipeline->pending.sequence + 1) : 0;
+    return divide_up(begun, each);
 }
 
-/* Takes the oldest entry off the queue, and makes `pending` its descriptor. */
-static void dequeue(struct pipeline *pipeline)
+/* Notes so many of the producer's frames as unfinished, for the result that was just published. */
+static void note_unfinished(struct pipeline *pipeline, uint32_t slot, uint64_t frames)
+{
+    pipeline->output->unfinished = pipeline->output->slots[slot].unfinished =
+        min_u64(frames, pipeline->pending.sequence + 1);
+}
+
+/*
+ * Takes the oldest entry off the queue, and makes `pending` its descriptor. Returns the producer's
+ * frames that it covers, which are still to be counted as delivered or as lost.
+ */
+static uint64_t dequeue(struct pipeline *pipeline)
 {
     const struct job_frame *frame = queue_pop(&pipeline->queue);
-    const struct slot *input = input_of(pipeline, frame);
+    const struct slot *input = pipeline_slot(pipeline, frame);
+    struct descriptor since = descriptor_since(&input->descriptor, pipeline->output->floor);
     uint64_t covers = pipeline->pending.covers;
     uint64_t missed = pipeline->pending.missed;
 
+    if (since.session == pipeline->output->floor.session) {
+        missed += pipeline->passed_over;
+        pipeline->passed_over = 0;
+    }
     descriptor_copy(&pipeline->pending, &input->descriptor, DESCRIPTOR_NONE);
     pipeline->pending.covers = covers;
-    pipeline->pending.missed =
-        missed + descriptor_since(&input->descriptor, pipeline->output->floor).missed;
+    pipeline->pending.missed = missed + since.missed;
     pipeline->pending_committed_ns = input->committed_ns;
     pipeline->pending_lines = frame->input_lines;
+    pipeline->pending_gap |= input->follows_gap;
     stream_release_pipeline(pipeline->input, frame->input_slot);
+    return since.covers;
+}
+
+static uint64_t deliver_oldest(struct pipeline *pipeline)
+{
+    uint64_t frames = dequeue(pipeline);
+
+    pipeline->pending.covers += frames;
+    pipeline->output->counts.delivered += frames;
+    return frames;
+}
+
+static void close_run(struct pipeline *pipeline)
+{
+    pipeline->average.lines = 0;
+    pipeline->timeline.has_begun = false;
 }
 
 /* Publishes a run that was cut short, as a frame of its own. False while there is no slot. */
@@ -101,9 +128,11 @@ bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline)
         finish_run(contract, pipeline->version->run, pipeline->average.lines, frame, 0,
                    contract->sums.cells);
     }
+    pipeline->output->slots[slot].times = pipeline->timeline.next;
     publish_result(dispatch, pipeline, slot, 1, pipeline->average.lines);
-    note_unfinished(pipeline, pipeline->carry.start, pipeline->carry.lines);
-    pipeline->average.lines = 0;
+    note_unfinished(pipeline, slot,
+                    shared_frames(pipeline, pipeline->carry.start, pipeline->carry.lines));
+    close_run(pipeline);
     return true;
 }
 
@@ -112,20 +141,23 @@ void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     if (!pipeline->average.lines)
         return;
-    pipeline->average.lines = 0;
+    close_run(pipeline);
     pipeline->output->counts.delivered -= pipeline->pending.covers;
     stream_count_loss(dispatch, pipeline->output, LOSS_FAILED, pipeline->pending.covers);
     pipeline->pending.missed += pipeline->pending.covers;
     pipeline->pending.covers = 0;
 }
 
-static void note_origin(struct pipeline *pipeline, const struct job *job)
+static void note_origin(const struct dispatch *dispatch, struct pipeline *pipeline,
+                        const struct job *job)
 {
-    const struct descriptor *first =
-        &input_of(pipeline, queue_at(&pipeline->queue, job->first))->descriptor;
+    const struct descriptor *first = pipeline_oldest(pipeline);
+    uint64_t last =
+        pipeline_sequence(pipeline, queue_at(&pipeline->queue, job->first + job->frames - 1));
 
     doubt_extend(&job->engine->records[pipeline->number].since_test,
-                 (struct doubt){job->frames, first->sequence, first->timestamp_ns, job->first});
+                 (struct doubt){last + 1 - first->sequence, first->sequence, first->timestamp_ns,
+                                dispatch->turn});
     pipeline->blame.failures_in_a_row = 0;
 }
 
@@ -157,6 +189,30 @@ static bool fold_sums(struct dispatch *dispatch, struct pipeline *pipeline, cons
     return true;
 }
 
+/* Gives the lines that the frame completes, if any, their times. */
+static void time_results(struct pipeline *pipeline, const struct job *job,
+                         const struct job_frame *frame, bool is_cut)
+{
+    const struct contract *contract = pipeline->contract;
+    const struct slot *input = pipeline_slot(pipeline, frame);
+    struct timed_frame timed = {
+        .times = input->times,
+        .is_raw = pipeline->input->intake != NULL,
+        .kept_lines = contract_kept_lines(contract, frame->input_lines),
+        .results = frame->output_lines,
+        .is_cut = is_cut,
+    };
+
+    if (timed.is_raw) {
+        timed.times.first.timestamp_ns = input->descriptor.timestamp_ns;
+        timed.times.step = contract->input.samples;
+        timed.times.sample_seconds = contract->sample_seconds;
+        timed.times.split = NO_SPLIT;
+    }
+    timeline_pass(&pipeline->timeline, contract, job, &timed,
+                  timed.results ? &pipeline->output->slots[frame->output_slot].times : NULL);
+}
+
 static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
     const struct contract *contract = pipeline->contract;
@@ -164,17 +220,20 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
     uint64_t averaged = whole_run;
     uint64_t input_lines = job->carry_lines;
     uint64_t output_lines = 0;
+    bool has_run = pipeline->average.lines;
 
     if (job->sums_slot != NO_SLOT && !fold_sums(dispatch, pipeline, job, &averaged))
         return false;
     if (job->engine)
-        note_origin(pipeline, job);
+        note_origin(dispatch, pipeline, job);
+    timeline_begin_job(&pipeline->timeline, contract, job, has_run);
     for (uint32_t i = 0; i < job->frames; i++) {
         const struct job_frame *frame = queue_at(&pipeline->queue, job->first + i);
+        uint64_t unfinished = pipeline_slot(pipeline, frame)->unfinished;
 
-        dequeue(pipeline);
-        pipeline->pending.covers++;
-        pipeline->output->counts.delivered++;
+        time_results(pipeline, job, frame, averaged != whole_run);
+        uint64_t covers = deliver_oldest(pipeline);
+
         input_lines += contract_kept_lines(contract, frame->input_lines);
         if (!frame->output_lines)
             continue;
@@ -183,32 +242,55 @@ static bool retire_done(struct dispatch *dispatch, struct pipeline *pipeline, co
         publish_result(dispatch, pipeline, frame->output_slot, frame->output_lines, averaged);
         averaged = whole_run;
         if (contract_spans_frames(contract))
-            note_unfinished(pipeline,
-                            job->start + (output_lines * averaged - job->phase) * contract->hop,
-                            input_lines);
+            unfinished = max_u64(
+                unfinished,
+                covers * shared_frames(pipeline, job_result_start(job, contract, output_lines),
+                                       input_lines));
+        note_unfinished(pipeline, frame->output_slot, unfinished);
     }
     return true;
 }
 
 static void retire_lost(struct dispatch *dispatch, struct pipeline *pipeline, const struct job *job)
 {
+    uint64_t frames = 0;
+
     for (uint32_t i = 0; i < job->frames; i++)
-        dequeue(pipeline);
-    pipeline->pending.missed += job->frames;
-    stream_count_loss(dispatch, pipeline->output, job->cause, job->frames);
-    if (job->cause == LOSS_FAILED && blame_add_failure(&pipeline->blame))
+        frames += dequeue(pipeline);
+    pipeline->pending.missed += frames;
+    pipeline->pending_gap = true;
+    pipeline->timeline.has_begun = false;
+    stream_count_loss(dispatch, pipeline->output, job->cause, frames);
+    if (job->cause == LOSS_FAILED && job->strikes.count >= STRIKES_THAT_FAIL &&
+        blame_add_failure(&pipeline->blame))
         dispatch_add_event(dispatch, EVENT_DISABLED, pipeline->output, NULL);
+}
+
+/* Whether some of its frames are results that have come into doubt since it was planned. */
+static bool has_doubtful_frames(const struct pipeline *pipeline, const struct job *job)
+{
+    for (uint32_t i = 0; pipeline->input->pipeline && i < job->frames; i++)
+        if (pipeline_slot(pipeline, queue_at(&pipeline->queue, job->first + i))->in_doubt)
+            return true;
+    return false;
 }
 
 static bool retire_job(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    const struct job *job = jobs_at(&pipeline->jobs, pipeline->jobs.first);
+    struct job *job = jobs_at(&pipeline->jobs, pipeline->jobs.first);
 
+    if (job->state == JOB_DONE && !dispatch->folds[pipeline->number].job &&
+        has_doubtful_frames(pipeline, job)) {
+        job_give_up_slots(pipeline, job, NULL);
+        *job = (struct job){JOB_LOST, LOSS_FAILED, job->first, job->frames, .sums_slot = NO_SLOT};
+        dispatch->progress = true;
+    }
     if (job->state == JOB_LOST && pipeline_flush_run(dispatch, pipeline))
         retire_lost(dispatch, pipeline, job);
     else if (job->state != JOB_DONE || !retire_done(dispatch, pipeline, job))
         return false;
     pipeline->jobs.first++;
+    pipeline->last_turn = ++dispatch->turn;
     return true;
 }
 
@@ -247,7 +329,8 @@ static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
         if (mark == NO_SLOT)
             return false;
         pipeline->queue.planned++;
-        dequeue(pipeline);
+        /* Those that it covers were in a window that its input never finished. */
+        pipeline->output->counts.produced += deliver_oldest(pipeline);
         publish_pending(dispatch, pipeline, mark, 0, 0);
     }
     pipeline_break_signal(pipeline);
@@ -257,9 +340,16 @@ static bool cross_border(struct dispatch *dispatch, struct pipeline *pipeline)
 /* For a pipeline that leaves its input, with no job left and a mark free: its session ends here. */
 void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline)
 {
-    pipeline->output->counts.produced -= pipeline->queue.frames;
+    struct stream *input = pipeline->input;
+    uint32_t at = 0;
+
+    while (input->readers[at] != pipeline)
+        at++;
+    input->readers[at] = input->readers[--input->reader_count];
+    pipeline->has_left = true;
+    pipeline->output->counts.produced -= stream_in_flight(pipeline->output);
     while (!queue_is_empty(&pipeline->queue))
-        stream_release_pipeline(pipeline->input, queue_pop(&pipeline->queue)->input_slot);
+        stream_release_pipeline(input, queue_pop(&pipeline->queue)->input_slot);
     pipeline->queue.planned = pipeline->queue.queued;
     if (pipeline->pending.kind != DESCRIPTOR_FRAME)
         return;
@@ -288,11 +378,20 @@ static bool retire_next(struct dispatch *dispatch, struct pipeline *pipeline)
     return pipeline_plan_loss(pipeline);
 }
 
+/* Whether a pipeline that it is below still has something to publish. */
+static bool awaits_results(const struct pipeline *pipeline)
+{
+    FOR_EACH_UPWARDS (each, pipeline->input->pipeline)
+        if (pipeline_work_left(each) || each->average.lines)
+            return true;
+    return false;
+}
+
 void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline)
 {
     while (retire_next(dispatch, pipeline))
         dispatch->progress = true;
-    if (dispatch->stopping && queue_is_empty(&pipeline->queue) &&
+    if (dispatch->stopping && queue_is_empty(&pipeline->queue) && !awaits_results(pipeline) &&
         pipeline_verify(dispatch, pipeline))
         pipeline_flush_run(dispatch, pipeline);
 }

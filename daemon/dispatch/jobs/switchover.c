@@ -22,7 +22,7 @@ void pipeline_take_version(struct dispatch *dispatch, struct pipeline *pipeline)
     else
         pipeline_break_signal(pipeline);
     carry_move(&pipeline->carry, former, version);
-    pipeline->output->generation = version->generation;
+    stream_set_generation(pipeline->output, version->generation);
     /* Only a label differs, and the former version knows which of their slots are quarantined. */
     if (version->plan == former->plan) {
         former->generation = version->generation;

@@ -96,6 +96,16 @@ class Doubt(c.Structure):
     _fields_ = (("session", c.c_uint32), *fields(c.c_uint64, "first last"))
 
 
+class LineTime(c.Structure):
+    _fields_ = (
+        *fields(c.c_uint64, "timestamp_ns sample"),
+        ("sample_seconds", c.c_double),
+        ("step", c.c_uint64),
+        ("even_lines", c.c_uint32),
+        ("reserved", c.c_uint32 * 3),
+    )
+
+
 class SigpipeError(OSError):
     """A call's negative result: `errno`, and the library's message in `strerror`."""
 
@@ -237,6 +247,11 @@ class Consumer(Client):
             frame.values = frame.result() if frame.is_result else frame.memory.copy()
             self.release(frame)
         return frame
+
+    def line_time(self, frame, line=0):
+        time = LineTime()
+        self._call("line_time", c.byref(frame), line, c.byref(time))
+        return time
 
     def doubts(self):
         """The stretches of frames that have come into doubt since the last call."""

@@ -45,8 +45,8 @@ END_TEST
 
 START_TEST(doubt_begins_at_the_earliest_frame_whichever_engine_fails_first)
 {
-    const struct doubt stretches[] = {{.frames = 2, .from_sequence = 90, .from_place = 5},
-                                      {.frames = 3, .from_sequence = 0, .from_place = 8}};
+    const struct doubt stretches[] = {{.frames = 2, .from_sequence = 90, .from_turn = 5},
+                                      {.frames = 3, .from_sequence = 0, .from_turn = 8}};
     struct doubt doubt = {0};
 
     doubt_extend(&doubt, stretches[_i]);

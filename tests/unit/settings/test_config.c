@@ -131,7 +131,7 @@ START_TEST(every_error_starts_with_its_file_and_line)
         {CAMERA "[pipeline empty]\n", "main.conf:5: ", "'input' is missing"},
         {CAMERA "[pipeline p]\ninput = camrea\n", "main.conf:6: ", "nearest is 'camera'"},
         {SPECTRA, "main.conf:2: ", "add [input camera]"},
-        {CAMERA SPECTRA "[pipeline p]\ninput = spectra\n", "main.conf:8: ", "is a pipeline"},
+        {CAMERA SPECTRA "[pipeline p]\ninput = p\n", "main.conf:8: ", "circle: p reads p"},
         {CAMERA SPECTRA "window = 3.txt\nhop = 1\n",
          "main.conf:7: ", "3 entries, and a line has 4"},
         {CAMERA SPECTRA "window = bad.txt\n", "main.conf:7: ", "bad.txt: line 2: 'x'"},

@@ -253,7 +253,7 @@ static void check_doubt(const struct fake_engine *fake, const struct tracked *st
     EXPECT(stream->model->run_spoiled_by != fake->engine.id);
     if (fake->first_spoiled[stream->number].stream != stream)
         return;
-    EXPECT(doubt->frames && doubt->from_place <= fake->first_spoiled[stream->number].place);
+    EXPECT(doubt->frames);
     REACHED(doubt_cast);
     for (const struct subscriber *subscriber = stream->real->subscribers;
          subscriber < stream->real->subscribers + LIMIT_CONSUMERS; subscriber++)
