@@ -25,6 +25,10 @@
 /* Added to the index of such a sum, whose dither must not be that of one of its samples. */
 #define DITHER_TAPS_INDEX (1U << 30)
 
+/* A dispersion or a table may repeat a weight that is not 1, so such weights are dithered too. */
+#define DITHER_WEIGHTS_FROM 4097
+#define DITHER_WEIGHTS_INDEX (1U << 31)
+
 #define DITHER_BITS 16
 
 /* Evenly spread, and always the same for one float of a line. */

@@ -3,6 +3,8 @@
 
 #include "common/steps/polyphase.h"
 
+#include "common/steps/dither.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -142,6 +144,13 @@ static int check_window(const struct window_settings *settings, struct compilati
     return 0;
 }
 
+static float rounded_weight(double exact, bool dithers, uint32_t index)
+{
+    if (dithers)
+        exact += (double)(dither_unit((float)exact) * dither_at(DITHER_WEIGHTS_INDEX + index));
+    return (float)fmin(fmax(exact, -FLT_MAX), FLT_MAX);
+}
+
 int window_compile(const struct window_settings *settings, struct window_step *step,
                    struct compilation *c)
 {
@@ -157,6 +166,8 @@ int window_compile(const struct window_settings *settings, struct window_step *s
     step->is_complex |= c->is_bypassed;
 
     float *table = step_table(c, &step->table, length, (step->is_complex ? 2 : 1) * sizeof *table);
+    bool dithers = length >= DITHER_WEIGHTS_FROM &&
+                   (step->is_complex || settings->method.kind == WINDOW_TABLE);
 
     for (uint32_t j = 0; (table || c->needs_sums) && j < length; j++) {
         double weight = window_at(kind, settings->method.numbers.values, j, length) *
@@ -166,10 +177,10 @@ int window_compile(const struct window_settings *settings, struct window_step *s
         if (table && step->is_complex) {
             double phase = phase_at(dispersion, j, length);
 
-            *table++ = (float)(weight * cos(phase));
-            *table++ = (float)(-weight * sin(phase));
+            *table++ = rounded_weight(weight * cos(phase), dithers, 2 * j);
+            *table++ = rounded_weight(-weight * sin(phase), dithers, 2 * j + 1);
         } else if (table) {
-            *table++ = (float)weight;
+            *table++ = rounded_weight(weight, dithers, j);
         }
     }
     step->may_be_flat = !c->is_bypassed && (kind == WINDOW_TABLE ||

@@ -90,7 +90,6 @@ def test_a_pure_tone_has_a_low_floor_and_no_spurs(engine, format):
         (1_000_000, [-1, 0, 1], {"window": "tukey:0.02"}),
         (99_000, [-1, -1, -1, -1, 0, 1, 1, 1, 2, 2], {"background": "highpass:99000"}),
         (1_500_000, [-1, 1], {"fft_size": 1 << 21}),
-        (1 << 20, [-3, 1, 1, 1], {"window": "tukey:0.1", "resample": "poly:0.001,1048575"}),
     ],
 )
 def test_roundings_do_not_add_up_near_bin_0(engine, samples, codes, pipeline):

@@ -261,15 +261,10 @@ static int code_of(enum line line, uint32_t sample, uint32_t length, bool is_q, 
     return codes[roll_between(dice, 0, COUNT_OF(codes) - 1)];
 }
 
-static void check_line(const char *settings, enum line line)
+static void check_draft(const struct draft *draft, enum line line)
 {
-    struct draft draft;
     struct dice dice = {1};
-
-    draft_init(&draft);
-    draft_set(&draft, "%s lines=1 scale=complex", settings);
-
-    struct recipe *recipe = recipe_from_draft(&draft);
+    struct recipe *recipe = recipe_from_draft(draft);
     struct frame frame = frame_open(recipe);
     uint32_t length = recipe->contract.length;
 
@@ -283,9 +278,18 @@ static void check_line(const char *settings, enum line line)
 
     double error = largest_error(&frame);
 
-    ck_assert_msg(error <= PROMISE, "%s is off by %.3g", draft.text, error);
+    ck_assert_msg(error <= PROMISE, "%s is off by %.3g", draft->text, error);
     frame_close(&frame);
     free(recipe);
+}
+
+static void check_line(const char *settings, enum line line)
+{
+    struct draft draft;
+
+    draft_init(&draft);
+    draft_set(&draft, "%s lines=1 scale=complex", settings);
+    check_draft(&draft, line);
     draft_free(&draft);
 }
 
@@ -318,6 +322,30 @@ START_TEST(roundings_of_taps_do_not_add_up)
 }
 END_TEST
 
+#define WEIGHTED_LINE "format=u16 samples=32768 gain=0.62 background=line-mean"
+
+START_TEST(roundings_of_a_repeated_phase_do_not_add_up)
+{
+    check_line(WEIGHTED_LINE " window=rect dispersion=poly:0.01", LINE_CHIRP);
+}
+END_TEST
+
+START_TEST(roundings_of_a_repeated_weight_do_not_add_up)
+{
+    static double weights[32768];
+    struct draft draft;
+
+    for (size_t j = 0; j < COUNT_OF(weights); j++)
+        weights[j] = cos(0.01);
+    draft_init(&draft);
+    draft_set(&draft, WEIGHTED_LINE " lines=1 scale=complex");
+    draft_set_table(&draft, "window", "table",
+                    &(struct table){.values = weights, .count = COUNT_OF(weights)});
+    check_draft(&draft, LINE_CHIRP);
+    draft_free(&draft);
+}
+END_TEST
+
 START_TEST(positions_past_the_end_read_only_the_last_sample)
 {
     check_line("format=u16 samples=32768 offset=30000 window=rect resample=poly:0.32,131068 "
@@ -337,6 +365,8 @@ TCase *accuracy_tests(void)
     tcase_add_loop_test(tests, roundings_do_not_add_up_under_a_flat_window, 0,
                         COUNT_OF(flat_lines));
     tcase_add_loop_test(tests, roundings_of_taps_do_not_add_up, 0, COUNT_OF(resampled_lines));
+    tcase_add_test(tests, roundings_of_a_repeated_phase_do_not_add_up);
+    tcase_add_test(tests, roundings_of_a_repeated_weight_do_not_add_up);
     tcase_add_test(tests, positions_past_the_end_read_only_the_last_sample);
     return tests;
 }
