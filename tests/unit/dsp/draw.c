@@ -1,9 +1,9 @@
-/* Draws recipes and signals at random, from a seed. */
+/* Draws recipes at random, from a seed. */
 #include "tests/unit/dsp/draw.h"
 
-#include "common/reference/codes.h"
 #include "tests/unit/dsp/draw_stage.h"
 
+#include <check.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@
 #define LARGE_FRAME_SAMPLES 300000
 #define GROUP_POINTS 140000
 #define MOST_LINES 110
-#define LEAST_SWING 1e-6 /* of a signal, against the constant under it */
+#define MOST_SPANNED_FRAMES 8 /* by a line of a filter bank */
 
 /* Up to `most` and over half of it, with no prime factor over 31. */
 static uint32_t draw_smooth_length(struct dice *dice, uint32_t most)
@@ -72,6 +72,20 @@ static uint32_t draw_lines(struct dice *dice, uint32_t most, bool has_frame_stag
     return roll_between(dice, 1, clamp_u64(most, 2, MOST_LINES));
 }
 
+/* A pipeline's results, in any scale that another can take as bins. */
+static void draw_source(struct dice *dice, struct draft *draft)
+{
+    static const enum scale scales[] = {SCALE_MAGNITUDE, SCALE_POWER, SCALE_DB, SCALE_COMPLEX};
+    struct spectrum_source source = {
+        .axis = {.unit = "Hz", .step = 12.5},
+        .scale = PICK(dice, scales),
+        .db_reference = one_in(dice, 2) ? 1 : pow(10, roll_real(dice, -6, 6)),
+        .band_gain = 0.75,
+    };
+
+    draft_set_source(draft, &source);
+}
+
 static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame_stage)
 {
     static const char *const formats[] = {
@@ -83,8 +97,10 @@ static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame
         "mono14p",      "msb12",        "mono12p",  "u16",    "cs24",   "cs24be",  "cs12",
         "cs12",         "cs16iiqq",     "cs16iiqq",
     };
+    bool has_source = draft->input.source.axis.unit;
 
-    draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
+    if (!has_source)
+        draft_set(draft, "format=%s sample_rate=48000", PICK(dice, formats));
 
     struct format format = draft->input.format;
     uint32_t channels = draw_channels(dice, has_frame_stage);
@@ -94,9 +110,9 @@ static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame
     while (samples * channels % format_group_samples(format))
         samples++;
     draft_set(draft, "samples=%u channels=%u layout=%s lines=%u", samples, channels,
-              one_in(dice, 2) ? "planar" : "interleaved",
+              has_source || one_in(dice, 2) ? "planar" : "interleaved",
               draw_lines(dice, frame / (samples * channels), has_frame_stage));
-    if (one_in(dice, 3)) {
+    if (!has_source && one_in(dice, 3)) {
         uint64_t bytes = divide_up((uint64_t)samples * channels * format_sample_bits(format), 8);
 
         draft_set(draft, "line_stride=%u", roll_between(dice, bytes, bytes + 19));
@@ -143,7 +159,25 @@ static uint32_t draw_slice(struct dice *dice, struct draft *draft, const char *k
     return end - first;
 }
 
-/* Returns N. */
+/* Returns the samples of a line with all its taps. */
+static uint32_t draw_taps(struct dice *dice, struct draft *draft, uint32_t length, uint64_t frame)
+{
+    static const uint32_t usual[] = {2, 3, 4, 4, 5, 8, 8, 12, 16, 33, 256};
+    uint32_t taps = PICK(dice, usual);
+
+    if (!one_in(dice, 5))
+        return length;
+    taps = (uint32_t)clamp_u64(MOST_SPANNED_FRAMES * frame / length, 2, taps);
+    draft_set(draft, "polyphase=%u", taps);
+    return taps * length;
+}
+
+static bool is_bypassed(const struct draft *draft)
+{
+    return draft->pipeline.bypass.kind == TRANSFORM_NONE;
+}
+
+/* Returns the samples of a line. */
 static uint32_t draw_selection(struct dice *dice, struct draft *draft)
 {
     uint32_t channels = draft->input.channels;
@@ -155,15 +189,17 @@ static uint32_t draw_selection(struct dice *dice, struct draft *draft)
         draft_set(draft, "channel=%u,%u", first, (first + channels - 1) % channels);
     else if (one_in(dice, 4))
         draft_set(draft, "channel=%u", first);
-    if (!one_in(dice, 4))
+    if (is_bypassed(draft))
         return samples;
+    if (!one_in(dice, 4))
+        return draw_taps(dice, draft, samples, frame);
 
     uint32_t length = (uint32_t)min_u64(draw_length(dice), 4 * frame);
 
     draft_set(draft, "length=%u hop=%u", length,
               roll_between(dice, max_u64(length / 4, divide_up(frame, 200)),
                            max_u64(2 * (uint64_t)length, divide_up(frame, 200))));
-    return length;
+    return draw_taps(dice, draft, length, frame);
 }
 
 /* What one code of the first channel adds to x. */
@@ -225,7 +261,7 @@ static uint32_t draw_resampling(struct dice *dice, struct draft *draft, uint32_t
     static const char *const interpolations[] = {"linear", "cubic", "lanczos"};
     uint32_t count = draw_length(dice);
 
-    if (!one_in(dice, 3))
+    if (draft->pipeline.polyphase.taps > 1 || !one_in(dice, 3))
         return length;
     draft_set(draft, "interpolation=%s", PICK(dice, interpolations));
     switch (roll_between(dice, 0, 2)) {
@@ -250,26 +286,47 @@ static uint32_t draw_resampling(struct dice *dice, struct draft *draft, uint32_t
 /* Returns fft_size. */
 static uint32_t draw_transform(struct dice *dice, struct draft *draft, uint32_t length)
 {
-    uint32_t size = length;
+    uint32_t taps = draft->pipeline.polyphase.taps;
+    uint32_t size = length / taps;
 
     draw_window(dice, draft, "window", length);
-    if (one_in(dice, 4))
+    if (taps == 1 && one_in(dice, 4))
         draft_set(draft, "dispersion=poly:0.3,%g,%g", roll_real(dice, -9, 9),
                   roll_real(dice, -40, 40));
     if (one_in(dice, 4)) {
-        size =
-            one_in(dice, 2) ? length + roll_between(dice, 1, length) : 2U << (uint32_t)log2(length);
+        size = one_in(dice, 2) ? size + roll_between(dice, 1, size) : 2U << (uint32_t)log2(size);
         draft_set(draft, "fft_size=%u", size);
     }
     return size;
 }
 
+/* A table has zeros and both signs, and at times gains whose squares leave float32. */
+static void draw_weighting(struct dice *dice, struct draft *draft, uint32_t count)
+{
+    static const char *const curves[] = {"a", "c", "velocity", "displacement"};
+    double decades = one_in(dice, 3) ? 18 : 1;
+
+    if (one_in(dice, 2))
+        return draft_set(draft, "weighting=%s", PICK(dice, curves));
+
+    struct table table = {.values = calloc(count, sizeof(double)), .count = count};
+
+    ck_assert_ptr_nonnull(table.values);
+    for (uint32_t i = 0; i < count; i++)
+        if (!one_in(dice, 16))
+            table.values[i] =
+                roll_real(dice, -0.5, 1) * pow(10, roll_real(dice, -decades, decades));
+    draft_set_table(draft, "weighting", "table", &table);
+    free(table.values);
+}
+
 static void draw_bins(struct dice *dice, struct draft *draft, uint32_t size)
 {
-    bool half = !draft->input.format.is_complex && !one_in(dice, 3);
+    bool half = !draft->input.format.is_complex && !is_bypassed(draft) && !one_in(dice, 3);
     uint32_t count = half ? size / 2 + 1 : size;
 
-    draft_set(draft, "spectrum=%s", half ? "half" : one_in(dice, 2) ? "full" : "centered");
+    if (!is_bypassed(draft))
+        draft_set(draft, "spectrum=%s", half ? "half" : one_in(dice, 2) ? "full" : "centered");
     if (one_in(dice, 3)) {
         uint32_t first = roll_between(dice, 0, count - 1);
 
@@ -279,8 +336,10 @@ static void draw_bins(struct dice *dice, struct draft *draft, uint32_t size)
         draw_table(dice, draft, "fixed_pattern", "table",
                    (struct table){.count = count, .is_complex = true},
                    (double[]){0, 0, table_size(draft)});
-    else if (one_in(dice, 4))
+    else if (draft->pipeline.polyphase.taps == 1 && one_in(dice, 4))
         draft_set(draft, "fixed_pattern=min-variance");
+    if (one_in(dice, 5))
+        draw_weighting(dice, draft, count);
 }
 
 static void draw_levels(struct dice *dice, struct draft *draft)
@@ -288,7 +347,9 @@ static void draw_levels(struct dice *dice, struct draft *draft)
     static const char *const normalizations[] = {"none", "none", "amplitude", "rms", "density"};
     static const char *const scales[] = {"magnitude", "magnitude", "power", "db", "db", "complex"};
 
-    draft_set(draft, "normalize=%s scale=%s", PICK(dice, normalizations), PICK(dice, scales));
+    if (!is_bypassed(draft))
+        draft_set(draft, "normalize=%s", PICK(dice, normalizations));
+    draft_set(draft, "scale=%s", PICK(dice, scales));
     if (one_in(dice, 12))
         draft_set(draft, "average=all");
     else if (one_in(dice, 5))
@@ -341,6 +402,28 @@ static bool add_frame_stage(struct dice *dice, struct draft *draft)
     return true;
 }
 
+static void draw_line_stage(struct dice *dice, struct draft *draft, bool has_frame_stage)
+{
+    bool takes_bins = one_in(dice, 5);
+    bool has_source = takes_bins && !one_in(dice, 3);
+
+    if (takes_bins)
+        draft_set(draft, "transform=none");
+    if (has_source)
+        draw_source(dice, draft);
+    draw_geometry(dice, draft, has_frame_stage);
+    if (!has_source)
+        draw_decoding(dice, draft);
+
+    uint32_t length = draw_selection(dice, draft);
+
+    if (draft->input.source.scale != SCALE_POWER && draft->input.source.scale != SCALE_DB)
+        draw_background(dice, draft, length);
+    if (!takes_bins)
+        length = draw_transform(dice, draft, draw_resampling(dice, draft, length));
+    draw_bins(dice, draft, length);
+}
+
 struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_frame_stage)
 {
     /* Some settings cannot go together, and recipe_compile() is the judge of that. */
@@ -350,13 +433,7 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_fram
         const char *key;
 
         draft_init(draft);
-        draw_geometry(dice, draft, has_frame_stage);
-        draw_decoding(dice, draft);
-
-        uint32_t length = draw_selection(dice, draft);
-
-        draw_background(dice, draft, length);
-        draw_bins(dice, draft, draw_transform(dice, draft, draw_resampling(dice, draft, length)));
+        draw_line_stage(dice, draft, has_frame_stage);
         draw_levels(dice, draft);
         if ((!has_frame_stage || add_frame_stage(dice, draft)) &&
             recipe_compile(&draft->input, &draft->pipeline, &recipe, &key, &error) == 0) {
@@ -366,51 +443,4 @@ struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_fram
         }
         draft_free(draft);
     }
-}
-
-static void draw_line(struct dice *dice, const struct recipe *recipe, void *data, uint64_t line,
-                      double centre, double amplitude)
-{
-    const struct geometry *input = &recipe->contract.input;
-
-    for (struct code_place place = {.line = line}; place.channel < input->channels;
-         place.channel++) {
-        double frequency = roll_real(dice, -M_PI, M_PI);
-
-        for (place.sample = 0; place.sample < input->samples; place.sample++)
-            for (place.component = 0; place.component <= input->format.is_complex;
-                 place.component++) {
-                double tone = cos(frequency * place.sample - M_PI_2 * place.component);
-                double value = centre + amplitude * (0.4 * tone + roll_real(dice, -0.7, 0.7));
-
-                reference_put_code(input, data, place,
-                                   reference_code_near(recipe, value, roll(dice)));
-            }
-    }
-}
-
-void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
-                 uint32_t count)
-{
-    const struct step_decoder *channel = recipe_decoder(recipe, 0);
-    double centre = channel->offset;
-    double amplitude = roll_real(dice, 3, 30);
-    bool is_float = format_is_float(recipe->contract.input.format);
-    double low = -1e6;
-    double high = 1e6;
-
-    if (!is_float)
-        reference_code_range(recipe, &low, &high);
-    if (recipe->background.kind != BACKGROUND_NONE && !one_in(dice, 3)) {
-        centre = recipe->background.kind == BACKGROUND_TABLE
-                     ? centre + recipe_background_level(recipe, 0, 0) / channel->scale
-                     : roll_real(dice, low, high);
-        amplitude = fmax(amplitude, LEAST_SWING * fabs(centre));
-    } else if (!is_float && !one_in(dice, 4)) {
-        centre = (low + high) / 2;
-        amplitude = (high - low) / 2;
-    }
-    for (const struct piece *piece = pieces; piece < pieces + count; piece++)
-        for (uint64_t line = 0; line < piece->lines; line++)
-            draw_line(dice, recipe, piece->data, piece->skipped + line, centre, amplitude);
 }

@@ -7,7 +7,7 @@
 struct recipe *draw_recipe(struct dice *dice, struct draft *draft, bool has_frame_stage);
 
 /* Noise and tones of some size, for every channel, over junk in the padding. Where there is a
- * background, they are often small ones on a large constant. */
+ * background, they are often small ones on a large constant. Floats range from 1e-30 to 1e30. */
 void draw_signal(struct dice *dice, const struct recipe *recipe, const struct piece *pieces,
                  uint32_t count);
 

@@ -60,6 +60,19 @@ void draft_set_table(struct draft *draft, const char *key, const char *form,
     note(draft, key, form);
 }
 
+void draft_set_source(struct draft *draft, const struct spectrum_source *source)
+{
+    static const char *const scales[] = {[SCALE_MAGNITUDE] = "magnitude",
+                                         [SCALE_POWER] = "power",
+                                         [SCALE_DB] = "db",
+                                         [SCALE_COMPLEX] = "complex",
+                                         [SCALE_PHASE] = "phase"};
+
+    draft->input.source = *source;
+    note(draft, "source", scales[source->scale]);
+    draft_set(draft, "format=%s", source->scale == SCALE_COMPLEX ? "cf32" : "f32");
+}
+
 struct recipe *recipe_from_draft(const struct draft *draft)
 {
     struct recipe *recipe;

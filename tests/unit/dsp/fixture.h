@@ -26,6 +26,8 @@ void draft_free(struct draft *draft);
 void draft_set(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void draft_set_table(struct draft *draft, const char *key, const char *form,
                      const struct table *table);
+/* Makes the input a pipeline's results, and gives it their format. */
+void draft_set_source(struct draft *draft, const struct spectrum_source *source);
 
 /* Release it with free(). */
 struct recipe *recipe_from_draft(const struct draft *draft);

@@ -1,4 +1,5 @@
-dsp_support = static_library('dsp-support', 'dice.c', 'draw.c', 'draw_stage.c', 'fixture.c',
+dsp_support = static_library('dsp-support',
+  'dice.c', 'draw.c', 'draw_signal.c', 'draw_stage.c', 'fixture.c',
   dependencies: [dependency('check'), selftest_dep])
 on_cpu = [unit_dep, selftest_dep, cpu_backend_dep]
 dsp_test_deps = on_cpu + [declare_dependency(link_whole: dsp_support)]

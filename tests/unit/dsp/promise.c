@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FEW_BINS 16
+
 struct reference promised_reference(const struct recipe *recipe, const struct part *part,
                                     struct loudness loudness)
 {
@@ -64,6 +66,12 @@ static struct loudness largest_magnitude(const struct recipe *recipe, const stru
     memcpy(bare, recipe, recipe->contract.bytes);
     bare->background.kind = background;
     bare->fixed_pattern.kind = FIXED_PATTERN_NONE;
+    bare->weighting.gains = 0;
+    /* The few bins of such a bank can cancel all that its taps hold. */
+    if (bare->transform.size < FEW_BINS) {
+        bare->transform.size *= bare->polyphase.taps;
+        bare->polyphase.taps = 1;
+    }
     bare->frame_stage.bins = bare->transform.size;
     bare->normalize.gain = bare->normalize.edge_gain = 1;
     drop_later_steps(bare);

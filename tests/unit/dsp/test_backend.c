@@ -95,8 +95,8 @@ static void draw_job(struct trial *trial)
     };
     if (!contract->whole_frames)
         trial->job.lines = min_u64(
-            trial->job.lines,
-            divide_up(MAX_JOB_BINS, (uint64_t)trial->recipe->transform.size * contract->channels));
+            trial->job.lines, divide_up(MAX_JOB_BINS, (uint64_t)contract->points *
+                                                          trial->recipe->frame_stage.channels));
 }
 
 static struct pieces draw_outputs(struct trial *trial)
@@ -281,7 +281,8 @@ static void cut_inputs_anew(struct trial *trial)
 /* The cut may change a mean by rounding, and the reference has bounded that. */
 static bool cuts_change_bits(const struct recipe *recipe)
 {
-    return recipe->average.lines > 1 && recipe->average.mode != AVERAGE_MAX;
+    return recipe->average.lines > 1 && recipe->average.mode != AVERAGE_MAX &&
+           recipe->average.mode != AVERAGE_MIN;
 }
 
 /* The last group as a job of its own. */
