@@ -94,18 +94,17 @@ static double magnitude_of(const struct bypass_step *source, double sample)
     return source->scale == SCALE_DB ? source->db_reference * pow(10, sample / 20) : sample;
 }
 
-/* Fills `x` with a line of the job, and returns the size of its largest sample. */
-static double decode_line(const struct chain *chain, uint64_t line)
+/* Fills `x` from sample `from` on. */
+static void decode_samples(const struct chain *chain, uint64_t line, size_t from)
 {
     const struct contract *contract = &chain->recipe->contract;
     const struct frame_region *kept = &contract->kept;
     const struct piece *piece = chain->job->inputs;
-    uint64_t first = chain->job->start + line * contract->hop;
+    uint64_t first = chain->job->start + line * contract->hop + from;
     uint64_t line_in_piece = first / kept->samples;
     uint32_t sample = (uint32_t)(first % kept->samples);
-    double amplitude = 0;
 
-    for (size_t j = 0; j < contract->length; j++) {
+    for (size_t j = from; j < contract->length; j++) {
         double parts[2] = {0};
 
         for (; line_in_piece >= piece->lines; piece++)
@@ -119,16 +118,30 @@ static double decode_line(const struct chain *chain, uint64_t line)
             parts[place.component ^ chain->recipe->decode.swap_iq] =
                 decode_value(chain, piece->data, place);
         chain->x[j] = __builtin_complex(magnitude_of(&chain->recipe->bypass, parts[0]), parts[1]);
-        if (size_of(chain->x[j]) > amplitude)
-            amplitude = size_of(chain->x[j]);
-        if (chain->job->any_input && isnan(size_of(chain->x[j])))
-            amplitude = INFINITY;
         if (++sample == kept->samples) {
             sample = 0;
             line_in_piece++;
         }
     }
-    return amplitude;
+}
+
+/* Fills `x` with each of the frame's rows in turn, and returns the size of its largest sample. */
+static double decode_row(const struct chain *chain, uint64_t row)
+{
+    size_t length = chain->recipe->contract.length;
+    size_t shared = row ? reference_shared_samples(chain->recipe) : 0;
+    double amplitude = 0;
+    bool has_nan = false;
+
+    memmove(chain->x, chain->x + length - shared, shared * sizeof(*chain->x));
+    decode_samples(chain, chain->first_line + row, shared);
+    for (size_t j = 0; j < length; j++) {
+        double size = size_of(chain->x[j]);
+
+        amplitude = size > amplitude ? size : amplitude;
+        has_nan |= isnan(size);
+    }
+    return has_nan && chain->job->any_input ? INFINITY : amplitude;
 }
 
 /* How many of the frame's lines before line `end` are its row `row`. */
@@ -145,7 +158,7 @@ static void find_frame_mean(struct chain *chain)
     for (uint64_t row = 0; row < chain->rows; row++) {
         double weight = repeats_before(chain, row, chain->lines) / (double)chain->lines;
 
-        chain->frame_raw = fmax(chain->frame_raw, decode_line(chain, chain->first_line + row));
+        chain->frame_raw = fmax(chain->frame_raw, decode_row(chain, row));
         extend(&chain->frame, chain);
         if (row == 0)
             chain->pivot = chain->x[0];
@@ -205,7 +218,7 @@ static void subtract_table(const struct chain *chain, struct line_sizes *sizes)
     sizes->amplitude += largest_rest;
 }
 
-/* `raw` is what decode_line() gave. */
+/* `raw` is what decode_row() gave. */
 static struct line_sizes subtract_background(const struct chain *chain, double raw)
 {
     const struct recipe *recipe = chain->recipe;
@@ -343,8 +356,7 @@ static void transform_rows(const struct chain *chain)
 
     for (uint64_t row = 0; row < chain->rows; row++) {
         size_t start = row_start(chain, row);
-        struct line_sizes sizes =
-            subtract_background(chain, decode_line(chain, chain->first_line + row));
+        struct line_sizes sizes = subtract_background(chain, decode_row(chain, row));
         bool is_known = true;
 
         if (reference_takes_bins(chain->recipe))

@@ -98,6 +98,16 @@ static inline bool reference_takes_bins(const struct recipe *recipe)
     return recipe->steps & STEP_BIT(bypass);
 }
 
+/* The samples that a line takes over from the one before, decoded. A background changes them. */
+static inline uint32_t reference_shared_samples(const struct recipe *recipe)
+{
+    const struct contract *contract = &recipe->contract;
+
+    if (recipe->background.kind != BACKGROUND_NONE || contract->hop >= contract->length)
+        return 0;
+    return contract->length - contract->hop;
+}
+
 /* Whether a line's bins depend on the other lines of its frame. */
 static inline bool reference_studies_frames(const struct recipe *recipe)
 {

@@ -20,6 +20,7 @@
 /* Up to so many points the reference's whole transform costs little more than a few bins. */
 #define WHOLE_SPECTRUM_POINTS (8 * KIB)
 #define CONVOLUTION_COST 8 /* of a size that is no power of two, against one that is */
+#define SHARED_SAMPLES 4   /* cost as much as one that is decoded and summed into bins */
 
 static uint64_t draw_below(uint64_t *dice, uint64_t limit)
 {
@@ -215,6 +216,16 @@ static uint64_t transform_cost(const struct recipe *recipe)
     return size & (size - 1) ? size * CONVOLUTION_COST : size;
 }
 
+/* In samples. */
+static uint64_t line_cost(const struct recipe *recipe)
+{
+    uint64_t length = max_u64(recipe->contract.length, recipe->resample.length);
+    uint64_t cheap =
+        min_u64(reference_shared_samples(recipe), length - length / recipe->polyphase.taps);
+
+    return length - cheap + cheap / SHARED_SAMPLES;
+}
+
 /* Returns the cells that go through the frame stage. */
 static uint64_t choose_values(struct live_choice *choice, const struct recipe *recipe,
                               const struct part *part, uint64_t lines, uint64_t *dice)
@@ -252,8 +263,7 @@ static bool choose_around(struct live_choice *choice, const struct recipe *recip
     uint64_t bytes =
         is_group ? group_bytes(contract, choice->slice.count) : input_bytes(contract, lines);
     uint64_t cells = choose_values(choice, recipe, part, lines, dice);
-    uint64_t most =
-        MOST_SAMPLES / max_u64(contract->length, recipe->resample.length) / choice->values.channels;
+    uint64_t most = MOST_SAMPLES / line_cost(recipe) / choice->values.channels;
     uint64_t points = choice->values.bins > REFERENCE_DIRECT_BINS
                           ? lines * choice->values.channels * transform_cost(recipe)
                           : 0;

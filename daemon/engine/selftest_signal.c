@@ -42,9 +42,9 @@ struct signal {
     const struct recipe *recipe;
     const struct reference_job *job;
     struct selftest_tone tone;
-    double magnitude; /* that lands in range */
-    bool in_range;
-    uint32_t frame; /* where the job has a frame_period: the one being written */
+    double magnitude;   /* that lands in range */
+    enum loudness even; /* of every line, or LOUDNESSES where they take turns */
+    uint32_t frame;     /* where the job has a frame_period: the one being written */
 };
 
 /* One channel of one piece, being written. */
@@ -85,11 +85,18 @@ static bool has_level(const struct recipe *recipe)
                          recipe->detect.kind == DETECT_ABOVE || recipe->detect.kind == DETECT_MASK);
 }
 
-/* Whether a run's quiet lines would hide its loud ones, or take its result out of the usual range.
- */
-static bool needs_even_lines(const struct recipe *recipe)
+static enum loudness even_loudness(const struct recipe *recipe)
 {
-    return recipe->average.mode == AVERAGE_MIN || recipe->average.mode == AVERAGE_KURTOSIS;
+    /* An integer output would clamp the loud lines, and every run that has one. */
+    if (has_level(recipe))
+        return IN_RANGE;
+    /* Every line of a filter bank would have a loud tap, which hides faults in the low bits. */
+    if (recipe->polyphase.taps > 1)
+        return QUIET;
+    /* Only quiet lines would make a minimum, and only loud ones a kurtosis. */
+    if (recipe->average.mode == AVERAGE_MIN || recipe->average.mode == AVERAGE_KURTOSIS)
+        return IN_RANGE;
+    return LOUDNESSES;
 }
 
 /* The middle of `range`, or what a detection must pass. */
@@ -180,7 +187,7 @@ static bool has_tone(const struct signal *signal, const struct step_decoder *cha
 {
     const struct recipe *recipe = signal->recipe;
 
-    if (!signal->in_range)
+    if (signal->even != IN_RANGE)
         return loudness == LOUD;
     if (recipe_has_frame_stage(recipe) || reference_takes_bins(recipe))
         return false;
@@ -397,7 +404,8 @@ static void write_piece(const struct signal *signal, const struct piece *piece, 
         writer.channel = channel->channel;
         for (int loudness = 0; loudness < LOUDNESSES; loudness++)
             writer.levels[loudness] =
-                level_of(signal, channel, signal->in_range ? IN_RANGE : loudness);
+                level_of(signal, channel,
+                         signal->even == LOUDNESSES ? (enum loudness)loudness : signal->even);
         write_samples(&writer, first, min_u64(distinct, lines) * writer.samples);
     }
     for (; written < bytes; written *= 2)
@@ -445,12 +453,11 @@ static void write_pieces(const struct signal *signal, uint32_t count)
 bool selftest_write_signal(const struct recipe *recipe, const struct reference_job *job,
                            uint32_t count, bool at_level)
 {
-    /* An integer output would clamp the loud lines, and every run that has one. */
     struct signal signal = {recipe,
                             job,
                             selftest_tone_make(recipe, job),
                             magnitude_in_range(recipe, job),
-                            at_level && (has_level(recipe) || needs_even_lines(recipe)),
+                            at_level ? even_loudness(recipe) : LOUDNESSES,
                             0};
 
     if (!signal.tone.samples)

@@ -45,6 +45,12 @@ static bool is_integer(const struct contract *contract)
     return contract->output.format.type != SAMPLE_F32;
 }
 
+/* What the reference works through for one line of one channel. */
+static uint64_t reference_points(const struct recipe *recipe)
+{
+    return recipe->polyphase.taps > 1 ? recipe->contract.points : recipe->transform.size;
+}
+
 uint64_t selftest_head_lines(const struct contract *contract, enum selftest_depth depth)
 {
     return min_u64(efforts[depth].head_lines, contract->run_lines - 1);
@@ -53,7 +59,7 @@ uint64_t selftest_head_lines(const struct contract *contract, enum selftest_dept
 static uint64_t distinct_lines(const struct recipe *recipe, enum selftest_depth depth)
 {
     const struct effort *effort = &efforts[depth];
-    uint64_t points = (uint64_t)recipe->transform.size * recipe->frame_stage.channels;
+    uint64_t points = reference_points(recipe) * recipe->frame_stage.channels;
 
     if (depth == SELFTEST_QUICK)
         return effort->period;
@@ -228,7 +234,7 @@ static uint64_t shape_frames(const struct recipe *recipe, enum selftest_depth de
 struct reference_job selftest_size(const struct recipe *recipe, enum selftest_depth depth)
 {
     const struct contract *contract = &recipe->contract;
-    uint64_t transforms = max_u64(efforts[depth].points / recipe->transform.size, 2);
+    uint64_t transforms = max_u64(efforts[depth].points / reference_points(recipe), 2);
     uint64_t distinct = distinct_lines(recipe, depth);
     struct reference_job job = {
         .start = first_sample(contract, depth),
@@ -240,8 +246,12 @@ struct reference_job selftest_size(const struct recipe *recipe, enum selftest_de
     if (contract->whole_frames && !works_on_frames(recipe))
         fit_to_frames(recipe, depth, &job);
     job.period = min_u64(job.period, job.lines);
-    /* A signal that repeats within a line is a few tones. */
-    job.is_noisy = job.period == job.lines || job.period * contract->hop >= contract->length;
+    /* In a signal that repeats, one tap of a filter bank could pass for another. */
+    if (recipe->polyphase.taps > 1 && depth == SELFTEST_QUICK)
+        job.lines = job.period;
+    /* One that repeats within a transform is a few tones. */
+    job.is_noisy = job.period == job.lines ||
+                   job.period * contract->hop >= contract->length / recipe->polyphase.taps;
     job.channels = (uint32_t)min_u64(max_u64(transforms / max_u64(job.period, 1), 2),
                                      recipe->frame_stage.channels);
     if (recipe->transform.size > WHOLE_SPECTRUM_POINTS)

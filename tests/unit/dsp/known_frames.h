@@ -1,5 +1,4 @@
-/* Answers of the frame stage worked out on paper, which any back end and the reference must give.
- */
+/* Small frames worked out on paper, whose results any back end and the reference must give. */
 #pragma once
 
 #include <check.h>

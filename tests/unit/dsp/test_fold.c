@@ -95,6 +95,91 @@ START_TEST(pulse_pair_has_a_phase_and_a_size_beyond_float32)
 }
 END_TEST
 
+/* Joins a run of `lines` lines from the sums of two parts, as the daemon does. */
+static void fold(const struct contract *contract, const double *first, const double *second,
+                 uint64_t lines, void *line)
+{
+    uint64_t cells = contract->sums.cells;
+    double *sums = malloc(accumulator_bytes(&contract->sums));
+
+    ck_assert_ptr_nonnull(sums);
+    for (uint64_t cell = 0; cell < cells; cell += contract->finish_cells) {
+        accumulator_merge(&contract->sums, sums, first, cell, contract->finish_cells, true);
+        accumulator_merge(&contract->sums, sums, second, cell, contract->finish_cells, false);
+        if (contract->list_lines)
+            finish_list(contract, sums, lines, line);
+        else
+            finish_run(contract, sums, lines, line, cell, contract->finish_cells);
+    }
+    free(sums);
+}
+
+#define MOST_SUMS 16
+#define KURTOSIS THREE_BINS " average_mode=kurtosis"
+#define ONE_BIN "format=cf32 samples=1 lines=4 channels=2 average=4 "
+#define TWO_BINS "format=cf32 samples=2 lines=4 channels=2 average=4 spectrum=full "
+/* Re G_rc, Im G_rc, G_rr and G_cc of both channels, which add up to 8, 6 - 4i and 29. */
+#define PRODUCTS                                                                                   \
+    {3, 7, 0, 1, 3, 3, 3, 20},                                                                     \
+    {                                                                                              \
+        5, -1, 0, -5, 5, 5, 5, 9                                                                   \
+    }
+
+static const struct {
+    const char *settings;
+    uint64_t lines;
+    double first[MOST_SUMS];
+    double second[MOST_SUMS];
+    float results[MOST_SUMS];
+} folds[] = {
+    {THREE_BINS " average_mode=min", 4, {9, 4, 1e70}, {25, 1, 1e60}, {3, 1, 1e30F}},
+    {THREE_BINS " average_mode=min", 4, {NAN, 4, 0}, {1, NAN, 1}, {NAN, NAN, 0}},
+    /* The powers are 1, 1 and 4; the same times 1e70; and zeros. */
+    {KURTOSIS, 3, {2, 2e70, 0, 2, 2e140, 0}, {4, 4e70, 0, 16, 16e140, 0}, {1, 1, 0}},
+    {KURTOSIS, 1, {2, 1e-70, NAN, 4, 1e-140, NAN}, {0}, {0, 0, NAN}},
+    /* A band joins the kurtosis of its bins, 1 and 4, and not their sums. */
+    {KURTOSIS " spectrum=full bands=0:2 band_mode=mean",
+     3,
+     {2, 0, 0, 2, 0, 0},
+     {4, 9, 0, 16, 81, 0},
+     {2.5F}},
+    {ONE_BIN "combine=cross", 2, PRODUCTS, {4, 0, 3, -2}},
+    {ONE_BIN "combine=cross scale=power", 2, PRODUCTS, {4, 3.60555128F}},
+    {ONE_BIN "combine=cross scale=db", 1, {1e70, 6e-20, 0, -8e-20}, {0}, {700, -190}},
+    {ONE_BIN "combine=h1", 2, PRODUCTS, {1, 0, 0.75F, -0.5F}},
+    {ONE_BIN "combine=h1 scale=power", 3, PRODUCTS, {1, 0.8125F}},
+    {ONE_BIN "combine=h1 scale=db", 4, {1e70, 6e60, 0, 8e60, 1e70, 1e70}, {0}, {0, -180}},
+    {ONE_BIN "combine=h1", 4, {0}, {0}, {0}},
+    {ONE_BIN "combine=coherence", 2, PRODUCTS, {1, 13 / 58.0F}},
+    {ONE_BIN "combine=coherence", 4, {1e76, 0, 0, 0, 1e76, 1e76, 1e76, 0}, {0}, {1, 0}},
+    {ONE_BIN "combine=coherence detect=above:0.5", 2, PRODUCTS, {0, 0, 0, 1, 0.5F}},
+    {ONE_BIN "combine=stokes", 2, {30, -1, 5, 1}, {7, -20, 7, -9}, {18.5F, -10.5F, 6, -4}},
+    {ONE_BIN "combine=stokes scale=db", 2, {2e3, -2e2, 20, 0}, {0}, {30, 20, 10, -300}},
+    {TWO_BINS "combine=cross bands=0:2", 2, {1, 3, 5, -1, 0, 0, 2, -8}, {0}, {2, 0, 2, -3}},
+    {TWO_BINS "combine=stokes bands=0:2", 2, {9, 7, 1, -3, -2, -4, 5, -5}, {0}, {8, -1, -3, 0}},
+};
+
+START_TEST(each_statistic_is_finished_from_the_sums_of_two_parts)
+{
+    struct recipe *recipe = recipe_from(folds[_i].settings);
+    const struct contract *contract = &recipe->contract;
+    float *line = calloc(1, contract_output_bytes(contract));
+
+    ck_assert_ptr_nonnull(line);
+    fold(contract, folds[_i].first, folds[_i].second, folds[_i].lines, line);
+    for (size_t i = 0; i < geometry_bytes(&contract->output, 1) / sizeof(float); i++) {
+        float expected = folds[_i].results[i];
+
+        if (isnan(expected))
+            ck_assert_float_nan(line[i]);
+        else
+            ck_assert_float_eq_tol(line[i], expected, 1e-6F * fmaxf(fabsf(expected), 1));
+    }
+    free(line);
+    free(recipe);
+}
+END_TEST
+
 /* The line is searched in stretches, and the peak at 4096 trains on cells of two of them. */
 START_TEST(a_run_adds_its_detections_to_a_list_in_order)
 {
@@ -132,6 +217,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_range_leaves_the_other_values_alone);
     tcase_add_test(tests, bands_join_the_bins_of_the_channels_that_are_asked_for);
     tcase_add_test(tests, pulse_pair_has_a_phase_and_a_size_beyond_float32);
+    tcase_add_loop_test(tests, each_statistic_is_finished_from_the_sums_of_two_parts, 0,
+                        COUNT_OF(folds));
     tcase_add_test(tests, a_run_adds_its_detections_to_a_list_in_order);
     suite_add_tcase(suite, tests);
     return suite;

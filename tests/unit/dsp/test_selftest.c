@@ -26,10 +26,17 @@ enum fault {
     FAULT_HEAD,
     FAULT_TAIL,
     FAULT_FAILURE,
+    FAULT_TAP, /* the samples of tap 0 are read for another too */
+    FAULT_WEIGHT,
+    FAULT_WEIGHTS_SHIFTED,
+    FAULT_SOURCE_SCALE,
+    FAULT_SOURCE_REFERENCE,
 };
 
 static enum fault fault;
 static const struct recipe *tested;
+static uint32_t wrong_tap = 1;
+static struct spectrum_source source;
 
 /* The linker sends the self-test's calls of backend_run() to the wrapper. */
 __typeof__(backend_run) __real_backend_run, __wrap_backend_run;
@@ -80,9 +87,33 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
     return result;
 }
 
+static void misread_tap(struct recipe *recipe)
+{
+    float *window = (float *)recipe_at(recipe, recipe->window.table);
+    size_t length = recipe->contract.length / recipe->polyphase.taps;
+
+    for (size_t j = 0; j < length; j++) {
+        window[j] += window[wrong_tap * length + j];
+        window[wrong_tap * length + j] = 0;
+    }
+}
+
 /* The recipe that a back end with the fault would in effect run. */
 static void misread(struct recipe *recipe)
 {
+    float *gains = (float *)recipe_at(recipe, recipe->weighting.gains);
+    uint32_t last = recipe->frame_stage.bins - 1;
+
+    if (fault == FAULT_TAP)
+        misread_tap(recipe);
+    if (fault == FAULT_WEIGHT)
+        gains[last] *= 1.001F;
+    if (fault == FAULT_WEIGHTS_SHIFTED)
+        memmove(gains, gains + 1, last * sizeof(*gains));
+    if (fault == FAULT_SOURCE_SCALE)
+        recipe->bypass.scale = SCALE_MAGNITUDE;
+    if (fault == FAULT_SOURCE_REFERENCE)
+        recipe->bypass.db_reference *= 1.0001F;
     if (fault == FAULT_SIGN)
         recipe->contract.input.format.type = SAMPLE_U16;
     if (fault == FAULT_STRIDE)
@@ -94,9 +125,17 @@ static void misread(struct recipe *recipe)
 static int self_test(const char *settings, enum fault planted, enum selftest_depth depth,
                      struct error *error)
 {
-    struct recipe *recipe = recipe_from(settings);
-    struct recipe *as_run = recipe_from(settings);
+    struct draft draft;
 
+    draft_init(&draft);
+    if (source.axis.unit)
+        draft_set_source(&draft, &source);
+    draft_set(&draft, "%s", settings);
+
+    struct recipe *recipe = recipe_from_draft(&draft);
+    struct recipe *as_run = recipe_from_draft(&draft);
+
+    draft_free(&draft);
     fault = planted;
     tested = recipe;
     misread(as_run);
@@ -133,16 +172,61 @@ static const struct {
     {FAULT_NOTHING_WRITTEN_ALONE, CAMERA "format=u16 output=u8 range=-2:-1"},
     {FAULT_HEAD, CAMERA "format=u16 average=all"},
     {FAULT_TAIL, CAMERA "format=u16 average=100 average_mode=max"},
+    {FAULT_LINE_POSITION, CAMERA "format=s16 polyphase=4"},
+    {FAULT_NIBBLES_SWAPPED, CAMERA "format=mono12p polyphase=4"},
+    {FAULT_I_AND_Q_SWAPPED, CAMERA "format=cu8 transform=none scale=complex"},
+    {FAULT_LAYOUT, CAMERA "format=s16 channels=2 transform=none"},
+    /* The last bin has the least gain by far. */
+    {FAULT_WEIGHT, CAMERA "format=s16 sample_rate=48000 weighting=displacement"},
+    {FAULT_WEIGHT, CAMERA "format=s16 sample_rate=48000 weighting=a average=8 scale=db"},
+    {FAULT_WEIGHTS_SHIFTED, CAMERA "format=s16 sample_rate=48000 weighting=a bands=octave"},
+    {FAULT_HEAD, CAMERA "format=s16 average=all average_mode=min"},
+    {FAULT_TAIL, CAMERA "format=s16 average=100 average_mode=kurtosis"},
+    {FAULT_HEAD, CAMERA "format=s16 channels=2 average=100 combine=stokes"},
+    {FAULT_TAIL, CAMERA "format=s16 channels=3 average=all combine=coherence"},
 };
 
-START_TEST(the_quick_test_catches_a_planted_fault)
+static void check_fault_is_caught(const char *settings, enum fault planted,
+                                  enum selftest_depth depth)
 {
     struct error error;
 
-    assert_ok(self_test(faulty[_i].settings, FAULT_NONE, SELFTEST_QUICK, &error), &error);
-    ck_assert_int_eq(self_test(faulty[_i].settings, faulty[_i].fault, SELFTEST_QUICK, &error),
-                     -EBADMSG);
+    assert_ok(self_test(settings, FAULT_NONE, depth, &error), &error);
+    ck_assert_int_eq(self_test(settings, planted, depth, &error), -EBADMSG);
     ck_assert_ptr_nonnull(strstr(error.text, "should be from"));
+}
+
+START_TEST(the_quick_test_catches_a_planted_fault)
+{
+    check_fault_is_caught(faulty[_i].settings, faulty[_i].fault, SELFTEST_QUICK);
+}
+END_TEST
+
+START_TEST(no_tap_of_a_filter_bank_passes_for_another)
+{
+    wrong_tap = _i;
+    check_fault_is_caught(
+        "format=s8 samples=8192 lines=4 channels=2 polyphase=8 combine=stokes average=2", FAULT_TAP,
+        SELFTEST_QUICK);
+}
+END_TEST
+
+START_TEST(the_full_test_sees_the_lowest_bit_through_a_filter_bank)
+{
+    check_fault_is_caught("format=s32 samples=256 lines=16 polyphase=8", FAULT_LOWEST_BIT,
+                          SELFTEST_FULL);
+}
+END_TEST
+
+START_TEST(a_source_that_is_read_in_the_wrong_scale_is_caught)
+{
+    source = (struct spectrum_source){.axis = {.unit = "Hz", .step = 1}, .scale = SCALE_POWER};
+    check_fault_is_caught(CAMERA "transform=none", FAULT_SOURCE_SCALE, SELFTEST_QUICK);
+    source.scale = SCALE_DB;
+    source.db_reference = 2e-5;
+    check_fault_is_caught(CAMERA "transform=none average=4", FAULT_SOURCE_REFERENCE,
+                          SELFTEST_QUICK);
+    source = (struct spectrum_source){0};
 }
 END_TEST
 
@@ -195,6 +279,11 @@ static const char *const sound[] = {
     SMALL "format=f64 offset=1e15 gain=1e-9",
     SMALL "format=u16 output=u16 range=1000000:1000000.01",
     SMALL "format=u16 scale=db output=u16 range=-300.001:-299.999 gain=1e-30",
+    "format=s16 samples=1 lines=3 polyphase=256 window=rect background=line-mean",
+    "format=cs8 samples=65536 lines=1 polyphase=4 hop=1000 output=u8 range=0:1e4",
+    SMALL "format=u16 transform=none background=highpass:100 fixed_pattern=min-variance",
+    SMALL "format=s16 gain=1e-25 sample_rate=1e9 normalize=density weighting=displacement",
+    SMALL "format=s32 gain=1e18 sample_rate=1e-6 weighting=displacement output=u8 range=0:1",
 };
 
 START_TEST(a_sound_back_end_raises_no_alarm)
@@ -213,6 +302,9 @@ Suite *test_suite(void)
 
     tcase_set_timeout(tests, TIMEOUT_S);
     tcase_add_loop_test(tests, the_quick_test_catches_a_planted_fault, 0, COUNT_OF(faulty));
+    tcase_add_loop_test(tests, no_tap_of_a_filter_bank_passes_for_another, 1, 8);
+    tcase_add_test(tests, the_full_test_sees_the_lowest_bit_through_a_filter_bank);
+    tcase_add_test(tests, a_source_that_is_read_in_the_wrong_scale_is_caught);
     tcase_add_test(tests, the_full_test_catches_a_fault_that_needs_the_configured_size);
     tcase_add_test(tests, a_failure_of_the_back_end_is_passed_on);
     tcase_add_loop_test(tests, a_sound_back_end_raises_no_alarm, 0, COUNT_OF(sound));

@@ -14,6 +14,8 @@
 #define CFAR DOPPLER "combine=sum scale=db detect=cfar:1,3,6 "
 #define OCT "format=u16 samples=128 lines=24 background=line-mean "
 #define PAIRS OCT "average_mode=pulse-pair "
+#define SHAKER "format=s16 samples=128 channels=3 lines=24 average=4 "
+#define DISH "format=s8 samples=128 channels=2 lines=24 polyphase=4 average=4 combine=stokes "
 
 enum fault {
     FAULT_NONE,
@@ -23,6 +25,8 @@ enum fault {
     FAULT_CONJUGATE,
     FAULT_CHANNELS_ROLLED,
     FAULT_ENDS_OF_PAIRS,
+    FAULT_LAST_CHANNEL_NEGATED,
+    FAULT_LAST_NUMBER, /* of a tail's sums */
     FAULT_LIST_EMPTY,
     FAULT_STRONGEST_MISSING,
     FAULT_WEAKEST_MISSING,
@@ -80,6 +84,9 @@ static void spoil_lines(const struct piece *output)
             values[i] = -values[i];
         if (fault == FAULT_CHANNELS_ROLLED && i + channel < count)
             values[i] = values[i + channel];
+        if (fault == FAULT_LAST_CHANNEL_NEGATED &&
+            (i / channel + 1) % contract->output.channels == 0)
+            values[i] = -values[i];
     }
 }
 
@@ -108,6 +115,9 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
         memcpy(sums + PAIR_LAST * contract->sums.cells, sums + PAIR_FIRST * contract->sums.cells,
                2 * contract->sums.cells * sizeof(*sums));
     }
+    for (uint64_t i = 0; fault == FAULT_LAST_NUMBER && i < contract->sums.cells; i++)
+        ((double *)part->tail.data)[(contract->sums.numbers - 1) * contract->sums.cells + i] *=
+            1.001;
     return result;
 }
 
@@ -165,6 +175,37 @@ static const struct faulty {
     {PAIRS "average=3", .fault = FAULT_CONJUGATE},
     {PAIRS "average=3 bands=5:30 scale=db", .fault = FAULT_TOO_LARGE},
     {PAIRS "average=100", .fault = FAULT_ENDS_OF_PAIRS},
+    {SHAKER "combine=cross", .fault = FAULT_CONJUGATE},
+    {SHAKER "combine=cross average=1", .misread = "reference_channel=1"},
+    {SHAKER "combine=cross bands=5:30 scale=phase", .fault = FAULT_CONJUGATE},
+    {SHAKER "combine=cross scale=db", .fault = FAULT_TOO_LARGE},
+    {SHAKER "combine=cross average=100", .fault = FAULT_LAST_NUMBER},
+    {SHAKER "combine=h1", .fault = FAULT_CONJUGATE},
+    {SHAKER "combine=h1", .misread = "channel=0,2,1"},
+    {SHAKER "combine=h1 gain=1,1e-9,1e9", .misread = "gain=1,1.001e-9,1e9"},
+    {SHAKER "combine=h1 average=100", .fault = FAULT_LAST_NUMBER},
+    {SHAKER "combine=h1 scale=db output=u8 range=-60:-40", .misread = "channel=0,2,1",
+     .depth = SELFTEST_FULL},
+    {SHAKER "combine=h1 scale=magnitude detect=above:50", .fault = FAULT_LIST_EMPTY,
+     .depth = SELFTEST_FULL},
+    {SHAKER "combine=coherence", .fault = FAULT_TOO_LARGE},
+    {SHAKER "combine=coherence", .misread = "reference_channel=2"},
+    {SHAKER "combine=coherence bands=5:30 band_mode=mean", .misread = "channel=0,2,1"},
+    {SHAKER "combine=coherence average=all", .fault = FAULT_LAST_NUMBER},
+    {DOPPLER "combine=coherence average=4", .misread = "channel=0,1,3,2"},
+    {DISH "scale=auto", .misread = "channel=1,0"},
+    {DISH "scale=auto", .fault = FAULT_LAST_CHANNEL_NEGATED},
+    {DISH "bands=5:30", .fault = FAULT_LAST_CHANNEL_NEGATED},
+    {DISH "scale=db", .fault = FAULT_CHANNELS_ROLLED},
+    {DISH "average=all", .fault = FAULT_LAST_NUMBER},
+    {DISH "output=u8 range=-3000:3000", .misread = "gain=1,-1", .depth = SELFTEST_FULL},
+    {SHAKER "average_mode=min", .misread = "average_mode=max"},
+    {SHAKER "average_mode=min", .fault = FAULT_TOO_LARGE},
+    {SHAKER "average_mode=kurtosis", .fault = FAULT_TOO_LARGE},
+    {SHAKER "average_mode=kurtosis combine=sum", .misread = "channel=0,1"},
+    {SHAKER "average_mode=kurtosis average=100", .fault = FAULT_LAST_NUMBER},
+    {SHAKER "average_mode=kurtosis average=20 output=u8 range=0:2", .misread = "channel=0,2,1",
+     .depth = SELFTEST_FULL},
     {CFAR "max_detections=256", .fault = FAULT_LIST_EMPTY},
     {CFAR "max_detections=256", .fault = FAULT_STRONGEST_MISSING},
     {CFAR "max_detections=256", .fault = FAULT_LEVEL},
@@ -213,6 +254,13 @@ static const char *const sound[] = {
     RADAR "lines=2001 samples=2 line_fft=auto line_window=gaussian:0.01",
     PAIRS "gain=1e-25 average=4",
     PAIRS "gain=1e18 average=4 scale=complex",
+    SHAKER "combine=h1 gain=1e-30,1e18,1 full_scale=1e5 scale=phase",
+    SHAKER "combine=h1 gain=1e18,1e-30,1 scale=db output=u8 range=-300:300",
+    SHAKER "combine=coherence bits=1 window=gaussian:0.01 detect=cfar:1,2,0",
+    "format=s16 samples=4 lines=2 channels=3000 average=2 combine=coherence reference_channel=2999",
+    "format=s16 samples=8 lines=20000 channels=2 average=19999 combine=coherence",
+    "format=s16 samples=8 lines=20000 average=19999 average_mode=kurtosis gain=1e18",
+    DISH "gain=1e18,-1e18 bands=0:65",
 };
 
 START_TEST(a_sound_back_end_raises_no_alarm)
