@@ -1,6 +1,7 @@
 /* The reference's own knowledge of the formats: where each bit of each code lies. */
 #include "common/reference/codes.h"
 
+#include <float.h>
 #include <math.h>
 
 /* The bits of one code. */
@@ -194,6 +195,6 @@ double reference_source_sample(const struct recipe *recipe, double value)
     const struct bypass_step *source = &recipe->bypass;
 
     if (source->scale == SCALE_DB)
-        return 20 * log10(fabs(value) / source->db_reference);
+        return 20 * log10(fmax(fabs(value), FLT_MIN) / source->db_reference);
     return source->scale == SCALE_POWER ? value * value : value;
 }

@@ -89,9 +89,10 @@ static double decode_value(const struct chain *chain, const void *data, struct c
 /* What a source's power or decibels were made from. Other samples stay as they are. */
 static double magnitude_of(const struct bypass_step *source, double sample)
 {
-    if (source->scale == SCALE_POWER)
-        return sqrt(sample);
-    return source->scale == SCALE_DB ? source->db_reference * pow(10, sample / 20) : sample;
+    /* An infinite sample may give anything, even in decibels. */
+    if (source->scale == SCALE_DB && !isinf(sample))
+        return source->db_reference * pow(10, sample / 20);
+    return source->scale == SCALE_POWER ? sqrt(sample) : sample;
 }
 
 /* Fills `x` from sample `from` on. */

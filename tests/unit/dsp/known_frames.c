@@ -136,7 +136,7 @@ static const struct answer {
     {BINS "format=f32 lines=1 background=line-mean", {1, 2, 6}, .output = {2, 1, 3}},
     {BINS "lines=1 scale=magnitude", {4, 0, 9}, {2, 0, 3}, .source = {.scale = SCALE_POWER}},
     {BINS "lines=1 scale=magnitude",
-     {20, 0, -INFINITY},
+     {20, 0, -1e30F},
      {20, 2, 0},
      .source = {.scale = SCALE_DB, .db_reference = 2}},
     /* Decibels are averaged as powers: 1 and 7 give 4. */
