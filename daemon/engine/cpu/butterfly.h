@@ -147,23 +147,30 @@ SHARED_INLINE void butterfly_to_rows(int radix, struct complexes *x, const float
         row_store(row + k * stride, times(x[k], complexes_of(twiddles[0], twiddles[1])));
 }
 
-/* Where a transform `starts_in_fill`: `points` is an expression for the row from point `at` on. */
-#define FILL_AND_START(fft, rows, at, points)                                                      \
+#define FILL_AND_START_AS(radix, fft, rows, at, points)                                            \
     do {                                                                                           \
         size_t stride_ = (fft)->passes->stride;                                                    \
         const float *twiddles_ = (fft)->passes->twiddles;                                          \
                                                                                                    \
-        for (size_t row_ = 0; row_ < stride_;                                                      \
-             row_++, twiddles_ += 2 * (size_t)(FFT_FILL_RADIX - 1)) {                              \
-            struct complexes x_[FFT_FILL_RADIX];                                                   \
+        for (size_t row_ = 0; row_ < stride_; row_++, twiddles_ += 2 * (size_t)((radix)-1)) {      \
+            struct complexes x_[radix];                                                            \
                                                                                                    \
             UNROLLED                                                                               \
-            for (size_t n_ = 0; n_ < FFT_FILL_RADIX; n_++) {                                       \
+            for (size_t n_ = 0; n_ < (radix); n_++) {                                              \
                 size_t at = (row_ + n_ * stride_) * LANES;                                         \
                                                                                                    \
                 x_[n_] = (points);                                                                 \
             }                                                                                      \
-            butterfly_to_rows(FFT_FILL_RADIX, x_, twiddles_, (rows) + row_ * ROW_FLOATS,           \
+            butterfly_to_rows(radix, x_, twiddles_, (rows) + row_ * ROW_FLOATS,                    \
                               stride_ * ROW_FLOATS);                                               \
         }                                                                                          \
+    } while (0)
+
+/* Where a transform `starts_in_fill`: `points` is an expression for the row from point `at` on. */
+#define FILL_AND_START(fft, rows, at, points)                                                      \
+    do {                                                                                           \
+        if ((fft)->passes->radix == FFT_FILL_RADIX)                                                \
+            FILL_AND_START_AS(FFT_FILL_RADIX, fft, rows, at, points);                              \
+        else                                                                                       \
+            FILL_AND_START_AS(FFT_WIDE_FILL_RADIX, fft, rows, at, points);                         \
     } while (0)

@@ -22,15 +22,16 @@ static uint32_t best_radix(uint32_t rows)
     return rows % 32 == 16 || rows % 8 == 4 ? 4 : first_divisor(radices, rows, FFT_MAX_RADIX);
 }
 
-/* Leaves no pass where the rows have a factor that no butterfly has. */
-static void choose_passes(struct fft *fft)
+/* Leaves no pass where the rows have a factor that no butterfly has. `fill` is a radix, or 0. */
+static void choose_passes(struct fft *fft, uint32_t fill)
 {
     uint32_t left = fft->rows;
     uint32_t count = 0;
 
-    if (fft->starts_in_fill) {
-        left /= FFT_FILL_RADIX;
-        fft->passes[count++] = (struct fft_pass){.radix = FFT_FILL_RADIX, .stride = left};
+    fft->starts_in_fill = fill;
+    if (fill) {
+        left /= fill;
+        fft->passes[count++] = (struct fft_pass){.radix = fill, .stride = left};
     }
 
     /* Before a last pass of 4, a pass would have too few rows in a stride to get up to speed. */
@@ -54,6 +55,22 @@ void fft_choose_no_passes(struct fft *fft, uint32_t points, uint32_t lanes)
         .points = points, .columns = lanes, .rows = (uint32_t)divide_up(points, lanes)};
 }
 
+static bool can_fill(const struct fft *fft, uint32_t radix)
+{
+    return fft->rows > radix && fft->rows % radix == 0;
+}
+
+static void choose_fill(struct fft *fft)
+{
+    struct fft wide = *fft;
+
+    choose_passes(fft, FFT_FILL_RADIX);
+    if (can_fill(fft, FFT_WIDE_FILL_RADIX))
+        choose_passes(&wide, FFT_WIDE_FILL_RADIX);
+    if (fft_has_passes(&wide) && wide.pass_count < fft->pass_count)
+        *fft = wide;
+}
+
 void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start_in_fill)
 {
     uint32_t columns = first_divisor(column_counts, points, (uint32_t)min_u64(lanes, points / 2));
@@ -61,9 +78,10 @@ void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start
     *fft = (struct fft){.points = points, .columns = columns};
     if (columns) {
         fft->rows = points / columns;
-        fft->starts_in_fill = may_start_in_fill && columns == lanes && fft->rows > FFT_FILL_RADIX &&
-                              fft->rows % FFT_FILL_RADIX == 0;
-        choose_passes(fft);
+        if (may_start_in_fill && columns == lanes && can_fill(fft, FFT_FILL_RADIX))
+            choose_fill(fft);
+        else
+            choose_passes(fft, 0);
     }
     if (!fft_has_passes(fft))
         fft_choose_no_passes(fft, points, lanes);
@@ -72,7 +90,7 @@ void fft_choose(struct fft *fft, uint32_t points, uint32_t lanes, bool may_start
 void fft_choose_in_lanes(struct fft *fft, uint32_t points)
 {
     *fft = (struct fft){.points = points, .rows = points, .is_in_lanes = true};
-    choose_passes(fft);
+    choose_passes(fft, 0);
 }
 
 static void lay_out(struct fft *fft, uint32_t lanes, struct block *block)

@@ -14,6 +14,7 @@
 #define FFT_MAX_RADIX 16
 #define FFT_MAX_PASSES 16
 #define FFT_FILL_RADIX 4
+#define FFT_WIDE_FILL_RADIX 8 /* where that saves a pass */
 
 /* Best first. A larger butterfly than 8 runs out of registers, and is slower than two passes. */
 /* clang-format off */
@@ -36,7 +37,7 @@ struct fft {
     uint32_t rows;
     bool is_in_lanes; /* each lane is a transform of its own, which the passes complete */
     uint32_t pass_count;
-    bool starts_in_fill; /* what fills the rows does the first pass too, of FFT_FILL_RADIX */
+    bool starts_in_fill; /* what fills the rows does the first pass too */
     struct fft_pass passes[FFT_MAX_PASSES];
     uint32_t *row_starts; /* where the passes leave each bin of the columns, in floats */
     fftwf_plan fftw;

@@ -6,7 +6,7 @@
 
 SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t offset)
 {
-    floats loaded = quads_load(quads, 1, offset);
+    floats loaded = quads_blend(quads, 1, offset);
 
     return bytes % 3 == 0 ? quads_widen_triples(loaded) : loaded;
 }

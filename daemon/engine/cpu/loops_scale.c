@@ -1,24 +1,67 @@
 /* Writes results in their scale: magnitude, power, decibels or complex. */
 #include "daemon/engine/cpu/loops.h"
 
-/* 10 log10(1 + f) over f, to 1e-6 dB from sqrt(1/2) to sqrt(2), as a minimax polynomial. */
-static const float db_series[] = {4.34295892F,  -2.17155775F,  1.44634389F, -1.08058285F,
-                                  0.894849256F, -0.820902688F, 0.513662559F};
+/*
+ * A power is 2^exponent * m, with m from sqrt(1/2) to sqrt(2). Of r = (m - 1) / (m + 1), this odd
+ * minimax polynomial is 10 log10(m), to 2e-7 dB.
+ */
+static const float db_series[] = {8.68589306F, 2.89431548F, 1.80309129F};
 
-SHARED_INLINE floats decibels_of(floats power, struct power_scale gain)
+SHARED_INLINE indices from_half(floats power, struct power_scale gain)
 {
-    indices from_half = (indices)((words)power + gain.db_bits);
-    indices exponent = from_half >> F32_MANTISSA_BITS;
-    floats f = (floats)((from_half & ((1 << F32_MANTISSA_BITS) - 1)) + F32_SQRT_HALF_BITS) - 1;
-    floats series = floats_of(db_series[COUNT_OF(db_series) - 1]);
+    return (indices)((words)power + gain.db_bits);
+}
 
-    UNROLLED
-    for (size_t i = COUNT_OF(db_series) - 1; i > 0; i--)
-        series = floats_fma(series, f, floats_of(db_series[i - 1]));
-    series = floats_fma(series, f, floats_of(gain.db_rest));
+SHARED_INLINE floats mantissa_of(floats power, struct power_scale gain)
+{
+    return (floats)((from_half(power, gain) & ((1 << F32_MANTISSA_BITS) - 1)) + F32_SQRT_HALF_BITS);
+}
+
+SHARED_INLINE floats ratio_of(floats mantissa)
+{
+    return (mantissa - 1) / (mantissa + 1);
+}
+
+SHARED_INLINE floats series_of(floats ratio, struct power_scale gain)
+{
+    floats square = ratio * ratio;
+    floats sum = floats_fma(square, floats_of(db_series[2]), floats_of(db_series[1]));
+
+    return floats_fma(floats_fma(sum, square, floats_of(db_series[0])), ratio,
+                      floats_of(gain.db_rest));
+}
+
+SHARED_INLINE floats with_exponent(floats series, floats power, struct power_scale gain)
+{
+    indices exponent = from_half(power, gain) >> F32_MANTISSA_BITS;
+
     return floats_max(floats_fma(__builtin_convertvector(exponent, floats),
                                  floats_of((float)STEP_DB_PER_BIT), series),
                       floats_of(STEP_DB_FLOOR));
+}
+
+SHARED_INLINE floats decibels_of(floats power, struct power_scale gain)
+{
+    return with_exponent(series_of(ratio_of(mantissa_of(power, gain)), gain), power, gain);
+}
+
+/* A turn starts the divisions of later ones. The last read the margin. Returns how many it wrote.
+ */
+SHARED_INLINE size_t write_decibels(const float *powers, size_t count, struct power_scale gain,
+                                    float *to)
+{
+    floats series = series_of(ratio_of(mantissa_of(floats_load(powers), gain)), gain);
+    floats ratio = ratio_of(mantissa_of(floats_load(powers + LANES), gain));
+    floats next = ratio_of(mantissa_of(floats_load(powers + 2 * (size_t)LANES), gain));
+    size_t at = 0;
+
+    for (; at + LANES <= count; at += LANES) {
+        floats_store(to + at, with_exponent(series, floats_load(powers + at), gain));
+        series = series_of(ratio, gain);
+        ratio = next;
+        next = ratio_of(mantissa_of(floats_load(powers + at + 3 * (size_t)LANES), gain));
+    }
+    return at;
 }
 
 SHARED_INLINE floats scaled(enum scale scale, floats power, struct power_scale gain)
@@ -33,7 +76,7 @@ SHARED_INLINE void write_powers_as(enum scale scale, const struct backend_plan *
 {
     struct power_scale gain = plan->power_scale;
     size_t count = plan->bin_count;
-    size_t at = 0;
+    size_t at = scale == SCALE_DB ? write_decibels(powers, count, gain, to) : 0;
 
     for (; at + LANES <= count; at += LANES)
         floats_store(to + at, scaled(scale, floats_load(powers + at), gain));

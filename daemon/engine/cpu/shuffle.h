@@ -50,6 +50,18 @@ SHARED_INLINE floats quads_load(const void *const *from, size_t step, size_t off
 #undef QUAD_AT
 }
 
+/* The same amid shuffles, whose ports an insertion would need too. */
+SHARED_INLINE floats quads_blend(const void *const *from, size_t step, size_t offset)
+{
+#if LANES == 8
+    return _mm256_blend_ps(
+        _mm256_castps128_ps256(_mm_loadu_ps((const float *)((const char *)from[0] + offset))),
+        _mm256_broadcast_ps((const void *)((const char *)from[step] + offset)), 0xf0);
+#else
+    return quads_load(from, step, offset);
+#endif
+}
+
 /* The vector at `from`, last lane first. */
 SHARED_INLINE floats reversed_load(const float *from)
 {
@@ -78,10 +90,10 @@ SHARED_INLINE void reversed_store(float *to, floats values)
 SHARED_INLINE void quads_transpose(const void *const rows[LANES], size_t offset,
                                    floats columns[QUAD])
 {
-    floats a = quads_load(rows, QUAD, offset);
-    floats b = quads_load(rows + 1, QUAD, offset);
-    floats c = quads_load(rows + 2, QUAD, offset);
-    floats d = quads_load(rows + 3, QUAD, offset);
+    floats a = quads_blend(rows, QUAD, offset);
+    floats b = quads_blend(rows + 1, QUAD, offset);
+    floats c = quads_blend(rows + 2, QUAD, offset);
+    floats d = quads_blend(rows + 3, QUAD, offset);
     floats low_ab = quads_pick(a, b, 0, 4, 1, 5);
     floats high_ab = quads_pick(a, b, 2, 6, 3, 7);
     floats low_cd = quads_pick(c, d, 0, 4, 1, 5);
