@@ -1,8 +1,9 @@
 /* Brings one channel's codes side by side, from any layout and from several lines of the input. */
 #include "daemon/engine/cpu/loops.h"
 
-/* So many cache lines stay in the first cache while each of their quads is taken apart. */
-#define SPLIT_SAMPLES 64
+/* The input stays in the first cache while each of its quads is taken apart. */
+#define SPLIT_INPUT_BYTES (4 * KIB)
+#define LEAST_SPLIT_SAMPLES 64
 
 SHARED_INLINE floats cells_load(size_t bytes, const void *const *quads, size_t offset)
 {
@@ -62,7 +63,8 @@ SHARED_INLINE void split_as(size_t bytes, size_t ways, const struct chain *chain
 
 static void split_quad(const struct chain *chain, const char *from, size_t count, char *to)
 {
-    uint32_t bytes = (uint32_t)min_u64(chain->plan->split_bytes, QUAD_BYTES);
+    uint32_t bytes =
+        (uint32_t)min_u64(chain->plan->split_bytes, quad_input_bytes(chain->plan->sample_bytes));
 
 #define SPLIT(size, ways)                                                                          \
     if (chain->plan->sample_bytes == (size) && bytes == (size) * (ways))                           \
@@ -81,13 +83,20 @@ static void split(const struct chain *chain, const char *from, size_t count, siz
 {
     const struct backend_plan *plan = chain->plan;
     size_t size = cell_bytes(plan->sample_bytes);
-    size_t block = plan->split_bytes > QUAD_BYTES ? SPLIT_SAMPLES : count;
+    size_t quad_bytes = quad_input_bytes(plan->sample_bytes);
+    size_t skip = chain->channel->split_skip;
+    size_t before = (size_t)chain->channel->decoder->channel * plan->sample_bytes - skip;
+    /* A quad past the last channel would read further than a piece allows. */
+    size_t bytes = min_u64(plan->split_bytes, plan->split_stride - before);
+    size_t block = bytes > quad_bytes ? round_up(divide_up(SPLIT_INPUT_BYTES, plan->split_stride),
+                                                 LEAST_SPLIT_SAMPLES)
+                                      : count;
     size_t step = QUAD_BYTES / size * codes_pitch(plan);
 
-    from -= chain->channel->split_skip;
+    from -= skip;
     for (size_t done = 0; done < count; done += block)
-        for (size_t quad = 0; quad * QUAD_BYTES < plan->split_bytes; quad++)
-            split_quad(chain, from + done * plan->split_stride + quad * QUAD_BYTES,
+        for (size_t quad = 0; quad * quad_bytes < bytes; quad++)
+            split_quad(chain, from + done * plan->split_stride + quad * quad_bytes,
                        min_u64(block, count - done),
                        chain->space->codes + quad * step + (at + done) * size);
 }

@@ -8,7 +8,7 @@
 #include <math.h>
 
 #define LEAST_ORDINARY_PEAK 0x1p-60F
-#define QUAD_SPLIT_BYTES 16
+#define MOST_SPLIT_QUADS (CACHE_LINE / QUAD_SPLIT_BYTES)
 #define MOST_UNPACKED_BYTES (64 * MIB)
 #define MOST_UNPACKED_EACH 8 /* channels for each that is wanted */
 
@@ -84,17 +84,15 @@ static bool takes_channels_in_order(const struct recipe *recipe)
     return is_so;
 }
 
-/* A sample of all channels, or as much of it as a quad holds, or whole cache lines of it. */
+/* A sample of all channels, or as much of it as a quad holds, or several quads do. */
 static uint32_t split_bytes_of(const struct backend_plan *plan)
 {
-    uint32_t size = plan->sample_bytes;
-    uint32_t quad = size * (uint32_t)(QUAD_SPLIT_BYTES / cell_bytes(size));
+    uint32_t quad = (uint32_t)quad_input_bytes(plan->sample_bytes);
 
     if (!plan->split_stride)
         return 0;
-    if (quad == QUAD_SPLIT_BYTES && plan->split_stride % CACHE_LINE == 0 &&
-        takes_channels_in_order(plan->recipe))
-        return CACHE_LINE;
+    if (plan->split_stride > quad && takes_channels_in_order(plan->recipe))
+        return quad * (uint32_t)min_u64(divide_up(plan->split_stride, quad), MOST_SPLIT_QUADS);
     return quad % plan->split_stride ? quad : plan->split_stride;
 }
 

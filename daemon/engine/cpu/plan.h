@@ -30,6 +30,14 @@ SHARED_INLINE size_t cell_bytes(size_t sample_bytes)
     return sample_bytes % 3 ? sample_bytes : sample_bytes / 3 * sizeof(uint32_t);
 }
 
+#define QUAD_SPLIT_BYTES 16
+
+/* Of the input, for as many such samples as a quad holds in `codes`. */
+SHARED_INLINE size_t quad_input_bytes(size_t sample_bytes)
+{
+    return sample_bytes % 3 ? QUAD_SPLIT_BYTES : QUAD_SPLIT_BYTES / sizeof(uint32_t) * 3;
+}
+
 /* As a float32, (raw & mask) ^ constant is the code plus `bias`. Zeros for other codes. */
 struct short_codes {
     uint32_t bytes;

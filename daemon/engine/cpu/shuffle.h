@@ -90,10 +90,10 @@ SHARED_INLINE void reversed_store(float *to, floats values)
 SHARED_INLINE void quads_transpose(const void *const rows[LANES], size_t offset,
                                    floats columns[QUAD])
 {
-    floats a = quads_blend(rows, QUAD, offset);
-    floats b = quads_blend(rows + 1, QUAD, offset);
-    floats c = quads_blend(rows + 2, QUAD, offset);
-    floats d = quads_blend(rows + 3, QUAD, offset);
+    floats a = quads_load(rows, QUAD, offset);
+    floats b = quads_load(rows + 1, QUAD, offset);
+    floats c = quads_load(rows + 2, QUAD, offset);
+    floats d = quads_load(rows + 3, QUAD, offset);
     floats low_ab = quads_pick(a, b, 0, 4, 1, 5);
     floats high_ab = quads_pick(a, b, 2, 6, 3, 7);
     floats low_cd = quads_pick(c, d, 0, 4, 1, 5);

@@ -77,8 +77,8 @@ static void fill_channel(const struct backend_plan *plan, uint32_t selected)
                                     : 8 * plan->short_codes.bytes);
     channel->first_byte = code_index(input, decoder->channel, recipe->contract.kept.first_sample) /
                           plan->components * plan->sample_bytes;
-    if (plan->split_bytes == CACHE_LINE)
-        channel->split_skip = decoder->channel * plan->sample_bytes % CACHE_LINE;
+    if (plan->split_bytes > QUAD_SPLIT_BYTES)
+        channel->split_skip = decoder->channel * plan->sample_bytes % plan->split_bytes;
     for (uint32_t i = 0; i < 2; i++) {
         struct background_origin origin = background_origin(
             recipe_background_level(recipe, selected, (i ^ plan->swaps) % plan->components),
