@@ -306,7 +306,7 @@ static void relist(struct dispatch *dispatch, struct dispatch *next)
         struct stream *stream = dispatch->streams[i] = staying ? staying : wanted[i];
 
         stream->index = i;
-        stream->reader_count = 0;
+        stream->reader_count = stream->pool.gathered = 0;
         if (stream->intake)
             stream->intake->pipeline_count = 0;
         else if (staying)

@@ -3,11 +3,11 @@
 import bisect
 from collections import Counter, defaultdict, namedtuple
 
-from scene import REPEATS, SLOTS
+from scene import REPEATS, SLOTS, sources_of
 
 FRAME, FINISHED, ABORTED = range(3)
 HELD = 3  # by a chaos consumer, at most
-FRAMES_A_RESULT = {"groups": REPEATS}  # on the other streams, two at most
+FRAMES_A_RESULT = {"groups": REPEATS, "regroups": REPEATS}  # on the other streams, two at most
 FOLLOWING_NS = 10**9  # within which even a stopped consumer is back, or has followed a move
 
 Entry = namedtuple("Entry", "event producer sequence covers missed resumed committed_ns")
@@ -54,8 +54,9 @@ class Truth:
         return (producer, sequence) in self.frames or was_cut_short
 
     def in_flight(self, stream, began_ns, ended_ns):
-        # The input's slots, the output's, an open run or group, and a dead daemon's slots.
-        most = SLOTS + FRAMES_A_RESULT.get(stream, 2) * (SLOTS + 1) + SLOTS
+        # Each source's slots, the output's, an open run or group, and a dead daemon's slots.
+        sources = SLOTS * (1 + len(sources_of(stream)))
+        most = sources + FRAMES_A_RESULT.get(stream, 2) * (SLOTS + 1) + SLOTS
         began = bisect.bisect(self.times, began_ns)
         return self.order[max(began - most, 0) : bisect.bisect(self.times, ended_ns) + SLOTS]
 
@@ -66,14 +67,14 @@ class Truth:
             if any(self.lines.get(other) != self.lines[frame] for other in group_of(frame))
         }
 
-    def at_gain_changes(self):
+    def at_gain_changes(self, stream):
         """A restart sets the gain back, where it was changed under that daemon."""
         spans, began_ns = list(self.scene.gains), 0
         for restart in self.scene.restarts:
             if any(began_ns < time_ns < restart.down_ns for time_ns, _ in self.scene.gains):
                 spans.append((restart.down_ns, restart.down_ns))
             began_ns = restart.down_ns
-        return {frame for span in spans for frame in self.in_flight("groups", *span)}
+        return {frame for span in spans for frame in self.in_flight(stream, *span)}
 
     def excuses(self, role):
         """The frames that a role may have been told it missed, by cause."""
@@ -92,11 +93,13 @@ class Truth:
             dies = any(began_ns < time_ns < ended_ns + FOLLOWING_NS for time_ns in kills)
             if moved == stream and name == "keeper" and dies:
                 causes["a move"].update(self.in_flight(stream, began_ns, ended_ns))
+            if stream == "regroups" and moved == sources_of(stream)[0]:
+                causes["new slots of its source"].update(self.in_flight(stream, began_ns, ended_ns))
         causes = {"a producer that went too": self.orphans & at_restarts, **causes}
-        if stream != "groups":
+        if stream not in FRAMES_A_RESULT:
             return causes
         causes = {"a broken group": self.broken_groups(), **causes}
-        causes["a change of gain"] = self.at_gain_changes()
+        causes["a change of gain"] = self.at_gain_changes(stream)
         return {
             cause: {other for frame in frames for other in group_of(frame)}
             for cause, frames in causes.items()

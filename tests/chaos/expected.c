@@ -198,6 +198,7 @@ const struct expectation *expectation_of(const char *stream)
         {"means", is_right_spectra, 0},
         {"pairs", is_right_pairs, 0},
         {"groups", is_right_group, REPEATS},
+        {"regroups", is_right_group, REPEATS},
         {"peaks", is_right_list, 1},
     };
 

@@ -17,7 +17,7 @@ REPEATS = 3
 SERVING = {"slots": SLOTS, "wait_for": "keeper"}
 PIPELINES = {  # as expected.c has them
     "spectra": {"keep_lines": "0:32"},
-    "means": {"keep_lines": "0:32", "average": 64},
+    "means": {"input": "spectra", "average": 64},
     "pairs": {
         "keep_lines": "0:32",
         "bins": "8:12",
@@ -26,17 +26,36 @@ PIPELINES = {  # as expected.c has them
         "scale": "complex",
     },
     "groups": {"bins": "8:12", "flip": "odd", "repeats": REPEATS},
+    "regroups": {"input": "copies", "flip": "odd", "repeats": REPEATS},
     "peaks": {
-        "bins": "8:12",
+        "input": "bins",
         "line_fft": "auto",
         "line_window": "rect",
         "detect": "above:2.8e6",
         "max_detections": 2,
     },
 }
-CONFIG = section("input raw", format="s16", samples=128, lines=36, **SERVING) + "".join(
-    section(f"pipeline {name}", input="raw", window="rect", **settings, **SERVING)
-    for name, settings in PIPELINES.items()
+SOURCES = {
+    "bins": {"bins": "8:12", "scale": "complex"},
+    "copies": {"input": "bins"},
+}  # no consumers
+
+
+def pipeline_section(name, settings, serving):
+    first = {"transform": "none"} if "input" in settings else {"input": "raw", "window": "rect"}
+    return section(f"pipeline {name}", **first, **settings, **serving)
+
+
+def sources_of(stream):
+    """The pipelines between the input and a stream."""
+    source = {**PIPELINES, **SOURCES}.get(stream, {}).get("input")
+    return [source, *sources_of(source)] if source else []
+
+
+CONFIG = (
+    section("input raw", format="s16", samples=128, lines=36, **SERVING)
+    + "".join(pipeline_section(*pipeline, SERVING) for pipeline in PIPELINES.items())
+    + "".join(pipeline_section(*source, {"slots": SLOTS}) for source in SOURCES.items())
 )
 
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from audit import audit
-from scene import CONFIG, PIPELINES, SLOTS, Scene, running, send_signal
+from scene import CONFIG, PIPELINES, SLOTS, SOURCES, Scene, running, send_signal
 
 from harness import TIMEOUT
 
@@ -40,7 +40,7 @@ WEIGHTS = {
 }
 # A job that meets two of these is counted `failed`, so frames flow between them.
 BLAMED = ("SIGSEGV to the engine", "engine hung")
-STREAMS = ("raw", *PIPELINES)
+STREAMS = ("raw", *PIPELINES, *SOURCES)
 
 
 def signal_engines(scene, number):
@@ -59,7 +59,8 @@ def change(scene, fault, draw):
     elif fault == "reloaded":
         scene.change("reload", STREAMS)
     elif draw.random() < 0.5:
-        scene.change("add", kind="pipeline", name="extra", settings={"input": "raw", "hop": 50})
+        settings = {"input": draw.choice(["raw", "means", "copies"]), "hop": 50}
+        scene.change("add", kind="pipeline", name="extra", settings=settings)
     else:
         scene.change("remove", names=["extra"])
 

@@ -15,11 +15,11 @@ PAUSE_NS = 123  # between the frames of the input `bursts`
 PIPELINES = {
     "plain": {"input": "bursts"},
     "kept": {"input": "bursts", "keep_lines": "2:9", "average": 3},
-    "again": {"input": "kept", "average": 2},
+    "again": {"input": "kept", "transform": "none", "average": 2},
     "long": {"input": "bursts", "average": 25},
     "overlapping": {"input": "steady", "length": 100, "hop": 12},
     "spliced": {"input": "steady", "keep_lines": "1:8", "length": 20, "hop": 6},
-    "bank": {"input": "steady", "length": 6, "average": 5},
+    "bank": {"input": "steady", "length": 6, "polyphase": 4, "average": 5},
     "level": {"input": "steady", "length": 10, "hop": 5, "bins": "1:2"},
     "envelope": {"input": "level", "length": 8, "hop": 3, "average": 2},
     "groups": {"input": "bursts", "keep_lines": "1:4", "repeats": 2},

@@ -104,6 +104,31 @@ def test_a_gap_and_an_end_flush_each_run_on_the_way_and_are_counted_at_every_dep
         assert (counts["root"], counts["in_flight"]) == ("in", 0)
 
 
+def test_one_transform_feeds_groups_of_groups_and_their_losses_reach_the_leaves(start_daemon):
+    daemon = start_daemon(
+        INPUT
+        + section("pipeline bins", input="in", window="rect", scale="complex")
+        + section("pipeline pairs", input="bins", transform="none", flip="odd", repeats=2)
+        + section("pipeline sixes", input="pairs", transform="none", repeats=3, repeat_mode="max")
+    )
+    consumer, producer = attach(daemon, "sixes")
+    send(producer, range(8))
+    producer.skip()
+    send(producer, range(9, 19))
+    producer.finish()
+    frames, end = consumer.drain()
+    power = np.abs(np.fft.rfft(np.float64(NOISE))) ** 2
+    pairs = np.sqrt((power[::2] + power[1::2, ::-1]) / 2)
+    check(frames, np.concatenate([pairs[:3].max(axis=0), pairs[6:9].max(axis=0)]))
+    assert [(frame.sequence, frame.missed) for frame in frames] == [(5, 0), (17, 6)]
+    assert end.missed == 1
+    lost = daemon.stream("sixes")["lost"]
+    assert (lost["skipped"], lost["incomplete"]) == (1, 6)
+    description = daemon.call("get", name="sixes")
+    assert description["group"] == 6
+    assert description["axis"] == daemon.call("get", name="bins")["axis"]
+
+
 def test_a_consumer_that_is_waited_for_holds_the_whole_tree_back_and_loses_nothing(start_daemon):
     daemon = start_daemon(
         envelope_config(length=LINES, hop=LINES, average=1, slots=2, wait_for="a")

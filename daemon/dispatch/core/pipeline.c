@@ -16,6 +16,10 @@ void pipeline_enlist(struct pipeline *pipeline)
     struct stream *input = pipeline->input;
     struct intake *intake = input->root->intake;
 
+    for (const struct pipeline_version *each = pipeline->version; input->pipeline && each;
+         each = each->next)
+        input->pool.gathered =
+            (uint32_t)max_u64(input->pool.gathered, each->contract->group_frames - 1);
     pipeline->output->root = input->root;
     input->readers[input->reader_count++] = pipeline;
     intake->pipelines[intake->pipeline_count++] = pipeline;

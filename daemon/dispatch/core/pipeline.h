@@ -104,10 +104,8 @@ static inline uint64_t pipeline_sequence(const struct pipeline *pipeline,
 /* If a job fails, the run before it is published. So the only slot left is for the oldest job. */
 static inline bool pipeline_denies_output(const struct pipeline *pipeline, const struct job *job)
 {
-    const struct pool *outputs = &pipeline->output->pool;
-
-    return outputs->shape.limit - outputs->quarantined == 1 &&
-           job->first != pipeline->queue.retired && contract_has_runs(pipeline->contract);
+    return pool_dependable(&pipeline->output->pool) <= 1 && job->first != pipeline->queue.retired &&
+           contract_has_runs(pipeline->contract);
 }
 
 /* The input's frame or end mark that is the next to be published, or NULL. */

@@ -66,7 +66,7 @@ void pool_free(struct pool *pool, uint32_t slot)
 
 uint32_t pool_job_share(const struct pool *pool)
 {
-    return (uint32_t)max_u64((pool->shape.limit - pool->quarantined) / 2, 1);
+    return (uint32_t)max_u64(pool_dependable(pool) / 2, 1);
 }
 
 uint32_t pool_take_for_job(struct pool *pool)

@@ -18,6 +18,7 @@ struct pool {
     uint32_t busy; /* quarantined slots too */
     uint32_t quarantined;
     uint32_t in_jobs;
+    uint32_t gathered; /* the most that a reader keeps until more are published, for a group */
 };
 
 int pool_init(struct pool *pool, struct pool_shape shape, void *data);
@@ -40,7 +41,15 @@ uint32_t pool_take(struct pool *pool);
 void pool_unbusy(struct pool *pool);
 void pool_free(struct pool *pool, uint32_t slot);
 
-/* Jobs get half of the slots at most, so that if their engine will not die they can be redone. */
+/* Those that will be free in time, whatever becomes of killed engines and of open groups. */
+static inline uint32_t pool_dependable(const struct pool *pool)
+{
+    uint32_t slots = pool->shape.limit - pool->quarantined;
+
+    return slots - (uint32_t)min_u64(pool->gathered, slots);
+}
+
+/* Jobs get half of those at most, so that if their engine will not die they can be redone. */
 uint32_t pool_job_share(const struct pool *pool);
 
 /* How many more they may take. */

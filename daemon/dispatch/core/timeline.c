@@ -65,7 +65,7 @@ static void split(struct line_times *times, const struct contract *contract,
     uint64_t step = result_step(contract);
     uint64_t passed = second < from ? divide_up((uint64_t)(from - second), step) : 0;
 
-    if (!times->step || passed + 1 >= results)
+    if (!contract_has_line_step(contract) || passed + 1 >= results)
         return;
     struct line_start even = line_times_at(times, (uint32_t)passed + 1);
     struct line_start start = locate(contract, frame, second + (int64_t)(passed * step));

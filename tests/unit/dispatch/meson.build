@@ -5,7 +5,8 @@ simulation_dep = declare_dependency(
     'sim/specs.c', 'sim/streams.c', 'sim/tap.c', 'sim/world.c', 'worlds.c',
     dependencies: [dispatch_dep, dependency('check')]),
   link_args: ['-Wl,--wrap=stream_publish', '-Wl,--wrap=stream_count_loss',
-    '-Wl,--wrap=pipeline_discard_run', '-Wl,--wrap=pipeline_take_version'],
+    '-Wl,--wrap=pipeline_discard_run', '-Wl,--wrap=pipeline_take_version',
+    '-Wl,--wrap=verify_report_doubt'],
   dependencies: dispatch_dep)
 
 restarts_dep = declare_dependency(

@@ -60,7 +60,8 @@ static void run_world(uint64_t seed, uint64_t *reached)
     world = (struct world){.seed = seed, .random = scramble(seed), .now_ns = NS_PER_S};
     world.reached = reached;
     world.forgets = one_in(8);
-    for (uint32_t i = 0; i < STREAMS; i++)
+    world.stream_count = seed % 6 ? FLAT_STREAMS : STREAMS;
+    for (uint32_t i = 0; i < world.stream_count; i++)
         world.slots[i] = draw(4, 12);
     uint32_t crash_odds = 100U << draw(0, 5);
 

@@ -52,20 +52,30 @@ static struct position end_of(const struct descriptor *descriptor)
 }
 
 /* Whether the group of one of the world's frames lacks a frame, or has two kinds of settings. */
-static bool group_may_be_lost(uint64_t frame)
+static bool group_may_be_lost(uint64_t frame, uint32_t frames)
 {
     const struct session *session = world.sessions;
 
     while (frame >= session->base + session->frames)
         session++;
-    uint64_t first = frame - (frame - session->base) % REPEATS;
+    uint64_t first = frame - (frame - session->base) % frames;
 
-    for (uint64_t i = first; i < first + REPEATS; i++)
+    for (uint64_t i = first; i < first + frames; i++)
         if (i == session->base + session->frames || world.may_be_lost[i] ||
             world.meanings[i] != world.meanings[first])
             return true;
     return false;
 }
+
+/* The frames of each result. 0 where there are windows or runs on the way. */
+static const uint32_t group_frames[STREAMS] = {
+    [RAW] = 1,
+    [LINES] = 1,
+    [GROUPS] = REPEATS,
+    [LINES_OF_LINES] = 1,
+    [GROUPS_OF_UNREAD] = REPEATS,
+    [GROUPS_OF_GROUPS] = 2 * REPEATS,
+};
 
 static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
                  const struct descriptor *descriptor)
@@ -73,16 +83,15 @@ static void take(struct consumer *consumer, uint32_t stream, enum kind kind,
     if (descriptor->kind == DESCRIPTOR_NONE)
         return;
     uint64_t end = count_to(end_of(descriptor));
+    uint32_t group = group_frames[stream];
 
     EXPECT(consumer->counted + descriptor->missed + descriptor->covers == end);
     EXPECT(count_to((struct position){descriptor_next(descriptor), descriptor->session}) == end);
-    for (uint64_t i = 0; stream <= LINES && kind != VIEWER && i < descriptor->missed; i++)
-        EXPECT(world.may_be_lost[consumer->counted + i]);
-    for (uint64_t i = 0; stream == GROUPS && kind != VIEWER && i < descriptor->missed; i++)
-        EXPECT(group_may_be_lost(consumer->counted + i));
-    if (stream == GROUPS && descriptor->kind == DESCRIPTOR_FRAME)
-        EXPECT(descriptor->covers == REPEATS && descriptor_next(descriptor) % REPEATS == 0);
-    if (stream == LINES && descriptor->kind == DESCRIPTOR_FRAME) {
+    for (uint64_t i = 0; group && kind != VIEWER && i < descriptor->missed; i++)
+        EXPECT(group_may_be_lost(consumer->counted + i, group));
+    if (group && descriptor->kind == DESCRIPTOR_FRAME)
+        EXPECT(descriptor->covers == group && descriptor_next(descriptor) % group == 0);
+    if (group && stream != RAW && descriptor->kind == DESCRIPTOR_FRAME) {
         EXPECT(descriptor->generation == world.meanings[end - 1]);
         world.reached[PATH_frame_had_earlier_settings] += descriptor->generation != world.meaning;
     }
@@ -162,12 +171,12 @@ static void consume(struct consumer *consumer, uint32_t stream, enum kind kind)
 
 void consumers_step(void)
 {
-    uint32_t stream = draw(0, STREAMS - 1);
+    uint32_t stream = draw(0, world.stream_count - 1);
     enum kind kind = draw(0, KINDS - 1);
     struct consumer *consumer = &consumers[stream][kind];
     struct process *process = &consumer->process;
 
-    if (world.step < consumer->stalled_until && !world.calm)
+    if (stream == UNREAD || (world.step < consumer->stalled_until && !world.calm))
         return;
     if (strikes(200))
         consumer->stalled_until = world.step + draw(1, 2000);
@@ -183,8 +192,8 @@ bool consumers_have_all(void)
 {
     const struct session *last = &world.sessions[world.session_count - 1];
 
-    for (uint32_t stream = 0; stream < STREAMS; stream++)
-        for (enum kind kind = 0; kind < KINDS; kind++)
+    for (uint32_t stream = 0; stream < world.stream_count; stream++)
+        for (enum kind kind = 0; stream != UNREAD && kind < KINDS; kind++)
             if (!consumers[stream][kind].process.lives ||
                 consumers[stream][kind].counted != last->base + last->frames)
                 return false;

@@ -3,13 +3,13 @@
 
 #include "common/base/clock.h"
 #include "common/recipe/compile.h"
-#include "common/settings/settings.h"
+#include "common/recipe/source.h"
 #include "daemon/dispatch/core/group.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MOST_PROCESSES 16
+#define MOST_PROCESSES (3 * STREAMS + 1)
 #define MOST_BLOCKS 65536
 #define SLOT_BYTES 256
 
@@ -37,48 +37,69 @@ static void *allocate_pool(struct pool_shape shape)
     return allocate(shape.slot_bytes * shape.count);
 }
 
-static struct recipe *compile(const char *key, const char *value)
+static const struct {
+    const char *name;
+    uint32_t input;
+    const char *key, *value;
+} chains[STREAMS] = {
+    {"raw", RAW, "average", "1"},
+    {"lines", RAW, "average", "1"},
+    {"groups", RAW, "repeats", "3"},
+    {"means", RAW, "average", "3"},
+    {"windows", RAW, "length", "10"},
+    {"lines-of-lines", LINES, "average", "1"},
+    {"unread", LINES, "average", "1"},
+    {"groups-of-unread", UNREAD, "repeats", "3"},
+    {"groups-of-groups", GROUPS_OF_UNREAD, "repeats", "2"},
+    {"lines-of-means", MEANS, "average", "1"},
+    {"windows-of-windows", WINDOWS, "length", "16"},
+};
+static const struct contract *contracts[STREAMS];
+
+/* The input's is that of a pipeline on it, for its geometry. */
+static void compile_all(void)
 {
     const char *const input_keys[][2] = {{"format", "u8"}, {"samples", "2"}, {"lines", "2"}};
-    struct input_settings input;
-    struct pipeline_settings pipeline;
-    struct recipe *recipe;
+    struct input_settings inputs[STREAMS];
     struct error error;
 
-    input_settings_init(&input);
-    pipeline_settings_init(&pipeline);
+    input_settings_init(&inputs[RAW]);
     for (size_t i = 0; i < COUNT_OF(input_keys); i++)
-        EXPECT(settings_set(&input.base, input_keys[i][0], input_keys[i][1], NULL, &error) == 0);
-    EXPECT(settings_set(&pipeline.base, key, value, NULL, &error) == 0);
-    EXPECT(recipe_compile(&input, &pipeline, &recipe, &key, &error) == 0);
-    settings_free(&input.base);
-    settings_free(&pipeline.base);
-    return blocks[block_count++] = recipe;
+        EXPECT(settings_set(&inputs[RAW].base, input_keys[i][0], input_keys[i][1], NULL, &error) ==
+               0);
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        const struct input_settings *input = &inputs[chains[i].input];
+        struct pipeline_settings pipeline;
+        struct recipe *recipe;
+        const char *key;
+
+        pipeline_settings_init(&pipeline);
+        EXPECT(settings_set(&pipeline.base, chains[i].key, chains[i].value, NULL, &error) == 0);
+        EXPECT(recipe_compile(input, &pipeline, &recipe, &key, &error) == 0);
+        EXPECT(i == RAW || recipe_source(input, &pipeline, &inputs[i], &error) == 0);
+        contracts[i] = recipe_contract(blocks[block_count++] = recipe);
+        settings_free(&pipeline.base);
+    }
 }
 
 static struct stream_setup setup_of(uint32_t number, uint32_t meaning)
 {
-    static const char *const chains[STREAMS][3] = {{"raw", "average", "1"},
-                                                   {"lines", "average", "1"},
-                                                   {"groups", "repeats", "3"},
-                                                   {"means", "average", "3"},
-                                                   {"windows", "length", "10"}};
     static const char awaited[1][NAME_BYTES] = {KEEPER};
-    const struct contract *contract =
-        recipe_contract(compile(chains[number][1], chains[number][2]));
+    const struct contract *contract = contracts[number];
 
     return (struct stream_setup){
-        .name = chains[number][0],
+        .name = chains[number].name,
         .geometry = number == RAW ? contract->input : contract->output,
         .shape = {SLOT_BYTES, world.slots[number] + 2, world.slots[number]},
         .data = memories[number],
         .max_latest = 1,
         .wait_for = awaited,
-        .wait_for_count = 1,
+        .wait_for_count = number != UNREAD,
         .generation = meaning,
         .digest = meaning,
         .contract = number == RAW ? NULL : contract,
         .plan = ++last_plan,
+        .input = chains[number].input,
         .carry_shape = dispatch_carry_shape(contract, KIB),
         .carry_data = allocate_pool(dispatch_carry_shape(contract, KIB)),
         .sums_shape = dispatch_sums_shape(contract, KIB),
@@ -90,7 +111,7 @@ static struct dispatch *create_dispatch(uint32_t meaning)
 {
     struct dispatch *dispatch = dispatch_create(UINT64_MAX / 4, NS_PER_S, world.now_ns);
 
-    for (uint32_t i = 0; i < STREAMS; i++) {
+    for (uint32_t i = 0; i < world.stream_count; i++) {
         struct stream_setup setup = setup_of(i, meaning);
 
         EXPECT(dispatch_add_stream(dispatch, &setup) == 0);
@@ -103,7 +124,7 @@ static bool recall(void *context, uint32_t input, uint64_t meaning, uint32_t gen
     struct stream_setup setups[STREAMS];
 
     (void)context, (void)generation;
-    for (uint32_t i = LINES; i < STREAMS; i++)
+    for (uint32_t i = LINES; i < world.stream_count; i++)
         setups[i] = setup_of(i, (uint32_t)meaning);
     return !world.forgets && dispatch_put_versions_first(world.dispatch, input, setups) == 0;
 }
@@ -127,6 +148,8 @@ static void pass(void)
     world.dispatch->events.count = 0;
     dispatch_sweep(world.dispatch);
     note_meanings();
+    FOR_EACH_PIPELINE (pipeline, world.dispatch)
+        world.reached[PATH_result_passed_over] += pipeline->passed_over > 0;
 }
 
 void daemon_change_input(void)
@@ -166,7 +189,9 @@ void daemon_start(void)
 {
     const struct checkpoint *former = checkpoint;
 
-    for (uint32_t i = 0; i < STREAMS; i++)
+    if (!former)
+        compile_all();
+    for (uint32_t i = 0; i < world.stream_count; i++)
         memories[i] = allocate((size_t)SLOT_BYTES * (world.slots[i] + 2));
     world.dispatch = create_dispatch(world.meaning);
     checkpoint = calloc(1, sizeof *checkpoint);
@@ -185,6 +210,9 @@ void daemon_kill(void)
 {
     if (group_open_frames(world.dispatch->streams[GROUPS]->pipeline))
         REACHED(crashed_inside_a_group);
+    FOR_EACH_PIPELINE (pipeline, world.dispatch)
+        if (pipeline->input->pipeline && pipeline->queue.frames)
+            REACHED(crashed_with_results_unread);
     dispatch_destroy(world.dispatch);
     world.dispatch = NULL;
     for (uint32_t i = 0; i < process_count; i++)

@@ -13,6 +13,14 @@ enum {
     GROUPS,  /* of REPEATS frames */
     MEANS,   /* runs of three lines, in frames of two */
     WINDOWS, /* of five lines */
+    FLAT_STREAMS,
+    /* These are only in worlds with trees. */
+    LINES_OF_LINES = FLAT_STREAMS,
+    UNREAD, /* a result for each frame, and no consumer */
+    GROUPS_OF_UNREAD,
+    GROUPS_OF_GROUPS, /* two of those */
+    LINES_OF_MEANS,
+    WINDOWS_OF_WINDOWS,
     STREAMS,
 };
 
@@ -30,6 +38,8 @@ enum {
     X(end_came_in_a_welcome)                                                                       \
     X(came_back_with_frames_in_hand)                                                               \
     X(crashed_inside_a_group)                                                                      \
+    X(crashed_with_results_unread)                                                                 \
+    X(result_passed_over)                                                                          \
     X(died_while_expected)                                                                         \
     X(finished_across_a_crash)
 
@@ -55,6 +65,7 @@ struct world {
     struct dispatch *dispatch; /* NULL while there is no daemon */
     uint32_t meaning; /* of the input's newest settings, and the generation of its pipelines' */
     bool forgets;     /* earlier settings cannot be recalled */
+    uint32_t stream_count;
     uint32_t slots[STREAMS];
 
     struct session sessions[MOST_SESSIONS];

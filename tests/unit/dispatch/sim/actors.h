@@ -44,7 +44,7 @@ bool producer_open(uint32_t input);
 void producer_acquire(uint32_t input);
 bool producer_commit(uint32_t input); /* false without a slot */
 void producer_step(uint32_t input);
-void producer_check_publishing(struct tracked *stream, const struct descriptor *descriptor);
+void producer_check_publishing(struct tracked *stream, struct publication *record);
 bool producer_cannot_wait(uint32_t input);
 void producers_observe(void);
 bool producers_settled(void);
@@ -105,7 +105,10 @@ void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes);
 bool engine_work(uint32_t number); /* answers one ticket; false if a worker was found with none */
 void engines_step(uint32_t wanted);
 void engines_observe(void);
-void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_t place);
+/* The stream has taken for good a frame that `engine` spoiled, be it in an earlier pipeline. */
+void engines_note_spoiled(uint32_t engine, const struct tracked *stream,
+                          const struct descriptor *frame);
+bool engine_is_down(uint32_t id);
 bool engines_have_spoiled(const struct tracked *stream); /* and none has been found out yet */
 bool engines_any_failed_test(void);
 

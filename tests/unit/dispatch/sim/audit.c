@@ -5,7 +5,7 @@ static void audit_counts(const struct tracked *stream)
 {
     const struct stream *real = stream->real;
     const struct model *model = stream->model;
-    uint64_t in_flight = model ? model_frames_in_flight(model) : 0;
+    uint64_t in_flight = model ? model_in_flight(model).covers : 0;
     uint64_t lost = 0;
 
     for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
@@ -16,7 +16,8 @@ static void audit_counts(const struct tracked *stream)
     EXPECT(real->counts.produced == real->counts.delivered + lost + in_flight);
     if (!model) /* its producers check what was delivered and skipped */
         return;
-    EXPECT(real->counts.delivered == model->delivered && real->pipeline->queue.frames == in_flight);
+    EXPECT(real->counts.delivered == model->delivered &&
+           real->pipeline->queue.frames == model_in_flight(model).frames);
     EXPECT(real->counts.detections == model->detections && real->counts.omitted == model->omitted);
     EXPECT(real->counts.lost[LOSS_SKIPPED] ==
            model->input->real->counts.lost[LOSS_SKIPPED] - model->skipped_before);

@@ -13,7 +13,7 @@ static void remove_stream(struct spec specs[STREAMS], uint32_t number)
 {
     specs[number].present = number == 0;
     for (uint32_t i = INPUTS; number == 1 && i < STREAMS; i++)
-        specs[i].chain.input = 0;
+        specs[i].chain.input *= specs[i].chain.input != 1;
 }
 
 static void edit(struct spec specs[STREAMS])
@@ -29,7 +29,7 @@ static void edit(struct spec specs[STREAMS])
     if (!is_new && one_in(3)) {
         ++*(one_in(4) ? &spec->renewals : one_in(2) ? &specs[0].label : &specs[0].gain);
     } else if (is_new || one_in(2)) {
-        number < INPUTS ? spec_draw_shape(&spec->shape) : spec_draw_chain(&spec->chain, specs);
+        number < INPUTS ? spec_draw_shape(&spec->shape) : spec_draw_chain(specs, number);
     } else if (one_in(3)) {
         remove_stream(specs, number);
     } else {
@@ -79,18 +79,26 @@ static void count_kind(const struct tracked *stream, const struct version *next)
         REACHED(stream_removed);
     else if (!next->plan)
         world.reached[PATH_input_moved] += next->frames != stream->version.frames;
-    else if (next->spec.chain.input != stream->version.spec.chain.input)
+    else if (next->plan->chain.input != stream->version.plan->chain.input)
         REACHED(pipeline_changed_input);
     else if (next->plan->id != stream->version.plan->id)
         REACHED(recipe_changed);
 }
 
-/* A pipeline that leaves its input ends its session, with all that it had begun published. */
+/* A pipeline that leaves its input, or whose source does, ends its session, with all that it had
+ * begun published. */
 static void check_leaving(const struct tracked *stream, const struct version *next)
 {
-    if (!stream || !stream->model ||
-        (next->spec.present && next->spec.chain.input == stream->version.spec.chain.input))
+    if (!stream || !stream->model)
         return;
+    const struct model *source = stream->model->input->model;
+
+    if (next->spec.present && next->plan->chain.input == stream->version.plan->chain.input) {
+        if (!source || source->input)
+            return;
+        REACHED(source_changed_input);
+    }
+    stream->model->input = NULL;
     EXPECT(!stream->model->run_lines && !stream->model->pending.covers);
     EXPECT(!stream->record_count ||
            stream->records[stream->record_count - 1].descriptor.kind != DESCRIPTOR_FRAME);
@@ -110,6 +118,8 @@ static int commit(bool forgive)
         if (!world.streams[i])
             continue;
         world.streams[i]->model->changing = false;
+        if (rc < 0)
+            model_go_on(world.streams[i]);
         if (rc == 0 && forgive)
             model_forgive(world.streams[i]);
     }

@@ -25,9 +25,10 @@ static void unpack(struct samples *samples, const struct shape *shape, const uns
     for (uint32_t i = 0; i < lines * shape->samples; i++) {
         uint64_t bit = signal_bit_of(shape, i);
         const unsigned char *bytes = piece + bit / 8;
-        uint32_t around = bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+        uint32_t around;
 
-        samples->values[samples->count++] = around >> bit % 8 & ((1U << shape->bits) - 1);
+        memcpy(&around, bytes, sizeof around);
+        samples->values[samples->count++] = around >> bit % 8 & UINT32_MAX >> (32 - shape->bits);
     }
 }
 

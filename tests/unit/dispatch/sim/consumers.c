@@ -49,6 +49,8 @@ static void check_bytes(const struct consumer *consumer, const struct holding *h
     const struct version *version = &consumer->fake.version;
     const struct publication *record = &consumer->fake.stream->records[holding->record];
 
+    if (record->starts)
+        EXPECT(consumer->fake.link.times[holding->slot].first.sample == record->starts->sample);
     EXPECT(memory_digest(version->frames, holding->slot,
                          version_bytes(version, &record->descriptor)) == record->digest);
 }

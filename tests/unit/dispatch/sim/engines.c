@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define MOST_WORKERS 3
+#define MOST_STARTED 65536
 #define LONGEST_DYING 1000 /* in steps */
 
 enum health {
@@ -38,12 +39,13 @@ struct fake_engine {
     uint64_t reaped_at;
     struct {
         const struct tracked *stream;
-        uint64_t place;
-    } first_spoiled[STREAMS]; /* of what the dispatcher took for good */
+        struct link_doubt frames;
+    } spoiled[STREAMS]; /* of what the dispatcher took for good */
 };
 
 static struct fake_engine *engines[ENGINES];
 static uint32_t last_id;
+static bool found_out[MOST_STARTED]; /* by id */
 
 void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes)
 {
@@ -51,7 +53,7 @@ void engine_start(uint32_t number, uint32_t workers, uint32_t part_bytes)
     struct board *board = aligned_alloc(FALSE_SHARING_BYTES, bytes);
     struct fake_engine *fake = engines[number] = calloc(1, sizeof *fake);
 
-    EXPECT(board && fake && workers <= MOST_WORKERS);
+    EXPECT(board && fake && workers <= MOST_WORKERS && last_id + 1 < MOST_STARTED);
     memset(board, 0, bytes);
     fake->engine = (struct engine_link){
         .id = ++last_id, .board = board, .worker_count = workers, .part_bytes = part_bytes};
@@ -246,14 +248,23 @@ static void reap(uint32_t number)
     world_observe();
 }
 
+static bool was_told(const struct tracked *stream, const struct link_doubt *frames)
+{
+    for (const struct link_doubt *told = stream->doubts; told < stream->doubts + REMEMBERED_DOUBTS;
+         told++)
+        if (told->session == frames->session && told->first <= frames->first &&
+            told->last >= frames->last)
+            return true;
+    return false;
+}
+
 static void check_doubt(const struct fake_engine *fake, const struct tracked *stream)
 {
-    const struct doubt *doubt = &stream->real->pipeline->blame.doubt;
-
     EXPECT(stream->model->run_spoiled_by != fake->engine.id);
-    if (fake->first_spoiled[stream->number].stream != stream)
+    if (fake->spoiled[stream->number].stream != stream)
         return;
-    EXPECT(doubt->frames);
+    EXPECT(stream->real->pipeline->blame.doubt.frames &&
+           was_told(stream, &fake->spoiled[stream->number].frames));
     REACHED(doubt_cast);
     for (const struct subscriber *subscriber = stream->real->subscribers;
          subscriber < stream->real->subscribers + LIMIT_CONSUMERS; subscriber++)
@@ -288,6 +299,7 @@ static void notice_end(struct fake_engine *fake)
     uint64_t failure = word_load(&fake->engine.board->failed);
 
     fake->down = true;
+    found_out[fake->engine.id] = failure == EBADMSG;
     fake->reaped_at = world.step + (one_in(3) ? draw(0, LONGEST_DYING) : 0);
     EXPECT((end == ENGINE_FAILED) == (failure != 0));
     if (end == ENGINE_HUNG) {
@@ -325,26 +337,37 @@ void engines_observe(void)
             observe(engines[i]);
 }
 
-void engines_note_spoiled(uint32_t engine, const struct tracked *stream, uint64_t place)
+void engines_note_spoiled(uint32_t engine, const struct tracked *stream,
+                          const struct descriptor *frame)
 {
+    EXPECT(!found_out[engine]);
     for (uint32_t i = 0; i < ENGINES; i++) {
         struct fake_engine *fake = engines[i];
 
         if (!fake || fake->engine.id != engine)
             continue;
-        EXPECT(!fake->down);
-        if (fake->first_spoiled[stream->number].stream != stream) {
-            fake->first_spoiled[stream->number].stream = stream;
-            fake->first_spoiled[stream->number].place = place;
-        }
+        struct link_doubt *frames = &fake->spoiled[stream->number].frames;
+
+        if (fake->spoiled[stream->number].stream != stream)
+            *frames = (struct link_doubt){.first = frame->sequence, .session = frame->session};
+        fake->spoiled[stream->number].stream = stream;
+        frames->last = frame->sequence;
     }
+}
+
+bool engine_is_down(uint32_t id)
+{
+    for (uint32_t i = 0; i < ENGINES; i++)
+        if (engines[i] && engines[i]->engine.id == id)
+            return engines[i]->down;
+    return true;
 }
 
 bool engines_have_spoiled(const struct tracked *stream)
 {
     for (uint32_t i = 0; i < ENGINES; i++)
         if (engines[i] && engines[i]->engine.end == ENGINE_SERVING &&
-            engines[i]->first_spoiled[stream->number].stream == stream)
+            engines[i]->spoiled[stream->number].stream == stream)
             return true;
     return false;
 }

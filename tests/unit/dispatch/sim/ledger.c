@@ -36,7 +36,8 @@ static uint32_t first_owed(const struct ledger *ledger, const struct tracked *st
     while (ledger->came_after_end && first < stream->record_count)
         if (stream->records[first++].descriptor.kind != DESCRIPTOR_FRAME)
             break;
-    EXPECT(first <= ledger->first + 2);
+    EXPECT(first <=
+           ledger->first + 1 + STREAMS - INPUTS); /* a run of each pipeline, and the mark */
     return first;
 }
 
@@ -105,7 +106,7 @@ static void observe_shedding(struct tracked *stream, uint32_t index)
 {
     const struct subscriber *subscriber = &stream->real->subscribers[index];
     struct ledger *ledger = stream->ledgers[index];
-    const struct tracked *input = stream->model ? stream->model->input : stream;
+    const struct tracked *input = stream_root(stream);
     bool yields = subscriber_yields(subscriber);
     bool may_lose_marks =
         subscriber->lagging && !subscriber->awaited[0] && (yields || input->real->intake->sheds);

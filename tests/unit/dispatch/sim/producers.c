@@ -9,6 +9,7 @@
 struct producer {
     struct fake_client fake;
     uint64_t sequence;
+    uint64_t lines;
 
     struct descriptor commits[MANY_SLOTS]; /* a ring of those that are not published yet */
     uint64_t committed;
@@ -120,6 +121,8 @@ bool producer_commit(uint32_t input)
     commit->timestamp_ns = ++sent;
     commit->tag = 2 * sent + strikes(FAULT_POISON);
     commit->lines = strikes(FAULT_SHORT_FRAME) ? draw(1, shape->lines) : shape->lines;
+    commit->first_line = producer->lines;
+    producer->lines += commit->lines;
     send_commit(producer, commit);
     return true;
 }
@@ -285,8 +288,9 @@ void producer_step(uint32_t input)
     }
 }
 
-void producer_check_publishing(struct tracked *stream, const struct descriptor *descriptor)
+void producer_check_publishing(struct tracked *stream, struct publication *record)
 {
+    const struct descriptor *descriptor = &record->descriptor;
     struct producer *producer = &producers[stream->number];
 
     EXPECT(producer->fake.client && !producer->ended && descriptor->session == producer->session);
@@ -308,24 +312,32 @@ void producer_check_publishing(struct tracked *stream, const struct descriptor *
     EXPECT(descriptor->slot == commit->slot && descriptor->lines == commit->lines);
     EXPECT(descriptor->sequence == commit->sequence && descriptor->covers == 1);
     EXPECT(descriptor->tag == commit->tag && descriptor->timestamp_ns == commit->timestamp_ns);
+    record->first_line = commit->first_line;
 }
 
-/* A frame that is called safe could not be had again, so every pipeline must be done with it. */
+/* A frame that is called safe could not be had again, so every pipeline must be done with it,
+ * unless it was in a window or a run on the way there. */
 static void check_safety(const struct producer *producer)
 {
     const struct tracked *input = producer->fake.stream;
     uint64_t safe = word_load(&producer->fake.link.memory->safe);
 
     for (uint32_t i = INPUTS; safe != SEQUENCE_END && i < STREAMS; i++) {
-        const struct pipeline *pipeline =
-            world.streams[i] ? world.streams[i]->real->pipeline : NULL;
+        const struct tracked *stream = world.streams[i];
 
-        if (!pipeline || pipeline->input != input->real || queue_is_empty(&pipeline->queue))
+        if (!stream || stream_root(stream) != input ||
+            queue_is_empty(&stream->real->pipeline->queue))
             continue;
-        uint32_t slot = queue_at(&pipeline->queue, pipeline->queue.retired)->input_slot;
-        const struct descriptor *oldest = &input->real->slots[slot].descriptor;
+        const struct descriptor *oldest = pipeline_oldest(stream->real->pipeline);
+        const struct tracked *source = stream->model->input;
 
-        EXPECT(safe <= (oldest->session == producer->session ? oldest->sequence : 0));
+        if (source->model && (oldest->kind != DESCRIPTOR_FRAME ||
+                              !source->records[source->version.frames->uses[oldest->slot].record]
+                                   .is_of_whole_frames))
+            continue;
+        EXPECT(
+            safe <=
+            (oldest->session == producer->session ? descriptor_next(oldest) - oldest->covers : 0));
     }
     EXPECT(safe != SEQUENCE_END || producer->finished);
 }

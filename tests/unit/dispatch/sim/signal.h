@@ -48,6 +48,8 @@ static inline double signal_checksum(const struct plan *plan, const uint32_t *wi
 
 static inline double signal_join(const struct plan *plan, double sum, double more)
 {
+    if (plan->chain.takes_min)
+        return more < sum ? more : sum;
     if (plan->chain.takes_max)
         return more > sum ? more : sum;
     return sum + more;
@@ -55,5 +57,6 @@ static inline double signal_join(const struct plan *plan, double sum, double mor
 
 static inline float signal_result(const struct plan *plan, double sum, uint64_t lines)
 {
-    return (float)(plan->chain.takes_max ? sum : sum * (1 / (double)lines));
+    return (float)(plan->chain.takes_max || plan->chain.takes_min ? sum
+                                                                  : sum * (1 / (double)lines));
 }

@@ -28,8 +28,10 @@ static void draw_frame_steps(struct chain *chain)
     chain->listed = one_in(3) ? draw(1, MOST_LISTED) : 0;
 }
 
-void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
+void spec_draw_chain(struct spec specs[STREAMS], uint32_t number)
 {
+    struct chain *chain = &specs[number].chain;
+
     *chain = (struct chain){0};
     chain->input = specs[1].present && one_in(3);
     chain->average = one_in(2) ? 1 : draw(0, one_in(2) ? 4 : 30);
@@ -44,13 +46,33 @@ void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS])
     if (world.seed %
         2) /* the other worlds have lines alone, and meet their rare paths more often */
         draw_frame_steps(chain);
+    if (world.seed % 3)
+        return;
+    if (number > INPUTS && !one_in(4))
+        chain->input = one_in(2) ? number - 1 : draw(INPUTS, number - 1);
+    if (chain->input >= INPUTS && specs[chain->input].chain.repeats && one_in(2))
+        *chain = (struct chain){chain->input, .average = 1, .bins = 1, .repeats = 2};
+    chain->takes_min = !chain->takes_max && !chain->pairs && one_in(4);
 }
 
-void spec_fit_chain(struct chain *chain, const struct spec *input)
+/* A group leaves its source a slot, so that an engine that will not die stops nothing. */
+static void fit_to_results(struct chain *chain, const struct version *source)
 {
+    if (source->as_input.source.is_sparse || source->spec.slots == 2)
+        chain->repeats = 0;
+    chain->repeats = (uint32_t)min_u64(chain->repeats, source->spec.slots - 1);
+    if (!chain->length)
+        chain->bins = (uint32_t)min_u64(chain->bins, source->shape.samples);
+    chain->whole_frames &= source->shape.lines > 1;
+}
+
+void spec_fit_chain(struct chain *chain, const struct version *input)
+{
+    if (input->plan)
+        fit_to_results(chain, input);
     if (!chain_reshapes(chain))
         return;
-    chain->repeats = (uint32_t)min_u64(chain->repeats, input->slots);
+    chain->repeats = (uint32_t)min_u64(chain->repeats, input->spec.slots);
     if (chain->transformed)
         chain->transformed += input->shape.lines - 1;
     uint32_t lines = chain->transformed ? chain->transformed : input->shape.lines;
@@ -79,7 +101,7 @@ void specs_draw(struct spec specs[STREAMS])
         if (i < INPUTS)
             spec_draw_shape(&specs[i].shape);
         else
-            spec_draw_chain(&specs[i].chain, specs);
+            spec_draw_chain(specs, i);
     }
     if (one_in(16)) {
         specs[0].slots = MANY_SLOTS;

@@ -3,7 +3,7 @@
 
 #include "common/contract/list.h"
 #include "common/recipe/compile.h"
-#include "common/settings/settings.h"
+#include "common/recipe/source.h"
 #include "tests/unit/dispatch/sim/results.h"
 
 #include <stdio.h>
@@ -110,7 +110,10 @@ static void set_pipeline(struct pipeline_settings *pipeline, const struct shape 
     set(&pipeline->base, "window", "rect");
     set(&pipeline->base, "scale", "power");
     set(&pipeline->base, "bins", chain->bins == 1 ? "0:1" : "0:2");
-    set(&pipeline->base, "average_mode", chain->takes_max ? "max" : "mean");
+    set(&pipeline->base, "average_mode",
+        chain->takes_max   ? "max"
+        : chain->takes_min ? "min"
+                           : "mean");
     if (chain->whole_frames && shape->lines >= MIN_VARIANCE_LINES)
         set(&pipeline->base, "fixed_pattern", "min-variance");
     else if (chain->whole_frames)
@@ -122,41 +125,33 @@ static void set_pipeline(struct pipeline_settings *pipeline, const struct shape 
     if (chain->length) {
         set_number(&pipeline->base, "length", chain->length);
         set_number(&pipeline->base, "hop", chain->hop);
+    } else if (shape->samples == 1) {
+        set_number(&pipeline->base, "length", 1);
     }
     set_frame_steps(&pipeline->base, chain);
 }
 
-static struct geometry geometry_of(const struct shape *shape)
+/* The model has room for frames of MOST_LINES. */
+static struct recipe *compile(struct version *version, const struct version *input,
+                              const struct chain *chain)
 {
-    struct input_settings input;
-    struct geometry geometry;
-    struct error error;
-    const char *key;
-
-    set_input(&input, shape);
-    if (input_geometry(&input, &geometry, &key, &error) < 0)
-        world_fail(__FILE__, __LINE__, error.text);
-    settings_free(&input.base);
-    return geometry;
-}
-
-static struct recipe *compile(const struct shape *shape, const struct chain *chain)
-{
-    struct input_settings input;
     struct pipeline_settings pipeline;
     struct recipe *recipe;
     struct error error;
     const char *key;
 
-    set_input(&input, shape);
-    set_pipeline(&pipeline, shape, chain);
-    if (recipe_compile(&input, &pipeline, &recipe, &key, &error) < 0)
+    set_pipeline(&pipeline, &input->shape, chain);
+    if (recipe_compile(&input->as_input, &pipeline, &recipe, &key, &error) < 0)
         world_fail(__FILE__, __LINE__, error.text);
     struct recipe *lasting =
         memcpy(world_allocate(recipe->contract.bytes), recipe, recipe->contract.bytes);
 
+    version->geometry = recipe->contract.output;
+    version->shape = (struct shape){32, version->geometry.samples, version->geometry.lines, 0};
+    version->is_readable =
+        version->geometry.lines <= MOST_LINES &&
+        recipe_source(&input->as_input, &pipeline, &version->as_input, &error) == 0;
     free(recipe);
-    settings_free(&input.base);
     settings_free(&pipeline.base);
     return lasting;
 }
@@ -182,8 +177,14 @@ static struct memory *frames_for(const struct version *version, const struct ver
 static void make_input(struct version *version, const struct version *before)
 {
     const struct spec *spec = &version->spec;
+    struct error error;
+    const char *key;
 
-    version->geometry = geometry_of(&spec->shape);
+    version->is_readable = true;
+    version->shape = spec->shape;
+    set_input(&version->as_input, &spec->shape);
+    if (input_geometry(&version->as_input, &version->geometry, &key, &error) < 0)
+        world_fail(__FILE__, __LINE__, error.text);
     version->frame_bytes = geometry_bytes(&version->geometry, version->geometry.lines);
     version->frames = frames_for(version, before);
     if (before)
@@ -193,17 +194,21 @@ static void make_input(struct version *version, const struct version *before)
                                   !geometry_equal(&version->geometry, &before->geometry));
 }
 
-static void make_pipeline(struct version *version, uint32_t number, const struct version *input,
+static void make_pipeline(struct version versions[STREAMS], uint32_t number,
                           const struct version *before)
 {
+    struct version *version = &versions[number];
     struct chain fitted = version->spec.chain, *chain = &fitted;
 
-    spec_fit_chain(chain, &input->spec);
-    struct recipe *recipe = compile(&input->spec.shape, chain);
+    if (!versions[chain->input].is_readable)
+        chain->input = 0;
+    const struct version *input = &versions[chain->input];
+
+    spec_fit_chain(chain, input);
+    struct recipe *recipe = compile(version, input, chain);
     struct plan *had = before ? before->plan : NULL;
     bool same_chain = had && memcmp(&had->chain, chain, sizeof *chain) == 0;
 
-    version->geometry = recipe->contract.output;
     version->frame_bytes = contract_output_bytes(&recipe->contract);
     version->frames = frames_for(version, before);
     version->generation =
@@ -211,7 +216,8 @@ static void make_pipeline(struct version *version, uint32_t number, const struct
     struct plan *plan = version->plan = world_allocate(sizeof *plan);
 
     if (same_chain && had->input == input->frames && had->output == version->frames &&
-        had->gain == input->spec.gain) {
+        had->gain == input->spec.gain &&
+        had->recipe->contract.input_group == recipe->contract.input_group) {
         *plan = *had;
     } else {
         last_plan_id++;
@@ -220,7 +226,7 @@ static void make_pipeline(struct version *version, uint32_t number, const struct
             .stream = number,
             .gain = input->spec.gain,
             .salt = had && had->generation == version->generation ? had->salt : last_plan_id,
-            .shape = input->spec.shape,
+            .shape = input->shape,
             .chain = *chain,
             .recipe = recipe,
             .input = input->frames,
@@ -265,7 +271,8 @@ static void add_stream(struct dispatch *dispatch, uint32_t number,
     if (plan) {
         setup.contract = &plan->recipe->contract;
         setup.plan = plan->id;
-        setup.input = plan->chain.input; /* input 0 is always there */
+        for (uint32_t i = 0; i < plan->chain.input; i++)
+            setup.input += versions[i].spec.present;
         setup.carry_shape = plan->carry->shape;
         setup.carry_data = plan->carry->data;
         setup.sums_shape = plan->sums->shape;
@@ -294,7 +301,7 @@ void versions_make(struct version versions[STREAMS], const struct spec specs[STR
         if (i < INPUTS)
             make_input(version, before);
         else
-            make_pipeline(version, i, &versions[specs[i].chain.input], before);
+            make_pipeline(versions, i, before);
         add_stream(dispatch, i, versions);
     }
 }
@@ -333,6 +340,13 @@ void versions_adopt(const struct version versions[STREAMS])
             model_join(stream);
     }
     EXPECT(index == world.dispatch->stream_count);
+}
+
+const struct tracked *stream_root(const struct tracked *stream)
+{
+    while (stream->model)
+        stream = stream->model->input;
+    return stream;
 }
 
 void streams_create(const struct spec specs[STREAMS])

@@ -11,6 +11,7 @@
 #define MOST_LISTED 3
 #define MANY_SLOTS 600 /* enough for a job of JOB_MAX_FRAMES */
 #define MOST_RECORDS 4096
+#define REMEMBERED_DOUBTS 4
 #define AWAITED_NAMES 2
 #define MIN_VARIANCE_LINES 18 /* the fewest that it takes */
 
@@ -18,7 +19,7 @@ extern const char awaited_names[AWAITED_NAMES][NAME_BYTES];
 
 /* What decides an input's geometry. */
 struct shape {
-    uint32_t bits; /* 8 or 16; or 10, 12 or 14, packed */
+    uint32_t bits; /* 8 or 16; or 10, 12 or 14, packed; or 32 for results */
     uint32_t samples;
     uint32_t lines;
     uint32_t padding; /* bytes after a line; not where it is packed */
@@ -26,12 +27,13 @@ struct shape {
 
 /* What decides a pipeline's recipe. */
 struct chain {
-    uint32_t input;
+    uint32_t input;  /* an earlier stream */
     uint32_t length; /* 0: the input's lines as they are */
     uint32_t hop;
     uint32_t average; /* 0: all */
     uint32_t bins;
     uint32_t takes_max;
+    uint32_t takes_min;
     uint32_t whole_frames; /* by min-variance where frames are long enough, else frame-mean */
 
     uint32_t transformed; /* the size of line_fft, or 0 */
@@ -94,6 +96,9 @@ struct version {
     uint32_t generation;
     struct geometry geometry;
     uint64_t frame_bytes;
+    bool is_readable;
+    struct shape shape; /* these two, as a reader sees them */
+    struct input_settings as_input;
     struct memory *frames;
     struct plan *plan;
 };
@@ -118,6 +123,16 @@ struct publication {
     uint64_t digest; /* of the frame's bytes */
     uint64_t awake_ns;
     struct fate fates[STREAMS];
+    uint64_t first_line; /* an input's */
+
+    /* A result's. */
+    const uint32_t *values;
+    const struct line_start *starts; /* of each line; NULL where they are not promised exactly */
+    uint32_t spoiled_by;             /* an engine, or 0 */
+    bool follows_gap;
+    bool in_doubt;
+    bool is_of_whole_frames; /* no window or run lay on its way */
+    bool is_even;            /* its lines go on from those before at one step */
 };
 
 struct tracked {
@@ -128,17 +143,19 @@ struct tracked {
     struct publication records[MOST_RECORDS];
     uint32_t record_count;
     unsigned last_end;
-    struct ledger *ledgers[LIMIT_CONSUMERS]; /* by subscriber */
-    struct model *model;                     /* a pipeline's */
+    struct ledger *ledgers[LIMIT_CONSUMERS];     /* by subscriber */
+    struct model *model;                         /* a pipeline's */
+    struct link_doubt doubts[REMEMBERED_DOUBTS]; /* the newest, in rotation */
+    uint32_t doubt_count;
     uint64_t untold; /* an input's skipped frames, from sessions that published nothing */
 };
 
 /* ---- specs.c ---- */
 
 void spec_draw_shape(struct shape *shape);
-void spec_draw_chain(struct chain *chain, const struct spec specs[STREAMS]);
+void spec_draw_chain(struct spec specs[STREAMS], uint32_t number);
 /* Makes a chain one that its input allows. */
-void spec_fit_chain(struct chain *chain, const struct spec *input);
+void spec_fit_chain(struct chain *chain, const struct version *input);
 void spec_draw_serving(struct spec *spec);
 void specs_draw(struct spec specs[STREAMS]);
 
@@ -154,6 +171,9 @@ void versions_adopt(const struct version versions[STREAMS]);
 
 /* The newest that was made with this id, and with this generation unless that is 0. */
 const struct plan *plan_find(uint32_t id, uint32_t generation);
+
+/* The input that its frames come from. */
+const struct tracked *stream_root(const struct tracked *stream);
 
 void streams_create(const struct spec specs[STREAMS]);
 

@@ -2,6 +2,7 @@
 #include "tests/unit/dispatch/sim/actors.h"
 
 #include "daemon/dispatch/delivery/publish.h"
+#include "daemon/dispatch/delivery/verify.h"
 #include "daemon/dispatch/jobs/retire.h"
 #include "daemon/dispatch/jobs/switchover.h"
 
@@ -9,6 +10,7 @@ __typeof__(stream_publish) __real_stream_publish, __wrap_stream_publish;
 __typeof__(stream_count_loss) __real_stream_count_loss, __wrap_stream_count_loss;
 __typeof__(pipeline_discard_run) __real_pipeline_discard_run, __wrap_pipeline_discard_run;
 __typeof__(pipeline_take_version) __real_pipeline_take_version, __wrap_pipeline_take_version;
+__typeof__(verify_report_doubt) __real_verify_report_doubt, __wrap_verify_report_doubt;
 
 static bool discarding;
 
@@ -20,24 +22,17 @@ static struct tracked *tracked_of(const struct stream *real)
     world_fail(__FILE__, __LINE__, "a stream that is not in force was used");
 }
 
-static void note(struct tracked *stream, const struct descriptor *descriptor)
+static void note_frame(struct tracked *stream, struct publication *record)
 {
     struct memory *frames = stream->version.frames;
+    uint32_t slot = record->descriptor.slot;
+    uint64_t bytes = version_bytes(&stream->version, &record->descriptor);
 
-    EXPECT(stream->record_count < MOST_RECORDS);
-    struct publication *record = &stream->records[stream->record_count];
-
-    *record = (struct publication){.descriptor = *descriptor, .awake_ns = world.awake_ns};
-    record->descriptor.previous_end = stream->last_end;
-    if (descriptor->kind == DESCRIPTOR_FRAME) {
-        record->digest =
-            memory_digest(frames, descriptor->slot, version_bytes(&stream->version, descriptor));
-        EXPECT(!frames->uses[descriptor->slot].writers && !frames->uses[descriptor->slot].readers);
-        frames->uses[descriptor->slot].record = stream->record_count;
-    } else {
-        stream->last_end = descriptor->kind;
-    }
-    stream->record_count++;
+    record->digest = memory_digest(frames, slot, bytes);
+    if (stream->model && stream->version.is_readable)
+        record->values = memcpy(world_allocate(bytes), memory_slot(frames, slot), bytes);
+    EXPECT(!frames->uses[slot].writers && !frames->uses[slot].readers);
+    frames->uses[slot].record = stream->record_count;
 }
 
 void __wrap_stream_publish(struct dispatch *dispatch, struct stream *stream,
@@ -45,12 +40,35 @@ void __wrap_stream_publish(struct dispatch *dispatch, struct stream *stream,
 {
     struct tracked *tracked = tracked_of(stream);
 
+    EXPECT(tracked->record_count < MOST_RECORDS);
+    struct publication *record = &tracked->records[tracked->record_count];
+
+    *record = (struct publication){.descriptor = *descriptor, .awake_ns = world.awake_ns};
+    record->descriptor.previous_end = tracked->last_end;
     if (tracked->model)
-        model_check_publishing(tracked, descriptor);
+        model_check_publishing(tracked, record);
     else
-        producer_check_publishing(tracked, descriptor);
-    note(tracked, descriptor);
+        producer_check_publishing(tracked, record);
+    if (descriptor->kind == DESCRIPTOR_FRAME)
+        note_frame(tracked, record);
+    else
+        tracked->last_end = descriptor->kind;
+    tracked->record_count++;
     __real_stream_publish(dispatch, stream, descriptor, committed_ns);
+}
+
+void __wrap_verify_report_doubt(struct dispatch *dispatch, struct pipeline *pipeline,
+                                const struct doubt *from)
+{
+    struct tracked *stream = tracked_of(pipeline->output);
+    struct link_doubt doubt = {from->from_sequence, pipeline->pending.sequence,
+                               pipeline->pending.session};
+
+    stream->doubts[stream->doubt_count++ % REMEMBERED_DOUBTS] = doubt;
+    for (uint32_t i = 0; i < stream->record_count; i++)
+        stream->records[i].in_doubt |= stream->records[i].descriptor.session == doubt.session &&
+                                       stream->records[i].descriptor.sequence >= doubt.first;
+    __real_verify_report_doubt(dispatch, pipeline, from);
 }
 
 void __wrap_stream_count_loss(struct dispatch *dispatch, struct stream *stream, enum loss cause,

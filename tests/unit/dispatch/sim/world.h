@@ -8,7 +8,9 @@
  * - Each consumer gets its frames in order, with an exact `missed`, and none changes while held.
  * - No slot has two writers. What only latest consumers hold comes out of the reserve.
  * - Nobody sleeps on work that is ready, or is dropped or called hung before the time is up.
- * - Results that a faulty engine spoiled are in doubt once it fails its self-test.
+ * - Results that a faulty engine spoiled, or that were made of such, are in doubt once it fails its
+ *   self-test, and no more are made of them.
+ * - Each line has the time of its first sample.
  *
  * Then faults cease, and the world must drain and leave every slot free.
  */
@@ -103,6 +105,17 @@ enum fault {
     X(check_answered)                                                                              \
     X(spare_worker_used)                                                                           \
     X(served_while_planning)                                                                       \
+    X(result_of_results_verified)                                                                  \
+    X(third_level_verified)                                                                        \
+    X(group_of_groups_verified)                                                                    \
+    X(loss_inherited)                                                                              \
+    X(gap_without_a_missed_frame)                                                                  \
+    X(doubt_inherited)                                                                             \
+    X(result_in_doubt_refused)                                                                     \
+    X(run_flushed_for_a_reader)                                                                    \
+    X(source_changed_input)                                                                        \
+    X(line_time_verified)                                                                          \
+    X(lines_in_two_stretches)                                                                      \
     X(stopped_in_flight)
 
 #define PATH_NAME(name) PATH_##name,
