@@ -1,9 +1,9 @@
 # All but main() is a library, for the fuzzers.
 ctl_lib = static_library('ctl',
   'feed.c', 'live.c', 'record.c', 'snapshot.c', 'status.c', 'status_table.c',
-  'bench/bench.c', 'bench/clients.c', 'bench/configured.c', 'bench/cycle.c', 'bench/measure.c',
-  'bench/pattern_cycle.c', 'bench/pattern_lines.c', 'bench/probe.c', 'bench/report.c',
-  'bench/rows.c', 'bench/trial.c', 'bench/workload.c',
+  'bench/bench.c', 'bench/clients.c', 'bench/configured.c', 'bench/cycle.c', 'bench/detached.c',
+  'bench/measure.c', 'bench/pattern_cycle.c', 'bench/pattern_lines.c', 'bench/probe.c',
+  'bench/report.c', 'bench/rows.c', 'bench/trial.c', 'bench/workload.c',
   'calibrate/arena.c', 'calibrate/background.c', 'calibrate/calibrate.c', 'calibrate/chain.c',
   'calibrate/curve.c', 'calibrate/dispersion.c', 'calibrate/echoes.c', 'calibrate/gather.c',
   'calibrate/mirrors.c', 'calibrate/positions.c', 'calibrate/resample.c', 'calibrate/sharpness.c',

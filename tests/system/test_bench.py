@@ -77,7 +77,14 @@ def test_every_recipe_is_listed_as_a_stream_and_as_kernels(ctl):
 
 
 @pytest.mark.parametrize(
-    ("row", "target"), [("oct-live", 0.35), ("welch", 0.5), ("radar-128", 0.5), ("cfar-128", 0.35)]
+    ("row", "target"),
+    [
+        ("oct-live", 0.35),
+        ("welch", 0.5),
+        ("radar-128", 0.5),
+        ("cfar-128", 0.35),
+        ("coherence-small", 0.5),
+    ],
 )
 def test_a_recipe_with_steps_across_lines_or_channels_is_found_right(ctl, row, target):
     (result,) = report_of(ctl, "cpu", row, "--slots", "2")["results"]

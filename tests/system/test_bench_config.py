@@ -62,6 +62,18 @@ def stream_of(sandbox, config, *words):
             {"format": "u16", "samples": 64, "lines": 12},
             {"flip": "odd", "average": 2, "repeats": 7, "repeat_mode": "speckle", "bands": "3:9"},
         ),
+        (
+            {"format": "s8", "samples": 64, "lines": 6, "channels": 2},
+            {"polyphase": 4, "combine": "stokes", "average": 9},
+        ),
+        (
+            {"format": "s32", "samples": 512, "lines": 1, "channels": 5},
+            {"length": 128, "hop": 64, "combine": "h1", "reference_channel": 3, "average": 4},
+        ),
+        (
+            {"format": "s24", "samples": 256, "lines": 2, "channels": 4, "sample_rate": 8000},
+            {"weighting": "a", "bands": "octave", "average": 3, "average_mode": "min"},
+        ),
         # Lists of varying numbers of lines, which are often full.
         (
             {"format": "cs8", "samples": 200, "lines": 3, "channels": 2},
@@ -71,6 +83,24 @@ def stream_of(sandbox, config, *words):
 )
 def test_each_kind_of_recipe_is_measured_and_found_right(sandbox, input, pipeline):
     stream_of(sandbox, section("input a", **input) + section("pipeline b", input="a", **pipeline))
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        {"transform": "none", "span": "200:3000", "weighting": "a", "bands": "third-octave"},
+        {"input": "band", "length": 32, "hop": 16, "normalize": "density"},
+    ],
+)
+def test_a_pipeline_that_reads_another_is_measured_alone(sandbox, reader):
+    config = (
+        section("input a", format="s16", samples=256, lines=8, sample_rate=8000)
+        + section("pipeline bins", input="a", scale="db")
+        + section("pipeline band", input="bins", transform="none", bands="1000:2000")
+        + section("pipeline reader", **{"input": "bins", **reader})
+    )
+
+    stream_of(sandbox, config, "--pipeline", "reader")
 
 
 @pytest.mark.parametrize("seed", range(DRAWN))
@@ -121,6 +151,11 @@ def test_a_daemon_that_runs_the_config_and_its_clients_keys_are_left_alone(start
         (ONE + "bins = 0:9999\n", [], "measured.conf:9: [pipeline one]"),
         (ADC + section("pipeline one", input="adk"), [], "the nearest is 'adc'"),
         (section("input adc") + section("pipeline one", input="adc"), [], ":1: [input adc]"),
+        (
+            ONE + "output = u8\nrange = 0:9\n" + section("pipeline two", input="one"),
+            ["--pipeline", "two"],
+            "[pipeline two]: its results are u8 codes",
+        ),
         (ONE, ["reference"], "the rows are stream and kernels"),
         (ONE, ["kernels", "--engine", "cpu"], "kernels needs a GPU"),
     ],

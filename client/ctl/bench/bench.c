@@ -127,9 +127,9 @@ static int read_config(struct bench *bench, struct error *error)
 static void list_rows(const struct bench *bench)
 {
     for (const struct row *row = bench->rows; row < bench->rows + bench->row_count; row++)
-        printf("%-22s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
+        printf("%-25s%s%s\n", row->name, row->about, row->flags & ROW_GPU_ONLY ? " (GPU)" : "");
     for (size_t i = 0; !bench->config && i < row_group_count; i++)
-        printf("%-22sa group: %s\n", row_groups[i].name, row_groups[i].about);
+        printf("%-25sa group: %s\n", row_groups[i].name, row_groups[i].about);
 }
 
 static int give_result(struct bench *bench, const struct row *row, unsigned percent,

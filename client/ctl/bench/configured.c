@@ -2,7 +2,11 @@
 #include "client/ctl/bench/configured.h"
 
 #include "client/cli/config_recipe.h"
+#include "client/ctl/bench/detached.h"
 #include "common/recipe/compile.h"
+#include "common/recipe/source.h"
+
+#include <stdlib.h>
 
 /* Of the keys for a running daemon, only the count of slots bears on speed. The rest name clients.
  */
@@ -16,24 +20,44 @@ static int take_stream(struct settings *to, const struct draft_section *section,
     return result < 0 ? result : config_recipe_take(to, &slots, 0, error);
 }
 
-static int take_recipe(const struct config_recipe *config, struct workload *workload,
-                       struct error *error)
+/* Leaves the last pipeline's recipe in `*recipe`, and what it reads in `source`. */
+static int compile_lineage(const struct config_recipe *config, struct input_settings *source,
+                           struct recipe **recipe, struct error *error)
 {
-    const struct draft_section *input = config->input;
-    const struct draft_section *pipeline = config->pipeline;
     const char *key = NULL;
     struct geometry geometry;
 
-    if (input_geometry(&input->input, &geometry, &key, error) < 0)
-        return draft_blame(input, key, error);
-    if (recipe_compile(&input->input, &pipeline->pipeline, &workload->recipe, &key, error) < 0)
-        return draft_blame(pipeline, key, error);
-    snprintf(workload->input_name, NAME_BYTES, "%s", input->name);
-    snprintf(workload->pipeline_name, NAME_BYTES, "%s", pipeline->name);
+    *source = config->input->input;
+    if (input_geometry(source, &geometry, &key, error) < 0)
+        return draft_blame(config->input, key, error);
+    for (uint32_t i = 1; i < config->section_count; i++) {
+        const struct draft_section *section = config->sections[i];
 
-    int result = take_stream(&workload->input.base, input, error);
+        if (i > 1 && recipe_source(source, &config->sections[i - 1]->pipeline, source, error) < 0)
+            return draft_blame(section, "input", error);
+        free(*recipe);
+        *recipe = NULL;
+        if (recipe_compile(source, &section->pipeline, recipe, &key, error) < 0)
+            return draft_blame(section, key, error);
+    }
+    return 0;
+}
 
-    return result < 0 ? result : take_stream(&workload->pipeline.base, pipeline, error);
+static int take_recipe(const struct config_recipe *config, struct workload *workload,
+                       struct error *error)
+{
+    const struct draft_section *read = config->sections[config->section_count - 2];
+    struct input_settings source;
+    int result = compile_lineage(config, &source, &workload->recipe, error);
+
+    snprintf(workload->input_name, NAME_BYTES, "%s", read->name);
+    snprintf(workload->pipeline_name, NAME_BYTES, "%s", config->pipeline->name);
+    if (result == 0)
+        result = take_stream(&workload->pipeline.base, config->pipeline, error);
+    if (result < 0)
+        return result;
+    return read == config->input ? take_stream(&workload->input.base, read, error)
+                                 : detach_workload(workload, &source, error);
 }
 
 int configured_read(const char *path, const char *name, struct workload *workload,
