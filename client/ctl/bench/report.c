@@ -56,7 +56,7 @@ void print_heading(const struct outcome *engine)
     printf("%s engine: %s, with %u workers\nhost: %s, %u cores, Linux %s\n\n",
            engine_name(engine->engine), engine->device, engine->workers, processor, machine_cores(),
            system.release);
-    printf("%-21s%10s%10s %-9s%7s  %-16s%s\n", "row", "measured", "limit", "", "ratio", "target",
+    printf("%-24s%10s%10s %-9s%7s  %-16s%s\n", "row", "measured", "limit", "", "ratio", "target",
            "cores");
 }
 
@@ -76,7 +76,7 @@ void print_result(const struct result *result)
         snprintf(target, sizeof target, "%s %-6g%s",
                  figure_is_rate(result->row->figure) ? ">=" : "<=", result->target,
                  is_met(result) ? "met" : "missed");
-    printf("%-21s", result->name);
+    printf("%-24s", result->name);
     print_number(10, result->measured);
     putchar(' ');
     print_number(9, result->limit);
