@@ -109,8 +109,8 @@ def test_the_tone_is_at_its_frequency_in_every_picture_and_in_the_saved_one(daem
 
     page.click("pause")
     page.click("show-waterfall")
-    page.wait("display.image.y.title === 'seconds ago'")
-    page.wait(f"display.frames > {page.evaluate('display.frames') + 4}")
+    page.wait("display.image.y?.title === 'seconds ago'")
+    page.wait("display.waterfall.picture.states.startsWith('111111')")
     assert brightest(page, 6) * RATE / 2 == pytest.approx(TONE_HZ, abs=60)
 
 
@@ -354,6 +354,53 @@ def test_a_click_on_the_en_face_image_shows_that_b_scan_to_scale(daemon, page):
     page.click("aspect")
     page.wait("Math.abs(display.image.area.width / display.image.area.height - 2.008) < 0.02")
     assert page.evaluate("display.image.x.title") == "x (mm)"
+
+
+def test_automatic_levels_hold_through_bursts_and_give_up_room_that_is_not_needed(page):
+    def whites(burst_every, seconds):
+        """For each second, at ten pictures a second on a clock of the test's."""
+        return np.array(page.evaluate(f"""import('./levels.js').then(({{Levels}}) => {{
+            const levels = new Levels();
+            const whites = Array.from({{length: 10 * {seconds}}}, (_, i) => {{
+                performance.now = () => 100 * i;
+                const white = i % (10 * {burst_every}) ? Math.sin(i) : 28;
+                levels.follow({{bins: {{}}}}, [-30 + Math.cos(i), white], true);
+                return levels.range[1];
+            }});
+            delete performance.now;
+            return whites.filter((_, i) => i % 10 === 0);
+        }})"""))
+
+    assert np.all(whites(2, 300) == 28)
+    assert np.all(whites(100, 900)[200:] == 28)
+    once = whites(1000, 60)
+    assert np.all(once[:30] == 28) and once[-1] < 3
+    assert np.all((np.diff(once) <= 0) & (np.diff(once) > -6))
+
+
+def test_readers_of_a_spectrum_show_their_bands_and_mark_their_source(daemon, page):
+    reader = {"input": "spectra", "transform": "none"}
+    daemon.call("set", name="spectra", settings={"weighting": "c"})
+    daemon.call("add", kind="pipeline", name="octaves", settings={**reader, "bands": "octave"})
+    alarm = {**reader, "span": "5000:10000", "detect": "above:60"}
+    daemon.call("add", kind="pipeline", name="alarm", settings=alarm)
+    feed(daemon, 10000 * TONE)
+    page.wait_for_text("detection-table", "9.00 kHz")
+    page.evaluate("document.getElementById('log').click()")
+    page.wait("display.image.x?.title === 'frequency (Hz)'")
+    # The axis begins at half a bin, and ends half a bin past 24 kHz.
+    share = np.log(2 * TONE_HZ * SAMPLES / RATE) / np.log(SAMPLES + 1)
+    assert middle_of_green(page)[0] == pytest.approx(across(page, "picture", share)[0], abs=2)
+    page.evaluate("document.getElementById('log').click()")
+
+    page.evaluate("location.hash = 'octaves'")
+    page.wait("display.plot.x?.title === 'octave band (Hz)'")
+    labels = page.evaluate("display.plot.xTicks().map(({text}) => text).join(' ')")
+    assert labels == "31.5 63 125 250 500 1k 2k 4k 8k 16k"
+    assert page.evaluate("display.plot.y.title") == "dB(C)"
+    page.wait("document.getElementById('source-spectra-weighting')?.value === 'c'")
+    assert page.evaluate("document.getElementById('pipeline-weighting').value") == ""
+    page.wait_for_text("raw-name", "input adc")
 
 
 def test_without_the_token_there_is_no_page(chromium, view):

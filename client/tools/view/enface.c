@@ -4,6 +4,7 @@
  */
 #include "client/cli/members.h"
 #include "client/tools/view/picture.h"
+#include "client/tools/view/shelf.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 static int fit_image(const struct request *request, const struct shelf *shelf, struct tap *tap,
                      struct error *error)
 {
-    const struct geometry *geometry = &shelf->values.geometry;
+    const struct geometry *geometry = &shelf->follower.values.geometry;
     struct enface *image = &tap->enface;
     struct enface wanted = {
         .rows = shelf->row_count,
@@ -47,7 +48,7 @@ static void read_rows(const struct shelf *shelf, struct enface *image, uint64_t 
         if (row->stamp && row->stamp <= since)
             continue;
         for (; row->stamp && line < min_u64(row->frame.lines, image->lines); line++)
-            values_read(&shelf->values, row->frame.data,
+            values_read(&shelf->follower.values, row->frame.data,
                         (struct stretch){line, image->channel, 0, image->band, 1}, out + line);
         for (; line < image->lines; line++)
             out[line] = NAN;
@@ -59,37 +60,37 @@ static int copy_image(const struct request *request, struct shelf *shelf, struct
 {
     uint64_t deadline = clock_now_ns() + request_wait_ms(request) * NS_PER_MS;
 
-    while ((shelf->stamp == tap->stamp || !shelf->rows[shelf->newest].stamp) &&
-           shelf_await(shelf, deadline))
+    while ((shelf->follower.stamp == tap->stamp || !shelf->rows[shelf->newest].stamp) &&
+           follower_await(&shelf->follower, deadline))
         continue;
     const struct shelf_row *newest = &shelf->rows[shelf->newest];
 
-    if (shelf->values.is_list || !shelf->keeps_all)
+    if (shelf->follower.values.is_list || !shelf->keeps_all)
         return error_set(error, -EINVAL, "%s makes no en-face image that fits in --volume-mib",
-                         shelf->stream);
+                         shelf->follower.stream);
     int result = newest->stamp ? fit_image(request, shelf, tap, error) : -ETIMEDOUT;
 
-    if (result < 0 || shelf->stamp == tap->stamp)
+    if (result < 0 || shelf->follower.stamp == tap->stamp)
         return result < 0 ? result : -ETIMEDOUT;
     read_rows(shelf, &tap->enface, tap->stamp);
-    tap->stamp = shelf->stamp;
-    return latest_frame_adopt(&tap->latest, &newest->frame, shelf->description, error);
+    tap->stamp = shelf->follower.stamp;
+    return latest_frame_adopt(&tap->latest, &newest->frame, shelf->follower.description, error);
 }
 
 static int take(const struct request *request, struct tap *tap, struct error *error)
 {
-    struct shelves *shelves = &request->viewer->shelves;
+    struct followers *followers = &request->viewer->followers;
     struct shelf *shelf;
 
     /* The stream of B-scans is kept from now on, for a click that may come. */
-    if (shelves_borrow(shelves, request_text(request, "bscans"), &shelf, error) == 0)
-        shelves_return(shelves, shelf);
-    int result = shelves_borrow(shelves, tap->latest.stream, &shelf, error);
+    if (shelf_borrow(followers, request_text(request, "bscans"), &shelf, error) == 0)
+        shelf_return(followers, shelf);
+    int result = shelf_borrow(followers, tap->latest.stream, &shelf, error);
 
     if (result < 0)
         return result;
     result = copy_image(request, shelf, tap, error);
-    shelves_return(shelves, shelf);
+    shelf_return(followers, shelf);
     return result;
 }
 
@@ -97,7 +98,7 @@ static int draw(const struct request *request, const struct tap *tap, FILE *body
                 struct error *error)
 {
     const struct enface *image = &tap->enface;
-    struct sheet sheet = {SHEET_ENFACE, &tap->latest, image->values, image->rows, 1, image->lines};
+    struct sheet sheet = {SHEET_ENFACE, &tap->latest, image->values, image->rows, 1, image->lines, .grain = 1};
 
     return picture_write(request, &sheet,
                          json_pack("{sI sI sI}", "newest", (json_int_t)image->newest, "filled",

@@ -4,7 +4,9 @@
  */
 #include "client/cli/members.h"
 #include "client/tools/view/picture.h"
-#include "client/tools/view/reduce.h"
+#include "client/tools/view/shelf.h"
+#include "client/tools/view/meaning.h"
+#include "client/tools/view/shade.h"
 #include "common/base/clock.h"
 #include "common/contract/list.h"
 
@@ -16,10 +18,10 @@
 /* The request's `bscan` is the place of a frame of the input in its volume. */
 static int take_bscan(const struct request *request, struct tap *tap, struct error *error)
 {
-    struct shelves *shelves = &request->viewer->shelves;
+    struct followers *followers = &request->viewer->followers;
     uint64_t deadline = clock_now_ns() + request_wait_ms(request) * NS_PER_MS;
     struct shelf *shelf;
-    int result = shelves_borrow(shelves, tap->latest.stream, &shelf, error);
+    int result = shelf_borrow(followers, tap->latest.stream, &shelf, error);
 
     if (result < 0)
         return result;
@@ -29,11 +31,11 @@ static int take_bscan(const struct request *request, struct tap *tap, struct err
             shelf_want(shelf, request_count(request, "bscan", 0, UINT32_MAX));
 
         if (row->stamp && row->stamp != tap->stamp) {
-            result = latest_frame_adopt(&tap->latest, &row->frame, shelf->description, error);
+            result = latest_frame_adopt(&tap->latest, &row->frame, shelf->follower.description, error);
             tap->stamp = row->stamp;
         }
-    } while (result == -ETIMEDOUT && shelf_await(shelf, deadline));
-    shelves_return(shelves, shelf);
+    } while (result == -ETIMEDOUT && follower_await(&shelf->follower, deadline));
+    shelf_return(followers, shelf);
     return result;
 }
 
@@ -68,14 +70,14 @@ static void take_marks(struct shelf *shelf, struct tap *tap, uint64_t deadline)
         const struct shelf_row *row = shelf_want(shelf, frame->sequence);
         const struct shelf_row *newest = &shelf->rows[shelf->newest];
 
-        if (shelf->values.is_list && row->stamp && share_a_source(&row->frame, frame)) {
-            if (latest_frame_adopt(&tap->marks, &row->frame, shelf->description, &ignored) == 0)
-                memcpy(tap->marks.stream, shelf->stream, NAME_BYTES);
+        if (shelf->follower.values.is_list && row->stamp && share_a_source(&row->frame, frame)) {
+            if (latest_frame_adopt(&tap->marks, &row->frame, shelf->follower.description, &ignored) == 0)
+                memcpy(tap->marks.stream, shelf->follower.stream, NAME_BYTES);
             return;
         }
         if (newest->stamp && newest->frame.timestamp_ns > frame->timestamp_ns)
             return;
-    } while (shelf_await(shelf, deadline));
+    } while (follower_await(&shelf->follower, deadline));
 }
 
 /* The shelf is opened before any frame comes, so that the first has its list too. */
@@ -85,17 +87,17 @@ static void seek_marks(const struct request *request, struct tap *tap, bool is_n
     struct shelf *shelf;
 
     if (!*stream ||
-        shelves_borrow(&request->viewer->shelves, stream, &shelf, &(struct error){""}) < 0)
+        shelf_borrow(&request->viewer->followers, stream, &shelf, &(struct error){""}) < 0)
         return;
     if (tap->latest.taken && !has_marks(tap, stream))
         take_marks(shelf, tap, clock_now_ns() + (is_new ? MARKS_WAIT_NS : 0));
-    shelves_return(&request->viewer->shelves, shelf);
+    shelf_return(&request->viewer->followers, shelf);
 }
 
 static json_t *marks_json(const struct request *request, const struct latest_frame *marks)
 {
     const struct detection *list = marks->frame.data;
-    bool to_db = values_are_linear(&marks->values) && request_flag(request, "db");
+    bool to_db = meaning_is_linear(&marks->values, 0) && request_flag(request, "db");
     json_t *rows = json_array();
 
     for (const struct detection *at = list; at < list + min_u64(marks->frame.lines, MOST_MARKS);
@@ -107,8 +109,8 @@ static json_t *marks_json(const struct request *request, const struct latest_fra
         json_array_append_new(rows, json_pack("[fffoo]", at->line, at->channel, at->bin,
                                               real_or_null(levels[0]), real_or_null(levels[1])));
     }
-    return json_pack("{ss ss sb sO sI so}", "stream", marks->stream, "quantity",
-                     sheet_quantity(&marks->values, to_db), "cfar",
+    return json_pack("{ss so sb sO sI so}", "stream", marks->stream, "quantity",
+                     meaning_quantity(marks->description, &marks->values, to_db), "cfar",
                      marks->values.settings.pipeline.detect.method.kind == DETECT_CFAR, "channels",
                      json_object_get(json_object_get(marks->description, "detections"), "channels"),
                      "found", (json_int_t)marks->frame.lines + marks->frame.omitted, "rows", rows);

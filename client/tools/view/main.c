@@ -65,7 +65,7 @@ static int view(char **words, struct error *error)
     struct viewer viewer = {
         .runtime_dir = args.runtime_dir,
         .taps = {.runtime_dir = args.runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .shelves = {args.runtime_dir, min_u64(volume_mib, UINT32_MAX) * MIB,
+        .followers = {args.runtime_dir, min_u64(volume_mib, UINT32_MAX) * MIB,
                     PTHREAD_MUTEX_INITIALIZER},
         .recording = {args.runtime_dir, PTHREAD_MUTEX_INITIALIZER},
     };
@@ -93,13 +93,13 @@ static int view(char **words, struct error *error)
     print_address(&viewer.guard, &listening, stream);
     while (stop_wait(-1, 0, clock_now_ns() + NS_PER_S) != -EINTR) {
         taps_sweep(&viewer.taps);
-        shelves_sweep(&viewer.shelves);
+        followers_sweep(&viewer.followers);
     }
     /* At once: Ctrl-C has reached it too, and a signal much later would count as a second. */
     recording_stop(&viewer.recording);
     MHD_stop_daemon(server);
     recording_finish(&viewer.recording);
-    shelves_free(&viewer.shelves);
+    followers_free(&viewer.followers);
     taps_free(&viewer.taps);
     return 0;
 }

@@ -44,21 +44,29 @@ int answer_stop(const struct request *request, FILE *body, struct error *error)
     return write_json(recording_state(&request->viewer->recording), body, error);
 }
 
+static void drop_tables(const json_t *stream)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (json_object_get(stream, "settings"), name, value)
+        json_object_clear(value);
+}
+
 /* A stream's description without its tables, by which the page finds what goes with a picture. */
 int answer_outline(const struct request *request, FILE *body, struct error *error)
 {
     json_t *description = NULL;
     int result = control_describe(request->viewer->runtime_dir, request_text(request, "stream"),
                                   &description, error);
-    const char *name;
-    json_t *value;
 
-    json_object_foreach (json_object_get(description, "settings"), name, value)
-        json_object_clear(value);
+    drop_tables(description);
+    FOR_EACH_ITEM (source, json_object_get(description, "input"), "lineage")
+        drop_tables(source);
     return result < 0 ? result : write_json(description, body, error);
 }
 
-/* Gives the descriptions of the stream's input, if it has one, and then of the stream. */
+/* Gives the descriptions of the streams that lead to this one, from the input on, and its own. */
 static int describe_chain(const struct request *request, json_t *chain, struct error *error)
 {
     const char *name = request_text(request, "stream");

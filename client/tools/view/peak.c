@@ -1,7 +1,9 @@
 /* Measures the highest peak in part of a line, on the bins and not on the screen's cells. */
 #include "client/tools/view/peak.h"
 
+#include "client/tools/view/meaning.h"
 #include "common/recipe/compile.h"
+#include "common/recipe/described.h"
 
 #include <math.h>
 
@@ -11,7 +13,7 @@ float peak_value_at(const struct sheet *sheet, struct stretch line, uint32_t ind
 {
     float value;
 
-    line.first = index;
+    line.first = index / sheet->grain;
     line.count = 1;
     sheet_read(sheet, line, &value);
     return value;
@@ -20,22 +22,22 @@ float peak_value_at(const struct sheet *sheet, struct stretch line, uint32_t ind
 /* False for an input, which has no bins. `is_whole` says that all of the transform is kept. */
 static bool starts_at_bin_0(const struct sheet *sheet, bool *is_whole)
 {
-    const json_t *described = json_object_get(sheet->latest->description, "input");
-    struct input_settings input;
+    struct described *described = NULL;
     struct outline outline;
     struct error ignored;
     const char *key;
-
-    input_settings_init(&input);
     bool found =
-        described &&
-        settings_from_json(&input.base, json_object_get(described, "settings"), &ignored) == 0 &&
-        recipe_outline(&input, &sheet->latest->values.settings.pipeline, &outline, &key,
-                       &ignored) == 0;
+        described_read(sheet->latest->description, &described, &ignored) == 0 &&
+        recipe_outline(&described->input, described->pipeline, &outline, &key, &ignored) == 0;
 
-    settings_free(&input.base);
-    *is_whole = found && outline.shape.values == outline.fft_size;
-    return found && outline.first_bin == 0;
+    described_free(described);
+    *is_whole = false;
+    if (!found)
+        return false;
+    if (sheet->latest->values.settings.pipeline.bypass.kind == TRANSFORM_NONE)
+        return outline.shape.axis.first == 0;
+    *is_whole = outline.shape.values == outline.fft_size;
+    return outline.first_bin == 0;
 }
 
 /* How many bins from `from` on, towards `direction`, the line does not rise. At most `most`. */
@@ -57,9 +59,14 @@ struct stretch peak_skip_offset(const struct sheet *sheet, struct stretch line)
 
     if (!starts_at_bin_0(sheet, &is_whole))
         return line;
-    if (!line.first) {
-        line.first = fall(sheet, line, 0, 1, line.count / 2);
-        line.count -= line.first;
+    /* A logarithmic axis begins at bin 1, and so does the offset in an integral, whose bin 0 is 0.
+     */
+    if (line.first <= 1 && line.count > 1) {
+        uint32_t top = meaning_is_integral(sheet->latest->description);
+
+        line.first =
+            (uint32_t)max_u64(line.first, top + fall(sheet, line, top, 1, line.count / 2 - top));
+        line.count = last + 1 - line.first;
     }
     /* The last bin of a full spectrum is the neighbour of its first. */
     if (is_whole && last == sheet->bins - 1 &&

@@ -3,7 +3,7 @@
 
 #include "client/tools/view/guard.h"
 #include "client/tools/view/recording.h"
-#include "client/tools/view/shelves.h"
+#include "client/tools/view/followers.h"
 #include "client/tools/view/taps.h"
 
 #include <math.h>
@@ -15,7 +15,7 @@ struct viewer {
     const char *runtime_dir;
     struct guard guard;
     struct taps taps;
-    struct shelves shelves;
+    struct followers followers;
     struct recording recording;
 };
 
@@ -71,6 +71,8 @@ static inline int request_borrow_tap(const struct request *request, struct tap *
 /* Each writes the body of its answer, or returns a negative errno value. */
 int answer_picture(const struct request *request, FILE *body, struct error *error);
 int answer_enface(const struct request *request, FILE *body, struct error *error);
+int answer_waterfall(const struct request *request, FILE *body, struct error *error);
+int answer_keep(const struct request *request, FILE *body, struct error *error);
 int answer_outline(const struct request *request, FILE *body, struct error *error);
 int answer_record(const struct request *request, FILE *body, struct error *error);
 int answer_stop(const struct request *request, FILE *body, struct error *error);

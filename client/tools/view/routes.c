@@ -20,6 +20,8 @@ static const struct route {
 } routes[] = {
     {"GET", "picture", "application/octet-stream", answer_picture},
     {"GET", "enface", "application/octet-stream", answer_enface},
+    {"GET", "waterfall", "application/octet-stream", answer_waterfall},
+    {"GET", "keep", TEXT, answer_keep},
     {"GET", "outline", JSON, answer_outline},
     {"GET", "state", JSON, answer_state},
     {"GET", "settings", JSON, answer_settings},

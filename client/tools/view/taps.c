@@ -15,6 +15,7 @@ static void vacate(struct tap *tap)
     latest_frame_free(&tap->latest);
     latest_frame_free(&tap->marks);
     free(tap->enface.values);
+    rows_free(&tap->waterfall);
     *tap = (struct tap){0};
 }
 

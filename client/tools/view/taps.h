@@ -2,10 +2,11 @@
 #pragma once
 
 #include "client/flow/latest_frame.h"
+#include "client/tools/view/rows.h"
 
 #include <pthread.h>
 
-#define MOST_TAPS 24
+#define MOST_TAPS 32
 
 struct enface {
     float *values; /* [rows][lines]; NaN where there is no B-scan */
@@ -21,6 +22,8 @@ struct tap {
     struct latest_frame latest;
     struct latest_frame marks; /* the detections that were last found for it */
     struct enface enface;
+    struct rows waterfall;
+    uint64_t copied_ns; /* when that was brought up to date */
     uint64_t stamp; /* of what it last took from a shelf */
     uint32_t page;  /* a number that the page drew */
     bool borrowed;

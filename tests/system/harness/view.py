@@ -11,7 +11,7 @@ import numpy as np
 
 from .sandbox import TIMEOUT, read_log
 
-TRACES = ("high", "low", "line_high", "line_low", "q_high", "q_low")
+TRACES = ("high", "low", "line_high", "line_low", "q_high", "q_low", "held", "phase")
 
 
 class View:

@@ -1,43 +1,26 @@
-// Axes, and numbers with their units. An axis runs from `from` to `to`, in indices or in levels.
+// Axes. An axis runs from `from` to `to`, in indices or in levels. One with a `zero` is
+// logarithmic in the distance from that.
+import { bandAxis } from "./bands.js";
+import { clamp, fixed, hertzText, prefixFor, symbol, withUnit } from "./numbers.js";
 
-const PREFIXES = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
 const TAKE_PREFIXES = ["Hz", "s"]; // other units are those of their trade, and stay as they are
-const NO_PREFIX = PREFIXES.indexOf("");
+const NEARLY_LINEAR = 5; // the ratio of a logarithmic axis's ends
+const TIME_UNITS = [
+  { name: "hours", symbol: "h", seconds: 3600 },
+  { name: "minutes", symbol: "min", seconds: 60 },
+  { name: "seconds", symbol: "s", seconds: 1 },
+];
 
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-
-function prefixFor(size) {
-  const power = size ? clamp(Math.floor(Math.log10(size) / 3), -NO_PREFIX, NO_PREFIX) : 0;
-  return [1000 ** power, PREFIXES[NO_PREFIX + power]];
+// How far along the axis `at` lies, from 0 to 1.
+export function shareOf({ from, to, zero }, at) {
+  if (zero === undefined) return (at - from) / (to - from);
+  const rise = (end) => Math.log(Math.max(end - zero, 1e-9) / (from - zero));
+  return rise(at) / rise(to);
 }
 
-// With as many decimals as it takes to tell values `resolution` apart.
-function fixed(value, resolution) {
-  const decimals = clamp(Math.ceil(-Math.log10(resolution) - 1e-9), 0, 12);
-  return value
-    .toFixed(decimals)
-    .replace(/^-(?=[0.]*$)/, "")
-    .replace("-", "−");
-}
-
-// To three digits.
-export function withUnit(value, unit) {
-  const [scale, prefix] = prefixFor(value);
-  return `${fixed(value / scale, value / scale / 100 || 1)} ${prefix}${unit}`;
-}
-
-export function brief(value, digits) {
-  const rounded = Number(value.toPrecision(digits));
-  return rounded && (Math.abs(rounded) < 1e-2 || Math.abs(rounded) >= 1e6)
-    ? rounded.toExponential()
-    : String(rounded);
-}
-
-export function levelText(value, quantity) {
-  if (value === null) return "not a number";
-  if (quantity.startsWith("dB")) return `${fixed(value, 0.1)} ${quantity}`;
-  if (quantity === "rad") return `${fixed(value, 0.001)} rad`;
-  return brief(value, 5).replaceAll("-", "−");
+export function atShare({ from, to, zero }, share) {
+  if (zero === undefined) return from + share * (to - from);
+  return zero + (from - zero) * ((to - zero) / (from - zero)) ** share;
 }
 
 // Multiples of 1, 2 or 5 times a power of ten; about `count` of them, or fewer.
@@ -50,8 +33,20 @@ function roundValues(low, high, count, leastStep) {
   return Array.from({ length }, (_, i) => ({ value: (first + i) * step, step }));
 }
 
-export function levelAxis([from, to], quantity) {
-  const title = quantity === "rad" ? "phase (rad)" : quantity;
+function phaseAxis([from, to]) {
+  const texts = ["−π", "−π/2", "0", "π/2", "π"];
+  const ticks = (count) =>
+    texts
+      .map((text, i) => ({ at: ((i - 2) * Math.PI) / 2, text }))
+      .filter((_, i) => count >= texts.length || i % 2 === 0);
+  return { from, to, title: "phase (rad)", ticks };
+}
+
+// Of a picture's `quantity`, and of its `subject` if it has one.
+export function levelAxis([from, to], { quantity, subject }) {
+  const isPhase = quantity === "rad";
+  if (isPhase && from === -to && Math.abs(from) === Math.PI) return phaseAxis([from, to]);
+  const title = isPhase ? "phase (rad)" : subject ? `${subject}, ${quantity}` : quantity;
   const size = Math.max(Math.abs(from), Math.abs(to));
   const [scale, prefix] = size >= 1e4 || size < 1e-2 ? prefixFor(size) : [1, ""];
   const text = (value, step) =>
@@ -123,24 +118,42 @@ const COUNTED = { first: 0, step: 1 };
 const BIN_NAMES = { Hz: "frequency", m: "range", um: "depth", bin: "bin" };
 const LINE_NAMES = { s: "time", Hz: "Doppler", "m/s": "velocity", bin: "Doppler bin", mm: "x" };
 
-const symbol = (unit) => (unit === "bin" ? undefined : unit.replace("um", "µm"));
-const edgesText = ({ edges }, band) => edges[band].map((edge) => brief(edge, 6)).join("–");
+// Labels at 1, or at 1, 2 and 5, of each decade, and bare ticks between them.
+function logAxis(linear, { first, step, unit }, zero) {
+  const [low, high] = [linear.from, linear.to].map((at) => first + at * step);
+  if (high < NEARLY_LINEAR * low) return { ...linear, zero };
+  function ticks(count) {
+    const labelled = count < 2.5 * Math.log10(high / low) ? [1] : [1, 2, 5];
+    const all = [];
+    for (let power = Math.floor(Math.log10(low)); 10 ** power < high; power++)
+      for (let digit = 1; digit < 10; digit++) {
+        const value = digit * 10 ** power;
+        const text = labelled.includes(digit) ? hertzText(value) : "";
+        if (value >= Math.max(low, unit === "bin") && value <= high)
+          all.push({ at: (value - first) / step, text });
+      }
+    return all;
+  }
+  if (unit === "bin") return { ...linear, zero, ticks };
+  function value(at, resolution) {
+    const [factor, prefix] = prefixFor(Math.max(first + at * step, 1));
+    return `${fixed((first + at * step) / factor, (resolution * step) / factor)} ${prefix}Hz`;
+  }
+  return { ...linear, zero, ticks, value, place: value, title: "frequency (Hz)" };
+}
 
-export const bandText = (axis, band) =>
-  axis.unit === "bin"
-    ? `bins ${edgesText(axis, band)}`
-    : `${edgesText(axis, band)} ${symbol(axis.unit)}`;
-
-function bandAxis(cut, axis) {
-  const counted = indexAxis(cut, COUNTED, "band");
-  const value = (at) => bandText(axis, Math.round(at));
-  return {
-    ...counted,
-    title: `band (${symbol(axis.unit) ?? "bins"})`,
-    ticks: (count) => counted.ticks(count).map(({ at }) => ({ at, text: edgesText(axis, at) })),
-    value,
-    place: value,
-  };
+// Of a waterfall, whose lines are `line_seconds` long.
+export function ageAxis({ lines, line_seconds: seconds }) {
+  const whole = lines.total * seconds;
+  const unit = TIME_UNITS.find((each) => whole > 2.5 * each.seconds) ?? TIME_UNITS.at(-1);
+  const perLine = seconds / unit.seconds;
+  const ticks = (count) =>
+    roundValues(0, lines.total * perLine * (1 + 1e-6), count, 0).map(({ value, step }) => ({
+      at: value / perLine - 0.5,
+      text: fixed(value, step),
+    }));
+  const place = (line) => `${fixed(line * perLine, perLine)} ${unit.symbol} ago`;
+  return { from: -0.5, to: lines.total - 0.5, title: `${unit.name} ago`, ticks, place };
 }
 
 // Counts what `name` says, unless there is a `scale`, which has a name of its own.
@@ -151,8 +164,11 @@ export const lineAxis = ({ lines, line_axis: scale }) =>
   countedAxis(lines, "line", scale, LINE_NAMES[scale?.unit]);
 
 // Of a pipeline's bins, or of an input's samples.
-export function binAxis({ bins, axis, sample_rate: rate }) {
-  if (axis?.edges) return bandAxis(bins, axis);
-  if (axis) return countedAxis(bins, "", axis, BIN_NAMES[axis.unit]);
+export function binAxis({ bins, axis, zero, sample_rate: rate }) {
+  if (axis?.edges) return bandAxis(indexAxis(bins, COUNTED, "band"), bins, axis);
+  if (axis) {
+    const linear = countedAxis(bins, "", axis, BIN_NAMES[axis.unit]);
+    return bins.starts ? logAxis(linear, axis, zero) : linear;
+  }
   return countedAxis(bins, "sample", rate && { unit: "s", first: 0, step: 1 / rate }, "time");
 }

@@ -6,6 +6,7 @@ const HUE_DEGREES = [265, 465];
 const CHROMA_AT_ENDS = 0.03;
 const CHROMA_SWELL = 0.15;
 const PHASE = { lightness: [0.15, 0.93], hues: [255, 40], chroma: 0.19 };
+const SIGNED = { lightness: [0.15, 0.8], chroma: 0.19 };
 const INTO_GAMUT = 0.97;
 
 function linearRgb(lightness, chroma, hue) {
@@ -44,6 +45,13 @@ function phase(share) {
   return inGamut(along(PHASE.lightness, size), chroma, PHASE.hues[+(share > 0.5)]);
 }
 
+// The same, but its ends are blue and red.
+function signed(share) {
+  const size = Math.abs(2 * share - 1);
+  const chroma = SIGNED.chroma * Math.sqrt(size);
+  return inGamut(along(SIGNED.lightness, size), chroma, PHASE.hues[+(share > 0.5)]);
+}
+
 export const TOP_SHADE = 255;
 
 // A pixel of an ImageData for each shade.
@@ -56,6 +64,7 @@ export const PALETTES = {
   colour: palette(colour),
   grey: palette((share) => Array(3).fill(255 * share)),
   phase: palette(phase),
+  signed: palette(signed),
 };
 
 export const cssColour = (pixel) => `rgb(${new Uint8Array(Uint32Array.of(pixel).buffer, 0, 3)})`;

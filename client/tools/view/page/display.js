@@ -1,49 +1,79 @@
-// The chosen stream's image and plot, and the controls that say how they are shown.
-import { brief, clamp } from "./axes.js";
+// The chosen stream's image and plots, and the controls that say how they are shown.
 import { $, offer, write } from "./dom.js";
 import { Focus } from "./focus.js";
-import { History } from "./history.js";
-import { drawFrame, drawWaterfall } from "./image.js";
+import { Hold } from "./hold.js";
+import { drawFrame, drawWaterfall, isTrend } from "./image.js";
 import { Levels } from "./levels.js";
 import { Look } from "./look.js";
 import { Marks } from "./marks.js";
+import { brief, clamp } from "./numbers.js";
 import { Pane } from "./pane.js";
-import { drawPlot, plotRange } from "./plot.js";
+import { drawPhase, drawPlot, plotRange } from "./plot.js";
 import { showClipping, showReadout } from "./readout.js";
 import { Watch } from "./watch.js";
+import { Waterfall } from "./waterfall.js";
 
 const INTERVAL_MS = 31; // a little over 30 pictures a second
-const FEW_LINES = 16; // a frame of fewer makes a poor image, so its stream opens as a waterfall
+const FEW_LINES = 16; // a frame of fewer makes a poor image
+const MODES = ["frame", "waterfall", "plot"];
+
+function usualMode(picture) {
+  const { lines, doppler, reference, axis } = picture;
+  if (isTrend(picture) && axis.unit === "Hz") return "waterfall";
+  if (lines.total >= FEW_LINES || doppler) return "frame";
+  return Number.isFinite(reference) ? "plot" : "waterfall";
+}
+
+function channelName({ channel, channel_axis: angles, reference, subject }) {
+  if (angles) return `angle bin ${angles.first + channel}`;
+  if (channel === reference) return "the reference";
+  if (Number.isFinite(reference)) return `against ${reference}`;
+  return subject?.startsWith("Stokes") ? subject : "";
+}
 
 // A number that is no channel gives way at once. Any other may be newer than the picture.
-function showChannel({ channel, channels, channel_axis: angles }) {
+function showChannel(picture) {
+  const { channel, channels } = picture;
   const field = $("channel");
   const nearest = clamp(Math.trunc(field.valueAsNumber), 0, channels - 1);
   $("channel-label").hidden = channels === 1;
-  write($("angle"), angles ? `angle bin ${angles.first + channel}` : "");
+  write($("channel-name"), channelName(picture));
   field.max = channels - 1;
   if (field.value === "") offer(field, channel);
   else if (field.valueAsNumber !== nearest) field.value = nearest;
 }
 
+function showLevels([black, white]) {
+  const digits = (level) =>
+    3 + Math.max(Math.ceil(Math.log10(Math.abs(level) / (white - black))), 0);
+  offer($("black"), brief(black, digits(black)));
+  offer($("white"), brief(white, digits(white)));
+}
+
 export class Display {
-  picture = null;
+  picture = null; // of the newest frame
   frames = 0; // shown so far
   bscan = undefined; // the place in the volume of the frame to show; undefined: the newest
-  #waterfall = null; // null: as suits the stream
-  #history = new History();
+  #mode = null; // null: as suits the stream
   #levels = new Levels();
-  #range = new Levels({ encloses: true }); // of the plot
-  #refresh = () => this.watch.refresh();
+  #range = new Levels(); // of the plot
+  #hold = new Hold(() => this.waterfall.releaseHold());
+  #refresh = () => [this.watch, this.waterfall.watch].forEach((watch) => watch.refresh());
 
   watch = new Watch(
     INTERVAL_MS,
-    () => this.#query(),
-    (picture, isNew) => this.#show(picture, isNew),
+    () => this.#frameQuery(),
+    (picture, isNew) => this.#showFrame(picture, isNew),
+  );
+  waterfall = new Waterfall(
+    INTERVAL_MS,
+    () => this.#waterfallQuery(),
+    (picture, isNew) => this.#showWaterfall(picture, isNew),
   );
   focus = new Focus(this.#refresh);
   image = new Pane($("picture"), this.#refresh);
   plot = new Pane($("plot"), this.#refresh);
+  phase = new Pane($("phase"), this.#refresh);
   marks = new Marks(this.#refresh);
 
   constructor(onPicture, onLook) {
@@ -52,33 +82,40 @@ export class Display {
       this.#refresh();
       onLook();
     });
-    const redraw = () => this.#draw();
-    this.focus.attach(this.image, redraw, () => this.#meaning());
-    this.focus.attach(this.plot, redraw);
+    this.focus.attach(
+      this.image,
+      () => this.#drawImage(),
+      () => this.#meaning(),
+    );
+    for (const pane of [this.plot, this.phase]) this.focus.attach(pane, () => this.#drawPlots());
     const on = (id, type, action) =>
       $(id).addEventListener(type, () => {
         action();
         this.#refresh();
       });
-    on("show-frame", "click", () => this.#choose(false));
-    on("show-waterfall", "click", () => this.#choose(true));
-    on("hold", "change", () => this.#history.releaseHold());
+    for (const mode of MODES) on(`show-${mode}`, "click", () => this.#choose(mode));
+    on("hold", "change", () => this.#hold.release());
     for (const type of ["input", "change"]) $("channel").addEventListener(type, this.#refresh);
     on("db", "change", () => this.#startLevels());
-    on("auto", "change", () => this.#levels.forget());
+    on("auto", "change", () => [this.#levels, this.#range].forEach((levels) => levels.forget()));
     for (const id of ["black", "white"]) on(id, "input", () => ($("auto").checked = false));
   }
 
-  follow(stream) {
-    if (stream === this.watch.stream) return;
+  // `lines` are those of its frames, if known. A waterfall is not to miss the first frame.
+  follow(stream, lines) {
+    if (stream !== this.watch.stream) this.#begin(stream);
+    this.waterfall.keep(lines < FEW_LINES);
+  }
+
+  #begin(stream) {
     this.watch.follow(stream);
-    this.picture = this.#waterfall = null;
-    $("channel").value = 0;
-    this.#history.clear();
+    this.waterfall.follow(stream);
+    this.picture = this.#mode = null;
+    $("channel").value = "";
+    this.#hold.release();
     this.#startLevels();
     this.focus.forget();
-    this.image.forget();
-    this.plot.forget();
+    for (const pane of [this.image, this.plot, this.phase]) pane.forget();
     this.marks.show(null);
     showReadout(null);
   }
@@ -91,7 +128,7 @@ export class Display {
 
   // A list may come after its frame has been drawn.
   seekMarks() {
-    if (this.picture && this.marks.list && !this.picture.marks) this.#refresh();
+    if (this.picture && this.marks.list && !this.picture.marks) this.watch.refresh();
   }
 
   #startLevels() {
@@ -100,15 +137,19 @@ export class Display {
     this.#range.forget();
   }
 
-  #choose(waterfall) {
-    this.#waterfall = waterfall;
+  #choose(chosen) {
+    if (chosen === this.#mode) return;
+    this.#mode = $("main").dataset.mode = chosen;
     this.#levels.forget();
-    $("show-frame").setAttribute("aria-pressed", !waterfall);
-    $("show-waterfall").setAttribute("aria-pressed", waterfall);
+    this.image.forget();
+    this.waterfall.show(chosen === "waterfall");
+    for (const mode of MODES) $(`show-${mode}`).setAttribute("aria-pressed", mode === chosen);
   }
 
   #meaning() {
-    if (this.#waterfall) return { x: "bins" };
+    const lines = this.#mode === "waterfall" ? "rows" : "lines";
+    if (this.picture && isTrend(this.picture)) return { x: lines };
+    if (lines === "rows") return { x: "bins", y: "rows" };
     return this.picture?.scan ? { x: "lines", y: "bins" } : { x: "bins", y: "lines" };
   }
 
@@ -122,31 +163,41 @@ export class Display {
 
   #query() {
     const [black, white] = this.#manualLevels() ?? this.#levels.range ?? [];
-    const pixels = { lines: 1 };
-    for (const [axis, name] of Object.entries(this.#meaning()))
-      pixels[name] = this.image.pixels[axis];
     return {
       ...this.focus.query(),
-      line_pixels: pixels.lines,
-      bin_pixels: pixels.bins,
       plot_pixels: this.plot.pixels.x,
       channel: $("channel").value,
-      marks: this.marks.list?.name,
-      bscan: this.bscan,
       db: +$("db").checked,
+      log: +$("log").checked,
       black,
       white,
     };
   }
 
-  #show(picture, isNew) {
+  #imageSize() {
+    const pixels = {};
+    for (const [axis, name] of Object.entries(this.#meaning()))
+      pixels[name] = this.image.pixels[axis];
+    return { line_pixels: pixels.lines ?? pixels.rows, bin_pixels: pixels.bins };
+  }
+
+  #frameQuery() {
+    const size = this.#mode === "frame" ? this.#imageSize() : {};
+    return { ...this.#query(), ...size, marks: this.marks.list?.name, bscan: this.bscan };
+  }
+
+  #waterfallQuery() {
+    const rows = { first_line: undefined, end_line: undefined, line: this.focus.row };
+    return { ...this.#query(), ...this.#imageSize(), ...rows };
+  }
+
+  #showFrame(picture, isNew) {
     const before = this.picture;
     this.picture = picture;
     this.look.apply(this.watch.stream, picture);
     picture.detections = this.marks.place(picture);
     this.focus.adopt(picture);
-    if (this.#waterfall === null)
-      this.#choose(picture.lines.total < FEW_LINES && !picture.doppler);
+    if (!this.#mode) this.#choose(usualMode(picture));
     // It was asked for before its shape was known.
     if (!before || before.quantity !== picture.quantity) {
       this.#startLevels();
@@ -154,41 +205,61 @@ export class Display {
     }
     if (before.scan !== picture.scan) return this.#refresh();
     this.frames += isNew;
-    this.#history.add(picture, isNew);
-    const isBlank = picture.list && !picture.detections.length;
-    const jumped = !isBlank && this.#levels.follow(picture.suggested);
-    if (jumped && $("auto").checked && String(picture.levels) !== String(picture.suggested))
-      this.#refresh();
-    this.#range.follow(plotRange(picture, this.#range.range, this.#held()));
-    this.#draw();
-    this.#showControls(picture);
-    showReadout(picture);
+    this.#hold.addFrame(picture);
+    $("db-label").hidden = !picture.linear;
+    $("log-label").hidden = !Number.isFinite(picture.zero);
+    $("phase-box").hidden = !picture.has_phase;
+    showChannel(picture);
+    if (this.#mode === "frame") this.#showImage(picture, isNew, this.focus.query().first_line);
+    if (this.#plotted === picture) this.#showLine(picture, isNew);
     this.marks.show(picture);
     if (!picture.axis) showClipping(picture.clipping);
     this.onPicture(picture);
   }
 
-  #showControls(picture) {
-    $("db-label").hidden = !picture.linear;
-    $("turn").disabled = $("aspect").disabled = this.#waterfall;
-    showChannel(picture);
+  #showWaterfall(picture, isNew) {
+    picture.palette = this.look.palette(picture, false);
+    this.focus.adopt(this.picture ?? picture);
+    this.#hold.addRows(picture);
+    this.#showImage(picture, isNew, picture.line_seconds);
+    if (this.#plotted === picture) this.#showLine(picture, isNew);
+  }
+
+  #showImage(picture, isNew, view) {
+    const needed = picture.blank ? null : picture.suggested;
+    this.#levels.follow(picture, needed, isNew, `${view} ${picture.bins.cells}`);
+    this.#drawImage();
     if (!$("auto").checked) return;
-    const digits = (level) =>
-      3 +
-      Math.max(Math.ceil(Math.log10(Math.abs(level) / (picture.levels[1] - picture.levels[0]))), 0);
-    ["black", "white"].forEach((id, end) =>
-      offer($(id), brief(picture.levels[end], digits(picture.levels[end]))),
-    );
+    showLevels(picture.levels);
+    if (String(this.#levels.range ?? picture.levels) !== String(picture.levels)) this.#refresh();
+  }
+
+  #showLine(picture, isNew) {
+    this.#range.follow(picture, plotRange(picture, this.#held()), isNew);
+    this.#drawPlots();
+    showReadout(picture);
+    if (this.#mode === "plot" && $("auto").checked && this.#range.range)
+      showLevels(this.#range.range);
+  }
+
+  // The row of the waterfall that the user points at, or else the frame's line.
+  get #plotted() {
+    return (this.focus.row !== undefined && this.waterfall.picture) || this.picture;
   }
 
   #held() {
-    return $("hold").checked ? this.#history.held(this.picture.plot) : undefined;
+    return $("hold").checked ? this.#hold.as(this.#plotted.plot) : undefined;
   }
 
-  #draw() {
-    if (!this.#range.range) return;
-    if (this.#waterfall) drawWaterfall(this.image, this.picture, this.#history);
-    else drawFrame(this.image, this.picture);
-    drawPlot(this.plot, this.picture, this.#manualLevels() ?? this.#range.range, this.#held());
+  #drawImage() {
+    if (this.waterfall.picture) drawWaterfall(this.image, this.waterfall.picture);
+    else if (this.#mode === "frame" && this.picture) drawFrame(this.image, this.picture);
+  }
+
+  #drawPlots() {
+    const range = this.#manualLevels() ?? this.#range.range ?? [0, 1];
+    drawPlot(this.plot, this.#plotted, range, this.#held());
+    if (this.#plotted.has_phase) drawPhase(this.phase, this.#plotted);
+    else this.phase.forget();
   }
 }

@@ -1,11 +1,13 @@
 // The en-face image beside the B-scan. A click on it chooses which B-scan that is.
-import { bandText, countedAxis, levelText } from "./axes.js";
+import { countedAxis } from "./axes.js";
+import { bandText } from "./bands.js";
 import { THEME } from "./colours.js";
 import { $, offerChoices, write } from "./dom.js";
 import { Focus } from "./focus.js";
 import { drawImage, markRow } from "./image.js";
 import { Levels } from "./levels.js";
 import { spread } from "./look.js";
+import { levelText } from "./numbers.js";
 import { Pane } from "./pane.js";
 import { Watch } from "./watch.js";
 
@@ -39,7 +41,7 @@ export class Enface {
   watch = new Watch(
     INTERVAL_MS,
     () => this.#query(),
-    (picture) => this.#show(picture),
+    (picture, isNew) => this.#show(picture, isNew),
     "enface",
   );
   focus = new Focus(this.#refresh, (place) => this.#choose(place));
@@ -112,11 +114,11 @@ export class Enface {
     };
   }
 
-  #show(picture) {
+  #show(picture, isNew) {
     this.picture = picture;
     this.focus.adopt(picture, picture.lines.total);
-    const isSettled = this.#levels.settle(picture.suggested);
-    if (!isSettled || String(this.#levels.range) !== String(picture.levels)) this.#refresh();
+    this.#levels.follow(picture, picture.blank ? null : picture.suggested, isNew);
+    if (String(this.#levels.range ?? picture.levels) !== String(picture.levels)) this.#refresh();
     this.#draw();
     this.#caption();
   }

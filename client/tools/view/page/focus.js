@@ -1,4 +1,5 @@
 // The part of a stream that the user looks at: the zoom, the cursor and the plotted line.
+import { atShare, shareOf } from "./axes.js";
 import { listen } from "./gestures.js";
 
 const REACH_PIXELS = 14; // the read-out takes the highest peak this near the cursor
@@ -18,6 +19,11 @@ export class Focus {
 
   get zoomed() {
     return Boolean(this.#zoom.bins || this.#zoom.lines);
+  }
+
+  // That of a waterfall, which the user points at.
+  get row() {
+    return this.#pointer.rows;
   }
 
   reset() {
@@ -68,10 +74,9 @@ export class Focus {
       this.#pointer = {};
       for (const [axis, name] of Object.entries(place ? meaning() : {})) {
         this.#pointer[name] = Math.round(place[axis]);
-        if (name === "bins")
-          this.#pointer.reach = Math.ceil(
-            (REACH_PIXELS * (pane[axis].to - pane[axis].from)) / pane.pixels[axis],
-          );
+        if (name !== "bins") continue;
+        const share = shareOf(pane[axis], place[axis]) + REACH_PIXELS / pane.pixels[axis];
+        this.#pointer.reach = Math.ceil(atShare(pane[axis], share) - place[axis]);
       }
       this.changed();
     };
@@ -83,7 +88,7 @@ export class Focus {
     const zoom = (ranges, outward) => {
       if (!ranges) return this.reset();
       for (const [axis, name] of Object.entries(meaning()))
-        if (ranges[axis]) this.#zoomTo(name, ranges[axis], outward);
+        if (ranges[axis] && name in FEWEST) this.#zoomTo(name, ranges[axis], outward);
       this.changed();
     };
     listen(pane, { point, pick, zoom, redraw });

@@ -1,4 +1,5 @@
 // What the pointer does in a pane: it points, picks, and zooms by a drag or by the wheel.
+import { atShare, shareOf } from "./axes.js";
 
 const DRAG_PIXELS = 6;
 const ZOOM_PER_WHEEL_PIXEL = 0.002;
@@ -54,8 +55,10 @@ export function listen(pane, actions) {
       event.deltaY * (event.deltaMode ? WHEEL_LINE_PIXELS : 1) * ZOOM_PER_WHEEL_PIXEL,
     );
     const here = pane.locate(event);
-    const about = (axis) =>
-      [pane[axis].from, pane[axis].to].map((end) => here[axis] + (end - here[axis]) * factor);
+    const about = (axis) => {
+      const share = shareOf(pane[axis], here[axis]);
+      return [0, 1].map((end) => atShare(pane[axis], share + (end - share) * factor));
+    };
     event.preventDefault();
     actions.zoom({ x: about("x"), y: about("y") }, factor > 1);
   });

@@ -1,10 +1,9 @@
-// Draws the frame, or the waterfall, with a colour bar.
-import { binAxis, levelAxis, lineAxis } from "./axes.js";
+// Draws a frame or a waterfall, with a colour bar.
+import { ageAxis, binAxis, levelAxis, lineAxis } from "./axes.js";
 import { THEME, TOP_SHADE } from "./colours.js";
 import { drawMarks } from "./marks.js";
 
 const BAR = { gap: 5, width: 8 };
-const ROW_PIXELS = 2;
 const MARK = 7;
 
 // Cells, which are stretched over an area of at least as many pixels.
@@ -32,9 +31,9 @@ const rasters = new Map(); // by pane
 
 const rasterOf = (pane) => rasters.get(pane) ?? rasters.set(pane, new Raster()).get(pane);
 
-function drawBar(pane, { levels: [black, white], palette, quantity }) {
+function drawBar(pane, { levels: [black, white], palette, ...picture }) {
   const left = pane.area.left + pane.area.width + BAR.gap;
-  const axis = levelAxis([white, black], quantity);
+  const axis = levelAxis([white, black], picture);
   bar.pixels(1, palette.length).set(palette.slice().reverse());
   bar.paint(pane.context, { ...pane.area, left, width: BAR.width });
   pane.drawY(axis, left + BAR.width, 1);
@@ -84,10 +83,38 @@ export function drawImage(pane, picture, x, y, overlay) {
   drawBar(pane, picture);
 }
 
+// One value a line, such as a band's level, is drawn as a curve along the lines.
+export const isTrend = ({ bins, axis, list }) => bins.total === 1 && Boolean(axis) && !list;
+
+function drawTrend(pane, picture, x, overlay) {
+  const { shades, lines, states, levels } = picture;
+  const [black, white] = levels;
+  pane.keepAspect(null);
+  pane.draw(x, levelAxis([white, black], picture), (context) => {
+    drawGrid(pane);
+    overlay();
+    context.beginPath();
+    const hasLines = (cell) => cell >= 0 && (!states || states[cell] % 2);
+    shades.forEach((shade, cell) => {
+      const left = pane.toX(lines.first + (cell + 0.5) * lines.each - 0.5);
+      const top = pane.toY(black + ((white - black) * shade) / TOP_SHADE);
+      if (!hasLines(cell - 1)) context.moveTo(left + 1, top);
+      if (hasLines(cell)) context.lineTo(left, top);
+    });
+    Object.assign(context, { strokeStyle: THEME.line, lineJoin: "bevel" }).stroke();
+  });
+}
+
+const reversed = (axis) => ({ ...axis, from: axis.to, to: axis.from });
+
 export function drawFrame(pane, picture) {
   const [bins, lines] = [binAxis(picture), lineAxis(picture)];
-  const rising = { ...lines, from: lines.to, to: lines.from };
-  const axes = picture.scan ? [lines, bins] : [bins, picture.doppler ? rising : lines];
+  if (isTrend(picture))
+    return drawTrend(pane, picture, lines, () => {
+      markColumn(pane, picture.line, THEME.second);
+      for (const { line } of picture.detections) markColumn(pane, line, THEME.good);
+    });
+  const axes = picture.scan ? [lines, bins] : [bins, picture.doppler ? reversed(lines) : lines];
   pane.keepAspect(picture.aspect);
   drawImage(pane, picture, ...axes, () => {
     if (!picture.list) (picture.scan ? markColumn : markRow)(pane, picture.line, THEME.second);
@@ -95,41 +122,30 @@ export function drawFrame(pane, picture) {
   });
 }
 
-// Rows come at no fixed rate, so each tick is put at the first row that is as old as it says.
-function ageAxis(rows, capacity) {
-  const ages = rows.map((row) => rows[0].time - row.time);
-  function ticks(count) {
-    const oldest = ages.at(-1);
-    if (!(oldest > 0)) return [{ at: 0, text: "0" }];
-    const least = capacity / count / 2;
-    let free = 0;
-    return levelAxis([0, oldest])
-      .ticks(Math.max((count * rows.length) / capacity, 2))
-      .map(({ at, text }) => ({ at: ages.findIndex((age) => age >= at), text: at ? text : "0" }))
-      .filter(({ at }) => at >= free && (free = at + least));
-  }
-  return { from: 0, to: capacity, title: "seconds ago", ticks };
-}
-
-export function drawWaterfall(pane, picture, history) {
-  const raster = rasterOf(pane);
-  pane.keepAspect(null);
-  const capacity = Math.ceil(pane.pixels.y / ROW_PIXELS);
-  const rows = history.rows.slice(0, capacity);
-  const { cells } = picture.plot;
-  const [black, white] = picture.levels;
-  const factor = TOP_SHADE / (white - black);
-  const pixels = raster.pixels(cells, capacity).fill(0);
-  const shades = new Uint8ClampedArray(cells);
-  rows.forEach((row, number) => {
-    const values = row.as(picture.plot);
-    for (let cell = 0; cell < cells; cell++) {
-      shades[cell] = (values[cell] - black) * factor;
-      if (values[cell] > -Infinity) pixels[number * cells + cell] = picture.palette[shades[cell]];
-    }
+// Where each stretch of rows whose states match begins on the screen, and how long it is.
+const stretches = (states, pattern, toPixel) =>
+  [...states.matchAll(pattern)].map(({ index, 0: rows }) => {
+    const [from, to] = [index, index + rows.length].map((row) => Math.round(toPixel(row - 0.5)));
+    return [from, to - from];
   });
-  pane.draw(binAxis(picture), ageAxis(rows, capacity), (context) =>
-    raster.paint(context, pane.area),
-  );
-  drawBar(pane, picture);
+
+// Time without lines is left blank, or grey if they were lost. Any loss is marked at the edges.
+export function drawWaterfall(pane, picture) {
+  pane.keepAspect(null);
+  const { context, area } = pane;
+  const isAcross = isTrend(picture);
+  const [start, size] = isAcross ? [area.top, area.height] : [area.left, area.width];
+  const toPixel = (row) => (isAcross ? pane.toX(row) : pane.toY(row));
+  function fill(pattern, colour, from, width) {
+    context.fillStyle = colour;
+    for (const [at, length] of stretches(picture.states, pattern, toPixel))
+      context.fillRect(...(isAcross ? [at, from, length, width] : [from, at, width, length]));
+  }
+  function markGaps() {
+    fill(/0+/g, THEME.page, start, size);
+    fill(/2+/g, THEME.spread, start, size);
+    for (const from of [start, start + size - MARK]) fill(/[23]+/g, THEME.bad, from, MARK);
+  }
+  if (isAcross) drawTrend(pane, picture, reversed(ageAxis(picture)), markGaps);
+  else drawImage(pane, { ...picture, scan: false }, binAxis(picture), ageAxis(picture), markGaps);
 }

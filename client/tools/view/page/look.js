@@ -40,8 +40,8 @@ export class Look {
   #key = null;
 
   constructor(changed) {
-    for (const id of ["palette", "aspect", ...SIZES]) {
-      const property = id === "aspect" ? "checked" : "value";
+    for (const id of ["palette", "aspect", "log", ...SIZES]) {
+      const property = $(id).type === "checkbox" ? "checked" : "value";
       if (recall(id)) $(id)[property] = JSON.parse(recall(id));
       $(id).addEventListener("input", () => {
         remember(id, JSON.stringify($(id)[property]));
@@ -54,8 +54,9 @@ export class Look {
     });
   }
 
-  palette({ quantity }, isScan) {
-    const usual = quantity === "rad" ? "phase" : isScan ? "grey" : "colour";
+  palette({ quantity, centre }, isScan) {
+    const plain = isScan ? "grey" : "colour";
+    const usual = quantity === "rad" ? "phase" : Number.isFinite(centre) ? "signed" : plain;
     return PALETTES[$("palette").value] ?? PALETTES[usual];
   }
 

@@ -19,8 +19,9 @@ const kin = new Kin();
 const recorder = new Recorder(() => subject);
 export const display = new Display(
   (picture) => {
-    if (raw.channel !== picture.input_channel) raw.watch.refresh();
-    raw.channel = picture.input_channel;
+    const channel = kin.inputChannel(display.watch.stream, picture.channel);
+    if (raw.channel !== channel) raw.watch.refresh();
+    raw.channel = channel;
     showZoom();
   },
   () => enface.watch.refresh(),
@@ -36,7 +37,7 @@ function showZoom() {
 
 function pause(paused) {
   $("pause").setAttribute("aria-pressed", paused);
-  for (const { watch } of parts) {
+  for (const { watch } of [...parts, display.waterfall]) {
     watch.paused = paused;
     watch.refresh();
   }
@@ -70,16 +71,17 @@ async function follow() {
   const scene = kin.scene(name);
   document.title = `${name} – sigpipe`;
   listStreams(streams, name);
-  display.follow(scene.image);
+  display.follow(scene.image, stream?.lines);
   display.marks.offer(scene.lists);
   enface.offer(name, scene.enfaces);
-  if (stream || isOther) raw.follow(stream?.input ?? null);
+  if (stream || isOther) raw.follow(stream?.input ? stream.root : null);
   settings.follow(name, `${state.status?.pid} ${stream?.generation}`);
 }
 
 async function poll() {
   const counts = [];
   for (; ; await sleep(POLL_MS)) {
+    display.waterfall.keep();
     if (document.hidden) continue;
     state = await getState().catch((error) => ({ failure: error.message }));
     await follow();
@@ -92,7 +94,8 @@ async function poll() {
     recorder.show(state.recording);
     display.seekMarks();
     showZoom();
-    write($("notice"), failure ?? whyNoFrames(state, stream, display.picture));
+    const why = failure ?? display.waterfall.watch.failure;
+    write($("notice"), why ?? whyNoFrames(state, stream, display.picture));
     $("notice").hidden = !$("notice").textContent;
     if (raw.watch.failure && !failure) write($("raw-name"), raw.watch.failure);
   }
@@ -103,7 +106,7 @@ $("stream").addEventListener("change", () => (location.hash = $("stream").value)
 $("pause").addEventListener("click", () => pause(!display.watch.paused));
 $("whole").addEventListener("click", () => parts.forEach(({ focus }) => focus.reset()));
 $("save").addEventListener("click", () => {
-  const canvases = [$("picture"), ...(enface.picture ? [$("enface")] : []), $("plot")];
+  const canvases = ["picture", "enface", "plot", "phase"].map($).filter((box) => box.offsetWidth);
   if (display.picture) savePng(display.watch.stream, display.picture, canvases);
 });
 poll();

@@ -1,20 +1,29 @@
 // Detections: where they lie in a picture, their marks, and their table.
-import { binAxis, clamp, levelText, lineAxis } from "./axes.js";
+import { binAxis, lineAxis } from "./axes.js";
 import { THEME, TOP_SHADE, cssColour } from "./colours.js";
 import { $, make, offerChoices, write } from "./dom.js";
+import { clamp, levelText } from "./numbers.js";
 
 const RADIUS = 7;
 const DOT_RADIUS = 4;
 const OTHER_CHANNEL = 0.35; // opacity
 const TABLE_ROWS = 32;
 
-// From an index of one axis to the index at the same position of another.
+function positionOf(index, { centers, first, step, wrap }) {
+  if (centers) return centers[index];
+  return wrap && index >= wrap.index
+    ? wrap.first + (index - wrap.index) * step
+    : first + index * step;
+}
+
+// From an index of one axis to the index at the same position of another. NaN: it has no such band.
 function carry(index, from, to) {
-  if (!from?.step || !to?.step) return index;
-  const isWrapped = from.wrap && index >= from.wrap.index;
-  const position = isWrapped
-    ? from.wrap.first + (index - from.wrap.index) * from.step
-    : from.first + index * from.step;
+  if (!from || !to) return index;
+  if (to.edges) {
+    const band = to.edges.findIndex((edges) => String(edges) === String(from.edges?.[index]));
+    return band < 0 ? NaN : band;
+  }
+  const position = positionOf(index, from);
   return to.wrap && position < to.first - to.step / 2
     ? to.wrap.index + (position - to.wrap.first) / to.step
     : (position - to.first) / to.step;
@@ -82,7 +91,7 @@ export class Marks {
     const from = isList ? {} : this.list;
     if (!marks || !(isList || marks.stream === from?.name)) return [];
     const sharesChannels = from.detections?.channels === channels;
-    return marks.rows.map(([line, itsChannel, bin, level, threshold]) => ({
+    const placed = marks.rows.map(([line, itsChannel, bin, level, threshold]) => ({
       line: doppler ? carry(line, from.line_axis, lines) : line,
       bin: carry(bin, from.axis, axis),
       channel: itsChannel,
@@ -90,6 +99,7 @@ export class Marks {
       threshold,
       isElsewhere: sharesChannels && itsChannel !== channel,
     }));
+    return placed.filter(({ bin }) => Number.isFinite(bin));
   }
 
   show(picture) {

@@ -1,6 +1,7 @@
 // A canvas with two axes around a drawing area. The horizontal one runs right, the vertical down.
-import { clamp } from "./axes.js";
+import { atShare, shareOf } from "./axes.js";
 import { THEME } from "./colours.js";
+import { clamp } from "./numbers.js";
 
 const MARGIN = { left: 58, right: 74, top: 8, bottom: 34 };
 const NARROW = { below: 420, left: 54, right: 64 };
@@ -77,18 +78,17 @@ export class Pane {
   }
 
   toX(at) {
-    return this.area.left + ((at - this.x.from) / (this.x.to - this.x.from)) * this.area.width;
+    return this.area.left + shareOf(this.x, at) * this.area.width;
   }
 
   toY(at, axis = this.y) {
-    return this.area.top + ((at - axis.from) / (axis.to - axis.from)) * this.area.height;
+    return this.area.top + shareOf(axis, at) * this.area.height;
   }
 
   // Where a pointer is, on both axes.
   locate(event) {
     const box = this.canvas.getBoundingClientRect();
-    const along = (axis, pixels, size) =>
-      axis.from + clamp(pixels / size, 0, 1 - 1e-9) * (axis.to - axis.from);
+    const along = (axis, pixels, size) => atShare(axis, clamp(pixels / size, 0, 1 - 1e-9));
     return {
       x: along(this.x, event.clientX - box.left - this.area.left, this.area.width),
       y: along(this.y, event.clientY - box.top - this.area.top, this.area.height),
@@ -122,8 +122,8 @@ export class Pane {
     Object.assign(context, { textAlign: "center", textBaseline: "top" });
     for (const { at, text } of this.xTicks()) {
       const [place, half] = [this.toX(at), context.measureText(text).width / 2];
-      context.fillRect(Math.floor(place), bottom, 1, TICK);
-      if (place - half < free) continue;
+      context.fillRect(Math.floor(place), bottom, 1, text ? TICK : TICK / 2);
+      if (!text || place - half < free) continue;
       context.fillText(text, place, bottom + TICK + 2);
       free = place + half + LABEL_GAP;
     }
@@ -136,7 +136,8 @@ export class Pane {
   }
 
   xTicks() {
-    return this.x.ticks(Math.max(this.area.width / TICK_SPACING.x, 2));
+    const ticks = this.x.ticks(Math.max(this.area.width / TICK_SPACING.x, 2));
+    return this.x.from > this.x.to ? ticks.reverse() : ticks;
   }
 
   yTicks(axis = this.y) {
@@ -165,7 +166,7 @@ export class Pane {
     context.translate(left, area.top + area.height / 2);
     context.rotate(-Math.PI / 2);
     Object.assign(context, { textAlign: "center", textBaseline: "top" });
-    context.fillText(title, 0, 0);
+    context.fillText(title, 0, 0, area.height + 2 * MARGIN.top);
     context.restore();
   }
 

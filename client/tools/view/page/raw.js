@@ -12,13 +12,13 @@ const INTERVAL_MS = 200;
 export class Raw {
   channel = 0;
   #picture = null;
-  #range = new Levels({ encloses: true });
+  #range = new Levels();
   #refresh = () => this.watch.refresh();
 
   watch = new Watch(
     INTERVAL_MS,
     () => ({ ...this.focus.query(), channel: this.channel, plot_pixels: this.pane.pixels.x }),
-    (picture) => this.#show(picture),
+    (picture, isNew) => this.#show(picture, isNew),
   );
   focus = new Focus(this.#refresh);
   pane = new Pane($("raw"), this.#refresh);
@@ -40,10 +40,10 @@ export class Raw {
     showClipping(null);
   }
 
-  #show(picture) {
+  #show(picture, isNew) {
     this.#picture = picture;
     this.focus.adopt(picture);
-    this.#range.follow(plotRange(picture, this.#range.range));
+    this.#range.follow(picture, plotRange(picture), isNew);
     this.#draw();
     write(
       $("raw-name"),
@@ -55,6 +55,6 @@ export class Raw {
   }
 
   #draw() {
-    if (this.#picture) drawPlot(this.pane, this.#picture, this.#range.range);
+    if (this.#picture) drawPlot(this.pane, this.#picture, this.#range.range ?? [0, 1]);
   }
 }

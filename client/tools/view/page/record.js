@@ -1,6 +1,6 @@
 // The record button, and the line that tells of the newest recording.
-import { withUnit } from "./axes.js";
 import { $, write } from "./dom.js";
+import { withUnit } from "./numbers.js";
 import { startRecording, stopRecording } from "./server.js";
 
 const REFUSAL_MS = 10000;

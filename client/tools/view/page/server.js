@@ -2,7 +2,7 @@
 
 const GONE = "sigpiped-ctl view does not answer. If it was started again, open its new address.";
 const POST = { method: "POST" };
-const TRACES = ["high", "low", "lineHigh", "lineLow", "qHigh", "qLow"];
+const TRACES = ["high", "low", "lineHigh", "lineLow", "qHigh", "qLow", "held", "phase"];
 
 async function ask(name, query = {}, options = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
@@ -17,6 +17,7 @@ export const getState = async () => (await ask("state")).json();
 export const getSettings = async (stream) => (await ask("settings", { stream })).json();
 export const getConfig = async (stream) => (await ask("config", { stream })).text();
 export const getOutline = async (stream) => (await ask("outline", { stream })).json();
+export const keepWaterfall = (stream, seconds) => ask("keep", { stream, seconds });
 export const startRecording = async (stream) => (await ask("record", { stream }, POST)).json();
 export const stopRecording = async () => (await ask("stop", {}, POST)).json();
 export const tableAddress = (stream, key) => `table?${new URLSearchParams({ stream, key })}`;

@@ -6,8 +6,11 @@ import { Sliders, withTables } from "./sliders.js";
 const REREAD_MS = 5000;
 const BETWEEN_CHANGES_MS = 40; // lets frames of each recipe through while a slider moves
 
+// A pipeline that the stream on show reads has the same keys as that.
+const idOf = ({ kind, name, isSource }, key) => `${isSource ? `source-${name}` : kind}-${key.name}`;
+
 function makeRow(section, key, change) {
-  const id = `${section.kind}-${key.name}`;
+  const id = idOf(section, key);
   const options = key.choices.map((choice) => make("option", { value: choice }, choice));
   const title = `${key.help}.\nTakes ${key.syntax}`;
   const field = key.only_choices
@@ -53,7 +56,8 @@ function makeGroups(section, change) {
       `${title} `,
       make("span", { className: "note" }, section.name),
     );
-    return make("details", { open: section.kind === "pipeline" && index === 0 }, summary, ...rows);
+    const open = section.kind === "pipeline" && !section.isSource && index === 0;
+    return make("details", { open }, summary, ...rows);
   });
 }
 
@@ -103,6 +107,7 @@ export class Settings {
       .then(withTables)
       .catch(() => null);
     if (!sections || stream !== this.#stream || this.#sending || changes !== this.#changes) return;
+    for (const section of sections.slice(1, -1)) section.isSource = true;
     const layout = String(sections.map((section) => section.name));
     const isNew = layout !== this.#layout;
     if (isNew) {
@@ -115,7 +120,7 @@ export class Settings {
     }
     for (const section of sections)
       for (const key of section.keys) {
-        const field = $(`${section.kind}-${key.name}`);
+        const field = $(idOf(section, key));
         field.placeholder = key.table_entries
           ? `a table of ${key.table_entries}`
           : (key.default ?? "");

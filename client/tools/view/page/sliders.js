@@ -114,10 +114,11 @@ export class Sliders {
   }
 
   // They start folded away where the bins are frequencies, and nothing is bent yet.
-  show([input, pipeline], isNew) {
-    $("sliders").hidden = !pipeline;
-    if (!pipeline) return;
+  show([input, pipeline, reader], isNew) {
     const key = (section, name) => section.keys.find((row) => row.name === name);
+    $("sliders").hidden =
+      Boolean(reader) || !pipeline || key(pipeline, "transform").value === "none";
+    if ($("sliders").hidden) return;
     const [first, end] = key(pipeline, "crop").value.split(":").map(Number);
     const samples = (end || Number(key(input, "samples").value)) - (first || 0);
     const length = Number(key(pipeline, "length").value) || samples;

@@ -1,9 +1,9 @@
 // The figures beside the picture, and what to say when there is no picture.
-import { withUnit } from "./axes.js";
 import { $, make, write } from "./dom.js";
+import { withUnit } from "./numbers.js";
 
 const findStream = (state, name) => state.status?.streams.find((stream) => stream.name === name);
-const producerOf = (state, stream) => findStream(state, stream.input ?? stream.name)?.producer;
+const producerOf = (state, stream) => findStream(state, stream.root)?.producer;
 const rate = (perSecond) =>
   perSecond.toLocaleString("en", { maximumFractionDigits: perSecond < 100 ? 1 : 0 });
 
@@ -50,7 +50,7 @@ export function whyNoFrames(state, name, hasPicture) {
   const stream = findStream(state, name);
   if (!stream) return "";
   if (stream.disabled) return `${name} is disabled. A change to its settings enables it again.`;
-  if (!producerOf(state, stream)) return `No producer: nothing feeds ${stream.input ?? name}.`;
+  if (!producerOf(state, stream)) return `No producer: nothing feeds ${stream.root}.`;
   if (stream.frames_per_s) return "";
   if (stream.held_by.length) return `${name} is held back by ${stream.held_by.join(", ")}.`;
   return hasPicture ? "" : "Waiting for a frame.";
