@@ -128,8 +128,11 @@ static struct interval training_mean(const struct map *map, uint64_t line, int64
             cells += add_cells(map, other, bin - reach, bin + reach + 1, &sum);
     }
     sum = (struct interval){sum.low / (double)cells, sum.high / (double)cells};
-    if (interval_is_known(sum))
-        sum.low = fmax(sum.low - FLUSHED_SHARE * own.high, 0);
+    if (interval_is_known(sum)) {
+        double blur = fmax(FLUSHED_SHARE * own.high, 0);
+
+        sum = (struct interval){fmax(sum.low - blur, 0), sum.high + blur};
+    }
     return power_finished(sum, 1, sum_rounding(&map->results->layout.job, cells));
 }
 

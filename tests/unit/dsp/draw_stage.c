@@ -173,20 +173,20 @@ static void draw_products(struct dice *dice, struct draft *draft, uint32_t chann
 /* The steps that join channels and lines, where there are no products. */
 static void draw_joins(struct dice *dice, struct draft *draft, uint32_t channels)
 {
-    static const char *const modes[] = {"min", "pulse-pair", "kurtosis"};
+    static const char *const modes[] = {"min", "kurtosis", "pulse-pair", "pulse-pair"};
 
     if (one_in(dice, 4))
         draft_set(draft, "channel_fft=%u", draw_padded(dice, channels, one_in(dice, 4) ? 180 : 64));
-    if (one_in(dice, 3))
-        draft_set(draft, "combine=sum");
     if (one_in(dice, 2))
         draft_set(draft, "average_mode=%s",
-                  modes[draft->pipeline.repeats.frames > 1 ? 0 : roll_between(dice, 0, 2)]);
+                  modes[draft->pipeline.repeats.frames > 1 ? 0 : roll_between(dice, 0, 3)]);
+    if (draft->pipeline.average.mode != AVERAGE_PULSE_PAIR && one_in(dice, 2))
+        draft_set(draft, "combine=sum");
 }
 
 void draw_frame_stage(struct dice *dice, struct draft *draft, struct spectra spectra)
 {
-    bool has_products = one_in(dice, spectra.channels > 1 ? 3 : 30);
+    bool has_products = one_in(dice, spectra.channels > 1 ? 2 : 30);
     uint32_t lines = spectra.lines;
 
     if (!spectra.is_continuous && (!has_products || one_in(dice, 2))) {

@@ -25,6 +25,7 @@
 
 #define DEFAULT_CASES 220
 #define ARENA_BYTES (192 * MIB)
+#define CHOSEN_ARENA_BYTES (64 * MIB)
 #define LIVE_CHECKS 2 /* of each part */
 #define EXTREME_SIGNALS 2
 #define MAX_JOB_BINS (300 * KIB)
@@ -366,14 +367,21 @@ static void check_extremes(struct trial *trial)
     }
 }
 
-static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed)
+/* Without `settings`, it draws them too. */
+static void open_trial(struct trial *trial, struct arena *arena, uint64_t seed,
+                       const char *settings)
 {
     bool has_frame_stage = seed % 2 == 0;
     struct error error;
 
     *trial = (struct trial){.seed = seed, .dice = {seed}, .arena = arena};
     arena->used = 0;
-    trial->recipe = draw_recipe(&trial->dice, &trial->draft, has_frame_stage);
+    if (settings) {
+        draft_init(&trial->draft);
+        draft_set(&trial->draft, "%s", settings);
+    }
+    trial->recipe = settings ? recipe_from_draft(&trial->draft)
+                             : draw_recipe(&trial->dice, &trial->draft, has_frame_stage);
     draw_job(trial);
     aim_detection(&trial->dice, trial->recipe, &trial->job);
     require(trial, backend_plan(arena->backend, trial->recipe, &trial->plan, &error) == 0,
@@ -390,11 +398,11 @@ static void close_trial(struct trial *trial)
     free(trial->recipe);
 }
 
-static void run_trial(struct arena *arena, uint64_t seed)
+static void run_trial(struct arena *arena, uint64_t seed, const char *settings)
 {
     struct trial trial;
 
-    open_trial(&trial, arena, seed);
+    open_trial(&trial, arena, seed, settings);
     check_redoing(&trial);
 
     struct loudness loudness = promised_loudness(trial.recipe, &trial.job);
@@ -423,7 +431,36 @@ START_TEST(random_jobs_match_the_reference_however_they_are_cut)
     arena_open(&arena, backend, ARENA_BYTES);
     for (uint64_t seed = first; seed < first + cases; seed++)
         if (seed % COUNT_OF(transfers) == (uint64_t)_i)
-            run_trial(&arena, seed);
+            run_trial(&arena, seed, NULL);
+    arena_close(&arena);
+    backend_close(backend);
+}
+END_TEST
+
+/* Instruments' usual settings and long transforms, which are too rare or too large to be drawn. */
+static const char *const chosen[] = {
+    "format=s8 samples=8192 lines=5 channels=2 polyphase=8 combine=stokes average=2",
+    "format=cs8 samples=256 lines=50 channels=2 layout=planar polyphase=4 combine=stokes "
+    "average=40",
+    "format=s8 samples=65536 lines=2 polyphase=2 sample_rate=1e5 weighting=c",
+    "format=cs16 samples=9000 lines=3 length=20000 hop=7000 polyphase=3 scale=complex",
+    "format=s16 samples=4099 lines=4 polyphase=3 average=2 average_mode=kurtosis",
+    "format=s24 samples=1024 lines=4 channels=16 hop=512 combine=coherence average=5",
+    "format=f32 samples=40000 lines=2 channels=2 combine=h1 reference_channel=1 average=2",
+    "format=s16 samples=2048 lines=1 channels=64 sample_rate=48000 weighting=a normalize=rms "
+    "bands=third-octave scale=db",
+    "format=cf32 samples=40001 lines=2 transform=none average=2 average_mode=min",
+};
+
+START_TEST(jobs_of_chosen_recipes_match_the_reference)
+{
+    uint64_t first = from_environment("SIGPIPE_TEST_SEED", 1);
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct arena arena;
+
+    arena_open(&arena, backend, CHOSEN_ARENA_BYTES);
+    for (size_t i = 0; i < COUNT_OF(chosen); i++)
+        run_trial(&arena, first + i, chosen[i]);
     arena_close(&arena);
     backend_close(backend);
 }
@@ -442,7 +479,7 @@ START_TEST(a_job_gives_the_same_bits_by_every_route)
         arena_open(&arena, backend, ARENA_BYTES);
         for (uint64_t i = 0; i < cases; i++) {
             struct trial trial;
-            open_trial(&trial, &arena, first + i);
+            open_trial(&trial, &arena, first + i, NULL);
 
             uint64_t digest = check_redoing(&trial);
 
@@ -477,15 +514,19 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("back end");
     TCase *random = tcase_create("random");
+    TCase *by_choice = tcase_create("chosen");
 
     tcase_set_timeout(random, 0);
     tcase_add_loop_test(random, random_jobs_match_the_reference_however_they_are_cut, 0,
                         COUNT_OF(transfers));
     tcase_add_test(random, a_job_gives_the_same_bits_by_every_route);
     tcase_add_test(random, a_step_that_is_not_listed_is_refused_and_never_skipped);
+    tcase_set_timeout(by_choice, 0);
+    tcase_add_test(by_choice, jobs_of_chosen_recipes_match_the_reference);
     suite_add_tcase(suite, known_answers());
     suite_add_tcase(suite, known_frame_answers());
     suite_add_tcase(suite, accuracy_tests());
     suite_add_tcase(suite, random);
+    suite_add_tcase(suite, by_choice);
     return suite;
 }
