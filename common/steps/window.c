@@ -166,7 +166,7 @@ int window_compile(const struct window_settings *settings, struct window_step *s
     step->is_complex |= c->is_bypassed;
 
     float *table = step_table(c, &step->table, length, (step->is_complex ? 2 : 1) * sizeof *table);
-    bool dithers = length >= DITHER_WEIGHTS_FROM &&
+    bool dithers = !c->is_bypassed && length >= DITHER_WEIGHTS_FROM &&
                    (step->is_complex || settings->method.kind == WINDOW_TABLE);
 
     for (uint32_t j = 0; (table || c->needs_sums) && j < length; j++) {
