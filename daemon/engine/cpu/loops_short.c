@@ -93,6 +93,7 @@ struct pair_decoder {
     size_t bytes; /* of a pair */
     enum work work;
     bool swaps;
+    bool starts_wide; /* with FFT_WIDE_FILL_RADIX */
     const float *background;
     const float *dither;
     struct planes window;
@@ -133,8 +134,8 @@ SHARED_INLINE struct complexes points_at(const struct pair_decoder *decoder, con
         decoder->bytes == 3 ? (words)triples_load(from) : words_widen(decoder->bytes, from), at);
 }
 
-SHARED_INLINE struct pair_decoder pair_decoder_for(size_t bytes, enum work work, bool swaps,
-                                                   const struct chain *chain,
+SHARED_INLINE struct pair_decoder pair_decoder_for(bool starts_wide, size_t bytes, enum work work,
+                                                   bool swaps, const struct chain *chain,
                                                    const struct level *level)
 {
     const struct backend_plan *plan = chain->plan;
@@ -143,6 +144,7 @@ SHARED_INLINE struct pair_decoder pair_decoder_for(size_t bytes, enum work work,
         .bytes = bytes,
         .work = work,
         .swaps = swaps,
+        .starts_wide = starts_wide,
         .even = decoder_for(work, chain, level->origin, (indices){0}),
         .odd = decoder_for(work, chain, level->origin, ~(indices){0}),
         .background = level->background,
@@ -156,7 +158,12 @@ SHARED_INLINE void fill_and_start(const struct pair_decoder decoder, const struc
 {
     float *rows = chain->space->rows;
 
-    FILL_AND_START(&chain->plan->fft, rows, at, points_at(&decoder, codes, at));
+    if (decoder.starts_wide)
+        FILL_AND_START_AS(FFT_WIDE_FILL_RADIX, &chain->plan->fft, rows, at,
+                          points_at(&decoder, codes, at));
+    else
+        FILL_AND_START_AS(FFT_FILL_RADIX, &chain->plan->fft, rows, at,
+                          points_at(&decoder, codes, at));
 }
 
 SHARED_INLINE void fill_rows(const struct pair_decoder decoder, const struct chain *chain,
@@ -169,7 +176,8 @@ SHARED_INLINE void fill_rows(const struct pair_decoder decoder, const struct cha
     float *row = chain->space->rows;
     size_t at = 0;
 
-    if (decoder.bytes == 3 || decoder.work < NO_MORE || plan->fft.starts_in_fill)
+    if (decoder.starts_wide || decoder.bytes == 3 || decoder.work < NO_MORE ||
+        plan->fft.starts_in_fill)
         return fill_and_start(decoder, chain, codes);
     for (; 2 * (at + LANES) <= count; at += columns, row += ROW_FLOATS)
         row_store(row, points_at(&decoder, codes, at));
@@ -182,19 +190,14 @@ SHARED_INLINE void fill_rows(const struct pair_decoder decoder, const struct cha
 }
 
 /* `bytes` are those of a pair. */
-SHARED_INLINE void rows_of_pairs(size_t bytes, enum work work, const struct chain *chain,
-                                 const char *codes, const struct level *level)
+SHARED_INLINE void rows_of_pairs(bool starts_wide, size_t bytes, enum work work,
+                                 const struct chain *chain, const char *codes,
+                                 const struct level *level)
 {
     if (chain->plan->swaps)
-        fill_rows(pair_decoder_for(bytes, work, true, chain, level), chain, codes);
+        fill_rows(pair_decoder_for(starts_wide, bytes, work, true, chain, level), chain, codes);
     else
-        fill_rows(pair_decoder_for(bytes, work, false, chain, level), chain, codes);
-}
-
-SHARED_INLINE void rows_of(size_t bytes, enum work work, const struct chain *chain,
-                           const char *codes, const struct level *level)
-{
-    rows_of_pairs(2 * bytes, work, chain, codes, level);
+        fill_rows(pair_decoder_for(starts_wide, bytes, work, false, chain, level), chain, codes);
 }
 
 static bool is_plain(const struct chain *chain, const struct level *level)
@@ -217,24 +220,56 @@ void short_codes_to_samples(const struct chain *chain, const void *codes, const 
     FOR_EACH_KIND(samples_of);
 }
 
-void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level)
+SHARED_INLINE void codes_to_rows(bool starts_wide, const struct chain *chain, const void *codes,
+                                 const struct level *level)
 {
+#define ROWS_OF(bytes, ...) rows_of_pairs(starts_wide, 2 * (size_t)(bytes), __VA_ARGS__)
     if (!chain->channel->is_bare)
-        FOR_EACH_KIND(rows_of);
+        FOR_EACH_KIND(ROWS_OF);
     else if (chain->plan->short_codes.least)
-        WITH_BYTES(rows_of, BARE_SIGNED);
+        WITH_BYTES(ROWS_OF, BARE_SIGNED);
     else
-        WITH_BYTES(rows_of, BARE_UNSIGNED);
+        WITH_BYTES(ROWS_OF, BARE_UNSIGNED);
+#undef ROWS_OF
 }
 
-void packed_codes_to_rows(const struct chain *chain, const void *codes)
+SHARED_INLINE void packed_to_rows(bool starts_wide, const struct chain *chain, const void *codes)
 {
     struct level level = {&chain->channel->origin, chain->channel->background};
 
     if (chain->channel->is_bare && chain->plan->short_codes.least)
-        rows_of_pairs(3, BARE_SIGNED, chain, codes, &level);
+        rows_of_pairs(starts_wide, 3, BARE_SIGNED, chain, codes, &level);
     else if (chain->channel->is_bare)
-        rows_of_pairs(3, BARE_UNSIGNED, chain, codes, &level);
+        rows_of_pairs(starts_wide, 3, BARE_UNSIGNED, chain, codes, &level);
     else
-        rows_of_pairs(3, SCALING, chain, codes, &level);
+        rows_of_pairs(starts_wide, 3, SCALING, chain, codes, &level);
+}
+
+static bool starts_wide_in(const struct fft *fft)
+{
+    return fft->starts_in_fill && fft->passes->radix == FFT_WIDE_FILL_RADIX;
+}
+
+/* Apart, or the other loops are compiled worse. Packed codes come with no `level`. */
+static __attribute__((noinline)) void start_wide(const struct chain *chain, const void *codes,
+                                                 const struct level *level)
+{
+    if (level)
+        codes_to_rows(true, chain, codes, level);
+    else
+        packed_to_rows(true, chain, codes);
+}
+
+void short_codes_to_rows(const struct chain *chain, const void *codes, const struct level *level)
+{
+    if (starts_wide_in(&chain->plan->fft))
+        return start_wide(chain, codes, level);
+    codes_to_rows(false, chain, codes, level);
+}
+
+void packed_codes_to_rows(const struct chain *chain, const void *codes)
+{
+    if (starts_wide_in(&chain->plan->fft))
+        return start_wide(chain, codes, NULL);
+    packed_to_rows(false, chain, codes);
 }
