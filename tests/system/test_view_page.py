@@ -359,7 +359,8 @@ def test_a_click_on_the_en_face_image_shows_that_b_scan_to_scale(daemon, page):
 def test_automatic_levels_hold_through_bursts_and_give_up_room_that_is_not_needed(page):
     def whites(burst_every, seconds):
         """For each second, at ten pictures a second on a clock of the test's."""
-        return np.array(page.evaluate(f"""import('./levels.js').then(({{Levels}}) => {{
+        return np.array(
+            page.evaluate(f"""import('./levels.js').then(({{Levels}}) => {{
             const levels = new Levels();
             const whites = Array.from({{length: 10 * {seconds}}}, (_, i) => {{
                 performance.now = () => 100 * i;
@@ -369,7 +370,8 @@ def test_automatic_levels_hold_through_bursts_and_give_up_room_that_is_not_neede
             }});
             delete performance.now;
             return whites.filter((_, i) => i % 10 === 0);
-        }})"""))
+        }})""")
+        )
 
     assert np.all(whites(2, 300) == 28)
     assert np.all(whites(100, 900)[200:] == 28)

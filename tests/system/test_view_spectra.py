@@ -67,7 +67,11 @@ def test_a_waterfall_s_lines_lie_at_their_times_and_a_gap_is_marked(daemon, view
     view.get("keep", stream="spectra")
     times = []
     with daemon.consumer("spectra") as consumer:
-        for skipped, frame in ((0, tones(10, 1, 0)), (0, tones(20, [0, 1, 0, 0], 0)), (2, tones(30, 1, 0))):
+        for skipped, frame in (
+            (0, tones(10, 1, 0)),
+            (0, tones(20, [0, 1, 0, 0], 0)),
+            (2, tones(30, 1, 0)),
+        ):
             time.sleep(0.2 * len(times))
             producer.skip(skipped)
             producer.send(frame)
@@ -137,7 +141,9 @@ def test_products_of_channels_show_size_and_phase(
     producer.send(tones(10, 1, 10 * np.exp(-1.2j)))  # at 1 kHz
     picture = picture_of(view, 0, db=1, cursor=10, plot_pixels=BINS if subject == "H1" else 9)
     assert (picture["channel"], picture["subject"], picture["quantity"]) == (1, subject, quantity)
-    assert picture["cursor"] == pytest.approx({"index": 10, "value": level, "phase": -1.2}, abs=1e-3)
+    assert picture["cursor"] == pytest.approx(
+        {"index": 10, "value": level, "phase": -1.2}, abs=1e-3
+    )
     assert picture["phase"][10 // picture["plot"]["each"]] == pytest.approx(-1.2, abs=1e-3)
 
 
