@@ -12,7 +12,7 @@
 /* For a short loop, which would otherwise be unrolled before it could be vectorised. */
 #define VECTORISED _Pragma("GCC unroll 1")
 
-/* A line of all channels, before `bands`, in one of four forms. */
+/* A line of all channels, in one of four forms. */
 struct line_values {
     const float *roots;      /* of the power */
     const float *bins;       /* complex, for a scale that gives their phase */
@@ -23,6 +23,7 @@ struct line_values {
     enum statistic ratio;
     uint64_t cells;
     double lines;
+    bool is_banded; /* `sums` are those of the bands already */
 };
 
 /* Of the accumulator of a run of `lines` lines. */
@@ -251,7 +252,7 @@ static inline void scale_result(const struct recipe *recipe, enum scale kind,
     struct line_values block = {
         .sums = re, .imaginary = is_complex ? im : NULL, .weight = from->roots ? 1 : from->weight};
 
-    if (!recipe->bands.count && from->ratio == STATISTIC_POWER)
+    if (from->is_banded || (!recipe->bands.count && from->ratio == STATISTIC_POWER))
         return scale_values(kind, &recipe->scale, from, first, count, to);
     for (uint64_t done = 0; done < count; done += RESULT_BLOCK) {
         uint64_t some = min_u64(count - done, RESULT_BLOCK);

@@ -12,6 +12,8 @@
 #define add_to_kurtosis OF_VARIANT(add_to_kurtosis)
 #define add_products OF_VARIANT(add_products)
 #define close_products OF_VARIANT(close_products)
+#define add_stretch OF_VARIANT(add_stretch)
+#define walk_bands OF_VARIANT(walk_bands)
 #define add_pair OF_VARIANT(add_pair)
 #define widen_bins OF_VARIANT(widen_bins)
 #define add_repeat OF_VARIANT(add_repeat)
@@ -51,6 +53,19 @@ void finish_repeats(enum repeat_mode mode, uint32_t frames, const struct repeat_
 /* It leaves out CROSS_REFERENCE, which close_products() gives to all channels. */
 void add_products(const struct recipe *recipe, const float *line, double *sums);
 void close_products(const struct recipe *recipe, double *sums);
+
+/* loops_stretch.c */
+
+/*
+ * As add_products(), for the next lines of the walk; where `is_first`, it ignores what `run` held.
+ * Where float32 does not hold their sums it fails, and leaves both as they were.
+ */
+bool add_stretch(struct walk *walk, uint64_t lines, bool is_first, double *run);
+
+/* loops_band_sums.c */
+
+/* Takes the line at the walk's `input` to the space's `banded`. */
+void walk_bands(struct walk *walk);
 
 /* loops_result.c */
 

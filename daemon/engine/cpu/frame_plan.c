@@ -7,8 +7,9 @@
 
 /* Each group of interleaved channels reads all the input again. */
 #define INTERLEAVED_SPECTRA_BYTES (32 * MIB)
-#define TILE_CELLS (16 * KIB) /* whose states stay in the second cache */
-#define LEAST_SINUSOID_TILE 8 /* lines, since a tile reads two more than it gives */
+#define TILE_CELLS (16 * KIB)   /* whose states stay in the second cache */
+#define LEAST_PRODUCT_STRETCH 3 /* lines, for it to be faster than float64 */
+#define LEAST_SINUSOID_TILE 8   /* lines, since a tile reads two more than it gives */
 
 /* An odd count of cache lines, so that a column uses all of the cache's sets. */
 static size_t pitch_of(uint64_t floats)
@@ -69,6 +70,64 @@ static void choose_shapes(struct frame_plan *plan)
                                : pitch_of((uint64_t)stage->result_channels * stage->result_values);
 }
 
+static enum frame_shortcut shortcut_of(const struct recipe *recipe)
+{
+    const struct average_step *average = &recipe->average;
+
+    if (recipe->steps & (STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(bypass)) ||
+        recipe->scan.kind == SCAN_SINUSOID || recipe->combine.kind == COMBINE_SUM)
+        return SHORTCUT_NONE;
+    if (statistic_is_cross(average->statistic))
+        return average->lines >= LEAST_PRODUCT_STRETCH && !recipe->contract.whole_frames
+                   ? SHORTCUT_PRODUCTS
+                   : SHORTCUT_NONE;
+    if (average->lines > 1)
+        return average->mode == AVERAGE_MEAN || average->mode == AVERAGE_MAX ? SHORTCUT_RUNS
+                                                                             : SHORTCUT_NONE;
+    return recipe->contract.group_frames == 1 && band_sums_fit(recipe) ? SHORTCUT_BANDS
+                                                                       : SHORTCUT_NONE;
+}
+
+static void lay_out_tables(struct frame_plan *plan, uint32_t lanes, struct block *block)
+{
+    plan->power_gains = block_take(block, true, plan->recipe->frame_stage.bins, sizeof(double));
+    if (plan->shortcut == SHORTCUT_BANDS)
+        band_sums_lay_out(&plan->band_sums, plan->recipe, lanes, block);
+}
+
+static bool prepare_shortcut(struct frame_plan *plan, uint32_t lanes)
+{
+    const struct recipe *recipe = plan->recipe;
+    const float *weighting = recipe_at(recipe, recipe->weighting.gains);
+    uint64_t bins = recipe->frame_stage.bins;
+    struct block block = {0};
+
+    plan->shortcut = shortcut_of(recipe);
+    if (plan->shortcut == SHORTCUT_RUNS) {
+        plan->line_stage->contract.run_lines = recipe->average.lines;
+        plan->line_stage->contract.sums.rule = recipe->contract.sums.rule;
+    }
+    if (plan->shortcut == SHORTCUT_NONE || plan->shortcut == SHORTCUT_RUNS)
+        return true;
+    /* Where over a quarter of a real signal's bins are kept, half of them are untangled. */
+    if (!recipe->transform.is_complex && bins > recipe->transform.size / 4)
+        bins = max_u64(bins, recipe->transform.size / 2);
+    plan->stretch_bins = round_up(bins, lanes) + 2 * (uint64_t)lanes;
+    lay_out_tables(plan, lanes, &block);
+    if (!block_allocate(&block))
+        return false;
+    plan->memory = block.memory;
+    lay_out_tables(plan, lanes, &block);
+    for (uint32_t i = 0; i < recipe->frame_stage.bins; i++) {
+        double gain = (double)recipe->normalize.gain * (recipe->weighting.gains ? weighting[i] : 1);
+
+        plan->power_gains[i] = gain * gain;
+    }
+    if (plan->shortcut == SHORTCUT_BANDS)
+        band_sums_fill(&plan->band_sums, recipe, lanes, plan->power_gains);
+    return true;
+}
+
 bool frame_plan_make(struct frame_plan *plan, const struct recipe *recipe, uint32_t lanes)
 {
     plan->recipe = recipe;
@@ -78,7 +137,7 @@ bool frame_plan_make(struct frame_plan *plan, const struct recipe *recipe, uint3
     choose_shapes(plan);
     across_choose(&plan->across_lines, recipe->line_fft.size);
     across_choose(&plan->across_channels, recipe->channel_fft.size);
-    return across_prepare(&plan->across_lines, lanes) &&
+    return prepare_shortcut(plan, lanes) && across_prepare(&plan->across_lines, lanes) &&
            across_prepare(&plan->across_channels, lanes);
 }
 
@@ -86,6 +145,7 @@ void frame_plan_free(struct frame_plan *plan)
 {
     across_free(&plan->across_lines);
     across_free(&plan->across_channels);
+    free(plan->memory);
     free(plan->line_stage);
 }
 
@@ -136,6 +196,21 @@ static void lay_out_joins(const struct frame_plan *plan, struct frame_space *spa
     space->roots = block_take(block, repeats, run->cells, sizeof(float));
 }
 
+static void lay_out_shortcut(const struct frame_plan *plan, struct frame_space *space,
+                             struct block *block)
+{
+    uint64_t channels = plan->recipe->frame_stage.channels;
+    bool has_products = plan->shortcut == SHORTCUT_PRODUCTS;
+
+    space->stretch = block_take(block, has_products, channels * plan->stretch_bins,
+                                STRETCH_SUMS * sizeof(float));
+    space->has_signal = block_take(block, has_products, channels, sizeof(bool));
+    space->reference = block_take(block, has_products, plan->stretch_bins, 2 * sizeof(float));
+    space->ordered = block_take(block, has_products, plan->stretch_bins, sizeof(float));
+    space->banded = block_take(block, plan->shortcut == SHORTCUT_BANDS,
+                               channels * plan->recipe->bands.count, sizeof(double));
+}
+
 void frame_space_lay_out(const struct frame_plan *plan, uint32_t lanes, struct frame_space *space,
                          struct block *block)
 {
@@ -144,6 +219,7 @@ void frame_space_lay_out(const struct frame_plan *plan, uint32_t lanes, struct f
 
     lay_out_transforms(plan, lanes, space, block);
     lay_out_joins(plan, space, block);
+    lay_out_shortcut(plan, space, block);
     space->searched = plan->searches_map ? space->map
                                          : block_take(block, recipe->contract.list_lines > 0,
                                                       lines * plan->searched_pitch, sizeof(float));

@@ -3,6 +3,19 @@
 
 #include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/across.h"
+#include "daemon/engine/cpu/band_sums.h"
+
+/* So many lines' products are summed in float32, which is off by 1e-6 of a power at worst. */
+#define PRODUCT_STRETCH_LINES 32
+#define STRETCH_SUMS 3 /* of a bin: its power, and its product with the reference */
+
+/* What is done with each channel's spectrum while it is in cache, so that no line is stored. */
+enum frame_shortcut {
+    SHORTCUT_NONE,
+    SHORTCUT_RUNS,     /* the line stage's own `average` */
+    SHORTCUT_PRODUCTS, /* loops_stretch.c */
+    SHORTCUT_BANDS,    /* loops_band_sums.c */
+};
 
 /* A line is its channels' bins, one channel after another: complex, or roots of the power. */
 struct frame_plan {
@@ -20,6 +33,12 @@ struct frame_plan {
     size_t searched_pitch;
     struct across across_lines;
     struct across across_channels;
+
+    enum frame_shortcut shortcut;
+    size_t stretch_bins; /* what a channel's bins take, in the order of their sums */
+    void *memory;        /* holds the shortcut's tables */
+    double *power_gains; /* of each kept bin, for `normalize` and `weighting` */
+    struct band_sums band_sums;
 };
 
 /* The planes of struct repeat_state. */
@@ -40,6 +59,11 @@ struct frame_space {
     struct scan_tap *taps; /* of a short frame */
     float *evened;
     float *combined;
+    float *stretch;               /* sums for each channel */
+    bool *has_signal;             /* in that stretch */
+    float *reference;             /* its bins in one line */
+    float *ordered;               /* one sum of one channel */
+    double *banded;               /* a line after `bands` */
     double *run;                  /* an accumulator */
     struct repeat_planes repeats; /* of a tile */
     float *roots;                 /* a line on its way to `repeats`, or from it */

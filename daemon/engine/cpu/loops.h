@@ -12,6 +12,7 @@
 #define short_codes_to_samples OF_VARIANT(short_codes_to_samples)
 #define short_codes_to_rows OF_VARIANT(short_codes_to_rows)
 #define packed_codes_to_rows OF_VARIANT(packed_codes_to_rows)
+#define wide_codes_to_rows OF_VARIANT(wide_codes_to_rows)
 #define mean_of_codes OF_VARIANT(mean_of_codes)
 #define find_pivot OF_VARIANT(find_pivot)
 #define decode_codes OF_VARIANT(decode_codes)
@@ -106,6 +107,11 @@ void short_codes_to_rows(const struct chain *chain, const void *codes, const str
 /* The same where it `windows_packed`. */
 void packed_codes_to_rows(const struct chain *chain, const void *codes);
 
+/* loops_wide.c */
+
+/* The same for a channel with a `wide_scale`. */
+void wide_codes_to_rows(const struct chain *chain, const void *codes);
+
 /* loops_decode.c */
 
 void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean);
@@ -179,6 +185,14 @@ void choose_pattern(const struct chain *chain, uint32_t lines, bool first);
 /* Subtracts the fixed pattern, and leaves them wanting only the normalising `gain`. */
 struct planes correct_bins(const struct chain *chain, struct planes bins);
 
+/* Where the plan `folds`: bin 0 in lane 0, and bin `points` in the others. Both are real. */
+SHARED_INLINE floats folded_ends(const struct backend_plan *plan, struct planes spectrum)
+{
+    return floats_select(LANE_NUMBERS == 0, floats_of(spectrum.re[0] + spectrum.im[0]),
+                         floats_of(spectrum.re[0] - spectrum.im[0])) *
+           (2 * plan->edge_ratio);
+}
+
 /* Its planes are NULL where there is none. */
 static inline struct planes pattern_of(const struct chain *chain)
 {
@@ -191,7 +205,7 @@ static inline struct planes pattern_of(const struct chain *chain)
  */
 
 /* Not yet normalised, and in the memory of `bins`. */
-const float *ordinary_powers(const struct chain *chain, struct planes stored);
+float *ordinary_powers(const struct chain *chain, struct planes stored);
 bool write_ordinary(const struct chain *chain, struct planes stored, void *to);
 
 /* loops_average.c */

@@ -37,6 +37,8 @@ void prepare_signal(const struct chain *chain, const void *codes)
         return packed_codes_to_rows(chain, codes);
     if (chain->channel->is_bare)
         return short_codes_to_rows(chain, codes, &(struct level){&chain->channel->origin, NULL});
+    if (chain->channel->wide_scale != 0)
+        return wide_codes_to_rows(chain, codes);
     if (chain->channel->is_signal)
         return window_signal(chain->plan, chain->space, codes);
     if (chain->plan->recipe->background.kind != BACKGROUND_HIGHPASS)

@@ -33,6 +33,8 @@ SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char 
     for (size_t segment = 0; segment < lines + taps - 1; segment++) {
         floats x = samples_at(bytes, segments[segment], at, origin);
 
+        /* Or the compiler loads all segments first, and keeps the sums in memory. */
+        __asm__ volatile("" ::: "memory");
         UNROLLED
         for (size_t tap = 0; tap < taps; tap++)
             if (segment >= tap && segment - tap < lines)
@@ -113,10 +115,11 @@ static void keep_codes(const struct backend_plan *plan, const char *codes, char 
 
 static void keep_segment(const struct chain *chain, const void *codes, char *to)
 {
-    struct workspace space = {.samples = (float *)to};
-
     if (chain->plan->bank.item_bytes < sizeof(float))
         return keep_codes(chain->plan, codes, to);
+
+    struct workspace space = {.samples = (float *)to};
+
     decode_codes(&(struct chain){chain->plan, &space, chain->channel, chain->state}, codes,
                  &(struct level){&chain->channel->origin, NULL});
 }
@@ -151,7 +154,7 @@ void filter_lines(const struct walk *walk)
 {
     const struct filter_bank *bank = &walk->plan->bank;
     const struct short_codes *format = &walk->plan->short_codes;
-    size_t count = min_u64(bank->lines, walk->part->lines - walk->lines_taken);
+    size_t count = min_u64(bank->lines, walk->part->lines - walk->lines_before - walk->lines_taken);
     size_t kept = bank->lines > 1 && walk->lines_taken > 0 ? bank->taps - 1 : 0;
     const char *segments[LIMIT_TAPS + BANK_LINES];
 

@@ -78,22 +78,35 @@ static void open_frame(struct stage *stage, const struct piece *frame, uint32_t 
         study(stage);
 }
 
-/* After `flip`: that line of the open frame, or without one the next. It may lie in `room`. */
+/* Leads the line stage to that line of the open frame, after `flip`, or without one to the next. */
+static struct walk *walk_at(struct stage *stage, uint32_t line)
+{
+    if (stage->frame)
+        stage->walk.input = (struct cursor){
+            .piece = stage->frame,
+            .line = stage->walk.is_backward ? stage->frame->lines - 1 - line : line};
+    return &stage->walk;
+}
+
+/* The number of the next line. It opens the next frame where that is due. */
+static uint32_t take_number(struct stage *stage)
+{
+    if (stage->frame && !stage->space->map && stage->line == stage->frame->lines)
+        open_frame(stage, stage->frame + 1, 0);
+    return stage->line++;
+}
+
+/* It may lie in `room`. */
 static const float *wide_line(struct stage *stage, uint32_t line, float *room)
 {
     const struct frame_space *space = stage->space;
     bool has_channel_fft = stage->recipe->channel_fft.size > 0;
     float *spectra = has_channel_fft ? space->spectra : room;
 
-    if (space->map) {
+    if (space->map)
         spectra = space->map + line * stage->plan->map_pitch;
-    } else {
-        if (stage->frame)
-            stage->walk.input = (struct cursor){
-                .piece = stage->frame,
-                .line = stage->walk.is_backward ? stage->frame->lines - 1 - line : line};
-        walk_line(&stage->walk, (char *)spectra);
-    }
+    else
+        walk_line(walk_at(stage, line), (char *)spectra);
     if (!has_channel_fft)
         return spectra;
     transform_channels(stage->plan, space, spectra, room);
@@ -127,11 +140,7 @@ static const float *evened_line(struct stage *stage, uint32_t line)
 static const float *next_line(struct stage *stage)
 {
     const struct frame_space *space = stage->space;
-
-    if (stage->frame && !space->map && stage->line == stage->frame->lines)
-        open_frame(stage, stage->frame + 1, 0);
-
-    uint32_t line = stage->line++;
+    uint32_t line = take_number(stage);
     const float *cells = space->evened ? evened_line(stage, line)
                                        : wide_line(stage, line, space->wide[stage->turn++ % 2]);
 
@@ -162,6 +171,35 @@ static void sum_pairs(struct stage *stage, uint64_t lines, double *sums)
         widen_bins(last, cells, sums + PAIR_LAST * cells);
 }
 
+static void sum_products(struct stage *stage, uint64_t lines, double *sums)
+{
+    for (uint64_t done = 0; done < lines; done += PRODUCT_STRETCH_LINES) {
+        uint64_t count = min_u64(lines - done, PRODUCT_STRETCH_LINES);
+
+        if (stage->plan->shortcut == SHORTCUT_PRODUCTS &&
+            add_stretch(&stage->walk, count, done == 0, sums))
+            continue;
+        if (done == 0)
+            memset(sums, 0, accumulator_bytes(&stage->recipe->contract.sums));
+        while (count-- > 0)
+            add_products(stage->recipe, next_line(stage), sums);
+    }
+    close_products(stage->recipe, sums);
+}
+
+static void sum_in_line_stage(struct stage *stage, uint64_t lines, double *sums)
+{
+    struct walk *walk = &stage->walk;
+
+    for (walk->run_lines = 0; walk->run_lines < lines; walk->run_lines++)
+        walk_line(walk_at(stage, take_number(stage)), NULL);
+    for (uint32_t channel = 0; channel < walk->channels; channel++) {
+        struct chain chain = chain_of(walk, channel);
+
+        hand_on_run(&chain, sums + (size_t)channel * stage->recipe->frame_stage.bins);
+    }
+}
+
 /* Makes `sums` the accumulator of the next lines, if there are any. */
 static void sum_lines(struct stage *stage, uint64_t lines, double *sums)
 {
@@ -172,19 +210,19 @@ static void sum_lines(struct stage *stage, uint64_t lines, double *sums)
         return;
     if (run->rule == MERGE_PAIRS)
         return sum_pairs(stage, lines, sums);
+    if (statistic_is_cross(statistic))
+        return sum_products(stage, lines, sums);
+    if (stage->plan->shortcut == SHORTCUT_RUNS)
+        return sum_in_line_stage(stage, lines, sums);
     memset(sums, 0, accumulator_bytes(run));
     for (size_t i = 0; run->rule == MERGE_MIN && i < run->cells; i++)
         sums[i] = INFINITY;
     while (lines-- > 0) {
         if (statistic == STATISTIC_POWER)
             add_to_run(run->rule, next_line(stage), run->cells, sums);
-        else if (statistic == STATISTIC_KURTOSIS)
-            add_to_kurtosis(next_line(stage), run->cells, sums);
         else
-            add_products(stage->recipe, next_line(stage), sums);
+            add_to_kurtosis(next_line(stage), run->cells, sums);
     }
-    if (statistic_is_cross(statistic))
-        close_products(stage->recipe, sums);
 }
 
 /* After `average`. */
@@ -195,6 +233,10 @@ static struct line_values next_values(struct stage *stage)
     if (stage->space->run) {
         sum_lines(stage, lines, stage->space->run);
         return values_of_run(stage->recipe, stage->space->run, lines);
+    }
+    if (stage->plan->shortcut == SHORTCUT_BANDS) {
+        walk_bands(walk_at(stage, take_number(stage)));
+        return (struct line_values){.sums = stage->space->banded, .weight = 1, .is_banded = true};
     }
     if (stage->plan->keeps_phase)
         return (struct line_values){.bins = next_line(stage)};

@@ -181,31 +181,57 @@ static size_t take_bank_sum(struct walk *walk)
     return walk->lines_taken++ % bank->lines * bank->pitch;
 }
 
-void walk_line(struct walk *walk, char *to)
+SHARED_INLINE struct line open_line(struct walk *walk)
 {
     const struct backend_plan *plan = walk->plan;
     size_t bank_sum = plan->bank.lines ? take_bank_sum(walk) : 0;
     struct line line = take_line(plan, &walk->input);
-    uint64_t number = line.source.start.line;
 
     line.bank_sum = bank_sum;
     if (walk->is_backward)
         line.next -= 2 * plan->recipe->contract.input.line_bits / 8;
+    return line;
+}
+
+/* The channel's stored bins. Without any it fills `spectrum`, for a result that may go to `to`. */
+SHARED_INLINE struct planes find_bins(const struct walk *walk, const struct chain *chain,
+                                      struct line *line, const char *to)
+{
+    const struct backend_plan *plan = walk->plan;
+    uint64_t number = line->source.start.line;
+
+    if (number < walk->stored_lines)
+        return stored_planes(plan, chain->state, number);
+    transform_line(chain, line, (uintptr_t)to + max_u64(plan->channel_bytes, LEAST_PREFETCH_LEAD),
+                   to ? plan->channel_bytes : 0);
+    return (struct planes){0};
+}
+
+void walk_line(struct walk *walk, char *to)
+{
+    struct line line = open_line(walk);
+
     for (uint32_t member = 0; member < walk->channels; member++) {
         struct chain chain = chain_of(walk, member);
-        struct planes stored = {0};
+        struct planes stored = find_bins(walk, &chain, &line, to);
 
-        if (number < walk->stored_lines)
-            stored = stored_planes(plan, chain.state, number);
-        else
-            transform_line(&chain, &line,
-                           (uintptr_t)to + max_u64(plan->channel_bytes, LEAST_PREFETCH_LEAD),
-                           to ? plan->channel_bytes : 0);
         if (!to && walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0)
             end_stretch(&chain);
         finish_line(&chain, stored, to);
         if (to)
-            to += plan->channel_bytes;
+            to += walk->plan->channel_bytes;
+    }
+}
+
+void walk_spectra(struct walk *walk, uint32_t first, spectrum_taker *take)
+{
+    struct line line = open_line(walk);
+
+    for (uint32_t turn = first; turn < first + walk->channels; turn++) {
+        uint32_t member = turn < walk->channels ? turn : turn - walk->channels;
+        struct chain chain = chain_of(walk, member);
+
+        take(&chain, find_bins(walk, &chain, &line, NULL), member);
     }
 }
 

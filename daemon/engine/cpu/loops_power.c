@@ -90,9 +90,7 @@ SHARED_INLINE void scale_folded(struct scaler *scaler, const struct backend_plan
 {
     size_t points = plan->fft.points;
     struct planes twiddles = plan->fold_twiddles;
-    floats ends = floats_select(LANE_NUMBERS == 0, floats_of(spectrum.re[0] + spectrum.im[0]),
-                                floats_of(spectrum.re[0] - spectrum.im[0])) *
-                  (2 * plan->edge_ratio);
+    floats ends = folded_ends(plan, spectrum);
 
     struct halves halves = halves_at(spectrum, points, 1);
     struct complexes even = halves.even;
@@ -148,7 +146,7 @@ SHARED_INLINE float *scale_line(bool takes_root, const struct chain *chain, stru
                                             : scale_line_as(takes_root, true, chain, stored, to);
 }
 
-const float *ordinary_powers(const struct chain *chain, struct planes stored)
+float *ordinary_powers(const struct chain *chain, struct planes stored)
 {
     return scale_line(false, chain, stored, chain->space->bins.re);
 }

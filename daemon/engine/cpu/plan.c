@@ -7,7 +7,6 @@
 #include <float.h>
 #include <math.h>
 
-#define LEAST_ORDINARY_PEAK 0x1p-60F
 #define MOST_SPLIT_QUADS (CACHE_LINE / QUAD_SPLIT_BYTES)
 #define MOST_UNPACKED_BYTES (64 * MIB)
 #define MOST_UNPACKED_EACH 8 /* channels for each that is wanted */

@@ -54,8 +54,9 @@ struct channel_plan {
     struct origin origin; /* the offset, with a background table's level */
     float level_rest[2];  /* of that level, what the origin could not take */
     float scale;
-    bool is_bare;   /* its short codes are its values, and the transform `starts_in_fill` */
-    bool is_signal; /* its codes are floats that the window can read as they are */
+    bool is_bare;     /* its short codes are its values, and the transform `starts_in_fill` */
+    bool is_signal;   /* its codes are floats that the window can read as they are */
+    float wide_scale; /* unless 0, of codes at the top of 32 bits, for wide_codes_to_rows() */
     const float *background; /* its row of the table, or NULL */
     uint64_t first_byte;     /* of its kept samples in a line of unpacked codes */
     uint32_t split_skip;     /* bytes of the channels before it that are taken apart with it */
@@ -69,6 +70,7 @@ struct bin_span {
     uint32_t count;
 };
 
+#define LEAST_ORDINARY_PEAK 0x1p-60F
 #define MOST_ORDINARY_POWER 0x1p100F
 
 /*

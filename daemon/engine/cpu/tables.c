@@ -55,17 +55,34 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
         block_take_planes(block, recipe->fixed_pattern.kind == FIXED_PATTERN_TABLE, bins);
 }
 
+/* Or 0, unless the window can take the codes with no more than that. */
+static float wide_scale_of(const struct backend_plan *plan, const struct step_decoder *decoder)
+{
+    const struct recipe *recipe = plan->recipe;
+    struct format format = recipe->contract.input.format;
+    float scale = (float)ldexp(decoder->scale, -(int)decoder->right);
+    bool is_wide = (format.type == SAMPLE_S24 || format.type == SAMPLE_S32) && !format.big_endian;
+    bool has_pairs = (plan->halved || format.is_complex) && !plan->swaps;
+
+    return is_wide && has_pairs && !recipe->window.is_complex && recipe->decode.shift == 0 &&
+                   isnormal(scale)
+               ? scale
+               : 0;
+}
+
 static void fill_channel(const struct backend_plan *plan, uint32_t selected)
 {
     const struct recipe *recipe = plan->recipe;
     const struct step_decoder *decoder = recipe_decoder(recipe, selected);
     struct channel_plan *channel = &plan->channels[selected];
     const struct geometry *input = &recipe->contract.input;
-    bool is_untouched = decoder->offset == 0 && decoder->scale == 1 &&
-                        recipe->background.kind == BACKGROUND_NONE && !recipe->resample.taps &&
-                        plan->fft.starts_in_fill && !plan->dithers && !plan->bank.recipe;
+    bool is_only_scaled = decoder->offset == 0 && recipe->background.kind == BACKGROUND_NONE &&
+                          !recipe->resample.taps && plan->fft.starts_in_fill && !plan->dithers &&
+                          !plan->bank.recipe;
+    bool is_untouched = is_only_scaled && decoder->scale == 1;
 
     channel->decoder = decoder;
+    channel->wide_scale = is_only_scaled ? wide_scale_of(plan, decoder) : 0;
     channel->scale = (float)decoder->scale;
     channel->is_signal =
         is_untouched && input->format.type == SAMPLE_F32 && !input->format.big_endian;
