@@ -12,6 +12,12 @@ COMBINATIONS = [
     {"repeats": 2, "bands": ["0:64"], "band_mode": "max"},
     {"repeats": 2, "repeat_mode": "speckle"},
     {"repeats": 2, "repeat_mode": "decorrelation"},
+    {"bands": ["0:9", "5:64"], "weighting": np.linspace(-2, 2, 64)},
+    {"average": 5, "bands": ["0:9"], "weighting": np.linspace(-2, 2, 64)},
+    {"average": 5, "average_mode": "min"},
+    {"average": 5, "average_mode": "kurtosis"},
+    {"average": 5, "combine": "h1"},
+    {"average": 5, "combine": "coherence", "bands": ["3:60"]},
 ]
 
 

@@ -83,6 +83,7 @@ def results_of(pipeline, *frames):
         ({"line_fft": 4, "line_window": "rect"}, [[1, 1j]], [2**0.5, 0, 2**0.5, 2]),
         ({"flip": "even", "scan": "sinusoid"}, [[1, 2, 3]], [3, 2, 1]),
         ({"average": 3, "average_mode": "pulse-pair"}, [[1, 1j, -1]], [np.pi / 2]),
+        ({"average": 2, "average_mode": "min"}, [[3, 2j]], [2]),
         ({"repeats": 2, "repeat_mode": "speckle"}, [[1], [3]], [0.5**0.5]),
         ({"repeats": 3, "repeat_mode": "decorrelation"}, [[1], [3], [3]], [0.2]),
     ],
@@ -93,6 +94,25 @@ def test_steps_across_lines_and_frames_allow_a_known_answer_and_little_else(
     bounds, result = results_of(pipeline, *frames), np.reshape(result, (-1, 1, 1))
     assert bounds.allows(result).all()
     assert not bounds.allows(result + 10 * TOLERANCE).any()
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "result"),
+    [
+        ({"combine": "cross"}, [2.5, 1 - 0.5j]),
+        ({"combine": "h1"}, [1, 0.4 - 0.2j]),
+        ({"combine": "coherence"}, [1, 0.5]),
+        ({"combine": "stokes"}, [3.5, 1.5, 2, -1]),
+        ({"average_mode": "kurtosis"}, [1.08, 0]),
+    ],
+)
+def test_statistics_of_a_run_allow_a_known_answer_and_little_else(pipeline, result):
+    frame = np.reshape([[1j, 1], [2, 1]], (2, 2, 1))
+    input = {"format": "cf64", "samples": 1, "lines": 2, "channels": 2}
+    (run,), _ = expect(input, {"window": "rect", "average": 2, **pipeline}, [frame])
+    result = np.reshape(result, (1, -1, 1))
+    assert run.bounds.allows(result).all()
+    assert not run.bounds.allows(result + 100 * TOLERANCE).any()
 
 
 FOUND = [[4, 0, 0, 9, 1], [1, 0, 0, 5, 1]]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.io.wavfile
 import scipy.signal
 
@@ -111,9 +112,26 @@ def test_the_ads_b_capture_peaks_nine_bins_below_its_centre(engine, data):
     signal = read_iq(data / "sdr-dump1090/modes1.bin", "u1")
     assert divmod(len(signal), 256) == (1394, 4)
     averaged = {"average": "all", "scale": "db"}
-    (case,) = verify(engine, [case_of(lines_of(signal, 256), "cu8", averaged, {}, lines=1000)])
+    pipelines = [averaged, {}, {**averaged, "polyphase": 4}]
+    (case,) = verify(engine, [case_of(lines_of(signal, 256), "cu8", *pipelines, lines=1000)])
     (levels,) = case.lines()[:, 0]
     assert (levels.argmax(), levels.max()) == (119, pytest.approx(64.75, abs=0.005))
+    (banked,), _ = case.received[2]
+    assert (banked.averaged, banked.values.argmax()) == (1391, 119)
+    assert banked.values.max() == pytest.approx(68.43, abs=0.005)
+
+
+def test_the_hammer_test_has_its_resonances_where_the_analyser_found_them(engine, data):
+    stored = scipy.io.loadmat(data / "hammer-test/case1.mat")
+    signal = np.stack([stored[f"Time_chan_{n}"].T for n in (1, 2)], axis=1)
+    h1 = {"combine": "h1", "window": "rect"}
+    (case,) = verify(engine, [case_of(signal, "f64", h1, sample_rate=1280)])
+    response = case.lines()[0, 1]
+    theirs = stored["Hf_chan_2"][:, 0]
+    for each in response, theirs:  # the first mode, and a stronger one
+        assert (np.abs(each[:400]).argmax(), np.abs(each).argmax()) == (109, 679)
+    assert np.angle(response[109]) == pytest.approx(-1.684, abs=0.0005)
+    assert np.angle(response[109]) == pytest.approx(np.angle(theirs[109]), abs=0.005)
 
 
 def test_the_radar_frames_show_three_targets(engine, data):
