@@ -34,6 +34,11 @@ VIBRATION_RATE = 25_600
 VIBRATION_VOLTS = np.array([10.2e-3, 9.9e-3, 10.4e-3])  # per m/s^2, for x, y and z
 VIBRATION_ORDERS = {1: 2.0, 2: 0.6, 3: 0.25, 23: 1.0}  # turns of the shaft: RMS in m/s^2
 VIBRATION_NOISE = 0.2  # RMS in m/s^2
+BEARING_RING = (6000, 0.6e-3, 3.0)  # after each knock: its frequency, its decay in s, and m/s^2
+
+TELESCOPE_RATE = 2.048e6
+TELESCOPE_NOISE = 0.1  # the deviation of I and of Q in each feed, of full scale
+TELESCOPE_CARRIER = (-300e3, 0.2, 0.1 * np.exp(1j))  # its offset in Hz, and its amplitude in X and Y
 
 
 def quantised(signal: Array, dtype: str) -> Array:
@@ -103,12 +108,30 @@ def radar_bursts(bursts: int) -> bytes:
     return quantised(rng.normal(interleaved(beat * antennas), 0.002) * 32768, "<i2").tobytes()
 
 
-def vibration(seconds: int, first_hz: float, last_hz: float) -> bytes:
+def telescope(lines: int) -> bytes:
+    """A polarised carrier, over noise that the two feeds do not share."""
+    rng = np.random.default_rng(5)
+    offset, *amplitudes = TELESCOPE_CARRIER
+    carrier = np.exp(2j * np.pi * offset / TELESCOPE_RATE * np.arange(lines * 1024))
+    feeds = interleaved(np.outer(carrier, amplitudes))
+    return quantised(rng.normal(feeds, TELESCOPE_NOISE) * 128, "i1").tobytes()
+
+
+def knocks(samples: int, rate_hz: float) -> Array:
+    """The housing's ringing, when a flaw in a bearing is struck so many times a second."""
+    hz, decay, peak = BEARING_RING
+    since = np.arange(samples) / VIBRATION_RATE % (1 / rate_hz)
+    return np.asarray(peak * np.exp(-since / decay) * np.sin(2 * np.pi * hz * since))
+
+
+def vibration(seconds: int, first_hz: float, last_hz: float, fault_hz: float = 0) -> bytes:
     """A gearbox whose shaft goes from one speed to another. Every axis shakes alike."""
     rng = np.random.default_rng(4)
     speed = np.linspace(first_hz, last_hz, seconds * VIBRATION_RATE)
     angle = 2 * np.pi * np.cumsum(speed) / VIBRATION_RATE
     tones = sum(rms * np.sqrt(2) * np.sin(n * angle) for n, rms in VIBRATION_ORDERS.items())
+    if fault_hz:
+        tones += knocks(len(angle), fault_hz)
     acceleration = rng.normal(tones, VIBRATION_NOISE, (3, len(angle))).T
     codes = quantised(acceleration * VIBRATION_VOLTS / 5 * 2**23, "<i4")
     return np.ascontiguousarray(codes).view("u1").reshape(-1, 4)[:, :3].tobytes()

@@ -9,7 +9,7 @@ ctl_lib = static_library('ctl',
   'calibrate/mirrors.c', 'calibrate/positions.c', 'calibrate/resample.c', 'calibrate/sharpness.c',
   'doctor/doctor.c', 'doctor/machine.c',
   'import/import.c', 'import/octproz.c', 'import/octproz_window.c', 'import/qt_ini.c',
-  'process/checks.c', 'process/process.c', 'process/result.c', 'process/run.c', 'process/setup.c',
+  'process/checks.c', 'process/process.c', 'process/result.c', 'process/run.c', 'process/setup.c', 'process/stage.c',
   dependencies: flow_dep)
 ctl_dep = declare_dependency(link_with: ctl_lib, dependencies: flow_dep)
 ctl_main = files('main.c')

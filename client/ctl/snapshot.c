@@ -97,7 +97,8 @@ static int save(struct snapshot *snapshot, struct error *error)
     const struct latest_frame *latest = &snapshot->latest;
     const struct values *values = &latest->values;
     bool decodes = picture_container(snapshot->path) &&
-                   (values->decoding || values->geometry.format.is_complex);
+                   (values->decoding || (values->geometry.format.is_complex &&
+                                         !description_is_product(latest->description)));
     struct sigpipe_frame frame = latest->frame;
     const struct sink_content content = {latest->description,
                                          decodes ? decoded_geometry(values) : values->geometry,
@@ -112,7 +113,7 @@ static int save(struct snapshot *snapshot, struct error *error)
     if (result == 0 && decodes)
         result = decode(snapshot, &content.geometry, &frame, error);
     if (result == 0)
-        result = sink_write(snapshot->sink, &frame, 1, error);
+        result = sink_write(snapshot->sink, &frame, &latest->times, 1, error);
     if (result == 0)
         result = sink_finish(snapshot->sink, "finished", 0, error);
     if (result == 0)

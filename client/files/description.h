@@ -35,7 +35,7 @@ bool description_has_separate_lines(const json_t *description);
 /* Whether its lines are the bins of `line_fft`, so that each frame is a map of its own. */
 bool description_is_doppler(const json_t *description);
 
-/* Whether `average`, `length` or `hop` makes its lines with no regard to frames. */
+/* Whether `average`, `length`, `hop` or `polyphase` makes its lines with no regard to frames. */
 bool description_joins_lines(const json_t *description);
 
 /* Whether its bins rise upward in a picture, as frequencies and a radar's do. A scan's run down. */
@@ -44,9 +44,20 @@ bool description_is_spectrogram(const json_t *description);
 /* The time from one line of the stream to the next. 0: it is not known, or not always the same. */
 double description_line_seconds(const json_t *description);
 
-/* The lines that the input's frames before `sequence` complete, if all are whole and none cropped.
+/*
+ * The settings in which `key` is not `off`: the pipeline's own, or those of a source whose bins it
+ * takes with transform = none. NULL where there are none.
  */
-double description_lines_before(const json_t *description, uint64_t sequence);
+const json_t *description_inherited(const json_t *description, const char *key, const char *off);
+
+/* Whether a key whose default is none is so set, there. */
+bool description_has(const json_t *description, const char *key, const char *word);
+
+/* Whether its bands are octaves, or thirds of them. */
+bool description_has_standard_bands(const json_t *description);
+
+/* Whether it holds cross-spectra or H1, whose phase is part of the result. */
+bool description_is_product(const json_t *description);
 
 /* The stream's frames in a volume. 0: there is no such number. */
 uint64_t description_volume(const json_t *description);
@@ -62,7 +73,7 @@ bool description_is_pipeline(const json_t *description);
 /* Whether its frames are lists of detections, which may be empty. */
 bool description_is_list(const json_t *description);
 
-/* The name of the stream's input, or of the stream if it is one. */
+/* The name of the input that the stream's frames come from, through any pipelines between. */
 const char *description_input(const json_t *description);
 
 /* The setting `line_stride` of this geometry: 0 where its lines have no padding. */

@@ -10,6 +10,8 @@
 struct coverage {
     uint64_t frames; /* whole ones of the input, from one frame of the stream to the next */
     uint64_t shared; /* that it may have in common with the frame before it */
+    double
+        overlap; /* by so many steps from line to line, a line reaches past the next one's start */
 };
 
 /* -EINVAL where a frame takes the whole signal. It changes nothing where settings are missing. */

@@ -127,6 +127,8 @@ static int take_next(struct latest_frame *latest, int timeout_ms, struct error *
 
     if (result == SIGPIPE_FRAME) {
         result = keep(latest, &frame, error);
+        if (result == 0)
+            latest->times = frame_times(latest->consumer, &frame);
         sigpipe_consumer_release(latest->consumer, &frame);
     } else if (result > 0 || stop_is_wait(result)) {
         result = -ESTALE;

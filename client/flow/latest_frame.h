@@ -1,6 +1,7 @@
 /* A copy of a stream's newest frame, with the description that belongs to it. */
 #pragma once
 
+#include "client/flow/frame_times.h"
 #include "client/flow/values.h"
 
 #include <sigpipe.h>
@@ -15,6 +16,7 @@ struct latest_frame {
     struct sigpipe_frame frame;
     json_t *description;
     struct values values;
+    struct line_times times; /* of the last that was taken, and not adopted */
 
     struct sigpipe_consumer *consumer;
     struct sigpipe_stream_info shape;

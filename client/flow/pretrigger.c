@@ -26,6 +26,7 @@ struct copy {
     uint64_t lost_from; /* those that were lost just before it, up to but without `lost_to` */
     uint64_t lost_to;
     struct sigpipe_frame frame;
+    struct line_times times;
     struct sigpipe_stream_info shape;
     size_t room;
     _Alignas(16) char data[];
@@ -207,6 +208,7 @@ static int take_in(struct pretrigger *buffer, struct error *error)
     if (event != SIGPIPE_FRAME)
         return 0;
     sigpipe_consumer_position(buffer->consumer, &buffer->session);
+    copy->times = frame_times(buffer->consumer, &frame);
     copy->shape = *frame.info;
     copy->frame.info = &copy->shape;
     copy->frame.data = memcpy(copy->data, frame.data, frame.bytes);
@@ -395,6 +397,11 @@ int pretrigger_next(struct pretrigger *buffer, struct sigpipe_frame *frame, int 
 uint32_t pretrigger_session(const struct pretrigger *buffer)
 {
     return buffer->session;
+}
+
+struct line_times pretrigger_times(const struct pretrigger *buffer)
+{
+    return buffer->lent.newest->times;
 }
 
 void pretrigger_release(struct pretrigger *buffer)

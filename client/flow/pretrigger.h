@@ -1,6 +1,7 @@
 /* Keeps copies of a stream's latest frames, and gives out those that lie in a trigger's bursts. */
 #pragma once
 
+#include "client/flow/frame_times.h"
 #include "client/flow/trigger.h"
 
 /* Beside those of enum sigpipe_event. It sets `missed`, and the `sequence` of what follows. */
@@ -21,6 +22,7 @@ int pretrigger_next(struct pretrigger *buffer, struct sigpipe_frame *frame, int 
 
 /* Of the last frame given out. */
 uint32_t pretrigger_session(const struct pretrigger *buffer);
+struct line_times pretrigger_times(const struct pretrigger *buffer);
 
 /* The oldest of the frames that were given out. */
 void pretrigger_release(struct pretrigger *buffer);

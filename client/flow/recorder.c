@@ -78,6 +78,13 @@ static int prepare_bursts(struct recorder *recorder, struct error *error)
     return result;
 }
 
+static bool skips_frames(const json_t *description)
+{
+    struct coverage coverage = {0};
+
+    return coverage_read(description, &coverage, &(struct error){""}) < 0 || coverage.frames > 1;
+}
+
 int recorder_prepare(struct recorder *recorder, struct error *error)
 {
     struct sink_content *content = &recorder->content;
@@ -91,8 +98,7 @@ int recorder_prepare(struct recorder *recorder, struct error *error)
     recorder->writer.generation = (uint32_t)member_count(content->description, "generation");
     recorder->writer.renews = true;
     /* A result has the tag of its last frame, so a long one would hide the one awaited. */
-    if (result == 0 && recorder->plan->start.has_tag &&
-        description_frames_a_result(content->description) > 1)
+    if (result == 0 && recorder->plan->start.has_tag && skips_frames(content->description))
         return error_set(error, -EINVAL,
                          "%s takes more than a frame for each result (average, hop, repeats), so "
                          "not every tag shows in it; leave out --start-tag",

@@ -48,8 +48,7 @@ static bool is_attached(const json_t *client)
 
 static bool comes_from(const json_t *stream, const char *input)
 {
-    return strcmp(member_text(stream, "name"), input) == 0 ||
-           strcmp(member_text(stream, "input"), input) == 0;
+    return strcmp(member_text(stream, "root"), input) == 0;
 }
 
 static bool has_consumer(const json_t *stream)

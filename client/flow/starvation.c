@@ -14,11 +14,18 @@ static bool holds_input(const struct recorder *recorder, const json_t *status)
 {
     const char *name = recorder->plan->consumer.connection.name;
     const json_t *stream = member_named(status, "streams", recorder->stream);
-    const json_t *input = member_named(status, "streams", recorder->input);
 
-    return json_is_false(json_object_get(member_named(stream, "consumers", name), "attached")) &&
-           member_named(stream, "held_by", name) &&
-           (stream == input || member_named(input, "held_by", recorder->stream));
+    if (!json_is_false(json_object_get(member_named(stream, "consumers", name), "attached")))
+        return false;
+    /* Each stream on the way up is held by the one that reads it. */
+    for (size_t steps = 0; steps < LIMIT_STREAMS && member_named(stream, "held_by", name);
+         steps++) {
+        name = member_text(stream, "name");
+        if (strcmp(name, recorder->input) == 0)
+            return true;
+        stream = member_named(status, "streams", member_text(stream, "input"));
+    }
+    return false;
 }
 
 static bool has_nothing_coming(const struct recorder *recorder, const json_t *status)

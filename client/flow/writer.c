@@ -3,6 +3,7 @@
 
 #include "client/cli/control.h"
 #include "client/cli/stop.h"
+#include "client/flow/frame_times.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -117,10 +118,15 @@ static int next_event(struct writer *writer, int timeout_ms, struct error *error
                     ? pretrigger_next(writer->pretrigger, &writer->next, timeout_ms, error)
                     : sigpipe_consumer_next(writer->consumer, &writer->next, timeout_ms);
 
-    if (event == SIGPIPE_FRAME && writer->pretrigger)
+    if (event == SIGPIPE_FRAME && writer->pretrigger) {
         writer->session = pretrigger_session(writer->pretrigger);
-    else if (event == SIGPIPE_FRAME)
+        writer->next_times = pretrigger_times(writer->pretrigger);
+    } else if (event == SIGPIPE_FRAME) {
         sigpipe_consumer_position(writer->consumer, &writer->session);
+        /* Asking in vain for an input's would cost as much as writing a small frame. */
+        if (!writer->taken || writer->next_times.split || writer->next.resumed)
+            writer->next_times = frame_times(writer->consumer, &writer->next);
+    }
     if (stop_is_wait(event) || event == -EDEADLK)
         return -ETIMEDOUT;
     if (event < 0 && !writer->pretrigger)
@@ -194,6 +200,7 @@ static int admit(struct writer *writer, size_t *count, struct error *error)
     follow_period(writer);
     writer->file_frames++;
     writer->file_bytes += frame->bytes;
+    writer->times[*count] = writer->next_times;
     writer->frames[(*count)++] = *frame;
     writer->has_next = false;
     return WRITER_BUSY;
@@ -222,7 +229,7 @@ static int release(struct writer *writer, const struct sigpipe_frame *frames, si
 
 static int store(struct writer *writer, size_t count, struct error *error)
 {
-    int result = sink_write(writer->sink, writer->frames, count, error);
+    int result = sink_write(writer->sink, writer->frames, writer->times, count, error);
 
     if (result == 0)
         return release(writer, writer->frames, count, error);
@@ -232,7 +239,7 @@ static int store(struct writer *writer, size_t count, struct error *error)
     /* The disk has no room for all of them, but may have for some. */
     result = 0;
     for (size_t i = 0; i < count && result == 0; i++) {
-        result = sink_write(writer->sink, &writer->frames[i], 1, error);
+        result = sink_write(writer->sink, &writer->frames[i], &writer->times[i], 1, error);
         if (result == 0)
             result = release(writer, &writer->frames[i], 1, error);
     }

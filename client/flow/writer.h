@@ -54,8 +54,10 @@ struct writer {
     bool has_next;
     bool next_differs; /* it may have other settings than the frames before it */
     struct sigpipe_frame next;
+    struct line_times next_times;
     size_t batch_frames;
     struct sigpipe_frame frames[BATCH_FRAMES];
+    struct line_times times[BATCH_FRAMES];
 };
 
 static inline bool writer_numbers_files(const struct writer *writer)

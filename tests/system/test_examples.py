@@ -8,7 +8,7 @@ from harness import ROOT, SIGPIPED, TIMEOUT, read_log, wait_until
 from harness.files import sidecar
 from harness.flow import assert_undisturbed
 
-EXAMPLES = ["oct", "sdr", "radar", "vibration"]
+EXAMPLES = ["oct", "sdr", "radar", "spectrometer", "vibration"]
 
 
 @pytest.fixture
@@ -118,3 +118,49 @@ def test_vibration_is_in_metres_per_second_squared_on_every_axis(run_example):
         assert levels[:, :, at].mean(axis=0) == pytest.approx([rms] * 3, abs=0.007)
     floor = scenes.VIBRATION_NOISE**2 / (scenes.VIBRATION_RATE / 2)
     assert psd[0, :, 200:1000].mean(axis=1) == pytest.approx([floor] * 3, rel=0.02)
+
+
+@pytest.mark.parametrize("fault_hz", [0, 177])
+def test_the_monitor_gives_bands_and_alarms_only_on_a_damaged_bearing(run_example, fault_hz):
+    shaft = 49.3
+    recording = scenes.vibration(3, shaft, shaft, fault_hz)
+    bands, envelope, alarm = run_example(
+        "vibration", "accelerometer", recording, "bands", "envelope", "alarm"
+    )
+    centres = np.array(run_example.notes["bands"]["axis"]["centers"])
+    assert centres[[0, -1]] == pytest.approx([10, 1000])
+    for order in (1, 2, 3):
+        hz = order * shaft
+        velocity = scenes.VIBRATION_ORDERS[order] / (2 * np.pi * hz)
+        band = abs(np.log(centres / hz)).argmin()
+        assert bands[0, :, band] == pytest.approx([velocity] * 3, rel=0.03)
+    hz = positions(run_example.notes["envelope"]["axis"])
+    if not fault_hz:
+        assert not len(alarm) and envelope.max() < 0.005
+        return
+    assert (hz[envelope.argmax(axis=2)] == fault_hz).all()
+    assert (envelope.max(axis=2) > 100 * np.median(envelope, axis=2)).all()
+    found = positions(run_example.notes["alarm"]["axis"])[alarm[:, 2].astype(int)]
+    assert (found[:3] == fault_hz).all() and sorted(alarm[:3, 1]) == [0, 1, 2]
+    assert (found % fault_hz == 0).all()
+
+
+def test_the_telescope_reads_a_carriers_polarisation_and_marks_it_as_no_noise(run_example):
+    stokes, kurtosis = run_example(
+        "spectrometer", "telescope", scenes.telescope(1007), "stokes", "kurtosis"
+    )
+    assert stokes.shape == (1, 4, 1024)
+    offset, x, y = scenes.TELESCOPE_CARRIER
+    hz = positions(run_example.notes["stokes"]["axis"]) - 1420e6
+    at = list(hz).index(offset)
+    noise = 2 * (scenes.TELESCOPE_NOISE**2 + 1 / (12 * 128**2)) / scenes.TELESCOPE_RATE
+    empty = abs(hz - offset) > 2001
+    assert stokes[0][:, empty].mean(axis=1) / noise == pytest.approx([2, 0, 0, 0], abs=0.01)
+    taps = np.arange(8 * 1024)
+    window = np.hanning(len(taps) + 1)[:-1] * np.sinc((taps + 0.5) / 1024 - 4)
+    bandwidth = scenes.TELESCOPE_RATE * (window**2).sum() / window.sum() ** 2
+    product = 2 * np.conj(x) * y
+    powers = [abs(x) ** 2 + abs(y) ** 2, abs(x) ** 2 - abs(y) ** 2, product.real, product.imag]
+    assert stokes[0, :, at] * bandwidth == pytest.approx(powers, rel=0.01)
+    assert kurtosis[0][:, empty].mean() == pytest.approx(1, abs=0.01)
+    assert (kurtosis[0, :, at] < 0.02).all()

@@ -306,3 +306,47 @@ def test_the_examples_pictures_are_what_their_commands_draw(sandbox, tmp_path):
             for file in (path, tmp_path / path.name)
         )
         assert np.abs(old - new).mean() < 1.5, f"run scripts/draw_examples.py for {path.name}"
+
+
+def test_h1_has_its_phase_below_it_and_coherence_runs_from_0_to_1(plot, process, tmp_path):
+    x = noise(4096, "<f4")
+    pair = np.stack([3 * np.roll(x, 1) + noise(4096, "<f4", seed=2) / 100, x])
+    flags = "--length 128 --average all --sample-rate 1000 --reference-channel 1 --combine"
+    shown = plot(pair, f"{flags} h1")
+    assert {"|H1|", "phase (rad)"} <= shown.words
+    assert [word for word in shown.words if word and "channel" in word] == ["channel 0 against 1"]
+    pixels, values = shown.ticks("end")
+    upper = pixels < len(shown.pixels) / 2
+    ys, xs = np.nonzero(np.abs(shown.pixels - FIRST_CURVE).sum(axis=2) < 150)
+    ys = ys[abs(shown.read("middle", xs) - 250) < 2]
+    gain = shown.read("end", ys[ys < len(shown.pixels) / 2].mean(), upper)
+    phase = shown.read("end", ys[ys > len(shown.pixels) / 2].mean(), ~upper)
+    assert (gain, phase) == pytest.approx((3, -np.pi / 2), abs=0.05) and values[upper].min() == 0
+    process(noise((2, 4096), "<f4"), "c.svg", f"{flags} coherence")
+    assert {"coherence", "0.0", "1.0"} <= words_of(tmp_path / "c.svg")
+
+
+def test_standard_bands_are_bars_at_nominal_centres_in_the_weightings_unit(plot, process, tmp_path):
+    x = np.sin(2 * np.pi * 2000 * np.arange(8000) / 16000) + noise(8000, "<f4") / 100
+    flags = "--length 1000 --average all --sample-rate 16000 --normalize density --bands octave"
+    shown = plot(x, f"{flags} --weighting a --scale db")
+    assert {"31.5", "63", "500", "1k", "4k", "A-weighted RMS level (dBA)"} <= shown.words
+    across, top = shown.summit()
+    (label,) = (text for text in shown.texts if text.text == "2k")
+    assert across == pytest.approx(float(label.get("x")), abs=2)
+    assert shown.read("end", top - 1) == pytest.approx(-3.01 + 1.2, abs=0.2)
+    assert (shown.pixels[top : top + 400, round(across) + 30] == FIRST_CURVE).all()
+    process(x, "v.svg", f"{flags} --weighting velocity")
+    assert "velocity, mean square (input²·s²)" in words_of(tmp_path / "v.svg")
+
+
+def test_stokes_images_keep_a_negative_burst_among_merged_lines(process, tmp_path):
+    x = noise((3000, 2, 16), "<f4") / 100
+    x[1501] += np.outer([1, -1], np.cos(np.pi * np.arange(16) / 2))
+    process(x.reshape(1, 3000, 2, 16), "o.png", "--axes --combine stokes --normalize amplitude")
+    levels = sidecar(tmp_path / "o.png")["end"]["picture"]
+    assert (levels["black"], levels["white"]) == pytest.approx((-2, 2), abs=0.05)
+    pixels = np.asarray(Image.open(tmp_path / "o.png").convert("RGB")).astype(int)
+    panels = pixels[:, : pixels.shape[1] * 2 // 3]
+    rows = np.nonzero(panels[..., 2] - panels[..., 0] > 60)[0] / len(pixels)
+    assert len(rows) and (rows > 0.45).all() and (rows < 0.75).all()  # blue, in U alone

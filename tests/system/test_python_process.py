@@ -92,3 +92,15 @@ def test_swap_iq_may_be_a_bool(sigpipe):
     signal = np.exp(0.3j * np.arange(64))[None].astype(np.complex64)
     result = sigpipe.process(signal, swap_iq=True, window="rect", spectrum="full", engine="cpu")
     assert_close(result, abs(np.fft.fft(signal.imag + 1j * signal.real.astype(float))))
+
+
+def test_weights_may_be_an_array_and_a_span_a_pair(sigpipe):
+    x = np.random.default_rng(1).normal(size=(2, 4096))
+    shape = {"length": 64, "hop": 32, "sample_rate": 64, "average": "all", "engine": "cpu"}
+    weights = np.linspace(1, 2, 33)
+    result, axis = sigpipe.process_with_axis(
+        x, **shape, combine="cross", normalize="density", weighting=weights, span=(4, 20)
+    )
+    hz, expected = scipy.signal.csd(x[0], x, 64, nperseg=64, detrend=False)
+    assert_close(result[0], (expected * weights**2)[:, 4:20])
+    assert_close(np.asarray(axis), hz[4:20])

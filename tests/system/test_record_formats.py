@@ -218,7 +218,8 @@ def test_results_are_pages_or_one_waterfall_and_rows_with_timestamps(start):
     assert_close(need("tiff").imread(daemon.path / "fall.tif"), spectra(windows))
     header, rows = read_csv(daemon.path / "scan.csv")
     assert header[0] == "timestamp (s) \\ frequency (Hz)"
-    assert rows[:, 0].tolist() == [1.000000001] * 4 + [2.5] * 3
+    starts = np.r_[1.000000001 + np.arange(4) * 16 / 8000, 2.5 + np.arange(3) * 16 / 8000]
+    assert rows[:, 0].tolist() == pytest.approx(starts, abs=1e-10)
     assert np.array_equal(rows[:, 1:].astype("f4"), scan.reshape(8, 9)[:7])
 
 

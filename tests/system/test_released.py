@@ -29,10 +29,16 @@ def recordings(release, kind):
     return [path for path in paths if sidecar(path)["kind"] == kind]
 
 
+def assert_same_frames(new, stored):
+    ours, theirs = sidecar(new)["frames"], sidecar(stored)["frames"]
+    assert len(ours) == len(theirs)
+    assert all(old.items() <= frame.items() for frame, old in zip(ours, theirs))
+
+
 def assert_same_result(new, stored):
     ours, theirs = sidecar(new), sidecar(stored)
     assert [ours[key] for key in MEANING] == [theirs[key] for key in MEANING]
-    assert ours["frames"] == theirs["frames"]
+    assert_same_frames(new, stored)
     assert theirs["settings"].items() <= ours["settings"].items()
     values = [np.load(new), np.load(stored)]
     if theirs["settings"]["scale"] == "db":
@@ -93,4 +99,4 @@ def test_a_releases_results_are_read_as_recordings(sandbox, notes):
     stored = notes.with_suffix("")
     assert not sandbox.ctl("process", stored, sandbox.path / "o.npy", "--quiet").stderr
     assert_close(np.load(sandbox.path / "o.npy"), spectra(np.load(stored)))
-    assert sidecar(sandbox.path / "o.npy")["frames"] == sidecar(stored)["frames"]
+    assert_same_frames(sandbox.path / "o.npy", stored)

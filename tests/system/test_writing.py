@@ -207,3 +207,25 @@ def test_a_snapshot_of_a_big_endian_input_has_its_numbers(start_daemon):
     header, rows = read_csv(daemon.path / "s.csv")
     assert header == ["sample", "channel 0", "channel 1"]
     assert np.array_equal(rows, np.column_stack([np.arange(12), x.reshape(12, 2)]))
+
+
+def test_stokes_parameters_are_named_and_bands_have_their_centres_and_edges(process):
+    h5py, _ = need("hdf5"), need("mat")
+    x = noise((256, 2), "<f4")
+    flags = "--channels=2 --samples=64 --sample-rate=8000 --combine=stokes --bands=octave".split()
+    centres = 1000 * 10 ** (0.3 * np.arange(-2, 2))
+    bands = np.stack([centres, centres / 10**0.15, centres * 10**0.15])
+    names = ["frequency", "low_edge", "high_edge"]
+    with h5py.File(process(x, "o.h5", *flags)) as file:
+        data = file["data"][...]
+        assert file["data"].attrs["channel_names"] == "I Q U V"
+        np.testing.assert_allclose([file[name][...] for name in names], bands)
+    found = loadmat(process(x, "o.mat", *flags), squeeze_me=True)
+    assert (found["dimensions"], found["channel_names"]) == ("time stokes frequency", "I Q U V")
+    np.testing.assert_allclose([found[name] for name in names], bands)
+    rows = [row.split(",") for row in process(x, "o.csv", *flags).read_text().splitlines()]
+    assert [row[0] for row in rows] == ["stokes", *"IQUV" * 4]
+    header, table = read_csv(process(x, "mean.csv", *flags, "--average=all"))
+    assert header == ["frequency (Hz)", *"IQUV", "low_edge (Hz)", "high_edge (Hz)"]
+    np.testing.assert_allclose(table[:, [0, 5, 6]].T, bands)
+    assert_close(table[:, 1:5].T, data.mean(axis=0))

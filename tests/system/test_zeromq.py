@@ -415,3 +415,21 @@ def test_detections_cross_with_their_tags_and_empty_lists_are_no_loss(start_daem
     assert (frame.tag, frame.missed, end.event, end.missed) == (1, 0, FINISHED, 0)
     assert frame.values.view("f4") == pytest.approx([0, 0, 0, 100 * SAMPLES / 2, 1000])
     assert (sender.wait(10), receiver.wait(10)) == (0, 0)
+
+
+def test_a_pipeline_that_reads_a_pipeline_is_sent_like_any_other(start_daemon):
+    near = start_daemon(
+        adc()
+        + section("pipeline bins", input="adc", window="rect")
+        + section("pipeline offset", input="bins", transform="none", bins="0:1", average=LINES)
+    )
+    far = start_daemon(adc(format="f32", samples=1, lines=1, layout="planar"))
+    consumer = far.consumer("adc")
+    sender, address = start_sender(near, stream="offset")
+    far.start_ctl("feed", "adc", address)
+    await_consumer(near, "offset")
+    near.ctl("feed", "adc", "-", input=content(0).tobytes())
+    sums = content(0).reshape(LINES, SAMPLES).sum(axis=1)
+    level = consumer.receive().values.view("f4")
+    assert level == pytest.approx([np.sqrt(np.mean(sums**2))], rel=TOLERANCE)
+    assert sender.wait(10) == 0, read_log(sender)

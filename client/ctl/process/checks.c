@@ -33,12 +33,15 @@ static bool may_be_antennas(const struct metadata *metadata, uint64_t run_lines)
 static int check_array(const struct setup *setup, const struct source *source, struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
-    const struct segment_settings *segment = &setup->pipeline.segment;
+    const struct pipeline_settings *first = setup->stages.items->pipeline;
+    const struct segment_settings *segment = &first->segment;
     const struct settings *input = &setup->input.base;
-    const struct span *crop = &setup->pipeline.crop.samples;
+    const struct span *crop = &first->crop.samples;
     double kept = crop->high != 0 ? crop->high - crop->low : metadata->samples;
-    uint64_t run_lines = setup->pipeline.average.lines;
+    uint64_t run_lines = 1;
 
+    FOR_EACH_STAGE (stage, &setup->stages)
+        run_lines = run_lines == 1 ? stage->pipeline->average.lines : run_lines;
     if (setup->length_is_a_flag && !segment->hop && segment->length != kept)
         return error_set(error, -EINVAL,
                          "%s: --length would join its lines of %" PRIu32
@@ -48,7 +51,7 @@ static int check_array(const struct setup *setup, const struct source *source, s
                          source_name(source), metadata->samples);
     if (settings_given(input, "channels") || settings_given(input, "lines") || metadata->channels)
         return 0;
-    bool mixes_antennas = setup->pipeline.line_fft.size.kind != LINE_FFT_NONE &&
+    bool mixes_antennas = stages_any(&setup->stages, transforms_lines) &&
                           metadata->frame_lines <= FEW_ANTENNAS &&
                           metadata->stack_frames > metadata->frame_lines;
 
@@ -72,20 +75,21 @@ int check_frames(const struct setup *setup, const struct source *source, struct 
     if (!key || setup->lines_are_given || metadata->framing != FRAMING_SIGNAL ||
         metadata->is_synthetic)
         return 0;
-    if (!setup->input_lines || setup->input_lines > DEFAULT_LINES)
+    if (!setup->yield.input_lines || setup->yield.input_lines > DEFAULT_LINES)
         return error_set(error, -EINVAL,
                          "%s: --%s works on frames, and this has none; give --lines to say how "
                          "long a frame is",
                          source_name(source), key);
     print_message("%s: its %" PRIu64 " lines are taken as one frame; if they are several, give "
                   "--lines",
-                  source_name(source), setup->input_lines);
+                  source_name(source), setup->yield.input_lines);
     return 0;
 }
 
 int check_flags(const struct setup *setup, const struct source *source, struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
+    const struct crop_settings *crop = &setup->stages.items->pipeline->crop;
 
     if (settings_given(&setup->pipeline.base, "input") ||
         settings_given(&setup->pipeline.base, "wait_for"))
@@ -116,12 +120,12 @@ int check_flags(const struct setup *setup, const struct source *source, struct e
     /* Where lines and frames would be of a default size, a cut in each means nothing. */
     if (metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic)
         return 0;
-    if (setup->pipeline.crop.samples.high != 0 && !settings_given(&setup->input.base, "samples"))
+    if (crop->samples.high != 0 && !settings_given(&setup->input.base, "samples"))
         return error_set(error, -EINVAL,
                          "%s: --crop cuts each line, and this is one signal; give --samples to say "
                          "how long a line is",
                          source_name(source));
-    if (setup->pipeline.crop.lines.high != 0 && !settings_given(&setup->input.base, "lines"))
+    if (crop->lines.high != 0 && !settings_given(&setup->input.base, "lines"))
         return error_set(error, -EINVAL,
                          "%s: --keep-lines cuts each frame, and this has no frames; give --lines "
                          "to say how long a frame is",
@@ -151,7 +155,7 @@ void blame_config(const struct setup *setup, struct error *error)
     const struct key *key = blamed_key(was.text);
     char flag[NAME_BYTES];
 
-    if (!key)
+    if (!key || setup->is_blamed)
         return;
     bool is_input = key_is_in(key, SECTION_INPUT) && (setup->input_keys & key->bit);
 

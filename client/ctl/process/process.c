@@ -31,6 +31,8 @@ static const char common_settings[] =
     "  --fft-size N              more than the line's length appends zeros\n"
     "  --average N|all           lines whose power makes one result (1)\n"
     "  --scale NAME              magnitude, power, db or complex (magnitude)\n"
+    "  --combine h1|coherence    of each channel against the first; or cross, stokes\n"
+    "  --bands third-octave      a level for each band; or octave, or LOW:HIGH,...\n"
     "  --line-fft auto           a range-Doppler map of each frame of --lines chirps\n"
     "  --detect above:LEVEL      a list of the peaks; or cfar:GUARD,TRAIN,DB\n"
     "--help-all lists the others: channels, decoding, OCT, radar, the engine and more.\n";

@@ -15,8 +15,10 @@ static int refuse_overwriting_input(const struct sink *sink, const struct setup 
 
         if (stat(path, &status) < 0)
             continue;
-        const char *key = settings_key_of_file(&setup->pipeline.base, &status);
+        const char *key = NULL;
 
+        FOR_EACH_STAGE (stage, &setup->stages)
+            key = key ? key : settings_key_of_file(&stage->pipeline->base, &status);
         if (source_reads(source, &status))
             return error_set(error, -EINVAL,
                              "%s is the input, which is never overwritten; name another result",
@@ -37,7 +39,8 @@ static int refuse_overwriting_input(const struct sink *sink, const struct setup 
  */
 static json_t *describe_result(const struct setup *setup, const struct metadata *metadata)
 {
-    json_t *description = describe_pipeline(SETUP_PIPELINE, &setup->input, &setup->pipeline);
+    const struct lineage lineage = setup_lineage(setup);
+    json_t *description = describe_lineage(stages_last(&setup->stages)->name, &lineage);
     bool has_lines = metadata->framing != FRAMING_SIGNAL || metadata->is_synthetic;
 
     if (setup->input.sample_rate == 0)
@@ -57,7 +60,7 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
                                    .no_sync = flags->no_sync,
                                    .keep_frames = setup->keep_frames,
                                    .one_frame = setup->one_frame,
-                                   .has_whole_frames =
+                                   .is_one_signal =
                                        source_metadata(source)->framing != FRAMING_FRAMES &&
                                        !source_metadata(source)->is_stack};
     int result = picture_read_flags(path, flags->axes, flags->orientation, &options.picture, error);
@@ -70,9 +73,10 @@ int result_begin(const char *path, const struct result_flags *flags, const struc
         result = sink_refuse_existing(*sink, error);
     if (result < 0)
         return result;
+    const struct contract *contract = &stages_last(&setup->stages)->contract;
     const struct sink_content content = {describe_result(setup, source_metadata(source)),
-                                         setup->recipe->contract.output,
-                                         setup->recipe->contract.run_lines, setup->result_lines};
+                                         contract->output, contract->run_lines,
+                                         setup->yield.result_lines};
 
     result = sink_begin(*sink, &content, error);
     json_decref(content.description);

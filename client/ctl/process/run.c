@@ -31,10 +31,9 @@ struct run {
     char engine[NAME_BYTES];
 };
 
-static int check_losses(const struct run *run, const json_t *stream, const char *fault,
+static int check_losses(const struct contract *contract, const json_t *stream, const char *fault,
                         struct error *error)
 {
-    const struct contract *contract = &run->setup->recipe->contract;
     const json_t *lost = json_object_get(stream, "lost");
 
     if (json_is_object(json_object_get(stream, "doubt")))
@@ -58,6 +57,7 @@ static int check_losses(const struct run *run, const json_t *stream, const char 
 
 static int check_status(struct run *run, const json_t *status, struct error *error)
 {
+    const struct stages *stages = &run->setup->stages;
     const json_t *engines = json_object_get(status, "engines");
     const json_t *streams = json_object_get(status, "streams");
     const json_t *pipeline = json_array_get(streams, json_array_size(streams) - 1);
@@ -78,7 +78,13 @@ static int check_status(struct run *run, const json_t *status, struct error *err
     if (restarts >= run->restarts + FUTILE_RESTARTS * max_u64(json_array_size(engines), 1))
         return error_set(error, -EIO, "the engine keeps failing: %s", fault);
     run->incomplete = member_count(json_object_get(pipeline, "lost"), "incomplete");
-    return check_losses(run, pipeline, fault, error);
+    int result = 0;
+
+    /* The input comes first. A loss shows below its pipeline too, so the first is to blame. */
+    for (uint32_t i = 0; i < stages->count && result == 0; i++)
+        result =
+            check_losses(&stages->items[i].contract, json_array_get(streams, i + 1), fault, error);
+    return result;
 }
 
 static int watch_daemon(struct run *run, struct error *error)
@@ -133,7 +139,7 @@ static void progress_show(struct progress *progress, uint64_t lines)
 static int collect(struct run *run, bool quiet, struct error *error)
 {
     uint64_t next_look = clock_now_ns() + WATCH_NS;
-    struct progress progress = {!quiet && isatty(STDERR_FILENO), run->setup->input_lines,
+    struct progress progress = {!quiet && isatty(STDERR_FILENO), run->setup->yield.input_lines,
                                 .started_ns = clock_now_ns()};
     int state = WRITER_BUSY;
 
@@ -157,15 +163,15 @@ static int collect(struct run *run, bool quiet, struct error *error)
     return state;
 }
 
-/* The samples of each channel that were fed after the last segment. */
-static uint64_t count_unused(const struct run *run)
+/* The lines that were fed, unless a gap lies between them. */
+static uint64_t unbroken_lines(const struct run *run)
 {
-    const struct contract *contract = &run->setup->recipe->contract;
-    uint64_t lines = contract_lines(contract, 0, run->feeder.lines);
+    return run->feeder.skipped ? 0 : run->feeder.lines;
+}
 
-    if (!lines || run->feeder.skipped || contract->kept.lines < contract->input.lines)
-        return 0;
-    return run->feeder.lines * contract->kept.samples - contract_samples(contract, lines);
+static uint64_t group_of(const struct setup *setup)
+{
+    return contract_group_span(&stages_last(&setup->stages)->contract);
 }
 
 static int pump(struct run *run, bool quiet, struct error *error)
@@ -189,7 +195,8 @@ static int pump(struct run *run, bool quiet, struct error *error)
     if (state < 0)
         return state;
     if (run->feeder.reached_end && (sink_frames(run->writer.sink) || !run->feeder.frames))
-        source_report_left_out(run->feeder.source, count_unused(run));
+        source_report_left_out(run->feeder.source,
+                               stages_unused_samples(&run->setup->stages, unbroken_lines(run)));
     if (run->feeder_result < 0)
         return error_set(error, run->feeder_result, "%s", run->feeder_error.text);
     if (state == WRITER_ABORTED ||
@@ -197,36 +204,36 @@ static int pump(struct run *run, bool quiet, struct error *error)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
     if (!sink_frames(run->writer.sink) && run->incomplete)
         return error_set(error, -ENODATA,
-                         "%s: its %" PRIu64 " frame%s make no group of --repeats %" PRIu32
+                         "%s: its %" PRIu64 " frame%s make no group of --repeats %" PRIu64
                          ", which needs that many in a row, of equal length",
                          source_name(run->feeder.source), run->incomplete, plural(run->incomplete),
-                         run->setup->recipe->contract.group_frames);
+                         group_of(run->setup));
     if (!sink_frames(run->writer.sink))
-        return error_set(error, -ENODATA,
-                         "%s: it has too few samples in whole lines for one segment of --length",
-                         source_name(run->feeder.source));
+        return stages_blame_length(&run->setup->stages, run->feeder.source, run->feeder.lines,
+                                   -ENODATA, error);
     return 0;
 }
 
 static int start(struct run *run, struct error *error)
 {
     const struct setup *setup = run->setup;
-    const struct private_section sections[] = {
-        {NULL, &setup->daemon.base},
-        {SETUP_INPUT, &setup->input.base},
-        {SETUP_PIPELINE, &setup->pipeline.base},
-        {0},
-    };
+    struct private_section sections[LIMIT_STREAMS + 2] = {{NULL, &setup->daemon.base},
+                                                          {setup->input_name, &setup->input.base}};
+    struct private_section *next = sections + 2;
     struct sigpipe_consumer_options options = {
         .connection = {.name = "process", .reconnect_timeout_ms = SIGPIPE_NO_RECONNECT}};
     struct geometry geometry;
+
+    FOR_EACH_STAGE (stage, &setup->stages)
+        *next++ = (struct private_section){stage->name, &stage->pipeline->base};
     int result = private_daemon_start(sections, "", &run->daemon, error);
 
     if (result < 0)
         return result;
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
     run->feeder.connection = options.connection;
-    result = writer_attach(&run->writer, SETUP_PIPELINE, &options, &geometry, error);
+    result =
+        writer_attach(&run->writer, stages_last(&setup->stages)->name, &options, &geometry, error);
     if (result == 0)
         result = feeder_open(&run->feeder, error);
     private_daemon_unlink(run->daemon);
@@ -237,21 +244,44 @@ static void report_emptied_frames(const struct setup *setup, const struct feeder
 {
     uint64_t frames = feeder->one_line_frames;
 
-    if (frames && setup->pipeline.background.method.kind == BACKGROUND_FRAME_MEAN)
+    if (frames && setup->stages.items->pipeline->background.method.kind == BACKGROUND_FRAME_MEAN)
         print_message("%s: %" PRIu64
                       " frame%s had a single line, of which frame-mean leaves only zeros",
                       source_name(feeder->source), frames, plural(frames));
 }
 
+static bool flips(const struct pipeline_settings *pipeline)
+{
+    return pipeline->scan.flip != FLIP_NONE;
+}
+
+static bool scans(const struct pipeline_settings *pipeline)
+{
+    return flips(pipeline) || pipeline->scan.kind != SCAN_LINEAR;
+}
+
+static void report_lone_line(const struct run *run)
+{
+    const struct pipeline_settings *pipeline = &run->setup->pipeline;
+    bool is_coherence = pipeline->combine.kind == COMBINE_COHERENCE;
+
+    if ((is_coherence || pipeline->average.mode == AVERAGE_KURTOSIS) &&
+        stages_last_run(&run->setup->stages, unbroken_lines(run)) == 1)
+        print_message(
+            "%s: the last result is of a single line, whose %s; choose another --average, "
+            "or a shorter --length",
+            source_name(run->feeder.source),
+            is_coherence ? "coherence is always 1" : "kurtosis reads as 0");
+}
+
 static void report_short_frames(const struct setup *setup, const struct feeder *feeder)
 {
-    const struct pipeline_settings *pipeline = &setup->pipeline;
     const char *effect = NULL;
 
-    if (pipeline->line_fft.size.kind != LINE_FFT_NONE)
+    if (stages_any(&setup->stages, transforms_lines))
         effect = "line_fft then spreads each target over more speeds, at another level, which can "
                  "give false detections";
-    else if (pipeline->scan.flip != FLIP_NONE || pipeline->scan.kind != SCAN_LINEAR)
+    else if (stages_any(&setup->stages, scans))
         effect = "flip and scan take a short frame for a whole sweep, so its lines may land in "
                  "other places";
     if (!effect || !feeder->short_frames)
@@ -271,20 +301,23 @@ static void report_short_frames(const struct setup *setup, const struct feeder *
 /* After so many frames, sequence numbers mean the same again to flip, repeats and volume. */
 static uint64_t period_of(const struct setup *setup)
 {
-    uint64_t frames = setup->input.volume ? setup->input.volume : setup->pipeline.repeats.frames;
+    uint64_t frames = setup->input.volume ? setup->input.volume : group_of(setup);
 
-    return setup->pipeline.scan.flip != FLIP_NONE && frames % 2 ? 2 * frames : frames;
+    FOR_EACH_STAGE (stage, &setup->stages)
+        if (flips(stage->pipeline) && frames / stage->contract.input_group % 2)
+            frames *= 2;
+    return frames;
 }
 
 int process_run(const struct setup *setup, struct source *source, struct sink *sink, bool quiet,
                 struct error *error)
 {
-    const struct contract *contract = &setup->recipe->contract;
+    const struct contract *contract = &setup->stages.items->contract;
     struct run run = {
         .setup = setup,
-        .feeder = {SETUP_INPUT, .limit = setup->frames, .quiet = true, .source = source,
+        .feeder = {setup->input_name, .limit = setup->frames, .quiet = true, .source = source,
                    .never_aborts = true, .period = period_of(setup),
-                   .keeps_sequences = contract->list_lines > 0,
+                   .keeps_sequences = stages_last(&setup->stages)->contract.list_lines > 0,
                    .needed_lines = (uint64_t)contract->kept.first_line + contract->kept.lines,
                    .geometry = contract->input},
         .writer.sink = sink,
@@ -303,12 +336,12 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
                       source_name(source), run.feeder.skipped, plural(run.feeder.skipped));
     if (result == 0 && run.incomplete)
         print_message("%s: left out %" PRIu64 " frame%s that made no whole group of --repeats "
-                      "%" PRIu32,
-                      source_name(source), run.incomplete, plural(run.incomplete),
-                      contract->group_frames);
+                      "%" PRIu64,
+                      source_name(source), run.incomplete, plural(run.incomplete), group_of(setup));
     if (result == 0) {
         report_emptied_frames(setup, &run.feeder);
         report_short_frames(setup, &run.feeder);
+        report_lone_line(&run);
     }
     if (result == 0 && !quiet)
         sink_report(sink, run.engine);

@@ -29,6 +29,8 @@ void setup_init(struct setup *setup)
 {
     *setup = (struct setup){.request.input = &setup->input,
                             .destination.input = &setup->input,
+                            .input_name = SETUP_INPUT,
+                            .stages = {{{SETUP_PIPELINE, .pipeline = &setup->pipeline}}, 1},
                             .default_lines = DEFAULT_LINES};
     daemon_settings_init(&setup->daemon);
     input_settings_init(&setup->input);
@@ -40,8 +42,37 @@ void setup_free(struct setup *setup)
     settings_free(&setup->daemon.base);
     settings_free(&setup->input.base);
     settings_free(&setup->pipeline.base);
-    free(setup->recipe);
+    for (uint32_t i = 0; i + 1 < setup->stages.count; i++)
+        settings_free(&setup->above[i].base);
     draft_free(setup->taken.draft);
+}
+
+struct lineage setup_lineage(const struct setup *setup)
+{
+    struct lineage lineage = {&setup->input, .count = setup->stages.count};
+
+    for (uint32_t i = 0; i < lineage.count; i++)
+        lineage.pipelines[i] = setup->stages.items[i].pipeline;
+    return lineage;
+}
+
+/* Where several pipelines run, they keep their names, since messages must tell them apart. */
+static int take_sources(struct setup *setup, struct error *error)
+{
+    const struct config_recipe *recipe = &setup->taken;
+    int result = 0;
+
+    setup->input_name = recipe->input->name;
+    for (uint32_t i = 0; i + 2 < recipe->section_count && result == 0; i++) {
+        const struct draft_section *section = recipe->sections[i + 1];
+
+        pipeline_settings_init(&setup->above[i]);
+        setup->stages.items[i] = (struct stage){section->name, .pipeline = &setup->above[i]};
+        setup->stages.items[setup->stages.count++] =
+            (struct stage){recipe->pipeline->name, .pipeline = &setup->pipeline};
+        result = config_recipe_take(&setup->above[i].base, section, KEYS_STREAM, error);
+    }
+    return result;
 }
 
 /* How a daemon serves its streams has no bearing on a file, and neither has its machine. */
@@ -59,28 +90,45 @@ static int take_config(struct setup *setup, struct error *error)
         result = config_recipe_take(&setup->pipeline.base, recipe->pipeline, KEYS_STREAM, error);
     setup->input_keys &= setup->input.base.given;
     setup->pipeline_keys &= setup->pipeline.base.given;
-    return result;
+    return result == 0 && recipe->section_count > 2 ? take_sources(setup, error) : result;
+}
+
+static bool joins_channels(const struct pipeline_settings *pipeline)
+{
+    return pipeline->channel_fft.size || pipeline->line_fft.transmitters > 1 ||
+           pipeline->combine.kind != COMBINE_NONE;
+}
+
+static void complete_request(struct setup *setup)
+{
+    const struct pipeline_settings *first = setup->stages.items->pipeline;
+    struct source_request *request = &setup->request;
+
+    request->joins_lines = first->segment.length || first->segment.hop || first->polyphase.taps > 1;
+    request->takes_bins = first->bypass.kind == TRANSFORM_NONE;
+    FOR_EACH_STAGE (stage, &setup->stages) {
+        const struct pipeline_settings *pipeline = stage->pipeline;
+
+        request->joins_channels |= joins_channels(pipeline);
+        request->places_bins |= pipeline->bands.method.kind != BANDS_NONE ||
+                                pipeline->bins.span.low < pipeline->bins.span.high;
+    }
 }
 
 int setup_prepare(struct setup *setup, struct error *error)
 {
-    const struct pipeline_settings *pipeline = &setup->pipeline;
-    const struct segment_settings *segment = &pipeline->segment;
-
     if (setup->config_pipeline && !setup->config)
         return error_set(error, -EINVAL, "--pipeline names one of a config's; give --config too");
-    setup->length_is_a_flag = segment->length;
+    setup->length_is_a_flag = setup->pipeline.segment.length;
+    setup->samples_is_a_flag = settings_given(&setup->input.base, "samples");
     setup->lines_is_a_flag = settings_given(&setup->input.base, "lines");
     setup->frequency_is_a_flag = setup->input.center_frequency != 0;
     setup->destination.is_config = setup->config;
     int result = setup->config ? take_config(setup, error) : 0;
 
+    setup->length_is_a_flag &= setup->stages.count == 1;
     setup->lines_are_given = settings_given(&setup->input.base, "lines");
-
-    setup->request.joins_lines = segment->length || segment->hop;
-    setup->request.joins_channels = pipeline->channel_fft.size ||
-                                    pipeline->line_fft.transmitters > 1 ||
-                                    pipeline->combine.kind != COMBINE_NONE;
+    complete_request(setup);
     return result;
 }
 
@@ -162,65 +210,104 @@ static int fit(struct setup *setup, struct source *source, struct extent *extent
     return source_fit(source, &setup->destination, extent, error);
 }
 
-const char *setup_frame_key(const struct setup *setup)
+static const char *frame_key_of(const struct pipeline_settings *pipeline)
 {
-    const struct pipeline_settings *pipeline = &setup->pipeline;
-
     if (pipeline->line_fft.size.kind != LINE_FFT_NONE)
         return "line-fft";
     if (pipeline->scan.flip != FLIP_NONE)
         return "flip";
     if (pipeline->scan.kind != SCAN_LINEAR)
         return "scan";
-    if (pipeline->repeats.frames > 1)
-        return "repeats";
+    return pipeline->repeats.frames > 1 ? "repeats" : NULL;
+}
+
+const char *setup_frame_key(const struct setup *setup)
+{
+    FOR_EACH_STAGE (stage, &setup->stages)
+        if (frame_key_of(stage->pipeline))
+            return frame_key_of(stage->pipeline);
     return setup->input.volume ? "volume" : NULL;
+}
+
+static bool keeps_lines(const struct pipeline_settings *pipeline)
+{
+    return pipeline->crop.lines.high != 0;
+}
+
+static bool surveys_frames(const struct pipeline_settings *pipeline)
+{
+    return pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
+           pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
 }
 
 /* Whether the result depends on where frames begin. */
 static bool needs_frames(const struct setup *setup)
 {
-    const struct pipeline_settings *pipeline = &setup->pipeline;
+    return setup_frame_key(setup) || stages_any(&setup->stages, keeps_lines) ||
+           stages_any(&setup->stages, surveys_frames);
+}
 
-    return pipeline->crop.lines.high != 0 || setup_frame_key(setup) ||
-           pipeline->background.method.kind == BACKGROUND_FRAME_MEAN ||
-           pipeline->fixed_pattern.method.kind == FIXED_PATTERN_MIN_VARIANCE;
+/* A config's lines are only an instrument's blocks, unless something counts in them. */
+static bool may_cut_lines(const struct setup *setup, const struct metadata *metadata)
+{
+    const struct input_settings *input = &setup->input;
+    const struct pipeline_settings *first = setup->stages.items->pipeline;
+    bool has_samples = settings_given(&input->base, "samples");
+
+    if (!setup->request.joins_lines || metadata->framing != FRAMING_SIGNAL ||
+        metadata->is_synthetic || setup->samples_is_a_flag || setup->lines_is_a_flag ||
+        input->layout == LAYOUT_PLANAR || input->line_stride || setup->request.padded_frames ||
+        setup->frames || setup->keep_frames || needs_frames(setup))
+        return false;
+    if (!has_samples || !setup->lines_are_given)
+        return !has_samples && !setup->lines_are_given;
+    return !setup->request.frame_stride && first->crop.samples.high == 0 && input->line_rate == 0 &&
+           (uint64_t)input->samples * input->lines <= UINT32_MAX;
 }
 
 /*
  * Where `length` and `hop` cut a signal, and nobody asked for lines of a certain size, lines are
- * made to end where segments do. The last is filled up if it holds the end of one.
+ * made to end where segments do. The last is filled up if it holds the end of one. A config's
+ * frames stay as long as they were.
  */
 static int align_lines(struct setup *setup, const struct metadata *metadata, struct error *error)
 {
-    const struct input_settings *input = &setup->input;
-    const struct segment_settings *segment = &setup->pipeline.segment;
+    struct input_settings *input = &setup->input;
+    struct pipeline_settings *first = setup->stages.items->pipeline;
+    uint64_t block = setup->lines_are_given ? input->samples : 0;
 
-    if (!setup->request.joins_lines || metadata->framing != FRAMING_SIGNAL ||
-        metadata->is_synthetic || settings_given(&input->base, "samples") ||
-        settings_given(&input->base, "lines") || input->layout == LAYOUT_PLANAR ||
-        input->line_stride || setup->request.padded_frames || setup->frames || setup->keep_frames ||
-        needs_frames(setup))
+    if (!may_cut_lines(setup, metadata))
         return 0;
-    uint64_t length = segment->length ? segment->length : DEFAULT_SAMPLES;
-    uint64_t hop = segment->hop ? segment->hop : length;
-    uint64_t samples = hop <= LONGEST_ALIGNED_LINE ? hop : common_divisor(length, hop);
+    uint64_t length = first->segment.length ? first->segment.length
+                      : block               ? block
+                                            : DEFAULT_SAMPLES;
+    uint64_t hop = first->segment.hop ? first->segment.hop : length;
+    uint64_t samples = block                         ? common_divisor(block, hop)
+                       : hop <= LONGEST_ALIGNED_LINE ? hop
+                                                     : common_divisor(length, hop);
     uint64_t group = metadata->has_format ? 1 : format_group_samples(input->format);
+    int result = 0;
 
     if (samples * input->channels % group)
-        samples = group;
-    setup->destination.least_last_samples = hop % samples ? 0 : (uint32_t)(length % samples);
+        samples = block ? block : group;
+    setup->destination.least_last_samples =
+        hop % samples ? 0 : (uint32_t)(length * first->polyphase.taps % samples);
     setup->default_lines = divide_up((uint64_t)DEFAULT_LINES * DEFAULT_SAMPLES, samples);
-    int result = section_set_number(&setup->input.base, "samples", (double)samples, error);
+    if (block && samples != block) {
+        uint64_t lines = block / samples * input->lines;
 
-    return result < 0 ? result
-                      : section_set_number(&setup->pipeline.base, "length", (double)length, error);
+        setup->lines_are_given = false;
+        result = section_set_number(&input->base, "lines", (double)lines, error);
+    }
+    if (result == 0)
+        result = section_set_number(&input->base, "samples", (double)samples, error);
+    return result < 0 ? result : section_set_number(&first->base, "length", (double)length, error);
 }
 
 /* The most bytes that one line of the input takes, coming in or going out. */
 static uint64_t line_cost(const struct setup *setup)
 {
-    const struct pipeline_settings *pipeline = &setup->pipeline;
+    const struct pipeline_settings *pipeline = setup->stages.items->pipeline;
     const struct input_settings *input = &setup->input;
     uint64_t length = pipeline->segment.length ? pipeline->segment.length : input->samples;
     uint64_t hop = pipeline->segment.hop ? pipeline->segment.hop : length;
@@ -269,8 +356,8 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     if (result < 0)
         return result;
     uint64_t total = extent->most_lines;
-    bool is_counted = setup->pipeline.crop.lines.high != 0 ||
-                      (lines && setup->pipeline.line_fft.size.kind != LINE_FFT_NONE);
+    bool is_counted = stages_any(&setup->stages, keeps_lines) ||
+                      (lines && stages_any(&setup->stages, transforms_lines));
 
     lines = lines ? lines : choose_lines(setup, metadata, total);
     if (!is_counted && (extent->lines != SIZE_UNKNOWN || !setup->lines_is_a_flag))
@@ -280,86 +367,35 @@ static int size_frames(struct setup *setup, struct source *source, struct extent
     return fit(setup, source, extent, error);
 }
 
-/* Of `lines` lines of the source, in frames that are whole but for the last. */
-static uint64_t count_kept_lines(const struct contract *contract, uint64_t lines)
+static int size_ring(struct settings *stream, uint64_t bytes, uint64_t frames, uint64_t group,
+                     struct error *error)
 {
-    uint32_t rest = (uint32_t)(lines % contract->input.lines);
+    uint64_t slots = clamp_u64(RING_BYTES / bytes, USUAL_SLOTS, MOST_SLOTS);
 
-    return lines / contract->input.lines * contract->kept.lines +
-           (rest > contract->kept.first_line ? contract_kept_lines(contract, rest) : 0);
-}
+    if (bytes > HUGE_FRAME_BYTES || frames <= LEAST_SLOTS)
+        slots = LEAST_SLOTS;
+    /* It holds its reader's whole group, and fills the next meanwhile where frames are not huge. */
+    slots = clamp_u64(slots == LEAST_SLOTS ? group : 2 * group, slots, LIMIT_SLOTS);
+    int result = suggest_number(stream, "slots", (double)slots, error);
 
-static int check_extent(struct setup *setup, const struct source *source, struct extent extent,
-                        struct error *error)
-{
-    const struct contract *contract = &setup->recipe->contract;
-    /* Only a recording has short frames before its last. */
-    bool is_cut = source_metadata(source)->framing != FRAMING_FRAMES ||
-                  extent.shortest_frame == contract->input.lines;
-    uint64_t frames = setup->frames ? min_u64(setup->frames, extent.frames) : extent.frames;
-    uint64_t kept;
-
-    if (setup->frames && setup->frames < extent.frames) {
-        extent.shortest_frame = contract->input.lines;
-        extent.lines = is_cut && setup->frames < UINT32_MAX ? setup->frames * contract->input.lines
-                                                            : SIZE_UNKNOWN;
-    }
-    if (extent.lines == SIZE_UNKNOWN)
-        return 0;
-    if (extent.shortest_frame < contract->min_lines)
-        return error_set(error, -EINVAL,
-                         "%s: a frame would have only %" PRIu64 " line%s, and these settings need "
-                         "%" PRIu32 "; choose --lines to divide the %" PRIu64 " lines otherwise, "
-                         "or stop before that frame with --frames",
-                         source_name(source), extent.shortest_frame, plural(extent.shortest_frame),
-                         contract->min_lines, extent.lines);
-    setup->input_lines = extent.lines;
-    if (frames < contract->group_frames)
-        return error_set(error, -EINVAL,
-                         "%s: --repeats joins %" PRIu32 " frames, and it has only %" PRIu64 "; %s",
-                         source_name(source), contract->group_frames, frames,
-                         extent.frames >= contract->group_frames
-                             ? "ask for more with --frames"
-                             : "name more files, or cut it into frames with --lines");
-    if (contract->transformed_lines || contract->group_frames > 1) {
-        setup->result_lines = is_cut && extent.shortest_frame == contract->input.lines
-                                  ? frames / contract->group_frames * contract->output.lines
-                                  : 0;
-        return 0;
-    }
-    if (!is_cut && contract->kept.lines < contract->input.lines)
-        return 0;
-    kept = count_kept_lines(contract, extent.lines);
-    setup->result_lines = divide_up(contract_lines(contract, 0, kept), contract->run_lines);
-    if (!setup->result_lines)
-        return error_set(error, -EINVAL,
-                         "%s: it has too few samples in whole lines for one segment of --length",
-                         source_name(source));
-    return 0;
+    return result < 0 ? result : suggest(stream, "max_latest", "0", error);
 }
 
 static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 {
-    const struct recipe *recipe = setup->recipe;
-    struct settings *streams[] = {&setup->input.base, &setup->pipeline.base};
-    uint64_t bytes =
-        max_u64(geometry_bytes(&recipe->contract.input, recipe->contract.input.lines),
-                geometry_bytes(&recipe->contract.output, recipe->contract.output.lines));
-    uint64_t slots = clamp_u64(RING_BYTES / bytes, USUAL_SLOTS, MOST_SLOTS);
-    int result = 0;
+    const struct stage *first = setup->stages.items;
+    uint64_t bytes = geometry_bytes(&first->contract.input, first->contract.input.lines);
 
-    if (bytes > HUGE_FRAME_BYTES || frames <= LEAST_SLOTS)
-        slots = LEAST_SLOTS;
-    /* The input holds a whole group, and fills the next meanwhile where frames are not huge. */
-    uint64_t groups = slots == LEAST_SLOTS ? 1 : 2;
-    const uint64_t wanted[] = {
-        clamp_u64(groups * recipe->contract.group_frames, slots, LIMIT_SLOTS), slots};
+    FOR_EACH_STAGE (stage, &setup->stages)
+        bytes =
+            max_u64(bytes, geometry_bytes(&stage->contract.output, stage->contract.output.lines));
+    int result = size_ring(&setup->input.base, bytes, frames, first->contract.group_frames, error);
 
-    for (size_t i = 0; i < COUNT_OF(streams) && result == 0; i++) {
-        result = suggest_number(streams[i], "slots", (double)wanted[i], error);
-        if (result == 0)
-            result = suggest(streams[i], "max_latest", "0", error);
-    }
+    for (const struct stage *stage = first; stage <= stages_last(&setup->stages) && result == 0;
+         stage++)
+        result = size_ring(&stage->pipeline->base, bytes, frames,
+                           stage < stages_last(&setup->stages) ? stage[1].contract.group_frames : 1,
+                           error);
     /* A pipe may pause for as long as it likes. */
     return result < 0 ? result : suggest(&setup->input.base, "stall_timeout", "0", error);
 }
@@ -368,23 +404,57 @@ static int size_rings(struct setup *setup, uint64_t frames, struct error *error)
 static bool keeps_frames(const struct setup *setup, const struct metadata *metadata,
                          uint64_t frames)
 {
-    const struct contract *contract = &setup->recipe->contract;
     bool has_frames =
         setup->lines_are_given || metadata->is_synthetic || metadata->framing == FRAMING_FRAMES;
     bool fills_volume = setup->input.volume && frames >= setup->input.volume;
 
-    if (contract->continuous || contract->kept.lines % contract->run_lines)
-        return false;
-    if (contract->list_lines)
+    FOR_EACH_STAGE (stage, &setup->stages)
+        if (stage->contract.continuous || stage->contract.kept.lines % stage->contract.run_lines)
+            return false;
+    if (stages_last(&setup->stages)->contract.list_lines)
         return metadata->is_stack && setup->writes_npy;
     return metadata->is_stack || (has_frames && (setup->writes_pages || fills_volume));
+}
+
+static int blame_stage(struct setup *setup, uint32_t index, const char *key, struct error *error)
+{
+    if (index + 1 == setup->stages.count ||
+        (key && key_is_in(key_find(key), SECTION_INPUT) && !index))
+        return args_blame_key(key, error);
+    setup->is_blamed = true;
+    return draft_blame(setup->taken.sections[index + 1], key, error);
+}
+
+static int compile_stages(struct setup *setup, struct error *error)
+{
+    struct input_settings input = setup->input;
+
+    for (uint32_t i = 0; i < setup->stages.count; i++) {
+        struct stage *stage = &setup->stages.items[i];
+        struct recipe *recipe;
+        const char *key = NULL;
+        int result = settings_set(&stage->pipeline->base, "input",
+                                  i ? stage[-1].name : setup->input_name, NULL, error);
+
+        if (result < 0)
+            return result;
+        if (i && recipe_source(&input, stage[-1].pipeline, &input, error) < 0) {
+            error_prefix(error, "pipeline %s", stage[-1].name);
+            setup->is_blamed = true;
+            return draft_blame(setup->taken.sections[i + 1], "input", error);
+        }
+        if (recipe_compile(&input, stage->pipeline, &recipe, &key, error) < 0)
+            return blame_stage(setup, i, key, error);
+        stage->contract = recipe->contract;
+        free(recipe);
+    }
+    return 0;
 }
 
 int setup_complete(struct setup *setup, struct source *source, struct error *error)
 {
     const struct metadata *metadata = source_metadata(source);
     struct extent extent = {0};
-    const char *key = NULL;
     int result = align_lines(setup, metadata, error);
 
     if (result < 0)
@@ -398,12 +468,10 @@ int setup_complete(struct setup *setup, struct source *source, struct error *err
     }
     result = size_frames(setup, source, &extent, error);
     if (result == 0)
-        result = settings_set(&setup->pipeline.base, "input", SETUP_INPUT, NULL, error);
+        result = compile_stages(setup, error);
     if (result < 0)
         return result;
-    if (recipe_compile(&setup->input, &setup->pipeline, &setup->recipe, &key, error) < 0)
-        return args_blame_key(key, error);
     setup->keep_frames |= keeps_frames(setup, metadata, extent.frames);
-    result = check_extent(setup, source, extent, error);
+    result = stages_expect(&setup->stages, source, extent, setup->frames, &setup->yield, error);
     return result < 0 ? result : size_rings(setup, extent.frames, error);
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "client/cli/config_recipe.h"
-#include "client/files/read/source.h"
+#include "client/ctl/process/stage.h"
 #include "common/recipe/recipe.h"
+#include "common/recipe/source.h"
 
 #define DEFAULT_LINES 1000
 #define SETUP_INPUT "input"
@@ -23,22 +24,27 @@ struct setup {
     const char *config_pipeline;
 
     struct config_recipe taken;
-    uint64_t input_keys; /* the bits of those that came from the config */
+    const char *input_name;
+    struct stages stages;                          /* the last is `pipeline` */
+    struct pipeline_settings above[LIMIT_STREAMS]; /* the others' */
+    uint64_t input_keys;                           /* the bits of those that came from the config */
     uint64_t pipeline_keys;
     bool length_is_a_flag;
+    bool samples_is_a_flag;
     bool lines_is_a_flag;
     bool lines_are_given; /* by a flag or the config */
     bool frequency_is_a_flag;
     uint64_t default_lines;
     struct destination destination;
-    struct recipe *recipe;
-    uint64_t input_lines;  /* 0: unknown */
-    uint64_t result_lines; /* at least; 0: unknown */
-    bool one_frame;        /* the frames are only parts of a 2-D array */
+    bool is_blamed; /* a refusal names its place in the config already */
+    struct yield yield;
+    bool one_frame; /* the frames are only parts of a 2-D array */
 };
 
 void setup_init(struct setup *setup);
 void setup_free(struct setup *setup);
+
+struct lineage setup_lineage(const struct setup *setup);
 
 /* The first key that is set and works across the lines of a frame, or across frames; or NULL. */
 const char *setup_frame_key(const struct setup *setup);

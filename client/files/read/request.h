@@ -8,6 +8,8 @@ struct source_request {
     const struct input_settings *input;
     bool joins_lines;     /* `length` or `hop` will cut the samples anew */
     bool joins_channels;  /* a step works across channels, so there must be several */
+    bool takes_bins;      /* transform = none will read the samples as magnitudes or complex bins */
+    bool places_bins;     /* `span` or `bands` will name places among them */
     const char *variable; /* arrays or columns, with commas between them; or NULL */
     bool transpose;
     bool as_stored; /* a sidecar says what the axes are */

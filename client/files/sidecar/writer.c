@@ -18,6 +18,8 @@
 #define SPAN_BYTES                                                                                 \
     (sizeof "{\"first\": 18446744073709551615, \"last\": 18446744073709551615}, " - 1)
 #define DOUBT_BYTES (sizeof "\"doubt\": []," + DOUBT_SPANS * SPAN_BYTES)
+#define STEPS_BYTES                                                                                \
+    sizeof "\"line_step\": 18446744073709551615, \"sample_seconds\": 1.2345678901234567e-308,"
 #define MOST_GROWTH (4 * MIB)
 
 /*
@@ -144,6 +146,7 @@ int sidecar_begin(struct sidecar_writer *writer, json_t *head, bool live, struct
         failed |= json_dumpf(value, stream, JSON_ENCODE_ANY) < 0;
         fputs(",\n", stream);
     }
+    writer->steps_at = description_is_pipeline(head) ? reserve(stream, STEPS_BYTES) : 0;
     writer->synced_at = live ? reserve(stream, SYNCED_BYTES) : 0;
     writer->doubt_at = live && description_is_pipeline(head) ? reserve(stream, DOUBT_BYTES) : 0;
     failed |= fputs("\"frames\": [" ENDING, stream) < 0 || ferror(stream);
@@ -176,8 +179,53 @@ static uint64_t short_run(const struct sidecar_writer *writer, const struct sigp
     return frame->averaged < writer->average ? frame->averaged : 0;
 }
 
+static bool has_times(const struct sidecar_writer *writer, const struct line_times *times)
+{
+    return times->split && (times->sample_seconds > 0 || writer->joins_lines);
+}
+
+static char *put_steps(char *at, const struct line_times *times)
+{
+    return at + snprintf(at, STEPS_BYTES, "\"line_step\": %" PRIu64 ", \"sample_seconds\": %.17g",
+                         times->step, times->sample_seconds);
+}
+
+/* Only a frame tells them. The head has the first one's, and a frame that differs its own. */
+static int state_steps(struct sidecar_writer *writer, const struct line_times *times,
+                       struct error *error)
+{
+    char member[STEPS_BYTES + 1];
+
+    if (writer->stated.split || !writer->steps_at || !has_times(writer, times))
+        return 0;
+    writer->stated = *times;
+    stpcpy(put_steps(member, times), ",");
+    return overwrite(&writer->file, writer->steps_at, STEPS_BYTES, member, error);
+}
+
+static char *put_start(char *at, struct line_start start)
+{
+    at = put_member(at, ", \"start_sample\": ", start.sample);
+    return put_member(at, ", \"start_ns\": ", start.timestamp_ns);
+}
+
+/* The parts of one frame follow each other evenly, whenever they were read. */
+static char *put_times(char *at, const struct sidecar_writer *writer,
+                       const struct line_times *times)
+{
+    at = put_start(at, times->first);
+    if (times->split != NO_SPLIT && !writer->one_frame) {
+        at = put_member(at, ", \"split\": {\"line\": ", times->split);
+        at = stpcpy(put_start(at, times->later), "}");
+    }
+    if (times->step != writer->stated.step ||
+        times->sample_seconds != writer->stated.sample_seconds)
+        at = put_steps(stpcpy(at, ", "), times);
+    return at;
+}
+
 static void add_entry(struct sidecar_writer *writer, const struct sigpipe_frame *frame,
-                      uint64_t lines)
+                      const struct line_times *times, uint64_t lines)
 {
     char text[ENTRY_BYTES];
     char *at = stpcpy(text, writer->used + writer->text_bytes == writer->list_at ? "\n" : ",\n");
@@ -187,6 +235,8 @@ static void add_entry(struct sidecar_writer *writer, const struct sigpipe_frame 
     at = put_member(at, ", \"tag\": ", frame->tag);
     at = put_member(at, ", \"lines\": ", lines);
     at = put_member(at, ", \"missed\": ", frame->missed);
+    if (has_times(writer, times))
+        at = put_times(at, writer, times);
     if (short_run(writer, frame))
         at = put_member(at, ", \"averaged\": ", frame->averaged);
     if (frame->omitted)
@@ -199,14 +249,17 @@ static void add_entry(struct sidecar_writer *writer, const struct sigpipe_frame 
 }
 
 /* A run that was cut short stays an entry of its own, since its count is its own. */
-static void merge_entry(struct sidecar_writer *writer, const struct sigpipe_frame *frame)
+static void merge_entry(struct sidecar_writer *writer, const struct sigpipe_frame *frame,
+                        const struct line_times *times)
 {
     if (writer->merged_lines && short_run(writer, frame) != short_run(writer, &writer->merged)) {
-        add_entry(writer, &writer->merged, writer->merged_lines);
+        add_entry(writer, &writer->merged, &writer->merged_times, writer->merged_lines);
         writer->merged_lines = 0;
     }
-    if (!writer->merged_lines)
+    if (!writer->merged_lines) {
         writer->merged = *frame;
+        writer->merged_times = *times;
+    }
     writer->merged_lines += frame->lines;
 }
 
@@ -239,15 +292,21 @@ static int write_entries(struct sidecar_writer *writer, struct error *error)
     return result;
 }
 
-int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames, size_t count,
-                   struct error *error)
+int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames,
+                   const struct line_times *times, size_t count, struct error *error)
 {
+    int result = 0;
+
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = state_steps(writer, &times[i], error);
+    if (result < 0)
+        return result;
     for (size_t i = 0; i < count; i++) {
         writer->last_at[i] = writer->used + writer->text_bytes;
         if (writer->one_frame)
-            merge_entry(writer, &frames[i]);
+            merge_entry(writer, &frames[i], &times[i]);
         else
-            add_entry(writer, &frames[i], frames[i].lines);
+            add_entry(writer, &frames[i], &times[i], frames[i].lines);
     }
     writer->last_count = count;
     return write_entries(writer, error);
@@ -273,7 +332,7 @@ int sidecar_finish(struct sidecar_writer *writer, const char *reason, uint64_t m
     snprintf(member, sizeof member, "\n],\n\"end\": %s\n}\n", text);
     free(text);
     if (writer->merged_lines)
-        add_entry(writer, &writer->merged, writer->merged_lines);
+        add_entry(writer, &writer->merged, &writer->merged_times, writer->merged_lines);
     int result = write_entries(writer, error);
 
     add_text(writer, member, strlen(member));

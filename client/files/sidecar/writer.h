@@ -3,20 +3,25 @@
 
 #include "client/files/sidecar/format.h"
 #include "client/files/write/array.h"
+#include "common/ipc/line_times.h"
 
 #include <jansson.h>
 
-#define ENTRY_BYTES 320 /* more than the longest entry */
+#define ENTRY_BYTES 640 /* more than the longest entry */
 
-/* Give the first three, with `file` created, and zero the rest. */
+/* Give the first four, with `file` created, and zero the rest. */
 struct sidecar_writer {
     struct outfile file;
     bool one_frame;   /* the frames that come are parts of one, and share an entry */
     uint64_t average; /* the lines in a whole run */
+    bool joins_lines; /* so where a line began is worth stating even with no rate */
 
     bool other_settings;         /* than its head's, for the frames that come now */
     struct sigpipe_frame merged; /* the first part of an entry that is still to be written */
+    struct line_times merged_times;
     uint64_t merged_lines;
+    struct line_times stated; /* whose step and rate the head has; zeros until it has any */
+    uint64_t steps_at;
     uint64_t synced_at;
     uint64_t doubt_at;  /* 0: there is no room for it */
     uint64_t list_at;   /* just after the '[' of the frames */
@@ -39,8 +44,8 @@ int sidecar_set_doubt(const struct outfile *file, uint64_t doubt_at,
                       const struct doubt_list *doubts, struct error *error);
 
 /* All of them, or after a failure none. */
-int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames, size_t count,
-                   struct error *error);
+int sidecar_append(struct sidecar_writer *writer, const struct sigpipe_frame *frames,
+                   const struct line_times *times, size_t count, struct error *error);
 
 /* Takes out the last `count` entries of the last append. */
 int sidecar_remove(struct sidecar_writer *writer, size_t count, struct error *error);

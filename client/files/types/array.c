@@ -130,6 +130,18 @@ static bool implies_channels(const struct axes *axes, const struct source_reques
            axis(axes, 1) > 1 && axis(axes, 1) <= LIMIT_CHANNELS;
 }
 
+/* A few long rows, as scipy.signal.csd has them, where channels are compared along one signal. */
+static bool implies_rows(const struct axes *axes, const struct source_request *request)
+{
+    const struct input_settings *wanted = request->input;
+
+    return request->joins_channels && request->joins_lines &&
+           !settings_given(&wanted->base, "channels") && !settings_given(&wanted->base, "layout") &&
+           !wanted->line_stride && axes->count == 2 && axis(axes, 1) <= MOST_POSSIBLE_CHANNELS &&
+           axis(axes, 0) >= LONG_SIGNAL_RATIO * axis(axes, 1) &&
+           given_samples(wanted) != axis(axes, 0);
+}
+
 static enum channel_place find_channels(const struct axes *axes,
                                         const struct source_request *request)
 {
@@ -266,6 +278,10 @@ static int read_axes(struct opened_file *opened, struct stored_array *array,
         metadata->channels = (uint32_t)axis(&axes, 1);
     enum channel_place place = metadata->channels ? CHANNELS_PLANAR : find_channels(&axes, request);
 
+    if (!pairs && implies_rows(&axes, request)) {
+        metadata->channels = (uint32_t)axis(&axes, 1);
+        place = CHANNELS_FIRST;
+    }
     if (place == CHANNELS_FIRST && pairs)
         place = CHANNELS_IN_LINE;
     metadata->has_layout = place != CHANNELS_IN_LINE;

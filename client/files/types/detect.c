@@ -111,6 +111,8 @@ int detect_and_open(struct opened_file *opened, const char *path,
     int result = request->raw ? 0 : recording_find(opened, path, error);
 
     opened->path = path;
+    if (result == 0 && request->takes_bins)
+        result = recording_check_bins(opened, request, error);
     own.as_stored = result == 0 && recording_applies(opened, request);
     if (own.as_stored && !recording_is_plain(opened))
         own.variable = NULL;
@@ -120,7 +122,7 @@ int detect_and_open(struct opened_file *opened, const char *path,
         return error_set(error, -EINVAL, "--%s is for arrays, and this is %s",
                          own.variable ? "variable" : "transpose", opened->kind);
     if (result == 0 && own.as_stored)
-        result = recording_open(opened, error);
+        result = recording_open(opened, request, error);
     opened->metadata.can_rewind = !opened->file || opened->file->seekable;
     return result;
 }

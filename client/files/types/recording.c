@@ -11,6 +11,7 @@
 
 #include <inttypes.h>
 
+#define TREE_REMEDY "process its samples through both pipelines with --config"
 #define STALE_REMEDY "; if the file has been replaced since, remove its JSON"
 
 static int skip_array_header(struct infile *file, const struct sidecar_reader *sidecar,
@@ -228,7 +229,60 @@ static void take_decoding(struct opened_file *opened, struct format recorded)
     }
 }
 
-int recording_open(struct opened_file *opened, struct error *error)
+/* What its values are, where transform = none would misread them; else NULL. */
+static const char *unlike_bins(const json_t *head, const struct geometry *geometry)
+{
+    /* A result that is older than this member has its scale only among its settings. */
+    const json_t *settings = json_object_get(head, "settings");
+    const char *quantity = member_text(head, "quantity");
+
+    if (!*quantity)
+        quantity = member_text(settings, "scale");
+    if (strcmp(quantity, "auto") == 0)
+        quantity = description_has(head, "normalize", "density") ? "power" : "magnitude";
+    if (description_is_list(head))
+        return "detections";
+    if (!format_is_float(geometry->format))
+        return "integer codes";
+    if (strcmp(quantity, "magnitude") == 0)
+        return NULL;
+    if (strcmp(quantity, "complex") != 0)
+        return *quantity ? quantity : "values of an unknown scale";
+    return description_has(head, "combine", "cross") ||
+                   strcmp(member_text(settings, "average_mode"), "pulse-pair") == 0
+               ? "products of bins"
+               : NULL;
+}
+
+int recording_check_bins(const struct opened_file *opened, const struct source_request *request,
+                         struct error *error)
+{
+    const json_t *head = opened->sidecar.head;
+    const json_t *axis = json_object_get(head, "axis");
+
+    if (!opened->sidecar.file || !description_is_pipeline(head))
+        return 0;
+    const char *unlike = unlike_bins(head, &opened->sidecar.geometry);
+    bool is_plain = strcmp(member_text(axis, "unit"), "bin") == 0 &&
+                    member_number(axis, "first") == 0 && !json_object_get(axis, "edges");
+
+    if (unlike)
+        return error_set(error, -EINVAL,
+                         "transform = none reads a file as magnitudes or complex bins, and this "
+                         "result holds %s; store it with scale = magnitude, or " TREE_REMEDY,
+                         unlike);
+    if (request->places_bins && (!is_plain || description_inherited(head, "normalize", "none")))
+        return error_set(error, -EINVAL,
+                         "span and bands need the axis and the window of this result, which a "
+                         "file does not pass on; pick by index with --bins, or " TREE_REMEDY);
+    if (!is_plain)
+        print_message("%s: its axis is not passed on, so the result's bins are only numbered",
+                      opened->name);
+    return 0;
+}
+
+int recording_open(struct opened_file *opened, const struct source_request *request,
+                   struct error *error)
 {
     const struct sidecar_reader *sidecar = &opened->sidecar;
     struct format recorded = sidecar->geometry.format;
@@ -248,6 +302,8 @@ int recording_open(struct opened_file *opened, struct error *error)
     describe(&opened->metadata, sidecar);
     if (strcmp(member_text(sidecar->head, "kind"), "input") == 0)
         take_decoding(opened, recorded);
+    else if (request->takes_bins && description_line_seconds(sidecar->head) > 0)
+        opened->metadata.line_rate = 1 / description_line_seconds(sidecar->head);
     if (opened->metadata.decode && sidecar->frames_of_other_settings)
         print_message(
             "%s: its input was changed live, so its JSON may have the wrong decoding or rates for "

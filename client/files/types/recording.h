@@ -13,4 +13,10 @@ bool recording_is_plain(const struct opened_file *opened);
 bool recording_applies(struct opened_file *opened, const struct source_request *request);
 
 /* `file` is at its first byte if the recording is plain, and else was opened by its kind. */
-int recording_open(struct opened_file *opened, struct error *error);
+int recording_open(struct opened_file *opened, const struct source_request *request,
+                   struct error *error);
+
+/* For transform = none: refuses a stored result that is more than its bare magnitudes or bins say.
+ */
+int recording_check_bins(const struct opened_file *opened, const struct source_request *request,
+                         struct error *error);

@@ -17,10 +17,11 @@ struct csv {
     struct dimension samples;
     struct dimension channels;
     struct dimension lines;
+    struct dimension edges[2]; /* of bands, which follow the channels in a result of one line */
     uint32_t parts;
     bool is_result;
     bool has_header; /* until then, `line` holds the only line so far */
-    bool is_uneven;  /* from the line in hand on */
+    bool is_uneven;  /* from the line in hand on, times are not known */
 
     struct array_size size; /* with the frames that wait, but for their bytes */
     size_t last_count;
@@ -54,8 +55,13 @@ static void put_header_of_channels(struct csv *csv)
     csv_put(&csv->text, "%s", csv_title(&csv->samples, (char[CELL_BYTES]){""}));
     for (uint32_t channel = 0; channel < csv->recoding.to.channels; channel++)
         for (uint32_t part = 0; part < csv->parts; part++)
-            csv_put(&csv->text, "channel %.0f%s", dimension_position(&csv->channels, channel),
-                    parts[csv->parts - 1][part]);
+            if (csv->channels.is_stokes)
+                csv_put(&csv->text, "%s", dimension_label(&csv->channels, channel));
+            else
+                csv_put(&csv->text, "channel %.0f%s", dimension_position(&csv->channels, channel),
+                        parts[csv->parts - 1][part]);
+    for (size_t end = 0; end < 2 && csv->edges->has_scale; end++)
+        csv_put(&csv->text, "%s", csv_title(&csv->edges[end], (char[CELL_BYTES]){""}));
     csv_end_row(&csv->text);
     csv->has_header = true;
 }
@@ -80,6 +86,8 @@ static void put_row_for_each_sample(struct csv *csv)
             put_place(csv, &csv->samples, csv->size.lines * geometry->samples + sample);
         for (uint32_t channel = 0; channel < geometry->channels; channel++)
             put_sample(csv, channel, sample);
+        for (size_t end = 0; end < 2 && csv->edges->has_scale; end++)
+            csv_put_exact(&csv->text, "", dimension_position(&csv->edges[end], sample));
         csv_end_row(&csv->text);
     }
 }
@@ -102,7 +110,7 @@ static void put_header_of_bins(struct csv *csv, const struct sink_output *output
     if (has_column_of_frames(output))
         csv_put(&csv->text, "frame");
     if (csv->recoding.to.channels > 1)
-        csv_put(&csv->text, "channel");
+        csv_put(&csv->text, csv->channels.is_stokes ? "stokes" : "channel");
     if (output->options.live && has_column_of_lines(csv, output))
         csv_put(&csv->text, "timestamp (s)");
     csv_put(&csv->text, "%s \\ %s",
@@ -122,6 +130,7 @@ struct place {
     uint64_t frame;
     uint64_t line;
     uint64_t timestamp_ns;
+    double seconds; /* from the first line */
 };
 
 static void put_row_for_each_channel(struct csv *csv, const struct sink_output *output,
@@ -132,11 +141,15 @@ static void put_row_for_each_channel(struct csv *csv, const struct sink_output *
     for (uint32_t channel = 0; channel < geometry->channels; channel++) {
         if (has_column_of_frames(output))
             csv_put(&csv->text, "%" PRIu64, place.frame);
-        if (geometry->channels > 1)
+        if (csv->channels.is_stokes)
+            csv_put(&csv->text, "%s", dimension_label(&csv->channels, channel));
+        else if (geometry->channels > 1)
             csv_put(&csv->text, "%.0f", dimension_position(&csv->channels, channel));
         if (output->options.live)
             csv_put_timestamp(&csv->text, place.timestamp_ns);
-        if (has_column_of_lines(csv, output))
+        if (has_column_of_lines(csv, output) && *csv->lines.unit && !csv->lines.period)
+            csv_put(&csv->text, "%.*g", DBL_DIG, csv->is_uneven ? NAN : place.seconds);
+        else if (has_column_of_lines(csv, output))
             put_place(csv, &csv->lines, place.line);
         for (uint32_t bin = 0; bin < geometry->samples; bin++)
             put_sample(csv, channel, bin);
@@ -144,31 +157,43 @@ static void put_row_for_each_channel(struct csv *csv, const struct sink_output *
     }
 }
 
-static void put_frame(struct csv *csv, const struct sink_output *output,
-                      const struct sigpipe_frame *frame, bool follows_gap)
+/* A result's lines keep their time over a gap. An input's samples are only counted. */
+static bool loses_time(const struct csv *csv, const struct sink_output *output,
+                       const struct sigpipe_frame *frames, size_t index)
 {
+    return (csv->is_result ? output_breaks_time : output_follows_gap)(output, frames, index);
+}
+
+static void put_frame(struct csv *csv, const struct sink_output *output,
+                      const struct sigpipe_frame *frames, size_t index)
+{
+    const struct sigpipe_frame *frame = &frames[index];
+
     for (uint32_t line = 0; line < frame->lines && !csv->text.failure; line++, csv->size.lines++) {
         if (!csv->has_header && csv->size.lines) {
             put_header_of_bins(csv, output);
             put_row_for_each_channel(csv, output, (struct place){0});
         }
-        csv->is_uneven |= follows_gap;
+        csv->is_uneven |= loses_time(csv, output, frames, index);
         recode_line(&csv->recoding, frame->data, line, csv->line);
         if (!csv->is_result)
             put_row_for_each_sample(csv);
         else if (csv->has_header)
             put_row_for_each_channel(
                 csv, output,
-                (struct place){csv->size.frames, csv->size.lines, frame->timestamp_ns});
+                (struct place){csv->size.frames, csv->size.lines,
+                               line_times_at(&output->times[index], line).timestamp_ns,
+                               output_line_time(output, index, line)});
     }
     csv->size.frames++;
 }
 
 static void put_list(struct csv *csv, const struct sink_output *output,
-                     const struct sigpipe_frame *frame, bool follows_gap)
+                     const struct sigpipe_frame *frames, size_t index)
 {
-    csv->is_uneven |= follows_gap;
-    csv_put_list(&csv->text, output, csv->list_description, frame, csv->is_uneven);
+    const struct sigpipe_frame *frame = &frames[index];
+
+    csv_put_list(&csv->text, output, csv->list_description, frame, &output->times[index]);
     csv->size.lines += frame->lines;
     csv->size.frames++;
 }
@@ -207,6 +232,8 @@ static int begin(struct sink_output *output, struct error *error)
     csv->samples = dimension_of_samples(description);
     csv->channels = dimension_of_channels(description);
     csv->lines = dimension_of_lines(description, true);
+    for (uint32_t end = 0; end < 2; end++)
+        csv->edges[end] = dimension_of_edges(description, end);
     csv->parts = recoding.to.format.is_complex ? 2 : 1;
     csv->is_result = description_is_pipeline(description);
     csv->text.file = &output->file;
@@ -235,8 +262,7 @@ static int append(struct sink_output *output, const struct sigpipe_frame *frames
     for (size_t i = 0; i < count; i++) {
         csv->size.bytes = csv->text.total_bytes;
         csv->before[i] = csv->size;
-        (csv->list_description ? put_list : put_frame)(csv, output, &frames[i],
-                                                       output_follows_gap(output, frames, i));
+        (csv->list_description ? put_list : put_frame)(csv, output, frames, i);
     }
     csv->last_count = count;
     return commit(output, error);
@@ -258,7 +284,7 @@ static void change(struct sink_output *output, const json_t *description)
     struct csv *csv = output->state;
 
     csv->recoding = plan_values(output, description);
-    csv->is_uneven |= output->is_uneven;
+    csv->is_uneven |= output->is_uneven && !csv->is_result;
     if (!csv->list_description)
         return;
     json_decref(csv->list_description);

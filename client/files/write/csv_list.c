@@ -11,11 +11,13 @@
 #include <math.h>
 #include <string.h>
 
-/* A recording has timestamps. The frames of a file have a time only if none is short. */
+/* A recording has timestamps. A file's own frames may have pauses between them that it hides. */
 static bool has_time(const struct sink_output *output)
 {
-    return output->options.has_whole_frames &&
-           description_line_seconds(output->content.description) > 0;
+    const json_t *description = output->content.description;
+
+    return (output->options.is_one_signal || description_joins_lines(description)) &&
+           description_line_seconds(description) > 0;
 }
 
 void csv_put_list_header(struct csv_text *text, const struct sink_output *output)
@@ -37,23 +39,19 @@ void csv_put_list_header(struct csv_text *text, const struct sink_output *output
 }
 
 static void put_time(struct csv_text *text, const struct sink_output *output,
-                     const struct sigpipe_frame *frame, float line, bool is_uneven)
+                     const struct line_times *times, uint32_t line)
 {
-    const json_t *description = output->content.description;
+    struct line_start start = line_times_at(times, line);
 
-    if (output->options.live) {
-        csv_put_timestamp(text, frame->timestamp_ns);
-    } else if (has_time(output)) {
-        double lines = description_lines_before(description, frame->sequence) + line;
-        bool is_cut_short = frame->averaged < description_whole_run(description);
-
-        csv_put(text, "%.*g", DBL_DIG,
-                is_uneven || is_cut_short ? NAN : lines * description_line_seconds(description));
-    }
+    if (output->options.live)
+        csv_put_timestamp(text, start.timestamp_ns);
+    else if (has_time(output))
+        csv_put(text, "%.*g", DBL_DIG, (double)start.sample * times->sample_seconds);
 }
 
 void csv_put_list(struct csv_text *text, const struct sink_output *output,
-                  const json_t *description, const struct sigpipe_frame *frame, bool is_uneven)
+                  const json_t *description, const struct sigpipe_frame *frame,
+                  const struct line_times *times)
 {
     const struct detection *list = frame->data;
     struct dimension columns[SEARCHED_AXES];
@@ -67,7 +65,7 @@ void csv_put_list(struct csv_text *text, const struct sink_output *output,
         csv_put(text, "%.0f,%.0f,%.0f,%.*g,%.*g,%" PRIu64, (double)found->line,
                 (double)found->channel, (double)found->bin, FLT_DECIMAL_DIG, (double)found->level,
                 FLT_DECIMAL_DIG, (double)found->threshold, frame->sequence);
-        put_time(text, output, frame, found->line, is_uneven);
+        put_time(text, output, times, (uint32_t)found->line);
         /* A live change may have given an axis another unit than the header has. */
         for (size_t i = 0; i < SEARCHED_AXES; i++)
             if (columns[i].has_scale)

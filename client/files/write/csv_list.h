@@ -8,4 +8,5 @@ void csv_put_list_header(struct csv_text *text, const struct sink_output *output
 
 /* `description` is that of the frame's own settings. `is_uneven`: its number tells no time. */
 void csv_put_list(struct csv_text *text, const struct sink_output *output,
-                  const json_t *description, const struct sigpipe_frame *frame, bool is_uneven);
+                  const json_t *description, const struct sigpipe_frame *frame,
+                  const struct line_times *times);

@@ -76,6 +76,8 @@ struct dimension dimension_of_channels(const json_t *description)
 
     if (json_object_get(description, "channel_axis"))
         return dimension_of_axis(description, "channel_axis", "channel");
+    if (description_has(description, "combine", "stokes"))
+        return (struct dimension){"stokes", "", .step = 1, .is_stokes = true};
     channels.has_scale = true;
     if (json_array_size(chosen) == member_count(description, "channels"))
         channels.list = chosen;
@@ -138,12 +140,42 @@ void dimensions_searched(const json_t *description, struct dimension dimensions[
     bins->has_scale = bins->first != 0 || bins->list;
 }
 
+struct dimension dimension_of_edges(const json_t *description, uint32_t end)
+{
+    const json_t *edges = json_object_get(json_object_get(description, "axis"), "edges");
+
+    return (struct dimension){end ? "high_edge" : "low_edge",
+                              dimension_of_samples(description).unit,
+                              .has_scale = edges,
+                              .list = edges,
+                              .end = end,
+                              .count = json_array_size(edges)};
+}
+
+void dimensions_beside(const json_t *description, struct dimension dimensions[DIMENSIONS_BESIDE])
+{
+    memset(dimensions, 0, SEARCHED_AXES * sizeof *dimensions);
+    if (description_is_list(description))
+        dimensions_searched(description, dimensions);
+    for (uint32_t end = 0; end < 2; end++)
+        dimensions[SEARCHED_AXES + end] = dimension_of_edges(description, end);
+}
+
+const char *dimension_label(const struct dimension *dimension, uint64_t index)
+{
+    static const char *const parameters[] = {"I", "Q", "U", "V"};
+
+    return dimension->is_stokes ? parameters[index % COUNT_OF(parameters)] : NULL;
+}
+
 double dimension_position(const struct dimension *dimension, uint64_t index)
 {
     if (dimension->period)
         index %= dimension->period;
+    const json_t *item = json_array_get(dimension->list, index);
+
     if (dimension->list)
-        return json_number_value(json_array_get(dimension->list, index));
+        return json_number_value(json_is_array(item) ? json_array_get(item, dimension->end) : item);
     if (dimension->wrap_index && index >= dimension->wrap_index)
         return dimension->wrap_first + (double)(index - dimension->wrap_index) * dimension->step;
     return dimension->first + (double)index * dimension->step;

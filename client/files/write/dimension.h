@@ -15,9 +15,11 @@ struct dimension {
     double step;
     uint64_t wrap_index; /* 0: none. From there on, positions count from `wrap_first` */
     double wrap_first;
-    const json_t *list;         /* NULL, or every position */
+    const json_t *list; /* NULL, or every position */
+    uint32_t end;       /* which of the two, where the list has pairs */
+    bool is_stokes;
     uint64_t period;            /* 0: none. After so many, the positions begin again */
-    uint64_t count;             /* of an axis that was searched */
+    uint64_t count;             /* of an axis that the description has */
     const struct infile *spool; /* NULL, or every position as float64 */
 };
 
@@ -38,6 +40,17 @@ void dimensions_split_volumes(struct dimension dimensions[NPY_MAX_DIMENSIONS]);
 
 /* Where the line, the channel and the bin of a detection lie, if that says more than they do. */
 void dimensions_searched(const json_t *description, struct dimension dimensions[SEARCHED_AXES]);
+
+/* The low (0) or high (1) edge of each band. It has no scale where there are no bands. */
+struct dimension dimension_of_edges(const json_t *description, uint32_t end);
+
+#define DIMENSIONS_BESIDE (SEARCHED_AXES + 2)
+
+/* Positions that belong to no axis of the array: those that were searched, and the bands' edges. */
+void dimensions_beside(const json_t *description, struct dimension dimensions[DIMENSIONS_BESIDE]);
+
+/* "I", "Q", "U" or "V"; NULL unless the dimension is of Stokes parameters. */
+const char *dimension_label(const struct dimension *dimension, uint64_t index);
 
 /* Not for one with a spool. */
 double dimension_position(const struct dimension *dimension, uint64_t index);

@@ -13,17 +13,16 @@ static uint64_t head_bytes(const struct sink_output *output)
     const struct array *array = &output->array;
     uint64_t bytes = STRUCTURE_BYTES + 2 * json_dumpb(description, NULL, 0, 0);
     struct dimension dimensions[NPY_MAX_DIMENSIONS];
+    struct dimension beside[DIMENSIONS_BESIDE];
     struct npy_header empty;
 
     array_shape(&array->geometry, array->form, 0, &empty);
     dimensions_of_array(description, &array->geometry, array->form, true, dimensions);
     for (uint32_t axis = 0; axis < empty.dimensions; axis++)
         bytes += dimensions[axis].has_scale ? empty.shape[axis] * sizeof(double) : 0;
-    if (description_is_list(description)) {
-        dimensions_searched(description, dimensions);
-        for (uint32_t axis = 0; axis < SEARCHED_AXES; axis++)
-            bytes += dimensions[axis].count * sizeof(double);
-    }
+    dimensions_beside(description, beside);
+    for (uint32_t i = 0; i < DIMENSIONS_BESIDE; i++)
+        bytes += beside[i].count * sizeof(double);
     return round_up(bytes, PAGE_BYTES);
 }
 

@@ -38,27 +38,46 @@ int output_use_spool(struct sink_output *output, struct error *error)
 
 int output_use_numbers(struct sink_output *output, struct error *error)
 {
-    if (!description_is_list(output->content.description) || output->array.form != ARRAY_LINES)
+    const json_t *description = output->content.description;
+    bool has_times =
+        description_is_pipeline(description) && description_line_seconds(description) > 0;
+
+    if (output->array.form != ARRAY_LINES || !(description_is_list(description) || has_times))
         return 0;
     return create_beside(&output->file, &output->numbers, error);
+}
+
+/* Moves `*row` past them. */
+static int write_numbers(const struct sink_output *output, const double *block, size_t *count,
+                         uint64_t *row, struct error *error)
+{
+    int result = outfile_write_at(&output->numbers, block, *count * sizeof *block,
+                                  *row * sizeof *block, error);
+
+    *row += *count;
+    *count = 0;
+    return result;
 }
 
 int output_append_numbered(struct sink_output *output, const struct sigpipe_frame *frames,
                            size_t count, struct error *error)
 {
+    bool is_list = description_is_list(output->content.description);
     uint64_t row = output->array.size.lines;
     double block[BLOCK_NUMBERS];
+    size_t waiting = 0;
     int result = 0;
 
-    for (size_t i = 0; i < count && output->numbers.fd >= 0; row += frames[i++].lines) {
-        for (size_t k = 0; k < min_u64(frames[i].lines, BLOCK_NUMBERS); k++)
-            block[k] = (double)frames[i].sequence;
-        for (uint64_t done = 0; done < frames[i].lines && result == 0; done += BLOCK_NUMBERS)
-            result =
-                outfile_write_at(&output->numbers, block,
-                                 min_u64(frames[i].lines - done, BLOCK_NUMBERS) * sizeof *block,
-                                 (row + done) * sizeof *block, error);
+    for (size_t i = 0; i < count && output->numbers.fd >= 0; i++) {
+        for (uint32_t line = 0; line < frames[i].lines && result == 0; line++) {
+            block[waiting++] =
+                is_list ? (double)frames[i].sequence : output_line_time(output, i, line);
+            if (waiting == BLOCK_NUMBERS)
+                result = write_numbers(output, block, &waiting, &row, error);
+        }
     }
+    if (result == 0 && waiting)
+        result = write_numbers(output, block, &waiting, &row, error);
     return result < 0 ? result : array_append(&output->array, frames, count, error);
 }
 
@@ -83,6 +102,25 @@ bool output_follows_gap(const struct sink_output *output, const struct sigpipe_f
         return false;
     return frame->missed || frame->sequence < before ||
            (frame->sequence == before && !description_is_pipeline(output->content.description));
+}
+
+bool output_breaks_time(const struct sink_output *output, const struct sigpipe_frame *frames,
+                        size_t index)
+{
+    const struct line_times *times = &output->times[index];
+
+    if (!index && !output->array.size.frames)
+        return false;
+    return frames[index].sequence < (index ? frames[index - 1].sequence : output->last_sequence) ||
+           times->first.sample <= (index ? times[-1].first.sample : output->last_sample) ||
+           times->sample_seconds != output->origin.sample_seconds;
+}
+
+double output_line_time(const struct sink_output *output, size_t index, uint32_t line)
+{
+    uint64_t sample = line_times_at(&output->times[index], line).sample;
+
+    return (double)(sample - output->origin.first.sample) * output->origin.sample_seconds;
 }
 
 int output_refuse_results(const struct sink_output *output, const char *format, struct error *error)

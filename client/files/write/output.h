@@ -3,6 +3,7 @@
 
 #include "client/files/write/array.h"
 #include "client/files/write/picture.h"
+#include "common/ipc/line_times.h"
 
 struct sink_options {
     bool force;
@@ -12,10 +13,10 @@ struct sink_options {
      * other appears only when finished, and may be a picture.
      */
     bool live;
-    bool is_sequel;        /* to another file of its recording: frames wait while it is begun */
-    bool no_sync;          /* a result that need not survive a power cut */
-    bool one_frame;        /* the frames that come are parts of one */
-    bool has_whole_frames; /* the input's are all as long as can be, but for the last */
+    bool is_sequel;     /* to another file of its recording: frames wait while it is begun */
+    bool no_sync;       /* a result that need not survive a power cut */
+    bool one_frame;     /* the frames that come are parts of one */
+    bool is_one_signal; /* the input's frames were cut from it, with no pause between them */
     struct picture_options picture;
 };
 
@@ -33,9 +34,13 @@ struct sink_output {
     struct outfile file;
     struct outfile header;  /* SigMF's second file. Others have no name here */
     struct outfile spool;   /* where frames wait that can only be put in order at the end */
-    struct outfile numbers; /* the sequence of each detection's frame, as float64 */
+    struct outfile numbers; /* the frame of each detection, or the time of each line, as float64 */
     struct array array;     /* begins as the frames' bare bytes, in `file` */
+    const struct line_times *times; /* of the frames that are being appended */
+    struct line_times origin;       /* of the first frame */
     uint64_t last_sequence;
+    uint64_t last_sample;
+    bool lost_time; /* samples are counted anew or at another rate, so they tell no time */
     bool is_uneven; /* frames were missed or settings changed, so a line's number tells no time */
     bool breaks_volumes; /* a frame is not where its sequence has it in a volume */
     bool is_en_face;     /* see struct write_job */
@@ -84,7 +89,8 @@ enum array_form output_array_form(const struct sink_output *output);
 /* Has the array go to `spool`, a file with no name beside the result. */
 int output_use_spool(struct sink_output *output, struct error *error);
 
-/* Has the frame of each detection kept in `numbers`, where the array has no axis of frames. */
+/* Has the frame of each detection, or the time of each line, kept in `numbers` if that is an axis.
+ */
 int output_use_numbers(struct sink_output *output, struct error *error);
 
 /* array_append(), and those numbers. */
@@ -97,6 +103,13 @@ int output_refuse_lists(const struct sink_output *output, const char *format, st
 /* Whether time is missing between frames[index], which are being appended, and the frame before. */
 bool output_follows_gap(const struct sink_output *output, const struct sigpipe_frame *frames,
                         size_t index);
+
+/* Whether the samples of that frame are counted otherwise than those before it. */
+bool output_breaks_time(const struct sink_output *output, const struct sigpipe_frame *frames,
+                        size_t index);
+
+/* The seconds from the file's first line to a line of a frame that is being appended. */
+double output_line_time(const struct sink_output *output, size_t index, uint32_t line);
 
 /* For a container of signals, which `format` names in the refusal. */
 int output_refuse_results(const struct sink_output *output, const char *format,

@@ -68,21 +68,51 @@ static int begin_drawing(struct picture *picture, struct error *error)
                       &picture->pixels, error);
 }
 
+/* Which of the results' channels the others are compared with. */
+static uint32_t find_reference(const json_t *chain)
+{
+    const json_t *reference = json_array_get(json_object_get(chain, "reference_channel"), 0);
+    const json_t *channel;
+    size_t i;
+
+    json_array_foreach (json_object_get(chain, "channel"), i, channel)
+        if (json_equal(channel, reference))
+            return (uint32_t)i;
+    return (uint32_t)json_integer_value(reference);
+}
+
+static struct picture_style choose_style(const struct picture_options *options,
+                                         const json_t *description, const struct geometry *geometry)
+{
+    const json_t *chain = json_object_get(description, "settings");
+    const char *quantity = member_text(description, "quantity");
+    const char *combine = member_text(chain, "combine");
+
+    return (struct picture_style){
+        .kind = description_is_doppler(description) && geometry->lines > 1 ? PICTURE_MAP
+                                                                           : PICTURE_LINES,
+        .bins_upward = options->orientation == ORIENTATION_AUTO
+                           ? description_is_spectrogram(description)
+                           : options->orientation == ORIENTATION_UP,
+        .is_phase = strcmp(quantity, "phase") == 0,
+        .is_signed = strcmp(quantity, "stokes") == 0 && geometry->format.type == SAMPLE_F32,
+        .has_phases = geometry->format.is_complex && description_is_product(description),
+        .hides_reference = strcmp(combine, "h1") == 0 || strcmp(combine, "coherence") == 0,
+        .reference = find_reference(chain),
+    };
+}
+
 int picture_new(const struct outfile *file, const struct picture_options *options,
                 json_t *description, const struct geometry *geometry, uint64_t lines,
                 struct picture **picture, struct error *error)
 {
     const char *container = picture_container(file->name);
-    bool needs_plot = options->axes || strcmp(container, "png") != 0;
-    const struct picture_style style = {
-        description_is_doppler(description) && geometry->lines > 1 ? PICTURE_MAP : PICTURE_LINES,
-        options->orientation == ORIENTATION_AUTO ? description_is_spectrogram(description)
-                                                 : options->orientation == ORIENTATION_UP,
-        strcmp(member_text(description, "quantity"), "phase") == 0};
+    const struct picture_style style = choose_style(options, description, geometry);
+    bool needs_plot = options->axes || strcmp(container, "png") != 0 || style.has_phases;
     char tool[PATH_MAX];
     bool can_plot = locate_program(PROGRAM_PLOT, tool, error) == 0;
 
-    if (geometry->format.is_complex)
+    if (geometry->format.is_complex && !style.has_phases)
         return error_set(
             error, -EINVAL,
             "a picture cannot show complex results; choose another --scale, or a .npy");
@@ -99,7 +129,7 @@ int picture_new(const struct outfile *file, const struct picture_options *option
                     needs_plot && style.kind == PICTURE_MAP ? geometry->lines : lines, style},
         .needs_plot = needs_plot,
         .can_plot = can_plot,
-        .gathers = options->has_frames && description_is_en_face(description),
+        .gathers = options->has_frames && !style.has_phases && description_is_en_face(description),
         .en_face = {*geometry, description_group(description)},
     };
     return made->gathers ? 0 : begin_drawing(made, error);
@@ -126,6 +156,7 @@ static int draw_gathered(struct picture *picture, struct error *error)
     if (en_face->rows > 1) {
         content->geometry = en_face_geometry(en_face);
         content->style.kind = PICTURE_EN_FACE;
+        content->style.hides_reference = false;
         picture->can_plot = picture->needs_plot;
     }
     int result = begin_drawing(picture, error);

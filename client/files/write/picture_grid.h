@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/numbers.h"
 #include "common/format/format.h"
 
 #define GRID_CURVES 8 /* so many lines, or fewer, are drawn as curves */
@@ -18,7 +19,11 @@ enum picture_kind {
 struct picture_style {
     enum picture_kind kind;
     bool bins_upward;
-    bool is_phase; /* so a cell that merges values has one of them, and not the largest */
+    bool is_phase;   /* so a cell that merges values has one of them, and not the largest */
+    bool is_signed;  /* so it has the one that is furthest from 0 */
+    bool has_phases; /* values are complex: under each row of magnitudes is a row of their phases */
+    bool hides_reference; /* a channel that is compared with itself has no panel */
+    uint32_t reference;
 };
 
 /* Lines or bins, in cells of equal size. The last may not be full. */
@@ -37,7 +42,7 @@ struct grid_point {
 struct grid {
     uint64_t bytes;        /* with its values */
     enum sample_type type; /* of the results, whose codes the values are */
-    uint32_t channels;     /* each has a panel */
+    uint32_t channels;     /* that are shown, and then as many for their phases. Each has a panel */
     uint32_t panel_columns;
     uint32_t panel_width; /* in pixels, of which no cell gets less than one */
     uint32_t panel_height;
@@ -59,6 +64,31 @@ struct grid {
 static inline bool grid_has_curves(const struct grid *grid)
 {
     return grid->style.kind == PICTURE_LINES && grid->lines.indices <= GRID_CURVES;
+}
+
+/* The panels that are not the phases of others. */
+static inline uint32_t grid_first_panels(const struct grid *grid)
+{
+    return grid->style.has_phases ? grid->channels / 2 : grid->channels;
+}
+
+static inline bool grid_is_phase(const struct grid *grid, uint32_t panel)
+{
+    return grid->style.is_phase || panel >= grid_first_panels(grid);
+}
+
+/* The channel of the results that a panel shows. */
+static inline uint32_t grid_source(const struct grid *grid, uint32_t panel)
+{
+    uint32_t channel = panel < grid_first_panels(grid) ? panel : panel - grid_first_panels(grid);
+
+    return channel + (grid->style.hides_reference && channel >= grid->style.reference);
+}
+
+static inline uint32_t grid_panel_rows(const struct grid *grid)
+{
+    return (uint32_t)divide_up(grid_first_panels(grid), grid->panel_columns) *
+           (grid->style.has_phases ? 2 : 1);
 }
 
 static inline size_t grid_column_cells(const struct grid *grid)

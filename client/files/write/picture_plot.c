@@ -32,8 +32,8 @@ struct plot {
     struct plot_content content;
     int fd; /* of the grid */
     struct grid *grid;
-    size_t line_values;
-    float *peaks; /* of each bin, over the lines of the open column */
+    float *peaks; /* of each bin of each panel, over the lines of the open column */
+    float *row;   /* for one part of a channel's complex bins */
 };
 
 static struct grid_cells cells_of(uint64_t indices, uint64_t each)
@@ -53,16 +53,18 @@ static bool is_too_fine(struct grid_cells cells, uint32_t pixels)
 
 static struct grid plan_grid(const struct plot_content *content)
 {
-    uint32_t channels = content->geometry.channels;
+    uint32_t channels = content->geometry.channels - content->style.hides_reference;
+    uint32_t parts = content->style.has_phases ? 2 : 1;
     uint32_t bins = content->geometry.samples;
-    uint32_t columns = channels <= STACKED_PANELS ? 1 : (uint32_t)ceil(sqrt(channels / 2.0));
+    uint32_t columns =
+        channels * parts <= STACKED_PANELS ? 1 : (uint32_t)ceil(sqrt(channels * parts / 2.0));
     /* The width is even, for columns that merge in pairs. */
     uint32_t width = (uint32_t)round_up(max_u64(ROOM_WIDTH / columns, LEAST_PANEL_WIDTH), 2);
-    uint32_t height = (uint32_t)clamp_u64(ROOM_HEIGHT / divide_up(channels, columns),
+    uint32_t height = (uint32_t)clamp_u64(ROOM_HEIGHT / (divide_up(channels, columns) * parts),
                                           LEAST_PANEL_HEIGHT, TALLEST_PANEL);
     struct grid grid = {
         .type = content->geometry.format.type,
-        .channels = channels,
+        .channels = channels * parts,
         .panel_columns = columns,
         .panel_width = width,
         .panel_height = height,
@@ -74,14 +76,15 @@ static struct grid plan_grid(const struct plot_content *content)
 
     if (is_too_fine(grid.bins, height))
         grid.bins = cells_within(bins, height / 2);
-    grid.bytes = sizeof grid + width * grid_column_cells(&grid) * sizeof(float) +
-                 (size_t)GRID_CURVES * channels * grid.points.count * sizeof(struct grid_point);
+    grid.bytes =
+        sizeof grid + width * grid_column_cells(&grid) * sizeof(float) +
+        (size_t)GRID_CURVES * grid.channels * grid.points.count * sizeof(struct grid_point);
     return grid;
 }
 
 static void clear_peaks(struct plot *plot)
 {
-    for (size_t i = 0; i < plot->line_values; i++)
+    for (size_t i = 0; i < plot->grid->channels * plot->grid->bins.indices; i++)
         plot->peaks[i] = -INFINITY;
 }
 
@@ -102,13 +105,14 @@ int plot_new(const struct outfile *file, const struct plot_content *content, str
 
     if (!made)
         return error_set(error, -ENOMEM, "out of memory");
-    *made = (struct plot){file, *content, memfd_create("plot", MFD_CLOEXEC),
-                          .line_values = (size_t)geometry->samples * geometry->channels};
+    *made = (struct plot){file, *content, memfd_create("plot", MFD_CLOEXEC), .grid = NULL};
     json_incref(content->description);
-    made->peaks = malloc(made->line_values * sizeof *made->peaks);
-    void *mapped = made->peaks && made->fd >= 0 && ftruncate(made->fd, (off_t)grid.bytes) == 0
-                       ? mmap(NULL, grid.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, made->fd, 0)
-                       : MAP_FAILED;
+    made->peaks = malloc(grid.channels * grid.bins.indices * sizeof *made->peaks);
+    made->row = malloc(grid.bins.indices * sizeof *made->row);
+    void *mapped =
+        made->peaks && made->row && made->fd >= 0 && ftruncate(made->fd, (off_t)grid.bytes) == 0
+            ? mmap(NULL, grid.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, made->fd, 0)
+            : MAP_FAILED;
 
     if (mapped == MAP_FAILED)
         return error_from_errno(error, "cannot make room for the plot");
@@ -127,6 +131,7 @@ void plot_free(struct plot *plot)
         close(plot->fd);
     json_decref(plot->content.description);
     free(plot->peaks);
+    free(plot->row);
     free(plot);
 }
 
@@ -136,9 +141,35 @@ static float higher(float peak, float value)
     return value > peak ? value : peak;
 }
 
-static float merged(const struct grid *grid, float first, float second)
+/* Likewise, where `peak` is -INFINITY until there is one. */
+static float further(float peak, float value)
 {
-    return grid->style.is_phase ? first : higher(first, second);
+    return (peak == -INFINITY ? !isnan(value) : isfinite(value) && fabsf(value) > fabsf(peak))
+               ? value
+               : peak;
+}
+
+static float merged(const struct grid *grid, uint32_t panel, float first, float second)
+{
+    if (grid_is_phase(grid, panel))
+        return first;
+    return grid->style.is_signed ? further(first, second) : higher(first, second);
+}
+
+/* A panel's values in a line of results, of the grid's type. */
+static const void *row_of(const struct plot *plot, const char *line, uint32_t panel)
+{
+    const struct geometry *geometry = &plot->content.geometry;
+    const void *row =
+        line + grid_source(plot->grid, panel) * (geometry->line_bits / 8 / geometry->channels);
+    const float *pairs = row;
+
+    if (!geometry->format.is_complex)
+        return row;
+    for (size_t i = 0; i < geometry->samples; i++)
+        plot->row[i] = grid_is_phase(plot->grid, panel) ? atan2f(pairs[2 * i + 1], pairs[2 * i])
+                                                        : hypotf(pairs[2 * i], pairs[2 * i + 1]);
+    return plot->row;
 }
 
 /* Every value passes here. The loop of fixed length becomes vector instructions. */
@@ -155,14 +186,14 @@ static void raise_peaks(float *restrict peaks, enum sample_type type, const void
         peaks[done] = higher(peaks[done], result_value(type, line, done));
 }
 
-static struct grid_point extremes(enum sample_type type, const void *line, uint32_t channel,
-                                  struct grid_cells cells, uint32_t cell)
+static struct grid_point extremes(enum sample_type type, const void *row, struct grid_cells cells,
+                                  uint32_t cell)
 {
     struct grid_point point = {INFINITY, -INFINITY};
     uint64_t end = min_u64((cell + 1) * cells.each, cells.indices);
 
     for (uint64_t bin = cell * cells.each; bin < end; bin++) {
-        float value = result_value(type, line, channel * cells.indices + bin);
+        float value = result_value(type, row, bin);
 
         point.least = value < point.least ? value : point.least;
         point.most = higher(point.most, value);
@@ -170,12 +201,19 @@ static struct grid_point extremes(enum sample_type type, const void *line, uint3
     return point;
 }
 
-static void keep_curves(struct grid *grid, const void *line)
+static void add_row(struct plot *plot, uint32_t panel, const void *row)
 {
-    for (uint32_t channel = 0; channel < grid->channels; channel++)
-        for (uint32_t i = 0; i < grid->points.count; i++)
-            grid_curve(grid, grid->lines.indices, channel)[i] =
-                extremes(grid->type, line, channel, grid->points, i);
+    struct grid *grid = plot->grid;
+    float *peaks = plot->peaks + panel * grid->bins.indices;
+
+    for (uint32_t i = 0; grid->lines.indices < GRID_CURVES && i < grid->points.count; i++)
+        grid_curve(grid, grid->lines.indices, panel)[i] =
+            extremes(grid->type, row, grid->points, i);
+    if (grid->style.is_signed)
+        for (size_t i = 0; i < grid->bins.indices; i++)
+            peaks[i] = further(peaks[i], ((const float *)row)[i]);
+    else if (!grid_is_phase(grid, panel) || grid->lines.indices % grid->lines.each == 0)
+        raise_peaks(peaks, grid->type, row, grid->bins.indices);
 }
 
 static void close_column(struct plot *plot)
@@ -183,27 +221,33 @@ static void close_column(struct plot *plot)
     struct grid *grid = plot->grid;
     bool is_laid_over = grid->style.kind == PICTURE_MAP && grid->frames;
 
-    for (uint32_t channel = 0; channel < grid->channels; channel++)
-        for (uint32_t i = 0; i < grid->bins.count; i++) {
-            float *cell = &grid_column(grid, grid->lines.count - 1, channel)[i];
-            float value = grid->style.is_phase
-                              ? plot->peaks[channel * grid->bins.indices + i * grid->bins.each]
-                              : extremes(SAMPLE_F32, plot->peaks, channel, grid->bins, i).most;
+    for (uint32_t panel = 0; panel < grid->channels; panel++) {
+        const float *peaks = plot->peaks + panel * grid->bins.indices;
 
-            *cell = is_laid_over ? merged(grid, *cell, value) : value;
+        for (uint32_t i = 0; i < grid->bins.count; i++) {
+            float *cell = &grid_column(grid, grid->lines.count - 1, panel)[i];
+            uint64_t bin = i * grid->bins.each;
+            uint64_t end = min_u64(bin + grid->bins.each, grid->bins.indices);
+            float value = peaks[bin];
+
+            while (++bin < end)
+                value = merged(grid, panel, value, peaks[bin]);
+            *cell = is_laid_over ? merged(grid, panel, *cell, value) : value;
         }
+    }
     clear_peaks(plot);
 }
 
 static void merge_columns(struct grid *grid)
 {
-    for (size_t column = 0; column < grid->lines.count; column++) {
-        const float *from = grid_column(grid, column, 0);
-        float *to = grid_column(grid, column / 2, 0);
+    for (size_t column = 0; column < grid->lines.count; column++)
+        for (uint32_t panel = 0; panel < grid->channels; panel++) {
+            const float *from = grid_column(grid, column, panel);
+            float *to = grid_column(grid, column / 2, panel);
 
-        for (size_t i = 0; i < grid_column_cells(grid); i++)
-            to[i] = column % 2 ? merged(grid, to[i], from[i]) : from[i];
-    }
+            for (size_t i = 0; i < grid->bins.count; i++)
+                to[i] = column % 2 ? merged(grid, panel, to[i], from[i]) : from[i];
+        }
     grid->lines = cells_of(grid->lines.indices, 2 * grid->lines.each);
 }
 
@@ -217,12 +261,10 @@ void plot_add(struct plot *plot, const struct sigpipe_frame *frame)
     for (uint32_t i = 0; i < frame->lines; i++) {
         const char *line = (const char *)frame->data + geometry_bytes(&plot->content.geometry, i);
 
-        if (grid->lines.indices < GRID_CURVES)
-            keep_curves(grid, line);
         if (grid->lines.indices == grid->lines.each * grid->panel_width)
             merge_columns(grid);
-        if (!grid->style.is_phase || grid->lines.indices % grid->lines.each == 0)
-            raise_peaks(plot->peaks, grid->type, line, plot->line_values);
+        for (uint32_t panel = 0; panel < grid->channels; panel++)
+            add_row(plot, panel, row_of(plot, line, panel));
         grid->lines = cells_of(grid->lines.indices + 1, grid->lines.each);
         if (grid->lines.indices % grid->lines.each == 0)
             close_column(plot);

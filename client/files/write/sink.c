@@ -137,6 +137,7 @@ static int begin_sidecar(struct sink *sink, struct error *error)
 
     sink->sidecar.one_frame = output->options.one_frame;
     sink->sidecar.average = output->content.average;
+    sink->sidecar.joins_lines = description_joins_lines(output->content.description);
     sink->has_changed = true;
     int result = json_object_update_missing(head, output->content.description) < 0
                      ? error_set(error, -ENOMEM, "out of memory")
@@ -258,14 +259,17 @@ static void note_places(struct sink_output *output, const struct sigpipe_frame *
     uint64_t volume = description_volume(output->content.description);
 
     for (size_t i = 0; i < count; i++) {
+        if (!output->array.size.frames && !i)
+            output->origin = output->times[0];
         output->is_uneven |= output_follows_gap(output, frames, i);
+        output->lost_time |= output_breaks_time(output, frames, i);
         output->breaks_volumes |= volume && (frames[i].sequence / group % volume !=
                                              (output->array.size.frames + i) % volume);
     }
 }
 
-int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
-               struct error *error)
+int sink_write(struct sink *sink, const struct sigpipe_frame *frames,
+               const struct line_times *times, size_t count, struct error *error)
 {
     struct sink_output *output = &sink->output;
 
@@ -275,17 +279,20 @@ int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t cou
     }
     if (!sink_is_file(sink))
         return array_append(&output->array, frames, count, error);
+    output->times = times;
     note_places(output, frames, count);
     int result = sink->container->append ? sink->container->append(output, frames, count, error)
                                          : array_append(&output->array, frames, count, error);
     size_t appended = result == 0 ? count : 0;
 
     if (result == 0)
-        result = sidecar_append(&sink->sidecar, frames, count, error);
+        result = sidecar_append(&sink->sidecar, frames, times, count, error);
     if (result < 0 && output->options.live)
         remove_frames(sink, frames, appended, &(struct error){""});
-    if (result == 0 && count)
+    if (result == 0 && count) {
         output->last_sequence = frames[count - 1].sequence;
+        output->last_sample = times[count - 1].first.sample;
+    }
     note_change(sink);
     return result;
 }
@@ -306,6 +313,7 @@ bool sink_note_settings(struct sink *sink, const json_t *description)
     struct sink_output *output = &sink->output;
     const json_t *stated = output->content.description;
 
+    sink->sidecar.joins_lines = description_joins_lines(description);
     sink->sidecar.other_settings = !description_means_the_same(stated, description);
     output->is_uneven |= description_line_seconds(stated) != description_line_seconds(description);
     if (sink->container->change && json_object_get(description, "settings"))

@@ -33,9 +33,9 @@ int sink_sync(struct sink *sink, struct error *error);
 /* A live sink takes its name, and replaces what had it. Others do that when they finish. */
 int sink_publish(struct sink *sink, struct error *error);
 
-/* Up to BATCH_FRAMES. After a failure a file holds none of them. */
-int sink_write(struct sink *sink, const struct sigpipe_frame *frames, size_t count,
-               struct error *error);
+/* Up to BATCH_FRAMES, with the times of each. After a failure a file holds none of them. */
+int sink_write(struct sink *sink, const struct sigpipe_frame *frames,
+               const struct line_times *times, size_t count, struct error *error);
 
 /* Whether frames can be taken back, which a pipe does not allow. */
 bool sink_is_file(const struct sink *sink);

@@ -13,7 +13,7 @@
 
 enum write_request {
     WRITE_START, /* with the descriptors of the job, and of the file that has the frames, and of any
-                    numbers of their detections */
+                    numbers of their rows */
     WRITE_UPDATE, /* has the head count the frames so far */
     WRITE_FINISH, /* a hang-up means the same for a live file, whose recorder was killed */
 };
@@ -32,6 +32,7 @@ struct write_job {
     _Atomic uint64_t bytes;  /* of whole frames */
     _Atomic uint64_t volume; /* as the array has it */
     atomic_bool is_uneven;
+    atomic_bool lost_time;
     bool is_en_face;     /* a TIFF has a row for each frame, and a page for each value of a line */
     char name[PATH_MAX]; /* for messages */
     char path[PATH_MAX]; /* that the file will have */

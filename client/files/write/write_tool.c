@@ -135,6 +135,7 @@ static int count_frames(void *context, struct array_size size, struct error *err
 
     (void)error;
     job->is_uneven = output->is_uneven;
+    job->lost_time = output->lost_time;
     job->volume = output->array.volume;
     job->bytes = size.bytes;
     return 0;

@@ -144,6 +144,23 @@ static PyObject *client_info(PyObject *self, PyObject *Py_UNUSED(unused))
                          (unsigned long long)info.line_bits, info.slots);
 }
 
+/* Of the next frame: its first line's time, and that of the first after a pause. Or None. */
+static PyObject *line_times(const struct client *client)
+{
+    struct sigpipe_line_time first;
+    struct sigpipe_line_time later = {0};
+
+    if (!client->next_lease ||
+        sigpipe_consumer_line_time(client->consumer, &client->next, 0, &first) < 0)
+        return Py_BuildValue("");
+    if (first.even_lines != UINT32_MAX)
+        sigpipe_consumer_line_time(client->consumer, &client->next, first.even_lines, &later);
+    return Py_BuildValue("KdIKKKK", (unsigned long long)first.step, first.sample_seconds,
+                         first.even_lines, (unsigned long long)first.sample,
+                         (unsigned long long)first.timestamp_ns, (unsigned long long)later.sample,
+                         (unsigned long long)later.timestamp_ns);
+}
+
 /* Gives the same frame or end mark until `advance`, so that an exception cannot lose it. */
 static PyObject *client_peek(PyObject *self, PyObject *Py_UNUSED(unused))
 {
@@ -166,13 +183,14 @@ static PyObject *client_peek(PyObject *self, PyObject *Py_UNUSED(unused))
         return NULL;
     struct lease *lease = client->next_lease;
 
-    return Py_BuildValue("ONKIIKKKKKNII", lease ? &lease->base : Py_None,
+    return Py_BuildValue("ONKIIKKKKKNIIN", lease ? &lease->base : Py_None,
                          PyBool_FromLong(client->event == SIGPIPE_ABORTED),
                          (unsigned long long)(lease ? lease->view.pool : 0), next->lines,
                          next->generation, (unsigned long long)next->sequence,
                          (unsigned long long)next->timestamp_ns, (unsigned long long)next->tag,
                          (unsigned long long)next->missed, (unsigned long long)next->averaged,
-                         PyBool_FromLong(next->resumed), client->next_session, next->omitted);
+                         PyBool_FromLong(next->resumed), client->next_session, next->omitted,
+                         line_times(client));
 }
 
 static void drop_next(struct client *client)

@@ -8,6 +8,7 @@ from ._geometry import Geometry
 from ._native import VERSION as __version__
 from ._process import process, process_with_axes, process_with_axis
 from ._producer import Producer, Slot
+from ._times import LineTimes
 
 __all__ = [
     "Aborted",
@@ -21,6 +22,7 @@ __all__ = [
     "Frame",
     "GapWarning",
     "Geometry",
+    "LineTimes",
     "Producer",
     "Slot",
     "Timeout",

@@ -19,6 +19,7 @@ from ._detections import COLUMNS, read_detections
 from ._errors import Aborted, Error, GapWarning, TooManyHeld
 from ._geometry import Geometry
 from ._kinds import Kind, Kinds
+from ._times import LineTimes, Starts, read_times
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,6 +40,7 @@ class Frame:
     resumed: bool  #: the first after a restart of the daemon, or in a new shape
     session: int  #: tells one producer from the next
     omitted: int  #: detections that were found, but are past `max_detections`
+    _starts: Starts
     _kind: Kind
 
     @property
@@ -71,6 +73,14 @@ class Frame:
         if self._kind.is_list is False or not fits:
             raise Error(errno.ENODATA, "this frame has no detections: its stream has no `detect`")
         return read_detections(self.data)
+
+    @cached_property
+    def times(self) -> LineTimes:
+        """When each line of results began. With `detect`, the line of each detection."""
+        if self._starts is None:
+            raise Error(errno.ENODATA, "an input's frame has no line times; see its timestamp_ns")
+        lines = self.detections["line"] if self._kind.is_list else np.arange(self.lines)
+        return read_times(self._starts, lines.astype(np.uint64))
 
     @property
     def _axes(self) -> Axes:

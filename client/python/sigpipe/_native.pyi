@@ -1,5 +1,7 @@
 from typing import Any
 
+from ._times import Starts
+
 VERSION: str
 
 class Error(OSError): ...
@@ -17,7 +19,8 @@ class Client:
     def peek(
         self,
     ) -> (
-        tuple[Lease | None, bool, int, int, int, int, int, int, int, int, bool, int, int] | None
+        tuple[Lease | None, bool, int, int, int, int, int, int, int, int, bool, int, int, Starts]
+        | None
     ): ...
     def advance(self) -> None: ...
     def doubt(self) -> tuple[int, int, int] | None: ...

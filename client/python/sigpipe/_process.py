@@ -86,14 +86,14 @@ def call(command: list[str]) -> tuple[int, str]:
     return program.returncode, said
 
 
-def read_result(
-    result: NDArray[Any], description: dict[str, Any], settings: dict[str, Any]
-) -> tuple[NDArray[Any], Axes]:
+def read_result(result: NDArray[Any], description: dict[str, Any]) -> tuple[NDArray[Any], Axes]:
     if "detections" in description:
         return join_detections(result, description["frames"]), Axes(description)
     times = description.get("line_axis", {})
+    pipelines = [*description["input"].get("lineage", [])[1:], description]
+    keeps_all = all(pipeline["settings"]["keep_lines"] == "all" for pipeline in pipelines)
     # Where frames are joined and no line is left out, time goes on from one to the next.
-    if times.get("unit") == "s" and description["group"] == 1 and not settings.get("keep_lines"):
+    if times.get("unit") == "s" and description["group"] == 1 and keeps_all:
         times["count"] = result.shape[-3 if description["channels"] > 1 else -2]
     return result, Axes(description)
 
@@ -122,4 +122,4 @@ def run(array: ArrayLike, settings: dict[str, Any]) -> tuple[NDArray[Any], Axes]
         for line in said.splitlines():
             warnings.warn(line, RuntimeWarning, stacklevel=3)
         description = json.loads(Path(f"{result}.json").read_bytes())
-        return read_result(np.load(result), description, settings)
+        return read_result(np.load(result), description)

@@ -7,10 +7,18 @@ from typing import Any, Mapping
 
 import numpy as np
 
-TABLE_KEYS = ("background", "resample", "window", "dispersion", "fixed_pattern", "line_window")
+TABLE_KEYS = (
+    "background",
+    "resample",
+    "window",
+    "dispersion",
+    "fixed_pattern",
+    "weighting",
+    "line_window",
+)
 FORM_KEYS = (*TABLE_KEYS, "detect")
 TABLE_FORMS = ("table", "k", "wavelength", "mask")
-PAIR_KEYS = ("crop", "keep_lines", "bins", "range", "wavelengths")
+PAIR_KEYS = ("crop", "keep_lines", "bins", "span", "range", "wavelengths")
 SWITCH_KEYS = ("swap_iq",)
 
 

@@ -241,6 +241,40 @@ static void rule_logarithmic(const struct axis_piece *piece, double pixels, stru
         }
 }
 
+/* IEC 61260 calls them by the preferred numbers. */
+static void write_nominal(char label[LABEL_BYTES], int third)
+{
+    static const double preferred[] = {1, 1.25, 1.6, 2, 2.5, 3.15, 4, 5, 6.3, 8};
+    int decade = (int)floor(third / 10.0);
+    int thousands = (int)fmin(fmax(floor(decade / 3.0) + 1, 0), NO_PREFIX);
+
+    snprintf(label, LABEL_BYTES, "%g%s",
+             preferred[third - 10 * decade] * pow(10, decade + 3 - 3 * thousands),
+             prefixes[NO_PREFIX + thousands]);
+}
+
+/* Every band is named, or else every octave, or as many of those as fit. */
+static void rule_bands(const struct plot_axis *axis, double pixels, bool side_by_side,
+                       struct ruler *ruler)
+{
+    const struct axis_piece *piece = axis->pieces;
+    double third_pixels = pixels / (piece->high - piece->low) / axis->thirds;
+
+    for (int step = axis->thirds, tries = 0; tries < MOST_TRIES; tries++) {
+        ruler->count = 0;
+        for (int band = 0; band < piece->high; band++) {
+            int third = axis->first_third + band * axis->thirds;
+            char *label = third % step ? NULL : add_tick(ruler, piece, band);
+
+            if (label)
+                write_nominal(label, third);
+        }
+        if (step * third_pixels >= room_of_label(ruler, side_by_side))
+            break;
+        step = step == 1 ? 3 : 2 * step;
+    }
+}
+
 void axis_rule(const struct plot_axis *axis, double pixels, bool side_by_side, struct ruler *ruler)
 {
     struct notation notation = write_title(axis, ruler);
@@ -248,6 +282,8 @@ void axis_rule(const struct plot_axis *axis, double pixels, bool side_by_side, s
     ruler->count = 0;
     if (axis->is_logarithmic)
         rule_logarithmic(axis->pieces, pixels, ruler);
+    else if (axis->thirds)
+        rule_bands(axis, pixels, side_by_side, ruler);
     else
         rule_linear(axis, notation, pixels, side_by_side, ruler);
 }

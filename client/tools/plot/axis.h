@@ -23,7 +23,10 @@ struct plot_axis {
     bool is_whole;          /* it counts things */
     bool is_logarithmic;    /* its values are powers of ten */
     const json_t *names;    /* NULL, or the number to write for each of the things */
-    size_t piece_count;     /* 2 where a spectrum wraps */
+    /* Standard bands have 1 or 3 thirds each, and are called by their nominal centres. */
+    int thirds;
+    int first_third;    /* from 1 kHz */
+    size_t piece_count; /* 2 where a spectrum wraps */
     struct axis_piece pieces[2];
 };
 

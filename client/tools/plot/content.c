@@ -10,6 +10,7 @@
 #define DOT_WIDTH 8.0
 #define DOT_SPACING 16 /* bins that are this far apart get a dot each */
 
+#define BAR_SHARE 0.8 /* of a band's width, for the bars of all lines */
 #define OVERLAID_OPACITY 0.75
 
 int content_draw_image(const struct canvas *canvas, struct box box, struct grid *grid,
@@ -85,6 +86,22 @@ static void draw_stretch(const struct curve *curve, size_t first, size_t end)
         draw_dots(curve, first, end);
 }
 
+static void draw_bars(const struct curve *curve, uint32_t line, uint64_t lines)
+{
+    const struct box *box = &curve->box;
+    double band = box->width / (double)curve->count;
+    double width = band * BAR_SHARE / (double)lines;
+    double foot = curve->levels->foot;
+
+    for (size_t i = 0; i < curve->count; i++)
+        if (curve->points[i].most != -INFINITY)
+            cairo_rectangle(
+                curve->cairo, box->left + ((double)i + (1 - BAR_SHARE) / 2) * band + line * width,
+                box->top + (1 - foot) * box->height, width,
+                (foot - levels_share(curve->levels, curve->points[i].most)) * box->height);
+    cairo_fill(curve->cairo);
+}
+
 void content_draw_curves(const struct canvas *canvas, struct box box, struct grid *grid,
                          uint32_t channel, const struct levels *levels)
 {
@@ -100,7 +117,11 @@ void content_draw_curves(const struct canvas *canvas, struct box box, struct gri
         size_t first = 0;
 
         cairo_set_source_rgba(cairo, colour.red / 255.0, colour.green / 255.0, colour.blue / 255.0,
-                              line ? OVERLAID_OPACITY : 1);
+                              line && !levels->has_bars ? OVERLAID_OPACITY : 1);
+        if (levels->has_bars) {
+            draw_bars(&curve, line, grid->lines.indices);
+            continue;
+        }
         /* It breaks off where there is no number. */
         for (size_t i = 0; i <= curve.count; i++) {
             if (i < curve.count && curve.points[i].most != -INFINITY)

@@ -18,16 +18,24 @@
 #define TALLEST_BAR 1200
 #define SWATCH 32
 
+/* What panels of one kind share: those of the values, or those of their phases. */
+struct scale_of_panels {
+    struct levels levels;
+    struct palette palette;
+    struct ruler upright;
+    struct ruler bar;
+};
+
 struct figure {
     const struct subject *subject;
     struct grid *grid;
     bool has_curves;
-    struct levels levels;
-    struct palette palette;
+    struct scale_of_panels scales[2];
+    uint32_t scale_count;
     struct plot_axis bins;
     struct ruler across;
-    struct ruler upright;
-    struct ruler bar;
+    double upright_distance; /* as title_distance() has it, for all scales */
+    double bar_distance;
     char remark[LABEL_BYTES];
     double legend_step; /* from one entry to the next */
     uint32_t legend_columns;
@@ -65,7 +73,9 @@ static void write_remark(struct figure *figure)
     } merged[] = {{grid->style.kind == PICTURE_MAP ? grid->frames : 1, "frames"},
                   {grid->lines.each, "lines"},
                   {grid->bins.each, bins}};
-    const char *lead = grid->style.is_phase ? "first of every" : "maxima over";
+    const char *lead = grid->style.is_phase    ? "first of every"
+                       : grid->style.is_signed ? "extremes over"
+                                               : "maxima over";
 
     for (size_t i = 0; i < COUNT_OF(merged); i++) {
         size_t length = strlen(figure->remark);
@@ -81,7 +91,7 @@ static uint32_t legend_entries(const struct figure *figure)
 {
     uint32_t lines = (uint32_t)figure->grid->lines.indices;
 
-    return !figure->has_curves ? figure->levels.has_nan : lines > 1 ? lines : 0;
+    return !figure->has_curves ? figure->scales->levels.has_nan : lines > 1 ? lines : 0;
 }
 
 static struct colour legend_entry(const struct figure *figure, uint32_t index,
@@ -92,7 +102,7 @@ static struct colour legend_entry(const struct figure *figure, uint32_t index,
         return curve_colour(index);
     }
     snprintf(label, LABEL_BYTES, "not a number");
-    return figure->palette.colours[SHADE_OF_NAN];
+    return figure->scales->palette.colours[SHADE_OF_NAN];
 }
 
 static uint32_t plan_legend_rows(struct figure *figure)
@@ -113,37 +123,57 @@ static uint32_t plan_legend_rows(struct figure *figure)
     return (uint32_t)rows;
 }
 
+/* Where there are two, they share the height. */
+static double bar_height(const struct figure *figure)
+{
+    return (fmin(figure->panels.height, TALLEST_BAR) + figure->gap_below) / figure->scale_count -
+           figure->gap_below;
+}
+
+static void plan_scale(struct figure *figure, struct scale_of_panels *scale, uint32_t panel)
+{
+    const struct grid *grid = figure->grid;
+    struct plot_axis values = meaning_of_values(figure->subject, panel);
+
+    scale->levels = levels_choose(figure->subject, panel, &values);
+    axis_rule(figure->has_curves ? &values : &figure->bins, grid->panel_height, false,
+              &scale->upright);
+    figure->upright_distance = fmax(figure->upright_distance, title_distance(&scale->upright));
+    if (figure->has_curves)
+        return;
+    palette_init(&scale->palette, grid_is_phase(grid, panel) || grid->style.is_signed
+                                      ? PALETTE_SIGNED
+                                  : grid->style.bins_upward ? PALETTE_WARM
+                                                            : PALETTE_GREY);
+    axis_rule(&values, bar_height(figure), false, &scale->bar);
+    figure->bar_distance = fmax(figure->bar_distance, title_distance(&scale->bar));
+}
+
 static void plan(struct figure *figure)
 {
     const struct subject *subject = figure->subject;
     const struct grid *grid = figure->grid;
-    uint32_t rows = (uint32_t)divide_up(grid->channels, grid->panel_columns);
-    struct plot_axis values = meaning_of_values(subject);
+    uint32_t rows = grid_panel_rows(grid);
     struct plot_axis lines = meaning_of_lines(subject);
     char name[LABEL_BYTES];
 
-    figure->levels = levels_choose(subject, &values);
     figure->bins = meaning_of_bins(subject, figure->has_curves ? grid->points : grid->bins);
     axis_rule(figure->has_curves ? &figure->bins : &lines, grid->panel_width, true,
               &figure->across);
-    axis_rule(figure->has_curves ? &values : &figure->bins, grid->panel_height, false,
-              &figure->upright);
     name_panel(subject, 0, name);
     figure->gap_below = ROW + SPACE;
     figure->gap_beside = fmax(widest_label(&figure->across) + SPACE, APART);
     figure->panels.width =
         grid->panel_columns * (grid->panel_width + figure->gap_beside) - figure->gap_beside;
     figure->panels.height = rows * (grid->panel_height + figure->gap_below) - figure->gap_below;
-    if (!figure->has_curves) {
-        palette_init(&figure->palette, grid->style.is_phase      ? PALETTE_SIGNED
-                                       : grid->style.bins_upward ? PALETTE_WARM
-                                                                 : PALETTE_GREY);
-        axis_rule(&values, fmin(figure->panels.height, TALLEST_BAR), false, &figure->bar);
+    figure->scale_count = grid->style.has_phases ? 2 : 1;
+    for (uint32_t i = 0; i < figure->scale_count; i++)
+        plan_scale(figure, &figure->scales[i], i * grid_first_panels(grid));
+    if (!figure->has_curves)
         write_remark(figure);
-    } else if (figure->levels.has_nan) {
+    else if (figure->scales->levels.has_nan)
         snprintf(figure->remark, sizeof figure->remark, "left out: not a number");
-    }
-    figure->panels.left = EDGE + ROW / 2.0 + title_distance(&figure->upright);
+    figure->panels.left = EDGE + ROW / 2.0 + figure->upright_distance;
     figure->panels.top = EDGE + SPACE + ROW * (plan_legend_rows(figure) + (*name != '\0'));
 }
 
@@ -194,9 +224,8 @@ static void draw_ticks_below(const struct figure *figure, struct box box, bool l
 
 /* The colour bar's stand at its right, and a panel's at its left. */
 static void draw_ticks_beside(const struct figure *figure, const struct ruler *ruler,
-                              struct box box, bool labelled)
+                              struct box box, bool is_bar, bool labelled)
 {
-    bool is_bar = ruler == &figure->bar;
     double edge = is_bar ? box.left + box.width + RULE : box.left - RULE;
     double side = is_bar ? 1 : -1;
 
@@ -227,11 +256,20 @@ static void draw_wrap(const struct figure *figure, struct box box)
              : (struct box){box.left - TICK, y - RULE, box.width + 2 * TICK, 2 * RULE});
 }
 
+/* Whether rows of panels differ in what their upright axes show. */
+static bool has_title_each(const struct figure *figure)
+{
+    return figure->has_curves && figure->scale_count > 1;
+}
+
 static int draw_panel(const struct figure *figure, uint32_t panel, struct error *error)
 {
     struct grid *grid = figure->grid;
-    uint32_t column = panel % grid->panel_columns;
-    uint32_t row = panel / grid->panel_columns;
+    uint32_t part = panel / grid_first_panels(grid);
+    uint32_t place = panel % grid_first_panels(grid);
+    const struct scale_of_panels *scale = &figure->scales[part];
+    uint32_t column = place % grid->panel_columns;
+    uint32_t row = place / grid->panel_columns * figure->scale_count + part;
     const struct box box = {figure->panels.left + column * (grid->panel_width + figure->gap_beside),
                             figure->panels.top + row * (grid->panel_height + figure->gap_below),
                             grid->panel_width, grid->panel_height};
@@ -239,16 +277,22 @@ static int draw_panel(const struct figure *figure, uint32_t panel, struct error 
     int result = 0;
 
     name_panel(figure->subject, panel, name);
-    canvas_text(&figure->canvas, box.left, box.top - ROW / 2.0, ANCHOR_START, name);
-    draw_ticks_below(figure, box, panel + grid->panel_columns >= grid->channels);
-    draw_ticks_beside(figure, &figure->upright, box, column == 0);
+    if (!part)
+        canvas_text(&figure->canvas, box.left, box.top - ROW / 2.0, ANCHOR_START, name);
+    draw_ticks_below(figure, box,
+                     part + 1 == figure->scale_count &&
+                         place + grid->panel_columns >= grid_first_panels(grid));
+    draw_ticks_beside(figure, &scale->upright, box, false, column == 0);
+    if (column == 0 && has_title_each(figure))
+        canvas_text(&figure->canvas, box.left - figure->upright_distance, box.top + box.height / 2,
+                    ANCHOR_UPRIGHT, scale->upright.title);
     if (figure->bins.piece_count > 1)
         draw_wrap(figure, box);
     if (figure->has_curves)
-        content_draw_curves(&figure->canvas, box, grid, panel, &figure->levels);
+        content_draw_curves(&figure->canvas, box, grid, panel, &scale->levels);
     else
-        result = content_draw_image(&figure->canvas, box, grid, panel, &figure->levels,
-                                    &figure->palette, error);
+        result = content_draw_image(&figure->canvas, box, grid, panel, &scale->levels,
+                                    &scale->palette, error);
     draw_frame(figure, box);
     return result;
 }
@@ -261,30 +305,32 @@ static void draw_point(const struct figure *figure, struct box bar)
     cairo_move_to(cairo, bar.left - RULE / 2.0, bar.top - RULE / 2.0);
     cairo_line_to(cairo, bar.left + bar.width / 2, bar.top - 2 * SPACE);
     cairo_line_to(cairo, bar.left + bar.width + RULE / 2.0, bar.top - RULE / 2.0);
-    canvas_colour(&figure->canvas, figure->palette.colours[TOP_SHADE]);
+    canvas_colour(&figure->canvas, figure->scales->palette.colours[TOP_SHADE]);
     cairo_fill_preserve(cairo);
     canvas_colour(&figure->canvas, COLOUR_INK);
     cairo_stroke(cairo);
 }
 
-static int draw_bar(const struct figure *figure, struct error *error)
+static int draw_bar(const struct figure *figure, uint32_t index, struct error *error)
 {
+    const struct scale_of_panels *scale = &figure->scales[index];
     const struct box *panels = &figure->panels;
-    const struct box box = {panels->left + panels->width + APART, panels->top, BAR_WIDTH,
-                            fmin(panels->height, TALLEST_BAR)};
+    const struct box box = {panels->left + panels->width + APART,
+                            panels->top + index * (bar_height(figure) + figure->gap_below),
+                            BAR_WIDTH, bar_height(figure)};
     uint8_t shades[TOP_SHADE + 1];
 
     for (int i = 0; i <= TOP_SHADE; i++)
         shades[i] = (uint8_t)(TOP_SHADE - i);
     int result =
-        canvas_image(&figure->canvas, box, shades, 1, TOP_SHADE + 1, &figure->palette, error);
+        canvas_image(&figure->canvas, box, shades, 1, TOP_SHADE + 1, &scale->palette, error);
 
-    if (figure->levels.is_exceeded)
+    if (scale->levels.is_exceeded)
         draw_point(figure, box);
     draw_frame(figure, box);
-    draw_ticks_beside(figure, &figure->bar, box, true);
-    canvas_text(&figure->canvas, box.left + box.width + title_distance(&figure->bar),
-                box.top + box.height / 2, ANCHOR_UPRIGHT, figure->bar.title);
+    draw_ticks_beside(figure, &scale->bar, box, true, true);
+    canvas_text(&figure->canvas, box.left + box.width + figure->bar_distance,
+                box.top + box.height / 2, ANCHOR_UPRIGHT, scale->bar.title);
     return result;
 }
 
@@ -314,7 +360,7 @@ int figure_draw(const struct subject *subject, const char *container, struct err
 
     plan(&figure);
     double beside = figure.has_curves ? widest_label(&figure.across) / 2
-                                      : APART + BAR_WIDTH + title_distance(&figure.bar) + ROW / 2.0;
+                                      : APART + BAR_WIDTH + figure.bar_distance + ROW / 2.0;
     double bottom = panels->top + panels->height + RULE + TICK + 2 * ROW;
     int result =
         canvas_open(&figure.canvas, container, (int)(panels->left + panels->width + beside + EDGE),
@@ -326,11 +372,12 @@ int figure_draw(const struct subject *subject, const char *container, struct err
         result = draw_panel(&figure, panel, error);
     canvas_text(&figure.canvas, panels->left + panels->width / 2, bottom - ROW / 2.0, ANCHOR_MIDDLE,
                 figure.across.title);
-    canvas_text(&figure.canvas, panels->left - title_distance(&figure.upright),
-                panels->top + panels->height / 2, ANCHOR_UPRIGHT, figure.upright.title);
+    if (!has_title_each(&figure))
+        canvas_text(&figure.canvas, panels->left - figure.upright_distance,
+                    panels->top + panels->height / 2, ANCHOR_UPRIGHT, figure.scales->upright.title);
     draw_legend(&figure);
-    if (result == 0 && !figure.has_curves)
-        result = draw_bar(&figure, error);
+    for (uint32_t i = 0; i < figure.scale_count && result == 0 && !figure.has_curves; i++)
+        result = draw_bar(&figure, i, error);
     int closed = canvas_close(&figure.canvas, error);
 
     return result < 0 ? result : closed;

@@ -4,6 +4,7 @@
 #include "client/cli/members.h"
 #include "client/files/description.h"
 #include "client/files/write/dimension.h"
+#include "client/flow/coverage.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -59,6 +60,10 @@ struct plot_axis meaning_of_bins(const struct subject *subject, struct grid_cell
 
         bands.names = bins.list;
         bands.is_whole = true;
+        if (description_has_standard_bands(subject->description)) {
+            bands.thirds = description_has(subject->description, "bands", "octave") ? 3 : 1;
+            bands.first_third = (int)lrint(10 * log10(dimension_position(&bins, 0) / 1000));
+        }
         return spanning(bands, 0, 1, cells);
     }
     if (step <= LEAST_STEP * fabs(bins.first))
@@ -86,16 +91,12 @@ static double line_seconds(const struct subject *subject)
 /* A result's time is that of the middle of its samples, and an input's line's that of its start. */
 static double first_line_time(const struct subject *subject)
 {
+    struct coverage coverage = {0};
+
     if (subject->values->decoding)
         return 0;
-    const struct segment_settings *segment = &subject->values->settings.pipeline.segment;
-    const json_t *input =
-        json_object_get(json_object_get(subject->description, "input"), "settings");
-    double length = segment->length ? segment->length : member_number(input, "samples");
-    double overlap = segment->hop ? length - segment->hop : 0;
-    double rate = member_number(input, "sample_rate");
-
-    return (line_seconds(subject) + (rate > 0 ? overlap / rate : 0)) / 2;
+    coverage_read(subject->description, &coverage, &(struct error){""});
+    return line_seconds(subject) * (1 + coverage.overlap) / 2;
 }
 
 struct plot_axis meaning_of_lines(const struct subject *subject)
@@ -121,40 +122,109 @@ void name_line(const struct subject *subject, uint32_t line, char label[LABEL_BY
         snprintf(label, LABEL_BYTES, "line %" PRIu32, line);
 }
 
-struct plot_axis meaning_of_values(const struct subject *subject)
+/* The sum of a band's densities is a mean square. */
+static enum normalize normalize_of(const json_t *description)
+{
+    const json_t *banded = description_inherited(description, "bands", "none");
+
+    if (description_has(description, "normalize", "density"))
+        return strcmp(member_text(banded, "band_mode"), "sum") == 0 ? NORMALIZE_RMS
+                                                                    : NORMALIZE_DENSITY;
+    if (description_has(description, "normalize", "rms"))
+        return NORMALIZE_RMS;
+    return description_has(description, "normalize", "amplitude") ? NORMALIZE_AMPLITUDE
+                                                                  : NORMALIZE_NONE;
+}
+
+/* Without a transform, `scale = auto` keeps the source's decibels as they are. */
+static double db_reference_of(const struct subject *subject)
+{
+    const struct scale_settings *own = &subject->values->settings.pipeline.scale;
+    const json_t *scaled = description_inherited(subject->description, "scale", "auto");
+
+    return own->db_reference != 1 ? own->db_reference : member_number(scaled, "db_reference");
+}
+
+struct weighted {
+    const char *word;
+    const char *lead;                /* of the quantity's name */
+    const char *units[SCALE_DB + 1]; /* as a magnitude, a power, and decibels */
+};
+
+/* The input's own unit is not known. An integral multiplies it by seconds. */
+static const struct weighted *weighting_of(const json_t *description)
+{
+    static const struct weighted weightings[] = {
+        {"a", "A-weighted ", {"", "", "dBA"}},
+        {"c", "C-weighted ", {"", "", "dBC"}},
+        {"velocity", "velocity, ", {"input·s", "input²·s²", "dB"}},
+        {"displacement", "displacement, ", {"input·s²", "input²·s⁴", "dB"}},
+    };
+    static const struct weighted table = {NULL, "weighted ", {"", "", "dB"}};
+    static const struct weighted none = {NULL, "", {"", "", "dB"}};
+
+    for (size_t i = 0; i < COUNT_OF(weightings); i++)
+        if (description_has(description, "weighting", weightings[i].word))
+            return &weightings[i];
+    return description_inherited(description, "weighting", "none") ? &table : &none;
+}
+
+static struct plot_axis meaning_of_levels(const struct subject *subject)
 {
     /* For each `normalize`: as a magnitude, a power, and decibels. */
-    static const struct {
-        const char *name;
-        const char *unit;
-    } quantities[][SCALE_DB + 1] = {
-        [NORMALIZE_NONE] = {{"magnitude", ""}, {"power", ""}, {"power", "dB"}},
-        [NORMALIZE_AMPLITUDE] = {{"amplitude", ""}, {"amplitude²", ""}, {"amplitude", "dB"}},
-        [NORMALIZE_RMS] = {{"RMS amplitude", ""}, {"mean square", ""}, {"RMS level", "dB"}},
-        [NORMALIZE_DENSITY] = {{"amplitude density", "1/√Hz"},
-                               {"power density", "1/Hz"},
-                               {"power density", "dB/Hz"}},
+    static const char *const names[][SCALE_DB + 1] = {
+        [NORMALIZE_NONE] = {"magnitude", "power", "power"},
+        [NORMALIZE_AMPLITUDE] = {"amplitude", "amplitude²", "amplitude"},
+        [NORMALIZE_RMS] = {"RMS amplitude", "mean square", "RMS level"},
+        [NORMALIZE_DENSITY] = {"amplitude density", "power density", "power density"},
     };
+    const json_t *description = subject->description;
+    enum scale scale = subject->values->scale;
+    enum normalize normalize = normalize_of(description);
+    const struct weighted *weighting = weighting_of(description);
+    const char *name = names[normalize][scale];
+    const char *unit = weighting->units[scale];
+    const char *per = "";
+    struct plot_axis axis = {0};
+
+    if (normalize == NORMALIZE_DENSITY) {
+        unit = *unit ? unit : "1";
+        per = scale == SCALE_MAGNITUDE ? "/√Hz" : "/Hz";
+    }
+    if (description_has(description, "combine", "cross") && scale == SCALE_MAGNITUDE)
+        name = "√ cross-power";
+    else if (description_has(description, "combine", "cross"))
+        name = *per ? "cross-power density" : "cross-power";
+    snprintf(axis.name, sizeof axis.name, "%s%s", weighting->lead, name);
+    snprintf(axis.unit, sizeof axis.unit, "%s%s", unit, per);
+    return axis;
+}
+
+struct plot_axis meaning_of_values(const struct subject *subject, uint32_t panel)
+{
     const struct values *values = subject->values;
-    const struct pipeline_settings *pipeline = &values->settings.pipeline;
     struct plot_axis axis = {.name = "value"};
 
     if (values->decoding)
         return axis;
-    if (values->scale == SCALE_PHASE)
+    if (grid_is_phase(subject->grid, panel))
         return measuring("phase", "rad");
     if (values->ratio) {
         snprintf(axis.name, sizeof axis.name, "%s", values->ratio);
         return axis;
     }
-    const char *unit = quantities[pipeline->normalize.kind][values->scale].unit;
+    /* Whatever weighs both channels leaves their ratio as it is. */
+    if (description_has(subject->description, "combine", "h1")) {
+        snprintf(axis.name, sizeof axis.name, values->scale == SCALE_POWER ? "|H1|²" : "|H1|");
+        snprintf(axis.unit, sizeof axis.unit, "%s", values->scale == SCALE_DB ? "dB" : "");
+    } else {
+        axis = meaning_of_levels(subject);
+    }
+    double reference = db_reference_of(subject);
+    size_t length = strlen(axis.unit);
 
-    snprintf(axis.name, sizeof axis.name, "%s",
-             quantities[pipeline->normalize.kind][values->scale].name);
-    if (values->scale == SCALE_DB && pipeline->scale.db_reference != 1)
-        snprintf(axis.unit, sizeof axis.unit, "%s re %g", unit, pipeline->scale.db_reference);
-    else
-        snprintf(axis.unit, sizeof axis.unit, "%s", unit);
+    if (values->scale == SCALE_DB && reference != 1)
+        snprintf(axis.unit + length, sizeof axis.unit - length, " re %g", reference);
     return axis;
 }
 
@@ -165,10 +235,17 @@ static void name_channel(const struct subject *subject, uint32_t panel, char lab
     const struct dimension channels = dimension_of_channels(subject->description);
     bool is_selected = !values->decoding && pipeline->decode.channel.count &&
                        pipeline->combine.kind == COMBINE_NONE;
+    bool is_compared = !values->decoding && pipeline->combine.kind != COMBINE_NONE;
     uint32_t parts = values_parts(values);
     const char *part = parts == 1 ? "" : panel % parts ? "Q" : "I";
 
-    if (values->geometry.channels == 1 && !is_selected)
+    if (channels.is_stokes)
+        snprintf(label, LABEL_BYTES, "Stokes %s", dimension_label(&channels, panel));
+    else if (is_compared && values->geometry.channels > 1)
+        snprintf(label, LABEL_BYTES, "channel %.0f against %.0f",
+                 dimension_position(&channels, panel),
+                 dimension_position(&channels, subject->grid->style.reference));
+    else if (values->geometry.channels == 1 && !is_selected)
         snprintf(label, LABEL_BYTES, "%s", part);
     else
         snprintf(label, LABEL_BYTES, "%.32s %.0f%s%s", measuring(channels.name, "").name,
@@ -180,7 +257,7 @@ void name_panel(const struct subject *subject, uint32_t panel, char label[LABEL_
     uint32_t bands = subject->values->geometry.samples;
 
     if (subject->grid->style.kind != PICTURE_EN_FACE) {
-        name_channel(subject, panel, label);
+        name_channel(subject, grid_source(subject->grid, panel), label);
         return;
     }
     const json_t *axis = json_object_get(subject->description, "axis");

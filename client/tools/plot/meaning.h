@@ -16,8 +16,8 @@ struct plot_axis meaning_of_bins(const struct subject *subject, struct grid_cell
 
 struct plot_axis meaning_of_lines(const struct subject *subject);
 
-/* It has no pieces yet. */
-struct plot_axis meaning_of_values(const struct subject *subject);
+/* Of that panel. It has no pieces yet. */
+struct plot_axis meaning_of_values(const struct subject *subject, uint32_t panel);
 
 void name_line(const struct subject *subject, uint32_t line, char label[LABEL_BYTES]);
 

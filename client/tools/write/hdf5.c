@@ -4,6 +4,7 @@
  * disk, and the real file is never locked or half updated.
  */
 #include "client/cli/members.h"
+#include "client/files/description.h"
 #include "client/files/write/output.h"
 #include "client/tools/write/dataset.h"
 #include "client/tools/write/serve.h"
@@ -68,9 +69,10 @@ static void add_text(hid_t dataset, const char *name, const char *text)
     H5Tclose(type);
 }
 
-static void add_settings(const struct draft *draft, const char *name, const json_t *stream)
+static void add_json(const struct draft *draft, const char *name, const json_t *stream,
+                     const char *member)
 {
-    char *text = json_dumps(json_object_get(stream, "settings"), 0);
+    char *text = json_dumps(json_object_get(stream, member), 0);
 
     if (text)
         add_text(draft->array, name, text);
@@ -91,9 +93,12 @@ static void add_attributes(const struct draft *draft)
     }
     if (contents_columns(draft->contents, &columns))
         add_text(draft->array, "columns", columns.text);
+    if (contents_channels(draft->contents))
+        add_text(draft->array, "channel_names", contents_channels(draft->contents));
     add_text(draft->array, "software", "sigpipe " SIGPIPE_VERSION);
-    add_settings(draft, "settings", description);
-    add_settings(draft, "input_settings", json_object_get(description, "input"));
+    add_json(draft, "settings", description, "settings");
+    add_json(draft, "input_settings", json_object_get(description, "input"), "settings");
+    add_json(draft, "lineage", json_object_get(description, "input"), "lineage");
 }
 
 static hid_t add_positions(const struct draft *draft, const struct dimension *dimension,
@@ -121,7 +126,7 @@ static hid_t attach_scale(const struct draft *draft, uint32_t axis)
 static bool has_growing_scale(const struct contents *contents)
 {
     return contents->dimensions[growing_axis(contents)].has_scale && contents->has_tail &&
-           (contents->bytes || contents->numbers.fd >= 0);
+           (contents->bytes || description_is_list(contents->description));
 }
 
 static void draft_head(struct draft *draft)
@@ -129,9 +134,9 @@ static void draft_head(struct draft *draft)
     static const char *const h5py_parts[] = {"r", "i"};
     const struct contents *contents = draft->contents;
     const struct outfile file = {contents->file.name, .fd = draft->fd};
-    const struct dimension *searched = contents->searched;
+    const struct dimension *beside = contents->beside;
     uint64_t scales_at[NPY_MAX_DIMENSIONS] = {0};
-    uint64_t searched_at[SEARCHED_AXES] = {0};
+    uint64_t beside_at[DIMENSIONS_BESIDE] = {0};
 
     open_draft(draft, true, 1);
     draft->array = dataset_create(draft->file, ARRAY_NAME, &contents->array, h5py_parts);
@@ -141,10 +146,9 @@ static void draft_head(struct draft *draft)
         if (axis != growing_axis(contents) && contents->dimensions[axis].has_scale)
             scales_at[axis] = dataset_allocate(attach_scale(draft, axis));
     }
-    for (size_t i = 0; i < SEARCHED_AXES; i++)
-        if (searched[i].has_scale)
-            searched_at[i] =
-                dataset_allocate(add_positions(draft, &searched[i], searched[i].count));
+    for (size_t i = 0; i < DIMENSIONS_BESIDE; i++)
+        if (beside[i].has_scale)
+            beside_at[i] = dataset_allocate(add_positions(draft, &beside[i], beside[i].count));
     if (has_growing_scale(contents))
         attach_scale(draft, growing_axis(contents));
     H5Fclose(draft->file);
@@ -153,10 +157,10 @@ static void draft_head(struct draft *draft)
             draft->failure =
                 dimension_write(&contents->dimensions[axis], contents->array.shape[axis], &file,
                                 scales_at[axis], draft->error);
-    for (size_t i = 0; i < SEARCHED_AXES && !draft->failure; i++)
-        if (searched_at[i])
-            draft->failure = dimension_write(&searched[i], searched[i].count, &file, searched_at[i],
-                                             draft->error);
+    for (size_t i = 0; i < DIMENSIONS_BESIDE && !draft->failure; i++)
+        if (beside_at[i])
+            draft->failure =
+                dimension_write(&beside[i], beside[i].count, &file, beside_at[i], draft->error);
 }
 
 /* With the head's length as the alignment, the frames get the place where they already are. */

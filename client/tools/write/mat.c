@@ -254,8 +254,8 @@ static int write_arrays(struct mat_file *file, struct error *error)
 
     for (uint32_t axis = 0; axis < contents->array.dimensions && result == 0; axis++)
         result = write_scale(file, &contents->dimensions[axis], contents->array.shape[axis], error);
-    for (size_t i = 0; i < SEARCHED_AXES && result == 0; i++)
-        result = write_scale(file, &contents->searched[i], contents->searched[i].count, error);
+    for (size_t i = 0; i < DIMENSIONS_BESIDE && result == 0; i++)
+        result = write_scale(file, &contents->beside[i], contents->beside[i].count, error);
     return result;
 }
 
@@ -335,16 +335,18 @@ static json_t *gather_notes(const struct contents *contents)
         if (*dimension->unit)
             json_object_set_new(units, dimension->name, json_string(dimension->unit));
     }
-    for (const struct dimension *axis = contents->searched;
-         axis < contents->searched + SEARCHED_AXES; axis++)
+    for (const struct dimension *axis = contents->beside;
+         axis < contents->beside + DIMENSIONS_BESIDE; axis++)
         if (axis->has_scale && *axis->unit)
             json_object_set_new(units, axis->name, json_string(axis->unit));
-    return json_pack("{ss ss* so so* so* sO* sO*}", "dimensions", names.text, "columns",
-                     contents_columns(contents, &(struct error){""}), "units", units, "sample_rate",
+    return json_pack("{ss ss* ss* so so* so* sO* sO* sO*}", "dimensions", names.text, "columns",
+                     contents_columns(contents, &(struct error){""}), "channel_names",
+                     contents_channels(contents), "units", units, "sample_rate",
                      rate > 0 ? json_real(rate) : NULL, "center_frequency",
                      center != 0 ? json_real(center) : NULL, "settings",
                      json_object_get(description, "settings"), "input_settings",
-                     json_object_get(json_object_get(description, "input"), "settings"));
+                     json_object_get(json_object_get(description, "input"), "settings"), "lineage",
+                     json_object_get(json_object_get(description, "input"), "lineage"));
 }
 
 static int write_notes(const struct contents *contents, const char *path, enum mat_ft version,

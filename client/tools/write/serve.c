@@ -23,6 +23,11 @@ const char *contents_columns(const struct contents *contents, struct error *text
     return *text->text ? text->text : NULL;
 }
 
+const char *contents_channels(const struct contents *contents)
+{
+    return dimension_of_channels(contents->description).is_stokes ? "I Q U V" : NULL;
+}
+
 static int take_job(struct contents *contents, struct error *error)
 {
     struct message_fds fds = {0};
@@ -58,11 +63,14 @@ static void describe(struct contents *contents, uint64_t bytes, bool has_tail)
     array_split_volumes(&contents->array, contents->volume);
     if (contents->volume)
         dimensions_split_volumes(contents->dimensions);
+    dimensions_beside(contents->description, contents->beside);
+    if (contents->numbers.fd < 0)
+        return;
     if (description_is_list(contents->description))
-        dimensions_searched(contents->description, contents->searched);
-    if (contents->numbers.fd >= 0)
-        contents->dimensions[0] =
-            (struct dimension){"frame", "", true, .spool = &contents->numbers};
+        contents->dimensions[0] = (struct dimension){"frame", "", .has_scale = true};
+    else
+        contents->dimensions[0] = dimension_of_lines(contents->description, !job->lost_time);
+    contents->dimensions[0].spool = &contents->numbers;
 }
 
 /* Part of a frame, or of a tail. */
