@@ -8,8 +8,7 @@
 #include <math.h>
 
 #define ROUNDING (4 * (double)FLT_EPSILON) /* of the last few float32 operations, relative */
-/* A back end may take the largest of some values as its unit, and lose squares that are smaller.
- */
+/* A back end may take the largest of some values as its unit, and lose smaller squares. */
 #define FLUSHED_SHARE (16 * (double)FLT_MIN)
 
 /*

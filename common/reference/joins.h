@@ -15,7 +15,9 @@ struct series {
 
 static inline union cell series_at(struct series series, uint64_t i)
 {
-    return series.cells[(series.first + i) % series.period * series.step];
+    uint64_t at = series.first + i;
+
+    return series.cells[(at < series.period ? at : at % series.period) * series.step];
 }
 
 static inline uint64_t series_distinct(struct series series)

@@ -106,19 +106,17 @@ static void decode_samples(const struct chain *chain, uint64_t line, size_t from
     uint32_t sample = (uint32_t)(first % kept->samples);
 
     for (size_t j = from; j < contract->length; j++) {
-        double parts[2] = {0};
-
         for (; line_in_piece >= piece->lines; piece++)
             line_in_piece -= piece->lines;
 
         struct code_place place = {.line = piece->skipped + line_in_piece,
                                    .sample = kept->first_sample + sample,
-                                   .channel = chain->channel->channel};
+                                   .channel = chain->channel->channel,
+ .component = chain->recipe->decode.swap_iq};
+        double in_phase = magnitude_of(&chain->recipe->bypass, decode_value(chain, piece->data, place));
 
-        for (; place.component <= contract->input.format.is_complex; place.component++)
-            parts[place.component ^ chain->recipe->decode.swap_iq] =
-                decode_value(chain, piece->data, place);
-        chain->x[j] = __builtin_complex(magnitude_of(&chain->recipe->bypass, parts[0]), parts[1]);
+        place.component ^= 1;
+        chain->x[j] = __builtin_complex(in_phase, contract->input.format.is_complex ? decode_value(chain, piece->data, place) : 0);
         if (++sample == kept->samples) {
             sample = 0;
             line_in_piece++;

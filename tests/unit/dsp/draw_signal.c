@@ -2,6 +2,7 @@
 #include "tests/unit/dsp/draw.h"
 
 #include "common/reference/codes.h"
+#include "common/reference/fft.h"
 
 #include <math.h>
 
@@ -26,18 +27,19 @@ static void draw_line(struct dice *dice, const struct recipe *recipe, void *data
 
     for (struct code_place place = {.line = line}; place.channel < input->channels;
          place.channel++) {
-        double frequency = roll_real(dice, -M_PI, M_PI);
+        double complex turn = cexp(I * roll_real(dice, -M_PI, M_PI));
+        double complex tone = 0.4;
         double amplitude =
             place.channel == level->weak_channel ? level->weak_amplitude : level->amplitude;
 
         if (level->has_silent_lines && line % SILENT_PERIOD == 1)
             amplitude = 0;
-        for (place.sample = 0; place.sample < input->samples; place.sample++)
+        for (place.sample = 0; place.sample < input->samples; place.sample++, tone = reference_times(tone, turn))
             for (place.component = 0; place.component <= input->format.is_complex;
                  place.component++) {
-                double tone = cos(frequency * place.sample - M_PI_2 * place.component);
+                double wave = place.component ? cimag(tone) : creal(tone);
                 double value = reference_source_sample(
-                    recipe, level->centre + amplitude * (0.4 * tone + roll_real(dice, -0.7, 0.7)));
+                    recipe, level->centre + amplitude * (wave + roll_real(dice, -0.7, 0.7)));
 
                 reference_put_code(input, data, place,
                                    reference_code_near(recipe, value, roll(dice)));

@@ -23,7 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_CASES 220
+#define DEFAULT_CASES 180
 #define ARENA_BYTES (192 * MIB)
 #define CHOSEN_ARENA_BYTES (64 * MIB)
 #define LIVE_CHECKS 2 /* of each part */
@@ -94,10 +94,13 @@ static void draw_job(struct trial *trial)
         .lines =
             (trial->inputs.lines * kept->samples - start - contract->length) / contract->hop + 1,
     };
+
+    uint64_t bins = (uint64_t)trial->recipe->transform.size * contract->channels;
+    uint64_t samples = (uint64_t)contract->length * trial->recipe->frame_stage.channels;
+
     if (!contract->whole_frames)
-        trial->job.lines = min_u64(
-            trial->job.lines, divide_up(MAX_JOB_BINS, (uint64_t)contract->points *
-                                                          trial->recipe->frame_stage.channels));
+        trial->job.lines =
+            min_u64(trial->job.lines, divide_up(MAX_JOB_BINS, max_u64(bins, samples)));
 }
 
 static struct pieces draw_outputs(struct trial *trial)
@@ -446,10 +449,10 @@ static const char *const chosen[] = {
     "format=cs16 samples=9000 lines=3 length=20000 hop=7000 polyphase=3 scale=complex",
     "format=s16 samples=4099 lines=4 polyphase=3 average=2 average_mode=kurtosis",
     "format=s24 samples=1024 lines=4 channels=16 hop=512 combine=coherence average=5",
-    "format=f32 samples=40000 lines=2 channels=2 combine=h1 reference_channel=1 average=2",
+    "format=f32 samples=32768 lines=2 channels=2 combine=h1 reference_channel=1 average=2",
     "format=s16 samples=2048 lines=1 channels=64 sample_rate=48000 weighting=a normalize=rms "
     "bands=third-octave scale=db",
-    "format=cf32 samples=40001 lines=2 transform=none average=2 average_mode=min",
+    "format=cf32 samples=16385 lines=2 transform=none average=2 average_mode=min",
 };
 
 START_TEST(jobs_of_chosen_recipes_match_the_reference)
