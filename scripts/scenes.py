@@ -38,7 +38,7 @@ BEARING_RING = (6000, 0.6e-3, 3.0)  # after each knock: its frequency, its decay
 
 TELESCOPE_RATE = 2.048e6
 TELESCOPE_NOISE = 0.1  # the deviation of I and of Q in each feed, of full scale
-TELESCOPE_CARRIER = (-300e3, 0.2, 0.1 * np.exp(1j))  # its offset in Hz, and its amplitude in X and Y
+TELESCOPE_CARRIER = (-300e3, 0.2, 0.1 * np.exp(1j))  # its offset in Hz, and amplitudes in X and Y
 
 
 def quantised(signal: Array, dtype: str) -> Array:

@@ -13,12 +13,14 @@ struct reach {
     double step;    /* from one frame to the next */
     double full;    /* that the lines of a full frame take */
     double overlap; /* of a line with the next */
+    double lines;   /* in a full frame */
     bool is_cut_anew;
     bool is_out_of_step; /* a frame may begin within one of the input's */
 };
 
 static void extend(struct reach *reach, const struct contract *contract)
 {
+    reach->lines = (double)contract_most_result_lines(contract);
     if (!contract_spans_frames(contract)) {
         reach->step *= contract->group_frames;
         reach->full *= contract->group_frames;
@@ -33,7 +35,7 @@ static void extend(struct reach *reach, const struct contract *contract)
     reach->is_out_of_step |= reach->is_cut_anew || (frame % step && step % frame);
     reach->is_cut_anew = true;
     reach->step = fmax(reach->step, line);
-    reach->full = line * (double)contract_most_result_lines(contract);
+    reach->full = line * reach->lines;
 }
 
 static int follow(const struct lineage *lineage, const char *name, struct coverage *coverage,
@@ -41,10 +43,10 @@ static int follow(const struct lineage *lineage, const char *name, struct covera
 {
     struct reach reach = {.step = 1, .full = 1};
     struct lineage part = *lineage;
-    struct outline outline = {0};
 
     for (part.count = 1; part.count <= lineage->count; part.count++) {
         struct input_settings input;
+        struct outline outline;
         const char *key;
 
         if (lineage_input(&part, &input, error) < 0 ||
@@ -58,10 +60,10 @@ static int follow(const struct lineage *lineage, const char *name, struct covera
                                                          : name);
         extend(&reach, &outline.contract);
     }
-    *coverage = (struct coverage){
-        (uint64_t)fmin(ceil(reach.step), ENDLESS_RUN),
-        (uint64_t)fmin(ceil(reach.overlap), ENDLESS_RUN) + reach.is_out_of_step,
-        reach.overlap / reach.full * (double)contract_most_result_lines(&outline.contract)};
+    *coverage =
+        (struct coverage){(uint64_t)fmin(ceil(reach.step), ENDLESS_RUN),
+                          (uint64_t)fmin(ceil(reach.overlap), ENDLESS_RUN) + reach.is_out_of_step,
+                          reach.overlap / reach.full * reach.lines};
     return 0;
 }
 

@@ -52,6 +52,12 @@ def test_a_tree_runs_to_the_last_sample_and_flags_override_its_ends(tree, proces
     assert (notes["line_step"], notes["sample_seconds"]) == (200, 1 / RATE)
 
 
+def test_a_configs_signal_stays_one_where_its_segments_divide_its_lines(tree, process):
+    levels = tree(X, "level", "--length", 40, "--hop", 40)
+    assert_close(levels, spectra(segments(X, 40, 40))[:, 3:4])
+    assert process.sidecar["line_axis"]["step"] == 40 / RATE
+
+
 def test_groups_of_groups_keep_their_frames_and_count_the_rest(tree, process):
     x = noise((9, 2, 1000), "<f4")
     expected = np.sqrt((spectra(x[:8]) ** 2).reshape(2, 4, 2, -1).mean(axis=1))
@@ -100,13 +106,13 @@ def test_cross_spectra_of_rows_or_variables_equal_scipys_to_the_last_segment(pro
 
 
 def test_the_hammer_test_and_the_adsb_capture_need_only_flags(process, data):
-    flags = "--format cu8 --samples 256 --polyphase 4 --average all --scale db".split()
-    spectrum = process(data / "sdr-dump1090/modes1.bin", *flags)[0]
+    flags = "--format cu8 --samples 256 --polyphase 4 --average all --scale db"
+    spectrum = process(data / "sdr-dump1090/modes1.bin", *flags.split())[0]
     assert process.sidecar["frames"][0]["averaged"] == 1391
     assert (spectrum.argmax(), spectrum.max()) == (119, pytest.approx(68.43, abs=0.005))
     need("mat")
-    flags = "--variable Time_chan_1,Time_chan_2 --length 4096 --window rect --combine h1".split()
-    response = process(data / "hammer-test/case1.mat", *flags)[0, 1]
+    flags = "--variable Time_chan_1,Time_chan_2 --length 4096 --window rect --combine h1"
+    response = process(data / "hammer-test/case1.mat", *flags.split())[0, 1]
     assert abs(response[:400]).argmax() == 109  # the first mode
     assert np.angle(response[109]) == pytest.approx(-1.684, abs=5e-4)
 

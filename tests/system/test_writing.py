@@ -212,7 +212,8 @@ def test_a_snapshot_of_a_big_endian_input_has_its_numbers(start_daemon):
 def test_stokes_parameters_are_named_and_bands_have_their_centres_and_edges(process):
     h5py, _ = need("hdf5"), need("mat")
     x = noise((256, 2), "<f4")
-    flags = "--channels=2 --samples=64 --sample-rate=8000 --combine=stokes --bands=octave".split()
+    flags = "--channels=2", "--samples=64", "--sample-rate=8000", "--combine=stokes"
+    flags += ("--bands=octave",)
     centres = 1000 * 10 ** (0.3 * np.arange(-2, 2))
     bands = np.stack([centres, centres / 10**0.15, centres * 10**0.15])
     names = ["frequency", "low_edge", "high_edge"]

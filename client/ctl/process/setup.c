@@ -265,6 +265,20 @@ static bool may_cut_lines(const struct setup *setup, const struct metadata *meta
            (uint64_t)input->samples * input->lines <= UINT32_MAX;
 }
 
+/* Lines that are the segments themselves would no longer be one signal, as they are in the config.
+ */
+static uint64_t cut_block(uint64_t block, uint64_t length, uint64_t hop)
+{
+    uint64_t samples = common_divisor(block, hop);
+    uint64_t factor = 2;
+
+    if (samples == block || samples != length || samples != hop || samples == 1)
+        return samples;
+    while (samples % factor)
+        factor++;
+    return samples / factor;
+}
+
 /*
  * Where `length` and `hop` cut a signal, and nobody asked for lines of a certain size, lines are
  * made to end where segments do. The last is filled up if it holds the end of one. A config's
@@ -282,7 +296,7 @@ static int align_lines(struct setup *setup, const struct metadata *metadata, str
                       : block               ? block
                                             : DEFAULT_SAMPLES;
     uint64_t hop = first->segment.hop ? first->segment.hop : length;
-    uint64_t samples = block                         ? common_divisor(block, hop)
+    uint64_t samples = block                         ? cut_block(block, length, hop)
                        : hop <= LONGEST_ALIGNED_LINE ? hop
                                                      : common_divisor(length, hop);
     uint64_t group = metadata->has_format ? 1 : format_group_samples(input->format);

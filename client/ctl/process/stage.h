@@ -23,7 +23,7 @@ static inline const struct stage *stages_last(const struct stages *stages)
 }
 
 #define FOR_EACH_STAGE(stage, stages)                                                              \
-    for (const struct stage *stage = (stages)->items; stage <= stages_last(stages); stage++)
+    for (const struct stage *(stage) = (stages)->items; (stage) <= stages_last(stages); (stage)++)
 
 /* Whether it holds for any of the pipelines. */
 bool stages_any(const struct stages *stages, bool (*test)(const struct pipeline_settings *));

@@ -11,13 +11,13 @@ struct dimension {
     const char *name;
     const char *unit; /* "": it only counts */
     bool has_scale;   /* its positions are worth storing */
+    bool is_stokes;
+    uint32_t end; /* which of the two, where `list` has pairs */
     double first;
     double step;
     uint64_t wrap_index; /* 0: none. From there on, positions count from `wrap_first` */
     double wrap_first;
-    const json_t *list; /* NULL, or every position */
-    uint32_t end;       /* which of the two, where the list has pairs */
-    bool is_stokes;
+    const json_t *list;         /* NULL, or every position */
     uint64_t period;            /* 0: none. After so many, the positions begin again */
     uint64_t count;             /* of an axis that the description has */
     const struct infile *spool; /* NULL, or every position as float64 */
