@@ -223,10 +223,12 @@ def test_the_config_text_gives_a_daemon_with_the_same_settings(start_daemon, sta
     daemon = start_daemon(CONFIG)
     view = start_view(daemon)
     daemon.call("set", name="spectra", settings={"dispersion": "poly:0,-4.2,4.2", "bins": "0:9"})
-    again = start_daemon(view.get("config", stream="spectra").decode())
-    for name, panel in zip(
-        ("camera", "spectra"), json.loads(view.get("settings", stream="spectra"))
-    ):
+    reader = {"input": "spectra", "transform": "none", "average_mode": "min", "average": 5}
+    daemon.call("add", kind="pipeline", name="floor", settings=reader)
+    again = start_daemon(view.get("config", stream="floor").decode())
+    panels = json.loads(view.get("settings", stream="floor"))
+    assert len(panels) == 3
+    for name, panel in zip(("camera", "spectra", "floor"), panels):
         settings = daemon.call("get", name=name)["settings"]
         assert again.call("get", name=name)["settings"] == settings
         assert [key["name"] for key in panel["keys"]] == list(settings)

@@ -158,3 +158,22 @@ def test_a_negative_stokes_parameter_stands_out_like_a_positive_one(daemon, view
     assert (picture["subject"], picture["quantity"]) == ("Stokes Q", "power")
     assert picture["shades"][0] == pytest.approx([0, *[127.5] * 4], abs=0.5)
     assert picture["suggested"][0] == -picture["suggested"][1]
+
+
+def test_ratios_and_weighted_levels_have_their_own_units_and_ranges(daemon, view, producer):
+    cases = {
+        "coherence": ({"combine": "coherence", "weighting": "a"}, "", "coherence"),
+        "kurtosis": ({"average_mode": "kurtosis"}, "", "kurtosis"),
+        "speed": ({"weighting": "velocity", "normalize": "density"}, "velocity", "dB/Hz"),
+    }
+    for name, (settings, *_) in cases.items():
+        daemon.call("add", kind="pipeline", name=name, settings={**CHAIN, "average": 4, **settings})
+        view.picture(name)
+    noise = np.random.default_rng(1).normal(0, 1e-3, (LINES, SAMPLES, 2)).astype("f4")
+    producer.send(tones(10, 1, 1) + noise)
+    pictures = {name: picture_of(view, 0, stream=name, db=1) for name in cases}
+    for name, (_, subject, quantity) in cases.items():
+        assert (pictures[name]["subject"], pictures[name]["quantity"]) == (subject, quantity)
+    assert pictures["coherence"]["levels"] == [0, 1]
+    assert sum(pictures["kurtosis"]["levels"]) == pytest.approx(2)
+    assert pictures["kurtosis"]["low"][10] == pytest.approx(0, abs=1e-3)  # a steady tone

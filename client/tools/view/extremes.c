@@ -115,10 +115,25 @@ SHARED_INLINE void pool(struct extreme extreme, const float *restrict values, ui
     }
 }
 
+/* What a fast scanner's frames need, and so without the search for each cell's reach. */
+static void pool_evenly(const float *restrict values, struct cells cells, float *restrict out)
+{
+    for (size_t cell = 0, i = 0; cell < cells.count; cell++) {
+        size_t end = min_u64(i + cells.each, cells.indices);
+        float found = -INFINITY;
+
+        for (; i < end; i++)
+            found = further(HIGHEST, found, values[i]);
+        out[cell] = found;
+    }
+}
+
 void extreme_pool(struct extreme extreme, const float *values, uint32_t grain,
                   const struct cells *cells, float *out)
 {
-    if (extreme.kind == EXTREME_HIGHEST)
+    if (extreme.kind == EXTREME_HIGHEST && grain == 1 && !cells->starts)
+        pool_evenly(values, *cells, out);
+    else if (extreme.kind == EXTREME_HIGHEST)
         pool(HIGHEST, values, grain, *cells, out);
     else
         pool(extreme, values, grain, *cells, out);
