@@ -219,6 +219,13 @@ START_TEST(a_run_of_too_much_work_is_left_alone)
 }
 END_TEST
 
+START_TEST(the_samples_that_lines_of_a_filter_bank_share_count_for_less)
+{
+    run_scene("format=s8 samples=256 lines=300 polyphase=256 average=all", NOWHERE);
+    ck_assert(live_sample_take(scene.sample, &scene.part));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("live check");
@@ -229,6 +236,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_planted_fault_is_found, 0, COUNT_OF(faulty));
     tcase_add_loop_test(tests, input_that_changed_after_the_run_is_no_fault, 0, COUNT_OF(faulty));
     tcase_add_test(tests, a_run_of_too_much_work_is_left_alone);
+    tcase_add_test(tests, the_samples_that_lines_of_a_filter_bank_share_count_for_less);
     suite_add_tcase(suite, tests);
     return suite;
 }

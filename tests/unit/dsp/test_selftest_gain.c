@@ -113,12 +113,17 @@ static const struct {
     {EVERY_PATH, CAMERA "format=cs16 scale=db output=u8 range=40:120"},
     {EVERY_PATH, OCT "background=line-mean scale=db output=u8 range=20:100"},
     {EVERY_PATH, LONG "format=s16 output=u16 range=0:1e9"},
+    {EVERY_PATH, "format=s16 samples=1024 lines=16 sample_rate=48000 weighting=a scale=db"},
+    {EVERY_PATH, "format=cs8 samples=1024 lines=16 polyphase=8 scale=db output=u8 range=20:100"},
     {WHOLE_RUNS, CAMERA "format=s16 average=16 output=u16 range=0:1e5"},
     {WHOLE_RUNS, CAMERA "format=u16 average=32 scale=db"},
     {WHOLE_RUNS, CAMERA "format=u16 average=1000 average_mode=max"},
     {WHOLE_RUNS, "format=cs8 samples=256 lines=1 average=300"},
     {WHOLE_RUNS, "format=s16 samples=65536 lines=1 average=4"},
     {WHOLE_RUNS, "format=s16 samples=256 lines=20 background=frame-mean average=100"},
+    {WHOLE_RUNS, "format=s8 samples=512 lines=16 channels=2 polyphase=8 combine=stokes average=64"},
+    {LONG_HEADS, "format=s16 samples=512 lines=16 average=64 average_mode=min"},
+    {LONG_TAILS, "format=s16 samples=512 lines=16 channels=2 average=64 combine=coherence"},
     {HEADS, CAMERA "format=s16 average=2"},
     {TAILS, CAMERA "format=s16 average=2"},
     {HEADS, LONG "format=s16 average=all"},
@@ -132,6 +137,7 @@ static const struct {
     {SEVERAL_FRAMES, CAMERA "format=u16 fixed_pattern=min-variance"},
     {LINES_ACROSS_FRAMES, "format=cu8 samples=262144 lines=1 length=1024 hop=512"},
     {LINES_ACROSS_FRAMES, "format=s16 samples=9000 lines=3 length=100 hop=5000 average=3"},
+    {LINES_ACROSS_FRAMES, "format=s8 samples=8192 lines=8 polyphase=8"},
 };
 
 START_TEST(a_small_error_of_gain_is_caught)
