@@ -112,11 +112,14 @@ static void decode_samples(const struct chain *chain, uint64_t line, size_t from
         struct code_place place = {.line = piece->skipped + line_in_piece,
                                    .sample = kept->first_sample + sample,
                                    .channel = chain->channel->channel,
- .component = chain->recipe->decode.swap_iq};
-        double in_phase = magnitude_of(&chain->recipe->bypass, decode_value(chain, piece->data, place));
+                                   .component = chain->recipe->decode.swap_iq};
+        double in_phase =
+            magnitude_of(&chain->recipe->bypass, decode_value(chain, piece->data, place));
 
         place.component ^= 1;
-        chain->x[j] = __builtin_complex(in_phase, contract->input.format.is_complex ? decode_value(chain, piece->data, place) : 0);
+        chain->x[j] = __builtin_complex(in_phase, contract->input.format.is_complex
+                                                      ? decode_value(chain, piece->data, place)
+                                                      : 0);
         if (++sample == kept->samples) {
             sample = 0;
             line_in_piece++;
@@ -522,7 +525,7 @@ int reference_compute(const struct recipe *recipe, const struct reference_job *j
         .fft = direct ? NULL : reference_fft_open(recipe->transform.size),
         .x = calloc(recipe->contract.length, sizeof(double complex)),
         .mean = calloc((size_t)recipe->contract.length + 1, sizeof(double complex)),
-        .y = calloc(max_u64(recipe->resample.length, direct ? 0 : size), sizeof(double complex)),
+        .y = calloc(max_u64(recipe->resample.length, direct ? 1 : size), sizeof(double complex)),
     };
 
     *reference = (struct reference){

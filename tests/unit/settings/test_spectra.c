@@ -147,7 +147,7 @@ START_TEST(the_weightings_round_to_the_table_of_the_standard)
 
             snprintf(keys, sizeof(keys), "samples=2 sample_rate=%.17g weighting=%c",
                      20 * pow(10, (double)i / 10), "ac"[curve]);
-            ck_assert_double_eq_tol(20 * log10(gains_of(keys)[1]), thirds[i][1 + curve], 0.05);
+            ck_assert_double_eq_tol(20 * log10f(gains_of(keys)[1]), thirds[i][1 + curve], 0.05);
             ck_assert_float_eq(gains_of(keys)[0], 0);
         }
 }
@@ -228,6 +228,7 @@ START_TEST(standard_bands_are_those_that_fit_of_the_nominal_series)
     const struct axis *axis = &outline.shape.axis;
     size_t step = strstr(series[_i].keys, "third") ? 1 : 3;
     size_t row = 0;
+    double last = 0;
 
     while (thirds[row][0] != series[_i].first)
         row++;
@@ -240,8 +241,9 @@ START_TEST(standard_bands_are_those_that_fit_of_the_nominal_series)
         ck_assert_double_eq_tol(axis_position(axis, band) / centre, 1, 1e-12);
         ck_assert_double_eq_tol(centre / axis_edge(axis, band, 0), half, 1e-12);
         ck_assert_double_eq_tol(axis_edge(axis, band, 1) / centre, half, 1e-12);
+        last = thirds[row][0];
     }
-    ck_assert_double_eq(thirds[row - step][0], series[_i].last);
+    ck_assert_double_eq(last, series[_i].last);
 }
 END_TEST
 
