@@ -224,13 +224,17 @@ SIGPIPE_API int sigpipe_consumer_release(struct sigpipe_consumer *consumer,
 SIGPIPE_API int sigpipe_consumer_verify(struct sigpipe_consumer *consumer,
                                         const struct sigpipe_frame *frame);
 
-/* When a line of results began. A frame's timestamp is taken for the time of its first sample. */
+/*
+ * When a line of results began. A frame's timestamp is taken for the time of its first sample, and
+ * without a line_rate, lines are taken to follow each other with no pause. A window that `length`
+ * lays over what `crop` or `keep_lines` cut may be placed as if nothing had been cut.
+ */
 struct sigpipe_line_time {
     uint64_t timestamp_ns; /* on the producer's clock. Without a rate, that of the input's frame */
     /* Of one channel of the input, from the producer's first on. Skipped frames count as whole. */
     uint64_t sample;
     double sample_seconds; /* 0 where the input has no rate */
-    uint64_t step;         /* samples to the next line. 0 where lines are not in the order of time */
+    uint64_t step;         /* samples to the next line. 0 where all have the start of their frame */
     uint32_t even_lines;   /* from this one on that lie at that step; UINT32_MAX: all the rest */
     uint32_t reserved[3];
 };

@@ -29,6 +29,8 @@ struct line_times {
 static inline struct line_start line_start_shift(struct line_start start, int64_t samples,
                                                  double sample_seconds)
 {
+    if (!samples)
+        return start;
     double ns = (double)samples * sample_seconds * 1e9;
 
     if (ns > -LONGEST_SHIFT_NS && ns < LONGEST_SHIFT_NS)

@@ -145,7 +145,8 @@ static const struct key own_keys[] = {
      .help = "Who may produce, beside root and the daemon's user"},
     {STREAM(consumers, ANY_STREAM), .type = VALUE_USERS, .placeholder = "USER,@GROUP,...",
      .most_items = MOST_USERS, BLANK_BY_DEFAULT("@sigpipe"),
-     .help = "Who may consume, beside root and the daemon's user"},
+     .help = "Who may consume, beside root and the daemon's user. A pipeline that reads another "
+             "defaults to that one's"},
     {0}};
 /* clang-format on */
 

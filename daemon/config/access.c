@@ -56,6 +56,16 @@ static int add_grants(struct access *access, struct grant grant, const struct na
     return 0;
 }
 
+/* A pipeline may copy its source, so one that names no consumers has those of its source. */
+static const struct name_list *consumers_of(const struct config *config,
+                                            const struct config_stream *stream)
+{
+    while (!stream->settings->consumers.count && stream->contract &&
+           config->streams[stream->source].contract)
+        stream = &config->streams[stream->source];
+    return &stream->settings->consumers;
+}
+
 int access_create(struct access **access, const struct config *config, struct error *error)
 {
     struct grant watch = {ANY_STREAM, .right = RIGHT_WATCH};
@@ -64,7 +74,7 @@ int access_create(struct access **access, const struct config *config, struct er
 
     for (uint32_t i = 0; i < config->stream_count; i++)
         most += 2 + config->streams[i].settings->producers.count +
-                config->streams[i].settings->consumers.count;
+                consumers_of(config, &config->streams[i])->count;
     struct access *made = *access = calloc(1, sizeof *made + most * sizeof *made->grants);
 
     if (!made)
@@ -78,7 +88,7 @@ int access_create(struct access **access, const struct config *config, struct er
                         &stream->settings->producers, stream->origin, error);
         if (rc == 0)
             rc = add_grants(made, (struct grant){i, .right = RIGHT_CONSUME},
-                            &stream->settings->consumers, stream->origin, error);
+                            consumers_of(config, stream), stream->origin, error);
     }
     return rc;
 }

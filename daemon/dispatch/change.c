@@ -5,6 +5,7 @@
 #include "daemon/dispatch/delivery/checkpointing.h"
 #include "daemon/dispatch/delivery/sessions.h"
 #include "daemon/dispatch/delivery/verify.h"
+#include "daemon/dispatch/jobs/results.h"
 #include "daemon/dispatch/jobs/retire.h"
 #include "daemon/dispatch/jobs/switchover.h"
 #include "daemon/dispatch/migrate.h"

@@ -124,6 +124,7 @@ static void take_memory(struct stream *stream, struct stream *next)
 
     SWAP(stream->pool, next->pool);
     SWAP(stream->slots, next->slots);
+    SWAP(stream->times, next->times);
     stream->geometry = next->geometry;
     stream->max_latest = next->max_latest;
     stream->oldest = stream->newest = NO_SLOT;

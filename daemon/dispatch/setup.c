@@ -101,7 +101,8 @@ static int add_pipeline(struct dispatch *dispatch, struct stream *stream,
     pipeline->queue.length = stream_ring_length(pipeline->input->pool.shape.count);
     pipeline->queue.entries = calloc(pipeline->queue.length, sizeof *pipeline->queue.entries);
     pipeline->version = calloc(1, sizeof *pipeline->version);
-    if (!pipeline->queue.entries || !pipeline->version ||
+    stream->times = calloc(setup->shape.count, sizeof *stream->times);
+    if (!stream->times || !pipeline->queue.entries || !pipeline->version ||
         fill_version(pipeline->version, setup) < 0)
         return -ENOMEM;
     pipeline_enlist(pipeline);
@@ -202,6 +203,7 @@ void dispatch_destroy(struct dispatch *dispatch)
         pool_destroy(&stream->pool);
         free(stream->intake);
         free(stream->slots);
+        free(stream->times);
         free(stream);
     }
     dispatch_sweep(dispatch);

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from audit import audit
-from scene import CONFIG, PIPELINES, SLOTS, SOURCES, Scene, running, send_signal
+from scene import CONFIG, PIPELINES, SLOTS, SOURCES, Scene, running, send_signal, sources_of
 
 from harness import TIMEOUT
 
@@ -53,7 +53,8 @@ def change(scene, fault, draw):
     if fault == "slots changed":
         scene.change("set", [pipeline], name=pipeline, settings={"slots": draw.randint(8, SLOTS)})
     elif fault == "a right taken away":
-        scene.change("set", [stream], name=stream, settings={"consumers": draw.choice("123")})
+        heirs = [each for each in STREAMS if stream in (each, *sources_of(each))]
+        scene.change("set", heirs, name=stream, settings={"consumers": draw.choice("123")})
     elif fault == "gain changed":
         scene.change("set", name="raw", settings={"gain": draw.choice([1, 2])})
     elif fault == "reloaded":

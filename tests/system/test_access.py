@@ -33,9 +33,12 @@ CONFIG = (
     + pipeline()
     + adc("mic", producers=ALICE, consumers="@lab")
     + pipeline("sound", input="mic", consumers=f"{BOB} @{LAB}")
+    + pipeline("copy", input="sound", transform="none")
+    + pipeline("shared", input="copy", transform="none", consumers=ALICE)
 )
 EVERYTHING = {
     *("produce adc", "consume adc", "consume out", "produce mic", "consume mic", "consume sound"),
+    *("consume copy", "consume shared"),
     *("status", "health", "get out", "get sound", "set", "add", "remove", "reload"),
 }
 WATCHING = {"status", "health", "get out", "get sound"}
@@ -82,7 +85,7 @@ def allowed(daemon):
         deeds[f"get {name}"] = lambda name=name: daemon.call("get", name=name)
     for name in ("adc", "mic"):
         deeds[f"produce {name}"] = lambda name=name: Producer(run, name, "s16", SAMPLES).close()
-    for name in ("adc", "out", "mic", "sound"):
+    for name in ("adc", "out", "mic", "sound", "copy", "shared"):
         deeds[f"consume {name}"] = lambda name=name: Consumer(run, name).close()
 
     def succeeds(deed):
@@ -120,11 +123,16 @@ DEFAULT_STREAMS = {"produce adc", "consume adc", "consume out"}
             WATCHING | DEFAULT_STREAMS,
             id="sigpipe among many",
         ),
-        pytest.param(ALICE, [ALICE], {"produce mic"}, id="a named producer"),
-        pytest.param(BOB, [BOB], {"consume sound", "get sound"}, id="a named consumer"),
+        pytest.param(ALICE, [ALICE], {"produce mic", "consume shared"}, id="a named producer"),
+        pytest.param(
+            BOB, [BOB], {"consume sound", "consume copy", "get sound"}, id="a named consumer"
+        ),
         pytest.param(STRANGER, [BOB], set(), id="a group with a named user's number"),
         pytest.param(
-            STRANGER, [STRANGER, LAB], {"consume mic", "consume sound", "get sound"}, id="a group"
+            STRANGER,
+            [STRANGER, LAB],
+            {"consume mic", "consume sound", "consume copy", "get sound"},
+            id="a group",
         ),
     ],
 )

@@ -62,11 +62,13 @@ def await_delivered(daemon, stream, frames):
     wait_until(lambda: daemon.stream(stream)["delivered"] == frames, f"{stream} to catch up")
 
 
-def test_the_envelope_spectrum_of_a_ringing_bearing_shows_how_often_it_is_struck(start_daemon):
+def test_the_envelope_spectrum_of_a_ringing_bearing_shows_how_often_it_is_struck(
+    start_daemon, engine
+):
     time = np.arange(NOISE.size) / RATE
     ringing = np.exp(-600 * (time % (1 / 120))) * np.sin(2 * np.pi * 6000 * time)
     frames = (ringing.reshape(NOISE.shape) + 0.05 * NOISE).astype(np.float32)
-    daemon = start_daemon(envelope_config(length=200, hop=100, average="all"))
+    daemon = start_daemon(envelope_config(length=200, hop=100, average="all"), engine)
     consumer, producer = attach(daemon)
     for frame in frames:
         producer.send(frame)
@@ -104,12 +106,15 @@ def test_a_gap_and_an_end_flush_each_run_on_the_way_and_are_counted_at_every_dep
         assert (counts["root"], counts["in_flight"]) == ("in", 0)
 
 
-def test_one_transform_feeds_groups_of_groups_and_their_losses_reach_the_leaves(start_daemon):
+def test_one_transform_feeds_groups_of_groups_and_their_losses_reach_the_leaves(
+    start_daemon, engine
+):
     daemon = start_daemon(
         INPUT
         + section("pipeline bins", input="in", window="rect", scale="complex")
         + section("pipeline pairs", input="bins", transform="none", flip="odd", repeats=2)
-        + section("pipeline sixes", input="pairs", transform="none", repeats=3, repeat_mode="max")
+        + section("pipeline sixes", input="pairs", transform="none", repeats=3, repeat_mode="max"),
+        engine,
     )
     consumer, producer = attach(daemon, "sixes")
     send(producer, range(8))

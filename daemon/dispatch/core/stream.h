@@ -48,11 +48,11 @@ struct slot {
     uint8_t latest;
     bool with_producer;
     bool in_doubt;
-
-    /* A result's. Of `times`, an input's frame has only its first sample. */
-    bool follows_gap; /* even where no whole frame is missed */
-    uint64_t unfinished;
-    struct line_times times;
+    bool follows_gap; /* a result may, even where no whole frame is missed */
+    union {
+        uint64_t first_line; /* of an input's frame: see struct descriptor */
+        uint64_t unfinished; /* of a result: see struct link_memory */
+    };
 };
 
 _Static_assert(LIMIT_CONSUMERS <= 32, "a subscriber is a bit of a uint32_t");
@@ -124,7 +124,8 @@ struct stream {
     struct stream_entry *entry;
 
     struct pool pool;
-    struct slot *slots; /* the pool's, then STREAM_MARKS more */
+    struct slot *slots;       /* the pool's, then STREAM_MARKS more */
+    struct line_times *times; /* a pipeline's, for each slot of the pool */
     uint64_t marks_busy;
     uint32_t oldest; /* of those that a lossless subscriber or a pipeline has, or NO_SLOT */
     uint32_t newest;

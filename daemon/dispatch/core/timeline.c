@@ -7,23 +7,23 @@ static int64_t raw_samples(const struct contract *contract, const struct timed_f
 {
     if (frame->is_raw && contract->continuous)
         return samples;
-    return (int64_t)((uint64_t)(samples / contract->kept.samples) * frame->times.step);
+    return (int64_t)((uint64_t)(samples / contract->kept.samples) * frame->times->step);
 }
 
 /* The signal's sample that lies so far past the frame's first, or before it. */
-static struct line_start locate(const struct contract *contract, const struct timed_frame *frame,
-                                int64_t offset)
+static inline struct line_start locate(const struct contract *contract,
+                                       const struct timed_frame *frame, int64_t offset)
 {
     const struct frame_region *kept = &contract->kept;
     int64_t lines = offset > 0 ? offset / kept->samples : 0;
-    struct line_start line = line_times_at(&frame->times, kept->first_line + (uint32_t)lines);
+    struct line_start line = line_times_at(frame->times, kept->first_line + (uint32_t)lines);
     int64_t rest = offset - lines * kept->samples;
 
     if (!contract->continuous)
         return line;
     return line_start_shift(
         line, raw_samples(contract, frame, rest + (frame->is_raw ? kept->first_sample : 0)),
-        frame->times.sample_seconds);
+        frame->times->sample_seconds);
 }
 
 /* In the signal's samples. */
@@ -32,28 +32,25 @@ static uint64_t result_step(const struct contract *contract)
     return contract->run_lines * contract->frame_run * contract->hop;
 }
 
-static void begin(struct timeline *timeline, const struct contract *contract,
-                  const struct timed_frame *frame, int64_t offset)
+static inline void begin(struct line_times *next, const struct contract *contract,
+                         const struct timed_frame *frame, int64_t offset)
 {
-    struct line_times *next = &timeline->next;
-
     next->first = locate(contract, frame, offset);
     next->split = NO_SPLIT;
-    next->sample_seconds = frame->times.sample_seconds;
+    next->sample_seconds = frame->times->sample_seconds;
     if (!contract_has_line_step(contract))
         next->step = 0;
     else if (contract->continuous)
         next->step = (uint64_t)raw_samples(contract, frame, (int64_t)result_step(contract));
     else
-        next->step = contract->run_lines * contract->frame_run * frame->times.step;
-    timeline->has_begun = true;
+        next->step = contract->run_lines * contract->frame_run * frame->times->step;
 }
 
 /* Where the frame's last evenly spaced lines begin, past its first kept sample. */
 static int64_t last_stretch(const struct contract *contract, const struct timed_frame *frame)
 {
     const struct frame_region *kept = &contract->kept;
-    uint64_t line = (uint64_t)frame->times.split - kept->first_line;
+    uint64_t line = (uint64_t)frame->times->split - kept->first_line;
 
     return line < frame->kept_lines ? (int64_t)(line * kept->samples) : 0;
 }
@@ -92,14 +89,15 @@ static void pass_whole(struct timeline *timeline, const struct contract *contrac
                        const struct timed_frame *frame, struct line_times *times)
 {
     if (!timeline->has_begun) {
-        begin(timeline, contract, frame, 0);
-        if (frame->times.split != NO_SPLIT)
-            split(&timeline->next, contract, frame,
-                  contract_result_lines(contract, frame->kept_lines),
+        struct line_times *next = frame->results ? times : &timeline->next;
+
+        begin(next, contract, frame, 0);
+        if (frame->times->split != NO_SPLIT)
+            split(next, contract, frame, contract_result_lines(contract, frame->kept_lines),
                   (int64_t)result_step(contract), last_stretch(contract, frame));
-    }
-    if (frame->results)
+    } else if (frame->results) {
         *times = timeline->next;
+    }
     timeline->has_begun = !frame->results;
 }
 
@@ -108,8 +106,10 @@ static void begin_if_reached(struct timeline *timeline, const struct contract *c
 {
     int64_t offset = (int64_t)(timeline->start - timeline->passed);
 
-    if (!timeline->has_begun && offset < (int64_t)frame->kept_lines * contract->kept.samples)
-        begin(timeline, contract, frame, offset);
+    if (timeline->has_begun || offset >= (int64_t)frame->kept_lines * contract->kept.samples)
+        return;
+    begin(&timeline->next, contract, frame, offset);
+    timeline->has_begun = true;
 }
 
 void timeline_pass(struct timeline *timeline, const struct contract *contract,

@@ -16,7 +16,7 @@ struct timeline {
 
 /* A frame of the input. */
 struct timed_frame {
-    struct line_times times;
+    const struct line_times *times;
     bool is_raw; /* its samples are the producer's own */
     uint32_t kept_lines;
     uint32_t results; /* the lines that it completes */

@@ -188,7 +188,7 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
         .averaged = 1,
     };
 
-    input->slots[commit->slot].times.first.sample = commit->first_line * input->geometry.samples;
+    input->slots[commit->slot].first_line = commit->first_line;
     input->counts.produced++;
     input->counts.delivered++;
     stream_publish(dispatch, input, &frame, commit->committed_ns);

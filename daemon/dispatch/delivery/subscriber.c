@@ -114,7 +114,7 @@ void subscriber_tell_times(const struct subscriber *subscriber, const struct des
     struct client *client = subscriber->client;
 
     if (client->stream->pipeline && descriptor->kind == DESCRIPTOR_FRAME)
-        client->link.times[descriptor->slot] = client->stream->slots[descriptor->slot].times;
+        client->link.times[descriptor->slot] = client->stream->times[descriptor->slot];
 }
 
 void subscriber_offer(struct subscriber *subscriber, const struct descriptor *descriptor)

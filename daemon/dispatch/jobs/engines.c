@@ -3,6 +3,7 @@
 
 #include "daemon/dispatch/delivery/verify.h"
 #include "daemon/dispatch/jobs/batch.h"
+#include "daemon/dispatch/jobs/results.h"
 #include "daemon/dispatch/jobs/retire.h"
 #include "daemon/dispatch/jobs/schedule.h"
 

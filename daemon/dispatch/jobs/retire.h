@@ -1,4 +1,4 @@
-/* Publishes a pipeline's results in the order of their frames. */
+/* Retires a pipeline's jobs in the order of their frames. */
 #pragma once
 
 #include "daemon/dispatch/core/state.h"
@@ -7,9 +7,6 @@ void pipeline_retire(struct dispatch *dispatch, struct pipeline *pipeline);
 
 /* A job that is partly in the open run cannot be redone. */
 void pipeline_finish_folding(struct dispatch *dispatch, struct pipeline *pipeline);
-bool pipeline_flush_run(struct dispatch *dispatch, struct pipeline *pipeline);
-void pipeline_discard_run(struct dispatch *dispatch, struct pipeline *pipeline);
-void pipeline_leave_input(struct dispatch *dispatch, struct pipeline *pipeline);
 
 /* With no job left, where the rest of the group will never come. */
 void pipeline_lose_open_group(struct dispatch *dispatch, struct pipeline *pipeline);

@@ -2,6 +2,7 @@
 #include "tests/unit/settings/support.h"
 
 #include "common/recipe/describe.h"
+#include "common/recipe/described.h"
 
 static json_t *part_of_description(const char *assignments, const char *part)
 {
@@ -47,6 +48,36 @@ START_TEST(the_axis_is_that_of_rfftfreq_fftfreq_and_fftshift)
 }
 END_TEST
 
+START_TEST(a_reader_is_described_with_its_lineage_and_compiles_again_from_that)
+{
+    struct pipeline_settings reader;
+    struct described *described;
+
+    compiles("input=mic sample_rate=80 volume=6 repeats=2 average=4 bins=1:3");
+    pipeline_settings_init(&reader);
+    ck_assert_int_eq(settings_set(&reader.base, "input", "spectra", NULL, &error), 0);
+    ck_assert_int_eq(settings_set(&reader.base, "transform", "none", NULL, &error), 0);
+    json_t *description =
+        describe_lineage("copy", &(struct lineage){&input, {&pipeline, &reader}, 2});
+
+    assert_json(json_incref(json_object_get(described_root(description), "name")), "'mic'");
+    ck_assert_int_eq(described_read(description, &described, &error), 0);
+    ck_assert(described->input.samples == 2 && described->input.lines == 5);
+    ck_assert(described->input.volume == 6 && described->input.sample_rate == 0);
+    ck_assert_double_eq_tol(described->input.line_rate, 80.0 / 8 / 4, 1e-12);
+    json_t *results = describe_results(&described->input, described->pipeline);
+
+    assert_json(json_incref(json_object_get(results, "group")), "2");
+    assert_json(json_incref(json_object_get(results, "axis")),
+                "{'unit': 'Hz', 'first': 10.0, 'step': 10.0, 'count': 2, 'wrap': null}");
+    json_decref(results);
+    described_free(described);
+    json_object_del(description, "settings");
+    ck_assert_int_lt(described_read(description, &described, &error), 0);
+    json_decref(description);
+}
+END_TEST
+
 START_TEST(a_pipeline_is_described_with_its_input)
 {
     json_t *source = part_of_description("input=camera format=mono12p", "input");
@@ -81,6 +112,7 @@ Suite *test_suite(void)
 
     tcase_add_test(tests, the_axis_is_that_of_rfftfreq_fftfreq_and_fftshift);
     tcase_add_test(tests, a_pipeline_is_described_with_its_input);
+    tcase_add_test(tests, a_reader_is_described_with_its_lineage_and_compiles_again_from_that);
     tcase_add_test(tests, an_input_is_described_by_its_frames);
     return suite;
 }

@@ -466,7 +466,7 @@ static void check_frame(const struct tracked *stream, const struct descriptor *f
 
 static void check_times(const struct tracked *stream, const struct descriptor *frame)
 {
-    const struct line_times *times = &stream->real->slots[frame->slot].times;
+    const struct line_times *times = &stream->real->times[frame->slot];
     const struct model *model = stream->model;
 
     for (uint32_t line = 0; line < model->pending.lines; line++) {
@@ -489,8 +489,9 @@ static void pass_on(const struct tracked *stream, struct publication *record)
     size_t bytes = model->pending.lines * sizeof *model->starts;
 
     record->spoiled_by = model->spoiled_by ? model->spoiled_by : model->inherits_from;
-    record->is_of_whole_frames =
-        !contract_spans_frames(contract) && (!last->values || last->is_of_whole_frames) && record->descriptor.covers == contract_group_span(contract);
+    record->is_of_whole_frames = !contract_spans_frames(contract) &&
+                                 (!last->values || last->is_of_whole_frames) &&
+                                 record->descriptor.covers == contract_group_span(contract);
     record->is_even = !chain_reshapes(&stream->plan->chain) && contract_has_line_step(contract) &&
                       (!last->values || last->is_even) &&
                       record->descriptor.averaged == contract->run_lines;

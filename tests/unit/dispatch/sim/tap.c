@@ -3,7 +3,7 @@
 
 #include "daemon/dispatch/delivery/publish.h"
 #include "daemon/dispatch/delivery/verify.h"
-#include "daemon/dispatch/jobs/retire.h"
+#include "daemon/dispatch/jobs/results.h"
 #include "daemon/dispatch/jobs/switchover.h"
 
 __typeof__(stream_publish) __real_stream_publish, __wrap_stream_publish;
