@@ -166,14 +166,15 @@ static inline uint32_t open_group_slots(uint64_t word, uint64_t sequence)
 
 struct link {
     struct link_memory *memory;
-    struct ring offered;  /* daemon to client */
-    struct ring returned; /* client to daemon */
+    struct ring offered;      /* daemon to client */
+    struct ring returned;     /* client to daemon */
     struct line_times *times; /* by slot, of the results that a consumer is offered */
 };
 
 static inline size_t link_bytes(uint32_t ring_length)
 {
-    return sizeof(struct link_memory) + 2 * ring_bytes(ring_length) + ring_length * sizeof(struct line_times);
+    return sizeof(struct link_memory) + 2 * ring_bytes(ring_length) +
+           ring_length * sizeof(struct line_times);
 }
 
 static inline struct link link_view(void *memory, uint32_t ring_length)

@@ -30,8 +30,8 @@ static double line_rate_of(const struct outline *outline)
         return 1 / outline->shape.line_axis.step;
     if (!contract_has_line_step(contract) || contract->sample_seconds == 0)
         return 0;
-    return 1 / (contract->sample_seconds * samples * (double)contract->run_lines *
-                contract->frame_run);
+    return 1 /
+           (contract->sample_seconds * samples * (double)contract->run_lines * contract->frame_run);
 }
 
 /* Whether some whole frames of its input complete no result. */

@@ -95,10 +95,10 @@ void dispatch_begin_change(struct dispatch *dispatch, struct dispatch *next)
         struct stream *stream = dispatch->streams[i];
         struct pipeline *pipeline = stream->pipeline;
 
-        if (!pipeline) {
+        if (stream->intake)
             stream->intake->paused = is_drained(stream);
+        if (!pipeline)
             continue;
-        }
         pipeline->changing = has_new_version(pipeline) &&
                              (!can_defer(pipeline) || is_drained(stream) || gains_reader(stream));
         if (pipeline->changing && !must_drain(pipeline))

@@ -63,7 +63,8 @@ struct resume_hooks {
     void *context;
 };
 
-/* `setups` is by stream, and filled in for all pipelines below the input. All get theirs, or none. */
+/* `setups` is by stream, and filled in for all pipelines below the input. All get theirs, or none.
+ */
 int dispatch_put_versions_first(struct dispatch *dispatch, uint32_t input,
                                 const struct stream_setup *setups);
 

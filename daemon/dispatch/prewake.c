@@ -75,8 +75,7 @@ static void prepare_for_span(struct dispatch *dispatch, const struct stream *inp
     if (dispatch->now_ns >= span.until_ns)
         return;
     outlook->nap_ns = min_u64(outlook->nap_ns, span.from_ns);
-    if (dispatch->now_ns < span.from_ns || !dispatch->engine_count ||
-        !input->reader_count)
+    if (dispatch->now_ns < span.from_ns || !dispatch->engine_count || !input->reader_count)
         return;
     struct worker *worker = &dispatch->engines[0]->workers[0];
 

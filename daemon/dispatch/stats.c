@@ -66,7 +66,8 @@ static void copy_stream(struct stream_stats *copy, const struct dispatch *dispat
     }
     if (stream->pipeline) {
         copy->in_flight = stream_in_flight(stream);
-        copy->open_group = group_open_frames(stream->pipeline) * stream->pipeline->contract->input_group;
+        copy->open_group =
+            group_open_frames(stream->pipeline) * stream->pipeline->contract->input_group;
         copy->holds_input = pipeline_holds_input(stream->pipeline);
         copy->blame = stream->pipeline->blame;
     }

@@ -34,9 +34,9 @@ struct dispatch {
     uint64_t self_test_interval_ns;
     uint64_t now_ns;
     uint64_t next_tick_ns;
-    uint64_t commits;          /* of all producers */
+    uint64_t turn;    /* counts the jobs that are retired, to put those of all pipelines in order */
+    uint64_t commits; /* of all producers */
     uint32_t committers_slots; /* of the input that had the last */
-    uint64_t turn;             /* jobs retired, so that one pipeline's can be set before another's */
     bool stopping;
     bool closed;
     bool progress;   /* this pass did something, so another may find more to do */

@@ -81,6 +81,7 @@ struct intake {
     bool sheds;       /* so those that lag lose frames */
 
     uint64_t safe;    /* as the producer was told */
+    uint64_t safe_ns; /* when that was */
     bool pins_frames; /* the newest slots are kept from it until they are safe */
     uint32_t pins;
     uint32_t oldest_pin;

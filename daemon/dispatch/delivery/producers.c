@@ -12,7 +12,8 @@
 
 /*
  * A producer copies a frame that is not safe before it writes that slot again. So that it seldom
- * has to, the slot is kept from it this long, which bounds the copying to a few rings a second.
+ * has to, the slot is kept from it until no frame has become safe for this long. That bounds the
+ * copying to a few rings a second.
  */
 #define PIN_NS (250 * NS_PER_MS)
 
@@ -261,7 +262,7 @@ void acks_unpin(struct dispatch *dispatch, struct stream *input)
         const struct slot *pinned = &input->slots[slot];
 
         if (intake->pins_frames && pinned->descriptor.sequence >= intake->safe &&
-            dispatch->now_ns - pinned->committed_ns < PIN_NS)
+            dispatch->now_ns - max_u64(pinned->committed_ns, intake->safe_ns) < PIN_NS)
             return;
         intake->oldest_pin = pinned->newer;
         intake->pins--;
@@ -340,8 +341,10 @@ static void settle_input(struct dispatch *dispatch, struct stream *input)
 
         intake->pins_frames =
             claims.brief && !claims.lasting && !intake->cannot_wait && !intake->finished;
-        if (claims.safe > intake->safe)
+        if (claims.safe > intake->safe) {
             word_store(&producer->link.memory->safe, intake->safe = claims.safe);
+            intake->safe_ns = dispatch->now_ns;
+        }
         tell_open_group(input, claims.open_group);
         if (intake->finished && may_finish(input))
             producer_let_go(dispatch, producer);

@@ -21,7 +21,8 @@ void subscriber_count_missed(const struct stream *stream, struct subscriber *sub
                              struct position from);
 
 /* Puts the times of a result's lines in the link, before the result is offered. */
-void subscriber_tell_times(const struct subscriber *subscriber, const struct descriptor *descriptor);
+void subscriber_tell_times(const struct subscriber *subscriber,
+                           const struct descriptor *descriptor);
 void subscriber_offer(struct subscriber *subscriber, const struct descriptor *descriptor);
 
 /* The producers' frames that are accounted for by all that a lossless one has not released. */

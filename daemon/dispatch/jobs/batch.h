@@ -16,5 +16,6 @@ struct job *pipeline_plan(const struct dispatch *dispatch, const struct engine_l
 void job_take_slots(struct pipeline *pipeline, struct job *job);
 
 /* They are quarantined for `writer`, an engine that went down, unless that is NULL. */
-void job_give_up_slots(struct pipeline *pipeline, struct job *job, const struct engine_link *writer);
+void job_give_up_slots(struct pipeline *pipeline, struct job *job,
+                       const struct engine_link *writer);
 bool job_can_take_slots_again(const struct pipeline *pipeline, const struct job *job);
