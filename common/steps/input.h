@@ -46,13 +46,13 @@ struct input_settings {
     uint32_t lines;
     uint32_t channels;
     enum layout layout;
+    uint32_t volume;      /* frames; 0: none */
     uint64_t line_stride; /* bytes; 0: no padding */
     double sample_rate;   /* 0: unknown */
     double center_frequency;
     double line_rate;        /* 0: unknown */
     double chirp_slope;      /* Hz/s; 0: none */
     struct span wavelengths; /* nm, of the first and the last sample, in either order */
-    uint32_t volume;         /* frames; 0: none */
     double stall_timeout;    /* seconds; 0: never a stall */
     uint32_t shift;
     uint32_t bits;                 /* 0: all */

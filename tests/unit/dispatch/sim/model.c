@@ -276,7 +276,7 @@ static bool is_broken(const struct model *model, const struct plan *plan)
 
         if (frame->kind != DESCRIPTOR_FRAME || frame->lines != first->descriptor.lines ||
             frame->sequence !=
-                first->descriptor.sequence + i * plan->recipe->contract.input_group ||
+                first->descriptor.sequence + (uint64_t)i * plan->recipe->contract.input_group ||
             first[i].in_doubt)
             return true;
     }

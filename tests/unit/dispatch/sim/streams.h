@@ -94,9 +94,9 @@ struct plan {
 struct version {
     struct spec spec;
     uint32_t generation;
+    bool is_readable;
     struct geometry geometry;
     uint64_t frame_bytes;
-    bool is_readable;
     struct shape shape; /* these two, as a reader sees them */
     struct input_settings as_input;
     struct memory *frames;
