@@ -226,7 +226,8 @@ static int flush_for_readers(struct dispatch *dispatch, struct error *why)
         pipeline_flush_run(dispatch, pipeline);
         pipeline->average.phase = 0;
         pipeline->pending_gap = true;
-        pipeline->queue.pause_at = pipeline->queue.planned;
+        if (!must_drain(pipeline)) /* else the last frames of a producer that dies may yet come */
+            pipeline->queue.pause_at = pipeline->queue.planned;
         return error_set(why, -EAGAIN, "the pipelines that read %s have yet to finish its last run",
                          pipeline->output->name);
     }

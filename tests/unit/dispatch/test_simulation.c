@@ -20,6 +20,15 @@ START_TEST(a_producer_that_cheats_as_the_daemon_stops_still_gets_its_end_mark)
 }
 END_TEST
 
+START_TEST(frames_that_come_after_a_run_was_flushed_for_a_reader_keep_their_settings)
+{
+    uint64_t reached[PATHS] = {0};
+
+    run(5088, reached);
+    ck_assert(reached[PATH_run_flushed_for_a_reader]);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 #define PATH_TEXT(name) #name,
@@ -28,6 +37,7 @@ Suite *test_suite(void)
     TCase *rare = tcase_create("rare");
 
     tcase_add_test(rare, a_producer_that_cheats_as_the_daemon_stops_still_gets_its_end_mark);
+    tcase_add_test(rare, frames_that_come_after_a_run_was_flushed_for_a_reader_keep_their_settings);
     suite_add_tcase(suite, rare);
     return suite;
 }
