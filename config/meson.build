@@ -5,6 +5,6 @@ if config_dir == '/usr/local/etc/sigpiped'
 endif
 meson.add_install_script('install-config', meson.current_source_dir() / 'sigpiped.conf', config_dir)
 
-install_data('alerts.yml', 'oct.conf', 'radar.conf', 'sdr.conf', 'sigpiped.conf',
+install_data('alerts.yml', 'dashboard.json', 'oct.conf', 'radar.conf', 'sdr.conf', 'sigpiped.conf',
   'spectrometer.conf', 'vibration.conf',
   install_dir: doc_dir / 'examples')

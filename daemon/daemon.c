@@ -39,6 +39,7 @@ struct daemon {
     struct changes *changes;
     struct control control;
     struct attach attach;
+    struct levels levels;
     struct stats_source stats;
 
     uv_loop_t loop;
@@ -242,6 +243,8 @@ static int create_parts(struct daemon *daemon, struct error *error)
         supervisor_create(&daemon->loop, daemon->dispatcher, daemon->live, &events, daemon);
     daemon->stats.dispatcher = daemon->dispatcher;
     daemon->stats.supervisor = daemon->supervisor;
+    daemon->stats.levels = &daemon->levels;
+    levels_start(&daemon->levels, &daemon->loop, daemon->live, daemon->dispatch);
     daemon->attach = (struct attach){daemon->live, &daemon->connections, instance};
     struct changes_options options = {
         .config_path = daemon->config_path,
@@ -307,6 +310,7 @@ static void clean_up(struct daemon *daemon)
     uv_loop_close(&daemon->loop);
     connections_free(&daemon->connections);
     handover_close(&daemon->connections.handover);
+    levels_free(&daemon->levels);
     free(daemon->changes);
     free(daemon->supervisor);
     dispatch_destroy(daemon->dispatch);

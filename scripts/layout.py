@@ -41,7 +41,8 @@ MAY_USE: dict[str, list[str]] = {
     "daemon/slots": ["daemon/config"],
     "daemon/clients": ["daemon/slots", "daemon/log"],
     "daemon/supervise": ["daemon/slots", "daemon/log"],
-    "daemon/control": ["daemon/clients", "daemon/supervise"],
+    "daemon/levels": ["daemon/slots"],
+    "daemon/control": ["daemon/clients", "daemon/levels", "daemon/supervise"],
     "daemon": ["daemon/control"],
     #
     "cuda/kernels": ["common/recipe"],

@@ -41,6 +41,23 @@ static void print_help(const struct parser *parser, bool in_full)
         flags_print_help(usage->key_groups, stdout);
 }
 
+static int add_stream(const struct flag *flag, const char *name, struct error *error)
+{
+    struct stream_names *streams = flag->streams;
+
+    if (name_check(name, error) < 0)
+        return args_blame_key(flag->name, error);
+    for (size_t i = 0; i < streams->count; i++)
+        if (strcmp(streams->items[i], name) == 0)
+            return 0;
+    if (streams->count == COUNT_OF(streams->items))
+        return error_set(error, -EINVAL,
+                         "--%s names more than the %d streams that a daemon can have", flag->name,
+                         LIMIT_STREAMS);
+    streams->items[streams->count++] = name;
+    return 0;
+}
+
 static int set_value(const struct flag *flag, const char *text, struct error *error)
 {
     char *end = NULL;
@@ -52,6 +69,8 @@ static int set_value(const struct flag *flag, const char *text, struct error *er
         *flag->client = text;
         if (name_check(text, error) < 0)
             return args_blame_key(flag->name, error);
+    } else if (flag->streams) {
+        return add_stream(flag, text, error);
     } else if (flag->count) {
         *flag->count = strtoull(text, &end, 10);
         if (!isdigit((unsigned char)*text) || *end || errno || !*flag->count)

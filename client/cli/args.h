@@ -6,7 +6,13 @@
 #define MAX_FLAGS 20
 #define MAX_OPERANDS (2 * (size_t)LIMIT_STREAMS) /* of a command that names streams */
 
-/* A flag. One of the six pointers is set, and says what kind it is. */
+/* Of a flag that may be repeated: each name once. */
+struct stream_names {
+    const char *items[LIMIT_STREAMS];
+    size_t count;
+};
+
+/* A flag. One of the pointers is set, and says what kind it is. */
 struct flag {
     const char *name;  /* without its "--" */
     const char *value; /* what help calls its value; NULL for a switch */
@@ -14,10 +20,11 @@ struct flag {
     bool *on; /* with a `value`, it stands before operands, of which the first may follow a "=" */
     const char **text;
     const char **client; /* a name that the daemon takes */
-    uint64_t *count;     /* 1 or more */
-    uint64_t *bytes;     /* 0 or more, which may be hexadecimal */
-    double *number;      /* finite and above 0 */
-    bool is_rare;        /* where there is a short help, only --help-all lists it */
+    struct stream_names *streams;
+    uint64_t *count; /* 1 or more */
+    uint64_t *bytes; /* 0 or more, which may be hexadecimal */
+    double *number;  /* finite and above 0 */
+    bool is_rare;    /* where there is a short help, only --help-all lists it */
 };
 
 struct usage {

@@ -42,6 +42,21 @@ static inline const json_t *member_named(const json_t *object, const char *key, 
     return NULL;
 }
 
+#define CHANNEL_NAME_BYTES 24
+
+/* Names the channels of an entry in an input's `levels`, as "2" or "8-15". */
+static inline const char *member_channels(const json_t *entry, char name[CHANNEL_NAME_BYTES])
+{
+    unsigned first = (unsigned)member_count(entry, "channel");
+    unsigned count = (unsigned)member_count(entry, "count");
+
+    if (count > 1)
+        snprintf(name, CHANNEL_NAME_BYTES, "%u-%u", first, first + count - 1);
+    else
+        snprintf(name, CHANNEL_NAME_BYTES, "%u", first);
+    return name;
+}
+
 /* JSON has no NaN or infinity. */
 static inline json_t *real_or_null(double value)
 {

@@ -2,11 +2,11 @@
 #include "client/cli/control.h"
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
-#include "client/cli/prometheus.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/status_table.h"
+#include "client/flow/metrics/metrics.h"
 
 #include <unistd.h>
 
@@ -109,9 +109,15 @@ int command_health(char **words, struct error *error)
 
 int command_metrics(char **words, struct error *error)
 {
-    const char *listen = NULL;
-    struct args args = metrics_parse(words, &listen);
+    struct metrics metrics;
 
-    return listen ? tool_exec(PROGRAM_METRICS, words, error)
-                  : metrics_print(args.runtime_dir, stdout, error);
+    metrics_parse(words, &metrics);
+    if (metrics.listen)
+        return tool_exec(PROGRAM_METRICS, words, error);
+    int result = metrics_open(&metrics, error);
+
+    if (result == 0)
+        result = metrics_print(&metrics, stdout, error);
+    metrics_close(&metrics);
+    return result;
 }

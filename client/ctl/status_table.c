@@ -9,6 +9,8 @@
 #include <stdbool.h>
 
 #define MOST_NAME_WIDTH 15 /* a longer name gets a line of its own */
+#define MOST_INDENTS 6
+#define MOST_CHANNEL_ROWS 8
 
 /* A few words, by value, so that several can be made in one call of printf. */
 struct cell {
@@ -156,10 +158,21 @@ static void print_detections(const json_t *stream)
 
 #define STREAM_ROW "%-*s %-23s %6s %6s %9s %6s %6s %6s %9s %5s"
 
-static void print_stream(const json_t *stream, int width)
+/* Each pipeline is set in under the stream that it reads. */
+static struct cell indented_name(const json_t *status, const json_t *stream)
 {
-    bool is_pipeline = strcmp(member_text(stream, "kind"), "pipeline") == 0;
-    struct cell name = cell("%s%s", is_pipeline ? "  " : "", member_text(stream, "name"));
+    const json_t *above = stream;
+    int depth = 0;
+
+    while (depth < MOST_INDENTS &&
+           (above = member_named(status, "streams", member_text(above, "input"))))
+        depth++;
+    return cell("%*s%s", 2 * depth, "", member_text(stream, "name"));
+}
+
+static void print_stream(const json_t *status, const json_t *stream, int width)
+{
+    struct cell name = indented_name(status, stream);
     struct cell rate = cell("%s/s", bytes(member_number(stream, "bytes_per_s")).text);
     struct cell slots = cell("%" PRIu64 "/%" PRIu64, member_count(stream, "slots_busy"),
                              member_count(stream, "slots"));
@@ -178,18 +191,85 @@ static void print_stream(const json_t *stream, int width)
     print_troubles(stream);
 }
 
-/* Each pipeline is set in under its input. */
+/* The inputs are the readers of "". */
+static void print_readers(const json_t *status, const char *source, int width)
+{
+    FOR_EACH_ITEM (stream, status, "streams") {
+        if (strcmp(member_text(stream, "input"), source) != 0)
+            continue;
+        print_stream(status, stream, width);
+        print_readers(status, member_text(stream, "name"), width);
+    }
+}
+
 static void print_streams(const json_t *status, int width)
 {
     print_line(stdout, STREAM_ROW, width, "STREAM", "FRAME", "FRAMES", "FPS", "DATA", "P50", "P99",
                "MAX", "SLOTS", "LOST");
+    print_readers(status, "", width);
+}
+
+#define LEVEL_ROW "%-*s %-11s %10s %10s %9s %8s %9s"
+
+static struct cell level(const json_t *entry, const char *key)
+{
+    return json_is_number(json_object_get(entry, key)) ? cell("%.4g", member_number(entry, key))
+                                                       : cell("-");
+}
+
+static void print_channel(const json_t *input, const json_t *entry, int width)
+{
+    const json_t *levels = json_object_get(input, "levels");
+    double headroom = 20 * log10(member_number(entry, "limit") / member_number(entry, "peak"));
+    double share = member_number(levels, "examined") / member_number(levels, "samples");
+    char channel[CHANNEL_NAME_BYTES];
+
+    print_line(stdout, LEVEL_ROW, width, fit_name(member_text(input, "name"), width),
+               member_channels(entry, channel), level(entry, "level").text,
+               level(entry, "peak").text, isfinite(headroom) ? cell("%.1f dB", headroom).text : "-",
+               count(member_number(entry, "clipped")).text, cell("%.3g%%", 100 * share).text);
+}
+
+/* The entry with the greatest, or with the least, of a member. */
+static const json_t *extreme_channel(const json_t *levels, const char *key, double sign)
+{
+    const json_t *found = NULL;
+
+    FOR_EACH_ITEM (entry, levels, "channels")
+        if (!found || sign * member_number(entry, key) > sign * member_number(found, key))
+            found = entry;
+    return found;
+}
+
+static void print_channels(const json_t *input, int width)
+{
+    const json_t *levels = json_object_get(input, "levels");
+    const json_t *weakest = extreme_channel(levels, "level", -1);
+    const json_t *strongest = extreme_channel(levels, "level", 1);
+    const json_t *most_clipped = extreme_channel(levels, "clipped", 1);
+    bool has_room = json_array_size(json_object_get(levels, "channels")) <= MOST_CHANNEL_ROWS;
+
+    FOR_EACH_ITEM (entry, levels, "channels")
+        if (has_room || entry == weakest || entry == strongest || entry == most_clipped)
+            print_channel(input, entry, width);
+    if (!has_room)
+        print_line(stdout, "  the weakest, strongest and most clipped; --json has all channels");
+}
+
+static void print_levels(const json_t *status, int width)
+{
+    bool first = true;
+
     FOR_EACH_ITEM (input, status, "streams") {
-        if (strcmp(member_text(input, "kind"), "input") != 0)
+        if (!member_count(json_object_get(input, "levels"), "samples"))
             continue;
-        print_stream(input, width);
-        FOR_EACH_ITEM (stream, status, "streams")
-            if (strcmp(member_text(stream, "input"), member_text(input, "name")) == 0)
-                print_stream(stream, width);
+        if (first) {
+            putchar('\n');
+            print_line(stdout, LEVEL_ROW, width, "INPUT", "CHANNEL", "LEVEL", "PEAK", "HEADROOM",
+                       "CLIPPED", "EXAMINED");
+        }
+        first = false;
+        print_channels(input, width);
     }
 }
 
@@ -240,7 +320,7 @@ static int name_width(const json_t *status)
     size_t width = strlen("STREAM");
 
     FOR_EACH_ITEM (stream, status, "streams")
-        width = max_u64(width, strlen(member_text(stream, "name")) + strlen("  "));
+        width = max_u64(width, strlen(indented_name(status, stream).text));
     return (int)min_u64(width, MOST_NAME_WIDTH);
 }
 
@@ -258,5 +338,6 @@ void status_print(const json_t *status)
     print_engines(status);
     putchar('\n');
     print_streams(status, width);
+    print_levels(status, width);
     print_clients(status, width);
 }

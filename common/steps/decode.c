@@ -18,29 +18,30 @@ static double for_channel(const struct table *list, uint32_t channel, double pre
     return list->values[list->count == 1 ? 0 : channel];
 }
 
-static void fill_decoder(const struct input_settings *input, const struct decode_step *step,
-                         uint32_t channel, struct step_decoder *decoder)
+struct step_decoder input_decoder(const struct input_settings *input, uint32_t channel)
 {
+    struct step_decoder decoder = {0};
     struct format format = input->format;
     double full_scale = input->full_scale;
     double offset = 0;
 
     if (full_scale == 0) {
-        full_scale = format_is_float(format) ? 1 : ldexp(1, (int)step->bits - 1);
+        full_scale = format_is_float(format) ? 1 : ldexp(1, (int)input_bits(input) - 1);
         offset = format_is_signed(format) ? 0 : full_scale;
     }
     if (format.type == SAMPLE_U8 && format.is_complex)
         offset = CU8_OFFSET;
-    decoder->channel = channel;
-    decoder->offset = for_channel(&input->offset, channel, offset);
-    decoder->scale = for_channel(&input->gain, channel, 1) / full_scale;
-    decoder->offset_high = (float)decoder->offset;
-    decoder->offset_low = (float)(decoder->offset - (double)decoder->offset_high);
-    decoder->narrow_scale = (float)decoder->scale;
+    decoder.channel = channel;
+    decoder.offset = for_channel(&input->offset, channel, offset);
+    decoder.scale = for_channel(&input->gain, channel, 1) / full_scale;
+    decoder.offset_high = (float)decoder.offset;
+    decoder.offset_low = (float)(decoder.offset - (double)decoder.offset_high);
+    decoder.narrow_scale = (float)decoder.scale;
     if (!format_is_float(format)) {
-        decoder->right = 32 - step->bits;
-        decoder->left = decoder->right - step->shift;
+        decoder.right = 32 - input_bits(input);
+        decoder.left = decoder.right - input->shift;
     }
+    return decoder;
 }
 
 int decode_compile(const struct decode_settings *settings, struct decode_step *step,
@@ -65,6 +66,6 @@ int decode_compile(const struct decode_settings *settings, struct decode_step *s
         step_table(c, &step->decoders, c->shape.channels, sizeof *decoders);
 
     for (uint32_t i = 0; decoders && i < c->shape.channels; i++)
-        fill_decoder(c->input, step, selected->count ? selected->items[i] : i, &decoders[i]);
+        decoders[i] = input_decoder(c->input, selected->count ? selected->items[i] : i);
     return STEP_ACTIVE;
 }

@@ -31,6 +31,9 @@ struct decode_step {
 
 STEP_DECLARE(decode);
 
+struct input_settings;
+struct step_decoder input_decoder(const struct input_settings *input, uint32_t channel);
+
 /* For a code that float32 holds exactly. */
 SHARED_INLINE float step_level(const struct step_decoder *decoder, float code)
 {

@@ -176,6 +176,7 @@ static json_t *describe_stream(const struct stats *stats, uint32_t index)
     json_object_set_new(result, "lost", describe_losses(&stream->counts, config->contract));
     json_object_set_new(result, "detections",
                         describe_detections(&stream->counts, config->contract));
+    json_object_set_new(result, "levels", levels_describe(stats->of.levels, index));
     json_object_set_new(result, "dropped",
                         json_pack("{so so}", "clients", count(stream->counts.dropped_clients),
                                   "frames", count(stream->counts.dropped_frames)));
@@ -198,6 +199,7 @@ json_t *status_report(const struct stats *stats)
     json_t *engines = json_array();
     json_t *streams = json_array();
 
+    levels_update(stats->of.levels);
     for (size_t i = 0; i < stats->engine_count; i++)
         json_array_append_new(engines, describe_engine(&stats->engines[i]));
     for (uint32_t i = 0; i < stats->of.live->config->stream_count; i++)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "daemon/dispatch/stats.h"
+#include "daemon/levels/levels.h"
 #include "daemon/supervise/supervisor.h"
 
 struct stats_source {
     const struct setup *live;
     struct dispatcher *dispatcher;
     const struct supervisor *supervisor;
+    struct levels *levels;
     uint64_t started_ns;
     bool stopping;
 };

@@ -194,8 +194,10 @@ static void move_consumer(struct dispatch *dispatch, struct stream *stream, uint
  */
 void migrate_memory(struct dispatch *dispatch, struct stream *stream, struct stream *next)
 {
-    if (stream->intake)
+    if (stream->intake) {
         move_producer(dispatch, stream);
+        frame_log_clear(&stream->intake->log);
+    }
     for (uint32_t i = 0; i < LIMIT_CONSUMERS; i++)
         if (stream->subscribers[i].client)
             move_consumer(dispatch, stream, i, next != NULL);

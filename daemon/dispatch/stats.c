@@ -79,6 +79,11 @@ void dispatch_read_stats(const struct dispatch *dispatch, struct stream_stats *s
         copy_stream(&streams[stream->index], dispatch, stream);
 }
 
+const struct frame_log *dispatch_frame_log(const struct dispatch *dispatch, uint32_t input)
+{
+    return &dispatch->streams[input]->intake->log;
+}
+
 uint64_t dispatch_self_tests(const struct dispatch *dispatch, uint32_t engine_id)
 {
     FOR_EACH_ENGINE (engine, dispatch)

@@ -48,5 +48,8 @@ struct stream_stats {
 /* Fills in a zeroed entry for each stream. */
 void dispatch_read_stats(const struct dispatch *dispatch, struct stream_stats *streams);
 
+/* An input's. The owner may call it between messages, since only those change the streams. */
+const struct frame_log *dispatch_frame_log(const struct dispatch *dispatch, uint32_t input);
+
 /* Those of its round that an engine has passed, or 0 where it is not serving. */
 uint64_t dispatch_self_tests(const struct dispatch *dispatch, uint32_t engine_id);

@@ -11,7 +11,8 @@
 /* Its loop never runs, so it opens no socket and starts no engine. */
 static uv_loop_t loop;
 static struct setup live;
-static struct stats_source stats = {.live = &live};
+static struct levels levels;
+static struct stats_source stats = {.live = &live, .levels = &levels};
 static const struct rpc_context served = {.live = &live, .stats = &stats};
 static struct dispatch *dispatch;
 
@@ -99,6 +100,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     REQUIRE(slots_create(&live.slots, live.config, NULL, dispatch, &error) == 0);
     stats.supervisor = supervisor_create(&loop, NULL, &live, &no_events, NULL);
     REQUIRE(stats.supervisor);
+    levels_start(&levels, &loop, &live, dispatch);
     return 0;
 }
 

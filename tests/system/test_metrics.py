@@ -1,10 +1,10 @@
 """Prometheus text, once and over HTTP."""
 
+import json
 import re
 import shutil
 import subprocess
 import urllib.error
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pytest
 
 from harness import wait_until
 from harness.daemon import section
-from harness.sandbox import read_log
+from harness.metrics import Scraper, samples
 
 ROOT = Path(__file__).parents[2]
 CONFIG = section("input camera", format="f32", samples=64, lines=2) + section(
@@ -21,11 +21,6 @@ CONFIG = section("input camera", format="f32", samples=64, lines=2) + section(
 needs_promtool = pytest.mark.skipif(
     not shutil.which("promtool"), reason="promtool is not installed"
 )
-
-
-def samples(text):
-    pairs = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
-    return {series.removeprefix("sigpipe_"): float(value) for series, value in pairs}
 
 
 @pytest.fixture
@@ -80,33 +75,50 @@ def test_a_producer_that_died_is_counted_and_shown(busy_daemon):
     assert "! producers that died or aborted: 1" in busy_daemon.ctl("status").stdout
 
 
-def test_every_metric_is_documented_and_every_alert_has_its_metric(busy_daemon):
-    names = set(re.findall(r"# TYPE sigpipe_(\w+)", busy_daemon.ctl("metrics").stdout))
+def dashboard_queries():
+    panels = json.loads((ROOT / "config/dashboard.json").read_text())["panels"]
+    return [target["expr"] for panel in panels for target in panel.get("targets", [])]
+
+
+def test_every_metric_is_documented_and_every_alert_and_panel_has_its_metric(busy_daemon):
+    busy_daemon.call("set", name="spectra", settings={"bands": "1:4"})
+    text = Scraper(busy_daemon, "spectra").text()
+    names = set(re.findall(r"# TYPE sigpipe_(\w+)", text))
     assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text()))
-    alerts = (ROOT / "config/alerts.yml").read_text()
-    assert set(re.findall(r"sigpipe_(\w+?)(?:_bucket)?\b", alerts)) <= names
+    for file in ("alerts.yml", "dashboard.json"):
+        used = re.findall(r"sigpipe_(\w+?)(?:_bucket)?\b", (ROOT / "config" / file).read_text())
+        assert set(used) <= names
 
 
 @needs_promtool
-def test_promtool_accepts_the_metrics_and_the_alerts(busy_daemon):
-    text = busy_daemon.ctl("metrics").stdout
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    subprocess.run(["promtool", "check", "rules", ROOT / "config/alerts.yml"], check=True)
+def test_promtool_accepts_the_metrics_the_alerts_and_the_dashboards_queries(busy_daemon):
+    busy_daemon.call("set", name="spectra", settings={"bands": "1:4"})
+    scraper = Scraper(busy_daemon, "spectra")
+    busy_daemon.producer("camera", "f32", 64).send(np.ones((2, 64), "f4"))
+    scraper.until("band_level")
+    subprocess.run(["promtool", "check", "metrics"], input=scraper.text(), text=True, check=True)
+    rules = [
+        {"record": f"panel{number}", "expr": query.replace("$__rate_interval", "1m")}
+        for number, query in enumerate(dashboard_queries())
+    ]
+    panels = busy_daemon.path / "panels.yml"
+    panels.write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
+    subprocess.run(["promtool", "check", "rules", ROOT / "config/alerts.yml", panels], check=True)
+
+
+@needs_promtool
+def test_the_alerts_fire_when_they_should_and_only_then():
+    cases = Path(__file__).with_name("alerts_test.yml")
+    subprocess.run(["promtool", "test", "rules", cases], check=True)
 
 
 @pytest.mark.sanitize
 def test_the_listener_is_on_loopback_and_outlasts_the_daemon(busy_daemon):
-    server = busy_daemon.start_ctl("metrics", "--listen", "0")
-    url = wait_until(lambda: re.search(r"http://127\.0\.0\.1:\d+/metrics", read_log(server)))[0]
-    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-
-    def scrape():
-        with fetch(url) as response:
-            return samples(response.read().decode())
-
+    scrape = Scraper(busy_daemon)
+    server = scrape.process
     assert scrape()['frames_total{stream="camera"}'] == 5
     with pytest.raises(urllib.error.HTTPError, match="404"):
-        fetch(url + "x")
+        scrape.text("x")
     busy_daemon.stop()
     assert scrape() == {"up": 0}
     busy_daemon.launch()

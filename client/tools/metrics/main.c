@@ -1,8 +1,8 @@
 /* `sigpiped-ctl metrics --listen`: answers each scrape by asking the daemon. */
 #include "client/cli/messages.h"
-#include "client/cli/prometheus.h"
 #include "client/cli/stop.h"
 #include "client/cli/tool.h"
+#include "client/flow/metrics/metrics.h"
 #include "client/tools/http/listen.h"
 
 #include <errno.h>
@@ -28,7 +28,7 @@ static mhd_result reply(struct MHD_Connection *connection, unsigned status, cons
 }
 
 /* A daemon that is away is a scrape like any other, with sigpipe_up 0. */
-static mhd_result scrape(struct MHD_Connection *connection, const char *runtime_dir)
+static mhd_result scrape(struct MHD_Connection *connection, struct metrics *metrics)
 {
     struct error error;
     char *text = NULL;
@@ -37,15 +37,15 @@ static mhd_result scrape(struct MHD_Connection *connection, const char *runtime_
 
     if (!file)
         return MHD_NO;
-    if (metrics_print(runtime_dir, file, &error) < 0)
-        fprintf(file, "# %s\n", error.text);
+    if (metrics_print(metrics, file, &error) < 0)
+        print_line(file, "# %s", error.text);
     mhd_result result = fclose(file) == 0 ? reply(connection, MHD_HTTP_OK, text) : MHD_NO;
 
     free(text);
     return result;
 }
 
-static mhd_result answer(void *args, struct MHD_Connection *connection, const char *path,
+static mhd_result answer(void *metrics, struct MHD_Connection *connection, const char *path,
                          const char *method, const char *version, const char *upload,
                          size_t *upload_size, void **state)
 {
@@ -54,22 +54,18 @@ static mhd_result answer(void *args, struct MHD_Connection *connection, const ch
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served\n");
     if (strcmp(path, "/metrics") != 0)
         return reply(connection, MHD_HTTP_NOT_FOUND, "the metrics are at /metrics\n");
-    return scrape(connection, ((const struct args *)args)->runtime_dir);
+    return scrape(connection, metrics);
 }
 
-static int serve(char **words, struct error *error)
+static int answer_until_stopped(struct metrics *metrics, struct error *error)
 {
-    const char *address = "";
     struct listening listening;
-    struct args args = metrics_parse(words, &address);
-    int result = stop_install(error);
+    int result = listen_open(metrics->listen ? metrics->listen : "", &listening, error);
 
-    if (result == 0)
-        result = listen_open(address, &listening, error);
     if (result != 0)
         return result;
     struct MHD_Daemon *server = MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, &args,
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, metrics,
         MHD_OPTION_LISTEN_SOCKET, listening.socket, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
 
@@ -79,6 +75,19 @@ static int serve(char **words, struct error *error)
     stop_sleep_until(NO_DEADLINE);
     MHD_stop_daemon(server);
     return 0;
+}
+
+static int serve(char **words, struct error *error)
+{
+    struct metrics metrics;
+
+    metrics_parse(words, &metrics);
+    int result = metrics_open(&metrics, error);
+
+    if (result == 0)
+        result = answer_until_stopped(&metrics, error);
+    metrics_close(&metrics);
+    return result;
 }
 
 int main(int argc, char **argv)

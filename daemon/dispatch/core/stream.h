@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/dispatch/core/client.h"
+#include "daemon/dispatch/core/frame_log.h"
 #include "daemon/dispatch/core/job.h"
 #include "daemon/dispatch/core/meter.h"
 #include "daemon/dispatch/core/pool.h"
@@ -97,6 +98,8 @@ struct intake {
     /* All that its frames reach, each after the one that it reads. */
     struct pipeline *pipelines[LIMIT_STREAMS];
     uint32_t pipeline_count;
+
+    struct frame_log log;
 };
 
 struct stream_counts {

@@ -191,6 +191,7 @@ void session_publish(struct dispatch *dispatch, struct stream *input,
     input->slots[commit->slot].first_line = commit->first_line;
     input->counts.produced++;
     input->counts.delivered++;
+    frame_log_add(&input->intake->log, commit->slot, commit->lines);
     stream_publish(dispatch, input, &frame, commit->committed_ns);
     move_to(dispatch, input, commit->sequence + 1);
 }

@@ -1,14 +1,14 @@
-/* The daemon's status and health in Prometheus's text format. */
-#include "client/cli/prometheus.h"
+/* The daemon's status and health as metrics. */
+#include "client/flow/metrics/counters.h"
 
-#include "client/cli/control.h"
 #include "client/cli/members.h"
+#include "client/flow/metrics/exposition.h"
 #include "common/base/clock.h"
+#include "common/base/numbers.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <string.h>
-
-#define DEFAULT_PORT "9753"
 
 /* A metric of each stream or engine: a member of its status, or else what `print` makes of that. */
 struct metric {
@@ -24,41 +24,6 @@ struct metric {
 static const char *const causes[] = {"stopping", "engine",   "degraded", "stall",  "held",
                                      "loss",     "disabled", "doubt",    "aborted"};
 
-static void print_head(FILE *file, const char *name, const char *type, const char *help)
-{
-    fprintf(file, "# HELP sigpipe_%s %s\n# TYPE sigpipe_%s %s\n", name, help, name, type);
-}
-
-/* Prints up to the value: `labels` are names and values in turn, and end with NULL. */
-static void print_series(FILE *file, const char *name, const char *const *labels)
-{
-    fprintf(file, "sigpipe_%s", name);
-    for (size_t i = 0; labels[i]; i += 2) {
-        fprintf(file, "%s%s=\"", i ? "," : "{", labels[i]);
-        for (const char *at = labels[i + 1]; *at; at++) {
-            if (strchr("\\\"\n", *at))
-                fputc('\\', file);
-            fputc(*at == '\n' ? 'n' : *at, file);
-        }
-        fputs(labels[i + 2] ? "\"" : "\"}", file);
-    }
-}
-
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define NO_LABELS ((const char *const[]){NULL})
-
-static void print_count(FILE *file, const char *name, const char *const *labels, uint64_t count)
-{
-    print_series(file, name, labels);
-    fprintf(file, " %" PRIu64 "\n", count);
-}
-
-static void print_real(FILE *file, const char *name, const char *const *labels, double value)
-{
-    print_series(file, name, labels);
-    fprintf(file, " %.9g\n", value);
-}
-
 static void print_member(FILE *file, const struct metric *metric, const char *const *labels,
                          const json_t *object)
 {
@@ -69,42 +34,42 @@ static void print_member(FILE *file, const struct metric *metric, const char *co
     if (metric->inner)
         value = json_object_get(value, metric->inner);
     if (json_is_real(value))
-        print_real(file, metric->name, labels, json_real_value(value));
+        metric_real(file, metric->name, labels, json_real_value(value));
     else
-        print_count(file, metric->name, labels,
-                    json_is_true(value) || json_is_object(value) ? 1 : json_integer_value(value));
+        metric_count(file, metric->name, labels,
+                     json_is_true(value) || json_is_object(value) ? 1 : json_integer_value(value));
 }
 
 static void print_health(FILE *file, const json_t *health)
 {
-    print_head(file, "healthy", "gauge", "Whether `sigpiped-ctl health` finds all well.");
-    print_count(file, "healthy", NO_LABELS, json_is_true(json_object_get(health, "healthy")));
-    print_head(file, "problems", "gauge", "What `sigpiped-ctl health` finds, by cause.");
+    metric_head(file, "healthy", "gauge", "Whether `sigpiped-ctl health` finds all well.");
+    metric_count(file, "healthy", NO_LABELS, json_is_true(json_object_get(health, "healthy")));
+    metric_head(file, "problems", "gauge", "What `sigpiped-ctl health` finds, by cause.");
     for (size_t cause = 0; cause < COUNT_OF(causes); cause++) {
         uint64_t count = 0;
 
         FOR_EACH_ITEM (problem, health, "problems")
             count += strcmp(member_text(problem, "cause"), causes[cause]) == 0;
-        print_count(file, "problems", LABELS("cause", causes[cause]), count);
+        metric_count(file, "problems", LABELS("cause", causes[cause]), count);
     }
 }
 
 static void print_daemon(FILE *file, const json_t *status)
 {
-    print_head(file, "info", "gauge", "The daemon's version.");
-    print_count(file, "info", LABELS("version", member_text(status, "version")), 1);
-    print_head(file, "uptime_seconds", "gauge", "Time since the daemon started.");
-    print_real(file, "uptime_seconds", NO_LABELS, member_number(status, "uptime_s"));
-    print_head(file, "memory_bytes", "gauge", "The size of all rings and tables.");
-    print_count(file, "memory_bytes", NO_LABELS, member_count(status, "memory_bytes"));
-    print_head(file, "memory_limit_bytes", "gauge", "The most that all rings may take.");
-    print_count(file, "memory_limit_bytes", NO_LABELS, member_count(status, "memory_limit"));
+    metric_head(file, "info", "gauge", "The daemon's version.");
+    metric_count(file, "info", LABELS("version", member_text(status, "version")), 1);
+    metric_head(file, "uptime_seconds", "gauge", "Time since the daemon started.");
+    metric_real(file, "uptime_seconds", NO_LABELS, member_number(status, "uptime_s"));
+    metric_head(file, "memory_bytes", "gauge", "The size of all rings and tables.");
+    metric_count(file, "memory_bytes", NO_LABELS, member_count(status, "memory_bytes"));
+    metric_head(file, "memory_limit_bytes", "gauge", "The most that all rings may take.");
+    metric_count(file, "memory_limit_bytes", NO_LABELS, member_count(status, "memory_limit"));
 }
 
 /* The metric that has no member is whether each serves. */
 static void print_engines(FILE *file, const struct metric *metric, const json_t *status)
 {
-    print_head(file, metric->name, metric->type, metric->help);
+    metric_head(file, metric->name, metric->type, metric->help);
     FOR_EACH_ITEM (engine, status, "engines") {
         char number[24];
 
@@ -114,8 +79,8 @@ static void print_engines(FILE *file, const struct metric *metric, const json_t 
         if (metric->member)
             print_member(file, metric, labels, engine);
         else
-            print_count(file, metric->name, labels,
-                        strcmp(member_text(engine, "state"), "serving") == 0);
+            metric_count(file, metric->name, labels,
+                         strcmp(member_text(engine, "state"), "serving") == 0);
     }
 }
 
@@ -125,9 +90,9 @@ static void print_losses(FILE *file, const json_t *stream)
     json_t *frames;
 
     json_object_foreach (json_object_get(stream, "lost"), cause, frames)
-        print_count(file, "lost_frames_total",
-                    LABELS("stream", member_text(stream, "name"), "cause", cause),
-                    json_integer_value(frames));
+        metric_count(file, "lost_frames_total",
+                     LABELS("stream", member_text(stream, "name"), "cause", cause),
+                     json_integer_value(frames));
 }
 
 static void print_consumers(FILE *file, const json_t *stream)
@@ -140,8 +105,8 @@ static void print_consumers(FILE *file, const json_t *stream)
         FOR_EACH_ITEM (consumer, stream, "consumers")
             count += json_is_true(json_object_get(consumer, "attached")) &&
                      strcmp(member_text(consumer, "mode"), modes[mode]) == 0;
-        print_count(file, "consumers",
-                    LABELS("stream", member_text(stream, "name"), "mode", modes[mode]), count);
+        metric_count(file, "consumers",
+                     LABELS("stream", member_text(stream, "name"), "mode", modes[mode]), count);
     }
 }
 
@@ -162,11 +127,11 @@ static void print_latency(FILE *file, const json_t *stream)
             snprintf(bound, sizeof bound, "%.12g",
                      json_number_value(json_array_get(bounds, i)) / NS_PER_S);
         total += json_integer_value(count);
-        print_count(file, "latency_seconds_bucket", LABELS("stream", name, "le", bound), total);
+        metric_count(file, "latency_seconds_bucket", LABELS("stream", name, "le", bound), total);
     }
-    print_real(file, "latency_seconds_sum", LABELS("stream", name),
-               member_number(histogram, "sum_ns") / NS_PER_S);
-    print_count(file, "latency_seconds_count", LABELS("stream", name), total);
+    metric_real(file, "latency_seconds_sum", LABELS("stream", name),
+                member_number(histogram, "sum_ns") / NS_PER_S);
+    metric_count(file, "latency_seconds_count", LABELS("stream", name), total);
 }
 
 static const struct metric stream_metrics[] = {
@@ -214,7 +179,7 @@ static const struct metric engine_metrics[] = {
 
 static void print_streams(FILE *file, const struct metric *metric, const json_t *status)
 {
-    print_head(file, metric->name, metric->type, metric->help);
+    metric_head(file, metric->name, metric->type, metric->help);
     FOR_EACH_ITEM (stream, status, "streams")
         if (metric->print)
             metric->print(file, stream);
@@ -222,41 +187,64 @@ static void print_streams(FILE *file, const struct metric *metric, const json_t 
             print_member(file, metric, LABELS("stream", member_text(stream, "name")), stream);
 }
 
-int metrics_print(const char *runtime_dir, FILE *file, struct error *error)
+static const struct metric input_metrics[] = {
+    {"input_samples_total", "counter", "Samples of each channel that have come.",
+     .member = "samples"},
+    {"input_examined_samples_total", "counter", "Those that were examined for level and clipping.",
+     .member = "examined"},
+};
+
+static const struct metric channel_metrics[] = {
+    {"input_clipped_samples_total", "counter", "Examined samples at an end of the range of codes.",
+     .member = "clipped"},
+    {"input_level", "gauge", "A second's RMS about its mean, in the input's units.",
+     .member = "level"},
+    {"input_peak", "gauge", "That second's greatest value, whatever its sign.", .member = "peak"},
+    {"input_limit", "gauge", "The greatest value that the input can have.", .member = "limit"},
+};
+
+static void print_inputs(FILE *file, const struct metric *metric, const json_t *status)
 {
-    json_t *state = NULL;
-    int result = control_ask_state(runtime_dir, &state, error);
+    metric_head(file, metric->name, metric->type, metric->help);
+    FOR_EACH_ITEM (stream, status, "streams") {
+        const json_t *levels = json_object_get(stream, "levels");
 
-    print_head(file, "up", "gauge", "Whether the daemon answers.");
-    print_count(file, "up", NO_LABELS, result == 0);
-    if (result == 0) {
-        const json_t *status = json_object_get(state, "status");
-
-        print_daemon(file, status);
-        print_health(file, json_object_get(state, "health"));
-        for (size_t i = 0; i < COUNT_OF(engine_metrics); i++)
-            print_engines(file, &engine_metrics[i], status);
-        for (size_t i = 0; i < COUNT_OF(stream_metrics); i++)
-            print_streams(file, &stream_metrics[i], status);
+        if (json_is_object(levels))
+            print_member(file, metric, LABELS("stream", member_text(stream, "name")), levels);
     }
-    json_decref(state);
-    return result;
 }
 
-struct args metrics_parse(char **words, const char **listen)
+static void print_channels(FILE *file, const struct metric *metric, const json_t *status)
 {
-    static char default_listen[] = "--listen=" DEFAULT_PORT;
-    const struct usage usage = {
-        .command = "metrics",
-        .about = "Prints the daemon's counters as Prometheus text, or serves them over HTTP.",
-        .flags = {{"listen", "[[HOST:]PORT]",
-                   "serve /metrics; on loopback unless a host is given, port " DEFAULT_PORT,
-                   .text = listen}},
-    };
+    metric_head(file, metric->name, metric->type, metric->help);
+    FOR_EACH_ITEM (stream, status, "streams")
+        FOR_EACH_ITEM (entry, json_object_get(stream, "levels"), "channels") {
+            char channel[CHANNEL_NAME_BYTES];
 
-    /* A bare --listen takes the default address. */
-    for (char **word = words; *word; word++)
-        if (strcmp(*word, "--listen") == 0 && (!word[1] || word[1][0] == '-'))
-            *word = default_listen;
-    return args_parse(&usage, words);
+            if (json_is_number(json_object_get(entry, metric->member)))
+                print_member(file, metric,
+                             LABELS("stream", member_text(stream, "name"), "channel",
+                                    member_channels(entry, channel)),
+                             entry);
+        }
+}
+
+void counters_print(FILE *file, const json_t *state)
+{
+    const json_t *status = json_object_get(state, "status");
+
+    metric_head(file, "up", "gauge", "Whether the daemon answers.");
+    metric_count(file, "up", NO_LABELS, state != NULL);
+    if (!state)
+        return;
+    print_daemon(file, status);
+    print_health(file, json_object_get(state, "health"));
+    for (size_t i = 0; i < COUNT_OF(engine_metrics); i++)
+        print_engines(file, &engine_metrics[i], status);
+    for (size_t i = 0; i < COUNT_OF(stream_metrics); i++)
+        print_streams(file, &stream_metrics[i], status);
+    for (size_t i = 0; i < COUNT_OF(input_metrics); i++)
+        print_inputs(file, &input_metrics[i], status);
+    for (size_t i = 0; i < COUNT_OF(channel_metrics); i++)
+        print_channels(file, &channel_metrics[i], status);
 }
