@@ -1,7 +1,8 @@
 /* Settles how a filter bank is to be run, and lays out its weights. */
 #include "daemon/engine/cpu/filter_bank.h"
 
-#include "daemon/engine/cpu/plan.h"
+#include "daemon/engine/cpu/cells.h"
+#include "daemon/engine/cpu/variant.h"
 
 #include <stdlib.h>
 
@@ -35,13 +36,15 @@ static void choose_shape(struct filter_bank *bank, const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     uint32_t samples = contract->length / recipe->polyphase.taps;
+    bool slides = samples % contract->hop == 0 && samples / contract->hop <= MOST_BANK_PHASES;
     struct block state = {0};
 
     bank->taps = recipe->polyphase.taps;
     bank->floats = samples * (contract->input.format.is_complex ? 2 : 1);
     /* With room for a row of zeros, and odd so that the segments use all of the cache's sets. */
     bank->pitch = round_up(bank->floats + 2 * VARIANT_MAX_LANES, CACHE_LINE) | CACHE_LINE;
-    bank->lines = contract->hop == samples ? BANK_LINES : 1;
+    bank->phases = slides ? samples / contract->hop : 1;
+    bank->lines = slides ? BANK_LINES * bank->phases : 1;
     bank->item_bytes = item_bytes_of(recipe);
     bank_state_lay_out(bank, &(struct bank_state){0}, &state);
     if (recipe->background.kind != BACKGROUND_NONE ||

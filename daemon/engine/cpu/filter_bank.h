@@ -1,6 +1,6 @@
 /*
  * The plan of a filter bank. A segment is the stretch of a line that one tap takes. Without a
- * background each is decoded alone, and where lines are a segment apart, only once.
+ * background each is decoded alone, and where a few hops make a segment, only once.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 
 /* So many lines share each load of a weight and of a sample. */
 #define BANK_LINES 8
+#define MOST_BANK_PHASES 4
 
 struct filter_bank {
     /* What the other loops work by: the window is one segment of ones. NULL without a bank. */
@@ -16,6 +17,7 @@ struct filter_bank {
     uint32_t taps;
     uint32_t floats;     /* of a segment */
     uint32_t lines;      /* that are filtered at once. 0 where each line is decoded whole */
+    uint32_t phases;     /* hops in a segment, so every so many lines share theirs; or else 1 */
     uint32_t item_bytes; /* segments hold floats, or with 1 or 2, codes counted from the least */
     size_t pitch;        /* items from one segment to the next, and floats between sums */
     float *weights;      /* for each vector of a segment, one of each tap */
@@ -30,7 +32,7 @@ struct bank_state {
 
 static inline uint32_t bank_segments(const struct filter_bank *bank)
 {
-    return bank->taps + bank->lines - 1;
+    return (bank->taps - 1) * bank->phases + bank->lines;
 }
 
 /* For a recipe with `polyphase`. False for want of memory. */

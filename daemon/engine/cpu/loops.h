@@ -22,9 +22,11 @@
 #define prepare_signal OF_VARIANT(prepare_signal)
 #define resample_signal OF_VARIANT(resample_signal)
 #define filter_whole_line OF_VARIANT(filter_whole_line)
+#define bank_sum_to_rows OF_VARIANT(bank_sum_to_rows)
 #define bypass_signal OF_VARIANT(bypass_signal)
 #define weight_bins OF_VARIANT(weight_bins)
 #define weight_magnitudes OF_VARIANT(weight_magnitudes)
+#define weight_powers OF_VARIANT(weight_powers)
 #define weight_sums OF_VARIANT(weight_sums)
 #define window_signal OF_VARIANT(window_signal)
 #define shape_signal OF_VARIANT(shape_signal)
@@ -144,6 +146,8 @@ void resample_signal(const struct backend_plan *plan, const struct workspace *sp
 
 /* The same for a bank that has no `lines`. */
 void filter_whole_line(const struct backend_plan *plan, const struct workspace *space);
+/* As window_signal(), but as a rule with no need to read a window that is flat. */
+void bank_sum_to_rows(const struct chain *chain, const float *sum);
 
 /* loops_signal.c */
 
@@ -225,6 +229,8 @@ void finish_run(const struct chain *chain, void *to);
 /* It normalises them too. */
 void weight_bins(const struct backend_plan *plan, struct planes bins);
 void weight_magnitudes(const struct backend_plan *plan, float *magnitudes);
+/* Those of an ordinary line, where the plan's power_scale `takes_weights`. */
+void weight_powers(const struct backend_plan *plan, float *powers);
 void weight_sums(const struct backend_plan *plan, double *sums);
 
 /* loops_scale.c. Each writes a channel's result. */

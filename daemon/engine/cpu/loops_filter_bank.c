@@ -1,4 +1,5 @@
 /* Weights the segments of lines and adds them, as filter_bank.h describes it. */
+#include "daemon/engine/cpu/butterfly.h"
 #include "daemon/engine/cpu/walk.h"
 
 #define TAPS_AT_ONCE 4    /* their weights stay in registers, beside the sums */
@@ -10,6 +11,7 @@ struct filter {
     float origin;                /* these two are for codes */
     float scale;
     float *sums;
+    size_t pitch; /* from one line's to the next */
 };
 
 SHARED_INLINE floats samples_at(size_t bytes, const char *segment, size_t at, floats origin)
@@ -45,6 +47,7 @@ SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char 
 SHARED_INLINE void filter_as(size_t bytes, size_t lines, struct filter filter)
 {
     const struct filter_bank bank = *filter.bank;
+    size_t pitch = filter.pitch;
     floats origin = floats_of(filter.origin);
 
     for (size_t at = 0; at < bank.floats; at += LANES) {
@@ -60,11 +63,11 @@ SHARED_INLINE void filter_as(size_t bytes, size_t lines, struct filter filter)
                      sums);
         UNROLLED
         for (size_t line = 0; line < lines; line++)
-            floats_store(filter.sums + line * bank.pitch + at,
+            floats_store(filter.sums + line * pitch + at,
                          bytes == sizeof(float) ? sums[line] : sums[line] * filter.scale);
     }
     for (size_t line = 0; line < lines; line++)
-        row_store(filter.sums + line * bank.pitch + bank.floats, (struct complexes){0});
+        row_store(filter.sums + line * pitch + bank.floats, (struct complexes){0});
 }
 
 /* Lines past `count` are made of stale segments, and never used. */
@@ -72,7 +75,7 @@ SHARED_INLINE void filter_some(size_t bytes, struct filter filter, size_t count)
 {
     if (count > MOST_LONE_LINES)
         return filter_as(bytes, BANK_LINES, filter);
-    for (; count > 0; count--, filter.segments++, filter.sums += filter.bank->pitch)
+    for (; count > 0; count--, filter.segments++, filter.sums += filter.pitch)
         filter_as(bytes, 1, filter);
 }
 
@@ -138,7 +141,8 @@ static void take_segment(const struct walk *walk, size_t number)
     const struct contract *contract = &walk->plan->recipe->contract;
     struct cursor input = walk->input;
 
-    cursor_skip(&input, number * contract->length, contract->kept.samples);
+    cursor_skip(&input, number * (contract->length / walk->plan->bank.phases),
+                contract->kept.samples);
     cursor_settle(&input);
 
     struct line_source source = line_source_at(walk->plan, &input);
@@ -150,27 +154,50 @@ static void take_segment(const struct walk *walk, size_t number)
     }
 }
 
-void filter_lines(const struct walk *walk)
+/* Of the `count` lines at the walk's `input`, every so many from `phase` on. */
+static void filter_phase(const struct walk *walk, const struct chain *chain, size_t phase,
+                         size_t count)
 {
     const struct filter_bank *bank = &walk->plan->bank;
     const struct short_codes *format = &walk->plan->short_codes;
-    size_t count = min_u64(bank->lines, walk->part->lines - walk->lines_before - walk->lines_taken);
-    size_t kept = bank->lines > 1 && walk->lines_taken > 0 ? bank->taps - 1 : 0;
     const char *segments[LIMIT_TAPS + BANK_LINES];
+    struct filter filter = {bank, segments, .sums = chain->state->bank.sums + phase * bank->pitch,
+                            .pitch = bank->phases * bank->pitch};
 
-    for (size_t number = kept; number < bank->taps + count - 1; number++)
+    if (bank->item_bytes < sizeof(float)) {
+        filter.origin =
+            (float)(chain->channel->decoder->offset - format->least) / format->count_size;
+        filter.scale = chain->channel->scale * format->count_size;
+    }
+    for (size_t i = 0; i < bank_segments(bank) / bank->phases; i++)
+        segments[i] = segment_of(walk, chain, phase + i * bank->phases);
+    filter_items(bank->item_bytes, &filter, divide_up(count - phase, bank->phases));
+}
+
+void filter_lines(const struct walk *walk)
+{
+    const struct filter_bank *bank = &walk->plan->bank;
+    size_t count = min_u64(bank->lines, walk->part->lines - walk->lines_before - walk->lines_taken);
+    size_t shared = bank_segments(bank) - bank->lines;
+
+    for (size_t number = bank->lines > 1 && walk->lines_taken > 0 ? shared : 0;
+         number < shared + count; number++)
         take_segment(walk, number);
     for (uint32_t member = 0; member < walk->channels; member++) {
         struct chain chain = chain_of(walk, member);
-        struct filter filter = {bank, segments, .sums = chain.state->bank.sums};
 
-        if (bank->item_bytes < sizeof(float)) {
-            filter.origin =
-                (float)(chain.channel->decoder->offset - format->least) / format->count_size;
-            filter.scale = chain.channel->scale * format->count_size;
-        }
-        for (size_t number = 0; number < bank_segments(bank); number++)
-            segments[number] = segment_of(walk, &chain, number);
-        filter_items(bank->item_bytes, &filter, count);
+        for (size_t phase = 0; phase < min_u64(bank->phases, count); phase++)
+            filter_phase(walk, &chain, phase, count);
     }
+}
+
+void bank_sum_to_rows(const struct chain *chain, const float *sum)
+{
+    const struct backend_plan *plan = chain->plan;
+    floats weight = floats_of(plan->window.re[0]);
+    float *rows = chain->space->rows;
+
+    if (!plan->fft.starts_in_fill || plan->swaps || !(plan->halved || plan->components == 2))
+        return window_signal(plan, chain->space, sum);
+    FILL_AND_START(&plan->fft, rows, at, times_real(pairs_load(sum + 2 * at), weight));
 }

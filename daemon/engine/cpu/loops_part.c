@@ -34,7 +34,7 @@ SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, 
     size_t points = plan->fft.points;
 
     if (plan->bank.lines)
-        window_signal(plan, chain->space, chain->state->bank.sums + line->bank_sum);
+        bank_sum_to_rows(chain, chain->state->bank.sums + line->bank_sum);
     else
         prepare_signal(chain, fetch_codes(chain, &line->source));
     transform_signal(

@@ -157,8 +157,11 @@ bool write_ordinary(const struct chain *chain, struct planes stored, void *to)
     bool is_weighted = plan->recipe->weighting.gains;
 
     if (plan->recipe->scale.kind != SCALE_MAGNITUDE) {
-        const float *powers = is_weighted ? NULL : ordinary_powers(chain, stored);
+        bool is_possible = !is_weighted || plan->power_scale.takes_weights;
+        float *powers = is_possible ? ordinary_powers(chain, stored) : NULL;
 
+        if (powers && is_weighted)
+            weight_powers(plan, powers);
         if (powers)
             write_powers(chain, powers, to);
         return powers;

@@ -28,6 +28,15 @@ void weight_magnitudes(const struct backend_plan *plan, float *restrict magnitud
         magnitudes[i] *= fabsf(gains[i]);
 }
 
+void weight_powers(const struct backend_plan *plan, float *restrict powers)
+{
+    const float *gains = gains_of(plan);
+    size_t count = plan->bin_count;
+
+    for (size_t i = 0; i < count; i++)
+        powers[i] *= gains[i] * gains[i];
+}
+
 void weight_sums(const struct backend_plan *plan, double *sums)
 {
     const float *gains = gains_of(plan);

@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define MOST_SPLIT_QUADS (CACHE_LINE / QUAD_SPLIT_BYTES)
+#define MOST_ORDINARY_GAIN 0x1p12F
+#define LEAST_ORDINARY_GAIN 0x1p-60F
 #define MOST_UNPACKED_BYTES (64 * MIB)
 #define MOST_UNPACKED_EACH 8 /* channels for each that is wanted */
 
@@ -33,6 +35,26 @@ static struct power_scale power_scale_of(const struct recipe *recipe)
     if ((log2((double)FLT_MIN) + bits) * STEP_DB_PER_BIT > STEP_DB_FLOOR)
         scale.least_power = FLT_MIN;
     return scale;
+}
+
+/* Where the squares of the gains fit float32, a line is ordinary only if the least leaves it so. */
+static void allow_for_weighting(const struct recipe *recipe, struct power_scale *scale)
+{
+    const float *gains = recipe_at(recipe, recipe->weighting.gains);
+    float least = 1;
+
+    if (!recipe->weighting.gains || contract_has_runs(&recipe->contract) ||
+        (recipe->scale.kind != SCALE_POWER && recipe->scale.kind != SCALE_DB) ||
+        scale->least_power > 0)
+        return;
+    for (size_t i = 0; i < recipe->frame_stage.bins; i++) {
+        if (fabsf(gains[i]) > MOST_ORDINARY_GAIN)
+            return;
+        least = gains[i] == 0 ? least : fminf(least, fabsf(gains[i]));
+    }
+    scale->least_peak = scale->least_peak / least / least;
+    scale->takes_weights = least >= LEAST_ORDINARY_GAIN;
+    scale->is_sure = false;
 }
 
 static struct short_codes short_codes_of(const struct recipe *recipe)
@@ -152,6 +174,7 @@ void plan_choose(struct backend_plan *plan, const struct variant *variant,
     plan->power_scale.is_sure = !plan->bank.recipe && recipe_is_bounded(recipe) &&
                                 plan->power_scale.least_power == 0 &&
                                 plan->power_scale.least_peak < INFINITY;
+    allow_for_weighting(recipe, &plan->power_scale);
     plan->dithers = recipe_dithers(recipe);
     plan->dithers_twice =
         plan->dithers && !plan->is_bypassed && recipe->resample.length >= DITHER_TWICE_FROM;

@@ -4,6 +4,7 @@
 #include "common/recipe/backend.h"
 #include "common/recipe/recipe.h"
 #include "daemon/engine/cpu/bands.h"
+#include "daemon/engine/cpu/cells.h"
 #include "daemon/engine/cpu/chirp.h"
 #include "daemon/engine/cpu/filter_bank.h"
 #include "daemon/engine/cpu/frame_plan.h"
@@ -17,26 +18,6 @@ struct backend {
     uint32_t workers;
     uint64_t plan_memory; /* what the workspaces of one plan may take together */
 };
-
-/* Whether loops_short.c decodes it. Packed codes are u16 by then. */
-SHARED_INLINE bool is_short_code(enum sample_type type, bool big_endian)
-{
-    return sample_type_bits(type) <= (big_endian ? 8 : 16);
-}
-
-/* What a sample of so many bytes takes in a workspace's `codes`. */
-SHARED_INLINE size_t cell_bytes(size_t sample_bytes)
-{
-    return sample_bytes % 3 ? sample_bytes : sample_bytes / 3 * sizeof(uint32_t);
-}
-
-#define QUAD_SPLIT_BYTES 16
-
-/* Of the input, for as many such samples as a quad holds in `codes`. */
-SHARED_INLINE size_t quad_input_bytes(size_t sample_bytes)
-{
-    return sample_bytes % 3 ? QUAD_SPLIT_BYTES : QUAD_SPLIT_BYTES / sizeof(uint32_t) * 3;
-}
 
 /* As a float32, (raw & mask) ^ constant is the code plus `bias`. Zeros for other codes. */
 struct short_codes {
@@ -78,12 +59,13 @@ struct bin_span {
  * come near float32's end, nor lose to underflow a digit that would show beside the largest.
  */
 struct power_scale {
-    bool is_sure;      /* every line is ordinary */
-    float least_peak;  /* the largest power is above this */
-    float least_power; /* and none is below this */
-    float gain;        /* of a magnitude */
-    uint32_t db_bits;  /* added to a power's: those of most of the gain, less those of sqrt(1/2) */
-    float db_rest;     /* the rest of the gain, in decibels */
+    bool is_sure;       /* every line is ordinary */
+    bool takes_weights; /* they stay ordinary times the squares of `weighting` */
+    float least_peak;   /* the largest power is above this */
+    float least_power;  /* and none is below this */
+    float gain;         /* of a magnitude */
+    uint32_t db_bits;   /* added to a power's: those of most of the gain, less those of sqrt(1/2) */
+    float db_rest;      /* the rest of the gain, in decibels */
 };
 
 struct backend_plan {
