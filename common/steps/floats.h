@@ -51,6 +51,14 @@ SHARED_INLINE float step_log2(float value)
 #endif
 }
 
+/* exp(x) as its series, for an x of at most half an octave. */
+SHARED_INLINE float step_small_exp(float x)
+{
+    float tail = 1 / 24.0F + x * (1 / 120.0F + x * (1 / 720.0F + x * (1 / 5040.0F)));
+
+    return 1 + x * (1 + x * (1 / 2.0F + x * (1 / 6.0F + x * tail)));
+}
+
 /* re^2 + im^2 as `power` * `unit`^2, which holds for any float32 without under- or overflow. */
 struct step_split {
     float power; /* under 2^127 */

@@ -7,7 +7,7 @@ import scipy.signal
 from harness.flow import case_of, verify
 
 
-@pytest.mark.parametrize("hop", [32, 24])
+@pytest.mark.parametrize("hop", [32, 24, 8])
 def test_each_bin_is_the_signal_mixed_down_filtered_and_decimated(engine, hop):
     taps, bins = 6, 32
     signal = np.random.default_rng(5).normal(size=(40 * bins, 2)) @ [1, 1j]
@@ -21,10 +21,11 @@ def test_each_bin_is_the_signal_mixed_down_filtered_and_decimated(engine, hop):
     assert np.abs(case.lines()[:, 0] - expected).max() < 2e-6 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize(("format", "low"), [("s8", -128), ("u16", 0), ("s24", -128)])
-def test_a_line_has_the_same_bits_in_frames_of_any_size(engine, format, low):
-    signal = np.random.default_rng(6).integers(low, low + 256, size=(45, 2, 100))
-    cases = [case_of(signal, format, {"polyphase": 7}, lines=lines) for lines in (1, 11, 45)]
+@pytest.mark.parametrize(("format", "hop"), [("s8", 100), ("u16", 50), ("s24", 100)])
+def test_a_line_has_the_same_bits_in_frames_of_any_size(engine, format, hop):
+    signal = np.random.default_rng(6).integers(128, size=(45, 2, 100))
+    bank = {"polyphase": 7, "hop": hop}
+    cases = [case_of(signal, format, bank, lines=lines) for lines in (1, 11, 45)]
     first, *others = (case.lines() for case in verify(engine, cases))
-    assert len(first) == 39
+    assert len(first) == (4500 - 700) // hop + 1
     assert all(np.array_equal(first, other) for other in others)

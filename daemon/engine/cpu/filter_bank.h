@@ -18,7 +18,7 @@ struct filter_bank {
     uint32_t floats;     /* of a segment */
     uint32_t lines;      /* that are filtered at once. 0 where each line is decoded whole */
     uint32_t phases;     /* hops in a segment, so every so many lines share theirs; or else 1 */
-    uint32_t item_bytes; /* segments hold floats, or with 1 or 2, codes counted from the least */
+    uint32_t item_bytes; /* segments hold floats, or with 1 or 2, codes with a sign */
     size_t pitch;        /* items from one segment to the next, and floats between sums */
     float *weights;      /* for each vector of a segment, one of each tap */
     void *memory;

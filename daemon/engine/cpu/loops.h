@@ -146,13 +146,13 @@ void resample_signal(const struct backend_plan *plan, const struct workspace *sp
 
 /* The same for a bank that has no `lines`. */
 void filter_whole_line(const struct backend_plan *plan, const struct workspace *space);
-/* As window_signal(), but as a rule with no need to read a window that is flat. */
-void bank_sum_to_rows(const struct chain *chain, const float *sum);
 
 /* loops_signal.c */
 
 /* From `y` to `rows`. Unless the transform `starts_in_fill`, a row of zeros must follow `y`. */
 void window_signal(const struct backend_plan *plan, const struct workspace *space, const float *y);
+/* The same for one of a filter bank's `sums`, whose window is flat and need not be read. */
+void bank_sum_to_rows(const struct chain *chain, const float *sum);
 /* From `samples` to `rows`: resampling, and then the same. */
 void shape_signal(const struct backend_plan *plan, const struct workspace *space);
 

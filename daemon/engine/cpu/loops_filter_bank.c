@@ -1,5 +1,4 @@
 /* Weights the segments of lines and adds them, as filter_bank.h describes it. */
-#include "daemon/engine/cpu/butterfly.h"
 #include "daemon/engine/cpu/walk.h"
 
 #define TAPS_AT_ONCE 4    /* their weights stay in registers, beside the sums */
@@ -14,17 +13,27 @@ struct filter {
     size_t pitch; /* from one line's to the next */
 };
 
-SHARED_INLINE floats samples_at(size_t bytes, const char *segment, size_t at, floats origin)
+/* What segments hold. It is a constant, which leaves no branch. */
+struct items {
+    size_t bytes;
+    bool has_origin;
+};
+
+SHARED_INLINE floats samples_at(struct items items, const char *segment, size_t at, floats origin)
 {
-    if (bytes == sizeof(float))
-        return floats_load(segment + at * bytes);
-    return __builtin_convertvector((indices)words_widen(bytes, segment + at * bytes), floats) -
-           origin;
+    if (items.bytes == sizeof(float))
+        return floats_load(segment + at * items.bytes);
+
+    floats codes =
+        __builtin_convertvector(indices_widen(items.bytes, segment + at * items.bytes), floats);
+
+    return items.has_origin ? codes - origin : codes;
 }
 
 /* Every line takes its taps in their order, so that its bits do not depend on its neighbours. */
-SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char *const *segments,
-                            size_t at, floats origin, const float *weights, floats *sums)
+SHARED_INLINE void add_taps(struct items items, size_t lines, size_t taps,
+                            const char *const *segments, size_t at, floats origin,
+                            const float *weights, floats *sums)
 {
     floats held[TAPS_AT_ONCE];
 
@@ -33,7 +42,7 @@ SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char 
         held[tap] = floats_load(weights + tap * LANES);
     UNROLLED
     for (size_t segment = 0; segment < lines + taps - 1; segment++) {
-        floats x = samples_at(bytes, segments[segment], at, origin);
+        floats x = samples_at(items, segments[segment], at, origin);
 
         /* Or the compiler loads all segments first, and keeps the sums in memory. */
         __asm__ volatile("" ::: "memory");
@@ -44,7 +53,7 @@ SHARED_INLINE void add_taps(size_t bytes, size_t lines, size_t taps, const char 
     }
 }
 
-SHARED_INLINE void filter_as(size_t bytes, size_t lines, struct filter filter)
+SHARED_INLINE void filter_as(struct items items, size_t lines, struct filter filter)
 {
     const struct filter_bank bank = *filter.bank;
     size_t pitch = filter.pitch;
@@ -56,37 +65,41 @@ SHARED_INLINE void filter_as(size_t bytes, size_t lines, struct filter filter)
         size_t tap = 0;
 
         for (; tap + TAPS_AT_ONCE <= bank.taps; tap += TAPS_AT_ONCE)
-            add_taps(bytes, lines, TAPS_AT_ONCE, filter.segments + tap, at, origin,
+            add_taps(items, lines, TAPS_AT_ONCE, filter.segments + tap, at, origin,
                      weights + tap * LANES, sums);
         for (; tap < bank.taps; tap++)
-            add_taps(bytes, lines, 1, filter.segments + tap, at, origin, weights + tap * LANES,
+            add_taps(items, lines, 1, filter.segments + tap, at, origin, weights + tap * LANES,
                      sums);
         UNROLLED
         for (size_t line = 0; line < lines; line++)
             floats_store(filter.sums + line * pitch + at,
-                         bytes == sizeof(float) ? sums[line] : sums[line] * filter.scale);
+                         items.bytes == sizeof(float) ? sums[line] : sums[line] * filter.scale);
     }
     for (size_t line = 0; line < lines; line++)
         row_store(filter.sums + line * pitch + bank.floats, (struct complexes){0});
 }
 
 /* Lines past `count` are made of stale segments, and never used. */
-SHARED_INLINE void filter_some(size_t bytes, struct filter filter, size_t count)
+SHARED_INLINE void filter_some(struct items items, struct filter filter, size_t count)
 {
     if (count > MOST_LONE_LINES)
-        return filter_as(bytes, BANK_LINES, filter);
+        return filter_as(items, BANK_LINES, filter);
     for (; count > 0; count--, filter.segments++, filter.sums += filter.pitch)
-        filter_as(bytes, 1, filter);
+        filter_as(items, 1, filter);
 }
 
 static void filter_items(size_t bytes, const struct filter *filter, size_t count)
 {
-    if (bytes == sizeof(uint8_t))
-        filter_some(sizeof(uint8_t), *filter, count);
-    else if (bytes == sizeof(uint16_t))
-        filter_some(sizeof(uint16_t), *filter, count);
+    if (bytes == sizeof(float))
+        filter_some((struct items){sizeof(float), false}, *filter, count);
+    else if (bytes == sizeof(int8_t) && filter->origin == 0)
+        filter_some((struct items){sizeof(int8_t), false}, *filter, count);
+    else if (bytes == sizeof(int8_t))
+        filter_some((struct items){sizeof(int8_t), true}, *filter, count);
+    else if (filter->origin == 0)
+        filter_some((struct items){sizeof(int16_t), false}, *filter, count);
     else
-        filter_some(sizeof(float), *filter, count);
+        filter_some((struct items){sizeof(int16_t), true}, *filter, count);
 }
 
 void filter_whole_line(const struct backend_plan *plan, const struct workspace *space)
@@ -99,13 +112,19 @@ void filter_whole_line(const struct backend_plan *plan, const struct workspace *
     filter_items(sizeof(float), &(struct filter){bank, segments, .sums = space->resampled}, 1);
 }
 
-/* Counts them from the least code, a vector at a time whatever their size. */
+/* A segment holds the count from the least code, less this, so that it has a sign. */
+static uint32_t middle_count(const struct short_codes *format)
+{
+    return 1U << (8 * format->bytes - 1);
+}
+
+/* A vector at a time, whatever their size. */
 static void keep_codes(const struct backend_plan *plan, const char *codes, char *to)
 {
     const struct short_codes *format = &plan->short_codes;
     uint32_t each = format->bytes == 1 ? 0x01010101 : 0x00010001;
     uint32_t mask = format->mask * each;
-    uint32_t sign = (format->constant & format->mask) * each;
+    uint32_t sign = ((format->constant & format->mask) ^ middle_count(format)) * each;
     size_t bytes = (size_t)plan->bank.floats * format->bytes;
     size_t at = 0;
     words last = {0};
@@ -166,7 +185,8 @@ static void filter_phase(const struct walk *walk, const struct chain *chain, siz
 
     if (bank->item_bytes < sizeof(float)) {
         filter.origin =
-            (float)(chain->channel->decoder->offset - format->least) / format->count_size;
+            (float)((chain->channel->decoder->offset - format->least) / format->count_size -
+                    middle_count(format));
         filter.scale = chain->channel->scale * format->count_size;
     }
     for (size_t i = 0; i < bank_segments(bank) / bank->phases; i++)
@@ -189,15 +209,4 @@ void filter_lines(const struct walk *walk)
         for (size_t phase = 0; phase < min_u64(bank->phases, count); phase++)
             filter_phase(walk, &chain, phase, count);
     }
-}
-
-void bank_sum_to_rows(const struct chain *chain, const float *sum)
-{
-    const struct backend_plan *plan = chain->plan;
-    floats weight = floats_of(plan->window.re[0]);
-    float *rows = chain->space->rows;
-
-    if (!plan->fft.starts_in_fill || plan->swaps || !(plan->halved || plan->components == 2))
-        return window_signal(plan, chain->space, sum);
-    FILL_AND_START(&plan->fft, rows, at, times_real(pairs_load(sum + 2 * at), weight));
 }

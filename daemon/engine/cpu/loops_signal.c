@@ -130,6 +130,17 @@ void window_signal(const struct backend_plan *plan, const struct workspace *spac
         fill_rows(COMPLEX_BY_REAL, plan, y, space);
 }
 
+void bank_sum_to_rows(const struct chain *chain, const float *sum)
+{
+    const struct backend_plan *plan = chain->plan;
+    floats weight = floats_of(plan->window.re[0]);
+    float *rows = chain->space->rows;
+
+    if (!plan->fft.starts_in_fill || plan->swaps || !(plan->halved || plan->components == 2))
+        return window_signal(plan, chain->space, sum);
+    FILL_AND_START(&plan->fft, rows, at, times_real(pairs_load(sum + 2 * at), weight));
+}
+
 void shape_signal(const struct backend_plan *plan, const struct workspace *space)
 {
     const struct resample_step *resample = &plan->recipe->resample;

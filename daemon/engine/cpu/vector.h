@@ -173,6 +173,20 @@ SHARED_INLINE words words_widen(size_t bytes, const void *from)
 #endif
 }
 
+/* The same from 1 or 2 bytes with a sign. */
+SHARED_INLINE indices indices_widen(size_t bytes, const void *from)
+{
+#if defined(__AVX512F__)
+    return (indices)(bytes == 1 ? _mm512_cvtepi8_epi32(_mm_loadu_si128(from))
+                                : _mm512_cvtepi16_epi32(_mm256_loadu_si256(from)));
+#elif defined(__AVX2__)
+    return (indices)(bytes == 1 ? _mm256_cvtepi8_epi32(_mm_loadl_epi64(from))
+                                : _mm256_cvtepi16_epi32(_mm_loadu_si128(from)));
+#else
+    return (indices)(words_widen(bytes, from) << (32 - 8 * bytes)) >> (32 - 8 * bytes);
+#endif
+}
+
 SHARED_INLINE words words_min(words a, words b)
 {
 #if defined(__AVX2__)

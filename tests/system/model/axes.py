@@ -1,4 +1,4 @@
-"""Where a pipeline's bins lie, and the settings that are given by position. A line has `samples`."""
+"""Where a pipeline's bins lie, and the settings that go by position. A line has `samples`."""
 
 import numpy as np
 

@@ -119,7 +119,7 @@ def of_phases(pipeline, values, radius):
 
 
 def of_discs(pipeline, discs):
-    """From what Discs.single() gives. For a scale with no phase, their size is the power, but H1's."""
+    """From what Discs.single() gives. Their size is the power, or for H1 the magnitude."""
     values, radius = discs[:, 0], discs[:, 1].real
     if steps.scale_of(pipeline) == "complex":
         return Discs([values], radius)

@@ -40,7 +40,9 @@ def h1(pipeline, runs):
     product, radius = cross(pipeline, runs).swapaxes(0, 1)
     power, least, most = mean_powers(reference_of(pipeline, runs))
     value = ratio(product, power, 0)
-    return np.stack([value, ratio(radius.real + abs(value) * (most - power), least, np.inf)], axis=1)
+    return np.stack(
+        [value, ratio(radius.real + abs(value) * (most - power), least, np.inf)], axis=1
+    )
 
 
 def coherence(pipeline, runs):
