@@ -23,6 +23,10 @@ int chain_learn(struct chain *chain, struct error *error)
 
     if (result == 0 && !input)
         result = error_set(error, -EINVAL, "%s is an input; name a pipeline", chain->name);
+    if (result == 0 && json_object_get(input, "lineage"))
+        result = error_set(error, -EINVAL,
+                           "%s reads another pipeline's results; name one that reads an input",
+                           chain->name);
     if (result == 0)
         result = settings_from_json(&chain->input.base, json_object_get(input, "settings"), error);
     if (result == 0)

@@ -125,6 +125,12 @@ static void release(struct consumer *consumer)
                 &(struct descriptor){.kind = DESCRIPTOR_FRAME, .slot = holding.slot});
 }
 
+static void send_extra(struct consumer *consumer, unsigned kind, uint32_t slot)
+{
+    ledger_release(consumer->ledger, 0, 0);
+    client_send(&consumer->fake, &(struct descriptor){.kind = kind, .slot = slot});
+}
+
 /* False when it holds nothing and nothing waits. */
 static bool consume(struct consumer *consumer)
 {
@@ -216,6 +222,11 @@ static void attach(struct consumer *consumer, struct tracked *stream, enum wire_
     }
     pass_bare_end(ledger, stream, left_session);
     sit_down(consumer, ledger);
+    if (!consumer->fake.welcome.end.kind)
+        return;
+    /* Its predecessor lost that end by lagging, before wait_for named it. */
+    EXPECT(ledger->has_gaps_before_name);
+    send_extra(consumer, DESCRIPTOR_FRAME, consumer->fake.welcome.end.slot);
 }
 
 static void arrive(struct consumer *consumer)
@@ -291,12 +302,6 @@ static void follow(struct consumer *consumer)
 }
 
 /* ---- Faults ---- */
-
-static void send_extra(struct consumer *consumer, unsigned kind, uint32_t slot)
-{
-    ledger_release(consumer->ledger, 0, 0);
-    client_send(&consumer->fake, &(struct descriptor){.kind = kind, .slot = slot});
-}
 
 static void end(struct consumer *consumer)
 {
