@@ -180,7 +180,8 @@ def test_a_change_of_the_source_reaches_its_readers_between_the_same_two_frames(
     ):
         with pytest.raises(ControlError, match=reason):
             daemon.call(method, **params)
-    refusal = daemon.ctl("calibrate", "envelope", "background", expect=2).stderr
+    calibration = ("calibrate", "envelope", "background", "--save", daemon.path / "dark.npy")
+    refusal = daemon.ctl(*calibration, expect=2).stderr
     assert "reads another pipeline's results" in refusal
     changes = [("in", {"gain": 2}), ("level", {"average": 5})]  # the second is of its shape
     for at, (name, settings) in enumerate(changes):
