@@ -27,6 +27,7 @@ struct contract {
     struct frame_region kept;
     uint32_t length;
     uint32_t hop;
+    uint32_t taps;      /* stretches of a line that are added before its transform, or 1 */
     bool continuous;    /* length or hop differs from kept.samples */
     bool whole_frames;  /* a line's result needs all of its frame, so a frame cannot be cut */
     uint32_t min_lines; /* a frame with fewer, kept or not, has no result */
@@ -100,6 +101,19 @@ static inline uint32_t contract_kept_lines(const struct contract *contract, uint
 static inline uint64_t contract_samples(const struct contract *contract, uint64_t lines)
 {
     return (lines - 1) * contract->hop + contract->length;
+}
+
+/* Over a link, each stretch of lines sends its overlap again. So many times that makes it little.
+ */
+#define OVERLAP_RATIO 64
+#define MOST_UNCUT_LINES 512 /* where windows overlap more, the work outweighs the link */
+
+/* The lines of such a stretch. */
+static inline uint64_t contract_uncut_lines(const struct contract *contract)
+{
+    uint64_t overlap = contract->length - min_u64(contract->hop, contract->length);
+
+    return clamp_u64(divide_up(OVERLAP_RATIO * overlap, contract->hop), 1, MOST_UNCUT_LINES);
 }
 
 /* The signal's whole lines from its sample `start` on, once `kept_lines` of the input are there. */

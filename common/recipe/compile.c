@@ -15,7 +15,7 @@ static int take_input(struct compilation *c)
         return -EINVAL;
     contract->bytes = round_up(sizeof(struct recipe), RECIPE_ALIGNMENT);
     contract->kept = (struct frame_region){.lines = input->lines, .samples = input->samples};
-    contract->min_lines = contract->frame_run = contract->group_frames = 1;
+    contract->taps = contract->min_lines = contract->frame_run = contract->group_frames = 1;
     contract->input_group = (uint32_t)max_u64(c->input->source.group, 1);
     contract->finish_cells = 1;
     c->band_gain = 1;

@@ -22,7 +22,7 @@ int polyphase_compile(const struct polyphase_settings *settings, struct polyphas
 {
     struct contract *contract = c->contract;
 
-    step->taps = c->taps = settings->taps;
+    step->taps = contract->taps = settings->taps;
     if (step->taps == 1)
         return STEP_IDLE;
     if ((uint64_t)step->taps * contract->length > LIMIT_FFT_SIZE)

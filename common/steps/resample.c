@@ -141,7 +141,7 @@ int resample_compile(const struct resample_settings *settings, struct resample_s
         return STEP_IDLE;
     if (step_need_transform(c, "resample", true) < 0)
         return -EINVAL;
-    if (c->taps > 1)
+    if (c->contract->taps > 1)
         return step_refuse(c, "resample",
                            "polyphase needs samples that are evenly spaced in time; remove it, or "
                            "resample");

@@ -32,7 +32,7 @@ bool step_line_is_cropped(const struct compilation *c)
 
 int step_check_table(struct compilation *c, const char *key, const struct table *table)
 {
-    const char *whole = c->taps > 1 ? "a line with all its taps" : "a line";
+    const char *whole = c->contract->taps > 1 ? "a line with all its taps" : "a line";
     const char *line = step_line_is_cropped(c) ? "a line after crop" : whole;
 
     if (table->count == c->shape.values)
@@ -61,7 +61,7 @@ int step_need_frames(struct compilation *c, const char *key, const char *choice,
     struct contract *contract = c->contract;
 
     contract->whole_frames = true;
-    if (c->taps > 1)
+    if (c->contract->taps > 1)
         return step_refuse(c, key,
                            "%s = %s works across the lines of a frame, but to polyphase the input "
                            "is one continuous signal; remove one of them",

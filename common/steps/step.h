@@ -73,7 +73,6 @@ struct compilation {
     const char *ratio;    /* the name of what stands for the power, if anything does */
     const char *quantity; /* the name of what a result holds */
     uint32_t selected_channels;
-    uint32_t taps; /* of the filter bank, or 1 */
     uint32_t kept_bins;
     uint32_t fft_size;
     uint32_t spectrum_bins;

@@ -32,7 +32,7 @@ static struct axis bin_axis(const struct compilation *c, double refractive_index
     if (input->chirp_slope > 0)
         return (struct axis){.unit = "m",
                              .step = SPEED_OF_LIGHT * input->sample_rate *
-                                     (samples * c->taps / c->contract->length) /
+                                     (samples * c->contract->taps / c->contract->length) /
                                      (2 * input->chirp_slope * size)};
     if (c->shape.sample_rate > 0)
         return (struct axis){

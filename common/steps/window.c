@@ -133,7 +133,7 @@ static int check_window(const struct window_settings *settings, struct compilati
     if (step_need_transform(c, "window", kind != WINDOW_HANN && kind != WINDOW_RECT) < 0 ||
         step_need_transform(c, "dispersion", dispersion->kind != DISPERSION_NONE) < 0)
         return -EINVAL;
-    if (c->taps > 1 && dispersion->kind != DISPERSION_NONE)
+    if (c->contract->taps > 1 && dispersion->kind != DISPERSION_NONE)
         return step_refuse(c, "dispersion",
                            "dispersion belongs to one sweep, and polyphase joins several lines; "
                            "remove one of them");
@@ -171,7 +171,7 @@ int window_compile(const struct window_settings *settings, struct window_step *s
 
     for (uint32_t j = 0; (table || c->needs_sums) && j < length; j++) {
         double weight = window_at(kind, settings->method.numbers.values, j, length) *
-                        polyphase_weight(c->taps, j, length);
+                        polyphase_weight(c->contract->taps, j, length);
 
         window_add(&c->window, weight);
         if (table && step->is_complex) {
@@ -186,6 +186,6 @@ int window_compile(const struct window_settings *settings, struct window_step *s
     step->may_be_flat = !c->is_bypassed && (kind == WINDOW_TABLE ||
                                             length * c->window.squares <
                                                 FLAT_BANDWIDTH * c->window.plain * c->window.plain);
-    c->shape.values /= c->taps;
+    c->shape.values /= c->contract->taps;
     return STEP_ACTIVE;
 }

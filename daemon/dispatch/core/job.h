@@ -70,15 +70,22 @@ static inline double contract_points(const struct contract *contract, uint64_t l
     return (double)lines * (double)contract_line_points(contract);
 }
 
-/* Parts differ by one line at most, or by one run. */
+/* The same for choosing the size of jobs and parts, where a filter bank's taps hardly count. */
+static inline double contract_transformed_points(const struct contract *contract, uint64_t lines)
+{
+    return contract_points(contract, lines) / contract->taps;
+}
+
+/* Parts are even, or meet at the ends of runs that are nearest to that. */
 static inline uint64_t job_part_start(const struct job *job, const struct contract *contract,
                                       uint32_t part)
 {
-    if (!job->is_cut_at_runs || !part || part == job->parts)
-        return job->lines * part / job->parts;
-    uint64_t runs = (job->phase + job->lines + contract->run_lines / 2) / contract->run_lines;
+    uint64_t even = job->lines * part / job->parts;
+    uint64_t run = contract->run_lines;
 
-    return runs * part / job->parts * contract->run_lines - job->phase;
+    if (!job->is_cut_at_runs || !part || part == job->parts)
+        return even;
+    return (job->phase + even + run / 2) / run * run - job->phase;
 }
 
 static inline void job_part_lines(const struct job *job, const struct contract *contract,

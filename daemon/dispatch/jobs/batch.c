@@ -86,10 +86,12 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
     uint64_t jobs = clamp_u64(frames / job->frames, 1, pipeline->version->max_jobs);
     uint64_t wanted = max_u64(idle, divide_up((uint64_t)workers * WORKER_DEPTH, jobs));
     /* A sample of the reference frame is two bytes, and costs about as much as any other. */
-    double worthwhile = contract_points(contract, job->lines) * 2 / engine->part_bytes;
+    double worthwhile = contract_transformed_points(contract, job->lines) * 2 / engine->part_bytes;
 
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
+    if (!engine->needs_cores)
+        wanted = min_u64(wanted, job->lines / contract_uncut_lines(contract));
     return clamp_u64(wanted, 1, LIMIT_WORKERS);
 }
 

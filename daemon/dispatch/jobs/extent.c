@@ -73,6 +73,9 @@ uint64_t extent_input_slots(const struct contract *contract)
     while (frames < min_u64(enough, JOB_MAX_FRAMES) &&
            (contract->continuous || frames * contract->kept.lines % contract->run_lines))
         frames++;
+    if (contract_uncut_lines(contract) > 1)
+        frames = max_u64(frames, 2 * divide_up(contract_uncut_lines(contract),
+                                               contract_frame_lines(contract, 1)));
     return JOBS_IN_SLOTS * frames;
 }
 
@@ -80,7 +83,7 @@ static bool is_full(const struct contract *contract, const struct extent *extent
 {
     return extent->frames == JOB_MAX_FRAMES ||
            geometry_bytes(&contract->input, extent->input_lines) >= times * JOB_INPUT_BYTES ||
-           contract_points(contract, extent->lines) >= (double)(times * JOB_SAMPLES);
+           contract_transformed_points(contract, extent->lines) >= (double)(times * JOB_SAMPLES);
 }
 
 static bool has_its_share(const struct pipeline *pipeline, const struct extent *extent)
@@ -116,7 +119,8 @@ static bool is_long_enough(const struct engine_link *engine, const struct contra
     if (engine->needs_cores)
         return true;
     if (left_bytes(contract, job, extent))
-        return is_full(contract, extent, COPYING_JOB_TIMES);
+        return is_full(contract, extent, COPYING_JOB_TIMES) &&
+               extent->lines >= contract_uncut_lines(contract);
     return !contract->list_lines || is_full(contract, extent, LIST_JOB_TIMES);
 }
 
