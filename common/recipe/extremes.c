@@ -36,6 +36,17 @@ double recipe_largest_background(const struct recipe *recipe)
                                   (contract->input.format.is_complex ? 2 : 1));
 }
 
+/* At most 1. A gain of 0 loses no digits. */
+static double least_weighting(const struct recipe *recipe)
+{
+    const float *gains = recipe_at(recipe, recipe->weighting.gains);
+    float least = 1;
+
+    for (uint32_t bin = 0; bin < recipe->frame_stage.bins; bin++)
+        least = gains[bin] == 0 ? least : fminf(least, fabsf(gains[bin]));
+    return least;
+}
+
 bool recipe_is_bounded(const struct recipe *recipe)
 {
     double gain_low = fminf(recipe->normalize.gain, recipe->normalize.edge_gain);
@@ -47,10 +58,8 @@ bool recipe_is_bounded(const struct recipe *recipe)
     bool is_bounded = recipe->decode.bits > 0;
 
     if (recipe->weighting.gains) {
-        double gain = largest_of(recipe, recipe->weighting.gains, recipe->frame_stage.bins);
-
-        gain_low *= fmin(gain, 1);
-        gain_high *= fmax(gain, 1);
+        gain_low *= least_weighting(recipe);
+        gain_high *= fmax(largest_of(recipe, recipe->weighting.gains, recipe->frame_stage.bins), 1);
     }
     if (recipe->line_fft.size) {
         double line_weight =

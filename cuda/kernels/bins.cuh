@@ -58,6 +58,19 @@ DEVICE_INLINE void add_to_pattern(const launch &tile, uint32_t rank, uint32_t co
     });
 }
 
+DEVICE_INLINE float bin_weight(const launch &tile, slot_bin at)
+{
+    return SHAPE.weights_bins ? __ldg(tile.gains + at.bin) : 1;
+}
+
+/* A power gets its weight last, since a thread's bins share their unit. */
+DEVICE_INLINE step_split weighted_power(const launch &tile, slot_bin at, float power, float unit)
+{
+    if (!SHAPE.weights_bins)
+        return {power, unit};
+    return step_split_power(sqrtf(power) * unit * bin_weight(tile, at), 0);
+}
+
 DEVICE_INLINE void add_to_result(const launch &tile, uint32_t rank, uint32_t line, uint32_t channel,
                                  tally &so_far, float2 *held)
 {
@@ -74,6 +87,8 @@ DEVICE_INLINE void add_to_result(const launch &tile, uint32_t rank, uint32_t lin
             bin = bin - __ldg(pattern + at.bin);
         if (SHAPE.normalizes)
             bin = bin * (at.may_be_edge ? step_bin_gain(&gains, at.index) : gains.gain);
+        if (SHAPE.scale == SCALE_COMPLEX)
+            bin = bin * bin_weight(tile, at);
     });
     if (SHAPE.scale == SCALE_COMPLEX)
         return;
@@ -119,7 +134,7 @@ DEVICE_INLINE void store_power_sums(const launch &tile, uint32_t rank, uint32_t 
     double *sums = partial_of(tile, number, 1, channel, SHAPE.bins);
 
     each_bin(rank, [&](slot_bin at) {
-        sums[at.bin] = step_join_power({so_far.sums[at.slot], so_far.unit});
+        sums[at.bin] = step_join_power(weighted_power(tile, at, so_far.sums[at.slot], so_far.unit));
     });
 }
 
@@ -130,8 +145,8 @@ DEVICE_INLINE void finish_bins(const launch &tile, uint32_t rank, const tally &s
         return;
     each_bin(rank, [&](slot_bin at) {
         float power = SHAPE.averages ? so_far.sums[at.slot] * tile.weight : so_far.sums[at.slot];
-        float value =
-            step_scale_split((scale)SHAPE.scale, &tile.recipe.scale, {power, so_far.unit});
+        float value = step_scale_split((scale)SHAPE.scale, &tile.recipe.scale,
+                                       weighted_power(tile, at, power, so_far.unit));
 
         held[at.slot].x = SHAPE.output == SAMPLE_F32
                               ? value

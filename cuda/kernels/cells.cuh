@@ -19,18 +19,18 @@ template <typename Body> DEVICE_INLINE void each_cell(Body body)
 }
 
 /* For a kernel that covers whole lines. Returns the thread's line. */
-DEVICE_INLINE uint32_t take_cells(cells &mine)
+DEVICE_INLINE uint32_t take_cells(cells &mine, uint32_t channels = shape_joined_channels(&SHAPE))
 {
     const uint32_t threads = shape_cell_threads(&SHAPE);
     const uint32_t row = thread_in_grid() / threads;
     const uint32_t rank = opaque(thread_in_grid() % threads);
 
-    mine.channel = opaque(row % shape_joined_channels(&SHAPE));
+    mine.channel = opaque(row % channels);
     each_cell([&](uint32_t i) {
         mine.is_there[i] = is_under(i * threads, rank, threads, FRAME.bins);
         mine.bins[i] = mine.is_there[i] ? rank + i * threads : rank;
     });
-    return row / shape_joined_channels(&SHAPE);
+    return row / channels;
 }
 
 /* Where cell `i` lies among lines that have been through `combine`. */
@@ -38,6 +38,26 @@ DEVICE_INLINE size_t joined_index(uint32_t line, const cells &mine, uint32_t i)
 {
     return (size_t)(line * shape_joined_channels(&SHAPE) + mine.channel) * FRAME.bins +
            mine.bins[i];
+}
+
+/* A thread's share of a level of a tree of sums. */
+struct branch {
+    uint32_t made;  /* the line */
+    uint32_t first; /* of those that it is made of */
+    uint32_t left;  /* from that one to the end of its run */
+    uint32_t lines;
+};
+
+/* The level reads `from` if that is there, and else the spectra. */
+DEVICE_INLINE branch take_branch(const frame_launch &frame, cells &mine)
+{
+    const uint32_t fan = frame.from ? RUN_FAN : shape_first_fan(&SHAPE);
+    const uint32_t slices = ceiling(frame.run_lines, fan);
+    const uint32_t made = take_cells(mine, shape_summed_channels(&SHAPE));
+    const uint32_t before = opaque(made % slices) * fan;
+
+    return {made, frame.first_line + made / slices * frame.run_lines + before,
+            frame.run_lines - before, min(frame.run_lines - before, fan)};
 }
 
 /* The lines of the spectra that make a line once the scan is put right. */
@@ -84,9 +104,9 @@ DEVICE_INLINE void read_spectra(const launch &tile, uint32_t line, const cells &
 #pragma unroll 4
     for (uint32_t channel = 0; channel < FRAME.channels; channel++)
         each_cell([&](uint32_t i) {
-            add_root(sums[i], false, read_scanned(tile, tap, channel, mine.bins[i]));
+            add_root(sums[i], MERGE_SUM, read_scanned(tile, tap, channel, mine.bins[i]));
         });
-    each_cell([&](uint32_t i) { roots[i] = root_of(sums[i], false); });
+    each_cell([&](uint32_t i) { roots[i] = root_of(sums[i], MERGE_SUM); });
 }
 
 /* From what an earlier kernel made of runs. */

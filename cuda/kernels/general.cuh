@@ -39,6 +39,15 @@ DEVICE_INLINE void load_bins(const launch &tile, uint32_t row, uint32_t rank, fl
     }
 }
 
+/* The same from the input, where there is no transform. */
+DEVICE_INLINE void take_bins(const launch &tile, const share &row, float2 *held)
+{
+    make_row_points(tile, row, SHAPE.spread, bin_threads(), held);
+#pragma unroll
+    for (uint32_t slot = 0; slot < SHAPE.spread; slot++)
+        held[slot] = make_float2(bypass_bin((scale)SHAPE.source_scale, &tile.recipe.bypass, held[slot].x), SHAPE.is_complex ? held[slot].y : 0);
+}
+
 template <bool PATTERN> DEVICE_INLINE void run_general(const launch &tile)
 {
     const share mine = share_of(tile, bin_threads(), thread_in_grid());
@@ -54,8 +63,14 @@ template <bool PATTERN> DEVICE_INLINE void run_general(const launch &tile)
     clear_tally(tile, so_far);
 #pragma unroll 2
     for (uint32_t step = 0; step < lines.lines; step++) {
-        load_bins(tile, (lines.line + step) * tile_channels(tile) + mine.channel, mine.rank, held);
-        add_line<PATTERN>(tile, row, lines.line + step, step, so_far, held);
+        const uint32_t line = lines.line + step;
+        const share at = {line * tile_channels(tile) + mine.channel, line, mine.channel, mine.rank};
+
+        if (SHAPE.bypasses)
+            take_bins(tile, at, held);
+        else
+            load_bins(tile, at.row, mine.rank, held);
+        add_line<PATTERN>(tile, row, line, step, so_far, held);
     }
     end_slice<PATTERN>(tile, row, lines.lines, true, so_far, held,
                        [&](char *output) { store_to_output(mine.rank, held, output); });

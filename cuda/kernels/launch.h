@@ -5,6 +5,8 @@
 
 /* The most lines that are summed in float32, before float64 takes over. */
 #define SLICE_LINES 32
+#define LEAST_SLICE_LINES 8   /* but for a short run, or very long lines */
+#define MOST_FILTER_LINES 128 /* that one thread makes */
 
 /* In one launch of the frame stage. */
 #define MOST_BATCH_FRAMES LIMIT_REPEATS
@@ -19,6 +21,7 @@
     KERNEL(sum_chunks)                                                                             \
     KERNEL(join_chunks)                                                                            \
     KERNEL(write_samples)                                                                          \
+    KERNEL(filter)                                                                                 \
     KERNEL(write_points)                                                                           \
     KERNEL(general_results)                                                                        \
     KERNEL(general_pattern)                                                                        \
@@ -98,6 +101,13 @@ struct joining {
     bool is_first;        /* of the runs that compete to be the fixed pattern */
 };
 
+/* A thread's share of a band. The band's lanes are neighbours, and their count is a power of two.
+ */
+struct band_lane {
+    uint16_t band;
+    uint16_t lanes; /* 0: it has none */
+};
+
 /* One launch of the frame stage. Lines are [channels][bins], and follow each other. */
 struct frame_launch {
     const float *spectra; /* after the transforms so far */
@@ -123,9 +133,13 @@ struct frame_launch {
     double stretch_weight; /* what turns the square of such a root into the sum again */
     double run_weight;     /* average_weight() */
     bool resumes;          /* `sums` holds the earlier lines of the run */
+    double *left_sums; /* the host's memory that gets them too, or NULL */
+    float whole_lines;     /* of the runs that this launch completes, or 0 */
 
     const struct bin_band *bands;
-    uint32_t lanes; /* the threads that share a band: a power of two */
+    const struct band_lane *band_lanes; /* one for each thread of a row */
+    uint32_t row_lanes;                 /* a multiple of most_lanes */
+    uint32_t most_lanes;
 
     const float *mask;
     uint64_t *keys;
@@ -148,6 +162,7 @@ struct launch {
     const float *window;         /* fft_size long, and halved where `paired` */
     const float *twiddles;       /* of the fused passes; around cuFFT, exp(-2 pi i k / fft_size) */
     const float *first_twiddles; /* of the first stage */
+    const float *gains;          /* of `weighting` */
     float weight;                /* what turns the sum of a run into its power */
     bool dense;      /* a channel's samples are evenly spaced across the ends of lines */
     bool is_bounded; /* no input can make a power that leaves float32 */
@@ -162,6 +177,7 @@ struct launch {
     float *chunk_sums;
     float *running_sums; /* within each chunk, for the high-pass */
     float *samples;      /* lines less their background, to be resampled */
+    float *filtered;     /* lines whose taps have been added */
     float *transforms;
     uint32_t transform_pitch; /* in points */
     double *partials;         /* an accumulator for each slice; NULL where a slice is a result */
@@ -184,6 +200,8 @@ struct launch {
     uint32_t slices;
     uint32_t lines_before; /* the first of them */
     struct joining joining;
+    uint32_t filter_lines; /* that one thread makes */
+    uint32_t tap_bytes;    /* from a sample to that of the next tap. 0: no whole words, or uneven */
 
     struct frame_launch frame;
 };

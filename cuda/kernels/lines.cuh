@@ -26,7 +26,8 @@ DEVICE_INLINE stretch stretch_of(const stretches &all, uint64_t line)
 struct source {
     uint64_t line_bit; /* of the input's line that holds its first sample */
     uint32_t sample;
-    bool together; /* its samples are evenly spaced in memory */
+    bool together;  /* its samples are evenly spaced in memory */
+    uint64_t lines; /* of the input, that follow each other in memory from that one on */
 };
 
 /* Of the tile's line `line`, from its sample `index` on. */
@@ -47,7 +48,8 @@ DEVICE_INLINE source source_of(const launch &tile, uint32_t line, uint32_t index
     uint64_t lines = tile.dense ? around.end - joined : 1;
 
     return {around.origin + joined * terms.input.line_bits, terms.kept.first_sample + sample,
-            !SHAPE.joined || (uint64_t)sample + SHAPE.length <= lines * SHAPE.joined};
+            !SHAPE.joined || (uint64_t)sample + SHAPE.length <= lines * SHAPE.joined,
+            around.end - joined};
 }
 
 DEVICE_INLINE uint32_t tile_channels(const launch &tile)

@@ -70,6 +70,8 @@ DEVICE_INLINE float2 resampled_point(const launch &tile, const float *line, uint
 /* Of point rank + base. Added in turn, the constant `base` costs no instruction. */
 DEVICE_INLINE float2 window_at(const launch &tile, uint32_t rank, uint32_t base)
 {
+    if (SHAPE.unwindowed)
+        return SHAPE.paired ? make_float2(0.5F, 0.5F) : make_float2(1, 0);
     if (SHAPE.paired || SHAPE.complex_window)
         return __ldg((const float2 *)tile.window + opaque(rank) + base);
     return make_float2(__ldg(tile.window + opaque(rank) + base), 0);

@@ -28,7 +28,7 @@ DEVICE_INLINE void run_sum_columns(const launch &tile)
     const source first = source_of(tile, lines.line);
     auto read = [&](uint32_t line) {
         source from = {first.line_bit + line * tile.recipe.contract.input.line_bits, first.sample,
-                       true};
+                       true, 1};
 
         return read_sample(reader_at(tile, from, how, sample), 0, true,
                            SHAPE.length % 2 == 0 || sample + 1 < SHAPE.length);

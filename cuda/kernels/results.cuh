@@ -3,13 +3,21 @@
 
 #include "cuda/kernels/cells.cuh"
 
+#define BAND_RULE (FRAME.band_mode == BAND_MAX ? MERGE_MAX : MERGE_SUM)
+
 /* To the output, or where a list is to be made, as a magnitude to `to`. */
 DEVICE_INLINE void store_result(const launch &tile, char *output, uint32_t index, float2 root)
 {
+    const bool is_product =
+        FRAME.statistic == STATISTIC_PAIRS || FRAME.statistic == STATISTIC_CROSS;
+
     if (FRAME.detect) {
         ((float *)output)[index] = FRAME.is_complex ? step_magnitude(root.x, root.y) : root.x;
     } else if (SHAPE.scale == SCALE_COMPLEX) {
-        ((float2 *)output)[index] = SHAPE.rule == MERGE_PAIRS ? power_of(root) : root;
+        ((float2 *)output)[index] = is_product ? power_of(root) : root;
+    } else if (FRAME.statistic == STATISTIC_STOKES && SHAPE.scale == SCALE_POWER) {
+        encode_store((sample_type)SHAPE.output, &tile.recipe.encode, output, index,
+                     root.x * fabsf(root.x));
     } else {
         float value = SHAPE.scale == SCALE_PHASE
                           ? step_phase(root.x, root.y)
@@ -48,16 +56,16 @@ DEVICE_INLINE void run_write_cells(const launch &tile)
 
 /* One lane's share of a band. */
 DEVICE_INLINE float2 sum_band(const launch &tile, uint32_t line, uint32_t channel,
-                              const bin_band &band, uint32_t lane)
+                              const bin_band &band, uint32_t lane, uint32_t lanes)
 {
-    const bool is_max = FRAME.band_mode == BAND_MAX;
-    const uint32_t lanes = tile.frame.lanes;
     power_sum sum = empty_sum();
 
 #pragma unroll 2
     for (uint32_t first = lane; first < band.count; first += CELLS_TOGETHER * lanes) {
         cells mine = {channel, {}, {}};
         float2 roots[CELLS_TOGETHER];
+        float2 some = make_float2(0, 0);
+        float largest = 0;
 
         each_cell([&](uint32_t i) {
             mine.is_there[i] = first + i * lanes < band.count;
@@ -65,45 +73,57 @@ DEVICE_INLINE float2 sum_band(const launch &tile, uint32_t line, uint32_t channe
                 band_bin(&band, FRAME.bins, mine.is_there[i] ? first + i * lanes : first);
         });
         read_result(tile, line, mine, roots);
+        if (BAND_RULE == MERGE_MAX) {
+            each_cell([&](uint32_t i) { add_root(sum, MERGE_MAX, roots[i]); });
+            continue;
+        }
+        each_cell([&](uint32_t i) { largest = fmaxf(largest, larger_part(roots[i])); });
+
+        const float inverse = raise_unit(sum, largest);
+
         each_cell([&](uint32_t i) {
             if (mine.is_there[i])
-                add_root(sum, is_max, roots[i], band_share(&band, first + i * lanes));
+                some = multiply_add(power_of(roots[i] * inverse),
+                                    band_share(&band, first + i * lanes), some);
         });
+        add_term(sum, some);
     }
-    return root_of(sum, is_max, band.root_gain);
+    return root_of(sum, BAND_RULE, band.root_gain);
 }
 
 /* Neighbouring threads share a band of a channel of a line. */
 DEVICE_INLINE void run_write_bands(const launch &tile)
 {
-    const bool is_max = FRAME.band_mode == BAND_MAX;
-    const uint32_t lanes = tile.frame.lanes;
+    const merge rule = BAND_RULE;
+    const uint32_t row = thread_in_grid() / tile.frame.row_lanes;
+    const band_lane mine = tile.frame.band_lanes[thread_in_grid() - row * tile.frame.row_lanes];
+    const uint32_t channel = opaque(row % shape_joined_channels(&SHAPE));
+    const uint32_t line = row / shape_joined_channels(&SHAPE);
+    const uint32_t lanes = line < tile.frame.lines ? mine.lanes : 0;
     const uint32_t lane = threadIdx.x & (lanes - 1);
-    const uint32_t item = blockIdx.x * (BLOCK_THREADS / lanes) + threadIdx.x / lanes;
-    const uint32_t index = opaque(item % SHAPE.bins);
-    const uint32_t channel = opaque(item / SHAPE.bins % shape_joined_channels(&SHAPE));
-    const uint32_t line = item / SHAPE.bins / shape_joined_channels(&SHAPE);
-    const bool has_item = line < tile.frame.lines;
     float2 *shares = (float2 *)block_shared_memory() + threadIdx.x;
     float2 root = make_float2(0, 0);
 
-    if (has_item) {
-        const bin_band band = tile.frame.bands[index];
+    if (lanes) {
+        const bin_band band = tile.frame.bands[mine.band];
 
-        root = sum_band(tile, tile.frame.first_line + line, channel, band, lane);
+        root = sum_band(tile, tile.frame.first_line + line, channel, band, lane, lanes);
     }
-    for (uint32_t apart = lanes / 2; apart > 0; apart /= 2) {
+    for (uint32_t apart = tile.frame.most_lanes / 2; apart > 0; apart /= 2) {
         power_sum both = empty_sum();
 
         if (lane >= apart && lane < 2 * apart)
             *shares = root;
-        __syncthreads();
-        if (lane >= apart)
+        if (apart < WARP_THREADS)
+            __syncwarp();
+        else
+            __syncthreads();
+        if (lane >= apart || apart >= lanes)
             continue;
-        add_root(both, is_max, root);
-        add_root(both, is_max, shares[apart]);
-        root = root_of(both, is_max);
+        add_root(both, rule, root);
+        add_root(both, rule, shares[apart]);
+        root = root_of(both, rule);
     }
-    if (has_item && lane == 0)
-        store_result(tile, result_row(tile, line, channel), index, root);
+    if (lanes && lane == 0)
+        store_result(tile, result_row(tile, line, channel), mine.band, root);
 }

@@ -1,6 +1,6 @@
 /*
- * The frame stage's values, which are roots: a magnitude, or for pulse-pair's R a complex number
- * with R's phase and the root of its size. Any float32 root can be summed as a power.
+ * The frame stage's values, which are roots: a magnitude, or for a product of bins a complex
+ * number with its phase and the root of its size. Any float32 root can be summed as a power.
  */
 #pragma once
 
@@ -13,9 +13,10 @@ struct power_sum {
     float unit;
 };
 
-DEVICE_INLINE power_sum empty_sum()
+DEVICE_INLINE power_sum empty_sum(merge rule = MERGE_SUM)
 {
-    return {make_float2(0, 0), make_float2(0, 0), F32_LEAST_UNIT};
+    return {make_float2(rule == MERGE_MIN ? step_float_of_bits(F32_EXPONENT_MASK) : 0, 0),
+            make_float2(0, 0), F32_LEAST_UNIT};
 }
 
 DEVICE_INLINE float larger_part(float2 value)
@@ -48,11 +49,16 @@ DEVICE_INLINE float2 power_of(float2 root)
                             : make_float2(root.x * root.x, 0);
 }
 
-/* With `is_max`, `total` is just the largest root. */
-DEVICE_INLINE void add_root(power_sum &sum, bool is_max, float2 root, float share = 1)
+/* Then `total` is just the largest root, or the least. */
+DEVICE_INLINE bool picks_root(merge rule)
 {
-    if (is_max) {
-        sum.total.x = merged_narrow(MERGE_MAX, sum.total.x, root.x);
+    return rule == MERGE_MAX || rule == MERGE_MIN;
+}
+
+DEVICE_INLINE void add_root(power_sum &sum, merge rule, float2 root, float share = 1)
+{
+    if (picks_root(rule)) {
+        sum.total.x = merged_narrow(rule, sum.total.x, root.x);
         return;
     }
 
@@ -68,9 +74,9 @@ DEVICE_INLINE void add_pair(power_sum &sum, float2 earlier, float2 later)
     add_term(sum, (later * inverse) * conjugate(earlier * inverse));
 }
 
-DEVICE_INLINE float2 root_of(const power_sum &sum, bool is_max, float gain = 1)
+DEVICE_INLINE float2 root_of(const power_sum &sum, merge rule, float gain = 1)
 {
-    if (is_max)
+    if (picks_root(rule))
         return sum.total;
     if (!FRAME.is_complex)
         return make_float2(sqrtf(sum.total.x) * gain * sum.unit, 0);
@@ -78,6 +84,14 @@ DEVICE_INLINE float2 root_of(const power_sum &sum, bool is_max, float gain = 1)
     const float size = step_magnitude(sum.total.x, sum.total.y);
 
     return sum.total * (size == 0 ? 0 : 1 / sqrtf(size)) * gain * sum.unit;
+}
+
+/* Of a product, once for each run that spans batches. */
+DEVICE_INLINE float2 root_of_wide(double re, double im)
+{
+    const double size = sqrt(sqrt(re * re + im * im));
+
+    return size == 0 ? make_float2(0, 0) : make_float2((float)(re / size), (float)(im / size));
 }
 
 DEVICE_INLINE float2 load_root(const float *roots, size_t index)

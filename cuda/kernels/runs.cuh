@@ -21,40 +21,37 @@ DEVICE_INLINE void sum_pairs(const launch &tile, uint32_t first, uint32_t lines,
     }
 }
 
-/* Makes one line of each few lines of each run: of the spectra, or of `from` if it is there. */
+/* Makes one line of each few lines of each run. */
 DEVICE_INLINE void run_sum_runs(const launch &tile)
 {
     const frame_launch &frame = tile.frame;
-    const bool is_max = SHAPE.rule == MERGE_MAX;
-    const uint32_t fan = frame.from ? RUN_FAN : shape_first_fan(&SHAPE);
-    const uint32_t slices = ceiling(frame.run_lines, fan);
+    const merge rule = (merge)SHAPE.rule;
     cells mine;
-    const uint32_t made = take_cells(mine);
-    const uint32_t before = opaque(made % slices) * fan;
-    const uint32_t first = frame.first_line + made / slices * frame.run_lines + before;
+    const branch work = take_branch(frame, mine);
     power_sum sums[CELLS_TOGETHER];
     auto sum_lines = [&](auto read) {
 #pragma unroll 2
-        for (uint32_t line = 0; line < min(frame.run_lines - before, fan); line++) {
+        for (uint32_t line = 0; line < work.lines; line++) {
             float2 roots[CELLS_TOGETHER];
 
-            read(first + line, roots);
-            each_cell([&](uint32_t i) { add_root(sums[i], is_max, roots[i]); });
+            read(work.first + line, roots);
+            each_cell([&](uint32_t i) { add_root(sums[i], rule, roots[i]); });
         }
     };
 
-    if (made >= frame.lines)
+    if (work.made >= frame.lines)
         return;
-    each_cell([&](uint32_t i) { sums[i] = empty_sum(); });
+    each_cell([&](uint32_t i) { sums[i] = empty_sum(rule); });
     if (frame.from)
         sum_lines([&](uint32_t line, float2 *roots) { read_runs(tile, line, mine, roots); });
-    else if (SHAPE.rule == MERGE_PAIRS)
-        sum_pairs(tile, first, frame.run_lines - before, mine, sums);
+    else if (rule == MERGE_PAIRS)
+        sum_pairs(tile, work.first, work.left, mine, sums);
     else
         sum_lines([&](uint32_t line, float2 *roots) { read_spectra(tile, line, mine, roots); });
     each_cell([&](uint32_t i) {
         if (mine.is_there[i])
-            store_root(frame.to, joined_index(made, mine, i), root_of(sums[i], is_max, frame.gain));
+            store_root(frame.to, joined_index(work.made, mine, i),
+                       root_of(sums[i], rule, frame.gain));
     });
 }
 
@@ -80,38 +77,42 @@ DEVICE_INLINE float2 merge_pairs(const frame_launch &frame, double *sums, float2
 #pragma unroll
     for (uint32_t number = 0; !frame.resumes && number < PAIR_NUMBERS; number++)
         sums[number * step] = more[number];
-
-    const double re = sums[PAIR_SUM * step] * frame.run_weight;
-    const double im = sums[(PAIR_SUM + 1) * step] * frame.run_weight;
-    const double whole = sqrt(sqrt(re * re + im * im));
-
-    return whole == 0 ? make_float2(0, 0) : make_float2((float)(re / whole), (float)(im / whole));
+    return root_of_wide(sums[PAIR_SUM * step] * frame.run_weight,
+                        sums[(PAIR_SUM + 1) * step] * frame.run_weight);
 }
 
-/* Merges the one line at `to`, made of a stretch of a run, into the run, whose result replaces it.
- */
-DEVICE_INLINE void run_merge_run(const launch &tile)
+/* Merges the one line at `from`, made of a stretch of a run, into the run, whose result goes to
+ * `to`. */
+DEVICE_INLINE void merge_roots(const launch &tile, const cells &mine)
 {
     const frame_launch &frame = tile.frame;
-    cells mine;
     float2 first[CELLS_TOGETHER];
     float2 last[CELLS_TOGETHER];
 
-    if (take_cells(mine) > 0)
-        return;
     if (SHAPE.rule == MERGE_PAIRS) {
         read_spectra(tile, frame.first_line, mine, first);
         read_spectra(tile, frame.first_line + frame.run_lines - 1, mine, last);
     }
     each_cell([&](uint32_t i) {
         const size_t at = joined_index(0, mine, i);
+        const float2 root = load_root(frame.from, at);
 
         if (mine.is_there[i] && SHAPE.rule == MERGE_PAIRS)
-            store_root(
-                frame.to, at,
-                merge_pairs(frame, tile.sums + at, ((float2 *)frame.to)[at], first[i], last[i]));
+            store_root(frame.to, at, merge_pairs(frame, tile.sums + at, root, first[i], last[i]));
         else if (mine.is_there[i])
-            store_root(frame.to, at,
-                       merge_power(frame, tile.sums + at, make_float2(frame.to[at], 0)));
+            store_root(frame.to, at, merge_power(frame, tile.sums + at, root));
     });
+}
+
+DEVICE_INLINE void leave_sums(const launch &tile, const cells &mine)
+{
+    const accumulator &sums = tile.recipe.contract.sums;
+
+    for (uint32_t number = 0; number < sums.numbers; number++)
+        each_cell([&](uint32_t i) {
+            const size_t at = number * sums.cells + joined_index(0, mine, i);
+
+            if (mine.is_there[i])
+                tile.frame.left_sums[at] = tile.sums[at];
+        });
 }

@@ -17,6 +17,9 @@
 #define TAPS_TOGETHER 4   /* in one vector */
 #define CELLS_TOGETHER 4U /* that a thread of the frame stage takes */
 #define RUN_FAN 16U       /* the lines that it sums */
+#define MOMENTS_FAN 32U   /* those whose moments it sums first */
+#define TAPS_AT_ONCE 16U  /* whose real samples a thread of the filter loads together */
+#define MOST_HELD_TAPS 32U
 #define PATCH_CELLS 2048U /* that a block searches */
 #define MOST_RADIX 32
 #define MOST_PASSES 5
@@ -43,6 +46,7 @@ enum stage {
 /* Which of a recipe's kernels a shape is for. */
 enum role {
     ROLE_LINES,
+    ROLE_FILTER, /* `length` has all taps, and `size` is that of one */
     ROLE_ACROSS, /* `size` is the transform's, and `length` the most rows that it gets */
     ROLE_CELLS,  /* all later steps. `bins` are a result's values */
 };
@@ -59,6 +63,7 @@ struct frame_shape {
     uint32_t is_sinusoid;
     uint32_t combines;
     uint32_t averages;
+    uint32_t statistic; /* enum statistic */
     uint32_t repeats;
     uint32_t repeat_mode;
     uint32_t has_bands;
@@ -126,6 +131,11 @@ struct shape {
     uint32_t taps;
     uint32_t resampled;
     uint32_t complex_window;
+    uint32_t unwindowed; /* the filter has done that */
+    uint32_t
+        filter_stride; /* lines so far apart share all taps but one; 0: no use is made of that */
+    uint32_t bypasses; /* the transform */
+    uint32_t source_scale; /* enum scale, of what bypasses it */
     uint32_t size;
     uint32_t paired;  /* real samples are transformed in pairs, as half as many points */
     uint32_t mirrors; /* or else, in two stages, half of the bins stand for their conjugates */
@@ -135,6 +145,7 @@ struct shape {
     uint32_t bins;
     uint32_t pattern; /* enum fixed_pattern */
     uint32_t normalizes;
+    uint32_t weights_bins;
     uint32_t averages;
     uint32_t rule;   /* enum merge */
     uint32_t scale;  /* enum scale */
@@ -231,10 +242,36 @@ SHARED_INLINE uint32_t shape_highpass_share(const struct shape *shape)
     return ceiling(shape->length, shape->fused.team) | 1;
 }
 
+/* Neighbouring threads of the filter take so many places of one channel, and then of the next. */
+SHARED_INLINE uint32_t shape_filter_places(const struct shape *shape)
+{
+    return shape->interleaved > 2 ? SECTOR_THREADS : WARP_THREADS;
+}
+
+SHARED_INLINE uint32_t shape_filter_batch(const struct shape *shape)
+{
+    return TAPS_AT_ONCE / shape_components(shape);
+}
+
+/* Whether a cell of a run sums more than one power, or one product of lines. */
+SHARED_INLINE bool shape_has_moments(const struct shape *shape)
+{
+    return shape->frame.statistic == STATISTIC_KURTOSIS ||
+           statistic_is_cross((enum statistic)shape->frame.statistic);
+}
+
 /* After `combine`. */
 SHARED_INLINE uint32_t shape_joined_channels(const struct shape *shape)
 {
+    if (shape->frame.statistic == STATISTIC_STOKES)
+        return STOKES_PARAMETERS;
     return shape->frame.combines ? 1 : shape->frame.channels;
+}
+
+/* Within a tree of sums, where one cell has all that the Stokes parameters need. */
+SHARED_INLINE uint32_t shape_summed_channels(const struct shape *shape)
+{
+    return shape->frame.statistic == STATISTIC_STOKES ? 1 : shape_joined_channels(shape);
 }
 
 /* The threads of the frame stage that share a channel of a line. */
@@ -246,7 +283,9 @@ SHARED_INLINE uint32_t shape_cell_threads(const struct shape *shape)
 /* The lines that the first level of a tree of sums takes together. Each may be many channels. */
 SHARED_INLINE uint32_t shape_first_fan(const struct shape *shape)
 {
-    return shape->frame.combines ? ceiling(RUN_FAN, shape->frame.channels) : RUN_FAN;
+    uint32_t fan = shape_has_moments(shape) ? MOMENTS_FAN : RUN_FAN;
+
+    return shape->frame.combines ? ceiling(fan, shape->frame.channels) : fan;
 }
 
 SHARED_INLINE uint32_t search_staged_lines(const struct search_shape *search)

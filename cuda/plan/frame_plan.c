@@ -6,12 +6,10 @@
 
 #include <stdlib.h>
 
-#define MULTIPROCESSOR_BYTES MIB /* of spectra: enough to hide the gaps between kernels */
-#define SEARCHED_CELL_BYTES 16   /* its magnitude, and room for its key and threshold */
+#define SEARCHED_CELL_BYTES 16 /* its magnitude, and room for its key and threshold */
 #define LISTS_BYTES (8 * MIB)
 #define CUFFT_POINTS (UINT64_C(1) << 20)
 #define MOST_LEVELS 8
-#define LANE_BINS 16 /* of a band, that are worth a thread */
 
 static int hold_modules(struct frame_plan *frames, struct backend *backend, struct error *error)
 {
@@ -42,6 +40,9 @@ static struct unit_sizes measure_unit(const struct frame_plan *frames)
 
     unit.lines = contract->transformed_lines ? contract->transformed_lines : unit.signal_lines;
     unit.bytes[0] = geometry_bytes(&frames->line_stage->contract.output, unit.signal_lines);
+    if (frames->summed_lines)
+        unit.bytes[0] = divide_up(3 * frame_plan_run_bytes(frames),
+                                  min_u64(frames->summed_lines, contract->run_lines));
     for (enum across kind = 0; kind < ACROSS_COUNT; kind++) {
         if (!frames->across[kind].module)
             continue;
@@ -101,13 +102,16 @@ static void size_results(struct frame_plan *frames, uint64_t lines, uint64_t byt
          geometry_bytes(&contract->output, frames->result_lines) + PIECE_ALIGNMENT);
 }
 
-/* The most that all levels of the trees of sums of so many lines have. */
+/* The most that all levels of the trees of sums of so many lines have, with an open run's result.
+ */
 static uint64_t tree_lines(const struct frame_plan *frames, uint64_t lines)
 {
     uint64_t run = frames->recipe->average.lines;
-    uint64_t fan = shape_first_fan(&frames->cells->shape);
+    uint64_t fan =
+        frames->summed_lines ? frames->summed_lines : shape_first_fan(&frames->cells->shape);
 
-    return run <= fan ? divide_up(lines, run) : 3 * lines / fan + MOST_LEVELS;
+    return run <= fan ? (frames->summed_lines ? 2 : 1) * divide_up(lines, run) + 1
+                      : 3 * lines / fan + MOST_LEVELS;
 }
 
 static void size_buffers(struct frame_plan *frames, uint64_t bytes[BUFFER_COUNT])
@@ -121,9 +125,9 @@ static void size_buffers(struct frame_plan *frames, uint64_t bytes[BUFFER_COUNT]
 
     frames->batch_frames = (uint32_t)units;
     frames->batch_lines = (uint32_t)(units * unit.signal_lines);
-    need(bytes, BUFFER_SPECTRA, units * unit.bytes[0]);
+    need(bytes, BUFFER_SPECTRA, frames->summed_lines ? 0 : units * unit.bytes[0]);
     need(bytes, BUFFER_OTHER_SPECTRA, units * unit.bytes[1]);
-    if (run > 1)
+    if (frames->cells->shape.frame.averages)
         need(bytes, BUFFER_RUNS, tree_lines(frames, lines) * frame_plan_run_bytes(frames));
     if (contract_has_runs(contract))
         need(bytes, BUFFER_RUN_SUMS, accumulator_bytes(&contract->sums));
@@ -146,22 +150,6 @@ static int plan_cufft(struct across_plan *across, struct backend *backend,
                             &bytes[BUFFER_CUFFT_WORK], error);
 }
 
-static uint32_t choose_lanes(const struct recipe *recipe)
-{
-    const struct bin_band *bands = recipe_at(recipe, recipe->bands.table);
-    uint64_t bins = 0;
-    uint32_t lanes = 1;
-
-    for (uint32_t index = 0; index < recipe->bands.count; index++)
-        bins += bands[index].count;
-    bins /= max_u64(recipe->bands.count, 1);
-    /* Fewer than a sector's threads waste what they load. */
-    while (lanes < BLOCK_THREADS &&
-           UINT64_C(2) * lanes * (lanes < SECTOR_THREADS ? 1 : LANE_BINS) <= bins)
-        lanes *= 2;
-    return lanes;
-}
-
 /* To the transfers, a whole list is one line. */
 static void describe_launch(struct frame_plan *frames)
 {
@@ -171,7 +159,6 @@ static void describe_launch(struct frame_plan *frames)
     *launch = (struct launch){
         .recipe = *frames->recipe, .weight = 1, .is_bounded = recipe_is_bounded(frames->recipe)};
     launch->channels = contract->output.channels;
-    launch->frame.lanes = choose_lanes(frames->recipe);
     if (contract->list_lines)
         contract->output.line_bits = 8 * contract_output_bytes(contract);
 }

@@ -3,6 +3,8 @@
 
 #include "cuda/plan/cufft_plans.h"
 
+#define MULTIPROCESSOR_BYTES MIB /* between two kernels: enough to hide the gaps */
+
 enum across {
     ACROSS_LINES,
     ACROSS_CHANNELS,
@@ -24,6 +26,8 @@ struct frame_plan {
     struct launch launch; /* what their launches have in common */
     void *tables;
 
+    uint32_t summed_lines; /* the least in a slice, where the line stage sums them; else 0 */
+
     /* The most that are worked on at once. */
     uint64_t batch_bytes;  /* unless one line or group is more */
     uint32_t batch_frames; /* whole groups, where the recipe needs whole frames */
@@ -44,9 +48,12 @@ int frame_plan_fill(struct frame_plan *frames, struct backend *backend,
 /* Accepts NULL. */
 void frame_plan_free(struct frame_plan *frames, struct backend *backend);
 
-/* In one line after `combine`. */
+/* In one line of a tree of sums. Moments take a vector for each cell. */
 static inline uint64_t frame_plan_run_bytes(const struct frame_plan *frames)
 {
-    return frames->recipe->contract.sums.cells * sizeof(float)
-           << frames->cells->shape.frame.is_complex;
+    const struct shape *shape = &frames->cells->shape;
+    uint64_t terms = (uint64_t)shape_summed_channels(shape) * shape->frame.bins * VECTOR_BYTES;
+    uint64_t roots = frames->recipe->contract.sums.cells * sizeof(float) << shape->frame.is_complex;
+
+    return shape_has_moments(shape) ? max_u64(terms, roots) : roots;
 }

@@ -72,6 +72,7 @@ static struct search_shape search_shape(const struct recipe *recipe)
 static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, bool keeps_phase)
 {
     const struct contract *contract = &recipe->contract;
+    enum statistic statistic = recipe->average.statistic;
 
     return (struct shape){
         .role = ROLE_CELLS,
@@ -88,11 +89,12 @@ static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, 
                 .bins = recipe->frame_stage.bins,
                 .summed = 1,
                 .transmitters = 1,
-                .is_complex = keeps_phase,
+                .is_complex = keeps_phase && statistic != STATISTIC_COHERENCE,
                 .flip = recipe->scan.flip,
                 .is_sinusoid = recipe->scan.kind == SCAN_SINUSOID,
                 .combines = recipe->combine.kind == COMBINE_SUM && channels > 1,
-                .averages = recipe->average.lines > 1,
+                .averages = recipe->average.lines > 1 || statistic_is_cross(statistic),
+                .statistic = statistic,
                 .repeats = contract->group_frames > 1,
                 .repeat_mode = recipe->repeats.mode,
                 .has_bands = recipe->bands.count > 0,
@@ -105,6 +107,7 @@ static struct shape cells_shape(const struct recipe *recipe, uint32_t channels, 
 struct frame_shapes frame_shapes_choose(const struct recipe *recipe, const struct gpu_limits *gpu)
 {
     bool keeps_phase = recipe->average.mode == AVERAGE_PULSE_PAIR ||
+                       statistic_is_cross(recipe->average.statistic) ||
                        recipe->scale.kind == SCALE_COMPLEX || recipe->scale.kind == SCALE_PHASE;
     uint32_t channels = recipe->frame_stage.channels;
     struct frame_shapes shapes = {0};

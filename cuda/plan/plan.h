@@ -1,6 +1,7 @@
 /* All that the workers need on the GPU to run one recipe. */
 #pragma once
 
+#include "cuda/plan/filter.h"
 #include "cuda/plan/frame_plan.h"
 
 /* What a reduction makes. */
@@ -15,6 +16,7 @@ struct backend_plan {
     struct backend *backend;
     struct frame_plan *frames; /* or NULL. With it, all else here is of the line stage */
     const struct recipe *recipe;
+    struct filter_plan filter; /* with it, the next five are of the steps after it */
     struct shape shape;
     struct module *module;
     struct module *first_stage; /* or NULL */
@@ -37,20 +39,37 @@ static inline bool plan_is_fused(const struct backend_plan *plan)
     return plan->shape.fused.passes > 0 && plan->shape.fused.stage == STAGE_WHOLE;
 }
 
+/* Then no buffer limits the lines of a launch. */
+static inline bool plan_is_one_kernel(const struct backend_plan *plan)
+{
+    return plan_is_fused(plan) && !plan->filter.module;
+}
+
 static inline bool plan_uses_cufft(const struct backend_plan *plan)
 {
-    return plan->shape.fused.passes == 0;
+    return plan->shape.fused.passes == 0 && !plan->shape.bypasses;
+}
+
+/* Of the kernels that read the input. */
+static inline const struct shape *plan_input_shape(const struct backend_plan *plan)
+{
+    return plan->filter.module ? &plan->filter.module->shape : &plan->shape;
+}
+
+static inline uint64_t plan_threads_at_once(const struct backend_plan *plan)
+{
+    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
+
+    return (uint64_t)gpu->multiProcessorCount * gpu->maxThreadsPerMultiProcessor;
 }
 
 /* The slices of one channel that it takes to fill the GPU. */
 static inline uint64_t plan_rows_at_once(const struct backend_plan *plan)
 {
     const struct fused_shape *fused = &plan->shape.fused;
-    const struct cudaDeviceProp *gpu = &plan->backend->gpu;
 
-    if (plan_uses_cufft(plan))
-        return divide_up((uint64_t)gpu->multiProcessorCount * gpu->maxThreadsPerMultiProcessor,
-                         shape_bin_threads(&plan->shape));
+    if (!fused->passes)
+        return divide_up(plan_threads_at_once(plan), shape_bin_threads(&plan->shape));
     return divide_up((uint64_t)plan->module->resident_blocks * fused->groups * fused->group,
                      fused->columns);
 }
@@ -64,7 +83,7 @@ static inline uint64_t plan_cells(const struct backend_plan *plan, enum goal goa
         return shape->background == BACKGROUND_FRAME_MEAN ? 2 * shape_pairs(shape) : 0;
     if (goal == GOAL_PATTERN)
         return shape->pattern == FIXED_PATTERN_MIN_VARIANCE ? shape->bins : 0;
-    return shape->averages ? shape->bins : 0;
+    return shape->averages && !plan->frames ? shape->bins : 0;
 }
 
 static inline uint32_t goal_numbers(enum goal goal)

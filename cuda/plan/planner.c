@@ -1,4 +1,5 @@
 /* Makes and frees plans. */
+#include "common/recipe/extremes.h"
 #include "cuda/plan/shape.h"
 #include "cuda/plan/tables.h"
 #include "cuda/plan/tile.h"
@@ -10,17 +11,16 @@
      STEP_BIT(transform) | STEP_BIT(bins) | STEP_BIT(fixed_pattern) | STEP_BIT(normalize) |        \
      STEP_BIT(line_fft) | STEP_BIT(channel_fft) | STEP_BIT(scan) | STEP_BIT(combine) |             \
      STEP_BIT(average) | STEP_BIT(repeats) | STEP_BIT(bands) | STEP_BIT(scale) |                   \
-     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage))
+     STEP_BIT(encode) | STEP_BIT(detect) | STEP_BIT(frame_stage) | STEP_BIT(polyphase) |           \
+     STEP_BIT(bypass) | STEP_BIT(weighting))
 
-static void describe_recipe(struct backend_plan *plan)
+static struct launch describe_recipe(const struct recipe *recipe, const struct shape *shape)
 {
-    const struct recipe *recipe = plan->recipe;
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
-    const struct shape *shape = &plan->shape;
     uint64_t codes = (uint64_t)input->samples * input->channels * shape_components(shape);
 
-    plan->launch = (struct launch){
+    return (struct launch){
         .recipe = *recipe,
         .channels = contract->output.channels,
         .weight = (float)average_weight(&recipe->average, contract->run_lines),
@@ -40,40 +40,91 @@ static int bind_cufft_plans(const struct backend_plan *plan, struct error *error
     return result;
 }
 
-/* Leaves the plan with the recipe's line stage. */
+/* Whether nothing comes between the line stage and the mean or maximum of the power. */
+static bool starts_with_runs(const struct recipe *recipe)
+{
+    const struct contract *contract = &recipe->contract;
+
+    return contract_has_runs(contract) && !contract->whole_frames && !recipe->channel_fft.size &&
+           recipe->combine.kind == COMBINE_NONE &&
+           (recipe->average.mode == AVERAGE_MEAN || recipe->average.mode == AVERAGE_MAX);
+}
+
+/* Leaves the plan with the recipe's line stage, which where it can makes a tree's first level too.
+ */
 static int split_stages(struct backend_plan *plan, struct error *error)
 {
     plan->frames = calloc(1, sizeof(*plan->frames));
     if (!plan->frames || !(plan->frames->line_stage = recipe_line_stage(plan->recipe)))
         return error_from_errno(error, "cannot plan a recipe");
+    if (starts_with_runs(plan->recipe)) {
+        plan->frames->line_stage->contract.run_lines = plan->recipe->contract.run_lines;
+        plan->frames->line_stage->contract.sums.rule = plan->recipe->contract.sums.rule;
+    }
     plan->frames->recipe = plan->recipe;
     plan->recipe = plan->frames->line_stage;
     return 0;
 }
 
-static int fill_plan(struct backend_plan *plan, struct error *error)
+/* The kernels and tables of the line stage, or of its steps after the filter. */
+static int plan_transform(struct backend_plan *plan, const struct recipe *recipe,
+                          struct error *error)
 {
-    uint64_t bytes[BUFFER_COUNT] = {0};
     struct gpu_limits limits = device_limits(plan->backend);
-    int result = recipe_check_steps(plan->recipe, CUDA_STEPS, "the CUDA engine", error);
 
-    if (result == 0 && recipe_has_frame_stage(plan->recipe))
-        result = split_stages(plan, error);
-    if (result < 0)
-        return result;
-    plan->shape = shape_choose(plan->recipe, &limits);
-    result = module_hold(plan->backend, &plan->shape, &plan->module, error);
+    plan->shape = shape_choose(recipe, &limits);
+    plan->launch = describe_recipe(recipe, &plan->shape);
+    plan->launch.is_bounded = recipe_is_bounded(plan->recipe);
+
+    int result = module_hold(plan->backend, &plan->shape, &plan->module, error);
+
     if (result == 0 && plan->shape.first_stage.passes) {
         struct shape first = shape_of_first_stage(&plan->shape);
 
         result = module_hold(plan->backend, &first, &plan->first_stage, error);
     }
+    return result < 0
+               ? result
+               : upload_line_tables(recipe, &plan->shape, &plan->launch, &plan->tables, error);
+}
+
+static int plan_filter(struct backend_plan *plan, struct error *error)
+{
+    struct filter_plan *filter = &plan->filter;
+    struct shape shape = shape_of_filter(plan->recipe);
+    struct recipe *later = filter_later_steps(plan->recipe);
+
+    if (!later)
+        return error_from_errno(error, "cannot plan a recipe");
+
+    int result = plan_transform(plan, later, error);
+
+    free(later);
+    filter->launch = describe_recipe(plan->recipe, &shape);
+    filter->launch.tap_bytes = filter_tap_bytes(&shape, &filter->launch);
+    if (result == 0)
+        result = module_hold(plan->backend, &shape, &filter->module, error);
+    return result < 0
+               ? result
+               : upload_line_tables(plan->recipe, &shape, &filter->launch, &filter->tables, error);
+}
+
+static int fill_plan(struct backend_plan *plan, struct error *error)
+{
+    uint64_t bytes[BUFFER_COUNT] = {0};
+    int result = recipe_check_steps(plan->recipe, CUDA_STEPS, "the CUDA engine", error);
+
+    if (result == 0 && recipe_has_frame_stage(plan->recipe))
+        result = split_stages(plan, error);
+    if (result == 0)
+        result = plan->recipe->polyphase.taps > 1 ? plan_filter(plan, error)
+                                                  : plan_transform(plan, plan->recipe, error);
     if (result < 0)
         return result;
-    describe_recipe(plan);
     plan_choose_tile(plan, bytes);
-    result = plan_upload_tables(plan, error);
-    if (result == 0 && plan_uses_cufft(plan) && plan->shape.points > 1)
+    if (plan->frames && plan->shape.averages)
+        plan->frames->summed_lines = (uint32_t)min_u64(LEAST_SLICE_LINES, plan->tile_lines);
+    if (plan_uses_cufft(plan) && plan->shape.points > 1)
         result = cufft_plans_make(&plan->cufft, plan->backend, plan->shape.points,
                                   plan->cufft.batch, &bytes[BUFFER_CUFFT_WORK], error);
     if (result == 0 && plan->frames)
@@ -115,6 +166,9 @@ void backend_plan_free(struct backend_plan *plan)
         buffers_release(plan->backend, plan->buffers[kind]);
     if (plan->tables)
         (void)cudaFree(plan->tables);
+    if (plan->filter.tables)
+        (void)cudaFree(plan->filter.tables);
+    module_release(plan->backend, plan->filter.module);
     module_release(plan->backend, plan->module);
     module_release(plan->backend, plan->first_stage);
     free(plan);

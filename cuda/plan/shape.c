@@ -43,15 +43,12 @@ static void describe_decoders(const struct recipe *recipe, struct shape *shape)
     }
 }
 
-struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu)
+/* What the kernels that read the input need. */
+static struct shape input_shape(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     const struct geometry *input = &contract->input;
     uint32_t group = format_group_samples(input->format);
-    uint32_t size = recipe->transform.size;
-    /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
-    bool paired = !recipe->transform.is_complex && size % 2 == 0 &&
-                  recipe->bins.first + contract->output.samples <= size / 2 + 1;
     struct shape shape = {
         .type = input->format.type,
         .is_complex = input->format.is_complex,
@@ -69,22 +66,55 @@ struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *
         .taps = recipe->resample.taps,
         .resampled = recipe->resample.length,
         .complex_window = recipe->window.is_complex,
-        .size = size,
-        .paired = paired,
-        .points = paired ? size / 2 : size,
-        .first_bin = recipe->bins.first,
-        .bins = contract->output.samples,
-        .pattern = recipe->fixed_pattern.kind,
-        .normalizes = (recipe->steps & STEP_BIT(normalize)) != 0,
-        .averages = contract_has_runs(contract),
-        .rule = contract->sums.rule,
-        .scale = recipe->scale.kind,
-        .output = contract->output.format.type,
+        .unwindowed = !(recipe->steps & STEP_BIT(window)),
+        .fused = NO_TEAMS,
     };
 
-    shape.spread = shape.points < WIDE_SPREAD_POINTS ? 4 : 8;
     describe_starts(contract, &shape);
     describe_decoders(recipe, &shape);
-    fused_choose(&shape, contract->output.channels, gpu);
+    return shape;
+}
+
+struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu)
+{
+    const struct contract *contract = &recipe->contract;
+    struct shape shape = input_shape(recipe);
+
+    shape.bypasses = (recipe->steps & STEP_BIT(bypass)) != 0;
+    shape.source_scale = recipe->bypass.scale;
+    shape.size = recipe->transform.size;
+    /* Bins past the middle come from a complex transform, which spares the kernels a mirror. */
+    shape.paired = !recipe->transform.is_complex && shape.size % 2 == 0 &&
+                   recipe->bins.first + contract->output.samples <= shape.size / 2 + 1;
+    shape.points = shape.paired ? shape.size / 2 : shape.size;
+    shape.first_bin = recipe->bins.first;
+    shape.bins = contract->output.samples;
+    shape.pattern = recipe->fixed_pattern.kind;
+    shape.normalizes = (recipe->steps & STEP_BIT(normalize)) != 0;
+    shape.weights_bins = recipe->weighting.gains != 0;
+    shape.averages = contract_has_runs(contract);
+    shape.rule = shape.averages ? contract->sums.rule : MERGE_SUM;
+    shape.scale = recipe->scale.kind;
+    shape.output = contract->output.format.type;
+    shape.spread = shape.points < WIDE_SPREAD_POINTS ? 4 : 8;
+    /* A thread's bins share their unit, and those of a source may lie any distance apart. */
+    if (shape.bypasses)
+        shape.spread = 1;
+    else
+        fused_choose(&shape, contract->output.channels, gpu);
+    return shape;
+}
+
+struct shape shape_of_filter(const struct recipe *recipe)
+{
+    struct shape shape = input_shape(recipe);
+    uint32_t hop = recipe->contract.hop;
+
+    shape.role = ROLE_FILTER;
+    shape.size = shape.length / recipe->polyphase.taps;
+    shape.spread = 1;
+    if (shape.size % hop == 0 && shape.background == BACKGROUND_NONE &&
+        recipe->polyphase.taps <= MOST_HELD_TAPS)
+        shape.filter_stride = shape.size / hop;
     return shape;
 }

@@ -2,6 +2,7 @@
 #include "cuda/plan/tables.h"
 
 #include "common/recipe/extremes.h"
+#include "cuda/plan/band_lanes.h"
 #include "cuda/plan/levels.h"
 #include "cuda/plan/passes.h"
 
@@ -152,9 +153,16 @@ static void fill_channel_weights(const struct block *block, void *table)
         ((float *)table)[channel] = block->recipe->channel_fft.gain;
 }
 
-static void lay_out_lines(struct block *block, void *plan)
+static void fill_band_lanes(const struct block *block, void *table)
 {
-    struct launch *launch = &((struct backend_plan *)plan)->launch;
+    struct frame_launch unused;
+
+    band_lanes_fill(block->recipe, &unused, table);
+}
+
+static void lay_out_lines(struct block *block, void *context)
+{
+    struct launch *launch = context;
     const struct shape *shape = block->shape;
     uint64_t pairs = (uint64_t)block->recipe->background.rows * shape_pairs(shape);
 
@@ -167,8 +175,10 @@ static void lay_out_lines(struct block *block, void *plan)
         append(block, (uint64_t)shape->first_stage.unpairing_at * POINT_BYTES, fill_first_twiddles);
     launch->pattern =
         append_copy(block, block->recipe->fixed_pattern.table, (uint64_t)shape->bins * POINT_BYTES);
-    launch->window =
-        append(block, sizeof(float) * shape->size << shape->complex_window, fill_window);
+    launch->gains = append_copy(block, block->recipe->weighting.gains, shape->bins * sizeof(float));
+    launch->window = append(
+        block, sizeof(float) * max_u64(shape->size, shape->resampled) << shape->complex_window,
+        fill_window);
 }
 
 static void lay_out_frames(struct block *block, void *plan)
@@ -195,6 +205,9 @@ static void lay_out_frames(struct block *block, void *plan)
     launch->taps = append_copy(block, recipe->scan.taps, lines * sizeof(*launch->taps));
     launch->bands =
         append_copy(block, recipe->bands.table, recipe->bands.count * sizeof(*launch->bands));
+    band_lanes_fill(recipe, launch, NULL);
+    launch->band_lanes =
+        append(block, launch->row_lanes * sizeof(struct band_lane), fill_band_lanes);
     launch->counts = append(block, sizeof(uint32_t) * 2 * MOST_LISTS * frames->workers, NULL);
     launch->mask =
         append_copy(block, recipe->detect.mask, recipe->frame_stage.result_values * sizeof(float));
@@ -222,13 +235,13 @@ static int upload(struct block *block, void (*lay_out)(struct block *, void *), 
     return check_cuda(code, "copy a recipe to the GPU", error);
 }
 
-int plan_upload_tables(struct backend_plan *plan, struct error *error)
+int upload_line_tables(const struct recipe *recipe, const struct shape *shape,
+                       struct launch *launch, void **tables, struct error *error)
 {
-    struct block block = {plan->recipe, &plan->shape, .levels = levels_choose(plan->recipe)};
+    struct block block = {recipe, shape, .levels = levels_choose(recipe)};
 
-    plan->launch.decoder = levels_decoder(plan->recipe, &plan->shape, &block.levels, 0);
-    plan->launch.is_bounded = recipe_is_bounded(plan->recipe);
-    return upload(&block, lay_out_lines, plan, &plan->tables, error);
+    launch->decoder = levels_decoder(recipe, shape, &block.levels, 0);
+    return upload(&block, lay_out_lines, launch, tables, error);
 }
 
 int frame_plan_upload_tables(struct frame_plan *frames, struct error *error)

@@ -3,5 +3,7 @@
 
 #include "cuda/plan/plan.h"
 
-int plan_upload_tables(struct backend_plan *plan, struct error *error);
+/* Points the launch to them. Release `*tables` with cudaFree(). */
+int upload_line_tables(const struct recipe *recipe, const struct shape *shape,
+                       struct launch *launch, void **tables, struct error *error);
 int frame_plan_upload_tables(struct frame_plan *frames, struct error *error);

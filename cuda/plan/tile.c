@@ -1,8 +1,8 @@
 /* Chooses how much of a job the GPU holds at once, so that its memory is bounded for any frame. */
 #include "cuda/plan/tile.h"
 
-#define TILE_INPUT_BYTES (12 * MIB)   /* holds a usual part, which is then one copy */
-#define FRAME_INPUT_BYTES (128 * MIB) /* for a frame stage, which holds a frame anyway */
+#define TILE_INPUT_BYTES (12 * MIB) /* holds a usual part, which is then one copy */
+#define MOST_INPUT_BYTES (128 * MIB)
 #define TILE_OUTPUT_BYTES (8 * MIB)
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
 #define TILE_SUMS_BYTES (16 * MIB) /* of the slices' sums; twice that with no such buffers */
@@ -41,11 +41,14 @@ static uint64_t row_points(const struct shape *shape)
 /* What one channel of one line takes in each buffer that has rows. */
 static void row_bytes(const struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
 {
-    const struct shape *shape = &plan->shape;
+    const struct shape *shape = plan_input_shape(plan);
 
-    if (plan_is_fused(plan))
+    if (!plan_is_fused(plan) && !shape->bypasses)
+        bytes[BUFFER_TRANSFORMS] = row_points(&plan->shape) * POINT_BYTES;
+    if (plan->filter.module)
+        bytes[BUFFER_FILTERED] = sizeof(float) * shape->size * shape_components(shape);
+    if (plan_is_one_kernel(plan))
         return;
-    bytes[BUFFER_TRANSFORMS] = row_points(shape) * POINT_BYTES;
     if (shape_has_means(shape))
         bytes[BUFFER_CHUNK_SUMS] = (divide_up(shape->length, CHUNK_SAMPLES) + 1) * TWOFOLD_BYTES;
     if (shape->background == BACKGROUND_HIGHPASS)
@@ -60,22 +63,33 @@ static uint64_t sums_bytes(const struct backend_plan *plan, enum goal goal)
     return plan_cells(plan, goal) * goal_numbers(goal) * sizeof(double);
 }
 
-/* Frames that come in several copies take turns on the link, and then all leave it idle at once. */
+static uint64_t most_work_bytes(const struct backend_plan *plan)
+{
+    /* The filter's threads need long series of lines. */
+    if (plan->filter.module)
+        return max_u64(MULTIPROCESSOR_BYTES * plan->backend->gpu.multiProcessorCount,
+                       TILE_WORK_BYTES);
+    return TILE_WORK_BYTES;
+}
+
+/* A frame stage holds a frame anyway, and each tile sends the overlap of its windows again. */
 static uint64_t most_input_bytes(const struct backend_plan *plan)
 {
     const struct contract *contract = &plan->recipe->contract;
+    uint64_t wanted = plan->frames ? geometry_bytes(&contract->input, contract->kept.lines) : 0;
 
-    if (!plan->frames)
-        return TILE_INPUT_BYTES;
-    return clamp_u64(geometry_bytes(&contract->input, contract->kept.lines), TILE_INPUT_BYTES,
-                     FRAME_INPUT_BYTES);
+    if (contract->hop < contract->length)
+        wanted = max_u64(wanted, input_bytes(contract, contract_uncut_lines(contract)));
+    if (plan->filter.module)
+        wanted = max_u64(wanted, most_work_bytes(plan) / sizeof(float));
+    return clamp_u64(wanted, TILE_INPUT_BYTES, MOST_INPUT_BYTES);
 }
 
 static void choose_extent(struct backend_plan *plan, uint64_t work_row)
 {
     const struct contract *contract = &plan->recipe->contract;
     uint64_t channels = contract->output.channels;
-    uint64_t work_rows = TILE_WORK_BYTES / max_u64(work_row, 1);
+    uint64_t work_rows = most_work_bytes(plan) / max_u64(work_row, 1);
     uint64_t output_rows = TILE_OUTPUT_BYTES / (contract->output.line_bits / 8 / channels);
     uint64_t rows = min_u64(work_rows, output_rows);
 
@@ -169,6 +183,7 @@ void plan_choose_tile(struct backend_plan *plan, uint64_t bytes[BUFFER_COUNT])
 
     for (int kind = 0; kind < BUFFER_COUNT; kind++)
         bytes[kind] *= rows;
+    bytes[BUFFER_FILTERED] += plan->filter.module ? PIECE_SLACK : 0;
     plan->launch.transform_pitch = (uint32_t)row_points(&plan->shape);
     if (plan_uses_cufft(plan)) {
         uint64_t batched = choose_batch(plan, rows);

@@ -10,6 +10,7 @@ struct frame_task {
     struct task lines; /* the line stage's, which leaves its results in the worker's buffer */
     struct part lines_part;
     struct results results;
+    struct line_range batch;
     uint32_t table_lines; /* of the short frame whose table the worker's buffer holds */
     uint64_t done;        /* the part's lines that `average` has taken */
 };
@@ -63,22 +64,56 @@ static int queue_across(struct task *task, enum across kind, uint64_t matrices, 
     return launch_across(task, across, matrices * (shape->channels / shape->summed) * shape->bins);
 }
 
+/* The line stage makes the first level of a tree. Leaves `*lines` for each run, and raises
+ * `*weight`. */
+static int queue_slices(struct frame_task *stage, uint32_t first, uint32_t runs, uint32_t *lines,
+                        double *weight)
+{
+    struct task *task = &stage->lines;
+    const struct backend_plan *plan = task->plan;
+    uint32_t channels = plan->recipe->contract.output.channels;
+    uint32_t slices = ceiling(*lines, line_stage_slice_lines(plan, stage->batch.lines, channels));
+    struct slicing slicing = {ceiling(*lines, slices), *lines, 0, 1, *lines};
+    struct line_range range = {.first_line = stage->batch.first_line + first,
+                               .lines = (uint64_t)runs * *lines,
+                               .slicing = &slicing};
+    double fan = plan->shape.rule == MERGE_SUM ? slicing.lines : 1;
+
+    *lines = slicing.run_slices = ceiling(*lines, slicing.lines);
+    *weight *= fan;
+    task->tile.weight = (float)(1 / fan);
+    transfer_keep(task, BUFFER_RUNS, 0);
+    return line_stage_queue(task, &range);
+}
+
 /* Makes one line of each of so many runs, times `weight`, and leaves them at `frame.from`. */
-static int queue_tree(struct task *task, uint32_t first, uint32_t runs, uint32_t lines,
+static int queue_tree(struct frame_task *stage, uint32_t first, uint32_t runs, uint32_t lines,
                       double weight)
 {
+    struct task *task = cells_task(stage);
+    const struct frame_plan *frames = task->plan->frames;
     struct frame_launch *frame = &task->tile.frame;
+    float whole_lines = lines == frames->recipe->average.lines ? (float)lines : 0;
     char *next = task_buffer(task, BUFFER_RUNS);
-    uint32_t fan = shape_first_fan(&task->plan->frames->cells->shape);
+    uint32_t fan = shape_first_fan(&frames->cells->shape);
     int result;
 
     frame->from = NULL;
     frame->first_line = first;
+    if (frames->summed_lines) {
+        if ((result = queue_slices(stage, first, runs, &lines, &weight)) < 0)
+            return result;
+        frame->from = (float *)next;
+        frame->first_line = 0;
+        fan = RUN_FAN;
+        next += (uint64_t)runs * lines * frame_plan_run_bytes(frames);
+    }
     do {
         frame->run_lines = lines;
         lines = ceiling(lines, fan);
         /* Each level keeps its roots as small as those before it, lest they overflow. */
         frame->gain = (float)sqrt(lines > 1 ? 1.0 / fan : weight);
+        frame->whole_lines = lines > 1 ? 0 : whole_lines;
         weight *= fan;
         fan = RUN_FAN;
         frame->lines = runs * lines;
@@ -86,7 +121,7 @@ static int queue_tree(struct task *task, uint32_t first, uint32_t runs, uint32_t
         result = launch_cells(task, KERNEL_sum_runs);
         frame->from = frame->to;
         frame->first_line = 0;
-        next += frame->lines * frame_plan_run_bytes(task->plan->frames);
+        next += frame->lines * frame_plan_run_bytes(frames);
     } while (result == 0 && lines > 1);
     return result;
 }
@@ -99,20 +134,26 @@ static int queue_open_run(struct frame_task *stage, uint32_t first, uint32_t lin
     const struct average_step *average = &task->plan->frames->recipe->average;
     bool is_head = before > stage->done;
     bool run_ends = before + lines == average->lines;
-    int result = queue_tree(task, first, 1, lines, 1.0 / lines);
+    bool leaves_sums = run_ends ? is_head : stage->done + lines == task->part->lines;
+    const struct piece *sums = is_head ? &task->part->head : &task->part->tail;
+    int result = queue_tree(stage, first, 1, lines, 1.0 / lines);
 
     frame->first_line = first;
     frame->run_lines = lines;
     frame->lines = 1;
+    frame->to += frame_plan_run_bytes(task->plan->frames) / sizeof(float);
+    frame->left_sums = leaves_sums ? transfer_map_sums(task, sums) : NULL;
     frame->resumes = before > 0 && stage->done > 0;
-    frame->stretch_weight = average->mode == AVERAGE_MAX ? 1 : lines;
+    frame->stretch_weight =
+        average->mode == AVERAGE_MAX || average->mode == AVERAGE_MIN ? 1 : lines;
     frame->run_weight = average_weight(average, average->lines);
     if (result == 0)
         result = launch_cells(task, KERNEL_merge_run);
+    frame->from = frame->to;
     if (result == 0 && run_ends && !is_head)
         return results_queue(&stage->results, 1);
-    if (result == 0 && (run_ends || stage->done + lines == task->part->lines))
-        return transfer_accumulator(task, is_head ? &task->part->head : &task->part->tail);
+    if (result == 0 && leaves_sums && !frame->left_sums)
+        return transfer_accumulator(task, sums);
     return result;
 }
 
@@ -124,7 +165,7 @@ static int queue_runs(struct frame_task *stage, uint32_t lines)
     uint64_t run = recipe->average.lines;
     int result = 0;
 
-    if (run == 1)
+    if (!task->plan->frames->cells->shape.frame.averages)
         return results_queue(&stage->results, lines / recipe->contract.group_frames);
     for (uint32_t first = 0, count; result == 0 && first < lines; first += count) {
         uint64_t before = (task->part->phase + task->part->first_line + stage->done) % run;
@@ -132,8 +173,8 @@ static int queue_runs(struct frame_task *stage, uint32_t lines)
 
         count = (uint32_t)(runs ? runs * run : min_u64(run - before, lines - first));
         if (runs)
-            result =
-                queue_tree(task, first, runs, (uint32_t)run, average_weight(&recipe->average, run));
+            result = queue_tree(stage, first, runs, (uint32_t)run,
+                                average_weight(&recipe->average, run));
         else
             result = queue_open_run(stage, first, count, before);
         if (result == 0 && runs)
@@ -149,6 +190,9 @@ static int queue_batch(struct frame_task *stage, const struct line_range *range)
     const struct recipe *recipe = task->plan->frames->recipe;
     uint32_t lines = (uint32_t)range->lines;
 
+    stage->batch = *range;
+    if (task->plan->frames->summed_lines)
+        return queue_runs(stage, lines);
     transfer_keep(&stage->lines, BUFFER_SPECTRA, range->first_line);
     task->tile.frame.spectra = task_buffer(task, BUFFER_SPECTRA);
 

@@ -2,6 +2,7 @@
 #include "cuda/run/launch.h"
 
 #define MOST_LANES 32
+#define FILTER_OCCUPANCY 2 /* its registers leave room for one thread in so many */
 #define SLICES_PER_LANE 4
 #define JOINING_THREADS 65536 /* fill a GPU */
 
@@ -20,12 +21,16 @@ static int queue_kernel(struct task *task, enum kernel kernel, uint64_t blocks, 
                         size_t shared_bytes)
 {
     const struct backend_plan *plan = task->plan;
-    bool reads_rows = kernel >= KERNEL_first_stage && kernel <= KERNEL_write_samples;
-    const struct module *module =
-        reads_rows && plan->first_stage ? plan->first_stage : plan->module;
+    const struct module *module = kernel == KERNEL_first_stage ? plan->first_stage : plan->module;
 
     return queue_from(task, kernel >= KERNEL_sum_runs ? plan->frames->cells : module, kernel,
                       blocks, threads, shared_bytes);
+}
+
+static int queue_threads_from(struct task *task, const struct module *module, enum kernel kernel,
+                              uint64_t threads)
+{
+    return queue_from(task, module, kernel, divide_up(threads, BLOCK_THREADS), BLOCK_THREADS, 0);
 }
 
 static int queue_threads(struct task *task, enum kernel kernel, uint64_t threads)
@@ -61,19 +66,19 @@ static int queue_cufft(struct task *task, uint64_t rows)
 }
 
 /* What has to be known of whole rows before their points can be made. */
-static int queue_rows(struct task *task, uint64_t rows)
+static int queue_rows(struct task *task, const struct module *module, uint64_t rows)
 {
-    const struct shape *shape = &task->plan->shape;
+    const struct shape *shape = &module->shape;
     int result = 0;
 
     if (shape_has_means(shape))
-        result = queue_threads(task, KERNEL_sum_chunks,
-                               rows * divide_up(shape->length, CHUNK_SAMPLES) * WARP_THREADS);
+        result = queue_threads_from(task, module, KERNEL_sum_chunks,
+                                    rows * divide_up(shape->length, CHUNK_SAMPLES) * WARP_THREADS);
     if (result == 0 && shape_has_means(shape))
-        result = queue_threads(task, KERNEL_join_chunks, rows * WARP_THREADS);
+        result = queue_threads_from(task, module, KERNEL_join_chunks, rows * WARP_THREADS);
     if (result == 0 && shape->taps)
-        result = queue_threads(task, KERNEL_write_samples,
-                               rows * shape_row_threads(shape, shape_pairs(shape)));
+        result = queue_threads_from(task, module, KERNEL_write_samples,
+                                    rows * shape_row_threads(shape, shape_pairs(shape)));
     return result;
 }
 
@@ -87,15 +92,17 @@ static int queue_stage(struct task *task, enum kernel kernel, const struct fused
 static int queue_around_cufft(struct task *task, enum kernel last, uint64_t rows, uint64_t slices)
 {
     const struct shape *shape = &task->plan->shape;
-    int result =
-        queue_threads(task, KERNEL_write_points, rows * shape_row_threads(shape, shape->points));
+    int result = 0;
 
-    if (result == 0 && shape->points > 1)
+    if (!shape->bypasses)
+        result = queue_threads(task, KERNEL_write_points,
+                               rows * shape_row_threads(shape, shape->points));
+    if (result == 0 && !shape->bypasses && shape->points > 1)
         result = queue_cufft(task, rows);
     return result < 0 ? result : queue_threads(task, last, slices * shape_bin_threads(shape));
 }
 
-int launch_slices(struct task *task, enum goal goal)
+static int queue_transforms(struct task *task, enum goal goal)
 {
     const struct shape *shape = &task->plan->shape;
     uint64_t rows = (uint64_t)task->tile.lines * task->tile.channels;
@@ -108,13 +115,74 @@ int launch_slices(struct task *task, enum goal goal)
     if (plan_is_fused(task->plan))
         return queue_fused(task, fused);
 
-    int result = queue_rows(task, rows);
+    int result =
+        queue_rows(task, shape->fused.passes ? task->plan->first_stage : task->plan->module, rows);
 
-    if (result == 0 && plan_uses_cufft(task->plan))
+    if (result == 0 && !shape->fused.passes)
         return queue_around_cufft(task, general, rows, slices);
     if (result == 0)
         result = queue_stage(task, KERNEL_first_stage, &shape->first_stage, rows);
     return result < 0 ? result : queue_stage(task, fused, &shape->fused, slices);
+}
+
+/* Longer series read fewer taps twice, and shorter ones fill the GPU. No bit depends on it. */
+static int queue_filter(const struct task *lines)
+{
+    const struct filter_plan *filter = &lines->plan->filter;
+    const struct shape *shape = &filter->module->shape;
+    struct task task = *lines;
+    struct launch *tile = &task.tile;
+    uint64_t threads = round_up(shape->size, shape_filter_places(shape)) * tile->channels;
+    uint64_t series = tile->lines;
+
+    tile->recipe = filter->launch.recipe;
+    tile->decoder = filter->launch.decoder;
+    tile->decoders = filter->launch.decoders;
+    tile->background = filter->launch.background;
+    tile->window = filter->launch.window;
+    tile->dense = filter->launch.dense;
+    tile->tap_bytes = filter->launch.tap_bytes;
+    if (shape->filter_stride) {
+        uint64_t share = divide_up(threads * tile->lines, plan_threads_at_once(task.plan));
+
+        tile->filter_lines = (uint32_t)min_u64(
+            round_up(FILTER_OCCUPANCY * share, shape_filter_batch(shape)), MOST_FILTER_LINES);
+        series =
+            min_u64(divide_up(tile->lines, (uint64_t)shape->filter_stride * tile->filter_lines) *
+                        shape->filter_stride,
+                    tile->lines);
+    }
+
+    int result = queue_rows(&task, filter->module, (uint64_t)tile->lines * tile->channels);
+
+    return result < 0 ? result
+                      : queue_threads_from(&task, filter->module, KERNEL_filter, series * threads);
+}
+
+/* The later kernels take the filter's buffer for their input. */
+static int queue_filtered(const struct task *lines)
+{
+    struct task task = *lines;
+    struct launch *tile = &task.tile;
+    const struct geometry *input = &tile->recipe.contract.input;
+    uint64_t before = tile->first_line * input->line_bits +
+                      tile->first_channel * (input->line_bits / input->channels);
+
+    tile->input = (struct stretches){.only = {8 * (uintptr_t)tile->filtered - before, UINT64_MAX},
+                                     .count = 1};
+    tile->caches_input = true;
+    task.route.lines_in_flight = 0;
+    return queue_transforms(&task, GOAL_RESULTS);
+}
+
+int launch_slices(struct task *task, enum goal goal)
+{
+    if (!task->plan->filter.module)
+        return queue_transforms(task, goal);
+
+    int result = queue_filter(task);
+
+    return result < 0 ? result : queue_filtered(task);
 }
 
 int launch_join(struct task *task, enum goal goal)
@@ -166,12 +234,13 @@ int launch_across(struct task *task, const struct across_plan *across, uint64_t 
 int launch_cells(struct task *task, enum kernel kernel)
 {
     const struct shape *shape = &task->plan->frames->cells->shape;
-    uint64_t rows = (uint64_t)task->tile.frame.lines * shape_joined_channels(shape);
+    uint64_t rows =
+        (uint64_t)task->tile.frame.lines *
+        (kernel == KERNEL_sum_runs ? shape_summed_channels(shape) : shape_joined_channels(shape));
 
     if (kernel != KERNEL_write_bands)
         return queue_threads(task, kernel, rows * shape_cell_threads(shape));
-    return queue_kernel(task, kernel,
-                        divide_up(rows * shape->bins * task->tile.frame.lanes, BLOCK_THREADS),
+    return queue_kernel(task, kernel, divide_up(rows * task->tile.frame.row_lanes, BLOCK_THREADS),
                         BLOCK_THREADS, (size_t)BLOCK_THREADS * POINT_BYTES);
 }
 

@@ -4,17 +4,11 @@
 #include "cuda/run/slices.h"
 #include "cuda/run/transfer.h"
 
-#define LEAST_SLICE_LINES 8
-
-/* Shorter where a part has too few lines to fill the GPU. The part alone decides, not its route. */
-static uint32_t average_slice_lines(const struct task *task)
+uint32_t line_stage_slice_lines(const struct backend_plan *plan, uint64_t lines, uint32_t channels)
 {
-    const struct backend_plan *plan = task->plan;
-    uint64_t lines = task->part->lines;
-
-    if (!plan_is_fused(plan))
+    if (!plan_is_one_kernel(plan))
         lines = min_u64(lines, plan->tile_lines);
-    lines = lines * task->tile.channels / plan_rows_at_once(plan);
+    lines = lines * channels / plan_rows_at_once(plan);
     return (uint32_t)min_u64(clamp_u64(lines, LEAST_SLICE_LINES, SLICE_LINES), plan->tile_lines);
 }
 
@@ -34,7 +28,7 @@ static int queue_some(struct task *task, uint64_t *first, uint64_t limit)
         .series_runs = 1,
         .series_lines = lines,
         .run_lines = lines,
-        .slice_lines = average_slice_lines(task),
+        .slice_lines = line_stage_slice_lines(task->plan, part->lines, task->tile.channels),
         .first_output = (part->phase + *first) / average,
         .resumes = before > 0 && *first > part->first_line,
         .stays_open = is_head || !run_ends,
@@ -103,6 +97,8 @@ static int queue_channels(struct task *task, const struct line_range *range)
     uint64_t first = range->first_line;
     int result = 0;
 
+    if (range->slicing)
+        return slices_write(task, first, range->lines, range->slicing);
     if (!task->plan->recipe->contract.whole_frames)
         return queue_lines(task, first, first + range->lines);
     for (uint32_t index = 0, count; result == 0 && index < range->frame_count; index += count) {
@@ -123,6 +119,7 @@ static void attach_buffers(struct task *task)
     tile->chunk_sums = task_buffer(task, BUFFER_CHUNK_SUMS);
     tile->running_sums = task_buffer(task, BUFFER_RUNNING_SUMS);
     tile->samples = task_buffer(task, BUFFER_SAMPLES);
+    tile->filtered = task_buffer(task, BUFFER_FILTERED);
     tile->transforms = task_buffer(task, BUFFER_TRANSFORMS);
     if (plan_cells(task->plan, GOAL_BACKGROUND))
         tile->background = task_buffer(task, BUFFER_BACKGROUND);

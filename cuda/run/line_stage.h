@@ -9,6 +9,7 @@ struct line_range {
     uint64_t lines;
     const struct piece *frames;
     uint32_t frame_count;
+    const struct slicing *slicing; /* or NULL. With it, each slice gives one line, from 0 on */
 };
 
 /* How many frames, at least 1 and at most `most`, have as many lines as the first. */
@@ -20,6 +21,9 @@ static inline uint32_t count_equal_frames(const struct piece *frames, uint64_t m
         count++;
     return count;
 }
+
+/* Shorter where there are too few lines to fill the GPU. No route changes it. */
+uint32_t line_stage_slice_lines(const struct backend_plan *plan, uint64_t lines, uint32_t channels);
 
 /* Without a frame stage that is all of a recipe, and the range is all of the part. */
 int line_stage_queue(struct task *task, const struct line_range *range);

@@ -10,7 +10,7 @@
 int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
                struct route route, struct error *error)
 {
-    struct line_range all = {part->first_line, part->lines, part->inputs, part->input_count};
+    struct line_range all = {part->first_line, part->lines, part->inputs, part->input_count, NULL};
     struct task task = {
         .plan = plan,
         .part = part,

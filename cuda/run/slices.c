@@ -12,7 +12,7 @@
 static uint64_t most_lines(const struct task *task, enum goal goal)
 {
     bool uses_buffers =
-        !task->route.maps_input || (goal != GOAL_BACKGROUND && !plan_is_fused(task->plan));
+        !task->route.maps_input || (goal != GOAL_BACKGROUND && !plan_is_one_kernel(task->plan));
 
     return uses_buffers ? task->plan->tile_lines : MOST_LAUNCH_ROWS / task->tile.channels;
 }
@@ -63,6 +63,22 @@ static int write_runs(struct task *task, const struct run_set *runs)
             result = launch_slices(task, GOAL_RESULTS);
         if (result == 0)
             result = transfer_out(task, runs->first_output + run, count);
+    }
+    return result;
+}
+
+int slices_write(struct task *task, uint64_t first_line, uint64_t lines,
+                 const struct slicing *slicing)
+{
+    uint32_t end = (uint32_t)(lines / slicing->run_lines * slicing->run_slices);
+    int result = 0;
+
+    task->tile.slicing = *slicing;
+    for (uint32_t first = 0; result == 0 && first < end; first += task->tile.slices) {
+        task->tile.first_output = first;
+        result = take_tile(task, GOAL_RESULTS, first_line, first, end);
+        if (result == 0)
+            result = launch_slices(task, GOAL_RESULTS);
     }
     return result;
 }

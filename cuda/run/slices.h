@@ -19,3 +19,7 @@ struct run_set {
 };
 
 int slices_queue(struct task *task, const struct run_set *runs);
+
+/* Leaves the sum of each slice of those whole runs as a line of the output, which is on the GPU. */
+int slices_write(struct task *task, uint64_t first_line, uint64_t lines,
+                 const struct slicing *slicing);

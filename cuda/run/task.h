@@ -9,6 +9,7 @@ struct route {
     bool maps_output;         /* kernels write the host's memory; else it is copied back */
     bool caches_input;        /* the kernels find it in the GPU's own memory */
     bool caches_output;       /* they leave it there */
+    bool awaits_input;        /* no kernel is queued until its copy has arrived */
     uint32_t lines_in_flight; /* the most that the fused kernel works on at once; 0: all */
 };
 

@@ -1,6 +1,8 @@
 /* Brings a tile's input within reach of the kernels, and its output back to the host. */
 #include "cuda/run/transfer.h"
 
+#include "common/recipe/work.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -12,6 +14,11 @@
  */
 #define LINK_BYTES_IN_FLIGHT (256 * KIB)
 #define LEAST_LINES_IN_FLIGHT 32
+/*
+ * While a kernel waits for a copy, every copy runs about 6% slower. So the worker waits in its
+ * place, where the copies of the others last long enough to cover that.
+ */
+#define AWAITED_BYTES (3 * MIB)
 #define MAX_PITCH INT32_MAX
 
 /* From a bit of one line to a bit of another, among joined pieces. */
@@ -93,7 +100,7 @@ static void find_input(const struct backend_plan *plan, const struct part *part,
                        uint64_t first_line, uint64_t lines, struct spans *spans)
 {
     const struct contract *contract = &plan->recipe->contract;
-    const struct shape *shape = &plan->shape;
+    const struct shape *shape = plan_input_shape(plan);
     const struct geometry *input = &contract->input;
     const struct frame_region *kept = &contract->kept;
     uint64_t first = part->start + first_line * contract->hop;
@@ -261,7 +268,11 @@ int transfer_in(struct task *task, uint64_t first_line, uint64_t lines)
 
     int result = show_to_kernels(task, &spans, BUFFER_INPUT);
 
-    return result < 0 || task->route.maps_input ? result : copy_spans(task, &spans, BUFFER_INPUT);
+    if (result == 0 && !task->route.maps_input)
+        result = copy_spans(task, &spans, BUFFER_INPUT);
+    if (result == 0 && !task->route.maps_input && task->route.awaits_input)
+        result = device_wait(task->plan->backend, task->worker, false, task->error);
+    return result;
 }
 
 void transfer_keep(struct task *task, enum buffer kind, uint64_t first_output)
@@ -310,6 +321,15 @@ int transfer_sums(struct task *task, const struct piece *piece)
                      tile->channels * bins * sizeof(double));
 }
 
+double *transfer_map_sums(const struct task *task, const struct piece *piece)
+{
+    const struct backend_memory *memory = piece->memory;
+
+    if (!memory || !(task->route.awaits_input || task->route.maps_output))
+        return NULL;
+    return (double *)(memory->device + ((char *)piece->data - memory->host));
+}
+
 int transfer_accumulator(struct task *task, const struct piece *piece)
 {
     return copy_sums(task, piece->data, accumulator_bytes(&task->tile.recipe.contract.sums));
@@ -323,24 +343,30 @@ static bool are_registered(const struct piece *pieces, uint32_t count)
     return true;
 }
 
-static bool copies_are_small(const struct spans *spans)
+static uint64_t bytes_of(const struct spans *spans)
 {
     uint64_t bytes = 0;
-    uint64_t copies = 0;
-    uint64_t pitch;
 
     for (uint32_t index = 0; index < spans->count; index++)
         bytes += spans->each[index].bytes;
+    return bytes;
+}
+
+static bool copies_are_small(const struct spans *spans)
+{
+    uint64_t copies = 0;
+    uint64_t pitch;
+
     for (uint32_t index = 0; index < spans->count; index += count_alike(spans, index, &pitch))
         copies++;
-    return bytes < copies * SMALL_COPY_BYTES;
+    return bytes_of(spans) < copies * SMALL_COPY_BYTES;
 }
 
 /* Whether the kernels fetch each byte of the input once, and in whole vectors. */
 static bool reads_once(const struct backend_plan *plan)
 {
     const struct contract *contract = &plan->recipe->contract;
-    const struct shape *shape = &plan->shape;
+    const struct shape *shape = plan_input_shape(plan);
 
     return shape->fused.staged_bytes && !contract->whole_frames &&
            (shape->interleaved == 1 || contract->output.channels <= shape->fused.group) &&
@@ -350,6 +376,14 @@ static bool reads_once(const struct backend_plan *plan)
 static bool has_small_results(const struct backend_plan *plan)
 {
     return contract_output_bytes(&plan->frames->recipe->contract) < SMALL_COPY_BYTES;
+}
+
+/* Where as much goes back as comes in, that sets the rate, and waiting only adds latency. */
+static bool is_one_way(const struct backend_plan *plan)
+{
+    const struct recipe *recipe = plan->frames ? plan->frames->recipe : plan->recipe;
+
+    return 2 * work_output_bytes(&recipe->contract) < work_input_bytes(recipe);
 }
 
 /* The copy engines give the best rate; a kernel that works on the host's memory, the least wait. */
@@ -365,9 +399,10 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
                               .maps_output = !plan->frames || has_small_results(plan)};
     find_input(plan, part, part->first_line, part->lines, &spans);
     route.maps_input = copies_are_small(&spans);
+    route.awaits_input = !part->alone && bytes_of(&spans) >= AWAITED_BYTES && is_one_way(plan);
     if (plan->frames) {
-        /* Mapped frames need a table, whose copy would hold up the next job's input. */
-        route.maps_output = part->output_count == 1 && has_small_results(plan);
+        /* Several mapped frames need a table, which arrives with an input that is awaited. */
+        route.maps_output = (part->output_count == 1 || route.awaits_input) && has_small_results(plan);
     } else if (runs.whole > 0) {
         find_output(&plan->launch, part, runs.first, runs.whole, &spans);
         route.maps_output = copies_are_small(&spans);

@@ -17,7 +17,15 @@ static const char *const kernel_kinds[] = {
     "format=cs24 samples=36000 lines=2 offset=0.3",
     /* Around cuFFT. */
     "format=u32 samples=74 lines=19 background=highpass:9 fixed_pattern=min-variance",
+    /* A filter bank that slides, and one that does not. No transform. */
+    "format=cs12 samples=50 channels=3 lines=9 length=24 hop=12 polyphase=11 sample_rate=9e3 "
+    "weighting=a",
+    "format=s16 samples=37 lines=22 polyphase=9 background=line-mean",
+    "format=cf32 samples=37 lines=19 transform=none background=frame-mean average=3",
     /* The frame stage. */
+    "format=s8 samples=32 channels=2 lines=70 combine=stokes average=37 bands=1:3,2:9",
+    "format=s16 samples=32 channels=3 lines=70 combine=h1 average=37 scale=db",
+    "format=cf32 samples=16 channels=2 lines=70 combine=sum average=37 average_mode=kurtosis",
     "format=cs16 samples=40 channels=4 lines=48 line_fft=auto combine=sum scale=db "
     "detect=cfar:1,2,3 max_detections=300",
     "format=cs16 samples=40 channels=4 lines=34 line_fft=37 transmitters=2 channel_fft=8 "

@@ -32,18 +32,19 @@ static char *compile(struct compiler *compiler, struct shape shape)
 static void compile_all(struct compiler *compiler, const char *settings)
 {
     struct recipe *recipe = rig_compile(settings);
-    struct recipe *lines = recipe_has_frame_stage(recipe) ? recipe_line_stage(recipe) : NULL;
-    struct shape shape = shape_choose(lines ? lines : recipe, &xavier);
     struct frame_shapes frames = frame_shapes_choose(recipe, &xavier);
+    struct shape shape = frames.cells;
 
-    free(compile(compiler, lines ? frames.cells : shape));
+    if (!recipe_has_frame_stage(recipe))
+        shape =
+            recipe->polyphase.taps > 1 ? shape_of_filter(recipe) : shape_choose(recipe, &xavier);
+    free(compile(compiler, shape));
     if (shape.first_stage.passes)
         free(compile(compiler, shape_of_first_stage(&shape)));
     if (frames.lines.size)
         free(compile(compiler, frames.lines));
     if (frames.channels.size)
         free(compile(compiler, frames.channels));
-    free(lines);
     free(recipe);
 }
 

@@ -28,6 +28,7 @@ static const char *const line_recipes[] = {
     "format=cs32be background=highpass:300 resample=poly:0,200,40 interpolation=lanczos",
     "format=s24 dispersion=poly:0,0,9,4 resample=poly:3,250 fixed_pattern=@129 bins=0:129",
     "format=cf64 channels=40 channel=39",
+    "format=cs16 sample_rate=48000 weighting=displacement scale=complex",
     "format=u8 length=199 hop=150 background=@199",
     "format=mono10p channels=2 layout=planar length=256 hop=255 average=3",
 };
@@ -111,6 +112,9 @@ static const struct job {
      "average=70 average_mode=max",
      4},
     {"format=f32 samples=1 lines=5", 3},
+    {"format=s8 samples=16 lines=9 channels=2 polyphase=4 combine=stokes average=20", 9},
+    {"format=cs16 samples=8 lines=21 channels=2 layout=planar length=16 polyphase=3 gain=0.7", 4},
+    {"format=raw10 samples=44 lines=5 length=30 hop=10 polyphase=2 average=7", 6},
     {"format=cs8 samples=9 lines=6 channels=2 line_fft=8 detect=above:99 max_detections=5", 70},
     {"format=u8 samples=20 lines=7 flip=even average=5 average_mode=pulse-pair", 6},
 };
@@ -183,6 +187,8 @@ static const struct job tiled_jobs[] = {
      "hop=333 average=all",
      3},
     {"format=u8 samples=2 lines=65537", 1},
+    {"format=s16 samples=64 lines=7 line_stride=1000000 polyphase=5 average=6", 4},
+    {"format=u8 samples=8 lines=9 channels=3 fft_size=4096 average=40 combine=coherence", 10},
     {"format=u8 samples=16 lines=3 channels=140 fft_size=8192 spectrum=full scale=complex", 1},
     {"format=u8 samples=8 lines=9 fft_size=8192 average=13 bands=1:70,9:4000 band_mode=max", 6},
     {"format=u8 samples=8 lines=9 fft_size=4096 average=40 average_mode=pulse-pair flip=odd", 10},

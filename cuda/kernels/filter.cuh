@@ -1,0 +1,167 @@
+/* The filter bank: weights the taps of each line and adds them, for the transform to read. */
+#pragma once
+
+#include "cuda/kernels/rows.cuh"
+
+#define FILTER_TAPS (SHAPE.length / SHAPE.size)
+#define FILTER_BATCH shape_filter_batch(&SHAPE)
+
+/* `line` counts the lines, or the series of them, that have a thread for each place and channel. */
+DEVICE_INLINE share filter_share(const launch &tile)
+{
+    const uint32_t together = shape_filter_places(&SHAPE);
+    const uint32_t stretches = ceiling(SHAPE.size, together);
+    const uint32_t stretch = thread_in_grid() / together / tile_channels(tile);
+    const uint32_t channel = thread_in_grid() / together % tile_channels(tile);
+    const uint32_t line = stretch / stretches;
+
+    return {line * tile_channels(tile) + channel, line, channel,
+            opaque(stretch % stretches) * together + threadIdx.x % together};
+}
+
+DEVICE_INLINE float *filtered_at(const launch &tile, const share &mine, uint32_t line)
+{
+    return tile.filtered +
+           ((size_t)(line * tile_channels(tile) + mine.channel) * SHAPE.size + mine.rank) *
+               COMPONENTS;
+}
+
+DEVICE_INLINE void store_filtered(float *to, float2 sum)
+{
+    if (SHAPE.is_complex)
+        *(float2 *)to = sum;
+    else
+        *to = sum.x;
+}
+
+/* Each line reads all of its taps, less a background of its own. */
+DEVICE_INLINE void filter_one_line(const launch &tile, share mine)
+{
+    float *to = filtered_at(tile, mine, mine.line);
+    float2 sum = make_float2(0, 0);
+
+#pragma unroll 1
+    for (; mine.rank < SHAPE.length; mine.rank += FILTER_BATCH * SHAPE.size)
+        each_level_sample(tile, mine, min(FILTER_TAPS, FILTER_BATCH), SHAPE.size, false,
+                          [&](uint32_t k, float2 sample) {
+                              sum = multiply_add(
+                                  sample, __ldg(tile.window + mine.rank + k * SHAPE.size), sum);
+                          });
+    store_filtered(to, sum);
+}
+
+/* Reads a thread's sample in one tap after another, from the first of a line on. */
+struct tap_reader {
+    const launch &tile;
+    const decoder how;
+    const uint32_t line;
+    const uint32_t place;
+    uint32_t sample; /* of that line, which is read next */
+    uint32_t left;   /* taps that lie tap_bytes apart from there on */
+    reader codes;
+
+    __device__ __forceinline__ void seek()
+    {
+        const source from = source_of(tile, line, sample);
+        const uint64_t samples =
+            from.lines * SHAPE.joined - (from.sample - tile.recipe.contract.kept.first_sample);
+
+        codes = reader_at(tile, from, how, 0);
+        left =
+            (uint32_t)min_u64(divide_up(samples, SHAPE.size), MOST_HELD_TAPS + MOST_FILTER_LINES);
+    }
+
+    /* `count` is at most `most`. */
+    __device__ __forceinline__ void read(uint32_t count, uint32_t most, float2 *samples)
+    {
+        const offsets all = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr, how.scale};
+        auto finish = [&](levels stored) {
+            return less_mean(how, scaled(how, less_offsets(all, stored, place, false), true), {},
+                             place);
+        };
+
+        if (left < most && tile.tap_bytes)
+            seek();
+        if (left >= most && count == most) {
+#pragma unroll
+            for (uint32_t k = 0; k < most; k++, codes.bytes += tile.tap_bytes)
+                samples[k] = finish(read_sample(codes, 0, false, false));
+            left -= most;
+        } else {
+#pragma unroll
+            for (uint32_t k = 0; k < most; k++) {
+                if (k < count && k < left)
+                    samples[k] = finish(read_sample(codes, 0, false, false));
+                else if (k < count)
+                    samples[k] =
+                        finish(read_scattered(tile, how, line, sample + k * SHAPE.size, false));
+                codes.bytes += tile.tap_bytes;
+            }
+            left = 0;
+        }
+        sample += most * SHAPE.size;
+    }
+};
+
+/* A series of lines that each begin one tap after the last. Its weights and samples stay in
+ * registers. */
+DEVICE_INLINE void filter_series(const launch &tile, const share &mine)
+{
+    const uint32_t stride = max(SHAPE.filter_stride, 1U);
+    const uint32_t taps = min(FILTER_TAPS, MOST_HELD_TAPS);
+    const uint32_t first =
+        mine.line / stride * stride * tile.filter_lines + opaque(mine.line % stride);
+    float weights[MOST_HELD_TAPS];
+    float2 samples[MOST_HELD_TAPS + TAPS_AT_ONCE] = {};
+
+    if (first >= tile.lines)
+        return;
+
+    const uint32_t lines = min(ceiling(tile.lines - first, stride), tile.filter_lines);
+    tap_reader input = {tile, decoder_of(tile, mine.channel), first, mine.rank, mine.rank, 0, {}};
+    float *to = filtered_at(tile, mine, first);
+    auto write_sums = [&](uint32_t count) {
+        const size_t step = (size_t)stride * tile_channels(tile) * SHAPE.size * COMPONENTS;
+
+#pragma unroll
+        for (uint32_t k = 0; k < FILTER_BATCH; k++, to += step) {
+            float2 sum = make_float2(0, 0);
+
+#pragma unroll
+            for (uint32_t tap = 0; tap < taps; tap++)
+                sum = multiply_add(samples[k + tap], weights[tap], sum);
+            if (k < count)
+                store_filtered(to, sum);
+        }
+    };
+
+#pragma unroll
+    for (uint32_t tap = 0; tap < taps; tap++)
+        weights[tap] = __ldg(tile.window + mine.rank + tap * SHAPE.size);
+    input.read(taps - 1, taps - 1, samples);
+#pragma unroll 1
+    for (uint32_t done = 0; done < lines; done += FILTER_BATCH) {
+        const uint32_t count = min(lines - done, FILTER_BATCH);
+
+        input.read(count, FILTER_BATCH, samples + taps - 1);
+        if (count == FILTER_BATCH)
+            write_sums(FILTER_BATCH);
+        else
+            write_sums(count);
+#pragma unroll
+        for (uint32_t tap = 0; tap + 1 < taps; tap++)
+            samples[tap] = samples[tap + FILTER_BATCH];
+    }
+}
+
+DEVICE_INLINE void run_filter(const launch &tile)
+{
+    const share mine = filter_share(tile);
+
+    if (mine.rank >= SHAPE.size)
+        return;
+    if (SHAPE.filter_stride)
+        filter_series(tile, mine);
+    else if (mine.line < tile.lines)
+        filter_one_line(tile, mine);
+}

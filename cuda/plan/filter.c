@@ -1,0 +1,53 @@
+/* Splits a line stage in two: the filter, and the steps that read its lines. */
+#include "cuda/plan/filter.h"
+
+#include <stdlib.h>
+
+static void take_filtered_lines(struct contract *contract, uint32_t length)
+{
+    struct geometry *input = &contract->input;
+
+    input->lines = (uint32_t)contract_frame_lines(contract, 1);
+    input->format = (struct format){.type = SAMPLE_F32, .is_complex = input->format.is_complex};
+    input->samples = contract->length = contract->hop = length;
+    input->channels = contract->output.channels;
+    input->planar = true;
+    input->line_bits = (uint64_t)length * input->channels * format_sample_bits(input->format);
+    contract->kept = (struct frame_region){.lines = input->lines, .samples = length};
+    contract->continuous = false;
+}
+
+struct recipe *filter_later_steps(const struct recipe *recipe)
+{
+    uint32_t length = recipe->contract.length / recipe->polyphase.taps;
+    struct recipe *later = aligned_alloc(RECIPE_ALIGNMENT, recipe->contract.bytes);
+
+    if (!later)
+        return NULL;
+    memcpy(later, recipe, recipe->contract.bytes);
+    take_filtered_lines(&later->contract, length);
+    later->steps &= ~(STEP_BIT(polyphase) | STEP_BIT(background) | STEP_BIT(window));
+    later->polyphase.taps = later->contract.taps = 1;
+    later->decode = (struct decode_step){.decoders = recipe->decode.decoders};
+    later->background = (struct background_step){0};
+    later->resample.length = length;
+    later->window.may_be_flat = false;
+
+    struct step_decoder *decoders = (void *)((char *)later + later->decode.decoders);
+
+    for (uint32_t channel = 0; channel < later->contract.input.channels; channel++)
+        decoders[channel] =
+            (struct step_decoder){.channel = channel, .scale = 1, .narrow_scale = 1};
+    return later;
+}
+
+uint32_t filter_tap_bytes(const struct shape *shape, const struct launch *launch)
+{
+    uint64_t codes = (uint64_t)shape->size * shape->interleaved * shape_components(shape);
+    uint64_t bits =
+        launch->dense && codes % shape->group_codes == 0 ? codes * shape_code_bits(shape) : 0;
+
+    if (shape->size % shape->joined == 0)
+        bits = shape->size / shape->joined * launch->recipe.contract.input.line_bits;
+    return bits % 32 == 0 && bits / 8 <= UINT32_MAX ? (uint32_t)(bits / 8) : 0;
+}
