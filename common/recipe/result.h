@@ -174,7 +174,7 @@ SHARED_INLINE float scale_pair(enum scale kind, const struct scale_step *step, d
 }
 
 /* The analyser cannot know that compiling a recipe fits the scale to the form of the values. */
-/* NOLINTBEGIN(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
+/* NOLINTBEGIN(clang-analyzer-core.*) */
 
 /* Inlined with each constant `kind`, so that the loops have no branch and vectorise. */
 SHARED_INLINE void scale_values_as(enum scale kind, struct scale_step step, struct line_values from,
@@ -187,12 +187,12 @@ SHARED_INLINE void scale_values_as(enum scale kind, struct scale_step step, stru
     else if (kind == SCALE_PHASE)
         for (uint64_t i = 0; i < count; i++)
             to[i] = step_phase(from.bins[2 * (first + i)], from.bins[2 * (first + i) + 1]);
-    else if (from.sums)
-        for (uint64_t i = 0; i < count; i++) {
-            double power = from.sums[first + i] * from.weight; /* a Stokes parameter has a sign */
-
-            to[i] = step_finish(kind, &step, kind == SCALE_DB ? fabs(power) : power);
-        }
+    else if (from.sums && kind == SCALE_POWER)
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = (float)(from.sums[first + i] * from.weight);
+    else if (from.sums) /* a Stokes parameter has a sign */
+        for (uint64_t i = 0; i < count; i++)
+            to[i] = step_finish(kind, &step, fabs(from.sums[first + i] * from.weight));
     else if (kind == SCALE_MAGNITUDE)
         memcpy(to, from.roots + first, count * sizeof *to);
     else
@@ -213,7 +213,7 @@ static inline void copy_complex(const struct line_values *from, uint64_t first, 
     }
 }
 
-/* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.NonNullParamChecker) */
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* So many of the values, which are no ratios, as magnitudes, powers or decibels. */
 static inline void scale_levels(enum scale kind, const struct scale_step *step,

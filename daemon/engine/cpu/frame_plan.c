@@ -7,9 +7,8 @@
 
 /* Each group of interleaved channels reads all the input again. */
 #define INTERLEAVED_SPECTRA_BYTES (32 * MIB)
-#define TILE_CELLS (16 * KIB)   /* whose states stay in the second cache */
-#define LEAST_PRODUCT_STRETCH 3 /* lines, for it to be faster than float64 */
-#define LEAST_SINUSOID_TILE 8   /* lines, since a tile reads two more than it gives */
+#define TILE_CELLS (16 * KIB) /* whose states stay in the second cache */
+#define LEAST_SINUSOID_TILE 8 /* lines, since a tile reads two more than it gives */
 
 /* An odd count of cache lines, so that a column uses all of the cache's sets. */
 static size_t pitch_of(uint64_t floats)
@@ -78,9 +77,7 @@ static enum frame_shortcut shortcut_of(const struct recipe *recipe)
         recipe->scan.kind == SCAN_SINUSOID || recipe->combine.kind == COMBINE_SUM)
         return SHORTCUT_NONE;
     if (statistic_is_cross(average->statistic))
-        return average->lines >= LEAST_PRODUCT_STRETCH && !recipe->contract.whole_frames
-                   ? SHORTCUT_PRODUCTS
-                   : SHORTCUT_NONE;
+        return recipe->contract.whole_frames ? SHORTCUT_NONE : SHORTCUT_PRODUCTS;
     if (average->lines > 1)
         return average->mode == AVERAGE_MEAN || average->mode == AVERAGE_MAX ? SHORTCUT_RUNS
                                                                              : SHORTCUT_NONE;

@@ -23,6 +23,7 @@
 #define resample_signal OF_VARIANT(resample_signal)
 #define filter_whole_line OF_VARIANT(filter_whole_line)
 #define bank_sum_to_rows OF_VARIANT(bank_sum_to_rows)
+#define bypass_codes OF_VARIANT(bypass_codes)
 #define bypass_signal OF_VARIANT(bypass_signal)
 #define weight_bins OF_VARIANT(weight_bins)
 #define weight_magnitudes OF_VARIANT(weight_magnitudes)
@@ -177,6 +178,8 @@ void transform_across(const struct across *across, float *rows);
 
 /* From `rows` to `spectrum`. */
 void bypass_signal(const struct backend_plan *plan, const struct workspace *space);
+/* The same from the codes of a channel that `is_spectrum`. */
+void bypass_codes(const struct chain *chain, const float *codes);
 
 /* loops_bins.c */
 

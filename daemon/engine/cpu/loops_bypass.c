@@ -1,21 +1,49 @@
 /* Stands in for the transform, where a line's samples are bins already. */
 #include "daemon/engine/cpu/loops.h"
 
-SHARED_INLINE void take_levels(enum scale scale, struct bypass_step step, float *bins, size_t count)
+SHARED_INLINE void take_levels_as(enum scale scale, struct bypass_step step, const float *from,
+                                  size_t count, float *to)
 {
+#pragma GCC ivdep
     for (size_t i = 0; i < count; i++)
-        bins[i] = bypass_bin(scale, &step, bins[i]);
+        to[i] = bypass_bin(scale, &step, from[i]);
 }
 
-void bypass_signal(const struct backend_plan *plan, const struct workspace *space)
+/* `to` may be `from`. */
+static void take_levels(const struct backend_plan *plan, const float *from, float *to)
 {
     const struct bypass_step *step = &plan->recipe->bypass;
     size_t points = plan->fft.points;
 
-    for (size_t at = 0; at < points; at += LANES)
-        planes_store(space->spectrum, at, row_load(space->rows + 2 * at));
     if (step->scale == SCALE_POWER)
-        take_levels(SCALE_POWER, *step, space->spectrum.re, points);
+        take_levels_as(SCALE_POWER, *step, from, points, to);
     else if (step->scale == SCALE_DB)
-        take_levels(SCALE_DB, *step, space->spectrum.re, points);
+        take_levels_as(SCALE_DB, *step, from, points, to);
+    else if (to != from)
+        memcpy(to, from, points * sizeof *to);
+}
+
+void bypass_signal(const struct backend_plan *plan, const struct workspace *space)
+{
+    for (size_t at = 0, points = plan->fft.points; at < points; at += LANES)
+        planes_store(space->spectrum, at, row_load(space->rows + 2 * at));
+    take_levels(plan, space->spectrum.re, space->spectrum.re);
+}
+
+void bypass_codes(const struct chain *chain, const float *codes)
+{
+    const struct backend_plan *plan = chain->plan;
+    struct planes bins = chain->space->spectrum;
+    size_t points = plan->fft.points;
+
+    if (plan->components == 1) {
+        take_levels(plan, codes, bins.re);
+        memset(bins.im, 0, points * sizeof *bins.im);
+        return;
+    }
+#pragma GCC ivdep
+    for (size_t i = 0; i < points; i++) {
+        bins.re[i] = codes[2 * i];
+        bins.im[i] = codes[2 * i + 1];
+    }
 }

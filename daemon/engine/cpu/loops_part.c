@@ -33,6 +33,8 @@ SHARED_INLINE void transform_line(const struct chain *chain, struct line *line, 
     const struct backend_plan *plan = chain->plan;
     size_t points = plan->fft.points;
 
+    if (chain->channel->is_spectrum)
+        return bypass_codes(chain, fetch_codes(chain, &line->source));
     if (plan->bank.lines)
         bank_sum_to_rows(chain, chain->state->bank.sums + line->bank_sum);
     else

@@ -83,11 +83,14 @@ static float *sums_of(const struct backend_plan *plan, const struct workspace *s
 static bool has_signal(const struct chain *chain)
 {
     struct planes spectrum = chain->space->spectrum;
+    size_t points = chain->plan->fft.points;
+    uint32_t bits = 0;
 
-    for (size_t i = 0; i < chain->plan->fft.points; i++)
-        if (spectrum.re[i] != 0 || spectrum.im[i] != 0)
-            return true;
-    return pattern_of(chain).re;
+    if (spectrum.re[0] != 0 || pattern_of(chain).re)
+        return true;
+    for (size_t i = 0; i < points; i++)
+        bits |= step_bits_of_float(spectrum.re[i]) | step_bits_of_float(spectrum.im[i]);
+    return step_float_of_bits(bits) != 0;
 }
 
 static void add_spectrum(const struct chain *chain, struct planes stored, uint32_t channel)
@@ -103,7 +106,7 @@ static void add_spectrum(const struct chain *chain, struct planes stored, uint32
         add_channel((struct adder){false, space->reference, sums}, chain);
 }
 
-/* Vectors that a channel's sums take, and the bins or the ends that the last of them holds. */
+/* Of bins, in a channel's sums. */
 static size_t vectors_of(const struct backend_plan *plan)
 {
     return plan->folds ? 1 + 2 * divide_up(plan->fft.points / 2, LANES)
@@ -160,16 +163,22 @@ static void widen_sum(const struct walk *walk, const float *from, double factor,
         to[i] = (is_first ? 0 : to[i]) + from[i] * gains[i] * factor;
 }
 
+/* On their way, I and Q take the places of the first channel's sums. */
 static void widen_stokes(const struct walk *walk, bool is_first, double *run)
 {
     size_t bins = walk->plan->bin_count;
+    float *first = sums_of(walk->plan, walk->space, 0);
+    const float *second = sums_of(walk->plan, walk->space, 1);
 
-    for (uint32_t channel = 0; channel < 2; channel++) {
-        const float *own = ordered_sum(walk, channel, SUM_OWN);
+    for (size_t at = 0, end = vectors_of(walk->plan) * SUMS_FLOATS; at < end; at += SUMS_FLOATS) {
+        floats x = floats_load(first + at + SUM_OWN * (size_t)LANES);
+        floats y = floats_load(second + at + SUM_OWN * (size_t)LANES);
 
-        widen_sum(walk, own, 1, is_first && channel == 0, run);
-        widen_sum(walk, own, channel ? -1 : 1, is_first && channel == 0, run + bins);
+        floats_store(first + at + SUM_OWN * (size_t)LANES, x + y);
+        floats_store(first + at + SUM_RE * (size_t)LANES, x - y);
     }
+    widen_sum(walk, ordered_sum(walk, 0, SUM_OWN), 1, is_first, run);
+    widen_sum(walk, ordered_sum(walk, 0, SUM_RE), 1, is_first, run + bins);
     widen_sum(walk, ordered_sum(walk, 1, SUM_RE), 2, is_first, run + 2 * bins);
     widen_sum(walk, ordered_sum(walk, 1, SUM_IM), 2, is_first, run + 3 * bins);
 }

@@ -37,6 +37,7 @@ struct channel_plan {
     float scale;
     bool is_bare;     /* its short codes are its values, and the transform `starts_in_fill` */
     bool is_signal;   /* its codes are floats that the window can read as they are */
+    bool is_spectrum; /* its codes are floats that stand for the bins as they are */
     float wide_scale; /* unless 0, of codes at the top of 32 bits, for wide_codes_to_rows() */
     const float *background; /* its row of the table, or NULL */
     uint64_t first_byte;     /* of its kept samples in a line of unpacked codes */

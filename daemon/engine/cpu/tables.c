@@ -84,6 +84,10 @@ static void fill_channel(const struct backend_plan *plan, uint32_t selected)
     channel->decoder = decoder;
     channel->wide_scale = is_only_scaled ? wide_scale_of(plan, decoder) : 0;
     channel->scale = (float)decoder->scale;
+    channel->is_spectrum = plan->is_bypassed && decoder->offset == 0 && decoder->scale == 1 &&
+                           recipe->background.kind == BACKGROUND_NONE && !plan->swaps &&
+                           input->format.type == SAMPLE_F32 && !input->format.big_endian &&
+                           input->line_bits % (8 * sizeof(float)) == 0;
     channel->is_signal =
         is_untouched && input->format.type == SAMPLE_F32 && !input->format.big_endian;
     /* Unpacked, a code of cs12 has no sign in its 16 bits. */
