@@ -3,7 +3,7 @@
 
 #include "client/cli/members.h"
 #include "client/cli/messages.h"
-#include "common/base/numbers.h"
+#include "common/base/limits.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -191,22 +191,25 @@ static void print_stream(const json_t *status, const json_t *stream, int width)
     print_troubles(stream);
 }
 
-/* The inputs are the readers of "". */
-static void print_readers(const json_t *status, const char *source, int width)
-{
-    FOR_EACH_ITEM (stream, status, "streams") {
-        if (strcmp(member_text(stream, "input"), source) != 0)
-            continue;
-        print_stream(status, stream, width);
-        print_readers(status, member_text(stream, "name"), width);
-    }
-}
-
+/* Each stream is followed by all that is made from it. */
 static void print_streams(const json_t *status, int width)
 {
+    const json_t *streams = json_object_get(status, "streams");
+    const json_t *waiting[LIMIT_STREAMS];
+    const char *source = ""; /* what the inputs read */
+    size_t depth = 0;
+
     print_line(stdout, STREAM_ROW, width, "STREAM", "FRAME", "FRAMES", "FPS", "DATA", "P50", "P99",
                "MAX", "SLOTS", "LOST");
-    print_readers(status, "", width);
+    for (size_t left = json_array_size(streams); left > 0; left--) {
+        for (size_t i = json_array_size(streams); i-- > 0 && depth < COUNT_OF(waiting);)
+            if (strcmp(member_text(json_array_get(streams, i), "input"), source) == 0)
+                waiting[depth++] = json_array_get(streams, i);
+        if (!depth)
+            break;
+        print_stream(status, waiting[--depth], width);
+        source = member_text(waiting[depth], "name");
+    }
 }
 
 #define LEVEL_ROW "%-*s %-11s %10s %10s %9s %8s %9s"

@@ -41,8 +41,8 @@ def test_every_format_gives_numpys_level_peak_and_count(start_daemon):
     inputs = {}
     for number, name in enumerate(FORMATS):
         layout = ("interleaved", "planar")[number % 2]
-        inputs[name] = dict(format=name, samples=20, lines=3, channels=3, layout=layout)
-        inputs[name] |= dict(full_scale="auto", gain="1, -2, 30", offset=0.25)
+        inputs[name] = {"format": name, "samples": 20, "lines": 3, "channels": 3, "layout": layout}
+        inputs[name] |= {"full_scale": "auto", "gain": "1, -2, 30", "offset": 0.25}
         if number % 3 == 0:
             inputs[name]["line_stride"] = line_bytes(inputs[name]) + 8
     daemon = start(start_daemon, inputs)
@@ -50,7 +50,11 @@ def test_every_format_gives_numpys_level_peak_and_count(start_daemon):
         format = FORMATS[name]
         low, high = (-1, 1) if format.kind == "f" else format.limits
         parts = rng.uniform(low - (high - low) / 9, high + (high - low) / 9, (2, 2, 3, 20))
-        parts = parts.astype("f4").astype(float) if format.kind == "f" else parts.round().clip(low, high)
+        parts = (
+            parts.astype("f4").astype(float)
+            if format.kind == "f"
+            else parts.round().clip(low, high)
+        )
         frame = parts[0] + 1j * parts[1] if format.complex else parts[0]
         scale = np.array([1, 2, 30]) / (1 if format.kind == "f" else 2 ** (format.bits - 1))
         clipped = either_part(lambda x, low=low, high=high: (x <= low) | (x >= high), frame)
@@ -63,19 +67,23 @@ def test_every_format_gives_numpys_level_peak_and_count(start_daemon):
         assert got["limit"] == pytest.approx(max(high - 0.25, 0.25 - low) * scale), name
 
 
-def test_the_ends_follow_bits_and_shift_and_floats_clip_only_where_their_range_is_known(start_daemon):
+def test_the_ends_follow_bits_and_shift_and_floats_clip_only_where_their_range_is_known(
+    start_daemon,
+):
     inputs = {
-        "signed": dict(format="s16", samples=6, lines=1, shift=2, bits=12),
-        "unsigned": dict(format="u16", samples=6, lines=1, bits=10),
-        "floats": dict(format="f32", samples=6, lines=1),
-        "stuck": dict(format="f64", samples=6, lines=1),
+        "signed": {"format": "s16", "samples": 6, "lines": 1, "shift": 2, "bits": 12},
+        "unsigned": {"format": "u16", "samples": 6, "lines": 1, "bits": 10},
+        "floats": {"format": "f32", "samples": 6, "lines": 1},
+        "stuck": {"format": "f64", "samples": 6, "lines": 1},
     }
     daemon = start(start_daemon, inputs)
 
     def got(name, values):
         return gauge(daemon, name, inputs[name], np.array([[values]]))
 
-    assert got("signed", [2047 * 4, 2047 * 4 + 3, -2048 * 4, 2046 * 4, -2047 * 4, 0])["clipped"] == [3]
+    assert got("signed", [2047 * 4, 2047 * 4 + 3, -2048 * 4, 2046 * 4, -2047 * 4, 0])[
+        "clipped"
+    ] == [3]
     assert got("unsigned", [0, 1, 1022, 1023, 1024 + 1023, 1024 + 5])["clipped"] == [3]
     floats = got("floats", [np.nan, -np.inf, 1, 9, 1, 9])
     assert [floats[key] for key in ("clipped", "level", "limit")] == [[2], [4], [None]]
@@ -93,8 +101,8 @@ def test_the_ends_follow_bits_and_shift_and_floats_clip_only_where_their_range_i
 @pytest.mark.sanitize
 def test_long_lines_short_frames_and_many_channels_are_counted_once(start_daemon):
     inputs = {
-        "long": dict(format="s8", samples=9001, lines=3, channels=2),
-        "wide": dict(format="s8", samples=3, lines=70, channels=513),
+        "long": {"format": "s8", "samples": 9001, "lines": 3, "channels": 2},
+        "wide": {"format": "s8", "samples": 3, "lines": 70, "channels": 513},
     }
     daemon = start(start_daemon, inputs)
     rng = np.random.default_rng(2)
@@ -115,8 +123,8 @@ def test_long_lines_short_frames_and_many_channels_are_counted_once(start_daemon
 
 def test_a_fast_input_is_sampled_all_over_its_frames_and_a_slow_one_beside_it_whole(start_daemon):
     inputs = {
-        "fast": dict(format="u8", samples=4096, lines=64, slots=4),
-        "slow": dict(format="u8", samples=8, lines=1),
+        "fast": {"format": "u8", "samples": 4096, "lines": 64, "slots": 4},
+        "slow": {"format": "u8", "samples": 8, "lines": 1},
     }
     daemon = start(start_daemon, inputs)
     frame = np.full((64, 4096), 100, "u1")

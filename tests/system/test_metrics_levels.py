@@ -1,5 +1,6 @@
 """`metrics --levels`: a stream's bands and detections as gauges."""
 
+import os
 import signal
 import subprocess
 
@@ -12,8 +13,15 @@ from harness.metrics import Scraper, samples, series
 from harness.sandbox import TIMEOUT, read_log
 
 RATE = 256
-INPUT = dict(format="f32", samples=RATE, lines=1, channels=2, sample_rate=RATE, stall_timeout=60)
-TONES = dict(input="adc", window="rect", normalize="rms")
+INPUT = {
+    "format": "f32",
+    "samples": RATE,
+    "lines": 1,
+    "channels": 2,
+    "sample_rate": RATE,
+    "stall_timeout": 60,
+}
+TONES = {"input": "adc", "window": "rect", "normalize": "rms"}
 CONFIG = (
     section("input adc", **INPUT)
     + section("pipeline bands", **TONES, bands="10:30, 50:70, 10:30", channel="1, 0", slots=4)
@@ -25,7 +33,9 @@ CONFIG = (
 def tones(first=0.0, second=0.0):
     """Of these RMS levels: 20 Hz on channel 0, and 60 Hz on channel 1."""
     time = np.arange(RATE)[:, None] / RATE
-    return (np.sqrt(2) * np.array([first, second]) * np.sin(2 * np.pi * time * [20, 60])).astype("f4")
+    return (np.sqrt(2) * np.array([first, second]) * np.sin(2 * np.pi * time * [20, 60])).astype(
+        "f4"
+    )
 
 
 def bands(found, name="band_level"):
@@ -95,8 +105,10 @@ def test_a_burst_between_scrapes_shows_and_values_go_with_their_producer_or_daem
 
 
 def test_a_producer_that_falls_silent_leaves_no_levels(start_daemon):
-    fast = INPUT | dict(sample_rate=100 * RATE, stall_timeout=0.05)
-    daemon = start_daemon(section("input adc", **fast) + section("pipeline b", **TONES, bands="0:9000"))
+    fast = INPUT | {"sample_rate": 100 * RATE, "stall_timeout": 0.05}
+    daemon = start_daemon(
+        section("input adc", **fast) + section("pipeline b", **TONES, bands="0:9000")
+    )
     scrape = Scraper(daemon, "b")
     attach(daemon).send(tones(1, 1))
     scrape.until("band_peak")
@@ -131,6 +143,7 @@ def test_an_exporter_that_hangs_holds_nothing_back_and_counts_what_it_missed(dae
     scrape = Scraper(daemon, "bands")
     producer = attach(daemon)
     scrape.process.send_signal(signal.SIGSTOP)
+    os.waitpid(scrape.process.pid, os.WUNTRACED)
     for _ in range(40):
         producer.send(tones(1, 1))
     wait_until(lambda: daemon.stream("bands")["frames"] == 40)
