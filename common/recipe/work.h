@@ -47,13 +47,15 @@ static inline bool work_has_transforms(const struct recipe *recipe)
     return false;
 }
 
-/* Of the samples that a frame's lines use, each counted once. */
+/* Of the samples that a frame's lines use, each counted once. With no transform, the kept bins. */
 static inline double work_input_bytes(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
+    uint64_t samples = recipe->steps & STEP_BIT(bypass) ? recipe->frame_stage.bins
+                                                        : min_u64(contract->hop, contract->length);
 
-    return contract_mean_lines(contract) * (double)min_u64(contract->hop, contract->length) *
-           recipe->frame_stage.channels * format_sample_bits(contract->input.format) / 8;
+    return contract_mean_lines(contract) * (double)samples * recipe->frame_stage.channels *
+           format_sample_bits(contract->input.format) / 8;
 }
 
 /* The lines of results that a frame completes, on average. */
