@@ -93,7 +93,7 @@ struct halves {
 SHARED_INLINE struct halves halves_at(struct planes z, size_t points, size_t k)
 {
     ptrdiff_t mirror = (ptrdiff_t)points - (ptrdiff_t)k - (LANES - 1);
-    struct complexes a = planes_load(z, k);
+    struct complexes a = {floats_load_once(z.re + k), floats_load_once(z.im + k)};
     struct complexes b = {reversed_load(z.re + mirror), reversed_load(z.im + mirror)};
 
     return (struct halves){{a.re + b.re, a.im - b.im}, {a.im + b.im, b.re - a.re}};

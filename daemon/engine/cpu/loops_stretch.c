@@ -32,7 +32,8 @@ SHARED_INLINE void add_vector(struct adder *adder, struct complexes x)
     if (adder->is_reference) {
         row_store(adder->reference, x);
     } else {
-        struct complexes r = row_load(adder->reference);
+        struct complexes r = {floats_load_once(adder->reference),
+                              floats_load_once(adder->reference + LANES)};
 
         floats_store(re, floats_fma(r.re, x.re, floats_fma(r.im, x.im, floats_load(re))));
         floats_store(im, floats_fma(r.re, x.im, floats_fma(-r.im, x.re, floats_load(im))));
@@ -57,7 +58,8 @@ SHARED_INLINE void add_folded(struct adder adder, const struct backend_plan *pla
         add_vector(&adder, plus(even, odd));
         add_vector(&adder, minus(even, odd));
         even = halves.even;
-        odd = times(halves.odd, planes_load(twiddles, k - 1 + LANES));
+        odd = times(halves.odd, (struct complexes){floats_load_once(twiddles.re + k - 1 + LANES),
+                                                   floats_load_once(twiddles.im + k - 1 + LANES)});
     }
 }
 

@@ -74,6 +74,17 @@ SHARED_INLINE void floats_store(void *to, floats values)
     *(loose_floats *)to = values;
 }
 
+/* For a vector that is used twice, which on x86 the compiler would load twice. */
+SHARED_INLINE floats floats_load_once(const void *from)
+{
+    floats values = floats_load(from);
+
+#if defined(__AVX2__)
+    __asm__("" : "+v"(values));
+#endif
+    return values;
+}
+
 /* No more than `count` lanes. */
 SHARED_INLINE void floats_store_some(float *to, floats values, size_t count)
 {
