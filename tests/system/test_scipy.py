@@ -25,9 +25,10 @@ def recording(format):
 
 def responses(format):
     """A recording through three filters, each with noise of its own."""
-    noise = np.random.default_rng(8).normal(size=(3, len(recording(format))))
+    source = recording(format)[:10_000]
+    noise = np.random.default_rng(8).normal(size=(3, len(source)))
     filters = [([1], [1]), scipy.signal.butter(2, 0.3), scipy.signal.iirpeak(0.1, 5)]
-    return np.array([scipy.signal.lfilter(*f, recording(format)) for f in filters]) + 0.1 * noise
+    return np.array([scipy.signal.lfilter(*f, source) for f in filters]) + 0.1 * noise
 
 
 def check(engine, format, pairs, signal):
