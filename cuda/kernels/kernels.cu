@@ -62,8 +62,6 @@ DEVICE_INLINE void run_open_run(const launch &tile)
         merge_moments(tile, mine);
     else
         merge_roots(tile, mine);
-    if (tile.frame.left_sums)
-        leave_sums(tile, mine);
 }
 
 /* clang-format off */

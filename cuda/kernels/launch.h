@@ -133,7 +133,6 @@ struct frame_launch {
     double stretch_weight; /* what turns the square of such a root into the sum again */
     double run_weight;     /* average_weight() */
     bool resumes;          /* `sums` holds the earlier lines of the run */
-    double *left_sums; /* the host's memory that gets them too, or NULL */
     float whole_lines;     /* of the runs that this launch completes, or 0 */
 
     const struct bin_band *bands;

@@ -103,16 +103,3 @@ DEVICE_INLINE void merge_roots(const launch &tile, const cells &mine)
             store_root(frame.to, at, merge_power(frame, tile.sums + at, root));
     });
 }
-
-DEVICE_INLINE void leave_sums(const launch &tile, const cells &mine)
-{
-    const accumulator &sums = tile.recipe.contract.sums;
-
-    for (uint32_t number = 0; number < sums.numbers; number++)
-        each_cell([&](uint32_t i) {
-            const size_t at = number * sums.cells + joined_index(0, mine, i);
-
-            if (mine.is_there[i])
-                tile.frame.left_sums[at] = tile.sums[at];
-        });
-}

@@ -1,7 +1,8 @@
 /* Chooses how much of a job the GPU holds at once, so that its memory is bounded for any frame. */
 #include "cuda/plan/tile.h"
 
-#define TILE_INPUT_BYTES (12 * MIB) /* holds a usual part, which is then one copy */
+#define TILE_INPUT_BYTES (12 * MIB)        /* holds a usual part, which is then one copy */
+#define OVERLAPPING_INPUT_BYTES (36 * MIB) /* likewise, where windows overlap */
 #define MOST_INPUT_BYTES (128 * MIB)
 #define TILE_OUTPUT_BYTES (8 * MIB)
 #define TILE_WORK_BYTES (40 * MIB) /* of all the buffers between them */
@@ -79,7 +80,8 @@ static uint64_t most_input_bytes(const struct backend_plan *plan)
     uint64_t wanted = plan->frames ? geometry_bytes(&contract->input, contract->kept.lines) : 0;
 
     if (contract->hop < contract->length)
-        wanted = max_u64(wanted, input_bytes(contract, contract_uncut_lines(contract)));
+        wanted = max_u64(max_u64(wanted, OVERLAPPING_INPUT_BYTES),
+                         input_bytes(contract, 2 * contract_uncut_lines(contract)));
     if (plan->filter.module)
         wanted = max_u64(wanted, most_work_bytes(plan) / sizeof(float));
     return clamp_u64(wanted, TILE_INPUT_BYTES, MOST_INPUT_BYTES);

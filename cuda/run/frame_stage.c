@@ -134,15 +134,12 @@ static int queue_open_run(struct frame_task *stage, uint32_t first, uint32_t lin
     const struct average_step *average = &task->plan->frames->recipe->average;
     bool is_head = before > stage->done;
     bool run_ends = before + lines == average->lines;
-    bool leaves_sums = run_ends ? is_head : stage->done + lines == task->part->lines;
-    const struct piece *sums = is_head ? &task->part->head : &task->part->tail;
     int result = queue_tree(stage, first, 1, lines, 1.0 / lines);
 
     frame->first_line = first;
     frame->run_lines = lines;
     frame->lines = 1;
     frame->to += frame_plan_run_bytes(task->plan->frames) / sizeof(float);
-    frame->left_sums = leaves_sums ? transfer_map_sums(task, sums) : NULL;
     frame->resumes = before > 0 && stage->done > 0;
     frame->stretch_weight =
         average->mode == AVERAGE_MAX || average->mode == AVERAGE_MIN ? 1 : lines;
@@ -152,8 +149,8 @@ static int queue_open_run(struct frame_task *stage, uint32_t first, uint32_t lin
     frame->from = frame->to;
     if (result == 0 && run_ends && !is_head)
         return results_queue(&stage->results, 1);
-    if (result == 0 && leaves_sums && !frame->left_sums)
-        return transfer_accumulator(task, sums);
+    if (result == 0 && (run_ends || stage->done + lines == task->part->lines))
+        return transfer_accumulator(task, is_head ? &task->part->head : &task->part->tail);
     return result;
 }
 
@@ -190,9 +187,12 @@ static int queue_batch(struct frame_task *stage, const struct line_range *range)
     const struct recipe *recipe = task->plan->frames->recipe;
     uint32_t lines = (uint32_t)range->lines;
 
-    stage->batch = *range;
-    if (task->plan->frames->summed_lines)
-        return queue_runs(stage, lines);
+    if (task->plan->frames->summed_lines) {
+        int result = line_stage_bring(&stage->lines, range->first_line, lines);
+
+        stage->batch = *range;
+        return result < 0 ? result : queue_runs(stage, lines);
+    }
     transfer_keep(&stage->lines, BUFFER_SPECTRA, range->first_line);
     task->tile.frame.spectra = task_buffer(task, BUFFER_SPECTRA);
 

@@ -41,15 +41,14 @@ static int queue_some(struct task *task, uint64_t *first, uint64_t limit)
     return result;
 }
 
-/* Lines that fit are copied once, however many passes follow. */
-static int bring_lines(struct task *task, uint64_t first, uint64_t lines)
+int line_stage_bring(struct task *task, uint64_t first, uint64_t lines)
 {
     return lines <= task->plan->tile_lines ? transfer_in(task, first, lines) : 0;
 }
 
 static int queue_lines(struct task *task, uint64_t first, uint64_t end)
 {
-    int result = bring_lines(task, first, end - first);
+    int result = line_stage_bring(task, first, end - first);
 
     while (result == 0 && first < end)
         result = queue_some(task, &first, end);
@@ -59,7 +58,7 @@ static int queue_lines(struct task *task, uint64_t first, uint64_t end)
 /* Of `lines` lines each. */
 static int queue_frames(struct task *task, uint64_t first, uint32_t frames, uint32_t lines)
 {
-    int result = bring_lines(task, first, (uint64_t)frames * lines);
+    int result = line_stage_bring(task, first, (uint64_t)frames * lines);
 
     task->tile.frames_start = first;
     task->tile.frame_lines = lines;

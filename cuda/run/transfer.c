@@ -321,15 +321,6 @@ int transfer_sums(struct task *task, const struct piece *piece)
                      tile->channels * bins * sizeof(double));
 }
 
-double *transfer_map_sums(const struct task *task, const struct piece *piece)
-{
-    const struct backend_memory *memory = piece->memory;
-
-    if (!memory || !(task->route.awaits_input || task->route.maps_output))
-        return NULL;
-    return (double *)(memory->device + ((char *)piece->data - memory->host));
-}
-
 int transfer_accumulator(struct task *task, const struct piece *piece)
 {
     return copy_sums(task, piece->data, accumulator_bytes(&task->tile.recipe.contract.sums));
@@ -401,8 +392,8 @@ static struct route choose_for_link(const struct backend_plan *plan, const struc
     route.maps_input = copies_are_small(&spans);
     route.awaits_input = !part->alone && bytes_of(&spans) >= AWAITED_BYTES && is_one_way(plan);
     if (plan->frames) {
-        /* Several mapped frames need a table, which arrives with an input that is awaited. */
-        route.maps_output = (part->output_count == 1 || route.awaits_input) && has_small_results(plan);
+        /* Mapped frames need a table, whose copy would hold up the next job's input. */
+        route.maps_output = part->output_count == 1 && has_small_results(plan);
     } else if (runs.whole > 0) {
         find_output(&plan->launch, part, runs.first, runs.whole, &spans);
         route.maps_output = copies_are_small(&spans);

@@ -21,8 +21,5 @@ int transfer_out(struct task *task, uint64_t first_output, uint64_t lines);
 /* Queues a copy of the open run's sums, for the tile's channels, to a part's head or tail. */
 int transfer_sums(struct task *task, const struct piece *piece);
 
-/* Where kernels may write a head or a tail themselves, or NULL if it is to be copied. */
-double *transfer_map_sums(const struct task *task, const struct piece *piece);
-
-/* That copy for the frame stage, whose sums are a whole accumulator. */
+/* The same for the frame stage, whose sums are a whole accumulator. */
 int transfer_accumulator(struct task *task, const struct piece *piece);

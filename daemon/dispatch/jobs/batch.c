@@ -4,8 +4,12 @@
 #include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/jobs/extent.h"
 
+#include <math.h>
+
 /* With so many runs to each, parts that meet at runs are even enough. */
 #define EVEN_RUNS 4
+/* Over a link, a part of overlapping windows takes several copies, and each leaves a gap. */
+#define OVERLAPPING_PART_TIMES 4
 
 /*
  * Whether the next thing in the queue is an end mark, or a gap with a run open before it. All
@@ -88,10 +92,11 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
     /* A sample of the reference frame is two bytes, and costs about as much as any other. */
     double worthwhile = contract_transformed_points(contract, job->lines) * 2 / engine->part_bytes;
 
+    if (!engine->needs_cores && contract_uncut_lines(contract) > 1)
+        worthwhile = fmin(worthwhile / OVERLAPPING_PART_TIMES,
+                          (double)job->lines / (double)contract_uncut_lines(contract));
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
-    if (!engine->needs_cores)
-        wanted = min_u64(wanted, job->lines / contract_uncut_lines(contract));
     return clamp_u64(wanted, 1, LIMIT_WORKERS);
 }
 

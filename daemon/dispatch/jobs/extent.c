@@ -11,7 +11,7 @@
 #define JOB_INPUT_BYTES (4 * MIB)
 #define JOB_SAMPLES (UINT64_C(1) << 21)
 /* Even a small carry or sums take a copy of their own over a link, so such jobs may be longer. */
-#define COPYING_JOB_TIMES 4
+#define COPYING_JOB_TIMES 8
 #define LIST_JOB_TIMES 3 /* lists take several launches more */
 
 /* Ending is cheap once a job has moved so many times the bytes that it leaves. */
