@@ -73,7 +73,7 @@ static struct reading read_all(struct source *source, const struct geometry *geo
 /* A file holds the lines that were promised, and the same ones after a rewind. */
 static int read_twice(struct source *source, const struct setup *setup, struct error *error)
 {
-    const struct geometry *geometry = &setup->recipe->contract.input;
+    const struct geometry *geometry = &setup->stages.items[0].contract.input;
 
     if (geometry_bytes(geometry, geometry->lines) > LARGEST_FRAME_BYTES)
         return 0;
@@ -81,7 +81,7 @@ static int read_twice(struct source *source, const struct setup *setup, struct e
 
     if (first.rc < 0)
         return first.rc;
-    REQUIRE(!setup->input_lines || first.lines == setup->input_lines);
+    REQUIRE(!setup->yield.input_lines || first.lines == setup->yield.input_lines);
     source_report_left_out(source, 0);
     REQUIRE(source_rewind(source, error) == 0);
     struct reading second = read_all(source, geometry, error);

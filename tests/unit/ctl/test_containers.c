@@ -29,7 +29,8 @@ static void record(const char *name, size_t count, struct content *files)
     ck_assert_int_eq(sink_plan(name, &(struct sink_options){.live = true}, &sink, &error), 0);
     ck_assert_int_eq(sink_begin(sink, &content, &error), 0);
     ck_assert_int_eq(sink_publish(sink, &error), 0);
-    ck_assert_int_eq(sink_write(sink, frames, count, &error), 0);
+    ck_assert_int_eq(
+        sink_write(sink, frames, (struct line_times[COUNT_OF(frames)]){0}, count, &error), 0);
     if (count > KEPT)
         ck_assert_int_eq(sink_take_back(sink, frames + KEPT, count - KEPT, &error), 0);
     ck_assert_int_eq(sink_finish(sink, "failed", 0, &error), 0);

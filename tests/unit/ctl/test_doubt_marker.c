@@ -21,7 +21,8 @@ static struct sink *record(const char *path)
     ck_assert_int_eq(sink_begin(sink, &content, &error), 0);
     ck_assert_int_eq(sink_publish(sink, &error), 0);
     for (int i = 0; i < FRAMES; i++)
-        ck_assert_int_eq(sink_write(sink, &(struct sigpipe_frame){"sample", .lines = 1}, 1, &error),
+        ck_assert_int_eq(sink_write(sink, &(struct sigpipe_frame){"sample", .lines = 1},
+                                    &(struct line_times){0}, 1, &error),
                          0);
     json_decref(content.description);
     return sink;

@@ -146,7 +146,8 @@ START_TEST(frames_are_written_and_taken_back_in_file_and_sidecar_alike)
 
         for (size_t i = 0; i < count; i++)
             frames[i] = (struct sigpipe_frame){"sample", .lines = 1, .sequence = written + i};
-        ck_assert_int_eq(sink_write(sink, frames, count, &error), 0);
+        ck_assert_int_eq(
+            sink_write(sink, frames, (struct line_times[COUNT_OF(frames)]){0}, count, &error), 0);
         assert_in_step(sink, written + count, header_bytes);
         ck_assert_int_eq(sink_take_back(sink, frames + kept, count - kept, &error), 0);
         assert_in_step(sink, written += kept, header_bytes);

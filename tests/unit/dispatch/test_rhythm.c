@@ -108,9 +108,10 @@ END_TEST
 
 /* An input with two pipelines, a lossless and a latest consumer, and three idle workers. */
 static struct client lossless, latest;
-static struct intake intake = {.pipeline_count = 2};
+static struct intake intake;
 static struct stream input = {
     .intake = &intake,
+    .reader_count = 2,
     .subscribers = {{.client = &lossless}, {.client = &latest}},
     .lossless = 1,
     .latest = 2,
@@ -141,7 +142,7 @@ START_TEST(those_who_take_a_frame_are_roused_once_and_in_time_to_wake)
     ck_assert_uint_eq(foresee_at(watch_ns + WAKING_NS).poll_ns, watch_ns);
     ck_assert(lossless.wake && !latest.wake);
     for (uint32_t i = 0; i < engine.worker_count; i++)
-        ck_assert_uint_eq(engine.workers[i].unposted, i < intake.pipeline_count);
+        ck_assert_uint_eq(engine.workers[i].unposted, i < input.reader_count);
 
     ck_assert_uint_eq(foresee_at(DUE_NS).nap_ns, UINT64_MAX);
     ck_assert(!lossless.wake && !engine.workers[0].unposted);

@@ -6,11 +6,6 @@
 
 #define ROUNDING 1e-15 /* of a float64 sum whose terms cancel */
 
-static void compiles(const char *assignments)
-{
-    ck_assert_msg(compile(assignments) == 0, "%s: %s", assignments, error.text);
-}
-
 static void assert_near(double actual, double expected)
 {
     ck_assert_double_eq_tol(actual, expected, FLT_EPSILON * fabs(expected) + ROUNDING);
