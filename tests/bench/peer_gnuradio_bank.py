@@ -20,7 +20,8 @@ from gnuradio import filter as filters
 from peer import Array
 from recipes import RECIPES, Check, Recipe, make_frames
 
-BUFFER_LINES = 64
+BUFFER_LINES = 8  # more would leave the cache
+CHANNELIZER_LINES = 64  # in a call: fewer are slower, and with no limit a call takes seconds
 POLL_S = 0.05
 
 Block = gr.basic_block
@@ -45,6 +46,8 @@ def channelizer(graph: gr.top_block, recipe: Recipe, lines: Block) -> tuple[Bloc
     for channel in range(size):
         graph.connect((split, channel), (bank, channel), (gather, channel))
     bins = join(graph, gather, blocks.skiphead(item * size, recipe.polyphase - 1))
+    for block in (lines, gather):
+        block.set_min_output_buffer(2 * CHANNELIZER_LINES)
     mirror = blocks.vector_map(item, [size], [[[0, -k % size] for k in range(size)]])
     return bins, join(graph, bins, mirror)
 
@@ -81,7 +84,7 @@ def measure(recipe: Recipe, way: str, path: Path, seconds: float) -> dict[str, f
     graph.connect(join(graph, bins, pairs, blocks.integrate_cc(recipe.average, size)), products)
     graph.connect(mirror, (pairs, 1))
 
-    graph.start(BUFFER_LINES)  # or the channeliser would work for seconds at a time
+    graph.start(CHANNELIZER_LINES)
     while not (powers.nitems_read(0) and products.nitems_read(0)):
         time.sleep(POLL_S)
     before, began, used = pairs.nitems_written(0), time.perf_counter(), time.process_time()

@@ -35,6 +35,7 @@ from recipes import (
 
 TILE_SAMPLES = 2**16  # smaller tiles lose more to the interpreter's lock than the cache gives
 ARRAY_TILE_SAMPLES = 2**19  # several lines of all channels, for the same reason
+FILTER_BANK_LINES = 8
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -207,7 +208,8 @@ class Channels:
         self.taps = narrow(recipe.window * recipe.word_gain).reshape(recipe.polyphase, -1)
         if recipe.thirds:
             self.weights = scipy.sparse.csr_matrix(narrow(recipe.band_weights / recipe.average))
-        self.tile = max(ARRAY_TILE_SAMPLES // (recipe.length * recipe.channels), 1)
+        lines = ARRAY_TILE_SAMPLES // (recipe.length * recipe.channels)
+        self.tile = FILTER_BANK_LINES if recipe.polyphase > 1 else max(lines, 1)
 
     def planes(self, frame: Array) -> Array:
         """[channels, samples], transposed a piece at a time to stay in the cache."""
