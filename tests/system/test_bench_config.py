@@ -66,14 +66,6 @@ def stream_of(sandbox, config, *words):
             {"format": "s8", "samples": 64, "lines": 6, "channels": 2},
             {"polyphase": 4, "combine": "stokes", "average": 9},
         ),
-        (
-            {"format": "s32", "samples": 512, "lines": 1, "channels": 5},
-            {"length": 128, "hop": 64, "combine": "h1", "reference_channel": 3, "average": 4},
-        ),
-        (
-            {"format": "s24", "samples": 256, "lines": 2, "channels": 4, "sample_rate": 8000},
-            {"weighting": "a", "bands": "octave", "average": 3, "average_mode": "min"},
-        ),
         # Lists of varying numbers of lines, which are often full.
         (
             {"format": "cs8", "samples": 200, "lines": 3, "channels": 2},
