@@ -51,6 +51,19 @@ static inline struct gpu_limits device_limits(const struct backend *backend)
                                backend->gpu.sharedMemPerMultiprocessor};
 }
 
+#define BATCHES_IN_MEMORY 256
+
+/* What one kernel leaves for the next: enough to hide the gap, and twice that with memory to spare.
+ */
+static inline uint64_t device_batch_bytes(const struct backend *backend)
+{
+    const struct cudaDeviceProp *gpu = &backend->gpu;
+    uint64_t least = MIB * gpu->multiProcessorCount;
+
+    return clamp_u64(gpu->integrated ? 0 : gpu->totalGlobalMem / BATCHES_IN_MEMORY, least,
+                     2 * least);
+}
+
 /* CUDA keeps the current device for each thread, so each thread has to choose it. */
 int device_enter(const struct backend *backend, struct error *error);
 

@@ -71,6 +71,15 @@ struct tap_reader {
             (uint32_t)min_u64(divide_up(samples, SHAPE.size), MOST_HELD_TAPS + MOST_FILTER_LINES);
     }
 
+    /* Neighbouring threads share sectors, so each calls one of the next `count` taps to the cache. */
+    __device__ __forceinline__ void call(uint32_t count) const
+    {
+        const uint32_t tap = threadIdx.x % FILTER_BATCH;
+
+        if (tile.caches_input && tap < min(count, left))
+            prefetch((uintptr_t)codes.bytes + (uint64_t)tap * tile.tap_bytes);
+    }
+
     /* `count` is at most `most`. */
     __device__ __forceinline__ void read(uint32_t count, uint32_t most, float2 *samples)
     {
@@ -144,6 +153,7 @@ DEVICE_INLINE void filter_series(const launch &tile, const share &mine)
         const uint32_t count = min(lines - done, FILTER_BATCH);
 
         input.read(count, FILTER_BATCH, samples + taps - 1);
+        input.call(lines - done - count);
         if (count == FILTER_BATCH)
             write_sums(FILTER_BATCH);
         else

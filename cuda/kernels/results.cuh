@@ -54,40 +54,48 @@ DEVICE_INLINE void run_write_cells(const launch &tile)
     });
 }
 
-/* One lane's share of a band. */
+/* Adds a lane's cells of a band: those from `first` on, `step` apart and before `end`. */
+template <typename Share>
+DEVICE_INLINE void add_to_band(const launch &tile, uint32_t line, uint32_t channel,
+                               const bin_band &band, uint32_t first, uint32_t step, uint32_t end,
+                               power_sum &sum, Share share)
+{
+    cells mine = {channel, {}, {}};
+    float2 roots[CELLS_TOGETHER];
+    float2 some = make_float2(0, 0);
+    float largest = 0;
+
+    each_cell([&](uint32_t i) {
+        mine.bins[i] = band_bin(&band, FRAME.bins, min(first + i * step, end - 1));
+    });
+    read_result(tile, line, mine, roots);
+    if (BAND_RULE == MERGE_MAX)
+        return each_cell([&](uint32_t i) { add_root(sum, MERGE_MAX, roots[i]); });
+    each_cell([&](uint32_t i) { largest = fmaxf(largest, larger_part(roots[i])); });
+
+    const float inverse = raise_unit(sum, largest);
+
+    each_cell([&](uint32_t i) {
+        if (first + i * step < end)
+            some = multiply_add(power_of(roots[i] * inverse), share(first + i * step), some);
+    });
+    add_term(sum, some);
+}
+
+/* One lane's share of a band. The first lane has the two bins that may count in part. */
 DEVICE_INLINE float2 sum_band(const launch &tile, uint32_t line, uint32_t channel,
                               const bin_band &band, uint32_t lane, uint32_t lanes)
 {
+    const uint32_t last = band.count - 1;
     power_sum sum = empty_sum();
 
+    if (lane == 0)
+        add_to_band(tile, line, channel, band, 0, max(last, 1U), band.count, sum,
+                    [&](uint32_t i) { return band_share(&band, i); });
 #pragma unroll 2
-    for (uint32_t first = lane; first < band.count; first += CELLS_TOGETHER * lanes) {
-        cells mine = {channel, {}, {}};
-        float2 roots[CELLS_TOGETHER];
-        float2 some = make_float2(0, 0);
-        float largest = 0;
-
-        each_cell([&](uint32_t i) {
-            mine.is_there[i] = first + i * lanes < band.count;
-            mine.bins[i] =
-                band_bin(&band, FRAME.bins, mine.is_there[i] ? first + i * lanes : first);
-        });
-        read_result(tile, line, mine, roots);
-        if (BAND_RULE == MERGE_MAX) {
-            each_cell([&](uint32_t i) { add_root(sum, MERGE_MAX, roots[i]); });
-            continue;
-        }
-        each_cell([&](uint32_t i) { largest = fmaxf(largest, larger_part(roots[i])); });
-
-        const float inverse = raise_unit(sum, largest);
-
-        each_cell([&](uint32_t i) {
-            if (mine.is_there[i])
-                some = multiply_add(power_of(roots[i] * inverse),
-                                    band_share(&band, first + i * lanes), some);
-        });
-        add_term(sum, some);
-    }
+    for (uint32_t first = 1 + lane; first < last; first += CELLS_TOGETHER * lanes)
+        add_to_band(tile, line, channel, band, first, lanes, last, sum,
+                    [](uint32_t) { return 1.0F; });
     return root_of(sum, BAND_RULE, band.root_gain);
 }
 
@@ -95,8 +103,9 @@ DEVICE_INLINE float2 sum_band(const launch &tile, uint32_t line, uint32_t channe
 DEVICE_INLINE void run_write_bands(const launch &tile)
 {
     const merge rule = BAND_RULE;
-    const uint32_t row = thread_in_grid() / tile.frame.row_lanes;
-    const band_lane mine = tile.frame.band_lanes[thread_in_grid() - row * tile.frame.row_lanes];
+    const uint64_t thread = (uint64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    const uint32_t row = (uint32_t)(thread / tile.frame.row_lanes);
+    const band_lane mine = tile.frame.band_lanes[(uint32_t)thread - row * tile.frame.row_lanes];
     const uint32_t channel = opaque(row % shape_joined_channels(&SHAPE));
     const uint32_t line = row / shape_joined_channels(&SHAPE);
     const uint32_t lanes = line < tile.frame.lines ? mine.lanes : 0;

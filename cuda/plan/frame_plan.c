@@ -170,7 +170,7 @@ int frame_plan_fill(struct frame_plan *frames, struct backend *backend,
 
     if (result < 0)
         return result;
-    frames->batch_bytes = MULTIPROCESSOR_BYTES * backend->gpu.multiProcessorCount;
+    frames->batch_bytes = device_batch_bytes(backend);
     frames->workers = backend->options.workers;
     describe_launch(frames);
     size_buffers(frames, bytes);

@@ -3,8 +3,6 @@
 
 #include "cuda/plan/cufft_plans.h"
 
-#define MULTIPROCESSOR_BYTES MIB /* between two kernels: enough to hide the gaps */
-
 enum across {
     ACROSS_LINES,
     ACROSS_CHANNELS,

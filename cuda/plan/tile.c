@@ -68,8 +68,7 @@ static uint64_t most_work_bytes(const struct backend_plan *plan)
 {
     /* The filter's threads need long series of lines. */
     if (plan->filter.module)
-        return max_u64(MULTIPROCESSOR_BYTES * plan->backend->gpu.multiProcessorCount,
-                       TILE_WORK_BYTES);
+        return max_u64(device_batch_bytes(plan->backend), TILE_WORK_BYTES);
     return TILE_WORK_BYTES;
 }
 
