@@ -128,7 +128,9 @@ static bool choose_whole(struct shape *shape, uint32_t channels, const struct gp
     /* A line that is resampled to fewer points still has to pass through the team's registers. */
     uint32_t least_team = shape_mixes_samples(shape) ? ceiling(shape->length, MOST_HELD - 1) : 1;
     bool is_busy = shape_mixes_samples(shape) || shape->pattern == FIXED_PATTERN_MIN_VARIANCE;
-    uint32_t held = is_busy ? FEW_HELD : MOST_RADIX;
+    /* It only moves a filter's lines through memory, which more and lighter threads do faster. */
+    bool is_light = shape->unwindowed && shape->scale == SCALE_COMPLEX;
+    uint32_t held = is_busy || is_light ? FEW_HELD : MOST_RADIX;
 
     *fused = (struct fused_shape){STAGE_WHOLE, shape->points, .columns = 1, .earlier = 1};
     if (shape->points > MOST_POINTS || isinf(passes_choose(fused, held, least_team, MOST_TEAM)))
@@ -142,7 +144,7 @@ static bool choose_whole(struct shape *shape, uint32_t channels, const struct gp
         if (!lay_out(shape, fused, 0, gpu))
             continue;
         /* Several channels' lines are too large to stage at the cost of fewer blocks. */
-        if (shape->interleaved <= 2 * fused->group &&
+        if (!is_light && shape->interleaved <= 2 * fused->group &&
             lay_out(shape, &staged, staged_bytes(shape), gpu) &&
             (shape->interleaved == 1 || 4 * staged.least_blocks >= 3 * fused->least_blocks))
             *fused = staged;
