@@ -298,13 +298,13 @@ static void sum_bins(const struct chain *chain, size_t length, double complex *b
 static void transform(const struct chain *chain, double complex *bins)
 {
     const struct recipe *recipe = chain->recipe;
-    size_t length = recipe->resample.length / recipe->polyphase.taps;
+    size_t length = recipe->resample.length / recipe->contract.taps;
 
     for (size_t j = 0; j < recipe->resample.length; j++)
         chain->y[j] =
             reference_times(resampled_value(chain, j), table_value(recipe, recipe->window.table,
                                                                    recipe->window.is_complex, j));
-    for (size_t tap = 1; tap < recipe->polyphase.taps; tap++)
+    for (size_t tap = 1; tap < recipe->contract.taps; tap++)
         for (size_t j = 0; j < length; j++)
             chain->y[j] += chain->y[tap * length + j];
     if (!chain->fft) {

@@ -51,7 +51,7 @@ static double complex phasor(double turns)
 static struct echo make_echo(const struct recipe *recipe, uint32_t index)
 {
     const struct contract *contract = &recipe->contract;
-    double points = (double)contract->length / recipe->polyphase.taps *
+    double points = (double)contract->length / recipe->contract.taps *
                     (contract->transformed_lines ? contract->kept.lines : 1);
     double bin = recipe->bins.first + scene_bin(recipe, index) + OFF_CENTRE;
     double rate = bin / recipe->transform.size;

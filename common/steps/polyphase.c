@@ -22,15 +22,16 @@ int polyphase_compile(const struct polyphase_settings *settings, struct polyphas
 {
     struct contract *contract = c->contract;
 
-    step->taps = contract->taps = settings->taps;
-    if (step->taps == 1)
+    (void)step;
+    contract->taps = settings->taps;
+    if (contract->taps == 1)
         return STEP_IDLE;
-    if ((uint64_t)step->taps * contract->length > LIMIT_FFT_SIZE)
+    if ((uint64_t)contract->taps * contract->length > LIMIT_FFT_SIZE)
         return step_refuse(c, "polyphase",
                            "%u taps of %u samples are over the limit of %u (2^24) on a line; take "
                            "fewer taps, or set a shorter 'length'",
-                           step->taps, contract->length, LIMIT_FFT_SIZE);
-    c->shape.values = contract->length *= step->taps;
+                           contract->taps, contract->length, LIMIT_FFT_SIZE);
+    c->shape.values = contract->length *= contract->taps;
     contract->continuous = true;
     if (c->input->sample_rate > 0)
         c->shape.line_axis =

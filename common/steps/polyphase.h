@@ -13,7 +13,7 @@ struct polyphase_settings {
 };
 
 struct polyphase_step {
-    uint32_t taps; /* 1: off. Each has contract.length / taps samples */
+    char unused; /* the contract says it all */
 };
 
 STEP_DECLARE(polyphase);

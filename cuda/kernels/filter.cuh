@@ -1,4 +1,7 @@
-/* The filter bank: weights the taps of each line and adds them, for the transform to read. */
+/*
+ * The filter bank: weights the taps of each line and adds them, for the transform to read. With one
+ * tap, it only sorts long lines of interleaved channels, which a team would read too slowly.
+ */
 #pragma once
 
 #include "cuda/kernels/rows.cuh"
@@ -71,7 +74,8 @@ struct tap_reader {
             (uint32_t)min_u64(divide_up(samples, SHAPE.size), MOST_HELD_TAPS + MOST_FILTER_LINES);
     }
 
-    /* Neighbouring threads share sectors, so each calls one of the next `count` taps to the cache. */
+    /* Neighbouring threads share sectors, so each calls one of the next `count` taps to the cache.
+     */
     __device__ __forceinline__ void call(uint32_t count) const
     {
         const uint32_t tap = threadIdx.x % FILTER_BATCH;
@@ -164,8 +168,61 @@ DEVICE_INLINE void filter_series(const launch &tile, const share &mine)
     }
 }
 
+/*
+ * A block reads some places of some channels along the channels, and writes them along the places.
+ * The last of a line overlaps the one before, so that no load waits for a test.
+ */
+DEVICE_INLINE void gather_channels(const launch &tile)
+{
+    const uint32_t together = max(SHAPE.gathered, 1U);
+    const uint32_t places = GATHERED_SAMPLES / together;
+    const uint32_t groups = ceiling(tile_channels(tile), together);
+    const uint32_t stretch = blockIdx.x / groups;
+    const uint32_t line = stretch / ceiling(SHAPE.size, places);
+    const uint32_t first_place =
+        min(opaque(stretch % ceiling(SHAPE.size, places)) * places, SHAPE.size - places);
+    const uint32_t first_channel = blockIdx.x % groups * together;
+    const uint32_t thread = threadIdx.x % BLOCK_THREADS;
+    const uint32_t step = BLOCK_THREADS / together;
+    const share from = {
+        0, line, first_channel + thread % together,
+        min(opaque(first_place + thread / together), SHAPE.size - places + step - 1)};
+    auto shared_at = [&](uint32_t row, uint32_t place) {
+        return (float *)block_shared_memory() +
+               (row * shape_gathered_pitch(&SHAPE) + place) * COMPONENTS;
+    };
+
+    if (from.channel < tile_channels(tile))
+        each_level_sample(tile, from, TAPS_AT_ONCE, step, false, [&](uint32_t k, float2 sample) {
+            store_filtered(shared_at(thread % together, thread / together + k * step),
+                           sample * __ldg(tile.window + from.rank + k * step));
+        });
+    __syncthreads();
+
+    float *to = filtered_at(tile, {0, line, first_channel, first_place}, line);
+    auto write_rows = [&](uint32_t rows) {
+#pragma unroll
+        for (uint32_t k = 0; k < TAPS_AT_ONCE; k++) {
+            const uint32_t row = k * BLOCK_THREADS / places + thread / places;
+            const uint32_t place = k * BLOCK_THREADS % places + thread % places;
+
+            if (rows == together || row < rows)
+                store_filtered(to + ((size_t)row * SHAPE.size + place) * COMPONENTS,
+                               sample_at(shared_at(row, place), 0));
+        }
+    };
+
+    if (first_channel + together <= tile_channels(tile))
+        write_rows(together);
+    else
+        write_rows(tile_channels(tile) - first_channel);
+}
+
 DEVICE_INLINE void run_filter(const launch &tile)
 {
+    if (SHAPE.gathered)
+        return gather_channels(tile);
+
     const share mine = filter_share(tile);
 
     if (mine.rank >= SHAPE.size)

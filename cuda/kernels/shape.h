@@ -19,6 +19,8 @@
 #define RUN_FAN 16U       /* the lines that it sums */
 #define MOMENTS_FAN 32U   /* those whose moments it sums first */
 #define TAPS_AT_ONCE 16U  /* whose real samples a thread of the filter loads together */
+#define GATHERED_SAMPLES                                                                           \
+    (TAPS_AT_ONCE * BLOCK_THREADS) /* that a block turns from rows to columns */
 #define MOST_HELD_TAPS 32U
 #define PATCH_CELLS 2048U /* that a block searches */
 #define MOST_RADIX 32
@@ -134,6 +136,7 @@ struct shape {
     uint32_t unwindowed; /* the filter has done that */
     uint32_t
         filter_stride; /* lines so far apart share all taps but one; 0: no use is made of that */
+    uint32_t gathered; /* with one tap, the channels that a block takes together */
     uint32_t bypasses; /* the transform */
     uint32_t source_scale; /* enum scale, of what bypasses it */
     uint32_t size;
@@ -246,6 +249,12 @@ SHARED_INLINE uint32_t shape_highpass_share(const struct shape *shape)
 SHARED_INLINE uint32_t shape_filter_places(const struct shape *shape)
 {
     return shape->interleaved > 2 ? SECTOR_THREADS : WARP_THREADS;
+}
+
+/* In shared memory, from one channel to the next. The places that a warp reads meet every bank. */
+SHARED_INLINE uint32_t shape_gathered_pitch(const struct shape *shape)
+{
+    return (GATHERED_SAMPLES + WARP_THREADS) / (shape->gathered ? shape->gathered : 1);
 }
 
 SHARED_INLINE uint32_t shape_filter_batch(const struct shape *shape)

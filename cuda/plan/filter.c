@@ -19,7 +19,7 @@ static void take_filtered_lines(struct contract *contract, uint32_t length)
 
 struct recipe *filter_later_steps(const struct recipe *recipe)
 {
-    uint32_t length = recipe->contract.length / recipe->polyphase.taps;
+    uint32_t length = recipe->contract.length / recipe->contract.taps;
     struct recipe *later = aligned_alloc(RECIPE_ALIGNMENT, recipe->contract.bytes);
 
     if (!later)
@@ -27,7 +27,7 @@ struct recipe *filter_later_steps(const struct recipe *recipe)
     memcpy(later, recipe, recipe->contract.bytes);
     take_filtered_lines(&later->contract, length);
     later->steps &= ~(STEP_BIT(polyphase) | STEP_BIT(background) | STEP_BIT(window));
-    later->polyphase.taps = later->contract.taps = 1;
+    later->contract.taps = 1;
     later->decode = (struct decode_step){.decoders = recipe->decode.decoders};
     later->background = (struct background_step){0};
     later->resample.length = length;
@@ -47,7 +47,7 @@ uint32_t filter_tap_bytes(const struct shape *shape, const struct launch *launch
     uint64_t bits =
         launch->dense && codes % shape->group_codes == 0 ? codes * shape_code_bits(shape) : 0;
 
-    if (shape->size % shape->joined == 0)
+    if (shape->joined && shape->size % shape->joined == 0)
         bits = shape->size / shape->joined * launch->recipe.contract.input.line_bits;
     return bits % 32 == 0 && bits / 8 <= UINT32_MAX ? (uint32_t)(bits / 8) : 0;
 }

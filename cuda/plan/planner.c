@@ -109,6 +109,21 @@ static int plan_filter(struct backend_plan *plan, struct error *error)
                : upload_line_tables(plan->recipe, &shape, &filter->launch, &filter->tables, error);
 }
 
+static bool needs_filter(const struct backend_plan *plan)
+{
+    const struct contract *contract = &plan->recipe->contract;
+    struct gpu_limits limits = device_limits(plan->backend);
+
+    if (contract->taps > 1)
+        return true;
+
+    struct shape shape = shape_choose(plan->recipe, &limits);
+
+    /* Where every line goes to the output, tiles are too short to pay for a second kernel. */
+    return (plan->frames || contract_has_runs(contract)) &&
+           shape_reads_slowly(&shape, contract->output.channels);
+}
+
 static int fill_plan(struct backend_plan *plan, struct error *error)
 {
     uint64_t bytes[BUFFER_COUNT] = {0};
@@ -117,8 +132,8 @@ static int fill_plan(struct backend_plan *plan, struct error *error)
     if (result == 0 && recipe_has_frame_stage(plan->recipe))
         result = split_stages(plan, error);
     if (result == 0)
-        result = plan->recipe->polyphase.taps > 1 ? plan_filter(plan, error)
-                                                  : plan_transform(plan, plan->recipe, error);
+        result = needs_filter(plan) ? plan_filter(plan, error)
+                                    : plan_transform(plan, plan->recipe, error);
     if (result < 0)
         return result;
     plan_choose_tile(plan, bytes);

@@ -1,8 +1,10 @@
 /* Works out what a recipe's kernels are compiled for. */
 #include "cuda/plan/shape.h"
 
+#include "common/steps/dither.h"
 #include "cuda/plan/levels.h"
 
+#define LEAST_GATHERED 8        /* channels */
 #define WIDE_SPREAD_POINTS 1024 /* from here a row fills whole warps even with the wider spread */
 
 /* Every line of every channel starts a sum of multiples of these many codes into its input line. */
@@ -105,16 +107,34 @@ struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *
     return shape;
 }
 
+bool shape_reads_slowly(const struct shape *shape, uint32_t channels)
+{
+    uint32_t bits = shape_code_bits(shape);
+    /* Each load touches a line of the cache for every few threads, and an odd code takes two. */
+    uint32_t loads = shape->group_codes == 1 && shape->alignment % bits == 0 ? 1 : 2;
+    bool is_plain = !shape->background && !shape->taps && !shape->complex_window &&
+                    shape->pattern != FIXED_PATTERN_MIN_VARIANCE &&
+                    !(shape->dithers && shape->length >= DITHER_TWICE_FROM);
+
+    return is_plain && shape->fused.passes && shape->fused.stage == STAGE_WHOLE &&
+           shape->fused.group <= 2 * loads && bits > 16 && channels >= LEAST_GATHERED &&
+           shape->interleaved * shape_components(shape) * bits >= 8 * CACHE_LINE_BYTES &&
+           shape->length >= GATHERED_SAMPLES / LEAST_GATHERED;
+}
+
 struct shape shape_of_filter(const struct recipe *recipe)
 {
     struct shape shape = input_shape(recipe);
     uint32_t hop = recipe->contract.hop;
 
     shape.role = ROLE_FILTER;
-    shape.size = shape.length / recipe->polyphase.taps;
+    shape.size = shape.length / recipe->contract.taps;
     shape.spread = 1;
-    if (shape.size % hop == 0 && shape.background == BACKGROUND_NONE &&
-        recipe->polyphase.taps <= MOST_HELD_TAPS)
+    if (recipe->contract.taps == 1)
+        shape.gathered =
+            recipe->contract.output.channels % WARP_THREADS ? LEAST_GATHERED : WARP_THREADS;
+    else if (shape.size % hop == 0 && shape.background == BACKGROUND_NONE &&
+             recipe->contract.taps <= MOST_HELD_TAPS)
         shape.filter_stride = shape.size / hop;
     return shape;
 }

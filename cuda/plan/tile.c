@@ -82,7 +82,8 @@ static uint64_t most_input_bytes(const struct backend_plan *plan)
         wanted = max_u64(max_u64(wanted, OVERLAPPING_INPUT_BYTES),
                          input_bytes(contract, 2 * contract_uncut_lines(contract)));
     if (plan->filter.module)
-        wanted = max_u64(wanted, most_work_bytes(plan) / sizeof(float));
+        wanted =
+            max_u64(wanted, most_work_bytes(plan) * shape_code_bits(plan_input_shape(plan)) / 32);
     return clamp_u64(wanted, TILE_INPUT_BYTES, MOST_INPUT_BYTES);
 }
 

@@ -142,6 +142,13 @@ static int queue_filter(const struct task *lines)
     tile->window = filter->launch.window;
     tile->dense = filter->launch.dense;
     tile->tap_bytes = filter->launch.tap_bytes;
+    if (shape->gathered)
+        return queue_from(&task, filter->module, KERNEL_filter,
+                          series * ceiling(tile->channels, shape->gathered) *
+                              ceiling(shape->size, GATHERED_SAMPLES / shape->gathered),
+                          BLOCK_THREADS,
+                          sizeof(float) * shape->gathered * shape_gathered_pitch(shape) *
+                              shape_components(shape));
     if (shape->filter_stride) {
         uint64_t share = divide_up(threads * tile->lines, plan_threads_at_once(task.plan));
 

@@ -221,7 +221,7 @@ static uint64_t line_cost(const struct recipe *recipe)
 {
     uint64_t length = max_u64(recipe->contract.length, recipe->resample.length);
     uint64_t cheap =
-        min_u64(reference_shared_samples(recipe), length - length / recipe->polyphase.taps);
+        min_u64(reference_shared_samples(recipe), length - length / recipe->contract.taps);
 
     return length - cheap + cheap / SHARED_SAMPLES;
 }

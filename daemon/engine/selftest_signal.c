@@ -91,7 +91,7 @@ static enum loudness even_loudness(const struct recipe *recipe)
     if (has_level(recipe))
         return IN_RANGE;
     /* Every line of a filter bank would have a loud tap, which hides faults in the low bits. */
-    if (recipe->polyphase.taps > 1)
+    if (recipe->contract.taps > 1)
         return QUIET;
     /* Only quiet lines would make a minimum, and only loud ones a kurtosis. */
     if (recipe->average.mode == AVERAGE_MIN || recipe->average.mode == AVERAGE_KURTOSIS)
@@ -219,8 +219,8 @@ static double noise_height(const struct recipe *recipe)
 {
     if (reference_takes_bins(recipe))
         return 1.0 / 2;
-    return sqrt((double)recipe->resample.length / recipe->polyphase.taps) /
-           (recipe->polyphase.taps > 1 ? 2 : 3);
+    return sqrt((double)recipe->resample.length / recipe->contract.taps) /
+           (recipe->contract.taps > 1 ? 2 : 3);
 }
 
 /* In codes. It may be more than the format holds. */

@@ -48,7 +48,7 @@ static bool is_integer(const struct contract *contract)
 /* What the reference works through for one line of one channel. */
 static uint64_t reference_points(const struct recipe *recipe)
 {
-    return recipe->polyphase.taps > 1 ? recipe->contract.points : recipe->transform.size;
+    return recipe->contract.taps > 1 ? recipe->contract.points : recipe->transform.size;
 }
 
 uint64_t selftest_head_lines(const struct contract *contract, enum selftest_depth depth)
@@ -247,11 +247,11 @@ struct reference_job selftest_size(const struct recipe *recipe, enum selftest_de
         fit_to_frames(recipe, depth, &job);
     job.period = min_u64(job.period, job.lines);
     /* In a signal that repeats, one tap of a filter bank could pass for another. */
-    if (recipe->polyphase.taps > 1 && depth == SELFTEST_QUICK)
+    if (recipe->contract.taps > 1 && depth == SELFTEST_QUICK)
         job.lines = job.period;
     /* One that repeats within a transform is a few tones. */
     job.is_noisy = job.period == job.lines ||
-                   job.period * contract->hop >= contract->length / recipe->polyphase.taps;
+                   job.period * contract->hop >= contract->length / recipe->contract.taps;
     job.channels = (uint32_t)min_u64(max_u64(transforms / max_u64(job.period, 1), 2),
                                      recipe->frame_stage.channels);
     if (recipe->transform.size > WHOLE_SPECTRUM_POINTS)

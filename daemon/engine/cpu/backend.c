@@ -70,7 +70,7 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
         return false;
     if (is_staged)
         recipe = plan->frames.line_stage;
-    if (recipe->polyphase.taps > 1 &&
+    if (recipe->contract.taps > 1 &&
         !filter_bank_make(&plan->bank, recipe, backend->variant->lanes))
         return false;
     plan_choose(plan, backend->variant, plan->bank.recipe ? plan->bank.recipe : recipe);

@@ -35,11 +35,11 @@ void bank_state_lay_out(const struct filter_bank *bank, struct bank_state *state
 static void choose_shape(struct filter_bank *bank, const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
-    uint32_t samples = contract->length / recipe->polyphase.taps;
+    uint32_t samples = contract->length / recipe->contract.taps;
     bool slides = samples % contract->hop == 0 && samples / contract->hop <= MOST_BANK_PHASES;
     struct block state = {0};
 
-    bank->taps = recipe->polyphase.taps;
+    bank->taps = recipe->contract.taps;
     bank->floats = samples * (contract->input.format.is_complex ? 2 : 1);
     /* With room for a row of zeros, and odd so that the segments use all of the cache's sets. */
     bank->pitch = round_up(bank->floats + 2 * VARIANT_MAX_LANES, CACHE_LINE) | CACHE_LINE;

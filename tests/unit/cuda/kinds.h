@@ -17,10 +17,11 @@ static const char *const kernel_kinds[] = {
     "format=cs24 samples=36000 lines=2 offset=0.3",
     /* Around cuFFT. */
     "format=u32 samples=74 lines=19 background=highpass:9 fixed_pattern=min-variance",
-    /* A filter bank that slides, and one that does not. No transform. */
+    /* A filter bank that slides, one that does not, and channels that are sorted. No transform. */
     "format=cs12 samples=50 channels=3 lines=9 length=24 hop=12 polyphase=11 sample_rate=9e3 "
     "weighting=a",
     "format=s16 samples=37 lines=22 polyphase=9 background=line-mean",
+    "format=cs24 samples=592 fft_size=4096 channels=22 lines=2 bins=0:40 average=2",
     "format=cf32 samples=37 lines=19 transform=none background=frame-mean average=3",
     /* The frame stage. */
     "format=s8 samples=32 channels=2 lines=70 combine=stokes average=37 bands=1:3,2:9",

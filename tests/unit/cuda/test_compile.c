@@ -36,8 +36,9 @@ static void compile_all(struct compiler *compiler, const char *settings)
     struct shape shape = frames.cells;
 
     if (!recipe_has_frame_stage(recipe))
-        shape =
-            recipe->polyphase.taps > 1 ? shape_of_filter(recipe) : shape_choose(recipe, &xavier);
+        shape = recipe->contract.taps > 1 ? shape_of_filter(recipe) : shape_choose(recipe, &xavier);
+    if (shape_reads_slowly(&shape, recipe->contract.output.channels))
+        shape = shape_of_filter(recipe);
     free(compile(compiler, shape));
     if (shape.first_stage.passes)
         free(compile(compiler, shape_of_first_stage(&shape)));

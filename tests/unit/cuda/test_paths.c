@@ -187,6 +187,9 @@ static const struct job tiled_jobs[] = {
      "hop=333 average=all",
      3},
     {"format=u8 samples=2 lines=65537", 1},
+    {"format=s24 samples=700 channels=64 lines=1 length=600 hop=250 fft_size=8192 gain=0.3 "
+     "bands=1:70",
+     2},
     {"format=s16 samples=64 lines=7 line_stride=1000000 polyphase=5 average=6", 4},
     {"format=u8 samples=8 lines=9 channels=3 fft_size=4096 average=40 combine=coherence", 10},
     {"format=u8 samples=16 lines=3 channels=140 fft_size=8192 spectrum=full scale=complex", 1},

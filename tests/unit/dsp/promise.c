@@ -69,8 +69,8 @@ static struct loudness largest_magnitude(const struct recipe *recipe, const stru
     bare->weighting.gains = 0;
     /* The few bins of such a bank can cancel all that its taps hold. */
     if (bare->transform.size < FEW_BINS) {
-        bare->transform.size *= bare->polyphase.taps;
-        bare->polyphase.taps = 1;
+        bare->transform.size *= bare->contract.taps;
+        bare->contract.taps = 1;
     }
     bare->frame_stage.bins = bare->transform.size;
     bare->normalize.gain = bare->normalize.edge_gain = 1;

@@ -90,7 +90,7 @@ int __wrap_backend_run(struct backend_plan *plan, uint32_t worker, const struct 
 static void misread_tap(struct recipe *recipe)
 {
     float *window = (float *)recipe_at(recipe, recipe->window.table);
-    size_t length = recipe->contract.length / recipe->polyphase.taps;
+    size_t length = recipe->contract.length / recipe->contract.taps;
 
     for (size_t j = 0; j < length; j++) {
         window[j] += window[wrong_tap * length + j];
