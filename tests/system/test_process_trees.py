@@ -1,5 +1,7 @@
 """`process` with pipelines that read pipelines, filter banks and products of channels."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -103,6 +105,28 @@ def test_cross_spectra_of_rows_or_variables_equal_scipys_to_the_last_segment(pro
     assert process(arrays, *flags)[0, 1] == pytest.approx(coherence(*pair, **shape)[1], abs=1e-5)
     process(arrays, *flags, "--average", 114)
     assert "single line, whose coherence is always 1" in process.said
+
+
+@pytest.mark.parametrize("cut", ["--samples", "--length"])
+@pytest.mark.parametrize("channel_axis", [0, 1])
+def test_combine_takes_a_few_long_rows_or_columns_as_channels(process, save, cut, channel_axis):
+    pair = np.stack([X[:5000], X[3:]], channel_axis)
+    result = process(save(pair), cut, 100, "--average", "all", "--combine", "coherence")
+    expected = coherence(X[:5000], X[3:], nperseg=100, noverlap=0, detrend=False)[1]
+    assert result[0, 1] == pytest.approx(expected, abs=1e-5)
+
+
+def test_many_short_channels_that_may_be_samples_are_mentioned(process, save):
+    process(save(noise((2, 128, 16), "<f4")), "--combine", "cross")
+    assert "128 channels of 16 samples" in process.said and "--channels 16" in process.said
+
+
+def test_a_stored_level_is_a_signal_at_its_line_rate(tree, process, save):
+    level = tree(X, "level")
+    stored = save(level, "level.npy")
+    save(json.dumps(process.sidecar).encode(), "level.npy.json")
+    assert_close(process(stored, "--length", 50), spectra(segments(level[:, 0], 50, 50)))
+    assert (process.sidecar["axis"]["unit"], process.sidecar["axis"]["step"]) == ("Hz", 20)
 
 
 def test_the_hammer_test_and_the_adsb_capture_need_only_flags(process, data):

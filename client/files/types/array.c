@@ -130,16 +130,21 @@ static bool implies_channels(const struct axes *axes, const struct source_reques
            axis(axes, 1) > 1 && axis(axes, 1) <= LIMIT_CHANNELS;
 }
 
-/* A few long rows, as scipy.signal.csd has them, where channels are compared along one signal. */
-static bool implies_rows(const struct axes *axes, const struct source_request *request)
+/*
+ * Whether the channels to be compared are a few long signals along this axis: columns, or rows as
+ * scipy.signal.csd has them.
+ */
+static bool implies_signals(const struct axes *axes, uint32_t from_last,
+                            const struct source_request *request)
 {
     const struct input_settings *wanted = request->input;
+    uint64_t samples = given_samples(wanted);
+    uint64_t channels = axis(axes, from_last);
 
-    return request->joins_channels && request->joins_lines &&
+    return request->joins_channels && (request->joins_lines || samples) &&
            !settings_given(&wanted->base, "channels") && !settings_given(&wanted->base, "layout") &&
-           !wanted->line_stride && axes->count == 2 && axis(axes, 1) <= MOST_POSSIBLE_CHANNELS &&
-           axis(axes, 0) >= LONG_SIGNAL_RATIO * axis(axes, 1) &&
-           given_samples(wanted) != axis(axes, 0);
+           !wanted->line_stride && axes->count == 2 && channels <= MOST_POSSIBLE_CHANNELS &&
+           axis(axes, !from_last) >= LONG_SIGNAL_RATIO * channels && samples != axis(axes, 0);
 }
 
 static enum channel_place find_channels(const struct axes *axes,
@@ -276,11 +281,19 @@ static int read_axes(struct opened_file *opened, struct stored_array *array,
         take_pairs(metadata, &axes);
     if (implies_channels(&axes, request))
         metadata->channels = (uint32_t)axis(&axes, 1);
+    if (metadata->channels > MOST_POSSIBLE_CHANNELS && axis(&axes, 0) <= MOST_POSSIBLE_CHANNELS &&
+        !given_samples(wanted))
+        print_message("%s: it is read as %" PRIu32 " channels of %" PRIu64 " samples; if its last "
+                      "axis holds channels, give --channels %" PRIu64,
+                      opened->name, metadata->channels, axis(&axes, 0), axis(&axes, 0));
     enum channel_place place = metadata->channels ? CHANNELS_PLANAR : find_channels(&axes, request);
 
-    if (!pairs && implies_rows(&axes, request)) {
+    if (!pairs && implies_signals(&axes, 1, request)) {
         metadata->channels = (uint32_t)axis(&axes, 1);
         place = CHANNELS_FIRST;
+    } else if (!pairs && implies_signals(&axes, 0, request)) {
+        metadata->channels = (uint32_t)axis(&axes, 0);
+        place = CHANNELS_LAST;
     }
     if (place == CHANNELS_FIRST && pairs)
         place = CHANNELS_IN_LINE;

@@ -286,6 +286,7 @@ int recording_open(struct opened_file *opened, const struct source_request *requ
 {
     const struct sidecar_reader *sidecar = &opened->sidecar;
     struct format recorded = sidecar->geometry.format;
+    bool is_signal = request->joins_lines && sidecar->geometry.samples == 1; /* a level over time */
     int result = 0;
 
     if (is_in(opened, "npy", "npy"))
@@ -304,6 +305,8 @@ int recording_open(struct opened_file *opened, const struct source_request *requ
         take_decoding(opened, recorded);
     else if (request->takes_bins && description_line_seconds(sidecar->head) > 0)
         opened->metadata.line_rate = 1 / description_line_seconds(sidecar->head);
+    else if (is_signal && description_line_seconds(sidecar->head) > 0)
+        opened->metadata.sample_rate = 1 / description_line_seconds(sidecar->head);
     if (opened->metadata.decode && sidecar->frames_of_other_settings)
         print_message(
             "%s: its input was changed live, so its JSON may have the wrong decoding or rates for "
