@@ -137,9 +137,11 @@ static const struct foreign_key foreign_keys[] = {
     {"ref-channel reference-chan", "reference_channel", "with which 'combine' compares the others"},
     {"doppler doppler-fft", "line_fft", "the transform across a frame's lines"},
     {"angle-fft azimuth-fft", "channel_fft", "the size of the transform across the channels"},
-    {"cfar threshold", "detect", "which is above:LEVEL, mask:TABLE or cfar:GUARD,TRAIN,DB"},
+    {"cfar threshold mask alarm", "detect",
+     "which is above:LEVEL, mask:TABLE or cfar:GUARD,TRAIN,DB"},
     {"db log mode", "scale", "which is magnitude, power, db, complex or phase"},
-    {"ref reference", "db_reference", "the magnitude, not the power, that reads as 0 dB"},
+    {"ref reference", "db_reference",
+     "the magnitude, not the power, that reads as 0 dB, or 'reference_channel' for 'combine'"},
     {"vmin vmax clim db-range dynamic-range", "range",
      "which takes LOW:HIGH, in the scale of the results"},
 };

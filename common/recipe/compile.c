@@ -62,6 +62,25 @@ static int check_signal(const struct pipeline_settings *pipeline, struct compila
                        pipeline->input);
 }
 
+/* Frequencies or bands, laid end to end, would pass for a signal and give a spectrum of nothing. */
+static int check_joining(const struct pipeline_settings *pipeline, struct compilation *c)
+{
+    const struct contract *contract = c->contract;
+    const struct axis *axis = &c->input->source.axis;
+    uint32_t values = contract->kept.samples;
+
+    if (!axis->unit || (axis_is_in(axis, "bin") && !axis_has_bands(axis)) || values == 1 ||
+        (contract->length <= values && contract->hop % values == 0))
+        return 0;
+    return step_refuse(c,
+                       contract->taps > 1         ? "polyphase"
+                       : pipeline->segment.length ? "length"
+                                                  : "hop",
+                       "%s gives %u %s a line, which length, hop and polyphase would join into "
+                       "one signal; for a level over time, read a pipeline of one band or bin",
+                       pipeline->input, values, axis_has_bands(axis) ? "bands" : "bins");
+}
+
 /* Without a line_rate, lines follow each other at once, unless something shows them to be sweeps.
  */
 static double sample_seconds(const struct compilation *c)
@@ -91,6 +110,8 @@ static int run_steps(const struct pipeline_settings *pipeline, struct recipe *re
 #undef STEP
     if (result < 0)
         return result;
+    if (check_joining(pipeline, c) < 0)
+        return -EINVAL;
     c->contract->sample_seconds = sample_seconds(c);
     c->contract->mixes_lines = recipe->steps & (STEP_BIT(line_fft) | STEP_BIT(scan));
     return shape_output(c);

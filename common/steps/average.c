@@ -1,6 +1,8 @@
 /* Joins each run of lines to one line. */
 #include "common/steps/average.h"
 
+#include "common/steps/phase.h"
+
 /* clang-format off */
 static const struct choice average_modes[] = {
     [AVERAGE_MEAN] = {.name = "mean"}, [AVERAGE_MAX] = {.name = "max"},
@@ -58,10 +60,7 @@ static int compare_lines(const struct average_step *step, struct compilation *c)
                            "average_mode = %s compares %s, so it needs average = 2 or more", mode,
                            has_pairs ? "each line with the next" : "the lines of a run");
     if (has_pairs && !c->shape.is_complex)
-        return step_refuse(c, "average_mode",
-                           "average_mode = pulse-pair needs the phase, and %s leaves only power; "
-                           "remove one of them",
-                           c->drops_phase);
+        return phase_refuse(c, "average_mode", "average_mode", mode);
     c->statistic = has_pairs ? STATISTIC_PAIRS : STATISTIC_KURTOSIS;
     c->ratio = has_pairs ? NULL : mode;
     return step_in_frame_stage(c, "average_mode", has_pairs);

@@ -20,7 +20,8 @@ static int take_source(const struct spectrum_source *source, struct bypass_step 
         return step_refuse(c, "transform",
                            "transform = none takes the source's results as levels or complex bins, "
                            "and they are %s",
-                           source->is_signed ? "phases or products of bins"
+                           source->is_signed ? "phases or products of bins; read a pipeline of "
+                                               "complex bins, and combine or average them here"
                                              : "integer codes; set its output to f32");
     step->scale = c->source_scale = source->scale;
     step->db_reference = (float)source->db_reference;

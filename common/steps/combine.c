@@ -1,6 +1,8 @@
 /* Joins the channels: adds their power, or multiplies them. */
 #include "common/steps/combine.h"
 
+#include "common/steps/phase.h"
+
 /* clang-format off */
 static const struct choice combinations[] = {
     [COMBINE_NONE] = {.name = "none"}, [COMBINE_SUM] = {.name = "sum"},
@@ -46,8 +48,7 @@ static int take_products(const struct combine_settings *settings, struct combine
     bool is_stokes = step->kind == COMBINE_STOKES;
 
     if (!c->shape.is_complex)
-        return step_refuse(c, "combine", "combine = %s needs the phase, and %s leaves only power",
-                           name, c->drops_phase);
+        return phase_refuse(c, "combine", "combine", name);
     if (c->shape.channel_axis.unit)
         return step_refuse(c, "combine",
                            "combine = %s compares channels, and channel_fft has made them angles; "

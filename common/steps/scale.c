@@ -2,6 +2,7 @@
 #include "common/steps/scale.h"
 
 #include "common/steps/normalize.h"
+#include "common/steps/phase.h"
 
 /* clang-format off */
 static const struct choice scales[] = {
@@ -52,10 +53,7 @@ int scale_compile(const struct scale_settings *settings, struct scale_step *step
                            "fit; set scale to auto, or to db for their sizes",
                            scales[step->kind].name);
     if ((step->kind == SCALE_COMPLEX || step->kind == SCALE_PHASE) && !c->shape.is_complex)
-        return step_refuse(
-            c, c->drops_phase,
-            "%s leaves only power, which has no phase for scale = %s to give; remove one of them",
-            c->drops_phase, scales[step->kind].name);
+        return phase_refuse(c, c->drops_phase, "scale", scales[step->kind].name);
     c->quantity = c->ratio ? c->ratio : scales[step->kind].name;
     if (c->statistic == STATISTIC_STOKES && step->kind == SCALE_POWER)
         c->quantity = "stokes";

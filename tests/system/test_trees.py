@@ -153,6 +153,18 @@ REFUSED = {
         "in a circle: a reads b, which reads a",
     ),
     "no length": (envelope_config(length=None), "level gives one value a line"),
+    "two bands": (
+        section("input adc", format="f32", samples=64, lines=4)
+        + section("pipeline level", input="adc", bands="1:4,4:9")
+        + section("pipeline envelope", input="level", length=16),
+        "level gives 2 bands a line",
+    ),
+    "a whole spectrum": (
+        section("input adc", format="f32", samples=64, lines=4, sample_rate=100)
+        + section("pipeline bins", input="adc")
+        + section("pipeline bank", input="bins", polyphase=2),
+        "bins gives 33 bins a line",
+    ),
     "a list": (envelope_config({"detect": "above:1"}), "lists of detections"),
     "codes": (envelope_config({"output": "u8", "range": "0:1"}), "set its output to f32"),
     "groups of sparse results": (
