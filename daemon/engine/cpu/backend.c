@@ -1,6 +1,7 @@
 /* The CPU back end: vectorised loops that take a line at a time through the chain. */
 #include "common/base/limits.h"
 #include "common/base/machine.h"
+#include "daemon/engine/cpu/abreast_plan.h"
 #include "daemon/engine/cpu/choice.h"
 #include "daemon/engine/cpu/tables.h"
 #include "daemon/engine/cpu/workspace.h"
@@ -74,7 +75,8 @@ static bool fill_plan(struct backend_plan *plan, const struct backend *backend,
         !filter_bank_make(&plan->bank, recipe, backend->variant->lanes))
         return false;
     plan_choose(plan, backend->variant, plan->bank.recipe ? plan->bank.recipe : recipe);
-    if (!tables_make(plan) || !workspaces_make(plan, backend))
+    abreast_choose(plan);
+    if (!tables_make(plan) || !abreast_fill(plan) || !workspaces_make(plan, backend))
         return false;
     if (plan->is_bypassed)
         return true;
@@ -112,6 +114,7 @@ void backend_plan_free(struct backend_plan *plan)
     if (!plan)
         return;
     fft_free(&plan->fft);
+    fft_free(&plan->abreast.fft);
     chirp_free(&plan->chirp);
     workspaces_free(plan);
     filter_bank_free(&plan->bank);

@@ -3,6 +3,7 @@
 
 #include "daemon/engine/cpu/complexes.h"
 #include "daemon/engine/cpu/fft.h"
+#include "daemon/engine/cpu/prefetch.h"
 
 SHARED_INLINE floats cosine_of(int turns, int size)
 {
@@ -145,6 +146,35 @@ SHARED_INLINE void butterfly_to_rows(int radix, struct complexes *x, const float
     UNROLLED
     for (int k = 1; k < radix; k++, twiddles += 2)
         row_store(row + k * stride, times(x[k], complexes_of(twiddles[0], twiddles[1])));
+}
+
+SHARED_INLINE void rows_load(int radix, const float *row, size_t stride, struct complexes *x)
+{
+    UNROLLED
+    for (int n = 0; n < radix; n++)
+        x[n] = row_load(row + n * stride);
+}
+
+/* In place. It asks for half their share of `input`.
+ */
+SHARED_INLINE struct prefetch pass_of(int radix, const struct fft_pass *pass, float *rows,
+                                      const float *end, struct prefetch input)
+{
+    size_t stride = pass->stride * ROW_FLOATS;
+
+    for (; rows < end; rows += radix * stride) {
+        const float *twiddles = pass->twiddles;
+
+        for (float *row = rows; row < rows + stride; row += ROW_FLOATS) {
+            struct complexes x[FFT_MAX_RADIX];
+
+            rows_load(radix, row, stride, x);
+            prefetch_share(&input, (size_t)radix * LANES / 2);
+            butterfly_to_rows(radix, x, twiddles, row, stride);
+            twiddles += 2 * (size_t)(radix - 1);
+        }
+    }
+    return input;
 }
 
 #define FILL_AND_START_AS(radix, fft, rows, at, points)                                            \

@@ -89,12 +89,19 @@ struct halves {
     struct complexes odd;
 };
 
-/* From bin k on, of Z, the transform of half the even samples plus i times half the odd ones. */
+/* From bins k and -k of Z, the transform of half the even samples plus i times half the odd ones.
+ */
+SHARED_INLINE struct halves halves_of(struct complexes a, struct complexes b)
+{
+    return (struct halves){{a.re + b.re, a.im - b.im}, {a.im + b.im, b.re - a.re}};
+}
+
+/* The same from bin k on. */
 SHARED_INLINE struct halves halves_at(struct planes z, size_t points, size_t k)
 {
     ptrdiff_t mirror = (ptrdiff_t)points - (ptrdiff_t)k - (LANES - 1);
     struct complexes a = {floats_load_once(z.re + k), floats_load_once(z.im + k)};
     struct complexes b = {reversed_load(z.re + mirror), reversed_load(z.im + mirror)};
 
-    return (struct halves){{a.re + b.re, a.im - b.im}, {a.im + b.im, b.re - a.re}};
+    return halves_of(a, b);
 }

@@ -33,6 +33,7 @@
 #define shape_signal OF_VARIANT(shape_signal)
 #define transform_signal OF_VARIANT(transform_signal)
 #define transform_across OF_VARIANT(transform_across)
+#define transform_strands OF_VARIANT(transform_strands)
 #define keep_bins OF_VARIANT(keep_bins)
 #define add_moments OF_VARIANT(add_moments)
 #define choose_pattern OF_VARIANT(choose_pattern)
@@ -173,6 +174,12 @@ void transform_signal(const struct backend_plan *plan, const struct workspace *s
                       struct prefetch input, struct prefetch output);
 /* In place. */
 void transform_across(const struct across *across, float *rows);
+
+/* loops_strands.c */
+
+/* From the strands of one vector, which it spoils, to `powers`. */
+void transform_strands(const struct abreast *abreast, float *strands, float *powers,
+                       struct prefetch input);
 
 /* loops_bypass.c */
 

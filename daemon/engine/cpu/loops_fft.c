@@ -5,34 +5,13 @@
 /* So many rows stay in the first cache from one pass to the next. */
 #define CACHED_ROWS (16 * KIB / (ROW_FLOATS * sizeof(float)))
 
-SHARED_INLINE void pass_of(int radix, const struct fft_pass *pass, float *rows, const float *end)
-{
-    size_t stride = pass->stride * ROW_FLOATS;
-
-    for (; rows < end; rows += radix * stride) {
-        const float *twiddles = pass->twiddles;
-
-        for (float *row = rows; row < rows + stride; row += ROW_FLOATS) {
-            struct complexes x[FFT_MAX_RADIX];
-
-            UNROLLED
-            for (int n = 0; n < radix; n++)
-                x[n] = row_load(row + n * stride);
-            butterfly_to_rows(radix, x, twiddles, row, stride);
-            twiddles += 2 * (size_t)(radix - 1);
-        }
-    }
-}
-
 SHARED_INLINE struct prefetch last_pass_of(int radix, const float *twiddles, float *rows,
                                            const float *end, struct prefetch input)
 {
     for (; rows < end; rows += radix * ROW_FLOATS, twiddles += radix * ROW_FLOATS) {
         struct complexes x[FFT_MAX_RADIX];
 
-        UNROLLED
-        for (int n = 0; n < radix; n++)
-            x[n] = row_load(rows + n * ROW_FLOATS);
+        rows_load(radix, rows, ROW_FLOATS, x);
         prefetch_share(&input, (size_t)radix * LANES);
         butterfly(radix, x);
         UNROLLED
@@ -84,7 +63,8 @@ static void run_pass(const struct fft_pass *pass, float *rows, const float *end)
     switch (pass->radix) {
 #define RADIX(radix)                                                                               \
     case radix:                                                                                    \
-        return pass_of(radix, pass, rows, end);
+        pass_of(radix, pass, rows, end, (struct prefetch){0});                                     \
+        break;
         FFT_RADICES(RADIX)
 #undef RADIX
     }

@@ -213,12 +213,19 @@ void walk_line(struct walk *walk, char *to)
 {
     struct line line = open_line(walk);
 
+    if (!to && walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0) {
+        for (uint32_t member = 0; member < walk->channels; member++) {
+            struct chain chain = chain_of(walk, member);
+
+            end_stretch(&chain);
+        }
+    }
+    if (walk->plan->abreast.fft.points && walk->channels >= LANES)
+        return walk_abreast(walk, line.source.data, line.next, to);
     for (uint32_t member = 0; member < walk->channels; member++) {
         struct chain chain = chain_of(walk, member);
         struct planes stored = find_bins(walk, &chain, &line, to);
 
-        if (!to && walk->run_lines > 0 && walk->run_lines % STRETCH_LINES == 0)
-            end_stretch(&chain);
         finish_line(&chain, stored, to);
         if (to)
             to += walk->plan->channel_bytes;

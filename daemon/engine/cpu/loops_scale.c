@@ -45,6 +45,13 @@ SHARED_INLINE floats decibels_of(floats power, struct power_scale gain)
     return with_exponent(series_of(ratio_of(mantissa_of(power, gain)), gain), power, gain);
 }
 
+/* Channels that go abreast have too little time to ask for the output during their transform. */
+SHARED_INLINE void store_result(float *to, floats values)
+{
+    __builtin_prefetch((const void *)((uintptr_t)to + LEAST_PREFETCH_LEAD));
+    floats_store(to, values);
+}
+
 /* A turn starts the divisions of later ones. The last read the margin. Returns how many it wrote.
  */
 SHARED_INLINE size_t write_decibels(const float *powers, size_t count, struct power_scale gain,
@@ -56,7 +63,7 @@ SHARED_INLINE size_t write_decibels(const float *powers, size_t count, struct po
     size_t at = 0;
 
     for (; at + LANES <= count; at += LANES) {
-        floats_store(to + at, with_exponent(series, floats_load(powers + at), gain));
+        store_result(to + at, with_exponent(series, floats_load(powers + at), gain));
         series = series_of(ratio, gain);
         ratio = next;
         next = ratio_of(mantissa_of(floats_load(powers + at + 3 * (size_t)LANES), gain));
@@ -79,7 +86,7 @@ SHARED_INLINE void write_powers_as(enum scale scale, const struct backend_plan *
     size_t at = scale == SCALE_DB ? write_decibels(powers, count, gain, to) : 0;
 
     for (; at + LANES <= count; at += LANES)
-        floats_store(to + at, scaled(scale, floats_load(powers + at), gain));
+        store_result(to + at, scaled(scale, floats_load(powers + at), gain));
     if (at < count)
         floats_store_some(to + at, scaled(scale, floats_load(powers + at), gain), count - at);
 }

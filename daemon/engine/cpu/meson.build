@@ -25,14 +25,14 @@ loop_libs = []
 fft_flags = get_option('b_sanitize') == 'thread' ? ['-fno-sanitize=thread'] : []
 foreach name, flags : variants
   variant_flags = loop_flags + flags + ['-DVARIANT=' + name]
-  loop_libs += static_library('fft-' + name, 'loops_fft.c',
+  loop_libs += static_library('fft-' + name, 'loops_fft.c', 'loops_strands.c',
     c_args: variant_flags + fft_flags, dependencies: [recipe_dep, fftw_dep])
   loop_libs += static_library('loops-' + name,
     'loops_across.c', 'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c',
     'loops_encode.c', 'loops_fetch.c', 'loops_frame.c', 'loops_frame_mean.c', 'loops_highpass.c',
     'loops_join.c', 'loops_part.c', 'loops_power.c', 'loops_resample.c', 'loops_result.c',
     'loops_scale.c', 'loops_short.c', 'loops_signal.c', 'loops_unpack.c',
-    'loops_band_sums.c', 'loops_stretch.c', 'loops_wide.c',
+    'loops_band_sums.c', 'loops_stretch.c', 'loops_wide.c', 'loops_abreast.c',
     'loops_bypass.c', 'loops_filter_bank.c', 'loops_products.c', 'loops_weighting.c',
     c_args: variant_flags, dependencies: [recipe_dep, fftw_dep])
 endforeach
@@ -40,7 +40,7 @@ endforeach
 cpu_backend_deps = [recipe_dep, fftw_dep, threads_dep]
 cpu_backend_lib = static_library('cpu-backend',
   'across.c', 'backend.c', 'bands.c', 'block.c', 'chirp.c', 'choice.c', 'fft.c', 'frame_plan.c',
-  'band_sums.c', 'filter_bank.c', 'measure.c', 'plan.c', 'tables.c', 'workspace.c',
+  'abreast_plan.c', 'band_sums.c', 'filter_bank.c', 'measure.c', 'plan.c', 'tables.c', 'workspace.c',
   c_args: variants.has_key('avx512') ? ['-DHAS_AVX512'] : [],
   link_with: loop_libs, dependencies: cpu_backend_deps)
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: cpu_backend_deps)

@@ -112,7 +112,7 @@ static uint32_t split_bytes_of(const struct backend_plan *plan)
 
     if (!plan->split_stride)
         return 0;
-    if (plan->split_stride > quad && takes_channels_in_order(plan->recipe))
+    if (plan->split_stride > quad && plan->is_in_order)
         return quad * (uint32_t)min_u64(divide_up(plan->split_stride, quad), MOST_SPLIT_QUADS);
     return quad % plan->split_stride ? quad : plan->split_stride;
 }
@@ -136,6 +136,7 @@ static void choose_shortcuts(struct backend_plan *plan)
     uint32_t points = plan->fft.points;
 
     plan->short_codes = short_codes_of(recipe);
+    plan->is_in_order = takes_channels_in_order(recipe);
     plan->split_stride = split_stride_of(plan);
     plan->split_bytes = split_bytes_of(plan);
     plan->windows_codes = plan->short_codes.bytes && !plan->dithers_twice &&

@@ -3,6 +3,7 @@
 
 #include "common/recipe/backend.h"
 #include "common/recipe/recipe.h"
+#include "daemon/engine/cpu/abreast.h"
 #include "daemon/engine/cpu/bands.h"
 #include "daemon/engine/cpu/cells.h"
 #include "daemon/engine/cpu/chirp.h"
@@ -93,12 +94,14 @@ struct backend_plan {
     bool windows_codes;  /* short codes go straight to the transform's rows */
     bool windows_packed; /* so do mono12p and cs12, without being unpacked first */
     bool filters_codes;  /* highpass works on short codes, and 32 bits hold its sums */
+    bool is_in_order;    /* all channels are taken, as they come */
     bool is_bypassed;
     bool dithers;
     bool dithers_twice;
     struct short_codes short_codes;
     struct fft fft;
     struct chirp chirp;
+    struct abreast abreast;
     struct bin_span spans[MAX_BIN_SPANS];
     uint32_t span_count;
     uint32_t edges[2]; /* the kept bins that take edge_gain */

@@ -2,6 +2,7 @@
 #include "daemon/engine/cpu/tables.h"
 
 #include "common/steps/dither.h"
+#include "daemon/engine/cpu/abreast_plan.h"
 #include "daemon/engine/cpu/prefetch.h"
 
 #include <string.h>
@@ -46,6 +47,7 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
     plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
     plan->neighbour_weights = block_take(block, is_highpass, plan->line_floats, sizeof(float));
     bands_lay_out(&plan->bands, recipe, plan->variant->lanes, block);
+    abreast_lay_out(plan, block);
     plan->window.re = block_take(block, true, weights, sizeof(float));
     plan->window.im =
         block_take(block, plan->halved || recipe->window.is_complex, weights, sizeof(float));

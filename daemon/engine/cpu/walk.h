@@ -5,6 +5,7 @@
 
 #define study_frame OF_VARIANT(study_frame)
 #define filter_lines OF_VARIANT(filter_lines)
+#define walk_abreast OF_VARIANT(walk_abreast)
 #define walk_line OF_VARIANT(walk_line)
 #define walk_spectra OF_VARIANT(walk_spectra)
 #define walk_part OF_VARIANT(walk_part)
@@ -39,6 +40,8 @@ void filter_lines(const struct walk *walk);
 void study_frame(struct walk *walk);
 /* Takes the line at `input`, which moves on, to `to`, or if that is NULL to the open run. */
 void walk_line(struct walk *walk, char *to);
+/* The same for LANES channels or more that go abreast. The line after `codes` starts at `next`. */
+void walk_abreast(const struct walk *walk, const char *codes, uintptr_t next, char *to);
 /* For a channel whose bins are `stored`, or if that is NULL in `spectrum`. */
 typedef void spectrum_taker(const struct chain *chain, struct planes stored, uint32_t member);
 /* As walk_line(), but it hands each channel to `take`, starting with `first`. */

@@ -78,10 +78,24 @@ static void lay_out_transform(const struct backend_plan *plan, struct workspace 
     space->chirp_bins = block_take_planes(block, chirped > 0, chirped);
 }
 
+static void lay_out_abreast(const struct backend_plan *plan, struct abreast_space *space,
+                            struct block *block)
+{
+    bool is_used = plan->abreast.fft.points;
+    size_t lanes = plan->variant->lanes;
+
+    space->strands = block_take(block, is_used, ABREAST_BATCH / lanes * STRANDS,
+                                plan->abreast.strand_floats * sizeof(float));
+    space->powers =
+        block_take(block, is_used, STRANDS * plan->abreast.strand_floats / 2, sizeof(float));
+    space->lines = block_take(block, is_used, lanes, stored_plane_floats(plan) * sizeof(float));
+}
+
 static void lay_out(const struct backend_plan *plan, struct workspace *space, struct block *block)
 {
     lay_out_input(plan, space, block);
     lay_out_transform(plan, space, block);
+    lay_out_abreast(plan, &space->abreast, block);
     space->states = block_take(block, true, plan->group, sizeof(*space->states));
     for (uint32_t i = 0; i < plan->group; i++)
         lay_out_state(plan, space->states ? &space->states[i] : &(struct channel_state){0}, block);

@@ -40,6 +40,7 @@ struct workspace {
     struct planes spectrum; /* its output, in the memory of `samples` */
     struct planes bins;     /* those kept, in the memory of `rows` */
 
+    struct abreast_space abreast;
     struct frame_space frames;
 };
 

@@ -169,6 +169,15 @@ static const char *const shortcuts[] = {
     "format=s24 samples=200 channels=21",
     "format=cs24 samples=100 channels=11",
     "format=s16 samples=1024 channels=41 scale=db",
+    "format=s16 samples=1024 channels=64 scale=db",
+    "format=s16 samples=32 channels=16 normalize=rms",
+    "format=u16 samples=200 crop=7:183 channels=38 shift=2 bits=12 offset=2047.3 gain=0.37",
+    "format=u16 samples=240 channels=16 bins=10:110 scale=db output=u8 range=60:140",
+    "format=s8 samples=64 channels=15 gain=1,2,3,4,5,6,7,8,9,8,7,6,5,4,3 offset=3",
+    "format=u8 samples=2048 channels=15 scale=power offset=0,1,2,3,4,5,6,7,8,9,8,7,6,5,4",
+    "format=s24 samples=96 channels=23 lines=40 average=20 sample_rate=48000 weighting=a",
+    "format=s16 samples=128 channels=16 lines=8 line_fft=auto",
+    "format=s16 samples=128 channels=16 sample_rate=48000 bands=octave",
     "format=s16 samples=200 channels=2",
     "format=s16 samples=200 channels=4 channel=3,0,1",
     "format=u16 samples=1000 resample=poly:-20,1100 interpolation=lanczos",
@@ -187,6 +196,36 @@ START_TEST(each_shortcut_is_right_on_every_instruction_set)
     draft_init(&draft);
     draft_set(&draft, "lines=3 %s", shortcuts[_i]);
     pass_on_every_instruction_set(&draft);
+}
+END_TEST
+
+/* So many that the last vector of channels overlaps the one before it. */
+START_TEST(a_loud_channel_changes_no_bit_of_the_others)
+{
+    enum {
+        CHANNELS = 38,
+        SAMPLES = 64,
+        BINS = SAMPLES / 2 + 1,
+        LOUD = 31
+    };
+    struct backend *backend = backend_for_test(TRANSFER_AUTO);
+    struct recipe *recipe = recipe_from("format=s16 lines=1 channels=38 samples=64");
+    int16_t codes[SAMPLES + 1][CHANNELS] = {0};
+    uint32_t results[2][CHANNELS][BINS];
+    struct dice dice = {1};
+
+    for (size_t loud = 0; loud < 2; loud++) {
+        for (size_t n = 0; n < SAMPLES; n++)
+            for (size_t channel = 0; channel < CHANNELS; channel++)
+                if (!loud || channel == LOUD)
+                    codes[n][channel] = (int16_t)roll_between(&dice, 0, loud ? INT16_MAX : 3);
+        run_frame(backend, recipe, codes, results[loud]);
+    }
+    for (size_t channel = 0; channel < CHANNELS; channel++)
+        ck_assert_int_eq(memcmp(results[0][channel], results[1][channel], sizeof(**results)) != 0,
+                         channel == LOUD);
+    free(recipe);
+    backend_close(backend);
 }
 END_TEST
 
@@ -256,6 +295,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, measuring_counts_only_what_a_frame_keeps);
     tcase_add_loop_test(tests, workers_run_at_once_whether_or_not_they_share_a_workspace, 0, 2);
     tcase_add_test(tests, a_plan_that_never_reaches_the_spare_has_no_workspace_for_it);
+    tcase_add_test(tests, a_loud_channel_changes_no_bit_of_the_others);
     tcase_add_loop_test(tests, each_shortcut_is_right_on_every_instruction_set, 0,
                         COUNT_OF(shortcuts));
     tcase_add_loop_test(tests, a_background_table_far_above_the_signal_passes_the_self_test, 0,
