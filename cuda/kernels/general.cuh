@@ -45,7 +45,9 @@ DEVICE_INLINE void take_bins(const launch &tile, const share &row, float2 *held)
     make_row_points(tile, row, SHAPE.spread, bin_threads(), held);
 #pragma unroll
     for (uint32_t slot = 0; slot < SHAPE.spread; slot++)
-        held[slot] = make_float2(bypass_bin((scale)SHAPE.source_scale, &tile.recipe.bypass, held[slot].x), SHAPE.is_complex ? held[slot].y : 0);
+        held[slot] =
+            make_float2(bypass_bin((scale)SHAPE.source_scale, &tile.recipe.bypass, held[slot].x),
+                        SHAPE.is_complex ? held[slot].y : 0);
 }
 
 template <bool PATTERN> DEVICE_INLINE void run_general(const launch &tile)

@@ -6,7 +6,8 @@
 /* Whether its channels are worth sorting first, by a filter of one tap. */
 bool shape_reads_slowly(const struct shape *shape, uint32_t channels);
 
-/* Both are for a recipe with no frame stage. With a filter, the second is for the steps after it. */
+/* Both are for a recipe with no frame stage. With a filter, the second is for the steps after it.
+ */
 struct shape shape_of_filter(const struct recipe *recipe);
 struct shape shape_choose(const struct recipe *recipe, const struct gpu_limits *gpu);
 

@@ -98,7 +98,8 @@ static int draw(const struct request *request, const struct tap *tap, FILE *body
                 struct error *error)
 {
     const struct enface *image = &tap->enface;
-    struct sheet sheet = {SHEET_ENFACE, &tap->latest, image->values, image->rows, 1, image->lines, .grain = 1};
+    struct sheet sheet = {SHEET_ENFACE, &tap->latest, image->values, image->rows, 1,
+                          image->lines, .grain = 1};
 
     return picture_write(request, &sheet,
                          json_pack("{sI sI sI}", "newest", (json_int_t)image->newest, "filled",

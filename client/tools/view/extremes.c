@@ -56,7 +56,8 @@ SHARED_INLINE struct reach reach_of(const struct cells *cells, uint32_t cell, ui
 
     if (grain == 1)
         return (struct reach){first - cells->first, last - cells->first};
-    return (struct reach){first / grain - cells->first / grain, last / grain - cells->first / grain};
+    return (struct reach){first / grain - cells->first / grain,
+                          last / grain - cells->first / grain};
 }
 
 SHARED_INLINE float further(struct extreme extreme, float so_far, float value)

@@ -16,7 +16,7 @@
 struct reader {
     struct follower *follower;
     struct sigpipe_consumer *consumer;
-    uint32_t session; /* of the last frame */
+    uint32_t session;  /* of the last frame */
     uint64_t position; /* where the last consumer had come to */
 };
 

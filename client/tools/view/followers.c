@@ -15,7 +15,8 @@ static struct follower_place *find(struct followers *followers, const struct fol
 {
     struct follower_place *oldest = NULL;
 
-    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS; place++) {
+    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS;
+         place++) {
         const struct follower *held = place->follower;
 
         if (held && held->kind == wanted->kind && strcmp(held->stream, wanted->stream) == 0)
@@ -51,7 +52,8 @@ int followers_borrow(struct followers *followers, const struct follower_kind *ki
                      const char *stream, struct follower **follower, struct error *error)
 {
     uint64_t deadline = clock_now_ns() + ATTACH_NS;
-    struct follower wanted = {kind, followers->runtime_dir, .volume_bytes = followers->volume_bytes};
+    struct follower wanted = {kind, followers->runtime_dir,
+                              .volume_bytes = followers->volume_bytes};
 
     if (name_check(stream, error) < 0)
         return -EINVAL;
@@ -83,22 +85,26 @@ void followers_return(struct followers *followers, struct follower *follower, ui
 
     pthread_mutex_unlock(&follower->lock);
     pthread_mutex_lock(&followers->lock);
-    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS; place++) {
+    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS;
+         place++) {
         if (place->follower != follower)
             continue;
         place->borrowers--;
         place->used_ns = clock_now_ns();
         if (is_of_use)
-            place->expires_ns = max_u64(place->expires_ns, place->used_ns + max_u64(stay_ns, FORGET_NS));
+            place->expires_ns =
+                max_u64(place->expires_ns, place->used_ns + max_u64(stay_ns, FORGET_NS));
     }
     pthread_mutex_unlock(&followers->lock);
 }
 
 static void close_expired(struct followers *followers, uint64_t now)
 {
-    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS; place++) {
+    for (struct follower_place *place = followers->all; place < followers->all + MOST_FOLLOWERS;
+         place++) {
         pthread_mutex_lock(&followers->lock);
-        struct follower *expired = !place->borrowers && place->expires_ns < now ? place->follower : NULL;
+        struct follower *expired =
+            !place->borrowers && place->expires_ns < now ? place->follower : NULL;
 
         if (expired)
             *place = (struct follower_place){0};

@@ -3,10 +3,10 @@
  * detections that another pipeline made of the same frame. Nothing where there is nothing new.
  */
 #include "client/cli/members.h"
-#include "client/tools/view/picture.h"
-#include "client/tools/view/shelf.h"
 #include "client/tools/view/meaning.h"
+#include "client/tools/view/picture.h"
 #include "client/tools/view/shade.h"
+#include "client/tools/view/shelf.h"
 #include "common/base/clock.h"
 #include "common/contract/list.h"
 
@@ -31,7 +31,8 @@ static int take_bscan(const struct request *request, struct tap *tap, struct err
             shelf_want(shelf, request_count(request, "bscan", 0, UINT32_MAX));
 
         if (row->stamp && row->stamp != tap->stamp) {
-            result = latest_frame_adopt(&tap->latest, &row->frame, shelf->follower.description, error);
+            result =
+                latest_frame_adopt(&tap->latest, &row->frame, shelf->follower.description, error);
             tap->stamp = row->stamp;
         }
     } while (result == -ETIMEDOUT && follower_await(&shelf->follower, deadline));
@@ -71,7 +72,8 @@ static void take_marks(struct shelf *shelf, struct tap *tap, uint64_t deadline)
         const struct shelf_row *newest = &shelf->rows[shelf->newest];
 
         if (shelf->follower.values.is_list && row->stamp && share_a_source(&row->frame, frame)) {
-            if (latest_frame_adopt(&tap->marks, &row->frame, shelf->follower.description, &ignored) == 0)
+            if (latest_frame_adopt(&tap->marks, &row->frame, shelf->follower.description,
+                                   &ignored) == 0)
                 memcpy(tap->marks.stream, shelf->follower.stream, NAME_BYTES);
             return;
         }

@@ -37,8 +37,9 @@ static void begin_waterfall(const struct history *history, struct waterfall *wat
     waterfall->channel = channel;
     extreme_clear(extreme, waterfall->pending, history->columns.count);
     for (uint32_t speed = 0; speed < HISTORY_SPEEDS; speed++)
-        waterfall->speeds[speed] = (struct rows){row_ns_of(speed), history->columns.count,
-                                                 history->columns.each, extreme, .id = clock_now_ns()};
+        waterfall->speeds[speed] =
+            (struct rows){row_ns_of(speed), history->columns.count, history->columns.each, extreme,
+                          .id = clock_now_ns()};
 }
 
 static void release(struct follower *follower)
@@ -54,7 +55,8 @@ static void release(struct follower *follower)
 /* Whether the lines of both can lie in one picture, as they can while a slider moves. */
 static bool are_alike(const json_t *a, const json_t *b)
 {
-    static const char *const members[] = {"samples", "channels", "quantity", "axis", "detections", NULL};
+    static const char *const members[] = {"samples", "channels",   "quantity",
+                                          "axis",    "detections", NULL};
 
     return a && members_agree(a, b, members) && meaning_is_the_same(a, b);
 }
@@ -69,7 +71,8 @@ static int learn(struct follower *follower, const json_t *description, const str
     const struct latest_frame shape = {.description = (json_t *)description, .values = *values};
     struct sheet sheet = sheet_of_frame(&shape);
     struct cells columns = cells_cut(0, sheet.bins, sheet.bins, MOST_COLUMNS);
-    uint64_t bytes = sizeof(struct waterfall) + sizeof(float) * HISTORY_SPEEDS * WATERFALL_ROWS * columns.count;
+    uint64_t bytes =
+        sizeof(struct waterfall) + sizeof(float) * HISTORY_SPEEDS * WATERFALL_ROWS * columns.count;
     size_t count = min_u64(max_u64(ALL_CHANNELS_BYTES / bytes, FEWEST_CHANNELS), sheet.channels);
     struct waterfall *waterfalls = calloc(count, sizeof *waterfalls);
     float *lines = malloc((sheet.bins + (count + 1) * columns.count) * sizeof *lines);
@@ -108,7 +111,8 @@ static void flush(struct history *history)
     history->has_pending = false;
 }
 
-/* Lines of one of the fastest rows are joined first, so that a line costs one pass and not eight. */
+/* Lines of one of the fastest rows are joined first, so that a line costs one pass and not eight.
+ */
 static void add_line(struct history *history, const struct sheet *sheet, uint32_t line,
                      struct interval interval)
 {
@@ -126,10 +130,12 @@ static void add_line(struct history *history, const struct sheet *sheet, uint32_
         struct extreme extreme = waterfall->speeds->extreme;
 
         for (uint32_t part = 0; part < values_parts(&sheet->latest->values); part++) {
-            sheet_read(sheet, (struct stretch){line, waterfall->channel, part, 0, sheet->bins}, history->line);
+            sheet_read(sheet, (struct stretch){line, waterfall->channel, part, 0, sheet->bins},
+                       history->line);
             if (columns->each > 1)
                 extreme_pool(extreme, history->line, 1, columns, history->pooled);
-            extreme_join(extreme, waterfall->pending, columns->each > 1 ? history->pooled : history->line, columns->count);
+            extreme_join(extreme, waterfall->pending,
+                         columns->each > 1 ? history->pooled : history->line, columns->count);
         }
     }
 }
@@ -139,7 +145,8 @@ static void mark_loss(struct history *history, uint64_t until_ns)
     flush(history);
     for (uint32_t i = 0; i < history->waterfall_count; i++)
         for (size_t speed = 0; speed < HISTORY_SPEEDS; speed++)
-            rows_add(&history->waterfalls[i].speeds[speed], (struct interval){history->until_ns, until_ns}, NULL);
+            rows_add(&history->waterfalls[i].speeds[speed],
+                     (struct interval){history->until_ns, until_ns}, NULL);
     history->until_ns = until_ns;
 }
 
@@ -169,7 +176,8 @@ static struct interval interval_of(struct history *history, const struct sigpipe
     uint64_t length = end - history->until_ns;
 
     if (frame->missed)
-        length = (uint64_t)((double)length / (1 + (double)frame->missed / description_frames_a_result(description)));
+        length = (uint64_t)((double)length /
+                            (1 + (double)frame->missed / description_frames_a_result(description)));
     uint64_t usual = history->interval_ns;
 
     history->interval_ns = is_first ? 0 : length;
@@ -185,7 +193,8 @@ static struct interval interval_of(struct history *history, const struct sigpipe
 static void keep(struct follower *follower, const struct sigpipe_frame *frame, bool is_first)
 {
     struct history *history = (struct history *)follower;
-    const struct latest_frame held = {.frame = *frame, .description = follower->description, .values = follower->values};
+    const struct latest_frame held = {
+        .frame = *frame, .description = follower->description, .values = follower->values};
     struct sheet sheet = sheet_of_frame(&held);
     struct interval all = interval_of(history, frame, is_first);
     double line_ns = (double)(all.to_ns - all.from_ns) / fmax(sheet.lines, 1);
@@ -195,7 +204,8 @@ static void keep(struct follower *follower, const struct sigpipe_frame *frame, b
     if (frame->missed)
         mark_loss(history, all.from_ns);
     for (uint32_t line = 0; line < sheet.lines; line++) {
-        struct interval own = {all.from_ns + (uint64_t)(line_ns * line), all.from_ns + (uint64_t)(line_ns * (line + 1))};
+        struct interval own = {all.from_ns + (uint64_t)(line_ns * line),
+                               all.from_ns + (uint64_t)(line_ns * (line + 1))};
 
         add_line(history, &sheet, line, is_map ? all : own);
     }

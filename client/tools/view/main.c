@@ -66,7 +66,7 @@ static int view(char **words, struct error *error)
         .runtime_dir = args.runtime_dir,
         .taps = {.runtime_dir = args.runtime_dir, .lock = PTHREAD_MUTEX_INITIALIZER},
         .followers = {args.runtime_dir, min_u64(volume_mib, UINT32_MAX) * MIB,
-                    PTHREAD_MUTEX_INITIALIZER},
+                      PTHREAD_MUTEX_INITIALIZER},
         .recording = {args.runtime_dir, PTHREAD_MUTEX_INITIALIZER},
     };
     struct listening listening;

@@ -3,8 +3,8 @@
 
 #include "client/cli/members.h"
 #include "client/files/description.h"
-#include "client/tools/view/peak.h"
 #include "client/tools/view/meaning.h"
+#include "client/tools/view/peak.h"
 #include "client/tools/view/shade.h"
 #include "common/base/clock.h"
 
@@ -26,14 +26,16 @@ struct picture {
     struct contrast levels;
 };
 
-/* The index of 0 Hz. NaN where no logarithm suits the axis: it must span an octave, and be over 0. */
+/* The index of 0 Hz. NaN where no logarithm suits the axis: it must span an octave, and be over 0.
+ */
 static double zero_of(const struct sheet *sheet)
 {
     const json_t *axis = json_object_get(sheet->latest->description, "axis");
     const char *unit = member_text(axis, "unit");
     bool is_frequency = strcmp(unit, "Hz") == 0 || strcmp(unit, "bin") == 0;
 
-    if (!is_frequency || sheet->kind == SHEET_ENFACE || !json_is_null(json_object_get(axis, "wrap")))
+    if (!is_frequency || sheet->kind == SHEET_ENFACE ||
+        !json_is_null(json_object_get(axis, "wrap")))
         return NAN;
     double first = member_number(axis, "first") / member_number(axis, "step");
 
@@ -48,7 +50,8 @@ static struct cells cut_bins(const struct picture *picture, const char *name, ui
     uint32_t pixels = request_count(request, name, 1, MOST_PIXELS);
     /* The bin that reaches down to 0 Hz has no place on a logarithmic axis. */
     struct cells cells = cells_cut((uint32_t)max_u64(first, zero >= -0.5),
-                  request_count(request, "end_bin", UINT32_MAX, UINT32_MAX), picture->sheet->bins, pixels);
+                                   request_count(request, "end_bin", UINT32_MAX, UINT32_MAX),
+                                   picture->sheet->bins, pixels);
 
     return isnan(zero) ? cells : cells_cut_log(cells, zero, pixels, starts);
 }
@@ -62,7 +65,8 @@ static void choose_region(struct picture *picture)
     struct region *region = &picture->region;
 
     *region = (struct region){
-        .channel = request_count(request, "channel", meaning_reference(values) == 0, sheet->channels - 1),
+        .channel =
+            request_count(request, "channel", meaning_reference(values) == 0, sheet->channels - 1),
         .lines = cells_cut(request_count(request, "first_line", 0, UINT32_MAX),
                            request_count(request, "end_line", UINT32_MAX, UINT32_MAX), sheet->lines,
                            request_count(request, "line_pixels", 1, MOST_PIXELS)),
@@ -111,14 +115,16 @@ static void add_readout(const struct picture *picture, json_t *header)
         within.first = cursor - (uint32_t)min_u64(reach, cursor);
         within.count = (uint32_t)min_u64((uint64_t)cursor + reach, last) + 1 - within.first;
         json_object_set_new(header, "cursor",
-                            json_pack("{sI so* so}", "index", (json_int_t)cursor, "phase", phase_at(picture, within, cursor), "value",
+                            json_pack("{sI so* so}", "index", (json_int_t)cursor, "phase",
+                                      phase_at(picture, within, cursor), "value",
                                       shown_value(picture, peak_value_at(sheet, within, cursor))));
     } else if (has_spectra) {
         within = peak_skip_offset(sheet, within);
     }
     if (has_spectra && peak_find(sheet, within, &peak))
         json_object_set_new(header, "peak",
-                            json_pack("{sf so* sb so so so}", "index", peak.index, "phase", phase_at(picture, within, peak.index), "clamped",
+                            json_pack("{sf so* sb so so so}", "index", peak.index, "phase",
+                                      phase_at(picture, within, peak.index), "clamped",
                                       peak.clamped, "value", shown_value(picture, peak.value),
                                       "half_power_width", real_or_null(peak.half_power_width),
                                       "half_magnitude_width",
@@ -131,14 +137,15 @@ static void add_input(const struct picture *picture, json_t *header)
     struct rails rails;
 
     json_object_set_new(header, "sample_rate", json_real(values->settings.input.sample_rate));
-    if (picture->sheet->kind != SHEET_FRAME || !values_rails(values, picture->region.channel, &rails))
+    if (picture->sheet->kind != SHEET_FRAME ||
+        !values_rails(values, picture->region.channel, &rails))
         return;
     struct clipping clipping = reduce_clipping(picture->sheet);
 
-        json_object_set_new(header, "clipping",
-                            json_pack("{s[ff] sI sI sI}", "rails", rails.low, rails.high, "low",
-                                      (json_int_t)clipping.low, "high", (json_int_t)clipping.high,
-                                      "values", (json_int_t)clipping.values));
+    json_object_set_new(header, "clipping",
+                        json_pack("{s[ff] sI sI sI}", "rails", rails.low, rails.high, "low",
+                                  (json_int_t)clipping.low, "high", (json_int_t)clipping.high,
+                                  "values", (json_int_t)clipping.values));
 }
 
 static void add_pipeline(const struct picture *picture, json_t *header)
@@ -152,14 +159,15 @@ static void add_pipeline(const struct picture *picture, json_t *header)
     for (size_t i = 0; i < COUNT_OF(axes); i++)
         json_object_set(header, axes[i], json_object_get(latest->description, axes[i]));
     json_t *traits = json_pack(
-        "{sI sb sb sb sb sb ss so so so}", "group", (json_int_t)member_count(latest->description, "group"),
-        "scan", !description_is_spectrogram(latest->description), "doppler",
+        "{sI sb sb sb sb sb ss so so so}", "group",
+        (json_int_t)member_count(latest->description, "group"), "scan",
+        !description_is_spectrogram(latest->description), "doppler",
         pipeline->line_fft.size.kind != LINE_FFT_NONE, "list", latest->values.is_list, "linear",
-        meaning_is_linear(&latest->values, region->channel),
-        "has_phase", picture->sheet->kind == SHEET_FRAME && meaning_has_phase(&latest->values),
-        "subject", latest->values.ratio ? "" : meaning_subject(latest->description, region->channel),
-        "zero", real_or_null(zero_of(picture->sheet)),
-        "centre", real_or_null(region->extreme.kind == EXTREME_FURTHEST ? region->extreme.centre : NAN),
+        meaning_is_linear(&latest->values, region->channel), "has_phase",
+        picture->sheet->kind == SHEET_FRAME && meaning_has_phase(&latest->values), "subject",
+        latest->values.ratio ? "" : meaning_subject(latest->description, region->channel), "zero",
+        real_or_null(zero_of(picture->sheet)), "centre",
+        real_or_null(region->extreme.kind == EXTREME_FURTHEST ? region->extreme.centre : NAN),
         "reference", real_or_null(reference < 0 ? NAN : (double)reference));
 
     json_object_update(header, traits);
@@ -172,8 +180,8 @@ static json_t *cells_json(struct cells cells, uint32_t total)
 
     for (uint32_t cell = 0; cells.starts && cell <= cells.count; cell++)
         json_array_append_new(starts, json_integer(cells_start(&cells, cell)));
-    return json_pack("{so* sI sI sI sI sI}", "starts", starts, "first", (json_int_t)cells.first, "end",
-                     (json_int_t)cells.first + cells.indices, "each", (json_int_t)cells.each,
+    return json_pack("{so* sI sI sI sI sI}", "starts", starts, "first", (json_int_t)cells.first,
+                     "end", (json_int_t)cells.first + cells.indices, "each", (json_int_t)cells.each,
                      "cells", (json_int_t)cells.count, "total", (json_int_t)total);
 }
 
@@ -183,8 +191,8 @@ static json_t *header_of(const struct picture *picture)
     const struct sheet *sheet = picture->sheet;
     const struct region *region = &picture->region;
     json_t *header = json_pack(
-        "{sI sf sI sI sf so so so sI sI sI sI so sb s[ff] s[ff]}", "taken", (json_int_t)latest->taken,
-        "sequence", (double)latest->frame.sequence, "instance",
+        "{sI sf sI sI sf so so so sI sI sI sI so sb s[ff] s[ff]}", "taken",
+        (json_int_t)latest->taken, "sequence", (double)latest->frame.sequence, "instance",
         (json_int_t)latest->frame.info->instance, "generation",
         (json_int_t)latest->frame.generation, "time_s",
         (double)latest->frame.timestamp_ns / NS_PER_S, "lines",
@@ -192,8 +200,9 @@ static json_t *header_of(const struct picture *picture)
         "plot", cells_json(region->plot, sheet->bins), "line", (json_int_t)region->line, "channel",
         (json_int_t)region->channel, "channels", (json_int_t)sheet->channels, "parts",
         (json_int_t)values_parts(&latest->values), "quantity",
-        meaning_quantity(latest->description, &latest->values, picture->to_db), "blank", picture->is_blank, "levels", picture->levels.black,
-        picture->levels.white, "suggested", picture->suggested.black, picture->suggested.white);
+        meaning_quantity(latest->description, &latest->values, picture->to_db), "blank",
+        picture->is_blank, "levels", picture->levels.black, picture->levels.white, "suggested",
+        picture->suggested.black, picture->suggested.white);
 
     add_readout(picture, header);
     (latest->values.decoding ? add_input : add_pipeline)(picture, header);
@@ -212,7 +221,8 @@ static int write_picture(const struct picture *picture, FILE *body)
     if (result == 0) {
         uint32_t length = (uint32_t)round_up(strlen(text), sizeof(float));
 
-        shade_image(picture->reduction.image, cells, picture->levels, picture->region.extreme, shades);
+        shade_image(picture->reduction.image, cells, picture->levels, picture->region.extreme,
+                    shades);
         fwrite(&length, sizeof length, 1, body);
         fprintf(body, "%-*s", (int)length, text);
         fwrite(picture->reduction.traces, sizeof(float) * TRACES, picture->region.plot.count, body);
@@ -229,13 +239,15 @@ static void scale_values(struct picture *picture)
     const struct values *values = &picture->sheet->latest->values;
     const struct region *region = &picture->region;
 
-    picture->to_db = meaning_is_linear(values, region->channel) && request_flag(picture->request, "db");
+    picture->to_db =
+        meaning_is_linear(values, region->channel) && request_flag(picture->request, "db");
     if (picture->to_db)
         shade_decibels(values->scale, picture->reduction.image,
                        (size_t)region->lines.count * region->bins.count +
                            (size_t)TRACE_PHASE * region->plot.count);
-    picture->is_blank = !shade_suggest(picture->sheet, &picture->reduction, region,
-                                       values->scale == SCALE_DB || picture->to_db, &picture->suggested);
+    picture->is_blank =
+        !shade_suggest(picture->sheet, &picture->reduction, region,
+                       values->scale == SCALE_DB || picture->to_db, &picture->suggested);
     picture->levels = (struct contrast){request_real(picture->request, "black"),
                                         request_real(picture->request, "white")};
     double span = picture->levels.white - picture->levels.black;

@@ -21,8 +21,10 @@ struct scratch {
 static void read_line(const struct sheet *sheet, const struct region *region, uint32_t line,
                       uint32_t part, float *out)
 {
-    sheet_read(sheet, (struct stretch){line, region->channel, part, region->bins.first / sheet->grain,
-                                cells_values(&region->bins, sheet->grain)}, out);
+    sheet_read(sheet,
+               (struct stretch){line, region->channel, part, region->bins.first / sheet->grain,
+                                cells_values(&region->bins, sheet->grain)},
+               out);
 }
 
 static void scan_cell(const struct sheet *sheet, const struct region *region, uint32_t cell,
@@ -31,7 +33,8 @@ static void scan_cell(const struct sheet *sheet, const struct region *region, ui
     bool is_centred = region->extreme.kind == EXTREME_FURTHEST;
 
     extreme_clear(region->extreme, scratch->cell, scratch->count);
-    for (uint32_t line = cells_start(&region->lines, cell); line < cells_start(&region->lines, cell + 1); line++)
+    for (uint32_t line = cells_start(&region->lines, cell);
+         line < cells_start(&region->lines, cell + 1); line++)
         for (uint32_t part = 0; part < values_parts(&sheet->latest->values); part++) {
             read_line(sheet, region, line, part, scratch->line);
             extreme_join(region->extreme, scratch->cell, scratch->line, scratch->count);
@@ -56,9 +59,11 @@ static void fill_image(const struct sheet *sheet, const struct region *region,
         extreme_pool(region->extreme, scratch->cell, sheet->grain, &region->bins,
                      reduction->image + (size_t)cell * region->bins.count);
         if (cell + 1 == region->held_lines)
-            extreme_pool(HIGHEST, scratch->high, sheet->grain, plot, trace_of(reduction, region, TRACE_HELD));
+            extreme_pool(HIGHEST, scratch->high, sheet->grain, plot,
+                         trace_of(reduction, region, TRACE_HELD));
     }
-    extreme_pool(HIGHEST, scratch->high, sheet->grain, plot, trace_of(reduction, region, TRACE_HIGH));
+    extreme_pool(HIGHEST, scratch->high, sheet->grain, plot,
+                 trace_of(reduction, region, TRACE_HIGH));
     extreme_pool(LOWEST, scratch->low, sheet->grain, plot, trace_of(reduction, region, TRACE_LOW));
 }
 

@@ -6,10 +6,10 @@
 struct region {
     uint32_t channel;
     struct cells lines;
-    struct cells bins; /* of the image */
-    struct cells plot; /* the same bins, cut for the traces */
-    uint32_t line;     /* the one that is plotted */
-    uint32_t held_lines; /* the first so many cells of lines go into TRACE_HELD */
+    struct cells bins;      /* of the image */
+    struct cells plot;      /* the same bins, cut for the traces */
+    uint32_t line;          /* the one that is plotted */
+    uint32_t held_lines;    /* the first so many cells of lines go into TRACE_HELD */
     struct extreme extreme; /* of the image */
 };
 
@@ -21,7 +21,8 @@ enum trace {
     TRACE_Q_HIGH, /* of a complex input only */
     TRACE_Q_LOW,
     TRACE_HELD,
-    TRACE_PHASE, /* of a complex result only, at each cell's highest bin. No level, and so the last */
+    TRACE_PHASE, /* of a complex result only, at each cell's highest bin. No level, and so the last
+                  */
     TRACES,
 };
 
@@ -31,7 +32,8 @@ struct reduction {
     float *traces; /* [TRACES][plot.count], right after the image */
 };
 
-static inline float *trace_of(const struct reduction *reduction, const struct region *region, enum trace trace)
+static inline float *trace_of(const struct reduction *reduction, const struct region *region,
+                              enum trace trace)
 {
     return reduction->traces + (size_t)trace * region->plot.count;
 }

@@ -1,9 +1,9 @@
 /* What the page asks for, and the functions that answer it. */
 #pragma once
 
+#include "client/tools/view/followers.h"
 #include "client/tools/view/guard.h"
 #include "client/tools/view/recording.h"
-#include "client/tools/view/followers.h"
 #include "client/tools/view/taps.h"
 
 #include <math.h>

@@ -46,7 +46,8 @@ const struct row *rows_find(const struct rows *rows, uint64_t number)
 {
     const struct row *row = &rows->ring[number % WATERFALL_ROWS];
 
-    return row->stamp && row->number == number && rows->newest - number < WATERFALL_ROWS ? row : NULL;
+    return row->stamp && row->number == number && rows->newest - number < WATERFALL_ROWS ? row
+                                                                                         : NULL;
 }
 
 void rows_copy(const struct rows *rows, struct rows *copy)

@@ -1,4 +1,5 @@
-/* The rows of a waterfall at one speed. Each has the extremes of all lines in its stretch of time. */
+/* The rows of a waterfall at one speed. Each has the extremes of all lines in its stretch of time.
+ */
 #pragma once
 
 #include "client/tools/view/extremes.h"

@@ -14,7 +14,7 @@
 #define QUIET_QUANTILE 0.1 /* the same in a waterfall, where that is only in the quiet times */
 #define BRIGHT_QUANTILE 0.998
 #define ENFACE_QUANTILE 0.02 /* at either end: all of such an image is signal */
-#define ROOM 0.15      /* more than the slack of levels.js */
+#define ROOM 0.15            /* more than the slack of levels.js */
 #define DEEPEST_DB 100.0     /* or digital silence would take up the whole scale */
 #define GOLDEN_RATIO 0.6180339887498949
 
@@ -89,7 +89,8 @@ static void take_sample(const struct reduction *reduction, const struct region *
 /* As far to one side as to the other. A kurtosis reaches from 0 to 2, unless noise goes further. */
 static struct contrast about_centre(const struct sample *sample, double centre)
 {
-    double reach = fmax(quantile(sample, BRIGHT_QUANTILE) - centre, centre - quantile(sample, 1 - BRIGHT_QUANTILE));
+    double reach = fmax(quantile(sample, BRIGHT_QUANTILE) - centre,
+                        centre - quantile(sample, 1 - BRIGHT_QUANTILE));
 
     reach = reach > 0 ? reach : sample->highest - centre;
     if (centre > 0)

@@ -9,9 +9,9 @@ struct sheet sheet_of_frame(const struct latest_frame *latest)
 {
     const struct geometry *geometry = &latest->values.geometry;
     const json_t *searched = json_object_get(latest->description, "detections");
-    struct sheet sheet = {SHEET_FRAME,        latest,
-                          latest->frame.data, latest->frame.lines,
-                          geometry->channels, geometry->samples, .grain = 1};
+    struct sheet sheet = {
+        SHEET_FRAME,       latest,    latest->frame.data, latest->frame.lines, geometry->channels,
+        geometry->samples, .grain = 1};
 
     if (latest->values.is_list) {
         sheet.kind = SHEET_LIST;
@@ -22,7 +22,8 @@ struct sheet sheet_of_frame(const struct latest_frame *latest)
     return sheet;
 }
 
-struct sheet sheet_of_waterfall(const struct latest_frame *latest, const struct rows *rows, uint32_t pixels)
+struct sheet sheet_of_waterfall(const struct latest_frame *latest, const struct rows *rows,
+                                uint32_t pixels)
 {
     struct sheet sheet = sheet_of_frame(latest);
     struct cells lines = cells_cut(0, WATERFALL_ROWS, WATERFALL_ROWS, pixels);

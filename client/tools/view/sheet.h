@@ -6,8 +6,8 @@
 
 enum sheet_kind {
     SHEET_FRAME,
-    SHEET_LIST,   /* what was searched, as one channel. A cell with no detection is NaN */
-    SHEET_ENFACE, /* a line for each B-scan, and a bin for each line of that */
+    SHEET_LIST,      /* what was searched, as one channel. A cell with no detection is NaN */
+    SHEET_ENFACE,    /* a line for each B-scan, and a bin for each line of that */
     SHEET_WATERFALL, /* `data` is a struct rows of one channel. The newest line is the first */
 };
 
@@ -18,7 +18,7 @@ struct sheet {
     uint32_t lines;
     uint32_t channels;
     uint32_t bins;
-    uint32_t grain; /* bins for each value: 1, but in a very wide waterfall */
+    uint32_t grain;     /* bins for each value: 1, but in a very wide waterfall */
     uint32_t rows_each; /* of a waterfall, in a line */
 };
 
@@ -26,7 +26,8 @@ struct sheet {
 struct sheet sheet_of_frame(const struct latest_frame *latest);
 
 /* With at most `pixels` lines. */
-struct sheet sheet_of_waterfall(const struct latest_frame *latest, const struct rows *rows, uint32_t pixels);
+struct sheet sheet_of_waterfall(const struct latest_frame *latest, const struct rows *rows,
+                                uint32_t pixels);
 
 /* One of the rows of a waterfall's line, or NULL. */
 const struct row *sheet_waterfall_row(const struct sheet *sheet, uint32_t line, uint32_t which);

@@ -81,7 +81,7 @@ static uint64_t volume_of(const json_t *description)
 static bool are_alike(const json_t *a, const json_t *b)
 {
     static const char *const members[] = {"format",   "samples", "lines", "channels",
-                                          "quantity", "group", "axis", NULL};
+                                          "quantity", "group",   "axis",  NULL};
     static const char *const keys[] = {"range", "combine", NULL};
 
     return a && members_agree(a, b, members) && volume_of(a) == volume_of(b) &&
@@ -117,8 +117,9 @@ static int make_rows(struct shelf *shelf, const json_t *description, struct erro
     shelf->newest = 0;
     shelf->cycle = cycle;
     shelf->group = group;
-    shelf->keeps_all = description_is_list(description) ||
-                       count * member_count(description, "frame_bytes") <= shelf->follower.volume_bytes;
+    shelf->keeps_all =
+        description_is_list(description) ||
+        count * member_count(description, "frame_bytes") <= shelf->follower.volume_bytes;
     return 0;
 }
 

@@ -24,8 +24,8 @@ struct tap {
     struct enface enface;
     struct rows waterfall;
     uint64_t copied_ns; /* when that was brought up to date */
-    uint64_t stamp; /* of what it last took from a shelf */
-    uint32_t page;  /* a number that the page drew */
+    uint64_t stamp;     /* of what it last took from a shelf */
+    uint32_t page;      /* a number that the page drew */
     bool borrowed;
     uint64_t used_ns; /* 0: vacant */
 };

@@ -47,7 +47,8 @@ static int copy_rows(const struct request *request, struct history *history, str
         uint64_t now = clock_now_ns();
 
         if (history->frame.info && is_due(request, rows, tap)) {
-            int result = latest_frame_adopt(&tap->latest, &history->frame, history->follower.description, error);
+            int result = latest_frame_adopt(&tap->latest, &history->frame,
+                                            history->follower.description, error);
 
             if (result == 0)
                 rows_copy(rows, &tap->waterfall);
@@ -99,15 +100,18 @@ static int draw(const struct request *request, const struct tap *tap, FILE *body
                 struct error *error)
 {
     const struct rows *rows = &tap->waterfall;
-    struct sheet sheet = sheet_of_waterfall(&tap->latest, rows, request_count(request, "line_pixels", 1, MOST_PIXELS));
+    struct sheet sheet = sheet_of_waterfall(&tap->latest, rows,
+                                            request_count(request, "line_pixels", 1, MOST_PIXELS));
     json_t *speeds = json_array();
 
     for (size_t speed = 0; speed < HISTORY_SPEEDS; speed++)
         json_array_append_new(speeds, json_integer(history_seconds[speed]));
     return picture_write(request, &sheet,
-                         json_pack("{sb sb sf sI so so}", "list", false, "doppler", false, "line_seconds",
+                         json_pack("{sb sb sf sI so so}", "list", false, "doppler", false,
+                                   "line_seconds",
                                    (double)(rows->row_ns * sheet.rows_each) / NS_PER_S, "newest",
-                                   (json_int_t)(rows->newest / sheet.rows_each), "states", states_json(&sheet), "speeds", speeds),
+                                   (json_int_t)(rows->newest / sheet.rows_each), "states",
+                                   states_json(&sheet), "speeds", speeds),
                          body, error);
 }
 

@@ -34,7 +34,8 @@ static void draw_line(struct dice *dice, const struct recipe *recipe, void *data
 
         if (level->has_silent_lines && line % SILENT_PERIOD == 1)
             amplitude = 0;
-        for (place.sample = 0; place.sample < input->samples; place.sample++, tone = reference_times(tone, turn))
+        for (place.sample = 0; place.sample < input->samples;
+             place.sample++, tone = reference_times(tone, turn))
             for (place.component = 0; place.component <= input->format.is_complex;
                  place.component++) {
                 double wave = place.component ? cimag(tone) : creal(tone);
