@@ -5,9 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* A long transform strides over more small pages than the processor can keep track of. */
-#define HUGE_PAGE (2 * MIB)
-
 void *block_take(struct block *block, bool needed, uint64_t count, size_t size)
 {
     const uint64_t margin = ARRAY_MARGIN * sizeof(float);

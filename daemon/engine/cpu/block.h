@@ -9,6 +9,8 @@
 /* Floats before and after every array that a vector may read, and spoil. */
 #define ARRAY_MARGIN 64
 #define CACHE_LINE 64
+/* A long transform strides over more small pages than the processor can keep track of. */
+#define HUGE_PAGE (2 * MIB)
 
 /* Complex values, with each part in an array of its own. */
 struct planes {

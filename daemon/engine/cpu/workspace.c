@@ -138,6 +138,9 @@ bool workspaces_make(struct backend_plan *plan, const struct backend *backend)
 
     choose_group(plan);
     lay_out(plan, &(struct workspace){0}, &counted);
+    /* Small pages may crowd the strands into a few sets of the second cache. */
+    if (plan->abreast.fft.points)
+        counted.bytes = max_u64(counted.bytes, HUGE_PAGE);
 
     uint64_t appetite = plan_uses_fftw(plan) ? FFTW_APPETITE : 0;
     uint64_t peak = counted.bytes + appetite * plan->fft.points * sizeof(fftwf_complex);
