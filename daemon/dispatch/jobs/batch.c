@@ -4,12 +4,10 @@
 #include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/jobs/extent.h"
 
-#include <math.h>
-
 /* With so many runs to each, parts that meet at runs are even enough. */
 #define EVEN_RUNS 4
 /* Over a link, a part of overlapping windows takes several copies, and each leaves a gap. */
-#define OVERLAPPING_PART_TIMES 4
+#define OVERLAPPING_PART_TIMES 2
 
 /*
  * Whether the next thing in the queue is an end mark, or a gap with a run open before it. All
@@ -93,8 +91,10 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
     double worthwhile = contract_transformed_points(contract, job->lines) * 2 / engine->part_bytes;
 
     if (!engine->needs_cores && contract_uncut_lines(contract) > 1)
-        worthwhile = fmin(worthwhile / OVERLAPPING_PART_TIMES,
-                          (double)job->lines / (double)contract_uncut_lines(contract));
+        worthwhile = (double)min_u64(
+            geometry_bytes(&contract->input, job->frames * (uint64_t)contract->kept.lines) /
+                (OVERLAPPING_PART_TIMES * (uint64_t)engine->part_bytes),
+            job->lines / contract_uncut_lines(contract));
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
     return clamp_u64(wanted, 1, LIMIT_WORKERS);
