@@ -12,7 +12,8 @@
 #define JOB_SAMPLES (UINT64_C(1) << 21)
 /* Even a small carry or sums take a copy of their own over a link, so such jobs may be longer. */
 #define COPYING_JOB_TIMES 8
-#define LIST_JOB_TIMES 3 /* lists take several launches more */
+#define OVERLAPPING_JOB_TIMES 16 /* where they leave much, and windows overlap too */
+#define LIST_JOB_TIMES 3         /* lists take several launches more */
 
 /* Ending is cheap once a job has moved so many times the bytes that it leaves. */
 #define LINK_RATIO 16
@@ -58,6 +59,11 @@ uint64_t extent_patience_ns(const struct contract *contract)
     return bytes < SMALL_LEAVINGS_BYTES ? 0 : bytes * PATIENCE_NS_PER_BYTE;
 }
 
+static bool has_costly_overlap(const struct contract *contract)
+{
+    return contract_uncut_lines(contract) > 1 && extent_patience_ns(contract);
+}
+
 uint64_t extent_input_slots(const struct contract *contract)
 {
     if (contract_reshapes_frames(contract))
@@ -73,9 +79,9 @@ uint64_t extent_input_slots(const struct contract *contract)
     while (frames < min_u64(enough, JOB_MAX_FRAMES) &&
            (contract->continuous || frames * contract->kept.lines % contract->run_lines))
         frames++;
-    if (contract_uncut_lines(contract) > 1)
-        frames = max_u64(frames, 2 * divide_up(contract_uncut_lines(contract),
-                                               contract_frame_lines(contract, 1)));
+    /* Jobs hold at most half of the slots, and each worker needs one. */
+    if (has_costly_overlap(contract))
+        frames = max_u64(frames, 2 * (OVERLAPPING_JOB_TIMES * JOB_INPUT_BYTES / frame_bytes));
     return JOBS_IN_SLOTS * frames;
 }
 
@@ -119,7 +125,8 @@ static bool is_long_enough(const struct engine_link *engine, const struct contra
     if (engine->needs_cores)
         return true;
     if (left_bytes(contract, job, extent))
-        return is_full(contract, extent, COPYING_JOB_TIMES) &&
+        return is_full(contract, extent,
+                       has_costly_overlap(contract) ? OVERLAPPING_JOB_TIMES : COPYING_JOB_TIMES) &&
                extent->lines >= contract_uncut_lines(contract);
     return !contract->list_lines || is_full(contract, extent, LIST_JOB_TIMES);
 }
