@@ -131,7 +131,13 @@ static void transform_with_fftw(const struct fft *fft, const struct workspace *s
 static void transform(const struct fft *fft, float *rows, struct planes bins, struct prefetch input,
                       struct prefetch output)
 {
-    transform_columns(fft, rows, input);
+    const struct fft_pass *next = fft->passes + fft->starts_in_fill;
+
+    /* A short line has only its last pass left, and no time for the way to it. */
+    if (next->stride == 1)
+        run_last_pass(next, next->twiddles, rows, rows + fft->rows * ROW_FLOATS, input);
+    else
+        transform_columns(fft, rows, input);
     transform_rows(fft, rows, bins, output);
 }
 
