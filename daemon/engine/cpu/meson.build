@@ -20,6 +20,8 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 loop_libs = []
+# Decoding has a loop for each kind of code, which a sanitizer would take minutes to compile apart.
+decoding_flags = get_option('b_sanitize') == 'none' ? [] : ['-Dalways_inline=unused']
 # The transform's passes go over memory that the loops before and after it touch too, so TSan
 # would learn nothing more from them, and they would take a third of its time.
 fft_flags = get_option('b_sanitize') == 'thread' ? ['-fno-sanitize=thread'] : []
@@ -27,13 +29,15 @@ foreach name, flags : variants
   variant_flags = loop_flags + flags + ['-DVARIANT=' + name]
   loop_libs += static_library('fft-' + name, 'loops_fft.c', 'loops_strands.c',
     c_args: variant_flags + fft_flags, dependencies: [recipe_dep, fftw_dep])
+  loop_libs += static_library('decoding-' + name,
+    'loops_decode.c', 'loops_fetch.c', 'loops_resample.c', 'loops_short.c', 'loops_signal.c',
+    c_args: variant_flags + decoding_flags, dependencies: [recipe_dep, fftw_dep])
   loop_libs += static_library('loops-' + name,
-    'loops_across.c', 'loops_average.c', 'loops_background.c', 'loops_bins.c', 'loops_decode.c',
-    'loops_encode.c', 'loops_fetch.c', 'loops_frame.c', 'loops_frame_mean.c', 'loops_highpass.c',
-    'loops_join.c', 'loops_part.c', 'loops_power.c', 'loops_resample.c', 'loops_result.c',
-    'loops_scale.c', 'loops_short.c', 'loops_signal.c', 'loops_unpack.c',
-    'loops_band_sums.c', 'loops_stretch.c', 'loops_wide.c', 'loops_abreast.c',
-    'loops_bypass.c', 'loops_filter_bank.c', 'loops_products.c', 'loops_weighting.c',
+    'loops_abreast.c', 'loops_across.c', 'loops_average.c', 'loops_background.c',
+    'loops_band_sums.c', 'loops_bins.c', 'loops_bypass.c', 'loops_encode.c', 'loops_filter_bank.c',
+    'loops_frame.c', 'loops_frame_mean.c', 'loops_highpass.c', 'loops_join.c', 'loops_part.c',
+    'loops_power.c', 'loops_products.c', 'loops_result.c', 'loops_scale.c', 'loops_stretch.c',
+    'loops_unpack.c', 'loops_weighting.c', 'loops_wide.c',
     c_args: variant_flags, dependencies: [recipe_dep, fftw_dep])
 endforeach
 

@@ -297,7 +297,7 @@ START_TEST(settings_that_cannot_work_together_are_refused_with_the_reason)
 
         {"normalize=density", "normalize", "sample_rate"},
         {"normalize=rms samples=3 window=3.txt", "normalize", "sums to zero"},
-        {"scale=complex average=2", "average", "no phase"},
+        {"scale=complex average=2", "average", "needs the phase"},
         {"scale=complex output=u8 range=0:1", "output", "cannot hold"},
         {"output=u16", "output", "needs range"},
         {"output=u16 range=0:1e-40", "range", "too narrow"},
