@@ -50,7 +50,7 @@ zmq_dep = dependency('libzmq', version: '>=4.3', required: get_option('zmq'))
 if zmq_dep.found()
   libexec_programs += executable('sigpipe-zmq',
     'zmq/endpoint.c', 'zmq/feed.c', 'zmq/gate.c', 'zmq/keygen.c', 'zmq/keys.c', 'zmq/links.c',
-    'zmq/main.c', 'zmq/owner.c', 'zmq/record.c',
+    'zmq/main.c', 'zmq/owner.c', 'zmq/record.c', 'zmq/socket_file.c',
     dependencies: [flow_dep, zmq_dep], kwargs: tool_options)
 endif
 

@@ -4,6 +4,7 @@ import importlib.util
 import re
 import shutil
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -131,6 +132,38 @@ def test_a_listener_deletes_no_file(start_daemon):
     daemon = start_daemon(adc())
     refusal = daemon.ctl("record", "adc", f"ipc://{daemon.config_path}", expect=1)
     assert "not a socket" in refusal.stderr and daemon.config_path.is_file()
+    namesake = daemon.path / f"@{daemon.path.name}"
+    namesake.touch()
+    address_of(daemon.start_ctl("record", "adc", f"ipc://{namesake.name}", cwd=daemon.path))
+    assert namesake.is_file()
+
+
+def test_a_listener_replaces_a_dead_ones_socket_and_no_live_ones(start_daemon):
+    near, far = start_daemon(adc(wait_for="record")), start_daemon(adc())
+    path = near.path / "link"
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(path))
+    sender, address = start_sender(near, url=f"ipc://{path}")
+    for command in ("record", "feed"):
+        said = far.ctl(command, "adc", address, "--bind", expect=1)
+        assert f"another program is listening at {path}" in said.stderr
+    consumer = far.consumer("adc")
+    receiver = far.start_ctl("feed", "adc", address)
+    near.ctl("feed", "adc", "synthetic", "--frames", 3)
+    assert (len(consumer.drain()[0]), sender.wait(), receiver.wait()) == (3, 0, 0)
+    assert not path.exists()
+
+
+def test_a_listener_that_ends_leaves_a_successors_socket(start_daemon):
+    daemon = start_daemon(adc())
+    path = daemon.path / "link"
+    first, _ = start_sender(daemon, url=f"ipc://{path}")
+    path.unlink()
+    second, _ = start_sender(daemon, url=f"ipc://{path}")
+    for listener in (first, second):
+        assert path.is_socket()
+        listener.terminate()
+        listener.wait()
 
 
 def overfill(start_daemon, *flags):

@@ -2,6 +2,7 @@
 #include "client/tools/zmq/endpoint.h"
 
 #include "client/cli/messages.h"
+#include "client/tools/zmq/socket_file.h"
 #include "common/base/clock.h"
 #include "common/base/machine.h"
 
@@ -10,7 +11,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define TCP "tcp://"
@@ -125,10 +125,10 @@ static bool set_options(const struct endpoint *endpoint, int type, uint64_t fram
            set_number(socket, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
 }
 
-/* NULL for any other address. One that begins with @ is abstract. */
-static const char *socket_file(const char *url)
+/* NULL for any other address, and for *, at which ZeroMQ makes up a new path. */
+static const char *ipc_path(const char *url)
 {
-    return strncmp(url, IPC, strlen(IPC)) == 0 && url[strlen(IPC)] != '@' ? url + strlen(IPC)
+    return strncmp(url, IPC, strlen(IPC)) == 0 && url[strlen(IPC)] != '*' ? url + strlen(IPC)
                                                                           : NULL;
 }
 
@@ -136,15 +136,18 @@ static int attach(struct endpoint *endpoint, struct error *error)
 {
     static const char localhost[] = TCP "localhost:";
     const char *url = endpoint->url;
-    const char *file = endpoint->bind ? socket_file(url) : NULL;
+    const char *path = ipc_path(url);
     char *address = endpoint->address;
     size_t length = sizeof endpoint->address;
-    struct stat status;
 
-    /* ZeroMQ would delete it. */
-    if (file && lstat(file, &status) == 0 && !S_ISSOCK(status.st_mode))
-        return error_set(error, -EEXIST, "%s exists and is not a socket; choose another path",
-                         file);
+    if (path && endpoint->bind) {
+        int fd = socket_file_listen(path, error);
+
+        if (fd < 0)
+            return fd;
+        endpoint->socket_path = path;
+        set_number(endpoint->socket, ZMQ_USE_FD, fd);
+    }
     /* ZeroMQ binds to no name, and this one must not depend on a resolver. */
     if (strncmp(url, localhost, strlen(localhost)) == 0)
         snprintf(address, length, TCP "127.0.0.1:%s", url + strlen(localhost));
@@ -153,7 +156,6 @@ static int attach(struct endpoint *endpoint, struct error *error)
     if ((endpoint->bind ? zmq_bind : zmq_connect)(endpoint->socket, address) < 0)
         return error_set(error, errno == EINVAL ? -EINVAL : -EIO, "cannot %s %s: %s",
                          endpoint->bind ? "listen at" : "connect to", url, zmq_strerror(errno));
-    endpoint->socket_file = file;
     if (endpoint->bind &&
         zmq_getsockopt(endpoint->socket, ZMQ_LAST_ENDPOINT, address, &length) == 0)
         print_message("listening at %s", address);
@@ -291,9 +293,9 @@ int endpoint_check_patience(const struct endpoint *endpoint, struct error *error
     if (!endpoint_is_sure(endpoint))
         return error_set(error, -EIO, "%s: cannot check the peer's rights: %s", endpoint->url,
                          endpoint->gate.why_unsure.text);
-    const char *file = socket_file(endpoint->url);
+    const char *path = ipc_path(endpoint->url);
 
-    if (file && !endpoint->bind && !links->arrivals && access(file, W_OK) < 0)
+    if (path && *path != '@' && !endpoint->bind && !links->arrivals && access(path, W_OK) < 0)
         return error_set(error, -EIO, "%s: no peer came in %g s: %s", endpoint->url,
                          endpoint->patience_s, strerror(errno));
     return error_set(error, -EIO, "%s: no peer %s in %g s%s", endpoint->url,
@@ -341,6 +343,6 @@ void endpoint_close(struct endpoint *endpoint)
         zmq_ctx_term(endpoint->context);
     links_free(&endpoint->links);
     gate_free(&endpoint->gate);
-    if (endpoint->socket_file)
-        unlink(endpoint->socket_file);
+    if (endpoint->socket_path)
+        socket_file_remove(endpoint->socket_path);
 }

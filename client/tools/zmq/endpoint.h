@@ -29,7 +29,7 @@ struct endpoint {
     struct gate gate;
     uint64_t tended_ns;
     uint64_t weighed_ns;
-    const char *socket_file; /* to remove at the end */
+    const char *socket_path; /* to remove at the end */
 };
 
 /* The flags that both directions have. */
