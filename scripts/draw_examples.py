@@ -12,10 +12,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import wave
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 import scenes
@@ -25,28 +23,11 @@ CTL = Path(os.environ.get("SIGPIPE_BUILD", ROOT / "build")).resolve() / "client/
 COMMAND_AND_PICTURE = r"```sh\nsigpiped-ctl ([^`]*)```\n\n!\[[^]]*\]\(images/([^)]*)\)"
 
 
-def write_wav(path: Path, recording: bytes) -> None:
-    with wave.open(str(path), "wb") as file:
-        file.setparams((3, 3, scenes.VIBRATION_RATE, 0, "NONE", ""))
-        file.writeframes(recording)
-
-
-def write_scenes(folder: Path) -> None:
-    """The files that the commands name."""
-    spectra = np.frombuffer(scenes.oct_b_scans(1), "<u2").reshape(scenes.OCT_LINES, -1)
-    np.save(folder / "spectra.npy", spectra)
-    np.savetxt(folder / "pixels.csv", scenes.OCT_WAVELENGTHS * 1e9)
-    (folder / "band.cu8").write_bytes(scenes.sdr_band(2048))
-    (folder / "adc.raw").write_bytes(scenes.radar_bursts(1))
-    write_wav(folder / "run-up.wav", scenes.vibration(20, 10, 80))
-    write_wav(folder / "steady.wav", scenes.vibration(4, 50, 50))
-
-
 def main() -> None:
     images = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "docs/images"
     page = (ROOT / "docs/examples.md").read_text()
     with tempfile.TemporaryDirectory() as folder:
-        write_scenes(Path(folder))
+        scenes.write_files(Path(folder))
         for command, name in re.findall(COMMAND_AND_PICTURE, page):
             words = shlex.split(command.replace("\\\n", ""))
             subprocess.run([str(CTL), *words], cwd=folder, check=True)

@@ -1,7 +1,14 @@
-"""What the instruments in config/ would record of simple scenes, from physics alone."""
+#!/usr/bin/python3
+"""What the instruments in config/ would record of simple scenes, from physics alone.
+
+scripts/scenes.py FOLDER writes the files that docs/examples.md uses.
+"""
 
 from __future__ import annotations
 
+import argparse
+import wave
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,8 +39,11 @@ RADAR_TARGETS = {
 
 VIBRATION_RATE = 25_600
 VIBRATION_VOLTS = np.array([10.2e-3, 9.9e-3, 10.4e-3])  # per m/s^2, for x, y and z
-VIBRATION_ORDERS = {1: 2.0, 2: 0.6, 3: 0.25, 23: 1.0}  # turns of the shaft: RMS in m/s^2
+VIBRATION_SHAFT = 50  # its rated speed in Hz, at which it shakes by 2.3 mm/s
+VIBRATION_ORDERS = {1: 0.7, 2: 0.4, 3: 0.25, 23: 1.0}  # turns of the shaft: RMS in m/s^2 then
 VIBRATION_NOISE = 0.2  # RMS in m/s^2
+RUN_UP = (20, 10, 80)  # its seconds, and the shaft's first and last speed in Hz
+BEARING_FAULT = 177  # knocks a second
 BEARING_RING = (6000, 0.6e-3, 3.0)  # after each knock: its frequency, its decay in s, and m/s^2
 
 TELESCOPE_RATE = 2.048e6
@@ -130,8 +140,39 @@ def vibration(seconds: int, first_hz: float, last_hz: float, fault_hz: float = 0
     speed = np.linspace(first_hz, last_hz, seconds * VIBRATION_RATE)
     angle = 2 * np.pi * np.cumsum(speed) / VIBRATION_RATE
     tones = sum(rms * np.sqrt(2) * np.sin(n * angle) for n, rms in VIBRATION_ORDERS.items())
+    tones *= (speed / VIBRATION_SHAFT) ** 2  # as the force of an unbalance does
     if fault_hz:
         tones += knocks(len(angle), fault_hz)
     acceleration = rng.normal(tones, VIBRATION_NOISE, (3, len(angle))).T
     codes = quantised(acceleration * VIBRATION_VOLTS / 5 * 2**23, "<i4")
     return np.ascontiguousarray(codes).view("u1").reshape(-1, 4)[:, :3].tobytes()
+
+
+def write_wav(path: Path, recording: bytes) -> None:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((3, 3, VIBRATION_RATE, 0, "NONE", ""))
+        file.writeframes(recording)
+
+
+def write_files(folder: Path) -> None:
+    """Those that the commands of docs/examples.md name."""
+    spectra = np.frombuffer(oct_b_scans(1), "<u2").reshape(OCT_LINES, -1)
+    np.save(folder / "spectra.npy", spectra)
+    np.savetxt(folder / "pixels.csv", OCT_WAVELENGTHS * 1e9)
+    (folder / "band.cu8").write_bytes(sdr_band(2048))
+    (folder / "adc.raw").write_bytes(radar_bursts(1))
+    write_wav(folder / "run-up.wav", vibration(*RUN_UP))
+    write_wav(folder / "steady.wav", vibration(4, VIBRATION_SHAFT, VIBRATION_SHAFT))
+    write_wav(folder / "bearing.wav", vibration(4, VIBRATION_SHAFT, VIBRATION_SHAFT, BEARING_FAULT))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes the files that docs/examples.md uses.")
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    write_files(folder)
+
+
+if __name__ == "__main__":
+    main()

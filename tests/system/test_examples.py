@@ -1,5 +1,7 @@
 """Each example in config/, as shipped, measures its scene's physical quantities."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,11 @@ from harness.files import sidecar
 from harness.flow import assert_undisturbed
 
 EXAMPLES = ["oct", "sdr", "radar", "spectrometer", "vibration"]
+SHAFT = 49.3  # Hz, between two bins
+ORDERS = {
+    order: rms * (SHAFT / scenes.VIBRATION_SHAFT) ** 2
+    for order, rms in scenes.VIBRATION_ORDERS.items()
+}
 
 
 @pytest.fixture
@@ -110,28 +117,26 @@ def test_the_radar_finds_ranges_speeds_and_bearings(run_example):
 
 
 def test_vibration_is_in_metres_per_second_squared_on_every_axis(run_example):
-    shaft = 49.3  # Hz, between two bins
-    recording = scenes.vibration(3, shaft, shaft)
+    recording = scenes.vibration(3, SHAFT, SHAFT)
     levels, psd = run_example("vibration", "accelerometer", recording, "levels", "psd")
-    for order, rms in scenes.VIBRATION_ORDERS.items():
-        at = round(order * shaft / 3.125)
+    for order, rms in ORDERS.items():
+        at = round(order * SHAFT / 3.125)
         assert levels[:, :, at].mean(axis=0) == pytest.approx([rms] * 3, abs=0.007)
     floor = scenes.VIBRATION_NOISE**2 / (scenes.VIBRATION_RATE / 2)
     assert psd[0, :, 200:1000].mean(axis=1) == pytest.approx([floor] * 3, rel=0.02)
 
 
-@pytest.mark.parametrize("fault_hz", [0, 177])
+@pytest.mark.parametrize("fault_hz", [0, scenes.BEARING_FAULT])
 def test_the_monitor_gives_bands_and_alarms_only_on_a_damaged_bearing(run_example, fault_hz):
-    shaft = 49.3
-    recording = scenes.vibration(3, shaft, shaft, fault_hz)
+    recording = scenes.vibration(3, SHAFT, SHAFT, fault_hz)
     bands, envelope, alarm = run_example(
         "vibration", "accelerometer", recording, "bands", "envelope", "alarm"
     )
     centres = np.array(run_example.notes["bands"]["axis"]["centers"])
     assert centres[[0, -1]] == pytest.approx([10, 1000])
     for order in (1, 2, 3):
-        hz = order * shaft
-        velocity = scenes.VIBRATION_ORDERS[order] / (2 * np.pi * hz)
+        hz = order * SHAFT
+        velocity = ORDERS[order] / (2 * np.pi * hz)
         band = abs(np.log(centres / hz)).argmin()
         assert bands[0, :, band] == pytest.approx([velocity] * 3, rel=0.03)
     hz = positions(run_example.notes["envelope"]["axis"])
@@ -143,6 +148,15 @@ def test_the_monitor_gives_bands_and_alarms_only_on_a_damaged_bearing(run_exampl
     found = positions(run_example.notes["alarm"]["axis"])[alarm[:, 2].astype(int)]
     assert (found[:3] == fault_hz).all() and sorted(alarm[:3, 1]) == [0, 1, 2]
     assert (found % fault_hz == 0).all()
+
+
+def test_a_healthy_machine_trips_no_alert_at_any_speed(run_example):
+    rules = (ROOT / "config/alerts.yml").read_text()
+    factor, bound = re.search(r"expr: (\d+) \* sqrt.*band_level.* > (.*)", rules).groups()
+    recording = scenes.vibration(*scenes.RUN_UP)
+    bands, alarm = run_example("vibration", "accelerometer", recording, "bands", "alarm")
+    assert int(factor) * np.linalg.norm(bands, axis=2).max() < float(bound)
+    assert not len(alarm)
 
 
 def test_the_telescope_reads_a_carriers_polarisation_and_marks_it_as_no_noise(run_example):
