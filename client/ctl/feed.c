@@ -8,18 +8,19 @@
 #include <errno.h>
 #include <string.h>
 
-static void note_difference(const struct feeder *feeder, const char *key, const char *value)
+static void note_difference(const struct playback *playback, const char *key, const char *value)
 {
     print_message(
         "%s: the file has %s = %s and input %s does not; the input's settings decide the levels",
-        source_name(feeder->source), key, value, feeder->name);
+        source_name(playback->source), key, value, playback->feeder.name);
 }
 
 /* Codes travel as they are, so levels follow the input's settings and not the file's. */
-static void note_other_decoding(const struct feeder *feeder)
+static void note_other_decoding(const struct playback *playback)
 {
+    const struct feeder *feeder = &playback->feeder;
     const json_t *settings = json_object_get(feeder->description, "settings");
-    const struct metadata *metadata = source_metadata(feeder->source);
+    const struct metadata *metadata = source_metadata(playback->source);
     char own[NAME_BYTES];
     const char *key;
     json_t *value;
@@ -29,41 +30,44 @@ static void note_other_decoding(const struct feeder *feeder)
             continue;
         memset(own, 0, sizeof own);
         json_dumpb(value, own, sizeof own - 1, JSON_ENCODE_ANY);
-        note_difference(feeder, key, own);
+        note_difference(playback, key, own);
     }
     snprintf(own, sizeof own, "%u", metadata->format_bits);
     if (metadata->format_bits && metadata->format_bits != input_bits(&feeder->settings))
-        note_difference(feeder, "bits", own);
+        note_difference(playback, "bits", own);
 }
 
-static int run(struct feeder *feeder, const struct args *args, struct source_request *request,
+static int run(struct playback *playback, const struct args *args, struct source_request *request,
                struct error *error)
 {
+    struct feeder *feeder = &playback->feeder;
     const struct destination destination = {.input = &feeder->settings, feeder->name};
     int result = feeder_learn(feeder, error);
 
     request->input = &feeder->settings;
     if (result == 0)
-        result = source_open(args->operands + 1, args->count - 1, request, &feeder->source, error);
-    if (result == 0 && feeder->loop && !source_metadata(feeder->source)->can_rewind)
+        result =
+            source_open(args->operands + 1, args->count - 1, request, &playback->source, error);
+    if (result == 0 && playback->loop && !source_metadata(playback->source)->can_rewind)
         result = error_set(error, -EINVAL, "--loop needs a file, and %s is a pipe",
-                           source_name(feeder->source));
+                           source_name(playback->source));
     if (result == 0)
-        result = source_fit(feeder->source, &destination, &(struct extent){0}, error);
+        result = source_fit(playback->source, &destination, &(struct extent){0}, error);
     if (result == 0)
         result = feeder_open(feeder, error);
     if (result < 0)
         return stop_requested() ? 0 : result;
-    note_other_decoding(feeder);
-    result = playback_run(feeder, error);
-    if (feeder->reached_end)
-        source_report_left_out(feeder->source, 0);
+    note_other_decoding(playback);
+    result = playback_run(playback, error);
+    if (playback->reached_end)
+        source_report_left_out(playback->source, 0);
     return result;
 }
 
 int command_feed(char **words, struct error *error)
 {
-    struct feeder feeder = {.connection.name = "feed"};
+    struct playback playback = {.feeder.connection.name = "feed"};
+    struct feeder *feeder = &playback.feeder;
     struct source_request request = {0};
     double reconnect_s = DEFAULT_RECONNECT_S;
     const struct usage usage = {
@@ -81,27 +85,27 @@ int command_feed(char **words, struct error *error)
         .flags =
             {
                 {"rate", "FPS", "frames a second (as fast as they are taken)",
-                 .number = &feeder.rate},
-                {"loop", NULL, "start again at the end of the file", .on = &feeder.loop},
-                {"frames", "N", "stop after N frames", .count = &feeder.limit},
+                 .number = &playback.rate},
+                {"loop", NULL, "start again at the end of the file", .on = &playback.loop},
+                {"frames", "N", "stop after N frames", .count = &feeder->limit},
                 {"name", "NAME", "what status calls this producer (feed)",
-                 .client = &feeder.connection.name},
+                 .client = &feeder->connection.name},
                 SOURCE_FLAGS(request),
                 {"reconnect-timeout", "S", "seconds to wait for a daemon that went away (30)",
                  .number = &reconnect_s},
-                {"quiet", NULL, FEED_QUIET_HELP, .on = &feeder.quiet},
+                {"quiet", NULL, FEED_QUIET_HELP, .on = &feeder->quiet},
             },
     };
     struct args args = args_parse(&usage, words);
 
-    feeder.name = args.operands[0];
-    feeder.connection.runtime_dir = args.runtime_dir;
-    feeder.connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
+    feeder->name = args.operands[0];
+    feeder->connection.runtime_dir = args.runtime_dir;
+    feeder->connection.reconnect_timeout_ms = reconnect_timeout_ms(reconnect_s);
     int result = stop_install(error);
 
     if (result == 0)
-        result = run(&feeder, &args, &request, error);
-    source_close(feeder.source);
-    feeder_free(&feeder);
+        result = run(&playback, &args, &request, error);
+    source_close(playback.source);
+    feeder_free(feeder);
     return result;
 }

@@ -76,11 +76,9 @@ int feeder_open(struct feeder *feeder, struct error *error)
     struct sigpipe_error refusal;
     int result;
 
-    /* An instrument may begin long after the daemon was asked, so it waits as a reconnection does.
-     */
     while ((result = sigpipe_producer_open(&feeder->producer, feeder->name, &options, &refusal)) ==
                -ECONNREFUSED &&
-           !feeder->source && clock_now_ns() < give_up_ns && !stop_requested())
+           feeder->awaits_daemon && clock_now_ns() < give_up_ns && !stop_requested())
         stop_sleep_until(clock_now_ns() + RETRY_NS);
     if (result < 0)
         return error_set(error, result, "%s", refusal.message);
@@ -153,17 +151,6 @@ int feeder_tend(struct feeder *feeder, struct error *error)
     int result = sigpipe_producer_flush(feeder->producer, 0);
 
     return stop_is_wait(result) ? 0 : feeder_check(feeder, result, error);
-}
-
-void feeder_count_lines(struct feeder *feeder, uint64_t lines)
-{
-    feeder->one_line_frames += lines == 1;
-    feeder->ends_short = lines < feeder->needed_lines;
-    if (feeder->ends_short) {
-        feeder->short_frames++;
-        feeder->short_lines = lines;
-    }
-    atomic_fetch_add_explicit(&feeder->lines, lines, memory_order_relaxed);
 }
 
 static int finish(const struct feeder *feeder, struct error *error)

@@ -1,26 +1,20 @@
 /* Fills the slots of a daemon's input: with the frames of a source, or of a live instrument. */
 #pragma once
 
-#include "client/files/read/source.h"
+#include "common/settings/settings.h"
 
+#include <jansson.h>
 #include <sigpipe.h>
 #include <stdatomic.h>
 
-/* Give the first two groups, and zero the rest. */
+/* Give the first group, and zero the rest. */
 struct feeder {
     const char *name; /* of the input */
     struct sigpipe_connection connection;
     uint64_t limit; /* of frames; 0: none */
     bool quiet;
-    bool cannot_wait; /* its instrument drops frames when it is held back */
-
-    struct source *source; /* NULL: the caller brings each frame */
-    double rate;           /* frames a second; 0: as fast as they are taken */
-    bool loop;
-    bool never_aborts;     /* its caller tells of a source that fails, so the daemon need not */
-    uint64_t period;       /* a recording's frames keep their sequence numbers, modulo this; or 0 */
-    bool keeps_sequences;  /* and keep them whole, as long as they rise */
-    uint64_t needed_lines; /* a frame with fewer counts as short */
+    bool cannot_wait;   /* its instrument drops frames when it is held back */
+    bool awaits_daemon; /* to begin a session, as for a reconnection: its frames may come late */
 
     /* From feeder_learn(). The rest needs only `geometry`, which may be given instead. */
     json_t *description;
@@ -30,21 +24,9 @@ struct feeder {
 
     struct sigpipe_producer *producer;
     struct stall_monitor *monitor;
-    _Atomic uint64_t frames; /* other threads may watch these two */
-    _Atomic uint64_t lines;
+    _Atomic uint64_t frames; /* other threads may watch it */
     uint64_t skipped;
-    uint64_t unrecorded;    /* numbers that were spent to keep a recording's own */
-    uint64_t next_sequence; /* in the recording */
-    uint64_t one_line_frames;
-    uint64_t short_frames;
-    uint64_t short_lines; /* of the latest of them */
-    bool ends_short;
-    bool reached_end;
     uint64_t tend_at_ns;
-    uint64_t first_due_ns;
-    uint64_t paced;
-    uint64_t first_timestamp_ns;
-    uint64_t last_timestamp_ns;
 };
 
 #define FEED_QUIET_HELP "do not say when nothing consumes, or who holds it back"
@@ -71,9 +53,6 @@ int feeder_skip(struct feeder *feeder, uint64_t frames, struct error *error);
 
 /* Gives a failure of the producer its message. */
 int feeder_check(const struct feeder *feeder, int result, struct error *error);
-
-/* Notes the length of one more frame of the source. */
-void feeder_count_lines(struct feeder *feeder, uint64_t lines);
 
 /*
  * libsigpipe finds a restarted daemon, and sends frames again, only inside its calls. So call this

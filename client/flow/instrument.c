@@ -36,7 +36,7 @@ int instrument_begin(struct instrument *instrument, const struct args *args, str
         instrument->patience_s = DEFAULT_RECONNECT_S;
     if (!input->connection.name)
         input->connection.name = "feed";
-    input->cannot_wait = true;
+    input->cannot_wait = input->awaits_daemon = true;
     input->connection.runtime_dir = args->runtime_dir;
     input->connection.reconnect_timeout_ms = reconnect_timeout_ms(instrument->patience_s);
     int result = read_operands(instrument, args, error);

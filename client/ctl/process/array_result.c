@@ -10,12 +10,12 @@
 
 #define RESULT_NAME "the result"
 
-static void count_frames(const struct array_plan *plan, struct feeder *fed)
+static void count_frames(const struct array_plan *plan, struct playback *fed)
 {
     uint64_t lines = plan->setup.yield.input_lines;
 
-    for (; fed->lines < lines; fed->frames++)
-        feeder_count_lines(fed, min_u64(lines - fed->lines, fed->geometry.lines));
+    for (; fed->lines < lines; fed->feeder.frames++)
+        playback_count_lines(fed, min_u64(lines - fed->lines, fed->feeder.geometry.lines));
     fed->reached_end = source_pass_over(fed->source, lines);
 }
 
@@ -51,9 +51,9 @@ int array_result_judge(const struct array_plan *plan, const json_t *counts, uint
 {
     const struct setup *setup = &plan->setup;
     bool describes = json_is_true(json_object_get(plan->request, "describe"));
-    struct feeder fed = {.source = plan->source,
-                         .needed_lines = stages_needed_lines(&setup->stages),
-                         .geometry = setup->stages.items->contract.input};
+    struct playback fed = {.source = plan->source,
+                           .needed_lines = stages_needed_lines(&setup->stages),
+                           .feeder.geometry = setup->stages.items->contract.input};
     const struct outcome outcome = {setup, &fed, member_count(counts, "frames"),
                                     member_count(counts, "missed"), .incomplete = incomplete};
 

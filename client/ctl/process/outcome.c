@@ -7,16 +7,16 @@
 #include <inttypes.h>
 
 /* The lines that were fed, unless a gap lies between them. */
-static uint64_t unbroken_lines(const struct feeder *fed)
+static uint64_t unbroken_lines(const struct playback *fed)
 {
-    return fed->skipped ? 0 : fed->lines;
+    return fed->feeder.skipped ? 0 : fed->lines;
 }
 
 void outcome_report_left_out(const struct outcome *outcome)
 {
-    const struct feeder *fed = outcome->fed;
+    const struct playback *fed = outcome->fed;
 
-    if (fed->reached_end && (outcome->results || !fed->frames))
+    if (fed->reached_end && (outcome->results || !fed->feeder.frames))
         source_report_left_out(fed->source,
                                stages_unused_samples(&outcome->setup->stages, unbroken_lines(fed)));
 }
@@ -24,10 +24,10 @@ void outcome_report_left_out(const struct outcome *outcome)
 int outcome_check(const struct outcome *outcome, struct error *error)
 {
     const struct stages *stages = &outcome->setup->stages;
-    const struct feeder *fed = outcome->fed;
+    const struct playback *fed = outcome->fed;
 
     if (outcome->is_aborted ||
-        outcome->missed > fed->skipped + fed->unrecorded + outcome->incomplete)
+        outcome->missed > fed->feeder.skipped + fed->unrecorded + outcome->incomplete)
         return error_set(error, -EIO, "frames were lost on their way through the daemon");
     if (!outcome->results && outcome->incomplete)
         return error_set(error, -ENODATA,
@@ -39,14 +39,14 @@ int outcome_check(const struct outcome *outcome, struct error *error)
                             : stages_blame_length(stages, fed->source, fed->lines, -ENODATA, error);
 }
 
-static void report_emptied_frames(const struct setup *setup, const struct feeder *feeder)
+static void report_emptied_frames(const struct setup *setup, const struct playback *fed)
 {
-    uint64_t frames = feeder->one_line_frames;
+    uint64_t frames = fed->one_line_frames;
 
     if (frames && setup->stages.items->pipeline->background.method.kind == BACKGROUND_FRAME_MEAN)
         print_message("%s: %" PRIu64
                       " frame%s had a single line, of which frame-mean leaves only zeros",
-                      source_name(feeder->source), frames, plural(frames));
+                      source_name(fed->source), frames, plural(frames));
 }
 
 static bool scans(const struct pipeline_settings *pipeline)
@@ -68,7 +68,7 @@ static void report_lone_line(const struct outcome *outcome)
             is_coherence ? "coherence is always 1" : "kurtosis reads as 0");
 }
 
-static void report_short_frames(const struct setup *setup, const struct feeder *feeder)
+static void report_short_frames(const struct setup *setup, const struct playback *fed)
 {
     const char *effect = NULL;
 
@@ -78,28 +78,28 @@ static void report_short_frames(const struct setup *setup, const struct feeder *
     else if (stages_any(&setup->stages, scans))
         effect = "flip and scan take a short frame for a whole sweep, so its lines may land in "
                  "other places";
-    if (!effect || !feeder->short_frames)
+    if (!effect || !fed->short_frames)
         return;
-    if (feeder->short_frames == 1 && feeder->ends_short)
+    if (fed->short_frames == 1 && fed->ends_short)
         print_message("%s: the last frame had only %" PRIu64 " of its %" PRIu32
                       " lines; %s. Check --lines, or stop before it with --frames",
-                      source_name(feeder->source), feeder->short_lines, feeder->geometry.lines,
+                      source_name(fed->source), fed->short_lines, fed->feeder.geometry.lines,
                       effect);
     else
-        print_message(
-            "%s: %" PRIu64 " frame%s had too few lines, such as %" PRIu64 " of %" PRIu32 "; %s",
-            source_name(feeder->source), feeder->short_frames, plural(feeder->short_frames),
-            feeder->short_lines, feeder->geometry.lines, effect);
+        print_message("%s: %" PRIu64 " frame%s had too few lines, such as %" PRIu64 " of %" PRIu32
+                      "; %s",
+                      source_name(fed->source), fed->short_frames, plural(fed->short_frames),
+                      fed->short_lines, fed->feeder.geometry.lines, effect);
 }
 
 void outcome_report(const struct outcome *outcome)
 {
-    const struct feeder *fed = outcome->fed;
+    const struct playback *fed = outcome->fed;
 
-    if (fed->skipped)
+    if (fed->feeder.skipped)
         print_message("%s: the recording has gaps, of %" PRIu64
                       " frame%s in all, and so has the result",
-                      source_name(fed->source), fed->skipped, plural(fed->skipped));
+                      source_name(fed->source), fed->feeder.skipped, plural(fed->feeder.skipped));
     if (outcome->incomplete)
         print_message("%s: left out %" PRIu64 " frame%s that made no whole group of --repeats "
                       "%" PRIu64,

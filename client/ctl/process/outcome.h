@@ -2,11 +2,11 @@
 #pragma once
 
 #include "client/ctl/process/setup.h"
-#include "client/flow/feeder.h"
+#include "client/flow/playback.h"
 
 struct outcome {
     const struct setup *setup;
-    const struct feeder *fed;
+    const struct playback *fed;
     uint64_t results; /* frames */
     uint64_t missed;
     uint64_t incomplete; /* frames in groups that were not whole */

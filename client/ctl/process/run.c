@@ -19,7 +19,7 @@
 struct run {
     const struct setup *setup;
     struct private_daemon *daemon;
-    struct feeder feeder;
+    struct playback playback;
     int feeder_result;
     struct error feeder_error;
     struct writer writer;
@@ -31,7 +31,7 @@ static void *feed(void *argument)
 {
     struct run *run = argument;
 
-    run->feeder_result = playback_run(&run->feeder, &run->feeder_error);
+    run->feeder_result = playback_run(&run->playback, &run->feeder_error);
     return NULL;
 }
 
@@ -76,7 +76,7 @@ static int collect(struct run *run, bool quiet, struct error *error)
         state = writer_step(&run->writer, STOP_POLL_MS, error);
         if (doubt_tracker_refuse(&run->writer.doubts, error) < 0)
             state = -EIO;
-        progress_show(&progress, atomic_load(&run->feeder.lines));
+        progress_show(&progress, atomic_load(&run->playback.lines));
         if (stop_requested()) {
             state = error_set(error, -EINTR, "interrupted");
         } else if ((state != WRITER_BUSY && state != WRITER_IDLE) || clock_now_ns() >= next_look) {
@@ -98,7 +98,7 @@ static int pump(struct run *run, bool quiet, struct error *error)
     int result = stop_start_thread(&thread, feed, run, error);
 
     if (result < 0) {
-        sigpipe_producer_abort(run->feeder.producer);
+        sigpipe_producer_abort(run->playback.feeder.producer);
         return result;
     }
     int state = collect(run, quiet, error);
@@ -139,11 +139,11 @@ static int start(struct run *run, struct error *error)
     if (result < 0)
         return result;
     options.connection.runtime_dir = private_daemon_dir(run->daemon);
-    run->feeder.connection = options.connection;
+    run->playback.feeder.connection = options.connection;
     result =
         writer_attach(&run->writer, stages_last(&setup->stages)->name, &options, &geometry, error);
     if (result == 0)
-        result = feeder_open(&run->feeder, error);
+        result = feeder_open(&run->playback.feeder, error);
     private_daemon_unlink(run->daemon);
     return result;
 }
@@ -154,14 +154,16 @@ int process_run(const struct setup *setup, struct source *source, struct sink *s
     const struct contract *contract = &setup->stages.items->contract;
     struct run run = {
         .setup = setup,
-        .feeder = {setup->input_name, .limit = setup->frames, .quiet = true, .source = source,
-                   .never_aborts = true, .period = setup_period(setup),
-                   .keeps_sequences = stages_last(&setup->stages)->contract.list_lines > 0,
-                   .needed_lines = stages_needed_lines(&setup->stages),
-                   .geometry = contract->input},
+        .playback = {{setup->input_name, .limit = setup->frames, .quiet = true,
+                      .geometry = contract->input},
+                     .source = source,
+                     .never_aborts = true,
+                     .period = setup_period(setup),
+                     .keeps_sequences = stages_last(&setup->stages)->contract.list_lines > 0,
+                     .needed_lines = stages_needed_lines(&setup->stages)},
         .writer.sink = sink,
         .watch.stages = &setup->stages,
-        .outcome = {setup, &run.feeder},
+        .outcome = {setup, &run.playback},
     };
     int result = start(&run, error);
 

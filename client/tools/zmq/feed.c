@@ -339,7 +339,7 @@ static int run(struct receiver *receiver, struct error *error)
 
 int socket_feed(char **words, struct error *error)
 {
-    struct receiver receiver = {.input.connection.name = "feed"};
+    struct receiver receiver = {.input = {.connection.name = "feed", .awaits_daemon = true}};
     struct endpoint *endpoint = &receiver.endpoint;
     struct feeder *input = &receiver.input;
     const struct usage usage = {
