@@ -59,6 +59,13 @@ int feeder_learn_again(struct feeder *feeder, struct error *error)
     return 0;
 }
 
+struct code_fit feeder_newest_codes(const struct feeder *feeder)
+{
+    uint64_t rule = feeder->producer ? producer_code_rule(feeder->producer) : 0;
+
+    return code_fit_by_rule(rule ? rule : input_code_rule(&feeder->settings), feeder->geometry);
+}
+
 int feeder_open(struct feeder *feeder, struct error *error)
 {
     const struct geometry *geometry = &feeder->geometry;

@@ -37,6 +37,9 @@ int feeder_learn(struct feeder *feeder, struct error *error);
 /* Asks again, during a session. The geometry stays, and after a failure so does the rest. */
 int feeder_learn_again(struct feeder *feeder, struct error *error);
 
+/* The input's `shift`, `bits` and `high_bits`, which may have changed since feeder_learn(). */
+struct code_fit feeder_newest_codes(const struct feeder *feeder);
+
 /* Begins a session. */
 int feeder_open(struct feeder *feeder, struct error *error);
 

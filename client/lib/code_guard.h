@@ -23,3 +23,6 @@ int code_guard_check(struct code_guard *guard, uint64_t rule,
 
 /* For sigpipe's own producers, to set its first group or to zero it. */
 struct code_guard *producer_code_guard(struct sigpipe_producer *producer);
+
+/* That of the input's newest settings, or 0 until the daemon has told it. No system call. */
+uint64_t producer_code_rule(const struct sigpipe_producer *producer);

@@ -314,9 +314,9 @@ int sigpipe_producer_commit(struct sigpipe_producer *producer, const struct sigp
                          connection->hello.lines, slot->lines);
     /* Work on a GPU may not have written the samples yet. */
     if (!slot_memory_is_on_device(&attachment->slots) &&
-        (rc = code_guard_check(&producer->guard, word_load(&link_of(producer)->memory->code_rule),
-                               &attachment->info, slot_memory_lent(&attachment->slots, index),
-                               slot->lines, &connection->error)) < 0)
+        (rc = code_guard_check(&producer->guard, producer_code_rule(producer), &attachment->info,
+                               slot_memory_lent(&attachment->slots, index), slot->lines,
+                               &connection->error)) < 0)
         return rc;
     struct descriptor commit = {
         .kind = DESCRIPTOR_FRAME,
@@ -474,6 +474,11 @@ uint64_t producer_take_mistuned(struct sigpipe_producer *producer)
 struct code_guard *producer_code_guard(struct sigpipe_producer *producer)
 {
     return &producer->guard;
+}
+
+uint64_t producer_code_rule(const struct sigpipe_producer *producer)
+{
+    return word_load(&link_of(producer)->memory->code_rule);
 }
 
 void producer_leave(struct sigpipe_producer *producer)

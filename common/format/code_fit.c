@@ -392,6 +392,12 @@ static bool needs_proof(const struct code_fit *fit)
            fit->bits > MOST_DEPTH || 2 * fit->bits <= sample_type_bits(fit->geometry.format.type);
 }
 
+static bool can_overflow(const struct code_fit *fit)
+{
+    return fit->bits && fit->shift + fit->bits < sample_type_bits(fit->geometry.format.type) &&
+           fit->high_bits != HIGH_BITS_FLAGS;
+}
+
 union rule {
     uint64_t word;
     struct {
@@ -404,8 +410,6 @@ uint64_t code_fit_rule(struct format format, uint32_t shift, uint32_t bits,
 {
     union rule rule = {0};
 
-    if (shift + bits >= sample_type_bits(format.type) || high_bits == HIGH_BITS_FLAGS)
-        return 0;
     rule.type = (uint8_t)format.type;
     rule.is_complex = format.is_complex;
     rule.big_endian = format.big_endian;
@@ -431,7 +435,7 @@ int code_fit_check(struct code_fit *fit, const void *frame, uint32_t lines, stru
     uint64_t most = signals * min_u64(divide_up(samples, LOOK_CODES), MOST_LOOKS_A_FRAME);
     struct look look;
 
-    if (!fit->bits || fit->trust >= FULL_TRUST)
+    if (!can_overflow(fit) || fit->trust >= FULL_TRUST)
         return 0;
     fit->codes += samples * signals;
     look.count = (uint32_t)min_u64(samples, LOOK_CODES);

@@ -28,7 +28,7 @@ struct code_fit {
     int32_t trust;  /* that the bits above the codes have earned as markers */
 };
 
-/* Those settings in one word, which is 0 where every frame fits. */
+/* Those settings in one word, which is never 0. */
 uint64_t code_fit_rule(struct format format, uint32_t shift, uint32_t bits,
                        enum high_bits high_bits);
 

@@ -121,6 +121,32 @@ def test_dark_frames_that_hide_a_wrong_shift_let_no_bright_one_through(start_dae
     assert max(frame.sequence for frame in frames) < 40
 
 
+@pytest.mark.parametrize(
+    ("first", "frames_before", "change", "placed", "status", "remark"),
+    [
+        (0, 0, {"shift": 6}, 6, 0, None),
+        (0, 0, {"high_bits": "flags"}, 6, 0, None),
+        (6, 1, {"shift": 0}, 6, 2, "reads bits 0 to 9; set shift = 6"),
+        (6, 1, {"shift": 4}, 4, 0, None),
+        (4, 1, {"shift": 6}, 4, 0, "reads bits 6 to 15; set shift = 4"),
+    ],
+)
+def test_dark_frames_are_judged_by_the_newest_settings(
+    start_daemon, first, frames_before, change, placed, status, remark
+):
+    daemon = start_daemon(camera(shift=first))
+    consumer = daemon.consumer("camera")
+    words = ("--frames", frames_before + 1, "trigger_mode=1")
+    feeder, fire = start_triggered(daemon, *words, dark=2, shift=placed)
+    if frames_before:
+        fire()
+        consumer.receive()
+    daemon.call("set", name="camera", settings=change)
+    fire()
+    assert feeder.wait() == status
+    assert remark in read_log(feeder) if remark else "set shift" not in read_log(feeder)
+
+
 def test_an_input_that_declares_flags_is_not_refused(start_daemon):
     assert feed(start_daemon(camera(shift=0, high_bits="flags")), "--frames", "1") == ""
 

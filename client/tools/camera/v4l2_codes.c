@@ -27,22 +27,35 @@ static void read_lines(struct code_place *place, const char *frame)
     place->shift = code_fit_filled_bits(place->set, place->unlike_top, WORD_BITS - depth);
 }
 
+static void follow_settings(struct code_place *place)
+{
+    struct code_fit newest = feeder_newest_codes(place->input);
+
+    if (newest.shift == place->wanted.shift && newest.bits == place->wanted.bits &&
+        newest.high_bits == place->wanted.high_bits)
+        return;
+    place->wanted = newest;
+    place->is_settled = false;
+    place->low_frames = 0;
+}
+
 static void describe(const struct code_place *place, struct error *error)
 {
-    const struct input_settings *settings = &place->input->settings;
+    const struct code_fit *wanted = &place->wanted;
     uint32_t depth = place->device->depth, shift = place->shift;
 
     error_format(error,
                  "its codes are bits %u to %u of each sample, and input %s reads bits %u to %u; "
                  "set shift = %u and bits = %u",
-                 shift, shift + depth - 1, place->input->name, settings->shift,
-                 settings->shift + input_bits(settings) - 1, shift, depth);
+                 shift, shift + depth - 1, place->input->name, wanted->shift,
+                 wanted->shift + wanted->bits - 1, shift, depth);
 }
 
 void code_place_settle(struct code_place *place)
 {
     struct error remark;
 
+    follow_settings(place);
     if (!place->is_settled && place->low_frames) {
         describe(place, &remark);
         print_message("the device's lowest bits seem to be dropped: %s", remark.text);
@@ -52,13 +65,14 @@ void code_place_settle(struct code_place *place)
 
 int code_place_check(struct code_place *place, const void *frame, struct error *error)
 {
-    const struct input_settings *settings = &place->input->settings;
-    uint32_t read_top = settings->shift + input_bits(settings);
+    const struct code_fit *wanted = &place->wanted;
 
-    if (place->is_settled || settings->format.type != SAMPLE_U16 ||
-        place->device->depth == WORD_BITS || settings->high_bits == HIGH_BITS_FLAGS)
+    follow_settings(place);
+    if (place->is_settled || wanted->geometry.format.type != SAMPLE_U16 ||
+        place->device->depth == WORD_BITS || wanted->high_bits == HIGH_BITS_FLAGS)
         return 0;
     read_lines(place, frame);
+    uint32_t read_top = wanted->shift + wanted->bits;
     uint32_t shift = place->shift;
     uint32_t top = shift + place->device->depth;
 
@@ -73,7 +87,7 @@ int code_place_check(struct code_place *place, const void *frame, struct error *
         place->is_settled = true;
         return -EINVAL;
     }
-    if (!is_found || top >= read_top || settings->shift <= shift)
+    if (!is_found || top >= read_top || wanted->shift <= shift)
         place->is_settled = true;
     else if (++place->low_frames == FRAMES_TO_REMARK)
         code_place_settle(place);

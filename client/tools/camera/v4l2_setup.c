@@ -29,7 +29,9 @@ static const struct packing {
 /* The input reads no bit of a value above this many. */
 static uint32_t input_depth(const struct feeder *input)
 {
-    return input->settings.shift + input_bits(&input->settings);
+    struct code_fit codes = feeder_newest_codes(input);
+
+    return codes.shift + codes.bits;
 }
 
 /* The depth of a format that has the input's type; else 0. */
@@ -60,7 +62,8 @@ static unsigned merit(uint32_t code, const struct feeder *input, bool is_tegra)
     uint32_t depth = depth_of(code, input, &is_grey);
     uint32_t top = input_depth(input);
     unsigned ranks = (!is_tegra && depth == top) << 3 |
-                     (depth == input_bits(&input->settings)) << 2 | (depth <= top) << 1 | is_grey;
+                     (depth == feeder_newest_codes(input).bits) << 2 | (depth <= top) << 1 |
+                     is_grey;
 
     return depth ? ranks << 5 | depth : 0;
 }
@@ -154,7 +157,8 @@ static int set_format(struct v4l2_device *device, const struct feeder *input, st
                          pixels->bytesperline, alignment);
     /* An input that reads higher may be right, for a driver that moves codes up. */
     if (device->depth > input_depth(input) ||
-        (device->depth < input_depth(input) && !input->settings.shift && !device->is_tegra))
+        (device->depth < input_depth(input) && !feeder_newest_codes(input).shift &&
+         !device->is_tegra))
         print_message("the device gives %.4s, of %u bits, and input %s reads the lowest %u",
                       (const char *)&wanted, device->depth, input->name, input_depth(input));
     return 0;
