@@ -91,7 +91,9 @@ struct sigpipe_connection {
  * slot passes on only after all that was queued in the context by then has finished. A thread
  * of the library waits for that, which would spoil the capture of a CUDA graph: flush before one,
  * and commit or release nothing during it. Close and abort wait for the same work without limit,
- * and so may any call after the daemon has gone or the stream has moved.
+ * and so may any call after the daemon has gone or the stream has moved. If the process dies before
+ * that work has finished, the commit or release does not count. A dead producer's slots pass on
+ * once its process has ended, or after job_timeout if it had children.
  */
 struct sigpipe_device_slot {
     void *data;             /* a device pointer, valid while the slot is held */
@@ -222,8 +224,12 @@ struct sigpipe_frame {
     const void *data; /* read-only */
     size_t bytes;
     const struct sigpipe_stream_info *info;
-    uint32_t lines;      /* with `detect`, one for each detection, so there may be none */
-    uint32_t generation; /* of the settings: from 1 on a pipeline, and from 0 on an input */
+    uint32_t lines; /* with `detect`, one for each detection, so there may be none */
+    /*
+     * Of the settings: from 1 on a pipeline, and from 0 on an input. 2^31 or more marks a frame
+     * that was captured under other settings, before the daemon restarted.
+     */
+    uint32_t generation;
     /* Those of the producer's frame; where a result needs several, of the one that completed it. */
     uint64_t sequence;
     uint64_t timestamp_ns;

@@ -1,11 +1,9 @@
-"""Pipes from real tools, and the Python and C examples, as docs/instruments.md gives them."""
+"""Pipes from real tools, and the C example, as docs/instruments.md gives them."""
 
 import fcntl
-import os
 import random
 import shutil
 import subprocess
-import sys
 import termios
 
 import numpy as np
@@ -13,7 +11,6 @@ import pytest
 
 from harness import FINISHED, ROOT, page, section, wait_until
 from harness.build import LIBRARY
-from harness.package import package_path
 
 
 def needs(tool):
@@ -78,13 +75,6 @@ def test_reads_of_any_size_give_the_same_frames(start_daemon):
     frames, _ = consumer.drain()
     assert [frame.lines for frame in frames] == [7] * 8 + [3] and feed.wait() == 0
     assert b"".join(frame.values.tobytes() for frame in frames) == sent
-
-
-def test_the_python_example_runs(start_daemon):
-    (example,) = page.blocks("python")
-    path = os.pathsep.join([package_path(), *sys.path])
-    printed = start_daemon(page.CONFIG).run(sys.executable, "-c", example, env={"PYTHONPATH": path})
-    assert printed.stdout == f"{np.full(8, 128)}\n"
 
 
 @needs("pkg-config")

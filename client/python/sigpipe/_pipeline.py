@@ -102,6 +102,10 @@ class Pipeline:
     """
     A callable that gives what `process` would with these settings, and has a daemon of its own.
     That starts with the first call, and ends with `close`, a `with` block or the last reference.
+    Until then it holds memory for the last 8 recipes and shapes, and for one result. A daemon that
+    dies is replaced. Threads take turns at it, and a forked child starts its own.
+
+    An array need not be contiguous. Only 64-bit integers and float16 are first copied whole.
 
     It pickles as its settings. Such copies share the daemon of `process`, so a worker that is sent
     one with each task starts only one.
