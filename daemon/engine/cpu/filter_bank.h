@@ -1,7 +1,14 @@
 /*
- * The plan of a filter bank. A segment is the stretch of a line that one tap takes. Each is decoded
- * alone, and where a few hops make a segment, only once. Under line-mean it loses its own mean, and
- * each line's sum makes up the difference. Under other backgrounds each line is decoded whole.
+ * The plan of a filter bank. A segment is the stretch of a line that one tap takes. The signal goes
+ * into a ring in chunks, and the segments of several lines are read from there.
+ *
+ * Where a few hops make a segment, a chunk is a whole segment, and lines slide over those. In a
+ * gapless ring a chunk is a hop, so a segment can begin anywhere. A line may then end inside a
+ * chunk, whose head and rest are therefore taken apart. A line's bits must not depend on its
+ * neighbours, so chunks begin where lines do.
+ *
+ * Under highpass, lines share only what lies a width or more from their edges. So the chunks begin
+ * a width later, and each line puts its own edges around them.
  */
 #pragma once
 
@@ -9,35 +16,56 @@
 #include "daemon/engine/cpu/block.h"
 #include "daemon/engine/cpu/origin.h"
 
-/* So many lines share each load of a weight and of a sample. */
-#define BANK_LINES 8
-#define MOST_BANK_PHASES 4
+/*
+ * A tile is the sums that are in registers together. Its lines share each load of a weight. Lines
+ * that slide share samples too, and their tile is one vector wide. That of a gapless ring is wider,
+ * or a cache line of samples would be gone before its second use.
+ */
+#define SLIDING_LINES 8
+#define GAPLESS_LINES 2
+#define GAPLESS_VECTORS 4
 #define EXACT_OFFSET_STEP 0x1p-6
 
 struct filter_bank {
-    /* What the other loops work by: the window is one segment of ones. NULL without a bank. */
+    /*
+     * What the other loops work by. The window is one segment of ones, and a line is the most that
+     * is fetched at once. NULL without a bank.
+     */
     struct recipe *recipe;
     uint32_t taps;
-    uint32_t floats;     /* of a segment */
-    uint32_t lines;      /* that are filtered at once. 0 where each line is decoded whole */
-    uint32_t phases;     /* hops in a segment, so every so many lines share theirs; or else 1 */
-    uint32_t item_bytes; /* segments hold floats, or with 1 or 2, codes with a sign */
+    uint32_t floats; /* of a segment */
+    size_t pitch;    /* floats from the sums of one line to those of the next */
+    uint32_t lines;  /* that are filtered at once. 0 where each is decoded whole, with no ring */
+    uint32_t phases; /* hops in a segment, so every so many lines share theirs; or else 1 */
     bool takes_mean;
-    size_t pitch;   /* items from one segment to the next, and floats between sums */
-    float *weights; /* for each vector of a segment, one of each tap */
+
+    bool is_gapless;
+    bool holds_codes;     /* and not decoded samples, which under line-mean lose their chunk's */
+    uint32_t item_bytes;  /* 4 for floats, or else they are short codes with a sign */
+    uint32_t chunk_step;  /* samples from the start of one to that of the next */
+    uint32_t halves[2];   /* the samples in a chunk's head, and in its rest */
+    uint32_t line_chunks; /* from a line's first to its last whole one */
+    uint32_t ring_chunks;
+    uint32_t mirrored;  /* items at the ring's start that follow its end too, so no segment wraps */
+    size_t chunk_pitch; /* in items */
+    size_t segment_pitch; /* likewise */
+
+    float *weights;       /* for each tile of a segment, those of each tap */
+    float *weight_totals; /* over the taps, where codes lose their mean */
+    float *backgrounds;   /* for each channel, `pitch` apart: what its table takes from the sums */
     void *memory;
 };
 
 /* What a channel keeps, where the bank has `lines`. */
 struct bank_state {
-    char *segments;       /* a ring */
-    struct origin *means; /* of each segment, for line-mean */
+    char *ring;
+    struct origin *means; /* of both halves of each chunk, for line-mean */
     float *sums;          /* of each of those lines */
 };
 
-static inline uint32_t bank_segments(const struct filter_bank *bank)
+static inline size_t ring_items(const struct filter_bank *bank)
 {
-    return (bank->taps - 1) * bank->phases + bank->lines;
+    return bank->ring_chunks * bank->chunk_pitch;
 }
 
 /* For a recipe with `polyphase`. False for want of memory. */

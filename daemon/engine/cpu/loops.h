@@ -139,9 +139,9 @@ void wide_codes_to_rows(const struct chain *chain, const void *codes);
 
 /* loops_decode.c */
 
-void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean);
+void mean_of_codes(const struct chain *chain, const void *codes, size_t count, struct origin *mean);
 /* The line's mean, for a step that will cancel it. One NaN must not spoil samples far from it. */
-void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot);
+void find_pivot(const struct chain *chain, const void *codes, size_t count, struct origin *pivot);
 void decode_codes(const struct chain *chain, const void *codes, const struct level *level,
                   struct samples samples);
 
@@ -152,8 +152,11 @@ void finish_frame_mean(const struct chain *chain, uint32_t lines);
 
 /* loops_highpass.c */
 
-/* From `codes` to `samples`. */
-void highpass_codes(const struct chain *chain, const void *codes);
+/*
+ * From `count` codes to `samples`, as those of a line from `first` on. Within a width of where they
+ * are cut from it, they mean nothing.
+ */
+void highpass_codes(const struct chain *chain, const void *codes, size_t first, size_t count);
 
 /* loops_background.c */
 

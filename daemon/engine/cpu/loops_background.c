@@ -6,7 +6,7 @@ static struct level level_of(const struct chain *chain, const void *codes, struc
 {
     switch (chain->plan->recipe->background.kind) {
     case BACKGROUND_LINE_MEAN:
-        mean_of_codes(chain, codes, mean);
+        mean_of_codes(chain, codes, chain->plan->line_floats, mean);
         return (struct level){mean, NULL};
     case BACKGROUND_FRAME_MEAN:
         return (struct level){&chain->state->origin, chain->state->frame_mean};
@@ -43,6 +43,6 @@ void prepare_signal(const struct chain *chain, const void *codes)
         return window_signal(chain->plan, chain->space, codes);
     if (chain->plan->recipe->background.kind != BACKGROUND_HIGHPASS)
         return subtract_level(chain, codes);
-    highpass_codes(chain, codes);
+    highpass_codes(chain, codes, 0, chain->plan->line_floats);
     shape_signal(chain->plan, chain->space);
 }

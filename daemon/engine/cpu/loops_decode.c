@@ -1,5 +1,6 @@
 /* Turns codes that lie side by side into floats, and finds their mean. */
 #include "daemon/engine/cpu/loops.h"
+#include "daemon/engine/cpu/short_codes.h"
 
 /* Sums kept side by side, so that no addition waits for the one before. */
 #define PARTIAL_SUMS (2 * (size_t)LANES)
@@ -111,6 +112,35 @@ SHARED_INLINE void sum_integers(struct reading reading, double sums[2])
     sums[1] = (double)totals[1];
 }
 
+/* The same for short codes, a word of them at a time. */
+SHARED_INLINE void sum_short_codes(struct reading reading, const struct short_codes *format,
+                                   double sums[2])
+{
+    const size_t bits = sample_type_bits(reading.type);
+    const size_t per_word = 32 / bits;
+    uint32_t mask = for_each_code(bits / 8, format->mask);
+    uint32_t sign = for_each_code(bits / 8, format->constant & format->mask);
+    size_t whole = reading.count / per_word;
+
+    for (size_t first = 0; first < whole; first += UINT16_MAX) {
+        size_t count = min_u64(whole - first, UINT16_MAX);
+        uint32_t counts[2] = {0};
+
+        for (size_t i = first; i < first + count; i++) {
+            uint32_t word = (fetch_narrow(SAMPLE_U32, false, reading.codes, i) & mask) ^ sign;
+
+            UNROLLED
+            for (size_t code = 0; code < per_word; code++)
+                counts[code % 2] += word >> code * bits & ((1U << bits) - 1);
+        }
+        for (size_t i = 0; i < 2; i++)
+            sums[i] += counts[i] * (double)format->count_size +
+                       (double)(count * per_word) / 2 * format->least;
+    }
+    for (size_t i = whole * per_word; i < reading.count; i++)
+        sums[i % 2] += integer_at(reading, i);
+}
+
 /* The same for any codes, each less one of `pivots`. */
 SHARED_INLINE void sum_differences(struct reading reading, const double pivots[2], double sums[2])
 {
@@ -133,24 +163,27 @@ SHARED_INLINE void sum_differences(struct reading reading, const double pivots[2
 }
 
 /* Wide codes are summed from the first of them, or float64 too would round off a small signal. */
-SHARED_INLINE void find_mean(struct reading reading, const struct backend_plan *plan,
+SHARED_INLINE void find_mean(struct reading reading, const struct backend_plan *plan, size_t count,
                              struct origin *mean)
 {
     double sums[2] = {0};
 
+    reading.count = count;
     *mean = (struct origin){0};
     if (!is_narrow(reading.type)) {
         mean->code[0] = wide_at(reading, 0);
         mean->code[1] = wide_at(reading, plan->components - 1);
     }
-    if (is_narrow_integer(reading.type))
+    if (is_short_code(reading.type, reading.big_endian))
+        sum_short_codes(reading, &plan->short_codes, sums);
+    else if (is_narrow_integer(reading.type))
         sum_integers(reading, sums);
     else
         sum_differences(reading, mean->code, sums);
     if (plan->components == 1)
         sums[0] = sums[1] = sums[0] + sums[1];
     for (size_t i = 0; i < 2; i++)
-        mean->fraction[i] = sums[i] / plan->recipe->contract.length;
+        mean->fraction[i] = sums[i] / ((double)count / plan->components);
     origin_round(mean, plan->short_codes.bias);
 }
 
@@ -206,8 +239,7 @@ SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
 {
     const struct step_decoder *decoder = chain->channel->decoder;
 
-    return (struct reading){type,           big_endian, decoder->left,
-                            decoder->right, codes,      chain->plan->line_floats};
+    return (struct reading){type, big_endian, decoder->left, decoder->right, .codes = codes};
 }
 
 #define READ_AS(type, function, ...)                                                               \
@@ -240,14 +272,14 @@ SHARED_INLINE struct reading reading_as(enum sample_type type, bool big_endian,
         return READ_AS(SAMPLE_U16, __VA_ARGS__);                                                   \
     }
 
-void mean_of_codes(const struct chain *chain, const void *codes, struct origin *mean)
+void mean_of_codes(const struct chain *chain, const void *codes, size_t count, struct origin *mean)
 {
-    RETURN_READING(find_mean, chain->plan, mean)
+    RETURN_READING(find_mean, chain->plan, count, mean)
 }
 
-void find_pivot(const struct chain *chain, const void *codes, struct origin *pivot)
+void find_pivot(const struct chain *chain, const void *codes, size_t count, struct origin *pivot)
 {
-    mean_of_codes(chain, codes, pivot);
+    mean_of_codes(chain, codes, count, pivot);
     if (!isfinite(pivot->fraction[0] + pivot->fraction[1])) {
         *pivot = chain->channel->origin;
     } else if (chain->plan->short_codes.bytes && !chain->plan->dithers) {

@@ -34,7 +34,7 @@ void add_to_frame_mean(const struct chain *chain, const void *codes, bool is_fir
     const struct backend_plan *plan = chain->plan;
 
     if (is_first) {
-        find_pivot(chain, codes, &chain->state->origin);
+        find_pivot(chain, codes, plan->line_floats, &chain->state->origin);
         memset(chain->state->sample_sums, 0, plan->line_floats * sizeof(double));
     }
     if (!sums_codes(plan))

@@ -39,9 +39,9 @@ SHARED_INLINE floats running_sums(size_t size, int components, floats items, flo
 
 /* After the line, the sums stay the same. */
 SHARED_INLINE void continue_sums(size_t size, const struct backend_plan *plan, size_t reach,
-                                 char *sums)
+                                 char *sums, size_t count)
 {
-    char *end = sums + plan->line_floats * size;
+    char *end = sums + count * size;
     char totals[2 * sizeof(double)];
 
     memcpy(totals, end - plan->components * size, size);
@@ -57,25 +57,26 @@ static size_t reach_of(const struct backend_plan *plan)
 
 /* In integers, which are exact even where the running sums wrap around. */
 SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain *chain,
-                                const char *codes)
+                                const char *codes, size_t first, size_t count)
 {
     const struct backend_plan *plan = chain->plan;
     size_t reach = reach_of(plan);
     uint32_t *sums = chain->space->running_sums;
     const uint32_t *high = sums + reach;
     const uint32_t *low = sums - reach - components;
-    const uint32_t *neighbours = plan->neighbour_counts;
-    const float *weights = plan->neighbour_weights;
+    const uint32_t *neighbours = plan->neighbour_counts + first;
+    const float *weights = plan->neighbour_weights + first;
     const float *dither = plan->dither;
     float scale = chain->channel->scale;
     float *x = chain->space->samples;
     floats before = {0};
     struct counter counter = counter_of(bytes, plan, codes);
 
+    counter.end = count;
     for (size_t at = 0; at < counter.end; at += LANES)
         floats_store(sums + at, running_sums(sizeof(*sums), components,
                                              (floats)counts_at(&counter, at), &before));
-    continue_sums(sizeof(*sums), plan, reach, (char *)sums);
+    continue_sums(sizeof(*sums), plan, reach, (char *)sums, count);
     for (size_t at = 0; at < counter.end; at += LANES) {
         words sum = (words)floats_load(high + at) - (words)floats_load(low + at);
         words excess = counts_at(&counter, at) * (words)floats_load(neighbours + at) - sum;
@@ -88,37 +89,41 @@ SHARED_INLINE void filter_codes(size_t bytes, int components, const struct chain
     }
 }
 
-SHARED_INLINE void filter_samples(int components, const struct chain *chain)
+SHARED_INLINE void filter_samples(int components, const struct chain *chain, size_t first,
+                                  size_t count)
 {
     const struct backend_plan *plan = chain->plan;
-    size_t count = plan->line_floats;
     size_t reach = reach_of(plan);
     double *sums = chain->space->running_sums;
     const double *high = sums + reach;
     const double *low = sums - reach - components;
-    const float *weights = plan->neighbour_weights;
+    const float *weights = plan->neighbour_weights + first;
     float *restrict x = chain->space->samples;
     floats before = {0};
 
     for (size_t i = 0; i < count; i += WIDE_LANES)
         floats_store(sums + i,
                      running_sums(sizeof(*sums), components, (floats)doubles_of(x + i), &before));
-    continue_sums(sizeof(*sums), plan, reach, (char *)sums);
+    continue_sums(sizeof(*sums), plan, reach, (char *)sums, count);
     for (size_t i = 0; i < count; i++)
         x[i] -= (float)(high[i] - low[i]) * weights[i];
 }
 
-void highpass_codes(const struct chain *chain, const void *codes)
+void highpass_codes(const struct chain *chain, const void *codes, size_t first, size_t count)
 {
     const struct backend_plan *plan = chain->plan;
     bool is_real = plan->components == 1;
     struct origin pivot;
 
     if (plan->filters_codes && plan->short_codes.bytes == 1)
-        return is_real ? filter_codes(1, 1, chain, codes) : filter_codes(1, 2, chain, codes);
+        return is_real ? filter_codes(1, 1, chain, codes, first, count)
+                       : filter_codes(1, 2, chain, codes, first, count);
     if (plan->filters_codes)
-        return is_real ? filter_codes(2, 1, chain, codes) : filter_codes(2, 2, chain, codes);
-    find_pivot(chain, codes, &pivot);
-    decode_codes(chain, codes, &(struct level){&pivot, NULL}, samples_of_line(chain));
-    return is_real ? filter_samples(1, chain) : filter_samples(2, chain);
+        return is_real ? filter_codes(2, 1, chain, codes, first, count)
+                       : filter_codes(2, 2, chain, codes, first, count);
+    find_pivot(chain, codes, count, &pivot);
+    decode_codes(chain, codes, &(struct level){&pivot, NULL},
+                 (struct samples){chain->space->samples, count});
+    return is_real ? filter_samples(1, chain, first, count)
+                   : filter_samples(2, chain, first, count);
 }

@@ -34,10 +34,11 @@ foreach name, flags : variants
     c_args: variant_flags + decoding_flags, dependencies: [recipe_dep, fftw_dep])
   loop_libs += static_library('loops-' + name,
     'loops_abreast.c', 'loops_across.c', 'loops_average.c', 'loops_background.c',
-    'loops_band_sums.c', 'loops_batch.c', 'loops_bins.c', 'loops_bypass.c', 'loops_encode.c',
-    'loops_filter_bank.c', 'loops_frame.c', 'loops_frame_mean.c', 'loops_highpass.c',
-    'loops_join.c', 'loops_part.c', 'loops_power.c', 'loops_products.c', 'loops_result.c',
-    'loops_scale.c', 'loops_stretch.c', 'loops_unpack.c', 'loops_weighting.c', 'loops_wide.c',
+    'loops_band_sums.c', 'loops_bank_ring.c', 'loops_batch.c', 'loops_bins.c', 'loops_bypass.c',
+    'loops_encode.c', 'loops_filter_bank.c', 'loops_frame.c', 'loops_frame_mean.c',
+    'loops_highpass.c', 'loops_join.c', 'loops_part.c', 'loops_power.c', 'loops_products.c',
+    'loops_result.c', 'loops_scale.c', 'loops_stretch.c', 'loops_taps.c', 'loops_unpack.c',
+    'loops_weighting.c', 'loops_wide.c',
     c_args: variant_flags, dependencies: [recipe_dep, fftw_dep])
 endforeach
 

@@ -13,6 +13,12 @@ SHARED_INLINE words load_last(size_t bytes, const char *from, size_t left)
     return words_widen(bytes, copy);
 }
 
+/* A word that has these bits in the place of each code. */
+SHARED_INLINE uint32_t for_each_code(size_t bytes, uint32_t bits)
+{
+    return bits * (bytes == 1 ? 0x01010101 : 0x00010001);
+}
+
 /* A line's codes, to be read as counts: not yet shifted down, and counted from the least code. */
 struct counter {
     size_t bytes;

@@ -40,8 +40,9 @@ static void lay_out_tables(struct backend_plan *plan, struct block *block)
 
     plan->channels =
         block_take(block, true, recipe->contract.output.channels, sizeof(*plan->channels));
-    plan->background = block_take(block, recipe->background.kind == BACKGROUND_TABLE,
-                                  recipe->background.rows * background_pitch(plan), sizeof(float));
+    plan->background =
+        block_take(block, recipe->background.kind == BACKGROUND_TABLE && !plan->bank.lines,
+                   recipe->background.rows * background_pitch(plan), sizeof(float));
     plan->dither = block_take(block, plan->dithers, dither_count(plan), sizeof(float));
     plan->tap_dither = block_take(block, dithers_taps, resampled_floats(plan), sizeof(float));
     plan->neighbour_counts = block_take(block, is_highpass, plan->line_floats, sizeof(uint32_t));
@@ -139,7 +140,9 @@ static void share_fresh_input(struct backend_plan *plan)
     uint64_t lead = LEAST_PREFETCH_LEAD / (hop_bytes + 1) * hop_bytes;
 
     if (plan->bank.lines)
-        lead += (bank_segments(&plan->bank) - 1) * hop_bytes;
+        lead += (plan->bank.lines - 1) * hop_bytes +
+                hop_bytes * (plan->bank.taps * plan->recipe->resample.length - contract->length) /
+                    contract->hop;
     plan->fresh_bytes = divide_up(code_index(input, 0, fresh) * code_bits / 8, sharers);
     for (uint32_t i = 0; i < contract->output.channels; i++) {
         uint32_t channel = input->planar ? recipe_decoder(plan->recipe, i)->channel : 0;

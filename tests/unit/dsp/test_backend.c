@@ -443,15 +443,22 @@ END_TEST
 /* Instruments' usual settings and long transforms, which are too rare or too large to be drawn. */
 static const char *const chosen[] = {
     "format=s8 samples=8192 lines=5 channels=2 polyphase=8 combine=stokes average=2",
-    "format=cs8 samples=256 lines=50 channels=2 layout=planar polyphase=4 combine=stokes "
-    "average=40",
+    ("format=cs8 samples=256 lines=50 channels=2 layout=planar polyphase=4 combine=stokes "
+     "average=40"),
     "format=s8 samples=65536 lines=2 polyphase=2 sample_rate=1e5 weighting=c",
     "format=cs16 samples=9000 lines=3 length=20000 hop=7000 polyphase=3 scale=complex",
     "format=s16 samples=4099 lines=4 polyphase=3 average=2 average_mode=kurtosis",
+    "format=s8 samples=256 lines=50 channels=2 hop=216 polyphase=12 combine=stokes average=20",
+    "format=cu8 samples=96 lines=40 hop=72 polyphase=8 background=line-mean scale=complex",
+    "format=cf32 samples=64 lines=40 hop=56 polyphase=4 background=line-mean",
+    "format=s8 samples=40 lines=9 length=24 hop=7 polyphase=3 average=2",
+    "format=s16 samples=500 lines=20 length=80 hop=333 polyphase=4 background=line-mean",
+    "format=cs16 samples=128 lines=40 channels=2 polyphase=4 background=highpass:20",
+    "format=f32 samples=100 lines=40 hop=70 polyphase=5 background=highpass:33",
     "format=s24 samples=1024 lines=4 channels=16 hop=512 combine=coherence average=5",
     "format=f32 samples=32768 lines=2 channels=2 combine=h1 reference_channel=1 average=2",
-    "format=s16 samples=2048 lines=1 channels=64 sample_rate=48000 weighting=a normalize=rms "
-    "bands=third-octave scale=db",
+    ("format=s16 samples=2048 lines=1 channels=64 sample_rate=48000 weighting=a normalize=rms "
+     "bands=third-octave scale=db"),
     "format=cf32 samples=16385 lines=2 transform=none average=2 average_mode=min",
 };
 

@@ -190,6 +190,12 @@ static const char *const shortcuts[] = {
     "format=cu8 samples=256 lines=20 polyphase=4 background=line-mean",
     "format=u16 samples=200 lines=20 hop=100 polyphase=5 shift=2 gain=0.37 background=line-mean",
     "format=cf64 samples=100 lines=20 hop=70 polyphase=3 background=line-mean",
+    "format=s8 samples=128 lines=30 channels=2 hop=108 polyphase=16 scale=complex",
+    "format=cu8 samples=70 lines=20 hop=53 polyphase=5 gain=0.37",
+    "format=cs16 samples=64 lines=20 hop=56 polyphase=8 shift=4 background=line-mean",
+    "format=cf32 samples=64 lines=20 hop=48 polyphase=4 background=line-mean",
+    "format=s24 samples=100 lines=30 hop=50 polyphase=5 background=line-mean",
+    "format=cs8 samples=100 lines=20 hop=75 polyphase=4 background=highpass:9",
     "format=s24 samples=400 channels=3 length=32 hop=8 sample_rate=25600 bands=4000:8000",
     "format=cs16 samples=16 lines=50 polyphase=8 background=line-mean scale=complex",
     "format=f32 samples=1 lines=90 channels=3 length=34 hop=3 normalize=rms scale=db",
@@ -237,7 +243,7 @@ START_TEST(a_loud_channel_changes_no_bit_of_the_others)
 END_TEST
 
 static const char *const under_tables[] = {"format=s16", "format=u16 gain=0.37", "format=cf32",
-                                           "format=f64 offset=100"};
+                                           "format=f64 offset=100", "format=s16 length=1024 polyphase=4", "format=cs16 swap_iq=yes channels=2 length=512 hop=384 polyphase=8",};
 
 /* Rounded to float32 with the samples, such a level would leave an error in bin 0. */
 START_TEST(a_background_table_far_above_the_signal_passes_the_self_test)
