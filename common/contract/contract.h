@@ -103,6 +103,12 @@ static inline uint64_t contract_samples(const struct contract *contract, uint64_
     return (lines - 1) * contract->hop + contract->length;
 }
 
+/* In a continuous signal, every window and every input line begins at a multiple of this. */
+static inline uint32_t contract_page(const struct contract *contract)
+{
+    return (uint32_t)common_divisor(contract->hop, contract->kept.samples);
+}
+
 /* Over a link, each stretch of lines sends its overlap again. So many times that makes it little.
  */
 #define OVERLAP_RATIO 64

@@ -37,8 +37,8 @@ SHARED_INLINE uint64_t piece_room(uint64_t bytes)
 
 /*
  * The kept samples of the inputs, joined, are one signal, and the job's line j is its `length`
- * samples from start + j * hop. Unless the recipe is continuous, `start` is 0 and each input is one
- * frame.
+ * samples from start + j * hop. `start` is a multiple of contract_page(). Unless the recipe is
+ * continuous, it is 0 and each input is one frame.
  *
  * Line j belongs to run (phase + j) / average, and run r is line r of the outputs, joined. Without
  * averaging that is line j. A run that lies whole inside the part is written there. The part's

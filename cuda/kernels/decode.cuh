@@ -7,6 +7,7 @@
 
 #define CODE_BITS shape_code_bits(&SHAPE)
 #define COMPONENTS shape_components(&SHAPE)
+#define PLACE_BITS shape_place_bits(&SHAPE)
 #define TYPE ((sample_type)SHAPE.type)
 #define MOST_SCATTERED 8U
 #define WHOLE_WORD_CODES 16 /* fill whole words and groups, in every format */
@@ -380,6 +381,19 @@ DEVICE_INLINE float2 less_mean(const decoder &how, float2 value, const mean &lev
                                       : twofold{value, level.rest * -1} + level.most * -1;
 
     return dithered(exact, shape_is_float(&SHAPE) ? 1 : how.scale, sample);
+}
+
+/*
+ * What the lines of a filter bank have in common of a sample. Without a background it is finished,
+ * and under line-mean it is the short code, for less_mean().
+ */
+DEVICE_INLINE float2 common_sample(const decoder &how, const levels &stored, uint32_t sample)
+{
+    const offsets all = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr, how.scale};
+
+    if (SHAPE.background == BACKGROUND_LINE_MEAN)
+        return less_offsets({zero_codes(), nullptr, how.scale}, stored, sample, false);
+    return less_mean(how, scaled(how, less_offsets(all, stored, sample, false), true), {}, sample);
 }
 
 /* A real line's sum or mean is in x, and stands for both samples of a pair. */

@@ -88,13 +88,7 @@ struct tap_reader {
     /* `count` is at most `most`. */
     __device__ __forceinline__ void read(uint32_t count, uint32_t most, float2 *samples)
     {
-        const offsets all = {{how.offset[0], how.offset[SHAPE.is_complex]}, nullptr, how.scale};
-        auto finish = [&](levels stored) {
-            if (SHAPE.background == BACKGROUND_LINE_MEAN)
-                return less_offsets({zero_codes(), nullptr, how.scale}, stored, place, false);
-            return less_mean(how, scaled(how, less_offsets(all, stored, place, false), true), {},
-                             place);
-        };
+        auto finish = [&](levels stored) { return common_sample(how, stored, place); };
 
         if (left < most && tile.tap_bytes)
             seek();

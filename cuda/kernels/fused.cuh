@@ -4,11 +4,15 @@
  */
 #pragma once
 
+#include "cuda/kernels/bank.cuh"
 #include "cuda/kernels/bins.cuh"
 #include "cuda/kernels/fused_input.cuh"
 #include "cuda/kernels/products.cuh"
 
-/* Where a group is in its work. An item is a slice of as many channels as it has teams. */
+/*
+ * Where a group is in its work. An item is a slice of as many channels as it has teams. Where each
+ * line is a slice, a filter bank's item has all those that it filters at once.
+ */
 struct turn {
     uint32_t block_item; /* that of the block's first group */
     uint32_t step;       /* the lines of the slice that are done */
@@ -25,32 +29,34 @@ DEVICE_INLINE uint32_t channel_groups(const launch &tile)
 
 DEVICE_INLINE uint32_t item_count(const launch &tile)
 {
-    return tile.slices * channel_groups(tile);
+    return ceiling(tile.slices, shape_item_slices(&SHAPE)) * channel_groups(tile);
 }
 
 template <bool SUMS> DEVICE_INLINE turn first_turn(const launch &tile, uint32_t block_item)
 {
     uint32_t item = min(block_item + group_of_thread(), item_count(tile) - 1);
-    uint32_t number = item / channel_groups(tile);
+    uint32_t number = item / channel_groups(tile) * shape_item_slices(&SHAPE);
+    slice lines = slice_of(tile, number, SUMS);
 
-    return {block_item,
-            0,
-            number,
-            item % channel_groups(tile) * FUSED.group,
-            slice_of(tile, number, SUMS),
-            FUSED.groups == 1 || item == block_item + group_of_thread()};
+    if (shape_item_slices(&SHAPE) > 1)
+        lines.lines = min(shape_item_slices(&SHAPE), tile.slices - number);
+    return {block_item, 0,
+            number,     item % channel_groups(tile) * FUSED.group,
+            lines,      FUSED.groups == 1 || item == block_item + group_of_thread()};
 }
 
 /* The groups of a block stay in step, so one with a short slice idles. */
-template <bool SUMS> DEVICE_INLINE bool ends_slice(const launch &tile, const turn &now)
+template <bool SUMS> DEVICE_INLINE bool ends_item(const launch &tile, const turn &now)
 {
-    return !SUMS || now.step + 1 == (FUSED.groups == 1 || PRODUCTS.lanes ? now.lines.lines
-                                                                         : tile.slicing.lines);
+    const uint32_t longest = SUMS ? tile.slicing.lines : shape_item_slices(&SHAPE);
+
+    return (!SUMS && longest == 1) ||
+           now.step + 1 == (FUSED.groups == 1 || PRODUCTS.lanes ? now.lines.lines : longest);
 }
 
 template <bool SUMS> DEVICE_INLINE turn next_turn(const launch &tile, turn now)
 {
-    if (ends_slice<SUMS>(tile, now))
+    if (ends_item<SUMS>(tile, now))
         return first_turn<SUMS>(tile, now.block_item + gridDim.x * FUSED.groups);
     now.step++;
     return now;
@@ -61,6 +67,12 @@ DEVICE_INLINE uint32_t line_of(const turn &now)
     return now.lines.line + min(now.step, now.lines.lines - 1);
 }
 
+/* Among those that a filter bank makes at once. */
+DEVICE_INLINE uint32_t line_in_bank(const turn &now)
+{
+    return now.step % max(BANK.lines, 1U);
+}
+
 DEVICE_INLINE uint32_t channel_of(const launch &tile, const turn &now, uint32_t team)
 {
     if (PRODUCTS.lanes)
@@ -68,12 +80,52 @@ DEVICE_INLINE uint32_t channel_of(const launch &tile, const turn &now, uint32_t 
     return FUSED.group == 1 ? now.channel : min(now.channel + team, tile_channels(tile) - 1);
 }
 
+/* The first that the group filters. With products, its teams take them in another order. */
+DEVICE_INLINE uint32_t bank_channel(const launch &tile, const turn &now)
+{
+    return FUSED.group > 1 ? now.channel : channel_of(tile, now, 0);
+}
+
 DEVICE_INLINE void call_line_of(const launch &tile, const turn &which, const source &from)
 {
     const bool shares = SHAPE.interleaved > 1;
+    const uint32_t left = which.lines.line + which.lines.lines - line_of(which);
 
-    call_line(tile, from, decoder_of(tile, channel_of(tile, which, 0)),
-              shares ? which.channel / FUSED.group : 0, shares ? channel_groups(tile) : 1);
+    if (!BANK.taps)
+        call_line(tile, line_of(which), from, decoder_of(tile, channel_of(tile, which, 0)),
+                  shares ? which.channel / FUSED.group : 0, shares ? channel_groups(tile) : 1);
+    else if (line_in_bank(which) == 0)
+        call_pages(tile, line_of(which), min(left, BANK.lines), bank_channel(tile, which));
+}
+
+/* Returns the thread's place for making points: of what is in `held`, or in its `shared`. */
+DEVICE_INLINE member take_samples(const launch &tile, const turn &now, const source &from,
+                                  float2 *held)
+{
+    const bool mixes = shape_mixes_samples(&SHAPE);
+    const bool reads = line_in_bank(now) == 0;
+    const member reading = member_of_thread(true);
+    member taking = member_of_thread(!mixes);
+
+    await_copies();
+    /* Other teams may still be reading this one's last transform. */
+    if (PRODUCTS.lanes && (reads || FUSED.groups > 1))
+        __syncthreads();
+    else if (reads && (FUSED.staged_bytes || SHAPE.joined || mixes))
+        sync_group();
+    if (BANK.taps) {
+        if (reads)
+            filter_lines(tile, bank_channel(tile, now));
+        taking.shared = bank_line(line_in_bank(now),
+                                  channel_of(tile, now, taking.team) - bank_channel(tile, now));
+    } else {
+        read_line(tile, from, line_of(now), channel_of(tile, now, reading.team), reading, held);
+        if (mixes)
+            share_samples(reading, held);
+    }
+    if (reads)
+        sync_group();
+    return taking;
 }
 
 /* Copies between two places that are aligned alike, in whole vectors but for the ends. */
@@ -124,12 +176,15 @@ DEVICE_INLINE void take_spectrum(const launch &tile, const turn &now, const memb
     if (SHAPE.paired)
         unpair_line(tile, me, tables, held);
 
-    const row_place row = {now.number, channel_of(tile, now, me.team), me.rank};
+    const bool has_line = FUSED.groups == 1 || now.step < now.lines.lines;
+    const row_place row = {SUMS ? now.number : line_of(now), channel_of(tile, now, me.team),
+                           me.rank};
 
-    if (FUSED.groups == 1 || now.step < now.lines.lines)
+    if (has_line)
         add_line<PATTERN>(tile, row, line_of(now), now.step, so_far, held);
-    if (ends_slice<SUMS>(tile, now)) {
-        bool stores = now.has_item && (FUSED.group == 1 || row.channel == now.channel + me.team);
+    if (!SUMS || ends_item<SUMS>(tile, now)) {
+        bool stores = now.has_item && (SUMS || has_line) &&
+                      (FUSED.group == 1 || row.channel == now.channel + me.team);
 
         end_slice<PATTERN>(tile, row, now.lines.lines, stores, so_far, held,
                            [&](char *output) { store_line(tile, me, output, stores, held); });
@@ -144,7 +199,7 @@ DEVICE_INLINE void take_products(const launch &tile, const turn &now, const memb
     __syncthreads();
     each_portion(products, [&](const portion &mine, portion_sums &sums) {
         add_portion(tile, mine, sums);
-        if (ends_slice<true>(tile, now)) {
+        if (ends_item<true>(tile, now)) {
             store_portion(tile, mine, sums, now.number, now.channel / BLOCK_TEAMS * BLOCK_TEAMS);
             clear_portion(mine, sums);
         }
@@ -154,8 +209,7 @@ DEVICE_INLINE void take_products(const launch &tile, const turn &now, const memb
 /* PATTERN: the sums for min-variance. SUMS: slices have several lines. */
 template <bool PATTERN, bool SUMS> DEVICE_INLINE void run_fused(const launch &tile)
 {
-    const bool mixes = shape_mixes_samples(&SHAPE);
-    const member reading = member_of_thread(true);
+    const member first = member_of_thread(!shape_mixes_samples(&SHAPE)); /* in the first pass */
     const member me = member_of_thread(false);
     turn now = first_turn<SUMS>(tile, blockIdx.x * FUSED.groups);
     source from = source_of(tile, line_of(now));
@@ -164,7 +218,7 @@ template <bool PATTERN, bool SUMS> DEVICE_INLINE void run_fused(const launch &ti
     tally so_far;
     product_sums products;
 
-    if (FUSED.staged_bytes)
+    if (FUSED.staged_bytes || BANK.taps)
         call_line_of(tile, now, from);
     if (PRODUCTS.lanes)
         each_portion(products, clear_portion);
@@ -173,28 +227,20 @@ template <bool PATTERN, bool SUMS> DEVICE_INLINE void run_fused(const launch &ti
     if (FUSED.keeps_tables) {
         float2 zeros[MOST_HELD] = {};
 
-        make_points(tile, mixes ? me : reading, tables, zeros);
+        make_points(tile, first, tables, zeros);
         keep_twiddles<0>(tile, me, tables, zeros);
     }
     while (now.block_item < item_count(tile)) {
         const turn next = next_turn<SUMS>(tile, now);
+        const member taking = take_samples(tile, now, from, held);
 
-        await_copies();
-        if (PRODUCTS.lanes) /* other teams may still be reading this one's last transform */
-            __syncthreads();
-        else if (FUSED.staged_bytes || SHAPE.joined || mixes)
-            sync_group();
-        read_line(tile, from, line_of(now), channel_of(tile, now, reading.team), reading, held);
-        if (mixes)
-            share_samples(reading, held);
-        sync_group();
         from = source_of(tile, line_of(next));
         if (next.block_item < item_count(tile))
             call_line_of(tile, next, from);
         if (SHAPE.background == BACKGROUND_HIGHPASS)
             subtract_moving_mean(tile, me, held);
-        make_points(tile, mixes ? me : reading, tables, held);
-        transform<0>(tile, mixes ? me : reading, me, tables, held);
+        make_points(tile, taking, tables, held);
+        transform<0>(tile, first, me, tables, held);
         if (PRODUCTS.lanes)
             take_products(tile, now, me, products, held);
         else

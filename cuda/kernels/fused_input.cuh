@@ -28,15 +28,39 @@ DEVICE_INLINE char *staged_bytes()
     return block_shared_memory() + FUSED.staged_at + group_of_thread() * FUSED.staged_bytes;
 }
 
+/* Whether a line is staged even where it lies in pieces, since no vector lies in two. */
+DEVICE_INLINE bool stages_pieces()
+{
+    return FUSED.staged_bytes && SHAPE.paging == VECTOR_BITS;
+}
+
+DEVICE_INLINE void call_pieces(const launch &tile, uint32_t line, const source &from,
+                               const decoder &how)
+{
+#pragma unroll 2
+    for (uint32_t bit = place_in_group() * VECTOR_BITS; bit < SHAPE.length * PLACE_BITS;
+         bit += GROUP_THREADS * VECTOR_BITS) {
+        uint32_t in_group;
+        const uint64_t group = group_bit(tile, source_after(tile, line, from, bit / PLACE_BITS),
+                                         SHAPE.interleaved > 1 ? 0 : how.channel, 0, in_group);
+
+        copy_vector((uint4 *)staged_bytes() + bit / VECTOR_BITS,
+                    (const uint4 *)((group + in_group * CODE_BITS + bit % PLACE_BITS) / 8));
+    }
+}
+
 /*
  * Calls a line that the group will need next: to shared memory, or else to the GPU's cache. The
  * groups that share an interleaved line are at it together, so each calls a `share` of it.
  */
-DEVICE_INLINE void call_line(const launch &tile, const source &from, const decoder &how,
-                             uint32_t share, uint32_t shares)
+DEVICE_INLINE void call_line(const launch &tile, uint32_t line, const source &from,
+                             const decoder &how, uint32_t share, uint32_t shares)
 {
-    if (!from.together)
+    if (!from.together) {
+        if (stages_pieces())
+            call_pieces(tile, line, from, how);
         return;
+    }
 
     const line_bits bits = bits_of_line(tile, from, how);
     const uint4 *vectors = (const uint4 *)(bits.first / 8) + place_in_group();
@@ -218,7 +242,7 @@ DEVICE_INLINE void read_line(const launch &tile, const source &from, uint32_t li
 #pragma unroll
     for (uint32_t slot = 0; slot < read_slots(); slot++)
         held[slot] = make_float2(0, 0);
-    if (from.together)
+    if (from.together || stages_pieces())
         read_together(tile, from, how, line, channel, me.rank, held);
     else
         read_apart(tile, from, how, line, channel, me, held);
@@ -329,9 +353,10 @@ DEVICE_INLINE void make_points(const launch &tile, const member &me, kept_tables
             }
             if (shape_mixes_samples(&SHAPE))
                 held[slot] = gather_samples(tile, me, base);
-            held[slot] = windowed(held[slot], tables.get(tables.window[slot], [&] {
-                return window_at(tile, me.rank, base);
-            }));
+            if (!SHAPE.bank.taps)
+                held[slot] = windowed(held[slot], tables.get(tables.window[slot], [&] {
+                    return window_at(tile, me.rank, base);
+                }));
         }
     });
 }

@@ -30,13 +30,25 @@ SHARED_INLINE bool level_is_single(const struct shape *shape)
     return shape_level_floats(shape) == 2;
 }
 
-/* Added to every code and offset. From 2^23 a float32's low bits are the code, unconverted. */
+/* The bits below a code, where it stands in the mantissa of its bias. They hold halves of codes. */
+SHARED_INLINE uint32_t level_lift(const struct shape *shape)
+{
+    return shape_code_bits(shape) <= 8 ? 8 : 0;
+}
+
+/*
+ * Added to every code and offset, so that a float32's low bits are the code, unconverted. A load of
+ * one byte or signed code is converted as fast, but a filter bank cuts its codes out of vectors.
+ */
 SHARED_INLINE float level_bias(const struct shape *shape)
 {
     uint32_t bits = shape_code_bits(shape);
     bool is_signed = sample_type_is_signed((enum sample_type)shape->type);
 
-    return bits > 8 && bits <= 16 && !is_signed ? (float)(1 << F32_MANTISSA_BITS) : 0;
+    if (bits > SHORT_CODE_BITS || (!shape->bank.taps && (bits <= 8 || is_signed)))
+        return 0;
+    return (float)((1U << (F32_MANTISSA_BITS - level_lift(shape))) +
+                   (is_signed ? 1U << 31 >> shape->right : 0));
 }
 
 /* A float64, by its two words, times 2^exponent. Outside float32's range it is 0, or NaN. */
@@ -76,7 +88,8 @@ SHARED_INLINE struct level level_of_code(const struct shape *shape, uint32_t raw
     if (shape->type == SAMPLE_F32) {
         level.high = step_float_of_bits(raw);
     } else if (level_bias(shape) != 0) {
-        level.high = step_float_of_bits(step_bits_of_float(bias) | code);
+        level.high =
+            step_float_of_bits(step_bits_of_float(bias) ^ top >> shape->right << level_lift(shape));
     } else if (!level_is_single(shape)) {
         level.high = is_signed ? (float)(int32_t)(code & ~LOW_BYTE) : (float)(code & ~LOW_BYTE);
         level.middle = (float)(int32_t)(code & LOW_BYTE);

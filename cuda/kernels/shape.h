@@ -9,6 +9,7 @@
 #define WARP_THREADS 32
 #define BLOCK_THREADS 256 /* of every kernel but the fused ones */
 #define VECTOR_BYTES 16   /* the widest load or store */
+#define WORD_BITS 32
 #define POINT_BYTES 8
 #define SHORT_CODE_BITS 16
 #define CACHE_LINE_BYTES 128
@@ -24,7 +25,9 @@
 #define GATHERED_SAMPLES                                                                           \
     (TAPS_AT_ONCE * BLOCK_THREADS) /* that a block turns from rows to columns */
 #define MOST_HELD_TAPS 32U
-#define PATCH_CELLS 2048U /* that a block searches */
+#define MOST_BANK_LINES 3U
+#define MOST_BANK_CODES 16U /* of a tap, that a thread of the fused kernel filters together */
+#define PATCH_CELLS 2048U   /* that a block searches */
 #define MOST_RADIX 32
 #define MOST_PASSES 5
 #define MOST_GROUP 16       /* teams */
@@ -106,7 +109,8 @@ struct fused_shape {
     uint32_t least_blocks; /* that must fit a multiprocessor together, which caps the registers */
     uint32_t keeps_tables; /* a thread's twiddles and window stay in its registers */
 
-    /* Shared memory has room for each team, then each group's next line, then the warps' sums. */
+    /* Shared memory has room for each team, then each group's next line, then the warps' sums.
+     * A filter bank has that room for each of its lines, then each group's pages, then its sums. */
     uint32_t team_bytes;
     uint32_t staged_bytes; /* 0: codes are read where they lie */
     uint32_t staged_at;
@@ -119,6 +123,15 @@ struct product_shape {
     uint32_t lanes;     /* the threads that share the points of a team. 0: it sums none */
     uint32_t partners;  /* the teams whose points a thread takes, beside the reference's */
     uint32_t has_units; /* a power may leave float32 */
+};
+
+/* Where the fused kernel is its own filter bank. The shape's `length` is then that of one tap. */
+struct bank_shape {
+    uint32_t taps; /* 0: it is none */
+    uint32_t hop;
+    uint32_t page;   /* as contract_page(), and within one tap */
+    uint32_t places; /* the neighbours that a thread takes together */
+    uint32_t lines;  /* that are filtered at once */
 };
 
 /* Only uint32_t, so that its words in order are its initialiser. */
@@ -135,6 +148,7 @@ struct shape {
     uint32_t alignment;    /* in bits, up to a vector's, of each line of each channel */
     uint32_t starts_whole; /* each of them starts a group */
     uint32_t joined;       /* kept.samples of a continuous signal, else 0 */
+    uint32_t paging; /* as `alignment`, of a page of all channels. 0: under a word or a group */
     uint32_t has_fraction; /* an offset is more than one float32 holds */
     uint32_t scales;       /* the decoders' scales are not all 1 */
     uint32_t dithers;      /* as recipe_dithers() says */
@@ -172,6 +186,7 @@ struct shape {
     struct fused_shape fused;
     struct fused_shape first_stage; /* compiled by itself, as `fused` */
     struct product_shape products;
+    struct bank_shape bank;
 
     uint32_t role;
     struct frame_shape frame;
@@ -220,6 +235,21 @@ SHARED_INLINE bool shape_is_float(const struct shape *shape)
     return shape->type == SAMPLE_F32 || shape->type == SAMPLE_F64;
 }
 
+/* Whether a code is all of one byte, or of two with the low one first. */
+SHARED_INLINE bool shape_fills_bytes(const struct shape *shape)
+{
+    bool is_short = shape->type == SAMPLE_U8 || shape->type == SAMPLE_S8 ||
+                    shape->type == SAMPLE_U16 || shape->type == SAMPLE_S16;
+
+    return is_short && !shape->big_endian && shape->right + shape_code_bits(shape) == WORD_BITS;
+}
+
+/* From one sample of a channel to the next. */
+SHARED_INLINE uint32_t shape_place_bits(const struct shape *shape)
+{
+    return shape->interleaved * shape_components(shape) * shape_code_bits(shape);
+}
+
 /* A pair is the I and Q of a complex sample, or two real samples. */
 SHARED_INLINE uint32_t shape_pairs(const struct shape *shape)
 {
@@ -235,7 +265,7 @@ SHARED_INLINE bool shape_has_means(const struct shape *shape)
 /* Whether a point needs other samples than its own. */
 SHARED_INLINE bool shape_mixes_samples(const struct shape *shape)
 {
-    return shape->taps || shape->background == BACKGROUND_HIGHPASS;
+    return shape->taps || shape->bank.taps || shape->background == BACKGROUND_HIGHPASS;
 }
 
 SHARED_INLINE uint32_t shape_value_bytes(const struct shape *shape)
@@ -266,6 +296,41 @@ SHARED_INLINE uint32_t shape_bin_threads(const struct shape *shape)
 SHARED_INLINE uint32_t shape_highpass_share(const struct shape *shape)
 {
     return ceiling(shape->length, shape->fused.team) | 1;
+}
+
+/* The slices that a group of the fused kernel takes in a row. */
+SHARED_INLINE uint32_t shape_item_slices(const struct shape *shape)
+{
+    return shape->bank.taps && !shape->averages ? shape->bank.lines : 1;
+}
+
+SHARED_INLINE uint32_t shape_bank_pages(const struct shape *shape)
+{
+    const struct bank_shape *bank = &shape->bank;
+
+    return bank->taps ? ((bank->lines - 1) * bank->hop + bank->taps * shape->length) / bank->page
+                      : 0;
+}
+
+/* The line that begins a tap after the first, and so has its samples; or else the lines' count. */
+SHARED_INLINE uint32_t shape_bank_lead(const struct shape *shape)
+{
+    const struct bank_shape *bank = &shape->bank;
+
+    return bank->taps && shape->length % bank->hop == 0
+               ? (uint32_t)min_u64(shape->length / bank->hop, bank->lines)
+               : bank->lines;
+}
+
+/* The interleaved channels of which each thread of a group filters some places. */
+SHARED_INLINE uint32_t shape_bank_channels(const struct shape *shape)
+{
+    return (uint32_t)min_u64(shape->fused.group, shape->interleaved);
+}
+
+SHARED_INLINE uint32_t shape_bank_codes(const struct shape *shape)
+{
+    return shape->bank.places * shape_bank_channels(shape) * shape_components(shape);
 }
 
 /* Neighbouring threads of the filter take so many places of one channel, and then of the next. */

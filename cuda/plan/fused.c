@@ -1,6 +1,7 @@
 /* Decides whether a shape takes the fused kernel, and lays out its blocks and shared memory. */
 #include "cuda/plan/fused.h"
 
+#include "cuda/plan/bank.h"
 #include "cuda/plan/passes.h"
 
 #define MOST_POINTS (MOST_TEAM * MOST_RADIX)
@@ -56,8 +57,7 @@ static uint64_t team_bytes(const struct shape *shape, const struct fused_shape *
 
 static uint64_t staged_bytes(const struct shape *shape)
 {
-    uint64_t sample_bits =
-        (uint64_t)shape->interleaved * shape_components(shape) * shape_code_bits(shape);
+    uint64_t sample_bits = shape_place_bits(shape);
     uint64_t turn_bits = shape->fused.team * sample_bits * (shape->paired ? 2 : 1);
 
     /* A group of codes and a vector may stick out at either end. */
@@ -109,9 +109,13 @@ static bool lay_out(const struct shape *shape, struct fused_shape *fused, uint64
                             : 1;
 
     uint64_t team = team_bytes(shape, fused);
-    uint64_t staged_at = round_up(team * fused->groups * fused->group, CACHE_LINE_BYTES);
-    uint64_t sums_at = staged_at + fused->groups * staged;
-    uint64_t sums = shape_has_means(shape) ? 2 * fused_threads(fused) / WARP_THREADS : 0;
+    uint64_t lines = max_u64(shape->bank.lines, 1) * fused->groups * fused->group;
+    uint64_t staged_at = round_up(team * lines, CACHE_LINE_BYTES);
+    uint64_t sums_at =
+        staged_at + fused->groups * (staged + shape_bank_pages(shape) * sizeof(uint64_t));
+    uint64_t each = shape->bank.taps ? shape->bank.lines * fused->groups
+                                     : 2 * fused_threads(fused) / WARP_THREADS;
+    uint64_t sums = shape_has_means(shape) ? each : 0;
     uint64_t bytes = sums_at + sums * fused->group * POINT_BYTES;
 
     fused->team_bytes = (uint32_t)team;
@@ -219,6 +223,30 @@ void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limit
         shape->fused = (struct fused_shape)NO_TEAMS;
 }
 
+bool fused_choose_bank(struct shape *shape, const struct recipe *recipe,
+                       const struct gpu_limits *gpu)
+{
+    struct fused_shape *fused = &shape->fused;
+    uint32_t most_lines = shape->bank.lines;
+
+    *fused = (struct fused_shape){STAGE_WHOLE, shape->points, .columns = 1, .earlier = 1};
+    shape->bank.lines = 1;
+    if (shape->points > MOST_TEAM * FEW_HELD ||
+        isinf(passes_choose(fused, FEW_HELD, SECTOR_THREADS, MOST_TEAM)) ||
+        !bank_choose_group(shape, recipe) || !lay_out(shape, fused, 0, gpu))
+        return false;
+
+    const uint32_t blocks = fused->least_blocks;
+
+    /* A second line is worth half of the blocks, and a third a quarter. Each needs registers. */
+    for (struct shape more = *shape; ++more.bank.lines <= most_lines; *shape = more)
+        if (!lay_out(&more, &more.fused, 0, gpu) ||
+            4 * more.fused.least_blocks < more.bank.lines * blocks ||
+            more.bank.lines * shape_bank_codes(shape) > 2 * MOST_BANK_CODES)
+            break;
+    return true;
+}
+
 /* Returns whether a block can have so many teams. Planar channels are a group each. */
 static bool seat_teams(struct shape *shape, uint32_t teams, const struct gpu_limits *gpu)
 {
@@ -236,10 +264,11 @@ static bool seat_teams(struct shape *shape, uint32_t teams, const struct gpu_lim
     uint32_t sums = 2 * ceiling(pairs, products->lanes) * (1 + 3 * products->partners);
 
     return threads % WARP_THREADS == 0 && !(fused->group & (fused->group - 1)) &&
-           shape->interleaved <= 2 * fused->group &&
+           shape->interleaved <= (shape->bank.taps ? 1 : 2) * fused->group &&
            threads * product_registers(fused) <= MULTIPROCESSOR_REGISTERS &&
            sums <= SUMS_SHARE * product_registers(fused) &&
-           (lay_out(shape, fused, staged_bytes(shape), gpu) || lay_out(shape, fused, 0, gpu)) &&
+           ((!shape->bank.taps && lay_out(shape, fused, staged_bytes(shape), gpu)) ||
+            lay_out(shape, fused, 0, gpu)) &&
            fused->least_blocks * threads >= LEAST_BUSY_THREADS;
 }
 
@@ -267,12 +296,14 @@ static struct shape choose_seats(const struct shape *shape, uint32_t held,
 
 bool fused_choose_products(struct shape *shape, const struct gpu_limits *gpu)
 {
-    if (shape->frame.channels < 2 || shape->points < LEAST_PRODUCT_POINTS)
+    /* A group that filters only some interleaved channels takes neighbours, and so no reference. */
+    if (shape->frame.channels < 2 || shape->points < LEAST_PRODUCT_POINTS ||
+        (shape->bank.taps && shape->fused.group < shape->interleaved))
         return false;
 
     struct shape light = choose_seats(shape, FEW_HELD, gpu);
     struct shape heavy = choose_seats(shape, MOST_RADIX, gpu);
-    bool saves_pass = heavy.fused.passes < light.fused.passes;
+    bool saves_pass = heavy.fused.passes < light.fused.passes && !shape->bank.taps;
 
     *shape = heavy.products.lanes && (saves_pass || !light.products.lanes) ? heavy : light;
     return shape->products.lanes > 0;

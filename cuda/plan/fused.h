@@ -12,6 +12,10 @@
 /* `shape->fused.passes` stays 0 where the size is left to cuFFT. */
 void fused_choose(struct shape *shape, uint32_t channels, const struct gpu_limits *gpu);
 
+/* Returns whether teams can be the filter bank of `shape->bank`, whose `lines` it may lower. */
+bool fused_choose_bank(struct shape *shape, const struct recipe *recipe,
+                       const struct gpu_limits *gpu);
+
 /* Returns whether a block's teams can sum the products of `shape->frame`. Else it does nothing. */
 bool fused_choose_products(struct shape *shape, const struct gpu_limits *gpu);
 

@@ -67,18 +67,20 @@ static int split_stages(struct backend_plan *plan, struct error *error)
     return 0;
 }
 
+static bool has_long_products(const struct backend_plan *plan)
+{
+    const struct recipe *whole = plan->frames ? plan->frames->recipe : NULL;
+
+    return whole && statistic_is_cross(whole->average.statistic) && starts_with_runs(whole) &&
+           whole->contract.run_lines >= LEAST_PRODUCT_LINES;
+}
+
 /* Makes the shape sum the products of channels, where it can. Returns whether it does. */
 static bool add_products(const struct backend_plan *plan, struct shape *shape)
 {
-    if (!plan->frames)
-        return false;
-
-    const struct recipe *whole = plan->frames->recipe;
     struct gpu_limits limits = device_limits(plan->backend);
 
-    return statistic_is_cross(whole->average.statistic) && starts_with_runs(whole) &&
-           whole->contract.run_lines >= LEAST_PRODUCT_LINES &&
-           shape_add_products(shape, whole, &limits);
+    return has_long_products(plan) && shape_add_products(shape, plan->frames->recipe, &limits);
 }
 
 /* The kernels and tables of the line stage, or of its steps after the filter. */
@@ -144,11 +146,15 @@ static int plan_line_stage(struct backend_plan *plan, struct error *error)
     const struct contract *contract = &plan->recipe->contract;
     struct gpu_limits limits = device_limits(plan->backend);
 
-    if (contract->taps > 1)
-        return try_filter(plan, error);
+    if (contract->taps > 1) {
+        /* Spectra that pass through memory cost as much as filtered lines do. */
+        bool is_fused = shape_of_bank(plan->recipe, &limits, &plan->shape) &&
+                        (!has_long_products(plan) || add_products(plan, &plan->shape));
+
+        return is_fused ? plan_transform(plan, plan->recipe, error) : try_filter(plan, error);
+    }
     plan->shape = shape_choose(plan->recipe, false, &limits);
-    /* Where every line goes to the output, tiles are too short to pay for a second kernel. */
-    if (!add_products(plan, &plan->shape) && (plan->frames || contract_has_runs(contract)) &&
+    if (!add_products(plan, &plan->shape) &&
         shape_can_be_sorted(&plan->shape, contract->output.channels))
         return try_filter(plan, error);
     return plan_transform(plan, plan->recipe, error);

@@ -3,6 +3,7 @@
 
 #include "common/recipe/extremes.h"
 #include "common/steps/dither.h"
+#include "cuda/plan/bank.h"
 #include "cuda/plan/levels.h"
 
 #define LEAST_GATHERED 8        /* channels */
@@ -26,6 +27,17 @@ static void describe_starts(const struct contract *contract, struct shape *shape
         shape->starts_whole &= steps[index] % shape->group_codes == 0;
     }
     shape->alignment = (uint32_t)(bits & -bits);
+}
+
+static void describe_pages(const struct contract *contract, uint32_t page, struct shape *shape)
+{
+    const struct geometry *input = &contract->input;
+    uint64_t planes = input->planar && input->channels > 1 ? input->samples : 0;
+    uint64_t codes = (page | contract->kept.first_sample | planes) * shape->interleaved *
+                     shape_components(shape);
+    uint64_t bits = input->line_bits | codes * shape_code_bits(shape) | UINT64_C(8) * VECTOR_BYTES;
+
+    shape->paging = bits % WORD_BITS || codes % shape->group_codes ? 0 : (uint32_t)(bits & -bits);
 }
 
 static void describe_decoders(const struct recipe *recipe, struct shape *shape)
@@ -80,13 +92,12 @@ static struct shape input_shape(const struct recipe *recipe)
     return shape;
 }
 
-struct shape shape_choose(const struct recipe *recipe, bool is_filtered,
-                          const struct gpu_limits *gpu)
+/* All but the layout of its kernels. */
+static struct shape line_shape(const struct recipe *recipe)
 {
     const struct contract *contract = &recipe->contract;
     struct shape shape = input_shape(recipe);
 
-    shape.is_filtered = is_filtered;
     shape.bypasses = (recipe->steps & STEP_BIT(bypass)) != 0;
     shape.source_scale = recipe->bypass.scale;
     shape.size = recipe->transform.size;
@@ -104,11 +115,22 @@ struct shape shape_choose(const struct recipe *recipe, bool is_filtered,
     shape.scale = recipe->scale.kind;
     shape.output = contract->output.format.type;
     shape.spread = shape.points < WIDE_SPREAD_POINTS ? 4 : 8;
+    return shape;
+}
+
+struct shape shape_choose(const struct recipe *recipe, bool is_filtered,
+                          const struct gpu_limits *gpu)
+{
+    struct shape shape = line_shape(recipe);
+
+    shape.is_filtered = is_filtered;
+    if (shape.joined)
+        describe_pages(&recipe->contract, contract_page(&recipe->contract), &shape);
     /* A thread's bins share their unit, and those of a source may lie any distance apart. */
     if (shape.bypasses)
         shape.spread = 1;
     else
-        fused_choose(&shape, contract->output.channels, gpu);
+        fused_choose(&shape, recipe->contract.output.channels, gpu);
     return shape;
 }
 
@@ -127,7 +149,7 @@ bool shape_add_products(struct shape *shape, const struct recipe *recipe,
     trial.frame = (struct frame_shape){.channels = recipe->frame_stage.channels,
                                        .bins = shape->bins,
                                        .statistic = recipe->average.statistic};
-    if (!is_whole(shape) || shape->pattern || shape_mixes_samples(shape) ||
+    if (!is_whole(shape) || shape->pattern || (shape_mixes_samples(shape) && !shape->bank.taps) ||
         !fused_choose_products(&trial, gpu))
         return false;
     *shape = trial;
@@ -136,7 +158,7 @@ bool shape_add_products(struct shape *shape, const struct recipe *recipe,
 
 bool shape_can_be_sorted(const struct shape *shape, uint32_t channels)
 {
-    bool is_plain = !shape->background && !shape->taps && !shape->complex_window &&
+    bool is_plain = !shape->background && !shape_mixes_samples(shape) && !shape->complex_window &&
                     shape->pattern != FIXED_PATTERN_MIN_VARIANCE &&
                     !(shape->dithers && shape->length >= DITHER_TWICE_FROM);
 
@@ -197,4 +219,25 @@ struct shape shape_of_filter(const struct recipe *recipe)
         choose_series(&shape, hop);
     }
     return shape;
+}
+
+bool shape_of_bank(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape)
+{
+    const struct contract *contract = &recipe->contract;
+    const struct shape apart = shape_of_filter(recipe);
+    uint64_t run = contract_has_runs(contract) ? contract->run_lines : MOST_BANK_LINES;
+
+    *shape = line_shape(recipe);
+    shape->length = shape->resampled = apart.size;
+    shape->unwindowed = true;
+    shape->bank = (struct bank_shape){
+        .taps = contract->taps,
+        .hop = contract->hop,
+        .page = (uint32_t)common_divisor(contract_page(contract), apart.size),
+        .lines = (uint32_t)divide_up(run, divide_up(run, MOST_BANK_LINES)),
+    };
+    describe_pages(contract, shape->bank.page, shape);
+    describe_decoders(recipe, shape);
+    return bank_suits(shape) && fused_choose_bank(shape, recipe, gpu) &&
+           bank_is_faster(shape, &apart);
 }

@@ -9,6 +9,9 @@ struct shape shape_of_filter(const struct recipe *recipe);
 struct shape shape_choose(const struct recipe *recipe, bool is_filtered,
                           const struct gpu_limits *gpu);
 
+/* Returns whether the fused kernel had better filter such a recipe itself, as `shape` then does. */
+bool shape_of_bank(const struct recipe *recipe, const struct gpu_limits *gpu, struct shape *shape);
+
 /* Where it can, makes a line stage's kernel sum the products that the whole `recipe` averages. */
 bool shape_add_products(struct shape *shape, const struct recipe *recipe,
                         const struct gpu_limits *gpu);

@@ -81,13 +81,18 @@ static void fill_taps(const struct block *block, void *table)
     }
 }
 
+static size_t window_floats(const struct shape *shape)
+{
+    return shape->resampled * max_u64(shape->bank.taps, 1) << shape->complex_window;
+}
+
 static void fill_window(const struct block *block, void *table)
 {
     const struct shape *shape = block->shape;
     const float *weights = recipe_at(block->recipe, block->recipe->window.table);
     double factor = block->levels.scale / (shape->paired ? 2 : 1);
 
-    for (size_t index = 0; index < (size_t)shape->resampled << shape->complex_window; index++)
+    for (size_t index = 0; index < window_floats(shape); index++)
         ((float *)table)[index] = (float)(weights[index] * factor);
 }
 
@@ -178,7 +183,7 @@ static void lay_out_lines(struct block *block, void *context)
         append_copy(block, block->recipe->fixed_pattern.table, (uint64_t)shape->bins * POINT_BYTES);
     launch->gains = append_copy(block, block->recipe->weighting.gains, shape->bins * sizeof(float));
     launch->window = append(
-        block, sizeof(float) * max_u64(shape->size, shape->resampled) << shape->complex_window,
+        block, sizeof(float) * max_u64(shape->size << shape->complex_window, window_floats(shape)),
         fill_window);
 }
 

@@ -109,7 +109,7 @@ static void choose_extent(struct backend_plan *plan, uint64_t work_row)
 
     if (plan->tile_channels < channels)
         high = outputs = 1;
-    if (!plan->shape.averages && !plan->frames)
+    if (!plan->shape.averages && !plan->frames && !plan->filter.module)
         high = min_u64(high, outputs);
     while (low < high) {
         uint64_t middle = (low + high + 1) / 2;

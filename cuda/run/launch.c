@@ -28,7 +28,8 @@ static int queue_fused(struct task *task, enum kernel kernel)
     const struct fused_shape *fused = &task->plan->shape.fused;
     uint64_t line_items =
         divide_up(shape_seats(&task->plan->shape, task->tile.channels), fused->group);
-    uint64_t blocks = divide_up(task->tile.slices * line_items, fused->groups);
+    uint64_t items = divide_up(task->tile.slices, shape_item_slices(&task->plan->shape));
+    uint64_t blocks = divide_up(items * line_items, fused->groups);
     uint64_t most = task->plan->module->resident_blocks;
 
     if (task->route.lines_in_flight)

@@ -5,6 +5,8 @@
 #include "cuda/run/line_stage.h"
 #include "cuda/run/transfer.h"
 
+#include <errno.h>
+
 #define SLEEP_WORTHY_BYTES (3 * MIB / 2) /* less crosses a link faster than a thread wakes */
 
 int part_queue(const struct backend_plan *plan, uint32_t worker, const struct part *part,
@@ -21,6 +23,9 @@ int part_queue(const struct backend_plan *plan, uint32_t worker, const struct pa
         .error = error,
     };
 
+    /* The kernels load whole vectors from there. */
+    if (part->start % contract_page(&plan->recipe->contract))
+        return error_set(error, -EINVAL, "a job starts between the windows of its signal");
     return plan->frames ? frame_stage_queue(&task) : line_stage_queue(&task, &all);
 }
 

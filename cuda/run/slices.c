@@ -88,7 +88,7 @@ static uint64_t slicing_cost(const struct backend_plan *plan, uint64_t slices, u
     uint64_t rounds = slices / together * divide_up(together * seats, plan_rows_at_once(plan)) +
                       divide_up(slices % together * seats, plan_rows_at_once(plan));
 
-    return rounds * (lines + SLICE_COST);
+    return rounds * (round_up(lines, max_u64(plan->shape.bank.lines, 1)) + SLICE_COST);
 }
 
 struct slicing slices_choose(const struct backend_plan *plan, uint32_t runs, uint32_t run_lines)

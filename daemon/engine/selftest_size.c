@@ -136,15 +136,15 @@ static void fit_to_frames(const struct recipe *recipe, enum selftest_depth depth
     }
 }
 
-/* The quick test's first line crosses from one frame to the next. */
+/* The quick test's first line crosses from one frame to the next, if any line can. */
 static uint64_t first_sample(const struct contract *contract, enum selftest_depth depth)
 {
     uint64_t samples = contract->kept.samples;
+    uint64_t first = depth == SELFTEST_QUICK
+                         ? samples - divide_up(min_u64(samples, contract->length), 3)
+                         : samples / 3;
 
-    if (!contract->continuous)
-        return 0;
-    return depth == SELFTEST_QUICK ? samples - divide_up(min_u64(samples, contract->length), 3)
-                                   : samples / 3;
+    return contract->continuous ? first - first % contract_page(contract) : 0;
 }
 
 static bool works_on_frames(const struct recipe *recipe)

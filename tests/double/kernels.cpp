@@ -12,7 +12,15 @@ static inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shi
     return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
 }
 
-#define __byte_perm(word, unused, reversed) __builtin_bswap32(word)
+static inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t order)
+{
+    uint32_t word = 0;
+
+    for (uint32_t byte = 0; byte < 4; byte++)
+        word |= (uint32_t)(uint8_t)(((uint64_t)high << 32 | low) >> 8 * (order >> 4 * byte & 7))
+                << 8 * byte;
+    return word;
+}
 
 #include "tests/double/threads.h"
 

@@ -23,6 +23,10 @@ static const char *const kernel_kinds[] = {
     "format=s16 samples=37 lines=22 polyphase=9 background=line-mean",
     "format=cs24 samples=592 fft_size=4096 channels=22 lines=2 bins=0:40 average=2",
     "format=cf32 samples=37 lines=19 transform=none background=frame-mean average=3",
+    /* A fused kernel that is its own filter bank: for a share of the channels, and for products. */
+    "format=cs12 samples=40 channels=8 lines=7 length=24 hop=16 polyphase=2 scale=db",
+    "format=s8 samples=768 channels=2 lines=10 polyphase=3 background=line-mean combine=stokes "
+    "average=17",
     /* Products in the fused kernel: of teams with barriers of their own, and of sorted channels. */
     "format=cf32 samples=99 fft_size=1575 channels=3 layout=planar lines=10 background=line-mean "
     "combine=h1 reference_channel=1 average=17 scale=complex",

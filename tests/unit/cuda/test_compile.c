@@ -31,25 +31,32 @@ static char *compile(struct compiler *compiler, struct shape shape)
     return image.data;
 }
 
+/* The one in which a kind differs from the others. */
+static struct shape telling_shape(const struct recipe *recipe, const struct shape *cells)
+{
+    struct recipe *lines = recipe_has_frame_stage(recipe) ? recipe_line_stage(recipe) : NULL;
+    const struct recipe *first = lines ? lines : recipe;
+    struct shape shape;
+
+    if (first->contract.taps == 1)
+        shape = shape_choose(first, false, &xavier);
+    else if (!shape_of_bank(first, &xavier, &shape))
+        shape = shape_of_filter(first);
+    if (!lines && shape_can_be_sorted(&shape, recipe->contract.output.channels))
+        shape = shape_of_filter(recipe);
+    if (lines && !(statistic_is_cross(recipe->average.statistic) &&
+                   shape_add_products(&shape, recipe, &xavier)))
+        shape = *cells;
+    free(lines);
+    return shape;
+}
+
 static void compile_all(struct compiler *compiler, const char *settings)
 {
     struct recipe *recipe = rig_compile(settings);
     struct frame_shapes frames = frame_shapes_choose(recipe, &xavier);
-    struct shape shape = frames.cells;
+    struct shape shape = telling_shape(recipe, &frames.cells);
 
-    if (!recipe_has_frame_stage(recipe))
-        shape = recipe->contract.taps > 1 ? shape_of_filter(recipe)
-                                          : shape_choose(recipe, false, &xavier);
-    if (shape_can_be_sorted(&shape, recipe->contract.output.channels))
-        shape = shape_of_filter(recipe);
-    if (statistic_is_cross(recipe->average.statistic)) {
-        struct recipe *lines = recipe_line_stage(recipe);
-        struct shape summing = shape_choose(lines, false, &xavier);
-
-        if (shape_add_products(&summing, recipe, &xavier))
-            shape = summing;
-        free(lines);
-    }
     free(compile(compiler, shape));
     if (shape.first_stage.passes)
         free(compile(compiler, shape_of_first_stage(&shape)));

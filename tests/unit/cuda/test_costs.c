@@ -181,6 +181,57 @@ START_TEST(long_runs_of_products_keep_no_spectra)
 }
 END_TEST
 
+static const struct {
+    const char *settings;
+    bool is_one_kernel;
+} banks[] = {
+    {"format=s8 samples=8192 channels=2 polyphase=8 combine=stokes average=64", true},
+    {"format=cu8 samples=2048 polyphase=4 background=line-mean average=100", true},
+    {"format=cs16 samples=1000000 length=1024 hop=864 polyphase=8 scale=complex", true},
+    {"format=s8 samples=2048 channels=32 polyphase=4", true},
+    {"format=cs16 samples=1000001 length=1024 polyphase=8", false},
+    {"format=cs8 samples=2048 polyphase=32", false},
+    {"format=cs8 samples=256 channels=64 polyphase=8", false},
+    /* The codes of such a line could sum to 2^32. */
+    {"format=u16 samples=8192 polyphase=8 background=line-mean", false},
+};
+
+START_TEST(usual_filter_banks_take_one_kernel_on_orin)
+{
+    char settings[128];
+
+    double_config.shared_bytes = 163 * KIB;
+    snprintf(settings, sizeof(settings), "lines=16 %s", banks[_i].settings);
+
+    struct backend *backend = rig_backend((struct backend_options){.workers = 1});
+    struct rig rig = {.recipe = rig_compile(settings)};
+    struct backend_plan *plan = rig_plan(&rig, backend);
+
+    ck_assert_msg(plan_is_one_kernel(plan) == banks[_i].is_one_kernel, "%s", settings);
+    backend_plan_free(plan);
+    free(rig.recipe);
+    backend_close(backend);
+}
+END_TEST
+
+START_TEST(a_job_that_starts_between_windows_is_refused)
+{
+    static struct rig rig;
+    struct backend *backend = rig_backend((struct backend_options){.workers = 1});
+    struct error error;
+
+    rig_open(&rig, "format=s8 samples=64 lines=9 polyphase=2", 1, PLACEMENT_ADJACENT);
+
+    struct backend_plan *plan = rig_plan(&rig, backend);
+
+    rig.part.start = 1;
+    ck_assert_int_eq(backend_run(plan, 0, &rig.part, &error), -EINVAL);
+    backend_plan_free(plan);
+    backend_close(backend);
+    rig_close(&rig);
+}
+END_TEST
+
 START_TEST(many_pipelines_share_their_workers_buffers)
 {
     struct backend *backend = rig_backend((struct backend_options){.workers = 2});
@@ -310,6 +361,8 @@ Suite *test_suite(void)
                         COUNT_OF(jetson_jobs));
     tcase_add_loop_test(tests, one_kernel_takes_any_length_to_16384_with_factors_to_13, 0, 2);
     tcase_add_loop_test(tests, long_runs_of_products_keep_no_spectra, 0, COUNT_OF(products));
+    tcase_add_loop_test(tests, usual_filter_banks_take_one_kernel_on_orin, 0, COUNT_OF(banks));
+    tcase_add_test(tests, a_job_that_starts_between_windows_is_refused);
     tcase_add_test(tests, many_pipelines_share_their_workers_buffers);
     tcase_add_loop_test(tests, a_frame_of_four_gibibytes_needs_only_a_tile_of_gpu_memory, 0,
                         COUNT_OF(largest_frames));

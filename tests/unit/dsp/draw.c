@@ -11,6 +11,7 @@
 #define LARGE_FRAME_SAMPLES 300000
 #define GROUP_POINTS 140000
 #define MOST_LINES 110
+#define ALIGNED_SAMPLES 16    /* fill whole vectors in most formats */
 #define MOST_SPANNED_FRAMES 8 /* by a line of a filter bank */
 
 /* Up to `most` and over half of it, with no prime factor over 31. */
@@ -86,7 +87,9 @@ static void draw_source(struct dice *dice, struct draft *draft)
     draft_set_source(draft, &source);
 }
 
-static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame_stage)
+/* A line's samples, and its bytes of padding, are multiples of `step`. */
+static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame_stage,
+                          uint32_t step)
 {
     static const char *const formats[] = {
         "u8",           "s8",           "u16",      "s16",    "s24",    "s32",     "u32",
@@ -105,7 +108,7 @@ static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame
     struct format format = draft->input.format;
     uint32_t channels = draw_channels(dice, has_frame_stage);
     uint32_t frame = one_in(dice, 10) ? LARGE_FRAME_SAMPLES : FRAME_SAMPLES;
-    uint32_t samples = draw_length(dice);
+    uint32_t samples = (uint32_t)round_up(draw_length(dice), step);
 
     while (samples * channels % format_group_samples(format))
         samples++;
@@ -115,7 +118,7 @@ static void draw_geometry(struct dice *dice, struct draft *draft, bool has_frame
     if (!has_source && one_in(dice, 3)) {
         uint64_t bytes = divide_up((uint64_t)samples * channels * format_sample_bits(format), 8);
 
-        draft_set(draft, "line_stride=%u", roll_between(dice, bytes, bytes + 19));
+        draft_set(draft, "line_stride=%u", (uint32_t)bytes + roll_between(dice, 0, 19) * step);
     }
 }
 
@@ -165,8 +168,6 @@ static uint32_t draw_taps(struct dice *dice, struct draft *draft, uint32_t lengt
     static const uint32_t usual[] = {2, 3, 4, 4, 5, 8, 8, 12, 16, 33, 256};
     uint32_t taps = PICK(dice, usual);
 
-    if (!one_in(dice, 5))
-        return length;
     taps = (uint32_t)clamp_u64(MOST_SPANNED_FRAMES * frame / length, 2, taps);
     draft_set(draft, "polyphase=%u", taps);
     return taps * length;
@@ -192,7 +193,7 @@ static uint32_t draw_selection(struct dice *dice, struct draft *draft)
     if (is_bypassed(draft))
         return samples;
     if (!one_in(dice, 4))
-        return draw_taps(dice, draft, samples, frame);
+        return one_in(dice, 5) ? draw_taps(dice, draft, samples, frame) : samples;
 
     uint32_t length = (uint32_t)min_u64(draw_length(dice), 4 * frame);
     uint64_t hop = roll_between(dice, length / 4, 2 * (uint64_t)length);
@@ -201,7 +202,25 @@ static uint32_t draw_selection(struct dice *dice, struct draft *draft)
     if (one_in(dice, 2))
         hop = round_up(hop, divide_up(length, one_in(dice, 2) ? 4 : 32));
     draft_set(draft, "length=%u hop=%u", length, (uint32_t)max_u64(hop, divide_up(frame, 200)));
-    return draw_taps(dice, draft, length, frame);
+    return one_in(dice, 5) ? draw_taps(dice, draft, length, frame) : length;
+}
+
+/* The same for filter banks and windows of round sizes, which a GPU reads in whole vectors. */
+static uint32_t draw_aligned_selection(struct dice *dice, struct draft *draft)
+{
+    uint64_t frame = (uint64_t)draft->input.samples * draft->input.lines;
+    uint32_t length = (one_in(dice, 3) ? 3 * ALIGNED_SAMPLES : ALIGNED_SAMPLES)
+                      << roll_between(dice, 0, 8);
+    uint64_t hop = one_in(dice, 2) ? length : length / 4 * roll_between(dice, 1, 8);
+
+    while (length > ALIGNED_SAMPLES && length > frame) {
+        length /= 2;
+        hop /= 2;
+    }
+    if (one_in(dice, 5))
+        draft_set(draft, "channel=%u", roll_between(dice, 0, draft->input.channels - 1));
+    draft_set(draft, "length=%u hop=%u", length, (uint32_t)(hop * divide_up(frame, 200 * hop)));
+    return one_in(dice, 4) ? length : draw_taps(dice, draft, length, frame);
 }
 
 /* What one code of the first channel adds to x. */
@@ -408,16 +427,18 @@ static void draw_line_stage(struct dice *dice, struct draft *draft, bool has_fra
 {
     bool takes_bins = one_in(dice, 5);
     bool has_source = takes_bins && !one_in(dice, 3);
+    bool is_aligned = !takes_bins && one_in(dice, 5);
 
     if (takes_bins)
         draft_set(draft, "transform=none");
     if (has_source)
         draw_source(dice, draft);
-    draw_geometry(dice, draft, has_frame_stage);
+    draw_geometry(dice, draft, has_frame_stage, is_aligned ? ALIGNED_SAMPLES : 1);
     if (!has_source)
         draw_decoding(dice, draft);
 
-    uint32_t length = draw_selection(dice, draft);
+    uint32_t length =
+        is_aligned ? draw_aligned_selection(dice, draft) : draw_selection(dice, draft);
 
     if (draft->input.source.scale != SCALE_POWER && draft->input.source.scale != SCALE_DB)
         draw_background(dice, draft, length);

@@ -80,6 +80,8 @@ static void draw_job(struct trial *trial)
     const struct frame_region *kept = &contract->kept;
     struct dice *dice = &trial->dice;
     uint64_t start = contract->continuous ? roll_between(dice, 0, kept->samples - 1) : 0;
+
+    start -= start % contract_page(contract);
     uint32_t frames = roll_between(dice, 1, 3) * contract->group_frames;
 
     while (trial->inputs.count < frames ||
@@ -445,6 +447,9 @@ static const char *const chosen[] = {
     "format=s8 samples=8192 lines=5 channels=2 polyphase=8 combine=stokes average=2",
     ("format=cs8 samples=256 lines=50 channels=2 layout=planar polyphase=4 combine=stokes "
      "average=40"),
+    ("format=cs16 samples=128 lines=20 channels=3 polyphase=4 combine=h1 reference_channel=2 "
+     "average=17 scale=complex"),
+    "format=u16 samples=8192 lines=3 polyphase=4 background=line-mean",
     "format=s8 samples=65536 lines=2 polyphase=2 sample_rate=1e5 weighting=c",
     "format=cs16 samples=9000 lines=3 length=20000 hop=7000 polyphase=3 scale=complex",
     "format=s16 samples=4099 lines=4 polyphase=3 average=2 average_mode=kurtosis",

@@ -172,7 +172,7 @@ static const struct {
     {FAULT_NOTHING_WRITTEN_ALONE, CAMERA "format=u16 output=u8 range=-2:-1"},
     {FAULT_HEAD, CAMERA "format=u16 average=all"},
     {FAULT_TAIL, CAMERA "format=u16 average=100 average_mode=max"},
-    {FAULT_LINE_POSITION, CAMERA "format=s16 polyphase=4"},
+    {FAULT_LINE_POSITION, CAMERA "format=s16 polyphase=4 hop=1536"},
     {FAULT_NIBBLES_SWAPPED, CAMERA "format=mono12p polyphase=4"},
     {FAULT_I_AND_Q_SWAPPED, CAMERA "format=cu8 transform=none scale=complex"},
     {FAULT_LAYOUT, CAMERA "format=s16 channels=2 transform=none"},
