@@ -68,6 +68,15 @@ template <typename Body> DEVICE_INLINE void each_bank_sample(Body body)
         body(at, at / BANK_CHANNELS, at % BANK_CHANNELS);
 }
 
+/* The same for each line, which body() gets first. */
+template <typename Body> DEVICE_INLINE void each_bank_value(Body body)
+{
+#pragma unroll
+    for (uint32_t line = 0; line < BANK.lines; line++)
+        each_bank_sample(
+            [&](uint32_t at, uint32_t later, uint32_t other) { body(line, at, later, other); });
+}
+
 /* Code `index` of `words`. One that fills its bytes takes a single instruction. */
 DEVICE_INLINE level bank_level(const decoder &how, const uint32_t *words, uint32_t index)
 {
@@ -132,6 +141,7 @@ template <typename Move> DEVICE_INLINE void each_vector(uint32_t floats, Move mo
 
 /* For each of a group's lines, something of each sample that a thread takes from a tap. */
 using bank_values = float2[MOST_BANK_LINES][MOST_BANK_CODES];
+using bank_means = mean[MOST_BANK_LINES][MOST_BANK_CODES]; /* of each channel */
 
 /* Calls body(tap, the samples of each line in it). */
 template <typename Body>
@@ -173,7 +183,8 @@ template <typename Body> DEVICE_INLINE void each_bank_place(Body body)
         body(place);
 }
 
-/* Those of a few places are exact in float32, and the rest is done in integers. */
+/* Adds to code_sums(). The taps of a few places sum exactly in float32, and integers do the rest.
+ */
 DEVICE_INLINE void sum_codes(const launch &tile, uint32_t channel)
 {
     int32_t totals[MOST_BANK_LINES][MOST_BANK_CODES][2] = {};
@@ -182,11 +193,9 @@ DEVICE_INLINE void sum_codes(const launch &tile, uint32_t channel)
         bank_values sums = {};
 
         each_tap(tile, channel, place, [&](uint32_t, const bank_values &samples) {
-#pragma unroll
-            for (uint32_t line = 0; line < BANK.lines; line++)
-                each_bank_sample([&](uint32_t at, uint32_t, uint32_t other) {
-                    sums[line][other] = sums[line][other] + samples[line][at];
-                });
+            each_bank_value([&](uint32_t line, uint32_t at, uint32_t, uint32_t other) {
+                sums[line][other] = sums[line][other] + samples[line][at];
+            });
         });
         each_bank_row([&](uint32_t line, uint32_t other) {
             totals[line][other][0] += (int32_t)sums[line][other].x;
@@ -227,45 +236,49 @@ DEVICE_INLINE void store_places(float *to, const float2 *sums)
     });
 }
 
+DEVICE_INLINE void filter_places(const launch &tile, uint32_t channel, uint32_t place,
+                                 const bank_means &levels)
+{
+    bank_values sums = {};
+    float whole_weights[MOST_BANK_CODES] = {};
+
+    each_tap(tile, channel, place, [&](uint32_t tap, const bank_values &samples) {
+        alignas(VECTOR_BYTES) float weights[MOST_BANK_CODES];
+
+        each_vector(BANK.places, [&](uint32_t at, auto vector) {
+            using type = decltype(vector);
+
+            *(type *)(weights + at) =
+                __ldg((const type *)(tile.window + place + (tap * SHAPE.length + at)));
+        });
+        each_bank_value([&](uint32_t line, uint32_t at, uint32_t later, uint32_t other) {
+            sums[line][at] = multiply_add(samples[line][at] - levels[line][other].most,
+                                          weights[later], sums[line][at]);
+            if (line == 0 && other == 0)
+                whole_weights[later] += weights[later];
+        });
+    });
+    if (shape_has_means(&SHAPE))
+        each_bank_value([&](uint32_t line, uint32_t at, uint32_t later, uint32_t other) {
+            sums[line][at] = less_rest(decoder_of(tile, channel + other), sums[line][at],
+                                       whole_weights[later], levels[line][other]);
+        });
+    each_bank_row([&](uint32_t line, uint32_t other) {
+        store_places((float *)bank_line(line, other) + place * COMPONENTS, sums[line] + other);
+    });
+}
+
 /* Of the pages that were called. `channel` is the first of the group. */
 DEVICE_INLINE void filter_lines(const launch &tile, uint32_t channel)
 {
-    const bool has_means = shape_has_means(&SHAPE);
-    mean levels[MOST_BANK_LINES][MOST_BANK_CODES];
+    bank_means levels = {};
 
-    if (has_means) {
+    if (shape_has_means(&SHAPE)) {
         sum_codes(tile, channel);
         sync_group();
         each_bank_row([&](uint32_t line, uint32_t other) {
             levels[line][other] = mean_of_codes(line, other);
         });
     }
-    each_bank_place([&](uint32_t place) {
-        bank_values sums = {};
-
-        each_tap(tile, channel, place, [&](uint32_t tap, const bank_values &samples) {
-            alignas(VECTOR_BYTES) float weights[MOST_BANK_CODES];
-
-            each_vector(BANK.places, [&](uint32_t at, auto vector) {
-                using type = decltype(vector);
-
-                *(type *)(weights + at) =
-                    __ldg((const type *)(tile.window + place + (tap * SHAPE.length + at)));
-            });
-#pragma unroll
-            for (uint32_t line = 0; line < BANK.lines; line++)
-                each_bank_sample([&](uint32_t at, uint32_t later, uint32_t other) {
-                    const float2 sample =
-                        has_means
-                            ? less_mean(decoder_of(tile, channel + other), samples[line][at],
-                                        levels[line][other], tap * SHAPE.length + place + later)
-                            : samples[line][at];
-
-                    sums[line][at] = multiply_add(sample, weights[later], sums[line][at]);
-                });
-        });
-        each_bank_row([&](uint32_t line, uint32_t other) {
-            store_places((float *)bank_line(line, other) + place * COMPONENTS, sums[line] + other);
-        });
-    });
+    each_bank_place([&](uint32_t place) { filter_places(tile, channel, place, levels); });
 }

@@ -385,7 +385,7 @@ DEVICE_INLINE float2 less_mean(const decoder &how, float2 value, const mean &lev
 
 /*
  * What the lines of a filter bank have in common of a sample. Without a background it is finished,
- * and under line-mean it is the short code, for less_mean().
+ * and under line-mean it is the short code. That loses `most` of a line's mean with no rounding.
  */
 DEVICE_INLINE float2 common_sample(const decoder &how, const levels &stored, uint32_t sample)
 {
@@ -394,6 +394,13 @@ DEVICE_INLINE float2 common_sample(const decoder &how, const levels &stored, uin
     if (SHAPE.background == BACKGROUND_LINE_MEAN)
         return less_offsets({zero_codes(), nullptr, how.scale}, stored, sample, false);
     return less_mean(how, scaled(how, less_offsets(all, stored, sample, false), true), {}, sample);
+}
+
+/* Finishes a weighted sum of such differences, whose weights sum to `weight`. */
+DEVICE_INLINE float2 less_rest(const decoder &how, float2 sum, float weight, const mean &level)
+{
+    sum = multiply_add(level.rest, -weight, sum);
+    return SHAPE.scales ? sum * how.scale : sum;
 }
 
 /* A real line's sum or mean is in x, and stands for both samples of a pair. */

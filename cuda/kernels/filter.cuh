@@ -131,6 +131,7 @@ DEVICE_INLINE void filter_series(const launch &tile, const share &mine)
     const uint32_t first =
         mine.line / stride * stride * tile.filter_lines + opaque(mine.line % stride);
     float weights[MOST_HELD_TAPS];
+    float weight = 0; /* of them all */
     float2 samples[MOST_HELD_TAPS + TAPS_AT_ONCE] = {};
 
     if (first >= tile.lines)
@@ -151,21 +152,18 @@ DEVICE_INLINE void filter_series(const launch &tile, const share &mine)
             float2 sum = make_float2(0, 0);
 
 #pragma unroll
-            for (uint32_t tap = 0; tap < taps; tap++) {
-                float2 sample = samples[k * added + tap];
-
-                if (has_means)
-                    sample = less_mean(input.how, sample, level, mine.rank + tap * SHAPE.size);
-                sum = multiply_add(sample, weights[tap], sum);
-            }
+            for (uint32_t tap = 0; tap < taps; tap++)
+                sum = multiply_add(samples[k * added + tap] - level.most, weights[tap], sum);
             if (k < count)
-                store_filtered(to, sum);
+                store_filtered(to, has_means ? less_rest(input.how, sum, weight, level) : sum);
         }
     };
 
 #pragma unroll
-    for (uint32_t tap = 0; tap < taps; tap++)
+    for (uint32_t tap = 0; tap < taps; tap++) {
         weights[tap] = __ldg(tile.window + mine.rank + tap * SHAPE.size);
+        weight += weights[tap];
+    }
     if (kept)
         input.read(kept, kept, samples);
 #pragma unroll 1

@@ -11,6 +11,7 @@
 #define PACKED_COST 6
 #define DITHER_COST 15
 #define MEMORY_COST 22    /* of its filtered value's way through memory */
+#define MEANS_COST 40     /* of the kernels that find means for the filter */
 #define CACHE_LINE_COST 4 /* these two are shared among codes */
 #define PAGE_COST 40
 
@@ -18,12 +19,10 @@ bool bank_suits(const struct shape *shape)
 {
     uint64_t samples = (uint64_t)shape->bank.taps * shape->length;
     /* A line's codes are summed in 31 bits. */
-    bool has_short_sum =
-        shape_code_bits(shape) <= SHORT_CODE_BITS && samples * 2 <= 1U << shape->right;
+    bool overflows = shape_has_means(shape) && 2 * samples > 1U << shape->right;
 
-    return shape->paging && shape->interleaved <= MOST_INTERLEAVED &&
-           shape->bank.taps <= MOST_HELD_TAPS && shape->bank.hop <= samples &&
-           (!shape->background || (shape->background == BACKGROUND_LINE_MEAN && has_short_sum));
+    return shape->paging && shape->interleaved <= MOST_INTERLEAVED && shape->bank.hop <= samples &&
+           !overflows;
 }
 
 static bool channels_are_in_order(const struct recipe *recipe)
@@ -69,9 +68,10 @@ bool bank_choose_group(struct shape *shape, const struct recipe *recipe)
 static double decoding_cost(const struct shape *shape)
 {
     bool is_plain = shape_fills_bytes(shape) || shape->type == SAMPLE_F32;
-    double cost = shape->dithers ? DITHER_COST : is_plain ? PLAIN_COST : PACKED_COST;
 
-    return shape_has_means(shape) ? 2 * cost : cost;
+    if (shape->dithers && !shape_has_means(shape))
+        return DITHER_COST;
+    return is_plain ? PLAIN_COST : PACKED_COST;
 }
 
 bool bank_is_faster(const struct shape *shape, const struct shape *apart)
@@ -84,10 +84,14 @@ bool bank_is_faster(const struct shape *shape, const struct shape *apart)
     double taps = 1 + (bank->taps - 1.0) * shape_bank_lead(shape) / bank->lines;
     double taps_apart =
         apart->filter_advance ? fmin(apart->filter_advance, bank->taps) : bank->taps;
+    double cost_apart = taps_apart * cost + MEMORY_COST;
 
     if (shape->fused.group < shape->interleaved)
         cost += CACHE_LINE_COST * fmin((double)shape_place_bits(shape) / WORD_BITS, WARP_THREADS) /
                 shape_bank_codes(shape);
-    return taps * cost + PAGE_COST * shape_bank_pages(shape) / codes <
-           taps_apart * decoding_cost(shape) + MEMORY_COST;
+    if (shape_has_means(shape)) {
+        cost *= 2;
+        cost_apart += MEANS_COST;
+    }
+    return taps * cost + PAGE_COST * shape_bank_pages(shape) / codes < cost_apart;
 }

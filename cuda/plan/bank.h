@@ -3,7 +3,7 @@
 
 #include "cuda/kernels/shape.h"
 
-/* Whether the kernel can read such an input, and take off its background. */
+/* Whether the kernel can read such an input, and find its means. */
 bool bank_suits(const struct shape *shape);
 
 /* For the shape's team, sets `group` and `places`. Returns whether any will do. */

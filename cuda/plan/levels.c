@@ -12,14 +12,21 @@ static bool is_moderate(double value)
     return fabs(value) < MODERATE && fabs(value) > 1 / MODERATE;
 }
 
+bool levels_can_scale_late(const struct recipe *recipe)
+{
+    for (uint32_t channel = 0; channel < recipe->contract.output.channels; channel++)
+        if (!is_moderate(recipe_decoder(recipe, channel)->scale))
+            return false;
+    return is_moderate(recipe_largest_weight(recipe));
+}
+
 struct levels_plan levels_choose(const struct recipe *recipe)
 {
     const struct step_decoder *first = recipe_decoder(recipe, 0);
     enum sample_type type = recipe->contract.input.format.type;
     bool is_integer = recipe->decode.bits > 0;
     bool dithers = recipe_dithers(recipe); /* then the scale, and any fraction, come before that */
-    bool is_common = is_integer && !dithers && is_moderate(first->scale) &&
-                     is_moderate(recipe_largest_weight(recipe)) &&
+    bool is_common = is_integer && !dithers && levels_can_scale_late(recipe) &&
                      recipe_largest_background(recipe) < MODERATE;
     bool is_reachable = recipe->background.kind == BACKGROUND_TABLE;
 

@@ -9,6 +9,9 @@ struct levels_plan {
     bool takes_whole_codes; /* of it: that is one subtraction, where a fraction is two */
 };
 
+/* Whether codes that are weighted before they are scaled stay well within float32. */
+bool levels_can_scale_late(const struct recipe *recipe);
+
 struct levels_plan levels_choose(const struct recipe *recipe);
 
 struct decoder levels_decoder(const struct recipe *recipe, const struct shape *shape,

@@ -182,15 +182,19 @@ bool shape_gains_by_sorting(const struct shape *direct, const struct shape *filt
            direct->interleaved * shape_components(direct) * bits >= 8 * CACHE_LINE_BYTES;
 }
 
+/* Other backgrounds, and the means of wider codes, change how each line of a bank reads a sample.
+ */
+static bool lines_share_samples(const struct recipe *recipe, const struct shape *shape)
+{
+    bool has_late_means = shape->background == BACKGROUND_LINE_MEAN &&
+                          shape_code_bits(shape) <= SHORT_CODE_BITS &&
+                          levels_can_scale_late(recipe);
+
+    return recipe->contract.taps <= MOST_HELD_TAPS && (!shape->background || has_late_means);
+}
+
 static void choose_series(struct shape *shape, uint32_t hop)
 {
-    uint32_t taps = shape->length / shape->size;
-    /* Other backgrounds, and the means of wider codes, change how a line reads its samples. */
-    bool shares_samples = !shape->background || (shape->background == BACKGROUND_LINE_MEAN &&
-                                                 shape_code_bits(shape) <= SHORT_CODE_BITS);
-
-    if (!shares_samples || taps > MOST_HELD_TAPS)
-        return;
     for (uint32_t advance = MOST_ADVANCE; advance > 0; advance--) {
         if ((uint64_t)advance * shape->size % hop == 0) {
             shape->filter_stride = (uint32_t)((uint64_t)advance * shape->size / hop);
@@ -215,7 +219,7 @@ struct shape shape_of_filter(const struct recipe *recipe)
         /* A dither follows a sample's place in its line. */
         if (hop < shape.size && !shape.dithers)
             shape.filtered_hop = hop;
-    } else {
+    } else if (lines_share_samples(recipe, &shape)) {
         choose_series(&shape, hop);
     }
     return shape;
@@ -238,6 +242,6 @@ bool shape_of_bank(const struct recipe *recipe, const struct gpu_limits *gpu, st
     };
     describe_pages(contract, shape->bank.page, shape);
     describe_decoders(recipe, shape);
-    return bank_suits(shape) && fused_choose_bank(shape, recipe, gpu) &&
-           bank_is_faster(shape, &apart);
+    return lines_share_samples(recipe, shape) && bank_suits(shape) &&
+           fused_choose_bank(shape, recipe, gpu) && bank_is_faster(shape, &apart);
 }

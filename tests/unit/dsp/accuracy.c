@@ -40,7 +40,7 @@ static struct frame frame_open(const struct recipe *recipe)
     struct frame frame = {
         recipe,
         {.data = calloc(geometry_bytes(&contract->input, lines), 1), .lines = lines},
-        malloc(geometry_bytes(&contract->output, lines))};
+        malloc(geometry_bytes(&contract->output, contract->output.lines))};
 
     ck_assert(frame.input.data && frame.bins);
     return frame;
@@ -240,6 +240,8 @@ static const char *const flat_lines[] = {
     "format=f32 samples=30000 gain=0.37 window=rect background=line-mean fft_size=32768",
     "format=s24 samples=65536 window=kaiser:0.01 background=line-mean",
     "format=u32 samples=50000 window=rect background=highpass:50000 fft_size=65536",
+    "format=u16 samples=32768 length=8192 polyphase=4 gain=0.37 window=rect background=line-mean",
+    "format=cs16 samples=131072 length=65536 polyphase=2 window=rect background=line-mean",
 };
 
 /* All of these have few codes, and so few different roundings. */
