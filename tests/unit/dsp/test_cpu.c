@@ -242,21 +242,33 @@ START_TEST(a_loud_channel_changes_no_bit_of_the_others)
 }
 END_TEST
 
-static const char *const under_tables[] = {"format=s16", "format=u16 gain=0.37", "format=cf32",
-                                           "format=f64 offset=100", "format=s16 length=1024 polyphase=4", "format=cs16 swap_iq=yes channels=2 length=512 hop=384 polyphase=8",};
+static const char *const under_tables[] = {
+    "format=s16",
+    "format=u16 gain=0.37",
+    "format=cf32",
+    "format=f64 offset=100",
+    "format=s16 length=1024 polyphase=4",
+    "format=cs16 swap_iq=yes channels=2 length=512 hop=384 polyphase=8",
+};
 
 /* Rounded to float32 with the samples, such a level would leave an error in bin 0. */
 START_TEST(a_background_table_far_above_the_signal_passes_the_self_test)
 {
-    double values[4096];
+    enum {
+        SAMPLES = 4096
+    };
+    double values[2 * SAMPLES];
     struct draft draft;
 
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i] = 1800.37 + 0.3 * sin((double)i);
     draft_init(&draft);
-    draft_set(&draft, "%s samples=%zu lines=8 window=flattop", under_tables[_i], COUNT_OF(values));
+    draft_set(&draft, "%s samples=%d lines=8 window=flattop", under_tables[_i], SAMPLES);
+
+    size_t rows = draft.input.channels;
+
     draft_set_table(&draft, "background", "table",
-                    &(struct table){.values = values, .count = COUNT_OF(values)});
+                    &(struct table){.values = values, .count = rows * SAMPLES, .rows = rows});
     pass_on_every_instruction_set(&draft);
 }
 END_TEST
