@@ -257,6 +257,21 @@ START_TEST(waiting_frames_share_a_job_that_leaves_even_small_sums)
 }
 END_TEST
 
+START_TEST(overlapping_windows_with_large_results_keep_every_worker_busy)
+{
+    compile("8192", "64", "hop", "2048");
+    start(false, false);
+    for (int round = 0; round < 6; round++) {
+        while (commit())
+            continue;
+        rig.most_at_once = 0;
+        answer_all(false);
+    }
+    ck_assert_uint_eq(rig.most_at_once, WORKERS);
+    end();
+}
+END_TEST
+
 START_TEST(a_frame_that_ends_a_run_leaves_at_once)
 {
     begin("4", "3");
@@ -427,6 +442,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_flood_keeps_the_workers_busy_and_leaves_few_sums, 0,
                         COUNT_OF(floods));
     tcase_add_test(cases, waiting_frames_share_a_job_that_leaves_even_small_sums);
+    tcase_add_test(cases, overlapping_windows_with_large_results_keep_every_worker_busy);
     tcase_add_test(cases, a_frame_that_ends_a_run_leaves_at_once);
     tcase_add_test(cases, frames_of_a_slow_stream_are_done_before_the_next_comes);
     tcase_add_test(cases, no_frame_waits_once_the_daemon_stops);
