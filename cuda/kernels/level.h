@@ -37,8 +37,8 @@ SHARED_INLINE uint32_t level_lift(const struct shape *shape)
 }
 
 /*
- * Added to every code and offset, so that a float32's low bits are the code, unconverted. A load of
- * one byte or signed code is converted as fast, but a filter bank cuts its codes out of vectors.
+ * Added to every code and offset, so that a float32's low bits are the code, unconverted. Bytes and
+ * signed codes gain from that only in a filter bank, which cuts them out of vectors.
  */
 SHARED_INLINE float level_bias(const struct shape *shape)
 {

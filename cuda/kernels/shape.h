@@ -109,8 +109,10 @@ struct fused_shape {
     uint32_t least_blocks; /* that must fit a multiprocessor together, which caps the registers */
     uint32_t keeps_tables; /* a thread's twiddles and window stay in its registers */
 
-    /* Shared memory has room for each team, then each group's next line, then the warps' sums.
-     * A filter bank has that room for each of its lines, then each group's pages, then its sums. */
+    /*
+     * Shared memory has room for each team, then each group's next line, then the warps' sums. A
+     * filter bank has that room for each of its lines, then each group's pages, then its sums.
+     */
     uint32_t team_bytes;
     uint32_t staged_bytes; /* 0: codes are read where they lie */
     uint32_t staged_at;
@@ -129,7 +131,7 @@ struct product_shape {
 struct bank_shape {
     uint32_t taps; /* 0: it is none */
     uint32_t hop;
-    uint32_t page;   /* as contract_page(), and within one tap */
+    uint32_t page;   /* samples that lie together in memory, and divide a tap and a hop */
     uint32_t places; /* the neighbours that a thread takes together */
     uint32_t lines;  /* that are filtered at once */
 };
@@ -148,7 +150,7 @@ struct shape {
     uint32_t alignment;    /* in bits, up to a vector's, of each line of each channel */
     uint32_t starts_whole; /* each of them starts a group */
     uint32_t joined;       /* kept.samples of a continuous signal, else 0 */
-    uint32_t paging; /* as `alignment`, of a page of all channels. 0: under a word or a group */
+    uint32_t paging;       /* the alignment of each contract_page(), if whole words; else 0 */
     uint32_t has_fraction; /* an offset is more than one float32 holds */
     uint32_t scales;       /* the decoders' scales are not all 1 */
     uint32_t dithers;      /* as recipe_dithers() says */

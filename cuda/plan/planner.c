@@ -67,12 +67,10 @@ static int split_stages(struct backend_plan *plan, struct error *error)
     return 0;
 }
 
-static bool has_long_products(const struct backend_plan *plan)
+static bool has_long_products(const struct recipe *recipe)
 {
-    const struct recipe *whole = plan->frames ? plan->frames->recipe : NULL;
-
-    return whole && statistic_is_cross(whole->average.statistic) && starts_with_runs(whole) &&
-           whole->contract.run_lines >= LEAST_PRODUCT_LINES;
+    return statistic_is_cross(recipe->average.statistic) && starts_with_runs(recipe) &&
+           recipe->contract.run_lines >= LEAST_PRODUCT_LINES;
 }
 
 /* Makes the shape sum the products of channels, where it can. Returns whether it does. */
@@ -80,7 +78,8 @@ static bool add_products(const struct backend_plan *plan, struct shape *shape)
 {
     struct gpu_limits limits = device_limits(plan->backend);
 
-    return has_long_products(plan) && shape_add_products(shape, plan->frames->recipe, &limits);
+    return plan->frames && has_long_products(plan->frames->recipe) &&
+           shape_add_products(shape, plan->frames->recipe, &limits);
 }
 
 /* The kernels and tables of the line stage, or of its steps after the filter. */
@@ -147,9 +146,10 @@ static int plan_line_stage(struct backend_plan *plan, struct error *error)
     struct gpu_limits limits = device_limits(plan->backend);
 
     if (contract->taps > 1) {
+        bool wants_products = plan->frames && has_long_products(plan->frames->recipe);
         /* Spectra that pass through memory cost as much as filtered lines do. */
         bool is_fused = shape_of_bank(plan->recipe, &limits, &plan->shape) &&
-                        (!has_long_products(plan) || add_products(plan, &plan->shape));
+                        (!wants_products || add_products(plan, &plan->shape));
 
         return is_fused ? plan_transform(plan, plan->recipe, error) : try_filter(plan, error);
     }

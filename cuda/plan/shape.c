@@ -182,8 +182,7 @@ bool shape_gains_by_sorting(const struct shape *direct, const struct shape *filt
            direct->interleaved * shape_components(direct) * bits >= 8 * CACHE_LINE_BYTES;
 }
 
-/* Other backgrounds, and the means of wider codes, change how each line of a bank reads a sample.
- */
+/* Other backgrounds, and the means of wider codes, change how each line reads a sample. */
 static bool lines_share_samples(const struct recipe *recipe, const struct shape *shape)
 {
     bool has_late_means = shape->background == BACKGROUND_LINE_MEAN &&
