@@ -47,7 +47,7 @@ int bypass_compile(const struct bypass_settings *settings, struct bypass_step *s
     if (contract->continuous)
         return step_refuse(c, "transform",
                            "transform = none takes each line as a spectrum, which length, hop and "
-                           "polyphase would join to the next; remove them");
+                           "polyphase would join to the next; set them where the transform is");
     c->shape.axis = (struct axis){.unit = "bin", .step = 1};
     if (c->input->source.axis.unit && take_source(&c->input->source, step, c) < 0)
         return -EINVAL;
