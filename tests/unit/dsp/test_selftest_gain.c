@@ -136,7 +136,7 @@ static const struct {
     {SEVERAL_FRAMES, CAMERA "format=u16 background=frame-mean"},
     {SEVERAL_FRAMES, CAMERA "format=u16 fixed_pattern=min-variance"},
     {LINES_ACROSS_FRAMES, "format=cu8 samples=262144 lines=1 length=1024 hop=512"},
-    {LINES_ACROSS_FRAMES, "format=s16 samples=9000 lines=3 length=100 hop=5000 average=3"},
+    {LINES_ACROSS_FRAMES, "format=s16 samples=9000 lines=3 length=100 hop=5001 average=3"},
     {LINES_ACROSS_FRAMES, "format=s8 samples=8192 lines=8 polyphase=8"},
 };
 
