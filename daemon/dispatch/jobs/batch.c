@@ -4,14 +4,8 @@
 #include "daemon/dispatch/core/group.h"
 #include "daemon/dispatch/jobs/extent.h"
 
-#include <math.h>
-
 /* With so many runs to each, parts that meet at runs are even enough. */
 #define EVEN_RUNS 4
-/* Over a link, a part of overlapping windows takes several copies, and each leaves a gap. */
-#define OVERLAPPING_PART_TIMES 2
-/* Results that go back hide the overlap that goes up again, as so many times their bytes would. */
-#define RESULTS_HIDING_TIMES 3
 
 /*
  * Whether the next thing in the queue is an end mark, or a gap with a run open before it. All
@@ -78,21 +72,6 @@ bool pipeline_plan_loss(struct pipeline *pipeline)
     return true;
 }
 
-/* Those that are worth their copies over a link, and sending their overlap again. */
-static double overlapping_parts(const struct engine_link *engine, const struct pipeline *pipeline,
-                                const struct job *job)
-{
-    const struct contract *contract = pipeline->contract;
-    uint64_t results = pipeline->output->is_on_gpu ? 0 : job->lines / contract->run_lines;
-    double up =
-        (double)geometry_bytes(&contract->input, job->frames * (uint64_t)contract->kept.lines);
-    double back = (double)geometry_bytes(&contract->output, results);
-
-    return fmin((up / OVERLAPPING_PART_TIMES + back) / engine->part_bytes,
-                (double)job->lines / (double)contract_uncut_lines(contract) *
-                    (1 + RESULTS_HIDING_TIMES * back / up));
-}
-
 /* Enough parts to wake every idle worker, and to keep all busy with the few frames in flight. */
 static uint64_t count_parts(const struct engine_link *engine, const struct pipeline *pipeline,
                             const struct job *job)
@@ -111,7 +90,7 @@ static uint64_t count_parts(const struct engine_link *engine, const struct pipel
     double worthwhile = contract_transformed_points(contract, job->lines) * 2 / engine->part_bytes;
 
     if (!engine->needs_cores && contract_uncut_lines(contract) > 1)
-        worthwhile = overlapping_parts(engine, pipeline, job);
+        worthwhile = extent_overlapping_parts(engine, pipeline, job);
     if (worthwhile < (double)wanted)
         wanted = (uint64_t)worthwhile;
     if (pipeline_has_gpu_slots(pipeline))

@@ -7,6 +7,8 @@
 
 #include "daemon/dispatch/core/group.h"
 
+#include <math.h>
+
 /* A job takes no further frame past either. Both are well past what hides a launch's cost. */
 #define JOB_INPUT_BYTES (4 * MIB)
 #define JOB_SAMPLES (UINT64_C(1) << 21)
@@ -22,6 +24,11 @@
 #define TURN_PART_TIMES 2
 #define TURN_JOB_TIMES 256
 #define SHORT_TURN_JOBS 2 /* so many at a time may be shorter, where the input is on the GPU */
+
+/* Over a link, a part of overlapping windows takes several copies, and each leaves a gap. */
+#define OVERLAPPING_PART_TIMES 2
+/* Results that go back hide the overlap that goes up again, as so many times their bytes would. */
+#define RESULTS_HIDING_TIMES 3
 
 /* Ending is cheap once a job has moved so many times the bytes that it leaves. */
 #define LINK_RATIO 16
@@ -151,6 +158,19 @@ uint64_t extent_most_parts(const struct engine_link *engine, const struct pipeli
     return crossing_bytes(pipeline, (uint64_t)job->frames * contract->kept.lines,
                           job->lines / contract->run_lines / contract->frame_run) /
            turn_link_bytes(engine);
+}
+
+double extent_overlapping_parts(const struct engine_link *engine, const struct pipeline *pipeline,
+                                const struct job *job)
+{
+    const struct contract *contract = pipeline->contract;
+    double up =
+        (double)geometry_bytes(&contract->input, job->frames * (uint64_t)contract->kept.lines);
+    double back = (double)crossing_bytes(pipeline, 0, job->lines / contract->run_lines);
+
+    return fmin((up / OVERLAPPING_PART_TIMES + back) / engine->part_bytes,
+                (double)job->lines / (double)contract_uncut_lines(contract) *
+                    (1 + RESULTS_HIDING_TIMES * back / up));
 }
 
 static bool is_long_enough(const struct engine_link *engine, const struct pipeline *pipeline,

@@ -14,6 +14,10 @@ bool job_choose_extent(const struct dispatch *dispatch, const struct engine_link
 uint64_t extent_most_parts(const struct engine_link *engine, const struct pipeline *pipeline,
                            const struct job *job);
 
+/* For overlapping windows: the parts worth their copies over a link, and their overlap again. */
+double extent_overlapping_parts(const struct engine_link *engine, const struct pipeline *pipeline,
+                                const struct job *job);
+
 /* How long frames may wait for more, to share a job's sums and carry. 0 where those are small. */
 uint64_t extent_patience_ns(const struct contract *contract);
 
